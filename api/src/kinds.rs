@@ -1,0 +1,22 @@
+//! Telling our kinds from all others.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use serde_json::Value;
+
+pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all);
+
+/// The CRD of an object of one of our kinds, and the version that the object claims, which may not exist.
+///
+/// Unrelated CRDs share the kinds' names, so the group has to match as well.
+pub(crate) fn find(object: &Value) -> Option<(&'static Crd, &str)> {
+    let api_version = object["apiVersion"].as_str()?;
+    let (group, version) = api_version.split_once('/').unwrap_or((api_version, ""));
+    let crd = CRDS.iter().find(|crd| crd.spec.group == group && object["kind"] == *crd.spec.names.kind)?;
+    Some((crd, version))
+}
+
+pub(crate) fn storage_version(crd: &Crd) -> &str {
+    crd.spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name)
+}

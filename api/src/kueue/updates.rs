@@ -1,0 +1,98 @@
+//! What pods need in order to use a provisioned request.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use kube::ResourceExt;
+
+use super::Plan;
+use crate::{annotations, v1::ProvisioningRequest};
+
+impl Plan {
+    /// The changes to the workload's pods, given this plan's request as the autoscaler left it.
+    pub fn pod_updates(&self, provisioned: &ProvisioningRequest) -> PodUpdates {
+        let (mut node_selector, mut missing_details) = (BTreeMap::new(), Vec::new());
+        for update in &self.node_selector {
+            let detail = &update.value_from_provisioning_class_detail;
+            match provisioned.detail(detail) {
+                Some(value) => drop(node_selector.insert(update.key.clone(), value.to_owned())),
+                None => missing_details.push(detail.clone()),
+            }
+        }
+        PodUpdates {
+            pod_sets: self.pod_sets.iter().flat_map(|set| set.sources.clone()).collect(),
+            annotations: BTreeMap::from([
+                (annotations::CONSUME_REQUEST.into(), provisioned.name_any()),
+                (annotations::CLASS_NAME.into(), provisioned.spec.provisioning_class_name.clone()),
+            ]),
+            node_selector,
+            missing_details,
+            skipped: self.skipped.clone(),
+        }
+    }
+}
+
+/// The annotations and node selector for the pods of a provisioned request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PodUpdates {
+    /// The workload's pod sets that get them, merged ones included.
+    pub pod_sets: Vec<String>,
+    /// The annotations that name the request and its class.
+    pub annotations: BTreeMap<String, String>,
+    /// The entries that the config takes from the request's details.
+    pub node_selector: BTreeMap<String, String>,
+    /// The details that the config asks for and the request lacks. Their entries are left out.
+    pub missing_details: Vec<String>,
+    skipped: Vec<String>,
+}
+
+impl PodUpdates {
+    /// Writes the updates to the template of the named pod set. A set that needed no capacity is left
+    /// as it is, and so is the template on an error.
+    pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
+        if self.skipped.iter().any(|name| name == pod_set) {
+            return Ok(());
+        }
+        if !self.pod_sets.iter().any(|name| name == pod_set) {
+            return Err(AttachError::UnknownPodSet { name: pod_set.into(), known: self.pod_sets.clone() });
+        }
+        for (key, existing) in template.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten()) {
+            if let Some(wanted) = self.node_selector.get(key).filter(|wanted| *wanted != existing) {
+                let (key, existing, wanted) = (key.clone(), existing.clone(), wanted.clone());
+                return Err(AttachError::SelectorConflict { key, existing, wanted });
+            }
+        }
+        let metadata = template.metadata.get_or_insert_default();
+        metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
+        if !self.node_selector.is_empty() {
+            let pod = template.spec.get_or_insert_default();
+            pod.node_selector.get_or_insert_default().extend(self.node_selector.clone());
+        }
+        Ok(())
+    }
+}
+
+/// Why updates cannot be written to a template.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AttachError {
+    /// The workload has no such pod set.
+    #[error("there is no pod set {name:?}; the capacity is for {known:?}")]
+    UnknownPodSet {
+        /// The name that was given.
+        name: String,
+        /// The pod sets that the request is for.
+        known: Vec<String>,
+    },
+    /// The template already selects other nodes.
+    #[error("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")]
+    SelectorConflict {
+        /// The node label.
+        key: String,
+        /// The template's value.
+        existing: String,
+        /// The request's value.
+        wanted: String,
+    },
+}

@@ -1,0 +1,111 @@
+//! Warnings about what the server accepts although it can never work.
+//!
+//! ```
+//! use provreq_api::{lint::{self, Code}, v1::ProvisioningRequest};
+//!
+//! let request = ProvisioningRequest::builder("train").provisioning_class("check-capacity.kubernetes.io").build();
+//! assert_eq!(lint::request(&request)[0].code, Code::RetiredClass);
+//! ```
+
+mod class;
+mod objects;
+mod pods;
+
+use std::fmt;
+
+pub use objects::objects;
+
+use crate::{kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+
+/// Something that will not do what its author meant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Warning {
+    /// Which mistake this is.
+    pub code: Code,
+    /// The field, such as `spec.parameters.noRetry`.
+    pub path: String,
+    /// What is wrong.
+    pub message: String,
+    /// What to do about it.
+    pub fix: String,
+}
+
+impl Warning {
+    fn new(code: Code, path: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
+        Self { code, path: path.into(), message: message.into(), fix: fix.into() }
+    }
+}
+
+impl fmt::Display for Warning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}; {}", self.path, self.message, self.fix)
+    }
+}
+
+/// A kind of mistake. It displays as a code that will not change, such as `retired-class`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Code {
+    /// No autoscaler acts on this class any more.
+    RetiredClass,
+    /// The class is close to a known name.
+    MisspeltClass,
+    /// The API version is deprecated.
+    DeprecatedVersion,
+    /// A pod uses an older annotation key.
+    DeprecatedAnnotation,
+    /// An annotation is on a Job or the like, and not on its pod template.
+    MisplacedAnnotation,
+    /// The input holds PodTemplates, but not one that a request names.
+    MissingTemplate,
+    /// A PodTemplate comes after the request that needs it.
+    TemplateAfterRequest,
+    /// The class never reads this parameter, or not in this letter case.
+    IgnoredParameter,
+    /// The class cannot use this parameter's value.
+    BadParameter,
+    /// GKE's queue may refuse more than one pod set.
+    MultiplePodSets,
+    /// A template selects a zone while the request leaves that to GKE.
+    ZoneWithObtainability,
+}
+
+impl Code {
+    /// The stable code.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::RetiredClass => "retired-class",
+            Self::MisspeltClass => "misspelt-class",
+            Self::DeprecatedVersion => "deprecated-version",
+            Self::DeprecatedAnnotation => "deprecated-annotation",
+            Self::MisplacedAnnotation => "misplaced-annotation",
+            Self::MissingTemplate => "missing-template",
+            Self::TemplateAfterRequest => "template-after-request",
+            Self::IgnoredParameter => "ignored-parameter",
+            Self::BadParameter => "bad-parameter",
+            Self::MultiplePodSets => "multiple-pod-sets",
+            Self::ZoneWithObtainability => "zone-with-obtainability",
+        }
+    }
+}
+
+impl fmt::Display for Code {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// The warnings that a request gives by itself. [`objects`] also looks at its templates.
+pub fn request(request: &ProvisioningRequest) -> Vec<Warning> {
+    let spec = &request.spec;
+    let parameters = spec.parameters.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str()));
+    class::check(&spec.provisioning_class_name, parameters, spec.pod_sets.len())
+}
+
+/// The warnings that every request made from this config would give.
+pub fn config(config: &ProvisioningRequestConfig) -> Vec<Warning> {
+    let Some(spec) = &config.spec else { return Vec::new() };
+    let parameters = spec.parameters.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str()));
+    class::check(&spec.provisioning_class_name, parameters, 0)
+}

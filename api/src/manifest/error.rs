@@ -1,0 +1,72 @@
+//! Why a manifest is refused.
+
+use std::fmt;
+
+/// Why a manifest, or an object in it, is refused. It displays as `file:line: field: message`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Error {
+    /// What sort of error it is.
+    pub kind: ErrorKind,
+    /// The name that was given for the input.
+    pub file: String,
+    /// The line, from 1.
+    pub line: usize,
+    /// The field, such as `spec.podSets[0].count`. Empty if the error is not about one.
+    pub path: String,
+    /// What is wrong.
+    pub message: String,
+}
+
+/// The sorts of [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// The bytes are not text.
+    Encoding,
+    /// The text is neither YAML nor JSON, or holds what JSON cannot.
+    Syntax,
+    /// The input is past one of the module's limits.
+    Limit,
+    /// A document is not a Kubernetes object.
+    NotAnObject,
+    /// One of our kinds has no such version.
+    UnknownVersion,
+    /// An object does not fit the type that was asked for.
+    Decode,
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let separator = if self.path.is_empty() { "" } else { ": " };
+        write!(f, "{}:{}: {}{separator}{}", self.file, self.line, self.path, self.message)
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// An error whose file is not yet attached.
+pub(super) struct Problem {
+    pub kind: ErrorKind,
+    line: usize,
+    pub path: String,
+    message: String,
+}
+
+impl Problem {
+    pub fn new(kind: ErrorKind, line: usize, message: impl Into<String>) -> Self {
+        Self { kind, line, path: String::new(), message: message.into() }
+    }
+
+    pub fn too_deep(line: usize) -> Self {
+        Self::new(
+            ErrorKind::Limit,
+            line,
+            format!("nesting is deeper than the limit of {} levels", super::MAX_DEPTH),
+        )
+    }
+
+    pub fn in_file(self, file: &str) -> Error {
+        Error { kind: self.kind, file: file.into(), line: self.line, path: self.path, message: self.message }
+    }
+}

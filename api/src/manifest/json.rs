@@ -1,0 +1,117 @@
+//! A stream of JSON values.
+
+use std::{cell::Cell, fmt, io};
+
+use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
+
+use super::{
+    ErrorKind, MAX_DEPTH, Problem,
+    node::{Content, Node},
+    scalar,
+};
+
+pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
+    let line = Cell::new(1);
+    let mut deserializer =
+        serde_json::Deserializer::from_reader(LineCounter { rest: text.as_bytes(), line: &line });
+    while deserializer.end().is_err() {
+        on_document(Seed { line: &line, depth: 0 }.deserialize(&mut deserializer).map_err(|error| {
+            // `Seed` takes every value, so a data error can only be its own.
+            match error.is_data() {
+                true => Problem::too_deep(error.line()),
+                false => Problem::new(ErrorKind::Syntax, error.line(), format!("invalid JSON: {error}")),
+            }
+        })?);
+    }
+    Ok(())
+}
+
+/// serde_json tells positions only in errors, but it reads one byte at a time.
+struct LineCounter<'a> {
+    rest: &'a [u8],
+    line: &'a Cell<usize>,
+}
+
+impl io::Read for LineCounter<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let (Some(slot), Some((&byte, rest))) = (buffer.first_mut(), self.rest.split_first()) else {
+            return Ok(0);
+        };
+        (*slot, self.rest) = (byte, rest);
+        self.line.set(self.line.get() + usize::from(byte == b'\n'));
+        Ok(1)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct Seed<'a> {
+    line: &'a Cell<usize>,
+    depth: usize,
+}
+
+impl Seed<'_> {
+    fn inner<E: de::Error>(self) -> Result<Self, E> {
+        if self.depth < MAX_DEPTH {
+            Ok(Self { depth: self.depth + 1, ..self })
+        } else {
+            Err(E::custom("too deep"))
+        }
+    }
+}
+
+impl<'de> DeserializeSeed<'de> for Seed<'_> {
+    type Value = Node;
+
+    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
+        let line = self.line.get();
+        Ok(Node { line, content: deserializer.deserialize_any(self)? })
+    }
+}
+
+impl<'de> Visitor<'de> for Seed<'_> {
+    type Value = Content;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("any JSON value")
+    }
+
+    fn visit_unit<E>(self) -> Result<Content, E> {
+        Ok(Content::Scalar(Value::Null))
+    }
+
+    fn visit_bool<E>(self, value: bool) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_i64<E>(self, value: i64) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_u64<E>(self, value: u64) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_f64<E>(self, value: f64) -> Result<Content, E> {
+        Ok(Content::Scalar(scalar::number(value)))
+    }
+
+    fn visit_str<E>(self, value: &str) -> Result<Content, E> {
+        Ok(Content::Scalar(value.into()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
+        let inner = self.inner()?;
+        std::iter::from_fn(|| access.next_element_seed(inner).transpose())
+            .collect::<Result<_, _>>()
+            .map(Content::List)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
+        let (inner, mut entries) = (self.inner()?, Vec::new());
+        while let Some(key) = access.next_key()? {
+            entries.push((key, access.next_value_seed(inner)?));
+        }
+        Ok(Content::Map(entries.into()))
+    }
+}

@@ -1,0 +1,47 @@
+//! A parsed value that still knows its lines.
+
+use std::rc::Rc;
+
+use serde_json::Value;
+
+/// Cheap to clone, so that an alias costs nothing until it has been found within the limits.
+#[derive(Clone)]
+pub(super) struct Node {
+    /// For a member of a map, the line of its key.
+    pub line: usize,
+    pub content: Content,
+}
+
+#[derive(Clone)]
+pub(super) enum Content {
+    Scalar(Value),
+    List(Rc<[Node]>),
+    /// In the order written. Of two entries with one key the later counts, as with `kubectl apply`.
+    Map(Rc<[(String, Node)]>),
+}
+
+impl Node {
+    pub fn get(&self, key: &str) -> Option<&Node> {
+        let Content::Map(entries) = &self.content else { return None };
+        entries.iter().rev().find(|(found, _)| found == key).map(|(_, node)| node)
+    }
+
+    pub fn text(&self, key: &str) -> Option<&str> {
+        let Content::Scalar(value) = &self.get(key)?.content else { return None };
+        value.as_str().filter(|text| !text.is_empty())
+    }
+
+    pub fn is_null(&self) -> bool {
+        matches!(self.content, Content::Scalar(Value::Null))
+    }
+
+    pub fn to_value(&self) -> Value {
+        match &self.content {
+            Content::Scalar(value) => value.clone(),
+            Content::List(items) => items.iter().map(Self::to_value).collect(),
+            Content::Map(entries) => {
+                entries.iter().map(|(key, node)| (key.clone(), node.to_value())).collect()
+            }
+        }
+    }
+}

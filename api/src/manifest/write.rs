@@ -1,0 +1,85 @@
+//! YAML that kubectl reads back unchanged.
+//!
+//! Serializers for YAML 1.2 leave bare what kubectl takes for a boolean or a number, and serde-saphyr
+//! cannot be told to quote a key.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::scalar;
+
+/// YAML allows a longer key only after `? `.
+const MAX_SIMPLE_KEY: usize = 1000;
+
+/// The objects as YAML documents with `---` between them. It fails only where JSON would.
+pub fn to_yaml(objects: impl IntoIterator<Item = impl Serialize>) -> Result<String, serde_json::Error> {
+    let mut yaml = String::new();
+    for (index, object) in objects.into_iter().enumerate() {
+        yaml.push_str(if index == 0 { "" } else { "---\n" });
+        write(&serde_json::to_value(object)?, 0, &mut yaml);
+    }
+    Ok(yaml)
+}
+
+/// Writes a value that starts at the cursor, and whose further lines are indented by `indent`.
+fn write(value: &Value, indent: usize, yaml: &mut String) {
+    let pad = |yaml: &mut String, indent| yaml.extend(std::iter::repeat_n(' ', indent));
+    match value {
+        Value::Array(items) if !items.is_empty() => {
+            for (index, item) in items.iter().enumerate() {
+                pad(yaml, if index == 0 { 0 } else { indent });
+                yaml.push_str("- ");
+                write(item, indent + 2, yaml);
+            }
+        }
+        Value::Object(map) if !map.is_empty() => {
+            for (index, (key, member)) in map.iter().enumerate() {
+                pad(yaml, if index == 0 { 0 } else { indent });
+                let key = string(key);
+                if key.len() > MAX_SIMPLE_KEY {
+                    yaml.extend(["? ", &key, "\n"]);
+                    pad(yaml, indent);
+                } else {
+                    yaml.push_str(&key);
+                }
+                let inner = match member {
+                    Value::Array(items) if !items.is_empty() => Some(indent),
+                    Value::Object(map) if !map.is_empty() => Some(indent + 2),
+                    _ => None,
+                };
+                yaml.push_str(if inner.is_some() { ":\n" } else { ": " });
+                pad(yaml, inner.unwrap_or(0));
+                write(member, inner.unwrap_or(0), yaml);
+            }
+        }
+        Value::String(text) => yaml.extend([&string(text), "\n"]),
+        other => yaml.extend([&other.to_string(), "\n"]),
+    }
+}
+
+fn string(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
+        && !text.ends_with([' ', ':'])
+        && !text.contains(": ")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:=,()@+".contains(c))
+        && scalar::resolve(text).is_some_and(|value| value.is_string());
+    if is_plain {
+        return text.into();
+    }
+    let mut quoted = String::from('"');
+    for c in text.chars() {
+        match c {
+            '"' | '\\' => quoted.extend(['\\', c]),
+            '\n' => quoted.push_str("\\n"),
+            '\t' => quoted.push_str("\\t"),
+            // YAML 1.1 takes some of these for line breaks, and forbids the others.
+            _ if c.is_control()
+                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}') =>
+            {
+                quoted.push_str(&format!("\\u{:04X}", u32::from(c)));
+            }
+            _ => quoted.push(c),
+        }
+    }
+    quoted + "\""
+}

@@ -1,0 +1,214 @@
+//! A stream of YAML documents, built from the parser's events so that scalars mean what they do to kubectl.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+
+use super::{
+    ErrorKind, MAX_ALIAS_BYTES, MAX_DEPTH, Problem,
+    node::{Content, Node},
+    scalar,
+};
+
+const BYTES_PER_VALUE: usize = 16;
+
+pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    let alias_budget = MAX_ALIAS_BYTES.saturating_add(text.len().saturating_mul(4));
+    let mut builder = Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget, on_document };
+    for event in Parser::new_from_str_with_options(text, options) {
+        let step = event.map_err(|error| {
+            // The scanner reads ahead, and can meet its own limit before ours.
+            match error.info().contains("recursion limit") {
+                true => Problem::too_deep(error.marker().line()),
+                false => Problem::new(
+                    ErrorKind::Syntax,
+                    error.marker().line(),
+                    format!("invalid YAML: {}", error.info()),
+                ),
+            }
+        });
+        step.and_then(|(event, span)| builder.take(event, span.start.line())).map_err(|mut problem| {
+            if problem.kind == ErrorKind::Syntax {
+                problem.path = builder.path();
+            }
+            problem
+        })?;
+    }
+    Ok(())
+}
+
+/// A finished value, and what it comes to with its aliases expanded.
+#[derive(Clone)]
+struct Measured {
+    node: Node,
+    bytes: usize,
+    depth: usize,
+}
+
+struct Open {
+    line: usize,
+    anchor: usize,
+    bytes: usize,
+    depth: usize,
+    members: Members,
+}
+
+enum Members {
+    List(Vec<Node>),
+    Map(Vec<(String, Node)>, Option<Key>),
+}
+
+enum Key {
+    Merge,
+    Text(String, usize),
+}
+
+struct Builder<'a> {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Measured>,
+    alias_budget: usize,
+    on_document: &'a mut dyn FnMut(Node),
+}
+
+impl Builder<'_> {
+    fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
+        match event {
+            Event::Scalar(text, style, anchor, tag) => {
+                if let (
+                    Some(Open { members: Members::Map(_, key @ None), .. }),
+                    "<<",
+                    ScalarStyle::Plain,
+                    None,
+                ) = (self.open.last_mut(), &*text, style, &tag)
+                {
+                    *key = Some(Key::Merge);
+                    return Ok(());
+                }
+                let content = Content::Scalar(resolve(&text, style, tag.as_deref(), line)?);
+                self.finish(
+                    Measured { node: Node { line, content }, bytes: BYTES_PER_VALUE + text.len(), depth: 0 },
+                    anchor,
+                )
+            }
+            Event::SequenceStart(_, anchor, _) => self.start(line, anchor, Members::List(Vec::new())),
+            Event::MappingStart(_, anchor, _) => self.start(line, anchor, Members::Map(Vec::new(), None)),
+            Event::SequenceEnd | Event::MappingEnd => {
+                let Some(Open { line, anchor, bytes, depth, members }) = self.open.pop() else {
+                    return Ok(());
+                };
+                let content = match members {
+                    Members::List(items) => Content::List(items.into()),
+                    Members::Map(entries, _) => Content::Map(entries.into()),
+                };
+                self.finish(Measured { node: Node { line, content }, bytes, depth }, anchor)
+            }
+            Event::Alias(anchor) => self.alias(anchor, line),
+            Event::DocumentEnd => {
+                self.anchors.clear();
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn start(&mut self, line: usize, anchor: usize, members: Members) -> Result<(), Problem> {
+        if self.open.len() >= MAX_DEPTH {
+            return Err(Problem::too_deep(line));
+        }
+        self.open.push(Open { line, anchor, bytes: BYTES_PER_VALUE, depth: 1, members });
+        Ok(())
+    }
+
+    fn alias(&mut self, anchor: usize, line: usize) -> Result<(), Problem> {
+        let unknown = || {
+            Problem::new(ErrorKind::Syntax, line, "an alias must follow its anchor's value, in one document")
+        };
+        let mut value = self.anchors.get(&anchor).ok_or_else(unknown)?.clone();
+        value.node.line = line;
+        self.alias_budget = self.alias_budget.checked_sub(value.bytes).ok_or_else(|| {
+            let limit = format!("{} MiB plus four times the input's size", MAX_ALIAS_BYTES >> 20);
+            Problem::new(ErrorKind::Limit, line, format!("aliases expand to more than the limit of {limit}"))
+        })?;
+        if self.open.len() + value.depth > MAX_DEPTH {
+            Err(Problem::too_deep(line))
+        } else {
+            self.finish(value, 0)
+        }
+    }
+
+    fn finish(&mut self, value: Measured, anchor: usize) -> Result<(), Problem> {
+        if anchor != 0 {
+            self.anchors.insert(anchor, value.clone());
+        }
+        let Measured { node, bytes, depth } = value;
+        let Some(parent) = self.open.last_mut() else {
+            (self.on_document)(node);
+            return Ok(());
+        };
+        parent.bytes += bytes;
+        parent.depth = parent.depth.max(depth + 1);
+        match &mut parent.members {
+            Members::List(items) => items.push(node),
+            Members::Map(entries, pending) => match pending.take() {
+                None => *pending = Some(key(node)?),
+                Some(Key::Text(key, line)) => entries.push((key, Node { line, ..node })),
+                Some(Key::Merge) => merge(entries, &node)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn path(&self) -> String {
+        let step = |open: &Open| match &open.members {
+            Members::List(items) => format!("[{}]", items.len()),
+            Members::Map(_, Some(Key::Text(key, _))) => format!(".{key}"),
+            Members::Map(..) => String::new(),
+        };
+        self.open.iter().map(step).collect::<String>().trim_start_matches('.').into()
+    }
+}
+
+fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, Problem> {
+    let refuse = |problem: &str| Problem::new(ErrorKind::Syntax, line, format!("{text:.64} {problem}"));
+    match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
+        Some(Some(tag)) => {
+            scalar::resolve_as(&tag, text).ok_or_else(|| refuse(&format!("is not a valid !!{tag}")))
+        }
+        None if style == ScalarStyle::Plain => {
+            scalar::resolve(text).ok_or_else(|| refuse("is a number that JSON cannot hold; put it in quotes"))
+        }
+        _ => Ok(text.into()),
+    }
+}
+
+/// A key is resolved like any scalar and then written out again, so `yes` becomes `true` and `010` becomes `8`.
+fn key(node: Node) -> Result<Key, Problem> {
+    let text = match node.content {
+        Content::Scalar(Value::String(text)) => text,
+        Content::Scalar(value @ (Value::Bool(_) | Value::Number(_))) => value.to_string(),
+        _ => {
+            return Err(Problem::new(
+                ErrorKind::Syntax,
+                node.line,
+                "a key cannot be null, a list or a map; put it in quotes",
+            ));
+        }
+    };
+    Ok(Key::Text(text, node.line))
+}
+
+/// kubectl merges at the place of `<<`, so merged entries replace earlier ones, and yield to later ones.
+fn merge(entries: &mut Vec<(String, Node)>, source: &Node) -> Result<(), Problem> {
+    let sources =
+        if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
+    for source in sources.iter().rev() {
+        let Content::Map(merged) = &source.content else {
+            return Err(Problem::new(ErrorKind::Syntax, source.line, "<< takes a map or a list of maps"));
+        };
+        entries.extend_from_slice(merged);
+    }
+    Ok(())
+}

@@ -1,0 +1,67 @@
+//! Reading a request without unwrapping its optional parts.
+
+use jiff::{SignedDuration, Timestamp};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use crate::{
+    classes::{self, parameters},
+    conditions::{self, PhaseDetail},
+    v1::ProvisioningRequest,
+};
+
+impl ProvisioningRequest {
+    /// Where the request stands. See [`conditions::phase`].
+    pub fn phase(&self) -> PhaseDetail<'_> {
+        conditions::phase(self.conditions())
+    }
+
+    /// The conditions. Empty until an autoscaler picks the request up.
+    pub fn conditions(&self) -> &[Condition] {
+        self.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+    }
+
+    /// Sets a condition, and says whether anything changed. See [`conditions::set`].
+    pub fn set_condition(&mut self, condition: Condition) -> bool {
+        conditions::set(self.status.get_or_insert_default().conditions.get_or_insert_default(), condition)
+    }
+
+    /// One of `spec.parameters`.
+    pub fn parameter(&self, key: &str) -> Option<&str> {
+        self.spec.parameters.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// One of `status.provisioningClassDetails`.
+    pub fn detail(&self, key: &str) -> Option<&str> {
+        self.status.as_ref()?.provisioning_class_details.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// The PodTemplate that each pod set names.
+    pub fn template_names(&self) -> impl Iterator<Item = &str> {
+        self.spec.pod_sets.iter().map(|set| set.pod_template_ref.name.as_str())
+    }
+
+    /// When the booking ends or ended. `None` if the request was never provisioned.
+    pub fn booking_end(&self) -> Option<Timestamp> {
+        self.true_since(conditions::BOOKING_EXPIRED).or_else(|| {
+            self.true_since(conditions::PROVISIONED)?.checked_add(conditions::BOOKING_DURATION).ok()
+        })
+    }
+
+    /// When GKE takes the nodes back. `None` for other classes, before the request is provisioned, and
+    /// when its run duration is not a number.
+    pub fn revocation_time(&self) -> Option<Timestamp> {
+        if self.spec.provisioning_class_name != classes::GKE_QUEUED_PROVISIONING {
+            return None;
+        }
+        let seconds = match self.parameter(parameters::MAX_RUN_DURATION_SECONDS) {
+            Some(text) => text.parse().ok()?,
+            None => parameters::DEFAULT_MAX_RUN_DURATION_SECONDS.into(),
+        };
+        self.true_since(conditions::PROVISIONED)?.checked_add(SignedDuration::from_secs(seconds)).ok()
+    }
+
+    fn true_since(&self, type_: &str) -> Option<Timestamp> {
+        let condition = conditions::find(self.conditions(), type_)?;
+        (condition.status == "True").then_some(condition.last_transition_time.0)
+    }
+}

@@ -1,0 +1,46 @@
+//! Go's regular expressions, respelt where the regex crate would read them otherwise.
+
+use regex::Regex;
+
+pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
+    let mut respelt = String::new();
+    let mut class_start = None;
+    let mut chars = pattern.char_indices();
+    while let Some((at, c)) = chars.next() {
+        let rest = &pattern[at..];
+        match (c, class_start) {
+            // Go's shorthand classes are ASCII only.
+            ('\\', _) => match chars.next().map(|(_, escaped)| escaped) {
+                Some('d') => respelt.push_str("[0-9]"),
+                Some('D') => respelt.push_str("[^0-9]"),
+                Some('w') => respelt.push_str("[0-9A-Za-z_]"),
+                Some('W') => respelt.push_str("[^0-9A-Za-z_]"),
+                Some('s') => respelt.push_str(r"[\t\n\f\r ]"),
+                Some('S') => respelt.push_str(r"[^\t\n\f\r ]"),
+                Some('b') => respelt.push_str(r"(?-u:\b)"),
+                Some('B') => respelt.push_str(r"(?-u:\B)"),
+                Some(literal @ ('<' | '>')) => respelt.push(literal),
+                escaped => respelt.extend([c].into_iter().chain(escaped)),
+            },
+            ('[', None) => {
+                class_start = Some(at + if rest.starts_with("[^") { 2 } else { 1 });
+                respelt.push(c);
+            }
+            ('[', Some(_)) if rest.starts_with("[:") && rest.contains(":]") => {
+                respelt.push(c);
+                respelt.extend(chars.by_ref().map(|(_, c)| c).take_while(|c| *c != ']').chain([']']));
+            }
+            // Inside a class these are operators in Rust, and plain characters in Go.
+            ('[' | '&' | '~', Some(_)) => respelt.extend(['\\', c]),
+            ('-', Some(_)) if rest.starts_with("--") => {
+                return Err("'--' in a class means something else here".into());
+            }
+            (']', Some(start)) if at > start => {
+                class_start = None;
+                respelt.push(c);
+            }
+            _ => respelt.push(c),
+        }
+    }
+    Regex::new(&respelt).map_err(|error| error.to_string())
+}

@@ -1,0 +1,64 @@
+//! Validation of this crate's own types.
+
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::{FaultKind, Faults, Validator, fault::fault};
+use crate::{kueue, v1, v1beta1};
+
+/// The server's verdict on a typed object.
+pub trait Validate: Serialize + DeserializeOwned + sealed::Sealed {
+    /// Whether the server would create this object.
+    fn validate(&self) -> Result<(), Faults> {
+        let (validator, object) = prepare(self)?;
+        validator.create(object).map(drop)
+    }
+
+    /// Whether the server would let this object replace `old`.
+    fn validate_update(&self, old: &Self) -> Result<(), Faults> {
+        let (validator, object) = prepare(self)?;
+        validator.update(object, &prepare(old)?.1).map(drop)
+    }
+
+    /// Whether the server would let this object's status replace that of `old`.
+    fn validate_status_update(&self, old: &Self) -> Result<(), Faults> {
+        let (validator, object) = prepare(self)?;
+        validator.update_status(object, &prepare(old)?.1).map(drop)
+    }
+
+    /// This object with the defaults that the server would fill in. It need not be valid.
+    fn defaulted(&self) -> Result<Self, Faults> {
+        let (validator, mut object) = prepare(self)?;
+        validator.normalize(&mut object);
+        serde_json::from_value(object).map_err(malformed)
+    }
+}
+
+fn prepare(object: &impl Serialize) -> Result<(&'static Validator, Value), Faults> {
+    let object = serde_json::to_value(object).map_err(malformed)?;
+    let validator =
+        Validator::for_object(&object).ok_or_else(|| malformed("no CRD has this kind and version"))?;
+    Ok((validator, object))
+}
+
+fn malformed(problem: impl ToString) -> Faults {
+    fault("", FaultKind::Malformed, problem.to_string()).into()
+}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+macro_rules! validate {
+    ($($kind:ty),*) => {$(
+        impl sealed::Sealed for $kind {}
+        impl Validate for $kind {}
+    )*};
+}
+
+validate!(
+    v1::ProvisioningRequest,
+    v1beta1::ProvisioningRequest,
+    kueue::v1beta1::ProvisioningRequestConfig,
+    kueue::v1beta2::ProvisioningRequestConfig
+);

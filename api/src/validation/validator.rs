@@ -1,0 +1,211 @@
+//! The steps of a create, an update and a status update, in the server's order.
+
+use std::{fmt, sync::OnceLock};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use serde_json::{Value, json};
+
+use super::{
+    Fault, FaultKind, Faults, check,
+    fault::{Path, excerpt, fault},
+    metadata,
+    normalize::normalize,
+    rules,
+    schema::Node,
+};
+use crate::kinds;
+
+/// One version of a CRD, compiled.
+///
+/// Each check returns the object as the server would store it, less what the server generates. Unknown
+/// fields are faults, as with kubectl; to prune them instead, call [`normalize`](Self::normalize) first.
+///
+/// ```
+/// use provreq_api::{crds, validation::Validator};
+/// use serde_json::json;
+///
+/// let validator = Validator::new(&crds::provisioning_request_configs(), "v1beta2")?;
+/// let stored = validator.create(json!({
+///     "apiVersion": "kueue.x-k8s.io/v1beta2",
+///     "kind": "ProvisioningRequestConfig",
+///     "metadata": { "name": "gpus" },
+///     "spec": { "provisioningClassName": "reserved.example.com" },
+/// }))?;
+/// assert_eq!(stored["spec"]["retryStrategy"]["backoffLimitCount"], 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Validator {
+    api_version: String,
+    kind: String,
+    is_namespaced: bool,
+    has_status: bool,
+    /// JSON pointers to the replica counts of a scale subresource.
+    replicas: Vec<String>,
+    root: Node,
+}
+
+/// The CRD has no such version, or no schema for it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the CRD of {kind} has no schema for version {version:?}")]
+pub struct SchemaError {
+    kind: String,
+    version: String,
+}
+
+impl Validator {
+    /// Compiles one version of a CRD.
+    pub fn new(crd: &CustomResourceDefinition, version: &str) -> Result<Self, SchemaError> {
+        let kind = crd.spec.names.kind.clone();
+        let found = crd.spec.versions.iter().find(|known| known.name == version);
+        let Some(schema) = found.and_then(|found| found.schema.as_ref()?.open_api_v3_schema.as_ref()) else {
+            return Err(SchemaError { kind, version: version.into() });
+        };
+        let subresources = found.and_then(|found| found.subresources.clone()).unwrap_or_default();
+        let replicas = subresources
+            .scale
+            .into_iter()
+            .flat_map(|scale| [scale.spec_replicas_path, scale.status_replicas_path]);
+        Ok(Self {
+            api_version: format!("{}/{version}", crd.spec.group),
+            kind,
+            is_namespaced: crd.spec.scope == "Namespaced",
+            has_status: subresources.status.is_some(),
+            replicas: replicas.map(|path| path.replace('.', "/")).collect(),
+            root: Node::compile(&json!(schema)),
+        })
+    }
+
+    /// The validator for an object of one of this crate's kinds and versions, compiled on first use.
+    pub fn for_object(object: &Value) -> Option<&'static Self> {
+        static ALL: OnceLock<Vec<Validator>> = OnceLock::new();
+        let versions = |crd: &'static CustomResourceDefinition| {
+            crd.spec.versions.iter().flat_map(|v| Self::new(crd, &v.name))
+        };
+        let all = ALL.get_or_init(|| kinds::CRDS.iter().flat_map(versions).collect());
+        all.iter().find(|known| object["apiVersion"] == *known.api_version && object["kind"] == *known.kind)
+    }
+
+    /// The keywords in the schema that cannot be judged offline. A value that falls under one gets the
+    /// same fault. A CEL function that kube-cel lacks is found only when its rule runs.
+    pub fn unsupported(&self) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        self.root.walk("", &mut |node, path| {
+            faults.extend(node.unsupported.iter().map(|reason| fault(path, FaultKind::Unsupported, reason)));
+        });
+        faults
+    }
+
+    /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
+    pub fn normalize(&self, object: &mut Value) -> Vec<Fault> {
+        if !object.is_object() {
+            return vec![fault("", FaultKind::Malformed, format!("{} is not an object", excerpt(object)))];
+        }
+        let mut faults = Vec::new();
+        for (field, expected) in [("apiVersion", &self.api_version), ("kind", &self.kind)] {
+            if object[field] != **expected {
+                faults.push(fault(field, FaultKind::Malformed, format!("must be {expected}")));
+            }
+        }
+        metadata::normalize(&mut object["metadata"], &mut faults);
+        if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| !self.is_namespaced) {
+            metadata.remove("namespace");
+        }
+        normalize(&self.root, object, Path::Root, &mut faults);
+        faults
+    }
+
+    /// Judges a create. The server drops the status where there is a status subresource, and so does this.
+    pub fn create(&self, mut object: Value) -> Result<Value, Faults> {
+        let mut faults = self.decode(&mut object)?;
+        if self.has_status {
+            copy_status(&Value::Null, &mut object);
+        }
+        metadata::check_create(&object["metadata"], &mut faults);
+        check::values(&self.root, &object, None, Path::Root, &mut faults);
+        self.finish(object, None, faults)
+    }
+
+    /// Judges an update of the stored object `old`. An invalid value that stays as it was is let through.
+    pub fn update(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
+        let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
+        if self.has_status {
+            copy_status(&old, &mut object);
+        }
+        metadata::check_update(&object["metadata"], &old["metadata"], &mut faults);
+        check::values(&self.root, &object, Some(&old), Path::Root, &mut faults);
+        self.finish(object, Some(&old), faults)
+    }
+
+    /// Judges a write to the status subresource of the stored object `old`.
+    pub fn update_status(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
+        let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
+        if !self.has_status {
+            return Err(fault("status", FaultKind::Forbidden, "this kind has no status subresource").into());
+        }
+        let mut updated = old.clone();
+        copy_status(&object, &mut updated);
+        if let Some((schema, status)) = self.root.member("status").zip(updated.get("status")) {
+            check::values(schema, status, old.get("status"), Path::Field(&Path::Root, "status"), &mut faults);
+        }
+        self.finish(updated, Some(&old), faults)
+    }
+
+    fn decode(&self, object: &mut Value) -> Result<Vec<Fault>, Faults> {
+        let faults = self.normalize(object);
+        if object.is_object() { Ok(faults) } else { Err(Faults(faults)) }
+    }
+
+    /// A stored object gets this version's pruning and defaults when it is read.
+    fn as_read(&self, stored: &Value) -> Value {
+        let mut object = if stored.is_object() { stored.clone() } else { json!({}) };
+        object["apiVersion"] = self.api_version.as_str().into();
+        self.normalize(&mut object);
+        object
+    }
+
+    fn finish(&self, object: Value, old: Option<&Value>, mut faults: Vec<Fault>) -> Result<Value, Faults> {
+        for pointer in &self.replicas {
+            let is_count = |value: &Value| value.as_u64().is_some_and(|count| i32::try_from(count).is_ok());
+            if !object.pointer(pointer).is_none_or(is_count) {
+                faults.push(fault(
+                    &pointer.replace('/', "."),
+                    FaultKind::Invalid,
+                    "must be a count of replicas",
+                ));
+            }
+        }
+        let duplicates = |object| {
+            let mut found = Vec::new();
+            check::duplicates(&self.root, object, Path::Root, &mut found);
+            found
+        };
+        // One duplicate anywhere in the old object excuses all in the new one.
+        let repeated = duplicates(&object);
+        if !repeated.is_empty() && old.is_none_or(|old| duplicates(old).is_empty()) {
+            faults.extend(repeated);
+        }
+        // Like the server, rules run only on values of the right type and size.
+        use FaultKind::{NotInEnum, Required, TooLong, TooMany, WrongType};
+        if !faults
+            .iter()
+            .any(|fault| matches!(fault.kind, NotInEnum | Required | TooLong | TooMany | WrongType))
+        {
+            rules::check(&self.root, &object, old, false, Path::Root, &mut faults);
+        }
+        if faults.is_empty() { Ok(object) } else { Err(Faults(faults)) }
+    }
+}
+
+impl fmt::Debug for Validator {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Validator").field(&self.api_version).field(&self.kind).finish()
+    }
+}
+
+fn copy_status(from: &Value, to: &mut Value) {
+    let Some(to) = to.as_object_mut() else { return };
+    match from.get("status") {
+        Some(status) => to.insert("status".into(), status.clone()),
+        None => to.remove("status"),
+    };
+}

@@ -1,0 +1,103 @@
+//! Server-side apply with typed configurations, in which only what was set is sent.
+//!
+//! ```no_run
+//! # async fn example(clients: provreq_client::Clientset) -> Result<(), Box<dyn std::error::Error>> {
+//! use kube::api::PatchParams;
+//! use provreq_client::apply::{ApplyConfiguration, autoscaling_v1::ProvisioningRequestApply};
+//!
+//! let requests = clients.autoscaling().provisioning_requests("ml");
+//! let live = requests.get("train").await?;
+//! let mine = ProvisioningRequestApply::extract(&live, "accounting")?.with_label("team", "vision");
+//! requests.apply(&PatchParams::apply("accounting"), &mine).await?;
+//! # Ok(()) }
+//! ```
+
+mod extract;
+mod meta;
+
+pub use extract::ExtractError;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+pub use meta::{ConditionApply, ObjectMetaApply};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::Object;
+pub use crate::generated::apply::*;
+
+/// The part of an object that one manager wants to own. Code generation implements it for every kind.
+pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
+    /// The kind and version that this configures.
+    type Resource: Object;
+    /// The API versions in which a field has the same path as in this one.
+    const SAME_SHAPE: &[&str];
+    /// The maps and structs that are owned as a whole, as paths such as `.spec.items.*.selector`.
+    const ATOMIC_MAPS: &[&str];
+
+    /// The metadata.
+    fn metadata(&self) -> &ObjectMetaApply;
+
+    /// The metadata, to change.
+    fn metadata_mut(&mut self) -> &mut ObjectMetaApply;
+
+    /// The object's name.
+    fn name(&self) -> &str {
+        self.metadata().name.as_deref().unwrap_or_default()
+    }
+
+    /// What `manager` owns in a live object through [`apply`](crate::TypedClient::apply). Applying the
+    /// result changes nothing.
+    fn extract(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
+        extract::extract(object, manager, "")
+    }
+
+    /// What `manager` owns in a live object through [`apply_status`](crate::TypedClient::apply_status).
+    fn extract_status(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
+        extract::extract(object, manager, "status")
+    }
+
+    /// Adds a label.
+    #[must_use]
+    fn with_label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata_mut().labels.get_or_insert_default().insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds an annotation.
+    #[must_use]
+    fn with_annotation(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
+        self.metadata_mut().annotations.get_or_insert_default().insert(key.into(), value.into());
+        self
+    }
+
+    /// Adds an owner, in place of any with the same uid.
+    #[must_use]
+    fn with_owner_reference(mut self, owner: OwnerReference) -> Self {
+        let owners = self.metadata_mut().owner_references.get_or_insert_default();
+        owners.retain(|other| other.uid != owner.uid);
+        owners.push(owner);
+        self
+    }
+
+    /// Adds a finalizer, unless it is already there.
+    #[must_use]
+    fn with_finalizer(mut self, finalizer: impl Into<String>) -> Self {
+        let (all, finalizer) = (self.metadata_mut().finalizers.get_or_insert_default(), finalizer.into());
+        if !all.contains(&finalizer) {
+            all.push(finalizer);
+        }
+        self
+    }
+
+    /// Makes the apply fail unless the object is still at this resource version.
+    #[must_use]
+    fn with_resource_version(mut self, resource_version: impl Into<String>) -> Self {
+        self.metadata_mut().resource_version = Some(resource_version.into());
+        self
+    }
+
+    /// Makes the apply fail unless the object exists with this uid.
+    #[must_use]
+    fn with_uid(mut self, uid: impl Into<String>) -> Self {
+        self.metadata_mut().uid = Some(uid.into());
+        self
+    }
+}

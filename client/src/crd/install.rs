@@ -1,0 +1,77 @@
+//! Installing a CRD and waiting until it can be used.
+
+use std::time::Duration;
+
+use kube::{ResourceExt, api::PostParams};
+use tokio::time::Instant;
+
+use super::{Crd, CrdError, endpoint};
+use crate::{Connection, Error, transport::Backoff};
+
+/// What to do when the cluster already has the CRD.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum IfExists {
+    /// Leave it alone. This is right wherever GKE, Kueue or a chart manages it.
+    #[default]
+    Keep,
+    /// Replace its spec.
+    Replace,
+}
+
+/// What [`install`] did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Installed {
+    /// The CRD is new.
+    Created,
+    /// The cluster's own CRD is untouched.
+    Kept,
+    /// The cluster's CRD now has the given spec.
+    Replaced,
+}
+
+/// Installs the CRD, then waits until it is established, for up to the connection's timeout.
+pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) -> Result<Installed, CrdError> {
+    let (crds, name) = (connection.cluster_scoped::<Crd>(), crd.name_any());
+    // Looking first lets `Keep` work for a user who may read CRDs but not create them.
+    let is_new = crds.get_opt(&name).await?.is_none()
+        && match crds.create(&PostParams::default(), crd).await {
+            Err(Error::AlreadyExists { .. }) => false,
+            created => created.map(|_| true)?,
+        };
+    let installed = match if_exists {
+        _ if is_new => Installed::Created,
+        IfExists::Keep => Installed::Kept,
+        IfExists::Replace => {
+            crds.modify(&name, |live| live.spec = crd.spec.clone()).await.map(|_| Installed::Replaced)?
+        }
+    };
+
+    let started = Instant::now();
+    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
+    loop {
+        let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else { return Ok(installed) };
+        if started.elapsed() > connection.timeout {
+            return Err(CrdError::NotEstablished { crd: name, reason });
+        }
+        backoff.wait().await;
+    }
+}
+
+async fn obstacle(connection: &Connection, crd: &Crd) -> Result<Option<String>, Error> {
+    let conditions = || crd.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    if !conditions().any(|condition| condition.type_ == "Established" && condition.status == "True") {
+        let refusal =
+            conditions().filter(|condition| condition.status == "False").find_map(|c| c.message.clone());
+        return Ok(Some(refusal.unwrap_or_else(|| "it has no Established condition yet".into())));
+    }
+    // Discovery lags behind the condition, and negotiating clients go by discovery.
+    let Some(endpoint) = endpoint(connection, crd) else { return Ok(None) };
+    match endpoint.rediscover().await {
+        Err(Error::CrdNotInstalled { .. } | Error::VersionNotServed { .. }) => {
+            Ok(Some("discovery does not list it yet".into()))
+        }
+        found => found.map(|_| None),
+    }
+}

@@ -1,0 +1,116 @@
+//! Rewriting stored objects in the storage version.
+
+use std::time::Duration;
+
+use futures::{StreamExt, stream};
+use kube::{
+    api::{ListParams, ObjectList, ObjectMeta, Patch, PatchParams},
+    core::PartialObjectMeta,
+};
+use serde::de::IgnoredAny;
+
+use super::{Crd, CrdError, endpoint};
+use crate::{Connection, Error, Verb, transport::Endpoint};
+
+const PAGE: u32 = 250;
+const CONCURRENT_WRITES: usize = 8;
+/// A server keeps writing the old version until it has seen the CRD change. Kubernetes allows the same
+/// five seconds for the servers of a cluster to see a new CRD.
+const SETTLE: Duration = Duration::from_secs(5);
+
+/// How far a migration has got.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Migration {
+    /// Objects that are now stored in the storage version.
+    pub rewritten: u64,
+    /// Objects that were deleted before their turn.
+    pub vanished: u64,
+    /// Objects that the server refused to rewrite.
+    pub failed: u64,
+}
+
+/// Rewrites every object of the named CRD in its storage version, then trims `status.storedVersions` so
+/// that older versions can be removed. `on_progress` is called after each page.
+///
+/// It is safe beside other writers, and safe to run again. It returns at once if only the storage
+/// version was ever stored, and otherwise first waits five seconds for all servers to see the CRD. It
+/// needs `list` and `patch` on the objects, `get` on the CRD and `patch` on the CRD's status.
+pub async fn migrate_storage(
+    connection: &Connection,
+    crd_name: &str,
+    mut on_progress: impl FnMut(Migration) + Send,
+) -> Result<Migration, CrdError> {
+    let crds = connection.cluster_scoped::<Crd>();
+    let crd = crds.get(crd_name).await?;
+    let storage: Vec<_> = crd.spec.versions.iter().filter(|v| v.storage).map(|v| v.name.clone()).collect();
+    if crd.status.as_ref().and_then(|status| status.stored_versions.as_ref()) == Some(&storage) {
+        return Ok(Migration::default());
+    }
+    let objects = endpoint(connection, &crd).ok_or_else(|| CrdError::NotEstablished {
+        crd: crd_name.into(),
+        reason: "no version is served".into(),
+    })?;
+    tokio::time::sleep(SETTLE).await;
+
+    let (mut progress, mut first_failure) = (Migration::default(), None);
+    let mut token = Some(String::new());
+    while let Some(from) = token {
+        let page = page(&objects, &from).await?;
+        token = page.metadata.continue_.filter(|token| !token.is_empty());
+        let writes =
+            page.items.into_iter().map(|object| rewrite(&objects, object.metadata)).collect::<Vec<_>>();
+        for result in stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await {
+            match result {
+                Ok(()) => progress.rewritten += 1,
+                Err(Error::NotFound { .. }) => progress.vanished += 1,
+                Err(error) => {
+                    progress.failed += 1;
+                    first_failure.get_or_insert(error);
+                }
+            }
+        }
+        on_progress(progress);
+    }
+    if let Some(source) = first_failure {
+        return Err(CrdError::Incomplete { crd: crd_name.into(), progress, source: source.into() });
+    }
+
+    let is_same = |live: &Crd| {
+        (&live.metadata.uid, live.metadata.generation) == (&crd.metadata.uid, crd.metadata.generation)
+    };
+    let trim = |live: &mut Crd| {
+        if is_same(live) {
+            live.status.get_or_insert_default().stored_versions = Some(storage.clone());
+        }
+    };
+    if is_same(&crds.modify_status(crd_name, trim).await?) {
+        Ok(progress)
+    } else {
+        Err(CrdError::Changed(crd_name.into()))
+    }
+}
+
+async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<PartialObjectMeta>, Error> {
+    let list = async |token: &str| {
+        objects.list(&ListParams::default().limit(PAGE).continue_token(token)).await?.json().await
+    };
+    let page = list(token).await;
+    // With an expired token comes one that goes on from the same place in the present. That is enough,
+    // since anything written meanwhile is in the storage version.
+    let expired = page.as_ref().err().filter(|error| error.is_api(410)).and_then(Error::status);
+    match expired.and_then(|status| status.metadata.as_ref()?.continue_.clone()) {
+        Some(fresh) => list(&fresh).await,
+        None => page,
+    }
+}
+
+/// An empty patch makes the server decode the object and store it again. No field passes through this
+/// process, and no concurrent write can be overwritten.
+async fn rewrite(objects: &Endpoint, object: ObjectMeta) -> Result<(), Error> {
+    let endpoint = Endpoint { namespace: object.namespace, ..objects.clone() };
+    let (name, patch) = (object.name.unwrap_or_default(), Patch::Merge(serde_json::json!({})));
+    let call = endpoint.call(Verb::Patch, Some(&name));
+    let reply = endpoint.send(call, &|request| request.patch(&name, &PatchParams::default(), &patch)).await?;
+    reply.json().await.map(|IgnoredAny| ())
+}

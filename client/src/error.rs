@@ -1,0 +1,299 @@
+//! What a call can fail with.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use kube::core::{Status, response::StatusCause};
+
+/// Why a call failed.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// The cluster does not have the kind at all.
+    #[error(
+        "the CRD {crd} is not installed; install it with `kubectl apply -f` (provreq's own are in api/crds/) \
+         or with `provreq_client::crd::install`"
+    )]
+    #[non_exhaustive]
+    CrdNotInstalled {
+        /// The CRD's name.
+        crd: String,
+    },
+    /// The cluster has the kind, but not in a version that this client speaks.
+    #[error("{crd} is not served as {}; the cluster serves {}", wanted.join(" or "), served.join(", "))]
+    #[non_exhaustive]
+    VersionNotServed {
+        /// The CRD's name.
+        crd: String,
+        /// The versions that this client speaks.
+        wanted: Vec<String>,
+        /// The versions that the cluster serves.
+        served: Vec<String>,
+    },
+    /// The object, or the namespace to create it in, does not exist.
+    #[error("cannot {call}: {}", status.message)]
+    #[non_exhaustive]
+    NotFound {
+        /// The call.
+        call: Box<Call>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// The name is taken.
+    #[error("cannot {call}: it already exists")]
+    #[non_exhaustive]
+    AlreadyExists {
+        /// The call.
+        call: Box<Call>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// The object has changed since it was read, or a precondition does not hold.
+    #[error("cannot {call}: {}", status.message)]
+    #[non_exhaustive]
+    Conflict {
+        /// The call.
+        call: Box<Call>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// An apply would change fields that other managers own.
+    #[error("cannot {call}: {}; leave these out, or force the apply", join(conflicts, ToString::to_string))]
+    #[non_exhaustive]
+    ApplyConflict {
+        /// The call.
+        call: Box<Call>,
+        /// Each field and its owner.
+        conflicts: Vec<FieldConflict>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// RBAC or an admission rule refuses the call.
+    #[error("forbidden to {call}: {}", status.message)]
+    #[non_exhaustive]
+    Forbidden {
+        /// The call, with the verb and resource that a role would have to grant.
+        call: Box<Call>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// The object breaks the schema.
+    #[error("cannot {call}: {}", status.message)]
+    #[non_exhaustive]
+    Invalid {
+        /// The call.
+        call: Box<Call>,
+        /// Each field and what is wrong with it.
+        causes: Vec<StatusCause>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// The server refused for another reason.
+    #[error("cannot {call}: the server answered {}: {}", status.code, status.message)]
+    #[non_exhaustive]
+    Api {
+        /// The call.
+        call: Box<Call>,
+        /// The server's answer.
+        status: Box<Status>,
+    },
+    /// The server went silent. A write may still have been made.
+    #[error("cannot {call}: no answer within {after:?}")]
+    #[non_exhaustive]
+    Timeout {
+        /// The call.
+        call: Box<Call>,
+        /// How long the client waited.
+        after: Duration,
+    },
+    /// The name or namespace would change which URL is called, so nothing was sent.
+    #[error("{value:?} is not a usable {what}: it {rule}")]
+    #[non_exhaustive]
+    InvalidName {
+        /// `name` or `namespace`.
+        what: &'static str,
+        /// What was given.
+        value: String,
+        /// The rule it breaks.
+        rule: String,
+    },
+    /// The answer does not fit the type.
+    #[error("cannot decode the answer to {call}")]
+    #[non_exhaustive]
+    Decode {
+        /// The call.
+        call: Box<Call>,
+        /// The cause.
+        source: serde_json::Error,
+    },
+    /// The request could not be built or sent, or the connection broke. A write may still have been made.
+    #[error("cannot {call}")]
+    #[non_exhaustive]
+    Transport {
+        /// The call.
+        call: Box<Call>,
+        /// The cause.
+        source: Box<kube::Error>,
+    },
+    /// There is no usable kubeconfig or service account.
+    #[error("cannot set up a connection to the cluster")]
+    Connect(#[source] Box<kube::Error>),
+    /// An informer did not finish its first list in time, or was shut down before it did.
+    #[error("the informer for {resource} has not synced")]
+    #[non_exhaustive]
+    NotSynced {
+        /// What it watches.
+        resource: String,
+        /// Its latest failure.
+        source: Option<Arc<Error>>,
+    },
+}
+
+impl Error {
+    /// The server's answer, if it gave one.
+    pub fn status(&self) -> Option<&Status> {
+        match self {
+            Self::NotFound { status, .. }
+            | Self::AlreadyExists { status, .. }
+            | Self::Conflict { status, .. }
+            | Self::ApplyConflict { status, .. }
+            | Self::Forbidden { status, .. }
+            | Self::Invalid { status, .. }
+            | Self::Api { status, .. } => Some(status),
+            _ => None,
+        }
+    }
+
+    /// Whether the same call may succeed later with nothing changed. After such an error it is unknown
+    /// whether a write was made.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Timeout { .. } => true,
+            Self::Transport { source, .. } => !matches!(**source, kube::Error::BuildRequest(_)),
+            Self::Decode { source, .. } => source.is_eof(),
+            Self::Api { status, .. } => matches!(status.code, 408 | 410 | 429 | 500 | 502..),
+            Self::NotSynced { source, .. } => source.as_ref().is_none_or(|source| source.is_transient()),
+            _ => false,
+        }
+    }
+
+    pub(crate) fn from_status(call: Call, status: Status) -> Self {
+        let causes = status.details.as_ref().map(|details| details.causes.clone()).unwrap_or_default();
+        let conflicts: Vec<_> = causes.iter().filter_map(FieldConflict::from_cause).collect();
+        let (call, status) = (Box::new(call), Box::new(status));
+        match status.code {
+            403 => Self::Forbidden { call, status },
+            404 if names_an_object(&status) => Self::NotFound { call, status },
+            409 if status.is_already_exists() => Self::AlreadyExists { call, status },
+            409 if !conflicts.is_empty() => Self::ApplyConflict { call, conflicts, status },
+            409 => Self::Conflict { call, status },
+            422 => Self::Invalid { call, causes, status },
+            _ => Self::Api { call, status },
+        }
+    }
+
+    /// Whether the server refused with this code, and no other variant stands for that.
+    pub(crate) fn is_api(&self, code: u16) -> bool {
+        matches!(self, Self::Api { status, .. } if status.code == code)
+    }
+}
+
+/// A 404 for a path that is not served names nothing.
+fn names_an_object(status: &Status) -> bool {
+    status.details.as_ref().is_some_and(|details| !details.name.is_empty())
+}
+
+fn join<T>(items: &[T], text: impl Fn(&T) -> String) -> String {
+    items.iter().map(text).collect::<Vec<_>>().join(", ")
+}
+
+/// An API call, in RBAC's terms.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Call {
+    /// The verb.
+    pub verb: Verb,
+    /// The API group. Empty for the core group.
+    pub group: String,
+    /// The plural name of the kind.
+    pub resource: String,
+    /// The subresource, such as `status`.
+    pub subresource: Option<String>,
+    /// The namespace, if the call is within one.
+    pub namespace: Option<String>,
+    /// The object's name, if the call is about one.
+    pub name: Option<String>,
+}
+
+impl fmt::Display for Call {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.verb, self.resource)?;
+        if !self.group.is_empty() {
+            write!(f, ".{}", self.group)?;
+        }
+        if let Some(subresource) = &self.subresource {
+            write!(f, "/{subresource}")?;
+        }
+        match (&self.namespace, &self.name) {
+            (Some(namespace), Some(name)) => write!(f, " {namespace}/{name}"),
+            (Some(namespace), None) => write!(f, " in {namespace}"),
+            (None, Some(name)) => write!(f, " {name}"),
+            (None, None) => Ok(()),
+        }
+    }
+}
+
+/// What a call does. It displays as RBAC spells it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Verb {
+    /// Reads one object.
+    Get,
+    /// Reads many.
+    List,
+    /// Follows changes.
+    Watch,
+    /// Adds an object.
+    Create,
+    /// Replaces an object.
+    Update,
+    /// Patches or applies an object.
+    Patch,
+    /// Deletes one object.
+    Delete,
+    /// Deletes many.
+    DeleteCollection,
+}
+
+impl fmt::Display for Verb {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&format!("{self:?}").to_lowercase())
+    }
+}
+
+/// A field that another manager owns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct FieldConflict {
+    /// The field, such as `.status.conditions[type="Accepted"].reason`.
+    pub field: String,
+    /// Its owner.
+    pub manager: String,
+}
+
+impl FieldConflict {
+    /// The message is `conflict with "manager"`, and may go on to name a version or subresource.
+    fn from_cause(cause: &StatusCause) -> Option<Self> {
+        let owner = cause
+            .message
+            .strip_prefix("conflict with ")
+            .filter(|_| cause.reason == "FieldManagerConflict")?;
+        let quoted = serde_json::Deserializer::from_str(owner).into_iter().next().and_then(Result::ok);
+        Some(Self { field: cause.field.clone(), manager: quoted.unwrap_or_else(|| owner.into()) })
+    }
+}
+
+impl fmt::Display for FieldConflict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} is owned by {:?}", self.field, self.manager)
+    }
+}

@@ -1,0 +1,116 @@
+//! Deleting, with preconditions, finalizers and propagation.
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Context, Refusal, Store, list, status,
+    store::{Key, finalizers, is_deleting},
+    write::bump_generation,
+};
+use crate::fake::{self, items, set, text};
+
+pub(super) const ORPHAN: &str = "orphan";
+pub(super) const FOREGROUND: &str = "foregroundDeletion";
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+pub(super) enum Propagation {
+    Background,
+    Foreground,
+    Orphan,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Options {
+    dry_run: Vec<String>,
+    preconditions: Value,
+    propagation_policy: Option<Propagation>,
+}
+
+pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, Refusal> {
+    let options = options(context)?;
+    let live = context.live(store)?;
+    let remains = delete_one(store, context, &live, &options)?;
+    let spec = &context.kind.spec;
+    let details = json!({ "name": context.name(), "group": spec.group, "kind": spec.plural, "uid": live["metadata"]["uid"] });
+    Ok(remains.unwrap_or(json!({ "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success", "details": details })))
+}
+
+pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<Value, Refusal> {
+    let (options, listed) = (options(context)?, list::list(store, context)?);
+    items(&listed["items"])
+        .iter()
+        .try_for_each(|live| delete_one(store, context, live, &options).map(drop))?;
+    Ok(listed)
+}
+
+fn options(context: &Context) -> Result<Options, Refusal> {
+    let request = context.request;
+    let given = match (request.body.is_empty(), request.option("propagationPolicy")) {
+        (false, _) => request.json()?,
+        (true, "") => json!({}),
+        (true, policy) => json!({ "propagationPolicy": policy }),
+    };
+    if !given["orphanDependents"].is_null() {
+        return Err(status::unsupported("orphanDependents; use propagationPolicy"));
+    }
+    let mut options: Options =
+        serde_json::from_value(given).map_err(|error| status::failure(422, error.to_string()))?;
+    options.dry_run.extend((request.body.is_empty() && request.is_dry_run()).then(|| "All".into()));
+    Ok(options)
+}
+
+/// The object, if finalizers keep it.
+fn delete_one(
+    store: &mut Store,
+    context: &Context,
+    live: &Value,
+    options: &Options,
+) -> Result<Option<Value>, Refusal> {
+    let (kind, name) = (&context.kind, text(&live["metadata"]["name"]));
+    for field in ["uid", "resourceVersion"] {
+        if !options.preconditions[field].is_null() && options.preconditions[field] != live["metadata"][field]
+        {
+            return Err(status::conflict(&kind.spec, name, &format!("the {field} precondition failed")));
+        }
+    }
+    if !options.dry_run.is_empty() {
+        return Ok(marked(live, options.propagation_policy));
+    }
+    let key = kind.key(context.namespace(), name);
+    remove(store, &key, options.propagation_policy);
+    Ok(store.get(&key).map(|stored| kind.present(stored)))
+}
+
+/// Removes the object, or marks it if it has finalizers.
+pub(super) fn remove(store: &mut Store, key: &Key, propagation: Option<Propagation>) {
+    let Some(stored) = store.get(key) else { return };
+    let new = marked(stored, propagation);
+    if new.as_ref() != Some(stored) {
+        store.commit(key, new);
+    }
+}
+
+/// The object marked for deletion, or `None` if nothing holds it.
+fn marked(object: &Value, propagation: Option<Propagation>) -> Option<Value> {
+    let mut held_by = finalizers(object).to_vec();
+    for (policy, finalizer) in [(Propagation::Orphan, ORPHAN), (Propagation::Foreground, FOREGROUND)] {
+        match propagation {
+            Some(chosen) if chosen != policy => held_by.retain(|found| found != finalizer),
+            Some(_) if !held_by.iter().any(|found| found == finalizer) => held_by.push(finalizer.into()),
+            _ => {}
+        }
+    }
+    if held_by.is_empty() {
+        return None;
+    }
+    let mut object = object.clone();
+    set(&mut object["metadata"], "finalizers", held_by.into());
+    if !is_deleting(&object) {
+        bump_generation(&mut object);
+        set(&mut object["metadata"], "deletionTimestamp", json!(fake::now()));
+        set(&mut object["metadata"], "deletionGracePeriodSeconds", 0.into());
+    }
+    Some(object)
+}

@@ -1,0 +1,132 @@
+//! What an HTTP request asks for.
+
+use std::collections::HashMap;
+
+use bytes::Bytes;
+use http::{Method, header, request::Parts};
+use percent_encoding::percent_decode_str;
+use serde_json::Value;
+
+use super::{Refusal, status};
+use crate::{Call, Verb};
+
+pub(in crate::fake) struct Request {
+    pub call: Call,
+    pub version: String,
+    pub body: Bytes,
+    /// False if the method does not go with the path, as in a POST to an object.
+    pub(super) is_routable: bool,
+    query: HashMap<String, String>,
+    headers: http::HeaderMap,
+}
+
+impl Request {
+    /// `None` for a path that names no resource.
+    pub fn parse(head: &Parts, body: Bytes) -> Option<Self> {
+        let segments: Vec<_> =
+            head.uri.path().split('/').skip(1).map(|s| percent_decode_str(s).decode_utf8_lossy()).collect();
+        let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
+        let (group, version, rest) = match segments.as_slice() {
+            ["api", version, rest @ ..] => ("", *version, rest),
+            ["apis", group, version, rest @ ..] => (*group, *version, rest),
+            _ => return None,
+        };
+        let (namespace, rest) = match rest {
+            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize"]) => {
+                (Some(*namespace), rest)
+            }
+            _ => (None, rest),
+        };
+        let (resource, name) = (
+            *rest.first().filter(|resource| !resource.is_empty())?,
+            rest.get(1).filter(|name| !name.is_empty()),
+        );
+        let query: HashMap<_, _> =
+            form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        let is_watch = query.get("watch").is_some_and(|value| value != "false" && value != "0");
+        let (verb, is_routable) = match (&head.method, name) {
+            (&Method::GET, None) => (if is_watch { Verb::Watch } else { Verb::List }, true),
+            (&Method::POST, _) => (Verb::Create, name.is_none()),
+            (&Method::PUT, _) => (Verb::Update, name.is_some()),
+            (&Method::PATCH, _) => (Verb::Patch, name.is_some()),
+            (&Method::DELETE, None) => (Verb::DeleteCollection, true),
+            (&Method::DELETE, Some(_)) => (Verb::Delete, rest.len() == 2),
+            (method, _) => (Verb::Get, method == Method::GET),
+        };
+        let named_in_body =
+            || Some(serde_json::from_slice::<Value>(&body).ok()?["metadata"]["name"].as_str()?.to_owned());
+        let call = Call {
+            verb,
+            group: group.into(),
+            resource: resource.into(),
+            subresource: rest.get(2..).filter(|more| !more.is_empty()).map(|more| more.join("/")),
+            namespace: namespace.map(Into::into),
+            name: if verb == Verb::Create { named_in_body() } else { name.map(|name| (*name).into()) },
+        };
+        Some(Self { call, version: version.into(), body, is_routable, query, headers: head.headers.clone() })
+    }
+
+    /// A query parameter, which is empty if absent.
+    pub(super) fn option(&self, name: &str) -> &str {
+        self.query.get(name).map_or("", String::as_str)
+    }
+
+    pub(super) fn number(&self, name: &str) -> Result<Option<u64>, Refusal> {
+        let text = Some(self.option(name)).filter(|text| !text.is_empty());
+        text.map(str::parse).transpose().map_err(|_| status::failure(400, format!("{name} must be a number")))
+    }
+
+    pub(super) fn is_dry_run(&self) -> bool {
+        !self.option("dryRun").is_empty()
+    }
+
+    pub(super) fn is_status(&self) -> bool {
+        self.call.subresource.is_some()
+    }
+
+    pub(super) fn content_type(&self) -> &str {
+        self.header(header::CONTENT_TYPE).split(';').next().unwrap_or_default()
+    }
+
+    pub(super) fn manager(&self) -> &str {
+        let from_agent = self.header(header::USER_AGENT).split('/').next().unwrap_or_default();
+        [self.option("fieldManager"), from_agent]
+            .into_iter()
+            .find(|name| !name.is_empty())
+            .unwrap_or("unknown")
+    }
+
+    pub(super) fn wants_metadata_only(&self) -> bool {
+        self.header(header::ACCEPT).contains("as=PartialObjectMetadata")
+    }
+
+    pub(super) fn json(&self) -> Result<Value, Refusal> {
+        serde_json::from_slice(&self.body)
+            .map_err(|error| status::failure(400, format!("the body is not JSON: {error}")))
+    }
+
+    pub(super) fn check_options(&self) -> Result<(), Refusal> {
+        let accept = self.header(header::ACCEPT);
+        if accept.contains("as=Table")
+            || !(accept.is_empty() || accept.contains("json") || accept.contains("*/*"))
+        {
+            Err(status::unsupported(format!("answers as {accept}")))
+        } else if self.call.verb != Verb::Patch && !matches!(self.content_type(), "" | "application/json") {
+            Err(status::unsupported(format!("bodies of type {}", self.content_type())))
+        } else if !self.option("sendInitialEvents").is_empty() {
+            Err(status::unsupported("streaming lists"))
+        } else if !matches!(self.option("dryRun"), "" | "All") {
+            Err(status::invalid_field("dryRun", "must be All"))
+        } else if !matches!(self.option("fieldValidation"), "" | "Ignore" | "Warn" | "Strict") {
+            Err(status::invalid_field("fieldValidation", "must be Ignore, Warn or Strict"))
+        } else if self.option("fieldManager").len() > 128 {
+            Err(status::invalid_field("fieldManager", "may have at most 128 bytes"))
+        } else {
+            Ok(())
+        }
+    }
+
+    fn header(&self, name: header::HeaderName) -> &str {
+        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+}

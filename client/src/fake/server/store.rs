@@ -1,0 +1,223 @@
+//! The objects and their history.
+
+use std::{
+    collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
+    sync::Arc,
+};
+
+use kube::core::ApiResource;
+use serde_json::Value;
+use tokio::sync::watch;
+
+use super::{KindSpec, Refusal, Request, Served, status};
+use crate::{
+    Verb,
+    fake::{items, text},
+};
+
+/// How many changes to each kind are kept for watches and continue tokens.
+const HISTORY: usize = 10_000;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub kind: usize,
+    /// `namespace/name`, which sorts as etcd's keys do.
+    pub path: String,
+}
+
+pub(in crate::fake) struct Store {
+    pub(super) revision: u64,
+    pub(super) tables: Vec<Table>,
+    pub(super) keys_by_uid: HashMap<String, Key>,
+    pub(super) dependents: HashMap<String, BTreeSet<Key>>,
+    /// What the garbage collector has yet to look at.
+    pub(super) dirty: VecDeque<Key>,
+}
+
+pub(super) struct Table {
+    pub spec: Arc<KindSpec>,
+    /// Indexes into the spec's versions.
+    pub served: Vec<usize>,
+    pub objects: BTreeMap<String, Arc<Value>>,
+    pub history: VecDeque<Change>,
+    /// The oldest revision from which the history is complete.
+    pub horizon: u64,
+    /// Wakes watches. Its value counts the times that they were cut.
+    pub signal: watch::Sender<u64>,
+}
+
+pub(super) struct Change {
+    pub revision: u64,
+    pub path: String,
+    pub old: Option<Arc<Value>>,
+    pub new: Option<Arc<Value>>,
+}
+
+impl Default for Store {
+    fn default() -> Self {
+        let (tables, keys_by_uid, dependents, dirty) = Default::default();
+        // 0 has a meaning of its own in requests.
+        Self { revision: 1, tables, keys_by_uid, dependents, dirty }
+    }
+}
+
+impl Store {
+    pub fn register(&mut self, spec: Arc<KindSpec>) {
+        let served = (0..spec.versions.len()).filter(|index| spec.versions[*index].is_served).collect();
+        if let Some(id) = self.find(&spec.group, &spec.plural) {
+            (self.tables[id].spec, self.tables[id].served) = (spec, served);
+        } else {
+            let (objects, history, signal) = Default::default();
+            self.tables.push(Table { spec, served, objects, history, horizon: 0, signal });
+        }
+    }
+
+    pub fn serve_only(&mut self, resource: &ApiResource, versions: &[&str]) -> Result<(), String> {
+        let id = self
+            .find(&resource.group, &resource.plural)
+            .ok_or(format!("{} is not installed", resource.kind))?;
+        let table = &mut self.tables[id];
+        let position = |name: &&str| {
+            let found = table.spec.versions.iter().position(|version| version.name == *name);
+            found.ok_or(format!("{} has no version {name:?}", resource.kind))
+        };
+        table.served = versions.iter().map(position).collect::<Result<_, _>>()?;
+        self.interrupt(resource, false);
+        Ok(())
+    }
+
+    pub fn interrupt(&mut self, resource: &ApiResource, expire: bool) {
+        let Some(id) = self.find(&resource.group, &resource.plural) else { return };
+        let table = &mut self.tables[id];
+        if expire {
+            self.revision += 1;
+            table.horizon = self.revision;
+            table.history.clear();
+        }
+        table.signal.send_modify(|cuts| *cuts += u64::from(!expire));
+    }
+
+    fn find(&self, group: &str, plural: &str) -> Option<usize> {
+        self.tables.iter().position(|table| table.spec.group == group && table.spec.plural == plural)
+    }
+
+    /// The kind and version with this `apiVersion` and `kind`, served or not.
+    pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<Served> {
+        self.tables.iter().enumerate().filter(|(_, table)| *kind == *table.spec.kind).find_map(
+            |(id, table)| {
+                let version =
+                    table.spec.versions.iter().position(|version| *api_version == *version.api_version)?;
+                Some(Served { id, spec: table.spec.clone(), version })
+            },
+        )
+    }
+
+    pub(super) fn resolve(&self, request: &Request) -> Result<Served, Refusal> {
+        let call = &request.call;
+        let Some(id) = self.find(&call.group, &call.resource) else {
+            let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
+            let advice =
+                format!("{} until `add_builtin` or `add_crd` has registered the kind", call.resource);
+            return Err(if is_builtin { status::unsupported(advice) } else { status::no_such_path() });
+        };
+        let Table { spec, served, .. } = &self.tables[id];
+        let version = served.iter().copied().find(|index| spec.versions[*index].name == request.version);
+        let kind = Served { id, spec: spec.clone(), version: version.ok_or_else(status::no_such_path)? };
+        let spans_namespaces = spec.is_namespaced && call.namespace.is_none();
+        match call.subresource.as_deref() {
+            _ if !spec.is_namespaced && call.namespace.is_some() => Err(status::no_such_path()),
+            _ if spans_namespaces && !matches!(call.verb, Verb::List | Verb::Watch) => {
+                Err(status::no_such_path())
+            }
+            Some("status") if !kind.version().has_status => {
+                Err(status::not_found(spec, call.name.as_deref().unwrap_or_default()))
+            }
+            Some(other) if other != "status" => Err(status::unsupported(format!("the subresource {other}"))),
+            _ if !request.is_routable => Err(status::failure(405, "the method is not allowed on this path")),
+            _ if spec.has_webhook && kind.version != spec.storage => {
+                Err(status::unsupported("conversion webhooks; use the storage version"))
+            }
+            _ => Ok(kind),
+        }
+    }
+
+    pub(super) fn get(&self, key: &Key) -> Option<&Arc<Value>> {
+        self.tables[key.kind].objects.get(&key.path)
+    }
+
+    /// Stores the object under a new resource version, or with `None` removes it.
+    pub(super) fn commit(&mut self, key: &Key, new: Option<Value>) {
+        self.revision += 1;
+        let new = new.map(|mut object| {
+            object["metadata"]["resourceVersion"] = self.revision.to_string().into();
+            Arc::new(object)
+        });
+        let table = &mut self.tables[key.kind];
+        let old = match &new {
+            Some(object) => table.objects.insert(key.path.clone(), object.clone()),
+            None => table.objects.remove(&key.path),
+        };
+        table.history.push_back(Change {
+            revision: self.revision,
+            path: key.path.clone(),
+            old: old.clone(),
+            new: new.clone(),
+        });
+        if table.history.len() > HISTORY {
+            table.horizon = table.history.pop_front().map_or(table.horizon, |change| change.revision);
+        }
+        table.signal.send_modify(|_| {});
+        self.reindex(key, old.as_deref(), new.as_deref());
+    }
+
+    fn reindex(&mut self, key: &Key, old: Option<&Value>, new: Option<&Value>) {
+        if let Some(old) = old {
+            self.keys_by_uid.remove(uid(old));
+            for owner in owners(old).iter().map(|owner| text(&owner["uid"])) {
+                if self.dependents.get_mut(owner).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                    self.dependents.remove(owner);
+                }
+                // It may have been waiting for this dependent to go.
+                self.dirty.extend(self.keys_by_uid.get(owner).cloned());
+            }
+            if new.is_none_or(is_deleting) {
+                self.dirty.extend(self.dependents.get(uid(old)).into_iter().flatten().cloned());
+            }
+        }
+        let Some(new) = new else { return };
+        self.keys_by_uid.insert(uid(new).into(), key.clone());
+        for owner in owners(new) {
+            self.dependents.entry(text(&owner["uid"]).into()).or_default().insert(key.clone());
+        }
+        self.dirty.push_back(key.clone());
+    }
+}
+
+impl Table {
+    /// The changes after a revision, or 410 if they are no longer all known.
+    pub fn changes_after(&self, revision: u64) -> Result<impl DoubleEndedIterator<Item = &Change>, Refusal> {
+        if revision < self.horizon {
+            return Err(status::failure(
+                410,
+                format!("too old resource version: {revision} ({})", self.horizon),
+            ));
+        }
+        Ok(self.history.range(self.history.partition_point(|change| change.revision <= revision)..))
+    }
+}
+
+pub(super) fn uid(object: &Value) -> &str {
+    text(&object["metadata"]["uid"])
+}
+
+pub(super) fn owners(object: &Value) -> &[Value] {
+    items(&object["metadata"]["ownerReferences"])
+}
+
+pub(super) fn finalizers(object: &Value) -> &[Value] {
+    items(&object["metadata"]["finalizers"])
+}
+
+pub(super) fn is_deleting(object: &Value) -> bool {
+    !object["metadata"]["deletionTimestamp"].is_null()
+}

@@ -1,0 +1,135 @@
+//! Watching, as a cursor over a kind's history.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::Bytes;
+use futures::stream;
+use http_body::Frame;
+use http_body_util::{BodyExt, StreamBody};
+use parking_lot::Mutex;
+use serde_json::{Value, json};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep_until},
+};
+use tower::BoxError;
+
+use super::{Context, Refusal, Response, Served, Store, selector::Selection, status, store::Change};
+
+const BOOKMARK_INTERVAL: Duration = Duration::from_mins(1);
+const LONGEST_WATCH: Duration = Duration::from_hours(24 * 365);
+
+pub(super) fn start(
+    shared: &Arc<Mutex<Store>>,
+    store: &Store,
+    context: &Context,
+) -> Result<Response, Refusal> {
+    let (request, table) = (context.request, &store.tables[context.kind.id]);
+    let from = request.number("resourceVersion")?.filter(|revision| *revision > 0);
+    let seconds = request.number("timeoutSeconds")?.filter(|seconds| *seconds > 0).unwrap_or(1800);
+    let mut watch = Watch {
+        store: shared.clone(),
+        kind: context.kind.clone(),
+        selection: Selection::of(context)?,
+        is_metadata_only: request.wants_metadata_only(),
+        revision: from.unwrap_or(store.revision),
+        cuts: *table.signal.borrow(),
+        signal: table.signal.subscribe(),
+        end: Instant::now() + Duration::from_secs(seconds).min(LONGEST_WATCH),
+        next_bookmark: (request.option("allowWatchBookmarks") == "true")
+            .then(|| Instant::now() + BOOKMARK_INTERVAL),
+        unsent: String::new(),
+        has_expired: false,
+    };
+    for (path, object) in table.objects.iter().filter(|_| from.is_none()) {
+        watch.add(&Change {
+            revision: store.revision,
+            path: path.clone(),
+            old: None,
+            new: Some(object.clone()),
+        });
+    }
+    let frames = stream::try_unfold(watch, async |mut watch| {
+        Ok::<_, BoxError>(watch.next().await?.map(|lines| (Frame::data(Bytes::from(lines)), watch)))
+    });
+    Ok(super::respond(200, StreamBody::new(frames).boxed_unsync()))
+}
+
+struct Watch {
+    store: Arc<Mutex<Store>>,
+    kind: Served,
+    selection: Selection,
+    is_metadata_only: bool,
+    revision: u64,
+    cuts: u64,
+    signal: watch::Receiver<u64>,
+    end: Instant,
+    next_bookmark: Option<Instant>,
+    unsent: String,
+    has_expired: bool,
+}
+
+impl Watch {
+    async fn next(&mut self) -> Result<Option<String>, BoxError> {
+        loop {
+            if *self.signal.borrow_and_update() != self.cuts {
+                return Err(super::broken_connection());
+            } else if !self.has_expired {
+                self.catch_up();
+            }
+            if !self.unsent.is_empty() {
+                return Ok(Some(std::mem::take(&mut self.unsent)));
+            } else if self.has_expired || Instant::now() >= self.end {
+                return Ok(None);
+            }
+            tokio::select! {
+                _ = self.signal.changed() => {}
+                () = sleep_until(self.next_bookmark.map_or(self.end, |bookmark| bookmark.min(self.end))) => {}
+            }
+        }
+    }
+
+    fn catch_up(&mut self) {
+        let store = self.store.clone();
+        let store = store.lock();
+        match store.tables[self.kind.id].changes_after(self.revision) {
+            Ok(changes) => changes.for_each(|change| self.add(change)),
+            Err(expired) => {
+                self.has_expired = true;
+                return self.push("ERROR", &status::to_json(&expired));
+            }
+        }
+        self.revision = self.revision.max(store.revision);
+        if self.next_bookmark.is_some_and(|due| Instant::now() >= due.min(self.end)) {
+            self.next_bookmark =
+                Some(Instant::now() + BOOKMARK_INTERVAL).filter(|_| Instant::now() < self.end);
+            let (api_version, metadata) =
+                (&self.kind.version().api_version, json!({ "resourceVersion": self.revision.to_string() }));
+            self.push(
+                "BOOKMARK",
+                &json!({ "apiVersion": api_version, "kind": self.kind.spec.kind, "metadata": metadata }),
+            );
+        }
+    }
+
+    fn add(&mut self, change: &Change) {
+        let selected = |object: &&Arc<Value>| {
+            change.path.starts_with(&self.selection.prefix) && self.selection.matches(object)
+        };
+        let (type_, mut object) =
+            match (change.old.as_ref().filter(selected), change.new.as_ref().filter(selected)) {
+                (None, None) => return,
+                (None, Some(new)) => ("ADDED", self.kind.present(new)),
+                (Some(_), Some(new)) => ("MODIFIED", self.kind.present(new)),
+                (Some(old), None) => ("DELETED", self.kind.present(old)),
+            };
+        if type_ == "DELETED" {
+            object["metadata"]["resourceVersion"] = change.revision.to_string().into();
+        }
+        self.push(type_, &if self.is_metadata_only { super::metadata_only(&object, false) } else { object });
+    }
+
+    fn push(&mut self, type_: &str, object: &Value) {
+        self.unsent += &format!("{{\"type\":\"{type_}\",\"object\":{object}}}\n");
+    }
+}

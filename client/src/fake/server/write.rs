@@ -1,0 +1,247 @@
+//! Creating and updating.
+
+use provreq_api::validation::{FaultKind, Faults};
+use serde_json::{Value, json};
+
+use super::{
+    Context, Refusal, Served, Store, status,
+    store::{finalizers, is_deleting, uid},
+};
+use crate::fake::{
+    self,
+    fields::{self, Shape, Writer},
+    set, text,
+};
+
+pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
+    let mut object = context.decode(context.request.json()?, 400)?;
+    fields::track_update(&context.writer(), None, &mut object);
+    insert(store, context, object)
+}
+
+pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
+    let mut object = context.decode(context.request.json()?, 400)?;
+    let live = context.live(store);
+    if !uid(&object).is_empty() && uid(&object) != live.as_ref().map_or("", uid) {
+        return Err(status::conflict(&context.kind.spec, context.name(), "the uid precondition failed"));
+    }
+    let live = live?;
+    fields::track_update(&context.writer(), Some(&live), &mut object);
+    update(store, context, &live, object)
+}
+
+/// Stores a new, decoded object.
+pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Result<Value, Refusal> {
+    let kind = &context.kind;
+    let mut object = admit(kind, object)?;
+    if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
+        return Err(status::unclassified("resourceVersion should not be set on objects to be created"));
+    }
+    let key = free_key(store, kind, &object)?;
+    object = kind.to_stored(object);
+    if context.request.is_dry_run() {
+        return Ok(kind.present(&object));
+    }
+    store.commit(&key, Some(object));
+    Ok(store.get(&key).map(|stored| kind.present(stored)).unwrap_or_default())
+}
+
+/// Replaces `live` with a decoded object.
+pub(super) fn update(
+    store: &mut Store,
+    context: &Context,
+    live: &Value,
+    mut object: Value,
+) -> Result<Value, Refusal> {
+    let (kind, name) = (&context.kind, context.name());
+    match text(&object["metadata"]["resourceVersion"]) {
+        "" if kind.is_builtin() => {}
+        "" => {
+            return Err(status::invalid_field("metadata.resourceVersion", "must be specified for an update"));
+        }
+        version if live["metadata"]["resourceVersion"] == version => {}
+        _ => {
+            return Err(status::conflict(
+                &kind.spec,
+                name,
+                "the object has been modified; read it again and retry",
+            ));
+        }
+    }
+    let managed_fields = object["metadata"]["managedFields"].clone();
+    object = match (&kind.version().validator, context.request.is_status()) {
+        (Some(validator), true) => judge(kind, name, validator.update_status(object, live))?,
+        (Some(validator), false) => judge(kind, name, validator.update(object, live))?,
+        (None, true) => with_status(live.clone(), &object),
+        (None, false) if kind.version().has_status => with_status(object, live),
+        (None, false) => object,
+    };
+    let metadata = &mut object["metadata"];
+    set(metadata, "managedFields", managed_fields);
+    for field in [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+    ] {
+        set(metadata, field, live["metadata"][field].clone());
+    }
+    let mut fields = object.as_object().into_iter().chain(live.as_object()).flatten().map(|(name, _)| name);
+    if !context.request.is_status()
+        && fields.any(|field| field != "metadata" && object.get(field) != live.get(field))
+    {
+        bump_generation(&mut object);
+    }
+
+    let (key, stored) = (kind.key(context.namespace(), name), kind.to_stored(object));
+    if context.request.is_dry_run() || (is_deleting(live) && finalizers(&stored).is_empty()) {
+        if !context.request.is_dry_run() {
+            store.commit(&key, None);
+        }
+        return Ok(kind.present(&stored));
+    }
+    if store.get(&key).is_none_or(|old| **old != stored) {
+        store.commit(&key, Some(stored));
+    }
+    context.live(store)
+}
+
+/// Adds an object as it is, status included.
+pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refusal> {
+    let kind = store.by_type(&given["apiVersion"], &given["kind"]).ok_or_else(|| {
+        let (api_version, kind) = (text(&given["apiVersion"]), text(&given["kind"]));
+        status::unsupported(format!(
+            "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
+        ))
+    })?;
+    if kind.spec.has_webhook && kind.version != kind.spec.storage {
+        return Err(status::unsupported("conversion webhooks; use the storage version"));
+    }
+    let mut object = given.clone();
+    if kind.spec.is_namespaced && text(&given["metadata"]["namespace"]).is_empty() {
+        set(&mut object["metadata"], "namespace", "default".into());
+    }
+    object = admit(&kind, object)?;
+    if kind.version().has_status && !given["status"].is_null() {
+        let with_status = with_status(object.clone(), &given);
+        object = match &kind.version().validator {
+            Some(validator) => {
+                judge(&kind, text(&given["metadata"]["name"]), validator.update_status(with_status, &object))?
+            }
+            None => with_status,
+        };
+    }
+    for field in ["uid", "generation", "creationTimestamp", "deletionTimestamp"] {
+        given["metadata"]
+            .get(field)
+            .filter(|value| !value.is_null())
+            .inspect(|&value| object["metadata"][field] = value.clone());
+    }
+    let key = free_key(store, &kind, &object)?;
+    store.commit(&key, Some(kind.to_stored(object)));
+    // Its owner may be seeded next, or be left out of the test.
+    store.dirty.clear();
+    Ok(())
+}
+
+pub(super) fn bump_generation(object: &mut Value) {
+    object["metadata"]["generation"] =
+        object["metadata"]["generation"].as_i64().unwrap_or(0).saturating_add(1).into();
+}
+
+/// Validates a new object, and fills in what the server generates.
+fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
+    const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
+    let prefix = text(&object["metadata"]["generateName"]);
+    if text(&object["metadata"]["name"]).is_empty() && !prefix.is_empty() {
+        let suffix: String = (0..5).map(|_| char::from(LETTERS[fastrand::usize(..LETTERS.len())])).collect();
+        object["metadata"]["name"] = format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(58)]).into();
+    }
+    let name = text(&object["metadata"]["name"]).to_owned();
+    object = match &kind.version().validator {
+        Some(validator) => judge(kind, &name, validator.create(object))?,
+        None if name.is_empty() => {
+            return Err(status::invalid_field("metadata.name", "name or generateName is required"));
+        }
+        None if kind.version().has_status => with_status(object, &json!({ "status": {} })),
+        None => object,
+    };
+    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
+    let metadata = &mut object["metadata"];
+    set(metadata, "uid", [8, 4, 4, 4, 12].map(hex).join("-").into());
+    set(metadata, "creationTimestamp", json!(fake::now()));
+    set(metadata, "generation", 1.into());
+    for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+        set(metadata, field, Value::Null);
+    }
+    Ok(object)
+}
+
+fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<super::store::Key, Refusal> {
+    let name = text(&object["metadata"]["name"]);
+    let key = kind.key(text(&object["metadata"]["namespace"]), name);
+    if store.get(&key).is_some() { Err(status::already_exists(&kind.spec, name)) } else { Ok(key) }
+}
+
+fn judge(kind: &Served, name: &str, verdict: Result<Value, Faults>) -> Result<Value, Refusal> {
+    verdict.map_err(|faults| status::from_faults(&kind.spec, name, &faults))
+}
+
+fn with_status(mut object: Value, from: &Value) -> Value {
+    set(&mut object, "status", from["status"].clone());
+    object
+}
+
+impl Context<'_> {
+    pub(super) fn writer(&self) -> Writer<'_> {
+        let version = self.kind.version();
+        Writer {
+            manager: self.request.manager(),
+            api_version: &version.api_version,
+            is_status: self.request.is_status(),
+            has_status: version.has_status,
+            shape: Shape::of(&version.schema),
+        }
+    }
+
+    /// Prunes and defaults an object that was sent or patched. `code` is the answer if that fails.
+    pub(super) fn decode(&mut self, mut object: Value, code: u16) -> Result<Value, Refusal> {
+        let kind = self.kind.clone();
+        let faults = kind.version().validator.as_ref().map(|v| v.normalize(&mut object)).unwrap_or_default();
+        for fault in faults {
+            match self.request.option("fieldValidation") {
+                option if option == "Strict" || fault.kind != FaultKind::UnknownField => {
+                    return Err(status::failure(
+                        code,
+                        format!("cannot decode the {}: {fault}", kind.spec.kind),
+                    ));
+                }
+                "Ignore" => {}
+                _ => self.warnings.push(format!("unknown field {:?}", fault.path)),
+            }
+        }
+        self.locate(object)
+    }
+
+    /// Checks that the object is the one that the URL names, and fills in its namespace.
+    pub(super) fn locate(&self, mut object: Value) -> Result<Value, Refusal> {
+        let metadata = object.get_mut("metadata").filter(|metadata| metadata.is_object());
+        let Some(metadata) = metadata else {
+            return Err(status::invalid_field("metadata.name", "name or generateName is required"));
+        };
+        let namespace = text(&metadata["namespace"]);
+        if self.kind.spec.is_namespaced && !namespace.is_empty() && namespace != self.namespace() {
+            return Err(status::failure(
+                400,
+                "the namespace of the object does not match the namespace of the request",
+            ));
+        } else if text(&metadata["name"]) != self.name() {
+            return Err(status::failure(400, "the name of the object does not match the name in the URL"));
+        }
+        set(metadata, "namespace", self.request.call.namespace.clone().into());
+        object["kind"] = self.kind.spec.kind.as_str().into();
+        Ok(object)
+    }
+}

@@ -1,0 +1,167 @@
+//! The objects, their indexes and their subscribers, which change together under one lock.
+
+use std::{
+    any::TypeId,
+    collections::{BTreeMap, HashMap},
+    sync::{Arc, Weak},
+};
+
+use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
+
+use super::{
+    Event, Undecodable,
+    events::{Queue, transition},
+    index::{Index, IndexTable},
+};
+use crate::Object;
+
+/// `namespace/name`, so that a namespace is a range.
+pub(super) type Key = Arc<str>;
+
+pub(super) fn key(namespace: &str, name: &str) -> Key {
+    [namespace, name].join("/").into()
+}
+
+pub(super) fn key_of<K: Object>(object: &K) -> Key {
+    let meta = object.meta();
+    key(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
+}
+
+pub(super) struct Cache<K>(RwLock<State<K>>);
+
+pub(super) struct State<K> {
+    pub objects: BTreeMap<Key, Arc<K>>,
+    pub undecodable: BTreeMap<Key, Undecodable>,
+    indexes: HashMap<TypeId, IndexTable<K>>,
+    /// `None` once the informer has stopped.
+    subscribers: Option<Vec<Subscriber<K>>>,
+}
+
+struct Subscriber<K> {
+    only: Option<Key>,
+    queue: Weak<Queue<K>>,
+}
+
+impl<K> Default for Cache<K> {
+    fn default() -> Self {
+        let (objects, undecodable, indexes) = Default::default();
+        Self(RwLock::new(State { objects, undecodable, indexes, subscribers: Some(Vec::new()) }))
+    }
+}
+
+impl<K> Cache<K> {
+    pub fn read(&self) -> RwLockReadGuard<'_, State<K>> {
+        self.0.read()
+    }
+
+    pub fn close(&self) {
+        let subscribers = self.0.write().subscribers.take();
+        subscribers
+            .into_iter()
+            .flatten()
+            .filter_map(|subscriber| subscriber.queue.upgrade())
+            .for_each(|q| q.close());
+    }
+}
+
+impl<K: Object> Cache<K> {
+    /// The cached copy if it is the same revision, so that a relist does not hold everything twice.
+    pub fn share(&self, object: K) -> Arc<K> {
+        let state = self.read();
+        let cached = if state.objects.is_empty() { None } else { state.objects.get(&key_of(&object)) };
+        let revision = |object: &K| (object.meta().uid.clone(), object.meta().resource_version.clone());
+        match cached {
+            Some(cached) if revision(cached) == revision(&object) => cached.clone(),
+            _ => Arc::new(object),
+        }
+    }
+
+    /// Makes the cache hold exactly these objects.
+    pub fn replace(&self, listed: Vec<Result<Arc<K>, Undecodable>>) {
+        let mut state = self.0.write();
+        let mut vanished = state.objects.clone();
+        state.undecodable.clear();
+        for object in listed {
+            vanished.remove(&state.put(object));
+        }
+        for (key, last) in vanished {
+            state.remove(&key, Some(last));
+        }
+    }
+
+    pub fn put(&self, object: Result<Arc<K>, Undecodable>) {
+        self.0.write().put(object);
+    }
+
+    pub fn delete(&self, object: Result<K, Undecodable>) {
+        let key = object.as_ref().map_or_else(|bad| key(&bad.namespace, &bad.name), key_of);
+        self.0.write().remove(&key, object.ok().map(Arc::new));
+    }
+
+    /// Looks up an index, which is built on first use.
+    pub fn by_index<I: Index<K>>(&self, value: &str) -> Vec<Arc<K>> {
+        if let Some(table) = self.read().indexes.get(&TypeId::of::<I>()) {
+            return table.get(value);
+        }
+        let State { objects, indexes, .. } = &mut *self.0.write();
+        indexes.entry(TypeId::of::<I>()).or_insert_with(|| IndexTable::build::<I>(objects)).get(value)
+    }
+
+    /// Sends later changes to `queue`. The guard shows the state that they follow.
+    pub fn subscribe(&self, queue: &Arc<Queue<K>>, only: Option<Key>) -> RwLockReadGuard<'_, State<K>> {
+        let mut state = self.0.write();
+        match &mut state.subscribers {
+            Some(subscribers) => {
+                subscribers.retain(|subscriber| subscriber.queue.strong_count() > 0);
+                subscribers.push(Subscriber { only, queue: Arc::downgrade(queue) });
+            }
+            None => queue.close(),
+        }
+        RwLockWriteGuard::downgrade(state)
+    }
+}
+
+impl<K: Object> State<K> {
+    fn put(&mut self, object: Result<Arc<K>, Undecodable>) -> Key {
+        let new = match object {
+            Ok(object) => object,
+            Err(bad) => {
+                tracing::warn!(
+                    bad.namespace,
+                    bad.name,
+                    bad.problem,
+                    "skipping an object that cannot be decoded"
+                );
+                // Keeping the last good revision would show a state that the server has left.
+                let key = key(&bad.namespace, &bad.name);
+                self.remove(&key, None);
+                self.undecodable.insert(key.clone(), bad);
+                return key;
+            }
+        };
+        let key = key_of(&*new);
+        self.undecodable.remove(&key);
+        let old = self.objects.insert(key.clone(), new.clone());
+        if !old.as_ref().is_some_and(|old| Arc::ptr_eq(old, &new)) {
+            self.indexes.values_mut().for_each(|table| table.update(&key, old.as_deref(), Some(&new)));
+            transition(old, new).for_each(|event| self.publish(&key, &event));
+        }
+        key
+    }
+
+    fn remove(&mut self, key: &Key, last: Option<Arc<K>>) {
+        self.undecodable.remove(key);
+        if let Some(old) = self.objects.remove(key) {
+            self.indexes.values_mut().for_each(|table| table.update(key, Some(&old), None));
+            self.publish(key, &Event::Deleted(last.unwrap_or(old)));
+        }
+    }
+
+    fn publish(&self, key: &Key, event: &Event<K>) {
+        let interested =
+            self.subscribers.iter().flatten().filter(|s| s.only.as_ref().is_none_or(|only| only == key));
+        interested
+            .filter_map(|subscriber| subscriber.queue.upgrade())
+            .for_each(|queue| queue.push(key, event.clone()));
+    }
+}

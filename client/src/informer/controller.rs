@@ -1,0 +1,47 @@
+//! Driving kube's controller from an informer.
+
+use std::fmt::Debug;
+
+use futures::{FutureExt, StreamExt, stream};
+use kube::runtime::{Controller, reflector::store::Writer, watcher};
+
+use super::{Event, Events, Informer};
+use crate::Object;
+
+impl<K: Object + Debug> Informer<K> {
+    /// A controller that reconciles this informer's objects, with no watch of its own.
+    ///
+    /// kube's controller reads its own kind from a `Store`, so that kind is held twice. Owned and
+    /// watched kinds are not: pass their informers' [`touched_objects`](Self::touched_objects).
+    ///
+    /// ```no_run
+    /// # fn example(clients: provreq_client::Clientset) {
+    /// use k8s_openapi::api::batch::v1::Job;
+    ///
+    /// let jobs = clients.connection().all_namespaces::<Job>().informer();
+    /// let requests = clients.autoscaling().all_provisioning_requests().informer();
+    /// let controller = jobs.controller().owns_shared_stream(requests.touched_objects());
+    /// # }
+    /// ```
+    pub fn controller(&self) -> Controller<K> {
+        let (informer, mut writer) = (self.clone(), Writer::<K>::default());
+        let store = writer.as_reader();
+        let triggers = async move {
+            informer.task.synced().await;
+            // The store must not report ready before it holds the first list.
+            let (cached, events) = Events::after_snapshot(&informer, None);
+            writer.apply_watcher_event(&watcher::Event::Init);
+            for object in &cached {
+                writer.apply_watcher_event(&watcher::Event::InitApply(K::clone(object)));
+            }
+            writer.apply_watcher_event(&watcher::Event::InitDone);
+            stream::iter(cached).chain(events.filter_map(move |event| {
+                let (object, is_deleted) = (event.object().clone(), matches!(event, Event::Deleted(_)));
+                let change = if is_deleted { watcher::Event::Delete } else { watcher::Event::Apply };
+                writer.apply_watcher_event(&change(K::clone(&object)));
+                std::future::ready((!is_deleted).then_some(object))
+            }))
+        };
+        Controller::for_shared_stream(triggers.flatten_stream(), store)
+    }
+}

@@ -1,0 +1,168 @@
+//! Decoding lists and watch events one object at a time, as the bytes come in.
+
+use std::ops::Range;
+
+use kube::core::Status;
+use serde::{Deserialize, de::DeserializeOwned};
+
+use super::scan;
+use crate::{Call, Error, Object, transport::Reply};
+
+/// An object on the server that does not fit the Rust type.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Undecodable {
+    /// Its namespace. Empty for a cluster-scoped kind.
+    pub namespace: String,
+    /// Its name.
+    pub name: String,
+    /// What does not fit.
+    pub problem: String,
+}
+
+pub(super) enum WatchLine<K> {
+    Put(Result<K, Undecodable>),
+    Delete(Result<K, Undecodable>),
+    Bookmark,
+}
+
+/// The little that is needed of an object, a list or a bookmark.
+#[derive(Deserialize)]
+struct Outline {
+    metadata: Identity,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Identity {
+    namespace: String,
+    name: String,
+    resource_version: Option<String>,
+}
+
+impl Identity {
+    fn undecodable(self, error: &serde_json::Error) -> Undecodable {
+        Undecodable { namespace: self.namespace, name: self.name, problem: error.to_string() }
+    }
+}
+
+#[derive(Deserialize)]
+struct EventType<'a> {
+    r#type: &'a str,
+}
+
+#[derive(Deserialize)]
+struct EventObject<T> {
+    object: T,
+}
+
+pub(super) struct Decoder {
+    keep_managed_fields: bool,
+    scratch: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn new(keep_managed_fields: bool) -> Self {
+        Self { keep_managed_fields, scratch: Vec::new() }
+    }
+
+    /// Hands over each item, and returns the list's resource version.
+    pub async fn list<K: Object>(
+        &mut self,
+        mut reply: Reply,
+        mut on_item: impl FnMut(Result<K, Undecodable>),
+    ) -> Result<String, Error> {
+        // `buffer[..envelope]` is the list up to its first item. Items are taken out from behind that,
+        // so what is left at the end is the list with no items, and parses only if it is complete.
+        let (mut buffer, mut envelope, mut wanted) = (Vec::new(), None, 0);
+        loop {
+            let chunk = reply.chunk().await?;
+            buffer.extend_from_slice(chunk.as_deref().unwrap_or_default());
+            if buffer.len() >= wanted || chunk.is_none() {
+                envelope = envelope.or_else(|| scan::items_start(&buffer));
+                if let Some(start) = envelope {
+                    let taken =
+                        self.items(&buffer[start..], &mut on_item).map_err(|e| reply.call.undecodable(e))?;
+                    buffer.drain(start..start + taken);
+                }
+                // A partial item is scanned again from its start. Doubling keeps that linear.
+                wanted = (2 * buffer.len()).max(64 * 1024);
+            }
+            if chunk.is_none() {
+                let list: Outline = parse(&buffer).map_err(|error| reply.call.undecodable(error))?;
+                let missing = || reply.call.undecodable(serde::de::Error::missing_field("resourceVersion"));
+                return list.metadata.resource_version.ok_or_else(missing);
+            }
+        }
+    }
+
+    /// Decodes the whole items that `bytes` starts with, and returns how many bytes they took.
+    fn items<K: Object>(
+        &mut self,
+        bytes: &[u8],
+        on_item: &mut impl FnMut(Result<K, Undecodable>),
+    ) -> serde_json::Result<usize> {
+        let mut taken = 0;
+        loop {
+            taken +=
+                bytes[taken..].iter().take_while(|byte| **byte == b',' || byte.is_ascii_whitespace()).count();
+            let rest = Some(&bytes[taken..]).filter(|rest| rest.starts_with(b"{"));
+            let Some(extent) = rest.and_then(|rest| scan::object(rest, &["metadata", "managedFields"]))
+            else {
+                return Ok(taken);
+            };
+            let json = self.without(&bytes[taken..taken + extent.end], extent.found);
+            on_item(match parse(json) {
+                Ok(object) => Ok(object),
+                Err(error) => Err(parse::<Outline>(json)?.metadata.undecodable(&error)),
+            });
+            taken += extent.end;
+        }
+    }
+
+    /// One event, and the resource version that it brings the watch to.
+    pub fn watch_line<K: Object>(
+        &mut self,
+        line: &[u8],
+        call: &Call,
+    ) -> Result<(Option<String>, WatchLine<K>), Error> {
+        let managed_fields =
+            scan::object(line, &["object", "metadata", "managedFields"]).and_then(|e| e.found);
+        let json = self.without(line, managed_fields);
+        let malformed = |error| call.undecodable(error);
+        let identity =
+            || parse::<EventObject<Outline>>(json).map(|event| event.object.metadata).map_err(malformed);
+        let wrap = match serde_json::from_slice::<EventType>(json).map_err(malformed)?.r#type {
+            "ADDED" | "MODIFIED" => WatchLine::Put,
+            "DELETED" => WatchLine::Delete,
+            "ERROR" => {
+                let status: EventObject<Status> = parse(json).map_err(malformed)?;
+                return Err(Error::from_status(call.clone(), status.object));
+            }
+            _ => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
+        };
+        Ok(match parse::<EventObject<K>>(json) {
+            Ok(EventObject { object }) => (object.meta().resource_version.clone(), wrap(Ok(object))),
+            Err(error) => {
+                let mut identity = identity()?;
+                (identity.resource_version.take(), wrap(Err(identity.undecodable(&error))))
+            }
+        })
+    }
+
+    /// managedFields are often half of an object and the slowest part to build, so they become `null`
+    /// before serde sees them.
+    fn without<'a>(&'a mut self, json: &'a [u8], managed_fields: Option<Range<usize>>) -> &'a [u8] {
+        let Some(range) = managed_fields.filter(|_| !self.keep_managed_fields) else { return json };
+        self.scratch.clear();
+        for part in [&json[..range.start], b"null", &json[range.end..]] {
+            self.scratch.extend_from_slice(part);
+        }
+        &self.scratch
+    }
+}
+
+/// Checking the UTF-8 once is quicker than serde_json's check of each string.
+fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
+    str::from_utf8(json).map_or_else(|_| serde_json::from_slice(json), serde_json::from_str)
+}

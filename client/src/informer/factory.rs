@@ -1,0 +1,123 @@
+//! Sharing informers, and their lifetime.
+
+use std::{
+    any::{Any, TypeId},
+    collections::HashMap,
+    fmt,
+    sync::{Arc, Weak},
+    time::Duration,
+};
+
+use futures::future;
+use parking_lot::Mutex;
+use tokio::{sync::watch, task::AbortHandle, time::timeout};
+
+use super::{Cache, Informer, InformerConfig, reflector::Reflector};
+use crate::{Error, Object, transport::Endpoint};
+
+/// The running informers of a connection: one for each kind, scope and [`InformerConfig`].
+///
+/// Start or join one with [`TypedClient::informer`](crate::TypedClient::informer).
+#[derive(Clone)]
+pub struct InformerFactory(Arc<Mutex<HashMap<Identity, Running>>>);
+
+#[derive(PartialEq, Eq, Hash)]
+struct Identity {
+    kind: TypeId,
+    namespace: Option<String>,
+    versions: &'static [&'static str],
+    config: InformerConfig,
+}
+
+struct Running {
+    cache: Weak<dyn Any + Send + Sync>,
+    task: Weak<Task>,
+}
+
+impl InformerFactory {
+    pub(crate) fn new() -> Self {
+        Self(Arc::default())
+    }
+
+    /// Waits until every running informer has synced.
+    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+        let tasks: Vec<_> = self.0.lock().values().filter_map(|running| running.task.upgrade()).collect();
+        future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(deadline))).await.map(drop)
+    }
+
+    /// Stops every running informer and waits until its watch is closed. Event streams end once they
+    /// are drained, and listers keep what they last saw.
+    pub async fn shutdown(&self) {
+        let tasks: Vec<_> = self.0.lock().drain().filter_map(|(_, running)| running.task.upgrade()).collect();
+        tasks.iter().for_each(|task| task.abort.abort());
+        for task in tasks {
+            let mut health = task.health.clone();
+            while health.changed().await.is_ok() {}
+        }
+    }
+
+    pub(super) fn get_or_start<K: Object>(&self, endpoint: &Endpoint, config: InformerConfig) -> Informer<K> {
+        let (namespace, versions) = (endpoint.namespace.clone(), endpoint.candidates);
+        let identity = Identity { kind: TypeId::of::<K>(), namespace, versions, config: config.clone() };
+        let mut all = self.0.lock();
+        if let Some(running) = all.get(&identity)
+            && let Some(task) = running.task.upgrade().filter(|task| !task.abort.is_finished())
+            && let Some(cache) = running.cache.upgrade().and_then(|cache| cache.downcast().ok())
+        {
+            return Informer { cache, task };
+        }
+        all.retain(|_, running| running.task.strong_count() > 0);
+
+        let cache = Arc::new(Cache::default());
+        let (report, health) = watch::channel(Health::default());
+        let reflector =
+            Reflector { endpoint: endpoint.clone(), config, cache: cache.clone(), health: report };
+        let abort = tokio::spawn(reflector.run()).abort_handle();
+        let task = Arc::new(Task { resource: endpoint.crd_name(), health, abort });
+        all.insert(identity, Running { cache: Arc::downgrade(&cache) as _, task: Arc::downgrade(&task) });
+        Informer { cache, task }
+    }
+}
+
+impl fmt::Debug for InformerFactory {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("InformerFactory").finish_non_exhaustive()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Health {
+    pub has_synced: bool,
+    pub error: Option<Arc<Error>>,
+}
+
+/// A reflector's task, which stops when this is dropped.
+pub(super) struct Task {
+    pub resource: String,
+    pub health: watch::Receiver<Health>,
+    abort: AbortHandle,
+}
+
+impl Task {
+    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+        match timeout(deadline, self.synced()).await {
+            Ok(true) => Ok(()),
+            _ => Err(self.not_synced()),
+        }
+    }
+
+    /// False if the informer stops first.
+    pub async fn synced(&self) -> bool {
+        self.health.clone().wait_for(|health| health.has_synced).await.is_ok()
+    }
+
+    pub fn not_synced(&self) -> Error {
+        Error::NotSynced { resource: self.resource.clone(), source: self.health.borrow().error.clone() }
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.abort.abort();
+    }
+}

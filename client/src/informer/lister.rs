@@ -1,0 +1,68 @@
+//! Reading a cache.
+
+use std::sync::Arc;
+
+use kube::{
+    ResourceExt,
+    core::{Selector, SelectorExt},
+};
+
+use super::{Index, Informer, cache::key, index::ByOwner};
+use crate::Object;
+
+/// Reads an informer's cache, which is empty until the informer has synced.
+///
+/// Results are in order of `namespace/name`. A lister keeps its informer running.
+#[derive(Clone, Debug)]
+pub struct Lister<K>(pub(super) Informer<K>);
+
+impl<K: Object> Lister<K> {
+    /// One object. `namespace` is empty for a cluster-scoped kind.
+    pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
+        self.0.cache.read().objects.get(&key(namespace, name)).cloned()
+    }
+
+    /// All objects.
+    pub fn list(&self) -> Vec<Arc<K>> {
+        self.0.cache.read().objects.values().cloned().collect()
+    }
+
+    /// The objects in one namespace.
+    pub fn by_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
+        let (prefix, state) = (key(namespace, ""), self.0.cache.read());
+        let within = state.objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
+        within.map(|(_, object)| object.clone()).collect()
+    }
+
+    /// The objects whose labels match. This scans the cache.
+    pub fn by_labels(&self, selector: &Selector) -> Vec<Arc<K>> {
+        self.0
+            .cache
+            .read()
+            .objects
+            .values()
+            .filter(|object| selector.matches(object.labels()))
+            .cloned()
+            .collect()
+    }
+
+    /// The objects that have an owner with this uid.
+    pub fn by_owner(&self, uid: &str) -> Vec<Arc<K>> {
+        self.by_index::<ByOwner>(uid)
+    }
+
+    /// The objects for which the [`Index`] gives this value.
+    pub fn by_index<I: Index<K>>(&self, value: &str) -> Vec<Arc<K>> {
+        self.0.cache.by_index::<I>(value)
+    }
+
+    /// How many objects there are.
+    pub fn len(&self) -> usize {
+        self.0.cache.read().objects.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+}

@@ -1,0 +1,141 @@
+//! Caches that follow the server, with indexes and old-and-new events.
+//!
+//! ```no_run
+//! # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::Error> {
+//! use std::time::Duration;
+//! use futures::StreamExt;
+//! use provreq_client::{api::classes, informer::{ByClass, Event}};
+//!
+//! let informer = clients.autoscaling().all_provisioning_requests().informer();
+//! informer.wait_for_sync(Duration::from_secs(30)).await?;
+//! let checks = informer.lister().by_index::<ByClass>(classes::CHECK_CAPACITY);
+//!
+//! let mut events = informer.events();
+//! while let Some(event) = events.next().await {
+//!     if let Event::Updated { old, new } = event {
+//!         println!("{} -> {}", old.phase().phase, new.phase().phase);
+//!     }
+//! }
+//! # Ok(()) }
+//! ```
+
+mod cache;
+mod config;
+#[cfg(feature = "unstable-runtime")]
+mod controller;
+mod decode;
+mod events;
+mod factory;
+mod index;
+mod lister;
+mod reflector;
+mod scan;
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use cache::Cache;
+pub use config::InformerConfig;
+pub use decode::Undecodable;
+pub use events::{Event, Events};
+pub use factory::InformerFactory;
+use factory::Task;
+use futures::{Stream, StreamExt, stream};
+pub use index::{ByClass, ByPodTemplate, Index};
+pub use lister::Lister;
+
+use crate::{Error, Object, TypedClient};
+
+impl<K: Object, S> TypedClient<K, S> {
+    /// The informer for this client's objects. It starts now unless the connection already has it.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn informer(&self) -> Informer<K> {
+        self.informer_with(InformerConfig::default())
+    }
+
+    /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch.
+    pub fn informer_with(&self, config: InformerConfig) -> Informer<K> {
+        self.endpoint.connection.informers().get_or_start(&self.endpoint, config)
+    }
+}
+
+/// One watch and its cache. It runs until its last clone, lister and event stream are dropped.
+pub struct Informer<K> {
+    cache: Arc<Cache<K>>,
+    task: Arc<Task>,
+}
+
+impl<K: Object> Informer<K> {
+    /// Waits until the cache holds a complete list. The error carries the informer's latest failure.
+    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+        self.task.wait_for_sync(deadline).await
+    }
+
+    /// Whether the cache has held a complete list.
+    pub fn has_synced(&self) -> bool {
+        self.task.health.borrow().has_synced
+    }
+
+    /// The failure that the informer is recovering from, if any.
+    pub fn last_error(&self) -> Option<Arc<Error>> {
+        self.task.health.borrow().error.clone()
+    }
+
+    /// The objects that are left out of the cache because they do not fit `K`.
+    pub fn undecodable(&self) -> Vec<Undecodable> {
+        self.cache.read().undecodable.values().cloned().collect()
+    }
+
+    /// Reads the cache.
+    pub fn lister(&self) -> Lister<K> {
+        Lister(self.clone())
+    }
+
+    /// An [`Event::Added`] for each cached object, then every change.
+    pub fn events(&self) -> Events<K> {
+        Events::new(self, None)
+    }
+
+    /// As [`events`](Self::events), for one object. `namespace` is empty for a cluster-scoped kind.
+    pub fn events_for(&self, namespace: &str, name: &str) -> Events<K> {
+        Events::new(self, Some(cache::key(namespace, name)))
+    }
+
+    /// The cached object behind each event, and for an update both the old and the new one.
+    ///
+    /// This is what kube's `Controller::owns_shared_stream` and `watches_shared_stream` take.
+    pub fn touched_objects(&self) -> impl Stream<Item = Arc<K>> + Send + use<K> {
+        self.events().flat_map(|event| {
+            let (old, new) = match event {
+                Event::Added(object) | Event::Deleted(object) => (None, object),
+                Event::Updated { old, new } => (Some(old), new),
+            };
+            stream::iter(old.into_iter().chain([new]))
+        })
+    }
+
+    /// Resolves with a failure that trying again will not mend.
+    #[cfg(feature = "provision")]
+    pub(crate) async fn lasting_error(&self) -> Error {
+        let is_lasting =
+            |health: &factory::Health| health.error.as_ref().is_some_and(|error| !error.is_transient());
+        if self.task.health.clone().wait_for(is_lasting).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        self.task.not_synced()
+    }
+}
+
+impl<K> Clone for Informer<K> {
+    fn clone(&self) -> Self {
+        Self { cache: self.cache.clone(), task: self.task.clone() }
+    }
+}
+
+impl<K> fmt::Debug for Informer<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Informer").field(&self.task.resource).finish()
+    }
+}

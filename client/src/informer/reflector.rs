@@ -1,0 +1,108 @@
+//! The task that keeps a cache equal to the server.
+
+use std::{pin::pin, sync::Arc, time::Duration};
+
+use futures::TryStreamExt;
+use tokio::{sync::watch, time::Instant};
+
+use super::{
+    Cache, InformerConfig,
+    decode::{Decoder, WatchLine},
+    factory::Health,
+};
+use crate::{
+    Error, Object,
+    transport::{Backoff, Endpoint},
+};
+
+/// A watch that lasts this long shows that the server is well again.
+const HEALTHY_WATCH: Duration = Duration::from_millis(900);
+
+pub(super) struct Reflector<K> {
+    pub endpoint: Endpoint,
+    pub config: InformerConfig,
+    pub cache: Arc<Cache<K>>,
+    pub health: watch::Sender<Health>,
+}
+
+/// What to do next.
+enum Next {
+    /// List at this resource version or later, which the server can answer from its own cache.
+    List(String),
+    /// List the present state, from etcd.
+    ListLatest,
+    Watch(String),
+}
+
+impl<K: Object> Reflector<K> {
+    pub async fn run(self) {
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(30));
+        let mut next = Next::List("0".into());
+        loop {
+            let (started, was_watching) = (Instant::now(), matches!(next, Next::Watch(_)));
+            let result = match &mut next {
+                Next::List(version) => {
+                    self.list(Some(version)).await.map(|version| next = Next::Watch(version))
+                }
+                Next::ListLatest => self.list(None).await.map(|version| next = Next::Watch(version)),
+                Next::Watch(version) => self.watch(version).await,
+            };
+            let (has_failed, has_lasted) = (result.is_err(), started.elapsed() >= HEALTHY_WATCH);
+            if was_watching && has_lasted && self.health.borrow().error.is_none() {
+                backoff.reset();
+            }
+            if let Err(error) = result {
+                tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
+                // 410: that version is too old. 504: the server has not reached it.
+                let is_out_of_reach = error.is_api(410) || error.is_api(504);
+                next = match next {
+                    Next::Watch(version) if is_out_of_reach => Next::List(version),
+                    Next::List(_) if is_out_of_reach => Next::ListLatest,
+                    same => same,
+                };
+                self.health.send_modify(|health| health.error = Some(error.into()));
+            }
+            if has_failed || (was_watching && !has_lasted) {
+                backoff.wait().await;
+            }
+        }
+    }
+
+    /// The cache changes only once the whole list is in, so one that is cut off leaves no trace.
+    async fn list(&self, not_older_than: Option<&str>) -> Result<String, Error> {
+        let mut params = self.config.list_params();
+        params.resource_version = not_older_than.map(Into::into);
+        let reply = self.endpoint.list(&params).await?;
+        let mut listed = Vec::new();
+        let on_item = |item: Result<K, _>| listed.push(item.map(|object| self.cache.share(object)));
+        let version = Decoder::new(self.config.keep_managed_fields).list(reply, on_item).await?;
+        self.cache.replace(listed);
+        self.health.send_modify(|health| health.has_synced = true);
+        Ok(version)
+    }
+
+    async fn watch(&self, version: &mut String) -> Result<(), Error> {
+        let reply = self.endpoint.watch(&self.config.watch_params(), version).await?;
+        self.health.send_if_modified(|health| health.error.take().is_some());
+        let mut decoder = Decoder::new(self.config.keep_managed_fields);
+        let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
+        while let Some((reached, line)) = lines.try_next().await? {
+            match line {
+                WatchLine::Put(object) => self.cache.put(object.map(Arc::new)),
+                WatchLine::Delete(object) => self.cache.delete(object),
+                WatchLine::Bookmark => {}
+            }
+            if let Some(reached) = reached {
+                *version = reached;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// However the task ends, event streams end with it.
+impl<K> Drop for Reflector<K> {
+    fn drop(&mut self) {
+        self.cache.close();
+    }
+}

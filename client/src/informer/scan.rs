@@ -1,0 +1,95 @@
+//! Finding values in JSON that may be incomplete, without parsing it.
+//!
+//! Whatever is found here goes through serde_json afterwards, so nothing is validated.
+
+use std::ops::Range;
+
+/// Where one object lies in a buffer.
+pub(super) struct Extent {
+    pub end: usize,
+    /// The array or object at the path that was asked for.
+    pub found: Option<Range<usize>>,
+}
+
+/// The extent of the object that `bytes` starts with, or `None` if it is not all there.
+pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
+    // `matched` is how many of the open brackets, after the first, lie along the path.
+    let (mut depth, mut matched, mut start, mut found) = (0_usize, 0, 0, None);
+    for Bracket { opens, key, at } in Brackets::new(bytes) {
+        if opens {
+            if depth == matched + 1 && path.get(matched).is_some_and(|step| step.as_bytes() == key) {
+                matched += 1;
+                start = at;
+            }
+            depth += 1;
+        } else {
+            depth = depth.saturating_sub(1);
+            if depth == 0 {
+                return Some(Extent { end: at + 1, found });
+            } else if depth == matched {
+                found = if matched == path.len() { Some(start..at + 1) } else { found };
+                matched -= 1;
+            }
+        }
+    }
+    None
+}
+
+/// The position just inside a list's `"items": [`.
+pub(super) fn items_start(bytes: &[u8]) -> Option<usize> {
+    let mut depth = 0_usize;
+    Brackets::new(bytes).find_map(|Bracket { opens, key, at }| {
+        depth = if opens { depth + 1 } else { depth.saturating_sub(1) };
+        (opens && depth == 2 && key == b"items").then_some(at + 1)
+    })
+}
+
+struct Bracket<'a> {
+    opens: bool,
+    /// The last string since the previous bracket, which before a member's value is its key.
+    key: &'a [u8],
+    at: usize,
+}
+
+/// The brackets and braces outside strings.
+struct Brackets<'a> {
+    bytes: &'a [u8],
+    position: usize,
+}
+
+impl<'a> Brackets<'a> {
+    fn new(bytes: &'a [u8]) -> Self {
+        Self { bytes, position: 0 }
+    }
+}
+
+impl<'a> Iterator for Brackets<'a> {
+    type Item = Bracket<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Bracket<'a>> {
+        let (bytes, mut at, mut key) = (self.bytes, self.position, &[][..]);
+        loop {
+            match *bytes.get(at)? {
+                bracket @ (b'{' | b'[' | b'}' | b']') => {
+                    self.position = at + 1;
+                    return Some(Bracket { opens: matches!(bracket, b'{' | b'['), key, at });
+                }
+                b'"' => {
+                    let start = at + 1;
+                    at = start;
+                    loop {
+                        match *bytes.get(at)? {
+                            b'"' => break,
+                            b'\\' => at += 2,
+                            _ => at += 1,
+                        }
+                    }
+                    key = &bytes[start..at];
+                }
+                _ => {}
+            }
+            at += 1;
+        }
+    }
+}

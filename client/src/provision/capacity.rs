@@ -1,0 +1,71 @@
+//! Capacity that is ready for use.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::PodTemplateSpec;
+use provreq_api::{
+    kueue::{AttachError, Plan, PodUpdates},
+    v1::ProvisioningRequest,
+};
+
+use super::Clients;
+use crate::Error;
+
+/// The room that a workload asked for. Dropping it releases nothing.
+#[derive(Clone, Debug)]
+pub struct Capacity(Option<Box<Booking>>);
+
+#[derive(Clone, Debug)]
+struct Booking {
+    clients: Clients,
+    request: ProvisioningRequest,
+    updates: PodUpdates,
+}
+
+impl Capacity {
+    pub(super) const NOT_NEEDED: Self = Self(None);
+
+    pub(super) fn new(clients: &Clients, plan: &Plan, request: ProvisioningRequest) -> Self {
+        Self(Some(Booking { clients: clients.clone(), updates: plan.pod_updates(&request), request }.into()))
+    }
+
+    /// The provisioned request. `None` if no pod set needed one, in which case the other methods do nothing.
+    pub fn request(&self) -> Option<&ProvisioningRequest> {
+        self.0.as_ref().map(|booking| &booking.request)
+    }
+
+    /// When the booking ends. The pods have to be created before then.
+    pub fn booking_end(&self) -> Option<Timestamp> {
+        self.request()?.booking_end()
+    }
+
+    /// When GKE takes the nodes back. `None` for other classes.
+    pub fn revocation_time(&self) -> Option<Timestamp> {
+        self.request()?.revocation_time()
+    }
+
+    /// What the class reports about the capacity, such as its node pool.
+    pub fn details(&self) -> &BTreeMap<String, String> {
+        static NONE: BTreeMap<String, String> = BTreeMap::new();
+        self.request()
+            .and_then(|request| request.status.as_ref()?.provisioning_class_details.as_ref())
+            .unwrap_or(&NONE)
+    }
+
+    /// The details that the config wants for node selectors and the request lacks.
+    pub fn missing_details(&self) -> &[String] {
+        self.0.as_ref().map_or(&[], |booking| &booking.updates.missing_details)
+    }
+
+    /// Adds the annotations and node selectors to the template of the named pod set.
+    pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
+        self.0.as_ref().map_or(Ok(()), |booking| booking.updates.attach(pod_set, template))
+    }
+
+    /// Deletes the request and its templates, unless others have taken their names since.
+    pub async fn release(&self) -> Result<(), Error> {
+        let Some(booking) = &self.0 else { return Ok(()) };
+        booking.clients.release(&booking.request).await
+    }
+}

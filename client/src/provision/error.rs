@@ -1,0 +1,88 @@
+//! How asking for capacity can end without it.
+
+use std::fmt;
+
+use provreq_api::{explain::Explanation, kueue::PlanError, validation::Faults};
+
+use crate::Error;
+
+/// Why there is no capacity.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ProvisionError {
+    /// The last attempt ended without usable capacity.
+    #[error(transparent)]
+    Ended(#[from] Outcome),
+    /// The deadline passed. The request stays in the cluster.
+    #[error("timed out waiting for capacity{}", explanation.as_ref().map(|e| format!(": {e}")).unwrap_or_default())]
+    #[non_exhaustive]
+    TimedOut {
+        /// The request's state. `None` if it could not be submitted in time.
+        explanation: Option<Box<Explanation>>,
+        /// The failure that was being retried, if any.
+        source: Option<Box<Error>>,
+    },
+    /// No request can be made from the pod sets and config.
+    #[error(transparent)]
+    Plan(#[from] PlanError),
+    /// No pod set was given.
+    #[error("there is nothing to provision: add a pod set")]
+    NoPodSets,
+    /// Neither a class nor a config was given.
+    #[error("there is no provisioning class: give a class or a config")]
+    NoClass,
+    /// The owner cannot own anything in the namespace.
+    #[error("the owner {0}")]
+    BadOwner(&'static str),
+    /// The server would refuse the request. Nothing was sent.
+    #[error("the request would be invalid: {0}")]
+    Invalid(Faults),
+    /// An object with the planned name exists, and is not the planned one. It was left untouched.
+    #[error("{kind} {name} already exists and {difference}; delete it, or provision under another name")]
+    #[non_exhaustive]
+    Occupied {
+        /// The object's kind.
+        kind: &'static str,
+        /// Its namespace and name.
+        name: String,
+        /// How it differs.
+        difference: &'static str,
+    },
+    /// A call failed. If the error [is transient](Error::is_transient), the same call picks up from there.
+    #[error(transparent)]
+    Client(#[from] Error),
+}
+
+/// How an attempt ended, when no other follows it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Outcome {
+    /// The autoscaler gave up.
+    Failed(Box<Explanation>),
+    /// The booking ran out before the workload started.
+    BookingExpired(Box<Explanation>),
+    /// GKE took the nodes back.
+    Revoked(Box<Explanation>),
+    /// Somebody deleted the request. This is the namespace and name of the provision.
+    Deleted(String),
+    /// Somebody deleted the request and made another of the same name.
+    Replaced(String),
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Failed(explanation) | Self::BookingExpired(explanation) | Self::Revoked(explanation) => {
+                explanation.fmt(f)
+            }
+            Self::Deleted(name) => {
+                write!(f, "the request for {name} was deleted; provision again to start over")
+            }
+            Self::Replaced(name) => {
+                write!(f, "the request for {name} was replaced by another of the same name")
+            }
+        }
+    }
+}
+
+impl std::error::Error for Outcome {}

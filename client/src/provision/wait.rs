@@ -1,0 +1,188 @@
+//! Stepping until there is an outcome, woken by a shared watch.
+
+use std::time::Duration;
+
+use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
+use kube::ResourceExt;
+use provreq_api::{
+    conditions::{self, Phase},
+    explain::explain,
+    v1::ProvisioningRequest,
+};
+use tokio::time::{sleep, timeout};
+
+use super::{
+    Capacity, PROVISION_LABEL, Provision, ProvisionError, Workload, marks,
+    step::{RESYNC, State},
+    submit::Created,
+};
+use crate::{
+    Error, clock,
+    informer::{Event, Informer, InformerConfig},
+    transport::Backoff,
+};
+
+/// How long after the deadline the explanation may take to look for missing templates.
+const EXPLAINING: Duration = Duration::from_secs(1);
+
+/// An item of [`Provision::progress`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Progress {
+    /// The current attempt has changed.
+    Update(Update),
+    /// The current attempt has ended, and another follows after this long.
+    RetryIn(Duration),
+    /// The capacity is there. This is the last item.
+    Ready(Capacity),
+}
+
+/// The state of an attempt.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Update {
+    /// The request's name.
+    pub request: String,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// The request's phase.
+    pub phase: Phase,
+    /// The reason for the phase or, while the request waits, for what holds it up.
+    pub reason: String,
+    /// The message that goes with the reason.
+    pub message: String,
+}
+
+impl Provision {
+    /// Submits, waits by watching, and retries, until there is capacity or the deadline passes.
+    ///
+    /// Transient errors are retried, so it outlasts a restart of the server. Dropping the future leaves the
+    /// request in place, and a later call takes it up again. All waits in one namespace share one watch.
+    pub async fn wait(&self, deadline: Duration) -> Result<Capacity, ProvisionError> {
+        self.run(deadline, &mut |_| {}).await
+    }
+
+    /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
+    pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
+        let (provision, (sender, receiver)) = (self.clone(), mpsc::unbounded());
+        let work = async move {
+            // Sending fails only when the receiver is gone, and then so is this future.
+            let send = |item| drop(sender.unbounded_send(item));
+            send(provision.run(deadline, &mut |progress| send(Ok(progress))).await.map(Progress::Ready));
+        };
+        stream::select(receiver, work.into_stream().filter_map(|()| std::future::ready(None))).boxed()
+    }
+
+    async fn run(
+        &self,
+        deadline: Duration,
+        report: &mut (dyn FnMut(Progress) + Send),
+    ) -> Result<Capacity, ProvisionError> {
+        let mut waiter = Waiter { provision: self, report, followed: None, reported: None, retrying: None };
+        if let Ok(result) = timeout(deadline, waiter.drive()).await {
+            return result;
+        }
+        let mut explanation = None;
+        if let Some(request) = &waiter.followed {
+            let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
+            explanation = Some(thorough.unwrap_or_else(|_| explain(request, &[], clock::now())).into());
+        }
+        Err(ProvisionError::TimedOut { explanation, source: waiter.retrying.map(Box::new) })
+    }
+}
+
+struct Waiter<'a> {
+    provision: &'a Provision,
+    report: &'a mut (dyn FnMut(Progress) + Send),
+    followed: Option<ProvisioningRequest>,
+    reported: Option<Update>,
+    retrying: Option<Error>,
+}
+
+impl Waiter<'_> {
+    async fn drive(&mut self) -> Result<Capacity, ProvisionError> {
+        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        let (mut created, mut informer) = (Created::default(), None);
+        loop {
+            let state =
+                match self.provision.advance(Workload::Waiting, self.followed.as_ref(), &mut created).await {
+                    Err(ProvisionError::Client(error)) if error.is_transient() => {
+                        self.retrying = Some(error);
+                        backoff.wait().await;
+                        continue;
+                    }
+                    state => state?,
+                };
+            self.retrying = None;
+            match state {
+                State::Ready(capacity) => {
+                    capacity.request().into_iter().for_each(|request| self.follow(request.clone()));
+                    return Ok(capacity);
+                }
+                State::GaveUp(outcome) => return Err(outcome.into()),
+                State::BackingOff(request, left) => {
+                    self.follow(request);
+                    (self.report)(Progress::RetryIn(left));
+                    sleep(left).await;
+                }
+                State::Waiting(request) => {
+                    self.follow(request.clone());
+                    let config = InformerConfig::default().labels(PROVISION_LABEL);
+                    let informer =
+                        informer.get_or_insert_with(|| self.provision.clients.requests.informer_with(config));
+                    // A request that comes and goes while the watch is down causes no event, hence the timeout.
+                    match timeout(RESYNC, self.watch(informer, &request)).await.unwrap_or(Ok(true))? {
+                        true => backoff.reset(),
+                        false => backoff.wait().await,
+                    }
+                }
+            }
+        }
+    }
+
+    /// Reports changes until one calls for a step. False if the cache may merely be behind, or has stopped.
+    async fn watch(
+        &mut self,
+        informer: &Informer<ProvisioningRequest>,
+        request: &ProvisioningRequest,
+    ) -> Result<bool, Error> {
+        let mut events = informer.events_for(&request.namespace().unwrap_or_default(), &request.name_any());
+        loop {
+            let event = tokio::select! {
+                biased;
+                event = events.next() => event,
+                error = informer.lasting_error() => return Err(error),
+            };
+            match event {
+                Some(Event::Added(live) | Event::Updated { new: live, .. })
+                    if live.uid() == request.uid() =>
+                {
+                    self.follow((*live).clone());
+                    let is_waiting = matches!(live.phase().phase, Phase::Pending | Phase::Accepted);
+                    if !is_waiting || live.metadata.deletion_timestamp.is_some() {
+                        return Ok(true);
+                    }
+                }
+                _ => return Ok(false),
+            }
+        }
+    }
+
+    fn follow(&mut self, request: ProvisioningRequest) {
+        let detail = request.phase();
+        let obstacle = conditions::obstacle(request.conditions());
+        let (reason, message) =
+            obstacle.map_or((detail.reason, detail.message), |found| (&found.reason, &found.message));
+        let update = Update {
+            request: request.name_any(),
+            attempt: marks::attempt(&request).unwrap_or(1),
+            phase: detail.phase,
+            reason: reason.into(),
+            message: message.into(),
+        };
+        if self.reported.replace(update.clone()).as_ref() != Some(&update) {
+            (self.report)(Progress::Update(update));
+        }
+        self.followed = Some(request);
+    }
+}

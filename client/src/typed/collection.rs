@@ -1,0 +1,62 @@
+//! The verbs that need no name.
+
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use kube::api::{ListParams, ObjectList, WatchEvent, WatchParams};
+
+use super::{Object, TypedClient};
+use crate::{
+    Error, Verb,
+    transport::{Endpoint, Reply},
+};
+
+/// What kube sends when [`WatchParams::timeout`] is not set.
+const DEFAULT_WATCH_SECONDS: u32 = 290;
+
+impl<K: Object, S> TypedClient<K, S> {
+    /// Lists objects. With a limit, this is one page.
+    pub async fn list(&self, params: &ListParams) -> Result<ObjectList<K>, Error> {
+        self.endpoint.list(params).await?.json().await
+    }
+
+    /// Lists objects page by page, 500 at a time unless `params` has a limit. The stream ends after an error.
+    pub fn list_stream(&self, params: &ListParams) -> BoxStream<'static, Result<K, Error>> {
+        let first = params.clone().limit(params.limit.unwrap_or(500));
+        let pages = stream::try_unfold((self.endpoint.clone(), Some(first)), async |(endpoint, params)| {
+            let Some(params) = params else { return Ok::<_, Error>(None) };
+            let page: ObjectList<K> = endpoint.list(&params).await?.json().await?;
+            let token = page.metadata.continue_.filter(|token| !token.is_empty());
+            let next = token.map(|token| params.continue_token(&token));
+            Ok(Some((stream::iter(page.items).map(Ok), (endpoint, next))))
+        });
+        pages.try_flatten().boxed()
+    }
+
+    /// Watches from a resource version, over one connection. An event that cannot be decoded is an error,
+    /// after which the stream goes on. For a watch that reconnects, use an [informer](Self::informer).
+    pub async fn watch(
+        &self,
+        params: &WatchParams,
+        resource_version: &str,
+    ) -> Result<BoxStream<'static, Result<WatchEvent<K>, Error>>, Error> {
+        let reply = self.endpoint.watch(params, resource_version).await?;
+        Ok(reply
+            .lines(|line, call| serde_json::from_slice(line).map_err(|error| call.undecodable(error)))
+            .boxed())
+    }
+}
+
+impl Endpoint {
+    pub async fn list(&self, params: &ListParams) -> Result<Reply, Error> {
+        self.send(self.call(Verb::List, None), &|request| request.list(params)).await
+    }
+
+    pub async fn watch(&self, params: &WatchParams, resource_version: &str) -> Result<Reply, Error> {
+        let reply = self
+            .send(self.call(Verb::Watch, None), &|request| request.watch(params, resource_version))
+            .await?;
+        let seconds = params.timeout.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_WATCH_SECONDS);
+        Ok(reply.allow_silence(Duration::from_secs(seconds.into())))
+    }
+}

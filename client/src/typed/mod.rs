@@ -1,0 +1,156 @@
+//! The typed client, written once for all kinds and scopes.
+
+mod collection;
+mod modify;
+mod object;
+
+use std::{fmt, marker::PhantomData};
+
+use kube::{Api, Resource, core::ApiResource};
+use serde::{Serialize, de::DeserializeOwned};
+
+use crate::{Connection, Error, transport::Endpoint};
+
+/// A kind that is known at compile time. Every kube-derived and k8s-openapi type is one.
+pub trait Object:
+    Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+impl<K> Object for K where
+    K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
+{
+}
+
+/// Which objects a [`TypedClient`] reaches.
+pub mod scope {
+    /// Those in one namespace.
+    #[derive(Debug)]
+    pub enum Namespace {}
+    /// Those in all namespaces, where a name does not identify an object.
+    #[derive(Debug)]
+    pub enum All {}
+    /// Those of a kind without namespaces.
+    #[derive(Debug)]
+    pub enum Cluster {}
+
+    /// A scope in which a name identifies an object.
+    pub trait Named: sealed::Sealed {}
+    impl Named for Namespace {}
+    impl Named for Cluster {}
+
+    mod sealed {
+        pub trait Sealed {}
+        impl Sealed for super::Namespace {}
+        impl Sealed for super::Cluster {}
+    }
+}
+
+/// A client for the objects of a kind in one namespace.
+pub type Namespaced<K> = TypedClient<K, scope::Namespace>;
+
+/// A client that lists and watches a kind in all namespaces.
+///
+/// ```no_run
+/// # async fn example(clients: provreq_client::Clientset) {
+/// clients.autoscaling().all_provisioning_requests().in_namespace("ml").get("train").await;
+/// # }
+/// ```
+///
+/// Without a namespace there is no `get`:
+///
+/// ```compile_fail
+/// # async fn example(clients: provreq_client::Clientset) {
+/// clients.autoscaling().all_provisioning_requests().get("train").await;
+/// # }
+/// ```
+pub type AllNamespaces<K> = TypedClient<K, scope::All>;
+
+/// A client for a kind that has no namespace.
+pub type ClusterScoped<K> = TypedClient<K, scope::Cluster>;
+
+/// A client for the kind `K` in the [`scope`] `S`. Get one from a clientset or a [`Connection`].
+///
+/// ```no_run
+/// # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::Error> {
+/// let requests = clients.autoscaling().provisioning_requests("ml");
+/// for request in requests.list(&Default::default()).await? {
+///     println!("{:?} is {}", request.metadata.name, request.phase().phase);
+/// }
+/// # Ok(()) }
+/// ```
+pub struct TypedClient<K, S> {
+    pub(crate) endpoint: Endpoint,
+    marker: PhantomData<fn() -> (K, S)>,
+}
+
+impl<K: Object, S> TypedClient<K, S> {
+    pub(crate) fn new(connection: &Connection, namespace: Option<&str>) -> Self {
+        let (connection, resource) = (connection.clone(), ApiResource::erase::<K>(&()));
+        Self::at(Endpoint { connection, resource, namespace: namespace.map(Into::into), candidates: &[] })
+    }
+
+    /// Calls the first of these versions that the cluster serves, and still speaks `K` to the caller.
+    ///
+    /// All of them must have the shape of `K`. Discovery runs on first use, and again if the chosen
+    /// version goes away. A clientset's accessors without a version are made this way.
+    #[must_use]
+    pub fn negotiating(mut self, versions: &'static [&'static str]) -> Self {
+        self.endpoint.candidates = versions;
+        self
+    }
+
+    /// The `apiVersion` that this client calls, which is the one to put in an owner reference.
+    pub async fn api_version(&self) -> Result<String, Error> {
+        Ok(self.endpoint.api_version(&self.endpoint.version().await?))
+    }
+}
+
+impl<K: Object<Scope = kube::core::NamespaceResourceScope>> Namespaced<K> {
+    /// kube's own client for `K` and this namespace, with the connection's deadlines and warnings. It
+    /// does not negotiate versions.
+    pub fn api(&self) -> Result<Api<K>, Error> {
+        self.endpoint.check_namespace()?;
+        let namespace = self.endpoint.namespace.as_deref().unwrap_or_default();
+        Ok(Api::namespaced(self.endpoint.connection.wrapped_client(), namespace))
+    }
+}
+
+impl<K: Object> AllNamespaces<K> {
+    /// The same client, narrowed to one namespace.
+    pub fn in_namespace(&self, namespace: &str) -> Namespaced<K> {
+        TypedClient::at(Endpoint { namespace: Some(namespace.into()), ..self.endpoint.clone() })
+    }
+
+    /// kube's own client for `K`, with the connection's deadlines and warnings. It does not negotiate
+    /// versions.
+    pub fn api(&self) -> Api<K> {
+        Api::all(self.endpoint.connection.wrapped_client())
+    }
+}
+
+impl<K: Object> ClusterScoped<K> {
+    /// kube's own client for `K`, with the connection's deadlines and warnings. It does not negotiate
+    /// versions.
+    pub fn api(&self) -> Api<K> {
+        Api::all(self.endpoint.connection.wrapped_client())
+    }
+}
+
+impl<K, S> TypedClient<K, S> {
+    fn at(endpoint: Endpoint) -> Self {
+        Self { endpoint, marker: PhantomData }
+    }
+}
+
+impl<K, S> Clone for TypedClient<K, S> {
+    fn clone(&self) -> Self {
+        Self::at(self.endpoint.clone())
+    }
+}
+
+impl<K, S> fmt::Debug for TypedClient<K, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TypedClient").field(&self.endpoint).finish()
+    }
+}

@@ -1,0 +1,132 @@
+//! The clientset: an accessor per group, version and kind.
+
+use std::collections::BTreeMap;
+
+use heck::ToUpperCamelCase;
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::{Module, doc};
+use crate::model::{KindModel, VersionModel};
+
+pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module {
+    // From the clientset's method to its docs and the accessors of the struct it returns.
+    let mut groups = BTreeMap::<String, (String, TokenStream)>::new();
+    let mut add =
+        |name, docs, accessors| groups.entry(name).or_insert((docs, TokenStream::new())).1.extend(accessors);
+    for kind in kinds {
+        let served = || kind.versions.iter().filter(|version| version.served);
+        for version in served() {
+            let docs = format!("The kinds of `{}`.", kind.api_version(version));
+            add(kind.group_version_name(version), docs, accessors(kind, version, types_crate, None));
+        }
+        // Without a webhook all versions have one shape, so any of them decodes as the stored one.
+        if !kind.has_webhook() && served().count() > 1 {
+            let preferred = served().filter(|version| version.name == kind.storage().name);
+            let names = preferred.chain(kind.others().filter(|version| version.served)).map(|v| &v.name);
+            let negotiation = quote!(.negotiating(&[#(#names),*]));
+            let docs =
+                format!("The kinds of `{}`, in whichever version the cluster serves.", kind.crd.spec.group);
+            add(
+                kind.group_name.clone(),
+                docs,
+                accessors(kind, kind.storage(), types_crate, Some(negotiation)),
+            );
+        }
+    }
+
+    let (mut methods, mut structs) = (TokenStream::new(), TokenStream::new());
+    for (name, (docs, accessors)) in groups {
+        let (method, type_, docs) =
+            (format_ident!("{name}"), format_ident!("{}", name.to_upper_camel_case()), doc(docs));
+        methods.extend(quote! {
+            #docs
+            pub fn #method(&self) -> #type_<'_> {
+                #type_(&self.0)
+            }
+        });
+        structs.extend(quote! {
+            #docs
+            #[derive(Clone, Copy, Debug)]
+            pub struct #type_<'a>(&'a Connection);
+
+            impl #type_<'_> {
+                #accessors
+            }
+        });
+    }
+    let items = quote! {
+        use provreq_client::{Connection, Error, informer::InformerFactory};
+
+        /// A typed client for every kind and version. Clones share one connection and its informers.
+        #[derive(Clone, Debug)]
+        pub struct Clientset(Connection);
+
+        impl Clientset {
+            /// Uses this client with default settings. For others, convert a [`Connection`].
+            pub fn new(client: kube::Client) -> Self {
+                Self(Connection::new(client))
+            }
+
+            /// Connects as the kubeconfig or the pod's service account says.
+            pub async fn try_default() -> Result<Self, Error> {
+                Connection::try_default().await.map(Self)
+            }
+
+            /// The connection, which also gives typed clients for other kinds.
+            pub fn connection(&self) -> &Connection {
+                &self.0
+            }
+
+            /// The informers that were started through this clientset's clients.
+            pub fn informers(&self) -> &InformerFactory {
+                self.0.informers()
+            }
+
+            #methods
+        }
+
+        impl From<Connection> for Clientset {
+            fn from(connection: Connection) -> Self {
+                Self(connection)
+            }
+        }
+
+        #structs
+    };
+    Module::new("clientset", "Typed clients by group, version and kind.", items)
+}
+
+fn accessors(
+    kind: &KindModel,
+    version: &VersionModel,
+    types_crate: &syn::Path,
+    negotiation: Option<TokenStream>,
+) -> TokenStream {
+    let root = version.types.path(types_crate, &version.types.root);
+    let (plural, all) =
+        (format_ident!("{}", kind.plural_name()), format_ident!("all_{}", kind.plural_name()));
+    let docs = |place: &str| doc(format!("The {} objects {place}.", kind.name()));
+    let (in_one, in_all, in_cluster) =
+        (docs("in one namespace"), docs("in all namespaces"), docs("in the cluster"));
+    if kind.is_namespaced() {
+        quote! {
+            #in_one
+            pub fn #plural(self, namespace: &str) -> provreq_client::Namespaced<#root> {
+                self.0.namespaced(namespace) #negotiation
+            }
+
+            #in_all
+            pub fn #all(self) -> provreq_client::AllNamespaces<#root> {
+                self.0.all_namespaces() #negotiation
+            }
+        }
+    } else {
+        quote! {
+            #in_cluster
+            pub fn #plural(self) -> provreq_client::ClusterScoped<#root> {
+                self.0.cluster_scoped() #negotiation
+            }
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The entry point: where things are, and which generators run.
+
+use std::path::{Path, PathBuf};
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+
+use crate::{
+    Error, Kind, Mode, Report, crd, emit,
+    model::{self, KindModel},
+    output::Output,
+};
+
+/// Generates everything that follows from a set of kinds. See the [crate] docs for an example.
+///
+/// All folders are relative to the root. The output folders belong to the generator, which reports
+/// any other file in them.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Generator {
+    root: PathBuf,
+    command: String,
+    source_dir: PathBuf,
+    crd_dir: PathBuf,
+    types_dir: PathBuf,
+    client: Option<(PathBuf, String)>,
+    kinds: Vec<Kind>,
+}
+
+impl Generator {
+    /// A generator for the crate at `root`. Each generated file names `command` in its first line.
+    pub fn new(root: impl Into<PathBuf>, command: &str) -> Self {
+        Self {
+            root: root.into(),
+            command: command.into(),
+            source_dir: "src".into(),
+            crd_dir: "crds".into(),
+            types_dir: "src/generated".into(),
+            client: None,
+            kinds: Vec::new(),
+        }
+    }
+
+    /// Where the versions' modules are found: module `a::v1` is `a/v1.rs` or `a/v1/mod.rs` in it. By
+    /// default `src`.
+    pub fn source_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.source_dir = dir.into();
+        self
+    }
+
+    /// Where the CRD YAML goes. By default `crds`.
+    pub fn crd_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.crd_dir = dir.into();
+        self
+    }
+
+    /// Where the conversions and the `crds` module go, in the crate of the types. By default
+    /// `src/generated`.
+    pub fn types_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        self.types_dir = dir.into();
+        self
+    }
+
+    /// Also generates the clientset, apply configurations and webhook handlers, which need
+    /// `provreq-client`. `types_crate` is how that code names the crate of the types: `"crate"` if it is
+    /// the same one, in which case `dir` may be the same as [`types_dir`](Self::types_dir).
+    pub fn client_dir(mut self, dir: impl Into<PathBuf>, types_crate: &str) -> Self {
+        self.client = Some((dir.into(), types_crate.into()));
+        self
+    }
+
+    /// Registers a kind.
+    pub fn kind(mut self, kind: Kind) -> Self {
+        self.kinds.push(kind);
+        self
+    }
+
+    /// The CRD of each registered kind. Writes nothing.
+    pub fn crds(&self) -> Result<Vec<CustomResourceDefinition>, Error> {
+        Ok(self.models()?.into_iter().map(|kind| kind.crd).collect())
+    }
+
+    /// Compares the output with what is on disk and, in [`Mode::Write`], makes them equal.
+    ///
+    /// Generated Rust goes through the `rustfmt` on `PATH`, with the root's configuration.
+    pub fn run(&self, mode: Mode) -> Result<Report, Error> {
+        let kinds = self.models()?;
+        let mut output = Output::new(&self.root, &self.command);
+        for kind in &kinds {
+            output.yaml(self.crd_dir.join(kind.file_name()), &crd::to_yaml(&kind.crd)?);
+        }
+
+        let mut modules = vec![
+            (&self.types_dir, emit::crds(&kinds, &relative(&self.types_dir, &self.crd_dir))),
+            (&self.types_dir, emit::conversions(&kinds)?),
+        ];
+        // After the conversions, whose errors say more about a difference than this does.
+        kinds.iter().try_for_each(KindModel::check_webhook)?;
+        if let Some((dir, types_crate)) = &self.client {
+            let types_crate = model::parse_path(types_crate)?;
+            modules.push((dir, emit::clientset(&kinds, &types_crate)));
+            modules.push((dir, emit::apply(&kinds, &types_crate)?));
+            modules.push((dir, emit::webhooks(&kinds, &types_crate)));
+        }
+        modules.retain(|(_, module)| !module.is_empty());
+        let mut files = Vec::new();
+        for same_dir in modules.chunk_by(|(a, _), (b, _)| a == b) {
+            let dir = same_dir[0].0;
+            let folder = emit::Module::folder(same_dir.iter().map(|(_, module)| module.clone()));
+            files.extend(folder.files(dir)?);
+        }
+        output.rust(files)?;
+        output.sync(mode)
+    }
+
+    fn models(&self) -> Result<Vec<KindModel>, Error> {
+        model::lower(&self.kinds, &self.root.join(&self.source_dir))
+    }
+}
+
+/// The path from one folder under the root to another, with forward slashes.
+fn relative(from: &Path, to: &Path) -> String {
+    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let up = from.components().skip(shared).map(|_| "..".into());
+    let down = to.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    up.chain(down).collect::<Vec<_>>().join("/")
+}

@@ -1,0 +1,113 @@
+//! What the user registers: kinds, their versions, and how the versions differ.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition, WebhookClientConfig,
+};
+use kube::CustomResourceExt;
+
+/// A kind and all of its versions, which appear in the CRD in the order given.
+///
+/// Exactly one version is stored, so the others need `#[kube(storage = false)]`.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Kind {
+    pub(crate) versions: Vec<Version>,
+    pub(crate) webhook: Option<WebhookClientConfig>,
+}
+
+impl Kind {
+    /// A kind with no versions yet.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds a version.
+    pub fn version(mut self, version: Version) -> Self {
+        self.versions.push(version);
+        self
+    }
+
+    /// Declares where the server finds the conversion webhook, and has its handler generated.
+    pub fn webhook(mut self, client_config: WebhookClientConfig) -> Self {
+        self.webhook = Some(client_config);
+        self
+    }
+}
+
+/// One version of a kind, and how it differs from the storage version.
+///
+/// In every declaration, `type_name` is the Rust name of a struct or enum in this version, and fields
+/// and variants go by their Rust names.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Version {
+    pub(crate) crd: CustomResourceDefinition,
+    pub(crate) module: String,
+    pub(crate) declarations: Vec<Declaration>,
+}
+
+impl Version {
+    /// The root type `K`, which is public in `module` of its crate, such as `"v1"` or `"api::v1"`.
+    ///
+    /// The module's one source file must define the root and the types that are its version's own.
+    pub fn of<K: CustomResourceExt>(module: &str) -> Self {
+        Self { crd: K::crd(), module: module.into(), declarations: Vec::new() }
+    }
+
+    /// The field or variant `here` is called `in_storage` in the storage version.
+    pub fn renamed(self, type_name: &str, here: &str, in_storage: &str) -> Self {
+        self.declare(type_name, here, Change::Renamed(in_storage.into()))
+    }
+
+    /// Only the storage version has this field. It takes its default on the way there, and is dropped on
+    /// the way back, so an update through this version resets it.
+    pub fn only_in_storage(self, type_name: &str, field: &str) -> Self {
+        self.declare(type_name, field, Change::OnlyInStorage)
+    }
+
+    /// Only this version has this field. It is dropped when stored, and reads back as its default.
+    pub fn only_here(self, type_name: &str, field: &str) -> Self {
+        self.declare(type_name, field, Change::OnlyHere)
+    }
+
+    /// This field converts through two functions, given as paths such as `"crate::convert::to_millis"`.
+    /// Each takes the field's value and returns the other version's.
+    pub fn converted(self, type_name: &str, field: &str, to_storage: &str, from_storage: &str) -> Self {
+        let change = Change::Converted { to_storage: to_storage.into(), from_storage: from_storage.into() };
+        self.declare(type_name, field, change)
+    }
+
+    /// Both `From` impls between this type and its counterpart are written by hand.
+    pub fn by_hand(self, type_name: &str) -> Self {
+        self.declare(type_name, "", Change::ByHand)
+    }
+
+    fn declare(mut self, type_name: &str, member: &str, change: Change) -> Self {
+        self.declarations.push(Declaration { type_name: type_name.into(), member: member.into(), change });
+        self
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Declaration {
+    pub type_name: String,
+    pub member: String,
+    pub change: Change,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Change {
+    Renamed(String),
+    OnlyInStorage,
+    OnlyHere,
+    Converted { to_storage: String, from_storage: String },
+    ByHand,
+}
+
+impl Declaration {
+    /// Whether relabelling an object would be wrong even between schemas of one shape, as when seconds
+    /// become milliseconds.
+    pub fn changes_values(&self) -> bool {
+        matches!(self.change, Change::Converted { .. })
+    }
+}

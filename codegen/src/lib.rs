@@ -1,0 +1,14 @@
+#![doc = include_str!("../README.md")]
+
+pub mod crd;
+mod emit;
+mod error;
+mod generator;
+mod kind;
+mod model;
+mod output;
+
+pub use error::Error;
+pub use generator::Generator;
+pub use kind::{Kind, Version};
+pub use output::{Drift, Mode, Report};

@@ -1,0 +1,59 @@
+//! Differs from `v1` in names, types and fields.
+
+use std::collections::BTreeMap;
+
+use kube::CustomResource;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// What a widget is made of.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(group = "widgets.example.com", version = "v1alpha1", kind = "Widget", namespaced, storage = false)]
+#[kube(derive = "PartialEq", doc = "A made-up thing.")]
+#[serde(rename_all = "camelCase")]
+pub struct WidgetSpec {
+    /// How many there are.
+    pub size: i32,
+    /// How long one may take.
+    pub timeout_seconds: i32,
+    /// Whether to log more.
+    #[serde(default)]
+    pub debug: bool,
+    /// The surface.
+    pub finish: Option<Finish>,
+    /// The parts, in order.
+    pub parts: Vec<Part>,
+    /// Spare parts, by shelf.
+    pub spares: Option<BTreeMap<String, Vec<Part>>>,
+    /// How it is fixed in place.
+    pub mount: Option<Box<Mount>>,
+}
+
+/// A surface.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub enum Finish {
+    /// Dull.
+    Matte,
+    /// Bright.
+    Shiny,
+}
+
+/// A component.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Part {
+    /// What it is called, split at each `/`.
+    pub path: Vec<String>,
+}
+
+/// A way to fix a widget in place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub enum Mount {
+    /// On another part.
+    Bracket(Part),
+    /// With screws.
+    Screws {
+        /// How many.
+        count: i32,
+    },
+}

@@ -1,0 +1,199 @@
+//! A real etcd and kube-apiserver on loopback, for tests and benchmarks.
+
+mod binaries;
+mod process;
+
+use std::{
+    fs,
+    io::Write,
+    net::TcpListener,
+    path::{Path, PathBuf},
+    process::{Command, Output, Stdio},
+    thread,
+    time::{Duration, Instant},
+};
+
+use anyhow::{Context, Result, bail, ensure};
+pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
+use process::{Process, Scratch};
+
+const STARTUP: Duration = Duration::from_secs(120);
+
+/// Who a kubeconfig signs in as.
+#[derive(Clone, Copy, Debug)]
+pub enum User {
+    /// May do anything.
+    Admin,
+    /// Is called `restricted`, and may do only what a test grants.
+    Restricted,
+}
+
+/// A running control plane. It stops, and its files go, when this is dropped or the process dies.
+pub struct ControlPlane {
+    // Dropped in this order.
+    garbage_collector: Option<Process>,
+    server: Option<Process>,
+    _etcd: Process,
+    dir: Scratch,
+    binaries: Binaries,
+    etcd_url: String,
+    port: u16,
+}
+
+impl ControlPlane {
+    /// Starts one with no CRDs.
+    pub fn start(binaries: &Binaries) -> Result<Self> {
+        // A port that was free a moment ago can be taken by the time the server binds it.
+        Self::try_start(binaries).or_else(|_| Self::try_start(binaries))
+    }
+
+    fn try_start(binaries: &Binaries) -> Result<Self> {
+        let dir = Scratch::new()?;
+        let [port, etcd_port, peer_port] = free_ports()?;
+        let [etcd_url, peer_url] = [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+        let mut tokens = String::new();
+        for (user, groups) in [(User::Admin, "system:masters"), (User::Restricted, "restricted")] {
+            let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
+            tokens += &format!("{token},{0},{0},{groups}\n", name(user));
+            fs::write(dir.path().join(name(user)), kubeconfig(dir.path(), port, &token))?;
+        }
+        fs::write(dir.path().join("tokens.csv"), tokens)?;
+        let arguments = [
+            "--data-dir=etcd".into(),
+            "--unsafe-no-fsync".into(),
+            "--quota-backend-bytes=8000000000".into(),
+            format!("--listen-client-urls={etcd_url}"),
+            format!("--advertise-client-urls={etcd_url}"),
+            format!("--listen-peer-urls={peer_url}"),
+            format!("--initial-advertise-peer-urls={peer_url}"),
+            format!("--initial-cluster=default={peer_url}"),
+        ];
+        let etcd = Process::spawn(&binaries.path("etcd"), &arguments, dir.path())?;
+        let binaries = binaries.clone();
+        let mut plane =
+            Self { garbage_collector: None, server: None, _etcd: etcd, dir, binaries, etcd_url, port };
+        plane.restart_server()?;
+        Ok(plane)
+    }
+
+    /// Kills the API server and starts it again on the same port and data.
+    pub fn restart_server(&mut self) -> Result<()> {
+        self.server = None;
+        let mut arguments =
+            vec![format!("--secure-port={}", self.port), format!("--etcd-servers={}", self.etcd_url)];
+        let fixed = [
+            "--bind-address=127.0.0.1",
+            "--advertise-address=127.0.0.1",
+            "--endpoint-reconciler-type=none",
+            "--service-cluster-ip-range=127.100.0.0/24",
+            "--cert-dir=certs",
+            "--token-auth-file=tokens.csv",
+            "--authorization-mode=RBAC",
+            "--disable-admission-plugins=ServiceAccount",
+            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
+            // The server writes this key before it reads these flags.
+            "--service-account-key-file=certs/apiserver.key",
+            "--service-account-signing-key-file=certs/apiserver.key",
+            "--service-account-issuer=https://127.0.0.1",
+        ];
+        arguments.extend(fixed.map(String::from));
+        arguments.extend((self.binaries.server_minor()? < 20).then(|| "--insecure-port=0".into()));
+        let server = Process::spawn(&self.binaries.path("kube-apiserver"), &arguments, self.dir.path())?;
+
+        let started = Instant::now();
+        let answers = |path| self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "").is_ok();
+        while !(answers("/readyz") && answers("/api/v1/namespaces/default")) {
+            if server.has_exited() || started.elapsed() > STARTUP {
+                bail!("kube-apiserver did not become ready; its log ends:\n{}", server.log_tail());
+            }
+            thread::sleep(Duration::from_millis(300));
+        }
+        self.server = Some(server);
+        Ok(())
+    }
+
+    /// Starts kube-controller-manager with only its garbage collector. Install CRDs first, since it looks
+    /// for new kinds only every 30 seconds.
+    pub fn start_garbage_collector(&mut self) -> Result<()> {
+        let arguments = [
+            "--kubeconfig=admin",
+            "--controllers=garbagecollector",
+            "--leader-elect=false",
+            "--secure-port=0",
+        ];
+        let binary = self.binaries.path("kube-controller-manager");
+        self.garbage_collector =
+            Some(Process::spawn(&binary, &arguments.map(String::from), self.dir.path())?);
+        Ok(())
+    }
+
+    /// The path of a kubeconfig.
+    pub fn kubeconfig(&self, user: User) -> PathBuf {
+        self.dir.path().join(name(user))
+    }
+
+    /// The API server's port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Applies a file or folder of CRDs with kubectl, and waits until all CRDs are established.
+    pub fn apply_crds(&self, path: &Path) -> Result<()> {
+        self.kubectl(&["apply", "--validate=true", "-f", &path.to_string_lossy()], "")?;
+        // `kubectl wait` fails on a CRD that has no status yet.
+        let wait = || self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
+        wait().or_else(|_| wait()).map(drop)
+    }
+
+    /// Runs kubectl as the admin, and returns what it printed. Its complaint is the error.
+    pub fn kubectl(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Result<String> {
+        let mut child = Command::new(self.binaries.path("kubectl"))
+            .args(["--kubeconfig".as_ref(), self.kubeconfig(User::Admin).as_os_str()])
+            .args(arguments)
+            .env("HOME", self.dir.path())
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .context("cannot run kubectl")?;
+        let (pipe, stdin) = (child.stdin.take(), stdin.as_ref());
+        let Output { status, stdout, stderr } = thread::scope(|scope| {
+            scope.spawn(|| pipe.map(|mut pipe| pipe.write_all(stdin)));
+            child.wait_with_output()
+        })?;
+        ensure!(
+            status.success(),
+            "kubectl {}: {}",
+            arguments.join(" "),
+            String::from_utf8_lossy(&stderr).trim()
+        );
+        Ok(String::from_utf8(stdout)?)
+    }
+}
+
+fn name(user: User) -> &'static str {
+    match user {
+        User::Admin => "admin",
+        User::Restricted => "restricted",
+    }
+}
+
+fn kubeconfig(dir: &Path, port: u16, token: &str) -> String {
+    let authority = dir.join("certs/apiserver.crt");
+    format!(
+        "apiVersion: v1
+kind: Config
+current-context: test
+clusters: [{{name: test, cluster: {{server: 'https://127.0.0.1:{port}', certificate-authority: {authority:?}}}}}]
+users: [{{name: test, user: {{token: '{token}'}}}}]
+contexts: [{{name: test, context: {{cluster: test, user: test}}}}]
+"
+    )
+}
+
+fn free_ports() -> Result<[u16; 3]> {
+    let bind = || TcpListener::bind("127.0.0.1:0");
+    let listeners = [bind()?, bind()?, bind()?];
+    let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().map(|address| address.port()));
+    Ok([a?, b?, c?])
+}

@@ -1,0 +1,78 @@
+//! Processes and folders that cannot outlive their owner.
+//!
+//! Destructors do not run for statics, on Ctrl-C or on a kill. So each is in the care of a shell that
+//! waits on a pipe from this process, and cleans up when the pipe closes.
+
+use std::{
+    fs::{self, File},
+    os::unix::process::CommandExt,
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use anyhow::{Context, Result};
+
+struct Keeper(Child);
+
+impl Keeper {
+    fn spawn(script: &str, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", script, "sh"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        // In a group of its own, the shell survives the Ctrl-C that ends this process.
+        Ok(Self(configure(shell.process_group(0)).spawn().context("cannot run sh")?))
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        // Waiting closes the pipe.
+        let _ = self.0.wait();
+    }
+}
+
+pub(crate) struct Process {
+    _keeper: Keeper,
+    log: PathBuf,
+}
+
+impl Process {
+    pub fn spawn(binary: &Path, arguments: &[String], dir: &Path) -> Result<Self> {
+        const SCRIPT: &str = r#"exec 3<&0
+            "$@" </dev/null 3<&- & child=$!
+            { read -r _ <&3; kill -9 "$child"; } & watcher=$!
+            wait "$child"; kill "$watcher"; echo "exited" >&2"#;
+        let log = dir.join(binary.file_name().unwrap_or_default()).with_extension("log");
+        let file = File::create(&log)?;
+        let keeper =
+            Keeper::spawn(SCRIPT, |shell| shell.arg(binary).args(arguments).current_dir(dir).stderr(file))?;
+        Ok(Self { _keeper: keeper, log })
+    }
+
+    pub fn has_exited(&self) -> bool {
+        self.log_tail().ends_with("exited")
+    }
+
+    pub fn log_tail(&self) -> String {
+        let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
+        let lines: Vec<_> = log.lines().collect();
+        lines[lines.len().saturating_sub(15)..].join("\n")
+    }
+}
+
+pub(crate) struct Scratch {
+    _keeper: Keeper,
+    path: PathBuf,
+}
+
+impl Scratch {
+    pub fn new() -> Result<Self> {
+        let path = tempfile::Builder::new().prefix("provreq-").tempdir()?.keep();
+        // The servers may still be writing at the first try.
+        let script = r#"read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#;
+        Ok(Self { _keeper: Keeper::spawn(script, |shell| shell.arg(&path))?, path })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+}

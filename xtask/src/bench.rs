@@ -1,0 +1,15 @@
+//! Runs the benchmarks, which are a program of their own because they link the client.
+
+use anyhow::Result;
+
+use crate::{cargo, succeeds};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Which to run: informer, scale, validation, fake; all of them if none is given
+    suites: Vec<String>,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    succeeds(cargo("run --release --package provreq-bench -- run").args(&args.suites))
+}

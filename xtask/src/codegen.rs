@@ -1,0 +1,92 @@
+//! The kinds that code is generated for.
+
+use anyhow::Result;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    ServiceReference, WebhookClientConfig,
+};
+use provreq_codegen::{Generator, Kind, Mode, Version};
+
+use crate::{
+    api_types::{kueue, v1, v1beta1},
+    cargo, root, succeeds, widget_types as widgets,
+};
+
+const COMMAND: &str = "cargo xtask codegen";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write nothing; list stale, missing and orphaned files, and exit 1 if there are any
+    #[arg(long)]
+    check: bool,
+}
+
+pub fn run(args: &Args) -> Result<bool> {
+    let mode = if args.check { Mode::Check } else { Mode::Write };
+    let mut is_up_to_date = true;
+    for generator in [provreq(), widget_example()] {
+        let report = generator.run(mode)?;
+        print!("{report}");
+        is_up_to_date &= report.is_up_to_date();
+    }
+    let mut vitess = cargo("run --quiet --package vitess-topo-generator --");
+    is_up_to_date &= succeeds(vitess.args(args.check.then_some("--check")))?;
+    if !is_up_to_date && args.check {
+        eprintln!("Generated files are out of date: run `{COMMAND}`.");
+    }
+    Ok(is_up_to_date)
+}
+
+pub fn provreq() -> Generator {
+    Generator::new(root(), COMMAND)
+        .source_dir("api/src/types")
+        .crd_dir("api/crds")
+        .types_dir("api/src/generated")
+        .client_dir("client/src/generated", "provreq_api")
+        .kind(
+            Kind::new().version(Version::of::<v1::ProvisioningRequest>("v1")).version(Version::of::<
+                v1beta1::ProvisioningRequest,
+            >(
+                "v1beta1"
+            )),
+        )
+        .kind(
+            Kind::new()
+                .version(Version::of::<kueue::v1beta1::ProvisioningRequestConfig>("kueue::v1beta1"))
+                .version(Version::of::<kueue::v1beta2::ProvisioningRequestConfig>("kueue::v1beta2")),
+        )
+}
+
+/// An API whose versions differ in every way that the generator handles.
+fn widget_example() -> Generator {
+    let v1alpha1 = Version::of::<widgets::v1alpha1::Widget>("widgets::v1alpha1")
+        .renamed("WidgetSpec", "size", "replicas")
+        .converted(
+            "WidgetSpec",
+            "timeout_seconds",
+            "crate::widget_conversions::seconds_to_timeout",
+            "crate::widget_conversions::timeout_to_seconds",
+        )
+        .renamed("WidgetSpec", "timeout_seconds", "timeout")
+        .only_here("WidgetSpec", "debug")
+        .only_in_storage("WidgetSpec", "paused")
+        .renamed("Finish", "Shiny", "Gloss")
+        .by_hand("Part");
+    let v1beta1 =
+        Version::of::<widgets::v1beta1::Widget>("widgets::v1beta1").renamed("WidgetSpec", "size", "replicas");
+    let service = ServiceReference {
+        namespace: "default".into(),
+        name: "widget-conversion".into(),
+        ..Default::default()
+    };
+    let widget = Kind::new()
+        .version(Version::of::<widgets::v1::Widget>("widgets::v1"))
+        .version(v1beta1)
+        .version(v1alpha1)
+        .webhook(WebhookClientConfig { service: Some(service), ..Default::default() });
+    Generator::new(root(), COMMAND)
+        .source_dir("examples/src")
+        .crd_dir("examples/crds")
+        .types_dir("examples/src/generated")
+        .client_dir("examples/src/generated", "crate")
+        .kind(widget)
+}

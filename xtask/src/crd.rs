@@ -1,0 +1,79 @@
+//! Printing and comparing CRDs.
+
+use std::{
+    fs,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+use anyhow::{Context, Result, ensure};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use kube::ResourceExt;
+use provreq_codegen::crd;
+
+#[derive(clap::Args)]
+pub struct PrintArgs {
+    /// Leave out what this version, such as 1.21, does not know
+    #[arg(long, value_name = "VERSION", value_parser = minor_version)]
+    kubernetes: Option<u32>,
+}
+
+#[derive(clap::Args)]
+pub struct DiffArgs {
+    /// A file or a folder of CRDs
+    old: PathBuf,
+    /// A file or a folder of CRDs
+    new: PathBuf,
+}
+
+pub fn print(args: &PrintArgs) -> Result<bool> {
+    let (yaml, lost) = render(&crate::codegen::provreq().crds()?, args.kubernetes.unwrap_or(u32::MAX))?;
+    lost.iter().for_each(|loss| eprintln!("lost: {loss}"));
+    std::io::stdout().write_all(yaml.as_bytes())?;
+    Ok(true)
+}
+
+pub fn diff(args: &DiffArgs) -> Result<bool> {
+    let changes = crd::diff(&read(&args.old)?, &read(&args.new)?);
+    changes.iter().for_each(|change| println!("{change}"));
+    if changes.is_empty() {
+        println!("no changes");
+    }
+    Ok(changes.iter().all(|change| !change.is_breaking))
+}
+
+/// The YAML for a Kubernetes minor version, and the guarantees that it loses.
+pub fn render(crds: &[Crd], minor: u32) -> Result<(String, Vec<String>)> {
+    let (mut documents, mut lost) = (Vec::new(), Vec::new());
+    for full in crds {
+        let downgraded = crd::for_kubernetes(full, minor)?;
+        documents.push(crd::to_yaml(&downgraded.crd)?);
+        lost.extend(downgraded.lost.iter().map(|loss| format!("{} {loss}", full.name_any())));
+    }
+    Ok((documents.join("---\n"), lost))
+}
+
+pub fn read(path: &Path) -> Result<Vec<Crd>> {
+    let context = || format!("cannot read {}", path.display());
+    if !path.is_dir() {
+        return crd::from_yaml(&fs::read(path).with_context(context)?).with_context(context);
+    }
+    let mut crds = Vec::new();
+    for entry in fs::read_dir(path).with_context(context)? {
+        let file = entry?.path();
+        if file
+            .extension()
+            .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
+        {
+            crds.extend(read(&file)?);
+        }
+    }
+    ensure!(!crds.is_empty(), "{} holds no CRD", path.display());
+    Ok(crds)
+}
+
+pub fn minor_version(text: &str) -> Result<u32> {
+    let minor =
+        text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
+    minor.context("expected a version such as 1.21")
+}
