@@ -1,5 +1,9 @@
 //! What the examples share with each other and with the tests.
 
 pub mod generated;
+pub mod input;
+pub mod job_controller;
+pub mod sample;
+pub mod target;
 mod widget_conversions;
 pub mod widgets;

@@ -18,7 +18,7 @@ pub struct Error {
     pub message: String,
 }
 
-/// The sorts of [`Error`].
+/// The sorts of [`Error`]. Each displays as a stable code, such as `unknown-version`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ErrorKind {
@@ -34,6 +34,19 @@ pub enum ErrorKind {
     UnknownVersion,
     /// An object does not fit the type that was asked for.
     Decode,
+}
+
+impl fmt::Display for ErrorKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Encoding => "encoding",
+            Self::Syntax => "syntax",
+            Self::Limit => "limit",
+            Self::NotAnObject => "not-an-object",
+            Self::UnknownVersion => "unknown-version",
+            Self::Decode => "decode",
+        })
+    }
 }
 
 impl fmt::Display for Error {

@@ -25,6 +25,8 @@ impl fmt::Display for Fault {
 }
 
 /// The sorts of fault. The server answers the first two with 400, and the rest with 422.
+///
+/// Each displays as a stable code, such as `unknown-field`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FaultKind {
@@ -50,6 +52,24 @@ pub enum FaultKind {
     Invalid,
     /// The value falls under a schema keyword that cannot be judged offline. The server may accept it.
     Unsupported,
+}
+
+impl fmt::Display for FaultKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Malformed => "malformed",
+            Self::UnknownField => "unknown-field",
+            Self::Required => "required",
+            Self::WrongType => "wrong-type",
+            Self::NotInEnum => "not-in-enum",
+            Self::TooLong => "too-long",
+            Self::TooMany => "too-many",
+            Self::Duplicate => "duplicate",
+            Self::Forbidden => "forbidden",
+            Self::Invalid => "invalid",
+            Self::Unsupported => "unsupported",
+        })
+    }
 }
 
 /// All of an object's faults. There is at least one.

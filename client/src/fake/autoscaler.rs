@@ -40,7 +40,10 @@ const GKE_GRACE: Duration = Duration::from_mins(2);
 /// ```
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct ScriptedAutoscaler(Vec<Script>);
+pub struct ScriptedAutoscaler {
+    scripts: Vec<Script>,
+    namespace: Option<String>,
+}
 
 /// A running [`ScriptedAutoscaler`], which stops when this is dropped.
 #[derive(Debug)]
@@ -50,29 +53,37 @@ pub struct RunningAutoscaler(AbortHandle);
 impl ScriptedAutoscaler {
     /// Plays this script for the first request, and for all later ones unless more are added.
     pub fn new(script: Script) -> Self {
-        Self(vec![script])
+        Self { scripts: vec![script], namespace: None }
     }
 
     /// Plays this script for the next request. The last script serves all that remain.
     pub fn then(mut self, script: Script) -> Self {
-        self.0.push(script);
+        self.scripts.push(script);
         self
     }
 
-    /// Starts acting on the requests in all namespaces, of a fake or of a test control plane.
+    /// Acts only in this namespace, so that tests can share a control plane.
+    pub fn namespace(self, namespace: &str) -> Self {
+        Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    /// Starts acting on the requests of a fake or of a test control plane.
     pub fn spawn(self, client: kube::Client) -> RunningAutoscaler {
         RunningAutoscaler(tokio::spawn(self.run(Clientset::new(client))).abort_handle())
     }
 
     async fn run(mut self, clients: Clientset) {
-        let mut events = clients.autoscaling().all_provisioning_requests().informer().events();
+        let all = clients.autoscaling().all_provisioning_requests();
+        let mut events =
+            self.namespace.map_or_else(|| all.informer(), |name| all.in_namespace(&name).informer()).events();
         let mut playing = JoinSet::new();
         while let Some(event) = events.next().await {
             while playing.try_join_next().is_some() {}
             if let Event::Added(request) = event
                 && is_ours(&request)
             {
-                let script = if self.0.len() > 1 { self.0.remove(0) } else { self.0[0].clone() };
+                let script =
+                    if self.scripts.len() > 1 { self.scripts.remove(0) } else { self.scripts[0].clone() };
                 playing.spawn(Player { clients: clients.clone(), request: (*request).clone() }.play(script));
             }
         }

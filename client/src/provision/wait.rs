@@ -1,6 +1,6 @@
 //! Stepping until there is an outcome, woken by a shared watch.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
@@ -37,7 +37,7 @@ pub enum Progress {
     Ready(Capacity),
 }
 
-/// The state of an attempt.
+/// The state of an attempt. It displays as one line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Update {
@@ -51,6 +51,16 @@ pub struct Update {
     pub reason: String,
     /// The message that goes with the reason.
     pub message: String,
+}
+
+impl fmt::Display for Update {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.request, self.phase)?;
+        let mut words = [&self.reason, &self.message]
+            .into_iter()
+            .filter(|text| !text.is_empty() && *text != self.phase.as_str());
+        words.try_for_each(|text| write!(f, ": {text}"))
+    }
 }
 
 impl Provision {

@@ -94,8 +94,13 @@ impl<'s> Shape<'s> {
     pub(super) fn misfit(self, value: &Value) -> Option<String> {
         let fits = matches!(
             (text(&self.0["type"]), value),
-            ("", _) | (_, Value::Null) | ("object", Value::Object(_)) | ("array", Value::Array(_))
-                | ("string", Value::String(_)) | ("boolean", Value::Bool(_)) | ("integer" | "number", Value::Number(_))
+            ("", _)
+                | (_, Value::Null)
+                | ("object", Value::Object(_))
+                | ("array", Value::Array(_))
+                | ("string", Value::String(_))
+                | ("boolean", Value::Bool(_))
+                | ("integer" | "number", Value::Number(_))
         );
         if !fits {
             return Some(format!(": expected {}, got {value}", text(&self.0["type"])));

@@ -102,10 +102,20 @@ pub(super) fn update(
         }
         return Ok(kind.present(&stored));
     }
-    if store.get(&key).is_none_or(|old| **old != stored) {
+    if store.get(&key).is_none_or(|old| timeless(old) != timeless(&stored)) {
         store.commit(&key, Some(stored));
     }
     context.live(store)
+}
+
+/// A write that would change only the times in `managedFields`, and with them their order, is no write.
+fn timeless(object: &Value) -> Value {
+    let mut object = object.clone();
+    if let Some(Value::Array(entries)) = object["metadata"].get_mut("managedFields") {
+        entries.iter_mut().for_each(|entry| set(entry, "time", Value::Null));
+        entries.sort_by_cached_key(Value::to_string);
+    }
+    object
 }
 
 /// Adds an object as it is, status included.

@@ -1,0 +1,28 @@
+//! Choosing between the fake and a real cluster.
+
+use anyhow::Result;
+use provreq_client::{Clientset, Connection, fake::FakeCluster};
+
+/// The flag of every example that talks to a cluster.
+#[derive(Debug, clap::Args)]
+pub struct Target {
+    /// Use the current kubeconfig context, and not an in-memory fake
+    #[arg(long)]
+    pub cluster: bool,
+}
+
+impl Target {
+    /// Connects and says to what. The fake is returned too, for the example to set up.
+    pub async fn connect(&self) -> Result<(Clientset, Option<FakeCluster>)> {
+        let (client, fake) = if self.cluster {
+            let config = kube::Config::infer().await?;
+            eprintln!("Using the cluster at {}", config.cluster_url);
+            (config.try_into()?, None)
+        } else {
+            eprintln!("Using an in-memory fake cluster; pass --cluster for your current context");
+            let fake = FakeCluster::new();
+            (fake.client(), Some(fake))
+        };
+        Ok((Connection::new(client).with_warning_handler(|text| eprintln!("Warning: {text}")).into(), fake))
+    }
+}

@@ -1,0 +1,22 @@
+//! The integration tests, in one binary because each takes long to link.
+//!
+//! Those marked `#[ignore]` need a real API server or much time. `cargo xtask test` runs them too.
+
+#[macro_use]
+mod support;
+
+mod api;
+mod apply;
+mod client;
+mod codegen;
+mod evolution;
+mod examples;
+mod explain;
+mod fake;
+mod informer;
+mod kueue;
+mod lint;
+mod manifest;
+mod matrix;
+mod provision;
+mod validation;

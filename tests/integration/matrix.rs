@@ -1,0 +1,104 @@
+//! The columns of `cargo xtask matrix`, which names the server in `PROVREQ_MATRIX_KUBECONFIG`.
+
+use kube::{ResourceExt, api::WatchEvent, config::Kubeconfig};
+use provreq_api::{classes, kueue::v1beta2::ProvisioningRequestConfig};
+use provreq_client::{Error, Namespaced};
+use vitess_topo::v1beta1::VitessTopoNode;
+
+use crate::support::{Cluster, PATIENCE, next, request, shared};
+
+async fn cluster() -> (Cluster, Namespaced<VitessTopoNode>) {
+    let cluster = match std::env::var_os("PROVREQ_MATRIX_KUBECONFIG") {
+        Some(path) => Cluster::new(Kubeconfig::read_from(path).unwrap().try_into().unwrap(), "default"),
+        None => shared().cluster().await,
+    };
+    let nodes = vitess_topo::Clientset::new(cluster.client.clone())
+        .topo_v1beta1()
+        .vitess_topo_nodes(&cluster.namespace);
+    (cluster, nodes)
+}
+
+fn config(name: &str) -> provreq_api::kueue::ConfigBuilder {
+    ProvisioningRequestConfig::builder(name).provisioning_class(classes::CHECK_CAPACITY)
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn creates_typed_objects() {
+    let (cluster, nodes) = cluster().await;
+    assert_eq!(cluster.create(request("created")).await.spec, request("created").build().spec);
+    let configs = cluster.clients.kueue().provisioning_request_configs();
+    let created = configs.create(&Default::default(), &config("matrix-created").build()).await.unwrap();
+    assert_eq!(created.spec.unwrap().retry_strategy.unwrap().backoff_limit_count, Some(3));
+    let node =
+        nodes.create(&Default::default(), &VitessTopoNode::holding("/created", b"value")).await.unwrap();
+    assert_eq!(node.value().unwrap(), b"value");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn reads_across_versions() {
+    let (cluster, _) = cluster().await;
+    let created = cluster.create(request("read").parameter("k", "v")).await;
+    assert_eq!(
+        cluster
+            .clients
+            .autoscaling_v1beta1()
+            .provisioning_requests(&cluster.namespace)
+            .get("read")
+            .await
+            .unwrap(),
+        created.into()
+    );
+    let older = cluster.clients.kueue_v1beta1().provisioning_request_configs();
+    let created = older.create(&Default::default(), &config("matrix-read").build().into()).await.unwrap();
+    assert_eq!(
+        cluster.clients.kueue_v1beta2().provisioning_request_configs().get("matrix-read").await.unwrap(),
+        created.into()
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn watches() {
+    let (cluster, _) = cluster().await;
+    let start =
+        cluster.requests().list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
+    let mut events = cluster.requests().watch(&Default::default(), &start).await.unwrap();
+    let created = cluster.create(request("watched")).await;
+    assert!(matches!(next(&mut events).await.unwrap(), WatchEvent::Added(seen) if seen == created));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn syncs_informers() {
+    let (cluster, nodes) = cluster().await;
+    cluster.create(request("cached")).await;
+    let node = nodes.create(&Default::default(), &VitessTopoNode::holding("/cached", b"")).await.unwrap();
+    let configs = cluster.clients.kueue().provisioning_request_configs();
+    configs.create(&Default::default(), &config("matrix-cached").build()).await.unwrap();
+    let informers = (cluster.requests().informer(), configs.informer(), nodes.informer());
+    informers.0.wait_for_sync(PATIENCE).await.unwrap();
+    assert_eq!(
+        next(&mut informers.0.events_for(&cluster.namespace, "cached")).await.object().spec,
+        request("cached").build().spec
+    );
+    assert!(next(&mut informers.1.events_for("", "matrix-cached")).await.object().spec.is_some());
+    assert_eq!(
+        next(&mut informers.2.events_for(&cluster.namespace, &node.name_any())).await.object().spec,
+        node.spec
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn refuses_invalid_objects() {
+    let (cluster, nodes) = cluster().await;
+    let (params, configs) = (Default::default(), cluster.clients.kueue().provisioning_request_configs());
+    let errors = [
+        cluster.requests().create(&params, &request("invalid").pod_set("t", 0).build()).await.err(),
+        configs.create(&params, &config("matrix-invalid").provisioning_class("Upper").build()).await.err(),
+        nodes.create(&params, &VitessTopoNode::holding("/trailing/", b"")).await.err(),
+    ];
+    assert!(errors.iter().all(|error| matches!(error, Some(Error::Invalid { .. }))), "{errors:?}");
+}

@@ -1,0 +1,59 @@
+//! Running cargo and the examples.
+
+use std::{
+    env,
+    io::Write,
+    path::PathBuf,
+    process::{Command, Stdio},
+    sync::LazyLock,
+};
+
+use super::root;
+
+pub struct Run {
+    pub code: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Run {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    // The program may exit without reading.
+    let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
+    let output = child.wait_with_output().unwrap();
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Run { code: output.status.code().unwrap(), stdout, stderr }
+}
+
+pub fn cargo(arguments: &str) -> Command {
+    let mut command = Command::new(env!("CARGO"));
+    command.args(arguments.split(' ')).current_dir(root());
+    // Left in, these would make build scripts run again.
+    for (name, _) in
+        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    {
+        command.env_remove(name);
+    }
+    command
+}
+
+/// The folder of the running build, such as `target/debug`.
+pub fn profile_dir() -> PathBuf {
+    env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
+}
+
+/// An example and its arguments, with no kubeconfig within reach.
+pub fn example(line: &str) -> Command {
+    static BUILT: LazyLock<Run> = LazyLock::new(|| run(&mut cargo("build --workspace --examples"), ""));
+    assert_eq!(BUILT.code, 0, "{}", BUILT.stderr);
+    let mut words = line.split(' ');
+    let mut command =
+        Command::new(profile_dir().with_file_name("debug").join("examples").join(words.next().unwrap()));
+    command
+        .args(words)
+        .current_dir(root())
+        .env("KUBECONFIG", "/nonexistent")
+        .env_remove("KUBERNETES_SERVICE_HOST");
+    command
+}

@@ -1,0 +1,44 @@
+//! HTTP calls with no types in the way.
+
+use serde_json::Value;
+
+pub const JSON: &str = "application/json";
+pub const MERGE: &str = "application/merge-patch+json";
+pub const JSON_PATCH: &str = "application/json-patch+json";
+pub const APPLY: &str = "application/apply-patch+yaml";
+
+pub struct Answer {
+    pub code: u16,
+    pub body: Value,
+    pub warnings: Vec<String>,
+}
+
+/// A `null` body is sent as none.
+pub async fn call(
+    client: &kube::Client,
+    method: &str,
+    url: &str,
+    content_type: &str,
+    body: &Value,
+) -> Answer {
+    let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
+    let request = http::Request::builder().method(method).uri(url).header("content-type", content_type);
+    let (head, body) = client.send(request.body(bytes.into()).unwrap()).await.unwrap().into_parts();
+    Answer {
+        code: head.status.as_u16(),
+        body: serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default(),
+        warnings: head
+            .headers
+            .get_all("warning")
+            .iter()
+            .map(|text| String::from_utf8_lossy(text.as_bytes()).into())
+            .collect(),
+    }
+}
+
+/// The URL of the collection that an object belongs to.
+pub fn collection(object: &Value, namespace: &str) -> String {
+    let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let scope = if kind.ends_with("Config") { String::new() } else { format!("namespaces/{namespace}/") };
+    format!("/apis/{api_version}/{scope}{}s", kind.to_lowercase())
+}
