@@ -55,6 +55,7 @@ async fn main() -> Result<()> {
         }
     };
     let certificates = CertificateDer::pem_slice_iter(&chain).collect::<Result<_, _>>()?;
+    #[allow(deprecated, reason = "ring is the provider that kube builds with by default")]
     let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()

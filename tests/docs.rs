@@ -1,1 +1,23 @@
-//! x
+//! Compiles and runs the Rust samples of the manual, as doctests.
+
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    readme: "../README.md",
+    architecture: "../docs/architecture.md",
+    capacity: "../docs/capacity.md",
+    clients: "../docs/clients.md",
+    codegen: "../docs/codegen.md",
+    from_go: "../docs/from-go.md",
+    kueue: "../docs/kueue.md",
+    performance: "../docs/performance.md",
+    testing: "../docs/testing.md",
+    validation: "../docs/validation.md",
+    versions: "../docs/versions.md",
+}

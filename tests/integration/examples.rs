@@ -1,1 +1,170 @@
+//! The examples, run as programs.
 
+use std::fs;
+
+use provreq_api::{annotations::CONSUME_REQUEST, manifest};
+use provreq_client::fake::{Script, ScriptedAutoscaler};
+use provreq_control_plane::User;
+use serde_json::{Value, json};
+
+use crate::support::{
+    case, case_rows,
+    program::{Run, example, run},
+    shared,
+};
+
+fn yaml(run: &Run) -> Vec<Value> {
+    assert_eq!(run.code, 0, "{}", run.stderr);
+    manifest::read("stdout", run.stdout.as_bytes())
+        .unwrap()
+        .into_iter()
+        .map(manifest::Document::into_value)
+        .collect()
+}
+
+fn lines(run: &Run) -> Vec<Value> {
+    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn validate_gives_each_recorded_manifest_its_stated_findings() {
+    let files: Vec<_> = fs::read_dir(case("manifests")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    assert_eq!(files.len(), 11);
+    for file in files {
+        let expectation = fs::read_to_string(&file).unwrap().lines().next().unwrap().to_owned();
+        let found = run(example("validate").arg(&file), "");
+        let mut expected: Vec<_> =
+            expectation.split("warning ").skip(1).map(|code| code.trim_end_matches([',', ' '])).collect();
+        let mut codes: Vec<_> =
+            found.stderr.split("warning[").skip(1).map(|rest| rest.split(']').next().unwrap()).collect();
+        expected.sort();
+        codes.sort();
+        assert_eq!(codes, expected, "{file:?}");
+        let error = expectation.split_once("error at ").map(|(_, rest)| rest.split(' ').next().unwrap());
+        assert_eq!(found.code, i32::from(error.is_some()), "{file:?}");
+        assert!(
+            error.is_none_or(|path| found.stderr.contains(&format!(".yaml:10: error[wrong-type]: {path}: "))),
+            "{}",
+            found.stderr
+        );
+        assert_eq!(
+            run(example("validate --deny-warnings").arg(&file), "").code,
+            i32::from(error.is_some() || !codes.is_empty())
+        );
+    }
+}
+
+#[test]
+fn validate_prints_the_valid_objects_and_tells_its_failures_apart() {
+    let rows = case_rows("validation.jsonl");
+    let found = run(
+        &mut example("validate --print -"),
+        rows.iter().map(|row| format!("{}\n", row["object"])).collect::<String>(),
+    );
+    let expected: Vec<_> =
+        rows.iter().filter(|row| row["valid"] == true).map(|row| row["storedSpec"].clone()).collect();
+    assert_eq!(
+        (found.code, lines(&found).iter().map(|object| object["spec"].clone()).collect::<Vec<_>>()),
+        (1, expected)
+    );
+    for (line, stdin, code) in [
+        ("validate -", "a: [", 1),
+        ("validate -", "", 0),
+        ("validate absent.yaml", "", 2),
+        ("validate tests", "", 2),
+        ("validate", "", 2),
+    ] {
+        assert_eq!(run(&mut example(line), stdin).code, code, "{line}");
+    }
+}
+
+#[test]
+fn convert_changes_only_the_version_of_our_kinds() {
+    let original = fs::read(case("manifests/clean.yaml")).unwrap();
+    let older = run(&mut example("convert --to v1beta1 -"), &original);
+    let mut expected = yaml(&run(&mut example("convert -"), &older.stdout));
+    assert!(
+        expected.iter().eq(manifest::read("f", &original).unwrap().iter().map(manifest::Document::value))
+    );
+    expected[1]["apiVersion"] = "autoscaling.x-k8s.io/v1beta1".into();
+    assert_eq!(yaml(&older), expected);
+    let refused =
+        ["v1beta2", "v9"].map(|version| run(&mut example(&format!("convert --to {version} -")), &original));
+    assert_eq!(refused.map(|run| (run.code, run.stdout)), [(1, String::new()), (2, String::new())]);
+}
+
+#[test]
+fn plan_prints_the_templates_and_then_the_request() {
+    for row in case_rows("kueue-plan.jsonl") {
+        let (line, input) = (
+            format!("plan --check {} --attempt {}", row["check"].as_str().unwrap(), row["attempt"]),
+            format!("{}{}", row["workload"], row["config"]),
+        );
+        let found = run(&mut example(&format!("{line} --output json -")), &input);
+        let templates =
+            row["expect"]["podSets"].as_array().into_iter().flatten().map(|set| &set["templateName"]);
+        assert!(
+            lines(&found)
+                .iter()
+                .map(|object| &object["metadata"]["name"])
+                .eq(templates.chain(row["expect"].get("requestName")))
+        );
+        assert_eq!(found.stderr.contains("No request is needed"), row["expect"].is_null());
+        assert_eq!(yaml(&run(&mut example(&format!("{line} -")), &input)), lines(&found));
+    }
+    assert!(run(&mut example("plan -"), "").stderr.contains("exactly one ProvisioningRequestConfig"));
+}
+
+#[test]
+fn examples_use_the_fake_by_default_and_say_so() {
+    let [provision, controller, explain, watch, topo] =
+        ["provision", "controller", "explain", "watch --once", "topo"].map(|line| {
+            let found = run(&mut example(line), "");
+            assert!(found.code == 0 && found.stderr.contains("fake cluster"), "{line}: {}", found.stderr);
+            found
+        });
+    let consumed = |run| yaml(run)[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone();
+    assert!(provision.stderr.contains("train-llm-1: Failed") && consumed(&provision) == "train-llm-2");
+    assert_eq!(consumed(&controller), "train-llm-1");
+    assert!(explain.stdout.contains("is retired"));
+    assert_eq!(watch.stdout, "2\n");
+    assert!(
+        topo.stdout.contains("was refused")
+            && topo.stdout.contains("= two shards")
+            && !topo.stdout.contains("three")
+    );
+}
+
+#[test]
+fn explain_reads_a_dump() {
+    let dump = run(example("explain --file").arg(case("manifests/queued-dump.yaml")), "");
+    assert!(
+        dump.stdout.starts_with("ml/train has been Provisioned")
+            && dump.stdout.contains("2026-03-02T09:51:00Z"),
+        "{}",
+        dump.stdout
+    );
+    let dangling = run(example("explain --file").arg(case("manifests/dangling-template.yaml")), "");
+    assert!(dangling.stdout.contains("PodTemplate \"worker\" does not exist"), "{}", dangling.stdout);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs kube-apiserver"]
+async fn examples_use_a_cluster_when_asked() {
+    let cluster = shared().cluster().await;
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+    let on_cluster = |line: &str| {
+        let found =
+            run(example(line).arg("--cluster").env("KUBECONFIG", shared().kubeconfig(User::Admin)), "");
+        assert!(found.code == 0 && found.stderr.contains("Using the cluster"), "{line}: {}", found.stderr);
+        found
+    };
+    let job = on_cluster(&format!("provision -n {}", cluster.namespace));
+    let created = shared().kubectl(&["create", "-f", "-", "-o", "json"], &job.stdout).unwrap();
+    assert_eq!(serde_json::from_str::<Value>(&created).unwrap()["spec"]["parallelism"], json!(8));
+    assert!(
+        on_cluster(&format!("explain -n {}", cluster.namespace)).stdout.contains("the capacity is booked")
+    );
+    assert!(on_cluster("watch --once").stdout.trim().parse::<usize>().unwrap() >= 1);
+    assert!(on_cluster("topo").stdout.contains("= two shards"));
+}

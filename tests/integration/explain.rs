@@ -1,1 +1,60 @@
+//! Explaining a request.
 
+use provreq_api::{
+    classes::{BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING},
+    conditions::{self, ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED},
+    explain::{Cause::*, explain},
+};
+
+use crate::support::{Cluster, request};
+
+#[test]
+fn each_state_has_its_cause_and_next_step() {
+    let with = |type_, status, reason| request("r").condition(conditions::new(type_, status, reason, "why"));
+    let class = |class| request("r").provisioning_class(class);
+    for (request, causes, words) in [
+        (request("r"), &[AutoscalerNotEnabled][..], "--enable-provisioning-requests"),
+        (
+            class("check-capacity.kubernetes.io"),
+            &[RetiredClass],
+            "use \"check-capacity.autoscaling.x-k8s.io\"",
+        ),
+        (class("queued-provisoning.gke.io"), &[MisspeltClass], GKE_QUEUED_PROVISIONING),
+        (class("reserved.example.com"), &[UnknownClass, AutoscalerNotEnabled], "vendor"),
+        (
+            request("r").parameter("processorInstance", "blue"),
+            &[ProcessorInstance, AutoscalerNotEnabled],
+            "\"blue\"",
+        ),
+        (
+            class(BEST_EFFORT_ATOMIC_SCALE_UP).parameter("ValidUntilSeconds", "9"),
+            &[AutoscalerNotEnabled, IneffectiveParameter],
+            "no effect",
+        ),
+        (with(ACCEPTED, true, "Accepted"), &[InProgress], "wait"),
+        (with(ACCEPTED, false, "Quota"), &[NotAccepted], "(Quota: why); GKE fails"),
+        (with(PROVISIONED, false, "CapacityIsNotFound"), &[StillRetrying], "keeps trying"),
+        (with(PROVISIONED, true, "CapacityIsFound"), &[Booked], "booked until"),
+        (
+            with(BOOKING_EXPIRED, true, "CapacityReservationTimeExpired"),
+            &[BookingExpired],
+            "if they never started",
+        ),
+        (with(BOOKING_EXPIRED, true, "CapacityBookingConsumed"), &[BookingConsumed], "nothing needs doing"),
+        (with(CAPACITY_REVOKED, true, "R"), &[Revoked], "maxRunDurationSeconds"),
+        (with(FAILED, true, "FailedToCreatePods"), &[MissingTemplate], "create the templates"),
+        (with(FAILED, true, "Expired"), &[Failed], "(Expired: why)"),
+    ] {
+        let explanation = explain(&request.build(), &[], jiff::Timestamp::now());
+        assert_eq!(explanation.findings.iter().map(|finding| finding.cause).collect::<Vec<_>>(), causes);
+        assert!(explanation.to_string().contains(words), "{explanation}");
+    }
+}
+
+#[tokio::test]
+async fn the_clientset_looks_for_missing_templates() {
+    let cluster = Cluster::fake();
+    cluster.create(request("r")).await;
+    let text = cluster.clients.explain("ml", "r").await.unwrap().to_string();
+    assert!(text.contains("PodTemplate \"workers\" does not exist"), "{text}");
+}

@@ -42,7 +42,7 @@ fn merges(policy: PodSetMergePolicy, a: Value, b: Value) -> bool {
 #[test]
 fn plans_match_what_kueue_created() {
     let rows = case_rows("kueue-plan.jsonl");
-    assert_eq!(rows.len(), 15);
+    assert_eq!(rows.len(), 14);
     for row in rows {
         let config = serde_json::from_value(row["config"].clone()).unwrap();
         let workload = serde_json::from_value(row["workload"].clone()).unwrap();

@@ -75,6 +75,8 @@ fn has_type(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) -> 
         (None, _) => return !value.is_null(),
         (Some(_), None) if node.is_nullable => return false,
         (Some(expected), Some(found)) if expected.admits(found) => return true,
+        // The server mistakes a list for bytes, and lets it pass for a string that has a format.
+        (Some(Type::String), Some(Type::Array)) if node.format.is_some() => return false,
         (Some(expected), found) => (expected, found),
     };
     let hint = match (expected, found) {

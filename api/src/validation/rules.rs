@@ -8,7 +8,7 @@ use super::{
     check::for_each_child,
     compare::{align, is_unchanged},
     fault::Path,
-    schema::Node,
+    schema::{Node, Type},
 };
 
 /// The rules of one node.
@@ -59,6 +59,12 @@ pub(super) fn check(
     if let Some(rules) =
         node.rules.as_ref().filter(|rules| !value.is_null() && (old.is_some() || !rules.is_transition(None)))
     {
+        // Ratcheting can let a value of the wrong type get this far, and the server cannot evaluate it.
+        if node.type_.zip(Type::of(value)).is_some_and(|(expected, found)| !expected.admits(found)) {
+            return faults.push(
+                path.fault(FaultKind::Invalid, "has the wrong type, so its rules cannot be evaluated"),
+            );
+        }
         let mut old = old.cloned();
         old.iter_mut().for_each(|old| align(node, value, old));
         let errors = kube_cel::validate_compiled(&rules.0, value, old.as_ref()).err().into_iter().flatten();

@@ -121,6 +121,8 @@ impl Provision {
     pub(super) fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
         if self.workload.pod_sets.is_empty() {
             return Err(ProvisionError::NoPodSets);
+        } else if let Some(set) = self.workload.pod_sets.iter().find(|set| set.count < 0) {
+            return Err(ProvisionError::NegativeCount(set.name.clone()));
         } else if self.config.is_none() && self.class.is_none() {
             return Err(ProvisionError::NoClass);
         }

@@ -28,6 +28,9 @@ pub enum ProvisionError {
     /// No pod set was given.
     #[error("there is nothing to provision: add a pod set")]
     NoPodSets,
+    /// The pod set with this name has a count below 0.
+    #[error("pod set {0:?} has a negative count")]
+    NegativeCount(String),
     /// Neither a class nor a config was given.
     #[error("there is no provisioning class: give a class or a config")]
     NoClass,

@@ -53,9 +53,13 @@ impl Judge {
         let answer = self.send(method, &format!("{path}fieldValidation=Strict"), &object).await;
         *self.tally.entry((object["apiVersion"].to_string(), write, answer.code < 300)).or_default() += 1;
         if !agrees(&ours, &answer) {
-            let [sent, ours, theirs] = [object.to_string(), format!("{ours:?}"), answer.body.to_string()];
-            self.disagreements
-                .push(format!("{write:?} {sent:.900}\n  ours: {ours:.900}\n  server: {theirs:.900}"));
+            let brief = |object: &Value| json!([object["spec"], object["status"]]).to_string();
+            let ours = ours.map(|stored| brief(&stored)).unwrap_or_else(|faults| faults.to_string());
+            let theirs = answer.body["message"].as_str().map_or_else(|| brief(&answer.body), Into::into);
+            self.disagreements.push(format!(
+                "{write:?} {:.400}\n  ours: {ours:.400}\n  server: {theirs:.600}",
+                brief(&object)
+            ));
         }
     }
 }

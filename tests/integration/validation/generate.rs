@@ -114,7 +114,7 @@ impl Kind {
 
     /// Changes up to three values of the spec or metadata.
     pub fn mutate(self, rng: &mut Rng, object: &mut Value, is_create: bool) {
-        for _ in 0..rng.u8(1..=3) {
+        for _ in 0..pick(rng, &[1, 1, 1, 2, 3]) {
             let options = match rng.u8(..10) {
                 0 if is_create => {
                     vec![("/metadata/name", subdomains()), ("/metadata/generateName", prefixes())]

@@ -81,14 +81,18 @@ pub(in crate::fake) fn apply(
     let merged = merge::merge(writer.shape, live.unwrap_or(&Value::Null), applied);
     let mut new = merge::prune(writer.shape, &merged, &before, &owned, &mut Path::new());
     let changes = writer.changes(live, &new);
-    let conflicts = entries
-        .iter()
-        .flat_map(|entry| entry.fields.intersection(&changes.changed).map(|path| entry.conflict(path)));
-    let conflicts: Vec<_> = conflicts.collect();
+    let mut conflicts = Vec::new();
+    for entry in &entries {
+        let contested = entry
+            .fields
+            .intersection(&changes.changed)
+            .filter(|path| writer.affects(&entry.api_version, path));
+        conflicts.extend(contested.map(|path| entry.conflict(path)));
+    }
     if !force && !conflicts.is_empty() {
         return Err(ApplyError::Conflicts(conflicts));
     }
-    disown(&mut entries, &changes);
+    disown(writer, &mut entries, &changes);
     if live != Some(&new) || own.time.is_null() || own.fields != before {
         own.time = json!(fake::now());
     }
@@ -104,8 +108,9 @@ fn record_update(
     new: &Value,
     entries: &mut Vec<Entry>,
 ) {
-    let changes = writer.changes(live, new);
-    disown(entries, &changes);
+    let mut changes = writer.changes(live, new);
+    disown(writer, entries, &changes);
+    changes.changed.retain(|path| writer.tracks(path));
     if !changes.changed.is_empty() {
         let mut own = take_entry(writer, manager, false, entries);
         own.fields.extend(changes.changed);
@@ -114,9 +119,10 @@ fn record_update(
     }
 }
 
-fn disown(entries: &mut [Entry], changes: &Changes) {
-    for entry in entries {
-        entry.fields.retain(|path| !changes.changed.contains(path) && !changes.removed.contains(path));
+fn disown(writer: &Writer, entries: &mut [Entry], changes: &Changes) {
+    let is_touched = |path: &Path| changes.changed.contains(path) || changes.removed.contains(path);
+    for Entry { fields, api_version, .. } in entries {
+        fields.retain(|path| !is_touched(path) || !writer.affects(api_version, path));
     }
 }
 
@@ -142,14 +148,20 @@ impl Writer<'_> {
     fn changes(&self, old: Option<&Value>, new: &Value) -> Changes {
         let mut changes = Changes::default();
         merge::compare(self.shape, old, Some(new), &mut Path::new(), &mut changes);
-        changes.changed.retain(|path| self.tracks(path));
-        changes.removed.retain(|path| self.tracks(path));
         changes
     }
 
-    /// Whether the server puts this field back after the write.
+    /// Whether a change to this field counts against an entry. The server knows which fields it puts back
+    /// only for the version that is being written.
+    fn affects(&self, api_version: &str, path: &Path) -> bool {
+        api_version != self.api_version || !self.resets(path)
+    }
+
+    /// Whether the server counts this field as put back after the write. A status write also leaves the
+    /// metadata as it was, and yet comes to own what it sent there.
     fn resets(&self, path: &Path) -> bool {
-        self.has_status && path.first().is_some_and(|first| first == "f:status") != self.is_status
+        self.has_status
+            && path.first().is_some_and(|first| first == if self.is_status { "f:spec" } else { "f:status" })
     }
 
     fn tracks(&self, path: &Path) -> bool {

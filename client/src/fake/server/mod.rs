@@ -40,6 +40,8 @@ struct Context<'a> {
     request: &'a Request,
     kind: Served,
     warnings: Vec<String>,
+    /// Empty lists and maps that an apply leaves in the stored metadata.
+    empty_metadata: serde_json::Map<String, Value>,
 }
 
 pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response {
@@ -48,7 +50,12 @@ pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response 
         Ok(kind) => kind,
         Err(refusal) => return refuse(&refusal),
     };
-    let mut context = Context { request, warnings: kind.version().warning.iter().cloned().collect(), kind };
+    let mut context = Context {
+        request,
+        warnings: kind.version().warning.iter().cloned().collect(),
+        kind,
+        empty_metadata: Default::default(),
+    };
     let mut response = dispatch(shared, store, &mut context).unwrap_or_else(|refusal| refuse(&refusal));
     collector::collect(store);
     for warning in context.warnings.iter().flat_map(|text| format!("299 - {}", json!(text)).parse()) {

@@ -6,7 +6,7 @@ use serde_json::Value;
 use super::{Context, Refusal, Store, status, store::uid, write};
 use crate::fake::{
     fields::{self, ApplyError},
-    items,
+    items, set,
 };
 
 /// The status code and the object.
@@ -81,17 +81,48 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
             status::with_causes(status::failure(409, format!("Apply failed: {}", list.join("; "))), causes)
         }
     })?;
-    let object = context.decode(merged, 400)?;
+    // The server does not tidy the result of an apply as it does a body. So a null in it fails validation,
+    // and empty metadata is stored, to be dropped on reading.
+    let mut object = context.decode(merged.clone(), 400)?;
+    let is_written = |name: &str| {
+        name != "metadata" && (kind.version().has_status && name == "status") == request.is_status()
+    };
+    let mut written = merged.as_object().into_iter().flatten().filter(|(name, _)| is_written(name));
+    if let Some(field) =
+        written.find_map(|(name, value)| Some(format!("{name}{}", pruned_null(value, object.get(name))?)))
+    {
+        return Err(status::invalid_field(&field, "must not be null"));
+    }
+    let metadata = merged["metadata"].as_object().into_iter().flatten().filter(|_| !request.is_status());
+    context.empty_metadata = metadata
+        .filter(|(name, _)| object["metadata"].get(name).is_none())
+        .map(|(k, v)| (k.clone(), v.clone()))
+        .collect();
+    context.empty_metadata.retain(|name, _| name != "namespace");
     match live {
         Some(live) => Ok((200, write::update(store, context, &live, object)?)),
         None if !uid(&object).is_empty() => {
             Err(status::conflict(&kind.spec, context.name(), "no object has that uid"))
         }
         None => {
-            let mut object = object;
-            crate::fake::set(&mut object["metadata"], "resourceVersion", Value::Null);
+            set(&mut object["metadata"], "resourceVersion", Value::Null);
             Ok((201, write::insert(store, context, object)?))
         }
+    }
+}
+
+/// The path to a null in `raw` that normalizing removed.
+fn pruned_null(raw: &Value, normalized: Option<&Value>) -> Option<String> {
+    match (raw, normalized) {
+        (Value::Null, None) => Some(String::new()),
+        (Value::Object(map), Some(kept)) => {
+            map.iter().find_map(|(name, raw)| Some(format!(".{name}{}", pruned_null(raw, kept.get(name))?)))
+        }
+        (Value::Array(list), Some(kept)) => list
+            .iter()
+            .enumerate()
+            .find_map(|(at, raw)| Some(format!("[{at}]{}", pruned_null(raw, kept.get(at))?))),
+        _ => None,
     }
 }
 

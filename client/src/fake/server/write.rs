@@ -21,11 +21,10 @@ pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, 
 
 pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
     let mut object = context.decode(context.request.json()?, 400)?;
-    let live = context.live(store);
-    if !uid(&object).is_empty() && uid(&object) != live.as_ref().map_or("", uid) {
+    let live = context.live(store)?;
+    if !uid(&object).is_empty() && uid(&object) != uid(&live) {
         return Err(status::conflict(&context.kind.spec, context.name(), "the uid precondition failed"));
     }
-    let live = live?;
     fields::track_update(&context.writer(), Some(&live), &mut object);
     update(store, context, &live, object)
 }
@@ -38,7 +37,7 @@ pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Res
         return Err(status::unclassified("resourceVersion should not be set on objects to be created"));
     }
     let key = free_key(store, kind, &object)?;
-    object = kind.to_stored(object);
+    object = context.to_stored(object);
     if context.request.is_dry_run() {
         return Ok(kind.present(&object));
     }
@@ -95,11 +94,13 @@ pub(super) fn update(
         bump_generation(&mut object);
     }
 
-    let (key, stored) = (kind.key(context.namespace(), name), kind.to_stored(object));
-    if context.request.is_dry_run() || (is_deleting(live) && finalizers(&stored).is_empty()) {
+    let (key, stored) = (kind.key(context.namespace(), name), context.to_stored(object.clone()));
+    if is_deleting(live) && finalizers(&stored).is_empty() {
         if !context.request.is_dry_run() {
             store.commit(&key, None);
         }
+        return Ok(context.with_empty_metadata(object));
+    } else if context.request.is_dry_run() {
         return Ok(kind.present(&stored));
     }
     if store.get(&key).is_none_or(|old| timeless(old) != timeless(&stored)) {
@@ -205,6 +206,19 @@ fn with_status(mut object: Value, from: &Value) -> Value {
 }
 
 impl Context<'_> {
+    fn to_stored(&self, object: Value) -> Value {
+        let stored = self.kind.to_stored(object);
+        // A conversion tidies the metadata.
+        if self.kind.version == self.kind.spec.storage { self.with_empty_metadata(stored) } else { stored }
+    }
+
+    fn with_empty_metadata(&self, mut object: Value) -> Value {
+        if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| !self.kind.is_builtin()) {
+            metadata.extend(self.empty_metadata.clone());
+        }
+        object
+    }
+
     pub(super) fn writer(&self) -> Writer<'_> {
         let version = self.kind.version();
         Writer {

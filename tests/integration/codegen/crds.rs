@@ -1,0 +1,198 @@
+//! Structural checks, comparison, older servers and YAML.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use provreq_api::{crds, manifest};
+use provreq_codegen::crd;
+use serde_json::{Value, json};
+
+use crate::support::{gadget_crd, raw, shared};
+
+/// A schema for `.odd`, and a part of the rule that it breaks.
+fn bad_schemas() -> Vec<(Value, &'static str)> {
+    let text = json!({ "type": "string" });
+    let keyed = |items| json!({ "type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"], "items": items });
+    vec![
+        (json!({ "description": "untyped" }), "a type is required"),
+        (json!({ "$ref": "#/definitions/x" }), "$ref"),
+        (json!({ "type": "array" }), "needs one schema in items"),
+        (json!({ "type": "array", "items": text, "uniqueItems": true }), "uniqueItems"),
+        (json!({ "type": "object", "patternProperties": { "a": text } }), "patternProperties"),
+        (
+            json!({ "type": "object", "properties": { "a": text }, "additionalProperties": text }),
+            "exclude each other",
+        ),
+        (json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": false }), "true or absent"),
+        (json!({ "type": "string", "x-kubernetes-embedded-resource": true }), "embedded resource"),
+        (json!({ "type": "string", "anyOf": [text] }), "type is not allowed inside anyOf"),
+        (json!({ "type": "string", "not": { "default": "a" } }), "default is not allowed inside not"),
+        (json!({ "type": "string", "x-kubernetes-list-type": "set" }), "only an array"),
+        (
+            json!({ "type": "array", "x-kubernetes-list-type": "set", "items": { "type": "object" } }),
+            "scalar or atomic",
+        ),
+        (
+            json!({ "type": "array", "x-kubernetes-list-type": "map", "items": { "type": "object" } }),
+            "need each other",
+        ),
+        (keyed(json!({ "type": "object", "properties": { "k": text } })), "required or has a default"),
+    ]
+}
+
+/// Root schemas, each with the path and a part of the rule that it breaks.
+fn bad_roots() -> Vec<(Value, &'static str, &'static str)> {
+    let nested = bad_schemas()
+        .into_iter()
+        .map(|(odd, rule)| (json!({ "type": "object", "properties": { "odd": odd } }), ".odd", rule));
+    let labels = json!({ "type": "object", "properties": { "labels": { "type": "object" } } });
+    let roots = [
+        (json!({ "type": "string" }), ".", "must have type object"),
+        (
+            json!({ "type": "object", "properties": { "metadata": labels } }),
+            ".metadata",
+            "only name and generateName",
+        ),
+        (
+            json!({ "type": "object", "oneOf": [{ "properties": { "odd": { "minLength": 1 } } }] }),
+            ".odd",
+            "specified outside",
+        ),
+    ];
+    nested.chain(roots).collect()
+}
+
+fn edited(crd: Crd, pointer: &str, value: Value) -> Crd {
+    let mut crd = json!(crd);
+    let (parent, name) = pointer.rsplit_once('/').unwrap();
+    match crd.pointer_mut(parent).unwrap() {
+        Value::Array(items) => drop(items.remove(name.parse().unwrap())),
+        parent => parent[name] = value,
+    }
+    serde_json::from_value(crd).unwrap()
+}
+
+#[test]
+fn a_schema_that_is_not_structural_gets_the_path_and_the_rule() {
+    for (schema, path, rule) in bad_roots() {
+        let violations = crd::check_structural(&serde_json::from_value(schema).unwrap());
+        assert!(
+            violations.iter().any(|found| found.path == path && found.rule.contains(rule)),
+            "{rule}: {violations:?}"
+        );
+    }
+    assert_eq!(
+        crd::check_structural(
+            &gadget_crd().spec.versions[0].schema.clone().unwrap().open_api_v3_schema.unwrap()
+        ),
+        []
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn the_server_refuses_the_same_schemas() {
+    let client = shared().cluster().await.client;
+    let good = (json!({ "type": "object" }), "", "");
+    for (schema, _, rule) in bad_roots().into_iter().chain([good]) {
+        let version =
+            json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
+        let spec = json!({ "group": "test.example.com", "scope": "Cluster", "names": { "kind": "Odd", "plural": "odds" }, "versions": [version] });
+        let crd = json!({ "metadata": { "name": "odds.test.example.com" }, "spec": spec });
+        let answer = raw::call(
+            &client,
+            "POST",
+            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All",
+            raw::JSON,
+            &crd,
+        )
+        .await;
+        assert_eq!(answer.code, if rule.is_empty() { 201 } else { 422 }, "{rule}");
+    }
+}
+
+#[test]
+fn changes_are_classified_in_both_directions() {
+    const SPEC: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
+    let field = |rest: &str| format!("{SPEC}/properties/{rest}");
+    let rule = |rule: &str, message: &str| json!([{ "rule": rule, "message": message }]);
+    let (breaking, safe, nothing) = (Some(true), Some(false), None);
+    for (pointer, value, expected) in [
+        (field("podSets/description"), json!("Other words."), [nothing, nothing]),
+        (field("podSets/x-kubernetes-list-type"), json!("atomic"), [nothing, nothing]),
+        ("/spec/conversion".into(), json!({ "strategy": "None" }), [nothing, nothing]),
+        ("/spec/versions/0/additionalPrinterColumns".into(), json!(null), [safe, safe]),
+        (field("podSets/x-kubernetes-validations"), rule("self == oldSelf", "Fixed"), [safe, safe]),
+        ("/spec/versions/1".into(), json!(null), [breaking, safe]),
+        ("/spec/versions/1/served".into(), json!(false), [breaking, safe]),
+        ("/spec/names/shortNames".into(), json!(["provreq"]), [breaking, safe]),
+        (field("priority"), json!({ "type": "integer" }), [safe, breaking]),
+        (
+            format!("{SPEC}/required"),
+            json!(["podSets", "provisioningClassName", "parameters"]),
+            [breaking, safe],
+        ),
+        (field("podSets/maxItems"), json!(31), [breaking, safe]),
+        (field("podSets/items/properties/count/minimum"), json!(2), [breaking, safe]),
+        (field("podSets/items/properties/count/maximum"), json!(16384), [breaking, safe]),
+        (field("parameters/additionalProperties/enum"), json!(["a"]), [breaking, safe]),
+        (field("provisioningClassName/pattern"), json!("^a$"), [breaking, breaking]),
+        (field("provisioningClassName/type"), json!("integer"), [breaking, breaking]),
+        (field("provisioningClassName/default"), json!("a"), [breaking, breaking]),
+        (field("podSets/x-kubernetes-validations"), rule("true", "Value is immutable"), [breaking, breaking]),
+        (field("podSets/x-kubernetes-list-type"), json!("set"), [breaking, breaking]),
+        (field("podSets/not"), json!({ "minItems": 9 }), [breaking, breaking]),
+        ("/spec/versions/0/subresources".into(), json!(null), [breaking, breaking]),
+        ("/spec/scope".into(), json!("Cluster"), [breaking, breaking]),
+    ] {
+        let (old, new) =
+            ([crds::provisioning_requests()], [edited(crds::provisioning_requests(), &pointer, value)]);
+        let worst =
+            |old: &[Crd], new: &[Crd]| crd::diff(old, new).iter().map(|change| change.is_breaking).max();
+        assert_eq!([worst(&old, &new), worst(&new, &old)], expected, "{pointer}");
+    }
+    assert_eq!(
+        crd::diff(&crds::all(), &crds::all()[..1])[0].to_string(),
+        "breaking: provisioningrequestconfigs.kueue.x-k8s.io: CRD removed"
+    );
+}
+
+#[test]
+fn older_servers_get_less_and_the_losses_are_named() {
+    let full = crds::provisioning_requests();
+    let lost = |minor| crd::for_kubernetes(&full, minor).unwrap().lost;
+    assert_eq!([16, 18, 21, 25].map(|minor| lost(minor).len()), [9, 7, 6, 0]);
+    assert_eq!(
+        lost(21)[0],
+        r#"v1: .spec.parameters: the rule "self == oldSelf" is not enforced (needs 1.25)"#
+    );
+    assert_eq!(crd::for_kubernetes(&full, 25).unwrap().crd, full);
+    assert!(crd::for_kubernetes(&full, 15).is_err());
+}
+
+#[test]
+fn crd_yaml_quotes_what_kubectl_would_misread() {
+    let words = json!([
+        "yes",
+        "No",
+        "y",
+        "on",
+        "1_000",
+        "010",
+        "1e3",
+        "0b1",
+        "null",
+        "~",
+        "1:30",
+        "2026-03-02",
+        "quoted-0-",
+        "a\nb"
+    ]);
+    let schema = json!({ "type": "object", "properties": { "y": { "type": "string", "enum": words }, "on": { "type": "string" } } });
+    let crd = edited(gadget_crd(), "/spec/versions/0/schema/openAPIV3Schema", schema);
+    let yaml = crd::to_yaml(&crd).unwrap();
+    assert_eq!(manifest::read("crd", yaml.as_bytes()).unwrap()[0].decode::<Crd>().unwrap(), crd);
+    assert_eq!(crd::from_yaml(format!("\u{feff}{}", yaml.replace('\n', "\r\n")).as_bytes()).unwrap(), [crd]);
+    assert_eq!(
+        crd::from_yaml(crds::PROVISIONING_REQUESTS_YAML.as_bytes()).unwrap(),
+        [crds::provisioning_requests()]
+    );
+}

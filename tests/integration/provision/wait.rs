@@ -1,0 +1,204 @@
+//! Waiting, retrying and stepping.
+
+use std::time::Duration;
+
+use futures::TryStreamExt;
+use kube::ResourceExt;
+use provreq_api::{annotations, classes, explain::Cause, kueue::v1beta2::ProvisioningRequestConfig};
+use provreq_client::{
+    Error, Verb,
+    fake::{self, FakeCluster, Fault, Script, ScriptedAutoscaler},
+    provision::{ATTEMPT_ANNOTATION, Outcome, Progress, ProvisionError, Step, Workload},
+};
+use provreq_examples::sample;
+use serde_json::json;
+use tokio::time::{Instant, sleep, timeout};
+
+use super::{assert_only, failing, named, objects, provision, retries};
+use crate::support::{Cluster, request};
+
+const MINUTE: Duration = Duration::from_mins(1);
+const HOUR: Duration = Duration::from_hours(1);
+
+#[tokio::test(start_paused = true)]
+async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
+    let cluster = Cluster::fake();
+    let start = Script::new().wait(MINUTE).no_capacity().wait(MINUTE);
+    let _autoscaler =
+        cluster.autoscale(ScriptedAutoscaler::new(start.clone().fail("Expired", "")).then(start.provision()));
+    let config = ProvisioningRequestConfig::builder("gpus")
+        .node_selector_from_detail("pool", "NodePoolName")
+        .node_selector_from_detail("z", "SelectedZone");
+    let provision = provision(&cluster)
+        .config(&config.build())
+        .class(classes::GKE_QUEUED_PROVISIONING)
+        .max_run_duration(HOUR);
+    let mut items: Vec<_> = provision.progress(HOUR).try_collect().await.unwrap();
+
+    let Some(Progress::Ready(capacity)) = items.pop() else { panic!() };
+    let lines = items
+        .iter()
+        .map(|item| if let Progress::Update(update) = item { update.to_string() } else { "retry".into() });
+    let attempt = |n, end| {
+        [
+            "Pending",
+            "Accepted: SuccessfullyQueued",
+            "Accepted: CapacityIsNotFound: There is no room yet.",
+            end,
+        ]
+        .map(|text| format!("train-{n}: {text}"))
+    };
+    assert_eq!(
+        lines.collect::<Vec<_>>(),
+        [&attempt(1, "Failed: Expired")[..], &["retry".into()], &attempt(2, "Provisioned")].concat()
+    );
+
+    let minutes =
+        |time: Option<jiff::Timestamp>| (time.unwrap().duration_since(fake::now().0).as_secs() + 30) / 60;
+    assert_eq!((minutes(capacity.booking_end()), minutes(capacity.revocation_time())), (10, 60));
+    assert_eq!(
+        (capacity.details()["NodePoolName"].as_str(), capacity.missing_details()),
+        ("scripted", &["SelectedZone".to_owned()][..])
+    );
+    let mut template = sample::pod_template();
+    capacity.attach("workers", &mut template).unwrap();
+    assert_eq!(
+        (annotations::request(&template), &json!(template)["spec"]["nodeSelector"]),
+        (Some("train-2"), &json!({ "pool": "scripted" }))
+    );
+    assert_only(&cluster, "train-2").await;
+}
+
+#[tokio::test(start_paused = true)]
+async fn each_ending_is_its_own_outcome() {
+    let booked = Script::new().provision();
+    for (script, expected) in [
+        (failing(), "Err(Ended(Failed("),
+        (booked.clone().expire_booking(), "Err(Ended(BookingExpired("),
+        (booked.clone().consume_booking(), "Ok(Capacity("),
+        (booked.revoke(), "Err(Ended(Revoked("),
+        (Script::new().no_capacity(), "Err(TimedOut {"),
+    ] {
+        let cluster = Cluster::fake();
+        let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
+        let provision = provision(&cluster).class(classes::GKE_QUEUED_PROVISIONING);
+        provision.submit().await.unwrap();
+        sleep(MINUTE).await;
+        let result = format!("{:?}", provision.wait(HOUR).await);
+        assert!(result.starts_with(expected), "{result}");
+        assert_only(&cluster, "train-1").await;
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
+    for is_replaced in [false, true] {
+        let (cluster, started) = (Cluster::fake(), Instant::now());
+        let interfere = async {
+            sleep(Duration::from_secs(5)).await;
+            cluster.requests().delete("train-1", &Default::default()).await.unwrap();
+            if is_replaced {
+                cluster.create(request("train-1")).await;
+            }
+        };
+        let provision = provision(&cluster).retry(retries(3, 0));
+        let (Err(ProvisionError::Ended(outcome)), ()) = tokio::join!(provision.wait(HOUR), interfere) else {
+            panic!()
+        };
+        assert_eq!(
+            outcome,
+            if is_replaced { Outcome::Replaced } else { Outcome::Deleted }("ml/train".into())
+        );
+        assert_eq!(
+            (objects(&cluster).await.len(), started.elapsed().as_secs()),
+            (usize::from(is_replaced), 5)
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_timeout_carries_the_explanation() {
+    let result = provision(&Cluster::fake())
+        .class("atomic-scale-up.autoscaling.x-k8s.io")
+        .wait(MINUTE * 5 + MINUTE / 2)
+        .await;
+    let Err(ProvisionError::TimedOut { explanation: Some(explanation), .. }) = &result else { panic!() };
+    assert_eq!(explanation.findings[0].cause, Cause::RetiredClass);
+    assert_eq!(
+        result.unwrap_err().to_string(),
+        "timed out waiting for capacity: ml/train-1 has had no status for 5m: no autoscaler has picked it up\n  \
+         class \"atomic-scale-up.autoscaling.x-k8s.io\" is retired; use \"best-effort-atomic-scale-up.autoscaling.x-k8s.io\""
+    );
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unreachable_server_times_out_and_a_forbidden_watch_does_not_wait() {
+    let fake = FakeCluster::new();
+    let provision = provision(&Cluster::new(fake.client(), "ml"));
+    fake.inject(Fault::fail(403).verb(Verb::Watch));
+    assert!(matches!(provision.wait(HOUR).await, Err(ProvisionError::Client(Error::NotSynced { .. }))));
+    fake.inject(Fault::disconnect().times(usize::MAX));
+    assert!(matches!(
+        provision.wait(HOUR).await,
+        Err(ProvisionError::TimedOut { explanation: None, source: Some(_), .. })
+    ));
+}
+
+#[tokio::test(start_paused = true)]
+async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
+    let (fake, name, started) = (FakeCluster::new(), "n".repeat(250), Instant::now());
+    let _autoscaler = ScriptedAutoscaler::new(failing()).spawn(fake.unobserved_client());
+    let cluster = loop {
+        let cluster = Cluster::new(fake.client(), "ml");
+        // Dropping the future stands for the process dying.
+        if let Ok(result) =
+            timeout(Duration::from_secs(25), named(&cluster, &name).retry(retries(3, 60)).wait(HOUR)).await
+        {
+            assert!(matches!(result, Err(ProvisionError::Ended(Outcome::Failed(_)))));
+            break cluster;
+        }
+    };
+    // Condition times are whole seconds, so each wait may be up to one short.
+    assert!((417..=421).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
+    let left = cluster.requests().list(&Default::default()).await.unwrap().items;
+    assert!(left.len() == 1 && left[0].annotations()[ATTEMPT_ANNOTATION] == "4");
+    let verbs = fake
+        .calls()
+        .into_iter()
+        .filter(|logged| logged.call.resource == "provisioningrequests")
+        .map(|logged| logged.call.verb);
+    let writes: Vec<_> = verbs
+        .filter(|verb| matches!(verb, Verb::Create | Verb::Delete))
+        .map(|verb| verb.to_string())
+        .collect();
+    assert_eq!(writes.join(" "), "create create delete create delete create delete");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
+    let fake = FakeCluster::new();
+    let cluster = Cluster::new(fake.client(), "ml");
+    let _autoscaler = ScriptedAutoscaler::new(Script::new().provision().wait(MINUTE * 10).expire_booking())
+        .spawn(fake.unobserved_client());
+    let provision = provision(&cluster).retry(retries(1, 120));
+    assert!(matches!(provision.step(Workload::Started).await.unwrap(), Step::GaveUp(Outcome::Deleted(_))));
+    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(_)));
+    sleep(MINUTE).await;
+    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::Ready(_)));
+    sleep(MINUTE * 10).await;
+    assert!(
+        matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(left) if (58..=60).contains(&left.as_secs()))
+    );
+
+    sleep(HOUR).await;
+    let before = fake.calls().len();
+    assert!(matches!(provision.step(Workload::Started).await.unwrap(), Step::Ready(_)));
+    assert!(fake.calls()[before..].iter().map(|logged| logged.call.verb).eq([Verb::List]));
+    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert_only(&cluster, "train-2").await;
+    sleep(HOUR).await;
+    assert!(matches!(
+        provision.step(Workload::Waiting).await.unwrap(),
+        Step::GaveUp(Outcome::BookingExpired(_))
+    ));
+}
