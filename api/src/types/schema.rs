@@ -75,5 +75,14 @@ where
     D: Deserializer<'de>,
     T: Deserialize<'de>,
 {
-    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
+    Ok(exact_list(deserializer)?.unwrap_or_default())
+}
+
+/// A list without spare capacity, since informers keep objects by the thousand.
+pub(crate) fn exact_list<'de, D, T>(deserializer: D) -> Result<Option<Vec<T>>, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de>,
+{
+    Ok(Option::<Box<[T]>>::deserialize(deserializer)?.map(Vec::from))
 }

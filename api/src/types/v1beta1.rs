@@ -96,7 +96,7 @@ pub struct Reference {
 pub struct ProvisioningRequestStatus {
     /// Conditions accumulate, so Provisioned stays True after the booking ends. The first True one of
     /// Failed, CapacityRevoked, BookingExpired, Provisioned and Accepted gives the request's state.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default, deserialize_with = "schema::exact_list", skip_serializing_if = "Option::is_none")]
     #[schemars(schema_with = "schema::conditions")]
     pub conditions: Option<Vec<Condition>>,
 

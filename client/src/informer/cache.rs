@@ -77,7 +77,7 @@ impl<K: Object> Cache<K> {
     }
 
     /// Makes the cache hold exactly these objects.
-    pub fn replace(&self, listed: Vec<Result<Arc<K>, Undecodable>>) {
+    pub fn replace(&self, listed: impl Iterator<Item = Result<Arc<K>, Undecodable>>) {
         let mut state = self.0.write();
         let mut vanished = state.objects.clone();
         state.undecodable.clear();

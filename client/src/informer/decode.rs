@@ -113,7 +113,7 @@ impl Decoder {
             };
             let json = self.without(&bytes[taken..taken + extent.end], extent.found);
             on_item(match parse(json) {
-                Ok(object) => Ok(object),
+                Ok(object) => Ok(compact(object)),
                 Err(error) => Err(parse::<Outline>(json)?.metadata.undecodable(&error)),
             });
             taken += extent.end;
@@ -132,7 +132,7 @@ impl Decoder {
         let malformed = |error| call.undecodable(error);
         let identity =
             || parse::<EventObject<Outline>>(json).map(|event| event.object.metadata).map_err(malformed);
-        let wrap = match serde_json::from_slice::<EventType>(json).map_err(malformed)?.r#type {
+        let wrap = match event_type(json).map_err(malformed)? {
             "ADDED" | "MODIFIED" => WatchLine::Put,
             "DELETED" => WatchLine::Delete,
             "ERROR" => {
@@ -142,7 +142,7 @@ impl Decoder {
             _ => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
         };
         Ok(match parse::<EventObject<K>>(json) {
-            Ok(EventObject { object }) => (object.meta().resource_version.clone(), wrap(Ok(object))),
+            Ok(EventObject { object }) => (object.meta().resource_version.clone(), wrap(Ok(compact(object)))),
             Err(error) => {
                 let mut identity = identity()?;
                 (identity.resource_version.take(), wrap(Err(identity.undecodable(&error))))
@@ -160,6 +160,21 @@ impl Decoder {
         }
         &self.scratch
     }
+}
+
+/// A parsed list has room for four items, and most objects have one owner.
+fn compact<K: Object>(mut object: K) -> K {
+    object.meta_mut().owner_references.iter_mut().for_each(Vec::shrink_to_fit);
+    object
+}
+
+/// The server puts the type first, which saves a pass over the event.
+fn event_type(json: &[u8]) -> serde_json::Result<&str> {
+    let known = ["MODIFIED", "ADDED", "DELETED"].into_iter().find(|name| {
+        json.strip_prefix(br#"{"type":""#).and_then(|rest| rest.strip_prefix(name.as_bytes())?.first())
+            == Some(&b'"')
+    });
+    known.map_or_else(|| serde_json::from_slice::<EventType>(json).map(|event| event.r#type), Ok)
 }
 
 /// Checking the UTF-8 once is quicker than serde_json's check of each string.

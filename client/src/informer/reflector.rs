@@ -73,10 +73,13 @@ impl<K: Object> Reflector<K> {
         let mut params = self.config.list_params();
         params.resource_version = not_older_than.map(Into::into);
         let reply = self.endpoint.list(&params).await?;
-        let mut listed = Vec::new();
-        let on_item = |item: Result<K, _>| listed.push(item.map(|object| self.cache.share(object)));
+        let (mut listed, mut undecodable) = (Vec::new(), Vec::new());
+        let on_item = |item| match item {
+            Ok(object) => listed.push(self.cache.share(object)),
+            Err(bad) => undecodable.push(bad),
+        };
         let version = Decoder::new(self.config.keep_managed_fields).list(reply, on_item).await?;
-        self.cache.replace(listed);
+        self.cache.replace(listed.into_iter().map(Ok).chain(undecodable.into_iter().map(Err)));
         self.health.send_modify(|health| health.has_synced = true);
         Ok(version)
     }

@@ -1,12 +1,12 @@
 //! The objects and the server that the benchmarks use.
 
-use std::{ops::Range, path::Path};
+use std::{ops::Range, path::Path, time::Duration};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
-    api::{Patch, PatchParams, PostParams},
+    api::{ListParams, Patch, PatchParams, PostParams},
     config::Kubeconfig,
 };
 use provreq_api::{
@@ -20,6 +20,7 @@ use provreq_client::{
     crd::{self, IfExists},
 };
 use provreq_control_plane::{Binaries, ControlPlane, User};
+use serde_json::json;
 
 pub const NAMESPACE: &str = "default";
 
@@ -64,37 +65,59 @@ pub fn request(index: usize) -> ProvisioningRequest {
             conditions::ACCEPTED,
             true,
             reasons::ACCEPTED,
-            "The request was picked for an attempt.",
+            "The autoscaler has picked the request for its next attempt to scale the cluster up.",
         ))
         .condition(conditions::new(
             conditions::PROVISIONED,
             true,
             reasons::CAPACITY_IS_PROVISIONED,
-            "The nodes were added.",
+            "The scale-up for all 65 pods was accepted by the cloud provider, and the capacity is booked for the next ten minutes.",
         ))
         .build()
 }
 
-/// Creates the requests, and writes their status as a second manager.
-pub async fn populate(clients: &Clientset, indexes: Range<usize>) -> Result<()> {
-    eprintln!("Creating {} requests", indexes.len());
-    let requests = clients.autoscaling_v1().provisioning_requests(NAMESPACE);
+/// Adds requests. The server writes one, with its status from a second manager. The rest are copies put
+/// straight into etcd, which takes seconds where the server would take half an hour.
+pub async fn populate(plane: &ControlPlane, clients: &Clientset, indexes: Range<usize>) -> Result<()> {
+    let (requests, first) = (clients.autoscaling_v1().provisioning_requests(NAMESPACE), indexes.start);
     let as_manager = |name: &str| PostParams { field_manager: Some(name.into()), ..Default::default() };
-    let create = async |index| {
-        let wanted = request(index);
-        let created = ProvisioningRequest {
-            status: wanted.status.clone(),
-            ..requests.create(&as_manager("kueue"), &wanted).await?
-        };
-        requests.replace_status(&name(index), &as_manager("cluster-autoscaler"), &created).await.map(drop)
+    let created = requests.create(&as_manager("kueue"), &request(first)).await?;
+    let created = ProvisioningRequest { status: request(first).status, ..created };
+    let mut model =
+        requests.replace_status(&name(first), &as_manager("cluster-autoscaler"), &created).await?;
+    (model.metadata.resource_version, model.metadata.uid) =
+        (None, Some(owner_uid(first).replace("6f1d", "0a2b")));
+    let model = serde_json::to_string(&model)?;
+
+    let etcd = kube::Client::try_from(kube::Config::new(plane.etcd_url().parse()?))?;
+    let put = |index: usize| {
+        let key = format!("/registry/autoscaling.x-k8s.io/provisioningrequests/{NAMESPACE}/{}", name(index));
+        let value = model
+            .replace(&format!("llm-{first:06}"), &format!("llm-{index:06}"))
+            .replace(&format!("8c40-{first:012}"), &format!("8c40-{index:012}"));
+        json!({ "request_put": { "key": ByteString(key.into()), "value": ByteString(value.into()) } })
     };
-    Ok(stream::iter(indexes).map(create).buffer_unordered(8).try_collect().await?)
+    for batch in (first + 1..indexes.end).collect::<Vec<_>>().chunks(100) {
+        let transaction = json!({ "success": batch.iter().copied().map(put).collect::<Vec<_>>() });
+        etcd.request_text(http::Request::post("/v3/kv/txn").body(transaction.to_string().into())?).await?;
+    }
+    let is_cached = async || {
+        let last =
+            ListParams::default().match_any().fields(&format!("metadata.name={}", name(indexes.end - 1)));
+        requests.list(&last).await.is_ok_and(|found| !found.items.is_empty())
+    };
+    let catch_up = async {
+        while !is_cached().await {
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+    };
+    Ok(tokio::time::timeout(Duration::from_mins(10), catch_up).await?)
 }
 
 /// Changes each of the requests once.
 pub async fn touch(clients: &Clientset, indexes: Range<usize>, mark: usize) -> Result<()> {
     let requests = clients.autoscaling_v1().provisioning_requests(NAMESPACE);
-    let patch = Patch::Merge(serde_json::json!({ "metadata": { "labels": { "round": mark.to_string() } } }));
+    let patch = Patch::Merge(json!({ "metadata": { "labels": { "round": mark.to_string() } } }));
     let change = async |index| requests.patch(&name(index), &PatchParams::default(), &patch).await.map(drop);
     Ok(stream::iter(indexes).map(change).buffer_unordered(8).try_collect().await?)
 }

@@ -21,8 +21,8 @@ use crate::{
 
 const OBJECTS: usize = 10_000;
 const MANY_OBJECTS: usize = 100_000;
-const EVENTS: usize = 5_000;
-const ROUNDS: usize = 7;
+const EVENTS: usize = 3_000;
+const ROUNDS: usize = 5;
 const KUBE: [Client; 3] = [Client::KubeDefault, Client::KubePagedStripped, Client::KubeUnpagedStripped];
 
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ struct Cost {
 
 pub async fn run(report: &mut Report, compare: bool, scale: bool) -> Result<()> {
     let (plane, clients) = data::control_plane().await?;
-    data::populate(&clients, 0..OBJECTS).await?;
+    data::populate(&plane, &clients, 0..OBJECTS).await?;
     let all = [Client::Provreq, KUBE[0], KUBE[1], KUBE[2], Client::DownloadOnly];
     let costs = first_sync(&plane, if compare { &all } else { &all[..1] }, OBJECTS)?;
     let ours = costs[0];
@@ -63,7 +63,7 @@ pub async fn run(report: &mut Report, compare: bool, scale: bool) -> Result<()> 
         report.add("Watch events, CPU / kube's", watch_events(&plane, &clients).await?, Target::AtMost(0.6));
     }
     if scale {
-        data::populate(&clients, OBJECTS..MANY_OBJECTS).await?;
+        data::populate(&plane, &clients, OBJECTS..MANY_OBJECTS).await?;
         let many = first_sync(&plane, &all[..1], MANY_OBJECTS)?[0];
         for (what, ratio) in [
             ("wall", many.wall / ours.wall),

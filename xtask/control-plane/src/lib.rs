@@ -132,9 +132,9 @@ impl ControlPlane {
         self.dir.path().join(name(user))
     }
 
-    /// The API server's port on 127.0.0.1.
-    pub fn port(&self) -> u16 {
-        self.port
+    /// Where etcd listens.
+    pub fn etcd_url(&self) -> &str {
+        &self.etcd_url
     }
 
     /// Applies a file or folder of CRDs with kubectl, and waits until all CRDs are established.
