@@ -10,7 +10,7 @@ use provreq_api::{
     validation::{Validate, Validator},
 };
 use provreq_examples::input;
-use serde_json::json;
+use serde_json::{Value, json};
 
 /// Reads one ProvisioningRequestConfig and one Kueue Workload, and prints the PodTemplates and the request
 #[derive(Parser)]
@@ -42,14 +42,24 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<()> {
     let documents = input::read(&args.files)?;
     let document = the_one(&documents, "ProvisioningRequestConfig")?;
-    // A mistyped field would otherwise be dropped, and change the plan in silence.
-    let unknown = Validator::for_object(document.value())
-        .map(|validator| validator.normalize(&mut document.value().clone()));
-    for fault in unknown.iter().flatten() {
-        eprintln!("{}:{}: warning: {fault}", document.file(), document.line_of(&fault.path));
+    // A mistyped field or policy would otherwise change the plan in silence.
+    let verdict =
+        Validator::for_object(document.value()).map(|validator| validator.create(document.value().clone()));
+    if let Some(Err(faults)) = verdict {
+        faults.iter().for_each(|fault| warn(document, &fault.path, &fault.message));
     }
     let config = document.config()?.context("expected a config")?;
-    let workload: Workload = the_one(&documents, "Workload")?.decode()?;
+    let document = the_one(&documents, "Workload")?;
+    let workload: Workload = document.decode()?;
+    for (index, set) in workload.pod_sets.iter().enumerate() {
+        let written = &document.value()["spec"]["podSets"][index]["template"];
+        warn_of_dropped(
+            document,
+            &format!("spec.podSets[{index}].template"),
+            written,
+            Some(&json!(set.template)),
+        );
+    }
 
     let Some(plan) = kueue::plan(&config, &workload, &args.check, args.attempt.get())? else {
         eprintln!("No request is needed: no pod set has both pods and a managed resource.");
@@ -61,6 +71,26 @@ fn run(args: &Args) -> Result<()> {
         Format::Yaml => manifest::to_yaml(objects)?,
         Format::Json => objects.map(|object| object.to_string() + "\n").collect(),
     })
+}
+
+fn warn(document: &Document, path: &str, message: &str) {
+    eprintln!("{}:{}: warning: {path}: {message}", document.file(), document.line_of(path));
+}
+
+fn warn_of_dropped(document: &Document, path: &str, written: &Value, kept: Option<&Value>) {
+    let descend =
+        |step: String, written, kept| warn_of_dropped(document, &format!("{path}{step}"), written, kept);
+    match (written, kept) {
+        (Value::Null, _) => {}
+        (_, None) => warn(document, path, "unknown field, left out of the plan"),
+        (Value::Object(map), Some(kept)) => {
+            map.iter().for_each(|(key, value)| descend(format!(".{key}"), value, kept.get(key)))
+        }
+        (Value::Array(items), Some(kept)) => {
+            items.iter().enumerate().for_each(|(at, item)| descend(format!("[{at}]"), item, kept.get(at)))
+        }
+        _ => {}
+    }
 }
 
 fn the_one<'a>(documents: &'a [Document], kind: &str) -> Result<&'a Document> {

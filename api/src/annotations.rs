@@ -38,6 +38,7 @@ pub(crate) const KEYS: [(&str, &str); 2] =
 
 /// Which keys [`set`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Spelling {
     /// The current keys. Older ones are removed, so that they cannot name another request.
     #[default]

@@ -137,8 +137,8 @@ pub enum Error {
     /// There is no usable kubeconfig or service account.
     #[error("cannot set up a connection to the cluster")]
     Connect(#[source] Box<kube::Error>),
-    /// An informer did not finish its first list in time, or was shut down before it did.
-    #[error("the informer for {resource} has not synced")]
+    /// An informer did not finish its first list in time, cannot watch, or has stopped.
+    #[error("the informer for {resource} is not in sync")]
     #[non_exhaustive]
     NotSynced {
         /// What it watches.

@@ -108,6 +108,6 @@ impl Declaration {
     /// Whether relabelling an object would be wrong even between schemas of one shape, as when seconds
     /// become milliseconds.
     pub fn changes_values(&self) -> bool {
-        matches!(self.change, Change::Converted { .. })
+        matches!(self.change, Change::Converted { .. } | Change::ByHand)
     }
 }

@@ -12,7 +12,7 @@ use provreq_api::{
 use provreq_client::{
     Clientset,
     informer::InformerConfig,
-    provision::{Capacity, PROVISION_LABEL, ProvisionError, Step, Workload},
+    provision::{Capacity, Outcome, PROVISION_LABEL, ProvisionError, Step, WorkloadState},
 };
 
 /// A Job opts in with this label, whose value is the provisioning class.
@@ -72,20 +72,30 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
         return Ok(Action::await_change());
     }
     let workload = match (annotations::request(&spec.template), spec.suspend) {
-        (Some(_), _) => Workload::Started,
-        (None, Some(true)) => Workload::Waiting,
+        (Some(_), _) => WorkloadState::Started,
+        (None, Some(true)) => WorkloadState::Waiting,
         // It never waited for us.
         (None, _) => return Ok(Action::await_change()),
     };
 
     let mut updated = Job::clone(&job);
-    match provision.step(workload).await? {
-        Step::LookAgain(after) => return Ok(Action::requeue(after)),
-        Step::Ready(capacity) if workload == Workload::Waiting => resume(&mut updated, &capacity)?,
-        Step::Ready(_) => {}
-        Step::GaveUp(outcome) => {
-            updated.annotations_mut().entry(GAVE_UP_ANNOTATION.into()).or_insert(outcome.to_string());
+    let mut note =
+        |why: &dyn ToString| _ = updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), why.to_string());
+    match provision.step(workload).await {
+        Ok(Step::LookAgain(after)) => return Ok(Action::requeue(after)),
+        Ok(Step::Ready(capacity)) if workload == WorkloadState::Waiting => resume(&mut updated, &capacity)?,
+        // A running Job has no more need of its request.
+        Ok(Step::Ready(_) | Step::GaveUp(Outcome::Deleted { .. })) => {}
+        // The summary holds an age, which would make every write lead to another.
+        Ok(Step::GaveUp(_)) if job.annotations().contains_key(GAVE_UP_ANNOTATION) => {}
+        Ok(Step::GaveUp(outcome)) => note(&outcome),
+        // The Job was edited while it waited, and a request cannot be. Start over.
+        Err(error @ ProvisionError::Occupied { .. }) if workload == WorkloadState::Waiting => {
+            provision.release().await?;
+            return Err(error.into());
         }
+        Err(error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_))) => note(&error),
+        Err(error) => return Err(error.into()),
     }
     if updated != *job {
         // If the Job has changed since it was cached, that change brings another reconcile.
@@ -101,6 +111,7 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
 }
 
 fn resume(job: &mut Job, capacity: &Capacity) -> Result<(), AttachError> {
+    job.annotations_mut().remove(GAVE_UP_ANNOTATION);
     let spec = job.spec.get_or_insert_default();
     spec.suspend = Some(false);
     capacity.attach(POD_SET, &mut spec.template)

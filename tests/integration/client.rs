@@ -249,3 +249,22 @@ async fn modify_gives_up_after_ten_conflicts_and_writes_nothing_for_no_change() 
     assert!(matches!(result, Err(Error::Conflict { .. })));
     assert_eq!(fake.calls().iter().filter(|logged| logged.call.verb == Verb::Patch).count(), 10);
 }
+
+#[tokio::test]
+async fn futures_can_be_spawned() {
+    let clients = FakeCluster::new().clientset();
+    let task = tokio::spawn(async move {
+        let (connection, requests) =
+            (clients.connection(), clients.autoscaling().provisioning_requests("ml"));
+        let provision = clients.provision("ml", "r");
+        [
+            crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await.is_err(),
+            crd::migrate_storage(connection, "absent", |_| {}).await.is_err(),
+            requests.apply(&PatchParams::apply("m"), &ProvisioningRequestApply::new("r")).await.is_err(),
+            requests.modify("r", |_| {}).await.is_err(),
+            clients.explain("ml", "r").await.is_err(),
+            provision.submit().await.is_err(),
+        ]
+    });
+    assert_eq!(task.await.unwrap(), [true; 6]);
+}

@@ -43,6 +43,7 @@ fn every_way_of_saving_a_file_reads_the_same() {
         format!("\u{feff}{clean}"),
         format!("---\n# nothing\n---\n\n{}\n...\n---\n", clean.trim_end()),
         format!("{template}{request}"),
+        clean.replace("---\n", "--- # joined\n\u{feff}"),
         format!("\u{feff}\n{template:#}\n{typed_list:#}\n").replace("  ", "\t"),
         format!("{template}\n---\n{request}"),
         json!({ "apiVersion": "v1", "kind": "List", "items": [template, typed_list, { "apiVersion": "v1", "kind": "List", "items": null }] }).to_string(),
@@ -81,12 +82,19 @@ fn errors_give_the_file_line_and_field() {
         (format!("{HEAD}spec: 1\0"), ErrorKind::Encoding, "f:4: "),
         ("{\n\"kind\": \"A\",\n\"spec\": [1, 2\n".into(), ErrorKind::Syntax, "f:4: invalid JSON"),
         ("\n\nkind: A".into(), ErrorKind::NotAnObject, "f:3: apiVersion: "),
+        (format!("{HEAD}...\n{HEAD}"), ErrorKind::Syntax, "f:5: kubectl would ignore"),
+        (format!("{HEAD}--- {{}}"), ErrorKind::Syntax, "f:4: only a comment"),
         ("- a list".into(), ErrorKind::NotAnObject, "f:1: "),
     ] {
         let error =
             manifest::read("f", text.as_bytes()).and_then(|documents| documents[0].request()).unwrap_err();
         assert!(error.kind == kind && error.to_string().starts_with(start), "{error:?}");
     }
+    let blank = format!("{request}spec: {{provisioningClassName: c, podSets: [], parameters: {{a: }}}}");
+    assert_eq!(
+        manifest::read("f", blank.as_bytes()).unwrap()[0].request().unwrap().unwrap().parameter("a"),
+        None
+    );
     let unrelated =
         manifest::read("f", request.replace("autoscaling.x-k8s.io/v1", "other.example.com/v9").as_bytes())
             .unwrap();
@@ -144,6 +152,7 @@ fn we_read_what_kubectl_reads() {
     one
     two
   escapes: \"\\x41\\u00e9\\N\\_\\e\"
+  dashes: [é, -f, -, {a: -}, -]
   flow: [a,
   b]
 ";

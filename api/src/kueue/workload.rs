@@ -9,6 +9,7 @@ use serde::Deserialize;
 /// A named group of pod sets that need capacity together.
 ///
 /// It deserializes from a Kueue Workload object, of which it keeps the metadata and `spec.podSets`.
+/// Pod fields that the chosen k8s-openapi version does not know are dropped.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(from = "WorkloadObject")]
 #[non_exhaustive]

@@ -65,7 +65,12 @@ impl Document {
 
     /// The object as any type.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        serde_path_to_error::deserialize(&self.value).map_err(|error| {
+        let without_nulls = |_| {
+            let mut value = self.value.clone();
+            drop_null_members(&mut value);
+            serde_path_to_error::deserialize(value)
+        };
+        T::deserialize(&self.value).or_else(without_nulls).map_err(|error| {
             let path = error.path().to_string();
             self.error(ErrorKind::Decode, path.trim_start_matches('.'), error.into_inner().to_string())
         })
@@ -108,26 +113,45 @@ impl Document {
     }
 }
 
-/// Adds the objects in a parsed document. `list` is the list that holds it, if any.
+/// The `apiVersion` and `kind` that a list gives to items that have neither.
+type ItemType<'a> = [Option<&'a str>; 2];
+
+/// Adds the objects in a parsed document. `list` is what the list that holds it says of its items.
 pub(super) fn flatten(
     file: &Arc<str>,
     node: &Node,
-    list: Option<&Node>,
+    list: Option<ItemType>,
     found: &mut Vec<Result<Document, Error>>,
 ) {
     if node.is_null() && list.is_none() {
         return;
     }
-    match node.get("items").filter(|_| node.text("kind").is_some_and(|kind| kind.ends_with("List"))) {
+    let item_kind = node.text("kind").and_then(|kind| kind.strip_suffix("List"));
+    match node.get("items").filter(|_| item_kind.is_some()) {
         Some(Node { content: Content::List(items), .. }) => {
-            items.iter().for_each(|item| flatten(file, item, Some(node), found))
+            // Each item gets a copy, so nothing longer than a real name is passed on.
+            let item_type =
+                [node.text("apiVersion"), item_kind].map(|text| text.filter(|text| text.len() < 320));
+            items.iter().for_each(|item| flatten(file, item, Some(item_type), found));
         }
         Some(items) if items.is_null() => {}
         _ => found.push(object(file, node, list)),
     }
 }
 
-fn object(file: &Arc<str>, node: &Node, list: Option<&Node>) -> Result<Document, Error> {
+/// The server drops a null member, where a Rust map of strings would refuse it.
+fn drop_null_members(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_null_members),
+        Value::Object(map) => {
+            map.retain(|_, member| !member.is_null());
+            map.values_mut().for_each(drop_null_members);
+        }
+        _ => {}
+    }
+}
+
+fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<Document, Error> {
     let mut document = Document { file: file.clone(), value: node.to_value(), lines: Lines::of(node) };
     if !document.value.is_object() {
         return Err(document.error(
@@ -136,10 +160,10 @@ fn object(file: &Arc<str>, node: &Node, list: Option<&Node>) -> Result<Document,
             "expected an object with apiVersion and kind",
         ));
     }
-    // The items of a typed list may leave their type to the list.
-    if let Some(list) = list.filter(|_| node.text("kind").is_none() && node.text("apiVersion").is_none()) {
-        document.value["kind"] = list.text("kind").and_then(|kind| kind.strip_suffix("List")).into();
-        document.value["apiVersion"] = list.text("apiVersion").into();
+    if let Some([api_version, kind]) =
+        list.filter(|_| node.text("kind").is_none() && node.text("apiVersion").is_none())
+    {
+        (document.value["apiVersion"], document.value["kind"]) = (api_version.into(), kind.into());
     }
     for field in ["apiVersion", "kind"] {
         if document.value[field].as_str().is_none_or(str::is_empty) {

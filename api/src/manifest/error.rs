@@ -61,7 +61,7 @@ impl std::error::Error for Error {}
 /// An error whose file is not yet attached.
 pub(super) struct Problem {
     pub kind: ErrorKind,
-    line: usize,
+    pub line: usize,
     pub path: String,
     message: String,
 }

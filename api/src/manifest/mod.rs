@@ -68,7 +68,10 @@ pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<Document, Error>> {
             None => parse(yaml::parse),
             // It may be YAML after all: flow style, or JSON documents with `---` between them.
             Some((found, Err(problem))) if problem.kind == ErrorKind::Syntax && found.len() < 2 => {
-                Some(parse(yaml::parse)).filter(|(_, result)| result.is_ok()).unwrap_or((found, Err(problem)))
+                let got_further = |other: &Problem| other.line > problem.line && text.contains("\n---");
+                Some(parse(yaml::parse))
+                    .filter(|(_, result)| result.as_ref().err().is_none_or(got_further))
+                    .unwrap_or((found, Err(problem)))
             }
             Some(as_json) => as_json,
         };

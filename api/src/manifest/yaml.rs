@@ -1,6 +1,6 @@
 //! A stream of YAML documents, built from the parser's events so that scalars mean what they do to kubectl.
 
-use std::collections::HashMap;
+use std::{borrow::Cow, collections::HashMap};
 
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
@@ -13,31 +13,67 @@ use super::{
 
 const BYTES_PER_VALUE: usize = 16;
 
+/// How many lone dashes one document may have in flow lists. Each costs another pass over it.
+const MAX_REPAIRS: usize = 64;
+
+/// Like kubectl, this cuts the text at `---` lines first, and then reads one document from each piece.
 pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
-    let mut options = Options::default();
-    options.set_emit_comments(false);
-    let alias_budget = MAX_ALIAS_BYTES.saturating_add(text.len().saturating_mul(4));
-    let mut builder = Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget, on_document };
-    for event in Parser::new_from_str_with_options(text, options) {
-        let step = event.map_err(|error| {
-            // The scanner reads ahead, and can meet its own limit before ours.
-            match error.info().contains("recursion limit") {
-                true => Problem::too_deep(error.marker().line()),
-                false => Problem::new(
+    let mut alias_budget = MAX_ALIAS_BYTES.saturating_add(text.len().saturating_mul(4));
+    let (mut start, mut end, mut lines_before) = (0, 0, 0);
+    for (index, line) in text.split_inclusive('\n').chain(["---"]).enumerate() {
+        // Files that were joined bring their BOMs along.
+        if let Some(rest) = line.trim_start_matches('\u{feff}').strip_prefix("---") {
+            let piece = text[start..end].trim_start_matches('\u{feff}');
+            document(piece, lines_before, &mut alias_budget)?.into_iter().for_each(&mut *on_document);
+            if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
+                return Err(Problem::new(
                     ErrorKind::Syntax,
-                    error.marker().line(),
-                    format!("invalid YAML: {}", error.info()),
-                ),
+                    index + 1,
+                    "only a comment may follow --- on its line",
+                ));
             }
-        });
-        step.and_then(|(event, span)| builder.take(event, span.start.line())).map_err(|mut problem| {
-            if problem.kind == ErrorKind::Syntax {
-                problem.path = builder.path();
-            }
-            problem
-        })?;
+            (start, lines_before) = (end + line.len(), index + 1);
+        }
+        end += line.len();
     }
     Ok(())
+}
+
+fn document(text: &str, lines_before: usize, alias_budget: &mut usize) -> Result<Option<Node>, Problem> {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    let (mut text, mut repairs) = (Cow::Borrowed(text), 0);
+    loop {
+        let mut builder =
+            Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget: *alias_budget, root: None };
+        let mut lone_dash = None;
+        let parsed = Parser::new_from_str_with_options(&text, options.clone()).try_for_each(|event| {
+            let (event, span) = event.map_err(|error| {
+                let (line, info) = (lines_before + error.marker().line(), error.info());
+                lone_dash = error.marker().byte_offset().filter(|_| info.contains("cannot start with '-'"));
+                // The scanner reads ahead, and can meet its own limit before ours.
+                match info.contains("recursion limit") {
+                    true => Problem::too_deep(line),
+                    false => Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}")),
+                }
+            })?;
+            builder.take(event, lines_before + span.start.line())
+        });
+        let Err(mut problem) = parsed else {
+            *alias_budget = builder.alias_budget;
+            return Ok(builder.root);
+        };
+        // kubectl reads `[kubectl, apply, -f, -]`, which YAML 1.2 forbids.
+        match lone_dash.filter(|at| repairs < MAX_REPAIRS && text.as_bytes().get(*at) == Some(&b'-')) {
+            Some(at) => text.to_mut().replace_range(at..=at, "'-'"),
+            None if problem.kind == ErrorKind::Syntax => {
+                problem.path = builder.path();
+                return Err(problem);
+            }
+            None => return Err(problem),
+        }
+        repairs += 1;
+    }
 }
 
 /// A finished value, and what it comes to with its aliases expanded.
@@ -66,14 +102,14 @@ enum Key {
     Text(String, usize),
 }
 
-struct Builder<'a> {
+struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
     alias_budget: usize,
-    on_document: &'a mut dyn FnMut(Node),
+    root: Option<Node>,
 }
 
-impl Builder<'_> {
+impl Builder {
     fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
@@ -106,10 +142,11 @@ impl Builder<'_> {
                 self.finish(Measured { node: Node { line, content }, bytes, depth }, anchor)
             }
             Event::Alias(anchor) => self.alias(anchor, line),
-            Event::DocumentEnd => {
-                self.anchors.clear();
-                Ok(())
-            }
+            Event::DocumentStart(..) if self.root.is_some() => Err(Problem::new(
+                ErrorKind::Syntax,
+                line,
+                "kubectl would ignore this document; put --- before it",
+            )),
             _ => Ok(()),
         }
     }
@@ -145,7 +182,7 @@ impl Builder<'_> {
         }
         let Measured { node, bytes, depth } = value;
         let Some(parent) = self.open.last_mut() else {
-            (self.on_document)(node);
+            self.root = Some(node);
             return Ok(());
         };
         parent.bytes += bytes;

@@ -23,6 +23,7 @@ enum Shape {
     Integer,
     Flag,
     Time,
+    /// An object, not looked into.
     Any,
     Map,
     List(&'static Shape),
@@ -69,12 +70,13 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
     match (shape, &mut *value) {
         (Shape::Name, Value::Null) => *value = "".into(),
         (Shape::Struct(_), Value::Null) => *value = Map::new().into(),
-        (Shape::Any, _)
+        (Shape::Any, Value::Object(_))
         | (_, Value::Null)
         | (Shape::Text | Shape::Name, Value::String(_))
         | (Shape::Flag, Value::Bool(_)) => {}
         (Shape::Integer, Value::Number(number)) if number.is_i64() => {}
-        (Shape::Time, Value::String(text)) if text.parse::<jiff::Timestamp>().is_ok() => {}
+        (Shape::Time, Value::String(text))
+            if text.contains('T') && text.parse::<jiff::Timestamp>().is_ok() => {}
         (Shape::Map, Value::Object(map)) => {
             map.iter_mut()
                 .for_each(|(key, value)| coerce(Shape::Name, value, Path::Field(&path, key), faults));
@@ -106,8 +108,8 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
                 Shape::Flag => "a boolean",
                 Shape::Time => "an RFC 3339 time",
                 Shape::List(_) => "a list",
-                Shape::Map | Shape::Struct(_) => "an object",
-                Shape::Text | Shape::Name | Shape::Any => "a string (in YAML, put it in quotes)",
+                Shape::Any | Shape::Map | Shape::Struct(_) => "an object",
+                Shape::Text | Shape::Name => "a string (in YAML, put it in quotes)",
             };
             faults.push(path.fault(Malformed, format!("must be {expected}, but is {}", excerpt(value))));
         }

@@ -76,6 +76,8 @@ impl Validator {
     }
 
     /// The validator for an object of one of this crate's kinds and versions, compiled on first use.
+    ///
+    /// An unknown version gives `None` as another kind does; the manifest reader is what refuses it.
     pub fn for_object(object: &Value) -> Option<&'static Self> {
         static ALL: OnceLock<Vec<Validator>> = OnceLock::new();
         let versions = |crd: &'static CustomResourceDefinition| {

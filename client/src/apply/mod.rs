@@ -28,8 +28,10 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// The kind and version that this configures.
     type Resource: Object;
     /// The API versions in which a field has the same path as in this one.
+    #[doc(hidden)]
     const SAME_SHAPE: &[&str];
     /// The maps and structs that are owned as a whole, as paths such as `.spec.items.*.selector`.
+    #[doc(hidden)]
     const ATOMIC_MAPS: &[&str];
 
     /// The metadata.
@@ -94,7 +96,8 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
         self
     }
 
-    /// Makes the apply fail unless the object exists with this uid.
+    /// Makes an apply fail unless the object exists with this uid. Guard a status apply with the resource
+    /// version instead.
     #[must_use]
     fn with_uid(mut self, uid: impl Into<String>) -> Self {
         self.metadata_mut().uid = Some(uid.into());

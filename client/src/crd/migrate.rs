@@ -63,7 +63,15 @@ pub async fn migrate_storage(
         for result in stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await {
             match result {
                 Ok(()) => progress.rewritten += 1,
-                Err(Error::NotFound { .. }) => progress.vanished += 1,
+                // A missing namespace is NotFound too, but then the object is still stored.
+                Err(Error::NotFound { status, .. })
+                    if status
+                        .details
+                        .as_ref()
+                        .is_some_and(|details| details.kind == crd.spec.names.plural) =>
+                {
+                    progress.vanished += 1;
+                }
                 Err(error) => {
                     progress.failed += 1;
                     first_failure.get_or_insert(error);

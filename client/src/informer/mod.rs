@@ -55,7 +55,8 @@ impl<K: Object, S> TypedClient<K, S> {
         self.informer_with(InformerConfig::default())
     }
 
-    /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch.
+    /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch,
+    /// which keeps the timeout and warning handler of the connection that started it.
     pub fn informer_with(&self, config: InformerConfig) -> Informer<K> {
         self.endpoint.connection.informers().get_or_start(&self.endpoint, config)
     }
@@ -78,7 +79,7 @@ impl<K: Object> Informer<K> {
         self.task.health.borrow().has_synced
     }
 
-    /// The failure that the informer is recovering from, if any.
+    /// The failure that the informer is recovering from, if any. A stopped informer always has one.
     pub fn last_error(&self) -> Option<Arc<Error>> {
         self.task.health.borrow().error.clone()
     }

@@ -58,6 +58,10 @@ impl<K: Object> Reflector<K> {
                 next = match next {
                     Next::Watch(version) if is_out_of_reach => Next::List(version),
                     Next::List(_) if is_out_of_reach => Next::ListLatest,
+                    // kube retries a 504 by itself, for longer than the connection waits.
+                    Next::List(version) if version != "0" && matches!(error, Error::Timeout { .. }) => {
+                        Next::ListLatest
+                    }
                     same => same,
                 };
                 self.health.send_modify(|health| health.error = Some(error.into()));
@@ -103,9 +107,11 @@ impl<K: Object> Reflector<K> {
     }
 }
 
-/// However the task ends, event streams end with it.
+/// However the task ends, a panic in an index included, consumers can tell that the cache is frozen.
 impl<K> Drop for Reflector<K> {
     fn drop(&mut self) {
         self.cache.close();
+        let stopped = Error::NotSynced { resource: self.endpoint.crd_name(), source: None };
+        self.health.send_modify(|health| _ = health.error.get_or_insert(stopped.into()));
     }
 }

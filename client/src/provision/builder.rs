@@ -117,6 +117,12 @@ impl Provision {
         self.owner.clone().transpose().map_err(ProvisionError::BadOwner)
     }
 
+    /// Whether this provision has an owner, and the object is controlled by somebody else.
+    pub(super) fn is_anothers(&self, object: &impl Resource) -> bool {
+        let Some(Ok(ours)) = &self.owner else { return false };
+        object.owner_references().iter().any(|owner| owner.controller == Some(true) && owner.uid != ours.uid)
+    }
+
     /// The valid, marked objects of one attempt. `None` if no pod set needs capacity.
     pub(super) fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
         if self.workload.pod_sets.is_empty() {

@@ -66,10 +66,18 @@ pub enum Outcome {
     BookingExpired(Box<Explanation>),
     /// GKE took the nodes back.
     Revoked(Box<Explanation>),
-    /// Somebody deleted the request. This is the namespace and name of the provision.
-    Deleted(String),
+    /// Somebody deleted the request.
+    #[non_exhaustive]
+    Deleted {
+        /// The provision's namespace and name.
+        name: String,
+    },
     /// Somebody deleted the request and made another of the same name.
-    Replaced(String),
+    #[non_exhaustive]
+    Replaced {
+        /// The provision's namespace and name.
+        name: String,
+    },
 }
 
 impl fmt::Display for Outcome {
@@ -78,10 +86,10 @@ impl fmt::Display for Outcome {
             Self::Failed(explanation) | Self::BookingExpired(explanation) | Self::Revoked(explanation) => {
                 explanation.fmt(f)
             }
-            Self::Deleted(name) => {
+            Self::Deleted { name } => {
                 write!(f, "the request for {name} was deleted; provision again to start over")
             }
-            Self::Replaced(name) => {
+            Self::Replaced { name } => {
                 write!(f, "the request for {name} was replaced by another of the same name")
             }
         }

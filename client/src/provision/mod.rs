@@ -34,7 +34,7 @@ use provreq_api::{
     explain::{Explanation, explain},
     v1::ProvisioningRequest,
 };
-pub use step::{Step, Workload};
+pub use step::{Step, WorkloadState};
 pub use wait::{Progress, Update};
 
 use crate::{Clientset, Error, Namespaced, clock};

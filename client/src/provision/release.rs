@@ -10,17 +10,19 @@ use super::{Clients, Provision, marks, submit::is_owned_by};
 use crate::{Error, Namespaced, Object};
 
 impl Provision {
-    /// Deletes every request and template of this provision, in whatever state. Only its namespace and
-    /// name matter. Use it to cancel, or to start over after giving up.
+    /// Deletes every request and template of this provision, in whatever state. Use it to cancel, or to
+    /// start over after giving up.
+    ///
+    /// Only the namespace, the name and the owner matter. With an owner, what another owns is spared.
     pub async fn release(&self) -> Result<(), Error> {
         let (Clients { requests, templates }, selection) =
             (&self.clients, marks::selection(&self.workload.name));
         let leftovers = templates.list(&selection).await?;
-        for request in requests.list(&selection).await? {
-            self.clients.release(&request).await?;
+        for request in requests.list(&selection).await?.iter().filter(|request| !self.is_anothers(*request)) {
+            self.clients.release(request).await?;
         }
-        for template in leftovers {
-            delete_exactly(templates, &template).await?;
+        for template in leftovers.iter().filter(|template| !self.is_anothers(*template)) {
+            delete_exactly(templates, template).await?;
         }
         Ok(())
     }
@@ -35,8 +37,18 @@ impl Clients {
 
     /// Deletes the templates first, so that after a crash the request is still there to lead to them.
     pub(super) async fn retire(&self, request: &ProvisioningRequest) -> Result<(), Error> {
-        self.delete_templates(request).await?;
-        delete_exactly(&self.requests, request).await
+        let retire = async {
+            self.delete_templates(request).await?;
+            delete_exactly(&self.requests, request).await
+        };
+        match retire.await {
+            // An ended request that cannot be deleted must not keep the next one from being used.
+            Err(error) if !error.is_transient() => {
+                tracing::warn!(error = &error as &dyn std::error::Error, "cannot delete an earlier attempt");
+                Ok(())
+            }
+            result => result,
+        }
     }
 
     async fn delete_templates(&self, request: &ProvisioningRequest) -> Result<(), Error> {

@@ -10,7 +10,10 @@ use provreq_api::{
     v1::ProvisioningRequest,
 };
 
-use super::{Capacity, Outcome, Provision, ProvisionError, marks, submit::Created};
+use super::{
+    Capacity, Outcome, Provision, ProvisionError, marks,
+    submit::{Created, REQUEST},
+};
 use crate::clock;
 
 /// How soon to look again when nothing is due. A watch on the request tells sooner.
@@ -20,7 +23,7 @@ const LONGEST_SLEEP: Duration = Duration::from_hours(24);
 
 /// Whether the pods have been let go. Only the caller knows: a booking expires either way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Workload {
+pub enum WorkloadState {
     /// They are waiting for capacity.
     Waiting,
     /// They have been created, or are free to be.
@@ -63,9 +66,9 @@ impl Provision {
 
     /// Submits, checks or retries as the cluster's state requires, and never waits. For reconcilers.
     ///
-    /// Once the workload has [started](Workload::Started) this only reads: an expired booking is then
+    /// Once the workload has [started](WorkloadState::Started) this only reads: an expired booking is then
     /// [`Step::Ready`], and nothing is retried or deleted.
-    pub async fn step(&self, workload: Workload) -> Result<Step, ProvisionError> {
+    pub async fn step(&self, workload: WorkloadState) -> Result<Step, ProvisionError> {
         Ok(match self.advance(workload, None, &mut Created::default()).await? {
             State::Ready(capacity) => Step::Ready(capacity),
             State::Waiting(_) => Step::LookAgain(RESYNC),
@@ -77,27 +80,33 @@ impl Provision {
     /// `followed` is the request that the caller has been waiting on. If that is gone, it is not made again.
     pub(super) async fn advance(
         &self,
-        workload: Workload,
+        workload: WorkloadState,
         followed: Option<&ProvisioningRequest>,
         created: &mut Created,
     ) -> Result<State, ProvisionError> {
         let Some(first_plan) = self.plan(1)? else { return Ok(State::Ready(Capacity::NOT_NEEDED)) };
-        let mut attempts = self.attempts().await?;
-        if let Some(outcome) = self.loss(followed, attempts.last()).await? {
-            return Ok(State::GaveUp(outcome));
-        }
+        let mut attempts = match followed {
+            Some(followed) => match self.look_up(followed).await? {
+                Ok(attempts) => attempts,
+                Err(outcome) => return Ok(State::GaveUp(outcome)),
+            },
+            None => self.attempts().await?,
+        };
         let current = match (workload, attempts.pop()) {
-            (Workload::Started, Some(request)) => Some((first_plan, request)),
-            (Workload::Started, None) => {
-                return Ok(State::GaveUp(Outcome::Deleted(self.qualified(&self.workload.name))));
+            (WorkloadState::Started, Some(request)) if self.is_anothers(&request) => {
+                return Err(self.occupied(REQUEST, &request, "has another owner"));
             }
-            (Workload::Waiting, latest) => {
+            (WorkloadState::Started, Some(request)) => Some((first_plan, request)),
+            (WorkloadState::Started, None) => {
+                return Ok(State::GaveUp(Outcome::Deleted { name: self.qualified(&self.workload.name) }));
+            }
+            (WorkloadState::Waiting, latest) => {
                 self.current(attempts.into_iter().chain(latest).collect(), created).await?
             }
         };
         let Some((plan, request)) = current else { return Ok(State::Ready(Capacity::NOT_NEEDED)) };
 
-        let (detail, is_started) = (request.phase(), workload == Workload::Started);
+        let (detail, is_started) = (request.phase(), workload == WorkloadState::Started);
         let explanation = || Box::new(explain(&request, &[], clock::now()));
         let outcome = match detail.phase {
             Phase::Failed => Outcome::Failed(explanation()),
@@ -155,25 +164,24 @@ impl Provision {
         Ok(Some((plan, request)))
     }
 
-    /// What became of the followed request, unless it or a later attempt is there.
-    async fn loss(
+    /// The attempts from the followed one on, or what became of it. A list makes the server read every
+    /// request in the namespace, so there is one only if the followed request is gone.
+    async fn look_up(
         &self,
-        followed: Option<&ProvisioningRequest>,
-        latest: Option<&ProvisioningRequest>,
-    ) -> Result<Option<Outcome>, ProvisionError> {
-        let Some(followed) = followed else { return Ok(None) };
-        let is_alive = |live: &ProvisioningRequest| {
-            live.uid() == followed.uid() && live.metadata.deletion_timestamp.is_none()
-        };
-        if latest.is_some_and(|latest| is_alive(latest) || marks::attempt(latest) > marks::attempt(followed))
-        {
-            return Ok(None);
-        }
+        followed: &ProvisioningRequest,
+    ) -> Result<Result<Vec<ProvisioningRequest>, Outcome>, ProvisionError> {
         let name = self.qualified(&self.workload.name);
-        Ok(match self.clients.requests.get_opt(&followed.name_any()).await? {
-            Some(live) if live.uid() != followed.uid() => Some(Outcome::Replaced(name)),
-            Some(live) if is_alive(&live) => None,
-            _ => Some(Outcome::Deleted(name)),
+        let outcome = match self.clients.requests.get_opt(&followed.name_any()).await? {
+            Some(live) if live.uid() != followed.uid() => Outcome::Replaced { name },
+            Some(live) if live.metadata.deletion_timestamp.is_none() => return Ok(Ok(vec![live])),
+            _ => Outcome::Deleted { name },
+        };
+        // Another process may have moved on to a later attempt.
+        let attempts = self.attempts().await?;
+        Ok(if attempts.last().and_then(marks::attempt) > marks::attempt(followed) {
+            Ok(attempts)
+        } else {
+            Err(outcome)
         })
     }
 }

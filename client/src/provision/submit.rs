@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt, api::PostParams};
-use provreq_api::{kueue::Plan, lint, v1::ProvisioningRequest};
+use provreq_api::{conditions::Phase, kueue::Plan, lint, v1::ProvisioningRequest};
 
 use super::{PROVISION_LABEL, Provision, ProvisionError, marks, release::delete_exactly};
 use crate::{Error, Namespaced, Object};
 
-const REQUEST: &str = "ProvisioningRequest";
+pub(super) const REQUEST: &str = "ProvisioningRequest";
 const TEMPLATE: &str = "PodTemplate";
 
 /// The kinds and names that this call has created, or may have where a reply was lost.
@@ -66,7 +66,7 @@ impl Provision {
         live.iter().try_for_each(|live| self.check_request(&plan.request, live))?;
         let mut templates = Vec::new();
         for wanted in plan.templates() {
-            templates.push(self.ensure_template(wanted, &name, live.is_some(), created).await?);
+            templates.extend(self.ensure_template(wanted, &name, live.as_ref(), created).await?);
         }
         let mut request = match live {
             Some(live) => live,
@@ -90,13 +90,18 @@ impl Provision {
         &self,
         wanted: &PodTemplate,
         request: &str,
-        request_exists: bool,
+        existing: Option<&ProvisioningRequest>,
         created: &mut Created,
-    ) -> Result<PodTemplate, ProvisionError> {
+    ) -> Result<Option<PodTemplate>, ProvisionError> {
+        let request_exists = existing.is_some();
+        let has_ended =
+            |phase| matches!(phase, Phase::Failed | Phase::BookingExpired | Phase::CapacityRevoked);
         let templates = &self.clients.templates;
         let known = if request_exists { templates.get_opt(&wanted.name_any()).await? } else { None };
         let mut live = match known {
             Some(live) => live,
+            // It has no use for one now, and may be in the middle of being deleted.
+            None if existing.is_some_and(|request| has_ended(request.phase().phase)) => return Ok(None),
             None => created.create(TEMPLATE, templates, wanted).await?,
         };
         // What a deleted request of this name left behind is about to be collected, so it cannot be reused.
@@ -112,7 +117,7 @@ impl Provision {
         let is_expected = |owner: &OwnerReference| is_the_request(owner) || is_owned_by(wanted, &owner.uid);
         self.check_metadata(TEMPLATE, wanted, &live, is_expected)?;
         if self.has_same_pods(wanted, &live).await? {
-            Ok(live)
+            Ok(Some(live))
         } else {
             Err(self.occupied(TEMPLATE, &live, "has other pods"))
         }
@@ -175,7 +180,12 @@ impl Provision {
         Err(self.occupied(kind, live, difference))
     }
 
-    fn occupied(&self, kind: &'static str, live: &impl Object, difference: &'static str) -> ProvisionError {
+    pub(super) fn occupied(
+        &self,
+        kind: &'static str,
+        live: &impl Object,
+        difference: &'static str,
+    ) -> ProvisionError {
         ProvisionError::Occupied { kind, name: self.qualified(&live.name_any()), difference }
     }
 
@@ -198,7 +208,10 @@ impl Provision {
                     owners.push(reference.clone());
                 }
             };
-            self.clients.templates.modify(&template.name_any(), take_over).await?;
+            match self.clients.templates.modify(&template.name_any(), take_over).await {
+                Ok(_) | Err(Error::NotFound { .. }) => {}
+                Err(error) => return Err(error),
+            }
         }
         Ok(())
     }

@@ -9,10 +9,10 @@ use provreq_api::{
     explain::explain,
     v1::ProvisioningRequest,
 };
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::{
-    Capacity, PROVISION_LABEL, Provision, ProvisionError, Workload, marks,
+    Capacity, PROVISION_LABEL, Provision, ProvisionError, WorkloadState, marks,
     step::{RESYNC, State},
     submit::Created,
 };
@@ -24,6 +24,10 @@ use crate::{
 
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAINING: Duration = Duration::from_secs(1);
+
+/// How long a wait that is under way puts up with 401 and 403. A server that has just started refuses
+/// users until it has read their roles, and the informer may take half a minute to try again.
+const REFUSAL_GRACE: Duration = Duration::from_secs(45);
 
 /// An item of [`Provision::progress`].
 #[derive(Clone, Debug)]
@@ -88,7 +92,14 @@ impl Provision {
         deadline: Duration,
         report: &mut (dyn FnMut(Progress) + Send),
     ) -> Result<Capacity, ProvisionError> {
-        let mut waiter = Waiter { provision: self, report, followed: None, reported: None, retrying: None };
+        let mut waiter = Waiter {
+            provision: self,
+            report,
+            followed: None,
+            reported: None,
+            retrying: None,
+            refused_since: None,
+        };
         if let Ok(result) = timeout(deadline, waiter.drive()).await {
             return result;
         }
@@ -107,47 +118,63 @@ struct Waiter<'a> {
     followed: Option<ProvisioningRequest>,
     reported: Option<Update>,
     retrying: Option<Error>,
+    refused_since: Option<Instant>,
 }
 
 impl Waiter<'_> {
     async fn drive(&mut self) -> Result<Capacity, ProvisionError> {
         let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
-        let (mut created, mut informer) = (Created::default(), None);
+        let (mut created, mut informer, mut announced) = (Created::default(), None, None);
         loop {
             let state =
-                match self.provision.advance(Workload::Waiting, self.followed.as_ref(), &mut created).await {
-                    Err(ProvisionError::Client(error)) if error.is_transient() => {
-                        self.retrying = Some(error);
-                        backoff.wait().await;
-                        continue;
-                    }
-                    state => state?,
-                };
+                self.provision.advance(WorkloadState::Waiting, self.followed.as_ref(), &mut created).await;
             self.retrying = None;
-            match state {
-                State::Ready(capacity) => {
+            let was_woken = match state {
+                Ok(State::Ready(capacity)) => {
                     capacity.request().into_iter().for_each(|request| self.follow(request.clone()));
                     return Ok(capacity);
                 }
-                State::GaveUp(outcome) => return Err(outcome.into()),
-                State::BackingOff(request, left) => {
+                Ok(State::GaveUp(outcome)) => return Err(outcome.into()),
+                Ok(State::BackingOff(request, left)) => {
+                    let is_news = announced.replace(request.uid()) != Some(request.uid());
                     self.follow(request);
-                    (self.report)(Progress::RetryIn(left));
-                    sleep(left).await;
+                    if is_news {
+                        (self.report)(Progress::RetryIn(left));
+                    }
+                    sleep(left.min(RESYNC)).await;
+                    Ok(true)
                 }
-                State::Waiting(request) => {
+                Ok(State::Waiting(request)) => {
                     self.follow(request.clone());
                     let config = InformerConfig::default().labels(PROVISION_LABEL);
                     let informer =
                         informer.get_or_insert_with(|| self.provision.clients.requests.informer_with(config));
                     // A request that comes and goes while the watch is down causes no event, hence the timeout.
-                    match timeout(RESYNC, self.watch(informer, &request)).await.unwrap_or(Ok(true))? {
-                        true => backoff.reset(),
-                        false => backoff.wait().await,
-                    }
+                    timeout(RESYNC, self.watch(informer, &request)).await.unwrap_or(Ok(true))
                 }
+                Err(ProvisionError::Client(error)) => Err(error),
+                Err(error) => return Err(error),
+            };
+            match was_woken {
+                Ok(true) => {
+                    self.refused_since = None;
+                    backoff.reset();
+                    continue;
+                }
+                Ok(false) => {}
+                Err(error) if self.may_pass(&error) => self.retrying = Some(error),
+                Err(error) => return Err(error.into()),
             }
+            backoff.wait().await;
         }
+    }
+
+    fn may_pass(&mut self, error: &Error) -> bool {
+        let cause = if let Error::NotSynced { source: Some(cause), .. } = error { cause } else { error };
+        let is_refusal =
+            self.followed.is_some() && cause.status().is_some_and(|status| matches!(status.code, 401 | 403));
+        error.is_transient()
+            || (is_refusal && self.refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE)
     }
 
     /// Reports changes until one calls for a step. False if the cache may merely be behind, or has stopped.
@@ -163,7 +190,11 @@ impl Waiter<'_> {
                 event = events.next() => event,
                 error = informer.lasting_error() => return Err(error),
             };
+            let version = |request: &ProvisioningRequest| request.resource_version()?.parse::<u64>().ok();
             match event {
+                // The cache can be behind what the last step read.
+                Some(event)
+                    if version(event.object()) < version(request) && !matches!(event, Event::Deleted(_)) => {}
                 Some(Event::Added(live) | Event::Updated { new: live, .. })
                     if live.uid() == request.uid() =>
                 {

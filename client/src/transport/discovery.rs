@@ -9,10 +9,13 @@ use tokio::{sync::Mutex, time::timeout};
 use super::{Endpoint, Reply};
 use crate::{Call, Error, Verb};
 
-/// The versions served, by CRD name. The lock is held during discovery, so that a burst of first calls
-/// asks only once.
 #[derive(Default)]
-pub(crate) struct NegotiatedVersions(Mutex<HashMap<String, Vec<String>>>);
+pub(crate) struct NegotiatedVersions {
+    /// By CRD name.
+    served: parking_lot::Mutex<HashMap<String, Vec<String>>>,
+    /// Held during discovery, so that a burst of first calls asks only once.
+    asking: Mutex<()>,
+}
 
 impl Endpoint {
     /// The version to call.
@@ -36,13 +39,19 @@ impl Endpoint {
         let choose =
             |served: &[String]| wanted.iter().find_map(|want| served.iter().find(|v| v == want).cloned());
 
-        let known = timeout(after, self.connection.versions.0.lock()).await;
-        let mut known = known.map_err(|_| Error::Timeout { call: self.discovery_call().into(), after })?;
-        if let Some(version) = known.get(&crd).filter(|_| !refresh).and_then(|served| choose(served)) {
+        let versions = &self.connection.versions;
+        let known =
+            || versions.served.lock().get(&crd).filter(|_| !refresh).and_then(|served| choose(served));
+        if let Some(version) = known() {
+            return Ok(version);
+        }
+        let turn = timeout(after, versions.asking.lock()).await;
+        let _turn = turn.map_err(|_| Error::Timeout { call: self.discovery_call().into(), after })?;
+        if let Some(version) = known() {
             return Ok(version);
         }
         let served = self.served_versions().await?;
-        known.insert(crd.clone(), served.clone());
+        versions.served.lock().insert(crd.clone(), served.clone());
         match choose(&served) {
             Some(version) => Ok(version),
             None if served.is_empty() => Err(Error::CrdNotInstalled { crd }),

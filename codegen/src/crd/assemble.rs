@@ -82,6 +82,10 @@ fn complete_root(root: &mut Value) {
 
 fn tidy(schema: &mut Schema) {
     schema.remove("title");
+    if let Some(mut default) = schema.remove("default") {
+        drop_unset_fields(&mut default, schema);
+        schema.insert("default".into(), default);
+    }
     if let Some(Value::String(description)) = schema.get_mut("description") {
         *description = unwrap_lines(description);
     }
@@ -97,6 +101,15 @@ fn tidy(schema: &mut Schema) {
                 values.retain(|value| !value.is_null());
             }
         }
+    }
+}
+
+/// A struct's default has a null for each `None`, which its schema is about to stop allowing.
+fn drop_unset_fields(default: &mut Value, schema: &Schema) {
+    let (Value::Object(fields), Some(properties)) = (default, schema.get("properties")) else { return };
+    fields.retain(|_, value| !value.is_null());
+    for (name, value) in fields {
+        properties[name].as_object().into_iter().for_each(|schema| drop_unset_fields(value, schema));
     }
 }
 

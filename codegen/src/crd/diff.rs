@@ -4,7 +4,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::Value;
 
-use super::{Crd, entries, items, to_json};
+use super::{Crd, entries, items, shape_difference, to_json};
 
 /// One difference between two CRDs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -55,6 +55,26 @@ fn spec_with_defaults(crd: &Crd) -> Value {
     crd.spec.conversion.take_if(|conversion| conversion.strategy == "None");
     crd.spec.preserve_unknown_fields.take_if(|preserve| !*preserve);
     to_json(&crd)["spec"].take()
+}
+
+fn storage(spec: &Value) -> Option<&Value> {
+    items(&spec["versions"]).iter().find(|version| version["storage"] == true)
+}
+
+/// The served versions whose objects the server would relabel into another shape.
+fn lossy_versions(spec: &Value) -> BTreeSet<&str> {
+    let (versions, schema) =
+        (items(&spec["versions"]), |version: &Value| version["schema"]["openAPIV3Schema"].clone());
+    let stored = storage(spec).filter(|_| spec["conversion"].is_null());
+    let is_lossy = |version: &&Value| {
+        stored.is_some_and(|stored| shape_difference(&schema(version), &schema(stored)).is_some())
+    };
+    versions
+        .iter()
+        .filter(|version| version["served"] == true)
+        .filter(is_lossy)
+        .filter_map(|v| v["name"].as_str())
+        .collect()
 }
 
 /// Each key whose value differs, with both values. An absent one is null.
@@ -109,6 +129,13 @@ impl Differ {
     }
 
     fn spec(&mut self, old: &Value, new: &Value, path: &str) {
+        let is_storage_new =
+            storage(old).map(|version| &version["name"]) != storage(new).map(|version| &version["name"]);
+        for version in lossy_versions(new).into_iter().filter(|_| is_storage_new) {
+            let description =
+                "differs in shape from the new storage version, and there is no conversion webhook";
+            self.push(BREAKING, &format!("{path} {version}"), description.into());
+        }
         let by_name = |versions: &Value| -> Value {
             items(versions).iter().map(|v| (v["name"].as_str().unwrap_or_default(), v.clone())).collect()
         };

@@ -122,7 +122,9 @@ impl KindModel {
         let mut differences = self.others().filter_map(|version| {
             let converted = version.declarations.iter().find(|declared| declared.changes_values());
             let path = crd::shape_difference(&version.schema, &storage.schema).or_else(|| {
-                converted.map(|declared| format!("{}::{}", declared.type_name, declared.member))
+                converted.map(|declared| {
+                    format!("{}::{}", declared.type_name, declared.member).trim_end_matches(':').into()
+                })
             })?;
             Some((version.name.clone(), path))
         });

@@ -41,7 +41,7 @@ pub(super) fn read(source_dir: &Path, module: &str, kind: &str) -> Result<Types,
         let kube = arguments(attrs, "kube");
         if text_of(&kube, "kind").is_some_and(|found| found == kind) {
             let root = text_of(&kube, "root").unwrap_or_else(|| kind.into());
-            derived_root = Some((root, scope.derived_root(name, &kube, def.is_partial_eq)));
+            derived_root = Some((root, scope.derived_root(name, &kube)));
         }
         defs.insert(name.to_string(), def);
     }
@@ -88,6 +88,7 @@ fn type_def(shape: Shape, attrs: &[Attribute]) -> TypeDef {
 struct Scope<'a> {
     module: Vec<Ident>,
     locals: Vec<&'a Ident>,
+    children: Vec<&'a Ident>,
     aliases: BTreeMap<&'a Ident, &'a Type>,
     imports: BTreeMap<Ident, Vec<Ident>>,
 }
@@ -95,28 +96,34 @@ struct Scope<'a> {
 impl<'a> Scope<'a> {
     fn new(module: &syn::Path, items: &'a [Item]) -> Self {
         let module = module.segments.iter().map(|segment| segment.ident.clone()).collect();
+        let children = items
+            .iter()
+            .filter_map(|item| if let Item::Mod(child) = item { Some(&child.ident) } else { None })
+            .collect();
         let mut scope =
-            Self { module, locals: Vec::new(), aliases: BTreeMap::new(), imports: BTreeMap::new() };
+            Self { module, children, locals: Vec::new(), aliases: BTreeMap::new(), imports: BTreeMap::new() };
         for item in items {
             match item {
                 Item::Struct(item) => scope.locals.push(&item.ident),
                 Item::Enum(item) => scope.locals.push(&item.ident),
                 Item::Type(item) => drop(scope.aliases.insert(&item.ident, &item.ty)),
-                Item::Use(item) => scope.import(&item.tree, Vec::new()),
+                Item::Use(item) => {
+                    scope.import(&item.tree, Vec::new(), matches!(item.vis, syn::Visibility::Public(_)))
+                }
                 _ => {}
             }
         }
         scope
     }
 
-    fn import(&mut self, tree: &UseTree, mut path: Vec<Ident>) {
+    fn import(&mut self, tree: &UseTree, mut path: Vec<Ident>, is_public: bool) {
         let (name, rename) = match tree {
             UseTree::Path(tree) => {
                 path.push(tree.ident.clone());
-                return self.import(&tree.tree, path);
+                return self.import(&tree.tree, path, is_public);
             }
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(tree, path.clone()));
+                return group.items.iter().for_each(|tree| self.import(tree, path.clone(), is_public));
             }
             UseTree::Glob(_) => return,
             UseTree::Name(tree) => (&tree.ident, None),
@@ -126,12 +133,22 @@ impl<'a> Scope<'a> {
             path.push(name.clone());
         }
         if let Some(visible_as) = rename.or(path.last()) {
+            // What a child module defines is reached through its re-export, since the child may be private.
+            let is_from_child =
+                path.first().is_some_and(|first| first == "self" || self.children.contains(&first));
+            let path = if is_public && is_from_child {
+                vec![format_ident!("self"), visible_as.clone()]
+            } else {
+                path.clone()
+            };
             self.imports.insert(visible_as.clone(), path);
         }
     }
 
     /// The fields that kube-derive gives the root.
-    fn derived_root(&mut self, spec: &Ident, kube: &[Meta], is_partial_eq: bool) -> TypeDef {
+    fn derived_root(&mut self, spec: &Ident, kube: &[Meta]) -> TypeDef {
+        let is_partial_eq =
+            kube.chunks(1).any(|one| text_of(one, "derive").is_some_and(|name| name == "PartialEq"));
         let metadata = Field::plain("metadata", self.ty(&parse_quote!(kube::api::ObjectMeta)));
         let mut spec = Field::plain("spec", Ty::Local(spec.to_string()));
         if !only(kube, &["no_spec"]).is_empty() {
@@ -196,7 +213,10 @@ impl VisitMut for Scope<'_> {
         let Some(first) = names.first().cloned() else { return };
         if let Some(import) = self.imports.get(&first) {
             names.splice(..1, import.iter().cloned());
-        } else if self.locals.contains(&&first) || self.aliases.contains_key(&first) {
+        }
+        if names.first().is_some_and(|first| {
+            self.locals.contains(&first) || self.children.contains(&first) || self.aliases.contains_key(first)
+        }) {
             names.insert(0, format_ident!("self"));
         }
         let relative = names.iter().take_while(|name| *name == "self" || *name == "super").count();
@@ -222,10 +242,23 @@ fn type_arguments(segment: &PathSegment) -> Vec<&Type> {
     types.collect()
 }
 
-/// The arguments of every `#[name(..)]`.
+/// The arguments of every `#[name(..)]`, those behind a `cfg_attr` included.
 fn arguments(attrs: &[Attribute], name: &str) -> Vec<Meta> {
-    let parse = |attr: &Attribute| attr.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated).ok();
-    attrs.iter().filter(|attr| attr.path().is_ident(name)).filter_map(parse).flatten().collect()
+    let inside = |meta: &Meta| -> Vec<Meta> {
+        let parsed = meta
+            .require_list()
+            .and_then(|list| list.parse_args_with(Punctuated::<Meta, Token![,]>::parse_terminated));
+        parsed.into_iter().flatten().collect()
+    };
+    let unwrap = |attr: &Attribute| {
+        if attr.path().is_ident("cfg_attr") { inside(&attr.meta) } else { vec![attr.meta.clone()] }
+    };
+    attrs
+        .iter()
+        .flat_map(unwrap)
+        .filter(|meta| meta.path().is_ident(name))
+        .flat_map(|meta| inside(&meta))
+        .collect()
 }
 
 fn only(arguments: &[Meta], names: &[&str]) -> Vec<Meta> {

@@ -19,6 +19,16 @@ impl Types {
         let (module, name) = (&self.module, format_ident!("{name}"));
         quote!(#krate::#module::#name)
     }
+
+    /// The type with full paths, by which it can be compared with one of another version.
+    pub fn resolve(&self, ty: &Ty) -> String {
+        let spell = &mut |leaf: &Ty| match leaf {
+            Ty::Local(name) => self.path(&syn::parse_quote!(crate), name),
+            Ty::Other(type_) => type_.to_token_stream(),
+            _ => TokenStream::new(),
+        };
+        ty.tokens(spell).to_string().replace(' ', "")
+    }
 }
 
 pub(crate) struct TypeDef {

@@ -80,3 +80,13 @@ async fn ignores_a_job_that_did_not_opt_in() {
         World::with(&job, ScriptedAutoscaler::new(Script::new().provision())).after(1).await;
     assert_eq!((job.spec.unwrap().suspend, requests), (Some(true), Vec::new()));
 }
+
+#[tokio::test(start_paused = true)]
+async fn starts_over_when_a_waiting_job_is_resized() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().no_capacity()));
+    world.after(1).await;
+    world.jobs.modify("train", |job| job.spec.get_or_insert_default().parallelism = Some(4)).await.unwrap();
+    world.after(1).await;
+    let request = world.clients.autoscaling().provisioning_requests("ml").get("train-1").await.unwrap();
+    assert_eq!(request.spec.pod_sets[0].count, 4);
+}

@@ -149,6 +149,14 @@ fn changes_are_classified_in_both_directions() {
             |old: &[Crd], new: &[Crd]| crd::diff(old, new).iter().map(|change| change.is_breaking).max();
         assert_eq!([worst(&old, &new), worst(&new, &old)], expected, "{pointer}");
     }
+    let old = [edited(crds::provisioning_requests(), &field("priority"), json!({ "type": "integer" }))];
+    let mut moved = old.clone();
+    moved[0].spec.versions.iter_mut().for_each(|version| version.storage = !version.storage);
+    assert!(
+        crd::diff(&old, &moved)[0]
+            .to_string()
+            .starts_with("breaking: provisioningrequests.autoscaling.x-k8s.io v1: differs")
+    );
     assert_eq!(
         crd::diff(&crds::all(), &crds::all()[..1])[0].to_string(),
         "breaking: provisioningrequestconfigs.kueue.x-k8s.io: CRD removed"

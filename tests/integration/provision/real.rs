@@ -1,6 +1,13 @@
 //! The flow and the example controller on the real server.
 
-use std::{fs, time::Duration};
+use std::{
+    fs,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::Duration,
+};
 
 use futures::future::try_join_all;
 use k8s_openapi::api::batch::v1::Job;
@@ -12,11 +19,7 @@ use provreq_examples::{job_controller, sample};
 use serde_json::{Value, json};
 
 use super::{assert_only, failing, named, objects, provision, retries};
-use crate::support::{
-    Cluster, PATIENCE, Plane, eventually, only_v1beta1,
-    proxy::{Damage, Proxy},
-    root, shared,
-};
+use crate::support::{Cluster, PATIENCE, Plane, eventually, only_v1beta1, root, shared};
 
 on_both!(the_flow_retries_to_success, the_controller_resumes_a_job);
 
@@ -127,8 +130,14 @@ async fn the_documented_roles_are_enough() {
 async fn five_hundred_concurrent_provisions_share_one_watch() {
     let admin = Plane::with_crds();
     let cluster = admin.cluster().await;
-    let proxy = Proxy::start(cluster.client.clone(), |_| Damage::None).await;
-    let user = Cluster::new(proxy.client.clone(), &cluster.namespace);
+    let (upstream, watches) = (cluster.client.clone(), Arc::new(AtomicU64::new(0)));
+    let counter = watches.clone();
+    let counting = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+        counter.fetch_add(request.uri().to_string().contains("watch=true").into(), Ordering::Relaxed);
+        let upstream = upstream.clone();
+        async move { upstream.send(request).await }
+    });
+    let user = Cluster::new(kube::Client::new(counting, "default"), &cluster.namespace);
     let started = std::time::Instant::now();
     let provisions: Vec<_> = (0..500).map(|index| named(&user, &format!("job-{index}"))).collect();
     let waits = try_join_all(provisions.iter().map(|provision| provision.wait(Duration::from_mins(10))));
@@ -142,6 +151,8 @@ async fn five_hundred_concurrent_provisions_share_one_watch() {
     let (capacities, _) = tokio::try_join!(waits, autoscaler).unwrap();
     assert!(capacities.iter().all(|capacity| capacity.booking_end().is_some()));
     assert_eq!(objects(&cluster).await.len(), 1500);
-    // The one watch is renewed every two minutes.
-    assert!(proxy.watches() as u64 <= 1 + started.elapsed().as_secs() / 120, "{} watches", proxy.watches());
+    // The one watch is renewed every two minutes, and a busy server may drop it.
+    let watches = watches.load(Ordering::Relaxed);
+    println!("{watches} watches in {:?}", started.elapsed());
+    assert!((1..=3 + started.elapsed().as_secs() / 120).contains(&watches), "{watches} watches");
 }

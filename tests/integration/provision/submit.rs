@@ -102,6 +102,8 @@ async fn everything_goes_with_the_owner(cluster: Cluster) {
     assert_only(&cluster, "train-1").await;
     let error = provision(&cluster).owner(&job("other").await).submit().await.unwrap_err();
     assert!(error.to_string().contains("has another owner"), "{error}");
+    provision(&cluster).owner(&jobs.get("other").await.unwrap()).release().await.unwrap();
+    assert_only(&cluster, "train-1").await;
 
     jobs.delete("owner", &DeleteParams::background()).await.unwrap();
     eventually("all is collected", async || objects(&cluster).await.is_empty()).await;

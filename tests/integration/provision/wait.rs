@@ -8,7 +8,7 @@ use provreq_api::{annotations, classes, explain::Cause, kueue::v1beta2::Provisio
 use provreq_client::{
     Error, Verb,
     fake::{self, FakeCluster, Fault, Script, ScriptedAutoscaler},
-    provision::{ATTEMPT_ANNOTATION, Outcome, Progress, ProvisionError, Step, Workload},
+    provision::{ATTEMPT_ANNOTATION, Outcome, Progress, ProvisionError, Step, WorkloadState},
 };
 use provreq_examples::sample;
 use serde_json::json;
@@ -23,7 +23,7 @@ const HOUR: Duration = Duration::from_hours(1);
 #[tokio::test(start_paused = true)]
 async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     let cluster = Cluster::fake();
-    let start = Script::new().wait(MINUTE).no_capacity().wait(MINUTE);
+    let start = Script::new().wait(MINUTE / 6).no_capacity().wait(MINUTE / 6);
     let _autoscaler =
         cluster.autoscale(ScriptedAutoscaler::new(start.clone().fail("Expired", "")).then(start.provision()));
     let config = ProvisioningRequestConfig::builder("gpus")
@@ -105,10 +105,10 @@ async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
         let (Err(ProvisionError::Ended(outcome)), ()) = tokio::join!(provision.wait(HOUR), interfere) else {
             panic!()
         };
-        assert_eq!(
-            outcome,
-            if is_replaced { Outcome::Replaced } else { Outcome::Deleted }("ml/train".into())
-        );
+        assert!(matches!(
+            (outcome, is_replaced),
+            (Outcome::Replaced { .. }, true) | (Outcome::Deleted { .. }, false)
+        ));
         assert_eq!(
             (objects(&cluster).await.len(), started.elapsed().as_secs()),
             (usize::from(is_replaced), 5)
@@ -132,10 +132,15 @@ async fn a_timeout_carries_the_explanation() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn an_unreachable_server_times_out_and_a_forbidden_watch_does_not_wait() {
+async fn an_unreachable_server_times_out_and_a_lasting_refusal_is_an_error() {
     let fake = FakeCluster::new();
     let provision = provision(&Cluster::new(fake.client(), "ml"));
-    fake.inject(Fault::fail(403).verb(Verb::Watch));
+    fake.inject(Fault::fail(403).verb(Verb::Watch).times(2));
+    assert!(
+        matches!(provision.wait(MINUTE * 5).await, Err(ProvisionError::TimedOut { .. })),
+        "a passing refusal"
+    );
+    fake.inject(Fault::fail(403).verb(Verb::Watch).times(usize::MAX));
     assert!(matches!(provision.wait(HOUR).await, Err(ProvisionError::Client(Error::NotSynced { .. }))));
     fake.inject(Fault::disconnect().times(usize::MAX));
     assert!(matches!(
@@ -181,24 +186,27 @@ async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
     let _autoscaler = ScriptedAutoscaler::new(Script::new().provision().wait(MINUTE * 10).expire_booking())
         .spawn(fake.unobserved_client());
     let provision = provision(&cluster).retry(retries(1, 120));
-    assert!(matches!(provision.step(Workload::Started).await.unwrap(), Step::GaveUp(Outcome::Deleted(_))));
-    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert!(matches!(
+        provision.step(WorkloadState::Started).await.unwrap(),
+        Step::GaveUp(Outcome::Deleted { .. })
+    ));
+    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
     sleep(MINUTE).await;
-    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::Ready(_)));
+    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::Ready(_)));
     sleep(MINUTE * 10).await;
     assert!(
-        matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(left) if (58..=60).contains(&left.as_secs()))
+        matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(left) if (58..=60).contains(&left.as_secs()))
     );
 
     sleep(HOUR).await;
     let before = fake.calls().len();
-    assert!(matches!(provision.step(Workload::Started).await.unwrap(), Step::Ready(_)));
+    assert!(matches!(provision.step(WorkloadState::Started).await.unwrap(), Step::Ready(_)));
     assert!(fake.calls()[before..].iter().map(|logged| logged.call.verb).eq([Verb::List]));
-    assert!(matches!(provision.step(Workload::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
     assert_only(&cluster, "train-2").await;
     sleep(HOUR).await;
     assert!(matches!(
-        provision.step(Workload::Waiting).await.unwrap(),
+        provision.step(WorkloadState::Waiting).await.unwrap(),
         Step::GaveUp(Outcome::BookingExpired(_))
     ));
 }

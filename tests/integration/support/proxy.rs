@@ -39,15 +39,13 @@ pub struct Proxy {
 struct State {
     choose: Chooser,
     done: HashMap<Damage, usize>,
-    watches: usize,
 }
 
 impl Proxy {
     pub async fn start(upstream: kube::Client, choose: impl FnMut(bool) -> Damage + Send + 'static) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
-        let state =
-            Arc::new(Mutex::new(State { choose: Box::new(choose), done: HashMap::new(), watches: 0 }));
+        let state = Arc::new(Mutex::new(State { choose: Box::new(choose), done: HashMap::new() }));
         let shared = state.clone();
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
@@ -62,10 +60,6 @@ impl Proxy {
 
     pub fn count(&self, damage: Damage) -> usize {
         self.state.lock().unwrap().done.get(&damage).copied().unwrap_or(0)
-    }
-
-    pub fn watches(&self) -> usize {
-        self.state.lock().unwrap().watches
     }
 
     pub fn heal(&self) {
@@ -85,7 +79,7 @@ async fn forward(
         let state = &mut *state.lock().unwrap();
         let damage = (state.choose)(is_watch);
         *state.done.entry(damage).or_default() += 1;
-        state.watches += usize::from(is_watch);
+
         damage
     };
     let (mut head, body) = request.into_parts();

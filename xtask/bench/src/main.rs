@@ -39,7 +39,8 @@ enum Suite {
 async fn main() -> Result<ExitCode> {
     let suites = match Command::parse() {
         Command::Contender { client, kubeconfig, events } => {
-            return contender::run(client, &kubeconfig, events).await;
+            // In a task, as a controller would be. The main thread would add a wake-up to every event.
+            return tokio::spawn(async move { contender::run(client, &kubeconfig, events).await }).await?;
         }
         Command::Run { suites } => suites,
     };

@@ -43,7 +43,8 @@ fn check_owners(store: &mut Store, key: &Key, object: &Value) {
             owner.filter(|owner| owner["metadata"].get("namespace").is_none_or(|own| own == namespace));
         let is_waiting = owner.is_some_and(|owner| is_deleting(owner) && has_finalizer(owner, FOREGROUND));
         is_awaited |= is_waiting;
-        gone.extend((owner.is_none() || is_waiting).then_some(reference));
+        let is_absent = owner.is_none() && !store.presumed_owners.contains(text(&reference["uid"]));
+        gone.extend((is_absent || is_waiting).then_some(reference));
     }
     if gone.is_empty() {
         return;

@@ -14,7 +14,7 @@ pub(in crate::fake) struct Request {
     pub call: Call,
     pub version: String,
     pub body: Bytes,
-    /// False if the method does not go with the path, as in a POST to an object.
+    /// False if the method does not go with the path, as in a PUT to a collection.
     pub(super) is_routable: bool,
     query: HashMap<String, String>,
     headers: http::HeaderMap,
@@ -46,7 +46,7 @@ impl Request {
         let is_watch = query.get("watch").is_some_and(|value| value != "false" && value != "0");
         let (verb, is_routable) = match (&head.method, name) {
             (&Method::GET, None) => (if is_watch { Verb::Watch } else { Verb::List }, true),
-            (&Method::POST, _) => (Verb::Create, name.is_none()),
+            (&Method::POST, _) => (Verb::Create, rest.len() <= 2),
             (&Method::PUT, _) => (Verb::Update, name.is_some()),
             (&Method::PATCH, _) => (Verb::Patch, name.is_some()),
             (&Method::DELETE, None) => (Verb::DeleteCollection, true),

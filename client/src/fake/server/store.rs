@@ -30,6 +30,8 @@ pub(in crate::fake) struct Store {
     pub(super) tables: Vec<Table>,
     pub(super) keys_by_uid: HashMap<String, Key>,
     pub(super) dependents: HashMap<String, BTreeSet<Key>>,
+    /// The uids that seeded objects name as owners. They count as alive until they are seen to go.
+    pub(super) presumed_owners: BTreeSet<String>,
     /// What the garbage collector has yet to look at.
     pub(super) dirty: VecDeque<Key>,
 }
@@ -55,9 +57,9 @@ pub(super) struct Change {
 
 impl Default for Store {
     fn default() -> Self {
-        let (tables, keys_by_uid, dependents, dirty) = Default::default();
+        let (tables, keys_by_uid, dependents, presumed_owners, dirty) = Default::default();
         // 0 has a meaning of its own in requests.
-        Self { revision: 1, tables, keys_by_uid, dependents, dirty }
+        Self { revision: 1, tables, keys_by_uid, dependents, presumed_owners, dirty }
     }
 }
 
@@ -173,6 +175,7 @@ impl Store {
     fn reindex(&mut self, key: &Key, old: Option<&Value>, new: Option<&Value>) {
         if let Some(old) = old {
             self.keys_by_uid.remove(uid(old));
+            self.presumed_owners.remove(uid(old));
             for owner in owners(old).iter().map(|owner| text(&owner["uid"])) {
                 if self.dependents.get_mut(owner).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
                     self.dependents.remove(owner);

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{
     Context, Refusal, Served, Store, status,
-    store::{finalizers, is_deleting, uid},
+    store::{finalizers, is_deleting, owners, uid},
 };
 use crate::fake::{
     self,
@@ -71,6 +71,9 @@ pub(super) fn update(
     object = match (&kind.version().validator, context.request.is_status()) {
         (Some(validator), true) => judge(kind, name, validator.update_status(object, live))?,
         (Some(validator), false) => judge(kind, name, validator.update(object, live))?,
+        (None, _) if ![uid(live), ""].contains(&uid(&object)) => {
+            return Err(status::invalid_field("metadata.uid", "cannot be changed"));
+        }
         (None, true) => with_status(live.clone(), &object),
         (None, false) if kind.version().has_status => with_status(object, live),
         (None, false) => object,
@@ -151,8 +154,9 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
             .inspect(|&value| object["metadata"][field] = value.clone());
     }
     let key = free_key(store, &kind, &object)?;
+    // Its owners may be seeded next, or be left out of the test.
+    store.presumed_owners.extend(owners(&object).iter().map(|owner| text(&owner["uid"]).to_owned()));
     store.commit(&key, Some(kind.to_stored(object)));
-    // Its owner may be seeded next, or be left out of the test.
     store.dirty.clear();
     Ok(())
 }

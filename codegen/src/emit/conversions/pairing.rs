@@ -205,14 +205,18 @@ impl<'a> Matcher<'a> {
         let is_set = |path: &syn::Path| {
             path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Set"))
         };
+        // One version may reuse the other's type.
+        if self.version.types.resolve(here) == self.storage.types.resolve(stored) {
+            return Some(Step::Move);
+        }
         let mut inner = |here: &Ty, stored: &Ty| self.step(here, stored).map(Box::new);
-        let step = match (here, stored) {
+        Some(match (here, stored) {
             (Ty::Local(here), Ty::Local(stored)) => {
                 let names = [here.clone(), stored.clone()];
                 if !self.queue.contains(&names) {
                     self.queue.push(names);
                 }
-                return Some(Step::Into);
+                Step::Into
             }
             (Ty::Option(here), Ty::Option(stored)) => Step::Option(inner(here, stored)?),
             (Ty::Box(here), Ty::Box(stored)) => Step::Box(inner(here, stored)?),
@@ -222,14 +226,8 @@ impl<'a> Matcher<'a> {
             (Ty::Map(_, key, here), Ty::Map(_, stored_key, stored)) => {
                 Step::Map(inner(key, stored_key)?, inner(here, stored)?)
             }
-            _ => return (here == stored).then_some(Step::Move),
-        };
-        let only_moves = match &step {
-            Step::Option(inner) | Step::Box(inner) | Step::List(inner) => **inner == Step::Move,
-            Step::Map(key, value) => **key == Step::Move && **value == Step::Move,
-            Step::Move | Step::Into => false,
-        };
-        Some(if only_moves && here == stored { Step::Move } else { step })
+            _ => return None,
+        })
     }
 
     fn name_in_storage(&mut self, owner: &str, name: &str) -> String {
