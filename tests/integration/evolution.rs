@@ -182,7 +182,7 @@ async fn objects_stored_as_v1beta1_survive_the_upgrade_and_its_removal() {
     plane.kubectl(&["delete", "-f", "-"], &policy).unwrap();
     assert_eq!(crd::migrate_storage(connection, NAME, |_| {}).await.unwrap().rewritten, 299);
     assert_eq!(stored_versions(), r#"["v1"]"#);
-    assert_eq!(crd::migrate_storage(connection, NAME, |_| {}).await.unwrap().rewritten, 0);
+    assert_eq!(crd::migrate_storage(connection, NAME, |_| {}).await.unwrap().rewritten, 299);
 
     let mut only_v1 = crds::provisioning_requests();
     only_v1.spec.versions.truncate(1);
@@ -217,6 +217,10 @@ async fn objects_stored_as_v1beta1_survive_the_upgrade_and_its_removal() {
             .all(|(after, before)| after.resource_version() != before.resource_version())
     );
     assert_eq!(after[297].labels()["written"], "meanwhile");
+    let applied =
+        provreq_client::apply::autoscaling_v1::ProvisioningRequestApply::new("r000").with_label("a", "b");
+    let live = clusters[0].requests().apply(&PatchParams::apply("m"), &applied).await.unwrap();
+    assert_eq!(live.managed_fields().len(), 3, "the earlier owners are kept");
 }
 
 #[test]

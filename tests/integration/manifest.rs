@@ -84,6 +84,11 @@ fn errors_give_the_file_line_and_field() {
         ("\n\nkind: A".into(), ErrorKind::NotAnObject, "f:3: apiVersion: "),
         (format!("{HEAD}...\n{HEAD}"), ErrorKind::Syntax, "f:5: kubectl would ignore"),
         (format!("{HEAD}--- {{}}"), ErrorKind::Syntax, "f:4: only a comment"),
+        (
+            request.replace("ProvisioningRequest", "provisioningrequests"),
+            ErrorKind::UnknownKind,
+            "f:2: kind: ",
+        ),
         ("- a list".into(), ErrorKind::NotAnObject, "f:1: "),
     ] {
         let error =

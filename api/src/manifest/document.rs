@@ -172,6 +172,10 @@ fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<Docume
     }
     if let Some((_, version)) = kinds::find(&document.value) {
         document.check_version(version)?;
+    } else if let Some(meant) = kinds::near_miss(document.group(), document.kind()) {
+        let message =
+            format!("{} has no kind {:?}; did you mean {meant}?", document.group(), document.kind());
+        return Err(document.error(ErrorKind::UnknownKind, "kind", message));
     }
     Ok(document)
 }

@@ -30,6 +30,8 @@ pub enum ErrorKind {
     Limit,
     /// A document is not a Kubernetes object.
     NotAnObject,
+    /// The kind is a misspelling of one of ours, in its group.
+    UnknownKind,
     /// One of our kinds has no such version.
     UnknownVersion,
     /// An object does not fit the type that was asked for.
@@ -43,6 +45,7 @@ impl fmt::Display for ErrorKind {
             Self::Syntax => "syntax",
             Self::Limit => "limit",
             Self::NotAnObject => "not-an-object",
+            Self::UnknownKind => "unknown-kind",
             Self::UnknownVersion => "unknown-version",
             Self::Decode => "decode",
         })

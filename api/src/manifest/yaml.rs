@@ -145,7 +145,7 @@ impl Builder {
             Event::DocumentStart(..) if self.root.is_some() => Err(Problem::new(
                 ErrorKind::Syntax,
                 line,
-                "kubectl would ignore this document; put --- before it",
+                "kubectl would ignore this document; put a --- line before it, with LF or CRLF line ends",
             )),
             _ => Ok(()),
         }

@@ -55,7 +55,7 @@ fn is_date(text: &str) -> bool {
 
 /// Looser than RFC 3339, as the server is: any character may start the fraction, the offset has no range,
 /// and whatever follows a second `T` is not looked at.
-fn is_date_time(text: &str) -> bool {
+pub(super) fn is_date_time(text: &str) -> bool {
     static TIME: LazyLock<Regex> = LazyLock::new(|| {
         regex("^([01][0-9]|2[0-3]):[0-5][0-9]:[0-5][0-9](.[0-9]+)?([zZ]|[+-][0-9]{2}:[0-9]{2})$")
     });

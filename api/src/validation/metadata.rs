@@ -6,6 +6,7 @@ use super::{
     Fault,
     FaultKind::{Forbidden, Invalid, Malformed, Required, TooLong, UnknownField},
     fault::{Path, excerpt, fault},
+    formats::is_date_time,
 };
 use crate::names::{self, NameError};
 
@@ -76,7 +77,7 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
         | (Shape::Flag, Value::Bool(_)) => {}
         (Shape::Integer, Value::Number(number)) if number.is_i64() => {}
         (Shape::Time, Value::String(text))
-            if text.contains('T') && text.parse::<jiff::Timestamp>().is_ok() => {}
+            if is_date_time(text) && text.contains('T') && text.parse::<jiff::Timestamp>().is_ok() => {}
         (Shape::Map, Value::Object(map)) => {
             map.iter_mut()
                 .for_each(|(key, value)| coerce(Shape::Name, value, Path::Field(&path, key), faults));

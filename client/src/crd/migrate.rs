@@ -1,18 +1,21 @@
 //! Rewriting stored objects in the storage version.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
 use futures::{StreamExt, stream};
+use k8s_openapi::{DeepMerge, apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry};
 use kube::{
-    api::{ListParams, ObjectList, ObjectMeta, Patch, PatchParams},
+    api::{GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams},
     core::PartialObjectMeta,
 };
 use serde::de::IgnoredAny;
+use serde_json::json;
 
 use super::{Crd, CrdError, endpoint};
 use crate::{Connection, Error, Verb, transport::Endpoint};
 
 const PAGE: u32 = 250;
+const ATTEMPTS: u32 = 10;
 const CONCURRENT_WRITES: usize = 8;
 /// A server keeps writing the old version until it has seen the CRD change. Kubernetes allows the same
 /// five seconds for the servers of a cluster to see a new CRD.
@@ -33,9 +36,12 @@ pub struct Migration {
 /// Rewrites every object of the named CRD in its storage version, then trims `status.storedVersions` so
 /// that older versions can be removed. `on_progress` is called after each page.
 ///
-/// It is safe beside other writers, and safe to run again. It returns at once if only the storage
-/// version was ever stored, and otherwise first waits five seconds for all servers to see the CRD. It
-/// needs `list` and `patch` on the objects, `get` on the CRD and `patch` on the CRD's status.
+/// Server-side apply fails on an object whose `managedFields` name a version that has been removed. So
+/// where the CRD has no conversion webhook, those entries are moved to the storage version as well.
+///
+/// It is safe beside other writers, and safe to run again. If another version was ever stored, it first
+/// waits five seconds for all servers to see the CRD. It needs `get`, `list` and `patch` on the objects,
+/// `get` on the CRD and `patch` on the CRD's status.
 pub async fn migrate_storage(
     connection: &Connection,
     crd_name: &str,
@@ -44,22 +50,26 @@ pub async fn migrate_storage(
     let crds = connection.cluster_scoped::<Crd>();
     let crd = crds.get(crd_name).await?;
     let storage: Vec<_> = crd.spec.versions.iter().filter(|v| v.storage).map(|v| v.name.clone()).collect();
-    if crd.status.as_ref().and_then(|status| status.stored_versions.as_ref()) == Some(&storage) {
-        return Ok(Migration::default());
-    }
     let objects = endpoint(connection, &crd).ok_or_else(|| CrdError::NotEstablished {
         crd: crd_name.into(),
         reason: "no version is served".into(),
     })?;
-    tokio::time::sleep(SETTLE).await;
+    if crd.status.as_ref().and_then(|status| status.stored_versions.as_ref()) != Some(&storage) {
+        tokio::time::sleep(SETTLE).await;
+    }
+    // With a webhook, a field may have another path in the storage version.
+    let relabels = crd.spec.conversion.as_ref().is_none_or(|conversion| conversion.strategy == "None");
 
     let (mut progress, mut first_failure) = (Migration::default(), None);
     let mut token = Some(String::new());
     while let Some(from) = token {
         let page = page(&objects, &from).await?;
         token = page.metadata.continue_.filter(|token| !token.is_empty());
-        let writes =
-            page.items.into_iter().map(|object| rewrite(&objects, object.metadata)).collect::<Vec<_>>();
+        let writes = page
+            .items
+            .into_iter()
+            .map(|object| rewrite(&objects, object.metadata, relabels))
+            .collect::<Vec<_>>();
         for result in stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await {
             match result {
                 Ok(()) => progress.rewritten += 1,
@@ -113,12 +123,43 @@ async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<PartialObjec
     }
 }
 
-/// An empty patch makes the server decode the object and store it again. No field passes through this
-/// process, and no concurrent write can be overwritten.
-async fn rewrite(objects: &Endpoint, object: ObjectMeta) -> Result<(), Error> {
-    let endpoint = Endpoint { namespace: object.namespace, ..objects.clone() };
-    let (name, patch) = (object.name.unwrap_or_default(), Patch::Merge(serde_json::json!({})));
-    let call = endpoint.call(Verb::Patch, Some(&name));
-    let reply = endpoint.send(call, &|request| request.patch(&name, &PatchParams::default(), &patch)).await?;
-    reply.json().await.map(|IgnoredAny| ())
+/// Even an empty patch makes the server decode the object and store it again. No field of the object's
+/// own passes through this process, and no concurrent write can be overwritten.
+async fn rewrite(objects: &Endpoint, mut object: ObjectMeta, relabels: bool) -> Result<(), Error> {
+    let endpoint = Endpoint { namespace: object.namespace.clone(), ..objects.clone() };
+    let name = object.name.clone().unwrap_or_default();
+    let mut attempt = 1;
+    loop {
+        let entries = object
+            .managed_fields
+            .filter(|_| relabels)
+            .and_then(|all| relabel(all, &endpoint.resource.api_version));
+        let patch = Patch::Merge(entries.map_or(json!({}), |entries| {
+            json!({ "metadata": { "resourceVersion": object.resource_version, "managedFields": entries } })
+        }));
+        let call = endpoint.call(Verb::Patch, Some(&name));
+        match endpoint.send(call, &|request| request.patch(&name, &PatchParams::default(), &patch)).await {
+            Err(Error::Conflict { .. }) if attempt < ATTEMPTS => attempt += 1,
+            reply => return reply?.json().await.map(|IgnoredAny| ()),
+        }
+        let call = endpoint.call(Verb::Get, Some(&name));
+        let reply = endpoint.send(call, &|request| request.get(&name, &GetParams::default())).await?;
+        object = reply.json::<PartialObjectMeta>().await?.metadata;
+    }
+}
+
+/// The entries in `api_version`, or `None` if they all are already.
+fn relabel(entries: Vec<ManagedFieldsEntry>, api_version: &str) -> Option<Vec<ManagedFieldsEntry>> {
+    entries.iter().find(|entry| entry.api_version.as_deref() != Some(api_version))?;
+    let mut by_owner = BTreeMap::<_, ManagedFieldsEntry>::new();
+    for mut entry in entries {
+        entry.api_version = Some(api_version.into());
+        // A manager that wrote through two versions had an entry for each.
+        let owner = (entry.manager.clone(), entry.operation.clone(), entry.subresource.clone());
+        if let Some(earlier) = by_owner.remove(&owner) {
+            entry.fields_v1.merge_from(earlier.fields_v1);
+        }
+        by_owner.insert(owner, entry);
+    }
+    Some(by_owner.into_values().collect())
 }
