@@ -29,14 +29,14 @@ async fn run(args: Args) -> Result<()> {
     let (clients, fake) = args.target.connect().await?;
     let namespace =
         args.namespace.unwrap_or_else(|| clients.connection().client().default_namespace().into());
+    // Informers retry in silence, so a bad namespace, or a missing CRD or right, is best found now.
+    clients
+        .autoscaling()
+        .provisioning_requests(&namespace)
+        .list(&kube::api::ListParams::default().limit(1))
+        .await?;
     let controller = job_controller::run(clients.clone(), namespace.clone());
     let Some(cluster) = fake else {
-        // Informers retry in silence, so a missing CRD or right is best found now.
-        clients
-            .autoscaling()
-            .provisioning_requests(&namespace)
-            .list(&kube::api::ListParams::default().limit(1))
-            .await?;
         eprintln!("Watching {namespace} for suspended Jobs labelled {}", job_controller::CLASS_LABEL);
         controller.await;
         return Ok(());

@@ -38,6 +38,7 @@ async fn from_cluster(args: Args) -> Result<()> {
             .provisioning_class("atomic-scale-up.autoscaling.x-k8s.io")
             .pod_set("workers", 8);
         cluster.seed(&stuck.build())?;
+        eprintln!("The request is a sample, made with a retired class");
     }
     let names = match args.name {
         Some(name) => vec![name],
@@ -70,7 +71,7 @@ fn from_dump(args: &Args) -> Result<()> {
     requests.retain(|found| {
         is_wanted(&args.name, &found.metadata.name) && is_wanted(&args.namespace, &found.metadata.namespace)
     });
-    ensure!(!requests.is_empty(), "the input holds no such ProvisioningRequest");
+    ensure!(!requests.is_empty(), "the input holds no matching ProvisioningRequest");
     for request in &requests {
         // A dump without any template says nothing about them.
         let is_missing = |name: &&str| {

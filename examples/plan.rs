@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail};
 use clap::{Parser, ValueEnum};
 use provreq_api::{
     kueue::{self, Workload},
+    lint,
     manifest::{self, Document},
     validation::{Validate, Validator},
 };
@@ -49,6 +50,9 @@ fn run(args: &Args) -> Result<()> {
         faults.iter().for_each(|fault| warn(document, &fault.path, &fault.message));
     }
     let config = document.config()?.context("expected a config")?;
+    for warning in lint::config(&config) {
+        warn(document, &warning.path, &format!("{}; {}", warning.message, warning.fix));
+    }
     let document = the_one(&documents, "Workload")?;
     let workload: Workload = document.decode()?;
     for (index, set) in workload.pod_sets.iter().enumerate() {

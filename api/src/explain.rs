@@ -25,8 +25,14 @@ use crate::{
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Explanation {
+    /// The request's namespace and name.
+    pub request: String,
     /// Where the request stands.
     pub phase: Phase,
+    /// The reason of the condition that decides the phase.
+    pub reason: String,
+    /// The message of that condition.
+    pub message: String,
     /// One line that names the request and its state.
     pub summary: String,
     /// The likeliest first. There is at least one.
@@ -113,23 +119,25 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
         }
         findings.extend(missing);
     } else if matches!(request.phase().phase, Phase::BookingExpired | Phase::CapacityRevoked) {
-        findings.push(from_conditions(request));
+        findings.push(from_conditions(request, now));
     } else {
         findings.extend(missing);
-        let from_conditions = from_conditions(request);
+        let from_conditions = from_conditions(request, now);
         findings.extend(
             (findings.is_empty() || from_conditions.cause != Cause::MissingTemplate)
                 .then_some(from_conditions),
         );
     }
     findings.extend(lesser);
-    Explanation { phase: request.phase().phase, summary: summary(request, now), findings }
-}
-
-fn summary(request: &ProvisioningRequest, now: Timestamp) -> String {
     let name = request
         .namespace()
         .map_or(request.name_any(), |namespace| format!("{namespace}/{}", request.name_any()));
+    let (detail, summary) = (request.phase(), summary(request, &name, now));
+    let (phase, reason, message) = (detail.phase, detail.reason.into(), detail.message.into());
+    Explanation { request: name, phase, reason, message, summary, findings }
+}
+
+fn summary(request: &ProvisioningRequest, name: &str, now: Timestamp) -> String {
     let detail = request.phase();
     let since = detail.since.or(request.creation_timestamp().map(|time| time.0));
     let age = since
@@ -180,7 +188,7 @@ fn unnoticed(request: &ProvisioningRequest) -> Vec<Finding> {
     particular.into_iter().chain([flag]).collect()
 }
 
-fn from_conditions(request: &ProvisioningRequest) -> Finding {
+fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> Finding {
     const ANEW: &str = "make a new request";
     let detail = request.phase();
     match (detail.phase, detail.reason) {
@@ -202,6 +210,11 @@ fn from_conditions(request: &ProvisioningRequest) -> Finding {
             Cause::BookingExpired,
             "the booking ran out, as it also does while the pods are running",
             format!("if they never started, {ANEW}"),
+        ),
+        (Phase::Provisioned, _) if let Some(end) = request.booking_end().filter(|end| *end < now) => finding(
+            Cause::BookingExpired,
+            format!("the booking was due to end at {end}"),
+            format!("if the pods never started, {ANEW}"),
         ),
         (Phase::Provisioned, _) => {
             let until = request.booking_end().map(|end| format!(" until {end}")).unwrap_or_default();

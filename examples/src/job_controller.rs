@@ -86,8 +86,6 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
         Ok(Step::Ready(capacity)) if workload == WorkloadState::Waiting => resume(&mut updated, &capacity)?,
         // A running Job has no more need of its request.
         Ok(Step::Ready(_) | Step::GaveUp(Outcome::Deleted { .. })) => {}
-        // The summary holds an age, which would make every write lead to another.
-        Ok(Step::GaveUp(_)) if job.annotations().contains_key(GAVE_UP_ANNOTATION) => {}
         Ok(Step::GaveUp(outcome)) => note(&outcome),
         // The Job was edited while it waited, and a request cannot be. Start over.
         Err(error @ ProvisionError::Occupied { .. }) if workload == WorkloadState::Waiting => {

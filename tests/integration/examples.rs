@@ -112,6 +112,12 @@ fn plan_prints_the_templates_and_then_the_request() {
         assert_eq!(found.stderr.contains("No request is needed"), row["expect"].is_null());
         assert_eq!(yaml(&run(&mut example(&format!("{line} -")), &input)), lines(&found));
     }
+    let sample = run(&mut example("plan examples/workload.yaml"), "");
+    assert_eq!((yaml(&sample).len(), sample.stderr.as_str()), (2, ""));
+    let typo = fs::read_to_string(crate::support::root().join("examples/workload.yaml"))
+        .unwrap()
+        .replace("limits:", "limit:");
+    assert!(run(&mut example("plan -"), typo).stderr.contains("resources.limit: unknown field"));
     assert!(run(&mut example("plan -"), "").stderr.contains("exactly one ProvisioningRequestConfig"));
 }
 

@@ -51,6 +51,13 @@ fn each_state_has_its_cause_and_next_step() {
     }
 }
 
+#[test]
+fn a_booking_whose_time_is_up_is_not_offered() {
+    let booked = request("r").condition(conditions::new(PROVISIONED, true, "CapacityIsFound", "")).build();
+    let later = jiff::Timestamp::now() + conditions::BOOKING_DURATION * 2;
+    assert_eq!(explain(&booked, &[], later).findings[0].cause, BookingExpired);
+}
+
 #[tokio::test]
 async fn the_clientset_looks_for_missing_templates() {
     let cluster = Cluster::fake();

@@ -17,9 +17,17 @@ use crate::Object;
 pub struct Lister<K>(pub(super) Informer<K>);
 
 impl<K: Object> Lister<K> {
-    /// One object. `namespace` is empty for a cluster-scoped kind.
+    /// One object of a namespaced kind.
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
         self.0.cache.read().objects.get(&key(namespace, name)).cloned()
+    }
+
+    /// One object of a cluster-scoped kind.
+    pub fn get_cluster_scoped(&self, name: &str) -> Option<Arc<K>>
+    where
+        K: Object<Scope = kube::core::ClusterResourceScope>,
+    {
+        self.get("", name)
     }
 
     /// All objects.

@@ -1,6 +1,6 @@
 //! Capacity that is ready for use.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
@@ -13,10 +13,10 @@ use super::Clients;
 use crate::Error;
 
 /// The room that a workload asked for. Dropping it releases nothing.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Capacity(Option<Box<Booking>>);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 struct Booking {
     clients: Clients,
     request: ProvisioningRequest,
@@ -67,5 +67,13 @@ impl Capacity {
     pub async fn release(&self) -> Result<(), Error> {
         let Some(booking) = &self.0 else { return Ok(()) };
         booking.clients.release(&booking.request).await
+    }
+}
+
+impl fmt::Debug for Capacity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Capacity")
+            .field(&self.request().and_then(|request| request.metadata.name.as_ref()))
+            .finish()
     }
 }

@@ -41,7 +41,11 @@ pub enum ProvisionError {
     #[error("the request would be invalid: {0}")]
     Invalid(Faults),
     /// An object with the planned name exists, and is not the planned one. It was left untouched.
-    #[error("{kind} {name} already exists and {difference}; delete it, or provision under another name")]
+    ///
+    /// A request cannot be edited, so this is also what follows when the pod sets or the config change.
+    #[error(
+        "{kind} {name} already exists and {difference}; release the provision or delete it to start over, or use another name"
+    )]
     #[non_exhaustive]
     Occupied {
         /// The object's kind.
@@ -56,7 +60,19 @@ pub enum ProvisionError {
     Client(#[from] Error),
 }
 
+impl ProvisionError {
+    /// Whether the same call may succeed later with nothing changed.
+    pub fn is_transient(&self) -> bool {
+        match self {
+            Self::Client(error) => error.is_transient(),
+            other => matches!(other, Self::TimedOut { .. }),
+        }
+    }
+}
+
 /// How an attempt ended, when no other follows it.
+///
+/// It displays as one line that does not change with time, and so suits a status or an annotation.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Outcome {
@@ -66,7 +82,7 @@ pub enum Outcome {
     BookingExpired(Box<Explanation>),
     /// GKE took the nodes back.
     Revoked(Box<Explanation>),
-    /// Somebody deleted the request.
+    /// Somebody deleted the request, or a workload that has started never had one.
     #[non_exhaustive]
     Deleted {
         /// The provision's namespace and name.
@@ -83,11 +99,16 @@ pub enum Outcome {
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Failed(explanation) | Self::BookingExpired(explanation) | Self::Revoked(explanation) => {
-                explanation.fmt(f)
+            Self::Failed(ended) | Self::BookingExpired(ended) | Self::Revoked(ended) => {
+                let separator = if ended.message.is_empty() { "" } else { ": " };
+                write!(
+                    f,
+                    "{} ended as {} ({}{separator}{})",
+                    ended.request, ended.phase, ended.reason, ended.message
+                )
             }
             Self::Deleted { name } => {
-                write!(f, "the request for {name} was deleted; provision again to start over")
+                write!(f, "there is no request for {name}: it was deleted, or never made")
             }
             Self::Replaced { name } => {
                 write!(f, "the request for {name} was replaced by another of the same name")
