@@ -1,6 +1,6 @@
 //! Building a config in one expression.
 
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 
 use super::v1beta2::{
     NodeSelectorUpdate, PodSetMergePolicy, PodSetUpdates, ProvisioningRequestConfig,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec, ResourceRequirements};
-use kube::{ResourceExt, api::ObjectMeta};
+use kube::{ResourceExt, core::ObjectMeta};
 
 use super::{
     PARAMETER_ANNOTATION_PREFIX, PodSet, Workload, merge,

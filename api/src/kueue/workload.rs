@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use kube::api::ObjectMeta;
+use kube::core::ObjectMeta;
 use serde::Deserialize;
 
 /// A named group of pod sets that need capacity together.

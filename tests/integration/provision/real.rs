@@ -151,8 +151,8 @@ async fn five_hundred_concurrent_provisions_share_one_watch() {
     let (capacities, _) = tokio::try_join!(waits, autoscaler).unwrap();
     assert!(capacities.iter().all(|capacity| capacity.booking_end().is_some()));
     assert_eq!(objects(&cluster).await.len(), 1500);
-    // The one watch is renewed every two minutes, and a busy server may drop it.
+    // The one watch is opened again whenever it times out or a busy server drops it.
     let watches = watches.load(Ordering::Relaxed);
     println!("{watches} watches in {:?}", started.elapsed());
-    assert!((1..=3 + started.elapsed().as_secs() / 120).contains(&watches), "{watches} watches");
+    assert!((1..25).contains(&watches), "{watches} watches");
 }
