@@ -39,8 +39,7 @@ enum Suite {
 async fn main() -> Result<ExitCode> {
     let suites = match Command::parse() {
         Command::Contender { client, kubeconfig, events } => {
-            // In a task, as a controller would be. The main thread would add a wake-up to every event.
-            return tokio::spawn(async move { contender::run(client, &kubeconfig, events).await }).await?;
+            return contender::run(client, &kubeconfig, events).await;
         }
         Command::Run { suites } => suites,
     };
