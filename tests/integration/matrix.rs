@@ -1,6 +1,6 @@
 //! The columns of `cargo xtask matrix`, which names the server in `PROVREQ_MATRIX_KUBECONFIG`.
 
-use kube::{ResourceExt, api::WatchEvent, config::Kubeconfig};
+use kube::{Resource, ResourceExt, api::WatchEvent, config::Kubeconfig};
 use provreq_api::{classes, kueue::v1beta2::ProvisioningRequestConfig};
 use provreq_client::{Error, Namespaced};
 use vitess_topo::v1beta1::VitessTopoNode;
@@ -38,24 +38,19 @@ async fn creates_typed_objects() {
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn reads_across_versions() {
+    // Servers before 1.20 set `selfLink`, which names the version that was called.
+    fn unlinked<K: Resource>(mut object: K) -> K {
+        object.meta_mut().self_link = None;
+        object
+    }
     let (cluster, _) = cluster().await;
     let created = cluster.create(request("read").parameter("k", "v")).await;
-    assert_eq!(
-        cluster
-            .clients
-            .autoscaling_v1beta1()
-            .provisioning_requests(&cluster.namespace)
-            .get("read")
-            .await
-            .unwrap(),
-        created.into()
-    );
+    let older = cluster.clients.autoscaling_v1beta1().provisioning_requests(&cluster.namespace);
+    assert_eq!(unlinked(older.get("read").await.unwrap()), unlinked(created).into());
     let older = cluster.clients.kueue_v1beta1().provisioning_request_configs();
     let created = older.create(&Default::default(), &config("matrix-read").build().into()).await.unwrap();
-    assert_eq!(
-        cluster.clients.kueue_v1beta2().provisioning_request_configs().get("matrix-read").await.unwrap(),
-        created.into()
-    );
+    let newer = cluster.clients.kueue_v1beta2().provisioning_request_configs();
+    assert_eq!(unlinked(newer.get("matrix-read").await.unwrap()), unlinked(created).into());
 }
 
 #[tokio::test]
