@@ -1,6 +1,7 @@
 //! Asking for capacity.
 
 mod faults;
+mod format_1;
 mod real;
 mod submit;
 mod wait;

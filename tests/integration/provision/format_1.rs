@@ -1,0 +1,114 @@
+//! Provisions that the first release began, restored from what it left in a cluster.
+
+use std::{collections::BTreeMap, fs};
+
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use provreq_api::{classes, conditions, manifest, v1::ProvisioningRequest};
+use provreq_client::{
+    Namespaced, Object,
+    provision::{Provision, Step, WorkloadState},
+};
+use provreq_examples::sample;
+
+use super::{named, objects, retries};
+use crate::support::{Cluster, PATIENCE, case};
+
+on_both!(one_pod_set, two_pod_sets_with_an_owner, a_second_attempt, a_shortened_name);
+
+async fn one_pod_set(cluster: Cluster) {
+    restore(&cluster, "one-pod-set").await;
+    let provision = cluster
+        .clients
+        .provision(&cluster.namespace, "train")
+        .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
+        .pod_set("workers", 8, sample::pod_template());
+    is_resumed_and_released(&cluster, provision).await;
+}
+
+async fn two_pod_sets_with_an_owner(cluster: Cluster) {
+    restore(&cluster, "two-pod-sets").await;
+    let job = jobs(&cluster).get("train").await.unwrap();
+    is_resumed_and_released(&cluster, named(&cluster, "train").owner(&job).parameter("team", "vision")).await;
+}
+
+async fn a_second_attempt(cluster: Cluster) {
+    restore(&cluster, "second-attempt").await;
+    is_resumed_and_released(&cluster, named(&cluster, "train")).await;
+}
+
+async fn a_shortened_name(cluster: Cluster) {
+    restore(&cluster, "shortened-name").await;
+    is_resumed_and_released(&cluster, named(&cluster, &"n".repeat(250))).await;
+}
+
+async fn is_resumed_and_released(cluster: &Cluster, provision: Provision) {
+    let provision = provision.retry(retries(3, 0));
+    let requests = async || cluster.requests().list(&Default::default()).await.unwrap().items;
+    let templates = async || cluster.templates().list(&Default::default()).await.unwrap().items;
+    let [request] = &requests().await[..] else { panic!("a case has one request") };
+    let stored_templates = templates().await;
+
+    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert_eq!(provision.submit().await.unwrap().as_ref(), Some(request));
+    assert_eq!(requests().await, std::slice::from_ref(request));
+
+    let book = |live: &mut ProvisioningRequest| {
+        live.set_condition(conditions::new(conditions::PROVISIONED, true, "CapacityIsFound", ""));
+    };
+    let booked = cluster.requests().modify_status(&request.name_any(), book).await.unwrap();
+    assert_eq!(provision.wait(PATIENCE).await.unwrap().request(), Some(&booked));
+    assert!(matches!(provision.step(WorkloadState::Started).await.unwrap(), Step::Ready(_)));
+    assert_eq!(requests().await, [booked]);
+    assert_eq!(templates().await, stored_templates);
+
+    provision.release().await.unwrap();
+    assert_eq!(objects(cluster).await, [""; 0]);
+}
+
+fn jobs(cluster: &Cluster) -> Namespaced<Job> {
+    cluster.clients.connection().namespaced(&cluster.namespace)
+}
+
+/// Creates a case's objects, owners first.
+async fn restore(cluster: &Cluster, name: &str) {
+    let bytes = fs::read(case(&format!("format-1/{name}.yaml"))).unwrap();
+    let mut uids = Uids::default();
+    for document in manifest::read(name, &bytes).unwrap() {
+        match document.kind() {
+            "Job" => {
+                let mut job: Job = document.decode().unwrap();
+                // Its selector holds its old uid.
+                job.spec.get_or_insert_default().manual_selector = Some(true);
+                uids.create(&jobs(cluster), job).await;
+            }
+            "PodTemplate" => {
+                uids.create(&cluster.templates(), document.decode().unwrap()).await;
+            }
+            _ => {
+                let recorded: ProvisioningRequest = document.decode().unwrap();
+                uids.create(&cluster.requests(), recorded.clone()).await;
+                let set_status = |live: &mut ProvisioningRequest| live.status = recorded.status.clone();
+                cluster.requests().modify_status(&recorded.name_any(), set_status).await.unwrap();
+            }
+        }
+    }
+}
+
+/// The uid that the server gave each object, by the one that was recorded.
+#[derive(Default)]
+struct Uids(BTreeMap<String, String>);
+
+impl Uids {
+    async fn create<K: Object>(&mut self, client: &Namespaced<K>, mut object: K) {
+        let metadata = object.meta_mut();
+        let recorded_uid = metadata.uid.take().unwrap();
+        metadata.namespace = None;
+        metadata.resource_version = None;
+        for owner in metadata.owner_references.iter_mut().flatten() {
+            owner.uid = self.0[&owner.uid].clone();
+        }
+        let created = client.create(&Default::default(), &object).await.unwrap();
+        self.0.insert(recorded_uid, created.uid().unwrap());
+    }
+}
