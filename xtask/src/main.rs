@@ -3,6 +3,7 @@
 mod bench;
 mod cluster;
 mod codegen;
+mod compat;
 mod crd;
 mod matrix;
 mod package;
@@ -45,6 +46,8 @@ enum Task {
     Bench(bench::Args),
     /// Package the libraries, and use them from outside the workspace
     Package,
+    /// Build and run the first release's programs against today's libraries
+    Compat,
 }
 
 fn main() -> ExitCode {
@@ -57,6 +60,7 @@ fn main() -> ExitCode {
         Task::Matrix(args) => matrix::run(&args),
         Task::Bench(args) => bench::run(&args),
         Task::Package => package::run(),
+        Task::Compat => compat::run(),
     };
     match passed {
         Ok(true) => ExitCode::SUCCESS,
