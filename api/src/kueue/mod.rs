@@ -18,6 +18,7 @@
 mod builder;
 mod merge;
 mod plan;
+#[path = "../../schema/src/quantity.rs"]
 mod quantity;
 mod retry;
 mod updates;

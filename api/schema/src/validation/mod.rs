@@ -23,6 +23,7 @@ mod normalize;
 mod pattern;
 mod rules;
 mod schema;
+#[path = "../../../src/validation/typed.rs"]
 mod typed;
 mod validator;
 
