@@ -17,15 +17,6 @@ pub(crate) fn find(object: &Value) -> Option<(&'static Crd, &str)> {
     Some((crd, version))
 }
 
-/// The kind of ours that a kind in the same group seems to be a misspelling of.
-#[cfg(feature = "manifest")]
-pub(crate) fn near_miss(group: &str, kind: &str) -> Option<&'static str> {
-    let is_near = |ours: &&str| {
-        kind.len() < 100 && strsim::osa_distance(&ours.to_lowercase(), &kind.to_lowercase()) <= 2
-    };
-    CRDS.iter().filter(|crd| crd.spec.group == group).map(|crd| crd.spec.names.kind.as_str()).find(is_near)
-}
-
 pub(crate) fn storage_version(crd: &Crd) -> &str {
     crd.spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name)
 }

@@ -11,16 +11,14 @@ mod kinds;
 pub mod kueue;
 pub mod lint;
 #[cfg(feature = "manifest")]
-#[path = "../schema/src/manifest/mod.rs"]
 pub mod manifest;
-#[path = "../schema/src/names.rs"]
-pub mod names;
 mod request;
 mod types;
 #[cfg(feature = "validation")]
-#[path = "../schema/src/validation/mod.rs"]
 pub mod validation;
 
 pub use builder::RequestBuilder;
 pub use generated::crds;
+#[doc(inline)]
+pub use provreq_schema::names;
 pub use types::{v1, v1beta1};

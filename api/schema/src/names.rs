@@ -1,7 +1,7 @@
 //! Kubernetes' rules for object names, namespaces and labels.
 //!
 //! ```
-//! use provreq_api::names;
+//! use provreq_schema::names;
 //!
 //! assert!(names::check_object_name("train.v2").is_ok());
 //! assert!(names::check_namespace("train.v2").is_err());
@@ -19,7 +19,7 @@ pub enum NameError {
     Malformed(&'static str),
 }
 
-/// Checks the name of a custom resource or PodTemplate: an RFC 1123 subdomain.
+/// Checks the name of a custom resource, or of most built-in kinds: an RFC 1123 subdomain.
 pub fn check_object_name(name: &str) -> Result<(), NameError> {
     let well_formed = name.split('.').all(is_dns_label);
     check(name, 253, well_formed, "dot-separated parts of lower-case letters, digits and '-'")

@@ -4,8 +4,15 @@
 
 /// The value in billionths, rounded away from zero as Kubernetes does.
 ///
-/// `None` for text that is no quantity or is beyond 10^29, which callers then compare as text.
-pub(super) fn nanos(text: &str) -> Option<i128> {
+/// `None` for text that is no quantity or is beyond 10^29.
+///
+/// ```
+/// use provreq_schema::quantity::nanos;
+///
+/// assert_eq!(nanos("500m"), Some(500_000_000));
+/// assert_eq!(nanos("plenty"), None);
+/// ```
+pub fn nanos(text: &str) -> Option<i128> {
     let text = text.trim();
     let (sign, text) = match text.strip_prefix('-') {
         Some(rest) => (-1, rest),

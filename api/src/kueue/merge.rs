@@ -1,9 +1,10 @@
 //! Folding equal pod sets into one.
 
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec};
+use provreq_schema::quantity;
 use serde_json::{Value, json};
 
-use super::{PlanError, PodSet, quantity, v1beta2::PodSetMergePolicy};
+use super::{PlanError, PodSet, v1beta2::PodSetMergePolicy};
 use crate::types::schema::MAX_POD_SETS;
 
 pub(super) struct Group<'a> {

@@ -18,8 +18,6 @@
 mod builder;
 mod merge;
 mod plan;
-#[path = "../../schema/src/quantity.rs"]
-mod quantity;
 mod retry;
 mod updates;
 mod workload;

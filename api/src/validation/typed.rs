@@ -3,30 +3,46 @@
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::{FaultKind, Faults, Validator, fault::fault};
+use super::{Fault, FaultKind, Faults, Validator};
 use crate::{kueue, v1, v1beta1};
 
 /// The server's verdict on a typed object.
 pub trait Validate: Serialize + DeserializeOwned + sealed::Sealed {
     /// Whether the server would create this object.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     fn validate(&self) -> Result<(), Faults> {
         let (validator, object) = prepare(self)?;
         validator.create(object).map(drop)
     }
 
     /// Whether the server would let this object replace `old`.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     fn validate_update(&self, old: &Self) -> Result<(), Faults> {
         let (validator, object) = prepare(self)?;
         validator.update(object, &prepare(old)?.1).map(drop)
     }
 
     /// Whether the server would let this object's status replace that of `old`.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     fn validate_status_update(&self, old: &Self) -> Result<(), Faults> {
         let (validator, object) = prepare(self)?;
         validator.update_status(object, &prepare(old)?.1).map(drop)
     }
 
     /// This object with the defaults that the server would fill in. It need not be valid.
+    ///
+    /// # Errors
+    ///
+    /// If the result does not fit the type.
     fn defaulted(&self) -> Result<Self, Faults> {
         let (validator, mut object) = prepare(self)?;
         validator.normalize(&mut object);
@@ -42,7 +58,7 @@ fn prepare(object: &impl Serialize) -> Result<(&'static Validator, Value), Fault
 }
 
 fn malformed(problem: impl ToString) -> Faults {
-    fault("", FaultKind::Malformed, problem.to_string()).into()
+    Fault::new("", FaultKind::Malformed, problem.to_string()).into()
 }
 
 mod sealed {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use kube::Resource;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -11,23 +11,22 @@ use super::{
     lines::Lines,
     node::{Content, Node},
 };
-use crate::{kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
 
 /// An object of any kind, and where it came from.
 #[derive(Clone, Debug)]
-pub struct Document {
+pub struct RawDocument {
     file: Arc<str>,
     value: Value,
     lines: Lines,
 }
 
-impl Document {
+impl RawDocument {
     /// The name that was given for the input.
     pub fn file(&self) -> &str {
         &self.file
     }
 
-    /// The line of a field such as `spec.podSets[0].count`, or of the nearest thing around it. For an
+    /// The line of a field such as `spec.ports[0].name`, or of the nearest thing around it. For an
     /// empty path, the line on which the object starts.
     pub fn line_of(&self, path: &str) -> usize {
         self.lines.find(path)
@@ -53,17 +52,11 @@ impl Document {
         self.value["kind"].as_str().unwrap_or_default()
     }
 
-    /// The object as a `v1` request, if it is a request of any version.
-    pub fn request(&self) -> Result<Option<ProvisioningRequest>, Error> {
-        self.decode_if_kind()
-    }
-
-    /// The object as a `v1beta2` config, if it is a config of any version.
-    pub fn config(&self) -> Result<Option<ProvisioningRequestConfig>, Error> {
-        self.decode_if_kind()
-    }
-
     /// The object as any type.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit, with the field and its line.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
         let without_nulls = |_| {
             let mut value = self.value.clone();
@@ -76,30 +69,38 @@ impl Document {
         })
     }
 
-    /// Moves an object of one of our kinds to this version, or with `None` to the stored one. Other kinds
-    /// are left alone.
+    /// Labels the object with another version of its group, and changes nothing else.
+    pub fn set_version(&mut self, version: &str) {
+        self.value["apiVersion"] = match self.group() {
+            "" => version.into(),
+            group => format!("{group}/{version}").into(),
+        };
+    }
+
+    /// Checks the object's kind and version, if one of these CRDs is or seems to be meant for it.
     ///
-    /// Our versions have one shape, so as on the server only `apiVersion` changes, and nothing is lost.
-    pub fn convert(&mut self, version: Option<&str>) -> Result<(), Error> {
-        let Some((crd, _)) = kinds::find(&self.value) else { return Ok(()) };
-        let version = version.unwrap_or(kinds::storage_version(crd));
-        self.check_version(version)?;
-        self.value["apiVersion"] = format!("{}/{version}", crd.spec.group).into();
-        Ok(())
-    }
+    /// # Errors
+    ///
+    /// If its CRD has no such version, or if its kind is a misspelling of one in its group.
+    pub fn check_type<'a>(&self, crds: impl IntoIterator<Item = &'a Crd>) -> Result<(), Error> {
+        let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
+        let (group, version) = api_version.split_once('/').unwrap_or((api_version, ""));
+        let kind = self.kind();
+        // Unrelated CRDs share kinds' names, so the group has to match as well.
+        let in_group: Vec<_> =
+            crds.into_iter().map(|crd| &crd.spec).filter(|spec| spec.group == group).collect();
 
-    fn decode_if_kind<K: Resource<DynamicType = ()> + DeserializeOwned>(&self) -> Result<Option<K>, Error> {
-        (self.group() == K::group(&()) && self.kind() == K::kind(&())).then(|| self.decode()).transpose()
-    }
-
-    fn check_version(&self, version: &str) -> Result<(), Error> {
-        let Some((crd, _)) = kinds::find(&self.value) else { return Ok(()) };
-        let known: Vec<_> = crd.spec.versions.iter().map(|known| known.name.as_str()).collect();
-        if known.contains(&version) {
-            return Ok(());
+        if let Some(spec) = in_group.iter().find(|spec| spec.names.kind == kind) {
+            let known: Vec<_> = spec.versions.iter().map(|known| known.name.as_str()).collect();
+            if !known.contains(&version) {
+                let message = format!("{kind} has no version {version:?}; it has {}", known.join(" and "));
+                return Err(self.error(ErrorKind::UnknownVersion, "apiVersion", message));
+            }
+        } else if let Some(meant) = in_group.iter().find(|spec| is_misspelling(kind, &spec.names.kind)) {
+            let message = format!("{group} has no kind {kind:?}; did you mean {}?", meant.names.kind);
+            return Err(self.error(ErrorKind::UnknownKind, "kind", message));
         }
-        let message = format!("{} has no version {version:?}; it has {}", self.kind(), known.join(" and "));
-        Err(self.error(ErrorKind::UnknownVersion, "apiVersion", message))
+        Ok(())
     }
 
     fn error(&self, kind: ErrorKind, path: &str, message: impl Into<String>) -> Error {
@@ -113,6 +114,10 @@ impl Document {
     }
 }
 
+fn is_misspelling(kind: &str, known: &str) -> bool {
+    kind.len() < 100 && strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 2
+}
+
 /// The `apiVersion` and `kind` that a list gives to items that have neither.
 type ItemType<'a> = [Option<&'a str>; 2];
 
@@ -121,7 +126,7 @@ pub(super) fn flatten(
     file: &Arc<str>,
     node: &Node,
     list: Option<ItemType>,
-    found: &mut Vec<Result<Document, Error>>,
+    found: &mut Vec<Result<RawDocument, Error>>,
 ) {
     if node.is_null() && list.is_none() {
         return;
@@ -151,8 +156,8 @@ fn drop_null_members(value: &mut Value) {
     }
 }
 
-fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<Document, Error> {
-    let mut document = Document { file: file.clone(), value: node.to_value(), lines: Lines::of(node) };
+fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<RawDocument, Error> {
+    let mut document = RawDocument { file: file.clone(), value: node.to_value(), lines: Lines::of(node) };
     if !document.value.is_object() {
         return Err(document.error(
             ErrorKind::NotAnObject,
@@ -169,13 +174,6 @@ fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<Docume
         if document.value[field].as_str().is_none_or(str::is_empty) {
             return Err(document.error(ErrorKind::NotAnObject, field, "is required, as a string"));
         }
-    }
-    if let Some((_, version)) = kinds::find(&document.value) {
-        document.check_version(version)?;
-    } else if let Some(meant) = kinds::near_miss(document.group(), document.kind()) {
-        let message =
-            format!("{} has no kind {:?}; did you mean {meant}?", document.group(), document.kind());
-        return Err(document.error(ErrorKind::UnknownKind, "kind", message));
     }
     Ok(document)
 }

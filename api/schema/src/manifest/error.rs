@@ -12,7 +12,7 @@ pub struct Error {
     pub file: String,
     /// The line, from 1.
     pub line: usize,
-    /// The field, such as `spec.podSets[0].count`. Empty if the error is not about one.
+    /// The field, such as `spec.ports[0].name`. Empty if the error is not about one.
     pub path: String,
     /// What is wrong.
     pub message: String,
@@ -30,9 +30,9 @@ pub enum ErrorKind {
     Limit,
     /// A document is not a Kubernetes object.
     NotAnObject,
-    /// The kind is a misspelling of one of ours, in its group.
+    /// The kind is a misspelling of a known one, in its group.
     UnknownKind,
-    /// One of our kinds has no such version.
+    /// A known kind has no such version.
     UnknownVersion,
     /// An object does not fit the type that was asked for.
     Decode,

@@ -4,20 +4,18 @@
 //! YAML 1.1, so an unquoted `yes` is a boolean and `010` is 8.
 //!
 //! ```
-//! use provreq_api::manifest;
+//! use provreq_schema::manifest;
 //!
 //! let text = "
-//! apiVersion: autoscaling.x-k8s.io/v1beta1
-//! kind: ProvisioningRequest
-//! metadata: {name: train}
+//! apiVersion: apps/v1
+//! kind: Deployment
+//! metadata: {name: web}
 //! spec:
-//!   provisioningClassName: check-capacity.autoscaling.x-k8s.io
-//!   podSets: [{count: 010, podTemplateRef: {name: workers}}]
+//!   replicas: 010
 //! ";
-//! let documents = manifest::read("train.yaml", text.as_bytes())?;
-//! let request = documents[0].request()?.expect("it is a request");
-//! assert_eq!(request.spec.pod_sets[0].count, 8);
-//! assert_eq!(documents[0].line_of("spec.podSets[0].count"), 7);
+//! let documents = manifest::read("web.yaml", text.as_bytes())?;
+//! assert_eq!(documents[0].value()["spec"]["replicas"], 8);
+//! assert_eq!(documents[0].line_of("spec.replicas"), 6);
 //! # Ok::<(), manifest::Error>(())
 //! ```
 
@@ -33,7 +31,7 @@ mod yaml;
 
 use std::sync::Arc;
 
-pub use document::Document;
+pub use document::RawDocument;
 use error::Problem;
 pub use error::{Error, ErrorKind};
 pub use write::to_yaml;
@@ -50,12 +48,16 @@ pub const MAX_ALIAS_BYTES: usize = 16 << 20;
 type Parser = fn(&str, &mut dyn FnMut(node::Node)) -> Result<(), Problem>;
 
 /// The objects in a manifest, or its first error. `file` is used only in errors.
-pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+///
+/// # Errors
+///
+/// If the input is not text, is not YAML or JSON, is past a limit, or holds something that is no object.
+pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<RawDocument>, Error> {
     read_each(file, bytes).into_iter().collect()
 }
 
 /// As [`read`], but goes on after an object that is refused. A syntax error still ends the input.
-pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<Document, Error>> {
+pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<RawDocument, Error>> {
     let file = Arc::from(file);
     let mut documents = Vec::new();
     let parsed = text::decode(bytes).and_then(|text| {

@@ -11,7 +11,11 @@ use super::scalar;
 /// YAML allows a longer key only after `? `.
 const MAX_SIMPLE_KEY: usize = 1000;
 
-/// The objects as YAML documents with `---` between them. It fails only where JSON would.
+/// The objects as YAML documents with `---` between them.
+///
+/// # Errors
+///
+/// Only where writing an object as JSON would fail.
 pub fn to_yaml(objects: impl IntoIterator<Item = impl Serialize>) -> Result<String, serde_json::Error> {
     let mut yaml = String::new();
     for (index, object) in objects.into_iter().enumerate() {

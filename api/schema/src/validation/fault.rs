@@ -6,12 +6,19 @@ use std::{fmt, ops::Deref};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {
-    /// The field as the server names it, such as `spec.podSets[0].count`. Empty for the whole object.
+    /// The field as the server names it, such as `spec.ports[0].name`. Empty for the whole object.
     pub path: String,
     /// What sort of fault it is.
     pub kind: FaultKind,
     /// What is wrong.
     pub message: String,
+}
+
+impl Fault {
+    /// A fault of the field at `path`.
+    pub fn new(path: &str, kind: FaultKind, message: impl Into<String>) -> Self {
+        Self { path: path.into(), kind, message: message.into() }
+    }
 }
 
 impl fmt::Display for Fault {
@@ -121,10 +128,6 @@ impl fmt::Display for Path<'_> {
             Self::Index(parent, index) => write!(f, "{parent}[{index}]"),
         }
     }
-}
-
-pub(super) fn fault(path: &str, kind: FaultKind, message: impl Into<String>) -> Fault {
-    Fault { path: path.into(), kind, message: message.into() }
 }
 
 /// A value as JSON, cut short enough for a message.

@@ -5,7 +5,7 @@ use serde_json::{Map, Value};
 use super::{
     Fault,
     FaultKind::{Forbidden, Invalid, Malformed, Required, TooLong, UnknownField},
-    fault::{Path, excerpt, fault},
+    fault::{Path, excerpt},
     formats::is_date_time,
 };
 use crate::names::{self, NameError};
@@ -131,7 +131,7 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
     match name.or(generated.as_deref()) {
         Some(name) => name_rule("metadata.name", name, names::check_object_name(name), faults),
         None if metadata["name"].is_null() => {
-            faults.push(fault("metadata.name", Required, "name or generateName is required"))
+            faults.push(Fault::new("metadata.name", Required, "name or generateName is required"))
         }
         None => {}
     }
@@ -149,15 +149,19 @@ pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault
             && metadata[field] != old[field]
             && (field == "deletionGracePeriodSeconds" || !old[field].is_null())
         {
-            faults.push(fault(&format!("metadata.{field}"), Invalid, "cannot be changed"));
+            faults.push(Fault::new(&format!("metadata.{field}"), Invalid, "cannot be changed"));
         }
     }
     if old["deletionTimestamp"].is_null() {
         if !metadata["deletionTimestamp"].is_null() {
-            faults.push(fault("metadata.deletionTimestamp", Invalid, "is set only by deleting the object"));
+            faults.push(Fault::new(
+                "metadata.deletionTimestamp",
+                Invalid,
+                "is set only by deleting the object",
+            ));
         }
     } else if list(&metadata["finalizers"]).any(|added| list(&old["finalizers"]).all(|had| had != added)) {
-        faults.push(fault(
+        faults.push(Fault::new(
             "metadata.finalizers",
             Forbidden,
             "none can be added while the object is being deleted",
@@ -178,13 +182,13 @@ fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     }
     if bytes > MAX_ANNOTATION_BYTES {
         let message = format!("take {bytes} bytes, and may take at most {MAX_ANNOTATION_BYTES}");
-        faults.push(fault("metadata.annotations", TooLong, message));
+        faults.push(Fault::new("metadata.annotations", TooLong, message));
     }
     let finalizers = || list(&metadata["finalizers"]).filter_map(Value::as_str);
     finalizers()
         .for_each(|name| name_rule("metadata.finalizers", name, names::check_label_key(name), faults));
     if ["orphan", "foregroundDeletion"].iter().all(|name| finalizers().any(|found| found == *name)) {
-        faults.push(fault(
+        faults.push(Fault::new(
             "metadata.finalizers",
             Invalid,
             "orphan and foregroundDeletion exclude each other",
@@ -199,7 +203,7 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
         let api_version = owner["apiVersion"].as_str().unwrap_or_default();
         let version = api_version.split_once('/').map_or(api_version, |(_, version)| version);
         if version.is_empty() || version.contains('/') {
-            faults.push(fault(
+            faults.push(Fault::new(
                 &format!("{PATH}.apiVersion"),
                 Invalid,
                 "must name a version, such as batch/v1",
@@ -209,19 +213,19 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
             .into_iter()
             .filter(|field| owner[field].as_str().is_none_or(str::is_empty))
         {
-            faults.push(fault(&format!("{PATH}.{field}"), Invalid, "must not be empty"));
+            faults.push(Fault::new(&format!("{PATH}.{field}"), Invalid, "must not be empty"));
         }
         if matches!(api_version, "v1" | "/v1") && owner["kind"] == "Event" {
-            faults.push(fault(PATH, Invalid, "an Event cannot be an owner"));
+            faults.push(Fault::new(PATH, Invalid, "an Event cannot be an owner"));
         }
     }
     if list(owners).filter(|owner| owner["controller"] == true).count() > 1 {
-        faults.push(fault(PATH, Invalid, "only one owner can be the controller"));
+        faults.push(Fault::new(PATH, Invalid, "only one owner can be the controller"));
     }
 }
 
 fn name_rule(path: &str, text: &str, verdict: Result<(), NameError>, faults: &mut Vec<Fault>) {
-    faults.extend(verdict.err().map(|rule| fault(path, Invalid, format!("{} {rule}", excerpt(text)))));
+    faults.extend(verdict.err().map(|rule| Fault::new(path, Invalid, format!("{} {rule}", excerpt(text)))));
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {

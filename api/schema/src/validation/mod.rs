@@ -1,18 +1,8 @@
 //! The API server's verdict on an object, without a server.
 //!
-//! [`Validate`] serves our own typed kinds, and [`Validator`] serves JSON for any structural CRD. Both
-//! follow Kubernetes 1.34, with one deliberate difference: an integer beyond its `int32` format is an
-//! error here. The server stores it, and then neither Go nor Rust can read the object.
-//!
-//! ```
-//! use provreq_api::{classes, v1::ProvisioningRequest, validation::Validate};
-//!
-//! let request = ProvisioningRequest::builder("train").provisioning_class(classes::CHECK_CAPACITY);
-//! assert!(request.clone().pod_set("workers", 8).build().validate().is_ok());
-//!
-//! let faults = request.pod_set("workers", 0).build().validate().unwrap_err();
-//! assert_eq!(faults[0].path, "spec.podSets[0].count");
-//! ```
+//! [`CrdValidator`] judges JSON by any structural CRD. It follows Kubernetes 1.34, with one deliberate
+//! difference: an integer beyond its `int32` format is an error here. The server stores it, and then
+//! neither Go nor Rust can read the object.
 
 mod check;
 mod compare;
@@ -23,10 +13,7 @@ mod normalize;
 mod pattern;
 mod rules;
 mod schema;
-#[path = "../../../src/validation/typed.rs"]
-mod typed;
 mod validator;
 
 pub use fault::{Fault, FaultKind, Faults};
-pub use typed::Validate;
-pub use validator::{SchemaError, Validator};
+pub use validator::{CrdValidator, SchemaError};

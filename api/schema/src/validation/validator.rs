@@ -1,19 +1,18 @@
 //! The steps of a create, an update and a status update, in the server's order.
 
-use std::{fmt, sync::OnceLock};
+use std::fmt;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use serde_json::{Value, json};
 
 use super::{
     Fault, FaultKind, Faults, check,
-    fault::{Path, excerpt, fault},
+    fault::{Path, excerpt},
     metadata,
     normalize::normalize,
     rules,
     schema::Node,
 };
-use crate::kinds;
 
 /// One version of a CRD, compiled.
 ///
@@ -21,20 +20,23 @@ use crate::kinds;
 /// fields are faults, as with kubectl; to prune them instead, call [`normalize`](Self::normalize) first.
 ///
 /// ```
-/// use provreq_api::{crds, validation::Validator};
+/// use provreq_schema::validation::CrdValidator;
 /// use serde_json::json;
 ///
-/// let validator = Validator::new(&crds::provisioning_request_configs(), "v1beta2")?;
-/// let stored = validator.create(json!({
-///     "apiVersion": "kueue.x-k8s.io/v1beta2",
-///     "kind": "ProvisioningRequestConfig",
-///     "metadata": { "name": "gpus" },
-///     "spec": { "provisioningClassName": "reserved.example.com" },
-/// }))?;
-/// assert_eq!(stored["spec"]["retryStrategy"]["backoffLimitCount"], 3);
+/// let schema = json!({ "type": "object", "properties": { "copies": { "type": "integer", "minimum": 1 } } });
+/// let crd = serde_json::from_value(json!({ "spec": {
+///     "group": "example.com",
+///     "names": { "kind": "Backup", "plural": "backups" },
+///     "scope": "Namespaced",
+///     "versions": [{ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } }],
+/// }}))?;
+/// let backup = json!({ "apiVersion": "example.com/v1", "kind": "Backup", "metadata": { "name": "b" }, "copies": 0 });
+///
+/// let faults = CrdValidator::new(&crd, "v1")?.create(backup).unwrap_err();
+/// assert_eq!(faults.to_string(), "copies: 0 must be at least 1");
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
-pub struct Validator {
+pub struct CrdValidator {
     api_version: String,
     kind: String,
     is_namespaced: bool,
@@ -52,8 +54,12 @@ pub struct SchemaError {
     version: String,
 }
 
-impl Validator {
+impl CrdValidator {
     /// Compiles one version of a CRD.
+    ///
+    /// # Errors
+    ///
+    /// If the CRD has no schema for that version.
     pub fn new(crd: &CustomResourceDefinition, version: &str) -> Result<Self, SchemaError> {
         let kind = crd.spec.names.kind.clone();
         let found = crd.spec.versions.iter().find(|known| known.name == version);
@@ -75,24 +81,14 @@ impl Validator {
         })
     }
 
-    /// The validator for an object of one of this crate's kinds and versions, compiled on first use.
-    ///
-    /// An unknown version gives `None` as another kind does; the manifest reader is what refuses it.
-    pub fn for_object(object: &Value) -> Option<&'static Self> {
-        static ALL: OnceLock<Vec<Validator>> = OnceLock::new();
-        let versions = |crd: &'static CustomResourceDefinition| {
-            crd.spec.versions.iter().flat_map(|v| Self::new(crd, &v.name))
-        };
-        let all = ALL.get_or_init(|| kinds::CRDS.iter().flat_map(versions).collect());
-        all.iter().find(|known| object["apiVersion"] == *known.api_version && object["kind"] == *known.kind)
-    }
-
     /// The keywords in the schema that cannot be judged offline. A value that falls under one gets the
     /// same fault. A CEL function that kube-cel lacks is found only when its rule runs.
     pub fn unsupported(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         self.root.walk("", &mut |node, path| {
-            faults.extend(node.unsupported.iter().map(|reason| fault(path, FaultKind::Unsupported, reason)));
+            faults.extend(
+                node.unsupported.iter().map(|reason| Fault::new(path, FaultKind::Unsupported, reason)),
+            );
         });
         faults
     }
@@ -100,12 +96,16 @@ impl Validator {
     /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
     pub fn normalize(&self, object: &mut Value) -> Vec<Fault> {
         if !object.is_object() {
-            return vec![fault("", FaultKind::Malformed, format!("{} is not an object", excerpt(object)))];
+            return vec![Fault::new(
+                "",
+                FaultKind::Malformed,
+                format!("{} is not an object", excerpt(object)),
+            )];
         }
         let mut faults = Vec::new();
         for (field, expected) in [("apiVersion", &self.api_version), ("kind", &self.kind)] {
             if object[field] != **expected {
-                faults.push(fault(field, FaultKind::Malformed, format!("must be {expected}")));
+                faults.push(Fault::new(field, FaultKind::Malformed, format!("must be {expected}")));
             }
         }
         metadata::normalize(&mut object["metadata"], &mut faults);
@@ -117,6 +117,10 @@ impl Validator {
     }
 
     /// Judges a create. The server drops the status where there is a status subresource, and so does this.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     pub fn create(&self, mut object: Value) -> Result<Value, Faults> {
         let mut faults = self.decode(&mut object)?;
         if self.has_status {
@@ -128,6 +132,10 @@ impl Validator {
     }
 
     /// Judges an update of the stored object `old`. An invalid value that stays as it was is let through.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     pub fn update(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
         let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
         if self.has_status {
@@ -139,10 +147,16 @@ impl Validator {
     }
 
     /// Judges a write to the status subresource of the stored object `old`.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
     pub fn update_status(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
         let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
         if !self.has_status {
-            return Err(fault("status", FaultKind::Forbidden, "this kind has no status subresource").into());
+            return Err(
+                Fault::new("status", FaultKind::Forbidden, "this kind has no status subresource").into()
+            );
         }
         let mut updated = old.clone();
         copy_status(&object, &mut updated);
@@ -169,7 +183,7 @@ impl Validator {
         for pointer in &self.replicas {
             let is_count = |value: &Value| value.as_u64().is_some_and(|count| i32::try_from(count).is_ok());
             if !object.pointer(pointer).is_none_or(is_count) {
-                faults.push(fault(
+                faults.push(Fault::new(
                     &pointer.replace('/', "."),
                     FaultKind::Invalid,
                     "must be a count of replicas",
@@ -198,9 +212,9 @@ impl Validator {
     }
 }
 
-impl fmt::Debug for Validator {
+impl fmt::Debug for CrdValidator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Validator").field(&self.api_version).field(&self.kind).finish()
+        f.debug_tuple("CrdValidator").field(&self.api_version).field(&self.kind).finish()
     }
 }
 

@@ -1,0 +1,9 @@
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+#[cfg(feature = "manifest")]
+pub mod manifest;
+pub mod names;
+pub mod quantity;
+#[cfg(feature = "validation")]
+pub mod validation;

@@ -1,0 +1,139 @@
+//! Reading and writing manifests as kubectl does.
+//!
+//! The reader takes YAML or JSON, in UTF-8 or in UTF-16 with a BOM, and flattens lists. Scalars follow
+//! YAML 1.1, so an unquoted `yes` is a boolean and `010` is 8. It is [`provreq_schema::manifest`] with
+//! knowledge of our kinds: it decodes and converts them, and refuses a version that they do not have.
+//!
+//! ```
+//! use provreq_api::manifest;
+//!
+//! let text = "
+//! apiVersion: autoscaling.x-k8s.io/v1beta1
+//! kind: ProvisioningRequest
+//! metadata: {name: train}
+//! spec:
+//!   provisioningClassName: check-capacity.autoscaling.x-k8s.io
+//!   podSets: [{count: 010, podTemplateRef: {name: workers}}]
+//! ";
+//! let documents = manifest::read("train.yaml", text.as_bytes())?;
+//! let request = documents[0].request()?.expect("it is a request");
+//! assert_eq!(request.spec.pod_sets[0].count, 8);
+//! assert_eq!(documents[0].line_of("spec.podSets[0].count"), 7);
+//! # Ok::<(), manifest::Error>(())
+//! ```
+
+use kube::Resource;
+use provreq_schema::manifest::{self as raw, RawDocument};
+#[doc(inline)]
+pub use provreq_schema::manifest::{Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, to_yaml};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::{kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+
+/// The objects in a manifest. `file` is used only in errors.
+///
+/// # Errors
+///
+/// The first of these: input that is not text, is not YAML or JSON or is past a limit; something that is
+/// no object; and a misspelling or an unknown version of one of our kinds.
+pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
+    read_each(file, bytes).into_iter().collect()
+}
+
+/// As [`read`], but goes on after an object that is refused. A syntax error still ends the input.
+pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<Document, Error>> {
+    raw::read_each(file, bytes).into_iter().map(|document| Document::checked(document?)).collect()
+}
+
+/// An object of any kind, and where it came from.
+#[derive(Clone, Debug)]
+pub struct Document(RawDocument);
+
+impl Document {
+    /// The name that was given for the input.
+    pub fn file(&self) -> &str {
+        self.0.file()
+    }
+
+    /// The line of a field such as `spec.podSets[0].count`, or of the nearest thing around it. For an
+    /// empty path, the line on which the object starts.
+    pub fn line_of(&self, path: &str) -> usize {
+        self.0.line_of(path)
+    }
+
+    /// The object, as kubectl would send it.
+    pub fn value(&self) -> &Value {
+        self.0.value()
+    }
+
+    /// The object, without its origin.
+    pub fn into_value(self) -> Value {
+        self.0.into_value()
+    }
+
+    /// The API group. Empty for the core group.
+    pub fn group(&self) -> &str {
+        self.0.group()
+    }
+
+    /// The kind.
+    pub fn kind(&self) -> &str {
+        self.0.kind()
+    }
+
+    /// The object as a `v1` request, if it is a request of any version.
+    ///
+    /// # Errors
+    ///
+    /// If it is one and does not fit the type.
+    pub fn request(&self) -> Result<Option<ProvisioningRequest>, Error> {
+        self.decode_if_kind()
+    }
+
+    /// The object as a `v1beta2` config, if it is a config of any version.
+    ///
+    /// # Errors
+    ///
+    /// If it is one and does not fit the type.
+    pub fn config(&self) -> Result<Option<ProvisioningRequestConfig>, Error> {
+        self.decode_if_kind()
+    }
+
+    /// The object as any type.
+    ///
+    /// # Errors
+    ///
+    /// If it does not fit, with the field and its line.
+    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
+        self.0.decode()
+    }
+
+    /// Moves an object of one of our kinds to this version, or with `None` to the stored one. Other kinds
+    /// are left alone.
+    ///
+    /// Our versions have one shape, so as on the server only `apiVersion` changes, and nothing is lost.
+    ///
+    /// # Errors
+    ///
+    /// If the kind has no such version. The object is then unchanged.
+    pub fn convert(&mut self, version: Option<&str>) -> Result<(), Error> {
+        let Some((crd, _)) = kinds::find(self.value()) else { return Ok(()) };
+        let mut converted = self.0.clone();
+        converted.set_version(version.unwrap_or(kinds::storage_version(crd)));
+        *self = Self::checked(converted)?;
+        Ok(())
+    }
+
+    fn checked(document: RawDocument) -> Result<Self, Error> {
+        document.check_type(kinds::CRDS.iter())?;
+        Ok(Self(document))
+    }
+
+    fn decode_if_kind<K: Resource<DynamicType = ()> + DeserializeOwned>(&self) -> Result<Option<K>, Error> {
+        if self.group() != K::group(&()) || self.kind() != K::kind(&()) {
+            return Ok(None);
+        }
+        self.decode().map(Some)
+    }
+}

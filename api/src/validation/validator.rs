@@ -1,0 +1,109 @@
+//! The generic validator, with ready-made ones for our kinds.
+
+use std::sync::LazyLock;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use provreq_schema::validation::{CrdValidator, Fault, Faults, SchemaError};
+use serde_json::Value;
+
+use crate::kinds;
+
+/// One version of a CRD, compiled. It is a [`CrdValidator`] that can also find those of our own kinds.
+///
+/// Each check returns the object as the server would store it, less what the server generates. Unknown
+/// fields are faults, as with kubectl; to prune them instead, call [`normalize`](Self::normalize) first.
+///
+/// ```
+/// use provreq_api::{crds, validation::Validator};
+/// use serde_json::json;
+///
+/// let validator = Validator::new(&crds::provisioning_request_configs(), "v1beta2")?;
+/// let stored = validator.create(json!({
+///     "apiVersion": "kueue.x-k8s.io/v1beta2",
+///     "kind": "ProvisioningRequestConfig",
+///     "metadata": { "name": "gpus" },
+///     "spec": { "provisioningClassName": "reserved.example.com" },
+/// }))?;
+/// assert_eq!(stored["spec"]["retryStrategy"]["backoffLimitCount"], 3);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Debug)]
+pub struct Validator(CrdValidator);
+
+/// The validator for one version of one of our kinds.
+struct Known {
+    api_version: String,
+    kind: &'static str,
+    validator: Validator,
+}
+
+static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
+    let mut known = Vec::new();
+    for crd in kinds::CRDS.iter() {
+        for version in &crd.spec.versions {
+            known.push(Known {
+                api_version: format!("{}/{}", crd.spec.group, version.name),
+                kind: &crd.spec.names.kind,
+                validator: Validator::new(crd, &version.name).expect("each of our versions has a schema"),
+            });
+        }
+    }
+    known
+});
+
+impl Validator {
+    /// Compiles one version of a CRD.
+    ///
+    /// # Errors
+    ///
+    /// If the CRD has no schema for that version.
+    pub fn new(crd: &CustomResourceDefinition, version: &str) -> Result<Self, SchemaError> {
+        CrdValidator::new(crd, version).map(Self)
+    }
+
+    /// The validator for an object of one of this crate's kinds and versions, compiled on first use.
+    ///
+    /// An unknown version gives `None` as another kind does; the manifest reader is what refuses it.
+    pub fn for_object(object: &Value) -> Option<&'static Self> {
+        let fits =
+            |known: &&Known| object["apiVersion"] == *known.api_version && object["kind"] == known.kind;
+        KNOWN.iter().find(fits).map(|known| &known.validator)
+    }
+
+    /// The keywords in the schema that cannot be judged offline. See [`CrdValidator::unsupported`].
+    pub fn unsupported(&self) -> Vec<Fault> {
+        self.0.unsupported()
+    }
+
+    /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
+    pub fn normalize(&self, object: &mut Value) -> Vec<Fault> {
+        self.0.normalize(object)
+    }
+
+    /// Judges a create. See [`CrdValidator::create`].
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
+    pub fn create(&self, object: Value) -> Result<Value, Faults> {
+        self.0.create(object)
+    }
+
+    /// Judges an update of the stored object `old`. See [`CrdValidator::update`].
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
+    pub fn update(&self, object: Value, old: &Value) -> Result<Value, Faults> {
+        self.0.update(object, old)
+    }
+
+    /// Judges a write to the status subresource of the stored object `old`.
+    ///
+    /// # Errors
+    ///
+    /// With every fault for which the server would refuse it.
+    pub fn update_status(&self, object: Value, old: &Value) -> Result<Value, Faults> {
+        self.0.update_status(object, old)
+    }
+}
