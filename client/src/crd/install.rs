@@ -2,11 +2,19 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::{ResourceExt, api::PostParams};
-use tokio::time::Instant;
+use tokio::time::{Instant, sleep};
 
 use super::{Crd, CrdError, endpoint};
-use crate::{Connection, Error, transport::Backoff};
+use crate::{Connection, Error};
+
+/// Between looks at a CRD that is not yet established.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(10))
+    .with_max_delay(Duration::from_millis(500))
+    .with_jitter()
+    .without_max_times();
 
 /// What to do when the cluster already has the CRD.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -49,13 +57,13 @@ pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) ->
     };
 
     let started = Instant::now();
-    let mut backoff = Backoff::new(Duration::from_millis(20), Duration::from_secs(1));
+    let mut delays = BACKOFF.build();
     loop {
         let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else { return Ok(installed) };
         if started.elapsed() > connection.timeout {
             return Err(CrdError::NotEstablished { crd: name, reason });
         }
-        backoff.wait().await;
+        sleep(delays.next().unwrap_or_default()).await;
     }
 }
 

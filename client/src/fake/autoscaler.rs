@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use backon::{ExponentialBuilder, Retryable};
 use futures::StreamExt;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::Condition};
 use kube::ResourceExt;
@@ -16,7 +17,14 @@ use tokio::{
 };
 
 use super::{Script, script::Cue};
-use crate::{Clientset, Error, informer::Event, transport::Backoff};
+use crate::{Clientset, Error, informer::Event};
+
+/// After a transient error.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(50))
+    .with_max_delay(Duration::from_secs(1))
+    .with_jitter()
+    .without_max_times();
 
 /// How long GKE shows a fault as Accepted=False.
 const GKE_GRACE: Duration = Duration::from_mins(2);
@@ -213,13 +221,7 @@ impl Player {
 
 /// Outlasts a restart of a test control plane.
 async fn persist<T, F: Future<Output = Result<T, Error>>>(call: impl Fn() -> F) -> Result<T, Error> {
-    let mut backoff = Backoff::new(Duration::from_millis(100), Duration::from_secs(2));
-    loop {
-        match call().await {
-            Err(error) if error.is_transient() => backoff.wait().await,
-            result => return result,
-        }
-    }
+    call.retry(BACKOFF).when(Error::is_transient).await
 }
 
 fn details_of(request: &mut ProvisioningRequest) -> &mut std::collections::BTreeMap<String, String> {

@@ -2,19 +2,26 @@
 
 use std::{pin::pin, sync::Arc, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::TryStreamExt;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep},
+};
 
 use super::{
     Cache, InformerConfig,
     decode::{Decoder, WatchLine},
     factory::Health,
 };
-use crate::{
-    Error, Object,
-    transport::{Backoff, Endpoint},
-};
+use crate::{Error, Object, transport::Endpoint};
 
+/// After a failure. With jitter, which can double a delay, that is 0.1 to 30 seconds.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(15))
+    .with_jitter()
+    .without_max_times();
 /// A watch that lasts this long shows that the server is well again.
 const HEALTHY_WATCH: Duration = Duration::from_millis(900);
 
@@ -36,7 +43,7 @@ enum Next {
 
 impl<K: Object> Reflector<K> {
     pub async fn run(self) {
-        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(30));
+        let mut delays = BACKOFF.build();
         let mut next = Next::List("0".into());
         loop {
             let (started, was_watching) = (Instant::now(), matches!(next, Next::Watch(_)));
@@ -49,7 +56,7 @@ impl<K: Object> Reflector<K> {
             };
             let (has_failed, has_lasted) = (result.is_err(), started.elapsed() >= HEALTHY_WATCH);
             if was_watching && has_lasted && self.health.borrow().error.is_none() {
-                backoff.reset();
+                delays = BACKOFF.build();
             }
             if let Err(error) = result {
                 tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
@@ -67,7 +74,7 @@ impl<K: Object> Reflector<K> {
                 self.health.send_modify(|health| health.error = Some(error.into()));
             }
             if has_failed || (was_watching && !has_lasted) {
-                backoff.wait().await;
+                sleep(delays.next().unwrap_or_default()).await;
             }
         }
     }

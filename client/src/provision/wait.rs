@@ -2,6 +2,7 @@
 
 use std::{fmt, time::Duration};
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
 use provreq_api::{
@@ -19,8 +20,14 @@ use super::{
 use crate::{
     Error, clock,
     informer::{Event, Informer, InformerConfig},
-    transport::Backoff,
 };
+
+/// After a failure, or a step that brought nothing new.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(100))
+    .with_max_delay(Duration::from_secs(5))
+    .with_jitter()
+    .without_max_times();
 
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAINING: Duration = Duration::from_secs(1);
@@ -123,7 +130,7 @@ struct Waiter<'a> {
 
 impl Waiter<'_> {
     async fn drive(&mut self) -> Result<Capacity, ProvisionError> {
-        let mut backoff = Backoff::new(Duration::from_millis(200), Duration::from_secs(10));
+        let mut delays = BACKOFF.build();
         let (mut created, mut informer, mut announced) = (Created::default(), None, None);
         loop {
             let state =
@@ -158,14 +165,14 @@ impl Waiter<'_> {
             match was_woken {
                 Ok(true) => {
                     self.refused_since = None;
-                    backoff.reset();
+                    delays = BACKOFF.build();
                     continue;
                 }
                 Ok(false) => {}
                 Err(error) if self.may_pass(&error) => self.retrying = Some(error),
                 Err(error) => return Err(error.into()),
             }
-            backoff.wait().await;
+            sleep(delays.next().unwrap_or_default()).await;
         }
     }
 

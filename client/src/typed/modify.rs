@@ -2,13 +2,20 @@
 
 use std::time::Duration;
 
+use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
 use super::{Object, TypedClient, scope};
-use crate::{Error, Verb, transport::Backoff};
+use crate::{Error, Verb};
 
-const ATTEMPTS: u32 = 10;
+/// After a conflict. Nine retries make ten tries in all.
+const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
+    .with_min_delay(Duration::from_millis(5))
+    .with_max_delay(Duration::from_millis(250))
+    .with_jitter()
+    .with_max_times(9);
 
 impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// Reads the object, lets `change` edit it, and writes it back unless somebody else wrote first.
@@ -44,8 +51,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
             serde_json::to_value(object)
                 .map_err(|error| self.endpoint.call(Verb::Patch, Some(name)).undecodable(error))
         };
-        let mut backoff = Backoff::new(Duration::from_millis(10), Duration::from_millis(500));
-        let mut attempt = 1;
+        let mut delays = BACKOFF.build();
         loop {
             let mut object = self.get(name).await?;
             let before = to_json(&object)?;
@@ -58,10 +64,9 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
                 false => self.patch(name, &params, &patch).await,
             };
             match written {
-                Err(Error::Conflict { .. }) if attempt < ATTEMPTS => backoff.wait().await,
+                Err(Error::Conflict { .. }) if let Some(delay) = delays.next() => sleep(delay).await,
                 written => return written,
             }
-            attempt += 1;
         }
     }
 }
