@@ -16,10 +16,12 @@
 //! # Ok(()) }
 //! ```
 
+#[path = "../../../src/fake/autoscaler.rs"]
 mod autoscaler;
 mod cluster;
 mod faults;
 mod fields;
+#[path = "../../../src/fake/script.rs"]
 mod script;
 mod server;
 
