@@ -6,7 +6,8 @@ use anyhow::Result;
 
 use crate::{cargo, must_succeed, root};
 
-const CRATES: [&str; 4] = ["provreq-schema", "provreq-api", "provreq-client", "provreq-codegen"];
+const CRATES: [&str; 5] =
+    ["provreq-schema", "provreq-runtime", "provreq-api", "provreq-client", "provreq-codegen"];
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run() -> Result<bool> {

@@ -12,17 +12,18 @@ use crate::{
 
 /// A [`kube::Client`] with deadlines, warnings and shared informers. It gives a typed client for any kind.
 ///
+/// A generated clientset wraps one: `Clientset::from(connection)`.
+///
 /// ```no_run
-/// # async fn example(client: kube::Client) -> Result<(), provreq_client::Error> {
+/// # async fn example(client: kube::Client) -> Result<(), provreq_runtime::Error> {
 /// use std::time::Duration;
-/// use k8s_openapi::api::core::v1::PodTemplate;
-/// use provreq_client::{Clientset, Connection};
+/// use k8s_openapi::api::core::v1::ConfigMap;
+/// use provreq_runtime::Connection;
 ///
 /// let connection = Connection::new(client)
 ///     .with_timeout(Duration::from_secs(5))
 ///     .with_warning_handler(|warning| eprintln!("Warning: {warning}"));
-/// let template = connection.namespaced::<PodTemplate>("ml").get("workers").await?;
-/// let clients = Clientset::from(connection);
+/// let settings = connection.namespaced::<ConfigMap>("web").get("settings").await?;
 /// # Ok(()) }
 /// ```
 #[derive(Clone)]
@@ -69,6 +70,11 @@ impl Connection {
     /// The client that this was made from.
     pub fn client(&self) -> &kube::Client {
         &self.client
+    }
+
+    /// The time of day. It follows tokio's clock, so it agrees with sleeps in tests that pause time.
+    pub fn now(&self) -> jiff::Timestamp {
+        crate::clock::now()
     }
 
     /// The informers that were started through this connection and its clones.

@@ -9,10 +9,7 @@ use kube::core::{Status, response::StatusCause};
 #[non_exhaustive]
 pub enum Error {
     /// The cluster does not have the kind at all.
-    #[error(
-        "the CRD {crd} is not installed; install it with `kubectl apply -f` (provreq's own are in api/crds/) \
-         or with `provreq_client::crd::install`"
-    )]
+    #[error("the CRD {crd} is not installed; install it with `kubectl apply -f` or with `crd::install`")]
     #[non_exhaustive]
     CrdNotInstalled {
         /// The CRD's name.

@@ -37,7 +37,7 @@ use provreq_api::{
 pub use step::{Step, WorkloadState};
 pub use wait::{Progress, Update};
 
-use crate::{Clientset, Error, Namespaced, clock};
+use crate::{Clientset, Connection, Error, Namespaced};
 
 impl Clientset {
     /// Describes the capacity that a workload needs. The namespace and name identify it across restarts.
@@ -55,6 +55,7 @@ impl Clientset {
 /// The two kinds that a provision is made of, in its namespace.
 #[derive(Clone, Debug)]
 struct Clients {
+    connection: Connection,
     requests: Namespaced<ProvisioningRequest>,
     templates: Namespaced<PodTemplate>,
 }
@@ -62,7 +63,8 @@ struct Clients {
 impl Clients {
     fn new(clients: &Clientset, namespace: &str) -> Self {
         let requests = clients.autoscaling().provisioning_requests(namespace);
-        Self { requests, templates: clients.connection().namespaced(namespace) }
+        let connection = clients.connection().clone();
+        Self { requests, templates: connection.namespaced(namespace), connection }
     }
 
     /// A template that cannot be read is not reported as missing.
@@ -73,6 +75,6 @@ impl Clients {
                 missing.push(name);
             }
         }
-        explain(request, &missing, clock::now())
+        explain(request, &missing, self.connection.now())
     }
 }

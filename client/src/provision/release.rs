@@ -15,7 +15,7 @@ impl Provision {
     ///
     /// Only the namespace, the name and the owner matter. With an owner, what another owns is spared.
     pub async fn release(&self) -> Result<(), Error> {
-        let (Clients { requests, templates }, selection) =
+        let (Clients { requests, templates, .. }, selection) =
             (&self.clients, marks::selection(&self.workload.name));
         let leftovers = templates.list(&selection).await?;
         for request in requests.list(&selection).await?.iter().filter(|request| !self.is_anothers(*request)) {

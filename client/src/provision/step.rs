@@ -14,7 +14,6 @@ use super::{
     Capacity, Outcome, Provision, ProvisionError, marks,
     submit::{Created, REQUEST},
 };
-use crate::clock;
 
 /// How soon to look again when nothing is due. A watch on the request tells sooner.
 pub(super) const RESYNC: Duration = Duration::from_secs(60);
@@ -107,7 +106,7 @@ impl Provision {
         let Some((plan, request)) = current else { return Ok(State::Ready(Capacity::NOT_NEEDED)) };
 
         let (detail, is_started) = (request.phase(), workload == WorkloadState::Started);
-        let explanation = || Box::new(explain(&request, &[], clock::now()));
+        let explanation = || Box::new(explain(&request, &[], self.clients.connection.now()));
         let outcome = match detail.phase {
             Phase::Failed => Outcome::Failed(explanation()),
             Phase::CapacityRevoked => return Ok(State::GaveUp(Outcome::Revoked(explanation()))),
@@ -127,7 +126,7 @@ impl Provision {
         };
         let elapsed = detail
             .since
-            .and_then(|since| clock::now().duration_since(since).try_into().ok())
+            .and_then(|since| self.clients.connection.now().duration_since(since).try_into().ok())
             .unwrap_or_default();
         if elapsed < delay {
             return Ok(State::BackingOff(request, (delay - elapsed).min(LONGEST_SLEEP)));

@@ -18,7 +18,7 @@ use super::{
     submit::Created,
 };
 use crate::{
-    Error, clock,
+    Error,
     informer::{Event, Informer, InformerConfig},
 };
 
@@ -113,7 +113,9 @@ impl Provision {
         let mut explanation = None;
         if let Some(request) = &waiter.followed {
             let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
-            explanation = Some(thorough.unwrap_or_else(|_| explain(request, &[], clock::now())).into());
+            explanation = Some(
+                thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now())).into(),
+            );
         }
         Err(ProvisionError::TimedOut { explanation, source: waiter.retrying.map(Box::new) })
     }

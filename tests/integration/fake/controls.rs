@@ -9,16 +9,16 @@ use kube::{
     api::{ListParams, Patch, PatchParams, WatchEvent},
     runtime::{Controller, controller::Action},
 };
-use provreq_api::{conditions::Phase, v1::ProvisioningRequest};
+use provreq_api::{conditions::Phase, crds, manifest::ErrorKind, v1::ProvisioningRequest};
 use provreq_client::{
     Error, Verb,
-    fake::{self, FakeCluster, Fault},
+    fake::{self, FakeCluster, Fault, SetupError},
 };
 use provreq_examples::{generated, sample, widgets};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::support::{Cluster, case, next, request};
+use crate::support::{Cluster, case, next, raw, request};
 
 fn start() -> (FakeCluster, Cluster) {
     let fake = FakeCluster::new();
@@ -146,4 +146,26 @@ async fn a_plain_controller_runs_and_timestamps_follow_paused_time() {
         (7199..=7201).contains(&created.creation_timestamp().unwrap().0.duration_since(before).as_secs())
     );
     assert_eq!(next(&mut reconciled).await.unwrap().0.name, "r");
+}
+
+#[tokio::test]
+async fn a_version_that_we_do_not_list_is_seeded_and_applied_once_its_crd_is_added() {
+    let object = |version: &str| {
+        json!({
+            "apiVersion": format!("kueue.x-k8s.io/{version}"),
+            "kind": "ProvisioningRequestConfig",
+            "metadata": { "name": "gpus" },
+        })
+    };
+    let fake = FakeCluster::new();
+    let refusal = fake.seed_manifest(object("v1").to_string()).unwrap_err();
+    assert!(matches!(refusal, SetupError::Manifest(error) if error.kind == ErrorKind::UnknownVersion));
+
+    let mut crd = crds::provisioning_request_configs();
+    crd.spec.versions[1].name = "v1".into();
+    fake.add_crd(&crd).unwrap();
+    fake.seed_manifest(object("v1").to_string()).unwrap();
+    let url = "/apis/kueue.x-k8s.io/v1/provisioningrequestconfigs/gpus?fieldManager=m";
+    let answer = raw::call(&fake.client(), "PATCH", url, raw::APPLY, &object("v1")).await;
+    assert_eq!(answer.code, 200, "{}", answer.body);
 }

@@ -1,15 +1,17 @@
 //! Server-side apply with typed configurations, in which only what was set is sent.
 //!
-//! ```no_run
-//! # async fn example(clients: provreq_client::Clientset) -> Result<(), Box<dyn std::error::Error>> {
-//! use kube::api::PatchParams;
-//! use provreq_client::apply::{ApplyConfiguration, autoscaling_v1::ProvisioningRequestApply};
+//! `provreq-codegen` writes an [`ApplyConfiguration`] for each kind and version.
 //!
-//! let requests = clients.autoscaling().provisioning_requests("ml");
-//! let live = requests.get("train").await?;
-//! let mine = ProvisioningRequestApply::extract(&live, "accounting")?.with_label("team", "vision");
-//! requests.apply(&PatchParams::apply("accounting"), &mine).await?;
-//! # Ok(()) }
+//! ```
+//! use kube::api::PatchParams;
+//! use provreq_runtime::{Namespaced, apply::ApplyConfiguration};
+//!
+//! /// Adds a label, and keeps all else that this manager has applied.
+//! async fn add_label<A: ApplyConfiguration>(client: &Namespaced<A::Resource>) -> Result<(), Box<dyn std::error::Error>> {
+//!     let owned = A::extract(&client.get("nightly").await?, "accounting")?;
+//!     client.apply(&PatchParams::apply("accounting"), &owned.with_label("team", "vision")).await?;
+//!     Ok(())
+//! }
 //! ```
 
 mod extract;
@@ -21,7 +23,6 @@ pub use meta::{ConditionApply, ObjectMetaApply};
 use serde::{Serialize, de::DeserializeOwned};
 
 use crate::Object;
-pub use crate::generated::apply::*;
 
 /// The part of an object that one manager wants to own. Code generation implements it for every kind.
 pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {

@@ -20,7 +20,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum IfExists {
-    /// Leave it alone. This is right wherever GKE, Kueue or a chart manages it.
+    /// Leave it alone. This is right wherever a cloud provider, an operator or a chart manages it.
     #[default]
     Keep,
     /// Replace its spec.

@@ -1,12 +1,12 @@
 //! Installing a CRD, and moving its stored objects to a new version. Both work for any CRD.
 //!
 //! ```no_run
-//! # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::crd::CrdError> {
-//! use provreq_client::{api::crds, crd::{self, IfExists}};
+//! # use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+//! # async fn example(connection: provreq_runtime::Connection, backups: Crd) -> Result<(), provreq_runtime::crd::CrdError> {
+//! use provreq_runtime::crd::{self, IfExists};
 //!
-//! crd::install(clients.connection(), &crds::provisioning_requests(), IfExists::Keep).await?;
-//! let name = "provisioningrequests.autoscaling.x-k8s.io";
-//! crd::migrate_storage(clients.connection(), name, |progress| println!("{progress:?}")).await?;
+//! crd::install(&connection, &backups, IfExists::Replace).await?;
+//! crd::migrate_storage(&connection, "backups.example.com", |progress| println!("{progress:?}")).await?;
 //! # Ok(()) }
 //! ```
 

@@ -2,13 +2,10 @@
 
 use std::{fmt, sync::Arc};
 
-use k8s_openapi::{
-    api::core::v1::PodTemplate,
-    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
-};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::{Resource, client::Body, core::ApiResource};
 use parking_lot::Mutex;
-use provreq_api::{crds, manifest};
+use provreq_schema::manifest;
 use serde::Serialize;
 use serde_json::Value;
 use tower::BoxError;
@@ -18,7 +15,7 @@ use super::{
     faults::{Action, Faults},
     server::{self, KindSpec, Request, Response, Store},
 };
-use crate::{Call, Clientset, Object};
+use crate::{Call, Object};
 
 /// An API server in memory, behind an ordinary [`kube::Client`]. Clones share one cluster.
 ///
@@ -27,13 +24,13 @@ use crate::{Call, Clientset, Object};
 ///
 /// - subresources other than `status`, tables, protobuf, OpenAPI, aggregated discovery and streaming lists;
 /// - versions that need a conversion webhook;
-/// - values under a schema keyword that [`Validator`](provreq_api::validation::Validator) cannot judge;
+/// - values under a schema keyword that [`CrdValidator`](provreq_schema::validation::CrdValidator) cannot judge;
 /// - built-in kinds that were not registered, CRDs among them;
 /// - strategic merge patches and applies that touch a list of a built-in kind outside its metadata.
 ///
 /// Every namespace exists and every call is allowed. Built-in kinds get no validation and no defaults.
-#[derive(Clone)]
-pub struct FakeCluster {
+#[derive(Clone, Default)]
+pub struct FakeServer {
     store: Arc<Mutex<Store>>,
     faults: Arc<Mutex<Faults>>,
     calls: Arc<Mutex<Vec<LoggedCall>>>,
@@ -72,22 +69,17 @@ pub enum SetupError {
     Refused(String),
 }
 
-impl FakeCluster {
-    /// A cluster with provreq's CRDs and PodTemplates.
+impl FakeServer {
+    /// A server with no kinds yet.
     pub fn new() -> Self {
-        let cluster = Self::without_crds();
-        crds::all().iter().flat_map(KindSpec::from_crd).for_each(|spec| cluster.store.lock().register(spec));
-        cluster
-    }
-
-    /// A cluster with only PodTemplates.
-    pub fn without_crds() -> Self {
-        let cluster = Self { store: Arc::default(), faults: Arc::default(), calls: Arc::default() };
-        cluster.add_builtin::<PodTemplate>();
-        cluster
+        Self::default()
     }
 
     /// Installs a CRD, or replaces it and keeps its objects.
+    ///
+    /// # Errors
+    ///
+    /// If the CRD has no storage version, or a version without a schema.
     pub fn add_crd(&self, crd: &CustomResourceDefinition) -> Result<(), SetupError> {
         self.store.lock().register(KindSpec::from_crd(crd).map_err(SetupError::Refused)?);
         Ok(())
@@ -99,26 +91,42 @@ impl FakeCluster {
     }
 
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed, or lacks one of the versions.
     pub fn serve_only<K: Resource<DynamicType = ()>>(&self, versions: &[&str]) -> Result<(), SetupError> {
         self.store.lock().serve_only(&ApiResource::erase::<K>(&()), versions).map_err(SetupError::Refused)
     }
 
     /// Adds a valid object with its status, and with its uid and creation time if it has them. Without a
     /// namespace, it goes to `default`.
+    ///
+    /// # Errors
+    ///
+    /// If its kind is not installed, if it is invalid, or if its name is taken.
     pub fn seed(&self, object: &impl Serialize) -> Result<(), SetupError> {
         let object = serde_json::to_value(object).map_err(|error| SetupError::Refused(error.to_string()))?;
         server::seed(&mut self.store.lock(), object).map_err(|status| SetupError::Refused(status.message))
     }
 
     /// Seeds each object in a YAML or JSON manifest, such as a `kubectl get -o yaml` dump. CRDs are installed.
+    ///
+    /// # Errors
+    ///
+    /// If the manifest cannot be read, or at the first object that is refused. Those before it stay.
     pub fn seed_manifest(&self, manifest: impl AsRef<[u8]>) -> Result<(), SetupError> {
-        manifest::read("manifest", manifest.as_ref())?.iter().try_for_each(|document| {
+        for document in manifest::read("manifest", manifest.as_ref())? {
+            document.check_type(self.store.lock().crds())?;
             let seeded = match (document.group(), document.kind()) {
                 ("apiextensions.k8s.io", "CustomResourceDefinition") => self.add_crd(&document.decode()?),
                 _ => self.seed(document.value()),
             };
-            seeded.map_err(|error| SetupError::Refused(format!("manifest:{}: {error}", document.line_of(""))))
-        })
+            seeded.map_err(|error| {
+                SetupError::Refused(format!("manifest:{}: {error}", document.line_of("")))
+            })?;
+        }
+        Ok(())
     }
 
     /// A client whose calls are logged and meet injected faults. Like any client, it needs a tokio runtime.
@@ -126,12 +134,7 @@ impl FakeCluster {
         self.connect(true)
     }
 
-    /// A clientset over [`client`](Self::client).
-    pub fn clientset(&self) -> Clientset {
-        Clientset::new(self.client())
-    }
-
-    /// A client for the test's own use, and the autoscaler's: its calls are not logged and meet no faults.
+    /// A client for the test's own use, and for doubles of other controllers: its calls are not logged and meet no faults.
     pub fn unobserved_client(&self) -> kube::Client {
         self.connect(false)
     }
@@ -201,14 +204,8 @@ impl FakeCluster {
     }
 }
 
-impl Default for FakeCluster {
-    fn default() -> Self {
-        Self::new()
-    }
-}
-
-impl fmt::Debug for FakeCluster {
+impl fmt::Debug for FakeServer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("FakeCluster").finish_non_exhaustive()
+        f.debug_struct("FakeServer").finish_non_exhaustive()
     }
 }

@@ -1,35 +1,31 @@
-//! An in-memory cluster for unit tests, and a scripted autoscaler to go with it.
+//! An API server in memory, for unit tests.
 //!
 //! ```
 //! # #[tokio::main(flavor = "current_thread")]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! use provreq_client::{Verb, api::{classes, v1::ProvisioningRequest}, fake::{FakeCluster, Fault}};
+//! use k8s_openapi::api::core::v1::ConfigMap;
+//! use provreq_runtime::{Connection, Verb, fake::{FakeServer, Fault}};
 //!
-//! let cluster = FakeCluster::new();
-//! cluster.inject(Fault::fail(503).on::<ProvisioningRequest>().verb(Verb::Create));
+//! let server = FakeServer::new();
+//! server.add_builtin::<ConfigMap>();
+//! server.seed_manifest("{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}")?;
+//! server.inject(Fault::fail(500).on::<ConfigMap>().verb(Verb::Get));
 //!
-//! let requests = cluster.clientset().autoscaling_v1().provisioning_requests("ml");
-//! let request = ProvisioningRequest::builder("train").provisioning_class(classes::CHECK_CAPACITY).pod_set("w", 8).build();
-//! assert!(requests.create(&Default::default(), &request).await.is_err());
-//! assert!(requests.create(&Default::default(), &request).await.is_ok());
-//! assert_eq!(cluster.calls().len(), 2);
+//! let maps = Connection::new(server.client()).namespaced::<ConfigMap>("default");
+//! assert!(maps.get("settings").await.is_err());
+//! assert!(maps.get("settings").await.is_ok());
+//! assert_eq!(server.calls().len(), 2);
 //! # Ok(()) }
 //! ```
 
-#[path = "../../../src/fake/autoscaler.rs"]
-mod autoscaler;
 mod cluster;
 mod faults;
 mod fields;
-#[path = "../../../src/fake/script.rs"]
-mod script;
 mod server;
 
-pub use autoscaler::{RunningAutoscaler, ScriptedAutoscaler};
-pub use cluster::{FakeCluster, LoggedCall, SetupError};
+pub use cluster::{FakeServer, LoggedCall, SetupError};
 pub use faults::Fault;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-pub use script::Script;
 use serde_json::Value;
 
 /// The time on the fake's clock, in whole seconds. It follows tokio's, so it stands still while that is

@@ -15,12 +15,12 @@ impl<K: Object + Debug> Informer<K> {
     /// watched kinds are not: pass their informers' [`touched_objects`](Self::touched_objects).
     ///
     /// ```no_run
-    /// # fn example(clients: provreq_client::Clientset) {
-    /// use k8s_openapi::api::batch::v1::Job;
+    /// # fn example(connection: provreq_runtime::Connection) {
+    /// use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
     ///
-    /// let jobs = clients.connection().all_namespaces::<Job>().informer();
-    /// let requests = clients.autoscaling().all_provisioning_requests().informer();
-    /// let controller = jobs.controller().owns_shared_stream(requests.touched_objects());
+    /// let jobs = connection.all_namespaces::<Job>().informer();
+    /// let pods = connection.all_namespaces::<Pod>().informer();
+    /// let controller = jobs.controller().owns_shared_stream(pods.touched_objects());
     /// # }
     /// ```
     pub fn controller(&self) -> Controller<K> {

@@ -6,7 +6,6 @@ use std::{
 };
 
 use kube::ResourceExt;
-use provreq_api::{v1, v1beta1};
 
 use super::cache::Key;
 use crate::Object;
@@ -16,18 +15,19 @@ use crate::Object;
 /// An index needs no registration. It is built at its first lookup, and kept up to date from then on.
 ///
 /// ```
-/// use provreq_client::{api::v1::ProvisioningRequest, informer::{Index, Lister}};
+/// use k8s_openapi::api::core::v1::Pod;
+/// use provreq_runtime::informer::{Index, Lister};
 ///
-/// struct ByPhase;
+/// struct ByNode;
 ///
-/// impl Index<ProvisioningRequest> for ByPhase {
-///     fn values(request: &ProvisioningRequest) -> Vec<String> {
-///         vec![request.phase().phase.to_string()]
+/// impl Index<Pod> for ByNode {
+///     fn values(pod: &Pod) -> Vec<String> {
+///         pod.spec.iter().filter_map(|spec| spec.node_name.clone()).collect()
 ///     }
 /// }
 ///
-/// fn count_failed(lister: &Lister<ProvisioningRequest>) -> usize {
-///     lister.by_index::<ByPhase>("Failed").len()
+/// fn count_on(node: &str, lister: &Lister<Pod>) -> usize {
+///     lister.by_index::<ByNode>(node).len()
 /// }
 /// ```
 pub trait Index<K>: 'static {
@@ -35,33 +35,6 @@ pub trait Index<K>: 'static {
     /// on the object alone.
     fn values(object: &K) -> Vec<String>;
 }
-
-/// Finds requests by their provisioning class.
-#[derive(Debug)]
-pub enum ByClass {}
-
-/// Finds requests by a PodTemplate that they refer to, given as `namespace/name`.
-#[derive(Debug)]
-pub enum ByPodTemplate {}
-
-macro_rules! index_requests {
-    ($($request:ty),*) => {$(
-        impl Index<$request> for ByClass {
-            fn values(request: &$request) -> Vec<String> {
-                vec![request.spec.provisioning_class_name.clone()]
-            }
-        }
-
-        impl Index<$request> for ByPodTemplate {
-            fn values(request: &$request) -> Vec<String> {
-                let namespace = request.metadata.namespace.as_deref().unwrap_or_default();
-                request.spec.pod_sets.iter().map(|set| format!("{namespace}/{}", set.pod_template_ref.name)).collect()
-            }
-        }
-    )*};
-}
-
-index_requests!(v1::ProvisioningRequest, v1beta1::ProvisioningRequest);
 
 pub(super) enum ByOwner {}
 

@@ -1,19 +1,20 @@
 //! Caches that follow the server, with indexes and old-and-new events.
 //!
 //! ```no_run
-//! # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::Error> {
+//! # async fn example(connection: provreq_runtime::Connection) -> Result<(), provreq_runtime::Error> {
 //! use std::time::Duration;
 //! use futures::StreamExt;
-//! use provreq_client::{api::classes, informer::{ByClass, Event}};
+//! use k8s_openapi::api::batch::v1::Job;
+//! use provreq_runtime::informer::Event;
 //!
-//! let informer = clients.autoscaling().all_provisioning_requests().informer();
+//! let informer = connection.all_namespaces::<Job>().informer();
 //! informer.wait_for_sync(Duration::from_secs(30)).await?;
-//! let checks = informer.lister().by_index::<ByClass>(classes::CHECK_CAPACITY);
+//! println!("{} Jobs in ml", informer.lister().by_namespace("ml").len());
 //!
 //! let mut events = informer.events();
 //! while let Some(event) = events.next().await {
 //!     if let Event::Updated { old, new } = event {
-//!         println!("{} -> {}", old.phase().phase, new.phase().phase);
+//!         println!("{:?} -> {:?}", old.status, new.status);
 //!     }
 //! }
 //! # Ok(()) }
@@ -40,7 +41,7 @@ pub use events::{Event, Events};
 pub use factory::InformerFactory;
 use factory::Task;
 use futures::{Stream, StreamExt, stream};
-pub use index::{ByClass, ByPodTemplate, Index};
+pub use index::Index;
 pub use lister::Lister;
 
 use crate::{Error, Object, TypedClient};
@@ -117,9 +118,9 @@ impl<K: Object> Informer<K> {
         })
     }
 
-    /// Resolves with a failure that trying again will not mend.
-    #[cfg(feature = "provision")]
-    pub(crate) async fn lasting_error(&self) -> Error {
+    /// Resolves with a failure that trying again will not mend, such as a missing right. While the informer is
+    /// well, this never resolves, so use it in a `select!` beside the events.
+    pub async fn lasting_error(&self) -> Error {
         let is_lasting =
             |health: &factory::Health| health.error.as_ref().is_some_and(|error| !error.is_transient());
         if self.task.health.clone().wait_for(is_lasting).await.is_err() {

@@ -1,7 +1,7 @@
 //! The URL of a kind's objects, in the version that the cluster serves.
 
 use kube::core::{ApiResource, Request, request};
-use provreq_api::names;
+use provreq_schema::names;
 use serde_json::Value;
 
 use super::Reply;

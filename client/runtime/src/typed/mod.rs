@@ -52,16 +52,18 @@ pub type Namespaced<K> = TypedClient<K, scope::Namespace>;
 /// A client that lists and watches a kind in all namespaces.
 ///
 /// ```no_run
-/// # async fn example(clients: provreq_client::Clientset) {
-/// clients.autoscaling().all_provisioning_requests().in_namespace("ml").get("train").await;
+/// # use k8s_openapi::api::batch::v1::Job;
+/// # async fn example(connection: provreq_runtime::Connection) {
+/// connection.all_namespaces::<Job>().in_namespace("ml").get("train").await;
 /// # }
 /// ```
 ///
 /// Without a namespace there is no `get`:
 ///
 /// ```compile_fail
-/// # async fn example(clients: provreq_client::Clientset) {
-/// clients.autoscaling().all_provisioning_requests().get("train").await;
+/// # use k8s_openapi::api::batch::v1::Job;
+/// # async fn example(connection: provreq_runtime::Connection) {
+/// connection.all_namespaces::<Job>().get("train").await;
 /// # }
 /// ```
 pub type AllNamespaces<K> = TypedClient<K, scope::All>;
@@ -72,10 +74,11 @@ pub type ClusterScoped<K> = TypedClient<K, scope::Cluster>;
 /// A client for the kind `K` in the [`scope`] `S`. Get one from a clientset or a [`Connection`].
 ///
 /// ```no_run
-/// # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::Error> {
-/// let requests = clients.autoscaling().provisioning_requests("ml");
-/// for request in requests.list(&Default::default()).await? {
-///     println!("{:?} is {}", request.metadata.name, request.phase().phase);
+/// # async fn example(connection: provreq_runtime::Connection) -> Result<(), provreq_runtime::Error> {
+/// use k8s_openapi::api::batch::v1::Job;
+///
+/// for job in connection.namespaced::<Job>("ml").list(&Default::default()).await? {
+///     println!("{:?} is {:?}", job.metadata.name, job.status);
 /// }
 /// # Ok(()) }
 /// ```

@@ -25,11 +25,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// changed). Nothing is written if nothing changed. It needs the verbs `get` and `patch`.
     ///
     /// ```no_run
-    /// # async fn example(clients: provreq_client::Clientset) -> Result<(), provreq_client::Error> {
-    /// use kube::ResourceExt;
+    /// # async fn example(connection: provreq_runtime::Connection) -> Result<(), provreq_runtime::Error> {
+    /// use k8s_openapi::api::batch::v1::Job;
     ///
-    /// let requests = clients.autoscaling().provisioning_requests("ml");
-    /// requests.modify("train", |request| { request.labels_mut().insert("team".into(), "vision".into()); }).await?;
+    /// let jobs = connection.namespaced::<Job>("ml");
+    /// jobs.modify("train", |job| job.spec.get_or_insert_default().suspend = Some(true)).await?;
     /// # Ok(()) }
     /// ```
     pub async fn modify(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K, Error> {

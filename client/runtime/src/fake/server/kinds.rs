@@ -5,13 +5,15 @@ use std::{any::TypeId, sync::Arc};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::NamespaceResourceScope;
 use parking_lot::Mutex;
-use provreq_api::validation::Validator;
+use provreq_schema::validation::CrdValidator;
 use serde_json::{Value, json};
 
 use super::store::Key;
 use crate::{Object, fake::fields::Shape};
 
 pub(in crate::fake) struct KindSpec {
+    /// `None` for a built-in kind.
+    pub(super) crd: Option<Crd>,
     pub(super) group: String,
     pub(super) kind: String,
     pub(super) plural: String,
@@ -29,7 +31,7 @@ pub(super) struct VersionSpec {
     pub has_status: bool,
     pub warning: Option<String>,
     /// `None` for a built-in kind.
-    pub validator: Option<Validator>,
+    pub validator: Option<CrdValidator>,
     pub schema: Value,
     /// Fields other than the name and namespace that a selector may use, such as `spec.color`.
     pub selectable: Vec<String>,
@@ -38,13 +40,14 @@ pub(super) struct VersionSpec {
 impl KindSpec {
     /// Each CRD is compiled once in a process, however many clusters its tests make.
     pub fn from_crd(crd: &Crd) -> Result<Arc<Self>, String> {
-        static COMPILED: Mutex<Vec<(Crd, Arc<KindSpec>)>> = Mutex::new(Vec::new());
+        static COMPILED: Mutex<Vec<Arc<KindSpec>>> = Mutex::new(Vec::new());
         let mut compiled = COMPILED.lock();
-        if let Some((_, spec)) = compiled.iter().find(|(known, _)| known.spec == crd.spec) {
+        let is_same = |known: &&Arc<Self>| known.crd.as_ref().is_some_and(|known| known.spec == crd.spec);
+        if let Some(spec) = compiled.iter().find(is_same) {
             return Ok(spec.clone());
         }
         let spec = Arc::new(Self::compile(crd)?);
-        compiled.push((crd.clone(), spec.clone()));
+        compiled.push(spec.clone());
         Ok(spec)
     }
 
@@ -62,13 +65,14 @@ impl KindSpec {
                 is_served: version.served,
                 has_status: version.subresources.as_ref().is_some_and(|all| all.status.is_some()),
                 warning: (version.deprecated == Some(true)).then(warning),
-                validator: Some(Validator::new(crd, &version.name).map_err(|error| error.to_string())?),
+                validator: Some(CrdValidator::new(crd, &version.name).map_err(|error| error.to_string())?),
                 schema: Shape::complete(json!(version.schema)["openAPIV3Schema"].take()),
                 selectable: selectable.map(|field| field.json_path.trim_start_matches('.').into()).collect(),
                 api_version,
             });
         }
         Ok(Self {
+            crd: Some(crd.clone()),
             group: spec.group.clone(),
             kind: kind.clone(),
             plural: spec.names.plural.clone(),
@@ -101,6 +105,7 @@ impl KindSpec {
             selectable: Vec::new(),
         };
         Arc::new(Self {
+            crd: None,
             group: K::group(&()).into(),
             kind: K::kind(&()).into(),
             plural: K::plural(&()).into(),

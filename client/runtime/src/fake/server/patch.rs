@@ -1,6 +1,6 @@
 //! Merge patch, JSON patch and server-side apply.
 
-use provreq_api::manifest;
+use provreq_schema::manifest;
 use serde_json::Value;
 
 use super::{Context, Refusal, Store, status, store::uid, write};
@@ -57,7 +57,7 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
     };
     let documents =
         manifest::read("body", &request.body).map_err(|error| status::failure(400, error.to_string()))?;
-    let applied = documents.into_iter().next().map(manifest::Document::into_value).unwrap_or_default();
+    let applied = documents.into_iter().next().map(manifest::RawDocument::into_value).unwrap_or_default();
     let mut outside_metadata =
         applied.as_object().into_iter().flatten().filter(|(name, _)| *name != "metadata");
     if applied["apiVersion"] != *kind.version().api_version || applied["kind"] != *kind.spec.kind {

@@ -1,6 +1,6 @@
 //! Which objects a list or a watch is about.
 
-use provreq_api::names;
+use provreq_schema::names;
 use serde_json::Value;
 
 use super::{Context, Refusal, status};

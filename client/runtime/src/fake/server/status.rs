@@ -4,7 +4,7 @@ use kube::core::{
     Status,
     response::{StatusCause, StatusDetails},
 };
-use provreq_api::validation::{Fault, FaultKind};
+use provreq_schema::validation::{Fault, FaultKind};
 use serde_json::{Value, json};
 
 use super::{KindSpec, Refusal};

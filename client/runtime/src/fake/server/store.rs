@@ -5,6 +5,7 @@ use std::{
     sync::Arc,
 };
 
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::ApiResource;
 use serde_json::Value;
 use tokio::sync::watch;
@@ -72,6 +73,10 @@ impl Store {
             let (objects, history, signal) = Default::default();
             self.tables.push(Table { spec, served, objects, history, horizon: 0, signal });
         }
+    }
+
+    pub fn crds(&self) -> impl Iterator<Item = &Crd> {
+        self.tables.iter().filter_map(|table| table.spec.crd.as_ref())
     }
 
     pub fn serve_only(&mut self, resource: &ApiResource, versions: &[&str]) -> Result<(), String> {

@@ -1,6 +1,6 @@
 //! Creating and updating.
 
-use provreq_api::validation::{FaultKind, Faults};
+use provreq_schema::validation::{FaultKind, Faults};
 use serde_json::{Value, json};
 
 use super::{

@@ -1,0 +1,18 @@
+#![doc = include_str!("../README.md")]
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
+pub mod apply;
+mod clock;
+mod connection;
+pub mod conversion;
+pub mod crd;
+mod error;
+#[cfg(feature = "fake")]
+pub mod fake;
+pub mod informer;
+mod transport;
+mod typed;
+
+pub use connection::Connection;
+pub use error::{Call, Error, FieldConflict, Verb};
+pub use typed::{AllNamespaces, ClusterScoped, Namespaced, Object, TypedClient, scope};

@@ -1,0 +1,120 @@
+//! The fake API server, set up for our kinds.
+
+use k8s_openapi::{
+    api::core::v1::PodTemplate,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::Resource;
+use provreq_api::crds;
+use provreq_runtime::fake::{FakeServer, Fault, LoggedCall, SetupError};
+use serde::Serialize;
+
+use crate::{Clientset, Object};
+
+/// An API server in memory, behind an ordinary [`kube::Client`]. Clones share one cluster.
+///
+/// It is a [`FakeServer`] that starts with our kinds, and that type says what it does not support. See
+/// the [module](super) for an example.
+#[derive(Clone, Debug)]
+pub struct FakeCluster(FakeServer);
+
+impl FakeCluster {
+    /// A cluster with provreq's CRDs and PodTemplates.
+    pub fn new() -> Self {
+        let cluster = Self::without_crds();
+        for crd in crds::all() {
+            cluster.add_crd(&crd).expect("our CRDs have a storage version and schemas");
+        }
+        cluster
+    }
+
+    /// A cluster with only PodTemplates.
+    pub fn without_crds() -> Self {
+        let server = FakeServer::new();
+        server.add_builtin::<PodTemplate>();
+        Self(server)
+    }
+
+    /// A clientset over [`client`](Self::client).
+    pub fn clientset(&self) -> Clientset {
+        Clientset::new(self.client())
+    }
+
+    /// Installs a CRD, or replaces it and keeps its objects.
+    ///
+    /// # Errors
+    ///
+    /// If the CRD has no storage version, or a version without a schema.
+    pub fn add_crd(&self, crd: &CustomResourceDefinition) -> Result<(), SetupError> {
+        self.0.add_crd(crd)
+    }
+
+    /// Stores a built-in kind, such as `Job`, without validating it.
+    pub fn add_builtin<K: Object + k8s_openapi::Resource>(&self) {
+        self.0.add_builtin::<K>();
+    }
+
+    /// Serves the kind `K` in these versions only, as an older or newer cluster would.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed, or lacks one of the versions.
+    pub fn serve_only<K: Resource<DynamicType = ()>>(&self, versions: &[&str]) -> Result<(), SetupError> {
+        self.0.serve_only::<K>(versions)
+    }
+
+    /// Adds a valid object with its status, and with its uid and creation time if it has them. Without a
+    /// namespace, it goes to `default`.
+    ///
+    /// # Errors
+    ///
+    /// If its kind is not installed, if it is invalid, or if its name is taken.
+    pub fn seed(&self, object: &impl Serialize) -> Result<(), SetupError> {
+        self.0.seed(object)
+    }
+
+    /// Seeds each object in a YAML or JSON manifest, such as a `kubectl get -o yaml` dump. CRDs are installed.
+    ///
+    /// # Errors
+    ///
+    /// If the manifest cannot be read, or at the first object that is refused. Those before it stay.
+    pub fn seed_manifest(&self, manifest: impl AsRef<[u8]>) -> Result<(), SetupError> {
+        self.0.seed_manifest(manifest)
+    }
+
+    /// A client whose calls are logged and meet injected faults. Like any client, it needs a tokio runtime.
+    pub fn client(&self) -> kube::Client {
+        self.0.client()
+    }
+
+    /// A client for the test's own use, and the autoscaler's: its calls are not logged and meet no faults.
+    pub fn unobserved_client(&self) -> kube::Client {
+        self.0.unobserved_client()
+    }
+
+    /// The calls so far, in order of arrival. Discovery is left out.
+    pub fn calls(&self) -> Vec<LoggedCall> {
+        self.0.calls()
+    }
+
+    /// Adds a fault. A call meets the first one that matches it.
+    pub fn inject(&self, fault: Fault) {
+        self.0.inject(fault);
+    }
+
+    /// Breaks the connection of every open watch of the kind `K`.
+    pub fn cut_watches<K: Resource<DynamicType = ()>>(&self) {
+        self.0.cut_watches::<K>();
+    }
+
+    /// Forgets the history of the kind `K`, so that its watches and continue tokens get 410 Expired.
+    pub fn expire_watches<K: Resource<DynamicType = ()>>(&self) {
+        self.0.expire_watches::<K>();
+    }
+}
+
+impl Default for FakeCluster {
+    fn default() -> Self {
+        Self::new()
+    }
+}
