@@ -23,6 +23,7 @@ pub struct Generator {
     crd_dir: PathBuf,
     types_dir: PathBuf,
     client: Option<(PathBuf, String)>,
+    runtime_crate: String,
     kinds: Vec<Kind>,
 }
 
@@ -36,6 +37,7 @@ impl Generator {
             crd_dir: "crds".into(),
             types_dir: "src/generated".into(),
             client: None,
+            runtime_crate: "provreq_client".into(),
             kinds: Vec::new(),
         }
     }
@@ -60,11 +62,18 @@ impl Generator {
         self
     }
 
-    /// Also generates the clientset, apply configurations and webhook handlers, which need
-    /// `provreq-client`. `types_crate` is how that code names the crate of the types: `"crate"` if it is
+    /// Also generates the clientset, apply configurations and webhook handlers, which need a
+    /// [runtime crate](Self::runtime_crate). `types_crate` is how that code names the crate of the types: `"crate"` if it is
     /// the same one, in which case `dir` may be the same as [`types_dir`](Self::types_dir).
     pub fn client_dir(mut self, dir: impl Into<PathBuf>, types_crate: &str) -> Self {
         self.client = Some((dir.into(), types_crate.into()));
+        self
+    }
+
+    /// How the generated client names the crate that it runs on. By default `"provreq_client"`, which
+    /// brings provreq's own kinds along. With `"provreq_runtime"` it needs only that smaller crate.
+    pub fn runtime_crate(mut self, name: &str) -> Self {
+        self.runtime_crate = name.into();
         self
     }
 
@@ -75,6 +84,10 @@ impl Generator {
     }
 
     /// The CRD of each registered kind. Writes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If a source file cannot be read, the versions do not fit together, or a schema is not structural.
     pub fn crds(&self) -> Result<Vec<CustomResourceDefinition>, Error> {
         Ok(self.models()?.into_iter().map(|kind| kind.crd).collect())
     }
@@ -82,6 +95,11 @@ impl Generator {
     /// Compares the output with what is on disk and, in [`Mode::Write`], makes them equal.
     ///
     /// Generated Rust goes through the `rustfmt` on `PATH`, with the root's configuration.
+    ///
+    /// # Errors
+    ///
+    /// As [`crds`](Self::crds), and also if versions differ in a way that nothing accounts for, or if an
+    /// output folder holds a file that was not generated. Only after [`Error::Io`] may some files be written.
     pub fn run(&self, mode: Mode) -> Result<Report, Error> {
         let kinds = self.models()?;
         let mut output = Output::new(&self.root, &self.command);
@@ -96,10 +114,13 @@ impl Generator {
         // After the conversions, whose errors say more about a difference than this does.
         kinds.iter().try_for_each(KindModel::check_webhook)?;
         if let Some((dir, types_crate)) = &self.client {
-            let types_crate = model::parse_path(types_crate)?;
-            modules.push((dir, emit::clientset(&kinds, &types_crate)));
-            modules.push((dir, emit::apply(&kinds, &types_crate)?));
-            modules.push((dir, emit::webhooks(&kinds, &types_crate)));
+            let crates = emit::Crates {
+                types: model::parse_path(types_crate)?,
+                runtime: model::parse_path(&self.runtime_crate)?,
+            };
+            modules.push((dir, emit::clientset(&kinds, &crates)));
+            modules.push((dir, emit::apply(&kinds, &crates)?));
+            modules.push((dir, emit::webhooks(&kinds, &crates)));
         }
         modules.retain(|(_, module)| !module.is_empty());
         let mut files = Vec::new();

@@ -15,6 +15,7 @@ mod explain;
 mod fake;
 mod informer;
 mod kueue;
+mod layers;
 mod lint;
 mod manifest;
 mod matrix;

@@ -7,13 +7,14 @@ use quote::{ToTokens, format_ident, quote};
 use serde_json::Value;
 use syn::visit_mut::{self, VisitMut};
 
-use super::{Module, doc};
+use super::{Crates, Module, doc};
 use crate::{
     Error,
     model::{Field, KindModel, Shape, Ty, Types, VersionModel},
 };
 
-pub(crate) fn apply(kinds: &[KindModel], types_crate: &syn::Path) -> Result<Module, Error> {
+pub(crate) fn apply(kinds: &[KindModel], crates: &Crates) -> Result<Module, Error> {
+    let Crates { types: types_crate, runtime } = crates;
     let mut files = BTreeMap::<String, (String, File)>::new();
     for kind in kinds {
         for version in kind.versions.iter().filter(|version| version.served) {
@@ -37,11 +38,7 @@ pub(crate) fn apply(kinds: &[KindModel], types_crate: &syn::Path) -> Result<Modu
         }
     }
     let modules = files.into_iter().map(|(name, (docs, File { items, .. }))| {
-        Module::new(
-            &name,
-            &docs,
-            quote!(use provreq_client::apply; use serde::{Deserialize, Serialize}; #items),
-        )
+        Module::new(&name, &docs, quote!(use #runtime::apply; use serde::{Deserialize, Serialize}; #items))
     });
     let docs = "What to send in a server-side apply, by group and version.";
     Ok(Module::new("apply", docs, TokenStream::new()).with_children(modules))

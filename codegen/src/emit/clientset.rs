@@ -6,10 +6,11 @@ use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{Module, doc};
+use super::{Crates, Module, doc};
 use crate::model::{KindModel, VersionModel};
 
-pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module {
+pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
+    let runtime = &crates.runtime;
     // From the clientset's method to its docs and the accessors of the struct it returns.
     let mut groups = BTreeMap::<String, (String, TokenStream)>::new();
     let mut add =
@@ -18,7 +19,7 @@ pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module 
         let served = || kind.versions.iter().filter(|version| version.served);
         for version in served() {
             let docs = format!("The kinds of `{}`.", kind.api_version(version));
-            add(kind.group_version_name(version), docs, accessors(kind, version, types_crate, None));
+            add(kind.group_version_name(version), docs, accessors(kind, version, crates, None));
         }
         // Without a webhook all versions have one shape, so any of them decodes as the stored one.
         if !kind.has_webhook() && served().count() > 1 {
@@ -27,11 +28,7 @@ pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module 
             let negotiation = quote!(.negotiating(&[#(#names),*]));
             let docs =
                 format!("The kinds of `{}`, in whichever version the cluster serves.", kind.crd.spec.group);
-            add(
-                kind.group_name.clone(),
-                docs,
-                accessors(kind, kind.storage(), types_crate, Some(negotiation)),
-            );
+            add(kind.group_name.clone(), docs, accessors(kind, kind.storage(), crates, Some(negotiation)));
         }
     }
 
@@ -56,7 +53,7 @@ pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module 
         });
     }
     let items = quote! {
-        use provreq_client::{Connection, Error, informer::InformerFactory};
+        use #runtime::{Connection, Error, informer::InformerFactory};
 
         /// A typed client for every kind and version. Clones share one connection and its informers.
         #[derive(Clone, Debug)]
@@ -69,6 +66,10 @@ pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module 
             }
 
             /// Connects as the kubeconfig or the pod's service account says.
+            ///
+            /// # Errors
+            ///
+            /// If there is neither, or it cannot be used.
             pub async fn try_default() -> Result<Self, Error> {
                 Connection::try_default().await.map(Self)
             }
@@ -100,10 +101,11 @@ pub(crate) fn clientset(kinds: &[KindModel], types_crate: &syn::Path) -> Module 
 fn accessors(
     kind: &KindModel,
     version: &VersionModel,
-    types_crate: &syn::Path,
+    crates: &Crates,
     negotiation: Option<TokenStream>,
 ) -> TokenStream {
-    let root = version.types.path(types_crate, &version.types.root);
+    let runtime = &crates.runtime;
+    let root = version.types.path(&crates.types, &version.types.root);
     let (plural, all) =
         (format_ident!("{}", kind.plural_name()), format_ident!("all_{}", kind.plural_name()));
     let docs = |place: &str| doc(format!("The {} objects {place}.", kind.name()));
@@ -112,19 +114,19 @@ fn accessors(
     if kind.is_namespaced() {
         quote! {
             #in_one
-            pub fn #plural(self, namespace: &str) -> provreq_client::Namespaced<#root> {
+            pub fn #plural(self, namespace: &str) -> #runtime::Namespaced<#root> {
                 self.0.namespaced(namespace) #negotiation
             }
 
             #in_all
-            pub fn #all(self) -> provreq_client::AllNamespaces<#root> {
+            pub fn #all(self) -> #runtime::AllNamespaces<#root> {
                 self.0.all_namespaces() #negotiation
             }
         }
     } else {
         quote! {
             #in_cluster
-            pub fn #plural(self) -> provreq_client::ClusterScoped<#root> {
+            pub fn #plural(self) -> #runtime::ClusterScoped<#root> {
                 self.0.cluster_scoped() #negotiation
             }
         }

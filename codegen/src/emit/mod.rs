@@ -18,6 +18,12 @@ pub(crate) use webhooks::webhooks;
 
 use crate::Error;
 
+/// How generated client code names other crates.
+pub(crate) struct Crates {
+    pub types: syn::Path,
+    pub runtime: syn::Path,
+}
+
 pub(crate) struct RustFile {
     pub path: PathBuf,
     pub docs: String,

@@ -3,10 +3,11 @@
 use heck::ToSnakeCase;
 use quote::{format_ident, quote};
 
-use super::{Module, doc};
+use super::{Crates, Module, doc};
 use crate::model::{KindModel, VersionModel};
 
-pub(crate) fn webhooks(kinds: &[KindModel], types_crate: &syn::Path) -> Module {
+pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {
+    let Crates { types: types_crate, runtime } = crates;
     let root = |version: &VersionModel| version.types.path(types_crate, &version.types.root);
     let handlers = kinds.iter().filter(|kind| kind.has_webhook()).map(|kind| {
         let name = format_ident!("convert_{}", kind.name().to_snake_case());
@@ -22,7 +23,7 @@ pub(crate) fn webhooks(kinds: &[KindModel], types_crate: &syn::Path) -> Module {
     let imports = kinds.iter().any(KindModel::has_webhook).then(|| {
         quote! {
             use kube::core::conversion::ConversionReview;
-            use provreq_client::conversion::Converter;
+            use #runtime::conversion::Converter;
         }
     });
     Module::new(

@@ -15,6 +15,10 @@ impl Clientset {
     }
 
     /// Connects as the kubeconfig or the pod's service account says.
+    ///
+    /// # Errors
+    ///
+    /// If there is neither, or it cannot be used.
     pub async fn try_default() -> Result<Self, Error> {
         Connection::try_default().await.map(Self)
     }

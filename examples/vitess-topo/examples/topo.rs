@@ -6,10 +6,10 @@ use anyhow::{Context, Result, bail};
 use clap::Parser;
 use futures::StreamExt;
 use kube::api::PostParams;
-use provreq_client::{
+use provreq_runtime::{
     Error,
     crd::{self, IfExists},
-    fake::FakeCluster,
+    fake::FakeServer,
     informer::Event,
 };
 use vitess_topo::{Clientset, crds, object_name, v1beta1::VitessTopoNode};
@@ -33,7 +33,7 @@ async fn main() -> Result<()> {
         clients
     } else {
         eprintln!("Using an in-memory fake cluster; pass --cluster for your current context");
-        let cluster = FakeCluster::without_crds();
+        let cluster = FakeServer::new();
         cluster.add_crd(&crds::vitess_topo_nodes())?;
         Clientset::new(cluster.client())
     };

@@ -1,4 +1,4 @@
-//! Vitess' VitessTopoNode: an API of your own, with nothing but provreq's public interface.
+//! Vitess' VitessTopoNode: an API of your own, with a generated client that needs only `provreq-runtime`.
 //!
 //! `cargo run --example topo` stores, swaps and watches a key.
 

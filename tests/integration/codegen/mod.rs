@@ -118,21 +118,3 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
         matches!(generator.run(Mode::Write), Err(Error::ForeignFiles(_))) && path("crds/notes.txt").exists()
     );
 }
-
-#[test]
-fn the_generator_names_no_kind_of_ours() {
-    let (mut paths, mut files) = (vec![root().join("codegen/src")], 0);
-    while let Some(path) = paths.pop() {
-        if path.is_dir() {
-            paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
-            continue;
-        }
-        let text = fs::read_to_string(&path).unwrap().to_lowercase();
-        assert!(
-            !["provisioning", "kueue", "autoscaling", "vitess"].iter().any(|name| text.contains(name)),
-            "{path:?}"
-        );
-        files += 1;
-    }
-    assert!(files > 10);
-}

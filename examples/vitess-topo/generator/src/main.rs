@@ -14,6 +14,7 @@ fn main() -> anyhow::Result<ExitCode> {
     let root = Path::new(&env::var("CARGO_MANIFEST_DIR")?).join("..");
     let report = Generator::new(root, "cargo run -p vitess-topo-generator")
         .client_dir("src/generated", "crate")
+        .runtime_crate("provreq_runtime")
         .kind(Kind::new().version(Version::of::<v1beta1::VitessTopoNode>("v1beta1")))
         .run(mode)?;
     report.to_string().lines().for_each(|line| println!("{line} (vitess-topo)"));

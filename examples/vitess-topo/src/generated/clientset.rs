@@ -2,7 +2,7 @@
 
 //! Typed clients by group, version and kind.
 
-use provreq_client::{Connection, Error, informer::InformerFactory};
+use provreq_runtime::{Connection, Error, informer::InformerFactory};
 
 /// A typed client for every kind and version. Clones share one connection and its informers.
 #[derive(Clone, Debug)]
@@ -15,6 +15,10 @@ impl Clientset {
     }
 
     /// Connects as the kubeconfig or the pod's service account says.
+    ///
+    /// # Errors
+    ///
+    /// If there is neither, or it cannot be used.
     pub async fn try_default() -> Result<Self, Error> {
         Connection::try_default().await.map(Self)
     }
@@ -50,12 +54,12 @@ impl TopoV1beta1<'_> {
     pub fn vitess_topo_nodes(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<crate::v1beta1::VitessTopoNode> {
+    ) -> provreq_runtime::Namespaced<crate::v1beta1::VitessTopoNode> {
         self.0.namespaced(namespace)
     }
 
     /// The VitessTopoNode objects in all namespaces.
-    pub fn all_vitess_topo_nodes(self) -> provreq_client::AllNamespaces<crate::v1beta1::VitessTopoNode> {
+    pub fn all_vitess_topo_nodes(self) -> provreq_runtime::AllNamespaces<crate::v1beta1::VitessTopoNode> {
         self.0.all_namespaces()
     }
 }

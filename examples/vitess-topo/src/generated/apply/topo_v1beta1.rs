@@ -2,7 +2,7 @@
 
 //! Apply configurations for `topo.vitess.io/v1beta1`.
 
-use provreq_client::apply;
+use provreq_runtime::apply;
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`VitessTopoNode`](crate::v1beta1::VitessTopoNode) that one manager owns.
