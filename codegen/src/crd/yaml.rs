@@ -1,12 +1,16 @@
-//! CRD files. This is the one place that uses serde_yaml.
+//! CRD files. This is the one place that uses serde_yaml, and only to write.
 
-use serde::Deserialize;
+use provreq_schema::manifest::{self, ErrorKind};
 use serde_json::Value;
 
 use super::{Crd, to_json};
 use crate::Error;
 
 /// The CRD as YAML that kubectl reads back unchanged.
+///
+/// # Errors
+///
+/// If the YAML writer refuses a value.
 pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
     // serde_yaml follows YAML 1.2 and leaves `yes` or `1_000` bare, which kubectl reads by YAML 1.1. It
     // cannot be told to quote, so such strings travel as placeholders and are quoted afterwards.
@@ -26,31 +30,30 @@ pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
     Ok(quoted.iter().fold(yaml, |yaml, (placeholder, text)| yaml.replacen(placeholder, text, 1)))
 }
 
-/// The CRDs in a YAML or JSON file, in UTF-8 or in UTF-16 with a BOM. Other kinds are passed over, but
-/// a file without any CRD is an error.
+/// The CRDs in a YAML or JSON file, read as kubectl reads it. Other documents are passed over.
+///
+/// # Errors
+///
+/// If the file is malformed, with the line, or if it holds no CRD.
 pub fn from_yaml(bytes: &[u8]) -> Result<Vec<Crd>, Error> {
-    let invalid = |error: &dyn std::error::Error| Error::Yaml(error.to_string());
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-            .map_err(|e| invalid(&e))
-    };
-    let text = match bytes {
-        [0xFF, 0xFE, rest @ ..] => utf16(rest, u16::from_le_bytes)?,
-        [0xFE, 0xFF, rest @ ..] => utf16(rest, u16::from_be_bytes)?,
-        [0xEF, 0xBB, 0xBF, rest @ ..] | rest => str::from_utf8(rest).map_err(|e| invalid(&e))?.into(),
-    };
+    // Displayed, an error starts with the file's name, a colon and the line.
+    let invalid = |error: manifest::Error| Error::Yaml(error.to_string().replacen(':', "line ", 1));
     let mut crds = Vec::new();
-    for document in serde_yaml::Deserializer::from_str(&text) {
-        let mut document = serde_yaml::Value::deserialize(document).map_err(|e| invalid(&e))?;
-        document.apply_merge().map_err(|e| invalid(&e))?;
-        let objects = document["items"].as_sequence().map_or(std::slice::from_ref(&document), Vec::as_slice);
-        for object in objects.iter().filter(|object| object["kind"] == "CustomResourceDefinition") {
-            crds.push(
-                serde_json::to_value(object).and_then(serde_json::from_value).map_err(|e| invalid(&e))?,
-            );
+    for document in manifest::read_each("", bytes) {
+        match document {
+            Ok(document) if document.kind() == "CustomResourceDefinition" => {
+                crds.push(document.decode().map_err(invalid)?);
+            }
+            Ok(_) => {}
+            // What has a kind and lacks only its apiVersion may be meant for a CRD.
+            Err(error) if error.kind == ErrorKind::NotAnObject && error.path != "apiVersion" => {}
+            Err(error) => return Err(invalid(error)),
         }
     }
-    if crds.is_empty() { Err(Error::Yaml("found no CustomResourceDefinition".into())) } else { Ok(crds) }
+    if crds.is_empty() {
+        return Err(Error::Yaml("found no CustomResourceDefinition".into()));
+    }
+    Ok(crds)
 }
 
 /// Whether YAML 1.1 might read the text as anything but a string. None of these needs escaping.

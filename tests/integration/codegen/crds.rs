@@ -204,3 +204,24 @@ fn crd_yaml_quotes_what_kubectl_would_misread() {
         [crds::provisioning_requests()]
     );
 }
+
+#[test]
+fn crd_files_are_read_as_kubectl_reads_them() {
+    let yaml = crds::PROVISIONING_REQUESTS_YAML;
+    let utf16: Vec<_> = format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let with_others = format!("replicas: 3\n---\napiVersion: v1\nkind: Secret\n---\n{yaml}");
+    for bytes in [utf16.clone(), yaml.replace("served: true", "served: yes").into(), with_others.into()] {
+        assert_eq!(crd::from_yaml(&bytes).unwrap(), [crds::provisioning_requests()]);
+    }
+
+    let last_line = yaml.lines().count();
+    for (bytes, start) in [
+        (&utf16[..utf16.len() - 1], format!("line {last_line}: the text is not valid UTF-16")),
+        (b"a: b\nc: \xff", "line 2: the text is not valid UTF-8".into()),
+        (b"\nkind: CustomResourceDefinition", "line 2: apiVersion: is required".into()),
+        (b"replicas: 3", "found no CustomResourceDefinition".into()),
+    ] {
+        let error = crd::from_yaml(bytes).unwrap_err().to_string();
+        assert!(error.starts_with(&start), "{error}");
+    }
+}

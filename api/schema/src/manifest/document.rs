@@ -170,7 +170,7 @@ fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<RawDoc
     {
         (document.value["apiVersion"], document.value["kind"]) = (api_version.into(), kind.into());
     }
-    for field in ["apiVersion", "kind"] {
+    for field in ["kind", "apiVersion"] {
         if document.value[field].as_str().is_none_or(str::is_empty) {
             return Err(document.error(ErrorKind::NotAnObject, field, "is required, as a string"));
         }
