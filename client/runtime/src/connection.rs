@@ -2,12 +2,12 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use kube::core::{ClusterResourceScope, NamespaceResourceScope};
+use kube::core::{ApiResource, ClusterResourceScope, NamespaceResourceScope};
 
 use crate::{
     AllNamespaces, ClusterScoped, Error, Namespaced, Object, TypedClient,
     informer::InformerFactory,
-    transport::{NegotiatedVersions, Warnings},
+    transport::{Discovery, Endpoint, Transport, Warnings},
 };
 
 /// A [`kube::Client`] with deadlines, warnings and shared informers. It gives a typed client for any kind.
@@ -28,21 +28,18 @@ use crate::{
 /// ```
 #[derive(Clone)]
 pub struct Connection {
-    client: kube::Client,
-    pub(crate) timeout: Duration,
-    pub(crate) warnings: Arc<Warnings>,
-    pub(crate) versions: Arc<NegotiatedVersions>,
+    transport: Transport,
+    discovery: Arc<Discovery>,
     informers: InformerFactory,
 }
 
 impl Connection {
     /// Waits 30 seconds for a silent server, and logs its warnings through `tracing`.
     pub fn new(client: kube::Client) -> Self {
+        let warnings = Warnings::new(|warning| tracing::warn!("the API server warns: {warning}"));
         Self {
-            client,
-            timeout: Duration::from_secs(30),
-            warnings: Arc::new(Warnings::new(|warning| tracing::warn!("the API server warns: {warning}"))),
-            versions: Arc::default(),
+            transport: Transport { client, timeout: Duration::from_secs(30), warnings: Arc::new(warnings) },
+            discovery: Arc::default(),
             informers: InformerFactory::new(),
         }
     }
@@ -56,20 +53,20 @@ impl Connection {
     /// for its own timeout on top of this.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
-        self.timeout = timeout;
+        self.transport.timeout = timeout;
         self
     }
 
     /// Sends each distinct `Warning` from the server to `handler`, once, in place of `tracing`.
     #[must_use]
     pub fn with_warning_handler(mut self, handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        self.warnings = Arc::new(Warnings::new(handler));
+        self.transport.warnings = Arc::new(Warnings::new(handler));
         self
     }
 
     /// The client that this was made from.
     pub fn client(&self) -> &kube::Client {
-        &self.client
+        &self.transport.client
     }
 
     /// The time of day. It follows tokio's clock, so it agrees with sleeps in tests that pause time.
@@ -84,22 +81,40 @@ impl Connection {
 
     /// A client for the objects of a kind in one namespace.
     pub fn namespaced<K: Object<Scope = NamespaceResourceScope>>(&self, namespace: &str) -> Namespaced<K> {
-        TypedClient::new(self, Some(namespace))
+        self.typed(Some(namespace))
     }
 
     /// A client for the objects of a kind in all namespaces.
     pub fn all_namespaces<K: Object<Scope = NamespaceResourceScope>>(&self) -> AllNamespaces<K> {
-        TypedClient::new(self, None)
+        self.typed(None)
     }
 
     /// A client for a kind that has no namespace.
     pub fn cluster_scoped<K: Object<Scope = ClusterResourceScope>>(&self) -> ClusterScoped<K> {
-        TypedClient::new(self, None)
+        self.typed(None)
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        self.transport.timeout
+    }
+
+    pub(crate) fn endpoint(&self, resource: ApiResource, namespace: Option<&str>) -> Endpoint {
+        Endpoint {
+            transport: self.transport.clone(),
+            discovery: self.discovery.clone(),
+            resource,
+            namespace: namespace.map(Into::into),
+            candidates: &[],
+        }
+    }
+
+    fn typed<K: Object, S>(&self, namespace: Option<&str>) -> TypedClient<K, S> {
+        TypedClient::new(self.endpoint(ApiResource::erase::<K>(&()), namespace), self.informers.clone())
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("timeout", &self.timeout).finish_non_exhaustive()
+        f.debug_struct("Connection").field("timeout", &self.transport.timeout).finish_non_exhaustive()
     }
 }

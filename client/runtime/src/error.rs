@@ -221,6 +221,16 @@ pub struct Call {
     pub name: Option<String>,
 }
 
+impl Call {
+    pub(crate) fn undecodable(&self, source: serde_json::Error) -> Error {
+        Error::Decode { call: self.clone().into(), source }
+    }
+
+    pub(crate) fn unsendable(self, source: kube::Error) -> Error {
+        Error::Transport { call: self.into(), source: source.into() }
+    }
+}
+
 impl fmt::Display for Call {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} {}", self.verb, self.resource)?;

@@ -10,9 +10,11 @@ mod error;
 #[cfg(feature = "fake")]
 pub mod fake;
 pub mod informer;
+mod object;
 mod transport;
 mod typed;
 
 pub use connection::Connection;
 pub use error::{Call, Error, FieldConflict, Verb};
-pub use typed::{AllNamespaces, ClusterScoped, Namespaced, Object, TypedClient, scope};
+pub use object::Object;
+pub use typed::{AllNamespaces, ClusterScoped, Namespaced, TypedClient, scope};

@@ -60,7 +60,7 @@ pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) ->
     let mut delays = BACKOFF.build();
     loop {
         let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else { return Ok(installed) };
-        if started.elapsed() > connection.timeout {
+        if started.elapsed() > connection.timeout() {
             return Err(CrdError::NotEstablished { crd: name, reason });
         }
         sleep(delays.next().unwrap_or_default()).await;

@@ -58,5 +58,5 @@ fn endpoint(connection: &Connection, crd: &Crd) -> Option<Endpoint> {
         crd.spec.versions.iter().filter(|version| version.served).max_by_key(|version| version.storage)?;
     let kind = GroupVersionKind::gvk(&crd.spec.group, &version.name, &crd.spec.names.kind);
     let resource = ApiResource::from_gvk_with_plural(&kind, &crd.spec.names.plural);
-    Some(Endpoint { connection: connection.clone(), resource, namespace: None, candidates: &[] })
+    Some(connection.endpoint(resource, None))
 }

@@ -56,7 +56,7 @@ impl InformerFactory {
         }
     }
 
-    pub(super) fn get_or_start<K: Object>(&self, endpoint: &Endpoint, config: InformerConfig) -> Informer<K> {
+    pub(crate) fn get_or_start<K: Object>(&self, endpoint: &Endpoint, config: InformerConfig) -> Informer<K> {
         let (namespace, versions) = (endpoint.namespace.clone(), endpoint.candidates);
         let identity = Identity { kind: TypeId::of::<K>(), namespace, versions, config: config.clone() };
         let mut all = self.0.lock();

@@ -44,24 +44,7 @@ use futures::{Stream, StreamExt, stream};
 pub use index::Index;
 pub use lister::Lister;
 
-use crate::{Error, Object, TypedClient};
-
-impl<K: Object, S> TypedClient<K, S> {
-    /// The informer for this client's objects. It starts now unless the connection already has it.
-    ///
-    /// # Panics
-    ///
-    /// Outside a tokio runtime.
-    pub fn informer(&self) -> Informer<K> {
-        self.informer_with(InformerConfig::default())
-    }
-
-    /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch,
-    /// which keeps the timeout and warning handler of the connection that started it.
-    pub fn informer_with(&self, config: InformerConfig) -> Informer<K> {
-        self.endpoint.connection.informers().get_or_start(&self.endpoint, config)
-    }
-}
+use crate::{Error, Object};
 
 /// One watch and its cache. It runs until its last clone, lister and event stream are dropped.
 pub struct Informer<K> {

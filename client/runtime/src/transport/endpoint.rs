@@ -1,17 +1,27 @@
 //! The URL of a kind's objects, in the version that the cluster serves.
 
-use kube::core::{ApiResource, Request, request};
+use std::{fmt, sync::Arc};
+
+use kube::{
+    api::{ListParams, WatchParams},
+    core::{ApiResource, Request, request},
+};
 use provreq_schema::names;
 use serde_json::Value;
 
-use super::Reply;
-use crate::{Call, Connection, Error, Verb};
+use super::{
+    discovery::{self, Discovery, Freshness},
+    exchange::Transport,
+    reply::Reply,
+};
+use crate::{Call, Error, Verb};
 
 type Built = Result<http::Request<Vec<u8>>, request::Error>;
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub(crate) struct Endpoint {
-    pub connection: Connection,
+    pub transport: Transport,
+    pub discovery: Arc<Discovery>,
     pub resource: ApiResource,
     pub namespace: Option<String>,
     /// The versions to choose from, best first. When empty, the resource's own is used.
@@ -31,17 +41,44 @@ impl Endpoint {
     }
 
     pub fn crd_name(&self) -> String {
-        format!("{}.{}", self.resource.plural, self.resource.group).trim_end_matches('.').into()
+        discovery::crd_name(&self.resource)
     }
 
     pub fn api_version(&self, version: &str) -> String {
         format!("{}/{version}", self.resource.group).trim_start_matches('/').into()
     }
 
+    /// The version to call.
+    pub async fn version(&self) -> Result<String, Error> {
+        if self.candidates.is_empty() {
+            return Ok(self.resource.version.clone());
+        }
+        self.discovery.choose(&self.transport, &self.resource, self.candidates, Freshness::Remembered).await
+    }
+
+    /// The version to call, by a fresh look at the cluster.
+    pub async fn rediscover(&self) -> Result<String, Error> {
+        let own = [self.resource.version.as_str()];
+        let wanted = if self.candidates.is_empty() { &own } else { self.candidates };
+        self.discovery.choose(&self.transport, &self.resource, wanted, Freshness::Fresh).await
+    }
+
+    pub async fn list(&self, params: &ListParams) -> Result<Reply, Error> {
+        self.send(self.call(Verb::List, None), &|request| request.list(params)).await
+    }
+
+    pub async fn watch(&self, params: &WatchParams, resource_version: &str) -> Result<Reply, Error> {
+        self.send(self.call(Verb::Watch, None), &|request| request.watch(params, resource_version)).await
+    }
+
     pub async fn send(&self, call: Call, build: &(dyn Fn(&Request) -> Built + Sync)) -> Result<Reply, Error> {
         self.check_namespace()?;
         // A create has its name in the body, where the server judges it.
-        call.name.as_deref().filter(|_| call.verb != Verb::Create).map_or(Ok(()), check_name)?;
+        if let Some(name) = &call.name
+            && call.verb != Verb::Create
+        {
+            check_name(name)?;
+        }
         let version = self.version().await?;
         match self.send_as(&version, call.clone(), build).await {
             Err(error) if error.is_api(404) && !self.resource.group.is_empty() => {
@@ -73,17 +110,10 @@ impl Endpoint {
         let api_version = self.api_version(version);
         let root = if self.resource.group.is_empty() { "api" } else { "apis" };
         let namespace = self.namespace.as_ref().map(|name| format!("namespaces/{name}/")).unwrap_or_default();
-        let mut request = match build(&Request::new(format!(
-            "/{root}/{api_version}/{namespace}{}",
-            self.resource.plural
-        ))) {
+        let url = format!("/{root}/{api_version}/{namespace}{}", self.resource.plural);
+        let mut request = match build(&Request::new(url)) {
             Ok(request) => request,
-            Err(error) => {
-                return Err(Error::Transport {
-                    call: call.into(),
-                    source: kube::Error::BuildRequest(error).into(),
-                });
-            }
+            Err(error) => return Err(call.unsendable(kube::Error::BuildRequest(error))),
         };
         // Negotiated versions have one shape, so relabelling is the whole conversion, as on the server.
         if version != self.resource.version
@@ -93,7 +123,17 @@ impl Endpoint {
             body.insert("apiVersion".into(), api_version.into());
             *request.body_mut() = Value::Object(body).to_string().into_bytes();
         }
-        Reply::to(request, call, &self.connection).await
+        Reply::to(request, call, &self.transport).await
+    }
+}
+
+impl fmt::Debug for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Endpoint")
+            .field("resource", &self.resource)
+            .field("namespace", &self.namespace)
+            .field("candidates", &self.candidates)
+            .finish_non_exhaustive()
     }
 }
 

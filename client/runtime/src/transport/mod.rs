@@ -2,11 +2,12 @@
 
 mod discovery;
 mod endpoint;
+mod exchange;
 mod reply;
 mod warnings;
-mod wrapped;
 
-pub(crate) use discovery::NegotiatedVersions;
+pub(crate) use discovery::Discovery;
 pub(crate) use endpoint::Endpoint;
+pub(crate) use exchange::Transport;
 pub(crate) use reply::Reply;
 pub(crate) use warnings::Warnings;

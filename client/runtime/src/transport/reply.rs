@@ -1,38 +1,30 @@
-//! One exchange with the server, under a deadline.
+//! Reading an answer.
 
-use std::time::Duration;
+use std::io;
 
 use bytes::Bytes;
-use futures::{Stream, stream};
-use http_body_util::BodyExt;
+use futures::{AsyncBufRead, AsyncBufReadExt, Stream, TryStreamExt, stream};
 use kube::{client::Body, core::Status};
 use serde::de::DeserializeOwned;
-use tokio::time::timeout;
 
-use crate::{Call, Connection, Error};
+use super::exchange::{Broken, Chunks, Transport};
+use crate::{Call, Error};
 
 /// A successful answer whose body is still to be read.
 pub(crate) struct Reply {
     pub call: Call,
-    body: Body,
-    silence: Duration,
+    body: Chunks,
 }
 
 impl Reply {
-    pub async fn to(
+    pub(super) async fn to(
         request: http::Request<Vec<u8>>,
         call: Call,
-        connection: &Connection,
+        transport: &Transport,
     ) -> Result<Self, Error> {
-        let silence = connection.timeout;
-        let response = match timeout(silence, connection.client().send(request.map(Body::from))).await {
-            Ok(Ok(response)) => response,
-            Ok(Err(source)) => return Err(Error::Transport { call: call.into(), source: source.into() }),
-            Err(_) => return Err(Error::Timeout { call: call.into(), after: silence }),
-        };
-        let (head, body) = response.into_parts();
-        connection.warnings.report(&head.headers);
-        let mut reply = Self { call, body, silence };
+        let response = transport.exchange(request.map(Body::from)).await;
+        let (head, body) = response.map_err(|broken| broken.during(&call))?.into_parts();
+        let mut reply = Self { call, body };
         if head.status.is_success() {
             return Ok(reply);
         }
@@ -42,52 +34,26 @@ impl Reply {
         Err(Error::from_status(reply.call, status.with_code(head.status.as_u16())))
     }
 
-    /// Lets the body stay silent for this much longer.
-    pub fn allow_silence(mut self, extra: Duration) -> Self {
-        self.silence = self.silence.saturating_add(extra);
-        self
-    }
-
+    /// The next piece of the body. Do not call it again after `None` or an error.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        match timeout(self.silence, self.body.frame()).await {
-            Ok(None) => Ok(None),
-            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Ok(Some(Err(source))) => {
-                Err(Error::Transport { call: self.call.clone().into(), source: source.into() })
-            }
-            Err(_) => Err(Error::Timeout { call: self.call.clone().into(), after: self.silence }),
-        }
+        self.body.try_next().await.map_err(|broken| broken.during(&self.call))
     }
 
     pub async fn json<T: DeserializeOwned>(mut self) -> Result<T, Error> {
         serde_json::from_slice(&self.bytes().await?).map_err(|source| self.call.undecodable(source))
     }
 
-    /// The body's lines, each through `decode`. A line that the end of the body cuts short is dropped.
+    /// The body's lines, each through `decode`. The stream goes on after a line that cannot be decoded.
     pub fn lines<T>(
         self,
         decode: impl FnMut(&[u8], &Call) -> Result<T, Error>,
     ) -> impl Stream<Item = Result<T, Error>> {
-        let start = Some((self, Vec::<u8>::new(), 0, decode));
-        stream::unfold(start, async |state| {
-            let (mut reply, mut buffer, mut start, mut decode) = state?;
-            let mut searched = start;
-            loop {
-                if let Some(found) = memchr::memchr(b'\n', &buffer[searched..]) {
-                    let line = &buffer[start..searched + found];
-                    start = searched + found + 1;
-                    searched = start;
-                    if !line.trim_ascii().is_empty() {
-                        return Some((decode(line, &reply.call), Some((reply, buffer, start, decode))));
-                    }
-                    continue;
-                }
-                buffer.drain(..start);
-                (start, searched) = (0, buffer.len());
-                match reply.chunk().await {
-                    Ok(chunk) => buffer.extend_from_slice(&chunk?),
-                    Err(error) => return Some((Err(error), None)),
-                }
+        let reader = self.body.map_err(io::Error::other).into_async_read();
+        stream::unfold(Some((reader, Vec::new(), self.call, decode)), async |state| {
+            let (mut reader, mut buffer, call, mut decode) = state?;
+            match next_line(&mut reader, &mut buffer).await.transpose()? {
+                Ok(line) => Some((decode(line, &call), Some((reader, buffer, call, decode)))),
+                Err(broken) => Some((Err(broken.during(&call)), None)),
             }
         })
     }
@@ -101,8 +67,21 @@ impl Reply {
     }
 }
 
-impl Call {
-    pub(crate) fn undecodable(&self, source: serde_json::Error) -> Error {
-        Error::Decode { call: self.clone().into(), source }
+/// The next line that is not blank. One that the end of the body cuts short is dropped.
+async fn next_line<'a>(
+    reader: &mut (impl AsyncBufRead + Unpin),
+    buffer: &'a mut Vec<u8>,
+) -> Result<Option<&'a [u8]>, Broken> {
+    loop {
+        buffer.clear();
+        if let Err(error) = reader.read_until(b'\n', buffer).await {
+            return Err(error.downcast().unwrap_or_else(|other| kube::Error::ReadEvents(other).into()));
+        }
+        if buffer.pop() != Some(b'\n') {
+            return Ok(None);
+        }
+        if !buffer.trim_ascii().is_empty() {
+            return Ok(Some(buffer));
+        }
     }
 }

@@ -1,18 +1,10 @@
 //! The verbs that need no name.
 
-use std::time::Duration;
-
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use kube::api::{ListParams, ObjectList, WatchEvent, WatchParams};
 
-use super::{Object, TypedClient};
-use crate::{
-    Error, Verb,
-    transport::{Endpoint, Reply},
-};
-
-/// What kube sends when [`WatchParams::timeout`] is not set.
-const DEFAULT_WATCH_SECONDS: u32 = 290;
+use super::TypedClient;
+use crate::{Error, Object};
 
 impl<K: Object, S> TypedClient<K, S> {
     /// Lists objects. With a limit, this is one page.
@@ -44,19 +36,5 @@ impl<K: Object, S> TypedClient<K, S> {
         Ok(reply
             .lines(|line, call| serde_json::from_slice(line).map_err(|error| call.undecodable(error)))
             .boxed())
-    }
-}
-
-impl Endpoint {
-    pub async fn list(&self, params: &ListParams) -> Result<Reply, Error> {
-        self.send(self.call(Verb::List, None), &|request| request.list(params)).await
-    }
-
-    pub async fn watch(&self, params: &WatchParams, resource_version: &str) -> Result<Reply, Error> {
-        let reply = self
-            .send(self.call(Verb::Watch, None), &|request| request.watch(params, resource_version))
-            .await?;
-        let seconds = params.timeout.filter(|seconds| *seconds > 0).unwrap_or(DEFAULT_WATCH_SECONDS);
-        Ok(reply.allow_silence(Duration::from_secs(seconds.into())))
     }
 }

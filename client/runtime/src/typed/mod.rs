@@ -6,21 +6,13 @@ mod object;
 
 use std::{fmt, marker::PhantomData};
 
-use kube::{Api, Resource, core::ApiResource};
-use serde::{Serialize, de::DeserializeOwned};
+use kube::Api;
 
-use crate::{Connection, Error, transport::Endpoint};
-
-/// A kind that is known at compile time. Every kube-derived and k8s-openapi type is one.
-pub trait Object:
-    Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
-{
-}
-
-impl<K> Object for K where
-    K: Resource<DynamicType = ()> + Clone + Serialize + DeserializeOwned + Send + Sync + 'static
-{
-}
+use crate::{
+    Error, Object,
+    informer::{Informer, InformerConfig, InformerFactory},
+    transport::Endpoint,
+};
 
 /// Which objects a [`TypedClient`] reaches.
 pub mod scope {
@@ -71,7 +63,7 @@ pub type AllNamespaces<K> = TypedClient<K, scope::All>;
 /// A client for a kind that has no namespace.
 pub type ClusterScoped<K> = TypedClient<K, scope::Cluster>;
 
-/// A client for the kind `K` in the [`scope`] `S`. Get one from a clientset or a [`Connection`].
+/// A client for the kind `K` in the [`scope`] `S`. Get one from a clientset or a [`Connection`](crate::Connection).
 ///
 /// ```no_run
 /// # async fn example(connection: provreq_runtime::Connection) -> Result<(), provreq_runtime::Error> {
@@ -83,16 +75,12 @@ pub type ClusterScoped<K> = TypedClient<K, scope::Cluster>;
 /// # Ok(()) }
 /// ```
 pub struct TypedClient<K, S> {
-    pub(crate) endpoint: Endpoint,
+    endpoint: Endpoint,
+    informers: InformerFactory,
     marker: PhantomData<fn() -> (K, S)>,
 }
 
 impl<K: Object, S> TypedClient<K, S> {
-    pub(crate) fn new(connection: &Connection, namespace: Option<&str>) -> Self {
-        let (connection, resource) = (connection.clone(), ApiResource::erase::<K>(&()));
-        Self::at(Endpoint { connection, resource, namespace: namespace.map(Into::into), candidates: &[] })
-    }
-
     /// Calls the first of these versions that the cluster serves, and still speaks `K` to the caller.
     ///
     /// All of them must have the shape of `K`. Discovery runs on first use, and again if the chosen
@@ -107,6 +95,21 @@ impl<K: Object, S> TypedClient<K, S> {
     pub async fn api_version(&self) -> Result<String, Error> {
         Ok(self.endpoint.api_version(&self.endpoint.version().await?))
     }
+
+    /// The informer for this client's objects. It starts now unless the connection already has it.
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime.
+    pub fn informer(&self) -> Informer<K> {
+        self.informer_with(InformerConfig::default())
+    }
+
+    /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch,
+    /// which keeps the timeout and warning handler of the connection that started it.
+    pub fn informer_with(&self, config: InformerConfig) -> Informer<K> {
+        self.informers.get_or_start(&self.endpoint, config)
+    }
 }
 
 impl<K: Object<Scope = kube::core::NamespaceResourceScope>> Namespaced<K> {
@@ -115,20 +118,21 @@ impl<K: Object<Scope = kube::core::NamespaceResourceScope>> Namespaced<K> {
     pub fn api(&self) -> Result<Api<K>, Error> {
         self.endpoint.check_namespace()?;
         let namespace = self.endpoint.namespace.as_deref().unwrap_or_default();
-        Ok(Api::namespaced(self.endpoint.connection.wrapped_client(), namespace))
+        Ok(Api::namespaced(self.endpoint.transport.wrapped_client(), namespace))
     }
 }
 
 impl<K: Object> AllNamespaces<K> {
     /// The same client, narrowed to one namespace.
     pub fn in_namespace(&self, namespace: &str) -> Namespaced<K> {
-        TypedClient::at(Endpoint { namespace: Some(namespace.into()), ..self.endpoint.clone() })
+        let endpoint = Endpoint { namespace: Some(namespace.into()), ..self.endpoint.clone() };
+        TypedClient::new(endpoint, self.informers.clone())
     }
 
     /// kube's own client for `K`, with the connection's deadlines and warnings. It does not negotiate
     /// versions.
     pub fn api(&self) -> Api<K> {
-        Api::all(self.endpoint.connection.wrapped_client())
+        Api::all(self.endpoint.transport.wrapped_client())
     }
 }
 
@@ -136,19 +140,19 @@ impl<K: Object> ClusterScoped<K> {
     /// kube's own client for `K`, with the connection's deadlines and warnings. It does not negotiate
     /// versions.
     pub fn api(&self) -> Api<K> {
-        Api::all(self.endpoint.connection.wrapped_client())
+        Api::all(self.endpoint.transport.wrapped_client())
     }
 }
 
 impl<K, S> TypedClient<K, S> {
-    fn at(endpoint: Endpoint) -> Self {
-        Self { endpoint, marker: PhantomData }
+    pub(crate) fn new(endpoint: Endpoint, informers: InformerFactory) -> Self {
+        Self { endpoint, informers, marker: PhantomData }
     }
 }
 
 impl<K, S> Clone for TypedClient<K, S> {
     fn clone(&self) -> Self {
-        Self::at(self.endpoint.clone())
+        Self::new(self.endpoint.clone(), self.informers.clone())
     }
 }
 

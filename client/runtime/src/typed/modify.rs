@@ -7,8 +7,8 @@ use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::{Object, TypedClient, scope};
-use crate::{Error, Verb};
+use super::{TypedClient, scope};
+use crate::{Error, Object, Verb};
 
 /// After a conflict. Nine retries make ten tries in all.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()

@@ -7,8 +7,8 @@ use kube::{
 use serde::{Serialize, de::IgnoredAny};
 use serde_json::Value;
 
-use super::{Object, TypedClient, scope};
-use crate::{Call, Error, Verb, apply::ApplyConfiguration};
+use super::{TypedClient, scope};
+use crate::{Call, Error, Object, Verb, apply::ApplyConfiguration};
 
 const STATUS: &str = "status";
 
