@@ -9,23 +9,13 @@ use std::{
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use super::{
-    Event, Undecodable,
-    events::{Queue, transition},
+    decode::Undecodable,
+    event::{Event, transition},
     index::{Index, IndexTable},
+    key::{Key, key, key_of},
+    queue::Queue,
 };
 use crate::Object;
-
-/// `namespace/name`, so that a namespace is a range.
-pub(super) type Key = Arc<str>;
-
-pub(super) fn key(namespace: &str, name: &str) -> Key {
-    [namespace, name].join("/").into()
-}
-
-pub(super) fn key_of<K: Object>(object: &K) -> Key {
-    let meta = object.meta();
-    key(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
-}
 
 pub(super) struct Cache<K>(RwLock<State<K>>);
 

@@ -5,7 +5,7 @@ use std::fmt::Debug;
 use futures::{FutureExt, StreamExt, stream};
 use kube::runtime::{Controller, reflector::store::Writer, watcher};
 
-use super::{Event, Events, Informer};
+use super::{event::Event, events::Events, handle::Informer};
 use crate::Object;
 
 impl<K: Object + Debug> Informer<K> {
@@ -29,7 +29,7 @@ impl<K: Object + Debug> Informer<K> {
         let triggers = async move {
             informer.task.synced().await;
             // The store must not report ready before it holds the first list.
-            let (cached, events) = Events::after_snapshot(&informer, None);
+            let (cached, events) = Events::after_snapshot(&informer.cache, &informer.task, None);
             writer.apply_watcher_event(&watcher::Event::Init);
             for object in &cached {
                 writer.apply_watcher_event(&watcher::Event::InitApply(K::clone(object)));

@@ -10,9 +10,15 @@ use std::{
 
 use futures::future;
 use parking_lot::Mutex;
-use tokio::{sync::watch, task::AbortHandle, time::timeout};
+use tokio::sync::watch;
 
-use super::{Cache, Informer, InformerConfig, reflector::Reflector};
+use super::{
+    cache::Cache,
+    config::InformerConfig,
+    handle::Informer,
+    reflector::Reflector,
+    task::{Health, Task},
+};
 use crate::{Error, Object, transport::Endpoint};
 
 /// The running informers of a connection: one for each kind, scope and [`InformerConfig`].
@@ -82,42 +88,5 @@ impl InformerFactory {
 impl fmt::Debug for InformerFactory {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("InformerFactory").finish_non_exhaustive()
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Health {
-    pub has_synced: bool,
-    pub error: Option<Arc<Error>>,
-}
-
-/// A reflector's task, which stops when this is dropped.
-pub(super) struct Task {
-    pub resource: String,
-    pub health: watch::Receiver<Health>,
-    abort: AbortHandle,
-}
-
-impl Task {
-    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
-        match timeout(deadline, self.synced()).await {
-            Ok(true) => Ok(()),
-            _ => Err(self.not_synced()),
-        }
-    }
-
-    /// False if the informer stops first.
-    pub async fn synced(&self) -> bool {
-        self.health.clone().wait_for(|health| health.has_synced).await.is_ok()
-    }
-
-    pub fn not_synced(&self) -> Error {
-        Error::NotSynced { resource: self.resource.clone(), source: self.health.borrow().error.clone() }
-    }
-}
-
-impl Drop for Task {
-    fn drop(&mut self) {
-        self.abort.abort();
     }
 }

@@ -7,7 +7,7 @@ use std::{
 
 use kube::ResourceExt;
 
-use super::cache::Key;
+use super::key::Key;
 use crate::Object;
 
 /// A way to find cached objects by some value of theirs.

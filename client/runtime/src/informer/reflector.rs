@@ -10,9 +10,10 @@ use tokio::{
 };
 
 use super::{
-    Cache, InformerConfig,
+    cache::Cache,
+    config::InformerConfig,
     decode::{Decoder, WatchLine},
-    factory::Health,
+    task::Health,
 };
 use crate::{Error, Object, transport::Endpoint};
 

@@ -1,0 +1,94 @@
+//! The handle through which an informer is used.
+
+use std::{fmt, sync::Arc, time::Duration};
+
+use futures::{Stream, StreamExt, stream};
+
+use super::{
+    cache::Cache,
+    decode::Undecodable,
+    event::Event,
+    events::Events,
+    key::key,
+    lister::Lister,
+    task::{Health, Task},
+};
+use crate::{Error, Object};
+
+/// One watch and its cache. It runs until its last clone, lister and event stream are dropped.
+pub struct Informer<K> {
+    pub(super) cache: Arc<Cache<K>>,
+    pub(super) task: Arc<Task>,
+}
+
+impl<K: Object> Informer<K> {
+    /// Waits until the cache holds a complete list. The error carries the informer's latest failure.
+    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+        self.task.wait_for_sync(deadline).await
+    }
+
+    /// Whether the cache has held a complete list.
+    pub fn has_synced(&self) -> bool {
+        self.task.health.borrow().has_synced
+    }
+
+    /// The failure that the informer is recovering from, if any. A stopped informer always has one.
+    pub fn last_error(&self) -> Option<Arc<Error>> {
+        self.task.health.borrow().error.clone()
+    }
+
+    /// The objects that are left out of the cache because they do not fit `K`.
+    pub fn undecodable(&self) -> Vec<Undecodable> {
+        self.cache.read().undecodable.values().cloned().collect()
+    }
+
+    /// Reads the cache.
+    pub fn lister(&self) -> Lister<K> {
+        Lister { cache: self.cache.clone(), task: self.task.clone() }
+    }
+
+    /// An [`Event::Added`] for each cached object, then every change.
+    pub fn events(&self) -> Events<K> {
+        Events::new(&self.cache, &self.task, None)
+    }
+
+    /// As [`events`](Self::events), for one object. `namespace` is empty for a cluster-scoped kind.
+    pub fn events_for(&self, namespace: &str, name: &str) -> Events<K> {
+        Events::new(&self.cache, &self.task, Some(key(namespace, name)))
+    }
+
+    /// The cached object behind each event, and for an update both the old and the new one.
+    ///
+    /// This is what kube's `Controller::owns_shared_stream` and `watches_shared_stream` take.
+    pub fn touched_objects(&self) -> impl Stream<Item = Arc<K>> + Send + use<K> {
+        self.events().flat_map(|event| {
+            let (old, new) = match event {
+                Event::Added(object) | Event::Deleted(object) => (None, object),
+                Event::Updated { old, new } => (Some(old), new),
+            };
+            stream::iter(old.into_iter().chain([new]))
+        })
+    }
+
+    /// Resolves with a failure that trying again will not mend, such as a missing right. While the informer is
+    /// well, this never resolves, so use it in a `select!` beside the events.
+    pub async fn lasting_error(&self) -> Error {
+        let is_lasting = |health: &Health| health.error.as_ref().is_some_and(|error| !error.is_transient());
+        if self.task.health.clone().wait_for(is_lasting).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        self.task.not_synced()
+    }
+}
+
+impl<K> Clone for Informer<K> {
+    fn clone(&self) -> Self {
+        Self { cache: self.cache.clone(), task: self.task.clone() }
+    }
+}
+
+impl<K> fmt::Debug for Informer<K> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Informer").field(&self.task.resource).finish()
+    }
+}

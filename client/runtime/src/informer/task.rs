@@ -1,0 +1,44 @@
+//! A running reflector, as its consumers see it.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::{sync::watch, task::AbortHandle, time::timeout};
+
+use crate::Error;
+
+#[derive(Default)]
+pub(super) struct Health {
+    pub has_synced: bool,
+    pub error: Option<Arc<Error>>,
+}
+
+/// A reflector's task, which stops when this is dropped.
+pub(super) struct Task {
+    pub resource: String,
+    pub health: watch::Receiver<Health>,
+    pub abort: AbortHandle,
+}
+
+impl Task {
+    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+        match timeout(deadline, self.synced()).await {
+            Ok(true) => Ok(()),
+            _ => Err(self.not_synced()),
+        }
+    }
+
+    /// False if the informer stops first.
+    pub async fn synced(&self) -> bool {
+        self.health.clone().wait_for(|health| health.has_synced).await.is_ok()
+    }
+
+    pub fn not_synced(&self) -> Error {
+        Error::NotSynced { resource: self.resource.clone(), source: self.health.borrow().error.clone() }
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.abort.abort();
+    }
+}
