@@ -4,6 +4,7 @@
 //! difference: an integer beyond its `int32` format is an error here. The server stores it, and then
 //! neither Go nor Rust can read the object.
 
+mod cel;
 mod check;
 mod compare;
 mod fault;

@@ -1,6 +1,6 @@
-//! CEL rules. kube-cel evaluates them one node at a time; pairing and ratcheting are done here.
+//! Which CEL rules run on which values. kube-cel takes one node at a time, so pairing and ratcheting are here.
 
-use kube_cel::{CompiledSchema, ErrorKind, ValidationError};
+use kube_cel::{ErrorKind, ValidationError};
 use serde_json::Value;
 
 use super::{
@@ -10,38 +10,6 @@ use super::{
     fault::Path,
     schema::{Node, Type},
 };
-
-/// The rules of one node.
-pub(super) struct Rules(CompiledSchema);
-
-impl Rules {
-    pub fn compile(schema: &Value) -> Result<Self, String> {
-        let mut compiled = kube_cel::compile_schema(schema);
-        for rule in &compiled.validations {
-            if rule.as_ref().map_err(ToString::to_string)?.rule.optional_old_self == Some(true) {
-                return Err("optionalOldSelf is not supported".into());
-            }
-        }
-        drop_nested_rules(&mut compiled);
-        Ok(Self(compiled))
-    }
-
-    /// Whether `rule`, or with `None` every rule, compares with the old value.
-    fn is_transition(&self, rule: Option<&str>) -> bool {
-        let mut rules =
-            self.0.validations.iter().flatten().filter(|found| rule.is_none_or(|r| found.rule.rule == r));
-        rules.all(|found| found.is_transition_rule)
-    }
-}
-
-/// The nested schemas stay, since they tell kube-cel the types of the values.
-fn drop_nested_rules(schema: &mut CompiledSchema) {
-    let elements = schema.items.iter_mut().chain(&mut schema.additional_properties).map(AsMut::as_mut);
-    for child in schema.properties.values_mut().chain(elements) {
-        child.validations.clear();
-        drop_nested_rules(child);
-    }
-}
 
 /// `is_settled` says that an enclosing value is unchanged, which forgives all but transition rules.
 pub(super) fn check(
@@ -56,8 +24,9 @@ pub(super) fn check(
     let is_container = value.is_object() || value.is_array();
     let is_settled = is_settled
         || old.is_some_and(|old| (is_container || node.rules.is_some()) && is_unchanged(node, value, old));
-    if let Some(rules) =
-        node.rules.as_ref().filter(|rules| !value.is_null() && (old.is_some() || !rules.is_transition(None)))
+    if let Some(rules) = &node.rules
+        && !value.is_null()
+        && (old.is_some() || !rules.are_all_transitions())
     {
         // Ratcheting can let a value of the wrong type get this far, and the server cannot evaluate it.
         if node.type_.zip(Type::of(value)).is_some_and(|(expected, found)| !expected.admits(found)) {
@@ -66,10 +35,14 @@ pub(super) fn check(
             );
         }
         let mut old = old.cloned();
-        old.iter_mut().for_each(|old| align(node, value, old));
-        let errors = kube_cel::validate_compiled(&rules.0, value, old.as_ref()).err().into_iter().flatten();
-        let counts = |error: &ValidationError| !is_settled || rules.is_transition(Some(&error.rule));
-        faults.extend(errors.filter(counts).map(|error| fault(&error, path)));
+        if let Some(old) = &mut old {
+            align(node, value, old);
+        }
+        for error in rules.evaluate(value, old.as_ref()) {
+            if !is_settled || rules.is_transition(&error.rule) {
+                faults.push(fault(&error, path));
+            }
+        }
     }
     for_each_child(node, value, old, path, |node, value, old, path| {
         check(node, value, old, is_settled, path, faults)

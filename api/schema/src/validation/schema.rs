@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use regex::Regex;
 use serde_json::Value;
 
-use super::{formats::Format, pattern, rules::Rules};
+use super::{cel::Rules, formats::Format, pattern};
 
 #[derive(Default)]
 pub(super) struct Node {
