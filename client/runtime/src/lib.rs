@@ -9,6 +9,7 @@ pub mod crd;
 mod error;
 #[cfg(feature = "fake")]
 pub mod fake;
+mod fields_v1;
 pub mod informer;
 mod object;
 mod transport;

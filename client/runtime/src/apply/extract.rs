@@ -1,9 +1,10 @@
 //! Rebuilding one manager's configuration from `managedFields`.
 
 use kube::{Resource, ResourceExt};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::ApplyConfiguration;
+use crate::fields_v1::{Fields, Step};
 
 /// Why a manager's fields cannot be extracted.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +43,7 @@ pub(super) fn extract<A: ApplyConfiguration>(
         return Err(ExtractError::OtherVersion(other.into()));
     }
     let fields = entry.and_then(|entry| entry.fields_v1.as_ref()).map_or(&Value::Null, |fields| &fields.0);
-    let mut owned = select(&serde_json::to_value(object)?, fields, &mut Vec::new(), A::ATOMIC_MAPS);
+    let mut owned = select(&serde_json::to_value(object)?, Fields(fields), &mut Vec::new(), A::ATOMIC_MAPS);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
     owned["metadata"]["name"] = json!(object.meta().name);
@@ -51,9 +52,10 @@ pub(super) fn extract<A: ApplyConfiguration>(
 }
 
 /// The part of `value` that a FieldsV1 tree names.
-fn select<'a>(value: &'a Value, fields: &Value, path: &mut Vec<&'a str>, atomic_maps: &[&str]) -> Value {
-    let members = || fields.as_object().into_iter().flatten().filter(|(key, _)| *key != ".");
-    let is_whole = members().next().is_none() && (!value.is_object() || is_atomic(path, atomic_maps));
+fn select<'a>(value: &'a Value, fields: Fields, path: &mut Vec<&'a str>, atomic_maps: &[&str]) -> Value {
+    if fields.is_leaf() && (!value.is_object() || is_atomic(path, atomic_maps)) {
+        return value.clone();
+    }
     let mut descend = |step, child, fields| {
         path.push(step);
         let selected = select(child, fields, path, atomic_maps);
@@ -61,29 +63,38 @@ fn select<'a>(value: &'a Value, fields: &Value, path: &mut Vec<&'a str>, atomic_
         selected
     };
     match value {
-        Value::Object(map) if !is_whole => map
+        Value::Object(map) => map
             .iter()
-            .filter_map(|(name, child)| Some((name, descend(name, child, fields.get(format!("f:{name}"))?))))
+            .filter_map(|(name, child)| Some((name, descend(name, child, fields.child(&Step::Field(name))?))))
             .collect(),
-        Value::Array(items) if !is_whole => {
-            let parse = |key: &str| serde_json::from_str::<Value>(key.get(2..)?).ok();
-            let members: Vec<_> =
-                members().filter_map(|(key, f)| Some((key.starts_with("k:"), parse(key)?, f))).collect();
-            let owned = items.iter().filter_map(|item| {
-                let (has_key, key, fields) =
-                    members.iter().find(|(has_key, key, _)| match key.as_object() {
-                        Some(key) if *has_key => key.iter().all(|(name, value)| item[name] == *value),
-                        _ => key == item,
-                    })?;
-                let mut selected = if *has_key { descend("*", item, fields) } else { item.clone() };
-                if let (Some(selected), true) = (selected.as_object_mut(), *has_key) {
-                    selected.extend(key.as_object().cloned().unwrap_or_else(Map::new));
+        Value::Array(items) => {
+            let steps: Vec<_> =
+                fields.children().filter_map(|(step, below)| Some((Step::parse(step)?, below))).collect();
+            let mut owned = Vec::new();
+            for item in items {
+                match steps.iter().find(|(step, _)| leads_to(step, item)) {
+                    Some((Step::Keyed(keys), below)) => {
+                        let mut selected = descend("*", item, *below);
+                        if let Value::Object(selected) = &mut selected {
+                            selected.extend(keys.clone());
+                        }
+                        owned.push(selected);
+                    }
+                    Some(_) => owned.push(item.clone()),
+                    None => {}
                 }
-                Some(selected)
-            });
-            owned.collect()
+            }
+            owned.into()
         }
         _ => value.clone(),
+    }
+}
+
+fn leads_to(step: &Step, item: &Value) -> bool {
+    match step {
+        Step::Keyed(keys) => keys.iter().all(|(name, value)| item[name] == *value),
+        Step::Item(value) => value == item,
+        Step::Field(_) => false,
     }
 }
 

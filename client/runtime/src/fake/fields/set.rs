@@ -4,22 +4,23 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
-/// Each step is spelt as in FieldsV1: `f:name`, `k:{"type":"Ready"}` or `v:"value"`.
+use crate::fields_v1::{Fields, ITSELF, Step};
+
+/// The [spelling](Step::spelling) of each step.
 pub(super) type Path = Vec<String>;
 pub(super) type FieldSet = BTreeSet<Path>;
 
 pub(super) fn decode(fields: &Value) -> FieldSet {
-    fn walk(fields: &Value, path: &mut Path, set: &mut FieldSet) {
-        let Some(members) = fields.as_object() else { return };
-        if !path.is_empty() && (members.is_empty() || members.contains_key(".")) {
+    fn walk(fields: Fields, path: &mut Path, set: &mut FieldSet) {
+        if !path.is_empty() && (fields.is_leaf() || fields.0.get(ITSELF).is_some()) {
             set.insert(path.clone());
         }
-        for (step, child) in members.iter().filter(|(step, _)| *step != ".") {
-            below(path, step.clone(), |path| walk(child, path, set));
+        for (step, child) in fields.children() {
+            below(path, step.into(), |path| walk(child, path, set));
         }
     }
     let mut set = FieldSet::new();
-    walk(fields, &mut Path::new(), &mut set);
+    walk(Fields(fields), &mut Path::new(), &mut set);
     set
 }
 
@@ -27,7 +28,7 @@ pub(super) fn encode(set: &FieldSet) -> Value {
     let mut root = json!({});
     for path in set {
         let node = path.iter().fold(&mut root, |node, step| &mut node[step]);
-        *node = if has_below(set, path) { json!({ ".": {} }) } else { json!({}) };
+        *node = if has_below(set, path) { json!({ ITSELF: {} }) } else { json!({}) };
     }
     root
 }
@@ -48,16 +49,13 @@ pub(super) fn below<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Pa
 
 /// The path as the server writes it in a conflict: `.status.conditions[type="Ready"].reason`.
 pub(super) fn describe(path: &Path) -> String {
-    let describe_step = |step: &String| match step.split_at_checked(2) {
-        Some(("f:", name)) => format!(".{name}"),
-        Some(("k:", key)) => {
-            let key: serde_json::Map<_, _> = serde_json::from_str(key).unwrap_or_default();
-            format!(
-                "[{}]",
-                key.iter().map(|(name, value)| format!("{name}={value}")).collect::<Vec<_>>().join(",")
-            )
+    let describe_step = |step: &String| match Step::parse(step) {
+        Some(Step::Field(name)) => format!(".{name}"),
+        Some(Step::Keyed(keys)) => {
+            let pairs: Vec<_> = keys.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            format!("[{}]", pairs.join(","))
         }
-        Some((_, value)) => format!("[={value}]"),
+        Some(Step::Item(item)) => format!("[={item}]"),
         None => step.clone(),
     };
     path.iter().map(describe_step).collect()

@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-use crate::fake::{items, text};
+use crate::{
+    fake::{items, text},
+    fields_v1::Step,
+};
 
 /// A schema, as far as ownership goes. Without one, maps are divided and lists are not.
 #[derive(Clone, Copy)]
@@ -58,7 +61,7 @@ impl<'s> Shape<'s> {
                 let part = |(name, value): (&String, _)| {
                     let declared = self.0["properties"].get(name);
                     let shape = Self(declared.unwrap_or(&self.0["additionalProperties"]));
-                    Part { step: format!("f:{name}"), shape, value, is_declared: declared.is_some() }
+                    Part { step: Step::Field(name).spelling(), shape, value, is_declared: declared.is_some() }
                 };
                 Some(map.iter().map(part).collect())
             }
@@ -77,7 +80,7 @@ impl<'s> Shape<'s> {
 
     fn item_step(self, item: &Value) -> String {
         if self.0["x-kubernetes-list-type"] == "set" {
-            return format!("v:{item}");
+            return Step::Item(item.clone()).spelling();
         }
         let key = items(&self.0["x-kubernetes-list-map-keys"]).iter().map(text).map(|name| {
             (
@@ -87,7 +90,7 @@ impl<'s> Shape<'s> {
         });
         let mut key: Map<_, _> = key.collect();
         key.sort_keys();
-        format!("k:{}", Value::Object(key))
+        Step::Keyed(key).spelling()
     }
 
     /// Why the value cannot be merged at all. This comes before validation, and has no part in it.
@@ -118,7 +121,7 @@ impl<'s> Shape<'s> {
             }),
             Value::Array(list) => {
                 let mut steps = std::collections::BTreeSet::new();
-                let is_keyless = |step: &str| step.starts_with("k:") && step.contains(":null");
+                let is_keyless = |step: &str| matches!(Step::parse(step), Some(Step::Keyed(keys)) if keys.values().any(Value::is_null));
                 let parts = self.parts(value).unwrap_or_default();
                 if let Some(part) =
                     parts.iter().find(|part| is_keyless(&part.step) || !steps.insert(&part.step))
