@@ -19,5 +19,6 @@ mod layers;
 mod lint;
 mod manifest;
 mod matrix;
+mod migration;
 mod provision;
 mod validation;

@@ -3,6 +3,7 @@
 
 pub mod apply;
 mod clock;
+mod conflict;
 mod connection;
 pub mod conversion;
 pub mod crd;

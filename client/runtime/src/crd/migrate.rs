@@ -12,10 +12,9 @@ use serde::de::IgnoredAny;
 use serde_json::json;
 
 use super::{Crd, CrdError, endpoint};
-use crate::{Connection, Error, Verb, transport::Endpoint};
+use crate::{Connection, Error, Verb, conflict::ConflictRetries, transport::Endpoint};
 
 const PAGE: u32 = 250;
-const ATTEMPTS: u32 = 10;
 const CONCURRENT_WRITES: usize = 8;
 /// A server keeps writing the old version until it has seen the CRD change. Kubernetes allows the same
 /// five seconds for the servers of a cluster to see a new CRD.
@@ -123,29 +122,40 @@ async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<PartialObjec
     }
 }
 
-/// Even an empty patch makes the server decode the object and store it again. No field of the object's
-/// own passes through this process, and no concurrent write can be overwritten.
 async fn rewrite(objects: &Endpoint, mut object: ObjectMeta, relabels: bool) -> Result<(), Error> {
     let endpoint = Endpoint { namespace: object.namespace.clone(), ..objects.clone() };
     let name = object.name.clone().unwrap_or_default();
-    let mut attempt = 1;
-    loop {
-        let entries = object
-            .managed_fields
-            .filter(|_| relabels)
-            .and_then(|all| relabel(all, &endpoint.resource.api_version));
-        let patch = Patch::Merge(entries.map_or(json!({}), |entries| {
-            json!({ "metadata": { "resourceVersion": object.resource_version, "managedFields": entries } })
-        }));
-        let call = endpoint.call(Verb::Patch, Some(&name));
-        match endpoint.send(call, &|request| request.patch(&name, &PatchParams::default(), &patch)).await {
-            Err(Error::Conflict { .. }) if attempt < ATTEMPTS => attempt += 1,
-            reply => return reply?.json().await.map(|IgnoredAny| ()),
-        }
-        let call = endpoint.call(Verb::Get, Some(&name));
-        let reply = endpoint.send(call, &|request| request.get(&name, &GetParams::default())).await?;
-        object = reply.json::<PartialObjectMeta>().await?.metadata;
+    let mut retries = ConflictRetries::new();
+    while let Err(error) = store_again(&endpoint, &name, object, relabels).await {
+        retries.absorb(error).await?;
+        object = read_metadata(&endpoint, &name).await?;
     }
+    Ok(())
+}
+
+/// Even an empty patch makes the server decode the object and store it again. No field of the object's
+/// own passes through this process, and no concurrent write can be overwritten.
+async fn store_again(
+    endpoint: &Endpoint,
+    name: &str,
+    object: ObjectMeta,
+    relabels: bool,
+) -> Result<(), Error> {
+    let mut patch = json!({});
+    let entries = object.managed_fields.unwrap_or_default();
+    if relabels && let Some(entries) = relabel(entries, &endpoint.resource.api_version) {
+        patch["metadata"] = json!({ "resourceVersion": object.resource_version, "managedFields": entries });
+    }
+    let patch = Patch::Merge(patch);
+    let call = endpoint.call(Verb::Patch, Some(name));
+    let reply = endpoint.send(call, &|request| request.patch(name, &PatchParams::default(), &patch)).await?;
+    reply.json().await.map(|IgnoredAny| ())
+}
+
+async fn read_metadata(endpoint: &Endpoint, name: &str) -> Result<ObjectMeta, Error> {
+    let call = endpoint.call(Verb::Get, Some(name));
+    let reply = endpoint.send(call, &|request| request.get(name, &GetParams::default())).await?;
+    Ok(reply.json::<PartialObjectMeta>().await?.metadata)
 }
 
 /// The entries in `api_version`, or `None` if they all are already.

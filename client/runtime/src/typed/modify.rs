@@ -1,21 +1,17 @@
 //! Read, change, write, and try again on a conflict.
 
-use std::time::Duration;
-
-use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::api::{Patch, PatchParams};
 use serde_json::{Value, json};
-use tokio::time::sleep;
 
 use super::{TypedClient, scope};
-use crate::{Error, Object, Verb};
+use crate::{Error, Object, Verb, conflict::ConflictRetries};
 
-/// After a conflict. Nine retries make ten tries in all.
-const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
-    .with_min_delay(Duration::from_millis(5))
-    .with_max_delay(Duration::from_millis(250))
-    .with_jitter()
-    .with_max_times(9);
+/// What a write goes to.
+#[derive(Clone, Copy)]
+enum Target {
+    Object,
+    Status,
+}
 
 impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// Reads the object, lets `change` edit it, and writes it back unless somebody else wrote first.
@@ -32,45 +28,62 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// jobs.modify("train", |job| job.spec.get_or_insert_default().suspend = Some(true)).await?;
     /// # Ok(()) }
     /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conflict`] if all ten tries came second, and otherwise as [`get`](Self::get) and
+    /// [`patch`](Self::patch).
     pub async fn modify(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K, Error> {
-        self.modify_through(false, name, change).await
+        self.modify_through(Target::Object, name, change).await
     }
 
     /// As [`modify`](Self::modify), writing through the status subresource.
+    ///
+    /// # Errors
+    ///
+    /// As [`modify`](Self::modify).
     pub async fn modify_status(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K, Error> {
-        self.modify_through(true, name, change).await
+        self.modify_through(Target::Status, name, change).await
     }
 
     async fn modify_through(
         &self,
-        status: bool,
+        target: Target,
         name: &str,
         mut change: impl FnMut(&mut K),
+    ) -> Result<K, Error> {
+        let mut retries = ConflictRetries::new();
+        loop {
+            match self.modify_once(target, name, &mut change).await {
+                Ok(object) => return Ok(object),
+                Err(error) => retries.absorb(error).await?,
+            }
+        }
+    }
+
+    async fn modify_once(
+        &self,
+        target: Target,
+        name: &str,
+        change: &mut impl FnMut(&mut K),
     ) -> Result<K, Error> {
         let to_json = |object: &K| {
             serde_json::to_value(object)
                 .map_err(|error| self.endpoint.call(Verb::Patch, Some(name)).undecodable(error))
         };
-        let mut delays = BACKOFF.build();
-        loop {
-            let mut object = self.get(name).await?;
-            let before = to_json(&object)?;
-            change(&mut object);
-            let Some(mut patch) = merge_patch(&before, &to_json(&object)?) else { return Ok(object) };
-            patch["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
-            let (params, patch) = (PatchParams::default(), Patch::Merge(patch));
-            let written = match status {
-                true => self.patch_status(name, &params, &patch).await,
-                false => self.patch(name, &params, &patch).await,
-            };
-            match written {
-                Err(Error::Conflict { .. }) if let Some(delay) = delays.next() => sleep(delay).await,
-                written => return written,
-            }
+        let mut object = self.get(name).await?;
+        let before = to_json(&object)?;
+        change(&mut object);
+        let Some(mut patch) = merge_patch(&before, &to_json(&object)?) else { return Ok(object) };
+        patch["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
+        match target {
+            Target::Object => self.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await,
+            Target::Status => self.patch_status(name, &PatchParams::default(), &Patch::Merge(patch)).await,
         }
     }
 }
 
+/// The JSON merge patch from one value to another, or `None` if they are equal.
 fn merge_patch(before: &Value, after: &Value) -> Option<Value> {
     match (before, after) {
         _ if before == after => None,
