@@ -47,7 +47,9 @@ fn run(args: &Args) -> Result<()> {
     let verdict =
         Validator::for_object(document.value()).map(|validator| validator.create(document.value().clone()));
     if let Some(Err(faults)) = verdict {
-        faults.iter().for_each(|fault| warn(document, &fault.path, &fault.message));
+        for fault in faults.iter() {
+            warn(document, &fault.path, &fault.message);
+        }
     }
     let config = document.config()?.context("expected a config")?;
     for warning in lint::config(&config) {
@@ -88,10 +90,14 @@ fn warn_of_dropped(document: &Document, path: &str, written: &Value, kept: Optio
         (Value::Null, _) => {}
         (_, None) => warn(document, path, "unknown field, left out of the plan"),
         (Value::Object(map), Some(kept)) => {
-            map.iter().for_each(|(key, value)| descend(format!(".{key}"), value, kept.get(key)))
+            for (key, value) in map {
+                descend(format!(".{key}"), value, kept.get(key));
+            }
         }
         (Value::Array(items), Some(kept)) => {
-            items.iter().enumerate().for_each(|(at, item)| descend(format!("[{at}]"), item, kept.get(at)))
+            for (at, item) in items.iter().enumerate() {
+                descend(format!("[{at}]"), item, kept.get(at));
+            }
         }
         _ => {}
     }

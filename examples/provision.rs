@@ -63,7 +63,9 @@ async fn run(args: Args) -> Result<()> {
             Progress::Update(update) => eprintln!("{update}"),
             Progress::RetryIn(delay) => eprintln!("Trying again in {delay:.1?}"),
             Progress::Ready(capacity) => {
-                capacity.booking_end().inspect(|end| eprintln!("Submit this Job before {end}:"));
+                if let Some(end) = capacity.booking_end() {
+                    eprintln!("Submit this Job before {end}:");
+                }
                 capacity.attach("workers", &mut template)?;
             }
             _ => {}

@@ -28,7 +28,8 @@ fn main() -> ExitCode {
 fn run(args: &Args) -> Result<()> {
     let documents = input::read_each(&args.files)?;
     let mut warnings = lint::objects(documents.iter().flatten().map(Document::value)).into_iter();
-    let (mut error_count, mut warning_count) = (0, 0);
+    let mut error_count = 0;
+    let mut warning_count = 0;
     for document in &documents {
         let document = match document {
             Ok(document) => document,
@@ -48,9 +49,9 @@ fn run(args: &Args) -> Result<()> {
         {
             Some(Ok(stored)) if args.print => input::print(&format!("{stored}\n"))?,
             Some(Err(faults)) => {
-                faults
-                    .iter()
-                    .for_each(|fault| eprintln!("{}: error[{}]: {fault}", place(&fault.path), fault.kind));
+                for fault in faults.iter() {
+                    eprintln!("{}: error[{}]: {fault}", place(&fault.path), fault.kind);
+                }
                 error_count += faults.len();
             }
             _ => {}

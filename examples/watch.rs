@@ -62,7 +62,8 @@ async fn run(args: Args) -> Result<()> {
     }
     let mut events = informer.events();
     while let Some(event) = events.next().await {
-        let (request, detail) = (event.object(), event.object().phase());
+        let request = event.object();
+        let detail = event.object().phase();
         let state = match &event {
             Event::Updated { old, .. } if old.phase() == detail => continue,
             Event::Deleted(_) => "deleted".into(),

@@ -90,9 +90,10 @@ pub enum Cause {
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.summary)?;
-        self.findings
-            .iter()
-            .try_for_each(|finding| write!(f, "\n  {}; {}", finding.description, finding.next_step))
+        for finding in &self.findings {
+            write!(f, "\n  {}; {}", finding.description, finding.next_step)?;
+        }
+        Ok(())
     }
 }
 
@@ -103,7 +104,8 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
             "create it first and then a new request, since a missing template fails a request for good";
         finding(Cause::MissingTemplate, format!("PodTemplate {name:?} does not exist"), next_step)
     });
-    let (mut findings, mut lesser) = (Vec::new(), Vec::new());
+    let mut findings = Vec::new();
+    let mut lesser = Vec::new();
     for warning in lint::request(request) {
         let (list, cause) = match warning.code {
             Code::RetiredClass if request.conditions().is_empty() => (&mut findings, Cause::RetiredClass),
@@ -123,18 +125,23 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
     } else {
         findings.extend(missing);
         let from_conditions = from_conditions(request, now);
-        findings.extend(
-            (findings.is_empty() || from_conditions.cause != Cause::MissingTemplate)
-                .then_some(from_conditions),
-        );
+        if findings.is_empty() || from_conditions.cause != Cause::MissingTemplate {
+            findings.push(from_conditions);
+        }
     }
     findings.extend(lesser);
     let name = request
         .namespace()
         .map_or(request.name_any(), |namespace| format!("{namespace}/{}", request.name_any()));
-    let (detail, summary) = (request.phase(), summary(request, &name, now));
-    let (phase, reason, message) = (detail.phase, detail.reason.into(), detail.message.into());
-    Explanation { request: name, phase, reason, message, summary, findings }
+    let detail = request.phase();
+    Explanation {
+        summary: summary(request, &name, now),
+        request: name,
+        phase: detail.phase,
+        reason: detail.reason.into(),
+        message: detail.message.into(),
+        findings,
+    }
 }
 
 fn summary(request: &ProvisioningRequest, name: &str, now: Timestamp) -> String {

@@ -112,7 +112,9 @@ impl Generator {
             (&self.types_dir, emit::conversions(&kinds)?),
         ];
         // After the conversions, whose errors say more about a difference than this does.
-        kinds.iter().try_for_each(KindModel::check_webhook)?;
+        for kind in &kinds {
+            kind.check_webhook()?;
+        }
         if let Some((dir, types_crate)) = &self.client {
             let crates = emit::Crates {
                 types: model::parse_path(types_crate)?,

@@ -56,7 +56,7 @@ impl Report {
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.files().try_for_each(|(path, drift)| {
+        for (path, drift) in self.files() {
             let word = match (self.mode, drift) {
                 (Mode::Check, Drift::Stale) => "stale",
                 (Mode::Check, Drift::Missing) => "missing",
@@ -64,8 +64,9 @@ impl fmt::Display for Report {
                 (Mode::Write, Drift::Stale | Drift::Missing) => "wrote",
                 (Mode::Write, Drift::Orphaned) => "deleted",
             };
-            writeln!(f, "{word}: {}", path.display())
-        })
+            writeln!(f, "{word}: {}", path.display())?;
+        }
+        Ok(())
     }
 }
 

@@ -59,7 +59,8 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
     else {
         return Ok(Action::await_change());
     };
-    let (namespace, name) = (job.namespace().unwrap_or_default(), job.name_any());
+    let namespace = job.namespace().unwrap_or_default();
+    let name = job.name_any();
     let pods = spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(i32::MAX));
     let provision = clients
         .provision(&namespace, &name)
@@ -99,8 +100,8 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
         // If the Job has changed since it was cached, that change brings another reconcile.
         let if_current = |live: &mut Job| {
             if live.resource_version() == job.resource_version() {
-                (live.spec, live.metadata.annotations) =
-                    (updated.spec.clone(), updated.metadata.annotations.clone());
+                live.spec = updated.spec.clone();
+                live.metadata.annotations = updated.metadata.annotations.clone();
             }
         };
         clients.connection().namespaced::<Job>(&namespace).modify(&name, if_current).await?;

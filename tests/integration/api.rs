@@ -85,8 +85,8 @@ fn the_phase_is_the_highest_true_condition() {
             .enumerate()
             .map(|(bit, type_)| conditions::new(type_, mask >> bit & 1 == 1, type_, "why"));
         let list: Vec<_> = list.collect();
-        let (found, expected) =
-            (conditions::phase(&list), mask.checked_ilog2().map(|bit| order[bit as usize]));
+        let found = conditions::phase(&list);
+        let expected = mask.checked_ilog2().map(|bit| order[bit as usize]);
         assert_eq!(
             (found.phase.as_str(), found.reason),
             (expected.unwrap_or("Pending"), expected.unwrap_or(""))

@@ -75,7 +75,8 @@ async fn two_managers_each_own_one_condition(cluster: Cluster) {
 }
 
 async fn extract_then_apply_changes_nothing(cluster: Cluster) {
-    let (requests, params) = (cluster.requests(), PatchParams::apply("mine"));
+    let requests = cluster.requests();
+    let params = PatchParams::apply("mine");
     let spec = ProvisioningRequestSpecApply::default()
         .with_provisioning_class_name(classes::CHECK_CAPACITY)
         .with_parameters([("a.b", "c")])
@@ -128,7 +129,8 @@ async fn extract_leaves_out_defaults_and_other_managers_items(cluster: Cluster) 
 }
 
 async fn a_cached_object_is_safe_to_send_back_and_refuses_extract(cluster: Cluster) {
-    let (live, requests) = (cluster.create(request("r")).await, cluster.requests());
+    let live = cluster.create(request("r")).await;
+    let requests = cluster.requests();
     let cached = next(&mut requests.informer().events()).await.object().clone();
     assert!(matches!(ProvisioningRequestApply::extract(&cached, "m"), Err(ExtractError::NoManagedFields(_))));
     assert_eq!(requests.replace("r", &Default::default(), &cached).await.unwrap(), live);

@@ -109,8 +109,8 @@ async fn concurrent_modifications_all_land(cluster: Cluster) {
 async fn follows_a_cluster_from_no_crd_through_each_served_version() {
     let plane = Plane::empty();
     let cluster = plane.cluster().await;
-    let (negotiating, fixed) =
-        (cluster.requests(), cluster.clients.autoscaling_v1().provisioning_requests(&cluster.namespace));
+    let negotiating = cluster.requests();
+    let fixed = cluster.clients.autoscaling_v1().provisioning_requests(&cluster.namespace);
     for client in [&negotiating, &fixed] {
         let error = client.get_opt("r").await.unwrap_err();
         assert!(
@@ -193,7 +193,8 @@ async fn no_name_or_namespace_changes_the_url() {
     let client = |namespace: &str| fake.clientset().autoscaling_v1().provisioning_requests(namespace);
     for bad in ["", ".", "..", "a/status", "../other", "a?watch=true", "a%2Fb"] {
         for (namespace, name) in [("ml", bad), (bad, "r")] {
-            let (client, patch) = (client(namespace), Patch::Merge(json!({})));
+            let client = client(namespace);
+            let patch = Patch::Merge(json!({}));
             let errors = [
                 client.get_opt(name).await.err(),
                 client.delete(name, &Default::default()).await.err(),
@@ -254,8 +255,8 @@ async fn modify_gives_up_after_ten_conflicts_and_writes_nothing_for_no_change() 
 async fn futures_can_be_spawned() {
     let clients = FakeCluster::new().clientset();
     let task = tokio::spawn(async move {
-        let (connection, requests) =
-            (clients.connection(), clients.autoscaling().provisioning_requests("ml"));
+        let connection = clients.connection();
+        let requests = clients.autoscaling().provisioning_requests("ml");
         let provision = clients.provision("ml", "r");
         [
             crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await.is_err(),

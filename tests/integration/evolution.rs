@@ -30,7 +30,8 @@ on_both!(a_kind_without_a_spec_is_applied_extracted_and_watched);
 /// One widget in each version: `v1alpha1`, `v1beta1` and `v1`.
 fn widget() -> [Value; 3] {
     let object = |version, spec| json!({ "apiVersion": format!("widgets.example.com/{version}"), "kind": "Widget", "metadata": { "name": "w" }, "spec": spec });
-    let (path, name) = (json!({ "path": ["a", "b"] }), json!({ "name": "a/b" }));
+    let path = json!({ "path": ["a", "b"] });
+    let name = json!({ "name": "a/b" });
     let newer = |size: &str| json!({ size: 3, "timeout": { "seconds": 9 }, "paused": false, "finish": "Gloss", "parts": [name], "spares": { "top": [name] }, "mount": { "bracket": name } });
     let oldest = json!({ "size": 3, "timeoutSeconds": 9, "debug": false, "finish": "Shiny", "parts": [path], "spares": { "top": [path] }, "mount": { "bracket": path } });
     [object("v1alpha1", oldest), object("v1beta1", newer("size")), object("v1", newer("replicas"))]
@@ -105,8 +106,9 @@ async fn the_server_calls_the_example_webhook() {
     let plane = Plane::empty();
     plane.install(&crd).await;
     let cluster = plane.cluster().await;
-    let (clients, namespace, [oldest, middle, stored]) =
-        (Clientset::new(cluster.client), cluster.namespace, widget());
+    let clients = Clientset::new(cluster.client);
+    let namespace = cluster.namespace;
+    let [oldest, middle, stored] = widget();
 
     let created = clients
         .widgets_v1alpha1()
@@ -141,7 +143,8 @@ async fn objects_stored_as_v1beta1_survive_the_upgrade_and_its_removal() {
     plane.install(&only_v1beta1()).await;
     let clusters = [plane.cluster().await, plane.cluster().await];
     let create = async |index: usize| {
-        let (cluster, name) = (&clusters[index % 2], format!("r{index:03}"));
+        let cluster = &clusters[index % 2];
+        let name = format!("r{index:03}");
         let mut live = cluster.create(request(&name).parameter("index", index.to_string())).await;
         live.set_condition(conditions::new(conditions::ACCEPTED, true, "Accepted", &name));
         cluster.requests().replace_status(&name, &Default::default(), &live).await

@@ -96,10 +96,8 @@ fn convert_changes_only_the_version_of_our_kinds() {
 #[test]
 fn plan_prints_the_templates_and_then_the_request() {
     for row in case_rows("kueue-plan.jsonl") {
-        let (line, input) = (
-            format!("plan --check {} --attempt {}", row["check"].as_str().unwrap(), row["attempt"]),
-            format!("{}{}", row["workload"], row["config"]),
-        );
+        let line = format!("plan --check {} --attempt {}", row["check"].as_str().unwrap(), row["attempt"]);
+        let input = format!("{}{}", row["workload"], row["config"]);
         let found = run(&mut example(&format!("{line} --output json -")), &input);
         let templates =
             row["expect"]["podSets"].as_array().into_iter().flatten().map(|set| &set["templateName"]);

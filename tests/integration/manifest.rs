@@ -161,7 +161,8 @@ fn we_read_what_kubectl_reads() {
   flow: [a,
   b]
 ";
-    let (ours, theirs) = (values(&text).remove(0), kubectl_reads(&text));
+    let ours = values(&text).remove(0);
+    let theirs = kubectl_reads(&text);
     for (key, expected) in theirs.as_object().unwrap() {
         assert_eq!(&ours["spec"][key], expected, "{key}");
     }

@@ -89,7 +89,8 @@ async fn syncs_informers() {
 #[ignore = "needs kube-apiserver"]
 async fn refuses_invalid_objects() {
     let (cluster, nodes) = cluster().await;
-    let (params, configs) = (Default::default(), cluster.clients.kueue().provisioning_request_configs());
+    let params = Default::default();
+    let configs = cluster.clients.kueue().provisioning_request_configs();
     let errors = [
         cluster.requests().create(&params, &request("invalid").pod_set("t", 0).build()).await.err(),
         configs.create(&params, &config("matrix-invalid").provisioning_class("Upper").build()).await.err(),

@@ -28,14 +28,18 @@ pub struct DiffArgs {
 
 pub fn print(args: &PrintArgs) -> Result<bool> {
     let (yaml, lost) = render(&crate::codegen::provreq().crds()?, args.kubernetes.unwrap_or(u32::MAX))?;
-    lost.iter().for_each(|loss| eprintln!("lost: {loss}"));
+    for loss in &lost {
+        eprintln!("lost: {loss}");
+    }
     std::io::stdout().write_all(yaml.as_bytes())?;
     Ok(true)
 }
 
 pub fn diff(args: &DiffArgs) -> Result<bool> {
     let changes = crd::diff(&read(&args.old)?, &read(&args.new)?);
-    changes.iter().for_each(|change| println!("{change}"));
+    for change in &changes {
+        println!("{change}");
+    }
     if changes.is_empty() {
         println!("no changes");
     }
@@ -44,7 +48,8 @@ pub fn diff(args: &DiffArgs) -> Result<bool> {
 
 /// The YAML for a Kubernetes minor version, and the guarantees that it loses.
 pub fn render(crds: &[Crd], minor: u32) -> Result<(String, Vec<String>)> {
-    let (mut documents, mut lost) = (Vec::new(), Vec::new());
+    let mut documents = Vec::new();
+    let mut lost = Vec::new();
     for full in crds {
         let downgraded = crd::for_kubernetes(full, minor)?;
         documents.push(crd::to_yaml(&downgraded.crd)?);

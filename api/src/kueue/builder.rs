@@ -62,7 +62,8 @@ impl ConfigBuilder {
 
     /// Adds one managed resource, unless it is already there.
     pub fn managed_resource(mut self, resource: impl Into<String>) -> Self {
-        let (all, resource) = (self.spec.managed_resources.get_or_insert_default(), resource.into());
+        let all = self.spec.managed_resources.get_or_insert_default();
+        let resource = resource.into();
         if !all.contains(&resource) {
             all.push(resource);
         }

@@ -72,12 +72,20 @@ const QUANTITIES: &[&str] = &["divisor", "sizeLimit"];
 fn normalize(value: &mut Value, field: &str) {
     match value {
         Value::Object(_) if TEXT_MAPS.contains(&field) => {}
-        Value::Object(map) if QUANTITY_MAPS.contains(&field) => map.values_mut().for_each(normalize_quantity),
+        Value::Object(map) if QUANTITY_MAPS.contains(&field) => {
+            for quantity in map.values_mut() {
+                normalize_quantity(quantity);
+            }
+        }
         Value::Object(map) => map.retain(|name, child| {
             normalize(child, name);
             !is_zero_value(child, name, field)
         }),
-        Value::Array(items) => items.iter_mut().for_each(|item| normalize(item, field)),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                normalize(item, field);
+            }
+        }
         _ if QUANTITIES.contains(&field) => normalize_quantity(value),
         _ => {}
     }

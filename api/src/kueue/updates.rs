@@ -11,11 +11,14 @@ use crate::{annotations, v1::ProvisioningRequest};
 impl Plan {
     /// The changes to the workload's pods, given this plan's request as the autoscaler left it.
     pub fn pod_updates(&self, provisioned: &ProvisioningRequest) -> PodUpdates {
-        let (mut node_selector, mut missing_details) = (BTreeMap::new(), Vec::new());
+        let mut node_selector = BTreeMap::new();
+        let mut missing_details = Vec::new();
         for update in &self.node_selector {
             let detail = &update.value_from_provisioning_class_detail;
             match provisioned.detail(detail) {
-                Some(value) => drop(node_selector.insert(update.key.clone(), value.to_owned())),
+                Some(value) => {
+                    node_selector.insert(update.key.clone(), value.to_owned());
+                }
                 None => missing_details.push(detail.clone()),
             }
         }
@@ -59,8 +62,11 @@ impl PodUpdates {
         }
         for (key, existing) in template.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten()) {
             if let Some(wanted) = self.node_selector.get(key).filter(|wanted| *wanted != existing) {
-                let (key, existing, wanted) = (key.clone(), existing.clone(), wanted.clone());
-                return Err(AttachError::SelectorConflict { key, existing, wanted });
+                return Err(AttachError::SelectorConflict {
+                    key: key.clone(),
+                    existing: existing.clone(),
+                    wanted: wanted.clone(),
+                });
             }
         }
         let metadata = template.metadata.get_or_insert_default();

@@ -81,12 +81,16 @@ impl<'a> Templates<'a> {
     }
 
     fn check(&self, request: &'a Value, position: usize) -> Vec<Warning> {
+        // Input without any template has left them to another file.
+        if self.0.is_empty() {
+            return Vec::new();
+        }
         let spec = &request["spec"];
         let leaves_zone_to_gke = spec["provisioningClassName"] == GKE_QUEUED_PROVISIONING
             && spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY] == parameters::OBTAINABILITY;
         let mut warnings = Vec::new();
         for (index, set) in spec["podSets"].as_array().into_iter().flatten().enumerate() {
-            let Some(name) = set["podTemplateRef"]["name"].as_str().filter(|_| !self.0.is_empty()) else {
+            let Some(name) = set["podTemplateRef"]["name"].as_str() else {
                 continue;
             };
             let mut warn = |code, problem: &str, fix: &str| {

@@ -44,7 +44,7 @@ fn visit(value: &Value, path: &mut String, warnings: &mut Vec<Warning>) -> Optio
 
     let field = |key| format!("{path}.metadata.annotations.{key}").split_off(1);
     for ((current, older), is_on_pods) in KEYS.into_iter().zip(on_pods) {
-        if let Some(key) = [current, older].into_iter().find(has).filter(|_| !is_on_pods) {
+        if !is_on_pods && let Some(key) = [current, older].into_iter().find(has) {
             let message = "the autoscaler reads this only on pods, and they do not inherit it from here";
             warnings.push(Warning::new(
                 Code::MisplacedAnnotation,

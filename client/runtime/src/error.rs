@@ -176,7 +176,8 @@ impl Error {
     pub(crate) fn from_status(call: Call, status: Status) -> Self {
         let causes = status.details.as_ref().map(|details| details.causes.clone()).unwrap_or_default();
         let conflicts: Vec<_> = causes.iter().filter_map(FieldConflict::from_cause).collect();
-        let (call, status) = (Box::new(call), Box::new(status));
+        let call = Box::new(call);
+        let status = Box::new(status);
         match status.code {
             403 => Self::Forbidden { call, status },
             404 if names_an_object(&status) => Self::NotFound { call, status },
@@ -290,10 +291,10 @@ pub struct FieldConflict {
 impl FieldConflict {
     /// The message is `conflict with "manager"`, and may go on to name a version or subresource.
     fn from_cause(cause: &StatusCause) -> Option<Self> {
-        let owner = cause
-            .message
-            .strip_prefix("conflict with ")
-            .filter(|_| cause.reason == "FieldManagerConflict")?;
+        if cause.reason != "FieldManagerConflict" {
+            return None;
+        }
+        let owner = cause.message.strip_prefix("conflict with ")?;
         let quoted = serde_json::Deserializer::from_str(owner).into_iter().next().and_then(Result::ok);
         Some(Self { field: cause.field.clone(), manager: quoted.unwrap_or_else(|| owner.into()) })
     }

@@ -129,8 +129,8 @@ impl Player {
 
     async fn play_cues(&self, mut cues: Vec<Cue>) -> Result<(), Error> {
         let class = self.request.spec.provisioning_class_name.as_str();
-        let (is_gke, is_check) =
-            (class == classes::GKE_QUEUED_PROVISIONING, class == classes::CHECK_CAPACITY);
+        let is_gke = class == classes::GKE_QUEUED_PROVISIONING;
+        let is_check = class == classes::CHECK_CAPACITY;
         if let Some(name) = self.missing_template().await? {
             let message = format!("PodTemplate {name} does not exist");
             cues = vec![Cue::Reject { reason: reasons::FAILED_TO_CREATE_PODS.into(), message }];
@@ -154,7 +154,10 @@ impl Player {
                         .await?
                 }
                 Cue::Detail(key, value) => {
-                    self.edit(|request| drop(details_of(request).insert(key.clone(), value.clone()))).await?
+                    self.edit(|request| {
+                        details_of(request).insert(key.clone(), value.clone());
+                    })
+                    .await?
                 }
                 Cue::Provision if is_gke => {
                     self.edit(add_gke_details).await?;
@@ -203,7 +206,10 @@ impl Player {
             last_transition_time: super::now(),
             ..conditions::new(type_, status, reason, message)
         };
-        self.edit(|request| _ = request.set_condition(condition.clone())).await
+        self.edit(|request| {
+            request.set_condition(condition.clone());
+        })
+        .await
     }
 
     async fn edit(&self, edit: impl Fn(&mut ProvisioningRequest) + Sync) -> Result<(), Error> {

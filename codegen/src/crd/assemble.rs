@@ -31,7 +31,8 @@ pub(crate) fn assemble(kind: &Kind) -> Result<Crd, Error> {
         let violations = version.schema.iter().flat_map(|s| &s.open_api_v3_schema).flat_map(check_structural);
         let violations: Vec<_> = violations.collect();
         if !violations.is_empty() {
-            let (kind, version) = (crd.spec.names.kind.clone(), version.name.clone());
+            let kind = crd.spec.names.kind.clone();
+            let version = version.name.clone();
             return Err(Error::NotStructural { kind, version, violations });
         }
     }
@@ -93,8 +94,8 @@ fn tidy(schema: &mut Schema) {
     let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
     for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
     {
-        if let Some(property) =
-            property.as_object_mut().filter(|_| !required.iter().any(|found| found == name))
+        if let Some(property) = property.as_object_mut()
+            && !required.iter().any(|found| found == name)
         {
             property.retain(|keyword, value| keyword != "nullable" && !value.is_null());
             if let Some(Value::Array(values)) = property.get_mut("enum") {
@@ -109,7 +110,9 @@ fn drop_unset_fields(default: &mut Value, schema: &Schema) {
     let (Value::Object(fields), Some(properties)) = (default, schema.get("properties")) else { return };
     fields.retain(|_, value| !value.is_null());
     for (name, value) in fields {
-        properties[name].as_object().into_iter().for_each(|schema| drop_unset_fields(value, schema));
+        if let Some(schema) = properties[name].as_object() {
+            drop_unset_fields(value, schema);
+        }
     }
 }
 

@@ -63,13 +63,15 @@ fn storage(spec: &Value) -> Option<&Value> {
 
 /// The served versions whose objects the server would relabel into another shape.
 fn lossy_versions(spec: &Value) -> BTreeSet<&str> {
-    let (versions, schema) =
-        (items(&spec["versions"]), |version: &Value| version["schema"]["openAPIV3Schema"].clone());
-    let stored = storage(spec).filter(|_| spec["conversion"].is_null());
+    let Some(stored) = storage(spec) else { return BTreeSet::new() };
+    if !spec["conversion"].is_null() {
+        return BTreeSet::new();
+    }
     let is_lossy = |version: &&Value| {
-        stored.is_some_and(|stored| shape_difference(&schema(version), &schema(stored)).is_some())
+        shape_difference(&version["schema"]["openAPIV3Schema"], &stored["schema"]["openAPIV3Schema"])
+            .is_some()
     };
-    versions
+    items(&spec["versions"])
         .iter()
         .filter(|version| version["served"] == true)
         .filter(is_lossy)
@@ -131,10 +133,12 @@ impl Differ {
     fn spec(&mut self, old: &Value, new: &Value, path: &str) {
         let is_storage_new =
             storage(old).map(|version| &version["name"]) != storage(new).map(|version| &version["name"]);
-        for version in lossy_versions(new).into_iter().filter(|_| is_storage_new) {
-            let description =
-                "differs in shape from the new storage version, and there is no conversion webhook";
-            self.push(BREAKING, &format!("{path} {version}"), description.into());
+        if is_storage_new {
+            for version in lossy_versions(new) {
+                let description =
+                    "differs in shape from the new storage version, and there is no conversion webhook";
+                self.push(BREAKING, &format!("{path} {version}"), description.into());
+            }
         }
         let by_name = |versions: &Value| -> Value {
             items(versions).iter().map(|v| (v["name"].as_str().unwrap_or_default(), v.clone())).collect()
@@ -151,10 +155,14 @@ impl Differ {
                         Self::version,
                     );
                 }
-                "names" => changed(old, new).for_each(|(key, old, new)| match key {
-                    "shortNames" | "categories" => self.set(SAFE, path, key, items(old), items(new)),
-                    _ => self.value(BREAKING, path, key, old, new),
-                }),
+                "names" => {
+                    for (key, old, new) in changed(old, new) {
+                        match key {
+                            "shortNames" | "categories" => self.set(SAFE, path, key, items(old), items(new)),
+                            _ => self.value(BREAKING, path, key, old, new),
+                        }
+                    }
+                }
                 _ => self.value(BREAKING, path, key, old, new),
             }
         }
@@ -170,16 +178,18 @@ impl Differ {
                 "deprecated" | "deprecationWarning" | "storage" => self.value(SAFE, path, key, old, new),
                 "served" => self.value(*new != true, path, key, old, new),
                 "selectableFields" => self.set(SAFE, path, "selectable field", items(old), items(new)),
-                "subresources" => changed(old, new).for_each(|(name, old, new)| {
-                    // A new status subresource makes the server ignore the status in ordinary writes.
-                    self.value(
-                        name != "scale" || !old.is_null(),
-                        path,
-                        &format!("subresource {name}"),
-                        old,
-                        new,
-                    );
-                }),
+                "subresources" => {
+                    for (name, old, new) in changed(old, new) {
+                        // A new status subresource makes the server ignore the status in ordinary writes.
+                        self.value(
+                            name != "scale" || !old.is_null(),
+                            path,
+                            &format!("subresource {name}"),
+                            old,
+                            new,
+                        );
+                    }
+                }
                 _ => self.value(BREAKING, path, key, old, new),
             }
         }
@@ -236,15 +246,20 @@ impl Differ {
     /// Any change to what is enforced breaks: a dropped rule was a promise to whoever reads the objects.
     fn rules(&mut self, old: &Value, new: &Value, path: &str) {
         let enforced = |rules: &Value| -> BTreeSet<String> {
-            let text = |rule: &Value| match rule["optionalOldSelf"] == true {
-                true => format!("{} (optionalOldSelf)", rule["rule"]),
-                false => rule["rule"].to_string(),
+            let text = |rule: &Value| {
+                let suffix = if rule["optionalOldSelf"] == true { " (optionalOldSelf)" } else { "" };
+                format!("{}{suffix}", rule["rule"])
             };
             items(rules).iter().map(text).collect()
         };
-        let (before, after) = (enforced(old), enforced(new));
-        after.difference(&before).for_each(|rule| self.push(BREAKING, path, format!("rule {rule} added")));
-        before.difference(&after).for_each(|rule| self.push(BREAKING, path, format!("rule {rule} removed")));
+        let before = enforced(old);
+        let after = enforced(new);
+        for rule in after.difference(&before) {
+            self.push(BREAKING, path, format!("rule {rule} added"));
+        }
+        for rule in before.difference(&after) {
+            self.push(BREAKING, path, format!("rule {rule} removed"));
+        }
         if before == after {
             self.push(SAFE, path, "rule messages or order changed".into());
         }

@@ -38,9 +38,9 @@ fn walk_schemas(crd: &mut Value, visit: &mut dyn FnMut(&mut Schema, &str)) {
         for (keyword, child) in schema {
             match (keyword.as_str(), child) {
                 ("properties", Value::Object(properties)) => {
-                    properties
-                        .iter_mut()
-                        .for_each(|(name, child)| walk(child, &format!("{path}.{name}"), visit));
+                    for (name, child) in properties.iter_mut() {
+                        walk(child, &format!("{path}.{name}"), visit);
+                    }
                 }
                 ("items" | "additionalProperties", child) => walk(child, &format!("{path}[*]"), visit),
                 _ => {}

@@ -139,9 +139,9 @@ impl Checker {
         let int_or_string = json!([{ "type": "integer" }, { "type": "string" }]);
         for operator in ["allOf", "anyOf", "oneOf"] {
             if operator != "anyOf" || schema[operator] != int_or_string {
-                items(&schema[operator])
-                    .iter()
-                    .for_each(|branch| self.branch(branch, outside, operator, path));
+                for branch in items(&schema[operator]) {
+                    self.branch(branch, outside, operator, path);
+                }
             }
         }
         if let Some(branch) = schema.get("not") {

@@ -15,7 +15,8 @@ pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
     // serde_yaml follows YAML 1.2 and leaves `yes` or `1_000` bare, which kubectl reads by YAML 1.1. It
     // cannot be told to quote, so such strings travel as placeholders and are quoted afterwards.
     let mut json = to_json(crd);
-    let (everything, mut marker) = (json.to_string(), "quoted".to_owned());
+    let everything = json.to_string();
+    let mut marker = "quoted".to_owned();
     while everything.contains(&marker) {
         marker.push('x');
     }
@@ -68,7 +69,11 @@ fn is_ambiguous(text: &str) -> bool {
 fn replace_strings(value: &mut Value, replace: &mut dyn FnMut(&mut String)) {
     match value {
         Value::String(text) => replace(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| replace_strings(item, replace)),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                replace_strings(item, replace);
+            }
+        }
         Value::Object(map) => {
             for (mut key, mut value) in std::mem::take(map) {
                 replace(&mut key);

@@ -60,14 +60,16 @@ struct Emitter<'a> {
 impl<'a> Emitter<'a> {
     fn root(&mut self, kind: &KindModel, version: &VersionModel) -> TokenStream {
         let root = &self.types.root;
-        let (name, resource) = (format_ident!("{root}Apply"), self.types.path(self.types_crate, root));
+        let name = format_ident!("{root}Apply");
+        let resource = self.types.path(self.types_crate, root);
         let is_own =
             |field: &&Field| !matches!(field.name().as_str(), "metadata" | "api_version" | "kind" | "types");
         let fields: Vec<_> = self.fields(root).filter(is_own).collect();
         let (declarations, setters) = self.members(root, &fields);
         let members = fields.iter().map(|field| &field.member);
         let header = self.header(root, None);
-        let (api_version, kind_name) = (kind.api_version(version), kind.name());
+        let api_version = kind.api_version(version);
+        let kind_name = kind.name();
         let same_shape =
             kind.versions.iter().filter(|other| !kind.has_webhook() || other.name == version.name);
         let same_shape = same_shape.map(|other| kind.api_version(other));
@@ -157,8 +159,11 @@ impl<'a> Emitter<'a> {
                 Ty::Option(inner) => inner,
                 ty => ty,
             };
-            let (type_, (parameter, value)) = (self.type_of(ty), self.setter_input(ty));
-            let (member, naming, name) = (&field.member, &field.naming, field.name());
+            let type_ = self.type_of(ty);
+            let (parameter, value) = self.setter_input(ty);
+            let member = &field.member;
+            let naming = &field.naming;
+            let name = field.name();
             let field_docs =
                 doc(format!("See [`{source}::{name}`]({}#structfield.{name}).", self.link(source)));
             let setter_docs = doc(format!("Sets `{name}`, replacing any earlier value."));
@@ -193,10 +198,11 @@ impl<'a> Emitter<'a> {
                 (quote!(impl IntoIterator<Item = #item>), quote!(value.into_iter() #map .collect()))
             }
             Ty::Map(_, key, item) => {
-                let ((key, new_key), (item, new_item)) =
-                    (element(key, quote!(key)), element(item, quote!(item)));
+                let (key, new_key) = element(key, quote!(key));
+                let (item, new_item) = element(item, quote!(item));
                 let map = (new_key.is_some() || new_item.is_some()).then(|| {
-                    let (key, item) = (new_key.unwrap_or(quote!(key)), new_item.unwrap_or(quote!(item)));
+                    let key = new_key.unwrap_or(quote!(key));
+                    let item = new_item.unwrap_or(quote!(item));
                     quote!(.map(|(key, item)| (#key, #item)))
                 });
                 (quote!(impl IntoIterator<Item = (#key, #item)>), quote!(value.into_iter() #map .collect()))

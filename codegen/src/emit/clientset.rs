@@ -32,10 +32,12 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
         }
     }
 
-    let (mut methods, mut structs) = (TokenStream::new(), TokenStream::new());
+    let mut methods = TokenStream::new();
+    let mut structs = TokenStream::new();
     for (name, (docs, accessors)) in groups {
-        let (method, type_, docs) =
-            (format_ident!("{name}"), format_ident!("{}", name.to_upper_camel_case()), doc(docs));
+        let method = format_ident!("{name}");
+        let type_ = format_ident!("{}", name.to_upper_camel_case());
+        let docs = doc(docs);
         methods.extend(quote! {
             #docs
             pub fn #method(&self) -> #type_<'_> {
@@ -106,11 +108,12 @@ fn accessors(
 ) -> TokenStream {
     let runtime = &crates.runtime;
     let root = version.types.path(&crates.types, &version.types.root);
-    let (plural, all) =
-        (format_ident!("{}", kind.plural_name()), format_ident!("all_{}", kind.plural_name()));
+    let plural = format_ident!("{}", kind.plural_name());
+    let all = format_ident!("all_{}", kind.plural_name());
     let docs = |place: &str| doc(format!("The {} objects {place}.", kind.name()));
-    let (in_one, in_all, in_cluster) =
-        (docs("in one namespace"), docs("in all namespaces"), docs("in the cluster"));
+    let in_one = docs("in one namespace");
+    let in_all = docs("in all namespaces");
+    let in_cluster = docs("in the cluster");
     if kind.is_namespaced() {
         quote! {
             #in_one

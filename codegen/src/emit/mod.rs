@@ -65,7 +65,8 @@ impl Module {
     pub fn files(&self, stem: &Path) -> Result<Vec<RustFile>, Error> {
         let path = if self.children.is_empty() { stem.with_extension("rs") } else { stem.join("mod.rs") };
         let declarations = self.children.iter().map(|child| {
-            let (name, visibility) = (format_ident!("{}", child.name), child.is_public.then(|| quote!(pub)));
+            let name = format_ident!("{}", child.name);
+            let visibility = child.is_public.then(|| quote!(pub));
             quote!(#visibility mod #name;)
         });
         let items = &self.items;

@@ -12,7 +12,8 @@ pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {
     let handlers = kinds.iter().filter(|kind| kind.has_webhook()).map(|kind| {
         let name = format_ident!("convert_{}", kind.name().to_snake_case());
         let docs = doc(format!("Answers the API server's request to convert {} objects.", kind.name()));
-        let (storage, others) = (root(kind.storage()), kind.others().map(root));
+        let storage = root(kind.storage());
+        let others = kind.others().map(root);
         quote! {
             #docs
             pub fn #name(review: ConversionReview) -> ConversionReview {

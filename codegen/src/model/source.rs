@@ -106,7 +106,9 @@ impl<'a> Scope<'a> {
             match item {
                 Item::Struct(item) => scope.locals.push(&item.ident),
                 Item::Enum(item) => scope.locals.push(&item.ident),
-                Item::Type(item) => drop(scope.aliases.insert(&item.ident, &item.ty)),
+                Item::Type(item) => {
+                    scope.aliases.insert(&item.ident, &item.ty);
+                }
                 Item::Use(item) => {
                     scope.import(&item.tree, Vec::new(), matches!(item.vis, syn::Visibility::Public(_)))
                 }
@@ -123,7 +125,10 @@ impl<'a> Scope<'a> {
                 return self.import(&tree.tree, path, is_public);
             }
             UseTree::Group(group) => {
-                return group.items.iter().for_each(|tree| self.import(tree, path.clone(), is_public));
+                for tree in &group.items {
+                    self.import(tree, path.clone(), is_public);
+                }
+                return;
             }
             UseTree::Glob(_) => return,
             UseTree::Name(tree) => (&tree.ident, None),
@@ -186,7 +191,9 @@ impl<'a> Scope<'a> {
                 }
             }
             let mut outer = found.path.clone();
-            outer.segments.iter_mut().for_each(|segment| segment.arguments = PathArguments::None);
+            for segment in &mut outer.segments {
+                segment.arguments = PathArguments::None;
+            }
             self.visit_path_mut(&mut outer);
             let mut inner = |type_| Box::new(self.ty(type_));
             match (last.ident.to_string().as_str(), type_arguments(last).as_slice()) {

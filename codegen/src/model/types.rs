@@ -16,7 +16,8 @@ pub(crate) struct Types {
 impl Types {
     /// The full path of one of these types, as seen by code that calls their crate `krate`.
     pub fn path(&self, krate: &syn::Path, name: &str) -> TokenStream {
-        let (module, name) = (&self.module, format_ident!("{name}"));
+        let module = &self.module;
+        let name = format_ident!("{name}");
         quote!(#krate::#module::#name)
     }
 

@@ -37,8 +37,9 @@ async fn main() -> Result<()> {
         cluster.add_crd(&crds::vitess_topo_nodes())?;
         Clientset::new(cluster.client())
     };
-    let (namespace, name, params) =
-        (clients.connection().client().default_namespace(), object_name(KEY), PostParams::default());
+    let namespace = clients.connection().client().default_namespace();
+    let name = object_name(KEY);
+    let params = PostParams::default();
     let nodes = clients.topo_v1beta1().vitess_topo_nodes(namespace);
     let informer = nodes.informer();
     informer.wait_for_sync(Duration::from_secs(30)).await?;

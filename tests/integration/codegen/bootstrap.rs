@@ -16,16 +16,17 @@ fn copy_sources(path: &Path, to: &Path, generated: &mut Vec<std::path::PathBuf>)
         fs::create_dir_all(to.join(path).parent().unwrap()).unwrap();
         fs::write(to.join(path), fs::read(source).unwrap()).unwrap();
     } else if !path.ends_with("target") && !path.ends_with(".git") {
-        fs::read_dir(source)
-            .unwrap()
-            .for_each(|entry| copy_sources(&path.join(entry.unwrap().file_name()), to, generated));
+        for entry in fs::read_dir(source).unwrap() {
+            copy_sources(&path.join(entry.unwrap().file_name()), to, generated);
+        }
     }
 }
 
 #[test]
 #[ignore = "builds xtask twice"]
 fn codegen_works_with_generated_files_deleted_or_no_longer_compiling() {
-    let (scratch, mut generated) = (tempfile::tempdir().unwrap(), Vec::new());
+    let scratch = tempfile::tempdir().unwrap();
+    let mut generated = Vec::new();
     let copy = scratch.path();
     copy_sources(Path::new(""), copy, &mut generated);
     let edit = |path: &str, from: &str, to: &str| {

@@ -114,7 +114,9 @@ fn changes_are_classified_in_both_directions() {
     const SPEC: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
     let field = |rest: &str| format!("{SPEC}/properties/{rest}");
     let rule = |rule: &str, message: &str| json!([{ "rule": rule, "message": message }]);
-    let (breaking, safe, nothing) = (Some(true), Some(false), None);
+    let breaking = Some(true);
+    let safe = Some(false);
+    let nothing = None;
     for (pointer, value, expected) in [
         (field("podSets/description"), json!("Other words."), [nothing, nothing]),
         (field("podSets/x-kubernetes-list-type"), json!("atomic"), [nothing, nothing]),
@@ -143,15 +145,17 @@ fn changes_are_classified_in_both_directions() {
         ("/spec/versions/0/subresources".into(), json!(null), [breaking, breaking]),
         ("/spec/scope".into(), json!("Cluster"), [breaking, breaking]),
     ] {
-        let (old, new) =
-            ([crds::provisioning_requests()], [edited(crds::provisioning_requests(), &pointer, value)]);
+        let old = [crds::provisioning_requests()];
+        let new = [edited(crds::provisioning_requests(), &pointer, value)];
         let worst =
             |old: &[Crd], new: &[Crd]| crd::diff(old, new).iter().map(|change| change.is_breaking).max();
         assert_eq!([worst(&old, &new), worst(&new, &old)], expected, "{pointer}");
     }
     let old = [edited(crds::provisioning_requests(), &field("priority"), json!({ "type": "integer" }))];
     let mut moved = old.clone();
-    moved[0].spec.versions.iter_mut().for_each(|version| version.storage = !version.storage);
+    for version in &mut moved[0].spec.versions {
+        version.storage = !version.storage;
+    }
     assert!(
         crd::diff(&old, &moved)[0]
             .to_string()

@@ -99,14 +99,12 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
     fs::rename(path("src/generated/crds.rs"), path("src/generated/apply/old.rs")).unwrap();
     fs::write(path("crds/test.example.com_things.yaml"), "edited").unwrap();
     let untouched = || fs::metadata(path("src/generated/clientset.rs")).unwrap().modified().unwrap();
-    let (before, expected) = (
-        untouched(),
-        [
-            ("crds/test.example.com_things.yaml", Drift::Stale),
-            ("src/generated/apply/old.rs", Drift::Orphaned),
-            ("src/generated/crds.rs", Drift::Missing),
-        ],
-    );
+    let before = untouched();
+    let expected = [
+        ("crds/test.example.com_things.yaml", Drift::Stale),
+        ("src/generated/apply/old.rs", Drift::Orphaned),
+        ("src/generated/crds.rs", Drift::Missing),
+    ];
     for mode in [Mode::Check, Mode::Check, Mode::Write] {
         assert_eq!(drift(mode), expected.map(|(path, drift)| (path.to_owned(), drift)));
     }

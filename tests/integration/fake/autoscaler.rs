@@ -55,7 +55,8 @@ async fn each_class_goes_through_its_own_conditions() {
         (class(CHECK_CAPACITY).parameter("processorInstance", "other"), whole.clone(), ""),
         (class("atomic-scale-up.kubernetes.io"), whole.clone(), ""),
     ] {
-        let (cluster, started) = (Cluster::fake(), Instant::now());
+        let cluster = Cluster::fake();
+        let started = Instant::now();
         let metadata = ObjectMeta { name: Some("workers".into()), ..Default::default() };
         cluster
             .templates()
@@ -68,7 +69,8 @@ async fn each_class_goes_through_its_own_conditions() {
         let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
 
         let mut events = std::pin::pin!(events.take_until(sleep(minute * 60)));
-        let (mut known, mut seen) = (Vec::new(), Vec::new());
+        let mut known = Vec::new();
+        let mut seen = Vec::new();
         while let Some(event) = events.next().await {
             for new in event.object().conditions().iter().filter(|condition| !known.contains(*condition)) {
                 seen.push(format!(

@@ -38,7 +38,8 @@ async fn names(cluster: &Cluster, params: &ListParams) -> Vec<String> {
 
 async fn create_generates_metadata_and_drops_the_status(cluster: Cluster) {
     let mut sent = request("").detail("k", "v").build();
-    (sent.metadata.generate_name, sent.metadata.uid) = (Some("p".repeat(70)), Some("mine".into()));
+    sent.metadata.generate_name = Some("p".repeat(70));
+    sent.metadata.uid = Some("mine".into());
     let created = cluster.requests().create(&Default::default(), &sent).await.unwrap();
     let ObjectMeta { name, uid, generation, creation_timestamp, .. } = created.metadata.clone();
     assert_eq!(
@@ -63,7 +64,8 @@ async fn a_dry_run_stores_nothing(cluster: Cluster) {
 }
 
 async fn stale_writes_conflict_and_empty_ones_keep_the_version(cluster: Cluster) {
-    let (created, requests) = (cluster.create(request("r")).await, cluster.requests());
+    let created = cluster.create(request("r")).await;
+    let requests = cluster.requests();
     assert_eq!(requests.replace("r", &Default::default(), &created).await.unwrap(), created);
     let changed = requests.modify("r", |live| live.spec.parameters = Some(Default::default())).await.unwrap();
     assert_eq!(changed.metadata.generation, Some(2));
@@ -78,7 +80,8 @@ async fn stale_writes_conflict_and_empty_ones_keep_the_version(cluster: Cluster)
 }
 
 async fn the_status_subresource_is_apart_from_the_rest(cluster: Cluster) {
-    let (mut live, requests) = (cluster.create(request("r")).await, cluster.requests());
+    let mut live = cluster.create(request("r")).await;
+    let requests = cluster.requests();
     live.set_condition(conditions::new("A", true, "R", ""));
     live.labels_mut().insert("a".into(), "b".into());
     live = requests.replace_status("r", &Default::default(), &live).await.unwrap();
@@ -139,8 +142,8 @@ async fn pages_show_one_moment(cluster: Cluster) {
 }
 
 async fn objects_enter_and_leave_a_watch_which_ends_with_a_bookmark(cluster: Cluster) {
-    let (start, requests) =
-        (cluster.create(request("r")).await.resource_version().unwrap(), cluster.requests());
+    let start = cluster.create(request("r")).await.resource_version().unwrap();
+    let requests = cluster.requests();
     for labels in [json!({ "in": "1" }), json!({ "in": "2" }), json!(null)] {
         requests
             .patch("r", &Default::default(), &Patch::Merge(json!({ "metadata": { "labels": labels } })))
@@ -252,7 +255,8 @@ async fn bad_calls_get_the_same_code_and_reason(cluster: Cluster) {
         object.pointer_mut(parent).unwrap()[name] = value;
         object
     };
-    let (none, empty) = (Value::Null, json!({}));
+    let none = Value::Null;
+    let empty = json!({});
     for (method, path, content_type, body, expected) in [
         ("GET", "/absent", raw::JSON, &none, "404 NotFound"),
         ("GET", "?labelSelector=a+b", raw::JSON, &none, "400 BadRequest"),

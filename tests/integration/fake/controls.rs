@@ -57,7 +57,8 @@ async fn faults_strike_the_chosen_calls_and_the_log_shows_them() {
     fake.inject(Fault::disconnect().verb(Verb::Delete));
     fake.inject(Fault::delay(Duration::from_secs(7)).verb(Verb::List));
 
-    let (requests, started) = (cluster.requests(), Instant::now());
+    let requests = cluster.requests();
+    let started = Instant::now();
     assert!(requests.create(&Default::default(), &request("r").build()).await.unwrap_err().is_transient());
     assert!(requests.delete("r", &Default::default()).await.unwrap_err().is_transient());
     for _ in 0..4 {
@@ -74,8 +75,8 @@ async fn faults_strike_the_chosen_calls_and_the_log_shows_them() {
 #[tokio::test(start_paused = true)]
 async fn watches_can_be_cut_and_history_expired() {
     let (fake, cluster) = start();
-    let (version, requests) =
-        (cluster.create(request("a")).await.resource_version().unwrap(), cluster.requests());
+    let version = cluster.create(request("a")).await.resource_version().unwrap();
+    let requests = cluster.requests();
     let mut events = requests.watch(&Default::default(), &version).await.unwrap();
     fake.cut_watches::<ProvisioningRequest>();
     assert!(matches!(next(&mut events).await, Err(Error::Transport { .. })));
@@ -113,7 +114,8 @@ async fn what_is_not_supported_says_so() {
     fake.add_crd(&generated::crds::widgets()).unwrap();
     let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": sample::pod_template() });
     fake.seed(&template).unwrap();
-    let (connection, templates) = (cluster.clients.connection(), cluster.templates());
+    let connection = cluster.clients.connection();
+    let templates = cluster.templates();
     let errors = [
         connection.namespaced::<Job>("ml").get_opt("j").await.err(),
         connection.namespaced::<widgets::v1beta1::Widget>("ml").get_opt("w").await.err(),

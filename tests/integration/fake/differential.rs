@@ -23,7 +23,8 @@ async fn play(cluster: &Cluster, seed: u64) -> Vec<(String, Value)> {
     };
     let spec = json!({ "provisioningClassName": "c", "podSets": [{ "count": 1, "podTemplateRef": { "name": "t" } }] });
     let last = json!({ "apiVersion": api_versions[0], "kind": kind, "metadata": { "name": "last", "labels": { "team": "a" } }, "spec": spec });
-    let (client, collection) = (&cluster.client, raw::collection(&last, &cluster.namespace));
+    let client = &cluster.client;
+    let collection = raw::collection(&last, &cluster.namespace);
     let start = raw::call(client, "GET", &collection, raw::JSON, &Value::Null).await.body["metadata"]["resourceVersion"].take();
     let mut watches = Vec::new();
     for selector in ["", "team%3Da"] {
@@ -36,8 +37,10 @@ async fn play(cluster: &Cluster, seed: u64) -> Vec<(String, Value)> {
         );
     }
 
-    let (mut rng, mut memory, mut aliases, mut log) =
-        (Rng::with_seed(seed), Memory::default(), Aliases::default(), Vec::new());
+    let mut rng = Rng::with_seed(seed);
+    let mut memory = Memory::default();
+    let mut aliases = Aliases::default();
+    let mut log = Vec::new();
     for _ in 0..OPERATIONS {
         let operation = operations::draw(&mut rng, api_versions, kind, &cluster.namespace, &memory);
         let raw::Answer { code, body, mut warnings } =
@@ -87,7 +90,8 @@ impl Aliases {
         }
         if let Some(Value::Array(items)) = body.get_mut("items").map(Value::take) {
             let items: Vec<_> = items.into_iter().map(|item| self.comparable(item)).collect();
-            let (metadata, kind) = (&body["metadata"], &body["kind"]);
+            let metadata = &body["metadata"];
+            let kind = &body["kind"];
             return json!({ "kind": kind, "items": items, "more": metadata["continue"] != "", "left": metadata["remainingItemCount"] });
         }
         for (field, value) in body["metadata"].as_object_mut().into_iter().flatten() {
@@ -99,7 +103,9 @@ impl Aliases {
                 "creationTimestamp" | "deletionTimestamp" => *value = "set".into(),
                 "managedFields" => {
                     let entries = value.as_array_mut().unwrap();
-                    entries.iter_mut().for_each(|entry| entry["time"] = Value::Null);
+                    for entry in entries.iter_mut() {
+                        entry["time"] = Value::Null;
+                    }
                     entries.sort_by_key(Value::to_string);
                 }
                 _ => {}
@@ -114,14 +120,15 @@ impl Aliases {
 async fn codes_objects_and_events_agree_with_the_server() {
     let plane = Plane::with_crds();
     let first_seed = std::env::var("PROVREQ_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let (mut disagreements, mut codes) = (Vec::new(), BTreeMap::<String, usize>::new());
+    let mut disagreements = Vec::new();
+    let mut codes = BTreeMap::<String, usize>::new();
     for seed in first_seed..first_seed + SEQUENCES {
         let real = plane.cluster().await;
         let fake = Cluster { namespace: real.namespace.clone(), ..Cluster::fake() };
         let (expected, found) = tokio::join!(play(&real, seed), play(&fake, seed));
-        expected.iter().for_each(|(_, seen)| {
-            *codes.entry(seen.get("code").unwrap_or(&seen["type"]).to_string()).or_default() += 1
-        });
+        for (_, seen) in &expected {
+            *codes.entry(seen.get("code").unwrap_or(&seen["type"]).to_string()).or_default() += 1;
+        }
         let differs = |step: &usize| {
             expected.get(*step).map(|(_, seen)| seen) != found.get(*step).map(|(_, seen)| seen)
         };

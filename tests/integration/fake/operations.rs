@@ -96,7 +96,9 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
         24..=25 => {
             let field = pick(rng, &["uid", "resourceVersion", "", ""]);
             let mut body = json!({ "dryRun": if is_dry_run { vec!["All"] } else { vec![] } });
-            seen["metadata"].get(field).inspect(|value| body["preconditions"] = json!({ field: value }));
+            if let Some(value) = seen["metadata"].get(field) {
+                body["preconditions"] = json!({ field: value });
+            }
             operation("DELETE", format!("{collection}/{name}"), raw::JSON, body)
         }
         26 => operation("DELETE", format!("{collection}?{selector}"), raw::JSON, Value::Null),
@@ -180,6 +182,8 @@ fn some_of(rng: &mut Rng, all: &[Value]) -> Value {
 fn strip_nulls(value: &mut Value) {
     if let Value::Object(map) = value {
         map.retain(|_, member| !member.is_null());
-        map.values_mut().for_each(strip_nulls);
+        for member in map.values_mut() {
+            strip_nulls(member);
+        }
     }
 }

@@ -101,7 +101,8 @@ async fn listers_follow_changes(cluster: Cluster) {
             request("b").provisioning_class("other.example.com").pod_set("launcher", 1).owner(owner("one")),
         )
         .await;
-    let (lister, namespace) = (cluster.requests().informer().lister(), &cluster.namespace);
+    let lister = cluster.requests().informer().lister();
+    let namespace = &cluster.namespace;
     eventually("both are cached", async || lister.len() == 2).await;
     assert_eq!(lister.get(namespace, "a").unwrap().name_any(), "a");
     assert_eq!((lister.by_namespace(namespace).len(), lister.by_namespace(&namespace[..1]).len()), (2, 0));
@@ -187,12 +188,8 @@ async fn a_list_decodes_however_it_is_cut_into_chunks() {
     for (text, size) in [(list.to_string(), 1), (list.to_string(), 70_001), (format!("{list:#}"), 4096)] {
         let server = tower::service_fn(move |request: http::Request<_>| {
             let is_watch = request.uri().to_string().contains("watch");
-            let chunks: Vec<_> = text
-                .as_bytes()
-                .chunks(size)
-                .filter(|_| !is_watch)
-                .map(bytes::Bytes::copy_from_slice)
-                .collect();
+            let body = if is_watch { "" } else { text.as_str() };
+            let chunks: Vec<_> = body.as_bytes().chunks(size).map(bytes::Bytes::copy_from_slice).collect();
             let frames = stream::iter(chunks).map(|chunk| std::io::Result::Ok(http_body::Frame::data(chunk)));
             std::future::ready(std::io::Result::Ok(http::Response::new(http_body_util::StreamBody::new(
                 frames,
@@ -246,8 +243,10 @@ async fn a_slow_consumer_has_a_bounded_backlog_and_ends_in_the_right_state() {
     let cluster = Cluster::fake();
     let informer = cluster.requests().informer();
     informer.wait_for_sync(PATIENCE).await.unwrap();
-    let (mut slow, mut quick) = (informer.events(), informer.events());
-    let (mut rng, mut quick_events) = (fastrand::Rng::with_seed(1), 0);
+    let mut slow = informer.events();
+    let mut quick = informer.events();
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut quick_events = 0;
     for round in 0..1600 {
         let name = format!("r{}", rng.u8(..8));
         match informer.lister().get("ml", &name) {
@@ -270,7 +269,8 @@ async fn informers_drive_a_controller_with_one_watch_each() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
     let parent = cluster.create(request("parent")).await;
-    let (requests, templates) = (cluster.requests().informer(), cluster.templates().informer());
+    let requests = cluster.requests().informer();
+    let templates = cluster.templates().informer();
     let controller = requests.controller().owns_shared_stream(templates.touched_objects());
     let reconcile = async |_, _| Ok::<_, Error>(Action::await_change());
     let mut reconciled = controller.run(reconcile, |_, _, _| Action::await_change(), Arc::new(())).boxed();

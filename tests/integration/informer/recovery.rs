@@ -22,8 +22,8 @@ use crate::support::{
 #[tokio::test(start_paused = true)]
 async fn what_vanished_or_was_recreated_during_an_outage_is_reported() {
     let fake = FakeCluster::new();
-    let (watched, cluster) =
-        (Cluster::new(fake.client(), "ml"), Cluster::new(fake.unobserved_client(), "ml"));
+    let watched = Cluster::new(fake.client(), "ml");
+    let cluster = Cluster::new(fake.unobserved_client(), "ml");
     for name in ["changed", "recreated", "same", "vanished"] {
         cluster.create(request(name)).await;
     }
@@ -52,7 +52,9 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
     const VALUES: [&str; 3] = ["a", "b", "c"];
     let mut plane = Plane::with_crds();
     let cluster = plane.cluster().await;
-    let (mut damage_rng, mut deck, mut lists) = (fastrand::Rng::with_seed(2), Vec::new(), 0);
+    let mut damage_rng = fastrand::Rng::with_seed(2);
+    let mut deck = Vec::new();
+    let mut lists = 0;
     let proxy = Proxy::start(cluster.client.clone(), move |is_watch| {
         if !is_watch {
             lists += 1;
@@ -68,7 +70,9 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
     let clients = Clientset::from(Connection::new(proxy.client.clone()).with_timeout(Duration::from_secs(1)));
     let config = InformerConfig::default().watch_timeout(Duration::from_secs(1));
     let informer = clients.autoscaling_v1().provisioning_requests(&cluster.namespace).informer_with(config);
-    let (lister, mut events, mut replayed) = (informer.lister(), informer.events(), Objects::new());
+    let lister = informer.lister();
+    let mut events = informer.events();
+    let mut replayed = Objects::new();
     let template = |value: &str| format!("{}/{value}", cluster.namespace);
     let indexed = |value| {
         [
@@ -79,11 +83,13 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
     };
     assert!(indexed("a").iter().all(Vec::is_empty));
 
-    let (mut rng, mut existing, requests) =
-        (fastrand::Rng::with_seed(1), BTreeSet::new(), cluster.requests());
+    let mut rng = fastrand::Rng::with_seed(1);
+    let mut existing = BTreeSet::new();
+    let requests = cluster.requests();
     for half in 1..=2 {
         let write = async || {
-            let (name, value) = (format!("r{}", rng.u8(..20)), pick(&mut rng, &VALUES));
+            let name = format!("r{}", rng.u8(..20));
+            let value = pick(&mut rng, &VALUES);
             if existing.insert(name.clone()) {
                 cluster
                     .create(request(&name).provisioning_class(value).pod_set(pick(&mut rng, &VALUES), 1))
@@ -108,7 +114,9 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
     proxy.heal();
 
     let mut truth = requests.list(&Default::default()).await.unwrap().items;
-    truth.iter_mut().for_each(|object| object.metadata.managed_fields = None);
+    for object in &mut truth {
+        object.metadata.managed_fields = None;
+    }
     let truth: Vec<_> = truth.into_iter().map(Arc::new).collect();
     eventually("the cache equals the server", async || lister.list() == truth).await;
     replay(&mut events, &mut replayed);

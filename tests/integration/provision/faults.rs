@@ -19,7 +19,9 @@ async fn run_and_rerun(faults: &[Fault], lifetime: Duration) -> usize {
     let fake = FakeCluster::new();
     let _autoscaler =
         ScriptedAutoscaler::new(failing()).then(Script::new().provision()).spawn(fake.unobserved_client());
-    faults.iter().for_each(|fault| fake.inject(fault.clone()));
+    for fault in faults {
+        fake.inject(fault.clone());
+    }
     let wait = async |cluster: &Cluster| provision(cluster).retry(retries(3, 1)).wait(HOUR).await;
     let _ = timeout(lifetime, wait(&Cluster::new(fake.client(), "ml"))).await;
     let calls = fake.calls().len();

@@ -106,8 +106,8 @@ async fn the_documented_roles_are_enough() {
     let admin = shared().cluster().await;
     let user = Cluster::new(shared().client(User::Restricted), &admin.namespace);
     let grant = async |role: &Value| {
-        let (name, namespace) =
-            (role["metadata"]["name"].as_str().unwrap(), format!("--namespace={}", admin.namespace));
+        let name = role["metadata"]["name"].as_str().unwrap();
+        let namespace = format!("--namespace={}", admin.namespace);
         shared().kubectl(&["create", &namespace, "-f", "-"], json!(role).to_string()).unwrap();
         shared()
             .kubectl(&["create", "rolebinding", name, &namespace, "--role", name, "--user=restricted"], "")
@@ -130,7 +130,8 @@ async fn the_documented_roles_are_enough() {
 async fn five_hundred_concurrent_provisions_share_one_watch() {
     let admin = Plane::with_crds();
     let cluster = admin.cluster().await;
-    let (upstream, watches) = (cluster.client.clone(), Arc::new(AtomicU64::new(0)));
+    let upstream = cluster.client.clone();
+    let watches = Arc::new(AtomicU64::new(0));
     let counter = watches.clone();
     let counting = tower::service_fn(move |request: http::Request<kube::client::Body>| {
         counter.fetch_add(request.uri().to_string().contains("watch=true").into(), Ordering::Relaxed);

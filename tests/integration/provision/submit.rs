@@ -31,7 +31,8 @@ async fn template(cluster: &Cluster, name: &str, hostname: Option<&str>) -> PodT
     let mut template = sample::pod_template();
     let pod = template.spec.as_mut().unwrap();
     let resources = pod.containers[0].resources.as_mut().unwrap();
-    (resources.requests, pod.hostname) = (resources.limits.clone(), hostname.map(Into::into));
+    resources.requests = resources.limits.clone();
+    pod.hostname = hostname.map(Into::into);
     let metadata = ObjectMeta { name: Some(name.into()), ..Default::default() };
     cluster
         .templates()
@@ -148,9 +149,8 @@ async fn templates_come_first_and_are_never_without_an_owner() {
 async fn nothing_is_sent_for_bad_input_or_when_no_request_is_needed() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
-    let (bare, job) = (cluster.clients.provision("ml", "train"), |namespace| {
-        sample::job(namespace, "j", 1, sample::pod_template())
-    });
+    let bare = cluster.clients.provision("ml", "train");
+    let job = |namespace| sample::job(namespace, "j", 1, sample::pod_template());
     for (provision, cause) in [
         (bare.clone().class("c"), "add a pod set"),
         (bare.pod_set("p", 1, sample::pod_template()), "give a class"),

@@ -93,7 +93,8 @@ async fn each_ending_is_its_own_outcome() {
 #[tokio::test(start_paused = true)]
 async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
     for is_replaced in [false, true] {
-        let (cluster, started) = (Cluster::fake(), Instant::now());
+        let cluster = Cluster::fake();
+        let started = Instant::now();
         let interfere = async {
             sleep(Duration::from_secs(5)).await;
             cluster.requests().delete("train-1", &Default::default()).await.unwrap();
@@ -151,7 +152,9 @@ async fn an_unreachable_server_times_out_and_a_lasting_refusal_is_an_error() {
 
 #[tokio::test(start_paused = true)]
 async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
-    let (fake, name, started) = (FakeCluster::new(), "n".repeat(250), Instant::now());
+    let fake = FakeCluster::new();
+    let name = "n".repeat(250);
+    let started = Instant::now();
     let _autoscaler = ScriptedAutoscaler::new(failing()).spawn(fake.unobserved_client());
     let cluster = loop {
         let cluster = Cluster::new(fake.client(), "ml");

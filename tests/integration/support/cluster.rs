@@ -142,6 +142,8 @@ pub fn only_v1beta1() -> Crd {
     let mut crd = crds::provisioning_requests();
     crd.spec.versions.retain(|version| version.name == "v1beta1");
     let version = &mut crd.spec.versions[0];
-    (version.storage, version.deprecated, version.deprecation_warning) = (true, None, None);
+    version.storage = true;
+    version.deprecated = None;
+    version.deprecation_warning = None;
     crd
 }

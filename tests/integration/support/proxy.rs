@@ -50,7 +50,8 @@ impl Proxy {
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).unwrap();
-                let (upstream, state) = (upstream.clone(), shared.clone());
+                let upstream = upstream.clone();
+                let state = shared.clone();
                 let service = service_fn(move |request| forward(upstream.clone(), state.clone(), request));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }

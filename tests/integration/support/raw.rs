@@ -38,7 +38,8 @@ pub async fn call(
 
 /// The URL of the collection that an object belongs to.
 pub fn collection(object: &Value, namespace: &str) -> String {
-    let (api_version, kind) = (object["apiVersion"].as_str().unwrap(), object["kind"].as_str().unwrap());
+    let api_version = object["apiVersion"].as_str().unwrap();
+    let kind = object["kind"].as_str().unwrap();
     let scope = if kind.ends_with("Config") { String::new() } else { format!("namespaces/{namespace}/") };
     format!("/apis/{api_version}/{scope}{}s", kind.to_lowercase())
 }

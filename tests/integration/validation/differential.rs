@@ -39,10 +39,8 @@ impl Judge {
     }
 
     async fn compare(&mut self, write: Write, object: Value, old: &Value) {
-        let (validator, name) = (
-            Validator::for_object(&object).unwrap_or(&self.gadgets),
-            old["metadata"]["name"].as_str().unwrap_or(""),
-        );
+        let validator = Validator::for_object(&object).unwrap_or(&self.gadgets);
+        let name = old["metadata"]["name"].as_str().unwrap_or("");
         let (ours, method, path) = match write {
             Write::Create => (validator.create(object.clone()), "POST", "?dryRun=All&".to_owned()),
             Write::Update => (validator.update(object.clone(), old), "PUT", format!("/{name}?")),
@@ -154,7 +152,8 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
         }
         for _ in 0..5 {
             let old = judge.read(base.clone(), pick(rng, kind.api_versions())).await;
-            let (mut object, is_status) = (old.clone(), kind == Kind::Request && rng.bool());
+            let mut object = old.clone();
+            let is_status = kind == Kind::Request && rng.bool();
             if is_status {
                 mutate_status(rng, &mut object)
             } else {

@@ -166,7 +166,9 @@ pub fn mutate_status(rng: &mut Rng, object: &mut Value) {
         ("/spec/podSets", json!([[]])),
         ("/metadata/labels", json!([{ "a b": "" }])),
     ];
-    (0..rng.u8(1..=2)).for_each(|_| mutate(rng, object, &options));
+    for _ in 0..rng.u8(1..=2) {
+        mutate(rng, object, &options);
+    }
 }
 
 fn mutate(rng: &mut Rng, object: &mut Value, options: &[(&str, Value)]) {

@@ -79,14 +79,15 @@ pub fn request(index: usize) -> ProvisioningRequest {
 /// Adds requests. The server writes one, with its status from a second manager. The rest are copies put
 /// straight into etcd, which takes seconds where the server would take half an hour.
 pub async fn populate(plane: &ControlPlane, clients: &Clientset, indexes: Range<usize>) -> Result<()> {
-    let (requests, first) = (clients.autoscaling_v1().provisioning_requests(NAMESPACE), indexes.start);
+    let requests = clients.autoscaling_v1().provisioning_requests(NAMESPACE);
+    let first = indexes.start;
     let as_manager = |name: &str| PostParams { field_manager: Some(name.into()), ..Default::default() };
     let created = requests.create(&as_manager("kueue"), &request(first)).await?;
     let created = ProvisioningRequest { status: request(first).status, ..created };
     let mut model =
         requests.replace_status(&name(first), &as_manager("cluster-autoscaler"), &created).await?;
-    (model.metadata.resource_version, model.metadata.uid) =
-        (None, Some(owner_uid(first).replace("6f1d", "0a2b")));
+    model.metadata.resource_version = None;
+    model.metadata.uid = Some(owner_uid(first).replace("6f1d", "0a2b"));
     let model = serde_json::to_string(&model)?;
 
     let etcd = kube::Client::try_from(kube::Config::new(plane.etcd_url().parse()?))?;

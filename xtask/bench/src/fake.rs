@@ -24,13 +24,17 @@ pub async fn run(report: &mut Report) -> Result<()> {
     }
     report.add("Fake, start and one create, ms", median(starts), Target::AtMost(5.0));
 
-    let (empty, full) = (FakeCluster::new(), FakeCluster::new());
-    (0..STORED).try_for_each(|index| full.seed(&data::request(index * 2)))?;
+    let empty = FakeCluster::new();
+    let full = FakeCluster::new();
+    for index in 0..STORED {
+        full.seed(&data::request(index * 2))?;
+    }
     let clients = [client(&empty), client(&full)];
     let mut samples: [[Vec<f64>; 2]; 3] = Default::default();
     for round in 0..ROUNDS {
         let index = round * 7919 % STORED * 2 + 1;
-        let (request, name) = (data::request(index), data::name(index));
+        let request = data::request(index);
+        let name = data::name(index);
         for (side, client) in clients.iter().enumerate() {
             let mut last = Instant::now();
             let mut lap = |verb: usize| {

@@ -17,7 +17,8 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let requests: Vec<_> =
         (0..200).map(|index| ProvisioningRequest { status: None, ..data::request(index) }).collect();
     let dry_run = PostParams { dry_run: true, ..Default::default() };
-    let (mut offline, mut online) = (Vec::new(), Vec::new());
+    let mut offline = Vec::new();
+    let mut online = Vec::new();
     for _ in 0..7 {
         let started = Instant::now();
         for request in &requests {
@@ -25,11 +26,15 @@ pub async fn run(report: &mut Report) -> Result<()> {
         }
         online.push(requests.len() as f64 / started.elapsed().as_secs_f64());
 
-        let (started, count) = (Instant::now(), 20_000);
-        requests.iter().cycle().take(count).try_for_each(|request| black_box(request).validate())?;
+        let started = Instant::now();
+        let count = 20_000;
+        for request in requests.iter().cycle().take(count) {
+            black_box(request).validate()?;
+        }
         offline.push(count as f64 / started.elapsed().as_secs_f64());
     }
-    let (offline, online) = (median(offline), median(online));
+    let offline = median(offline);
+    let online = median(online);
     println!("\nValidation: {offline:.0} a second offline, {online:.0} a second by dry run");
     report.add("Requests validated a second, on one core", offline, Target::AtLeast(50_000.0));
     report.add("Validation, times faster than dry runs", offline / online, Target::AtLeast(100.0));

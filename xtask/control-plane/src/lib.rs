@@ -97,7 +97,9 @@ impl ControlPlane {
             "--service-account-issuer=https://127.0.0.1",
         ];
         arguments.extend(fixed.map(String::from));
-        arguments.extend((self.binaries.server_minor()? < 20).then(|| "--insecure-port=0".into()));
+        if self.binaries.server_minor()? < 20 {
+            arguments.push("--insecure-port=0".into());
+        }
         let server = Process::spawn(&self.binaries.path("kube-apiserver"), &arguments, self.dir.path())?;
 
         let started = Instant::now();
@@ -156,7 +158,8 @@ impl ControlPlane {
             .stderr(Stdio::piped())
             .spawn()
             .context("cannot run kubectl")?;
-        let (pipe, stdin) = (child.stdin.take(), stdin.as_ref());
+        let pipe = child.stdin.take();
+        let stdin = stdin.as_ref();
         let Output { status, stdout, stderr } = thread::scope(|scope| {
             scope.spawn(|| pipe.map(|mut pipe| pipe.write_all(stdin)));
             child.wait_with_output()

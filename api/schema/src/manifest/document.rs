@@ -132,12 +132,15 @@ pub(super) fn flatten(
         return;
     }
     let item_kind = node.text("kind").and_then(|kind| kind.strip_suffix("List"));
-    match node.get("items").filter(|_| item_kind.is_some()) {
+    let items = item_kind.and(node.get("items"));
+    match items {
         Some(Node { content: Content::List(items), .. }) => {
             // Each item gets a copy, so nothing longer than a real name is passed on.
             let item_type =
                 [node.text("apiVersion"), item_kind].map(|text| text.filter(|text| text.len() < 320));
-            items.iter().for_each(|item| flatten(file, item, Some(item_type), found));
+            for item in items.iter() {
+                flatten(file, item, Some(item_type), found);
+            }
         }
         Some(items) if items.is_null() => {}
         _ => found.push(object(file, node, list)),
@@ -147,10 +150,16 @@ pub(super) fn flatten(
 /// The server drops a null member, where a Rust map of strings would refuse it.
 fn drop_null_members(value: &mut Value) {
     match value {
-        Value::Array(items) => items.iter_mut().for_each(drop_null_members),
+        Value::Array(items) => {
+            for item in items.iter_mut() {
+                drop_null_members(item);
+            }
+        }
         Value::Object(map) => {
             map.retain(|_, member| !member.is_null());
-            map.values_mut().for_each(drop_null_members);
+            for member in map.values_mut() {
+                drop_null_members(member);
+            }
         }
         _ => {}
     }
@@ -165,10 +174,12 @@ fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<RawDoc
             "expected an object with apiVersion and kind",
         ));
     }
-    if let Some([api_version, kind]) =
-        list.filter(|_| node.text("kind").is_none() && node.text("apiVersion").is_none())
+    if let Some([api_version, kind]) = list
+        && node.text("kind").is_none()
+        && node.text("apiVersion").is_none()
     {
-        (document.value["apiVersion"], document.value["kind"]) = (api_version.into(), kind.into());
+        document.value["apiVersion"] = api_version.into();
+        document.value["kind"] = kind.into();
     }
     for field in ["kind", "apiVersion"] {
         if document.value[field].as_str().is_none_or(str::is_empty) {

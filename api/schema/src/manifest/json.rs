@@ -16,13 +16,15 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
     let mut deserializer =
         serde_json::Deserializer::from_reader(LineCounter { rest: text.as_bytes(), line: &line });
     while deserializer.end().is_err() {
-        on_document(Seed { line: &line, depth: 0 }.deserialize(&mut deserializer).map_err(|error| {
+        let seed = Seed { line: &line, depth: 0 };
+        let document = seed.deserialize(&mut deserializer).map_err(|error| {
             // `Seed` takes every value, so a data error can only be its own.
-            match error.is_data() {
-                true => Problem::too_deep(error.line()),
-                false => Problem::new(ErrorKind::Syntax, error.line(), format!("invalid JSON: {error}")),
+            if error.is_data() {
+                return Problem::too_deep(error.line());
             }
-        })?);
+            Problem::new(ErrorKind::Syntax, error.line(), format!("invalid JSON: {error}"))
+        })?;
+        on_document(document);
     }
     Ok(())
 }
@@ -38,7 +40,8 @@ impl io::Read for LineCounter<'_> {
         let (Some(slot), Some((&byte, rest))) = (buffer.first_mut(), self.rest.split_first()) else {
             return Ok(0);
         };
-        (*slot, self.rest) = (byte, rest);
+        *slot = byte;
+        self.rest = rest;
         self.line.set(self.line.get() + usize::from(byte == b'\n'));
         Ok(1)
     }
@@ -108,7 +111,8 @@ impl<'de> Visitor<'de> for Seed<'_> {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
-        let (inner, mut entries) = (self.inner()?, Vec::new());
+        let inner = self.inner()?;
+        let mut entries = Vec::new();
         while let Some(key) = access.next_key()? {
             entries.push((key, access.next_value_seed(inner)?));
         }

@@ -34,15 +34,14 @@ fn collect(node: &Node, path: u64, separator: &str, lines: &mut Vec<(u64, usize)
     match &node.content {
         Content::Scalar(_) => {}
         Content::List(items) => {
-            items
-                .iter()
-                .enumerate()
-                .for_each(|(index, item)| collect(item, hash(path, &format!("[{index}]")), ".", lines));
+            for (index, item) in items.iter().enumerate() {
+                collect(item, hash(path, &format!("[{index}]")), ".", lines);
+            }
         }
         Content::Map(entries) => {
-            entries
-                .iter()
-                .for_each(|(key, value)| collect(value, hash(hash(path, separator), key), ".", lines));
+            for (key, value) in entries.iter() {
+                collect(value, hash(hash(path, separator), key), ".", lines);
+            }
         }
     }
 }

@@ -59,27 +59,39 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<RawDocument>, Error> {
 /// As [`read`], but goes on after an object that is refused. A syntax error still ends the input.
 pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<RawDocument, Error>> {
     let file = Arc::from(file);
-    let mut documents = Vec::new();
-    let parsed = text::decode(bytes).and_then(|text| {
-        let parse = |parser: Parser| {
-            let mut found = Vec::new();
-            let result = parser(&text, &mut |node| document::flatten(&file, &node, None, &mut found));
-            (found, result)
-        };
-        let (found, result) = match text.trim_start().starts_with('{').then(|| parse(json::parse)) {
-            None => parse(yaml::parse),
-            // It may be YAML after all: flow style, or JSON documents with `---` between them.
-            Some((found, Err(problem))) if problem.kind == ErrorKind::Syntax && found.len() < 2 => {
-                let got_further = |other: &Problem| other.line > problem.line && text.contains("\n---");
-                Some(parse(yaml::parse))
-                    .filter(|(_, result)| result.as_ref().err().is_none_or(got_further))
-                    .unwrap_or((found, Err(problem)))
-            }
-            Some(as_json) => as_json,
-        };
-        documents = found;
-        result
-    });
-    documents.extend(parsed.err().map(|problem| Err(problem.in_file(&file))));
+    let Parsed { mut documents, problem } = match text::decode(bytes) {
+        Ok(text) => parse(&file, &text),
+        Err(problem) => Parsed { documents: Vec::new(), problem: Some(problem) },
+    };
+    if let Some(problem) = problem {
+        documents.push(Err(problem.in_file(&file)));
+    }
     documents
+}
+
+/// What a parser made of an input.
+struct Parsed {
+    documents: Vec<Result<RawDocument, Error>>,
+    /// What ended the input early.
+    problem: Option<Problem>,
+}
+
+fn parse(file: &Arc<str>, text: &str) -> Parsed {
+    let parse_with = |parser: Parser| {
+        let mut documents = Vec::new();
+        let problem = parser(text, &mut |node| document::flatten(file, &node, None, &mut documents)).err();
+        Parsed { documents, problem }
+    };
+    if !text.trim_start().starts_with('{') {
+        return parse_with(yaml::parse);
+    }
+    let as_json = parse_with(json::parse);
+    let Some(json_problem) = &as_json.problem else { return as_json };
+    if json_problem.kind != ErrorKind::Syntax || as_json.documents.len() >= 2 {
+        return as_json;
+    }
+    // It may be YAML after all: flow style, or JSON documents with `---` between them.
+    let as_yaml = parse_with(yaml::parse);
+    let got_further = |problem: &Problem| problem.line > json_problem.line && text.contains("\n---");
+    if as_yaml.problem.as_ref().is_none_or(got_further) { as_yaml } else { as_json }
 }

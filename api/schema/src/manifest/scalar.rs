@@ -13,18 +13,9 @@ pub(super) fn resolve(text: &str) -> Option<Value> {
         _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => {
             return None;
         }
-        _ if text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c)) => {
+        _ if may_be_number(text) => {
             let digits = text.replace('_', "");
-            // After a leading point, an underscore counts only between digits.
-            let is_between_digits = |(at, _): (usize, &str)| {
-                text[..at].ends_with(|c: char| c.is_ascii_digit())
-                    && text[at + 1..].starts_with(|c: char| c.is_ascii_digit())
-            };
-            let may_be_number = !text.starts_with('.') || text.match_indices('_').all(is_between_digits);
-            integer(&digits)
-                .or_else(|| float(&digits))
-                .filter(|_| may_be_number)
-                .unwrap_or_else(|| text.into())
+            integer(&digits).or_else(|| float(&digits)).unwrap_or_else(|| text.into())
         }
         _ => text.into(),
     })
@@ -51,6 +42,16 @@ pub(super) fn number(value: f64) -> Value {
     if value.fract() == 0.0 && value.abs() < 2_f64.powi(63) { (value as i64).into() } else { value.into() }
 }
 
+fn may_be_number(text: &str) -> bool {
+    let is_digit = |c: char| c.is_ascii_digit();
+    if !text.starts_with('.') {
+        return text.starts_with(|c| is_digit(c) || c == '+' || c == '-');
+    }
+    // After a leading point, an underscore counts only between digits.
+    text.match_indices('_')
+        .all(|(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit))
+}
+
 fn integer(text: &str) -> Option<Value> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let (radix, digits) = match unsigned.as_bytes() {
@@ -60,7 +61,11 @@ fn integer(text: &str) -> Option<Value> {
         [b'0', _, ..] => (8, unsigned),
         _ => (10, unsigned),
     };
-    let magnitude = u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))?;
+    // Rust would take a second sign here.
+    if digits.starts_with('+') {
+        return None;
+    }
+    let magnitude = u64::from_str_radix(digits, radix).ok()?;
     if text.starts_with('-') {
         0_i64.checked_sub_unsigned(magnitude).map(Into::into)
     } else {

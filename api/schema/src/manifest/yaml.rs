@@ -3,7 +3,7 @@
 use std::{borrow::Cow, collections::HashMap};
 
 use serde_json::Value;
-use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, Tag};
+use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{
     ErrorKind, MAX_ALIAS_BYTES, MAX_DEPTH, Problem,
@@ -19,12 +19,16 @@ const MAX_REPAIRS: usize = 64;
 /// Like kubectl, this cuts the text at `---` lines first, and then reads one document from each piece.
 pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
     let mut alias_budget = MAX_ALIAS_BYTES.saturating_add(text.len().saturating_mul(4));
-    let (mut start, mut end, mut lines_before) = (0, 0, 0);
+    let mut start = 0;
+    let mut end = 0;
+    let mut lines_before = 0;
     for (index, line) in text.split_inclusive('\n').chain(["---"]).enumerate() {
         // Files that were joined bring their BOMs along.
         if let Some(rest) = line.trim_start_matches('\u{feff}').strip_prefix("---") {
             let piece = text[start..end].trim_start_matches('\u{feff}');
-            document(piece, lines_before, &mut alias_budget)?.into_iter().for_each(&mut *on_document);
+            if let Some(node) = document(piece, lines_before, &mut alias_budget)? {
+                on_document(node);
+            }
             if !rest.trim().is_empty() && !rest.trim().starts_with('#') {
                 return Err(Problem::new(
                     ErrorKind::Syntax,
@@ -32,7 +36,8 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
                     "only a comment may follow --- on its line",
                 ));
             }
-            (start, lines_before) = (end + line.len(), index + 1);
+            start = end + line.len();
+            lines_before = index + 1;
         }
         end += line.len();
     }
@@ -42,37 +47,52 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
 fn document(text: &str, lines_before: usize, alias_budget: &mut usize) -> Result<Option<Node>, Problem> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let (mut text, mut repairs) = (Cow::Borrowed(text), 0);
+    let mut text = Cow::Borrowed(text);
+    let mut repairs = 0;
     loop {
         let mut builder =
             Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget: *alias_budget, root: None };
-        let mut lone_dash = None;
-        let parsed = Parser::new_from_str_with_options(&text, options.clone()).try_for_each(|event| {
-            let (event, span) = event.map_err(|error| {
-                let (line, info) = (lines_before + error.marker().line(), error.info());
-                lone_dash = error.marker().byte_offset().filter(|_| info.contains("cannot start with '-'"));
-                // The scanner reads ahead, and can meet its own limit before ours.
-                match info.contains("recursion limit") {
-                    true => Problem::too_deep(line),
-                    false => Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}")),
-                }
-            })?;
-            builder.take(event, lines_before + span.start.line())
-        });
-        let Err(mut problem) = parsed else {
+        let Err(Stopped { mut problem, lone_dash }) = builder.build(&text, options.clone(), lines_before)
+        else {
             *alias_budget = builder.alias_budget;
             return Ok(builder.root);
         };
         // kubectl reads `[kubectl, apply, -f, -]`, which YAML 1.2 forbids.
-        match lone_dash.filter(|at| repairs < MAX_REPAIRS && text.as_bytes().get(*at) == Some(&b'-')) {
-            Some(at) => text.to_mut().replace_range(at..=at, "'-'"),
-            None if problem.kind == ErrorKind::Syntax => {
-                problem.path = builder.path();
-                return Err(problem);
-            }
-            None => return Err(problem),
+        if let Some(at) = lone_dash
+            && repairs < MAX_REPAIRS
+            && text.as_bytes().get(at) == Some(&b'-')
+        {
+            text.to_mut().replace_range(at..=at, "'-'");
+            repairs += 1;
+            continue;
         }
-        repairs += 1;
+        if problem.kind == ErrorKind::Syntax {
+            problem.path = builder.path();
+        }
+        return Err(problem);
+    }
+}
+
+/// Why one pass over a document ended early.
+struct Stopped {
+    problem: Problem,
+    /// Where the parser met a dash that it takes for no scalar.
+    lone_dash: Option<usize>,
+}
+
+impl Stopped {
+    fn by(error: &ScanError, lines_before: usize) -> Self {
+        let line = lines_before + error.marker().line();
+        let info = error.info();
+        // The scanner reads ahead, and can meet its own limit before ours.
+        let problem = if info.contains("recursion limit") {
+            Problem::too_deep(line)
+        } else {
+            Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}"))
+        };
+        let lone_dash =
+            if info.contains("cannot start with '-'") { error.marker().byte_offset() } else { None };
+        Self { problem, lone_dash }
     }
 }
 
@@ -110,6 +130,15 @@ struct Builder {
 }
 
 impl Builder {
+    fn build(&mut self, text: &str, options: Options, lines_before: usize) -> Result<(), Stopped> {
+        for event in Parser::new_from_str_with_options(text, options) {
+            let (event, span) = event.map_err(|error| Stopped::by(&error, lines_before))?;
+            self.take(event, lines_before + span.start.line())
+                .map_err(|problem| Stopped { problem, lone_dash: None })?;
+        }
+        Ok(())
+    }
+
     fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {

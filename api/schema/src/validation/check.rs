@@ -59,7 +59,11 @@ pub(super) fn values(node: &Node, value: &Value, old: Option<&Value>, path: Path
 /// Finds repeated items in sets and map lists.
 pub(super) fn duplicates(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     let mut counts = HashMap::new();
-    for (index, item) in value.as_array().filter(|items| items.len() > 1).into_iter().flatten().enumerate() {
+    let items = match value {
+        Value::Array(items) if items.len() > 1 => items.as_slice(),
+        _ => &[],
+    };
+    for (index, item) in items.iter().enumerate() {
         let Some(identity) = identity(node, item) else { break };
         let message = format!("{} appears more than once", excerpt(&identity));
         if *counts.entry(identity).and_modify(|count| *count += 1).or_insert(1) == 2 {
@@ -154,26 +158,25 @@ fn range(node: &Node, number: &Number, report: &mut impl FnMut(FaultKind, String
 }
 
 fn branches(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
-    node.all_of.iter().for_each(|branch| values(branch, value, None, path, faults));
-    let mut matches = |branch: &&Node| {
+    for branch in &node.all_of {
+        values(branch, value, None, path, faults);
+    }
+    let mut matches = |branch: &Node| {
         let mut found = Vec::new();
         values(branch, value, None, path, &mut found);
         let is_match = found.is_empty();
         faults.extend(found.into_iter().filter(|fault| fault.kind == Unsupported));
         is_match
     };
-    let broken = [
-        (
-            !node.any_of.is_empty() && !node.any_of.iter().any(|b| matches(&b)),
-            "must match at least one schema of anyOf",
-        ),
-        (
-            !node.one_of.is_empty() && node.one_of.iter().filter(&mut matches).count() != 1,
-            "must match exactly one schema of oneOf",
-        ),
-        (node.not.as_deref().filter(matches).is_some(), "must not match the schema of not"),
-    ];
-    faults.extend(
-        broken.into_iter().filter(|(is_broken, _)| *is_broken).map(|(_, rule)| path.fault(Invalid, rule)),
-    );
+    let mut broken = Vec::new();
+    if !node.any_of.is_empty() && !node.any_of.iter().any(&mut matches) {
+        broken.push("must match at least one schema of anyOf");
+    }
+    if !node.one_of.is_empty() && node.one_of.iter().filter(|branch| matches(branch)).count() != 1 {
+        broken.push("must match exactly one schema of oneOf");
+    }
+    if node.not.as_deref().is_some_and(matches) {
+        broken.push("must not match the schema of not");
+    }
+    faults.extend(broken.into_iter().map(|rule| path.fault(Invalid, rule)));
 }

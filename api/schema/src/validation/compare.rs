@@ -19,10 +19,12 @@ pub(super) fn identity(list: &Node, item: &Value) -> Option<Value> {
 
 /// Finds the old counterpart of a new item. Only the items of a map list have one.
 pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(&Value) -> Option<&'a Value> {
-    let old = old.and_then(Value::as_array).filter(|_| matches!(list.list, ListType::Map(_)));
+    let old_items = match (&list.list, old) {
+        (ListType::Map(_), Some(Value::Array(items))) => items.as_slice(),
+        _ => &[],
+    };
     // In reverse, so that the first of any duplicates wins.
-    let by_key: HashMap<_, _> =
-        old.into_iter().flatten().rev().map(|item| (identity(list, item), item)).collect();
+    let by_key: HashMap<_, _> = old_items.iter().rev().map(|item| (identity(list, item), item)).collect();
     move |item| if by_key.is_empty() { None } else { by_key.get(&identity(list, item)).copied() }
 }
 
@@ -55,10 +57,11 @@ pub(super) fn align(node: &Node, new: &Value, old: &mut Value) {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {
             for (name, old) in old {
-                node.member(name)
-                    .zip(new.get(name))
-                    .into_iter()
-                    .for_each(|(schema, new)| align(schema, new, old));
+                if let Some(schema) = node.member(name)
+                    && let Some(new) = new.get(name)
+                {
+                    align(schema, new, old);
+                }
             }
         }
         (Value::Array(new), Value::Array(old)) => {
@@ -70,7 +73,9 @@ pub(super) fn align(node: &Node, new: &Value, old: &mut Value) {
                 });
             }
             let Some(schema) = &node.items else { return };
-            new.iter().zip(old).for_each(|(new, old)| align(schema, new, old));
+            for (new, old) in new.iter().zip(old) {
+                align(schema, new, old);
+            }
         }
         _ => {}
     }

@@ -79,14 +79,14 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
         (Shape::Time, Value::String(text))
             if is_date_time(text) && text.contains('T') && text.parse::<jiff::Timestamp>().is_ok() => {}
         (Shape::Map, Value::Object(map)) => {
-            map.iter_mut()
-                .for_each(|(key, value)| coerce(Shape::Name, value, Path::Field(&path, key), faults));
+            for (key, value) in map.iter_mut() {
+                coerce(Shape::Name, value, Path::Field(&path, key), faults);
+            }
         }
         (Shape::List(item), Value::Array(items)) => {
-            items
-                .iter_mut()
-                .enumerate()
-                .for_each(|(index, value)| coerce(*item, value, Path::Index(&path, index), faults));
+            for (index, value) in items.iter_mut().enumerate() {
+                coerce(*item, value, Path::Index(&path, index), faults);
+            }
         }
         (Shape::Struct(fields), Value::Object(map)) => map.retain(|name, value| {
             let path = Path::Field(&path, name);
@@ -118,7 +118,8 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
 }
 
 pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
-    let (name, prefix) = (metadata["name"].as_str(), metadata["generateName"].as_str());
+    let name = metadata["name"].as_str();
+    let prefix = metadata["generateName"].as_str();
     if let Some(prefix) = prefix {
         // The server stands a letter in for a final dash, and for the character before it.
         let stem = prefix.strip_suffix('-').filter(|stem| !stem.is_empty());
@@ -185,8 +186,9 @@ fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
         faults.push(Fault::new("metadata.annotations", TooLong, message));
     }
     let finalizers = || list(&metadata["finalizers"]).filter_map(Value::as_str);
-    finalizers()
-        .for_each(|name| name_rule("metadata.finalizers", name, names::check_label_key(name), faults));
+    for name in finalizers() {
+        name_rule("metadata.finalizers", name, names::check_label_key(name), faults);
+    }
     if ["orphan", "foregroundDeletion"].iter().all(|name| finalizers().any(|found| found == *name)) {
         faults.push(Fault::new(
             "metadata.finalizers",
@@ -225,7 +227,9 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
 }
 
 fn name_rule(path: &str, text: &str, verdict: Result<(), NameError>, faults: &mut Vec<Fault>) {
-    faults.extend(verdict.err().map(|rule| Fault::new(path, Invalid, format!("{} {rule}", excerpt(text)))));
+    if let Err(rule) = verdict {
+        faults.push(Fault::new(path, Invalid, format!("{} {rule}", excerpt(text))));
+    }
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {

@@ -153,12 +153,13 @@ impl Node {
         for (name, property) in &self.properties {
             property.walk(format!("{path}.{name}").trim_start_matches('.'), visit);
         }
-        self.items
-            .iter()
-            .chain(&self.additional)
-            .for_each(|element| element.walk(&format!("{path}[*]"), visit));
+        for element in self.items.iter().chain(&self.additional) {
+            element.walk(&format!("{path}[*]"), visit);
+        }
         let branches = self.all_of.iter().chain(&self.any_of).chain(&self.one_of).chain(self.not.as_deref());
-        branches.for_each(|branch| branch.walk(path, visit));
+        for branch in branches {
+            branch.walk(path, visit);
+        }
     }
 }
 

@@ -109,7 +109,9 @@ impl CrdValidator {
             }
         }
         metadata::normalize(&mut object["metadata"], &mut faults);
-        if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| !self.is_namespaced) {
+        if !self.is_namespaced
+            && let Some(metadata) = object["metadata"].as_object_mut()
+        {
             metadata.remove("namespace");
         }
         normalize(&self.root, object, Path::Root, &mut faults);
@@ -137,7 +139,8 @@ impl CrdValidator {
     ///
     /// With every fault for which the server would refuse it.
     pub fn update(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
-        let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
+        let mut faults = self.decode(&mut object)?;
+        let old = self.as_read(old);
         if self.has_status {
             copy_status(&old, &mut object);
         }
@@ -152,7 +155,8 @@ impl CrdValidator {
     ///
     /// With every fault for which the server would refuse it.
     pub fn update_status(&self, mut object: Value, old: &Value) -> Result<Value, Faults> {
-        let (mut faults, old) = (self.decode(&mut object)?, self.as_read(old));
+        let mut faults = self.decode(&mut object)?;
+        let old = self.as_read(old);
         if !self.has_status {
             return Err(
                 Fault::new("status", FaultKind::Forbidden, "this kind has no status subresource").into()

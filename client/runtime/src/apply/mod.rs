@@ -83,7 +83,8 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// Adds a finalizer, unless it is already there.
     #[must_use]
     fn with_finalizer(mut self, finalizer: impl Into<String>) -> Self {
-        let (all, finalizer) = (self.metadata_mut().finalizers.get_or_insert_default(), finalizer.into());
+        let all = self.metadata_mut().finalizers.get_or_insert_default();
+        let finalizer = finalizer.into();
         if !all.contains(&finalizer) {
             all.push(finalizer);
         }

@@ -7,7 +7,7 @@ use kube::{ResourceExt, api::PostParams};
 use tokio::time::{Instant, sleep};
 
 use super::{Crd, CrdError, endpoint};
-use crate::{Connection, Error};
+use crate::{ClusterScoped, Connection, Error};
 
 /// Between looks at a CRD that is not yet established.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -41,13 +41,10 @@ pub enum Installed {
 
 /// Installs the CRD, then waits until it is established, for up to the connection's timeout.
 pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) -> Result<Installed, CrdError> {
-    let (crds, name) = (connection.cluster_scoped::<Crd>(), crd.name_any());
+    let crds = connection.cluster_scoped::<Crd>();
+    let name = crd.name_any();
     // Looking first lets `Keep` work for a user who may read CRDs but not create them.
-    let is_new = crds.get_opt(&name).await?.is_none()
-        && match crds.create(&PostParams::default(), crd).await {
-            Err(Error::AlreadyExists { .. }) => false,
-            created => created.map(|_| true)?,
-        };
+    let is_new = crds.get_opt(&name).await?.is_none() && create_unless_taken(&crds, crd).await?;
     let installed = match if_exists {
         _ if is_new => Installed::Created,
         IfExists::Keep => Installed::Kept,
@@ -64,6 +61,15 @@ pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) ->
             return Err(CrdError::NotEstablished { crd: name, reason });
         }
         sleep(delays.next().unwrap_or_default()).await;
+    }
+}
+
+/// Whether this call is what created it.
+async fn create_unless_taken(crds: &ClusterScoped<Crd>, crd: &Crd) -> Result<bool, Error> {
+    match crds.create(&PostParams::default(), crd).await {
+        Ok(_) => Ok(true),
+        Err(Error::AlreadyExists { .. }) => Ok(false),
+        Err(error) => Err(error),
     }
 }
 

@@ -59,7 +59,8 @@ pub async fn migrate_storage(
     // With a webhook, a field may have another path in the storage version.
     let relabels = crd.spec.conversion.as_ref().is_none_or(|conversion| conversion.strategy == "None");
 
-    let (mut progress, mut first_failure) = (Migration::default(), None);
+    let mut progress = Migration::default();
+    let mut first_failure = None;
     let mut token = Some(String::new());
     while let Some(from) = token {
         let page = page(&objects, &from).await?;

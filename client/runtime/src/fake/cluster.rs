@@ -176,12 +176,11 @@ impl FakeServer {
     }
 
     async fn observe(&self, request: &Request) -> Result<Response, BoxError> {
-        let (call, version) = (request.call.clone(), request.version.clone());
         let position = {
             let mut calls = self.calls.lock();
             calls.push(LoggedCall {
-                call,
-                version,
+                call: request.call.clone(),
+                version: request.version.clone(),
                 body: serde_json::from_slice(&request.body).ok(),
                 code: None,
             });

@@ -47,9 +47,10 @@ fn text(value: &Value) -> &str {
 
 /// Sets a member of an object, or with `null` removes it.
 fn set(object: &mut Value, name: &str, value: Value) {
-    match object.as_object_mut() {
-        Some(map) if value.is_null() => drop(map.remove(name)),
-        Some(map) => drop(map.insert(name.into(), value)),
-        None => {}
+    let Some(map) = object.as_object_mut() else { return };
+    if value.is_null() {
+        map.remove(name);
+    } else {
+        map.insert(name.into(), value);
     }
 }

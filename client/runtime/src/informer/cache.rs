@@ -34,8 +34,12 @@ struct Subscriber<K> {
 
 impl<K> Default for Cache<K> {
     fn default() -> Self {
-        let (objects, undecodable, indexes) = Default::default();
-        Self(RwLock::new(State { objects, undecodable, indexes, subscribers: Some(Vec::new()) }))
+        Self(RwLock::new(State {
+            objects: BTreeMap::new(),
+            undecodable: BTreeMap::new(),
+            indexes: HashMap::new(),
+            subscribers: Some(Vec::new()),
+        }))
     }
 }
 
@@ -46,11 +50,11 @@ impl<K> Cache<K> {
 
     pub fn close(&self) {
         let subscribers = self.0.write().subscribers.take();
-        subscribers
-            .into_iter()
-            .flatten()
-            .filter_map(|subscriber| subscriber.queue.upgrade())
-            .for_each(|q| q.close());
+        for subscriber in subscribers.into_iter().flatten() {
+            if let Some(queue) = subscriber.queue.upgrade() {
+                queue.close();
+            }
+        }
     }
 }
 
@@ -133,8 +137,12 @@ impl<K: Object> State<K> {
         self.undecodable.remove(&key);
         let old = self.objects.insert(key.clone(), new.clone());
         if !old.as_ref().is_some_and(|old| Arc::ptr_eq(old, &new)) {
-            self.indexes.values_mut().for_each(|table| table.update(&key, old.as_deref(), Some(&new)));
-            transition(old, new).for_each(|event| self.publish(&key, &event));
+            for table in self.indexes.values_mut() {
+                table.update(&key, old.as_deref(), Some(&new));
+            }
+            for event in transition(old, new) {
+                self.publish(&key, &event);
+            }
         }
         key
     }
@@ -142,16 +150,20 @@ impl<K: Object> State<K> {
     fn remove(&mut self, key: &Key, last: Option<Arc<K>>) {
         self.undecodable.remove(key);
         if let Some(old) = self.objects.remove(key) {
-            self.indexes.values_mut().for_each(|table| table.update(key, Some(&old), None));
+            for table in self.indexes.values_mut() {
+                table.update(key, Some(&old), None);
+            }
             self.publish(key, &Event::Deleted(last.unwrap_or(old)));
         }
     }
 
     fn publish(&self, key: &Key, event: &Event<K>) {
-        let interested =
-            self.subscribers.iter().flatten().filter(|s| s.only.as_ref().is_none_or(|only| only == key));
-        interested
-            .filter_map(|subscriber| subscriber.queue.upgrade())
-            .for_each(|queue| queue.push(key, event.clone()));
+        for subscriber in self.subscribers.iter().flatten() {
+            if subscriber.only.as_ref().is_none_or(|only| only == key)
+                && let Some(queue) = subscriber.queue.upgrade()
+            {
+                queue.push(key, event.clone());
+            }
+        }
     }
 }

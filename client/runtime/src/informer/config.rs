@@ -61,7 +61,11 @@ impl InformerConfig {
     }
 
     pub(super) fn watch_params(&self) -> WatchParams {
-        let (label_selector, field_selector) = (self.labels.clone(), self.fields.clone());
-        WatchParams { label_selector, field_selector, ..Default::default() }.timeout(self.watch_seconds)
+        WatchParams {
+            label_selector: self.labels.clone(),
+            field_selector: self.fields.clone(),
+            ..Default::default()
+        }
+        .timeout(self.watch_seconds)
     }
 }

@@ -24,7 +24,8 @@ impl<K: Object + Debug> Informer<K> {
     /// # }
     /// ```
     pub fn controller(&self) -> Controller<K> {
-        let (informer, mut writer) = (self.clone(), Writer::<K>::default());
+        let informer = self.clone();
+        let mut writer = Writer::<K>::default();
         let store = writer.as_reader();
         let triggers = async move {
             informer.task.synced().await;
@@ -36,7 +37,8 @@ impl<K: Object + Debug> Informer<K> {
             }
             writer.apply_watcher_event(&watcher::Event::InitDone);
             stream::iter(cached).chain(events.filter_map(move |event| {
-                let (object, is_deleted) = (event.object().clone(), matches!(event, Event::Deleted(_)));
+                let object = event.object().clone();
+                let is_deleted = matches!(event, Event::Deleted(_));
                 let change = if is_deleted { watcher::Event::Delete } else { watcher::Event::Apply };
                 writer.apply_watcher_event(&change(K::clone(&object)));
                 std::future::ready((!is_deleted).then_some(object))

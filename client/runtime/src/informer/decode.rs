@@ -74,7 +74,9 @@ impl Decoder {
     ) -> Result<String, Error> {
         // `buffer[..envelope]` is the list up to its first item. Items are taken out from behind that,
         // so what is left at the end is the list with no items, and parses only if it is complete.
-        let (mut buffer, mut envelope, mut wanted) = (Vec::new(), None, 0);
+        let mut buffer = Vec::new();
+        let mut envelope = None;
+        let mut wanted = 0;
         loop {
             let chunk = reply.chunk().await?;
             buffer.extend_from_slice(chunk.as_deref().unwrap_or_default());
@@ -153,7 +155,10 @@ impl Decoder {
     /// managedFields are often half of an object and the slowest part to build, so they become `null`
     /// before serde sees them.
     fn without<'a>(&'a mut self, json: &'a [u8], managed_fields: Option<Range<usize>>) -> &'a [u8] {
-        let Some(range) = managed_fields.filter(|_| !self.keep_managed_fields) else { return json };
+        if self.keep_managed_fields {
+            return json;
+        }
+        let Some(range) = managed_fields else { return json };
         self.scratch.clear();
         for part in [&json[..range.start], b"null", &json[range.end..]] {
             self.scratch.extend_from_slice(part);
@@ -164,7 +169,9 @@ impl Decoder {
 
 /// A parsed list has room for four items, and most objects have one owner.
 fn compact<K: Object>(mut object: K) -> K {
-    object.meta_mut().owner_references.iter_mut().for_each(Vec::shrink_to_fit);
+    if let Some(owners) = &mut object.meta_mut().owner_references {
+        owners.shrink_to_fit();
+    }
     object
 }
 

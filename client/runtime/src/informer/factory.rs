@@ -55,7 +55,9 @@ impl InformerFactory {
     /// are drained, and listers keep what they last saw.
     pub async fn shutdown(&self) {
         let tasks: Vec<_> = self.0.lock().drain().filter_map(|(_, running)| running.task.upgrade()).collect();
-        tasks.iter().for_each(|task| task.abort.abort());
+        for task in &tasks {
+            task.abort.abort();
+        }
         for task in tasks {
             let mut health = task.health.clone();
             while health.changed().await.is_ok() {}
@@ -63,8 +65,12 @@ impl InformerFactory {
     }
 
     pub(crate) fn get_or_start<K: Object>(&self, endpoint: &Endpoint, config: InformerConfig) -> Informer<K> {
-        let (namespace, versions) = (endpoint.namespace.clone(), endpoint.candidates);
-        let identity = Identity { kind: TypeId::of::<K>(), namespace, versions, config: config.clone() };
+        let identity = Identity {
+            kind: TypeId::of::<K>(),
+            namespace: endpoint.namespace.clone(),
+            versions: endpoint.candidates,
+            config: config.clone(),
+        };
         let mut all = self.0.lock();
         if let Some(running) = all.get(&identity)
             && let Some(task) = running.task.upgrade().filter(|task| !task.abort.is_finished())

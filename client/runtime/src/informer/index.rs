@@ -52,7 +52,9 @@ pub(super) struct IndexTable<K> {
 impl<K> IndexTable<K> {
     pub fn build<I: Index<K>>(objects: &BTreeMap<Key, Arc<K>>) -> Self {
         let mut table = Self { values: I::values, buckets: HashMap::new() };
-        objects.iter().for_each(|(key, object)| table.update(key, None, Some(object)));
+        for (key, object) in objects {
+            table.update(key, None, Some(object));
+        }
         table
     }
 
@@ -62,11 +64,9 @@ impl<K> IndexTable<K> {
 
     pub fn update(&mut self, key: &Key, old: Option<&K>, new: Option<&Arc<K>>) {
         for value in old.into_iter().flat_map(self.values) {
-            if self
-                .buckets
-                .get_mut(&value)
-                .is_some_and(|bucket| bucket.remove(key).is_some() && bucket.is_empty())
-            {
+            let Some(bucket) = self.buckets.get_mut(&value) else { continue };
+            bucket.remove(key);
+            if bucket.is_empty() {
                 self.buckets.remove(&value);
             }
         }

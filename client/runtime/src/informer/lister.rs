@@ -45,7 +45,8 @@ impl<K: Object> Lister<K> {
 
     /// The objects in one namespace.
     pub fn by_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
-        let (prefix, state) = (key(namespace, ""), self.cache.read());
+        let prefix = key(namespace, "");
+        let state = self.cache.read();
         let within = state.objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
         within.map(|(_, object)| object.clone()).collect()
     }

@@ -47,7 +47,8 @@ impl<K: Object> Reflector<K> {
         let mut delays = BACKOFF.build();
         let mut next = Next::List("0".into());
         loop {
-            let (started, was_watching) = (Instant::now(), matches!(next, Next::Watch(_)));
+            let started = Instant::now();
+            let was_watching = matches!(next, Next::Watch(_));
             let result = match &mut next {
                 Next::List(version) => {
                     self.list(Some(version)).await.map(|version| next = Next::Watch(version))
@@ -55,7 +56,8 @@ impl<K: Object> Reflector<K> {
                 Next::ListLatest => self.list(None).await.map(|version| next = Next::Watch(version)),
                 Next::Watch(version) => self.watch(version).await,
             };
-            let (has_failed, has_lasted) = (result.is_err(), started.elapsed() >= HEALTHY_WATCH);
+            let has_failed = result.is_err();
+            let has_lasted = started.elapsed() >= HEALTHY_WATCH;
             if was_watching && has_lasted && self.health.borrow().error.is_none() {
                 delays = BACKOFF.build();
             }
@@ -85,7 +87,8 @@ impl<K: Object> Reflector<K> {
         let mut params = self.config.list_params();
         params.resource_version = not_older_than.map(Into::into);
         let reply = self.endpoint.list(&params).await?;
-        let (mut listed, mut undecodable) = (Vec::new(), Vec::new());
+        let mut listed = Vec::new();
+        let mut undecodable = Vec::new();
         let on_item = |item| match item {
             Ok(object) => listed.push(self.cache.share(object)),
             Err(bad) => undecodable.push(bad),
@@ -120,6 +123,8 @@ impl<K> Drop for Reflector<K> {
     fn drop(&mut self) {
         self.cache.close();
         let stopped = Error::NotSynced { resource: self.endpoint.crd_name(), source: None };
-        self.health.send_modify(|health| _ = health.error.get_or_insert(stopped.into()));
+        self.health.send_modify(|health| {
+            health.error.get_or_insert(stopped.into());
+        });
     }
 }

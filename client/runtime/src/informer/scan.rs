@@ -14,7 +14,10 @@ pub(super) struct Extent {
 /// The extent of the object that `bytes` starts with, or `None` if it is not all there.
 pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
     // `matched` is how many of the open brackets, after the first, lie along the path.
-    let (mut depth, mut matched, mut start, mut found) = (0_usize, 0, 0, None);
+    let mut depth = 0_usize;
+    let mut matched = 0;
+    let mut start = 0;
+    let mut found = None;
     for Bracket { opens, key, at } in Brackets::new(bytes) {
         if opens {
             if depth == matched + 1 && path.get(matched).is_some_and(|step| step.as_bytes() == key) {
@@ -68,7 +71,9 @@ impl<'a> Iterator for Brackets<'a> {
 
     #[inline]
     fn next(&mut self) -> Option<Bracket<'a>> {
-        let (bytes, mut at, mut key) = (self.bytes, self.position, &[][..]);
+        let bytes = self.bytes;
+        let mut at = self.position;
+        let mut key = &[][..];
         loop {
             match *bytes.get(at)? {
                 bracket @ (b'{' | b'[' | b'}' | b']') => {

@@ -37,7 +37,8 @@ impl Warnings {
 
 /// A header is `299 - "text"`, and a proxy may join several with commas or add a quoted date to each.
 fn texts(header: &str) -> Vec<String> {
-    let (mut texts, mut expects_text) = (Vec::new(), true);
+    let mut texts = Vec::new();
+    let mut expects_text = true;
     let mut chars = header.chars();
     while let Some(c) = chars.next() {
         expects_text |= c == ',';
@@ -46,7 +47,10 @@ fn texts(header: &str) -> Vec<String> {
             while let Some(c) = chars.next().filter(|c| *c != '"') {
                 text.extend(if c == '\\' { chars.next() } else { Some(c) });
             }
-            texts.extend(std::mem::take(&mut expects_text).then_some(text));
+            if expects_text {
+                texts.push(text);
+            }
+            expects_text = false;
         }
     }
     texts

@@ -47,14 +47,16 @@ const HERE: usize = 0;
 const STORAGE: usize = 1;
 
 fn import(version: &VersionModel) -> TokenStream {
-    let (module, name) = (&version.types.module, version.ident());
+    let module = &version.types.module;
+    let name = version.ident();
     let is_named_so = module.segments.last().is_some_and(|last| last.ident == name);
     let rename = (!is_named_so).then(|| quote!(as #name));
     quote!(use crate::#module #rename;)
 }
 
 fn type_path(version: &VersionModel, name: &str) -> TokenStream {
-    let (module, name) = (version.ident(), format_ident!("{name}"));
+    let module = version.ident();
+    let name = format_ident!("{name}");
     quote!(#module::#name)
 }
 
@@ -76,7 +78,8 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize) -> To
     let mut convert = |pairs: &[FieldPair], pattern: TokenStream, constructor: TokenStream| {
         let lost = pairs.iter().filter(|pair| pair.fields[to].is_none()).filter_map(|pair| pair.fields[from]);
         dropped.extend(lost.map(|field| format!("`{}`", field.name())));
-        let (bindings, values) = (bindings(pairs, from), values(pairs, from));
+        let bindings = bindings(pairs, from);
+        let values = values(pairs, from);
         (quote!(#pattern #bindings), quote!(#constructor #values))
     };
     let body = match &pairing.body {
@@ -179,7 +182,8 @@ fn apply(step: &Step, value: TokenStream) -> TokenStream {
             quote!(#value.into_iter().collect())
         }
         Step::Map(key, item) => {
-            let (key, item) = (apply(key, quote!(key)), apply(item, quote!(item)));
+            let key = apply(key, quote!(key));
+            let item = apply(item, quote!(item));
             quote!(#value.into_iter().map(|(key, item)| (#key, #item)).collect())
         }
     }

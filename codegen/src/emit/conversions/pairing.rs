@@ -60,7 +60,8 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
     for (_, unused) in
         version.declarations.iter().enumerate().filter(|(index, _)| !matcher.used.contains(index))
     {
-        let (type_name, member) = (&unused.type_name, &unused.member);
+        let type_name = &unused.type_name;
+        let member = &unused.member;
         differences.push(format!(
             "the declaration for `{type_name}` {member:?} matches no difference; correct or remove it"
         ));
@@ -68,7 +69,9 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
     if differences.is_empty() {
         return Ok(pairings);
     }
-    let (kind, version, storage) = (kind.name().into(), version.name.clone(), storage.name.clone());
+    let kind = kind.name().into();
+    let version = version.name.clone();
+    let storage = storage.name.clone();
     Err(Error::Unconvertible { kind, version, storage, differences })
 }
 

@@ -17,6 +17,8 @@ fn main() -> anyhow::Result<ExitCode> {
         .runtime_crate("provreq_runtime")
         .kind(Kind::new().version(Version::of::<v1beta1::VitessTopoNode>("v1beta1")))
         .run(mode)?;
-    report.to_string().lines().for_each(|line| println!("{line} (vitess-topo)"));
+    for line in report.to_string().lines() {
+        println!("{line} (vitess-topo)");
+    }
     Ok(if report.is_up_to_date() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -65,7 +65,9 @@ pub(in crate::fake) fn apply(
     }
     let mut entries =
         live.and_then(|live| read(items(&live["metadata"]["managedFields"]))).unwrap_or_default();
-    if let Some(live) = live.filter(|_| entries.is_empty()) {
+    if let Some(live) = live
+        && entries.is_empty()
+    {
         record_update(writer, "before-first-apply", None, live, &mut entries);
     }
     let mut own = take_entry(writer, writer.manager, true, &mut entries);
@@ -191,10 +193,11 @@ fn read(entries: &[Value]) -> Option<Vec<Entry>> {
     let read_one = |entry: &Value| {
         Some(Entry {
             manager: text(&entry["manager"]).into(),
-            is_apply: [("Apply", true), ("Update", false)]
-                .into_iter()
-                .find(|(name, _)| entry["operation"] == *name)?
-                .1,
+            is_apply: match text(&entry["operation"]) {
+                "Apply" => true,
+                "Update" => false,
+                _ => return None,
+            },
             api_version: entry["apiVersion"].as_str()?.into(),
             is_status: entry["subresource"] == "status",
             time: entry["time"].clone(),

@@ -76,13 +76,13 @@ pub(super) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
         let parts = parts.iter().filter(|part| find(&new, &part.step).is_none());
         parts.map(|part| (part.step.clone(), part.value.clone())).collect()
     };
-    let (mut merged, mut rest) = (Vec::new(), old.as_slice());
+    let mut merged = Vec::new();
+    let mut rest = old.as_slice();
     for (index, part) in new.iter().enumerate() {
         let next_shared = new[index..].iter().find(|part| find(&old, &part.step).is_some());
-        let passed;
-        (passed, rest) =
-            rest.split_at(next_shared.and_then(|shared| find(rest, &shared.step)).unwrap_or(rest.len()));
-        merged.extend(untouched(passed));
+        let end = next_shared.and_then(|shared| find(rest, &shared.step)).unwrap_or(rest.len());
+        merged.extend(untouched(&rest[..end]));
+        rest = &rest[end..];
         let value = find(&old, &part.step).map(|at| merge(part.shape, old[at].value, part.value));
         merged.push((part.step.clone(), value.unwrap_or_else(|| part.value.clone())));
     }

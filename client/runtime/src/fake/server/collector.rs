@@ -24,7 +24,9 @@ fn finalize(store: &mut Store, key: &Key, object: &Value) {
         references.any(|owner| refers_to_it(owner) && owner["blockOwnerDeletion"] == true)
     };
     if has_finalizer(object, ORPHAN) {
-        dependents.iter().for_each(|dependent| drop_from(store, dependent, "ownerReferences", refers_to_it));
+        for dependent in &dependents {
+            drop_from(store, dependent, "ownerReferences", refers_to_it);
+        }
         drop_from(store, key, "finalizers", |found| found == ORPHAN);
     } else if has_finalizer(object, FOREGROUND) && !dependents.iter().any(blocks) {
         drop_from(store, key, "finalizers", |found| found == FOREGROUND);
@@ -33,7 +35,8 @@ fn finalize(store: &mut Store, key: &Key, object: &Value) {
 
 fn check_owners(store: &mut Store, key: &Key, object: &Value) {
     let namespace = &object["metadata"]["namespace"];
-    let (mut gone, mut is_awaited) = (Vec::new(), false);
+    let mut gone = Vec::new();
+    let mut is_awaited = false;
     // An owner of a kind that the fake does not hold is taken to exist.
     for reference in
         owners(object).iter().filter(|owner| store.by_type(&owner["apiVersion"], &owner["kind"]).is_some())
@@ -44,7 +47,9 @@ fn check_owners(store: &mut Store, key: &Key, object: &Value) {
         let is_waiting = owner.is_some_and(|owner| is_deleting(owner) && has_finalizer(owner, FOREGROUND));
         is_awaited |= is_waiting;
         let is_absent = owner.is_none() && !store.presumed_owners.contains(text(&reference["uid"]));
-        gone.extend((is_absent || is_waiting).then_some(reference));
+        if is_absent || is_waiting {
+            gone.push(reference);
+        }
     }
     if gone.is_empty() {
         return;

@@ -38,10 +38,11 @@ pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, Refu
 }
 
 pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<Value, Refusal> {
-    let (options, listed) = (options(context)?, list::list(store, context)?);
-    items(&listed["items"])
-        .iter()
-        .try_for_each(|live| delete_one(store, context, live, &options).map(drop))?;
+    let options = options(context)?;
+    let listed = list::list(store, context)?;
+    for live in items(&listed["items"]) {
+        delete_one(store, context, live, &options)?;
+    }
     Ok(listed)
 }
 
@@ -57,7 +58,9 @@ fn options(context: &Context) -> Result<Options, Refusal> {
     }
     let mut options: Options =
         serde_json::from_value(given).map_err(|error| status::failure(422, error.to_string()))?;
-    options.dry_run.extend((request.body.is_empty() && request.is_dry_run()).then(|| "All".into()));
+    if request.body.is_empty() && request.is_dry_run() {
+        options.dry_run.push("All".into());
+    }
     Ok(options)
 }
 
@@ -68,7 +71,8 @@ fn delete_one(
     live: &Value,
     options: &Options,
 ) -> Result<Option<Value>, Refusal> {
-    let (kind, name) = (&context.kind, text(&live["metadata"]["name"]));
+    let kind = &context.kind;
+    let name = text(&live["metadata"]["name"]);
     for field in ["uid", "resourceVersion"] {
         if !options.preconditions[field].is_null() && options.preconditions[field] != live["metadata"][field]
         {

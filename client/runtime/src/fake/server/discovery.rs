@@ -61,7 +61,8 @@ fn group(store: &Store, name: &str) -> Option<Value> {
 }
 
 fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
-    let (mut resources, mut api_version) = (Vec::new(), None);
+    let mut resources = Vec::new();
+    let mut api_version = None;
     for (spec, found) in served(store, group).filter(|(_, found)| found.name == version) {
         api_version = Some(&found.api_version);
         let entry = |name: &str, singular: &str, verbs: &[&str]| json!({ "name": name, "singularName": singular, "kind": spec.kind, "namespaced": spec.is_namespaced, "verbs": verbs });
@@ -73,11 +74,9 @@ fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
             (!spec.short_names.is_empty()).then(|| json!(spec.short_names)).into(),
         );
         resources.push(main);
-        resources.extend(
-            found
-                .has_status
-                .then(|| entry(&format!("{}/status", spec.plural), "", &["get", "patch", "update"])),
-        );
+        if found.has_status {
+            resources.push(entry(&format!("{}/status", spec.plural), "", &["get", "patch", "update"]));
+        }
     }
     Some(
         json!({ "apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version?, "resources": resources }),

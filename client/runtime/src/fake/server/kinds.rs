@@ -52,7 +52,8 @@ impl KindSpec {
     }
 
     fn compile(crd: &Crd) -> Result<Self, String> {
-        let (spec, kind) = (&crd.spec, &crd.spec.names.kind);
+        let spec = &crd.spec;
+        let kind = &crd.spec.names.kind;
         let mut versions = Vec::new();
         for version in &spec.versions {
             let api_version = format!("{}/{}", spec.group, version.name);

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::{Context, Refusal, Store, selector::Selection, status};
 
 pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
-    let (kind, selection) = (&context.kind, Selection::of(context)?);
+    let kind = &context.kind;
+    let selection = Selection::of(context)?;
     let Page { revision, after, limit } = page(store, context)?;
     let table = &store.tables[kind.id];
 
@@ -26,8 +27,8 @@ pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
     }
 
     let mut rest = objects.into_iter();
-    let (mut items, mut metadata) =
-        (Vec::new(), json!({ "continue": "", "resourceVersion": revision.to_string() }));
+    let mut items = Vec::new();
+    let mut metadata = json!({ "continue": "", "resourceVersion": revision.to_string() });
     while let Some((path, object)) = rest.next() {
         if selection.matches(object) {
             items.push(kind.present(object));
@@ -57,7 +58,8 @@ struct Page<'a> {
 
 fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, Refusal> {
     let request = context.request;
-    let (wanted, matching) = (request.number("resourceVersion")?, request.option("resourceVersionMatch"));
+    let wanted = request.number("resourceVersion")?;
+    let matching = request.option("resourceVersionMatch");
     let limit = request.number("limit")?.filter(|limit| *limit > 0);
     let token = request.option("continue");
     let (revision, limit) = match (wanted, matching) {

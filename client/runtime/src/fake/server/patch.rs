@@ -29,7 +29,8 @@ pub(super) fn patch(store: &mut Store, context: &mut Context) -> Result<(u16, Va
     if !request.option("force").is_empty() {
         return Err(status::invalid_field("force", "may be given only with an apply"));
     }
-    let (live, patch) = (context.live(store)?, request.json()?);
+    let live = context.live(store)?;
+    let patch = request.json()?;
     let mut object = live.clone();
     if is_json_patch {
         let operations: json_patch::Patch =
@@ -47,7 +48,8 @@ pub(super) fn patch(store: &mut Store, context: &mut Context) -> Result<(u16, Va
 }
 
 fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
-    let (request, kind) = (context.request, context.kind.clone());
+    let request = context.request;
+    let kind = context.kind.clone();
     if request.option("fieldManager").is_empty() {
         return Err(status::invalid_field("fieldManager", "is required for an apply"));
     }
@@ -93,12 +95,13 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
     {
         return Err(status::invalid_field(&field, "must not be null"));
     }
-    let metadata = merged["metadata"].as_object().into_iter().flatten().filter(|_| !request.is_status());
-    context.empty_metadata = metadata
-        .filter(|(name, _)| object["metadata"].get(name).is_none())
-        .map(|(k, v)| (k.clone(), v.clone()))
-        .collect();
-    context.empty_metadata.retain(|name, _| name != "namespace");
+    if !request.is_status() {
+        for (name, value) in merged["metadata"].as_object().into_iter().flatten() {
+            if name != "namespace" && object["metadata"].get(name).is_none() {
+                context.empty_metadata.insert(name.clone(), value.clone());
+            }
+        }
+    }
     match live {
         Some(live) => Ok((200, write::update(store, context, &live, object)?)),
         None if !uid(&object).is_empty() => {

@@ -37,10 +37,8 @@ impl Request {
             }
             _ => (None, rest),
         };
-        let (resource, name) = (
-            *rest.first().filter(|resource| !resource.is_empty())?,
-            rest.get(1).filter(|name| !name.is_empty()),
-        );
+        let resource = *rest.first().filter(|resource| !resource.is_empty())?;
+        let name = rest.get(1).filter(|name| !name.is_empty());
         let query: HashMap<_, _> =
             form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
         let is_watch = query.get("watch").is_some_and(|value| value != "false" && value != "0");

@@ -64,7 +64,8 @@ fn terms(selector: &str) -> Vec<&str> {
     if selector.trim().is_empty() {
         return Vec::new();
     }
-    let (mut is_in_list, mut is_escaped) = (false, false);
+    let mut is_in_list = false;
+    let mut is_escaped = false;
     let is_separator = |c| {
         is_in_list = c == '(' || (is_in_list && c != ')');
         let was_escaped = std::mem::replace(&mut is_escaped, false);
@@ -94,11 +95,9 @@ fn label(term: &str) -> Result<Requirement, Refusal> {
     let values: Option<Vec<String>> =
         values.map(|all: Vec<&str>| all.into_iter().map(|value| value.trim().into()).collect());
     names::check_label_key(key.trim()).map_err(|rule| invalid(&rule))?;
-    values
-        .iter()
-        .flatten()
-        .try_for_each(|value| names::check_label_value(value))
-        .map_err(|rule| invalid(&rule))?;
+    for value in values.iter().flatten() {
+        names::check_label_value(value).map_err(|rule| invalid(&rule))?;
+    }
     Ok(Requirement::Label { key: key.trim().into(), values, is_negated })
 }
 

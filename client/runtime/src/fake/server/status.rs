@@ -46,12 +46,11 @@ pub(super) fn no_such_path() -> Refusal {
 }
 
 pub(super) fn about(status: Refusal, group: &str, kind: &str, name: &str) -> Refusal {
-    let (name, group, kind) = (name.into(), group.into(), kind.into());
     status
         .with_details(StatusDetails {
-            name,
-            group,
-            kind,
+            name: name.into(),
+            group: group.into(),
+            kind: kind.into(),
             uid: String::new(),
             causes: Vec::new(),
             retry_after_seconds: 0,
@@ -63,7 +62,9 @@ pub(super) fn with_causes(mut status: Refusal, causes: Vec<StatusCause>) -> Refu
     if status.details.is_none() {
         status = about(status, "", "", "");
     }
-    status.details.iter_mut().for_each(|details| details.causes.clone_from(&causes));
+    if let Some(details) = &mut status.details {
+        details.causes = causes;
+    }
     status
 }
 

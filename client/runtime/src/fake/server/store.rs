@@ -58,9 +58,15 @@ pub(super) struct Change {
 
 impl Default for Store {
     fn default() -> Self {
-        let (tables, keys_by_uid, dependents, presumed_owners, dirty) = Default::default();
-        // 0 has a meaning of its own in requests.
-        Self { revision: 1, tables, keys_by_uid, dependents, presumed_owners, dirty }
+        Self {
+            // 0 has a meaning of its own in requests.
+            revision: 1,
+            tables: Vec::new(),
+            keys_by_uid: HashMap::new(),
+            dependents: HashMap::new(),
+            presumed_owners: BTreeSet::new(),
+            dirty: VecDeque::new(),
+        }
     }
 }
 
@@ -68,10 +74,17 @@ impl Store {
     pub fn register(&mut self, spec: Arc<KindSpec>) {
         let served = (0..spec.versions.len()).filter(|index| spec.versions[*index].is_served).collect();
         if let Some(id) = self.find(&spec.group, &spec.plural) {
-            (self.tables[id].spec, self.tables[id].served) = (spec, served);
+            self.tables[id].spec = spec;
+            self.tables[id].served = served;
         } else {
-            let (objects, history, signal) = Default::default();
-            self.tables.push(Table { spec, served, objects, history, horizon: 0, signal });
+            self.tables.push(Table {
+                spec,
+                served,
+                objects: BTreeMap::new(),
+                history: VecDeque::new(),
+                horizon: 0,
+                signal: watch::Sender::default(),
+            });
         }
     }
 

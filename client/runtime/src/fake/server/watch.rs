@@ -24,7 +24,8 @@ pub(super) fn start(
     store: &Store,
     context: &Context,
 ) -> Result<Response, Refusal> {
-    let (request, table) = (context.request, &store.tables[context.kind.id]);
+    let request = context.request;
+    let table = &store.tables[context.kind.id];
     let from = request.number("resourceVersion")?.filter(|revision| *revision > 0);
     let seconds = request.number("timeoutSeconds")?.filter(|seconds| *seconds > 0).unwrap_or(1800);
     let mut watch = Watch {
@@ -41,13 +42,15 @@ pub(super) fn start(
         unsent: String::new(),
         has_expired: false,
     };
-    for (path, object) in table.objects.iter().filter(|_| from.is_none()) {
-        watch.add(&Change {
-            revision: store.revision,
-            path: path.clone(),
-            old: None,
-            new: Some(object.clone()),
-        });
+    if from.is_none() {
+        for (path, object) in &table.objects {
+            watch.add(&Change {
+                revision: store.revision,
+                path: path.clone(),
+                old: None,
+                new: Some(object.clone()),
+            });
+        }
     }
     let frames = stream::try_unfold(watch, async |mut watch| {
         Ok::<_, BoxError>(watch.next().await?.map(|lines| (Frame::data(Bytes::from(lines)), watch)))
@@ -93,7 +96,11 @@ impl Watch {
         let store = self.store.clone();
         let store = store.lock();
         match store.tables[self.kind.id].changes_after(self.revision) {
-            Ok(changes) => changes.for_each(|change| self.add(change)),
+            Ok(changes) => {
+                for change in changes {
+                    self.add(change);
+                }
+            }
             Err(expired) => {
                 self.has_expired = true;
                 return self.push("ERROR", &status::to_json(&expired));
@@ -101,10 +108,9 @@ impl Watch {
         }
         self.revision = self.revision.max(store.revision);
         if self.next_bookmark.is_some_and(|due| Instant::now() >= due.min(self.end)) {
-            self.next_bookmark =
-                Some(Instant::now() + BOOKMARK_INTERVAL).filter(|_| Instant::now() < self.end);
-            let (api_version, metadata) =
-                (&self.kind.version().api_version, json!({ "resourceVersion": self.revision.to_string() }));
+            self.next_bookmark = (Instant::now() < self.end).then(|| Instant::now() + BOOKMARK_INTERVAL);
+            let api_version = &self.kind.version().api_version;
+            let metadata = json!({ "resourceVersion": self.revision.to_string() });
             self.push(
                 "BOOKMARK",
                 &json!({ "apiVersion": api_version, "kind": self.kind.spec.kind, "metadata": metadata }),

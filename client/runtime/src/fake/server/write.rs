@@ -52,7 +52,8 @@ pub(super) fn update(
     live: &Value,
     mut object: Value,
 ) -> Result<Value, Refusal> {
-    let (kind, name) = (&context.kind, context.name());
+    let kind = &context.kind;
+    let name = context.name();
     match text(&object["metadata"]["resourceVersion"]) {
         "" if kind.is_builtin() => {}
         "" => {
@@ -97,7 +98,8 @@ pub(super) fn update(
         bump_generation(&mut object);
     }
 
-    let (key, stored) = (kind.key(context.namespace(), name), context.to_stored(object.clone()));
+    let key = kind.key(context.namespace(), name);
+    let stored = context.to_stored(object.clone());
     if is_deleting(live) && finalizers(&stored).is_empty() {
         if !context.request.is_dry_run() {
             store.commit(&key, None);
@@ -116,7 +118,9 @@ pub(super) fn update(
 fn timeless(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(Value::Array(entries)) = object["metadata"].get_mut("managedFields") {
-        entries.iter_mut().for_each(|entry| set(entry, "time", Value::Null));
+        for entry in entries.iter_mut() {
+            set(entry, "time", Value::Null);
+        }
         entries.sort_by_cached_key(Value::to_string);
     }
     object
@@ -125,7 +129,8 @@ fn timeless(object: &Value) -> Value {
 /// Adds an object as it is, status included.
 pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refusal> {
     let kind = store.by_type(&given["apiVersion"], &given["kind"]).ok_or_else(|| {
-        let (api_version, kind) = (text(&given["apiVersion"]), text(&given["kind"]));
+        let api_version = text(&given["apiVersion"]);
+        let kind = text(&given["kind"]);
         status::unsupported(format!(
             "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
         ))
@@ -148,10 +153,9 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
         };
     }
     for field in ["uid", "generation", "creationTimestamp", "deletionTimestamp"] {
-        given["metadata"]
-            .get(field)
-            .filter(|value| !value.is_null())
-            .inspect(|&value| object["metadata"][field] = value.clone());
+        if !given["metadata"][field].is_null() {
+            object["metadata"][field] = given["metadata"][field].clone();
+        }
     }
     let key = free_key(store, &kind, &object)?;
     // Its owners may be seeded next, or be left out of the test.
@@ -217,7 +221,9 @@ impl Context<'_> {
     }
 
     fn with_empty_metadata(&self, mut object: Value) -> Value {
-        if let Some(metadata) = object["metadata"].as_object_mut().filter(|_| !self.kind.is_builtin()) {
+        if !self.kind.is_builtin()
+            && let Some(metadata) = object["metadata"].as_object_mut()
+        {
             metadata.extend(self.empty_metadata.clone());
         }
         object
