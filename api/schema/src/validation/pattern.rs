@@ -44,3 +44,46 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
     }
     Regex::new(&respelt).map_err(|error| error.to_string())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_means_what_it_does_in_go() {
+        // Each pattern, a text that it matches, and one that it does not.
+        for (pattern, matching, other) in [
+            (r"^\d$", "7", "٧"),
+            (r"^\D$", "٧", "7"),
+            (r"^\w+$", "a_1", "é"),
+            (r"^\W$", "é", "a"),
+            (r"^\s$", "\t", "\u{a0}"),
+            (r"^\S$", "\u{a0}", " "),
+            (r"a\b", "aé", "ab"),
+            (r"a\B", "ab", "aé"),
+            (r"^[\d.]+$", "1.5", "٧"),
+            (r"^\\d$", r"\d", "7"),
+            (r"^\<a\>$", "<a>", "a"),
+            ("^[a&&b]$", "&", "c"),
+            ("^[a~~b]$", "~", "c"),
+            ("^[[a]$", "[", "b"),
+            ("^[]a]$", "]", "b"),
+            ("^[^]&]$", "b", "&"),
+            ("^[[:alpha:]&]$", "&", "é"),
+        ] {
+            let regex = compile(pattern).unwrap();
+            assert!(regex.is_match(matching), "{pattern} on {matching:?}");
+            assert!(!regex.is_match(other), "{pattern} on {other:?}");
+        }
+    }
+
+    #[test]
+    fn what_cannot_be_respelt_is_refused() {
+        for (pattern, cause) in
+            [("[+--]", "'--' in a class"), (r"\Qa\E", "unrecognized escape"), ("a\\", "incomplete escape")]
+        {
+            let error = compile(pattern).unwrap_err();
+            assert!(error.contains(cause), "{pattern}: {error}");
+        }
+    }
+}

@@ -98,3 +98,51 @@ impl<'a> Iterator for Brackets<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const PATH: [&str; 2] = ["metadata", "managedFields"];
+
+    #[test]
+    fn only_the_value_at_the_whole_path_is_found() {
+        for (json, expected) in [
+            (r#"{"metadata":{"managedFields":[{"a":[]}],"name":"n"}}"#, Some(r#"[{"a":[]}]"#)),
+            (r#"{ "spec" : {}, "metadata" : { "labels" : {}, "managedFields" : [ ] } }"#, Some("[ ]")),
+            (r#"{"metadata":{"name":"]}\"{[\\","managedFields":["}"]}}"#, Some(r#"["}"]"#)),
+            (r#"{"metadata":{"managedFields":null}}"#, None),
+            (r#"{"managedFields":[]}"#, None),
+            (r#"{"spec":{"metadata":{"managedFields":[]}}}"#, None),
+            (r#"{"metadata":{"labels":{"managedFields":{}}}}"#, None),
+            (r#"{"metadata":{},"spec":{"managedFields":[]}}"#, None),
+            (r#"{"metadata":{"name":"managedFields","finalizers":[]}}"#, None),
+        ] {
+            let followed = format!("{json},{{}}");
+            let extent = object(followed.as_bytes(), &PATH).unwrap();
+            assert_eq!(extent.end, json.len(), "{json}");
+            assert_eq!(extent.found.map(|range| &json[range]), expected, "{json}");
+        }
+    }
+
+    #[test]
+    fn an_object_that_is_cut_anywhere_has_no_extent() {
+        let json = br#"{"a":"}\\","b":"\"}","metadata":{"managedFields":[{}]}}"#;
+        for length in 0..json.len() {
+            assert!(object(&json[..length], &PATH).is_none(), "{length}");
+        }
+    }
+
+    #[test]
+    fn only_the_lists_own_items_start_it() {
+        for (json, rest) in [
+            (r#"{"kind":"List","items":[{}]}"#, Some("{}]}")),
+            (r#"{"metadata":{"items":[1]},"items": [2"#, Some("2")),
+            (r#"{"kind":"items","metadata":{"items":[1]}}"#, None),
+            (r#"{"items":null}"#, None),
+            (r#"{"items":"#, None),
+        ] {
+            assert_eq!(items_start(json.as_bytes()).map(|start| &json[start..]), rest, "{json}");
+        }
+    }
+}

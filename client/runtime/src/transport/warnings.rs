@@ -55,3 +55,45 @@ fn texts(header: &str) -> Vec<String> {
     }
     texts
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::mpsc;
+
+    use super::*;
+
+    #[test]
+    fn a_header_gives_the_text_of_each_warning() {
+        let cases: [(&str, &[&str]); 7] = [
+            (r#"299 - "old""#, &["old"]),
+            (r#"299 - "unknown field \"a\\b\"""#, &[r#"unknown field "a\b""#]),
+            (r#"299 - "one, two", 299 proxy:80 "three""#, &["one, two", "three"]),
+            (r#"299 - "one" "Sat, 25 Aug 2012 23:34:45 GMT", 299 - "two""#, &["one", "two"]),
+            (r#"299 - "cut short\"#, &["cut short"]),
+            ("299 - unquoted", &[]),
+            ("", &[]),
+        ];
+        for (header, expected) in cases {
+            assert_eq!(texts(header), expected, "{header}");
+        }
+    }
+
+    #[test]
+    fn a_warning_is_given_once_until_the_record_is_full() {
+        let (sender, given) = mpsc::channel();
+        let warnings = Warnings::new(move |text| sender.send(text.to_owned()).unwrap());
+        let report = |number: usize| {
+            warnings
+                .report(&HeaderMap::from_iter([(WARNING, format!("299 - \"{number}\"").parse().unwrap())]));
+        };
+        for number in [0, 1, 0] {
+            report(number);
+        }
+        assert_eq!(given.try_iter().collect::<Vec<_>>(), ["0", "1"]);
+
+        for number in 0..2 * REMEMBERED {
+            report(number);
+        }
+        assert!(warnings.seen.lock().len() <= REMEMBERED);
+    }
+}

@@ -96,3 +96,28 @@ fn merge_patch(before: &Value, after: &Value) -> Option<Value> {
         _ => Some(after.clone()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_patch_holds_only_what_changed() {
+        let before = json!({ "text": "a", "map": { "kept": 1, "other": 2 }, "list": [1, 2] });
+        for (key, value, patch) in [
+            ("text", json!("b"), json!("b")),
+            ("new", json!({ "deep": {} }), json!({ "deep": {} })),
+            ("map", json!({ "kept": 1, "other": 3 }), json!({ "other": 3 })),
+            ("map", json!({ "kept": 1 }), json!({ "other": null })),
+            ("map", json!({}), json!({ "kept": null, "other": null })),
+            ("map", json!("flat"), json!("flat")),
+            ("map", json!(null), json!(null)),
+            ("list", json!([1, 2, 3]), json!([1, 2, 3])),
+        ] {
+            let mut after = before.clone();
+            after[key] = value;
+            assert_eq!(merge_patch(&before, &after), Some(json!({ key: patch })), "{after}");
+        }
+        assert_eq!(merge_patch(&before, &before), None);
+    }
+}
