@@ -18,11 +18,13 @@ use provreq_api::{
 use provreq_client::{
     Clientset, Connection, Error, Verb,
     apply::{ApplyConfiguration, autoscaling_v1::ProvisioningRequestApply},
-    crd::{self, IfExists, Installed},
+    crd::{self, CrdError, IfExists, Installed},
     fake::{FakeCluster, Fault},
+    provision::ProvisionError,
 };
 use provreq_control_plane::User;
 use serde_json::json;
+use tokio::time::error::Elapsed;
 
 use crate::support::{Cluster, Plane, eventually, next, only_v1beta1, request, root, shared};
 
@@ -206,10 +208,9 @@ async fn no_name_or_namespace_changes_the_url() {
                 "{namespace:?} {name:?}"
             );
         }
-        assert!(
-            client(bad).api().is_err()
-                && client(bad).delete_collection(&Default::default(), &Default::default()).await.is_err()
-        );
+        assert!(matches!(client(bad).api(), Err(Error::InvalidName { what: "namespace", .. })), "{bad:?}");
+        let deleted = client(bad).delete_collection(&Default::default(), &Default::default()).await;
+        assert!(matches!(deleted, Err(Error::InvalidName { what: "namespace", .. })), "{bad:?}");
     }
     assert_eq!(fake.calls(), []);
     assert_eq!(client("ml").get_opt("a#b c").await.unwrap(), None);
@@ -235,7 +236,10 @@ async fn no_call_waits_for_ever_on_a_silent_server() {
         for result in [requests.get("r").await.map(drop), negotiate, watch.await] {
             assert!(matches!(result, Err(Error::Timeout { .. })), "{result:?}");
         }
-        assert!(requests.api().unwrap().get("r").await.is_err());
+        let started = tokio::time::Instant::now();
+        let plain = requests.api().unwrap().get("r").await;
+        assert!(matches!(&plain, Err(kube::Error::Service(cause)) if cause.is::<Elapsed>()), "{plain:?}");
+        assert_eq!(started.elapsed(), Duration::from_secs(3));
     }
 }
 
@@ -257,15 +261,19 @@ async fn futures_can_be_spawned() {
     let task = tokio::spawn(async move {
         let connection = clients.connection();
         let requests = clients.autoscaling().provisioning_requests("ml");
-        let provision = clients.provision("ml", "r");
-        [
-            crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await.is_err(),
-            crd::migrate_storage(connection, "absent", |_| {}).await.is_err(),
-            requests.apply(&PatchParams::apply("m"), &ProvisioningRequestApply::new("r")).await.is_err(),
-            requests.modify("r", |_| {}).await.is_err(),
-            clients.explain("ml", "r").await.is_err(),
-            provision.submit().await.is_err(),
-        ]
+
+        // The fake does not serve CRDs themselves.
+        let is_unsupported =
+            |error| matches!(error, CrdError::Client(Error::Api { status, .. }) if status.code == 501);
+        let installed = crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await;
+        assert!(installed.is_err_and(is_unsupported));
+        assert!(crd::migrate_storage(connection, "absent", |_| {}).await.is_err_and(is_unsupported));
+
+        let applied = requests.apply(&PatchParams::apply("m"), &ProvisioningRequestApply::new("r")).await;
+        assert!(matches!(applied, Err(Error::Invalid { .. })));
+        assert!(matches!(requests.modify("r", |_| {}).await, Err(Error::NotFound { .. })));
+        assert!(matches!(clients.explain("ml", "r").await, Err(Error::NotFound { .. })));
+        assert!(matches!(clients.provision("ml", "r").submit().await, Err(ProvisionError::NoPodSets)));
     });
-    assert_eq!(task.await.unwrap(), [true; 6]);
+    task.await.unwrap();
 }

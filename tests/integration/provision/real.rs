@@ -4,12 +4,13 @@ use std::{
     fs,
     sync::{
         Arc,
-        atomic::{AtomicU64, Ordering},
+        atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
 use futures::future::try_join_all;
+use http_body_util::BodyExt;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use provreq_api::{annotations, classes, v1::ProvisioningRequest};
@@ -130,16 +131,8 @@ async fn the_documented_roles_are_enough() {
 async fn five_hundred_concurrent_provisions_share_one_watch() {
     let admin = Plane::with_crds();
     let cluster = admin.cluster().await;
-    let upstream = cluster.client.clone();
-    let watches = Arc::new(AtomicU64::new(0));
-    let counter = watches.clone();
-    let counting = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-        counter.fetch_add(request.uri().to_string().contains("watch=true").into(), Ordering::Relaxed);
-        let upstream = upstream.clone();
-        async move { upstream.send(request).await }
-    });
-    let user = Cluster::new(kube::Client::new(counting, "default"), &cluster.namespace);
-    let started = std::time::Instant::now();
+    let watches = Arc::new(Watches::default());
+    let user = Cluster::new(watches.counting(cluster.client.clone()), &cluster.namespace);
     let provisions: Vec<_> = (0..500).map(|index| named(&user, &format!("job-{index}"))).collect();
     let waits = try_join_all(provisions.iter().map(|provision| provision.wait(Duration::from_mins(10))));
     let autoscaler = async {
@@ -152,8 +145,34 @@ async fn five_hundred_concurrent_provisions_share_one_watch() {
     let (capacities, _) = tokio::try_join!(waits, autoscaler).unwrap();
     assert!(capacities.iter().all(|capacity| capacity.booking_end().is_some()));
     assert_eq!(objects(&cluster).await.len(), 1500);
-    // The one watch is opened again whenever it times out or a busy server drops it.
-    let watches = watches.load(Ordering::Relaxed);
-    println!("{watches} watches in {:?}", started.elapsed());
-    assert!((1..25).contains(&watches), "{watches} watches");
+    assert_eq!(watches.most_at_once.load(Ordering::Relaxed), 1);
+}
+
+/// A watch is opened again whenever it times out or a busy server drops it, so only overlap tells.
+#[derive(Default)]
+struct Watches {
+    /// Each open watch holds a clone.
+    token: Arc<()>,
+    most_at_once: AtomicUsize,
+}
+
+impl Watches {
+    fn counting(self: &Arc<Self>, upstream: kube::Client) -> kube::Client {
+        let watches = self.clone();
+        let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
+            let token = request.uri().to_string().contains("watch=true").then(|| watches.token.clone());
+            watches.most_at_once.fetch_max(Arc::strong_count(&watches.token) - 1, Ordering::Relaxed);
+            let upstream = upstream.clone();
+            async move {
+                let held_by_the_body = move |frame| {
+                    let _ = &token;
+                    frame
+                };
+                Ok::<_, kube::Error>(
+                    upstream.send(request).await?.map(|body| body.map_frame(held_by_the_body)),
+                )
+            }
+        });
+        kube::Client::new(service, "default")
+    }
 }

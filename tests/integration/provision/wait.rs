@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures::TryStreamExt;
 use kube::ResourceExt;
-use provreq_api::{annotations, classes, explain::Cause, kueue::v1beta2::ProvisioningRequestConfig};
+use provreq_api::{
+    annotations, classes, conditions::reasons, explain::Cause, kueue::v1beta2::ProvisioningRequestConfig,
+};
 use provreq_client::{
     Error, Verb,
     fake::{self, FakeCluster, Fault, Script, ScriptedAutoscaler},
@@ -71,23 +73,24 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
 
 #[tokio::test(start_paused = true)]
 async fn each_ending_is_its_own_outcome() {
-    let booked = Script::new().provision();
-    for (script, expected) in [
-        (failing(), "Err(Ended(Failed("),
-        (booked.clone().expire_booking(), "Err(Ended(BookingExpired("),
-        (booked.clone().consume_booking(), "Ok(Capacity("),
-        (booked.revoke(), "Err(Ended(Revoked("),
-        (Script::new().no_capacity(), "Err(TimedOut {"),
-    ] {
+    use ProvisionError::{Ended, TimedOut};
+    let ending = async |script: Script| {
         let cluster = Cluster::fake();
         let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
         let provision = provision(&cluster).class(classes::GKE_QUEUED_PROVISIONING);
         provision.submit().await.unwrap();
         sleep(MINUTE).await;
-        let result = format!("{:?}", provision.wait(HOUR).await);
-        assert!(result.starts_with(expected), "{result}");
+        let result = provision.wait(HOUR).await;
         assert_only(&cluster, "train-1").await;
-    }
+        result
+    };
+    let booked = || Script::new().provision();
+    assert!(matches!(ending(failing()).await, Err(Ended(Outcome::Failed(why))) if why.message == "no GPUs"));
+    assert!(matches!(ending(booked().expire_booking()).await, Err(Ended(Outcome::BookingExpired(_)))));
+    assert!(matches!(ending(booked().revoke()).await, Err(Ended(Outcome::Revoked(_)))));
+    assert!(matches!(ending(Script::new().no_capacity()).await, Err(TimedOut { explanation: Some(_), .. })));
+    let consumed = ending(booked().consume_booking()).await.unwrap();
+    assert_eq!(consumed.request().unwrap().phase().reason, reasons::CAPACITY_BOOKING_CONSUMED);
 }
 
 #[tokio::test(start_paused = true)]
