@@ -1,5 +1,6 @@
 #![doc = include_str!("../README.md")]
 #![cfg_attr(docsrs, feature(doc_cfg))]
+#![warn(clippy::missing_errors_doc)]
 
 // Generated code names this crate the same way here as in users' crates.
 extern crate self as provreq_client;
@@ -22,6 +23,11 @@ pub use generated::clientset;
 /// let config = clients.kueue().provisioning_request_configs().get("gpus").await?;
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// The accessors make no call, and cannot fail. The clients that they give fail as every
+/// [`TypedClient`](TypedClient#errors) does.
 ///
 #[doc(inline)]
 pub use generated::clientset::Clientset;

@@ -8,6 +8,29 @@ use kube::CustomResourceExt;
 /// A kind and all of its versions, which appear in the CRD in the order given.
 ///
 /// Exactly one version is stored, so the others need `#[kube(storage = false)]`.
+///
+/// ```
+/// # mod v1 {
+/// #     #[derive(kube::CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// #     #[kube(group = "example.com", version = "v1", kind = "Backup", namespaced)]
+/// #     pub struct BackupSpec { pub schedule: String }
+/// # }
+/// # mod v1beta1 {
+/// #     #[derive(kube::CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// #     #[kube(group = "example.com", version = "v1beta1", kind = "Backup", namespaced, storage = false)]
+/// #     pub struct BackupSpec { pub cron: String }
+/// # }
+/// use provreq_codegen::{Kind, Version};
+///
+/// let backup = Kind::new()
+///     .version(Version::of::<v1::Backup>("v1"))
+///     .version(Version::of::<v1beta1::Backup>("v1beta1"));
+/// ```
+///
+/// # Errors
+///
+/// Nothing is checked here. [`Generator::run`](crate::Generator::run) refuses a kind that has no version,
+/// one version twice, versions that differ in group, names or scope, or not exactly one that is stored.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Kind {
@@ -38,6 +61,25 @@ impl Kind {
 ///
 /// In every declaration, `type_name` is the Rust name of a struct or enum in this version, and fields
 /// and variants go by their Rust names.
+///
+/// ```
+/// # mod v1beta1 {
+/// #     #[derive(kube::CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+/// #     #[kube(group = "example.com", version = "v1beta1", kind = "Backup", namespaced, storage = false)]
+/// #     pub struct BackupSpec { pub cron: String }
+/// # }
+/// use provreq_codegen::Version;
+///
+/// // `cron` is called `schedule` in the stored version, which also has a field that this one lacks.
+/// let older = Version::of::<v1beta1::Backup>("v1beta1")
+///     .renamed("BackupSpec", "cron", "schedule")
+///     .only_in_storage("BackupSpec", "retention");
+/// ```
+///
+/// # Errors
+///
+/// Nothing is checked here. [`Generator::run`](crate::Generator::run) refuses a difference that no
+/// declaration accounts for, and a declaration that matches no difference.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Version {

@@ -20,17 +20,29 @@ pub enum NameError {
 }
 
 /// Checks the name of a custom resource, or of most built-in kinds: an RFC 1123 subdomain.
+///
+/// # Errors
+///
+/// The rule that it breaks.
 pub fn check_object_name(name: &str) -> Result<(), NameError> {
     let well_formed = name.split('.').all(is_dns_label);
     check(name, 253, well_formed, "dot-separated parts of lower-case letters, digits and '-'")
 }
 
 /// Checks the name of a namespace: an RFC 1123 label.
+///
+/// # Errors
+///
+/// The rule that it breaks.
 pub fn check_namespace(name: &str) -> Result<(), NameError> {
     check(name, 63, is_dns_label(name), "lower-case letters, digits and '-'")
 }
 
 /// Checks a label key or finalizer: a name with an optional subdomain and `/` before it.
+///
+/// # Errors
+///
+/// The rule that it breaks.
 pub fn check_label_key(key: &str) -> Result<(), NameError> {
     let name = match key.split_once('/') {
         Some((prefix, name)) => check_object_name(prefix).map(|()| name)?,
@@ -40,6 +52,10 @@ pub fn check_label_key(key: &str) -> Result<(), NameError> {
 }
 
 /// Checks a label value, which may be empty.
+///
+/// # Errors
+///
+/// The rule that it breaks.
 pub fn check_label_value(value: &str) -> Result<(), NameError> {
     if value.is_empty() { Ok(()) } else { check_label_part(value) }
 }

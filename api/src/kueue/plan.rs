@@ -80,6 +80,11 @@ pub enum PlanError {
 ///
 /// The request is named `<workload>-<check>-<attempt>`, or `<workload>-<attempt>` if `check` is
 /// empty. See the [module](super) for an example.
+///
+/// # Errors
+///
+/// If the config has no spec, or the pod sets give a request that the server would refuse. [`PlanError`]
+/// has the cases.
 pub fn plan(
     config: &ProvisioningRequestConfig,
     workload: &Workload,

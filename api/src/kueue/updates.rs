@@ -53,6 +53,10 @@ pub struct PodUpdates {
 impl PodUpdates {
     /// Writes the updates to the template of the named pod set. A set that needed no capacity is left
     /// as it is, and so is the template on an error.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
         if self.skipped.iter().any(|name| name == pod_set) {
             return Ok(());

@@ -45,6 +45,10 @@ impl Connection {
     }
 
     /// Connects as the kubeconfig or the pod's service account says.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if there is neither, or it cannot be used.
     pub async fn try_default() -> Result<Self, Error> {
         kube::Client::try_default().await.map(Self::new).map_err(|error| Error::Connect(error.into()))
     }

@@ -14,6 +14,20 @@ use crate::Object;
 /// Converts between the versions of a kind by way of its storage version `S`.
 ///
 /// Code generation writes the calls for every kind that declares a webhook.
+///
+/// ```
+/// use kube::core::conversion::ConversionReview;
+/// use provreq_runtime::{Object, conversion::Converter};
+///
+/// /// The body of a webhook for a kind that has two versions.
+/// fn convert<Stored, Older>(review: ConversionReview) -> ConversionReview
+/// where
+///     Stored: Object,
+///     Older: Object + From<Stored> + Into<Stored>,
+/// {
+///     Converter::<Stored>::new().version::<Older>().review(review)
+/// }
+/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Converter<S> {
@@ -42,7 +56,12 @@ impl<S: Object> Converter<S> {
         self
     }
 
-    /// Answers a review. An unknown version, another kind or a malformed object gives a Failure.
+    /// Answers a review.
+    ///
+    /// # Errors
+    ///
+    /// An unknown version, another kind or a malformed object gives an answer whose status is Failure.
+    /// The API server hands its message on to the client.
     pub fn review(&self, review: ConversionReview) -> ConversionReview {
         let failure = |message: &str| Status::failure(message, "ConversionFailed");
         let Ok(mut request) = ConversionRequest::from_review(review) else {

@@ -59,11 +59,19 @@ impl Capacity {
     }
 
     /// Adds the annotations and node selectors to the template of the named pod set.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
         self.0.as_ref().map_or(Ok(()), |booking| booking.updates.attach(pod_set, template))
     }
 
     /// Deletes the request and its templates, unless others have taken their names since.
+    ///
+    /// # Errors
+    ///
+    /// If a call fails. It is safe to call again.
     pub async fn release(&self) -> Result<(), Error> {
         let Some(booking) = &self.0 else { return Ok(()) };
         booking.clients.release(&booking.request).await

@@ -46,6 +46,10 @@ impl Clientset {
     }
 
     /// Reads a request and its templates, and explains its state.
+    ///
+    /// # Errors
+    ///
+    /// If the request does not exist or cannot be read.
     pub async fn explain(&self, namespace: &str, name: &str) -> Result<Explanation, Error> {
         let clients = Clients::new(self, namespace);
         Ok(clients.explain(&clients.requests.get(name).await?).await)

@@ -14,6 +14,10 @@ impl Provision {
     /// start over after giving up.
     ///
     /// Only the namespace, the name and the owner matter. With an owner, what another owns is spared.
+    ///
+    /// # Errors
+    ///
+    /// If a call fails. It is safe to call again.
     pub async fn release(&self) -> Result<(), Error> {
         let (Clients { requests, templates, .. }, selection) =
             (&self.clients, marks::selection(&self.workload.name));

@@ -55,6 +55,11 @@ impl Provision {
     ///
     /// After a crash or a transient error, call it again. After any other error, what the call created is
     /// gone again.
+    ///
+    /// # Errors
+    ///
+    /// If the description is invalid, if its names are taken, or if a call fails. [`ProvisionError`] has
+    /// the cases.
     pub async fn submit(&self) -> Result<Option<ProvisioningRequest>, ProvisionError> {
         if self.plan(1)?.is_none() {
             return Ok(None);
@@ -67,6 +72,10 @@ impl Provision {
     ///
     /// Once the workload has [started](WorkloadState::Started) this only reads: an expired booking is then
     /// [`Step::Ready`], and nothing is retried or deleted.
+    ///
+    /// # Errors
+    ///
+    /// As [`submit`](Self::submit).
     pub async fn step(&self, workload: WorkloadState) -> Result<Step, ProvisionError> {
         Ok(match self.advance(workload, None, &mut Created::default()).await? {
             State::Ready(capacity) => Step::Ready(capacity),

@@ -79,6 +79,11 @@ impl Provision {
     ///
     /// Transient errors are retried, so it outlasts a restart of the server. Dropping the future leaves the
     /// request in place, and a later call takes it up again. All waits in one namespace share one watch.
+    ///
+    /// # Errors
+    ///
+    /// [`ProvisionError::Ended`] if the last attempt ends without capacity, [`ProvisionError::TimedOut`] at
+    /// the deadline, and otherwise as [`submit`](Self::submit).
     pub async fn wait(&self, deadline: Duration) -> Result<Capacity, ProvisionError> {
         self.run(deadline, &mut |_| {}).await
     }

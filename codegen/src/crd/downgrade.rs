@@ -16,6 +16,10 @@ pub struct Downgraded {
 }
 
 /// Leaves out of a CRD what Kubernetes `1.<minor>` does not know with its default feature gates.
+///
+/// # Errors
+///
+/// [`Error::KubernetesTooOld`] below 1.16.
 pub fn for_kubernetes(crd: &Crd, minor: u32) -> Result<Downgraded, Error> {
     if minor < 16 {
         return Err(Error::KubernetesTooOld(minor));

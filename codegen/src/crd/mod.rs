@@ -1,4 +1,28 @@
 //! Working with finished CRDs: YAML, structural checks, comparison, and older servers.
+//!
+//! ```
+//! use provreq_codegen::crd;
+//!
+//! let yaml = "
+//! apiVersion: apiextensions.k8s.io/v1
+//! kind: CustomResourceDefinition
+//! metadata: {name: backups.example.com}
+//! spec:
+//!   group: example.com
+//!   names: {kind: Backup, plural: backups}
+//!   scope: Namespaced
+//!   versions:
+//!   - {name: v1, served: true, storage: true, deprecated: true, schema: {openAPIV3Schema: {type: object}}}
+//! ";
+//! let old = crd::from_yaml(yaml.as_bytes())?;
+//! let new = crd::from_yaml(yaml.replace("Namespaced", "Cluster").as_bytes())?;
+//! assert!(crd::diff(&old, &new)[0].is_breaking);
+//!
+//! let reduced = crd::for_kubernetes(&old[0], 18)?;
+//! assert!(reduced.lost[0].contains("deprecated"));
+//! print!("{}", crd::to_yaml(&reduced.crd)?);
+//! # Ok::<(), provreq_codegen::Error>(())
+//! ```
 
 mod assemble;
 mod diff;

@@ -48,11 +48,20 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
 
     /// What `manager` owns in a live object through [`apply`](crate::TypedClient::apply). Applying the
     /// result changes nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the object has no `managedFields`, if the manager applied in a version of another shape, or if
+    /// what it owns does not fit this type.
     fn extract(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
         extract::extract(object, manager, "")
     }
 
     /// What `manager` owns in a live object through [`apply_status`](crate::TypedClient::apply_status).
+    ///
+    /// # Errors
+    ///
+    /// As [`extract`](Self::extract).
     fn extract_status(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
         extract::extract(object, manager, "status")
     }

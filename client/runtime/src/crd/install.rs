@@ -40,6 +40,11 @@ pub enum Installed {
 }
 
 /// Installs the CRD, then waits until it is established, for up to the connection's timeout.
+///
+/// # Errors
+///
+/// [`CrdError::NotEstablished`] if the server does not serve it in time, and [`CrdError::Client`] if a call
+/// fails.
 pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) -> Result<Installed, CrdError> {
     let crds = connection.cluster_scoped::<Crd>();
     let name = crd.name_any();

@@ -41,6 +41,12 @@ pub struct Migration {
 /// It is safe beside other writers, and safe to run again. If another version was ever stored, it first
 /// waits five seconds for all servers to see the CRD. It needs `get`, `list` and `patch` on the objects,
 /// `get` on the CRD and `patch` on the CRD's status.
+///
+/// # Errors
+///
+/// [`CrdError::Incomplete`] if some objects could not be rewritten, [`CrdError::Changed`] if the CRD
+/// changed meanwhile, and [`CrdError::Client`] if the CRD or a page cannot be read. After any error,
+/// `storedVersions` is as it was.
 pub async fn migrate_storage(
     connection: &Connection,
     crd_name: &str,

@@ -46,6 +46,11 @@ impl InformerFactory {
     }
 
     /// Waits until every running informer has synced.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSynced`], with the informer's latest failure, if one has not synced by the deadline or
+    /// has stopped.
     pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
         let tasks: Vec<_> = self.0.lock().values().filter_map(|running| running.task.upgrade()).collect();
         future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(deadline))).await.map(drop)

@@ -22,7 +22,11 @@ pub struct Informer<K> {
 }
 
 impl<K: Object> Informer<K> {
-    /// Waits until the cache holds a complete list. The error carries the informer's latest failure.
+    /// Waits until the cache holds a complete list.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotSynced`], with the informer's latest failure, if the deadline passes or it stops first.
     pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
         self.task.wait_for_sync(deadline).await
     }

@@ -8,6 +8,10 @@ use crate::{Error, Object};
 
 impl<K: Object, S> TypedClient<K, S> {
     /// Lists objects. With a limit, this is one page.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Decode`] if any one object does not fit `K`, and those of [every call](Self#errors).
     pub async fn list(&self, params: &ListParams) -> Result<ObjectList<K>, Error> {
         self.endpoint.list(params).await?.json().await
     }
@@ -27,6 +31,10 @@ impl<K: Object, S> TypedClient<K, S> {
 
     /// Watches from a resource version, over one connection. An event that cannot be decoded is an error,
     /// after which the stream goes on. For a watch that reconnects, use an [informer](Self::informer).
+    ///
+    /// # Errors
+    ///
+    /// Those of [every call](Self#errors). A resource version that is too old comes as an event.
     pub async fn watch(
         &self,
         params: &WatchParams,

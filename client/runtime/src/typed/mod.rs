@@ -74,6 +74,16 @@ pub type ClusterScoped<K> = TypedClient<K, scope::Cluster>;
 /// }
 /// # Ok(()) }
 /// ```
+///
+/// # Errors
+///
+/// Every call can fail with these, beside the errors that its own docs name:
+///
+/// - [`Error::InvalidName`] for a name or namespace that would change the URL;
+/// - [`Error::CrdNotInstalled`] or [`Error::VersionNotServed`];
+/// - [`Error::Forbidden`], or [`Error::Api`] for any other refusal;
+/// - [`Error::Timeout`] or [`Error::Transport`], after which a write may still have been made;
+/// - [`Error::Decode`] if the answer does not fit `K`.
 pub struct TypedClient<K, S> {
     endpoint: Endpoint,
     informers: InformerFactory,
@@ -92,6 +102,10 @@ impl<K: Object, S> TypedClient<K, S> {
     }
 
     /// The `apiVersion` that this client calls, which is the one to put in an owner reference.
+    ///
+    /// # Errors
+    ///
+    /// If discovery fails, or finds none of the versions.
     pub async fn api_version(&self) -> Result<String, Error> {
         Ok(self.endpoint.api_version(&self.endpoint.version().await?))
     }
@@ -115,6 +129,10 @@ impl<K: Object, S> TypedClient<K, S> {
 impl<K: Object<Scope = kube::core::NamespaceResourceScope>> Namespaced<K> {
     /// kube's own client for `K` and this namespace, with the connection's deadlines and warnings. It
     /// does not negotiate versions.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::InvalidName`] if the namespace is not a valid one.
     pub fn api(&self) -> Result<Api<K>, Error> {
         self.endpoint.check_namespace()?;
         let namespace = self.endpoint.namespace.as_deref().unwrap_or_default();

@@ -14,18 +14,31 @@ const STATUS: &str = "status";
 
 impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// Creates the object. The server ignores its status.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::AlreadyExists`], [`Error::Invalid`], or [`Error::NotFound`] for a missing namespace. Also
+    /// those of [every call](Self#errors).
     pub async fn create(&self, params: &PostParams, object: &K) -> Result<K, Error> {
         let call = self.endpoint.call(Verb::Create, object.meta().name.as_deref());
         self.endpoint.send(call, &|request| request.create(params, encode(object)?)).await?.json().await
     }
 
     /// Reads the object.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`], and those of [every call](Self#errors).
     pub async fn get(&self, name: &str) -> Result<K, Error> {
         let call = self.endpoint.call(Verb::Get, Some(name));
         self.endpoint.send(call, &|request| request.get(name, &GetParams::default())).await?.json().await
     }
 
     /// Reads the object if it exists. A missing CRD is still an error.
+    ///
+    /// # Errors
+    ///
+    /// Those of [every call](Self#errors).
     pub async fn get_opt(&self, name: &str) -> Result<Option<K>, Error> {
         match self.get(name).await {
             Err(Error::NotFound { .. }) => Ok(None),
@@ -34,6 +47,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Replaces the object, which must carry the resource version that was read.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conflict`] if it has changed since it was read, [`Error::NotFound`] or [`Error::Invalid`].
+    /// Also those of [every call](Self#errors).
     pub async fn replace(&self, name: &str, params: &PostParams, object: &K) -> Result<K, Error> {
         let call = self.endpoint.call(Verb::Update, Some(name));
         self.endpoint
@@ -44,6 +62,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Patches the object. The server refuses strategic merge patches for custom resources.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`], [`Error::Invalid`], or [`Error::Conflict`] if the patch names a resource
+    /// version that is past. Also those of [every call](Self#errors).
     pub async fn patch<P>(&self, name: &str, params: &PatchParams, patch: &Patch<P>) -> Result<K, Error>
     where
         P: Serialize + Sync,
@@ -55,6 +78,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// Creates or updates the object by server-side apply. See [`apply`](crate::apply).
     ///
     /// `params` gives the field manager and the force flag: `PatchParams::apply("manager").force()`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::ApplyConflict`] if other managers own some of the fields, and otherwise as
+    /// [`patch`](Self::patch).
     pub async fn apply<A>(&self, params: &PatchParams, configuration: &A) -> Result<K, Error>
     where
         A: ApplyConfiguration<Resource = K>,
@@ -63,6 +91,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Deletes the object. If finalizers hold it back, returns it as it now stands.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::NotFound`], or [`Error::Conflict`] if a precondition does not hold. Also those of [every
+    /// call](Self#errors).
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<Option<K>, Error> {
         let call = self.endpoint.call(Verb::Delete, Some(name));
         let answer: Value =
@@ -75,6 +108,10 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Deletes every object that `selection` matches.
+    ///
+    /// # Errors
+    ///
+    /// Those of [every call](Self#errors). Some of the objects may be gone by then.
     pub async fn delete_collection(
         &self,
         params: &DeleteParams,
@@ -86,12 +123,20 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Reads the object through its status subresource.
+    ///
+    /// # Errors
+    ///
+    /// As [`get`](Self::get).
     pub async fn get_status(&self, name: &str) -> Result<K, Error> {
         let call = self.status_call(Verb::Get, name);
         self.endpoint.send(call, &|request| request.get_subresource(STATUS, name)).await?.json().await
     }
 
     /// Replaces the object's status. The server ignores the rest, bar the resource version.
+    ///
+    /// # Errors
+    ///
+    /// As [`replace`](Self::replace).
     pub async fn replace_status(&self, name: &str, params: &PostParams, object: &K) -> Result<K, Error> {
         let call = self.status_call(Verb::Update, name);
         let reply = self
@@ -102,6 +147,10 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Patches the object's status.
+    ///
+    /// # Errors
+    ///
+    /// As [`patch`](Self::patch).
     pub async fn patch_status<P>(
         &self,
         name: &str,
@@ -120,6 +169,10 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     }
 
     /// Updates the object's status by server-side apply.
+    ///
+    /// # Errors
+    ///
+    /// As [`apply`](Self::apply), and [`Error::NotFound`] since this creates nothing.
     pub async fn apply_status<A>(&self, params: &PatchParams, configuration: &A) -> Result<K, Error>
     where
         A: ApplyConfiguration<Resource = K>,
