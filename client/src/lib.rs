@@ -29,6 +29,8 @@ pub use generated::clientset;
 /// The accessors make no call, and cannot fail. The clients that they give fail as every
 /// [`TypedClient`](TypedClient#errors) does.
 ///
+/// # Sharing
+///
 #[doc(inline)]
 pub use generated::clientset::Clientset;
 pub use provreq_api as api;
