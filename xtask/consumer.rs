@@ -1,4 +1,4 @@
-//! A program outside the workspace that uses all three libraries. `cargo xtask package` builds and runs it.
+//! A program outside the workspace that uses every library. `cargo xtask package` builds and runs it.
 
 use std::time::Duration;
 
@@ -10,6 +10,8 @@ use provreq_client::fake::{FakeCluster, Script, ScriptedAutoscaler};
 async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let shipped = provreq_codegen::crd::from_yaml(crds::PROVISIONING_REQUESTS_YAML.as_bytes())?;
     assert_eq!(shipped, [crds::provisioning_requests()]);
+    assert_eq!(provreq_schema::manifest::read("crd", crds::PROVISIONING_REQUESTS_YAML.as_bytes())?.len(), 1);
+    provreq_runtime::fake::FakeServer::new().add_crd(&shipped[0])?;
 
     let cluster = FakeCluster::new();
     let _autoscaler = ScriptedAutoscaler::new(Script::new().provision()).spawn(cluster.unobserved_client());

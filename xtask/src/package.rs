@@ -39,6 +39,8 @@ edition = "2024"
 provreq-api = {{ {source} }}
 provreq-client = {{ {source}, features = ["fake"] }}
 provreq-codegen = {{ {source} }}
+provreq-runtime = {{ {source}, features = ["fake"] }}
+provreq-schema = {{ {source}, features = ["manifest"] }}
 k8s-openapi = {{ version = "0.29", features = ["latest"] }}
 tokio = {{ version = "1", features = ["macros", "rt"] }}
 
