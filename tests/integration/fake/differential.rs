@@ -7,7 +7,7 @@ use futures::{AsyncBufReadExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::operations::{self, Memory};
-use crate::support::{Cluster, Plane, raw};
+use crate::support::{Cluster, Plane, raw, seed_or};
 
 const SEQUENCES: u64 = 300;
 const OPERATIONS: usize = 30;
@@ -119,7 +119,7 @@ impl Aliases {
 #[ignore = "needs kube-apiserver"]
 async fn codes_objects_and_events_agree_with_the_server() {
     let plane = Plane::with_crds();
-    let first_seed = std::env::var("PROVREQ_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let first_seed = seed_or(0);
     let mut disagreements = Vec::new();
     let mut codes = BTreeMap::<String, usize>::new();
     for seed in first_seed..first_seed + SEQUENCES {

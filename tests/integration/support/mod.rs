@@ -55,8 +55,13 @@ pub fn request(name: &str) -> RequestBuilder {
     ProvisioningRequest::builder(name).provisioning_class(classes::CHECK_CAPACITY).pod_set("workers", 2)
 }
 
+/// The seed in `PROVREQ_SEED`, or else the test's usual one.
+pub fn seed_or(usual: u64) -> u64 {
+    std::env::var("PROVREQ_SEED").map_or(usual, |seed| seed.parse().expect("PROVREQ_SEED must be a number"))
+}
+
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config { cases, rng_seed: RngSeed::Fixed(seed_or(1)), failure_persistence: None, ..Config::default() }
 }
 
 pub fn pick<T: Clone>(rng: &mut fastrand::Rng, options: &[T]) -> T {

@@ -10,7 +10,7 @@ use provreq_api::{
 use serde_json::{Value, json};
 
 use super::generate::{Kind, mutate_status};
-use crate::support::{Cluster, Plane, eventually, gadget_crd, pick, raw};
+use crate::support::{Cluster, Plane, eventually, gadget_crd, pick, raw, seed_or};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Write {
@@ -114,7 +114,7 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
     assert_eq!(gadgets.unsupported(), []);
     let mut judge =
         Judge { cluster: plane.cluster().await, gadgets, tally: BTreeMap::new(), disagreements: Vec::new() };
-    let rng = &mut Rng::with_seed(std::env::var("PROVREQ_SEED").map_or(1, |seed| seed.parse().unwrap()));
+    let rng = &mut Rng::with_seed(seed_or(1));
 
     // Updates of objects that are already invalid are where ratcheting shows.
     plane.install(&serde_json::from_value(lax_crd()).unwrap()).await;
