@@ -4,7 +4,8 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::ResourceExt;
 use proptest::prelude::*;
 use provreq_api::{
-    annotations, classes,
+    annotations::{self, Spelling},
+    classes,
     kueue::{
         self, AttachError, ConfigBuilder, PlanError, PodSet, Workload, v1beta1,
         v1beta2::{PodSetMergePolicy, PodSetUpdates, ProvisioningRequestConfig, RetryStrategy},
@@ -212,6 +213,20 @@ fn pod_updates_reach_merged_sets_and_report_missing_details() {
         serde_json::from_value(json!({ "spec": { "nodeSelector": { "pool": "cpu" } } })).unwrap();
     assert!(matches!(updates.attach("a", &mut elsewhere), Err(AttachError::SelectorConflict { .. })));
     assert_eq!(annotations::request(&elsewhere), None);
+}
+
+#[test]
+fn attaching_removes_older_keys_unless_they_name_this_request() {
+    let plan = kueue::plan(&config().build(), &workload([("a".into(), 1)]), "prov", 1).unwrap().unwrap();
+    let updates = plan.pod_updates(&support::request("train-prov-1").build());
+    for (earlier, spelling) in [("stale", Spelling::Current), ("train-prov-1", Spelling::Both)] {
+        let mut template = PodTemplateSpec::default();
+        annotations::set(&mut template, earlier, "another-class", Spelling::Both);
+        let mut expected = template.clone();
+        annotations::set(&mut expected, "train-prov-1", classes::CHECK_CAPACITY, spelling);
+        updates.attach("a", &mut template).unwrap();
+        assert_eq!(template, expected);
+    }
 }
 
 fn strategy([limit, base, max]: [i32; 3]) -> RetryStrategy {

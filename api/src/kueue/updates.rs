@@ -52,7 +52,7 @@ pub struct PodUpdates {
 
 impl PodUpdates {
     /// Writes the updates to the template of the named pod set. A set that needed no capacity is left
-    /// as it is, and so is the template on an error.
+    /// as it is, and so is the template on an error. Older annotations that name another request are removed.
     ///
     /// # Errors
     ///
@@ -73,13 +73,25 @@ impl PodUpdates {
                 });
             }
         }
-        let metadata = template.metadata.get_or_insert_default();
-        metadata.annotations.get_or_insert_default().extend(self.annotations.clone());
+        self.annotate(template.metadata.get_or_insert_default().annotations.get_or_insert_default());
         if !self.node_selector.is_empty() {
             let pod = template.spec.get_or_insert_default();
             pod.node_selector.get_or_insert_default().extend(self.node_selector.clone());
         }
         Ok(())
+    }
+
+    /// Older keys stay only where they name this request, as after [`annotations::set`] with both spellings.
+    fn annotate(&self, existing: &mut BTreeMap<String, String>) {
+        let [(consume, older_consume), _] = annotations::KEYS;
+        let keeps_older = existing.get(older_consume) == self.annotations.get(consume);
+        for (current, older) in annotations::KEYS {
+            existing.remove(older);
+            if keeps_older && let Some(value) = self.annotations.get(current) {
+                existing.insert(older.into(), value.clone());
+            }
+        }
+        existing.extend(self.annotations.clone());
     }
 }
 
