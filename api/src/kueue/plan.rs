@@ -105,12 +105,16 @@ pub fn plan(
         return Ok(None);
     }
 
-    let check = if check.is_empty() { String::new() } else { format!("-{check}") };
-    let name = object_name("ProvisioningRequest", format!("{}{check}-{attempt}", workload.name))?;
+    let naming = if check.is_empty() { Naming::Own } else { Naming::Kueue };
+    let stem = match naming {
+        Naming::Own => workload.name.clone(),
+        Naming::Kueue => format!("{}-{check}", workload.name),
+    };
+    let name = object_name(naming, "ProvisioningRequest", format!("{stem}-{attempt}"))?;
     let mut request = ProvisioningRequest::builder(&name).provisioning_class(&spec.provisioning_class_name);
     let mut pod_sets = Vec::new();
     for group in merge::group(needed, spec.pod_set_merge_policy.as_ref())? {
-        let template_name = object_name("PodTemplate", format!("ppt-{name}-{}", group.first.name))?;
+        let template_name = object_name(naming, "PodTemplate", format!("ppt-{name}-{}", group.first.name))?;
         request = request.pod_set(&template_name, group.count);
         let metadata = ObjectMeta {
             name: Some(template_name),
@@ -165,11 +169,24 @@ fn with_requests(mut template: PodTemplateSpec) -> PodTemplateSpec {
     template
 }
 
-fn object_name(kind: &'static str, mut name: String) -> Result<String, PlanError> {
+/// Whose rule shortens a long name.
+#[derive(Clone, Copy)]
+enum Naming {
+    /// A dot at the cut makes the name invalid, and Kueue cannot create the object.
+    Kueue,
+    /// Kueue always has a check. Without one, a dot at the cut is dropped.
+    Own,
+}
+
+fn object_name(naming: Naming, kind: &'static str, mut name: String) -> Result<String, PlanError> {
     const KEPT_BYTES: usize = 247;
     if name.len() > KEPT_BYTES {
         let digest = sha1_smol::Sha1::from(&name).digest().to_string();
-        name = format!("{}-{}", &name[..name.ceil_char_boundary(KEPT_BYTES)], &digest[..5]);
+        let mut kept = &name[..name.ceil_char_boundary(KEPT_BYTES)];
+        if let Naming::Own = naming {
+            kept = kept.strip_suffix('.').unwrap_or(kept);
+        }
+        name = format!("{kept}-{}", &digest[..5]);
     }
     match names::check_object_name(&name) {
         Ok(()) => Ok(name),
