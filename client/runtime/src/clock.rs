@@ -1,6 +1,7 @@
-//! The time of day, as tokio sees it.
+//! The time of day, here and on the server.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, fmt::rfc2822::DateTimeParser};
+use parking_lot::Mutex;
 
 /// The wall clock, moved by as much as tokio's clock has been paused or advanced. Timestamps then agree
 /// with sleeps in tests, and in production this is simply the wall clock.
@@ -11,4 +12,52 @@ pub(crate) fn now() -> Timestamp {
     let offset =
         signed(tokio.saturating_duration_since(real)) - signed(real.saturating_duration_since(tokio));
     Timestamp::now().checked_add(offset).unwrap_or(Timestamp::MAX)
+}
+
+/// The server's clock, as far as the `Date` headers of its answers show it.
+#[derive(Default)]
+pub(crate) struct ServerClock {
+    /// How far it is ahead of ours.
+    lead: Mutex<SignedDuration>,
+}
+
+impl ServerClock {
+    pub fn now(&self) -> Timestamp {
+        now().checked_add(*self.lead.lock()).unwrap_or(Timestamp::MAX)
+    }
+
+    /// Takes in the `Date` of an answer to a call that was sent and answered at these times, by our clock.
+    ///
+    /// A date is in whole seconds, and was written at some moment in between. That allows a range of
+    /// leads, and the estimate moves no further than it must. So clocks that agree keep a lead of zero.
+    pub fn observe(&self, date: &[u8], sent: Timestamp, answered: Timestamp) {
+        let Ok(date) = DateTimeParser::new().parse_timestamp(date) else { return };
+        let least = date.duration_since(answered);
+        let most = date.duration_since(sent) + SignedDuration::from_secs(1);
+        let mut lead = self.lead.lock();
+        *lead = (*lead).min(most).max(least);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_lead_moves_only_as_far_as_a_date_requires() {
+        let clock = ServerClock::default();
+        let at = |time: &str| format!("2026-03-02T{time}Z").parse().unwrap();
+        // The date, when the call was sent and answered, and the lead in milliseconds after it.
+        for (date, sent, answered, lead) in [
+            ("Mon, 02 Mar 2026 08:00:00 GMT", "08:00:00.7", "08:00:00.9", 0),
+            ("Mon, 02 Mar 2026 08:00:20 GMT", "08:00:00", "08:00:25", 0),
+            ("Mon, 02 Mar 2026 09:00:00 GMT", "08:00:00", "08:00:00.1", 3_599_900),
+            ("Mon, 02 Mar 2026 09:00:01 GMT", "08:00:01", "08:00:09", 3_599_900),
+            ("yesterday", "08:00:00", "08:00:00", 3_599_900),
+            ("Mon, 02 Mar 2026 07:00:00 GMT", "08:00:00.5", "08:00:00.6", -3_599_500),
+        ] {
+            clock.observe(date.as_bytes(), at(sent), at(answered));
+            assert_eq!(clock.lead.lock().as_millis(), lead, "{date}");
+        }
+    }
 }

@@ -38,7 +38,12 @@ impl Connection {
     pub fn new(client: kube::Client) -> Self {
         let warnings = Warnings::new(|warning| tracing::warn!("the API server warns: {warning}"));
         Self {
-            transport: Transport { client, timeout: Duration::from_secs(30), warnings: Arc::new(warnings) },
+            transport: Transport {
+                client,
+                timeout: Duration::from_secs(30),
+                warnings: Arc::new(warnings),
+                clock: Arc::default(),
+            },
             discovery: Arc::default(),
             informers: InformerFactory::new(),
         }
@@ -73,9 +78,12 @@ impl Connection {
         &self.transport.client
     }
 
-    /// The time of day. It follows tokio's clock, so it agrees with sleeps in tests that pause time.
+    /// The time on the API server's clock, to within about a second. Compare the times in objects with this.
+    ///
+    /// It makes no call: it is this machine's clock, corrected by the `Date` headers of the answers so far.
+    /// It follows tokio's clock, so it agrees with sleeps in tests that pause time.
     pub fn now(&self) -> jiff::Timestamp {
-        crate::clock::now()
+        self.transport.clock.now()
     }
 
     /// The informers that were started through this connection and its clones.

@@ -11,7 +11,10 @@ use tokio::time::{error::Elapsed, timeout};
 use tower::BoxError;
 
 use super::warnings::Warnings;
-use crate::{Call, Error};
+use crate::{
+    Call, Error,
+    clock::{self, ServerClock},
+};
 
 /// What kube asks for by default. It is assumed for a watch that leaves its length to the server.
 const DEFAULT_WATCH: Duration = Duration::from_secs(290);
@@ -23,6 +26,7 @@ pub(crate) struct Transport {
     /// How long the server may stay silent.
     pub timeout: Duration,
     pub warnings: Arc<Warnings>,
+    pub clock: Arc<ServerClock>,
 }
 
 /// A body, as it arrives.
@@ -43,7 +47,11 @@ impl Transport {
         request: http::Request<Body>,
     ) -> Result<http::Response<Chunks>, Broken> {
         let silence = self.timeout.saturating_add(watch_length(request.uri()));
+        let sent = clock::now();
         let response = within(self.timeout, self.client.send(request)).await??;
+        if let Some(date) = response.headers().get(http::header::DATE) {
+            self.clock.observe(date.as_bytes(), sent, clock::now());
+        }
         self.warnings.report(response.headers());
         let next_chunk = move |mut body: Body| async move {
             let Some(frame) = within(silence, body.frame()).await? else { return Ok(None) };
