@@ -10,7 +10,7 @@ use std::{
 
 use futures::future;
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::{
     cache::Cache,
@@ -87,10 +87,16 @@ impl InformerFactory {
 
         let cache = Arc::new(Cache::default());
         let (report, health) = watch::channel(Health::default());
-        let reflector =
-            Reflector { endpoint: endpoint.clone(), config, cache: cache.clone(), health: report };
+        let relist = Arc::new(Notify::new());
+        let reflector = Reflector {
+            endpoint: endpoint.clone(),
+            config,
+            cache: cache.clone(),
+            health: report,
+            relist: relist.clone(),
+        };
         let abort = tokio::spawn(reflector.run()).abort_handle();
-        let task = Arc::new(Task { resource: endpoint.crd_name(), health, abort });
+        let task = Arc::new(Task { resource: endpoint.crd_name(), health, relist, abort });
         all.insert(identity, Running { cache: Arc::downgrade(&cache) as _, task: Arc::downgrade(&task) });
         Informer { cache, task }
     }

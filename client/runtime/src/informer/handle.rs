@@ -46,6 +46,15 @@ impl<K: Object> Informer<K> {
         self.cache.read().undecodable.values().cloned().collect()
     }
 
+    /// Has the informer drop its watch and list again, from etcd. Consumers get the difference as events.
+    ///
+    /// Use it when a read from the server keeps contradicting the cache. After etcd is restored from a
+    /// backup, a watch can stay open and silent, and the informer cannot tell by itself. Calls that come
+    /// close together lead to one list.
+    pub fn relist(&self) {
+        self.task.relist.notify_one();
+    }
+
     /// Reads the cache.
     pub fn lister(&self) -> Lister<K> {
         Lister { cache: self.cache.clone(), task: self.task.clone() }

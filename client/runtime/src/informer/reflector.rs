@@ -3,9 +3,9 @@
 use std::{pin::pin, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::TryStreamExt;
+use futures::{FutureExt, TryStreamExt};
 use tokio::{
-    sync::watch,
+    sync::{Notify, watch},
     time::{Instant, sleep},
 };
 
@@ -31,6 +31,8 @@ pub(super) struct Reflector<K> {
     pub config: InformerConfig,
     pub cache: Arc<Cache<K>>,
     pub health: watch::Sender<Health>,
+    /// A consumer has found the cache wrong.
+    pub relist: Arc<Notify>,
 }
 
 /// What to do next.
@@ -53,8 +55,18 @@ impl<K: Object> Reflector<K> {
                 Next::List(version) => {
                     self.list(Some(version)).await.map(|version| next = Next::Watch(version))
                 }
-                Next::ListLatest => self.list(None).await.map(|version| next = Next::Watch(version)),
-                Next::Watch(version) => self.watch(version).await,
+                Next::ListLatest => {
+                    // This list also answers whoever has asked for one since.
+                    self.relist.notified().now_or_never();
+                    self.list(None).await.map(|version| next = Next::Watch(version))
+                }
+                Next::Watch(version) => tokio::select! {
+                    result = self.watch(version) => result,
+                    () = self.relist.notified() => {
+                        next = Next::ListLatest;
+                        Ok(())
+                    }
+                },
             };
             let has_failed = result.is_err();
             let has_lasted = started.elapsed() >= HEALTHY_WATCH;

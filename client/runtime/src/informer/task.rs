@@ -2,7 +2,11 @@
 
 use std::{sync::Arc, time::Duration};
 
-use tokio::{sync::watch, task::AbortHandle, time::timeout};
+use tokio::{
+    sync::{Notify, watch},
+    task::AbortHandle,
+    time::timeout,
+};
 
 use crate::Error;
 
@@ -16,6 +20,7 @@ pub(super) struct Health {
 pub(super) struct Task {
     pub resource: String,
     pub health: watch::Receiver<Health>,
+    pub relist: Arc<Notify>,
     pub abort: AbortHandle,
 }
 
