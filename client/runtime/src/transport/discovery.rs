@@ -29,6 +29,10 @@ pub(super) enum Freshness {
 }
 
 impl Discovery {
+    pub(super) fn has_asked_about(&self, resource: &ApiResource) -> bool {
+        self.served.lock().contains_key(&crd_name(resource))
+    }
+
     /// The first of the wanted versions that the cluster serves.
     pub(super) async fn choose(
         &self,

@@ -56,6 +56,15 @@ impl Endpoint {
         self.discovery.choose(&self.transport, &self.resource, self.candidates, Freshness::Remembered).await
     }
 
+    /// The version to call, after making sure that no better one has appeared.
+    pub async fn best_version(&self) -> Result<String, Error> {
+        let version = self.version().await?;
+        match self.candidates.first() {
+            Some(best) if *best != version => self.rediscover().await,
+            _ => Ok(version),
+        }
+    }
+
     /// The version to call, by a fresh look at the cluster.
     pub async fn rediscover(&self) -> Result<String, Error> {
         let own = [self.resource.version.as_str()];
@@ -79,7 +88,13 @@ impl Endpoint {
         {
             check_name(name)?;
         }
-        let version = self.version().await?;
+        let version = match self.candidates.first() {
+            // A read does no harm in the wrong version, and most clusters serve the best one.
+            Some(best) if call.verb == Verb::Get && !self.discovery.has_asked_about(&self.resource) => {
+                best.to_string()
+            }
+            _ => self.version().await?,
+        };
         match self.send_as(&version, call.clone(), build).await {
             Err(error) if error.is_api(404) && !self.resource.group.is_empty() => {
                 // The path is not served. Discovery tells why, or gives a version that now is.

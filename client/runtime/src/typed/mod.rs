@@ -93,7 +93,7 @@ pub struct TypedClient<K, S> {
 impl<K: Object, S> TypedClient<K, S> {
     /// Calls the first of these versions that the cluster serves, and still speaks `K` to the caller.
     ///
-    /// All of them must have the shape of `K`. Discovery runs on first use, and again if the chosen
+    /// All of them must have the shape of `K`. Discovery runs when first needed, and again if the chosen
     /// version goes away. A clientset's accessors without a version are made this way.
     #[must_use]
     pub fn negotiating(mut self, versions: &'static [&'static str]) -> Self {
@@ -101,13 +101,22 @@ impl<K: Object, S> TypedClient<K, S> {
         self
     }
 
+    /// A client for the same objects that reads and writes them as `T`, such as a type that holds only
+    /// their metadata, and so can read an object that does not fit `K`.
+    pub fn decoded_as<T: Object<Scope = K::Scope>>(&self) -> TypedClient<T, S> {
+        TypedClient::new(self.endpoint.clone(), self.informers.clone())
+    }
+
     /// The `apiVersion` that this client calls, which is the one to put in an owner reference.
+    ///
+    /// A reference outlives the call. So a client that has settled for an older version first looks
+    /// whether the cluster now serves a better one, and moves to that.
     ///
     /// # Errors
     ///
     /// If discovery fails, or finds none of the versions.
     pub async fn api_version(&self) -> Result<String, Error> {
-        Ok(self.endpoint.api_version(&self.endpoint.version().await?))
+        Ok(self.endpoint.api_version(&self.endpoint.best_version().await?))
     }
 
     /// The informer for this client's objects. It starts now unless the connection already has it.
