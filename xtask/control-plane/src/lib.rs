@@ -97,8 +97,14 @@ impl ControlPlane {
             "--service-account-issuer=https://127.0.0.1",
         ];
         arguments.extend(fixed.map(String::from));
-        if self.binaries.server_minor()? < 20 {
+        let minor = self.binaries.server_minor()?;
+        if minor < 20 {
             arguments.push("--insecure-port=0".into());
+        }
+        if minor >= 34 {
+            // Mutating admission with no webhook to serve.
+            arguments.push("--feature-gates=MutatingAdmissionPolicy=true".into());
+            arguments.push("--runtime-config=admissionregistration.k8s.io/v1beta1=true".into());
         }
         let server = Process::spawn(&self.binaries.path("kube-apiserver"), &arguments, self.dir.path())?;
 
@@ -114,12 +120,12 @@ impl ControlPlane {
         Ok(())
     }
 
-    /// Starts kube-controller-manager with only its garbage collector. Install CRDs first, since it looks
-    /// for new kinds only every 30 seconds.
+    /// Starts kube-controller-manager with only its garbage collector and its quota controller. Install
+    /// CRDs first, since it looks for new kinds only every 30 seconds.
     pub fn start_garbage_collector(&mut self) -> Result<()> {
         let arguments = [
             "--kubeconfig=admin",
-            "--controllers=garbagecollector",
+            "--controllers=garbagecollector,resourcequota",
             "--leader-elect=false",
             "--secure-port=0",
         ];
