@@ -12,13 +12,16 @@ use provreq_api::{
 use provreq_client::{
     Clientset,
     informer::InformerConfig,
-    provision::{Capacity, Outcome, PROVISION_LABEL, ProvisionError, Step, WorkloadState},
+    provision::{Capacity, OccupiedReason, Outcome, PROVISION_LABEL, ProvisionError, Step, WorkloadState},
 };
 
 /// A Job opts in with this label, whose value is the provisioning class.
 pub const CLASS_LABEL: &str = "example.com/provisioning-class";
-/// The annotation in which the controller says why a Job has no capacity.
+/// The annotation in which the controller says why a Job has no capacity. While it is there, the
+/// controller asks for none, even after the autoscaler has deleted the last request.
 pub const GAVE_UP_ANNOTATION: &str = "example.com/no-capacity";
+/// The annotation in which the controller says why no request can be made for the Job as it stands.
+pub const INVALID_ANNOTATION: &str = "example.com/invalid-request";
 
 const POD_SET: &str = "main";
 
@@ -67,6 +70,7 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
         .class(class)
         .pod_set(POD_SET, pods, spec.template.clone())
         .retry(RetryStrategy::default())
+        .gave_up(job.annotations().get(GAVE_UP_ANNOTATION))
         .owner(&*job);
     if has_finished(&job) {
         provision.release().await?;
@@ -80,23 +84,27 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
     };
 
     let mut updated = Job::clone(&job);
-    let mut note =
-        |why: &dyn ToString| _ = updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), why.to_string());
+    updated.annotations_mut().remove(INVALID_ANNOTATION);
+    let mut next = Action::await_change();
     match provision.step(workload).await {
-        Ok(Step::LookAgain(after)) => return Ok(Action::requeue(after)),
+        Ok(Step::LookAgain(after)) => next = Action::requeue(after),
         Ok(Step::Ready(capacity)) if workload == WorkloadState::Waiting => resume(&mut updated, &capacity)?,
         // A running Job has no more need of its request.
         Ok(Step::Ready(_) | Step::GaveUp(Outcome::Deleted { .. })) => {}
-        Ok(Step::GaveUp(outcome)) => note(&outcome),
-        // The Job was edited while it waited, and a request cannot be. Start over.
-        Err(error @ ProvisionError::Occupied { .. }) if workload == WorkloadState::Waiting => {
-            provision.release().await?;
-            return Err(error.into());
+        Ok(Step::GaveUp(outcome)) => {
+            updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), outcome.to_string());
         }
-        Err(error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_))) => note(&error),
+        // The Job was edited while it waited, and a request cannot be. Start over.
+        Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. }) => {
+            provision.release().await?;
+            next = Action::requeue(Duration::from_secs(1));
+        }
+        Err(error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_))) => {
+            updated.annotations_mut().insert(INVALID_ANNOTATION.into(), error.to_string());
+        }
         Err(error) => return Err(error.into()),
     }
-    if updated != *job {
+    if updated.spec != job.spec || updated.annotations() != job.annotations() {
         // If the Job has changed since it was cached, that change brings another reconcile.
         let if_current = |live: &mut Job| {
             if live.resource_version() == job.resource_version() {
@@ -106,11 +114,10 @@ async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Err
         };
         clients.connection().namespaced::<Job>(&namespace).modify(&name, if_current).await?;
     }
-    Ok(Action::await_change())
+    Ok(next)
 }
 
 fn resume(job: &mut Job, capacity: &Capacity) -> Result<(), AttachError> {
-    job.annotations_mut().remove(GAVE_UP_ANNOTATION);
     let spec = job.spec.get_or_insert_default();
     spec.suspend = Some(false);
     capacity.attach(POD_SET, &mut spec.template)

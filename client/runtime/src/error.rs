@@ -113,6 +113,12 @@ pub enum Error {
         /// The rule it breaks.
         rule: String,
     },
+    /// What the call was given cannot be used, for this reason, so nothing was sent.
+    #[error("{0}")]
+    BadInput(String),
+    /// Work that takes several calls gave up, because others kept changing what is named here. It is transient.
+    #[error("{0} keeps changing under this call; try again")]
+    Contended(String),
     /// The answer does not fit the type.
     #[error("cannot decode the answer to {call}")]
     #[non_exhaustive]
@@ -164,7 +170,7 @@ impl Error {
     /// whether a write was made.
     pub fn is_transient(&self) -> bool {
         match self {
-            Self::Timeout { .. } => true,
+            Self::Timeout { .. } | Self::Contended(_) => true,
             Self::Transport { source, .. } => !matches!(**source, kube::Error::BuildRequest(_)),
             Self::Decode { source, .. } => source.is_eof(),
             Self::Api { status, .. } => matches!(status.code, 408 | 410 | 429 | 500 | 502..),

@@ -9,7 +9,7 @@ use provreq_api::{
     v1::ProvisioningRequest,
 };
 
-use super::Clients;
+use super::clients::Clients;
 use crate::Error;
 
 /// The room that a workload asked for. Dropping it releases nothing.

@@ -1,9 +1,8 @@
 //! How asking for capacity can end without it.
 
-use std::fmt;
-
 use provreq_api::{explain::Explanation, kueue::PlanError, validation::Faults};
 
+use super::Outcome;
 use crate::Error;
 
 /// Why there is no capacity.
@@ -43,17 +42,31 @@ pub enum ProvisionError {
     /// An object with the planned name exists, and is not the planned one. It was left untouched.
     ///
     /// A request cannot be edited, so this is also what follows when the pod sets or the config change.
-    #[error(
-        "{kind} {name} already exists and {difference}; release the provision or delete it to start over, or use another name"
-    )]
+    /// Only then is `reason` [`Outdated`](OccupiedReason::Outdated), and a release the right answer.
+    #[error("{kind} {name} already exists and {difference}; {advice}")]
     #[non_exhaustive]
     Occupied {
         /// The object's kind.
         kind: &'static str,
         /// Its namespace and name.
         name: String,
-        /// How it differs.
+        /// Why it is in the way, for programs.
+        reason: OccupiedReason,
+        /// How it differs, for people.
         difference: &'static str,
+        /// What to do about it.
+        advice: String,
+    },
+    /// A ResourceQuota has no room for the next attempt's request beside the one that has ended.
+    #[error(
+        "cannot create {name}: a retry needs quota for two requests for a moment, so raise the quota by one"
+    )]
+    #[non_exhaustive]
+    NoQuotaToRetry {
+        /// The namespace and name of the request that was refused.
+        name: String,
+        /// The refusal.
+        source: Box<Error>,
     },
     /// A call failed. If the error [is transient](Error::is_transient), the same call picks up from there.
     #[error(transparent)]
@@ -70,51 +83,22 @@ impl ProvisionError {
     }
 }
 
-/// How an attempt ended, when no other follows it.
-///
-/// It displays as one line that does not change with time, and so suits a status or an annotation.
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// Why an object stands in a provision's way. See [`ProvisionError::Occupied`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
-pub enum Outcome {
-    /// The autoscaler gave up.
-    Failed(Box<Explanation>),
-    /// The booking ran out before the workload started.
-    BookingExpired(Box<Explanation>),
-    /// GKE took the nodes back.
-    Revoked(Box<Explanation>),
-    /// Somebody deleted the request, or a workload that has started never had one.
-    #[non_exhaustive]
-    Deleted {
-        /// The provision's namespace and name.
-        name: String,
-    },
-    /// Somebody deleted the request and made another of the same name.
-    #[non_exhaustive]
-    Replaced {
-        /// The provision's namespace and name.
-        name: String,
-    },
+pub enum OccupiedReason {
+    /// It is this provision's own, and was made for other pod sets, another class or other parameters.
+    /// A request cannot be edited, so [release](super::Provision::release) the provision to start over.
+    Outdated,
+    /// It is this provision's own, and somebody has since edited it, or it cannot be decoded. A release
+    /// clears it, but whatever changed it may do so again.
+    Altered,
+    /// It is being deleted. Try again later.
+    BeingDeleted,
+    /// Somebody else controls it, such as an earlier Job of the same name that is yet to be collected.
+    OtherOwner,
+    /// Another provision has it, because the two give an object the same name. One has to be renamed.
+    OtherProvision,
+    /// No provision made it, and it differs from the planned one.
+    Foreign,
 }
-
-impl fmt::Display for Outcome {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Failed(ended) | Self::BookingExpired(ended) | Self::Revoked(ended) => {
-                let separator = if ended.message.is_empty() { "" } else { ": " };
-                write!(
-                    f,
-                    "{} ended as {} ({}{separator}{})",
-                    ended.request, ended.phase, ended.reason, ended.message
-                )
-            }
-            Self::Deleted { name } => {
-                write!(f, "there is no request for {name}: it was deleted, or never made")
-            }
-            Self::Replaced { name } => {
-                write!(f, "the request for {name} was replaced by another of the same name")
-            }
-        }
-    }
-}
-
-impl std::error::Error for Outcome {}

@@ -1,31 +1,93 @@
-//! What a provision writes on its objects in order to find them again.
+//! What a provision writes on its objects in order to know them again.
 
-use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{ResourceExt, api::ListParams};
-use provreq_api::{names, v1::ProvisioningRequest};
+use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{Resource, ResourceExt};
+use provreq_api::{kueue::Plan, names, v1::ProvisioningRequest};
+use serde_json::json;
 
 /// The label on every request and template of a provision. Its value is the provision's name or, if that
 /// cannot be a label value, the name's SHA-1.
 pub const PROVISION_LABEL: &str = "provreq/provision";
 /// The annotation that holds a request's attempt number, which a shortened name loses.
 pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
-/// The SHA-1 of a template as it was sent, before the server added its defaults.
-pub(super) const DIGEST_ANNOTATION: &str = "provreq/template-digest";
+
+/// A hash of something as it was sent, before defaults and admission changed it.
+#[derive(Clone, Copy)]
+pub(super) enum Digest {
+    /// On a template: its pods.
+    Pods,
+    /// On a request: its spec. Requests of the first release lack it.
+    Spec,
+    /// On a request: the pods of all its templates. Requests of the first release lack it.
+    AllPods,
+}
+
+impl Digest {
+    fn annotation(self) -> &'static str {
+        match self {
+            Self::Pods => "provreq/template-digest",
+            Self::Spec => "provreq/spec-digest",
+            Self::AllPods => "provreq/pods-digest",
+        }
+    }
+
+    pub fn of(self, object: &impl Resource) -> Option<&str> {
+        object.annotations().get(self.annotation()).map(String::as_str)
+    }
+
+    /// Whether `live` was sent as `wanted` would be.
+    pub fn matches<K: Resource>(self, wanted: &K, live: &K) -> bool {
+        self.of(live).is_some() && self.of(live) == self.of(wanted)
+    }
+
+    fn write(self, object: &mut impl Resource, text: &str) {
+        object.annotations_mut().insert(self.annotation().into(), sha1(text));
+    }
+}
 
 pub(super) fn label_value(name: &str) -> String {
     if names::check_label_value(name).is_ok() { name.into() } else { sha1(name) }
-}
-
-pub(super) fn selection(name: &str) -> ListParams {
-    ListParams::default().labels(&format!("{PROVISION_LABEL}={}", label_value(name)))
 }
 
 pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
     request.annotations().get(ATTEMPT_ANNOTATION)?.parse().ok().filter(|attempt| *attempt > 0)
 }
 
-pub(super) fn digest(template: &PodTemplate) -> String {
-    sha1(&serde_json::json!(template.template).to_string())
+pub(super) fn describe_template(template: &mut PodTemplate) {
+    let pods = json!(template.template).to_string();
+    Digest::Pods.write(template, &pods);
+}
+
+/// The templates must have been described.
+pub(super) fn describe_request(plan: &mut Plan, attempt: u32) {
+    let all_pods: String = plan.templates().filter_map(|template| Digest::Pods.of(template)).collect();
+    let request = &mut plan.request;
+    let sets: Vec<_> =
+        request.spec.pod_sets.iter().map(|set| (&set.pod_template_ref.name, set.count)).collect();
+    let spec = json!([request.spec.provisioning_class_name, sets, request.spec.parameters]).to_string();
+    Digest::Spec.write(request, &spec);
+    Digest::AllPods.write(request, &all_pods);
+    request.annotations_mut().insert(ATTEMPT_ANNOTATION.into(), attempt.to_string());
+}
+
+pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {
+    object.owner_references().iter().find(|owner| owner.controller == Some(true))
+}
+
+/// The reference by which a request holds a template.
+pub(super) fn reference_to(request: &ProvisioningRequest, api_version: &str) -> OwnerReference {
+    OwnerReference {
+        api_version: api_version.into(),
+        kind: ProvisioningRequest::kind(&()).into(),
+        name: request.name_any(),
+        uid: request.uid().unwrap_or_default(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    }
+}
+
+pub(super) fn holds(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
+    template.owner_references().iter().any(|owner| Some(&owner.uid) == request.metadata.uid.as_ref())
 }
 
 fn sha1(text: &str) -> String {

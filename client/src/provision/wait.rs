@@ -1,21 +1,17 @@
 //! Stepping until there is an outcome, woken by a shared watch.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
-use provreq_api::{
-    conditions::{self, Phase},
-    explain::explain,
-    v1::ProvisioningRequest,
-};
-use tokio::time::{Instant, sleep, timeout};
+use provreq_api::{conditions::Phase, explain::explain, v1::ProvisioningRequest};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
-    Capacity, PROVISION_LABEL, Provision, ProvisionError, WorkloadState, marks,
-    step::{RESYNC, State},
-    submit::Created,
+    Capacity, PROVISION_LABEL, Progress, Provision, ProvisionError, Update, WorkloadState,
+    decide::{Aim, Followed, Verdict},
+    step::RESYNC,
 };
 use crate::{
     Error,
@@ -29,50 +25,18 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_jitter()
     .without_max_times();
 
+/// How long the cache gets to show what a step has read, before the server is asked again.
+const CATCHING_UP: Duration = Duration::from_secs(1);
+
+/// How many steps in a row may contradict the cache before the informer is told to list again.
+const TOLERATED_DOUBTS: u32 = 2;
+
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAINING: Duration = Duration::from_secs(1);
 
 /// How long a wait that is under way puts up with 401 and 403. A server that has just started refuses
 /// users until it has read their roles, and the informer may take half a minute to try again.
 const REFUSAL_GRACE: Duration = Duration::from_secs(45);
-
-/// An item of [`Provision::progress`].
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub enum Progress {
-    /// The current attempt has changed.
-    Update(Update),
-    /// The current attempt has ended, and another follows after this long.
-    RetryIn(Duration),
-    /// The capacity is there. This is the last item.
-    Ready(Capacity),
-}
-
-/// The state of an attempt. It displays as one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Update {
-    /// The request's name.
-    pub request: String,
-    /// The attempt's number, from 1.
-    pub attempt: u32,
-    /// The request's phase.
-    pub phase: Phase,
-    /// The reason for the phase or, while the request waits, for what holds it up.
-    pub reason: String,
-    /// The message that goes with the reason.
-    pub message: String,
-}
-
-impl fmt::Display for Update {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.request, self.phase)?;
-        let mut words = [&self.reason, &self.message]
-            .into_iter()
-            .filter(|text| !text.is_empty() && *text != self.phase.as_str());
-        words.try_for_each(|text| write!(f, ": {text}"))
-    }
-}
 
 impl Provision {
     /// Submits, waits by watching, and retries, until there is capacity or the deadline passes.
@@ -90,7 +54,8 @@ impl Provision {
 
     /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
     pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
-        let (provision, (sender, receiver)) = (self.clone(), mpsc::unbounded());
+        let provision = self.clone();
+        let (sender, receiver) = mpsc::unbounded();
         let work = async move {
             // Sending fails only when the receiver is gone, and then so is this future.
             let send = |item| drop(sender.unbounded_send(item));
@@ -109,6 +74,8 @@ impl Provision {
             report,
             followed: None,
             reported: None,
+            informer: None,
+            doubts: 0,
             retrying: None,
             refused_since: None,
         };
@@ -116,7 +83,7 @@ impl Provision {
             return result;
         }
         let mut explanation = None;
-        if let Some(request) = &waiter.followed {
+        if let Some(Followed { request, .. }) = &waiter.followed {
             let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
             explanation = Some(
                 thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now())).into(),
@@ -129,58 +96,147 @@ impl Provision {
 struct Waiter<'a> {
     provision: &'a Provision,
     report: &'a mut (dyn FnMut(Progress) + Send),
-    followed: Option<ProvisioningRequest>,
+    followed: Option<Followed>,
     reported: Option<Update>,
+    informer: Option<Informer<ProvisioningRequest>>,
+    /// How many times in a row the cache has called for a step that found nothing new.
+    doubts: u32,
+    /// The failure that is being retried.
     retrying: Option<Error>,
     refused_since: Option<Instant>,
 }
 
+/// Why it is time for the next step.
+enum Wake {
+    /// A delay is over, and the cache has had nothing to say against the last step.
+    Due,
+    /// The cache shows something other than this request, which the last step read.
+    CacheDiffers(Box<ProvisioningRequest>),
+}
+
 impl Waiter<'_> {
     async fn drive(&mut self) -> Result<Capacity, ProvisionError> {
+        let provision = self.provision;
+        let mut driver = provision.driver();
         let mut delays = BACKOFF.build();
-        let (mut created, mut informer, mut announced) = (Created::default(), None, None);
+        let mut wake = Wake::Due;
         loop {
-            let state =
-                self.provision.advance(WorkloadState::Waiting, self.followed.as_ref(), &mut created).await;
+            let aim = self.followed.clone().map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
+            let verdict = driver.run(&aim).await;
             self.retrying = None;
-            let was_woken = match state {
-                Ok(State::Ready(capacity)) => {
-                    capacity.request().into_iter().for_each(|request| self.follow(request.clone()));
-                    return Ok(capacity);
+            let waited = match verdict {
+                Ok(Verdict::NotNeeded | Verdict::Cleared) => return Ok(Capacity::NOT_NEEDED),
+                Ok(Verdict::Ready(request)) => {
+                    self.follow(&request);
+                    return provision.capacity(*request);
                 }
-                Ok(State::GaveUp(outcome)) => return Err(outcome.into()),
-                Ok(State::BackingOff(request, left)) => {
-                    let is_news = announced.replace(request.uid()) != Some(request.uid());
-                    self.follow(request);
-                    if is_news {
-                        (self.report)(Progress::RetryIn(left));
+                Ok(Verdict::GaveUp(outcome, last)) => {
+                    if let Some(request) = last {
+                        self.follow(&request);
                     }
-                    sleep(left.min(RESYNC)).await;
-                    Ok(true)
+                    return Err(outcome.into());
                 }
-                Ok(State::Waiting(request)) => {
-                    self.follow(request.clone());
-                    let config = InformerConfig::default().labels(PROVISION_LABEL);
-                    let informer =
-                        informer.get_or_insert_with(|| self.provision.clients.requests.informer_with(config));
-                    // A request that comes and goes while the watch is down causes no event, hence the timeout.
-                    timeout(RESYNC, self.watch(informer, &request)).await.unwrap_or(Ok(true))
+                Ok(Verdict::Retrying(request, left)) => Ok(self.back_off(&request, left).await),
+                Ok(Verdict::Submitted(request)) => {
+                    self.weigh_the_cache(&wake, &request);
+                    self.follow(&request);
+                    if self.doubts > 0 {
+                        sleep(delays.next().unwrap_or_default()).await;
+                    }
+                    self.watch(request).await.map_err(ProvisionError::Client)
                 }
-                Err(ProvisionError::Client(error)) => Err(error),
-                Err(error) => return Err(error),
+                Err(error) => Err(error),
             };
-            match was_woken {
-                Ok(true) => {
-                    self.refused_since = None;
-                    delays = BACKOFF.build();
-                    continue;
+            match waited {
+                Ok(reason) => {
+                    if self.doubts == 0 {
+                        delays = BACKOFF.build();
+                    }
+                    if self.informer.as_ref().is_none_or(|informer| informer.last_error().is_none()) {
+                        self.refused_since = None;
+                    }
+                    wake = reason;
                 }
-                Ok(false) => {}
-                Err(error) if self.may_pass(&error) => self.retrying = Some(error),
-                Err(error) => return Err(error.into()),
+                Err(error) => {
+                    self.absorb(error)?;
+                    sleep(delays.next().unwrap_or_default()).await;
+                }
             }
-            sleep(delays.next().unwrap_or_default()).await;
         }
+    }
+
+    async fn back_off(&mut self, ended: &ProvisioningRequest, left: Duration) -> Wake {
+        self.doubts = 0;
+        let now = self.provision.clients.connection.now();
+        let followed = self.follow(ended);
+        if followed.noticed_end.is_none() {
+            followed.noticed_end = Some(now);
+            (self.report)(Progress::RetryIn(left));
+        }
+        sleep(left.min(RESYNC)).await;
+        Wake::Due
+    }
+
+    /// Counts a step that found the request as it was, although the cache had said otherwise.
+    fn weigh_the_cache(&mut self, wake: &Wake, read: &ProvisioningRequest) {
+        match wake {
+            Wake::CacheDiffers(before) if is_same_revision(before, read) => self.doubts += 1,
+            _ => self.doubts = 0,
+        }
+        if self.doubts > TOLERATED_DOUBTS
+            && let Some(informer) = &self.informer
+        {
+            informer.relist();
+        }
+    }
+
+    /// Reports changes to a request that the autoscaler has not answered, until one calls for a step.
+    async fn watch(&mut self, read: Box<ProvisioningRequest>) -> Result<Wake, Error> {
+        // Asking each time replaces one that has been shut down.
+        let informer =
+            self.provision.clients.requests.informer_with(InformerConfig::default().labels(PROVISION_LABEL));
+        self.informer = Some(informer.clone());
+        let mut events = informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
+        let started = Instant::now();
+        let mut has_caught_up = false;
+        loop {
+            // A request that comes and goes while the watch is down causes no event, hence the timeouts.
+            let deadline = started + if has_caught_up { RESYNC } else { CATCHING_UP };
+            let event = tokio::select! {
+                biased;
+                event = timeout_at(deadline, events.next()) => event,
+                error = informer.lasting_error() => return Err(error),
+            };
+            let cached = match event {
+                Ok(Some(Event::Added(cached) | Event::Updated { new: cached, .. })) => cached,
+                Err(_) if has_caught_up => return Ok(Wake::Due),
+                Err(_) | Ok(Some(Event::Deleted(_)) | None) => return Ok(Wake::CacheDiffers(read)),
+            };
+            if !has_caught_up && revision(&cached) < revision(&read) {
+                continue;
+            }
+            has_caught_up |= is_same_revision(&cached, &read);
+            if has_caught_up && cached.uid() == read.uid() {
+                self.follow(&cached);
+            }
+            let is_unanswered = matches!(cached.phase().phase, Phase::Pending | Phase::Accepted);
+            let is_there = cached.uid() == read.uid() && cached.metadata.deletion_timestamp.is_none();
+            if !(has_caught_up && is_unanswered && is_there) {
+                return Ok(Wake::CacheDiffers(read));
+            }
+        }
+    }
+
+    /// Gives the error back, unless it may pass.
+    fn absorb(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
+        match error {
+            ProvisionError::Client(error) if self.may_pass(&error) => self.retrying = Some(error),
+            ProvisionError::NoQuotaToRetry { source, .. } if self.may_pass(&source) => {
+                self.retrying = Some(*source)
+            }
+            error => return Err(error),
+        }
+        Ok(())
     }
 
     fn may_pass(&mut self, error: &Error) -> bool {
@@ -191,53 +247,22 @@ impl Waiter<'_> {
             || (is_refusal && self.refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE)
     }
 
-    /// Reports changes until one calls for a step. False if the cache may merely be behind, or has stopped.
-    async fn watch(
-        &mut self,
-        informer: &Informer<ProvisioningRequest>,
-        request: &ProvisioningRequest,
-    ) -> Result<bool, Error> {
-        let mut events = informer.events_for(&request.namespace().unwrap_or_default(), &request.name_any());
-        loop {
-            let event = tokio::select! {
-                biased;
-                event = events.next() => event,
-                error = informer.lasting_error() => return Err(error),
-            };
-            let version = |request: &ProvisioningRequest| request.resource_version()?.parse::<u64>().ok();
-            match event {
-                // The cache can be behind what the last step read.
-                Some(event)
-                    if version(event.object()) < version(request) && !matches!(event, Event::Deleted(_)) => {}
-                Some(Event::Added(live) | Event::Updated { new: live, .. })
-                    if live.uid() == request.uid() =>
-                {
-                    self.follow((*live).clone());
-                    let is_waiting = matches!(live.phase().phase, Phase::Pending | Phase::Accepted);
-                    if !is_waiting || live.metadata.deletion_timestamp.is_some() {
-                        return Ok(true);
-                    }
-                }
-                _ => return Ok(false),
-            }
-        }
-    }
-
-    fn follow(&mut self, request: ProvisioningRequest) {
-        let detail = request.phase();
-        let obstacle = conditions::obstacle(request.conditions());
-        let (reason, message) =
-            obstacle.map_or((detail.reason, detail.message), |found| (&found.reason, &found.message));
-        let update = Update {
-            request: request.name_any(),
-            attempt: marks::attempt(&request).unwrap_or(1),
-            phase: detail.phase,
-            reason: reason.into(),
-            message: message.into(),
-        };
-        if self.reported.replace(update.clone()).as_ref() != Some(&update) {
+    fn follow(&mut self, request: &ProvisioningRequest) -> &mut Followed {
+        let update = Update::of(request);
+        if self.reported.as_ref() != Some(&update) {
+            self.reported = Some(update.clone());
             (self.report)(Progress::Update(update));
         }
-        self.followed = Some(request);
+        let earlier = self.followed.take().filter(|earlier| earlier.request.uid() == request.uid());
+        let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);
+        self.followed.insert(Followed { request: request.clone().into(), noticed_end })
     }
+}
+
+fn revision(request: &ProvisioningRequest) -> Option<u64> {
+    request.resource_version()?.parse().ok()
+}
+
+fn is_same_revision(one: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {
+    one.uid() == other.uid() && one.resource_version() == other.resource_version()
 }

@@ -1,4 +1,4 @@
-use k8s_openapi::api::batch::v1::JobCondition;
+use k8s_openapi::api::{batch::v1::JobCondition, core::v1::PodTemplate};
 use provreq_api::classes;
 use provreq_client::{
     Namespaced,
@@ -89,4 +89,42 @@ async fn starts_over_when_a_waiting_job_is_resized() {
     world.after(1).await;
     let request = world.clients.autoscaling().provisioning_requests("ml").get("train-1").await.unwrap();
     assert_eq!(request.spec.pod_sets[0].count, 4);
+}
+
+#[tokio::test(start_paused = true)]
+async fn stays_given_up_when_the_autoscaler_deletes_the_last_request() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().fail("Expired", "no GPUs")));
+    let (given_up, _) = world.after(60).await;
+    let requests = world.clients.autoscaling().provisioning_requests("ml");
+    requests.delete("train-4", &Default::default()).await.unwrap();
+    assert_eq!(world.after(60).await, (given_up, Vec::new()));
+
+    let forget = |job: &mut Job| {
+        job.annotations_mut().remove(GAVE_UP_ANNOTATION);
+    };
+    world.jobs.modify("train", forget).await.unwrap();
+    sleep(Duration::from_secs(10)).await;
+    assert_eq!(world.after(0).await.1, ["train-1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn goes_on_once_an_invalid_class_is_corrected() {
+    let world = World::with(&opt_in(job(), "Upper"), ScriptedAutoscaler::new(Script::new().no_capacity()));
+    assert!(world.after(1).await.0.annotations()[INVALID_ANNOTATION].contains("provisioningClassName"));
+    world.jobs.modify("train", |job| *job = opt_in(job.clone(), classes::CHECK_CAPACITY)).await.unwrap();
+    let (job, requests) = world.after(1).await;
+    assert!(job.annotations().is_empty());
+    assert_eq!(requests, ["train-1"]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn does_not_release_a_request_whose_template_somebody_edited() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().no_capacity()));
+    world.after(1).await;
+    let requests = world.clients.autoscaling().provisioning_requests("ml");
+    let before = requests.get("train-1").await.unwrap();
+    let templates = world.clients.connection().namespaced::<PodTemplate>("ml");
+    templates.modify("ppt-train-1-main", |live| live.template = Some(Default::default())).await.unwrap();
+    world.after(5).await;
+    assert_eq!(requests.get("train-1").await.unwrap(), before);
 }

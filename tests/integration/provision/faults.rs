@@ -50,7 +50,8 @@ async fn a_rerun_always_ends_with_one_request_and_no_stray_template() {
 
 #[tokio::test(start_paused = true)]
 async fn a_definite_failure_removes_what_the_call_created_even_after_a_lost_reply() {
-    let faults = (0..3).map(|call| Fault::fail(403).verb(Verb::Create).after(call + 1));
+    // Not 403, which a full quota also gives for an object that exists.
+    let faults = (0..3).map(|call| Fault::fail(422).verb(Verb::Create).after(call + 1));
     for fault in
         faults.chain([Fault::fail(403).verb(Verb::Patch), Fault::fail(422).verb(Verb::Patch).after(1)])
     {

@@ -1,14 +1,27 @@
 //! Asking for capacity.
 
+mod admission;
+mod cost;
 mod faults;
 mod format_1;
+mod ownership;
+mod races;
 mod real;
 mod submit;
+mod time;
 mod wait;
 
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::batch::v1::Job,
+    apimachinery::pkg::apis::meta::v1::{Condition, Time},
+};
 use kube::ResourceExt;
-use provreq_api::{classes, kueue::v1beta2::RetryStrategy};
-use provreq_client::{fake::Script, provision::Provision};
+use provreq_api::{classes, conditions, kueue::v1beta2::RetryStrategy};
+use provreq_client::{
+    fake::{self, Script},
+    provision::{Provision, Step, WorkloadState},
+};
 use provreq_examples::sample;
 
 use crate::support::Cluster;
@@ -33,6 +46,39 @@ fn retries(limit: i32, base_seconds: i32) -> RetryStrategy {
 
 fn failing() -> Script {
     Script::new().fail("Expired", "no GPUs")
+}
+
+async fn step(provision: &Provision) -> Step {
+    provision.step(WorkloadState::Waiting).await.unwrap()
+}
+
+async fn create_job(cluster: &Cluster, name: &str) -> Job {
+    let job = sample::job(&cluster.namespace, name, 1, sample::pod_template());
+    cluster
+        .clients
+        .connection()
+        .namespaced(&cluster.namespace)
+        .create(&Default::default(), &job)
+        .await
+        .unwrap()
+}
+
+/// Sets a condition to True, as the autoscaler would have at that time.
+async fn mark_at(cluster: &Cluster, name: &str, type_: &str, reason: &str, time: Timestamp) {
+    let condition =
+        Condition { last_transition_time: Time(time), ..conditions::new(type_, true, reason, "") };
+    let mark = |live: &mut provreq_api::v1::ProvisioningRequest| {
+        live.set_condition(condition.clone());
+    };
+    cluster.requests().modify_status(name, mark).await.unwrap();
+}
+
+async fn fail(cluster: &Cluster, name: &str) {
+    mark_at(cluster, name, conditions::FAILED, "Expired", fake::now().0).await;
+}
+
+async fn book(cluster: &Cluster, name: &str) {
+    mark_at(cluster, name, conditions::PROVISIONED, "CapacityIsFound", fake::now().0).await;
 }
 
 /// The names of all requests, and then of all templates.

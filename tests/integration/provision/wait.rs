@@ -207,7 +207,7 @@ async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
     sleep(HOUR).await;
     let before = fake.calls().len();
     assert!(matches!(provision.step(WorkloadState::Started).await.unwrap(), Step::Ready(_)));
-    assert!(fake.calls()[before..].iter().map(|logged| logged.call.verb).eq([Verb::List]));
+    assert!(fake.calls()[before..].iter().map(|logged| logged.call.verb).all(|verb| verb == Verb::Get));
     assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
     assert_only(&cluster, "train-2").await;
     sleep(HOUR).await;

@@ -1,6 +1,7 @@
 //! What tests of several topics share.
 
 mod cluster;
+pub mod intercept;
 pub mod program;
 pub mod proxy;
 pub mod raw;

@@ -1,0 +1,100 @@
+//! The two kinds that a provision is made of, in its namespace.
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::{
+    Resource,
+    api::{DeleteParams, ObjectMeta, Preconditions},
+};
+use provreq_api::{
+    explain::{Explanation, explain},
+    v1::ProvisioningRequest,
+};
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::{
+    decide::{Deletion, Kind},
+    marks,
+};
+use crate::{Clientset, Connection, Error, Namespaced};
+
+#[derive(Clone, Debug)]
+pub(super) struct Clients {
+    pub connection: Connection,
+    pub requests: Namespaced<ProvisioningRequest>,
+    pub templates: Namespaced<PodTemplate>,
+}
+
+/// A request whose spec and status are yet to be decoded. The server stores some that cannot be.
+#[derive(Clone, Serialize, Deserialize, Resource)]
+#[resource(inherit = ProvisioningRequest)]
+pub(super) struct RawRequest {
+    #[serde(rename = "apiVersion")]
+    pub api_version: String,
+    pub metadata: ObjectMeta,
+    #[serde(flatten)]
+    pub rest: Map<String, Value>,
+}
+
+/// What became of an object that was to be deleted.
+#[derive(PartialEq)]
+pub(super) enum Deleted {
+    /// It is gone, or waits only for its finalizers.
+    Yes,
+    /// It has changed since it was read, or another object has taken its name.
+    NoLongerTheSame,
+}
+
+impl Clients {
+    pub fn new(clients: &Clientset, namespace: &str) -> Self {
+        Self {
+            connection: clients.connection().clone(),
+            requests: clients.autoscaling().provisioning_requests(namespace),
+            templates: clients.connection().namespaced(namespace),
+        }
+    }
+
+    pub fn raw_requests(&self) -> Namespaced<RawRequest> {
+        self.requests.decoded_as()
+    }
+
+    pub async fn delete(&self, deletion: &Deletion) -> Result<Deleted, Error> {
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: Some(deletion.uid.clone()),
+            resource_version: deletion.resource_version.clone(),
+        });
+        let result = match deletion.kind {
+            Kind::Request => self.raw_requests().delete(&deletion.name, &params).await.map(drop),
+            Kind::Template => self.templates.delete(&deletion.name, &params).await.map(drop),
+        };
+        match result {
+            Ok(()) | Err(Error::NotFound { .. }) => Ok(Deleted::Yes),
+            Err(Error::Conflict { .. }) => Ok(Deleted::NoLongerTheSame),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// Deletes this very request, and then the templates that it held.
+    pub async fn release(&self, request: &ProvisioningRequest) -> Result<(), Error> {
+        self.delete(&Deletion::of_request(request)).await?;
+        for name in request.template_names() {
+            if let Some(template) = self.templates.get_opt(name).await?
+                && marks::holds(request, &template)
+            {
+                self.delete(&Deletion::of_template(&template)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A template that cannot be read is not reported as missing.
+    pub async fn explain(&self, request: &ProvisioningRequest) -> Explanation {
+        let mut missing = Vec::new();
+        for name in request.template_names() {
+            if !missing.contains(&name) && matches!(self.templates.get_opt(name).await, Ok(None)) {
+                missing.push(name);
+            }
+        }
+        explain(request, &missing, self.connection.now())
+    }
+}

@@ -1,0 +1,266 @@
+//! Taking a provision forward: choosing the current attempt, making it whole, and retrying.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::ResourceExt;
+use provreq_api::{
+    kueue::{Plan, PlannedPodSet},
+    v1::ProvisioningRequest,
+};
+
+use super::{
+    moves::{Aim, Mend, Move, Verdict},
+    situation::Situation,
+    standing::{Ending, Standing, WorkloadState},
+};
+use crate::provision::{
+    Outcome, ProvisionError,
+    marks::{self, Digest},
+    seen::Extent,
+};
+
+/// A backoff without a cap can be longer than a timer accepts.
+const LONGEST_SLEEP: Duration = Duration::from_hours(24);
+/// How long the quota controller gets to notice a deletion.
+const QUOTA_RECOUNT: Duration = Duration::from_secs(1);
+/// How many templates a glance reads, where the request vouches for the others.
+const GLANCED_TEMPLATES: usize = 2;
+
+impl<'a> Situation<'a> {
+    pub(super) fn advance(&self, first: &Plan) -> Result<Move, ProvisionError> {
+        let attempts = self.attempts();
+        if attempts.len() > 1
+            && let Some(read) =
+                self.read_templates(attempts.iter().flat_map(|request| request.template_names()))
+        {
+            return Ok(read);
+        }
+        let established =
+            attempts.iter().rfind(|request| self.is_live(request) && self.is_confirmed(request));
+        let current = established.or(attempts.last()).copied();
+        if let Some(next) = self.check_followed(current) {
+            return Ok(next);
+        }
+        match (current, self.workload()) {
+            (None, WorkloadState::Waiting) => self.begin(first, None),
+            (None, WorkloadState::Started) => Ok(self.deleted()),
+            (Some(current), WorkloadState::Waiting) => self.carry_on(current),
+            (Some(current), WorkloadState::Started) => self.report(current),
+        }
+    }
+
+    /// Ends a wait whose request is gone, unless another process has moved on to a later attempt.
+    fn check_followed(&self, current: Option<&ProvisioningRequest>) -> Option<Move> {
+        let Aim::Wait(followed) = self.aim else { return None };
+        if current.and_then(marks::attempt) > marks::attempt(&followed.request) {
+            return None;
+        }
+        let name = followed.request.name_any();
+        if let Some(read) = self.read_request(&name) {
+            return Some(read);
+        }
+        match self.seen.request(&name) {
+            Some(live) if live.uid() != followed.request.uid() => {
+                let name = self.description.qualified(&self.description.workload.name);
+                Some(Move::Finish(Verdict::GaveUp(Outcome::Replaced { name }, None)))
+            }
+            Some(live) if live.metadata.deletion_timestamp.is_none() => None,
+            _ => Some(self.deleted()),
+        }
+    }
+
+    fn deleted(&self) -> Move {
+        let name = self.description.qualified(&self.description.workload.name);
+        let has_started = self.workload() == WorkloadState::Started;
+        Move::Finish(Verdict::GaveUp(Outcome::Deleted { name, has_started }, None))
+    }
+
+    /// For a workload that has started, there is only reading.
+    fn report(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
+        self.check_readable(current)?;
+        if self.seen.extent != Extent::Whole {
+            if let Some(read) = self.read_templates(current.template_names().take(1)) {
+                return Ok(read);
+            }
+            if !self.is_confirmed(current) {
+                return Ok(Move::Survey);
+            }
+        }
+        self.verdict(current)
+    }
+
+    /// Makes an attempt that has no request of ours yet.
+    fn begin(&self, plan: &Plan, previous: Option<&ProvisioningRequest>) -> Result<Move, ProvisionError> {
+        let name = plan.request.name_any();
+        if let Some(read) = self.read_request(&name) {
+            return Ok(read);
+        }
+        if let Some(by_hand) = self.seen.request(&name) {
+            self.check_request(plan, by_hand)?;
+            if let Some(read) = self.read_templates(plan.request.template_names()) {
+                return Ok(read);
+            }
+            let check = self.check_templates(&plan.pod_sets, &name)?;
+            return Ok(check.unwrap_or_else(|| Move::Adopt(plan.request.clone().into())));
+        }
+        if let Some(tidy) = self.tidy_strays(Some(plan)) {
+            return Ok(tidy);
+        }
+        if let Some(next) = self.check_templates(&plan.pod_sets, &name)? {
+            return Ok(next);
+        }
+
+        let is_missing = |wanted: &&PodTemplate| self.seen.template(&wanted.name_any()).is_none();
+        let mut templates: Vec<_> = plan.templates().filter(is_missing).cloned().collect();
+        if templates.is_empty() {
+            return Ok(Move::CreateRequest(plan.request.clone().into()));
+        }
+        if let Some(previous) = previous {
+            if self.seen.is_quota_behind {
+                return Ok(Move::Finish(Verdict::Retrying(previous.clone().into(), QUOTA_RECOUNT)));
+            }
+            for template in &mut templates {
+                *template.owner_references_mut() =
+                    vec![marks::reference_to(previous, &self.seen.api_version)];
+            }
+        }
+        Ok(Move::CreateTemplates { request: name, templates })
+    }
+
+    /// Makes the current attempt whole, clears away all else, and gives the verdict.
+    fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
+        let Some(plan) = self.description.plan(marks::attempt(current).unwrap_or(1))? else {
+            return Ok(Move::Finish(Verdict::NotNeeded));
+        };
+        self.check_request(&plan, current)?;
+        let sets = self.sets_to_check(&plan, current);
+        if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
+            return Ok(read);
+        }
+        if self.is_retry_of_nothing(current)
+            && let Some(retire) = self.retire([current])
+        {
+            return Ok(retire);
+        }
+        if let Some(next) = self.check_templates(sets, &current.name_any())? {
+            return Ok(next);
+        }
+
+        let rivals = || self.attempts().into_iter().filter(|rival| rival.uid() != current.uid());
+        // Two live requests must never both hold their templates. The one before is still needed, as it holds ours.
+        let holds_ours = |rival: &ProvisioningRequest| {
+            current
+                .template_names()
+                .filter_map(|name| self.seen.template(name))
+                .any(|ours| marks::holds(rival, ours))
+        };
+        if let Some(retire) = self.retire(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
+        {
+            return Ok(retire);
+        }
+        if let Some(hand_over) = self.hand_over(&plan, sets, current)? {
+            return Ok(hand_over);
+        }
+        if let Some(retire) = self.retire(rivals()) {
+            return Ok(retire);
+        }
+
+        // Another process may be making the next attempt.
+        let next = if self.is_live(current) { None } else { self.next_attempt(current)? };
+        if let Some(tidy) = self.tidy_strays(next.as_ref().map(|(plan, _)| plan)) {
+            return Ok(tidy);
+        }
+        match self.aim {
+            Aim::Submit => Ok(Move::Finish(Verdict::Submitted(current.clone().into()))),
+            _ => self.verdict(current),
+        }
+    }
+
+    fn sets_to_check<'p>(&self, plan: &'p Plan, current: &ProvisioningRequest) -> &'p [PlannedPodSet] {
+        if self.seen.extent == Extent::Whole || !Digest::AllPods.matches(&plan.request, current) {
+            return &plan.pod_sets;
+        }
+        &plan.pod_sets[plan.pod_sets.len().saturating_sub(GLANCED_TEMPLATES)..]
+    }
+
+    /// Whether this call has made a further attempt at a provision that was released meanwhile.
+    fn is_retry_of_nothing(&self, current: &ProvisioningRequest) -> bool {
+        let attempt = marks::attempt(current);
+        self.seen.made.includes_request(&current.name_any())
+            && attempt > Some(1)
+            && !self.is_confirmed(current)
+            && self.attempts().iter().all(|other| marks::attempt(other) >= attempt)
+    }
+
+    fn hand_over(
+        &self,
+        plan: &Plan,
+        sets: &[PlannedPodSet],
+        current: &ProvisioningRequest,
+    ) -> Result<Option<Move>, ProvisionError> {
+        let reference = marks::reference_to(current, &self.seen.api_version);
+        let mut templates = Vec::new();
+        for wanted in sets.iter().map(|set| &set.template) {
+            match self.seen.template(&wanted.name_any()) {
+                Some(live) if marks::controller(live) == Some(&reference) => {}
+                Some(live) => templates.push(Mend::Unheld(live.clone())),
+                None if self.is_live(current) => {
+                    self.check_replaceable_pods(plan, current)?;
+                    templates.push(Mend::Missing(wanted.clone()));
+                }
+                // A request that has ended has no use for one.
+                None => {}
+            }
+        }
+        Ok((!templates.is_empty()).then(|| Move::HandOver { request: current.clone().into(), templates }))
+    }
+
+    fn verdict(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
+        let request = Box::new(current.clone());
+        let (ending, ended_at) = match self.standing(current) {
+            Standing::Unanswered => return Ok(Move::Finish(Verdict::Submitted(request))),
+            Standing::Usable => return Ok(Move::Finish(Verdict::Ready(request))),
+            Standing::Ended(ending, ended_at) => (ending, ended_at),
+        };
+        let Some((plan, delay)) = self.next_attempt(current)? else {
+            return Ok(Move::Finish(Verdict::GaveUp(ending.outcome(current, self.now), Some(request))));
+        };
+        let left = delay.saturating_sub(self.time_since(current, ended_at));
+        // One call makes one attempt at most, however quickly they fail.
+        if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
+            return Ok(Move::Finish(Verdict::Retrying(request, left.min(LONGEST_SLEEP))));
+        }
+        // The old templates go first, so that a quota for one attempt's templates is enough.
+        let old_templates = self.deletable_templates(current);
+        if !old_templates.is_empty() {
+            return Ok(Move::Tidy(old_templates));
+        }
+        self.begin(&plan, Some(current))
+    }
+
+    /// The attempt that follows one that has ended, and the delay before it. `None` if there is to be none.
+    fn next_attempt(&self, ended: &ProvisioningRequest) -> Result<Option<(Plan, Duration)>, ProvisionError> {
+        let is_revoked = matches!(self.standing(ended), Standing::Ended(Ending::Revoked, _));
+        if is_revoked || self.workload() == WorkloadState::Started {
+            return Ok(None);
+        }
+        let Some(next) = marks::attempt(ended).and_then(|attempt| attempt.checked_add(1)) else {
+            return Ok(None);
+        };
+        let Some(delay) = self.description.strategy().delay_before(next) else { return Ok(None) };
+        Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
+    }
+
+    /// A request cannot have ended after a wait saw that it had.
+    fn time_since(&self, ended: &ProvisioningRequest, mut ended_at: Timestamp) -> Duration {
+        if let Aim::Wait(followed) = self.aim
+            && followed.request.uid() == ended.uid()
+            && let Some(noticed) = followed.noticed_end
+        {
+            ended_at = ended_at.min(noticed);
+        }
+        self.now.duration_since(ended_at).try_into().unwrap_or_default()
+    }
+}

@@ -1,0 +1,145 @@
+//! What may be deleted: earlier attempts, stray templates, a whole provision, and a failed call's work.
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::{Resource, ResourceExt};
+use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
+
+use super::{
+    moves::{Deletion, Move, Verdict},
+    situation::{Holder, Situation},
+};
+use crate::provision::{ProvisionError, marks, seen::Extent};
+
+impl<'a> Situation<'a> {
+    /// Deletes those of the requests that are ours. The templates go first, so that after a crash the
+    /// request is still there to lead to them.
+    pub(super) fn retire(&self, requests: impl IntoIterator<Item = &'a ProvisioningRequest>) -> Option<Move> {
+        let mut deletions = Vec::new();
+        for request in requests {
+            if self.is_ours(request) && self.is_yet_to_delete(request) {
+                deletions.extend(self.deletable_templates(request));
+                deletions.push(Deletion::of_request(request));
+            }
+        }
+        (!deletions.is_empty()).then_some(Move::Tidy(deletions))
+    }
+
+    /// Those of a request's templates that it holds, or that we made and were about to hand over to it.
+    pub(super) fn deletable_templates(&self, request: &ProvisioningRequest) -> Vec<Deletion> {
+        let is_the_requests =
+            |template: &PodTemplate| marks::holds(request, template) || self.is_unused(template);
+        let templates = request.template_names().filter_map(|name| self.seen.template(name));
+        templates
+            .filter(|template| is_the_requests(template) && self.is_yet_to_delete(*template))
+            .map(Deletion::of_template)
+            .collect()
+    }
+
+    /// Deletes what calls that were killed have left, and neither a request nor the coming attempt names.
+    pub(super) fn tidy_strays(&self, coming: Option<&Plan>) -> Option<Move> {
+        let users = || self.seen.all_requests().chain(coming.map(|plan| &plan.request));
+        let mut strays = Vec::new();
+        for template in &self.seen.labelled_templates {
+            let name = template.name_any();
+            if !self.is_yet_to_delete(template)
+                || users().any(|user| user.template_names().any(|used| used == name))
+            {
+                continue;
+            }
+            match self.holder(template) {
+                Holder::Unseen(reference) => return Some(Move::LookUp(reference.clone())),
+                Holder::NoRequest | Holder::Gone => strays.push(Deletion::of_template(template)),
+                Holder::Request(_) | Holder::Other => {}
+            }
+        }
+        (!strays.is_empty()).then_some(Move::Tidy(strays))
+    }
+
+    /// The requests go first, so that the autoscaler does not fail them for a missing template.
+    pub(super) fn release(&self) -> Result<Move, ProvisionError> {
+        // Without an owner, the name alone says what is the provision's.
+        let has_owner = self.description.owner_reference()?.is_some();
+        if self.seen.extent != Extent::Whole {
+            return Ok(Move::Survey);
+        }
+        let is_doomed = |request: &ProvisioningRequest| {
+            if has_owner { self.is_ours(request) } else { self.description.has_labelled(request) }
+        };
+        let mut deletions = Vec::new();
+        for request in self.seen.all_requests() {
+            if is_doomed(request) && self.is_yet_to_delete(request) {
+                deletions.push(Deletion::of_request(request));
+            }
+        }
+        for template in &self.seen.labelled_templates {
+            let goes = match self.holder(template) {
+                Holder::Unseen(reference) => return Ok(Move::LookUp(reference.clone())),
+                Holder::NoRequest | Holder::Gone => true,
+                Holder::Request(holder) => is_doomed(holder),
+                Holder::Other => !has_owner,
+            };
+            if goes && self.is_yet_to_delete(template) {
+                deletions.push(Deletion::of_template(template));
+            }
+        }
+        Ok(if deletions.is_empty() { Move::Finish(Verdict::Cleared) } else { Move::Delete(deletions) })
+    }
+
+    /// Takes back what this call created, unless another process has put it to use.
+    pub(super) fn undo(&self) -> Move {
+        let made = &self.seen.made;
+        // The request is read last, since it may have been created at any time before.
+        if let Some(read) = self.read_templates(&made.templates).or_else(|| self.read_request(&made.attempt))
+        {
+            return read;
+        }
+        let request = self.seen.request(&made.attempt);
+        let mut deletions = Vec::new();
+        if let Some(request) = request
+            && made.has_request
+            && self.is_ours(request)
+            && self.is_yet_to_delete(request)
+            // The attempt before a later one may be gone already, and the count with it.
+            && marks::attempt(request) == Some(1)
+        {
+            let last = request.template_names().last().unwrap_or_default();
+            if let Some(read) = self.read_templates([last]) {
+                return read;
+            }
+            if !self.seen.template(last).is_some_and(|last| marks::holds(request, last)) {
+                return Move::Delete(vec![Deletion::of_request(request)]);
+            }
+        }
+        for template in made.templates.iter().filter_map(|name| self.seen.template(name)) {
+            let name = template.name_any();
+            if request.is_some_and(|request| request.template_names().any(|used| used == name)) {
+                continue;
+            }
+            if let Holder::Unseen(reference) = self.holder(template) {
+                return Move::LookUp(reference.clone());
+            }
+            if self.is_unused(template) && self.is_yet_to_delete(template) {
+                deletions.push(Deletion::of_template(template));
+            }
+        }
+        if deletions.is_empty() { Move::Finish(Verdict::Cleared) } else { Move::Delete(deletions) }
+    }
+
+    /// Whether the template is ours, and has not been handed over to a request that names it.
+    fn is_unused(&self, template: &'a PodTemplate) -> bool {
+        let is_unheld = match self.holder(template) {
+            Holder::NoRequest | Holder::Gone => true,
+            Holder::Request(holder) => {
+                self.is_ours(holder) && holder.template_names().all(|name| name != template.name_any())
+            }
+            Holder::Unseen(_) | Holder::Other => false,
+        };
+        is_unheld && self.description.has_labelled(template)
+    }
+
+    fn is_yet_to_delete(&self, object: &impl Resource) -> bool {
+        let meta = object.meta();
+        meta.deletion_timestamp.is_none()
+            && !meta.uid.as_ref().is_some_and(|uid| self.seen.dealt_with.contains(uid))
+    }
+}

@@ -1,0 +1,134 @@
+//! What a decision is asked for, and what it can answer.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::ResourceExt;
+use provreq_api::v1::ProvisioningRequest;
+
+use super::standing::WorkloadState;
+use crate::provision::Outcome;
+
+/// What a call is for.
+#[derive(Clone, Debug)]
+pub(in crate::provision) enum Aim {
+    /// Make sure that the current attempt is whole.
+    Submit,
+    /// The same, and retry or give a verdict.
+    Step(WorkloadState),
+    /// A step for a waiting workload, in which a request that has been deleted is not made again.
+    Wait(Followed),
+    /// Delete all of the provision's objects.
+    Release,
+    /// Delete what this call created, after a failure.
+    Undo,
+}
+
+/// The request that a wait has been waiting on.
+#[derive(Clone, Debug)]
+pub(in crate::provision) struct Followed {
+    pub request: Box<ProvisioningRequest>,
+    /// When the wait first saw that it had ended.
+    pub noticed_end: Option<Timestamp>,
+}
+
+#[derive(Debug)]
+pub(in crate::provision) enum Move {
+    /// Read the request with this name.
+    ReadRequest(String),
+    /// Read the templates with these names.
+    ReadTemplates(Vec<String>),
+    /// List the provision's objects from the server's cache.
+    Skim,
+    /// Forget what was read, and list the provision's objects as they are now.
+    Survey,
+    /// Find out whether the request that holds a template exists.
+    LookUp(OwnerReference),
+    /// Have the server say whether the stored template of this name is what it would make of this one.
+    Probe(Box<PodTemplate>),
+    /// Create the templates for the request with this name, in order. If a name is taken, read that one and stop.
+    CreateTemplates {
+        request: String,
+        templates: Vec<PodTemplate>,
+    },
+    /// Create the request, and list again to see whether it has a rival.
+    CreateRequest(Box<ProvisioningRequest>),
+    /// Copy these marks onto the equal request that somebody made by hand.
+    Adopt(Box<ProvisioningRequest>),
+    /// Make the request hold its templates, in this order.
+    HandOver {
+        request: Box<ProvisioningRequest>,
+        templates: Vec<Mend>,
+    },
+    /// Delete these, in this order.
+    Delete(Vec<Deletion>),
+    /// The same, but the server's refusal is only logged, since it must not hold up the current attempt.
+    Tidy(Vec<Deletion>),
+    Finish(Verdict),
+}
+
+/// A template that a request does not hold as it should.
+#[derive(Debug)]
+pub(in crate::provision) enum Mend {
+    Missing(PodTemplate),
+    Unheld(PodTemplate),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(in crate::provision) enum Kind {
+    Request,
+    Template,
+}
+
+/// One very object, and not one that has since taken its name.
+#[derive(Debug)]
+pub(in crate::provision) struct Deletion {
+    pub kind: Kind,
+    pub name: String,
+    pub uid: String,
+    /// Set if it may be deleted only as it was read.
+    pub resource_version: Option<String>,
+}
+
+/// Where a call ends.
+#[derive(Debug)]
+pub(in crate::provision) enum Verdict {
+    /// No pod set needs capacity.
+    NotNeeded,
+    /// The attempt is whole. A step says this only while the autoscaler has not answered.
+    Submitted(Box<ProvisioningRequest>),
+    Ready(Box<ProvisioningRequest>),
+    /// The attempt has ended, and the next is due after this long.
+    Retrying(Box<ProvisioningRequest>, Duration),
+    /// With the last request, if there is one.
+    GaveUp(Outcome, Option<Box<ProvisioningRequest>>),
+    /// There is nothing more to delete.
+    Cleared,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Request => "ProvisioningRequest",
+            Self::Template => "PodTemplate",
+        }
+    }
+}
+
+impl Deletion {
+    pub fn of_request(request: &ProvisioningRequest) -> Self {
+        let uid = request.uid().unwrap_or_default();
+        Self { kind: Kind::Request, name: request.name_any(), uid, resource_version: None }
+    }
+
+    pub fn of_template(template: &PodTemplate) -> Self {
+        let uid = template.uid().unwrap_or_default();
+        Self {
+            kind: Kind::Template,
+            name: template.name_any(),
+            uid,
+            resource_version: template.resource_version(),
+        }
+    }
+}

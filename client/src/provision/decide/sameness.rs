@@ -1,0 +1,178 @@
+//! Whether an object with a planned name is the planned one.
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::{Resource, ResourceExt};
+use provreq_api::{
+    kueue::{Plan, PlannedPodSet},
+    v1::ProvisioningRequest,
+};
+
+use super::{
+    moves::{Deletion, Kind, Move},
+    situation::{Holder, Situation},
+    standing::WorkloadState,
+};
+use crate::provision::{OccupiedReason, PROVISION_LABEL, ProvisionError, marks::Digest};
+
+const BEING_DELETED: &str = "is being deleted";
+const OTHER_OWNER: &str = "has another owner";
+const OTHER_PODS: &str = "has other pods";
+
+impl<'a> Situation<'a> {
+    /// Checks that the request is ours to look at.
+    pub(super) fn check_readable(&self, live: &ProvisioningRequest) -> Result<(), ProvisionError> {
+        // A caller that only reads need not name the owner.
+        let may_have_any_owner =
+            self.workload() == WorkloadState::Started && self.description.owner.is_none();
+        if !may_have_any_owner && self.has_other_owner(live) {
+            return Err(self.occupied(Kind::Request, live, OccupiedReason::OtherOwner, OTHER_OWNER));
+        }
+        if live.uid().is_some_and(|uid| self.seen.undecodable.contains(&uid)) {
+            let reason = self.ours_or_foreign(live, OccupiedReason::Altered);
+            return Err(self.occupied(Kind::Request, live, reason, "cannot be decoded"));
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_request(
+        &self,
+        plan: &Plan,
+        live: &ProvisioningRequest,
+    ) -> Result<(), ProvisionError> {
+        self.check_claim(Kind::Request, live, None)?;
+        self.check_readable(live)?;
+        let wanted = &plan.request;
+        // It was sent as we would send it, so any difference is the work of admission.
+        if Digest::Spec.matches(wanted, live) {
+            return Ok(());
+        }
+        let parameters = |request: &ProvisioningRequest| request.spec.parameters.clone().unwrap_or_default();
+        let difference = if wanted.spec.provisioning_class_name != live.spec.provisioning_class_name {
+            "has another class"
+        } else if wanted.spec.pod_sets != live.spec.pod_sets {
+            "has other pod sets"
+        } else if parameters(wanted) != parameters(live) {
+            "has other parameters"
+        } else {
+            return Ok(());
+        };
+        Err(self.occupied(
+            Kind::Request,
+            live,
+            self.ours_or_foreign(live, OccupiedReason::Outdated),
+            difference,
+        ))
+    }
+
+    /// Checks that a missing template would be made again with the pods that the request was made for.
+    pub(super) fn check_replaceable_pods(
+        &self,
+        plan: &Plan,
+        live: &ProvisioningRequest,
+    ) -> Result<(), ProvisionError> {
+        if Digest::AllPods.of(live).is_some() && !Digest::AllPods.matches(&plan.request, live) {
+            return Err(self.occupied(Kind::Request, live, OccupiedReason::Outdated, "is for other pods"));
+        }
+        Ok(())
+    }
+
+    /// Checks those of the sets' templates that are known to exist. A move is what it takes to tell.
+    pub(super) fn check_templates(
+        &self,
+        sets: &[PlannedPodSet],
+        request: &str,
+    ) -> Result<Option<Move>, ProvisionError> {
+        for set in sets {
+            let Some(live) = self.seen.template(&set.template.name_any()) else { continue };
+            self.check_claim(Kind::Template, live, set.sources.first())?;
+            if let Some(next) = self.check_holder(live, request)? {
+                return Ok(Some(next));
+            }
+            if let Some(next) = self.check_pods(&set.template, live)? {
+                return Ok(Some(next));
+            }
+        }
+        Ok(None)
+    }
+
+    fn check_holder(&self, live: &'a PodTemplate, request: &str) -> Result<Option<Move>, ProvisionError> {
+        let occupied = |reason, difference| Err(self.occupied(Kind::Template, live, reason, difference));
+        match self.holder(live) {
+            Holder::NoRequest => Ok(None),
+            Holder::Request(holder) if holder.name_any() == request || self.is_ours(holder) => Ok(None),
+            Holder::Request(_) | Holder::Other => occupied(OccupiedReason::OtherOwner, OTHER_OWNER),
+            Holder::Unseen(reference) => Ok(Some(Move::LookUp(reference.clone()))),
+            // The garbage collector is about to take it, so it cannot be used again.
+            Holder::Gone if self.description.has_labelled(live) => {
+                Ok(Some(Move::Delete(vec![Deletion::of_template(live)])))
+            }
+            Holder::Gone => occupied(OccupiedReason::BeingDeleted, BEING_DELETED),
+        }
+    }
+
+    /// The server adds defaults, so a stored template seldom equals the one that was sent.
+    fn check_pods(&self, wanted: &PodTemplate, live: &PodTemplate) -> Result<Option<Move>, ProvisionError> {
+        let was_sent_alike = Digest::Pods.matches(wanted, live);
+        if wanted.template == live.template || (was_sent_alike && live.metadata.generation == Some(1)) {
+            return Ok(None);
+        }
+        match self.seen.has_same_pods.get(&live.name_any()) {
+            None => Ok(Some(Move::Probe(wanted.clone().into()))),
+            Some(true) => Ok(None),
+            Some(false) => {
+                let reason = if was_sent_alike { OccupiedReason::Altered } else { OccupiedReason::Outdated };
+                Err(self.occupied(Kind::Template, live, self.ours_or_foreign(live, reason), OTHER_PODS))
+            }
+        }
+    }
+
+    /// Checks that the object is there to stay, and is no other provision's. A template has a pod set.
+    fn check_claim(
+        &self,
+        kind: Kind,
+        live: &impl Resource,
+        pod_set: Option<&String>,
+    ) -> Result<(), ProvisionError> {
+        if live.meta().deletion_timestamp.is_some() {
+            return Err(self.occupied(kind, live, OccupiedReason::BeingDeleted, BEING_DELETED));
+        }
+        let Some(other) = live.labels().get(PROVISION_LABEL) else { return Ok(()) };
+        if *other == self.description.label() {
+            return Ok(());
+        }
+        let ours = &self.description.workload.name;
+        let or_the_set = pod_set.map(|name| format!(" or its pod set {name:?}")).unwrap_or_default();
+        Err(ProvisionError::Occupied {
+            kind: kind.name(),
+            name: self.description.qualified(&live.name_any()),
+            reason: OccupiedReason::OtherProvision,
+            difference: "belongs to another provision",
+            advice: format!("{other:?} comes to the same name, so rename the provision {ours:?}{or_the_set}"),
+        })
+    }
+
+    pub(super) fn is_ours(&self, request: &ProvisioningRequest) -> bool {
+        self.description.has_labelled(request) && !self.has_other_owner(request)
+    }
+
+    fn ours_or_foreign(&self, live: &impl Resource, if_ours: OccupiedReason) -> OccupiedReason {
+        if self.description.has_labelled(live) { if_ours } else { OccupiedReason::Foreign }
+    }
+
+    fn occupied(
+        &self,
+        kind: Kind,
+        live: &impl Resource,
+        reason: OccupiedReason,
+        difference: &'static str,
+    ) -> ProvisionError {
+        let advice = match reason {
+            OccupiedReason::Outdated | OccupiedReason::Altered => "release the provision to start over",
+            OccupiedReason::BeingDeleted => "try again once it is gone",
+            OccupiedReason::OtherOwner => "wait until that owner is done with it, or use another name",
+            OccupiedReason::OtherProvision | OccupiedReason::Foreign => "delete it, or use another name",
+        };
+        let name = self.description.qualified(&live.name_any());
+        ProvisionError::Occupied { kind: kind.name(), name, reason, difference, advice: advice.into() }
+    }
+}

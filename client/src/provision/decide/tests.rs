@@ -1,0 +1,467 @@
+use std::time::Duration;
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{PodTemplate, PodTemplateSpec},
+    apimachinery::pkg::apis::meta::v1::{Condition, OwnerReference, Time},
+};
+use kube::ResourceExt;
+use provreq_api::{
+    classes,
+    conditions::{self, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED, reasons},
+    kueue::{PodSet, v1beta2::RetryStrategy},
+    v1::ProvisioningRequest,
+};
+
+use super::{Aim, Followed, Mend, Move, Verdict, WorkloadState, next_move};
+use crate::provision::{
+    Outcome, PROVISION_LABEL, ProvisionError,
+    description::Description,
+    marks,
+    seen::{Existence, Extent, Made, Seen},
+};
+
+const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+const V1: &str = "autoscaling.x-k8s.io/v1";
+const WAITING: Aim = Aim::Step(WorkloadState::Waiting);
+const STARTED: Aim = Aim::Step(WorkloadState::Started);
+
+fn job(uid: &str) -> OwnerReference {
+    OwnerReference {
+        api_version: "batch/v1".into(),
+        kind: "Job".into(),
+        name: uid.into(),
+        uid: uid.into(),
+        controller: Some(true),
+        ..Default::default()
+    }
+}
+
+/// The provision `p`, with the pod sets `a` and `b`, and two attempts a minute apart.
+fn description() -> Description {
+    let mut description = Description::new("ml", "p");
+    description.class = Some(classes::CHECK_CAPACITY.into());
+    description.retry = Some(RetryStrategy { backoff_limit_count: Some(1), ..Default::default() });
+    description.owner = Some(Ok(job("ours")));
+    description.workload.pod_sets =
+        ["a", "b"].map(|name| PodSet::new(name, 1, PodTemplateSpec::default())).into();
+    description
+}
+
+/// What was read, built up a fact at a time.
+#[derive(Clone)]
+struct World(Seen);
+
+/// A survey that found nothing, and the names of the first two attempts free.
+fn nothing() -> World {
+    let requests = ["p-1", "p-2"].map(|name| (name.into(), None)).into();
+    World(Seen { extent: Extent::Whole, api_version: V1.into(), requests, ..Seen::default() })
+}
+
+fn first() -> World {
+    nothing().request(1).handed_over(1)
+}
+
+impl World {
+    /// Adds an attempt's templates as they are created.
+    fn templates(mut self, attempt: u32) -> Self {
+        for mut template in description().plan(attempt).unwrap().unwrap().templates().cloned() {
+            template.metadata.uid = template.metadata.name.clone();
+            template.metadata.generation = Some(1);
+            self.0.templates.insert(template.name_any(), Some(template));
+        }
+        self
+    }
+
+    /// Adds an attempt's templates, and then its request.
+    fn request(mut self, attempt: u32) -> Self {
+        let mut request = description().plan(attempt).unwrap().unwrap().request;
+        request.metadata.uid = request.metadata.name.clone();
+        self.0.requests.insert(request.name_any(), Some(request));
+        self.templates(attempt)
+    }
+
+    fn handed_over(self, attempt: u32) -> Self {
+        self.held_by(attempt, attempt, V1)
+    }
+
+    fn held_by(mut self, attempt: u32, holder: u32, api_version: &str) -> Self {
+        let reference = marks::reference_to(self.0.request(&format!("p-{holder}")).unwrap(), api_version);
+        for set in ["a", "b"] {
+            self = self.edit_template(&format!("ppt-p-{attempt}-{set}"), |it| {
+                *it.owner_references_mut() = vec![reference.clone()];
+            });
+        }
+        self
+    }
+
+    fn condition(self, name: &str, type_: &str, reason: &str, seconds_ago: i64) -> Self {
+        let time = Time(NOW - jiff::SignedDuration::from_secs(seconds_ago));
+        self.edit_request(name, |it| {
+            it.set_condition(Condition {
+                last_transition_time: time,
+                ..conditions::new(type_, true, reason, "")
+            });
+        })
+    }
+
+    fn failed(self, name: &str, seconds_ago: i64) -> Self {
+        self.condition(name, FAILED, reasons::EXPIRED, seconds_ago)
+    }
+
+    fn booked(self, name: &str, seconds_ago: i64) -> Self {
+        self.condition(name, PROVISIONED, reasons::CAPACITY_IS_FOUND, seconds_ago)
+    }
+
+    fn without(mut self, names: &[&str]) -> Self {
+        for name in names {
+            if name.starts_with("ppt") {
+                self.0.templates.insert((*name).into(), None);
+            } else {
+                self.0.requests.insert((*name).into(), None);
+            }
+        }
+        self
+    }
+
+    /// Has the list of labelled templates show those that were read by name.
+    fn listed(self) -> Self {
+        self.with(|seen| seen.labelled_templates = seen.templates.values().flatten().cloned().collect())
+    }
+
+    fn made(self, attempt: u32, has_request: bool) -> Self {
+        let templates = ["a", "b"].map(|set| format!("ppt-p-{attempt}-{set}")).into();
+        self.with(|seen| seen.made = Made { attempt: format!("p-{attempt}"), templates, has_request })
+    }
+
+    fn gone(self, uid: &str) -> Self {
+        self.without(&[uid]).with(|seen| seen.holders = [(uid.into(), Existence::Gone)].into())
+    }
+
+    fn extent(self, extent: Extent) -> Self {
+        self.with(|seen| seen.extent = extent)
+    }
+
+    fn edit_request(self, name: &str, edit: impl FnOnce(&mut ProvisioningRequest)) -> Self {
+        self.with(|seen| edit(seen.requests.get_mut(name).unwrap().as_mut().unwrap()))
+    }
+
+    fn edit_template(self, name: &str, edit: impl FnOnce(&mut PodTemplate)) -> Self {
+        self.with(|seen| edit(seen.templates.get_mut(name).unwrap().as_mut().unwrap()))
+    }
+
+    fn with(mut self, edit: impl FnOnce(&mut Seen)) -> Self {
+        edit(&mut self.0);
+        self
+    }
+}
+
+/// The move in a few words.
+fn words(next: Result<Move, ProvisionError>) -> String {
+    let join = |names: Vec<String>| names.join(" ").replace("ppt-p-", "");
+    let mend = |mend: Mend| match mend {
+        Mend::Missing(template) => format!("+{}", template.name_any()),
+        Mend::Unheld(template) => template.name_any(),
+    };
+    match next {
+        Ok(Move::ReadRequest(name)) => format!("read {name}"),
+        Ok(Move::ReadTemplates(names)) => format!("read {}", join(names)),
+        Ok(Move::Skim) => "skim".into(),
+        Ok(Move::Survey) => "survey".into(),
+        Ok(Move::LookUp(holder)) => format!("look up {}", holder.name),
+        Ok(Move::Probe(template)) => format!("probe {}", join(vec![template.name_any()])),
+        Ok(Move::CreateTemplates { templates, .. }) => {
+            let holder = &templates[0].owner_references()[0].uid;
+            format!("create {} for {holder}", join(templates.iter().map(ResourceExt::name_any).collect()))
+        }
+        Ok(Move::CreateRequest(request)) => format!("create {}", request.name_any()),
+        Ok(Move::Adopt(request)) => format!("adopt {}", request.name_any()),
+        Ok(Move::HandOver { templates, .. }) => {
+            format!("hand over {}", join(templates.into_iter().map(mend).collect()))
+        }
+        Ok(Move::Delete(all)) => format!("delete {}", join(all.into_iter().map(|it| it.name).collect())),
+        Ok(Move::Tidy(all)) => format!("tidy {}", join(all.into_iter().map(|it| it.name).collect())),
+        Ok(Move::Finish(Verdict::Submitted(request))) => format!("submitted {}", request.name_any()),
+        Ok(Move::Finish(Verdict::Ready(request))) => format!("ready {}", request.name_any()),
+        Ok(Move::Finish(Verdict::Retrying(_, left))) => format!("retry in {}", left.as_secs()),
+        Ok(Move::Finish(Verdict::GaveUp(outcome, _))) => match outcome {
+            Outcome::Failed(_) => "failed",
+            Outcome::BookingExpired(_) => "expired",
+            Outcome::Revoked(_) => "revoked",
+            Outcome::Deleted { has_started: true, .. } => "deleted, as is normal",
+            Outcome::Deleted { has_started: false, .. } => "deleted",
+            Outcome::Replaced { .. } => "replaced",
+            Outcome::Recorded(_) => "recorded",
+        }
+        .into(),
+        Ok(Move::Finish(Verdict::NotNeeded | Verdict::Cleared)) => "done".into(),
+        Err(ProvisionError::Occupied { reason, .. }) => format!("{reason:?}"),
+        Err(error) => error.to_string(),
+    }
+}
+
+fn check(aim: &Aim, rows: impl IntoIterator<Item = (World, &'static str)>) {
+    check_described(&description(), aim, rows);
+}
+
+fn check_described(
+    description: &Description,
+    aim: &Aim,
+    rows: impl IntoIterator<Item = (World, &'static str)>,
+) {
+    for (row, (World(seen), expected)) in rows.into_iter().enumerate() {
+        assert_eq!(words(next_move(description, aim, &seen, NOW)), expected, "row {row}");
+    }
+}
+
+#[test]
+fn an_attempt_is_made_in_stages() {
+    check(
+        &WAITING,
+        [
+            (nothing().with(|seen| seen.requests.clear()), "read p-1"),
+            (nothing(), "create 1-a 1-b for ours"),
+            (nothing().templates(1).without(&["ppt-p-1-b"]), "create 1-b for ours"),
+            (nothing().templates(1), "create p-1"),
+            (nothing().request(1), "hand over 1-a 1-b"),
+            (nothing().request(1).without(&["ppt-p-1-a"]), "hand over +1-a 1-b"),
+            (first().held_by(1, 1, "autoscaling.x-k8s.io/v1beta1"), "hand over 1-a 1-b"),
+            (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
+            (first(), "submitted p-1"),
+            (first().extent(Extent::Stale), "survey"),
+        ],
+    );
+}
+
+#[test]
+fn a_booking_is_usable_until_its_end_or_for_good_once_started() {
+    let consumed = |ago| {
+        first().booked("p-1", ago).condition("p-1", BOOKING_EXPIRED, reasons::CAPACITY_BOOKING_CONSUMED, ago)
+    };
+    let marked = |ago| first().booked("p-1", 630).condition("p-1", BOOKING_EXPIRED, "TimeIsUp", ago);
+    let revoked = first().booked("p-1", 9000).condition("p-1", CAPACITY_REVOKED, "Revoked", 0);
+    for (world, waiting, started) in [
+        (nothing(), "create 1-a 1-b for ours", "deleted, as is normal"),
+        (first(), "submitted p-1", "submitted p-1"),
+        (first().booked("p-1", 599), "ready p-1", "ready p-1"),
+        (first().booked("p-1", 600), "retry in 60", "ready p-1"),
+        (marked(5), "retry in 30", "ready p-1"),
+        (consumed(599), "ready p-1", "ready p-1"),
+        (consumed(610), "retry in 50", "ready p-1"),
+        (nothing().request(2).handed_over(2).booked("p-2", 600), "expired", "ready p-2"),
+        (first().failed("p-1", 20), "retry in 40", "failed"),
+        (first().failed("p-1", -3600), "retry in 60", "failed"),
+        (revoked, "revoked", "revoked"),
+    ] {
+        check(&WAITING, [(world.clone(), waiting)]);
+        check(&STARTED, [(world, started)]);
+    }
+}
+
+#[test]
+fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
+    let due = || first().failed("p-1", 60);
+    let freed = || due().without(&["ppt-p-1-a", "ppt-p-1-b"]);
+    check(
+        &WAITING,
+        [
+            (due(), "tidy 1-a 1-b"),
+            (due().made(1, true), "retry in 0"),
+            (freed(), "create 2-a 2-b for p-1"),
+            (freed().with(|seen| seen.is_quota_behind = true), "retry in 1"),
+            (freed().templates(2).held_by(2, 1, V1), "create p-2"),
+            (freed().templates(2).listed(), "create p-2"),
+            (freed().request(2).held_by(2, 1, V1), "hand over 2-a 2-b"),
+            (freed().request(2).handed_over(2), "tidy p-1"),
+            (due().request(2).handed_over(2), "tidy 1-a 1-b p-1"),
+            (nothing().request(2).handed_over(2).failed("p-2", 9000), "failed"),
+        ],
+    );
+    check(&Aim::Submit, [(due(), "submitted p-1")]);
+}
+
+#[test]
+fn of_two_attempts_one_is_kept() {
+    check(
+        &WAITING,
+        [
+            // An earlier attempt has come back.
+            (nothing().request(2).handed_over(2).request(1), "tidy 1-a 1-b p-1"),
+            (nothing().request(2).handed_over(2).failed("p-2", 0).request(1), "tidy 1-a 1-b p-1"),
+            // A retry from before a release has come late.
+            (first().request(2), "tidy 2-a 2-b p-2"),
+            (nothing().request(2).made(2, true), "tidy 2-a 2-b p-2"),
+            // Neither is confirmed, and the loser goes before the winner gets its templates.
+            (nothing().request(1).request(2), "tidy 1-a 1-b p-1"),
+            (nothing().request(2), "hand over 2-a 2-b"),
+        ],
+    );
+    check(&STARTED, [(first().booked("p-1", 9000).request(2).failed("p-2", 0), "ready p-1")]);
+}
+
+#[test]
+fn strays_go_unless_somebody_may_want_them() {
+    let held_by_the_second = || first().request(2).handed_over(2).listed().without(&["p-2"]);
+    let theirs = |world: World| {
+        world.edit_template("ppt-p-2-a", |it| *it.owner_references_mut() = vec![job("theirs")])
+    };
+    check(
+        &WAITING,
+        [
+            (first().templates(2).listed(), "tidy 2-a 2-b"),
+            (theirs(first().templates(2)).listed(), "tidy 2-b"),
+            (first().failed("p-1", 0).templates(2).listed(), "retry in 60"),
+            (held_by_the_second(), "look up p-2"),
+            (held_by_the_second().gone("p-2"), "tidy 2-a 2-b"),
+            (first().without(&["p-1"]), "look up p-1"),
+            (first().gone("p-1"), "delete 1-a"),
+        ],
+    );
+}
+
+#[test]
+fn what_is_in_the_way_has_a_reason() {
+    let request = |edit: fn(&mut ProvisioningRequest)| first().edit_request("p-1", edit);
+    let template = |edit: fn(&mut PodTemplate)| first().edit_template("ppt-p-1-b", edit);
+    let probed = |world: World, is_same| {
+        world.with(|seen| seen.has_same_pods = [("ppt-p-1-b".into(), is_same)].into())
+    };
+    let unmarked = |world: World| {
+        world.edit_request("p-1", |it| {
+            it.metadata = kube::api::ObjectMeta { name: it.metadata.name.take(), ..Default::default() }
+        })
+    };
+    let defaulted = || template(|it| it.template = None);
+    let edited = || defaulted().edit_template("ppt-p-1-b", |it| it.metadata.generation = Some(2));
+    check(
+        &WAITING,
+        [
+            (request(|it| it.spec.pod_sets[0].count = 9), "submitted p-1"),
+            (request(|it| *it.owner_references_mut() = vec![job("theirs")]), "OtherOwner"),
+            (request(|it| it.metadata.deletion_timestamp = Some(Time(NOW))), "BeingDeleted"),
+            (
+                request(|it| it.metadata.labels = Some([(PROVISION_LABEL.into(), "q".into())].into())),
+                "OtherProvision",
+            ),
+            (first().with(|seen| seen.undecodable = ["p-1".into()].into()), "Altered"),
+            (unmarked(nothing().request(1)), "adopt p-1"),
+            (unmarked(request(|it| it.spec.pod_sets[0].count = 9)), "Foreign"),
+            (template(|it| *it.owner_references_mut() = vec![job("theirs")]), "OtherOwner"),
+            (defaulted(), "submitted p-1"),
+            (edited(), "probe 1-b"),
+            (probed(edited(), true), "submitted p-1"),
+            (probed(edited(), false), "Altered"),
+            (
+                probed(defaulted().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), false),
+                "Outdated",
+            ),
+        ],
+    );
+
+    let mut resized = description();
+    resized.workload.pod_sets[0].count = 9;
+    check_described(&resized, &WAITING, [(first(), "Outdated")]);
+    let mut other_pods = description();
+    other_pods.workload.pod_sets[0].template.spec = Some(Default::default());
+    check_described(&other_pods, &WAITING, [(first().without(&["ppt-p-1-a"]), "Outdated")]);
+}
+
+#[test]
+fn a_glance_concludes_only_when_there_is_nothing_to_do() {
+    let named = |world: World| world.extent(Extent::Named);
+    let cached = |world: World| world.extent(Extent::Cached);
+    let second = || nothing().request(2).handed_over(2);
+    check(
+        &WAITING,
+        [
+            (World(Seen::default()), "read p-1"),
+            (named(first().with(|seen| seen.templates.clear())), "read 1-a 1-b"),
+            (named(first()), "submitted p-1"),
+            (named(first().booked("p-1", 0)), "ready p-1"),
+            (named(nothing().request(1).booked("p-1", 0)), "survey"),
+            (named(first().without(&["ppt-p-1-a"])), "survey"),
+            (
+                named(first().edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")])),
+                "survey",
+            ),
+            (named(nothing()), "skim"),
+            (named(first().failed("p-1", 0)), "skim"),
+            (cached(nothing()), "survey"),
+            (cached(second()), "submitted p-2"),
+            (cached(second().templates(1).listed()), "survey"),
+            (cached(first().failed("p-1", 0)), "retry in 60"),
+            (cached(first().failed("p-1", 60)), "survey"),
+        ],
+    );
+    check(
+        &STARTED,
+        [(named(nothing().request(1).booked("p-1", 0)), "survey"), (cached(nothing()), "survey")],
+    );
+    check(&Aim::Submit, [(World(Seen::default()), "survey")]);
+}
+
+#[test]
+fn a_wait_does_not_make_its_request_again() {
+    let following = |noticed_end| {
+        Aim::Wait(Followed { request: first().0.request("p-1").unwrap().clone().into(), noticed_end })
+    };
+    check(
+        &following(None),
+        [
+            (nothing(), "deleted"),
+            (first().edit_request("p-1", |it| it.metadata.deletion_timestamp = Some(Time(NOW))), "deleted"),
+            (first().edit_request("p-1", |it| it.metadata.uid = Some("another".into())), "replaced"),
+            (nothing().request(2).handed_over(2), "submitted p-2"),
+        ],
+    );
+    check(&following(Some(NOW - Duration::from_secs(45))), [(first().failed("p-1", -3600), "retry in 15")]);
+}
+
+#[test]
+fn a_provision_that_gave_up_reads_and_makes_nothing() {
+    let mut description = description();
+    description.gave_up = Some("no GPUs".into());
+    for aim in [WAITING, STARTED, Aim::Submit] {
+        check_described(&description, &aim, [(World(Seen::default()), "recorded")]);
+    }
+    check_described(&description, &Aim::Release, [(first().listed(), "delete p-1 1-a 1-b")]);
+}
+
+#[test]
+fn a_release_spares_what_another_owns() {
+    let theirs =
+        || first().edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")]).listed();
+    check(
+        &Aim::Release,
+        [
+            (World(Seen::default()), "survey"),
+            (nothing(), "done"),
+            (first().templates(2).listed(), "delete p-1 1-a 1-b 2-a 2-b"),
+            (theirs(), "done"),
+            (first().listed().without(&["p-1"]), "look up p-1"),
+            (first().listed().gone("p-1"), "delete 1-a 1-b"),
+        ],
+    );
+    let mut description = description();
+    description.owner = None;
+    check_described(&description, &Aim::Release, [(theirs(), "delete p-1 1-a 1-b")]);
+    description.owner = Some(Err("is unusable"));
+    check_described(&description, &Aim::Release, [(theirs(), "the owner is unusable")]);
+}
+
+#[test]
+fn an_undo_takes_back_only_what_is_not_in_use() {
+    let failed = || first().failed("p-1", 60);
+    check(
+        &Aim::Undo,
+        [
+            (World(Seen::default()).made(1, false), "read 1-a 1-b"),
+            (nothing().templates(1).made(1, false), "delete 1-a 1-b"),
+            (nothing().request(1).made(1, false), "done"),
+            (nothing().request(1).made(1, true), "delete p-1"),
+            (first().made(1, true), "done"),
+            (failed().templates(2).held_by(2, 1, V1).made(2, false), "delete 2-a 2-b"),
+            (failed().request(2).held_by(2, 1, V1).made(2, true), "done"),
+        ],
+    );
+}

@@ -1,0 +1,98 @@
+//! What a caller wants, and the objects that follow from it.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{Resource, ResourceExt, api::ObjectMeta};
+use provreq_api::{
+    kueue::{
+        self, Plan,
+        v1beta2::{ProvisioningRequestConfig, RetryStrategy},
+    },
+    validation::Validate,
+};
+
+use super::{ProvisionError, marks};
+
+#[derive(Clone, Debug)]
+pub(super) struct Description {
+    pub workload: kueue::Workload,
+    pub config: Option<ProvisioningRequestConfig>,
+    pub class: Option<String>,
+    pub retry: Option<RetryStrategy>,
+    /// An error says why the object that was given cannot be an owner.
+    pub owner: Option<Result<OwnerReference, &'static str>>,
+    pub gave_up: Option<String>,
+}
+
+impl Description {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        let workload = kueue::Workload::new(namespace, name);
+        Self { workload, config: None, class: None, retry: None, owner: None, gave_up: None }
+    }
+
+    /// `namespace/name`.
+    pub fn qualified(&self, name: &str) -> String {
+        format!("{}/{name}", self.workload.namespace.as_deref().unwrap_or_default())
+    }
+
+    pub fn label(&self) -> String {
+        marks::label_value(&self.workload.name)
+    }
+
+    pub fn has_labelled(&self, object: &impl Resource) -> bool {
+        object.labels().get(marks::PROVISION_LABEL) == Some(&self.label())
+    }
+
+    pub fn strategy(&self) -> RetryStrategy {
+        match (self.retry, &self.config) {
+            (Some(strategy), _) => strategy,
+            (None, Some(config)) => {
+                config.spec.as_ref().and_then(|spec| spec.retry_strategy).unwrap_or_default()
+            }
+            (None, None) => RetryStrategy { backoff_limit_count: Some(0), ..RetryStrategy::default() },
+        }
+    }
+
+    pub fn owner_reference(&self) -> Result<Option<OwnerReference>, ProvisionError> {
+        self.owner.clone().transpose().map_err(ProvisionError::BadOwner)
+    }
+
+    pub fn is_owner(&self, reference: &OwnerReference) -> bool {
+        matches!(&self.owner, Some(Ok(ours)) if ours.uid == reference.uid)
+    }
+
+    /// The valid, marked objects of one attempt. `None` if no pod set needs capacity.
+    pub fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
+        let config = self.effective_config()?;
+        let owner = self.owner_reference()?;
+        let Some(mut plan) = kueue::plan(&config, &self.workload, "", attempt)? else { return Ok(None) };
+        let mark = |metadata: &mut ObjectMeta| {
+            metadata.labels = Some([(marks::PROVISION_LABEL.into(), self.label())].into());
+            metadata.owner_references = owner.clone().map(|owner| vec![owner]);
+        };
+        for set in &mut plan.pod_sets {
+            mark(&mut set.template.metadata);
+            marks::describe_template(&mut set.template);
+        }
+        mark(&mut plan.request.metadata);
+        marks::describe_request(&mut plan, attempt);
+        plan.request.validate().map_err(ProvisionError::Invalid)?;
+        Ok(Some(plan))
+    }
+
+    fn effective_config(&self) -> Result<ProvisioningRequestConfig, ProvisionError> {
+        if self.workload.pod_sets.is_empty() {
+            return Err(ProvisionError::NoPodSets);
+        }
+        if let Some(set) = self.workload.pod_sets.iter().find(|set| set.count < 0) {
+            return Err(ProvisionError::NegativeCount(set.name.clone()));
+        }
+        if self.config.is_none() && self.class.is_none() {
+            return Err(ProvisionError::NoClass);
+        }
+        let mut config = self.config.clone().unwrap_or_default();
+        if let Some(class) = &self.class {
+            config.spec.get_or_insert_default().provisioning_class_name.clone_from(class);
+        }
+        Ok(config)
+    }
+}

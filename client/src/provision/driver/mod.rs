@@ -1,0 +1,102 @@
+//! Carrying out moves until there is a verdict. What to do is decided elsewhere.
+
+mod read;
+mod write;
+
+use std::collections::BTreeSet;
+
+use super::{
+    ProvisionError,
+    clients::Clients,
+    decide::{Aim, Move, Verdict, next_move},
+    description::Description,
+    seen::{Extent, Made, Seen},
+};
+use crate::Error;
+
+/// How often one call starts over because somebody else got in between.
+const MAX_SURVEYS: usize = 10;
+/// Far more than 32 pod sets take, with each of their templates in need of mending.
+const MAX_MOVES: usize = 256;
+
+pub(super) struct Driver<'a> {
+    clients: &'a Clients,
+    description: &'a Description,
+    seen: Seen,
+    /// Whether a template has been deleted since a quota last refused one.
+    has_freed_quota: bool,
+    /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
+    past_versions: BTreeSet<String>,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(clients: &'a Clients, description: &'a Description) -> Self {
+        Self {
+            clients,
+            description,
+            seen: Seen::default(),
+            has_freed_quota: false,
+            past_versions: BTreeSet::new(),
+        }
+    }
+
+    /// After a transient error, the next run goes on from there and still knows what this one created.
+    /// After any other, that is taken back.
+    pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
+        let result = self.pursue(aim).await;
+        match &result {
+            Err(error) if error.is_transient() => return result,
+            Err(_) if !self.seen.made.is_empty() => {
+                // The failure that led here matters more to the caller.
+                if let Err(error) = self.pursue(&Aim::Undo).await {
+                    tracing::warn!(error = &error as &dyn std::error::Error, "cannot undo a failed call");
+                }
+            }
+            _ => {}
+        }
+        self.seen.made = Made::default();
+        result
+    }
+
+    async fn pursue(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
+        self.seen = Seen { made: std::mem::take(&mut self.seen.made), ..Seen::default() };
+        let mut surveys = 0;
+        for _ in 0..MAX_MOVES {
+            let next = next_move(self.description, aim, &self.seen, self.clients.connection.now())?;
+            let is_glance = matches!(aim, Aim::Step(_) | Aim::Wait(_))
+                && matches!(self.seen.extent, Extent::Named | Extent::Cached)
+                && !matches!(next, Move::Survey);
+            let result = match next {
+                Move::Finish(verdict) => return Ok(verdict),
+                Move::Survey if surveys == MAX_SURVEYS => break,
+                Move::Survey => {
+                    surveys += 1;
+                    self.survey(aim).await
+                }
+                Move::Skim => self.skim().await,
+                Move::ReadRequest(name) => self.read_request(&name).await,
+                Move::ReadTemplates(names) => self.read_templates(names).await,
+                Move::LookUp(holder) => self.look_up(holder).await,
+                Move::Probe(wanted) => self.probe(&wanted).await,
+                Move::CreateTemplates { request, templates } => {
+                    self.create_templates(request, templates).await
+                }
+                Move::CreateRequest(request) => {
+                    self.create_request(&request).await?;
+                    Ok(())
+                }
+                Move::Adopt(marked) => self.adopt(&marked).await,
+                Move::HandOver { request, templates } => self.hand_over(&request, templates).await,
+                Move::Delete(deletions) => self.delete(&deletions).await,
+                Move::Tidy(deletions) => self.tidy(&deletions).await,
+            };
+            match result {
+                // A glance is only a shortcut, and the long way may need other rights.
+                Err(error) if is_glance && !error.is_transient() => self.seen.extent = Extent::Stale,
+                result => result?,
+            }
+        }
+        let name = self.description.qualified(&self.description.workload.name);
+        Err(Error::Contended(format!("the provision {name}")).into())
+    }
+}

@@ -1,0 +1,180 @@
+//! The moves that change nothing in the cluster.
+
+use std::collections::BTreeSet;
+
+use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use kube::{
+    ResourceExt,
+    api::{ListParams, Patch, PatchParams, PostParams, VersionMatch},
+};
+use provreq_api::v1::ProvisioningRequest;
+use serde_json::json;
+
+use super::Driver;
+use crate::{
+    Error,
+    provision::{
+        PROVISION_LABEL, WorkloadState,
+        clients::RawRequest,
+        decide::Aim,
+        marks,
+        seen::{Existence, Extent},
+    },
+};
+
+impl Driver<'_> {
+    pub(super) async fn survey(&mut self, aim: &Aim) -> Result<(), Error> {
+        self.forget_templates();
+        self.seen.labelled_templates = match aim {
+            Aim::Release => self.clients.templates.list(&self.selection()).await?.items,
+            Aim::Step(WorkloadState::Started) => Vec::new(),
+            _ => self.cached_templates().await?,
+        };
+        self.list_requests(&self.selection()).await?;
+        self.seen.extent = Extent::Whole;
+        Ok(())
+    }
+
+    pub(super) async fn skim(&mut self) -> Result<(), Error> {
+        self.list_requests(&self.selection().match_any()).await?;
+        self.seen.extent = Extent::Cached;
+        // With any other number, a survey follows.
+        let names: Vec<_> = self.seen.all_requests().map(ResourceExt::name_any).collect();
+        if let [only] = &names[..] {
+            self.read_request(only).await?;
+            self.seen.labelled_templates = self.cached_templates().await?;
+        }
+        Ok(())
+    }
+
+    /// Lists the requests again, now that this one exists. The server's cache can answer that.
+    pub(super) async fn confirm(&mut self, created: &ProvisioningRequest) -> Result<(), Error> {
+        let mut expected = self.request_uids();
+        expected.extend(created.uid());
+        let version = created.resource_version().unwrap_or_default();
+        self.list_requests(&self.selection().at(&version).matching(VersionMatch::NotOlderThan)).await?;
+        if self.request_uids() != expected {
+            self.seen.extent = Extent::Stale;
+        }
+        // The call that creates a request answers for it as created, however quick the autoscaler is.
+        self.seen.requests.insert(created.name_any(), Some(created.clone()));
+        Ok(())
+    }
+
+    pub(super) async fn read_request(&mut self, name: &str) -> Result<(), Error> {
+        let known = self.seen.request(name).and_then(ResourceExt::uid);
+        let Some(raw) = self.clients.raw_requests().get_opt(name).await? else {
+            self.seen.requests.insert(name.into(), None);
+            return Ok(());
+        };
+        self.note_request(raw);
+        // An attempt that the list did not have may have rivals that it did not have either.
+        if self.seen.extent == Extent::Whole
+            && let Some(found) = self.seen.request(name)
+            && found.uid() != known
+            && self.description.has_labelled(found)
+            && marks::attempt(found).is_some()
+        {
+            self.seen.extent = Extent::Stale;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn read_templates(&mut self, names: Vec<String>) -> Result<(), Error> {
+        for name in names {
+            let found = self.clients.templates.get_opt(&name).await?;
+            self.seen.has_same_pods.remove(&name);
+            self.seen.templates.insert(name, found);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn look_up(&mut self, holder: OwnerReference) -> Result<(), Error> {
+        let existence = match self.read_request(&holder.name).await {
+            Err(Error::Forbidden { .. } | Error::InvalidName { .. }) => Existence::Unknowable,
+            Err(error) => return Err(error),
+            Ok(()) if self.request_uids().contains(&holder.uid) => return Ok(()),
+            Ok(()) => Existence::Gone,
+        };
+        self.seen.holders.insert(holder.uid, existence);
+        Ok(())
+    }
+
+    /// Only the server knows which defaults it adds, how it spells quantities, and what admission changes.
+    /// Admission may treat an update and a create differently, and the stored template has met both.
+    pub(super) async fn probe(&mut self, wanted: &PodTemplate) -> Result<(), Error> {
+        let name = wanted.name_any();
+        let stored = self.seen.template(&name).and_then(|live| live.template.clone());
+        let has_same_pods = |probe: Result<PodTemplate, Error>| match probe {
+            Ok(made) => Ok(made.template == stored),
+            Err(error) if error.is_transient() => Err(error),
+            // What the server would refuse is not what it has stored.
+            Err(_) => Ok(false),
+        };
+        let is_same = has_same_pods(self.dry_run_update(wanted).await)?
+            || has_same_pods(self.dry_run_create(wanted).await)?;
+        self.seen.has_same_pods.insert(name, is_same);
+        Ok(())
+    }
+
+    /// Unlike a create, this needs no room in a quota.
+    async fn dry_run_update(&self, wanted: &PodTemplate) -> Result<PodTemplate, Error> {
+        let mut patch = json!({ "template": wanted.template });
+        patch["template"]["$patch"] = "replace".into();
+        let params = PatchParams::default().dry_run();
+        self.clients.templates.patch(&wanted.name_any(), &params, &Patch::Strategic(patch)).await
+    }
+
+    async fn dry_run_create(&self, wanted: &PodTemplate) -> Result<PodTemplate, Error> {
+        let mut unnamed = wanted.clone();
+        unnamed.metadata.name = None;
+        unnamed.metadata.generate_name = Some("provreq-probe-".into());
+        self.clients.templates.create(&PostParams { dry_run: true, ..PostParams::default() }, &unnamed).await
+    }
+
+    /// They serve only to find strays, so a caller without the right to list them goes without.
+    async fn cached_templates(&self) -> Result<Vec<PodTemplate>, Error> {
+        match self.clients.templates.list(&self.selection().match_any()).await {
+            Ok(list) => {
+                let is_past = |listed: &PodTemplate| {
+                    listed.resource_version().is_some_and(|at| self.past_versions.contains(&at))
+                };
+                Ok(list.into_iter().filter(|listed| !is_past(listed)).collect())
+            }
+            Err(Error::Forbidden { .. }) => Ok(Vec::new()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn list_requests(&mut self, params: &ListParams) -> Result<(), Error> {
+        let listed = self.clients.raw_requests().list(params).await?;
+        // A name that was free still is, unless the list has it or a create shows otherwise.
+        self.seen.requests.retain(|_, found| found.is_none());
+        for raw in listed {
+            self.note_request(raw);
+        }
+        Ok(())
+    }
+
+    fn note_request(&mut self, raw: RawRequest) {
+        self.seen.api_version.clone_from(&raw.api_version);
+        let request = serde_json::from_value(json!(raw)).unwrap_or_else(|_| {
+            self.seen.undecodable.extend(raw.uid());
+            ProvisioningRequest { metadata: raw.metadata, ..ProvisioningRequest::default() }
+        });
+        self.seen.requests.insert(request.name_any(), Some(request));
+    }
+
+    pub(super) fn forget_templates(&mut self) {
+        self.seen.templates.clear();
+        self.seen.has_same_pods.clear();
+    }
+
+    fn request_uids(&self) -> BTreeSet<String> {
+        self.seen.all_requests().filter_map(ResourceExt::uid).collect()
+    }
+
+    fn selection(&self) -> ListParams {
+        ListParams::default().labels(&format!("{PROVISION_LABEL}={}", self.description.label()))
+    }
+}

@@ -1,0 +1,241 @@
+//! The moves that change the cluster. One that finds its object changed marks what was read as stale.
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::{
+    ResourceExt,
+    api::{Patch, PatchParams, PostParams},
+};
+use provreq_api::{lint, v1::ProvisioningRequest};
+use serde_json::json;
+
+use super::Driver;
+use crate::{
+    Error,
+    provision::{
+        PROVISION_LABEL, ProvisionError,
+        clients::Deleted,
+        decide::{Deletion, Kind, Mend},
+        marks,
+        seen::{Existence, Extent, Made},
+    },
+};
+
+impl Driver<'_> {
+    pub(super) async fn create_templates(
+        &mut self,
+        request: String,
+        templates: Vec<PodTemplate>,
+    ) -> Result<(), Error> {
+        self.start_making(request);
+        for wanted in templates {
+            let name = wanted.name_any();
+            let is_first_try = self.seen.made.templates.insert(name.clone());
+            let result = self.clients.templates.create(&PostParams::default(), &wanted).await;
+            if is_first_try && is_refusal(&result) {
+                self.seen.made.templates.remove(&name);
+            }
+            match result {
+                Ok(created) => {
+                    self.seen.templates.insert(name, Some(created));
+                }
+                // It is judged before the next is created, or two rivals could each get one and block the other.
+                Err(error) => return self.read_template_after(error, name).await,
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads the template that has the name. If there is none, the create has failed for good.
+    async fn read_template_after(&mut self, error: Error, name: String) -> Result<(), Error> {
+        if !may_be_taken(&error) {
+            return Err(error);
+        }
+        self.read_templates(vec![name.clone()]).await?;
+        if self.seen.template(&name).is_some() {
+            return Ok(());
+        }
+        if matches!(error, Error::AlreadyExists { .. }) {
+            self.seen.extent = Extent::Stale;
+        } else if is_over_quota(&error) && self.has_freed_quota {
+            self.has_freed_quota = false;
+            self.seen.is_quota_behind = true;
+        } else {
+            return Err(error);
+        }
+        Ok(())
+    }
+
+    pub(super) async fn create_request(
+        &mut self,
+        wanted: &ProvisioningRequest,
+    ) -> Result<(), ProvisionError> {
+        let name = wanted.name_any();
+        for warning in lint::request(wanted) {
+            tracing::warn!(request = name, "{warning}");
+        }
+        self.start_making(name.clone());
+        let had_request = std::mem::replace(&mut self.seen.made.has_request, true);
+        let result = self.clients.requests.create(&PostParams::default(), wanted).await;
+        if is_refusal(&result) {
+            self.seen.made.has_request = had_request;
+        }
+        self.seen.requests.remove(&name);
+        let error = match result {
+            Ok(created) => return Ok(self.confirm(&created).await?),
+            Err(error) if may_be_taken(&error) => error,
+            Err(error) => return Err(error.into()),
+        };
+        self.read_request(&name).await?;
+        if matches!(error, Error::AlreadyExists { .. }) || self.seen.request(&name).is_some() {
+            self.seen.extent = Extent::Stale;
+            return Ok(());
+        }
+        if is_over_quota(&error) && marks::attempt(wanted) > Some(1) {
+            return Err(ProvisionError::NoQuotaToRetry {
+                name: self.description.qualified(&name),
+                source: error.into(),
+            });
+        }
+        Err(error.into())
+    }
+
+    pub(super) async fn adopt(&mut self, marked: &ProvisioningRequest) -> Result<(), Error> {
+        let name = marked.name_any();
+        let uid = self.seen.request(&name).and_then(ResourceExt::uid);
+        let copy_marks = |live: &mut ProvisioningRequest| {
+            if live.uid() != uid {
+                return;
+            }
+            live.labels_mut().extend(marked.labels().clone());
+            live.annotations_mut().extend(marked.annotations().clone());
+            for owner in marked.owner_references() {
+                if live.owner_references().iter().all(|had| had.uid != owner.uid) {
+                    live.owner_references_mut().push(owner.clone());
+                }
+            }
+        };
+        self.clients.requests.modify(&name, copy_marks).await?;
+        self.seen.extent = Extent::Stale;
+        Ok(())
+    }
+
+    pub(super) async fn hand_over(
+        &mut self,
+        request: &ProvisioningRequest,
+        templates: Vec<Mend>,
+    ) -> Result<(), Error> {
+        // The garbage collector has to be able to look the owner up, for as long as the template lives.
+        self.seen.api_version = self.clients.requests.api_version().await?;
+        let reference = marks::reference_to(request, &self.seen.api_version);
+        for mend in templates {
+            let (name, result) = match mend {
+                Mend::Missing(mut wanted) => {
+                    *wanted.owner_references_mut() = vec![reference.clone()];
+                    (wanted.name_any(), self.clients.templates.create(&PostParams::default(), &wanted).await)
+                }
+                Mend::Unheld(live) => {
+                    let mut owners = live.owner_references().to_vec();
+                    owners.retain(|owner| owner.controller != Some(true) && owner.uid != reference.uid);
+                    owners.push(reference.clone());
+                    let patch = Patch::Merge(json!({ "metadata": {
+                        "resourceVersion": live.resource_version(),
+                        "ownerReferences": owners,
+                        "labels": { PROVISION_LABEL: self.description.label() },
+                    }}));
+                    (
+                        live.name_any(),
+                        self.clients.templates.patch(&live.name_any(), &PatchParams::default(), &patch).await,
+                    )
+                }
+            };
+            match result {
+                Ok(held) => {
+                    self.seen.templates.insert(name, Some(held));
+                }
+                Err(Error::Conflict { .. } | Error::NotFound { .. }) => {
+                    self.seen.extent = Extent::Stale;
+                    break;
+                }
+                // Only a name that was free can have been taken.
+                Err(error) if self.seen.template(&name).is_some() => return Err(error),
+                Err(error) => {
+                    self.read_template_after(error, name).await?;
+                    self.seen.extent = Extent::Stale;
+                    break;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn delete(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
+        for deletion in deletions {
+            if self.delete_one(deletion).await? == Deleted::NoLongerTheSame {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) async fn tidy(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
+        for deletion in deletions {
+            match self.delete_one(deletion).await {
+                Ok(Deleted::Yes) => {}
+                Ok(Deleted::NoLongerTheSame) => break,
+                Err(error) if error.is_transient() => return Err(error),
+                Err(error) => {
+                    tracing::warn!(
+                        error = &error as &dyn std::error::Error,
+                        "cannot clear away an earlier attempt"
+                    );
+                    self.seen.dealt_with.insert(deletion.uid.clone());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    async fn delete_one(&mut self, deletion: &Deletion) -> Result<Deleted, Error> {
+        let deleted = self.clients.delete(deletion).await?;
+        if deleted == Deleted::NoLongerTheSame {
+            self.seen.extent = Extent::Stale;
+            self.past_versions.extend(deletion.resource_version.clone());
+            self.seen.requests.clear();
+            self.forget_templates();
+            return Ok(deleted);
+        }
+        self.seen.dealt_with.insert(deletion.uid.clone());
+        match deletion.kind {
+            Kind::Request => {
+                self.seen.requests.insert(deletion.name.clone(), None);
+                self.seen.holders.insert(deletion.uid.clone(), Existence::Gone);
+            }
+            Kind::Template => {
+                self.seen.templates.insert(deletion.name.clone(), None);
+                self.has_freed_quota = true;
+            }
+        }
+        Ok(deleted)
+    }
+
+    fn start_making(&mut self, attempt: String) {
+        if self.seen.made.attempt != attempt {
+            self.seen.made = Made { attempt, ..Made::default() };
+        }
+    }
+}
+
+/// Whether it is certain that nothing was written.
+fn is_refusal<T>(result: &Result<T, Error>) -> bool {
+    result.as_ref().is_err_and(|error| !error.is_transient())
+}
+
+/// Admission comes before the check of the name, so a full quota refuses even an object that exists.
+fn may_be_taken(error: &Error) -> bool {
+    matches!(error, Error::AlreadyExists { .. } | Error::Forbidden { .. })
+}
+
+/// The server has no code or reason for this, only its words.
+fn is_over_quota(error: &Error) -> bool {
+    matches!(error, Error::Forbidden { status, .. } if status.message.contains("exceeded quota"))
+}

@@ -1,0 +1,68 @@
+//! What a wait reports as it goes.
+
+use std::{fmt, time::Duration};
+
+use kube::ResourceExt;
+use provreq_api::{
+    conditions::{self, Phase},
+    v1::ProvisioningRequest,
+};
+
+use super::{Capacity, marks};
+
+/// An item of [`Provision::progress`](super::Provision::progress).
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub enum Progress {
+    /// The current attempt has changed.
+    Update(Update),
+    /// The current attempt has ended, and another follows after this long.
+    RetryIn(Duration),
+    /// The capacity is there. This is the last item.
+    Ready(Capacity),
+}
+
+/// The state of an attempt. It displays as one line.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Update {
+    /// The request's name.
+    pub request: String,
+    /// The attempt's number, from 1.
+    pub attempt: u32,
+    /// The request's phase.
+    pub phase: Phase,
+    /// The reason for the phase or, while the request waits, for what holds it up.
+    pub reason: String,
+    /// The message that goes with the reason.
+    pub message: String,
+}
+
+impl fmt::Display for Update {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.request, self.phase)?;
+        for text in [&self.reason, &self.message] {
+            if !text.is_empty() && text != self.phase.as_str() {
+                write!(f, ": {text}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Update {
+    pub(super) fn of(request: &ProvisioningRequest) -> Self {
+        let detail = request.phase();
+        let (reason, message) = match conditions::obstacle(request.conditions()) {
+            Some(obstacle) => (obstacle.reason.as_str(), obstacle.message.as_str()),
+            None => (detail.reason, detail.message),
+        };
+        Self {
+            request: request.name_any(),
+            attempt: marks::attempt(request).unwrap_or(1),
+            phase: detail.phase,
+            reason: reason.into(),
+            message: message.into(),
+        }
+    }
+}

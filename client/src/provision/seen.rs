@@ -1,0 +1,85 @@
+//! What one call has read, and what it has done so far.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use provreq_api::v1::ProvisioningRequest;
+
+/// How much of the provision has been read.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(super) enum Extent {
+    /// Only objects that were asked for by name.
+    #[default]
+    Named,
+    /// Also lists from the server's cache, which may be behind.
+    Cached,
+    /// Every request of the provision, as they all stood at one moment. Only this allows a write.
+    Whole,
+    /// Somebody else has changed what was read.
+    Stale,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Seen {
+    pub extent: Extent,
+    /// By name. `None` is a name that was found free.
+    pub requests: BTreeMap<String, Option<ProvisioningRequest>>,
+    /// The uids of requests that cannot be decoded, of which only the metadata is in `requests`.
+    pub undecodable: BTreeSet<String>,
+    /// The version in which the server gave the requests.
+    pub api_version: String,
+    /// The templates that were read by name. `None` is a name that was found free.
+    pub templates: BTreeMap<String, Option<PodTemplate>>,
+    /// The templates with the provision's label. They are read before the requests, so that one which no
+    /// request has a use for is not merely ahead of its request.
+    pub labelled_templates: Vec<PodTemplate>,
+    /// By uid, what is known of requests that hold templates and are not in `requests`.
+    pub holders: BTreeMap<String, Existence>,
+    /// By name, whether a template has the pods that were wanted, as a dry run showed.
+    pub has_same_pods: BTreeMap<String, bool>,
+    /// The uids that this call has deleted, or was not allowed to.
+    pub dealt_with: BTreeSet<String>,
+    /// A quota still counts templates that this call has deleted.
+    pub is_quota_behind: bool,
+    pub made: Made,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Existence {
+    Gone,
+    /// The caller may not look.
+    Unknowable,
+}
+
+/// What a call has created for one attempt, or may have where a reply was lost.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Made {
+    /// The name of the attempt's request.
+    pub attempt: String,
+    pub templates: BTreeSet<String>,
+    pub has_request: bool,
+}
+
+impl Seen {
+    pub fn request(&self, name: &str) -> Option<&ProvisioningRequest> {
+        self.requests.get(name)?.as_ref()
+    }
+
+    pub fn template(&self, name: &str) -> Option<&PodTemplate> {
+        self.templates.get(name)?.as_ref()
+    }
+
+    pub fn all_requests(&self) -> impl Iterator<Item = &ProvisioningRequest> {
+        self.requests.values().flatten()
+    }
+}
+
+impl Made {
+    pub fn is_empty(&self) -> bool {
+        self.templates.is_empty() && !self.has_request
+    }
+
+    pub fn includes_request(&self, name: &str) -> bool {
+        self.has_request && self.attempt == name
+    }
+}
