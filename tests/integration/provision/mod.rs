@@ -7,6 +7,7 @@ mod format_1;
 mod ownership;
 mod races;
 mod real;
+mod simulation;
 mod submit;
 mod time;
 mod wait;

@@ -1,0 +1,198 @@
+//! One process that works on the provision, over a network that can fail at every call.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use fastrand::Rng;
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use provreq_client::provision::{Capacity, Provision, ProvisionError, Step, WorkloadState};
+use serde_json::Value;
+use tokio::{sync::Notify, time::sleep};
+
+use super::super::{provision, retries};
+use crate::support::{
+    Cluster,
+    intercept::{Answer, Call, Fate},
+    pick,
+};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Action {
+    Submit,
+    Step,
+    Wait,
+    Release,
+}
+
+/// What all actors have done.
+#[derive(Default)]
+pub struct History {
+    pub lines: Vec<String>,
+    pub calls: usize,
+    /// The uid of each request that an actor was told is ready.
+    pub ready: Vec<String>,
+    /// The owner for whom each object was created, by uid.
+    creators: HashMap<String, Option<String>>,
+    /// Each write to an object that was created for another owner.
+    pub trespasses: Vec<String>,
+    pub errors: Vec<ProvisionError>,
+}
+
+#[derive(Clone)]
+pub struct Actor {
+    pub name: usize,
+    pub owner: Option<Job>,
+    pub cluster: Cluster,
+    pub history: Arc<Mutex<History>>,
+}
+
+/// One life of an actor, from its start to its crash.
+struct Life {
+    actor: Actor,
+    rng: Mutex<Rng>,
+    /// Of a hundred reads, how many go wrong.
+    trouble: u32,
+    crash: Notify,
+}
+
+impl Actor {
+    pub fn provision(&self, cluster: &Cluster) -> Provision {
+        let provision = provision(cluster).retry(retries(3, 1));
+        match &self.owner {
+            Some(owner) => provision.owner(owner),
+            None => provision,
+        }
+    }
+
+    /// Does each action as a new process, after a pause.
+    pub async fn play(self, actions: Vec<Action>, trouble: u32, mut rng: Rng) {
+        for action in actions {
+            sleep(Duration::from_millis(pick(&mut rng, &[0, 0, 20, 500, 3000]))).await;
+            let life =
+                Arc::new(Life { actor: self.clone(), rng: rng.fork().into(), trouble, crash: Notify::new() });
+            let carrier = life.clone();
+            let provision = self.provision(&self.cluster.through(move |call| carrier.clone().carry(call)));
+            tokio::select! {
+                biased;
+                () = life.crash.notified() => self.log(format!("{action:?} crashed")),
+                result = act(&provision, action) => self.record(action, result),
+            }
+        }
+    }
+
+    fn record(&self, action: Action, result: Result<Option<Capacity>, ProvisionError>) {
+        self.log(format!("{action:?} gave {:?}", result.as_ref().map_err(ToString::to_string)));
+        let mut history = self.history.lock().unwrap();
+        match result {
+            Ok(Some(capacity)) => history.ready.extend(capacity.request().unwrap().uid()),
+            Ok(None) => {}
+            Err(error) => history.errors.push(error),
+        }
+    }
+
+    fn log(&self, line: String) {
+        self.history.lock().unwrap().lines.push(format!("actor {}: {line}", self.name));
+    }
+
+    /// Sends the call, and notes whose object it wrote.
+    async fn send(self, call: Call, fate: Fate) -> Answer {
+        let method = call.head.method.clone();
+        let line = format!("{method} {} {}", call.head.uri, call.json()["metadata"]["name"]);
+        if !matches!(fate, Fate::Send | Fate::LoseReply) || method == "GET" {
+            let answer = call.meet(fate).await;
+            self.log(format!("{line}: {fate:?} {:?}", answer.as_ref().map(http::Response::status).ok()));
+            return answer;
+        }
+        let (head, body) = call.send().await?.into_parts();
+        let body = body.collect_bytes().await?;
+        self.log(format!("{line}: {fate:?} {}", head.status));
+        if head.status.is_success() {
+            let answer: Value = serde_json::from_slice(&body)?;
+            let uid = answer["metadata"]["uid"].as_str().or(answer["details"]["uid"].as_str()).unwrap();
+            let owner = self.owner.as_ref().map(ResourceExt::name_any);
+            let mut history = self.history.lock().unwrap();
+            if method == "POST" {
+                history.creators.insert(uid.into(), owner);
+            } else if history.creators.get(uid) != Some(&owner) {
+                history.trespasses.push(line);
+            }
+        }
+        if fate == Fate::LoseReply {
+            return Err("the reply was lost".into());
+        }
+        Ok(http::Response::from_parts(head, body.into()))
+    }
+}
+
+async fn act(provision: &Provision, action: Action) -> Result<Option<Capacity>, ProvisionError> {
+    match action {
+        Action::Submit => provision.submit().await.map(|_| None),
+        Action::Release => Ok(provision.release().await.map(|()| None)?),
+        Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
+        Action::Step => match provision.step(WorkloadState::Waiting).await? {
+            Step::Ready(capacity) => Ok(Some(capacity)),
+            Step::LookAgain(_) | Step::GaveUp(_) => Ok(None),
+        },
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Mishap {
+    /// How long the call takes to reach the server.
+    before: Duration,
+    /// How long the answer takes to come back.
+    after: Duration,
+    fate: Option<Fate>,
+    crashes: bool,
+}
+
+impl Life {
+    async fn carry(self: Arc<Self>, call: Call) -> Answer {
+        self.actor.history.lock().unwrap().calls += 1;
+        let Mishap { before, after, fate, crashes } = self.draw(&call);
+        // A call that is on its way arrives even if its sender has died.
+        let actor = self.actor.clone();
+        let delivery = tokio::spawn(async move {
+            sleep(before).await;
+            actor.send(call, fate.unwrap_or(Fate::Send)).await
+        });
+        if crashes {
+            self.crash.notify_one();
+            std::future::pending::<()>().await;
+        }
+        let answer = delivery.await?;
+        sleep(after).await;
+        answer
+    }
+
+    fn draw(&self, call: &Call) -> Mishap {
+        let rng = &mut *self.rng.lock().unwrap();
+        let usual = Mishap { before: Duration::from_millis(rng.u64(0..10)), ..Mishap::default() };
+        // Most calls are reads, and it is writes that leave something behind.
+        let trouble = if call.head.method == "GET" { self.trouble } else { self.trouble * 6 };
+        if rng.u32(0..100) >= trouble {
+            return usual;
+        }
+        let long = Duration::from_millis(pick(rng, &[100, 1000, 4000, 10_000]));
+        let fate =
+            Some(pick(rng, &[Fate::Refuse(500), Fate::Refuse(403), Fate::Disconnect, Fate::LoseReply]));
+        pick(
+            rng,
+            &[
+                Mishap { before: long, ..usual },
+                Mishap { before: long, ..usual },
+                Mishap { after: long, ..usual },
+                Mishap { fate, ..usual },
+                Mishap { fate: Some(Fate::LoseReply), ..usual },
+                Mishap { before: long, fate, ..usual },
+                Mishap { crashes: true, ..usual },
+                Mishap { crashes: true, before: long, ..usual },
+                Mishap { crashes: true, fate: Some(Fate::Disconnect), ..usual },
+            ],
+        )
+    }
+}

@@ -1,0 +1,224 @@
+//! Two or three processes at work on one provision at random, with a mishap possible at every call.
+
+mod actor;
+
+use std::{
+    collections::BTreeMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use actor::{Action, Actor, History};
+use fastrand::Rng;
+use futures::future::join_all;
+use k8s_openapi::api::batch::v1::Job;
+use kube::ResourceExt;
+use provreq_api::conditions::Phase;
+use provreq_client::{
+    fake::{FakeCluster, RunningAutoscaler, Script, ScriptedAutoscaler},
+    provision::{OccupiedReason, ProvisionError},
+};
+use tokio::time::sleep;
+
+use super::{create_job, named, objects};
+use crate::support::{Cluster, pick, seed_or};
+
+/// A retry with two pod sets takes about 25 calls, and a wait can make three and poll besides.
+const MOST_CALLS_PER_ACTION: usize = 150;
+/// Longer than any delay, and than a script takes to answer.
+const QUIET: Duration = Duration::from_secs(15);
+
+#[test]
+fn a_few_runs_end_in_order() {
+    simulate(0..60);
+}
+
+#[test]
+#[ignore = "takes minutes"]
+fn two_thousand_more_runs_end_in_order() {
+    let halves = [60..1060, 1060..2060].map(|runs| std::thread::spawn(|| simulate(runs)));
+    let mut met = BTreeMap::<_, usize>::new();
+    for (what, runs) in halves.into_iter().flat_map(|half| half.join().unwrap()) {
+        *met.entry(what).or_default() += runs;
+    }
+    for (what, runs) in &met {
+        println!("{runs} runs had {what}");
+    }
+    assert_eq!(met.len(), Run::WORTH_MEETING.len(), "{met:?}");
+    assert!(met.values().all(|runs| *runs >= 10), "{met:?}");
+}
+
+/// Returns how many runs met each of the situations that the simulation is there to bring about.
+fn simulate(runs: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
+    let mut met = BTreeMap::new();
+    for run in runs {
+        let seed = seed_or(0).wrapping_mul(10_000).wrapping_add(run);
+        // The fake's uids and the client's jitter come from this.
+        fastrand::seed(seed);
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+        runtime.unwrap().block_on(async {
+            let run = Run::play(Rng::with_seed(seed)).await;
+            let log = || run.history.lock().unwrap().lines.join("\n");
+            if let Err(fault) = run.settle_and_check().await {
+                panic!("{}\nrun {seed}: {fault}", log());
+            }
+            let log = log();
+            for (what, sign) in Run::WORTH_MEETING {
+                if log.contains(sign) {
+                    *met.entry(what).or_default() += 1;
+                }
+            }
+        });
+    }
+    met
+}
+
+struct Run {
+    cluster: Cluster,
+    actors: Vec<Actor>,
+    actions: Vec<Action>,
+    history: Arc<Mutex<History>>,
+    _autoscaler: RunningAutoscaler,
+}
+
+macro_rules! ensure {
+    ($holds:expr, $($fault:tt)*) => {
+        if !$holds {
+            return Err(format!($($fault)*));
+        }
+    };
+}
+
+impl Run {
+    /// Each situation, and how it shows in the log.
+    const WORTH_MEETING: [(&str, &str); 7] = [
+        ("a crash", "crashed"),
+        ("a write whose reply was lost", "LoseReply 201"),
+        ("a write that came second", "Send 409"),
+        ("a third attempt", r#""train-3": Send 201"#),
+        ("capacity", "gave Ok(Some("),
+        ("a wait whose request was released", "it was deleted"),
+        ("another owner in the way", "has another owner"),
+    ];
+
+    async fn play(mut rng: Rng) -> Self {
+        let fake = FakeCluster::new();
+        fake.add_builtin::<Job>();
+        let cluster = Cluster::new(fake.client(), "ml");
+        // Another provision, which nobody has any business with.
+        named(&cluster, "train-1").submit().await.unwrap();
+        let autoscaler = cluster.autoscale(random_autoscaler(&mut rng));
+
+        let ours = create_job(&cluster, "ours").await;
+        let theirs = create_job(&cluster, "theirs").await;
+        let owners = match rng.u8(0..6) {
+            0 => vec![None, None],
+            1 => vec![None, None, None],
+            2 => vec![Some(ours.clone()), Some(ours), Some(theirs)],
+            3 => vec![Some(ours); 2],
+            _ => vec![Some(ours); 3],
+        };
+        let history = Arc::<Mutex<History>>::default();
+        let actor = |(name, owner)| Actor { name, owner, cluster: cluster.clone(), history: history.clone() };
+        let actors: Vec<_> = owners.into_iter().enumerate().map(actor).collect();
+
+        let mut choices = vec![Action::Submit, Action::Step, Action::Step, Action::Wait, Action::Wait];
+        if rng.bool() {
+            choices.extend([Action::Release; 2]);
+        }
+        let trouble = pick(&mut rng, &[1, 2, 4, 8]);
+        let mut actions = Vec::new();
+        let mut plays = Vec::new();
+        for actor in &actors {
+            let own: Vec<_> = (0..rng.usize(1..=3)).map(|_| pick(&mut rng, &choices)).collect();
+            actions.extend(&own);
+            plays.push(actor.clone().play(own, trouble, rng.fork()));
+        }
+        join_all(plays).await;
+        Self { cluster, actors, actions, history, _autoscaler: autoscaler }
+    }
+
+    /// Lets what is on its way arrive, and has each actor step once more on a sound network.
+    async fn settle_and_check(&self) -> Result<(), String> {
+        sleep(QUIET).await;
+        for actor in &self.actors {
+            actor.clone().play(vec![Action::Step], 0, Rng::with_seed(0)).await;
+        }
+        self.check_objects().await?;
+        self.check_history()?;
+
+        for actor in &self.actors {
+            actor.clone().play(vec![Action::Release], 0, Rng::with_seed(0)).await;
+        }
+        let left = objects(&self.cluster).await;
+        ensure!(
+            left == ["train-1-1", "ppt-train-1-1-leader", "ppt-train-1-1-workers"],
+            "the release left {left:?}"
+        );
+        Ok(())
+    }
+
+    async fn check_objects(&self) -> Result<(), String> {
+        let ours = kube::api::ListParams::default().labels("provreq/provision=train");
+        let requests = self.cluster.requests().list(&ours).await.unwrap().items;
+        let templates = self.cluster.templates().list(&ours).await.unwrap().items;
+        let holds = |request: &provreq_api::v1::ProvisioningRequest, name: &str| {
+            let template = templates.iter().find(|template| template.name_any() == name);
+            template.is_some_and(|found| {
+                found.owner_references().iter().any(|owner| Some(&owner.uid) == request.uid().as_ref())
+            })
+        };
+        let live: Vec<_> = requests.iter().filter(|request| request.phase().phase != Phase::Failed).collect();
+        let names: Vec<_> = live.iter().map(|request| request.name_any()).collect();
+        ensure!(live.len() <= 1, "{names:?} are all live");
+        for request in live {
+            ensure!(request.template_names().all(|name| holds(request, name)), "{names:?} lacks a template");
+        }
+        for name in templates.iter().map(ResourceExt::name_any) {
+            ensure!(requests.iter().any(|request| holds(request, &name)), "{name} is orphaned");
+        }
+        Ok(())
+    }
+
+    fn check_history(&self) -> Result<(), String> {
+        let history = self.history.lock().unwrap();
+        ensure!(
+            history.trespasses.is_empty(),
+            "another owner's object was written: {:?}",
+            history.trespasses
+        );
+        let most_calls = MOST_CALLS_PER_ACTION * (self.actions.len() + self.actors.len());
+        ensure!(history.calls <= most_calls, "{} calls", history.calls);
+        for error in &history.errors {
+            let is_expected = match error {
+                ProvisionError::Occupied { reason, .. } => *reason == OccupiedReason::OtherOwner,
+                other => matches!(
+                    other,
+                    ProvisionError::Client(_) | ProvisionError::Ended(_) | ProvisionError::TimedOut { .. }
+                ),
+            };
+            ensure!(is_expected, "an actor was told: {error}");
+        }
+        if !self.actions.contains(&Action::Release) {
+            let first = history.ready.first();
+            ensure!(
+                history.ready.iter().all(|uid| Some(uid) == first),
+                "two requests were both called ready"
+            );
+        }
+        Ok(())
+    }
+}
+
+/// Fails some requests, and then books the others or leaves them waiting.
+fn random_autoscaler(rng: &mut Rng) -> ScriptedAutoscaler {
+    // The first request is the other provision's.
+    let mut autoscaler = ScriptedAutoscaler::new(Script::new());
+    let after_a_while =
+        |rng: &mut Rng| Script::new().wait(Duration::from_millis(pick(rng, &[0, 50, 1000, 3000])));
+    for _ in 0..rng.usize(0..=4) {
+        autoscaler = autoscaler.then(after_a_while(rng).fail("Expired", ""));
+    }
+    let last = if rng.bool() { after_a_while(rng).provision() } else { after_a_while(rng).no_capacity() };
+    autoscaler.then(last)
+}
