@@ -5,6 +5,7 @@ mod data;
 mod fake;
 mod informer;
 mod report;
+mod step;
 mod validation;
 
 use std::{path::PathBuf, process::ExitCode};
@@ -31,6 +32,7 @@ enum Command {
 enum Suite {
     Fake,
     Validation,
+    Step,
     Informer,
     Scale,
 }
@@ -50,6 +52,9 @@ async fn main() -> Result<ExitCode> {
     }
     if wants(Suite::Validation) {
         validation::run(&mut report).await?;
+    }
+    if wants(Suite::Step) {
+        step::run(&mut report).await?;
     }
     if wants(Suite::Informer) || wants(Suite::Scale) {
         informer::run(&mut report, wants(Suite::Informer), wants(Suite::Scale)).await?;
