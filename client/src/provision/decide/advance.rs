@@ -134,6 +134,12 @@ impl<'a> Situation<'a> {
         let Some(plan) = self.description.plan(marks::attempt(current).unwrap_or(1))? else {
             return Ok(Move::Finish(Verdict::NotNeeded));
         };
+        // What we made for a name that another owner has taken would be in that owner's way.
+        if self.has_other_owner(current)
+            && let Some(tidy) = self.tidy_strays(None)
+        {
+            return Ok(tidy);
+        }
         self.check_request(&plan, current)?;
         let sets = self.sets_to_check(&plan, current);
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {

@@ -1,7 +1,7 @@
 //! What may be deleted: earlier attempts, stray templates, a whole provision, and a failed call's work.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{Resource, ResourceExt};
+use kube::Resource;
 use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
 
 use super::{
@@ -35,15 +35,17 @@ impl<'a> Situation<'a> {
             .collect()
     }
 
-    /// Deletes what calls that were killed have left, and neither a request nor the coming attempt names.
+    /// Deletes what calls that were killed have left, and neither a request nor the coming attempt can use.
     pub(super) fn tidy_strays(&self, coming: Option<&Plan>) -> Option<Move> {
-        let users = || self.seen.all_requests().chain(coming.map(|plan| &plan.request));
         let mut strays = Vec::new();
         for template in &self.seen.labelled_templates {
-            let name = template.name_any();
-            if !self.is_yet_to_delete(template)
-                || users().any(|user| user.template_names().any(|used| used == name))
-            {
+            let is_our_owners =
+                marks::controller(template).is_some_and(|owner| self.description.is_owner(owner));
+            let has_use_for_it = |request: &ProvisioningRequest| {
+                names(request, template) && !(is_our_owners && self.has_other_owner(request))
+            };
+            let mut users = self.seen.all_requests().chain(coming.map(|plan| &plan.request));
+            if !self.is_yet_to_delete(template) || users.any(has_use_for_it) {
                 continue;
             }
             match self.holder(template) {
@@ -111,8 +113,7 @@ impl<'a> Situation<'a> {
             }
         }
         for template in made.templates.iter().filter_map(|name| self.seen.template(name)) {
-            let name = template.name_any();
-            if request.is_some_and(|request| request.template_names().any(|used| used == name)) {
+            if request.is_some_and(|request| names(request, template)) {
                 continue;
             }
             if let Holder::Unseen(reference) = self.holder(template) {
@@ -129,9 +130,7 @@ impl<'a> Situation<'a> {
     fn is_unused(&self, template: &'a PodTemplate) -> bool {
         let is_unheld = match self.holder(template) {
             Holder::NoRequest | Holder::Gone => true,
-            Holder::Request(holder) => {
-                self.is_ours(holder) && holder.template_names().all(|name| name != template.name_any())
-            }
+            Holder::Request(holder) => self.is_ours(holder) && !names(holder, template),
             Holder::Unseen(_) | Holder::Other => false,
         };
         is_unheld && self.description.has_labelled(template)
@@ -142,4 +141,8 @@ impl<'a> Situation<'a> {
         meta.deletion_timestamp.is_none()
             && !meta.uid.as_ref().is_some_and(|uid| self.seen.dealt_with.contains(uid))
     }
+}
+
+fn names(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
+    request.template_names().any(|name| Some(name) == template.metadata.name.as_deref())
 }

@@ -311,6 +311,13 @@ fn strays_go_unless_somebody_may_want_them() {
             (first().templates(2).listed(), "tidy 2-a 2-b"),
             (theirs(first().templates(2)).listed(), "tidy 2-b"),
             (first().failed("p-1", 0).templates(2).listed(), "retry in 60"),
+            (
+                nothing()
+                    .request(1)
+                    .edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")])
+                    .listed(),
+                "tidy 1-a 1-b",
+            ),
             (held_by_the_second(), "look up p-2"),
             (held_by_the_second().gone("p-2"), "tidy 2-a 2-b"),
             (first().without(&["p-1"]), "look up p-1"),

@@ -138,10 +138,11 @@ impl Run {
         Self { cluster, actors, actions, history, _autoscaler: autoscaler }
     }
 
-    /// Lets what is on its way arrive, and has each actor step once more on a sound network.
+    /// Lets what is on its way arrive, and has each actor step on a sound network.
     async fn settle_and_check(&self) -> Result<(), String> {
         sleep(QUIET).await;
-        for actor in &self.actors {
+        // The last may be another owner. Either owner may have to get out of the other's way first.
+        for actor in self.actors.iter().rev().chain(self.actors.last()) {
             actor.clone().play(vec![Action::Step], 0, Rng::with_seed(0)).await;
         }
         self.check_objects().await?;
