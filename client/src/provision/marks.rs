@@ -53,6 +53,11 @@ pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
     request.annotations().get(ATTEMPT_ANNOTATION)?.parse().ok().filter(|attempt| *attempt > 0)
 }
 
+/// The number of a request that is known to be an attempt.
+pub(super) fn number(attempt_request: &ProvisioningRequest) -> u32 {
+    attempt(attempt_request).unwrap_or(1)
+}
+
 pub(super) fn describe_template(template: &mut PodTemplate) {
     let pods = json!(template.template).to_string();
     Digest::Pods.write(template, &pods);

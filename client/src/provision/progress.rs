@@ -59,7 +59,7 @@ impl Update {
         };
         Self {
             request: request.name_any(),
-            attempt: marks::attempt(request).unwrap_or(1),
+            attempt: marks::number(request),
             phase: detail.phase,
             reason: reason.into(),
             message: message.into(),

@@ -39,6 +39,9 @@ pub(super) struct Seen {
     pub has_same_pods: BTreeMap<String, bool>,
     /// The uids that this call has deleted, or was not allowed to.
     pub dealt_with: BTreeSet<String>,
+    pub has_deleted_since_survey: bool,
+    /// Whether a template has been deleted since a quota last refused one.
+    pub has_freed_quota: bool,
     /// A quota still counts templates that this call has deleted.
     pub is_quota_behind: bool,
     pub made: Made,

@@ -185,6 +185,7 @@ impl Waiter<'_> {
         }
         if self.doubts > TOLERATED_DOUBTS
             && let Some(informer) = &self.informer
+            && informer.has_synced()
         {
             informer.relist();
         }

@@ -1,4 +1,4 @@
-//! Quotas and mutating admission, on the real server.
+//! Quotas and mutating admission.
 
 use std::time::Duration;
 
@@ -6,8 +6,9 @@ use k8s_openapi::api::core::v1::{PodTemplate, ResourceQuota};
 use kube::{ResourceExt, api::PostParams};
 use provreq_api::classes;
 use provreq_client::{
+    Error,
     fake::{Script, ScriptedAutoscaler},
-    provision::{Provision, Step, WorkloadState},
+    provision::{Provision, ProvisionError, Step, WorkloadState},
 };
 use provreq_examples::{job_controller, sample};
 use serde_json::{Value, json};
@@ -108,7 +109,7 @@ fn mutate(cluster: &Cluster, plural: &str, operation: &str, patch: &str) {
     shared().kubectl(&["create", "-f", "-"], format!("{policy}{binding}")).unwrap();
 }
 
-/// A namespace in which requests get a parameter, and templates a hostname when they are updated.
+/// A namespace in which requests get a parameter, and templates one field when created and another when updated.
 async fn with_mutations() -> Cluster {
     let cluster = shared().cluster().await;
     mutate(
@@ -119,12 +120,18 @@ async fn with_mutations() -> Cluster {
     );
     mutate(
         &cluster,
+        TEMPLATES,
+        "CREATE",
+        r#"[JSONPatch{op: "add", path: "/template/spec/subdomain", value: "added"}]"#,
+    );
+    mutate(
+        &cluster,
         REQUESTS,
         "CREATE",
         r#"[JSONPatch{op: "add", path: "/spec/parameters", value: {"team": "added"}}]"#,
     );
     let dry_run = PostParams { dry_run: true, ..Default::default() };
-    eventually("the later policy holds", async || {
+    eventually("the last policy holds", async || {
         cluster
             .requests()
             .create(&dry_run, &request("r").build())
@@ -147,6 +154,14 @@ async fn what_admission_changes_in_our_objects_is_no_conflict() {
     assert!(matches!(step(&provision(&cluster)).await, Step::LookAgain(_)));
     assert_eq!(provision(&cluster).submit().await.unwrap(), Some(request));
     assert_only(&cluster, "train-1").await;
+    let refused = cluster.through(|call| {
+        let fate = if call.has_option("dryRun=All") { Fate::Refuse(403) } else { Fate::Send };
+        call.meet(fate)
+    });
+    assert!(matches!(
+        provision(&refused).submit().await,
+        Err(ProvisionError::Client(Error::Forbidden { .. }))
+    ));
     let changed = provision(&cluster).parameter("team", "vision").step(WorkloadState::Waiting).await;
     assert!(changed.unwrap_err().to_string().contains("has other parameters"));
 }
@@ -170,4 +185,17 @@ async fn the_controller_keeps_a_request_that_admission_changed() {
     .await;
     assert_eq!(cluster.requests().get("job-1").await.unwrap().uid(), first);
     running.abort();
+}
+
+#[tokio::test]
+async fn a_create_that_loses_the_race_to_update_a_quota_is_tried_again() {
+    for plural in [TEMPLATES, REQUESTS] {
+        let cluster = Cluster::fake();
+        let submit = async |it: &Cluster| provision(it).submit().await;
+        cluster
+            .interleave(move |call| call.is("POST", plural), submit, async || Fate::Refuse(409))
+            .await
+            .unwrap();
+        assert_only(&cluster, "train-1").await;
+    }
 }

@@ -23,6 +23,7 @@ on_both!(
     a_retired_attempt_is_removed_though_its_creator_died,
     a_late_retry_does_not_displace_a_fresh_start,
     a_late_retry_does_not_outlive_a_release,
+    a_release_catches_up_with_a_retry,
 );
 
 fn retrying(cluster: &Cluster) -> Provision {
@@ -173,4 +174,15 @@ async fn a_late_retry_does_not_outlive_a_release(cluster: Cluster) {
     let ended = cluster.interleave(creates_a_request, wait, release).await;
     assert!(matches!(ended, Err(ProvisionError::Ended(Outcome::Deleted { .. }))), "{ended:?}");
     eventually("nothing is left", async || objects(&cluster).await.is_empty()).await;
+}
+
+async fn a_release_catches_up_with_a_retry(cluster: Cluster) {
+    retrying(&cluster).submit().await.unwrap();
+    let retry = async || {
+        reach_the_second_attempt(&cluster).await;
+        Fate::Send
+    };
+    let release = async |slow: &Cluster| retrying(slow).release().await;
+    cluster.interleave(|call| call.is("DELETE", REQUESTS), release, retry).await.unwrap();
+    assert_eq!(objects(&cluster).await, [""; 0]);
 }

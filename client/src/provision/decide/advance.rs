@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::PodTemplate;
+use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
 use provreq_api::{
+    conditions::reasons,
     kueue::{Plan, PlannedPodSet},
     v1::ProvisioningRequest,
 };
@@ -37,8 +38,10 @@ impl<'a> Situation<'a> {
         {
             return Ok(read);
         }
-        let established =
-            attempts.iter().rfind(|request| self.is_live(request) && self.is_confirmed(request));
+        let established = attempts.iter().rfind(|request| {
+            // A workload that has started is on the last attempt that was made whole, however that has fared.
+            self.is_confirmed(request) && (self.is_live(request) || self.workload() == WorkloadState::Started)
+        });
         let current = established.or(attempts.last()).copied();
         if let Some(next) = self.check_followed(current) {
             return Ok(next);
@@ -87,6 +90,13 @@ impl<'a> Situation<'a> {
             if !self.is_confirmed(current) {
                 return Ok(Move::Survey);
             }
+            // The workload may be on a retry, made by somebody who was not allowed to delete this one.
+            if matches!(Standing::of(current, WorkloadState::Waiting, self.now), Standing::Ended(..))
+                && let Some(next) = self.description.plan(marks::number(current).saturating_add(1))?
+                && let Some(read) = self.read_request(&next.request.name_any())
+            {
+                return Ok(read);
+            }
         }
         self.verdict(current)
     }
@@ -131,7 +141,7 @@ impl<'a> Situation<'a> {
 
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
     fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
-        let Some(plan) = self.description.plan(marks::attempt(current).unwrap_or(1))? else {
+        let Some(plan) = self.description.plan(marks::number(current))? else {
             return Ok(Move::Finish(Verdict::NotNeeded));
         };
         // What we made for a name that another owner has taken would be in that owner's way.
@@ -141,7 +151,7 @@ impl<'a> Situation<'a> {
             return Ok(tidy);
         }
         self.check_request(&plan, current)?;
-        let sets = self.sets_to_check(&plan, current);
+        let mut sets: Vec<_> = self.sets_to_check(&plan, current).iter().collect();
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
             return Ok(read);
         }
@@ -150,7 +160,15 @@ impl<'a> Situation<'a> {
         {
             return Ok(retire);
         }
-        if let Some(next) = self.check_templates(sets, &current.name_any())? {
+        if !self.is_live(current) {
+            // A retry has deleted these, and a finalizer may keep them for long.
+            sets.retain(|set| {
+                self.seen
+                    .template(&set.template.name_any())
+                    .is_none_or(|live| live.metadata.deletion_timestamp.is_none())
+            });
+        }
+        if let Some(next) = self.check_templates(sets.iter().copied(), &current.name_any())? {
             return Ok(next);
         }
 
@@ -166,7 +184,7 @@ impl<'a> Situation<'a> {
         {
             return Ok(retire);
         }
-        if let Some(hand_over) = self.hand_over(&plan, sets, current)? {
+        if let Some(hand_over) = self.hand_over(&plan, &sets, current)? {
             return Ok(hand_over);
         }
         if let Some(retire) = self.retire(rivals()) {
@@ -197,20 +215,24 @@ impl<'a> Situation<'a> {
         self.seen.made.includes_request(&current.name_any())
             && attempt > Some(1)
             && !self.is_confirmed(current)
+            // One that has ended in any other way has lost its templates to the next retry.
+            && (self.is_live(current) || current.phase().reason == reasons::FAILED_TO_CREATE_PODS)
             && self.attempts().iter().all(|other| marks::attempt(other) >= attempt)
     }
 
     fn hand_over(
         &self,
         plan: &Plan,
-        sets: &[PlannedPodSet],
+        sets: &[&PlannedPodSet],
         current: &ProvisioningRequest,
     ) -> Result<Option<Move>, ProvisionError> {
-        let reference = marks::reference_to(current, &self.seen.api_version);
+        let is_the_request = |owner: &OwnerReference| {
+            Some(&owner.uid) == current.metadata.uid.as_ref() && owner.api_version == self.seen.api_version
+        };
         let mut templates = Vec::new();
         for wanted in sets.iter().map(|set| &set.template) {
             match self.seen.template(&wanted.name_any()) {
-                Some(live) if marks::controller(live) == Some(&reference) => {}
+                Some(live) if marks::controller(live).is_some_and(is_the_request) => {}
                 Some(live) => templates.push(Mend::Unheld(live.clone())),
                 None if self.is_live(current) => {
                     self.check_replaceable_pods(plan, current)?;

@@ -1,7 +1,7 @@
 //! What may be deleted: earlier attempts, stray templates, a whole provision, and a failed call's work.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
 
 use super::{
@@ -61,17 +61,30 @@ impl<'a> Situation<'a> {
     pub(super) fn release(&self) -> Result<Move, ProvisionError> {
         // Without an owner, the name alone says what is the provision's.
         let has_owner = self.description.owner_reference()?.is_some();
-        if self.seen.extent != Extent::Whole {
+        // A step may have added to what was deleted, so only a survey that finds nothing is the end.
+        if self.seen.extent != Extent::Whole || self.seen.has_deleted_since_survey {
             return Ok(Move::Survey);
         }
         let is_doomed = |request: &ProvisioningRequest| {
             if has_owner { self.is_ours(request) } else { self.description.has_labelled(request) }
         };
+        let is_listed =
+            |name: &str| self.seen.labelled_templates.iter().any(|listed| listed.name_any() == name);
         let mut deletions = Vec::new();
         for request in self.seen.all_requests() {
-            if is_doomed(request) && self.is_yet_to_delete(request) {
-                deletions.push(Deletion::of_request(request));
+            if !is_doomed(request) || !self.is_yet_to_delete(request) {
+                continue;
             }
+            // A template that the first release adopted has no label.
+            let unlisted = || request.template_names().filter(|name| !is_listed(name));
+            if let Some(read) = self.read_templates(unlisted()) {
+                return Ok(read);
+            }
+            deletions.push(Deletion::of_request(request));
+            let templates = unlisted().filter_map(|name| self.seen.template(name));
+            deletions.extend(
+                templates.filter(|template| marks::holds(request, template)).map(Deletion::of_template),
+            );
         }
         for template in &self.seen.labelled_templates {
             let goes = match self.holder(template) {
@@ -108,8 +121,12 @@ impl<'a> Situation<'a> {
             if let Some(read) = self.read_templates([last]) {
                 return read;
             }
-            if !self.seen.template(last).is_some_and(|last| marks::holds(request, last)) {
-                return Move::Delete(vec![Deletion::of_request(request)]);
+            let last = self.seen.template(last);
+            if !last.is_some_and(|last| marks::holds(request, last)) {
+                // With that template first, this fails if another process has just made the request whole.
+                deletions.extend(last.filter(|last| self.is_unused(last)).map(Deletion::of_template));
+                deletions.push(Deletion::of_request(request));
+                return Move::Delete(deletions);
             }
         }
         for template in made.templates.iter().filter_map(|name| self.seen.template(name)) {

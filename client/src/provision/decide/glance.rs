@@ -9,7 +9,7 @@ use super::{
     moves::{Aim, Move, Verdict},
     situation::Situation,
 };
-use crate::provision::seen::Extent;
+use crate::provision::{marks::Digest, seen::Extent};
 
 impl Situation<'_> {
     /// Never writes, and never concludes that an object is missing or in the way.
@@ -23,8 +23,8 @@ impl Situation<'_> {
             if let Some(read) = self.read_request(&expected.name_any()) {
                 return read;
             }
-            // There may be a later attempt.
-            if !attempts.iter().any(|request| self.is_live(request)) {
+            // There may be a later attempt. The first release, which wrote no digest, never made sure.
+            if !attempts.iter().any(|request| self.is_live(request) && Digest::Spec.of(*request).is_some()) {
                 return Move::Skim;
             }
         }
@@ -33,7 +33,9 @@ impl Situation<'_> {
         }
         match self.advance(first) {
             Ok(Move::Finish(Verdict::GaveUp(_, None))) => Move::Survey,
-            Ok(next @ (Move::ReadTemplates(_) | Move::Probe(_) | Move::Finish(_))) => next,
+            Ok(next @ (Move::ReadRequest(_) | Move::ReadTemplates(_) | Move::Probe(_) | Move::Finish(_))) => {
+                next
+            }
             _ => Move::Survey,
         }
     }

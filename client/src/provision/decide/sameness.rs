@@ -77,9 +77,9 @@ impl<'a> Situation<'a> {
     }
 
     /// Checks those of the sets' templates that are known to exist. A move is what it takes to tell.
-    pub(super) fn check_templates(
+    pub(super) fn check_templates<'p>(
         &self,
-        sets: &[PlannedPodSet],
+        sets: impl IntoIterator<Item = &'p PlannedPodSet>,
         request: &str,
     ) -> Result<Option<Move>, ProvisionError> {
         for set in sets {

@@ -69,7 +69,8 @@ impl<'a> Situation<'a> {
     /// Whether somebody has seen the request without a rival, and begun to hand its templates over.
     pub fn is_confirmed(&self, request: &ProvisioningRequest) -> bool {
         let mut templates = request.template_names().filter_map(|name| self.seen.template(name));
-        templates.any(|template| marks::holds(request, template))
+        templates
+            .any(|template| marks::holds(request, template) && template.metadata.deletion_timestamp.is_none())
     }
 
     pub fn holder(&self, template: &'a PodTemplate) -> Holder<'a> {

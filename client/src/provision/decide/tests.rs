@@ -134,6 +134,10 @@ impl World {
         self.with(|seen| seen.made = Made { attempt: format!("p-{attempt}"), templates, has_request })
     }
 
+    fn terminating(self, template: &str) -> Self {
+        self.edit_template(template, |it| it.metadata.deletion_timestamp = Some(Time(NOW)))
+    }
+
     fn gone(self, uid: &str) -> Self {
         self.without(&[uid]).with(|seen| seen.holders = [(uid.into(), Existence::Gone)].into())
     }
@@ -226,6 +230,12 @@ fn an_attempt_is_made_in_stages() {
             (nothing().request(1), "hand over 1-a 1-b"),
             (nothing().request(1).without(&["ppt-p-1-a"]), "hand over +1-a 1-b"),
             (first().held_by(1, 1, "autoscaling.x-k8s.io/v1beta1"), "hand over 1-a 1-b"),
+            (
+                first().edit_template("ppt-p-1-a", |it| {
+                    it.owner_references_mut()[0].block_owner_deletion = Some(true)
+                }),
+                "submitted p-1",
+            ),
             (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
             (first(), "submitted p-1"),
             (first().extent(Extent::Stale), "survey"),
@@ -268,6 +278,7 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
             (due(), "tidy 1-a 1-b"),
             (due().made(1, true), "retry in 0"),
             (freed(), "create 2-a 2-b for p-1"),
+            (due().terminating("ppt-p-1-a").terminating("ppt-p-1-b"), "create 2-a 2-b for p-1"),
             (freed().with(|seen| seen.is_quota_behind = true), "retry in 1"),
             (freed().templates(2).held_by(2, 1, V1), "create p-2"),
             (freed().templates(2).listed(), "create p-2"),
@@ -291,12 +302,39 @@ fn of_two_attempts_one_is_kept() {
             // A retry from before a release has come late.
             (first().request(2), "tidy 2-a 2-b p-2"),
             (nothing().request(2).made(2, true), "tidy 2-a 2-b p-2"),
+            (
+                nothing().request(2).made(2, true).condition(
+                    "p-2",
+                    FAILED,
+                    reasons::FAILED_TO_CREATE_PODS,
+                    0,
+                ),
+                "tidy 2-a 2-b p-2",
+            ),
+            // This one has no templates because another process is about to retry it.
+            (
+                nothing().request(2).made(2, true).failed("p-2", 0).without(&["ppt-p-2-a", "ppt-p-2-b"]),
+                "failed",
+            ),
             // Neither is confirmed, and the loser goes before the winner gets its templates.
             (nothing().request(1).request(2), "tidy 1-a 1-b p-1"),
             (nothing().request(2), "hand over 2-a 2-b"),
         ],
     );
-    check(&STARTED, [(first().booked("p-1", 9000).request(2).failed("p-2", 0), "ready p-1")]);
+    let expired = || first().booked("p-1", 9000);
+    check(
+        &STARTED,
+        [
+            (expired().request(2).failed("p-2", 0), "ready p-1"),
+            // The first could not be deleted.
+            (expired().request(2).handed_over(2).failed("p-2", 0), "failed"),
+            (
+                expired().extent(Extent::Named).with(|seen| seen.requests.retain(|name, _| name == "p-1")),
+                "read p-2",
+            ),
+            (expired().extent(Extent::Named), "ready p-1"),
+        ],
+    );
 }
 
 #[test]
@@ -392,6 +430,13 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
                 "survey",
             ),
             (named(nothing()), "skim"),
+            // The first release did not confirm its requests, and left no digests on them.
+            (
+                named(first().edit_request("p-1", |it| {
+                    it.annotations_mut().retain(|key, _| !key.ends_with("digest"))
+                })),
+                "skim",
+            ),
             (named(first().failed("p-1", 0)), "skim"),
             (cached(nothing()), "survey"),
             (cached(second()), "submitted p-2"),
@@ -445,6 +490,10 @@ fn a_release_spares_what_another_owns() {
             (nothing(), "done"),
             (first().templates(2).listed(), "delete p-1 1-a 1-b 2-a 2-b"),
             (theirs(), "done"),
+            (nothing().with(|seen| seen.has_deleted_since_survey = true), "survey"),
+            // The first release did not label the templates that it adopted.
+            (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
+            (first(), "delete p-1 1-a 1-b"),
             (first().listed().without(&["p-1"]), "look up p-1"),
             (first().listed().gone("p-1"), "delete 1-a 1-b"),
         ],
@@ -465,7 +514,7 @@ fn an_undo_takes_back_only_what_is_not_in_use() {
             (World(Seen::default()).made(1, false), "read 1-a 1-b"),
             (nothing().templates(1).made(1, false), "delete 1-a 1-b"),
             (nothing().request(1).made(1, false), "done"),
-            (nothing().request(1).made(1, true), "delete p-1"),
+            (nothing().request(1).made(1, true), "delete 1-b p-1"),
             (first().made(1, true), "done"),
             (failed().templates(2).held_by(2, 1, V1).made(2, false), "delete 2-a 2-b"),
             (failed().request(2).held_by(2, 1, V1).made(2, true), "done"),

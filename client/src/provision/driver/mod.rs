@@ -23,21 +23,13 @@ pub(super) struct Driver<'a> {
     clients: &'a Clients,
     description: &'a Description,
     seen: Seen,
-    /// Whether a template has been deleted since a quota last refused one.
-    has_freed_quota: bool,
     /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
     past_versions: BTreeSet<String>,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(clients: &'a Clients, description: &'a Description) -> Self {
-        Self {
-            clients,
-            description,
-            seen: Seen::default(),
-            has_freed_quota: false,
-            past_versions: BTreeSet::new(),
-        }
+        Self { clients, description, seen: Seen::default(), past_versions: BTreeSet::new() }
     }
 
     /// After a transient error, the next run goes on from there and still knows what this one created.

@@ -32,6 +32,7 @@ impl Driver<'_> {
         };
         self.list_requests(&self.selection()).await?;
         self.seen.extent = Extent::Whole;
+        self.seen.has_deleted_since_survey = false;
         Ok(())
     }
 
@@ -100,21 +101,36 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Only the server knows which defaults it adds, how it spells quantities, and what admission changes.
-    /// Admission may treat an update and a create differently, and the stored template has met both.
     pub(super) async fn probe(&mut self, wanted: &PodTemplate) -> Result<(), Error> {
-        let name = wanted.name_any();
-        let stored = self.seen.template(&name).and_then(|live| live.template.clone());
-        let has_same_pods = |probe: Result<PodTemplate, Error>| match probe {
-            Ok(made) => Ok(made.template == stored),
-            Err(error) if error.is_transient() => Err(error),
-            // What the server would refuse is not what it has stored.
-            Err(_) => Ok(false),
-        };
-        let is_same = has_same_pods(self.dry_run_update(wanted).await)?
-            || has_same_pods(self.dry_run_create(wanted).await)?;
-        self.seen.has_same_pods.insert(name, is_same);
+        let is_same = self.could_become_the_stored(wanted).await?;
+        self.seen.has_same_pods.insert(wanted.name_any(), is_same);
         Ok(())
+    }
+
+    /// Only the server knows which defaults it adds, how it spells quantities, and what admission changes.
+    /// Admission may treat a create and an update differently, and the stored template may have met both.
+    async fn could_become_the_stored(&self, wanted: &PodTemplate) -> Result<bool, Error> {
+        let stored = self.seen.template(&wanted.name_any()).and_then(|live| live.template.as_ref());
+        let is_the_stored = |made: &PodTemplate| made.template.as_ref() == stored;
+        let updated = match self.dry_run_update(wanted).await {
+            Ok(updated) if is_the_stored(&updated) => return Ok(true),
+            Err(error) if error.is_transient() => return Err(error),
+            updated => updated,
+        };
+        let created = match self.dry_run_create(wanted).await {
+            Ok(created) if is_the_stored(&created) => return Ok(true),
+            Ok(created) => created,
+            // What the server would refuse is not what it has stored.
+            Err(Error::Invalid { .. }) => return Ok(false),
+            Err(error) if updated.is_ok() && !error.is_transient() => return Ok(false),
+            Err(error) => return Err(error),
+        };
+        if updated.is_err() {
+            return Ok(false);
+        }
+        let after_both =
+            self.dry_run_update(&PodTemplate { template: created.template, ..wanted.clone() }).await?;
+        Ok(is_the_stored(&after_both))
     }
 
     /// Unlike a create, this needs no room in a quota.

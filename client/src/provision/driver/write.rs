@@ -54,10 +54,10 @@ impl Driver<'_> {
         if self.seen.template(&name).is_some() {
             return Ok(());
         }
-        if matches!(error, Error::AlreadyExists { .. }) {
+        if is_race(&error) {
             self.seen.extent = Extent::Stale;
-        } else if is_over_quota(&error) && self.has_freed_quota {
-            self.has_freed_quota = false;
+        } else if is_over_quota(&error) && self.seen.has_freed_quota {
+            self.seen.has_freed_quota = false;
             self.seen.is_quota_behind = true;
         } else {
             return Err(error);
@@ -86,7 +86,7 @@ impl Driver<'_> {
             Err(error) => return Err(error.into()),
         };
         self.read_request(&name).await?;
-        if matches!(error, Error::AlreadyExists { .. }) || self.seen.request(&name).is_some() {
+        if is_race(&error) || self.seen.request(&name).is_some() {
             self.seen.extent = Extent::Stale;
             return Ok(());
         }
@@ -149,10 +149,10 @@ impl Driver<'_> {
                 }
             };
             match result {
-                Ok(held) => {
+                Ok(held) if marks::holds(request, &held) => {
                     self.seen.templates.insert(name, Some(held));
                 }
-                Err(Error::Conflict { .. } | Error::NotFound { .. }) => {
+                Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => {
                     self.seen.extent = Extent::Stale;
                     break;
                 }
@@ -205,6 +205,7 @@ impl Driver<'_> {
             return Ok(deleted);
         }
         self.seen.dealt_with.insert(deletion.uid.clone());
+        self.seen.has_deleted_since_survey = true;
         match deletion.kind {
             Kind::Request => {
                 self.seen.requests.insert(deletion.name.clone(), None);
@@ -212,7 +213,7 @@ impl Driver<'_> {
             }
             Kind::Template => {
                 self.seen.templates.insert(deletion.name.clone(), None);
-                self.has_freed_quota = true;
+                self.seen.has_freed_quota = true;
             }
         }
         Ok(deleted)
@@ -230,9 +231,14 @@ fn is_refusal<T>(result: &Result<T, Error>) -> bool {
     result.as_ref().is_err_and(|error| !error.is_transient())
 }
 
+/// A create gets a conflict when it comes second in updating a quota's count.
+fn is_race(error: &Error) -> bool {
+    matches!(error, Error::AlreadyExists { .. } | Error::Conflict { .. })
+}
+
 /// Admission comes before the check of the name, so a full quota refuses even an object that exists.
 fn may_be_taken(error: &Error) -> bool {
-    matches!(error, Error::AlreadyExists { .. } | Error::Forbidden { .. })
+    is_race(error) || matches!(error, Error::Forbidden { .. })
 }
 
 /// The server has no code or reason for this, only its words.

@@ -24,6 +24,7 @@ use crate::support::{
 pub enum Action {
     Submit,
     Step,
+    StepStarted,
     Wait,
     Release,
 }
@@ -35,6 +36,8 @@ pub struct History {
     pub calls: usize,
     /// The uid of each request that an actor was told is ready.
     pub ready: Vec<String>,
+    /// The highest attempt that was given a template.
+    pub furthest_attempt: u32,
     /// The owner for whom each object was created, by uid.
     creators: HashMap<String, Option<String>>,
     /// Each write to an object that was created for another owner.
@@ -115,6 +118,10 @@ impl Actor {
             let uid = answer["metadata"]["uid"].as_str().or(answer["details"]["uid"].as_str()).unwrap();
             let owner = self.owner.as_ref().map(ResourceExt::name_any);
             let mut history = self.history.lock().unwrap();
+            if method == "PATCH" {
+                let attempt = answer["metadata"]["name"].as_str().unwrap().split('-').nth(2).unwrap();
+                history.furthest_attempt = history.furthest_attempt.max(attempt.parse()?);
+            }
             if method == "POST" {
                 history.creators.insert(uid.into(), owner);
             } else if history.creators.get(uid) != Some(&owner) {
@@ -133,6 +140,7 @@ async fn act(provision: &Provision, action: Action) -> Result<Option<Capacity>, 
         Action::Submit => provision.submit().await.map(|_| None),
         Action::Release => Ok(provision.release().await.map(|()| None)?),
         Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
+        Action::StepStarted => provision.step(WorkloadState::Started).await.map(|_| None),
         Action::Step => match provision.step(WorkloadState::Waiting).await? {
             Step::Ready(capacity) => Ok(Some(capacity)),
             Step::LookAgain(_) | Step::GaveUp(_) => Ok(None),

@@ -122,7 +122,15 @@ impl Run {
         let actor = |(name, owner)| Actor { name, owner, cluster: cluster.clone(), history: history.clone() };
         let actors: Vec<_> = owners.into_iter().enumerate().map(actor).collect();
 
-        let mut choices = vec![Action::Submit, Action::Step, Action::Step, Action::Wait, Action::Wait];
+        let mut choices = vec![
+            Action::Submit,
+            Action::Step,
+            Action::Step,
+            Action::StepStarted,
+            Action::Wait,
+            Action::Wait,
+            Action::Wait,
+        ];
         if rng.bool() {
             choices.extend([Action::Release; 2]);
         }
@@ -174,6 +182,13 @@ impl Run {
         ensure!(live.len() <= 1, "{names:?} are all live");
         for request in live {
             ensure!(request.template_names().all(|name| holds(request, name)), "{names:?} lacks a template");
+        }
+        if !self.actions.contains(&Action::Release) {
+            let furthest = format!("train-{}", self.history.lock().unwrap().furthest_attempt);
+            ensure!(
+                requests.iter().any(|request| request.name_any() >= furthest),
+                "the count fell back from {furthest}"
+            );
         }
         for name in templates.iter().map(ResourceExt::name_any) {
             ensure!(requests.iter().any(|request| holds(request, &name)), "{name} is orphaned");
