@@ -118,6 +118,9 @@ impl<'a> Situation<'a> {
         if let Some(tidy) = self.tidy_strays(Some(plan)) {
             return Ok(tidy);
         }
+        if let Some(next) = self.give_way(plan) {
+            return Ok(next);
+        }
         if let Some(next) = self.check_templates(&plan.pod_sets, &name)? {
             return Ok(next);
         }

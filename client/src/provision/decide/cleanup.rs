@@ -57,6 +57,17 @@ impl<'a> Situation<'a> {
         (!strays.is_empty()).then_some(Move::Tidy(strays))
     }
 
+    /// Gives up our templates of an attempt when another owner has one of them, or each would block the other.
+    pub(super) fn give_way(&self, plan: &Plan) -> Option<Move> {
+        let existing = || plan.request.template_names().filter_map(|name| self.seen.template(name));
+        if !existing().any(|template| matches!(self.holder(template), Holder::Other)) {
+            return None;
+        }
+        let ours = existing().filter(|template| self.is_unused(template) && self.is_yet_to_delete(*template));
+        let deletions: Vec<_> = ours.map(Deletion::of_template).collect();
+        (!deletions.is_empty()).then_some(Move::Tidy(deletions))
+    }
+
     /// The requests go first, so that the autoscaler does not fail them for a missing template.
     pub(super) fn release(&self) -> Result<Move, ProvisionError> {
         // Without an owner, the name alone says what is the provision's.

@@ -356,6 +356,12 @@ fn strays_go_unless_somebody_may_want_them() {
                     .listed(),
                 "tidy 1-a 1-b",
             ),
+            (
+                nothing()
+                    .templates(1)
+                    .edit_template("ppt-p-1-b", |it| *it.owner_references_mut() = vec![job("theirs")]),
+                "tidy 1-a",
+            ),
             (held_by_the_second(), "look up p-2"),
             (held_by_the_second().gone("p-2"), "tidy 2-a 2-b"),
             (first().without(&["p-1"]), "look up p-1"),
