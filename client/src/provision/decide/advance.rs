@@ -1,8 +1,7 @@
-//! Taking a provision forward: choosing the current attempt, making it whole, and retrying.
+//! Taking a provision forward: choosing the current attempt, and making it whole.
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
 use provreq_api::{
@@ -14,7 +13,7 @@ use provreq_api::{
 use super::{
     moves::{Aim, Mend, Move, Verdict},
     situation::Situation,
-    standing::{Ending, Standing, WorkloadState},
+    standing::{Standing, WorkloadState},
 };
 use crate::provision::{
     Outcome, ProvisionError,
@@ -22,8 +21,6 @@ use crate::provision::{
     seen::Extent,
 };
 
-/// A backoff without a cap can be longer than a timer accepts.
-const LONGEST_SLEEP: Duration = Duration::from_hours(24);
 /// How long the quota controller gets to notice a deletion.
 const QUOTA_RECOUNT: Duration = Duration::from_secs(1);
 /// How many templates a glance reads, where the request vouches for the others.
@@ -102,7 +99,11 @@ impl<'a> Situation<'a> {
     }
 
     /// Makes an attempt that has no request of ours yet.
-    fn begin(&self, plan: &Plan, previous: Option<&ProvisioningRequest>) -> Result<Move, ProvisionError> {
+    pub(super) fn begin(
+        &self,
+        plan: &Plan,
+        previous: Option<&ProvisioningRequest>,
+    ) -> Result<Move, ProvisionError> {
         let name = plan.request.name_any();
         if let Some(read) = self.read_request(&name) {
             return Ok(read);
@@ -246,52 +247,5 @@ impl<'a> Situation<'a> {
             }
         }
         Ok((!templates.is_empty()).then(|| Move::HandOver { request: current.clone().into(), templates }))
-    }
-
-    fn verdict(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
-        let request = Box::new(current.clone());
-        let (ending, ended_at) = match self.standing(current) {
-            Standing::Unanswered => return Ok(Move::Finish(Verdict::Submitted(request))),
-            Standing::Usable => return Ok(Move::Finish(Verdict::Ready(request))),
-            Standing::Ended(ending, ended_at) => (ending, ended_at),
-        };
-        let Some((plan, delay)) = self.next_attempt(current)? else {
-            return Ok(Move::Finish(Verdict::GaveUp(ending.outcome(current, self.now), Some(request))));
-        };
-        let left = delay.saturating_sub(self.time_since(current, ended_at));
-        // One call makes one attempt at most, however quickly they fail.
-        if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
-            return Ok(Move::Finish(Verdict::Retrying(request, left.min(LONGEST_SLEEP))));
-        }
-        // The old templates go first, so that a quota for one attempt's templates is enough.
-        let old_templates = self.deletable_templates(current);
-        if !old_templates.is_empty() {
-            return Ok(Move::Tidy(old_templates));
-        }
-        self.begin(&plan, Some(current))
-    }
-
-    /// The attempt that follows one that has ended, and the delay before it. `None` if there is to be none.
-    fn next_attempt(&self, ended: &ProvisioningRequest) -> Result<Option<(Plan, Duration)>, ProvisionError> {
-        let is_revoked = matches!(self.standing(ended), Standing::Ended(Ending::Revoked, _));
-        if is_revoked || self.workload() == WorkloadState::Started {
-            return Ok(None);
-        }
-        let Some(next) = marks::attempt(ended).and_then(|attempt| attempt.checked_add(1)) else {
-            return Ok(None);
-        };
-        let Some(delay) = self.description.strategy().delay_before(next) else { return Ok(None) };
-        Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
-    }
-
-    /// A request cannot have ended after a wait saw that it had.
-    fn time_since(&self, ended: &ProvisioningRequest, mut ended_at: Timestamp) -> Duration {
-        if let Aim::Wait(followed) = self.aim
-            && followed.request.uid() == ended.uid()
-            && let Some(noticed) = followed.noticed_end
-        {
-            ended_at = ended_at.min(noticed);
-        }
-        self.now.duration_since(ended_at).try_into().unwrap_or_default()
     }
 }

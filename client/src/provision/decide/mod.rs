@@ -21,6 +21,7 @@ mod situation;
 mod standing;
 #[cfg(test)]
 mod tests;
+mod verdict;
 
 use jiff::Timestamp;
 pub(super) use moves::{Aim, Deletion, Followed, Kind, Mend, Move, Verdict};

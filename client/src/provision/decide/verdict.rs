@@ -1,0 +1,69 @@
+//! What follows from a whole attempt's standing: waiting, capacity, a retry, or giving up.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
+
+use super::{
+    moves::{Aim, Move, Verdict},
+    situation::Situation,
+    standing::{Ending, Standing, WorkloadState},
+};
+use crate::provision::{ProvisionError, marks};
+
+/// A backoff without a cap can be longer than a timer accepts.
+const LONGEST_SLEEP: Duration = Duration::from_hours(24);
+
+impl Situation<'_> {
+    pub(super) fn verdict(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
+        let request = Box::new(current.clone());
+        let (ending, ended_at) = match self.standing(current) {
+            Standing::Unanswered => return Ok(Move::Finish(Verdict::Submitted(request))),
+            Standing::Usable => return Ok(Move::Finish(Verdict::Ready(request))),
+            Standing::Ended(ending, ended_at) => (ending, ended_at),
+        };
+        let Some((plan, delay)) = self.next_attempt(current)? else {
+            return Ok(Move::Finish(Verdict::GaveUp(ending.outcome(current, self.now), Some(request))));
+        };
+        let left = delay.saturating_sub(self.time_since(current, ended_at));
+        // One call makes one attempt at most, however quickly they fail.
+        if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
+            return Ok(Move::Finish(Verdict::Retrying(request, left.min(LONGEST_SLEEP))));
+        }
+        // The old templates go first, so that a quota for one attempt's templates is enough.
+        let old_templates = self.deletable_templates(current);
+        if !old_templates.is_empty() {
+            return Ok(Move::Tidy(old_templates));
+        }
+        self.begin(&plan, Some(current))
+    }
+
+    /// The attempt that follows one that has ended, and the delay before it. `None` if there is to be none.
+    pub(super) fn next_attempt(
+        &self,
+        ended: &ProvisioningRequest,
+    ) -> Result<Option<(Plan, Duration)>, ProvisionError> {
+        let is_revoked = matches!(self.standing(ended), Standing::Ended(Ending::Revoked, _));
+        if is_revoked || self.workload() == WorkloadState::Started {
+            return Ok(None);
+        }
+        let Some(next) = marks::attempt(ended).and_then(|attempt| attempt.checked_add(1)) else {
+            return Ok(None);
+        };
+        let Some(delay) = self.description.strategy().delay_before(next) else { return Ok(None) };
+        Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
+    }
+
+    /// A request cannot have ended after a wait saw that it had.
+    fn time_since(&self, ended: &ProvisioningRequest, mut ended_at: Timestamp) -> Duration {
+        if let Aim::Wait(followed) = self.aim
+            && followed.request.uid() == ended.uid()
+            && let Some(noticed) = followed.noticed_end
+        {
+            ended_at = ended_at.min(noticed);
+        }
+        self.now.duration_since(ended_at).try_into().unwrap_or_default()
+    }
+}
