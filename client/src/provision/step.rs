@@ -44,7 +44,7 @@ impl Provision {
                 Ok(Some(*request))
             }
             Verdict::GaveUp(outcome, _) => Err(outcome.into()),
-            Verdict::NotNeeded | Verdict::Cleared => Ok(None),
+            Verdict::NothingToDo => Ok(None),
         }
     }
 
@@ -59,7 +59,7 @@ impl Provision {
     pub async fn step(&self, workload: WorkloadState) -> Result<Step, ProvisionError> {
         Ok(match self.driver().run(&Aim::Step(workload)).await? {
             Verdict::Ready(request) => Step::Ready(self.capacity(*request)?),
-            Verdict::NotNeeded | Verdict::Cleared => Step::Ready(Capacity::NOT_NEEDED),
+            Verdict::NothingToDo => Step::Ready(Capacity::NOT_NEEDED),
             Verdict::Submitted(_) => Step::LookAgain(RESYNC),
             Verdict::Retrying(_, left) => Step::LookAgain(left),
             Verdict::GaveUp(outcome, _) => Step::GaveUp(outcome),

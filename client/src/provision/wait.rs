@@ -125,7 +125,7 @@ impl Waiter<'_> {
             let verdict = driver.run(&aim).await;
             self.retrying = None;
             let waited = match verdict {
-                Ok(Verdict::NotNeeded | Verdict::Cleared) => return Ok(Capacity::NOT_NEEDED),
+                Ok(Verdict::NothingToDo) => return Ok(Capacity::NOT_NEEDED),
                 Ok(Verdict::Ready(request)) => {
                     self.follow(&request);
                     return provision.capacity(*request);

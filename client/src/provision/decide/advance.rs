@@ -146,7 +146,7 @@ impl<'a> Situation<'a> {
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
     fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
         let Some(plan) = self.description.plan(marks::number(current))? else {
-            return Ok(Move::Finish(Verdict::NotNeeded));
+            return Ok(Move::Finish(Verdict::NothingToDo));
         };
         // What we made for a name that another owner has taken would be in that owner's way.
         if self.has_other_owner(current)

@@ -108,7 +108,7 @@ impl<'a> Situation<'a> {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        Ok(if deletions.is_empty() { Move::Finish(Verdict::Cleared) } else { Move::Delete(deletions) })
+        Ok(if deletions.is_empty() { Move::Finish(Verdict::NothingToDo) } else { Move::Delete(deletions) })
     }
 
     /// Takes back what this call created, unless another process has put it to use.
@@ -151,7 +151,7 @@ impl<'a> Situation<'a> {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        if deletions.is_empty() { Move::Finish(Verdict::Cleared) } else { Move::Delete(deletions) }
+        if deletions.is_empty() { Move::Finish(Verdict::NothingToDo) } else { Move::Delete(deletions) }
     }
 
     /// Whether the template is ours, and has not been handed over to a request that names it.

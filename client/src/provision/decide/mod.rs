@@ -49,7 +49,7 @@ pub(super) fn next_move(
     if let Some(record) = &description.gave_up {
         return Ok(Move::Finish(Verdict::GaveUp(Outcome::Recorded(record.clone()), None)));
     }
-    let Some(first) = description.plan(1)? else { return Ok(Move::Finish(Verdict::NotNeeded)) };
+    let Some(first) = description.plan(1)? else { return Ok(Move::Finish(Verdict::NothingToDo)) };
     match (seen.extent, aim) {
         (Extent::Whole, _) => situation.advance(&first),
         (Extent::Stale, _) | (_, Aim::Submit) => Ok(Move::Survey),

@@ -94,8 +94,8 @@ pub(in crate::provision) struct Deletion {
 /// Where a call ends.
 #[derive(Debug)]
 pub(in crate::provision) enum Verdict {
-    /// No pod set needs capacity.
-    NotNeeded,
+    /// No pod set needs capacity, or there is nothing more to delete.
+    NothingToDo,
     /// The attempt is whole. A step says this only while the autoscaler has not answered.
     Submitted(Box<ProvisioningRequest>),
     Ready(Box<ProvisioningRequest>),
@@ -103,8 +103,6 @@ pub(in crate::provision) enum Verdict {
     Retrying(Box<ProvisioningRequest>, Duration),
     /// With the last request, if there is one.
     GaveUp(Outcome, Option<Box<ProvisioningRequest>>),
-    /// There is nothing more to delete.
-    Cleared,
 }
 
 impl Kind {

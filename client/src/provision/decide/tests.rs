@@ -198,7 +198,7 @@ fn words(next: Result<Move, ProvisionError>) -> String {
             Outcome::Recorded(_) => "recorded",
         }
         .into(),
-        Ok(Move::Finish(Verdict::NotNeeded | Verdict::Cleared)) => "done".into(),
+        Ok(Move::Finish(Verdict::NothingToDo)) => "done".into(),
         Err(ProvisionError::Occupied { reason, .. }) => format!("{reason:?}"),
         Err(error) => error.to_string(),
     }
