@@ -69,6 +69,20 @@ pub fn set(pod: &mut impl PodLike, request: &str, class: &str, spelling: Spellin
     }
 }
 
+/// Makes the pod consume no request, by removing both annotations in both spellings.
+///
+/// A Pending pod can then trigger an ordinary scale-up again.
+pub fn remove(pod: &mut impl PodLike) {
+    if request(pod).is_none() && class(pod).is_none() {
+        return;
+    }
+    let annotations = &mut pod.pod_metadata_mut().annotations;
+    for key in KEYS.into_iter().flat_map(<[&str; 2]>::from) {
+        annotations.get_or_insert_default().remove(key);
+    }
+    annotations.take_if(|left| left.is_empty());
+}
+
 /// Moves older keys to their current spelling, and says whether there were any.
 ///
 /// Where both are present the current value stays, as it is the one autoscalers use.

@@ -17,6 +17,7 @@ mod request;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;
+pub mod workload;
 
 pub use builder::RequestBuilder;
 pub use generated::crds;

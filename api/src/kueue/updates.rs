@@ -58,7 +58,7 @@ impl PodUpdates {
     ///
     /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
-        if self.skipped.iter().any(|name| name == pod_set) {
+        if self.skips(pod_set) {
             return Ok(());
         }
         if !self.pod_sets.iter().any(|name| name == pod_set) {
@@ -79,6 +79,10 @@ impl PodUpdates {
             pod.node_selector.get_or_insert_default().extend(self.node_selector.clone());
         }
         Ok(())
+    }
+
+    pub(crate) fn skips(&self, pod_set: &str) -> bool {
+        self.skipped.iter().any(|name| name == pod_set)
     }
 
     /// Older keys stay only where they name this request, as after [`annotations::set`] with both spellings.

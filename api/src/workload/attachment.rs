@@ -1,0 +1,192 @@
+//! Changing one pod template in place, with a record of how to change it back.
+//!
+//! The JSON is edited and never rebuilt, so that fields which k8s-openapi does not know are kept.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
+use kube::core::ObjectMeta;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{
+    WorkloadError,
+    field::{Field, Path},
+    slot::Slot,
+};
+use crate::{annotations::KEYS, kueue::PodUpdates};
+
+/// The annotation that holds a [`Record`], as JSON.
+const RECORD: &str = "provreq/attached";
+
+type Texts = BTreeMap<String, String>;
+
+/// What attaching changed in a template. It is stored, so later releases have to read it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Record {
+    /// The annotations that named a request or a class before.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    replaced: Texts,
+    /// The entries that were added to the node selector.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    node_selector: Texts,
+    /// The parts that had to be made, and what stood in their place.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    made: BTreeMap<Part, Before>,
+}
+
+/// Each comes before the part that holds it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Part {
+    NodeSelector,
+    Annotations,
+    Metadata,
+    Template,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+enum Before {
+    Absent,
+    Null,
+}
+
+pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> Result<(), WorkloadError> {
+    let before = Attachable::read(&slot.template(&Field::root(object))?)?;
+    if updates.skips(&slot.name) {
+        return Ok(());
+    }
+    let mut after = before.with(&slot.name, updates)?;
+
+    let mut record = Record {
+        replaced: before.annotations,
+        node_selector: after.node_selector.clone(),
+        made: BTreeMap::new(),
+    };
+    record.replaced.retain(|key, _| names_a_request(key));
+    record.node_selector.retain(|key, _| !before.node_selector.contains_key(key));
+    let mut parts = vec![Part::Template, Part::Metadata, Part::Annotations];
+    if !record.node_selector.is_empty() {
+        parts.push(Part::NodeSelector);
+    }
+    for part in parts {
+        if let Some(before) = part.make(object, slot) {
+            record.made.insert(part, before);
+        }
+    }
+    after.annotations.insert(RECORD.into(), json!(record).to_string());
+    after.write(object, slot);
+    Ok(())
+}
+
+pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadError> {
+    let template = slot.template(&Field::root(object))?;
+    let mut fields = Attachable::read(&template)?;
+    let Some(record) = fields.annotations.remove(RECORD) else { return Ok(()) };
+    let record: Record = serde_json::from_str(&record).map_err(|error| {
+        let annotations = template.get("metadata").get("annotations");
+        annotations.fault(format!("has a {RECORD} that was edited ({error}); remove it"))
+    })?;
+    fields.annotations.retain(|key, _| !names_a_request(key));
+    fields.annotations.extend(record.replaced);
+    fields.node_selector.retain(|key, value| record.node_selector.get(key) != Some(value));
+    fields.write(object, slot);
+    for (part, before) in record.made {
+        part.unmake(object, slot, before);
+    }
+    Ok(())
+}
+
+fn names_a_request(annotation: &str) -> bool {
+    KEYS.iter().any(|&(current, older)| annotation == current || annotation == older)
+}
+
+/// The fields of a template that attaching can change.
+struct Attachable {
+    annotations: Texts,
+    node_selector: Texts,
+}
+
+impl Attachable {
+    fn read(template: &Field) -> Result<Self, WorkloadError> {
+        let metadata = template.get("metadata");
+        if metadata.is_set() {
+            metadata.clone().object()?;
+        }
+        Ok(Self {
+            annotations: metadata.get("annotations").optional()?.unwrap_or_default(),
+            node_selector: template.get("spec").object()?.get("nodeSelector").optional()?.unwrap_or_default(),
+        })
+    }
+
+    fn with(&self, pod_set: &str, updates: &PodUpdates) -> Result<Self, WorkloadError> {
+        let mut template = PodTemplateSpec {
+            metadata: Some(ObjectMeta {
+                annotations: Some(self.annotations.clone()),
+                ..ObjectMeta::default()
+            }),
+            spec: Some(PodSpec { node_selector: Some(self.node_selector.clone()), ..PodSpec::default() }),
+        };
+        updates.attach(pod_set, &mut template)?;
+        Ok(Self {
+            annotations: template.metadata.and_then(|metadata| metadata.annotations).unwrap_or_default(),
+            node_selector: template.spec.and_then(|pod| pod.node_selector).unwrap_or_default(),
+        })
+    }
+
+    /// Fills those of the two maps that exist.
+    fn write(self, object: &mut Value, slot: &Slot) {
+        for (part, texts) in [(Part::Annotations, self.annotations), (Part::NodeSelector, self.node_selector)]
+        {
+            if let Some(map @ Value::Object(_)) = object.pointer_mut(&part.path(slot).pointer()) {
+                *map = json!(texts);
+            }
+        }
+    }
+}
+
+impl Part {
+    fn path(self, slot: &Slot) -> Path {
+        let template = Field { path: slot.path.clone(), value: &Value::Null };
+        match self {
+            Self::NodeSelector => template.get("spec").get("nodeSelector").path,
+            Self::Annotations => template.get("metadata").get("annotations").path,
+            Self::Metadata => template.get("metadata").path,
+            Self::Template => template.path,
+        }
+    }
+
+    fn when_new(self, slot: &Slot) -> Value {
+        match (self, &slot.default) {
+            (Self::Template, Some(default)) => default.clone(),
+            _ => json!({}),
+        }
+    }
+
+    /// Makes the part, and says what stood in its place. `None` if it is there already.
+    fn make(self, object: &mut Value, slot: &Slot) -> Option<Before> {
+        let (parent, key) = self.path(slot).split_key()?;
+        let parent = object.pointer_mut(&parent.pointer())?.as_object_mut()?;
+        let before = match parent.get(key) {
+            None => Before::Absent,
+            Some(Value::Null) => Before::Null,
+            Some(_) => return None,
+        };
+        parent.insert(key.into(), self.when_new(slot));
+        Some(before)
+    }
+
+    /// Takes the part away again, unless somebody has since put it to use.
+    fn unmake(self, object: &mut Value, slot: &Slot, before: Before) {
+        let Some((parent, key)) = self.path(slot).split_key() else { return };
+        let Some(Value::Object(parent)) = object.pointer_mut(&parent.pointer()) else { return };
+        if parent.get(key) == Some(&self.when_new(slot)) {
+            match before {
+                Before::Absent => parent.remove(key),
+                Before::Null => parent.insert(key.into(), Value::Null),
+            };
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Workloads as people write them: their pod sets, and tying their pods to a request.
+//!
+//! The functions take JSON, or any type that serializes to a whole object. They know these kinds, and give
+//! their pod sets the names and counts that Kueue does:
+//!
+//! | Kind | Pod sets | Pods in a set |
+//! |---|---|---|
+//! | Pod | `main` | 1 |
+//! | Job | `main` | `parallelism`, or `completions` if that is less |
+//! | Deployment, StatefulSet | `main` | `replicas` |
+//! | JobSet | One for each replicated job | Its `replicas`, times the pods of its Job |
+//! | RayCluster | `head`, and one for each worker group | 1; `replicas` times `numOfHosts` |
+//! | RayJob | Those of its cluster, and `submitter` in `K8sJobMode` | The same; 1 |
+//! | PyTorchJob | `master`, `worker` | `replicas` |
+//! | MPIJob | `launcher`, `worker` | `replicas` |
+//!
+//! A number that is left out is 1, and names are in lower case.
+//!
+//! ```
+//! use provreq_api::{classes, kueue::{self, v1beta2::ProvisioningRequestConfig}, workload};
+//!
+//! let mut job = serde_json::json!({
+//!     "apiVersion": "batch/v1",
+//!     "kind": "Job",
+//!     "metadata": { "name": "train" },
+//!     "spec": { "parallelism": 8, "template": { "spec": { "containers": [{ "name": "trainer" }] } } },
+//! });
+//! let as_written = job.clone();
+//!
+//! let config = ProvisioningRequestConfig::builder("gpus").provisioning_class(classes::CHECK_CAPACITY).build();
+//! let plan = kueue::plan(&config, &workload::read(&job)?, "", 1)?.expect("the Job has pods");
+//! assert_eq!(plan.request.spec.pod_sets[0].count, 8);
+//!
+//! workload::attach(&mut job, &plan.pod_updates(&plan.request))?;
+//! assert_ne!(job, as_written);
+//! workload::detach(&mut job)?;
+//! assert_eq!(job, as_written);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod attachment;
+mod error;
+mod field;
+mod kinds;
+mod ray;
+mod slot;
+
+pub use error::WorkloadError;
+use field::Field;
+use kinds::Kind;
+use kube::core::ObjectMeta;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::kueue::{PodUpdates, Workload};
+
+/// The name, annotations and pod sets of a workload. They are the same before and after [`attach`].
+///
+/// The annotations, which may hold parameters, are the object's own. For a Deployment they are its pods',
+/// since that is where Kueue looks. Pod fields that the chosen k8s-openapi version lacks are dropped.
+///
+/// # Errors
+///
+/// If the kind is not one of [those known](self), or a field that is needed is missing or of the wrong type.
+pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
+    let mut object = to_json(object)?;
+    detach_all(&mut object)?;
+    let root = Field::root(&object);
+    let kind = Kind::of(&root)?;
+    let metadata: ObjectMeta = root.get("metadata").optional()?.unwrap_or_default();
+    let annotations = kind.parameter_holder(&root).get("metadata").get("annotations").optional()?;
+    Ok(Workload {
+        namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
+        name: metadata.name.unwrap_or_default(),
+        annotations: annotations.unwrap_or_default(),
+        pod_sets: kind.slots(&root)?.into_iter().map(|slot| slot.pod_set(&root)).collect::<Result<_, _>>()?,
+    })
+}
+
+/// Writes the annotations and node selectors to each of the workload's pod templates that needed capacity.
+/// An earlier attachment is undone first.
+///
+/// Each such template also gets the annotation `provreq/attached`, which tells [`detach`] what to undo.
+/// A RayJob that leaves its submitter's template to KubeRay is given that template.
+///
+/// # Errors
+///
+/// As [`read`], and if the updates do not fit the workload. The object is then unchanged.
+pub fn attach<T: Serialize + DeserializeOwned>(
+    object: &mut T,
+    updates: &PodUpdates,
+) -> Result<(), WorkloadError> {
+    edit(object, |json| {
+        detach_all(json)?;
+        for slot in slots(json)? {
+            attachment::attach(json, &slot, updates)?;
+        }
+        Ok(())
+    })
+}
+
+/// Undoes exactly what [`attach`] did, and keeps every other change. It needs only the object, so another
+/// process can do it later. A workload that is not attached stays as it is.
+///
+/// # Errors
+///
+/// As [`read`]. The object is then unchanged.
+pub fn detach<T: Serialize + DeserializeOwned>(object: &mut T) -> Result<(), WorkloadError> {
+    edit(object, detach_all)
+}
+
+fn detach_all(object: &mut Value) -> Result<(), WorkloadError> {
+    for slot in slots(object)? {
+        attachment::detach(object, &slot)?;
+    }
+    Ok(())
+}
+
+fn slots(object: &Value) -> Result<Vec<slot::Slot>, WorkloadError> {
+    let root = Field::root(object);
+    Kind::of(&root)?.slots(&root)
+}
+
+fn edit<T: Serialize + DeserializeOwned>(
+    object: &mut T,
+    change: impl FnOnce(&mut Value) -> Result<(), WorkloadError>,
+) -> Result<(), WorkloadError> {
+    let mut json = to_json(object)?;
+    change(&mut json)?;
+    *object = serde_json::from_value(json).map_err(|error| WorkloadError::NotJson(error.to_string()))?;
+    Ok(())
+}
+
+fn to_json(object: &impl Serialize) -> Result<Value, WorkloadError> {
+    serde_json::to_value(object).map_err(|error| WorkloadError::NotJson(error.to_string()))
+}
