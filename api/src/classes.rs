@@ -12,7 +12,7 @@
 
 use strsim::osa_distance;
 
-/// Books room that the cluster already has, and adds no nodes.
+/// Books room on nodes that the cluster has or is already getting, and adds none.
 pub const CHECK_CAPACITY: &str = "check-capacity.autoscaling.x-k8s.io";
 /// Adds the nodes for all of the pods in one scale-up, or none of them.
 pub const BEST_EFFORT_ATOMIC_SCALE_UP: &str = "best-effort-atomic-scale-up.autoscaling.x-k8s.io";

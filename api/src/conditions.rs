@@ -35,9 +35,11 @@ pub const BOOKING_DURATION: Duration = Duration::from_mins(10);
 pub mod reasons {
     /// With Accepted=True.
     pub const ACCEPTED: &str = "Accepted";
-    /// With Provisioned=True: the cluster already had room.
+    /// With Accepted=False on GKE: every request starts like this, and nothing is wrong.
+    pub const NOT_ACCEPTED: &str = "NotAccepted";
+    /// With Provisioned=True: no node had to be added. The room may be on nodes that are still booting.
     pub const CAPACITY_IS_FOUND: &str = "CapacityIsFound";
-    /// With Provisioned=True: nodes were added.
+    /// With Provisioned=True: nodes were ordered. They are yet to boot, and may never.
     pub const CAPACITY_IS_PROVISIONED: &str = "CapacityIsProvisioned";
     /// With Provisioned=False, or with Failed=True under `noRetry`: there is no room.
     pub const CAPACITY_IS_NOT_FOUND: &str = "CapacityIsNotFound";

@@ -71,7 +71,7 @@ pub enum Cause {
     InProgress,
     /// There is no capacity yet, and the autoscaler keeps trying.
     StillRetrying,
-    /// Accepted is False, which on GKE is how a failure first shows.
+    /// Accepted is False for a fault, which on GKE is how a failure first shows.
     NotAccepted,
     /// The capacity is booked.
     Booked,
@@ -232,6 +232,9 @@ fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> Finding {
             )
         }
         (Phase::Pending | Phase::Accepted, _) => match conditions::obstacle(request.conditions()) {
+            Some(start) if start.reason == reasons::NOT_ACCEPTED => {
+                finding(Cause::InProgress, "GKE has seen the request and has yet to queue it", "wait")
+            }
             Some(refusal) if refusal.type_ == conditions::ACCEPTED => finding(
                 Cause::NotAccepted,
                 format!("it is not accepted ({})", words(&refusal.reason, &refusal.message)),
