@@ -139,7 +139,7 @@ impl FakeServer {
         self.connect(false)
     }
 
-    /// The calls so far, in order of arrival. Discovery is left out.
+    /// The calls so far, in order of arrival. Discovery is left out, and so is a dry run of a kind that is not held.
     pub fn calls(&self) -> Vec<LoggedCall> {
         self.calls.lock().clone()
     }
@@ -166,7 +166,9 @@ impl FakeServer {
             async move {
                 let (head, body) = request.into_parts();
                 match Request::parse(&head, body.collect_bytes().await?) {
-                    Some(request) if is_observed => cluster.observe(&request).await,
+                    Some(request) if is_observed && !server::is_mere_probe(&cluster.store, &request) => {
+                        cluster.observe(&request).await
+                    }
                     Some(request) => Ok(server::handle(&cluster.store, &request)),
                     None => Ok(server::discover(&cluster.store.lock(), &head)),
                 }

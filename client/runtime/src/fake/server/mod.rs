@@ -44,6 +44,11 @@ struct Context<'a> {
     empty_metadata: serde_json::Map<String, Value>,
 }
 
+/// Whether this is a dry run of a kind that is not held. Like discovery, it only shows what the server has.
+pub(super) fn is_mere_probe(store: &Mutex<Store>, request: &Request) -> bool {
+    request.is_dry_run() && store.lock().find(&request.call.group, &request.call.resource).is_none()
+}
+
 pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response {
     let store = &mut *shared.lock();
     let kind = match store.resolve(request) {

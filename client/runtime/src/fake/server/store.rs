@@ -117,7 +117,7 @@ impl Store {
         table.signal.send_modify(|cuts| *cuts += u64::from(!expire));
     }
 
-    fn find(&self, group: &str, plural: &str) -> Option<usize> {
+    pub(super) fn find(&self, group: &str, plural: &str) -> Option<usize> {
         self.tables.iter().position(|table| table.spec.group == group && table.spec.plural == plural)
     }
 
