@@ -1,7 +1,7 @@
 //! The fake API server, set up for our kinds.
 
 use k8s_openapi::{
-    api::core::v1::PodTemplate,
+    api::core::v1::{Event, PodTemplate},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
 use kube::Resource;
@@ -19,9 +19,10 @@ use crate::{Clientset, Object};
 pub struct FakeCluster(FakeServer);
 
 impl FakeCluster {
-    /// A cluster with provreq's CRDs and PodTemplates.
+    /// A cluster with provreq's CRDs, PodTemplates and Events.
     pub fn new() -> Self {
         let cluster = Self::without_crds();
+        cluster.add_builtin::<Event>();
         for crd in crds::all() {
             cluster.add_crd(&crd).expect("our CRDs have a storage version and schemas");
         }
@@ -92,7 +93,7 @@ impl FakeCluster {
         self.0.unobserved_client()
     }
 
-    /// The calls so far, in order of arrival. Discovery is left out.
+    /// The calls so far, in order of arrival. Discovery is left out, and so is a dry run of a kind that is not held.
     pub fn calls(&self) -> Vec<LoggedCall> {
         self.0.calls()
     }

@@ -18,7 +18,9 @@
 
 mod autoscaler;
 mod cluster;
+mod player;
 mod script;
+mod stage;
 
 pub use autoscaler::{RunningAutoscaler, ScriptedAutoscaler};
 pub use cluster::FakeCluster;

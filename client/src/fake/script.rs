@@ -5,8 +5,9 @@ use std::time::Duration;
 /// The steps that a request goes through, in order.
 ///
 /// The conditions that each step sets depend on the request's class: GKE's for its queue, and upstream's
-/// for the other two. A request is accepted just before its first step that is not a wait, a detail or
-/// a rejection. With no steps at all, it is never touched.
+/// for the other two. Upstream sets Accepted=True anew each time that it looks for room. GKE begins with
+/// Accepted=False, and accepts a request before the first step that needs it. With no steps at all, a request
+/// that has its templates is never touched.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Script(pub(super) Vec<Cue>);
@@ -18,11 +19,14 @@ pub(super) enum Cue {
     NoCapacity,
     Detail(String, String),
     Provision,
+    FindCapacity,
+    PodEvents { reason: String, message: String },
     Reject { reason: String, message: String },
     Fail { reason: String, message: String },
     ExpireBooking,
     ConsumeBooking,
     Revoke,
+    DeleteAfterAWeek,
 }
 
 impl Script {
@@ -42,6 +46,8 @@ impl Script {
     }
 
     /// Sets Provisioned=False. A check-capacity request with `noRetry` fails instead, which ends the script.
+    ///
+    /// Repeat it to play upstream's retries, each of which rewrites the transition times.
     pub fn no_capacity(self) -> Self {
         self.then(Cue::NoCapacity)
     }
@@ -52,8 +58,24 @@ impl Script {
     }
 
     /// Sets Provisioned=True. For GKE's queue, also adds `ResizeRequestName` and `NodePoolName` if absent.
+    ///
+    /// For upstream's classes, a template that goes in the next ten minutes fails the request.
     pub fn provision(self) -> Self {
         self.then(Cue::Provision)
+    }
+
+    /// As [`provision`](Self::provision), but the atomic class says that it has added no node.
+    pub fn find_capacity(self) -> Self {
+        self.then(Cue::FindCapacity)
+    }
+
+    /// Records an Event on each pod that the autoscaler simulates, up to 100 in each pod set.
+    ///
+    /// That is where upstream says why there is no room, with the reason `NotTriggerScaleUp`, or which
+    /// group it has grown, with `TriggeredScaleUp`. The pods do not exist, and are named
+    /// `<request>-<pod set index>-<n>`. Only the atomic class has them, so for others this does nothing.
+    pub fn pod_events(self, reason: &str, message: &str) -> Self {
+        self.then(Cue::PodEvents { reason: reason.into(), message: message.into() })
     }
 
     /// Finds a fault in the request itself, which ends the script. For GKE's queue that is Accepted=False
@@ -77,9 +99,16 @@ impl Script {
         self.then(Cue::ConsumeBooking)
     }
 
-    /// Sets CapacityRevoked=True. Only GKE does that, so for other classes this does nothing.
+    /// Sets CapacityRevoked=True, and ends the booking if it has not. Only GKE does that, so for other
+    /// classes this does nothing.
     pub fn revoke(self) -> Self {
         self.then(Cue::Revoke)
+    }
+
+    /// Once the script is over, however it ended, deletes the request seven days after it was provisioned
+    /// or failed. One that was neither stays.
+    pub fn delete_after_a_week(self) -> Self {
+        self.then(Cue::DeleteAfterAWeek)
     }
 
     fn then(mut self, cue: Cue) -> Self {
