@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use kube::ResourceExt;
 use provreq_api::{explain::explain, v1::ProvisioningRequest};
+use provreq_client::provision::PROVISION_LABEL;
 use provreq_examples::{input, target::Target};
 
 /// Says why a ProvisioningRequest is where it is, and what to do next
@@ -19,7 +20,7 @@ struct Args {
     /// The namespace; by default the context's, or all that a dump holds
     #[arg(long, short)]
     namespace: Option<String>,
-    /// The request; by default all of them
+    /// The request, or a provision; by default all requests
     name: Option<String>,
 }
 
@@ -68,9 +69,12 @@ fn from_dump(args: &Args) -> Result<()> {
         .filter_map(|document| document.request().transpose())
         .collect::<Result<Vec<_>, _>>()?;
     let is_wanted = |wanted: &Option<String>, found: &Option<String>| wanted.is_none() || wanted == found;
-    requests.retain(|found| {
-        is_wanted(&args.name, &found.metadata.name) && is_wanted(&args.namespace, &found.metadata.namespace)
-    });
+    requests.retain(|found| is_wanted(&args.namespace, &found.metadata.namespace));
+    if requests.iter().any(|found| is_wanted(&args.name, &found.metadata.name)) {
+        requests.retain(|found| is_wanted(&args.name, &found.metadata.name));
+    } else {
+        requests.retain(|found| found.labels().get(PROVISION_LABEL) == args.name.as_ref());
+    }
     ensure!(!requests.is_empty(), "the input holds no matching ProvisioningRequest");
     for request in &requests {
         // A dump without any template says nothing about them.

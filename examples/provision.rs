@@ -5,6 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use clap::Parser;
 use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::Pod;
 use provreq_api::{classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig, manifest};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
@@ -42,7 +43,10 @@ async fn main() -> ExitCode {
 async fn run(args: Args) -> Result<()> {
     let (clients, fake) = args.target.connect().await?;
     let deadline = Duration::from_secs(args.timeout.unwrap_or(if fake.is_some() { 10 } else { 1800 }));
-    let _autoscaler = fake.map(|cluster| autoscaler().spawn(cluster.unobserved_client()));
+    let _autoscaler = fake.map(|cluster| {
+        cluster.add_builtin::<Pod>();
+        autoscaler().spawn(cluster.unobserved_client())
+    });
     let namespace = args.namespace.as_deref().unwrap_or(clients.connection().client().default_namespace());
 
     let config = ProvisioningRequestConfig::builder("gpus")
@@ -60,7 +64,12 @@ async fn run(args: Args) -> Result<()> {
     let mut progress = provision.progress(deadline);
     while let Some(item) = progress.try_next().await? {
         match item {
-            Progress::Update(update) => eprintln!("{update}"),
+            Progress::Update(update) => {
+                if let Some(failure) = &update.dry_run_failure {
+                    eprintln!("Warning: {failure}");
+                }
+                eprintln!("{update}");
+            }
             Progress::RetryIn(delay) => eprintln!("Trying again in {delay:.1?}"),
             Progress::Ready(capacity) => {
                 if let Some(end) = capacity.booking_end() {

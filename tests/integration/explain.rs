@@ -1,10 +1,12 @@
 //! Explaining a request.
 
+use kube::ResourceExt;
 use provreq_api::{
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING},
     conditions::{self, ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED},
     explain::{Cause::*, explain},
 };
+use provreq_client::provision::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 
 use crate::support::{Cluster, request};
 
@@ -32,6 +34,7 @@ fn each_state_has_its_cause_and_next_step() {
             "no effect",
         ),
         (with(ACCEPTED, true, "Accepted"), &[InProgress], "wait"),
+        (with(ACCEPTED, false, "NotAccepted"), &[InProgress], "has yet to queue it"),
         (with(ACCEPTED, false, "Quota"), &[NotAccepted], "(Quota: why); GKE fails"),
         (with(PROVISIONED, false, "CapacityIsNotFound"), &[StillRetrying], "keeps trying"),
         (with(PROVISIONED, true, "CapacityIsFound"), &[Booked], "booked until"),
@@ -64,4 +67,31 @@ async fn the_clientset_looks_for_missing_templates() {
     cluster.create(request("r")).await;
     let text = cluster.clients.explain("ml", "r").await.unwrap().to_string();
     assert!(text.contains("PodTemplate \"workers\" does not exist"), "{text}");
+}
+
+on_both!(a_provision_is_explained_by_its_last_attempt);
+
+async fn a_provision_is_explained_by_its_last_attempt(cluster: Cluster) {
+    let explained = async |name: &str| {
+        let explanation = cluster.clients.explain(&cluster.namespace, name).await;
+        explanation.map(|it| it.request.split_once('/').unwrap().1.to_owned())
+    };
+    for attempt in ["9", "10"] {
+        let mut marked = request(&format!("train-{attempt}")).build();
+        marked.labels_mut().insert(PROVISION_LABEL.into(), "train".into());
+        marked.annotations_mut().insert(ATTEMPT_ANNOTATION.into(), attempt.into());
+        cluster.requests().create(&Default::default(), &marked).await.unwrap();
+    }
+    assert_eq!(explained("train").await.unwrap(), "train-10");
+    assert_eq!(explained("train-9").await.unwrap(), "train-9");
+    assert!(matches!(explained("other").await, Err(provreq_client::Error::NotFound { .. })));
+    cluster.create(request("train")).await;
+    assert_eq!(explained("train").await.unwrap(), "train");
+
+    let long = "n".repeat(300);
+    let provision =
+        cluster.clients.provision(&cluster.namespace, &long).class(provreq_api::classes::CHECK_CAPACITY);
+    let shortened =
+        provision.pod_set("w", 1, provreq_examples::sample::pod_template()).submit().await.unwrap();
+    assert_eq!(explained(&long).await.unwrap(), shortened.unwrap().name_any());
 }

@@ -7,12 +7,18 @@ use kube::Resource;
 use provreq_api::{
     classes::parameters,
     kueue::{
-        PARAMETER_ANNOTATION_PREFIX, PodSet,
+        PARAMETER_ANNOTATION_PREFIX, PodSet, Workload,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
+    workload,
 };
+use serde::Serialize;
 
-use super::{clients::Clients, description::Description};
+use super::{
+    DryRun,
+    clients::Clients,
+    description::{Description, Unusable},
+};
 
 /// The capacity that one workload needs. Start with [`Clientset::provision`](crate::Clientset::provision).
 ///
@@ -50,11 +56,62 @@ impl Provision {
         self
     }
 
+    /// Takes all that a Job or [another workload](provreq_api::workload) says about itself: its pod sets,
+    /// and the parameters in its annotations. If it was read from the cluster, it is also the
+    /// [owner](Self::owner). An owner or a parameter that you set yourself wins, in whichever order.
+    ///
+    /// The description is the same before and after [`Capacity::attach_workload`](super::Capacity::attach_workload).
+    /// If the object cannot be used, the next call fails with [`ProvisionError::Workload`](super::ProvisionError::Workload).
+    ///
+    /// ```no_run
+    /// # async fn example(clients: provreq_client::Clientset, mut job: k8s_openapi::api::batch::v1::Job) -> Result<(), Box<dyn std::error::Error>> {
+    /// # use std::time::Duration;
+    /// # use provreq_client::api::classes;
+    /// let provision = clients.provision("ml", "train").class(classes::CHECK_CAPACITY).workload(&job);
+    /// provision.wait(Duration::from_mins(30)).await?.attach_workload(&mut job)?;
+    /// # Ok(()) }
+    /// ```
+    pub fn workload(mut self, object: &impl Serialize) -> Self {
+        // Even a workload that cannot be read has to be the owner, or a release would not spare another's.
+        if self.description.owner.is_none()
+            && let Some((reference, namespace)) = stored_identity(object)
+        {
+            self = self.owned_by(Some(reference), namespace.as_deref());
+        }
+        let ours = &mut self.description.workload;
+        match workload::read(object) {
+            Ok(Workload { namespace: Some(namespace), .. })
+                if Some(&namespace) != ours.namespace.as_ref() =>
+            {
+                self.description.unusable = Some(Unusable::InNamespace(namespace));
+            }
+            Ok(read) => {
+                ours.pod_sets.extend(read.pod_sets);
+                for (key, value) in read.annotations {
+                    ours.annotations.entry(key).or_insert(value);
+                }
+            }
+            Err(error) => self.description.unusable = Some(Unusable::Unreadable(error)),
+        }
+        self
+    }
+
+    /// Says whether templates are built from a dry run of their pods. See [`DryRun`].
+    pub fn dry_run(mut self, dry_run: DryRun) -> Self {
+        self.description.dry_run = dry_run;
+        self
+    }
+
     /// Makes an object that was read from the cluster own the request, which is then deleted with it.
-    pub fn owner<K: Resource<DynamicType = ()>>(mut self, owner: &K) -> Self {
-        let namespace = &owner.meta().namespace;
-        let reference = match owner.controller_owner_ref(&()) {
-            _ if namespace.is_some() && *namespace != self.description.workload.namespace => {
+    ///
+    /// Do not give a Kueue Workload: Kueue deletes every request that one owns and that it did not make.
+    pub fn owner<K: Resource<DynamicType = ()>>(self, owner: &K) -> Self {
+        self.owned_by(owner.controller_owner_ref(&()), owner.meta().namespace.as_deref())
+    }
+
+    fn owned_by(mut self, reference: Option<OwnerReference>, namespace: Option<&str>) -> Self {
+        let reference = match reference {
+            _ if namespace.is_some_and(|namespace| namespace != self.description.namespace()) => {
                 Err("is in another namespace, so the garbage collector would delete the request")
             }
             // Blocking the owner's deletion would need the right to update its finalizers.
@@ -116,6 +173,22 @@ impl Provision {
     pub fn any_zone(self) -> Self {
         self.parameter(parameters::CAPACITY_SEARCH_STRATEGY, parameters::OBTAINABILITY)
     }
+}
+
+/// The reference to an object that the server returned, and its namespace. `None` for any other.
+fn stored_identity(object: &impl Serialize) -> Option<(OwnerReference, Option<String>)> {
+    let object = serde_json::to_value(object).ok()?;
+    let text = |pointer| Some(object.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
+    let reference = OwnerReference {
+        uid: text("/metadata/uid")?,
+        // With a part missing, it still tells our objects from others'.
+        api_version: text("/apiVersion").unwrap_or_default(),
+        kind: text("/kind").unwrap_or_default(),
+        name: text("/metadata/name").unwrap_or_default(),
+        controller: Some(true),
+        block_owner_deletion: None,
+    };
+    Some((reference, text("/metadata/namespace")))
 }
 
 fn seconds(duration: Duration) -> String {

@@ -7,12 +7,17 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use provreq_api::{
     kueue::{AttachError, Plan, PodUpdates},
     v1::ProvisioningRequest,
+    workload::{self, WorkloadError},
 };
+use serde::{Serialize, de::DeserializeOwned};
 
 use super::clients::Clients;
 use crate::Error;
 
-/// The room that a workload asked for. Dropping it releases nothing.
+/// A booking of the room that a workload asked for. Dropping it releases nothing.
+///
+/// New nodes are usually still booting, and the scheduler may give them to other pods.
+/// [`Provision::pods`](super::Provision::pods) tells whether yours came to run.
 #[derive(Clone)]
 pub struct Capacity(Option<Box<Booking>>);
 
@@ -65,6 +70,19 @@ impl Capacity {
     /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
         self.0.as_ref().map_or(Ok(()), |booking| booking.updates.attach(pod_set, template))
+    }
+
+    /// Attaches every pod template of a Job or [another workload](provreq_api::workload) that needed
+    /// capacity. [`workload::detach`] undoes it.
+    ///
+    /// # Errors
+    ///
+    /// As [`workload::attach`]. The object is then unchanged.
+    pub fn attach_workload<T: Serialize + DeserializeOwned>(
+        &self,
+        object: &mut T,
+    ) -> Result<(), WorkloadError> {
+        self.0.as_ref().map_or(Ok(()), |booking| workload::attach(object, &booking.updates))
     }
 
     /// Deletes the request and its templates, unless others have taken their names since.

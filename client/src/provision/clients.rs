@@ -1,6 +1,6 @@
-//! The two kinds that a provision is made of, in its namespace.
+//! The kinds that a provision works with, in its namespace.
 
-use k8s_openapi::api::core::v1::PodTemplate;
+use k8s_openapi::api::core::v1::{Pod, PodTemplate};
 use kube::{
     Resource,
     api::{DeleteParams, ObjectMeta, Preconditions},
@@ -23,6 +23,7 @@ pub(super) struct Clients {
     pub connection: Connection,
     pub requests: Namespaced<ProvisioningRequest>,
     pub templates: Namespaced<PodTemplate>,
+    pub pods: Namespaced<Pod>,
 }
 
 /// A request whose spec and status are yet to be decoded. The server stores some that cannot be.
@@ -51,6 +52,7 @@ impl Clients {
             connection: clients.connection().clone(),
             requests: clients.autoscaling().provisioning_requests(namespace),
             templates: clients.connection().namespaced(namespace),
+            pods: clients.connection().namespaced(namespace),
         }
     }
 
@@ -85,6 +87,19 @@ impl Clients {
             }
         }
         Ok(())
+    }
+
+    /// The request with this name or, if there is none, the last attempt of the provision with it.
+    pub async fn find(&self, name: &str) -> Result<ProvisioningRequest, Error> {
+        let not_found = match self.requests.get(name).await {
+            Err(error @ (Error::NotFound { .. } | Error::InvalidName { .. })) => error,
+            result => return result,
+        };
+        match self.requests.list(&marks::selection(name)).await {
+            Ok(attempts) => attempts.into_iter().max_by_key(marks::attempt).ok_or(not_found),
+            Err(Error::Forbidden { .. }) => Err(not_found),
+            Err(error) => Err(error),
+        }
     }
 
     /// A template that cannot be read is not reported as missing.

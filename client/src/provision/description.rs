@@ -8,9 +8,13 @@ use provreq_api::{
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
     validation::Validate,
+    workload::WorkloadError,
 };
 
-use super::{ProvisionError, marks};
+use super::{DryRun, ProvisionError, marks};
+
+/// A longer name is the result of shortening.
+const LONGEST_WHOLE_NAME: usize = 247;
 
 #[derive(Clone, Debug)]
 pub(super) struct Description {
@@ -21,17 +25,39 @@ pub(super) struct Description {
     /// An error says why the object that was given cannot be an owner.
     pub owner: Option<Result<OwnerReference, &'static str>>,
     pub gave_up: Option<String>,
+    pub dry_run: DryRun,
+    /// Why the object that was given as the workload cannot be used.
+    pub unusable: Option<Unusable>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Unusable {
+    Unreadable(WorkloadError),
+    InNamespace(String),
 }
 
 impl Description {
     pub fn new(namespace: &str, name: &str) -> Self {
         let workload = kueue::Workload::new(namespace, name);
-        Self { workload, config: None, class: None, retry: None, owner: None, gave_up: None }
+        Self {
+            workload,
+            config: None,
+            class: None,
+            retry: None,
+            owner: None,
+            gave_up: None,
+            dry_run: DryRun::default(),
+            unusable: None,
+        }
     }
 
     /// `namespace/name`.
     pub fn qualified(&self, name: &str) -> String {
-        format!("{}/{name}", self.workload.namespace.as_deref().unwrap_or_default())
+        format!("{}/{name}", self.namespace())
+    }
+
+    pub fn namespace(&self) -> &str {
+        self.workload.namespace.as_deref().unwrap_or_default()
     }
 
     pub fn label(&self) -> String {
@@ -40,6 +66,16 @@ impl Description {
 
     pub fn has_labelled(&self, object: &impl Resource) -> bool {
         object.labels().get(marks::PROVISION_LABEL) == Some(&self.label())
+    }
+
+    /// Whether one of the provision's attempts has, had or would have this name.
+    pub fn names_an_attempt(&self, request: &str) -> bool {
+        /// A shortened name has lost its number, so the first few are tried.
+        const TRIED: u32 = 100;
+        let is_of =
+            |attempt| matches!(self.plan(attempt), Ok(Some(plan)) if plan.request.name_any() == request);
+        let number = request.rsplit_once('-').and_then(|(_, number)| number.parse().ok());
+        number.is_some_and(is_of) || (request.len() > LONGEST_WHOLE_NAME && (1..=TRIED).any(is_of))
     }
 
     pub fn strategy(&self) -> RetryStrategy {
@@ -75,11 +111,19 @@ impl Description {
         }
         mark(&mut plan.request.metadata);
         marks::describe_request(&mut plan, attempt);
+        marks::describe_needs(&mut plan, &config);
         plan.request.validate().map_err(ProvisionError::Invalid)?;
         Ok(Some(plan))
     }
 
     fn effective_config(&self) -> Result<ProvisioningRequestConfig, ProvisionError> {
+        match self.unusable.clone() {
+            Some(Unusable::Unreadable(error)) => return Err(error.into()),
+            Some(Unusable::InNamespace(namespace)) => {
+                return Err(ProvisionError::WorkloadElsewhere(namespace));
+            }
+            None => {}
+        }
         if self.workload.pod_sets.is_empty() {
             return Err(ProvisionError::NoPodSets);
         }

@@ -1,8 +1,8 @@
 //! How asking for capacity can end without it.
 
-use provreq_api::{explain::Explanation, kueue::PlanError, validation::Faults};
+use provreq_api::{explain::Explanation, kueue::PlanError, validation::Faults, workload::WorkloadError};
 
-use super::Outcome;
+use super::{Outcome, PodReport};
 use crate::Error;
 
 /// Why there is no capacity.
@@ -21,6 +21,24 @@ pub enum ProvisionError {
         /// The failure that was being retried, if any.
         source: Option<Box<Error>>,
     },
+    /// The deadline of [`Pods::wait`](super::Pods::wait) passed. The report says what is in the way.
+    #[error("timed out waiting for the pods: {0}")]
+    PodsNotRunning(Box<PodReport>),
+    /// Under [`DryRun::Strict`](super::DryRun::Strict), the server did not take a pod. No request was made.
+    #[error("the dry run of a pod for {template} failed: {refusal}")]
+    #[non_exhaustive]
+    DryRunFailed {
+        /// The namespace and name of the template that was to be made.
+        template: String,
+        /// The server's answer.
+        refusal: Box<Error>,
+    },
+    /// The object that was given as the workload cannot be read.
+    #[error(transparent)]
+    Workload(#[from] WorkloadError),
+    /// The workload is in this namespace, which is not the provision's.
+    #[error("the workload is in the namespace {0:?}, and its pods can use only a request in the same one")]
+    WorkloadElsewhere(String),
     /// No request can be made from the pod sets and config.
     #[error(transparent)]
     Plan(#[from] PlanError),
@@ -78,7 +96,7 @@ impl ProvisionError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Client(error) => error.is_transient(),
-            other => matches!(other, Self::TimedOut { .. }),
+            other => matches!(other, Self::TimedOut { .. } | Self::PodsNotRunning(_)),
         }
     }
 }

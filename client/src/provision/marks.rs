@@ -1,15 +1,22 @@
 //! What a provision writes on its objects in order to know them again.
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::{Resource, ResourceExt};
-use provreq_api::{kueue::Plan, names, v1::ProvisioningRequest};
+use kube::{Resource, ResourceExt, api::ListParams};
+use provreq_api::{
+    kueue::{Plan, v1beta2::ProvisioningRequestConfig},
+    names,
+    v1::ProvisioningRequest,
+};
 use serde_json::json;
+
+use super::needs;
 
 /// The label on every request and template of a provision. Its value is the provision's name or, if that
 /// cannot be a label value, the name's SHA-1.
 pub const PROVISION_LABEL: &str = "provreq/provision";
 /// The annotation that holds a request's attempt number, which a shortened name loses.
 pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
+const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
 
 /// A hash of something as it was sent, before defaults and admission changed it.
 #[derive(Clone, Copy)]
@@ -49,6 +56,11 @@ pub(super) fn label_value(name: &str) -> String {
     if names::check_label_value(name).is_ok() { name.into() } else { sha1(name) }
 }
 
+/// Selects the objects of the provision with this name.
+pub(super) fn selection(name: &str) -> ListParams {
+    ListParams::default().labels(&format!("{PROVISION_LABEL}={}", label_value(name)))
+}
+
 pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
     request.annotations().get(ATTEMPT_ANNOTATION)?.parse().ok().filter(|attempt| *attempt > 0)
 }
@@ -73,6 +85,19 @@ pub(super) fn describe_request(plan: &mut Plan, attempt: u32) {
     Digest::Spec.write(request, &spec);
     Digest::AllPods.write(request, &all_pods);
     request.annotations_mut().insert(ATTEMPT_ANNOTATION.into(), attempt.to_string());
+}
+
+/// Writes a short hash of what the pods of each set need of a node, as the user gave them.
+pub(super) fn describe_needs(plan: &mut Plan, config: &ProvisioningRequestConfig) {
+    const KEPT_DIGITS: usize = 10;
+    let digest = |template| sha1(&needs::of_template(template, config).to_string())[..KEPT_DIGITS].to_owned();
+    let digests: Vec<_> = plan.templates().map(digest).collect();
+    plan.request.annotations_mut().insert(NEEDS_ANNOTATION.into(), digests.join(","));
+}
+
+/// The hash of the needs of the pod set at this position. Requests of the first release lack it.
+pub(super) fn needs(request: &ProvisioningRequest, position: usize) -> Option<&str> {
+    request.annotations().get(NEEDS_ANNOTATION)?.split(',').nth(position)
 }
 
 pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {

@@ -19,12 +19,16 @@
 mod builder;
 mod capacity;
 mod clients;
+mod coverage;
 mod decide;
 mod description;
 mod driver;
+mod dry_run;
 mod error;
 mod marks;
+mod needs;
 mod outcome;
+mod pods;
 mod progress;
 mod seen;
 mod step;
@@ -33,14 +37,17 @@ mod wait;
 pub use builder::Provision;
 pub use capacity::Capacity;
 use clients::Clients;
+pub use coverage::Coverage;
 pub use decide::WorkloadState;
 use description::Description;
+pub use dry_run::DryRun;
 pub use error::{OccupiedReason, ProvisionError};
 pub use marks::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 pub use outcome::Outcome;
+pub use pods::{Obstacle, PodReport, Pods};
 pub use progress::{Progress, Update};
 use provreq_api::explain::Explanation;
-pub use step::Step;
+pub use step::{Status, Step};
 
 use crate::{Clientset, Error};
 
@@ -52,11 +59,13 @@ impl Clientset {
 
     /// Reads a request and its templates, and explains its state.
     ///
+    /// The name is a request's or, if there is no such request, a provision's, whose last attempt is explained.
+    ///
     /// # Errors
     ///
-    /// If the request does not exist or cannot be read.
+    /// If there is neither, or the request cannot be read.
     pub async fn explain(&self, namespace: &str, name: &str) -> Result<Explanation, Error> {
         let clients = Clients::new(self, namespace);
-        Ok(clients.explain(&clients.requests.get(name).await?).await)
+        Ok(clients.explain(&clients.find(name).await?).await)
     }
 }

@@ -18,7 +18,8 @@ pub enum Outcome {
     Revoked(Box<Explanation>),
     /// Somebody deleted the request, or a workload that has started never had one.
     ///
-    /// For a workload that has run for a week this is normal: the autoscaler has deleted its request.
+    /// For a workload that has started this is normal after a release, and after a week, when the autoscaler
+    /// deletes the request.
     #[non_exhaustive]
     Deleted {
         /// The provision's namespace and name.

@@ -18,7 +18,7 @@ pub enum Progress {
     Update(Update),
     /// The current attempt has ended, and another follows after this long.
     RetryIn(Duration),
-    /// The capacity is there. This is the last item.
+    /// The capacity is booked, though its nodes may still be booting. This is the last item.
     Ready(Capacity),
 }
 
@@ -36,6 +36,9 @@ pub struct Update {
     pub reason: String,
     /// The message that goes with the reason.
     pub message: String,
+    /// Why the pods were asked for as given, and not as a [dry run](super::DryRun) showed them. Only the
+    /// first update after the templates were made has it. It is not part of the line.
+    pub dry_run_failure: Option<String>,
 }
 
 impl fmt::Display for Update {
@@ -63,6 +66,7 @@ impl Update {
             phase: detail.phase,
             reason: reason.into(),
             message: message.into(),
+            dry_run_failure: None,
         }
     }
 }

@@ -74,6 +74,7 @@ impl Provision {
             report,
             followed: None,
             reported: None,
+            dry_run_failure: None,
             informer: None,
             doubts: 0,
             retrying: None,
@@ -98,6 +99,8 @@ struct Waiter<'a> {
     report: &'a mut (dyn FnMut(Progress) + Send),
     followed: Option<Followed>,
     reported: Option<Update>,
+    /// It goes out with the next update.
+    dry_run_failure: Option<String>,
     informer: Option<Informer<ProvisioningRequest>>,
     /// How many times in a row the cache has called for a step that found nothing new.
     doubts: u32,
@@ -124,6 +127,9 @@ impl Waiter<'_> {
             let aim = self.followed.clone().map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
             let verdict = driver.run(&aim).await;
             self.retrying = None;
+            if verdict.is_ok() {
+                self.dry_run_failure = driver.new_dry_run_failure();
+            }
             let waited = match verdict {
                 Ok(Verdict::NothingToDo) => return Ok(Capacity::NOT_NEEDED),
                 Ok(Verdict::Ready(request)) => {
@@ -250,9 +256,10 @@ impl Waiter<'_> {
 
     fn follow(&mut self, request: &ProvisioningRequest) -> &mut Followed {
         let update = Update::of(request);
-        if self.reported.as_ref() != Some(&update) {
+        let dry_run_failure = self.dry_run_failure.take();
+        if self.reported.as_ref() != Some(&update) || dry_run_failure.is_some() {
             self.reported = Some(update.clone());
-            (self.report)(Progress::Update(update));
+            (self.report)(Progress::Update(Update { dry_run_failure, ..update }));
         }
         let earlier = self.followed.take().filter(|earlier| earlier.request.uid() == request.uid());
         let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);

@@ -22,7 +22,7 @@ use crate::support::{
 
 const REQUEST_COUNT: &str = "count/provisioningrequests.autoscaling.x-k8s.io";
 
-async fn with_quota(hard: Value) -> Cluster {
+pub async fn with_quota(hard: Value) -> Cluster {
     let cluster = shared().cluster().await;
     let quotas = cluster.clients.connection().namespaced::<ResourceQuota>(&cluster.namespace);
     let quota =
@@ -93,7 +93,7 @@ async fn a_retry_says_that_it_needs_quota_for_a_second_request() {
 }
 
 /// Has the server apply a JSON patch, written in CEL, to these writes in the cluster's namespace.
-fn mutate(cluster: &Cluster, plural: &str, operation: &str, patch: &str) {
+pub fn mutate(cluster: &Cluster, plural: &str, operation: &str, patch: &str) {
     let name = format!("{}-{plural}-{}", cluster.namespace, operation.to_lowercase());
     let object = |kind, spec| json!({ "apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": { "name": name }, "spec": spec });
     let rule =
@@ -110,7 +110,7 @@ fn mutate(cluster: &Cluster, plural: &str, operation: &str, patch: &str) {
 }
 
 /// A namespace in which requests get a parameter, and templates one field when created and another when updated.
-async fn with_mutations() -> Cluster {
+pub async fn with_mutations() -> Cluster {
     let cluster = shared().cluster().await;
     mutate(
         &cluster,

@@ -2,12 +2,16 @@
 
 mod admission;
 mod cost;
+mod dry_run;
 mod faults;
 mod format_1;
 mod ownership;
+mod pods;
 mod races;
 mod real;
 mod simulation;
+mod spans;
+mod status;
 mod submit;
 mod time;
 mod wait;

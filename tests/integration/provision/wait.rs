@@ -44,8 +44,9 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     let attempt = |n, end| {
         [
             "Pending",
+            "Pending: NotAccepted",
             "Accepted: SuccessfullyQueued",
-            "Accepted: CapacityIsNotFound: There is no room yet.",
+            "Accepted: NotProvisioned: There is no room yet.",
             end,
         ]
         .map(|text| format!("train-{n}: {text}"))

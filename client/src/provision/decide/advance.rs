@@ -140,7 +140,7 @@ impl<'a> Situation<'a> {
                     vec![marks::reference_to(previous, &self.seen.api_version)];
             }
         }
-        Ok(Move::CreateTemplates { request: name, templates })
+        Ok(Move::CreateTemplates { request: plan.request.clone().into(), templates })
     }
 
     /// Makes the current attempt whole, clears away all else, and gives the verdict.

@@ -47,9 +47,9 @@ pub(in crate::provision) enum Move {
     LookUp(OwnerReference),
     /// Have the server say whether the stored template of this name is what it would make of this one.
     Probe(Box<PodTemplate>),
-    /// Create the templates for the request with this name, in order. If a name is taken, read that one and stop.
+    /// Create the templates for this request, in order. If a name is taken, read that one and stop.
     CreateTemplates {
-        request: String,
+        request: Box<ProvisioningRequest>,
         templates: Vec<PodTemplate>,
     },
     /// Create the request, and list again to see whether it has a rival.
@@ -103,6 +103,31 @@ pub(in crate::provision) enum Verdict {
     Retrying(Box<ProvisioningRequest>, Duration),
     /// With the last request, if there is one.
     GaveUp(Outcome, Option<Box<ProvisioningRequest>>),
+}
+
+impl Move {
+    /// The request of the attempt that the move works on, if it is about just one.
+    pub fn request(&self) -> Option<&ProvisioningRequest> {
+        match self {
+            Self::CreateTemplates { request, .. }
+            | Self::CreateRequest(request)
+            | Self::Adopt(request)
+            | Self::HandOver { request, .. } => Some(request),
+            Self::Finish(verdict) => verdict.request(),
+            _ => None,
+        }
+    }
+}
+
+impl Verdict {
+    /// The current attempt's request.
+    pub fn request(&self) -> Option<&ProvisioningRequest> {
+        match self {
+            Self::NothingToDo => None,
+            Self::Submitted(request) | Self::Ready(request) | Self::Retrying(request, _) => Some(request),
+            Self::GaveUp(_, last) => last.as_deref(),
+        }
+    }
 }
 
 impl Kind {

@@ -1,9 +1,15 @@
 //! Carrying out moves until there is a verdict. What to do is decided elsewhere.
 
+mod admit;
 mod read;
+mod spans;
 mod write;
 
 use std::collections::BTreeSet;
+
+use kube::ResourceExt;
+use spans::Spans;
+use tracing::Instrument;
 
 use super::{
     ProvisionError,
@@ -25,16 +31,34 @@ pub(super) struct Driver<'a> {
     seen: Seen,
     /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
     past_versions: BTreeSet<String>,
+    /// Each distinct reason for which a template was used as given.
+    dry_run_failures: Vec<String>,
+    /// How many of those the caller has been told.
+    reported_failures: usize,
+    spans: Spans,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(clients: &'a Clients, description: &'a Description) -> Self {
-        Self { clients, description, seen: Seen::default(), past_versions: BTreeSet::new() }
+        Self {
+            clients,
+            description,
+            seen: Seen::default(),
+            past_versions: BTreeSet::new(),
+            dry_run_failures: Vec::new(),
+            reported_failures: 0,
+            spans: Spans::new(description),
+        }
     }
 
     /// After a transient error, the next run goes on from there and still knows what this one created.
     /// After any other, that is taken back.
     pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
+        let span = self.spans.provision();
+        self.pursue_or_undo(aim).instrument(span).await
+    }
+
+    async fn pursue_or_undo(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
         let result = self.pursue(aim).await;
         match &result {
             Err(error) if error.is_transient() => return result,
@@ -58,30 +82,17 @@ impl<'a> Driver<'a> {
             let is_glance = matches!(aim, Aim::Step(_) | Aim::Wait(_))
                 && matches!(self.seen.extent, Extent::Named | Extent::Cached)
                 && !matches!(next, Move::Survey);
-            let result = match next {
-                Move::Finish(verdict) => return Ok(verdict),
+            let span = self.spans.for_move(&next);
+            match next {
+                Move::Finish(verdict) => {
+                    span.in_scope(|| spans::log(&verdict));
+                    return Ok(verdict);
+                }
                 Move::Survey if surveys == MAX_SURVEYS => break,
-                Move::Survey => {
-                    surveys += 1;
-                    self.survey(aim).await
-                }
-                Move::Skim => self.skim().await,
-                Move::ReadRequest(name) => self.read_request(&name).await,
-                Move::ReadTemplates(names) => self.read_templates(names).await,
-                Move::LookUp(holder) => self.look_up(holder).await,
-                Move::Probe(wanted) => self.probe(&wanted).await,
-                Move::CreateTemplates { request, templates } => {
-                    self.create_templates(request, templates).await
-                }
-                Move::CreateRequest(request) => {
-                    self.create_request(&request).await?;
-                    Ok(())
-                }
-                Move::Adopt(marked) => self.adopt(&marked).await,
-                Move::HandOver { request, templates } => self.hand_over(&request, templates).await,
-                Move::Delete(deletions) => self.delete(&deletions).await,
-                Move::Tidy(deletions) => self.tidy(&deletions).await,
-            };
+                Move::Survey => surveys += 1,
+                _ => {}
+            }
+            let result = self.carry_out(next, aim).instrument(span).await;
             match result {
                 // A glance is only a shortcut, and the long way may need other rights.
                 Err(error) if is_glance && !error.is_transient() => self.seen.extent = Extent::Stale,
@@ -90,5 +101,26 @@ impl<'a> Driver<'a> {
         }
         let name = self.description.qualified(&self.description.workload.name);
         Err(Error::Contended(format!("the provision {name}")).into())
+    }
+
+    async fn carry_out(&mut self, next: Move, aim: &Aim) -> Result<(), ProvisionError> {
+        match next {
+            Move::Finish(_) => {}
+            Move::Survey => self.survey(aim).await?,
+            Move::Skim => self.skim().await?,
+            Move::ReadRequest(name) => self.read_request(&name).await?,
+            Move::ReadTemplates(names) => self.read_templates(names).await?,
+            Move::LookUp(holder) => self.look_up(holder).await?,
+            Move::Probe(wanted) => self.probe(&wanted).await?,
+            Move::CreateTemplates { request, templates } => {
+                self.create_templates(request.name_any(), templates).await?
+            }
+            Move::CreateRequest(request) => self.create_request(&request).await?,
+            Move::Adopt(marked) => self.adopt(&marked).await?,
+            Move::HandOver { request, templates } => self.hand_over(&request, templates).await?,
+            Move::Delete(deletions) => self.delete(&deletions).await?,
+            Move::Tidy(deletions) => self.tidy(&deletions).await?,
+        }
+        Ok(())
     }
 }

@@ -14,10 +14,10 @@ use super::Driver;
 use crate::{
     Error,
     provision::{
-        PROVISION_LABEL, WorkloadState,
+        WorkloadState,
         clients::RawRequest,
         decide::Aim,
-        marks,
+        dry_run, marks,
         seen::{Existence, Extent},
     },
 };
@@ -102,7 +102,11 @@ impl Driver<'_> {
     }
 
     pub(super) async fn probe(&mut self, wanted: &PodTemplate) -> Result<(), Error> {
-        let is_same = self.could_become_the_stored(wanted).await?;
+        let sent = match self.seen.template(&wanted.name_any()) {
+            Some(live) => dry_run::with_changes_of(live, wanted),
+            None => wanted.clone(),
+        };
+        let is_same = self.could_become_the_stored(&sent).await?;
         self.seen.has_same_pods.insert(wanted.name_any(), is_same);
         Ok(())
     }
@@ -191,6 +195,6 @@ impl Driver<'_> {
     }
 
     fn selection(&self) -> ListParams {
-        ListParams::default().labels(&format!("{PROVISION_LABEL}={}", self.description.label()))
+        marks::selection(&self.description.workload.name)
     }
 }

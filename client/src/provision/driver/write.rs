@@ -1,6 +1,6 @@
 //! The moves that change the cluster. One that finds its object changed marks what was read as stale.
 
-use k8s_openapi::api::core::v1::PodTemplate;
+use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     ResourceExt,
     api::{Patch, PatchParams, PostParams},
@@ -25,12 +25,16 @@ impl Driver<'_> {
         &mut self,
         request: String,
         templates: Vec<PodTemplate>,
-    ) -> Result<(), Error> {
-        self.start_making(request);
+    ) -> Result<(), ProvisionError> {
+        let mut drafts = Vec::new();
         for wanted in templates {
-            let name = wanted.name_any();
+            drafts.push(self.draft(wanted).await?);
+        }
+        self.start_making(request);
+        for draft in drafts {
+            let name = draft.given.name_any();
             let is_first_try = self.seen.made.templates.insert(name.clone());
-            let result = self.clients.templates.create(&PostParams::default(), &wanted).await;
+            let result = self.create_template(&draft).await;
             if is_first_try && is_refusal(&result) {
                 self.seen.made.templates.remove(&name);
             }
@@ -39,7 +43,7 @@ impl Driver<'_> {
                     self.seen.templates.insert(name, Some(created));
                 }
                 // It is judged before the next is created, or two rivals could each get one and block the other.
-                Err(error) => return self.read_template_after(error, name).await,
+                Err(error) => return Ok(self.read_template_after(error, name).await?),
             }
         }
         Ok(())
@@ -73,6 +77,12 @@ impl Driver<'_> {
         for warning in lint::request(wanted) {
             tracing::warn!(request = name, "{warning}");
         }
+        if wanted.owner_references().iter().any(is_a_kueue_workload) {
+            tracing::warn!(
+                request = name,
+                "Kueue will delete the request, because one of its Workloads owns it"
+            );
+        }
         self.start_making(name.clone());
         let had_request = std::mem::replace(&mut self.seen.made.has_request, true);
         let result = self.clients.requests.create(&PostParams::default(), wanted).await;
@@ -81,7 +91,10 @@ impl Driver<'_> {
         }
         self.seen.requests.remove(&name);
         let error = match result {
-            Ok(created) => return Ok(self.confirm(&created).await?),
+            Ok(created) => {
+                tracing::info!("created the request");
+                return Ok(self.confirm(&created).await?);
+            }
             Err(error) if may_be_taken(&error) => error,
             Err(error) => return Err(error.into()),
         };
@@ -123,7 +136,7 @@ impl Driver<'_> {
         &mut self,
         request: &ProvisioningRequest,
         templates: Vec<Mend>,
-    ) -> Result<(), Error> {
+    ) -> Result<(), ProvisionError> {
         // The garbage collector has to be able to look the owner up, for as long as the template lives.
         self.seen.api_version = self.clients.requests.api_version().await?;
         let reference = marks::reference_to(request, &self.seen.api_version);
@@ -131,7 +144,8 @@ impl Driver<'_> {
             let (name, result) = match mend {
                 Mend::Missing(mut wanted) => {
                     *wanted.owner_references_mut() = vec![reference.clone()];
-                    (wanted.name_any(), self.clients.templates.create(&PostParams::default(), &wanted).await)
+                    let draft = self.draft(wanted).await?;
+                    (draft.given.name_any(), self.create_template(&draft).await)
                 }
                 Mend::Unheld(live) => {
                     let mut owners = live.owner_references().to_vec();
@@ -157,7 +171,7 @@ impl Driver<'_> {
                     break;
                 }
                 // Only a name that was free can have been taken.
-                Err(error) if self.seen.template(&name).is_some() => return Err(error),
+                Err(error) if self.seen.template(&name).is_some() => return Err(error.into()),
                 Err(error) => {
                     self.read_template_after(error, name).await?;
                     self.seen.extent = Extent::Stale;
@@ -204,6 +218,7 @@ impl Driver<'_> {
             self.forget_templates();
             return Ok(deleted);
         }
+        tracing::debug!(kind = deletion.kind.name(), name = deletion.name, "deleted");
         self.seen.dealt_with.insert(deletion.uid.clone());
         self.seen.has_deleted_since_survey = true;
         match deletion.kind {
@@ -226,13 +241,17 @@ impl Driver<'_> {
     }
 }
 
+fn is_a_kueue_workload(owner: &OwnerReference) -> bool {
+    owner.kind == "Workload" && owner.api_version.starts_with("kueue.x-k8s.io/")
+}
+
 /// Whether it is certain that nothing was written.
 fn is_refusal<T>(result: &Result<T, Error>) -> bool {
     result.as_ref().is_err_and(|error| !error.is_transient())
 }
 
 /// A create gets a conflict when it comes second in updating a quota's count.
-fn is_race(error: &Error) -> bool {
+pub(super) fn is_race(error: &Error) -> bool {
     matches!(error, Error::AlreadyExists { .. } | Error::Conflict { .. })
 }
 
@@ -242,6 +261,6 @@ fn may_be_taken(error: &Error) -> bool {
 }
 
 /// The server has no code or reason for this, only its words.
-fn is_over_quota(error: &Error) -> bool {
+pub(super) fn is_over_quota(error: &Error) -> bool {
     matches!(error, Error::Forbidden { status, .. } if status.message.contains("exceeded quota"))
 }

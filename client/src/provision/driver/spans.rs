@@ -1,0 +1,54 @@
+//! The tracing spans of one call: one for the provision, and within it one for each attempt.
+
+use kube::ResourceExt;
+use tracing::Span;
+
+use crate::provision::{
+    Update,
+    decide::{Move, Verdict},
+    description::Description,
+    marks,
+};
+
+pub(super) struct Spans {
+    provision: Span,
+    /// The attempt that was last worked on, by number. Its span lasts until another takes its place.
+    attempt: Option<(u32, Span)>,
+}
+
+impl Spans {
+    pub fn new(description: &Description) -> Self {
+        let provision = tracing::info_span!(
+            "provision",
+            namespace = description.namespace(),
+            name = description.workload.name
+        );
+        Self { provision, attempt: None }
+    }
+
+    pub fn provision(&self) -> Span {
+        self.provision.clone()
+    }
+
+    pub fn for_move(&mut self, next: &Move) -> Span {
+        let Some(request) = next.request() else { return Span::none() };
+        let attempt = marks::number(request);
+        self.attempt.take_if(|(last, _)| *last != attempt);
+        let begin = || {
+            (
+                attempt,
+                tracing::info_span!(parent: &self.provision, "attempt", attempt, request = request.name_any()),
+            )
+        };
+        self.attempt.get_or_insert_with(begin).1.clone()
+    }
+}
+
+pub(super) fn log(verdict: &Verdict) {
+    match verdict {
+        Verdict::NothingToDo => {}
+        Verdict::Submitted(request) | Verdict::Ready(request) => tracing::debug!("{}", Update::of(request)),
+        Verdict::Retrying(request, left) => tracing::debug!(retry_in = ?left, "{}", Update::of(request)),
+        Verdict::GaveUp(outcome, _) => tracing::debug!("{outcome}"),
+    }
+}

@@ -1,0 +1,321 @@
+//! Templates that show the pods as admission will make them.
+
+use std::sync::{Arc, Mutex};
+
+use futures::TryStreamExt;
+use k8s_openapi::api::core::v1::{Pod, PodTemplate, PodTemplateSpec};
+use kube::api::PostParams;
+use provreq_api::classes;
+use provreq_client::{
+    Verb,
+    fake::{FakeCluster, Fault, Script, ScriptedAutoscaler},
+    provision::{DryRun, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState},
+};
+use provreq_examples::sample;
+use serde_json::{Value, json};
+
+use super::{
+    admission::{mutate, with_mutations, with_quota},
+    assert_only,
+    cost::calls,
+    failing, objects, provision, retries, step,
+};
+use crate::support::{
+    Cluster, PATIENCE, Plane, eventually,
+    intercept::{Fate, TEMPLATES},
+    shared,
+};
+
+const PODS: &str = "/pods";
+
+fn plain() -> Value {
+    json!({ "spec": { "containers": [{ "name": "main", "image": "example.com/main:1" }] } })
+}
+
+fn of(cluster: &Cluster, template: &Value) -> Provision {
+    let template: PodTemplateSpec = serde_json::from_value(template.clone()).unwrap();
+    cluster
+        .clients
+        .provision(&cluster.namespace, "p")
+        .class(classes::CHECK_CAPACITY)
+        .pod_set("w", 4, template)
+}
+
+async fn stored(cluster: &Cluster) -> Value {
+    json!(cluster.templates().get("ppt-p-1-w").await.unwrap().template)
+}
+
+fn apply(plane: &Plane, cluster: &Cluster, object: Value) {
+    plane.kubectl(&["apply", "--namespace", &cluster.namespace, "-f", "-"], object.to_string()).unwrap();
+}
+
+/// Waits until what the server makes of a plain pod passes the check.
+async fn until_pods(cluster: &Cluster, check: impl Fn(Result<Value, provreq_client::Error>) -> bool) {
+    let pod = json!({ "metadata": { "name": "trial" }, "spec": plain()["spec"] });
+    let pod: Pod = serde_json::from_value(pod).unwrap();
+    let pods = cluster.clients.connection().namespaced::<Pod>(&cluster.namespace);
+    let params = PostParams { dry_run: true, ..Default::default() };
+    eventually("admission has caught up", async || {
+        check(pods.create(&params, &pod).await.map(|it| json!(it)))
+    })
+    .await;
+}
+
+fn cpus(pods: &Value) -> &Value {
+    let containers = pods["spec"]["containers"].as_array().unwrap();
+    &containers.iter().find(|it| it["name"] == "main").unwrap()["resources"]["requests"]["cpu"]
+}
+
+async fn default_to(cluster: &Cluster, amount: &str) {
+    let spec = json!({ "limits": [{ "type": "Container", "defaultRequest": { "cpu": amount } }] });
+    apply(
+        shared(),
+        cluster,
+        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": { "name": "l" }, "spec": spec }),
+    );
+    until_pods(cluster, |pod| *cpus(&pod.unwrap()) == amount).await;
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_template_has_the_defaults_overhead_and_sidecars_of_its_pods() {
+    let cluster = shared().cluster().await;
+    let class = json!({
+        "apiVersion": "node.k8s.io/v1",
+        "kind": "RuntimeClass",
+        "metadata": { "name": cluster.namespace },
+        "handler": "sandbox",
+        "overhead": { "podFixed": { "cpu": "500m" } },
+    });
+    apply(shared(), &cluster, class);
+    default_to(&cluster, "3").await;
+    let sidecar = r#"{"name": "proxy", "image": "example.com/proxy:1"}"#;
+    let gate = r#"[{"name": "example.com/gate"}]"#;
+    let patch = format!(
+        r#"[JSONPatch{{op: "add", path: "/spec/containers/0", value: {sidecar}}},
+            JSONPatch{{op: "add", path: "/spec/schedulingGates", value: {gate}}}]"#
+    );
+    mutate(&cluster, "pods", "CREATE", &patch);
+    until_pods(&cluster, |pod| pod.is_ok_and(|pod| pod["spec"]["schedulingGates"].is_array())).await;
+
+    let mut given = plain();
+    given["spec"]["runtimeClassName"] = cluster.namespace.clone().into();
+    // The server folds these keys into the selectors, and has to take the result as a template.
+    given["metadata"] = json!({ "labels": { "run": "7" } });
+    let apart = json!({ "topologyKey": "zone", "labelSelector": {}, "matchLabelKeys": ["run"] });
+    given["spec"]["affinity"] =
+        json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [apart] } });
+    given["spec"]["topologySpreadConstraints"] = json!([
+        { "maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}, "matchLabelKeys": ["run"] },
+    ]);
+    of(&cluster, &given).dry_run(DryRun::Strict).submit().await.unwrap();
+
+    let template = stored(&cluster).await;
+    let pod = &template["spec"];
+    assert_eq!(
+        json!([cpus(&template), pod["overhead"], pod["containers"][0]["name"]]),
+        json!(["3", { "cpu": "500m" }, "proxy"])
+    );
+    assert_eq!(
+        (&pod["schedulingGates"], &template["metadata"]["labels"]),
+        (&Value::Null, &given["metadata"]["labels"])
+    );
+    assert_eq!(template["metadata"]["name"], Value::Null);
+    let pods = cluster.clients.connection().namespaced::<Pod>(&cluster.namespace);
+    assert_eq!(pods.list(&Default::default()).await.unwrap().items, []);
+
+    of(&cluster, &given).release().await.unwrap();
+    let off =
+        calls(&cluster, async |it| drop(of(it, &given).dry_run(DryRun::Off).submit().await.unwrap())).await;
+    assert!(!off.iter().any(|uri| uri.path().ends_with(PODS)));
+    assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn the_generated_token_volume_is_dropped_and_the_users_own_are_kept() {
+    let mut plane = Plane::with_crds();
+    plane.enable_service_accounts().unwrap();
+    let cluster = plane.cluster().await;
+    apply(
+        &plane,
+        &cluster,
+        json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
+    );
+    until_pods(&cluster, |pod| pod.is_ok_and(|pod| pod["spec"]["volumes"].is_array())).await;
+
+    let mut given = plain();
+    let own_token = json!([{ "name": "own", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount" }]);
+    given["spec"]["volumes"] = json!([{ "name": "own", "emptyDir": {} }]);
+    given["spec"]["initContainers"] =
+        json!([{ "name": "init", "image": "example.com/init:1", "volumeMounts": own_token }]);
+    of(&cluster, &given).dry_run(DryRun::Strict).submit().await.unwrap();
+    let pod = &stored(&cluster).await["spec"];
+    assert_eq!((&pod["serviceAccountName"], &pod["volumes"]), (&json!("default"), &given["spec"]["volumes"]));
+    assert_eq!(
+        (&pod["containers"][0]["volumeMounts"], &pod["initContainers"][0]["volumeMounts"]),
+        (&Value::Null, &own_token)
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn sameness_depends_on_what_was_given_and_takes_no_dry_run_of_a_pod() {
+    // In the second, admission edits the templates too, so that their digests cannot vouch for them.
+    for cluster in [shared().cluster().await, with_mutations().await] {
+        default_to(&cluster, "3").await;
+        let request = of(&cluster, &plain()).submit().await.unwrap();
+        default_to(&cluster, "1").await;
+
+        let with_cpus = |amount: &str| {
+            let mut given = plain();
+            given["spec"]["containers"][0]["resources"] = json!({ "requests": { "cpu": amount } });
+            given
+        };
+        let mut spelt_out = plain();
+        spelt_out["spec"]["dnsPolicy"] = "ClusterFirst".into();
+        let later = async |it: &Cluster| {
+            assert!(matches!(step(&of(it, &plain())).await, Step::LookAgain(_)));
+            for same in [plain(), spelt_out] {
+                assert_eq!(of(it, &same).submit().await.unwrap(), request);
+            }
+            let changed = of(it, &with_cpus("1")).submit().await;
+            assert!(matches!(
+                changed,
+                Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. })
+            ));
+        };
+        assert!(!calls(&cluster, later).await.iter().any(|uri| uri.path().ends_with(PODS)));
+        assert_eq!(*cpus(&stored(&cluster).await), "3");
+
+        let edit = |live: &mut PodTemplate| live.template = serde_json::from_value(with_cpus("2")).unwrap();
+        cluster.templates().modify("ppt-p-1-w", edit).await.unwrap();
+        let edited = of(&cluster, &plain()).submit().await;
+        assert!(matches!(edited, Err(ProvisionError::Occupied { reason: OccupiedReason::Altered, .. })));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_template_that_is_made_again_gets_a_dry_run_too() {
+    let cluster = shared().cluster().await;
+    default_to(&cluster, "3").await;
+    of(&cluster, &plain()).submit().await.unwrap();
+    cluster.templates().delete("ppt-p-1-w", &Default::default()).await.unwrap();
+    of(&cluster, &plain()).submit().await.unwrap();
+    assert_eq!(*cpus(&stored(&cluster).await), "3");
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_refusal_is_reported_once_and_is_an_error_only_when_strict() {
+    let secured = shared().cluster().await;
+    shared()
+        .kubectl(
+            &["label", "namespace", &secured.namespace, "pod-security.kubernetes.io/enforce=restricted"],
+            "",
+        )
+        .unwrap();
+    for (cluster, words) in
+        [(secured, "PodSecurity"), (with_quota(json!({ "pods": "0" })).await, "exceeded quota")]
+    {
+        until_pods(&cluster, |pod| pod.is_err()).await;
+        let error = provision(&cluster).dry_run(DryRun::Strict).wait(PATIENCE).await.unwrap_err();
+        assert!(
+            matches!(error, ProvisionError::DryRunFailed { .. }) && error.to_string().contains(words),
+            "{error}"
+        );
+        assert_eq!(objects(&cluster).await, [""; 0]);
+
+        let failure = async || {
+            provision(&cluster)
+                .reconcile(WorkloadState::Waiting)
+                .await
+                .unwrap()
+                .current
+                .unwrap()
+                .dry_run_failure
+        };
+        assert_eq!(failure().await.unwrap().matches(words).count(), 1);
+        assert_eq!(failure().await, None);
+        assert_only(&cluster, "train-1").await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_template_that_is_refused_for_what_admission_added_is_made_as_given() {
+    let cluster = shared().cluster().await;
+    default_to(&cluster, "3").await;
+    let choosy = cluster.through(|call| {
+        let is_admitted = call.is("POST", TEMPLATES) && !cpus(&call.json()["template"]).is_null();
+        call.meet(if is_admitted { Fate::Refuse(422) } else { Fate::Send })
+    });
+    assert!(of(&choosy, &plain()).dry_run(DryRun::Strict).submit().await.is_err());
+    let status = of(&choosy, &plain()).reconcile(WorkloadState::Waiting).await.unwrap();
+    assert!(status.current.unwrap().dry_run_failure.unwrap().contains("the test refuses it"));
+    assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
+}
+
+#[tokio::test]
+async fn only_a_passing_failure_of_the_dry_run_is_worth_another_call() {
+    for (fault, goes_on) in [
+        (Fault::fail(400), true),
+        (Fault::fail(403), true),
+        (Fault::fail(404), true),
+        (Fault::fail(422), true),
+        (Fault::fail(500), true),
+        (Fault::fail(429), false),
+        (Fault::fail(503), false),
+        (Fault::disconnect(), false),
+    ] {
+        let fake = FakeCluster::new();
+        fake.add_builtin::<Pod>();
+        fake.inject(fault.clone().on::<Pod>());
+        let result = provision(&Cluster::new(fake.client(), "ml")).submit().await;
+        assert_eq!(
+            result.map(drop).map_err(|error| error.is_transient()),
+            if goes_on { Ok(()) } else { Err(true) },
+            "{fault:?}"
+        );
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_wait_reports_once_that_pods_are_not_served_however_many_attempts_it_makes() {
+    let fake = FakeCluster::new();
+    let cluster = Cluster::new(fake.client(), "ml");
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
+    let items: Vec<_> =
+        provision(&cluster).retry(retries(1, 1)).progress(PATIENCE).try_collect().await.unwrap();
+    let failure = |item| if let Progress::Update(update) = item { update.dry_run_failure } else { None };
+    let [only] = &items.into_iter().filter_map(failure).collect::<Vec<_>>()[..] else { panic!("not once") };
+    assert_eq!(only.matches("501").count(), 1, "{only}");
+    // Tests that were written before there was a dry run find the log that they expect.
+    assert!(!fake.calls().iter().any(|logged| logged.is::<Pod>()));
+}
+
+#[tokio::test]
+async fn the_dry_run_stores_no_pod_and_is_sent_the_pods_labels() {
+    let fake = FakeCluster::new();
+    fake.add_builtin::<Pod>();
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let log = sent.clone();
+    let cluster = Cluster::new(fake.client(), "ml").through(move |call| {
+        if call.is("POST", PODS) {
+            log.lock().unwrap().push((call.has_option("dryRun=All"), call.json()["metadata"].take()));
+        }
+        call.send()
+    });
+    let mut given = json!(sample::pod_template());
+    given["metadata"] = json!({ "name": "own", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
+    of(&cluster, &given).submit().await.unwrap();
+    let metadata =
+        json!({ "name": "provreq-dry-run", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
+    assert_eq!(*sent.lock().unwrap(), [(true, metadata)]);
+    assert_eq!(stored(&cluster).await["metadata"], given["metadata"]);
+    assert_eq!(
+        fake.calls().iter().filter(|logged| logged.is::<Pod>() && logged.call.verb == Verb::Create).count(),
+        1
+    );
+}
