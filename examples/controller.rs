@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use clap::Parser;
 use futures::StreamExt;
-use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod, events::v1::Event};
 use provreq_api::{classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
 use provreq_examples::{input, job_controller, sample, target::Target};
@@ -22,6 +22,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
+    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
     input::exit_code(run(Args::parse()).await)
 }
 
@@ -44,6 +45,8 @@ async fn run(args: Args) -> Result<()> {
 
     // On the fake, see one Job through and stop.
     cluster.add_builtin::<Job>();
+    cluster.add_builtin::<Pod>();
+    cluster.add_builtin::<Event>();
     let job = sample::job(&namespace, "train-llm", 8, sample::pod_template());
     cluster.seed(&job_controller::opt_in(job, classes::BEST_EFFORT_ATOMIC_SCALE_UP))?;
     let script = Script::new().wait(Duration::from_millis(500)).provision();

@@ -1,18 +1,28 @@
-//! A controller that gets capacity for suspended Jobs, and then lets them run.
+//! A controller that gets capacity for suspended Jobs, lets them run, and asks again when they need it.
+//!
+//! It keeps no state of its own, so it can be restarted at any time and run in several replicas. A Job is in
+//! one of the stages of `job_controller/job.rs`, which is read off the Job itself.
+
+mod events;
+mod job;
+#[cfg(test)]
+mod tests;
 
 use std::{sync::Arc, time::Duration};
 
+use events::{Events, Note};
 use futures::StreamExt;
+use job::Stage;
 use k8s_openapi::api::batch::v1::Job;
 use kube::{ResourceExt, runtime::controller::Action};
-use provreq_api::{
-    annotations,
-    kueue::{AttachError, v1beta2::RetryStrategy},
-};
+use provreq_api::{kueue::v1beta2::RetryStrategy, v1::ProvisioningRequest, workload::WorkloadError};
 use provreq_client::{
-    Clientset,
-    informer::InformerConfig,
-    provision::{Capacity, OccupiedReason, Outcome, PROVISION_LABEL, ProvisionError, Step, WorkloadState},
+    Clientset, Namespaced,
+    informer::{InformerConfig, Lister},
+    provision::{
+        Coverage, OccupiedReason, Outcome, PROVISION_LABEL, Provision, ProvisionError, Status, Step,
+        WorkloadState,
+    },
 };
 
 /// A Job opts in with this label, whose value is the provisioning class.
@@ -22,8 +32,13 @@ pub const CLASS_LABEL: &str = "example.com/provisioning-class";
 pub const GAVE_UP_ANNOTATION: &str = "example.com/no-capacity";
 /// The annotation in which the controller says why no request can be made for the Job as it stands.
 pub const INVALID_ANNOTATION: &str = "example.com/invalid-request";
+/// The annotation that counts how often the Job's pods were stranded since they last all ran.
+pub const STRANDINGS_ANNOTATION: &str = "example.com/strandings";
 
-const POD_SET: &str = "main";
+/// Each new request may buy nodes, so the controller gives up at this count.
+const MOST_STRANDINGS: u32 = 3;
+/// How often to look while waiting for pods to start or to go.
+const POD_INTERVAL: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
@@ -32,21 +47,29 @@ enum Error {
     #[error(transparent)]
     Provision(#[from] ProvisionError),
     #[error(transparent)]
-    Attach(#[from] AttachError),
+    Workload(#[from] WorkloadError),
+}
+
+struct Context {
+    clients: Clientset,
+    jobs: Namespaced<Job>,
+    requests: Lister<ProvisioningRequest>,
+    events: Events,
 }
 
 /// Reconciles the Jobs of one namespace until the future is dropped.
 pub async fn run(clients: Clientset, namespace: String) {
     let labelled = |label| InformerConfig::default().labels(label);
-    let jobs = clients.connection().namespaced::<Job>(&namespace).informer_with(labelled(CLASS_LABEL));
+    let jobs = clients.connection().namespaced::<Job>(&namespace);
+    let cached_jobs = jobs.informer_with(labelled(CLASS_LABEL));
     let requests =
         clients.autoscaling().provisioning_requests(&namespace).informer_with(labelled(PROVISION_LABEL));
-    let on_error = |job: Arc<Job>, error: &Error, _| {
-        eprintln!("{}: {error}", job.name_any());
-        Action::requeue(Duration::from_secs(5))
-    };
-    let controller = jobs.controller().owns_shared_stream(requests.touched_objects());
-    controller.run(reconcile, on_error, Arc::new(clients)).for_each(async |_| {}).await;
+    let events = Events::new(clients.connection().client().clone(), cached_jobs.lister());
+    let context = Context { clients, jobs, requests: requests.lister(), events };
+
+    let on_error = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
+    let controller = cached_jobs.controller().owns_shared_stream(requests.touched_objects());
+    controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {}).await;
 }
 
 /// Marks a Job for this controller.
@@ -56,79 +79,187 @@ pub fn opt_in(mut job: Job, class: &str) -> Job {
     job
 }
 
-async fn reconcile(job: Arc<Job>, clients: Arc<Clientset>) -> Result<Action, Error> {
-    let (Some(spec), Some(class), None) =
-        (&job.spec, job.labels().get(CLASS_LABEL), &job.metadata.deletion_timestamp)
-    else {
+async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Error> {
+    // The cache may not show our last write yet, and acting on it could release a request that is in use.
+    let job =
+        context.jobs.get_opt(&cached.name_any()).await.inspect_err(|error| tracing::warn!("{error}"))?;
+    let Some(job) = job.filter(|job| job.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
-    let namespace = job.namespace().unwrap_or_default();
-    let name = job.name_any();
-    let pods = spec.parallelism.unwrap_or(1).min(spec.completions.unwrap_or(i32::MAX));
-    let provision = clients
-        .provision(&namespace, &name)
+    let Some(class) = job.labels().get(CLASS_LABEL) else { return Ok(Action::await_change()) };
+    let provision = context
+        .clients
+        .provision(&job.namespace().unwrap_or_default(), &job.name_any())
         .class(class)
-        .pod_set(POD_SET, pods, spec.template.clone())
+        .workload(&job)
         .retry(RetryStrategy::default())
-        .gave_up(job.annotations().get(GAVE_UP_ANNOTATION))
-        .owner(&*job);
-    if has_finished(&job) {
-        provision.release().await?;
-        return Ok(Action::await_change());
-    }
-    let workload = match (annotations::request(&spec.template), spec.suspend) {
-        (Some(_), _) => WorkloadState::Started,
-        (None, Some(true)) => WorkloadState::Waiting,
-        // It never waited for us.
-        (None, _) => return Ok(Action::await_change()),
-    };
+        .gave_up(job.annotations().get(GAVE_UP_ANNOTATION));
 
-    let mut updated = Job::clone(&job);
-    updated.annotations_mut().remove(INVALID_ANNOTATION);
-    let mut next = Action::await_change();
-    match provision.step(workload).await {
-        Ok(Step::LookAgain(after)) => next = Action::requeue(after),
-        Ok(Step::Ready(capacity)) if workload == WorkloadState::Waiting => resume(&mut updated, &capacity)?,
-        // A running Job has no more need of its request.
-        Ok(Step::Ready(_) | Step::GaveUp(Outcome::Deleted { .. })) => {}
-        Ok(Step::GaveUp(outcome)) => {
-            updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), outcome.to_string());
-        }
-        // The Job was edited while it waited, and a request cannot be. Start over.
-        Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. }) => {
-            provision.release().await?;
-            next = Action::requeue(Duration::from_secs(1));
-        }
-        Err(error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_))) => {
-            updated.annotations_mut().insert(INVALID_ANNOTATION.into(), error.to_string());
-        }
-        Err(error) => return Err(error.into()),
+    let turn = Turn { context: &context, job: &job, provision };
+    let result = match Stage::of(&job) {
+        Stage::Waiting => turn.get_capacity().await,
+        Stage::Running => turn.see_it_through().await,
+        Stage::Stopping => turn.restore().await,
+        Stage::Finished => turn.release("the Job has finished").await,
+        Stage::ResumedByHand => turn.release("the Job was resumed by hand").await,
+    };
+    if let Err(error) = &result {
+        turn.tell(Note::warning("ReconcileFailed", error)).await;
     }
-    if updated.spec != job.spec || updated.annotations() != job.annotations() {
-        // If the Job has changed since it was cached, that change brings another reconcile.
-        let if_current = |live: &mut Job| {
-            if live.resource_version() == job.resource_version() {
-                live.spec = updated.spec.clone();
-                live.metadata.annotations = updated.metadata.annotations.clone();
+    Ok(result?.map_or_else(Action::await_change, Action::requeue))
+}
+
+/// One look at one Job. Each method returns when to look again, if only time can tell.
+struct Turn<'a> {
+    context: &'a Context,
+    job: &'a Job,
+    provision: Provision,
+}
+
+type Next = Result<Option<Duration>, Error>;
+
+impl Turn<'_> {
+    async fn get_capacity(&self) -> Next {
+        let mut updated = self.job.clone();
+        let status = match self.provision.reconcile(WorkloadState::Waiting).await {
+            Ok(status) => status,
+            // The Job was edited while it waited, and a request cannot be. Start over.
+            Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. }) => {
+                self.provision.release().await?;
+                return Ok(Some(Duration::from_secs(1)));
+            }
+            Err(
+                error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_) | ProvisionError::Workload(_)),
+            ) => {
+                updated.annotations_mut().insert(INVALID_ANNOTATION.into(), error.to_string());
+                self.save(updated, Note::warning("InvalidRequest", error)).await?;
+                return Ok(None);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        updated.annotations_mut().remove(INVALID_ANNOTATION);
+        let Status { step, current, look_again, .. } = status;
+        if let Some(failure) = current.as_ref().and_then(|current| current.dry_run_failure.as_ref()) {
+            self.tell(Note::warning("DryRunFailed", failure)).await;
+        }
+        let state = current.map_or("no pod needs capacity".into(), |current| current.to_string());
+        let note = match step {
+            Step::LookAgain(_) => Note::normal("WaitingForCapacity", state),
+            Step::Ready(capacity) => {
+                capacity.attach_workload(&mut updated)?;
+                job::set_suspended(&mut updated, false);
+                Note::normal("CapacityBooked", state)
+            }
+            Step::GaveUp(outcome) => {
+                updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), outcome.to_string());
+                Note::warning("GaveUp", outcome)
             }
         };
-        clients.connection().namespaced::<Job>(&namespace).modify(&name, if_current).await?;
+        self.save(updated, note).await?;
+        Ok(look_again)
     }
-    Ok(next)
-}
 
-fn resume(job: &mut Job, capacity: &Capacity) -> Result<(), AttachError> {
-    let spec = job.spec.get_or_insert_default();
-    spec.suspend = Some(false);
-    capacity.attach(POD_SET, &mut spec.template)
-}
+    /// The request stays while the Job runs, as the record of what was booked.
+    async fn see_it_through(&self) -> Next {
+        let status = self.provision.reconcile(WorkloadState::Started).await?;
+        if let Step::GaveUp(outcome @ Outcome::Revoked(_)) = &status.step {
+            return self.stop(self.job.clone(), Note::warning("CapacityLost", outcome)).await;
+        }
+        if !matches!(status.coverage, Coverage::Covered | Coverage::NoRequest) {
+            return self.stop(self.job.clone(), Note::normal("OutgrewCapacity", status.coverage)).await;
+        }
 
-fn has_finished(job: &Job) -> bool {
-    let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| {
-        matches!(condition.type_.as_str(), "Complete" | "Failed") && condition.status == "True"
-    })
-}
+        let pods = match self.provision.pods(&job::pod_selector(self.job)).check().await {
+            Ok(pods) => pods,
+            // Without the right to list pods, all the rest still works.
+            Err(ProvisionError::Client(error)) if !error.is_transient() => {
+                tracing::debug!("{error}");
+                return Ok(status.look_again);
+            }
+            Err(error) => return Err(error.into()),
+        };
+        let mut updated = self.job.clone();
+        let Some(obstacle) = &pods.obstacle else {
+            updated.annotations_mut().remove(STRANDINGS_ANNOTATION);
+            self.save(updated, Note::normal("PodsRunning", "all pods are ready")).await?;
+            return Ok(status.look_again);
+        };
+        if pods.stranded.is_empty() {
+            self.tell(Note::normal("WaitingForPods", obstacle)).await;
+            return Ok(Some(POD_INTERVAL));
+        }
 
-#[cfg(test)]
-mod tests;
+        let earlier = self.job.annotations().get(STRANDINGS_ANNOTATION).and_then(|count| count.parse().ok());
+        let strandings = earlier.map_or(1, |earlier: u32| earlier.saturating_add(1));
+        if strandings < MOST_STRANDINGS {
+            updated.annotations_mut().insert(STRANDINGS_ANNOTATION.into(), strandings.to_string());
+        } else {
+            let record = format!("the pods did not run on {strandings} bookings in a row: {obstacle}");
+            updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), record);
+            updated.annotations_mut().remove(STRANDINGS_ANNOTATION);
+        }
+        self.stop(updated, Note::warning("CapacityLost", &pods)).await
+    }
+
+    /// Suspends the Job, which puts it in [`Stage::Stopping`].
+    async fn stop(&self, mut updated: Job, why: Note) -> Next {
+        job::set_suspended(&mut updated, true);
+        self.save(updated, why).await?;
+        Ok(None)
+    }
+
+    /// Makes a suspended Job as it was before it ran. The template goes last, since until then the Job is
+    /// still stopping, and a crash loses nothing.
+    async fn restore(&self) -> Next {
+        // The autoscaler would buy new nodes beside those that the old pods are about to free.
+        if job::has_pods_left(self.job, self.context.clients.connection().now()) {
+            return Ok(Some(POD_INTERVAL));
+        }
+        // The server allows no change to the template of a Job that has a start time.
+        if job::has_start_time(self.job) {
+            let clear = |live: &mut Job| {
+                if live.resource_version() == self.job.resource_version() {
+                    live.status.get_or_insert_default().start_time = None;
+                }
+            };
+            self.context.jobs.modify_status(&self.job.name_any(), clear).await?;
+            return Ok(None);
+        }
+        self.provision.release().await?;
+        self.save(job::detached(self.job)?, Note::normal("Restored", "the Job is as it was before it ran"))
+            .await?;
+        Ok(None)
+    }
+
+    async fn release(&self, why: &str) -> Next {
+        // A request that the cache lacks as yet brings another turn when it arrives.
+        if !self.context.requests.by_owner(&self.job.uid().unwrap_or_default()).is_empty() {
+            self.provision.release().await?;
+            self.tell(Note::normal("CapacityReleased", why)).await;
+        }
+        Ok(None)
+    }
+
+    /// Writes the changes and then the note, unless the Job has changed. That change brings another turn.
+    async fn save(&self, updated: Job, note: Note) -> Result<(), Error> {
+        let mut is_current = true;
+        if updated.spec != self.job.spec || updated.annotations() != self.job.annotations() {
+            let if_current = |live: &mut Job| {
+                is_current = live.resource_version() == self.job.resource_version();
+                if is_current {
+                    live.spec = updated.spec.clone();
+                    live.metadata.annotations = updated.metadata.annotations.clone();
+                }
+            };
+            self.context.jobs.modify(&self.job.name_any(), if_current).await?;
+        }
+        if is_current {
+            self.tell(note).await;
+        }
+        Ok(())
+    }
+
+    async fn tell(&self, note: Note) {
+        self.context.events.record(self.job, note).await;
+    }
+}

@@ -150,6 +150,8 @@ fn explain_reads_a_dump() {
     );
     let dangling = run(example("explain --file").arg(case("manifests/dangling-template.yaml")), "");
     assert!(dangling.stdout.contains("PodTemplate \"worker\" does not exist"), "{}", dangling.stdout);
+    let by_provision = run(example("explain train --file").arg(case("format-1/second-attempt.yaml")), "");
+    assert!(by_provision.stdout.contains("/train-2 "), "{}", by_provision.stderr);
 }
 
 #[tokio::test(flavor = "multi_thread")]

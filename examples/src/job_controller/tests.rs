@@ -1,9 +1,14 @@
-use k8s_openapi::api::{batch::v1::JobCondition, core::v1::PodTemplate};
-use provreq_api::classes;
+use k8s_openapi::api::{
+    batch::v1::{JobCondition, JobSpec, JobStatus},
+    core::v1::{Pod, PodTemplate},
+    events::v1::Event,
+};
+use provreq_api::{annotations, classes};
 use provreq_client::{
     Namespaced,
-    fake::{FakeCluster, RunningAutoscaler, Script, ScriptedAutoscaler},
+    fake::{self, FakeCluster, RunningAutoscaler, Script, ScriptedAutoscaler},
 };
+use serde_json::json;
 use tokio::time::sleep;
 
 use super::*;
@@ -19,6 +24,8 @@ impl World {
     fn with(job: &Job, autoscaler: ScriptedAutoscaler) -> Self {
         let cluster = FakeCluster::new();
         cluster.add_builtin::<Job>();
+        cluster.add_builtin::<Pod>();
+        cluster.add_builtin::<Event>();
         cluster.seed(job).unwrap();
         let clients = cluster.clientset();
         tokio::spawn(run(clients.clone(), "ml".into()));
@@ -34,6 +41,41 @@ impl World {
         let requests =
             self.clients.autoscaling().provisioning_requests("ml").list(&Default::default()).await.unwrap();
         (self.jobs.get("train").await.unwrap(), requests.iter().map(ResourceExt::name_any).collect())
+    }
+
+    async fn request(&self) -> ProvisioningRequest {
+        self.clients.autoscaling().provisioning_requests("ml").get("train-1").await.unwrap()
+    }
+
+    async fn edit(&self, change: impl Fn(&mut JobSpec) + Sync) {
+        self.jobs.modify("train", |job| change(job.spec.get_or_insert_default())).await.unwrap();
+    }
+
+    /// As the Job controller would.
+    async fn set_active(&self, pods: i32) {
+        let status = JobStatus { active: Some(pods), start_time: Some(fake::now()), ..Default::default() };
+        self.jobs.modify_status("train", |job| job.status = Some(status.clone())).await.unwrap();
+    }
+
+    /// Oldest first.
+    async fn events(&self) -> Vec<String> {
+        let mut events = self
+            .clients
+            .connection()
+            .namespaced::<Event>("ml")
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items;
+        events.sort_by_key(|event| event.event_time.clone());
+        events
+            .into_iter()
+            .map(|event| format!("{}: {}", event.reason.unwrap(), event.note.unwrap()))
+            .collect()
+    }
+
+    async fn has_event(&self, start: &str) -> bool {
+        self.events().await.iter().any(|event| event.starts_with(start))
     }
 }
 
@@ -127,4 +169,115 @@ async fn does_not_release_a_request_whose_template_somebody_edited() {
     templates.modify("ppt-train-1-main", |live| live.template = Some(Default::default())).await.unwrap();
     world.after(5).await;
     assert_eq!(requests.get("train-1").await.unwrap(), before);
+}
+
+/// Books the first request, and leaves later ones waiting.
+fn booking_once() -> ScriptedAutoscaler {
+    ScriptedAutoscaler::new(Script::new().provision()).then(Script::new().no_capacity())
+}
+
+#[tokio::test(start_paused = true)]
+async fn records_the_reason_for_waiting_once() {
+    let script =
+        Script::new().wait(Duration::from_secs(5)).no_capacity().wait(Duration::from_mins(30)).provision();
+    let world = World::with(&job(), ScriptedAutoscaler::new(script));
+    world.after(20).await;
+    let mut events = world.events().await;
+    events.retain(|event| !event.ends_with("Accepted"));
+    let expected = [
+        "WaitingForCapacity: train-1: Pending",
+        "WaitingForCapacity: train-1: Accepted: CapacityIsNotFound: There is no room yet.",
+    ];
+    assert_eq!(events, expected);
+    world.after(20).await;
+    assert!(world.has_event("CapacityBooked: train-1: Provisioned").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn restores_a_job_that_is_suspended_again_once_its_pods_are_gone() {
+    let world = World::with(&job(), booking_once());
+    world.after(1).await;
+    let first = world.request().await;
+    world.set_active(8).await;
+    world.edit(|spec| spec.suspend = Some(true)).await;
+    world.after(5).await;
+    assert_eq!(world.request().await, first);
+
+    world.set_active(0).await;
+    let (restored, _) = world.after(1).await;
+    assert_eq!((restored.spec, restored.status.unwrap().start_time), (job().spec, None));
+    assert_ne!(world.request().await.uid(), first.uid());
+}
+
+#[tokio::test(start_paused = true)]
+async fn asks_again_when_a_running_job_grows_but_not_when_it_shrinks() {
+    let world = World::with(&job(), booking_once());
+    world.after(1).await;
+    world.edit(|spec| spec.parallelism = Some(4)).await;
+    assert_eq!(world.after(1).await.0.spec.unwrap().suspend, Some(false));
+
+    world.edit(|spec| (spec.parallelism, spec.completions) = (Some(64), None)).await;
+    let spec = world.after(1).await.0.spec.unwrap();
+    assert_eq!((spec.suspend, spec.template), (Some(true), sample::pod_template()));
+    assert_eq!(world.request().await.spec.pod_sets[0].count, 64);
+    assert!(world.has_event("OutgrewCapacity: pod set \"main\" has grown to 64").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn asks_again_when_gke_takes_the_nodes_back() {
+    let first = Script::new().provision().wait(Duration::from_hours(1)).revoke();
+    let autoscaler = ScriptedAutoscaler::new(first).then(Script::new().provision());
+    let world = World::with(&opt_in(job(), classes::GKE_QUEUED_PROVISIONING), autoscaler);
+    world.after(1).await;
+    let first = world.request().await;
+    assert_eq!(world.after(60).await.0.spec.unwrap().suspend, Some(false));
+    assert_ne!(world.request().await.uid(), first.uid());
+    assert!(world.has_event("CapacityLost: ml/train-1 ended as CapacityRevoked").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn gives_up_when_the_pods_are_stranded_on_three_bookings_in_a_row() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().provision()));
+    let pod = json!({
+        "metadata": {
+            "name": "train-0",
+            "labels": { "batch.kubernetes.io/job-name": "train" },
+            "annotations": { annotations::CONSUME_REQUEST: "train-1" },
+        },
+        "status": { "conditions": [{ "type": "PodScheduled", "status": "False", "reason": "Unschedulable" }] },
+    });
+    let pod: Pod = serde_json::from_value(pod).unwrap();
+    let pods = world.clients.connection().namespaced::<Pod>("ml");
+    pods.create(&Default::default(), &pod).await.unwrap();
+    pods.modify_status("train-0", |live| live.status = pod.status.clone()).await.unwrap();
+
+    assert_eq!(world.after(15).await.0.annotations()[STRANDINGS_ANNOTATION], "1");
+    let (given_up, requests) = world.after(60).await;
+    let record = "the pods did not run on 3 bookings in a row: the booking has ended";
+    assert_eq!(given_up.annotations(), &[(GAVE_UP_ANNOTATION.into(), record.into())].into());
+    assert_eq!((given_up.spec, requests), (job().spec, Vec::new()));
+}
+
+#[tokio::test(start_paused = true)]
+async fn releases_the_request_of_a_job_that_was_resumed_by_hand() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().no_capacity()));
+    assert_eq!(world.after(1).await.1, ["train-1"]);
+    world.edit(|spec| spec.suspend = Some(false)).await;
+    let (job, requests) = world.after(1).await;
+    assert_eq!((job.spec.unwrap().suspend, requests), (Some(false), Vec::new()));
+    assert!(world.has_event("CapacityReleased: the Job was resumed by hand").await);
+}
+
+#[tokio::test(start_paused = true)]
+async fn lets_a_job_run_on_when_the_autoscaler_deletes_its_request() {
+    let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().provision().delete_after_a_week()));
+    let (running, _) = world.after(1).await;
+    // With nothing to wait for, the controller does not look every few seconds.
+    world.edit(|spec| spec.parallelism = Some(0)).await;
+    let (job, requests) = world.after(8 * 24 * 60).await;
+    let spec = job.spec.unwrap();
+    assert_eq!(
+        (spec.suspend, spec.template, requests),
+        (Some(false), running.spec.unwrap().template, Vec::new())
+    );
 }
