@@ -21,4 +21,7 @@ mod manifest;
 mod matrix;
 mod migration;
 mod provision;
+mod real_autoscaler;
+mod recordings;
 mod validation;
+mod workload;

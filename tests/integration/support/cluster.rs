@@ -116,6 +116,13 @@ impl Cluster {
         Self::new(fake.client(), "ml")
     }
 
+    /// A fake that holds Pods.
+    pub fn fake_with_pods() -> Self {
+        let fake = FakeCluster::new();
+        fake.add_builtin::<Pod>();
+        Self::new(fake.client(), "ml")
+    }
+
     pub fn requests(&self) -> Namespaced<ProvisioningRequest> {
         self.clients.autoscaling().provisioning_requests(&self.namespace)
     }

@@ -21,12 +21,17 @@ use serde_json::Value;
 pub const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Runs each `async fn(Cluster)` as one test on the fake and one on the real server.
+///
+/// A leading `fake = constructor;` names another of [`Cluster`]'s fakes.
 macro_rules! on_both {
     ($($test:ident),* $(,)?) => {
+        on_both!(fake = fake; $($test),*);
+    };
+    (fake = $fake:ident; $($test:ident),* $(,)?) => {
         mod on_fake {
             $(#[tokio::test]
             async fn $test() {
-                super::$test(crate::support::Cluster::fake()).await;
+                super::$test(crate::support::Cluster::$fake()).await;
             })*
         }
         mod on_real {

@@ -1,5 +1,6 @@
 //! A real etcd and kube-apiserver on loopback, for tests and benchmarks.
 
+mod autoscaler;
 mod binaries;
 mod process;
 
@@ -14,6 +15,7 @@ use std::{
 };
 
 use anyhow::{Context, Result, bail, ensure};
+pub use autoscaler::{AUTOSCALER_VARIABLE, NODE_GROUP_LABEL};
 pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
 use process::{Process, Scratch};
 
@@ -31,13 +33,14 @@ pub enum User {
 /// A running control plane. It stops, and its files go, when this is dropped or the process dies.
 pub struct ControlPlane {
     // Dropped in this order.
-    garbage_collector: Option<Process>,
+    controllers: Vec<Process>,
     server: Option<Process>,
     _etcd: Process,
     dir: Scratch,
     binaries: Binaries,
     etcd_url: String,
     port: u16,
+    has_service_accounts: bool,
 }
 
 impl ControlPlane {
@@ -70,8 +73,16 @@ impl ControlPlane {
         ];
         let etcd = Process::spawn(&binaries.path("etcd"), &arguments, dir.path())?;
         let binaries = binaries.clone();
-        let mut plane =
-            Self { garbage_collector: None, server: None, _etcd: etcd, dir, binaries, etcd_url, port };
+        let mut plane = Self {
+            controllers: Vec::new(),
+            server: None,
+            _etcd: etcd,
+            dir,
+            binaries,
+            etcd_url,
+            port,
+            has_service_accounts: false,
+        };
         plane.restart_server()?;
         Ok(plane)
     }
@@ -89,7 +100,6 @@ impl ControlPlane {
             "--cert-dir=certs",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            "--disable-admission-plugins=ServiceAccount",
             "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             // The server writes this key before it reads these flags.
             "--service-account-key-file=certs/apiserver.key",
@@ -97,6 +107,9 @@ impl ControlPlane {
             "--service-account-issuer=https://127.0.0.1",
         ];
         arguments.extend(fixed.map(String::from));
+        if !self.has_service_accounts {
+            arguments.push("--disable-admission-plugins=ServiceAccount".into());
+        }
         let minor = self.binaries.server_minor()?;
         if minor < 20 {
             arguments.push("--insecure-port=0".into());
@@ -123,15 +136,28 @@ impl ControlPlane {
     /// Starts kube-controller-manager with only its garbage collector and its quota controller. Install
     /// CRDs first, since it looks for new kinds only every 30 seconds.
     pub fn start_garbage_collector(&mut self) -> Result<()> {
-        let arguments = [
-            "--kubeconfig=admin",
-            "--controllers=garbagecollector,resourcequota",
-            "--leader-elect=false",
-            "--secure-port=0",
-        ];
-        let binary = self.binaries.path("kube-controller-manager");
-        self.garbage_collector =
-            Some(Process::spawn(&binary, &arguments.map(String::from), self.dir.path())?);
+        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,resourcequota")
+    }
+
+    /// Restarts the API server so that pods get a token volume, as on any real cluster. A namespace then
+    /// needs a `default` ServiceAccount before it takes pods.
+    pub fn enable_service_accounts(&mut self) -> Result<()> {
+        self.has_service_accounts = true;
+        self.restart_server()
+    }
+
+    /// Starts the scheduler, and kube-controller-manager with the garbage collector and the Job controller.
+    /// There is still no kubelet.
+    pub fn start_running_jobs(&mut self) -> Result<()> {
+        self.start_controller("kube-scheduler", "--profiling=false")?;
+        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,job")
+    }
+
+    fn start_controller(&mut self, program: &str, argument: &str) -> Result<()> {
+        let arguments = ["--kubeconfig=admin", "--leader-elect=false", "--secure-port=0", argument];
+        let binary = self.binaries.path(program);
+        ensure!(binary.is_file(), "{} has no {program}", self.binaries.dir().display());
+        self.controllers.push(Process::spawn(&binary, &arguments.map(String::from), self.dir.path())?);
         Ok(())
     }
 

@@ -37,14 +37,24 @@ pub(crate) struct Process {
 
 impl Process {
     pub fn spawn(binary: &Path, arguments: &[String], dir: &Path) -> Result<Self> {
+        Self::spawn_with(binary, arguments, &[], dir)
+    }
+
+    pub fn spawn_with(
+        binary: &Path,
+        arguments: &[String],
+        variables: &[(&str, &str)],
+        dir: &Path,
+    ) -> Result<Self> {
         const SCRIPT: &str = r#"exec 3<&0
             "$@" </dev/null 3<&- & child=$!
             { read -r _ <&3; kill -9 "$child"; } & watcher=$!
             wait "$child"; kill "$watcher"; echo "exited" >&2"#;
         let log = dir.join(binary.file_name().unwrap_or_default()).with_extension("log");
         let file = File::create(&log)?;
-        let keeper =
-            Keeper::spawn(SCRIPT, |shell| shell.arg(binary).args(arguments).current_dir(dir).stderr(file))?;
+        let keeper = Keeper::spawn(SCRIPT, |shell| {
+            shell.arg(binary).args(arguments).envs(variables.iter().copied()).current_dir(dir).stderr(file)
+        })?;
         Ok(Self { _keeper: keeper, log })
     }
 

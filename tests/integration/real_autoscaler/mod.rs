@@ -1,0 +1,7 @@
+//! From a workload to running pods, with a real Cluster Autoscaler, scheduler and Job controller.
+//!
+//! `cargo xtask test` runs these when `PROVREQ_AUTOSCALER` names the autoscaler's binary.
+
+mod controller;
+mod library;
+mod world;

@@ -1,0 +1,260 @@
+//! A control plane with a scheduler, a Job controller and a real autoscaler, and a stand-in for kubelets.
+
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
+
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{Node, Pod},
+};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, ListParams, Patch},
+};
+use provreq_api::{
+    classes,
+    conditions::{BOOKING_DURATION, Phase},
+    v1::ProvisioningRequest,
+};
+use provreq_client::{ClusterScoped, Error, Namespaced, fake, provision::Provision};
+use provreq_control_plane::NODE_GROUP_LABEL;
+use provreq_examples::{job_controller, sample};
+use serde_json::{Value, json};
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+
+use crate::support::{Cluster, Plane, eventually};
+
+pub const JOB: &str = "train";
+pub const SELECTOR: &str = "batch.kubernetes.io/job-name=train";
+
+/// The autoscaler reads its groups once, so each test takes one of these.
+const GROUPS: usize = 24;
+const BOOT_TIME: Duration = Duration::from_secs(5);
+
+pub fn plane() -> &'static Plane {
+    static PLANE: LazyLock<Plane> = LazyLock::new(|| {
+        let mut plane = Plane::with_crds();
+        plane.enable_service_accounts().unwrap();
+        let mut first = node("none");
+        first["status"]["conditions"] = json!([{ "type": "Ready", "status": "True" }]);
+        plane.kubectl(&["create", "-f", "-"], first.to_string()).unwrap();
+        plane.kubectl(&["taint", "node", "none", "node.kubernetes.io/not-ready-"], "").unwrap();
+        plane.start_running_jobs().unwrap();
+        let groups: Vec<_> = (0..GROUPS).map(|number| node(&format!("group-{number}"))).collect();
+        plane
+            .start_autoscaler(&json!({ "apiVersion": "v1", "kind": "List", "items": groups }).to_string())
+            .unwrap();
+        plane
+    });
+    &PLANE
+}
+
+/// A node with four CPUs.
+fn node(group: &str) -> Value {
+    let room = json!({ "cpu": "4", "memory": "16Gi", "pods": "110" });
+    json!({
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {
+            "name": group,
+            "labels": { NODE_GROUP_LABEL: group, "kubernetes.io/os": "linux" },
+            "annotations": {
+                "cluster-autoscaler.kwok.nodegroup/min-count": "0",
+                "cluster-autoscaler.kwok.nodegroup/max-count": "10",
+            },
+        },
+        "status": { "capacity": room, "allocatable": room },
+    })
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Boot {
+    Succeeds,
+    Hangs,
+}
+
+/// One test's namespace and its empty node group.
+pub struct World {
+    pub cluster: Cluster,
+    pub group: String,
+    tasks: JoinSet<()>,
+}
+
+impl World {
+    pub async fn new(boot: Boot) -> Self {
+        static FREE: std::sync::Mutex<std::ops::Range<usize>> = std::sync::Mutex::new(0..GROUPS);
+        let group = format!("group-{}", FREE.lock().unwrap().next().expect("raise GROUPS"));
+        let cluster = plane().cluster().await;
+        let mut world = Self { cluster, group, tasks: JoinSet::new() };
+        world.create(
+            json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
+        );
+        let kubelets = Kubelets { nodes: world.nodes(), pods: world.pods(), group: world.in_group(), boot };
+        world.tasks.spawn(kubelets.run());
+        world
+    }
+
+    pub fn create(&self, object: Value) {
+        plane()
+            .kubectl(&["create", "--namespace", &self.cluster.namespace, "-f", "-"], object.to_string())
+            .unwrap();
+    }
+
+    /// A Job whose pods go to this world's group, and ask for so many CPUs.
+    pub fn job(&self, pods: i32, cpus: Option<&str>) -> Job {
+        let resources = cpus.map(|cpus| json!({ "requests": { "cpu": cpus } }));
+        let template = json!({ "spec": {
+            "restartPolicy": "Never",
+            "nodeSelector": { NODE_GROUP_LABEL: self.group },
+            "containers": [{ "name": "main", "image": "example.com/main:1", "resources": resources }],
+        }});
+        let mut job =
+            sample::job(&self.cluster.namespace, JOB, pods, serde_json::from_value(template).unwrap());
+        job.spec.as_mut().unwrap().completions = Some(100);
+        job
+    }
+
+    pub fn provision(&self, job: &Job) -> Provision {
+        let provision = self.cluster.clients.provision(&self.cluster.namespace, JOB);
+        provision.class(classes::BEST_EFFORT_ATOMIC_SCALE_UP).workload(job)
+    }
+
+    /// Creates the Job for the example controller.
+    pub async fn submit(&mut self, job: Job) {
+        let job = job_controller::opt_in(job, classes::BEST_EFFORT_ATOMIC_SCALE_UP);
+        self.jobs().create(&Default::default(), &job).await.unwrap();
+        self.take_over().await;
+    }
+
+    /// Hands the Job to the example controller, in whatever state it is.
+    pub async fn take_over(&mut self) {
+        let label = |job: &mut Job| {
+            job.labels_mut()
+                .insert(job_controller::CLASS_LABEL.into(), classes::BEST_EFFORT_ATOMIC_SCALE_UP.into());
+        };
+        self.jobs().modify(JOB, label).await.unwrap();
+        self.tasks.spawn(job_controller::run(self.cluster.clients.clone(), self.cluster.namespace.clone()));
+    }
+
+    pub fn jobs(&self) -> Namespaced<Job> {
+        self.cluster.clients.connection().namespaced(&self.cluster.namespace)
+    }
+
+    pub fn pods(&self) -> Namespaced<Pod> {
+        self.cluster.clients.connection().namespaced(&self.cluster.namespace)
+    }
+
+    pub fn nodes(&self) -> ClusterScoped<Node> {
+        self.cluster.clients.connection().cluster_scoped()
+    }
+
+    fn in_group(&self) -> ListParams {
+        ListParams::default().labels(&format!("{NODE_GROUP_LABEL}={}", self.group))
+    }
+
+    pub async fn node_count(&self) -> usize {
+        self.nodes().list(&self.in_group()).await.unwrap().items.len()
+    }
+
+    pub async fn job_pods(&self) -> Vec<Pod> {
+        self.pods().list(&ListParams::default().labels(SELECTOR)).await.unwrap().items
+    }
+
+    /// Waits until the Job has exactly so many pods, all Running. It does not ask the library.
+    pub async fn all_run(&self, count: usize) -> Vec<Pod> {
+        let runs = |pod: &Pod| phase(pod) == Some("Running") && pod.metadata.deletion_timestamp.is_none();
+        eventually(&format!("{count} pods run"), async || {
+            let pods = self.job_pods().await;
+            pods.len() == count && pods.iter().all(runs)
+        })
+        .await;
+        self.job_pods().await
+    }
+
+    pub async fn request(&self) -> Option<ProvisioningRequest> {
+        self.cluster.requests().get_opt("train-1").await.unwrap()
+    }
+
+    /// Backdates the conditions, so that the booking ends now, and waits for the autoscaler to say so.
+    pub async fn expire_booking(&self) {
+        // Times are in whole seconds, and the pods so far are to be older than the booking's end.
+        sleep(Duration::from_secs(1)).await;
+        let start = fake::now().0 - BOOKING_DURATION;
+        let backdate = |live: &mut ProvisioningRequest| {
+            for condition in live.status.as_mut().unwrap().conditions.as_mut().unwrap() {
+                condition.last_transition_time.0 = start;
+            }
+        };
+        let backdated = self.cluster.requests().modify_status("train-1", backdate).await.unwrap();
+        eventually("the autoscaler ends the booking", async || {
+            // The example controller does not wait for that, if it has stranded pods.
+            let same = self.request().await.filter(|live| live.uid() == backdated.uid());
+            same.is_none_or(|live| live.phase().phase == Phase::BookingExpired)
+        })
+        .await;
+    }
+
+    /// Deletes a pod's node, and then the pod, as the garbage collector for pods would.
+    pub async fn lose_node_of(&self, pod: &Pod) {
+        let node = pod.spec.as_ref().unwrap().node_name.as_ref().unwrap();
+        self.nodes().delete(node, &Default::default()).await.unwrap();
+        self.pods().delete(&pod.name_any(), &DeleteParams::default().grace_period(0)).await.unwrap();
+    }
+}
+
+fn phase(pod: &Pod) -> Option<&str> {
+    pod.status.as_ref()?.phase.as_deref()
+}
+
+struct Kubelets {
+    nodes: ClusterScoped<Node>,
+    pods: Namespaced<Pod>,
+    group: ListParams,
+    boot: Boot,
+}
+
+impl Kubelets {
+    async fn run(self) {
+        let mut first_seen = HashMap::new();
+        loop {
+            // An object may go or change in between, and the next round makes up for it.
+            if let Err(error) = self.tend(&mut first_seen).await {
+                eprintln!("kubelet: {error}");
+            }
+            sleep(Duration::from_millis(300)).await;
+        }
+    }
+
+    async fn tend(&self, first_seen: &mut HashMap<String, Instant>) -> Result<(), Error> {
+        let ready = json!([{ "type": "Ready", "status": "True", "lastTransitionTime": fake::now() }]);
+        for node in self.nodes.list(&self.group).await? {
+            let name = node.name_any();
+            let has_booted =
+                first_seen.entry(name.clone()).or_insert_with(Instant::now).elapsed() > BOOT_TIME;
+            if self.boot == Boot::Succeeds
+                && has_booted
+                && node.spec.is_some_and(|spec| spec.taints.is_some())
+            {
+                let status = Patch::Merge(json!({ "status": { "conditions": ready } }));
+                self.nodes.patch_status(&name, &Default::default(), &status).await?;
+                self.nodes
+                    .patch(&name, &Default::default(), &Patch::Merge(json!({ "spec": { "taints": null } })))
+                    .await?;
+            }
+        }
+        for pod in self.pods.list(&Default::default()).await? {
+            let name = pod.name_any();
+            let is_bound = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
+            if pod.metadata.deletion_timestamp.is_some() {
+                self.pods.delete(&name, &DeleteParams::default().grace_period(0)).await?;
+            } else if is_bound && phase(&pod) == Some("Pending") {
+                let status =
+                    Patch::Strategic(json!({ "status": { "phase": "Running", "conditions": ready } }));
+                self.pods.patch_status(&name, &Default::default(), &status).await?;
+            }
+        }
+        Ok(())
+    }
+}
