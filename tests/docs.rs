@@ -20,4 +20,5 @@ pages! {
     testing: "../docs/testing.md",
     validation: "../docs/validation.md",
     versions: "../docs/versions.md",
+    workloads: "../docs/workloads.md",
 }

@@ -9,6 +9,7 @@ mod ownership;
 mod pods;
 mod races;
 mod real;
+mod roles;
 mod simulation;
 mod spans;
 mod status;

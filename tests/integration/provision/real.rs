@@ -1,7 +1,6 @@
 //! The flow and the example controller on the real server.
 
 use std::{
-    fs,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering},
@@ -12,17 +11,25 @@ use std::{
 use futures::future::try_join_all;
 use http_body_util::BodyExt;
 use k8s_openapi::api::batch::v1::Job;
-use kube::ResourceExt;
+use kube::{ResourceExt, api::Patch};
 use provreq_api::{annotations, classes, v1::ProvisioningRequest};
-use provreq_client::fake::{FakeCluster, Script, ScriptedAutoscaler};
-use provreq_control_plane::User;
+use provreq_client::{
+    Namespaced,
+    fake::{self, FakeCluster, Script, ScriptedAutoscaler},
+    provision::DryRun,
+};
 use provreq_examples::{job_controller, sample};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{assert_only, failing, named, objects, provision, retries};
-use crate::support::{Cluster, PATIENCE, Plane, eventually, only_v1beta1, root, shared};
+use crate::support::{Cluster, PATIENCE, Plane, eventually, only_v1beta1};
 
-on_both!(the_flow_retries_to_success, the_controller_resumes_a_job);
+on_both!(
+    the_flow_retries_to_success,
+    the_controller_resumes_a_job,
+    the_controller_resumes_a_job_that_ran_before,
+    the_controller_keeps_a_request_of_the_first_release,
+);
 
 async fn the_flow_retries_to_success(cluster: Cluster) {
     flow(&cluster, &cluster).await;
@@ -32,8 +39,31 @@ async fn the_controller_resumes_a_job(cluster: Cluster) {
     controller(&cluster, &cluster).await;
 }
 
+async fn the_controller_resumes_a_job_that_ran_before(cluster: Cluster) {
+    controller_on_a_job_that_ran(&cluster, &cluster).await;
+}
+
+async fn the_controller_keeps_a_request_of_the_first_release(cluster: Cluster) {
+    let job = jobs(&cluster).create(&Default::default(), &opted_in(&cluster, "job")).await.unwrap();
+    let as_that_controller_asked = cluster
+        .clients
+        .provision(&cluster.namespace, "job")
+        .class(classes::CHECK_CAPACITY)
+        .pod_set("main", 8, job.spec.clone().unwrap().template)
+        .owner(&job)
+        .dry_run(DryRun::Off);
+    as_that_controller_asked.submit().await.unwrap();
+    let to_format_1 = |live: &mut ProvisioningRequest| {
+        live.annotations_mut().retain(|key, _| key == "provreq/attempt");
+    };
+    let request = cluster.requests().modify("job-1", to_format_1).await.unwrap();
+
+    resume(&cluster, &cluster, "job").await;
+    assert_eq!(cluster.requests().get("job-1").await.unwrap().uid(), request.uid());
+}
+
 /// `user` asks for capacity, and `admin` plays the rest of the cluster.
-async fn flow(user: &Cluster, admin: &Cluster) {
+pub async fn flow(user: &Cluster, admin: &Cluster) {
     let _autoscaler =
         admin.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().no_capacity().provision()));
     let capacity = provision(user).retry(retries(1, 1)).wait(PATIENCE).await.unwrap();
@@ -47,21 +77,37 @@ async fn flow(user: &Cluster, admin: &Cluster) {
     assert!(objects(admin).await.is_empty());
 }
 
-async fn controller(user: &Cluster, admin: &Cluster) {
+pub async fn controller(user: &Cluster, admin: &Cluster) {
+    jobs(admin).create(&Default::default(), &opted_in(admin, "job")).await.unwrap();
+    resume(user, admin, "job").await;
+}
+
+/// The server refuses a change to the template of a Job that has a start time.
+pub async fn controller_on_a_job_that_ran(user: &Cluster, admin: &Cluster) {
+    jobs(admin).create(&Default::default(), &opted_in(admin, "again")).await.unwrap();
+    let started = Patch::Merge(json!({ "status": { "startTime": fake::now() } }));
+    jobs(admin).patch_status("again", &Default::default(), &started).await.unwrap();
+    resume(user, admin, "again").await;
+}
+
+fn jobs(cluster: &Cluster) -> Namespaced<Job> {
+    cluster.clients.connection().namespaced(&cluster.namespace)
+}
+
+fn opted_in(cluster: &Cluster, name: &str) -> Job {
+    let job = sample::job(&cluster.namespace, name, 8, sample::pod_template());
+    job_controller::opt_in(job, classes::CHECK_CAPACITY)
+}
+
+/// Runs the controller until it has resumed the Job on its first attempt.
+async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
     let _autoscaler = admin.autoscale(ScriptedAutoscaler::new(Script::new().no_capacity().provision()));
     let running = tokio::spawn(job_controller::run(user.clients.clone(), user.namespace.clone()));
-    let jobs = admin.clients.connection().namespaced::<Job>(&admin.namespace);
-    let job = job_controller::opt_in(
-        sample::job(&admin.namespace, "job", 8, sample::pod_template()),
-        classes::CHECK_CAPACITY,
-    );
-    jobs.create(&Default::default(), &job).await.unwrap();
-    eventually("the Job is resumed", async || {
-        jobs.get("job").await.unwrap().spec.unwrap().suspend == Some(false)
-    })
-    .await;
-    assert_eq!(annotations::request(&jobs.get("job").await.unwrap().spec.unwrap().template), Some("job-1"));
-    assert_eq!(admin.requests().get("job-1").await.unwrap().spec.pod_sets[0].count, 8);
+    let spec = async || jobs(admin).get(name).await.unwrap().spec.unwrap();
+    eventually("the Job is resumed", async || spec().await.suspend == Some(false)).await;
+    let request = format!("{name}-1");
+    assert_eq!(annotations::request(&spec().await.template), Some(request.as_str()));
+    assert_eq!(admin.requests().get(&request).await.unwrap().spec.pod_sets[0].count, 8);
     running.abort();
 }
 
@@ -92,38 +138,6 @@ async fn both_work_where_only_v1beta1_is_served_and_a_wait_outlasts_a_restart() 
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     waiting.await.unwrap().unwrap();
     assert_only(&cluster, "train-1").await;
-}
-
-#[tokio::test]
-#[ignore = "needs kube-apiserver"]
-async fn the_documented_roles_are_enough() {
-    let page = fs::read_to_string(root().join("docs/capacity.md")).unwrap();
-    let yaml = page.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
-    let roles: Vec<Value> = provreq_api::manifest::read("capacity.md", yaml.as_bytes())
-        .unwrap()
-        .into_iter()
-        .map(|d| d.into_value())
-        .collect();
-    let admin = shared().cluster().await;
-    let user = Cluster::new(shared().client(User::Restricted), &admin.namespace);
-    let grant = async |role: &Value| {
-        let name = role["metadata"]["name"].as_str().unwrap();
-        let namespace = format!("--namespace={}", admin.namespace);
-        shared().kubectl(&["create", &namespace, "-f", "-"], json!(role).to_string()).unwrap();
-        shared()
-            .kubectl(&["create", "rolebinding", name, &namespace, "--role", name, "--user=restricted"], "")
-            .unwrap();
-        let resource = role["rules"][0]["resources"][0].as_str().unwrap();
-        eventually("the role holds", async || {
-            shared().kubectl(&["auth", "can-i", "get", resource, &namespace, "--as=restricted"], "").is_ok()
-        })
-        .await;
-    };
-    assert!(provision(&user).wait(PATIENCE).await.unwrap_err().to_string().starts_with("forbidden to list"));
-    grant(&roles[0]).await;
-    flow(&user, &admin).await;
-    grant(&roles[1]).await;
-    controller(&user, &admin).await;
 }
 
 #[tokio::test]

@@ -1,0 +1,107 @@
+//! The roles that the manual gives, on the real server.
+
+use std::{fs, time::Duration};
+
+use k8s_openapi::api::core::v1::Event;
+use provreq_api::{classes, conditions::reasons, manifest, v1::ProvisioningRequest};
+use provreq_client::provision::{DryRun, Obstacle, ProvisionError};
+use provreq_control_plane::User;
+use serde_json::Value;
+
+use super::{
+    pods::{SELECTOR, add_pending, add_running, booked, described, expire},
+    provision,
+    real::{controller, controller_on_a_job_that_ran, flow},
+};
+use crate::support::{Cluster, PATIENCE, Plane, eventually, root, shared};
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn the_flow_and_the_controller_work_with_their_roles() {
+    let (admin, user) = admin_and_user(shared()).await;
+    assert!(provision(&user).wait(PATIENCE).await.unwrap_err().to_string().starts_with("forbidden to list"));
+    grant(shared(), &admin, "capacity.md", "provreq-provision").await;
+    flow(&user, &admin).await;
+
+    // This is all that the first release asked for.
+    let mut on_jobs = documented("workloads.md", "provreq-job-controller");
+    on_jobs["metadata"]["name"] = "only-jobs".into();
+    on_jobs["rules"].as_array_mut().unwrap().truncate(1);
+    bind(shared(), &admin, &on_jobs).await;
+    controller(&user, &admin).await;
+
+    grant(shared(), &admin, "workloads.md", "provreq-job-controller").await;
+    controller_on_a_job_that_ran(&user, &admin).await;
+    let events = admin.clients.connection().namespaced::<Event>(&admin.namespace);
+    let events = events.list(&Default::default()).await.unwrap();
+    assert!(events.iter().any(|event| event.reason.as_deref() == Some("Restored")));
+}
+
+/// A ClusterRole would change what the restricted user may do in other tests, so this has its own plane.
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn each_role_for_pods_allows_what_the_manual_says() {
+    let plane = Plane::with_crds();
+    let (admin, user) = admin_and_user(&plane).await;
+    grant(&plane, &admin, "capacity.md", "provreq-provision").await;
+    let class = classes::BEST_EFFORT_ATOMIC_SCALE_UP;
+    let strict = described(&user, class).dry_run(DryRun::Strict);
+    let pods = strict.pods(SELECTOR).rescue_stranded();
+    assert!(matches!(strict.submit().await, Err(ProvisionError::DryRunFailed { .. })));
+    assert!(pods.check().await.unwrap_err().to_string().starts_with("forbidden to list"));
+
+    grant(&plane, &admin, "workloads.md", "provreq-pods").await;
+    strict.submit().await.unwrap();
+    drop(booked(&admin, class).await);
+    let scaled_up = |live: &mut ProvisioningRequest| {
+        for condition in live.status.iter_mut().flat_map(|status| &mut status.conditions) {
+            condition.reason = reasons::CAPACITY_IS_PROVISIONED.into();
+        }
+    };
+    admin.requests().modify_status("train-1", scaled_up).await.unwrap();
+    add_running(&admin, "a").await;
+    add_pending(&admin, "b", "train-1").await;
+    assert!(matches!(pods.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
+
+    grant(&plane, &admin, "workloads.md", "provreq-nodes").await;
+    assert!(matches!(pods.check().await.unwrap().obstacle, Some(Obstacle::NodesMissing { .. })));
+    expire(&admin).await;
+    let Err(ProvisionError::PodsNotRunning(report)) = pods.wait(Duration::from_secs(2)).await else {
+        panic!("the pods do not run")
+    };
+    assert_eq!(report.rescued, ["b"]);
+}
+
+async fn admin_and_user(plane: &Plane) -> (Cluster, Cluster) {
+    let admin = plane.cluster().await;
+    let user = Cluster::new(plane.client(User::Restricted), &admin.namespace);
+    (admin, user)
+}
+
+fn documented(page: &str, role: &str) -> Value {
+    let text = fs::read_to_string(root().join("docs").join(page)).unwrap();
+    let yaml = text.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    let documents = manifest::read(page, yaml.as_bytes()).unwrap();
+    let mut roles = documents.into_iter().map(|document| document.into_value());
+    roles.find(|found| found["metadata"]["name"] == role).unwrap()
+}
+
+async fn grant(plane: &Plane, admin: &Cluster, page: &str, role: &str) {
+    bind(plane, admin, &documented(page, role)).await;
+}
+
+async fn bind(plane: &Plane, admin: &Cluster, role: &Value) {
+    let name = role["metadata"]["name"].as_str().unwrap();
+    let kind = role["kind"].as_str().unwrap().to_lowercase();
+    let namespace = format!("--namespace={}", admin.namespace);
+    plane.kubectl(&["create", &namespace, "-f", "-"], role.to_string()).unwrap();
+    let binding = format!("{kind}binding");
+    let target = format!("--{kind}={name}");
+    plane.kubectl(&["create", &binding, name, &namespace, &target, "--user=restricted"], "").unwrap();
+
+    let last = role["rules"].as_array().unwrap().last().unwrap();
+    let [verb, resource, group] = ["verbs", "resources", "apiGroups"].map(|key| last[key][0].as_str().unwrap());
+    let resource = format!("{resource}.{group}");
+    let question = ["auth", "can-i", verb, resource.trim_end_matches('.'), &namespace, "--as=restricted"];
+    eventually("the role holds", async || plane.kubectl(&question, "").is_ok()).await;
+}
