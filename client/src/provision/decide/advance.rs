@@ -148,9 +148,10 @@ impl<'a> Situation<'a> {
         let Some(plan) = self.description.plan(marks::number(current))? else {
             return Ok(Move::Finish(Verdict::NothingToDo));
         };
-        // What we made for a name that another owner has taken would be in that owner's way.
+        // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
+        let unconfirmed = self.attempts().into_iter().filter(|request| !self.is_confirmed(request));
         if self.has_other_owner(current)
-            && let Some(tidy) = self.tidy_strays(None)
+            && let Some(tidy) = self.retire(unconfirmed).or_else(|| self.tidy_strays(None))
         {
             return Ok(tidy);
         }

@@ -348,6 +348,14 @@ fn strays_go_unless_somebody_may_want_them() {
         [
             (first().templates(2).listed(), "tidy 2-a 2-b"),
             (theirs(first().templates(2)).listed(), "tidy 2-b"),
+            (
+                nothing()
+                    .request(1)
+                    .request(2)
+                    .handed_over(2)
+                    .edit_request("p-2", |it| *it.owner_references_mut() = vec![job("theirs")]),
+                "tidy 1-a 1-b p-1",
+            ),
             (first().failed("p-1", 0).templates(2).listed(), "retry in 60"),
             (
                 nothing()
