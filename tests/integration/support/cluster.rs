@@ -12,7 +12,7 @@ use std::{
 use k8s_openapi::{
     api::{
         batch::v1::Job,
-        core::v1::{Namespace, PodTemplate},
+        core::v1::{Namespace, Pod, PodTemplate},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
 };
