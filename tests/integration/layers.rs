@@ -28,6 +28,10 @@ fn the_generic_crates_name_no_kind_of_ours() {
                 paths.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
                 continue;
             }
+            // It lists Kubernetes' own types, its pod autoscalers among them.
+            if path.ends_with("builtin/table.txt") {
+                continue;
+            }
             let text = fs::read_to_string(&path).unwrap().to_lowercase();
             assert_eq!(OURS.iter().find(|name| text.contains(**name)), None, "{path:?}");
             files += 1;

@@ -1,6 +1,7 @@
 //! Project automation: `cargo xtask --help`.
 
 mod bench;
+mod builtin_table;
 mod cluster;
 mod codegen;
 mod compat;
@@ -32,6 +33,8 @@ use clap::Parser;
 enum Task {
     /// Regenerate CRDs, conversions and clients from the Rust types
     Codegen(codegen::Args),
+    /// Derive provreq-schema's table of Kubernetes' own types from the test server
+    BuiltinTable(builtin_table::Args),
     /// Run all tests, those that need a real API server included
     Test(test::Args),
     /// Run a control plane with our CRDs, and print the path of its kubeconfig
@@ -53,6 +56,7 @@ enum Task {
 fn main() -> ExitCode {
     let passed = match Task::parse() {
         Task::Codegen(args) => codegen::run(&args),
+        Task::BuiltinTable(args) => builtin_table::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Cluster => cluster::run(),
         Task::Crd(args) => crd::print(&args),

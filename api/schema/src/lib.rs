@@ -2,6 +2,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(clippy::missing_errors_doc)]
 
+pub mod builtin;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 pub mod names;

@@ -1,6 +1,6 @@
 //! Schema pieces and serde helpers that every version shares.
 
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::{Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
@@ -20,53 +20,24 @@ pub(crate) fn text_up_to(characters: u32) -> Value {
     json!({ "type": "string", "maxLength": characters })
 }
 
-/// k8s-openapi's schema for `Condition` has none of the limits that Go's carries.
-pub(crate) fn conditions(_: &mut SchemaGenerator) -> Schema {
-    json_schema!({
-        "type": "array",
-        "x-kubernetes-list-type": "map",
-        "x-kubernetes-list-map-keys": ["type"],
-        "items": {
-            "type": "object",
-            "required": ["lastTransitionTime", "message", "reason", "status", "type"],
-            "properties": {
-                "lastTransitionTime": {
-                    "description": "When `status` took its present value.",
-                    "type": "string",
-                    "format": "date-time",
-                },
-                "message": {
-                    "description": "An account for people to read. May be empty.",
-                    "type": "string",
-                    "maxLength": 32768,
-                },
-                "observedGeneration": {
-                    "description": "The generation its writer saw. Not every autoscaler sets it.",
-                    "type": "integer",
-                    "format": "int64",
-                    "minimum": 0,
-                },
-                "reason": {
-                    "description": "A CamelCase word for programs to match. Expect new ones.",
-                    "type": "string",
-                    "minLength": 1,
-                    "maxLength": 1024,
-                    "pattern": "^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$",
-                },
-                "status": {
-                    "description": "Whether the condition holds.",
-                    "type": "string",
-                    "enum": ["True", "False", "Unknown"],
-                },
-                "type": {
-                    "description": "Which condition this is. Each appears at most once.",
-                    "type": "string",
-                    "maxLength": 316,
-                    "pattern": QUALIFIED_NAME,
-                },
-            },
-        },
-    })
+/// Conditions, described for the reader of a request.
+pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
+    let mut list = provreq_schema::builtin::conditions(generator).to_value();
+    let condition = &mut list["items"];
+    for (field, description) in [
+        ("lastTransitionTime", "When `status` took its present value."),
+        ("message", "An account for people to read. May be empty."),
+        ("observedGeneration", "The generation its writer saw. Not every autoscaler sets it."),
+        ("reason", "A CamelCase word for programs to match. Expect new ones."),
+        ("status", "Whether the condition holds."),
+        ("type", "Which condition this is. Each appears at most once."),
+    ] {
+        condition["properties"][field]["description"] = description.into();
+    }
+    if let Some(keywords) = condition.as_object_mut() {
+        keywords.remove("description");
+    }
+    list.try_into().unwrap_or_default()
 }
 
 /// Go clients write `null` for an empty list.
