@@ -7,8 +7,11 @@ use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries};
 
 use crate::{cargo, root, succeeds};
 
-/// The autoscaler's recordings, which are other people's words and so not in the repository.
-const RECORDINGS: &str = "../shared/autoscaler/traces.jsonl";
+/// Other people's data, which is not in the repository: the tests that need it, what they do, and its path.
+const OUTSIDE_DATA: [(&str, &str, &str); 2] = [
+    ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler/traces.jsonl"),
+    ("corpus", "the checks on other projects' CRDs", "../shared/crd-corpus"),
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,9 +33,11 @@ pub fn run(args: &Args) -> Result<bool> {
             skipped.push(format!("the suite against a real autoscaler: {AUTOSCALER_VARIABLE} names no cluster-autoscaler binary"));
         }
     }
-    if !root().join(RECORDINGS).exists() {
-        test.arg("--skip=recordings::");
-        skipped.push(format!("the comparison with the autoscaler's recordings: {RECORDINGS} is not there"));
+    for (tests, what, path) in OUTSIDE_DATA {
+        if !root().join(path).exists() {
+            test.arg(format!("--skip={tests}"));
+            skipped.push(format!("{what}: {path} is not there"));
+        }
     }
 
     let passed = run_with_a_server(&mut test)?;

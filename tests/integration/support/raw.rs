@@ -1,6 +1,6 @@
 //! HTTP calls with no types in the way.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 pub const JSON: &str = "application/json";
 pub const MERGE: &str = "application/merge-patch+json";
@@ -42,4 +42,16 @@ pub fn collection(object: &Value, namespace: &str) -> String {
     let kind = object["kind"].as_str().unwrap();
     let scope = if kind.ends_with("Config") { String::new() } else { format!("namespaces/{namespace}/") };
     format!("/apis/{api_version}/{scope}{}s", kind.to_lowercase())
+}
+
+/// Creates a CRD with this schema, in a dry run.
+pub async fn try_schema(client: &kube::Client, schema: &Value) -> Answer {
+    let version =
+        json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
+    let names = json!({ "kind": "Odd", "plural": "odds" });
+    let spec =
+        json!({ "group": "test.example.com", "scope": "Cluster", "names": names, "versions": [version] });
+    let crd = json!({ "metadata": { "name": "odds.test.example.com" }, "spec": spec });
+    call(client, "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All", JSON, &crd)
+        .await
 }

@@ -7,6 +7,7 @@
 mod cel;
 mod check;
 mod compare;
+mod definition;
 mod fault;
 mod formats;
 mod metadata;
@@ -16,5 +17,6 @@ mod rules;
 mod schema;
 mod validator;
 
+pub use definition::{check_schema, rules_judge_alike};
 pub use fault::{Fault, FaultKind, Faults};
 pub use validator::{CrdValidator, SchemaError};

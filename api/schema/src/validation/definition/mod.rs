@@ -1,0 +1,103 @@
+//! What the server checks of a CRD itself: its defaults, patterns and rules.
+
+mod expression;
+mod rule_change;
+mod rule_check;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
+pub use rule_change::rules_judge_alike;
+use serde_json::{Value, json};
+
+use super::{
+    Fault, FaultKind, check,
+    fault::{Path, excerpt},
+    normalize::normalize,
+    pattern, rules,
+    schema::Node,
+};
+
+/// The defaults, patterns and CEL rules for which the server would refuse a structural schema.
+///
+/// A path has `[*]` for the items of a list and the values of a map. A fault of the kind
+/// [`Unsupported`](FaultKind::Unsupported) is a doubt that only a server can settle, such as a rule's cost.
+///
+/// ```
+/// use provreq_schema::validation::check_schema;
+///
+/// let schema = serde_json::from_value(serde_json::json!({
+///     "type": "object",
+///     "properties": { "copies": { "type": "integer", "minimum": 1, "default": 0 } },
+/// }))?;
+/// assert_eq!(check_schema(&schema)[0].to_string(), "copies: the default 0 is invalid: 0 must be at least 1");
+/// # Ok::<(), serde_json::Error>(())
+/// ```
+pub fn check_schema(schema: &JSONSchemaProps) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    visit(&json!(schema), &Place { path: String::new(), has_old_value: true }, &mut faults);
+    faults
+}
+
+struct Place {
+    path: String,
+    /// False below a list whose items have no keys, where an update cannot be matched with what it replaces.
+    has_old_value: bool,
+}
+
+impl Place {
+    fn fault(&self, kind: FaultKind, message: String) -> Fault {
+        Fault::new(self.path.trim_start_matches('.'), kind, message)
+    }
+
+    fn below(&self, step: &str) -> Self {
+        Self { path: format!("{}{step}", self.path), has_old_value: self.has_old_value }
+    }
+}
+
+fn visit(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
+    check_default(schema, place, faults);
+    check_pattern(schema, place, faults);
+    for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+        faults.extend(rule_check::check(rule, schema, place));
+    }
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        visit(property, &place.below(&format!(".{name}")), faults);
+    }
+    if let Some(value) = schema.get("additionalProperties") {
+        visit(value, &place.below("[*]"), faults);
+    }
+    if let Some(item) = schema.get("items") {
+        let has_old_value = place.has_old_value && schema["x-kubernetes-list-type"] == "map";
+        visit(item, &Place { has_old_value, ..place.below("[*]") }, faults);
+    }
+}
+
+/// The server judges a default as it is written, without the defaults of its fields.
+fn check_default(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
+    let Some(default) = schema.get("default").filter(|default| !default.is_null()) else { return };
+    let node = Node::compile(schema);
+    let mut found = Vec::new();
+    normalize(&node, &mut default.clone(), Path::Root, &mut found);
+    check::values(&node, default, None, Path::Root, &mut found);
+    found.retain(|fault| fault.kind != FaultKind::Unsupported);
+    // On a struct that lacks fields, the evaluator fails some rules that the server passes.
+    if found.is_empty() && !default.is_object() && !default.is_array() {
+        rules::check(&node, default, None, false, Path::Root, &mut found);
+    }
+    for fault in found.into_iter().filter(|fault| fault.kind != FaultKind::Unsupported) {
+        faults.push(place.fault(fault.kind, format!("the default {} is invalid: {fault}", excerpt(default))));
+    }
+}
+
+fn check_pattern(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
+    let Some(text) = schema["pattern"].as_str().filter(|text| pattern::compile(text).is_err()) else {
+        return;
+    };
+    faults.push(if ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|look| text.contains(look)) {
+        place.fault(
+            FaultKind::Invalid,
+            format!("the pattern {text:?} looks ahead or behind, which RE2 cannot"),
+        )
+    } else {
+        place.fault(FaultKind::Unsupported, format!("the pattern {text:?} may not be valid RE2"))
+    });
+}
