@@ -1,6 +1,6 @@
 //! What a generated conversion webhook handler is made of.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, marker::PhantomData};
 
 use kube::core::{
     Status,
@@ -31,28 +31,39 @@ use crate::Object;
 #[derive(Debug)]
 #[must_use]
 pub struct Converter<S> {
-    versions: BTreeMap<String, Codec<S>>,
+    versions: BTreeMap<String, Codec>,
+    stored: PhantomData<fn(S) -> S>,
 }
 
+type Conversion = fn(&Value) -> serde_json::Result<Value>;
+
 #[derive(Debug)]
-struct Codec<S> {
-    read: fn(&Value) -> serde_json::Result<S>,
-    write: fn(S) -> serde_json::Result<Value>,
+struct Codec {
+    to_storage: Conversion,
+    from_storage: Conversion,
 }
 
 impl<S: Object> Converter<S> {
     /// A converter that knows only the storage version.
     pub fn new() -> Self {
-        Self { versions: BTreeMap::new() }.version::<S>()
+        let unchanged = |object: &Value| Ok(object.clone());
+        Self { versions: BTreeMap::new(), stored: PhantomData }.json_version::<S>(unchanged, unchanged)
     }
 
-    /// Adds a version.
-    pub fn version<V: Object + From<S> + Into<S>>(mut self) -> Self {
-        let codec = Codec {
-            read: |object| <V as Deserialize>::deserialize(object).map(Into::into),
-            write: |stored| serde_json::to_value(V::from(stored)),
-        };
-        self.versions.insert(V::api_version(&()).into(), codec);
+    /// Adds a version that converts through `From`, and so only as a whole object.
+    ///
+    /// During a server-side apply the server also sends parts of objects. Generated handlers take those.
+    pub fn version<V: Object + From<S> + Into<S>>(self) -> Self {
+        self.json_version::<V>(
+            |object| serde_json::to_value::<S>(<V as Deserialize>::deserialize(object)?.into()),
+            |object| serde_json::to_value(V::from(<S as Deserialize>::deserialize(object)?)),
+        )
+    }
+
+    /// Adds a version whose JSON converts with these functions.
+    #[doc(hidden)]
+    pub fn json_version<V: Object>(mut self, to_storage: Conversion, from_storage: Conversion) -> Self {
+        self.versions.insert(V::api_version(&()).into(), Codec { to_storage, from_storage });
         self
     }
 
@@ -83,18 +94,20 @@ impl<S: Object> Converter<S> {
         .into_review()
     }
 
-    fn convert(&self, object: &Value, target: &Codec<S>) -> Result<Value, String> {
+    fn convert(&self, object: &Value, target: &Codec) -> Result<Value, String> {
         if object["kind"] != *S::kind(&()) {
             return Err(format!("its kind is {}, not {}", object["kind"], S::kind(&())));
         }
         let source = self.codec(object["apiVersion"].as_str().unwrap_or_default())?;
         if std::ptr::eq(source, target) {
-            return (source.read)(object).map(|_| object.clone()).map_err(|error| error.to_string());
+            return Ok(object.clone());
         }
-        (source.read)(object).and_then(target.write).map_err(|error| error.to_string())
+        (source.to_storage)(object)
+            .and_then(|stored| (target.from_storage)(&stored))
+            .map_err(|error| error.to_string())
     }
 
-    fn codec(&self, api_version: &str) -> Result<&Codec<S>, String> {
+    fn codec(&self, api_version: &str) -> Result<&Codec, String> {
         let known = || self.versions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
         self.versions
             .get(api_version)

@@ -29,6 +29,15 @@ impl<'a> Step<'a> {
         }
     }
 
+    /// Whether this is the step from a list to that item.
+    pub fn leads_to(&self, item: &Value) -> bool {
+        match self {
+            Self::Keyed(keys) => keys.iter().all(|(name, value)| item[name] == *value),
+            Self::Item(value) => value == item,
+            Self::Field(_) => false,
+        }
+    }
+
     /// The step as a key of the tree.
     pub fn spelling(&self) -> String {
         match self {

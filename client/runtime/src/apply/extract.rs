@@ -1,9 +1,11 @@
 //! Rebuilding one manager's configuration from `managedFields`.
 
 use kube::{Resource, ResourceExt};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value, json};
+use serde_path_to_error::Segment;
 
-use super::ApplyConfiguration;
+use super::{ApplyConfiguration, correction::Correction};
 use crate::fields_v1::{Fields, Step};
 
 /// Why a manager's fields cannot be extracted.
@@ -43,64 +45,154 @@ pub(super) fn extract<A: ApplyConfiguration>(
         return Err(ExtractError::OtherVersion(other.into()));
     }
     let fields = entry.and_then(|entry| entry.fields_v1.as_ref()).map_or(&Value::Null, |fields| &fields.0);
-    let mut owned = select(&serde_json::to_value(object)?, Fields(fields), &mut Vec::new(), A::ATOMIC_MAPS);
+    let everyone = object.managed_fields().iter().filter_map(|entry| entry.fields_v1.as_ref());
+    let ownership =
+        Ownership { ours: Fields(fields), everyones: everyone.map(|fields| Fields(&fields.0)).collect() };
+    let live = serde_json::to_value(object)?;
+    let mut selector =
+        Selector { atomic_maps: A::ATOMIC_MAPS, defaulted_maps: A::DEFAULTED_MAPS, path: Vec::new() };
+    let Selection { mut owned, surroundings } = selector.select(&live, &ownership);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
     owned["metadata"]["name"] = json!(object.meta().name);
-    owned["metadata"]["namespace"] = json!(object.meta().namespace);
-    Ok(serde_json::from_value(owned)?)
+    if let Some(namespace) = &object.meta().namespace {
+        owned["metadata"]["namespace"] = json!(namespace);
+    }
+
+    let mut configuration: A = decode(owned.clone(), &surroundings)?;
+    let decoded = serde_json::to_value(&configuration)?;
+    configuration.metadata_mut().correction = Correction::new(decoded, owned, fields);
+    Ok(configuration)
 }
 
-/// The part of `value` that a FieldsV1 tree names.
-fn select<'a>(value: &'a Value, fields: Fields, path: &mut Vec<&'a str>, atomic_maps: &[&str]) -> Value {
-    if fields.is_leaf() && (!value.is_object() || is_atomic(path, atomic_maps)) {
-        return value.clone();
-    }
-    let mut descend = |step, child, fields| {
-        path.push(step);
-        let selected = select(child, fields, path, atomic_maps);
-        path.pop();
-        selected
-    };
-    match value {
-        Value::Object(map) => map
-            .iter()
-            .filter_map(|(name, child)| Some((name, descend(name, child, fields.child(&Step::Field(name))?))))
-            .collect(),
-        Value::Array(items) => {
-            let steps: Vec<_> =
-                fields.children().filter_map(|(step, below)| Some((Step::parse(step)?, below))).collect();
-            let mut owned = Vec::new();
-            for item in items {
-                match steps.iter().find(|(step, _)| leads_to(step, item)) {
-                    Some((Step::Keyed(keys), below)) => {
-                        let mut selected = descend("*", item, *below);
-                        if let Value::Object(selected) = &mut selected {
-                            selected.extend(keys.clone());
-                        }
-                        owned.push(selected);
-                    }
-                    Some(_) => owned.push(item.clone()),
-                    None => {}
+/// A type that is held whole may require fields that the manager does not own. Those are lent by the live object.
+fn decode<A: DeserializeOwned>(mut owned: Value, surroundings: &Value) -> serde_json::Result<A> {
+    loop {
+        let error = match serde_path_to_error::deserialize(&owned) {
+            Ok(configuration) => return Ok(configuration),
+            Err(error) => error,
+        };
+        let mut part = &mut owned;
+        let mut whole = surroundings;
+        for segment in error.path() {
+            (part, whole) = match segment {
+                Segment::Seq { index } if part.get(index).is_some() => (&mut part[index], &whole[index]),
+                Segment::Map { key } | Segment::Enum { variant: key } if part.get(key).is_some() => {
+                    (&mut part[key], &whole[key])
                 }
-            }
-            owned.into()
+                _ => break,
+            };
         }
-        _ => value.clone(),
+        if part == whole || whole.is_null() {
+            return Err(error.into_inner());
+        }
+        part.clone_from(whole);
     }
 }
 
-fn leads_to(step: &Step, item: &Value) -> bool {
-    match step {
-        Step::Keyed(keys) => keys.iter().all(|(name, value)| item[name] == *value),
-        Step::Item(value) => value == item,
-        Step::Field(_) => false,
+/// Who owns one value and its parts.
+struct Ownership<'a> {
+    ours: Fields<'a>,
+    everyones: Vec<Fields<'a>>,
+}
+
+impl Ownership<'_> {
+    fn of(&self, step: &Step) -> Option<Self> {
+        let everyones = self.everyones.iter().filter_map(|fields| fields.child(step)).collect();
+        Some(Self { ours: self.ours.child(step)?, everyones })
     }
 }
 
-fn is_atomic(path: &[&str], atomic_maps: &[&str]) -> bool {
-    atomic_maps.iter().chain(&[".metadata.ownerReferences.*"]).any(|pattern| {
-        let steps: Vec<_> = pattern.split('.').skip(1).collect();
-        steps.len() == path.len() && steps.iter().zip(path).all(|(step, name)| *step == "*" || step == name)
-    })
+struct Selection {
+    owned: Value,
+    /// The live value with only the owned items in its lists, so that a path in `owned` leads to the same place.
+    surroundings: Value,
+}
+
+struct Selector<'a> {
+    atomic_maps: &'a [&'a str],
+    defaulted_maps: Option<&'a [&'a str]>,
+    path: Vec<&'a str>,
+}
+
+impl<'a> Selector<'a> {
+    fn select(&mut self, value: &'a Value, ownership: &Ownership) -> Selection {
+        match value {
+            Value::Object(members) if !self.is_owned_whole(value, ownership) => {
+                self.members(members, ownership)
+            }
+            Value::Array(items) if !self.is_owned_whole(value, ownership) => self.items(items, ownership),
+            _ => Selection { owned: value.clone(), surroundings: value.clone() },
+        }
+    }
+
+    fn below(&mut self, step: &'a str, value: &'a Value, ownership: &Ownership) -> Selection {
+        self.path.push(step);
+        let selection = self.select(value, ownership);
+        self.path.pop();
+        selection
+    }
+
+    /// `managedFields` look the same for a value that is owned whole, and for one that was applied empty.
+    fn is_owned_whole(&self, value: &Value, ownership: &Ownership) -> bool {
+        if !ownership.ours.is_leaf() || self.path.is_empty() {
+            return false;
+        }
+        if self.is_at(self.atomic_maps) || self.is_at(&[".metadata.ownerReferences.*"]) {
+            return true;
+        }
+        let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
+        // What neither a manager nor a default has put there shows that the CRD is not as the types say.
+        let may_be_defaults = value.is_object() && self.defaulted_maps.is_none_or(|paths| self.is_at(paths));
+        !is_divided && !may_be_defaults
+    }
+
+    fn is_at(&self, patterns: &[&str]) -> bool {
+        patterns.iter().any(|pattern| {
+            let steps: Vec<_> = pattern.split('.').skip(1).collect();
+            steps.len() == self.path.len()
+                && steps.iter().zip(&self.path).all(|(step, name)| *step == "*" || step == name)
+        })
+    }
+
+    fn members(&mut self, members: &'a Map<String, Value>, ownership: &Ownership) -> Selection {
+        let mut owned = Map::new();
+        let mut surroundings = Map::new();
+        for (name, member) in members {
+            let Some(ownership) = ownership.of(&Step::Field(name)) else {
+                surroundings.insert(name.clone(), member.clone());
+                continue;
+            };
+            let selection = self.below(name, member, &ownership);
+            owned.insert(name.clone(), selection.owned);
+            surroundings.insert(name.clone(), selection.surroundings);
+        }
+        Selection { owned: owned.into(), surroundings: surroundings.into() }
+    }
+
+    fn items(&mut self, items: &'a [Value], ownership: &Ownership) -> Selection {
+        let steps: Vec<_> =
+            ownership.ours.children().filter_map(|(step, ours)| Some((Step::parse(step)?, ours))).collect();
+        let mut owned = Vec::new();
+        let mut surroundings = Vec::new();
+        for item in items {
+            let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else { continue };
+            let Step::Keyed(keys) = step else {
+                owned.push(item.clone());
+                surroundings.push(item.clone());
+                continue;
+            };
+            let everyones = ownership.everyones.iter().filter_map(|fields| fields.child(step)).collect();
+            let mut selection = self.below("*", item, &Ownership { ours: *ours, everyones });
+            // A key that is not owned, beside one that is, has its default.
+            if let Value::Object(members) = &mut selection.owned
+                && !keys.keys().any(|key| members.contains_key(key))
+            {
+                members.extend(keys.clone());
+            }
+            owned.push(selection.owned);
+            surroundings.push(selection.surroundings);
+        }
+        Selection { owned: owned.into(), surroundings: surroundings.into() }
+    }
 }

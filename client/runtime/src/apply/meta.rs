@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, OwnerReference, Time};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer, ser::Error};
+
+use super::correction::Correction;
 
 /// The metadata that one manager owns. [`ApplyConfiguration`](super::ApplyConfiguration) has the setters.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -37,12 +39,30 @@ pub struct ObjectMetaApply {
     /// Finalizers, each owned by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizers: Option<Vec<String>>,
+    /// It is here since every configuration has one of these, whichever release generated it.
+    #[serde(skip)]
+    pub(super) correction: Correction,
 }
 
 impl ObjectMetaApply {
     /// Metadata with only a name.
     pub fn named(name: &str) -> Self {
         Self { name: Some(name.into()), ..Self::default() }
+    }
+
+    /// Serializes the configuration that has this metadata, less what `extract` had to make up for it.
+    #[doc(hidden)]
+    pub fn serialize_whole<S: Serializer>(
+        &self,
+        configuration: &impl Serialize,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        if !self.correction.is_needed() {
+            return configuration.serialize(serializer);
+        }
+        let mut value = serde_json::to_value(configuration).map_err(S::Error::custom)?;
+        self.correction.apply(&mut value);
+        value.serialize(serializer)
     }
 }
 

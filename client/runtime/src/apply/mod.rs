@@ -14,13 +14,14 @@
 //! }
 //! ```
 
+mod correction;
 mod extract;
 mod meta;
 
 pub use extract::ExtractError;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 pub use meta::{ConditionApply, ObjectMetaApply};
-use serde::{Serialize, de::DeserializeOwned};
+use serde::{Serialize, Serializer, de::DeserializeOwned};
 
 use crate::Object;
 
@@ -34,6 +35,9 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// The maps and structs that are owned as a whole, as paths such as `.spec.items.*.selector`.
     #[doc(hidden)]
     const ATOMIC_MAPS: &[&str];
+    /// The structs that have fields with defaults. `None` in code that the first release generated.
+    #[doc(hidden)]
+    const DEFAULTED_MAPS: Option<&[&str]> = None;
 
     /// The metadata.
     fn metadata(&self) -> &ObjectMetaApply;
@@ -48,6 +52,10 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
 
     /// What `manager` owns in a live object through [`apply`](crate::TypedClient::apply). Applying the
     /// result changes nothing.
+    ///
+    /// A type from another module or crate, such as `PodSpec`, is held whole, so it may show fields that the
+    /// manager does not own. Those are not sent unless you change them. The note of that is in the configuration's
+    /// [`metadata`](Self::metadata), so edit the metadata and do not replace it.
     ///
     /// # Errors
     ///
@@ -113,5 +121,14 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     fn with_uid(mut self, uid: impl Into<String>) -> Self {
         self.metadata_mut().uid = Some(uid.into());
         self
+    }
+}
+
+/// A configuration as it is sent. One that the first release generated does not correct itself.
+pub(crate) struct Corrected<'a, A>(pub &'a A);
+
+impl<A: ApplyConfiguration> Serialize for Corrected<'_, A> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.0.metadata().serialize_whole(self.0, serializer)
     }
 }

@@ -8,7 +8,10 @@ use serde::{Serialize, de::IgnoredAny};
 use serde_json::Value;
 
 use super::{TypedClient, scope};
-use crate::{Call, Error, Object, Verb, apply::ApplyConfiguration};
+use crate::{
+    Call, Error, Object, Verb,
+    apply::{ApplyConfiguration, Corrected},
+};
 
 const STATUS: &str = "status";
 
@@ -87,7 +90,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch(configuration.name(), params, &Patch::Apply(configuration)).await
+        self.patch(configuration.name(), params, &Patch::Apply(Corrected(configuration))).await
     }
 
     /// Deletes the object. If finalizers hold it back, returns it as it now stands.
@@ -177,7 +180,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch_status(configuration.name(), params, &Patch::Apply(configuration)).await
+        self.patch_status(configuration.name(), params, &Patch::Apply(Corrected(configuration))).await
     }
 
     fn status_call(&self, verb: Verb, name: &str) -> Call {
