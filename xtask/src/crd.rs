@@ -1,12 +1,8 @@
 //! Printing and comparing CRDs.
 
-use std::{
-    fs,
-    io::Write,
-    path::{Path, PathBuf},
-};
+use std::{io::Write, path::PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::ResourceExt;
 use provreq_codegen::crd;
@@ -36,7 +32,7 @@ pub fn print(args: &PrintArgs) -> Result<bool> {
 }
 
 pub fn diff(args: &DiffArgs) -> Result<bool> {
-    let changes = crd::diff(&read(&args.old)?, &read(&args.new)?);
+    let changes = crd::diff(&crd::read(&args.old)?, &crd::read(&args.new)?);
     for change in &changes {
         println!("{change}");
     }
@@ -56,25 +52,6 @@ pub fn render(crds: &[Crd], minor: u32) -> Result<(String, Vec<String>)> {
         lost.extend(downgraded.lost.iter().map(|loss| format!("{} {loss}", full.name_any())));
     }
     Ok((documents.join("---\n"), lost))
-}
-
-pub fn read(path: &Path) -> Result<Vec<Crd>> {
-    let context = || format!("cannot read {}", path.display());
-    if !path.is_dir() {
-        return crd::from_yaml(&fs::read(path).with_context(context)?).with_context(context);
-    }
-    let mut crds = Vec::new();
-    for entry in fs::read_dir(path).with_context(context)? {
-        let file = entry?.path();
-        if file
-            .extension()
-            .is_some_and(|extension| ["yaml", "yml", "json"].iter().any(|known| extension == *known))
-        {
-            crds.extend(read(&file)?);
-        }
-    }
-    ensure!(!crds.is_empty(), "{} holds no CRD", path.display());
-    Ok(crds)
 }
 
 pub fn minor_version(text: &str) -> Result<u32> {

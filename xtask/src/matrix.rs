@@ -57,7 +57,7 @@ pub fn run(args: &Args) -> Result<bool> {
 fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
     let mut expected = 0;
     for dir in CRD_DIRS.map(|dir| root().join(dir)) {
-        let crds = crd::read(&dir)?;
+        let crds = provreq_codegen::crd::read(&dir)?;
         expected += crds.len();
         if minor >= UNCHANGED_FROM {
             plane.apply_crds(&dir)?;

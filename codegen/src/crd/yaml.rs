@@ -1,5 +1,6 @@
 //! CRD files. This is the one place that uses serde_yaml, and only to write.
 
+use k8s_openapi::Resource;
 use provreq_schema::manifest::{self, ErrorKind};
 use serde_json::Value;
 
@@ -37,22 +38,34 @@ pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
 ///
 /// If the file is malformed, with the line, or if it holds no CRD.
 pub fn from_yaml(bytes: &[u8]) -> Result<Vec<Crd>, Error> {
-    // Displayed, an error starts with the file's name, a colon and the line.
-    let invalid = |error: manifest::Error| Error::Yaml(error.to_string().replacen(':', "line ", 1));
-    let mut crds = Vec::new();
-    for document in manifest::read_each("", bytes) {
-        match document {
-            Ok(document) if document.kind() == "CustomResourceDefinition" => {
-                crds.push(document.decode().map_err(invalid)?);
-            }
-            Ok(_) => {}
-            // What has a kind and lacks only its apiVersion may be meant for a CRD.
-            Err(error) if error.kind == ErrorKind::NotAnObject && error.path != "apiVersion" => {}
-            Err(error) => return Err(invalid(error)),
-        }
-    }
+    let crds = crds_in("", bytes).map_err(|error| Error::Yaml(error.replacen(':', "line ", 1)))?;
     if crds.is_empty() {
         return Err(Error::Yaml("found no CustomResourceDefinition".into()));
+    }
+    Ok(crds)
+}
+
+/// An error starts with the file's name, a colon and the line.
+pub(super) fn crds_in(file: &str, bytes: &[u8]) -> Result<Vec<Crd>, String> {
+    const KIND: &str = "CustomResourceDefinition";
+    let mentions_a_crd = String::from_utf8_lossy(bytes).contains(KIND);
+    let mut crds = Vec::new();
+    for document in manifest::read_each(file, bytes) {
+        match document {
+            Ok(document) if document.kind() != KIND => {}
+            Ok(document) if document.value()["apiVersion"] == Crd::API_VERSION => {
+                crds.push(document.decode().map_err(|error| error.to_string())?);
+            }
+            Ok(document) => {
+                let line = document.line_of("apiVersion");
+                return Err(format!("{file}:{line}: apiVersion: only {} is supported", Crd::API_VERSION));
+            }
+            // What has a kind and lacks only its apiVersion may be meant for a CRD.
+            Err(error)
+                if error.kind == ErrorKind::NotAnObject
+                    && (error.path != "apiVersion" || !mentions_a_crd) => {}
+            Err(error) => return Err(error.to_string()),
+        }
     }
     Ok(crds)
 }

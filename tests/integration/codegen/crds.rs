@@ -1,4 +1,4 @@
-//! Structural checks, comparison, older servers and YAML.
+//! Structural checks, older servers and YAML.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use provreq_api::{crds, manifest};
@@ -35,6 +35,16 @@ fn bad_schemas() -> Vec<(Value, &'static str)> {
             "need each other",
         ),
         (keyed(json!({ "type": "object", "properties": { "k": text } })), "required or has a default"),
+        (
+            keyed(
+                json!({ "type": "object", "required": ["k"], "properties": { "k": { "type": "string", "nullable": true } } }),
+            ),
+            "must not be nullable",
+        ),
+        (
+            json!({ "type": "array", "x-kubernetes-list-type": "set", "items": { "type": "string", "nullable": true } }),
+            "must not be nullable",
+        ),
     ]
 }
 
@@ -60,7 +70,7 @@ fn bad_roots() -> Vec<(Value, &'static str, &'static str)> {
     nested.chain(roots).collect()
 }
 
-fn edited(crd: Crd, pointer: &str, value: Value) -> Crd {
+pub fn edited(crd: Crd, pointer: &str, value: Value) -> Crd {
     let mut crd = json!(crd);
     let (parent, name) = pointer.rsplit_once('/').unwrap();
     match crd.pointer_mut(parent).unwrap() {
@@ -93,78 +103,9 @@ async fn the_server_refuses_the_same_schemas() {
     let client = shared().cluster().await.client;
     let good = (json!({ "type": "object" }), "", "");
     for (schema, _, rule) in bad_roots().into_iter().chain([good]) {
-        let version =
-            json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
-        let spec = json!({ "group": "test.example.com", "scope": "Cluster", "names": { "kind": "Odd", "plural": "odds" }, "versions": [version] });
-        let crd = json!({ "metadata": { "name": "odds.test.example.com" }, "spec": spec });
-        let answer = raw::call(
-            &client,
-            "POST",
-            "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All",
-            raw::JSON,
-            &crd,
-        )
-        .await;
+        let answer = raw::try_schema(&client, &schema).await;
         assert_eq!(answer.code, if rule.is_empty() { 201 } else { 422 }, "{rule}");
     }
-}
-
-#[test]
-fn changes_are_classified_in_both_directions() {
-    const SPEC: &str = "/spec/versions/0/schema/openAPIV3Schema/properties/spec";
-    let field = |rest: &str| format!("{SPEC}/properties/{rest}");
-    let rule = |rule: &str, message: &str| json!([{ "rule": rule, "message": message }]);
-    let breaking = Some(true);
-    let safe = Some(false);
-    let nothing = None;
-    for (pointer, value, expected) in [
-        (field("podSets/description"), json!("Other words."), [nothing, nothing]),
-        (field("podSets/x-kubernetes-list-type"), json!("atomic"), [nothing, nothing]),
-        ("/spec/conversion".into(), json!({ "strategy": "None" }), [nothing, nothing]),
-        ("/spec/versions/0/additionalPrinterColumns".into(), json!(null), [safe, safe]),
-        (field("podSets/x-kubernetes-validations"), rule("self == oldSelf", "Fixed"), [safe, safe]),
-        ("/spec/versions/1".into(), json!(null), [breaking, safe]),
-        ("/spec/versions/1/served".into(), json!(false), [breaking, safe]),
-        ("/spec/names/shortNames".into(), json!(["provreq"]), [breaking, safe]),
-        (field("priority"), json!({ "type": "integer" }), [safe, breaking]),
-        (
-            format!("{SPEC}/required"),
-            json!(["podSets", "provisioningClassName", "parameters"]),
-            [breaking, safe],
-        ),
-        (field("podSets/maxItems"), json!(31), [breaking, safe]),
-        (field("podSets/items/properties/count/minimum"), json!(2), [breaking, safe]),
-        (field("podSets/items/properties/count/maximum"), json!(16384), [breaking, safe]),
-        (field("parameters/additionalProperties/enum"), json!(["a"]), [breaking, safe]),
-        (field("provisioningClassName/pattern"), json!("^a$"), [breaking, breaking]),
-        (field("provisioningClassName/type"), json!("integer"), [breaking, breaking]),
-        (field("provisioningClassName/default"), json!("a"), [breaking, breaking]),
-        (field("podSets/x-kubernetes-validations"), rule("true", "Value is immutable"), [breaking, breaking]),
-        (field("podSets/x-kubernetes-list-type"), json!("set"), [breaking, breaking]),
-        (field("podSets/not"), json!({ "minItems": 9 }), [breaking, breaking]),
-        ("/spec/versions/0/subresources".into(), json!(null), [breaking, breaking]),
-        ("/spec/scope".into(), json!("Cluster"), [breaking, breaking]),
-    ] {
-        let old = [crds::provisioning_requests()];
-        let new = [edited(crds::provisioning_requests(), &pointer, value)];
-        let worst =
-            |old: &[Crd], new: &[Crd]| crd::diff(old, new).iter().map(|change| change.is_breaking).max();
-        assert_eq!([worst(&old, &new), worst(&new, &old)], expected, "{pointer}");
-    }
-    let old = [edited(crds::provisioning_requests(), &field("priority"), json!({ "type": "integer" }))];
-    let mut moved = old.clone();
-    for version in &mut moved[0].spec.versions {
-        version.storage = !version.storage;
-    }
-    assert!(
-        crd::diff(&old, &moved)[0]
-            .to_string()
-            .starts_with("breaking: provisioningrequests.autoscaling.x-k8s.io v1: differs")
-    );
-    assert_eq!(
-        crd::diff(&crds::all(), &crds::all()[..1])[0].to_string(),
-        "breaking: provisioningrequestconfigs.kueue.x-k8s.io: CRD removed"
-    );
 }
 
 #[test]

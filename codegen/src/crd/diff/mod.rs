@@ -1,10 +1,12 @@
 //! Which changes to a CRD can break its users or its stored objects.
 
+mod rules;
+
 use std::{collections::BTreeSet, fmt};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Crd, entries, items, shape_difference, to_json};
+use super::{Crd, entries, enum_of, items, shape::ShapeDifference, shape_differences, to_json};
 
 /// One difference between two CRDs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -12,6 +14,8 @@ use super::{Crd, entries, items, shape_difference, to_json};
 pub struct Change {
     /// Whether it can break a user or a stored object. True when that cannot be told.
     pub is_breaking: bool,
+    /// Whether it breaks nothing by itself, and still needs a thought, as an added enum value does.
+    pub is_caution: bool,
     /// The CRD, version and field.
     pub path: String,
     /// What changed.
@@ -20,13 +24,12 @@ pub struct Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}: {}",
-            if self.is_breaking { "breaking" } else { "safe" },
-            self.path,
-            self.description
-        )
+        let word = match self {
+            Self { is_breaking: true, .. } => "breaking",
+            Self { is_caution: true, .. } => "caution",
+            _ => "safe",
+        };
+        write!(f, "{word}: {}: {}", self.path, self.description)
     }
 }
 
@@ -61,22 +64,16 @@ fn storage(spec: &Value) -> Option<&Value> {
     items(&spec["versions"]).iter().find(|version| version["storage"] == true)
 }
 
-/// The served versions whose objects the server would relabel into another shape.
-fn lossy_versions(spec: &Value) -> BTreeSet<&str> {
-    let Some(stored) = storage(spec) else { return BTreeSet::new() };
-    if !spec["conversion"].is_null() {
-        return BTreeSet::new();
+/// Where the server would relabel a served version's objects into another shape.
+fn misfits(spec: &Value) -> Vec<(&str, ShapeDifference)> {
+    let Some(stored) = storage(spec).filter(|_| spec["conversion"].is_null()) else { return Vec::new() };
+    let mut misfits = Vec::new();
+    for version in items(&spec["versions"]).iter().filter(|version| version["served"] == true) {
+        let name = version["name"].as_str().unwrap_or_default();
+        let [own, stored] = [version, stored].map(|version| &version["schema"]["openAPIV3Schema"]);
+        misfits.extend(shape_differences(own, stored).into_iter().map(|difference| (name, difference)));
     }
-    let is_lossy = |version: &&Value| {
-        shape_difference(&version["schema"]["openAPIV3Schema"], &stored["schema"]["openAPIV3Schema"])
-            .is_some()
-    };
-    items(&spec["versions"])
-        .iter()
-        .filter(|version| version["served"] == true)
-        .filter(is_lossy)
-        .filter_map(|v| v["name"].as_str())
-        .collect()
+    misfits
 }
 
 /// Each key whose value differs, with both values. An absent one is null.
@@ -89,7 +86,11 @@ struct Differ(Vec<Change>);
 
 impl Differ {
     fn push(&mut self, is_breaking: bool, path: &str, description: String) {
-        self.0.push(Change { is_breaking, path: path.trim().into(), description });
+        self.0.push(Change { is_breaking, is_caution: false, path: path.trim().into(), description });
+    }
+
+    fn caution(&mut self, path: &str, description: String) {
+        self.0.push(Change { is_breaking: false, is_caution: true, path: path.trim().into(), description });
     }
 
     fn value(&mut self, is_breaking: bool, path: &str, key: &str, old: &Value, new: &Value) {
@@ -131,15 +132,7 @@ impl Differ {
     }
 
     fn spec(&mut self, old: &Value, new: &Value, path: &str) {
-        let is_storage_new =
-            storage(old).map(|version| &version["name"]) != storage(new).map(|version| &version["name"]);
-        if is_storage_new {
-            for version in lossy_versions(new) {
-                let description =
-                    "differs in shape from the new storage version, and there is no conversion webhook";
-                self.push(BREAKING, &format!("{path} {version}"), description.into());
-            }
-        }
+        self.new_misfits(old, new, path);
         let by_name = |versions: &Value| -> Value {
             items(versions).iter().map(|v| (v["name"].as_str().unwrap_or_default(), v.clone())).collect()
         };
@@ -155,6 +148,13 @@ impl Differ {
                         Self::version,
                     );
                 }
+                "conversion" if !new.is_null() => {
+                    let what = if old.is_null() { "added" } else { "changed" };
+                    self.caution(
+                        path,
+                        format!("conversion webhook {what}; it must answer before this is applied"),
+                    );
+                }
                 "names" => {
                     for (key, old, new) in changed(old, new) {
                         match key {
@@ -165,6 +165,28 @@ impl Differ {
                 }
                 _ => self.value(BREAKING, path, key, old, new),
             }
+        }
+    }
+
+    fn new_misfits(&mut self, old: &Value, new: &Value, path: &str) {
+        let [stored_before, stored] = [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
+        let known = misfits(old);
+        let mut found = misfits(new);
+        if stored == stored_before {
+            found.retain(|misfit| misfit.1.loses_data && !known.contains(misfit));
+        }
+        for of_one_version in found.chunk_by(|a, b| a.0 == b.0) {
+            let (version, first) = &of_one_version[0];
+            let more = match of_one_version.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            let description = format!(
+                "differs in shape from the storage version {} at {}{more}, and there is no conversion webhook",
+                stored.unwrap_or_default(),
+                first.path
+            );
+            self.push(BREAKING, &format!("{path} {version}"), description);
         }
     }
 
@@ -196,18 +218,24 @@ impl Differ {
     }
 
     fn schema(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
+        let is_int_or_string =
+            [old_schema, new_schema].iter().all(|it| it["x-kubernetes-int-or-string"] == true);
         let is_implied = |key: &str, value: &Value| match key {
             "x-kubernetes-list-type" => value == "atomic",
             "x-kubernetes-map-type" => value == "granular",
             "minLength" | "minItems" | "minProperties" => value == 0,
             "default" | "additionalProperties" => false,
+            "anyOf" => *value == json!([{ "type": "integer" }, { "type": "string" }]) && is_int_or_string,
             _ => value == false,
         };
         let explicit = |schema: &Value| -> Value {
-            entries(schema)
-                .filter(|(key, value)| !is_implied(key, value))
-                .map(|(k, v)| (k, v.clone()))
-                .collect()
+            let values = enum_of(schema);
+            let keywords = entries(schema).filter(|(key, value)| {
+                !is_implied(key, value) && (*key != "allOf" || **value != json!([{ "enum": values }]))
+            });
+            let mut explicit: Value = keywords.map(|(key, value)| (key, value.clone())).collect();
+            explicit["enum"] = values.clone();
+            explicit
         };
         for (key, old, new) in changed(&explicit(old_schema), &explicit(new_schema)) {
             let is_above = |a: &Value, b: &Value| a.as_f64() > b.as_f64();
@@ -222,10 +250,8 @@ impl Differ {
                     self.schema(old, new, &format!("{path}[*]"));
                 }
                 "required" => self.set(BREAKING, path, "required field", items(old), items(new)),
-                "enum" if !old.is_null() && !new.is_null() => {
-                    self.set(SAFE, path, "enum value", items(old), items(new))
-                }
-                "x-kubernetes-validations" => self.rules(old, new, path),
+                "enum" if !old.is_null() && !new.is_null() => self.enum_values(items(old), items(new), path),
+                "x-kubernetes-validations" => self.rules([old_schema, new_schema], path),
                 "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
                     self.value(!new.is_null() && (old.is_null() || is_above(old, new)), path, key, old, new);
                 }
@@ -243,25 +269,16 @@ impl Differ {
         }
     }
 
-    /// Any change to what is enforced breaks: a dropped rule was a promise to whoever reads the objects.
-    fn rules(&mut self, old: &Value, new: &Value, path: &str) {
-        let enforced = |rules: &Value| -> BTreeSet<String> {
-            let text = |rule: &Value| {
-                let suffix = if rule["optionalOldSelf"] == true { " (optionalOldSelf)" } else { "" };
-                format!("{}{suffix}", rule["rule"])
-            };
-            items(rules).iter().map(text).collect()
-        };
-        let before = enforced(old);
-        let after = enforced(new);
-        for rule in after.difference(&before) {
-            self.push(BREAKING, path, format!("rule {rule} added"));
+    /// A null among them goes with `nullable`, which has its own line.
+    fn enum_values(&mut self, old: &[Value], new: &[Value], path: &str) {
+        for added in new.iter().filter(|value| !value.is_null() && !old.contains(value)) {
+            self.caution(
+                path,
+                format!("enum value {added} added; clients that know only the others may fail on it"),
+            );
         }
-        for rule in before.difference(&after) {
-            self.push(BREAKING, path, format!("rule {rule} removed"));
-        }
-        if before == after {
-            self.push(SAFE, path, "rule messages or order changed".into());
+        for removed in old.iter().filter(|value| !value.is_null() && !new.contains(value)) {
+            self.push(BREAKING, path, format!("enum value {removed} removed"));
         }
     }
 }
