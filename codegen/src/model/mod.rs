@@ -1,5 +1,6 @@
 //! What the emitters work from: each kind's finished CRD, and each version's Rust types.
 
+mod places;
 mod source;
 mod types;
 
@@ -7,15 +8,26 @@ use std::{collections::BTreeSet, path::Path};
 
 use heck::ToSnakeCase;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+pub(crate) use places::{Content, Nulls, Place, places};
 use quote::format_ident;
 use serde_json::{Value, json};
 use syn::Ident;
-pub(crate) use types::{Field, Shape, Ty, TypeDef, Types, Variant};
+pub(crate) use types::{
+    Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef, TypeId,
+    Types, Variant, Wire,
+};
 
-use crate::{Error, Kind, crd, kind::Declaration};
+use crate::{
+    Error, Kind,
+    crd::{self, Settings},
+    kind::Declaration,
+};
 
 pub(crate) struct KindModel {
     pub crd: CustomResourceDefinition,
+    /// False if the CRD is somebody else's. The versions then have nothing to do with each other.
+    pub has_crd: bool,
+    pub warnings: Vec<String>,
     /// A short snake-case name for the group, unique among the registered kinds.
     pub group_name: String,
     pub versions: Vec<VersionModel>,
@@ -30,9 +42,9 @@ pub(crate) struct VersionModel {
     pub declarations: Vec<Declaration>,
 }
 
-pub(crate) fn lower(kinds: &[Kind], source_dir: &Path) -> Result<Vec<KindModel>, Error> {
+pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: Settings) -> Result<Vec<KindModel>, Error> {
     let mut models =
-        kinds.iter().map(|kind| KindModel::new(kind, source_dir)).collect::<Result<Vec<_>, _>>()?;
+        kinds.iter().map(|kind| KindModel::new(kind, source_dir, settings)).collect::<Result<Vec<_>, _>>()?;
     let mut files = BTreeSet::new();
     if let Some(twice) = models.iter().find(|kind| !files.insert(kind.file_name())) {
         return Err(Error::Registration(format!("{} is registered twice", twice.name())));
@@ -51,10 +63,12 @@ pub(crate) fn lower(kinds: &[Kind], source_dir: &Path) -> Result<Vec<KindModel>,
 }
 
 impl KindModel {
-    fn new(kind: &Kind, source_dir: &Path) -> Result<Self, Error> {
-        let crd = crd::assemble(kind)?;
+    fn new(kind: &Kind, source_dir: &Path, settings: Settings) -> Result<Self, Error> {
+        let types = kind.versions.iter().map(|version| source::read(source_dir, version));
+        let types = types.collect::<Result<Vec<_>, _>>()?;
+        let crd::Assembled { crd, is_ours, warnings } = crd::assemble(kind, &types, settings)?;
         let mut versions = Vec::new();
-        for (registered, version) in kind.versions.iter().zip(&crd.spec.versions) {
+        for ((registered, version), types) in kind.versions.iter().zip(&crd.spec.versions).zip(types) {
             if version.storage && !registered.declarations.is_empty() {
                 return Err(Error::Registration(format!(
                     "{} {} is the storage version; declare differences on the other versions",
@@ -65,12 +79,12 @@ impl KindModel {
                 name: version.name.clone(),
                 served: version.served,
                 schema: json!(version.schema)["openAPIV3Schema"].take(),
-                types: source::read(source_dir, &registered.module, &crd.spec.names.kind)?,
+                types,
                 declarations: registered.declarations.clone(),
             });
         }
         let storage = crd.spec.versions.iter().position(|version| version.storage).unwrap_or_default();
-        Ok(Self { crd, group_name: String::new(), versions, storage })
+        Ok(Self { crd, has_crd: is_ours, warnings, group_name: String::new(), versions, storage })
     }
 
     pub fn name(&self) -> &str {
@@ -112,20 +126,29 @@ impl KindModel {
         &self.versions[self.storage]
     }
 
-    /// The versions that are not stored.
+    /// Whether an object of one version is also one of the others, apart from its `apiVersion`.
+    pub fn has_one_shape(&self) -> bool {
+        self.has_crd && !self.has_webhook()
+    }
+
+    /// The versions that convert to and from the stored one.
     pub fn others(&self) -> impl Iterator<Item = &VersionModel> + Clone {
-        self.versions.iter().filter(|version| version.name != self.storage().name)
+        self.versions.iter().filter(|version| self.has_crd && version.name != self.storage().name)
     }
 
     pub fn check_webhook(&self) -> Result<(), Error> {
         let storage = self.storage();
         let mut differences = self.others().filter_map(|version| {
             let converted = version.declarations.iter().find(|declared| declared.changes_values());
-            let path = crd::shape_difference(&version.schema, &storage.schema).or_else(|| {
-                converted.map(|declared| {
-                    format!("{}::{}", declared.type_name, declared.member).trim_end_matches(':').into()
-                })
-            })?;
+            let path = crd::shape_differences(&version.schema, &storage.schema)
+                .into_iter()
+                .next()
+                .map(|it| it.path)
+                .or_else(|| {
+                    converted.map(|declared| {
+                        format!("{}::{}", declared.type_name, declared.member).trim_end_matches(':').into()
+                    })
+                })?;
             Some((version.name.clone(), path))
         });
         match differences.next() {

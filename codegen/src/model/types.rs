@@ -3,88 +3,229 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
-use quote::{ToTokens, format_ident, quote};
+use quote::{ToTokens, quote};
 use syn::{Ident, Member};
 
 pub(crate) struct Types {
     /// The path of the version's module within its crate.
     pub module: syn::Path,
-    pub root: String,
-    pub defs: BTreeMap<String, TypeDef>,
+    pub root: TypeId,
+    /// All that the root reaches in its crate. A generic type is here once for each set of arguments.
+    pub defs: BTreeMap<TypeId, TypeDef>,
 }
 
+/// A type as generated code names it, with its arguments. In the types' own crate that starts with `crate`.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct TypeId(pub String);
+
 impl Types {
-    /// The full path of one of these types, as seen by code that calls their crate `krate`.
-    pub fn path(&self, krate: &syn::Path, name: &str) -> TokenStream {
-        let module = &self.module;
-        let name = format_ident!("{name}");
-        quote!(#krate::#module::#name)
+    pub fn root(&self) -> &TypeDef {
+        &self.defs[&self.root]
     }
 
-    /// The type with full paths, by which it can be compared with one of another version.
-    pub fn resolve(&self, ty: &Ty) -> String {
-        let spell = &mut |leaf: &Ty| match leaf {
-            Ty::Local(name) => self.path(&syn::parse_quote!(crate), name),
-            Ty::Other(type_) => type_.to_token_stream(),
-            _ => TokenStream::new(),
-        };
-        ty.tokens(spell).to_string().replace(' ', "")
+    /// The type as a person would write it, for messages.
+    pub fn describe(&self, ty: &Ty) -> String {
+        let tokens = ty.tokens(&mut |leaf| match leaf {
+            Ty::Local(id) => self.defs[id].name.to_token_stream(),
+            other => other.spelling(),
+        });
+        tokens.to_string().replace(' ', "")
     }
+
+    /// Text that is equal for equal types, by whatever paths two versions reach them.
+    pub fn identity(&self, ty: &Ty) -> String {
+        let tokens = ty.tokens(&mut |leaf| match leaf {
+            Ty::Local(id) => {
+                let TypeDef { home, name, arguments, .. } = &self.defs[id];
+                let arguments = arguments.iter().map(|argument| self.identity(argument));
+                quote!(#(#home)::* #name #(#arguments)*)
+            }
+            other => other.spelling(),
+        });
+        tokens.to_string().replace(' ', "")
+    }
+
+    /// Why code for which types must have this reach cannot name the type, with what to write.
+    pub fn obstacle_to_naming(&self, ty: &Ty, needed: Reach) -> Option<String> {
+        let (reach, parts) = match ty {
+            Ty::Local(id) => (self.defs[id].reach, self.defs[id].arguments.iter().collect()),
+            Ty::Other(other) if other.problem.is_some() => return other.problem.clone(),
+            Ty::Other(other) => (other.reach, Vec::new()),
+            Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) => (Reach::Everyone, vec![&**inner]),
+            Ty::Map(_, key, value) => (Reach::Everyone, vec![&**key, &**value]),
+        };
+        if reach < needed {
+            let path = ty.spelling().to_string().replace(' ', "");
+            return Some(format!(
+                "generated code cannot name `{path}`: make it `pub`, and export it from a public module with `pub use`"
+            ));
+        }
+        parts.into_iter().find_map(|part| self.obstacle_to_naming(part, needed))
+    }
+}
+
+/// Which generated code can name something.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Reach {
+    Nobody,
+    Crate,
+    Everyone,
 }
 
 pub(crate) struct TypeDef {
+    pub name: Ident,
+    /// The module that defines it.
+    pub home: Vec<Ident>,
+    /// The path that reaches furthest, without arguments.
+    pub path: syn::Path,
+    pub arguments: Vec<Ty>,
+    pub reach: Reach,
+    /// Whether it belongs to the version, and is not shared from another module.
+    pub is_own: bool,
     pub shape: Shape,
+    pub encoding: Encoding,
     /// The serde attributes that decide the names of its fields on the wire.
     pub naming: Vec<syn::Meta>,
-    /// Whether it is written as an object with one property per field.
-    pub is_plain_object: bool,
     pub is_partial_eq: bool,
+    pub has_default: bool,
+    pub has_derived_schema: bool,
+}
+
+impl TypeDef {
+    /// Whether it is written as an object with one property per field.
+    pub fn is_plain_object(&self) -> bool {
+        self.encoding == Encoding::Plain
+            && matches!(&self.shape, Shape::Struct(it) if it.style == Style::Named)
+    }
+}
+
+/// How serde writes a type.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Encoding {
+    /// With no attribute that changes its form.
+    Plain,
+    /// As its one field.
+    Transparent,
+    Untagged,
+    /// With the name of the variant in one property, and its fields beside that or in `content`.
+    Tagged {
+        content: Option<String>,
+    },
+    /// By code that the generator cannot read.
+    Custom,
 }
 
 pub(crate) enum Shape {
-    Struct(Vec<Field>),
+    Struct(Fields),
     Enum(Vec<Variant>),
 }
 
 pub(crate) struct Variant {
     pub name: Ident,
-    pub fields: Vec<Field>,
+    /// `None` for one that is written without its name.
+    pub wire_name: Option<String>,
+    pub fields: Fields,
+    pub is_in_schema: bool,
+}
+
+pub(crate) struct Fields {
+    pub style: Style,
+    pub list: Vec<Field>,
+}
+
+impl Fields {
+    /// The one field of `Name(field)`.
+    pub fn newtype(&self) -> Option<&Field> {
+        self.list.first().filter(|_| self.style == Style::Tuple && self.list.len() == 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Style {
+    Named,
+    Tuple,
+    Unit,
 }
 
 pub(crate) struct Field {
     pub member: Member,
     pub ty: Ty,
+    pub reach: Reach,
+    /// Whether a `#[cfg]` decides if it exists.
+    pub is_conditional: bool,
     /// The serde attributes that decide its name and place on the wire.
     pub naming: Vec<syn::Meta>,
-    pub is_skipped: bool,
-    pub has_custom_serializer: bool,
+    pub wire: Wire,
+    pub omission: Omission,
+    /// The function or module that writes it in place of its type, by its absolute path.
+    pub serializer: Option<String>,
+    pub schema: FieldSchema,
+}
+
+/// Where serde writes a field.
+#[derive(Clone, PartialEq)]
+pub(crate) enum Wire {
+    Named(String),
+    Flattened,
+    Positional,
+    Skipped,
+}
+
+/// When serde leaves a field out.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Omission {
+    Never,
+    WhenNone,
+    Sometimes,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum FieldSchema {
+    OfItsType,
+    /// That of its type, less the null of an `Option`.
+    Required,
+    Custom,
 }
 
 impl Field {
-    pub fn plain(name: &str, ty: Ty) -> Self {
-        let member = Member::Named(format_ident!("{name}"));
-        Self { member, ty, naming: Vec::new(), is_skipped: false, has_custom_serializer: false }
-    }
-
     pub fn name(&self) -> String {
         self.member.to_token_stream().to_string().trim_start_matches("r#").into()
+    }
+
+    /// Whether it is one of those that every root has.
+    pub fn is_standard(&self) -> bool {
+        matches!(self.name().as_str(), "metadata" | "api_version" | "kind" | "types")
     }
 }
 
 /// A field's type. Paths are absolute, and those into the types' own crate start with `crate`.
 #[derive(Clone, PartialEq)]
 pub(crate) enum Ty {
-    /// A type that this version defines.
-    Local(String),
+    /// A struct or an enum whose source was read.
+    Local(TypeId),
     Option(Box<Ty>),
     Box(Box<Ty>),
     /// A `Vec` or a set.
     List(syn::Path, Box<Ty>),
     Map(syn::Path, Box<Ty>, Box<Ty>),
-    Other(Box<syn::Type>),
+    Other(Box<OtherType>),
+}
+
+#[derive(Clone, PartialEq)]
+pub(crate) struct OtherType {
+    pub type_: syn::Type,
+    pub reach: Reach,
+    /// Its name, if it is in the types' crate and has no definition there that can be read.
+    pub made_by_macro: Option<Ident>,
+    /// Why its path is not known.
+    pub problem: Option<String>,
 }
 
 impl Ty {
+    pub fn other(type_: syn::Type) -> Self {
+        Self::Other(OtherType { type_, reach: Reach::Everyone, made_by_macro: None, problem: None }.into())
+    }
+
     /// Spells the type out, with `leaf` spelling each `Local` and `Other` in it.
     pub fn tokens(&self, leaf: &mut dyn FnMut(&Ty) -> TokenStream) -> TokenStream {
         let (outer, arguments) = match self {
@@ -98,13 +239,31 @@ impl Ty {
         quote!(#outer<#(#arguments),*>)
     }
 
-    /// The type as a person would write it, for messages.
-    pub fn describe(&self) -> String {
-        let tokens = self.tokens(&mut |leaf| match leaf {
-            Self::Local(name) => format_ident!("{name}").to_token_stream(),
-            Self::Other(type_) => type_.to_token_stream(),
+    /// The type with full paths.
+    pub fn spelling(&self) -> TokenStream {
+        self.tokens(&mut |leaf| match leaf {
+            Self::Local(TypeId(id)) => id.parse().unwrap_or_default(),
+            Self::Other(other) => other.type_.to_token_stream(),
             _ => TokenStream::new(),
-        });
-        tokens.to_string().replace(' ', "")
+        })
+    }
+
+    /// For one of k8s-openapi's types, a name that ends as in `core.v1.Pod`.
+    pub fn builtin_name(&self) -> Option<String> {
+        let Self::Other(other) = self else { return None };
+        let syn::Type::Path(found) = &other.type_ else { return None };
+        let names: Vec<_> = found.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        match names.as_slice() {
+            [first, .., last] if first == "kube" && last == "ObjectMeta" => Some("meta.v1.ObjectMeta".into()),
+            _ => names.iter().any(|name| name == "k8s_openapi").then(|| names.join(".")),
+        }
+    }
+
+    pub fn is_condition(&self) -> bool {
+        self.builtin_name().is_some_and(|name| name.ends_with("meta.v1.Condition"))
+    }
+
+    pub fn is_set(&self) -> bool {
+        matches!(self, Self::List(path, _) if path.segments.last().is_some_and(|it| it.ident.to_string().ends_with("Set")))
     }
 }

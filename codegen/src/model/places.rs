@@ -1,0 +1,179 @@
+//! Which Rust field or type each part of a version's schema comes from.
+
+use serde_json::Value;
+
+use super::{Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Wire};
+
+pub(crate) struct Place {
+    pub at: Location,
+    pub content: Content,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Location {
+    /// The JSON pointer into the schema.
+    pub pointer: String,
+    /// The field on the wire, such as `.spec.ports[*]`.
+    pub path: String,
+    /// The nearest Rust field, such as `ThingSpec::ports`.
+    pub origin: String,
+    /// Whether the user has written this part of the schema.
+    pub is_custom: bool,
+}
+
+pub(crate) enum Content {
+    Field(Nulls),
+    /// A field that serde sends, and the schema lacks.
+    Undeclared,
+    /// A list of `Condition`.
+    Conditions,
+    /// The k8s-openapi type with this name.
+    Builtin(String),
+    /// Any other type whose source was not read.
+    Unread,
+}
+
+/// Whether serde ever sends a field as null.
+#[derive(PartialEq)]
+pub(crate) enum Nulls {
+    Sent,
+    NotSent,
+    Unknown,
+}
+
+pub(crate) fn places(types: &Types, schema: &Value) -> Vec<Place> {
+    let mut walker = Walker { types, schema, enclosing: Vec::new(), places: Vec::new() };
+    let root = types.root();
+    if let Shape::Struct(fields) = &root.shape {
+        for field in fields.list.iter().filter(|field| !field.is_standard()) {
+            walker.field(root, &root.name.to_string(), field, &Location::default());
+        }
+    }
+    walker.places
+}
+
+impl Location {
+    fn property(&self, name: &str) -> Self {
+        let escaped = name.replace('~', "~0").replace('/', "~1");
+        self.below(&format!("properties/{escaped}"), &format!(".{name}"))
+    }
+
+    fn below(&self, pointer: &str, path: &str) -> Self {
+        Self {
+            pointer: format!("{}/{pointer}", self.pointer),
+            path: format!("{}{path}", self.path),
+            ..self.clone()
+        }
+    }
+}
+
+struct Walker<'a> {
+    types: &'a Types,
+    schema: &'a Value,
+    enclosing: Vec<&'a TypeId>,
+    places: Vec<Place>,
+}
+
+impl<'a> Walker<'a> {
+    fn node(&self, at: &Location) -> &'a Value {
+        self.schema.pointer(&at.pointer).unwrap_or(&Value::Null)
+    }
+
+    fn add(&mut self, at: &Location, content: Content) {
+        self.places.push(Place { at: at.clone(), content });
+    }
+
+    fn value(&mut self, ty: &'a Ty, at: &Location) {
+        if !self.node(at).is_object() {
+            return;
+        }
+        match ty {
+            Ty::Option(inner) | Ty::Box(inner) => self.value(inner, at),
+            Ty::List(_, item) => {
+                if item.is_condition() {
+                    self.add(at, Content::Conditions);
+                }
+                self.value(item, &at.below("items", "[*]"));
+            }
+            Ty::Map(_, _, value) => self.value(value, &at.below("additionalProperties", "[*]")),
+            Ty::Other(_) => self.add(at, ty.builtin_name().map_or(Content::Unread, Content::Builtin)),
+            Ty::Local(id) if self.enclosing.contains(&id) => {}
+            Ty::Local(id) => {
+                self.enclosing.push(id);
+                self.definition(&self.types.defs[id], at);
+                self.enclosing.pop();
+            }
+        }
+    }
+
+    fn definition(&mut self, def: &'a TypeDef, at: &Location) {
+        let at = &Location { is_custom: at.is_custom || !def.has_derived_schema, ..at.clone() };
+        let variants = match (&def.shape, &def.encoding) {
+            (_, Encoding::Custom) => return,
+            (Shape::Struct(fields), Encoding::Transparent) => {
+                for field in fields.list.iter().filter(|field| field.wire != Wire::Skipped) {
+                    self.content(field, at);
+                }
+                return;
+            }
+            (Shape::Struct(fields), _) => return self.fields(def, &def.name.to_string(), fields, at),
+            (Shape::Enum(variants), _) => variants,
+        };
+        for variant in variants.iter().filter(|variant| variant.is_in_schema) {
+            let at = match (&def.encoding, &variant.wire_name) {
+                (Encoding::Plain, Some(name)) | (Encoding::Tagged { content: Some(name) }, Some(_)) => {
+                    at.property(name)
+                }
+                _ => at.clone(),
+            };
+            self.fields(def, &format!("{}::{}", def.name, variant.name), &variant.fields, &at);
+        }
+    }
+
+    fn fields(&mut self, def: &TypeDef, owner: &str, fields: &'a Fields, at: &Location) {
+        if let Some(only) = fields.newtype() {
+            return self.content(only, at);
+        }
+        for field in &fields.list {
+            self.field(def, owner, field, at);
+        }
+    }
+
+    fn field(&mut self, def: &TypeDef, owner: &str, field: &'a Field, parent: &Location) {
+        let origin = format!("{owner}::{}", field.name());
+        let at = match &field.wire {
+            Wire::Named(name) => Location { origin, ..parent.property(name) },
+            Wire::Flattened => return self.content(field, &Location { origin, ..parent.clone() }),
+            Wire::Positional | Wire::Skipped => return,
+        };
+        if self.node(&at).is_object() {
+            self.content(field, &at);
+            return self.add(&at, Content::Field(nulls(field)));
+        }
+        let object = self.node(parent);
+        let is_pruned = object["type"] == "object"
+            && object["x-kubernetes-preserve-unknown-fields"] != true
+            && object["additionalProperties"].is_null();
+        if is_pruned && def.encoding != Encoding::Custom && !field.is_conditional {
+            self.add(&at, Content::Undeclared);
+        }
+    }
+
+    fn content(&mut self, field: &'a Field, at: &Location) {
+        if field.serializer.is_none() {
+            let is_custom = at.is_custom || field.schema == FieldSchema::Custom;
+            self.value(&field.ty, &Location { is_custom, ..at.clone() });
+        }
+    }
+}
+
+fn nulls(field: &Field) -> Nulls {
+    match (&field.ty, field.omission) {
+        _ if field.schema == FieldSchema::Required => Nulls::Unknown,
+        (Ty::Option(_), Omission::Never) => Nulls::Sent,
+        (Ty::Option(inner), _) if matches!(**inner, Ty::Option(_)) => Nulls::Sent,
+        (Ty::Option(_), Omission::WhenNone) => Nulls::NotSent,
+        (other, _) if other.builtin_name().is_some() => Nulls::NotSent,
+        _ => Nulls::Unknown,
+    }
+}
