@@ -37,6 +37,15 @@ pub enum Error {
         /// Each path, and the rule it breaks.
         violations: Vec<Violation>,
     },
+    /// The server would refuse the CRD or lose data under it, or the generated code would not compile.
+    #[error("{subject} cannot be generated as it is written:{}", bullets(problems))]
+    #[non_exhaustive]
+    Refused {
+        /// The kind, and its version if the problems are of one.
+        subject: String,
+        /// Each type and field, and what to write for it.
+        problems: Vec<String>,
+    },
     /// A version differs from the storage version in ways that no declaration accounts for.
     #[error("{kind} {version} cannot be converted to and from {storage}:{}", bullets(differences))]
     Unconvertible {

@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::{
-    Error, Kind, Mode, Report, crd, emit,
+    Error, Kind, Mode, Report,
+    crd::{self, Descriptions, Lists, Settings},
+    emit,
     model::{self, KindModel},
     output::Output,
 };
@@ -24,6 +26,7 @@ pub struct Generator {
     types_dir: PathBuf,
     client: Option<(PathBuf, String)>,
     runtime_crate: String,
+    settings: Settings,
     kinds: Vec<Kind>,
 }
 
@@ -38,12 +41,15 @@ impl Generator {
             types_dir: "src/generated".into(),
             client: None,
             runtime_crate: "provreq_client".into(),
+            settings: Settings::default(),
             kinds: Vec::new(),
         }
     }
 
-    /// Where the versions' modules are found: module `a::v1` is `a/v1.rs` or `a/v1/mod.rs` in it. By
-    /// default `src`.
+    /// Where the source of the types' crate is. By default `src`.
+    ///
+    /// Modules are found as its `lib.rs` or `mod.rs` declares them. Failing that, `a::v1` is `a/v1.rs` or
+    /// `a/v1/mod.rs` in it.
     pub fn source_dir(mut self, dir: impl Into<PathBuf>) -> Self {
         self.source_dir = dir.into();
         self
@@ -77,6 +83,21 @@ impl Generator {
         self
     }
 
+    /// Which descriptions the CRDs keep. By default as many as `kubectl apply` has room for.
+    pub fn descriptions(mut self, kept: Descriptions) -> Self {
+        self.settings.descriptions = kept;
+        self
+    }
+
+    /// Gives no list types to conditions, or to the lists in Kubernetes' own types.
+    ///
+    /// Each such list then has one manager, and may repeat a key. That suits a CRD whose stored objects do, as a
+    /// pod's `env` may.
+    pub fn keep_lists_atomic(mut self) -> Self {
+        self.settings.lists = Lists::Atomic;
+        self
+    }
+
     /// Registers a kind.
     pub fn kind(mut self, kind: Kind) -> Self {
         self.kinds.push(kind);
@@ -87,9 +108,9 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// If a source file cannot be read, the versions do not fit together, or a schema is not structural.
+    /// If a source file cannot be read, the versions do not fit together, or the server would refuse a CRD.
     pub fn crds(&self) -> Result<Vec<CustomResourceDefinition>, Error> {
-        Ok(self.models()?.into_iter().map(|kind| kind.crd).collect())
+        Ok(self.models()?.into_iter().filter(|kind| kind.has_crd).map(|kind| kind.crd).collect())
     }
 
     /// Compares the output with what is on disk and, in [`Mode::Write`], makes them equal.
@@ -104,7 +125,12 @@ impl Generator {
         let kinds = self.models()?;
         let mut output = Output::new(&self.root, &self.command);
         for kind in &kinds {
-            output.yaml(self.crd_dir.join(kind.file_name()), &crd::to_yaml(&kind.crd)?);
+            output.warnings.extend_from_slice(&kind.warnings);
+        }
+        for kind in kinds.iter().filter(|kind| kind.has_crd) {
+            let path = self.crd_dir.join(kind.file_name());
+            output.warnings.extend(stricter_lists(&self.root.join(&path), kind));
+            output.yaml(path, &crd::to_yaml(&kind.crd)?);
         }
 
         let mut modules = vec![
@@ -136,8 +162,20 @@ impl Generator {
     }
 
     fn models(&self) -> Result<Vec<KindModel>, Error> {
-        model::lower(&self.kinds, &self.root.join(&self.source_dir))
+        model::lower(&self.kinds, &self.root.join(&self.source_dir), self.settings)
     }
+}
+
+/// A warning if the CRD that was written before took objects that this one refuses.
+fn stricter_lists(earlier: &Path, kind: &KindModel) -> Option<String> {
+    let lists = crd::newly_keyed_lists(crd::read(earlier).ok()?.first()?, &kind.crd);
+    let more = if lists.len() > 1 { format!(" and {} more lists", lists.len() - 1) } else { String::new() };
+    Some(format!(
+        "{} {}{more} can no longer repeat a key, which stored objects and manifests may do; check them before you \
+         apply the CRD, or write `.keep_lists_atomic()` on the generator",
+        kind.name(),
+        lists.first()?
+    ))
 }
 
 /// The path from one folder under the root to another, with forward slashes.

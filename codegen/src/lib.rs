@@ -9,6 +9,7 @@ mod kind;
 mod model;
 mod output;
 
+pub use crd::size::Descriptions;
 pub use error::Error;
 pub use generator::Generator;
 pub use kind::{Kind, Version};

@@ -34,18 +34,24 @@ pub enum Drift {
     Orphaned,
 }
 
-/// The files that differed. It displays as one line for each.
+/// The files that differed, and any warnings. It displays as one line for each.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[must_use]
 pub struct Report {
     mode: Mode,
     files: BTreeMap<PathBuf, Drift>,
+    warnings: Vec<String>,
 }
 
 impl Report {
     /// Each file that differed before the run, relative to the root.
     pub fn files(&self) -> impl Iterator<Item = (&Path, Drift)> {
         self.files.iter().map(|(path, drift)| (path.as_path(), *drift))
+    }
+
+    /// What was left out, what may refuse stored objects, and what only a server can tell.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings
     }
 
     /// Whether the disk matches the output now.
@@ -66,6 +72,9 @@ impl fmt::Display for Report {
             };
             writeln!(f, "{word}: {}", path.display())?;
         }
+        for warning in &self.warnings {
+            writeln!(f, "warning: {warning}")?;
+        }
         Ok(())
     }
 }
@@ -74,12 +83,13 @@ pub(crate) struct Output<'a> {
     root: &'a Path,
     header: String,
     files: BTreeMap<PathBuf, String>,
+    pub warnings: Vec<String>,
 }
 
 impl<'a> Output<'a> {
     pub fn new(root: &'a Path, command: &str) -> Self {
         let header = format!("{HEADER_START}{}`. Do not edit.", command.replace(char::is_control, " "));
-        Self { root, header, files: BTreeMap::new() }
+        Self { root, header, files: BTreeMap::new(), warnings: Vec::new() }
     }
 
     pub fn yaml(&mut self, path: PathBuf, text: &str) {
@@ -100,7 +110,7 @@ impl<'a> Output<'a> {
     }
 
     pub fn sync(self, mode: Mode) -> Result<Report, Error> {
-        let report = Report { mode, files: self.drift()? };
+        let report = Report { mode, files: self.drift()?, warnings: self.warnings };
         if mode == Mode::Check {
             return Ok(report);
         }

@@ -1,51 +1,103 @@
 //! From kube's CRD for each version to one CRD in the form that controller-gen writes.
 
-use std::collections::BTreeSet;
-
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceConversion, WebhookConversion,
+    CustomResourceConversion, CustomResourceDefinitionVersion, JSONSchemaProps, WebhookConversion,
 };
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Crd, Schema, check_structural, entries, versions_mut, walk_schemas};
-use crate::{Error, Kind};
+use super::{
+    Crd, Descriptions, Lists, acceptance,
+    enums::derived_crd,
+    refine::refine,
+    size::{Fit, fit},
+    versions_mut,
+};
+use crate::{
+    Error, Kind,
+    model::{Place, Types, places},
+};
 
-pub(crate) fn assemble(kind: &Kind) -> Result<Crd, Error> {
-    let mut crd = merge_versions(kind)?;
-    crd.spec.names.list_kind.get_or_insert_with(|| format!("{}List", crd.spec.names.kind));
-    crd.spec.conversion = kind.webhook.clone().map(|client_config| CustomResourceConversion {
-        strategy: "Webhook".into(),
-        webhook: Some(WebhookConversion {
-            client_config: Some(client_config),
-            conversion_review_versions: vec!["v1".into()],
-        }),
-    });
-
-    let mut json = json!(crd);
-    for version in versions_mut(&mut json) {
-        complete_root(&mut version["schema"]["openAPIV3Schema"]);
-    }
-    walk_schemas(&mut json, &mut |schema, _| tidy(schema));
-    let crd: Crd = serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()))?;
-    for version in &crd.spec.versions {
-        let violations = version.schema.iter().flat_map(|s| &s.open_api_v3_schema).flat_map(check_structural);
-        let violations: Vec<_> = violations.collect();
-        if !violations.is_empty() {
-            let kind = crd.spec.names.kind.clone();
-            let version = version.name.clone();
-            return Err(Error::NotStructural { kind, version, violations });
-        }
-    }
-    Ok(crd)
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Settings {
+    pub descriptions: Descriptions,
+    pub lists: Lists,
 }
 
-fn merge_versions(kind: &Kind) -> Result<Crd, Error> {
-    let first =
-        &kind.versions.first().ok_or_else(|| Error::Registration("a kind has no versions".into()))?.crd;
+pub(crate) struct Assembled {
+    pub crd: Crd,
+    /// False if the CRD is somebody else's, and only tells the kind's names.
+    pub is_ours: bool,
+    pub warnings: Vec<String>,
+}
+
+/// `types` has those of each of the kind's versions.
+pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: Settings) -> Result<Assembled, Error> {
+    let parts = kind.versions.iter().zip(types).map(|(version, types)| derived_crd(version, types));
+    let mut crd = merge_versions(&parts.collect::<Result<Vec<_>, _>>()?)?;
+    let name = crd.spec.names.kind.clone();
+    crd.spec.names.list_kind.get_or_insert_with(|| format!("{name}List"));
+    let has_schemas = crd.spec.versions.iter().all(|version| schema(version).is_some());
+
+    let mut json = json!(crd);
+    let mut all_places = Vec::new();
+    for (version, types) in versions_mut(&mut json).zip(types).filter(|_| has_schemas) {
+        let root = &mut version["schema"]["openAPIV3Schema"];
+        let places = places(types, root);
+        refine(root, &places, settings.lists);
+        all_places.push(places);
+    }
+    let decode = |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
+
+    let mut warnings = Vec::new();
+    if kind.is_without_crd || !has_schemas {
+        if kind.webhook.is_some() || kind.versions.iter().any(|version| !version.declarations.is_empty()) {
+            return Err(Error::Registration(format!(
+                "{name} gets no CRD, so it can have no webhook and no conversions"
+            )));
+        }
+        if !kind.is_without_crd {
+            warnings.push(format!(
+                "{name} has no schema, so it gets a client and no CRD; if that is right, write `.without_crd()` on the kind"
+            ));
+        }
+        return Ok(Assembled { crd: decode(json)?, is_ours: false, warnings });
+    }
+
+    json["spec"]["conversion"] = json!(conversion(kind));
+    let mut problems = Vec::new();
+    match fit(&mut json, &all_places, settings.descriptions) {
+        Fit::Whole => {}
+        Fit::Warning(warning) => warnings.push(format!("{name}: {warning}")),
+        Fit::Refusal(problem) => problems.push(problem),
+    }
+    let crd: Crd = decode(json)?;
+    check_storage(&crd)?;
+    warnings.extend(check_versions(kind, &crd, &all_places)?);
+    problems.extend(acceptance::of_kind(&crd));
+    if !problems.is_empty() {
+        return Err(Error::Refused { subject: name, problems });
+    }
+    Ok(Assembled { crd, is_ours: true, warnings })
+}
+
+fn schema(version: &CustomResourceDefinitionVersion) -> Option<&JSONSchemaProps> {
+    version.schema.as_ref()?.open_api_v3_schema.as_ref()
+}
+
+fn conversion(kind: &Kind) -> Option<CustomResourceConversion> {
+    let webhook = WebhookConversion {
+        client_config: Some(kind.webhook.clone()?),
+        conversion_review_versions: vec!["v1".into()],
+    };
+    Some(CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) })
+}
+
+fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
+    let first = parts.first().ok_or_else(|| Error::Registration("a kind has no versions".into()))?;
     let refuse = |problem: &str| Err(Error::Registration(format!("{}: {problem}", first.spec.names.kind)));
     let mut crd = first.clone();
     crd.spec.versions.clear();
-    for spec in kind.versions.iter().map(|version| &version.crd.spec) {
+    for spec in parts.iter().map(|part| &part.spec) {
         let [version] = spec.versions.as_slice() else { return refuse("each type must define one version") };
         if (&spec.group, &spec.names, &spec.scope)
             != (&first.spec.group, &first.spec.names, &first.spec.scope)
@@ -59,89 +111,36 @@ fn merge_versions(kind: &Kind) -> Result<Crd, Error> {
         }
         crd.spec.versions.push(version.clone());
     }
+    Ok(crd)
+}
+
+fn check_storage(crd: &Crd) -> Result<(), Error> {
     match crd.spec.versions.iter().filter(|version| version.storage).count() {
-        1 => Ok(crd),
-        stored => {
-            refuse(&format!("{stored} versions are stored; give all but one `#[kube(storage = false)]`"))
+        1 => Ok(()),
+        stored => Err(Error::Registration(format!(
+            "{}: {stored} versions are stored; give all but one `#[kube(storage = false)]`",
+            crd.spec.names.kind
+        ))),
+    }
+}
+
+/// Returns the warnings.
+fn check_versions(kind: &Kind, crd: &Crd, places: &[Vec<Place>]) -> Result<Vec<String>, Error> {
+    let mut warnings = Vec::new();
+    for ((registered, version), places) in kind.versions.iter().zip(&crd.spec.versions).zip(places) {
+        let Some(schema) = schema(version) else { continue };
+        let violations = acceptance::violations(schema, places);
+        if !violations.is_empty() {
+            let kind = crd.spec.names.kind.clone();
+            return Err(Error::NotStructural { kind, version: version.name.clone(), violations });
         }
-    }
-}
-
-fn complete_root(root: &mut Value) {
-    let text = |description| json!({ "type": "string", "description": description });
-    let standard = [
-        ("apiVersion", text("The group and version in which this object is written.")),
-        ("kind", text("The kind of this object.")),
-        ("metadata", json!({ "type": "object" })),
-    ];
-    for (name, schema) in standard {
-        if root["properties"][name].is_null() {
-            root["properties"][name] = schema;
+        let findings = acceptance::of_version(version, schema, places);
+        if !findings.problems.is_empty() {
+            return Err(registered.refusal(findings.problems));
         }
+        warnings.extend(
+            findings.doubts.iter().map(|doubt| format!("{} {}: {doubt}", registered.kind, version.name)),
+        );
     }
-}
-
-fn tidy(schema: &mut Schema) {
-    schema.remove("title");
-    if let Some(mut default) = schema.remove("default") {
-        drop_unset_fields(&mut default, schema);
-        schema.insert("default".into(), default);
-    }
-    if let Some(Value::String(description)) = schema.get_mut("description") {
-        *description = unwrap_lines(description);
-    }
-    // kube makes every `Option` nullable, so a null would be stored. Without that, the server prunes it.
-    let required = schema.get("required").and_then(Value::as_array).cloned().unwrap_or_default();
-    for (name, property) in schema.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
-    {
-        if let Some(property) = property.as_object_mut()
-            && !required.iter().any(|found| found == name)
-        {
-            property.retain(|keyword, value| keyword != "nullable" && !value.is_null());
-            if let Some(Value::Array(values)) = property.get_mut("enum") {
-                values.retain(|value| !value.is_null());
-            }
-        }
-    }
-}
-
-/// A struct's default has a null for each `None`, which its schema is about to stop allowing.
-fn drop_unset_fields(default: &mut Value, schema: &Schema) {
-    let (Value::Object(fields), Some(properties)) = (default, schema.get("properties")) else { return };
-    fields.retain(|_, value| !value.is_null());
-    for (name, value) in fields {
-        if let Some(schema) = properties[name].as_object() {
-            drop_unset_fields(value, schema);
-        }
-    }
-}
-
-/// Doc comments are wrapped for the source file, and `kubectl explain` wraps them again.
-fn unwrap_lines(text: &str) -> String {
-    let join = |paragraph: &str| {
-        let is_prose =
-            !paragraph.lines().any(|line| line.starts_with([' ', '-', '*', '|']) || line.starts_with("```"));
-        if is_prose { paragraph.replace('\n', " ") } else { paragraph.into() }
-    };
-    text.trim().split("\n\n").map(join).collect::<Vec<_>>().join("\n\n")
-}
-
-/// The first path at which an object of one schema would not fit the other. Limits do not count.
-pub(crate) fn shape_difference(a: &Value, b: &Value) -> Option<String> {
-    const SHAPE: [&str; 4] =
-        ["type", "enum", "x-kubernetes-int-or-string", "x-kubernetes-preserve-unknown-fields"];
-    let unordered = |value: &Value| match value {
-        Value::Array(items) => items.iter().map(Value::to_string).collect(),
-        value => BTreeSet::from([value.to_string()]),
-    };
-    if a.is_null() != b.is_null() || SHAPE.iter().any(|key| unordered(&a[key]) != unordered(&b[key])) {
-        return Some(String::new());
-    } else if !a.is_object() {
-        return None;
-    }
-    let properties = entries(&a["properties"]).chain(entries(&b["properties"]));
-    let properties =
-        properties.map(|(name, _)| (format!(".{name}"), &a["properties"][name], &b["properties"][name]));
-    let elements = ["items", "additionalProperties"].map(|key| ("[*]".to_owned(), &a[key], &b[key]));
-    properties.chain(elements).find_map(|(step, a, b)| Some(step + &shape_difference(a, b)?))
+    Ok(warnings)
 }

@@ -24,17 +24,27 @@
 //! # Ok::<(), provreq_codegen::Error>(())
 //! ```
 
+mod acceptance;
 mod assemble;
 mod diff;
 mod downgrade;
+mod enums;
+mod files;
+mod refine;
+mod shape;
+pub(crate) mod size;
 mod structural;
 mod yaml;
 
-pub(crate) use assemble::{assemble, shape_difference};
+pub(crate) use assemble::{Assembled, Settings, assemble};
 pub use diff::{Change, diff};
 pub use downgrade::{Downgraded, for_kubernetes};
+pub use files::read;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+pub(crate) use refine::{Lists, newly_keyed_lists};
 use serde_json::{Map, Value, json};
+pub(crate) use shape::shape_differences;
+pub(crate) use size::Descriptions;
 pub use structural::{Violation, check_structural};
 pub use yaml::{from_yaml, to_yaml};
 
@@ -56,21 +66,6 @@ type Schema = Map<String, Value>;
 
 /// Visits every schema node of every version, parents first, with a path such as `v1: .spec.items[*]`.
 fn walk_schemas(crd: &mut Value, visit: &mut dyn FnMut(&mut Schema, &str)) {
-    fn walk(node: &mut Value, path: &str, visit: &mut dyn FnMut(&mut Schema, &str)) {
-        let Some(schema) = node.as_object_mut() else { return };
-        visit(schema, path);
-        for (keyword, child) in schema {
-            match (keyword.as_str(), child) {
-                ("properties", Value::Object(properties)) => {
-                    for (name, child) in properties.iter_mut() {
-                        walk(child, &format!("{path}.{name}"), visit);
-                    }
-                }
-                ("items" | "additionalProperties", child) => walk(child, &format!("{path}[*]"), visit),
-                _ => {}
-            }
-        }
-    }
     for version in versions_mut(crd) {
         let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
         if let Some(schema) = version.pointer_mut("/schema/openAPIV3Schema") {
@@ -79,8 +74,29 @@ fn walk_schemas(crd: &mut Value, visit: &mut dyn FnMut(&mut Schema, &str)) {
     }
 }
 
+fn walk(node: &mut Value, path: &str, visit: &mut dyn FnMut(&mut Schema, &str)) {
+    let Some(schema) = node.as_object_mut() else { return };
+    visit(schema, path);
+    for (keyword, child) in schema {
+        match (keyword.as_str(), child) {
+            ("properties", Value::Object(properties)) => {
+                for (name, child) in properties.iter_mut() {
+                    walk(child, &format!("{path}.{name}"), visit);
+                }
+            }
+            ("items" | "additionalProperties", child) => walk(child, &format!("{path}[*]"), visit),
+            _ => {}
+        }
+    }
+}
+
 fn versions_mut(crd: &mut Value) -> impl Iterator<Item = &mut Value> {
     crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// The values of an enum, which a nullable field has in `allOf`.
+fn enum_of(schema: &Value) -> &Value {
+    schema.get("enum").unwrap_or(&schema["allOf"][0]["enum"])
 }
 
 /// The items of a list, or none for anything else.

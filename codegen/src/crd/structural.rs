@@ -125,12 +125,22 @@ impl Checker {
             let is_atomic = item["type"] != "object" || item["x-kubernetes-map-type"] == "atomic";
             self.require(is_atomic, path, "the items of a set must be scalar or atomic");
         }
+        self.require(
+            list_type.is_null() || list_type == "atomic" || item["nullable"] != true,
+            path,
+            "the items of a set or a map list must not be nullable",
+        );
         for key in keys {
             let property = &item["properties"][key.as_str().unwrap_or_default()];
             let is_always_set = items(&item["required"]).contains(key) || !property["default"].is_null();
             let rule =
                 format!("the list key {key} must be a scalar property that is required or has a default");
             self.require(property.is_object() && is_scalar(property) && is_always_set, path, &rule);
+            self.require(
+                property["nullable"] != true,
+                path,
+                &format!("the list key {key} must not be nullable"),
+            );
         }
     }
 

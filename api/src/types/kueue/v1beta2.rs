@@ -16,6 +16,7 @@ pub struct ProvisioningRequestConfig {
     #[serde(default)]
     pub metadata: ObjectMeta,
     /// The server stores a config without one, though no request can be made from it.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spec: Option<ProvisioningRequestConfigSpec>,
 }
 

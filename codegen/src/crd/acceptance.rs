@@ -1,0 +1,161 @@
+//! Whether the server would take a generated CRD, with what to write in the Rust types if not.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinitionVersion, JSONSchemaProps,
+};
+use provreq_schema::{
+    names,
+    validation::{FaultKind, check_schema},
+};
+use serde_json::json;
+
+use super::{Crd, Violation, check_structural};
+use crate::model::{Content, Place};
+
+const APPROVAL: &str = "api-approved.kubernetes.io";
+const ANY_JSON: &str = r#"`#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]`"#;
+
+/// What is wrong with a version, and what only the server can tell.
+#[derive(Default)]
+pub(super) struct Findings {
+    pub problems: Vec<String>,
+    pub doubts: Vec<String>,
+}
+
+/// The violations of the rules for a structural schema, each with its Rust field.
+pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Violation> {
+    let mut violations = check_structural(schema);
+    for Violation { path, rule } in &mut violations {
+        let advice = match rule.as_str() {
+            it if it.starts_with("a type is required") => {
+                format!(
+                    ": for any JSON write {ANY_JSON}, or use k8s-openapi's `RawExtension` or `IntOrString`"
+                )
+            }
+            it if it.starts_with("$ref") => ": use k8s-openapi's `RawExtension` for the nested value".into(),
+            it if it.starts_with("an array needs") => ": use a struct in place of a tuple".into(),
+            it if it.starts_with("patternProperties") => ": give the map `String` keys".into(),
+            it if it.starts_with("properties and") => {
+                ": give the map a field of its own, or flatten a map of `serde_json::Value`".into()
+            }
+            it if it.starts_with("the list key") => ": give the key a type that is not an `Option`".into(),
+            _ => String::new(),
+        };
+        if let Some(origin) = origin(path, places) {
+            *rule = format!("{rule}; see `{origin}`{advice}");
+        }
+    }
+    violations
+}
+
+pub(super) fn of_version(
+    version: &CustomResourceDefinitionVersion,
+    schema: &JSONSchemaProps,
+    places: &[Place],
+) -> Findings {
+    let mut findings = Findings::default();
+    for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Undeclared)) {
+        findings.problems.push(format!(
+            "`{}` is sent as {}, which the schema lacks, so the server would drop it: skip or rename it for serde \
+             and schemars alike",
+            at.origin, at.path
+        ));
+    }
+    for fault in check_schema(schema) {
+        let path = format!(".{}", fault.path);
+        let place = origin(&path, places).map_or(path.clone(), |origin| format!("`{origin}` at {path}"));
+        let list =
+            if fault.kind == FaultKind::Unsupported { &mut findings.doubts } else { &mut findings.problems };
+        list.push(format!("{place}: {}", fault.message));
+    }
+    findings.problems.extend(attribute_problems(version, schema));
+    findings
+}
+
+fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
+    let encloses = |place: &&Place| {
+        path.strip_prefix(&place.at.path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    let nearest = places.iter().filter(encloses).max_by_key(|place| place.at.path.len());
+    nearest.map(|place| place.at.origin.as_str())
+}
+
+/// The mistakes in `#[kube(..)]`.
+fn attribute_problems(version: &CustomResourceDefinitionVersion, schema: &JSONSchemaProps) -> Vec<String> {
+    let root = json!(schema);
+    let mut problems = Vec::new();
+    for path in version.selectable_fields.iter().flatten().map(|field| &field.json_path) {
+        let pointer = path.replace('.', "/properties/");
+        let type_ = root.pointer(&pointer).and_then(|field| field["type"].as_str());
+        if !matches!(type_, Some("string" | "integer" | "boolean")) {
+            problems.push(format!(
+                "`selectable = {path:?}` names no string, integer or boolean: write its name on the wire, as in \".spec.queueName\""
+            ));
+        }
+    }
+    for column in version.additional_printer_columns.iter().flatten() {
+        let is_known = ["boolean", "date", "integer", "number", "string"].contains(&column.type_.as_str());
+        if !is_known || !column.json_path.starts_with('.') {
+            problems.push(format!(
+                "the printcolumn {:?} needs a path that starts with a dot, and one of the types boolean, date, \
+                 integer, number and string",
+                column.name
+            ));
+        }
+    }
+    let subresources = version.subresources.clone().unwrap_or_default();
+    if subresources.scale.is_some_and(|scale| {
+        !scale.spec_replicas_path.starts_with(".spec.") || !scale.status_replicas_path.starts_with(".status.")
+    }) {
+        problems.push("the paths in `scale` must start with \".spec.\" and \".status.\"".into());
+    }
+    if subresources.status.is_some()
+        && ["allOf", "anyOf", "oneOf", "not"].iter().any(|it| root.get(it).is_some())
+    {
+        problems.push(
+            "a kind with a status cannot have an enum flattened into its root: give that a field".into(),
+        );
+    }
+    problems
+}
+
+/// What is wrong with the kind as a whole.
+pub(super) fn of_kind(crd: &Crd) -> Vec<String> {
+    let mut problems = Vec::new();
+    let group = &crd.spec.group;
+    if !group.contains('.') || names::check_object_name(group).is_err() {
+        problems.push(format!(
+            "the group {group:?} must be a lower-case domain with a dot, such as \"example.com\""
+        ));
+    }
+    let short_names = crd.spec.names.short_names.iter().flatten();
+    let versions = crd.spec.versions.iter().map(|version| &version.name);
+    for name in versions.chain(short_names).chain([&crd.spec.names.plural]).chain(&crd.spec.names.singular) {
+        if names::check_namespace(name).is_err() || !name.starts_with(char::is_alphabetic) {
+            problems.push(format!("{name:?} must start with a letter, and have only a-z, 0-9 and '-'"));
+        }
+    }
+
+    let is_reserved =
+        [".k8s.io", ".kubernetes.io"].iter().any(|domain| format!(".{group}").ends_with(domain));
+    if is_reserved && !crd.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(APPROVAL)) {
+        problems.push(format!(
+            "the group {group:?} is Kubernetes' own: write `.without_crd()` on the kind if the CRD is not yours, \
+             and otherwise `#[kube(annotation({APPROVAL:?}, \"<URL of the approval>\"))]`"
+        ));
+    }
+
+    // The server lifts what all versions have in common to the top, and then misses a schema there.
+    if let [first, others @ ..] = crd.spec.versions.as_slice()
+        && first.selectable_fields.as_ref().is_some_and(|fields| !fields.is_empty())
+        && others.iter().all(|other| other.selectable_fields == first.selectable_fields)
+        && others.iter().any(|other| other.schema != first.schema)
+    {
+        problems.push(
+            "the server refuses versions that have the same selectable fields and differ in their schemas, even \
+             in a description: remove `selectable` from one version, or list the fields in another order"
+                .into(),
+        );
+    }
+    problems
+}

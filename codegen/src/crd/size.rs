@@ -1,0 +1,98 @@
+//! Making a CRD small enough for `kubectl apply`, which keeps a copy of it in an annotation.
+
+use serde_json::Value;
+
+use super::{versions_mut, walk, walk_schemas};
+use crate::model::{Content, Place};
+
+/// The most that an object's annotations may hold, less room for the copy's key.
+const LIMIT: usize = (256 << 10) - 128;
+
+/// Which descriptions a CRD keeps.
+///
+/// Plain `kubectl apply` takes a CRD of at most 256 KiB, and one `PodTemplateSpec` has more descriptions than that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Descriptions {
+    /// As many as fit: all, or else those of your own types, or else none. It warns of any that it drops,
+    /// and fails if the CRD is too large even so.
+    #[default]
+    AsManyAsFit,
+    /// All of them. This and the choices below only warn of a CRD that needs `kubectl apply --server-side`.
+    All,
+    /// Those of the types in your crate.
+    Own,
+    /// None.
+    Omitted,
+}
+
+pub(super) enum Fit {
+    Whole,
+    Warning(String),
+    Refusal(String),
+}
+
+/// `places` has those of each version.
+pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) -> Fit {
+    let whole = applied_size(crd).div_ceil(1024);
+    if wanted != Descriptions::AsManyAsFit {
+        keep(wanted, crd, places);
+        let size = applied_size(crd);
+        if size <= LIMIT {
+            return Fit::Whole;
+        }
+        return Fit::Warning(format!(
+            "the CRD has {} KiB, so it needs `kubectl apply --server-side`",
+            size.div_ceil(1024)
+        ));
+    }
+    if applied_size(crd) <= LIMIT {
+        return Fit::Whole;
+    }
+    for (kept, dropped) in [
+        (Descriptions::Own, "the descriptions of other crates' types"),
+        (Descriptions::Omitted, "all descriptions"),
+    ] {
+        keep(kept, crd, places);
+        if applied_size(crd) <= LIMIT {
+            return Fit::Warning(format!(
+                "left out {dropped}, since `kubectl apply` takes at most 256 KiB; choose with `Generator::descriptions`"
+            ));
+        }
+    }
+    Fit::Refusal(format!(
+        "the CRD has {whole} KiB, and even without descriptions more than the 256 KiB that `kubectl apply` takes: \
+         write `.descriptions(Descriptions::Own)` on the generator, and apply it with `--server-side`"
+    ))
+}
+
+fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
+    match kept {
+        Descriptions::AsManyAsFit | Descriptions::All => {}
+        Descriptions::Omitted => walk_schemas(crd, &mut |schema, _| drop(schema.remove("description"))),
+        Descriptions::Own => {
+            for (version, places) in versions_mut(crd).zip(places) {
+                let is_foreign = |place: &&Place| match place.content {
+                    Content::Builtin(_) => true,
+                    Content::Unread => !place.at.is_custom,
+                    _ => false,
+                };
+                for place in places.iter().filter(is_foreign) {
+                    let pointer = format!("/schema/openAPIV3Schema{}", place.at.pointer);
+                    if let Some(foreign) = version.pointer_mut(&pointer) {
+                        // The outermost is the field's own.
+                        walk(foreign, "", &mut |schema, path| {
+                            schema.retain(|keyword, _| keyword != "description" || path.is_empty());
+                        });
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// kubectl writes `<`, `>` and `&` as six bytes each. The CRD's own annotations count twice.
+fn applied_size(crd: &Value) -> usize {
+    let text = crd.to_string();
+    text.len() + 5 * text.matches(['<', '>', '&']).count() + crd["metadata"]["annotations"].to_string().len()
+}
