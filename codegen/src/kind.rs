@@ -5,6 +5,8 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::CustomResourceExt;
 
+use crate::Error;
+
 /// A kind and all of its versions, which appear in the CRD in the order given.
 ///
 /// Exactly one version is stored, so the others need `#[kube(storage = false)]`.
@@ -36,6 +38,7 @@ use kube::CustomResourceExt;
 pub struct Kind {
     pub(crate) versions: Vec<Version>,
     pub(crate) webhook: Option<WebhookClientConfig>,
+    pub(crate) is_without_crd: bool,
 }
 
 impl Kind {
@@ -53,6 +56,14 @@ impl Kind {
     /// Declares where the server finds the conversion webhook, and has its handler generated.
     pub fn webhook(mut self, client_config: WebhookClientConfig) -> Self {
         self.webhook = Some(client_config);
+        self
+    }
+
+    /// Generates only clients and apply configurations, for a kind whose CRD is somebody else's.
+    ///
+    /// Its versions then need no schemas, and get no conversions.
+    pub fn without_crd(mut self) -> Self {
+        self.is_without_crd = true;
         self
     }
 }
@@ -73,7 +84,7 @@ impl Kind {
 /// // `cron` is called `schedule` in the stored version, which also has a field that this one lacks.
 /// let older = Version::of::<v1beta1::Backup>("v1beta1")
 ///     .renamed("BackupSpec", "cron", "schedule")
-///     .only_in_storage("BackupSpec", "retention");
+///     .carried_from_storage("BackupSpec", "retention");
 /// ```
 ///
 /// # Errors
@@ -83,7 +94,12 @@ impl Kind {
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Version {
-    pub(crate) crd: CustomResourceDefinition,
+    /// It is called only once the source has been read, since it can panic.
+    pub(crate) crd: fn() -> CustomResourceDefinition,
+    pub(crate) kind: String,
+    name: String,
+    /// The name of the root type in Rust.
+    pub(crate) root_name: String,
     pub(crate) module: String,
     pub(crate) declarations: Vec<Declaration>,
 }
@@ -91,9 +107,17 @@ pub struct Version {
 impl Version {
     /// The root type `K`, which is public in `module` of its crate, such as `"v1"` or `"api::v1"`.
     ///
-    /// The module's one source file must define the root and the types that are its version's own.
+    /// The types that this module and those below it define are the version's own.
     pub fn of<K: CustomResourceExt>(module: &str) -> Self {
-        Self { crd: K::crd(), module: module.into(), declarations: Vec::new() }
+        let resource = K::api_resource();
+        Self {
+            crd: K::crd,
+            kind: resource.kind,
+            name: resource.version,
+            root_name: std::any::type_name::<K>().rsplit("::").next().unwrap_or_default().into(),
+            module: module.into(),
+            declarations: Vec::new(),
+        }
     }
 
     /// The field or variant `here` is called `in_storage` in the storage version.
@@ -101,15 +125,27 @@ impl Version {
         self.declare(type_name, here, Change::Renamed(in_storage.into()))
     }
 
-    /// Only the storage version has this field. It takes its default on the way there, and is dropped on
-    /// the way back, so an update through this version resets it.
-    pub fn only_in_storage(self, type_name: &str, field: &str) -> Self {
-        self.declare(type_name, field, Change::OnlyInStorage)
+    /// Only the storage version has this field. In this version its value travels in the annotation
+    /// `<group>/<storage version>-fields`, so that an update through this version keeps it.
+    pub fn carried_from_storage(self, type_name: &str, field: &str) -> Self {
+        self.declare(type_name, field, Change::OnlyInStorage(Absence::Carried))
     }
 
-    /// Only this version has this field. It is dropped when stored, and reads back as its default.
+    /// Only this version has this field. Its value is stored in the annotation `<group>/<this version>-fields`.
+    pub fn carried_to_storage(self, type_name: &str, field: &str) -> Self {
+        self.declare(type_name, field, Change::OnlyHere(Absence::Carried))
+    }
+
+    /// Only the storage version has this field, and **an update through this version resets it** to its default.
+    /// Kubernetes' API rules forbid that loss, so prefer [`carried_from_storage`](Self::carried_from_storage).
+    pub fn only_in_storage(self, type_name: &str, field: &str) -> Self {
+        self.declare(type_name, field, Change::OnlyInStorage(Absence::Dropped))
+    }
+
+    /// Only this version has this field. **It is dropped when stored,** and reads back as its default.
+    /// Kubernetes' API rules forbid that loss, so prefer [`carried_to_storage`](Self::carried_to_storage).
     pub fn only_here(self, type_name: &str, field: &str) -> Self {
-        self.declare(type_name, field, Change::OnlyHere)
+        self.declare(type_name, field, Change::OnlyHere(Absence::Dropped))
     }
 
     /// This field converts through two functions, given as paths such as `"crate::convert::to_millis"`.
@@ -122,6 +158,10 @@ impl Version {
     /// Both `From` impls between this type and its counterpart are written by hand.
     pub fn by_hand(self, type_name: &str) -> Self {
         self.declare(type_name, "", Change::ByHand)
+    }
+
+    pub(crate) fn refusal(&self, problems: Vec<String>) -> Error {
+        Error::Refused { subject: format!("{} {}", self.kind, self.name), problems }
     }
 
     fn declare(mut self, type_name: &str, member: &str, change: Change) -> Self {
@@ -140,16 +180,27 @@ pub(crate) struct Declaration {
 #[derive(Clone, Debug)]
 pub(crate) enum Change {
     Renamed(String),
-    OnlyInStorage,
-    OnlyHere,
+    OnlyInStorage(Absence),
+    OnlyHere(Absence),
     Converted { to_storage: String, from_storage: String },
     ByHand,
 }
 
+/// What becomes of a field in the version that lacks it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Absence {
+    Dropped,
+    Carried,
+}
+
 impl Declaration {
+    pub fn is_carried(&self) -> bool {
+        matches!(self.change, Change::OnlyHere(Absence::Carried) | Change::OnlyInStorage(Absence::Carried))
+    }
+
     /// Whether relabelling an object would be wrong even between schemas of one shape, as when seconds
     /// become milliseconds.
     pub fn changes_values(&self) -> bool {
-        matches!(self.change, Change::Converted { .. } | Change::ByHand)
+        matches!(self.change, Change::Converted { .. } | Change::ByHand) || self.is_carried()
     }
 }

@@ -15,7 +15,7 @@ use provreq_client::{
 };
 use provreq_examples::{
     generated::{self, apply::widgets_v1, clientset::Clientset, webhooks::convert_widget},
-    widgets::{v1, v1alpha1, v1beta1},
+    widgets::{v1alpha1, v1beta1},
 };
 use serde_json::{Value, json};
 use vitess_topo::{
@@ -23,7 +23,7 @@ use vitess_topo::{
     v1beta1::VitessTopoNode,
 };
 
-use crate::support::{Cluster, Plane, eventually, next, only_v1beta1, program::example, request, root};
+use crate::support::{Cluster, Plane, eventually, next, only_v1beta1, program::example, raw, request, root};
 
 on_both!(a_kind_without_a_spec_is_applied_extracted_and_watched);
 
@@ -57,7 +57,7 @@ fn every_version_converts_to_every_other() {
     oldest.spec.mount = Some(v1alpha1::Mount::Screws { count: 4 }.into());
     assert_eq!(v1alpha1::Widget::from(v1beta1::Widget::from(oldest.clone())), oldest);
     oldest.spec.debug = true;
-    assert!(!v1alpha1::Widget::from(v1::Widget::from(oldest)).spec.debug, "declared as dropped");
+    assert_eq!(v1alpha1::Widget::from(v1beta1::Widget::from(oldest.clone())), oldest);
 }
 
 #[test]
@@ -94,9 +94,8 @@ impl Drop for Running {
     }
 }
 
-#[tokio::test]
-#[ignore = "needs kube-apiserver"]
-async fn the_server_calls_the_example_webhook() {
+/// A server that converts widgets through the example.
+async fn with_webhook() -> (Running, Plane) {
     let mut webhook =
         Running(example("webhook --listen 127.0.0.1:0").stdout(Stdio::piped()).spawn().unwrap());
     let client_config = BufReader::new(webhook.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();
@@ -105,6 +104,59 @@ async fn the_server_calls_the_example_webhook() {
         serde_json::from_str(&client_config).unwrap();
     let plane = Plane::empty();
     plane.install(&crd).await;
+    (webhook, plane)
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn applies_in_any_two_versions_merge_and_prune_as_in_one() {
+    let (_webhook, plane) = with_webhook().await;
+    let cluster = plane.cluster().await;
+    let send = async |method, name: &str, query: &str, object: &Value| {
+        let url = format!("{}/{name}?{query}", raw::collection(object, &cluster.namespace));
+        let mut object = object.clone();
+        object["metadata"]["name"] = name.into();
+        let content_type = if method == "PATCH" { raw::APPLY } else { raw::JSON };
+        let answer = raw::call(&cluster.client, method, &url, content_type, &object).await;
+        assert!(answer.code < 300, "{name}: {}", answer.body);
+        answer.body
+    };
+    let with_spec = |like: &Value, spec: Value| json!({ "apiVersion": like["apiVersion"], "kind": "Widget", "spec": spec });
+    let [oldest, _, stored] = widget();
+
+    for (from, first) in widget().iter().enumerate() {
+        for (to, second) in widget().iter().enumerate() {
+            let name = &format!("w{from}{to}");
+            send("PATCH", name, "fieldManager=a", first).await;
+            // Another manager owns a part of a struct that is converted by hand, and a field that is carried.
+            let part = with_spec(&oldest, json!({ "mount": oldest["spec"]["mount"], "debug": true }));
+            send("PATCH", name, "fieldManager=b&force=true", &part).await;
+
+            let mut fewer = second.clone();
+            fewer["spec"]
+                .as_object_mut()
+                .unwrap()
+                .retain(|name, _| !["finish", "mount", "debug"].contains(&name.as_str()));
+            send("PATCH", name, "fieldManager=a", &fewer).await;
+            let mut expected = oldest["spec"].clone();
+            expected.as_object_mut().unwrap().remove("finish");
+            expected["debug"] = true.into();
+            assert_eq!(send("GET", name, "", &oldest).await["spec"], expected, "{name}");
+        }
+    }
+
+    send("PATCH", "w00", "fieldManager=c&force=true", &with_spec(&stored, json!({ "paused": true }))).await;
+    let mut read = send("GET", "w00", "", &oldest).await;
+    read["spec"]["size"] = 4.into();
+    assert_eq!(send("PUT", "w00", "", &read).await["spec"]["debug"], true);
+    let live = send("GET", "w00", "", &stored).await;
+    assert_eq!((&live["spec"]["replicas"], &live["spec"]["paused"]), (&json!(4), &json!(true)));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn the_server_calls_the_example_webhook() {
+    let (_webhook, plane) = with_webhook().await;
     let cluster = plane.cluster().await;
     let clients = Clientset::new(cluster.client);
     let namespace = cluster.namespace;

@@ -115,7 +115,8 @@ impl Row {
 
     fn line(&self) -> String {
         let Self { field, containers, type_name, facts } = self;
-        let line = format!(" {field} {containers}{} {}", type_name.as_deref().unwrap_or("-"), facts.join(" "));
+        let line =
+            format!(" {field} {containers}{} {}", type_name.as_deref().unwrap_or("-"), facts.join(" "));
         format!("{}\n", line.trim_end())
     }
 }
@@ -133,7 +134,8 @@ fn rows_by_type(schemas: &BTreeMap<String, Value>) -> BTreeMap<String, Vec<Row>>
         let mut rows = vec![Row::of(".", schema)];
         for (field, property) in entries(&schema["properties"]) {
             let mut row = Row::of(field, property);
-            let is_required = schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == field));
+            let is_required =
+                schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == field));
             if let Some(default) = property["default"].as_str()
                 && keys.contains(&(name.clone(), field))
                 && !is_required

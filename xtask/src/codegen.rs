@@ -67,8 +67,8 @@ fn widget_example() -> Generator {
             "crate::widget_conversions::timeout_to_seconds",
         )
         .renamed("WidgetSpec", "timeout_seconds", "timeout")
-        .only_here("WidgetSpec", "debug")
-        .only_in_storage("WidgetSpec", "paused")
+        .carried_to_storage("WidgetSpec", "debug")
+        .carried_from_storage("WidgetSpec", "paused")
         .renamed("Finish", "Shiny", "Gloss")
         .by_hand("Part");
     let v1beta1 =

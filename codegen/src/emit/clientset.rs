@@ -22,7 +22,7 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
             add(kind.group_version_name(version), docs, accessors(kind, version, crates, None));
         }
         // Without a webhook all versions have one shape, so any of them decodes as the stored one.
-        if !kind.has_webhook() && served().count() > 1 {
+        if kind.has_one_shape() && served().count() > 1 {
             let preferred = served().filter(|version| version.name == kind.storage().name);
             let names = preferred.chain(kind.others().filter(|version| version.served)).map(|v| &v.name);
             let negotiation = quote!(.negotiating(&[#(#names),*]));
@@ -107,7 +107,7 @@ fn accessors(
     negotiation: Option<TokenStream>,
 ) -> TokenStream {
     let runtime = &crates.runtime;
-    let root = version.types.path(&crates.types, &version.types.root);
+    let root = crates.root(&version.types);
     let plural = format_ident!("{}", kind.plural_name());
     let all = format_ident!("all_{}", kind.plural_name());
     let docs = |place: &str| doc(format!("The {} objects {place}.", kind.name()));

@@ -1,12 +1,13 @@
 //! The CRDs, available from code.
 
-use proc_macro2::{Literal, TokenStream};
+use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{Module, doc};
+use super::{Module, doc, raw_string};
 use crate::{crd, model::KindModel};
 
 pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
+    let kinds: Vec<_> = kinds.iter().filter(|kind| kind.has_crd).collect();
     let name = |kind: &KindModel| {
         let is_unique = kinds.iter().filter(|other| other.plural_name() == kind.plural_name()).count() == 1;
         if is_unique { kind.plural_name() } else { format!("{}_{}", kind.group_name, kind.plural_name()) }
@@ -40,15 +41,9 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
 
         #(#items)*
     };
-    Module::new("crds", "The CustomResourceDefinitions.", items)
-}
-
-/// A literal that keeps the text's lines, so that a change to it reads well in a diff.
-fn raw_string(text: &str) -> TokenStream {
-    let mut hashes = "#".to_owned();
-    while text.contains(&format!("\"{hashes}")) {
-        hashes.push('#');
-    }
-    let literal = format!("r{hashes}\"{text}\"{hashes}").parse().unwrap_or_else(|_| Literal::string(text));
-    quote!(#literal)
+    Module::new(
+        "crds",
+        "The CustomResourceDefinitions.",
+        if kinds.is_empty() { TokenStream::new() } else { items },
+    )
 }

@@ -12,16 +12,58 @@ pub(crate) use apply::apply;
 pub(crate) use clientset::clientset;
 pub(crate) use conversions::conversions;
 pub(crate) use crds::crds;
-use proc_macro2::TokenStream;
-use quote::{format_ident, quote};
+use proc_macro2::{Literal, TokenStream};
+use quote::{ToTokens, format_ident, quote};
+use syn::visit_mut::{self, VisitMut};
 pub(crate) use webhooks::webhooks;
 
-use crate::Error;
+use crate::{
+    Error,
+    model::{Reach, Ty, Types},
+};
 
 /// How generated client code names other crates.
 pub(crate) struct Crates {
     pub types: syn::Path,
     pub runtime: syn::Path,
+}
+
+impl Crates {
+    /// How client code names one of the API's types.
+    fn spell(&self, ty: &Ty) -> TokenStream {
+        self.relocate(ty.spelling())
+    }
+
+    fn root(&self, types: &Types) -> TokenStream {
+        self.spell(&Ty::Local(types.root.clone()))
+    }
+
+    /// Makes `crate::` paths from the types' source work in the client's crate.
+    fn relocate(&self, type_: TokenStream) -> TokenStream {
+        let Ok(mut parsed) = syn::parse2::<syn::Type>(type_.clone()) else { return type_ };
+        RenameCrate(&self.types).visit_type_mut(&mut parsed);
+        parsed.to_token_stream()
+    }
+
+    /// The reach that a type must have for client code to name it.
+    fn needed_reach(&self) -> Reach {
+        if self.types.segments.first().is_some_and(|first| first.ident == "crate") {
+            Reach::Crate
+        } else {
+            Reach::Everyone
+        }
+    }
+}
+
+struct RenameCrate<'a>(&'a syn::Path);
+
+impl VisitMut for RenameCrate<'_> {
+    fn visit_path_mut(&mut self, path: &mut syn::Path) {
+        visit_mut::visit_path_mut(self, path);
+        if path.segments.first().is_some_and(|first| first.ident == "crate") {
+            path.segments = self.0.segments.iter().chain(path.segments.iter().skip(1)).cloned().collect();
+        }
+    }
 }
 
 pub(crate) struct RustFile {
@@ -86,7 +128,8 @@ fn space_out(source: &str) -> String {
     let mut spaced = String::new();
     let mut previous = "";
     for line in source.lines() {
-        let starts_item = ["///", "impl", "fn "].iter().any(|start| line.trim_start().starts_with(start));
+        let starts_item =
+            ["///", "impl", "fn ", "#[derive"].iter().any(|start| line.trim_start().starts_with(start));
         if starts_item && previous.ends_with(['}', ';']) {
             spaced.push('\n');
         }
@@ -100,4 +143,14 @@ fn space_out(source: &str) -> String {
 fn doc(text: impl AsRef<str>) -> TokenStream {
     let text = format!(" {}", text.as_ref());
     quote!(#[doc = #text])
+}
+
+/// A literal that keeps the text's lines, so that a change to it reads well in a diff.
+fn raw_string(text: &str) -> TokenStream {
+    let mut hashes = "#".to_owned();
+    while text.contains(&format!("\"{hashes}")) {
+        hashes.push('#');
+    }
+    let literal = format!("r{hashes}\"{text}\"{hashes}").parse().unwrap_or_else(|_| Literal::string(text));
+    quote!(#literal)
 }

@@ -7,17 +7,17 @@ use super::{Crates, Module, doc};
 use crate::model::{KindModel, VersionModel};
 
 pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {
-    let Crates { types: types_crate, runtime } = crates;
-    let root = |version: &VersionModel| version.types.path(types_crate, &version.types.root);
+    let runtime = &crates.runtime;
+    let root = |version: &VersionModel| crates.root(&version.types);
     let handlers = kinds.iter().filter(|kind| kind.has_webhook()).map(|kind| {
         let name = format_ident!("convert_{}", kind.name().to_snake_case());
         let docs = doc(format!("Answers the API server's request to convert {} objects.", kind.name()));
         let storage = root(kind.storage());
-        let others = kind.others().map(root);
+        let others: Vec<_> = kind.others().map(root).collect();
         quote! {
             #docs
             pub fn #name(review: ConversionReview) -> ConversionReview {
-                Converter::<#storage>::new() #(.version::<#others>())* .review(review)
+                Converter::<#storage>::new() #(.json_version::<#others>(#others::json_to_storage, #others::json_from_storage))* .review(review)
             }
         }
     });

@@ -8,7 +8,13 @@ use provreq_client::conversion::Converter;
 /// Answers the API server's request to convert Widget objects.
 pub fn convert_widget(review: ConversionReview) -> ConversionReview {
     Converter::<crate::widgets::v1::Widget>::new()
-        .version::<crate::widgets::v1beta1::Widget>()
-        .version::<crate::widgets::v1alpha1::Widget>()
+        .json_version::<crate::widgets::v1beta1::Widget>(
+            crate::widgets::v1beta1::Widget::json_to_storage,
+            crate::widgets::v1beta1::Widget::json_from_storage,
+        )
+        .json_version::<crate::widgets::v1alpha1::Widget>(
+            crate::widgets::v1alpha1::Widget::json_to_storage,
+            crate::widgets::v1alpha1::Widget::json_from_storage,
+        )
         .review(review)
 }

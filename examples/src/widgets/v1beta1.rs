@@ -20,12 +20,15 @@ pub struct WidgetSpec {
     #[serde(default)]
     pub paused: bool,
     /// The surface.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub finish: Option<Finish>,
     /// The parts, in order.
     pub parts: Vec<Part>,
     /// Spare parts, by shelf.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub spares: Option<BTreeMap<String, Vec<Part>>>,
     /// How it is fixed in place.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub mount: Option<Box<Mount>>,
 }
 

@@ -6,7 +6,7 @@ use provreq_client::apply;
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`ProvisioningRequest`](provreq_api::v1beta1::ProvisioningRequest) that one manager owns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[must_use]
 #[non_exhaustive]
 pub struct ProvisioningRequestApply {
@@ -52,6 +52,7 @@ impl apply::ApplyConfiguration for ProvisioningRequestApply {
     type Resource = provreq_api::v1beta1::ProvisioningRequest;
     const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1", "autoscaling.x-k8s.io/v1beta1"];
     const ATOMIC_MAPS: &[&str] = &[];
+    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -59,6 +60,24 @@ impl apply::ApplyConfiguration for ProvisioningRequestApply {
 
     fn metadata_mut(&mut self) -> &mut apply::ObjectMetaApply {
         &mut self.metadata
+    }
+}
+
+impl Serialize for ProvisioningRequestApply {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(rename = "apiVersion")]
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a apply::ObjectMetaApply,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            spec: &'a Option<ProvisioningRequestSpecApply>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            status: &'a Option<ProvisioningRequestStatusApply>,
+        }
+        let Self { api_version, kind, metadata, spec, status } = self;
+        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
     }
 }
 

@@ -6,7 +6,7 @@ use provreq_client::apply;
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`ProvisioningRequestConfig`](provreq_api::kueue::v1beta2::ProvisioningRequestConfig) that one manager owns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[must_use]
 #[non_exhaustive]
 pub struct ProvisioningRequestConfigApply {
@@ -42,6 +42,7 @@ impl apply::ApplyConfiguration for ProvisioningRequestConfigApply {
     type Resource = provreq_api::kueue::v1beta2::ProvisioningRequestConfig;
     const SAME_SHAPE: &[&str] = &["kueue.x-k8s.io/v1beta1", "kueue.x-k8s.io/v1beta2"];
     const ATOMIC_MAPS: &[&str] = &[];
+    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec", ".spec.retryStrategy"]);
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -49,6 +50,22 @@ impl apply::ApplyConfiguration for ProvisioningRequestConfigApply {
 
     fn metadata_mut(&mut self) -> &mut apply::ObjectMetaApply {
         &mut self.metadata
+    }
+}
+
+impl Serialize for ProvisioningRequestConfigApply {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(rename = "apiVersion")]
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a apply::ObjectMetaApply,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            spec: &'a Option<ProvisioningRequestConfigSpecApply>,
+        }
+        let Self { api_version, kind, metadata, spec } = self;
+        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec }, serializer)
     }
 }
 

@@ -1,10 +1,17 @@
 //! Field-by-field `From` between each version and the storage version.
 
+// This is copied into users' crates. It is a module here so that it is compiled and linted.
+#[cfg(test)]
+#[allow(dead_code)]
+mod json;
+mod mapped;
+mod mapping;
 mod pairing;
+mod requirements;
 
 use std::collections::BTreeSet;
 
-use pairing::{Body, Conversion, FieldPair, Pairing, Step};
+use pairing::{Body, Conversion, FieldPairs, Pairing, Step};
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 use syn::Member;
@@ -12,23 +19,36 @@ use syn::Member;
 use super::{Module, doc};
 use crate::{
     Error,
-    model::{Field, KindModel, VersionModel},
+    kind::Absence,
+    model::{Field, KindModel, Style, Ty, TypeId, VersionModel},
 };
 
 pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     let mut modules = Vec::new();
-    // Kinds that share a module may share types, and each impl may exist only once.
+    // Kinds and versions may share types, and each impl may exist only once.
     let mut written = BTreeSet::new();
-    for kind in kinds.iter().filter(|kind| kind.versions.len() > 1) {
+    for kind in kinds.iter().filter(|kind| kind.others().count() > 0) {
         let mut items: TokenStream = kind.versions.iter().map(import).collect();
+        if kind.has_webhook() {
+            items.extend(quote!(
+                use super::json;
+            ));
+        }
         for version in kind.others() {
-            for pairing in pairing::pair(kind, version)? {
-                let modules = [&version.types.module, &kind.storage().types.module];
-                if written.insert((quote!(#(#modules)*).to_string(), pairing.names.clone())) {
-                    items.extend(
-                        [HERE, STORAGE].map(|from| impl_from(&pairing, [version, kind.storage()], from)),
-                    );
+            let versions = [version, kind.storage()];
+            let pairings = pairing::pair(kind, version)?;
+            let has_carried_fields = version.declarations.iter().any(|declared| declared.is_carried());
+            for pairing in &pairings {
+                let identities = [HERE, STORAGE]
+                    .map(|side| versions[side].types.identity(&Ty::Local(pairing.ids[side].clone())));
+                let is_root = pairing.ids[HERE] == version.types.root;
+                if written.insert(BTreeSet::from(identities)) {
+                    let carries = is_root && has_carried_fields;
+                    items.extend([HERE, STORAGE].map(|from| impl_from(pairing, versions, from, carries)));
                 }
+            }
+            if kind.has_webhook() {
+                items.extend(mapping::json_conversions(kind, version, &pairings)?);
             }
             items.extend(
                 kind.others().filter(|to| to.name != version.name).map(|to| via_storage(kind, version, to)),
@@ -37,9 +57,20 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
         let name = format!("{}_{}", kind.group_name, kind.plural_name());
         modules.push(Module::new(&name, &format!("Conversions of {}.", kind.name()), items).private());
     }
+    if kinds.iter().any(|kind| kind.has_webhook() && kind.others().count() > 0) {
+        modules.push(json_module()?);
+    }
     Ok(Module::new("conversions", "Conversions between versions.", TokenStream::new())
         .private()
         .with_children(modules))
+}
+
+/// The types' crate may depend on no crate of ours, so it gets a copy of this.
+fn json_module() -> Result<Module, Error> {
+    let file = syn::parse_file(include_str!("json.rs")).map_err(|error| Error::Format(error.to_string()))?;
+    let items = file.items;
+    let docs = "Converting JSON between two versions, whatever fields it lacks.";
+    Ok(Module::new("json", docs, quote!(#(#items)*)).private())
 }
 
 /// Indexes into the pairs of [`pairing`].
@@ -54,14 +85,26 @@ fn import(version: &VersionModel) -> TokenStream {
     quote!(use crate::#module #rename;)
 }
 
-fn type_path(version: &VersionModel, name: &str) -> TokenStream {
-    let module = version.ident();
-    let name = format_ident!("{name}");
-    quote!(#module::#name)
+/// The type, by way of its version's import where it is in that module.
+fn type_path(version: &VersionModel, ty: &Ty) -> TokenStream {
+    let module = &version.types.module;
+    let prefix = format!("{} ::", quote!(crate::#module));
+    let spelling = ty.spelling();
+    spelling.to_string().replace(&prefix, &format!("{} ::", version.ident())).parse().unwrap_or(spelling)
+}
+
+fn local_path(version: &VersionModel, id: &TypeId) -> TokenStream {
+    type_path(version, &Ty::Local(id.clone()))
+}
+
+/// The type without its arguments, as a pattern has it.
+fn pattern_path(version: &VersionModel, id: &TypeId) -> TokenStream {
+    let path = &version.types.defs[id].path;
+    type_path(version, &Ty::other(syn::parse_quote!(#path)))
 }
 
 fn via_storage(kind: &KindModel, from: &VersionModel, to: &VersionModel) -> TokenStream {
-    let [from, via, to] = [from, kind.storage(), to].map(|version| type_path(version, &version.types.root));
+    let [from, via, to] = [from, kind.storage(), to].map(|version| local_path(version, &version.types.root));
     quote! {
         impl From<#from> for #to {
             fn from(from: #from) -> Self {
@@ -71,78 +114,109 @@ fn via_storage(kind: &KindModel, from: &VersionModel, to: &VersionModel) -> Toke
     }
 }
 
-fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize) -> TokenStream {
+/// A root that `carries` fields converts as JSON, since that is where they go into annotations and come out.
+fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carries: bool) -> TokenStream {
     let to = 1 - from;
-    let [source, target] = [from, to].map(|side| type_path(versions[side], &pairing.names[side]));
+    let [source, target] = [from, to].map(|side| local_path(versions[side], &pairing.ids[side]));
+    let source_pattern = pattern_path(versions[from], &pairing.ids[from]);
     let mut dropped = Vec::new();
-    let mut convert = |pairs: &[FieldPair], pattern: TokenStream, constructor: TokenStream| {
-        let lost = pairs.iter().filter(|pair| pair.fields[to].is_none()).filter_map(|pair| pair.fields[from]);
-        dropped.extend(lost.map(|field| format!("`{}`", field.name())));
+    let mut carried = Vec::new();
+    let mut convert = |pairs: &FieldPairs, pattern: TokenStream, constructor: TokenStream| {
+        for pair in &pairs.list {
+            if let (Some(field), Conversion::Absent(absence)) = (pair.fields[from], &pair.conversion) {
+                let list = if *absence == Absence::Carried { &mut carried } else { &mut dropped };
+                list.push(format!("`{}`", field.name()));
+            }
+        }
         let bindings = bindings(pairs, from);
         let values = values(pairs, from);
         (quote!(#pattern #bindings), quote!(#constructor #values))
     };
     let body = match &pairing.body {
         Body::Struct(pairs) => {
-            let (pattern, value) = convert(pairs, source.clone(), quote!(Self));
+            let (pattern, value) = convert(pairs, source_pattern, quote!(Self));
             quote!(let #pattern = from; #value)
         }
         Body::Enum(variants) => {
-            let arms = variants.iter().map(|(names, pairs)| {
-                let [old, new] = [names[from], names[to]];
-                let (pattern, value) = convert(pairs, quote!(#source::#old), quote!(Self::#new));
+            let arms = variants.iter().map(|(variants, pairs)| {
+                let [old, new] = [from, to].map(|side| &variants[side].name);
+                let (pattern, value) = convert(pairs, quote!(#source_pattern::#old), quote!(Self::#new));
                 quote!(#pattern => #value,)
             });
             quote!(match from { #(#arms)* })
         }
     };
-    let docs = (!dropped.is_empty())
-        .then(|| doc(format!("Drops {}, which {} lacks.", dropped.join(", "), versions[to].name)));
+    let carrying = carries.then(|| {
+        let root = local_path(versions[HERE], &pairing.ids[HERE]);
+        let function = if from == HERE { quote!(json_to_storage) } else { quote!(json_from_storage) };
+        quote! {
+            if let Ok(converted) = json::by_way_of(&from, #root::#function) {
+                return converted;
+            }
+        }
+    });
+    let lacking = &versions[to].name;
+    let dropped =
+        (!dropped.is_empty()).then(|| doc(format!("Drops {}, which {lacking} lacks.", dropped.join(", "))));
+    let carried = (!carried.is_empty()).then(|| {
+        doc(format!(
+            "Only a conversion of the whole object keeps {}, which {lacking} lacks.",
+            carried.join(", ")
+        ))
+    });
     quote! {
-        #docs
+        #dropped
+        #carried
         impl From<#source> for #target {
-            fn from(from: #source) -> Self { #body }
+            fn from(from: #source) -> Self { #carrying #body }
         }
     }
 }
 
 /// A pattern that names every field, so that a new one cannot be passed over.
-fn bindings(pairs: &[FieldPair], from: usize) -> TokenStream {
-    enclose(pairs.iter().filter_map(|pair| {
+fn bindings(pairs: &FieldPairs, from: usize) -> TokenStream {
+    let fields = pairs.list.iter().filter_map(|pair| {
         let field = pair.fields[from]?;
         Some((field, if pair.fields[1 - from].is_some() { binding(field) } else { quote!(_) }))
-    }))
+    });
+    enclose(pairs.styles[from], fields)
 }
 
-fn values(pairs: &[FieldPair], from: usize) -> TokenStream {
-    enclose(pairs.iter().filter_map(|pair| {
-        let value = match (pair.fields[from].map(binding), &pair.conversion) {
-            (None, _) => quote!(Default::default()),
-            (Some(value), Conversion::Generated(step)) => apply(step, value),
-            (Some(value), Conversion::Functions(functions)) => {
+fn values(pairs: &FieldPairs, from: usize) -> TokenStream {
+    let fields = pairs.list.iter().filter_map(|pair| {
+        let value = match pair.fields[from] {
+            Some(field) => pair.conversion.of(binding(field), from),
+            None => quote!(Default::default()),
+        };
+        Some((pair.fields[1 - from]?, value))
+    });
+    enclose(pairs.styles[1 - from], fields)
+}
+
+impl Conversion {
+    /// The expression that converts `value`, which is of the side `from`.
+    fn of(&self, value: TokenStream, from: usize) -> TokenStream {
+        match self {
+            Self::Generated(step) => apply(step, value),
+            Self::Functions(functions) => {
                 let function = &functions[from];
                 quote!(#function(#value))
             }
-        };
-        Some((pair.fields[1 - from]?, value))
-    }))
+            Self::Absent(_) => value,
+        }
+    }
 }
 
-/// `{ a, b: x }`, `(x, y)` or nothing, as the fields require.
-fn enclose<'a>(fields: impl Iterator<Item = (&'a Field, TokenStream)>) -> TokenStream {
-    let mut is_tuple = false;
+/// `{ a, b: x }`, `(x, y)` or nothing, as the style requires.
+fn enclose<'a>(style: Style, fields: impl Iterator<Item = (&'a Field, TokenStream)>) -> TokenStream {
     let entries = fields.map(|(field, value)| match &field.member {
-        Member::Named(name) if *name == value.to_string() => value,
-        Member::Named(name) => quote!(#name: #value),
-        Member::Unnamed(_) => {
-            is_tuple = true;
-            value
-        }
+        Member::Named(name) if *name != value.to_string() => quote!(#name: #value),
+        _ => value,
     });
-    match entries.collect::<Vec<_>>() {
-        entries if entries.is_empty() => TokenStream::new(),
-        entries if is_tuple => quote!((#(#entries),*)),
-        entries => quote!({ #(#entries),* }),
+    match style {
+        Style::Named => quote!({ #(#entries),* }),
+        Style::Tuple => quote!((#(#entries),*)),
+        Style::Unit => TokenStream::new(),
     }
 }
 

@@ -4,22 +4,27 @@
 
 use std::collections::BTreeSet;
 
-use syn::{Ident, Member};
-
 use crate::{
     Error,
-    kind::Change,
-    model::{Field, KindModel, Shape, Ty, Variant, VersionModel, parse_path},
+    kind::{Absence, Change},
+    model::{Field, Fields, KindModel, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel, parse_path},
 };
 
 pub(super) struct Pairing<'a> {
-    pub names: [String; 2],
+    pub ids: [TypeId; 2],
     pub body: Body<'a>,
 }
 
 pub(super) enum Body<'a> {
-    Struct(Vec<FieldPair<'a>>),
-    Enum(Vec<([&'a Ident; 2], Vec<FieldPair<'a>>)>),
+    Struct(FieldPairs<'a>),
+    Enum(Vec<VariantPair<'a>>),
+}
+
+pub(super) type VariantPair<'a> = ([&'a Variant; 2], FieldPairs<'a>);
+
+pub(super) struct FieldPairs<'a> {
+    pub styles: [Style; 2],
+    pub list: Vec<FieldPair<'a>>,
 }
 
 pub(super) struct FieldPair<'a> {
@@ -31,6 +36,8 @@ pub(super) enum Conversion {
     Generated(Step),
     /// Indexed by the side that is converted from.
     Functions([syn::Path; 2]),
+    /// One side lacks the field.
+    Absent(Absence),
 }
 
 /// How a value converts, which is the same in both directions.
@@ -52,11 +59,13 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
         Matcher { version, storage, queue: vec![roots], used: BTreeSet::new(), differences: Vec::new() };
     let mut pairings = Vec::new();
     let mut next = 0;
-    while let Some(names) = matcher.queue.get(next).cloned() {
-        pairings.extend(matcher.types(&names)?.map(|body| Pairing { names, body }));
+    while let Some(ids) = matcher.queue.get(next).cloned() {
+        pairings.extend(matcher.types(&ids)?.map(|body| Pairing { ids, body }));
         next += 1;
     }
     let mut differences = matcher.differences;
+    let mut said = BTreeSet::new();
+    differences.retain(|difference| said.insert(difference.clone()));
     for (_, unused) in
         version.declarations.iter().enumerate().filter(|(index, _)| !matcher.used.contains(index))
     {
@@ -78,17 +87,22 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
 struct Matcher<'a> {
     version: &'a VersionModel,
     storage: &'a VersionModel,
-    queue: Vec<[String; 2]>,
+    queue: Vec<[TypeId; 2]>,
     used: BTreeSet<usize>,
     differences: Vec<String>,
 }
 
 impl<'a> Matcher<'a> {
-    fn types(&mut self, [name, stored_name]: &[String; 2]) -> Result<Option<Body<'a>>, Error> {
-        if self.declared(name, "", |change| matches!(change, Change::ByHand).then_some(())).is_some() {
+    fn types(&mut self, [id, stored_id]: &[TypeId; 2]) -> Result<Option<Body<'a>>, Error> {
+        let def = &self.version.types.defs[id];
+        let name = &def.name.to_string();
+        if self.is_by_hand(name) {
             return Ok(None);
         }
-        Ok(match (&self.version.types.defs[name].shape, &self.storage.types.defs[stored_name].shape) {
+        for (version, id) in [(self.version, id), (self.storage, stored_id)] {
+            self.differences.extend(version.types.obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate));
+        }
+        Ok(match (&def.shape, &self.storage.types.defs[stored_id].shape) {
             (Shape::Struct(here), Shape::Struct(stored)) => {
                 Some(Body::Struct(self.fields(name, here, stored)?))
             }
@@ -112,10 +126,7 @@ impl<'a> Matcher<'a> {
             let name = self.name_in_storage(owner, &variant.name.to_string());
             match unmatched.iter().position(|other| other.name == name).map(|index| unmatched.remove(index)) {
                 Some(other) => {
-                    pairs.push((
-                        [&variant.name, &other.name],
-                        self.fields(owner, &variant.fields, &other.fields)?,
-                    ));
+                    pairs.push(([variant, other], self.fields(owner, &variant.fields, &other.fields)?));
                 }
                 None => self.differences.push(format!(
                     "`{owner}::{0}` is not in {1}: write `.renamed({owner:?}, \"{0}\", \"NewName\")`, or \
@@ -133,52 +144,86 @@ impl<'a> Matcher<'a> {
         Ok(Body::Enum(pairs))
     }
 
-    fn fields(
-        &mut self,
-        owner: &str,
-        here: &'a [Field],
-        stored: &'a [Field],
-    ) -> Result<Vec<FieldPair<'a>>, Error> {
-        let is_tuple = here.iter().chain(stored).any(|field| matches!(field.member, Member::Unnamed(_)));
-        if here.is_empty() != stored.is_empty() || (is_tuple && here.len() != stored.len()) {
+    fn fields(&mut self, owner: &str, here: &'a Fields, stored: &'a Fields) -> Result<FieldPairs<'a>, Error> {
+        let mut pairs = FieldPairs { styles: [here.style, stored.style], list: Vec::new() };
+        let is_tuple = pairs.styles.contains(&Style::Tuple);
+        if is_tuple && (here.style != stored.style || here.list.len() != stored.list.len()) {
             self.needs_hand(owner, "has fields that cannot be matched by name");
-            return Ok(Vec::new());
+            return Ok(pairs);
         }
-        let alone = |fields| FieldPair { fields, conversion: Conversion::Generated(Step::Move) };
-        let mut unmatched: Vec<_> = stored.iter().collect();
-        let mut pairs = Vec::new();
-        for field in here {
+        self.check_access(owner, here, self.version);
+        self.check_access(owner, stored, self.storage);
+
+        let mut unmatched: Vec<_> = stored.list.iter().collect();
+        for field in &here.list {
             let name = field.name();
             let stored_name = self.name_in_storage(owner, &name);
+            let only_here =
+                |change: &Change| if let Change::OnlyHere(absence) = change { Some(*absence) } else { None };
             if let Some(index) = unmatched.iter().position(|other| other.name() == stored_name) {
                 let other = unmatched.remove(index);
                 let conversion = self.conversion(owner, field, other)?;
-                pairs.push(FieldPair { fields: [Some(field), Some(other)], conversion });
-            } else if self
-                .declared(owner, &name, |change| matches!(change, Change::OnlyHere).then_some(()))
-                .is_some()
-            {
-                pairs.push(alone([Some(field), None]));
+                pairs.list.push(FieldPair { fields: [Some(field), Some(other)], conversion });
+            } else if let Some(absence) = self.declared(owner, &name, only_here) {
+                self.check_default(owner, field, self.version, absence);
+                pairs
+                    .list
+                    .push(FieldPair { fields: [Some(field), None], conversion: Conversion::Absent(absence) });
             } else {
                 self.differences.push(format!(
                     "`{owner}::{name}` has no counterpart `{stored_name}` in {}: write `.renamed({owner:?}, {name:?}, \
-                     \"new_name\")`, or `.only_here({owner:?}, {name:?})` to drop it",
+                     \"new_name\")`, or `.carried_to_storage({owner:?}, {name:?})`",
                     self.storage.name
                 ));
             }
         }
         for field in unmatched {
             let name = field.name();
-            match self.declared(owner, &name, |change| matches!(change, Change::OnlyInStorage).then_some(())) {
-                Some(()) => pairs.push(alone([None, Some(field)])),
-                None => self.differences.push(format!(
-                    "`{owner}::{name}` is only in {}: add it to {}, or write `.only_in_storage({owner:?}, {name:?})` \
-                     to drop it",
+            let only_there = |change: &Change| {
+                if let Change::OnlyInStorage(absence) = change { Some(*absence) } else { None }
+            };
+            if let Some(absence) = self.declared(owner, &name, only_there) {
+                self.check_default(owner, field, self.storage, absence);
+                pairs
+                    .list
+                    .push(FieldPair { fields: [None, Some(field)], conversion: Conversion::Absent(absence) });
+            } else {
+                self.differences.push(format!(
+                    "`{owner}::{name}` is only in {}: add it to {}, or write `.carried_from_storage({owner:?}, {name:?})`",
                     self.storage.name, self.version.name
-                )),
+                ));
             }
         }
         Ok(pairs)
+    }
+
+    fn check_access(&mut self, owner: &str, fields: &Fields, version: &VersionModel) {
+        for field in &fields.list {
+            let problem = match field {
+                Field { reach: Reach::Nobody, .. } => "is private: make it `pub` or `pub(crate)`",
+                Field { is_conditional: true, .. } => "has a `#[cfg]`: remove that",
+                _ => continue,
+            };
+            self.differences.push(format!(
+                "`{owner}::{}` in {} {problem}, or write `.by_hand({owner:?})` and both `From` impls",
+                field.name(),
+                version.name
+            ));
+        }
+    }
+
+    /// An impl in another module is not seen, so a dropped field, which the first release took, is not checked.
+    fn check_default(&mut self, owner: &str, field: &Field, version: &VersionModel, absence: Absence) {
+        if let Ty::Local(id) = &field.ty
+            && !version.types.defs[id].has_default
+            && absence == Absence::Carried
+        {
+            self.differences.push(format!(
+                "`{owner}::{}` needs a value for objects that never had it: make it an `Option`, or give `{}` a `Default`",
+                field.name(),
+                version.types.defs[id].name
+            ));
+        }
     }
 
     fn conversion(&mut self, owner: &str, here: &Field, stored: &Field) -> Result<Conversion, Error> {
@@ -190,47 +235,60 @@ impl<'a> Matcher<'a> {
         if let Some((to_storage, from_storage)) = functions {
             return Ok(Conversion::Functions([parse_path(to_storage)?, parse_path(from_storage)?]));
         }
-        Ok(Conversion::Generated(self.step(&here.ty, &stored.ty).unwrap_or_else(|| {
-            self.differences.push(format!(
-                "`{owner}::{name}` is `{}` in {} and `{}` in {}: write two functions and `.converted({owner:?}, \
-                 {name:?}, \"crate::to_storage\", \"crate::from_storage\")`",
-                here.ty.describe(),
-                self.version.name,
-                stored.ty.describe(),
-                self.storage.name
-            ));
-            Step::Move
-        })))
+        if let Some(step) = self.step(&here.ty, &stored.ty) {
+            return Ok(Conversion::Generated(step));
+        }
+        self.differences.push(format!(
+            "`{owner}::{name}` is `{}` in {} and `{}` in {}: write two functions and `.converted({owner:?}, \
+             {name:?}, \"crate::to_storage\", \"crate::from_storage\")`",
+            self.version.types.describe(&here.ty),
+            self.version.name,
+            self.storage.types.describe(&stored.ty),
+            self.storage.name
+        ));
+        Ok(Conversion::Generated(Step::Move))
     }
 
     fn step(&mut self, here: &Ty, stored: &Ty) -> Option<Step> {
-        // A list and a set are not matched, because going through the set would drop repeats.
-        let is_set = |path: &syn::Path| {
-            path.segments.last().is_some_and(|last| last.ident.to_string().ends_with("Set"))
-        };
         // One version may reuse the other's type.
-        if self.version.types.resolve(here) == self.storage.types.resolve(stored) {
+        if self.version.types.identity(here) == self.storage.types.identity(stored) {
             return Some(Step::Move);
+        }
+        // A list and a set are not matched, because going through the set would drop repeats.
+        if here.is_set() != stored.is_set() {
+            return None;
         }
         let mut inner = |here: &Ty, stored: &Ty| self.step(here, stored).map(Box::new);
         Some(match (here, stored) {
             (Ty::Local(here), Ty::Local(stored)) => {
-                let names = [here.clone(), stored.clone()];
-                if !self.queue.contains(&names) {
-                    self.queue.push(names);
+                let ids = [here.clone(), stored.clone()];
+                if !self.queue.contains(&ids) {
+                    self.queue.push(ids);
+                }
+                Step::Into
+            }
+            (Ty::Other(here), Ty::Other(stored)) if stored.made_by_macro.is_some() => {
+                let name = here.made_by_macro.as_ref()?.to_string();
+                if !self.is_by_hand(&name) {
+                    self.differences.push(format!(
+                        "`{name}` has no definition that the generator can read, as when a macro makes it: write it \
+                         out, share one between the versions, or write `.by_hand({name:?})` and both `From` impls"
+                    ));
                 }
                 Step::Into
             }
             (Ty::Option(here), Ty::Option(stored)) => Step::Option(inner(here, stored)?),
             (Ty::Box(here), Ty::Box(stored)) => Step::Box(inner(here, stored)?),
-            (Ty::List(a, here), Ty::List(b, stored)) if is_set(a) == is_set(b) => {
-                Step::List(inner(here, stored)?)
-            }
+            (Ty::List(_, here), Ty::List(_, stored)) => Step::List(inner(here, stored)?),
             (Ty::Map(_, key, here), Ty::Map(_, stored_key, stored)) => {
                 Step::Map(inner(key, stored_key)?, inner(here, stored)?)
             }
             _ => return None,
         })
+    }
+
+    fn is_by_hand(&mut self, owner: &str) -> bool {
+        self.declared(owner, "", |change| matches!(change, Change::ByHand).then_some(())).is_some()
     }
 
     fn name_in_storage(&mut self, owner: &str, name: &str) -> String {

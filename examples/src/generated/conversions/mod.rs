@@ -2,4 +2,5 @@
 
 //! Conversions between versions.
 
+mod json;
 mod widgets_widgets;

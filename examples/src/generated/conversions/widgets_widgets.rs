@@ -2,6 +2,7 @@
 
 //! Conversions of Widget.
 
+use super::json;
 use crate::widgets::v1;
 use crate::widgets::v1alpha1;
 use crate::widgets::v1beta1;
@@ -122,6 +123,38 @@ impl From<v1::Mount> for v1beta1::Mount {
     }
 }
 
+impl v1beta1::Widget {
+    /// For the conversion webhook.
+    #[doc(hidden)]
+    pub fn json_to_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
+        json::convert::<Self>(
+            object,
+            json::Side::Here,
+            ["widgets.example.com/v1beta1", "widgets.example.com/v1"],
+            &Self::json_mapping(),
+        )
+    }
+
+    /// For the conversion webhook.
+    #[doc(hidden)]
+    pub fn json_from_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
+        json::convert::<v1::Widget>(
+            object,
+            json::Side::Storage,
+            ["widgets.example.com/v1beta1", "widgets.example.com/v1"],
+            &Self::json_mapping(),
+        )
+    }
+
+    fn json_mapping() -> json::Mapping {
+        json::Mapping::Members(Vec::from([json::Member::both(
+            "spec",
+            "spec",
+            json::Mapping::Members(Vec::from([json::Member::both("size", "replicas", json::Mapping::Same)])),
+        )]))
+    }
+}
+
 impl From<v1beta1::Widget> for v1alpha1::Widget {
     fn from(from: v1beta1::Widget) -> Self {
         v1::Widget::from(from).into()
@@ -130,6 +163,9 @@ impl From<v1beta1::Widget> for v1alpha1::Widget {
 
 impl From<v1alpha1::Widget> for v1::Widget {
     fn from(from: v1alpha1::Widget) -> Self {
+        if let Ok(converted) = json::by_way_of(&from, v1alpha1::Widget::json_to_storage) {
+            return converted;
+        }
         let v1alpha1::Widget { metadata, spec } = from;
         Self { metadata, spec: spec.into() }
     }
@@ -137,12 +173,15 @@ impl From<v1alpha1::Widget> for v1::Widget {
 
 impl From<v1::Widget> for v1alpha1::Widget {
     fn from(from: v1::Widget) -> Self {
+        if let Ok(converted) = json::by_way_of(&from, v1alpha1::Widget::json_from_storage) {
+            return converted;
+        }
         let v1::Widget { metadata, spec } = from;
         Self { metadata, spec: spec.into() }
     }
 }
 
-/// Drops `debug`, which v1 lacks.
+/// Only a conversion of the whole object keeps `debug`, which v1 lacks.
 impl From<v1alpha1::WidgetSpec> for v1::WidgetSpec {
     fn from(from: v1alpha1::WidgetSpec) -> Self {
         let v1alpha1::WidgetSpec { size, timeout_seconds, debug: _, finish, parts, spares, mount } = from;
@@ -162,7 +201,7 @@ impl From<v1alpha1::WidgetSpec> for v1::WidgetSpec {
     }
 }
 
-/// Drops `paused`, which v1alpha1 lacks.
+/// Only a conversion of the whole object keeps `paused`, which v1alpha1 lacks.
 impl From<v1::WidgetSpec> for v1alpha1::WidgetSpec {
     fn from(from: v1::WidgetSpec) -> Self {
         let v1::WidgetSpec { replicas, timeout, finish, parts, spares, mount, paused: _ } = from;
@@ -215,6 +254,148 @@ impl From<v1::Mount> for v1alpha1::Mount {
             v1::Mount::Bracket(field0) => Self::Bracket(field0.into()),
             v1::Mount::Screws { count } => Self::Screws { count },
         }
+    }
+}
+
+impl v1alpha1::Widget {
+    /// For the conversion webhook.
+    #[doc(hidden)]
+    pub fn json_to_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
+        json::convert::<Self>(
+            object,
+            json::Side::Here,
+            ["widgets.example.com/v1alpha1", "widgets.example.com/v1"],
+            &Self::json_mapping(),
+        )
+    }
+
+    /// For the conversion webhook.
+    #[doc(hidden)]
+    pub fn json_from_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
+        json::convert::<v1::Widget>(
+            object,
+            json::Side::Storage,
+            ["widgets.example.com/v1alpha1", "widgets.example.com/v1"],
+            &Self::json_mapping(),
+        )
+    }
+
+    fn json_mapping() -> json::Mapping {
+        json::Mapping::Members(Vec::from([json::Member::both(
+            "spec",
+            "spec",
+            json::Mapping::Members(Vec::from([
+                json::Member::both("size", "replicas", json::Mapping::Same),
+                json::Member::both(
+                    "timeoutSeconds",
+                    "timeout",
+                    json::Mapping::Typed([
+                        |value| {
+                            json::typed(value, r#"{}"#, |from: i32| -> v1::Timeout {
+                                crate::widget_conversions::seconds_to_timeout(from)
+                            })
+                        },
+                        |value| {
+                            json::typed(
+                                value,
+                                r#"{"properties":{"seconds":{"format":"int32","type":"integer"}},"required":["seconds"]}"#,
+                                |from: v1::Timeout| -> i32 {
+                                    crate::widget_conversions::timeout_to_seconds(from)
+                                },
+                            )
+                        },
+                    ]),
+                ),
+                json::Member::only(json::Side::Here, "debug")
+                    .filled(json::Side::Here, || serde_json::from_str("false"))
+                    .carried::<bool>(),
+                json::Member::both(
+                    "finish",
+                    "finish",
+                    json::Mapping::Members(Vec::from([json::Member::both(
+                        "Shiny",
+                        "Gloss",
+                        json::Mapping::Same,
+                    )])),
+                ),
+                json::Member::both(
+                    "parts",
+                    "parts",
+                    json::Mapping::Items(
+                        &[],
+                        Box::new(json::Mapping::Typed([
+                            |value| {
+                                json::typed(
+                                    value,
+                                    r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
+                                    |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                )
+                            },
+                            |value| {
+                                json::typed(
+                                    value,
+                                    r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
+                                    |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                )
+                            },
+                        ])),
+                    ),
+                ),
+                json::Member::both(
+                    "spares",
+                    "spares",
+                    json::Mapping::Entries(
+                        Box::new(json::Mapping::Same),
+                        Box::new(json::Mapping::Items(
+                            &[],
+                            Box::new(json::Mapping::Typed([
+                                |value| {
+                                    json::typed(
+                                        value,
+                                        r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
+                                        |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                    )
+                                },
+                                |value| {
+                                    json::typed(
+                                        value,
+                                        r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
+                                        |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                    )
+                                },
+                            ])),
+                        )),
+                    ),
+                ),
+                json::Member::both(
+                    "mount",
+                    "mount",
+                    json::Mapping::Members(Vec::from([json::Member::both(
+                        "bracket",
+                        "bracket",
+                        json::Mapping::Typed([
+                            |value| {
+                                json::typed(
+                                    value,
+                                    r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
+                                    |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                )
+                            },
+                            |value| {
+                                json::typed(
+                                    value,
+                                    r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
+                                    |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                )
+                            },
+                        ]),
+                    )])),
+                ),
+                json::Member::only(json::Side::Storage, "paused")
+                    .filled(json::Side::Storage, || serde_json::from_str("false"))
+                    .carried::<bool>(),
+            ])),
+        )]))
     }
 }
 

@@ -6,7 +6,7 @@ use provreq_runtime::apply;
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`VitessTopoNode`](crate::v1beta1::VitessTopoNode) that one manager owns.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[must_use]
 #[non_exhaustive]
 pub struct VitessTopoNodeApply {
@@ -42,6 +42,7 @@ impl apply::ApplyConfiguration for VitessTopoNodeApply {
     type Resource = crate::v1beta1::VitessTopoNode;
     const SAME_SHAPE: &[&str] = &["topo.vitess.io/v1beta1"];
     const ATOMIC_MAPS: &[&str] = &[];
+    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -49,6 +50,22 @@ impl apply::ApplyConfiguration for VitessTopoNodeApply {
 
     fn metadata_mut(&mut self) -> &mut apply::ObjectMetaApply {
         &mut self.metadata
+    }
+}
+
+impl Serialize for VitessTopoNodeApply {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(rename = "apiVersion")]
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a apply::ObjectMetaApply,
+            #[serde(flatten, skip_serializing_if = "Option::is_none")]
+            spec: &'a Option<VitessTopoNodeBodyApply>,
+        }
+        let Self { api_version, kind, metadata, spec } = self;
+        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec }, serializer)
     }
 }
 
