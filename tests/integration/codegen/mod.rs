@@ -1,7 +1,10 @@
-//! The code generator. The APIs that it accepts are checked in and compiled: ours, Widget and VitessTopoNode.
+//! The code generator.
 
+mod apis;
 mod bootstrap;
 mod crds;
+mod definitions;
+mod diff;
 mod fixtures;
 
 use std::{fs, path::Path};
@@ -12,15 +15,15 @@ use crate::support::root;
 
 fn generator(out: &Path, kind: Kind) -> Generator {
     Generator::new(out, "make")
-        .source_dir(root().join("tests/integration/codegen/fixtures"))
+        .source_dir(root().join("tests/integration/codegen/apis"))
         .client_dir("src/generated", "crate")
         .kind(kind)
 }
 
 fn thing(older: impl FnOnce(Version) -> Version) -> Kind {
     Kind::new()
-        .version(older(Version::of::<fixtures::v1::Thing>("v1")))
-        .version(Version::of::<fixtures::v2::Thing>("v2"))
+        .version(older(Version::of::<apis::v1::Thing>("v1")))
+        .version(Version::of::<apis::v2::Thing>("v2"))
 }
 
 fn declared(version: Version) -> Version {
@@ -42,9 +45,9 @@ fn every_unaccounted_difference_is_named_with_what_to_write() {
     assert_eq!(
         refusal(thing(|version| version.only_here("ThingSpec", "typo"))),
         r#"Thing v1 cannot be converted to and from v2:
-  `ThingSpec::old_name` has no counterpart `old_name` in v2: write `.renamed("ThingSpec", "old_name", "new_name")`, or `.only_here("ThingSpec", "old_name")` to drop it
+  `ThingSpec::old_name` has no counterpart `old_name` in v2: write `.renamed("ThingSpec", "old_name", "new_name")`, or `.carried_to_storage("ThingSpec", "old_name")`
   `ThingSpec::size` is `i32` in v1 and `Option<i64>` in v2: write two functions and `.converted("ThingSpec", "size", "crate::to_storage", "crate::from_storage")`
-  `ThingSpec::new_name` is only in v2: add it to v1, or write `.only_in_storage("ThingSpec", "new_name")` to drop it
+  `ThingSpec::new_name` is only in v2: add it to v1, or write `.carried_from_storage("ThingSpec", "new_name")`
   `Shade` has the variant `Dark` only in v2: write `.by_hand("Shade")` and both `From` impls
   the declaration for `ThingSpec` "typo" matches no difference; correct or remove it"#
     );
@@ -52,7 +55,7 @@ fn every_unaccounted_difference_is_named_with_what_to_write() {
 
 #[test]
 fn other_mistakes_stop_the_generator_with_their_cause() {
-    let stored = |module| Version::of::<fixtures::v2::Thing>(module);
+    let stored = |module| Version::of::<apis::v2::Thing>(module);
     for (kind, cause) in [
         (
             thing(declared),
@@ -63,14 +66,11 @@ fn other_mistakes_stop_the_generator_with_their_cause() {
             "is not a Rust path",
         ),
         (
-            Kind::new().version(Version::of::<fixtures::recursive::Tree>("recursive")),
+            Kind::new().version(Version::of::<apis::recursive::Tree>("recursive")),
             ".spec.anything: a type is required",
         ),
-        (
-            Kind::new().version(Version::of::<fixtures::recursive::Tree>("recursive")),
-            "[*]: $ref is not allowed",
-        ),
-        (Kind::new().version(Version::of::<fixtures::v1::Thing>("v1")), "0 versions are stored"),
+        (Kind::new().version(Version::of::<apis::recursive::Tree>("recursive")), "[*]: $ref is not allowed"),
+        (Kind::new().version(Version::of::<apis::v1::Thing>("v1")), "0 versions are stored"),
         (Kind::new().version(stored("v2")).version(stored("v2")), "registered twice"),
         (Kind::new().version(stored("recursive")), "found neither `struct Thing`"),
         (Kind::new().version(stored("absent")), "absent.rs"),
@@ -115,4 +115,16 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
     assert!(
         matches!(generator.run(Mode::Write), Err(Error::ForeignFiles(_))) && path("crds/notes.txt").exists()
     );
+}
+
+#[test]
+fn a_list_that_gains_keys_is_warned_of_once() {
+    let out = tempfile::tempdir().unwrap();
+    let generator =
+        generator(out.path(), Kind::new().version(Version::of::<apis::watched::Probe>("watched")));
+    let warnings = |generator: &Generator| generator.run(Mode::Write).unwrap().warnings().join("\n");
+    assert_eq!(warnings(&generator.clone().keep_lists_atomic()), "");
+    let warning = warnings(&generator);
+    assert!(warning.starts_with("Probe v1: .spec.conditions can no longer repeat a key"), "{warning}");
+    assert_eq!(warnings(&generator), "");
 }

@@ -1,0 +1,1 @@
+spec: {roles: {a: {count: 1}}, spares: [{count: 2}]}

@@ -1,0 +1,1 @@
+spec: {container: {name: a, env: [{name: A}, {name: A}]}}

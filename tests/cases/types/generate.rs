@@ -1,0 +1,43 @@
+//! Runs the generator on each case, and writes what it says to `said/`. The test writes `cases.rs`.
+
+use std::fs;
+
+use provreq_codegen::{Generator, Kind, Mode, Version};
+
+macro_rules! cases {
+    ($($case:ident $registration:ident,)*) => {
+        $(mod $case;)*
+
+        fn main() {
+            $(generate(stringify!($case), $registration!($case));)*
+        }
+    };
+}
+
+macro_rules! two_versions {
+    ($case:ident) => {
+        |generator: Generator| {
+            let v1 = Version::of::<$case::v1::Thing>(concat!(stringify!($case), "::v1"));
+            let v1beta1 = Version::of::<$case::v1beta1::Thing>(concat!(stringify!($case), "::v1beta1"));
+            generator.kind(Kind::new().version(v1).version(v1beta1))
+        }
+    };
+}
+
+macro_rules! its_own {
+    ($case:ident) => {
+        $case::generator::configure
+    };
+}
+
+include!("cases.rs");
+
+fn generate(case: &str, register: fn(Generator) -> Generator) {
+    let generated = format!("src/{case}_generated");
+    let generator = Generator::new(".", "generate").crd_dir(format!("crds/{case}")).types_dir(&generated);
+    let said = match register(generator.client_dir(&generated, "crate")).run(Mode::Write) {
+        Ok(report) => report.warnings().iter().map(|warning| format!("warning: {warning}\n")).collect(),
+        Err(error) => format!("error: {error}\n"),
+    };
+    fs::write(format!("said/{case}"), said).unwrap();
+}

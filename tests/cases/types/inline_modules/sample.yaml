@@ -1,0 +1,1 @@
+spec: {part: {name: a}, shared: {}}

@@ -1,0 +1,1 @@
+spec: {storage: {className: fast, sizeGb: 1}, backup: {}}

@@ -1,0 +1,1 @@
+spec: {pieces: [{name: a}]}

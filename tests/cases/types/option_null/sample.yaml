@@ -1,0 +1,2 @@
+spec: {present: {}, list: [a, null]}
+status: {ready: true}
