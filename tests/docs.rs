@@ -14,6 +14,7 @@ pages! {
     capacity: "../docs/capacity.md",
     clients: "../docs/clients.md",
     codegen: "../docs/codegen.md",
+    evolution: "../docs/evolution.md",
     from_go: "../docs/from-go.md",
     kueue: "../docs/kueue.md",
     performance: "../docs/performance.md",
