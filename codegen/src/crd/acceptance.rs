@@ -39,6 +39,7 @@ pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Viol
                 ": give the map a field of its own, or flatten a map of `serde_json::Value`".into()
             }
             it if it.starts_with("the list key") => ": give the key a type that is not an `Option`".into(),
+            it if it.ends_with("inside allOf") => ": flatten at most one enum into a struct".into(),
             _ => String::new(),
         };
         if let Some(origin) = origin(path, places) {
@@ -58,6 +59,12 @@ pub(super) fn of_version(
         findings.problems.push(format!(
             "`{}` is sent as {}, which the schema lacks, so the server would drop it: skip or rename it for serde \
              and schemars alike",
+            at.origin, at.path
+        ));
+    }
+    for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Unsent)) {
+        findings.problems.push(format!(
+            "`{}` is not always sent, and the schema requires {}: give it `#[serde(default)]`",
             at.origin, at.path
         ));
     }

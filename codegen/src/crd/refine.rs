@@ -29,6 +29,11 @@ pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
                 node[LIST_KEYS] = json!(["type"]);
             }
             Content::Builtin(name) => complete_builtin(node, name, lists),
+            Content::Optional { name } => {
+                if let Some(Value::Array(required)) = node.get_mut("required") {
+                    required.retain(|it| it != name);
+                }
+            }
             Content::Unread => walk(node, "", &mut |schema, _| keep_unknown_if_bare(schema)),
             _ => {}
         }
@@ -75,6 +80,7 @@ fn keep_unknown_if_bare(schema: &mut Schema) {
 fn tidy(schema: &mut Schema) {
     schema.remove("title");
     schema.retain(|keyword, value| !value.is_null() && (keyword != "nullable" || *value == true));
+    schema.retain(|keyword, value| keyword != "required" || *value != json!([]));
     if let Some(Value::Array(values)) = schema.get_mut("enum") {
         values.retain(|value| !value.is_null());
     }

@@ -10,7 +10,9 @@ pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {
     let runtime = &crates.runtime;
     let root = |version: &VersionModel| crates.root(&version.types);
     let handlers = kinds.iter().filter(|kind| kind.has_webhook()).map(|kind| {
-        let name = format_ident!("convert_{}", kind.name().to_snake_case());
+        let namesakes = kinds.iter().filter(|other| other.has_webhook() && other.name() == kind.name());
+        let group = if namesakes.count() > 1 { format!("{}_", kind.group_name) } else { String::new() };
+        let name = format_ident!("convert_{group}{}", kind.name().to_snake_case());
         let docs = doc(format!("Answers the API server's request to convert {} objects.", kind.name()));
         let storage = root(kind.storage());
         let others: Vec<_> = kind.others().map(root).collect();

@@ -13,8 +13,8 @@ use quote::format_ident;
 use serde_json::{Value, json};
 use syn::Ident;
 pub(crate) use types::{
-    Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef, TypeId,
-    Types, Variant, Wire,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef,
+    TypeId, Types, Variant, Wire,
 };
 
 use crate::{
@@ -54,8 +54,9 @@ pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: Settings) -> Re
     for kind in &mut models {
         let group = &kind.crd.spec.group;
         let is_unique = groups.iter().filter(|other| short(other) == short(group)).count() == 1;
-        // The name becomes a method of the clientset, beside these.
-        let is_free = !matches!(short(group).as_str(), "new" | "try_default" | "connection" | "informers");
+        // The name becomes a method of the clientset and a struct, beside these.
+        let taken = "clientset connection error from informer_factory informers new result try_default";
+        let is_free = !taken.split(' ').any(|name| name == short(group));
         let is_usable = is_unique && is_free && syn::parse_str::<Ident>(&short(group)).is_ok();
         kind.group_name = if is_usable { short(group) } else { identifier(group) };
     }

@@ -2,7 +2,9 @@
 
 use serde_json::Value;
 
-use super::{Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Wire};
+use super::{
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Wire,
+};
 
 pub(crate) struct Place {
     pub at: Location,
@@ -25,6 +27,12 @@ pub(crate) enum Content {
     Field(Nulls),
     /// A field that serde sends, and the schema lacks.
     Undeclared,
+    /// An `Option` that serde leaves out, and that a schema of the user's has made required.
+    Optional {
+        name: String,
+    },
+    /// Any other field that serde may leave out, and the schema requires.
+    Unsent,
     /// A list of `Condition`.
     Conditions,
     /// The k8s-openapi type with this name.
@@ -116,12 +124,18 @@ impl<'a> Walker<'a> {
                 }
                 return;
             }
-            (Shape::Struct(fields), _) => return self.fields(def, &def.name.to_string(), fields, at),
+            (Shape::Struct(fields), encoding) => {
+                if let Encoding::Tagged { tag, .. } = encoding {
+                    let origin = format!("#[serde(tag)] {}", def.name);
+                    self.check_declared(&Location { origin, ..at.property(tag) }, at);
+                }
+                return self.fields(def, &def.name.to_string(), fields, at);
+            }
             (Shape::Enum(variants), _) => variants,
         };
         for variant in variants.iter().filter(|variant| variant.is_in_schema) {
             let at = match (&def.encoding, &variant.wire_name) {
-                (Encoding::Plain, Some(name)) | (Encoding::Tagged { content: Some(name) }, Some(_)) => {
+                (Encoding::Plain, Some(name)) | (Encoding::Tagged { content: Some(name), .. }, Some(_)) => {
                     at.property(name)
                 }
                 _ => at.clone(),
@@ -141,21 +155,45 @@ impl<'a> Walker<'a> {
 
     fn field(&mut self, def: &TypeDef, owner: &str, field: &'a Field, parent: &Location) {
         let origin = format!("{owner}::{}", field.name());
-        let at = match &field.wire {
-            Wire::Named(name) => Location { origin, ..parent.property(name) },
+        let (name, at) = match &field.wire {
+            Wire::Named(name) => (name, Location { origin, ..parent.property(name) }),
             Wire::Flattened => return self.content(field, &Location { origin, ..parent.clone() }),
+            Wire::Skipped
+                if field.absent == Absent::NoDefault && self.is_required(parent, &field.read_name) =>
+            {
+                return self.add(&Location { origin, ..parent.property(&field.read_name) }, Content::Unsent);
+            }
             Wire::Positional | Wire::Skipped => return,
         };
-        if self.node(&at).is_object() {
-            self.content(field, &at);
-            return self.add(&at, Content::Field(nulls(field)));
+        if !self.node(&at).is_object() {
+            if def.encoding != Encoding::Custom && !field.is_conditional {
+                self.check_declared(&at, parent);
+            }
+            return;
         }
+        self.content(field, &at);
+        self.add(&at, Content::Field(nulls(field)));
+        if self.is_required(parent, name) && field.schema != FieldSchema::Required && !parent.is_custom {
+            match (field.omission, field.absent) {
+                (Omission::WhenNone, _) => self.add(parent, Content::Optional { name: name.clone() }),
+                (Omission::Sometimes, Absent::NoDefault) => self.add(&at, Content::Unsent),
+                _ => {}
+            }
+        }
+    }
+
+    fn is_required(&self, object: &Location, name: &str) -> bool {
+        self.node(object)["required"].as_array().is_some_and(|required| required.iter().any(|it| it == name))
+    }
+
+    fn check_declared(&mut self, at: &Location, parent: &Location) {
         let object = self.node(parent);
-        let is_pruned = object["type"] == "object"
+        let is_pruned = self.node(at).is_null()
+            && object["type"] == "object"
             && object["x-kubernetes-preserve-unknown-fields"] != true
             && object["additionalProperties"].is_null();
-        if is_pruned && def.encoding != Encoding::Custom && !field.is_conditional {
-            self.add(&at, Content::Undeclared);
+        if is_pruned {
+            self.add(at, Content::Undeclared);
         }
     }
 

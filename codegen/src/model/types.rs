@@ -88,6 +88,7 @@ pub(crate) struct TypeDef {
     pub naming: Vec<syn::Meta>,
     pub is_partial_eq: bool,
     pub has_default: bool,
+    pub has_drop: bool,
     pub has_derived_schema: bool,
 }
 
@@ -109,6 +110,7 @@ pub(crate) enum Encoding {
     Untagged,
     /// With the name of the variant in one property, and its fields beside that or in `content`.
     Tagged {
+        tag: String,
         content: Option<String>,
     },
     /// By code that the generator cannot read.
@@ -156,8 +158,11 @@ pub(crate) struct Field {
     /// The serde attributes that decide its name and place on the wire.
     pub naming: Vec<syn::Meta>,
     pub wire: Wire,
+    /// The name that it has in the schema even if serde never writes it.
+    pub read_name: String,
     pub omission: Omission,
-    /// The function or module that writes it in place of its type, by its absolute path.
+    pub absent: Absent,
+    /// The function or module that writes it in place of its type: its source, or else its absolute path.
     pub serializer: Option<String>,
     pub schema: FieldSchema,
 }
@@ -169,6 +174,16 @@ pub(crate) enum Wire {
     Flattened,
     Positional,
     Skipped,
+}
+
+/// What serde makes of a field that is absent.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Absent {
+    /// An error, unless the field is an `Option`.
+    NoDefault,
+    DefaultOfItsType,
+    /// What a function gives, or the default of the whole struct.
+    OwnDefault,
 }
 
 /// When serde leaves a field out.

@@ -20,6 +20,9 @@ use crate::{
 pub(crate) fn apply(kinds: &[KindModel], crates: &Crates) -> Result<Module, Error> {
     let runtime = &crates.runtime;
     let mut files = BTreeMap::<String, (String, File)>::new();
+    // A struct that two kinds share is written once, and needs `PartialEq` if either has it.
+    let mut kinds: Vec<_> = kinds.iter().collect();
+    kinds.sort_by_key(|kind| !kind.storage().types.root().is_partial_eq);
     for kind in kinds {
         for version in kind.versions.iter().filter(|version| version.served) {
             let docs = format!("Apply configurations for `{}`.", kind.api_version(version));

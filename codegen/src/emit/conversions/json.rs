@@ -183,6 +183,10 @@ impl Walk {
             let value = match source {
                 Some(value) => Some(self.value(value, &member.mapping, &path)?)
                     .filter(|it| !it.is_null() || value.is_null()),
+                // A flattened map can hold an entry with the name of a field that only the other side has.
+                None if self.from.of(&member.names).is_none() && object.contains_key(*name) => {
+                    object.get(*name).cloned()
+                }
                 None => self.restore(member, &path)?,
             };
             converted.extend(value.map(|value| (name.to_string(), value)));
@@ -192,10 +196,8 @@ impl Walk {
 
     /// What would be filled in anyway needs no annotation.
     fn carry(&mut self, member: &Member, value: Option<&Value>, path: String) -> Result<()> {
-        let Some(value) = value.filter(|value| member.fits.is_some() && !value.is_null()) else {
-            return Ok(());
-        };
-        if self.from.of(&member.fills).map(|fill| fill()).transpose()?.as_ref() != Some(value) {
+        let Some(value) = value.filter(|_| member.fits.is_some()) else { return Ok(()) };
+        if self.from.of(&member.fills).map(|fill| fill()).transpose()?.unwrap_or_default() != *value {
             self.leaving.insert(path, value.clone());
         }
         Ok(())
@@ -221,7 +223,14 @@ pub fn typed<A: DeserializeOwned, B: Serialize>(
     schema: &str,
     convert: fn(A) -> B,
 ) -> Result<Value> {
-    let run = |value: &Value| serde_json::to_value(convert(A::deserialize(value)?));
+    let run = |value: &Value| {
+        let mut converted = serde_json::to_value(convert(A::deserialize(value)?))?;
+        // Unless the value brought nulls of its own, each is a field that it lacked.
+        if without_nulls(value) == *value {
+            converted = without_nulls(&converted);
+        }
+        Ok(converted)
+    };
     let schema = serde_json::from_str(schema)?;
     let [first, second] = [0, 1].map(|way| completed(value, &schema, way));
     if first != *value
@@ -231,6 +240,18 @@ pub fn typed<A: DeserializeOwned, B: Serialize>(
     }
     let is_empty = value.is_null() || value.as_object().is_some_and(Map::is_empty);
     run(value).or_else(|error| if is_empty { Ok(Value::Null) } else { Err(error) })
+}
+
+fn without_nulls(value: &Value) -> Value {
+    match value {
+        Value::Array(items) => items.iter().map(without_nulls).collect(),
+        Value::Object(members) => members
+            .iter()
+            .filter(|(_, member)| !member.is_null())
+            .map(|(name, member)| (name, without_nulls(member)))
+            .collect(),
+        _ => value.clone(),
+    }
 }
 
 /// Way 0 makes up the least of each type. Any other differs from that, and from field to field.
@@ -277,8 +298,16 @@ fn made_up(schema: &Value, way: usize) -> Value {
             }
             completed(&members.into(), schema, way)
         }
-        _ if schema["format"] == "date-time" => format!("{}-01-01T00:00:00Z", 2000 + way).into(),
-        _ => (1000 + way).to_string().into(),
+        _ => Value::String(match schema["format"].as_str().unwrap_or_default() {
+            "date" => format!("{}-01-01", 2000 + way),
+            "date-time" => format!("{}-01-01T00:00:00Z", 2000 + way),
+            "duration" => format!("{}s", 1 + way),
+            "ip" | "ipv4" => format!("192.0.2.{}", way % 256),
+            "ipv6" => format!("2001:db8::{way:x}"),
+            "uri" => format!("https://{way}.example/"),
+            "uuid" => format!("00000000-0000-4000-8000-{way:012}"),
+            _ => (1000 + way).to_string(),
+        }),
     }
 }
 

@@ -15,7 +15,7 @@ use crate::{
     Error,
     emit::raw_string,
     kind::Absence,
-    model::{Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire},
+    model::{Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire},
 };
 
 /// The functions that convert the JSON of a version, as hidden ones of its root.
@@ -137,6 +137,9 @@ impl<'a> Mapper<'a> {
             (Body::Enum(variants), Encoding::Plain, Encoding::Plain) => {
                 self.variants(&owner, variants, schemas)
             }
+            (Body::Enum(variants), Encoding::Untagged, Encoding::Untagged) => {
+                self.untagged(&owner, variants, schemas)
+            }
             _ => None,
         };
         self.enclosing.pop();
@@ -167,6 +170,38 @@ impl<'a> Mapper<'a> {
             }
         }
         Some(mapped)
+    }
+
+    /// The variants share one object, so this works if each field that differs is in only one.
+    fn untagged(&mut self, owner: &str, variants: &[VariantPair], schemas: Schemas) -> Option<Mapped> {
+        let each = variants.iter().map(|(_, pairs)| self.fields(owner, pairs, schemas));
+        let each: Vec<_> = each.collect::<Option<_>>()?;
+        let mut all = Mapped::default();
+        for (variant, mapped) in variants.iter().zip(&each) {
+            let Form::Members(members) = &mapped.form else {
+                mapped.is_same().then_some(())?;
+                continue;
+            };
+            for (name, member) in members {
+                let may_have_it = |other: &VariantPair| {
+                    other.0[HERE]
+                        .fields
+                        .list
+                        .iter()
+                        .any(|field| !matches!(&field.wire, Wire::Named(it) if it != name))
+                };
+                let is_its_own =
+                    variants.iter().all(|other| std::ptr::eq(other, variant) || !may_have_it(other));
+                if !is_its_own
+                    || !mapped.carried.is_empty()
+                    || variant.1.list.iter().any(|pair| pair.fields.iter().any(Option::is_none))
+                {
+                    return None;
+                }
+                all.add(name, member.clone());
+            }
+        }
+        Some(all)
     }
 
     fn fields(&mut self, owner: &str, pairs: &FieldPairs, schemas: Schemas) -> Option<Mapped> {
@@ -240,8 +275,16 @@ impl<'a> Mapper<'a> {
         for (from, to) in [(HERE, STORAGE), (STORAGE, HERE)] {
             let [source, target] = [pair.fields[from]?, pair.fields[to]?];
             let is_computed = matches!(pair.conversion, Conversion::Functions(_));
-            let has_nothing =
-                !is_required(parents[from], names[from]) && self.has_known_default(source, from);
+            let is_always_there = is_required(parents[from], names[from])
+                || !parents[from]["properties"][names[from]]["default"].is_null();
+            if source.absent == Absent::OwnDefault
+                && !is_always_there
+                && (is_computed || target.absent != Absent::OwnDefault)
+            {
+                // Only serde can name that function.
+                return None;
+            }
+            let has_nothing = !is_always_there && self.has_known_default(source, from);
             if has_nothing && (is_computed || is_required(parents[to], names[to])) {
                 let source_type = type_path(self.versions[from], &source.ty);
                 let value = pair.conversion.of(quote!(<#source_type>::default()), from);

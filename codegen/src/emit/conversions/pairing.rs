@@ -7,7 +7,9 @@ use std::collections::BTreeSet;
 use crate::{
     Error,
     kind::{Absence, Change},
-    model::{Field, Fields, KindModel, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel, parse_path},
+    model::{
+        Absent, Field, Fields, KindModel, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel, parse_path,
+    },
 };
 
 pub(super) struct Pairing<'a> {
@@ -101,6 +103,9 @@ impl<'a> Matcher<'a> {
         }
         for (version, id) in [(self.version, id), (self.storage, stored_id)] {
             self.differences.extend(version.types.obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate));
+            if version.types.defs[id].has_drop {
+                self.needs_hand(name, "implements `Drop`, so its fields cannot be moved out");
+            }
         }
         Ok(match (&def.shape, &self.storage.types.defs[stored_id].shape) {
             (Shape::Struct(here), Shape::Struct(stored)) => {
@@ -214,14 +219,19 @@ impl<'a> Matcher<'a> {
 
     /// An impl in another module is not seen, so a dropped field, which the first release took, is not checked.
     fn check_default(&mut self, owner: &str, field: &Field, version: &VersionModel, absence: Absence) {
-        if let Ty::Local(id) = &field.ty
-            && !version.types.defs[id].has_default
-            && absence == Absence::Carried
-        {
+        let has_default = match &field.ty {
+            Ty::Local(id) => version.types.defs[id].has_default,
+            Ty::Other(other) => match field.ty.builtin_name() {
+                Some(name) => !name.ends_with("Time") && !field.ty.is_condition(),
+                None => matches!(&other.type_, syn::Type::Path(it) if it.path.get_ident().is_some()),
+            },
+            _ => true,
+        };
+        if absence == Absence::Carried && !has_default && field.absent != Absent::DefaultOfItsType {
             self.differences.push(format!(
-                "`{owner}::{}` needs a value for objects that never had it: make it an `Option`, or give `{}` a `Default`",
-                field.name(),
-                version.types.defs[id].name
+                "`{owner}::{}` needs a value for objects that never had it: make it an `Option`, or give it \
+                 `#[serde(default)]`",
+                field.name()
             ));
         }
     }

@@ -1,5 +1,6 @@
 //! Reading `#[serde(..)]`, `#[kube(..)]` and the like.
 
+use quote::ToTokens;
 use syn::{Attribute, Expr, Item, Lit, Meta, Token, parse_quote, punctuated::Punctuated};
 
 /// The arguments of every `#[name(..)]`, those behind a `cfg_attr` included.
@@ -33,6 +34,8 @@ pub(super) fn text_of(arguments: &[Meta], name: &str) -> Option<String> {
     match only(arguments, &[name]).first()? {
         Meta::NameValue(found) => match &found.value {
             Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+            // kube also takes a type without quotes.
+            Expr::Path(path) => Some(path.to_token_stream().to_string()),
             _ => None,
         },
         list => text_of(&inside(list), "serialize"),

@@ -12,8 +12,8 @@ use super::{
 use crate::{
     Error,
     model::{
-        Encoding, Field, FieldSchema, Fields, Omission, Reach, Shape, Style, Ty, TypeDef, TypeId, Variant,
-        Wire,
+        Absent, Encoding, Field, FieldSchema, Fields, Omission, Reach, Shape, Style, Ty, TypeDef, TypeId,
+        Variant, Wire,
     },
 };
 
@@ -34,6 +34,7 @@ struct FieldRules<'a> {
     rename_all: Option<&'a str>,
     skips_none: bool,
     is_variant: bool,
+    has_default: bool,
 }
 
 fn header(item: &Item) -> Option<Header<'_>> {
@@ -127,7 +128,8 @@ impl Reader {
             encoding: encoding(header.attrs, &serde),
             naming: only(&serde, &["rename_all"]),
             is_partial_eq: derives(header.attrs, "PartialEq"),
-            has_default: derives(header.attrs, "Default") || self.implements_default(module, name)?,
+            has_default: derives(header.attrs, "Default") || self.implements("Default", module, name)?,
+            has_drop: self.implements("Drop", module, name)?,
             has_derived_schema: !has_custom_schema
                 && (derives(header.attrs, "JsonSchema") || derives(header.attrs, "KubeSchema")),
         };
@@ -140,12 +142,13 @@ impl Reader {
         Ok(id)
     }
 
-    fn implements_default(&self, module: &[Ident], name: &Ident) -> Result<bool, Error> {
+    /// Whether the type's own module has an impl of the trait.
+    fn implements(&self, trait_: &str, module: &[Ident], name: &Ident) -> Result<bool, Error> {
         let ends_in =
             |path: &syn::Path, name: &str| path.segments.last().is_some_and(|last| last.ident == name);
         let is_the_impl = |item: &Item| {
             let Item::Impl(found) = item else { return false };
-            found.trait_.as_ref().is_some_and(|(path, _)| ends_in(path, "Default"))
+            found.trait_.as_ref().is_some_and(|(path, _)| ends_in(path, trait_))
                 && matches!(&*found.self_ty, syn::Type::Path(it) if ends_in(&it.path, &name.to_string()))
         };
         Ok(self.names.modules.get(module)?.is_some_and(|source| source.items.iter().any(is_the_impl)))
@@ -164,7 +167,7 @@ impl Reader {
             #flatten #visibility spec: #spec_name,
             #(#[serde(skip_serializing_if = "Option::is_none")] #visibility status: Option<#status>,)*
         }));
-        let rules = FieldRules { rename_all: None, skips_none: false, is_variant: false };
+        let rules = FieldRules { rename_all: None, skips_none: false, is_variant: false, has_default: false };
         root.shape = Shape::Struct(self.fields(&fields, rules, scope)?);
         root.encoding = Encoding::Plain;
         root.naming = Vec::new();
@@ -181,7 +184,12 @@ impl Reader {
         let variants = match item {
             Item::Enum(item) => item.variants.iter().filter(|variant| !is_test_only(&variant.attrs)),
             Item::Struct(item) => {
-                let rules = FieldRules { rename_all: rename_all.as_deref(), skips_none, is_variant: false };
+                let rules = FieldRules {
+                    rename_all: rename_all.as_deref(),
+                    skips_none,
+                    is_variant: false,
+                    has_default: has(&serde, &["default"]),
+                };
                 return Ok(Shape::Struct(self.fields(&item.fields, rules, scope)?));
             }
             _ => return Ok(Shape::Enum(Vec::new())),
@@ -189,7 +197,12 @@ impl Reader {
         let variant = |variant: &syn::Variant| {
             let own = arguments(&variant.attrs, "serde");
             let rename_fields = text_of(&own, "rename_all").or_else(|| text_of(&serde, "rename_all_fields"));
-            let rules = FieldRules { rename_all: rename_fields.as_deref(), skips_none, is_variant: true };
+            let rules = FieldRules {
+                rename_all: rename_fields.as_deref(),
+                skips_none,
+                is_variant: true,
+                has_default: false,
+            };
             let is_named = !has(&own, &["untagged"]) && !has(&serde, &["untagged"]);
             let for_schema = [own.clone(), arguments(&variant.attrs, "schemars")].concat();
             Ok(Variant {
@@ -226,10 +239,15 @@ impl Reader {
     ) -> Result<Field, Error> {
         let serde = arguments(&field.attrs, "serde");
         let schemars = arguments(&field.attrs, "schemars");
+        let read_name = field
+            .ident
+            .as_ref()
+            .map(|name| wire::field_name(name, &serde, rules.rename_all))
+            .unwrap_or_default();
         let wire = match &member {
             _ if has(&serde, &["skip", "skip_serializing"]) => Wire::Skipped,
             _ if has(&serde, &["flatten"]) => Wire::Flattened,
-            Member::Named(name) => Wire::Named(wire::field_name(name, &serde, rules.rename_all)),
+            Member::Named(_) => Wire::Named(read_name.clone()),
             Member::Unnamed(_) => Wire::Positional,
         };
         let ty = self.ty(&field.ty, scope)?;
@@ -258,7 +276,13 @@ impl Reader {
             is_conditional: has_attribute(&field.attrs, "cfg"),
             naming: only(&serde, &["rename", "flatten"]),
             wire,
+            read_name,
             omission,
+            absent: match (text_of(&serde, "default"), has(&serde, &["default"])) {
+                (None, true) => Absent::DefaultOfItsType,
+                (None, false) if !rules.has_default => Absent::NoDefault,
+                _ => Absent::OwnDefault,
+            },
             serializer: self.serializer(&field.attrs, &serde, scope)?,
             schema,
         })
@@ -276,15 +300,29 @@ impl Reader {
         };
         let Ok(path) = syn::parse_str::<syn::Path>(&text) else { return Ok(Some(text)) };
         let path: Vec<_> = path.segments.into_iter().map(|segment| segment.ident).collect();
-        let is_local_function =
-            |item: &Item| matches!(item, Item::Fn(found) if path == [found.sig.ident.clone()]);
-        let target = match self.names.modules.get(scope.module)? {
-            Some(source) if source.items.iter().any(is_local_function) => {
-                Target::Item(scope.module.into(), path[0].clone())
-            }
-            _ => self.names.resolve(scope.module, &path)?,
+        let local = match path.as_slice() {
+            [name] => self.source_of(&Target::Item(scope.module.into(), name.clone()))?,
+            _ => None,
         };
+        let target = self.names.resolve(scope.module, &path)?;
+        if let Some(source) = local.or(self.source_of(&target)?) {
+            return Ok(Some(source));
+        }
         Ok(Some(target.absolute().iter().map(Ident::to_string).collect::<Vec<_>>().join("::")))
+    }
+
+    /// Versions that are copies of each other have equal functions under different paths.
+    fn source_of(&self, target: &Target) -> Result<Option<String>, Error> {
+        let (module, function) = match target {
+            Target::Module(module) => (module, None),
+            Target::Item(module, function) => (module, Some(function)),
+            Target::Unread(_) => return Ok(None),
+        };
+        let Some(source) = self.names.modules.get(module)? else { return Ok(None) };
+        let is_wanted =
+            |item: &&Item| function.is_none_or(|name| matches!(item, Item::Fn(it) if it.sig.ident == *name));
+        let items = source.items.iter().filter(is_wanted);
+        Ok(Some(quote!(#(#items)*).to_string()).filter(|text| !text.is_empty()))
     }
 }
 
@@ -295,8 +333,8 @@ fn encoding(attrs: &[Attribute], serde: &[Meta]) -> Encoding {
         Encoding::Transparent
     } else if has(serde, &["untagged"]) {
         Encoding::Untagged
-    } else if has(serde, &["tag"]) {
-        Encoding::Tagged { content: text_of(serde, "content") }
+    } else if let Some(tag) = text_of(serde, "tag") {
+        Encoding::Tagged { tag, content: text_of(serde, "content") }
     } else {
         Encoding::Plain
     }

@@ -153,6 +153,11 @@ struct Absolute<'a> {
 
 impl Absolute<'_> {
     fn replace(&mut self, path: &mut syn::Path) -> Result<(), Error> {
+        if path.segments.first().is_some_and(|first| self.scope.parameters.contains_key(&first.ident)) {
+            self.found.problem =
+                Some("the generator cannot follow an associated type: name the type itself".into());
+            return Ok(());
+        }
         let target = match self.reader.target(path, self.scope.module)? {
             Meaning::Known(target) => target,
             Meaning::Ambiguous(problem) => {

@@ -1,0 +1,1 @@
+spec: {tls: {}, zones: [a], size: 1Gi}
