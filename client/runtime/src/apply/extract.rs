@@ -1,7 +1,7 @@
 //! Rebuilding one manager's configuration from `managedFields`.
 
-use kube::{Resource, ResourceExt};
-use serde::de::DeserializeOwned;
+use kube::{Resource, core::ObjectMeta};
+use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 
@@ -25,17 +25,23 @@ pub enum ExtractError {
     /// The owned fields do not fit the configuration's type.
     #[error("the owned fields do not fit the apply configuration")]
     Decode(#[from] serde_json::Error),
+    /// The object cannot be read.
+    #[error(transparent)]
+    Client(#[from] crate::Error),
 }
 
-pub(super) fn extract<A: ApplyConfiguration>(
-    object: &A::Resource,
+/// `live` is an `A::Resource` as JSON.
+pub(crate) fn extract<A: ApplyConfiguration>(
+    live: &Value,
     manager: &str,
     subresource: &str,
 ) -> Result<A, ExtractError> {
-    if object.managed_fields().is_empty() {
-        return Err(ExtractError::NoManagedFields(object.name_any()));
+    let metadata = ObjectMeta::deserialize(&live["metadata"])?;
+    let entries = metadata.managed_fields.unwrap_or_default();
+    if entries.is_empty() {
+        return Err(ExtractError::NoManagedFields(metadata.name.unwrap_or_default()));
     }
-    let entry = object.managed_fields().iter().find(|entry| {
+    let entry = entries.iter().find(|entry| {
         entry.manager.as_deref() == Some(manager)
             && entry.operation.as_deref() == Some("Apply")
             && entry.subresource.as_deref().unwrap_or_default() == subresource
@@ -45,17 +51,16 @@ pub(super) fn extract<A: ApplyConfiguration>(
         return Err(ExtractError::OtherVersion(other.into()));
     }
     let fields = entry.and_then(|entry| entry.fields_v1.as_ref()).map_or(&Value::Null, |fields| &fields.0);
-    let everyone = object.managed_fields().iter().filter_map(|entry| entry.fields_v1.as_ref());
+    let everyone = entries.iter().filter_map(|entry| entry.fields_v1.as_ref());
     let ownership =
         Ownership { ours: Fields(fields), everyones: everyone.map(|fields| Fields(&fields.0)).collect() };
-    let live = serde_json::to_value(object)?;
     let mut selector =
         Selector { atomic_maps: A::ATOMIC_MAPS, defaulted_maps: A::DEFAULTED_MAPS, path: Vec::new() };
-    let Selection { mut owned, surroundings } = selector.select(&live, &ownership);
+    let Selection { mut owned, surroundings } = selector.select(live, &ownership);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
-    owned["metadata"]["name"] = json!(object.meta().name);
-    if let Some(namespace) = &object.meta().namespace {
+    owned["metadata"]["name"] = json!(metadata.name);
+    if let Some(namespace) = &metadata.namespace {
         owned["metadata"]["namespace"] = json!(namespace);
     }
 
@@ -144,7 +149,9 @@ impl<'a> Selector<'a> {
         let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
         // What neither a manager nor a default has put there shows that the CRD is not as the types say.
         let may_be_defaults = value.is_object() && self.defaulted_maps.is_none_or(|paths| self.is_at(paths));
-        !is_divided && !may_be_defaults
+        // A typed object has a null for each `None`.
+        let may_be_empty = value.as_object().is_some_and(|members| members.values().all(Value::is_null));
+        !is_divided && !may_be_defaults && !may_be_empty
     }
 
     fn is_at(&self, patterns: &[&str]) -> bool {

@@ -19,6 +19,7 @@ mod extract;
 mod meta;
 
 pub use extract::ExtractError;
+pub(crate) use extract::extract;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 pub use meta::{ConditionApply, ObjectMetaApply};
 use serde::{Serialize, Serializer, de::DeserializeOwned};
@@ -57,12 +58,15 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// manager does not own. Those are not sent unless you change them. The note of that is in the configuration's
     /// [`metadata`](Self::metadata), so edit the metadata and do not replace it.
     ///
+    /// This sees values as the object's type writes them. Where that differs from what the server holds, as for
+    /// a `HashSet` or an empty list that is skipped, use [`TypedClient::extract`](crate::TypedClient::extract).
+    ///
     /// # Errors
     ///
     /// If the object has no `managedFields`, if the manager applied in a version of another shape, or if
     /// what it owns does not fit this type.
     fn extract(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
-        extract::extract(object, manager, "")
+        extract(&serde_json::to_value(object)?, manager, "")
     }
 
     /// What `manager` owns in a live object through [`apply_status`](crate::TypedClient::apply_status).
@@ -71,7 +75,7 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     ///
     /// As [`extract`](Self::extract).
     fn extract_status(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
-        extract::extract(object, manager, "status")
+        extract(&serde_json::to_value(object)?, manager, "status")
     }
 
     /// Adds a label.

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{TypedClient, scope};
 use crate::{
     Call, Error, Object, Verb,
-    apply::{ApplyConfiguration, Corrected},
+    apply::{ApplyConfiguration, Corrected, ExtractError, extract},
 };
 
 const STATUS: &str = "status";
@@ -91,6 +91,38 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
         A: ApplyConfiguration<Resource = K>,
     {
         self.patch(configuration.name(), params, &Patch::Apply(Corrected(configuration))).await
+    }
+
+    /// Reads the object, and gives what `manager` owns in it through [`apply`](Self::apply).
+    ///
+    /// Unlike [`ApplyConfiguration::extract`], this starts from the server's JSON. Applying the result then
+    /// changes nothing even where the kind's type would respell, reorder or drop a value.
+    ///
+    /// # Errors
+    ///
+    /// As [`get`](Self::get) and [`ApplyConfiguration::extract`].
+    pub async fn extract<A>(&self, name: &str, manager: &str) -> Result<A, ExtractError>
+    where
+        A: ApplyConfiguration<Resource = K>,
+    {
+        extract(&self.get_json(name).await?, manager, "")
+    }
+
+    /// As [`extract`](Self::extract), for what `manager` owns through [`apply_status`](Self::apply_status).
+    ///
+    /// # Errors
+    ///
+    /// As [`extract`](Self::extract).
+    pub async fn extract_status<A>(&self, name: &str, manager: &str) -> Result<A, ExtractError>
+    where
+        A: ApplyConfiguration<Resource = K>,
+    {
+        extract(&self.get_json(name).await?, manager, STATUS)
+    }
+
+    async fn get_json(&self, name: &str) -> Result<Value, Error> {
+        let call = self.endpoint.call(Verb::Get, Some(name));
+        self.endpoint.send(call, &|request| request.get(name, &Default::default())).await?.json().await
     }
 
     /// Deletes the object. If finalizers hold it back, returns it as it now stands.
