@@ -225,3 +225,24 @@ proptest! {
         prop_assert_eq!(values(manifest::to_yaml([&object]).unwrap()), [object]);
     }
 }
+
+#[test]
+fn any_number_of_lists_may_end_in_a_dash() {
+    let lists = "- [a, -]\n- [-, 'b, -]', -] # -]\n- x-]\n".repeat(500);
+    let read = values(format!("{HEAD}spec:\n{lists}")).remove(0);
+    let expected = [json!(["a", "-"]), json!(["-", "b, -]", "-"]), json!("x-]")];
+    assert_eq!(read["spec"], expected.iter().cycle().take(1500).cloned().collect::<Value>());
+}
+
+#[test]
+fn nested_merges_keep_the_outermost_value() {
+    let mut nested = "{inner: 0, shared: 0}".to_owned();
+    for level in 1..=90 {
+        nested = format!("{{<<: &a{level} {nested}, shared: {level}}}");
+    }
+    let read = values(format!("{HEAD}spec: {nested}\nstatus: *a3\n")).remove(0);
+    assert_eq!(
+        [&read["spec"], &read["status"]],
+        [&json!({ "inner": 0, "shared": 90 }), &json!({ "inner": 0, "shared": 2 })]
+    );
+}

@@ -5,6 +5,9 @@ use serde_json::Value;
 use super::{Code, Warning};
 use crate::annotations::KEYS;
 
+/// Each warning holds its path, and one long key can be above any number of pods.
+const LONGEST_PATH: usize = 512;
+
 pub(super) fn check(object: &Value) -> Vec<Warning> {
     let mut warnings = Vec::new();
     visit(object, &mut String::new(), &mut warnings);
@@ -42,7 +45,9 @@ fn visit(value: &Value, path: &mut String, warnings: &mut Vec<Warning>) -> Optio
         }?
     };
 
-    let field = |key| format!("{path}.metadata.annotations.{key}").split_off(1);
+    let gap = if path.len() > LONGEST_PATH { "..." } else { "" };
+    let start = &path[..path.floor_char_boundary(LONGEST_PATH)];
+    let field = |key| format!("{start}{gap}.metadata.annotations.{key}").split_off(1);
     for ((current, older), is_on_pods) in KEYS.into_iter().zip(on_pods) {
         if !is_on_pods && let Some(key) = [current, older].into_iter().find(has) {
             let message = "the autoscaler reads this only on pods, and they do not inherit it from here";

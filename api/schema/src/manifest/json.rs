@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{
     ErrorKind, MAX_DEPTH, Problem,
-    node::{Content, Node},
+    node::{Content, Entry, Node},
     scalar,
 };
 
@@ -114,7 +114,7 @@ impl<'de> Visitor<'de> for Seed<'_> {
         let inner = self.inner()?;
         let mut entries = Vec::new();
         while let Some(key) = access.next_key()? {
-            entries.push((key, access.next_value_seed(inner)?));
+            entries.push(Entry::Member(key, access.next_value_seed(inner)?));
         }
         Ok(Content::Map(entries.into()))
     }

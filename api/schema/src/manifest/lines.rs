@@ -1,6 +1,6 @@
 //! Which line a field is on.
 
-use super::node::{Content, Node};
+use super::node::{Content, Node, for_each_member};
 
 /// Lines by the hash of their field's path, which takes far less room than the paths would.
 #[derive(Clone, Debug)]
@@ -39,9 +39,9 @@ fn collect(node: &Node, path: u64, separator: &str, lines: &mut Vec<(u64, usize)
             }
         }
         Content::Map(entries) => {
-            for (key, value) in entries.iter() {
-                collect(value, hash(hash(path, separator), key), ".", lines);
-            }
+            for_each_member(entries, &mut |key, value| {
+                collect(value, hash(hash(path, separator), key), ".", lines)
+            });
         }
     }
 }

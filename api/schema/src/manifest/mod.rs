@@ -19,6 +19,7 @@
 //! # Ok::<(), manifest::Error>(())
 //! ```
 
+mod dashes;
 mod document;
 mod error;
 mod json;

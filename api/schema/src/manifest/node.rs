@@ -17,13 +17,31 @@ pub(super) enum Content {
     Scalar(Value),
     List(Rc<[Node]>),
     /// In the order written. Of two entries with one key the later counts, as with `kubectl apply`.
-    Map(Rc<[(String, Node)]>),
+    Map(Rc<[Entry]>),
+}
+
+pub(super) enum Entry {
+    Member(String, Node),
+    /// The entries of another map, which are shared since merges can nest.
+    Merged(Rc<[Entry]>),
+}
+
+/// Visits a map's members in order.
+pub(super) fn for_each_member<'a>(entries: &'a [Entry], visit: &mut dyn FnMut(&'a str, &'a Node)) {
+    for entry in entries {
+        match entry {
+            Entry::Member(key, node) => visit(key, node),
+            Entry::Merged(entries) => for_each_member(entries, visit),
+        }
+    }
 }
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
         let Content::Map(entries) = &self.content else { return None };
-        entries.iter().rev().find(|(found, _)| found == key).map(|(_, node)| node)
+        let mut last = None;
+        for_each_member(entries, &mut |found, node| last = (found == key).then_some(node).or(last));
+        last
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
@@ -40,7 +58,9 @@ impl Node {
             Content::Scalar(value) => value.clone(),
             Content::List(items) => items.iter().map(Self::to_value).collect(),
             Content::Map(entries) => {
-                entries.iter().map(|(key, node)| (key.clone(), node.to_value())).collect()
+                let mut members = serde_json::Map::new();
+                for_each_member(entries, &mut |key, node| drop(members.insert(key.into(), node.to_value())));
+                members.into()
             }
         }
     }

@@ -1,20 +1,17 @@
 //! A stream of YAML documents, built from the parser's events so that scalars mean what they do to kubectl.
 
-use std::{borrow::Cow, collections::HashMap};
+use std::collections::HashMap;
 
 use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{
-    ErrorKind, MAX_ALIAS_BYTES, MAX_DEPTH, Problem,
-    node::{Content, Node},
+    ErrorKind, MAX_ALIAS_BYTES, MAX_DEPTH, Problem, dashes,
+    node::{Content, Entry, Node},
     scalar,
 };
 
 const BYTES_PER_VALUE: usize = 16;
-
-/// How many lone dashes one document may have in flow lists. Each costs another pass over it.
-const MAX_REPAIRS: usize = 64;
 
 /// Like kubectl, this cuts the text at `---` lines first, and then reads one document from each piece.
 pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
@@ -47,53 +44,27 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
 fn document(text: &str, lines_before: usize, alias_budget: &mut usize) -> Result<Option<Node>, Problem> {
     let mut options = Options::default();
     options.set_emit_comments(false);
-    let mut text = Cow::Borrowed(text);
-    let mut repairs = 0;
-    loop {
-        let mut builder =
-            Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget: *alias_budget, root: None };
-        let Err(Stopped { mut problem, lone_dash }) = builder.build(&text, options.clone(), lines_before)
-        else {
-            *alias_budget = builder.alias_budget;
-            return Ok(builder.root);
-        };
-        // kubectl reads `[kubectl, apply, -f, -]`, which YAML 1.2 forbids.
-        if let Some(at) = lone_dash
-            && repairs < MAX_REPAIRS
-            && text.as_bytes().get(at) == Some(&b'-')
-        {
-            text.to_mut().replace_range(at..=at, "'-'");
-            repairs += 1;
-            continue;
-        }
+    let (text, dash) = dashes::hide(text);
+    let mut builder =
+        Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget: *alias_budget, dash, root: None };
+    if let Err(mut problem) = builder.build(&text, options, lines_before) {
         if problem.kind == ErrorKind::Syntax {
             problem.path = builder.path();
         }
         return Err(problem);
     }
+    *alias_budget = builder.alias_budget;
+    Ok(builder.root)
 }
 
-/// Why one pass over a document ended early.
-struct Stopped {
-    problem: Problem,
-    /// Where the parser met a dash that it takes for no scalar.
-    lone_dash: Option<usize>,
-}
-
-impl Stopped {
-    fn by(error: &ScanError, lines_before: usize) -> Self {
-        let line = lines_before + error.marker().line();
-        let info = error.info();
-        // The scanner reads ahead, and can meet its own limit before ours.
-        let problem = if info.contains("recursion limit") {
-            Problem::too_deep(line)
-        } else {
-            Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}"))
-        };
-        let lone_dash =
-            if info.contains("cannot start with '-'") { error.marker().byte_offset() } else { None };
-        Self { problem, lone_dash }
+fn syntax_problem(error: &ScanError, lines_before: usize) -> Problem {
+    let line = lines_before + error.marker().line();
+    let info = error.info();
+    // The scanner reads ahead, and can meet its own limit before ours.
+    if info.contains("recursion limit") {
+        return Problem::too_deep(line);
     }
+    Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}"))
 }
 
 /// A finished value, and what it comes to with its aliases expanded.
@@ -114,7 +85,7 @@ struct Open {
 
 enum Members {
     List(Vec<Node>),
-    Map(Vec<(String, Node)>, Option<Key>),
+    Map(Vec<Entry>, Option<Key>),
 }
 
 enum Key {
@@ -126,15 +97,16 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Measured>,
     alias_budget: usize,
+    /// What stands in the text for a lone dash.
+    dash: Option<char>,
     root: Option<Node>,
 }
 
 impl Builder {
-    fn build(&mut self, text: &str, options: Options, lines_before: usize) -> Result<(), Stopped> {
+    fn build(&mut self, text: &str, options: Options, lines_before: usize) -> Result<(), Problem> {
         for event in Parser::new_from_str_with_options(text, options) {
-            let (event, span) = event.map_err(|error| Stopped::by(&error, lines_before))?;
-            self.take(event, lines_before + span.start.line())
-                .map_err(|problem| Stopped { problem, lone_dash: None })?;
+            let (event, span) = event.map_err(|error| syntax_problem(&error, lines_before))?;
+            self.take(event, lines_before + span.start.line())?;
         }
         Ok(())
     }
@@ -152,6 +124,7 @@ impl Builder {
                     *key = Some(Key::Merge);
                     return Ok(());
                 }
+                let text = self.dash.map(|dash| text.replace(dash, "-").into()).unwrap_or(text);
                 let content = Content::Scalar(resolve(&text, style, tag.as_deref(), line)?);
                 self.finish(
                     Measured { node: Node { line, content }, bytes: BYTES_PER_VALUE + text.len(), depth: 0 },
@@ -220,7 +193,7 @@ impl Builder {
             Members::List(items) => items.push(node),
             Members::Map(entries, pending) => match pending.take() {
                 None => *pending = Some(key(node)?),
-                Some(Key::Text(key, line)) => entries.push((key, Node { line, ..node })),
+                Some(Key::Text(key, line)) => entries.push(Entry::Member(key, Node { line, ..node })),
                 Some(Key::Merge) => merge(entries, &node)?,
             },
         }
@@ -267,14 +240,14 @@ fn key(node: Node) -> Result<Key, Problem> {
 }
 
 /// kubectl merges at the place of `<<`, so merged entries replace earlier ones, and yield to later ones.
-fn merge(entries: &mut Vec<(String, Node)>, source: &Node) -> Result<(), Problem> {
+fn merge(entries: &mut Vec<Entry>, source: &Node) -> Result<(), Problem> {
     let sources =
         if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
     for source in sources.iter().rev() {
         let Content::Map(merged) = &source.content else {
             return Err(Problem::new(ErrorKind::Syntax, source.line, "<< takes a map or a list of maps"));
         };
-        entries.extend_from_slice(merged);
+        entries.push(Entry::Merged(merged.clone()));
     }
     Ok(())
 }
