@@ -46,7 +46,7 @@ fn a_third_partys_client_links_neither_our_kinds_nor_cel() {
     assert_eq!(tree.code, 0, "{}", tree.stderr);
     let links = |name: &str| tree.stdout.lines().any(|line| line.starts_with(&format!("{name} v")));
     assert!(links("provreq-runtime"));
-    for name in ["provreq-api", "provreq-client", "kube-cel"] {
+    for name in ["provreq-api", "provreq-client", "cel"] {
         assert!(!links(name), "{name}");
     }
 }

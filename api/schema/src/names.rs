@@ -85,3 +85,10 @@ fn is_word(text: &str, anywhere: fn(&u8) -> bool, inside: &[u8]) -> bool {
         && bytes.last().is_some_and(anywhere)
         && bytes.iter().all(|byte| anywhere(byte) || inside.contains(byte))
 }
+
+/// A name's prefix as the server checks it: a letter stands in for a final dash, and for the character before that.
+#[cfg(feature = "validation")]
+pub(crate) fn masked_prefix(prefix: &str) -> String {
+    let stem = prefix.strip_suffix('-').filter(|stem| !stem.is_empty());
+    stem.map_or(prefix.into(), |stem| format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)]))
+}

@@ -161,6 +161,13 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
             }
             judge.compare(if is_status { Write::Status } else { Write::Update }, object, &old).await;
         }
+        // Few changes to a request's spec are accepted, so each version also gets one that leaves the spec alone.
+        for api_version in kind.api_versions().iter().filter(|_| kind == Kind::Request) {
+            let old = judge.read(base.clone(), api_version).await;
+            let mut object = old.clone();
+            object["metadata"]["labels"] = json!({ *api_version: "" });
+            judge.compare(Write::Update, object, &old).await;
+        }
     }
 
     let Judge { tally, disagreements, .. } = judge;

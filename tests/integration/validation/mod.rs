@@ -1,15 +1,60 @@
 //! Offline validation.
 
 mod differential;
+mod formats;
 mod generate;
+mod rules;
 
 use provreq_api::{
     conditions,
     validation::{FaultKind, Validate, Validator},
 };
+use provreq_schema::validation::CrdValidator;
 use serde_json::{Value, json};
 
-use crate::support::{case_rows, gadget_crd, request};
+use crate::support::{Cluster, Plane, case_rows, gadget_crd, raw, request};
+
+/// A CRD whose spec has these fields, on a real server and in the validator.
+struct Probe {
+    _plane: Plane,
+    cluster: Cluster,
+    validator: CrdValidator,
+}
+
+impl Probe {
+    async fn with_fields(fields: Value) -> Self {
+        let mut crd = json!(gadget_crd());
+        let spec = json!({ "type": "object", "properties": fields });
+        crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+            json!({ "type": "object", "properties": { "spec": spec } });
+        crd["spec"]["versions"][0]["selectableFields"] = Value::Null;
+        crd["spec"]["versions"][0]["subresources"] = Value::Null;
+        let crd = serde_json::from_value(crd).unwrap();
+        let plane = Plane::empty();
+        plane.install(&crd).await;
+        let validator = CrdValidator::new(&crd, "v1").unwrap();
+        assert_eq!(validator.unsupported(), []);
+        Self { cluster: plane.cluster().await, _plane: plane, validator }
+    }
+
+    /// Whether the server takes the spec, or how the validator differs.
+    async fn verdict(&self, spec: Value) -> Result<bool, String> {
+        let object = json!({ "apiVersion": "test.example.com/v1", "kind": "Gadget", "metadata": { "name": "g" }, "spec": spec });
+        let url = format!(
+            "{}?dryRun=All&fieldValidation=Strict",
+            raw::collection(&object, &self.cluster.namespace)
+        );
+        let answer = raw::call(&self.cluster.client, "POST", &url, raw::JSON, &object).await;
+        match (self.validator.create(object), answer.code) {
+            (Ok(stored), 201) if stored["spec"] == answer.body["spec"] => Ok(true),
+            (Err(_), 400 | 422 | 500) => Ok(false),
+            (ours, _) => Err(format!(
+                "{spec}: ours {ours:?}, theirs {:.300}",
+                answer.body.get("message").unwrap_or(&answer.body).to_string()
+            )),
+        }
+    }
+}
 
 #[test]
 fn recorded_verdicts_and_stored_specs_are_reproduced() {
@@ -68,27 +113,26 @@ fn an_integer_beyond_int32_is_an_error() {
 #[test]
 fn what_cannot_be_judged_is_reported_and_never_skipped() {
     let rule = |rule: Value| json!({ "type": "string", "x-kubernetes-validations": [rule] });
-    for (schema, value, is_known_early) in [
-        (json!({ "type": "string", "format": "uri" }), json!("x"), true),
-        (json!({ "type": "string", "pattern": r"\Qa\E" }), json!("a"), true),
-        (json!({ "type": "number", "multipleOf": 0.1 }), json!(0.3), true),
-        (json!({ "type": "object", "x-kubernetes-embedded-resource": true }), json!({}), true),
-        (rule(json!({ "rule": "oldSelf.hasValue()", "optionalOldSelf": true })), json!("x"), true),
-        (rule(json!({ "rule": "self.fromTheFuture()" })), json!("x"), false),
+    let odd_pattern = json!({ "pattern": r"\Qa\E" });
+    for (schema, value) in [
+        (json!({ "type": "string", "pattern": odd_pattern["pattern"] }), json!("a")),
+        (json!({ "type": "string", "oneOf": [odd_pattern] }), json!("a")),
+        (json!({ "type": "number", "multipleOf": 0.1 }), json!(0.3)),
+        (rule(json!({ "rule": "self.fromTheFuture()" })), json!("x")),
+        (rule(json!({ "rule": r"self.matches(r'\Qa\E')" })), json!("a")),
+        (rule(json!({ "rule": "[1].transformMap(k, v, v).size() == 1" })), json!("x")),
     ] {
         let mut crd = json!(gadget_crd());
         crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["odd"] = schema.clone();
-        let validator = Validator::new(&serde_json::from_value(crd).unwrap(), "v1").unwrap();
-        assert_eq!(
-            validator.unsupported().iter().any(|fault| fault.path == "odd"),
-            is_known_early,
-            "{schema}"
-        );
+        let validator = CrdValidator::new(&serde_json::from_value(crd).unwrap(), "v1").unwrap();
+        assert!(validator.unsupported().iter().any(|fault| fault.path == "odd"), "{schema}");
         let mut object =
             json!({ "apiVersion": "test.example.com/v1", "kind": "Gadget", "metadata": { "name": "g" } });
         assert!(validator.create(object.clone()).is_ok());
         object["odd"] = value;
-        assert_eq!(validator.create(object).unwrap_err()[0].kind, FaultKind::Unsupported, "{schema}");
+        let faults = validator.create(object.clone()).unwrap_err();
+        assert!(faults.iter().all(|fault| fault.kind == FaultKind::Unsupported), "{schema}");
+        assert!(validator.allow_unsupported().create(object).is_ok());
     }
     assert!(Validator::new(&gadget_crd(), "v2").is_err());
 }

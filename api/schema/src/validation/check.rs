@@ -9,6 +9,7 @@ use super::{
     FaultKind::{self, Duplicate, Invalid, NotInEnum, Required, TooLong, TooMany, Unsupported, WrongType},
     compare::{identity, is_unchanged, pair_items},
     fault::{Path, excerpt},
+    metadata,
     schema::{Bound, Node, Size, Type},
 };
 
@@ -48,6 +49,8 @@ pub(super) fn values(node: &Node, value: &Value, old: Option<&Value>, path: Path
         for_each_child(node, value, old, path, |node, value, old, path| {
             values(node, value, old, path, faults)
         });
+    } else if value.is_null() && node.is_nullable && node.allowed.is_some() {
+        faults.push(path.fault(NotInEnum, "null is never one of an enum's values"));
     }
     if faults.len() > before && old.is_some_and(|old| is_unchanged(node, value, old)) {
         // An unsupported keyword may be a rule about the update itself.
@@ -161,22 +164,46 @@ fn branches(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     for branch in &node.all_of {
         values(branch, value, None, path, faults);
     }
-    let mut matches = |branch: &Node| {
-        let mut found = Vec::new();
-        values(branch, value, None, path, &mut found);
-        let is_match = found.is_empty();
-        faults.extend(found.into_iter().filter(|fault| fault.kind == Unsupported));
-        is_match
+    // `None` for a branch that cannot be judged. Its own fault says so, and it counts neither way.
+    let mut verdicts = |branches: &[Node]| -> Vec<Option<bool>> {
+        let verdict = |branch| {
+            let mut found = Vec::new();
+            values(branch, value, None, path, &mut found);
+            if found.iter().any(|fault| fault.kind != Unsupported) {
+                return Some(false);
+            }
+            let is_judged = found.is_empty();
+            faults.extend(found);
+            is_judged.then_some(true)
+        };
+        branches.iter().map(verdict).collect()
     };
+    let all_fail =
+        |verdicts: &[Option<bool>]| !verdicts.is_empty() && verdicts.iter().all(|it| *it == Some(false));
     let mut broken = Vec::new();
-    if !node.any_of.is_empty() && !node.any_of.iter().any(&mut matches) {
+    if all_fail(&verdicts(&node.any_of)) {
         broken.push("must match at least one schema of anyOf");
     }
-    if !node.one_of.is_empty() && node.one_of.iter().filter(|branch| matches(branch)).count() != 1 {
+    let one_of = verdicts(&node.one_of);
+    if all_fail(&one_of) || one_of.iter().filter(|it| **it == Some(true)).count() > 1 {
         broken.push("must match exactly one schema of oneOf");
     }
-    if node.not.as_deref().is_some_and(matches) {
+    if node.not.as_deref().is_some_and(|not| verdicts(std::slice::from_ref(not)) == [Some(true)]) {
         broken.push("must not match the schema of not");
     }
     faults.extend(broken.into_iter().map(|rule| path.fault(Invalid, rule)));
+}
+
+/// Checks the type and the metadata of each embedded resource. No update is forgiven these.
+pub(super) fn embedded_resources(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
+    if node.is_embedded_resource && value.is_object() {
+        let mut found = Vec::new();
+        metadata::check_embedded(value, &mut found);
+        faults.extend(
+            found.into_iter().map(|fault| Path::Field(&path, &fault.path).fault(fault.kind, fault.message)),
+        );
+    }
+    for_each_child(node, value, None, path, |node, value, _, path| {
+        embedded_resources(node, value, path, faults)
+    });
 }

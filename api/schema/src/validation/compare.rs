@@ -17,7 +17,7 @@ pub(super) fn identity(list: &Node, item: &Value) -> Option<Value> {
     }
 }
 
-/// Finds the old counterpart of a new item. Only the items of a map list have one.
+/// Finds the old counterpart of a new item. Only an item of a map list that has its keys has one.
 pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(&Value) -> Option<&'a Value> {
     let old_items = match (&list.list, old) {
         (ListType::Map(_), Some(Value::Array(items))) => items.as_slice(),
@@ -25,7 +25,11 @@ pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(
     };
     // In reverse, so that the first of any duplicates wins.
     let by_key: HashMap<_, _> = old_items.iter().rev().map(|item| (identity(list, item), item)).collect();
-    move |item| if by_key.is_empty() { None } else { by_key.get(&identity(list, item)).copied() }
+    move |item| {
+        let has_keys =
+            matches!(&list.list, ListType::Map(keys) if keys.iter().all(|key| item.get(key).is_some()));
+        if by_key.is_empty() || !has_keys { None } else { by_key.get(&identity(list, item)).copied() }
+    }
 }
 
 /// Whether an update leaves the value alone, and so is forgiven its faults. A member that has no schema
@@ -52,7 +56,7 @@ pub(super) fn is_unchanged(node: &Node, new: &Value, old: &Value) -> bool {
 }
 
 /// Gives each set and map list in `old` the order that it has in `new`. The server's CEL compares such
-/// lists without regard to order, and kube-cel's does not.
+/// lists without regard to order, and the cel crate's does not.
 pub(super) fn align(node: &Node, new: &Value, old: &mut Value) {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {

@@ -123,8 +123,9 @@ impl fmt::Display for Path<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Root => Ok(()),
-            Self::Field(Self::Root, name) => f.write_str(name),
-            Self::Field(parent, name) => write!(f, "{parent}.{name}"),
+            // A key can be as long as the object, and is repeated for each fault below it.
+            Self::Field(Self::Root, name) => write!(f, "{name:.320}"),
+            Self::Field(parent, name) => write!(f, "{parent}.{name:.320}"),
             Self::Index(parent, index) => write!(f, "{parent}[{index}]"),
         }
     }

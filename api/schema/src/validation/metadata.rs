@@ -59,8 +59,8 @@ const METADATA: Shape = Shape::Struct(&[
 ]);
 
 /// Gives metadata the form it has after passing through Go's struct.
-pub(super) fn normalize(metadata: &mut Value, faults: &mut Vec<Fault>) {
-    coerce(METADATA, metadata, Path::Field(&Path::Root, "metadata"), faults);
+pub(super) fn normalize(metadata: &mut Value, path: Path, faults: &mut Vec<Fault>) {
+    coerce(METADATA, metadata, path, faults);
     if let Some(Value::Array(owners)) = metadata.get_mut("ownerReferences") {
         let mut seen = std::collections::HashSet::new();
         owners.retain(|owner| seen.insert(owner.clone()));
@@ -121,10 +121,7 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
     let name = metadata["name"].as_str();
     let prefix = metadata["generateName"].as_str();
     if let Some(prefix) = prefix {
-        // The server stands a letter in for a final dash, and for the character before it.
-        let stem = prefix.strip_suffix('-').filter(|stem| !stem.is_empty());
-        let masked = stem
-            .map_or(prefix.into(), |stem| format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)]));
+        let masked = names::masked_prefix(prefix);
         name_rule("metadata.generateName", prefix, names::check_object_name(&masked), faults);
     }
     let generated =
@@ -135,6 +132,40 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
             faults.push(Fault::new("metadata.name", Required, "name or generateName is required"))
         }
         None => {}
+    }
+    if let Some(namespace) = metadata["namespace"].as_str() {
+        name_rule("metadata.namespace", namespace, names::check_namespace(namespace), faults);
+    }
+    check_common(metadata, faults);
+}
+
+/// An embedded resource needs no name, and may have any that fits in a URL.
+pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
+    for field in ["apiVersion", "kind"] {
+        let is_valid = |text: &str| match field {
+            "kind" => {
+                names::check_namespace(&text.to_lowercase()).is_ok() && text.starts_with(char::is_alphabetic)
+            }
+            _ => !text.is_empty() && text.matches('/').count() <= 1,
+        };
+        match resource.get(field) {
+            None => faults.push(Fault::new(field, Required, "is required in an embedded resource")),
+            Some(value) if value.as_str().is_some_and(is_valid) => {}
+            Some(value) => {
+                faults.push(Fault::new(field, Invalid, format!("{} is no valid {field}", excerpt(value))))
+            }
+        }
+    }
+    let metadata = &resource["metadata"];
+    for field in ["name", "generateName"] {
+        let name = metadata[field].as_str().unwrap_or_default();
+        if name.contains(['/', '%']) || (field == "name" && matches!(name, "." | "..")) {
+            faults.push(Fault::new(
+                &format!("metadata.{field}"),
+                Invalid,
+                format!("{} cannot be in a URL", excerpt(name)),
+            ));
+        }
     }
     if let Some(namespace) = metadata["namespace"].as_str() {
         name_rule("metadata.namespace", namespace, names::check_namespace(namespace), faults);

@@ -2,20 +2,36 @@
 
 use serde_json::Value;
 
-use super::{Fault, FaultKind, fault::Path, schema::Node};
+use super::{Fault, FaultKind, fault::Path, metadata, schema::Node};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Defaults {
+    Filled,
+    LeftOut,
+}
 
 /// Normalizes in place, and reports each field that was pruned as unknown.
-pub(super) fn normalize(node: &Node, value: &mut Value, path: Path, unknown: &mut Vec<Fault>) {
+pub(super) fn normalize(
+    node: &Node,
+    value: &mut Value,
+    defaults: Defaults,
+    path: Path,
+    unknown: &mut Vec<Fault>,
+) {
     match value {
         Value::Object(map) => {
             map.retain(|name, member| {
-                let is_standard =
-                    matches!((path, name.as_str()), (Path::Root, "apiVersion" | "kind" | "metadata"));
+                let is_standard = (node.is_embedded_resource || matches!(path, Path::Root))
+                    && matches!(name.as_str(), "apiVersion" | "kind" | "metadata");
                 let path = Path::Field(&path, name);
                 match node.member(name) {
+                    _ if is_standard && node.is_embedded_resource && name == "metadata" => {
+                        metadata::normalize(member, path, unknown);
+                        true
+                    }
                     _ if is_standard => true,
                     Some(schema) => {
-                        normalize(schema, member, path, unknown);
+                        normalize(schema, member, defaults, path, unknown);
                         !member.is_null() || schema.is_nullable
                     }
                     None if node.keeps_unknown => true,
@@ -26,9 +42,9 @@ pub(super) fn normalize(node: &Node, value: &mut Value, path: Path, unknown: &mu
                 }
             });
             for (name, schema) in node.properties.iter().filter(|(_, schema)| schema.default.is_some()) {
-                if !map.contains_key(name) {
+                if defaults == Defaults::Filled && !map.contains_key(name) {
                     let mut default = schema.default.clone().unwrap_or_default();
-                    normalize(schema, &mut default, Path::Field(&path, name), unknown);
+                    normalize(schema, &mut default, defaults, Path::Field(&path, name), unknown);
                     map.insert(name.clone(), default);
                 }
             }
@@ -36,13 +52,13 @@ pub(super) fn normalize(node: &Node, value: &mut Value, path: Path, unknown: &mu
         Value::Array(items) => {
             let Some(schema) = &node.items else { return };
             for (index, item) in items.iter_mut().enumerate() {
-                normalize(schema, item, Path::Index(&path, index), unknown);
+                normalize(schema, item, defaults, Path::Index(&path, index), unknown);
             }
         }
-        Value::Null if !node.is_nullable => {
+        Value::Null if !node.is_nullable && defaults == Defaults::Filled => {
             if let Some(default) = &node.default {
                 value.clone_from(default);
-                normalize(node, value, path, unknown);
+                normalize(node, value, defaults, path, unknown);
             }
         }
         // The server takes `1.0` for an integer, and stores `1`.

@@ -1,10 +1,10 @@
-//! Which CEL rules run on which values. kube-cel takes one node at a time, so pairing and ratcheting are here.
+//! Which CEL rules run on which values. Pairing with old values and ratcheting are here.
 
-use kube_cel::{ErrorKind, ValidationError};
 use serde_json::Value;
 
 use super::{
     Fault, FaultKind,
+    cel::{Inputs, Verdict},
     check::for_each_child,
     compare::{align, is_unchanged},
     fault::Path,
@@ -23,11 +23,9 @@ pub(super) fn check(
     let old = old.filter(|old| !old.is_null());
     let is_container = value.is_object() || value.is_array();
     let is_settled = is_settled
-        || old.is_some_and(|old| (is_container || node.rules.is_some()) && is_unchanged(node, value, old));
-    if let Some(rules) = &node.rules
-        && !value.is_null()
-        && (old.is_some() || !rules.are_all_transitions())
-    {
+        || old.is_some_and(|old| (is_container || !node.rules.is_empty()) && is_unchanged(node, value, old));
+    let mut rules = node.rules.iter().filter(|rule| old.is_some() || !rule.needs_old_value()).peekable();
+    if rules.peek().is_some() && !value.is_null() {
         // Ratcheting can let a value of the wrong type get this far, and the server cannot evaluate it.
         if node.type_.zip(Type::of(value)).is_some_and(|(expected, found)| !expected.admits(found)) {
             return faults.push(
@@ -38,27 +36,18 @@ pub(super) fn check(
         if let Some(old) = &mut old {
             align(node, value, old);
         }
-        for error in rules.evaluate(value, old.as_ref()) {
-            if !is_settled || rules.is_transition(&error.rule) {
-                faults.push(fault(&error, path));
+        let inputs = Inputs::new(node, value, old.as_ref());
+        for rule in rules {
+            let blamed = if rule.field_path.is_empty() { path } else { Path::Field(&path, &rule.field_path) };
+            match rule.evaluate(&inputs) {
+                Verdict::Broken(..) if is_settled && !rule.is_transition => {}
+                Verdict::Broken(kind, message) => faults.push(blamed.fault(kind, message)),
+                Verdict::Failed(message) => faults.push(path.fault(FaultKind::Invalid, message)),
+                Verdict::Holds => {}
             }
         }
     }
     for_each_child(node, value, old, path, |node, value, old, path| {
         check(node, value, old, is_settled, path, faults)
     });
-}
-
-fn fault(error: &ValidationError, path: Path) -> Fault {
-    let kind = match (&error.kind, error.reason.as_deref()) {
-        (ErrorKind::ValidationFailure, Some("FieldValueForbidden")) => FaultKind::Forbidden,
-        (ErrorKind::ValidationFailure, Some("FieldValueRequired")) => FaultKind::Required,
-        (ErrorKind::ValidationFailure, Some("FieldValueDuplicate")) => FaultKind::Duplicate,
-        (ErrorKind::ValidationFailure | ErrorKind::EvaluationError, _) => FaultKind::Invalid,
-        _ => FaultKind::Unsupported,
-    };
-    match error.field_path.trim_start_matches('.') {
-        "" => path.fault(kind, &error.message),
-        field => Path::Field(&path, field).fault(kind, &error.message),
-    }
 }

@@ -1,11 +1,11 @@
 //! A schema, compiled once.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 use regex::Regex;
 use serde_json::Value;
 
-use super::{cel::Rules, formats::Format, pattern};
+use super::{cel::Rule, formats::Format, pattern};
 
 #[derive(Default)]
 pub(super) struct Node {
@@ -32,7 +32,9 @@ pub(super) struct Node {
     pub any_of: Vec<Node>,
     pub one_of: Vec<Node>,
     pub not: Option<Box<Node>>,
-    pub rules: Option<Rules>,
+    pub rules: Vec<Rule>,
+    /// Whether it is an object with its own `apiVersion`, `kind` and `metadata`.
+    pub is_embedded_resource: bool,
     /// The keywords here that cannot be judged, each with the reason.
     pub unsupported: Vec<String>,
 }
@@ -93,7 +95,7 @@ impl Node {
             "nullable" => self.is_nullable = *value == true,
             "default" => self.default = Some(value.clone()).filter(|value| !value.is_null()),
             "enum" => self.allowed = value.as_array().filter(|values| !values.is_empty()).cloned(),
-            "format" => self.format = Format::parse(text)?,
+            "format" => self.format = Format::parse(text),
             "pattern" => self.pattern = Some((pattern::compile(text)?, text.into())),
             "minimum" => self.minimum = bound("exclusiveMinimum"),
             "maximum" => self.maximum = bound("exclusiveMaximum"),
@@ -130,16 +132,31 @@ impl Node {
             "anyOf" => self.any_of = list().map(Self::compile).collect(),
             "oneOf" => self.one_of = list().map(Self::compile).collect(),
             "not" => self.not = Some(Self::compile(value).into()),
-            "x-kubernetes-validations" => self.rules = Some(Rules::compile(schema)?),
+            "x-kubernetes-validations" => {
+                for rule in list() {
+                    match Rule::compile(rule) {
+                        Ok(rule) => self.rules.push(rule),
+                        Err(reason) => {
+                            self.unsupported.push(format!("a rule cannot be checked offline: {reason}"))
+                        }
+                    }
+                }
+            }
+            "x-kubernetes-embedded-resource" => self.is_embedded_resource = *value == true,
             "x-kubernetes-list-type" if text == "atomic" => {}
-            "uniqueItems" | "x-kubernetes-embedded-resource" | "x-kubernetes-int-or-string"
-                if *value == false => {}
+            "uniqueItems" | "x-kubernetes-int-or-string" if *value == false => {}
             // These judge nothing, or are read beside another keyword.
             "description" | "title" | "example" | "externalDocs" | "x-kubernetes-map-type" => {}
             "exclusiveMinimum" | "exclusiveMaximum" | "x-kubernetes-list-map-keys" => {}
             _ => return Err("the keyword is not supported".into()),
         }
         Ok(())
+    }
+
+    /// A schema that says nothing.
+    pub fn any() -> &'static Self {
+        static ANY: LazyLock<Node> = LazyLock::new(Node::default);
+        &ANY
     }
 
     /// The schema of an object's member.

@@ -9,7 +9,7 @@ use super::{
     Fault, FaultKind, Faults, check,
     fault::{Path, excerpt},
     metadata,
-    normalize::normalize,
+    normalize::{Defaults, normalize},
     rules,
     schema::Node,
 };
@@ -44,6 +44,8 @@ pub struct CrdValidator {
     /// JSON pointers to the replica counts of a scale subresource.
     replicas: Vec<String>,
     root: Node,
+    has_embedded_resources: bool,
+    allows_unsupported: bool,
 }
 
 /// The CRD has no such version, or no schema for it.
@@ -71,18 +73,23 @@ impl CrdValidator {
             .scale
             .into_iter()
             .flat_map(|scale| [scale.spec_replicas_path, scale.status_replicas_path]);
+        let root = Node::compile(&json!(schema));
+        let mut has_embedded_resources = false;
+        root.walk("", &mut |node, _| has_embedded_resources |= node.is_embedded_resource);
         Ok(Self {
             api_version: format!("{}/{version}", crd.spec.group),
             kind,
             is_namespaced: crd.spec.scope == "Namespaced",
             has_status: subresources.status.is_some(),
             replicas: replicas.map(|path| path.replace('.', "/")).collect(),
-            root: Node::compile(&json!(schema)),
+            root,
+            has_embedded_resources,
+            allows_unsupported: false,
         })
     }
 
     /// The keywords in the schema that cannot be judged offline. A value that falls under one gets the
-    /// same fault. A CEL function that kube-cel lacks is found only when its rule runs.
+    /// same fault.
     pub fn unsupported(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
         self.root.walk("", &mut |node, path| {
@@ -91,6 +98,12 @@ impl CrdValidator {
             );
         });
         faults
+    }
+
+    /// Lets a value pass whatever [cannot be judged](Self::unsupported). The server may still refuse it.
+    #[must_use]
+    pub fn allow_unsupported(self) -> Self {
+        Self { allows_unsupported: true, ..self }
     }
 
     /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
@@ -108,14 +121,23 @@ impl CrdValidator {
                 faults.push(Fault::new(field, FaultKind::Malformed, format!("must be {expected}")));
             }
         }
-        metadata::normalize(&mut object["metadata"], &mut faults);
+        metadata::normalize(&mut object["metadata"], Path::Field(&Path::Root, "metadata"), &mut faults);
         if !self.is_namespaced
             && let Some(metadata) = object["metadata"].as_object_mut()
         {
             metadata.remove("namespace");
         }
-        normalize(&self.root, object, Path::Root, &mut faults);
+        normalize(&self.root, object, Defaults::Filled, Path::Root, &mut faults);
         faults
+    }
+
+    /// Prunes unknown fields and nulls, as the server does when it converts an object to this version.
+    #[doc(hidden)]
+    pub fn prune(&self, object: &mut Value) {
+        if let Some(metadata) = object.get_mut("metadata") {
+            metadata::normalize(metadata, Path::Root, &mut Vec::new());
+        }
+        normalize(&self.root, object, Defaults::LeftOut, Path::Root, &mut Vec::new());
     }
 
     /// Judges a create. The server drops the status where there is a status subresource, and so does this.
@@ -194,6 +216,10 @@ impl CrdValidator {
                 ));
             }
         }
+        if self.has_embedded_resources {
+            check::embedded_resources(&self.root, &object, Path::Root, &mut faults);
+        }
+        faults.retain(|fault| !self.allows_unsupported || fault.kind != FaultKind::Unsupported);
         let duplicates = |object| {
             let mut found = Vec::new();
             check::duplicates(&self.root, object, Path::Root, &mut found);

@@ -1,49 +1,125 @@
-//! CEL rules, compiled by kube-cel for one node of a schema.
+//! CEL rules, evaluated by the cel crate with Kubernetes' functions added.
 
-use kube_cel::{CompiledSchema, ValidationError};
+mod functions;
+mod network;
+mod objects;
+mod rewrite;
+mod values;
+
+use std::sync::{Arc, LazyLock};
+
+use cel::{Context, Env, IdedExpr, extensions, objects::OptionalValue};
+pub(super) use rewrite::{escape, parts_of};
 use serde_json::Value;
 
-/// The rules of one node.
-pub(super) struct Rules(CompiledSchema);
+use super::{FaultKind, schema::Node};
 
-impl Rules {
-    pub fn compile(schema: &Value) -> Result<Self, String> {
-        let mut compiled = kube_cel::compile_schema(schema);
-        for rule in &compiled.validations {
-            if rule.as_ref().map_err(ToString::to_string)?.rule.optional_old_self == Some(true) {
-                return Err("optionalOldSelf is not supported".into());
-            }
-        }
-        drop_nested_rules(&mut compiled);
-        Ok(Self(compiled))
+static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
+    let mut environment = Env::stdlib();
+    for extension in [extensions::strings, extensions::lists] {
+        environment.add_extension(extension).expect("the crate's own extensions do not clash");
     }
+    environment.into()
+});
 
-    /// Each rule that the value breaks, or that cannot be evaluated.
-    pub fn evaluate(
-        &self,
-        value: &Value,
-        old: Option<&Value>,
-    ) -> impl Iterator<Item = ValidationError> + use<> {
-        kube_cel::validate_compiled(&self.0, value, old).err().into_iter().flatten()
-    }
+static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
+    let mut context = Context::with_env(ENVIRONMENT.clone());
+    context.add_function(rewrite::DISPATCH, functions::dispatch).expect("the name is ours alone");
+    context
+});
 
-    /// Whether every rule compares with the old value.
-    pub fn are_all_transitions(&self) -> bool {
-        self.0.validations.iter().flatten().all(|found| found.is_transition_rule)
-    }
+pub(super) struct Rule {
+    program: IdedExpr,
+    message: String,
+    message_expression: Option<IdedExpr>,
+    /// The field to blame, below the rule's own.
+    pub field_path: String,
+    kind: FaultKind,
+    /// Whether it compares with the old value.
+    pub is_transition: bool,
+    has_optional_old_value: bool,
+}
 
-    /// Whether the rule with this text compares with the old value.
-    pub fn is_transition(&self, rule: &str) -> bool {
-        let mut same_text = self.0.validations.iter().flatten().filter(|found| found.rule.rule == rule);
-        same_text.all(|found| found.is_transition_rule)
+/// The values that the rules of one node see.
+pub(super) struct Inputs {
+    value: cel::Value,
+    old: Option<cel::Value>,
+}
+
+impl Inputs {
+    pub fn new(node: &Node, value: &Value, old: Option<&Value>) -> Self {
+        Self { value: values::convert(node, value), old: old.map(|old| values::convert(node, old)) }
     }
 }
 
-/// The nested schemas stay, since they tell kube-cel the types of the values.
-fn drop_nested_rules(schema: &mut CompiledSchema) {
-    let elements = schema.items.iter_mut().chain(&mut schema.additional_properties).map(AsMut::as_mut);
-    for child in schema.properties.values_mut().chain(elements) {
-        child.validations.clear();
-        drop_nested_rules(child);
+impl Rule {
+    /// The error says why the rule cannot be judged.
+    pub fn compile(rule: &Value) -> Result<Self, String> {
+        let text = rule["rule"].as_str().unwrap_or_default();
+        let program = rewrite::compile(text)?;
+        let message = rule["message"].as_str().map(str::trim).filter(|message| !message.is_empty());
+        Ok(Self {
+            is_transition: program.references().has_variable("oldSelf"),
+            program,
+            message: message.map_or_else(|| format!("failed rule: {}", text.trim()), Into::into),
+            message_expression: rule["messageExpression"]
+                .as_str()
+                .and_then(|text| rewrite::compile(text).ok()),
+            field_path: rule["fieldPath"].as_str().unwrap_or_default().trim_start_matches('.').into(),
+            kind: match rule["reason"].as_str() {
+                Some("FieldValueForbidden") => FaultKind::Forbidden,
+                Some("FieldValueRequired") => FaultKind::Required,
+                Some("FieldValueDuplicate") => FaultKind::Duplicate,
+                _ => FaultKind::Invalid,
+            },
+            has_optional_old_value: rule["optionalOldSelf"] == true,
+        })
     }
+
+    pub fn needs_old_value(&self) -> bool {
+        self.is_transition && !self.has_optional_old_value
+    }
+
+    pub fn evaluate(&self, inputs: &Inputs) -> Verdict {
+        let mut context = FUNCTIONS.new_inner_scope();
+        context.add_variable_from_value("self", inputs.value.clone());
+        if self.has_optional_old_value {
+            context.add_variable_from_value("oldSelf", optional(inputs.old.clone()));
+        } else if let Some(old) =
+            inputs.old.as_ref().filter(|_| self.is_transition || self.message_expression.is_some())
+        {
+            context.add_variable_from_value("oldSelf", old.clone());
+        }
+        match context.resolve(&self.program) {
+            Ok(cel::Value::Bool(true)) => Verdict::Holds,
+            Ok(_) => match self.message_expression.as_ref().map(|message| context.resolve(message)) {
+                Some(Ok(cel::Value::String(message)))
+                    if !message.trim().is_empty() && !message.contains('\n') =>
+                {
+                    Verdict::Broken(self.kind, message.trim().into())
+                }
+                _ => Verdict::Broken(self.kind, self.message.clone()),
+            },
+            Err(error) => Verdict::Failed(format!("cannot evaluate a rule: {error:.200}")),
+        }
+    }
+}
+
+pub(super) enum Verdict {
+    Holds,
+    Broken(FaultKind, String),
+    /// It has no answer for this value, as when it reads a field that is absent. The server refuses that too.
+    Failed(String),
+}
+
+fn optional(value: Option<cel::Value>) -> cel::Value {
+    cel::Value::Opaque(Arc::new(value.map_or_else(OptionalValue::none, OptionalValue::of)))
+}
+
+/// The functions of Kubernetes 1.34, without the names of their groups.
+pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
+    let names =
+        [rewrite::BUILT_IN, rewrite::OURS, rewrite::LACKING].into_iter().flat_map(|names| names.split(' '));
+    let names = names.filter(|name| !rewrite::NEWER.split(' ').any(|newer| newer == *name));
+    names.map(|name| name.rsplit('.').next().unwrap_or(name))
 }

@@ -1,11 +1,13 @@
 //! Parsing a rule, and finding the fields that it names.
 
-use kube_cel::cel::{
+use cel::{
     IdedExpr,
     common::ast::{CallExpr, Expr, LiteralValue, operators},
     parser::Parser,
 };
 use serde_json::Value;
+
+use crate::validation::cel::escape;
 
 pub(super) fn parse(text: &str) -> Result<IdedExpr, String> {
     Parser::new().enable_optional_syntax(true).parse(text).map_err(|errors| {
@@ -30,12 +32,4 @@ pub(super) fn optional_select(call: &CallExpr) -> Option<(&IdedExpr, &str)> {
 pub(super) fn property<'a>(schema: &'a Value, field: &str) -> Option<(&'a String, &'a Value)> {
     let mut properties = schema["properties"].as_object()?.iter();
     properties.find(|(name, _)| escape(name) == field || field == format!("__{name}__"))
-}
-
-/// A name as a rule has to spell it.
-pub(super) fn escape(name: &str) -> String {
-    name.replace("__", "__underscores__")
-        .replace('.', "__dot__")
-        .replace('-', "__dash__")
-        .replace('/', "__slash__")
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use super::{
     Fault, FaultKind, check,
     fault::{Path, excerpt},
-    normalize::normalize,
+    normalize::{Defaults, normalize},
     pattern, rules,
     schema::Node,
 };
@@ -76,11 +76,10 @@ fn check_default(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
     let Some(default) = schema.get("default").filter(|default| !default.is_null()) else { return };
     let node = Node::compile(schema);
     let mut found = Vec::new();
-    normalize(&node, &mut default.clone(), Path::Root, &mut found);
+    normalize(&node, &mut default.clone(), Defaults::LeftOut, Path::Root, &mut found);
     check::values(&node, default, None, Path::Root, &mut found);
     found.retain(|fault| fault.kind != FaultKind::Unsupported);
-    // On a struct that lacks fields, the evaluator fails some rules that the server passes.
-    if found.is_empty() && !default.is_object() && !default.is_array() {
+    if found.is_empty() {
         rules::check(&node, default, None, false, Path::Root, &mut found);
     }
     for fault in found.into_iter().filter(|fault| fault.kind != FaultKind::Unsupported) {

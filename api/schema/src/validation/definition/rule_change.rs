@@ -1,12 +1,13 @@
 //! Whether a change to a rule can matter to objects that were valid before.
 
-use kube_cel::cel::{
-    self, Context, IdedExpr,
+use cel::{
+    Context, IdedExpr,
     common::ast::{CallExpr, Expr, LiteralValue, operators},
 };
 use serde_json::Value;
 
 use super::expression::{optional_select, parse, property};
+use crate::validation::cel::parts_of;
 
 /// Whether two rules give the same verdict on all values that use only the fields of the old schema.
 ///
@@ -29,7 +30,7 @@ type Schemas<'a> = [&'a Value; 2];
 struct Simplifier<'a> {
     variables: Vec<(String, Option<Schemas<'a>>)>,
     /// It has no variables, so only a constant evaluates in it.
-    functions: Context<'static>,
+    functions: Context<'static, 'static>,
 }
 
 impl<'a> Simplifier<'a> {
@@ -46,32 +47,15 @@ impl<'a> Simplifier<'a> {
     }
 
     fn simplify_parts(&mut self, expression: &mut Expr) {
-        match expression {
-            Expr::Select(select) => self.simplify(&mut select.operand),
-            Expr::Call(call) => {
-                for part in call.target.as_deref_mut().into_iter().chain(&mut call.args) {
-                    self.simplify(part);
-                }
-            }
-            Expr::List(list) => {
-                for element in &mut list.elements {
-                    self.simplify(element);
-                }
-            }
-            Expr::Comprehension(each) => {
-                self.simplify(&mut each.iter_range);
-                let items = self.schemas(&each.iter_range).map(|lists| lists.map(|list| &list["items"]));
-                self.variables.push((each.iter_var.clone(), items));
-                for part in [&mut each.accu_init, &mut each.loop_cond, &mut each.loop_step, &mut each.result]
-                {
-                    self.simplify(part);
-                }
-                self.variables.pop();
-            }
-            // The evaluator panics on a struct, which a map may hold.
-            Expr::Map(_) | Expr::Struct(_) => *expression = Expr::Ident(format!("{expression:?}")),
-            _ => {}
+        let outer = self.variables.len();
+        if let Expr::Comprehension(each) = expression {
+            let items = self.schemas(&each.iter_range).map(|lists| lists.map(|list| &list["items"]));
+            self.variables.push((each.iter_var.clone(), items));
         }
+        for part in parts_of(expression) {
+            self.simplify(part);
+        }
+        self.variables.truncate(outer);
     }
 
     fn without_new_fields(&self, expression: &Expr) -> Option<Expr> {

@@ -1,6 +1,6 @@
 //! Whether the server would compile a rule. What cannot be told here is let through.
 
-use kube_cel::cel::{
+use cel::{
     IdedExpr,
     common::ast::{CallExpr, ComprehensionExpr, EntryExpr, Expr, LiteralValue, operators},
 };
@@ -8,26 +8,17 @@ use serde_json::Value;
 
 use super::{
     Place,
-    expression::{escape, optional_select, parse, property},
+    expression::{optional_select, parse, property},
 };
-use crate::validation::{Fault, FaultKind, fault::excerpt};
+use crate::validation::{
+    Fault, FaultKind,
+    cel::{escape, function_names},
+    fault::excerpt,
+};
 
 /// The names of types and of groups of functions.
 const GLOBALS: &str = "base64 bool bytes double dyn format google int ip kubernetes list lists map math net \
     null_type optional optional_type sets string strings type uint";
-
-/// The functions of Kubernetes 1.34.
-const FUNCTIONS: &str = "add all asApproximateFloat asInteger bool byte bytes charAt cidr compareTo contains \
-    containsCIDR containsIP date datetime distinct dns1035Label dns1035LabelPrefix dns1123Label dns1123LabelPrefix \
-    dns1123Subdomain dns1123SubdomainPrefix double duration dyn endsWith equivalent exists existsOne exists_one \
-    family find findAll first flatten format getDate getDayOfMonth getDayOfWeek getDayOfYear getEscapedPath \
-    getFullYear getHost getHostname getHours getMilliseconds getMinutes getMonth getPort getQuery getScheme \
-    getSeconds hasValue indexOf int intersects ip isCIDR isCanonical isGlobalUnicast isGreaterThan isIP isInteger \
-    isLessThan isLinkLocalMulticast isLinkLocalUnicast isLoopback isQuantity isSemver isSorted isURL isUnspecified \
-    join labelValue last lastIndexOf lowerAscii major masked matches max min minor named none of ofNonZeroValue \
-    optFlatMap optMap or orValue patch prefixLength qualifiedName quantity quote range replace reverse semver sign \
-    size slice sort sortBy split startsWith string sub substring sum timestamp transformList transformMap \
-    transformMapEntry trim type uint unwrap unwrapOpt upperAscii uri url uuid validate value";
 
 pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
     let is_resource = place.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
@@ -254,10 +245,10 @@ impl<'a> Checker<'a> {
 
     fn check_function(&mut self, name: &str) {
         let is_operator = !name.starts_with(|c: char| c.is_ascii_alphabetic());
-        if is_operator || FUNCTIONS.split(' ').any(|known| known == name) {
+        if is_operator || function_names().any(|known| known == name) {
             return;
         }
-        match nearest(name, FUNCTIONS.split(' ').map(Into::into)) {
+        match nearest(name, function_names().map(Into::into)) {
             Some(near) => self.refuse(format!("calls {name}, which does not exist; did you mean {near}?")),
             None => self.note(FaultKind::Unsupported, format!("calls {name}, which Kubernetes 1.34 lacks")),
         }

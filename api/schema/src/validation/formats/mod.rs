@@ -1,33 +1,35 @@
 //! The `format` keyword, with the server's own idea of each format.
 
+pub(super) mod duration;
+mod texts;
+pub(super) mod url;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
 use serde_json::Value;
+use texts::{FORMATS, TextFormat};
 
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     Int32,
     Date,
     DateTime,
+    Duration,
     Base64,
+    Other(&'static TextFormat),
 }
 
-/// The server checks these too, by rules that are not reproduced here. It ignores any other name.
-const UNSUPPORTED: &str = "bsonobjectid cidr creditcard duration email hexcolor hostname ipv4 ipv6 isbn isbn10 \
-    isbn13 k8slongname k8sshortname mac rgbcolor ssn uri uuid uuid3 uuid4 uuid5";
-
 impl Format {
-    pub fn parse(name: &str) -> Result<Option<Self>, String> {
-        Ok(match name.replace('-', "").as_str() {
-            "int32" => Some(Self::Int32),
-            "date" => Some(Self::Date),
-            "datetime" => Some(Self::DateTime),
-            "byte" => Some(Self::Base64),
-            other if UNSUPPORTED.split(' ').any(|known| known == other) => {
-                return Err(format!("{name} is not supported"));
-            }
-            _ => None,
+    /// `None` for a name that the server ignores.
+    pub fn parse(name: &str) -> Option<Self> {
+        Some(match name.replace('-', "").as_str() {
+            "int32" => Self::Int32,
+            "date" => Self::Date,
+            "datetime" => Self::DateTime,
+            "duration" => Self::Duration,
+            "byte" => Self::Base64,
+            other => Self::Other(FORMATS.iter().find(|format| format.name == other)?),
         })
     }
 
@@ -43,6 +45,8 @@ impl Format {
             Self::Date => (is_date(value.as_str()?), "a date such as 2026-03-02"),
             Self::DateTime => (is_date_time(value.as_str()?), "a date-time such as 2026-03-02T08:00:00Z"),
             Self::Base64 => (BASE64.is_match(value.as_str()?), "padded standard base64"),
+            Self::Duration => (duration::lenient(value.as_str()?).is_some(), "a duration such as 1h30m"),
+            Self::Other(format) => ((format.admits)(value.as_str()?), format.expected),
         };
         (!conforms).then_some(expected)
     }
@@ -64,5 +68,5 @@ pub(super) fn is_date_time(text: &str) -> bool {
 }
 
 fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the patterns in this file are valid")
+    Regex::new(pattern).expect("the patterns in this module are valid")
 }
