@@ -12,6 +12,7 @@ use provreq_client::{
     Error,
     apply::{ApplyConfiguration, ExtractError},
     crd::{self, CrdError},
+    fake::FakeCluster,
 };
 use provreq_examples::{
     generated::{self, apply::widgets_v1, clientset::Clientset, webhooks::convert_widget},
@@ -111,7 +112,19 @@ async fn with_webhook() -> (Running, Plane) {
 #[ignore = "needs kube-apiserver"]
 async fn applies_in_any_two_versions_merge_and_prune_as_in_one() {
     let (_webhook, plane) = with_webhook().await;
-    let cluster = plane.cluster().await;
+    check_applies_in_any_two_versions(plane.cluster().await).await;
+}
+
+#[tokio::test]
+async fn the_fake_converts_with_the_generated_handler() {
+    let fake = FakeCluster::without_crds();
+    assert!(fake.convert_with::<v1beta1::Widget>(convert_widget).is_err());
+    fake.add_crd(&generated::crds::widgets()).unwrap();
+    fake.convert_with::<v1beta1::Widget>(convert_widget).unwrap();
+    check_applies_in_any_two_versions(Cluster::new(fake.client(), "ml")).await;
+}
+
+async fn check_applies_in_any_two_versions(cluster: Cluster) {
     let send = async |method, name: &str, query: &str, object: &Value| {
         let url = format!("{}/{name}?{query}", raw::collection(object, &cluster.namespace));
         let mut object = object.clone();

@@ -9,6 +9,7 @@ mod api;
 mod apply;
 mod client;
 mod codegen;
+mod corpus;
 mod evolution;
 mod examples;
 mod explain;

@@ -4,7 +4,7 @@ use k8s_openapi::{
     api::core::v1::{Event, PodTemplate},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
 };
-use kube::Resource;
+use kube::{Resource, core::conversion::ConversionReview};
 use provreq_api::crds;
 use provreq_runtime::fake::{FakeServer, Fault, LoggedCall, SetupError};
 use serde::Serialize;
@@ -45,14 +45,34 @@ impl FakeCluster {
     ///
     /// # Errors
     ///
-    /// If the CRD has no storage version, or a version without a schema.
+    /// If the CRD has no storage version, a version without a schema, or a default or rule that the
+    /// server would refuse.
     pub fn add_crd(&self, crd: &CustomResourceDefinition) -> Result<(), SetupError> {
         self.0.add_crd(crd)
     }
 
-    /// Stores a built-in kind, such as `Job`, without validating it.
+    /// Serves a built-in kind, such as `Job`.
     pub fn add_builtin<K: Object + k8s_openapi::Resource>(&self) {
         self.0.add_builtin::<K>();
+    }
+
+    /// Converts between the versions of the kind `K` with this handler, such as a generated one, in place of the
+    /// webhook that its CRD names.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed, or its CRD names no webhook.
+    pub fn convert_with<K: Resource<DynamicType = ()>>(
+        &self,
+        handler: impl Fn(ConversionReview) -> ConversionReview + Send + Sync + 'static,
+    ) -> Result<(), SetupError> {
+        self.0.convert_with::<K>(handler)
+    }
+
+    /// Lets values pass the checks that the validator cannot make, where they would get 501. A real server may
+    /// refuse them.
+    pub fn allow_unsupported(&self) {
+        self.0.allow_unsupported();
     }
 
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.

@@ -6,7 +6,7 @@ use futures::StreamExt;
 use k8s_openapi::api::{batch::v1::Job, core::v1::PodTemplate};
 use kube::{
     Api, ResourceExt,
-    api::{ListParams, Patch, PatchParams, WatchEvent},
+    api::{ListParams, WatchEvent},
     runtime::{Controller, controller::Action},
 };
 use provreq_api::{conditions::Phase, crds, manifest::ErrorKind, v1::ProvisioningRequest};
@@ -14,11 +14,11 @@ use provreq_client::{
     Error, Verb,
     fake::{self, FakeCluster, Fault, SetupError},
 };
-use provreq_examples::{generated, sample, widgets};
+use provreq_examples::{generated, widgets};
 use serde_json::json;
 use tokio::time::Instant;
 
-use crate::support::{Cluster, case, next, raw, request};
+use crate::support::{Cluster, case, gadget_crd, next, raw, request};
 
 fn start() -> (FakeCluster, Cluster) {
     let fake = FakeCluster::new();
@@ -112,18 +112,16 @@ async fn the_served_versions_can_be_chosen() {
 async fn what_is_not_supported_says_so() {
     let (fake, cluster) = start();
     fake.add_crd(&generated::crds::widgets()).unwrap();
-    let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": sample::pod_template() });
-    fake.seed(&template).unwrap();
     let connection = cluster.clients.connection();
     let templates = cluster.templates();
     let errors = [
         connection.namespaced::<Job>("ml").get_opt("j").await.err(),
         connection.namespaced::<widgets::v1beta1::Widget>("ml").get_opt("w").await.err(),
-        templates.patch("t", &PatchParams::apply("m"), &Patch::Apply(&template)).await.err(),
-        templates.patch("t", &Default::default(), &Patch::Strategic(&template)).await.err(),
         templates.watch(&kube::api::WatchParams::streaming_lists(), "").await.err(),
     ];
-    for error in errors.map(Option::unwrap) {
+    let errors = errors.map(Option::unwrap);
+    assert!(errors[0].to_string().contains("jobs.batch"), "{}", errors[0]);
+    for error in errors {
         assert!(
             error.status().unwrap().code == 501
                 && !error.is_transient()
@@ -131,6 +129,22 @@ async fn what_is_not_supported_says_so() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_check_that_cannot_be_made_passes_only_when_allowed() {
+    let (fake, cluster) = start();
+    let mut crd = json!(gadget_crd());
+    let properties = &mut crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    properties["odd"] = json!({ "type": "string", "pattern": r"\Qa\E", "maxLength": 1 });
+    fake.add_crd(&serde_json::from_value(crd).unwrap()).unwrap();
+    let create = async |value: &str| {
+        let gadget = json!({ "apiVersion": "test.example.com/v1", "kind": "Gadget", "metadata": { "name": "g" }, "odd": value });
+        raw::call(&cluster.client, "POST", &raw::collection(&gadget, "ml"), raw::JSON, &gadget).await.code
+    };
+    assert_eq!(create("a").await, 501);
+    fake.allow_unsupported();
+    assert_eq!([create("aa").await, create("a").await], [422, 201]);
 }
 
 #[tokio::test(start_paused = true)]

@@ -1,7 +1,10 @@
 //! The fake cluster and the scripted autoscaler.
 
 mod autoscaler;
+mod builtin;
+mod builtin_differential;
 mod conformance;
 mod controls;
 mod differential;
 mod operations;
+mod operator;

@@ -11,8 +11,10 @@ use std::{
 
 use k8s_openapi::{
     api::{
+        apps::v1::Deployment,
         batch::v1::Job,
-        core::v1::{Namespace, Pod, PodTemplate},
+        coordination::v1::Lease,
+        core::v1::{ConfigMap, Namespace, Pod, PodTemplate, Secret, Service},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
 };
@@ -120,6 +122,19 @@ impl Cluster {
     pub fn fake_with_pods() -> Self {
         let fake = FakeCluster::new();
         fake.add_builtin::<Pod>();
+        Self::new(fake.client(), "ml")
+    }
+
+    /// A fake with the built-in kinds that operators use most.
+    pub fn fake_with_builtins() -> Self {
+        let fake = FakeCluster::new();
+        fake.add_builtin::<ConfigMap>();
+        fake.add_builtin::<Deployment>();
+        fake.add_builtin::<Job>();
+        fake.add_builtin::<Lease>();
+        fake.add_builtin::<Pod>();
+        fake.add_builtin::<Secret>();
+        fake.add_builtin::<Service>();
         Self::new(fake.client(), "ml")
     }
 

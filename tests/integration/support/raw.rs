@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 pub const JSON: &str = "application/json";
 pub const MERGE: &str = "application/merge-patch+json";
 pub const JSON_PATCH: &str = "application/json-patch+json";
+pub const STRATEGIC: &str = "application/strategic-merge-patch+json";
 pub const APPLY: &str = "application/apply-patch+yaml";
 
 pub struct Answer {
@@ -41,7 +42,8 @@ pub fn collection(object: &Value, namespace: &str) -> String {
     let api_version = object["apiVersion"].as_str().unwrap();
     let kind = object["kind"].as_str().unwrap();
     let scope = if kind.ends_with("Config") { String::new() } else { format!("namespaces/{namespace}/") };
-    format!("/apis/{api_version}/{scope}{}s", kind.to_lowercase())
+    let root = if api_version == "v1" { "api" } else { "apis" };
+    format!("/{root}/{api_version}/{scope}{}s", kind.to_lowercase())
 }
 
 /// Creates a CRD with this schema, in a dry run.

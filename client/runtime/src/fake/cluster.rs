@@ -2,8 +2,15 @@
 
 use std::{fmt, sync::Arc};
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use kube::{Resource, client::Body, core::ApiResource};
+use k8s_openapi::{
+    api::{core, events},
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
+};
+use kube::{
+    Resource,
+    client::Body,
+    core::{ApiResource, conversion::ConversionReview},
+};
 use parking_lot::Mutex;
 use provreq_schema::manifest;
 use serde::Serialize;
@@ -22,13 +29,14 @@ use crate::{Call, Object};
 /// It is held to kube-apiserver 1.34 by a conformance suite and a differential test, and answers 501 to
 /// what it does not support:
 ///
-/// - subresources other than `status`, tables, protobuf, OpenAPI, aggregated discovery and streaming lists;
-/// - versions that need a conversion webhook;
-/// - values under a schema keyword that [`CrdValidator`](provreq_schema::validation::CrdValidator) cannot judge;
-/// - built-in kinds that were not registered, CRDs among them;
-/// - strategic merge patches and applies that touch a list of a built-in kind outside its metadata.
+/// - subresources other than `status` and `scale`, tables, protobuf, OpenAPI and streaming lists;
+/// - built-in kinds that were not [added](Self::add_builtin);
+/// - versions that need a conversion webhook, until it has [their handler](Self::convert_with);
+/// - values under a check that [`CrdValidator`](provreq_schema::validation::CrdValidator) cannot make, unless
+///   those are [allowed](Self::allow_unsupported).
 ///
-/// Every namespace exists and every call is allowed. Built-in kinds get no validation and no defaults.
+/// Every namespace exists and every call is allowed. Built-in kinds merge as on the server, but have only the
+/// few defaults and checks that controllers trip over.
 #[derive(Clone, Default)]
 pub struct FakeServer {
     store: Arc<Mutex<Store>>,
@@ -70,7 +78,7 @@ pub enum SetupError {
 }
 
 impl FakeServer {
-    /// A server with no kinds yet.
+    /// A server with no kinds yet but CRDs.
     pub fn new() -> Self {
         Self::default()
     }
@@ -79,15 +87,43 @@ impl FakeServer {
     ///
     /// # Errors
     ///
-    /// If the CRD has no storage version, or a version without a schema.
+    /// If the CRD has no storage version, a version without a schema, or a default or rule that the
+    /// server would refuse.
     pub fn add_crd(&self, crd: &CustomResourceDefinition) -> Result<(), SetupError> {
-        self.store.lock().register(KindSpec::from_crd(crd).map_err(SetupError::Refused)?);
-        Ok(())
+        server::add_crd(&mut self.store.lock(), crd).map_err(|status| SetupError::Refused(status.message))
     }
 
-    /// Stores a built-in kind, such as `Job`, without validating it.
+    /// Serves a built-in kind, such as `Job`. Either kind of Event brings the other along.
     pub fn add_builtin<K: Object + k8s_openapi::Resource>(&self) {
-        self.store.lock().register(KindSpec::builtin::<K>());
+        let mut store = self.store.lock();
+        if K::KIND == "Event" {
+            store.register(KindSpec::builtin::<core::v1::Event>());
+            store.register(KindSpec::builtin::<events::v1::Event>());
+        } else {
+            store.register(KindSpec::builtin::<K>());
+        }
+    }
+
+    /// Converts between the versions of the kind `K` with this handler, such as a generated one, in place of the
+    /// webhook that its CRD names.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed, or its CRD names no webhook.
+    pub fn convert_with<K: Resource<DynamicType = ()>>(
+        &self,
+        handler: impl Fn(ConversionReview) -> ConversionReview + Send + Sync + 'static,
+    ) -> Result<(), SetupError> {
+        self.store
+            .lock()
+            .convert_with(&ApiResource::erase::<K>(&()), Arc::new(handler))
+            .map_err(SetupError::Refused)
+    }
+
+    /// Lets values pass the checks that the validator cannot make, where they would get 501. A real server may
+    /// refuse them.
+    pub fn allow_unsupported(&self) {
+        self.store.lock().allow_unsupported();
     }
 
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.
@@ -118,11 +154,7 @@ impl FakeServer {
     pub fn seed_manifest(&self, manifest: impl AsRef<[u8]>) -> Result<(), SetupError> {
         for document in manifest::read("manifest", manifest.as_ref())? {
             document.check_type(self.store.lock().crds())?;
-            let seeded = match (document.group(), document.kind()) {
-                ("apiextensions.k8s.io", "CustomResourceDefinition") => self.add_crd(&document.decode()?),
-                _ => self.seed(document.value()),
-            };
-            seeded.map_err(|error| {
+            self.seed(document.value()).map_err(|error| {
                 SetupError::Refused(format!("manifest:{}: {error}", document.line_of("")))
             })?;
         }

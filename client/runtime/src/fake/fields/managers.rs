@@ -4,9 +4,9 @@ use kube::core::response::StatusCause;
 use serde_json::{Value, json};
 
 use super::{
-    Shape,
-    merge::{self, Changes},
+    Shape, Versions, merge,
     set::{self, FieldSet, Path},
+    versions::Effects,
 };
 use crate::fake::{self, items, text};
 
@@ -14,14 +14,17 @@ use crate::fake::{self, items, text};
 pub(in crate::fake) struct Writer<'a> {
     pub manager: &'a str,
     pub api_version: &'a str,
-    pub is_status: bool,
+    /// Empty for the object itself.
+    pub subresource: &'a str,
     /// Whether the kind has a status subresource.
     pub has_status: bool,
     pub shape: Shape<'a>,
+    pub versions: &'a dyn Versions,
 }
 
 pub(in crate::fake) enum ApplyError {
     Misfit(String),
+    Conversion(String),
     Conflicts(Vec<StatusCause>),
 }
 
@@ -29,7 +32,7 @@ struct Entry {
     manager: String,
     is_apply: bool,
     api_version: String,
-    is_status: bool,
+    subresource: String,
     time: Value,
     fields: FieldSet,
 }
@@ -37,8 +40,8 @@ struct Entry {
 /// Gives `new` its `managedFields`, after a create, replace or patch.
 pub(in crate::fake) fn track_update(writer: &Writer, live: Option<&Value>, new: &mut Value) {
     // An ordinary write may bring its own record. `[{}]` is how one clears it.
-    let sent =
-        Some(items(&new["metadata"]["managedFields"])).filter(|sent| !writer.is_status && !sent.is_empty());
+    let sent = Some(items(&new["metadata"]["managedFields"]))
+        .filter(|sent| writer.subresource.is_empty() && !sent.is_empty());
     let mut entries = match sent {
         Some([only]) if *only == json!({}) => Vec::new(),
         _ => sent
@@ -70,31 +73,35 @@ pub(in crate::fake) fn apply(
     {
         record_update(writer, "before-first-apply", None, live, &mut entries);
     }
+    let merged = merge::merge(writer.shape, live.unwrap_or(&Value::Null), applied);
+    let in_this_version = |entry: &Entry| {
+        writer.translate(&entry.fields, &entry.api_version, &merged).map_err(ApplyError::Conversion)
+    };
     let mut own = take_entry(writer, writer.manager, true, &mut entries);
-    let before = std::mem::take(&mut own.fields);
+    let before = in_this_version(&own)?;
+    own.api_version = writer.api_version.into();
+    own.fields.clear();
     merge::claimed(writer.shape, applied, &mut Path::new(), &mut own.fields);
-    let owned = entries
-        .iter()
-        .flat_map(|entry| &entry.fields)
-        .chain(own.fields.iter().filter(|path| !writer.resets(path)));
-    let owned = owned.cloned().collect();
+    let mut owned: FieldSet = own.fields.iter().filter(|path| !writer.resets(path)).cloned().collect();
+    for entry in entries.iter().filter(|_| !before.is_empty()) {
+        owned.extend(in_this_version(entry)?);
+    }
     own.fields.retain(|path| writer.tracks(path));
 
-    let merged = merge::merge(writer.shape, live.unwrap_or(&Value::Null), applied);
     let mut new = merge::prune(writer.shape, &merged, &before, &owned, &mut Path::new());
-    let changes = writer.changes(live, &new);
+    let effects = writer.effects(live, &new, api_versions(&entries)).map_err(ApplyError::Conversion)?;
     let mut conflicts = Vec::new();
     for entry in &entries {
         let contested = entry
             .fields
-            .intersection(&changes.changed)
+            .intersection(&effects.in_version(&entry.api_version).changed)
             .filter(|path| writer.affects(&entry.api_version, path));
         conflicts.extend(contested.map(|path| entry.conflict(path)));
     }
     if !force && !conflicts.is_empty() {
         return Err(ApplyError::Conflicts(conflicts));
     }
-    disown(writer, &mut entries, &changes);
+    disown(writer, &mut entries, &effects);
     if live != Some(&new) || own.time.is_null() || own.fields != before {
         own.time = json!(fake::now());
     }
@@ -110,8 +117,10 @@ fn record_update(
     new: &Value,
     entries: &mut Vec<Entry>,
 ) {
-    let mut changes = writer.changes(live, new);
-    disown(writer, entries, &changes);
+    // The server lets an update through whose managers it cannot work out.
+    let Ok(effects) = writer.effects(live, new, api_versions(entries)) else { return };
+    disown(writer, entries, &effects);
+    let mut changes = effects.own;
     changes.changed.retain(|path| writer.tracks(path));
     if !changes.changed.is_empty() {
         let mut own = take_entry(writer, manager, false, entries);
@@ -121,9 +130,14 @@ fn record_update(
     }
 }
 
-fn disown(writer: &Writer, entries: &mut [Entry], changes: &Changes) {
-    let is_touched = |path: &Path| changes.changed.contains(path) || changes.removed.contains(path);
+fn api_versions(entries: &[Entry]) -> impl Iterator<Item = &str> {
+    entries.iter().map(|entry| entry.api_version.as_str())
+}
+
+fn disown(writer: &Writer, entries: &mut [Entry], effects: &Effects) {
     for Entry { fields, api_version, .. } in entries {
+        let changes = effects.in_version(api_version);
+        let is_touched = |path: &Path| changes.changed.contains(path) || changes.removed.contains(path);
         fields.retain(|path| !is_touched(path) || !writer.affects(api_version, path));
     }
 }
@@ -131,28 +145,22 @@ fn disown(writer: &Writer, entries: &mut [Entry], changes: &Changes) {
 /// A manager has one entry for its applies, and one for its updates in each API version.
 fn take_entry(writer: &Writer, manager: &str, is_apply: bool, entries: &mut Vec<Entry>) -> Entry {
     let is_same = |entry: &Entry| {
-        (entry.manager.as_str(), entry.is_apply, entry.is_status) == (manager, is_apply, writer.is_status)
+        (entry.manager.as_str(), entry.is_apply, entry.subresource.as_str())
+            == (manager, is_apply, writer.subresource)
             && (is_apply || entry.api_version == writer.api_version)
     };
     let found = entries.iter().position(is_same).map(|index| entries.remove(index));
-    let (time, fields) = found.map(|entry| (entry.time, entry.fields)).unwrap_or_default();
-    Entry {
+    found.unwrap_or_else(|| Entry {
         manager: manager.into(),
         is_apply,
         api_version: writer.api_version.into(),
-        is_status: writer.is_status,
-        time,
-        fields,
-    }
+        subresource: writer.subresource.into(),
+        time: Value::Null,
+        fields: FieldSet::new(),
+    })
 }
 
 impl Writer<'_> {
-    fn changes(&self, old: Option<&Value>, new: &Value) -> Changes {
-        let mut changes = Changes::default();
-        merge::compare(self.shape, old, Some(new), &mut Path::new(), &mut changes);
-        changes
-    }
-
     /// Whether a change to this field counts against an entry. The server knows which fields it puts back
     /// only for the version that is being written.
     fn affects(&self, api_version: &str, path: &Path) -> bool {
@@ -163,10 +171,12 @@ impl Writer<'_> {
     /// metadata as it was, and yet comes to own what it sent there.
     fn resets(&self, path: &Path) -> bool {
         self.has_status
-            && path.first().is_some_and(|first| first == if self.is_status { "f:spec" } else { "f:status" })
+            && path.first().is_some_and(|first| {
+                first == if self.subresource == "status" { "f:spec" } else { "f:status" }
+            })
     }
 
-    fn tracks(&self, path: &Path) -> bool {
+    pub(super) fn tracks(&self, path: &Path) -> bool {
         const OWNABLE: [&str; 5] =
             ["f:annotations", "f:finalizers", "f:generateName", "f:labels", "f:ownerReferences"];
         let is_ownable = match path.as_slice() {
@@ -182,7 +192,11 @@ impl Writer<'_> {
 
 impl Entry {
     fn conflict(&self, path: &Path) -> StatusCause {
-        let subresource = if self.is_status { " with subresource \"status\"" } else { "" };
+        let subresource = if self.subresource.is_empty() {
+            String::new()
+        } else {
+            format!(" with subresource {:?}", self.subresource)
+        };
         let version = if self.is_apply { String::new() } else { format!(" using {}", self.api_version) };
         let message = format!("conflict with {}{subresource}{version}", json!(self.manager));
         StatusCause { reason: "FieldManagerConflict".into(), message, field: set::describe(path) }
@@ -199,7 +213,7 @@ fn read(entries: &[Value]) -> Option<Vec<Entry>> {
                 _ => return None,
             },
             api_version: entry["apiVersion"].as_str()?.into(),
-            is_status: entry["subresource"] == "status",
+            subresource: text(&entry["subresource"]).into(),
             time: entry["time"].clone(),
             fields: set::decode(&entry["fieldsV1"]),
         })
@@ -210,7 +224,13 @@ fn read(entries: &[Value]) -> Option<Vec<Entry>> {
 fn write(mut entries: Vec<Entry>, object: &mut Value) {
     entries.retain(|entry| !entry.fields.is_empty());
     entries.sort_by_cached_key(|e| {
-        (!e.is_apply, text(&e.time).to_owned(), e.manager.clone(), e.api_version.clone(), e.is_status)
+        (
+            !e.is_apply,
+            text(&e.time).to_owned(),
+            e.manager.clone(),
+            e.api_version.clone(),
+            e.subresource.clone(),
+        )
     });
     let encode = |entry: &Entry| {
         let mut encoded = json!({
@@ -221,7 +241,11 @@ fn write(mut entries: Vec<Entry>, object: &mut Value) {
             "fieldsV1": set::encode(&entry.fields),
         });
         fake::set(&mut encoded, "time", entry.time.clone());
-        fake::set(&mut encoded, "subresource", entry.is_status.then_some("status").into());
+        fake::set(
+            &mut encoded,
+            "subresource",
+            Some(entry.subresource.as_str()).filter(|name| !name.is_empty()).into(),
+        );
         encoded
     };
     let encoded = (!entries.is_empty()).then(|| entries.iter().map(encode).collect::<Value>());

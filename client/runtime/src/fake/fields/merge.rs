@@ -114,3 +114,15 @@ pub(super) fn prune(
         kept => assemble(value, kept),
     }
 }
+
+/// The parts of a value that these fields name.
+pub(super) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Path) -> Value {
+    let Some(parts) = shape.parts(value) else { return value.clone() };
+    let kept = parts.into_iter().filter_map(|part| {
+        below(path, part.step.clone(), |path| {
+            (fields.contains(path) || has_below(fields, path))
+                .then(|| (part.step, keep(part.shape, part.value, fields, path)))
+        })
+    });
+    assemble(value, kept)
+}

@@ -11,7 +11,15 @@ use crate::{
 
 /// A schema, as far as ownership goes. Without one, maps are divided and lists are not.
 #[derive(Clone, Copy)]
-pub(in crate::fake) struct Shape<'a>(&'a Value);
+pub(in crate::fake) struct Shape<'a>(&'a Value, Detail);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Detail {
+    /// The schema has every field.
+    Whole,
+    /// It has only those of a built-in kind that merge in a way of their own.
+    Outline,
+}
 
 /// A member of a map or an item of a list.
 pub(super) struct Part<'s, 'v> {
@@ -30,11 +38,13 @@ static METADATA: LazyLock<Value> = LazyLock::new(|| {
         "properties": {
             "annotations": texts,
             "labels": texts,
-            "finalizers": { "type": "array", "x-kubernetes-list-type": "set", "items": { "type": "string" } },
+            "finalizers": { "type": "array", "x-kubernetes-list-type": "set", "x-kubernetes-patch-strategy": "merge", "items": { "type": "string" } },
             "ownerReferences": {
                 "type": "array",
                 "x-kubernetes-list-type": "map",
                 "x-kubernetes-list-map-keys": ["uid"],
+                "x-kubernetes-patch-strategy": "merge",
+                "x-kubernetes-patch-merge-key": "uid",
                 "items": { "type": "object", "x-kubernetes-map-type": "atomic" },
             },
         },
@@ -51,7 +61,22 @@ impl<'s> Shape<'s> {
     }
 
     pub fn of(schema: &'s Value) -> Self {
-        Self(schema)
+        Self(schema, Detail::Whole)
+    }
+
+    pub fn of_outline(schema: &'s Value) -> Self {
+        Self(schema, Detail::Outline)
+    }
+
+    fn inner(self, schema: &'s Value) -> Self {
+        Self(schema, self.1)
+    }
+
+    /// The schema of a declared field. An embedded resource has the standard ones.
+    fn member(self, name: &str) -> Option<&'s Value> {
+        static STANDARD: LazyLock<Value> = LazyLock::new(|| Shape::complete(json!({})));
+        let is_resource = self.0["x-kubernetes-embedded-resource"] == true;
+        STANDARD["properties"].get(name).filter(|_| is_resource).or(self.0["properties"].get(name))
     }
 
     /// `None` for a value that is owned as a whole.
@@ -59,16 +84,17 @@ impl<'s> Shape<'s> {
         match value {
             Value::Object(map) if self.0["x-kubernetes-map-type"] != "atomic" => {
                 let part = |(name, value): (&String, _)| {
-                    let declared = self.0["properties"].get(name);
-                    let shape = Self(declared.unwrap_or(&self.0["additionalProperties"]));
-                    Part { step: Step::Field(name).spelling(), shape, value, is_declared: declared.is_some() }
+                    let declared = self.member(name);
+                    let shape = self.inner(declared.unwrap_or(&self.0["additionalProperties"]));
+                    let is_declared = declared.is_some() || self.1 == Detail::Outline;
+                    Part { step: Step::Field(name).spelling(), shape, value, is_declared }
                 };
                 Some(map.iter().map(part).collect())
             }
             Value::Array(list) if matches!(text(&self.0["x-kubernetes-list-type"]), "set" | "map") => {
                 let part = |value| Part {
                     step: self.item_step(value),
-                    shape: Self(&self.0["items"]),
+                    shape: self.inner(&self.0["items"]),
                     value,
                     is_declared: false,
                 };
@@ -112,9 +138,11 @@ impl<'s> Shape<'s> {
             Value::Object(map) => map.iter().find_map(|(name, member)| {
                 let is_open =
                     self.0["properties"].is_null() || self.0["x-kubernetes-preserve-unknown-fields"] == true;
-                let problem = match self.0["properties"].get(name) {
-                    Some(schema) => Self(schema).misfit(member),
-                    None if is_open => Self(&self.0["additionalProperties"]).misfit(member),
+                let problem = match self.member(name) {
+                    Some(schema) => self.inner(schema).misfit(member),
+                    None if is_open || self.1 == Detail::Outline => {
+                        self.inner(&self.0["additionalProperties"]).misfit(member)
+                    }
                     None => Some(": field not declared in schema".into()),
                 };
                 Some(format!(".{name}{}", problem?))
@@ -129,7 +157,7 @@ impl<'s> Shape<'s> {
                     return Some(format!(": missing or duplicate key {}", &part.step[2..]));
                 }
                 list.iter().enumerate().find_map(|(index, item)| {
-                    Some(format!("[{index}]{}", Self(&self.0["items"]).misfit(item)?))
+                    Some(format!("[{index}]{}", self.inner(&self.0["items"]).misfit(item)?))
                 })
             }
             _ => None,

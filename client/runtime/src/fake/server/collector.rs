@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Store,
     delete::{self, FOREGROUND, ORPHAN, Propagation},
-    store::{Key, finalizers, is_deleting, owners, uid},
+    store::{Key, finalizers, is_deleting, is_released, owners, uid},
 };
 use crate::fake::{items, set, text};
 
@@ -18,17 +18,13 @@ pub(super) fn collect(store: &mut Store) {
 
 fn finalize(store: &mut Store, key: &Key, object: &Value) {
     let refers_to_it = |owner: &Value| owner["uid"] == uid(object);
-    let dependents: Vec<_> = store.dependents.get(uid(object)).into_iter().flatten().cloned().collect();
-    let blocks = |key| {
-        let mut references = store.get(key).into_iter().flat_map(|dependent| owners(dependent));
-        references.any(|owner| refers_to_it(owner) && owner["blockOwnerDeletion"] == true)
-    };
     if has_finalizer(object, ORPHAN) {
+        let dependents: Vec<_> = store.dependents.get(uid(object)).into_iter().flatten().cloned().collect();
         for dependent in &dependents {
             drop_from(store, dependent, "ownerReferences", refers_to_it);
         }
         drop_from(store, key, "finalizers", |found| found == ORPHAN);
-    } else if has_finalizer(object, FOREGROUND) && !dependents.iter().any(blocks) {
+    } else if has_finalizer(object, FOREGROUND) && !store.blockers.contains_key(uid(object)) {
         drop_from(store, key, "finalizers", |found| found == FOREGROUND);
     }
 }
@@ -58,7 +54,7 @@ fn check_owners(store: &mut Store, key: &Key, object: &Value) {
         drop_from(store, key, "ownerReferences", |reference| gone.contains(&reference));
     } else {
         let passes_it_on = is_awaited && store.dependents.contains_key(uid(object));
-        delete::remove(store, key, passes_it_on.then_some(Propagation::Foreground));
+        delete::remove(store, key, passes_it_on.then_some(Propagation::Foreground), None);
     }
 }
 
@@ -72,6 +68,6 @@ fn drop_from(store: &mut Store, key: &Key, list: &str, is_dropped: impl Fn(&Valu
     let kept: Vec<_> =
         items(&object["metadata"][list]).iter().filter(|item| !is_dropped(item)).cloned().collect();
     set(&mut object["metadata"], list, Some(kept).filter(|kept| !kept.is_empty()).into());
-    let remains = !is_deleting(&object) || !finalizers(&object).is_empty();
+    let remains = !is_released(&object);
     store.commit(key, remains.then_some(object));
 }

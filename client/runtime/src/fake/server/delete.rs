@@ -1,10 +1,11 @@
 //! Deleting, with preconditions, finalizers and propagation.
 
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal, Store, list, status,
+    Context, Refusal, Store, builtin, list, status,
     store::{Key, finalizers, is_deleting},
     write::bump_generation,
 };
@@ -24,6 +25,7 @@ pub(super) enum Propagation {
 #[serde(default, rename_all = "camelCase")]
 struct Options {
     dry_run: Vec<String>,
+    grace_period_seconds: Option<i64>,
     preconditions: Value,
     propagation_policy: Option<Propagation>,
 }
@@ -58,6 +60,9 @@ fn options(context: &Context) -> Result<Options, Refusal> {
     }
     let mut options: Options =
         serde_json::from_value(given).map_err(|error| status::failure(422, error.to_string()))?;
+    if request.body.is_empty() {
+        options.grace_period_seconds = request.option("gracePeriodSeconds").parse().ok();
+    }
     if request.body.is_empty() && request.is_dry_run() {
         options.dry_run.push("All".into());
     }
@@ -79,25 +84,27 @@ fn delete_one(
             return Err(status::conflict(&kind.spec, name, &format!("the {field} precondition failed")));
         }
     }
+    let orphans = kind.spec.orphans_by_default() && !finalizers(live).iter().any(|found| found == FOREGROUND);
+    let propagation = options.propagation_policy.or(orphans.then_some(Propagation::Orphan));
     if !options.dry_run.is_empty() {
-        return Ok(marked(live, options.propagation_policy));
+        return Ok(marked(live, propagation, options.grace_period_seconds));
     }
     let key = kind.key(context.namespace(), name);
-    remove(store, &key, options.propagation_policy);
-    Ok(store.get(&key).map(|stored| kind.present(stored)))
+    remove(store, &key, propagation, options.grace_period_seconds);
+    store.get(&key).map(|stored| kind.present(stored)).transpose()
 }
 
 /// Removes the object, or marks it if it has finalizers.
-pub(super) fn remove(store: &mut Store, key: &Key, propagation: Option<Propagation>) {
+pub(super) fn remove(store: &mut Store, key: &Key, propagation: Option<Propagation>, grace: Option<i64>) {
     let Some(stored) = store.get(key) else { return };
-    let new = marked(stored, propagation);
+    let new = marked(stored, propagation, grace);
     if new.as_ref() != Some(stored) {
         store.commit(key, new);
     }
 }
 
 /// The object marked for deletion, or `None` if nothing holds it.
-fn marked(object: &Value, propagation: Option<Propagation>) -> Option<Value> {
+fn marked(object: &Value, propagation: Option<Propagation>, grace: Option<i64>) -> Option<Value> {
     let mut held_by = finalizers(object).to_vec();
     for (policy, finalizer) in [(Propagation::Orphan, ORPHAN), (Propagation::Foreground, FOREGROUND)] {
         match propagation {
@@ -106,15 +113,17 @@ fn marked(object: &Value, propagation: Option<Propagation>) -> Option<Value> {
             _ => {}
         }
     }
-    if held_by.is_empty() {
+    let grace = builtin::grace_period(object, grace);
+    if held_by.is_empty() && grace <= 0 {
         return None;
     }
     let mut object = object.clone();
-    set(&mut object["metadata"], "finalizers", held_by.into());
+    set(&mut object["metadata"], "finalizers", Some(held_by).filter(|all| !all.is_empty()).into());
     if !is_deleting(&object) {
         bump_generation(&mut object);
-        set(&mut object["metadata"], "deletionTimestamp", json!(fake::now()));
-        set(&mut object["metadata"], "deletionGracePeriodSeconds", 0.into());
+        let end = fake::now().0.saturating_add(jiff::SignedDuration::from_secs(grace));
+        set(&mut object["metadata"], "deletionTimestamp", json!(end.ok().map(Time)));
     }
+    set(&mut object["metadata"], "deletionGracePeriodSeconds", grace.into());
     Some(object)
 }

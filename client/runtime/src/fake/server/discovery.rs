@@ -3,33 +3,33 @@
 use std::{cmp::Reverse, collections::BTreeSet};
 
 use http::request::Parts;
-use kube::core::Version;
+use k8s_openapi::Resource;
+use kube::core::{Version, subresource::Scale};
 use serde_json::{Value, json};
 
-use super::{Refusal, Response, Store, kinds::VersionSpec, status};
+use super::{KindSpec, Refusal, Response, Store, kinds::VersionSpec, status};
+use crate::fake::items;
+
+const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+const SUBRESOURCE_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub(in crate::fake) fn discover(store: &Store, head: &Parts) -> Response {
     describe(store, head).map_or_else(|refusal| super::refuse(&refusal), |body| super::answer(200, &body))
 }
 
 fn describe(store: &Store, head: &Parts) -> Result<Value, Refusal> {
-    if head
-        .headers
-        .get(http::header::ACCEPT)
-        .and_then(|value| value.to_str().ok())
-        .is_some_and(|a| a.contains("apidiscovery"))
-    {
-        return Err(status::unsupported("aggregated discovery"));
-    }
+    let accept = head.headers.get(http::header::ACCEPT).and_then(|value| value.to_str().ok());
+    let is_aggregated = accept.is_some_and(|accept| accept.contains("apidiscovery"));
     let segments: Vec<_> = head.uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
     let found = match segments[..] {
+        ["api"] if is_aggregated => Some(aggregated(store, [""])),
+        ["apis"] if is_aggregated => Some(aggregated(store, named_groups(store))),
         ["api"] => {
             Some(json!({ "kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [] }))
         }
         ["apis"] => {
-            let names: BTreeSet<_> =
-                store.tables.iter().map(|table| &table.spec.group).filter(|name| !name.is_empty()).collect();
-            let groups: Vec<_> = names.into_iter().filter_map(|name| group(store, name)).collect();
+            let groups: Vec<_> =
+                named_groups(store).into_iter().filter_map(|name| group(store, name)).collect();
             Some(json!({ "apiVersion": "v1", "kind": "APIGroupList", "groups": groups }))
         }
         ["apis", name] => group(store, name),
@@ -41,10 +41,49 @@ fn describe(store: &Store, head: &Parts) -> Result<Value, Refusal> {
     found.ok_or_else(status::no_such_path)
 }
 
-fn served<'a>(
-    store: &'a Store,
-    group: &'a str,
-) -> impl Iterator<Item = (&'a super::KindSpec, &'a VersionSpec)> {
+fn named_groups(store: &Store) -> BTreeSet<&str> {
+    store.tables.iter().map(|table| table.spec.group.as_str()).filter(|name| !name.is_empty()).collect()
+}
+
+/// All that the other paths say of these groups, in one answer.
+fn aggregated<'a>(store: &Store, names: impl IntoIterator<Item = &'a str>) -> Value {
+    let mut groups = Vec::new();
+    for (name, described) in names.into_iter().filter_map(|name| Some((name, group(store, name)?))) {
+        let version = |version: &Value| {
+            let of_it = served(store, name).filter(|(_, found)| version["version"] == *found.name);
+            let resources: Vec<_> = of_it.map(|(spec, found)| aggregated_resource(spec, found)).collect();
+            json!({ "version": version["version"], "freshness": "Current", "resources": resources })
+        };
+        let versions: Vec<_> = items(&described["versions"]).iter().map(version).collect();
+        groups.push(json!({ "metadata": { "name": name }, "versions": versions }));
+    }
+    json!({ "apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList", "metadata": {}, "items": groups })
+}
+
+fn aggregated_resource(spec: &KindSpec, version: &VersionSpec) -> Value {
+    let kind = json!({ "group": spec.group, "version": version.name, "kind": spec.kind });
+    let subresource =
+        |(name, kind)| json!({ "subresource": name, "responseKind": kind, "verbs": SUBRESOURCE_VERBS });
+    let subresources = [
+        version.scale.as_ref().map(|_| ("scale", scale_kind())),
+        version.has_status.then(|| ("status", kind.clone())),
+    ];
+    json!({
+        "resource": spec.plural,
+        "singularResource": spec.kind.to_lowercase(),
+        "shortNames": spec.short_names,
+        "scope": if spec.is_namespaced { "Namespaced" } else { "Cluster" },
+        "responseKind": kind,
+        "verbs": VERBS,
+        "subresources": subresources.into_iter().flatten().map(subresource).collect::<Vec<_>>(),
+    })
+}
+
+fn scale_kind() -> Value {
+    json!({ "group": Scale::GROUP, "version": Scale::VERSION, "kind": Scale::KIND })
+}
+
+fn served<'a>(store: &'a Store, group: &'a str) -> impl Iterator<Item = (&'a KindSpec, &'a VersionSpec)> {
     let tables = store.tables.iter().filter(move |table| table.spec.group == group);
     tables.flat_map(|table| table.served.iter().map(|index| (&*table.spec, &table.spec.versions[*index])))
 }
@@ -66,8 +105,7 @@ fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
     for (spec, found) in served(store, group).filter(|(_, found)| found.name == version) {
         api_version = Some(&found.api_version);
         let entry = |name: &str, singular: &str, verbs: &[&str]| json!({ "name": name, "singularName": singular, "kind": spec.kind, "namespaced": spec.is_namespaced, "verbs": verbs });
-        let verbs = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
-        let mut main = entry(&spec.plural, &spec.kind.to_lowercase(), &verbs);
+        let mut main = entry(&spec.plural, &spec.kind.to_lowercase(), &VERBS);
         crate::fake::set(
             &mut main,
             "shortNames",
@@ -75,7 +113,12 @@ fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
         );
         resources.push(main);
         if found.has_status {
-            resources.push(entry(&format!("{}/status", spec.plural), "", &["get", "patch", "update"]));
+            resources.push(entry(&format!("{}/status", spec.plural), "", &SUBRESOURCE_VERBS));
+        }
+        if found.scale.is_some() {
+            let mut scale = entry(&format!("{}/scale", spec.plural), "", &SUBRESOURCE_VERBS);
+            json_patch::merge(&mut scale, &scale_kind());
+            resources.push(scale);
         }
     }
     Some(

@@ -2,14 +2,27 @@
 
 use std::{any::TypeId, sync::Arc};
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use kube::core::NamespaceResourceScope;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition as Crd, CustomResourceDefinitionVersion,
+};
+use kube::core::{ApiResource, NamespaceResourceScope};
 use parking_lot::Mutex;
-use provreq_schema::validation::CrdValidator;
+use provreq_schema::validation::{CrdValidator, FaultKind, check_schema};
 use serde_json::{Value, json};
 
-use super::store::Key;
+use super::{
+    builtin::{self, Selectable},
+    scale::ScalePaths,
+};
 use crate::{Object, fake::fields::Shape};
+
+/// What becomes of a value under a check that the validator cannot make.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(in crate::fake) enum UnsupportedChecks {
+    #[default]
+    Refuse,
+    Pass,
+}
 
 pub(in crate::fake) struct KindSpec {
     /// `None` for a built-in kind.
@@ -34,44 +47,31 @@ pub(super) struct VersionSpec {
     pub validator: Option<CrdValidator>,
     pub schema: Value,
     /// Fields other than the name and namespace that a selector may use, such as `spec.color`.
-    pub selectable: Vec<String>,
+    pub selectable: Vec<Selectable>,
+    pub scale: Option<ScalePaths>,
 }
 
 impl KindSpec {
     /// Each CRD is compiled once in a process, however many clusters its tests make.
-    pub fn from_crd(crd: &Crd) -> Result<Arc<Self>, String> {
-        static COMPILED: Mutex<Vec<Arc<KindSpec>>> = Mutex::new(Vec::new());
+    pub fn from_crd(crd: &Crd, checks: UnsupportedChecks) -> Result<Arc<Self>, String> {
+        static COMPILED: Mutex<Vec<(UnsupportedChecks, Arc<KindSpec>)>> = Mutex::new(Vec::new());
         let mut compiled = COMPILED.lock();
-        let is_same = |known: &&Arc<Self>| known.crd.as_ref().is_some_and(|known| known.spec == crd.spec);
-        if let Some(spec) = compiled.iter().find(is_same) {
+        let is_same = |known: &Self| known.crd.as_ref().is_some_and(|known| known.spec == crd.spec);
+        if let Some((_, spec)) =
+            compiled.iter().find(|(its_checks, known)| *its_checks == checks && is_same(known))
+        {
             return Ok(spec.clone());
         }
-        let spec = Arc::new(Self::compile(crd)?);
-        compiled.push(spec.clone());
+        let spec = Arc::new(Self::compile(crd, checks)?);
+        compiled.push((checks, spec.clone()));
         Ok(spec)
     }
 
-    fn compile(crd: &Crd) -> Result<Self, String> {
+    fn compile(crd: &Crd, checks: UnsupportedChecks) -> Result<Self, String> {
         let spec = &crd.spec;
         let kind = &crd.spec.names.kind;
-        let mut versions = Vec::new();
-        for version in &spec.versions {
-            let api_version = format!("{}/{}", spec.group, version.name);
-            let warning = || {
-                version.deprecation_warning.clone().unwrap_or(format!("{api_version} {kind} is deprecated"))
-            };
-            let selectable = version.selectable_fields.iter().flatten();
-            versions.push(VersionSpec {
-                name: version.name.clone(),
-                is_served: version.served,
-                has_status: version.subresources.as_ref().is_some_and(|all| all.status.is_some()),
-                warning: (version.deprecated == Some(true)).then(warning),
-                validator: Some(CrdValidator::new(crd, &version.name).map_err(|error| error.to_string())?),
-                schema: Shape::complete(json!(version.schema)["openAPIV3Schema"].take()),
-                selectable: selectable.map(|field| field.json_path.trim_start_matches('.').into()).collect(),
-                api_version,
-            });
-        }
+        let versions = spec.versions.iter().map(|version| VersionSpec::compile(crd, version, checks));
+        let versions = versions.collect::<Result<_, _>>()?;
         Ok(Self {
             crd: Some(crd.clone()),
             group: spec.group.clone(),
@@ -95,23 +95,38 @@ impl KindSpec {
     {
         // A type without a status drops the field.
         let probe = serde_json::from_value::<K>(json!({ "metadata": {}, "status": {} }));
+        let has_status = probe.is_ok_and(|object| json!(object).get("status").is_some());
+        let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
+        let resource = ApiResource::erase::<K>(&());
+
+        let short_group = resource.group.split('.').next().filter(|name| !name.is_empty()).unwrap_or("core");
+        let outline = provreq_schema::builtin::outline(&format!(
+            "{short_group}.{}.{}",
+            resource.version, resource.kind
+        ));
+        let is_scaled = builtin::SCALED.split(' ').any(|kind| kind == resource.kind);
         let version = VersionSpec {
-            name: K::version(&()).into(),
-            api_version: K::api_version(&()).into(),
+            name: resource.version,
+            api_version: resource.api_version,
             is_served: true,
-            has_status: probe.is_ok_and(|object| json!(object).get("status").is_some()),
+            has_status,
             warning: None,
             validator: None,
-            schema: Shape::complete(json!({ "x-kubernetes-preserve-unknown-fields": true })),
-            selectable: Vec::new(),
+            schema: Shape::complete(outline.unwrap_or(json!({}))),
+            selectable: builtin::selectable(&resource.group, &resource.kind),
+            scale: is_scaled.then(|| ScalePaths {
+                wanted: ".spec.replicas".into(),
+                present: ".status.replicas".into(),
+                selector: Some(".spec.selector".into()),
+            }),
         };
         Arc::new(Self {
             crd: None,
-            group: K::group(&()).into(),
-            kind: K::kind(&()).into(),
-            plural: K::plural(&()).into(),
+            group: resource.group,
+            kind: resource.kind,
+            plural: resource.plural,
             short_names: Vec::new(),
-            is_namespaced: TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>(),
+            is_namespaced,
             has_webhook: false,
             versions: vec![version],
             storage: 0,
@@ -123,43 +138,46 @@ impl KindSpec {
     }
 }
 
-/// One version of a registered kind.
-#[derive(Clone)]
-pub(super) struct Served {
-    pub id: usize,
-    pub spec: Arc<KindSpec>,
-    pub version: usize,
-}
-
-impl Served {
-    pub fn version(&self) -> &VersionSpec {
-        &self.spec.versions[self.version]
+impl VersionSpec {
+    fn compile(
+        crd: &Crd,
+        version: &CustomResourceDefinitionVersion,
+        checks: UnsupportedChecks,
+    ) -> Result<Self, String> {
+        let kind = &crd.spec.names.kind;
+        let mut validator = CrdValidator::new(crd, &version.name).map_err(|error| error.to_string())?;
+        if checks == UnsupportedChecks::Pass {
+            validator = validator.allow_unsupported();
+        }
+        let mut faults = version.schema.iter().flat_map(|it| &it.open_api_v3_schema).flat_map(check_schema);
+        if let Some(fault) = faults.find(|fault| fault.kind != FaultKind::Unsupported) {
+            return Err(format!("{kind} {}: {fault}", version.name));
+        }
+        let api_version = format!("{}/{}", crd.spec.group, version.name);
+        let warning =
+            || version.deprecation_warning.clone().unwrap_or(format!("{api_version} {kind} is deprecated"));
+        let selectable = version.selectable_fields.iter().flatten();
+        let subresources = version.subresources.clone().unwrap_or_default();
+        Ok(Self {
+            name: version.name.clone(),
+            is_served: version.served,
+            has_status: subresources.status.is_some(),
+            warning: (version.deprecated == Some(true)).then(warning),
+            validator: Some(validator),
+            schema: Shape::complete(json!(version.schema)["openAPIV3Schema"].take()),
+            selectable: selectable
+                .map(|field| Selectable::parse(field.json_path.trim_start_matches('.')))
+                .collect(),
+            scale: subresources.scale.map(|scale| ScalePaths {
+                wanted: scale.spec_replicas_path,
+                present: scale.status_replicas_path,
+                selector: scale.label_selector_path,
+            }),
+            api_version,
+        })
     }
 
-    pub fn is_builtin(&self) -> bool {
-        self.version().validator.is_none()
+    pub fn shape(&self) -> Shape<'_> {
+        if self.validator.is_some() { Shape::of(&self.schema) } else { Shape::of_outline(&self.schema) }
     }
-
-    pub fn key(&self, namespace: &str, name: &str) -> Key {
-        Key { kind: self.id, path: format!("{namespace}/{name}") }
-    }
-
-    /// A stored object in this version.
-    pub fn present(&self, stored: &Value) -> Value {
-        convert(stored.clone(), self.version())
-    }
-
-    /// An object in the storage version.
-    pub fn to_stored(&self, object: Value) -> Value {
-        convert(object, &self.spec.versions[self.spec.storage])
-    }
-}
-
-/// Without a webhook the server relabels the object, then prunes and defaults it.
-fn convert(mut object: Value, to: &VersionSpec) -> Value {
-    object["apiVersion"] = to.api_version.as_str().into();
-    if let Some(validator) = &to.validator {
-        validator.normalize(&mut object);
-    }
-    object
 }

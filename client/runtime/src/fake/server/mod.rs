@@ -1,29 +1,37 @@
 //! The API server's behaviour.
 
+mod builtin;
 mod collector;
+mod definitions;
 mod delete;
 mod discovery;
+mod json_patch;
 mod kinds;
 mod list;
 mod patch;
 mod request;
+mod scale;
 mod selector;
+mod served;
 mod status;
 mod store;
+mod strategic;
 mod watch;
 mod write;
 
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub(super) use definitions::add as add_crd;
 pub(super) use discovery::discover;
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 pub(super) use kinds::KindSpec;
-use kinds::Served;
+use kinds::UnsupportedChecks;
 use kube::core::Status;
 use parking_lot::Mutex;
 pub(super) use request::Request;
 use serde_json::{Value, json};
+use served::{Served, Webhook};
 pub(super) use store::Store;
 use tower::BoxError;
 pub(super) use write::seed;
@@ -80,11 +88,14 @@ fn dispatch(
         return Err(status::failure(413, format!("Request entity too large: limit is {MAX_BODY_BYTES}")));
     }
     let (code, mut body) = match request.call.verb {
+        _ if request.call.subresource.as_deref() == Some(scale::SCALE) => {
+            (200, scale::handle(store, context)?)
+        }
         Verb::Watch => return watch::start(shared, store, context),
         Verb::Get => (200, context.live(store)?),
         Verb::List => (200, list::list(store, context)?),
         Verb::Create => (201, write::create(store, context)?),
-        Verb::Update => (200, write::replace(store, context)?),
+        Verb::Update => write::replace(store, context)?,
         Verb::Patch => patch::patch(store, context)?,
         Verb::Delete => (200, delete::delete(store, context)?),
         Verb::DeleteCollection => (200, delete::delete_collection(store, context)?),
@@ -107,9 +118,7 @@ impl Context<'_> {
     /// The addressed object, in the requested version.
     fn live(&self, store: &Store) -> Result<Value, Refusal> {
         let stored = store.get(&self.kind.key(self.namespace(), self.name()));
-        stored
-            .map(|object| self.kind.present(object))
-            .ok_or_else(|| status::not_found(&self.kind.spec, self.name()))
+        self.kind.present(stored.ok_or_else(|| status::not_found(&self.kind.spec, self.name()))?)
     }
 }
 

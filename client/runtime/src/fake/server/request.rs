@@ -16,6 +16,7 @@ pub(in crate::fake) struct Request {
     pub body: Bytes,
     /// False if the method does not go with the path, as in a PUT to a collection.
     pub(super) is_routable: bool,
+    has_sound_name: bool,
     query: HashMap<String, String>,
     headers: http::HeaderMap,
 }
@@ -39,8 +40,13 @@ impl Request {
         };
         let resource = *rest.first().filter(|resource| !resource.is_empty())?;
         let name = rest.get(1).filter(|name| !name.is_empty());
-        let query: HashMap<_, _> =
-            form_urlencoded::parse(head.uri.query().unwrap_or_default().as_bytes()).into_owned().collect();
+        // Go drops a parameter that it cannot decode, and of two with one name takes the first.
+        let parameters = head.uri.query().unwrap_or_default().rsplit('&');
+        let parameters =
+            parameters.filter(|parameter| has_sound_escapes(parameter) && !parameter.contains(';'));
+        let query: HashMap<_, _> = parameters
+            .flat_map(|parameter| form_urlencoded::parse(parameter.as_bytes()).into_owned())
+            .collect();
         let is_watch = query.get("watch").is_some_and(|value| value != "false" && value != "0");
         let (verb, is_routable) = match (&head.method, name) {
             (&Method::GET, None) => (if is_watch { Verb::Watch } else { Verb::List }, true),
@@ -61,7 +67,10 @@ impl Request {
             namespace: namespace.map(Into::into),
             name: if verb == Verb::Create { named_in_body() } else { name.map(|name| (*name).into()) },
         };
-        Some(Self { call, version: version.into(), body, is_routable, query, headers: head.headers.clone() })
+        let has_sound_name = has_sound_escapes(head.uri.path())
+            && name.is_none_or(|name| !name.contains('%') && !matches!(*name, "." | ".."));
+        let headers = head.headers.clone();
+        Some(Self { call, version: version.into(), body, is_routable, has_sound_name, query, headers })
     }
 
     /// A query parameter, which is empty if absent.
@@ -79,7 +88,11 @@ impl Request {
     }
 
     pub(super) fn is_status(&self) -> bool {
-        self.call.subresource.is_some()
+        self.call.subresource.as_deref() == Some("status")
+    }
+
+    pub(super) fn is_apply(&self) -> bool {
+        self.content_type() == "application/apply-patch+yaml"
     }
 
     pub(super) fn content_type(&self) -> &str {
@@ -105,7 +118,9 @@ impl Request {
 
     pub(super) fn check_options(&self) -> Result<(), Refusal> {
         let accept = self.header(header::ACCEPT);
-        if accept.contains("as=Table")
+        if !self.has_sound_name {
+            Err(status::failure(400, "the name cannot be part of a URL"))
+        } else if accept.contains("as=Table")
             || !(accept.is_empty() || accept.contains("json") || accept.contains("*/*"))
         {
             Err(status::unsupported(format!("answers as {accept}")))
@@ -127,4 +142,10 @@ impl Request {
     fn header(&self, name: header::HeaderName) -> &str {
         self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
+}
+
+fn has_sound_escapes(text: &str) -> bool {
+    text.split('%')
+        .skip(1)
+        .all(|rest| rest.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit())))
 }

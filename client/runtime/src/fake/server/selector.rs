@@ -3,7 +3,7 @@
 use provreq_schema::names;
 use serde_json::Value;
 
-use super::{Context, Refusal, status};
+use super::{Context, Refusal, builtin::Selectable, status};
 use crate::fake::text;
 
 pub(super) struct Selection {
@@ -21,6 +21,7 @@ enum Requirement {
     },
     Field {
         pointer: String,
+        when_absent: String,
         value: String,
         is_negated: bool,
     },
@@ -28,7 +29,14 @@ enum Requirement {
 
 impl Selection {
     pub fn of(context: &Context) -> Result<Self, Refusal> {
-        let labels = terms(context.request.option("labelSelector"));
+        let labels = context.request.option("labelSelector");
+        if labels.contains(|c: char| c.is_whitespace() && !" \t\r\n".contains(c)) {
+            return Err(status::failure(
+                400,
+                format!("invalid label selector {labels:?}: it has an odd space"),
+            ));
+        }
+        let labels = terms(labels);
         let fields =
             terms(context.request.option("fieldSelector")).into_iter().filter(|term| !term.is_empty());
         let requirements = labels.into_iter().map(label).chain(fields.map(|term| field(term, context)));
@@ -49,11 +57,11 @@ impl Selection {
                     values.as_ref().is_none_or(|all| all.iter().any(|v| v == text(found)))
                 }) != *is_negated
             }
-            Requirement::Field { pointer, value, is_negated } => {
+            Requirement::Field { pointer, when_absent, value, is_negated } => {
                 let found = object
                     .pointer(pointer)
                     .map(|found| found.as_str().map_or_else(|| found.to_string(), Into::into));
-                (found.unwrap_or_default() == *value) != *is_negated
+                (found.as_ref().unwrap_or(when_absent) == value) != *is_negated
             }
         })
     }
@@ -106,16 +114,33 @@ fn field(term: &str, context: &Context) -> Result<Requirement, Refusal> {
         equation(term).ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
     let kind = &context.kind;
     let is_standard = name == "metadata.name" || (name == "metadata.namespace" && kind.spec.is_namespaced);
-    if !is_standard && kind.is_builtin() {
-        return Err(status::unsupported(format!("the field selector {name} on a built-in kind")));
-    } else if !is_standard && !kind.version().selectable.iter().any(|field| field == name) {
+    let standard = is_standard.then(|| Selectable::parse(name));
+    let Some(field) = standard.as_ref().or(kind.version().selectable.iter().find(|field| field.name == name))
+    else {
         return Err(status::failure(400, format!("field label not supported: {name}")));
-    }
-    let mut chars = value.chars();
+    };
     let value =
-        std::iter::from_fn(|| chars.next().and_then(|c| if c == '\\' { chars.next() } else { Some(c) }))
-            .collect();
-    Ok(Requirement::Field { pointer: format!("/{}", name.replace('.', "/")), value, is_negated })
+        unescaped(value).ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
+    Ok(Requirement::Field {
+        pointer: field.pointer.clone(),
+        when_absent: field.when_absent.clone(),
+        value,
+        is_negated,
+    })
+}
+
+/// A backslash has to stand before each `\`, `,` and `=`, and before nothing else.
+fn unescaped(value: &str) -> Option<String> {
+    let mut chars = value.chars();
+    let mut plain = String::new();
+    while let Some(c) = chars.next() {
+        plain.push(match c {
+            '\\' => chars.next().filter(|escaped| "\\,=".contains(*escaped))?,
+            ',' | '=' => return None,
+            _ => c,
+        });
+    }
+    Some(plain)
 }
 
 /// The two sides of `=`, `==` or `!=`, and whether it is the last.

@@ -10,7 +10,10 @@ use kube::core::ApiResource;
 use serde_json::Value;
 use tokio::sync::watch;
 
-use super::{KindSpec, Refusal, Request, Served, status};
+use super::{
+    KindSpec, Refusal, Request, Served, UnsupportedChecks, Webhook, builtin, definitions, scale::SCALE,
+    status,
+};
 use crate::{
     Verb,
     fake::{items, text},
@@ -31,6 +34,9 @@ pub(in crate::fake) struct Store {
     pub(super) tables: Vec<Table>,
     pub(super) keys_by_uid: HashMap<String, Key>,
     pub(super) dependents: HashMap<String, BTreeSet<Key>>,
+    /// How many dependents block the deletion of each owner.
+    pub(super) blockers: HashMap<String, usize>,
+    pub(super) checks: UnsupportedChecks,
     /// The uids that seeded objects name as owners. They count as alive until they are seen to go.
     pub(super) presumed_owners: BTreeSet<String>,
     /// What the garbage collector has yet to look at.
@@ -41,6 +47,7 @@ pub(super) struct Table {
     pub spec: Arc<KindSpec>,
     /// Indexes into the spec's versions.
     pub served: Vec<usize>,
+    pub webhook: Option<Webhook>,
     pub objects: BTreeMap<String, Arc<Value>>,
     pub history: VecDeque<Change>,
     /// The oldest revision from which the history is complete.
@@ -58,7 +65,7 @@ pub(super) struct Change {
 
 impl Default for Store {
     fn default() -> Self {
-        Self {
+        let mut store = Self {
             // 0 has a meaning of its own in requests.
             revision: 1,
             tables: Vec::new(),
@@ -66,7 +73,11 @@ impl Default for Store {
             dependents: HashMap::new(),
             presumed_owners: BTreeSet::new(),
             dirty: VecDeque::new(),
-        }
+            blockers: HashMap::new(),
+            checks: UnsupportedChecks::default(),
+        };
+        store.register(KindSpec::builtin::<Crd>());
+        store
     }
 }
 
@@ -80,12 +91,30 @@ impl Store {
             self.tables.push(Table {
                 spec,
                 served,
+                webhook: None,
                 objects: BTreeMap::new(),
                 history: VecDeque::new(),
                 horizon: 0,
                 signal: watch::Sender::default(),
             });
         }
+    }
+
+    pub fn allow_unsupported(&mut self) {
+        self.checks = UnsupportedChecks::Pass;
+        for table in &mut self.tables {
+            if let Some(Ok(spec)) = table.spec.crd.as_ref().map(|crd| KindSpec::from_crd(crd, self.checks)) {
+                table.spec = spec;
+            }
+        }
+    }
+
+    pub fn convert_with(&mut self, resource: &ApiResource, webhook: Webhook) -> Result<(), String> {
+        let table = self.find(&resource.group, &resource.plural).map(|id| &mut self.tables[id]);
+        let table = table.filter(|table| table.spec.has_webhook);
+        table.ok_or(format!("{} is not installed with a conversion webhook", resource.kind))?.webhook =
+            Some(webhook);
+        Ok(())
     }
 
     pub fn crds(&self) -> impl Iterator<Item = &Crd> {
@@ -108,6 +137,7 @@ impl Store {
 
     pub fn interrupt(&mut self, resource: &ApiResource, expire: bool) {
         let Some(id) = self.find(&resource.group, &resource.plural) else { return };
+        let id = self.served(id, 0).id;
         let table = &mut self.tables[id];
         if expire {
             self.revision += 1;
@@ -121,13 +151,19 @@ impl Store {
         self.tables.iter().position(|table| table.spec.group == group && table.spec.plural == plural)
     }
 
+    fn served(&self, id: usize, version: usize) -> Served {
+        let Table { spec, webhook, .. } = &self.tables[id];
+        let shared = (spec.group == builtin::EVENTS_GROUP).then(|| self.find("", &spec.plural)).flatten();
+        Served { id: shared.unwrap_or(id), spec: spec.clone(), version, webhook: webhook.clone() }
+    }
+
     /// The kind and version with this `apiVersion` and `kind`, served or not.
     pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<Served> {
         self.tables.iter().enumerate().filter(|(_, table)| *kind == *table.spec.kind).find_map(
             |(id, table)| {
                 let version =
                     table.spec.versions.iter().position(|version| *api_version == *version.api_version)?;
-                Some(Served { id, spec: table.spec.clone(), version })
+                Some(self.served(id, version))
             },
         )
     }
@@ -136,13 +172,16 @@ impl Store {
         let call = &request.call;
         let Some(id) = self.find(&call.group, &call.resource) else {
             let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
-            let advice =
-                format!("{} until `add_builtin` or `add_crd` has registered the kind", call.resource);
+            let group = if call.group.is_empty() { "the core group" } else { &call.group };
+            let advice = format!(
+                "{} of {group} until `add_builtin` or `add_crd` has registered the kind",
+                call.resource
+            );
             return Err(if is_builtin { status::unsupported(advice) } else { status::no_such_path() });
         };
         let Table { spec, served, .. } = &self.tables[id];
         let version = served.iter().copied().find(|index| spec.versions[*index].name == request.version);
-        let kind = Served { id, spec: spec.clone(), version: version.ok_or_else(status::no_such_path)? };
+        let kind = self.served(id, version.ok_or_else(status::no_such_path)?);
         let spans_namespaces = spec.is_namespaced && call.namespace.is_none();
         match call.subresource.as_deref() {
             _ if !spec.is_namespaced && call.namespace.is_some() => Err(status::no_such_path()),
@@ -152,12 +191,14 @@ impl Store {
             Some("status") if !kind.version().has_status => {
                 Err(status::not_found(spec, call.name.as_deref().unwrap_or_default()))
             }
-            Some(other) if other != "status" => Err(status::unsupported(format!("the subresource {other}"))),
-            _ if !request.is_routable => Err(status::failure(405, "the method is not allowed on this path")),
-            _ if spec.has_webhook && kind.version != spec.storage => {
-                Err(status::unsupported("conversion webhooks; use the storage version"))
+            Some(SCALE) if kind.version().scale.is_none() => {
+                Err(status::not_found(spec, call.name.as_deref().unwrap_or_default()))
             }
-            _ => Ok(kind),
+            Some(other) if other != "status" && other != SCALE => {
+                Err(status::unsupported(format!("the subresource {other}")))
+            }
+            _ if !request.is_routable => Err(status::failure(405, "the method is not allowed on this path")),
+            _ => kind.check_convertible().map(|()| kind),
         }
     }
 
@@ -188,9 +229,20 @@ impl Store {
         }
         table.signal.send_modify(|_| {});
         self.reindex(key, old.as_deref(), new.as_deref());
+        if let (definitions::TABLE, Some(crd), None) = (key.kind, old, new) {
+            definitions::uninstall(self, &crd);
+        }
     }
 
     fn reindex(&mut self, key: &Key, old: Option<&Value>, new: Option<&Value>) {
+        for owner in old.into_iter().flat_map(blocked_owners) {
+            if let Some(count) = self.blockers.remove(owner).filter(|count| *count > 1) {
+                self.blockers.insert(owner.into(), count - 1);
+            }
+        }
+        for owner in new.into_iter().flat_map(blocked_owners) {
+            *self.blockers.entry(owner.into()).or_default() += 1;
+        }
         if let Some(old) = old {
             self.keys_by_uid.remove(uid(old));
             self.presumed_owners.remove(uid(old));
@@ -233,6 +285,16 @@ pub(super) fn uid(object: &Value) -> &str {
 
 pub(super) fn owners(object: &Value) -> &[Value] {
     items(&object["metadata"]["ownerReferences"])
+}
+
+fn blocked_owners(object: &Value) -> impl Iterator<Item = &str> {
+    owners(object).iter().filter(|owner| owner["blockOwnerDeletion"] == true).map(|owner| text(&owner["uid"]))
+}
+
+/// Whether the object has been deleted, and neither a finalizer nor a grace period keeps it.
+pub(super) fn is_released(object: &Value) -> bool {
+    let has_grace = object["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
+    is_deleting(object) && finalizers(object).is_empty() && !has_grace
 }
 
 pub(super) fn finalizers(object: &Value) -> &[Value] {

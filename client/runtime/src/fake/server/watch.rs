@@ -40,7 +40,7 @@ pub(super) fn start(
         next_bookmark: (request.option("allowWatchBookmarks") == "true")
             .then(|| Instant::now() + BOOKMARK_INTERVAL),
         unsent: String::new(),
-        has_expired: false,
+        has_failed: false,
     };
     if from.is_none() {
         for (path, object) in &table.objects {
@@ -69,7 +69,7 @@ struct Watch {
     end: Instant,
     next_bookmark: Option<Instant>,
     unsent: String,
-    has_expired: bool,
+    has_failed: bool,
 }
 
 impl Watch {
@@ -77,12 +77,12 @@ impl Watch {
         loop {
             if *self.signal.borrow_and_update() != self.cuts {
                 return Err(super::broken_connection());
-            } else if !self.has_expired {
+            } else if !self.has_failed {
                 self.catch_up();
             }
             if !self.unsent.is_empty() {
                 return Ok(Some(std::mem::take(&mut self.unsent)));
-            } else if self.has_expired || Instant::now() >= self.end {
+            } else if self.has_failed || Instant::now() >= self.end {
                 return Ok(None);
             }
             tokio::select! {
@@ -101,10 +101,7 @@ impl Watch {
                     self.add(change);
                 }
             }
-            Err(expired) => {
-                self.has_expired = true;
-                return self.push("ERROR", &status::to_json(&expired));
-            }
+            Err(expired) => return self.fail(&expired),
         }
         self.revision = self.revision.max(store.revision);
         if self.next_bookmark.is_some_and(|due| Instant::now() >= due.min(self.end)) {
@@ -122,17 +119,26 @@ impl Watch {
         let selected = |object: &&Arc<Value>| {
             change.path.starts_with(&self.selection.prefix) && self.selection.matches(object)
         };
-        let (type_, mut object) =
+        let (type_, stored) =
             match (change.old.as_ref().filter(selected), change.new.as_ref().filter(selected)) {
                 (None, None) => return,
-                (None, Some(new)) => ("ADDED", self.kind.present(new)),
-                (Some(_), Some(new)) => ("MODIFIED", self.kind.present(new)),
-                (Some(old), None) => ("DELETED", self.kind.present(old)),
+                (None, Some(new)) => ("ADDED", new),
+                (Some(_), Some(new)) => ("MODIFIED", new),
+                (Some(old), None) => ("DELETED", old),
             };
+        let mut object = match self.kind.present(stored) {
+            Ok(object) => object,
+            Err(refusal) => return self.fail(&refusal),
+        };
         if type_ == "DELETED" {
             object["metadata"]["resourceVersion"] = change.revision.to_string().into();
         }
         self.push(type_, &if self.is_metadata_only { super::metadata_only(&object, false) } else { object });
+    }
+
+    fn fail(&mut self, refusal: &Refusal) {
+        self.has_failed = true;
+        self.push("ERROR", &status::to_json(refusal));
     }
 
     fn push(&mut self, type_: &str, object: &Value) {

@@ -4,12 +4,12 @@ use provreq_schema::validation::{FaultKind, Faults};
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal, Served, Store, status,
-    store::{finalizers, is_deleting, owners, uid},
+    Context, Refusal, Served, Store, builtin, definitions, status,
+    store::{Key, is_released, owners, uid},
 };
 use crate::fake::{
     self,
-    fields::{self, Shape, Writer},
+    fields::{self, Writer},
     set, text,
 };
 
@@ -19,30 +19,55 @@ pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, 
     insert(store, context, object)
 }
 
-pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
+/// The status code and the object.
+pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
     let mut object = context.decode(context.request.json()?, 400)?;
-    let live = context.live(store)?;
-    if !uid(&object).is_empty() && uid(&object) != uid(&live) {
+    let may_create = context.kind.spec.is_created_by_put() && !context.request.is_status();
+    let live = match context.live(store) {
+        Err(refusal) if refusal.code == 404 && may_create => None,
+        live => Some(live?),
+    };
+    if !uid(&object).is_empty() && Some(uid(&object)) != live.as_ref().map(uid) {
         return Err(status::conflict(&context.kind.spec, context.name(), "the uid precondition failed"));
     }
-    fields::track_update(&context.writer(), Some(&live), &mut object);
-    update(store, context, &live, object)
+    fields::track_update(&context.writer(), live.as_ref(), &mut object);
+    let Some(live) = live else {
+        set(&mut object["metadata"], "resourceVersion", Value::Null);
+        return Ok((201, insert(store, context, object)?));
+    };
+    Ok((200, update(store, context, &live, object)?))
 }
 
 /// Stores a new, decoded object.
 pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Result<Value, Refusal> {
     let kind = &context.kind;
     let mut object = admit(kind, object)?;
+    if kind.is_builtin() {
+        builtin::prepare(&kind.spec, &mut object);
+        builtin::check_labels(&object)?;
+    }
     if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
         return Err(status::unclassified("resourceVersion should not be set on objects to be created"));
     }
     let key = free_key(store, kind, &object)?;
-    object = context.to_stored(object);
+    save(store, context, &key, object)
+}
+
+/// Stores an object unless it is unchanged or this is a dry run, and gives it as it is read back.
+fn save(store: &mut Store, context: &Context, key: &Key, mut object: Value) -> Result<Value, Refusal> {
+    let defined =
+        (key.kind == definitions::TABLE).then(|| definitions::establish(store, &mut object)).transpose()?;
+    let stored = context.to_stored(object)?;
     if context.request.is_dry_run() {
-        return Ok(kind.present(&object));
+        return context.kind.present(&stored);
     }
-    store.commit(&key, Some(object));
-    Ok(store.get(&key).map(|stored| kind.present(stored)).unwrap_or_default())
+    if store.get(key).is_none_or(|old| timeless(old) != timeless(&stored)) {
+        store.commit(key, Some(stored));
+    }
+    if let Some(spec) = defined {
+        store.register(spec);
+    }
+    context.kind.present(store.get(key).map_or(&Value::Null, AsRef::as_ref))
 }
 
 /// Replaces `live` with a decoded object.
@@ -55,7 +80,7 @@ pub(super) fn update(
     let kind = &context.kind;
     let name = context.name();
     match text(&object["metadata"]["resourceVersion"]) {
-        "" if kind.is_builtin() => {}
+        "" if !kind.spec.needs_version_to_update() => {}
         "" => {
             return Err(status::invalid_field("metadata.resourceVersion", "must be specified for an update"));
         }
@@ -79,6 +104,9 @@ pub(super) fn update(
         (None, false) if kind.version().has_status => with_status(object, live),
         (None, false) => object,
     };
+    if kind.is_builtin() {
+        builtin::check_update(&kind.spec, &object, live)?;
+    }
     let metadata = &mut object["metadata"];
     set(metadata, "managedFields", managed_fields);
     for field in [
@@ -92,26 +120,21 @@ pub(super) fn update(
         set(metadata, field, live["metadata"][field].clone());
     }
     let mut fields = object.as_object().into_iter().chain(live.as_object()).flatten().map(|(name, _)| name);
-    if !context.request.is_status()
-        && fields.any(|field| field != "metadata" && object.get(field) != live.get(field))
-    {
+    let is_changed = fields.any(|field| field != "metadata" && object.get(field) != live.get(field))
+        || (kind.spec.is_one_of("Deployment")
+            && object["metadata"]["annotations"] != live["metadata"]["annotations"]);
+    if is_changed && !context.request.is_status() {
         bump_generation(&mut object);
     }
 
     let key = kind.key(context.namespace(), name);
-    let stored = context.to_stored(object.clone());
-    if is_deleting(live) && finalizers(&stored).is_empty() {
-        if !context.request.is_dry_run() {
-            store.commit(&key, None);
-        }
-        return Ok(context.with_empty_metadata(object));
-    } else if context.request.is_dry_run() {
-        return Ok(kind.present(&stored));
+    if !is_released(&object) {
+        return save(store, context, &key, object);
     }
-    if store.get(&key).is_none_or(|old| timeless(old) != timeless(&stored)) {
-        store.commit(&key, Some(stored));
+    if !context.request.is_dry_run() {
+        store.commit(&key, None);
     }
-    context.live(store)
+    Ok(context.with_empty_metadata(object))
 }
 
 /// A write that would change only the times in `managedFields`, and with them their order, is no write.
@@ -135,12 +158,17 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
             "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
         ))
     })?;
-    if kind.spec.has_webhook && kind.version != kind.spec.storage {
-        return Err(status::unsupported("conversion webhooks; use the storage version"));
+    if kind.id == definitions::TABLE {
+        let crd = serde_json::from_value(given).map_err(|error| status::failure(400, error.to_string()))?;
+        return definitions::add(store, &crd);
     }
+    kind.check_convertible()?;
     let mut object = given.clone();
     if kind.spec.is_namespaced && text(&given["metadata"]["namespace"]).is_empty() {
         set(&mut object["metadata"], "namespace", "default".into());
+    }
+    if kind.is_builtin() {
+        builtin::decode(&kind.spec, &mut object);
     }
     object = admit(&kind, object)?;
     if kind.version().has_status && !given["status"].is_null() {
@@ -160,14 +188,15 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
     let key = free_key(store, &kind, &object)?;
     // Its owners may be seeded next, or be left out of the test.
     store.presumed_owners.extend(owners(&object).iter().map(|owner| text(&owner["uid"]).to_owned()));
-    store.commit(&key, Some(kind.to_stored(object)));
+    store.commit(&key, Some(kind.to_stored(object)?));
     store.dirty.clear();
     Ok(())
 }
 
 pub(super) fn bump_generation(object: &mut Value) {
-    object["metadata"]["generation"] =
-        object["metadata"]["generation"].as_i64().unwrap_or(0).saturating_add(1).into();
+    if let Some(generation) = object["metadata"]["generation"].as_i64() {
+        object["metadata"]["generation"] = generation.saturating_add(1).into();
+    }
 }
 
 /// Validates a new object, and fills in what the server generates.
@@ -187,18 +216,23 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
         None if kind.version().has_status => with_status(object, &json!({ "status": {} })),
         None => object,
     };
+    stamp(&mut object);
+    set(&mut object["metadata"], "generation", kind.spec.has_generation().then_some(1).into());
+    Ok(object)
+}
+
+/// Gives an object the identity of a new one.
+pub(super) fn stamp(object: &mut Value) {
     let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
     let metadata = &mut object["metadata"];
     set(metadata, "uid", [8, 4, 4, 4, 12].map(hex).join("-").into());
     set(metadata, "creationTimestamp", json!(fake::now()));
-    set(metadata, "generation", 1.into());
     for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
         set(metadata, field, Value::Null);
     }
-    Ok(object)
 }
 
-fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<super::store::Key, Refusal> {
+fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<Key, Refusal> {
     let name = text(&object["metadata"]["name"]);
     let key = kind.key(text(&object["metadata"]["namespace"]), name);
     if store.get(&key).is_some() { Err(status::already_exists(&kind.spec, name)) } else { Ok(key) }
@@ -214,10 +248,14 @@ fn with_status(mut object: Value, from: &Value) -> Value {
 }
 
 impl Context<'_> {
-    fn to_stored(&self, object: Value) -> Value {
-        let stored = self.kind.to_stored(object);
+    fn to_stored(&self, object: Value) -> Result<Value, Refusal> {
+        let stored = self.kind.to_stored(object)?;
         // A conversion tidies the metadata.
-        if self.kind.version == self.kind.spec.storage { self.with_empty_metadata(stored) } else { stored }
+        Ok(if self.kind.version == self.kind.spec.storage {
+            self.with_empty_metadata(stored)
+        } else {
+            stored
+        })
     }
 
     fn with_empty_metadata(&self, mut object: Value) -> Value {
@@ -234,9 +272,10 @@ impl Context<'_> {
         Writer {
             manager: self.request.manager(),
             api_version: &version.api_version,
-            is_status: self.request.is_status(),
+            subresource: self.request.call.subresource.as_deref().unwrap_or_default(),
             has_status: version.has_status,
-            shape: Shape::of(&version.schema),
+            shape: version.shape(),
+            versions: &self.kind,
         }
     }
 
@@ -255,6 +294,9 @@ impl Context<'_> {
                 "Ignore" => {}
                 _ => self.warnings.push(format!("unknown field {:?}", fault.path)),
             }
+        }
+        if kind.is_builtin() {
+            builtin::decode(&kind.spec, &mut object);
         }
         self.locate(object)
     }
@@ -275,6 +317,7 @@ impl Context<'_> {
             return Err(status::failure(400, "the name of the object does not match the name in the URL"));
         }
         set(metadata, "namespace", self.request.call.namespace.clone().into());
+        object["apiVersion"] = self.kind.version().api_version.as_str().into();
         object["kind"] = self.kind.spec.kind.as_str().into();
         Ok(object)
     }

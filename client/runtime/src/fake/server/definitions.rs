@@ -1,0 +1,72 @@
+//! CRDs as objects, each of which makes the fake serve a kind.
+
+use std::sync::Arc;
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{KindSpec, Refusal, Store, status, store::Key, write};
+use crate::fake::{self, items, set, text};
+
+/// The CRDs' own table comes first.
+pub(super) const TABLE: usize = 0;
+
+/// Installs a CRD as a test's setup does, or replaces it.
+pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> {
+    let name = format!("{}.{}", crd.spec.names.plural, crd.spec.group);
+    let key = Key { kind: TABLE, path: format!("/{name}") };
+    let mut object = json!(crd);
+    object["metadata"]["name"] = name.into();
+    write::stamp(&mut object);
+    object["metadata"]["generation"] = 1.into();
+    if let Some(earlier) = store.get(&key) {
+        object["metadata"]["uid"] = earlier["metadata"]["uid"].clone();
+        object["status"] = earlier["status"].clone();
+    }
+    let spec = establish(store, &mut object)?;
+    store.register(spec);
+    store.commit(&key, Some(object));
+    Ok(())
+}
+
+/// Checks a CRD, and gives it its defaults and its status.
+pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpec>, Refusal> {
+    let crd = Crd::deserialize(&*object).map_err(|error| status::failure(400, error.to_string()))?;
+    let names = &crd.spec.names;
+    if object["metadata"]["name"] != format!("{}.{}", names.plural, crd.spec.group) {
+        return Err(status::invalid_field("metadata.name", "must be the plural, a dot and the group"));
+    }
+    let spec = KindSpec::from_crd(&crd, store.checks)
+        .map_err(|problem| status::invalid_field("spec.versions", &problem))?;
+
+    let defaults = [("singular", names.kind.to_lowercase()), ("listKind", format!("{}List", names.kind))];
+    for (field, default) in defaults.into_iter().filter(|(field, _)| json!(names)[field].is_null()) {
+        object["spec"]["names"][field] = default.into();
+    }
+    if crd.spec.conversion.is_none() {
+        object["spec"]["conversion"] = json!({ "strategy": "None" });
+    }
+    let mut stored = items(&object["status"]["storedVersions"]).to_vec();
+    let storage = json!(spec.versions[spec.storage].name);
+    if !stored.contains(&storage) {
+        stored.push(storage);
+    }
+    let since = object["metadata"].get("creationTimestamp").cloned().unwrap_or(json!(fake::now()));
+    let conditions = [("NamesAccepted", "NoConflicts"), ("Established", "InitialNamesAccepted")]
+        .map(|(type_, reason)| json!({ "type": type_, "status": "True", "reason": reason, "lastTransitionTime": since }));
+    let status = json!({ "acceptedNames": object["spec"]["names"], "conditions": conditions, "storedVersions": stored });
+    set(object, "status", status);
+    Ok(spec)
+}
+
+/// Removes the objects of a deleted CRD, finalizers or not, and stops serving its kind.
+pub(super) fn uninstall(store: &mut Store, crd: &Value) {
+    let Some(kind) = store.find(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["plural"])) else {
+        return;
+    };
+    for path in store.tables[kind].objects.keys().cloned().collect::<Vec<_>>() {
+        store.commit(&Key { kind, path }, None);
+    }
+    store.tables[kind].served.clear();
+}

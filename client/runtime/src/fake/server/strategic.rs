@@ -1,0 +1,138 @@
+//! Strategic merge patch, which built-in kinds take.
+
+use serde_json::{Map, Value};
+
+use crate::fake::{items, text};
+
+const DIRECTIVE: &str = "$patch";
+const RETAIN_KEYS: &str = "$retainKeys";
+const DELETE_FROM: &str = "$deleteFromPrimitiveList/";
+const SET_ORDER: &str = "$setElementOrder/";
+
+/// `live` with the patch merged in, or what is wrong with the patch.
+pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value, String> {
+    match patch {
+        Value::Object(patch) => merge_object(schema, live, patch),
+        Value::Array(patch) if text(&schema["x-kubernetes-patch-strategy"]).contains("merge") => {
+            List(schema).merge(items(live), patch).map(Into::into)
+        }
+        other => Ok(other.clone()),
+    }
+}
+
+fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<Value, String> {
+    let mut merged = match patch.get(DIRECTIVE).map(text) {
+        Some("delete") => return Ok(Map::new().into()),
+        Some("replace") => Map::new(),
+        Some(other) => return Err(format!("{other:?} is no patch type")),
+        None if schema["x-kubernetes-patch-strategy"] == "replace" => Map::new(),
+        None => live.as_object().cloned().unwrap_or_default(),
+    };
+    if let Some(retained) = patch.get(RETAIN_KEYS) {
+        merged.retain(|name, _| items(retained).iter().any(|kept| kept == name));
+    }
+    for (name, value) in patch.iter().filter(|(name, _)| !is_directive(name)) {
+        let schema = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
+        let new = match merged.remove(name) {
+            _ if value.is_null() => None,
+            Some(old) => Some(merge(schema, &old, value)?),
+            None => without_directives(value),
+        };
+        merged.extend(new.map(|new| (name.clone(), new)));
+    }
+    for (directive, value) in patch {
+        if let Some(Value::Array(list)) =
+            directive.strip_prefix(DELETE_FROM).and_then(|name| merged.get_mut(name))
+        {
+            list.retain(|item| !items(value).contains(item));
+        }
+        if let Some(name) = directive.strip_prefix(SET_ORDER)
+            && let Some(Value::Array(list)) = merged.get_mut(name)
+        {
+            *list = List(&schema["properties"][name]).in_order(
+                std::mem::take(list),
+                items(value),
+                items(&live[name]),
+            );
+        }
+    }
+    Ok(merged.into())
+}
+
+/// Where there is nothing to patch, the server drops each map that has a directive, with all that is in it.
+fn without_directives(value: &Value) -> Option<Value> {
+    match value {
+        Value::Object(members) if members.contains_key(DIRECTIVE) => None,
+        Value::Object(members) => {
+            let members = members.iter().filter(|(name, _)| !is_directive(name));
+            Some(members.filter_map(|(name, member)| Some((name, without_directives(member)?))).collect())
+        }
+        Value::Array(items) => Some(items.iter().filter_map(without_directives).collect()),
+        other => Some(other.clone()),
+    }
+}
+
+fn is_directive(name: &str) -> bool {
+    [DIRECTIVE, RETAIN_KEYS, DELETE_FROM, SET_ORDER].iter().any(|directive| name.starts_with(directive))
+}
+
+/// The schema of a list that merges.
+struct List<'a>(&'a Value);
+
+impl List<'_> {
+    /// An item's merge key, or a scalar item itself.
+    fn identity<'v>(&self, item: &'v Value) -> &'v Value {
+        self.0["x-kubernetes-patch-merge-key"].as_str().map_or(item, |key| &item[key])
+    }
+
+    fn position(&self, list: &[Value], item: &Value) -> Option<usize> {
+        list.iter().position(|other| self.identity(other) == self.identity(item))
+    }
+
+    fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, String> {
+        let (directives, given): (Vec<_>, Vec<_>) =
+            patch.iter().cloned().partition(|item| item.get(DIRECTIVE).is_some());
+        let mut merged = live.to_vec();
+        for directive in &directives {
+            match text(&directive[DIRECTIVE]) {
+                "replace" => merged.clear(),
+                "delete" if !self.identity(directive).is_null() => {
+                    merged.retain(|item| self.identity(item) != self.identity(directive));
+                }
+                other => return Err(format!("{directive} cannot be used as {other:?} in a list")),
+            }
+        }
+        let kept = merged.clone();
+        for item in &given {
+            if self.identity(item).is_null() {
+                return Err(format!("{item} lacks the list's merge key"));
+            }
+            match self.position(&merged, item) {
+                Some(at) => merged[at] = merge(&self.0["items"], &merged[at], item)?,
+                None => merged.extend(without_directives(item)),
+            }
+        }
+        Ok(self.in_order(merged, &given, &kept))
+    }
+
+    /// Puts the items that `order` names in that order. Any other goes ahead of those that it was ahead of in `live`.
+    fn in_order(&self, list: Vec<Value>, order: &[Value], live: &[Value]) -> Vec<Value> {
+        let (mut named, mut others): (Vec<_>, Vec<_>) =
+            list.into_iter().partition(|item| self.position(order, item).is_some());
+        named.sort_by_cached_key(|item| self.position(order, item));
+        others.sort_by_cached_key(|item| self.position(live, item));
+        let mut others = others.into_iter().peekable();
+        let mut ordered = Vec::new();
+        for item in named {
+            let was_at = self.position(live, &item);
+            while let Some(other) =
+                others.next_if(|other| self.position(live, other).zip(was_at).is_some_and(|(a, b)| a < b))
+            {
+                ordered.push(other);
+            }
+            ordered.push(item);
+        }
+        ordered.extend(others);
+        ordered
+    }
+}
