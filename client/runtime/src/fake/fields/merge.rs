@@ -39,14 +39,26 @@ pub(super) fn compare(
     } else if !differs_only_within {
         changes.changed.insert(path.clone());
     }
-    let mut pairs = BTreeMap::<String, (Shape, [Option<&Value>; 2])>::new();
+    let mut pairs = BTreeMap::<String, (Shape, [Vec<&Value>; 2])>::new();
     for (side, parts) in [old_parts, new_parts].into_iter().enumerate() {
         for part in parts.into_iter().flatten() {
-            pairs.entry(part.step).or_insert((part.shape, [None; 2])).1[side] = Some(part.value);
+            pairs.entry(part.step).or_insert((part.shape, Default::default())).1[side].push(part.value);
         }
     }
     for (step, (shape, [old, new])) in pairs {
-        below(path, step, |path| compare(shape, old, new, path, changes));
+        below(path, step, |path| compare_repeats(shape, &old, &new, path, changes));
+    }
+}
+
+/// Compares all list items that have one key. An update may repeat a key, and those items count as one value.
+fn compare_repeats(shape: Shape, old: &[&Value], new: &[&Value], path: &mut Path, changes: &mut Changes) {
+    let [single_old, single_new] =
+        [old, new].map(|values| values.first().copied().filter(|_| values.len() == 1));
+    compare(shape, single_old, single_new, path, changes);
+    if new.len() > 1 && old != new {
+        changes.changed.insert(path.clone());
+    } else if old.len() > 1 && new.is_empty() {
+        changes.removed.insert(path.clone());
     }
 }
 

@@ -1,5 +1,7 @@
 //! Strategic merge patch, which built-in kinds take.
 
+use std::collections::HashSet;
+
 use serde_json::{Map, Value};
 
 use crate::fake::{items, text};
@@ -72,6 +74,18 @@ fn without_directives(value: &Value) -> Option<Value> {
     }
 }
 
+/// A new list item is taken as it is, so the directives in it are only unknown fields.
+fn as_plain_data(value: &Value) -> Value {
+    match value {
+        Value::Object(members) => {
+            let members = members.iter().filter(|(name, _)| !is_directive(name));
+            members.map(|(name, member)| (name, as_plain_data(member))).collect()
+        }
+        Value::Array(items) => items.iter().map(as_plain_data).collect(),
+        other => other.clone(),
+    }
+}
+
 fn is_directive(name: &str) -> bool {
     [DIRECTIVE, RETAIN_KEYS, DELETE_FROM, SET_ORDER].iter().any(|directive| name.starts_with(directive))
 }
@@ -102,6 +116,10 @@ impl List<'_> {
                 other => return Err(format!("{directive} cannot be used as {other:?} in a list")),
             }
         }
+        if merged.iter().all(|item| !item.is_object()) {
+            let mut seen = HashSet::new();
+            merged.retain(|item| seen.insert(item.clone()));
+        }
         let kept = merged.clone();
         for item in &given {
             if self.identity(item).is_null() {
@@ -109,7 +127,7 @@ impl List<'_> {
             }
             match self.position(&merged, item) {
                 Some(at) => merged[at] = merge(&self.0["items"], &merged[at], item)?,
-                None => merged.extend(without_directives(item)),
+                None => merged.push(as_plain_data(item)),
             }
         }
         Ok(self.in_order(merged, &given, &kept))
