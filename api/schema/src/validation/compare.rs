@@ -17,7 +17,7 @@ pub(super) fn identity(list: &Node, item: &Value) -> Option<Value> {
     }
 }
 
-/// Finds the old counterpart of a new item. Only an item of a map list that has its keys has one.
+/// Finds the old counterpart of a new item. Only an item of a map list whose keys are all scalars has one.
 pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(&Value) -> Option<&'a Value> {
     let old_items = match (&list.list, old) {
         (ListType::Map(_), Some(Value::Array(items))) => items.as_slice(),
@@ -26,8 +26,8 @@ pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(
     // In reverse, so that the first of any duplicates wins.
     let by_key: HashMap<_, _> = old_items.iter().rev().map(|item| (identity(list, item), item)).collect();
     move |item| {
-        let has_keys =
-            matches!(&list.list, ListType::Map(keys) if keys.iter().all(|key| item.get(key).is_some()));
+        let is_scalar = |key| matches!(item[key], Value::Bool(_) | Value::Number(_) | Value::String(_));
+        let has_keys = matches!(&list.list, ListType::Map(keys) if keys.iter().all(is_scalar));
         if by_key.is_empty() || !has_keys { None } else { by_key.get(&identity(list, item)).copied() }
     }
 }
