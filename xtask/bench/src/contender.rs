@@ -1,8 +1,8 @@
 //! One client in a process of its own, so that its CPU time and peak memory can be told apart.
 
-use std::{fs, path::Path, process::ExitCode, time::Duration};
+use std::{path::Path, process::ExitCode, time::Duration};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
 use http_body_util::BodyExt;
 use kube::{
@@ -11,9 +11,8 @@ use kube::{
 };
 use provreq_api::v1::ProvisioningRequest;
 use provreq_client::Clientset;
-use serde::{Deserialize, Serialize};
 
-use crate::data;
+use crate::{data, process::print_usage};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Client {
@@ -22,15 +21,6 @@ pub enum Client {
     KubePagedStripped,
     KubeUnpagedStripped,
     DownloadOnly,
-}
-
-/// What a contender prints, once after the first sync and once after the events.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Usage {
-    /// Objects cached, or for a download the bytes.
-    pub count: usize,
-    pub cpu_seconds: f64,
-    pub peak_mib: f64,
 }
 
 pub async fn run(client: Client, kubeconfig: &Path, events: usize) -> Result<ExitCode> {
@@ -76,18 +66,4 @@ pub async fn kube_reflector(
     let mut events = watcher(Api::all(kube), config).modify(strip).reflect(writer).boxed();
     while !matches!(events.try_next().await?, Some(watcher::Event::InitDone)) {}
     Ok((store, events.map(drop).boxed()))
-}
-
-/// Linux keeps each thread's time on the CPU in nanoseconds.
-fn print_usage(count: usize) -> Result<()> {
-    let mut nanoseconds = 0.0;
-    for thread in fs::read_dir("/proc/self/task").context("the benchmarks need Linux")? {
-        let stat = fs::read_to_string(thread?.path().join("schedstat"))?;
-        nanoseconds += stat.split(' ').next().unwrap_or_default().parse::<f64>()?;
-    }
-    let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
-    let peak_mib = peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;
-    println!("{}", serde_json::to_string(&Usage { count, cpu_seconds: nanoseconds / 1e9, peak_mib })?);
-    Ok(())
 }

@@ -2,8 +2,15 @@
 
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use futures::StreamExt;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::{
+    Resource,
+    api::{DeleteParams, ListParams, Patch},
+};
 use provreq_client::fake::FakeCluster;
+use serde_json::json;
 
 use crate::{
     data,
@@ -58,5 +65,44 @@ pub async fn run(report: &mut Report) -> Result<()> {
             Target::AtMost(1.3),
         );
     }
+
+    let mut rounds = Vec::new();
+    for _ in 0..5 {
+        rounds.push([per_dependent(1_000).await?, per_dependent(10_000).await?]);
+    }
+    for (index, what) in ["paging by 10", "foreground deletion"].into_iter().enumerate() {
+        let ratio = median(rounds.iter().map(|[few, many]| many[index] / few[index]));
+        report.add(&format!("Fake {what}, per object at 10,000 / at 1,000"), ratio, Target::AtMost(1.5));
+    }
     Ok(())
+}
+
+/// The seconds that each of an owner's dependents adds to listing them in pages, and to a foreground deletion that
+/// waits for their finalizers.
+async fn per_dependent(count: usize) -> Result<[f64; 2]> {
+    let cluster = FakeCluster::new();
+    let client = cluster.clientset().autoscaling_v1().provisioning_requests(data::NAMESPACE);
+    let owner = client.create(&Default::default(), &data::request(count)).await?;
+    let reference = owner.owner_ref(&()).map(|it| OwnerReference { block_owner_deletion: Some(true), ..it });
+    for index in 0..count {
+        let mut dependent = data::request(index);
+        dependent.metadata.owner_references = Some(reference.iter().cloned().collect());
+        dependent.metadata.finalizers = Some(vec!["example.com/held".into()]);
+        cluster.seed(&dependent)?;
+    }
+
+    let started = Instant::now();
+    let listed = client.list_stream(&ListParams::default().limit(10)).count().await;
+    let paging = started.elapsed();
+    ensure!(listed == count + 1);
+
+    let started = Instant::now();
+    client.delete(&data::name(count), &DeleteParams::foreground()).await?;
+    let release = Patch::Merge(json!({ "metadata": { "finalizers": null } }));
+    for index in 0..count {
+        client.patch(&data::name(index), &Default::default(), &release).await?;
+    }
+    let deletion = started.elapsed();
+    ensure!(client.get_opt(&data::name(count)).await?.is_none());
+    Ok([paging, deletion].map(|time| time.as_secs_f64() / count as f64))
 }

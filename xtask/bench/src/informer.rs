@@ -2,20 +2,18 @@
 
 use std::{
     hint::black_box,
-    io::{BufRead, BufReader},
-    process::{Child, Command, Stdio},
     time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, ensure};
-use clap::ValueEnum;
+use anyhow::{Result, ensure};
 use kube::ResourceExt;
 use provreq_client::Clientset;
 use provreq_control_plane::{ControlPlane, User};
 
 use crate::{
-    contender::{self, Client, Usage},
+    contender::{self, Client},
     data,
+    process::{Measured, argument},
     report::{Report, Target, median},
 };
 
@@ -88,7 +86,7 @@ fn first_sync(plane: &ControlPlane, clients: &[Client], objects: usize) -> Resul
     for _ in 0..ROUNDS {
         for (client, samples) in clients.iter().zip(&mut samples) {
             let started = Instant::now();
-            let usage = Contender::start(plane, *client, 0)?.usage()?;
+            let usage = start(plane, *client, 0)?.usage()?;
             samples.push(Cost {
                 wall: started.elapsed().as_secs_f64(),
                 cpu: usage.cpu_seconds,
@@ -144,8 +142,8 @@ async fn owner_lookup(clients: &Clientset) -> Result<f64> {
 async fn watch_events(plane: &ControlPlane, clients: &Clientset) -> Result<f64> {
     let mut ratios = Vec::new();
     for round in 0..3 {
-        let mut ours = Contender::start(plane, Client::Provreq, EVENTS)?;
-        let mut kube = Contender::start(plane, Client::KubeUnpagedStripped, EVENTS)?;
+        let mut ours = start(plane, Client::Provreq, EVENTS)?;
+        let mut kube = start(plane, Client::KubeUnpagedStripped, EVENTS)?;
         let before = [ours.usage()?, kube.usage()?];
         data::touch(clients, 0..EVENTS, round).await?;
         let [ours, kube] = [
@@ -162,29 +160,7 @@ async fn watch_events(plane: &ControlPlane, clients: &Clientset) -> Result<f64> 
     Ok(median(ratios))
 }
 
-struct Contender {
-    child: Child,
-    output: Box<dyn Iterator<Item = std::io::Result<String>>>,
-}
-
-impl Contender {
-    fn start(plane: &ControlPlane, client: Client, events: usize) -> Result<Self> {
-        let mut child = Command::new(std::env::current_exe()?)
-            .args(["contender", client.to_possible_value().context("unnamed client")?.get_name()])
-            .args([plane.kubeconfig(User::Admin).as_os_str(), events.to_string().as_ref()])
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let output = Box::new(BufReader::new(child.stdout.take().context("no pipe")?).lines());
-        Ok(Self { child, output })
-    }
-
-    fn usage(&mut self) -> Result<Usage> {
-        Ok(serde_json::from_str(&self.output.next().context("a contender ended early")??)?)
-    }
-}
-
-impl Drop for Contender {
-    fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-    }
+fn start(plane: &ControlPlane, client: Client, events: usize) -> Result<Measured> {
+    let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
+    Measured::start(["contender".into(), argument(&client), kubeconfig, events.to_string()])
 }

@@ -4,6 +4,8 @@ mod contender;
 mod data;
 mod fake;
 mod informer;
+mod manifest;
+mod process;
 mod report;
 mod step;
 mod validation;
@@ -26,12 +28,15 @@ enum Command {
         #[arg(default_value_t = 0)]
         events: usize,
     },
+    /// Be one measured process that reads a manifest
+    Read { shape: manifest::Shape, megabytes: usize },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Suite {
     Fake,
     Validation,
+    Manifest,
     Step,
     Informer,
     Scale,
@@ -43,6 +48,7 @@ async fn main() -> Result<ExitCode> {
         Command::Contender { client, kubeconfig, events } => {
             return contender::run(client, &kubeconfig, events).await;
         }
+        Command::Read { shape, megabytes } => return manifest::read(shape, megabytes),
         Command::Run { suites } => suites,
     };
     let wants = |suite| suites.is_empty() || suites.contains(&suite);
@@ -52,6 +58,9 @@ async fn main() -> Result<ExitCode> {
     }
     if wants(Suite::Validation) {
         validation::run(&mut report).await?;
+    }
+    if wants(Suite::Manifest) {
+        manifest::run(&mut report)?;
     }
     if wants(Suite::Step) {
         step::run(&mut report).await?;
