@@ -1,5 +1,6 @@
 //! CRDs for servers that do not know all of their fields.
 
+use provreq_schema::validation::oldest_server_for;
 use serde_json::{Value, json};
 
 use super::{Crd, Schema, versions_mut, walk_schemas};
@@ -55,13 +56,15 @@ fn downgrade_node(schema: &mut Schema, minor: u32) -> Vec<String> {
     let Some(Value::Array(mut rules)) = schema.remove(RULES) else { return lost };
     rules.retain_mut(|rule| {
         let text = rule["rule"].to_string();
-        let needed = if rule["optionalOldSelf"] == true { 30 } else { 25 };
+        let needed = oldest_server_for(rule["rule"].as_str().unwrap_or_default());
+        let needed = if rule["optionalOldSelf"] == true { needed.max(30) } else { needed };
         if minor < needed {
             lost.push(format!("the rule {text} is not enforced (needs 1.{needed})"));
             return false;
         }
+        let for_message = oldest_server_for(rule["messageExpression"].as_str().unwrap_or_default()).max(27);
         for (field, needed) in
-            [("messageExpression", 27), ("fieldPath", 28), ("reason", 28), ("optionalOldSelf", 30)]
+            [("messageExpression", for_message), ("fieldPath", 28), ("reason", 28), ("optionalOldSelf", 30)]
         {
             if minor < needed && rule.as_object_mut().and_then(|rule| rule.remove(field)).is_some() {
                 lost.push(format!("the rule {text} loses its {field} (needs 1.{needed})"));

@@ -17,6 +17,6 @@ mod rules;
 mod schema;
 mod validator;
 
-pub use definition::{check_schema, rules_judge_alike};
+pub use definition::{check_schema, oldest_server_for, rules_judge_alike};
 pub use fault::{Fault, FaultKind, Faults};
 pub use validator::{CrdValidator, SchemaError};

@@ -1,9 +1,11 @@
 //! What the server checks of a CRD itself: its defaults, patterns and rules.
 
+mod availability;
 mod expression;
 mod rule_change;
 mod rule_check;
 
+pub use availability::oldest_server_for;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
 pub use rule_change::rules_judge_alike;
 use serde_json::{Value, json};
