@@ -26,6 +26,7 @@ pub struct Generator {
     types_dir: PathBuf,
     client: Option<(PathBuf, String)>,
     runtime_crate: String,
+    marker_trait: Option<String>,
     settings: Settings,
     kinds: Vec<Kind>,
 }
@@ -41,6 +42,7 @@ impl Generator {
             types_dir: "src/generated".into(),
             client: None,
             runtime_crate: "provreq_client".into(),
+            marker_trait: None,
             settings: Settings::default(),
             kinds: Vec::new(),
         }
@@ -80,6 +82,13 @@ impl Generator {
     /// brings provreq's own kinds along. With `"provreq_runtime"` it needs only that smaller crate.
     pub fn runtime_crate(mut self, name: &str) -> Self {
         self.runtime_crate = name.into();
+        self
+    }
+
+    /// Implements an empty trait, such as `"crate::OurKind"`, for each version of each kind. Code that is written once
+    /// for that trait then covers a new kind as soon as it is registered.
+    pub fn marker_trait(mut self, path: &str) -> Self {
+        self.marker_trait = Some(path.into());
         self
     }
 
@@ -128,7 +137,7 @@ impl Generator {
             output.warnings.extend_from_slice(&kind.warnings);
         }
         for kind in kinds.iter().filter(|kind| kind.has_crd) {
-            let path = self.crd_dir.join(kind.file_name());
+            let path = self.crd_dir.join(kind.crd_path());
             output.warnings.extend(stricter_lists(&self.root.join(&path), kind));
             output.yaml(path, &crd::to_yaml(&kind.crd)?);
         }
@@ -137,6 +146,9 @@ impl Generator {
             (&self.types_dir, emit::crds(&kinds, &relative(&self.types_dir, &self.crd_dir))),
             (&self.types_dir, emit::conversions(&kinds)?),
         ];
+        if let Some(marker) = &self.marker_trait {
+            modules.push((&self.types_dir, emit::markers(&kinds, &model::parse_path(marker)?)));
+        }
         // After the conversions, whose errors say more about a difference than this does.
         for kind in &kinds {
             kind.check_webhook()?;

@@ -39,6 +39,7 @@ pub struct Kind {
     pub(crate) versions: Vec<Version>,
     pub(crate) webhook: Option<WebhookClientConfig>,
     pub(crate) is_without_crd: bool,
+    pub(crate) subfolder: Option<String>,
 }
 
 impl Kind {
@@ -56,6 +57,13 @@ impl Kind {
     /// Declares where the server finds the conversion webhook, and has its handler generated.
     pub fn webhook(mut self, client_config: WebhookClientConfig) -> Self {
         self.webhook = Some(client_config);
+        self
+    }
+
+    /// Puts the CRD in a subfolder, for a kind that not everyone installs. `kubectl apply -f` and `crds::all()` then
+    /// pass over it, and it is in the module `crds::<name>`. The name has to be a Rust identifier.
+    pub fn in_subfolder(mut self, name: &str) -> Self {
+        self.subfolder = Some(name.into());
         self
     }
 

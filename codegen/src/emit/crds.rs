@@ -1,5 +1,7 @@
 //! The CRDs, available from code.
 
+use std::collections::BTreeMap;
+
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
@@ -7,7 +9,37 @@ use super::{Module, doc, raw_string};
 use crate::{crd, model::KindModel};
 
 pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
-    let kinds: Vec<_> = kinds.iter().filter(|kind| kind.has_crd).collect();
+    let mut folders = BTreeMap::<_, Vec<_>>::new();
+    for kind in kinds.iter().filter(|kind| kind.has_crd) {
+        folders.entry(kind.subfolder.as_ref()).or_default().push(kind);
+    }
+    let docs = "The CustomResourceDefinitions.";
+    if folders.is_empty() {
+        return Module::new("crds", docs, TokenStream::new());
+    }
+    let top = folders.remove(&None).unwrap_or_default();
+    if folders.is_empty() {
+        return Module::new("crds", docs, folder(&top, yaml_dir));
+    }
+
+    // A module with children is a folder, and so one level further from the YAML.
+    let yaml_dir = &format!("../{yaml_dir}");
+    let names = folders.keys();
+    let mut items = folder(&top, yaml_dir);
+    items.extend(quote! {
+        /// Every CRD in this module and in those below it.
+        pub fn all_recursive() -> Vec<CustomResourceDefinition> {
+            [all(), #(#names::all()),*].concat()
+        }
+    });
+    let children = folders.iter().filter_map(|(name, kinds)| {
+        let name = name.as_ref()?.to_string();
+        Some(Module::new(&name, &format!("The CRDs in the subfolder `{name}`."), folder(kinds, yaml_dir)))
+    });
+    Module::new("crds", docs, items).with_children(children)
+}
+
+fn folder(kinds: &[&KindModel], yaml_dir: &str) -> TokenStream {
     let name = |kind: &KindModel| {
         let is_unique = kinds.iter().filter(|other| other.plural_name() == kind.plural_name()).count() == 1;
         if is_unique { kind.plural_name() } else { format!("{}_{}", kind.group_name, kind.plural_name()) }
@@ -16,7 +48,7 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
     let items = kinds.iter().map(|kind| {
         let function = format_ident!("{}", name(kind));
         let constant = format_ident!("{}_YAML", name(kind).to_uppercase());
-        let path = format!("{yaml_dir}/{}", kind.file_name());
+        let path = format!("{yaml_dir}/{}", kind.crd_path());
         let json = raw_string(&format!("{:#}", crd::to_json(&kind.crd)));
         let constant_doc = doc(format!("The CRD of {} as YAML, ready for `kubectl apply`.", kind.name()));
         let function_doc = doc(format!("The CRD of {}, with all of its versions.", kind.name()));
@@ -31,7 +63,7 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
             }
         }
     });
-    let items = quote! {
+    quote! {
         use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
         /// Every CRD in this module.
@@ -40,10 +72,5 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
         }
 
         #(#items)*
-    };
-    Module::new(
-        "crds",
-        "The CustomResourceDefinitions.",
-        if kinds.is_empty() { TokenStream::new() } else { items },
-    )
+    }
 }

@@ -4,6 +4,7 @@ mod apply;
 mod clientset;
 mod conversions;
 mod crds;
+mod markers;
 mod webhooks;
 
 use std::path::{Path, PathBuf};
@@ -12,6 +13,7 @@ pub(crate) use apply::apply;
 pub(crate) use clientset::clientset;
 pub(crate) use conversions::conversions;
 pub(crate) use crds::crds;
+pub(crate) use markers::markers;
 use proc_macro2::{Literal, TokenStream};
 use quote::{ToTokens, format_ident, quote};
 use syn::visit_mut::{self, VisitMut};

@@ -27,6 +27,8 @@ pub(crate) struct KindModel {
     pub crd: CustomResourceDefinition,
     /// False if the CRD is somebody else's. The versions then have nothing to do with each other.
     pub has_crd: bool,
+    /// Where its CRD goes, below the others.
+    pub subfolder: Option<Ident>,
     pub warnings: Vec<String>,
     /// A short snake-case name for the group, unique among the registered kinds.
     pub group_name: String,
@@ -85,7 +87,8 @@ impl KindModel {
             });
         }
         let storage = crd.spec.versions.iter().position(|version| version.storage).unwrap_or_default();
-        Ok(Self { crd, has_crd: is_ours, warnings, group_name: String::new(), versions, storage })
+        let subfolder = kind.subfolder.as_deref().map(parse_subfolder).transpose()?;
+        Ok(Self { crd, has_crd: is_ours, subfolder, warnings, group_name: String::new(), versions, storage })
     }
 
     pub fn name(&self) -> &str {
@@ -94,6 +97,12 @@ impl KindModel {
 
     pub fn file_name(&self) -> String {
         format!("{}_{}.yaml", self.crd.spec.group, self.crd.spec.names.plural)
+    }
+
+    /// The CRD's file within the folder of CRDs, with forward slashes.
+    pub fn crd_path(&self) -> String {
+        let folder = self.subfolder.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        folder + &self.file_name()
     }
 
     /// The plural, with the word breaks of the kind: `BlueBerry` and `blueberries` give `blue_berries`.
@@ -172,6 +181,11 @@ impl VersionModel {
 
 pub(crate) fn parse_path(text: &str) -> Result<syn::Path, Error> {
     syn::parse_str(text).map_err(|_| Error::Registration(format!("{text:?} is not a Rust path")))
+}
+
+fn parse_subfolder(name: &str) -> Result<Ident, Error> {
+    let ident = syn::parse_str(name).ok().filter(|_| name == identifier(name));
+    ident.ok_or_else(|| Error::Registration(format!("the subfolder {name:?} cannot name a Rust module")))
 }
 
 /// A Kubernetes name as a Rust identifier.
