@@ -46,6 +46,6 @@ fn run(args: &Args) -> Result<()> {
 
 fn versions() -> PossibleValuesParser {
     let names: std::collections::BTreeSet<_> =
-        crds::all().into_iter().flat_map(|crd| crd.spec.versions).map(|v| v.name).collect();
+        crds::all_recursive().into_iter().flat_map(|crd| crd.spec.versions).map(|v| v.name).collect();
     PossibleValuesParser::new(names.into_iter().map(|name| &*name.leak()))
 }

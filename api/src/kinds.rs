@@ -5,7 +5,11 @@ use std::sync::LazyLock;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use serde_json::Value;
 
-pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all);
+/// A version of one of our kinds. The generator implements it, and nobody outside can.
+#[cfg_attr(not(feature = "validation"), expect(dead_code, reason = "only validation uses it"))]
+pub trait OurKind {}
+
+pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all_recursive);
 
 /// The CRD of an object of one of our kinds, and the version that the object claims, which may not exist.
 ///

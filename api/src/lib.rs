@@ -3,17 +3,22 @@
 #![warn(clippy::missing_errors_doc)]
 
 pub mod annotations;
+pub mod buffer;
 mod builder;
 pub mod classes;
 pub mod conditions;
 pub mod explain;
 mod generated;
+mod inventory;
 mod kinds;
 pub mod kueue;
 pub mod lint;
 #[cfg(feature = "manifest")]
 pub mod manifest;
+pub mod quota;
 mod request;
+pub mod resources;
+mod text;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;

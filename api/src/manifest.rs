@@ -29,7 +29,7 @@ pub use provreq_schema::manifest::{Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES,
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+use crate::{inventory, kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
 
 /// The objects in a manifest. `file` is used only in errors.
 ///
@@ -116,11 +116,17 @@ impl Document {
     ///
     /// # Errors
     ///
-    /// If the kind has no such version. The object is then unchanged.
+    /// If a request or a config has no such version. The object is then unchanged. A buffer or a quota is left alone
+    /// instead, so that one manifest can hold all kinds.
     pub fn convert(&mut self, version: Option<&str>) -> Result<(), Error> {
         let Some((crd, _)) = kinds::find(self.value()) else { return Ok(()) };
+        let version = version.unwrap_or(kinds::storage_version(crd));
+        let is_capacity = matches!(inventory::type_of(self.value()), inventory::BUFFER | inventory::QUOTA);
+        if is_capacity && !crd.spec.versions.iter().any(|known| known.name == version) {
+            return Ok(());
+        }
         let mut converted = self.0.clone();
-        converted.set_version(version.unwrap_or(kinds::storage_version(crd)));
+        converted.set_version(version);
         *self = Self::checked(converted)?;
         Ok(())
     }

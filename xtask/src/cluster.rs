@@ -8,7 +8,9 @@ use crate::root;
 pub fn run() -> Result<bool> {
     let binaries = Binaries::find()?;
     let mut plane = ControlPlane::start(&binaries)?;
-    plane.apply_crds(&root().join("api/crds"))?;
+    for folder in ["api/crds", "api/crds/capacity"] {
+        plane.apply_crds(&root().join(folder))?;
+    }
     if binaries.dir().join("kube-controller-manager").exists() {
         plane.start_garbage_collector()?;
     }

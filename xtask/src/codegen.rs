@@ -7,7 +7,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use provreq_codegen::{Generator, Kind, Mode, Version};
 
 use crate::{
-    api_types::{kueue, v1, v1beta1},
+    api_types::{buffer, kueue, quota, v1, v1beta1},
     cargo, root, succeeds, widget_types as widgets,
 };
 
@@ -36,24 +36,39 @@ pub fn run(args: &Args) -> Result<bool> {
     Ok(is_up_to_date)
 }
 
-pub fn provreq() -> Generator {
-    Generator::new(root(), COMMAND)
+fn provreq() -> Generator {
+    generator_for(requests().into_iter().chain(capacity()))
+}
+
+pub fn generator_for(kinds: impl IntoIterator<Item = Kind>) -> Generator {
+    let generator = Generator::new(root(), COMMAND)
         .source_dir("api/src/types")
         .crd_dir("api/crds")
         .types_dir("api/src/generated")
-        .client_dir("client/src/generated", "provreq_api")
-        .kind(
-            Kind::new().version(Version::of::<v1::ProvisioningRequest>("v1")).version(Version::of::<
-                v1beta1::ProvisioningRequest,
-            >(
-                "v1beta1"
-            )),
-        )
-        .kind(
-            Kind::new()
-                .version(Version::of::<kueue::v1beta1::ProvisioningRequestConfig>("kueue::v1beta1"))
-                .version(Version::of::<kueue::v1beta2::ProvisioningRequestConfig>("kueue::v1beta2")),
-        )
+        .marker_trait("crate::kinds::OurKind")
+        .client_dir("client/src/generated", "provreq_api");
+    kinds.into_iter().fold(generator, Generator::kind)
+}
+
+pub fn requests() -> [Kind; 2] {
+    let request = Kind::new()
+        .version(Version::of::<v1::ProvisioningRequest>("v1"))
+        .version(Version::of::<v1beta1::ProvisioningRequest>("v1beta1"));
+    let config = Kind::new()
+        .version(Version::of::<kueue::v1beta1::ProvisioningRequestConfig>("kueue::v1beta1"))
+        .version(Version::of::<kueue::v1beta2::ProvisioningRequestConfig>("kueue::v1beta2"));
+    [request, config]
+}
+
+/// These are installed apart from the others, since the quota's rules need a newer server.
+pub fn capacity() -> [Kind; 2] {
+    let buffer = Kind::new()
+        .version(Version::of::<buffer::v1alpha1::CapacityBuffer>("buffer::v1alpha1"))
+        .version(Version::of::<buffer::v1beta1::CapacityBuffer>("buffer::v1beta1"));
+    let quota = Kind::new()
+        .version(Version::of::<quota::v1alpha1::CapacityQuota>("quota::v1alpha1"))
+        .version(Version::of::<quota::v1beta1::CapacityQuota>("quota::v1beta1"));
+    [buffer, quota].map(|kind| kind.in_subfolder("capacity"))
 }
 
 /// An API whose versions differ in every way that the generator handles.

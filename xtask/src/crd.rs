@@ -7,11 +7,16 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use kube::ResourceExt;
 use provreq_codegen::crd;
 
+use crate::codegen;
+
 #[derive(clap::Args)]
 pub struct PrintArgs {
     /// Leave out what this version, such as 1.21, does not know
     #[arg(long, value_name = "VERSION", value_parser = minor_version)]
     kubernetes: Option<u32>,
+    /// Print the CRDs of CapacityBuffer and CapacityQuota instead
+    #[arg(long)]
+    capacity: bool,
 }
 
 #[derive(clap::Args)]
@@ -23,7 +28,8 @@ pub struct DiffArgs {
 }
 
 pub fn print(args: &PrintArgs) -> Result<bool> {
-    let (yaml, lost) = render(&crate::codegen::provreq().crds()?, args.kubernetes.unwrap_or(u32::MAX))?;
+    let kinds = if args.capacity { codegen::capacity() } else { codegen::requests() };
+    let (yaml, lost) = render(&codegen::generator_for(kinds).crds()?, args.kubernetes.unwrap_or(u32::MAX))?;
     for loss in &lost {
         eprintln!("lost: {loss}");
     }

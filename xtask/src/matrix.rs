@@ -10,13 +10,20 @@ use crate::{cargo, crd, root};
 const CRD_DIRS: [&str; 2] = ["api/crds", "examples/vitess-topo/crds"];
 /// The first version that takes the published files as they are.
 const UNCHANGED_FROM: u32 = 25;
+/// The files that are installed apart, each with the first version of the matrix that takes it as it is.
+const CAPACITY: [(&str, u32); 2] = [
+    ("api/crds/capacity/autoscaling.x-k8s.io_capacitybuffers.yaml", 25),
+    ("api/crds/capacity/autoscaling.x-k8s.io_capacityquotas.yaml", 29),
+];
 /// The tests in the integration binary's `matrix` module, each a column.
-const CHECKS: [(&str, &str); 5] = [
+const CHECKS: [(&str, &str); 7] = [
     ("Create", "creates_typed_objects"),
     ("Cross-version read", "reads_across_versions"),
     ("Watch", "watches"),
     ("Informer", "syncs_informers"),
     ("Invalid refused", "refuses_invalid_objects"),
+    ("Buffer, quota", "serves_buffers_and_quotas"),
+    ("Rules left out", "takes_exactly_the_rules_that_are_kept_for_it"),
 ];
 
 #[derive(clap::Args)]
@@ -29,10 +36,10 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<bool> {
     crate::must_succeed(&mut cargo("test --workspace --test integration --no-run"))?;
     let mut table = format!(
-        "| Server | CRDs | Established, structural | {} |\n",
+        "| Server | Request, config | Buffer | Quota | Established, structural | {} |\n",
         CHECKS.map(|(title, _)| title).join(" | ")
     );
-    table += &format!("|{}\n", "---|".repeat(CHECKS.len() + 3));
+    table += &format!("|{}\n", "---|".repeat(CHECKS.len() + 5));
     let mut all_passed = true;
     for &version in if args.versions.is_empty() { &VERSIONS[..] } else { &args.versions } {
         eprintln!("Kubernetes {version}");
@@ -40,9 +47,10 @@ pub fn run(args: &Args) -> Result<bool> {
         let plane = ControlPlane::start(&Binaries::install(version)?)?;
         let mut results = vec![install(&plane, minor)];
         results.extend(CHECKS.map(|(_, test)| check(&plane, test)));
-        let crds =
-            if minor < UNCHANGED_FROM { format!("`crd --kubernetes 1.{minor}`") } else { "published".into() };
-        table += &format!("| {version} | {crds} |");
+        table += &format!("| {version} |");
+        for first in [UNCHANGED_FROM, CAPACITY[0].1, CAPACITY[1].1] {
+            table += if minor < first { " reduced |" } else { " published |" };
+        }
         for result in results {
             let passed = result.inspect_err(|error| eprintln!("{version}: {error:#}")).is_ok();
             table += if passed { " ok |" } else { " FAILED |" };
@@ -56,16 +64,20 @@ pub fn run(args: &Args) -> Result<bool> {
 
 fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
     let mut expected = 0;
-    for dir in CRD_DIRS.map(|dir| root().join(dir)) {
-        let crds = provreq_codegen::crd::read(&dir)?;
+    for (path, unchanged_from) in CRD_DIRS.map(|dir| (dir, UNCHANGED_FROM)).into_iter().chain(CAPACITY) {
+        let path = root().join(path);
+        let crds = provreq_codegen::crd::read(&path)?;
         expected += crds.len();
-        if minor >= UNCHANGED_FROM {
-            plane.apply_crds(&dir)?;
-        } else {
-            let file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
-            fs::write(&file, crd::render(&crds, minor)?.0)?;
-            plane.apply_crds(file.path())?;
+        if minor >= unchanged_from {
+            plane.apply_crds(&path)?;
+            continue;
         }
+        if unchanged_from > UNCHANGED_FROM && minor >= UNCHANGED_FROM {
+            ensure!(plane.apply_crds(&path).is_err(), "this version takes {} after all", path.display());
+        }
+        let file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
+        fs::write(&file, crd::render(&crds, minor)?.0)?;
+        plane.apply_crds(file.path())?;
     }
     let true_conditions = r#"jsonpath={.items[*].status.conditions[?(@.status=="True")].type}"#;
     let conditions = plane.kubectl(&["get", "crd", "-o", true_conditions], "")?;

@@ -8,8 +8,9 @@ use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries};
 use crate::{cargo, root, succeeds};
 
 /// Other people's data, which is not in the repository: the tests that need it, what they do, and its path.
-const OUTSIDE_DATA: [(&str, &str, &str); 2] = [
-    ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler/traces.jsonl"),
+const OUTSIDE_DATA: [(&str, &str, &str); 3] = [
+    ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler"),
+    ("recordings::capacity", "the comparison with recorded buffers and quotas", "../shared/capacity"),
     ("corpus", "the checks on other projects' CRDs", "../shared/crd-corpus"),
 ];
 

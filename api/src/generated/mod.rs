@@ -4,3 +4,4 @@
 
 mod conversions;
 pub mod crds;
+mod markers;

@@ -7,9 +7,11 @@
 //! assert_eq!(lint::request(&request)[0].code, Code::RetiredClass);
 //! ```
 
+mod capacity;
 mod class;
 mod objects;
 mod pods;
+mod templates;
 
 use std::fmt;
 
@@ -57,7 +59,7 @@ pub enum Code {
     DeprecatedAnnotation,
     /// An annotation is on a Job or the like, and not on its pod template.
     MisplacedAnnotation,
-    /// The input holds PodTemplates, but not one that a request names.
+    /// The input holds PodTemplates, but not one that a request or a buffer names.
     MissingTemplate,
     /// A PodTemplate comes after the request that needs it.
     TemplateAfterRequest,
@@ -69,6 +71,20 @@ pub enum Code {
     MultiplePodSets,
     /// A template selects a zone while the request leaves that to GKE.
     ZoneWithObtainability,
+    /// A buffer names neither a PodTemplate nor a scalable object.
+    MissingReference,
+    /// No known autoscaler has a buffer's strategy.
+    UnknownStrategy,
+    /// A buffer for a scalable object has no size.
+    MissingSize,
+    /// A buffer does not give the group of its scalable object.
+    MissingApiGroup,
+    /// A buffer's limits name nothing that its pod requests.
+    UnrelatedLimits,
+    /// A buffer has a percentage beside a PodTemplate.
+    IgnoredPercentage,
+    /// A quota's selector is malformed.
+    BadSelector,
 }
 
 impl Code {
@@ -86,6 +102,13 @@ impl Code {
             Self::BadParameter => "bad-parameter",
             Self::MultiplePodSets => "multiple-pod-sets",
             Self::ZoneWithObtainability => "zone-with-obtainability",
+            Self::MissingReference => "missing-reference",
+            Self::UnknownStrategy => "unknown-strategy",
+            Self::MissingSize => "missing-size",
+            Self::MissingApiGroup => "missing-api-group",
+            Self::UnrelatedLimits => "unrelated-limits",
+            Self::IgnoredPercentage => "ignored-percentage",
+            Self::BadSelector => "bad-selector",
         }
     }
 }

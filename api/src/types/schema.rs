@@ -20,7 +20,7 @@ pub(crate) fn text_up_to(characters: u32) -> Value {
     json!({ "type": "string", "maxLength": characters })
 }
 
-/// Conditions, described for the reader of a request.
+/// Conditions, described for the reader of our kinds.
 pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
     let mut list = provreq_schema::builtin::conditions(generator).to_value();
     let condition = &mut list["items"];
@@ -47,6 +47,15 @@ where
     T: Deserialize<'de>,
 {
     Ok(exact_list(deserializer)?.unwrap_or_default())
+}
+
+/// They do the same for an empty map.
+pub(crate) fn null_as_default<'de, D, T>(deserializer: D) -> Result<T, D::Error>
+where
+    D: Deserializer<'de>,
+    T: Deserialize<'de> + Default,
+{
+    Ok(Option::deserialize(deserializer)?.unwrap_or_default())
 }
 
 /// A list without spare capacity, since informers keep objects by the thousand.

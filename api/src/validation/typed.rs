@@ -4,10 +4,10 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{Fault, FaultKind, Faults, Validator};
-use crate::{kueue, v1, v1beta1};
+use crate::kinds::OurKind;
 
-/// The server's verdict on a typed object.
-pub trait Validate: Serialize + DeserializeOwned + sealed::Sealed {
+/// The server's verdict on a typed object. Each version of each kind in this crate has it.
+pub trait Validate: Serialize + DeserializeOwned + OurKind {
     /// Whether the server would create this object.
     ///
     /// # Errors
@@ -61,20 +61,4 @@ fn malformed(problem: impl ToString) -> Faults {
     Fault::new("", FaultKind::Malformed, problem.to_string()).into()
 }
 
-mod sealed {
-    pub trait Sealed {}
-}
-
-macro_rules! validate {
-    ($($kind:ty),*) => {$(
-        impl sealed::Sealed for $kind {}
-        impl Validate for $kind {}
-    )*};
-}
-
-validate!(
-    v1::ProvisioningRequest,
-    v1beta1::ProvisioningRequest,
-    kueue::v1beta1::ProvisioningRequestConfig,
-    kueue::v1beta2::ProvisioningRequestConfig
-);
+impl<K: OurKind + Serialize + DeserializeOwned> Validate for K {}

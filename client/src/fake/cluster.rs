@@ -23,7 +23,7 @@ impl FakeCluster {
     pub fn new() -> Self {
         let cluster = Self::without_crds();
         cluster.add_builtin::<Event>();
-        for crd in crds::all() {
+        for crd in crds::all_recursive() {
             cluster.add_crd(&crd).expect("our CRDs have a storage version and schemas");
         }
         cluster

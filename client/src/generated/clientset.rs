@@ -43,6 +43,11 @@ impl Clientset {
         AutoscalingV1(&self.0)
     }
 
+    /// The kinds of `autoscaling.x-k8s.io/v1alpha1`.
+    pub fn autoscaling_v1alpha1(&self) -> AutoscalingV1alpha1<'_> {
+        AutoscalingV1alpha1(&self.0)
+    }
+
     /// The kinds of `autoscaling.x-k8s.io/v1beta1`.
     pub fn autoscaling_v1beta1(&self) -> AutoscalingV1beta1<'_> {
         AutoscalingV1beta1(&self.0)
@@ -89,6 +94,28 @@ impl Autoscaling<'_> {
     ) -> provreq_client::AllNamespaces<provreq_api::v1::ProvisioningRequest> {
         self.0.all_namespaces().negotiating(&["v1", "v1beta1"])
     }
+
+    /// The CapacityBuffer objects in one namespace.
+    pub fn capacity_buffers(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
+        self.0.namespaced(namespace).negotiating(&["v1beta1", "v1alpha1"])
+    }
+
+    /// The CapacityBuffer objects in all namespaces.
+    pub fn all_capacity_buffers(
+        self,
+    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
+        self.0.all_namespaces().negotiating(&["v1beta1", "v1alpha1"])
+    }
+
+    /// The CapacityQuota objects in the cluster.
+    pub fn capacity_quotas(
+        self,
+    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
+        self.0.cluster_scoped().negotiating(&["v1beta1", "v1alpha1"])
+    }
 }
 
 /// The kinds of `autoscaling.x-k8s.io/v1`.
@@ -112,6 +139,34 @@ impl AutoscalingV1<'_> {
     }
 }
 
+/// The kinds of `autoscaling.x-k8s.io/v1alpha1`.
+#[derive(Clone, Copy, Debug)]
+pub struct AutoscalingV1alpha1<'a>(&'a Connection);
+
+impl AutoscalingV1alpha1<'_> {
+    /// The CapacityBuffer objects in one namespace.
+    pub fn capacity_buffers(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<provreq_api::buffer::v1alpha1::CapacityBuffer> {
+        self.0.namespaced(namespace)
+    }
+
+    /// The CapacityBuffer objects in all namespaces.
+    pub fn all_capacity_buffers(
+        self,
+    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1alpha1::CapacityBuffer> {
+        self.0.all_namespaces()
+    }
+
+    /// The CapacityQuota objects in the cluster.
+    pub fn capacity_quotas(
+        self,
+    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1alpha1::CapacityQuota> {
+        self.0.cluster_scoped()
+    }
+}
+
 /// The kinds of `autoscaling.x-k8s.io/v1beta1`.
 #[derive(Clone, Copy, Debug)]
 pub struct AutoscalingV1beta1<'a>(&'a Connection);
@@ -130,6 +185,28 @@ impl AutoscalingV1beta1<'_> {
         self,
     ) -> provreq_client::AllNamespaces<provreq_api::v1beta1::ProvisioningRequest> {
         self.0.all_namespaces()
+    }
+
+    /// The CapacityBuffer objects in one namespace.
+    pub fn capacity_buffers(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
+        self.0.namespaced(namespace)
+    }
+
+    /// The CapacityBuffer objects in all namespaces.
+    pub fn all_capacity_buffers(
+        self,
+    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
+        self.0.all_namespaces()
+    }
+
+    /// The CapacityQuota objects in the cluster.
+    pub fn capacity_quotas(
+        self,
+    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
+        self.0.cluster_scoped()
     }
 }
 

@@ -44,6 +44,9 @@ impl ControlPlane {
             &format!("--address=127.0.0.1:{port}"),
             "--leader-elect=false",
             "--enable-provisioning-requests",
+            "--capacity-buffer-controller-enabled",
+            "--capacity-buffer-pod-injection-enabled",
+            "--capacity-quotas-enabled",
             "--scan-interval=2s",
             // One test's broken nodes must not halt it for the others.
             "--ok-total-unready-count=1000",

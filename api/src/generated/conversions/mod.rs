@@ -2,5 +2,7 @@
 
 //! Conversions between versions.
 
+mod autoscaling_capacity_buffers;
+mod autoscaling_capacity_quotas;
 mod autoscaling_provisioning_requests;
 mod kueue_provisioning_request_configs;

@@ -198,3 +198,450 @@ impl ReferenceApply {
         self
     }
 }
+
+/// The fields of a [`CapacityBuffer`](provreq_api::buffer::v1beta1::CapacityBuffer) that one manager owns.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityBufferApply {
+    #[serde(rename = "apiVersion")]
+    api_version: String,
+    kind: String,
+    /// The object's name, and the metadata to own.
+    pub metadata: apply::ObjectMetaApply,
+    /// See [`CapacityBuffer::spec`](provreq_api::buffer::v1beta1::CapacityBuffer#structfield.spec).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<CapacityBufferSpecApply>,
+    /// See [`CapacityBuffer::status`](provreq_api::buffer::v1beta1::CapacityBuffer#structfield.status).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<CapacityBufferStatusApply>,
+}
+
+impl CapacityBufferApply {
+    /// Owns nothing yet in the object with this name.
+    pub fn new(name: &str) -> Self {
+        Self {
+            api_version: "autoscaling.x-k8s.io/v1beta1".into(),
+            kind: "CapacityBuffer".into(),
+            metadata: apply::ObjectMetaApply::named(name),
+            spec: None,
+            status: None,
+        }
+    }
+
+    /// Sets `spec`, replacing any earlier value.
+    pub fn with_spec(mut self, value: CapacityBufferSpecApply) -> Self {
+        self.spec = Some(value);
+        self
+    }
+
+    /// Sets `status`, replacing any earlier value.
+    pub fn with_status(mut self, value: CapacityBufferStatusApply) -> Self {
+        self.status = Some(value);
+        self
+    }
+}
+
+impl apply::ApplyConfiguration for CapacityBufferApply {
+    type Resource = provreq_api::buffer::v1beta1::CapacityBuffer;
+    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const ATOMIC_MAPS: &[&str] = &[];
+    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec"]);
+
+    fn metadata(&self) -> &apply::ObjectMetaApply {
+        &self.metadata
+    }
+
+    fn metadata_mut(&mut self) -> &mut apply::ObjectMetaApply {
+        &mut self.metadata
+    }
+}
+
+impl Serialize for CapacityBufferApply {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(rename = "apiVersion")]
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a apply::ObjectMetaApply,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            spec: &'a Option<CapacityBufferSpecApply>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            status: &'a Option<CapacityBufferStatusApply>,
+        }
+        let Self { api_version, kind, metadata, spec, status } = self;
+        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+    }
+}
+
+/// The fields of a [`CapacityBufferSpec`](provreq_api::buffer::v1beta1::CapacityBufferSpec) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityBufferSpecApply {
+    /// See [`CapacityBufferSpec::provisioning_strategy`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.provisioning_strategy).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioning_strategy: Option<String>,
+    /// See [`CapacityBufferSpec::pod_template_ref`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.pod_template_ref).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_template_ref: Option<LocalObjectRefApply>,
+    /// See [`CapacityBufferSpec::scalable_ref`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.scalable_ref).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub scalable_ref: Option<ScalableRefApply>,
+    /// See [`CapacityBufferSpec::replicas`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.replicas).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// See [`CapacityBufferSpec::percentage`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.percentage).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub percentage: Option<i32>,
+    /// See [`CapacityBufferSpec::limits`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.limits).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits:
+        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+}
+
+impl CapacityBufferSpecApply {
+    /// Sets `provisioning_strategy`, replacing any earlier value.
+    pub fn with_provisioning_strategy(mut self, value: impl Into<String>) -> Self {
+        self.provisioning_strategy = Some(value.into());
+        self
+    }
+
+    /// Sets `pod_template_ref`, replacing any earlier value.
+    pub fn with_pod_template_ref(mut self, value: LocalObjectRefApply) -> Self {
+        self.pod_template_ref = Some(value);
+        self
+    }
+
+    /// Sets `scalable_ref`, replacing any earlier value.
+    pub fn with_scalable_ref(mut self, value: ScalableRefApply) -> Self {
+        self.scalable_ref = Some(value);
+        self
+    }
+
+    /// Sets `replicas`, replacing any earlier value.
+    pub fn with_replicas(mut self, value: i32) -> Self {
+        self.replicas = Some(value);
+        self
+    }
+
+    /// Sets `percentage`, replacing any earlier value.
+    pub fn with_percentage(mut self, value: i32) -> Self {
+        self.percentage = Some(value);
+        self
+    }
+
+    /// Sets `limits`, replacing any earlier value.
+    pub fn with_limits(
+        mut self,
+        value: impl IntoIterator<
+            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+        >,
+    ) -> Self {
+        self.limits = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self
+    }
+}
+
+/// The fields of a [`CapacityBufferStatus`](provreq_api::buffer::v1beta1::CapacityBufferStatus) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityBufferStatusApply {
+    /// See [`CapacityBufferStatus::pod_template_ref`](provreq_api::buffer::v1beta1::CapacityBufferStatus#structfield.pod_template_ref).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_template_ref: Option<LocalObjectRefApply>,
+    /// See [`CapacityBufferStatus::pod_template_generation`](provreq_api::buffer::v1beta1::CapacityBufferStatus#structfield.pod_template_generation).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pod_template_generation: Option<i64>,
+    /// See [`CapacityBufferStatus::replicas`](provreq_api::buffer::v1beta1::CapacityBufferStatus#structfield.replicas).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub replicas: Option<i32>,
+    /// See [`CapacityBufferStatus::provisioning_strategy`](provreq_api::buffer::v1beta1::CapacityBufferStatus#structfield.provisioning_strategy).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub provisioning_strategy: Option<String>,
+    /// See [`CapacityBufferStatus::conditions`](provreq_api::buffer::v1beta1::CapacityBufferStatus#structfield.conditions).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Vec<apply::ConditionApply>>,
+}
+
+impl CapacityBufferStatusApply {
+    /// Sets `pod_template_ref`, replacing any earlier value.
+    pub fn with_pod_template_ref(mut self, value: LocalObjectRefApply) -> Self {
+        self.pod_template_ref = Some(value);
+        self
+    }
+
+    /// Sets `pod_template_generation`, replacing any earlier value.
+    pub fn with_pod_template_generation(mut self, value: i64) -> Self {
+        self.pod_template_generation = Some(value);
+        self
+    }
+
+    /// Sets `replicas`, replacing any earlier value.
+    pub fn with_replicas(mut self, value: i32) -> Self {
+        self.replicas = Some(value);
+        self
+    }
+
+    /// Sets `provisioning_strategy`, replacing any earlier value.
+    pub fn with_provisioning_strategy(mut self, value: impl Into<String>) -> Self {
+        self.provisioning_strategy = Some(value.into());
+        self
+    }
+
+    /// Sets `conditions`, replacing any earlier value.
+    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+        self.conditions = Some(value.into_iter().collect());
+        self
+    }
+}
+
+/// The fields of a [`LocalObjectRef`](provreq_api::buffer::v1beta1::LocalObjectRef) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct LocalObjectRefApply {
+    /// See [`LocalObjectRef::name`](provreq_api::buffer::v1beta1::LocalObjectRef#structfield.name).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl LocalObjectRefApply {
+    /// Sets `name`, replacing any earlier value.
+    pub fn with_name(mut self, value: impl Into<String>) -> Self {
+        self.name = Some(value.into());
+        self
+    }
+}
+
+/// The fields of a [`ScalableRef`](provreq_api::buffer::v1beta1::ScalableRef) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+#[non_exhaustive]
+pub struct ScalableRefApply {
+    /// See [`ScalableRef::api_group`](provreq_api::buffer::v1beta1::ScalableRef#structfield.api_group).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub api_group: Option<String>,
+    /// See [`ScalableRef::kind`](provreq_api::buffer::v1beta1::ScalableRef#structfield.kind).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+    /// See [`ScalableRef::name`](provreq_api::buffer::v1beta1::ScalableRef#structfield.name).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+impl ScalableRefApply {
+    /// Sets `api_group`, replacing any earlier value.
+    pub fn with_api_group(mut self, value: impl Into<String>) -> Self {
+        self.api_group = Some(value.into());
+        self
+    }
+
+    /// Sets `kind`, replacing any earlier value.
+    pub fn with_kind(mut self, value: impl Into<String>) -> Self {
+        self.kind = Some(value.into());
+        self
+    }
+
+    /// Sets `name`, replacing any earlier value.
+    pub fn with_name(mut self, value: impl Into<String>) -> Self {
+        self.name = Some(value.into());
+        self
+    }
+}
+
+/// The fields of a [`CapacityQuota`](provreq_api::quota::v1beta1::CapacityQuota) that one manager owns.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityQuotaApply {
+    #[serde(rename = "apiVersion")]
+    api_version: String,
+    kind: String,
+    /// The object's name, and the metadata to own.
+    pub metadata: apply::ObjectMetaApply,
+    /// See [`CapacityQuota::spec`](provreq_api::quota::v1beta1::CapacityQuota#structfield.spec).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spec: Option<CapacityQuotaSpecApply>,
+    /// See [`CapacityQuota::status`](provreq_api::quota::v1beta1::CapacityQuota#structfield.status).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<CapacityQuotaStatusApply>,
+}
+
+impl CapacityQuotaApply {
+    /// Owns nothing yet in the object with this name.
+    pub fn new(name: &str) -> Self {
+        Self {
+            api_version: "autoscaling.x-k8s.io/v1beta1".into(),
+            kind: "CapacityQuota".into(),
+            metadata: apply::ObjectMetaApply::named(name),
+            spec: None,
+            status: None,
+        }
+    }
+
+    /// Sets `spec`, replacing any earlier value.
+    pub fn with_spec(mut self, value: CapacityQuotaSpecApply) -> Self {
+        self.spec = Some(value);
+        self
+    }
+
+    /// Sets `status`, replacing any earlier value.
+    pub fn with_status(mut self, value: CapacityQuotaStatusApply) -> Self {
+        self.status = Some(value);
+        self
+    }
+}
+
+impl apply::ApplyConfiguration for CapacityQuotaApply {
+    type Resource = provreq_api::quota::v1beta1::CapacityQuota;
+    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const ATOMIC_MAPS: &[&str] = &[".spec.selector"];
+    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
+
+    fn metadata(&self) -> &apply::ObjectMetaApply {
+        &self.metadata
+    }
+
+    fn metadata_mut(&mut self) -> &mut apply::ObjectMetaApply {
+        &mut self.metadata
+    }
+}
+
+impl Serialize for CapacityQuotaApply {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Fields<'a> {
+            #[serde(rename = "apiVersion")]
+            api_version: &'a str,
+            kind: &'a str,
+            metadata: &'a apply::ObjectMetaApply,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            spec: &'a Option<CapacityQuotaSpecApply>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            status: &'a Option<CapacityQuotaStatusApply>,
+        }
+        let Self { api_version, kind, metadata, spec, status } = self;
+        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+    }
+}
+
+/// The fields of a [`CapacityQuotaSpec`](provreq_api::quota::v1beta1::CapacityQuotaSpec) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityQuotaSpecApply {
+    /// See [`CapacityQuotaSpec::selector`](provreq_api::quota::v1beta1::CapacityQuotaSpec#structfield.selector).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub selector: Option<k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector>,
+    /// See [`CapacityQuotaSpec::limits`](provreq_api::quota::v1beta1::CapacityQuotaSpec#structfield.limits).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub limits: Option<CapacityQuotaLimitsApply>,
+}
+
+impl CapacityQuotaSpecApply {
+    /// Sets `selector`, replacing any earlier value.
+    pub fn with_selector(
+        mut self,
+        value: k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector,
+    ) -> Self {
+        self.selector = Some(value);
+        self
+    }
+
+    /// Sets `limits`, replacing any earlier value.
+    pub fn with_limits(mut self, value: CapacityQuotaLimitsApply) -> Self {
+        self.limits = Some(value);
+        self
+    }
+}
+
+/// The fields of a [`CapacityQuotaStatus`](provreq_api::quota::v1beta1::CapacityQuotaStatus) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityQuotaStatusApply {
+    /// See [`CapacityQuotaStatus::used`](provreq_api::quota::v1beta1::CapacityQuotaStatus#structfield.used).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub used: Option<CapacityQuotaUsageApply>,
+    /// See [`CapacityQuotaStatus::observed_generation`](provreq_api::quota::v1beta1::CapacityQuotaStatus#structfield.observed_generation).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// See [`CapacityQuotaStatus::conditions`](provreq_api::quota::v1beta1::CapacityQuotaStatus#structfield.conditions).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub conditions: Option<Vec<apply::ConditionApply>>,
+}
+
+impl CapacityQuotaStatusApply {
+    /// Sets `used`, replacing any earlier value.
+    pub fn with_used(mut self, value: CapacityQuotaUsageApply) -> Self {
+        self.used = Some(value);
+        self
+    }
+
+    /// Sets `observed_generation`, replacing any earlier value.
+    pub fn with_observed_generation(mut self, value: i64) -> Self {
+        self.observed_generation = Some(value);
+        self
+    }
+
+    /// Sets `conditions`, replacing any earlier value.
+    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+        self.conditions = Some(value.into_iter().collect());
+        self
+    }
+}
+
+/// The fields of a [`CapacityQuotaLimits`](provreq_api::quota::v1beta1::CapacityQuotaLimits) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityQuotaLimitsApply {
+    /// See [`CapacityQuotaLimits::resources`](provreq_api::quota::v1beta1::CapacityQuotaLimits#structfield.resources).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources:
+        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+}
+
+impl CapacityQuotaLimitsApply {
+    /// Sets `resources`, replacing any earlier value.
+    pub fn with_resources(
+        mut self,
+        value: impl IntoIterator<
+            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+        >,
+    ) -> Self {
+        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self
+    }
+}
+
+/// The fields of a [`CapacityQuotaUsage`](provreq_api::quota::v1beta1::CapacityQuotaUsage) that one manager owns.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[must_use]
+#[non_exhaustive]
+pub struct CapacityQuotaUsageApply {
+    /// See [`CapacityQuotaUsage::resources`](provreq_api::quota::v1beta1::CapacityQuotaUsage#structfield.resources).
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resources:
+        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+}
+
+impl CapacityQuotaUsageApply {
+    /// Sets `resources`, replacing any earlier value.
+    pub fn with_resources(
+        mut self,
+        value: impl IntoIterator<
+            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+        >,
+    ) -> Self {
+        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self
+    }
+}

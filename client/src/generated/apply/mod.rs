@@ -3,6 +3,7 @@
 //! What to send in a server-side apply, by group and version.
 
 pub mod autoscaling_v1;
+pub mod autoscaling_v1alpha1;
 pub mod autoscaling_v1beta1;
 pub mod kueue_v1beta1;
 pub mod kueue_v1beta2;

@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::api::core::v1::{Node, NodeSelectorRequirement, Pod};
 use kube::ResourceExt;
-use provreq_api::v1::ProvisioningRequest;
+use provreq_api::{resources::Resources, v1::ProvisioningRequest};
 
 use super::{
     Obstacle,
     diagnose::{condition, phase},
 };
-use crate::provision::needs::Amounts;
 
 /// How long the autoscaler by default counts on a node that is yet to become Ready.
 const LONGEST_BOOT: SignedDuration = SignedDuration::from_mins(15);
@@ -71,7 +70,7 @@ pub(super) fn taken(
     let running = on_it.iter().filter(|pod| !matches!(phase(pod), "Succeeded" | "Failed"));
     let (newcomers, others): (Vec<_>, Vec<_>) = running.partition(is_newcomer);
 
-    let room = Amounts::of(node.status.as_ref()?.allocatable.as_ref());
+    let room = Resources::parse(node.status.as_ref()?.allocatable.iter().flatten()).ok()?;
     let without_them = requested_by(&others).plus(&requested_by(&[waiting]));
     let with_them = requested_by(&newcomers).plus(&without_them);
     if !without_them.fits_in(&room) || with_them.fits_in(&room) {
@@ -81,7 +80,7 @@ pub(super) fn taken(
     Some(Obstacle::NodesTaken { node: node.name_any(), by: newcomers.into_iter().map(qualified).collect() })
 }
 
-fn requested_by(pods: &[&Pod]) -> Amounts {
-    let each = pods.iter().filter_map(|pod| pod.spec.as_ref()).map(Amounts::requested_by);
-    each.fold(Amounts::default(), |sum, amounts| sum.plus(&amounts))
+fn requested_by(pods: &[&Pod]) -> Resources {
+    let each = pods.iter().filter_map(|pod| pod.spec.as_ref()).flat_map(Resources::of_pod);
+    each.fold(Resources::default(), |sum, amounts| sum.plus(&amounts))
 }

@@ -2,6 +2,7 @@
 
 //! The CustomResourceDefinitions.
 
+pub mod capacity;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 /// Every CRD in this module.
@@ -11,7 +12,7 @@ pub fn all() -> Vec<CustomResourceDefinition> {
 
 /// The CRD of ProvisioningRequest as YAML, ready for `kubectl apply`.
 pub const PROVISIONING_REQUESTS_YAML: &str =
-    include_str!("../../crds/autoscaling.x-k8s.io_provisioningrequests.yaml");
+    include_str!("../../../crds/autoscaling.x-k8s.io_provisioningrequests.yaml");
 
 /// The CRD of ProvisioningRequest, with all of its versions.
 pub fn provisioning_requests() -> CustomResourceDefinition {
@@ -465,7 +466,7 @@ pub fn provisioning_requests() -> CustomResourceDefinition {
 
 /// The CRD of ProvisioningRequestConfig as YAML, ready for `kubectl apply`.
 pub const PROVISIONING_REQUEST_CONFIGS_YAML: &str =
-    include_str!("../../crds/kueue.x-k8s.io_provisioningrequestconfigs.yaml");
+    include_str!("../../../crds/kueue.x-k8s.io_provisioningrequestconfigs.yaml");
 
 /// The CRD of ProvisioningRequestConfig, with all of its versions.
 pub fn provisioning_request_configs() -> CustomResourceDefinition {
@@ -755,4 +756,9 @@ pub fn provisioning_request_configs() -> CustomResourceDefinition {
   }
 }"#;
     serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+}
+
+/// Every CRD in this module and in those below it.
+pub fn all_recursive() -> Vec<CustomResourceDefinition> {
+    [all(), capacity::all()].concat()
 }

@@ -1,0 +1,82 @@
+//! For how many pods a buffer keeps room.
+
+use k8s_openapi::api::core::v1::PodSpec;
+
+use super::v1beta1::CapacityBuffer;
+use crate::resources::{QuantityError, Resources};
+
+/// How an autoscaler combines `replicas` and `percentage`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SizeRule {
+    /// The larger of the two, with the share rounded up.
+    #[default]
+    Current,
+    /// As in Cluster Autoscaler 1.36: the smaller, with the share rounded down.
+    Autoscaler136,
+}
+
+/// Why a buffer has no size.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum SizeError {
+    /// Nothing in the spec gives one.
+    #[error("the buffer has no size; give it replicas, limits, or a percentage of a scalable object")]
+    NotGiven,
+    /// It depends on the scalable object's replicas, which were not passed.
+    #[error("the size is a percentage, so it needs the replicas of the scalable object")]
+    ReplicasNeeded,
+    /// The limits name nothing that the pod requests.
+    #[error("the limits name none of the resources that the pod requests")]
+    UnrelatedLimits,
+    /// A limit, or one of the pod's requests, is malformed.
+    #[error(transparent)]
+    Quantity(#[from] QuantityError),
+}
+
+impl CapacityBuffer {
+    /// For how many copies of `pod` the buffer asks for room. A ResourceQuota may lower that.
+    ///
+    /// `scalable_replicas` is the number of replicas of the object in `scalableRef`, if there is one.
+    ///
+    /// # Errors
+    ///
+    /// If the autoscaler would find no size either, or if it needs `scalable_replicas` and that is `None`.
+    pub fn size(
+        &self,
+        pod: &PodSpec,
+        scalable_replicas: Option<i32>,
+        rule: SizeRule,
+    ) -> Result<i32, SizeError> {
+        let counts =
+            self.spec.replicas.map(i128::from).into_iter().chain(self.share(scalable_replicas, rule)?);
+        let wanted = match rule {
+            SizeRule::Current => counts.max(),
+            SizeRule::Autoscaler136 => counts.min(),
+        };
+        let size = wanted.into_iter().chain(self.cap(pod)?).min().ok_or(SizeError::NotGiven)?;
+        Ok(size.max(0).try_into().unwrap_or(i32::MAX))
+    }
+
+    fn share(&self, scalable_replicas: Option<i32>, rule: SizeRule) -> Result<Option<i128>, SizeError> {
+        let (Some(percentage), Some(_)) = (self.spec.percentage, &self.spec.scalable_ref) else {
+            return Ok(None);
+        };
+        let hundredths =
+            i128::from(percentage) * i128::from(scalable_replicas.ok_or(SizeError::ReplicasNeeded)?);
+        Ok(Some(match rule {
+            SizeRule::Current => (hundredths + 99) / 100,
+            SizeRule::Autoscaler136 => hundredths / 100,
+        }))
+    }
+
+    /// How many pods fit in the limits.
+    fn cap(&self, pod: &PodSpec) -> Result<Option<i128>, SizeError> {
+        let Some(limits) = &self.spec.limits else { return Ok(None) };
+        let limits = Resources::parse(limits)?;
+        let requests = Resources::of_pod(pod)?;
+        let requested = requests.nanos().filter(|(_, amount)| *amount > 0);
+        let caps = requested.filter_map(|(name, amount)| Some(limits.amount(name)? / amount));
+        caps.filter(|cap| *cap >= 0).min().map(Some).ok_or(SizeError::UnrelatedLimits)
+    }
+}

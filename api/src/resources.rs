@@ -1,0 +1,191 @@
+//! Exact amounts of CPU, memory, GPUs and other resources, and what a pod needs of them.
+//!
+//! ```
+//! use provreq_api::resources::Resources;
+//!
+//! let pod = serde_json::from_value(serde_json::json!({
+//!     "containers": [{ "name": "trainer", "resources": { "limits": { "cpu": "1500m", "nvidia.com/gpu": 2 } } }],
+//!     "overhead": { "cpu": "500m" },
+//! }))?;
+//! assert_eq!(Resources::of_pod(&pod)?.to_string(), "cpu=2, nvidia.com/gpu=2");
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+use std::{collections::BTreeMap, fmt};
+
+use k8s_openapi::{
+    api::core::v1::{PodSpec, ResourceRequirements},
+    apimachinery::pkg::api::resource::Quantity,
+};
+use provreq_schema::quantity;
+
+use crate::text::Plain;
+
+/// One of a resource, in the billionths that amounts are kept in.
+pub(crate) const ONE: i128 = 1_000_000_000;
+
+/// An amount for each of some resources. It displays as in `cpu=500m, memory=4Gi`.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Resources(BTreeMap<String, i128>);
+
+/// A resource's amount is not a quantity, or is beyond 10^29.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the amount of {resource:?} is {text:?}, which is not a quantity")]
+#[non_exhaustive]
+pub struct QuantityError {
+    /// The resource's name.
+    pub resource: String,
+    /// The amount as written.
+    pub text: String,
+}
+
+impl Resources {
+    /// The exact values of these quantities.
+    ///
+    /// # Errors
+    ///
+    /// If one is malformed.
+    pub fn parse<'a>(
+        quantities: impl IntoIterator<Item = (&'a String, &'a Quantity)>,
+    ) -> Result<Self, QuantityError> {
+        let mut amounts = BTreeMap::new();
+        for (name, Quantity(text)) in quantities {
+            let malformed = || QuantityError { resource: name.clone(), text: text.clone() };
+            amounts.insert(name.clone(), quantity::nanos(text).ok_or_else(malformed)?);
+        }
+        Ok(Self(amounts))
+    }
+
+    /// What the scheduler sets aside for a pod: its busiest moment, and its overhead.
+    ///
+    /// A limit stands in for a missing request. Init containers run one at a time, beside the sidecars that started
+    /// before them. A request for the pod as a whole replaces those of its containers. What admission would add, such as
+    /// a LimitRange's defaults, is not known here.
+    ///
+    /// # Errors
+    ///
+    /// If a quantity is malformed.
+    pub fn of_pod(pod: &PodSpec) -> Result<Self, QuantityError> {
+        let of_container = |resources| Self::default().within(resources);
+        let mut running = Self::default();
+        let mut peak = Self::default();
+        for container in pod.init_containers.iter().flatten() {
+            let with_it = running.clone().plus(&of_container(&container.resources)?);
+            peak = peak.combine(&with_it, i128::max);
+            if container.restart_policy.as_deref() == Some("Always") {
+                running = with_it;
+            }
+        }
+        for container in &pod.containers {
+            running = running.plus(&of_container(&container.resources)?);
+        }
+        let whole = running.combine(&peak, i128::max).within(&pod.resources)?;
+        Ok(whole.plus(&Self::parse(pod.overhead.iter().flatten())?))
+    }
+
+    /// The amount of one resource.
+    pub fn get(&self, resource: &str) -> Option<Quantity> {
+        self.0.get(resource).map(|nanos| Quantity(spell(*nanos)))
+    }
+
+    /// Each resource with its amount in billionths, in order of name.
+    pub fn nanos(&self) -> impl Iterator<Item = (&str, i128)> {
+        self.0.iter().map(|(name, nanos)| (name.as_str(), *nanos))
+    }
+
+    /// The sum of both.
+    #[must_use]
+    pub fn plus(self, other: &Self) -> Self {
+        self.combine(other, i128::saturating_add)
+    }
+
+    /// Whether `room` has at least this much of each resource.
+    pub fn fits_in(&self, room: &Self) -> bool {
+        self.nanos().all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
+    }
+
+    pub(crate) fn amount(&self, resource: &str) -> Option<i128> {
+        self.0.get(resource).copied()
+    }
+
+    /// What is left of each of these resources, and at least nothing.
+    pub(crate) fn less(mut self, used: &Self) -> Self {
+        for (name, amount) in &mut self.0 {
+            *amount = amount.saturating_sub(used.amount(name).unwrap_or(0)).max(0);
+        }
+        self
+    }
+
+    /// These amounts, with the limits filling the gaps and the requests taking their place.
+    fn within(self, resources: &Option<ResourceRequirements>) -> Result<Self, QuantityError> {
+        let Some(resources) = resources else { return Ok(self) };
+        let mut amounts = Self::parse(resources.limits.iter().flatten())?;
+        amounts.0.extend(self.0);
+        amounts.0.extend(Self::parse(resources.requests.iter().flatten())?.0);
+        Ok(amounts)
+    }
+
+    fn combine(mut self, other: &Self, combine: fn(i128, i128) -> i128) -> Self {
+        for (name, amount) in &other.0 {
+            let ours = self.0.entry(name.clone()).or_default();
+            *ours = combine(*ours, *amount);
+        }
+        self
+    }
+}
+
+impl fmt::Display for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let amounts: Vec<_> =
+            self.nanos().map(|(name, nanos)| format!("{}={}", Plain(name), spell(nanos))).collect();
+        f.pad(&amounts.join(", "))
+    }
+}
+
+/// The amount in the largest unit that keeps it whole. Binary units start at Mi, so that 1024 CPUs stay 1024.
+pub(crate) fn spell(nanos: i128) -> String {
+    const UNITS: [(i128, &str); 6] =
+        [(ONE << 40, "Ti"), (ONE << 30, "Gi"), (ONE << 20, "Mi"), (ONE, ""), (1_000_000, "m"), (1_000, "u")];
+    let unit = UNITS.into_iter().find(|(size, _)| nanos % size == 0 && (nanos != 0 || *size == ONE));
+    let (size, suffix) = unit.unwrap_or((1, "n"));
+    format!("{}{suffix}", nanos / size)
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_pod_needs_its_busiest_moment_and_its_overhead() {
+        let cpu = |amount| json!({ "name": "c", "resources": { "requests": { "cpu": amount } } });
+        let limited = json!({ "limits": { "cpu": "5" } });
+        let mut sidecar = cpu("1");
+        sidecar["restartPolicy"] = "Always".into();
+        for (pod, expected) in [
+            (json!({ "containers": [cpu("1"), cpu("500m")] }), "1500m"),
+            (json!({ "containers": [cpu("1"), { "name": "d", "resources": limited }] }), "6"),
+            (json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), cpu("2")] }), "3"),
+            (json!({ "containers": [cpu("1")], "initContainers": [sidecar] }), "2"),
+            (json!({ "containers": [cpu("1")], "initContainers": [sidecar, cpu("3")] }), "4"),
+            (json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), sidecar] }), "3"),
+            (json!({ "containers": [cpu("1")], "overhead": { "cpu": "250m" } }), "1250m"),
+            (json!({ "containers": [cpu("1")], "resources": { "requests": { "cpu": "5" } } }), "5"),
+            (json!({ "containers": [cpu("1")], "resources": limited }), "1"),
+            (json!({ "containers": [{ "name": "c" }], "resources": limited }), "5"),
+        ] {
+            let needed = Resources::of_pod(&serde_json::from_value(pod.clone()).unwrap()).unwrap();
+            assert_eq!(needed.get("cpu").unwrap().0, expected, "{pod}");
+        }
+        let pod = serde_json::from_value(json!({ "containers": [cpu("lots")] })).unwrap();
+        assert_eq!(Resources::of_pod(&pod).unwrap_err().text, "lots");
+    }
+
+    #[test]
+    fn an_amount_is_spelled_exactly() {
+        for text in ["0", "1", "1024", "1536Mi", "48Gi", "2Ti", "100m", "1500u", "1n", "-3"] {
+            assert_eq!(spell(quantity::nanos(text).unwrap()), text);
+        }
+    }
+}
