@@ -3,11 +3,13 @@
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use provreq_api::validation::Validator;
 use provreq_client::fake::FakeCluster;
+use provreq_control_plane::User;
 use provreq_schema::validation::{CrdValidator, FaultKind};
 use serde_json::{Value, json};
 
-use crate::support::{raw, root};
+use crate::support::{raw, root, shared};
 
 /// One project's CRDs and recordings.
 pub struct Project {
@@ -172,4 +174,29 @@ async fn the_fake_merges_and_tracks_fields_as_the_server_did() {
     println!("{steps} steps");
     assert!(disagreements.is_empty(), "{} disagree:\n{}", disagreements.len(), disagreements.join("\n"));
     assert!(steps > 200);
+}
+
+#[tokio::test]
+#[ignore = "needs the corpus and kube-apiserver"]
+async fn our_crds_for_buffers_and_quotas_give_the_verdicts_of_upstreams() {
+    let project = Project::named("autoscaler");
+    let client = shared().client(User::Admin);
+    let mut judged = Vec::new();
+    for case in project.rows("cases.jsonl") {
+        let object = &case["object"];
+        let Some(validator) = Validator::for_object(object) else { continue };
+        let answer = raw::call(&client, "POST", &project.dry_run_url(object), raw::JSON, object).await;
+        assert_eq!(case["valid"], answer.code == 201, "{}: {}", case["name"], answer.body);
+        assert!(answer.code != 201 || is_as_recorded(&answer.body, &case["stored"]), "{}", case["name"]);
+        match validator.create(object.clone()) {
+            Err(faults) if is_int32_difference(&faults) => {}
+            verdict => assert_eq!(case["valid"], verdict.is_ok(), "{}: {verdict:?}", case["name"]),
+        }
+        judged.push(object["kind"].clone());
+    }
+    for kind in ["CapacityBuffer", "CapacityQuota"] {
+        let count = judged.iter().filter(|found| *found == kind).count();
+        println!("{count} cases of {kind}");
+        assert!(count > 0);
+    }
 }

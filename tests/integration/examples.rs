@@ -121,8 +121,8 @@ fn plan_prints_the_templates_and_then_the_request() {
 
 #[test]
 fn examples_use_the_fake_by_default_and_say_so() {
-    let [provision, controller, explain, watch, topo] =
-        ["provision", "controller", "explain", "watch --once", "topo"].map(|line| {
+    let [provision, controller, explain, watch, topo, spare] =
+        ["provision", "controller", "explain", "watch --once", "topo", "spare"].map(|line| {
             let found = run(&mut example(line), "");
             assert!(found.code == 0 && found.stderr.contains("fake cluster"), "{line}: {}", found.stderr);
             found
@@ -132,6 +132,7 @@ fn examples_use_the_fake_by_default_and_say_so() {
     assert_eq!(consumed(&controller), "train-llm-1");
     assert!(explain.stdout.contains("is retired"));
     assert_eq!(watch.stdout, "2\n");
+    assert!(spare.stdout.starts_with("The buffer is for 2 pods of nvidia.com/gpu=1, and is Unnoticed"));
     assert!(
         topo.stdout.contains("was refused")
             && topo.stdout.contains("= two shards")
@@ -172,5 +173,6 @@ async fn examples_use_a_cluster_when_asked() {
         on_cluster(&format!("explain -n {}", cluster.namespace)).stdout.contains("the capacity is booked")
     );
     assert!(on_cluster("watch --once").stdout.trim().parse::<usize>().unwrap() >= 1);
+    assert!(on_cluster(&format!("spare -n {} --pods 3", cluster.namespace)).stdout.contains("for 3 pods"));
     assert!(on_cluster("topo").stdout.contains("= two shards"));
 }

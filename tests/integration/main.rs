@@ -7,6 +7,7 @@ mod support;
 
 mod api;
 mod apply;
+mod capacity;
 mod client;
 mod codegen;
 mod corpus;

@@ -119,6 +119,13 @@ fn older_servers_get_less_and_the_losses_are_named() {
     );
     assert_eq!(crd::for_kubernetes(&full, 25).unwrap().crd, full);
     assert!(crd::for_kubernetes(&full, 15).is_err());
+
+    let quota = crds::capacity::capacity_quotas();
+    let reduced = crd::for_kubernetes(&quota, 25).unwrap();
+    assert!(reduced.lost.len() == 2 && reduced.lost[0].ends_with("is not enforced (needs 1.29)"));
+    let kept = json!(reduced.crd).to_string();
+    assert!(kept.contains("size(key) <= 63") && !kept.contains("quantity("));
+    assert_eq!(crd::for_kubernetes(&quota, 29).unwrap().crd, quota);
 }
 
 #[test]

@@ -235,7 +235,7 @@ async fn discovery_lists_versions_and_subresources(cluster: Cluster) {
     let group = kube::discovery::group(&cluster.client, "autoscaling.x-k8s.io").await.unwrap();
     assert_eq!(
         (group.versions().collect::<Vec<_>>(), group.preferred_version()),
-        (vec!["v1", "v1beta1"], Some("v1"))
+        (vec!["v1", "v1beta1", "v1alpha1"], Some("v1"))
     );
     let (resource, capabilities) = group.recommended_kind("ProvisioningRequest").unwrap();
     assert_eq!((resource.plural.as_str(), capabilities.subresources.len()), ("provisioningrequests", 1));

@@ -2,6 +2,7 @@
 //!
 //! `cargo xtask test` runs these when `PROVREQ_AUTOSCALER` names the autoscaler's binary.
 
+mod capacity;
 mod controller;
 mod library;
 mod world;

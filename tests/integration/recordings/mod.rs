@@ -1,5 +1,7 @@
 //! The flow and the scripted autoscaler, held to what Cluster Autoscaler 1.36 was recorded doing.
 
+mod capacity;
+
 use std::{fs, time::Duration};
 
 use futures::StreamExt;
@@ -13,7 +15,7 @@ use provreq_client::{
     fake::{self, Script, ScriptedAutoscaler},
     provision::{Outcome, Provision, Step, WorkloadState},
 };
-use serde::Deserialize;
+use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::sleep;
 
 use crate::support::{Cluster, root};
@@ -40,11 +42,15 @@ struct PodEvent {
     reason: String,
 }
 
+fn rows<T: DeserializeOwned>(file: &str) -> Vec<T> {
+    let text = fs::read_to_string(root().join("../shared").join(file)).unwrap();
+    let rows: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    assert!(!rows.is_empty());
+    rows
+}
+
 fn traces() -> Vec<Trace> {
-    let text = fs::read_to_string(root().join("../shared/autoscaler/traces.jsonl")).unwrap();
-    let traces: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert!(!traces.is_empty());
-    traces
+    rows("autoscaler/traces.jsonl")
 }
 
 impl Trace {

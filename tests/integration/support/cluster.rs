@@ -49,7 +49,8 @@ impl Plane {
 
     pub fn with_crds() -> Self {
         let plane = Self::empty();
-        for path in ["api/crds", "examples/vitess-topo/crds", "tests/cases/gadgets.yaml"] {
+        for path in ["api/crds", "api/crds/capacity", "examples/vitess-topo/crds", "tests/cases/gadgets.yaml"]
+        {
             plane.apply_crds(&root().join(path)).unwrap();
         }
         plane

@@ -41,7 +41,11 @@ pub async fn call(
 pub fn collection(object: &Value, namespace: &str) -> String {
     let api_version = object["apiVersion"].as_str().unwrap();
     let kind = object["kind"].as_str().unwrap();
-    let scope = if kind.ends_with("Config") { String::new() } else { format!("namespaces/{namespace}/") };
+    let scope = if kind.ends_with("Config") || kind == "CapacityQuota" {
+        String::new()
+    } else {
+        format!("namespaces/{namespace}/")
+    };
     let root = if api_version == "v1" { "api" } else { "apis" };
     format!("/{root}/{api_version}/{scope}{}s", kind.to_lowercase())
 }
