@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     readme: "../README.md",
     architecture: "../docs/architecture.md",
+    buffers: "../docs/buffers.md",
     capacity: "../docs/capacity.md",
     clients: "../docs/clients.md",
     codegen: "../docs/codegen.md",
