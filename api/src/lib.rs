@@ -18,7 +18,6 @@ pub mod manifest;
 pub mod quota;
 mod request;
 pub mod resources;
-mod text;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;

@@ -17,9 +17,7 @@ use k8s_openapi::{
     api::core::v1::{PodSpec, ResourceRequirements},
     apimachinery::pkg::api::resource::Quantity,
 };
-use provreq_schema::quantity;
-
-use crate::text::Plain;
+use provreq_schema::{quantity, text::Plain};
 
 /// One of a resource, in the billionths that amounts are kept in.
 pub(crate) const ONE: i128 = 1_000_000_000;

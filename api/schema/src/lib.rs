@@ -7,5 +7,7 @@ pub mod builtin;
 pub mod manifest;
 pub mod names;
 pub mod quantity;
+#[doc(hidden)]
+pub mod text;
 #[cfg(feature = "validation")]
 pub mod validation;

@@ -3,7 +3,7 @@
 use std::fmt::{self, Write};
 
 /// Displays a value with its control characters escaped.
-pub(crate) struct Plain<T>(pub T);
+pub struct Plain<T>(pub T);
 
 impl<T: fmt::Display> fmt::Display for Plain<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
