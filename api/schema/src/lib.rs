@@ -8,6 +8,8 @@ pub mod manifest;
 pub mod names;
 pub mod quantity;
 #[doc(hidden)]
+pub mod selector;
+#[doc(hidden)]
 pub mod text;
 #[cfg(feature = "validation")]
 pub mod validation;
