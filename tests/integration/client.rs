@@ -262,12 +262,9 @@ async fn futures_can_be_spawned() {
         let connection = clients.connection();
         let requests = clients.autoscaling().provisioning_requests("ml");
 
-        // The fake does not serve CRDs themselves.
-        let is_unsupported =
-            |error| matches!(error, CrdError::Client(Error::Api { status, .. }) if status.code == 501);
-        let installed = crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await;
-        assert!(installed.is_err_and(is_unsupported));
-        assert!(crd::migrate_storage(connection, "absent", |_| {}).await.is_err_and(is_unsupported));
+        crd::install(connection, &crds::provisioning_requests(), IfExists::Keep).await.unwrap();
+        let migrated = crd::migrate_storage(connection, "absent", |_| {}).await;
+        assert!(matches!(migrated, Err(CrdError::Client(Error::NotFound { .. }))), "{migrated:?}");
 
         let applied = requests.apply(&PatchParams::apply("m"), &ProvisioningRequestApply::new("r")).await;
         assert!(matches!(applied, Err(Error::Invalid { .. })));

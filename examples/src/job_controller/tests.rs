@@ -211,12 +211,14 @@ async fn restores_a_job_that_is_suspended_again_once_its_pods_are_gone() {
 
 #[tokio::test(start_paused = true)]
 async fn asks_again_when_a_running_job_grows_but_not_when_it_shrinks() {
-    let world = World::with(&job(), booking_once());
+    let mut endless = job();
+    endless.spec.as_mut().unwrap().completions = None;
+    let world = World::with(&endless, booking_once());
     world.after(1).await;
     world.edit(|spec| spec.parallelism = Some(4)).await;
     assert_eq!(world.after(1).await.0.spec.unwrap().suspend, Some(false));
 
-    world.edit(|spec| (spec.parallelism, spec.completions) = (Some(64), None)).await;
+    world.edit(|spec| spec.parallelism = Some(64)).await;
     let spec = world.after(1).await.0.spec.unwrap();
     assert_eq!((spec.suspend, spec.template), (Some(true), sample::pod_template()));
     assert_eq!(world.request().await.spec.pod_sets[0].count, 64);

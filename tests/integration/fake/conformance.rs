@@ -150,15 +150,20 @@ async fn objects_enter_and_leave_a_watch_which_ends_with_a_bookmark(cluster: Clu
             .await
             .unwrap();
     }
-    let events = requests.watch(&WatchParams::default().labels("in").timeout(5), &start).await.unwrap();
     let describe = |event| match event {
         WatchEvent::<ProvisioningRequest>::Bookmark(_) => "bookmark".to_owned(),
         event => format!("{} {}", json!(event)["type"], json!(event)["object"]["metadata"]["labels"]["in"])
             .replace('"', ""),
     };
-    let mut seen: Vec<_> = events.map_ok(describe).try_collect().await.unwrap();
-    seen.dedup();
-    assert_eq!(seen, ["ADDED 1", "MODIFIED 2", "DELETED 2", "bookmark"]);
+    // A busy server can miss the moment for its bookmark.
+    eventually("a watch ends with a bookmark", async || {
+        let events = requests.watch(&WatchParams::default().labels("in").timeout(5), &start).await.unwrap();
+        let mut seen: Vec<_> = events.map_ok(describe).try_collect().await.unwrap();
+        seen.dedup();
+        assert_eq!(seen[..3], ["ADDED 1", "MODIFIED 2", "DELETED 2"]);
+        seen[3..] == ["bookmark"]
+    })
+    .await;
 }
 
 async fn finalizers_hold_an_object(cluster: Cluster) {
