@@ -9,10 +9,15 @@ pub(crate) type Type<'a> = (&'a str, &'a str);
 
 pub(crate) const POD_TEMPLATE: Type = ("", "PodTemplate");
 pub(crate) const LIMIT_RANGE: Type = ("", "LimitRange");
+pub(crate) const NODE: Type = ("", "Node");
+pub(crate) const POD: Type = ("", "Pod");
+pub(crate) const JOB: Type = ("batch", "Job");
 pub(crate) const REQUEST: Type = ("autoscaling.x-k8s.io", "ProvisioningRequest");
 pub(crate) const BUFFER: Type = ("autoscaling.x-k8s.io", "CapacityBuffer");
 pub(crate) const QUOTA: Type = ("autoscaling.x-k8s.io", "CapacityQuota");
 pub(crate) const CONFIG: Type = ("kueue.x-k8s.io", "ProvisioningRequestConfig");
+pub(crate) const ADMISSION_CHECK: Type = ("kueue.x-k8s.io", "AdmissionCheck");
+pub(crate) const WORKLOAD: Type = ("kueue.x-k8s.io", "Workload");
 
 #[derive(PartialEq, Eq, Hash)]
 enum Namespace<'a> {
@@ -80,6 +85,16 @@ pub(crate) fn name(object: &Value) -> &str {
 
 pub(crate) fn namespace(object: &Value) -> Option<&str> {
     object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+}
+
+/// An unset namespace, on either side, matches any.
+pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
+    namespace(object).zip(wanted).is_none_or(|(found, wanted)| found == wanted)
+}
+
+/// The members of a map, or none for any other value.
+pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value.as_object().into_iter().flatten().map(|(key, member)| (key.as_str(), member))
 }
 
 /// A string, or nothing for any other value.

@@ -9,15 +9,22 @@ pub mod classes;
 pub mod conditions;
 pub mod explain;
 mod generated;
+pub mod inspect;
 mod inventory;
 mod kinds;
 pub mod kueue;
 pub mod lint;
 #[cfg(feature = "manifest")]
 pub mod manifest;
+#[doc(hidden)]
+pub mod marks;
 pub mod quota;
 mod request;
 pub mod resources;
+#[cfg(all(feature = "manifest", feature = "validation"))]
+pub mod review;
+#[doc(hidden)]
+pub mod scheduling;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;

@@ -36,7 +36,7 @@ use crate::{inventory, kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::Pro
 /// # Errors
 ///
 /// The first of these: input that is not text, is not YAML or JSON or is past a limit; something that is
-/// no object; and a misspelling or an unknown version of one of our kinds.
+/// no object; and a misspelling, a wrong group or an unknown version of one of our kinds.
 pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
     read_each(file, bytes).into_iter().collect()
 }

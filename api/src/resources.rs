@@ -102,6 +102,11 @@ impl Resources {
         self.nanos().all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
     }
 
+    /// As [`of_pod`](Self::of_pod). `None` if the spec is malformed.
+    pub(crate) fn of_json(spec: &serde_json::Value) -> Option<Self> {
+        Self::of_pod(&serde::Deserialize::deserialize(spec).ok()?).ok()
+    }
+
     pub(crate) fn amount(&self, resource: &str) -> Option<i128> {
         self.0.get(resource).copied()
     }

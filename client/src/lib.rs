@@ -11,6 +11,8 @@ pub mod fake;
 mod generated;
 pub mod informer;
 #[cfg(feature = "provision")]
+mod inspect;
+#[cfg(feature = "provision")]
 pub mod provision;
 
 pub use generated::clientset;

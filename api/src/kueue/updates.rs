@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::ResourceExt;
+use provreq_schema::text::Plain;
 
 use super::Plan;
 use crate::{annotations, v1::ProvisioningRequest};
@@ -112,7 +113,7 @@ pub enum AttachError {
         known: Vec<String>,
     },
     /// The template already selects other nodes.
-    #[error("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")]
+    #[error("{}", Plain(format!("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")))]
     SelectorConflict {
         /// The node label.
         key: String,

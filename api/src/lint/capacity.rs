@@ -2,7 +2,6 @@
 
 use std::collections::HashMap;
 
-use k8s_openapi::api::core::v1::PodSpec;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -76,7 +75,7 @@ impl<'i, 'a> Buffers<'i, 'a> {
         }
         let read = || {
             let template = source.object.get("template").unwrap_or(&source.object["spec"]["template"]);
-            Resources::of_pod(&PodSpec::deserialize(&template["spec"]).ok()?).ok()
+            Resources::of_json(&template["spec"])
         };
         self.requests.entry(source.position).or_insert_with(read).as_ref()
     }

@@ -9,13 +9,16 @@
 
 mod capacity;
 mod class;
+mod consumers;
+pub(crate) mod kueue;
 mod objects;
-mod pods;
+pub(crate) mod pods;
 mod templates;
 
 use std::fmt;
 
 pub use objects::objects;
+use provreq_schema::text::Plain;
 
 use crate::{kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
 
@@ -41,7 +44,7 @@ impl Warning {
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", self.path, self.message, self.fix)
+        write!(f, "{}: {}; {}", Plain(&self.path), Plain(&self.message), Plain(&self.fix))
     }
 }
 
@@ -85,6 +88,24 @@ pub enum Code {
     IgnoredPercentage,
     /// A quota's selector is malformed.
     BadSelector,
+    /// The input holds workloads, and none of their pods names the request.
+    UnusedRequest,
+    /// The input holds requests, but not the one that pods name.
+    UnknownRequest,
+    /// Pods name another class than their request's, a class and no request, or no class where GKE needs it.
+    ClassAnnotation,
+    /// Pods need more than their request asks for.
+    PodsExceedRequest,
+    /// A parameter's annotation is on a pod template, where Kueue does not look for it.
+    MisplacedParameter,
+    /// GKE takes the nodes back before the workload's deadline.
+    ShortRunDuration,
+    /// An AdmissionCheck names no config of the input.
+    MissingConfig,
+    /// A template has something for which the autoscaler never finds room.
+    UnschedulableTemplate,
+    /// The pod sets need different node groups, and one scale-up uses one.
+    SeveralNodeGroups,
 }
 
 impl Code {
@@ -109,6 +130,15 @@ impl Code {
             Self::UnrelatedLimits => "unrelated-limits",
             Self::IgnoredPercentage => "ignored-percentage",
             Self::BadSelector => "bad-selector",
+            Self::UnusedRequest => "unused-request",
+            Self::UnknownRequest => "unknown-request",
+            Self::ClassAnnotation => "class-annotation",
+            Self::PodsExceedRequest => "pods-exceed-request",
+            Self::MisplacedParameter => "misplaced-parameter",
+            Self::ShortRunDuration => "short-run-duration",
+            Self::MissingConfig => "missing-config",
+            Self::UnschedulableTemplate => "unschedulable-template",
+            Self::SeveralNodeGroups => "several-node-groups",
         }
     }
 }

@@ -2,7 +2,13 @@
 
 use serde_json::Value;
 
-use super::{Code, Warning, capacity, class, pods, templates};
+use super::{
+    Code, Warning, capacity, class,
+    consumers::{Consumers, Mentions},
+    kueue,
+    pods::{self, Holder},
+    templates::Templates,
+};
 use crate::{
     inventory::{self, Entry, Inventory, items, text},
     kinds,
@@ -13,23 +19,48 @@ use crate::{
 pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warning>> {
     let objects: Vec<_> = objects.into_iter().collect();
     let all = Inventory::new(objects.iter().copied());
+    let holders: Vec<_> = objects.iter().map(|object| pods::holders(object)).collect();
+    let mut mentions = Mentions::default();
+    let mut templates = Templates::new(&all);
+    for (object, holders) in objects.iter().zip(&holders) {
+        mentions.add(&all, object, holders);
+        templates.note_labels(object, holders);
+    }
+
     let mut buffers = capacity::Buffers::new(&all);
+    let mut consumers = Consumers::new(&all);
     let mut lists = Vec::new();
-    for (position, object) in objects.into_iter().enumerate() {
+    for (position, (object, holders)) in objects.into_iter().zip(&holders).enumerate() {
         let mut warnings = Vec::from_iter(check_version(object));
         match inventory::type_of(object) {
             inventory::REQUEST => {
                 warnings.extend(check_class(object));
-                warnings.extend(templates::check(&all, Entry { position, object }));
+                warnings.extend(templates.check(Entry { position, object }));
+                warnings.extend(mentions.check_request(object));
             }
             inventory::CONFIG => warnings.extend(check_class(object)),
+            inventory::ADMISSION_CHECK => warnings.extend(kueue::check_admission_check(&all, object)),
             inventory::BUFFER => warnings.extend(buffers.check(object)),
             inventory::QUOTA => warnings.extend(capacity::check_quota(object)),
-            _ => warnings.extend(pods::check(object)),
+            _ => {
+                warnings.extend(check_annotations(&all, object, holders));
+                warnings.extend(consumers.check(object, holders));
+            }
         }
         lists.push(warnings);
     }
     lists
+}
+
+fn check_annotations<'a>(all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Warning> {
+    let mut warnings = Vec::new();
+    for holder in holders {
+        warnings.extend(pods::check(holder));
+        warnings.extend(kueue::check_parameters(all, object, holder));
+    }
+    let mut pods = holders.iter().filter(|holder| holder.is_pod() && pods::runs_its_pods(object));
+    warnings.extend(pods.find_map(|pod| kueue::check_run_duration(all, object, pod)));
+    warnings
 }
 
 fn check_version(object: &Value) -> Option<Warning> {

@@ -1,5 +1,7 @@
 //! Why an object cannot be taken as a workload.
 
+use provreq_schema::text::Plain;
+
 use super::kinds::Kind;
 use crate::kueue::AttachError;
 
@@ -20,7 +22,7 @@ pub enum WorkloadError {
         kind: String,
     },
     /// A field is missing, or its value cannot be used.
-    #[error("the workload's {path} {problem}")]
+    #[error("the workload's {path} {}", Plain(problem))]
     #[non_exhaustive]
     BadField {
         /// Where the field is, as in `spec.replicatedJobs[0].name`.

@@ -31,7 +31,7 @@ impl Path {
         Some((Self(parent.to_vec()), key))
     }
 
-    fn dotted(&self) -> String {
+    pub fn dotted(&self) -> String {
         let text = |step: &Step| match step {
             Step::Key(key) => format!(".{key}"),
             Step::Index(index) => format!("[{index}]"),

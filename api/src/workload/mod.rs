@@ -45,6 +45,8 @@ mod kinds;
 mod ray;
 mod slot;
 
+use std::collections::HashMap;
+
 pub use error::WorkloadError;
 use field::Field;
 use kinds::Kind;
@@ -107,6 +109,28 @@ pub fn attach<T: Serialize + DeserializeOwned>(
 /// As [`read`]. The object is then unchanged.
 pub fn detach<T: Serialize + DeserializeOwned>(object: &mut T) -> Result<(), WorkloadError> {
     edit(object, detach_all)
+}
+
+/// How many pods each template stands for, by the path of its spec. Empty for a kind that is not known.
+pub(crate) fn counts(object: &Value) -> HashMap<String, i32> {
+    let count = |slot: slot::Slot| (Field::root(object).at(&slot.path).get("spec").path.dotted(), slot.count);
+    slots(object).into_iter().flatten().map(count).collect()
+}
+
+/// Where the template of each pod set is: its dotted path, and its JSON pointer.
+#[cfg(all(feature = "manifest", feature = "validation"))]
+pub(crate) fn template_paths(object: &Value) -> Vec<(String, String)> {
+    slots(object).into_iter().flatten().map(|slot| (slot.path.dotted(), slot.path.pointer())).collect()
+}
+
+#[cfg(all(feature = "manifest", feature = "validation"))]
+pub(crate) fn is_known(object: &Value) -> bool {
+    Kind::of(&Field::root(object)).is_ok()
+}
+
+#[cfg(all(feature = "manifest", feature = "validation"))]
+pub(crate) fn kind_names() -> String {
+    Kind::names()
 }
 
 fn detach_all(object: &mut Value) -> Result<(), WorkloadError> {

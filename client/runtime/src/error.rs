@@ -3,6 +3,7 @@
 use std::{fmt, sync::Arc, time::Duration};
 
 use kube::core::{Status, response::StatusCause};
+use provreq_schema::text::Plain;
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
@@ -27,7 +28,7 @@ pub enum Error {
         served: Vec<String>,
     },
     /// The object, or the namespace to create it in, does not exist.
-    #[error("cannot {call}: {}", status.message)]
+    #[error("cannot {call}: {}", Plain(&status.message))]
     #[non_exhaustive]
     NotFound {
         /// The call.
@@ -45,7 +46,7 @@ pub enum Error {
         status: Box<Status>,
     },
     /// The object has changed since it was read, or a precondition does not hold.
-    #[error("cannot {call}: {}", status.message)]
+    #[error("cannot {call}: {}", Plain(&status.message))]
     #[non_exhaustive]
     Conflict {
         /// The call.
@@ -65,7 +66,7 @@ pub enum Error {
         status: Box<Status>,
     },
     /// RBAC or an admission rule refuses the call.
-    #[error("forbidden to {call}: {}", status.message)]
+    #[error("forbidden to {call}: {}", Plain(&status.message))]
     #[non_exhaustive]
     Forbidden {
         /// The call, with the verb and resource that a role would have to grant.
@@ -74,7 +75,7 @@ pub enum Error {
         status: Box<Status>,
     },
     /// The object breaks the schema.
-    #[error("cannot {call}: {}", status.message)]
+    #[error("cannot {call}: {}", Plain(&status.message))]
     #[non_exhaustive]
     Invalid {
         /// The call.
@@ -85,7 +86,7 @@ pub enum Error {
         status: Box<Status>,
     },
     /// The server refused for another reason.
-    #[error("cannot {call}: the server answered {}: {}", status.code, status.message)]
+    #[error("cannot {call}: the server answered {}: {}", status.code, Plain(&status.message))]
     #[non_exhaustive]
     Api {
         /// The call.
@@ -247,7 +248,7 @@ impl fmt::Display for Call {
         if let Some(subresource) = &self.subresource {
             write!(f, "/{subresource}")?;
         }
-        match (&self.namespace, &self.name) {
+        match (self.namespace.as_ref().map(Plain), self.name.as_ref().map(Plain)) {
             (Some(namespace), Some(name)) => write!(f, " {namespace}/{name}"),
             (Some(namespace), None) => write!(f, " in {namespace}"),
             (None, Some(name)) => write!(f, " {name}"),
@@ -308,6 +309,6 @@ impl FieldConflict {
 
 impl fmt::Display for FieldConflict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} is owned by {:?}", self.field, self.manager)
+        write!(f, "{} is owned by {:?}", Plain(&self.field), self.manager)
     }
 }

@@ -1,22 +1,17 @@
 //! The kinds that a provision works with, in its namespace.
 
 use k8s_openapi::api::core::v1::{Pod, PodTemplate};
-use kube::{
-    Resource,
-    api::{DeleteParams, ObjectMeta, Preconditions},
-};
+use kube::api::{DeleteParams, Preconditions};
 use provreq_api::{
     explain::{Explanation, explain},
     v1::ProvisioningRequest,
 };
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
 
 use super::{
     decide::{Deletion, Kind},
     marks,
 };
-use crate::{Clientset, Connection, Error, Namespaced};
+use crate::{Clientset, Connection, Error, Namespaced, inspect::Raw};
 
 #[derive(Clone, Debug)]
 pub(super) struct Clients {
@@ -26,16 +21,7 @@ pub(super) struct Clients {
     pub pods: Namespaced<Pod>,
 }
 
-/// A request whose spec and status are yet to be decoded. The server stores some that cannot be.
-#[derive(Clone, Serialize, Deserialize, Resource)]
-#[resource(inherit = ProvisioningRequest)]
-pub(super) struct RawRequest {
-    #[serde(rename = "apiVersion")]
-    pub api_version: String,
-    pub metadata: ObjectMeta,
-    #[serde(flatten)]
-    pub rest: Map<String, Value>,
-}
+pub(super) type RawRequest = Raw<ProvisioningRequest>;
 
 /// What became of an object that was to be deleted.
 #[derive(PartialEq)]

@@ -4,18 +4,20 @@ use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1:
 use kube::{Resource, ResourceExt, api::ListParams};
 use provreq_api::{
     kueue::{Plan, v1beta2::ProvisioningRequestConfig},
-    names,
+    marks,
     v1::ProvisioningRequest,
 };
 use serde_json::json;
 
 use super::needs;
 
+pub(super) use marks::label_value;
+
 /// The label on every request and template of a provision. Its value is the provision's name or, if that
 /// cannot be a label value, the name's SHA-1.
-pub const PROVISION_LABEL: &str = "provreq/provision";
+pub const PROVISION_LABEL: &str = marks::PROVISION_LABEL;
 /// The annotation that holds a request's attempt number, which a shortened name loses.
-pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
+pub const ATTEMPT_ANNOTATION: &str = marks::ATTEMPT_ANNOTATION;
 const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
 
 /// A hash of something as it was sent, before defaults and admission changed it.
@@ -50,10 +52,6 @@ impl Digest {
     fn write(self, object: &mut impl Resource, text: &str) {
         object.annotations_mut().insert(self.annotation().into(), sha1(text));
     }
-}
-
-pub(super) fn label_value(name: &str) -> String {
-    if names::check_label_value(name).is_ok() { name.into() } else { sha1(name) }
 }
 
 /// Selects the objects of the provision with this name.

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use provreq_api::explain::Explanation;
+use provreq_schema::text::Plain;
 
 /// How an attempt ended, when no other follows it.
 ///
@@ -45,10 +46,13 @@ impl fmt::Display for Outcome {
                 write!(
                     f,
                     "{} ended as {} ({}{separator}{})",
-                    ended.request, ended.phase, ended.reason, ended.message
+                    ended.request,
+                    ended.phase,
+                    Plain(&ended.reason),
+                    Plain(&ended.message)
                 )
             }
-            Self::Recorded(text) => f.write_str(text),
+            Self::Recorded(text) => write!(f, "{}", Plain(text)),
             Self::Deleted { name, has_started: true } => write!(
                 f,
                 "there is no request for {name}, which is normal once a workload has run for seven days: \

@@ -7,6 +7,7 @@ use provreq_api::{
     conditions::{self, Phase},
     v1::ProvisioningRequest,
 };
+use provreq_schema::text::Plain;
 
 use super::{Capacity, marks};
 
@@ -46,7 +47,7 @@ impl fmt::Display for Update {
         write!(f, "{}: {}", self.request, self.phase)?;
         for text in [&self.reason, &self.message] {
             if !text.is_empty() && text != self.phase.as_str() {
-                write!(f, ": {text}")?;
+                write!(f, ": {}", Plain(text))?;
             }
         }
         Ok(())

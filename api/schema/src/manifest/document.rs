@@ -81,14 +81,15 @@ impl RawDocument {
     ///
     /// # Errors
     ///
-    /// If its CRD has no such version, or if its kind is a misspelling of one in its group.
+    /// If its CRD has no such version, if its kind is a misspelling of one in its group, or if its group is a near
+    /// miss or that of another of the CRDs.
     pub fn check_type<'a>(&self, crds: impl IntoIterator<Item = &'a Crd>) -> Result<(), Error> {
         let api_version = self.value["apiVersion"].as_str().unwrap_or_default();
         let (group, version) = api_version.split_once('/').unwrap_or((api_version, ""));
         let kind = self.kind();
+        let all: Vec<_> = crds.into_iter().map(|crd| &crd.spec).collect();
         // Unrelated CRDs share kinds' names, so the group has to match as well.
-        let in_group: Vec<_> =
-            crds.into_iter().map(|crd| &crd.spec).filter(|spec| spec.group == group).collect();
+        let in_group: Vec<_> = all.iter().filter(|spec| spec.group == group).collect();
 
         if let Some(spec) = in_group.iter().find(|spec| spec.names.kind == kind) {
             let known: Vec<_> = spec.versions.iter().map(|known| known.name.as_str()).collect();
@@ -96,6 +97,11 @@ impl RawDocument {
                 let message = format!("{kind} has no version {version:?}; it has {}", known.join(" and "));
                 return Err(self.error(ErrorKind::UnknownVersion, "apiVersion", message));
             }
+        } else if let Some(meant) = all.iter().find(|spec| spec.names.kind == kind)
+            && (!in_group.is_empty() || is_near(group, &meant.group))
+        {
+            let message = format!("{api_version:?} has no kind {kind}; it is in the group {}", meant.group);
+            return Err(self.error(ErrorKind::UnknownKind, "apiVersion", message));
         } else if let Some(meant) = in_group.iter().find(|spec| is_misspelling(kind, &spec.names.kind)) {
             let message = format!("{group} has no kind {kind:?}; did you mean {}?", meant.names.kind);
             return Err(self.error(ErrorKind::UnknownKind, "kind", message));
@@ -116,6 +122,15 @@ impl RawDocument {
 
 fn is_misspelling(kind: &str, known: &str) -> bool {
     kind.len() < 100 && strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 2
+}
+
+/// Whether a group is a slip for `known`, and not somebody else's. A bare version stands where a group was left out.
+fn is_near(group: &str, known: &str) -> bool {
+    let (label, domain) = group.split_once('.').unwrap_or((group, ""));
+    let is_kubernetes_own = ["k8s.io", "sigs.k8s.io", "kubernetes.io", "x-k8s.io"].contains(&domain);
+    domain.is_empty()
+        || is_misspelling(group, known)
+        || (is_kubernetes_own && known.split('.').next() == Some(label))
 }
 
 /// The `apiVersion` and `kind` that a list gives to items that have neither.

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::text::Plain;
+
 /// Why a manifest, or an object in it, is refused. It displays as `file:line: field: message`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -30,7 +32,7 @@ pub enum ErrorKind {
     Limit,
     /// A document is not a Kubernetes object.
     NotAnObject,
-    /// The kind is a misspelling of a known one, in its group.
+    /// The kind is a misspelling of a known one in its group, or a known one in the wrong group.
     UnknownKind,
     /// A known kind has no such version.
     UnknownVersion,
@@ -55,7 +57,14 @@ impl fmt::Display for ErrorKind {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let separator = if self.path.is_empty() { "" } else { ": " };
-        write!(f, "{}:{}: {}{separator}{}", self.file, self.line, self.path, self.message)
+        write!(
+            f,
+            "{}:{}: {}{separator}{}",
+            Plain(&self.file),
+            self.line,
+            Plain(&self.path),
+            Plain(&self.message)
+        )
     }
 }
 
@@ -80,6 +89,21 @@ impl Problem {
             line,
             format!("nesting is deeper than the limit of {} levels", super::MAX_DEPTH),
         )
+    }
+
+    /// Says so if the syntax is at fault because the text is a Helm template.
+    pub fn noting_helm(mut self, text: &str) -> Self {
+        const SIGNS: [&str; 5] = ["{{-", ".Values", ".Release", ".Chart", "include \""];
+        let is_action = |(index, line): (usize, &str)| {
+            let is_at_fault = index + 1 == self.line && line.contains("{{ ");
+            line.contains("{{") && (is_at_fault || SIGNS.iter().any(|sign| line.contains(sign)))
+        };
+        if self.kind == ErrorKind::Syntax && text.lines().enumerate().any(is_action) {
+            let advice =
+                "this looks like an unrendered Helm template; give the output of `helm template` instead";
+            self.message = format!("{advice} ({})", self.message);
+        }
+        self
     }
 
     pub fn in_file(self, file: &str) -> Error {

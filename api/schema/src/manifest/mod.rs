@@ -61,7 +61,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<RawDocument>, Error> {
 pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<RawDocument, Error>> {
     let file = Arc::from(file);
     let Parsed { mut documents, problem } = match text::decode(bytes) {
-        Ok(text) => parse(&file, &text),
+        Ok(text) => {
+            let parsed = parse(&file, &text);
+            Parsed { problem: parsed.problem.map(|problem| problem.noting_helm(&text)), ..parsed }
+        }
         Err(problem) => Parsed { documents: Vec::new(), problem: Some(problem) },
     };
     if let Some(problem) = problem {

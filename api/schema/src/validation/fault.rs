@@ -2,6 +2,8 @@
 
 use std::{fmt, ops::Deref};
 
+use crate::text::Plain;
+
 /// One reason to refuse an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -24,9 +26,9 @@ impl Fault {
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.path.is_empty() {
-            f.write_str(&self.message)
+            write!(f, "{}", Plain(&self.message))
         } else {
-            write!(f, "{}: {}", self.path, self.message)
+            write!(f, "{}: {}", Plain(&self.path), Plain(&self.message))
         }
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
-use k8s_openapi::api::core::v1::{Node, NodeSelectorRequirement, Pod};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::ResourceExt;
-use provreq_api::{resources::Resources, v1::ProvisioningRequest};
+use provreq_api::{resources::Resources, scheduling, v1::ProvisioningRequest};
 
 use super::{
     Obstacle,
@@ -15,25 +15,9 @@ use super::{
 /// How long the autoscaler by default counts on a node that is yet to become Ready.
 const LONGEST_BOOT: SignedDuration = SignedDuration::from_mins(15);
 
-/// Whether the pod's required node affinity allows the node. Comparisons and field matches are taken to.
+/// Whether the pod's required node affinity allows the node.
 pub(super) fn suits(node: &Node, pod: &Pod) -> bool {
-    let affinity = pod.spec.as_ref().and_then(|spec| spec.affinity.as_ref()?.node_affinity.as_ref());
-    let Some(required) =
-        affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.as_ref())
-    else {
-        return true;
-    };
-    let holds = |requirement: &NodeSelectorRequirement| {
-        let label = node.labels().get(&requirement.key);
-        let is_listed = requirement.values.iter().flatten().any(|value| Some(value) == label);
-        match requirement.operator.as_str() {
-            "In" => is_listed,
-            "NotIn" => !is_listed,
-            "DoesNotExist" => label.is_none(),
-            _ => label.is_some(),
-        }
-    };
-    required.node_selector_terms.iter().any(|term| term.match_expressions.iter().flatten().all(holds))
+    pod.spec.as_ref().is_none_or(|spec| scheduling::affinity_allows(spec, node.labels()))
 }
 
 pub(super) fn is_ready(node: &Node) -> bool {

@@ -1,0 +1,80 @@
+//! The causes that an explanation can give.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// What accounts for an object's state. It displays and serializes in kebab case, as in `missing-template`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Cause {
+    /// No autoscaler acts on the class any more.
+    RetiredClass,
+    /// The class is close to a known name.
+    MisspeltClass,
+    /// The class is a vendor's, and its controller has not acted.
+    UnknownClass,
+    /// The request is meant for a particular autoscaler instance, which has not acted.
+    ProcessorInstance,
+    /// No autoscaler with provisioning requests turned on has acted.
+    AutoscalerNotEnabled,
+    /// A PodTemplate does not exist.
+    MissingTemplate,
+    /// The autoscaler has the request and has reported no obstacle.
+    InProgress,
+    /// There is no capacity yet, and the autoscaler keeps trying.
+    StillRetrying,
+    /// Accepted is False for a fault, which on GKE is how a failure first shows.
+    NotAccepted,
+    /// The capacity is booked.
+    Booked,
+    /// The pods were scheduled.
+    BookingConsumed,
+    /// The booking ran out, whether or not the pods had started.
+    BookingExpired,
+    /// GKE took the nodes back.
+    Revoked,
+    /// The autoscaler has stopped trying.
+    Failed,
+    /// A parameter has no effect, or a value that the class cannot use.
+    IneffectiveParameter,
+    /// The matching nodes could not hold a pod set even if they were empty, and the class adds none.
+    TooFewNodes,
+    /// What one pod needs, to compare with the room on the nodes.
+    PodNeeds,
+    /// An Event of the autoscaler's says why it adds no nodes.
+    ScaleUpRefused,
+    /// An Event of the autoscaler's says which nodes it has ordered.
+    ScaleUpTriggered,
+    /// A CapacityQuota may stop the scale-up.
+    CapacityQuota,
+    /// A template has something for which the autoscaler never finds room.
+    UnschedulableTemplate,
+    /// The pod sets need different node groups, and one scale-up uses one.
+    SeveralNodeGroups,
+    /// The object does not fit its type.
+    Undecodable,
+    /// A Job or a pod has no request.
+    NoRequest,
+    /// A Job or a pod names a request that does not exist.
+    UnknownRequest,
+    /// A workload is tied to its request wrongly, or needs more than the request asks for.
+    WorkloadMismatch,
+    /// A pod is Pending, and its request has ended.
+    Stranded,
+    /// The scheduler says why a pod has no node.
+    NotScheduled,
+    /// A buffer or a quota has a mistake for which it never works.
+    BadSpec,
+    /// A ResourceQuota has made a buffer smaller.
+    LimitedByQuotas,
+    /// A buffer or a quota is in effect. That does not mean that a buffer's room exists.
+    InEffect,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,160 @@
+//! What a request's own status says.
+
+use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+
+use super::{Cause, Finding, finding, gke, words};
+use crate::{
+    classes::{self, parameters},
+    conditions::{self, Phase, reasons},
+    v1::ProvisioningRequest,
+};
+
+const ANEW: &str = "make a new request";
+
+/// Why no autoscaler has acted on a class that is neither retired nor misspelt.
+pub(super) fn unnoticed(request: &ProvisioningRequest) -> Vec<Finding> {
+    let class = request.spec.provisioning_class_name.as_str();
+    let instance = request.parameter(parameters::PROCESSOR_INSTANCE).filter(|name| !name.is_empty());
+    let particular = match class {
+        classes::CHECK_CAPACITY => instance.map(|name| {
+            let description =
+                format!("only the autoscaler instance {name:?} takes it, and the default one ignores it");
+            finding(
+                Cause::ProcessorInstance,
+                description,
+                "check that it runs, or leave out processorInstance",
+            )
+        }),
+        classes::BEST_EFFORT_ATOMIC_SCALE_UP => None,
+        classes::GKE_QUEUED_PROVISIONING => {
+            let next_step = "check that this is a GKE cluster with queued provisioning";
+            return vec![finding(
+                Cause::AutoscalerNotEnabled,
+                format!("only GKE acts on {class}"),
+                next_step,
+            )];
+        }
+        _ => {
+            let description = format!("class {class:?} is not one of Cluster Autoscaler's");
+            Some(finding(Cause::UnknownClass, description, "check that its vendor's controller is running"))
+        }
+    };
+    let flag = finding(
+        Cause::AutoscalerNotEnabled,
+        "Cluster Autoscaler ignores requests by default",
+        "check that it is running with --enable-provisioning-requests",
+    );
+    particular.into_iter().chain([flag]).collect()
+}
+
+pub(super) fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> Finding {
+    let detail = request.phase();
+    match (detail.phase, detail.reason) {
+        (Phase::Failed, reason) => failed(request, reason),
+        (Phase::CapacityRevoked, _) => finding(
+            Cause::Revoked,
+            "the nodes' run duration is over",
+            format!("{ANEW}, with a longer maxRunDurationSeconds"),
+        ),
+        (Phase::BookingExpired, reasons::CAPACITY_BOOKING_CONSUMED) => {
+            finding(Cause::BookingConsumed, "the pods were scheduled", "nothing needs doing")
+        }
+        (Phase::BookingExpired, _) => finding(
+            Cause::BookingExpired,
+            "the booking ran out, as it also does while the pods are running",
+            format!("if they never started, {ANEW}"),
+        ),
+        (Phase::Provisioned, _) if let Some(end) = request.booking_end().filter(|end| *end < now) => finding(
+            Cause::BookingExpired,
+            format!("the booking was due to end at {end}"),
+            format!("if the pods never started, {ANEW}"),
+        ),
+        (Phase::Provisioned, _) => {
+            let until = request.booking_end().map(|end| format!(" until {end}")).unwrap_or_default();
+            finding(
+                Cause::Booked,
+                format!("the capacity is booked{until}"),
+                "start pods that are annotated with the request",
+            )
+        }
+        (Phase::Pending | Phase::Accepted, _) => match conditions::obstacle(request.conditions()) {
+            Some(start) if start.reason == reasons::NOT_ACCEPTED => gke::starting(start, now),
+            Some(obstacle) if obstacle.reason != gke::NOT_PROVISIONED => held_up(request, obstacle),
+            _ if request.spec.provisioning_class_name == classes::GKE_QUEUED_PROVISIONING => {
+                gke::queued(request, now)
+            }
+            _ => finding(Cause::InProgress, "the autoscaler has reported no obstacle", "wait"),
+        },
+    }
+}
+
+fn failed(request: &ProvisioningRequest, reason: &str) -> Finding {
+    const FINAL: &str = "the autoscaler will not try this request again";
+    match reason {
+        reasons::FAILED_TO_CREATE_PODS | reasons::FAILED_TO_BOOK_CAPACITY | gke::MISSING_POD_TEMPLATES => {
+            finding(
+                Cause::MissingTemplate,
+                "a PodTemplate was missing",
+                "create the templates first, and then a new request",
+            )
+        }
+        _ if lacks_room_to_check(request, reason) => finding(
+            Cause::Failed,
+            "there was no room, and this class adds no nodes",
+            format!(
+                "free some room before you ask again, or use {:?}, which adds them",
+                classes::BEST_EFFORT_ATOMIC_SCALE_UP
+            ),
+        ),
+        reasons::EXPIRED => finding(
+            Cause::Failed,
+            "no capacity was found in seven days",
+            format!("check the node groups' maximums and the cloud's quotas, and only then {ANEW}"),
+        ),
+        _ => match gke::advice(reason) {
+            Some((meaning, step)) => finding(
+                Cause::Failed,
+                format!("{meaning}{}, and an equal request would fail again", gke::place(request)),
+                format!("{step}, and only then {ANEW}"),
+            ),
+            None => finding(Cause::Failed, FINAL, format!("mend what its message names, and then {ANEW}")),
+        },
+    }
+}
+
+fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
+    let said = words(&obstacle.reason, &obstacle.message);
+    let step = gke::advice(&obstacle.reason).map(|(_, step)| step);
+    if obstacle.reason == gke::MISSING_POD_TEMPLATES {
+        let next_step = "create it now, since GKE waits only 2 minutes for it";
+        return finding(Cause::MissingTemplate, format!("a PodTemplate is missing ({said})"), next_step);
+    }
+    if obstacle.type_ == conditions::ACCEPTED {
+        let step = step.unwrap_or("mend the cause");
+        let next_step = format!("GKE fails such a request after 2 minutes, so {step}, and then {ANEW}");
+        return finding(Cause::NotAccepted, format!("it is not accepted ({said})"), next_step);
+    }
+    if lacks_room_to_check(request, &obstacle.reason) {
+        return finding(
+            Cause::StillRetrying,
+            format!("there is no room yet, and this class adds no nodes ({said})"),
+            format!(
+                "wait while the autoscaler keeps trying, use {:?} to add nodes, or set {} to fail at once",
+                classes::BEST_EFFORT_ATOMIC_SCALE_UP,
+                parameters::NO_RETRY
+            ),
+        );
+    }
+    let step = step.unwrap_or("check quotas and node group limits");
+    finding(
+        Cause::StillRetrying,
+        format!("there is no capacity yet{} ({said})", gke::place(request)),
+        format!("wait while the autoscaler keeps trying, or {step}"),
+    )
+}
+
+fn lacks_room_to_check(request: &ProvisioningRequest, reason: &str) -> bool {
+    request.spec.provisioning_class_name == classes::CHECK_CAPACITY
+        && reason == reasons::CAPACITY_IS_NOT_FOUND
+}

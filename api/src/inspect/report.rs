@@ -1,0 +1,77 @@
+//! What is said about one object.
+
+use std::fmt;
+
+use provreq_schema::text::Plain;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use crate::{
+    explain::{Cause, Finding, finding},
+    inventory::{self, text},
+};
+
+/// An object's state, with its likely causes. It displays as a summary and one line for each finding.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The kind of the object. For a Job or a pod that has a request, the object is that request.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// A request's [phase](crate::conditions::Phase), a buffer's [state](crate::buffer::State), a quota's `Enforced`
+    /// or `NotEnforced`, and otherwise `Unknown`.
+    pub phase: String,
+    /// The reason of the condition that decides the phase.
+    pub reason: String,
+    /// The message of that condition.
+    pub message: String,
+    /// One line that names the object and its state.
+    pub summary: String,
+    /// The likeliest first. There is at least one.
+    pub findings: Vec<Finding>,
+    /// What could not be read, and might have told more.
+    pub unread: Vec<String>,
+}
+
+impl Report {
+    /// A report without findings, whose summary is the object's name and then `predicate`.
+    pub(super) fn on(object: &Value, predicate: &str, unread: &[String]) -> Self {
+        let namespace = inventory::namespace(object);
+        let name = inventory::name(object);
+        let place = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        Self {
+            kind: text(&object["kind"]).into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+            phase: "Unknown".into(),
+            summary: format!("{place}{name} {predicate}"),
+            unread: unread.to_vec(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The object as its type, or the report that it does not fit.
+pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Report>> {
+    serde_path_to_error::deserialize(object).map_err(|error| {
+        let next_step = "delete it and make a sound one, since it can stop the autoscaler from reading any";
+        let findings = vec![finding(Cause::Undecodable, error.to_string(), next_step)];
+        Report { findings, ..Report::on(object, "cannot be decoded", &[]) }.into()
+    })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Plain(&self.summary))?;
+        for finding in &self.findings {
+            write!(f, "\n  {finding}")?;
+        }
+        if !self.unread.is_empty() {
+            write!(f, "\n  could not read {}, which may tell more", Plain(self.unread.join(", ")))?;
+        }
+        Ok(())
+    }
+}

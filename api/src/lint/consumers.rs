@@ -1,0 +1,225 @@
+//! Workloads against the requests that their pods name.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::{
+    Code, Warning,
+    pods::{self, Holder},
+};
+use crate::{
+    annotations::{CLASS_NAME, CONSUME_REQUEST},
+    classes::GKE_QUEUED_PROVISIONING,
+    inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, text},
+    resources::{Resources, spell},
+    workload,
+};
+
+/// What the workloads of an input say about requests.
+#[derive(Default)]
+pub(super) struct Mentions<'a> {
+    has_workloads: bool,
+    /// Whether some pods name a request that is not there. They may be meant for any other.
+    has_strays: bool,
+    /// Each request's name, with each namespace in which it is named.
+    named: HashMap<&'a str, HashSet<Option<&'a str>>>,
+}
+
+impl<'a> Mentions<'a> {
+    pub fn add(&mut self, all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) {
+        if holders.is_empty() || !pods::runs_its_pods(object) {
+            return;
+        }
+        self.has_workloads = true;
+        let namespace = inventory::namespace(object);
+        // A misplaced annotation has a warning of its own.
+        for (_, name) in holders.iter().filter_map(Holder::request) {
+            self.has_strays |= all.find(REQUEST, namespace, name).is_none();
+            self.named.entry(name).or_default().insert(namespace);
+        }
+    }
+
+    pub fn check_request(&self, request: &Value) -> Option<Warning> {
+        let name = inventory::name(request);
+        let namespace = inventory::namespace(request);
+        let is_named = self.named.get(name).is_some_and(|places| {
+            namespace.is_none() || places.contains(&namespace) || places.contains(&None)
+        });
+        // Its owner ties the pods to it once it is provisioned.
+        let is_managed = !items(&request["metadata"]["ownerReferences"]).is_empty();
+        if !self.has_workloads || self.has_strays || is_named || is_managed {
+            return None;
+        }
+        let message = "none of the pods here names this request, so its booking goes unused";
+        let fix = format!("annotate their template with {CONSUME_REQUEST}: {name}");
+        Some(Warning::new(Code::UnusedRequest, "metadata.name", message, fix))
+    }
+}
+
+/// Checks workloads one by one.
+pub(super) struct Consumers<'i, 'a> {
+    all: &'i Inventory<'a>,
+    /// What the pods of each template request, by its position.
+    requests: HashMap<usize, Option<Resources>>,
+}
+
+/// So many pods, each with these requests.
+type Group = (i64, Resources);
+
+impl<'i, 'a> Consumers<'i, 'a> {
+    pub fn new(all: &'i Inventory<'a>) -> Self {
+        Self { all, requests: HashMap::new() }
+    }
+
+    pub fn check(&mut self, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Warning> {
+        let mut warnings = Vec::new();
+        // A pod that has its node needs no request any more.
+        if !pods::runs_its_pods(object) || !text(&object["spec"]["nodeName"]).is_empty() {
+            return warnings;
+        }
+        let mut by_request = BTreeMap::<usize, (Entry, Vec<&Holder>)>::new();
+        for pod in holders.iter().filter(|holder| holder.is_pod()) {
+            let Some((key, name)) = pod.request() else {
+                warnings.extend(check_lone_class(pod));
+                continue;
+            };
+            match self.all.find(REQUEST, inventory::namespace(object), name) {
+                Some(request) => {
+                    warnings.extend(check_class(pod, request.object));
+                    by_request.entry(request.position).or_insert((request, Vec::new())).1.push(pod);
+                }
+                None if self.all.has_any(REQUEST) => {
+                    let message = format!(
+                        "the request {name:?} is not among these objects in the pods' namespace, and pods that name a \
+                         missing one get no new nodes"
+                    );
+                    let fix = "add it there, or correct the name";
+                    warnings.push(Warning::new(
+                        Code::UnknownRequest,
+                        pod.path_of_annotation(key),
+                        message,
+                        fix,
+                    ));
+                }
+                None => {}
+            }
+        }
+        let counts = if by_request.is_empty() { HashMap::new() } else { workload::counts(object) };
+        for (request, pods) in by_request.into_values() {
+            warnings.extend(self.check_size(request.object, &pods, &counts));
+        }
+        warnings
+    }
+
+    fn check_size(
+        &mut self,
+        request: &'a Value,
+        pods: &[&Holder],
+        counts: &HashMap<String, i32>,
+    ) -> Option<Warning> {
+        let booked = self.booked(request)?;
+        let needs = |pod: &&Holder| {
+            let count = counts.get(&pod.path_of("spec")).copied().unwrap_or(1);
+            Some((count.into(), Resources::of_json(&pod.value["spec"])?))
+        };
+        let needed: Vec<Group> = pods.iter().map(needs).collect::<Option<_>>()?;
+        let (index, excess) = excess(&needed, &booked)?;
+        let message = format!("{excess}, so some pods may get no node");
+        let fix =
+            format!("make the request {:?} and its templates match the workload", inventory::name(request));
+        Some(Warning::new(Code::PodsExceedRequest, pods[index].path_of("spec"), message, fix))
+    }
+
+    /// `None` unless every template is there, and the server would take so many.
+    fn booked(&mut self, request: &'a Value) -> Option<Vec<Group>> {
+        let sets = items(&request["spec"]["podSets"]);
+        if sets.is_empty() || sets.len() > crate::types::schema::MAX_POD_SETS {
+            return None;
+        }
+        let group = |set: &'a Value| {
+            let name = text(&set["podTemplateRef"]["name"]);
+            let template = self.all.find(POD_TEMPLATE, inventory::namespace(request), name)?;
+            let read = || Resources::of_json(&template.object["template"]["spec"]);
+            Some((
+                set["count"].as_i64()?,
+                self.requests.entry(template.position).or_insert_with(read).clone()?,
+            ))
+        };
+        sets.iter().map(group).collect()
+    }
+}
+
+/// Which of `needed` is too much, and how. One large pod may stand for several small ones, so sums are compared.
+fn excess(needed: &[Group], booked: &[Group]) -> Option<(usize, String)> {
+    let amount = |(_, each): &Group, resource: &str| each.amount(resource).unwrap_or(0);
+    let total = |groups: &[Group], resource: &str| {
+        let sums = groups.iter().map(|group| amount(group, resource).saturating_mul(group.0.into()));
+        sums.fold(0, i128::saturating_add)
+    };
+    let mut compared = HashSet::new();
+    for (index, (_, each)) in needed.iter().enumerate().filter(|(_, (count, _))| *count > 0) {
+        for (resource, one) in each.nanos() {
+            let largest = booked.iter().map(|group| amount(group, resource)).max().unwrap_or(0);
+            // A template that names only its GPUs still gets nodes with CPUs and memory.
+            if largest == 0 && !resource.contains('/') {
+                continue;
+            }
+            if one > largest {
+                return Some((
+                    index,
+                    format!(
+                        "a pod needs {} of {resource}, and the request's template {}",
+                        spell(one),
+                        spell(largest)
+                    ),
+                ));
+            }
+            if !compared.insert(resource) {
+                continue;
+            }
+            let [all, asked] = [needed, booked].map(|groups| total(groups, resource));
+            if all > asked {
+                return Some((
+                    index,
+                    format!(
+                        "the pods need {} of {resource}, and the request asks for {}",
+                        spell(all),
+                        spell(asked)
+                    ),
+                ));
+            }
+        }
+    }
+    let [pods, asked] =
+        [needed, booked].map(|groups| groups.iter().map(|group| i128::from(group.0)).sum::<i128>());
+    (compared.is_empty() && pods > asked)
+        .then(|| (0, format!("there are {pods} pods, and the request asks for {asked}")))
+}
+
+fn check_lone_class(pod: &Holder) -> Option<Warning> {
+    let (key, _) = pod.class()?;
+    let message = "the pods name a class and no request, so they use no booking";
+    Some(Warning::new(
+        Code::ClassAnnotation,
+        pod.path_of_annotation(key),
+        message,
+        format!("add {CONSUME_REQUEST}"),
+    ))
+}
+
+fn check_class(pod: &Holder, request: &Value) -> Option<Warning> {
+    let class = request["spec"]["provisioningClassName"].as_str()?;
+    let (path, message) = match pod.class() {
+        Some((key, named)) if named != class => (
+            pod.path_of_annotation(key),
+            format!("the pods name the class {named:?}, and their request has another"),
+        ),
+        // Cluster Autoscaler itself does not read it.
+        None if class == GKE_QUEUED_PROVISIONING => {
+            (pod.path_of("metadata.annotations"), "the class annotation is absent, and GKE reads it".into())
+        }
+        _ => return None,
+    };
+    Some(Warning::new(Code::ClassAnnotation, path, message, format!("write {CLASS_NAME}: {class}")))
+}

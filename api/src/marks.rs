@@ -1,0 +1,16 @@
+//! How the provisioning flow marks the attempts of a provision.
+
+use crate::names;
+
+/// The label that names the provision.
+pub const PROVISION_LABEL: &str = "provreq/provision";
+/// The annotation that numbers the attempt.
+pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
+
+/// The provision's name, or its hash if it cannot be a label's value.
+pub fn label_value(name: &str) -> String {
+    match names::check_label_value(name) {
+        Ok(()) => name.into(),
+        Err(_) => sha1_smol::Sha1::from(name).digest().to_string(),
+    }
+}

@@ -1,0 +1,188 @@
+//! The templates and the request for each workload in some manifests.
+
+use std::num::NonZeroU32;
+
+use k8s_openapi::api::core::v1::PodSpec;
+use serde_json::{Value, json};
+
+use super::{
+    Diagnostic, Review,
+    admission::{self, Flavors},
+    sources, templates,
+};
+use crate::{
+    inventory::{self, WORKLOAD, text},
+    kueue::{self, Plan, Workload, v1beta2::ProvisioningRequestConfig},
+    lint::{self, Code},
+    manifest::Document,
+    validation::{FaultKind, Validate},
+    workload,
+};
+
+/// How to [`plan`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PlanOptions {
+    /// The class to ask with, in place of a config from the input.
+    pub class: Option<String>,
+    /// The AdmissionCheck's name. By default that of the one in the input, or else `prov`, or with a class none.
+    pub check: Option<String>,
+    /// The attempt. By default the first.
+    pub attempt: Option<NonZeroU32>,
+    /// The namespace of workloads that have none.
+    pub namespace: Option<String>,
+}
+
+/// Plans for each Kueue Workload or, if there is none, each workload of a [known kind](workload).
+///
+/// The result's objects are the PodTemplates and then the request, as Kueue would make them. With a class, the
+/// workload follows, annotated with the request. After an error there are none.
+pub fn plan(documents: &[Document], options: &PlanOptions) -> Review {
+    let mut review = Review::default();
+    if let Err(error) = plan_all(documents, options, &mut review) {
+        review.objects.clear();
+        review.diagnostics.push(*error);
+    }
+    review
+}
+
+fn plan_all(
+    documents: &[Document],
+    options: &PlanOptions,
+    review: &mut Review,
+) -> Result<(), Box<Diagnostic>> {
+    let mut inputs = Vec::new();
+    let (check, config) = match &options.class {
+        Some(class) => {
+            let config = ProvisioningRequestConfig::builder("").provisioning_class(class).build();
+            (options.check.as_deref().unwrap_or_default(), config)
+        }
+        None => {
+            let (check, document) = sources::check_and_config(documents, options.check.as_deref())?;
+            // A mistyped field or policy would otherwise change the plan in silence.
+            review.diagnostics.extend(Diagnostic::refusals(document));
+            inputs.push(document);
+            (check, document.decode().map_err(Diagnostic::from)?)
+        }
+    };
+    let workloads = sources::workloads(documents)?;
+    inputs.extend(&workloads);
+    for (document, warnings) in
+        inputs.iter().zip(lint::objects(inputs.iter().map(|document| document.value())))
+    {
+        let warnings = warnings.iter().filter(|warning| warning.code != Code::DeprecatedVersion);
+        review.diagnostics.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
+    }
+
+    let planner = Planner { options, check, config, flavors: Flavors::new(documents) };
+    for document in workloads {
+        planner.plan(document, review)?;
+    }
+    Ok(())
+}
+
+struct Planner<'a> {
+    options: &'a PlanOptions,
+    check: &'a str,
+    config: ProvisioningRequestConfig,
+    flavors: Flavors<'a>,
+}
+
+impl Planner<'_> {
+    fn plan(&self, document: &Document, review: &mut Review) -> Result<(), Box<Diagnostic>> {
+        let mut workload = read(document)?;
+        workload.namespace = workload.namespace.or(self.options.namespace.clone());
+        review.diagnostics.extend(dropped_fields(document, &workload));
+
+        let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
+        let plan = kueue::plan(&self.config, &workload, self.check, attempt)
+            .map_err(|error| unplannable(document, error))?;
+        let Some(mut plan) = plan else {
+            let message = "No request is needed: no pod set has both pods and a managed resource.";
+            review.diagnostics.push(Diagnostic::warning("no-request", message).at(document, ""));
+            return Ok(());
+        };
+        review.diagnostics.extend(self.flavors.apply(document, &mut plan)?);
+        if let Err(faults) = plan.request.validate() {
+            return Err(unplannable(document, format!("the server would refuse the request: {faults}")));
+        }
+
+        let objects: Vec<_> =
+            plan.templates().map(|template| json!(template)).chain([json!(plan.request)]).collect();
+        review.diagnostics.extend(self.lint(document, &objects));
+        review.objects.extend(objects);
+        if self.options.class.is_some() && document.kind() != WORKLOAD.1 {
+            review.objects.push(attached(document, &workload, &plan)?);
+        }
+        Ok(())
+    }
+
+    /// The warnings about the planned objects that the input has not given already.
+    fn lint(&self, document: &Document, objects: &[Value]) -> Vec<Diagnostic> {
+        let has_config = self.options.class.is_none();
+        let mut found = Vec::new();
+        for mut warning in lint::objects(objects).into_iter().flatten() {
+            match warning.code {
+                Code::BadParameter => continue,
+                Code::RetiredClass | Code::MisspeltClass | Code::IgnoredParameter if has_config => continue,
+                Code::MultiplePodSets if has_config => {
+                    warning.fix = "set podSetMergePolicy in the config so that they merge, unless your GKE version takes several".into();
+                }
+                _ => {}
+            }
+            found.push(Diagnostic::warning(warning.code, format!("in the plan, {warning}")).at(document, ""));
+        }
+        found
+    }
+}
+
+fn unplannable(document: &Document, problem: impl ToString) -> Box<Diagnostic> {
+    Diagnostic::error("unplannable", problem.to_string()).at(document, "").into()
+}
+
+fn read(document: &Document) -> Result<Workload, Box<Diagnostic>> {
+    let mut workload: Workload = if document.kind() == WORKLOAD.1 {
+        document.decode().map_err(Diagnostic::from)?
+    } else {
+        workload::read(document.value()).map_err(|error| unplannable(document, error))?
+    };
+    if workload.name.is_empty() {
+        workload.name = text(&document.value()["metadata"]["generateName"]).trim_end_matches('-').into();
+    }
+    admission::apply_counts(document, &mut workload);
+    Ok(workload)
+}
+
+fn dropped_fields(document: &Document, workload: &Workload) -> Vec<Diagnostic> {
+    let places = if document.kind() == WORKLOAD.1 {
+        let place =
+            |index| (format!("spec.podSets[{index}].template"), format!("/spec/podSets/{index}/template"));
+        (0..workload.pod_sets.len()).map(place).collect()
+    } else {
+        workload::template_paths(document.value())
+    };
+    let mut warnings = Vec::new();
+    for (path, pointer) in places {
+        let Some(written) = document.value().pointer(&format!("{pointer}/spec")) else { continue };
+        let Ok(kept) = serde_json::from_value::<PodSpec>(written.clone()) else { continue };
+        for path in
+            templates::unknown_fields(written, &json!(kept), format!("{path}.spec").trim_start_matches('.'))
+        {
+            warnings.push(
+                Diagnostic::warning(FaultKind::UnknownField, "unknown field, left out of the plan")
+                    .at(document, &path),
+            );
+        }
+    }
+    warnings
+}
+
+fn attached(document: &Document, workload: &Workload, plan: &Plan) -> Result<Value, Box<Diagnostic>> {
+    let mut object = document.value().clone();
+    workload::attach(&mut object, &plan.pod_updates(&plan.request))
+        .map_err(|error| unplannable(document, error))?;
+    if inventory::namespace(&object).is_none() && workload.namespace.is_some() {
+        object["metadata"]["namespace"] = json!(workload.namespace);
+    }
+    Ok(object)
+}

@@ -1,0 +1,77 @@
+//! Choosing the workloads and the config to plan from.
+
+use super::Diagnostic;
+use crate::{
+    inventory::{self, ADMISSION_CHECK, CONFIG, Type, WORKLOAD, items, text},
+    kueue::CONTROLLER_NAME,
+    lint::Code,
+    manifest::Document,
+    workload,
+};
+
+/// The check's name where the input has none.
+const DEFAULT_CHECK: &str = "prov";
+
+pub(super) fn of_type<'a>(documents: &'a [Document], type_: Type) -> Vec<&'a Document> {
+    documents.iter().filter(|document| inventory::type_of(document.value()) == type_).collect()
+}
+
+/// Kueue's Workloads, which stand for the Jobs beside them, or else the workloads that no other owns.
+pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Diagnostic>> {
+    let mut found = of_type(documents, WORKLOAD);
+    if found.is_empty() {
+        found = documents.iter().filter(|document| workload::is_known(document.value())).collect();
+    }
+    let is_owned = |document: &&Document| !items(&document.value()["metadata"]["ownerReferences"]).is_empty();
+    if !found.iter().all(is_owned) {
+        found.retain(|document| document.kind() == WORKLOAD.1 || !is_owned(document));
+    }
+    if found.is_empty() {
+        let message =
+            format!("the input holds no Workload.{}, nor any of {}", WORKLOAD.0, workload::kind_names());
+        return Err(Diagnostic::error("no-workload", message).into());
+    }
+    Ok(found)
+}
+
+/// The AdmissionCheck's name and its config.
+pub(super) fn check_and_config<'a>(
+    documents: &'a [Document],
+    wanted: Option<&'a str>,
+) -> Result<(&'a str, &'a Document), Box<Diagnostic>> {
+    let name = |document: &'a Document| inventory::name(document.value());
+    let configs = of_type(documents, CONFIG);
+    let mut checks = of_type(documents, ADMISSION_CHECK);
+    checks.retain(|check| {
+        check.value()["spec"]["controllerName"] == CONTROLLER_NAME
+            && wanted.is_none_or(|wanted| name(check) == wanted)
+    });
+    match (&checks[..], &configs[..]) {
+        ([], [config]) => Ok((wanted.unwrap_or(DEFAULT_CHECK), config)),
+        ([], _) => {
+            let message = format!(
+                "the input must hold exactly one {}, and holds {}; add an AdmissionCheck to choose one, or give --class",
+                CONFIG.1,
+                configs.len()
+            );
+            Err(Diagnostic::error(Code::MissingConfig, message).into())
+        }
+        ([check], _) => {
+            let wanted = text(&check.value()["spec"]["parameters"]["name"]);
+            let Some(config) = configs.iter().find(|config| name(config) == wanted) else {
+                let message =
+                    format!("the config {wanted:?} is not among these objects; add it, or correct the name");
+                return Err(Diagnostic::error(Code::MissingConfig, message)
+                    .at(check, "spec.parameters.name")
+                    .into());
+            };
+            Ok((name(check), config))
+        }
+        _ => {
+            let names: Vec<_> = checks.iter().map(|check| name(check)).collect();
+            let message =
+                format!("the input has the AdmissionChecks {}; choose one with --check", names.join(", "));
+            Err(Diagnostic::error("several-checks", message).into())
+        }
+    }
+}
