@@ -6,9 +6,10 @@ use anyhow::Result;
 use clap::Parser;
 use futures::StreamExt;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod, events::v1::Event};
+use kubectl_provreq::output;
 use provreq_api::{classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
-use provreq_examples::{input, job_controller, sample, target::Target};
+use provreq_examples::{job_controller, sample, target::Target};
 
 /// Gets capacity for suspended Jobs labelled example.com/provisioning-class=CLASS, then resumes them
 #[derive(Parser)]
@@ -23,7 +24,7 @@ struct Args {
 #[tokio::main]
 async fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    input::exit_code(run(Args::parse()).await)
+    output::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
@@ -57,7 +58,7 @@ async fn run(args: Args) -> Result<()> {
     while let Some(event) = events.next().await {
         if event.object().spec.as_ref().is_some_and(|spec| spec.suspend == Some(false)) {
             eprintln!("The controller has resumed it:");
-            return input::print(&manifest::to_yaml([&**event.object()])?);
+            return output::print(&manifest::to_yaml([&**event.object()])?);
         }
     }
     Ok(())

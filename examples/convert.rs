@@ -2,14 +2,11 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
-use clap::{Parser, builder::PossibleValuesParser};
-use provreq_api::{
-    crds,
-    manifest::{self, Document},
-    validation::Validator,
+use clap::Parser;
+use kubectl_provreq::{
+    manifests::{self, versions},
+    output::{self, Format},
 };
-use provreq_examples::input;
 
 /// Prints manifests as YAML with requests and configs in another version. Comments are not kept
 #[derive(Parser)]
@@ -23,29 +20,6 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    input::exit_code(run(&Args::parse()))
-}
-
-fn run(args: &Args) -> Result<()> {
-    let mut documents = input::read(&args.files)?;
-    for document in &mut documents {
-        document.convert(args.to.as_deref())?;
-        // Versions differ in their limits, as with duplicate node selector keys.
-        if let Some(Err(faults)) =
-            Validator::for_object(document.value()).map(|v| v.create(document.value().clone()))
-        {
-            eprintln!(
-                "{}:{}: warning: the server would refuse this: {faults}",
-                document.file(),
-                document.line_of(&faults[0].path)
-            );
-        }
-    }
-    input::print(&manifest::to_yaml(documents.iter().map(Document::value))?)
-}
-
-fn versions() -> PossibleValuesParser {
-    let names: std::collections::BTreeSet<_> =
-        crds::all_recursive().into_iter().flat_map(|crd| crd.spec.versions).map(|v| v.name).collect();
-    PossibleValuesParser::new(names.into_iter().map(|name| &*name.leak()))
+    let args = Args::parse();
+    output::exit_code(manifests::convert(&args.files, args.to.as_deref(), Format::Yaml))
 }

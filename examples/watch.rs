@@ -6,12 +6,13 @@ use anyhow::Result;
 use clap::Parser;
 use futures::StreamExt;
 use kube::ResourceExt;
+use kubectl_provreq::output;
 use provreq_api::{classes, conditions::BOOKING_DURATION};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
     informer::Event,
 };
-use provreq_examples::{input, sample, target::Target};
+use provreq_examples::{sample, target::Target};
 
 /// Shows the ProvisioningRequests of all namespaces as their phases change
 #[derive(Parser)]
@@ -25,7 +26,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    input::exit_code(run(Args::parse()).await)
+    output::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
@@ -58,7 +59,7 @@ async fn run(args: Args) -> Result<()> {
         eprintln!("Skipped {}/{}: {}", bad.namespace, bad.name, bad.problem);
     }
     if args.once {
-        return input::print(&format!("{}\n", informer.lister().len()));
+        return output::print(&format!("{}\n", informer.lister().len()));
     }
     let mut events = informer.events();
     while let Some(event) = events.next().await {
@@ -69,11 +70,11 @@ async fn run(args: Args) -> Result<()> {
             Event::Deleted(_) => "deleted".into(),
             _ => format!("{} {}", detail.phase, detail.reason),
         };
-        input::print(&format!(
+        output::print(&format!(
             "{}/{} {}\n",
             request.namespace().unwrap_or_default(),
             request.name_any(),
-            state.trim_end()
+            state.trim_end().escape_debug()
         ))?;
     }
     Ok(())

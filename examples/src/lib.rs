@@ -1,7 +1,6 @@
 //! What the examples share with each other and with the tests.
 
 pub mod generated;
-pub mod input;
 pub mod job_controller;
 pub mod sample;
 pub mod target;

@@ -1,13 +1,14 @@
-//! Using the libraries as somebody outside the workspace would.
+//! Using the libraries and the plugin as somebody outside the workspace would.
 
 use std::{env, fs, path::Path, process::Command};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use crate::{cargo, must_succeed, root};
 
-const CRATES: [&str; 5] =
-    ["provreq-schema", "provreq-runtime", "provreq-api", "provreq-client", "provreq-codegen"];
+const CRATES: [&str; 6] =
+    ["provreq-schema", "provreq-runtime", "provreq-api", "provreq-client", "provreq-codegen", PLUGIN];
+const PLUGIN: &str = "kubectl-provreq";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run() -> Result<bool> {
@@ -26,7 +27,38 @@ pub fn run() -> Result<bool> {
     consume(&dir.join("from-packages"), &format!("version = \"{VERSION}\""), &patches)?;
     eprintln!("Building a consumer from the last commit, through a git URL");
     consume(&dir.join("from-git"), &format!("git = {:?}", format!("file://{}", root().display())), "")?;
+
+    eprintln!("Installing the plugin from its path, from its package and through a git URL");
+    let unpacked = dir.join(format!("{PLUGIN}-{VERSION}"));
+    let manifest = unpacked.join("Cargo.toml");
+    let libraries: Vec<_> = patches.lines().filter(|line| !line.starts_with(PLUGIN)).collect();
+    fs::write(&manifest, format!("{}\n{}\n", fs::read_to_string(&manifest)?, libraries.join("\n")))?;
+    fs::copy(root().join("Cargo.lock"), unpacked.join("Cargo.lock"))?;
+    // Cargo takes the patches as a change to the lock file, so it is brought up to date first.
+    must_succeed(cargo("update --workspace --quiet").current_dir(&unpacked))?;
+    install(dir, &["--path", &root().join("client/kubectl").to_string_lossy()])?;
+    install(dir, &["--path", &unpacked.to_string_lossy()])?;
+    install(dir, &["--git", &format!("file://{}", root().display()), PLUGIN])?;
     Ok(true)
+}
+
+/// Installs the plugin below `dir`, and runs it.
+fn install(dir: &Path, source: &[&str]) -> Result<()> {
+    let prefix = tempfile::tempdir_in(dir)?;
+    // Unoptimized, and in one folder, so that the third-party crates are built once and quickly.
+    let mut install = cargo("install --locked --debug --config profile.dev.debug=false --root");
+    install.arg(prefix.path()).args(source).arg("--target-dir").arg(root().join("target/consumer"));
+    must_succeed(install.current_dir(dir).env_remove("K8S_OPENAPI_ENABLED_VERSION"))?;
+
+    let mut validate = Command::new(prefix.path().join("bin").join(PLUGIN));
+    let output =
+        validate.args(["validate", "-f"]).arg(root().join("tests/cases/field/run-duration.yaml")).output()?;
+    let printed = String::from_utf8_lossy(&output.stderr);
+    ensure!(
+        output.status.success() && printed.contains("warning[bad-parameter]"),
+        "the plugin printed: {printed}"
+    );
+    Ok(())
 }
 
 fn consume(dir: &Path, source: &str, patches: &str) -> Result<()> {
@@ -41,7 +73,7 @@ provreq-client = {{ {source}, features = ["fake"] }}
 provreq-codegen = {{ {source} }}
 provreq-runtime = {{ {source}, features = ["fake"] }}
 provreq-schema = {{ {source}, features = ["manifest"] }}
-k8s-openapi = {{ version = "0.29", features = ["latest"] }}
+k8s-openapi = {{ version = "0.29", features = ["v1_34"] }}
 tokio = {{ version = "1", features = ["macros", "rt"] }}
 
 [profile.dev]

@@ -1,0 +1,218 @@
+//! The command line.
+
+use std::{
+    env,
+    num::NonZeroU32,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+use anyhow::{Result, bail};
+use clap::{CommandFactory, Parser};
+use jiff::SignedDuration;
+use provreq_api::{
+    inspect::{Kind, Query},
+    review::PlanOptions,
+};
+
+use crate::{
+    cluster::Cluster,
+    completion,
+    explain::{self, Source},
+    get, input,
+    manifests::{self, Listing},
+    output::{Format, Usage},
+    wait,
+};
+
+/// Says why a ProvisioningRequest has no capacity, and finds the mistake in its manifest. It never writes to a cluster
+#[derive(Parser)]
+#[command(name = "kubectl-provreq", bin_name = "kubectl provreq", version)]
+#[command(after_help = "The exit code is 0, or 1 for findings or a failure, or 2 for bad usage.")]
+struct Args {
+    #[command(subcommand)]
+    command: Command,
+    /// Print data; JSON is one object a line
+    #[arg(long, short, global = true, value_enum)]
+    output: Option<Format>,
+    #[command(flatten)]
+    cluster: Cluster,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List requests, buffers or quotas
+    Get {
+        #[command(flatten)]
+        selection: Selection,
+        /// Go on to print each change
+        #[arg(long, short, conflicts_with = "filename")]
+        watch: bool,
+    },
+    /// Say why a request is where it is, and what to do next
+    Explain(Selection),
+    /// Wait until a request is provisioned, showing its progress
+    Wait {
+        /// The request or provision, or job/NAME or pod/NAME
+        name: Query,
+        /// How long, as in 90s or 1h30m; 0 looks once
+        #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+        timeout: Duration,
+    },
+    /// Check manifests, each by itself and against the others
+    Validate {
+        #[command(flatten)]
+        files: Files,
+        /// Count warnings as errors
+        #[arg(long)]
+        deny_warnings: bool,
+    },
+    /// Print the PodTemplates and the request for a workload
+    Plan {
+        #[command(flatten)]
+        files: Files,
+        /// Use this class and no config, and also print the workload, tied to the request
+        #[arg(long)]
+        class: Option<String>,
+        /// The AdmissionCheck; by default the one in the input
+        #[arg(long, value_name = "NAME")]
+        check: Option<String>,
+        /// The attempt; by default the first
+        #[arg(long, value_name = "N")]
+        attempt: Option<NonZeroU32>,
+    },
+    /// Print manifests with our kinds in another version. Comments are not kept
+    Convert {
+        #[command(flatten)]
+        files: Files,
+        /// The version; by default each kind's newest
+        #[arg(long, value_name = "VERSION", value_parser = manifests::versions())]
+        to: Option<String>,
+    },
+    /// Print a completion script for kubectl-provreq
+    Completion { shell: clap_complete::Shell },
+}
+
+#[derive(clap::Args)]
+struct Filenames {
+    /// A YAML or JSON file, a folder of them, or - for standard input. No cluster is contacted
+    #[arg(long, short, value_name = "PATH")]
+    filename: Vec<PathBuf>,
+    /// Also read the folders within a folder
+    #[arg(long, short = 'R')]
+    recursive: bool,
+}
+
+#[derive(clap::Args)]
+struct Files {
+    #[command(flatten)]
+    flags: Filenames,
+    /// The same as --filename
+    #[arg(value_name = "PATH", required_unless_present = "filename")]
+    paths: Vec<PathBuf>,
+}
+
+#[derive(clap::Args)]
+struct Selection {
+    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, job or pod; by default all requests
+    #[arg(value_name = "WHAT", num_args = 0..=2)]
+    words: Vec<String>,
+    /// Look in every namespace
+    #[arg(long, short = 'A')]
+    all_namespaces: bool,
+    /// Keep only the objects with these labels, as in team=ml,tier!=test
+    #[arg(long, short = 'l')]
+    selector: Option<String>,
+    #[command(flatten)]
+    files: Filenames,
+}
+
+pub async fn run() -> Result<()> {
+    let mut words = env::args_os();
+    if words
+        .next()
+        .is_some_and(|name| Path::new(&name).file_stem().is_some_and(|stem| stem == completion::COMPLETER))
+    {
+        let words: Vec<_> = words.map(|word| word.to_string_lossy().into()).collect();
+        return completion::print_candidates(Args::command(), &words);
+    }
+
+    let Args { command, output, cluster } = Args::parse();
+    let as_manifests = output.unwrap_or(Format::Yaml);
+    match command {
+        Command::Get { selection, watch } => match selection.open(&cluster).await? {
+            (Source::Cluster(clients), query) if watch => get::watch(&clients, &query, output).await,
+            (source, query) => get::run(&source, &query, output).await,
+        },
+        Command::Explain(selection) => {
+            let (source, query) = selection.open(&cluster).await?;
+            explain::run(&source, &query, output).await
+        }
+        Command::Wait { name: mut query, timeout } => {
+            let clients = cluster.connect().await?;
+            query.namespace = Some(cluster.namespace(&clients));
+            wait::run(&clients, &query, timeout, output).await
+        }
+        Command::Validate { files, deny_warnings } => {
+            let listing = output.map_or(Listing::Findings, Listing::Data);
+            manifests::validate(&files.expand()?, cluster.namespace.as_deref(), listing, deny_warnings)
+        }
+        Command::Plan { files, class, check, attempt } => {
+            let mut options = PlanOptions::default();
+            options.class = class;
+            options.check = check;
+            options.attempt = attempt;
+            options.namespace = cluster.namespace;
+            manifests::plan(&files.expand()?, &options, as_manifests)
+        }
+        Command::Convert { files, to } => manifests::convert(&files.expand()?, to.as_deref(), as_manifests),
+        Command::Completion { shell } => completion::print_script(shell, Args::command()),
+    }
+}
+
+impl Files {
+    fn expand(self) -> Result<Vec<PathBuf>> {
+        input::expand(&[self.flags.filename, self.paths].concat(), self.flags.recursive)
+    }
+}
+
+impl Selection {
+    async fn open(self, cluster: &Cluster) -> Result<(Source, Query)> {
+        let mut query = self.query().map_err(|error| Usage(error.to_string()))?;
+        let source = if self.files.filename.is_empty() {
+            let clients = cluster.connect().await?;
+            query.namespace = Some(cluster.namespace(&clients));
+            Source::Cluster(clients)
+        } else {
+            query.namespace.clone_from(&cluster.namespace);
+            Source::Files(input::expand(&self.files.filename, self.files.recursive)?)
+        };
+        if self.all_namespaces || query.kind == Kind::Quota {
+            query.namespace = None;
+        }
+        Ok((source, query))
+    }
+
+    fn query(&self) -> Result<Query> {
+        let mut query = Query::default();
+        match self.words.first().map(|word| word.parse()) {
+            None => {}
+            Some(Ok(kind @ (Kind::Request | Kind::Buffer | Kind::Quota))) if self.words.len() == 1 => {
+                query.kind = kind
+            }
+            Some(_) => query = self.words.join("/").parse()?,
+        }
+        match &self.selector {
+            Some(_) if query.name.is_some() => bail!("give a name or a selector, and not both"),
+            Some(selector) => Ok(query.with_selector(selector)?),
+            None => Ok(query),
+        }
+    }
+}
+
+fn duration(text: &str) -> Result<Duration> {
+    if text == "0" {
+        return Ok(Duration::ZERO);
+    }
+    Ok(text.parse::<SignedDuration>()?.try_into()?)
+}

@@ -1,0 +1,84 @@
+//! `explain`.
+
+use std::{io, path::PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use jiff::Timestamp;
+use provreq_api::{
+    explain::Cause,
+    inspect::{Dump, Query, Report},
+};
+use provreq_client::Clientset;
+
+use crate::{
+    input, manifests,
+    output::{self, Format},
+};
+
+/// Where objects are read from.
+pub enum Source {
+    Cluster(Clientset),
+    Files(Vec<PathBuf>),
+}
+
+/// What some files hold.
+pub(crate) struct Files {
+    pub dump: Dump,
+    /// How many of their objects were refused. Each has been reported.
+    pub refused: usize,
+}
+
+pub(crate) fn read(files: &[PathBuf]) -> Result<Files> {
+    let mut objects = Vec::new();
+    let mut errors = Vec::new();
+    for document in input::read_each(files)? {
+        match document {
+            Ok(document) => objects.push(document.into_value()),
+            Err(error) => errors.push(error.into()),
+        }
+    }
+    manifests::report(&errors);
+    Ok(Files { dump: Dump::new(objects), refused: errors.len() })
+}
+
+pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Result<()> {
+    let (reports, refused) = match source {
+        Source::Cluster(clients) => {
+            (clients.gather(query).await?.explain(query, clients.connection().now()), 0)
+        }
+        Source::Files(files) => {
+            let Files { dump, refused } = read(files)?;
+            (dump.explain(query, Timestamp::now()), refused)
+        }
+    };
+    print(&reports, format)?;
+    let is_undecodable =
+        |report: &&Report| report.findings.iter().any(|found| found.cause == Cause::Undecodable);
+    let unread = refused + reports.iter().filter(is_undecodable).count();
+    ensure!(unread == 0, "{unread} object(s) could not be read");
+    if reports.is_empty() {
+        bail!(nothing_found(source, query));
+    }
+    Ok(())
+}
+
+pub(crate) fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
+    if let Some(format) = format {
+        return output::print_objects(reports, format);
+    }
+    for report in reports {
+        let text = report.to_string();
+        let (summary, findings) = text.split_once('\n').unwrap_or((&text, ""));
+        let summary = output::paint(&io::stdout(), output::style_of(&report.phase).bold(), summary);
+        output::print(&format!("{summary}\n{findings}\n"))?;
+    }
+    Ok(())
+}
+
+pub(crate) fn nothing_found(source: &Source, query: &Query) -> String {
+    let start = if let Source::Files(_) = source { "the input holds no" } else { "there is no" };
+    let name = query.name.as_ref().map(|name| format!(" {name:?}"));
+    let selector = (!query.selector().is_empty()).then(|| format!(" with the labels {:?}", query.selector()));
+    let namespace = query.namespace.as_ref().map(|namespace| format!(" in {namespace}"));
+    format!("{start} {}{}", query.kind, [name, selector, namespace].into_iter().flatten().collect::<String>())
+}

@@ -1,0 +1,86 @@
+//! `validate`, `plan` and `convert`, which need only files.
+
+use std::{collections::BTreeSet, io, path::PathBuf};
+
+use anyhow::{Result, ensure};
+use clap::builder::PossibleValuesParser;
+use provreq_api::{
+    crds,
+    review::{self, Diagnostic, PlanOptions, Review, Severity},
+};
+
+use crate::{
+    input,
+    output::{self, Format},
+};
+
+/// What `validate` prints.
+#[derive(Clone, Copy)]
+pub enum Listing {
+    /// The findings, to standard error.
+    Findings,
+    /// The same, and the valid objects to standard output.
+    FindingsAndObjects,
+    /// The findings as data, to standard output.
+    Data(Format),
+}
+
+pub fn validate(
+    files: &[PathBuf],
+    namespace: Option<&str>,
+    listing: Listing,
+    deny_warnings: bool,
+) -> Result<()> {
+    let review = review::validate(input::read_each(files)?, namespace);
+    let printed = match listing {
+        Listing::Data(format) => output::print_objects(&review.diagnostics, format),
+        Listing::Findings | Listing::FindingsAndObjects => {
+            report(&review.diagnostics);
+            let objects = if matches!(listing, Listing::Findings) { &[] } else { &review.objects[..] };
+            output::print_objects(objects, Format::Json)
+        }
+    };
+    // The verdict stands whether or not anybody read it all.
+    refuse_errors(&review)?;
+    let warnings = review.count(Severity::Warning);
+    ensure!(warnings == 0 || !deny_warnings, "found {warnings} warning(s), and warnings are denied");
+    printed
+}
+
+pub fn plan(files: &[PathBuf], options: &PlanOptions, format: Format) -> Result<()> {
+    print(&review::plan(&input::read(files)?, options), format)
+}
+
+pub fn convert(files: &[PathBuf], version: Option<&str>, format: Format) -> Result<()> {
+    let documents = input::read(files)?;
+    if documents.is_empty() {
+        output::note("The input holds no objects.");
+    }
+    print(&review::convert(documents, version), format)
+}
+
+/// The versions that any of our kinds has.
+pub fn versions() -> PossibleValuesParser {
+    let versions = crds::all_recursive().into_iter().flat_map(|crd| crd.spec.versions);
+    let names: BTreeSet<_> = versions.map(|version| version.name).collect();
+    PossibleValuesParser::new(names.into_iter().map(|name| &*name.leak()))
+}
+
+fn print(review: &Review, format: Format) -> Result<()> {
+    report(&review.diagnostics);
+    refuse_errors(review)?;
+    output::print_objects(&review.objects, format)
+}
+
+fn refuse_errors(review: &Review) -> Result<()> {
+    let errors = review.count(Severity::Error);
+    ensure!(errors == 0, "found {errors} error(s)");
+    Ok(())
+}
+
+pub(crate) fn report(diagnostics: &[Diagnostic]) {
+    for diagnostic in diagnostics {
+        let style = if diagnostic.severity == Severity::Error { output::BAD } else { output::WAITING };
+        output::note(output::paint(&io::stderr(), style, diagnostic));
+    }
+}

@@ -1,0 +1,88 @@
+//! Printing, and the exit code.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anstream::{AutoStream, ColorChoice, stream::RawStream};
+use anstyle::{AnsiColor, Style};
+use anyhow::{Context, Result};
+use provreq_api::manifest;
+use provreq_schema::text::Plain;
+use serde::Serialize;
+
+pub const GOOD: Style = AnsiColor::Green.on_default();
+pub const WAITING: Style = AnsiColor::Yellow.on_default();
+pub const BAD: Style = AnsiColor::Red.on_default();
+
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    Yaml,
+    Json,
+}
+
+/// The command line is at fault, and not what it names.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Usage(pub String);
+
+/// The reader of standard output has left, as `head` does.
+#[derive(Debug, thiserror::Error)]
+#[error("the output was closed")]
+struct Closed;
+
+/// Prints to standard output. If its reader has left, the error ends the program quietly.
+pub fn print(text: &str) -> Result<()> {
+    match io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
+        result => result.context("cannot write the output"),
+    }
+}
+
+/// JSON is one object a line.
+pub fn print_objects<T: Serialize>(objects: &[T], format: Format) -> Result<()> {
+    if format == Format::Yaml {
+        return print(&manifest::to_yaml(objects)?);
+    }
+    for object in objects {
+        print(&(serde_json::to_string(object)? + "\n"))?;
+    }
+    Ok(())
+}
+
+/// Prints a line to standard error, if anybody reads that.
+pub fn note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// The text in a style, if the stream is a terminal and `NO_COLOR` is not set.
+pub fn paint(stream: &impl RawStream, style: Style, text: impl Display) -> String {
+    match AutoStream::choice(stream) {
+        ColorChoice::Never => text.to_string(),
+        _ => format!("{style}{text}{style:#}"),
+    }
+}
+
+/// The style of a phase or a state.
+pub fn style_of(phase: &str) -> Style {
+    match phase.trim_end() {
+        "Provisioned" | "Enforced" => GOOD,
+        "Pending" | "Accepted" | "Unnoticed" | "Resolved" => WAITING,
+        "Failed" | "CapacityRevoked" | "NotReady" | "NotEnforced" | "Undecodable" | "Unknown" => BAD,
+        _ => Style::new(),
+    }
+}
+
+/// Reports an error. The code is 2 for bad usage, which includes a file that cannot be opened, and otherwise 1.
+pub fn exit_code(result: Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    if error.is::<Closed>() {
+        return ExitCode::SUCCESS;
+    }
+    let text = format!("{error:#}");
+    let lines: Vec<_> = text.split("\n  ").map(|line| Plain(line).to_string()).collect();
+    note(format!("{}: {}", paint(&io::stderr(), BAD, "error"), lines.join("\n  ")));
+    ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
+}

@@ -1,0 +1,69 @@
+//! `wait`.
+
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use futures::TryStreamExt;
+use provreq_api::{
+    conditions::Phase,
+    explain::Cause,
+    inspect::{Kind, Query, Report},
+};
+use provreq_client::Clientset;
+
+use crate::{
+    explain, get,
+    output::{self, Format, Usage},
+};
+
+pub async fn run(
+    clients: &Clientset,
+    query: &Query,
+    timeout: Duration,
+    format: Option<Format>,
+) -> Result<()> {
+    ensure!(
+        !matches!(query.kind, Kind::Buffer | Kind::Quota),
+        Usage("only a request can be waited for".into())
+    );
+    let query = &get::resolved(clients, query).await?;
+    if let Ok(followed) = tokio::time::timeout(timeout, follow(clients, query)).await {
+        followed?;
+    }
+    let reports = clients.gather(query).await?.explain(query, clients.connection().now());
+    explain::print(&reports, format)?;
+    match reports.first() {
+        None => bail!("the request was deleted"),
+        Some(report) if is_booked(report) => Ok(()),
+        Some(report) if is_waiting(report) => bail!("timed out after {timeout:?}"),
+        Some(_) => bail!("the request has ended without capacity to use"),
+    }
+}
+
+/// Shows each change, until the request waits no longer.
+async fn follow(clients: &Clientset, query: &Query) -> Result<()> {
+    let mut changes = clients.follow(query);
+    let mut shown = Vec::new();
+    while let Some(dump) = changes.try_next().await? {
+        let is_deleted =
+            dump.select(query).iter().any(|object| object["metadata"]["deletionTimestamp"].is_string());
+        for report in dump.explain(query, clients.connection().now()) {
+            if is_deleted || !is_waiting(&report) {
+                return Ok(());
+            }
+            if report.findings != shown {
+                output::note(format!("{}: {}: {}", report.name, report.phase, report.findings[0]));
+                shown = report.findings;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_waiting(report: &Report) -> bool {
+    [Phase::Pending, Phase::Accepted].iter().any(|phase| phase.as_str() == report.phase)
+}
+
+fn is_booked(report: &Report) -> bool {
+    report.findings.iter().any(|found| matches!(found.cause, Cause::Booked | Cause::BookingConsumed))
+}
