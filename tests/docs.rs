@@ -17,6 +17,7 @@ pages! {
     codegen: "../docs/codegen.md",
     evolution: "../docs/evolution.md",
     from_go: "../docs/from-go.md",
+    kubectl: "../docs/kubectl.md",
     kueue: "../docs/kueue.md",
     performance: "../docs/performance.md",
     testing: "../docs/testing.md",

@@ -13,19 +13,6 @@ use crate::support::{
     shared,
 };
 
-fn yaml(run: &Run) -> Vec<Value> {
-    assert_eq!(run.code, 0, "{}", run.stderr);
-    manifest::read("stdout", run.stdout.as_bytes())
-        .unwrap()
-        .into_iter()
-        .map(manifest::Document::into_value)
-        .collect()
-}
-
-fn lines(run: &Run) -> Vec<Value> {
-    run.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-}
-
 #[test]
 fn validate_gives_each_recorded_manifest_its_stated_findings() {
     let files: Vec<_> = fs::read_dir(case("manifests")).unwrap().map(|entry| entry.unwrap().path()).collect();
@@ -64,7 +51,7 @@ fn validate_prints_the_valid_objects_and_tells_its_failures_apart() {
     let expected: Vec<_> =
         rows.iter().filter(|row| row["valid"] == true).map(|row| row["storedSpec"].clone()).collect();
     assert_eq!(
-        (found.code, lines(&found).iter().map(|object| object["spec"].clone()).collect::<Vec<_>>()),
+        (found.code, found.lines().iter().map(|object| object["spec"].clone()).collect::<Vec<_>>()),
         (1, expected)
     );
     for (line, stdin, code) in [
@@ -82,12 +69,12 @@ fn validate_prints_the_valid_objects_and_tells_its_failures_apart() {
 fn convert_changes_only_the_version_of_our_kinds() {
     let original = fs::read(case("manifests/clean.yaml")).unwrap();
     let older = run(&mut example("convert --to v1beta1 -"), &original);
-    let mut expected = yaml(&run(&mut example("convert -"), &older.stdout));
+    let mut expected = run(&mut example("convert -"), &older.stdout).objects();
     assert!(
         expected.iter().eq(manifest::read("f", &original).unwrap().iter().map(manifest::Document::value))
     );
     expected[1]["apiVersion"] = "autoscaling.x-k8s.io/v1beta1".into();
-    assert_eq!(yaml(&older), expected);
+    assert_eq!(older.objects(), expected);
     let refused =
         ["v1beta2", "v9"].map(|version| run(&mut example(&format!("convert --to {version} -")), &original));
     assert_eq!(refused.map(|run| (run.code, run.stdout)), [(1, String::new()), (2, String::new())]);
@@ -102,16 +89,17 @@ fn plan_prints_the_templates_and_then_the_request() {
         let templates =
             row["expect"]["podSets"].as_array().into_iter().flatten().map(|set| &set["templateName"]);
         assert!(
-            lines(&found)
+            found
+                .lines()
                 .iter()
                 .map(|object| &object["metadata"]["name"])
                 .eq(templates.chain(row["expect"].get("requestName")))
         );
         assert_eq!(found.stderr.contains("No request is needed"), row["expect"].is_null());
-        assert_eq!(yaml(&run(&mut example(&format!("{line} -")), &input)), lines(&found));
+        assert_eq!(run(&mut example(&format!("{line} -")), &input).objects(), found.lines());
     }
     let sample = run(&mut example("plan examples/workload.yaml"), "");
-    assert_eq!((yaml(&sample).len(), sample.stderr.as_str()), (2, ""));
+    assert_eq!((sample.objects().len(), sample.stderr.as_str()), (2, ""));
     let typo = fs::read_to_string(crate::support::root().join("examples/workload.yaml"))
         .unwrap()
         .replace("limits:", "limit:");
@@ -127,7 +115,8 @@ fn examples_use_the_fake_by_default_and_say_so() {
             assert!(found.code == 0 && found.stderr.contains("fake cluster"), "{line}: {}", found.stderr);
             found
         });
-    let consumed = |run| yaml(run)[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone();
+    let consumed =
+        |run: &Run| run.objects()[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone();
     assert!(provision.stderr.contains("train-llm-1: Failed") && consumed(&provision) == "train-llm-2");
     assert_eq!(consumed(&controller), "train-llm-1");
     assert!(explain.stdout.contains("is retired"));

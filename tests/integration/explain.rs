@@ -1,12 +1,23 @@
 //! Explaining a request.
 
+use std::collections::HashSet;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use provreq_api::{
+    buffer::{self, v1beta1::CapacityBuffer},
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING},
     conditions::{self, ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED},
-    explain::{Cause::*, explain},
+    explain::{
+        Cause::{self, *},
+        explain,
+    },
+    inspect::Dump,
+    quota,
+    validation::Validate,
 };
 use provreq_client::provision::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
+use serde_json::{Value, json};
 
 use crate::support::{Cluster, request};
 
@@ -94,4 +105,130 @@ async fn a_provision_is_explained_by_its_last_attempt(cluster: Cluster) {
     let shortened =
         provision.pod_set("w", 1, provreq_examples::sample::pod_template()).submit().await.unwrap();
     assert_eq!(explained(&long).await.unwrap(), shortened.unwrap().name_any());
+}
+
+#[test]
+fn each_of_gkes_reasons_has_a_step_of_its_own_while_waiting_and_after_failing() {
+    let step = |type_, status, reason| {
+        let request = request("r").provisioning_class(GKE_QUEUED_PROVISIONING);
+        let request = request.condition(conditions::new(type_, status, reason, "")).build();
+        explain(&request, &[], jiff::Timestamp::now()).findings.remove(0).next_step
+    };
+    let reasons = [
+        "NodepoolSizeReached",
+        "ProvisioningRequestNotSchedulableInNodepool",
+        "NoQueuedNodepoolAvailable",
+        "MultiplePodSetsUnsupported",
+        "MissingPodTemplates",
+        "QuotaExceeded",
+        "ResourcePoolExhausted",
+        "IPSpaceExhausted",
+        "WaitTimeExceeded",
+        "SomethingNew",
+    ];
+    for (type_, status) in [(FAILED, true), (ACCEPTED, false), (PROVISIONED, false)] {
+        let steps: HashSet<_> = reasons.iter().map(|reason| step(type_, status, reason)).collect();
+        assert_eq!(steps.len(), reasons.len(), "{steps:?}");
+    }
+    assert_eq!(step(PROVISIONED, false, "NotProvisioned"), "wait");
+}
+
+#[test]
+fn a_waiting_requests_age_counts_from_its_creation() {
+    let mut stuck = request("r").condition(conditions::new(ACCEPTED, true, "Accepted", "")).build();
+    let now = jiff::Timestamp::now();
+    stuck.metadata.creation_timestamp = Some(Time(now - jiff::SignedDuration::from_secs(491)));
+    assert_eq!(explain(&stuck, &[], now).summary, "r has been waiting for 8m, and is Accepted");
+}
+
+fn causes_in(subject: &str, objects: &[Value]) -> Vec<Cause> {
+    let reports = Dump::new(objects.to_vec()).explain(&subject.parse().unwrap(), jiff::Timestamp::now());
+    reports[0].findings.iter().map(|finding| finding.cause).collect()
+}
+
+fn stuck_scale_up() -> Value {
+    let stuck = request("r").namespace("ml").provisioning_class(BEST_EFFORT_ATOMIC_SCALE_UP);
+    let mut stuck =
+        json!(stuck.condition(conditions::new(PROVISIONED, false, "CapacityIsNotFound", "")).build());
+    stuck["metadata"]["creationTimestamp"] = "2026-03-02T09:00:00Z".into();
+    stuck
+}
+
+#[test]
+fn only_the_events_of_this_very_object_are_quoted() {
+    let event = |kind, namespace, name: &str, uid: &str, hour| {
+        json!({
+            "apiVersion": "events.k8s.io/v1", "kind": "Event", "reason": "NotTriggerScaleUp", "note": "No.",
+            "regarding": { "kind": kind, "namespace": namespace, "name": name, "uid": uid },
+            "eventTime": format!("2026-03-02T{hour}:00:00.000000Z"),
+        })
+    };
+    for (event, is_quoted) in [
+        (event("Pod", "ml", "r-0-12", "ml/r-0-12", "10"), true),
+        (event("Pod", "ml", "r-0-12", "ml/r-0-12", "08"), false),
+        (event("Pod", "other", "r-0-12", "other/r-0-12", "10"), false),
+        (event("Pod", "ml", "r-1-0-12", "ml/r-1-0-12", "10"), false),
+        (event("Pod", "ml", "r-0-12", "6f1c", "10"), false),
+        (event("CapacityBuffer", "ml", "r", "6f1c", "10"), false),
+    ] {
+        assert_eq!(
+            causes_in("r", &[stuck_scale_up(), event.clone()]).contains(&ScaleUpRefused),
+            is_quoted,
+            "{event}"
+        );
+    }
+    let buffer = CapacityBuffer::builder("r").pod_template("t").replicas(1);
+    let buffer =
+        json!(buffer.condition(conditions::new(buffer::PROVISIONING, true, "FakePodsInjected", "")).build());
+    assert_eq!(
+        causes_in("buffer/r", &[buffer, event("CapacityBuffer", "ml", "r", "6f1c", "10")]),
+        [ScaleUpRefused, InEffect]
+    );
+}
+
+#[test]
+fn a_quota_is_named_unless_it_can_be_ruled_out() {
+    let pod = json!({ "nodeSelector": { "pool": "a" }, "containers": [{ "name": "c", "resources": { "requests": { "cpu": "1" } } }] });
+    let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "workers" }, "template": { "spec": pod } });
+    let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "labels": { "pool": "a" } }, "status": { "capacity": { "cpu": "8" } } });
+    let limiting = |resource, limit| {
+        let quota = quota::v1beta1::CapacityQuota::builder("q").limit(resource, limit).used(resource, "0");
+        quota.condition(conditions::new(quota::VALID, true, "Valid", ""))
+    };
+    for (quota, is_named) in [
+        (limiting("nodes", "1"), true),
+        (limiting("nodes", "2"), false),
+        (limiting("nodes", "1").match_label("pool", "b"), false),
+        (limiting("nodes", "1").match_label("team", "b"), true),
+        (limiting("nodes", "1").condition(conditions::new(quota::VALID, false, "Invalid", "")), false),
+        (limiting("cpu", "15"), true),
+        (limiting("cpu", "16"), false),
+        (limiting("nvidia.com/gpu", "0"), false),
+    ] {
+        let quota = json!(quota.build());
+        let found = causes_in("r", &[stuck_scale_up(), template.clone(), node.clone(), quota.clone()]);
+        assert_eq!(found.contains(&CapacityQuota), is_named, "{quota}");
+    }
+}
+
+#[test]
+fn the_time_left_is_that_to_the_next_deadline() {
+    let start = conditions::new(PROVISIONED, true, "Provisioned", "");
+    let queued =
+        request("r").provisioning_class(GKE_QUEUED_PROVISIONING).parameter("maxRunDurationSeconds", "3600");
+    let dump = Dump::new([json!(queued.condition(start.clone()).build())]);
+    let left = [1, 30, 90].map(|minutes| {
+        let now = start.last_transition_time.0 + jiff::SignedDuration::from_mins(minutes);
+        dump.table(&Default::default(), now).rows[0].pop().unwrap()
+    });
+    assert_eq!(left, ["9m", "30m", "-"]);
+}
+
+#[test]
+fn what_the_libraries_display_has_no_control_characters() {
+    let hostile = request("r").parameter("\u{1b}", "x".repeat(300));
+    let hostile = hostile.condition(conditions::new(FAILED, true, "R", "\u{1b}[2J\nforged")).build();
+    let explanation = explain(&hostile, &[], jiff::Timestamp::now()).to_string();
+    assert!(explanation.contains(r"\u{1b}[2J\nforged"), "{explanation}");
+    assert!(hostile.validate().unwrap_err().to_string().starts_with(r"spec.parameters.\u{1b}: "));
 }

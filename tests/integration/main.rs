@@ -22,6 +22,7 @@ mod lint;
 mod manifest;
 mod matrix;
 mod migration;
+mod plugin;
 mod provision;
 mod real_autoscaler;
 mod recordings;

@@ -5,4 +5,5 @@
 mod capacity;
 mod controller;
 mod library;
+mod plugin;
 mod world;

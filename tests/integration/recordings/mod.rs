@@ -1,6 +1,7 @@
 //! The flow and the scripted autoscaler, held to what Cluster Autoscaler 1.36 was recorded doing.
 
 mod capacity;
+mod explain;
 
 use std::{fs, time::Duration};
 

@@ -8,6 +8,9 @@ use std::{
     sync::LazyLock,
 };
 
+use provreq_api::manifest;
+use serde_json::Value;
+
 use super::root;
 
 pub struct Run {
@@ -43,17 +46,46 @@ pub fn profile_dir() -> PathBuf {
     env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
 }
 
+/// The folder that has the plugin, and the examples below it.
+pub fn programs_dir() -> PathBuf {
+    static BUILT: LazyLock<Run> =
+        LazyLock::new(|| run(&mut cargo("build --workspace --examples --bins"), ""));
+    assert_eq!(BUILT.code, 0, "{}", BUILT.stderr);
+    profile_dir().with_file_name("debug")
+}
+
 /// An example and its arguments, with no kubeconfig within reach.
 pub fn example(line: &str) -> Command {
-    static BUILT: LazyLock<Run> = LazyLock::new(|| run(&mut cargo("build --workspace --examples"), ""));
-    assert_eq!(BUILT.code, 0, "{}", BUILT.stderr);
-    let mut words = line.split(' ');
-    let mut command =
-        Command::new(profile_dir().with_file_name("debug").join("examples").join(words.next().unwrap()));
+    program(&format!("examples/{line}"))
+}
+
+/// The plugin with these arguments, and no kubeconfig within reach.
+pub fn plugin(arguments: &str) -> Command {
+    program(&format!("kubectl-provreq {arguments}"))
+}
+
+fn program(line: &str) -> Command {
+    let mut words = line.split_whitespace();
+    let mut command = Command::new(programs_dir().join(words.next().unwrap()));
     command
         .args(words)
         .current_dir(root())
         .env("KUBECONFIG", "/nonexistent")
-        .env_remove("KUBERNETES_SERVICE_HOST");
+        .env_remove("KUBERNETES_SERVICE_HOST")
+        .env_remove("CLICOLOR_FORCE");
     command
+}
+
+impl Run {
+    /// What was printed as YAML or JSON, by a program that succeeded.
+    pub fn objects(&self) -> Vec<Value> {
+        assert_eq!(self.code, 0, "{}", self.stderr);
+        let documents = manifest::read("stdout", self.stdout.as_bytes()).unwrap();
+        documents.into_iter().map(manifest::Document::into_value).collect()
+    }
+
+    /// What was printed as one JSON value a line.
+    pub fn lines(&self) -> Vec<Value> {
+        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
 }

@@ -1,0 +1,69 @@
+//! The mistakes that people have reported, in `tests/cases/field`.
+
+use std::fs;
+
+use super::{causes, codes};
+use crate::support::{
+    case,
+    program::{example, plugin, run},
+};
+
+/// Each file, with the exit code, the codes or causes in order, and some of what is said.
+#[rustfmt::skip]
+const RESULTS: [(&str, i32, &str, &[&str]); 26] = [
+    ("check-names-no-config", 0, "missing-config", &[":16: ", "\"gpu\""]),
+    ("consumer-differs", 0, "pods-exceed-request", &["needs 8 of nvidia.com/gpu", "template 4"]),
+    ("consumer-half-annotated", 0, "class-annotation", &["absent"]),
+    ("consumer-none", 0, "unused-request", &["goes unused"]),
+    ("consumer-unknown-request", 0, "unknown-request", &["\"run-b\""]),
+    ("control-parameter-on-deployment", 0, "", &[]),
+    ("convert-half", 0, "not-converted not-converted", &["AdmissionCheck", "ClusterQueue", "kueue.x-k8s.io/v1beta2"]),
+    ("explain-check-capacity", 0, "still-retrying", &["adds no nodes", "best-effort-atomic-scale-up", "noRetry"]),
+    ("explain-failed-for-good", 0, "unschedulable-template failed", &["ephemeral volume", "would fail again", "selectors", "resources"]),
+    ("explain-failed-pool", 0, "failed", &["pool is full", "raise its maximum, and only then"]),
+    ("explain-gke-fresh", 0, "in-progress", &["; wait\n"]),
+    ("explain-gke-missing-template", 0, "missing-template", &["create the templates first"]),
+    ("explain-one-undecodable", 1, "in-progress, undecodable", &["lab/fine", "lab/huge", "spec.podSets[0].count"]),
+    ("explain-stuck-accepted", 0, "in-progress", &["auto-pool-1 in zone-a", "is gone", "ValidUntilSeconds"]),
+    ("explain-unset-namespace", 0, "autoscaler-not-enabled", &[]),
+    ("gke-unschedulable-template", 0, "unschedulable-template", &["ephemeral volume \"scratch\""]),
+    ("parameter-annotation-value", 0, "bad-parameter", &["\"12h\""]),
+    ("parameter-on-pod-template", 0, "misplaced-parameter", &["the JobSet itself"]),
+    ("plan-check-name", 0, "", &["name: train-gpu-capacity-1\n"]),
+    ("plan-ignores-admission", 0, "", &["example.com/pool: big", "key: example.com/dedicated"]),
+    ("plan-job", 0, "", &["count: 3", "maxRunDurationSeconds: \"7200\""]),
+    ("plan-no-lints", 0, "multiple-pod-sets", &["podSetMergePolicy"]),
+    ("run-duration", 0, "bad-parameter", &["seven days"]),
+    ("template-malformed", 1, "unknown-field", &[":7: error[unknown-field]: spec: "]),
+    ("template-order-gke", 0, "", &[]),
+    ("wrong-group", 1, "unknown-kind", &["in the group autoscaling.x-k8s.io"]),
+];
+
+#[test]
+fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
+    assert_eq!(fs::read_dir(case("field")).unwrap().count(), RESULTS.len());
+    for (name, code, expected, words) in RESULTS {
+        let input = fs::read_to_string(case(&format!("field/{name}.yaml"))).unwrap();
+        let input = input.replace("\"NOW\"", &format!("\"{:.0}\"", jiff::Timestamp::now()));
+        let command =
+            ["explain", "plan", "convert"].into_iter().find(|it| name.starts_with(it)).unwrap_or("validate");
+        let found = run(&mut plugin(&format!("{command} -f -")), &input);
+        let said = format!("{}{}", found.stdout, found.stderr);
+
+        let (listed, file_flag) = if command == "explain" {
+            let reports = run(&mut plugin("explain -o json -f -"), &input).lines();
+            (reports.iter().map(causes).collect::<Vec<_>>().join(", "), "--file")
+        } else {
+            (codes(&found.stderr), "")
+        };
+        assert_eq!((found.code, &*listed), (code, expected), "{name}: {said}");
+        for words in words {
+            assert!(said.contains(words), "{name} lacks {words:?}: {said}");
+        }
+
+        let from_example = run(&mut example(&format!("{command} {file_flag} -")), &input);
+        assert_eq!((from_example.code, &from_example.stderr), (code, &found.stderr), "{name}");
+        // The first line may have an age in seconds.
+        assert!(from_example.stdout.lines().skip(1).eq(found.stdout.lines().skip(1)), "{name}");
+    }
+}

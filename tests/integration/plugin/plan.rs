@@ -1,0 +1,103 @@
+//! `plan`, beyond the field cases.
+
+use std::fs;
+
+use provreq_api::{annotations::CONSUME_REQUEST, classes::BEST_EFFORT_ATOMIC_SCALE_UP, manifest, workload};
+use serde_json::json;
+
+use super::codes;
+use crate::support::{
+    case,
+    program::{plugin, run},
+    shared,
+};
+
+fn field(name: &str) -> String {
+    fs::read_to_string(case(&format!("field/{name}.yaml"))).unwrap()
+}
+
+#[test]
+fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
+    let pod = json!({ "spec": { "containers": [{ "name": "c", "image": "i" }] } });
+    let role = json!({ "template": pod });
+    let ray = json!({ "headGroupSpec": role });
+    for (api_version, kind, spec) in [
+        ("v1", "Pod", pod["spec"].clone()),
+        ("batch/v1", "Job", role.clone()),
+        ("apps/v1", "Deployment", role.clone()),
+        ("apps/v1", "StatefulSet", role.clone()),
+        (
+            "jobset.x-k8s.io/v1alpha2",
+            "JobSet",
+            json!({ "replicatedJobs": [{ "name": "a", "template": { "spec": role } }] }),
+        ),
+        ("ray.io/v1", "RayCluster", ray.clone()),
+        ("ray.io/v1", "RayJob", json!({ "rayClusterSpec": ray })),
+        ("kubeflow.org/v1", "PyTorchJob", json!({ "pytorchReplicaSpecs": { "Worker": role } })),
+        (
+            "kubeflow.org/v2beta1",
+            "MPIJob",
+            json!({ "mpiReplicaSpecs": { "Launcher": role, "Worker": role } }),
+        ),
+    ] {
+        let written =
+            json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "w" }, "spec": spec });
+        let planned = run(
+            &mut plugin(&format!("plan --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -")),
+            written.to_string(),
+        );
+        assert_eq!(planned.stderr, "", "{kind}");
+        let mut objects = planned.objects();
+        let mut tied = objects.pop().unwrap();
+        assert_eq!(objects.pop().unwrap()["metadata"]["name"], "w-1");
+        assert_eq!(tied.to_string().matches(CONSUME_REQUEST).count(), objects.len(), "{kind}");
+        workload::detach(&mut tied).unwrap();
+        assert_eq!(tied, written);
+        assert_eq!(run(&mut plugin("validate -f -"), planned.stdout).stderr, "", "{kind}");
+    }
+}
+
+#[test]
+fn admitted_counts_are_used_and_what_is_missing_is_named() {
+    let admitted =
+        field("plan-ignores-admission").replace("count: 2\n      flavors", "count: 1\n      flavors");
+    assert_eq!(run(&mut plugin("plan -f -"), &admitted).objects()[1]["spec"]["podSets"][0]["count"], 1);
+
+    let named = field("plan-check-name");
+    let documents = manifest::read("f", named.as_bytes()).unwrap();
+    let other = |index: usize| documents[index].value().to_string().replace("gpu", "tpu");
+    let two_of_each = format!("{named}---\n{}\n---\n{}", other(0), other(1));
+    let conflicting = admitted.replace("restartPolicy: Never", "nodeSelector: {example.com/pool: small}");
+    for (arguments, input, code, expected) in [
+        ("", admitted.replace("name: big", "name: other"), 0, "missing-flavor"),
+        ("", conflicting, 1, "flavor-conflict"),
+        ("", format!("{named}---\n{}", other(0)), 0, ""),
+        ("", two_of_each.clone(), 1, "several-checks"),
+        ("--check tpu-capacity", two_of_each, 0, "no-request"),
+        ("", named.replace("name: gpus}", "name: gpu}"), 1, "missing-config"),
+        ("", field("check-names-no-config").replace("name: gpu}", "name: gpus}"), 1, "no-workload"),
+        ("", field("parameter-on-pod-template"), 0, "misplaced-parameter"),
+        ("--class check-capacity", field("plan-job"), 0, "misspelt-class"),
+    ] {
+        let found = run(&mut plugin(&format!("plan -f - {arguments}")), input);
+        assert_eq!((found.code, &*codes(&found.stderr)), (code, expected), "{}", found.stderr);
+        assert!(code == 0 || found.stdout.is_empty());
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn kubectl_applies_the_plan() {
+    let cluster = shared().cluster().await;
+    let arguments = format!("plan -f - --class queued-provisioning.gke.io -n {}", cluster.namespace);
+    let planned = run(&mut plugin(&arguments), field("plan-job").replace("  namespace: lab\n", ""));
+    let applied = shared().kubectl(&["apply", "-f", "-", "-o", "name"], &planned.stdout).unwrap();
+    assert_eq!(
+        applied,
+        "podtemplate/ppt-train-1-main\nprovisioningrequest.autoscaling.x-k8s.io/train-1\njob.batch/train\n"
+    );
+    assert_eq!(
+        cluster.requests().get("train-1").await.unwrap().parameter("maxRunDurationSeconds"),
+        Some("7200")
+    );
+}
