@@ -26,7 +26,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    output::exit_code(run(Args::parse()).await)
+    output::exit_code(output::while_read(run(Args::parse())).await)
 }
 
 async fn run(args: Args) -> Result<()> {

@@ -92,6 +92,11 @@ pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
     namespace(object).zip(wanted).is_none_or(|(found, wanted)| found == wanted)
 }
 
+/// Whether the object was read from a cluster, and not written to be applied.
+pub(crate) fn is_live(object: &Value) -> bool {
+    object["metadata"]["uid"].is_string()
+}
+
 /// The members of a map, or none for any other value.
 pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
     value.as_object().into_iter().flatten().map(|(key, member)| (key.as_str(), member))

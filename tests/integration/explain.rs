@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
 use provreq_api::{
+    annotations,
     buffer::{self, v1beta1::CapacityBuffer},
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING},
     conditions::{self, ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED},
@@ -231,4 +232,26 @@ fn what_the_libraries_display_has_no_control_characters() {
     let explanation = explain(&hostile, &[], jiff::Timestamp::now()).to_string();
     assert!(explanation.contains(r"\u{1b}[2J\nforged"), "{explanation}");
     assert!(hostile.validate().unwrap_err().to_string().starts_with(r"spec.parameters.\u{1b}: "));
+}
+
+#[test]
+fn a_pod_is_stranded_only_without_a_node_and_keeps_its_annotation_on_gke() {
+    let expired = |class| {
+        let ended = conditions::new(BOOKING_EXPIRED, true, "CapacityReservationTimeExpired", "");
+        json!(request("r").provisioning_class(class).condition(ended).build())
+    };
+    let pod = |node: Option<&str>, class| {
+        let annotations = json!({ annotations::CONSUME_REQUEST: "r", annotations::CLASS_NAME: class });
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "p", "annotations": annotations }, "spec": { "containers": [], "nodeName": node } })
+    };
+    for class in [BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING] {
+        assert_eq!(causes_in("pod/p", &[expired(class), pod(Some("n"), class)]), [BookingConsumed]);
+        let reports = Dump::new([expired(class), pod(None, class)])
+            .explain(&"pod/p".parse().unwrap(), jiff::Timestamp::now());
+        let first = &reports[0].findings[0];
+        assert_eq!(
+            (first.cause, first.next_step.contains("remove")),
+            (Stranded, class != GKE_QUEUED_PROVISIONING)
+        );
+    }
 }

@@ -235,3 +235,21 @@ async fn a_template_is_malformed_when_kubectl_refuses_it() {
         assert_eq!(review.diagnostics.is_empty(), verdict.is_ok(), "{text}: {review:?} {verdict:?}");
     }
 }
+
+#[test]
+fn dumps_and_unknown_consumers_raise_no_false_alarm() {
+    let live = |mut object: Value| {
+        object["metadata"]["uid"] = "1".into();
+        object
+    };
+    let template = template_of("workers", pod_needing(json!({})));
+    let finished = job_of(1, pod_needing(json!({})), json!({ CONSUME_REQUEST: "gone" }));
+    assert_eq!(codes(&[json!(request("r").build()), template, finished].map(live)), "");
+
+    let workflow =
+        json!({ "kind": "Workflow", "spec": { "podMetadata": { "annotations": { CONSUME_REQUEST: "r" } } } });
+    assert_eq!(
+        codes(&[json!(request("r").build()), workflow, job_of(1, pod_needing(json!({})), Value::Null)]),
+        ""
+    );
+}

@@ -115,8 +115,11 @@ fn failed(request: &ProvisioningRequest, reason: &str) -> Finding {
         _ => match gke::advice(reason) {
             Some((meaning, step)) => finding(
                 Cause::Failed,
-                format!("{meaning}{}, and an equal request would fail again", gke::place(request)),
-                format!("{step}, and only then {ANEW}"),
+                format!(
+                    "{meaning}{}, and while that holds an equal request would fail again",
+                    gke::place(request)
+                ),
+                format!("{step}, and only then ask again"),
             ),
             None => finding(Cause::Failed, FINAL, format!("mend what its message names, and then {ANEW}")),
         },

@@ -98,14 +98,14 @@ pub(super) fn too_few_nodes(nodes: &[Room], set: &PodSet) -> Option<Finding> {
     if let Some((limit, _)) = limits.into_iter().max_by_key(|(_, nodes)| *nodes) {
         let need = set.each.amount(limit).map(|amount| format!(", of which a pod needs {}", spell(amount)));
         causes.push(format!(
-            "the {usable} it can use would hold {held}, limited by {limit}{}",
+            "those that suit it would hold {held}, limited by {limit}{}",
             need.unwrap_or_default()
         ));
     }
-    causes.extend(taints.iter().map(|(key, nodes)| format!("the taint {key} keeps it off {nodes}")));
+    causes.extend(taints.iter().map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")));
     let unselected = nodes.len() - usable - taints.values().sum::<usize>();
     if unselected > 0 {
-        causes.push(format!("{} rules out {unselected}", selection(set.pod)));
+        causes.push(format!("{} rules out {unselected} of them", selection(set.pod)));
     }
     if nodes.is_empty() {
         causes.push("there are none".into());
@@ -113,7 +113,7 @@ pub(super) fn too_few_nodes(nodes: &[Room], set: &PodSet) -> Option<Finding> {
     Some(finding(
         Cause::TooFewNodes,
         format!(
-            "even empty, the nodes could not hold {} pods of {:?}: {}",
+            "even empty, the nodes could not hold {} pod(s) of {:?}: {}",
             set.count,
             set.template,
             causes.join(", and ")
@@ -129,7 +129,7 @@ pub(super) fn pod_needs(set: &PodSet) -> Finding {
         if has_selection { format!(", on a node that meets {}", selection(set.pod)) } else { String::new() };
     finding(
         Cause::PodNeeds,
-        format!("each of the {} pods of {:?} needs {each}{place}", set.count, set.template),
+        format!("one pod of {:?} needs {each}{place}", set.template),
         "compare that with what is free; other requests' bookings count as taken",
     )
 }

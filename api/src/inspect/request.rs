@@ -1,5 +1,7 @@
 //! A request's own explanation, with what other objects add to it.
 
+use jiff::{SignedDuration, Timestamp};
+
 use super::{Report, evidence::Evidence, fit, quotas, report};
 use crate::{
     classes::CHECK_CAPACITY,
@@ -30,6 +32,10 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
             let position = findings.iter().take_while(|found| is_earlier(found)).count();
             findings.splice(position..position, certain);
             findings.extend(possible);
+            if findings[0].cause == Cause::AutoscalerNotEnabled && is_new(&request, evidence.now) {
+                let description = "it is new, and an autoscaler takes some seconds to look";
+                findings.insert(0, explain::finding(Cause::InProgress, description, "wait"));
+            }
         }
     }
     Report {
@@ -40,6 +46,11 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
         findings,
         ..Report::on(entry.object, "", &evidence.dump.unread)
     }
+}
+
+fn is_new(request: &ProvisioningRequest, now: Timestamp) -> bool {
+    let created = request.metadata.creation_timestamp.as_ref();
+    created.is_some_and(|created| now.duration_since(created.0) < SignedDuration::from_secs(30))
 }
 
 struct Obstacles {

@@ -5,9 +5,10 @@ use serde_json::Value;
 use super::{Kind, Query, Report, evidence::Evidence, query::latest, request};
 use crate::{
     annotations::CONSUME_REQUEST,
+    classes::GKE_QUEUED_PROVISIONING,
     conditions::Phase,
-    explain::{Cause, Finding, finding},
-    inventory::{self, Entry, Inventory, REQUEST, items, text},
+    explain::{Cause, finding},
+    inventory::{self, Entry, Inventory, POD, REQUEST, items, text},
     lint::{Code, kueue::is_queued, pods},
     marks,
 };
@@ -76,23 +77,91 @@ fn explain_tie(evidence: &Evidence, tie: Tie) -> Option<Report> {
         Some(request) => request::explain(evidence, request),
         None => without_request(evidence, workload.object, tie.named),
     };
-    let mut first = evidence.mistakes(workload, |code| {
+    let pods = pods_of(&evidence.all, workload.object);
+    let unscheduled = pods.iter().find(|pod| text(&pod["spec"]["nodeName"]).is_empty() && !has_finished(pod));
+    let has_started =
+        !pods.is_empty() || workload.object["status"]["ready"].as_i64().is_some_and(|ready| ready > 0);
+    if has_finished(workload.object) || (has_started && unscheduled.is_none()) {
+        let is_moot = |cause| {
+            matches!(cause, Cause::Booked | Cause::BookingExpired | Cause::UnknownRequest | Cause::NoRequest)
+        };
+        report.findings.retain(|found| !is_moot(found.cause));
+        let description =
+            if has_finished(workload.object) { "it has finished" } else { "its pods have their nodes" };
+        report.findings.push(finding(Cause::BookingConsumed, description, "nothing needs doing for them"));
+    }
+
+    let mistakes = evidence.mistakes(workload, |code| {
         use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, PodsExceedRequest};
         matches!(code, ClassAnnotation | MisplacedAnnotation | MisplacedParameter | PodsExceedRequest)
             .then_some(Cause::WorkloadMismatch)
     });
-    let has_ended = [Phase::BookingExpired, Phase::CapacityRevoked, Phase::Failed]
-        .iter()
-        .any(|phase| phase.as_str() == report.phase);
-    let is_unscheduled =
-        workload.object["kind"] == "Pod" && text(&workload.object["spec"]["nodeName"]).is_empty();
-    if is_unscheduled && has_ended && tie.named.is_some() {
-        let description = "the pod has no node, and gets no new one while it names a request that has ended";
-        first.push(finding(Cause::Stranded, description, format!("remove its annotation {CONSUME_REQUEST}")));
+    report.findings.splice(..0, mistakes);
+    if let Some(pod) = unscheduled {
+        add_unscheduled(&mut report, pod, tie.request.filter(|_| tie.named.is_some()));
     }
-    report.findings.splice(..0, first);
-    report.findings.extend(from_scheduler(workload.object));
     Some(report)
+}
+
+/// The pod itself, or those of the Job.
+fn pods_of<'a>(all: &Inventory<'a>, workload: &'a Value) -> Vec<&'a Value> {
+    if inventory::type_of(workload) == POD {
+        return vec![workload];
+    }
+    let is_it =
+        |owner: &Value| owner["kind"] == workload["kind"] && owner["name"] == workload["metadata"]["name"];
+    let is_its = |pod: &&Value| {
+        inventory::is_in(pod, inventory::namespace(workload))
+            && items(&pod["metadata"]["ownerReferences"]).iter().any(is_it)
+    };
+    all.all(POD).iter().map(|pod| pod.object).filter(is_its).collect()
+}
+
+fn has_finished(workload: &Value) -> bool {
+    let status = &workload["status"];
+    let is_final = |condition: &Value| {
+        matches!(text(&condition["type"]), "Complete" | "Failed") && condition["status"] == "True"
+    };
+    matches!(text(&status["phase"]), "Succeeded" | "Failed")
+        || items(&status["conditions"]).iter().any(is_final)
+}
+
+/// Adds what a pod without a node shows, given the request that it names.
+fn add_unscheduled(report: &mut Report, pod: &Value, request: Option<Entry>) {
+    let is_in = |phases: &[Phase]| phases.iter().any(|phase| phase.as_str() == report.phase);
+    let has_expired = is_in(&[Phase::BookingExpired]);
+    let has_ended = has_expired || is_in(&[Phase::CapacityRevoked, Phase::Failed]);
+    if has_ended && let Some(request) = request {
+        let name = inventory::name(pod);
+        let description = format!(
+            "the pod {name} has no node, and gets no new one while it names a request that has ended"
+        );
+        // GKE adds queued nodes only for a request.
+        let next_step = if request.object["spec"]["provisioningClassName"] == GKE_QUEUED_PROVISIONING {
+            "make the pods again for a new request".into()
+        } else {
+            format!("remove its annotation {CONSUME_REQUEST}, or make the pods again for a new request")
+        };
+        // A failure has a cause of its own, which comes first.
+        let position = if has_expired { 0 } else { report.findings.len() };
+        report.findings.insert(position, finding(Cause::Stranded, description, next_step));
+    }
+
+    let is_refusal =
+        |condition: &&Value| condition["type"] == "PodScheduled" && condition["status"] == "False";
+    if let Some(refusal) = items(&pod["status"]["conditions"]).iter().find(is_refusal) {
+        let description = format!(
+            "of the pod {}, the scheduler says \"{}\"",
+            inventory::name(pod),
+            text(&refusal["message"])
+        );
+        let next_step = if request.is_some() && !has_ended {
+            "that is expected until the request's nodes are Ready; after that, compare the pod with its template"
+        } else {
+            "that is why the present nodes do not take it"
+        };
+        report.findings.push(finding(Cause::NotScheduled, description, next_step));
+    }
 }
 
 fn without_request(evidence: &Evidence, workload: &Value, named: Option<&str>) -> Report {
@@ -119,12 +188,4 @@ fn without_request(evidence: &Evidence, workload: &Value, named: Option<&str>) -
         findings: vec![found],
         ..Report::on(workload, "has no ProvisioningRequest", &evidence.dump.unread)
     }
-}
-
-fn from_scheduler(pod: &Value) -> Option<Finding> {
-    let is_refusal =
-        |condition: &&Value| condition["type"] == "PodScheduled" && condition["status"] == "False";
-    let message = items(&pod["status"]["conditions"]).iter().find(is_refusal)?["message"].as_str()?;
-    let next_step = "that is expected until the request's nodes are Ready";
-    Some(finding(Cause::NotScheduled, format!("the scheduler says \"{message}\""), next_step))
 }

@@ -9,9 +9,9 @@ use super::{
     pods::{self, Holder},
 };
 use crate::{
-    annotations::{CLASS_NAME, CONSUME_REQUEST},
+    annotations::{CLASS_NAME, CONSUME_REQUEST, KEYS},
     classes::GKE_QUEUED_PROVISIONING,
-    inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, text},
+    inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, members, text},
     resources::{Resources, spell},
     workload,
 };
@@ -28,13 +28,12 @@ pub(super) struct Mentions<'a> {
 
 impl<'a> Mentions<'a> {
     pub fn add(&mut self, all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) {
-        if holders.is_empty() || !pods::runs_its_pods(object) {
+        if !pods::runs_its_pods(object) {
             return;
         }
-        self.has_workloads = true;
+        self.has_workloads |= !holders.is_empty();
         let namespace = inventory::namespace(object);
-        // A misplaced annotation has a warning of its own.
-        for (_, name) in holders.iter().filter_map(Holder::request) {
+        for name in named_requests(object) {
             self.has_strays |= all.find(REQUEST, namespace, name).is_none();
             self.named.entry(name).or_default().insert(namespace);
         }
@@ -55,6 +54,14 @@ impl<'a> Mentions<'a> {
         let fix = format!("annotate their template with {CONSUME_REQUEST}: {name}");
         Some(Warning::new(Code::UnusedRequest, "metadata.name", message, fix))
     }
+}
+
+/// The annotation's values at any depth. A misplaced one has a warning of its own, and other kinds have other places.
+fn named_requests(value: &Value) -> Vec<&str> {
+    let (current, older) = KEYS[0];
+    let own = [current, older].into_iter().filter_map(|key| value.get(key)?.as_str());
+    let below = members(value).map(|(_, member)| member).chain(items(value));
+    own.chain(below.flat_map(named_requests)).collect()
 }
 
 /// Checks workloads one by one.
@@ -89,7 +96,8 @@ impl<'i, 'a> Consumers<'i, 'a> {
                     warnings.extend(check_class(pod, request.object));
                     by_request.entry(request.position).or_insert((request, Vec::new())).1.push(pod);
                 }
-                None if self.all.has_any(REQUEST) => {
+                // In a cluster, requests go before the workloads that used them.
+                None if self.all.has_any(REQUEST) && !inventory::is_live(object) => {
                     let message = format!(
                         "the request {name:?} is not among these objects in the pods' namespace, and pods that name a \
                          missing one get no new nodes"

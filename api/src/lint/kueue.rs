@@ -46,7 +46,12 @@ fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
 
 pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Warning> {
     let class = only_config(all).and_then(|config| config["provisioningClassName"].as_str());
-    let is_read_only_on_top = matches!(inventory::type_of(object), JOB | ("jobset.x-k8s.io", "JobSet"));
+    let is_read_only_on_top = matches!(
+        inventory::type_of(object),
+        JOB | ("jobset.x-k8s.io", "JobSet")
+            | ("ray.io", "RayJob" | "RayCluster")
+            | ("kubeflow.org", "PyTorchJob" | "MPIJob")
+    );
     let mut warnings = Vec::new();
     for (key, value) in holder.annotations() {
         let Some(parameter) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) else { continue };

@@ -70,7 +70,7 @@ pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
 
 /// Whether the object's pod templates become pods. Those of these two kinds only describe others' pods.
 pub(super) fn runs_its_pods(object: &Value) -> bool {
-    !matches!(inventory::type_of(object), inventory::POD_TEMPLATE | inventory::WORKLOAD)
+    object["kind"] != inventory::POD_TEMPLATE.1 && inventory::type_of(object) != inventory::WORKLOAD
 }
 
 fn has(value: &Value, key: &str) -> bool {

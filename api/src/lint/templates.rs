@@ -72,7 +72,8 @@ impl<'i, 'a> Templates<'i, 'a> {
                 continue;
             };
             // GKE waits two minutes for templates.
-            if template.position > request.position && class != GKE_QUEUED_PROVISIONING {
+            let comes_late = template.position > request.position && !inventory::is_live(template.object);
+            if comes_late && class != GKE_QUEUED_PROVISIONING {
                 let problem = "is created after the request, which may fail before it exists";
                 warn(Code::TemplateAfterRequest, problem, "put the template first");
             }
@@ -94,7 +95,7 @@ impl<'i, 'a> Templates<'i, 'a> {
                 && let Some((key, _)) = members(&pod["nodeSelector"]).find(differs)
             {
                 let problem = format!(
-                    "selects another {key} than an earlier pod set, and one scale-up uses one node group"
+                    "selects another value of {key:?} than an earlier pod set, and one scale-up uses one node group"
                 );
                 warn(Code::SeveralNodeGroups, &problem, "make a request for each group");
             }

@@ -1,6 +1,6 @@
 //! The templates and the request for each workload in some manifests.
 
-use std::num::NonZeroU32;
+use std::{collections::HashSet, num::NonZeroU32};
 
 use k8s_openapi::api::core::v1::PodSpec;
 use serde_json::{Value, json};
@@ -11,7 +11,7 @@ use super::{
     sources, templates,
 };
 use crate::{
-    inventory::{self, WORKLOAD, text},
+    inventory::{self, REQUEST, WORKLOAD, text},
     kueue::{self, Plan, Workload, v1beta2::ProvisioningRequestConfig},
     lint::{self, Code},
     manifest::Document,
@@ -78,6 +78,15 @@ fn plan_all(
     for document in workloads {
         planner.plan(document, review)?;
     }
+    let mut names = HashSet::new();
+    let mut requests = review.objects.iter().filter(|object| inventory::type_of(object) == REQUEST);
+    if let Some(second) =
+        requests.find(|request| !names.insert((inventory::namespace(request), inventory::name(request))))
+    {
+        let message =
+            format!("two workloads would share the request {:?}; rename one", inventory::name(second));
+        return Err(Diagnostic::error("unplannable", message).into());
+    }
     Ok(())
 }
 
@@ -112,6 +121,7 @@ impl Planner<'_> {
         review.diagnostics.extend(self.lint(document, &objects));
         review.objects.extend(objects);
         if self.options.class.is_some() && document.kind() != WORKLOAD.1 {
+            review.diagnostics.extend(unfit_to_apply(document));
             review.objects.push(attached(document, &workload, &plan)?);
         }
         Ok(())
@@ -175,6 +185,17 @@ fn dropped_fields(document: &Document, workload: &Workload) -> Vec<Diagnostic> {
         }
     }
     warnings
+}
+
+fn unfit_to_apply(workload: &Document) -> Option<Diagnostic> {
+    let message = if lint::kueue::is_queued(workload.value()) {
+        "Kueue holds this workload until it admits it, and may make a request of its own; remove its queue's label"
+    } else if inventory::is_live(workload.value()) && matches!(workload.kind(), "Job" | "Pod") {
+        "this was read from a cluster, where its pod template cannot change; plan from its manifest, and make it again"
+    } else {
+        return None;
+    };
+    Some(Diagnostic::warning("unfit-to-apply", message).at(workload, ""))
 }
 
 fn attached(document: &Document, workload: &Workload, plan: &Plan) -> Result<Value, Box<Diagnostic>> {

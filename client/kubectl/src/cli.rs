@@ -21,7 +21,7 @@ use crate::{
     explain::{self, Source},
     get, input,
     manifests::{self, Listing},
-    output::{Format, Usage},
+    output::{self, Format, Usage},
     wait,
 };
 
@@ -141,7 +141,9 @@ pub async fn run() -> Result<()> {
     let as_manifests = output.unwrap_or(Format::Yaml);
     match command {
         Command::Get { selection, watch } => match selection.open(&cluster).await? {
-            (Source::Cluster(clients), query) if watch => get::watch(&clients, &query, output).await,
+            (Source::Cluster(clients), query) if watch => {
+                output::while_read(get::watch(&clients, &query, output)).await
+            }
             (source, query) => get::run(&source, &query, output).await,
         },
         Command::Explain(selection) => {

@@ -32,7 +32,10 @@ pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Resu
             output::print_objects(&[json!({ "apiVersion": "v1", "kind": "List", "items": objects })], format)?
         }
         (None, []) => output::note(Plain(explain::nothing_found(source, query))),
-        (None, _) => Printer::new(query).print(&dump, now)?,
+        (None, _) => {
+            Unread::default().report(&dump);
+            Printer::new(query).print(&dump, now)?;
+        }
     }
     ensure!(refused == 0, "{refused} object(s) could not be read");
     Ok(())
@@ -41,8 +44,12 @@ pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Resu
 pub async fn watch(clients: &Clientset, query: &Query, format: Option<Format>) -> Result<()> {
     let query = &resolved(clients, query).await?;
     let mut printer = Printer::new(query);
+    // Room for the usual phases and reasons, so that later rows stay under their titles.
+    printer.least_widths = &[0, 0, 14, 22];
     let mut changes = clients.follow(query);
+    let mut unread = Unread::default();
     while let Some(dump) = changes.try_next().await? {
+        unread.report(&dump);
         match format {
             Some(format) => {
                 // Without it, one batch's last document would run into the next one's first.
@@ -75,15 +82,29 @@ pub(crate) async fn resolved(clients: &Clientset, query: &Query) -> Result<Query
     Ok(own)
 }
 
+/// Warns of what could not be read, but not twice in a row.
+#[derive(Default)]
+pub(crate) struct Unread(Vec<String>);
+
+impl Unread {
+    pub fn report(&mut self, dump: &Dump) {
+        for unread in dump.unread.iter().filter(|unread| !self.0.contains(unread)) {
+            output::note(format!("Warning: could not read {}", Plain(unread)));
+        }
+        self.0.clone_from(&dump.unread);
+    }
+}
+
 /// Prints rows under one line of titles. Columns widen as they need to.
 struct Printer<'a> {
     query: &'a Query,
+    least_widths: &'a [usize],
     widths: Vec<usize>,
 }
 
 impl<'a> Printer<'a> {
     fn new(query: &'a Query) -> Self {
-        Self { query, widths: Vec::new() }
+        Self { query, least_widths: &[], widths: Vec::new() }
     }
 
     fn print(&mut self, dump: &Dump, now: Timestamp) -> Result<()> {
@@ -91,11 +112,9 @@ impl<'a> Printer<'a> {
         // A stable sort keeps the changes to one object in their order.
         rows.sort_by(|a, b| a[..2].cmp(&b[..2]));
         if self.widths.is_empty() {
-            self.widths = vec![0; titles.len()];
+            self.widths = self.least_widths.to_vec();
+            self.widths.resize(titles.len(), 0);
             rows.insert(0, titles.iter().map(ToString::to_string).collect());
-            for unread in &dump.unread {
-                output::note(format!("Warning: could not read {unread}"));
-            }
         }
         for (column, width) in self.widths.iter_mut().enumerate() {
             const WIDEST: usize = 253;

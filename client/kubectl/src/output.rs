@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use provreq_api::manifest;
-use provreq_schema::text::Plain;
+use provreq_schema::text::{Plain, is_unsafe, with_causes};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -47,9 +47,43 @@ pub fn print_objects<T: Serialize>(objects: &[T], format: Format) -> Result<()> 
         return print(&manifest::to_yaml(objects)?);
     }
     for object in objects {
-        print(&(serde_json::to_string(object)? + "\n"))?;
+        let mut line = String::new();
+        // JSON leaves the control characters above 0x1f as they are.
+        for character in serde_json::to_string(object)?.chars() {
+            if is_unsafe(character) {
+                line += &format!("\\u{:04x}", u32::from(character));
+            } else {
+                line.push(character);
+            }
+        }
+        print(&(line + "\n"))?;
     }
     Ok(())
+}
+
+/// Runs work that may print nothing for long, and ends it as soon as the reader of standard output leaves.
+pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let closed = async {
+        #[cfg(unix)]
+        {
+            use std::os::fd::AsFd;
+
+            use tokio::{io::Interest, net::unix::pipe::Sender};
+
+            // It is never written through, and so may stay in blocking mode.
+            let pipe = io::stdout().as_fd().try_clone_to_owned().and_then(Sender::from_owned_fd_unchecked);
+            if let Ok(pipe) = pipe
+                && pipe.ready(Interest::ERROR).await.is_ok()
+            {
+                return;
+            }
+        }
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = work => result,
+        () = closed => Err(Closed.into()),
+    }
 }
 
 /// Prints a line to standard error, if anybody reads that.
@@ -81,7 +115,7 @@ pub fn exit_code(result: Result<()>) -> ExitCode {
     if error.is::<Closed>() {
         return ExitCode::SUCCESS;
     }
-    let text = format!("{error:#}");
+    let text = with_causes(error.as_ref());
     let lines: Vec<_> = text.split("\n  ").map(|line| Plain(line).to_string()).collect();
     note(format!("{}: {}", paint(&io::stderr(), BAD, "error"), lines.join("\n  ")));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })

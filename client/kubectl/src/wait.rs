@@ -35,7 +35,7 @@ pub async fn run(
     match reports.first() {
         None => bail!("the request was deleted"),
         Some(report) if is_booked(report) => Ok(()),
-        Some(report) if is_waiting(report) => bail!("timed out after {timeout:?}"),
+        Some(report) if is_waiting(report) => bail!("timed out after {}s", timeout.as_secs_f32()),
         Some(_) => bail!("the request has ended without capacity to use"),
     }
 }
@@ -44,7 +44,9 @@ pub async fn run(
 async fn follow(clients: &Clientset, query: &Query) -> Result<()> {
     let mut changes = clients.follow(query);
     let mut shown = Vec::new();
+    let mut unread = get::Unread::default();
     while let Some(dump) = changes.try_next().await? {
+        unread.report(&dump);
         let is_deleted =
             dump.select(query).iter().any(|object| object["metadata"]["deletionTimestamp"].is_string());
         for report in dump.explain(query, clients.connection().now()) {

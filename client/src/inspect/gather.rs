@@ -12,8 +12,9 @@ use provreq_api::{
     annotations, classes,
     conditions::{self, Phase},
     inspect::{Dump, Kind, Query},
-    marks,
+    marks, names,
 };
+use provreq_schema::text::with_causes;
 use serde_json::{Value, json};
 
 use super::Raw;
@@ -50,7 +51,7 @@ impl Clientset {
         Ok(dump)
     }
 
-    /// As [`look_up`](Self::look_up), and also reads the Events, nodes and quotas that [`Dump::explain`] can use.
+    /// As [`look_up`](Self::look_up), and also reads the Events, nodes, quotas and pods that [`Dump::explain`] can use.
     ///
     /// ```no_run
     /// # async fn example(clients: provreq_client::Clientset) -> Result<(), Box<dyn std::error::Error>> {
@@ -67,6 +68,12 @@ impl Clientset {
     /// As [`look_up`](Self::look_up). Whatever else cannot be read is noted in [`Dump::unread`].
     pub async fn gather(&self, query: &Query) -> Result<Dump, Error> {
         let mut dump = self.look_up(query).await?;
+        if query.kind == Kind::Job
+            && let Some(name) = query.name.as_ref().filter(|name| names::check_label_value(name).is_ok())
+        {
+            let its_own = ListParams::default().labels(&format!("job-name={name}"));
+            add(&mut dump, "pods", list_in(self.connection().all_namespaces::<Pod>(), query, &its_own).await);
+        }
         let subjects = dump.select(query);
         if subjects.is_empty() || query.kind == Kind::Quota {
             return Ok(dump);
@@ -183,7 +190,7 @@ fn add(dump: &mut Dump, what: &str, found: Result<Vec<Value>, Error>) -> bool {
     match found {
         Ok(objects) => dump.objects.extend(objects),
         Err(Error::Forbidden { .. }) => dump.unread.push(format!("{what} (forbidden)")),
-        Err(error) => dump.unread.push(format!("{what} ({error})")),
+        Err(error) => dump.unread.push(format!("{what} ({})", with_causes(&error))),
     }
     is_read
 }
@@ -193,11 +200,12 @@ pub(super) fn raw<K: Object, S>(client: &TypedClient<K, S>) -> TypedClient<Raw<K
 }
 
 pub(super) fn params(query: &Query) -> ListParams {
-    let mut params = ListParams::default();
-    params.label_selector = Some(query.selector().to_owned()).filter(|selector| !selector.is_empty());
     let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-    params.field_selector = query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name)));
-    params
+    ListParams {
+        label_selector: Some(query.selector().to_owned()).filter(|selector| !selector.is_empty()),
+        field_selector: query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
+        ..ListParams::default()
+    }
 }
 
 async fn read<K: Object<Scope = NamespaceResourceScope>>(

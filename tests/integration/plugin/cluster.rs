@@ -146,7 +146,7 @@ async fn each_user_learns_what_their_rights_allow() {
     for (subject, unread) in [
         ("check", "podtemplates nodes"),
         ("grow", "podtemplates events capacityquotas"),
-        ("job/train", "jobs podtemplates events capacityquotas"),
+        ("job/train", "jobs podtemplates pods events capacityquotas"),
     ] {
         let report = world.explain(User::Restricted, subject);
         assert_eq!(causes(&report), "still-retrying");
@@ -169,6 +169,7 @@ async fn each_user_learns_what_their_rights_allow() {
 #[ignore = "needs kube-apiserver"]
 async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     let world = World::new().await;
+    world.create(json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "any" } }));
     world.cluster.create(request("over")).await;
     world.set("over", FAILED, true, reasons::EXPIRED).await;
     let mut huge = json!(request("huge").build());
@@ -180,9 +181,16 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     }
     world.create(json!(sample::job(&world.cluster.namespace, "plain", 1, sample::pod_template())));
 
-    assert!(causes(&world.explain(User::Admin, "pod/late")).starts_with("stranded "));
+    assert_eq!(causes(&world.explain(User::Admin, "pod/late")), "failed pod-needs stranded");
     assert_eq!(causes(&world.explain(User::Admin, "pod/lost")), "unknown-request");
     assert_eq!(causes(&world.explain(User::Admin, "job/plain")), "no-request");
+    let mut job = json!(sample::job(&world.cluster.namespace, "tied", 1, sample::pod_template()));
+    job["spec"]["template"]["metadata"] = json!({ "annotations": { CONSUME_REQUEST: "over" } });
+    let owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": "tied", "uid": "1" });
+    let metadata = json!({ "name": "tied-0", "labels": { "job-name": "tied" }, "ownerReferences": [owner] });
+    world.create(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"] }));
+    world.create(job);
+    assert_eq!(causes(&world.explain(User::Admin, "job/tied")), "failed pod-needs stranded");
     let all = world.run(User::Admin, "explain -o json");
     assert_eq!((all.code, all.lines().len(), &*causes(&all.lines()[0])), (1, 2, "undecodable"));
     assert_eq!(
@@ -223,6 +231,5 @@ async fn wait_and_watch_follow_changes() {
     world.cluster.requests().delete("bad", &Default::default()).await.unwrap();
     assert_eq!(next(), "bad Deleted");
     drop(lines);
-    world.cluster.create(request("unseen")).await;
     assert_eq!(watch.wait().unwrap().code(), Some(0));
 }

@@ -121,13 +121,10 @@ fn control_characters_are_escaped_and_colour_needs_a_terminal() {
     object = object.condition(conditions::new(FAILED, true, hostile, hostile));
     let mut object = json!(object.build());
     object["spec"][hostile] = 1.into();
-    for command in ["get", "explain", "validate"] {
+    for command in ["get", "explain", "validate", "get -o json", "get -o yaml"] {
         let found = run(&mut plugin(&format!("{command} -f -")), object.to_string());
         let said = found.stdout + &found.stderr;
-        assert!(
-            said.contains(r"\u{1b}[2J") && !said.contains(['\u{1b}', '\r', '\u{9b}', '\u{202e}']),
-            "{said:?}"
-        );
+        assert!(said.contains("[2J") && !said.contains(['\u{1b}', '\r', '\u{9b}', '\u{202e}']), "{said:?}");
     }
     assert!(
         run(plugin("get -f -").env("CLICOLOR_FORCE", "1").env_remove("NO_COLOR"), dump())

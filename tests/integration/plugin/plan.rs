@@ -77,7 +77,8 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
         ("", named.replace("name: gpus}", "name: gpu}"), 1, "missing-config"),
         ("", field("check-names-no-config").replace("name: gpu}", "name: gpus}"), 1, "no-workload"),
         ("", field("parameter-on-pod-template"), 0, "misplaced-parameter"),
-        ("--class check-capacity", field("plan-job"), 0, "misspelt-class"),
+        ("--class check-capacity", field("plan-job"), 0, "misspelt-class unfit-to-apply"),
+        ("", [field("plan-job"), field("consumer-none")].join("---\n"), 1, "unplannable"),
     ] {
         let found = run(&mut plugin(&format!("plan -f - {arguments}")), input);
         assert_eq!((found.code, &*codes(&found.stderr)), (code, expected), "{}", found.stderr);

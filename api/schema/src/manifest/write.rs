@@ -6,6 +6,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::text::is_unsafe;
+
 use super::scalar;
 
 /// YAML allows a longer key only after `? `.
@@ -77,7 +79,7 @@ fn string(text: &str) -> String {
             '\n' => quoted.push_str("\\n"),
             '\t' => quoted.push_str("\\t"),
             // YAML 1.1 takes some of these for line breaks, and forbids the others.
-            _ if c.is_control()
+            _ if is_unsafe(c)
                 || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}') =>
             {
                 quoted.push_str(&format!("\\u{:04X}", u32::from(c)));
