@@ -1,6 +1,9 @@
 //! What a step costs the server.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
 use kube::ResourceExt;
 use provreq_api::classes;
@@ -16,6 +19,7 @@ use crate::support::{
 on_both!(
     a_step_with_nothing_to_do_reads_three_objects_at_most,
     a_later_attempt_is_found_without_a_list_from_etcd,
+    many_templates_are_made_at_once_and_all_before_the_request,
     a_change_to_any_one_of_many_pod_sets_is_noticed,
 );
 
@@ -93,4 +97,35 @@ async fn a_change_to_any_one_of_many_pod_sets_is_noticed(cluster: Cluster) {
         let result = with_sets(&cluster, 5, Some(changed)).step(WorkloadState::Waiting).await;
         assert!(matches!(result, Err(ProvisionError::Occupied { .. })), "{result:?}");
     }
+}
+
+async fn many_templates_are_made_at_once_and_all_before_the_request(cluster: Cluster) {
+    // Each call, with how many others were under way when it began.
+    let log = Arc::new(Mutex::new((0, Vec::new())));
+    let writer = log.clone();
+    let slow = cluster.through(move |call| {
+        let log = writer.clone();
+        async move {
+            let what = [("POST", TEMPLATES), ("POST", REQUESTS), ("PATCH", TEMPLATES)]
+                .into_iter()
+                .position(|(method, plural)| call.is(method, plural));
+            {
+                let (under_way, calls) = &mut *log.lock().unwrap();
+                calls.extend(what.map(|what| (what, *under_way)));
+                *under_way += 1;
+            }
+            tokio::time::sleep(Duration::from_millis(50)).await;
+            let answer = call.send().await;
+            log.lock().unwrap().0 -= 1;
+            answer
+        }
+    });
+    with_sets(&slow, 32, None).submit().await.unwrap();
+
+    let calls = log.lock().unwrap().1.clone();
+    assert!(calls.len() == 65 && calls.is_sorted_by_key(|(what, _)| *what), "{calls:?}");
+    // The second create waits for the first, the request for all, and the last hand-over for the others.
+    assert_eq!([calls[1].1, calls[32].1, calls[64].1], [0; 3]);
+    let most = calls.iter().map(|(_, others)| others + 1).max().unwrap();
+    assert!((2..=16).contains(&most), "{calls:?}");
 }

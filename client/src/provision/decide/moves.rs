@@ -47,7 +47,7 @@ pub(in crate::provision) enum Move {
     LookUp(OwnerReference),
     /// Have the server say whether the stored template of this name is what it would make of this one.
     Probe(Box<PodTemplate>),
-    /// Create the templates for this request, in order. If a name is taken, read that one and stop.
+    /// Create the templates for this request, the first before any other. If a name is taken, read that one and stop.
     CreateTemplates {
         request: Box<ProvisioningRequest>,
         templates: Vec<PodTemplate>,
@@ -56,7 +56,7 @@ pub(in crate::provision) enum Move {
     CreateRequest(Box<ProvisioningRequest>),
     /// Copy these marks onto the equal request that somebody made by hand.
     Adopt(Box<ProvisioningRequest>),
-    /// Make the request hold its templates, in this order.
+    /// Make the request hold its templates, the last after all others.
     HandOver {
         request: Box<ProvisioningRequest>,
         templates: Vec<Mend>,
@@ -116,6 +116,13 @@ impl Move {
             Self::Finish(verdict) => verdict.request(),
             _ => None,
         }
+    }
+}
+
+impl Mend {
+    pub fn template(&self) -> &PodTemplate {
+        let (Self::Missing(template) | Self::Unheld(template)) = self;
+        template
     }
 }
 

@@ -1,10 +1,11 @@
 //! Creating a template for the pods as the server would admit them.
 
+use futures::future::join_all;
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{ResourceExt, api::PostParams};
 
 use super::{
-    Driver,
+    AT_ONCE, Driver,
     write::{is_over_quota, is_race},
 };
 use crate::{
@@ -19,16 +20,42 @@ pub(super) struct Draft {
     admitted: Option<PodTemplate>,
 }
 
+/// A template that has been created.
+pub(super) struct Created {
+    template: PodTemplate,
+    /// Why it was created as given, and not as admitted.
+    refusal: Option<Error>,
+}
+
 impl Driver<'_> {
-    pub(super) async fn draft(&mut self, given: PodTemplate) -> Result<Draft, ProvisionError> {
+    pub(super) async fn drafts(&mut self, templates: &[PodTemplate]) -> Result<Vec<Draft>, ProvisionError> {
+        let as_given = |given: &PodTemplate| Draft { given: given.clone(), admitted: None };
         if self.description.dry_run == DryRun::Off {
-            return Ok(Draft { given, admitted: None });
+            return Ok(templates.iter().map(as_given).collect());
         }
+        let mut drafts = Vec::new();
+        for templates in templates.chunks(AT_ONCE) {
+            let results = join_all(templates.iter().map(|given| self.admit(given))).await;
+            for (given, result) in templates.iter().zip(results) {
+                match result {
+                    Ok(admitted) => drafts.push(Draft { admitted: Some(admitted), ..as_given(given) }),
+                    Err(error) => {
+                        self.go_on_without_dry_run(given, error)?;
+                        drafts.push(as_given(given));
+                    }
+                }
+            }
+        }
+        Ok(drafts)
+    }
+
+    async fn admit(&self, given: &PodTemplate) -> Result<PodTemplate, Error> {
         let params = PostParams { dry_run: true, ..PostParams::default() };
-        let error = match self.clients.pods.create(&params, &dry_run::pod_for(&given)).await {
-            Ok(pod) => return Ok(Draft { admitted: Some(dry_run::template_like(pod, &given)), given }),
-            Err(error) => error,
-        };
+        let pod = self.clients.pods.create(&params, &dry_run::pod_for(given)).await?;
+        Ok(dry_run::template_like(pod, given))
+    }
+
+    fn go_on_without_dry_run(&mut self, given: &PodTemplate, error: Error) -> Result<(), ProvisionError> {
         let is_strict = self.description.dry_run == DryRun::Strict;
         // A webhook for pods that is down gives 500 for as long as it is, and must not stop a request.
         let is_from_a_webhook = error.status().is_some_and(|status| status.code == 500);
@@ -40,23 +67,29 @@ impl Driver<'_> {
             return Err(ProvisionError::DryRunFailed { template, refusal: error.into() });
         }
         self.note_dry_run_failure(&error);
-        Ok(Draft { given, admitted: None })
+        Ok(())
     }
 
-    pub(super) async fn create_template(&mut self, draft: &Draft) -> Result<PodTemplate, Error> {
+    pub(super) async fn create_template(&self, draft: &Draft) -> Result<Created, Error> {
         let params = PostParams::default();
+        let create = async |template| self.clients.templates.create(&params, template).await;
         let Some(admitted) = draft.admitted.as_ref().filter(|admitted| **admitted != draft.given) else {
-            return self.clients.templates.create(&params, &draft.given).await;
+            return Ok(Created { template: create(&draft.given).await?, refusal: None });
         };
-        match self.clients.templates.create(&params, admitted).await {
+        match create(admitted).await {
             // A policy may forbid in a template what admission has added to the pod.
             Err(error) if self.description.dry_run == DryRun::BestEffort && is_about_content(&error) => {
-                let created = self.clients.templates.create(&params, &draft.given).await?;
-                self.note_dry_run_failure(&error);
-                Ok(created)
+                Ok(Created { template: create(&draft.given).await?, refusal: Some(error) })
             }
-            result => result,
+            result => Ok(Created { template: result?, refusal: None }),
         }
+    }
+
+    pub(super) fn note_created(&mut self, created: Created) -> PodTemplate {
+        if let Some(refusal) = &created.refusal {
+            self.note_dry_run_failure(refusal);
+        }
+        created.template
     }
 
     fn note_dry_run_failure(&mut self, error: &Error) {

@@ -25,6 +25,9 @@ const MAX_SURVEYS: usize = 10;
 /// Far more than 32 pod sets take, with each of their templates in need of mending.
 const MAX_MOVES: usize = 256;
 
+/// How many calls that do not depend on each other are made at once.
+const AT_ONCE: usize = 16;
+
 pub(super) struct Driver<'a> {
     clients: &'a Clients,
     description: &'a Description,

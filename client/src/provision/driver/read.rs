@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use futures::future::try_join_all;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     ResourceExt,
@@ -10,7 +11,7 @@ use kube::{
 use provreq_api::v1::ProvisioningRequest;
 use serde_json::json;
 
-use super::Driver;
+use super::{AT_ONCE, Driver};
 use crate::{
     Error,
     provision::{
@@ -82,10 +83,12 @@ impl Driver<'_> {
     }
 
     pub(super) async fn read_templates(&mut self, names: Vec<String>) -> Result<(), Error> {
-        for name in names {
-            let found = self.clients.templates.get_opt(&name).await?;
-            self.seen.has_same_pods.remove(&name);
-            self.seen.templates.insert(name, found);
+        for names in names.chunks(AT_ONCE) {
+            let found = try_join_all(names.iter().map(|name| self.clients.templates.get_opt(name))).await?;
+            for (name, found) in names.iter().zip(found) {
+                self.seen.has_same_pods.remove(name);
+                self.seen.templates.insert(name.clone(), found);
+            }
         }
         Ok(())
     }

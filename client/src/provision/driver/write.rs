@@ -1,5 +1,8 @@
 //! The moves that change the cluster. One that finds its object changed marks what was read as stale.
 
+use std::iter;
+
+use futures::future::join_all;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     ResourceExt,
@@ -8,7 +11,7 @@ use kube::{
 use provreq_api::{lint, v1::ProvisioningRequest};
 use serde_json::json;
 
-use super::Driver;
+use super::{AT_ONCE, Driver, admit::Draft};
 use crate::{
     Error,
     provision::{
@@ -26,27 +29,38 @@ impl Driver<'_> {
         request: String,
         templates: Vec<PodTemplate>,
     ) -> Result<(), ProvisionError> {
-        let mut drafts = Vec::new();
-        for wanted in templates {
-            drafts.push(self.draft(wanted).await?);
-        }
+        let drafts = self.drafts(&templates).await?;
         self.start_making(request);
-        for draft in drafts {
+        // The first goes alone, or two rivals could each get one and block the other.
+        let (first, others) = drafts.split_at(drafts.len().min(1));
+        for drafts in iter::once(first).chain(others.chunks(AT_ONCE)) {
+            if let Some((error, name)) = self.create_at_once(drafts).await {
+                return Ok(self.read_template_after(error, name).await?);
+            }
+        }
+        Ok(())
+    }
+
+    /// Gives the first failure, with the template's name.
+    async fn create_at_once(&mut self, drafts: &[Draft]) -> Option<(Error, String)> {
+        let tried_before = self.seen.made.templates.clone();
+        self.seen.made.templates.extend(drafts.iter().map(|draft| draft.given.name_any()));
+        let results = join_all(drafts.iter().map(|draft| self.create_template(draft))).await;
+        let mut failure = None;
+        for (draft, result) in drafts.iter().zip(results) {
             let name = draft.given.name_any();
-            let is_first_try = self.seen.made.templates.insert(name.clone());
-            let result = self.create_template(&draft).await;
-            if is_first_try && is_refusal(&result) {
+            if is_refusal(&result) && !tried_before.contains(&name) {
                 self.seen.made.templates.remove(&name);
             }
             match result {
                 Ok(created) => {
-                    self.seen.templates.insert(name, Some(created));
+                    let template = self.note_created(created);
+                    self.seen.templates.insert(name, Some(template));
                 }
-                // It is judged before the next is created, or two rivals could each get one and block the other.
-                Err(error) => return Ok(self.read_template_after(error, name).await?),
+                Err(error) => failure = failure.or(Some((error, name))),
             }
         }
-        Ok(())
+        failure
     }
 
     /// Reads the template that has the name. If there is none, the create has failed for good.
@@ -140,46 +154,48 @@ impl Driver<'_> {
         // The garbage collector has to be able to look the owner up, for as long as the template lives.
         self.seen.api_version = self.clients.requests.api_version().await?;
         let reference = marks::reference_to(request, &self.seen.api_version);
-        for mend in templates {
-            let (name, result) = match mend {
-                Mend::Missing(mut wanted) => {
+        // A later step reads only the last templates, and takes the others to be held if those are.
+        let (others, last) = templates.split_at(templates.len().saturating_sub(1));
+        let runs = others.chunk_by(|a, b| matches!((a, b), (Mend::Unheld(_), Mend::Unheld(_))));
+        for mends in runs.flat_map(|run| run.chunks(AT_ONCE)).chain([last]) {
+            let results = match mends {
+                [Mend::Missing(wanted)] => {
+                    let mut wanted = wanted.clone();
                     *wanted.owner_references_mut() = vec![reference.clone()];
-                    let draft = self.draft(wanted).await?;
-                    (draft.given.name_any(), self.create_template(&draft).await)
+                    let drafts = self.drafts(&[wanted]).await?;
+                    vec![self.create_template(&drafts[0]).await.map(|created| self.note_created(created))]
                 }
-                Mend::Unheld(live) => {
-                    let mut owners = live.owner_references().to_vec();
-                    owners.retain(|owner| owner.controller != Some(true) && owner.uid != reference.uid);
-                    owners.push(reference.clone());
-                    let patch = Patch::Merge(json!({ "metadata": {
-                        "resourceVersion": live.resource_version(),
-                        "ownerReferences": owners,
-                        "labels": { PROVISION_LABEL: self.description.label() },
-                    }}));
-                    (
-                        live.name_any(),
-                        self.clients.templates.patch(&live.name_any(), &PatchParams::default(), &patch).await,
-                    )
-                }
+                _ => join_all(mends.iter().map(|mend| self.set_holder(mend.template(), &reference))).await,
             };
-            match result {
-                Ok(held) if marks::holds(request, &held) => {
-                    self.seen.templates.insert(name, Some(held));
+            for (mend, result) in mends.iter().zip(results) {
+                let name = mend.template().name_any();
+                match result {
+                    Ok(held) if marks::holds(request, &held) => {
+                        self.seen.templates.insert(name, Some(held));
+                        continue;
+                    }
+                    Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => {}
+                    // Only a name that was free can have been taken.
+                    Err(error) if self.seen.template(&name).is_some() => return Err(error.into()),
+                    Err(error) => self.read_template_after(error, name).await?,
                 }
-                Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => {
-                    self.seen.extent = Extent::Stale;
-                    break;
-                }
-                // Only a name that was free can have been taken.
-                Err(error) if self.seen.template(&name).is_some() => return Err(error.into()),
-                Err(error) => {
-                    self.read_template_after(error, name).await?;
-                    self.seen.extent = Extent::Stale;
-                    break;
-                }
+                self.seen.extent = Extent::Stale;
+                return Ok(());
             }
         }
         Ok(())
+    }
+
+    async fn set_holder(&self, live: &PodTemplate, holder: &OwnerReference) -> Result<PodTemplate, Error> {
+        let mut owners = live.owner_references().to_vec();
+        owners.retain(|owner| owner.controller != Some(true) && owner.uid != holder.uid);
+        owners.push(holder.clone());
+        let patch = Patch::Merge(json!({ "metadata": {
+            "resourceVersion": live.resource_version(),
+            "ownerReferences": owners,
+            "labels": { PROVISION_LABEL: self.description.label() },
+        }}));
+        self.clients.templates.patch(&live.name_any(), &PatchParams::default(), &patch).await
     }
 
     pub(super) async fn delete(&mut self, deletions: &[Deletion]) -> Result<(), Error> {

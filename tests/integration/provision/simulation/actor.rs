@@ -10,6 +10,7 @@ use fastrand::Rng;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use provreq_client::provision::{Capacity, Provision, ProvisionError, Step, WorkloadState};
+use provreq_examples::sample;
 use serde_json::Value;
 use tokio::{sync::Notify, time::sleep};
 
@@ -49,6 +50,8 @@ pub struct History {
 pub struct Actor {
     pub name: usize,
     pub owner: Option<Job>,
+    /// With more than two pod sets, some calls are made at once.
+    pub more_sets: usize,
     pub cluster: Cluster,
     pub history: Arc<Mutex<History>>,
 }
@@ -64,7 +67,10 @@ struct Life {
 
 impl Actor {
     pub fn provision(&self, cluster: &Cluster) -> Provision {
-        let provision = provision(cluster).retry(retries(3, 1));
+        let mut provision = provision(cluster).retry(retries(3, 1));
+        for number in 0..self.more_sets {
+            provision = provision.pod_set(format!("more-{number}"), 1, sample::pod_template());
+        }
         match &self.owner {
             Some(owner) => provision.owner(owner),
             None => provision,

@@ -119,7 +119,14 @@ impl Run {
             _ => vec![Some(ours); 3],
         };
         let history = Arc::<Mutex<History>>::default();
-        let actor = |(name, owner)| Actor { name, owner, cluster: cluster.clone(), history: history.clone() };
+        let more_sets = pick(&mut rng, &[0, 0, 2]);
+        let actor = |(name, owner)| Actor {
+            name,
+            owner,
+            more_sets,
+            cluster: cluster.clone(),
+            history: history.clone(),
+        };
         let actors: Vec<_> = owners.into_iter().enumerate().map(actor).collect();
 
         let mut choices = vec![
