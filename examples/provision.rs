@@ -72,6 +72,7 @@ async fn run(args: Args) -> Result<()> {
                 eprintln!("{update}");
             }
             Progress::RetryIn(delay) => eprintln!("Trying again in {delay:.1?}"),
+            Progress::Trouble(cause) => eprintln!("Warning: {cause}"),
             Progress::Ready(capacity) => {
                 if let Some(end) = capacity.booking_end() {
                     eprintln!("Submit this Job before {end}:");

@@ -14,15 +14,14 @@ pub struct Target {
 impl Target {
     /// Connects and says to what. The fake is returned too, for the example to set up.
     pub async fn connect(&self) -> Result<(Clientset, Option<FakeCluster>)> {
-        let (client, fake) = if self.cluster {
-            let config = kube::Config::infer().await?;
-            eprintln!("Using the cluster at {}", config.cluster_url);
-            (config.try_into()?, None)
+        let (connection, fake) = if self.cluster {
+            eprintln!("Using the cluster at {}", kube::Config::infer().await?.cluster_url);
+            (Connection::try_default().await?, None)
         } else {
             eprintln!("Using an in-memory fake cluster; pass --cluster for your current context");
             let fake = FakeCluster::new();
-            (fake.client(), Some(fake))
+            (Connection::new(fake.client()), Some(fake))
         };
-        Ok((Connection::new(client).with_warning_handler(|text| eprintln!("Warning: {text}")).into(), fake))
+        Ok((connection.with_warning_handler(|text| eprintln!("Warning: {text}")).into(), fake))
     }
 }

@@ -22,6 +22,7 @@ mod lint;
 mod manifest;
 mod matrix;
 mod migration;
+mod network;
 mod plugin;
 mod provision;
 mod real_autoscaler;

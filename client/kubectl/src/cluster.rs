@@ -3,14 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use kube::{
-    Config,
-    config::{KubeConfigOptions, Kubeconfig},
-};
+use kube::config::{KubeConfigOptions, Kubeconfig};
 use provreq_client::{Clientset, Connection};
 use provreq_schema::text::Plain;
 
-use crate::output;
+use crate::output::{self, Usage};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Cluster")]
@@ -28,9 +25,7 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(&self) -> Result<Clientset> {
-        let config = self.config().await.context("cannot use the kubeconfig")?;
-        let connection =
-            Connection::new(config.try_into().context("cannot set up a connection to the cluster")?);
+        let connection = self.connection().await.context("cannot use the kubeconfig")?;
         Ok(connection.with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text)))).into())
     }
 
@@ -39,12 +34,13 @@ impl Cluster {
         self.namespace.clone().unwrap_or_else(|| clients.connection().client().default_namespace().into())
     }
 
-    async fn config(&self) -> Result<Config> {
+    async fn connection(&self) -> Result<Connection> {
+        let kubeconfig = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => Kubeconfig::read_from(path).context(Usage("--kubeconfig".into()))?,
+            (None, Some(_)) => Kubeconfig::read()?,
+            (None, None) => return Ok(Connection::try_default().await?),
+        };
         let options = KubeConfigOptions { context: self.context.clone(), ..Default::default() };
-        Ok(match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await?,
-            (None, Some(_)) => Config::from_kubeconfig(&options).await?,
-            (None, None) => Config::infer().await?,
-        })
+        Ok(Connection::from_kubeconfig(kubeconfig, &options).await?)
     }
 }

@@ -2,12 +2,17 @@
 
 use std::{fmt, sync::Arc, time::Duration};
 
-use kube::core::{ApiResource, ClusterResourceScope, NamespaceResourceScope};
+use kube::{
+    Config,
+    config::{KubeConfigOptions, Kubeconfig},
+    core::{ApiResource, ClusterResourceScope, NamespaceResourceScope},
+};
 
 use crate::{
     AllNamespaces, ClusterScoped, Error, Namespaced, Object, TypedClient,
     informer::InformerFactory,
-    transport::{Discovery, Endpoint, Transport, Warnings},
+    proxy,
+    transport::{DEFAULT_TIMEOUT, Discovery, Endpoint, Transport, Warnings, with_retries},
 };
 
 /// A [`kube::Client`] with deadlines, warnings and shared informers. It gives a typed client for any kind.
@@ -35,12 +40,15 @@ pub struct Connection {
 
 impl Connection {
     /// Waits 30 seconds for a silent server, and logs its warnings through `tracing`.
+    ///
+    /// The client keeps its own retries. kube's default ones hide throttling and can repeat a create, so prefer
+    /// [`from_config`](Self::from_config).
     pub fn new(client: kube::Client) -> Self {
         let warnings = Warnings::new(|warning| tracing::warn!("the API server warns: {warning}"));
         Self {
             transport: Transport {
                 client,
-                timeout: Duration::from_secs(30),
+                timeout: DEFAULT_TIMEOUT,
                 warnings: Arc::new(warnings),
                 clock: Arc::default(),
             },
@@ -55,7 +63,37 @@ impl Connection {
     ///
     /// [`Error::Connect`] if there is neither, or it cannot be used.
     pub async fn try_default() -> Result<Self, Error> {
-        kube::Client::try_default().await.map(Self::new).map_err(|error| Error::Connect(error.into()))
+        let mut config = Config::infer().await.map_err(|error| unusable(kube::Error::InferConfig(error)))?;
+        if let Ok(kubeconfig) = Kubeconfig::read() {
+            proxy::correct(&mut config, &kubeconfig, &KubeConfigOptions::default());
+        }
+        Self::from_config(config)
+    }
+
+    /// Connects as kubectl would with this kubeconfig, and the context that the options name.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if there is no such context, or it cannot be used.
+    pub async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &KubeConfigOptions) -> Result<Self, Error> {
+        let config = Config::from_custom_kubeconfig(kubeconfig.clone(), options).await;
+        let mut config = config.map_err(|error| unusable(error.into()))?;
+        proxy::correct(&mut config, &kubeconfig, options);
+        Self::from_config(config)
+    }
+
+    /// Connects as the config says, and retries as client-go does.
+    ///
+    /// A call is sent again, up to ten times and within the timeout, if the server answers 429 or 5xx with a
+    /// `Retry-After`. A read also is if its connection breaks. `default_retry: false` turns both off.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if the certificates, the credentials or the proxy cannot be used.
+    pub fn from_config(mut config: Config) -> Result<Self, Error> {
+        let has_retries = std::mem::take(&mut config.default_retry);
+        let client = kube::Client::try_from(config).map_err(unusable)?;
+        Ok(Self::new(if has_retries { with_retries(client) } else { client }))
     }
 
     /// Sets how long the server may stay silent, before an answer or within one. A watch may be silent
@@ -117,12 +155,17 @@ impl Connection {
             resource,
             namespace: namespace.map(Into::into),
             candidates: &[],
+            is_metadata_only: false,
         }
     }
 
     fn typed<K: Object, S>(&self, namespace: Option<&str>) -> TypedClient<K, S> {
         TypedClient::new(self.endpoint(ApiResource::erase::<K>(&()), namespace), self.informers.clone())
     }
+}
+
+fn unusable(error: kube::Error) -> Error {
+    Error::Connect(error.into())
 }
 
 impl fmt::Debug for Connection {

@@ -1,9 +1,9 @@
 //! What a call can fail with.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{error::Error as StdError, fmt, sync::Arc, time::Duration};
 
 use kube::core::{Status, response::StatusCause};
-use provreq_schema::text::Plain;
+use provreq_schema::text::{Plain, causes};
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
@@ -85,8 +85,8 @@ pub enum Error {
         /// The server's answer.
         status: Box<Status>,
     },
-    /// The server refused for another reason.
-    #[error("cannot {call}: the server answered {}: {}", status.code, Plain(&status.message))]
+    /// The server refused for another reason, such as [throttling](Self::is_throttled).
+    #[error("cannot {call}: the server {} {}: {}", answered(status), status.code, Plain(&status.message))]
     #[non_exhaustive]
     Api {
         /// The call.
@@ -152,6 +152,21 @@ pub enum Error {
     },
 }
 
+fn answered(status: &Status) -> &'static str {
+    if status.code == 429 { "is throttling calls, and answered" } else { "answered" }
+}
+
+/// Whether the call, the credentials or the certificates are at fault, and not the network.
+fn is_misconfigured(error: &kube::Error) -> bool {
+    // The TLS libraries and the proxy tunnel share no type, but these words.
+    const SIGNS: [&str; 3] =
+        ["invalid peer certificate", "certificate verify failed", "proxy authentication required"];
+    let is_a_sign = |cause: &(dyn StdError + 'static)| {
+        cause.is::<kube::client::AuthError>() || SIGNS.iter().any(|sign| cause.to_string().contains(sign))
+    };
+    matches!(error, kube::Error::BuildRequest(_)) || causes(error).any(is_a_sign)
+}
+
 impl Error {
     /// The server's answer, if it gave one.
     pub fn status(&self) -> Option<&Status> {
@@ -172,11 +187,19 @@ impl Error {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Timeout { .. } | Self::Contended(_) => true,
-            Self::Transport { source, .. } => !matches!(**source, kube::Error::BuildRequest(_)),
+            Self::Transport { source, .. } => !is_misconfigured(source),
             Self::Decode { source, .. } => source.is_eof(),
             Self::Api { status, .. } => matches!(status.code, 408 | 410 | 429 | 500 | 502..),
             Self::NotSynced { source, .. } => source.as_ref().is_none_or(|source| source.is_transient()),
             _ => false,
+        }
+    }
+
+    /// Whether the server has too many calls to take this one, or still had after retries. That is transient.
+    pub fn is_throttled(&self) -> bool {
+        match self {
+            Self::NotSynced { source: Some(cause), .. } => cause.is_throttled(),
+            _ => self.is_api(429),
         }
     }
 

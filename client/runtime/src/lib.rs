@@ -14,6 +14,7 @@ pub mod fake;
 mod fields_v1;
 pub mod informer;
 mod object;
+mod proxy;
 mod transport;
 mod typed;
 

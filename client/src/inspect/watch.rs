@@ -8,7 +8,8 @@ use futures::{
 };
 use kube::core::NamespaceResourceScope;
 use provreq_api::inspect::{Dump, Kind, Query};
-use serde_json::{Value, json};
+use provreq_schema::text::with_causes;
+use serde_json::json;
 
 use super::gather::{params, raw};
 use crate::{
@@ -16,14 +17,14 @@ use crate::{
     informer::{Event, InformerConfig},
 };
 
-type Changes = BoxStream<'static, Result<Vec<Value>, Error>>;
+type Changes = BoxStream<'static, Result<Dump, Error>>;
 
 impl Clientset {
     /// What [`look_up`](Self::look_up) gives, and then the same for each object that changes. A deleted one comes
     /// once more, with a `deletionTimestamp` and no finalizers.
     ///
     /// A name has to be the object's own, and the query's kind a request, a buffer or a quota. The stream reconnects by
-    /// itself, and ends after an error that trying again will not mend.
+    /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that trying again will not mend.
     pub fn follow(&self, query: &Query) -> BoxStream<'static, Result<Dump, Error>> {
         let ours = self.autoscaling();
         let changes = match query.kind {
@@ -37,11 +38,11 @@ impl Clientset {
         };
         let clients = self.clone();
         let query = Arc::new(query.clone());
-        let with_templates = move |objects: Result<Vec<Value>, Error>| {
+        let with_templates = move |dump: Result<Dump, Error>| {
             let clients = clients.clone();
             let query = query.clone();
             async move {
-                let mut dump = Dump::new(objects?);
+                let mut dump = dump?;
                 clients.add_templates(&query, &mut dump).await;
                 Ok(dump)
             }
@@ -77,8 +78,14 @@ impl Clientset {
         stream::unfold(Some((informer, batches)), async |state| {
             let (informer, mut batches) = state?;
             tokio::select! {
-                batch = batches.next() => Some((Ok(batch?), Some((informer, batches)))),
+                biased;
+                batch = batches.next() => Some((Ok(Dump::new(batch?)), Some((informer, batches)))),
                 error = informer.lasting_error() => Some((Err(error), None)),
+                error = informer.next_error() => {
+                    let mut trouble = Dump::default();
+                    trouble.unread.push(format!("changes ({})", with_causes(&*error)));
+                    Some((Ok(trouble), Some((informer, batches))))
+                }
             }
         })
         .boxed()

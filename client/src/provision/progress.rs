@@ -19,6 +19,8 @@ pub enum Progress {
     Update(Update),
     /// The current attempt has ended, and another follows after this long.
     RetryIn(Duration),
+    /// A call or the watch has failed for this reason, and is being tried again. The same reason is not repeated.
+    Trouble(String),
     /// The capacity is booked, though its nodes may still be booting. This is the last item.
     Ready(Capacity),
 }

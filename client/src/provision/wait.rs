@@ -6,6 +6,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
 use provreq_api::{conditions::Phase, explain::explain, v1::ProvisioningRequest};
+use provreq_schema::text::{Plain, with_causes};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::{
@@ -78,6 +79,7 @@ impl Provision {
             informer: None,
             doubts: 0,
             retrying: None,
+            trouble: None,
             refused_since: None,
         };
         if let Ok(result) = timeout(deadline, waiter.drive()).await {
@@ -106,6 +108,8 @@ struct Waiter<'a> {
     doubts: u32,
     /// The failure that is being retried.
     retrying: Option<Error>,
+    /// The last one that was reported, until things go well again.
+    trouble: Option<String>,
     refused_since: Option<Instant>,
 }
 
@@ -160,6 +164,7 @@ impl Waiter<'_> {
                     }
                     if self.informer.as_ref().is_none_or(|informer| informer.last_error().is_none()) {
                         self.refused_since = None;
+                        self.trouble = None;
                     }
                     wake = reason;
                 }
@@ -213,6 +218,13 @@ impl Waiter<'_> {
                 biased;
                 event = timeout_at(deadline, events.next()) => event,
                 error = informer.lasting_error() => return Err(error),
+                error = informer.next_error() => {
+                    // A watch that has expired is resumed at once, and is nobody's concern.
+                    if error.status().is_none_or(|status| status.code != 410) {
+                        self.report_trouble(&error);
+                    }
+                    continue;
+                }
             };
             let cached = match event {
                 Ok(Some(Event::Added(cached) | Event::Updated { new: cached, .. })) => cached,
@@ -236,14 +248,22 @@ impl Waiter<'_> {
 
     /// Gives the error back, unless it may pass.
     fn absorb(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
-        match error {
-            ProvisionError::Client(error) if self.may_pass(&error) => self.retrying = Some(error),
-            ProvisionError::NoQuotaToRetry { source, .. } if self.may_pass(&source) => {
-                self.retrying = Some(*source)
-            }
+        let cause = match error {
+            ProvisionError::Client(error) if self.may_pass(&error) => error,
+            ProvisionError::NoQuotaToRetry { source, .. } if self.may_pass(&source) => *source,
             error => return Err(error),
-        }
+        };
+        self.report_trouble(&cause);
+        self.retrying = Some(cause);
         Ok(())
+    }
+
+    fn report_trouble(&mut self, error: &Error) {
+        let text = Plain(with_causes(error)).to_string();
+        if self.trouble.as_ref() != Some(&text) {
+            self.trouble = Some(text.clone());
+            (self.report)(Progress::Trouble(text));
+        }
     }
 
     fn may_pass(&mut self, error: &Error) -> bool {

@@ -1,6 +1,7 @@
 //! Informers and listers.
 
 mod recovery;
+mod settings;
 
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
 

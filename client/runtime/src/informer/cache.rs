@@ -1,10 +1,6 @@
 //! The objects, their indexes and their subscribers, which change together under one lock.
 
-use std::{
-    any::TypeId,
-    collections::{BTreeMap, HashMap},
-    sync::{Arc, Weak},
-};
+use std::{any::TypeId, collections::BTreeMap, sync::Arc};
 
 use parking_lot::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -14,6 +10,7 @@ use super::{
     index::{Index, IndexTable},
     key::{Key, key, key_of},
     queue::Queue,
+    subscribers::Subscribers,
 };
 use crate::Object;
 
@@ -22,14 +19,9 @@ pub(super) struct Cache<K>(RwLock<State<K>>);
 pub(super) struct State<K> {
     pub objects: BTreeMap<Key, Arc<K>>,
     pub undecodable: BTreeMap<Key, Undecodable>,
-    indexes: HashMap<TypeId, IndexTable<K>>,
+    indexes: BTreeMap<TypeId, IndexTable<K>>,
     /// `None` once the informer has stopped.
-    subscribers: Option<Vec<Subscriber<K>>>,
-}
-
-struct Subscriber<K> {
-    only: Option<Key>,
-    queue: Weak<Queue<K>>,
+    subscribers: Option<Subscribers<K>>,
 }
 
 impl<K> Default for Cache<K> {
@@ -37,8 +29,8 @@ impl<K> Default for Cache<K> {
         Self(RwLock::new(State {
             objects: BTreeMap::new(),
             undecodable: BTreeMap::new(),
-            indexes: HashMap::new(),
-            subscribers: Some(Vec::new()),
+            indexes: BTreeMap::new(),
+            subscribers: Some(Subscribers::new()),
         }))
     }
 }
@@ -50,10 +42,8 @@ impl<K> Cache<K> {
 
     pub fn close(&self) {
         let subscribers = self.0.write().subscribers.take();
-        for subscriber in subscribers.into_iter().flatten() {
-            if let Some(queue) = subscriber.queue.upgrade() {
-                queue.close();
-            }
+        if let Some(subscribers) = subscribers {
+            subscribers.close();
         }
     }
 }
@@ -105,10 +95,7 @@ impl<K: Object> Cache<K> {
     pub fn subscribe(&self, queue: &Arc<Queue<K>>, only: Option<Key>) -> RwLockReadGuard<'_, State<K>> {
         let mut state = self.0.write();
         match &mut state.subscribers {
-            Some(subscribers) => {
-                subscribers.retain(|subscriber| subscriber.queue.strong_count() > 0);
-                subscribers.push(Subscriber { only, queue: Arc::downgrade(queue) });
-            }
+            Some(subscribers) => subscribers.add(queue, only),
             None => queue.close(),
         }
         RwLockWriteGuard::downgrade(state)
@@ -158,12 +145,8 @@ impl<K: Object> State<K> {
     }
 
     fn publish(&self, key: &Key, event: &Event<K>) {
-        for subscriber in self.subscribers.iter().flatten() {
-            if subscriber.only.as_ref().is_none_or(|only| only == key)
-                && let Some(queue) = subscriber.queue.upgrade()
-            {
-                queue.push(key, event.clone());
-            }
+        if let Some(subscribers) = &self.subscribers {
+            subscribers.publish(key, event);
         }
     }
 }

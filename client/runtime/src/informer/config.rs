@@ -14,12 +14,19 @@ pub struct InformerConfig {
     labels: Option<String>,
     fields: Option<String>,
     pub(super) keep_managed_fields: bool,
+    pub(super) is_first_list_consistent: bool,
     watch_seconds: u32,
 }
 
 impl Default for InformerConfig {
     fn default() -> Self {
-        Self { labels: None, fields: None, keep_managed_fields: false, watch_seconds: 120 }
+        Self {
+            labels: None,
+            fields: None,
+            keep_managed_fields: false,
+            is_first_list_consistent: false,
+            watch_seconds: 120,
+        }
     }
 }
 
@@ -44,6 +51,14 @@ impl InformerConfig {
     /// An object without them is still safe to send back: the server then keeps its own.
     pub fn keep_managed_fields(self) -> Self {
         Self { keep_managed_fields: true, ..self }
+    }
+
+    /// Has the first list show the present state, as etcd has it. Later lists are never older than the cache.
+    ///
+    /// By default the server answers from its own cache, which is cheaper. One of several servers may be behind, so
+    /// that a restarted controller sees a state that it had already left.
+    pub fn consistent_first_list(self) -> Self {
+        Self { is_first_list_consistent: true, ..self }
     }
 
     /// Sets how long one watch lasts before it is renewed, by default two minutes. A stalled stream is

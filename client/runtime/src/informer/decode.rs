@@ -3,7 +3,10 @@
 use std::ops::Range;
 
 use kube::core::Status;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::{
+    Deserialize,
+    de::{self, DeserializeOwned, IgnoredAny},
+};
 
 use super::scan;
 use crate::{Call, Error, Object, transport::Reply};
@@ -26,10 +29,26 @@ pub(super) enum WatchLine<K> {
     Bookmark,
 }
 
-/// The little that is needed of an object, a list or a bookmark.
+/// The little that is needed of an object or a bookmark.
 #[derive(Deserialize)]
 struct Outline {
     metadata: Identity,
+}
+
+/// What is left of a list when its objects have been taken out.
+#[derive(Deserialize)]
+struct EmptiedList {
+    metadata: Identity,
+    items: Option<Vec<IgnoredAny>>,
+}
+
+impl EmptiedList {
+    fn version(self) -> serde_json::Result<String> {
+        if self.items.is_some_and(|left| !left.is_empty()) {
+            return Err(de::Error::custom("an item is no object, or the key of the items is escaped"));
+        }
+        self.metadata.resource_version.ok_or_else(|| de::Error::missing_field("resourceVersion"))
+    }
 }
 
 #[derive(Default, Deserialize)]
@@ -47,13 +66,20 @@ impl Identity {
 }
 
 #[derive(Deserialize)]
-struct EventType<'a> {
-    r#type: &'a str,
+struct WatchEvent<T> {
+    r#type: EventType,
+    object: T,
 }
 
-#[derive(Deserialize)]
-struct EventObject<T> {
-    object: T,
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum EventType {
+    Added,
+    Modified,
+    Deleted,
+    Error,
+    #[serde(other)]
+    Bookmark,
 }
 
 pub(super) struct Decoder {
@@ -91,9 +117,9 @@ impl Decoder {
                 wanted = (2 * buffer.len()).max(64 * 1024);
             }
             if chunk.is_none() {
-                let list: Outline = parse(&buffer).map_err(|error| reply.call.undecodable(error))?;
-                let missing = || reply.call.undecodable(serde::de::Error::missing_field("resourceVersion"));
-                return list.metadata.resource_version.ok_or_else(missing);
+                return parse(&buffer)
+                    .and_then(EmptiedList::version)
+                    .map_err(|error| reply.call.undecodable(error));
             }
         }
     }
@@ -132,19 +158,24 @@ impl Decoder {
             scan::object(line, &["object", "metadata", "managedFields"]).and_then(|e| e.found);
         let json = self.without(line, managed_fields);
         let malformed = |error| call.undecodable(error);
+        // Nearly every event has an object of the kind, and so is parsed once.
+        let (type_, object) = match parse::<WatchEvent<K>>(json) {
+            Ok(event) => (event.r#type, Ok(event.object)),
+            Err(error) => (parse::<WatchEvent<IgnoredAny>>(json).map_err(malformed)?.r#type, Err(error)),
+        };
         let identity =
-            || parse::<EventObject<Outline>>(json).map(|event| event.object.metadata).map_err(malformed);
-        let wrap = match event_type(json).map_err(malformed)? {
-            "ADDED" | "MODIFIED" => WatchLine::Put,
-            "DELETED" => WatchLine::Delete,
-            "ERROR" => {
-                let status: EventObject<Status> = parse(json).map_err(malformed)?;
+            || parse::<WatchEvent<Outline>>(json).map(|event| event.object.metadata).map_err(malformed);
+        let wrap = match type_ {
+            EventType::Added | EventType::Modified => WatchLine::Put,
+            EventType::Deleted => WatchLine::Delete,
+            EventType::Error => {
+                let status: WatchEvent<Status> = parse(json).map_err(malformed)?;
                 return Err(Error::from_status(call.clone(), status.object));
             }
-            _ => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
+            EventType::Bookmark => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
         };
-        Ok(match parse::<EventObject<K>>(json) {
-            Ok(EventObject { object }) => (object.meta().resource_version.clone(), wrap(Ok(compact(object)))),
+        Ok(match object {
+            Ok(object) => (object.meta().resource_version.clone(), wrap(Ok(compact(object)))),
             Err(error) => {
                 let mut identity = identity()?;
                 (identity.resource_version.take(), wrap(Err(identity.undecodable(&error))))
@@ -173,15 +204,6 @@ fn compact<K: Object>(mut object: K) -> K {
         owners.shrink_to_fit();
     }
     object
-}
-
-/// The server puts the type first, which saves a pass over the event.
-fn event_type(json: &[u8]) -> serde_json::Result<&str> {
-    let known = ["MODIFIED", "ADDED", "DELETED"].into_iter().find(|name| {
-        json.strip_prefix(br#"{"type":""#).and_then(|rest| rest.strip_prefix(name.as_bytes())?.first())
-            == Some(&b'"')
-    });
-    known.map_or_else(|| serde_json::from_slice::<EventType>(json).map(|event| event.r#type), Ok)
 }
 
 /// Checking the UTF-8 once is quicker than serde_json's check of each string.

@@ -4,7 +4,10 @@ use std::{
     any::{Any, TypeId},
     collections::HashMap,
     fmt,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -16,7 +19,7 @@ use super::{
     cache::Cache,
     config::InformerConfig,
     handle::Informer,
-    reflector::Reflector,
+    reflector::{Reflector, Transform},
     task::{Health, Task},
 };
 use crate::{Error, Object, transport::Endpoint};
@@ -33,6 +36,8 @@ struct Identity {
     namespace: Option<String>,
     versions: &'static [&'static str],
     config: InformerConfig,
+    /// Transforms cannot be compared, so each gets a number of its own.
+    transform: Option<u64>,
 }
 
 struct Running {
@@ -69,12 +74,19 @@ impl InformerFactory {
         }
     }
 
-    pub(crate) fn get_or_start<K: Object>(&self, endpoint: &Endpoint, config: InformerConfig) -> Informer<K> {
+    pub(crate) fn get_or_start<K: Object>(
+        &self,
+        endpoint: &Endpoint,
+        config: InformerConfig,
+        transform: Option<Transform<K>>,
+    ) -> Informer<K> {
+        static TRANSFORMS: AtomicU64 = AtomicU64::new(0);
         let identity = Identity {
             kind: TypeId::of::<K>(),
             namespace: endpoint.namespace.clone(),
             versions: endpoint.candidates,
             config: config.clone(),
+            transform: transform.as_ref().map(|_| TRANSFORMS.fetch_add(1, Ordering::Relaxed)),
         };
         let mut all = self.0.lock();
         if let Some(running) = all.get(&identity)
@@ -88,15 +100,18 @@ impl InformerFactory {
         let cache = Arc::new(Cache::default());
         let (report, health) = watch::channel(Health::default());
         let relist = Arc::new(Notify::new());
+        let stats = Arc::<Mutex<_>>::default();
         let reflector = Reflector {
             endpoint: endpoint.clone(),
+            transform,
+            stats: stats.clone(),
             config,
             cache: cache.clone(),
             health: report,
             relist: relist.clone(),
         };
         let abort = tokio::spawn(reflector.run()).abort_handle();
-        let task = Arc::new(Task { resource: endpoint.crd_name(), health, relist, abort });
+        let task = Arc::new(Task { resource: endpoint.crd_name(), health, relist, stats, abort });
         all.insert(identity, Running { cache: Arc::downgrade(&cache) as _, task: Arc::downgrade(&task) });
         Informer { cache, task }
     }

@@ -11,6 +11,7 @@ use super::{
     events::Events,
     key::key,
     lister::Lister,
+    stats::Stats,
     task::{Health, Task},
 };
 use crate::{Error, Object};
@@ -39,6 +40,24 @@ impl<K: Object> Informer<K> {
     /// The failure that the informer is recovering from, if any. A stopped informer always has one.
     pub fn last_error(&self) -> Option<Arc<Error>> {
         self.task.health.borrow().error.clone()
+    }
+
+    /// Resolves with the next failure, from which the informer may well recover. Use it in a `select!`, to report
+    /// trouble as it happens.
+    pub async fn next_error(&self) -> Arc<Error> {
+        let mut health = self.task.health.clone();
+        health.mark_unchanged();
+        while health.changed().await.is_ok() {
+            if let Some(error) = health.borrow().error.clone() {
+                return error;
+            }
+        }
+        std::future::pending().await
+    }
+
+    /// How many lists, events and errors there have been, and when the server was last heard from.
+    pub fn stats(&self) -> Stats {
+        *self.task.stats.lock()
     }
 
     /// The objects that are left out of the cache because they do not fit `K`.

@@ -46,7 +46,13 @@ impl<K: Object> Index<K> for ByOwner {
 
 pub(super) struct IndexTable<K> {
     values: fn(&K) -> Vec<String>,
-    buckets: HashMap<String, BTreeMap<Key, Arc<K>>>,
+    buckets: HashMap<Box<str>, Bucket<K>>,
+}
+
+/// A lookup's time goes to cache misses. Most values have one object, which is kept where no further miss is needed.
+enum Bucket<K> {
+    One(Key, Arc<K>),
+    Many(BTreeMap<Key, Arc<K>>),
 }
 
 impl<K> IndexTable<K> {
@@ -59,20 +65,46 @@ impl<K> IndexTable<K> {
     }
 
     pub fn get(&self, value: &str) -> Vec<Arc<K>> {
-        self.buckets.get(value).map(|bucket| bucket.values().cloned().collect()).unwrap_or_default()
+        match self.buckets.get(value) {
+            None => Vec::new(),
+            Some(Bucket::One(_, object)) => vec![object.clone()],
+            Some(Bucket::Many(objects)) => objects.values().cloned().collect(),
+        }
     }
 
     pub fn update(&mut self, key: &Key, old: Option<&K>, new: Option<&Arc<K>>) {
         for value in old.into_iter().flat_map(self.values) {
-            let Some(bucket) = self.buckets.get_mut(&value) else { continue };
-            bucket.remove(key);
-            if bucket.is_empty() {
-                self.buckets.remove(&value);
-            }
+            self.remove(&value, key);
         }
         let Some(new) = new else { return };
         for value in (self.values)(new) {
-            self.buckets.entry(value).or_default().insert(key.clone(), new.clone());
+            self.insert(value.into(), key.clone(), new.clone());
+        }
+    }
+
+    fn remove(&mut self, value: &str, key: &Key) {
+        let is_emptied = match self.buckets.get_mut(value) {
+            None => false,
+            Some(Bucket::One(only, _)) => only == key,
+            Some(Bucket::Many(objects)) => objects.remove(key).is_some() && objects.is_empty(),
+        };
+        if is_emptied {
+            self.buckets.remove(value);
+        }
+    }
+
+    fn insert(&mut self, value: Box<str>, key: Key, object: Arc<K>) {
+        let Some(bucket) = self.buckets.get_mut(&value) else {
+            self.buckets.insert(value, Bucket::One(key, object));
+            return;
+        };
+        match bucket {
+            Bucket::One(first_key, first) => {
+                *bucket = Bucket::Many([(first_key.clone(), first.clone()), (key, object)].into());
+            }
+            Bucket::Many(objects) => {
+                objects.insert(key, object);
+            }
         }
     }
 }

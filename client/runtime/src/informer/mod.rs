@@ -35,6 +35,8 @@ mod lister;
 mod queue;
 mod reflector;
 mod scan;
+mod stats;
+mod subscribers;
 mod task;
 
 pub use config::InformerConfig;
@@ -45,3 +47,4 @@ pub use factory::InformerFactory;
 pub use handle::Informer;
 pub use index::Index;
 pub use lister::Lister;
+pub use stats::Stats;

@@ -4,6 +4,7 @@ use std::{pin::pin, sync::Arc, time::Duration};
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, TryStreamExt};
+use parking_lot::{Mutex, MutexGuard};
 use tokio::{
     sync::{Notify, watch},
     time::{Instant, sleep},
@@ -13,9 +14,10 @@ use super::{
     cache::Cache,
     config::InformerConfig,
     decode::{Decoder, WatchLine},
+    stats::Stats,
     task::Health,
 };
-use crate::{Error, Object, transport::Endpoint};
+use crate::{Error, Object, clock, transport::Endpoint};
 
 /// After a failure. With jitter, which can double a delay, that is 0.1 to 30 seconds.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -26,9 +28,13 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 /// A watch that lasts this long shows that the server is well again.
 const HEALTHY_WATCH: Duration = Duration::from_millis(900);
 
+pub(super) type Transform<K> = Box<dyn Fn(&mut K) + Send + Sync>;
+
 pub(super) struct Reflector<K> {
     pub endpoint: Endpoint,
     pub config: InformerConfig,
+    pub transform: Option<Transform<K>>,
+    pub stats: Arc<Mutex<Stats>>,
     pub cache: Arc<Cache<K>>,
     pub health: watch::Sender<Health>,
     /// A consumer has found the cache wrong.
@@ -47,7 +53,8 @@ enum Next {
 impl<K: Object> Reflector<K> {
     pub async fn run(self) {
         let mut delays = BACKOFF.build();
-        let mut next = Next::List("0".into());
+        let mut next =
+            if self.config.is_first_list_consistent { Next::ListLatest } else { Next::List("0".into()) };
         loop {
             let started = Instant::now();
             let was_watching = matches!(next, Next::Watch(_));
@@ -75,12 +82,13 @@ impl<K: Object> Reflector<K> {
             }
             if let Err(error) = result {
                 tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
+                self.stats.lock().errors += 1;
                 // 410: that version is too old. 504: the server has not reached it.
                 let is_out_of_reach = error.is_api(410) || error.is_api(504);
                 next = match next {
                     Next::Watch(version) if is_out_of_reach => Next::List(version),
                     Next::List(_) if is_out_of_reach => Next::ListLatest,
-                    // kube retries a 504 by itself, for longer than the connection waits.
+                    // A client that the user built may retry a 504 for longer than the connection waits.
                     Next::List(version) if version != "0" && matches!(error, Error::Timeout { .. }) => {
                         Next::ListLatest
                     }
@@ -102,24 +110,29 @@ impl<K: Object> Reflector<K> {
         let mut listed = Vec::new();
         let mut undecodable = Vec::new();
         let on_item = |item| match item {
-            Ok(object) => listed.push(self.cache.share(object)),
+            Ok(object) => listed.push(self.cache.share(self.transformed(object))),
             Err(bad) => undecodable.push(bad),
         };
         let version = Decoder::new(self.config.keep_managed_fields).list(reply, on_item).await?;
         self.cache.replace(listed.into_iter().map(Ok).chain(undecodable.into_iter().map(Err)));
+        self.note_contact().lists += 1;
         self.health.send_modify(|health| health.has_synced = true);
         Ok(version)
     }
 
     async fn watch(&self, version: &mut String) -> Result<(), Error> {
         let reply = self.endpoint.watch(&self.config.watch_params(), version).await?;
+        drop(self.note_contact());
         self.health.send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);
         let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
         while let Some((reached, line)) = lines.try_next().await? {
+            self.note_contact().events += u64::from(!matches!(line, WatchLine::Bookmark));
             match line {
-                WatchLine::Put(object) => self.cache.put(object.map(Arc::new)),
-                WatchLine::Delete(object) => self.cache.delete(object),
+                WatchLine::Put(object) => {
+                    self.cache.put(object.map(|object| self.transformed(object).into()))
+                }
+                WatchLine::Delete(object) => self.cache.delete(object.map(|object| self.transformed(object))),
                 WatchLine::Bookmark => {}
             }
             if let Some(reached) = reached {
@@ -127,6 +140,23 @@ impl<K: Object> Reflector<K> {
             }
         }
         Ok(())
+    }
+
+    fn note_contact(&self) -> MutexGuard<'_, Stats> {
+        let mut stats = self.stats.lock();
+        stats.last_contact = Some(clock::now());
+        stats
+    }
+
+    /// The cache tells objects and their revisions apart by what this puts back.
+    fn transformed(&self, mut object: K) -> K {
+        let Some(transform) = &self.transform else { return object };
+        let meta = object.meta();
+        let identity = [&meta.namespace, &meta.name, &meta.uid, &meta.resource_version].map(Clone::clone);
+        transform(&mut object);
+        let meta = object.meta_mut();
+        [meta.namespace, meta.name, meta.uid, meta.resource_version] = identity;
+        object
     }
 }
 

@@ -2,12 +2,14 @@
 
 use std::{sync::Arc, time::Duration};
 
+use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
     task::AbortHandle,
     time::timeout,
 };
 
+use super::stats::Stats;
 use crate::Error;
 
 #[derive(Default)]
@@ -21,6 +23,7 @@ pub(super) struct Task {
     pub resource: String,
     pub health: watch::Receiver<Health>,
     pub relist: Arc<Notify>,
+    pub stats: Arc<Mutex<Stats>>,
     pub abort: AbortHandle,
 }
 

@@ -26,6 +26,8 @@ pub(crate) struct Endpoint {
     pub namespace: Option<String>,
     /// The versions to choose from, best first. When empty, the resource's own is used.
     pub candidates: &'static [&'static str],
+    /// Whether lists and watches ask for nothing but metadata.
+    pub is_metadata_only: bool,
 }
 
 impl Endpoint {
@@ -73,11 +75,13 @@ impl Endpoint {
     }
 
     pub async fn list(&self, params: &ListParams) -> Result<Reply, Error> {
-        self.send(self.call(Verb::List, None), &|request| request.list(params)).await
+        let list = if self.is_metadata_only { Request::list_metadata } else { Request::list };
+        self.send(self.call(Verb::List, None), &|request| list(request, params)).await
     }
 
     pub async fn watch(&self, params: &WatchParams, resource_version: &str) -> Result<Reply, Error> {
-        self.send(self.call(Verb::Watch, None), &|request| request.watch(params, resource_version)).await
+        let watch = if self.is_metadata_only { Request::watch_metadata } else { Request::watch };
+        self.send(self.call(Verb::Watch, None), &|request| watch(request, params, resource_version)).await
     }
 
     pub async fn send(&self, call: Call, build: &(dyn Fn(&Request) -> Built + Sync)) -> Result<Reply, Error> {

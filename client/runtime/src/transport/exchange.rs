@@ -10,11 +10,13 @@ use kube::client::Body;
 use tokio::time::{error::Elapsed, timeout};
 use tower::BoxError;
 
-use super::warnings::Warnings;
+use super::{retry::Patience, warnings::Warnings};
 use crate::{
     Call, Error,
     clock::{self, ServerClock},
 };
+
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What kube asks for by default. It is assumed for a watch that leaves its length to the server.
 const DEFAULT_WATCH: Duration = Duration::from_secs(290);
@@ -44,8 +46,9 @@ pub(super) enum Broken {
 impl Transport {
     pub(super) async fn exchange(
         &self,
-        request: http::Request<Body>,
+        mut request: http::Request<Body>,
     ) -> Result<http::Response<Chunks>, Broken> {
+        request.extensions_mut().insert(Patience(self.timeout));
         let silence = self.timeout.saturating_add(watch_length(request.uri()));
         let sent = clock::now();
         let response = within(self.timeout, self.client.send(request)).await??;

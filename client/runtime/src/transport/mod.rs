@@ -4,10 +4,12 @@ mod discovery;
 mod endpoint;
 mod exchange;
 mod reply;
+mod retry;
 mod warnings;
 
 pub(crate) use discovery::Discovery;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use exchange::Transport;
+pub(crate) use exchange::{DEFAULT_TIMEOUT, Transport};
 pub(crate) use reply::Reply;
+pub(crate) use retry::with_retries;
 pub(crate) use warnings::Warnings;

@@ -121,6 +121,8 @@ impl<K: Object, S> TypedClient<K, S> {
 
     /// The informer for this client's objects. It starts now unless the connection already has it.
     ///
+    /// For a `PartialObjectMeta<K>`, the server sends only metadata.
+    ///
     /// # Panics
     ///
     /// Outside a tokio runtime.
@@ -131,7 +133,28 @@ impl<K: Object, S> TypedClient<K, S> {
     /// As [`informer`](Self::informer), with filters or other settings. Equal settings share one watch,
     /// which keeps the timeout and warning handler of the connection that started it.
     pub fn informer_with(&self, config: InformerConfig) -> Informer<K> {
-        self.informers.get_or_start(&self.endpoint, config)
+        self.informers.get_or_start(&self.endpoint, config, None)
+    }
+
+    /// As [`informer_with`](Self::informer_with), and passes each object through `transform` before it is cached.
+    ///
+    /// Use it to drop what you never read. The name, namespace, uid and resource version stay as they were. This
+    /// informer is shared only by cloning it. Do not write a trimmed object back with `replace`.
+    ///
+    /// ```no_run
+    /// # fn example(connection: provreq_runtime::Connection) {
+    /// use k8s_openapi::api::core::v1::Pod;
+    ///
+    /// let pods = connection.all_namespaces::<Pod>();
+    /// let statuses = pods.informer_with_transform(Default::default(), |pod| pod.spec = None);
+    /// # }
+    /// ```
+    pub fn informer_with_transform(
+        &self,
+        config: InformerConfig,
+        transform: impl Fn(&mut K) + Send + Sync + 'static,
+    ) -> Informer<K> {
+        self.informers.get_or_start(&self.endpoint, config, Some(Box::new(transform)))
     }
 }
 
@@ -172,14 +195,18 @@ impl<K: Object> ClusterScoped<K> {
 }
 
 impl<K, S> TypedClient<K, S> {
-    pub(crate) fn new(endpoint: Endpoint, informers: InformerFactory) -> Self {
+    pub(crate) fn new(endpoint: Endpoint, informers: InformerFactory) -> Self
+    where
+        K: Object,
+    {
+        let endpoint = Endpoint { is_metadata_only: K::metadata_api(), ..endpoint };
         Self { endpoint, informers, marker: PhantomData }
     }
 }
 
 impl<K, S> Clone for TypedClient<K, S> {
     fn clone(&self) -> Self {
-        Self::new(self.endpoint.clone(), self.informers.clone())
+        Self { endpoint: self.endpoint.clone(), informers: self.informers.clone(), marker: PhantomData }
     }
 }
 

@@ -1,0 +1,72 @@
+//! Sending a call again, by client-go's rules.
+//!
+//! kube's own layer repeats any call after 429, 503 or 504. That can create an object twice, and it goes on for so long
+//! that the caller sees silence and not the server's answer.
+
+use std::{error::Error as StdError, io, time::Duration};
+
+use http::{Method, Request, Response, StatusCode, header::RETRY_AFTER};
+use kube::client::Body;
+use provreq_schema::text::causes;
+use tokio::time::{Instant, sleep};
+
+use super::DEFAULT_TIMEOUT;
+
+const MAX_RETRIES: u32 = 10;
+const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
+
+/// How long a call's sender waits for an answer. Retries end before that.
+#[derive(Clone, Copy)]
+pub(super) struct Patience(pub Duration);
+
+/// Adds retries to a client that has none.
+pub(crate) fn with_retries(client: kube::Client) -> kube::Client {
+    let namespace = client.default_namespace().to_owned();
+    let valid_until = *client.valid_until();
+    let service = tower::service_fn(move |request| send(client.clone(), request));
+    kube::Client::new(service, namespace).with_valid_until(valid_until)
+}
+
+async fn send(client: kube::Client, request: Request<Body>) -> kube::Result<Response<Body>> {
+    let started = Instant::now();
+    let patience = request.extensions().get().map_or(DEFAULT_TIMEOUT, |Patience(patience)| *patience);
+    let (head, mut body) = request.into_parts();
+    let mut retries = 0;
+    loop {
+        let copy = body.try_clone().filter(|_| retries < MAX_RETRIES);
+        let sent = Instant::now();
+        let result = client.send(Request::from_parts(head.clone(), body)).await;
+        let delay = match &result {
+            Ok(response) => invited_delay(response),
+            Err(error) => {
+                (head.method == Method::GET && is_broken(error)).then_some(AFTER_A_BROKEN_CONNECTION)
+            }
+        };
+        // The next answer may well take longer than this one did.
+        let is_in_time =
+            |delay: &Duration| delay.saturating_add(started.elapsed() + 2 * sent.elapsed()) < patience;
+        let (Some(copy), Some(delay)) = (copy, delay.filter(is_in_time)) else { return result };
+        drop(result);
+        sleep(delay).await;
+        body = copy;
+        retries += 1;
+    }
+}
+
+/// The server gives a delay only where it has not acted on the call.
+fn invited_delay(response: &Response<Body>) -> Option<Duration> {
+    if response.status() != StatusCode::TOO_MANY_REQUESTS && !response.status().is_server_error() {
+        return None;
+    }
+    response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+}
+
+/// Whether a connection that had been made was reset or closed.
+fn is_broken(error: &kube::Error) -> bool {
+    let is_a_break = |cause: &(dyn StdError + 'static)| {
+        let kind = cause.downcast_ref().map(io::Error::kind);
+        matches!(kind, Some(io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof))
+            || cause.downcast_ref().is_some_and(hyper::Error::is_incomplete_message)
+    };
+    causes(error).any(is_a_break)
+}
