@@ -19,6 +19,7 @@ pages! {
     from_go: "../docs/from-go.md",
     kubectl: "../docs/kubectl.md",
     kueue: "../docs/kueue.md",
+    network: "../docs/network.md",
     performance: "../docs/performance.md",
     testing: "../docs/testing.md",
     validation: "../docs/validation.md",
