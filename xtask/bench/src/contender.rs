@@ -1,6 +1,6 @@
 //! One client in a process of its own, so that its CPU time and peak memory can be told apart.
 
-use std::{path::Path, process::ExitCode, time::Duration};
+use std::{future, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream::BoxStream};
@@ -10,44 +10,107 @@ use kube::{
     runtime::{WatchStreamExt, reflector, reflector::Store, watcher},
 };
 use provreq_api::v1::ProvisioningRequest;
-use provreq_client::Clientset;
+use provreq_client::{Clientset, Connection};
+use provreq_control_plane::{ControlPlane, User};
 
-use crate::{data, process::print_usage};
+use crate::{
+    data,
+    link::Link,
+    process::{Measured, argument, print_usage},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Client {
     Provreq,
+    ProvreqUncompressed,
+    /// With 1,000 tasks that each wait on an object of their own, as `Provision::wait` does.
+    ProvreqThousandWaits,
     KubeDefault,
     KubePagedStripped,
     KubeUnpagedStripped,
+    /// It asks for gzip, and does not decompress it.
     DownloadOnly,
 }
 
-pub async fn run(client: Client, kubeconfig: &Path, events: usize) -> Result<ExitCode> {
-    let kube = data::connect(kubeconfig)?;
-    let (count, mut changes): (_, BoxStream<()>) = match client {
-        Client::Provreq => {
-            let informer = Clientset::new(kube).autoscaling().all_provisioning_requests().informer();
+/// Where the client's future runs.
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+pub enum Task {
+    Main,
+    Spawned,
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    client: Client,
+    task: Task,
+    kubeconfig: PathBuf,
+    /// After the first sync, wait for this many events
+    events: usize,
+    /// The URL to call, in place of the kubeconfig's
+    server: Option<String>,
+}
+
+pub fn start(
+    plane: &ControlPlane,
+    link: Option<&Link>,
+    client: Client,
+    task: Task,
+    events: usize,
+) -> Result<Measured> {
+    let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
+    let arguments = ["contender".into(), argument(&client), argument(&task), kubeconfig, events.to_string()];
+    Measured::start(arguments.into_iter().chain(link.map(|link| link.url.clone())))
+}
+
+pub async fn run(args: Args) -> Result<ExitCode> {
+    match args.task {
+        Task::Main => contend(args).await,
+        Task::Spawned => tokio::spawn(contend(args)).await?,
+    }
+}
+
+async fn contend(args: Args) -> Result<ExitCode> {
+    let mut config = data::config(&args.kubeconfig).await?;
+    if let Some(server) = &args.server {
+        config.cluster_url = server.parse()?;
+    }
+    config.disable_compression = matches!(args.client, Client::ProvreqUncompressed | Client::DownloadOnly);
+    let (count, mut changes): (_, BoxStream<()>) = match args.client {
+        Client::Provreq | Client::ProvreqUncompressed | Client::ProvreqThousandWaits => {
+            let informer = Clientset::from(Connection::from_config(config)?)
+                .autoscaling()
+                .all_provisioning_requests()
+                .informer();
             informer.wait_for_sync(Duration::from_mins(10)).await?;
+            let waits = if args.client == Client::ProvreqThousandWaits { 1000 } else { 1 };
+            for index in 0..waits {
+                tokio::spawn(informer.events_for(data::NAMESPACE, &data::name(9000 + index)).count());
+            }
             let count = informer.lister().len();
-            (count, informer.events().skip(count).map(drop).boxed())
+            let mut events = informer.events();
+            if args.events > 0 {
+                events.by_ref().take(count).count().await;
+            }
+            (count, events.map(drop).boxed())
         }
-        Client::DownloadOnly => {
-            let url = format!("{}?resourceVersion=0", ProvisioningRequest::url_path(&(), None));
-            let body = kube.send(http::Request::get(url).body(Vec::new().into())?).await?.into_body();
-            (
-                body.into_data_stream().try_fold(0, async |sum, chunk| Ok(sum + chunk.len())).await?,
-                futures::stream::empty().boxed(),
-            )
-        }
-        _ => kube_reflector(client, kube).await.map(|(store, changes)| (store.len(), changes))?,
+        Client::DownloadOnly => (download(config.try_into()?).await?, futures::stream::empty().boxed()),
+        _ => kube_reflector(args.client, config.try_into()?)
+            .await
+            .map(|(store, changes)| (store.len(), changes))?,
     };
     print_usage(count)?;
-    if events > 0 {
-        print_usage(changes.by_ref().take(events).count().await)?;
+    if args.events > 0 {
+        print_usage(changes.by_ref().take(args.events).count().await)?;
     }
     // Taking the cache apart is no part of any measure.
     std::process::exit(0)
+}
+
+async fn download(kube: kube::Client) -> Result<usize> {
+    let url = format!("{}?resourceVersion=0", ProvisioningRequest::url_path(&(), None));
+    let request = http::Request::get(url).header("accept-encoding", "gzip").body(Vec::new().into())?;
+    let chunks = kube.send(request).await?.into_body().into_data_stream();
+    Ok(chunks.try_fold(0, |sum, chunk| future::ready(Ok(sum + chunk.len()))).await?)
 }
 
 /// A synced store, and the stream that keeps it so.
@@ -65,5 +128,5 @@ pub async fn kube_reflector(
     };
     let mut events = watcher(Api::all(kube), config).modify(strip).reflect(writer).boxed();
     while !matches!(events.try_next().await?, Some(watcher::Event::InitDone)) {}
-    Ok((store, events.map(drop).boxed()))
+    Ok((store, events.filter_map(|event| future::ready(event.ok().map(drop))).boxed()))
 }

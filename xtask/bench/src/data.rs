@@ -16,21 +16,31 @@ use provreq_api::{
     v1::ProvisioningRequest,
 };
 use provreq_client::{
-    Clientset,
+    Clientset, Connection,
     crd::{self, IfExists},
 };
 use provreq_control_plane::{Binaries, ControlPlane, User};
 use serde_json::json;
 
+use crate::link::{Link, Quality};
+
+pub const OBJECTS: usize = 10_000;
 pub const NAMESPACE: &str = "default";
 
-pub fn connect(kubeconfig: &Path) -> Result<kube::Client> {
-    Ok(Kubeconfig::read_from(kubeconfig)?.try_into()?)
+pub async fn config(kubeconfig: &Path) -> Result<kube::Config> {
+    let mut config =
+        kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &Default::default()).await?;
+    config.proxy_url = None;
+    Ok(config)
+}
+
+pub async fn link(plane: &ControlPlane, quality: Quality) -> Result<Link> {
+    Link::to(&config(&plane.kubeconfig(User::Admin)).await?, quality)
 }
 
 pub async fn control_plane() -> Result<(ControlPlane, Clientset)> {
     let plane = ControlPlane::start(&Binaries::find()?)?;
-    let clients = Clientset::new(connect(&plane.kubeconfig(User::Admin))?);
+    let clients = Clientset::from(Connection::from_config(config(&plane.kubeconfig(User::Admin)).await?)?);
     crd::install(clients.connection(), &crds::provisioning_requests(), IfExists::Keep).await?;
     Ok((plane, clients))
 }

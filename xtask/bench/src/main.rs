@@ -3,14 +3,16 @@
 mod contender;
 mod data;
 mod fake;
+mod first_sync;
 mod informer;
+mod link;
 mod manifest;
 mod process;
 mod report;
 mod step;
 mod validation;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -21,13 +23,7 @@ enum Command {
     /// Run benchmarks; exit 1 if a target is missed
     Run { suites: Vec<Suite> },
     /// Be one measured process
-    Contender {
-        client: contender::Client,
-        kubeconfig: PathBuf,
-        /// After the first sync, wait for this many events
-        #[arg(default_value_t = 0)]
-        events: usize,
-    },
+    Contender(contender::Args),
     /// Be one measured process that reads a manifest
     Read { shape: manifest::Shape, megabytes: usize },
 }
@@ -39,15 +35,15 @@ enum Suite {
     Manifest,
     Step,
     Informer,
+    Link,
+    Events,
     Scale,
 }
 
 #[tokio::main]
 async fn main() -> Result<ExitCode> {
     let suites = match Command::parse() {
-        Command::Contender { client, kubeconfig, events } => {
-            return contender::run(client, &kubeconfig, events).await;
-        }
+        Command::Contender(args) => return contender::run(args).await,
         Command::Read { shape, megabytes } => return manifest::read(shape, megabytes),
         Command::Run { suites } => suites,
     };
@@ -65,8 +61,22 @@ async fn main() -> Result<ExitCode> {
     if wants(Suite::Step) {
         step::run(&mut report).await?;
     }
-    if wants(Suite::Informer) || wants(Suite::Scale) {
-        informer::run(&mut report, wants(Suite::Informer), wants(Suite::Scale)).await?;
+    if [Suite::Informer, Suite::Link, Suite::Events, Suite::Scale].into_iter().any(wants) {
+        let (plane, clients) = data::control_plane().await?;
+        data::populate(&plane, &clients, 0..data::OBJECTS).await?;
+        if wants(Suite::Informer) {
+            first_sync::beside_kube(&mut report, &plane)?;
+            informer::owner_lookup(&mut report, &clients).await?;
+        }
+        if wants(Suite::Link) {
+            first_sync::on_a_limited_link(&mut report, &plane).await?;
+        }
+        if wants(Suite::Events) {
+            informer::watch_events(&mut report, &plane, &clients).await?;
+        }
+        if wants(Suite::Scale) {
+            first_sync::at_scale(&mut report, &plane, &clients).await?;
+        }
     }
     Ok(report.finish())
 }

@@ -1,6 +1,6 @@
-//! A step for a waiting request, in a crowded namespace and in an empty one.
+//! Steps: a first one far from the server, and a waiting one in a crowded namespace.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
@@ -8,12 +8,14 @@ use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplate, PodTemplateSpe
 use kube::api::ObjectMeta;
 use provreq_api::classes;
 use provreq_client::{
-    Clientset,
+    Clientset, Connection,
     provision::{Provision, Step, WorkloadState},
 };
+use provreq_control_plane::{ControlPlane, User};
 
 use crate::{
     data,
+    link::Quality,
     report::{Report, Target, median},
 };
 
@@ -24,6 +26,7 @@ const EMPTY_NAMESPACE: &str = "kube-public";
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let (plane, clients) = data::control_plane().await?;
+    first_step(report, &plane).await?;
     data::populate(&plane, &clients, 0..OTHERS).await?;
     add_templates(&clients).await?;
 
@@ -49,6 +52,31 @@ pub async fn run(report: &mut Report) -> Result<()> {
         let what = format!("Waiting step with {sets} pod sets, among 3,000 requests / alone");
         report.add(&what, crowded / empty, Target::AtMost(1.5));
     }
+    Ok(())
+}
+
+/// Each round has a new client, which has to make its connections and ask for the versions.
+async fn first_step(report: &mut Report, plane: &ControlPlane) -> Result<()> {
+    let link =
+        data::link(plane, Quality { bits_per_second: f64::INFINITY, delay: Duration::from_millis(50) })
+            .await?;
+    let mut config = data::config(&plane.kubeconfig(User::Admin)).await?;
+    config.cluster_url = link.url.parse()?;
+    let mut samples = [Vec::new(), Vec::new()];
+    for _ in 0..5 {
+        for (sets, samples) in [1, 32].into_iter().zip(&mut samples) {
+            let provision =
+                provision(&Connection::from_config(config.clone())?.into(), EMPTY_NAMESPACE, sets);
+            let started = Instant::now();
+            let step = provision.step(WorkloadState::Waiting).await?;
+            samples.push(started.elapsed().as_secs_f64());
+            ensure!(matches!(step, Step::LookAgain(_)), "the request is not waiting");
+            provision.release().await?;
+        }
+    }
+    let [one, many] = samples.map(median);
+    println!("First step with 50 ms of delay: {one:.2} s for one pod set, {many:.2} s for 32");
+    report.add("First step with 50 ms of delay, 32 pod sets / one", many / one, Target::AtMost(3.0));
     Ok(())
 }
 
