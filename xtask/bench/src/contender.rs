@@ -3,10 +3,11 @@
 use std::{future, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
-use futures::{StreamExt, TryStreamExt, stream::BoxStream};
+use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use http_body_util::BodyExt;
 use kube::{
     Api, Resource,
+    api::ListParams,
     runtime::{WatchStreamExt, reflector, reflector::Store, watcher},
 };
 use provreq_api::v1::ProvisioningRequest;
@@ -30,6 +31,8 @@ pub enum Client {
     KubeUnpagedStripped,
     /// It asks for gzip, and does not decompress it.
     DownloadOnly,
+    /// It counts the lines of a watch, and decodes none.
+    ReceiveOnly,
 }
 
 /// Where the client's future runs.
@@ -93,7 +96,8 @@ async fn contend(args: Args) -> Result<ExitCode> {
             }
             (count, events.map(drop).boxed())
         }
-        Client::DownloadOnly => (download(config.try_into()?).await?, futures::stream::empty().boxed()),
+        Client::DownloadOnly => (download(config.try_into()?).await?, stream::empty().boxed()),
+        Client::ReceiveOnly => (0, watch_lines(config.try_into()?).await?),
         _ => kube_reflector(args.client, config.try_into()?)
             .await
             .map(|(store, changes)| (store.len(), changes))?,
@@ -111,6 +115,23 @@ async fn download(kube: kube::Client) -> Result<usize> {
     let request = http::Request::get(url).header("accept-encoding", "gzip").body(Vec::new().into())?;
     let chunks = kube.send(request).await?.into_body().into_data_stream();
     Ok(chunks.try_fold(0, |sum, chunk| future::ready(Ok(sum + chunk.len()))).await?)
+}
+
+/// An item for each event from now on. A broken watch starts over, which is right until the first event.
+async fn watch_lines(kube: kube::Client) -> Result<BoxStream<'static, ()>> {
+    let requests = Api::<ProvisioningRequest>::all(kube.clone());
+    let version = requests.list(&ListParams::default().limit(1)).await?.metadata.resource_version;
+    let url =
+        format!("{}?watch=true&resourceVersion={}", requests.resource_url(), version.unwrap_or_default());
+    let watch = move |request: http::Request<Vec<u8>>| {
+        let kube = kube.clone();
+        async move { kube.send(request.map(Into::into)).await.ok() }
+    };
+    let responses = stream::repeat(http::Request::get(url).body(Vec::new())?).filter_map(watch);
+    let chunks = responses.flat_map(|response| {
+        response.into_body().into_data_stream().scan((), |(), chunk| future::ready(chunk.ok()))
+    });
+    Ok(chunks.flat_map(|chunk| stream::repeat(()).take(memchr::memchr_iter(b'\n', &chunk).count())).boxed())
 }
 
 /// A synced store, and the stream that keeps it so.

@@ -18,7 +18,8 @@ use crate::{
 };
 
 const EVENTS: usize = 3_000;
-const WATCHERS: [Client; 3] = [Client::Provreq, Client::KubeUnpagedStripped, Client::ProvreqThousandWaits];
+const WATCHERS: [Client; 4] =
+    [Client::Provreq, Client::KubeUnpagedStripped, Client::ProvreqThousandWaits, Client::ReceiveOnly];
 
 #[derive(Clone, Copy, Debug)]
 enum Pace {
@@ -68,9 +69,9 @@ pub async fn watch_events(report: &mut Report, plane: &ControlPlane, clients: &C
         for mark in marks.by_ref().take(3) {
             rounds.push(cpu_per_event(plane, clients, pace, mark).await?);
         }
-        let to_kube = median(rounds.iter().map(|[ours, kube, _]| ours / kube));
+        let to_kube = median(rounds.iter().map(|[ours, kube, ..]| ours / kube));
         report.add(&format!("Watch events {how}, CPU / kube's"), to_kube, Target::AtMost(0.6));
-        let to_one = median(rounds.iter().map(|[one, _, thousand]| thousand / one));
+        let to_one = median(rounds.iter().map(|[one, _, thousand, _]| thousand / one));
         report.add(
             &format!("Watch events {how}, CPU with 1,000 waits / with one"),
             to_one,
@@ -86,7 +87,7 @@ async fn cpu_per_event(
     clients: &Clientset,
     pace: Pace,
     mark: usize,
-) -> Result<[f64; 3]> {
+) -> Result<[f64; WATCHERS.len()]> {
     let link = match pace {
         Pace::Paced => None,
         Pace::Burst => Some(data::link(plane, UNLIMITED).await?),
@@ -100,7 +101,7 @@ async fn cpu_per_event(
     data::touch(clients, 0..EVENTS, mark).await?;
     drop(outage);
 
-    let mut micros = [0.0; 3];
+    let mut micros = [0.0; WATCHERS.len()];
     for (micros, (before, watcher)) in micros.iter_mut().zip(&mut watchers) {
         *micros = (watcher.usage()?.cpu_seconds - before.cpu_seconds) * 1e6 / EVENTS as f64;
     }
