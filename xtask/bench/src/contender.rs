@@ -90,11 +90,13 @@ async fn contend(args: Args) -> Result<ExitCode> {
                 tokio::spawn(informer.events_for(data::NAMESPACE, &data::name(9000 + index)).count());
             }
             let count = informer.lister().len();
-            let mut events = informer.events();
-            if args.events > 0 {
+            if args.events == 0 {
+                (count, stream::empty().boxed())
+            } else {
+                let mut events = informer.events();
                 events.by_ref().take(count).count().await;
+                (count, events.map(drop).boxed())
             }
-            (count, events.map(drop).boxed())
         }
         Client::DownloadOnly => (download(config.try_into()?).await?, stream::empty().boxed()),
         Client::ReceiveOnly => (0, watch_lines(config.try_into()?).await?),
