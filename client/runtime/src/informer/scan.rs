@@ -82,20 +82,25 @@ impl<'a> Iterator for Brackets<'a> {
                 }
                 b'"' => {
                     let start = at + 1;
-                    at = start;
-                    loop {
-                        match *bytes.get(at)? {
-                            b'"' => break,
-                            b'\\' => at += 2,
-                            _ => at += 1,
-                        }
-                    }
+                    at = closing_quote(bytes, start)?;
                     key = &bytes[start..at];
                 }
                 _ => {}
             }
             at += 1;
         }
+    }
+}
+
+/// Where the string ends whose text starts at `at`.
+#[inline]
+fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        at += memchr::memchr2(b'"', b'\\', bytes.get(at..)?)?;
+        if bytes[at] == b'"' {
+            return Some(at);
+        }
+        at += 2;
     }
 }
 
