@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The nightly run only repeats the tests, with other seeds.
+        # The nightly run only repeats the tests, with other seeds and a longer simulation.
         check: ${{ fromJSON(github.event_name == 'schedule' && '["test"]' || '["lint", "test", "compat", "matrix", "features", "package"]') }}
     runs-on: ubuntu-latest
     timeout-minutes: 45
@@ -32,6 +32,6 @@ jobs:
         with:
           key: ${{ matrix.check }}
       - if: github.event_name == 'schedule'
-        name: Choose another seed
-        run: echo "PROVREQ_SEED=$GITHUB_RUN_ID" | tee -a "$GITHUB_ENV"
+        name: Choose another seed, and more runs
+        run: printf '%s\n' "PROVREQ_SEED=$GITHUB_RUN_ID" PROVREQ_RUNS=2000 | tee -a "$GITHUB_ENV"
       - run: .ci/run ${{ matrix.check }}

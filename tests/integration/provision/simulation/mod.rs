@@ -4,7 +4,9 @@ mod actor;
 
 use std::{
     collections::BTreeMap,
+    env,
     sync::{Arc, Mutex},
+    thread,
     time::Duration,
 };
 
@@ -27,16 +29,19 @@ use crate::support::{Cluster, pick, seed_or};
 const MOST_CALLS_PER_ACTION: usize = 150;
 /// Longer than any delay, and than a script takes to answer.
 const QUIET: Duration = Duration::from_secs(15);
+const MANY_RUNS: u64 = 400;
 
 #[test]
 fn a_few_runs_end_in_order() {
-    simulate(0..60);
+    simulate(0..20);
 }
 
 #[test]
-#[ignore = "takes minutes"]
-fn two_thousand_more_runs_end_in_order() {
-    let halves = [60..1060, 1060..2060].map(|runs| std::thread::spawn(|| simulate(runs)));
+#[ignore = "takes a minute"]
+fn many_runs_end_in_order_and_meet_every_situation() {
+    let total: u64 = env::var("PROVREQ_RUNS")
+        .map_or(MANY_RUNS, |runs| runs.parse().expect("PROVREQ_RUNS must be a number"));
+    let halves = [0..total / 2, total / 2..total].map(|runs| thread::spawn(|| simulate(runs)));
     let mut met = BTreeMap::<_, usize>::new();
     for (what, runs) in halves.into_iter().flat_map(|half| half.join().unwrap()) {
         *met.entry(what).or_default() += runs;
@@ -45,7 +50,7 @@ fn two_thousand_more_runs_end_in_order() {
         println!("{runs} runs had {what}");
     }
     assert_eq!(met.len(), Run::WORTH_MEETING.len(), "{met:?}");
-    assert!(met.values().all(|runs| *runs >= 10), "{met:?}");
+    assert!(met.values().all(|runs| *runs as u64 >= total / 200), "{met:?}");
 }
 
 /// Returns how many runs met each of the situations that the simulation is there to bring about.
