@@ -1,6 +1,6 @@
 //! The kinds that the fake serves.
 
-use std::{any::TypeId, sync::Arc};
+use std::{any::TypeId, collections::BTreeMap, sync::Arc};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinition as Crd, CustomResourceDefinitionVersion,
@@ -89,7 +89,16 @@ impl KindSpec {
         })
     }
 
+    /// Each built-in kind is described once in a process, too.
     pub fn builtin<K: Object>() -> Arc<Self>
+    where
+        <K as kube::Resource>::Scope: 'static,
+    {
+        static DESCRIBED: Mutex<BTreeMap<TypeId, Arc<KindSpec>>> = Mutex::new(BTreeMap::new());
+        DESCRIBED.lock().entry(TypeId::of::<K>()).or_insert_with(Self::describe::<K>).clone()
+    }
+
+    fn describe<K: Object>() -> Arc<Self>
     where
         <K as kube::Resource>::Scope: 'static,
     {
