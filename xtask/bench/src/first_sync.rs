@@ -15,6 +15,8 @@ use crate::{
 
 const MANY_OBJECTS: usize = 100_000;
 const ROUNDS: usize = 5;
+/// There the wall time is what counts, and the server's share of it varies by half.
+const ROUNDS_ON_A_LINK: usize = 21;
 const KUBE: [Client; 3] = [Client::KubeDefault, Client::KubePagedStripped, Client::KubeUnpagedStripped];
 const LIMITED: Quality = Quality { bits_per_second: 50e6, delay: Duration::from_millis(20) };
 
@@ -87,7 +89,8 @@ fn least(values: impl Iterator<Item = f64>) -> f64 {
     values.fold(f64::INFINITY, f64::min)
 }
 
-/// The clients take turns, so that a slow spell of the machine falls on all of them.
+/// The clients take turns, so that a slow spell of the machine falls on all of them. Their order changes, so that
+/// what the server does every few lists does too.
 fn measure(
     plane: &ControlPlane,
     link: Option<&Link>,
@@ -96,8 +99,12 @@ fn measure(
     objects: usize,
 ) -> Result<Vec<Rounds>> {
     let mut all: Vec<_> = clients.iter().map(|_| Rounds(Vec::new())).collect();
-    for _ in 0..ROUNDS {
-        for (client, rounds) in clients.iter().zip(&mut all) {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let round_count = if link.is_some() { ROUNDS_ON_A_LINK } else { ROUNDS };
+    for _ in 0..round_count {
+        let mut turns: Vec<_> = clients.iter().zip(&mut all).collect();
+        rng.shuffle(&mut turns);
+        for (client, rounds) in turns {
             let started = Instant::now();
             let usage = contender::start(plane, link, *client, task, 0)?.usage()?;
             rounds.0.push(Cost {
