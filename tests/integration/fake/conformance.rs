@@ -155,9 +155,13 @@ async fn objects_enter_and_leave_a_watch_which_ends_with_a_bookmark(cluster: Clu
         event => format!("{} {}", json!(event)["type"], json!(event)["object"]["metadata"]["labels"]["in"])
             .replace('"', ""),
     };
+    let mut attempt = 0;
     // A busy server can miss the moment for its bookmark.
     eventually("a watch ends with a bookmark", async || {
         let events = requests.watch(&WatchParams::default().labels("in").timeout(5), &start).await.unwrap();
+        // The real server sends a bookmark only for a version later than the changes that it replayed.
+        attempt += 1;
+        cluster.create(request(&format!("unselected-{attempt}"))).await;
         let mut seen: Vec<_> = events.map_ok(describe).try_collect().await.unwrap();
         seen.dedup();
         assert_eq!(seen[..3], ["ADDED 1", "MODIFIED 2", "DELETED 2"]);
