@@ -6,7 +6,10 @@ use serde_json::{Map, Value, json};
 use serde_path_to_error::Segment;
 
 use super::{ApplyConfiguration, correction::Correction};
-use crate::fields_v1::{Fields, Step};
+use crate::{
+    Object,
+    fields_v1::{Fields, Step},
+};
 
 /// Why a manager's fields cannot be extracted.
 #[derive(Debug, thiserror::Error)]
@@ -54,8 +57,11 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     let everyone = entries.iter().filter_map(|entry| entry.fields_v1.as_ref());
     let ownership =
         Ownership { ours: Fields(fields), everyones: everyone.map(|fields| Fields(&fields.0)).collect() };
-    let mut selector =
-        Selector { atomic_maps: A::ATOMIC_MAPS, defaulted_maps: A::DEFAULTED_MAPS, path: Vec::new() };
+    let defaults = match A::DEFAULTED_MAPS {
+        Some(paths) => Defaults::At(paths),
+        None => Defaults::OfType { live, through_type: through_type::<A::Resource> },
+    };
+    let mut selector = Selector { atomic_maps: A::ATOMIC_MAPS, defaults, path: Vec::new() };
     let Selection { mut owned, surroundings } = selector.select(live, &ownership);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
@@ -114,10 +120,41 @@ struct Selection {
     surroundings: Value,
 }
 
+/// How to tell that a map's members may have come from defaults.
+enum Defaults<'a> {
+    /// The generator has listed the maps that have any.
+    At(&'a [&'a str]),
+    /// The first release's code has no such list, so the kind's type is asked what it makes of an empty map.
+    OfType { live: &'a Value, through_type: fn(Value) -> serde_json::Result<Value> },
+}
+
+fn through_type<K: Object>(object: Value) -> serde_json::Result<Value> {
+    serde_json::to_value(K::deserialize(object)?)
+}
+
+#[derive(Clone, Copy)]
+enum Place<'a> {
+    Member(&'a str),
+    Item(usize),
+}
+
+impl Place<'_> {
+    fn matches(self, step: &str) -> bool {
+        step == "*" || matches!(self, Self::Member(name) if name == step)
+    }
+}
+
+fn value_at<'v>(root: &'v mut Value, path: &[Place]) -> Option<&'v mut Value> {
+    path.iter().try_fold(root, |value, place| match *place {
+        Place::Member(name) => value.get_mut(name),
+        Place::Item(index) => value.get_mut(index),
+    })
+}
+
 struct Selector<'a> {
     atomic_maps: &'a [&'a str],
-    defaulted_maps: Option<&'a [&'a str]>,
-    path: Vec<&'a str>,
+    defaults: Defaults<'a>,
+    path: Vec<Place<'a>>,
 }
 
 impl<'a> Selector<'a> {
@@ -131,8 +168,8 @@ impl<'a> Selector<'a> {
         }
     }
 
-    fn below(&mut self, step: &'a str, value: &'a Value, ownership: &Ownership) -> Selection {
-        self.path.push(step);
+    fn below(&mut self, place: Place<'a>, value: &'a Value, ownership: &Ownership) -> Selection {
+        self.path.push(place);
         let selection = self.select(value, ownership);
         self.path.pop();
         selection
@@ -147,18 +184,33 @@ impl<'a> Selector<'a> {
             return true;
         }
         let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
-        // What neither a manager nor a default has put there shows that the CRD is not as the types say.
-        let may_be_defaults = value.is_object() && self.defaulted_maps.is_none_or(|paths| self.is_at(paths));
         // A typed object has a null for each `None`.
         let may_be_empty = value.as_object().is_some_and(|members| members.values().all(Value::is_null));
-        !is_divided && !may_be_defaults && !may_be_empty
+        // What neither a manager nor a default has put there shows that the CRD is not as the types say.
+        !is_divided && !may_be_empty && !self.may_be_defaults(value)
+    }
+
+    fn may_be_defaults(&self, value: &Value) -> bool {
+        let Value::Object(members) = value else { return false };
+        match self.defaults {
+            Defaults::At(paths) => self.is_at(paths),
+            Defaults::OfType { live, through_type } => {
+                let mut emptied = live.clone();
+                if let Some(map) = value_at(&mut emptied, &self.path) {
+                    *map = json!({});
+                }
+                let Ok(mut refilled) = through_type(emptied) else { return false };
+                let Some(defaults) = value_at(&mut refilled, &self.path) else { return false };
+                members.iter().all(|(name, member)| defaults.get(name).unwrap_or(&Value::Null) == member)
+            }
+        }
     }
 
     fn is_at(&self, patterns: &[&str]) -> bool {
         patterns.iter().any(|pattern| {
             let steps: Vec<_> = pattern.split('.').skip(1).collect();
             steps.len() == self.path.len()
-                && steps.iter().zip(&self.path).all(|(step, name)| *step == "*" || step == name)
+                && steps.iter().zip(&self.path).all(|(step, place)| place.matches(step))
         })
     }
 
@@ -170,7 +222,7 @@ impl<'a> Selector<'a> {
                 surroundings.insert(name.clone(), member.clone());
                 continue;
             };
-            let selection = self.below(name, member, &ownership);
+            let selection = self.below(Place::Member(name), member, &ownership);
             owned.insert(name.clone(), selection.owned);
             surroundings.insert(name.clone(), selection.surroundings);
         }
@@ -182,7 +234,7 @@ impl<'a> Selector<'a> {
             ownership.ours.children().filter_map(|(step, ours)| Some((Step::parse(step)?, ours))).collect();
         let mut owned = Vec::new();
         let mut surroundings = Vec::new();
-        for item in items {
+        for (index, item) in items.iter().enumerate() {
             let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else { continue };
             let Step::Keyed(keys) = step else {
                 owned.push(item.clone());
@@ -190,7 +242,7 @@ impl<'a> Selector<'a> {
                 continue;
             };
             let everyones = ownership.everyones.iter().filter_map(|fields| fields.child(step)).collect();
-            let mut selection = self.below("*", item, &Ownership { ours: *ours, everyones });
+            let mut selection = self.below(Place::Item(index), item, &Ownership { ours: *ours, everyones });
             // A key that is not owned, beside one that is, has its default.
             if let Value::Object(members) = &mut selection.owned
                 && !keys.keys().any(|key| members.contains_key(key))

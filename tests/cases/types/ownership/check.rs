@@ -30,14 +30,24 @@ pub async fn run(connection: &Connection) {
             let extracted = ThingApply::extract(&before, &manager).unwrap();
             assert_eq!(json!(extracted)["spec"], *sent);
             assert_eq!(things.apply(&params, &extracted).await.unwrap(), before);
-            // That code does not know that this CRD has `nodeSelector` owned whole, as its own had not.
-            if !has_dataset && sent["template"]["spec"]["nodeSelector"].is_null() {
+            // That code does not know which maps this CRD has owned whole, since its own had none.
+            if !has_dataset {
                 let extracted = released::ThingApply::extract(&before, &manager).unwrap();
                 assert_eq!(things.apply(&params, &extracted).await.unwrap(), before, "{sent}");
             }
         }
     }
     an_edit_after_extract_is_sent_alone(&things).await;
+    released_code_leaves_defaults_unowned(&things).await;
+}
+
+async fn released_code_leaves_defaults_unowned(things: &Namespaced<Thing>) {
+    apply(things, "defaulted", "owner", &whole_spec(false)).await;
+    apply(things, "defaulted", "mine", &json!({ "retry": {} })).await;
+    let before = things.get("defaulted").await.unwrap();
+    assert_eq!(json!(before.spec.retry), json!({ "limit": 3 }));
+    let extracted = released::ThingApply::extract(&before, "mine").unwrap();
+    assert_eq!(things.apply(&PatchParams::apply("mine").force(), &extracted).await.unwrap(), before);
 }
 
 async fn an_edit_after_extract_is_sent_alone(things: &Namespaced<Thing>) {
@@ -66,7 +76,10 @@ fn whole_spec(has_dataset: bool) -> Value {
             "name": name,
             "image": "i",
             "args": ["a", "b"],
-            "env": [{ "name": "A", "value": "1" }, { "name": "B", "value": "2" }],
+            "env": [
+                { "name": "A", "value": "1" },
+                { "name": "B", "valueFrom": { "secretKeyRef": { "name": "s", "key": "k" } } },
+            ],
             "ports": [{ "containerPort": 80, "name": "http" }],
             "resources": { "limits": { "cpu": "1", "memory": "1Gi" } },
             "readinessProbe": { "httpGet": { "port": 80, "path": "/" }, "periodSeconds": 5 },
@@ -95,7 +108,7 @@ fn random_part(value: &Value, rng: &mut Rng) -> Value {
             let certain = rng.usize(..members.len());
             for (index, (name, member)) in members.iter().enumerate() {
                 if index == certain || rng.bool() {
-                    let is_atomic = ["args", "nodeSelector", "tolerations"].contains(&name.as_str());
+                    let is_atomic = ["args", "nodeSelector", "secretKeyRef", "tolerations"].contains(&name.as_str());
                     part[name] = if is_atomic { member.clone() } else { random_part(member, rng) };
                 }
             }

@@ -15,4 +15,15 @@ pub struct ThingSpec {
     pub template: PodTemplateSpec,
     pub note: Option<String>,
     pub dataset: Option<Dataset>,
+    pub retry: Option<Retry>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Retry {
+    #[serde(default = "default_limit")]
+    pub limit: i32,
+}
+
+fn default_limit() -> i32 {
+    3
 }
