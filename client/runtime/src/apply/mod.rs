@@ -17,6 +17,7 @@
 mod correction;
 mod extract;
 mod meta;
+mod selection;
 
 pub use extract::ExtractError;
 pub(crate) use extract::extract;
