@@ -6,6 +6,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 /// A version of one of our kinds. The generator implements it, and nobody outside can.
+#[cfg_attr(not(feature = "validation"), allow(dead_code, reason = "only validation uses it"))]
 pub trait OurKind {}
 
 pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all_recursive);
