@@ -58,7 +58,9 @@ fn plan_all(
             (options.check.as_deref().unwrap_or_default(), config)
         }
         None => {
-            let (check, document) = sources::check_and_config(documents, options.check.as_deref())?;
+            let wanted = options.check.as_deref();
+            review.diagnostics.extend(sources::unknown_check(documents, wanted));
+            let (check, document) = sources::check_and_config(documents, wanted)?;
             // A mistyped field or policy would otherwise change the plan in silence.
             review.diagnostics.extend(Diagnostic::refusals(document));
             inputs.push(document);

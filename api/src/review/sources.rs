@@ -34,6 +34,25 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Di
     Ok(found)
 }
 
+/// The AdmissionChecks for which Kueue makes requests.
+fn provisioning_checks(documents: &[Document]) -> Vec<&Document> {
+    let mut checks = of_type(documents, ADMISSION_CHECK);
+    checks.retain(|check| check.value()["spec"]["controllerName"] == CONTROLLER_NAME);
+    checks
+}
+
+/// Warns if the input has checks, and the wanted one is not among them. It may still exist in the cluster.
+pub(super) fn unknown_check(documents: &[Document], wanted: Option<&str>) -> Option<Diagnostic> {
+    let wanted = wanted?;
+    let checks = provisioning_checks(documents);
+    let names: Vec<_> = checks.iter().map(|check| inventory::name(check.value())).collect();
+    if names.is_empty() || names.contains(&wanted) {
+        return None;
+    }
+    let message = format!("the input has no AdmissionCheck {wanted:?}, only {}", names.join(", "));
+    Some(Diagnostic::warning("unknown-check", message))
+}
+
 /// The AdmissionCheck's name and its config.
 pub(super) fn check_and_config<'a>(
     documents: &'a [Document],
@@ -41,11 +60,8 @@ pub(super) fn check_and_config<'a>(
 ) -> Result<(&'a str, &'a Document), Box<Diagnostic>> {
     let name = |document: &'a Document| inventory::name(document.value());
     let configs = of_type(documents, CONFIG);
-    let mut checks = of_type(documents, ADMISSION_CHECK);
-    checks.retain(|check| {
-        check.value()["spec"]["controllerName"] == CONTROLLER_NAME
-            && wanted.is_none_or(|wanted| name(check) == wanted)
-    });
+    let mut checks = provisioning_checks(documents);
+    checks.retain(|check| wanted.is_none_or(|wanted| name(check) == wanted));
     match (&checks[..], &configs[..]) {
         ([], [config]) => Ok((wanted.unwrap_or(DEFAULT_CHECK), config)),
         ([], _) => {
