@@ -103,6 +103,7 @@ impl Planner<'_> {
     fn plan(&self, document: &Document, review: &mut Review) -> Result<(), Box<Diagnostic>> {
         let mut workload = read(document)?;
         workload.namespace = workload.namespace.or(self.options.namespace.clone());
+        review.diagnostics.extend(self.other_namespace(document));
         review.diagnostics.extend(dropped_fields(document, &workload));
 
         let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
@@ -127,6 +128,13 @@ impl Planner<'_> {
             review.objects.push(attached(document, &workload, &plan)?);
         }
         Ok(())
+    }
+
+    fn other_namespace(&self, document: &Document) -> Option<Diagnostic> {
+        let own = inventory::namespace(document.value())?;
+        let given = self.options.namespace.as_deref().filter(|given| *given != own)?;
+        let message = format!("the plan is for the workload's own namespace {own:?}, not for {given:?}");
+        Some(Diagnostic::warning("other-namespace", message).at(document, "metadata.namespace"))
     }
 
     /// The warnings about the planned objects that the input has not given already.

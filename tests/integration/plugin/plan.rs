@@ -89,6 +89,15 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
     }
 }
 
+#[test]
+fn a_workload_keeps_its_own_namespace_and_another_on_the_command_line_gets_a_warning() {
+    for (namespace, expected) in [("lab", ""), ("prod", "other-namespace")] {
+        let found = run(&mut plugin(&format!("plan -f - -n {namespace}")), field("plan-job"));
+        assert_eq!((found.code, &*codes(&found.stderr)), (0, expected), "{}", found.stderr);
+        assert_eq!(found.objects()[1]["metadata"]["namespace"], "lab");
+    }
+}
+
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn kubectl_applies_the_plan() {
