@@ -69,7 +69,7 @@ fn changes_are_classified_in_both_directions() {
 }
 
 /// A CRD with a version for each spec. The first is stored.
-fn with_specs(specs: &[Value]) -> Crd {
+pub fn with_specs(specs: &[Value]) -> Crd {
     let version = |(index, spec): (usize, &Value)| {
         let schema = json!({ "openAPIV3Schema": { "type": "object", "properties": { "spec": spec } } });
         json!({ "name": format!("v{}", index + 1), "served": true, "storage": index == 0, "schema": schema })

@@ -6,6 +6,7 @@ mod crds;
 mod definitions;
 mod diff;
 mod fixtures;
+mod rule_changes;
 
 use std::{fs, path::Path};
 

@@ -26,7 +26,7 @@ impl Differ {
         }
 
         for new in added.extract_if(.., |new| rules_judge_alike(["true", new.text], schemas)) {
-            self.push(SAFE, path, format!("rule {} added, which only concerns new fields", new.excerpt()));
+            self.push(SAFE, path, format!("rule {} added, which earlier objects keep", new.excerpt()));
         }
         let is_alike = |old: &Rule, new: &Rule| {
             old.runs_without_old_value == new.runs_without_old_value
@@ -36,7 +36,7 @@ impl Differ {
             self.push(
                 SAFE,
                 path,
-                format!("rule {} rewritten, to the same effect on the earlier fields", old.excerpt()),
+                format!("rule {} rewritten, to the same effect on earlier objects", old.excerpt()),
             );
         }
         let has_its_message = |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::expression::{optional_select, parse, property};
 use crate::validation::cel::parts_of;
 
-/// Whether two rules give the same verdict on all values that use only the fields of the old schema.
+/// Whether two rules give the same verdict on all values that were valid under the old schema.
 ///
 /// Each pair has the old one first. The answer is false wherever that cannot be shown.
 #[doc(hidden)]
@@ -17,7 +17,8 @@ pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
     let [old, new] = rules.map(|rule| {
         let variables = ["self", "oldSelf"].map(|name| (name.into(), Some(schemas))).into();
         let mut expression = parse(rule).ok()?;
-        Simplifier { variables, functions: Context::default() }.simplify(&mut expression);
+        Simplifier { variables, guarded: Vec::new(), functions: Context::default() }
+            .simplify(&mut expression);
         Some(expression)
     });
     old.is_some() && old == new
@@ -26,9 +27,14 @@ pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
 /// The old and the new schema of a value.
 type Schemas<'a> = [&'a Value; 2];
 
-/// Rewrites an expression as it is for a value that has none of the new fields.
+/// A variable, by its position among those in scope, and the fields that are read from it.
+type Path = (usize, Vec<String>);
+
+/// Rewrites an expression as it is for a value that has none of the new fields and enum values.
 struct Simplifier<'a> {
     variables: Vec<(String, Option<Schemas<'a>>)>,
+    /// The fields that a `has` has found, wherever the part in hand matters.
+    guarded: Vec<Path>,
     /// It has no variables, so only a constant evaluates in it.
     functions: Context<'static, 'static>,
 }
@@ -38,7 +44,12 @@ impl<'a> Simplifier<'a> {
         // Expressions are compared, and their numbering must not count.
         expression.id = 0;
         self.simplify_parts(&mut expression.expr);
-        if let Some(simpler) = self.without_new_fields(&expression.expr).or_else(|| fold(&expression.expr)) {
+        let simpler = self
+            .without_new_fields(&expression.expr)
+            .or_else(|| self.without_new_values(&expression.expr))
+            .or_else(|| self.without_idle_loop(&expression.expr))
+            .or_else(|| fold(&expression.expr));
+        if let Some(simpler) = simpler {
             expression.expr = simpler;
         }
         if let Ok(cel::Value::Bool(constant)) = cel::Value::resolve(expression, &self.functions) {
@@ -47,6 +58,20 @@ impl<'a> Simplifier<'a> {
     }
 
     fn simplify_parts(&mut self, expression: &mut Expr) {
+        if let Expr::Call(call) = expression
+            && let Some(outcomes) = guarding_outcomes(&call.func_name)
+            && let Some((guard, others)) = call.args.split_first_mut()
+        {
+            self.simplify(guard);
+            for (part, outcome) in others.iter_mut().zip(outcomes) {
+                let outer = self.guarded.len();
+                self.assume(guard, *outcome);
+                self.simplify(part);
+                self.guarded.truncate(outer);
+            }
+            return;
+        }
+
         let outer = self.variables.len();
         if let Expr::Comprehension(each) = expression {
             let items = self.schemas(&each.iter_range).map(|lists| lists.map(|list| &list["items"]));
@@ -56,6 +81,24 @@ impl<'a> Simplifier<'a> {
             self.simplify(part);
         }
         self.variables.truncate(outer);
+    }
+
+    /// Notes the fields that must be present for a condition to have this outcome.
+    fn assume(&mut self, condition: &IdedExpr, outcome: bool) {
+        match &condition.expr {
+            Expr::Select(select) if select.test && outcome => self.guarded.extend(self.path(condition)),
+            Expr::Call(call) => {
+                let outcome_of_each = match (call.func_name.as_str(), outcome) {
+                    (operators::LOGICAL_NOT, _) => !outcome,
+                    (operators::LOGICAL_AND, true) | (operators::LOGICAL_OR, false) => outcome,
+                    _ => return,
+                };
+                for part in &call.args {
+                    self.assume(part, outcome_of_each);
+                }
+            }
+            _ => {}
+        }
     }
 
     fn without_new_fields(&self, expression: &Expr) -> Option<Expr> {
@@ -77,6 +120,32 @@ impl<'a> Simplifier<'a> {
         }
     }
 
+    /// Settles a comparison of an enum with a value that it did not have.
+    fn without_new_values(&self, expression: &Expr) -> Option<Expr> {
+        let Expr::Call(call) = expression else { return None };
+        let outcome = match call.func_name.as_str() {
+            operators::EQUALS => false,
+            operators::NOT_EQUALS => true,
+            _ => return None,
+        };
+        let [left, right] = call.args.as_slice() else { return None };
+        (self.never_held(left, right) || self.never_held(right, left)).then(|| boolean(outcome))
+    }
+
+    fn never_held(&self, field: &IdedExpr, value: &IdedExpr) -> bool {
+        let Expr::Literal(LiteralValue::String(text)) = &value.expr else { return false };
+        let Some([old, _]) = self.schemas(field) else { return false };
+        old["enum"].as_array().is_some_and(|values| values.iter().all(|known| known != text.inner()))
+    }
+
+    /// A loop whose step changes nothing gives what it began with, if its list is there.
+    fn without_idle_loop(&self, expression: &Expr) -> Option<Expr> {
+        let Expr::Comprehension(each) = expression else { return None };
+        let unchanged = Expr::Ident(each.accu_var.clone());
+        let is_idle = each.loop_step.expr == unchanged && each.result.expr == unchanged;
+        (is_idle && self.schemas(&each.iter_range).is_some()).then(|| each.accu_init.expr.clone())
+    }
+
     /// Whether no earlier object has the field. One with a default is in all of them.
     fn is_new(&self, operand: &IdedExpr, field: &str) -> bool {
         let Some([old, new]) = self.schemas(operand) else { return false };
@@ -85,37 +154,63 @@ impl<'a> Simplifier<'a> {
             && old["x-kubernetes-preserve-unknown-fields"] != true
     }
 
+    /// The schemas of a value that is sure to be there. Reading one that is absent fails the rule.
     fn schemas(&self, expression: &IdedExpr) -> Option<Schemas<'a>> {
         match &expression.expr {
             Expr::Ident(name) => self.variables.iter().rfind(|(known, _)| known == name)?.1,
             Expr::Select(select) => {
                 let [old, new] = self.schemas(&select.operand)?;
-                Some([property(old, &select.field)?.1, property(new, &select.field)?.1])
+                let (name, field) = property(old, &select.field)?;
+                let is_there = always_has(old, name) || self.guarded.contains(&self.path(expression)?);
+                is_there.then_some([field, property(new, &select.field)?.1])
+            }
+            _ => None,
+        }
+    }
+
+    fn path(&self, expression: &IdedExpr) -> Option<Path> {
+        match &expression.expr {
+            Expr::Ident(name) => {
+                Some((self.variables.iter().rposition(|(known, _)| known == name)?, Vec::new()))
+            }
+            Expr::Select(select) => {
+                let (variable, mut fields) = self.path(&select.operand)?;
+                fields.push(select.field.clone());
+                Some((variable, fields))
             }
             _ => None,
         }
     }
 }
 
+/// Whether every valid object has the field. To a rule, a null is absent.
+fn always_has(object: &Value, name: &str) -> bool {
+    let field = &object["properties"][name];
+    let is_required = object["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
+    (is_required || !field["default"].is_null()) && field["nullable"] != true
+}
+
+/// For each of an operator's later arguments, the outcome of the first under which it matters.
+fn guarding_outcomes(operator: &str) -> Option<&'static [bool]> {
+    match operator {
+        operators::LOGICAL_AND => Some(&[true]),
+        operators::LOGICAL_OR => Some(&[false]),
+        operators::CONDITIONAL => Some(&[true, false]),
+        _ => None,
+    }
+}
+
 /// Drops what a constant makes irrelevant.
 fn fold(expression: &Expr) -> Option<Expr> {
-    match expression {
-        Expr::Call(CallExpr { func_name, args, .. }) => match (func_name.as_str(), args.as_slice()) {
-            (operators::CONDITIONAL, [condition, yes, no]) => {
-                Some(if constant(condition)? { yes } else { no }.expr.clone())
-            }
-            (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => {
-                let deciding = func_name == operators::LOGICAL_OR;
-                let (known, other) = constant(left).zip(Some(right)).or(constant(right).zip(Some(left)))?;
-                Some(if known == deciding { boolean(known) } else { other.expr.clone() })
-            }
-            _ => None,
-        },
-        // A loop whose step changes nothing gives what it began with.
-        Expr::Comprehension(each) => {
-            let unchanged = Expr::Ident(each.accu_var.clone());
-            let is_idle = each.loop_step.expr == unchanged && each.result.expr == unchanged;
-            is_idle.then(|| each.accu_init.expr.clone())
+    let Expr::Call(CallExpr { func_name, args, .. }) = expression else { return None };
+    match (func_name.as_str(), args.as_slice()) {
+        (operators::CONDITIONAL, [condition, yes, no]) => {
+            Some(if constant(condition)? { yes } else { no }.expr.clone())
+        }
+        (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => {
+            let deciding = func_name == operators::LOGICAL_OR;
+            let (known, other) = constant(left).zip(Some(right)).or(constant(right).zip(Some(left)))?;
+            Some(if known == deciding { boolean(known) } else { other.expr.clone() })
         }
         _ => None,
     }
