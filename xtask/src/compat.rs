@@ -85,7 +85,7 @@ impl Release {
         let dir = self.dir.join(PATHS_CRATE);
         fs::create_dir_all(dir.join("src"))?;
         fs::write(dir.join("Cargo.toml"), include_str!("../compat/manifest.toml"))?;
-        fs::write(dir.join("src/lib.rs"), paths_source(include_str!("../compat/paths.txt")))?;
+        fs::write(dir.join("src/lib.rs"), paths_source(include_str!("../compat/bbf7421.txt")))?;
         Ok(())
     }
 

@@ -4,7 +4,7 @@ mod admission;
 mod cost;
 mod dry_run;
 mod faults;
-mod format_1;
+mod formats;
 mod ownership;
 mod pods;
 mod races;
