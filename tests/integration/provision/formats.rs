@@ -1,23 +1,36 @@
-//! Provisions that the first release began, restored from what it left in a cluster.
+//! Provisions that a release began, restored from what it left in a cluster.
 
 use std::{collections::BTreeMap, fs};
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use provreq_api::{classes, conditions, manifest, v1::ProvisioningRequest};
+use provreq_api::{
+    classes, conditions, kueue::v1beta2::ProvisioningRequestConfig, manifest, v1::ProvisioningRequest,
+    workload,
+};
 use provreq_client::{
     Namespaced, Object,
-    provision::{Provision, Step, WorkloadState},
+    provision::{Coverage, Provision, Step, WorkloadState},
 };
 use provreq_examples::sample;
+use serde_json::{Value, json};
 
 use super::{named, objects, retries};
 use crate::support::{Cluster, PATIENCE, case};
 
-on_both!(one_pod_set, two_pod_sets_with_an_owner, a_second_attempt, a_shortened_name);
+on_both!(
+    one_pod_set,
+    two_pod_sets_with_an_owner,
+    a_second_attempt,
+    a_shortened_name,
+    pod_sets_that_a_dry_run_changed,
+    a_job_as_the_workload,
+    a_job_set_as_the_workload,
+    an_attached_job,
+);
 
 async fn one_pod_set(cluster: Cluster) {
-    restore(&cluster, "one-pod-set").await;
+    restore(&cluster, "format-1/one-pod-set").await;
     let provision = cluster
         .clients
         .provision(&cluster.namespace, "train")
@@ -27,19 +40,72 @@ async fn one_pod_set(cluster: Cluster) {
 }
 
 async fn two_pod_sets_with_an_owner(cluster: Cluster) {
-    restore(&cluster, "two-pod-sets").await;
+    restore(&cluster, "format-1/two-pod-sets").await;
     let job = jobs(&cluster).get("train").await.unwrap();
     is_resumed_and_released(&cluster, named(&cluster, "train").owner(&job).parameter("team", "vision")).await;
 }
 
 async fn a_second_attempt(cluster: Cluster) {
-    restore(&cluster, "second-attempt").await;
+    restore(&cluster, "format-1/second-attempt").await;
     is_resumed_and_released(&cluster, named(&cluster, "train")).await;
 }
 
 async fn a_shortened_name(cluster: Cluster) {
-    restore(&cluster, "shortened-name").await;
+    restore(&cluster, "format-1/shortened-name").await;
     is_resumed_and_released(&cluster, named(&cluster, &"n".repeat(250))).await;
+}
+
+async fn pod_sets_that_a_dry_run_changed(cluster: Cluster) {
+    restore(&cluster, "format-2/dry-run").await;
+    is_resumed_and_released(&cluster, named(&cluster, "train").parameter("team", "vision")).await;
+}
+
+async fn a_job_as_the_workload(cluster: Cluster) {
+    restore(&cluster, "format-2/job").await;
+    let job = jobs(&cluster).get("train").await.unwrap();
+    is_resumed_and_released(&cluster, configured(&cluster).workload(&job)).await;
+}
+
+async fn a_job_set_as_the_workload(cluster: Cluster) {
+    restore(&cluster, "format-2/job-set").await;
+    is_resumed_and_released(&cluster, configured(&cluster).workload(&job_set())).await;
+}
+
+async fn an_attached_job(cluster: Cluster) {
+    restore(&cluster, "format-2/attached-job").await;
+    let mut job = jobs(&cluster).get("train").await.unwrap();
+    let provision = configured(&cluster).workload(&job);
+    let status = provision.reconcile(WorkloadState::Started).await.unwrap();
+    assert!(matches!(status.step, Step::Ready(_)));
+    assert_eq!((status.current.unwrap().request.as_str(), status.coverage), ("train-1", Coverage::Covered));
+
+    let selector = |job: &Job| json!(job)["spec"]["template"]["spec"]["nodeSelector"].clone();
+    assert_eq!(selector(&job), json!({ "example.com/pool": "gpus-7" }));
+    workload::detach(&mut job).unwrap();
+    assert_eq!(selector(&job), Value::Null);
+    assert_eq!(json!(job)["spec"]["template"]["metadata"]["annotations"], Value::Null);
+
+    provision.release().await.unwrap();
+    assert_eq!(objects(&cluster).await, [""; 0]);
+}
+
+fn configured(cluster: &Cluster) -> Provision {
+    let config = ProvisioningRequestConfig::builder("gpus")
+        .provisioning_class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
+        .node_selector_from_detail("example.com/pool", "Pool");
+    cluster.clients.provision(&cluster.namespace, "train").config(&config.build())
+}
+
+fn job_set() -> Value {
+    let job = json!({ "spec": { "parallelism": 2, "template": sample::pod_template() } });
+    let jobs =
+        json!([{ "name": "leader", "template": job }, { "name": "workers", "replicas": 3, "template": job }]);
+    json!({
+        "apiVersion": "jobset.x-k8s.io/v1alpha2",
+        "kind": "JobSet",
+        "metadata": { "name": "train" },
+        "spec": { "replicatedJobs": jobs },
+    })
 }
 
 async fn is_resumed_and_released(cluster: &Cluster, provision: Provision) {
@@ -72,7 +138,7 @@ fn jobs(cluster: &Cluster) -> Namespaced<Job> {
 
 /// Creates a case's objects, owners first.
 async fn restore(cluster: &Cluster, name: &str) {
-    let bytes = fs::read(case(&format!("format-1/{name}.yaml"))).unwrap();
+    let bytes = fs::read(case(&format!("{name}.yaml"))).unwrap();
     let mut uids = Uids::default();
     for document in manifest::read(name, &bytes).unwrap() {
         match document.kind() {
