@@ -42,7 +42,6 @@ mod attachment;
 mod error;
 mod field;
 mod kinds;
-mod ray;
 mod slot;
 
 use std::collections::HashMap;

@@ -6,7 +6,7 @@ use k8s_openapi::{
 };
 use serde_json::json;
 
-use super::{WorkloadError, field::Field, slot::Slot};
+use crate::workload::{WorkloadError, field::Field, slot::Slot};
 
 pub(super) fn cluster(spec: &Field) -> Result<Vec<Slot>, WorkloadError> {
     let mut head = Slot::new("head", 1, &head_template(spec));

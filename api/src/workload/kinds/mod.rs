@@ -1,6 +1,8 @@
 //! Where each kind keeps its pod templates, and how many pods it makes of them.
 
-use super::{WorkloadError, field::Field, ray, slot::Slot};
+mod ray;
+
+use super::{WorkloadError, field::Field, slot::Slot};
 use crate::kueue::DEFAULT_POD_SET_NAME;
 
 #[derive(Clone, Copy, PartialEq)]
