@@ -33,6 +33,7 @@ pub struct InformerFactory(Arc<Mutex<HashMap<Identity, Running>>>);
 #[derive(PartialEq, Eq, Hash)]
 struct Identity {
     kind: TypeId,
+    resource: String,
     namespace: Option<String>,
     versions: &'static [&'static str],
     config: InformerConfig,
@@ -83,6 +84,7 @@ impl InformerFactory {
         static TRANSFORMS: AtomicU64 = AtomicU64::new(0);
         let identity = Identity {
             kind: TypeId::of::<K>(),
+            resource: endpoint.crd_name(),
             namespace: endpoint.namespace.clone(),
             versions: endpoint.candidates,
             config: config.clone(),

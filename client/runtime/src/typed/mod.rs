@@ -6,7 +6,7 @@ mod object;
 
 use std::{fmt, marker::PhantomData};
 
-use kube::Api;
+use kube::{Api, core::ApiResource};
 
 use crate::{
     Error, Object,
@@ -105,6 +105,14 @@ impl<K: Object, S> TypedClient<K, S> {
     /// their metadata, and so can read an object that does not fit `K`.
     pub fn decoded_as<T: Object<Scope = K::Scope>>(&self) -> TypedClient<T, S> {
         TypedClient::new(self.endpoint.clone(), self.informers.clone())
+    }
+
+    /// A client for another kind of the same scope, which is known only at run time. `K` has to fit it.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn addressing(mut self, resource: ApiResource) -> Self {
+        self.endpoint.resource = resource;
+        self
     }
 
     /// The `apiVersion` that this client calls, which is the one to put in an owner reference.
