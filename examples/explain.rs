@@ -22,8 +22,8 @@ struct Args {
     /// The namespace; by default the context's, or all that a dump holds
     #[arg(long, short)]
     namespace: Option<String>,
-    /// The request, or a provision; by default all requests
-    name: Option<String>,
+    /// The request, a provision, or a workload such as job/NAME; by default all requests
+    name: Option<Query>,
 }
 
 #[tokio::main]
@@ -32,8 +32,7 @@ async fn main() -> ExitCode {
 }
 
 async fn run(args: Args) -> Result<()> {
-    let mut query = Query::default();
-    query.name = args.name;
+    let mut query = args.name.unwrap_or_default();
     query.namespace = args.namespace;
     if !args.file.is_empty() {
         return explain::run(&Source::Files(args.file), &query, None).await;

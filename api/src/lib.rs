@@ -7,6 +7,8 @@ pub mod buffer;
 mod builder;
 pub mod classes;
 pub mod conditions;
+#[doc(hidden)]
+pub mod diagnose;
 pub mod explain;
 mod generated;
 pub mod inspect;
@@ -23,8 +25,6 @@ mod request;
 pub mod resources;
 #[cfg(all(feature = "manifest", feature = "validation"))]
 pub mod review;
-#[doc(hidden)]
-pub mod scheduling;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;

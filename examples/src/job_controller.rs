@@ -181,7 +181,8 @@ impl Turn<'_> {
         let mut updated = self.job.clone();
         let Some(obstacle) = &pods.obstacle else {
             updated.annotations_mut().remove(STRANDINGS_ANNOTATION);
-            self.save(updated, Note::normal("PodsRunning", "all pods are ready")).await?;
+            let state = if pods.has_finished { "all pods have succeeded" } else { "all pods are ready" };
+            self.save(updated, Note::normal("PodsRunning", state)).await?;
             return Ok(status.look_again);
         };
         if pods.stranded.is_empty() {

@@ -245,7 +245,7 @@ fn a_pod_is_stranded_only_without_a_node_and_keeps_its_annotation_on_gke() {
         json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "p", "annotations": annotations }, "spec": { "containers": [], "nodeName": node } })
     };
     for class in [BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING] {
-        assert_eq!(causes_in("pod/p", &[expired(class), pod(Some("n"), class)]), [BookingConsumed]);
+        assert_eq!(causes_in("pod/p", &[expired(class), pod(Some("n"), class)]), [PodsNotReady]);
         let reports = Dump::new([expired(class), pod(None, class)])
             .explain(&"pod/p".parse().unwrap(), jiff::Timestamp::now());
         let first = &reports[0].findings[0];
@@ -253,5 +253,35 @@ fn a_pod_is_stranded_only_without_a_node_and_keeps_its_annotation_on_gke() {
             (first.cause, first.next_step.contains("remove")),
             (Stranded, class != GKE_QUEUED_PROVISIONING)
         );
+    }
+}
+
+#[test]
+fn a_new_request_is_not_blamed_on_a_missing_flag() {
+    let now = jiff::Timestamp::now();
+    for (age, cause) in [(2, InProgress), (60, AutoscalerNotEnabled)] {
+        let mut request = json!(request("r").build());
+        request["metadata"]["creationTimestamp"] = json!(now - jiff::SignedDuration::from_secs(age));
+        let findings = explain(&serde_json::from_value(request).unwrap(), &[], now).findings;
+        assert!(findings.iter().map(|found| found.cause).eq([cause]), "{findings:?}");
+    }
+}
+
+#[test]
+fn without_its_pods_a_job_is_judged_by_its_status_and_no_request_by_its_name() {
+    let mut job =
+        json!(provreq_examples::sample::job("ml", "train", 4, provreq_examples::sample::pod_template()));
+    let owner = json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "name": "job-train-1a2b3", "uid": "1" });
+    let named_alike =
+        request("train").label("provreq/provision", "train").owner(serde_json::from_value(owner).unwrap());
+    let named_alike = json!(named_alike.build());
+    for (status, cause) in [
+        (json!({}), NoRequest),
+        (json!({ "active": 1, "ready": 1 }), PodsNotCreated),
+        (json!({ "active": 4, "ready": 1 }), PodsNotReady),
+        (json!({ "active": 1, "ready": 1, "succeeded": 3 }), Running),
+    ] {
+        job["status"] = status;
+        assert_eq!(causes_in("job/train", &[job.clone(), named_alike.clone()]), [cause]);
     }
 }

@@ -35,7 +35,7 @@ pub enum Cause {
     BookingExpired,
     /// GKE took the nodes back.
     Revoked,
-    /// The autoscaler has stopped trying.
+    /// The autoscaler has stopped trying, or the workload has failed.
     Failed,
     /// A parameter has no effect, or a value that the class cannot use.
     IneffectiveParameter,
@@ -55,13 +55,13 @@ pub enum Cause {
     SeveralNodeGroups,
     /// The object does not fit its type.
     Undecodable,
-    /// A Job or a pod has no request.
+    /// A workload has no request.
     NoRequest,
-    /// A Job or a pod names a request that does not exist.
+    /// A workload names a request that does not exist.
     UnknownRequest,
     /// A workload is tied to its request wrongly, or needs more than the request asks for.
     WorkloadMismatch,
-    /// A pod is Pending, and its request has ended.
+    /// A pod has no node, and the request that it names holds no room for it.
     Stranded,
     /// The scheduler says why a pod has no node.
     NotScheduled,
@@ -71,6 +71,14 @@ pub enum Cause {
     LimitedByQuotas,
     /// A buffer or a quota is in effect. That does not mean that a buffer's room exists.
     InEffect,
+    /// A workload has fewer pods than it wants.
+    PodsNotCreated,
+    /// Some of a workload's pods are not ready.
+    PodsNotReady,
+    /// All pods that a workload wants are ready.
+    Running,
+    /// A workload has done its work.
+    Finished,
 }
 
 impl fmt::Display for Cause {

@@ -103,9 +103,11 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
     }
     if request.conditions().is_empty() {
         if findings.is_empty() {
-            findings = unnoticed(request);
+            findings = unnoticed(request, now);
         }
-        findings.extend(missing);
+        // Waiting is no advice for a request that is about to fail.
+        let position = findings.iter().take_while(|found| found.cause != Cause::InProgress).count();
+        findings.splice(position..position, missing);
     } else if matches!(request.phase().phase, Phase::BookingExpired | Phase::CapacityRevoked) {
         findings.push(from_conditions(request, now));
     } else {

@@ -1,19 +1,22 @@
 //! What a request's own status says.
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use super::{Cause, Finding, finding, gke, words};
 use crate::{
     classes::{self, parameters},
-    conditions::{self, Phase, reasons},
+    conditions::{self, reasons},
+    diagnose::{Booking, Ending},
     v1::ProvisioningRequest,
 };
 
 const ANEW: &str = "make a new request";
+/// Three of the autoscaler's loops.
+const TIME_TO_NOTICE: SignedDuration = SignedDuration::from_secs(30);
 
 /// Why no autoscaler has acted on a class that is neither retired nor misspelt.
-pub(super) fn unnoticed(request: &ProvisioningRequest) -> Vec<Finding> {
+pub(super) fn unnoticed(request: &ProvisioningRequest, now: Timestamp) -> Vec<Finding> {
     let class = request.spec.provisioning_class_name.as_str();
     let instance = request.parameter(parameters::PROCESSOR_INSTANCE).filter(|name| !name.is_empty());
     let particular = match class {
@@ -26,59 +29,52 @@ pub(super) fn unnoticed(request: &ProvisioningRequest) -> Vec<Finding> {
                 "check that it runs, or leave out processorInstance",
             )
         }),
-        classes::BEST_EFFORT_ATOMIC_SCALE_UP => None,
-        classes::GKE_QUEUED_PROVISIONING => {
-            let next_step = "check that this is a GKE cluster with queued provisioning";
-            return vec![finding(
-                Cause::AutoscalerNotEnabled,
-                format!("only GKE acts on {class}"),
-                next_step,
-            )];
-        }
+        classes::BEST_EFFORT_ATOMIC_SCALE_UP | classes::GKE_QUEUED_PROVISIONING => None,
         _ => {
             let description = format!("class {class:?} is not one of Cluster Autoscaler's");
             Some(finding(Cause::UnknownClass, description, "check that its vendor's controller is running"))
         }
     };
-    let flag = finding(
-        Cause::AutoscalerNotEnabled,
-        "Cluster Autoscaler ignores requests by default",
-        "check that it is running with --enable-provisioning-requests",
-    );
-    particular.into_iter().chain([flag]).collect()
+    let created = request.metadata.creation_timestamp.as_ref();
+    let general = if created.is_some_and(|created| now.duration_since(created.0) < TIME_TO_NOTICE) {
+        finding(Cause::InProgress, "it is new, and an autoscaler takes some seconds to look", "wait")
+    } else if class == classes::GKE_QUEUED_PROVISIONING {
+        let next_step = "check that this is a GKE cluster with queued provisioning";
+        finding(Cause::AutoscalerNotEnabled, format!("only GKE acts on {class}"), next_step)
+    } else {
+        let next_step = "check that it is running with --enable-provisioning-requests";
+        finding(Cause::AutoscalerNotEnabled, "Cluster Autoscaler ignores requests by default", next_step)
+    };
+    particular.into_iter().chain([general]).collect()
 }
 
 pub(super) fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> Finding {
-    let detail = request.phase();
-    match (detail.phase, detail.reason) {
-        (Phase::Failed, reason) => failed(request, reason),
-        (Phase::CapacityRevoked, _) => finding(
+    match Booking::of(request, now) {
+        Booking::Ended { how: Ending::Failed, .. } => failed(request, request.phase().reason),
+        Booking::Ended { how: Ending::Revoked, .. } => finding(
             Cause::Revoked,
             "the nodes' run duration is over",
             format!("{ANEW}, with a longer maxRunDurationSeconds"),
         ),
-        (Phase::BookingExpired, reasons::CAPACITY_BOOKING_CONSUMED) => {
+        Booking::Consumed => {
             finding(Cause::BookingConsumed, "the pods were scheduled", "nothing needs doing")
         }
-        (Phase::BookingExpired, _) => finding(
+        Booking::Ended { how: Ending::Used, .. } => finding(
+            Cause::BookingConsumed,
+            "the pods were scheduled, and the booking is over",
+            format!("for any other pods, {ANEW}"),
+        ),
+        Booking::Ended { how: Ending::Expired, at } => finding(
             Cause::BookingExpired,
-            "the booking ran out, as it also does while the pods are running",
+            format!("the booking ran out at {at}, as it also does while the pods are running"),
             format!("if they never started, {ANEW}"),
         ),
-        (Phase::Provisioned, _) if let Some(end) = request.booking_end().filter(|end| *end < now) => finding(
-            Cause::BookingExpired,
-            format!("the booking was due to end at {end}"),
-            format!("if the pods never started, {ANEW}"),
+        Booking::Held { until } => finding(
+            Cause::Booked,
+            format!("the capacity is booked until {until}"),
+            "start pods that are annotated with the request",
         ),
-        (Phase::Provisioned, _) => {
-            let until = request.booking_end().map(|end| format!(" until {end}")).unwrap_or_default();
-            finding(
-                Cause::Booked,
-                format!("the capacity is booked{until}"),
-                "start pods that are annotated with the request",
-            )
-        }
-        (Phase::Pending | Phase::Accepted, _) => match conditions::obstacle(request.conditions()) {
+        Booking::Waiting => match conditions::obstacle(request.conditions()) {
             Some(start) if start.reason == reasons::NOT_ACCEPTED => gke::starting(start, now),
             Some(obstacle) if obstacle.reason != gke::NOT_PROVISIONED => held_up(request, obstacle),
             _ if request.spec.provisioning_class_name == classes::GKE_QUEUED_PROVISIONING => {

@@ -1,6 +1,10 @@
 //! Explaining buffers and quotas.
 
-use super::{Report, evidence::Evidence, quotas, report};
+use super::{
+    evidence::Evidence,
+    quotas,
+    report::{self, Report},
+};
 use crate::{
     buffer::{State, v1beta1::CapacityBuffer},
     explain::{Cause, finding, words},

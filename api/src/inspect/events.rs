@@ -1,4 +1,4 @@
-//! The autoscaler's Events on buffers, and on the pods that it imagines for a request.
+//! Events on workloads, on buffers, and on the pods that the autoscaler imagines for a request.
 
 use std::collections::HashMap;
 
@@ -7,13 +7,13 @@ use serde_json::Value;
 
 use crate::{
     explain::{Cause, Finding, finding},
-    inventory::{self, BUFFER, Inventory, REQUEST, text},
+    inventory::{self, Inventory, REQUEST, text},
 };
 
 /// How many different messages are quoted.
 const QUOTED: usize = 2;
 
-/// By the kind and name of the request or buffer, the newest first.
+/// By the kind and name of their subject, the newest first.
 pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
 
 struct Event<'a> {
@@ -65,18 +65,29 @@ impl<'a> Events<'a> {
             .collect()
     }
 
-    fn quote(&self, object: &Value, reason: &str) -> impl Iterator<Item = String> + use<> {
+    /// The newest message about something that a controller could not create for one of these.
+    pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
+        // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
+        let is_one = |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
+        let newest_of_each = objects.filter_map(|object| self.about(object).find(is_one));
+        newest_of_each.max_by_key(|event| event.time).map(|event| event.message)
+    }
+
+    fn about<'e>(&'e self, object: &'e Value) -> impl Iterator<Item = &'e Event<'a>> {
         let created = text(&object["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
-        let mut messages = Vec::new();
-        for event in self.0.get(&(text(&object["kind"]), inventory::name(object))).into_iter().flatten() {
+        let by_subject: &HashMap<(&str, &str), _> = &self.0;
+        let named = by_subject.get(&(text(&object["kind"]), inventory::name(object))).into_iter().flatten();
+        named.filter(move |event| {
             // An earlier object may have had the same name.
             let is_stale = event.time.zip(created).is_some_and(|(time, created)| time < created);
-            let is_its = inventory::is_in(object, event.namespace) && !is_stale;
-            if is_its
-                && event.reason == reason
-                && messages.len() < QUOTED
-                && !messages.contains(&event.message)
-            {
+            inventory::is_in(object, event.namespace) && !is_stale
+        })
+    }
+
+    fn quote(&self, object: &Value, reason: &str) -> impl Iterator<Item = String> + use<> {
+        let mut messages = Vec::new();
+        for event in self.about(object).filter(|event| event.reason == reason) {
+            if messages.len() < QUOTED && !messages.contains(&event.message) {
                 messages.push(event.message);
             }
         }
@@ -89,12 +100,12 @@ impl<'a> Events<'a> {
 /// An imagined pod is named `<request>-<pod set>-<number>`, and has `<namespace>/<name>` for its uid.
 fn subject(about: &Value) -> Option<(&str, &str)> {
     let name = text(&about["name"]);
-    if about["kind"] == BUFFER.1 {
-        return Some((BUFFER.1, name));
+    if about["kind"] != "Pod" {
+        return Some((text(&about["kind"]), name));
     }
     let uid = text(&about["uid"]);
     let is_number = |part: &str| part.parse::<u32>().is_ok();
     let (rest, _) = name.rsplit_once('-').filter(|(_, number)| is_number(number))?;
     let (request, _) = rest.rsplit_once('-').filter(|(_, set)| is_number(set))?;
-    (about["kind"] == "Pod" && (uid.is_empty() || uid.contains('/'))).then_some((REQUEST.1, request))
+    (uid.is_empty() || uid.contains('/')).then_some((REQUEST.1, request))
 }

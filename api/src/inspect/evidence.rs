@@ -1,19 +1,29 @@
 //! A dump, indexed. Each index is built once, when a report first needs it.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{
+    cell::OnceCell,
+    collections::{HashMap, HashSet},
+};
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::api::core::v1::{Node, Pod, PodSpec};
 use serde::Deserialize;
+use serde_json::Value;
 
-use super::{Dump, events::Events, fit::Room};
+use super::{
+    dump::Dump,
+    events::Events,
+    lineage::{Lineage, Tie},
+    query::Query,
+};
 use crate::{
+    diagnose::{Member, Needs, Ownership, Room},
     explain::{Cause, Finding, finding},
-    inventory::{Entry, Inventory, NODE, POD_TEMPLATE, QUOTA},
+    inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA},
     lint::{self, Code, Warning},
     quota::v1beta1::CapacityQuota,
-    resources::Resources,
     v1::ProvisioningRequest,
+    workload::Demand,
 };
 
 pub(super) struct Evidence<'a> {
@@ -21,31 +31,42 @@ pub(super) struct Evidence<'a> {
     pub all: Inventory<'a>,
     pub now: Timestamp,
     events: OnceCell<Events<'a>>,
+    lineage: OnceCell<Lineage<'a>>,
+    pods: OnceCell<Pods>,
     nodes: OnceCell<Vec<Room>>,
     quotas: OnceCell<Vec<CapacityQuota>>,
     warnings: OnceCell<Vec<Vec<Warning>>>,
     /// By the template's position.
-    pods: HashMap<usize, OnceCell<Option<(PodSpec, Resources)>>>,
+    needs: HashMap<usize, OnceCell<Option<Needs>>>,
+}
+
+/// The pods that can be decoded, each once.
+#[derive(Default)]
+struct Pods {
+    members: Vec<Member>,
+    /// Where each is among the members, by its position in the dump.
+    places: HashMap<usize, usize>,
 }
 
 /// One of a request's pod sets, with its template.
 pub(super) struct PodSet<'e> {
     pub template: &'e str,
     pub count: i128,
-    pub pod: &'e PodSpec,
-    pub each: &'e Resources,
+    pub needs: &'e Needs,
 }
 
 impl<'a> Evidence<'a> {
     pub fn new(dump: &'a Dump, now: Timestamp) -> Self {
         let all = Inventory::new(&dump.objects);
-        let pods =
+        let needs =
             all.all(POD_TEMPLATE).iter().map(|template| (template.position, OnceCell::new())).collect();
         Self {
             dump,
             all,
             now,
-            pods,
+            needs,
+            lineage: OnceCell::new(),
+            pods: OnceCell::new(),
             events: OnceCell::new(),
             nodes: OnceCell::new(),
             quotas: OnceCell::new(),
@@ -57,9 +78,57 @@ impl<'a> Evidence<'a> {
         self.events.get_or_init(|| Events::new(&self.all))
     }
 
+    fn lineage(&self) -> &Lineage<'a> {
+        self.lineage.get_or_init(|| Lineage::new(&self.dump.objects))
+    }
+
+    pub fn ties(&self, query: &Query) -> Vec<Tie<'a>> {
+        self.lineage().ties(&self.all, query)
+    }
+
+    pub fn members(&self) -> &[Member] {
+        &self.pods().members
+    }
+
+    /// The pods that are shown to be the workload's.
+    pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&Member> {
+        let candidates = match demand.kind.makes_through {
+            [] => [vec![workload], self.lineage().children(workload.object)].concat(),
+            _ => self.all.all(POD).to_vec(),
+        };
+        let Pods { members, places } = self.pods();
+        let is_near = |pod: &&Entry| inventory::is_in(pod.object, inventory::namespace(workload.object));
+        let near =
+            candidates.iter().filter(is_near).filter_map(|pod| Some(&members[*places.get(&pod.position)?]));
+        near.filter(|pod| Ownership::of(pod, demand) == Ownership::Own).collect()
+    }
+
+    fn pods(&self) -> &Pods {
+        self.pods.get_or_init(|| {
+            let mut pods = Pods::default();
+            let mut seen = HashSet::new();
+            for entry in self.all.all(POD) {
+                if seen.insert((inventory::namespace(entry.object), inventory::name(entry.object)))
+                    && let Ok(pod) = Pod::deserialize(entry.object)
+                {
+                    pods.places.insert(entry.position, pods.members.len());
+                    pods.members.push(Member::of(&pod));
+                }
+            }
+            pods
+        })
+    }
+
+    /// Why the workload's controller, or that of an object which it made, last failed to create something.
+    pub fn creation_failure(&self, workload: &'a Value) -> Option<&'a str> {
+        let children = self.lineage().children(workload).into_iter().map(|child| child.object);
+        self.events().creation_failure(children.chain([workload]))
+    }
+
     /// `None` if they are not known.
     pub fn nodes(&self) -> Option<&[Room]> {
-        let read = || self.all.all(NODE).iter().map(|node| Room::of(node.object)).collect();
+        let room = |node: &Entry| Node::deserialize(node.object).map(Room::of).unwrap_or_default();
+        let read = || self.all.all(NODE).iter().map(room).collect();
         (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read).as_slice())
     }
 
@@ -95,17 +164,9 @@ impl<'a> Evidence<'a> {
         let mut sets = Vec::new();
         for set in &request.spec.pod_sets {
             let Some(template) = self.template(request, &set.pod_template_ref.name) else { continue };
-            let read = || {
-                let pod = PodSpec::deserialize(&template.object["template"]["spec"]).ok()?;
-                Resources::of_pod(&pod).ok().map(|each| (pod, each))
-            };
-            if let Some((pod, each)) = self.pods[&template.position].get_or_init(read) {
-                sets.push(PodSet {
-                    template: &set.pod_template_ref.name,
-                    count: set.count.into(),
-                    pod,
-                    each,
-                });
+            let read = || Needs::of(&PodSpec::deserialize(&template.object["template"]["spec"]).ok()?);
+            if let Some(needs) = self.needs[&template.position].get_or_init(read) {
+                sets.push(PodSet { template: &set.pod_template_ref.name, count: set.count.into(), needs });
             }
         }
         sets

@@ -19,9 +19,12 @@
 //! ```
 
 mod capacity;
+mod dump;
 mod events;
 mod evidence;
 mod fit;
+mod lineage;
+mod pods;
 mod query;
 mod quotas;
 mod report;
@@ -29,45 +32,27 @@ mod request;
 mod table;
 mod workload;
 
+pub use dump::Dump;
 use evidence::Evidence;
 use jiff::Timestamp;
 pub use query::{Kind, Query, QueryError};
 pub use report::Report;
 use serde_json::Value;
 pub use table::Table;
-
-use crate::inventory::Inventory;
-
-/// Objects of any kinds. Where there is none of a kind, nothing is concluded from that.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Dump {
-    /// The objects, each with its `apiVersion` and `kind`. They need not be valid.
-    pub objects: Vec<Value>,
-    /// Whether the requests' templates were looked for, so that one is missing even if there are no others.
-    pub has_all_templates: bool,
-    /// Whether the nodes were listed, so that there may really be none.
-    pub has_all_nodes: bool,
-    /// What could not be read and why, as in `nodes (forbidden)`. Each report repeats it.
-    pub unread: Vec<String>,
-}
+pub use workload::Leads;
 
 impl Dump {
-    /// A dump of these objects.
-    pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
-        Self { objects: objects.into_iter().collect(), ..Self::default() }
-    }
-
-    /// The objects that the query asks for. For a Job or a pod, that is its request.
+    /// The objects that the query asks for. For a workload or a pod, that is its request.
     pub fn select(&self, query: &Query) -> Vec<&Value> {
-        let all = Inventory::new(&self.objects);
+        // Which objects they are does not depend on the time.
+        let evidence = Evidence::new(self, Timestamp::MIN);
         let found = match query.kind {
-            Kind::Job | Kind::Pod => {
-                workload::ties(&all, query).into_iter().filter_map(|tie| tie.request).collect()
+            Kind::Request | Kind::Buffer | Kind::Quota => query.select(&evidence.all),
+            Kind::Job | Kind::Pod | Kind::Workload(_) => {
+                evidence.ties(query).into_iter().filter_map(|tie| tie.request).collect()
             }
-            _ => query.select(&all),
         };
-        found.into_iter().map(|entry| entry.object).collect()
+        found.into_iter().map(|entry| &self.objects[entry.position]).collect()
     }
 
     /// A report on each object that the query asks for, at the time `now`. One that cannot be decoded gets a
@@ -75,7 +60,7 @@ impl Dump {
     pub fn explain(&self, query: &Query, now: Timestamp) -> Vec<Report> {
         let evidence = Evidence::new(self, now);
         let explain = match query.kind {
-            Kind::Job | Kind::Pod => return workload::explain(&evidence, query),
+            Kind::Job | Kind::Pod | Kind::Workload(_) => return workload::explain(&evidence, query),
             Kind::Request => request::explain,
             Kind::Buffer => capacity::explain_buffer,
             Kind::Quota => capacity::explain_quota,
@@ -86,5 +71,10 @@ impl Dump {
     /// A row for each object that [`select`](Self::select) gives, at the time `now`.
     pub fn table(&self, query: &Query, now: Timestamp) -> Table {
         table::of(&Evidence::new(self, now), query.kind, &self.select(query))
+    }
+
+    #[doc(hidden)]
+    pub fn leads(&self, query: &Query, now: Timestamp) -> Leads {
+        workload::leads(&Evidence::new(self, now), query)
     }
 }

@@ -7,10 +7,10 @@ use serde_json::Value;
 
 use crate::{
     inventory::{self, Entry, Inventory, Type, text},
-    marks,
+    marks, workload,
 };
 
-/// A kind that can be asked about. It parses from its name, its plural or its short name.
+/// A kind that can be asked about. It parses from its name, its plural or its short name, with or without its group.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Kind {
@@ -25,6 +25,9 @@ pub enum Kind {
     Job,
     /// A Pod, which leads to its request.
     Pod,
+    /// One of the [other kinds of workload](crate::workload), which leads to its request. Get it by parsing.
+    #[non_exhaustive]
+    Workload(#[doc(hidden)] &'static workload::Kind),
 }
 
 /// Why a query cannot be understood.
@@ -41,7 +44,14 @@ impl Kind {
             Self::Quota => inventory::QUOTA,
             Self::Job => inventory::JOB,
             Self::Pod => inventory::POD,
+            Self::Workload(kind) => (kind.group, kind.name),
         }
+    }
+
+    /// `None` unless it is a kind of workload.
+    #[doc(hidden)]
+    pub fn workload(self) -> Option<&'static workload::Kind> {
+        workload::Kind::find(self.type_())
     }
 }
 
@@ -50,15 +60,20 @@ impl FromStr for Kind {
 
     fn from_str(word: &str) -> Result<Self, QueryError> {
         let lower = word.to_lowercase();
-        let name = lower.trim_end_matches(".autoscaling.x-k8s.io").trim_end_matches(".batch");
-        Ok(match name.strip_suffix('s').unwrap_or(name) {
-            "request" | "provreq" | "provisioningrequest" => Self::Request,
-            "buffer" | "cb" | "capacitybuffer" => Self::Buffer,
-            "quota" | "cq" | "capacityquota" => Self::Quota,
-            "job" => Self::Job,
-            "pod" | "po" => Self::Pod,
-            _ => return Err(QueryError(format!("{word:?} is not request, buffer, quota, job or pod"))),
-        })
+        if let Some(kind) = workload::Kind::called(&lower) {
+            let named = [Self::Job, Self::Pod].into_iter().find(|named| named.workload() == Some(kind));
+            return Ok(named.unwrap_or(Self::Workload(kind)));
+        }
+        let name = lower.trim_end_matches(".autoscaling.x-k8s.io");
+        match name.strip_suffix('s').unwrap_or(name) {
+            "request" | "provreq" | "provisioningrequest" => Ok(Self::Request),
+            "buffer" | "cb" | "capacitybuffer" => Ok(Self::Buffer),
+            "quota" | "cq" | "capacityquota" => Ok(Self::Quota),
+            _ => {
+                let workloads = workload::Kind::names();
+                Err(QueryError(format!("{word:?} is not request, buffer or quota, nor one of {workloads}")))
+            }
+        }
     }
 }
 

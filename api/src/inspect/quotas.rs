@@ -1,12 +1,10 @@
 //! Quotas that may stop a scale-up. Nothing that the autoscaler writes names them.
 
-use std::collections::BTreeMap;
-
-use k8s_openapi::api::core::v1::PodSpec;
 use kube::ResourceExt;
 
 use super::evidence::{Evidence, PodSet};
 use crate::{
+    diagnose::{Needs, Suitability},
     explain::{Cause, Finding, finding},
     quota::{NODES, v1beta1::CapacityQuota},
     resources::{ONE, Resources},
@@ -16,7 +14,7 @@ use crate::{
 pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for quota in evidence.enforced_quotas() {
-        let counted: Vec<_> = sets.iter().filter(|set| may_count(quota, set.pod)).collect();
+        let counted: Vec<_> = sets.iter().filter(|set| may_count(quota, set.needs)).collect();
         let left =
             quota.remaining().ok().flatten().or_else(|| Resources::parse(&quota.spec.limits.resources).ok());
         let Some(left) = left else { continue };
@@ -40,26 +38,27 @@ pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
 }
 
 /// Whether the pod's nodes may be the quota's. Only the labels that both name can tell that they are not.
-fn may_count(quota: &CapacityQuota, pod: &PodSpec) -> bool {
-    let labels: BTreeMap<_, _> = pod.node_selector.clone().unwrap_or_default();
+fn may_count(quota: &CapacityQuota, pod: &Needs) -> bool {
+    let labels = &pod.node_selector;
     let mut narrowed = quota.clone();
     if let Some(selector) = &mut narrowed.spec.selector {
         selector.match_labels.get_or_insert_default().retain(|key, _| labels.contains_key(key));
         selector.match_expressions.get_or_insert_default().retain(|test| labels.contains_key(&test.key));
     }
-    narrowed.matches(&labels).unwrap_or(false)
+    narrowed.matches(labels).unwrap_or(false)
 }
 
 /// How much a pod may add to a quota: a whole node, as large as any that it selects. `None` if none is known.
 fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
-    let requested = set.each.amount(resource).unwrap_or(0);
+    let requested = set.needs.resources.amount(resource).unwrap_or(0);
     if resource == NODES {
         return Some(ONE);
     }
     if resource.contains('/') && requested == 0 {
         return Some(0);
     }
-    let selected = evidence.nodes()?.iter().filter(|node| node.is_selected_by(set.pod));
+    let selected =
+        evidence.nodes()?.iter().filter(|node| node.suitability(set.needs) != Suitability::Unselected);
     let largest = selected
         .filter_map(|node| node.capacity.as_ref().or(node.allocatable.as_ref())?.amount(resource))
         .max()?;

@@ -7,6 +7,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use crate::{
+    diagnose::Booking,
     explain::{Cause, Finding, finding},
     inventory::{self, text},
 };
@@ -15,7 +16,7 @@ use crate::{
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
-    /// The kind of the object. For a Job or a pod that has a request, the object is that request.
+    /// The kind of the object. For a workload or a pod that has a request, the object is that request.
     pub kind: String,
     /// Its namespace, if it has one.
     pub namespace: Option<String>,
@@ -34,6 +35,10 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// What could not be read, and might have told more.
     pub unread: Vec<String>,
+    /// `None` unless the object is a request.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub booking: Option<Booking>,
 }
 
 impl Report {

@@ -1,11 +1,14 @@
 //! A request's own explanation, with what other objects add to it.
 
-use jiff::{SignedDuration, Timestamp};
-
-use super::{Report, evidence::Evidence, fit, quotas, report};
+use super::{
+    evidence::Evidence,
+    fit, quotas,
+    report::{self, Report},
+};
 use crate::{
     classes::CHECK_CAPACITY,
-    conditions::{self, Phase, reasons},
+    conditions::{self, reasons},
+    diagnose::{Booking, Ending},
     explain::{self, Cause, Finding},
     inventory::Entry,
     lint::Code,
@@ -19,12 +22,15 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
     };
     let own = explain::explain(&request, &evidence.missing_templates(&request), evidence.now);
     let mut findings = own.findings;
-    match own.phase {
-        Phase::Provisioned | Phase::BookingExpired => {
+    let booking = Booking::of(&request, evidence.now);
+    match booking {
+        Booking::Held { .. }
+        | Booking::Consumed
+        | Booking::Ended { how: Ending::Expired | Ending::Used, .. } => {
             findings.extend(evidence.events().scale_ups(entry.object))
         }
-        Phase::CapacityRevoked => {}
-        Phase::Pending | Phase::Accepted | Phase::Failed => {
+        Booking::Ended { how: Ending::Revoked, .. } => {}
+        Booking::Waiting | Booking::Ended { how: Ending::Failed, .. } => {
             let Obstacles { certain, possible } = obstacles(evidence, entry, &request);
             // What has stopped a request from being looked at comes first.
             let is_earlier =
@@ -32,10 +38,6 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
             let position = findings.iter().take_while(|found| is_earlier(found)).count();
             findings.splice(position..position, certain);
             findings.extend(possible);
-            if findings[0].cause == Cause::AutoscalerNotEnabled && is_new(&request, evidence.now) {
-                let description = "it is new, and an autoscaler takes some seconds to look";
-                findings.insert(0, explain::finding(Cause::InProgress, description, "wait"));
-            }
         }
     }
     Report {
@@ -44,13 +46,9 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
         message: own.message,
         summary: own.summary,
         findings,
+        booking: Some(booking),
         ..Report::on(entry.object, "", &evidence.dump.unread)
     }
-}
-
-fn is_new(request: &ProvisioningRequest, now: Timestamp) -> bool {
-    let created = request.metadata.creation_timestamp.as_ref();
-    created.is_some_and(|created| now.duration_since(created.0) < SignedDuration::from_secs(30))
 }
 
 struct Obstacles {

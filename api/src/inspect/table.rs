@@ -5,11 +5,12 @@ use provreq_schema::text::Plain;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Kind, capacity, evidence::Evidence};
+use super::{capacity, evidence::Evidence, query::Kind};
 use crate::{
     buffer::v1beta1::CapacityBuffer,
     classes::{GKE_QUEUED_PROVISIONING, parameters::VALID_UNTIL_SECONDS},
-    conditions::{self, Phase},
+    conditions,
+    diagnose::{Booking, Ending},
     explain::rounded,
     inventory::{self, items, text},
     quota::v1beta1::CapacityQuota,
@@ -33,7 +34,9 @@ pub(super) fn of(evidence: &Evidence, kind: Kind, objects: &[&Value]) -> Table {
     let (titles, cells): (&[_], Cells) = match kind {
         Kind::Buffer => (&["NAMESPACE", "NAME", "STATE", "REASON", "PODS", "AGE"], of_buffer),
         Kind::Quota => (&["NAMESPACE", "NAME", "STATE", "LIMITS", "LEFT", "AGE"], of_quota),
-        _ => (&["NAMESPACE", "NAME", "PHASE", "REASON", "PODS", "GPUS", "AGE", "LEFT"], of_request),
+        Kind::Request | Kind::Job | Kind::Pod | Kind::Workload(_) => {
+            (&["NAMESPACE", "NAME", "PHASE", "REASON", "PODS", "GPUS", "AGE", "LEFT"], of_request)
+        }
     };
     let row = |object: &&Value| {
         let metadata = &object["metadata"];
@@ -62,7 +65,7 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let sets = evidence.pod_sets(&request);
     let mut gpus = 0_i128;
     for set in &sets {
-        for (_, each) in set.each.nanos().filter(|(resource, _)| resource.ends_with("/gpu")) {
+        for (_, each) in set.needs.resources.nanos().filter(|(resource, _)| resource.ends_with("/gpu")) {
             gpus = gpus.saturating_add(each.saturating_mul(set.count));
         }
     }
@@ -80,17 +83,18 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
 
 /// When the wait runs out, or else the booking, or else the nodes' run duration.
 fn next_deadline(request: &ProvisioningRequest, now: Timestamp) -> Option<Timestamp> {
-    let deadlines = match request.phase().phase {
-        Phase::Pending | Phase::Accepted
-            if request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING =>
-        {
+    let deadline = match Booking::of(request, now) {
+        Booking::Waiting if request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {
             let wait = SignedDuration::from_secs(request.parameter(VALID_UNTIL_SECONDS)?.parse().ok()?);
-            [request.metadata.creation_timestamp.as_ref()?.0.checked_add(wait).ok(), None]
+            request.metadata.creation_timestamp.as_ref()?.0.checked_add(wait).ok()?
         }
-        Phase::Provisioned | Phase::BookingExpired => [request.booking_end(), request.revocation_time()],
-        _ => return None,
+        Booking::Held { until } => until,
+        Booking::Consumed | Booking::Ended { how: Ending::Expired | Ending::Used, .. } => {
+            request.revocation_time()?
+        }
+        Booking::Waiting | Booking::Ended { how: Ending::Failed | Ending::Revoked, .. } => return None,
     };
-    deadlines.into_iter().flatten().find(|end| *end > now)
+    (deadline > now).then_some(deadline)
 }
 
 fn of_buffer(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {

@@ -1,167 +1,169 @@
-//! From a Job or a pod to its request.
+//! A workload's explanation: what its pods show, and what its request adds to that.
 
+use std::collections::BTreeSet;
+
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Kind, Query, Report, evidence::Evidence, query::latest, request};
+use super::{evidence::Evidence, lineage::Tie, pods::Account, query::Query, report::Report, request};
 use crate::{
     annotations::CONSUME_REQUEST,
-    classes::GKE_QUEUED_PROVISIONING,
-    conditions::Phase,
-    explain::{Cause, finding},
-    inventory::{self, Entry, Inventory, POD, REQUEST, items, text},
-    lint::{Code, kueue::is_queued, pods},
-    marks,
+    diagnose::{Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State},
+    explain::{Cause, Finding, finding},
+    inventory::{self, Entry, REQUEST},
+    lint::{Code, kueue::is_queued},
+    v1::ProvisioningRequest,
+    workload::{Demand, progress::Stage},
 };
 
-pub(super) struct Tie<'a> {
-    /// `None` if only its requests are at hand.
-    workload: Option<Entry<'a>>,
-    /// The request that its pods name.
-    named: Option<&'a str>,
-    pub request: Option<Entry<'a>>,
+/// What more could be read about the workloads of a query.
+#[derive(Default)]
+#[doc(hidden)]
+pub struct Leads {
+    /// The requests that their templates name.
+    pub named: BTreeSet<String>,
+    /// The other requests that their pods name, and that are not at hand.
+    pub unread: BTreeSet<String>,
+    /// Whether pods are missing, of which Events may tell.
+    pub lacks_pods: bool,
+    /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
+    pub nodes: Option<Vec<String>>,
 }
 
-pub(super) fn ties<'a>(all: &Inventory<'a>, query: &Query) -> Vec<Tie<'a>> {
-    let workloads = query.select(all);
-    if let (Some(name), []) = (&query.name, &workloads[..]) {
-        let requests = made_for(all, query.kind, query.namespace.as_deref(), name);
-        return requests
-            .into_iter()
-            .map(|request| Tie { workload: None, named: None, request: Some(request) })
-            .collect();
-    }
-    workloads.into_iter().map(|workload| tie(all, query.kind, workload)).collect()
+/// A workload, with what is at hand of its pods and of the requests that they name.
+struct Case<'e> {
+    demand: Demand,
+    pods: Vec<&'e Member>,
+    requests: Requests,
 }
 
-fn tie<'a>(all: &Inventory<'a>, kind: Kind, workload: Entry<'a>) -> Tie<'a> {
-    let namespace = inventory::namespace(workload.object);
-    let holders = pods::holders(workload.object);
-    let named = holders.iter().filter(|holder| holder.is_pod()).find_map(|pod| Some(pod.request()?.1));
-    let request = match named {
-        Some(name) => all.find(REQUEST, namespace, name),
-        None => made_for(all, kind, namespace, inventory::name(workload.object)).pop(),
-    };
-    Tie { workload: Some(workload), named, request }
+/// Whose findings are told, and in which order.
+enum Order {
+    PodsAlone,
+    PodsFirst,
+    RequestFirst,
+    RequestAlone,
 }
 
-/// The last request that a controller made for a workload. Its pods name that only once it is provisioned.
-fn made_for<'a>(all: &Inventory<'a>, kind: Kind, namespace: Option<&str>, name: &str) -> Vec<Entry<'a>> {
-    let kind = kind.type_().1;
-    // Kueue's Workload has this name, and then five digits of a hash.
-    let stem = format!("{}-{name}-", kind.to_lowercase());
-    let is_its = |owner: &Value| {
-        let owner_name = text(&owner["name"]);
-        let is_its_workload = owner_name.strip_prefix(&stem).is_some_and(|hash| hash.len() == 5);
-        (owner["kind"] == kind && owner_name == name)
-            || (owner["kind"] == inventory::WORKLOAD.1 && is_its_workload)
-    };
-    let label = marks::label_value(name);
-    let is_made_for_it = |request: &Entry| {
-        let metadata = &request.object["metadata"];
-        inventory::is_in(request.object, namespace)
-            && match items(&metadata["ownerReferences"]) {
-                [] => metadata["labels"][marks::PROVISION_LABEL] == label,
-                owners => owners.iter().any(is_its),
+impl<'e> Case<'e> {
+    fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
+        let workload = tie.workload?.object;
+        let demand = Demand::of(workload)?;
+        let pods = evidence.pods_of(tie.workload?, &demand);
+        let mut requests = Requests::default();
+        let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
+        let current = tie.request.map(|request| inventory::name(request.object));
+        let named: BTreeSet<_> = pods.iter().filter_map(|pod| pod.request.as_deref()).collect();
+        for name in named.into_iter().filter(|name| Some(*name) != current) {
+            match evidence.all.find(REQUEST, inventory::namespace(workload), name) {
+                Some(request) => requests.own.extend(decoded(request)),
+                None => _ = requests.gone.insert(name.into()),
             }
-    };
-    latest(all.all(REQUEST).iter().copied().filter(is_made_for_it))
+        }
+        requests.own.extend(tie.request.and_then(decoded));
+        Some(Self { demand, pods, requests })
+    }
+
+    fn census(&self, evidence: &Evidence) -> Census<'_> {
+        Census::new(self.pods.iter().copied(), Expected::Workload(&self.demand), &self.requests, evidence.now)
+    }
+
+    /// `None` if nothing is known of its pods.
+    fn diagnose(&self, evidence: &Evidence) -> Option<Diagnosis<'_>> {
+        if self.pods.is_empty() && !evidence.dump.has_all_pods {
+            return Diagnosis::by_status(&self.demand);
+        }
+        let site = evidence.nodes().map(|nodes| Site { nodes, residents: evidence.members() });
+        Some(self.census(evidence).diagnose(site))
+    }
+}
+
+pub(super) fn leads(evidence: &Evidence, query: &Query) -> Leads {
+    let mut leads = Leads::default();
+    for tie in evidence.ties(query) {
+        leads.named.extend(tie.named.map(Into::into));
+        let Some(case) = Case::new(evidence, &tie) else { continue };
+        leads
+            .unread
+            .extend(case.requests.gone.iter().filter(|name| Some(name.as_str()) != tie.named).cloned());
+        let lacks_pods = case.diagnose(evidence).is_some_and(|diagnosis| diagnosis.missing > 0);
+        leads.lacks_pods |= lacks_pods && case.demand.stage == Stage::Active;
+        if let Some(inquiry) = case.census(evidence).inquiry() {
+            let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
+            leads.nodes.get_or_insert_default().extend(nodes.iter().map(|node| node.name.clone()));
+        }
+    }
+    leads
 }
 
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
-    ties(&evidence.all, query).into_iter().filter_map(|tie| explain_tie(evidence, tie)).collect()
+    evidence.ties(query).iter().filter_map(|tie| explain_tie(evidence, tie)).collect()
 }
 
-fn explain_tie(evidence: &Evidence, tie: Tie) -> Option<Report> {
+fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
     let Some(workload) = tie.workload else { return Some(request::explain(evidence, tie.request?)) };
-    let mut report = match tie.request {
+    let report = match tie.request {
         Some(request) => request::explain(evidence, request),
         None => without_request(evidence, workload.object, tie.named),
     };
-    let pods = pods_of(&evidence.all, workload.object);
-    let unscheduled = pods.iter().find(|pod| text(&pod["spec"]["nodeName"]).is_empty() && !has_finished(pod));
-    let has_started =
-        !pods.is_empty() || workload.object["status"]["ready"].as_i64().is_some_and(|ready| ready > 0);
-    if has_finished(workload.object) || (has_started && unscheduled.is_none()) {
-        let is_moot = |cause| {
-            matches!(cause, Cause::Booked | Cause::BookingExpired | Cause::UnknownRequest | Cause::NoRequest)
-        };
-        report.findings.retain(|found| !is_moot(found.cause));
-        let description =
-            if has_finished(workload.object) { "it has finished" } else { "its pods have their nodes" };
-        report.findings.push(finding(Cause::BookingConsumed, description, "nothing needs doing for them"));
-    }
-
     let mistakes = evidence.mistakes(workload, |code| {
         use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, PodsExceedRequest};
         matches!(code, ClassAnnotation | MisplacedAnnotation | MisplacedParameter | PodsExceedRequest)
             .then_some(Cause::WorkloadMismatch)
     });
-    report.findings.splice(..0, mistakes);
-    if let Some(pod) = unscheduled {
-        add_unscheduled(&mut report, pod, tie.request.filter(|_| tie.named.is_some()));
-    }
-    Some(report)
-}
-
-/// The pod itself, or those of the Job.
-fn pods_of<'a>(all: &Inventory<'a>, workload: &'a Value) -> Vec<&'a Value> {
-    if inventory::type_of(workload) == POD {
-        return vec![workload];
-    }
-    let is_it =
-        |owner: &Value| owner["kind"] == workload["kind"] && owner["name"] == workload["metadata"]["name"];
-    let is_its = |pod: &&Value| {
-        inventory::is_in(pod, inventory::namespace(workload))
-            && items(&pod["metadata"]["ownerReferences"]).iter().any(is_it)
+    let case = Case::new(evidence, tie);
+    let Some((case, diagnosis)) = case.as_ref().and_then(|case| Some((case, case.diagnose(evidence)?)))
+    else {
+        return Some(Report { findings: [mistakes, report.findings].concat(), ..report });
     };
-    all.all(POD).iter().map(|pod| pod.object).filter(is_its).collect()
-}
 
-fn has_finished(workload: &Value) -> bool {
-    let status = &workload["status"];
-    let is_final = |condition: &Value| {
-        matches!(text(&condition["type"]), "Complete" | "Failed") && condition["status"] == "True"
+    let account = Account {
+        diagnosis: &diagnosis,
+        demand: &case.demand,
+        request: case.requests.current(),
+        booking: report.booking,
+        has_pods: !case.pods.is_empty(),
+        refusal: evidence.creation_failure(workload.object),
     };
-    matches!(text(&status["phase"]), "Succeeded" | "Failed")
-        || items(&status["conditions"]).iter().any(is_final)
+    let of_pods = account.findings();
+    let findings = match order(&account) {
+        Order::PodsAlone => [of_pods, mistakes].concat(),
+        Order::PodsFirst => [of_pods, mistakes, still_relevant(&report.findings)].concat(),
+        Order::RequestFirst => [mistakes, report.findings, of_pods].concat(),
+        Order::RequestAlone => [mistakes, report.findings].concat(),
+    };
+    Some(Report { findings, ..report })
 }
 
-/// Adds what a pod without a node shows, given the request that it names.
-fn add_unscheduled(report: &mut Report, pod: &Value, request: Option<Entry>) {
-    let is_in = |phases: &[Phase]| phases.iter().any(|phase| phase.as_str() == report.phase);
-    let has_expired = is_in(&[Phase::BookingExpired]);
-    let has_ended = has_expired || is_in(&[Phase::CapacityRevoked, Phase::Failed]);
-    if has_ended && let Some(request) = request {
-        let name = inventory::name(pod);
-        let description = format!(
-            "the pod {name} has no node, and gets no new one while it names a request that has ended"
-        );
-        // GKE adds queued nodes only for a request.
-        let next_step = if request.object["spec"]["provisioningClassName"] == GKE_QUEUED_PROVISIONING {
-            "make the pods again for a new request".into()
-        } else {
-            format!("remove its annotation {CONSUME_REQUEST}, or make the pods again for a new request")
-        };
-        // A failure has a cause of its own, which comes first.
-        let position = if has_expired { 0 } else { report.findings.len() };
-        report.findings.insert(position, finding(Cause::Stranded, description, next_step));
+fn order(account: &Account) -> Order {
+    let has_faulty_request = account.booking.is_some_and(Booking::is_in_the_way);
+    let has_no_room = has_faulty_request || account.booking.is_none();
+    let is_held = matches!(account.booking, Some(Booking::Held { .. }));
+    let is_suspended = account.demand.stage == Stage::Suspended;
+    let has_begun = account.has_pods || account.demand.tally.is_some() || account.refusal.is_some();
+    match &account.diagnosis.state {
+        State::Finished => Order::PodsAlone,
+        State::Running | State::Stopped(Obstacle::NotReady | Obstacle::WorkloadFailed { .. }) => {
+            if has_faulty_request {
+                Order::PodsFirst
+            } else {
+                Order::PodsAlone
+            }
+        }
+        State::Stopped(Obstacle::NotCreated) if has_no_room && (is_suspended || !has_begun) => {
+            Order::RequestAlone
+        }
+        State::Stopped(Obstacle::NotCreated) if is_held && is_suspended => Order::RequestFirst,
+        State::Stopped(Obstacle::NotCreated) => Order::PodsFirst,
+        State::Stopped(_) if has_no_room => Order::RequestFirst,
+        State::Stopped(_) => Order::PodsFirst,
     }
+}
 
-    let is_refusal =
-        |condition: &&Value| condition["type"] == "PodScheduled" && condition["status"] == "False";
-    if let Some(refusal) = items(&pod["status"]["conditions"]).iter().find(is_refusal) {
-        let description = format!(
-            "of the pod {}, the scheduler says \"{}\"",
-            inventory::name(pod),
-            text(&refusal["message"])
-        );
-        let next_step = if request.is_some() && !has_ended {
-            "that is expected until the request's nodes are Ready; after that, compare the pod with its template"
-        } else {
-            "that is why the present nodes do not take it"
-        };
-        report.findings.push(finding(Cause::NotScheduled, description, next_step));
-    }
+/// These three tell what to do with a request's pods, which is out of place once those have been looked at.
+fn still_relevant(of_request: &[Finding]) -> Vec<Finding> {
+    let is_about_pods = |cause| matches!(cause, Cause::Booked | Cause::BookingConsumed | Cause::NoRequest);
+    of_request.iter().filter(|found| !is_about_pods(found.cause)).cloned().collect()
 }
 
 fn without_request(evidence: &Evidence, workload: &Value, named: Option<&str>) -> Report {

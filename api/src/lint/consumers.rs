@@ -4,16 +4,14 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use serde_json::Value;
 
-use super::{
-    Code, Warning,
-    pods::{self, Holder},
-};
+use super::{Code, Warning, pods};
 use crate::{
     annotations::{CLASS_NAME, CONSUME_REQUEST, KEYS},
     classes::GKE_QUEUED_PROVISIONING,
+    diagnose::{Excess, Group, excess},
     inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, members, text},
     resources::{Resources, spell},
-    workload,
+    workload::templates::Holder,
 };
 
 /// What the workloads of an input say about requests.
@@ -71,9 +69,6 @@ pub(super) struct Consumers<'i, 'a> {
     requests: HashMap<usize, Option<Resources>>,
 }
 
-/// So many pods, each with these requests.
-type Group = (i64, Resources);
-
 impl<'i, 'a> Consumers<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         Self { all, requests: HashMap::new() }
@@ -113,27 +108,19 @@ impl<'i, 'a> Consumers<'i, 'a> {
                 None => {}
             }
         }
-        let counts = if by_request.is_empty() { HashMap::new() } else { workload::counts(object) };
         for (request, pods) in by_request.into_values() {
-            warnings.extend(self.check_size(request.object, &pods, &counts));
+            warnings.extend(self.check_size(request.object, &pods));
         }
         warnings
     }
 
-    fn check_size(
-        &mut self,
-        request: &'a Value,
-        pods: &[&Holder],
-        counts: &HashMap<String, i32>,
-    ) -> Option<Warning> {
+    fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Warning> {
         let booked = self.booked(request)?;
-        let needs = |pod: &&Holder| {
-            let count = counts.get(&pod.path_of("spec")).copied().unwrap_or(1);
-            Some((count.into(), Resources::of_json(&pod.value["spec"])?))
-        };
+        let needs =
+            |pod: &&Holder| Some(Group { count: pod.pods?, each: Resources::of_json(&pod.value["spec"])? });
         let needed: Vec<Group> = pods.iter().map(needs).collect::<Option<_>>()?;
         let (index, excess) = excess(&needed, &booked)?;
-        let message = format!("{excess}, so some pods may get no node");
+        let message = format!("{}, so some pods may get no node", in_words(&excess));
         let fix =
             format!("make the request {:?} and its templates match the workload", inventory::name(request));
         Some(Warning::new(Code::PodsExceedRequest, pods[index].path_of("spec"), message, fix))
@@ -149,60 +136,33 @@ impl<'i, 'a> Consumers<'i, 'a> {
             let name = text(&set["podTemplateRef"]["name"]);
             let template = self.all.find(POD_TEMPLATE, inventory::namespace(request), name)?;
             let read = || Resources::of_json(&template.object["template"]["spec"]);
-            Some((
-                set["count"].as_i64()?,
-                self.requests.entry(template.position).or_insert_with(read).clone()?,
-            ))
+            let each = self.requests.entry(template.position).or_insert_with(read).clone()?;
+            Some(Group { count: set["count"].as_u64()?.try_into().ok()?, each })
         };
         sets.iter().map(group).collect()
     }
 }
 
-/// Which of `needed` is too much, and how. One large pod may stand for several small ones, so sums are compared.
-fn excess(needed: &[Group], booked: &[Group]) -> Option<(usize, String)> {
-    let amount = |(_, each): &Group, resource: &str| each.amount(resource).unwrap_or(0);
-    let total = |groups: &[Group], resource: &str| {
-        let sums = groups.iter().map(|group| amount(group, resource).saturating_mul(group.0.into()));
-        sums.fold(0, i128::saturating_add)
-    };
-    let mut compared = HashSet::new();
-    for (index, (_, each)) in needed.iter().enumerate().filter(|(_, (count, _))| *count > 0) {
-        for (resource, one) in each.nanos() {
-            let largest = booked.iter().map(|group| amount(group, resource)).max().unwrap_or(0);
-            // A template that names only its GPUs still gets nodes with CPUs and memory.
-            if largest == 0 && !resource.contains('/') {
-                continue;
-            }
-            if one > largest {
-                return Some((
-                    index,
-                    format!(
-                        "a pod needs {} of {resource}, and the request's template {}",
-                        spell(one),
-                        spell(largest)
-                    ),
-                ));
-            }
-            if !compared.insert(resource) {
-                continue;
-            }
-            let [all, asked] = [needed, booked].map(|groups| total(groups, resource));
-            if all > asked {
-                return Some((
-                    index,
-                    format!(
-                        "the pods need {} of {resource}, and the request asks for {}",
-                        spell(all),
-                        spell(asked)
-                    ),
-                ));
-            }
+fn in_words(excess: &Excess) -> String {
+    match *excess {
+        Excess::LargerPod { resource, needed, booked } => {
+            format!(
+                "a pod needs {} of {resource}, and the request's template {}",
+                spell(needed),
+                spell(booked)
+            )
+        }
+        Excess::MoreInAll { resource, needed, booked } => {
+            format!(
+                "the pods need {} of {resource}, and the request asks for {}",
+                spell(needed),
+                spell(booked)
+            )
+        }
+        Excess::MorePods { needed, booked } => {
+            format!("there are {needed} pods, and the request asks for {booked}")
         }
     }
-    let [pods, asked] =
-        [needed, booked].map(|groups| groups.iter().map(|group| i128::from(group.0)).sum::<i128>());
-    (compared.is_empty() && pods > asked)
-        .then(|| (0, format!("there are {pods} pods, and the request asks for {asked}")))
 }
 
 fn check_lone_class(pod: &Holder) -> Option<Warning> {

@@ -2,14 +2,15 @@
 
 use serde_json::Value;
 
-use super::{Code, Warning, class, pods::Holder};
+use super::{Code, Warning, class};
 use crate::{
     classes::{
         self, GKE_QUEUED_PROVISIONING,
         parameters::{DEFAULT_MAX_RUN_DURATION_SECONDS, MAX_RUN_DURATION_SECONDS},
     },
-    inventory::{self, CONFIG, Inventory, JOB, REQUEST, text},
+    inventory::{self, CONFIG, Inventory, REQUEST, text},
     kueue::{CONTROLLER_NAME, PARAMETER_ANNOTATION_PREFIX},
+    workload::{Kind, ParametersOn, templates::Holder},
 };
 
 const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
@@ -46,12 +47,7 @@ fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
 
 pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Warning> {
     let class = only_config(all).and_then(|config| config["provisioningClassName"].as_str());
-    let is_read_only_on_top = matches!(
-        inventory::type_of(object),
-        JOB | ("jobset.x-k8s.io", "JobSet")
-            | ("ray.io", "RayJob" | "RayCluster")
-            | ("kubeflow.org", "PyTorchJob" | "MPIJob")
-    );
+    let is_read_only_on_top = Kind::of(object).is_some_and(|kind| kind.parameters == ParametersOn::Top);
     let mut warnings = Vec::new();
     for (key, value) in holder.annotations() {
         let Some(parameter) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) else { continue };

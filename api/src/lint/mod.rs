@@ -12,7 +12,7 @@ mod class;
 mod consumers;
 pub(crate) mod kueue;
 mod objects;
-pub(crate) mod pods;
+mod pods;
 mod templates;
 
 use std::fmt;

@@ -5,13 +5,13 @@ use serde_json::Value;
 use super::{
     Code, Warning, capacity, class,
     consumers::{Consumers, Mentions},
-    kueue,
-    pods::{self, Holder},
+    kueue, pods,
     templates::Templates,
 };
 use crate::{
     inventory::{self, Entry, Inventory, items, text},
     kinds,
+    workload::templates::{Holder, holders},
 };
 
 /// All warnings for objects of any kinds, in the order in which they will be applied. The result has one
@@ -19,7 +19,7 @@ use crate::{
 pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warning>> {
     let objects: Vec<_> = objects.into_iter().collect();
     let all = Inventory::new(objects.iter().copied());
-    let holders: Vec<_> = objects.iter().map(|object| pods::holders(object)).collect();
+    let holders: Vec<_> = objects.iter().map(|object| holders(object)).collect();
     let mut mentions = Mentions::default();
     let mut templates = Templates::new(&all);
     for (object, holders) in objects.iter().zip(&holders) {

@@ -6,13 +6,11 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{
-    Code, Warning,
-    pods::{self, Holder},
-};
+use super::{Code, Warning, pods};
 use crate::{
     classes::{self, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING, parameters},
     inventory::{self, Entry, Inventory, POD_TEMPLATE, items, members, text},
+    workload::templates::Holder,
 };
 
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";

@@ -16,7 +16,7 @@ use crate::{
     lint::{self, Code},
     manifest::Document,
     validation::{FaultKind, Validate},
-    workload,
+    workload::{self, templates::holders},
 };
 
 /// How to [`plan`].
@@ -104,7 +104,7 @@ impl Planner<'_> {
         let mut workload = read(document)?;
         workload.namespace = workload.namespace.or(self.options.namespace.clone());
         review.diagnostics.extend(self.other_namespace(document));
-        review.diagnostics.extend(dropped_fields(document, &workload));
+        review.diagnostics.extend(dropped_fields(document));
 
         let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
         let plan = kueue::plan(&self.config, &workload, self.check, attempt)
@@ -173,21 +173,12 @@ fn read(document: &Document) -> Result<Workload, Box<Diagnostic>> {
     Ok(workload)
 }
 
-fn dropped_fields(document: &Document, workload: &Workload) -> Vec<Diagnostic> {
-    let places = if document.kind() == WORKLOAD.1 {
-        let place =
-            |index| (format!("spec.podSets[{index}].template"), format!("/spec/podSets/{index}/template"));
-        (0..workload.pod_sets.len()).map(place).collect()
-    } else {
-        workload::template_paths(document.value())
-    };
+fn dropped_fields(document: &Document) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
-    for (path, pointer) in places {
-        let Some(written) = document.value().pointer(&format!("{pointer}/spec")) else { continue };
+    for template in holders(document.value()).iter().filter(|holder| holder.is_pod()) {
+        let written = &template.value["spec"];
         let Ok(kept) = serde_json::from_value::<PodSpec>(written.clone()) else { continue };
-        for path in
-            templates::unknown_fields(written, &json!(kept), format!("{path}.spec").trim_start_matches('.'))
-        {
+        for path in templates::unknown_fields(written, &json!(kept), &template.path_of("spec")) {
             warnings.push(
                 Diagnostic::warning(FaultKind::UnknownField, "unknown field, left out of the plan")
                     .at(document, &path),

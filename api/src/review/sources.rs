@@ -20,7 +20,7 @@ pub(super) fn of_type<'a>(documents: &'a [Document], type_: Type) -> Vec<&'a Doc
 pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Diagnostic>> {
     let mut found = of_type(documents, WORKLOAD);
     if found.is_empty() {
-        found = documents.iter().filter(|document| workload::is_known(document.value())).collect();
+        found = documents.iter().filter(|document| workload::Kind::of(document.value()).is_some()).collect();
     }
     let is_owned = |document: &&Document| !items(&document.value()["metadata"]["ownerReferences"]).is_empty();
     if !found.iter().all(is_owned) {
@@ -28,7 +28,7 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Di
     }
     if found.is_empty() {
         let message =
-            format!("the input holds no Workload.{}, nor any of {}", WORKLOAD.0, workload::kind_names());
+            format!("the input holds no Workload.{}, nor any of {}", WORKLOAD.0, workload::Kind::names());
         return Err(Diagnostic::error("no-workload", message).into());
     }
     Ok(found)

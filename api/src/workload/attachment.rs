@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::{
-    WorkloadError,
+    error::WorkloadError,
     field::{Field, Path},
     slot::Slot,
 };
@@ -117,7 +117,7 @@ impl Attachable {
         }
         Ok(Self {
             annotations: metadata.get("annotations").optional()?.unwrap_or_default(),
-            node_selector: template.get("spec").object()?.get("nodeSelector").optional()?.unwrap_or_default(),
+            node_selector: template.spec()?.get("nodeSelector").optional()?.unwrap_or_default(),
         })
     }
 

@@ -2,7 +2,6 @@
 
 use provreq_schema::text::Plain;
 
-use super::kinds::Kind;
 use crate::kueue::AttachError;
 
 /// Why a workload cannot be read, attached or detached.
@@ -11,8 +10,7 @@ use crate::kueue::AttachError;
 pub enum WorkloadError {
     /// The object is of another kind, or of another group's kind with the same name.
     #[error(
-        "{kind:?} of {api_version:?} is not a known kind of workload; give its pod sets one by one, or use one of {}",
-        Kind::names()
+        "{kind:?} of {api_version:?} is not a known kind of workload; give its pod sets one by one, or use one of {known}"
     )]
     #[non_exhaustive]
     UnknownKind {
@@ -20,6 +18,8 @@ pub enum WorkloadError {
         api_version: String,
         /// The object's `kind`.
         kind: String,
+        #[doc(hidden)]
+        known: String,
     },
     /// A field is missing, or its value cannot be used.
     #[error("the workload's {path} {}", Plain(problem))]

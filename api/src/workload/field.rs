@@ -3,7 +3,7 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::WorkloadError;
+use super::error::WorkloadError;
 
 /// The way to a field from the root of an object.
 #[derive(Clone, Default)]
@@ -63,6 +63,11 @@ impl<'a> Field<'a> {
 
     pub fn get(&self, key: &'static str) -> Self {
         Self { path: self.path.then(Step::Key(key)), value: &self.value[key] }
+    }
+
+    /// The spec of this object, which has to have one.
+    pub fn spec(&self) -> Result<Self, WorkloadError> {
+        self.get("spec").object()
     }
 
     pub fn is_set(&self) -> bool {

@@ -39,16 +39,20 @@
 //! ```
 
 mod attachment;
+mod demand;
 mod error;
 mod field;
+mod kind;
 mod kinds;
+pub(crate) mod progress;
 mod slot;
+pub(crate) mod templates;
 
-use std::collections::HashMap;
-
+pub use demand::Demand;
 pub use error::WorkloadError;
 use field::Field;
-use kinds::Kind;
+pub use kind::Kind;
+pub(crate) use kind::ParametersOn;
 use kube::core::ObjectMeta;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -67,14 +71,18 @@ pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
     let mut object = to_json(object)?;
     detach_all(&mut object)?;
     let root = Field::root(&object);
-    let kind = Kind::of(&root)?;
+    let kind = Kind::required(&root)?;
     let metadata: ObjectMeta = root.get("metadata").optional()?.unwrap_or_default();
-    let annotations = kind.parameter_holder(&root).get("metadata").get("annotations").optional()?;
+    let holder = match kind.parameters {
+        ParametersOn::Pods => root.get("spec").get("template"),
+        ParametersOn::Top | ParametersOn::Either => root.clone(),
+    };
+    let annotations = holder.get("metadata").get("annotations").optional()?;
     Ok(Workload {
         namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
         name: metadata.name.unwrap_or_default(),
         annotations: annotations.unwrap_or_default(),
-        pod_sets: kind.slots(&root)?.into_iter().map(|slot| slot.pod_set(&root)).collect::<Result<_, _>>()?,
+        pod_sets: slots(&object)?.into_iter().map(|slot| slot.pod_set(&root)).collect::<Result<_, _>>()?,
     })
 }
 
@@ -110,28 +118,6 @@ pub fn detach<T: Serialize + DeserializeOwned>(object: &mut T) -> Result<(), Wor
     edit(object, detach_all)
 }
 
-/// How many pods each template stands for, by the path of its spec. Empty for a kind that is not known.
-pub(crate) fn counts(object: &Value) -> HashMap<String, i32> {
-    let count = |slot: slot::Slot| (Field::root(object).at(&slot.path).get("spec").path.dotted(), slot.count);
-    slots(object).into_iter().flatten().map(count).collect()
-}
-
-/// Where the template of each pod set is: its dotted path, and its JSON pointer.
-#[cfg(all(feature = "manifest", feature = "validation"))]
-pub(crate) fn template_paths(object: &Value) -> Vec<(String, String)> {
-    slots(object).into_iter().flatten().map(|slot| (slot.path.dotted(), slot.path.pointer())).collect()
-}
-
-#[cfg(all(feature = "manifest", feature = "validation"))]
-pub(crate) fn is_known(object: &Value) -> bool {
-    Kind::of(&Field::root(object)).is_ok()
-}
-
-#[cfg(all(feature = "manifest", feature = "validation"))]
-pub(crate) fn kind_names() -> String {
-    Kind::names()
-}
-
 fn detach_all(object: &mut Value) -> Result<(), WorkloadError> {
     for slot in slots(object)? {
         attachment::detach(object, &slot)?;
@@ -139,9 +125,9 @@ fn detach_all(object: &mut Value) -> Result<(), WorkloadError> {
     Ok(())
 }
 
-fn slots(object: &Value) -> Result<Vec<slot::Slot>, WorkloadError> {
+fn slots(object: &Value) -> kind::Slots {
     let root = Field::root(object);
-    Kind::of(&root)?.slots(&root)
+    (Kind::required(&root)?.slots)(&root)
 }
 
 fn edit<T: Serialize + DeserializeOwned>(

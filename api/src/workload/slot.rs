@@ -5,8 +5,9 @@ use kube::core::ObjectMeta;
 use serde_json::Value;
 
 use super::{
-    WorkloadError,
+    error::WorkloadError,
     field::{Field, Path},
+    progress::Goal,
 };
 use crate::{annotations, kueue::PodSet};
 
@@ -14,6 +15,7 @@ use crate::{annotations, kueue::PodSet};
 pub(super) struct Slot {
     pub name: String,
     pub count: i32,
+    pub goal: Goal,
     pub path: Path,
     /// What the controller uses when the template is left out.
     pub default: Option<Value>,
@@ -28,11 +30,21 @@ impl Slot {
         Self {
             name: name.to_lowercase(),
             count,
+            goal: Goal::Forever,
             path: template.path.clone(),
             default: None,
             sidecars: Vec::new(),
             volumes_per_pod: Vec::new(),
         }
+    }
+
+    /// For a spec that has `replicas` and a `template`.
+    pub fn replicated(name: &str, spec: &Field) -> Result<Self, WorkloadError> {
+        Ok(Self::new(name, spec.get("replicas").times(1)?, &spec.get("template")))
+    }
+
+    pub fn until(self, goal: Goal) -> Self {
+        Self { goal, ..self }
     }
 
     /// The template as written, or else the default.

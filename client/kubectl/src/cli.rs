@@ -53,7 +53,7 @@ enum Command {
     Explain(Selection),
     /// Wait until a request is provisioned, showing its progress
     Wait {
-        /// The request or provision, or job/NAME or pod/NAME
+        /// The request or provision, or a workload such as job/NAME
         name: Query,
         /// How long, as in 90s or 1h30m; 0 looks once
         #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
@@ -114,7 +114,7 @@ struct Files {
 
 #[derive(clap::Args)]
 struct Selection {
-    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, job or pod; by default all requests
+    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, pod, or a kind of workload such as job; by default all requests
     #[arg(value_name = "WHAT", num_args = 0..=2)]
     words: Vec<String>,
     /// Look in every namespace

@@ -24,7 +24,7 @@ pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Resu
     };
     let objects = dump.select(query);
     if objects.is_empty() && query.name.is_some() {
-        bail!(explain::nothing_found(source, query));
+        bail!(no_object(source, &dump, query));
     }
     match (format, &objects[..]) {
         (Some(format), [object]) if query.name.is_some() => output::print_objects(&[object], format)?,
@@ -69,17 +69,20 @@ pub(crate) async fn resolved(clients: &Clientset, query: &Query) -> Result<Query
     let mut own = query.clone();
     if query.name.is_some() {
         let Some(object) = dump.select(query).pop() else {
-            let missing = explain::nothing_found(&Source::Cluster(clients.clone()), query);
-            bail!(if dump.objects.is_empty() {
-                missing
-            } else {
-                "it has no request; `explain` says why".into()
-            });
+            bail!(no_object(&Source::Cluster(clients.clone()), &dump, query));
         };
         own.name = object["metadata"]["name"].as_str().map(Into::into);
         own.kind = object["kind"].as_str().unwrap_or_default().parse()?;
     }
     Ok(own)
+}
+
+/// Why a query with a name selects nothing.
+fn no_object(source: &Source, dump: &Dump, query: &Query) -> String {
+    match dump.explain(query, Timestamp::now()).first() {
+        Some(workload) => format!("{}; `explain` says why", Plain(&workload.summary)),
+        None => explain::nothing_found(source, query),
+    }
 }
 
 /// Warns of what could not be read, but not twice in a row.

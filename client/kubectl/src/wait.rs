@@ -5,8 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use futures::TryStreamExt;
 use provreq_api::{
-    conditions::Phase,
-    explain::Cause,
+    diagnose::Booking,
     inspect::{Kind, Query, Report},
 };
 use provreq_client::Clientset;
@@ -34,7 +33,7 @@ pub async fn run(
     explain::print(&reports, format)?;
     match reports.first() {
         None => bail!("the request was deleted"),
-        Some(report) if is_booked(report) => Ok(()),
+        Some(report) if report.booking.is_some_and(Booking::is_usable) => Ok(()),
         Some(report) if is_waiting(report) => bail!("timed out after {}s", timeout.as_secs_f32()),
         Some(_) => bail!("the request has ended without capacity to use"),
     }
@@ -63,9 +62,5 @@ async fn follow(clients: &Clientset, query: &Query) -> Result<()> {
 }
 
 fn is_waiting(report: &Report) -> bool {
-    [Phase::Pending, Phase::Accepted].iter().any(|phase| phase.as_str() == report.phase)
-}
-
-fn is_booked(report: &Report) -> bool {
-    report.findings.iter().any(|found| matches!(found.cause, Cause::Booked | Cause::BookingConsumed))
+    report.booking == Some(Booking::Waiting)
 }

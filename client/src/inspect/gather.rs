@@ -3,22 +3,20 @@
 use std::collections::BTreeSet;
 
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::{
-    batch::v1::Job,
-    core::v1::{Event, Node, Pod, PodTemplate},
-};
-use kube::{api::ListParams, core::NamespaceResourceScope};
+use k8s_openapi::api::core::v1::{Event, Node, PodTemplate};
+use kube::api::ListParams;
 use provreq_api::{
-    annotations, classes,
-    conditions::{self, Phase},
+    classes,
+    diagnose::Booking,
     inspect::{Dump, Kind, Query},
-    marks, names,
+    marks,
+    v1::ProvisioningRequest,
 };
-use provreq_schema::text::with_causes;
-use serde_json::{Value, json};
+use serde::Deserialize;
+use serde_json::Value;
 
-use super::Raw;
-use crate::{AllNamespaces, Clientset, Error, Object, TypedClient, scope};
+use super::read::{add, get, list, list_in, raw, read, read_from};
+use crate::{Clientset, Error};
 
 /// Up to so many templates are read by name, for which a role needs only `get`.
 const TEMPLATES_BY_NAME: usize = 32;
@@ -33,20 +31,12 @@ impl Clientset {
     pub async fn look_up(&self, query: &Query) -> Result<Dump, Error> {
         let mut dump = Dump::default();
         let ours = self.autoscaling();
-        dump.objects = match query.kind {
-            Kind::Buffer => read(raw(&ours.all_capacity_buffers()), query).await?,
-            Kind::Quota => read_from(&raw(&ours.capacity_quotas()), query).await?,
-            Kind::Job => {
-                self.with_requests::<Job>(
-                    query,
-                    |job| annotations::request(&job.spec.as_ref()?.template),
-                    &mut dump,
-                )
-                .await?
-            }
-            Kind::Pod => self.with_requests::<Pod>(query, annotations::request, &mut dump).await?,
-            _ => self.requests(query).await?,
-        };
+        match query.kind {
+            Kind::Request => dump.objects = self.requests(query).await?,
+            Kind::Buffer => dump.objects = read(raw(&ours.all_capacity_buffers()), query).await?,
+            Kind::Quota => dump.objects = read_from(&raw(&ours.capacity_quotas()), query).await?,
+            _ => self.add_workloads(query, &mut dump).await?,
+        }
         self.add_templates(query, &mut dump).await;
         Ok(dump)
     }
@@ -68,12 +58,7 @@ impl Clientset {
     /// As [`look_up`](Self::look_up). Whatever else cannot be read is noted in [`Dump::unread`].
     pub async fn gather(&self, query: &Query) -> Result<Dump, Error> {
         let mut dump = self.look_up(query).await?;
-        if query.kind == Kind::Job
-            && let Some(name) = query.name.as_ref().filter(|name| names::check_label_value(name).is_ok())
-        {
-            let its_own = ListParams::default().labels(&format!("job-name={name}"));
-            add(&mut dump, "pods", list_in(self.connection().all_namespaces::<Pod>(), query, &its_own).await);
-        }
+        self.add_pods(query, &mut dump).await;
         let subjects = dump.select(query);
         if subjects.is_empty() || query.kind == Kind::Quota {
             return Ok(dump);
@@ -81,7 +66,8 @@ impl Clientset {
         let only_checks =
             |object: &&Value| object["spec"]["provisioningClassName"] == classes::CHECK_CAPACITY;
         let has_events = !subjects.iter().all(only_checks);
-        let waiting: Vec<_> = subjects.into_iter().filter(|object| lacks_room(object)).collect();
+        let waiting: Vec<_> =
+            subjects.into_iter().filter(|object| lacks_room(object, self.connection().now())).collect();
         let needs_nodes = waiting.iter().any(only_checks);
         let needs_quotas = !waiting.iter().all(only_checks);
 
@@ -96,7 +82,7 @@ impl Clientset {
             }
         }
         // The nodes' sizes can rule a quota out.
-        if needs_nodes || dump.objects.len() > before {
+        if !dump.has_all_nodes && (needs_nodes || dump.objects.len() > before) {
             let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
             dump.has_all_nodes = add(&mut dump, "nodes", nodes);
         }
@@ -113,34 +99,6 @@ impl Clientset {
             Err(Error::Forbidden { .. }) => Ok(found),
             attempts => attempts,
         }
-    }
-
-    /// The workload, and the requests that may be its own. Those of a controller can be found without it.
-    async fn with_requests<K: Object<Scope = NamespaceResourceScope>>(
-        &self,
-        query: &Query,
-        request_of: fn(&K) -> Option<&str>,
-        dump: &mut Dump,
-    ) -> Result<Vec<Value>, Error> {
-        let (mut objects, refusal) = match read(self.connection().all_namespaces::<K>(), query).await {
-            Err(refusal @ Error::Forbidden { .. }) => (Vec::new(), Some(refusal)),
-            found => (found?, None),
-        };
-        let mut for_requests = Query::default();
-        for_requests.namespace.clone_from(&query.namespace);
-        if let [workload] = &objects[..]
-            && let Ok(workload) = K::deserialize(workload)
-        {
-            for_requests.name = request_of(&workload).filter(|name| !name.is_empty()).map(Into::into);
-        }
-        objects.extend(read(raw(&self.autoscaling().all_provisioning_requests()), &for_requests).await?);
-        if let Some(refusal) = refusal {
-            if Dump::new(objects.clone()).select(query).is_empty() {
-                return Err(refusal);
-            }
-            add(dump, &K::plural(&()), Err(refusal));
-        }
-        Ok(objects)
     }
 
     pub(super) async fn add_templates(&self, query: &Query, dump: &mut Dump) {
@@ -178,78 +136,7 @@ impl Clientset {
 }
 
 /// Whether a request has not been given room. No buffer's status says that it has.
-fn lacks_room(object: &Value) -> bool {
-    let conditions: Vec<_> =
-        serde_json::from_value(object["status"]["conditions"].clone()).unwrap_or_default();
-    matches!(conditions::phase(&conditions).phase, Phase::Pending | Phase::Accepted | Phase::Failed)
-}
-
-/// Adds the objects, or else a note on why there are none. Says whether they were read.
-fn add(dump: &mut Dump, what: &str, found: Result<Vec<Value>, Error>) -> bool {
-    let is_read = found.is_ok();
-    match found {
-        Ok(objects) => dump.objects.extend(objects),
-        Err(Error::Forbidden { .. }) => dump.unread.push(format!("{what} (forbidden)")),
-        Err(error) => dump.unread.push(format!("{what} ({})", with_causes(&error))),
-    }
-    is_read
-}
-
-pub(super) fn raw<K: Object, S>(client: &TypedClient<K, S>) -> TypedClient<Raw<K>, S> {
-    client.decoded_as()
-}
-
-pub(super) fn params(query: &Query) -> ListParams {
-    let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
-    ListParams {
-        label_selector: Some(query.selector().to_owned()).filter(|selector| !selector.is_empty()),
-        field_selector: query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
-        ..ListParams::default()
-    }
-}
-
-async fn read<K: Object<Scope = NamespaceResourceScope>>(
-    client: AllNamespaces<K>,
-    query: &Query,
-) -> Result<Vec<Value>, Error> {
-    match &query.namespace {
-        Some(namespace) => read_from(&client.in_namespace(namespace), query).await,
-        None => list(&client, &params(query)).await,
-    }
-}
-
-async fn read_from<K: Object, S: scope::Named>(
-    client: &TypedClient<K, S>,
-    query: &Query,
-) -> Result<Vec<Value>, Error> {
-    match &query.name {
-        Some(name) => get(client.clone(), name.clone()).await,
-        None => list(client, &params(query)).await,
-    }
-}
-
-/// The object, or none.
-async fn get<K: Object, S: scope::Named>(
-    client: TypedClient<K, S>,
-    name: String,
-) -> Result<Vec<Value>, Error> {
-    match client.get_opt(&name).await {
-        Err(Error::InvalidName { what: "name", .. }) => Ok(Vec::new()),
-        found => Ok(found?.iter().map(|object| json!(object)).collect()),
-    }
-}
-
-async fn list_in<K: Object<Scope = NamespaceResourceScope>>(
-    client: AllNamespaces<K>,
-    query: &Query,
-    params: &ListParams,
-) -> Result<Vec<Value>, Error> {
-    match &query.namespace {
-        Some(namespace) => list(&client.in_namespace(namespace), params).await,
-        None => list(&client, params).await,
-    }
-}
-
-async fn list<K: Object, S>(client: &TypedClient<K, S>, params: &ListParams) -> Result<Vec<Value>, Error> {
-    client.list_stream(params).map_ok(|object| json!(object)).try_collect().await
+fn lacks_room(object: &Value, now: jiff::Timestamp) -> bool {
+    let booking = ProvisioningRequest::deserialize(object).map(|request| Booking::of(&request, now));
+    object["kind"] != "ProvisioningRequest" || booking.is_ok_and(Booking::is_in_the_way)
 }

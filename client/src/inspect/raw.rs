@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 /// An object of the kind `K`.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Raw<K> {
-    #[serde(rename = "apiVersion")]
+    #[serde(rename = "apiVersion", default)]
     pub api_version: String,
     pub metadata: ObjectMeta,
     #[serde(flatten)]

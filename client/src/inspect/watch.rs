@@ -11,7 +11,7 @@ use provreq_api::inspect::{Dump, Kind, Query};
 use provreq_schema::text::with_causes;
 use serde_json::json;
 
-use super::gather::{params, raw};
+use super::read::{params, raw};
 use crate::{
     AllNamespaces, Clientset, Error, Object, TypedClient,
     informer::{Event, InformerConfig},

@@ -10,14 +10,15 @@ use provreq_api::{
         PARAMETER_ANNOTATION_PREFIX, PodSet, Workload,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
-    workload,
+    workload::{self, Demand},
 };
 use serde::Serialize;
+use serde_json::Value;
 
 use super::{
-    DryRun,
     clients::Clients,
     description::{Description, Unusable},
+    dry_run::DryRun,
 };
 
 /// The capacity that one workload needs. Start with [`Clientset::provision`](crate::Clientset::provision).
@@ -72,9 +73,11 @@ impl Provision {
     /// # Ok(()) }
     /// ```
     pub fn workload(mut self, object: &impl Serialize) -> Self {
+        let json = serde_json::to_value(object).unwrap_or_default();
+        self.description.source = Demand::of(&json);
         // Even a workload that cannot be read has to be the owner, or a release would not spare another's.
         if self.description.owner.is_none()
-            && let Some((reference, namespace)) = stored_identity(object)
+            && let Some((reference, namespace)) = stored_identity(&json)
         {
             self = self.owned_by(Some(reference), namespace.as_deref());
         }
@@ -176,8 +179,7 @@ impl Provision {
 }
 
 /// The reference to an object that the server returned, and its namespace. `None` for any other.
-fn stored_identity(object: &impl Serialize) -> Option<(OwnerReference, Option<String>)> {
-    let object = serde_json::to_value(object).ok()?;
+fn stored_identity(object: &Value) -> Option<(OwnerReference, Option<String>)> {
     let text = |pointer| Some(object.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
     let reference = OwnerReference {
         uid: text("/metadata/uid")?,

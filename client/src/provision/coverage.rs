@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
+use provreq_api::{diagnose::Excess, kueue::Plan, v1::ProvisioningRequest};
 
 use super::marks;
 
@@ -45,7 +45,9 @@ impl Coverage {
             let found =
                 booked_sets.iter().position(|booked| booked.pod_template_ref == wanted.pod_template_ref);
             let booked = found.map_or(0, |found| booked_sets[found].count);
-            if wanted.count > booked {
+            let [needed, held] =
+                [wanted.count, booked].map(|count| usize::try_from(count).unwrap_or_default());
+            if Excess::in_pods(needed, held) > 0 {
                 return Self::MorePods { pod_set, wanted: wanted.count, booked };
             }
             let booked_needs = found.and_then(|found| marks::needs(request, found));

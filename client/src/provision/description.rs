@@ -7,11 +7,12 @@ use provreq_api::{
         self, Plan,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
+    v1::ProvisioningRequest,
     validation::Validate,
-    workload::WorkloadError,
+    workload::{Demand, WorkloadError},
 };
 
-use super::{DryRun, ProvisionError, marks};
+use super::{dry_run::DryRun, error::ProvisionError, marks};
 
 /// A longer name is the result of shortening.
 const LONGEST_WHOLE_NAME: usize = 247;
@@ -19,6 +20,8 @@ const LONGEST_WHOLE_NAME: usize = 247;
 #[derive(Clone, Debug)]
 pub(super) struct Description {
     pub workload: kueue::Workload,
+    /// The object that was last given as the workload, as it was then.
+    pub source: Option<Demand>,
     pub config: Option<ProvisioningRequestConfig>,
     pub class: Option<String>,
     pub retry: Option<RetryStrategy>,
@@ -41,6 +44,7 @@ impl Description {
         let workload = kueue::Workload::new(namespace, name);
         Self {
             workload,
+            source: None,
             config: None,
             class: None,
             retry: None,
@@ -66,6 +70,25 @@ impl Description {
 
     pub fn has_labelled(&self, object: &impl Resource) -> bool {
         object.labels().get(marks::PROVISION_LABEL) == Some(&self.label())
+    }
+
+    pub fn class_name(&self) -> Option<&str> {
+        let of_config = || Some(self.config.as_ref()?.spec.as_ref()?.provisioning_class_name.as_str());
+        self.class.as_deref().or_else(of_config)
+    }
+
+    /// The pods of all sets, whether or not they need capacity.
+    pub fn pod_count(&self) -> usize {
+        let counts = self.workload.pod_sets.iter().map(|set| usize::try_from(set.count).unwrap_or_default());
+        counts.fold(0, usize::saturating_add)
+    }
+
+    pub fn has_other_owner(&self, request: &ProvisioningRequest) -> bool {
+        marks::controller(request).is_some_and(|owner| !self.is_owner(owner))
+    }
+
+    pub fn is_ours(&self, request: &ProvisioningRequest) -> bool {
+        self.has_labelled(request) && !self.has_other_owner(request)
     }
 
     /// Whether one of the provision's attempts has, had or would have this name.

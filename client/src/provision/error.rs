@@ -1,8 +1,10 @@
 //! How asking for capacity can end without it.
 
-use provreq_api::{explain::Explanation, kueue::PlanError, validation::Faults, workload::WorkloadError};
+use provreq_api::{
+    diagnose::Names, explain::Explanation, kueue::PlanError, validation::Faults, workload::WorkloadError,
+};
 
-use super::{Outcome, PodReport};
+use super::{outcome::Outcome, pods::report::PodReport};
 use crate::Error;
 
 /// Why there is no capacity.
@@ -24,6 +26,18 @@ pub enum ProvisionError {
     /// The deadline of [`Pods::wait`](super::Pods::wait) passed. The report says what is in the way.
     #[error("timed out waiting for the pods: {0}")]
     PodsNotRunning(Box<PodReport>),
+    /// The workload failed during [`Pods::wait`](super::Pods::wait), or before it.
+    #[error("{0}")]
+    WorkloadFailed(Box<PodReport>),
+    /// [`Pods::wait`](super::Pods::wait) ended without knowing how the pods stand.
+    #[error("cannot tell whether the pods run{}", after_rescuing(rescued))]
+    #[non_exhaustive]
+    PodsUnseen {
+        /// The pods whose annotation the wait had removed by then.
+        rescued: Vec<String>,
+        /// The call that failed. `None` if the server did not answer in time.
+        source: Option<Box<Error>>,
+    },
     /// Under [`DryRun::Strict`](super::DryRun::Strict), the server did not take a pod. No request was made.
     #[error("the dry run of a pod for {template} failed: {refusal}")]
     #[non_exhaustive]
@@ -96,8 +110,16 @@ impl ProvisionError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Client(error) => error.is_transient(),
+            Self::PodsUnseen { source, .. } => source.as_ref().is_none_or(|error| error.is_transient()),
             other => matches!(other, Self::TimedOut { .. } | Self::PodsNotRunning(_)),
         }
+    }
+}
+
+fn after_rescuing(pods: &[String]) -> String {
+    match pods {
+        [] => String::new(),
+        _ => format!(", after removing the request's annotation from {}", Names(pods)),
     }
 }
 

@@ -19,6 +19,7 @@
 mod builder;
 mod capacity;
 mod clients;
+mod conditions;
 mod coverage;
 mod decide;
 mod description;
@@ -44,8 +45,10 @@ pub use dry_run::DryRun;
 pub use error::{OccupiedReason, ProvisionError};
 pub use marks::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 pub use outcome::Outcome;
-pub use pods::{Obstacle, PodReport, Pods};
+pub use pods::{PodReport, Pods};
 pub use progress::{Progress, Update};
+#[doc(inline)]
+pub use provreq_api::diagnose::Obstacle;
 use provreq_api::explain::Explanation;
 pub use step::{Status, Step};
 

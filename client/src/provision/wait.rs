@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
-use provreq_api::{conditions::Phase, explain::explain, v1::ProvisioningRequest};
+use provreq_api::{diagnose::Booking, explain::explain, v1::ProvisioningRequest};
 use provreq_schema::text::{Plain, with_causes};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -238,7 +238,8 @@ impl Waiter<'_> {
             if has_caught_up && cached.uid() == read.uid() {
                 self.follow(&cached);
             }
-            let is_unanswered = matches!(cached.phase().phase, Phase::Pending | Phase::Accepted);
+            let is_unanswered =
+                Booking::of(&cached, self.provision.clients.connection.now()) == Booking::Waiting;
             let is_there = cached.uid() == read.uid() && cached.metadata.deletion_timestamp.is_none();
             if !(has_caught_up && is_unanswered && is_there) {
                 return Ok(Wake::CacheDiffers(read));

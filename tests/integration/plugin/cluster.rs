@@ -8,7 +8,6 @@ use std::{
 use kube::ResourceExt;
 use provreq_api::{
     RequestBuilder,
-    annotations::CONSUME_REQUEST,
     buffer::v1beta1::CapacityBuffer,
     classes::BEST_EFFORT_ATOMIC_SCALE_UP,
     conditions::{self, FAILED, PROVISIONED, reasons},
@@ -21,6 +20,7 @@ use serde_json::{Value, json};
 use super::causes;
 use crate::support::{
     Cluster, Plane, eventually,
+    pods::{Is, pod},
     program::{Run, programs_dir, run},
     request,
 };
@@ -96,7 +96,7 @@ async fn each_user_learns_what_their_rights_allow() {
         json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "name": "small" }, "status": room }),
     );
     world.stuck(request("check").label("team", "a")).await;
-    let owner = json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "name": "job-train-1a2b3", "uid": "1" });
+    let owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": "train", "uid": "1" });
     world
         .stuck(
             request("grow")
@@ -146,7 +146,7 @@ async fn each_user_learns_what_their_rights_allow() {
     for (subject, unread) in [
         ("check", "podtemplates nodes"),
         ("grow", "podtemplates events capacityquotas"),
-        ("job/train", "jobs podtemplates pods events capacityquotas"),
+        ("job/train", "jobs podtemplates events capacityquotas"),
     ] {
         let report = world.explain(User::Restricted, subject);
         assert_eq!(causes(&report), "still-retrying");
@@ -175,22 +175,21 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     let mut huge = json!(request("huge").build());
     huge["spec"]["podSets"][0]["count"] = 3_000_000_000_u64.into();
     world.create(huge);
-    for (name, request) in [("late", "over"), ("lost", "absent")] {
-        let metadata = json!({ "name": name, "annotations": { CONSUME_REQUEST: request } });
-        world.create(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": sample::pod_template().spec }));
-    }
-    world.create(json!(sample::job(&world.cluster.namespace, "plain", 1, sample::pod_template())));
+    world.cluster.add_pod(pod("late", "over"), Is::Refused).await;
+    world.cluster.add_pod(pod("lost", "absent"), Is::Refused).await;
+    assert_eq!(causes(&world.explain(User::Admin, "pod/late")), "failed pod-needs stranded not-scheduled");
+    assert_eq!(causes(&world.explain(User::Admin, "po/lost")), "unknown-request stranded not-scheduled");
 
-    assert_eq!(causes(&world.explain(User::Admin, "pod/late")), "failed pod-needs stranded");
-    assert_eq!(causes(&world.explain(User::Admin, "pod/lost")), "unknown-request");
-    assert_eq!(causes(&world.explain(User::Admin, "job/plain")), "no-request");
-    let mut job = json!(sample::job(&world.cluster.namespace, "tied", 1, sample::pod_template()));
-    job["spec"]["template"]["metadata"] = json!({ "annotations": { CONSUME_REQUEST: "over" } });
-    let owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": "tied", "uid": "1" });
-    let metadata = json!({ "name": "tied-0", "labels": { "job-name": "tied" }, "ownerReferences": [owner] });
-    world.create(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": job["spec"]["template"]["spec"] }));
-    world.create(job);
-    assert_eq!(causes(&world.explain(User::Admin, "job/tied")), "failed pod-needs stranded");
+    // The pods that its selector matches are not its own.
+    world.cluster.add_job(1, 1).await;
+    assert_eq!(causes(&world.explain(User::Admin, "job/train")), "no-request");
+    let listed = world.run(User::Admin, "get job/train");
+    assert!(
+        listed.code == 1 && listed.stderr.contains("train has no ProvisioningRequest"),
+        "{}",
+        listed.stderr
+    );
+
     let all = world.run(User::Admin, "explain -o json");
     assert_eq!((all.code, all.lines().len(), &*causes(&all.lines()[0])), (1, 2, "undecodable"));
     assert_eq!(
@@ -202,6 +201,66 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     assert_eq!(run(by_flag.arg(world.plane.kubeconfig(User::Admin)), "").code, 0);
     let unknown = world.run(User::Admin, "get --context absent");
     assert!(unknown.code == 1 && unknown.stderr.contains("absent"), "{}", unknown.stderr);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn other_kinds_lead_to_their_requests_and_events_through_their_owners() {
+    let world = World::new().await;
+    let namespace = &world.cluster.namespace;
+    for (group, version, kind) in
+        [("jobset.x-k8s.io", "v1alpha2", "JobSet"), ("kueue.x-k8s.io", "v1beta1", "Workload")]
+    {
+        let plural = format!("{}s", kind.to_lowercase());
+        let schema =
+            json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        let versions = json!([{ "name": version, "served": true, "storage": true, "schema": schema }]);
+        let metadata = json!({ "name": format!("{plural}.{group}") });
+        let spec = json!({ "group": group, "scope": "Namespaced", "names": { "kind": kind, "plural": plural }, "versions": versions });
+        world
+            .plane
+            .install(&serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap())
+            .await;
+    }
+    // Creates an object, and gives the reference to it.
+    let add = |api_version: &str, kind: &str, name: &str, owner: Option<&Value>, spec: Value| {
+        let metadata = json!({ "name": name, "ownerReferences": Vec::from_iter(owner) });
+        let object = json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec });
+        let create = ["create", "-n", namespace, "-o=jsonpath={.metadata.uid}", "-f", "-"];
+        let uid = world.plane.kubectl(&create, object.to_string()).unwrap();
+        json!({ "apiVersion": api_version, "kind": kind, "name": name, "uid": uid })
+    };
+
+    let job = json!({ "template": sample::pod_template() });
+    let jobs = json!({ "replicatedJobs": [{ "name": "w", "template": { "spec": job } }] });
+    let job_set = add("jobset.x-k8s.io/v1alpha2", "JobSet", "ring", None, jobs);
+    let job = add("batch/v1", "Job", "ring-w-0", Some(&job_set), job);
+    add("v1", "Pod", "ring-w-0-0", Some(&job), json!(sample::pod_template().spec));
+    let workload = add("kueue.x-k8s.io/v1beta1", "Workload", "any-name", Some(&job_set), json!({}));
+    world.stuck(request("theirs").owner(serde_json::from_value(workload).unwrap())).await;
+    for subject in
+        ["jobset/ring", "jobsets.v1alpha2.jobset.x-k8s.io/ring", "job.batch/ring-w-0", "pod/ring-w-0-0"]
+    {
+        assert_eq!(world.explain(User::Admin, subject)["name"], "theirs", "{subject}");
+    }
+
+    let labels = json!({ "app": "web" });
+    let template = json!({ "metadata": { "labels": labels }, "spec": { "containers": [{ "name": "c", "image": "i" }] } });
+    let spec = json!({ "replicas": 3, "selector": { "matchLabels": labels }, "template": template });
+    let deployment = add("apps/v1", "Deployment", "web", None, spec.clone());
+    for (name, owner) in [("web-1", Some(&deployment)), ("web-2", None)] {
+        let mut subject = add("apps/v1", "ReplicaSet", name, owner, spec.clone());
+        subject["namespace"] = json!(namespace);
+        world.create(json!({
+            "apiVersion": "v1", "kind": "Event", "metadata": { "name": name }, "type": "Warning",
+            "involvedObject": subject, "reason": "FailedCreate", "message": format!("No quota for {name}."),
+        }));
+    }
+    let said = world.run(User::Admin, "explain deploy/web").stdout;
+    assert!(
+        said.contains("only 0 of 3 pod(s) exist, and its controller says \"No quota for web-1.\""),
+        "{said}"
+    );
 }
 
 #[tokio::test]

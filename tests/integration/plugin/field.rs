@@ -10,7 +10,7 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 26] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 28] = [
     ("check-names-no-config", 0, "missing-config", &[":16: ", "\"gpu\""]),
     ("consumer-differs", 0, "pods-exceed-request", &["needs 8 of nvidia.com/gpu", "template 4"]),
     ("consumer-half-annotated", 0, "class-annotation", &["absent"]),
@@ -23,7 +23,9 @@ const RESULTS: [(&str, i32, &str, &[&str]); 26] = [
     ("explain-failed-pool", 0, "failed", &["pool is full", "raise its maximum, and only then"]),
     ("explain-gke-fresh", 0, "in-progress", &["; wait\n"]),
     ("explain-gke-missing-template", 0, "missing-template", &["create the templates first"]),
+    ("explain-misses-request", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
     ("explain-one-undecodable", 1, "in-progress, undecodable", &["lab/fine", "lab/huge", "spec.podSets[0].count"]),
+    ("explain-other-kinds", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
     ("explain-stuck-accepted", 0, "in-progress", &["auto-pool-1 in zone-a", "is gone", "ValidUntilSeconds"]),
     ("explain-unset-namespace", 0, "autoscaler-not-enabled", &[]),
     ("gke-unschedulable-template", 0, "unschedulable-template", &["ephemeral volume \"scratch\""]),
@@ -47,11 +49,15 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
         let input = input.replace("\"NOW\"", &format!("\"{:.0}\"", jiff::Timestamp::now()));
         let command =
             ["explain", "plan", "convert"].into_iter().find(|it| name.starts_with(it)).unwrap_or("validate");
-        let found = run(&mut plugin(&format!("{command} -f -")), &input);
+        // The first line gives the command.
+        let subject =
+            input.strip_prefix("# kubectl provreq explain ").and_then(|rest| rest.split(' ').next());
+        let subject = subject.filter(|word| word.contains('/')).unwrap_or_default();
+        let found = run(&mut plugin(&format!("{command} {subject} -f -")), &input);
         let said = format!("{}{}", found.stdout, found.stderr);
 
         let (listed, file_flag) = if command == "explain" {
-            let reports = run(&mut plugin("explain -o json -f -"), &input).lines();
+            let reports = run(&mut plugin(&format!("explain {subject} -o json -f -")), &input).lines();
             (reports.iter().map(causes).collect::<Vec<_>>().join(", "), "--file")
         } else {
             (codes(&found.stderr), "")
@@ -61,7 +67,7 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
             assert!(said.contains(words), "{name} lacks {words:?}: {said}");
         }
 
-        let from_example = run(&mut example(&format!("{command} {file_flag} -")), &input);
+        let from_example = run(&mut example(&format!("{command} {subject} {file_flag} -")), &input);
         assert_eq!((from_example.code, &from_example.stderr), (code, &found.stderr), "{name}");
         // The first line may have an age in seconds.
         assert!(from_example.stdout.lines().skip(1).eq(found.stdout.lines().skip(1)), "{name}");

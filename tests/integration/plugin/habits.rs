@@ -73,7 +73,7 @@ fn exit_codes_tell_findings_from_bad_usage() {
         ("get", "", 1, "cannot use the kubeconfig"),
         ("validate", "", 2, "required"),
         ("validate -f absent.yaml", "", 2, "cannot read absent.yaml"),
-        ("explain -f - deployment/web", "", 2, "is not request, buffer"),
+        ("explain -f - cronjob/web", "", 2, "is not request, buffer"),
         ("explain -f - -l a=(", "", 2, "invalid label selector"),
         ("explain -f - one -l a=b", "", 2, "not both"),
         ("get -w -f -", "", 2, "cannot be used with"),

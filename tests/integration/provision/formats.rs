@@ -41,7 +41,7 @@ async fn one_pod_set(cluster: Cluster) {
 
 async fn two_pod_sets_with_an_owner(cluster: Cluster) {
     restore(&cluster, "format-1/two-pod-sets").await;
-    let job = jobs(&cluster).get("train").await.unwrap();
+    let job = cluster.jobs().get("train").await.unwrap();
     is_resumed_and_released(&cluster, named(&cluster, "train").owner(&job).parameter("team", "vision")).await;
 }
 
@@ -62,7 +62,7 @@ async fn pod_sets_that_a_dry_run_changed(cluster: Cluster) {
 
 async fn a_job_as_the_workload(cluster: Cluster) {
     restore(&cluster, "format-2/job").await;
-    let job = jobs(&cluster).get("train").await.unwrap();
+    let job = cluster.jobs().get("train").await.unwrap();
     is_resumed_and_released(&cluster, configured(&cluster).workload(&job)).await;
 }
 
@@ -73,7 +73,7 @@ async fn a_job_set_as_the_workload(cluster: Cluster) {
 
 async fn an_attached_job(cluster: Cluster) {
     restore(&cluster, "format-2/attached-job").await;
-    let mut job = jobs(&cluster).get("train").await.unwrap();
+    let mut job = cluster.jobs().get("train").await.unwrap();
     let provision = configured(&cluster).workload(&job);
     let status = provision.reconcile(WorkloadState::Started).await.unwrap();
     assert!(matches!(status.step, Step::Ready(_)));
@@ -132,10 +132,6 @@ async fn is_resumed_and_released(cluster: &Cluster, provision: Provision) {
     assert_eq!(objects(cluster).await, [""; 0]);
 }
 
-fn jobs(cluster: &Cluster) -> Namespaced<Job> {
-    cluster.clients.connection().namespaced(&cluster.namespace)
-}
-
 /// Creates a case's objects, owners first.
 async fn restore(cluster: &Cluster, name: &str) {
     let bytes = fs::read(case(&format!("{name}.yaml"))).unwrap();
@@ -146,7 +142,7 @@ async fn restore(cluster: &Cluster, name: &str) {
                 let mut job: Job = document.decode().unwrap();
                 // Its selector holds its old uid.
                 job.spec.get_or_insert_default().manual_selector = Some(true);
-                uids.create(&jobs(cluster), job).await;
+                uids.create(&cluster.jobs(), job).await;
             }
             "PodTemplate" => {
                 uids.create(&cluster.templates(), document.decode().unwrap()).await;

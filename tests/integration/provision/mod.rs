@@ -2,6 +2,7 @@
 
 mod admission;
 mod cost;
+mod cures;
 mod dry_run;
 mod faults;
 mod formats;
@@ -12,6 +13,7 @@ mod real;
 mod roles;
 mod simulation;
 mod spans;
+mod states;
 mod status;
 mod submit;
 mod time;

@@ -9,11 +9,15 @@ use provreq_control_plane::User;
 use serde_json::Value;
 
 use super::{
-    pods::{SELECTOR, add_pending, add_running, booked, described, expire},
+    pods::{booked, described, expire},
     provision,
     real::{controller, controller_on_a_job_that_ran, flow},
 };
-use crate::support::{Cluster, PATIENCE, Plane, eventually, root, shared};
+use crate::support::{
+    Cluster, PATIENCE, Plane, eventually,
+    pods::{Is, SELECTOR, ended_as, pod},
+    root, shared,
+};
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
@@ -58,8 +62,8 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
         }
     };
     admin.requests().modify_status("train-1", scaled_up).await.unwrap();
-    add_running(&admin, "a").await;
-    add_pending(&admin, "b", "train-1").await;
+    admin.add_pod(pod("a", "train-1"), Is::Ready).await;
+    admin.add_pod(pod("b", "train-1"), Is::Refused).await;
     assert!(matches!(pods.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
 
     grant(&plane, &admin, "workloads.md", "provreq-nodes").await;
@@ -69,6 +73,13 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
         panic!("the pods do not run")
     };
     assert_eq!(report.rescued, ["b"]);
+
+    let job = admin.add_job(2, 2).await;
+    admin.report_on_job(ended_as("Failed")).await;
+    let of_job = user.clients.provision(&user.namespace, "train").class(class).workload(&job).pods(SELECTOR);
+    assert!(matches!(of_job.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
+    grant(&plane, &admin, "workloads.md", "provreq-workload").await;
+    assert!(matches!(of_job.wait(PATIENCE).await, Err(ProvisionError::WorkloadFailed(_))));
 }
 
 async fn admin_and_user(plane: &Plane) -> (Cluster, Cluster) {

@@ -4,7 +4,12 @@ use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::ResourceExt;
-use provreq_api::{classes, conditions::Phase, kueue::v1beta2::ProvisioningRequestConfig};
+use provreq_api::{
+    RequestBuilder, classes,
+    conditions::{self, Phase},
+    kueue::v1beta2::ProvisioningRequestConfig,
+    validation::Validate,
+};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
     provision::{Coverage, Provision, Status, Step, WorkloadState},
@@ -14,7 +19,7 @@ use serde_json::json;
 use tokio::time::sleep;
 
 use super::{cost::calls, failing, provision, retries};
-use crate::support::{Cluster, PATIENCE};
+use crate::support::{Cluster, PATIENCE, request};
 
 on_both!(a_started_workload_is_told_when_it_has_outgrown_its_request);
 
@@ -108,4 +113,46 @@ async fn a_started_workload_is_told_when_it_has_outgrown_its_request(cluster: Cl
     cluster.requests().modify("p-1", forget).await.unwrap();
     assert_eq!(coverage(describe(&cluster, 8, changed(gpus, json!("2")))).await, Coverage::Covered);
     assert_eq!(coverage(describe(&cluster, 64, attached.clone())).await.to_string(), grown);
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_conditions_change_only_when_the_state_does() {
+    let cluster = Cluster::fake();
+    let script = Script::new().no_capacity().wait(MINUTE * 3).provision();
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
+    provision(&cluster).submit().await.unwrap();
+    let mut stored = Vec::new();
+    let mut changes = Vec::new();
+    for _ in 0..16 {
+        sleep(MINUTE).await;
+        for condition in
+            provision(&cluster).reconcile(WorkloadState::Waiting).await.unwrap().conditions(Some(7))
+        {
+            if conditions::set(&mut stored, condition.clone()) {
+                changes.push(format!("{}={} {}", condition.type_, condition.status, condition.reason));
+            }
+        }
+    }
+    assert_eq!(
+        changes,
+        [
+            "CapacityReady=False Waiting",
+            "CapacityCoversPods=True Covered",
+            "CapacityReady=True Booked",
+            "CapacityReady=False BookingExpired"
+        ]
+    );
+    assert!(stored.iter().all(|condition| condition.observed_generation == Some(7)));
+}
+
+#[tokio::test]
+async fn the_conditions_fit_the_standard_schema_whatever_the_autoscaler_wrote() {
+    let cluster = Cluster::fake();
+    let _autoscaler =
+        cluster.autoscale(ScriptedAutoscaler::new(Script::new().fail("Why", &"é".repeat(32_768))));
+    provision(&cluster).wait(PATIENCE).await.unwrap_err();
+    let conditions = provision(&cluster).reconcile(WorkloadState::Waiting).await.unwrap().conditions(None);
+    assert_eq!(conditions[0].reason, "Failed");
+    // A request has the standard schema for conditions.
+    conditions.into_iter().fold(request("r"), RequestBuilder::condition).build().validate().unwrap();
 }

@@ -92,7 +92,8 @@ async fn without_the_dry_run_those_pods_get_too_few_nodes() {
         let provision = start(&world, job, DryRun::Off).await;
         report_when(&provision, |report| report.ready == nodes).await;
         let report = failure(&provision).await;
-        assert!(report.to_string().contains("need more than their template says"), "{report}");
+        let status = world.request().await.unwrap().status;
+        assert!(report.to_string().contains("need more than their template says"), "{report}\n{status:?}");
         assert_eq!((report.ready, world.node_count().await), (nodes, nodes));
     }
 }

@@ -97,6 +97,7 @@ fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Cause 
         return match (scenario, trace["request"]["provisioningClassName"] == classes::CHECK_CAPACITY) {
             ("retired-class", _) => RetiredClass,
             ("processor-instance", true) => ProcessorInstance,
+            ("missing-template", _) => MissingTemplate,
             _ if now.duration_since(from_value(trace["created"].clone()).unwrap()).as_secs() < 30 => {
                 InProgress
             }

@@ -119,10 +119,11 @@ impl Cluster {
         Self::new(fake.client(), "ml")
     }
 
-    /// A fake that holds Pods.
+    /// A fake that holds Pods and Jobs.
     pub fn fake_with_pods() -> Self {
         let fake = FakeCluster::new();
         fake.add_builtin::<Pod>();
+        fake.add_builtin::<Job>();
         Self::new(fake.client(), "ml")
     }
 

@@ -2,6 +2,7 @@
 
 mod cluster;
 pub mod intercept;
+pub mod pods;
 pub mod program;
 pub mod proxy;
 pub mod raw;

@@ -4,11 +4,61 @@ use k8s_openapi::{
     api::core::v1::{Container, ResourceRequirements},
     apimachinery::pkg::api::resource::Quantity,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::workload::{WorkloadError, field::Field, slot::Slot};
+use crate::{
+    inventory::text,
+    workload::{
+        error::WorkloadError,
+        field::Field,
+        kind::{Kind, ParametersOn, Slots, labelled},
+        progress::Stage,
+        slot::Slot,
+    },
+};
 
-pub(super) fn cluster(spec: &Field) -> Result<Vec<Slot>, WorkloadError> {
+const CLUSTER_LABEL: &str = "ray.io/cluster";
+
+pub(super) const CLUSTER: Kind = Kind {
+    group: "ray.io",
+    name: "RayCluster",
+    plural: "rayclusters",
+    versions: &["v1", "v1alpha1"],
+    short_names: &[],
+    parameters: ParametersOn::Top,
+    makes_through: &[],
+    set_labels: &["ray.io/group", "ray.io/node-type"],
+    tally: None,
+    slots: |root| cluster(&root.spec()?),
+    selectors: |cluster| Vec::from_iter(labelled(CLUSTER_LABEL, &cluster["metadata"]["name"])),
+    stage: |cluster| Stage::unless_suspended(&cluster["spec"]["suspend"]),
+};
+
+pub(super) const JOB: Kind = Kind {
+    name: "RayJob",
+    plural: "rayjobs",
+    // Its submitter is a Job of the same name.
+    makes_through: &[CLUSTER.name, "Job"],
+    slots: |root| job(&root.spec()?),
+    selectors: |job| {
+        let cluster = labelled(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
+        cluster.into_iter().chain(labelled("job-name", &job["metadata"]["name"])).collect()
+    },
+    stage: job_stage,
+    ..CLUSTER
+};
+
+/// `jobStatus` alone is not final, since a failed run may be tried again.
+fn job_stage(job: &Value) -> Stage {
+    let status = &job["status"];
+    match (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"])) {
+        ("Failed" | "ValidationFailed", _) | ("Complete", "FAILED") => Stage::failed(status),
+        ("Complete", _) => Stage::Finished,
+        _ => Stage::unless_suspended(&job["spec"]["suspend"]),
+    }
+}
+
+fn cluster(spec: &Field) -> Slots {
     let mut head = Slot::new("head", 1, &head_template(spec));
     if spec.get("enableInTreeAutoscaling").optional()? == Some(true) {
         let given = spec.get("autoscalerOptions").get("resources").optional()?;
@@ -24,7 +74,7 @@ pub(super) fn cluster(spec: &Field) -> Result<Vec<Slot>, WorkloadError> {
     Ok(slots)
 }
 
-pub(super) fn job(spec: &Field) -> Result<Vec<Slot>, WorkloadError> {
+fn job(spec: &Field) -> Slots {
     if spec.get("clusterSelector").value.as_object().is_some_and(|selector| !selector.is_empty()) {
         return Err(WorkloadError::NoClusterOfItsOwn);
     }

@@ -150,7 +150,7 @@ impl<'a> Situation<'a> {
         };
         // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
         let unconfirmed = self.attempts().into_iter().filter(|request| !self.is_confirmed(request));
-        if self.has_other_owner(current)
+        if self.description.has_other_owner(current)
             && let Some(tidy) = self.retire(unconfirmed).or_else(|| self.tidy_strays(None))
         {
             return Ok(tidy);

@@ -16,7 +16,7 @@ impl<'a> Situation<'a> {
     pub(super) fn retire(&self, requests: impl IntoIterator<Item = &'a ProvisioningRequest>) -> Option<Move> {
         let mut deletions = Vec::new();
         for request in requests {
-            if self.is_ours(request) && self.is_yet_to_delete(request) {
+            if self.description.is_ours(request) && self.is_yet_to_delete(request) {
                 deletions.extend(self.deletable_templates(request));
                 deletions.push(Deletion::of_request(request));
             }
@@ -42,7 +42,7 @@ impl<'a> Situation<'a> {
             let is_our_owners =
                 marks::controller(template).is_some_and(|owner| self.description.is_owner(owner));
             let has_use_for_it = |request: &ProvisioningRequest| {
-                names(request, template) && !(is_our_owners && self.has_other_owner(request))
+                names(request, template) && !(is_our_owners && self.description.has_other_owner(request))
             };
             let mut users = self.seen.all_requests().chain(coming.map(|plan| &plan.request));
             if !self.is_yet_to_delete(template) || users.any(has_use_for_it) {
@@ -77,7 +77,7 @@ impl<'a> Situation<'a> {
             return Ok(Move::Survey);
         }
         let is_doomed = |request: &ProvisioningRequest| {
-            if has_owner { self.is_ours(request) } else { self.description.has_labelled(request) }
+            if has_owner { self.description.is_ours(request) } else { self.description.has_labelled(request) }
         };
         let is_listed =
             |name: &str| self.seen.labelled_templates.iter().any(|listed| listed.name_any() == name);
@@ -123,7 +123,7 @@ impl<'a> Situation<'a> {
         let mut deletions = Vec::new();
         if let Some(request) = request
             && made.has_request
-            && self.is_ours(request)
+            && self.description.is_ours(request)
             && self.is_yet_to_delete(request)
             // The attempt before a later one may be gone already, and the count with it.
             && marks::attempt(request) == Some(1)
@@ -158,7 +158,7 @@ impl<'a> Situation<'a> {
     fn is_unused(&self, template: &'a PodTemplate) -> bool {
         let is_unheld = match self.holder(template) {
             Holder::NoRequest | Holder::Gone => true,
-            Holder::Request(holder) => self.is_ours(holder) && !names(holder, template),
+            Holder::Request(holder) => self.description.is_ours(holder) && !names(holder, template),
             Holder::Unseen(_) | Holder::Other => false,
         };
         is_unheld && self.description.has_labelled(template)

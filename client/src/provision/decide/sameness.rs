@@ -24,7 +24,7 @@ impl<'a> Situation<'a> {
         // A caller that only reads need not name the owner.
         let may_have_any_owner =
             self.workload() == WorkloadState::Started && self.description.owner.is_none();
-        if !may_have_any_owner && self.has_other_owner(live) {
+        if !may_have_any_owner && self.description.has_other_owner(live) {
             return Err(self.occupied(Kind::Request, live, OccupiedReason::OtherOwner, OTHER_OWNER));
         }
         if live.uid().is_some_and(|uid| self.seen.undecodable.contains(&uid)) {
@@ -99,7 +99,9 @@ impl<'a> Situation<'a> {
         let occupied = |reason, difference| Err(self.occupied(Kind::Template, live, reason, difference));
         match self.holder(live) {
             Holder::NoRequest => Ok(None),
-            Holder::Request(holder) if holder.name_any() == request || self.is_ours(holder) => Ok(None),
+            Holder::Request(holder) if holder.name_any() == request || self.description.is_ours(holder) => {
+                Ok(None)
+            }
             Holder::Request(_) | Holder::Other => occupied(OccupiedReason::OtherOwner, OTHER_OWNER),
             Holder::Unseen(reference) => Ok(Some(Move::LookUp(reference.clone()))),
             // The garbage collector is about to take it, so it cannot be used again.
@@ -149,10 +151,6 @@ impl<'a> Situation<'a> {
             difference: "belongs to another provision",
             advice: format!("{other:?} comes to the same name, so rename the provision {ours:?}{or_the_set}"),
         })
-    }
-
-    pub(super) fn is_ours(&self, request: &ProvisioningRequest) -> bool {
-        self.description.has_labelled(request) && !self.has_other_owner(request)
     }
 
     fn ours_or_foreign(&self, live: &impl Resource, if_ours: OccupiedReason) -> OccupiedReason {

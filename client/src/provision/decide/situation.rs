@@ -52,10 +52,6 @@ impl<'a> Situation<'a> {
         attempts
     }
 
-    pub fn has_other_owner(&self, request: &ProvisioningRequest) -> bool {
-        marks::controller(request).is_some_and(|owner| !self.description.is_owner(owner))
-    }
-
     pub fn standing(&self, request: &ProvisioningRequest) -> Standing {
         Standing::of(request, self.workload(), self.now)
     }

@@ -9,7 +9,7 @@ use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
 use super::{
     moves::{Aim, Move, Verdict},
     situation::Situation,
-    standing::{Ending, Standing, WorkloadState},
+    standing::{Ending, Standing, WorkloadState, outcome},
 };
 use crate::provision::{ProvisionError, marks};
 
@@ -25,7 +25,7 @@ impl Situation<'_> {
             Standing::Ended(ending, ended_at) => (ending, ended_at),
         };
         let Some((plan, delay)) = self.next_attempt(current)? else {
-            return Ok(Move::Finish(Verdict::GaveUp(ending.outcome(current, self.now), Some(request))));
+            return Ok(Move::Finish(Verdict::GaveUp(outcome(ending, current, self.now), Some(request))));
         };
         let left = delay.saturating_sub(self.time_since(current, ended_at));
         // One call makes one attempt at most, however quickly they fail.

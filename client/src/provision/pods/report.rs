@@ -1,17 +1,19 @@
 //! How far a workload's pods have come.
 
-use std::fmt;
+use std::{collections::BTreeMap, fmt};
 
-/// How many names a line of text lists.
-const NAMED: usize = 3;
+use provreq_api::diagnose::{Diagnosis, Names, Obstacle, State};
+use provreq_schema::text::Plain;
 
 /// The state of a workload's pods. It displays as one line.
 ///
-/// Pods that have failed or are being deleted are not counted. One that has succeeded counts as ready.
+/// Pods that have failed or are being deleted are not counted. Nor are those that have succeeded, which
+/// only lower how many are wanted. Where the workload's status is not known, they count as ready instead, unless they
+/// ran before the current request was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PodReport {
-    /// How many have to run.
+    /// How many have to run now. It is at least as many as exist.
     pub wanted: usize,
     /// How many exist.
     pub created: usize,
@@ -19,69 +21,63 @@ pub struct PodReport {
     pub scheduled: usize,
     /// How many are ready.
     pub ready: usize,
-    /// What holds up those that are furthest behind. `None` once they all run.
+    /// What holds up those that are furthest behind. `None` once they all run, or the workload has finished.
     pub obstacle: Option<Obstacle>,
+    /// Whether the workload has done its work.
+    pub has_finished: bool,
+    /// What is wrong with a container of one pod that is not ready, such as `ImagePullBackOff`.
+    pub container_trouble: Option<String>,
     /// The Pending pods for which no node will come. Their booking is over, too small or taken, and their
     /// annotation keeps them from triggering a scale-up.
     pub stranded: Vec<String>,
     /// The pods whose annotation this call has [removed](super::Pods::rescue_stranded).
     pub rescued: Vec<String>,
-}
-
-/// Why pods do not run yet. It displays as one line.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Obstacle {
-    /// Too few pods exist. The workload is suspended, a quota refuses them, or the selector misses them.
-    NotCreated,
-    /// The booked nodes have not all come. This is normal while they boot, and if they never do, the
-    /// request only expires. Telling it takes the right to list nodes.
-    #[non_exhaustive]
-    NodesMissing {
-        /// The new nodes that have joined the cluster and are not Ready.
-        unready: Vec<String>,
-    },
-    /// The scheduler has given the room to other pods. Telling it takes the right to list nodes, and pods
-    /// in all namespaces.
-    #[non_exhaustive]
-    NodesTaken {
-        /// A node that would otherwise have room.
-        node: String,
-        /// The pods that took it, as `namespace/name`.
-        by: Vec<String>,
-    },
-    /// The booking is over, or its request is gone.
-    BookingEnded,
-    /// The workload has more pods than its request is for.
-    #[non_exhaustive]
-    MorePodsThanBooked {
-        /// How many the request is for.
-        booked: usize,
-    },
-    /// A pod has no node, and nothing that could be read shows another cause.
-    #[non_exhaustive]
-    NotScheduled {
-        /// The scheduler's words. Empty if it has said nothing yet.
-        message: String,
-    },
-    /// Every pod has a node, and some are not ready.
-    NotReady,
+    /// The pods whose rescue failed, each with the error. After a timeout or a lost connection, the annotation
+    /// may be gone all the same.
+    pub not_rescued: BTreeMap<String, String>,
 }
 
 impl PodReport {
-    /// Whether enough pods exist, and all of them are ready.
+    pub(super) fn of(diagnosis: &Diagnosis) -> Self {
+        Self {
+            wanted: diagnosis.created.saturating_add(diagnosis.missing),
+            created: diagnosis.created,
+            scheduled: diagnosis.scheduled,
+            ready: diagnosis.ready,
+            obstacle: match &diagnosis.state {
+                State::Running | State::Finished => None,
+                State::Stopped(obstacle) => Some(obstacle.clone()),
+            },
+            has_finished: diagnosis.state == State::Finished,
+            container_trouble: diagnosis.trouble.clone(),
+            stranded: diagnosis.stranded.iter().map(|pod| pod.name.clone()).collect(),
+            rescued: Vec::new(),
+            not_rescued: BTreeMap::new(),
+        }
+    }
+
+    /// Whether enough pods exist and all of them are ready, or the workload has finished.
     pub fn is_running(&self) -> bool {
         self.obstacle.is_none()
+    }
+
+    /// The line, without what this call did.
+    pub(in crate::provision) fn state(&self) -> String {
+        let Self { wanted, created, scheduled, ready, .. } = self;
+        let counts = format!("{ready} of {wanted} pods are ready ({created} created, {scheduled} scheduled)");
+        match (&self.obstacle, &self.container_trouble) {
+            _ if self.has_finished => "the workload has finished".into(),
+            (None, _) => counts,
+            (Some(failure @ Obstacle::WorkloadFailed { .. }), _) => failure.to_string(),
+            (Some(Obstacle::NotReady), Some(trouble)) => format!("{counts}: {}", Plain(trouble)),
+            (Some(obstacle), _) => format!("{counts}: {obstacle}"),
+        }
     }
 }
 
 impl fmt::Display for PodReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { wanted, created, scheduled, ready, .. } = self;
-        write!(f, "{ready} of {wanted} pods are ready ({created} created, {scheduled} scheduled)")?;
-        if let Some(obstacle) = &self.obstacle {
-            write!(f, ": {obstacle}")?;
-        }
+        f.write_str(&self.state())?;
         if !self.rescued.is_empty() {
             write!(f, "; removed the request's annotation from {}", Names(&self.rescued))?;
         } else if !self.stranded.is_empty() {
@@ -91,40 +87,9 @@ impl fmt::Display for PodReport {
                 Names(&self.stranded)
             )?;
         }
-        Ok(())
-    }
-}
-
-impl fmt::Display for Obstacle {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotCreated => f.write_str("the others have not been created; see the workload's Events"),
-            Self::NodesMissing { unready } if unready.is_empty() => f.write_str(
-                "the booked nodes have not all come, or the pods need more than their template says",
-            ),
-            Self::NodesMissing { unready } => {
-                write!(f, "the booked nodes have not become Ready: {}", Names(unready))
-            }
-            Self::NodesTaken { node, by } => write!(f, "other pods took the room on {node}: {}", Names(by)),
-            Self::BookingEnded => f.write_str("the booking has ended"),
-            Self::MorePodsThanBooked { booked } => write!(f, "there are more pods than the {booked} booked"),
-            Self::NotScheduled { message } if message.is_empty() => {
-                f.write_str("the scheduler has yet to look")
-            }
-            Self::NotScheduled { message } => write!(f, "the scheduler says {message:?}"),
-            Self::NotReady => f.write_str("the others are starting, or fail to; see their Events"),
-        }
-    }
-}
-
-struct Names<'a>(&'a [String]);
-
-impl fmt::Display for Names<'_> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (named, others) = self.0.split_at(self.0.len().min(NAMED));
-        f.write_str(&named.join(", "))?;
-        if !others.is_empty() {
-            write!(f, " and {} more", others.len())?;
+        if let Some((_, error)) = self.not_rescued.first_key_value() {
+            let names: Vec<_> = self.not_rescued.keys().cloned().collect();
+            write!(f, "; could not rescue {} ({})", Names(&names), Plain(error))?;
         }
         Ok(())
     }

@@ -1,0 +1,25 @@
+//! What is true of a booking, and of the pods that it is for. Each question has one answer here.
+//!
+//! Nothing here does I/O. The flow, `Pods`, `explain` and the plugin gather the evidence and word the result.
+
+mod booking;
+mod census;
+mod excess;
+mod obstacle;
+mod placement;
+mod pod;
+mod site;
+#[cfg(test)]
+mod tests;
+mod verdict;
+
+pub use booking::{Booking, Ending, Requests};
+pub use census::{Census, Expected, Ownership};
+pub use excess::{Excess, Group, excess};
+pub use obstacle::{Names, Obstacle};
+pub use placement::Room;
+pub(crate) use placement::{Needs, Suitability};
+pub use pod::Member;
+pub(crate) use pod::PodState;
+pub use site::{Inquiry, Site};
+pub use verdict::{Diagnosis, State};

@@ -1,0 +1,133 @@
+//! From a workload to its request, by annotations and owner references. No name is guessed.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use serde_json::Value;
+
+use super::query::{Query, latest};
+use crate::{
+    inventory::{self, Entry, Inventory, REQUEST, WORKLOAD, items, text},
+    workload::templates::holders,
+};
+
+/// A workload and its request.
+pub(super) struct Tie<'a> {
+    /// `None` if only its request is at hand.
+    pub workload: Option<Entry<'a>>,
+    /// The request that its templates name.
+    pub named: Option<&'a str>,
+    pub request: Option<Entry<'a>>,
+}
+
+/// Who owns what among the objects of a dump.
+pub(super) struct Lineage<'a> {
+    /// By the kind and name of each owner, its objects with the uid that they give for it.
+    owned: HashMap<(&'a str, &'a str), Vec<(&'a str, Entry<'a>)>>,
+}
+
+/// An object that need not be at hand.
+#[derive(Clone, Copy)]
+struct Identity<'a> {
+    kind: &'a str,
+    name: &'a str,
+    namespace: Option<&'a str>,
+    uid: Option<&'a str>,
+}
+
+impl<'a> Identity<'a> {
+    fn of(object: &'a Value) -> Self {
+        Self {
+            kind: text(&object["kind"]),
+            name: inventory::name(object),
+            namespace: inventory::namespace(object),
+            uid: object["metadata"]["uid"].as_str(),
+        }
+    }
+}
+
+impl<'a> Lineage<'a> {
+    pub fn new(objects: &'a [Value]) -> Self {
+        let mut owned = HashMap::<_, Vec<_>>::new();
+        for (position, object) in objects.iter().enumerate() {
+            for owner in owners(object) {
+                let key = (text(&owner["kind"]), text(&owner["name"]));
+                owned.entry(key).or_default().push((text(&owner["uid"]), Entry { position, object }));
+            }
+        }
+        Self { owned }
+    }
+
+    /// The objects that this one owns itself.
+    pub fn children(&self, object: &'a Value) -> Vec<Entry<'a>> {
+        self.owned_by(Identity::of(object))
+    }
+
+    pub fn ties(&self, all: &Inventory<'a>, query: &Query) -> Vec<Tie<'a>> {
+        let workloads = query.select(all);
+        if let (Some(name), []) = (&query.name, &workloads[..]) {
+            let (_, kind) = query.kind.type_();
+            let absent = Identity { kind, name, namespace: query.namespace.as_deref(), uid: None };
+            let tie = |request| Tie { workload: None, named: None, request: Some(request) };
+            return self.made_for(&[absent]).into_iter().map(tie).collect();
+        }
+        workloads.into_iter().map(|workload| self.tie(all, workload)).collect()
+    }
+
+    fn tie(&self, all: &Inventory<'a>, workload: Entry<'a>) -> Tie<'a> {
+        let named = named_request(workload.object);
+        let request = match named {
+            Some(name) => all.find(REQUEST, inventory::namespace(workload.object), name),
+            None => self.made_for(&ancestry(all, workload.object)).pop(),
+        };
+        Tie { workload: Some(workload), named, request }
+    }
+
+    /// The last request that a controller made for any of these. Pods name it only once it is provisioned.
+    fn made_for(&self, family: &[Identity]) -> Vec<Entry<'a>> {
+        let mut found = BTreeMap::new();
+        for child in family.iter().flat_map(|owner| self.owned_by(*owner)) {
+            // Kueue puts its Workload between the two.
+            let through = (inventory::type_of(child.object) == WORKLOAD).then(|| self.children(child.object));
+            found.extend(through.unwrap_or(vec![child]).into_iter().map(|entry| (entry.position, entry)));
+        }
+        latest(found.into_values().filter(|entry| inventory::type_of(entry.object) == REQUEST))
+    }
+
+    fn owned_by(&self, owner: Identity) -> Vec<Entry<'a>> {
+        let owned: &HashMap<(&str, &str), _> = &self.owned;
+        let is_its = |(uid, entry): &&(&str, Entry)| {
+            owner.uid.is_none_or(|own| own == *uid) && inventory::is_in(entry.object, owner.namespace)
+        };
+        let named = owned.get(&(owner.kind, owner.name)).into_iter().flatten();
+        named.filter(is_its).map(|(_, entry)| *entry).collect()
+    }
+}
+
+/// The request that a workload's templates name.
+fn named_request(workload: &Value) -> Option<&str> {
+    holders(workload).iter().filter(|holder| holder.is_pod()).find_map(|pod| Some(pod.request()?.1))
+}
+
+/// The object, its owners, and theirs as far as they are at hand.
+fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<Identity<'a>> {
+    let own = Identity::of(object);
+    let mut family = vec![own];
+    let mut seen = HashSet::new();
+    let mut open = vec![object];
+    while let Some(object) = open.pop() {
+        for owner in owners(object) {
+            let name = text(&owner["name"]);
+            family.push(Identity { kind: text(&owner["kind"]), name, uid: owner["uid"].as_str(), ..own });
+            let found = all.find(inventory::type_of(owner), own.namespace, name);
+            let is_that_one =
+                |found: &Entry| Identity::of(found.object).uid.is_none_or(|uid| owner["uid"] == uid);
+            let found = found.filter(is_that_one).filter(|found| seen.insert(found.position));
+            open.extend(found.map(|found| found.object));
+        }
+    }
+    family
+}
+
+fn owners(object: &Value) -> &[Value] {
+    items(&object["metadata"]["ownerReferences"])
+}

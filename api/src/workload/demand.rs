@@ -1,0 +1,66 @@
+//! Which pods a workload wants now.
+
+use kube::core::Selector;
+use serde_json::Value;
+
+use super::{
+    field::Field,
+    kind::Kind,
+    progress::{Goal, Stage, Tally, reported, unsigned},
+};
+use crate::inventory::{self, members, text};
+
+/// What a workload asks of the cluster, by its spec and its status.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub struct Demand {
+    pub kind: &'static Kind,
+    pub api_version: String,
+    pub name: String,
+    /// `None` for a manifest.
+    pub uid: Option<String>,
+    /// Each of its pods matches one of these.
+    pub selectors: Vec<Selector>,
+    pub(crate) stage: Stage,
+    pub(crate) sets: Vec<SetDemand>,
+    /// `None` if its kind has none, or its controller has written no status.
+    pub(crate) tally: Option<Tally>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SetDemand {
+    pub name: String,
+    pub count: usize,
+    pub goal: Goal,
+}
+
+impl Demand {
+    /// `None` for an object of another kind, or one whose pod sets cannot be read.
+    pub fn of(object: &Value) -> Option<Self> {
+        let kind = Kind::of(object)?;
+        let slots = (kind.slots)(&Field::root(object)).ok()?.into_iter();
+        let status = &object["status"];
+        let has_status = members(status).next().is_some();
+        let tally = |(live, ready): (&str, &str)| Tally {
+            live: reported(&status[live]),
+            ready: reported(&status[ready]),
+        };
+        Some(Self {
+            kind,
+            api_version: text(&object["apiVersion"]).into(),
+            name: inventory::name(object).into(),
+            uid: object["metadata"]["uid"].as_str().map(Into::into),
+            selectors: (kind.selectors)(object),
+            stage: (kind.stage)(object),
+            sets: slots
+                .map(|slot| SetDemand { name: slot.name, count: unsigned(slot.count), goal: slot.goal })
+                .collect(),
+            tally: kind.tally.filter(|_| has_status).map(tally),
+        })
+    }
+
+    /// How many pods its spec has run together, whatever is left to do.
+    pub fn at_once(&self) -> usize {
+        self.sets.iter().map(|set| set.count).fold(0, usize::saturating_add)
+    }
+}

@@ -1,0 +1,93 @@
+//! Reading objects as JSON, by name or by a query.
+
+use futures::TryStreamExt;
+use kube::{api::ListParams, core::NamespaceResourceScope};
+use provreq_api::inspect::{Dump, Query};
+use provreq_schema::text::with_causes;
+use serde_json::{Value, json};
+
+use super::raw::Raw;
+use crate::{AllNamespaces, Error, Object, TypedClient, scope};
+
+/// Selects a node's pods. The server's cache has an index for that, and its database none.
+pub(crate) fn on_node(name: &str) -> ListParams {
+    ListParams::default().fields(&format!("spec.nodeName={name}")).match_any()
+}
+
+/// Adds the objects, or else a note on why there are none. Says whether they were read.
+pub(super) fn add(dump: &mut Dump, what: &str, found: Result<Vec<Value>, Error>) -> bool {
+    let note = match found {
+        Ok(objects) => {
+            dump.objects.extend(objects);
+            return true;
+        }
+        Err(Error::Forbidden { .. }) => format!("{what} (forbidden)"),
+        Err(error) => format!("{what} ({})", with_causes(&error)),
+    };
+    if !dump.unread.contains(&note) {
+        dump.unread.push(note);
+    }
+    false
+}
+
+pub(super) fn raw<K: Object, S>(client: &TypedClient<K, S>) -> TypedClient<Raw<K>, S> {
+    client.decoded_as()
+}
+
+pub(super) fn params(query: &Query) -> ListParams {
+    let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
+    ListParams {
+        label_selector: Some(query.selector().to_owned()).filter(|selector| !selector.is_empty()),
+        field_selector: query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
+        ..ListParams::default()
+    }
+}
+
+pub(super) async fn read<K: Object<Scope = NamespaceResourceScope>>(
+    client: AllNamespaces<K>,
+    query: &Query,
+) -> Result<Vec<Value>, Error> {
+    match &query.namespace {
+        Some(namespace) => read_from(&client.in_namespace(namespace), query).await,
+        None => list(&client, &params(query)).await,
+    }
+}
+
+pub(super) async fn read_from<K: Object, S: scope::Named>(
+    client: &TypedClient<K, S>,
+    query: &Query,
+) -> Result<Vec<Value>, Error> {
+    match &query.name {
+        Some(name) => get(client.clone(), name.clone()).await,
+        None => list(client, &params(query)).await,
+    }
+}
+
+/// The object, or none.
+pub(super) async fn get<K: Object, S: scope::Named>(
+    client: TypedClient<K, S>,
+    name: String,
+) -> Result<Vec<Value>, Error> {
+    match client.get_opt(&name).await {
+        Err(Error::InvalidName { what: "name", .. }) => Ok(Vec::new()),
+        found => Ok(found?.iter().map(|object| json!(object)).collect()),
+    }
+}
+
+pub(super) async fn list_in<K: Object<Scope = NamespaceResourceScope>>(
+    client: AllNamespaces<K>,
+    query: &Query,
+    params: &ListParams,
+) -> Result<Vec<Value>, Error> {
+    match &query.namespace {
+        Some(namespace) => list(&client.in_namespace(namespace), params).await,
+        None => list(&client, params).await,
+    }
+}
+
+pub(super) async fn list<K: Object, S>(
+    client: &TypedClient<K, S>,
+    params: &ListParams,
+) -> Result<Vec<Value>, Error> {
+    client.list_stream(params).map_ok(|object| json!(object)).try_collect().await
+}
