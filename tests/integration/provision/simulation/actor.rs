@@ -14,11 +14,15 @@ use provreq_examples::sample;
 use serde_json::Value;
 use tokio::{sync::Notify, time::sleep};
 
-use super::super::{provision, retries};
+use super::{
+    super::{provision, retries},
+    witness::Witness,
+};
 use crate::support::{
     Cluster,
     intercept::{Answer, Call, Fate},
     pick,
+    pods::SELECTOR,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -28,6 +32,10 @@ pub enum Action {
     StepStarted,
     Wait,
     Release,
+    /// A check of the pods, with both cures.
+    Cure,
+    /// A wait for the pods, with both cures.
+    SeeThrough,
 }
 
 /// What all actors have done.
@@ -43,6 +51,8 @@ pub struct History {
     creators: HashMap<String, Option<String>>,
     /// Each write to an object that was created for another owner.
     pub trespasses: Vec<String>,
+    /// Each cure that broke a rule.
+    pub harms: Vec<&'static str>,
     pub errors: Vec<ProvisionError>,
 }
 
@@ -63,6 +73,8 @@ struct Life {
     /// Of a hundred reads, how many go wrong.
     trouble: u32,
     crash: Notify,
+    /// `None` unless it may cure.
+    witness: Option<Arc<Witness>>,
 }
 
 impl Actor {
@@ -81,8 +93,14 @@ impl Actor {
     pub async fn play(self, actions: Vec<Action>, trouble: u32, mut rng: Rng) {
         for action in actions {
             sleep(Duration::from_millis(pick(&mut rng, &[0, 0, 20, 500, 3000]))).await;
-            let life =
-                Arc::new(Life { actor: self.clone(), rng: rng.fork().into(), trouble, crash: Notify::new() });
+            let witness = matches!(action, Action::Cure | Action::SeeThrough).then(Arc::default);
+            let life = Arc::new(Life {
+                actor: self.clone(),
+                rng: rng.fork().into(),
+                trouble,
+                crash: Notify::new(),
+                witness,
+            });
             let carrier = life.clone();
             let provision = self.provision(&self.cluster.through(move |call| carrier.clone().carry(call)));
             tokio::select! {
@@ -108,7 +126,11 @@ impl Actor {
     }
 
     /// Sends the call, and notes whose object it wrote.
-    async fn send(self, call: Call, fate: Fate) -> Answer {
+    async fn send(self, call: Call, fate: Fate, witness: Option<Arc<Witness>>) -> Answer {
+        let deed = match &witness {
+            Some(witness) => witness.foresee(&self.cluster, &call).await,
+            None => None,
+        };
         let method = call.head.method.clone();
         let line = format!("{method} {} {}", call.head.uri, call.json()["metadata"]["name"]);
         if !matches!(fate, Fate::Send | Fate::LoseReply) || method == "GET" {
@@ -119,7 +141,13 @@ impl Actor {
         let (head, body) = call.send().await?.into_parts();
         let body = body.collect_bytes().await?;
         self.log(format!("{line}: {fate:?} {}", head.status));
-        if head.status.is_success() {
+        if let Some(witness) = witness {
+            match deed.filter(|_| head.status.is_success()).map(|deed| witness.judge(deed)) {
+                Some(Ok(what)) => self.log(what.into()),
+                Some(Err(harm)) => self.history.lock().unwrap().harms.push(harm),
+                None => {}
+            }
+        } else if head.status.is_success() {
             let answer: Value = serde_json::from_slice(&body)?;
             let uid = answer["metadata"]["uid"].as_str().or(answer["details"]["uid"].as_str()).unwrap();
             let owner = self.owner.as_ref().map(ResourceExt::name_any);
@@ -142,7 +170,10 @@ impl Actor {
 }
 
 async fn act(provision: &Provision, action: Action) -> Result<Option<Capacity>, ProvisionError> {
+    let pods = provision.pods(SELECTOR).rescue_stranded().release_when_running();
     match action {
+        Action::Cure => pods.check().await.map(|_| None),
+        Action::SeeThrough => pods.wait(Duration::from_secs(12)).await.map(|_| None),
         Action::Submit => provision.submit().await.map(|_| None),
         Action::Release => Ok(provision.release().await.map(|()| None)?),
         Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
@@ -170,9 +201,10 @@ impl Life {
         let Mishap { before, after, fate, crashes } = self.draw(&call);
         // A call that is on its way arrives even if its sender has died.
         let actor = self.actor.clone();
+        let witness = self.witness.clone();
         let delivery = tokio::spawn(async move {
             sleep(before).await;
-            actor.send(call, fate.unwrap_or(Fate::Send)).await
+            actor.send(call, fate.unwrap_or(Fate::Send), witness).await
         });
         if crashes {
             self.crash.notify_one();

@@ -1,6 +1,8 @@
 //! Two or three processes at work on one provision at random, with a mishap possible at every call.
 
 mod actor;
+mod cures;
+mod witness;
 
 use std::{
     collections::BTreeMap,
@@ -58,10 +60,7 @@ fn simulate(runs: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
     let mut met = BTreeMap::new();
     for run in runs {
         let seed = seed_or(0).wrapping_mul(10_000).wrapping_add(run);
-        // The fake's uids and the client's jitter come from this.
-        fastrand::seed(seed);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
-        runtime.unwrap().block_on(async {
+        in_paused_time(seed, async {
             let run = Run::play(Rng::with_seed(seed)).await;
             let log = || run.history.lock().unwrap().lines.join("\n");
             if let Err(fault) = run.settle_and_check().await {
@@ -76,6 +75,13 @@ fn simulate(runs: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
         });
     }
     met
+}
+
+fn in_paused_time<T>(seed: u64, run: impl Future<Output = T>) -> T {
+    // The fake's uids and the client's jitter come from this.
+    fastrand::seed(seed);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    runtime.unwrap().block_on(run)
 }
 
 struct Run {
