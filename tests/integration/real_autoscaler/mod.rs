@@ -6,4 +6,5 @@ mod capacity;
 mod controller;
 mod library;
 mod plugin;
+mod progress;
 mod world;

@@ -30,7 +30,7 @@ pub const JOB: &str = "train";
 pub const SELECTOR: &str = "batch.kubernetes.io/job-name=train";
 
 /// The autoscaler reads its groups once, so each test takes one of these.
-const GROUPS: usize = 24;
+const GROUPS: usize = 32;
 const BOOT_TIME: Duration = Duration::from_secs(5);
 
 pub fn plane() -> &'static Plane {
@@ -139,11 +139,11 @@ impl World {
     }
 
     pub fn jobs(&self) -> Namespaced<Job> {
-        self.cluster.clients.connection().namespaced(&self.cluster.namespace)
+        self.cluster.jobs()
     }
 
     pub fn pods(&self) -> Namespaced<Pod> {
-        self.cluster.clients.connection().namespaced(&self.cluster.namespace)
+        self.cluster.pods()
     }
 
     pub fn nodes(&self) -> ClusterScoped<Node> {
@@ -154,8 +154,12 @@ impl World {
         ListParams::default().labels(&format!("{NODE_GROUP_LABEL}={}", self.group))
     }
 
+    pub async fn group_nodes(&self) -> Vec<Node> {
+        self.nodes().list(&self.in_group()).await.unwrap().items
+    }
+
     pub async fn node_count(&self) -> usize {
-        self.nodes().list(&self.in_group()).await.unwrap().items.len()
+        self.group_nodes().await.len()
     }
 
     pub async fn job_pods(&self) -> Vec<Pod> {
@@ -204,7 +208,7 @@ impl World {
     }
 }
 
-fn phase(pod: &Pod) -> Option<&str> {
+pub fn phase(pod: &Pod) -> Option<&str> {
     pod.status.as_ref()?.phase.as_deref()
 }
 

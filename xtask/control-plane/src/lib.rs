@@ -146,11 +146,11 @@ impl ControlPlane {
         self.restart_server()
     }
 
-    /// Starts the scheduler, and kube-controller-manager with the garbage collector and the Job controller.
+    /// Starts the scheduler, and kube-controller-manager for garbage collection, Jobs and quotas.
     /// There is still no kubelet.
     pub fn start_running_jobs(&mut self) -> Result<()> {
         self.start_controller("kube-scheduler", "--profiling=false")?;
-        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,job")
+        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,job,resourcequota")
     }
 
     fn start_controller(&mut self, program: &str, argument: &str) -> Result<()> {
