@@ -7,12 +7,13 @@ mod first_sync;
 mod informer;
 mod link;
 mod manifest;
+mod pods;
 mod process;
 mod report;
 mod step;
 mod validation;
 
-use std::process::ExitCode;
+use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::{Parser, ValueEnum};
@@ -26,6 +27,8 @@ enum Command {
     Contender(contender::Args),
     /// Be one measured process that reads a manifest
     Read { shape: manifest::Shape, megabytes: usize },
+    /// Be one measured process that counts pods
+    CountPods { counter: pods::Counter, kubeconfig: PathBuf },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -34,6 +37,7 @@ enum Suite {
     Validation,
     Manifest,
     Step,
+    Pods,
     Informer,
     Link,
     Events,
@@ -45,6 +49,9 @@ async fn main() -> Result<ExitCode> {
     let suites = match Command::parse() {
         Command::Contender(args) => return contender::run(args).await,
         Command::Read { shape, megabytes } => return manifest::read(shape, megabytes),
+        Command::CountPods { counter, kubeconfig } => {
+            return pods::count(counter, kubeconfig).await.map(|()| ExitCode::SUCCESS);
+        }
         Command::Run { suites } => suites,
     };
     let wants = |suite| suites.is_empty() || suites.contains(&suite);
@@ -60,6 +67,9 @@ async fn main() -> Result<ExitCode> {
     }
     if wants(Suite::Step) {
         step::run(&mut report).await?;
+    }
+    if wants(Suite::Pods) {
+        pods::run(&mut report).await?;
     }
     if [Suite::Informer, Suite::Link, Suite::Events, Suite::Scale].into_iter().any(wants) {
         let (plane, clients) = data::control_plane().await?;
