@@ -8,6 +8,7 @@ use kube::ResourceExt;
 use crate::{
     conditions::{self, BOOKING_DURATION, Phase, reasons},
     v1::ProvisioningRequest,
+    workload::progress::unsigned,
 };
 
 /// What a request's conditions mean at a given time.
@@ -103,6 +104,11 @@ impl Requests {
     fn find(&self, name: &str) -> Option<&ProvisioningRequest> {
         self.own.iter().find(|request| request.metadata.name.as_deref() == Some(name))
     }
+}
+
+/// How many pods a request is for.
+pub(super) fn booked(request: &ProvisioningRequest) -> usize {
+    request.spec.pod_sets.iter().map(|set| unsigned(set.count)).fold(0, usize::saturating_add)
 }
 
 /// When the booking's ten minutes are over. `None` if there never was one.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use jiff::Timestamp;
-use kube::{ResourceExt, core::SelectorExt};
+use kube::ResourceExt;
 
 use super::{
     booking::{Booking, Requests},
@@ -11,7 +11,10 @@ use super::{
 };
 use crate::{
     v1::ProvisioningRequest,
-    workload::{Demand, progress::Stage},
+    workload::{
+        Demand,
+        progress::{Goal, Stage},
+    },
 };
 
 /// Which pods there should be.
@@ -67,12 +70,11 @@ impl Ownership {
             (kind, name) == (workload.kind.name, &workload.name)
                 && (workload.uid.is_none() || workload.uid.as_ref() == uid)
         };
-        let is_selected = || workload.selectors.iter().any(|selector| selector.matches(&pod.labels));
         match &pod.owner {
             _ if is_it("Pod", &pod.name, pod.uid.as_ref()) => Self::Own,
             None => Self::Unproven,
             Some(owner) if is_it(&owner.kind, &owner.name, Some(&owner.uid)) => Self::Own,
-            Some(owner) if workload.kind.makes_through.contains(&&*owner.kind) && is_selected() => Self::Own,
+            Some(owner) if workload.makes_through(owner, &pod.labels) => Self::Own,
             Some(_) => Self::Stranger,
         }
     }
@@ -130,33 +132,37 @@ impl<'a> Census<'a> {
         bound < asked.0 || (bound == asked.0 && was_written_earlier)
     }
 
-    /// The workload's own stage, or `Finished` where only its status is yet to say so.
+    /// The workload's own stage, or its end where only its status is yet to say so.
     pub(super) fn stage(&self) -> Stage {
         let Some(demand) = self.expected.demand() else { return Stage::Active };
         let (sets, _) = self.by_set(demand);
-        let is_done = demand.sets.iter().zip(sets).all(|(set, seen)| set.goal.is_met(seen.succeeded));
+        let is_done = demand.sets.iter().zip(sets).all(|(set, seen)| set.goal.is_met(&seen.successes()));
         let has_work = demand.sets.iter().any(|set| set.count > 0);
-        match &demand.stage {
-            Stage::Active if has_work && is_done && self.live().next().is_none() => Stage::Finished,
-            stage => stage.clone(),
+        if demand.stage != Stage::Active || !has_work || !is_done || self.live().next().is_some() {
+            return demand.stage.clone();
         }
+        if demand.sets.iter().any(|set| matches!(set.goal, Goal::Completions { failed: 1.., .. })) {
+            return Stage::Failed("some of its indexes have failed".into());
+        }
+        Stage::Finished
     }
 
     pub(super) fn shortfall(&self, expected: Expected) -> Shortfall {
         match expected {
             Expected::Count(count) => {
                 let gap = count.saturating_sub(self.live().count());
-                let is_recent =
-                    |pod: &&&Member| pod.state == PodState::Succeeded && !self.was_bound_earlier(pod);
-                let filled = self.members.iter().filter(is_recent).count().min(gap);
+                // Until it has pods on the current request, a workload that ran before has yet to resume.
+                let has_resumed =
+                    self.members.iter().any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
+                let succeeded = self.members.iter().filter(|pod| pod.state == PodState::Succeeded).count();
+                let filled = if has_resumed { succeeded.min(gap) } else { 0 };
                 Shortfall { filled, missing: gap - filled }
             }
             Expected::Workload(demand) => {
                 let (sets, of_no_set) = self.by_set(demand);
-                let gaps =
-                    demand.sets.iter().zip(sets).map(|(set, seen)| {
-                        set.goal.wanted(set.count, seen.succeeded).saturating_sub(seen.live)
-                    });
+                let gaps = demand.sets.iter().zip(sets).map(|(set, seen)| {
+                    set.goal.wanted(set.count, &seen.successes()).saturating_sub(seen.live)
+                });
                 Shortfall {
                     filled: 0,
                     missing: gaps.fold(0, usize::saturating_add).saturating_sub(of_no_set.live),
@@ -171,7 +177,7 @@ impl<'a> Census<'a> {
     }
 
     /// The pods of each of the workload's sets, and those whose labels name none.
-    fn by_set(&self, demand: &Demand) -> (Vec<Seen>, Seen) {
+    fn by_set(&self, demand: &Demand) -> (Vec<Seen<'a>>, Seen<'a>) {
         let positions: HashMap<_, _> =
             demand.sets.iter().enumerate().map(|(at, set)| (&set.name, at)).collect();
         let mut sets = vec![Seen::default(); demand.sets.len()];
@@ -182,15 +188,23 @@ impl<'a> Census<'a> {
             let position = named.or((sets.len() == 1).then_some(0));
             let seen = position.map_or(&mut of_no_set, |position| &mut sets[position]);
             seen.live += usize::from(pod.is_live());
-            seen.succeeded +=
-                usize::from(pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own);
+            if pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own {
+                *seen.succeeded.entry(pod.owner.as_ref().map(|owner| &*owner.uid)).or_default() += 1;
+            }
         }
         (sets, of_no_set)
     }
 }
 
-#[derive(Clone, Copy, Default)]
-struct Seen {
+#[derive(Clone, Default)]
+struct Seen<'a> {
     live: usize,
-    succeeded: usize,
+    /// By the uid of their controller.
+    succeeded: HashMap<Option<&'a str>, usize>,
+}
+
+impl Seen<'_> {
+    fn successes(&self) -> Vec<usize> {
+        self.succeeded.values().copied().collect()
+    }
 }

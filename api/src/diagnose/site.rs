@@ -9,6 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 
 use super::{
+    booking::booked,
     census::Census,
     obstacle::Obstacle,
     placement::{Room, Suitability},
@@ -43,7 +44,7 @@ pub struct Inquiry<'c, 'a> {
 /// What the nodes show.
 pub(super) struct Finding {
     pub obstacle: Obstacle,
-    /// How many such pods would fit but for others that came since the booking.
+    /// How many such pods would fit in room that was surely booked, but for others that came since.
     pub displaced: usize,
 }
 
@@ -89,7 +90,9 @@ impl Inquiry<'_, '_> {
         let members: HashSet<_> = self.census.members.iter().map(|pod| (&pod.namespace, &pod.name)).collect();
         let is_member = |pod: &Member| members.contains(&(&pod.namespace, &pod.name));
         let searched = self.nodes_to_search(site.nodes).into_iter();
-        let taken = searched.filter_map(|node| self.taken(node, site.residents, is_member));
+        let is_all_booked_room = !self.has_added_nodes || self.has_all_nodes(site.nodes);
+        let taken =
+            searched.filter_map(|node| self.taken(node, site.residents, is_member, is_all_booked_room));
         let add = |first: Finding, next: Finding| Finding {
             displaced: first.displaced.saturating_add(next.displaced),
             ..first
@@ -111,6 +114,7 @@ impl Inquiry<'_, '_> {
         node: &Room,
         residents: &[Member],
         is_member: impl Fn(&Member) -> bool,
+        is_all_booked_room: bool,
     ) -> Option<Finding> {
         let is_newcomer = |pod: &&Member| {
             // The autoscaler has left room for the pods that come with every node.
@@ -132,8 +136,21 @@ impl Inquiry<'_, '_> {
         let displaced =
             holds_beside(&others)?.saturating_sub(holds_beside(&[&others[..], &newcomers].concat())?);
         let by = newcomers.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
-        (displaced > 0)
-            .then(|| Finding { obstacle: Obstacle::NodesTaken { node: node.name.clone(), by }, displaced })
+        // A pod that waited for the node, or that names another request, may be the one that it was bought for.
+        let came_by_chance = |pod: &&Member| pod.request.is_none() && pod.created >= node.joined;
+        let is_proven = is_all_booked_room || newcomers.iter().all(came_by_chance);
+        let obstacle = Obstacle::NodesTaken { node: node.name.clone(), by };
+        (displaced > 0).then_some(Finding { obstacle, displaced: if is_proven { displaced } else { 0 } })
+    }
+
+    /// Whether the nodes that were ordered have come. Nothing names them, so the signs are that booked pods run on
+    /// new nodes, and that those would hold all.
+    fn has_all_nodes(&self, nodes: &[Room]) -> bool {
+        let new = || self.usable(nodes).filter(|node| self.is_new(node));
+        let used: HashSet<_> = self.census.consumers().filter_map(Member::node).collect();
+        let room = new().filter_map(|node| node.holds(&self.pod.needs, &[])).map(|(count, _)| count);
+        new().any(|node| used.contains(&*node.name))
+            && room.fold(0, usize::saturating_add) >= booked(self.request)
     }
 
     fn usable<'n>(&self, nodes: &'n [Room]) -> impl Iterator<Item = &'n Room> {

@@ -162,6 +162,7 @@ fn without_a_workload_pods_are_counted_against_the_pod_sets() {
         (vec![running("a"), done("b")], "2/2 Running"),
         (vec![running("a"), running("b"), done("c"), done("d")], "2/2 Running"),
         (vec![ended("a", -5, "Succeeded"), ended("b", -5, "Succeeded")], "0/2 NotCreated"),
+        (vec![running("a"), ended("b", -5, "Succeeded")], "2/2 Running"),
         (vec![running("a"), ended("b", 1, "Failed"), leaving], "1/2 NotCreated"),
         (vec![running("a"), consuming(Some("q-1"), running("b"))], "1/2 NotCreated"),
         (vec![running("a"), starting], "1/2 NotReady"),
@@ -209,6 +210,12 @@ fn a_job_wants_what_it_has_left_to_do() {
             job(5, Some(5), json!({ "failedIndexes": "0,2-4" })),
             vec![runs("b")],
             "1/1 Running",
+        ),
+        (
+            "one index has",
+            job(2, Some(2), json!({ "failedIndexes": "0" })),
+            vec![done("b")],
+            "0/0 WorkloadFailed",
         ),
         ("a queue drains", job(3, None, succeeded(1)), vec![runs("b")], "1/1 Running"),
         ("a queue is empty", job(3, None, succeeded(3)), vec![], "0/0 Finished"),
@@ -264,6 +271,12 @@ fn each_pod_set_of_the_other_kinds_is_followed_apart() {
     let spec = json!({ "replicas": 1, "selector": { "matchLabels": { "app": "w" } } });
     let deployment = workload(("apps/v1", "Deployment"), spec, json!({}));
 
+    let mut of_canary = labelled("ReplicaSet", json!({ "app": "w", "pod-template-hash": "7f" }));
+    of_canary["metadata"]["ownerReferences"][0]["name"] = "w-canary-7f".into();
+    let waves = json!([{ "name": "work", "replicas": 2, "template": { "spec": { "parallelism": 2, "completions": 4 } } }]);
+    let in_waves = with(job_set(json!({})), json!({ "spec": { "replicatedJobs": waves } }));
+    let succeeded = with(of_job("w", "work"), json!({ "status": { "phase": "Succeeded" } }));
+
     let workers = || vec![of_job("w", "work"); 2];
     for (workload, pods, expected) in [
         (job_set(json!({})), workers(), "2/3 NotCreated"),
@@ -283,6 +296,8 @@ fn each_pod_set_of_the_other_kinds_is_followed_apart() {
         ),
         (ray(json!({ "jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED" })), vec![], "0/0 Finished"),
         (deployment.clone(), vec![labelled("ReplicaSet", json!({ "app": "w" }))], "1/1 Running"),
+        (deployment.clone(), vec![of_canary], "0/1 NotCreated"),
+        (in_waves, [workers(), vec![of_job("w", "work")], vec![succeeded; 3]].concat(), "3/3 Running"),
         (deployment, vec![labelled("ReplicaSet", json!({ "app": "other" }))], "0/1 NotCreated"),
     ] {
         assert_eq!(
@@ -363,18 +378,27 @@ fn each_obstacle_is_told_from_the_others() {
 
 #[test]
 fn only_as_many_pods_are_stranded_as_newcomers_have_displaced() {
-    let other =
-        |created, cpus, more| with(pod("x", created, cpus, more), json!({ "spec": { "nodeName": "n1" } }));
+    let other = |created, cpus, more| {
+        with(consuming(None, pod("x", created, cpus, more)), json!({ "spec": { "nodeName": "n1" } }))
+    };
     let large = || other(1, "2", json!({}));
     let scheduled = json!({ "status": { "conditions": [{ "type": "PodScheduled", "status": "True", "lastTransitionTime": minute(1) }] } });
     let n1 = || node("n1", 1, "True");
     let waiting = || scene(&[pending("a", 1), pending("b", 1)]).on(&[n1()]);
     let tainted = with(n1(), json!({ "spec": { "taints": [{ "key": "theirs", "effect": "NoSchedule" }] } }));
     let after_rescue = scene(&[pending("a", 1), consuming(None, pending("b", 1))]).on(&[n1()]);
+    let on_second = with(running("a"), json!({ "spec": { "nodeName": "n2" } }));
+    let all_come = scene(&[on_second, pending("b", 1)]).on(&[n1(), node("n2", 1, "True")]);
     let on_old_node = || waiting().on(&[node("n1", -60, "True")]).beside(&[large()]);
     for (case, scene, expected) in [
         ("a large newcomer", waiting().beside(&[large()]), "NodesTaken b"),
-        ("one that waited for the node", waiting().beside(&[other(-5, "2", scheduled)]), "NodesTaken b"),
+        ("one that waited for the node", waiting().beside(&[other(-5, "2", scheduled)]), "NodesTaken"),
+        ("another request's pod", waiting().beside(&[consuming(Some("q-1"), large())]), "NodesTaken"),
+        (
+            "the same, once all nodes have come",
+            all_come.beside(&[consuming(Some("q-1"), large())]),
+            "NodesTaken b",
+        ),
         ("that pod has been rescued", after_rescue.beside(&[large()]), "NodesTaken"),
         ("a small newcomer", waiting().beside(&[other(1, "1", json!({}))]), "NotScheduled"),
         ("an old resident", waiting().beside(&[other(-5, "2", json!({}))]), "NotScheduled"),
@@ -444,4 +468,13 @@ fn a_node_suits_a_pod_if_any_term_of_its_affinity_holds() {
         let room = Room::of(decode(node("n1", 1, "True")));
         assert_eq!(room.suitability(&needs) == Suitability::Suits, suits, "{terms}");
     }
+}
+
+#[test]
+fn a_part_of_the_pods_does_not_stand_for_the_booked_ones() {
+    let demand = Demand::of(&job(2, Some(2), json!({}))).unwrap();
+    let requests = Requests { own: vec![request("CapacityIsFound", &[1])], ..Requests::default() };
+    let pods = members(&[owned("Job", "w", consuming(None, running("head")))]);
+    let found = Census::new(&pods, Expected::Part(&demand, 1), &requests, minute(2)).diagnose(None);
+    assert_eq!((found.state, found.used), (State::Running, None));
 }

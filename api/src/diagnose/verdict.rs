@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 
 use super::{
-    booking::{Booking, Requests},
+    booking::{Booking, Requests, booked},
     census::{Census, Expected, Ownership},
     excess::Excess,
     obstacle::Obstacle,
@@ -52,12 +52,13 @@ impl Diagnosis<'_> {
     pub(crate) fn by_status(demand: &Demand) -> Option<Diagnosis<'static>> {
         static NONE: Requests = Requests::NONE;
         let census = Census::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
-        let (live, ready) = match census.stage() {
+        let (live, ready) = match demand.stage {
             Stage::Finished | Stage::Failed(_) => (0, 0),
             Stage::Active | Stage::Suspended => demand.tally.map(|tally| (tally.live, tally.ready))?,
         };
         let missing = census.shortfall(census.expected).missing.saturating_sub(live);
-        let state = state(census.stage(), None, missing, live.saturating_sub(ready));
+        let stage = if live > 0 { demand.stage.clone() } else { census.stage() };
+        let state = state(stage, None, missing, live.saturating_sub(ready));
         Some(Diagnosis {
             state,
             created: live.max(ready),
@@ -185,10 +186,11 @@ impl<'a> Census<'a> {
 
     fn used(&self, state: &State) -> Option<&'a ProvisioningRequest> {
         let (request, booking) = self.current().filter(|(_, booking)| *booking != Booking::Waiting)?;
-        // A pod without the annotation may have been rescued, or may be a stranger that the selector matches.
+        let is_whole = matches!(self.expected, Expected::Workload(_));
+        // A pod without the annotation may have been rescued, or be a stranger, or be of a set that was not booked.
         let is_its = |pod: &Member| match pod.request {
             Some(_) => self.names_current(pod),
-            None => booking.is_over() || self.ownership(pod) == Ownership::Own,
+            None => booking.is_over() || (is_whole && self.ownership(pod) == Ownership::Own),
         };
         let bound = self
             .members
@@ -207,9 +209,4 @@ impl<'a> Census<'a> {
         };
         (bound >= needed.max(1)).then_some(request)
     }
-}
-
-/// How many pods a request is for.
-fn booked(request: &ProvisioningRequest) -> usize {
-    request.spec.pod_sets.iter().map(|set| unsigned(set.count)).fold(0, usize::saturating_add)
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     diagnose::{Member, Needs, Ownership, Room},
     explain::{Cause, Finding, finding},
-    inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA},
+    inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST},
     lint::{self, Code, Warning},
     quota::v1beta1::CapacityQuota,
     v1::ProvisioningRequest,
@@ -83,7 +83,19 @@ impl<'a> Evidence<'a> {
     }
 
     pub fn ties(&self, query: &Query) -> Vec<Tie<'a>> {
-        self.lineage().ties(&self.all, query)
+        let mut ties = self.lineage().ties(&self.all, query);
+        for tie in ties.iter_mut().filter(|tie| tie.named.is_none() && tie.request.is_none()) {
+            tie.request = tie.workload.and_then(|workload| self.request_of_pods(workload));
+        }
+        ties
+    }
+
+    /// A webhook may annotate pods whose template names no request.
+    fn request_of_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
+        let pods = self.pods_of(workload, &Demand::of(workload.object)?);
+        let name = pods.iter().find_map(|pod| pod.request.as_deref())?;
+        let found = self.all.find(REQUEST, inventory::namespace(workload.object), name)?;
+        Some(Entry { position: found.position, object: &self.dump.objects[found.position] })
     }
 
     pub fn members(&self) -> &[Member] {

@@ -28,6 +28,13 @@ impl Account<'_> {
             State::Finished => {
                 vec![finding(Cause::Finished, format!("{subject} has finished"), "it needs no more room")]
             }
+            State::Running if self.diagnosis.ready == 0 => {
+                vec![finding(
+                    Cause::Running,
+                    format!("{subject} wants no pods now"),
+                    "if it should, see its spec",
+                )]
+            }
             State::Running => {
                 let description = format!("{subject} has all of its {} pod(s) ready", self.diagnosis.ready);
                 vec![finding(Cause::Running, description, "nothing needs doing")]

@@ -114,7 +114,14 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
     let case = Case::new(evidence, tie);
     let Some((case, diagnosis)) = case.as_ref().and_then(|case| Some((case, case.diagnose(evidence)?)))
     else {
-        return Some(Report { findings: [mistakes, report.findings].concat(), ..report });
+        let with_doubt = |found: Finding| match found.cause {
+            Cause::BookingConsumed => {
+                Finding { next_step: "its pods are not at hand, so look at those".into(), ..found }
+            }
+            _ => found,
+        };
+        let of_request = report.findings.into_iter().map(with_doubt).collect();
+        return Some(Report { findings: [mistakes, of_request].concat(), ..report });
     };
 
     let account = Account {

@@ -1,6 +1,9 @@
 //! Which pods a workload wants now.
 
-use kube::core::Selector;
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
+use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
 
 use super::{
@@ -9,6 +12,8 @@ use super::{
     progress::{Goal, Stage, Tally, reported, unsigned},
 };
 use crate::inventory::{self, members, text};
+
+const LONGEST_NAME: usize = 253;
 
 /// What a workload asks of the cluster, by its spec and its status.
 #[derive(Clone, Debug)]
@@ -57,6 +62,17 @@ impl Demand {
                 .collect(),
             tally: kind.tally.filter(|_| has_status).map(tally),
         })
+    }
+
+    /// Whether a pod with these labels is its own, by way of this controller.
+    pub(crate) fn makes_through(&self, maker: &OwnerReference, labels: &BTreeMap<String, String>) -> bool {
+        // Deployments' selectors may overlap. A ReplicaSet has its Deployment's name, cut to fit, and a hash.
+        let stem =
+            labels.get("pod-template-hash").and_then(|hash| maker.name.strip_suffix(hash)?.strip_suffix('-'));
+        let is_cut = |stem: &str| maker.name.len() == LONGEST_NAME && self.name.starts_with(stem);
+        self.kind.makes_through.contains(&&*maker.kind)
+            && self.selectors.iter().any(|selector| selector.matches(labels))
+            && stem.is_none_or(|stem| stem == self.name || is_cut(stem))
     }
 
     /// How many pods its spec has run together, whatever is left to do.

@@ -22,8 +22,10 @@ pub enum Stage {
 pub(crate) enum Goal {
     /// Never: a pod that ends is replaced.
     Forever,
-    /// Once `total` pods are done, of which `at_once` run together.
-    Completions { at_once: usize, total: usize, done: usize },
+    /// Once `total` pods have succeeded, or have failed for good.
+    Completions { total: usize, succeeded: usize, failed: usize },
+    /// Once each of `jobs` Jobs has had its completions.
+    Jobs { jobs: usize, finished: usize, completions: usize },
     /// Once any pod has succeeded. The others then run to their end, and none is replaced.
     AnySuccess { succeeded: usize },
 }
@@ -67,28 +69,34 @@ impl Stage {
 
 impl Goal {
     /// For pods that each run once.
-    pub(super) fn each_once(count: i32, done: usize) -> Self {
-        Self::Completions { at_once: unsigned(count), total: unsigned(count), done }
+    pub(super) fn each_once(count: i32, succeeded: usize) -> Self {
+        Self::Completions { total: unsigned(count), succeeded, failed: 0 }
     }
 
-    /// How many pods of a set of `count` should exist now. A status lags, so pods that were seen to have
-    /// succeeded count too.
-    pub fn wanted(self, count: usize, seen_succeeded: usize) -> usize {
+    /// How many pods of a set of `count` should exist now. A status lags, so the pods that were `seen` to have
+    /// succeeded under each controller count too.
+    pub fn wanted(self, count: usize, seen: &[usize]) -> usize {
         match self {
-            _ if self.is_met(seen_succeeded) => 0,
-            Self::Completions { at_once, total, done } => {
-                at_once.min(total.saturating_sub(done.max(seen_succeeded)))
+            Self::Forever => count,
+            Self::AnySuccess { succeeded } if succeeded > 0 || !seen.is_empty() => 0,
+            Self::AnySuccess { .. } => count,
+            Self::Completions { total, succeeded, failed } => {
+                count.min(total.saturating_sub(failed).saturating_sub(succeeded.max(seen.iter().sum())))
             }
-            Self::Forever | Self::AnySuccess { .. } => count,
+            Self::Jobs { jobs, finished, completions } => {
+                let each = count.checked_div(jobs).unwrap_or_default();
+                let (done, begun): (Vec<usize>, Vec<usize>) =
+                    seen.iter().partition(|seen| **seen >= completions);
+                let fresh = jobs.saturating_sub(finished.max(done.len())).saturating_sub(begun.len());
+                let of_begun = begun.iter().map(|seen| each.min(completions - seen));
+                of_begun.fold(fresh * each, usize::saturating_add)
+            }
         }
     }
 
-    pub fn is_met(self, seen_succeeded: usize) -> bool {
-        match self {
-            Self::Forever => false,
-            Self::Completions { total, done, .. } => done.max(seen_succeeded) >= total,
-            Self::AnySuccess { succeeded } => succeeded.max(seen_succeeded) > 0,
-        }
+    /// Whether no pod would be wanted, however many might run together.
+    pub fn is_met(self, seen: &[usize]) -> bool {
+        self.wanted(usize::MAX, seen) == 0
     }
 }
 

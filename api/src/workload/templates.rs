@@ -82,7 +82,7 @@ impl<'a> Holder<'a> {
 pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
     let slots = Kind::of(object).and_then(|kind| (kind.slots)(&Field::root(object)).ok());
     let by_path = |slots: Vec<Slot>| {
-        slots.iter().map(|slot| (slot.path.dotted(), slot.goal.wanted(unsigned(slot.count), 0))).collect()
+        slots.iter().map(|slot| (slot.path.dotted(), slot.goal.wanted(unsigned(slot.count), &[]))).collect()
     };
     let mut search = Search { known: slots.map(by_path), path: String::new(), found: Vec::new() };
     search.visit(object, None);

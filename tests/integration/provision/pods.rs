@@ -140,6 +140,31 @@ async fn the_end_of_a_job_ends_the_wait_as_soon_as_the_role_allows() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn an_owner_that_does_not_make_the_pods_is_not_taken_for_their_workload() {
+    let cluster = Cluster::fake_with_pods();
+    let driver = super::create_job(&cluster, "driver").await;
+    let provision = || {
+        cluster.clients.provision("ml", "train").class(classes::CHECK_CAPACITY).pod_set(
+            "w",
+            1,
+            sample::pod_template(),
+        )
+    };
+    provision().owner(&driver).submit().await.unwrap();
+    book(&cluster, "train-1").await;
+    let start = async {
+        sleep(Duration::from_secs(1)).await;
+        cluster.add_pod(pod_of(&cluster.add_job(1, 1).await, "a", "train-1"), Is::Ready).await;
+    };
+    let pods = provision().owner(&driver).pods(SELECTOR);
+    tokio::join!(pods.wait(Duration::from_secs(5)), start).0.unwrap();
+
+    // Nor does another process have to name that owner.
+    provision().pods(SELECTOR).release_when_running().check().await.unwrap();
+    assert_eq!(objects(&cluster).await, [""; 0]);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_wait_that_cannot_work_fails_at_once() {
     let (fake, cluster) = observed_fake();
     let provision = described(&cluster, classes::CHECK_CAPACITY);

@@ -81,10 +81,9 @@ fn job(root: &Field) -> Slots {
     let succeeded = reported(&status["succeeded"]);
     let goal = match spec.get("completions").count()? {
         Some(completions) => Goal::Completions {
-            at_once: unsigned(count),
-            // An index that has failed for good gets no other pod.
-            total: unsigned(completions).saturating_sub(count_indexes(text(&status["failedIndexes"]))),
-            done: succeeded,
+            total: unsigned(completions),
+            succeeded,
+            failed: count_indexes(text(&status["failedIndexes"])),
         },
         None => Goal::AnySuccess { succeeded },
     };
@@ -123,13 +122,10 @@ fn job_set(root: &Field) -> Slots {
         let pods_in_each = pods_of_job(&spec)?;
         let count = job.get("replicas").times(pods_in_each)?;
 
-        let jobs = unsigned(job.get("replicas").times(1)?);
-        let succeeded = succeeded_jobs.get(name.as_str()).copied().unwrap_or_default().min(jobs);
-        let completions = unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each));
-        let goal = Goal::Completions {
-            at_once: (jobs - succeeded) * unsigned(pods_in_each),
-            total: jobs.saturating_mul(completions),
-            done: succeeded.saturating_mul(completions),
+        let goal = Goal::Jobs {
+            jobs: unsigned(job.get("replicas").times(1)?),
+            finished: succeeded_jobs.get(name.as_str()).copied().unwrap_or_default(),
+            completions: unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each)),
         };
         slots.push(Slot::new(&name, count, &spec.get("template")).until(goal));
     }

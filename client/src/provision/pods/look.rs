@@ -4,10 +4,7 @@ use std::collections::BTreeSet;
 
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use k8s_openapi::{
-    api::core::v1::{Node, Pod},
-    apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
+use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{ResourceExt, api::ListParams, core::Selector};
 use provreq_api::{
     diagnose::{Booking, Census, Diagnosis, Expected, Inquiry, Member, Requests, Room, Site},
@@ -151,11 +148,12 @@ impl Pods {
     fn sort_in(&self, request: &RawRequest, requests: &mut Requests) {
         let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(request)) else { return };
         let description = &self.provision.description;
-        // A description that leaves out the owner may still be of the same workload.
-        let may_be_ours = description.has_labelled(&request) && description.owner.is_none();
-        if description.is_ours(&request) {
+        // As for a release, a description that names no owner means any.
+        if description.is_ours(&request)
+            || (description.owner.is_none() && description.has_labelled(&request))
+        {
             requests.own.push(request);
-        } else if !may_be_ours {
+        } else {
             requests.foreign.insert(request.name_any());
         }
     }
@@ -169,28 +167,34 @@ impl Pods {
     ) -> Result<Option<Demand>, Error> {
         let description = &self.provision.description;
         let is_described = |demand: &Demand| demand.at_once() == description.pod_count();
-        if let Some(known) = known.or(description.source.as_ref().filter(|source| is_described(source))) {
-            let live = self.read_workload(&known.api_version, known.kind, &known.name).await?;
-            let is_the_same = |live: &Demand| known.uid.is_none() || live.uid == known.uid;
-            let latest = live.filter(is_the_same).unwrap_or_else(|| known.clone());
+        if let Some(source) = description.source.as_ref().filter(|source| is_described(source)) {
+            let known = known.filter(|known| (known.kind, &known.name) == (source.kind, &source.name));
+            let latest = self.latest(known.unwrap_or(source)).await?;
             if latest.uid.is_some() {
                 return Ok(Some(latest));
             }
         }
-        let Some(maker) = self.maker(pods, requests) else { return Ok(None) };
+
+        let mut own =
+            pods.iter().filter(|pod| pod.request.as_ref().is_some_and(|name| requests.is_own(name)));
+        let maker = match (own.next(), known) {
+            (Some(first), _) => first.owner.clone().filter(|_| own.all(|pod| pod.owner == first.owner)),
+            (None, Some(known)) => return Ok(Some(self.latest(known).await?)),
+            // It stands in only until pods show whose they are.
+            (None, None) => description.owner.clone().and_then(Result::ok),
+        };
+        let Some(maker) = maker else { return Ok(None) };
+        if let Some(known) = known.filter(|known| known.uid.as_ref() == Some(&maker.uid)) {
+            return Ok(Some(self.latest(known).await?));
+        }
         let Some(kind) = Kind::of(&json!(maker)) else { return Ok(None) };
         let live = self.read_workload(&maker.api_version, kind, &maker.name).await?;
         Ok(live.filter(|live| live.uid.as_ref() == Some(&maker.uid) && is_described(live)))
     }
 
-    /// The one controller of the pods that name the provision's requests or, without such pods, its owner.
-    fn maker(&self, pods: &[Member], requests: &Requests) -> Option<OwnerReference> {
-        let mut own =
-            pods.iter().filter(|pod| pod.request.as_ref().is_some_and(|name| requests.is_own(name)));
-        match own.next() {
-            Some(first) => first.owner.clone().filter(|_| own.all(|pod| pod.owner == first.owner)),
-            None => self.provision.description.owner.clone()?.ok(),
-        }
+    async fn latest(&self, known: &Demand) -> Result<Demand, Error> {
+        let live = self.read_workload(&known.api_version, known.kind, &known.name).await?;
+        Ok(live.filter(|live| known.uid.is_none() || live.uid == known.uid).unwrap_or_else(|| known.clone()))
     }
 
     async fn read_workload(

@@ -8,8 +8,8 @@ use provreq_schema::text::Plain;
 /// The state of a workload's pods. It displays as one line.
 ///
 /// Pods that have failed or are being deleted are not counted. Nor are those that have succeeded, which
-/// only lower how many are wanted. Where the workload's status is not known, they count as ready instead, unless they
-/// ran before the current request was made.
+/// only lower how many are wanted. Where the workload's status is not known, they count as ready instead, once a
+/// pod has got its node since the current request was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PodReport {

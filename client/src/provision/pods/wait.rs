@@ -184,16 +184,18 @@ impl<'a> Wait<'a> {
     }
 
     async fn read(&mut self, pods: Vec<Member>, reach: Reach) -> Result<(), Error> {
-        self.look = self.pods.look(pods, self.look.workload.as_ref(), reach).await?;
+        let look = self.pods.look(pods, self.look.workload.as_ref(), reach).await?;
+        let uid = |look: &Look| look.workload.as_ref().and_then(|workload| workload.uid.clone());
+        if uid(&look) != uid(&self.look) {
+            self.workload = look.workload.as_ref().map(|workload| self.follow(workload));
+        }
+        self.look = look;
         match self.look.nodes {
             Nodes::TooMany => self.has_many_nodes = true,
             Nodes::Read { .. } if reach == Reach::All => {
                 self.next_node_list = Instant::now() + NODES_INTERVAL
             }
             Nodes::Read { .. } | Nodes::Unread => {}
-        }
-        if let (None, Some(workload)) = (&self.workload, &self.look.workload) {
-            self.workload = Some(self.follow(workload));
         }
         Ok(())
     }
