@@ -54,6 +54,14 @@ async fn play(mut rng: Rng) -> Arc<Mutex<History>> {
     // Its name is one that an attempt might have.
     cluster.create(request("train-2024")).await;
 
+    // An earlier request of the same name may have left its pods.
+    if let Some(state) = pick(&mut rng, &[None, None, Some(Is::Ready), Some(Is::Succeeded)]) {
+        for number in 0..BOOKED {
+            cluster.add_pod(pod(&format!("earlier-{number}"), "train-1"), state).await;
+        }
+        sleep(Duration::from_secs(2)).await;
+    }
+
     let history = Arc::<Mutex<History>>::default();
     let actor =
         |name| Actor { name, owner: None, more_sets: 0, cluster: cluster.clone(), history: history.clone() };
