@@ -73,6 +73,7 @@ async fn run(args: Args) -> Result<()> {
             }
             Progress::RetryIn(delay) => eprintln!("Trying again in {delay:.1?}"),
             Progress::Trouble(cause) => eprintln!("Warning: {cause}"),
+            Progress::Warning(warning) => eprintln!("Warning: {warning}"),
             Progress::Ready(capacity) => {
                 if let Some(end) = capacity.booking_end() {
                     eprintln!("Submit this Job before {end}:");

@@ -10,6 +10,8 @@ pub mod conditions;
 #[doc(hidden)]
 pub mod diagnose;
 pub mod explain;
+#[doc(hidden)]
+pub mod forecast;
 mod generated;
 pub mod inspect;
 mod inventory;

@@ -138,12 +138,15 @@ impl Turn<'_> {
             Err(error) => return Err(error.into()),
         };
         updated.annotations_mut().remove(INVALID_ANNOTATION);
-        let Status { step, current, look_again, .. } = status;
+        let Status { step, current, look_again, warnings, .. } = status;
         if let Some(failure) = current.as_ref().and_then(|current| current.dry_run_failure.as_ref()) {
             self.tell(Note::warning("DryRunFailed", failure)).await;
         }
         let state = current.map_or("no pod needs capacity".into(), |current| current.to_string());
         let note = match step {
+            Step::LookAgain(_) if let Some(first) = warnings.first() => {
+                Note::warning("WaitingForCapacity", format!("{state}; {first}"))
+            }
             Step::LookAgain(_) => Note::normal("WaitingForCapacity", state),
             Step::Ready(capacity) => {
                 capacity.attach_workload(&mut updated)?;

@@ -1,4 +1,5 @@
-# One workload of each kind and shape. The annotation `pod-sets` gives the right names and counts.
+# One workload of each kind and shape. The annotation `pod-sets` gives Kueue's names and counts, and
+# `real-counts` those of the pods that will exist, where they differ.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -121,7 +122,7 @@ apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
   name: ray
-  annotations: {pod-sets: head=1 gpu-workers=8 cpus=1}
+  annotations: {pod-sets: head=1 gpu-workers=8 cpus=1, real-counts: 1 8}
 spec:
   enableInTreeAutoscaling: true
   headGroupSpec:
@@ -222,3 +223,83 @@ spec:
     Worker:
       replicas: 16
       template: {spec: {containers: [{name: worker, image: example.com/mpi:1}]}}
+---
+apiVersion: kubeflow.org/v2beta1
+kind: MPIJob
+metadata:
+  name: mpi-default-workers
+  annotations: {pod-sets: launcher=1 worker=1, real-counts: "1"}
+spec:
+  mpiReplicaSpecs:
+    Launcher: {template: {spec: {containers: [{name: launcher, image: example.com/mpi:1}]}}}
+    Worker: {template: {spec: {containers: [{name: worker, image: example.com/mpi:1}]}}}
+---
+apiVersion: kubeflow.org/v1
+kind: TFJob
+metadata:
+  name: tf
+  annotations: {pod-sets: chief=1 ps=2 worker=4}
+spec:
+  tfReplicaSpecs:
+    Worker: {replicas: 4, template: {spec: {containers: [{name: tensorflow, image: example.com/tf:1}]}}}
+    PS: {replicas: 2, template: {spec: {containers: [{name: tensorflow, image: example.com/tf:1}]}}}
+    Chief: {template: {spec: {containers: [{name: tensorflow, image: example.com/tf:1}]}}}
+---
+apiVersion: kubeflow.org/v1
+kind: JAXJob
+metadata:
+  name: jax
+  annotations: {pod-sets: worker=3}
+spec:
+  jaxReplicaSpecs:
+    Worker: {replicas: 3, template: {spec: {containers: [{name: jax, image: example.com/jax:1}]}}}
+---
+apiVersion: kubeflow.org/v1
+kind: XGBoostJob
+metadata:
+  name: boost
+  annotations: {pod-sets: master=1 worker=2}
+spec:
+  xgbReplicaSpecs:
+    Master: {template: {spec: {containers: [{name: xgboost, image: example.com/boost:1}]}}}
+    Worker: {replicas: 2, template: {spec: {containers: [{name: xgboost, image: example.com/boost:1}]}}}
+---
+apiVersion: kubeflow.org/v1
+kind: PaddleJob
+metadata:
+  name: paddle
+  annotations: {pod-sets: worker=2}
+spec:
+  paddleReplicaSpecs:
+    Worker: {replicas: 2, template: {spec: {containers: [{name: paddle, image: example.com/paddle:1}]}}}
+---
+apiVersion: leaderworkerset.x-k8s.io/v1
+kind: LeaderWorkerSet
+metadata:
+  name: groups
+  annotations: {pod-sets: leader=2 worker=6}
+spec:
+  replicas: 2
+  leaderWorkerTemplate:
+    size: 4
+    leaderTemplate: {spec: {containers: [{name: lead, image: example.com/serve:1}]}}
+    workerTemplate: {spec: {containers: [{name: work, image: example.com/serve:1}]}}
+---
+apiVersion: ray.io/v1
+kind: RayService
+metadata:
+  name: ray-service
+  annotations: {pod-sets: head=1 capped=9 paused=2, real-counts: 1 3}
+spec:
+  rayClusterConfig:
+    headGroupSpec:
+      template: {spec: {containers: [{name: head, image: example.com/ray:1}]}}
+    workerGroupSpecs:
+    - groupName: capped
+      replicas: 9
+      maxReplicas: 3
+      template: {spec: {containers: [{name: worker, image: example.com/ray:1}]}}
+    - groupName: paused
+      replicas: 2
+      suspend: true
+      template: {spec: {containers: [{name: worker, image: example.com/ray:1}]}}

@@ -255,7 +255,10 @@ async fn the_server_takes_the_templates_of_every_kind(cluster: Cluster) {
         let read = workload::read(&object).unwrap();
         let provision = cluster.clients.provision(&cluster.namespace, &read.name).config(&config());
         let request = provision.workload(&object).submit().await.unwrap().unwrap();
-        let counts = read.pod_sets.iter().map(|set| set.count).filter(|count| *count > 0);
+        let counts = match read.annotations.get("real-counts") {
+            Some(real) => real.split(' ').map(|count| count.parse().unwrap()).collect(),
+            None => Vec::from_iter(read.pod_sets.iter().map(|set| set.count).filter(|count| *count > 0)),
+        };
         assert!(request.spec.pod_sets.iter().map(|set| set.count).eq(counts), "{}", read.name);
         assert!(request.owner_references().is_empty());
     }

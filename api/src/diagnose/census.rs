@@ -183,7 +183,12 @@ impl<'a> Census<'a> {
         let mut sets = vec![Seen::default(); demand.sets.len()];
         let mut of_no_set = Seen::default();
         for pod in &self.members {
-            let names = demand.kind.set_labels.iter().filter_map(|key| pod.labels.get(*key));
+            let names = demand
+                .kind
+                .set_label
+                .iter()
+                .chain(demand.kind.other_set_labels)
+                .filter_map(|key| pod.labels.get(*key));
             let named = names.filter_map(|name| positions.get(&name.to_lowercase()).copied()).next();
             let position = named.or((sets.len() == 1).then_some(0));
             let seen = position.map_or(&mut of_no_set, |position| &mut sets[position]);

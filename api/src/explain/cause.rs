@@ -4,6 +4,8 @@ use std::fmt;
 
 use serde::Serialize;
 
+use crate::lint::Code;
+
 /// What accounts for an object's state. It displays and serializes in kebab case, as in `missing-template`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -79,6 +81,23 @@ pub enum Cause {
     Running,
     /// A workload has done its work.
     Finished,
+    /// The plan for the request has a warning, which may or may not be the cause.
+    PlanWarning,
+    /// A request from `plan` is over, and applying the plan again does not renew it.
+    OldRequest,
+    /// A PodTemplate was edited after room was booked for it.
+    TemplateEdited,
+}
+
+impl Cause {
+    /// The cause for a warning that keeps a request from ever getting room.
+    pub(crate) fn of_obstacle(code: Code) -> Option<Self> {
+        match code {
+            Code::UnschedulableTemplate => Some(Self::UnschedulableTemplate),
+            Code::SeveralNodeGroups => Some(Self::SeveralNodeGroups),
+            _ => None,
+        }
+    }
 }
 
 impl fmt::Display for Cause {

@@ -27,7 +27,7 @@ use state::{from_conditions, unnoticed};
 use crate::{
     classes::GKE_QUEUED_PROVISIONING,
     conditions::Phase,
-    lint::{self, Code},
+    lint::{self, Code, Warning},
     v1::ProvisioningRequest,
 };
 
@@ -60,6 +60,26 @@ pub struct Finding {
     pub description: String,
     /// What to do about it.
     pub next_step: String,
+}
+
+impl Explanation {
+    /// Adds the warnings about a request's plan. Those for which it can never get room come first.
+    #[doc(hidden)]
+    pub fn add_warnings(&mut self, warnings: &[Warning]) {
+        // `explain` has given those that the request shows by itself.
+        let is_new =
+            |warning: &&Warning| self.findings.iter().all(|found| found.description != warning.message);
+        let as_finding = |warning: &Warning| match Cause::of_obstacle(warning.code) {
+            Some(cause) => finding(cause, &warning.message, &warning.fix),
+            None => {
+                finding(Cause::PlanWarning, format!("{}: {}", warning.code, warning.message), &warning.fix)
+            }
+        };
+        let new = warnings.iter().filter(is_new).map(as_finding);
+        let (others, obstacles): (Vec<_>, Vec<_>) = new.partition(|found| found.cause == Cause::PlanWarning);
+        self.findings.splice(..0, obstacles);
+        self.findings.extend(others);
+    }
 }
 
 impl fmt::Display for Explanation {

@@ -184,7 +184,7 @@ impl<'a> Evidence<'a> {
         sets
     }
 
-    fn template<'e>(&'e self, request: &'e ProvisioningRequest, name: &'e str) -> Option<Entry<'e>> {
+    pub fn template<'e>(&'e self, request: &'e ProvisioningRequest, name: &'e str) -> Option<Entry<'e>> {
         let namespace = request.metadata.namespace.as_deref().filter(|namespace| !namespace.is_empty());
         self.all.find(POD_TEMPLATE, namespace, name)
     }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::query::{Query, latest};
 use crate::{
     inventory::{self, Entry, Inventory, REQUEST, WORKLOAD, items, text},
-    workload::templates::holders,
+    workload::{Kind, templates::holders},
 };
 
 /// A workload and its request.
@@ -74,7 +74,7 @@ impl<'a> Lineage<'a> {
     }
 
     fn tie(&self, all: &Inventory<'a>, workload: Entry<'a>) -> Tie<'a> {
-        let named = named_request(workload.object);
+        let named = runner(all, workload).and_then(|runner| named_request(runner.object));
         let request = match named {
             Some(name) => all.find(REQUEST, inventory::namespace(workload.object), name),
             None => self.made_for(&ancestry(all, workload.object)).pop(),
@@ -101,6 +101,12 @@ impl<'a> Lineage<'a> {
         let named = owned.get(&(owner.kind, owner.name)).into_iter().flatten();
         named.filter(is_its).map(|(_, entry)| *entry).collect()
     }
+}
+
+/// The object that has the workload's templates and pods. For most kinds that is the workload itself.
+pub(super) fn runner<'a>(all: &Inventory<'a>, workload: Entry<'a>) -> Option<Entry<'a>> {
+    let Some(kind) = Kind::of(workload.object).and_then(|kind| kind.runs_as) else { return Some(workload) };
+    all.find((kind.group, kind.name), inventory::namespace(workload.object), inventory::name(workload.object))
 }
 
 /// The request that a workload's templates name.

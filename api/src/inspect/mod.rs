@@ -29,6 +29,7 @@ mod query;
 mod quotas;
 mod report;
 mod request;
+mod rerun;
 mod table;
 mod workload;
 

@@ -4,6 +4,7 @@ use super::{
     evidence::Evidence,
     fit, quotas,
     report::{self, Report},
+    rerun,
 };
 use crate::{
     classes::CHECK_CAPACITY,
@@ -11,7 +12,6 @@ use crate::{
     diagnose::{Booking, Ending},
     explain::{self, Cause, Finding},
     inventory::Entry,
-    lint::Code,
     v1::ProvisioningRequest,
 };
 
@@ -40,6 +40,8 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
             findings.extend(possible);
         }
     }
+    findings.splice(..0, rerun::edited_template(evidence, &request, booking));
+    findings.extend(rerun::old_request(&request, booking, None));
     Report {
         phase: own.phase.to_string(),
         reason: own.reason,
@@ -57,11 +59,7 @@ struct Obstacles {
 }
 
 fn obstacles(evidence: &Evidence, entry: Entry, request: &ProvisioningRequest) -> Obstacles {
-    let mut certain = evidence.mistakes(entry, |code| match code {
-        Code::UnschedulableTemplate => Some(Cause::UnschedulableTemplate),
-        Code::SeveralNodeGroups => Some(Cause::SeveralNodeGroups),
-        _ => None,
-    });
+    let mut certain = evidence.mistakes(entry, Cause::of_obstacle);
     certain.extend(evidence.events().refusals(entry.object));
 
     let sets = evidence.pod_sets(request);

@@ -5,7 +5,14 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{evidence::Evidence, lineage::Tie, pods::Account, query::Query, report::Report, request};
+use super::{
+    evidence::Evidence,
+    lineage::{Tie, runner},
+    pods::Account,
+    query::Query,
+    report::Report,
+    request, rerun,
+};
 use crate::{
     annotations::CONSUME_REQUEST,
     diagnose::{Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State},
@@ -47,9 +54,10 @@ enum Order {
 
 impl<'e> Case<'e> {
     fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
-        let workload = tie.workload?.object;
+        let entry = runner(&evidence.all, tie.workload?)?;
+        let workload = entry.object;
         let demand = Demand::of(workload)?;
-        let pods = evidence.pods_of(tie.workload?, &demand);
+        let pods = evidence.pods_of(entry, &demand);
         let mut requests = Requests::default();
         let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
         let current = tie.request.map(|request| inventory::name(request.object));
@@ -130,23 +138,32 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
         request: case.requests.current(),
         booking: report.booking,
         has_pods: !case.pods.is_empty(),
-        refusal: evidence.creation_failure(workload.object),
+        refusal: runner(&evidence.all, workload).and_then(|runner| evidence.creation_failure(runner.object)),
     };
     let of_pods = account.findings();
+    let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
+    let current = case.requests.current().zip(report.booking).filter(|_| needs_nodes);
+    let old =
+        current.and_then(|(request, booking)| rerun::old_request(request, booking, Some(workload.object)));
+    // Of a workload it is known whether it came later, so the request need not guess.
+    let (edited, of_request): (Vec<_>, Vec<_>) = (report.findings.into_iter())
+        .filter(|found| found.cause != Cause::OldRequest)
+        .partition(|found| found.cause == Cause::TemplateEdited);
+    let of_rerun = old.into_iter().chain(edited.into_iter().filter(|_| needs_nodes)).collect();
     let findings = match order(&account) {
         Order::PodsAlone => [of_pods, mistakes].concat(),
-        Order::PodsFirst => [of_pods, mistakes, still_relevant(&report.findings)].concat(),
-        Order::RequestFirst => [mistakes, report.findings, of_pods].concat(),
-        Order::RequestAlone => [mistakes, report.findings].concat(),
+        Order::PodsFirst => [of_pods, mistakes, still_relevant(&of_request)].concat(),
+        Order::RequestFirst => [mistakes, of_request, of_pods].concat(),
+        Order::RequestAlone => [mistakes, of_request].concat(),
     };
-    Some(Report { findings, ..report })
+    Some(Report { findings: [of_rerun, findings].concat(), ..report })
 }
 
 fn order(account: &Account) -> Order {
     let has_faulty_request = account.booking.is_some_and(Booking::is_in_the_way);
     let has_no_room = has_faulty_request || account.booking.is_none();
     let is_held = matches!(account.booking, Some(Booking::Held { .. }));
-    let is_suspended = account.demand.stage == Stage::Suspended;
+    let is_suspended = account.demand.is_suspended();
     let has_begun = account.has_pods || account.demand.tally.is_some() || account.refusal.is_some();
     match &account.diagnosis.state {
         State::Finished => Order::PodsAlone,

@@ -37,7 +37,12 @@ pub struct Warning {
 }
 
 impl Warning {
-    fn new(code: Code, path: impl Into<String>, message: impl Into<String>, fix: impl Into<String>) -> Self {
+    pub(crate) fn new(
+        code: Code,
+        path: impl Into<String>,
+        message: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
         Self { code, path: path.into(), message: message.into(), fix: fix.into() }
     }
 }
@@ -104,8 +109,14 @@ pub enum Code {
     MissingConfig,
     /// A template has something for which the autoscaler never finds room.
     UnschedulableTemplate,
-    /// The pod sets need different node groups, and one scale-up uses one.
+    /// The pods need different node groups, and one scale-up uses one.
     SeveralNodeGroups,
+    /// A workload goes on making pods after its booking, and they would be stranded.
+    OutlivesBooking,
+    /// A required rule between pods goes by a label whose value is not known before they exist.
+    UnpredictableLabel,
+    /// Volumes were left out of a template, and where they can be is not known.
+    VolumesLeftOut,
 }
 
 impl Code {
@@ -139,6 +150,9 @@ impl Code {
             Self::MissingConfig => "missing-config",
             Self::UnschedulableTemplate => "unschedulable-template",
             Self::SeveralNodeGroups => "several-node-groups",
+            Self::OutlivesBooking => "outlives-booking",
+            Self::UnpredictableLabel => "unpredictable-label",
+            Self::VolumesLeftOut => "volumes-left-out",
         }
     }
 }

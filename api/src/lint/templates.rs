@@ -86,6 +86,19 @@ impl<'i, 'a> Templates<'i, 'a> {
             {
                 warn(Code::UnschedulableTemplate, problem, fix);
             }
+            if is_known
+                && class != CHECK_CAPACITY
+                && let Some(key) = must_spread_over(pod, &set["count"])
+            {
+                let problem = format!(
+                    "has to spread over several values of {key:.317}, and one scale-up uses one node group"
+                );
+                warn(
+                    Code::SeveralNodeGroups,
+                    &problem,
+                    "make a request for each value, unless one group spans them",
+                );
+            }
             let differs =
                 |(key, value): &(&'a str, &'a Value)| *selected.entry(*key).or_insert(*value) != *value;
             if is_known
@@ -100,6 +113,17 @@ impl<'i, 'a> Templates<'i, 'a> {
         }
         warnings
     }
+}
+
+/// The node label, other than the host's name, over which so many of these pods have to be spread.
+fn must_spread_over<'a>(pod: &'a Value, count: &Value) -> Option<&'a str> {
+    let binds = |rule: &&Value| {
+        rule["whenUnsatisfiable"] == "DoNotSchedule"
+            && rule["topologyKey"] != "kubernetes.io/hostname"
+            && rule["minDomains"].as_i64() > Some(1)
+            && count.as_i64() > rule["maxSkew"].as_i64()
+    };
+    items(&pod["topologySpreadConstraints"]).iter().find(binds)?["topologyKey"].as_str()
 }
 
 /// What keeps the autoscaler from placing pods that do not exist yet, and the fix.

@@ -21,7 +21,9 @@ mod admission;
 mod convert;
 mod diagnostic;
 mod plan;
+mod quantities;
 mod sources;
+mod subject;
 mod templates;
 mod validate;
 

@@ -2,21 +2,24 @@
 
 use std::{collections::HashSet, num::NonZeroU32};
 
-use k8s_openapi::api::core::v1::PodSpec;
+use k8s_openapi::api::{core::v1::PodSpec, storage::v1::StorageClass};
 use serde_json::{Value, json};
 
 use super::{
     Diagnostic, Review,
-    admission::{self, Flavors},
-    sources, templates,
+    admission::Flavors,
+    quantities, sources,
+    subject::{self, Subject, unplannable},
+    templates,
 };
 use crate::{
-    inventory::{self, REQUEST, WORKLOAD, text},
+    forecast::{Counting, Forecast, volumes},
+    inventory::{self, REQUEST, WORKLOAD},
     kueue::{self, Plan, Workload, v1beta2::ProvisioningRequestConfig},
     lint::{self, Code},
     manifest::Document,
     validation::{FaultKind, Validate},
-    workload::{self, templates::holders},
+    workload::{self, Demand, templates::holders},
 };
 
 /// How to [`plan`].
@@ -31,12 +34,16 @@ pub struct PlanOptions {
     pub attempt: Option<NonZeroU32>,
     /// The namespace of workloads that have none.
     pub namespace: Option<String>,
+    /// With a class, only the pod sets that use one of these are asked for. By default all are.
+    pub managed_resources: Vec<String>,
+    /// With a class, the workload is left out of the result, and is to be applied as it was written.
+    pub is_request_only: bool,
 }
 
 /// Plans for each Kueue Workload or, if there is none, each workload of a [known kind](workload).
 ///
-/// The result's objects are the PodTemplates and then the request, as Kueue would make them. With a class, the
-/// workload follows, annotated with the request. After an error there are none.
+/// The result's objects are the PodTemplates and then the request, as Kueue would make them. With a class, they
+/// are for the pods that will really exist, and the workload follows, annotated with the request. After an error there are none.
 pub fn plan(documents: &[Document], options: &PlanOptions) -> Review {
     let mut review = Review::default();
     if let Err(error) = plan_all(documents, options, &mut review) {
@@ -54,8 +61,11 @@ fn plan_all(
     let mut inputs = Vec::new();
     let (check, config) = match &options.class {
         Some(class) => {
-            let config = ProvisioningRequestConfig::builder("").provisioning_class(class).build();
-            (options.check.as_deref().unwrap_or_default(), config)
+            let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
+            (
+                options.check.as_deref().unwrap_or_default(),
+                config.managed_resources(&options.managed_resources).build(),
+            )
         }
         None => {
             let wanted = options.check.as_deref();
@@ -76,9 +86,23 @@ fn plan_all(
         review.diagnostics.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
     }
 
-    let planner = Planner { options, check, config, flavors: Flavors::new(documents) };
-    for document in workloads {
-        planner.plan(document, review)?;
+    review.diagnostics.extend(sources::passed_over(documents));
+
+    let runtimes = sources::runtimes(documents);
+    let mut subjects =
+        workloads.iter().map(|document| Subject::read(document, &runtimes)).collect::<Result<Vec<_>, _>>()?;
+    for subject in &subjects {
+        check_templates(subject, review)?;
+    }
+    if options.class.is_none() {
+        subjects = subject::join_pod_groups(subjects, &mut review.diagnostics);
+    }
+    let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
+    let storage_classes =
+        classes.iter().map(|class| class.decode()).collect::<Result<_, _>>().map_err(Diagnostic::from)?;
+    let planner = Planner { options, check, config, flavors: Flavors::new(documents), storage_classes };
+    for subject in subjects {
+        planner.plan(subject, review)?;
     }
     let mut names = HashSet::new();
     let mut requests = review.objects.iter().filter(|object| inventory::type_of(object) == REQUEST);
@@ -97,20 +121,20 @@ struct Planner<'a> {
     check: &'a str,
     config: ProvisioningRequestConfig,
     flavors: Flavors<'a>,
+    storage_classes: Vec<StorageClass>,
 }
 
 impl Planner<'_> {
-    fn plan(&self, document: &Document, review: &mut Review) -> Result<(), Box<Diagnostic>> {
-        let mut workload = read(document)?;
-        workload.namespace = workload.namespace.or(self.options.namespace.clone());
+    fn plan(&self, mut subject: Subject, review: &mut Review) -> Result<(), Box<Diagnostic>> {
+        let document = subject.document;
+        subject.workload.namespace = subject.workload.namespace.or(self.options.namespace.clone());
+        if self.options.is_request_only {
+            subject.forecast.unattached();
+        }
         review.diagnostics.extend(self.other_namespace(document));
-        review.diagnostics.extend(dropped_fields(document));
 
-        let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
-        let plan = kueue::plan(&self.config, &workload, self.check, attempt)
-            .map_err(|error| unplannable(document, error))?;
-        let Some(mut plan) = plan else {
-            let message = "No request is needed: no pod set has both pods and a managed resource.";
+        let Some(mut plan) = self.objects_for(&subject).map_err(|error| unplannable(document, error))? else {
+            let message = "No request is needed: no pod set has both pods to place and a managed resource.";
             review.diagnostics.push(Diagnostic::warning("no-request", message).at(document, ""));
             return Ok(());
         };
@@ -118,16 +142,37 @@ impl Planner<'_> {
         if let Err(faults) = plan.request.validate() {
             return Err(unplannable(document, format!("the server would refuse the request: {faults}")));
         }
+        let mut of_volumes = Vec::new();
+        for set in &mut plan.pod_sets {
+            of_volumes.extend(volumes::keep_places(&mut set.template, &self.storage_classes));
+        }
+        of_volumes.dedup();
+        review.diagnostics.extend(self.lint(document, [Forecast::of_plan(&plan), of_volumes].concat()));
+        review.objects.extend(plan.templates().map(|template| json!(template)).chain([json!(plan.request)]));
 
-        let objects: Vec<_> =
-            plan.templates().map(|template| json!(template)).chain([json!(plan.request)]).collect();
-        review.diagnostics.extend(self.lint(document, &objects));
-        review.objects.extend(objects);
-        if self.options.class.is_some() && document.kind() != WORKLOAD.1 {
-            review.diagnostics.extend(unfit_to_apply(document));
-            review.objects.push(attached(document, &workload, &plan)?);
+        if self.options.class.is_none() {
+            review.diagnostics.extend(admitted_in_parts(document));
+            return Ok(());
+        }
+        let of_workload = subject.forecast.of_workload(&plan);
+        review
+            .diagnostics
+            .extend(of_workload.iter().map(|warning| Diagnostic::of_warning(document, warning)));
+        if document.kind() != WORKLOAD.1 && !self.options.is_request_only {
+            review.diagnostics.extend(unfit_to_apply(&subject));
+            review.objects.push(attached(document, &subject.workload, &plan)?);
         }
         Ok(())
+    }
+
+    fn objects_for(&self, subject: &Subject) -> Result<Option<Plan>, kueue::PlanError> {
+        let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
+        match self.options.class {
+            Some(_) => {
+                subject.forecast.plan(&self.config, &subject.workload, self.check, attempt, Counting::Lacking)
+            }
+            None => kueue::plan(&self.config, &subject.workload, self.check, attempt),
+        }
     }
 
     fn other_namespace(&self, document: &Document) -> Option<Diagnostic> {
@@ -138,10 +183,10 @@ impl Planner<'_> {
     }
 
     /// The warnings about the planned objects that the input has not given already.
-    fn lint(&self, document: &Document, objects: &[Value]) -> Vec<Diagnostic> {
+    fn lint(&self, document: &Document, warnings: Vec<lint::Warning>) -> Vec<Diagnostic> {
         let has_config = self.options.class.is_none();
         let mut found = Vec::new();
-        for mut warning in lint::objects(objects).into_iter().flatten() {
+        for mut warning in warnings {
             match warning.code {
                 Code::BadParameter => continue,
                 Code::RetiredClass | Code::MisspeltClass | Code::IgnoredParameter if has_config => continue,
@@ -156,47 +201,57 @@ impl Planner<'_> {
     }
 }
 
-fn unplannable(document: &Document, problem: impl ToString) -> Box<Diagnostic> {
-    Diagnostic::error("unplannable", problem.to_string()).at(document, "").into()
-}
-
-fn read(document: &Document) -> Result<Workload, Box<Diagnostic>> {
-    let mut workload: Workload = if document.kind() == WORKLOAD.1 {
-        document.decode().map_err(Diagnostic::from)?
-    } else {
-        workload::read(document.value()).map_err(|error| unplannable(document, error))?
-    };
-    if workload.name.is_empty() {
-        workload.name = text(&document.value()["metadata"]["generateName"]).trim_end_matches('-').into();
-    }
-    admission::apply_counts(document, &mut workload);
-    Ok(workload)
-}
-
-fn dropped_fields(document: &Document) -> Vec<Diagnostic> {
-    let mut warnings = Vec::new();
-    for template in holders(document.value()).iter().filter(|holder| holder.is_pod()) {
+/// Fails on a quantity that the server would refuse, and warns of each field that the plan will lack.
+fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Diagnostic>> {
+    for template in holders(&subject.runner).iter().filter(|holder| holder.is_pod()) {
         let written = &template.value["spec"];
+        if let Some((path, fault)) = quantities::faults(written).into_iter().next() {
+            let error =
+                Diagnostic::error(FaultKind::Invalid, format!("{fault}, so the server would refuse it"));
+            return Err(error.at(subject.document, &template.path_of(&format!("spec.{path}"))).into());
+        }
         let Ok(kept) = serde_json::from_value::<PodSpec>(written.clone()) else { continue };
         for path in templates::unknown_fields(written, &json!(kept), &template.path_of("spec")) {
-            warnings.push(
-                Diagnostic::warning(FaultKind::UnknownField, "unknown field, left out of the plan")
-                    .at(document, &path),
-            );
+            let warning = Diagnostic::warning(FaultKind::UnknownField, "unknown field, left out of the plan");
+            review.diagnostics.push(warning.at(subject.document, &path));
         }
     }
-    warnings
+    Ok(())
 }
 
-fn unfit_to_apply(workload: &Document) -> Option<Diagnostic> {
-    let message = if lint::kueue::is_queued(workload.value()) {
-        "Kueue holds this workload until it admits it, and may make a request of its own; remove its queue's label"
+fn admitted_in_parts(workload: &Document) -> Option<Diagnostic> {
+    let part = match workload.kind() {
+        "Deployment" => "pod",
+        "LeaderWorkerSet" => "group",
+        _ => return None,
+    };
+    let message = format!(
+        "Kueue admits each {part} by itself, with a request of its own; this plan is for all together"
+    );
+    Some(Diagnostic::warning("admitted-in-parts", message).at(workload, ""))
+}
+
+fn unfit_to_apply(subject: &Subject) -> Option<Diagnostic> {
+    let workload = subject.document;
+    let (code, message) = if lint::kueue::is_queued(workload.value()) {
+        (
+            "unfit-to-apply",
+            "Kueue holds this workload until it admits it, and may make a request of its own; remove its queue's label",
+        )
     } else if inventory::is_live(workload.value()) && matches!(workload.kind(), "Job" | "Pod") {
-        "this was read from a cluster, where its pod template cannot change; plan from its manifest, and make it again"
+        (
+            "unfit-to-apply",
+            "this was read from a cluster, where its pod template cannot change; plan from its manifest, and make it again",
+        )
+    } else if Demand::of(&subject.runner).is_some_and(|demand| demand.is_suspended()) {
+        (
+            "suspended",
+            "it is suspended, and nothing will resume it; do so once the request is provisioned, or remove `suspend`",
+        )
     } else {
         return None;
     };
-    Some(Diagnostic::warning("unfit-to-apply", message).at(workload, ""))
+    Some(Diagnostic::warning(code, message).at(workload, ""))
 }
 
 fn attached(document: &Document, workload: &Workload, plan: &Plan) -> Result<Value, Box<Diagnostic>> {

@@ -2,11 +2,11 @@
 
 use super::Diagnostic;
 use crate::{
-    inventory::{self, ADMISSION_CHECK, CONFIG, Type, WORKLOAD, items, text},
+    inventory::{self, ADMISSION_CHECK, CONFIG, POD_TEMPLATE, Type, WORKLOAD, items, text},
     kueue::CONTROLLER_NAME,
     lint::Code,
     manifest::Document,
-    workload,
+    workload::{self, kinds::trainer, templates::holders},
 };
 
 /// The check's name where the input has none.
@@ -32,6 +32,33 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Di
         return Err(Diagnostic::error("no-workload", message).into());
     }
     Ok(found)
+}
+
+/// The objects that TrainJobs may take their templates from.
+pub(super) fn runtimes(documents: &[Document]) -> Vec<&Document> {
+    let is_runtime =
+        |document: &&Document| document.group() == trainer::GROUP && document.kind().ends_with("Runtime");
+    documents.iter().filter(is_runtime).collect()
+}
+
+/// A warning for each object that makes pods, and whose kind is not known.
+pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
+    let is_passed_over = |document: &&Document| {
+        let object = document.value();
+        workload::Kind::of(object).is_none()
+            && ![POD_TEMPLATE, WORKLOAD].contains(&inventory::type_of(object))
+            && document.group() != trainer::GROUP
+            && items(&object["metadata"]["ownerReferences"]).is_empty()
+            && !holders(object).is_empty()
+    };
+    let warning = |document: &Document| {
+        let message = format!(
+            "this {} has pod templates, and is left out of the plan since its kind is not known",
+            document.kind()
+        );
+        Diagnostic::warning("skipped-workload", message).at(document, "kind")
+    };
+    documents.iter().filter(is_passed_over).map(warning).collect()
 }
 
 /// The AdmissionChecks for which Kueue makes requests.

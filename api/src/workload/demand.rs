@@ -7,7 +7,6 @@ use kube::core::{Selector, SelectorExt};
 use serde_json::Value;
 
 use super::{
-    field::Field,
     kind::Kind,
     progress::{Goal, Stage, Tally, reported, unsigned},
 };
@@ -42,8 +41,11 @@ pub(crate) struct SetDemand {
 impl Demand {
     /// `None` for an object of another kind, or one whose pod sets cannot be read.
     pub fn of(object: &Value) -> Option<Self> {
-        let kind = Kind::of(object)?;
-        let slots = (kind.slots)(&Field::root(object)).ok()?.into_iter();
+        Self::of_kind(Kind::of(object)?, object)
+    }
+
+    pub fn of_kind(kind: &'static Kind, object: &Value) -> Option<Self> {
+        let slots = kind.slots_of(object).ok()?.into_iter();
         let status = &object["status"];
         let has_status = members(status).next().is_some();
         let tally = |(live, ready): (&str, &str)| Tally {
@@ -55,8 +57,8 @@ impl Demand {
             api_version: text(&object["apiVersion"]).into(),
             name: inventory::name(object).into(),
             uid: object["metadata"]["uid"].as_str().map(Into::into),
-            selectors: (kind.selectors)(object),
-            stage: (kind.stage)(object),
+            selectors: (kind.selectors)(kind, object),
+            stage: (kind.stage)(kind, object),
             sets: slots
                 .map(|slot| SetDemand { name: slot.name, count: unsigned(slot.count), goal: slot.goal })
                 .collect(),
@@ -73,6 +75,10 @@ impl Demand {
         self.kind.makes_through.contains(&&*maker.kind)
             && self.selectors.iter().any(|selector| selector.matches(labels))
             && stem.is_none_or(|stem| stem == self.name || is_cut(stem))
+    }
+
+    pub(crate) fn is_suspended(&self) -> bool {
+        self.stage == Stage::Suspended
     }
 
     /// How many pods its spec has run together, whatever is left to do.

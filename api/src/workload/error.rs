@@ -33,6 +33,15 @@ pub enum WorkloadError {
     /// The RayJob has a `clusterSelector`.
     #[error("the RayJob runs on a cluster that it selects, so ask for capacity for that RayCluster")]
     NoClusterOfItsOwn,
+    /// A TrainJob was given without the runtime that it names.
+    #[error("the TrainJob's pods are described in the {} {name:?}, so give that too", Plain(kind))]
+    #[non_exhaustive]
+    NeedsRuntime {
+        /// The runtime's kind.
+        kind: String,
+        /// Its name.
+        name: String,
+    },
     /// The Rust type does not convert to JSON and back. The text is serde's.
     #[error("the workload does not convert to JSON and back: {0}")]
     NotJson(String),

@@ -7,7 +7,7 @@ use super::error::WorkloadError;
 
 /// The way to a field from the root of an object.
 #[derive(Clone, Default)]
-pub(super) struct Path(Vec<Step>);
+pub(crate) struct Path(Vec<Step>);
 
 #[derive(Clone, Copy)]
 enum Step {
@@ -16,10 +16,10 @@ enum Step {
 }
 
 impl Path {
-    /// As a JSON pointer. No key that we know needs escaping.
+    /// As a JSON pointer.
     pub fn pointer(&self) -> String {
         let text = |step: &Step| match step {
-            Step::Key(key) => format!("/{key}"),
+            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
             Step::Index(index) => format!("/{index}"),
         };
         self.0.iter().map(text).collect()
@@ -46,7 +46,7 @@ impl Path {
 
 /// A field that may be missing. A null counts as missing, as it does for the API server.
 #[derive(Clone)]
-pub(super) struct Field<'a> {
+pub(crate) struct Field<'a> {
     pub path: Path,
     pub value: &'a Value,
 }
@@ -63,6 +63,11 @@ impl<'a> Field<'a> {
 
     pub fn get(&self, key: &'static str) -> Self {
         Self { path: self.path.then(Step::Key(key)), value: &self.value[key] }
+    }
+
+    /// The field at some keys, joined by dots.
+    pub fn descend(&self, keys: &'static str) -> Self {
+        keys.split('.').fold(self.clone(), |field, key| field.get(key))
     }
 
     /// The spec of this object, which has to have one.

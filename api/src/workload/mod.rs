@@ -8,13 +8,15 @@
 //! | Pod | `main` | 1 |
 //! | Job | `main` | `parallelism`, or `completions` if that is less |
 //! | Deployment, StatefulSet | `main` | `replicas` |
+//! | LeaderWorkerSet | `leader` and `worker`, or without a leader's template `main` | `replicas` times those in a group |
 //! | JobSet | One for each replicated job | Its `replicas`, times the pods of its Job |
-//! | RayCluster | `head`, and one for each worker group | 1; `replicas` times `numOfHosts` |
+//! | RayCluster, RayService | `head`, and one for each worker group | 1; `replicas` times `numOfHosts` |
 //! | RayJob | Those of its cluster, and `submitter` in `K8sJobMode` | The same; 1 |
-//! | PyTorchJob | `master`, `worker` | `replicas` |
-//! | MPIJob | `launcher`, `worker` | `replicas` |
+//! | PyTorchJob, TFJob, JAXJob, XGBoostJob, PaddleJob, MPIJob | One for each role | `replicas` |
+//! | TrainJob | Those of the JobSet that its runtime gives. It can be attached and detached, but not read by itself | |
 //!
-//! A number that is left out is 1, and names are in lower case.
+//! A number that is left out is 1, and names are in lower case. The flow and `plan --class` correct those counts
+//! where a controller does otherwise. For a kind of your own, make a [`Kind`].
 //!
 //! ```
 //! use provreq_api::{classes, kueue::{self, v1beta2::ProvisioningRequestConfig}, workload};
@@ -43,16 +45,18 @@ mod demand;
 mod error;
 mod field;
 mod kind;
-mod kinds;
+pub(crate) mod kinds;
 pub(crate) mod progress;
-mod slot;
+pub(crate) mod slot;
 pub(crate) mod templates;
 
 pub use demand::Demand;
 pub use error::WorkloadError;
 use field::Field;
-pub use kind::Kind;
 pub(crate) use kind::ParametersOn;
+pub use kind::{Kind, TemplateAt};
+use kinds::trainer;
+pub use kinds::trainer::job_set_of;
 use kube::core::ObjectMeta;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -68,10 +72,14 @@ use crate::kueue::{PodUpdates, Workload};
 ///
 /// If the kind is not one of [those known](self), or a field that is needed is missing or of the wrong type.
 pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
+    read_as(None, object)
+}
+
+fn read_as(kind: Option<&'static Kind>, object: &impl Serialize) -> Result<Workload, WorkloadError> {
     let mut object = to_json(object)?;
-    detach_all(&mut object)?;
+    let kind = Kind::required(&object, kind)?;
+    detach_all(kind, &mut object)?;
     let root = Field::root(&object);
-    let kind = Kind::required(&root)?;
     let metadata: ObjectMeta = root.get("metadata").optional()?.unwrap_or_default();
     let holder = match kind.parameters {
         ParametersOn::Pods => root.get("spec").get("template"),
@@ -82,7 +90,11 @@ pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
         namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
         name: metadata.name.unwrap_or_default(),
         annotations: annotations.unwrap_or_default(),
-        pod_sets: slots(&object)?.into_iter().map(|slot| slot.pod_set(&root)).collect::<Result<_, _>>()?,
+        pod_sets: kind
+            .slots_of(&object)?
+            .into_iter()
+            .map(|slot| slot.pod_set(&root))
+            .collect::<Result<_, _>>()?,
     })
 }
 
@@ -90,7 +102,8 @@ pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
 /// An earlier attachment is undone first.
 ///
 /// Each such template also gets the annotation `provreq/attached`, which tells [`detach`] what to undo.
-/// A RayJob that leaves its submitter's template to KubeRay is given that template.
+/// A RayJob that leaves its submitter's template to KubeRay is given that template. A TrainJob gets an entry in its
+/// `runtimePatches` instead, which takes Trainer 2.2.
 ///
 /// # Errors
 ///
@@ -99,13 +112,7 @@ pub fn attach<T: Serialize + DeserializeOwned>(
     object: &mut T,
     updates: &PodUpdates,
 ) -> Result<(), WorkloadError> {
-    edit(object, |json| {
-        detach_all(json)?;
-        for slot in slots(json)? {
-            attachment::attach(json, &slot, updates)?;
-        }
-        Ok(())
-    })
+    edit(None, object, |kind, json| attach_all(kind, json, updates))
 }
 
 /// Undoes exactly what [`attach`] did, and keeps every other change. It needs only the object, so another
@@ -115,27 +122,68 @@ pub fn attach<T: Serialize + DeserializeOwned>(
 ///
 /// As [`read`]. The object is then unchanged.
 pub fn detach<T: Serialize + DeserializeOwned>(object: &mut T) -> Result<(), WorkloadError> {
-    edit(object, detach_all)
+    edit(None, object, detach_all)
 }
 
-fn detach_all(object: &mut Value) -> Result<(), WorkloadError> {
-    for slot in slots(object)? {
-        attachment::detach(object, &slot)?;
+impl Kind {
+    /// As [`read`], for an object of this kind.
+    ///
+    /// # Errors
+    ///
+    /// As [`read`].
+    pub fn read(&'static self, object: &impl Serialize) -> Result<Workload, WorkloadError> {
+        read_as(Some(self), object)
     }
-    Ok(())
+
+    /// As [`attach`], for an object of this kind.
+    ///
+    /// # Errors
+    ///
+    /// As [`attach`].
+    pub fn attach<T: Serialize + DeserializeOwned>(
+        &'static self,
+        object: &mut T,
+        updates: &PodUpdates,
+    ) -> Result<(), WorkloadError> {
+        edit(Some(self), object, |kind, json| attach_all(kind, json, updates))
+    }
+
+    /// As [`detach`], for an object of this kind.
+    ///
+    /// # Errors
+    ///
+    /// As [`detach`].
+    pub fn detach<T: Serialize + DeserializeOwned>(
+        &'static self,
+        object: &mut T,
+    ) -> Result<(), WorkloadError> {
+        edit(Some(self), object, detach_all)
+    }
 }
 
-fn slots(object: &Value) -> kind::Slots {
-    let root = Field::root(object);
-    (Kind::required(&root)?.slots)(&root)
+fn attach_all(kind: &Kind, object: &mut Value, updates: &PodUpdates) -> Result<(), WorkloadError> {
+    detach_all(kind, object)?;
+    if kind.runs_as.is_some() {
+        return trainer::attach(object, updates);
+    }
+    kind.slots_of(object)?.iter().try_for_each(|slot| attachment::attach(object, slot, updates))
+}
+
+fn detach_all(kind: &Kind, object: &mut Value) -> Result<(), WorkloadError> {
+    if kind.runs_as.is_some() {
+        trainer::detach(object);
+        return Ok(());
+    }
+    kind.slots_of(object)?.iter().try_for_each(|slot| attachment::detach(object, slot))
 }
 
 fn edit<T: Serialize + DeserializeOwned>(
+    kind: Option<&'static Kind>,
     object: &mut T,
-    change: impl FnOnce(&mut Value) -> Result<(), WorkloadError>,
+    change: impl FnOnce(&Kind, &mut Value) -> Result<(), WorkloadError>,
 ) -> Result<(), WorkloadError> {
     let mut json = to_json(object)?;
-    change(&mut json)?;
+    change(Kind::required(&json, kind)?, &mut json)?;
     *object = serde_json::from_value(json).map_err(|error| WorkloadError::NotJson(error.to_string()))?;
     Ok(())
 }

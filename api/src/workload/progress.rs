@@ -31,7 +31,7 @@ pub(crate) enum Goal {
 }
 
 /// The counts of pods in a status.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tally {
     pub live: usize,
     pub ready: usize,

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-use super::{field::Field, kind::Kind, progress::unsigned, slot::Slot};
+use super::{kind::Kind, progress::unsigned, slot::Slot};
 use crate::{
     annotations::KEYS,
     inventory::{items, members},
@@ -80,7 +80,7 @@ impl<'a> Holder<'a> {
 /// The record of a known kind says where they are. In any other object, they are told by their shape, and
 /// stand for one pod each.
 pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
-    let slots = Kind::of(object).and_then(|kind| (kind.slots)(&Field::root(object)).ok());
+    let slots = Kind::of(object).and_then(|kind| kind.slots_of(object).ok());
     let by_path = |slots: Vec<Slot>| {
         slots.iter().map(|slot| (slot.path.dotted(), slot.goal.wanted(unsigned(slot.count), &[]))).collect()
     };

@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Result, bail};
 use clap::{CommandFactory, Parser};
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use provreq_api::{
     inspect::{Kind, Query},
     review::PlanOptions,
@@ -80,6 +80,15 @@ enum Command {
         /// The attempt; by default the first
         #[arg(long, value_name = "N")]
         attempt: Option<NonZeroU32>,
+        /// Give the request a name that no earlier run had, so that the plan is safe to apply again
+        #[arg(long, requires = "class", conflicts_with_all = ["check", "attempt"])]
+        fresh: bool,
+        /// Ask only for the pod sets that use this resource, as in nvidia.com/gpu; may be repeated
+        #[arg(long, value_name = "NAME", requires = "class")]
+        managed_resource: Vec<String>,
+        /// Do not print the workload, which is to run without naming the request
+        #[arg(long, requires = "class")]
+        request_only: bool,
     },
     /// Print manifests with our kinds in another version. Comments are not kept
     Convert {
@@ -159,10 +168,14 @@ pub async fn run() -> Result<()> {
             let listing = output.map_or(Listing::Findings, Listing::Data);
             manifests::validate(&files.expand()?, cluster.namespace.as_deref(), listing, deny_warnings)
         }
-        Command::Plan { files, class, check, attempt } => {
+        Command::Plan { files, class, check, attempt, fresh, managed_resource, request_only } => {
             let mut options = PlanOptions::default();
             options.class = class;
-            options.check = check;
+            // The check's name is the middle of the request's.
+            options.check =
+                check.or_else(|| fresh.then(|| format!("{:x}", Timestamp::now().as_millisecond())));
+            options.managed_resources = managed_resource;
+            options.is_request_only = request_only;
             options.attempt = attempt;
             options.namespace = cluster.namespace;
             manifests::plan(&files.expand()?, &options, as_manifests)

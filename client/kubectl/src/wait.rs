@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use futures::TryStreamExt;
 use provreq_api::{
     diagnose::Booking,
+    explain::Cause,
     inspect::{Kind, Query, Report},
 };
 use provreq_client::Clientset;
@@ -25,17 +26,22 @@ pub async fn run(
         !matches!(query.kind, Kind::Buffer | Kind::Quota),
         Usage("only a request can be waited for".into())
     );
-    let query = &get::resolved(clients, query).await?;
-    if let Ok(followed) = tokio::time::timeout(timeout, follow(clients, query)).await {
+    let request = &get::resolved(clients, query).await?;
+    if let Ok(followed) = tokio::time::timeout(timeout, follow(clients, request)).await {
         followed?;
     }
+    // A workload can show that its request is an earlier run's.
+    let query = if query.kind == Kind::Request { request } else { query };
     let reports = clients.gather(query).await?.explain(query, clients.connection().now());
     explain::print(&reports, format)?;
-    match reports.first() {
+    match reports.first().filter(|report| report.kind == Kind::Request.to_string()) {
         None => bail!("the request was deleted"),
-        Some(report) if report.booking.is_some_and(Booking::is_usable) => Ok(()),
         Some(report) if is_waiting(report) => bail!("timed out after {}s", timeout.as_secs_f32()),
-        Some(_) => bail!("the request has ended without capacity to use"),
+        Some(report) if !report.booking.is_some_and(Booking::is_usable) => {
+            bail!("the request has ended without capacity to use")
+        }
+        Some(report) if is_for_other_pods(report) => bail!("the booking is not for these pods"),
+        Some(_) => Ok(()),
     }
 }
 
@@ -59,6 +65,13 @@ async fn follow(clients: &Clientset, query: &Query) -> Result<()> {
         }
     }
     Ok(())
+}
+
+fn is_for_other_pods(report: &Report) -> bool {
+    report
+        .findings
+        .first()
+        .is_some_and(|lead| matches!(lead.cause, Cause::OldRequest | Cause::TemplateEdited))
 }
 
 fn is_waiting(report: &Report) -> bool {

@@ -38,6 +38,10 @@ impl Clientset {
         requests.namespace.clone_from(&query.namespace);
         if let [workload] = &dump.objects[..] {
             let workload = workload.clone();
+            if let Some(runner) = kind.runs_as {
+                let any = AnyKind::negotiated(self.connection(), runner.group, runner.name, runner.versions);
+                add(dump, &runner.plural(), read(any.client, query).await);
+            }
             requests.name = dump.leads(query, self.connection().now()).named.pop_first();
             if requests.name.is_none() {
                 self.add_owners(workload, dump).await;
@@ -54,7 +58,7 @@ impl Clientset {
 
         match refusal {
             Some(refusal) if dump.select(query).is_empty() => return Err(refusal),
-            Some(refusal) => _ = add(dump, kind.plural, Err(refusal)),
+            Some(refusal) => _ = add(dump, &kind.plural(), Err(refusal)),
             None => {}
         }
         Ok(())
@@ -62,13 +66,14 @@ impl Clientset {
 
     /// For one workload, adds its pods and then whatever they call for.
     pub(super) async fn add_pods(&self, query: &Query, dump: &mut Dump) {
-        let is_asked_for =
-            |first: &&Value| query.name.as_ref().is_some_and(|name| first["metadata"]["name"] == *name);
-        let workload = dump.objects.first().filter(is_asked_for);
-        let Some((workload, demand)) = workload.and_then(|it| Some((it, Demand::of(it)?))) else { return };
-        if query.kind.workload() != Some(demand.kind) {
+        let (Some(kind), Some(name)) = (query.kind.workload(), &query.name) else { return };
+        let kind = kind.runs_as.unwrap_or(kind);
+        let is_it = |object: &&Value| Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name;
+        let Some((workload, demand)) =
+            dump.objects.iter().find(is_it).and_then(|it| Some((it, Demand::of(it)?)))
+        else {
             return;
-        }
+        };
         let namespace = text(&workload["metadata"]["namespace"]).to_owned();
         let pods = self.connection().namespaced::<Pod>(&namespace);
         dump.has_all_pods = true;
@@ -110,7 +115,7 @@ impl Clientset {
             };
             let found = self.referred_to(owner, text(&object["metadata"]["namespace"])).await;
             let next = found.as_ref().ok().and_then(|found| found.first().cloned());
-            add(dump, kind.plural, found);
+            add(dump, &kind.plural(), found);
             let Some(next) = next else { return };
             object = next;
         }

@@ -6,11 +6,12 @@ use k8s_openapi::{api::core::v1::PodTemplateSpec, apimachinery::pkg::apis::meta:
 use kube::Resource;
 use provreq_api::{
     classes::parameters,
+    forecast::Forecast,
     kueue::{
         PARAMETER_ANNOTATION_PREFIX, PodSet, Workload,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
-    workload::{self, Demand},
+    workload::{self, Demand, Kind, WorkloadError},
 };
 use serde::Serialize;
 use serde_json::Value;
@@ -51,6 +52,12 @@ impl Provision {
         self
     }
 
+    /// Asks only for the pod sets that use this resource or another given here, in place of the config's.
+    pub fn managed_resource(mut self, resource: impl Into<String>) -> Self {
+        self.description.managed_resources.push(resource.into());
+        self
+    }
+
     /// Adds `count` pods made from `template`.
     pub fn pod_set(mut self, name: impl Into<String>, count: i32, template: PodTemplateSpec) -> Self {
         self.description.workload.pod_sets.push(PodSet::new(name, count, template));
@@ -60,6 +67,9 @@ impl Provision {
     /// Takes all that a Job or [another workload](provreq_api::workload) says about itself: its pod sets,
     /// and the parameters in its annotations. If it was read from the cluster, it is also the
     /// [owner](Self::owner). An owner or a parameter that you set yourself wins, in whichever order.
+    ///
+    /// The request is for the pods that will exist: as many as the workload's controller makes and its status still
+    /// calls for, with the labels that they will get, and without volumes whose claims come only with them.
     ///
     /// The description is the same before and after [`Capacity::attach_workload`](super::Capacity::attach_workload).
     /// If the object cannot be used, the next call fails with [`ProvisionError::Workload`](super::ProvisionError::Workload).
@@ -72,31 +82,57 @@ impl Provision {
     /// provision.wait(Duration::from_mins(30)).await?.attach_workload(&mut job)?;
     /// # Ok(()) }
     /// ```
-    pub fn workload(mut self, object: &impl Serialize) -> Self {
-        let json = serde_json::to_value(object).unwrap_or_default();
-        self.description.source = Demand::of(&json);
+    pub fn workload(self, object: &impl Serialize) -> Self {
+        self.with_workload(object, None, Ok)
+    }
+
+    /// As [`workload`](Self::workload), for an object of a [kind that you describe](Kind).
+    pub fn workload_of_kind(mut self, kind: &'static Kind, object: &impl Serialize) -> Self {
+        self.description.own_kind = Some(kind);
+        self.with_workload(object, Some(kind), Ok)
+    }
+
+    /// As [`workload`](Self::workload), for a TrainJob and the runtime that it names.
+    pub fn train_job(self, train_job: &impl Serialize, runtime: &impl Serialize) -> Self {
+        self.with_workload(train_job, None, |train_job| workload::job_set_of(&train_job, &to_json(runtime)?))
+    }
+
+    /// `runner_of` gives the object that has the workload's templates.
+    fn with_workload(
+        mut self,
+        object: &impl Serialize,
+        kind: Option<&'static Kind>,
+        runner_of: impl FnOnce(Value) -> Result<Value, WorkloadError>,
+    ) -> Self {
+        let object = to_json(object);
         // Even a workload that cannot be read has to be the owner, or a release would not spare another's.
         if self.description.owner.is_none()
-            && let Some((reference, namespace)) = stored_identity(&json)
+            && let Some((reference, namespace)) = object.as_ref().ok().and_then(stored_identity)
         {
             self = self.owned_by(Some(reference), namespace.as_deref());
         }
-        let ours = &mut self.description.workload;
-        match workload::read(object) {
-            Ok(Workload { namespace: Some(namespace), .. })
-                if Some(&namespace) != ours.namespace.as_ref() =>
-            {
-                self.description.unusable = Some(Unusable::InNamespace(namespace));
-            }
-            Ok(read) => {
-                ours.pod_sets.extend(read.pod_sets);
-                for (key, value) in read.annotations {
-                    ours.annotations.entry(key).or_insert(value);
-                }
-            }
-            Err(error) => self.description.unusable = Some(Unusable::Unreadable(error)),
+        let added = object.and_then(runner_of).and_then(|runner| self.add_pod_sets(&runner, kind));
+        if let Err(error) = added {
+            self.description.unusable = Some(Unusable::Unreadable(error));
         }
         self
+    }
+
+    fn add_pod_sets(&mut self, object: &Value, kind: Option<&'static Kind>) -> Result<(), WorkloadError> {
+        let kind = Kind::required(object, kind)?;
+        let Workload { namespace, annotations, pod_sets, .. } = kind.read(object)?;
+        let description = &mut self.description;
+        if let Some(namespace) = namespace.filter(|namespace| namespace != description.namespace()) {
+            description.unusable = Some(Unusable::InNamespace(namespace));
+            return Ok(());
+        }
+        description.forecast.extend(Forecast::of(kind, object)?);
+        description.source = Demand::of_kind(kind, object);
+        description.workload.pod_sets.extend(pod_sets);
+        for (key, value) in annotations {
+            description.workload.annotations.entry(key).or_insert(value);
+        }
+        Ok(())
     }
 
     /// Says whether templates are built from a dry run of their pods. See [`DryRun`].
@@ -191,6 +227,10 @@ fn stored_identity(object: &Value) -> Option<(OwnerReference, Option<String>)> {
         block_owner_deletion: None,
     };
     Some((reference, text("/metadata/namespace")))
+}
+
+fn to_json(object: &impl Serialize) -> Result<Value, WorkloadError> {
+    serde_json::to_value(object).map_err(|error| WorkloadError::NotJson(error.to_string()))
 }
 
 fn seconds(duration: Duration) -> String {

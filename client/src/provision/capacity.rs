@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::PodTemplateSpec;
 use provreq_api::{
     kueue::{AttachError, Plan, PodUpdates},
     v1::ProvisioningRequest,
-    workload::{self, WorkloadError},
+    workload::{self, Kind, WorkloadError},
 };
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -26,13 +26,22 @@ struct Booking {
     clients: Clients,
     request: ProvisioningRequest,
     updates: PodUpdates,
+    own_kind: Option<&'static Kind>,
 }
 
 impl Capacity {
     pub(super) const NOT_NEEDED: Self = Self(None);
 
-    pub(super) fn new(clients: &Clients, plan: &Plan, request: ProvisioningRequest) -> Self {
-        Self(Some(Booking { clients: clients.clone(), updates: plan.pod_updates(&request), request }.into()))
+    pub(super) fn new(
+        clients: &Clients,
+        plan: &Plan,
+        request: ProvisioningRequest,
+        own_kind: Option<&'static Kind>,
+    ) -> Self {
+        Self(Some(
+            Booking { clients: clients.clone(), updates: plan.pod_updates(&request), request, own_kind }
+                .into(),
+        ))
     }
 
     /// The provisioned request. `None` if no pod set needed one, in which case the other methods do nothing.
@@ -82,7 +91,11 @@ impl Capacity {
         &self,
         object: &mut T,
     ) -> Result<(), WorkloadError> {
-        self.0.as_ref().map_or(Ok(()), |booking| workload::attach(object, &booking.updates))
+        let Some(booking) = &self.0 else { return Ok(()) };
+        match booking.own_kind {
+            Some(kind) => kind.attach(object, &booking.updates),
+            None => workload::attach(object, &booking.updates),
+        }
     }
 
     /// Deletes the request and its templates, unless others have taken their names since.

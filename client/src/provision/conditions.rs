@@ -41,7 +41,11 @@ impl Status {
         let (reason, message) = match (&self.step, current) {
             (Step::Ready(_), Some(current)) => ("Booked", current),
             (Step::Ready(_), None) => ("NotNeeded", "no pod needs capacity".into()),
-            (Step::LookAgain(_), current) => ("Waiting", current.unwrap_or_default()),
+            (Step::LookAgain(_), current) => {
+                let warnings =
+                    self.warnings.iter().map(|warning| format!("; warning[{}]: {warning}", warning.code));
+                ("Waiting", current.into_iter().chain(warnings).collect())
+            }
             (Step::GaveUp(outcome), _) => (reason_of(outcome), outcome.to_string()),
         };
         let is_ready = matches!(self.step, Step::Ready(_));

@@ -3,13 +3,15 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use provreq_api::{
+    forecast::{Counting, Forecast},
     kueue::{
         self, Plan,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
+    lint::Warning,
     v1::ProvisioningRequest,
     validation::Validate,
-    workload::{Demand, WorkloadError},
+    workload::{Demand, Kind, WorkloadError},
 };
 
 use super::{dry_run::DryRun, error::ProvisionError, marks};
@@ -19,7 +21,12 @@ const LONGEST_WHOLE_NAME: usize = 247;
 
 #[derive(Clone, Debug)]
 pub(super) struct Description {
+    /// The pod sets as they were written.
     pub workload: kueue::Workload,
+    pub forecast: Forecast,
+    /// The workload's kind, if the caller has described that.
+    pub own_kind: Option<&'static Kind>,
+    pub managed_resources: Vec<String>,
     /// The object that was last given as the workload, as it was then.
     pub source: Option<Demand>,
     pub config: Option<ProvisioningRequestConfig>,
@@ -44,6 +51,9 @@ impl Description {
         let workload = kueue::Workload::new(namespace, name);
         Self {
             workload,
+            forecast: Forecast::default(),
+            own_kind: None,
+            managed_resources: Vec::new(),
             source: None,
             config: None,
             class: None,
@@ -79,7 +89,8 @@ impl Description {
 
     /// The pods of all sets, whether or not they need capacity.
     pub fn pod_count(&self) -> usize {
-        let counts = self.workload.pod_sets.iter().map(|set| usize::try_from(set.count).unwrap_or_default());
+        let counts = self.workload.pod_sets.iter().map(|set| self.forecast.count(set, Counting::All));
+        let counts = counts.map(|count| usize::try_from(count).unwrap_or_default());
         counts.fold(0, usize::saturating_add)
     }
 
@@ -120,12 +131,59 @@ impl Description {
     }
 
     /// The valid, marked objects of one attempt. `None` if no pod set needs capacity.
+    ///
+    /// Where no pod is lacking, they are for finding a request that was made while some were.
     pub fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
+        for counting in [Counting::Lacking, Counting::All] {
+            if let Some(plan) = self.plan_counting(attempt, counting)? {
+                return Ok(Some(plan));
+            }
+        }
+        self.plan_as_written(attempt)
+    }
+
+    /// The plan to hold an existing request to.
+    pub fn plan_of(&self, request: &ProvisioningRequest) -> Result<Option<Plan>, ProvisionError> {
+        let attempt = marks::number(request);
+        if !marks::is_forecast(request)
+            && let Some(plan) = self.plan_as_written(attempt)?
+        {
+            return Ok(Some(plan));
+        }
+        self.plan(attempt)
+    }
+
+    pub fn plan_counting(&self, attempt: u32, counting: Counting) -> Result<Option<Plan>, ProvisionError> {
         let config = self.effective_config()?;
+        let mut plan = self.forecast.plan(&config, &self.workload, "", attempt, counting)?;
+        if let Some(plan) = &mut plan {
+            marks::mark_as_forecast(&mut plan.request);
+        }
+        self.marked(plan, &config, attempt)
+    }
+
+    /// What formats 1 and 2 hold for this description.
+    pub fn plan_as_written(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
+        let config = self.effective_config()?;
+        self.marked(kueue::plan(&config, &self.workload, "", attempt)?, &config, attempt)
+    }
+
+    /// What will go wrong with a request, as far as the description shows.
+    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
+        let Ok(Some(plan)) = self.plan_of(request) else { return Vec::new() };
+        [Forecast::of_plan(&plan), self.forecast.of_workload(&plan)].concat()
+    }
+
+    fn marked(
+        &self,
+        plan: Option<Plan>,
+        config: &ProvisioningRequestConfig,
+        attempt: u32,
+    ) -> Result<Option<Plan>, ProvisionError> {
         let owner = self.owner_reference()?;
-        let Some(mut plan) = kueue::plan(&config, &self.workload, "", attempt)? else { return Ok(None) };
+        let Some(mut plan) = plan else { return Ok(None) };
         let mark = |metadata: &mut ObjectMeta| {
-            metadata.labels = Some([(marks::PROVISION_LABEL.into(), self.label())].into());
+            metadata.labels.get_or_insert_default().insert(marks::PROVISION_LABEL.into(), self.label());
             metadata.owner_references = owner.clone().map(|owner| vec![owner]);
         };
         for set in &mut plan.pod_sets {
@@ -134,7 +192,7 @@ impl Description {
         }
         mark(&mut plan.request.metadata);
         marks::describe_request(&mut plan, attempt);
-        marks::describe_needs(&mut plan, &config);
+        marks::describe_needs(&mut plan, config);
         plan.request.validate().map_err(ProvisionError::Invalid)?;
         Ok(Some(plan))
     }
@@ -159,6 +217,9 @@ impl Description {
         let mut config = self.config.clone().unwrap_or_default();
         if let Some(class) = &self.class {
             config.spec.get_or_insert_default().provisioning_class_name.clone_from(class);
+        }
+        if !self.managed_resources.is_empty() {
+            config.spec.get_or_insert_default().managed_resources = Some(self.managed_resources.clone());
         }
         Ok(config)
     }

@@ -21,7 +21,7 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DryRun {
-    /// Where the dry run is forbidden, not served or refused, use the template as given. The reason is
+    /// Where the dry run is forbidden, not served, refused, or unanswered for 15 seconds, use the template as given. The reason is
     /// logged, and reported once in [`Update::dry_run_failure`](super::Update::dry_run_failure).
     #[default]
     BestEffort,
@@ -52,7 +52,11 @@ pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
     }
     let given_spec = template.spec.take().unwrap_or_default();
     template.spec = admitted.spec.map(|spec| without_particulars(spec, &given_spec));
+    result
+}
 
+/// The template with a note of how it differs from the given one.
+pub(super) fn noting_changes(mut result: PodTemplate, given: &PodTemplate) -> PodTemplate {
     let changes = json_patch::diff(&json!(given.template), &json!(result.template));
     if !changes.is_empty() {
         result.annotations_mut().insert(CHANGES.into(), json!(changes).to_string());

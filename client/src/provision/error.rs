@@ -56,6 +56,9 @@ pub enum ProvisionError {
     /// No request can be made from the pod sets and config.
     #[error(transparent)]
     Plan(#[from] PlanError),
+    /// Under this class, nodes may go with their request, so [`make_room`](super::Provision::make_room) cannot work.
+    #[error("the nodes of the class {0:?} may belong to their request, so pods have to name it")]
+    NodesNeedTheirRequest(String),
     /// No pod set was given.
     #[error("there is nothing to provision: add a pod set")]
     NoPodSets,

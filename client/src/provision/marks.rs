@@ -18,6 +18,8 @@ pub(super) use marks::label_value;
 pub const PROVISION_LABEL: &str = marks::PROVISION_LABEL;
 /// The annotation that holds a request's attempt number, which a shortened name loses.
 pub const ATTEMPT_ANNOTATION: &str = marks::ATTEMPT_ANNOTATION;
+/// Says that a request is for the pods as they will exist. One without it is for them as they were written.
+const FORMAT_ANNOTATION: &str = "provreq/format";
 const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
 
 /// A hash of something as it was sent, before defaults and admission changed it.
@@ -96,6 +98,14 @@ pub(super) fn describe_needs(plan: &mut Plan, config: &ProvisioningRequestConfig
 /// The hash of the needs of the pod set at this position. Requests of the first release lack it.
 pub(super) fn needs(request: &ProvisioningRequest, position: usize) -> Option<&str> {
     request.annotations().get(NEEDS_ANNOTATION)?.split(',').nth(position)
+}
+
+pub(super) fn mark_as_forecast(request: &mut ProvisioningRequest) {
+    request.annotations_mut().insert(FORMAT_ANNOTATION.into(), "3".into());
+}
+
+pub(super) fn is_forecast(request: &ProvisioningRequest) -> bool {
+    request.annotations().contains_key(FORMAT_ANNOTATION)
 }
 
 pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {

@@ -5,6 +5,7 @@ use std::{fmt, time::Duration};
 use kube::ResourceExt;
 use provreq_api::{
     conditions::{self, Phase},
+    lint::Warning,
     v1::ProvisioningRequest,
 };
 use provreq_schema::text::Plain;
@@ -23,6 +24,8 @@ pub enum Progress {
     Trouble(String),
     /// The capacity is booked, though its nodes may still be booting. This is the last item.
     Ready(Capacity),
+    /// Something will go wrong with the request, as `kubectl provreq plan` would say. Each comes once.
+    Warning(Warning),
 }
 
 /// The state of an attempt. It displays as one line.

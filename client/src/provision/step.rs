@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use provreq_api::v1::ProvisioningRequest;
+use provreq_api::{forecast::Counting, lint::Warning, v1::ProvisioningRequest};
 
 use super::{
     Capacity, Coverage, Outcome, Provision, ProvisionError, Update, WorkloadState,
@@ -43,6 +43,9 @@ pub struct Status {
     /// Whether the request still covers the pod sets. For a workload that has started, `step` is `Ready`
     /// either way. One that is waiting gets [`Outdated`](super::OccupiedReason::Outdated) when it changes.
     pub coverage: Coverage,
+    /// What will go wrong with the current request, as `kubectl provreq plan` would say. Only the call that makes the
+    /// templates knows of a StorageClass that could not be read.
+    pub warnings: Vec<Warning>,
 }
 
 impl Provision {
@@ -103,6 +106,7 @@ impl Provision {
         let dry_run_failure = driver.new_dry_run_failure();
         let current = verdict.request().map(|request| Update { dry_run_failure, ..Update::of(request) });
         let coverage = self.coverage(&verdict)?;
+        let warnings = verdict.request().map(|request| driver.warnings(request)).unwrap_or_default();
         let step = match verdict {
             Verdict::Ready(request) => Step::Ready(self.capacity(*request)?),
             Verdict::NothingToDo => Step::Ready(Capacity::NOT_NEEDED),
@@ -110,7 +114,7 @@ impl Provision {
             Verdict::Retrying(_, left) => Step::LookAgain(left),
             Verdict::GaveUp(outcome, _) => Step::GaveUp(outcome),
         };
-        Ok(Status { look_again: self.look_again(&step, workload), step, current, coverage })
+        Ok(Status { look_again: self.look_again(&step, workload), step, current, coverage, warnings })
     }
 
     fn coverage(&self, verdict: &Verdict) -> Result<Coverage, ProvisionError> {
@@ -119,7 +123,11 @@ impl Provision {
             (_, None) => return Ok(Coverage::NoRequest),
             (_, Some(request)) => request,
         };
-        let plan = self.description.plan(marks::number(request))?;
+        let plan = if marks::is_forecast(request) {
+            self.description.plan_counting(marks::number(request), Counting::Wanted)?
+        } else {
+            self.description.plan_of(request)?
+        };
         Ok(plan.map_or(Coverage::Covered, |plan| Coverage::of(&plan, request)))
     }
 
@@ -157,9 +165,8 @@ impl Provision {
     }
 
     pub(super) fn capacity(&self, request: ProvisioningRequest) -> Result<Capacity, ProvisionError> {
-        // What pods need is the same in every attempt.
-        Ok(match self.description.plan(1)? {
-            Some(plan) => Capacity::new(&self.clients, &plan, request),
+        Ok(match self.description.plan_of(&request)? {
+            Some(plan) => Capacity::new(&self.clients, &plan, request, self.description.own_kind),
             None => Capacity::NOT_NEEDED,
         })
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
-use provreq_api::{diagnose::Booking, explain::explain, v1::ProvisioningRequest};
+use provreq_api::{classes, diagnose::Booking, explain::explain, lint::Warning, v1::ProvisioningRequest};
 use provreq_schema::text::{Plain, with_causes};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -53,6 +53,37 @@ impl Provision {
         self.run(deadline, &mut |_| {}).await
     }
 
+    /// Gets nodes for a workload that outlives any booking, such as a Deployment, and whose pods must therefore not
+    /// name a request. It [waits](Self::wait) for the booking, and deletes the request at once.
+    ///
+    /// Create or scale the workload straight afterwards, as it was written. The autoscaler counts on the nodes while they
+    /// boot, and its later pods get nodes in the ordinary way. For a workload that runs already, only the pods that it
+    /// lacks are asked for, so give it with the replicas that it is about to have.
+    ///
+    /// ```no_run
+    /// # use k8s_openapi::api::apps::v1::Deployment;
+    /// # async fn example(clients: provreq_client::Clientset, web: Deployment) -> Result<(), Box<dyn std::error::Error>> {
+    /// # use std::time::Duration;
+    /// # use provreq_client::api::classes;
+    /// let provision = clients.provision("ml", "web").class(classes::BEST_EFFORT_ATOMIC_SCALE_UP).workload(&web);
+    /// provision.make_room(Duration::from_mins(30)).await?;
+    /// clients.connection().namespaced("ml").create(&Default::default(), &web).await?;
+    /// # Ok(()) }
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`ProvisionError::NodesNeedTheirRequest`] unless the class is one of Cluster Autoscaler's own two, and otherwise
+    /// as [`wait`](Self::wait).
+    pub async fn make_room(&self, deadline: Duration) -> Result<(), ProvisionError> {
+        if let Some(class) = self.description.class_name().filter(|class| !classes::is_upstreams(class)) {
+            return Err(ProvisionError::NodesNeedTheirRequest(class.into()));
+        }
+        let mut unattached = self.clone();
+        unattached.description.forecast.unattached();
+        Ok(unattached.wait(deadline).await?.release().await?)
+    }
+
     /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
     pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
         let provision = self.clone();
@@ -76,6 +107,7 @@ impl Provision {
             followed: None,
             reported: None,
             dry_run_failure: None,
+            warnings: Vec::new(),
             informer: None,
             doubts: 0,
             retrying: None,
@@ -88,9 +120,9 @@ impl Provision {
         let mut explanation = None;
         if let Some(Followed { request, .. }) = &waiter.followed {
             let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
-            explanation = Some(
-                thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now())).into(),
-            );
+            let mut found = thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now()));
+            found.add_warnings(&waiter.warnings);
+            explanation = Some(found.into());
         }
         Err(ProvisionError::TimedOut { explanation, source: waiter.retrying.map(Box::new) })
     }
@@ -103,6 +135,8 @@ struct Waiter<'a> {
     reported: Option<Update>,
     /// It goes out with the next update.
     dry_run_failure: Option<String>,
+    /// Those that have been reported.
+    warnings: Vec<Warning>,
     informer: Option<Informer<ProvisioningRequest>>,
     /// How many times in a row the cache has called for a step that found nothing new.
     doubts: u32,
@@ -131,8 +165,12 @@ impl Waiter<'_> {
             let aim = self.followed.clone().map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
             let verdict = driver.run(&aim).await;
             self.retrying = None;
-            if verdict.is_ok() {
+            if let Ok(verdict) = &verdict {
                 self.dry_run_failure = driver.new_dry_run_failure();
+                let followed = self.followed.as_ref().map(|followed| followed.request.uid());
+                if let Some(request) = verdict.request().filter(|request| Some(request.uid()) != followed) {
+                    self.warn(driver.warnings(request));
+                }
             }
             let waited = match verdict {
                 Ok(Verdict::NothingToDo) => return Ok(Capacity::NOT_NEEDED),
@@ -173,6 +211,16 @@ impl Waiter<'_> {
                     sleep(delays.next().unwrap_or_default()).await;
                 }
             }
+        }
+    }
+
+    /// Each attempt has the same warnings, but for the names in them.
+    fn warn(&mut self, warnings: Vec<Warning>) {
+        let is_new =
+            |new: &Warning| self.warnings.iter().all(|old| (old.code, &old.path) != (new.code, &new.path));
+        for warning in warnings.into_iter().filter(is_new).collect::<Vec<_>>() {
+            (self.report)(Progress::Warning(warning.clone()));
+            self.warnings.push(warning);
         }
     }
 

@@ -46,7 +46,8 @@ fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
             &mut plugin(&format!("plan --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -")),
             written.to_string(),
         );
-        assert_eq!(planned.stderr, "", "{kind}");
+        let expected = if api_version == "apps/v1" { "outlives-booking" } else { "" };
+        assert_eq!(codes(&planned.stderr), expected, "{kind}");
         let mut objects = planned.objects();
         let mut tied = objects.pop().unwrap();
         assert_eq!(objects.pop().unwrap()["metadata"]["name"], "w-1");
@@ -55,6 +56,22 @@ fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
         assert_eq!(tied, written);
         assert_eq!(run(&mut plugin("validate -f -"), planned.stdout).stderr, "", "{kind}");
     }
+}
+
+#[test]
+fn the_flags_that_warnings_name_do_as_they_say() {
+    let gke = "plan -f - --class queued-provisioning.gke.io";
+    let planned =
+        run(&mut plugin(&format!("{gke} --managed-resource google.com/tpu")), field("plan-class-cpu-head"));
+    let [_, request, cluster] = &planned.objects()[..] else { panic!("{}", planned.stdout) };
+    assert_eq!((&*planned.stderr, &request["spec"]["podSets"][0]["count"]), ("", &json!(4)));
+    assert!(!cluster["spec"]["headGroupSpec"].to_string().contains(CONSUME_REQUEST));
+
+    let planned = run(
+        &mut plugin(&format!("plan -f - --class {BEST_EFFORT_ATOMIC_SCALE_UP} --request-only")),
+        field("plan-lws"),
+    );
+    assert_eq!((&*planned.stderr, planned.objects().len()), ("", 2));
 }
 
 #[test]

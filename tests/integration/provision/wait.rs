@@ -38,6 +38,7 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     let mut items: Vec<_> = provision.progress(HOUR).try_collect().await.unwrap();
 
     let Some(Progress::Ready(capacity)) = items.pop() else { panic!() };
+    assert!(matches!(items.remove(0), Progress::Warning(it) if it.code.as_str() == "multiple-pod-sets"));
     let lines = items
         .iter()
         .map(|item| if let Progress::Update(update) = item { update.to_string() } else { "retry".into() });

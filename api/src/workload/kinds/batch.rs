@@ -1,80 +1,62 @@
 //! Pods, Jobs, and sets of Jobs.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use kube::core::Selector;
 use serde_json::Value;
 
 use super::apps::own_selector;
 use crate::{
-    inventory::{items, text},
+    inventory::{self, items, text},
     kueue::DEFAULT_POD_SET_NAME,
     workload::{
         error::WorkloadError,
         field::Field,
-        kind::{Kind, ParametersOn, Slots, labelled},
+        kind::{Kind, Slots, labelled},
         progress::{Goal, Stage, reported, unsigned},
-        slot::Slot,
+        slot::{Claim, Slot},
     },
 };
 
+/// The server gives a Job's pods its name under both.
+pub(super) const JOB_NAME_LABELS: [&str; 2] = ["batch.kubernetes.io/job-name", "job-name"];
+const EXCLUSIVE_ANNOTATION: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology";
+
 pub(super) const POD: Kind = Kind {
-    group: "",
-    name: "Pod",
-    plural: "pods",
-    versions: &["v1"],
     short_names: &["po"],
-    parameters: ParametersOn::Top,
-    makes_through: &[],
-    set_labels: &[],
-    tally: None,
-    slots: |root| {
+    slots: |_, root| {
         root.spec()?;
         Ok(vec![Slot::new(DEFAULT_POD_SET_NAME, 1, root).until(Goal::each_once(1, 0))])
     },
-    selectors: |_| Vec::new(),
-    stage: |pod| match text(&pod["status"]["phase"]) {
+    stage: |_, pod| match text(&pod["status"]["phase"]) {
         "Succeeded" => Stage::Finished,
         "Failed" => Stage::failed(&pod["status"]),
         _ => Stage::Active,
     },
+    ..Kind::new("", "Pod")
 };
 
 pub(super) const JOB: Kind = Kind {
-    group: "batch",
-    name: "Job",
-    plural: "jobs",
-    versions: &["v1"],
-    short_names: &[],
-    parameters: ParametersOn::Top,
-    makes_through: &[],
-    set_labels: &[],
+    label_prefixes: &["batch.kubernetes.io/", "controller-uid", "job-name"],
     tally: Some(("active", "ready")),
     slots: job,
     selectors: job_selectors,
     // The second of each pair is set at once, and the first only when the last pod has terminated.
-    stage: |job| {
-        let suspend = &job["spec"]["suspend"];
-        Stage::by_conditions(job, &["Complete", "SuccessCriteriaMet"], &["Failed", "FailureTarget"], suspend)
-    },
+    ..Kind::new("batch", "Job").ends_with(&["Complete", "SuccessCriteriaMet"], &["Failed", "FailureTarget"])
 };
 
 pub(super) const JOB_SET: Kind = Kind {
-    group: "jobset.x-k8s.io",
-    name: "JobSet",
-    plural: "jobsets",
     versions: &["v1alpha2"],
-    short_names: &[],
-    parameters: ParametersOn::Top,
-    makes_through: &[JOB.name],
-    set_labels: &["jobset.sigs.k8s.io/replicatedjob-name"],
-    tally: None,
+    label_prefixes: &["jobset.sigs.k8s.io/", "batch.kubernetes.io/", "controller-uid", "job-name"],
     slots: job_set,
-    selectors: |set| Vec::from_iter(labelled("jobset.sigs.k8s.io/jobset-name", &set["metadata"]["name"])),
-    stage: |set| Stage::by_conditions(set, &["Completed"], &["Failed"], &set["spec"]["suspend"]),
+    ..Kind::new("jobset.x-k8s.io", "JobSet")
+        .name_label("jobset.sigs.k8s.io/jobset-name")
+        .set_label("jobset.sigs.k8s.io/replicatedjob-name")
+        .makes_through(&[JOB.name])
+        .ends_with(&["Completed"], &["Failed"])
 };
 
-fn job(root: &Field) -> Slots {
+fn job(_: &Kind, root: &Field) -> Slots {
     let spec = root.spec()?;
     let count = pods_of_job(&spec)?;
     let status = &root.value["status"];
@@ -87,7 +69,13 @@ fn job(root: &Field) -> Slots {
         },
         None => Goal::AnySuccess { succeeded },
     };
-    Ok(vec![Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).until(goal)])
+    let slot = Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).until(goal);
+    let is_labelled = spec.value["manualSelector"] != true;
+    Ok(vec![if is_labelled { of_job(slot, inventory::name(root.value)) } else { slot }])
+}
+
+pub(super) fn of_job(slot: Slot, name: &str) -> Slot {
+    JOB_NAME_LABELS.into_iter().fold(slot, |slot, key| slot.label(key, name))
 }
 
 fn pods_of_job(spec: &Field) -> Result<i32, WorkloadError> {
@@ -104,17 +92,24 @@ fn count_indexes(list: &str) -> usize {
     list.split(',').filter_map(length).fold(0, usize::saturating_add)
 }
 
-fn job_selectors(job: &Value) -> Vec<Selector> {
+fn job_selectors(kind: &Kind, job: &Value) -> Vec<Selector> {
     if job["spec"]["manualSelector"] == true {
-        return own_selector(job);
+        return own_selector(kind, job);
     }
-    Vec::from_iter(labelled("job-name", &job["metadata"]["name"]))
+    Vec::from_iter(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
 }
 
-fn job_set(root: &Field) -> Slots {
+fn job_set(_: &Kind, root: &Field) -> Slots {
     let statuses = items(&root.value["status"]["replicatedJobsStatus"]).iter();
     let succeeded_jobs: HashMap<_, _> =
         statuses.map(|status| (text(&status["name"]), reported(&status["succeeded"]))).collect();
+    let mut claims = Vec::new();
+    for policy in root.descend("spec.volumeClaimPolicies").items()? {
+        let templates = Claim::of_templates(&policy.get("templates"))?;
+        claims.extend(templates.into_iter().map(|claim| Claim { is_shared: true, ..claim }));
+    }
+    let claims: Arc<[Claim]> = claims.into();
+    let set_name = inventory::name(root.value);
     let mut slots = Vec::new();
     for job in root.spec()?.get("replicatedJobs").items()? {
         let name: String = job.get("name").required()?;
@@ -122,12 +117,25 @@ fn job_set(root: &Field) -> Slots {
         let pods_in_each = pods_of_job(&spec)?;
         let count = job.get("replicas").times(pods_in_each)?;
 
+        let jobs = unsigned(job.get("replicas").times(1)?);
         let goal = Goal::Jobs {
-            jobs: unsigned(job.get("replicas").times(1)?),
+            jobs,
             finished: succeeded_jobs.get(name.as_str()).copied().unwrap_or_default(),
             completions: unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each)),
         };
-        slots.push(Slot::new(&name, count, &spec.get("template")).until(goal));
+        let mut slot = Slot::new(&name, count, &spec.get("template"))
+            .until(goal)
+            .label("jobset.sigs.k8s.io/replicatedjob-replicas", jobs)
+            .label("jobset.sigs.k8s.io/group-name", job.value["groupName"].as_str().unwrap_or("default"));
+        if jobs == 1 && !set_name.is_empty() {
+            slot = of_job(slot, &format!("{set_name}-{name}-0")).label("jobset.sigs.k8s.io/job-index", 0);
+        }
+        let mut owners = [root.value, &job.value["template"]].into_iter();
+        let is_exclusive =
+            owners.any(|owner| owner["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].is_string());
+        slot.hidden_rule = (is_exclusive && jobs > 1).then_some("jobset.sigs.k8s.io/job-key");
+        slot.claims = claims.clone();
+        slots.push(slot);
     }
     Ok(slots)
 }

@@ -1,38 +1,62 @@
-//! Kubeflow's kinds, which keep their templates in a map, by role.
+//! Kubeflow's kinds that keep their templates in a map, by role.
 
 use crate::workload::{
     field::Field,
-    kind::{Kind, ParametersOn, Slots, labelled},
-    progress::{Goal, Stage, reported},
+    kind::{Kind, Slots},
+    progress::{Goal, reported},
     slot::Slot,
 };
 
+const OPERATOR_LABEL: &str = "training.kubeflow.org/operator-name";
+const TYPE_LABEL: &str = "training.kubeflow.org/replica-type";
+const ROLE_LABEL: &str = "training.kubeflow.org/job-role";
+
 pub(super) const PYTORCH_JOB: Kind = Kind {
-    group: "kubeflow.org",
-    name: "PyTorchJob",
-    plural: "pytorchjobs",
-    versions: &["v1"],
-    short_names: &[],
-    parameters: ParametersOn::Top,
-    makes_through: &[],
-    set_labels: &["training.kubeflow.org/replica-type", "training.kubeflow.org/job-role"],
-    tally: None,
-    slots: |root| roles(root, "pytorchReplicaSpecs", ["Master", "Worker"]),
-    selectors: |job| Vec::from_iter(labelled("training.kubeflow.org/job-name", &job["metadata"]["name"])),
-    stage: |job| Stage::by_conditions(job, &["Succeeded"], &["Failed"], &job["spec"]["runPolicy"]["suspend"]),
+    other_set_labels: &[TYPE_LABEL, ROLE_LABEL],
+    label_prefixes: &["training.kubeflow.org/"],
+    suspend: "spec.runPolicy.suspend",
+    slots: |kind, root| roles(kind, root, "pytorchReplicaSpecs", &["Master", "Worker"]),
+    ..Kind::new("kubeflow.org", "PyTorchJob")
+        .name_label("training.kubeflow.org/job-name")
+        .ends_with(&["Succeeded"], &["Failed"])
+};
+
+pub(super) const TF_JOB: Kind = Kind {
+    name: "TFJob",
+    slots: |kind, root| {
+        roles(kind, root, "tfReplicaSpecs", &["Chief", "Master", "PS", "Worker", "Evaluator"])
+    },
+    ..PYTORCH_JOB
+};
+
+pub(super) const JAX_JOB: Kind = Kind {
+    name: "JAXJob",
+    slots: |kind, root| roles(kind, root, "jaxReplicaSpecs", &["Worker"]),
+    ..PYTORCH_JOB
+};
+
+pub(super) const XGBOOST_JOB: Kind = Kind {
+    name: "XGBoostJob",
+    slots: |kind, root| roles(kind, root, "xgbReplicaSpecs", &["Master", "Worker"]),
+    ..PYTORCH_JOB
+};
+
+pub(super) const PADDLE_JOB: Kind = Kind {
+    name: "PaddleJob",
+    slots: |kind, root| roles(kind, root, "paddleReplicaSpecs", &["Master", "Worker"]),
+    ..PYTORCH_JOB
 };
 
 pub(super) const MPI_JOB: Kind = Kind {
     name: "MPIJob",
-    plural: "mpijobs",
     versions: &["v2beta1", "v1"],
     // The launcher.
     makes_through: &["Job"],
-    slots: |root| roles(root, "mpiReplicaSpecs", ["Launcher", "Worker"]),
+    slots: mpi_roles,
     ..PYTORCH_JOB
 };
 
-fn roles(root: &Field, key: &'static str, known: [&'static str; 2]) -> Slots {
+fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -> Slots {
     let specs = root.spec()?.get(key).object()?;
     let mut written = specs.value.as_object().into_iter().flat_map(|map| map.keys());
     // Its pods would otherwise be left out in silence.
@@ -40,11 +64,29 @@ fn roles(root: &Field, key: &'static str, known: [&'static str; 2]) -> Slots {
         return Err(specs.fault(format!("has the role {role:?}, which is not {}", known.join(" or "))));
     }
     let mut slots = Vec::new();
-    for role in known.into_iter().filter(|role| specs.get(role).is_set()) {
-        let slot = Slot::replicated(role, &specs.get(role))?;
+    for role in known.iter().copied().filter(|role| specs.get(role).is_set()) {
+        let count = specs.get(role).get("replicas").times(1)?;
         let succeeded = reported(&root.value["status"]["replicaStatuses"][role]["succeeded"]);
-        let goal = Goal::each_once(slot.count, succeeded);
-        slots.push(slot.until(goal));
+        let slot =
+            Slot::new(role, count, &specs.get(role).get("template")).until(Goal::each_once(count, succeeded));
+        let operator = format!("{}-controller", kind.name.to_lowercase());
+        slots.push(slot.label(OPERATOR_LABEL, operator).label(TYPE_LABEL, role.to_lowercase()));
+    }
+    Ok(slots)
+}
+
+fn mpi_roles(kind: &Kind, root: &Field) -> Slots {
+    let mut slots = roles(kind, root, "mpiReplicaSpecs", &["Launcher", "Worker"])?;
+    for slot in &mut slots {
+        if slot.name == "worker" && !root.descend("spec.mpiReplicaSpecs.Worker.replicas").is_set() {
+            slot.count = 0;
+        }
+        // That version has an operator of its own.
+        if root.value["apiVersion"] == "kubeflow.org/v2beta1" {
+            slot.labels =
+                [(OPERATOR_LABEL.into(), "mpi-operator".into()), (ROLE_LABEL.into(), slot.name.clone())]
+                    .into();
+        }
     }
     Ok(slots)
 }

@@ -6,50 +6,79 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
+use super::batch::{JOB_NAME_LABELS, of_job};
 use crate::{
-    inventory::text,
+    inventory::{self, items, members, text},
     workload::{
         error::WorkloadError,
         field::Field,
-        kind::{Kind, ParametersOn, Slots, labelled},
-        progress::Stage,
+        kind::{Kind, Slots, labelled},
+        progress::{Stage, Tally, unsigned},
         slot::Slot,
     },
 };
 
 const CLUSTER_LABEL: &str = "ray.io/cluster";
+const GROUP_LABEL: &str = "ray.io/group";
+const TYPE_LABEL: &str = "ray.io/node-type";
 
 pub(super) const CLUSTER: Kind = Kind {
-    group: "ray.io",
-    name: "RayCluster",
-    plural: "rayclusters",
     versions: &["v1", "v1alpha1"],
-    short_names: &[],
-    parameters: ParametersOn::Top,
-    makes_through: &[],
-    set_labels: &["ray.io/group", "ray.io/node-type"],
-    tally: None,
-    slots: |root| cluster(&root.spec()?),
-    selectors: |cluster| Vec::from_iter(labelled(CLUSTER_LABEL, &cluster["metadata"]["name"])),
-    stage: |cluster| Stage::unless_suspended(&cluster["spec"]["suspend"]),
+    other_set_labels: &[GROUP_LABEL, TYPE_LABEL],
+    label_prefixes: &["ray.io/"],
+    outlives_booking: |cluster| is_autoscaling(&cluster["spec"]),
+    slots: |_, root| Ok(running_if(root.value["status"]["state"] == "ready", cluster(&root.spec()?)?)),
+    ..Kind::new("ray.io", "RayCluster").name_label(CLUSTER_LABEL)
 };
 
+/// Its cluster's name ends in random letters.
 pub(super) const JOB: Kind = Kind {
     name: "RayJob",
-    plural: "rayjobs",
+    name_label: None,
     // Its submitter is a Job of the same name.
     makes_through: &[CLUSTER.name, "Job"],
-    slots: |root| job(&root.spec()?),
-    selectors: |job| {
+    outlives_booking: |job| is_autoscaling(&job["spec"]["rayClusterSpec"]),
+    slots: job,
+    selectors: |_, job| {
         let cluster = labelled(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
-        cluster.into_iter().chain(labelled("job-name", &job["metadata"]["name"])).collect()
+        cluster.into_iter().chain(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"])).collect()
     },
     stage: job_stage,
     ..CLUSTER
 };
 
+pub(super) const SERVICE: Kind = Kind {
+    name: "RayService",
+    name_label: None,
+    makes_through: &[CLUSTER.name],
+    slots: |_, root| {
+        let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+        let slots = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
+        Ok(running_if(items(&root.value["status"]["conditions"]).iter().any(is_ready), slots))
+    },
+    selectors: |_, service| {
+        let clusters = ["activeServiceStatus", "pendingServiceStatus"].into_iter();
+        clusters
+            .filter_map(|key| labelled(CLUSTER_LABEL, &service["status"][key]["rayClusterName"]))
+            .collect()
+    },
+    ..CLUSTER.outlives_booking()
+};
+
+fn is_autoscaling(cluster_spec: &Value) -> bool {
+    cluster_spec["enableInTreeAutoscaling"] == true
+}
+
+/// No status counts the pods of each group, so they are taken to run all or none.
+fn running_if(is_ready: bool, mut slots: Vec<Slot>) -> Vec<Slot> {
+    for slot in slots.iter_mut().filter(|_| is_ready) {
+        slot.running = Tally { live: unsigned(slot.count), ready: unsigned(slot.count) };
+    }
+    slots
+}
+
 /// `jobStatus` alone is not final, since a failed run may be tried again.
-fn job_stage(job: &Value) -> Stage {
+fn job_stage(_: &Kind, job: &Value) -> Stage {
     let status = &job["status"];
     match (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"])) {
         ("Failed" | "ValidationFailed", _) | ("Complete", "FAILED") => Stage::failed(status),
@@ -59,7 +88,8 @@ fn job_stage(job: &Value) -> Stage {
 }
 
 fn cluster(spec: &Field) -> Slots {
-    let mut head = Slot::new("head", 1, &head_template(spec));
+    let mut head =
+        node(Slot::new("head", 1, &head_template(spec)), "head", "headgroup", &spec.get("headGroupSpec"));
     if spec.get("enableInTreeAutoscaling").optional()? == Some(true) {
         let given = spec.get("autoscalerOptions").get("resources").optional()?;
         let resources = given.unwrap_or_else(|| resources(["500m", "512Mi"], ["500m", "512Mi"]));
@@ -69,23 +99,45 @@ fn cluster(spec: &Field) -> Slots {
     for group in spec.get("workerGroupSpecs").items()? {
         let name: String = group.get("groupName").required()?;
         let hosts = group.get("numOfHosts").count()?.unwrap_or(1).max(1);
-        slots.push(Slot::new(&name, group.get("replicas").times(hosts)?, &group.get("template")));
+        let slot = Slot::new(&name, group.get("replicas").times(hosts)?, &group.get("template"));
+        slots.push(node(Slot { count: workers(&group, hosts)?, ..slot }, "worker", &name, &group));
     }
     Ok(slots)
 }
 
-fn job(spec: &Field) -> Slots {
+fn workers(group: &Field, hosts: i32) -> Result<i32, WorkloadError> {
+    if group.value["suspend"] == true {
+        return Ok(0);
+    }
+    let least = group.get("minReplicas").count()?.unwrap_or(0);
+    let most = group.get("maxReplicas").count()?.unwrap_or(i32::MAX);
+    let replicas = group.get("replicas").count()?.unwrap_or(0).min(most).max(least);
+    replicas.checked_mul(hosts).ok_or_else(|| group.fault(format!("comes to more than {} pods", i32::MAX)))
+}
+
+fn node(slot: Slot, type_: &str, group_name: &str, group: &Field) -> Slot {
+    let slot = slot
+        .label("ray.io/is-ray-node", "yes")
+        .label("app.kubernetes.io/name", "kuberay")
+        .label("app.kubernetes.io/created-by", "kuberay-operator");
+    let slot = members(&group.value["labels"]).fold(slot, |slot, (key, value)| slot.label(key, text(value)));
+    slot.label(TYPE_LABEL, type_).label(GROUP_LABEL, group_name)
+}
+
+fn job(_: &Kind, root: &Field) -> Slots {
+    let spec = root.spec()?;
     if spec.get("clusterSelector").value.as_object().is_some_and(|selector| !selector.is_empty()) {
         return Err(WorkloadError::NoClusterOfItsOwn);
     }
     let cluster_spec = spec.get("rayClusterSpec").object()?;
-    let mut slots = cluster(&cluster_spec)?;
+    let mut slots =
+        running_if(root.value["status"]["jobDeploymentStatus"] == "Running", cluster(&cluster_spec)?);
     let submitter = container("ray-job-submitter", resources(["500m", "200Mi"], ["1", "1Gi"]), &cluster_spec);
     match spec.get("submissionMode").optional::<String>()?.as_deref() {
         None | Some("K8sJobMode") => {
             let mut slot = Slot::new("submitter", 1, &spec.get("submitterPodTemplate"));
             slot.default = Some(json!({ "spec": { "containers": [submitter], "restartPolicy": "Never" } }));
-            slots.push(slot);
+            slots.push(of_job(slot, inventory::name(root.value)));
         }
         Some("SidecarMode") => slots[0].sidecars.push(submitter),
         // In the other modes, no pod submits the job.

@@ -6,12 +6,14 @@ use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1:
 use kube::ResourceExt;
 use provreq_api::{
     conditions::reasons,
+    forecast::Counting,
     kueue::{Plan, PlannedPodSet},
     v1::ProvisioningRequest,
 };
 
 use super::{
     moves::{Aim, Mend, Move, Verdict},
+    sameness::Vouched,
     situation::Situation,
     standing::{Standing, WorkloadState},
 };
@@ -104,6 +106,12 @@ impl<'a> Situation<'a> {
         plan: &Plan,
         previous: Option<&ProvisioningRequest>,
     ) -> Result<Move, ProvisionError> {
+        let attempt = marks::number(&plan.request);
+        if self.description.plan_counting(attempt, Counting::Lacking)?.is_none() {
+            return Ok(Move::Finish(Verdict::NothingToDo));
+        }
+        let as_begun = self.begun_as_written(plan)?;
+        let plan = as_begun.as_ref().unwrap_or(plan);
         let name = plan.request.name_any();
         if let Some(read) = self.read_request(&name) {
             return Ok(read);
@@ -113,7 +121,7 @@ impl<'a> Situation<'a> {
             if let Some(read) = self.read_templates(plan.request.template_names()) {
                 return Ok(read);
             }
-            let check = self.check_templates(&plan.pod_sets, &name)?;
+            let check = self.check_templates(&plan.pod_sets, &name, Vouched::No)?;
             return Ok(check.unwrap_or_else(|| Move::Adopt(plan.request.clone().into())));
         }
         if let Some(tidy) = self.tidy_strays(Some(plan)) {
@@ -122,7 +130,7 @@ impl<'a> Situation<'a> {
         if let Some(next) = self.give_way(plan) {
             return Ok(next);
         }
-        if let Some(next) = self.check_templates(&plan.pod_sets, &name)? {
+        if let Some(next) = self.check_templates(&plan.pod_sets, &name, Vouched::No)? {
             return Ok(next);
         }
 
@@ -143,9 +151,24 @@ impl<'a> Situation<'a> {
         Ok(Move::CreateTemplates { request: plan.request.clone().into(), templates })
     }
 
+    /// The plan of an attempt of which only templates exist, if those are of format 1 or 2 and differ for it.
+    fn begun_as_written(&self, plan: &Plan) -> Result<Option<Plan>, ProvisionError> {
+        let existing = || self.seen.templates.values().flatten().chain(&self.seen.labelled_templates);
+        if existing().next().is_none() {
+            return Ok(None);
+        }
+        let is_in = |plan: &Plan, live: &PodTemplate| {
+            plan.templates()
+                .any(|wanted| wanted.name_any() == live.name_any() && Digest::Pods.matches(wanted, live))
+        };
+        let as_written = self.description.plan_as_written(marks::number(&plan.request))?;
+        Ok(as_written
+            .filter(|as_written| existing().any(|live| is_in(as_written, live) && !is_in(plan, live))))
+    }
+
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
     fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
-        let Some(plan) = self.description.plan(marks::number(current))? else {
+        let Some(plan) = self.description.plan_of(current)? else {
             return Ok(Move::Finish(Verdict::NothingToDo));
         };
         // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
@@ -157,6 +180,8 @@ impl<'a> Situation<'a> {
         }
         self.check_request(&plan, current)?;
         let mut sets: Vec<_> = self.sets_to_check(&plan, current).iter().collect();
+        // A set that had no pods to place was left out.
+        sets.retain(|set| current.template_names().any(|name| name == set.template.name_any()));
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
             return Ok(read);
         }
@@ -173,7 +198,9 @@ impl<'a> Situation<'a> {
                     .is_none_or(|live| live.metadata.deletion_timestamp.is_none())
             });
         }
-        if let Some(next) = self.check_templates(sets.iter().copied(), &current.name_any())? {
+        let vouched =
+            if Digest::AllPods.matches(&plan.request, current) { Vouched::ByRequest } else { Vouched::No };
+        if let Some(next) = self.check_templates(sets.iter().copied(), &current.name_any(), vouched)? {
             return Ok(next);
         }
 

@@ -3,8 +3,9 @@
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{Resource, ResourceExt};
 use provreq_api::{
+    forecast::Counting,
     kueue::{Plan, PlannedPodSet},
-    v1::ProvisioningRequest,
+    v1::{PodSet, ProvisioningRequest},
 };
 
 use super::{
@@ -12,11 +13,21 @@ use super::{
     situation::{Holder, Situation},
     standing::WorkloadState,
 };
-use crate::provision::{OccupiedReason, PROVISION_LABEL, ProvisionError, marks::Digest};
+use crate::provision::{
+    OccupiedReason, PROVISION_LABEL, ProvisionError,
+    marks::{self, Digest},
+};
 
 const BEING_DELETED: &str = "is being deleted";
 const OTHER_OWNER: &str = "has another owner";
 const OTHER_PODS: &str = "has other pods";
+
+/// Whether anything but their own digests shows that templates were sent as they would be now.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Vouched {
+    ByRequest,
+    No,
+}
 
 impl<'a> Situation<'a> {
     /// Checks that the request is ours to look at.
@@ -49,7 +60,7 @@ impl<'a> Situation<'a> {
         let parameters = |request: &ProvisioningRequest| request.spec.parameters.clone().unwrap_or_default();
         let difference = if wanted.spec.provisioning_class_name != live.spec.provisioning_class_name {
             "has another class"
-        } else if wanted.spec.pod_sets != live.spec.pod_sets {
+        } else if wanted.spec.pod_sets != live.spec.pod_sets && !self.differs_only_by_progress(live)? {
             "has other pod sets"
         } else if parameters(wanted) != parameters(live) {
             "has other parameters"
@@ -62,6 +73,24 @@ impl<'a> Situation<'a> {
             self.ours_or_foreign(live, OccupiedReason::Outdated),
             difference,
         ))
+    }
+
+    /// Whether the request is for all pods that are lacking now, and for none that the workload's spec does not have.
+    fn differs_only_by_progress(&self, live: &ProvisioningRequest) -> Result<bool, ProvisionError> {
+        let sets = |counting| -> Result<_, ProvisionError> {
+            let plan = self.description.plan_counting(marks::number(live), counting)?;
+            Ok(plan.map(|plan| plan.request.spec.pod_sets).unwrap_or_default())
+        };
+        let is_within = |fewer: &[PodSet], more: &[PodSet]| {
+            let holds = |set: &PodSet| {
+                more.iter().any(|it| it.pod_template_ref == set.pod_template_ref && it.count >= set.count)
+            };
+            fewer.iter().all(holds)
+        };
+        let booked = &live.spec.pod_sets;
+        Ok(marks::is_forecast(live)
+            && is_within(&sets(Counting::Lacking)?, booked)
+            && is_within(booked, &sets(Counting::All)?))
     }
 
     /// Checks that a missing template would be made again with the pods that the request was made for.
@@ -81,6 +110,7 @@ impl<'a> Situation<'a> {
         &self,
         sets: impl IntoIterator<Item = &'p PlannedPodSet>,
         request: &str,
+        vouched: Vouched,
     ) -> Result<Option<Move>, ProvisionError> {
         for set in sets {
             let Some(live) = self.seen.template(&set.template.name_any()) else { continue };
@@ -88,7 +118,7 @@ impl<'a> Situation<'a> {
             if let Some(next) = self.check_holder(live, request)? {
                 return Ok(Some(next));
             }
-            if let Some(next) = self.check_pods(&set.template, live)? {
+            if let Some(next) = self.check_pods(&set.template, live, vouched)? {
                 return Ok(Some(next));
             }
         }
@@ -113,9 +143,21 @@ impl<'a> Situation<'a> {
     }
 
     /// The server adds defaults, so a stored template seldom equals the one that was sent.
-    fn check_pods(&self, wanted: &PodTemplate, live: &PodTemplate) -> Result<Option<Move>, ProvisionError> {
+    fn check_pods(
+        &self,
+        wanted: &PodTemplate,
+        live: &PodTemplate,
+        vouched: Vouched,
+    ) -> Result<Option<Move>, ProvisionError> {
+        // Admission has dropped our annotations, and with them all that there was to compare.
+        let is_unedited = live.metadata.generation == Some(1);
+        let is_known = (vouched == Vouched::ByRequest && is_unedited)
+            || self.seen.made.templates.contains(&live.name_any());
+        if is_known && Digest::Pods.of(live).is_none() {
+            return Ok(None);
+        }
         let was_sent_alike = Digest::Pods.matches(wanted, live);
-        if wanted.template == live.template || (was_sent_alike && live.metadata.generation == Some(1)) {
+        if wanted.template == live.template || (was_sent_alike && is_unedited) {
             return Ok(None);
         }
         match self.seen.has_same_pods.get(&live.name_any()) {

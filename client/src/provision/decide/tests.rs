@@ -410,8 +410,9 @@ fn what_is_in_the_way_has_a_reason() {
             (edited(), "probe 1-b"),
             (probed(edited(), true), "submitted p-1"),
             (probed(edited(), false), "Altered"),
+            (defaulted().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), "submitted p-1"),
             (
-                probed(defaulted().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), false),
+                probed(edited().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), false),
                 "Outdated",
             ),
         ],

@@ -1,8 +1,11 @@
 //! Creating a template for the pods as the server would admit them.
 
+use std::time::Duration;
+
 use futures::future::join_all;
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{ResourceExt, api::PostParams};
+use tokio::time::{sleep, timeout};
 
 use super::{
     AT_ONCE, Driver,
@@ -13,11 +16,24 @@ use crate::{
     provision::{DryRun, ProvisionError, dry_run},
 };
 
+/// How long a dry run may take under [`DryRun::BestEffort`]. The server by default gives a webhook ten seconds.
+const PATIENCE: Duration = Duration::from_secs(15);
+/// How often such a dry run is tried again when the server is busy, and after how long.
+const RETRIES: usize = 2;
+const PAUSE: Duration = Duration::from_secs(1);
+
 /// A template that is yet to be created.
 pub(super) struct Draft {
     pub given: PodTemplate,
     /// The same as a dry run of its pod showed it, if there was one.
     admitted: Option<PodTemplate>,
+}
+
+/// What came of a pod's dry run.
+enum Admission {
+    Admitted(Box<PodTemplate>),
+    Failed(Error),
+    Unanswered,
 }
 
 /// A template that has been created.
@@ -29,37 +45,66 @@ pub(super) struct Created {
 
 impl Driver<'_> {
     pub(super) async fn drafts(&mut self, templates: &[PodTemplate]) -> Result<Vec<Draft>, ProvisionError> {
-        let as_given = |given: &PodTemplate| Draft { given: given.clone(), admitted: None };
-        if self.description.dry_run == DryRun::Off {
-            return Ok(templates.iter().map(as_given).collect());
-        }
+        let placed = self.placed(templates).await?;
         let mut drafts = Vec::new();
-        for templates in templates.chunks(AT_ONCE) {
-            let results = join_all(templates.iter().map(|given| self.admit(given))).await;
-            for (given, result) in templates.iter().zip(results) {
-                match result {
-                    Ok(admitted) => drafts.push(Draft { admitted: Some(admitted), ..as_given(given) }),
-                    Err(error) => {
-                        self.go_on_without_dry_run(given, error)?;
-                        drafts.push(as_given(given));
+        let mut tries_dry_runs = self.description.dry_run != DryRun::Off;
+        for (templates, placed) in templates.chunks(AT_ONCE).zip(placed.chunks(AT_ONCE)) {
+            let tried = placed.iter().filter(|_| tries_dry_runs);
+            let mut results = join_all(tried.map(|placed| self.admit(placed))).await.into_iter();
+            for (given, placed) in templates.iter().zip(placed) {
+                let mut draft =
+                    Draft { given: dry_run::noting_changes(placed.clone(), given), admitted: None };
+                match results.next() {
+                    None => {}
+                    Some(Admission::Admitted(pods)) => {
+                        draft.admitted = Some(dry_run::noting_changes(*pods, given))
+                    }
+                    Some(Admission::Failed(error)) => self.go_on_without_dry_run(given, error)?,
+                    Some(Admission::Unanswered) => {
+                        tries_dry_runs = false;
+                        self.note_dry_run_failure(&format!(
+                            "a pod's dry run took over {} s",
+                            PATIENCE.as_secs()
+                        ));
                     }
                 }
+                drafts.push(draft);
             }
         }
         Ok(drafts)
     }
 
-    async fn admit(&self, given: &PodTemplate) -> Result<PodTemplate, Error> {
+    async fn admit(&self, given: &PodTemplate) -> Admission {
         let params = PostParams { dry_run: true, ..PostParams::default() };
-        let pod = self.clients.pods.create(&params, &dry_run::pod_for(given)).await?;
-        Ok(dry_run::template_like(pod, given))
+        let pod = dry_run::pod_for(given);
+        let once = || self.clients.pods.create(&params, &pod);
+        let persistently = async {
+            for _ in 0..RETRIES {
+                match once().await {
+                    Err(error) if error.status().is_some_and(|status| matches!(status.code, 429 | 503)) => {
+                        sleep(PAUSE).await
+                    }
+                    result => return result,
+                }
+            }
+            once().await
+        };
+        let result = match self.description.dry_run {
+            DryRun::BestEffort => timeout(PATIENCE, persistently).await,
+            DryRun::Strict | DryRun::Off => Ok(once().await),
+        };
+        match result {
+            Ok(Ok(pod)) => Admission::Admitted(dry_run::template_like(pod, given).into()),
+            Ok(Err(error)) => Admission::Failed(error),
+            Err(_) => Admission::Unanswered,
+        }
     }
 
     fn go_on_without_dry_run(&mut self, given: &PodTemplate, error: Error) -> Result<(), ProvisionError> {
         let is_strict = self.description.dry_run == DryRun::Strict;
-        // A webhook for pods that is down gives 500 for as long as it is, and must not stop a request.
-        let is_from_a_webhook = error.status().is_some_and(|status| status.code == 500);
-        if error.is_transient() && (is_strict || !is_from_a_webhook) {
+        // A webhook for pods may answer with any code, or not at all, for as long as it is down.
+        let may_be_a_webhooks = error.status().is_some() || matches!(error, Error::Timeout { .. });
+        if error.is_transient() && (is_strict || !may_be_a_webhooks) {
             return Err(error.into());
         }
         if is_strict {
@@ -92,7 +137,7 @@ impl Driver<'_> {
         created.template
     }
 
-    fn note_dry_run_failure(&mut self, error: &Error) {
+    fn note_dry_run_failure(&mut self, error: &dyn std::fmt::Display) {
         let text = format!("the pods are asked for as given, without what admission may add: {error}");
         if self.dry_run_failures.contains(&text) {
             return;

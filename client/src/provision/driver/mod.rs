@@ -1,6 +1,7 @@
 //! Carrying out moves until there is a verdict. What to do is decided elsewhere.
 
 mod admit;
+mod places;
 mod read;
 mod spans;
 mod write;
@@ -8,6 +9,7 @@ mod write;
 use std::collections::BTreeSet;
 
 use kube::ResourceExt;
+use provreq_api::{lint::Warning, v1::ProvisioningRequest};
 use spans::Spans;
 use tracing::Instrument;
 
@@ -38,6 +40,8 @@ pub(super) struct Driver<'a> {
     dry_run_failures: Vec<String>,
     /// How many of those the caller has been told.
     reported_failures: usize,
+    /// What the making of templates has shown.
+    warnings: Vec<Warning>,
     spans: Spans,
 }
 
@@ -50,6 +54,7 @@ impl<'a> Driver<'a> {
             past_versions: BTreeSet::new(),
             dry_run_failures: Vec::new(),
             reported_failures: 0,
+            warnings: Vec::new(),
             spans: Spans::new(description),
         }
     }
@@ -59,6 +64,11 @@ impl<'a> Driver<'a> {
     pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
         let span = self.spans.provision();
         self.pursue_or_undo(aim).instrument(span).await
+    }
+
+    /// All that is known to be wrong with a request.
+    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
+        [self.description.warnings(request), self.warnings.clone()].concat()
     }
 
     async fn pursue_or_undo(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {

@@ -117,8 +117,15 @@ impl Driver<'_> {
     /// Only the server knows which defaults it adds, how it spells quantities, and what admission changes.
     /// Admission may treat a create and an update differently, and the stored template may have met both.
     async fn could_become_the_stored(&self, wanted: &PodTemplate) -> Result<bool, Error> {
-        let stored = self.seen.template(&wanted.name_any()).and_then(|live| live.template.as_ref());
-        let is_the_stored = |made: &PodTemplate| made.template.as_ref() == stored;
+        let stored = self.seen.template(&wanted.name_any());
+        // Admission may stamp an annotation anew each time. None decides which nodes the pods need.
+        let was_sent_alike = stored.is_some_and(|stored| marks::Digest::Pods.matches(wanted, stored));
+        let compared = |template: &PodTemplate| {
+            let mut pods = template.template.clone().unwrap_or_default();
+            pods.metadata.get_or_insert_default().annotations.take_if(|_| was_sent_alike);
+            pods
+        };
+        let is_the_stored = |made: &PodTemplate| Some(compared(made)) == stored.map(compared);
         let updated = match self.dry_run_update(wanted).await {
             Ok(updated) if is_the_stored(&updated) => return Ok(true),
             Err(error) if error.is_transient() => return Err(error),

@@ -35,9 +35,7 @@ impl Pods {
         let of_requests =
             look.requests.own.iter().map(|request| Some(request.spec.provisioning_class_name.as_str()));
         let mut classes = of_requests.chain([self.provision.description.class_name()]);
-        classes.all(|class| {
-            matches!(class, Some(classes::CHECK_CAPACITY | classes::BEST_EFFORT_ATOMIC_SCALE_UP))
-        })
+        classes.all(|class| class.is_some_and(classes::is_upstreams))
     }
 
     /// Applies the cures that were asked for. No patch is begun after `until`.

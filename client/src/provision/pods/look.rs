@@ -200,12 +200,12 @@ impl Pods {
     async fn read_workload(
         &self,
         api_version: &str,
-        kind: &Kind,
+        kind: &'static Kind,
         name: &str,
     ) -> Result<Option<Demand>, Error> {
         let any = AnyKind::named(&self.provision.clients.connection, api_version, kind.name);
         let found = any.client.in_namespace(self.provision.description.namespace()).get_opt(name).await;
-        Ok(if_allowed(found)?.flatten().and_then(|object| Demand::of(&any.whole(json!(object)))))
+        Ok(if_allowed(found)?.flatten().and_then(|object| Demand::of_kind(kind, &any.whole(json!(object)))))
     }
 
     async fn nodes(&self, inquiry: &Inquiry<'_, '_>, reach: Reach) -> Result<Nodes, Error> {

@@ -204,11 +204,12 @@ impl<'a> Wait<'a> {
     fn follow(&self, workload: &Demand) -> BoxStream<'static, Demand> {
         let provision = &self.pods.provision;
         let any = AnyKind::named(&provision.clients.connection, &workload.api_version, workload.kind.name);
+        let kind = workload.kind;
         let config = InformerConfig::default().fields(&format!("metadata.name={}", workload.name));
         let informer = any.client.in_namespace(provision.description.namespace()).informer_with(config);
         let states = informer
             .events()
-            .flat_map(move |event| stream::iter(Demand::of(&any.whole(json!(**event.object())))));
+            .flat_map(move |event| stream::iter(Demand::of_kind(kind, &any.whole(json!(**event.object())))));
         // Flattening drops the informer when its stream ends.
         stream::iter([states.take_until(async move { informer.lasting_error().await })]).flatten().boxed()
     }

@@ -1,0 +1,159 @@
+//! Kubeflow's TrainJob, whose templates are in a runtime. Trainer makes a JobSet of the two.
+
+use serde_json::{Value, json};
+
+use super::batch::JOB_SET;
+use crate::{
+    inventory::{self, items, members, text},
+    kueue::PodUpdates,
+    workload::{error::WorkloadError, field::Field, kind::Kind},
+};
+
+pub(crate) const GROUP: &str = "trainer.kubeflow.org";
+const STEP_LABEL: &str = "trainer.kubeflow.org/trainjob-ancestor-step";
+/// The name of the training container, and under MPI also of the workers' replicated job.
+const NODE: &str = "node";
+/// The key of our entry among a TrainJob's `runtimePatches`.
+const MANAGER: &str = "provreq/attached";
+/// What `runtimePatches` has replaced.
+const OLDER_PATCHES: [&str; 2] = ["podSpecOverrides", "podTemplateOverrides"];
+
+pub(super) const TRAIN_JOB: Kind = Kind {
+    versions: &["v1alpha1"],
+    runs_as: Some(&JOB_SET),
+    slots: |_, root| Err(missing_runtime(root.value)),
+    ..Kind::new(GROUP, "TrainJob")
+};
+
+/// Whether this is the runtime that the TrainJob names.
+pub(crate) fn is_runtime_of(train_job: &Value, runtime: &Value) -> bool {
+    let (kind, name) = reference(train_job);
+    inventory::type_of(runtime) == (GROUP, kind)
+        && inventory::name(runtime) == name
+        && inventory::is_in(runtime, inventory::namespace(train_job))
+}
+
+fn reference(train_job: &Value) -> (&str, &str) {
+    let reference = &train_job["spec"]["runtimeRef"];
+    (reference["kind"].as_str().unwrap_or("ClusterTrainingRuntime"), text(&reference["name"]))
+}
+
+fn missing_runtime(train_job: &Value) -> WorkloadError {
+    let (kind, name) = reference(train_job);
+    WorkloadError::NeedsRuntime { kind: kind.into(), name: name.into() }
+}
+
+/// The JobSet that Trainer makes, as far as that decides which nodes its pods need.
+///
+/// # Errors
+///
+/// If the runtime is not the one that the TrainJob names, or either is malformed.
+#[doc(hidden)]
+pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadError> {
+    if !is_runtime_of(train_job, runtime) {
+        return Err(missing_runtime(train_job));
+    }
+    let trainer = Field::root(train_job).descend("spec.trainer");
+    let nodes = trainer.get("numNodes").count()?;
+    let policy = &runtime["spec"]["mlPolicy"];
+    let is_mpi = policy["mpi"].is_object();
+    let launcher_is_node = policy["mpi"]["runLauncherAsNode"] == true;
+
+    let mut spec = Field::root(runtime).descend("spec.template.spec").object()?.value.clone();
+    for job in spec["replicatedJobs"].as_array_mut().into_iter().flatten() {
+        Field::root(job).descend("template.spec.template.spec").object()?;
+        let is_trainer = job["template"]["metadata"]["labels"][STEP_LABEL] == "trainer";
+        let is_mpi_worker = is_mpi && job["name"] == NODE;
+        let count = match nodes {
+            Some(nodes) if is_mpi_worker && launcher_is_node => Some((nodes - 1).max(1).into()),
+            Some(nodes) if is_mpi_worker || (is_trainer && !is_mpi) => Some(nodes.into()),
+            _ if is_trainer && policy.is_object() => Some(policy["numNodes"].as_i64().unwrap_or(1)),
+            _ => None,
+        };
+        if let Some(count) = count {
+            merge(
+                job,
+                &json!({ "replicas": 1, "template": { "spec": { "parallelism": count, "completions": count } } }),
+            );
+        }
+        let patches = patches_for(train_job, text(&job["name"]));
+        let template = &mut job["template"]["spec"]["template"];
+        for patch in &patches {
+            merge(template, patch);
+        }
+        let containers = template["spec"]["containers"].as_array_mut().into_iter().flatten();
+        for container in containers.filter(|container| container["name"] == NODE) {
+            if is_trainer || (is_mpi_worker && launcher_is_node) {
+                merge(container, &json!({ "resources": trainer.value["resourcesPerNode"] }));
+            }
+            if is_trainer {
+                merge(container, &json!({ "image": trainer.value["image"] }));
+            }
+        }
+    }
+    spec["suspend"] = train_job["spec"]["suspend"].clone();
+    let own = &train_job["metadata"];
+    let metadata =
+        json!({ "name": own["name"], "namespace": own["namespace"], "annotations": own["annotations"] });
+    let mut job_set = json!({ "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": JOB_SET.name, "spec": spec });
+    merge(&mut job_set, &json!({ "metadata": metadata }));
+    Ok(job_set)
+}
+
+/// What the TrainJob changes in the pods of one replicated job, of the fields that choose their nodes.
+fn patches_for(train_job: &Value, job: &str) -> Vec<Value> {
+    let spec = &train_job["spec"];
+    let is_for_it = |patch: &&Value| items(&patch["targetJobs"]).iter().any(|target| target["name"] == job);
+    let [of_specs, of_templates] = OLDER_PATCHES.map(|key| items(&spec[key]).iter().filter(is_for_it));
+    let current = items(&spec["runtimePatches"]).iter().filter(|patch| patch["manager"] != MANAGER);
+    let current =
+        current.flat_map(|patch| items(&patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]));
+    let current =
+        current.filter(|patch| patch["name"] == job).map(|patch| &patch["template"]["spec"]["template"]);
+
+    let templates =
+        of_templates.chain(current).map(|template| (&template["metadata"]["labels"], &template["spec"]));
+    let patch = |(labels, pod): (&Value, &Value)| {
+        let pod = json!({ "nodeSelector": pod["nodeSelector"], "affinity": pod["affinity"], "tolerations": pod["tolerations"] });
+        json!({ "metadata": { "labels": labels }, "spec": pod })
+    };
+    of_specs.map(|pod| (&Value::Null, pod)).chain(templates).map(patch).collect()
+}
+
+/// Unlike in a merge patch, a null changes nothing.
+fn merge(into: &mut Value, patch: &Value) {
+    for (key, value) in members(patch).filter(|(_, value)| !value.is_null()) {
+        if !into.is_object() {
+            *into = json!({});
+        }
+        match value {
+            Value::Object(_) => merge(&mut into[key], value),
+            _ => into[key] = value.clone(),
+        }
+    }
+}
+
+pub(in crate::workload) fn attach(train_job: &mut Value, updates: &PodUpdates) -> Result<(), WorkloadError> {
+    let spec = Field::root(train_job).spec()?;
+    if let Some(older) = OLDER_PATCHES.into_iter().map(|key| spec.get(key)).find(Field::is_set) {
+        return Err(older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches"));
+    }
+    let mut patches: Vec<Value> = spec.get("runtimePatches").optional()?.unwrap_or_default();
+    let mut pods = json!({ "metadata": { "annotations": updates.annotations } });
+    if !updates.node_selector.is_empty() {
+        pods["spec"] = json!({ "nodeSelector": updates.node_selector });
+    }
+    let job = |name| json!({ "name": name, "template": { "spec": { "template": pods } } });
+    let jobs: Vec<_> = updates.pod_sets.iter().map(job).collect();
+    patches.push(json!({ "manager": MANAGER, "trainingRuntimeSpec": { "template": { "spec": { "replicatedJobs": jobs } } } }));
+    train_job["spec"]["runtimePatches"] = patches.into();
+    Ok(())
+}
+
+pub(in crate::workload) fn detach(train_job: &mut Value) {
+    let Some(Value::Object(spec)) = train_job.get_mut("spec") else { return };
+    let Some(Value::Array(patches)) = spec.get_mut("runtimePatches") else { return };
+    if patches.extract_if(.., |patch| patch["manager"] == MANAGER).count() > 0 && patches.is_empty() {
+        spec.remove("runtimePatches");
+    }
+}
