@@ -93,11 +93,11 @@ async fn a_retry_says_that_it_needs_quota_for_a_second_request() {
 }
 
 /// Has the server apply a JSON patch, written in CEL, to these writes in the cluster's namespace.
-pub fn mutate(cluster: &Cluster, plural: &str, operation: &str, patch: &str) {
-    let name = format!("{}-{plural}-{}", cluster.namespace, operation.to_lowercase());
+pub fn mutate(cluster: &Cluster, plural: &str, operations: &[&str], patch: &str) {
+    let name = format!("{}-{plural}-{}", cluster.namespace, operations.join("-").to_lowercase());
     let object = |kind, spec| json!({ "apiVersion": "admissionregistration.k8s.io/v1beta1", "kind": kind, "metadata": { "name": name }, "spec": spec });
     let rule =
-        json!({ "apiGroups": ["*"], "apiVersions": ["*"], "operations": [operation], "resources": [plural] });
+        json!({ "apiGroups": ["*"], "apiVersions": ["*"], "operations": operations, "resources": [plural] });
     let selector = json!({ "matchLabels": { "kubernetes.io/metadata.name": cluster.namespace } });
     let policy = json!({
         "matchConstraints": { "resourceRules": [rule], "namespaceSelector": selector },
@@ -115,19 +115,19 @@ pub async fn with_mutations() -> Cluster {
     mutate(
         &cluster,
         TEMPLATES,
-        "UPDATE",
+        &["UPDATE"],
         r#"[JSONPatch{op: "add", path: "/template/spec/hostname", value: "added"}]"#,
     );
     mutate(
         &cluster,
         TEMPLATES,
-        "CREATE",
+        &["CREATE"],
         r#"[JSONPatch{op: "add", path: "/template/spec/subdomain", value: "added"}]"#,
     );
     mutate(
         &cluster,
         REQUESTS,
-        "CREATE",
+        &["CREATE"],
         r#"[JSONPatch{op: "add", path: "/spec/parameters", value: {"team": "added"}}]"#,
     );
     let dry_run = PostParams { dry_run: true, ..Default::default() };
@@ -164,6 +164,33 @@ async fn what_admission_changes_in_our_objects_is_no_conflict() {
     ));
     let changed = provision(&cluster).parameter("team", "vision").step(WorkloadState::Waiting).await;
     assert!(changed.unwrap_err().to_string().contains("has other parameters"));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn admission_that_stamps_a_template_anew_each_time_or_drops_our_annotations_is_no_conflict() {
+    let stamp = r#"{"annotations": {"stamp": request.operation + string(request.dryRun) + object.metadata.?resourceVersion.orValue("")}}"#;
+    for patch in [
+        format!(r#"[JSONPatch{{op: "add", path: "/template/metadata", value: {stamp}}}]"#),
+        r#"[JSONPatch{op: "add", path: "/metadata/annotations", value: {"stamp": "only"}}]"#.into(),
+    ] {
+        let cluster = shared().cluster().await;
+        mutate(&cluster, TEMPLATES, &["CREATE", "UPDATE"], &patch);
+        let is_stamped = async || {
+            provision(&cluster).release().await.unwrap();
+            provision(&cluster).submit().await.unwrap();
+            json!(cluster.templates().get("ppt-train-1-leader").await.unwrap())
+                .to_string()
+                .contains("\"stamp\"")
+        };
+        eventually("the policy holds", is_stamped).await;
+
+        provision(&cluster).release().await.unwrap();
+        let request = provision(&cluster).submit().await.unwrap();
+        assert!(matches!(step(&provision(&cluster)).await, Step::LookAgain(_)));
+        assert_eq!(provision(&cluster).submit().await.unwrap(), request);
+        assert_only(&cluster, "train-1").await;
+    }
 }
 
 #[tokio::test]

@@ -4,13 +4,14 @@ use std::sync::{Arc, Mutex};
 
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::{Pod, PodTemplate, PodTemplateSpec};
-use kube::api::PostParams;
+use kube::{api::PostParams, config::Kubeconfig};
 use provreq_api::classes;
 use provreq_client::{
-    Verb,
+    Connection, Verb,
     fake::{FakeCluster, Fault, Script, ScriptedAutoscaler},
     provision::{DryRun, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState},
 };
+use provreq_control_plane::User;
 use provreq_examples::sample;
 use serde_json::{Value, json};
 
@@ -24,6 +25,7 @@ use crate::support::{
     Cluster, PATIENCE, Plane, eventually,
     intercept::{Fate, TEMPLATES},
     shared,
+    webhook::{self, Trouble},
 };
 
 const PODS: &str = "/pods";
@@ -95,7 +97,7 @@ async fn a_template_has_the_defaults_overhead_and_sidecars_of_its_pods() {
         r#"[JSONPatch{{op: "add", path: "/spec/containers/0", value: {sidecar}}},
             JSONPatch{{op: "add", path: "/spec/schedulingGates", value: {gate}}}]"#
     );
-    mutate(&cluster, "pods", "CREATE", &patch);
+    mutate(&cluster, "pods", &["CREATE"], &patch);
     until_pods(&cluster, |pod| pod.is_ok_and(|pod| pod["spec"]["schedulingGates"].is_array())).await;
 
     let mut given = plain();
@@ -257,16 +259,16 @@ async fn a_template_that_is_refused_for_what_admission_added_is_made_as_given() 
     assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
 }
 
-#[tokio::test]
-async fn only_a_passing_failure_of_the_dry_run_is_worth_another_call() {
+#[tokio::test(start_paused = true)]
+async fn only_a_broken_connection_during_the_dry_run_is_worth_another_call() {
     for (fault, goes_on) in [
         (Fault::fail(400), true),
         (Fault::fail(403), true),
         (Fault::fail(404), true),
         (Fault::fail(422), true),
         (Fault::fail(500), true),
-        (Fault::fail(429), false),
-        (Fault::fail(503), false),
+        (Fault::fail(429), true),
+        (Fault::fail(503), true),
         (Fault::disconnect(), false),
     ] {
         let fake = FakeCluster::new();
@@ -278,6 +280,30 @@ async fn only_a_passing_failure_of_the_dry_run_is_worth_another_call() {
             if goes_on { Ok(()) } else { Err(true) },
             "{fault:?}"
         );
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_webhook_for_pods_that_hangs_or_is_busy_does_not_hold_up_the_request() {
+    for (trouble, words) in
+        [(Trouble::Hangs, "took over 15 s"), (Trouble::Refuses(503), "busy"), (Trouble::Refuses(429), "busy")]
+    {
+        let cluster = shared().cluster().await;
+        webhook::for_pods(&cluster, trouble).await;
+        // kube's own retries would make each trouble a hang.
+        let kubeconfig = Kubeconfig::read_from(shared().kubeconfig(User::Admin)).unwrap();
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        let connection = Connection::from_config(config).unwrap();
+        let cluster = Cluster::new(connection.client().clone(), cluster.namespace);
+        let failure = async || {
+            provision(&cluster).release().await.unwrap();
+            let status = provision(&cluster).reconcile(WorkloadState::Waiting).await.unwrap();
+            status.current.unwrap().dry_run_failure
+        };
+        eventually("the webhook is met", async || failure().await.is_some_and(|text| text.contains(words)))
+            .await;
+        assert_only(&cluster, "train-1").await;
     }
 }
 
