@@ -4,6 +4,7 @@
 
 mod capacity;
 mod controller;
+mod counts;
 mod library;
 mod plugin;
 mod progress;

@@ -30,7 +30,7 @@ pub const JOB: &str = "train";
 pub const SELECTOR: &str = "batch.kubernetes.io/job-name=train";
 
 /// The autoscaler reads its groups once, so each test takes one of these.
-const GROUPS: usize = 32;
+const GROUPS: usize = 40;
 const BOOT_TIME: Duration = Duration::from_secs(5);
 
 pub fn plane() -> &'static Plane {
@@ -59,7 +59,7 @@ fn node(group: &str) -> Value {
         "kind": "Node",
         "metadata": {
             "name": group,
-            "labels": { NODE_GROUP_LABEL: group, "kubernetes.io/os": "linux" },
+            "labels": { NODE_GROUP_LABEL: group, "kubernetes.io/os": "linux", "kubernetes.io/hostname": group },
             "annotations": {
                 "cluster-autoscaler.kwok.nodegroup/min-count": "0",
                 "cluster-autoscaler.kwok.nodegroup/max-count": "10",
@@ -243,9 +243,9 @@ impl Kubelets {
             {
                 let status = Patch::Merge(json!({ "status": { "conditions": ready } }));
                 self.nodes.patch_status(&name, &Default::default(), &status).await?;
-                self.nodes
-                    .patch(&name, &Default::default(), &Patch::Merge(json!({ "spec": { "taints": null } })))
-                    .await?;
+                let labels = json!({ "kubernetes.io/hostname": name });
+                let booted = json!({ "metadata": { "labels": labels }, "spec": { "taints": null } });
+                self.nodes.patch(&name, &Default::default(), &Patch::Merge(booted)).await?;
             }
         }
         for pod in self.pods.list(&Default::default()).await? {

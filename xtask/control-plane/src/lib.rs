@@ -146,11 +146,14 @@ impl ControlPlane {
         self.restart_server()
     }
 
-    /// Starts the scheduler, and kube-controller-manager for garbage collection, Jobs and quotas.
+    /// Starts the scheduler, and kube-controller-manager for garbage collection, Jobs, Deployments and quotas.
     /// There is still no kubelet.
     pub fn start_running_jobs(&mut self) -> Result<()> {
         self.start_controller("kube-scheduler", "--profiling=false")?;
-        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,job,resourcequota")
+        self.start_controller(
+            "kube-controller-manager",
+            "--controllers=garbagecollector,job,deployment,replicaset,resourcequota",
+        )
     }
 
     fn start_controller(&mut self, program: &str, argument: &str) -> Result<()> {
