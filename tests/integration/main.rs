@@ -15,6 +15,7 @@ mod evolution;
 mod examples;
 mod explain;
 mod fake;
+mod forecast;
 mod informer;
 mod kueue;
 mod layers;

@@ -10,7 +10,7 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 28] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 36] = [
     ("check-names-no-config", 0, "missing-config", &[":16: ", "\"gpu\""]),
     ("consumer-differs", 0, "pods-exceed-request", &["needs 8 of nvidia.com/gpu", "template 4"]),
     ("consumer-half-annotated", 0, "class-annotation", &["absent"]),
@@ -31,10 +31,18 @@ const RESULTS: [(&str, i32, &str, &[&str]); 28] = [
     ("gke-unschedulable-template", 0, "unschedulable-template", &["ephemeral volume \"scratch\""]),
     ("parameter-annotation-value", 0, "bad-parameter", &["\"12h\""]),
     ("parameter-on-pod-template", 0, "misplaced-parameter", &["the JobSet itself"]),
+    ("plan-bad-quantity", 1, "invalid", &["limits.memory", "\"16GB\" is not a quantity"]),
     ("plan-check-name", 0, "", &["name: train-gpu-capacity-1\n"]),
+    ("plan-class-cpu-head", 0, "multiple-pod-sets", &["--managed-resource google.com/tpu"]),
+    ("plan-deployment-under-kueue", 0, "admitted-in-parts", &["each pod by itself"]),
     ("plan-ignores-admission", 0, "", &["example.com/pool: big", "key: example.com/dedicated"]),
     ("plan-job", 0, "", &["count: 3", "maxRunDurationSeconds: \"7200\""]),
+    ("plan-lws", 0, "outlives-booking", &["count: 3", "nvidia.com/gpu: \"8\"", "consume-provisioning-request: chat-1"]),
     ("plan-no-lints", 0, "multiple-pod-sets", &["podSetMergePolicy"]),
+    ("plan-pod-group", 0, "", &["count: 3", "name: trio-prov-1\n"]),
+    ("plan-rayservice", 0, "", &["count: 2"]),
+    ("plan-skips-unknown-kind", 0, "skipped-workload", &["AppWrapper"]),
+    ("plan-trainjob", 0, "", &["count: 4", "nvidia.com/gpu: \"8\""]),
     ("run-duration", 0, "bad-parameter", &["seven days"]),
     ("template-malformed", 1, "unknown-field", &[":7: error[unknown-field]: spec: "]),
     ("template-order-gke", 0, "", &[]),
@@ -50,9 +58,8 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
         let command =
             ["explain", "plan", "convert"].into_iter().find(|it| name.starts_with(it)).unwrap_or("validate");
         // The first line gives the command.
-        let subject =
-            input.strip_prefix("# kubectl provreq explain ").and_then(|rest| rest.split(' ').next());
-        let subject = subject.filter(|word| word.contains('/')).unwrap_or_default();
+        let given = input.strip_prefix(&format!("# kubectl provreq {command}"));
+        let subject = given.and_then(|rest| rest.split("-f ").next()).unwrap_or_default();
         let found = run(&mut plugin(&format!("{command} {subject} -f -")), &input);
         let said = format!("{}{}", found.stdout, found.stderr);
 
@@ -67,6 +74,10 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
             assert!(said.contains(words), "{name} lacks {words:?}: {said}");
         }
 
+        // The example plans only from a config.
+        if subject.contains("--class") {
+            continue;
+        }
         let from_example = run(&mut example(&format!("{command} {subject} {file_flag} -")), &input);
         assert_eq!((from_example.code, &from_example.stderr), (code, &found.stderr), "{name}");
         // The first line may have an age in seconds.

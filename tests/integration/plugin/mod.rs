@@ -4,6 +4,7 @@ mod cluster;
 mod field;
 mod habits;
 mod plan;
+mod rerun;
 
 use serde_json::Value;
 

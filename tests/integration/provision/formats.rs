@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeMap, fs};
 
-use k8s_openapi::api::batch::v1::Job;
+use k8s_openapi::api::{batch::v1::Job, core::v1::PodTemplate};
 use kube::ResourceExt;
 use provreq_api::{
     classes, conditions, kueue::v1beta2::ProvisioningRequestConfig, manifest, v1::ProvisioningRequest,
@@ -27,6 +27,8 @@ on_both!(
     a_job_as_the_workload,
     a_job_set_as_the_workload,
     an_attached_job,
+    a_job_that_has_made_progress,
+    templates_whose_request_was_never_made,
 );
 
 async fn one_pod_set(cluster: Cluster) {
@@ -69,6 +71,30 @@ async fn a_job_as_the_workload(cluster: Cluster) {
 async fn a_job_set_as_the_workload(cluster: Cluster) {
     restore(&cluster, "format-2/job-set").await;
     is_resumed_and_released(&cluster, configured(&cluster).workload(&job_set())).await;
+}
+
+async fn a_job_that_has_made_progress(cluster: Cluster) {
+    restore(&cluster, "format-2/job").await;
+    let mut job = cluster.jobs().get("train").await.unwrap();
+    job.spec.as_mut().unwrap().completions = job.spec.as_ref().unwrap().parallelism;
+    job.status.get_or_insert_default().succeeded = Some(1);
+    is_resumed_and_released(&cluster, configured(&cluster).workload(&job)).await;
+}
+
+async fn templates_whose_request_was_never_made(cluster: Cluster) {
+    let bytes = fs::read(case("format-2/job-set.yaml")).unwrap();
+    let mut uids = Uids::default();
+    for document in manifest::read("job-set", &bytes).unwrap().iter().filter(|it| it.kind() == "PodTemplate")
+    {
+        let mut template: PodTemplate = document.decode().unwrap();
+        template.metadata.owner_references = None;
+        uids.create(&cluster.templates(), template).await;
+    }
+    let provision = configured(&cluster).workload(&job_set());
+    provision.submit().await.unwrap();
+    let templates = cluster.templates().list(&Default::default()).await.unwrap();
+    assert!(templates.iter().all(|template| uids.0.values().any(|uid| template.uid().as_ref() == Some(uid))));
+    is_resumed_and_released(&cluster, provision).await;
 }
 
 async fn an_attached_job(cluster: Cluster) {

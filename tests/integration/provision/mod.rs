@@ -72,7 +72,7 @@ async fn create_job(cluster: &Cluster, name: &str) -> Job {
 }
 
 /// Sets a condition to True, as the autoscaler would have at that time.
-async fn mark_at(cluster: &Cluster, name: &str, type_: &str, reason: &str, time: Timestamp) {
+pub async fn mark_at(cluster: &Cluster, name: &str, type_: &str, reason: &str, time: Timestamp) {
     let condition =
         Condition { last_transition_time: Time(time), ..conditions::new(type_, true, reason, "") };
     let mark = |live: &mut provreq_api::v1::ProvisioningRequest| {

@@ -3,8 +3,8 @@
 use std::{fs, time::Duration};
 
 use k8s_openapi::api::core::v1::Event;
-use provreq_api::{classes, conditions::reasons, manifest, v1::ProvisioningRequest};
-use provreq_client::provision::{DryRun, Obstacle, ProvisionError};
+use provreq_api::{classes, conditions::reasons, lint::Code, manifest, v1::ProvisioningRequest};
+use provreq_client::provision::{DryRun, Obstacle, ProvisionError, WorkloadState};
 use provreq_control_plane::User;
 use serde_json::Value;
 
@@ -14,7 +14,7 @@ use super::{
     real::{controller, controller_on_a_job_that_ran, flow},
 };
 use crate::support::{
-    Cluster, PATIENCE, Plane, eventually,
+    Cluster, PATIENCE, Plane, case, eventually,
     pods::{Is, SELECTOR, ended_as, pod},
     root, shared,
 };
@@ -80,6 +80,20 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
     assert!(matches!(of_job.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
     grant(&plane, &admin, "workloads.md", "provreq-workload").await;
     assert!(matches!(of_job.wait(PATIENCE).await, Err(ProvisionError::WorkloadFailed(_))));
+
+    let zonal =
+        manifest::read("case", &fs::read(case("forecast/statefulset-zonal-claims.yaml")).unwrap()).unwrap();
+    plane.kubectl(&["create", "-f", "-"], zonal[0].value().to_string()).unwrap();
+    let mut database = zonal[1].value().clone();
+    database["metadata"]["namespace"].take();
+    let knows_the_zones = async |name| {
+        let provision = user.clients.provision(&user.namespace, name).class(class).workload(&database);
+        let warnings = provision.reconcile(WorkloadState::Waiting).await.unwrap().warnings;
+        warnings.iter().all(|warning| warning.code != Code::VolumesLeftOut)
+    };
+    assert!(!knows_the_zones("before").await);
+    grant(&plane, &admin, "workloads.md", "provreq-volumes").await;
+    assert!(knows_the_zones("after").await);
 }
 
 async fn admin_and_user(plane: &Plane) -> (Cluster, Cluster) {
