@@ -4,6 +4,8 @@ use crate::names;
 
 /// The label that names the provision.
 pub const PROVISION_LABEL: &str = "provreq/provision";
+/// The label that names the search, which may delete a request and make another in its place.
+pub const SEARCH_LABEL: &str = "provreq/search";
 /// The annotation that numbers the attempt.
 pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
 

@@ -37,6 +37,11 @@ pub struct QuantityError {
     pub text: String,
 }
 
+/// Whether the resource is a vendor's, such as a GPU.
+pub(crate) fn is_device(name: &str) -> bool {
+    name.contains('/') && !name.contains("kubernetes.io/")
+}
+
 impl Resources {
     /// The exact values of these quantities.
     ///
@@ -105,6 +110,10 @@ impl Resources {
     /// As [`of_pod`](Self::of_pod). `None` if the spec is malformed.
     pub(crate) fn of_json(spec: &serde_json::Value) -> Option<Self> {
         Self::of_pod(&serde::Deserialize::deserialize(spec).ok()?).ok()
+    }
+
+    pub(crate) fn devices(&self) -> impl Iterator<Item = (&str, i128)> {
+        self.nanos().filter(|(name, amount)| is_device(name) && *amount > 0)
     }
 
     pub(crate) fn amount(&self, resource: &str) -> Option<i128> {

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 
 use crate::{
+    classes,
     conditions::{self, BOOKING_DURATION, Phase, reasons},
     v1::ProvisioningRequest,
     workload::progress::unsigned,
@@ -74,6 +75,16 @@ impl Booking {
     }
 }
 
+impl ProvisioningRequest {
+    /// Whether Cluster Autoscaler has found no room for it, and so leaves it alone for 1 to 10 minutes.
+    #[doc(hidden)]
+    pub fn is_backing_off(&self) -> bool {
+        classes::is_upstreams(&self.spec.provisioning_class_name)
+            && conditions::obstacle(self.conditions())
+                .is_some_and(|found| found.type_ == conditions::PROVISIONED)
+    }
+}
+
 /// What is known of the requests that pods name. Of a name that is in none of these, nothing is.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
@@ -87,6 +98,16 @@ pub struct Requests {
 
 impl Requests {
     pub(super) const NONE: Self = Self { own: Vec::new(), gone: BTreeSet::new(), foreign: BTreeSet::new() };
+
+    /// For the parts of one workload: a pod that names another part's request is no stranger.
+    pub fn share_pods(parts: Vec<&mut Self>) {
+        let is_a_parts = |name: &&String| parts.iter().any(|part| part.is_own(name));
+        let shared: BTreeSet<_> =
+            parts.iter().flat_map(|part| &part.foreign).filter(is_a_parts).cloned().collect();
+        for part in parts {
+            part.foreign.retain(|name| !shared.contains(name));
+        }
+    }
 
     pub fn current(&self) -> Option<&ProvisioningRequest> {
         self.own.last()

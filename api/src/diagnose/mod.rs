@@ -21,5 +21,6 @@ pub use placement::Room;
 pub(crate) use placement::{Needs, Suitability};
 pub use pod::Member;
 pub(crate) use pod::PodState;
+pub(crate) use site::SEARCHED_NODES;
 pub use site::{Inquiry, Site};
 pub use verdict::{Diagnosis, State};

@@ -34,7 +34,7 @@ pub(crate) struct Needs {
 pub struct Room {
     pub name: String,
     pub(super) joined: Option<Timestamp>,
-    pub(super) is_ready: bool,
+    pub(crate) is_ready: bool,
     labels: Option<Labels>,
     /// Those that keep pods off.
     taints: Vec<Taint>,
@@ -62,6 +62,14 @@ impl Needs {
             affinity: affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.clone()),
             tolerations: pod.tolerations.clone().unwrap_or_default(),
         })
+    }
+
+    /// Whether both choose their nodes alike, however much they need of them.
+    pub fn has_same_nodes_as(&self, other: &Self) -> bool {
+        let (own, others) = (self.resources.devices(), other.resources.devices());
+        (&self.node_selector, &self.affinity, &self.tolerations)
+            == (&other.node_selector, &other.affinity, &other.tolerations)
+            && own.map(|(name, _)| name).eq(others.map(|(name, _)| name))
     }
 
     /// Field matches are taken to hold.

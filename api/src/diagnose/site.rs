@@ -12,7 +12,7 @@ use super::{
     booking::booked,
     census::Census,
     obstacle::Obstacle,
-    placement::{Room, Suitability},
+    placement::{Needs, Room, Suitability},
     pod::{Member, PodState},
 };
 use crate::{
@@ -23,7 +23,7 @@ use crate::{
 /// How long the autoscaler by default counts on a node that is yet to become Ready.
 const LONGEST_BOOT: SignedDuration = SignedDuration::from_mins(15);
 /// On how many nodes to look for pods that have taken the room. Each takes one call.
-const SEARCHED_NODES: usize = 16;
+pub(crate) const SEARCHED_NODES: usize = 16;
 
 /// The nodes, and those of any namespace's pods that were looked for on them.
 #[derive(Clone, Copy)]
@@ -46,6 +46,20 @@ pub(super) struct Finding {
     pub obstacle: Obstacle,
     /// How many such pods would fit in room that was surely booked, but for others that came since.
     pub displaced: usize,
+}
+
+impl Room {
+    /// How many such pods it could take, beside those of `pods` that are on it.
+    pub(crate) fn has_room_for(&self, needs: &Needs, pods: &[Member]) -> usize {
+        let residents: Vec<_> =
+            pods.iter().filter(|pod| self.is_used_by(pod)).map(|pod| &pod.needs).collect();
+        let room = self.holds(needs, &residents).filter(|_| self.suitability(needs) == Suitability::Suits);
+        room.map_or(0, |(count, _)| count)
+    }
+
+    fn is_used_by(&self, pod: &Member) -> bool {
+        pod.node() == Some(&self.name) && !matches!(pod.state, PodState::Succeeded | PodState::Failed)
+    }
 }
 
 impl<'a> Census<'a> {
@@ -123,11 +137,8 @@ impl Inquiry<'_, '_> {
             let since = pod.binding.as_ref().and_then(|binding| binding.since);
             pod.is_live() && !is_member(pod) && !comes_with_it && since >= Some(self.booked_at)
         };
-        let takes_room = |pod: &&Member| {
-            pod.node() == Some(&node.name) && !matches!(pod.state, PodState::Succeeded | PodState::Failed)
-        };
         let (newcomers, others): (Vec<_>, Vec<_>) =
-            residents.iter().filter(takes_room).partition(is_newcomer);
+            residents.iter().filter(|pod| node.is_used_by(pod)).partition(is_newcomer);
 
         let holds_beside = |pods: &[&Member]| {
             let needs: Vec<_> = pods.iter().map(|pod| &pod.needs).collect();

@@ -447,7 +447,7 @@ fn a_booking_is_used_only_once_its_own_pods_are_bound() {
         ("the Job finished on it", of_job(complete(), scene(&[ended("a", 1, "Succeeded")])), true),
         ("the Job finished before it", of_job(complete(), scene(&[ended("a", -5, "Succeeded")])), false),
     ] {
-        assert_eq!(scene.judge(|found| found.used.is_some()), is_used, "{case}");
+        assert_eq!(scene.judge(|found| !found.used.is_empty()), is_used, "{case}");
     }
 }
 
@@ -476,5 +476,5 @@ fn a_part_of_the_pods_does_not_stand_for_the_booked_ones() {
     let requests = Requests { own: vec![request("CapacityIsFound", &[1])], ..Requests::default() };
     let pods = members(&[owned("Job", "w", consuming(None, running("head")))]);
     let found = Census::new(&pods, Expected::Part(&demand, 1), &requests, minute(2)).diagnose(None);
-    assert_eq!((found.state, found.used), (State::Running, None));
+    assert_eq!((found.state, found.used), (State::Running, Vec::new()));
 }

@@ -43,11 +43,24 @@ pub struct Diagnosis<'a> {
     pub trouble: Option<String>,
     /// The pods for which no node will come while they name their request.
     pub stranded: Vec<&'a Member>,
-    /// The current request, if its pods are bound and it has nothing left to hold.
-    pub used: Option<&'a ProvisioningRequest>,
+    /// The current request of each part, if its pods are bound and it has nothing left to hold.
+    pub used: Vec<&'a ProvisioningRequest>,
 }
 
 impl Diagnosis<'_> {
+    /// Adds what the same pods show beside another part's requests. A part with stranded pods gives the obstacle.
+    #[must_use]
+    pub fn with_part(self, other: Self) -> Self {
+        let (mut first, second) = if self.stranded.is_empty() && !other.stranded.is_empty() {
+            (other, self)
+        } else {
+            (self, other)
+        };
+        first.stranded.extend(second.stranded);
+        first.used.extend(second.used);
+        first
+    }
+
     /// What a workload's own status shows, where its pods are not at hand. `None` if that does not tell.
     pub(crate) fn by_status(demand: &Demand) -> Option<Diagnosis<'static>> {
         static NONE: Requests = Requests::NONE;
@@ -68,7 +81,7 @@ impl Diagnosis<'_> {
             unscheduled: None,
             trouble: None,
             stranded: Vec::new(),
-            used: None,
+            used: Vec::new(),
         })
     }
 }
@@ -107,7 +120,7 @@ impl<'a> Census<'a> {
         let obstacle = unscheduled.map(|pod| self.obstacle(pod, of_nodes));
         let state = state(stage, obstacle, shortfall.missing, live - ready);
         Diagnosis {
-            used: self.used(&state),
+            used: Vec::from_iter(self.used(&state)),
             state,
             created: live + shortfall.filled,
             scheduled: self.live().filter_map(Member::node).count() + shortfall.filled,

@@ -87,6 +87,8 @@ pub enum Cause {
     OldRequest,
     /// A PodTemplate was edited after room was booked for it.
     TemplateEdited,
+    /// There is room for the request by now, and the autoscaler has yet to look at it again.
+    BackingOff,
 }
 
 impl Cause {

@@ -134,10 +134,15 @@ fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
         let next_step = format!("GKE fails such a request after 2 minutes, so {step}, and then {ANEW}");
         return finding(Cause::NotAccepted, format!("it is not accepted ({said})"), next_step);
     }
+    let backoff = if request.is_backing_off() {
+        ", and it is backing off: the autoscaler tries again after 1 to 10 minutes, however much room is freed"
+    } else {
+        ""
+    };
     if lacks_room_to_check(request, &obstacle.reason) {
         return finding(
             Cause::StillRetrying,
-            format!("there is no room yet, and this class adds no nodes ({said})"),
+            format!("there is no room yet, and this class adds no nodes ({said}){backoff}"),
             format!(
                 "wait while the autoscaler keeps trying, use {:?} to add nodes, or set {} to fail at once",
                 classes::BEST_EFFORT_ATOMIC_SCALE_UP,
@@ -148,7 +153,7 @@ fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
     let step = step.unwrap_or("check quotas and node group limits");
     finding(
         Cause::StillRetrying,
-        format!("there is no capacity yet{} ({said})", gke::place(request)),
+        format!("there is no capacity yet{} ({said}){backoff}", gke::place(request)),
         format!("wait while the autoscaler keeps trying, or {step}"),
     )
 }

@@ -3,12 +3,14 @@
 //! A plan is made by Kueue's rules with the right counts, and its templates are corrected afterwards. So pod sets merge
 //! just as they would under Kueue.
 
+mod groups;
 mod labels;
 pub mod volumes;
 mod warnings;
 
 use std::{collections::BTreeMap, sync::Arc};
 
+pub use groups::node_groups;
 use k8s_openapi::api::core::v1::{PodSpec, PodTemplate};
 use kube::ResourceExt;
 use serde_json::Value;
@@ -91,6 +93,12 @@ impl Forecast {
         for set in self.0.values_mut() {
             set.outlives_booking = false;
         }
+    }
+
+    /// Has plans pass over the set, as one that needs no capacity.
+    pub fn leave_out(&mut self, set: &mut PodSet) {
+        self.0.remove(&set.name);
+        set.count = set.count.min(0);
     }
 
     pub fn count(&self, set: &PodSet, counting: Counting) -> i32 {

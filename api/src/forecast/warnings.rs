@@ -44,8 +44,7 @@ impl Forecast {
 fn accelerator_of_some(plan: &Plan) -> Option<String> {
     let pods = plan.templates().filter_map(|template| template.template.as_ref()?.spec.as_ref());
     let needs: Vec<_> = pods.flat_map(Resources::of_pod).collect();
-    let mut devices =
-        needs.iter().flat_map(Resources::nanos).map(|(name, _)| name).filter(|name| name.contains('/'));
+    let mut devices = needs.iter().flat_map(Resources::devices).map(|(name, _)| name);
     devices.find(|device| needs.iter().any(|each| each.amount(device).is_none())).map(Into::into)
 }
 

@@ -14,6 +14,9 @@ pub struct Dump {
     pub has_all_nodes: bool,
     /// Whether the workload's pods were listed, so that there may really be none.
     pub has_all_pods: bool,
+    /// The nodes of which all pods, of any namespace, are here.
+    #[doc(hidden)]
+    pub searched_nodes: Vec<String>,
     /// What could not be read and why, as in `nodes (forbidden)`. Each report repeats it.
     pub unread: Vec<String>,
 }

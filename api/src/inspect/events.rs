@@ -52,7 +52,7 @@ impl<'a> Events<'a> {
     }
 
     pub fn refusals(&self, object: &Value) -> Vec<Finding> {
-        let next_step = "add or enlarge a node group that suits the pods, or change what they ask for";
+        let next_step = "unless room has been freed since, add or enlarge a node group that suits the pods, or change what they ask for";
         self.quote(object, "NotTriggerScaleUp")
             .map(|said| finding(Cause::ScaleUpRefused, said, next_step))
             .collect()

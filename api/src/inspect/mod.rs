@@ -18,6 +18,7 @@
 //! assert!(reports[0].findings.iter().any(|finding| finding.cause == Cause::TooFewNodes));
 //! ```
 
+mod backoff;
 mod capacity;
 mod dump;
 mod events;
@@ -77,5 +78,11 @@ impl Dump {
     #[doc(hidden)]
     pub fn leads(&self, query: &Query, now: Timestamp) -> Leads {
         workload::leads(&Evidence::new(self, now), query)
+    }
+
+    /// The nodes whose pods would show that there is room for a request by now. `None` if no nodes would.
+    #[doc(hidden)]
+    pub fn nodes_that_may_be_idle(&self, query: &Query, now: Timestamp) -> Option<Vec<String>> {
+        backoff::nodes_to_search(&Evidence::new(self, now), query)
     }
 }

@@ -1,6 +1,7 @@
 //! A request's own explanation, with what other objects add to it.
 
 use super::{
+    backoff,
     evidence::Evidence,
     fit, quotas,
     report::{self, Report},
@@ -30,6 +31,11 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
             findings.extend(evidence.events().scale_ups(entry.object))
         }
         Booking::Ended { how: Ending::Revoked, .. } => {}
+        // What stopped the last try no longer holds.
+        Booking::Waiting if let Some(idle) = backoff::idle_room(evidence, &request) => {
+            findings.retain(|found| found.cause != Cause::StillRetrying);
+            findings.splice(..0, evidence.mistakes(entry, Cause::of_obstacle).into_iter().chain([idle]));
+        }
         Booking::Waiting | Booking::Ended { how: Ending::Failed, .. } => {
             let Obstacles { certain, possible } = obstacles(evidence, entry, &request);
             // What has stopped a request from being looked at comes first.

@@ -24,6 +24,8 @@ mod workload;
 
 pub use builder::ConfigBuilder;
 pub use plan::{Plan, PlanError, PlannedPodSet, plan};
+#[doc(hidden)]
+pub use updates::Placement;
 pub use updates::{AttachError, PodUpdates};
 pub use workload::{PodSet, Workload};
 

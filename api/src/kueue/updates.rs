@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::PodTemplateSpec;
+use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
 use kube::ResourceExt;
 use provreq_schema::text::Plain;
 
@@ -32,6 +32,7 @@ impl Plan {
             node_selector,
             missing_details,
             skipped: self.skipped.clone(),
+            placements: BTreeMap::new(),
         }
     }
 }
@@ -49,6 +50,35 @@ pub struct PodUpdates {
     /// The details that the config asks for and the request lacks. Their entries are left out.
     pub missing_details: Vec<String>,
     skipped: Vec<String>,
+    /// By pod set, how the pods that were asked for differ from the workload's.
+    #[doc(hidden)]
+    pub placements: BTreeMap<String, Placement>,
+}
+
+/// A change to which nodes pods may go to.
+#[doc(hidden)]
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Placement {
+    /// These replace the pods' own values.
+    pub node_selector: BTreeMap<String, String>,
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Eq for Placement {}
+
+impl Placement {
+    /// A toleration that is there already is not added.
+    pub fn apply_to(&self, template: &mut PodTemplateSpec) {
+        for (key, value) in self.node_selector.clone() {
+            template.spec.get_or_insert_default().node_selector.get_or_insert_default().insert(key, value);
+        }
+        for toleration in &self.tolerations {
+            let all = template.spec.get_or_insert_default().tolerations.get_or_insert_default();
+            if !all.contains(toleration) {
+                all.push(toleration.clone());
+            }
+        }
+    }
 }
 
 impl PodUpdates {
@@ -65,7 +95,11 @@ impl PodUpdates {
         if !self.pod_sets.iter().any(|name| name == pod_set) {
             return Err(AttachError::UnknownPodSet { name: pod_set.into(), known: self.pod_sets.clone() });
         }
-        for (key, existing) in template.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten()) {
+        let mut placed = template.clone();
+        if let Some(placement) = self.placements.get(pod_set) {
+            placement.apply_to(&mut placed);
+        }
+        for (key, existing) in placed.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten()) {
             if let Some(wanted) = self.node_selector.get(key).filter(|wanted| *wanted != existing) {
                 return Err(AttachError::SelectorConflict {
                     key: key.clone(),
@@ -74,6 +108,7 @@ impl PodUpdates {
                 });
             }
         }
+        *template = placed;
         self.annotate(template.metadata.get_or_insert_default().annotations.get_or_insert_default());
         if !self.node_selector.is_empty() {
             let pod = template.spec.get_or_insert_default();

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use crate::{
     inventory::{items, members},
-    resources::ONE,
+    resources::{ONE, is_device},
 };
 
 /// The path of each below the pod's spec, and what is wrong with it.
@@ -37,7 +37,7 @@ fn of_resource(name: &str, written: &Value, limit: &Value) -> Option<String> {
         Ok(nanos) => nanos?,
         Err(fault) => return Some(fault),
     };
-    let is_device = name.contains('/') && !name.contains("kubernetes.io/");
+    let is_device = is_device(name);
     let problem = match amount(limit).ok().flatten() {
         _ if is_device && nanos % ONE != 0 => "is not a whole number of devices",
         Some(limit) if nanos > limit => "is more than its limit",

@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec};
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec, Toleration};
 use kube::core::ObjectMeta;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -28,9 +28,15 @@ struct Record {
     /// The annotations that named a request or a class before.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     replaced: Texts,
-    /// The entries that were added to the node selector.
+    /// The entries that were written to the node selector.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     node_selector: Texts,
+    /// The values that some of those had before.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    selected_before: Texts,
+    /// The tolerations that were added.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tolerations: Vec<Toleration>,
     /// The parts that had to be made, and what stood in their place.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     made: BTreeMap<Part, Before>,
@@ -41,6 +47,7 @@ struct Record {
 #[serde(rename_all = "camelCase")]
 enum Part {
     NodeSelector,
+    Tolerations,
     Annotations,
     Metadata,
     Template,
@@ -63,13 +70,19 @@ pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> R
     let mut record = Record {
         replaced: before.annotations,
         node_selector: after.node_selector.clone(),
+        selected_before: before.node_selector.clone(),
+        tolerations: after.tolerations.split_off(before.tolerations.len()),
         made: BTreeMap::new(),
     };
     record.replaced.retain(|key, _| names_a_request(key));
-    record.node_selector.retain(|key, _| !before.node_selector.contains_key(key));
+    record.node_selector.retain(|key, value| before.node_selector.get(key) != Some(value));
+    record.selected_before.retain(|key, _| record.node_selector.contains_key(key));
     let mut parts = vec![Part::Template, Part::Metadata, Part::Annotations];
     if !record.node_selector.is_empty() {
         parts.push(Part::NodeSelector);
+    }
+    if !record.tolerations.is_empty() {
+        parts.push(Part::Tolerations);
     }
     for part in parts {
         if let Some(before) = part.make(object, slot) {
@@ -78,6 +91,9 @@ pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> R
     }
     after.annotations.insert(RECORD.into(), json!(record).to_string());
     after.write(object, slot);
+    if let Some(list) = tolerations(object, slot) {
+        list.extend(record.tolerations.iter().map(|added| json!(added)));
+    }
     Ok(())
 }
 
@@ -91,12 +107,24 @@ pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadErro
     })?;
     fields.annotations.retain(|key, _| !names_a_request(key));
     fields.annotations.extend(record.replaced);
-    fields.node_selector.retain(|key, value| record.node_selector.get(key) != Some(value));
+    for (key, written) in record.node_selector {
+        if fields.node_selector.get(&key) == Some(&written) {
+            fields.node_selector.remove(&key);
+            fields.node_selector.extend(record.selected_before.get(&key).map(|before| (key, before.clone())));
+        }
+    }
     fields.write(object, slot);
+    if let Some(list) = tolerations(object, slot) {
+        list.retain(|toleration| !record.tolerations.iter().any(|added| json!(added) == *toleration));
+    }
     for (part, before) in record.made {
         part.unmake(object, slot, before);
     }
     Ok(())
+}
+
+fn tolerations<'o>(object: &'o mut Value, slot: &Slot) -> Option<&'o mut Vec<Value>> {
+    object.pointer_mut(&Part::Tolerations.path(slot).pointer())?.as_array_mut()
 }
 
 fn names_a_request(annotation: &str) -> bool {
@@ -107,6 +135,7 @@ fn names_a_request(annotation: &str) -> bool {
 struct Attachable {
     annotations: Texts,
     node_selector: Texts,
+    tolerations: Vec<Toleration>,
 }
 
 impl Attachable {
@@ -118,6 +147,7 @@ impl Attachable {
         Ok(Self {
             annotations: metadata.get("annotations").optional()?.unwrap_or_default(),
             node_selector: template.spec()?.get("nodeSelector").optional()?.unwrap_or_default(),
+            tolerations: template.spec()?.get("tolerations").optional()?.unwrap_or_default(),
         })
     }
 
@@ -127,12 +157,18 @@ impl Attachable {
                 annotations: Some(self.annotations.clone()),
                 ..ObjectMeta::default()
             }),
-            spec: Some(PodSpec { node_selector: Some(self.node_selector.clone()), ..PodSpec::default() }),
+            spec: Some(PodSpec {
+                node_selector: Some(self.node_selector.clone()),
+                tolerations: Some(self.tolerations.clone()),
+                ..PodSpec::default()
+            }),
         };
         updates.attach(pod_set, &mut template)?;
+        let pod = template.spec.unwrap_or_default();
         Ok(Self {
             annotations: template.metadata.and_then(|metadata| metadata.annotations).unwrap_or_default(),
-            node_selector: template.spec.and_then(|pod| pod.node_selector).unwrap_or_default(),
+            node_selector: pod.node_selector.unwrap_or_default(),
+            tolerations: pod.tolerations.unwrap_or_default(),
         })
     }
 
@@ -152,6 +188,7 @@ impl Part {
         let template = Field { path: slot.path.clone(), value: &Value::Null };
         match self {
             Self::NodeSelector => template.get("spec").get("nodeSelector").path,
+            Self::Tolerations => template.get("spec").get("tolerations").path,
             Self::Annotations => template.get("metadata").get("annotations").path,
             Self::Metadata => template.get("metadata").path,
             Self::Template => template.path,
@@ -161,6 +198,7 @@ impl Part {
     fn when_new(self, slot: &Slot) -> Value {
         match (self, &slot.default) {
             (Self::Template, Some(default)) => default.clone(),
+            (Self::Tolerations, _) => json!([]),
             _ => json!({}),
         }
     }

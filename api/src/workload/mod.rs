@@ -112,7 +112,26 @@ pub fn attach<T: Serialize + DeserializeOwned>(
     object: &mut T,
     updates: &PodUpdates,
 ) -> Result<(), WorkloadError> {
-    edit(None, object, |kind, json| attach_all(kind, json, updates))
+    attach_parts(None, object, &[updates])
+}
+
+/// As [`attach`], with the updates of several requests that are for different pod sets.
+#[doc(hidden)]
+pub fn attach_parts<T: Serialize + DeserializeOwned>(
+    kind: Option<&'static Kind>,
+    object: &mut T,
+    parts: &[&PodUpdates],
+) -> Result<(), WorkloadError> {
+    edit(kind, object, |kind, object| {
+        detach_all(kind, object)?;
+        if kind.runs_as.is_some() {
+            return trainer::attach(object, parts);
+        }
+        for slot in kind.slots_of(object)? {
+            parts.iter().try_for_each(|updates| attachment::attach(object, &slot, updates))?;
+        }
+        Ok(())
+    })
 }
 
 /// Undoes exactly what [`attach`] did, and keeps every other change. It needs only the object, so another
@@ -145,7 +164,7 @@ impl Kind {
         object: &mut T,
         updates: &PodUpdates,
     ) -> Result<(), WorkloadError> {
-        edit(Some(self), object, |kind, json| attach_all(kind, json, updates))
+        attach_parts(Some(self), object, &[updates])
     }
 
     /// As [`detach`], for an object of this kind.
@@ -159,14 +178,6 @@ impl Kind {
     ) -> Result<(), WorkloadError> {
         edit(Some(self), object, detach_all)
     }
-}
-
-fn attach_all(kind: &Kind, object: &mut Value, updates: &PodUpdates) -> Result<(), WorkloadError> {
-    detach_all(kind, object)?;
-    if kind.runs_as.is_some() {
-        return trainer::attach(object, updates);
-    }
-    kind.slots_of(object)?.iter().try_for_each(|slot| attachment::attach(object, slot, updates))
 }
 
 fn detach_all(kind: &Kind, object: &mut Value) -> Result<(), WorkloadError> {

@@ -33,6 +33,7 @@ use crate::{Clientset, informer::Event};
 pub struct ScriptedAutoscaler {
     scripts: Vec<Script>,
     namespace: Option<String>,
+    refuses_the_impossible: bool,
 }
 
 /// A running [`ScriptedAutoscaler`], which stops when this is dropped.
@@ -43,7 +44,7 @@ pub struct RunningAutoscaler(AbortHandle);
 impl ScriptedAutoscaler {
     /// Plays this script for the first request, and for all later ones unless more are added.
     pub fn new(script: Script) -> Self {
-        Self { scripts: vec![script], namespace: None }
+        Self { scripts: vec![script], namespace: None, refuses_the_impossible: false }
     }
 
     /// Plays this script for the next request. The last script serves all that remain.
@@ -55,6 +56,14 @@ impl ScriptedAutoscaler {
     /// Acts only in this namespace, so that tests can share a control plane.
     pub fn namespace(self, namespace: &str) -> Self {
         Self { namespace: Some(namespace.into()), ..self }
+    }
+
+    /// Finds no room, whatever the script says, for a scale-up that the real one never makes: for a template that it
+    /// cannot place, or for pods that need [several node groups](crate::provision::Search::in_parts).
+    ///
+    /// It knows no nodes, so pod sets that choose their nodes differently count as needing different groups.
+    pub fn refuse_the_impossible(self) -> Self {
+        Self { refuses_the_impossible: true, ..self }
     }
 
     /// Starts acting on the requests of a fake or of a test control plane.
@@ -74,7 +83,14 @@ impl ScriptedAutoscaler {
             {
                 let script =
                     if self.scripts.len() > 1 { self.scripts.remove(0) } else { self.scripts[0].clone() };
-                playing.spawn(Player::new(Stage::new(&clients, &request)).play(script));
+                let stage = Stage::new(&clients, &request);
+                let refuses = self.refuses_the_impossible;
+                playing.spawn(async move {
+                    let is_refused = refuses && stage.is_impossible().await;
+                    Player::new(stage)
+                        .play(if is_refused { Script::new().no_capacity() } else { script })
+                        .await;
+                });
             }
         }
     }

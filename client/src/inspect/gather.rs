@@ -81,11 +81,14 @@ impl Clientset {
                 quotas => _ = add(&mut dump, "capacityquotas", quotas),
             }
         }
+        let now = self.connection().now();
+        let may_be_idle = dump.nodes_that_may_be_idle(query, now).is_some();
         // The nodes' sizes can rule a quota out.
-        if !dump.has_all_nodes && (needs_nodes || dump.objects.len() > before) {
+        if !dump.has_all_nodes && (needs_nodes || may_be_idle || dump.objects.len() > before) {
             let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
             dump.has_all_nodes = add(&mut dump, "nodes", nodes);
         }
+        self.add_residents(dump.nodes_that_may_be_idle(query, now).unwrap_or_default(), &mut dump).await;
         Ok(dump)
     }
 

@@ -8,7 +8,7 @@ use provreq_api::{
     inspect::{Dump, Query},
     workload::{Demand, Kind},
 };
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
@@ -95,15 +95,19 @@ impl Clientset {
             let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
             dump.has_all_nodes = add(dump, "nodes", nodes);
         }
-        for node in dump.leads(query, now).nodes.unwrap_or_default() {
-            let on_it = self.connection().all_namespaces::<Pod>().list(&on_node(&node)).await;
+        self.add_residents(dump.leads(query, now).nodes.unwrap_or_default(), dump).await;
+    }
+
+    pub(super) async fn add_residents(&self, nodes: Vec<String>, dump: &mut Dump) {
+        for node in nodes {
             if !add(
                 dump,
                 "the pods of other namespaces",
-                on_it.map(|pods| pods.iter().map(|pod| json!(pod)).collect()),
+                list(&self.connection().all_namespaces::<Pod>(), &on_node(&node)).await,
             ) {
                 break;
             }
+            dump.searched_nodes.push(node);
         }
     }
 

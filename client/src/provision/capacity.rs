@@ -11,7 +11,7 @@ use provreq_api::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::clients::Clients;
+use super::{clients::Clients, description::Description, place::Place};
 use crate::Error;
 
 /// A booking of the room that a workload asked for. Dropping it releases nothing.
@@ -19,7 +19,7 @@ use crate::Error;
 /// New nodes are usually still booting, and the scheduler may give them to other pods.
 /// [`Provision::pods`](super::Provision::pods) tells whether yours came to run.
 #[derive(Clone)]
-pub struct Capacity(Option<Box<Booking>>);
+pub struct Capacity(Vec<Booking>);
 
 #[derive(Clone)]
 struct Booking {
@@ -27,36 +27,58 @@ struct Booking {
     request: ProvisioningRequest,
     updates: PodUpdates,
     own_kind: Option<&'static Kind>,
+    alternative: Option<String>,
 }
 
 impl Capacity {
-    pub(super) const NOT_NEEDED: Self = Self(None);
+    pub(super) const NOT_NEEDED: Self = Self(Vec::new());
 
     pub(super) fn new(
         clients: &Clients,
+        description: &Description,
         plan: &Plan,
         request: ProvisioningRequest,
-        own_kind: Option<&'static Kind>,
     ) -> Self {
-        Self(Some(
-            Booking { clients: clients.clone(), updates: plan.pod_updates(&request), request, own_kind }
-                .into(),
-        ))
+        let mut updates = plan.pod_updates(&request);
+        updates.placements.clone_from(&description.placements);
+        let alternative = Place::of(&request).alternative;
+        Self(vec![Booking {
+            clients: clients.clone(),
+            updates,
+            request,
+            own_kind: description.own_kind,
+            alternative,
+        }])
     }
 
-    /// The provisioned request. `None` if no pod set needed one, in which case the other methods do nothing.
+    pub(super) fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
+        Self(parts.into_iter().flat_map(|part| part.0).collect())
+    }
+
+    /// The provisioned request or, of [several](Self::requests), the first. `None` if no pod set needed one, in which
+    /// case the other methods do nothing.
     pub fn request(&self) -> Option<&ProvisioningRequest> {
-        self.0.as_ref().map(|booking| &booking.request)
+        self.requests().next()
     }
 
-    /// When the booking ends. The pods have to be created before then.
+    /// The request of each [part](super::Search::in_parts).
+    pub fn requests(&self) -> impl Iterator<Item = &ProvisioningRequest> {
+        self.0.iter().map(|booking| &booking.request)
+    }
+
+    /// The name of the [alternative](super::Alternative) that won. Attaching makes its changes too.
+    pub fn alternative(&self) -> Option<&str> {
+        self.0.first()?.alternative.as_deref()
+    }
+
+    /// When the booking ends or, of several, the first to end. The pods have to be created before then.
     pub fn booking_end(&self) -> Option<Timestamp> {
-        self.request()?.booking_end()
+        self.requests().filter_map(ProvisioningRequest::booking_end).min()
     }
 
     /// When GKE takes the nodes back. `None` for other classes.
     pub fn revocation_time(&self) -> Option<Timestamp> {
-        self.request()?.revocation_time()
+        self.requests().filter_map(ProvisioningRequest::revocation_time).min()
     }
 
     /// What the class reports about the capacity, such as its node pool.
@@ -69,7 +91,7 @@ impl Capacity {
 
     /// The details that the config wants for node selectors and the request lacks.
     pub fn missing_details(&self) -> &[String] {
-        self.0.as_ref().map_or(&[], |booking| &booking.updates.missing_details)
+        self.0.first().map_or(&[], |booking| &booking.updates.missing_details)
     }
 
     /// Adds the annotations and node selectors to the template of the named pod set.
@@ -78,7 +100,7 @@ impl Capacity {
     ///
     /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
-        self.0.as_ref().map_or(Ok(()), |booking| booking.updates.attach(pod_set, template))
+        self.0.iter().try_for_each(|booking| booking.updates.attach(pod_set, template))
     }
 
     /// Attaches every pod template of a Job or [another workload](provreq_api::workload) that needed
@@ -91,21 +113,21 @@ impl Capacity {
         &self,
         object: &mut T,
     ) -> Result<(), WorkloadError> {
-        let Some(booking) = &self.0 else { return Ok(()) };
-        match booking.own_kind {
-            Some(kind) => kind.attach(object, &booking.updates),
-            None => workload::attach(object, &booking.updates),
-        }
+        let Some(first) = self.0.first() else { return Ok(()) };
+        let parts: Vec<_> = self.0.iter().map(|booking| &booking.updates).collect();
+        workload::attach_parts(first.own_kind, object, &parts)
     }
 
-    /// Deletes the request and its templates, unless others have taken their names since.
+    /// Deletes the requests and their templates, unless others have taken their names since.
     ///
     /// # Errors
     ///
     /// If a call fails. It is safe to call again.
     pub async fn release(&self) -> Result<(), Error> {
-        let Some(booking) = &self.0 else { return Ok(()) };
-        booking.clients.release(&booking.request).await
+        for booking in &self.0 {
+            booking.clients.release(&booking.request).await?;
+        }
+        Ok(())
     }
 }
 

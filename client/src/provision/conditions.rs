@@ -18,7 +18,7 @@ impl Status {
     ///
     /// | Type | Reasons when True | Reasons when False |
     /// |---|---|---|
-    /// | `CapacityReady` | `Booked`, `NotNeeded` | `Waiting`, `Failed`, `BookingExpired`, `Revoked`, `RequestDeleted`, `RequestReplaced`, `GaveUp` |
+    /// | `CapacityReady` | `Booked`, `NotNeeded` | `Waiting`, `Failed`, `BookingExpired`, `Revoked`, `RequestDeleted`, `RequestReplaced`, `GaveUp`, `OutOfAlternatives` |
     /// | `CapacityCoversPods` | `Covered` | `MorePods`, `OtherPods`, `NoRequest` |
     ///
     /// No message holds a time, so [`conditions::set`] reports a change only when there is one.
@@ -85,6 +85,7 @@ fn reason_of(outcome: &Outcome) -> &'static str {
         Outcome::Deleted { .. } => "RequestDeleted",
         Outcome::Replaced { .. } => "RequestReplaced",
         Outcome::Recorded(_) => "GaveUp",
+        Outcome::OutOfAlternatives { .. } => "OutOfAlternatives",
     }
 }
 

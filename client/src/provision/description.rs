@@ -1,11 +1,13 @@
 //! What a caller wants, and the objects that follow from it.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use provreq_api::{
     forecast::{Counting, Forecast},
     kueue::{
-        self, Plan,
+        self, Placement, Plan,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
     lint::Warning,
@@ -14,7 +16,12 @@ use provreq_api::{
     workload::{Demand, Kind, WorkloadError},
 };
 
-use super::{dry_run::DryRun, error::ProvisionError, marks};
+use super::{
+    dry_run::DryRun,
+    error::ProvisionError,
+    marks,
+    place::{Place, SEARCH_LABEL},
+};
 
 /// A longer name is the result of shortening.
 const LONGEST_WHOLE_NAME: usize = 247;
@@ -38,6 +45,16 @@ pub(super) struct Description {
     pub dry_run: DryRun,
     /// Why the object that was given as the workload cannot be used.
     pub unusable: Option<Unusable>,
+    /// By pod set, what an alternative has changed in the pods.
+    pub placements: BTreeMap<String, Placement>,
+    pub searching: Option<Searching>,
+}
+
+/// What a part of a search writes on its requests.
+#[derive(Clone, Debug)]
+pub(super) struct Searching {
+    pub label: String,
+    pub place: Place,
 }
 
 #[derive(Clone, Debug)]
@@ -62,6 +79,8 @@ impl Description {
             gave_up: None,
             dry_run: DryRun::default(),
             unusable: None,
+            placements: BTreeMap::new(),
+            searching: None,
         }
     }
 
@@ -94,8 +113,8 @@ impl Description {
         counts.fold(0, usize::saturating_add)
     }
 
-    pub fn has_other_owner(&self, request: &ProvisioningRequest) -> bool {
-        marks::controller(request).is_some_and(|owner| !self.is_owner(owner))
+    pub fn has_other_owner(&self, object: &impl Resource) -> bool {
+        marks::controller(object).is_some_and(|owner| !self.is_owner(owner))
     }
 
     pub fn is_ours(&self, request: &ProvisioningRequest) -> bool {
@@ -182,6 +201,13 @@ impl Description {
     ) -> Result<Option<Plan>, ProvisionError> {
         let owner = self.owner_reference()?;
         let Some(mut plan) = plan else { return Ok(None) };
+        if let Some(Searching { label, place }) = &self.searching {
+            plan.request.labels_mut().insert(SEARCH_LABEL.into(), label.clone());
+            place.write_to(&mut plan.request);
+            if let Some(alternative) = &place.alternative {
+                marks::name_templates_for(alternative, &mut plan);
+            }
+        }
         let mark = |metadata: &mut ObjectMeta| {
             metadata.labels.get_or_insert_default().insert(marks::PROVISION_LABEL.into(), self.label());
             metadata.owner_references = owner.clone().map(|owner| vec![owner]);

@@ -59,6 +59,15 @@ pub enum ProvisionError {
     /// Under this class, nodes may go with their request, so [`make_room`](super::Provision::make_room) cannot work.
     #[error("the nodes of the class {0:?} may belong to their request, so pods have to name it")]
     NodesNeedTheirRequest(String),
+    /// One of a search's alternatives cannot be used.
+    #[error("the alternative {name:?} {problem}")]
+    #[non_exhaustive]
+    BadAlternative {
+        /// Its name.
+        name: String,
+        /// What is wrong with it.
+        problem: String,
+    },
     /// No pod set was given.
     #[error("there is nothing to provision: add a pod set")]
     NoPodSets,

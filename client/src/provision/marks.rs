@@ -70,6 +70,17 @@ pub(super) fn number(attempt_request: &ProvisioningRequest) -> u32 {
     attempt(attempt_request).unwrap_or(1)
 }
 
+/// Alternatives share their request's name, and must never take each other's templates.
+pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
+    const KEPT_BYTES: usize = 240;
+    for (planned, set) in plan.pod_sets.iter_mut().zip(&mut plan.request.spec.pod_sets) {
+        let name = &mut set.pod_template_ref.name;
+        let digest = sha1(&format!("{name} {alternative}"));
+        *name = format!("{}-{}", name[..name.len().min(KEPT_BYTES)].trim_end_matches('.'), &digest[..8]);
+        planned.template.metadata.name = Some(name.clone());
+    }
+}
+
 pub(super) fn describe_template(template: &mut PodTemplate) {
     let pods = json!(template.template).to_string();
     Digest::Pods.write(template, &pods);

@@ -29,8 +29,10 @@ mod error;
 mod marks;
 mod needs;
 mod outcome;
+mod place;
 mod pods;
 mod progress;
+mod search;
 mod seen;
 mod step;
 mod wait;
@@ -50,6 +52,7 @@ pub use progress::{Progress, Update};
 #[doc(inline)]
 pub use provreq_api::diagnose::Obstacle;
 use provreq_api::explain::Explanation;
+pub use search::{Alternative, Search};
 pub use step::{Status, Step};
 
 use crate::{Clientset, Error};

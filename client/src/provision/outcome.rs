@@ -36,6 +36,12 @@ pub enum Outcome {
     },
     /// An earlier call gave up, and this is the text that was passed to [`gave_up`](super::Provision::gave_up).
     Recorded(String),
+    /// The patience of a [search's](super::Search) last alternative has run out. It has no request left.
+    #[non_exhaustive]
+    OutOfAlternatives {
+        /// The search's namespace and name.
+        name: String,
+    },
 }
 
 impl fmt::Display for Outcome {
@@ -61,6 +67,7 @@ impl fmt::Display for Outcome {
             Self::Deleted { name, has_started: false } => {
                 write!(f, "there is no request for {name}: it was deleted, or never made")
             }
+            Self::OutOfAlternatives { name } => write!(f, "no alternative for {name} was booked in its time"),
             Self::Replaced { name } => {
                 write!(f, "the request for {name} was replaced by another of the same name")
             }

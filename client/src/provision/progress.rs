@@ -10,7 +10,7 @@ use provreq_api::{
 };
 use provreq_schema::text::Plain;
 
-use super::{Capacity, marks};
+use super::{Capacity, place::Place};
 
 /// An item of [`Provision::progress`](super::Provision::progress).
 #[derive(Clone, Debug)]
@@ -36,6 +36,8 @@ pub struct Update {
     pub request: String,
     /// The attempt's number, from 1.
     pub attempt: u32,
+    /// The name of the search's [alternative](super::Alternative) that the request is for.
+    pub alternative: Option<String>,
     /// The request's phase.
     pub phase: Phase,
     /// The reason for the phase or, while the request waits, for what holds it up.
@@ -49,7 +51,8 @@ pub struct Update {
 
 impl fmt::Display for Update {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.request, self.phase)?;
+        let alternative = self.alternative.as_ref().map(|name| format!(" ({})", Plain(name)));
+        write!(f, "{}{}: {}", self.request, alternative.unwrap_or_default(), self.phase)?;
         for text in [&self.reason, &self.message] {
             if !text.is_empty() && text != self.phase.as_str() {
                 write!(f, ": {}", Plain(text))?;
@@ -66,9 +69,11 @@ impl Update {
             Some(obstacle) => (obstacle.reason.as_str(), obstacle.message.as_str()),
             None => (detail.reason, detail.message),
         };
+        let place = Place::of(request);
         Self {
             request: request.name_any(),
-            attempt: marks::number(request),
+            attempt: place.attempt(),
+            alternative: place.alternative,
             phase: detail.phase,
             reason: reason.into(),
             message: message.into(),

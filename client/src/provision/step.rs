@@ -166,7 +166,7 @@ impl Provision {
 
     pub(super) fn capacity(&self, request: ProvisioningRequest) -> Result<Capacity, ProvisionError> {
         Ok(match self.description.plan_of(&request)? {
-            Some(plan) => Capacity::new(&self.clients, &plan, request, self.description.own_kind),
+            Some(plan) => Capacity::new(&self.clients, &self.description, &plan, request),
             None => Capacity::NOT_NEEDED,
         })
     }

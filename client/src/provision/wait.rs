@@ -37,7 +37,25 @@ const EXPLAINING: Duration = Duration::from_secs(1);
 
 /// How long a wait that is under way puts up with 401 and 403. A server that has just started refuses
 /// users until it has read their roles, and the informer may take half a minute to try again.
-const REFUSAL_GRACE: Duration = Duration::from_secs(45);
+pub(super) const REFUSAL_GRACE: Duration = Duration::from_secs(45);
+
+pub(super) type Reporter<'a> = dyn FnMut(Progress) + Send + 'a;
+
+/// What a wait reports, and then its result.
+pub(super) fn as_stream<F>(
+    wait: impl FnOnce(Box<Reporter<'static>>) -> F,
+) -> BoxStream<'static, Result<Progress, ProvisionError>>
+where
+    F: Future<Output = Result<Capacity, ProvisionError>> + Send + 'static,
+{
+    let (sender, receiver) = mpsc::unbounded();
+    // Sending fails only when the receiver is gone, and then so is the wait.
+    let send = move |item| drop(sender.unbounded_send(item));
+    let send_last = send.clone();
+    let work = wait(Box::new(move |progress| send(Ok(progress))))
+        .map(move |result| send_last(result.map(Progress::Ready)));
+    stream::select(receiver, work.into_stream().filter_map(|()| std::future::ready(None))).boxed()
+}
 
 impl Provision {
     /// Submits, waits by watching, and retries, until there is capacity or the deadline passes.
@@ -87,19 +105,13 @@ impl Provision {
     /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
     pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
         let provision = self.clone();
-        let (sender, receiver) = mpsc::unbounded();
-        let work = async move {
-            // Sending fails only when the receiver is gone, and then so is this future.
-            let send = |item| drop(sender.unbounded_send(item));
-            send(provision.run(deadline, &mut |progress| send(Ok(progress))).await.map(Progress::Ready));
-        };
-        stream::select(receiver, work.into_stream().filter_map(|()| std::future::ready(None))).boxed()
+        as_stream(|mut report| async move { provision.run(deadline, &mut *report).await })
     }
 
-    async fn run(
+    pub(super) async fn run(
         &self,
         deadline: Duration,
-        report: &mut (dyn FnMut(Progress) + Send),
+        report: &mut Reporter<'_>,
     ) -> Result<Capacity, ProvisionError> {
         let mut waiter = Waiter {
             provision: self,
@@ -316,9 +328,7 @@ impl Waiter<'_> {
     }
 
     fn may_pass(&mut self, error: &Error) -> bool {
-        let cause = if let Error::NotSynced { source: Some(cause), .. } = error { cause } else { error };
-        let is_refusal =
-            self.followed.is_some() && cause.status().is_some_and(|status| matches!(status.code, 401 | 403));
+        let is_refusal = self.followed.is_some() && is_refusal(error);
         error.is_transient()
             || (is_refusal && self.refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE)
     }
@@ -334,6 +344,11 @@ impl Waiter<'_> {
         let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);
         self.followed.insert(Followed { request: request.clone().into(), noticed_end })
     }
+}
+
+pub(super) fn is_refusal(error: &Error) -> bool {
+    let cause = if let Error::NotSynced { source: Some(cause), .. } = error { cause } else { error };
+    cause.status().is_some_and(|status| matches!(status.code, 401 | 403))
 }
 
 fn revision(request: &ProvisioningRequest) -> Option<u64> {

@@ -1,5 +1,6 @@
 //! Kubeflow's TrainJob, whose templates are in a runtime. Trainer makes a JobSet of the two.
 
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use serde_json::{Value, json};
 
 use super::batch::JOB_SET;
@@ -133,18 +134,23 @@ fn merge(into: &mut Value, patch: &Value) {
     }
 }
 
-pub(in crate::workload) fn attach(train_job: &mut Value, updates: &PodUpdates) -> Result<(), WorkloadError> {
+pub(in crate::workload) fn attach(train_job: &mut Value, parts: &[&PodUpdates]) -> Result<(), WorkloadError> {
     let spec = Field::root(train_job).spec()?;
     if let Some(older) = OLDER_PATCHES.into_iter().map(|key| spec.get(key)).find(Field::is_set) {
         return Err(older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches"));
     }
     let mut patches: Vec<Value> = spec.get("runtimePatches").optional()?.unwrap_or_default();
-    let mut pods = json!({ "metadata": { "annotations": updates.annotations } });
-    if !updates.node_selector.is_empty() {
-        pods["spec"] = json!({ "nodeSelector": updates.node_selector });
+    let mut jobs = Vec::new();
+    for updates in parts {
+        for name in &updates.pod_sets {
+            let mut pods = PodTemplateSpec::default();
+            updates.attach(name, &mut pods)?;
+            let mut pods = json!(pods);
+            // A patch has no containers to give.
+            pods.get_mut("spec").and_then(Value::as_object_mut).map(|pod| pod.remove("containers"));
+            jobs.push(json!({ "name": name, "template": { "spec": { "template": pods } } }));
+        }
     }
-    let job = |name| json!({ "name": name, "template": { "spec": { "template": pods } } });
-    let jobs: Vec<_> = updates.pod_sets.iter().map(job).collect();
     patches.push(json!({ "manager": MANAGER, "trainingRuntimeSpec": { "template": { "spec": { "replicatedJobs": jobs } } } }));
     train_job["spec"]["runtimePatches"] = patches.into();
     Ok(())

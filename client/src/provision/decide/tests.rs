@@ -196,6 +196,7 @@ fn words(next: Result<Move, ProvisionError>) -> String {
             Outcome::Deleted { has_started: false, .. } => "deleted",
             Outcome::Replaced { .. } => "replaced",
             Outcome::Recorded(_) => "recorded",
+            Outcome::OutOfAlternatives { .. } => "out of alternatives",
         }
         .into(),
         Ok(Move::Finish(Verdict::NothingToDo)) => "done".into(),

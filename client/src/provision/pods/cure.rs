@@ -32,8 +32,8 @@ struct Failure {
 impl Pods {
     /// The nodes of GKE's queue, and perhaps another vendor's, come only through a request and belong to it.
     pub(super) fn may_cure(&self, look: &Look) -> bool {
-        let of_requests =
-            look.requests.own.iter().map(|request| Some(request.spec.provisioning_class_name.as_str()));
+        let all = look.other_parts.iter().chain([&look.requests]).flat_map(|requests| &requests.own);
+        let of_requests = all.map(|request| Some(request.spec.provisioning_class_name.as_str()));
         let mut classes = of_requests.chain([self.provision.description.class_name()]);
         classes.all(|class| class.is_some_and(classes::is_upstreams))
     }
@@ -50,7 +50,7 @@ impl Pods {
         if self.rescues && self.may_cure(look) {
             self.rescue(&diagnosis.stranded, rescues, until).await;
         }
-        if let Some(request) = diagnosis.used.filter(|_| self.releases && self.may_cure(look)) {
+        for request in diagnosis.used.iter().filter(|_| self.releases && self.may_cure(look)) {
             self.provision.clients.release(request).await?;
         }
         Ok(rescues.report(PodReport::of(&diagnosis)))

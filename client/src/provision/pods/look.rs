@@ -17,7 +17,7 @@ use super::settings::Pods;
 use crate::{
     Error,
     inspect::{AnyKind, on_node},
-    provision::{clients::RawRequest, marks},
+    provision::{clients::RawRequest, description::Description, marks},
 };
 
 /// How many pods are held whole at a time.
@@ -30,6 +30,8 @@ const FEW_NODES: u32 = 100;
 pub(super) struct Look {
     pub pods: Vec<Member>,
     pub requests: Requests,
+    /// Those of a search's other parts.
+    pub other_parts: Vec<Requests>,
     /// `None` if the workload is not known, or does not say what it wants.
     pub workload: Option<Demand>,
     pub nodes: Nodes,
@@ -69,11 +71,18 @@ impl Pods {
         known: Option<&Demand>,
         reach: Reach,
     ) -> Result<Look, Error> {
-        let requests = self.requests(&pods).await?;
+        let mut description = self.provision.description.clone();
+        let mut requests = self.requests(&description, &pods).await?;
+        let mut other_parts = Vec::new();
+        for name in &self.other_parts {
+            description.workload.name.clone_from(name);
+            other_parts.push(self.requests(&description, &pods).await?);
+        }
+        Requests::share_pods(std::iter::once(&mut requests).chain(&mut other_parts).collect());
         let workload = self.workload(&pods, &requests, known).await?;
-        let mut look = Look { pods, requests, workload, nodes: Nodes::Unread };
+        let mut look = Look { pods, requests, other_parts, workload, nodes: Nodes::Unread };
         if reach != Reach::None
-            && let Some(inquiry) = self.census(&look).inquiry()
+            && let Some(inquiry) = self.census(&look, &look.requests).inquiry()
         {
             look.nodes = if_allowed(self.nodes(&inquiry, reach).await)?.unwrap_or_default();
         }
@@ -85,10 +94,11 @@ impl Pods {
             Nodes::Read { nodes, residents } => Some(Site { nodes, residents }),
             Nodes::Unread | Nodes::TooMany => None,
         };
-        self.census(look).diagnose(site)
+        let others = look.other_parts.iter().map(|requests| self.census(look, requests).diagnose(None));
+        others.fold(self.census(look, &look.requests).diagnose(site), Diagnosis::with_part)
     }
 
-    fn census<'l>(&self, look: &'l Look) -> Census<'l> {
+    fn census<'l>(&self, look: &'l Look, requests: &'l Requests) -> Census<'l> {
         let expected = match (&look.workload, self.expected) {
             (Some(demand), Some(count)) if count < demand.at_once() => Expected::Part(demand, count),
             (Some(demand), count) if count.is_none_or(|count| count == demand.at_once()) => {
@@ -96,20 +106,19 @@ impl Pods {
             }
             (_, count) => Expected::Count(count.unwrap_or(self.provision.description.pod_count())),
         };
-        Census::new(&look.pods, expected, &look.requests, self.now())
+        Census::new(&look.pods, expected, requests, self.now())
     }
 
     fn now(&self) -> Timestamp {
         self.provision.clients.connection.now()
     }
 
-    async fn requests(&self, pods: &[Member]) -> Result<Requests, Error> {
-        let description = &self.provision.description;
+    async fn requests(&self, description: &Description, pods: &[Member]) -> Result<Requests, Error> {
         let client = self.provision.clients.raw_requests();
         let mut requests = Requests::default();
         let listed = if_allowed(client.list(&marks::selection(&description.workload.name)).await)?;
         for request in listed.into_iter().flatten() {
-            self.sort_in(&request, &mut requests);
+            Self::sort_in(description, &request, &mut requests);
         }
 
         let names: BTreeSet<_> = pods.iter().filter_map(|pod| pod.request.as_deref()).collect();
@@ -120,7 +129,7 @@ impl Pods {
             // The name alone proves nothing: `train-2024` may be anybody's.
             let names_another_class = |pod: &Member| {
                 pod.request.as_deref() == Some(name)
-                    && pod.class.is_some()
+                    && pod.class.as_ref().is_some_and(|class| !self.other_classes.contains(class))
                     && pod.class.as_deref() != description.class_name()
             };
             if !description.names_an_attempt(name) {
@@ -131,7 +140,7 @@ impl Pods {
             // A cure that can never act has to say so.
             let found = if self.rescues || self.releases { Some(found?) } else { if_allowed(found)? };
             match found {
-                Some(Some(request)) => self.sort_in(&request, &mut requests),
+                Some(Some(request)) => Self::sort_in(description, &request, &mut requests),
                 Some(None) if pods.iter().any(names_another_class) => {
                     _ = requests.foreign.insert(name.into())
                 }
@@ -145,9 +154,8 @@ impl Pods {
     }
 
     /// Of one that cannot be decoded, nothing is known.
-    fn sort_in(&self, request: &RawRequest, requests: &mut Requests) {
+    fn sort_in(description: &Description, request: &RawRequest, requests: &mut Requests) {
         let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(request)) else { return };
-        let description = &self.provision.description;
         // As for a release, a description that names no owner means any.
         if description.is_ours(&request)
             || (description.owner.is_none() && description.has_labelled(&request))

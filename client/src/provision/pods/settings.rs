@@ -1,5 +1,7 @@
 //! Which pods to see through, and what may be done about them.
 
+use provreq_api::classes::is_upstreams;
+
 use crate::provision::builder::Provision;
 
 /// The pods of a workload that has started. Get it from [`Provision::pods`].
@@ -23,6 +25,10 @@ pub struct Pods {
     pub(super) expected: Option<usize>,
     pub(super) rescues: bool,
     pub(super) releases: bool,
+    /// The provisions of a search's parts, but for the first.
+    pub(super) other_parts: Vec<String>,
+    /// The classes of a search's alternatives, where those are Cluster Autoscaler's own.
+    pub(super) other_classes: Vec<String>,
 }
 
 impl Provision {
@@ -39,11 +45,26 @@ impl Provision {
             expected: None,
             rescues: false,
             releases: false,
+            other_parts: Vec::new(),
+            other_classes: Vec::new(),
         }
     }
 }
 
 impl Pods {
+    pub(in crate::provision) fn of_search(
+        mut self,
+        other_parts: Vec<String>,
+        mut classes: Vec<String>,
+    ) -> Self {
+        let description = &mut self.provision.description;
+        classes.extend(description.class_name().map(String::from));
+        let other_classes: Vec<_> = classes.iter().filter(|class| is_upstreams(class)).cloned().collect();
+        // Which one won shows on the requests and the pods.
+        description.class = other_classes.first().or(classes.first()).cloned();
+        Self { other_parts, other_classes, ..self }
+    }
+
     /// Sets how many pods have to run, where the selector does not match those of every pod set.
     pub fn expecting(mut self, count: usize) -> Self {
         self.expected = Some(count);
