@@ -5,6 +5,7 @@
 
 mod events;
 mod job;
+mod room;
 #[cfg(test)]
 mod tests;
 
@@ -20,7 +21,7 @@ use provreq_client::{
     Clientset, Namespaced,
     informer::{InformerConfig, Lister},
     provision::{
-        Coverage, OccupiedReason, Outcome, PROVISION_LABEL, Provision, ProvisionError, Status, Step,
+        Coverage, OccupiedReason, Outcome, PROVISION_LABEL, ProvisionError, Search, Status, Step,
         WorkloadState,
     },
 };
@@ -65,11 +66,13 @@ pub async fn run(clients: Clientset, namespace: String) {
     let requests =
         clients.autoscaling().provisioning_requests(&namespace).informer_with(labelled(PROVISION_LABEL));
     let events = Events::new(clients.connection().client().clone(), cached_jobs.lister());
+    let ask_again = room::ask_again(clients.clone(), namespace, cached_jobs.events(), requests.events());
     let context = Context { clients, jobs, requests: requests.lister(), events };
 
     let on_error = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
     let controller = cached_jobs.controller().owns_shared_stream(requests.touched_objects());
-    controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {}).await;
+    let reconcile_all = controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {});
+    futures::join!(reconcile_all, ask_again);
 }
 
 /// Marks a Job for this controller.
@@ -87,15 +90,16 @@ async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Er
         return Ok(Action::await_change());
     };
     let Some(class) = job.labels().get(CLASS_LABEL) else { return Ok(Action::await_change()) };
-    let provision = context
+    let search = context
         .clients
         .provision(&job.namespace().unwrap_or_default(), &job.name_any())
         .class(class)
         .workload(&job)
         .retry(RetryStrategy::default())
-        .gave_up(job.annotations().get(GAVE_UP_ANNOTATION));
+        .gave_up(job.annotations().get(GAVE_UP_ANNOTATION))
+        .search();
 
-    let turn = Turn { context: &context, job: &job, provision };
+    let turn = Turn { context: &context, job: &job, search };
     let result = match Stage::of(&job) {
         Stage::Waiting => turn.get_capacity().await,
         Stage::Running => turn.see_it_through().await,
@@ -113,7 +117,7 @@ async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Er
 struct Turn<'a> {
     context: &'a Context,
     job: &'a Job,
-    provision: Provision,
+    search: Search,
 }
 
 type Next = Result<Option<Duration>, Error>;
@@ -121,11 +125,11 @@ type Next = Result<Option<Duration>, Error>;
 impl Turn<'_> {
     async fn get_capacity(&self) -> Next {
         let mut updated = self.job.clone();
-        let status = match self.provision.reconcile(WorkloadState::Waiting).await {
+        let status = match self.search.reconcile(WorkloadState::Waiting).await {
             Ok(status) => status,
             // The Job was edited while it waited, and a request cannot be. Start over.
             Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. }) => {
-                self.provision.release().await?;
+                self.search.release().await?;
                 return Ok(Some(Duration::from_secs(1)));
             }
             Err(
@@ -162,9 +166,8 @@ impl Turn<'_> {
         Ok(look_again)
     }
 
-    /// The request stays while the Job runs, as the record of what was booked.
     async fn see_it_through(&self) -> Next {
-        let status = self.provision.reconcile(WorkloadState::Started).await?;
+        let status = self.search.reconcile(WorkloadState::Started).await?;
         if let Step::GaveUp(outcome @ Outcome::Revoked(_)) = &status.step {
             return self.stop(self.job.clone(), Note::warning("CapacityLost", outcome)).await;
         }
@@ -172,7 +175,8 @@ impl Turn<'_> {
             return self.stop(self.job.clone(), Note::normal("OutgrewCapacity", status.coverage)).await;
         }
 
-        let pods = match self.provision.pods(&job::pod_selector(self.job)).check().await {
+        // A booking counts beside its own pods, and would keep the next Job off any node that is freed.
+        let pods = match self.search.pods(&job::pod_selector(self.job)).release_when_running().check().await {
             Ok(pods) => pods,
             // Without the right to list pods, all the rest still works.
             Err(ProvisionError::Client(error)) if !error.is_transient() => {
@@ -229,7 +233,7 @@ impl Turn<'_> {
             self.context.jobs.modify_status(&self.job.name_any(), clear).await?;
             return Ok(None);
         }
-        self.provision.release().await?;
+        self.search.release().await?;
         self.save(job::detached(self.job)?, Note::normal("Restored", "the Job is as it was before it ran"))
             .await?;
         Ok(None)
@@ -238,7 +242,7 @@ impl Turn<'_> {
     async fn release(&self, why: &str) -> Next {
         // A request that the cache lacks as yet brings another turn when it arrives.
         if !self.context.requests.by_owner(&self.job.uid().unwrap_or_default()).is_empty() {
-            self.provision.release().await?;
+            self.search.release().await?;
             self.tell(Note::normal("CapacityReleased", why)).await;
         }
         Ok(None)
