@@ -23,6 +23,8 @@ pub(super) struct Place {
     pub since: Option<Time>,
     /// When the search was begun. Without it, when the request was made.
     pub first_asked: Option<Time>,
+    /// The label of the part whose request was made again. The counts below are that part's.
+    pub part: Option<String>,
     /// How often its request has been made again.
     pub repeats: u32,
     /// The attempts that the request's own number does not count, since one that is made again is number 1.

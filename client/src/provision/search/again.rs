@@ -3,13 +3,14 @@
 use std::{collections::HashSet, pin::pin, time::Duration};
 
 use futures::{FutureExt, Stream, StreamExt};
+use k8s_openapi::api::core::v1::PodTemplate;
 use kube::ResourceExt;
 use provreq_api::v1::ProvisioningRequest;
 use tokio::time::{sleep, timeout};
 
 use super::{
     bookmark,
-    choice::as_read,
+    choice::{as_read, part_of},
     queue::{self, Next},
 };
 use crate::{
@@ -25,7 +26,7 @@ use crate::{
 
 /// How long a search gets to make its request again, before the next has its turn.
 const TIME_TO_RETURN: Duration = Duration::from_secs(10);
-/// After a request could not be deleted.
+/// After a request has turned out to have changed.
 const PAUSE: Duration = Duration::from_secs(1);
 
 impl Clientset {
@@ -37,14 +38,14 @@ impl Clientset {
     /// attempt, and moves no deadline. A request that has been booked meanwhile stays, and so does any of GKE's class.
     ///
     /// The oldest search goes first, and the next once the autoscaler has answered. Each goes at most once for each item
-    /// of `freed`, and not at all behind an older one that needs no more and has again found no room. One that was asked
+    /// of `freed`, and not at all behind an older one that needs no more and has again found no room, until that has been asked for ten times. One that was asked
     /// for again `n` times rests `n` seconds, up to a minute.
     ///
     /// It returns once `freed` has ended and all have had their turn. Any number of processes may run it.
     ///
     /// # Errors
     ///
-    /// If a call fails in a way that will not pass.
+    /// If the requests cannot be watched. One that cannot be deleted is logged, and passed over.
     pub async fn ask_again(
         &self,
         namespace: Option<&str>,
@@ -77,12 +78,17 @@ impl Clientset {
             let pause =
                 match queue::next(requests.iter().map(|request| &**request), &due, self.connection().now()) {
                     Next::Ask(request) => match self.withdraw(request, &informer).await {
-                        Ok(true) => {
+                        Ok(false) => Some(PAUSE),
+                        result => {
+                            if let Err(error) = result {
+                                tracing::warn!(
+                                    request = request.name_any(),
+                                    "it is left to the autoscaler's backoff: {error}"
+                                );
+                            }
                             due.remove(&request.uid().unwrap_or_default());
                             continue;
                         }
-                        Err(error) if !error.is_transient() => return Err(error),
-                        Ok(false) | Err(_) => Some(PAUSE),
                     },
                     Next::Wait(pause) => Some(pause),
                     Next::Done if freed.is_done() => return Ok(()),
@@ -109,15 +115,22 @@ impl Clientset {
         let place = Place::of(request);
         let read = clients.templates.get_opt(&bookmark::name(search)).await?;
         let model = clients.templates.get_opt(request.template_names().next().unwrap_or_default()).await?;
-        let is_moving_on =
-            read.as_ref().map(Place::of_bookmark).is_some_and(|it| it.alternative != place.alternative);
-        let Some(mut model) = model.filter(|_| !is_moving_on) else { return Ok(true) };
+        let is_in_the_way = |read: &PodTemplate| {
+            Place::of_bookmark(read).alternative != place.alternative
+                || read.owner_references() != request.owner_references()
+        };
+        let Some(mut model) = model.filter(|_| !read.as_ref().is_some_and(is_in_the_way)) else {
+            return Ok(true);
+        };
         model.metadata.owner_references.clone_from(&request.metadata.owner_references);
 
         // The cache may be behind, and a bookmark for a search that is over would stay.
         let live = clients.raw_requests().get_opt(&request.name_any()).await?;
-        let wanted =
-            bookmark::like(search, model, &Place { repeats: place.repeats.saturating_add(1), ..place });
+        let wanted = bookmark::like(
+            search,
+            model,
+            &Place { part: Some(part_of(request).into()), repeats: place.repeats.saturating_add(1), ..place },
+        );
         let mut changes = informer.events();
         if live.is_none_or(|live| live.resource_version() != request.resource_version())
             || !bookmark::put(&clients, &wanted, read.as_ref()).await?
@@ -132,7 +145,7 @@ impl Clientset {
         );
         let is_next = |other: &ProvisioningRequest| {
             other.namespace() == request.namespace()
-                && other.labels().get(PROVISION_LABEL) == request.labels().get(PROVISION_LABEL)
+                && part_of(other) == part_of(request)
                 && other.uid() != request.uid()
         };
         let returned = changes.by_ref().any(|event| std::future::ready(is_next(event.object())));

@@ -59,7 +59,12 @@ impl Alternative {
     }
 
     /// Adds a toleration to the pods.
-    pub fn toleration(mut self, toleration: Toleration) -> Self {
+    pub fn toleration(mut self, mut toleration: Toleration) -> Self {
+        // The server drops an empty field, and detaching would then not know the toleration again.
+        let Toleration { key, operator, value, effect, .. } = &mut toleration;
+        for field in [key, operator, value, effect] {
+            field.take_if(|text| text.is_empty());
+        }
         self.placement.tolerations.push(toleration);
         self
     }

@@ -4,7 +4,8 @@
 //!
 //! 1. A part's request has the same name under every alternative, so the server holds only one of them.
 //! 2. A request is deleted only as it was read. So one that has been booked meanwhile stays, and wins.
-//! 3. The bookmark moves on before a request is deleted, and goes only once there is a booking.
+//! 3. The bookmark moves on before a request is deleted, and goes only once all parts are booked, or an earlier
+//!    alternative has won after all.
 //! 4. Only the last alternative is retried, since a retry has a name of its own.
 
 use std::time::Duration;
@@ -35,6 +36,8 @@ pub(super) struct Sight {
     /// Those of all parts.
     pub requests: Vec<ProvisioningRequest>,
     pub bookmark: Option<PodTemplate>,
+    /// Whether another owner has the bookmark's name.
+    pub is_bookmark_taken: bool,
 }
 
 #[derive(Debug)]
@@ -95,7 +98,8 @@ impl Course<'_> {
             (matches!(Booking::of(request, now), Booking::Ended { .. }), part_of(request) != self.lead)
         });
         let mut deletions: Vec<_> = others.into_iter().map(as_read).collect();
-        deletions.extend(sight.bookmark.iter().filter(|_| won.is_some()).map(Deletion::of_template));
+        let is_void = won.is_some() && bookmarked.as_ref().is_some_and(|place| self.rank(place) != rank);
+        deletions.extend(sight.bookmark.iter().filter(|_| is_void).map(Deletion::of_template));
         if !deletions.is_empty() {
             return Move::Delete(deletions);
         }

@@ -51,7 +51,7 @@ impl Search {
     /// Makes a request for each group of pod sets that need the same nodes, since one scale-up uses one node group.
     ///
     /// Sets need the same nodes if they have the same node selector, required node affinity, tolerations and kinds of
-    /// device. Each part is asked for once those before it are booked, and those with the most devices to a pod come
+    /// device, under every alternative. Each part is asked for once those before it are booked, and those with the most devices to a pod come
     /// first. The first is the provision `<name>`, and each other `<name>-<its first pod set>`.
     pub fn in_parts(mut self) -> Self {
         self.is_in_parts = true;

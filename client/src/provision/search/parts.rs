@@ -33,7 +33,21 @@ impl Search {
             }
             part
         };
-        node_groups(&whole.workload.pod_sets).into_iter().enumerate().map(part).collect()
+        self.groups().into_iter().enumerate().map(part).collect()
+    }
+
+    /// The pod sets that need the same nodes under every alternative, in the order that the first gives.
+    fn groups(&self) -> Vec<Vec<String>> {
+        let under =
+            |rank| node_groups(&self.under(rank, self.provision.clone()).description.workload.pod_sets);
+        let split = |groups: Vec<Vec<String>>, others: Vec<Vec<String>>| {
+            let shared = |group: &Vec<String>, other: &Vec<String>| {
+                group.iter().filter(|set| other.contains(set)).cloned().collect::<Vec<_>>()
+            };
+            let pieces = groups.iter().flat_map(|group| others.iter().map(move |other| shared(group, other)));
+            pieces.filter(|piece| !piece.is_empty()).collect()
+        };
+        (1..self.alternatives.len()).map(under).fold(under(0), split)
     }
 
     /// Checks the description under every alternative, so that a mistake does not wait for its turn. Returns the first
@@ -65,6 +79,8 @@ impl Search {
 
     /// The parts as they are to be stepped.
     pub(super) fn parts_at(&self, course: &Course, position: &Position, sight: &Sight) -> Vec<Provision> {
+        let bookmarked = sight.bookmark.as_ref().map(Place::of_bookmark);
+        let bookmarked = bookmarked.filter(|place| place.alternative == position.place.alternative);
         let placed = |part: Provision| {
             let mut part = self.under(position.rank, part);
             let label = part.description.label();
@@ -72,6 +88,9 @@ impl Search {
             let place = match sight.of_part(&label).first().map(|request| Place::of(request)) {
                 Some(own) => Place { alternative: shared.alternative, ..own },
                 None if label == course.lead => shared,
+                None if let Some(own) = bookmarked.as_ref().filter(|it| it.part.as_ref() == Some(&label)) => {
+                    own.clone()
+                }
                 None => Place { repeats: 0, uncounted: 0, read_from: 0, ..shared },
             };
             part.description.retry = Some(course.retries(&place));

@@ -13,6 +13,8 @@ use crate::provision::{
 
 /// A request rests a second for each time that it was made again, up to this. So one that never fits lets others by.
 const LONGEST_REST: u32 = 60;
+/// One that has been made again this often may never fit, and no longer holds up those that need as much.
+const DOUBTFUL: u32 = 10;
 /// How long a request that the autoscaler has not answered holds up younger ones.
 const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_mins(1);
 
@@ -60,14 +62,17 @@ pub(super) fn next<'a>(
         if passed.iter().any(|older| needs_as_much(request, older)) {
             continue;
         }
+        let repeats = Place::of(request).repeats;
         if is_due(request) {
-            let rest = SignedDuration::from_secs(Place::of(request).repeats.min(LONGEST_REST).into()) - age;
+            let rest = SignedDuration::from_secs(repeats.min(LONGEST_REST).into()) - age;
             if !rest.is_positive() {
                 return Next::Ask(request);
             }
             shortest_rest = shortest_rest.into_iter().chain([rest.unsigned_abs()]).min();
         }
-        passed.push(request);
+        if repeats < DOUBTFUL {
+            passed.push(request);
+        }
     }
     shortest_rest.map_or(Next::Done, Next::Wait)
 }

@@ -1,9 +1,9 @@
 //! The calls of a search that never wait.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use jiff::Timestamp;
-use kube::api::ListParams;
+use kube::{ResourceExt, api::ListParams};
 use provreq_api::{diagnose::Booking, v1::ProvisioningRequest};
 use serde_json::json;
 
@@ -46,14 +46,17 @@ impl Search {
     ///
     /// As [`Provision::submit`], and [`ProvisionError::BadAlternative`].
     pub async fn reconcile(&self, workload: WorkloadState) -> Result<Status, ProvisionError> {
-        let mut outdated = None;
+        let mut basis = None;
         loop {
             let turn = match self.turn(workload).await {
                 Err(ProvisionError::Ended(outcome)) => return Ok(gave_up(outcome)),
                 turn => turn?,
             };
             match self.step_parts(&turn, workload).await {
-                Err(error) if turn.may_be_overtaken(&error, &mut outdated) => {}
+                Err(error) if turn.may_be_overtaken(&error, &mut basis) => {}
+                // The request has ended since it was listed, and another alternative may follow.
+                Ok(Status { step: Step::GaveUp(_), .. })
+                    if workload == WorkloadState::Waiting && !turn.is_lost && turn.is_new(&mut basis) => {}
                 result => return result,
             }
         }
@@ -66,25 +69,40 @@ impl Search {
     /// As [`Provision::release`].
     pub async fn release(&self) -> Result<(), Error> {
         let Provision { clients, description } = &self.provision;
-        let mut names: Vec<_> = self.parts().iter().map(|part| part.description.label()).collect();
+        let requests = clients.raw_requests();
         // The workload may have had other pod sets.
-        let selection = ListParams::default().labels(&format!("{SEARCH_LABEL}={}", description.label()));
-        for request in clients.raw_requests().list(&selection).await? {
-            names.extend(request.metadata.labels.and_then(|mut labels| labels.remove(PROVISION_LABEL)));
+        let listed = requests
+            .list(&ListParams::default().labels(&format!("{SEARCH_LABEL}={}", description.label())))
+            .await?;
+        let mut names: BTreeSet<_> =
+            listed.iter().filter_map(|request| request.labels().get(PROVISION_LABEL).cloned()).collect();
+        names.insert(description.label());
+        for label in self.parts().iter().map(|part| part.description.label()) {
+            // A part may have only templates as yet. Requests that were not listed are another provision's.
+            if !names.contains(&label) && requests.list(&marks::selection(&label)).await?.items.is_empty() {
+                names.insert(label);
+            }
         }
-        names.sort();
-        names.dedup();
+        // A wait that found the bookmark would make its request again, and a step may write one meanwhile.
+        self.release_bookmark().await?;
         for name in names.into_iter().rev() {
             let mut part = self.provision.clone();
             part.description.workload.name = name;
             part.release().await?;
         }
-        if let Some(bookmark) = clients.templates.get_opt(&bookmark::name(&description.label())).await?
-            && (description.owner.is_none() || !description.has_other_owner(&bookmark))
-        {
-            clients.delete(&Deletion::of_template(&bookmark)).await?;
-        }
-        Ok(())
+        self.release_bookmark().await
+    }
+
+    async fn release_bookmark(&self) -> Result<(), Error> {
+        let Provision { clients, description } = &self.provision;
+        let found = clients.templates.get_opt(&bookmark::name(&description.label())).await?;
+        let is_ours = |found: &_| description.owner.is_none() || !description.has_other_owner(found);
+        self.delete(found.filter(is_ours).iter().map(Deletion::of_template).collect()).await
+    }
+
+    /// Once all parts are booked, the bookmark would only mislead a later search of the same name.
+    pub(super) async fn finish(&self, turn: &Turn) -> Result<(), Error> {
+        self.delete(turn.sight.bookmark.iter().map(Deletion::of_template).collect()).await
     }
 
     /// Makes the moves that come before any part is stepped. The search's own end is an error.
@@ -103,6 +121,15 @@ impl Search {
         for _ in 0..MOST_LOOKS + 3 * self.alternatives.len() {
             let sight = self.look(workload).await?;
             match course.next_move(&sight, workload, clients.connection.now()) {
+                Move::Bookmark(_) if sight.is_bookmark_taken => {
+                    return Err(ProvisionError::Occupied {
+                        kind: "PodTemplate",
+                        name: description.qualified(&bookmark::name(&description.label())),
+                        reason: OccupiedReason::OtherOwner,
+                        difference: "has another owner",
+                        advice: "release that owner's search, or use another name".into(),
+                    });
+                }
                 Move::Bookmark(place) => {
                     let model = lead.plan(1)?.and_then(|plan| plan.templates().next().cloned());
                     let wanted = bookmark::like(&description.label(), model.unwrap_or_default(), &place);
@@ -135,7 +162,11 @@ impl Search {
         for raw in clients.raw_requests().list(&selection).await? {
             // A part's own step reports what is left out here.
             let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(raw)) else { continue };
-            let is_ours = workload == WorkloadState::Started || !description.has_other_owner(&request);
+            // Another provision may have a part's name.
+            let is_a_part = description.has_labelled(&request)
+                || request.labels().get(SEARCH_LABEL) == Some(&description.label());
+            let is_ours =
+                is_a_part && (workload == WorkloadState::Started || !description.has_other_owner(&request));
             if is_ours && marks::attempt(&request).is_some() && request.metadata.deletion_timestamp.is_none()
             {
                 sight.requests.push(request);
@@ -143,7 +174,9 @@ impl Search {
         }
         if workload == WorkloadState::Waiting {
             let found = clients.templates.get_opt(&bookmark::name(&description.label())).await?;
-            sight.bookmark = found.filter(|found| !description.has_other_owner(found));
+            sight.is_bookmark_taken = found.as_ref().is_some_and(|found| description.has_other_owner(found));
+            sight.bookmark =
+                found.filter(|found| !sight.is_bookmark_taken && found.metadata.deletion_timestamp.is_none());
         }
         Ok(sight)
     }
@@ -174,6 +207,7 @@ impl Search {
             }
             return Ok(status);
         }
+        self.finish(turn).await?;
         Ok(joined(booked))
     }
 
@@ -205,13 +239,16 @@ impl Search {
 }
 
 impl Turn {
-    /// Whether the error may only mean that another process has moved on to another alternative. It does not if it came
-    /// before, with the same alternative and the same requests.
+    /// Whether the error may only mean that another process has moved on to another alternative.
     pub fn may_be_overtaken(&self, error: &ProvisionError, before: &mut Option<Basis>) -> bool {
-        let seen =
-            (self.rank, self.sight.requests.iter().map(|request| request.metadata.uid.clone()).collect());
         matches!(error, ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. })
-            && before.replace(seen.clone()) != Some(seen)
+            && self.is_new(before)
+    }
+
+    /// Whether it has another alternative or other requests than the turn that was last doubted.
+    fn is_new(&self, before: &mut Option<Basis>) -> bool {
+        let basis = (self.rank, self.sight.requests.iter().map(ResourceExt::uid).collect());
+        before.replace(basis.clone()) != Some(basis)
     }
 }
 

@@ -145,6 +145,7 @@ impl Wait<'_> {
             }
             booked.push(capacity);
         }
+        self.search.finish(turn).await?;
         Ok(Some(Capacity::joined(booked)))
     }
 
