@@ -1,6 +1,7 @@
 //! Asking for capacity.
 
 mod admission;
+mod again;
 mod cost;
 mod cures;
 mod dry_run;
@@ -11,6 +12,7 @@ mod pods;
 mod races;
 mod real;
 mod roles;
+mod search;
 mod simulation;
 mod spans;
 mod states;

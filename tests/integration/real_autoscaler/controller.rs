@@ -2,39 +2,30 @@
 
 use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
 use kube::ResourceExt;
-use provreq_api::{annotations, conditions::Phase, v1::ProvisioningRequest};
+use provreq_api::annotations;
 use provreq_examples::job_controller::GAVE_UP_ANNOTATION;
 
 use super::world::{Boot, JOB, World};
 use crate::support::eventually;
 
-/// A Job of two pods, which run on a node each.
-async fn running() -> (World, Vec<Pod>, ProvisioningRequest) {
+/// A Job of two pods, which run on a node each. Its request has been released.
+async fn running() -> (World, Vec<Pod>) {
     let mut world = World::new(Boot::Succeeds).await;
     world.submit(world.job(2, Some("3"))).await;
     let pods = world.all_run(2).await;
-    let request = world.request().await.unwrap();
-    (world, pods, request)
+    world.until_released().await;
+    (world, pods)
 }
 
-async fn booking_after(world: &World, earlier: Option<&ProvisioningRequest>) -> ProvisioningRequest {
-    let is_new = |live: ProvisioningRequest| {
-        live.uid() != earlier.and_then(ResourceExt::uid) && live.phase().phase == Phase::Provisioned
-    };
-    eventually("there is a new booking", async || world.request().await.is_some_and(is_new)).await;
-    world.request().await.unwrap()
-}
-
-/// Checks that all pods come to run on a new request, with no node to spare.
-async fn assert_runs_anew(world: &World, first: &ProvisioningRequest, count: usize) {
-    let second = booking_after(world, Some(first)).await;
+/// Checks that all pods come to run on a second booking, with no node to spare.
+async fn assert_runs_anew(world: &World, count: usize) {
+    let second = world.bookings(2).await.remove(1);
     assert_eq!(usize::try_from(second.spec.pod_sets[0].count), Ok(count));
     for pod in world.all_run(count).await {
         assert_eq!(annotations::request(&pod), Some("train-1"));
         assert!(pod.creation_timestamp() >= second.creation_timestamp());
     }
-    assert_eq!(world.node_count().await, count);
-    assert_eq!(world.request().await.unwrap().uid(), second.uid());
+    assert_eq!((world.node_count().await, world.bookings(2).await.len()), (count, 2));
 }
 
 async fn has_event(world: &World, reason: &str, words: &str) -> bool {
@@ -54,30 +45,28 @@ async fn a_plain_job_runs() {
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
-async fn a_job_that_loses_a_node_after_expiry_runs_again() {
-    let (world, pods, first) = running().await;
-    world.expire_booking().await;
+async fn a_job_that_loses_a_node_runs_again() {
+    let (world, pods) = running().await;
     world.lose_node_of(&pods[0]).await;
-    assert_runs_anew(&world, &first, 2).await;
+    assert_runs_anew(&world, 2).await;
     assert!(has_event(&world, "CapacityLost", "the booking has ended").await);
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
 async fn a_job_whose_parallelism_is_raised_runs_again() {
-    let (world, _, first) = running().await;
+    let (world, _) = running().await;
     world.jobs().modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4)).await.unwrap();
-    assert_runs_anew(&world, &first, 4).await;
-    assert!(has_event(&world, "OutgrewCapacity", "has grown to 4").await);
+    assert_runs_anew(&world, 4).await;
+    assert!(has_event(&world, "CapacityLost", "the booking has ended").await);
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
-async fn a_job_that_is_suspended_after_expiry_runs_again() {
-    let (world, _, first) = running().await;
-    world.expire_booking().await;
+async fn a_job_that_is_suspended_runs_again() {
+    let (world, _) = running().await;
     world.jobs().modify(JOB, |job| job.spec.as_mut().unwrap().suspend = Some(true)).await.unwrap();
-    assert_runs_anew(&world, &first, 2).await;
+    assert_runs_anew(&world, 2).await;
 }
 
 #[tokio::test]
@@ -98,7 +87,6 @@ async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_ru
     };
     set_suspended(false).await;
     let pods = world.all_run(2).await;
-    let first = world.request().await.unwrap();
     world.expire_booking().await;
     set_suspended(true).await;
     world.all_run(0).await;
@@ -108,7 +96,7 @@ async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_ru
     set_suspended(false).await;
 
     world.take_over().await;
-    assert_runs_anew(&world, &first, 2).await;
+    assert_runs_anew(&world, 2).await;
 }
 
 #[tokio::test]
@@ -116,9 +104,8 @@ async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_ru
 async fn it_gives_up_on_nodes_that_never_become_ready_and_says_so() {
     let mut world = World::new(Boot::Hangs).await;
     world.submit(world.job(2, Some("3"))).await;
-    let mut last = None;
-    for _ in 0..3 {
-        last = Some(booking_after(&world, last.as_ref()).await);
+    for count in 1..=3 {
+        world.bookings(count).await;
         eventually("the pods exist", async || world.job_pods().await.len() == 2).await;
         world.expire_booking().await;
     }

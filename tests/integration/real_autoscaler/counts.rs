@@ -31,7 +31,8 @@ async fn pods_that_shun_each_other_by_their_jobs_name_get_a_node_each() {
     world.submit(job).await;
     world.all_run(3).await;
     assert_eq!(world.node_count().await, 3);
-    assert!(world.request().await.is_some());
+    // Too small a booking would have stranded a pod, and led to a second.
+    assert_eq!(world.bookings(1).await.len(), 1);
 }
 
 #[tokio::test]

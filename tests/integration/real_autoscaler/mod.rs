@@ -6,6 +6,8 @@ mod capacity;
 mod controller;
 mod counts;
 mod library;
+mod nodes;
 mod plugin;
 mod progress;
+mod scarce;
 mod world;

@@ -101,7 +101,7 @@ async fn the_controller_sees_a_nearly_done_job_through_three_lost_nodes() {
         let last = running(&world, 1).await.remove(0);
         eventually("it is seen to run", async || !annotations().await.contains_key(STRANDINGS_ANNOTATION))
             .await;
-        world.expire_booking().await;
+        world.until_released().await;
         // The node that is left would take the pod.
         for node in world.group_nodes().await {
             world.nodes().delete(&node.name_any(), &Default::default()).await.unwrap();

@@ -1,98 +1,81 @@
 //! A control plane with a scheduler, a Job controller and a real autoscaler, and a stand-in for kubelets.
 
-use std::{collections::HashMap, sync::LazyLock, time::Duration};
+use std::{
+    sync::{Arc, LazyLock, Mutex},
+    time::Duration,
+};
 
+use futures::StreamExt;
 use k8s_openapi::api::{
     batch::v1::Job,
     core::v1::{Node, Pod},
 };
 use kube::{
     ResourceExt,
-    api::{DeleteParams, ListParams, Patch},
+    api::{DeleteParams, ListParams},
 };
 use provreq_api::{
     classes,
     conditions::{BOOKING_DURATION, Phase},
     v1::ProvisioningRequest,
 };
-use provreq_client::{ClusterScoped, Error, Namespaced, fake, provision::Provision};
+use provreq_client::{ClusterScoped, Namespaced, fake, provision::Provision};
 use provreq_control_plane::NODE_GROUP_LABEL;
 use provreq_examples::{job_controller, sample};
 use serde_json::{Value, json};
-use tokio::{
-    task::JoinSet,
-    time::{Instant, sleep},
-};
+use tokio::{task::JoinSet, time::sleep};
 
+use super::nodes::{self, Kubelets};
+pub use super::nodes::{Boot, phase};
 use crate::support::{Cluster, Plane, eventually};
 
 pub const JOB: &str = "train";
 pub const SELECTOR: &str = "batch.kubernetes.io/job-name=train";
 
 /// The autoscaler reads its groups once, so each test takes one of these.
-const GROUPS: usize = 40;
-const BOOT_TIME: Duration = Duration::from_secs(5);
+const GROUPS: usize = 48;
+/// A group that can never have more than one node.
+pub const SOLD_OUT: &str = "sold-out";
 
 pub fn plane() -> &'static Plane {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         let mut plane = Plane::with_crds();
-        plane.enable_service_accounts().unwrap();
-        let mut first = node("none");
-        first["status"]["conditions"] = json!([{ "type": "Ready", "status": "True" }]);
-        plane.kubectl(&["create", "-f", "-"], first.to_string()).unwrap();
-        plane.kubectl(&["taint", "node", "none", "node.kubernetes.io/not-ready-"], "").unwrap();
-        plane.start_running_jobs().unwrap();
-        let groups: Vec<_> = (0..GROUPS).map(|number| node(&format!("group-{number}"))).collect();
-        plane
-            .start_autoscaler(&json!({ "apiVersion": "v1", "kind": "List", "items": groups }).to_string())
-            .unwrap();
+        let groups = (0..GROUPS).map(|number| (format!("group-{number}"), 10));
+        nodes::start(&mut plane, groups.chain([(SOLD_OUT.into(), 1)])).unwrap();
         plane
     });
     &PLANE
-}
-
-/// A node with four CPUs.
-fn node(group: &str) -> Value {
-    let room = json!({ "cpu": "4", "memory": "16Gi", "pods": "110" });
-    json!({
-        "apiVersion": "v1",
-        "kind": "Node",
-        "metadata": {
-            "name": group,
-            "labels": { NODE_GROUP_LABEL: group, "kubernetes.io/os": "linux", "kubernetes.io/hostname": group },
-            "annotations": {
-                "cluster-autoscaler.kwok.nodegroup/min-count": "0",
-                "cluster-autoscaler.kwok.nodegroup/max-count": "10",
-            },
-        },
-        "status": { "capacity": room, "allocatable": room },
-    })
-}
-
-#[derive(Clone, Copy, PartialEq)]
-pub enum Boot {
-    Succeeds,
-    Hangs,
 }
 
 /// One test's namespace and its empty node group.
 pub struct World {
     pub cluster: Cluster,
     pub group: String,
+    /// Each request as it was when it was booked, since it may be released soon after.
+    bookings: Arc<Mutex<Vec<ProvisioningRequest>>>,
     tasks: JoinSet<()>,
 }
 
 impl World {
     pub async fn new(boot: Boot) -> Self {
-        static FREE: std::sync::Mutex<std::ops::Range<usize>> = std::sync::Mutex::new(0..GROUPS);
+        static FREE: Mutex<std::ops::Range<usize>> = Mutex::new(0..GROUPS);
         let group = format!("group-{}", FREE.lock().unwrap().next().expect("raise GROUPS"));
         let cluster = plane().cluster().await;
-        let mut world = Self { cluster, group, tasks: JoinSet::new() };
+        let mut world = Self { cluster, group, bookings: Arc::default(), tasks: JoinSet::new() };
         world.create(
             json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
         );
         let kubelets = Kubelets { nodes: world.nodes(), pods: world.pods(), group: world.in_group(), boot };
         world.tasks.spawn(kubelets.run());
+        let bookings = world.bookings.clone();
+        world.tasks.spawn(world.cluster.requests().informer().events().for_each(move |event| {
+            let request = event.object();
+            let mut bookings = bookings.lock().unwrap();
+            if request.booking_end().is_some() && bookings.iter().all(|known| known.uid() != request.uid()) {
+                bookings.push((**request).clone());
+            }
+            std::future::ready(())
+        }));
         world
     }
 
@@ -181,6 +164,19 @@ impl World {
         self.cluster.requests().get_opt("train-1").await.unwrap()
     }
 
+    /// Waits until there have been so many bookings, and returns all.
+    pub async fn bookings(&self, count: usize) -> Vec<ProvisioningRequest> {
+        eventually(&format!("there were {count} bookings"), async || {
+            self.bookings.lock().unwrap().len() >= count
+        })
+        .await;
+        self.bookings.lock().unwrap().clone()
+    }
+
+    pub async fn until_released(&self) {
+        eventually("the request is released", async || self.request().await.is_none()).await;
+    }
+
     /// Backdates the conditions, so that the booking ends now, and waits for the autoscaler to say so.
     pub async fn expire_booking(&self) {
         // Times are in whole seconds, and the pods so far are to be older than the booking's end.
@@ -205,60 +201,5 @@ impl World {
         let node = pod.spec.as_ref().unwrap().node_name.as_ref().unwrap();
         self.nodes().delete(node, &Default::default()).await.unwrap();
         self.pods().delete(&pod.name_any(), &DeleteParams::default().grace_period(0)).await.unwrap();
-    }
-}
-
-pub fn phase(pod: &Pod) -> Option<&str> {
-    pod.status.as_ref()?.phase.as_deref()
-}
-
-struct Kubelets {
-    nodes: ClusterScoped<Node>,
-    pods: Namespaced<Pod>,
-    group: ListParams,
-    boot: Boot,
-}
-
-impl Kubelets {
-    async fn run(self) {
-        let mut first_seen = HashMap::new();
-        loop {
-            // An object may go or change in between, and the next round makes up for it.
-            if let Err(error) = self.tend(&mut first_seen).await {
-                eprintln!("kubelet: {error}");
-            }
-            sleep(Duration::from_millis(300)).await;
-        }
-    }
-
-    async fn tend(&self, first_seen: &mut HashMap<String, Instant>) -> Result<(), Error> {
-        let ready = json!([{ "type": "Ready", "status": "True", "lastTransitionTime": fake::now() }]);
-        for node in self.nodes.list(&self.group).await? {
-            let name = node.name_any();
-            let has_booted =
-                first_seen.entry(name.clone()).or_insert_with(Instant::now).elapsed() > BOOT_TIME;
-            if self.boot == Boot::Succeeds
-                && has_booted
-                && node.spec.is_some_and(|spec| spec.taints.is_some())
-            {
-                let status = Patch::Merge(json!({ "status": { "conditions": ready } }));
-                self.nodes.patch_status(&name, &Default::default(), &status).await?;
-                let labels = json!({ "kubernetes.io/hostname": name });
-                let booted = json!({ "metadata": { "labels": labels }, "spec": { "taints": null } });
-                self.nodes.patch(&name, &Default::default(), &Patch::Merge(booted)).await?;
-            }
-        }
-        for pod in self.pods.list(&Default::default()).await? {
-            let name = pod.name_any();
-            let is_bound = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
-            if pod.metadata.deletion_timestamp.is_some() {
-                self.pods.delete(&name, &DeleteParams::default().grace_period(0)).await?;
-            } else if is_bound && phase(&pod) == Some("Pending") {
-                let status =
-                    Patch::Strategic(json!({ "status": { "phase": "Running", "conditions": ready } }));
-                self.pods.patch_status(&name, &Default::default(), &status).await?;
-            }
-        }
-        Ok(())
     }
 }

@@ -7,15 +7,20 @@ use std::{
 };
 
 use fastrand::Rng;
+use futures::stream;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use provreq_client::provision::{Capacity, Provision, ProvisionError, Step, WorkloadState};
 use provreq_examples::sample;
 use serde_json::Value;
-use tokio::{sync::Notify, time::sleep};
+use tokio::{
+    sync::Notify,
+    time::{sleep, timeout},
+};
 
 use super::{
     super::{provision, retries},
+    search::search,
     witness::Witness,
 };
 use crate::support::{
@@ -36,6 +41,9 @@ pub enum Action {
     Cure,
     /// A wait for the pods, with both cures.
     SeeThrough,
+    SearchStep,
+    SearchWait,
+    AskAgain,
 }
 
 /// What all actors have done.
@@ -102,11 +110,33 @@ impl Actor {
                 witness,
             });
             let carrier = life.clone();
-            let provision = self.provision(&self.cluster.through(move |call| carrier.clone().carry(call)));
+            let cluster = self.cluster.through(move |call| carrier.clone().carry(call));
             tokio::select! {
                 biased;
                 () = life.crash.notified() => self.log(format!("{action:?} crashed")),
-                result = act(&provision, action) => self.record(action, result),
+                result = self.act(&cluster, action) => self.record(action, result),
+            }
+        }
+    }
+
+    async fn act(&self, cluster: &Cluster, action: Action) -> Result<Option<Capacity>, ProvisionError> {
+        let provision = self.provision(cluster);
+        let pods = provision.pods(SELECTOR).rescue_stranded().release_when_running();
+        match action {
+            Action::Cure => pods.check().await.map(|_| None),
+            Action::SeeThrough => pods.wait(Duration::from_secs(12)).await.map(|_| None),
+            Action::Submit => provision.submit().await.map(|_| None),
+            Action::Release => Ok(provision.release().await.map(|()| None)?),
+            Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
+            Action::StepStarted => provision.step(WorkloadState::Started).await.map(|_| None),
+            Action::Step => provision.step(WorkloadState::Waiting).await.map(capacity),
+            Action::SearchStep => {
+                search(provision).reconcile(WorkloadState::Waiting).await.map(|status| capacity(status.step))
+            }
+            Action::SearchWait => search(provision).wait(Duration::from_secs(30)).await.map(Some),
+            Action::AskAgain => {
+                let once = cluster.clients.ask_again(None, stream::iter([()]));
+                Ok(timeout(Duration::from_secs(30), once).await.unwrap_or(Ok(())).map(|()| None)?)
             }
         }
     }
@@ -154,7 +184,7 @@ impl Actor {
             let mut history = self.history.lock().unwrap();
             if method == "PATCH" {
                 let attempt = answer["metadata"]["name"].as_str().unwrap().split('-').nth(2).unwrap();
-                history.furthest_attempt = history.furthest_attempt.max(attempt.parse()?);
+                history.furthest_attempt = history.furthest_attempt.max(attempt.parse().unwrap_or(0));
             }
             if method == "POST" {
                 history.creators.insert(uid.into(), owner);
@@ -169,19 +199,10 @@ impl Actor {
     }
 }
 
-async fn act(provision: &Provision, action: Action) -> Result<Option<Capacity>, ProvisionError> {
-    let pods = provision.pods(SELECTOR).rescue_stranded().release_when_running();
-    match action {
-        Action::Cure => pods.check().await.map(|_| None),
-        Action::SeeThrough => pods.wait(Duration::from_secs(12)).await.map(|_| None),
-        Action::Submit => provision.submit().await.map(|_| None),
-        Action::Release => Ok(provision.release().await.map(|()| None)?),
-        Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
-        Action::StepStarted => provision.step(WorkloadState::Started).await.map(|_| None),
-        Action::Step => match provision.step(WorkloadState::Waiting).await? {
-            Step::Ready(capacity) => Ok(Some(capacity)),
-            Step::LookAgain(_) | Step::GaveUp(_) => Ok(None),
-        },
+fn capacity(step: Step) -> Option<Capacity> {
+    match step {
+        Step::Ready(capacity) => Some(capacity),
+        Step::LookAgain(_) | Step::GaveUp(_) => None,
     }
 }
 

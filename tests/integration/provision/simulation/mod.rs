@@ -2,6 +2,7 @@
 
 mod actor;
 mod cures;
+mod search;
 mod witness;
 
 use std::{
