@@ -6,7 +6,7 @@ use crate::{cargo, succeeds};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which to run: informer, link, events, scale, validation, manifest, fake, step, pods; all of them if none is given
+    /// Which to run: informer, link, events, scale, validation, manifest, fake, step, pods, scarce; all of them if none is given
     suites: Vec<String>,
 }
 

@@ -7,9 +7,13 @@ mod first_sync;
 mod informer;
 mod link;
 mod manifest;
+#[path = "../../../tests/integration/real_autoscaler/nodes.rs"]
+#[expect(dead_code, reason = "no benchmark has nodes that hang")]
+mod nodes;
 mod pods;
 mod process;
 mod report;
+mod scarce;
 mod step;
 mod validation;
 
@@ -38,6 +42,7 @@ enum Suite {
     Manifest,
     Step,
     Pods,
+    Scarce,
     Informer,
     Link,
     Events,
@@ -70,6 +75,9 @@ async fn main() -> Result<ExitCode> {
     }
     if wants(Suite::Pods) {
         pods::run(&mut report).await?;
+    }
+    if wants(Suite::Scarce) {
+        scarce::run(&mut report).await?;
     }
     if [Suite::Informer, Suite::Link, Suite::Events, Suite::Scale].into_iter().any(wants) {
         let (plane, clients) = data::control_plane().await?;

@@ -1,0 +1,151 @@
+//! More Jobs than a node group has room for, under a real autoscaler, with and without requests.
+
+use std::{collections::HashMap, env, time::Duration};
+
+use anyhow::Result;
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, ListParams, Patch},
+};
+use provreq_api::classes;
+use provreq_client::{Clientset, Namespaced};
+use provreq_control_plane::{AUTOSCALER_VARIABLE, ControlPlane, NODE_GROUP_LABEL};
+use provreq_examples::job_controller;
+use serde_json::json;
+use tokio::{
+    task::JoinSet,
+    time::{Instant, sleep},
+};
+
+use crate::{
+    data,
+    nodes::{self, Boot, Kubelets, phase},
+    report::{Report, Target},
+};
+
+const NODES: u32 = 5;
+/// How long a Job works once all of its pods run.
+const WORK: Duration = Duration::from_secs(15);
+/// With no Job finishing for this long, none will.
+const STUCK: Duration = Duration::from_mins(2);
+const SAMPLING: Duration = Duration::from_millis(250);
+
+/// Each has a namespace and an empty group of its name.
+const TRIALS: [Trial; 4] = [
+    Trial { name: "plain-jobs", jobs: 20, gang: 1, has_requests: false },
+    Trial { name: "jobs-with-requests", jobs: 20, gang: 1, has_requests: true },
+    Trial { name: "plain-gangs", jobs: 8, gang: 3, has_requests: false },
+    Trial { name: "gangs-with-requests", jobs: 8, gang: 3, has_requests: true },
+];
+
+struct Trial {
+    name: &'static str,
+    jobs: usize,
+    /// The pods of a Job, which need a node each.
+    gang: usize,
+    has_requests: bool,
+}
+
+struct Tally {
+    finished: usize,
+    /// Until all had finished, or the trial was stuck.
+    seconds: f64,
+    /// Spent until then by running pods whose gang was not whole.
+    partial_node_seconds: f64,
+}
+
+pub async fn run(report: &mut Report) -> Result<()> {
+    if env::var_os(AUTOSCALER_VARIABLE).is_none() {
+        println!("SKIPPED the suite scarce: {AUTOSCALER_VARIABLE} names no cluster-autoscaler binary");
+        return Ok(());
+    }
+    let (mut plane, clients) = data::control_plane().await?;
+    plane.apply_crds(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../api/crds/capacity"))?;
+    nodes::start(&mut plane, TRIALS.map(|trial| (trial.name.into(), NODES)))?;
+    println!("| Trial | Finished | Seconds | Node-seconds in partly started gangs |\n|---|---|---|---|");
+    let mut times = Vec::new();
+    for trial in TRIALS {
+        let Tally { finished, seconds, partial_node_seconds } = trial.run(&plane, &clients).await?;
+        println!(
+            "| {} | {finished} of {} | {seconds:.0} | {partial_node_seconds:.0} |",
+            trial.name, trial.jobs
+        );
+        times.push(if finished == trial.jobs { seconds } else { f64::NAN });
+    }
+    report.add(
+        "Twenty Jobs on five nodes, under the example controller / plain",
+        times[1] / times[0],
+        Target::AtMost(2.0),
+    );
+    Ok(())
+}
+
+impl Trial {
+    async fn run(&self, plane: &ControlPlane, clients: &Clientset) -> Result<Tally> {
+        plane.kubectl(&["create", "namespace", self.name], "")?;
+        plane.kubectl(&["create", "serviceaccount", "default", "--namespace", self.name], "")?;
+        let connection = clients.connection();
+        let (jobs, pods) = (connection.namespaced::<Job>(self.name), connection.namespaced::<Pod>(self.name));
+        let group = ListParams::default().labels(&format!("{NODE_GROUP_LABEL}={}", self.name));
+        let mut tasks = JoinSet::new();
+        tasks.spawn(
+            Kubelets { nodes: connection.cluster_scoped(), pods: pods.clone(), group, boot: Boot::Succeeds }
+                .run(),
+        );
+        if self.has_requests {
+            tasks.spawn(job_controller::run(clients.clone(), self.name.into()));
+        }
+        let start = Instant::now();
+        for number in 0..self.jobs {
+            jobs.create(&Default::default(), &self.job(number)?).await?;
+        }
+        let tally = self.work(&pods, start).await?;
+        jobs.delete_collection(&DeleteParams::background(), &Default::default()).await?;
+        Ok(tally)
+    }
+
+    fn job(&self, number: usize) -> Result<Job> {
+        let container = json!({ "name": "main", "image": "example.com/main:1", "resources": { "requests": { "cpu": "3" } } });
+        let pod = json!({ "restartPolicy": "Never", "nodeSelector": { NODE_GROUP_LABEL: self.name }, "containers": [container] });
+        let spec = json!({ "parallelism": self.gang, "completions": self.gang, "template": { "spec": pod } });
+        let job = serde_json::from_value(
+            json!({ "metadata": { "name": format!("job-{number:02}") }, "spec": spec }),
+        )?;
+        Ok(if self.has_requests {
+            job_controller::opt_in(job, classes::BEST_EFFORT_ATOMIC_SCALE_UP)
+        } else {
+            job
+        })
+    }
+
+    /// Ends each gang's pods when they have run together for long enough.
+    async fn work(&self, pods: &Namespaced<Pod>, start: Instant) -> Result<Tally> {
+        let succeeded = Patch::Merge(json!({ "status": { "phase": "Succeeded" } }));
+        let (mut finished, mut last_finish) = (0, start);
+        let mut whole_since = HashMap::new();
+        let mut partial_node_seconds = 0.0;
+        let mut sampled = start;
+        while finished < self.jobs && last_finish.elapsed() < STUCK {
+            sleep(SAMPLING).await;
+            let mut gangs = HashMap::<_, Vec<_>>::new();
+            for pod in
+                pods.list(&Default::default()).await?.into_iter().filter(|pod| phase(pod) == Some("Running"))
+            {
+                gangs.entry(pod.labels()["job-name"].clone()).or_default().push(pod.name_any());
+            }
+            let interval = std::mem::replace(&mut sampled, Instant::now()).elapsed().as_secs_f64();
+            for (job, running) in gangs {
+                if running.len() < self.gang {
+                    partial_node_seconds += interval * running.len() as f64;
+                } else if whole_since.entry(job).or_insert(sampled).elapsed() >= WORK {
+                    for pod in &running {
+                        pods.patch_status(pod, &Default::default(), &succeeded).await?;
+                    }
+                    (finished, last_finish) = (finished + 1, Instant::now());
+                }
+            }
+        }
+        Ok(Tally { finished, seconds: start.elapsed().as_secs_f64(), partial_node_seconds })
+    }
+}
