@@ -1,6 +1,6 @@
 //! Finding objects by kind and name among those of a manifest or a dump.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::Value;
 
@@ -17,6 +17,9 @@ pub(crate) const BUFFER: Type = ("autoscaling.x-k8s.io", "CapacityBuffer");
 pub(crate) const QUOTA: Type = ("autoscaling.x-k8s.io", "CapacityQuota");
 pub(crate) const CONFIG: Type = ("kueue.x-k8s.io", "ProvisioningRequestConfig");
 pub(crate) const ADMISSION_CHECK: Type = ("kueue.x-k8s.io", "AdmissionCheck");
+pub(crate) const LOCAL_QUEUE: Type = ("kueue.x-k8s.io", "LocalQueue");
+pub(crate) const CLUSTER_QUEUE: Type = ("kueue.x-k8s.io", "ClusterQueue");
+pub(crate) const FLAVOR: Type = ("kueue.x-k8s.io", "ResourceFlavor");
 pub(crate) const WORKLOAD: Type = ("kueue.x-k8s.io", "Workload");
 
 #[derive(PartialEq, Eq, Hash)]
@@ -40,6 +43,7 @@ pub(crate) struct Inventory<'a> {
     by_type: HashMap<Type<'a>, Vec<Entry<'a>>>,
     /// The first object of each name.
     by_name: HashMap<(Type<'a>, Namespace<'a>, &'a str), Entry<'a>>,
+    places: HashSet<(Type<'a>, Option<&'a str>)>,
 }
 
 impl<'a> Inventory<'a> {
@@ -48,6 +52,7 @@ impl<'a> Inventory<'a> {
         for (position, object) in objects.into_iter().enumerate() {
             let entry = Entry { position, object };
             inventory.by_type.entry(type_of(object)).or_default().push(entry);
+            inventory.places.insert((type_of(object), namespace(object)));
             for namespace in [namespace(object).map_or(Namespace::Unset, Namespace::Named), Namespace::Any] {
                 inventory.by_name.entry((type_of(object), namespace, name(object))).or_insert(entry);
             }
@@ -62,6 +67,10 @@ impl<'a> Inventory<'a> {
     /// Input without any object of a type has left them to another file.
     pub fn has_any(&self, type_: Type<'a>) -> bool {
         !self.all(type_).is_empty()
+    }
+
+    pub fn has_any_in(&self, type_: Type<'a>, namespace: Option<&'a str>) -> bool {
+        self.places.contains(&(type_, namespace))
     }
 
     /// An unset namespace, on either side, matches any.

@@ -6,6 +6,8 @@ use crate::names;
 pub const PROVISION_LABEL: &str = "provreq/provision";
 /// The label that names the search, which may delete a request and make another in its place.
 pub const SEARCH_LABEL: &str = "provreq/search";
+/// The annotation on a request that is followed by another if it fails or expires.
+pub const RETRIED_ANNOTATION: &str = "provreq/retried";
 /// The annotation that numbers the attempt.
 pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
 

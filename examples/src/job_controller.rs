@@ -16,7 +16,11 @@ use futures::StreamExt;
 use job::Stage;
 use k8s_openapi::api::batch::v1::Job;
 use kube::{ResourceExt, runtime::controller::Action};
-use provreq_api::{kueue::v1beta2::RetryStrategy, v1::ProvisioningRequest, workload::WorkloadError};
+use provreq_api::{
+    kueue::{QUEUE_LABEL, v1beta2::RetryStrategy},
+    v1::ProvisioningRequest,
+    workload::WorkloadError,
+};
 use provreq_client::{
     Clientset, Namespaced,
     informer::{InformerConfig, Lister},
@@ -90,6 +94,11 @@ async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Er
         return Ok(Action::await_change());
     };
     let Some(class) = job.labels().get(CLASS_LABEL) else { return Ok(Action::await_change()) };
+    if let Some(queue) = job.labels().get(QUEUE_LABEL) {
+        let text = format!("the Job is in the queue {queue:?}, so Kueue resumes it and gets its capacity");
+        context.events.record(&job, Note::warning("LeftToKueue", text)).await;
+        return Ok(Action::await_change());
+    }
     let search = context
         .clients
         .provision(&job.namespace().unwrap_or_default(), &job.name_any())

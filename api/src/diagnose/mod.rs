@@ -8,6 +8,8 @@ mod excess;
 mod obstacle;
 mod placement;
 mod pod;
+pub(crate) mod queue;
+pub(crate) mod quota;
 mod site;
 #[cfg(test)]
 mod tests;

@@ -26,7 +26,7 @@ pub(crate) struct Needs {
     pub resources: Resources,
     pub node_selector: Labels,
     pub affinity: Option<NodeSelector>,
-    tolerations: Vec<Toleration>,
+    pub tolerations: Vec<Toleration>,
 }
 
 /// A node. The default is one of which nothing is known.
@@ -83,7 +83,7 @@ impl Needs {
     }
 
     /// A toleration that compares numbers is taken to hold.
-    fn tolerates(&self, taint: &Taint) -> bool {
+    pub fn tolerates(&self, taint: &Taint) -> bool {
         fn text(text: &Option<String>) -> &str {
             text.as_deref().unwrap_or_default()
         }

@@ -89,6 +89,40 @@ pub enum Cause {
     TemplateEdited,
     /// There is room for the request by now, and the autoscaler has yet to look at it again.
     BackingOff,
+    /// The LocalQueue that a workload names does not exist.
+    LocalQueueMissing,
+    /// Its LocalQueue leads to no ClusterQueue.
+    ClusterQueueMissing,
+    /// Its ClusterQueue lacks a flavor or a working check.
+    ClusterQueueInactive,
+    /// One of its queues is on hold.
+    QueueStopped,
+    /// Its ClusterQueue does not select its namespace.
+    NamespaceNotAllowed,
+    /// It needs more than its ClusterQueue could ever give.
+    ExceedsQuota,
+    /// It needs a resource for which its ClusterQueue has no quota.
+    ResourceNotCovered,
+    /// Its pods can use none of its ClusterQueue's flavors.
+    FlavorMismatch,
+    /// Other workloads have the quota, or come first.
+    WaitingForQuota,
+    /// Its request has ended, and Kueue waits before it makes the next.
+    RetryBackoff,
+    /// Kueue has given up on it, and deactivated its Workload.
+    RetriesExhausted,
+    /// Its Workload has been deactivated for another reason.
+    Deactivated,
+    /// Kueue has evicted it for another workload.
+    Preempted,
+    /// Kueue has evicted it, since its pods were not ready in time.
+    PodsReadyTimeout,
+    /// An admission check that makes no request has yet to pass it.
+    OtherCheckPending,
+    /// Its checks have passed, and Kueue has yet to find it a place in a topology.
+    TopologyPending,
+    /// Kueue has admitted it, and could not start it.
+    FailedToStart,
 }
 
 impl Cause {

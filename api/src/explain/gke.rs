@@ -95,7 +95,7 @@ pub(super) fn queued(request: &ProvisioningRequest, now: Timestamp) -> Finding {
     let mut next_step =
         String::from("check that the pool still exists, since a request waits on if its pool is gone");
     if request.parameter(VALID_UNTIL_SECONDS).is_none() {
-        next_step += &format!("; to limit such a wait, make a new request with {VALID_UNTIL_SECONDS}");
+        next_step += &format!("; to limit such a wait, give the next request {VALID_UNTIL_SECONDS}");
     }
     finding(Cause::InProgress, description, next_step)
 }

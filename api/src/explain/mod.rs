@@ -27,6 +27,7 @@ use state::{from_conditions, unnoticed};
 use crate::{
     classes::GKE_QUEUED_PROVISIONING,
     conditions::Phase,
+    inventory::WORKLOAD,
     lint::{self, Code, Warning},
     v1::ProvisioningRequest,
 };
@@ -138,6 +139,7 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
         }
     }
     findings.extend(lesser);
+    let findings = findings.into_iter().map(|found| advised_for(request, found)).collect();
     let name = request
         .namespace()
         .map_or(request.name_any(), |namespace| format!("{namespace}/{}", request.name_any()));
@@ -150,6 +152,39 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
         message: detail.message.into(),
         findings,
     }
+}
+
+/// Kueue makes its requests, their templates and its pods' annotations itself, and would use none that a user made.
+pub(crate) fn advised_for(request: &ProvisioningRequest, found: Finding) -> Finding {
+    let next_step = match found.cause {
+        _ if !is_kueues(request) => return found,
+        Cause::Booked => "Kueue starts the pods once all of its checks have passed",
+        Cause::BookingExpired | Cause::BookingConsumed => {
+            "if the workload has not started, Kueue retries by itself, up to its config's limit"
+        }
+        Cause::Revoked => {
+            "Kueue does not retry that, so raise maxRunDurationSeconds and submit the workload again"
+        }
+        Cause::MissingTemplate => {
+            "Kueue makes the templates, and retries a request that fails; see its Workload's checks"
+        }
+        Cause::BackingOff => "wait for the autoscaler's next try",
+        Cause::SeveralNodeGroups => {
+            "narrow the config's managedResources, or have the pods use one node group"
+        }
+        Cause::Stranded => {
+            "have Kueue ask again, by setting its Workload's spec.active to false and then to true"
+        }
+        _ => return found,
+    };
+    Finding { next_step: next_step.into(), ..found }
+}
+
+pub(crate) fn is_kueues(request: &ProvisioningRequest) -> bool {
+    request
+        .owner_references()
+        .iter()
+        .any(|owner| owner.kind == WORKLOAD.1 && owner.api_version.starts_with(WORKLOAD.0))
 }
 
 fn summary(request: &ProvisioningRequest, name: &str, now: Timestamp) -> String {

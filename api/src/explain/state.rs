@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{Cause, Finding, finding, gke, words};
+use super::{Cause, Finding, finding, gke, is_kueues, words};
 use crate::{
     classes::{self, parameters},
     conditions::{self, reasons},
@@ -11,7 +11,6 @@ use crate::{
     v1::ProvisioningRequest,
 };
 
-const ANEW: &str = "make a new request";
 /// Three of the autoscaler's loops.
 const TIME_TO_NOTICE: SignedDuration = SignedDuration::from_secs(30);
 
@@ -49,12 +48,13 @@ pub(super) fn unnoticed(request: &ProvisioningRequest, now: Timestamp) -> Vec<Fi
 }
 
 pub(super) fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> Finding {
+    let anew = anew(request);
     match Booking::of(request, now) {
         Booking::Ended { how: Ending::Failed, .. } => failed(request, request.phase().reason),
         Booking::Ended { how: Ending::Revoked, .. } => finding(
             Cause::Revoked,
             "the nodes' run duration is over",
-            format!("{ANEW}, with a longer maxRunDurationSeconds"),
+            format!("{anew}, with a longer maxRunDurationSeconds"),
         ),
         Booking::Consumed => {
             finding(Cause::BookingConsumed, "the pods were scheduled", "nothing needs doing")
@@ -62,12 +62,12 @@ pub(super) fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> 
         Booking::Ended { how: Ending::Used, .. } => finding(
             Cause::BookingConsumed,
             "the pods were scheduled, and the booking is over",
-            format!("for any other pods, {ANEW}"),
+            format!("for any other pods, {anew}"),
         ),
         Booking::Ended { how: Ending::Expired, at } => finding(
             Cause::BookingExpired,
             format!("the booking ran out at {at}, as it also does while the pods are running"),
-            format!("if they never started, {ANEW}"),
+            format!("if they never started, {anew}"),
         ),
         Booking::Held { until } => finding(
             Cause::Booked,
@@ -86,6 +86,8 @@ pub(super) fn from_conditions(request: &ProvisioningRequest, now: Timestamp) -> 
 }
 
 fn failed(request: &ProvisioningRequest, reason: &str) -> Finding {
+    let anew = anew(request);
+    let again = if is_kueues(request) { anew } else { "ask again" };
     const FINAL: &str = "the autoscaler will not try this request again";
     match reason {
         reasons::FAILED_TO_CREATE_PODS | reasons::FAILED_TO_BOOK_CAPACITY | gke::MISSING_POD_TEMPLATES => {
@@ -99,14 +101,14 @@ fn failed(request: &ProvisioningRequest, reason: &str) -> Finding {
             Cause::Failed,
             "there was no room, and this class adds no nodes",
             format!(
-                "free some room before you ask again, or use {:?}, which adds them",
+                "free some room before the next attempt, or use {:?}, which adds them",
                 classes::BEST_EFFORT_ATOMIC_SCALE_UP
             ),
         ),
         reasons::EXPIRED => finding(
             Cause::Failed,
             "no capacity was found in seven days",
-            format!("check the node groups' maximums and the cloud's quotas, and only then {ANEW}"),
+            format!("check the node groups' maximums and the cloud's quotas, and only then {anew}"),
         ),
         _ => match gke::advice(reason) {
             Some((meaning, step)) => finding(
@@ -115,14 +117,15 @@ fn failed(request: &ProvisioningRequest, reason: &str) -> Finding {
                     "{meaning}{}, and while that holds an equal request would fail again",
                     gke::place(request)
                 ),
-                format!("{step}, and only then ask again"),
+                format!("{step}, and only then {again}"),
             ),
-            None => finding(Cause::Failed, FINAL, format!("mend what its message names, and then {ANEW}")),
+            None => finding(Cause::Failed, FINAL, format!("mend what its message names, and then {anew}")),
         },
     }
 }
 
 fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
+    let anew = anew(request);
     let said = words(&obstacle.reason, &obstacle.message);
     let step = gke::advice(&obstacle.reason).map(|(_, step)| step);
     if obstacle.reason == gke::MISSING_POD_TEMPLATES {
@@ -131,7 +134,7 @@ fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
     }
     if obstacle.type_ == conditions::ACCEPTED {
         let step = step.unwrap_or("mend the cause");
-        let next_step = format!("GKE fails such a request after 2 minutes, so {step}, and then {ANEW}");
+        let next_step = format!("GKE fails such a request after 2 minutes, so {step}, and then {anew}");
         return finding(Cause::NotAccepted, format!("it is not accepted ({said})"), next_step);
     }
     let backoff = if request.is_backing_off() {
@@ -156,6 +159,14 @@ fn held_up(request: &ProvisioningRequest, obstacle: &Condition) -> Finding {
         format!("there is no capacity yet{} ({said}){backoff}", gke::place(request)),
         format!("wait while the autoscaler keeps trying, or {step}"),
     )
+}
+
+fn anew(request: &ProvisioningRequest) -> &'static str {
+    if is_kueues(request) {
+        "let Kueue retry, which it does up to its config's limit"
+    } else {
+        "make a new request"
+    }
 }
 
 fn lacks_room_to_check(request: &ProvisioningRequest, reason: &str) -> bool {

@@ -65,6 +65,10 @@ impl<'a> Events<'a> {
             .collect()
     }
 
+    pub fn newest<'e>(&'e self, object: &'e Value, reason: &str) -> Option<&'e str> {
+        self.about(object).find(|event| event.reason == reason).map(|event| event.message)
+    }
+
     /// The newest message about something that a controller could not create for one of these.
     pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
         // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.

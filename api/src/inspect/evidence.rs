@@ -19,7 +19,7 @@ use super::{
 use crate::{
     diagnose::{Member, Needs, Ownership, Room},
     explain::{Cause, Finding, finding},
-    inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST},
+    inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST, WORKLOAD},
     lint::{self, Code, Warning},
     quota::v1beta1::CapacityQuota,
     v1::ProvisioningRequest,
@@ -85,9 +85,19 @@ impl<'a> Evidence<'a> {
     pub fn ties(&self, query: &Query) -> Vec<Tie<'a>> {
         let mut ties = self.lineage().ties(&self.all, query);
         for tie in ties.iter_mut().filter(|tie| tie.named.is_none() && tie.request.is_none()) {
-            tie.request = tie.workload.and_then(|workload| self.request_of_pods(workload));
+            tie.queued = tie.queued.or_else(|| self.queued_by_pods(tie.workload?));
+            let of_kueue = tie.queued.and_then(|queued| self.lineage().request_of(queued));
+            tie.request = of_kueue.or_else(|| self.request_of_pods(tie.workload?));
         }
         ties
+    }
+
+    fn queued_by_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
+        let demand = Demand::of(workload.object).filter(|_| self.all.has_any(WORKLOAD))?;
+        let pods = self.pods_of(workload, &demand).into_iter();
+        let found =
+            pods.filter_map(|pod| self.all.find(POD, inventory::namespace(workload.object), &pod.name));
+        self.lineage().queued_by(found.map(|found| &self.dump.objects[found.position]))
     }
 
     /// A webhook may annotate pods whose template names no request.

@@ -7,6 +7,7 @@ use serde_json::Value;
 use super::query::{Query, latest};
 use crate::{
     inventory::{self, Entry, Inventory, REQUEST, WORKLOAD, items, text},
+    kueue::views::condition,
     workload::{Kind, templates::holders},
 };
 
@@ -17,6 +18,8 @@ pub(super) struct Tie<'a> {
     /// The request that its templates name.
     pub named: Option<&'a str>,
     pub request: Option<Entry<'a>>,
+    /// Kueue's Workload for it.
+    pub queued: Option<Entry<'a>>,
 }
 
 /// Who owns what among the objects of a dump.
@@ -64,10 +67,13 @@ impl<'a> Lineage<'a> {
 
     pub fn ties(&self, all: &Inventory<'a>, query: &Query) -> Vec<Tie<'a>> {
         let workloads = query.select(all);
+        if query.kind.type_() == WORKLOAD {
+            return workloads.into_iter().map(|queued| self.tie_of_queued(all, queued)).collect();
+        }
         if let (Some(name), []) = (&query.name, &workloads[..]) {
             let (_, kind) = query.kind.type_();
             let absent = Identity { kind, name, namespace: query.namespace.as_deref(), uid: None };
-            let tie = |request| Tie { workload: None, named: None, request: Some(request) };
+            let tie = |request| Tie { workload: None, named: None, request: Some(request), queued: None };
             return self.made_for(&[absent]).into_iter().map(tie).collect();
         }
         workloads.into_iter().map(|workload| self.tie(all, workload)).collect()
@@ -75,11 +81,36 @@ impl<'a> Lineage<'a> {
 
     fn tie(&self, all: &Inventory<'a>, workload: Entry<'a>) -> Tie<'a> {
         let named = runner(all, workload).and_then(|runner| named_request(runner.object));
+        let family = ancestry(all, workload.object);
+        let queued = least_advanced(family.iter().flat_map(|owner| self.owned_by(*owner)));
         let request = match named {
             Some(name) => all.find(REQUEST, inventory::namespace(workload.object), name),
-            None => self.made_for(&ancestry(all, workload.object)).pop(),
+            None => self.made_for(&family).pop(),
         };
-        Tie { workload: Some(workload), named, request }
+        Tie { workload: Some(workload), named, request, queued }
+    }
+
+    fn tie_of_queued(&self, all: &Inventory<'a>, queued: Entry<'a>) -> Tie<'a> {
+        let at_hand = |owner: &'a Value| {
+            let found = all.find(
+                inventory::type_of(owner),
+                inventory::namespace(queued.object),
+                text(&owner["name"]),
+            );
+            found.filter(|found| Identity::of(found.object).uid.is_none_or(|uid| owner["uid"] == uid))
+        };
+        let workload = owners(queued.object).iter().find_map(at_hand);
+        let named = workload.and_then(|workload| named_request(runner(all, workload)?.object));
+        Tie { workload, named, request: self.request_of(queued), queued: Some(queued) }
+    }
+
+    /// Of a Deployment's pods, each has a Workload of its own.
+    pub fn queued_by(&self, pods: impl Iterator<Item = &'a Value>) -> Option<Entry<'a>> {
+        least_advanced(pods.flat_map(|pod| self.children(pod)))
+    }
+
+    pub fn request_of(&self, queued: Entry<'a>) -> Option<Entry<'a>> {
+        self.made_for(&[Identity::of(queued.object)]).pop()
     }
 
     /// The last request that a controller made for any of these. Pods name it only once it is provisioned.
@@ -107,6 +138,14 @@ impl<'a> Lineage<'a> {
 pub(super) fn runner<'a>(all: &Inventory<'a>, workload: Entry<'a>) -> Option<Entry<'a>> {
     let Some(kind) = Kind::of(workload.object).and_then(|kind| kind.runs_as) else { return Some(workload) };
     all.find((kind.group, kind.name), inventory::namespace(workload.object), inventory::name(workload.object))
+}
+
+/// Of the Workloads among these, the newest that has not finished and, if there is such, has not been admitted.
+fn least_advanced<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<'a>> {
+    entries.filter(|entry| inventory::type_of(entry.object) == WORKLOAD).max_by_key(|entry| {
+        let lacks = |type_| condition(entry.object, type_, true).is_none();
+        (lacks("Finished"), lacks("Admitted"), text(&entry.object["metadata"]["creationTimestamp"]))
+    })
 }
 
 /// The request that a workload's templates name.

@@ -27,6 +27,7 @@ mod fit;
 mod lineage;
 mod pods;
 mod query;
+mod queue;
 mod quotas;
 mod report;
 mod request;
@@ -38,10 +39,13 @@ pub use dump::Dump;
 use evidence::Evidence;
 use jiff::Timestamp;
 pub use query::{Kind, Query, QueryError};
-pub use report::Report;
+pub use queue::{Hold, Retry};
+pub use report::{Reach, Report};
 use serde_json::Value;
 pub use table::Table;
-pub use workload::Leads;
+pub use workload::{Leads, QueueLeads};
+
+use crate::diagnose::Booking;
 
 impl Dump {
     /// The objects that the query asks for. For a workload or a pod, that is its request.
@@ -50,7 +54,7 @@ impl Dump {
         let evidence = Evidence::new(self, Timestamp::MIN);
         let found = match query.kind {
             Kind::Request | Kind::Buffer | Kind::Quota => query.select(&evidence.all),
-            Kind::Job | Kind::Pod | Kind::Workload(_) => {
+            Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => {
                 evidence.ties(query).into_iter().filter_map(|tie| tie.request).collect()
             }
         };
@@ -62,12 +66,21 @@ impl Dump {
     pub fn explain(&self, query: &Query, now: Timestamp) -> Vec<Report> {
         let evidence = Evidence::new(self, now);
         let explain = match query.kind {
-            Kind::Job | Kind::Pod | Kind::Workload(_) => return workload::explain(&evidence, query),
+            Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => {
+                return workload::explain(&evidence, query);
+            }
             Kind::Request => request::explain,
             Kind::Buffer => capacity::explain_buffer,
             Kind::Quota => capacity::explain_quota,
         };
-        query.select(&evidence.all).into_iter().map(|entry| explain(&evidence, entry)).collect()
+        let report = |entry| {
+            let report = explain(&evidence, entry);
+            // The request that was asked for by its own name does not come back.
+            let has_ended = matches!(report.booking, Some(Booking::Ended { .. }))
+                && query.name.as_ref() == Some(&report.name);
+            Report { reach: if has_ended { Reach::Hopeless } else { report.reach }, ..report }
+        };
+        query.select(&evidence.all).into_iter().map(report).collect()
     }
 
     /// A row for each object that [`select`](Self::select) gives, at the time `now`.

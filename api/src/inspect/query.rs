@@ -28,6 +28,8 @@ pub enum Kind {
     /// One of the [other kinds of workload](crate::workload), which leads to its request. Get it by parsing.
     #[non_exhaustive]
     Workload(#[doc(hidden)] &'static workload::Kind),
+    /// Kueue's Workload, which leads to the object that it is for and to its request.
+    KueueWorkload,
 }
 
 /// Why a query cannot be understood.
@@ -45,6 +47,7 @@ impl Kind {
             Self::Job => inventory::JOB,
             Self::Pod => inventory::POD,
             Self::Workload(kind) => (kind.group, kind.name),
+            Self::KueueWorkload => inventory::WORKLOAD,
         }
     }
 
@@ -64,6 +67,9 @@ impl FromStr for Kind {
             let named = [Self::Job, Self::Pod].into_iter().find(|named| named.workload() == Some(kind));
             return Ok(named.unwrap_or(Self::Workload(kind)));
         }
+        if matches!(lower.trim_end_matches(".kueue.x-k8s.io"), "workload" | "workloads" | "kwl" | "wl") {
+            return Ok(Self::KueueWorkload);
+        }
         let name = lower.trim_end_matches(".autoscaling.x-k8s.io");
         match name.strip_suffix('s').unwrap_or(name) {
             "request" | "provreq" | "provisioningrequest" => Ok(Self::Request),
@@ -71,7 +77,9 @@ impl FromStr for Kind {
             "quota" | "cq" | "capacityquota" => Ok(Self::Quota),
             _ => {
                 let workloads = workload::Kind::names();
-                Err(QueryError(format!("{word:?} is not request, buffer or quota, nor one of {workloads}")))
+                Err(QueryError(format!(
+                    "{word:?} is not request, buffer, quota or workload, nor one of {workloads}"
+                )))
             }
         }
     }

@@ -6,6 +6,7 @@ use provreq_schema::text::Plain;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
+use super::queue::Hold;
 use crate::{
     diagnose::Booking,
     explain::{Cause, Finding, finding},
@@ -39,6 +40,26 @@ pub struct Report {
     #[doc(hidden)]
     #[serde(skip)]
     pub booking: Option<Booking>,
+    /// For a workload, what Kueue holds it back for, if anything but its request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub reach: Reach,
+}
+
+/// How far a request or a workload has come, for somebody who waits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
+pub enum Reach {
+    #[default]
+    Waiting,
+    /// It has its booking or its nodes, or needs no request.
+    Provisioned,
+    /// Or finished.
+    Running,
+    /// It has no capacity, and nothing will ask for more.
+    Hopeless,
 }
 
 impl Report {
@@ -64,7 +85,7 @@ pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Repor
     serde_path_to_error::deserialize(object).map_err(|error| {
         let next_step = "delete it and make a sound one, since it can stop the autoscaler from reading any";
         let findings = vec![finding(Cause::Undecodable, error.to_string(), next_step)];
-        Report { findings, ..Report::on(object, "cannot be decoded", &[]) }.into()
+        Report { findings, reach: Reach::Hopeless, ..Report::on(object, "cannot be decoded", &[]) }.into()
     })
 }
 

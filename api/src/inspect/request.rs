@@ -1,10 +1,12 @@
 //! A request's own explanation, with what other objects add to it.
 
+use kube::ResourceExt;
+
 use super::{
     backoff,
     evidence::Evidence,
     fit, quotas,
-    report::{self, Report},
+    report::{self, Reach, Report},
     rerun,
 };
 use crate::{
@@ -13,6 +15,7 @@ use crate::{
     diagnose::{Booking, Ending},
     explain::{self, Cause, Finding},
     inventory::Entry,
+    marks,
     v1::ProvisioningRequest,
 };
 
@@ -48,7 +51,17 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
     }
     findings.splice(..0, rerun::edited_template(evidence, &request, booking));
     findings.extend(rerun::old_request(&request, booking, None));
+    let is_retried = request.annotations().contains_key(marks::RETRIED_ANNOTATION);
+    let reach = match booking {
+        _ if findings[0].cause == Cause::TemplateEdited => Reach::Hopeless,
+        Booking::Held { .. } | Booking::Consumed => Reach::Provisioned,
+        Booking::Waiting => Reach::Waiting,
+        Booking::Ended { how, .. } if how != Ending::Revoked && is_retried => Reach::Waiting,
+        Booking::Ended { .. } => Reach::Hopeless,
+    };
+    let findings = findings.into_iter().map(|found| explain::advised_for(&request, found)).collect();
     Report {
+        reach,
         phase: own.phase.to_string(),
         reason: own.reason,
         message: own.message,

@@ -34,7 +34,7 @@ pub(super) fn of(evidence: &Evidence, kind: Kind, objects: &[&Value]) -> Table {
     let (titles, cells): (&[_], Cells) = match kind {
         Kind::Buffer => (&["NAMESPACE", "NAME", "STATE", "REASON", "PODS", "AGE"], of_buffer),
         Kind::Quota => (&["NAMESPACE", "NAME", "STATE", "LIMITS", "LEFT", "AGE"], of_quota),
-        Kind::Request | Kind::Job | Kind::Pod | Kind::Workload(_) => {
+        Kind::Request | Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => {
             (&["NAMESPACE", "NAME", "PHASE", "REASON", "PODS", "GPUS", "AGE", "LEFT"], of_request)
         }
     };

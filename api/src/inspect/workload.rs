@@ -10,15 +10,20 @@ use super::{
     lineage::{Tie, runner},
     pods::Account,
     query::Query,
-    report::Report,
+    queue,
+    report::{Reach, Report},
     request, rerun,
 };
 use crate::{
     annotations::CONSUME_REQUEST,
-    diagnose::{Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State},
-    explain::{Cause, Finding, finding},
-    inventory::{self, Entry, REQUEST},
-    lint::{Code, kueue::is_queued},
+    diagnose::{
+        Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State,
+        queue::{Block, Standing},
+    },
+    explain::{Cause, Finding, advised_for, finding},
+    inventory::{self, Entry, REQUEST, items, text},
+    kueue::views::{Queues, queue_name},
+    lint::Code,
     v1::ProvisioningRequest,
     workload::{Demand, progress::Stage},
 };
@@ -35,6 +40,18 @@ pub struct Leads {
     pub lacks_pods: bool,
     /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
     pub nodes: Option<Vec<String>>,
+    /// `None` unless the query is for one workload, which Kueue has not admitted.
+    pub queue: Option<QueueLeads>,
+}
+
+/// The names of what a Workload's admission depends on, as far as the objects at hand give them.
+#[doc(hidden)]
+pub struct QueueLeads {
+    pub namespace: String,
+    pub local_queue: String,
+    pub cluster_queue: Option<String>,
+    pub checks: BTreeSet<String>,
+    pub awaits_topology: bool,
 }
 
 /// A workload, with what is at hand of its pods and of the requests that they name.
@@ -86,9 +103,11 @@ impl<'e> Case<'e> {
     }
 }
 
-pub(super) fn leads(evidence: &Evidence, query: &Query) -> Leads {
+pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
     let mut leads = Leads::default();
     for tie in evidence.ties(query) {
+        leads.queue =
+            tie.queued.filter(|_| query.name.is_some()).and_then(|it| queue_leads(evidence, it.object));
         leads.named.extend(tie.named.map(Into::into));
         let Some(case) = Case::new(evidence, &tie) else { continue };
         leads
@@ -104,21 +123,94 @@ pub(super) fn leads(evidence: &Evidence, query: &Query) -> Leads {
     leads
 }
 
+fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
+    let awaits_topology = match Standing::of(&evidence.all, queued, None) {
+        Standing::Admitted => return None,
+        Standing::Blocked(blocker) => blocker.block == Block::TopologyPending,
+        Standing::Reserved { .. } => false,
+    };
+    let queues = Queues::of(&evidence.all, queued)?;
+    let of_status = items(&queued["status"]["admissionChecks"]).iter().map(|check| text(&check["name"]));
+    let of_queue = queues.cluster.iter().flat_map(|queue| queue.checks()).map(|rule| rule.name);
+    Some(QueueLeads {
+        namespace: inventory::namespace(queued)?.into(),
+        local_queue: queues.local_name.into(),
+        cluster_queue: queues.cluster_name.map(Into::into),
+        checks: of_status.chain(of_queue).map(Into::into).collect(),
+        awaits_topology,
+    })
+}
+
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
     evidence.ties(query).iter().filter_map(|tie| explain_tie(evidence, tie)).collect()
 }
 
+/// Kueue comes first, then the request, then the pods: each has to let the workload by before the next matters.
 fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
-    let Some(workload) = tie.workload else { return Some(request::explain(evidence, tie.request?)) };
-    let report = match tie.request {
-        Some(request) => request::explain(evidence, request),
-        None => without_request(evidence, workload.object, tie.named),
-    };
-    let mistakes = evidence.mistakes(workload, |code| {
+    let of_request = tie.request.map(|request| request::explain(evidence, request));
+    let Some(subject) = tie.workload.or(tie.queued) else { return of_request };
+    let booking = of_request.as_ref().and_then(|report| report.booking);
+    let standing =
+        tie.queued.map(|queued| (queued.object, Standing::of(&evidence.all, queued.object, booking)));
+    let report = of_request.unwrap_or_else(|| {
+        without_request(evidence, subject.object, tie.named, standing.as_ref().map(|(_, it)| it))
+    });
+    let is_provisioned = report.reach == Reach::Provisioned;
+    match standing {
+        Some((queued, Standing::Blocked(blocker))) => {
+            let (hold, lead) = queue::hold(evidence, queued, &blocker);
+            let reach = match hold.retry {
+                queue::Retry::Never => Reach::Hopeless,
+                _ if is_provisioned
+                    && matches!(blocker.block, Block::OtherCheckPending | Block::TopologyPending) =>
+                {
+                    Reach::Provisioned
+                }
+                _ => Reach::Waiting,
+            };
+            let why_it_failed = report
+                .findings
+                .into_iter()
+                .filter(|_| blocker.block == Block::RetryBackoff && booking.is_some());
+            let summary = if booking.is_some() {
+                report.summary
+            } else {
+                Report::on(subject.object, "is held back by Kueue", &[]).summary
+            };
+            Some(Report {
+                findings: [lead].into_iter().chain(why_it_failed).collect(),
+                hold: Some(hold),
+                reach,
+                summary,
+                ..report
+            })
+        }
+        Some((_, Standing::Reserved { .. })) => {
+            // Kueue says itself when it gives up.
+            let reach = if is_provisioned { Reach::Provisioned } else { Reach::Waiting };
+            Some(Report {
+                findings: [mistakes(evidence, subject), report.findings].concat(),
+                reach,
+                ..report
+            })
+        }
+        Some((_, Standing::Admitted)) => {
+            Some(with_pods(evidence, tie, subject, Report { reach: Reach::Provisioned, ..report }))
+        }
+        None => Some(with_pods(evidence, tie, subject, report)),
+    }
+}
+
+fn mistakes(evidence: &Evidence, workload: Entry) -> Vec<Finding> {
+    evidence.mistakes(workload, |code| {
         use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, PodsExceedRequest};
         matches!(code, ClassAnnotation | MisplacedAnnotation | MisplacedParameter | PodsExceedRequest)
             .then_some(Cause::WorkloadMismatch)
-    });
+    })
+}
+
+fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, report: Report) -> Report {
+    let mistakes = mistakes(evidence, workload);
     let case = Case::new(evidence, tie);
     let Some((case, diagnosis)) = case.as_ref().and_then(|case| Some((case, case.diagnose(evidence)?)))
     else {
@@ -129,7 +221,7 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
             _ => found,
         };
         let of_request = report.findings.into_iter().map(with_doubt).collect();
-        return Some(Report { findings: [mistakes, of_request].concat(), ..report });
+        return Report { findings: [mistakes, of_request].concat(), ..report };
     };
 
     let account = Account {
@@ -140,7 +232,11 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
         has_pods: !case.pods.is_empty(),
         refusal: runner(&evidence.all, workload).and_then(|runner| evidence.creation_failure(runner.object)),
     };
-    let of_pods = account.findings();
+    let advised = |found| match account.request {
+        Some(request) => advised_for(request, found),
+        None => found,
+    };
+    let of_pods: Vec<_> = account.findings().into_iter().map(advised).collect();
     let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
     let current = case.requests.current().zip(report.booking).filter(|_| needs_nodes);
     let old =
@@ -149,19 +245,35 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
     let (edited, of_request): (Vec<_>, Vec<_>) = (report.findings.into_iter())
         .filter(|found| found.cause != Cause::OldRequest)
         .partition(|found| found.cause == Cause::TemplateEdited);
-    let of_rerun = old.into_iter().chain(edited.into_iter().filter(|_| needs_nodes)).collect();
-    let findings = match order(&account) {
+    let of_rerun: Vec<_> = old.into_iter().chain(edited.into_iter().filter(|_| needs_nodes)).collect();
+    let reach = match diagnosis.state {
+        State::Running | State::Finished => Reach::Running,
+        State::Stopped(Obstacle::WorkloadFailed { .. }) => Reach::Hopeless,
+        State::Stopped(_) if !needs_nodes => Reach::Provisioned,
+        State::Stopped(_) if !of_rerun.is_empty() => Reach::Hopeless,
+        // It goes ahead without one, and no queue will give it one.
+        State::Stopped(_)
+            if tie.request.is_none()
+                && tie.named.is_none()
+                && !case.demand.is_suspended()
+                && queue_name(workload.object).is_none() =>
+        {
+            Reach::Provisioned
+        }
+        State::Stopped(_) => report.reach,
+    };
+    let findings = match order(&account, tie.queued.is_some()) {
         Order::PodsAlone => [of_pods, mistakes].concat(),
         Order::PodsFirst => [of_pods, mistakes, still_relevant(&of_request)].concat(),
         Order::RequestFirst => [mistakes, of_request, of_pods].concat(),
         Order::RequestAlone => [mistakes, of_request].concat(),
     };
-    Some(Report { findings: [of_rerun, findings].concat(), ..report })
+    Report { findings: [of_rerun, findings].concat(), reach, ..report }
 }
 
-fn order(account: &Account) -> Order {
+fn order(account: &Account, is_admitted: bool) -> Order {
     let has_faulty_request = account.booking.is_some_and(Booking::is_in_the_way);
-    let has_no_room = has_faulty_request || account.booking.is_none();
+    let has_no_room = has_faulty_request || (account.booking.is_none() && !is_admitted);
     let is_held = matches!(account.booking, Some(Booking::Held { .. }));
     let is_suspended = account.demand.is_suspended();
     let has_begun = account.has_pods || account.demand.tally.is_some() || account.refusal.is_some();
@@ -190,8 +302,29 @@ fn still_relevant(of_request: &[Finding]) -> Vec<Finding> {
     of_request.iter().filter(|found| !is_about_pods(found.cause)).cloned().collect()
 }
 
-fn without_request(evidence: &Evidence, workload: &Value, named: Option<&str>) -> Report {
+fn without_request(
+    evidence: &Evidence,
+    workload: &Value,
+    named: Option<&str>,
+    standing: Option<&Standing>,
+) -> Report {
     let found = match named {
+        _ if let Some(Standing::Reserved { check, said }) = standing => {
+            let words = if said.is_empty() {
+                String::new()
+            } else {
+                format!(", whose check {check:?} says \"{said}\"")
+            };
+            let next_step = "Kueue keeps trying by itself; if this lasts, mend what the check names";
+            finding(
+                Cause::NoRequest,
+                format!("it has quota, and waits for a request from Kueue{words}"),
+                next_step,
+            )
+        }
+        _ if standing.is_some() => {
+            finding(Cause::NoRequest, "Kueue has admitted it, and holds no request for it", "see its pods")
+        }
         Some(name) => finding(
             Cause::UnknownRequest,
             format!("it names the request {name:?}, which is not there, and such pods get no new nodes"),
@@ -199,10 +332,10 @@ fn without_request(evidence: &Evidence, workload: &Value, named: Option<&str>) -
                 "unless they have nodes already, create the request or remove the annotation {CONSUME_REQUEST}"
             ),
         ),
-        None if is_queued(workload) => finding(
+        None if queue_name(workload).is_some() => finding(
             Cause::NoRequest,
             "Kueue makes a request only once the workload has quota, in a queue with a provisioning check",
-            "look at its Workload with `kubectl describe workloads`",
+            "its Workload would say more, and is not at hand; if `kubectl get workloads` has none for it, check that Kueue manages its kind",
         ),
         None => finding(
             Cause::NoRequest,

@@ -20,6 +20,7 @@ mod merge;
 mod plan;
 mod retry;
 mod updates;
+pub(crate) mod views;
 mod workload;
 
 pub use builder::ConfigBuilder;
@@ -27,6 +28,7 @@ pub use plan::{Plan, PlanError, PlannedPodSet, plan};
 #[doc(hidden)]
 pub use updates::Placement;
 pub use updates::{AttachError, PodUpdates};
+pub use views::queue_name;
 pub use workload::{PodSet, Workload};
 
 pub use crate::types::kueue::{
@@ -39,5 +41,7 @@ pub const CONTROLLER_NAME: &str = "kueue.x-k8s.io/provisioning-request";
 pub const PARAMETER_ANNOTATION_PREFIX: &str = "provreq.kueue.x-k8s.io/";
 /// The label, valued `true`, on what Kueue itself created. [`plan`] never sets it.
 pub const MANAGED_LABEL: &str = "kueue.x-k8s.io/managed";
+/// The label by which a workload names its LocalQueue, and so hands itself over to Kueue.
+pub const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 /// The name of a Workload's pod set that gives none.
 pub const DEFAULT_POD_SET_NAME: &str = "main";

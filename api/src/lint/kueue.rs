@@ -9,22 +9,24 @@ use crate::{
         parameters::{DEFAULT_MAX_RUN_DURATION_SECONDS, MAX_RUN_DURATION_SECONDS},
     },
     inventory::{self, CONFIG, Inventory, REQUEST, text},
-    kueue::{CONTROLLER_NAME, PARAMETER_ANNOTATION_PREFIX},
+    kueue::{CONTROLLER_NAME, PARAMETER_ANNOTATION_PREFIX, queue_name},
     workload::{Kind, ParametersOn, templates::Holder},
 };
 
-const QUEUE_LABEL: &str = "kueue.x-k8s.io/queue-name";
 const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 
-pub(crate) fn is_queued(workload: &Value) -> bool {
-    workload["metadata"]["labels"][QUEUE_LABEL].is_string()
-}
-
 pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -> Option<Warning> {
-    if check["spec"]["controllerName"] != CONTROLLER_NAME {
-        return None;
-    }
     let reference = &check["spec"]["parameters"];
+    let controller = text(&check["spec"]["controllerName"]);
+    if controller != CONTROLLER_NAME {
+        // Another vendor's controller may read the same configs.
+        let is_vendors = controller.contains('/') && !controller.to_lowercase().contains("kueue");
+        let is_near = reference["kind"] == CONFIG.1 && !is_vendors;
+        let message =
+            format!("no controller is known as {controller:?}, so the check would never become active");
+        let fix = format!("use {CONTROLLER_NAME:?}");
+        return is_near.then(|| Warning::new(Code::MisspeltController, "spec.controllerName", message, fix));
+    }
     let name = text(&reference["name"]);
     let (path, problem) = if (text(&reference["apiGroup"]), text(&reference["kind"])) != CONFIG {
         ("spec.parameters", format!("the check does not refer to a {} of {}", CONFIG.1, CONFIG.0))
@@ -93,7 +95,7 @@ pub(super) fn check_run_duration<'a>(
             let config = only_config(all).map(duration_in);
             match object["metadata"]["annotations"].get(key) {
                 Some(annotated) if config != Some(None) => annotated,
-                _ if is_queued(object) => config??,
+                _ if queue_name(object).is_some() => config??,
                 _ => return None,
             }
         }

@@ -10,9 +10,10 @@
 mod capacity;
 mod class;
 mod consumers;
-pub(crate) mod kueue;
+mod kueue;
 mod objects;
 mod pods;
+mod queues;
 mod templates;
 
 use std::fmt;
@@ -117,6 +118,30 @@ pub enum Code {
     UnpredictableLabel,
     /// Volumes were left out of a template, and where they can be is not known.
     VolumesLeftOut,
+    /// A workload or a queue names one of Kueue's objects that is not in the input, which has others of that kind.
+    UnknownReference,
+    /// An AdmissionCheck refers to a config, and its controller's name is close to that of Kueue's.
+    MisspeltController,
+    /// A ClusterQueue takes no namespace.
+    NoNamespaceSelector,
+    /// A queue is on hold.
+    QueueStopped,
+    /// A ClusterQueue lists its checks in a field that its version lacks.
+    OldChecksField,
+    /// A ClusterQueue has both a MultiKueue check and a provisioning check.
+    ConflictingChecks,
+    /// A workload names its queue in an annotation.
+    MisplacedQueueName,
+    /// A queued workload's pods name a request already.
+    QueuedWithRequest,
+    /// A workload needs more than its ClusterQueue has.
+    ExceedsQuota,
+    /// A workload needs a resource that its ClusterQueue does not cover.
+    ResourceNotCovered,
+    /// A workload's pods can use none of its ClusterQueue's flavors.
+    FlavorMismatch,
+    /// No config of a workload's queue manages its accelerator.
+    UnmanagedAccelerator,
 }
 
 impl Code {
@@ -153,6 +178,18 @@ impl Code {
             Self::OutlivesBooking => "outlives-booking",
             Self::UnpredictableLabel => "unpredictable-label",
             Self::VolumesLeftOut => "volumes-left-out",
+            Self::UnknownReference => "unknown-reference",
+            Self::MisspeltController => "misspelt-controller",
+            Self::NoNamespaceSelector => "no-namespace-selector",
+            Self::QueueStopped => "queue-stopped",
+            Self::OldChecksField => "old-checks-field",
+            Self::ConflictingChecks => "conflicting-checks",
+            Self::MisplacedQueueName => "misplaced-queue-name",
+            Self::QueuedWithRequest => "queued-with-request",
+            Self::ExceedsQuota => "exceeds-quota",
+            Self::ResourceNotCovered => "resource-not-covered",
+            Self::FlavorMismatch => "flavor-mismatch",
+            Self::UnmanagedAccelerator => "unmanaged-accelerator",
         }
     }
 }

@@ -5,12 +5,13 @@ use serde_json::Value;
 use super::{
     Code, Warning, capacity, class,
     consumers::{Consumers, Mentions},
-    kueue, pods,
+    kueue, pods, queues,
     templates::Templates,
 };
 use crate::{
     inventory::{self, Entry, Inventory, items, text},
     kinds,
+    kueue::views::ClusterQueue,
     workload::templates::{Holder, holders},
 };
 
@@ -40,11 +41,16 @@ pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warn
             }
             inventory::CONFIG => warnings.extend(check_class(object)),
             inventory::ADMISSION_CHECK => warnings.extend(kueue::check_admission_check(&all, object)),
+            inventory::LOCAL_QUEUE => warnings.extend(queues::check_local_queue(&all, object)),
+            inventory::CLUSTER_QUEUE => {
+                warnings.extend(queues::check_cluster_queue(&all, ClusterQueue(object)))
+            }
             inventory::BUFFER => warnings.extend(buffers.check(object)),
             inventory::QUOTA => warnings.extend(capacity::check_quota(object)),
             _ => {
                 warnings.extend(check_annotations(&all, object, holders));
                 warnings.extend(consumers.check(object, holders));
+                warnings.extend(queues::check_workload(&all, object, holders));
             }
         }
         lists.push(warnings);

@@ -17,11 +17,11 @@
 //! assert!(review.diagnostics[0].to_string().starts_with("train.yaml:6: warning[retired-class]"));
 //! ```
 
-mod admission;
 mod convert;
 mod diagnostic;
 mod plan;
 mod quantities;
+mod route;
 mod sources;
 mod subject;
 mod templates;

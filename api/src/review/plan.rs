@@ -6,9 +6,9 @@ use k8s_openapi::api::{core::v1::PodSpec, storage::v1::StorageClass};
 use serde_json::{Value, json};
 
 use super::{
-    Diagnostic, Review,
-    admission::Flavors,
-    quantities, sources,
+    Diagnostic, Review, quantities,
+    route::{Flavors, Router},
+    sources,
     subject::{self, Subject, unplannable},
     templates,
 };
@@ -28,7 +28,7 @@ use crate::{
 pub struct PlanOptions {
     /// The class to ask with, in place of a config from the input.
     pub class: Option<String>,
-    /// The AdmissionCheck's name. By default that of the one in the input, or else `prov`, or with a class none.
+    /// The AdmissionCheck's name. By default that of the workload's status or queue, or else of the one in the input, or else `prov`, or with a class none.
     pub check: Option<String>,
     /// The attempt. By default the first.
     pub attempt: Option<NonZeroU32>,
@@ -58,34 +58,10 @@ fn plan_all(
     options: &PlanOptions,
     review: &mut Review,
 ) -> Result<(), Box<Diagnostic>> {
-    let mut inputs = Vec::new();
-    let (check, config) = match &options.class {
-        Some(class) => {
-            let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
-            (
-                options.check.as_deref().unwrap_or_default(),
-                config.managed_resources(&options.managed_resources).build(),
-            )
-        }
-        None => {
-            let wanted = options.check.as_deref();
-            review.diagnostics.extend(sources::unknown_check(documents, wanted));
-            let (check, document) = sources::check_and_config(documents, wanted)?;
-            // A mistyped field or policy would otherwise change the plan in silence.
-            review.diagnostics.extend(Diagnostic::refusals(document));
-            inputs.push(document);
-            (check, document.decode().map_err(Diagnostic::from)?)
-        }
-    };
-    let workloads = sources::workloads(documents)?;
-    inputs.extend(&workloads);
-    for (document, warnings) in
-        inputs.iter().zip(lint::objects(inputs.iter().map(|document| document.value())))
-    {
-        let warnings = warnings.iter().filter(|warning| warning.code != Code::DeprecatedVersion);
-        review.diagnostics.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
+    if options.class.is_none() {
+        review.diagnostics.extend(sources::unknown_check(documents, options.check.as_deref()));
     }
-
+    let workloads = sources::workloads(documents)?;
     review.diagnostics.extend(sources::passed_over(documents));
 
     let runtimes = sources::runtimes(documents);
@@ -95,15 +71,29 @@ fn plan_all(
         check_templates(subject, review)?;
     }
     if options.class.is_none() {
-        subjects = subject::join_pod_groups(subjects, &mut review.diagnostics);
+        let joined = subject::join_pod_groups(subjects, &mut review.diagnostics).into_iter();
+        subjects = joined.flat_map(|subject| subject.into_admissions(&mut review.diagnostics)).collect();
     }
     let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
     let storage_classes =
         classes.iter().map(|class| class.decode()).collect::<Result<_, _>>().map_err(Diagnostic::from)?;
-    let planner = Planner { options, check, config, flavors: Flavors::new(documents), storage_classes };
-    for subject in subjects {
-        planner.plan(subject, review)?;
+    let planner = Planner { options, router: Router::new(documents), storage_classes };
+    let routes =
+        subjects.iter().map(|subject| planner.route(subject, review)).collect::<Result<Vec<_>, _>>()?;
+    let configs = routes.iter().flat_map(|route| &route.checks).filter_map(|check| check.source);
+    check_inputs(configs, &workloads, review);
+    for (subject, route) in subjects.into_iter().zip(&routes) {
+        if route.checks.is_empty() {
+            let message = "No request is made: the workload's queue has no provisioning check for it.";
+            review.diagnostics.push(Diagnostic::warning("no-request", message).at(subject.document, ""));
+        }
+        for check in &route.checks {
+            planner.plan(subject.clone(), check, &route.flavors, review)?;
+        }
     }
+    // The parts of one workload have the same warnings.
+    let mut said = HashSet::new();
+    review.diagnostics.retain(|found| said.insert(found.to_string()));
     let mut names = HashSet::new();
     let mut requests = review.objects.iter().filter(|object| inventory::type_of(object) == REQUEST);
     if let Some(second) =
@@ -116,16 +106,75 @@ fn plan_all(
     Ok(())
 }
 
+/// Lints the workloads and the configs that are used. A mistyped field or policy would otherwise change the plan in silence.
+fn check_inputs<'a>(
+    configs: impl Iterator<Item = &'a Document>,
+    workloads: &[&'a Document],
+    review: &mut Review,
+) {
+    let mut seen = HashSet::new();
+    let mut inputs: Vec<_> = configs.filter(|config| seen.insert(std::ptr::from_ref(*config))).collect();
+    let mut found: Vec<_> = inputs.iter().flat_map(|config| Diagnostic::refusals(config)).collect();
+    inputs.extend(workloads);
+    for (document, warnings) in
+        inputs.iter().zip(lint::objects(inputs.iter().map(|document| document.value())))
+    {
+        let warnings = warnings.iter().filter(|warning| warning.code != Code::DeprecatedVersion);
+        found.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
+    }
+    review.diagnostics.splice(..0, found);
+}
+
 struct Planner<'a> {
     options: &'a PlanOptions,
-    check: &'a str,
-    config: ProvisioningRequestConfig,
-    flavors: Flavors<'a>,
+    router: Router<'a>,
     storage_classes: Vec<StorageClass>,
 }
 
-impl Planner<'_> {
-    fn plan(&self, mut subject: Subject, review: &mut Review) -> Result<(), Box<Diagnostic>> {
+/// What one subject is planned with.
+struct Route<'a> {
+    checks: Vec<Check<'a>>,
+    flavors: Flavors<'a>,
+}
+
+struct Check<'a> {
+    name: &'a str,
+    config: ProvisioningRequestConfig,
+    /// The config's document. `None` for a bare class.
+    source: Option<&'a Document>,
+}
+
+impl<'a> Planner<'a> {
+    fn route(&self, subject: &Subject<'a>, review: &mut Review) -> Result<Route<'a>, Box<Diagnostic>> {
+        let wanted = self.options.check.as_deref();
+        let is_past_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
+        let flavors = if is_past_kueue {
+            Flavors::new()
+        } else {
+            self.router.flavors(subject, &mut review.diagnostics)
+        };
+        let mut checks = Vec::new();
+        if let Some(class) = &self.options.class {
+            let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
+            let config = config.managed_resources(&self.options.managed_resources).build();
+            checks.push(Check { name: wanted.unwrap_or_default(), config, source: None });
+        } else {
+            for (name, source) in self.router.checks(subject, &flavors, wanted, &mut review.diagnostics)? {
+                let config =
+                    source.decode().inspect_err(|_| review.diagnostics.extend(Diagnostic::refusals(source)));
+                checks.push(Check { name, config: config.map_err(Diagnostic::from)?, source: Some(source) });
+            }
+        }
+        Ok(Route { checks, flavors })
+    }
+
+    fn plan(
+        &self,
+        mut subject: Subject,
+        check: &Check,
+        flavors: &Flavors<'a>,
+        review: &mut Review,
+    ) -> Result<(), Box<Diagnostic>> {
         let document = subject.document;
         subject.workload.namespace = subject.workload.namespace.or(self.options.namespace.clone());
         if self.options.is_request_only {
@@ -133,12 +182,14 @@ impl Planner<'_> {
         }
         review.diagnostics.extend(self.other_namespace(document));
 
-        let Some(mut plan) = self.objects_for(&subject).map_err(|error| unplannable(document, error))? else {
+        let Some(mut plan) =
+            self.objects_for(&subject, check).map_err(|error| unplannable(document, error))?
+        else {
             let message = "No request is needed: no pod set has both pods to place and a managed resource.";
             review.diagnostics.push(Diagnostic::warning("no-request", message).at(document, ""));
             return Ok(());
         };
-        review.diagnostics.extend(self.flavors.apply(document, &mut plan)?);
+        review.diagnostics.extend(self.router.apply(document, flavors, &mut plan)?);
         if let Err(faults) = plan.request.validate() {
             return Err(unplannable(document, format!("the server would refuse the request: {faults}")));
         }
@@ -151,7 +202,6 @@ impl Planner<'_> {
         review.objects.extend(plan.templates().map(|template| json!(template)).chain([json!(plan.request)]));
 
         if self.options.class.is_none() {
-            review.diagnostics.extend(admitted_in_parts(document));
             return Ok(());
         }
         let of_workload = subject.forecast.of_workload(&plan);
@@ -165,13 +215,17 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn objects_for(&self, subject: &Subject) -> Result<Option<Plan>, kueue::PlanError> {
+    fn objects_for(&self, subject: &Subject, check: &Check) -> Result<Option<Plan>, kueue::PlanError> {
         let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
         match self.options.class {
-            Some(_) => {
-                subject.forecast.plan(&self.config, &subject.workload, self.check, attempt, Counting::Lacking)
-            }
-            None => kueue::plan(&self.config, &subject.workload, self.check, attempt),
+            Some(_) => subject.forecast.plan(
+                &check.config,
+                &subject.workload,
+                check.name,
+                attempt,
+                Counting::Lacking,
+            ),
+            None => kueue::plan(&check.config, &subject.workload, check.name, attempt),
         }
     }
 
@@ -219,21 +273,9 @@ fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Dia
     Ok(())
 }
 
-fn admitted_in_parts(workload: &Document) -> Option<Diagnostic> {
-    let part = match workload.kind() {
-        "Deployment" => "pod",
-        "LeaderWorkerSet" => "group",
-        _ => return None,
-    };
-    let message = format!(
-        "Kueue admits each {part} by itself, with a request of its own; this plan is for all together"
-    );
-    Some(Diagnostic::warning("admitted-in-parts", message).at(workload, ""))
-}
-
 fn unfit_to_apply(subject: &Subject) -> Option<Diagnostic> {
     let workload = subject.document;
-    let (code, message) = if lint::kueue::is_queued(workload.value()) {
+    let (code, message) = if kueue::queue_name(workload.value()).is_some() {
         (
             "unfit-to-apply",
             "Kueue holds this workload until it admits it, and may make a request of its own; remove its queue's label",

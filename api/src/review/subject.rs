@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{admission, diagnostic::Diagnostic};
+use super::diagnostic::Diagnostic;
 use crate::{
-    diagnose::Needs,
+    diagnose::{Needs, quota::separate_admissions},
     forecast::Forecast,
-    inventory::{self, POD, WORKLOAD, text},
-    kueue::{PodSet, Workload},
+    inventory::{self, POD, WORKLOAD, items, text},
+    kueue::{DEFAULT_POD_SET_NAME, PodSet, Workload},
     manifest::Document,
     types::schema::MAX_POD_SETS,
     workload::{self, Kind, WorkloadError, kinds::trainer},
@@ -19,6 +20,10 @@ const GROUP_KEY: &str = "kueue.x-k8s.io/pod-group-name";
 const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
 const ROLE_ANNOTATION: &str = "kueue.x-k8s.io/role-hash";
 
+/// How many pods of a Deployment, or groups of a LeaderWorkerSet, get a plan of their own.
+const MOST_PARTS: i32 = 100;
+
+#[derive(Clone)]
 pub(super) struct Subject<'a> {
     pub document: &'a Document,
     /// The object that has the templates: the document's own, or a TrainJob's JobSet.
@@ -43,7 +48,14 @@ impl<'a> Subject<'a> {
             subject.workload.name =
                 text(&document.value()["metadata"]["generateName"]).trim_end_matches('-').into();
         }
-        admission::apply_counts(document, &mut subject.workload);
+        let assignments = items(&document.value()["status"]["admission"]["podSetAssignments"]).iter();
+        let admitted: HashMap<_, _> = assignments
+            .map(|it| (it["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME), &it["count"]))
+            .collect();
+        for set in &mut subject.workload.pod_sets {
+            set.count =
+                admitted.get(&*set.name).and_then(|count| i32::deserialize(*count).ok()).unwrap_or(set.count);
+        }
         Ok(subject)
     }
 
@@ -56,6 +68,29 @@ impl<'a> Subject<'a> {
         let workload = workload::read(&runner)?;
         let forecast = Forecast::of(Kind::required(&runner, None)?, &runner)?;
         Ok(Self { document, runner, workload, forecast })
+    }
+
+    /// One for each Workload that Kueue would make of it.
+    pub fn into_admissions(mut self, warnings: &mut Vec<Diagnostic>) -> Vec<Self> {
+        let Some((part, count @ 1..)) = separate_admissions(self.document.value()) else { return vec![self] };
+        let rest = if count > MOST_PARTS {
+            format!("; only the first {MOST_PARTS} are printed")
+        } else {
+            String::new()
+        };
+        let message = format!(
+            "Kueue admits each {part} by itself, so each has a request, here named by its number{rest}"
+        );
+        warnings.push(Diagnostic::warning("admitted-in-parts", message).at(self.document, ""));
+        for set in &mut self.workload.pod_sets {
+            set.count /= count;
+        }
+        let numbered = |number| {
+            let mut part = self.clone();
+            part.workload.name += &format!("-{number}");
+            part
+        };
+        (0..count.min(MOST_PARTS)).map(numbered).collect()
     }
 
     fn group(&self) -> Option<&'a str> {

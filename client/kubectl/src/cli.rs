@@ -51,10 +51,13 @@ enum Command {
     },
     /// Say why a request is where it is, and what to do next
     Explain(Selection),
-    /// Wait until a request is provisioned, showing its progress
+    /// Wait until a request is provisioned or a workload runs, showing its progress
     Wait {
         /// The request or provision, or a workload such as job/NAME
         name: Query,
+        /// What to wait for
+        #[arg(long = "for", value_enum, default_value = "provisioned")]
+        goal: wait::Goal,
         /// How long, as in 90s or 1h30m; 0 looks once
         #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
         timeout: Duration,
@@ -74,7 +77,7 @@ enum Command {
         /// Use this class and no config, and also print the workload, tied to the request
         #[arg(long)]
         class: Option<String>,
-        /// The AdmissionCheck; by default the one in the input
+        /// The AdmissionCheck; by default that of the workload's queue, or the one in the input
         #[arg(long, value_name = "NAME")]
         check: Option<String>,
         /// The attempt; by default the first
@@ -123,7 +126,7 @@ struct Files {
 
 #[derive(clap::Args)]
 struct Selection {
-    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, pod, or a kind of workload such as job; by default all requests
+    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, pod, workload for Kueue's, or a kind of workload such as job; by default all requests
     #[arg(value_name = "WHAT", num_args = 0..=2)]
     words: Vec<String>,
     /// Look in every namespace
@@ -159,10 +162,10 @@ pub async fn run() -> Result<()> {
             let (source, query) = selection.open(&cluster).await?;
             explain::run(&source, &query, output).await
         }
-        Command::Wait { name: mut query, timeout } => {
+        Command::Wait { name: mut query, goal, timeout } => {
             let clients = cluster.connect().await?;
             query.namespace = Some(cluster.namespace(&clients));
-            wait::run(&clients, &query, timeout, output).await
+            wait::run(&clients, &query, goal, timeout, output).await
         }
         Command::Validate { files, deny_warnings } => {
             let listing = output.map_or(Listing::Findings, Listing::Data);

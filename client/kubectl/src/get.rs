@@ -64,7 +64,7 @@ pub async fn watch(clients: &Clientset, query: &Query, format: Option<Format>) -
 
 /// The query with an object's own name, in place of a provision's or a workload's. It fails at once where a watch
 /// would go on trying.
-pub(crate) async fn resolved(clients: &Clientset, query: &Query) -> Result<Query> {
+async fn resolved(clients: &Clientset, query: &Query) -> Result<Query> {
     let dump = clients.look_up(query).await?;
     let mut own = query.clone();
     if query.name.is_some() {

@@ -41,7 +41,19 @@ impl Clientset {
         Ok(dump)
     }
 
-    /// As [`look_up`](Self::look_up), and also reads the Events, nodes, quotas and pods that [`Dump::explain`] can use.
+    /// As [`look_up`](Self::look_up), with a workload's pods. That shows how far it has come, though not always why.
+    #[doc(hidden)]
+    pub async fn glance(&self, query: &Query) -> Result<Dump, Error> {
+        let mut dump = self.look_up(query).await?;
+        let had_request = !dump.select(query).is_empty();
+        self.add_pods(query, &mut dump).await;
+        if !had_request {
+            self.add_templates(query, &mut dump).await;
+        }
+        Ok(dump)
+    }
+
+    /// As [`look_up`](Self::look_up), and also reads the Events, nodes, quotas, queues and pods that [`Dump::explain`] can use.
     ///
     /// ```no_run
     /// # async fn example(clients: provreq_client::Clientset) -> Result<(), Box<dyn std::error::Error>> {
@@ -57,8 +69,9 @@ impl Clientset {
     ///
     /// As [`look_up`](Self::look_up). Whatever else cannot be read is noted in [`Dump::unread`].
     pub async fn gather(&self, query: &Query) -> Result<Dump, Error> {
-        let mut dump = self.look_up(query).await?;
-        self.add_pods(query, &mut dump).await;
+        let mut dump = self.glance(query).await?;
+        self.add_obstacles_of_pods(query, &mut dump).await;
+        self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
         if subjects.is_empty() || query.kind == Kind::Quota {
             return Ok(dump);

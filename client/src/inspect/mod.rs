@@ -2,6 +2,7 @@
 
 mod any_kind;
 mod gather;
+mod queue;
 mod raw;
 mod read;
 mod watch;

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
-    read::{add, get, list, list_in, on_node, raw, read},
+    read::{add, get, list, on_node, raw, read},
 };
 use crate::{Clientset, Error};
 
@@ -24,8 +24,11 @@ const MOST_SUBJECTS: usize = 16;
 impl Clientset {
     /// Adds the workloads, and the requests that may be theirs. Those of a controller can be found without them.
     pub(super) async fn add_workloads(&self, query: &Query, dump: &mut Dump) -> Result<(), Error> {
-        let Some(kind) = query.kind.workload() else { return Ok(()) };
-        let any = AnyKind::negotiated(self.connection(), kind.group, kind.name, kind.versions);
+        let kind = query.kind.workload();
+        let any = match kind {
+            Some(kind) => AnyKind::negotiated(self.connection(), kind.group, kind.name, kind.versions),
+            None => self.kueues("Workload"),
+        };
         let refusal = match read(any.client.clone(), query).await {
             Err(refusal @ Error::Forbidden { .. }) => Some(refusal),
             found => {
@@ -38,7 +41,7 @@ impl Clientset {
         requests.namespace.clone_from(&query.namespace);
         if let [workload] = &dump.objects[..] {
             let workload = workload.clone();
-            if let Some(runner) = kind.runs_as {
+            if let Some(runner) = kind.and_then(|kind| kind.runs_as) {
                 let any = AnyKind::negotiated(self.connection(), runner.group, runner.name, runner.versions);
                 add(dump, &runner.plural(), read(any.client, query).await);
             }
@@ -48,33 +51,22 @@ impl Clientset {
             }
         }
         let found = read(raw(&self.autoscaling().all_provisioning_requests()), &requests).await?;
-        let is_kueues = found.iter().flat_map(owners).any(|owner| owner["kind"] == "Workload");
         dump.objects.extend(found);
-        if is_kueues && requests.name.is_none() {
-            let any =
-                AnyKind::negotiated(self.connection(), "kueue.x-k8s.io", "Workload", &["v1beta2", "v1beta1"]);
-            add(dump, "workloads", list_in(any.client, query, &ListParams::default()).await);
+        if kind.is_some() {
+            self.add_queued(query, dump).await;
         }
 
         match refusal {
             Some(refusal) if dump.select(query).is_empty() => return Err(refusal),
-            Some(refusal) => _ = add(dump, &kind.plural(), Err(refusal)),
+            Some(refusal) => _ = add(dump, &kind.map_or("workloads".into(), Kind::plural), Err(refusal)),
             None => {}
         }
         Ok(())
     }
 
-    /// For one workload, adds its pods and then whatever they call for.
+    /// For one workload, adds its pods and the requests that they name.
     pub(super) async fn add_pods(&self, query: &Query, dump: &mut Dump) {
-        let (Some(kind), Some(name)) = (query.kind.workload(), &query.name) else { return };
-        let kind = kind.runs_as.unwrap_or(kind);
-        let is_it = |object: &&Value| Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name;
-        let Some((workload, demand)) =
-            dump.objects.iter().find(is_it).and_then(|it| Some((it, Demand::of(it)?)))
-        else {
-            return;
-        };
-        let namespace = text(&workload["metadata"]["namespace"]).to_owned();
+        let Some((namespace, demand)) = only_workload(query, dump) else { return };
         let pods = self.connection().namespaced::<Pod>(&namespace);
         dump.has_all_pods = true;
         for selector in &demand.selectors {
@@ -87,6 +79,11 @@ impl Clientset {
         for name in dump.leads(query, now).unread {
             add(dump, "provisioningrequests", get(requests.clone(), name).await);
         }
+    }
+
+    pub(super) async fn add_obstacles_of_pods(&self, query: &Query, dump: &mut Dump) {
+        let Some((namespace, demand)) = only_workload(query, dump) else { return };
+        let now = self.connection().now();
         let leads = dump.leads(query, now);
         if leads.lacks_pods {
             self.add_creation_failures(&namespace, demand.kind, dump).await;
@@ -145,6 +142,22 @@ impl Clientset {
         let any = AnyKind::named(self.connection(), text(&reference["apiVersion"]), text(&reference["kind"]));
         get(any.client.in_namespace(namespace), text(&reference["name"]).into()).await
     }
+}
+
+/// The namespace and the demand of the object that has the pods of the one workload that was asked for.
+fn only_workload(query: &Query, dump: &Dump) -> Option<(String, Demand)> {
+    let name = query.name.as_ref()?;
+    let found = match query.kind.workload() {
+        Some(kind) => {
+            let kind = kind.runs_as.unwrap_or(kind);
+            dump.objects
+                .iter()
+                .find(|object| Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name)
+        }
+        // A Workload's owner is the first that was added.
+        None => dump.objects.iter().find(|object| Kind::of(object).is_some()),
+    }?;
+    Some((text(&found["metadata"]["namespace"]).into(), Demand::of(found)?))
 }
 
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {

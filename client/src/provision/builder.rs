@@ -8,7 +8,7 @@ use provreq_api::{
     classes::parameters,
     forecast::Forecast,
     kueue::{
-        PARAMETER_ANNOTATION_PREFIX, PodSet, Workload,
+        PARAMETER_ANNOTATION_PREFIX, PodSet, QUEUE_LABEL, Workload, queue_name,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
     workload::{self, Demand, Kind, WorkloadError},
@@ -111,6 +111,8 @@ impl Provision {
         {
             self = self.owned_by(Some(reference), namespace.as_deref());
         }
+        self.description.queue =
+            object.as_ref().ok().and_then(queue_name).map(Into::into).or(self.description.queue);
         let added = object.and_then(runner_of).and_then(|runner| self.add_pod_sets(&runner, kind));
         if let Err(error) = added {
             self.description.unusable = Some(Unusable::Unreadable(error));
@@ -135,6 +137,13 @@ impl Provision {
         Ok(())
     }
 
+    /// Asks for capacity although the workload or the owner has a queue's label, which is otherwise
+    /// [an error](super::ProvisionError::Queued). That is right only if no Kueue acts on the label.
+    pub fn even_if_queued(mut self) -> Self {
+        self.description.ignores_queue = true;
+        self
+    }
+
     /// Says whether templates are built from a dry run of their pods. See [`DryRun`].
     pub fn dry_run(mut self, dry_run: DryRun) -> Self {
         self.description.dry_run = dry_run;
@@ -144,7 +153,9 @@ impl Provision {
     /// Makes an object that was read from the cluster own the request, which is then deleted with it.
     ///
     /// Do not give a Kueue Workload: Kueue deletes every request that one owns and that it did not make.
-    pub fn owner<K: Resource<DynamicType = ()>>(self, owner: &K) -> Self {
+    pub fn owner<K: Resource<DynamicType = ()>>(mut self, owner: &K) -> Self {
+        let queue = owner.meta().labels.as_ref().and_then(|labels| labels.get(QUEUE_LABEL));
+        self.description.queue = queue.filter(|name| !name.is_empty()).cloned().or(self.description.queue);
         self.owned_by(owner.controller_owner_ref(&()), owner.meta().namespace.as_deref())
     }
 

@@ -48,6 +48,9 @@ pub(super) struct Description {
     /// By pod set, what an alternative has changed in the pods.
     pub placements: BTreeMap<String, Placement>,
     pub searching: Option<Searching>,
+    /// The queue that the workload or the owner names.
+    pub queue: Option<String>,
+    pub ignores_queue: bool,
 }
 
 /// What a part of a search writes on its requests.
@@ -55,6 +58,7 @@ pub(super) struct Description {
 pub(super) struct Searching {
     pub label: String,
     pub place: Place,
+    pub has_next_alternative: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -81,6 +85,8 @@ impl Description {
             unusable: None,
             placements: BTreeMap::new(),
             searching: None,
+            queue: None,
+            ignores_queue: false,
         }
     }
 
@@ -138,6 +144,14 @@ impl Description {
                 config.spec.as_ref().and_then(|spec| spec.retry_strategy).unwrap_or_default()
             }
             (None, None) => RetryStrategy { backoff_limit_count: Some(0), ..RetryStrategy::default() },
+        }
+    }
+
+    /// Checks that asking for capacity is not Kueue's job.
+    pub fn check_unqueued(&self) -> Result<(), ProvisionError> {
+        match self.queue.clone().filter(|_| !self.ignores_queue) {
+            Some(queue) => Err(ProvisionError::Queued { queue }),
+            None => Ok(()),
         }
     }
 
@@ -201,12 +215,16 @@ impl Description {
     ) -> Result<Option<Plan>, ProvisionError> {
         let owner = self.owner_reference()?;
         let Some(mut plan) = plan else { return Ok(None) };
-        if let Some(Searching { label, place }) = &self.searching {
+        if let Some(Searching { label, place, .. }) = &self.searching {
             plan.request.labels_mut().insert(SEARCH_LABEL.into(), label.clone());
             place.write_to(&mut plan.request);
             if let Some(alternative) = &place.alternative {
                 marks::name_templates_for(alternative, &mut plan);
             }
+        }
+        let has_next_alternative = self.searching.as_ref().is_some_and(|it| it.has_next_alternative);
+        if has_next_alternative || self.strategy().delay_before(attempt.saturating_add(1)).is_some() {
+            marks::mark_as_retried(&mut plan.request);
         }
         let mark = |metadata: &mut ObjectMeta| {
             metadata.labels.get_or_insert_default().insert(marks::PROVISION_LABEL.into(), self.label());

@@ -53,6 +53,15 @@ pub enum ProvisionError {
     /// The workload is in this namespace, which is not the provision's.
     #[error("the workload is in the namespace {0:?}, and its pods can use only a request in the same one")]
     WorkloadElsewhere(String),
+    /// The workload is Kueue's, which asks for its capacity once it has quota. Nothing was created.
+    #[error(
+        "the workload is in Kueue's queue {queue:?}, so a request of its own would buy nodes twice or outside its quota; leave it to Kueue, or call even_if_queued"
+    )]
+    #[non_exhaustive]
+    Queued {
+        /// The LocalQueue that it names.
+        queue: String,
+    },
     /// No request can be made from the pod sets and config.
     #[error(transparent)]
     Plan(#[from] PlanError),

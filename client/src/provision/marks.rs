@@ -115,6 +115,10 @@ pub(super) fn mark_as_forecast(request: &mut ProvisioningRequest) {
     request.annotations_mut().insert(FORMAT_ANNOTATION.into(), "3".into());
 }
 
+pub(super) fn mark_as_retried(request: &mut ProvisioningRequest) {
+    request.annotations_mut().insert(marks::RETRIED_ANNOTATION.into(), "true".into());
+}
+
 pub(super) fn is_forecast(request: &ProvisioningRequest) -> bool {
     request.annotations().contains_key(FORMAT_ANNOTATION)
 }

@@ -124,6 +124,16 @@ async fn ignores_a_job_that_did_not_opt_in() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn leaves_a_queued_job_to_kueue_and_says_so_once() {
+    let mut job = job();
+    job.labels_mut().insert(QUEUE_LABEL.into(), "main".into());
+    let world = World::with(&job, ScriptedAutoscaler::new(Script::new().provision()));
+    assert!(world.after(1).await.1.is_empty());
+    world.edit(|spec| spec.suspend = Some(false)).await;
+    assert_eq!((world.after(5).await.0.spec.unwrap().suspend, world.events().await.len()), (Some(false), 1));
+}
+
+#[tokio::test(start_paused = true)]
 async fn starts_over_when_a_waiting_job_is_resized() {
     let world = World::with(&job(), ScriptedAutoscaler::new(Script::new().no_capacity()));
     world.after(1).await;

@@ -94,7 +94,9 @@ async fn they_and_the_plugin_agree_on_the_server() {
             _ if waited.stderr.contains("has ended") => "give up",
             _ => &waited.stderr,
         };
-        assert_eq!(advice, step, "{state:?}");
+        // Unlike one that is yet to start, a workload that runs has no more need of its booking.
+        let is_past_it = matches!(causes, "running" | "finished");
+        assert_eq!(advice, if is_past_it { "start" } else { step }, "{state:?}");
 
         let kinds = ["get", "jobs,pods,provreq,podtemplates", "-o=yaml", "-n", &cluster.namespace];
         let from_files =

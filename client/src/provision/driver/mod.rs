@@ -16,7 +16,7 @@ use tracing::Instrument;
 use super::{
     ProvisionError,
     clients::Clients,
-    decide::{Aim, Move, Verdict, next_move},
+    decide::{Aim, Move, Verdict, WorkloadState, next_move},
     description::Description,
     seen::{Extent, Made, Seen},
 };
@@ -62,6 +62,9 @@ impl<'a> Driver<'a> {
     /// After a transient error, the next run goes on from there and still knows what this one created.
     /// After any other, that is taken back.
     pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
+        if matches!(aim, Aim::Submit | Aim::Wait(_) | Aim::Step(WorkloadState::Waiting)) {
+            self.description.check_unqueued()?;
+        }
         let span = self.spans.provision();
         self.pursue_or_undo(aim).instrument(span).await
     }

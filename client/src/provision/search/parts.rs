@@ -94,7 +94,11 @@ impl Search {
                 None => Place { repeats: 0, uncounted: 0, read_from: 0, ..shared },
             };
             part.description.retry = Some(course.retries(&place));
-            part.description.searching = Some(Searching { label: self.provision.description.label(), place });
+            part.description.searching = Some(Searching {
+                label: self.provision.description.label(),
+                place,
+                has_next_alternative: position.rank + 1 < self.alternatives.len(),
+            });
             part
         };
         self.parts().into_iter().map(placed).collect()

@@ -112,6 +112,9 @@ impl Search {
             return Err(Outcome::Recorded(record.clone()).into());
         }
         let name = description.qualified(&description.workload.name);
+        if workload == WorkloadState::Waiting {
+            description.check_unqueued()?;
+        }
         let lead = self.checked_lead()?.description;
         let course = Course {
             alternatives: &self.alternatives,
