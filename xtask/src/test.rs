@@ -3,15 +3,22 @@
 use std::{env, path, process::Command};
 
 use anyhow::Result;
-use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries};
+use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries, KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE};
 
 use crate::{cargo, root, succeeds};
 
 /// Other people's data, which is not in the repository: the tests that need it, what they do, and its path.
-const OUTSIDE_DATA: [(&str, &str, &str); 3] = [
+const OUTSIDE_DATA: [(&str, &str, &str); 4] = [
     ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler"),
     ("recordings::capacity", "the comparison with recorded buffers and quotas", "../shared/capacity"),
+    ("recordings::kueue", "the comparison with Kueue's recordings", "../shared/kueue"),
     ("corpus", "the checks on other projects' CRDs", "../shared/crd-corpus"),
+];
+
+/// Other projects' programs: the tests that need them, which program it is, and the variables that say where.
+const OUTSIDE_PROGRAMS: [(&str, &str, &[&str]); 2] = [
+    ("real_autoscaler::", "autoscaler", &[AUTOSCALER_VARIABLE]),
+    ("real_kueue::", "Kueue", &[AUTOSCALER_VARIABLE, KUEUE_VARIABLE, KUEUE_MANIFESTS_VARIABLE]),
 ];
 
 #[derive(clap::Args)]
@@ -24,14 +31,15 @@ pub fn run(args: &Args) -> Result<bool> {
     let mut test = cargo("test --workspace --no-fail-fast --");
     test.args(&args.filters);
     let mut skipped = Vec::new();
-    match env::var_os(AUTOSCALER_VARIABLE).filter(|binary| !binary.is_empty()) {
-        // The tests run in another folder.
-        Some(binary) => {
-            test.env(AUTOSCALER_VARIABLE, path::absolute(binary)?);
-        }
-        None => {
-            test.arg("--skip=real_autoscaler::");
-            skipped.push(format!("the suite against a real autoscaler: {AUTOSCALER_VARIABLE} names no cluster-autoscaler binary"));
+    for (tests, program, variables) in OUTSIDE_PROGRAMS {
+        for variable in variables {
+            let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) else {
+                test.arg(format!("--skip={tests}"));
+                skipped.push(format!("the suite against a real {program}: {variable} is not set"));
+                break;
+            };
+            // The tests run in another folder.
+            test.env(variable, path::absolute(path)?);
         }
     }
     for (tests, what, path) in OUTSIDE_DATA {

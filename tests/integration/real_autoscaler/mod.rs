@@ -9,5 +9,6 @@ mod library;
 mod nodes;
 mod plugin;
 mod progress;
+mod real_kueue;
 mod scarce;
 mod world;

@@ -38,17 +38,19 @@ const GROUPS: usize = 48;
 pub const SOLD_OUT: &str = "sold-out";
 
 pub fn plane() -> &'static Plane {
-    static PLANE: LazyLock<Plane> = LazyLock::new(|| {
-        let mut plane = Plane::with_crds();
-        let groups = (0..GROUPS).map(|number| (format!("group-{number}"), 10));
-        nodes::start(&mut plane, groups.chain([(SOLD_OUT.into(), 1)])).unwrap();
-        plane
-    });
+    static PLANE: LazyLock<Plane> = LazyLock::new(|| with_groups(Plane::with_crds()));
     &PLANE
+}
+
+pub fn with_groups(mut plane: Plane) -> Plane {
+    let groups = (0..GROUPS).map(|number| (format!("group-{number}"), 10));
+    nodes::start(&mut plane, groups.chain([(SOLD_OUT.into(), 1)])).unwrap();
+    plane
 }
 
 /// One test's namespace and its empty node group.
 pub struct World {
+    plane: &'static Plane,
     pub cluster: Cluster,
     pub group: String,
     /// Each request as it was when it was booked, since it may be released soon after.
@@ -58,10 +60,14 @@ pub struct World {
 
 impl World {
     pub async fn new(boot: Boot) -> Self {
+        Self::on(plane(), boot).await
+    }
+
+    pub async fn on(plane: &'static Plane, boot: Boot) -> Self {
         static FREE: Mutex<std::ops::Range<usize>> = Mutex::new(0..GROUPS);
         let group = format!("group-{}", FREE.lock().unwrap().next().expect("raise GROUPS"));
-        let cluster = plane().cluster().await;
-        let mut world = Self { cluster, group, bookings: Arc::default(), tasks: JoinSet::new() };
+        let cluster = plane.cluster().await;
+        let mut world = Self { plane, cluster, group, bookings: Arc::default(), tasks: JoinSet::new() };
         world.create(
             json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
         );
@@ -80,7 +86,7 @@ impl World {
     }
 
     pub fn create(&self, object: Value) {
-        plane()
+        self.plane
             .kubectl(&["create", "--namespace", &self.cluster.namespace, "-f", "-"], object.to_string())
             .unwrap();
     }

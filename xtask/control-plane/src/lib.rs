@@ -2,6 +2,7 @@
 
 mod autoscaler;
 mod binaries;
+mod kueue;
 mod process;
 
 use std::{
@@ -17,6 +18,7 @@ use std::{
 use anyhow::{Context, Result, bail, ensure};
 pub use autoscaler::{AUTOSCALER_VARIABLE, NODE_GROUP_LABEL};
 pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
+pub use kueue::{KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE};
 use process::{Process, Scratch};
 
 const STARTUP: Duration = Duration::from_secs(120);
