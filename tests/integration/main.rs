@@ -26,6 +26,7 @@ mod migration;
 mod network;
 mod plugin;
 mod provision;
+mod queues;
 mod real_autoscaler;
 mod recordings;
 mod validation;

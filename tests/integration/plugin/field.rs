@@ -10,7 +10,8 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 36] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 47] = [
+    ("check-controller-typo", 0, "misspelt-controller", &["kueue.x-k8s.io/provisioning-request"]),
     ("check-names-no-config", 0, "missing-config", &[":16: ", "\"gpu\""]),
     ("consumer-differs", 0, "pods-exceed-request", &["needs 8 of nvidia.com/gpu", "template 4"]),
     ("consumer-half-annotated", 0, "class-annotation", &["absent"]),
@@ -23,18 +24,23 @@ const RESULTS: [(&str, i32, &str, &[&str]); 36] = [
     ("explain-failed-pool", 0, "failed", &["pool is full", "raise its maximum, and only then"]),
     ("explain-gke-fresh", 0, "in-progress", &["; wait\n"]),
     ("explain-gke-missing-template", 0, "missing-template", &["create the templates first"]),
+    ("explain-kueue-owned-advice", 0, "booking-expired", &["Kueue retries by itself"]),
     ("explain-misses-request", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
     ("explain-one-undecodable", 1, "in-progress, undecodable", &["lab/fine", "lab/huge", "spec.podSets[0].count"]),
     ("explain-other-kinds", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
     ("explain-stuck-accepted", 0, "in-progress", &["auto-pool-1 in zone-a", "is gone", "ValidUntilSeconds"]),
     ("explain-unset-namespace", 0, "autoscaler-not-enabled", &[]),
+    ("explain-workload-pending", 0, "no-request", &["it has quota", "a policy forbids this image"]),
+    ("explain-workload-rejected", 0, "retries-exhausted", &["deactivated", "reached its largest size", "spec.active to true"]),
     ("gke-unschedulable-template", 0, "unschedulable-template", &["ephemeral volume \"scratch\""]),
     ("parameter-annotation-value", 0, "bad-parameter", &["\"12h\""]),
     ("parameter-on-pod-template", 0, "misplaced-parameter", &["the JobSet itself"]),
     ("plan-bad-quantity", 1, "invalid", &["limits.memory", "\"16GB\" is not a quantity"]),
     ("plan-check-name", 0, "", &["name: train-gpu-capacity-1\n"]),
+    ("plan-check-of-queue", 0, "", &["name: fit-tpu-check-1\n"]),
     ("plan-class-cpu-head", 0, "multiple-pod-sets", &["--managed-resource google.com/tpu"]),
-    ("plan-deployment-under-kueue", 0, "admitted-in-parts", &["each pod by itself"]),
+    ("plan-deployment-under-kueue", 0, "admitted-in-parts", &["each pod by itself", "count: 1", "embed-3-prov-1"]),
+    ("plan-flavor-of-queue", 0, "", &["example.com/pool: queued-h100", "key: cloud.google.com/gke-queued"]),
     ("plan-ignores-admission", 0, "", &["example.com/pool: big", "key: example.com/dedicated"]),
     ("plan-job", 0, "", &["count: 3", "maxRunDurationSeconds: \"7200\""]),
     ("plan-lws", 0, "outlives-booking", &["count: 3", "nvidia.com/gpu: \"8\"", "consume-provisioning-request: chat-1"]),
@@ -43,9 +49,14 @@ const RESULTS: [(&str, i32, &str, &[&str]); 36] = [
     ("plan-rayservice", 0, "", &["count: 2"]),
     ("plan-skips-unknown-kind", 0, "skipped-workload", &["AppWrapper"]),
     ("plan-trainjob", 0, "", &["count: 4", "nvidia.com/gpu: \"8\""]),
+    ("queue-label-missing", 0, "misplaced-queue-name", &["only from a label"]),
+    ("queue-multikueue", 0, "conflicting-checks", &["inactive"]),
+    ("queue-old-checks-field", 0, "old-checks-field", &["admissionChecksStrategy"]),
+    ("queue-wiring", 0, "unknown-reference", &["\"prov-gpu\""]),
     ("run-duration", 0, "bad-parameter", &["seven days"]),
     ("template-malformed", 1, "unknown-field", &[":7: error[unknown-field]: spec: "]),
     ("template-order-gke", 0, "", &[]),
+    ("unmanaged-accelerator", 0, "unmanaged-accelerator", &["google.com/tpu", "no request"]),
     ("wrong-group", 1, "unknown-kind", &["in the group autoscaling.x-k8s.io"]),
 ];
 

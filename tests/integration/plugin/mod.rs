@@ -5,6 +5,7 @@ mod field;
 mod habits;
 mod plan;
 mod rerun;
+mod wait;
 
 use serde_json::Value;
 

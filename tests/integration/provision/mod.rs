@@ -46,7 +46,7 @@ fn named(cluster: &Cluster, name: &str) -> Provision {
     provision.pod_set("leader", 1, sample::pod_template()).pod_set("workers", 8, sample::pod_template())
 }
 
-fn retries(limit: i32, base_seconds: i32) -> RetryStrategy {
+pub fn retries(limit: i32, base_seconds: i32) -> RetryStrategy {
     RetryStrategy {
         backoff_limit_count: Some(limit),
         backoff_base_seconds: Some(base_seconds),

@@ -1,0 +1,185 @@
+//! Kueue's queues, in `validate` and `plan`, and the flow's refusal to go round them.
+
+use std::fs;
+
+use k8s_openapi::api::batch::v1::Job;
+use provreq_api::{
+    classes,
+    kueue::QUEUE_LABEL,
+    lint, manifest,
+    review::{self, PlanOptions},
+};
+use provreq_client::provision::{ProvisionError, WorkloadState};
+use serde_json::{Value, json};
+
+use crate::support::{Cluster, case};
+
+const FLAVOR: usize = 0;
+const CONFIG: usize = 1;
+const CHECK: usize = 2;
+const CLUSTER_QUEUE: usize = 3;
+const LOCAL_QUEUE: usize = 4;
+const JOB: usize = 5;
+
+type Edit = (usize, &'static str, Value);
+
+/// A queue that admits its Job of 16 GPUs, after these edits. Each sets the field at a dotted path.
+fn set_up(edits: &[Edit]) -> Vec<Value> {
+    let documents = manifest::read("f", &fs::read(case("field/plan-flavor-of-queue.yaml")).unwrap()).unwrap();
+    let mut objects: Vec<_> = documents.into_iter().map(manifest::Document::into_value).collect();
+    for (position, path, value) in edits {
+        let mut field = &mut objects[*position];
+        for key in path.split('.') {
+            field = if let Ok(index) = key.parse::<usize>() { &mut field[index] } else { &mut field[key] };
+        }
+        *field = value.clone();
+    }
+    objects
+}
+
+const QUOTA: &str = "spec.resourceGroups.0.flavors.0.resources.0.nominalQuota";
+const CHECKS: &str = "spec.admissionChecksStrategy.admissionChecks";
+
+fn two_flavors() -> Edit {
+    let flavor =
+        |name| json!({ "name": name, "resources": [{ "name": "nvidia.com/gpu", "nominalQuota": 500 }] });
+    (CLUSTER_QUEUE, "spec.resourceGroups.0.flavors", json!([flavor("h100"), flavor("spot")]))
+}
+
+fn as_deployment() -> [Edit; 3] {
+    [
+        (JOB, "apiVersion", json!("apps/v1")),
+        (JOB, "kind", json!("Deployment")),
+        (JOB, "spec.replicas", json!(3)),
+    ]
+}
+
+#[test]
+fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
+    let small = || (CLUSTER_QUEUE, QUOTA, json!("8"));
+    let taint = || (FLAVOR, "spec.nodeTaints", json!([{ "key": "spot", "effect": "NoSchedule" }]));
+    let names_a_request = || {
+        (
+            JOB,
+            "spec.template.metadata.annotations",
+            json!({ "autoscaling.x-k8s.io/consume-provisioning-request": "own" }),
+        )
+    };
+    let rows: Vec<(Vec<Edit>, &str)> = vec![
+        (vec![], ""),
+        (vec![(LOCAL_QUEUE, "metadata.name", json!("qq"))], "unknown-reference"),
+        (vec![(LOCAL_QUEUE, "metadata", json!({ "name": "qq", "namespace": "other" }))], ""),
+        (vec![(LOCAL_QUEUE, "spec.clusterQueue", json!("bog"))], "unknown-reference"),
+        (vec![(FLAVOR, "metadata.name", json!("a100"))], "unknown-reference"),
+        (vec![(FLAVOR, "kind", json!("Other"))], ""),
+        (vec![(CHECK, "metadata.name", json!("other"))], "unknown-reference"),
+        (vec![(CHECK, "spec.controllerName", json!("kueue.x-k8s.io/provisioning"))], "misspelt-controller"),
+        (vec![(CHECK, "spec.controllerName", json!("example.com/provisioning"))], ""),
+        (vec![(CLUSTER_QUEUE, "spec.namespaceSelector", Value::Null)], "no-namespace-selector"),
+        (vec![(CLUSTER_QUEUE, "spec.stopPolicy", json!("Hold"))], "queue-stopped"),
+        (vec![(LOCAL_QUEUE, "spec.stopPolicy", json!("HoldAndDrain"))], "queue-stopped"),
+        (vec![(CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"]))], "old-checks-field"),
+        (
+            vec![
+                (CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"])),
+                (CLUSTER_QUEUE, "apiVersion", json!("kueue.x-k8s.io/v1beta1")),
+            ],
+            "",
+        ),
+        (vec![small()], "exceeds-quota"),
+        (vec![small(), (CLUSTER_QUEUE, "spec.cohortName", json!("all"))], ""),
+        (
+            vec![
+                small(),
+                (JOB, "metadata.annotations", json!({ "kueue.x-k8s.io/job-min-parallelism": "1" })),
+            ],
+            "",
+        ),
+        ([&[small()][..], &as_deployment()].concat(), ""),
+        (
+            vec![(JOB, "spec.template.spec.containers.0.resources.limits.cpu", json!(1))],
+            "resource-not-covered",
+        ),
+        (vec![taint()], "flavor-mismatch"),
+        (vec![taint(), (FLAVOR, "spec.tolerations.0.key", json!("spot"))], ""),
+        (vec![taint(), two_flavors()], "unknown-reference"),
+        (
+            vec![(JOB, "spec.template.spec.nodeSelector", json!({ "example.com/pool": "l4" }))],
+            "flavor-mismatch",
+        ),
+        (vec![(CONFIG, "spec.managedResources", json!(["amd.com/gpu"]))], "unmanaged-accelerator"),
+        (vec![(CONFIG, "spec.managedResources", json!([]))], ""),
+        (vec![names_a_request()], "queued-with-request"),
+        (vec![names_a_request(), (JOB, "metadata.uid", json!("1"))], ""),
+    ];
+    for (edits, expected) in rows {
+        let warnings = lint::objects(&set_up(&edits));
+        let codes: Vec<_> = warnings.iter().flatten().map(|warning| warning.code.as_str()).collect();
+        assert_eq!(codes.join(" "), expected, "{edits:?}");
+    }
+}
+
+#[test]
+fn plan_follows_the_queue_and_says_where_admission_decides() {
+    let on = |flavor| (CLUSTER_QUEUE, CHECKS, json!([{ "name": "prov", "onFlavors": [flavor] }]));
+    let pod = set_up(&[])[JOB]["spec"]["template"].take();
+    let as_groups = vec![
+        (JOB, "apiVersion", json!("leaderworkerset.x-k8s.io/v1")),
+        (JOB, "kind", json!("LeaderWorkerSet")),
+        (JOB, "spec", json!({ "replicas": 2, "leaderWorkerTemplate": { "size": 4, "workerTemplate": pod } })),
+    ];
+    let rows: Vec<(Vec<Edit>, &str, &str)> = vec![
+        (vec![], "fit-prov-1=2", ""),
+        (vec![(CLUSTER_QUEUE, CHECKS, json!([]))], "", "no-request"),
+        (vec![(CHECK, "spec.controllerName", json!("example.com/budget"))], "", "no-request"),
+        (
+            vec![(CHECK, "kind", json!("Other")), (CLUSTER_QUEUE, CHECKS, json!([{ "name": "theirs" }]))],
+            "fit-theirs-1=2",
+            "",
+        ),
+        (vec![on("h100")], "fit-prov-1=2", ""),
+        (vec![on("other")], "", "no-request"),
+        (vec![two_flavors()], "fit-prov-1=2", "depends-on-admission"),
+        (vec![two_flavors(), on("spot")], "fit-prov-1=2", "depends-on-admission depends-on-admission"),
+        (
+            vec![(JOB, "metadata.annotations", json!({ "kueue.x-k8s.io/job-min-parallelism": "1" }))],
+            "fit-prov-1=2",
+            "depends-on-admission",
+        ),
+        (as_deployment().into(), "fit-0-prov-1=1 fit-1-prov-1=1 fit-2-prov-1=1", "admitted-in-parts"),
+        (as_groups, "fit-0-prov-1=4 fit-1-prov-1=4", "admitted-in-parts"),
+    ];
+    for (edits, expected, codes) in rows {
+        let input: String = set_up(&edits).iter().map(|object| format!("---\n{object}\n")).collect();
+        let planned = review::plan(&manifest::read("f", input.as_bytes()).unwrap(), &PlanOptions::default());
+        let requests = planned.objects.iter().filter(|object| object["kind"] == "ProvisioningRequest");
+        let requests: Vec<_> = requests
+            .map(|it| {
+                format!("{}={}", it["metadata"]["name"].as_str().unwrap(), it["spec"]["podSets"][0]["count"])
+            })
+            .collect();
+        let found: Vec<_> = planned.diagnostics.iter().map(|found| found.code.as_str()).collect();
+        assert_eq!((&*requests.join(" "), &*found.join(" ")), (expected, codes), "{edits:?}");
+    }
+}
+
+#[tokio::test]
+async fn the_flow_refuses_a_queued_workload_unless_told_and_still_releases() {
+    let cluster = Cluster::fake();
+    let job: Job = serde_json::from_value(set_up(&[]).remove(JOB)).unwrap();
+    let job = cluster.jobs().create(&Default::default(), &job).await.unwrap();
+    assert!(job.metadata.labels.as_ref().unwrap().contains_key(QUEUE_LABEL));
+    let bare = || cluster.clients.provision("ml", "fit").class(classes::CHECK_CAPACITY);
+    let template = job.spec.clone().unwrap().template;
+    let templates = async || cluster.templates().list(&Default::default()).await.unwrap().items.len();
+    for provision in [bare().workload(&job), bare().pod_set("main", 2, template).owner(&job)] {
+        let by_search = provision.clone().search().reconcile(WorkloadState::Waiting).await;
+        for error in [provision.submit().await.unwrap_err(), by_search.unwrap_err()] {
+            assert!(matches!(error, ProvisionError::Queued { queue, .. } if queue == "q"));
+        }
+        assert_eq!(templates().await, 0);
+        provision.clone().even_if_queued().submit().await.unwrap();
+        assert_eq!(templates().await, 1);
+        provision.release().await.unwrap();
+    }
+}
