@@ -5,6 +5,8 @@ use std::fs;
 use k8s_openapi::api::batch::v1::Job;
 use provreq_api::{
     classes,
+    explain::Cause,
+    inspect::{Dump, Reach},
     kueue::QUEUE_LABEL,
     lint, manifest,
     review::{self, PlanOptions},
@@ -12,7 +14,7 @@ use provreq_api::{
 use provreq_client::provision::{ProvisionError, WorkloadState};
 use serde_json::{Value, json};
 
-use crate::support::{Cluster, case};
+use crate::support::{Cluster, case, request};
 
 const FLAVOR: usize = 0;
 const CONFIG: usize = 1;
@@ -100,6 +102,14 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
             vec![(JOB, "spec.template.spec.containers.0.resources.limits.cpu", json!(1))],
             "resource-not-covered",
         ),
+        (
+            vec![
+                small(),
+                (JOB, "metadata.labels", Value::Null),
+                (JOB, "spec.template.metadata.labels", json!({ QUEUE_LABEL: "q" })),
+            ],
+            "",
+        ),
         (vec![taint()], "flavor-mismatch"),
         (vec![taint(), (FLAVOR, "spec.tolerations.0.key", json!("spot"))], ""),
         (vec![taint(), two_flavors()], "unknown-reference"),
@@ -137,6 +147,11 @@ fn plan_follows_the_queue_and_says_where_admission_decides() {
             "fit-theirs-1=2",
             "",
         ),
+        (
+            vec![(CLUSTER_QUEUE, CHECKS, json!([{ "name": "prov" }, { "name": "absent" }]))],
+            "fit-prov-1=2",
+            "unknown-check",
+        ),
         (vec![on("h100")], "fit-prov-1=2", ""),
         (vec![on("other")], "", "no-request"),
         (vec![two_flavors()], "fit-prov-1=2", "depends-on-admission"),
@@ -160,6 +175,65 @@ fn plan_follows_the_queue_and_says_where_admission_decides() {
             .collect();
         let found: Vec<_> = planned.diagnostics.iter().map(|found| found.code.as_str()).collect();
         assert_eq!((&*requests.join(" "), &*found.join(" ")), (expected, codes), "{edits:?}");
+    }
+}
+
+#[test]
+fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its_owner_too() {
+    let owned_by = |api_version: &str, kind: &str, name: &str| json!({ "apiVersion": api_version, "kind": kind, "name": name, "uid": name });
+    let holds = |type_: &str, reason: &str| json!({ "type": type_, "status": "True", "reason": reason, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
+    let workload = |status: Value| {
+        let metadata = json!({ "name": "w", "uid": "w", "ownerReferences": ["p0", "p1"].map(|name| owned_by("v1", "Pod", name)) });
+        json!({ "apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "Workload", "metadata": metadata, "status": status })
+    };
+    let request_with = |name: &str, condition: Value| {
+        let mut request = json!(request(name).build());
+        request["metadata"]["ownerReferences"] = json!([owned_by("kueue.x-k8s.io/v1beta1", "Workload", "w")]);
+        request["status"]["conditions"] = json!([condition]);
+        request
+    };
+    let pod = |name: &str, status: Value| {
+        let spec = json!({ "nodeName": "n", "containers": [{ "name": "c" }] });
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "uid": name }, "spec": spec, "status": status })
+    };
+    let updates =
+        json!([{ "annotations": { "autoscaling.x-k8s.io/consume-provisioning-request": "w-b-1" } }]);
+    let checks = json!([{ "name": "a", "state": "Pending" }, { "name": "b", "state": "Ready", "podSetUpdates": updates }]);
+    let reserved = holds("QuotaReserved", "");
+    for (objects, cause, reach) in [
+        (
+            vec![workload(json!({ "conditions": [holds("Finished", "Failed")] }))],
+            Cause::Failed,
+            Reach::Hopeless,
+        ),
+        (
+            vec![workload(json!({ "conditions": [holds("Finished", "Succeeded")] }))],
+            Cause::Finished,
+            Reach::Running,
+        ),
+        (
+            vec![
+                workload(json!({ "conditions": [reserved], "admissionChecks": checks })),
+                request_with("w-a-1", holds("Accepted", "")),
+                request_with("w-b-1", holds("Provisioned", "")),
+            ],
+            Cause::InProgress,
+            Reach::Waiting,
+        ),
+        (
+            vec![
+                workload(json!({ "conditions": [reserved, holds("Admitted", "")] })),
+                pod("p0", json!({ "phase": "Running", "conditions": [holds("Ready", "")] })),
+                pod("p1", json!({ "phase": "Pending" })),
+            ],
+            Cause::PodsNotReady,
+            Reach::Provisioned,
+        ),
+    ] {
+        let report = Dump::new(objects)
+            .explain(&"workload/w".parse().unwrap(), "2026-01-01T00:01:00Z".parse().unwrap())
+            .remove(0);
+        assert_eq!((report.findings[0].cause, report.reach), (cause, reach), "{report}");
     }
 }
 

@@ -31,8 +31,11 @@ pub(crate) enum Standing<'a> {
         check: &'a str,
         said: &'a str,
     },
-    /// Kueue has let it go, or it has finished.
     Admitted,
+    Finished {
+        has_failed: bool,
+        said: &'a str,
+    },
 }
 
 pub(crate) struct Blocker<'a> {
@@ -76,11 +79,9 @@ impl<'a> Standing<'a> {
     pub fn of(all: &Inventory<'a>, workload: &'a Value, booking: Option<Booking>) -> Self {
         let case = Case { all, workload };
         if let Some(finished) = case.holds("Finished") {
-            let has_failed = finished["reason"] == "FailedToStart";
-            return if has_failed {
-                Self::Blocked(case.own(Block::FailedToStart, [finished]))
-            } else {
-                Self::Admitted
+            return match text(&finished["reason"]) {
+                "FailedToStart" => Self::Blocked(case.own(Block::FailedToStart, [finished])),
+                reason => Self::Finished { has_failed: reason == "Failed", said: text(&finished["message"]) },
             };
         }
         if let Some(blocker) = case.deactivation() {

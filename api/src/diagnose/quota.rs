@@ -11,7 +11,7 @@ use super::placement::Needs;
 use crate::{
     inventory::{self, FLAVOR, Inventory, WORKLOAD, items, members, text},
     kueue::{
-        Workload,
+        QUEUE_LABEL, Workload,
         views::{ClusterQueue, ResourceGroup},
     },
     resources::spell,
@@ -60,7 +60,11 @@ pub(crate) fn separate_admissions(object: &Value) -> Option<(&'static str, i32)>
 }
 
 pub(crate) fn may_be_admitted_in_part(object: &Value) -> bool {
-    object["metadata"]["annotations"][PARTIAL_ANNOTATION].is_string()
+    // With the label only on its pods, each is admitted by itself.
+    let is_on_pods_only = object["spec"]["template"]["metadata"]["labels"][QUEUE_LABEL].is_string()
+        && object["metadata"]["labels"][QUEUE_LABEL].is_null();
+    (is_on_pods_only && separate_admissions(object).is_none())
+        || object["metadata"]["annotations"][PARTIAL_ANNOTATION].is_string()
         || items(&object["spec"]["podSets"]).iter().any(|set| set["minCount"].is_number())
 }
 

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::query::{Query, latest};
 use crate::{
+    annotations::CONSUME_REQUEST,
     inventory::{self, Entry, Inventory, REQUEST, WORKLOAD, items, text},
     kueue::views::condition,
     workload::{Kind, templates::holders},
@@ -85,6 +86,7 @@ impl<'a> Lineage<'a> {
         let queued = least_advanced(family.iter().flat_map(|owner| self.owned_by(*owner)));
         let request = match named {
             Some(name) => all.find(REQUEST, inventory::namespace(workload.object), name),
+            None if let Some(queued) = queued => self.request_of(queued),
             None => self.made_for(&family).pop(),
         };
         Tie { workload: Some(workload), named, request, queued }
@@ -99,7 +101,11 @@ impl<'a> Lineage<'a> {
             );
             found.filter(|found| Identity::of(found.object).uid.is_none_or(|uid| owner["uid"] == uid))
         };
-        let workload = owners(queued.object).iter().find_map(at_hand);
+        // A pod group has come only as far as the last of its pods.
+        let is_through = |pod: &Entry| {
+            condition(pod.object, "Ready", true).is_some() || pod.object["status"]["phase"] == "Succeeded"
+        };
+        let workload = owners(queued.object).iter().filter_map(at_hand).min_by_key(is_through);
         let named = workload.and_then(|workload| named_request(runner(all, workload)?.object));
         Tie { workload, named, request: self.request_of(queued), queued: Some(queued) }
     }
@@ -109,8 +115,17 @@ impl<'a> Lineage<'a> {
         least_advanced(pods.flat_map(|pod| self.children(pod)))
     }
 
+    /// Its last request, leaving out those of checks that have passed if there are others.
     pub fn request_of(&self, queued: Entry<'a>) -> Option<Entry<'a>> {
-        self.made_for(&[Identity::of(queued.object)]).pop()
+        let checks = items(&queued.object["status"]["admissionChecks"]).iter();
+        let updates =
+            checks.filter(|check| check["state"] == "Ready").flat_map(|check| items(&check["podSetUpdates"]));
+        let passed: HashSet<_> =
+            updates.map(|update| text(&update["annotations"][CONSUME_REQUEST])).collect();
+        let mut requests = self.children(queued.object);
+        requests.retain(|child| inventory::type_of(child.object) == REQUEST);
+        let is_open = |request: &Entry| !passed.contains(inventory::name(request.object));
+        latest(requests.iter().copied().filter(is_open)).pop().or_else(|| latest(requests.into_iter()).pop())
     }
 
     /// The last request that a controller made for any of these. Pods name it only once it is provisioned.

@@ -45,7 +45,7 @@ use serde_json::Value;
 pub use table::Table;
 pub use workload::{Leads, QueueLeads};
 
-use crate::diagnose::Booking;
+use crate::diagnose::{Booking, Ending};
 
 impl Dump {
     /// The objects that the query asks for. For a workload or a pod, that is its request.
@@ -75,10 +75,13 @@ impl Dump {
         };
         let report = |entry| {
             let report = explain(&evidence, entry);
-            // The request that was asked for by its own name does not come back.
-            let has_ended = matches!(report.booking, Some(Booking::Ended { .. }))
-                && query.name.as_ref() == Some(&report.name);
-            Report { reach: if has_ended { Reach::Hopeless } else { report.reach }, ..report }
+            let reach = match report.booking {
+                Some(Booking::Ended { how: Ending::Used, .. }) => Reach::Provisioned,
+                // The request that was asked for by its own name does not come back.
+                Some(Booking::Ended { .. }) if query.name.as_ref() == Some(&report.name) => Reach::Hopeless,
+                _ => report.reach,
+            };
+            Report { reach, ..report }
         };
         query.select(&evidence.all).into_iter().map(report).collect()
     }

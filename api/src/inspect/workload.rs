@@ -20,7 +20,7 @@ use crate::{
         Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State,
         queue::{Block, Standing},
     },
-    explain::{Cause, Finding, advised_for, finding},
+    explain::{self, Cause, Finding, advised_for, finding},
     inventory::{self, Entry, REQUEST, items, text},
     kueue::views::{Queues, queue_name},
     lint::Code,
@@ -125,7 +125,7 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
 
 fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
     let awaits_topology = match Standing::of(&evidence.all, queued, None) {
-        Standing::Admitted => return None,
+        Standing::Admitted | Standing::Finished { .. } => return None,
         Standing::Blocked(blocker) => blocker.block == Block::TopologyPending,
         Standing::Reserved { .. } => false,
     };
@@ -194,11 +194,26 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
                 ..report
             })
         }
-        Some((_, Standing::Admitted)) => {
+        Some((_, Standing::Finished { has_failed, said })) if tie.workload.is_none() => {
+            let (cause, reach) =
+                if has_failed { (Cause::Failed, Reach::Hopeless) } else { (Cause::Finished, Reach::Running) };
+            let findings = vec![finding(
+                cause,
+                format!("it has ended, and Kueue says \"{said}\""),
+                "it needs no more room",
+            )];
+            Some(Report { findings, reach, ..report })
+        }
+        // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
+        Some(_) if tie.request.is_none_or(|request| is_kueues(request.object)) => {
             Some(with_pods(evidence, tie, subject, Report { reach: Reach::Provisioned, ..report }))
         }
-        None => Some(with_pods(evidence, tie, subject, report)),
+        Some(_) | None => Some(with_pods(evidence, tie, subject, report)),
     }
+}
+
+fn is_kueues(request: &Value) -> bool {
+    ProvisioningRequest::deserialize(request).is_ok_and(|request| explain::is_kueues(&request))
 }
 
 fn mistakes(evidence: &Evidence, workload: Entry) -> Vec<Finding> {
@@ -325,17 +340,17 @@ fn without_request(
         _ if standing.is_some() => {
             finding(Cause::NoRequest, "Kueue has admitted it, and holds no request for it", "see its pods")
         }
+        _ if queue_name(workload).is_some() => finding(
+            Cause::NoRequest,
+            "Kueue makes a request only once the workload has quota, in a queue with a provisioning check",
+            "its Workload would say more, and is not at hand; if `kubectl get workloads` has none for it, check that Kueue manages its kind",
+        ),
         Some(name) => finding(
             Cause::UnknownRequest,
             format!("it names the request {name:?}, which is not there, and such pods get no new nodes"),
             format!(
                 "unless they have nodes already, create the request or remove the annotation {CONSUME_REQUEST}"
             ),
-        ),
-        None if queue_name(workload).is_some() => finding(
-            Cause::NoRequest,
-            "Kueue makes a request only once the workload has quota, in a queue with a provisioning check",
-            "its Workload would say more, and is not at hand; if `kubectl get workloads` has none for it, check that Kueue manages its kind",
         ),
         None => finding(
             Cause::NoRequest,

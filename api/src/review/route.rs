@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Diagnostic, sources, subject::Subject};
 use crate::{
     diagnose::quota::may_be_admitted_in_part,
-    inventory::{ADMISSION_CHECK, FLAVOR, Inventory, items, members, text},
+    inventory::{FLAVOR, Inventory, items, members, text},
     kueue::{
         DEFAULT_POD_SET_NAME, Placement, Plan, PodSet,
         views::{ClusterQueue, Queues, makes_requests},
@@ -56,7 +56,7 @@ impl<'a> Router<'a> {
         }
         let mut doubts = BTreeSet::new();
         if may_be_admitted_in_part(object) {
-            doubts.insert("Kueue may admit fewer pods, and the plan is for all".to_owned());
+            doubts.insert("Kueue may admit fewer pods at a time, and the plan is for all".to_owned());
         }
         for (queue, set) in self
             .queue(subject)
@@ -96,10 +96,15 @@ impl<'a> Router<'a> {
         names.retain(|name| makes_requests(&self.all, name) != Some(false));
         if names.len() > 1 {
             // One that is not in the input may be any controller's.
-            if !self.all.has_any(ADMISSION_CHECK) {
-                return Ok(vec![sources::check_and_config(self.documents, None)?]);
+            for name in names.iter().filter(|name| makes_requests(&self.all, name).is_none()) {
+                let message =
+                    format!("the input has no AdmissionCheck {name:?}, which may or may not make a request");
+                warnings.push(Diagnostic::warning("unknown-check", message).at(subject.document, ""));
             }
             names.retain(|name| makes_requests(&self.all, name).is_some());
+            if names.is_empty() {
+                return Ok(vec![sources::check_and_config(self.documents, None)?]);
+            }
         }
         names.into_iter().map(|name| sources::check_and_config(self.documents, Some(name))).collect()
     }
@@ -112,7 +117,9 @@ impl<'a> Router<'a> {
         warnings: &mut Vec<Diagnostic>,
     ) -> Option<Vec<&'a str>> {
         let states = items(&subject.document.value()["status"]["admissionChecks"]);
-        if !states.is_empty() {
+        // Until it has quota, the status lacks the checks that depend on a flavor.
+        let has_quota = subject.document.value()["status"]["admission"].is_object();
+        if !states.is_empty() && (has_quota || self.queue(subject).is_none()) {
             return Some(states.iter().map(|state| text(&state["name"])).collect());
         }
         let queue = self.queue(subject)?;

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::diagnostic::Diagnostic;
 use crate::{
-    diagnose::{Needs, quota::separate_admissions},
+    diagnose::quota::separate_admissions,
     forecast::Forecast,
     inventory::{self, POD, WORKLOAD, items, text},
     kueue::{DEFAULT_POD_SET_NAME, PodSet, Workload},
@@ -100,11 +100,11 @@ impl<'a> Subject<'a> {
         name.filter(|_| inventory::type_of(object) == POD)
     }
 
-    /// Adds a pod of its group to the set of those that need the same of a node.
+    /// Adds a pod of its group to the set of those that Kueue gives the same role.
     fn take_in(&mut self, pod: PodSet) {
-        let needs = |set: &PodSet| set.template.spec.as_ref().and_then(Needs::of);
+        let wanted = role(&pod);
         let sets = &mut self.workload.pod_sets;
-        if let Some(alike) = sets.iter_mut().take(MAX_POD_SETS).find(|set| needs(set) == needs(&pod)) {
+        if let Some(alike) = sets.iter_mut().take(MAX_POD_SETS).find(|set| role(set) == wanted) {
             alike.count += 1;
             return;
         }
@@ -114,6 +114,25 @@ impl<'a> Subject<'a> {
         let name = hash.cloned().unwrap_or_else(|| format!("role-{}", sets.len() + 1));
         sets.push(PodSet { name, ..pod });
     }
+}
+
+/// The fields by which Kueue tells the roles in a pod group apart.
+fn role(set: &PodSet) -> Value {
+    let pod = json!(set.template.spec);
+    let shapes = |key: &str| {
+        items(&pod[key]).iter().map(|it| json!([it["resources"], it["ports"]])).collect::<Value>()
+    };
+    let keys = [
+        "nodeSelector",
+        "affinity",
+        "tolerations",
+        "runtimeClassName",
+        "priority",
+        "topologySpreadConstraints",
+        "overhead",
+        "resourceClaims",
+    ];
+    json!([shapes("containers"), shapes("initContainers"), keys.map(|key| &pod[key])])
 }
 
 /// Makes one subject of each pod group, as Kueue makes one Workload. Warns of a group that is not whole.

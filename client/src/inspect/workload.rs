@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
-    read::{add, get, list, on_node, raw, read},
+    read::{add, get, list, list_in, on_node, raw, read},
 };
 use crate::{Clientset, Error};
 
@@ -46,6 +46,19 @@ impl Clientset {
                 add(dump, &runner.plural(), read(any.client, query).await);
             }
             requests.name = dump.leads(query, self.connection().now()).named.pop_first();
+            if kind.is_none() && owners(&workload).filter(|owner| owner["kind"] == "Pod").count() > 1 {
+                let group = format!("kueue.x-k8s.io/pod-group-name={}", text(&workload["metadata"]["name"]));
+                add(
+                    dump,
+                    "pods",
+                    list_in(
+                        self.connection().all_namespaces::<Pod>(),
+                        query,
+                        &ListParams::default().labels(&group),
+                    )
+                    .await,
+                );
+            }
             if requests.name.is_none() {
                 self.add_owners(workload, dump).await;
             }
