@@ -299,11 +299,11 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
     capacity.release().await.unwrap();
 
     let [_, runtime, written] = &objects("field/plan-trainjob")[..] else { panic!() };
-    let alone = provision(&cluster).workload(written).submit().await.unwrap_err();
-    assert!(alone.to_string().contains("tune-rt"), "{alone}");
     let mut train_job = written.clone();
     train_job["metadata"]["labels"].take();
     let written = train_job.clone();
+    let alone = provision(&cluster).workload(&written).submit().await.unwrap_err();
+    assert!(alone.to_string().contains("tune-rt"), "{alone}");
     let capacity = provision(&cluster).train_job(&train_job, runtime).wait(PATIENCE).await.unwrap();
     assert_eq!(counts(&json!(capacity.request())), json!([4]));
     capacity.attach_workload(&mut train_job).unwrap();

@@ -183,7 +183,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
     let owned_by = |api_version: &str, kind: &str, name: &str| json!({ "apiVersion": api_version, "kind": kind, "name": name, "uid": name });
     let holds = |type_: &str, reason: &str| json!({ "type": type_, "status": "True", "reason": reason, "message": "", "lastTransitionTime": "2026-01-01T00:00:00Z" });
     let workload = |status: Value| {
-        let metadata = json!({ "name": "w", "uid": "w", "ownerReferences": ["p0", "p1"].map(|name| owned_by("v1", "Pod", name)) });
+        let metadata = json!({ "name": "w", "uid": "w", "ownerReferences": [owned_by("v1", "Pod", "p0"), owned_by("v1", "Pod", "p1")] });
         json!({ "apiVersion": "kueue.x-k8s.io/v1beta1", "kind": "Workload", "metadata": metadata, "status": status })
     };
     let request_with = |name: &str, condition: Value| {

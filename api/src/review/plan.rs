@@ -61,7 +61,13 @@ fn plan_all(
     if options.class.is_none() {
         review.diagnostics.extend(sources::unknown_check(documents, options.check.as_deref()));
     }
-    let workloads = sources::workloads(documents)?;
+    // Input that lacks both is told of the config first.
+    let of_config = || {
+        sources::check_and_config(documents, options.check.as_deref())
+            .err()
+            .filter(|_| options.class.is_none())
+    };
+    let workloads = sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
     review.diagnostics.extend(sources::passed_over(documents));
 
     let runtimes = sources::runtimes(documents);
