@@ -8,9 +8,10 @@ use std::{
 
 use anyhow::{Context, Result};
 use provreq_api::manifest::{self, Document};
+use provreq_schema::text::Plain;
 use walkdir::WalkDir;
 
-use crate::output::Usage;
+use crate::output::{Usage, note};
 
 /// The files, with each folder replaced by the manifests in it, in order of name.
 pub fn expand(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<PathBuf>> {
@@ -26,7 +27,12 @@ pub fn expand(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<PathBuf>> {
             let file = entry.with_context(|| unreadable(path))?.into_path();
             let is_manifest =
                 file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
-            if is_manifest && !file.is_dir() {
+            if is_manifest && file.file_stem().is_some_and(|stem| stem == "kustomization") {
+                let name = Plain(file.display());
+                note(format!(
+                    "{name} is skipped; to check what it builds, pipe `kubectl kustomize` to `-f -`"
+                ));
+            } else if is_manifest && !file.is_dir() {
                 files.push(file);
             }
         }
