@@ -14,6 +14,7 @@ mod size;
 mod state;
 
 pub use builder::BufferBuilder;
+pub(crate) use size::without_limits;
 pub use size::{SizeError, SizeRule};
 pub use state::{State, StateDetail};
 
@@ -29,7 +30,7 @@ pub const PROVISIONING: &str = "Provisioning";
 /// The condition for whether a ResourceQuota has made the buffer smaller.
 pub const LIMITED_BY_QUOTAS: &str = "LimitedByQuotas";
 
-/// Reasons that Cluster Autoscaler is known to give. There are others.
+/// Reasons that Cluster Autoscaler and Karpenter are known to give. There are others.
 pub mod reasons {
     /// With ReadyForProvisioning=True.
     pub const ATTRIBUTES_SET_SUCCESSFULLY: &str = "AttributesSetSuccessfully";
@@ -39,4 +40,14 @@ pub mod reasons {
     pub const BUFFER_IS_EMPTY: &str = "BufferIsEmpty";
     /// With LimitedByQuotas, whatever its status.
     pub const RESOURCE_QUOTAS_ALLOCATED: &str = "ResourceQuotasAllocated";
+    /// From Karpenter, with ReadyForProvisioning=True.
+    pub const RESOLVED: &str = "Resolved";
+    /// From Karpenter, with Provisioning=True. It counts nodes that are only launching.
+    pub const FITS_EXISTING_CAPACITY: &str = "FitsExistingCapacity";
+    /// From Karpenter, with Provisioning=False. The message says for how many pods it has found no place.
+    pub const REQUIRES_NEW_CAPACITY: &str = "RequiresNewCapacity";
+    /// From Karpenter, with Provisioning=False: the size is 0.
+    pub const BUFFER_EMPTY: &str = "BufferEmpty";
+    /// From Karpenter, with Provisioning=False. It follows ReadyForProvisioning, a little later.
+    pub const NOT_READY_FOR_PROVISIONING: &str = "NotReadyForProvisioning";
 }

@@ -14,6 +14,9 @@ pub enum SizeRule {
     Current,
     /// As in Cluster Autoscaler 1.36: the smaller, with the share rounded down.
     Autoscaler136,
+    /// As [`Current`](Self::Current), but what gives no size is passed over: limits on nothing that the pod requests, and a
+    /// share of 0. With nothing left the size is 0. A container's limit does not stand in for its request.
+    Karpenter,
 }
 
 /// Why a buffer has no size.
@@ -48,13 +51,19 @@ impl CapacityBuffer {
         scalable_replicas: Option<i32>,
         rule: SizeRule,
     ) -> Result<i32, SizeError> {
-        let counts =
-            self.spec.replicas.map(i128::from).into_iter().chain(self.share(scalable_replicas, rule)?);
-        let wanted = match rule {
-            SizeRule::Current => counts.max(),
-            SizeRule::Autoscaler136 => counts.min(),
+        let share = self.share(scalable_replicas, rule)?;
+        let size = if rule == SizeRule::Karpenter {
+            let wanted = self.spec.replicas.map(i128::from).max(share.filter(|share| *share > 0));
+            let cap = match self.cap(&without_limits(pod)) {
+                Err(SizeError::UnrelatedLimits) => None,
+                cap => cap?,
+            };
+            wanted.into_iter().chain(cap).min().unwrap_or(0)
+        } else {
+            let counts = self.spec.replicas.map(i128::from).into_iter().chain(share);
+            let wanted = if rule == SizeRule::Autoscaler136 { counts.min() } else { counts.max() };
+            wanted.into_iter().chain(self.cap(pod)?).min().ok_or(SizeError::NotGiven)?
         };
-        let size = wanted.into_iter().chain(self.cap(pod)?).min().ok_or(SizeError::NotGiven)?;
         Ok(size.max(0).try_into().unwrap_or(i32::MAX))
     }
 
@@ -65,7 +74,7 @@ impl CapacityBuffer {
         let hundredths =
             i128::from(percentage) * i128::from(scalable_replicas.ok_or(SizeError::ReplicasNeeded)?);
         Ok(Some(match rule {
-            SizeRule::Current => (hundredths + 99) / 100,
+            SizeRule::Current | SizeRule::Karpenter => (hundredths + 99) / 100,
             SizeRule::Autoscaler136 => hundredths / 100,
         }))
     }
@@ -79,4 +88,15 @@ impl CapacityBuffer {
         let caps = requested.filter_map(|(name, amount)| Some(limits.amount(name)? / amount));
         caps.filter(|cap| *cap >= 0).min().map(Some).ok_or(SizeError::UnrelatedLimits)
     }
+}
+
+/// The pod as Karpenter counts it.
+pub(crate) fn without_limits(pod: &PodSpec) -> PodSpec {
+    let mut pod = pod.clone();
+    let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
+    for resources in containers.filter_map(|container| container.resources.as_mut()).chain(&mut pod.resources)
+    {
+        resources.limits = None;
+    }
+    pod
 }

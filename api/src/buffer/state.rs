@@ -20,8 +20,12 @@ pub enum State {
     Resolved,
     /// Its size is 0.
     Empty,
-    /// The autoscaler counts its pods, and adds nodes for them if it can. If it cannot, only Events say so.
+    /// The autoscaler counts its pods, and adds nodes for them if it can. If Cluster Autoscaler cannot, only Events say so.
     Requested,
+    /// Karpenter has found no place for some of its pods.
+    NoRoom,
+    /// Its status is for an earlier version of its spec.
+    OutOfDate,
 }
 
 impl fmt::Display for State {
@@ -32,6 +36,8 @@ impl fmt::Display for State {
             Self::Resolved => "Resolved",
             Self::Empty => "Empty",
             Self::Requested => "Requested",
+            Self::NoRoom => "NoRoom",
+            Self::OutOfDate => "OutOfDate",
         })
     }
 }
@@ -56,14 +62,16 @@ impl CapacityBuffer {
         let find = |type_| conditions::find(self.conditions(), type_);
         let (state, deciding) = match (find(READY_FOR_PROVISIONING), find(PROVISIONING)) {
             (Some(ready), _) if ready.status != "True" => (State::NotReady, ready),
-            (_, Some(provisioning)) if provisioning.status == "True" => (State::Requested, provisioning),
-            (_, Some(provisioning)) if provisioning.reason == reasons::BUFFER_IS_EMPTY => {
-                (State::Empty, provisioning)
+            (Some(ready), Some(echo)) if echo.reason == reasons::NOT_READY_FOR_PROVISIONING => {
+                (State::Resolved, ready)
             }
-            (_, Some(provisioning)) => (State::NotReady, provisioning),
+            (_, Some(provisioning)) => (by_provisioning(provisioning), provisioning),
             (Some(ready), None) => (State::Resolved, ready),
             (None, None) => return StateDetail::default(),
         };
+        let is_old =
+            deciding.observed_generation.zip(self.metadata.generation).is_some_and(|(seen, now)| seen < now);
+        let state = if is_old { State::OutOfDate } else { state };
         let limited = find(LIMITED_BY_QUOTAS).filter(|limited| limited.status == "True");
         StateDetail {
             state,
@@ -76,5 +84,16 @@ impl CapacityBuffer {
     /// The conditions. Empty until an autoscaler picks the buffer up.
     pub fn conditions(&self) -> &[Condition] {
         self.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+    }
+}
+
+fn by_provisioning(condition: &Condition) -> State {
+    let failed = || condition.message.strip_suffix(" failed")?.rsplit(' ').next()?.parse::<u64>().ok();
+    match condition.reason.as_str() {
+        _ if condition.status == "True" => State::Requested,
+        reasons::BUFFER_IS_EMPTY | reasons::BUFFER_EMPTY => State::Empty,
+        reasons::REQUIRES_NEW_CAPACITY if failed() > Some(0) => State::NoRoom,
+        reasons::REQUIRES_NEW_CAPACITY => State::Requested,
+        _ => State::NotReady,
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Nothing here does I/O. The flow, `Pods`, `explain` and the plugin gather the evidence and word the result.
 
+mod autoscaler;
 mod booking;
 mod census;
 mod excess;
@@ -15,6 +16,8 @@ mod site;
 mod tests;
 mod verdict;
 
+pub(crate) use autoscaler::Autoscaler;
+pub use autoscaler::KARPENTER_POOL_LABEL;
 pub use booking::{Booking, Ending, Requests};
 pub use census::{Census, Expected, Ownership};
 pub use excess::{Excess, Group, excess};

@@ -33,7 +33,7 @@ pub(crate) struct Needs {
 #[derive(Debug, Default)]
 pub struct Room {
     pub name: String,
-    pub(super) joined: Option<Timestamp>,
+    pub(crate) joined: Option<Timestamp>,
     pub(crate) is_ready: bool,
     labels: Option<Labels>,
     /// Those that keep pods off.

@@ -123,6 +123,10 @@ pub enum Cause {
     TopologyPending,
     /// Kueue has admitted it, and could not start it.
     FailedToStart,
+    /// Karpenter does not count the accelerator of a buffer's pod.
+    UncountedAccelerator,
+    /// Karpenter has found no place for some of a buffer's pods.
+    NoRoom,
 }
 
 impl Cause {

@@ -41,7 +41,8 @@ pub(super) fn unnoticed(request: &ProvisioningRequest, now: Timestamp) -> Vec<Fi
         let next_step = "check that this is a GKE cluster with queued provisioning";
         finding(Cause::AutoscalerNotEnabled, format!("only GKE acts on {class}"), next_step)
     } else {
-        let next_step = "check that it is running with --enable-provisioning-requests";
+        let next_step =
+            "check that it is running with --enable-provisioning-requests; Karpenter never acts on one";
         finding(Cause::AutoscalerNotEnabled, "Cluster Autoscaler ignores requests by default", next_step)
     };
     particular.into_iter().chain([general]).collect()

@@ -17,6 +17,9 @@ pub struct Dump {
     /// The nodes of which all pods, of any namespace, are here.
     #[doc(hidden)]
     pub searched_nodes: Vec<String>,
+    /// Whether a node of Karpenter's was seen, though it may not be here.
+    #[doc(hidden)]
+    pub has_karpenter: bool,
     /// What could not be read and why, as in `nodes (forbidden)`. Each report repeats it.
     pub unread: Vec<String>,
 }

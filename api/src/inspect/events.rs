@@ -1,17 +1,20 @@
-//! Events on workloads, on buffers, and on the pods that the autoscaler imagines for a request.
+//! Events on workloads, on buffers, on pods, and on the pods that an autoscaler imagines.
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 use serde_json::Value;
 
+use super::refusal;
 use crate::{
     explain::{Cause, Finding, finding},
-    inventory::{self, Inventory, REQUEST, text},
+    inventory::{self, BUFFER, Inventory, REQUEST, text},
 };
 
 /// How many different messages are quoted.
 const QUOTED: usize = 2;
+
+const REFUSAL: &str = "NotTriggerScaleUp";
 
 /// By the kind and name of their subject, the newest first.
 pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
@@ -31,13 +34,12 @@ impl<'a> Events<'a> {
             let event = entry.object;
             let either = |core, newer| event.get(core).unwrap_or(&event[newer]);
             let about = either("involvedObject", "regarding");
-            let Some(subject) = subject(about) else { continue };
             let times = [
                 &event["series"]["lastObservedTime"],
                 either("lastTimestamp", "deprecatedLastTimestamp"),
                 &event["eventTime"],
             ];
-            by_subject.entry(subject).or_default().push(Event {
+            by_subject.entry(subject(about)).or_default().push(Event {
                 namespace: about["namespace"].as_str().or(inventory::namespace(event)),
                 reason: text(&event["reason"]),
                 message: text(either("message", "note")),
@@ -52,10 +54,16 @@ impl<'a> Events<'a> {
     }
 
     pub fn refusals(&self, object: &Value) -> Vec<Finding> {
-        let next_step = "unless room has been freed since, add or enlarge a node group that suits the pods, or change what they ask for";
-        self.quote(object, "NotTriggerScaleUp")
-            .map(|said| finding(Cause::ScaleUpRefused, said, next_step))
-            .collect()
+        refusal::of_cluster_autoscaler(
+            self.about(object).filter(|event| event.reason == REFUSAL).map(|event| event.message),
+        )
+    }
+
+    /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
+    pub fn is_refusal_old(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
+        let last =
+            |reason| self.about(object).find(|event| event.reason == reason).and_then(|event| event.time);
+        last(REFUSAL).is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
     }
 
     pub fn scale_ups(&self, object: &Value) -> Vec<Finding> {
@@ -101,15 +109,18 @@ impl<'a> Events<'a> {
     }
 }
 
-/// An imagined pod is named `<request>-<pod set>-<number>`, and has `<namespace>/<name>` for its uid.
-fn subject(about: &Value) -> Option<(&str, &str)> {
-    let name = text(&about["name"]);
-    if about["kind"] != "Pod" {
-        return Some((text(&about["kind"]), name));
+/// Cluster Autoscaler names an imagined pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
+/// Karpenter names one `capacity-buffer-<buffer>-<number>`, and ends its uid in the same number.
+fn subject(about: &Value) -> (&str, &str) {
+    let (kind, name, uid) = (text(&about["kind"]), text(&about["name"]), text(&about["uid"]));
+    let Some((rest, number)) = numbered(name).filter(|_| kind == "Pod") else { return (kind, name) };
+    match (rest.strip_prefix("capacity-buffer-"), numbered(rest)) {
+        (Some(buffer), _) if numbered(uid).is_some_and(|(_, end)| end == number) => (BUFFER.1, buffer),
+        (_, Some((request, _))) if uid.is_empty() || uid.contains('/') => (REQUEST.1, request),
+        _ => (kind, name),
     }
-    let uid = text(&about["uid"]);
-    let is_number = |part: &str| part.parse::<u32>().is_ok();
-    let (rest, _) = name.rsplit_once('-').filter(|(_, number)| is_number(number))?;
-    let (request, _) = rest.rsplit_once('-').filter(|(_, set)| is_number(set))?;
-    (uid.is_empty() || uid.contains('/')).then_some((REQUEST.1, request))
+}
+
+fn numbered(name: &str) -> Option<(&str, &str)> {
+    name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok())
 }

@@ -17,7 +17,7 @@ use super::{
     query::Query,
 };
 use crate::{
-    diagnose::{Member, Needs, Ownership, Room},
+    diagnose::{Autoscaler, Member, Needs, Ownership, Room},
     explain::{Cause, Finding, finding},
     inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST, WORKLOAD},
     lint::{self, Code, Warning},
@@ -30,6 +30,7 @@ pub(super) struct Evidence<'a> {
     pub dump: &'a Dump,
     pub all: Inventory<'a>,
     pub now: Timestamp,
+    autoscaler: OnceCell<Autoscaler>,
     events: OnceCell<Events<'a>>,
     lineage: OnceCell<Lineage<'a>>,
     pods: OnceCell<Pods>,
@@ -67,11 +68,18 @@ impl<'a> Evidence<'a> {
             needs,
             lineage: OnceCell::new(),
             pods: OnceCell::new(),
+            autoscaler: OnceCell::new(),
             events: OnceCell::new(),
             nodes: OnceCell::new(),
             quotas: OnceCell::new(),
             warnings: OnceCell::new(),
         }
+    }
+
+    pub fn autoscaler(&self) -> Autoscaler {
+        *self.autoscaler.get_or_init(|| {
+            if self.dump.has_karpenter { Autoscaler::Karpenter } else { Autoscaler::among(&self.all) }
+        })
     }
 
     pub fn events(&self) -> &Events<'a> {

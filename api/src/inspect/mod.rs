@@ -29,6 +29,7 @@ mod pods;
 mod query;
 mod queue;
 mod quotas;
+mod refusal;
 mod report;
 mod request;
 mod rerun;

@@ -1,4 +1,4 @@
-//! Quotas that may stop a scale-up. Nothing that the autoscaler writes names them.
+//! Quotas that may stop a scale-up. The autoscaler's Events do not always name them.
 
 use kube::ResourceExt;
 

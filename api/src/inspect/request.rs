@@ -12,8 +12,8 @@ use super::{
 use crate::{
     classes::CHECK_CAPACITY,
     conditions::{self, reasons},
-    diagnose::{Booking, Ending},
-    explain::{self, Cause, Finding},
+    diagnose::{Autoscaler, Booking, Ending},
+    explain::{self, Cause, Finding, finding},
     inventory::Entry,
     marks,
     v1::ProvisioningRequest,
@@ -26,6 +26,16 @@ pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
     };
     let own = explain::explain(&request, &evidence.missing_templates(&request), evidence.now);
     let mut findings = own.findings;
+    if request.conditions().is_empty() && evidence.autoscaler() == Autoscaler::Karpenter {
+        findings.retain(|found| !matches!(found.cause, Cause::AutoscalerNotEnabled | Cause::InProgress));
+        let next_step =
+            "unless Cluster Autoscaler runs too, start the pods without one, and Karpenter adds their nodes";
+        findings.push(finding(
+            Cause::AutoscalerNotEnabled,
+            "the cluster has Karpenter, which never acts on a request",
+            next_step,
+        ));
+    }
     let booking = Booking::of(&request, evidence.now);
     match booking {
         Booking::Held { .. }
@@ -79,7 +89,9 @@ struct Obstacles {
 
 fn obstacles(evidence: &Evidence, entry: Entry, request: &ProvisioningRequest) -> Obstacles {
     let mut certain = evidence.mistakes(entry, Cause::of_obstacle);
-    certain.extend(evidence.events().refusals(entry.object));
+    let refusals = evidence.events().refusals(entry.object);
+    let is_quota_named = refusals.iter().any(|found| found.cause == Cause::CapacityQuota);
+    certain.extend(refusals);
 
     let sets = evidence.pod_sets(request);
     let reason =
@@ -93,7 +105,7 @@ fn obstacles(evidence: &Evidence, entry: Entry, request: &ProvisioningRequest) -
         if found_no_room {
             possible.extend(sets.iter().map(fit::pod_needs));
         }
-    } else if found_no_room {
+    } else if found_no_room && !is_quota_named {
         possible = quotas::in_the_way(evidence, &sets);
     }
     Obstacles { certain, possible }

@@ -5,7 +5,11 @@ use provreq_schema::text::Plain;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{capacity, evidence::Evidence, query::Kind};
+use super::{
+    capacity,
+    evidence::{Evidence, PodSet},
+    query::Kind,
+};
 use crate::{
     buffer::v1beta1::CapacityBuffer,
     classes::{GKE_QUEUED_PROVISIONING, parameters::VALID_UNTIL_SECONDS},
@@ -28,6 +32,8 @@ pub struct Table {
     pub rows: Vec<Vec<String>>,
 }
 
+const TPU: &str = "/tpu";
+
 type Cells = fn(&Evidence, &Value) -> Option<Vec<String>>;
 
 pub(super) fn of(evidence: &Evidence, kind: Kind, objects: &[&Value]) -> Table {
@@ -35,7 +41,13 @@ pub(super) fn of(evidence: &Evidence, kind: Kind, objects: &[&Value]) -> Table {
         Kind::Buffer => (&["NAMESPACE", "NAME", "STATE", "REASON", "PODS", "AGE"], of_buffer),
         Kind::Quota => (&["NAMESPACE", "NAME", "STATE", "LIMITS", "LEFT", "AGE"], of_quota),
         Kind::Request | Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => {
-            (&["NAMESPACE", "NAME", "PHASE", "REASON", "PODS", "GPUS", "AGE", "LEFT"], of_request)
+            const TITLES: &[&str] =
+                &["NAMESPACE", "NAME", "PHASE", "REASON", "PODS", "GPUS", "AGE", "LEFT", "TPUS"];
+            let has_tpus = |object: &&Value| {
+                ProvisioningRequest::deserialize(*object)
+                    .is_ok_and(|it| devices(&evidence.pod_sets(&it), TPU) > 0)
+            };
+            (if objects.iter().any(has_tpus) { TITLES } else { &TITLES[..TITLES.len() - 1] }, of_request)
         }
     };
     let row = |object: &&Value| {
@@ -63,22 +75,27 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let pods: i64 = request.spec.pod_sets.iter().map(|set| i64::from(set.count)).sum();
 
     let sets = evidence.pod_sets(&request);
-    let mut gpus = 0_i128;
-    for set in &sets {
-        for (_, each) in set.needs.resources.nanos().filter(|(resource, _)| resource.ends_with("/gpu")) {
-            gpus = gpus.saturating_add(each.saturating_mul(set.count));
-        }
-    }
-    let gpus = if sets.len() == request.spec.pod_sets.len() { spell(gpus) } else { "?".into() };
+    let count =
+        |end| if sets.len() == request.spec.pod_sets.len() { spell(devices(&sets, end)) } else { "?".into() };
     let left = next_deadline(&request, evidence.now).map(|end| rounded(end.duration_since(evidence.now)));
     Some(vec![
         detail.phase.to_string(),
         reason.into(),
         pods.to_string(),
-        gpus,
+        count("/gpu"),
         age(evidence, object),
         left.unwrap_or_default(),
+        count(TPU),
     ])
+}
+
+/// The sum of the resources whose names end so.
+fn devices(sets: &[PodSet], end: &str) -> i128 {
+    let of_set = |set: &PodSet| {
+        let each = set.needs.resources.nanos().filter(|(resource, _)| resource.ends_with(end));
+        each.map(|(_, each)| each.saturating_mul(set.count)).fold(0, i128::saturating_add)
+    };
+    sets.iter().map(of_set).fold(0, i128::saturating_add)
 }
 
 /// When the wait runs out, or else the booking, or else the nodes' run duration.

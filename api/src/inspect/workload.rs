@@ -17,11 +17,11 @@ use super::{
 use crate::{
     annotations::CONSUME_REQUEST,
     diagnose::{
-        Booking, Census, Diagnosis, Expected, Member, Obstacle, Requests, Site, State,
+        Booking, Census, Diagnosis, Expected, Member, Obstacle, PodState, Requests, Site, State,
         queue::{Block, Standing},
     },
     explain::{self, Cause, Finding, advised_for, finding},
-    inventory::{self, Entry, REQUEST, items, text},
+    inventory::{self, Entry, POD, REQUEST, items, text},
     kueue::views::{Queues, queue_name},
     lint::Code,
     v1::ProvisioningRequest,
@@ -38,6 +38,8 @@ pub struct Leads {
     pub unread: BTreeSet<String>,
     /// Whether pods are missing, of which Events may tell.
     pub lacks_pods: bool,
+    /// Whether the scheduler has refused a pod that names no request, of which Events may tell.
+    pub has_refused_pod: bool,
     /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
     pub nodes: Option<Vec<String>>,
     /// `None` unless the query is for one workload, which Kueue has not admitted.
@@ -114,6 +116,7 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
             .unread
             .extend(case.requests.gone.iter().filter(|name| Some(name.as_str()) != tie.named).cloned());
         let lacks_pods = case.diagnose(evidence).is_some_and(|diagnosis| diagnosis.missing > 0);
+        leads.has_refused_pod |= case.pods.iter().any(|pod| is_refused_by_itself(pod));
         leads.lacks_pods |= lacks_pods && case.demand.stage == Stage::Active;
         if let Some(inquiry) = case.census(evidence).inquiry() {
             let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
@@ -212,15 +215,22 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
     }
 }
 
+fn is_refused_by_itself(pod: &Member) -> bool {
+    pod.request.is_none() && matches!(pod.state, PodState::Refused(_))
+}
+
 fn is_kueues(request: &Value) -> bool {
     ProvisioningRequest::deserialize(request).is_ok_and(|request| explain::is_kueues(&request))
 }
 
 fn mistakes(evidence: &Evidence, workload: Entry) -> Vec<Finding> {
     evidence.mistakes(workload, |code| {
-        use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, PodsExceedRequest};
-        matches!(code, ClassAnnotation | MisplacedAnnotation | MisplacedParameter | PodsExceedRequest)
-            .then_some(Cause::WorkloadMismatch)
+        use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, OtherNodes, PodsExceedRequest};
+        matches!(
+            code,
+            ClassAnnotation | MisplacedAnnotation | MisplacedParameter | OtherNodes | PodsExceedRequest
+        )
+        .then_some(Cause::WorkloadMismatch)
     })
 }
 
@@ -277,7 +287,16 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
         }
         State::Stopped(_) => report.reach,
     };
+    // The autoscaler has looked at such a pod as at any other, and a request would fare no better.
+    let plain = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
+    let plain =
+        plain.filter_map(|pod| evidence.all.find(POD, inventory::namespace(workload.object), &pod.name));
+    let refusals = plain
+        .map(|pod| evidence.events().refusals(pod.object))
+        .find(|found| !found.is_empty())
+        .unwrap_or_default();
     let findings = match order(&account, tie.queued.is_some()) {
+        _ if tie.request.is_none() && !refusals.is_empty() => [refusals, of_pods, mistakes].concat(),
         Order::PodsAlone => [of_pods, mistakes].concat(),
         Order::PodsFirst => [of_pods, mistakes, still_relevant(&of_request)].concat(),
         Order::RequestFirst => [mistakes, of_request, of_pods].concat(),

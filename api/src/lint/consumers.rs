@@ -89,6 +89,7 @@ impl<'i, 'a> Consumers<'i, 'a> {
             match self.all.find(REQUEST, inventory::namespace(object), name) {
                 Some(request) => {
                     warnings.extend(check_class(pod, request.object));
+                    warnings.extend(self.check_nodes(pod, request.object));
                     by_request.entry(request.position).or_insert((request, Vec::new())).1.push(pod);
                 }
                 // In a cluster, requests go before the workloads that used them.
@@ -112,6 +113,29 @@ impl<'i, 'a> Consumers<'i, 'a> {
             warnings.extend(self.check_size(request.object, &pods));
         }
         warnings
+    }
+
+    /// Warns if every template of the request selects another value of some label than the pod does.
+    fn check_nodes(&self, pod: &Holder, request: &'a Value) -> Option<Warning> {
+        let conflict = |set: &'a Value| {
+            let template = self.all.find(
+                POD_TEMPLATE,
+                inventory::namespace(request),
+                text(&set["podTemplateRef"]["name"]),
+            )?;
+            members(&pod.value["spec"]["nodeSelector"]).find_map(|(key, own)| {
+                let booked = template.object["template"]["spec"]["nodeSelector"][key].as_str().filter(|booked| own != booked)?;
+                Some(format!("the pods select {key:.317}={:.63}, and their request's template {booked:.63}, so they cannot use its nodes", text(own)))
+            })
+        };
+        let sets = items(&request["spec"]["podSets"]).iter().take(crate::types::schema::MAX_POD_SETS);
+        let message = sets.map(conflict).collect::<Option<Vec<_>>>()?.pop()?;
+        Some(Warning::new(
+            Code::OtherNodes,
+            pod.path_of("spec.nodeSelector"),
+            message,
+            "make the two selectors agree",
+        ))
     }
 
     fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Warning> {

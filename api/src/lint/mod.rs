@@ -7,7 +7,7 @@
 //! assert_eq!(lint::request(&request)[0].code, Code::RetiredClass);
 //! ```
 
-mod capacity;
+pub(crate) mod capacity;
 mod class;
 mod consumers;
 mod kueue;
@@ -142,6 +142,16 @@ pub enum Code {
     FlavorMismatch,
     /// No config of a workload's queue manages its accelerator.
     UnmanagedAccelerator,
+    /// A buffer's pod has an accelerator only under its limits, which Karpenter does not count.
+    UncountedAccelerator,
+    /// A buffer names an object that is not in the input, which has others of that kind.
+    MissingScalable,
+    /// A quota limits something that no node has.
+    UnknownResource,
+    /// Pods select other nodes than their request's templates do.
+    OtherNodes,
+    /// A template of GKE's queue has an anti-affinity, which that ignores.
+    IgnoredAntiAffinity,
 }
 
 impl Code {
@@ -190,6 +200,11 @@ impl Code {
             Self::ResourceNotCovered => "resource-not-covered",
             Self::FlavorMismatch => "flavor-mismatch",
             Self::UnmanagedAccelerator => "unmanaged-accelerator",
+            Self::UncountedAccelerator => "uncounted-accelerator",
+            Self::MissingScalable => "missing-scalable",
+            Self::UnknownResource => "unknown-resource",
+            Self::OtherNodes => "other-nodes",
+            Self::IgnoredAntiAffinity => "ignored-anti-affinity",
         }
     }
 }

@@ -80,6 +80,12 @@ impl<'i, 'a> Templates<'i, 'a> {
                 let problem = format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY");
                 warn(Code::ZoneWithObtainability, &problem, "remove the selector or the parameter");
             }
+            let apart = &pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+            if class == GKE_QUEUED_PROVISIONING && !items(apart).is_empty() && set["count"].as_i64() > Some(1)
+            {
+                let problem = "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes";
+                warn(Code::IgnoredAntiAffinity, problem, "have each pod request more than half of a node");
+            }
             let find = || obstacle(pod, &self.labels);
             if is_known
                 && let Some((problem, fix)) = self.obstacles.entry(template.position).or_insert_with(find)

@@ -7,7 +7,7 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use clap::{CommandFactory, Parser};
 use jiff::{SignedDuration, Timestamp};
 use provreq_api::{
@@ -150,16 +150,39 @@ pub async fn run() -> Result<()> {
     }
 
     let Args { command, output, cluster } = Args::parse();
+    match dispatch(command, output, &cluster).await {
+        Err(error) => Err(for_this_autoscaler(error, &cluster).await),
+        done => done,
+    }
+}
+
+/// On Karpenter it is no use to install a CRD that only Cluster Autoscaler reads.
+async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow::Error {
+    let Some(provreq_client::Error::CrdNotInstalled { crd, .. }) = error.downcast_ref() else { return error };
+    if !(crd.starts_with("provisioningrequests.") || crd.starts_with("capacityquotas.")) {
+        return error;
+    }
+    match cluster.connect().await {
+        Ok(clients) if clients.has_karpenter().await => {
+            anyhow!(
+                "the cluster has no {crd}, and Karpenter, which has made its nodes, would never act on one"
+            )
+        }
+        _ => anyhow!("{error}; that helps under Cluster Autoscaler, and not under Karpenter"),
+    }
+}
+
+async fn dispatch(command: Command, output: Option<Format>, cluster: &Cluster) -> Result<()> {
     let as_manifests = output.unwrap_or(Format::Yaml);
     match command {
-        Command::Get { selection, watch } => match selection.open(&cluster).await? {
+        Command::Get { selection, watch } => match selection.open(cluster).await? {
             (Source::Cluster(clients), query) if watch => {
                 output::while_read(get::watch(&clients, &query, output)).await
             }
             (source, query) => get::run(&source, &query, output).await,
         },
         Command::Explain(selection) => {
-            let (source, query) = selection.open(&cluster).await?;
+            let (source, query) = selection.open(cluster).await?;
             explain::run(&source, &query, output).await
         }
         Command::Wait { name: mut query, goal, timeout } => {
@@ -180,7 +203,7 @@ pub async fn run() -> Result<()> {
             options.managed_resources = managed_resource;
             options.is_request_only = request_only;
             options.attempt = attempt;
-            options.namespace = cluster.namespace;
+            options.namespace.clone_from(&cluster.namespace);
             manifests::plan(&files.expand()?, &options, as_manifests)
         }
         Command::Convert { files, to } => manifests::convert(&files.expand()?, to.as_deref(), as_manifests),

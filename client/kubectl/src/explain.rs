@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 use provreq_api::{
     explain::Cause,
-    inspect::{Dump, Query, Report},
+    inspect::{Dump, Kind, Query, Report},
 };
 use provreq_client::Clientset;
 
@@ -48,7 +48,7 @@ pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Resu
         }
         Source::Files(files) => {
             let Files { dump, refused } = read(files)?;
-            (dump.explain(query, Timestamp::now()), refused)
+            (of_files(&dump, query), refused)
         }
     };
     print(&reports, format)?;
@@ -60,6 +60,20 @@ pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Resu
         bail!(nothing_found(source, query));
     }
     Ok(())
+}
+
+/// Where nothing was named and there is no request, the buffers and quotas are what was meant.
+fn of_files(dump: &Dump, query: &Query) -> Vec<Report> {
+    let reports = dump.explain(query, Timestamp::now());
+    if !reports.is_empty() || query.name.is_some() || query.kind != Kind::Request {
+        return reports;
+    }
+    let of_kind = |kind| {
+        let mut query = query.clone();
+        query.kind = kind;
+        dump.explain(&query, Timestamp::now())
+    };
+    [Kind::Buffer, Kind::Quota].into_iter().flat_map(of_kind).collect()
 }
 
 pub(crate) fn print(reports: &[Report], format: Option<Format>) -> Result<()> {

@@ -119,6 +119,8 @@ impl<'a> Printer<'a> {
             self.widths.resize(titles.len(), 0);
             rows.insert(0, titles.iter().map(ToString::to_string).collect());
         }
+        // A watch keeps the columns that it began with.
+        rows.iter_mut().for_each(|row| row.resize(self.widths.len(), "0".into()));
         for (column, width) in self.widths.iter_mut().enumerate() {
             const WIDEST: usize = 253;
             *width = rows.iter().map(|row| row[column].chars().count()).fold(*width, usize::max).min(WIDEST);

@@ -103,8 +103,10 @@ pub fn paint(stream: &impl RawStream, style: Style, text: impl Display) -> Strin
 pub fn style_of(phase: &str) -> Style {
     match phase.trim_end() {
         "Provisioned" | "Enforced" => GOOD,
-        "Pending" | "Accepted" | "Unnoticed" | "Resolved" => WAITING,
-        "Failed" | "CapacityRevoked" | "NotReady" | "NotEnforced" | "Undecodable" | "Unknown" => BAD,
+        "Pending" | "Accepted" | "Unnoticed" | "Resolved" | "OutOfDate" => WAITING,
+        "Failed" | "CapacityRevoked" | "NotReady" | "NoRoom" | "NotEnforced" | "Undecodable" | "Unknown" => {
+            BAD
+        }
         _ => Style::new(),
     }
 }

@@ -6,8 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::{Event, Node, PodTemplate};
 use kube::api::ListParams;
 use provreq_api::{
+    buffer::{State, v1beta1::CapacityBuffer},
     classes,
-    diagnose::Booking,
+    diagnose::{Booking, KARPENTER_POOL_LABEL},
     inspect::{Dump, Kind, Query},
     marks,
     v1::ProvisioningRequest,
@@ -73,9 +74,19 @@ impl Clientset {
         self.add_obstacles_of_pods(query, &mut dump).await;
         self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
+        let is_unnoticed = subjects.iter().any(|object| object["status"]["conditions"][0].is_null());
+        let has_karpenter = is_unnoticed && self.has_karpenter().await;
         if subjects.is_empty() || query.kind == Kind::Quota {
+            dump.has_karpenter = has_karpenter;
             return Ok(dump);
         }
+        let lacks_a_place = |object: &&Value| {
+            CapacityBuffer::deserialize(*object).is_ok_and(|buffer| buffer.state().state == State::NoRoom)
+        };
+        let mut reasons = vec!["NotTriggerScaleUp", "TriggeredScaleUp"];
+        reasons.extend(
+            (query.kind == Kind::Buffer && subjects.iter().any(lacks_a_place)).then_some("FailedScheduling"),
+        );
         let only_checks =
             |object: &&Value| object["spec"]["provisioningClassName"] == classes::CHECK_CAPACITY;
         let has_events = !subjects.iter().all(only_checks);
@@ -84,8 +95,9 @@ impl Clientset {
         let needs_nodes = waiting.iter().any(only_checks);
         let needs_quotas = !waiting.iter().all(only_checks);
 
+        dump.has_karpenter = has_karpenter;
         if has_events {
-            add(&mut dump, "events", self.events(query).await);
+            add(&mut dump, "events", self.events(query, &reasons).await);
         }
         let before = dump.objects.len();
         if needs_quotas {
@@ -141,10 +153,17 @@ impl Clientset {
         dump.has_all_templates = add(dump, "podtemplates", found);
     }
 
-    async fn events(&self, query: &Query) -> Result<Vec<Value>, Error> {
+    /// Whether a node of Karpenter's can be seen.
+    #[doc(hidden)]
+    pub async fn has_karpenter(&self) -> bool {
+        let one = ListParams::default().labels(KARPENTER_POOL_LABEL).limit(1);
+        self.connection().cluster_scoped::<Node>().list(&one).await.is_ok_and(|nodes| !nodes.items.is_empty())
+    }
+
+    pub(super) async fn events(&self, query: &Query, reasons: &[&str]) -> Result<Vec<Value>, Error> {
         let mut events = Vec::new();
-        for reason in ["reason=NotTriggerScaleUp", "reason=TriggeredScaleUp"] {
-            let params = ListParams::default().fields(reason);
+        for reason in reasons {
+            let params = ListParams::default().fields(&format!("reason={reason}"));
             events.extend(list_in(self.connection().all_namespaces::<Event>(), query, &params).await?);
         }
         Ok(events)

@@ -101,6 +101,9 @@ impl Clientset {
         if leads.lacks_pods {
             self.add_creation_failures(&namespace, demand.kind, dump).await;
         }
+        if leads.has_refused_pod && dump.select(query).is_empty() {
+            add(dump, "events", self.events(query, &["NotTriggerScaleUp"]).await);
+        }
         if leads.nodes.is_some() {
             let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
             dump.has_all_nodes = add(dump, "nodes", nodes);
