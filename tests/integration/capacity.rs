@@ -167,7 +167,13 @@ fn a_quota_is_enforced_under_either_name_of_its_condition_and_never_has_less_tha
 
 #[test]
 fn each_mistake_that_the_server_accepts_has_a_code() {
-    let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "shape" }, "template": { "spec": pod() } });
+    let mut template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "shape" }, "template": { "spec": pod() } });
+    let as_usual = lint::objects([&template, &json!(of_template().replicas(1).build())]).concat();
+    assert_eq!(as_usual[0].code, lint::Code::UncountedAccelerator);
+    for container in template["template"]["spec"]["containers"].as_array_mut().unwrap() {
+        container["resources"]["requests"]["nvidia.com/gpu"] =
+            container["resources"]["limits"]["nvidia.com/gpu"].clone();
+    }
     let buffer = |builder: BufferBuilder| json!(builder.build());
     let selecting = |operator: &str, values: Value| {
         let selector =

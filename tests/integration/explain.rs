@@ -182,9 +182,34 @@ fn only_the_events_of_this_very_object_are_quoted() {
     let buffer =
         json!(buffer.condition(conditions::new(buffer::PROVISIONING, true, "FakePodsInjected", "")).build());
     assert_eq!(
-        causes_in("buffer/r", &[buffer, event("CapacityBuffer", "ml", "r", "6f1c", "10")]),
+        causes_in("buffer/r", &[buffer.clone(), event("CapacityBuffer", "ml", "r", "6f1c", "10")]),
         [ScaleUpRefused, InEffect]
     );
+
+    // A refusal is old once a group has grown, or a node that suits the pods has joined.
+    let refusal = event("CapacityBuffer", "ml", "r", "6f1c", "10");
+    let pod = json!({ "containers": [{ "name": "c", "resources": { "requests": { "cpu": "2" } } }] });
+    let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": { "spec": pod } });
+    let grown = |hour| {
+        let mut grown = event("CapacityBuffer", "ml", "r", "6f1c", hour);
+        grown["reason"] = "TriggeredScaleUp".into();
+        grown
+    };
+    let node = |cpus: &str| {
+        let metadata = json!({ "name": "n", "creationTimestamp": "2026-03-02T11:00:00Z" });
+        json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": { "allocatable": { "cpu": cpus } } })
+    };
+    for (other, lead) in [
+        (grown("09"), ScaleUpRefused),
+        (grown("11"), InEffect),
+        (node("1"), ScaleUpRefused),
+        (node("4"), InEffect),
+    ] {
+        assert_eq!(
+            causes_in("buffer/r", &[buffer.clone(), template.clone(), refusal.clone(), other])[0],
+            lead
+        );
+    }
 }
 
 #[test]

@@ -8,10 +8,11 @@ use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries, KUEUE_MANIFESTS_VARIA
 use crate::{cargo, root, succeeds};
 
 /// Other people's data, which is not in the repository: the tests that need it, what they do, and its path.
-const OUTSIDE_DATA: [(&str, &str, &str); 4] = [
+const OUTSIDE_DATA: [(&str, &str, &str); 5] = [
     ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler"),
     ("recordings::capacity", "the comparison with recorded buffers and quotas", "../shared/capacity"),
     ("recordings::kueue", "the comparison with Kueue's recordings", "../shared/kueue"),
+    ("recordings::karpenter", "the comparison with Karpenter's recordings", "../shared/karpenter"),
     ("corpus", "the checks on other projects' CRDs", "../shared/crd-corpus"),
 ];
 

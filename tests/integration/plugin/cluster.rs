@@ -265,6 +265,57 @@ async fn other_kinds_lead_to_their_requests_and_events_through_their_owners() {
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
+async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_read() {
+    let world = World::new().await;
+    let namespace = &world.cluster.namespace;
+    let said = |arguments| {
+        let found = world.run(User::Admin, arguments);
+        format!("{}{}", found.stdout, found.stderr)
+    };
+    world.create(json!(CapacityBuffer::builder("spare").pod_template("workers").replicas(1).build()));
+    world.cluster.create(request("unseen")).await;
+    assert!(said("explain buffer/spare").contains("controller-enabled, or that Karpenter"));
+    let metadata = json!({ "name": "n", "labels": { "karpenter.sh/nodepool": "general" } });
+    world.create(json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata }));
+    assert!(!said("explain buffer/spare").contains("Cluster Autoscaler"));
+    assert!(said("explain unseen").contains("has Karpenter, which never acts on a request"));
+
+    let failed = conditions::new(
+        "Provisioning",
+        false,
+        "RequiresNewCapacity",
+        "0/1 virtual pods required new capacity, 1 failed",
+    );
+    let buffers = world.cluster.clients.autoscaling().capacity_buffers(namespace);
+    buffers
+        .modify_status("spare", |live| {
+            live.status.get_or_insert_default().conditions = Some(vec![failed.clone()])
+        })
+        .await
+        .unwrap();
+    for (reason, pod, uid, message) in [
+        ("FailedScheduling", "capacity-buffer-spare-1", "u-1", "The pool is full."),
+        ("NotTriggerScaleUp", "plain", "u", "1 exceeded quota: \"CapacityQuota/few\""),
+    ] {
+        if pod == "plain" {
+            let mut plain = crate::support::pods::pod(pod, "");
+            plain["metadata"]["annotations"].take();
+            world.cluster.add_pod(plain, Is::Refused).await;
+        }
+        let about = json!({ "kind": "Pod", "namespace": namespace, "name": pod, "uid": uid });
+        world.create(json!({ "apiVersion": "v1", "kind": "Event", "metadata": { "name": pod }, "involvedObject": about, "reason": reason, "message": message }));
+    }
+    assert!(said("explain buffer/spare").contains("Karpenter says \"The pool is full.\""));
+    assert_eq!(causes(&world.explain(User::Admin, "pod/plain")), "capacity-quota not-scheduled");
+
+    world.plane.kubectl(&["delete", "crd", "provisioningrequests.autoscaling.x-k8s.io"], "").unwrap();
+    assert!(
+        said("get").contains("Karpenter, which has made its nodes") && !said("get").contains("install it")
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
 async fn wait_and_watch_follow_changes() {
     let world = World::new().await;
     for (name, ending, code) in [("good", Some(PROVISIONED), 0), ("bad", Some(FAILED), 1), ("gone", None, 1)]

@@ -10,12 +10,14 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 47] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 57] = [
+    ("buffer-missing-target", 0, "missing-scalable", &["\"website\""]),
     ("check-controller-typo", 0, "misspelt-controller", &["kueue.x-k8s.io/provisioning-request"]),
     ("check-names-no-config", 0, "missing-config", &[":16: ", "\"gpu\""]),
     ("consumer-differs", 0, "pods-exceed-request", &["needs 8 of nvidia.com/gpu", "template 4"]),
     ("consumer-half-annotated", 0, "class-annotation", &["absent"]),
     ("consumer-none", 0, "unused-request", &["goes unused"]),
+    ("consumer-other-pool", 0, "other-nodes", &["pool=l4", "a100"]),
     ("consumer-unknown-request", 0, "unknown-request", &["\"run-b\""]),
     ("control-parameter-on-deployment", 0, "", &[]),
     ("convert-half", 0, "not-converted not-converted", &["AdmissionCheck", "ClusterQueue", "kueue.x-k8s.io/v1beta2"]),
@@ -26,13 +28,20 @@ const RESULTS: [(&str, i32, &str, &[&str]); 47] = [
     ("explain-gke-missing-template", 0, "missing-template", &["create the templates first"]),
     ("explain-kueue-owned-advice", 0, "booking-expired", &["Kueue retries by itself"]),
     ("explain-misses-request", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
+    ("explain-named-quota", 0, "capacity-quota still-retrying", &["CapacityQuota batch-cap stops", "raise its limits"]),
     ("explain-one-undecodable", 1, "in-progress, undecodable", &["lab/fine", "lab/huge", "spec.podSets[0].count"]),
+    ("explain-only-buffers", 0, "in-effect", &["shop/spare is Requested"]),
     ("explain-other-kinds", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
+    ("explain-pod-under-quota", 0, "capacity-quota not-scheduled", &["CapacityQuota batch-cap stops"]),
     ("explain-stuck-accepted", 0, "in-progress", &["auto-pool-1 in zone-a", "is gone", "ValidUntilSeconds"]),
     ("explain-unset-namespace", 0, "autoscaler-not-enabled", &[]),
     ("explain-workload-pending", 0, "no-request", &["it has quota", "a policy forbids this image"]),
     ("explain-workload-rejected", 0, "retries-exhausted", &["deactivated", "reached its largest size", "spec.active to true"]),
+    ("gke-anti-affinity", 0, "ignored-anti-affinity", &["too few nodes"]),
     ("gke-unschedulable-template", 0, "unschedulable-template", &["ephemeral volume \"scratch\""]),
+    ("karpenter-buffer-group", 0, "", &[]),
+    ("karpenter-buffer-state", 0, "in-progress", &["Karpenter is adding nodes", "3/5"]),
+    ("karpenter-unnoticed", 0, "autoscaler-not-enabled", &["check that Karpenter runs with the feature gate CapacityBuffer"]),
     ("parameter-annotation-value", 0, "bad-parameter", &["\"12h\""]),
     ("parameter-on-pod-template", 0, "misplaced-parameter", &["the JobSet itself"]),
     ("plan-bad-quantity", 1, "invalid", &["limits.memory", "\"16GB\" is not a quantity"]),
@@ -53,6 +62,7 @@ const RESULTS: [(&str, i32, &str, &[&str]); 47] = [
     ("queue-multikueue", 0, "conflicting-checks", &["inactive"]),
     ("queue-old-checks-field", 0, "old-checks-field", &["admissionChecksStrategy"]),
     ("queue-wiring", 0, "unknown-reference", &["\"prov-gpu\""]),
+    ("quota-resource-name", 0, "unknown-resource", &["requests.cpu", "write cpu"]),
     ("run-duration", 0, "bad-parameter", &["seven days"]),
     ("template-malformed", 1, "unknown-field", &[":7: error[unknown-field]: spec: "]),
     ("template-order-gke", 0, "", &[]),
@@ -62,12 +72,15 @@ const RESULTS: [(&str, i32, &str, &[&str]); 47] = [
 
 #[test]
 fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
-    assert_eq!(fs::read_dir(case("field")).unwrap().count(), RESULTS.len());
+    // The other two have tests of their own.
+    assert_eq!(fs::read_dir(case("field")).unwrap().count(), RESULTS.len() + 2);
     for (name, code, expected, words) in RESULTS {
         let input = fs::read_to_string(case(&format!("field/{name}.yaml"))).unwrap();
         let input = input.replace("\"NOW\"", &format!("\"{:.0}\"", jiff::Timestamp::now()));
-        let command =
-            ["explain", "plan", "convert"].into_iter().find(|it| name.starts_with(it)).unwrap_or("validate");
+        let is_it = |command: &&str| {
+            name.starts_with(command) || input.starts_with(&format!("# kubectl provreq {command}"))
+        };
+        let command = ["explain", "plan", "convert"].into_iter().find(is_it).unwrap_or("validate");
         // The first line gives the command.
         let given = input.strip_prefix(&format!("# kubectl provreq {command}"));
         let subject = given.and_then(|rest| rest.split("-f ").next()).unwrap_or_default();
@@ -94,4 +107,18 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
         // The first line may have an age in seconds.
         assert!(from_example.stdout.lines().skip(1).eq(found.stdout.lines().skip(1)), "{name}");
     }
+}
+
+#[test]
+fn get_shows_tpus_after_the_columns_that_it_always_has() {
+    let table = run(&mut plugin("get -f tests/cases/field/get-tpus.yaml"), "").stdout;
+    let last_cells: Vec<_> =
+        table.lines().map(|line| line.split_whitespace().rev().take(2).collect::<Vec<_>>()).collect();
+    assert_eq!(last_cells, [["TPUS", "LEFT"], ["16", "-"]]);
+}
+
+#[test]
+fn a_kustomization_in_a_folder_is_skipped_with_a_hint() {
+    let found = run(&mut plugin("validate -f tests/cases/field/kustomize-folder"), "");
+    assert!(found.code == 0 && found.stderr.contains("kubectl kustomize"), "{}", found.stderr);
 }

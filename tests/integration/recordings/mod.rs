@@ -2,6 +2,7 @@
 
 mod capacity;
 mod explain;
+mod karpenter;
 mod kueue;
 
 use std::{fs, time::Duration};
