@@ -20,10 +20,12 @@
 
 mod backoff;
 mod capacity;
+mod case;
 mod dump;
 mod events;
 mod evidence;
 mod fit;
+mod leads;
 mod lineage;
 mod pods;
 mod query;
@@ -39,12 +41,12 @@ mod workload;
 pub use dump::Dump;
 use evidence::Evidence;
 use jiff::Timestamp;
+pub use leads::{Leads, QueueLeads};
 pub use query::{Kind, Query, QueryError};
 pub use queue::{Hold, Retry};
 pub use report::{Reach, Report};
 use serde_json::Value;
 pub use table::Table;
-pub use workload::{Leads, QueueLeads};
 
 use crate::diagnose::{Booking, Ending};
 
@@ -94,7 +96,7 @@ impl Dump {
 
     #[doc(hidden)]
     pub fn leads(&self, query: &Query, now: Timestamp) -> Leads {
-        workload::leads(&Evidence::new(self, now), query)
+        leads::leads(&Evidence::new(self, now), query)
     }
 
     /// The nodes whose pods would show that there is room for a request by now. `None` if no nodes would.

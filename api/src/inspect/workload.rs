@@ -1,11 +1,10 @@
 //! A workload's explanation: what its pods show, and what its request adds to that.
 
-use std::collections::BTreeSet;
-
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    case::{Case, is_refused_by_itself},
     evidence::Evidence,
     lineage::{Tie, runner},
     pods::Account,
@@ -17,51 +16,15 @@ use super::{
 use crate::{
     annotations::CONSUME_REQUEST,
     diagnose::{
-        Booking, Census, Diagnosis, Expected, Member, Obstacle, PodState, Requests, Site, State,
+        Booking, Obstacle, State,
         queue::{Block, Standing},
     },
     explain::{self, Cause, Finding, advised_for, finding},
-    inventory::{self, Entry, POD, REQUEST, items, text},
-    kueue::views::{Queues, queue_name},
+    inventory::{self, Entry, POD},
+    kueue::queue_name,
     lint::Code,
     v1::ProvisioningRequest,
-    workload::{Demand, progress::Stage},
 };
-
-/// What more could be read about the workloads of a query.
-#[derive(Default)]
-#[doc(hidden)]
-pub struct Leads {
-    /// The requests that their templates name.
-    pub named: BTreeSet<String>,
-    /// The other requests that their pods name, and that are not at hand.
-    pub unread: BTreeSet<String>,
-    /// Whether pods are missing, of which Events may tell.
-    pub lacks_pods: bool,
-    /// Whether the scheduler has refused a pod that names no request, of which Events may tell.
-    pub has_refused_pod: bool,
-    /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
-    pub nodes: Option<Vec<String>>,
-    /// `None` unless the query is for one workload, which Kueue has not admitted.
-    pub queue: Option<QueueLeads>,
-}
-
-/// The names of what a Workload's admission depends on, as far as the objects at hand give them.
-#[doc(hidden)]
-pub struct QueueLeads {
-    pub namespace: String,
-    pub local_queue: String,
-    pub cluster_queue: Option<String>,
-    pub checks: BTreeSet<String>,
-    pub awaits_topology: bool,
-}
-
-/// A workload, with what is at hand of its pods and of the requests that they name.
-struct Case<'e> {
-    demand: Demand,
-    pods: Vec<&'e Member>,
-    requests: Requests,
-}
 
 /// Whose findings are told, and in which order.
 enum Order {
@@ -69,79 +32,6 @@ enum Order {
     PodsFirst,
     RequestFirst,
     RequestAlone,
-}
-
-impl<'e> Case<'e> {
-    fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
-        let entry = runner(&evidence.all, tie.workload?)?;
-        let workload = entry.object;
-        let demand = Demand::of(workload)?;
-        let pods = evidence.pods_of(entry, &demand);
-        let mut requests = Requests::default();
-        let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
-        let current = tie.request.map(|request| inventory::name(request.object));
-        let named: BTreeSet<_> = pods.iter().filter_map(|pod| pod.request.as_deref()).collect();
-        for name in named.into_iter().filter(|name| Some(*name) != current) {
-            match evidence.all.find(REQUEST, inventory::namespace(workload), name) {
-                Some(request) => requests.own.extend(decoded(request)),
-                None => _ = requests.gone.insert(name.into()),
-            }
-        }
-        requests.own.extend(tie.request.and_then(decoded));
-        Some(Self { demand, pods, requests })
-    }
-
-    fn census(&self, evidence: &Evidence) -> Census<'_> {
-        Census::new(self.pods.iter().copied(), Expected::Workload(&self.demand), &self.requests, evidence.now)
-    }
-
-    /// `None` if nothing is known of its pods.
-    fn diagnose(&self, evidence: &Evidence) -> Option<Diagnosis<'_>> {
-        if self.pods.is_empty() && !evidence.dump.has_all_pods {
-            return Diagnosis::by_status(&self.demand);
-        }
-        let site = evidence.nodes().map(|nodes| Site { nodes, residents: evidence.members() });
-        Some(self.census(evidence).diagnose(site))
-    }
-}
-
-pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
-    let mut leads = Leads::default();
-    for tie in evidence.ties(query) {
-        leads.queue =
-            tie.queued.filter(|_| query.name.is_some()).and_then(|it| queue_leads(evidence, it.object));
-        leads.named.extend(tie.named.map(Into::into));
-        let Some(case) = Case::new(evidence, &tie) else { continue };
-        leads
-            .unread
-            .extend(case.requests.gone.iter().filter(|name| Some(name.as_str()) != tie.named).cloned());
-        let lacks_pods = case.diagnose(evidence).is_some_and(|diagnosis| diagnosis.missing > 0);
-        leads.has_refused_pod |= case.pods.iter().any(|pod| is_refused_by_itself(pod));
-        leads.lacks_pods |= lacks_pods && case.demand.stage == Stage::Active;
-        if let Some(inquiry) = case.census(evidence).inquiry() {
-            let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
-            leads.nodes.get_or_insert_default().extend(nodes.iter().map(|node| node.name.clone()));
-        }
-    }
-    leads
-}
-
-fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
-    let awaits_topology = match Standing::of(&evidence.all, queued, None) {
-        Standing::Admitted | Standing::Finished { .. } => return None,
-        Standing::Blocked(blocker) => blocker.block == Block::TopologyPending,
-        Standing::Reserved { .. } => false,
-    };
-    let queues = Queues::of(&evidence.all, queued)?;
-    let of_status = items(&queued["status"]["admissionChecks"]).iter().map(|check| text(&check["name"]));
-    let of_queue = queues.cluster.iter().flat_map(|queue| queue.checks()).map(|rule| rule.name);
-    Some(QueueLeads {
-        namespace: inventory::namespace(queued)?.into(),
-        local_queue: queues.local_name.into(),
-        cluster_queue: queues.cluster_name.map(Into::into),
-        checks: of_status.chain(of_queue).map(Into::into).collect(),
-        awaits_topology,
-    })
 }
 
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
@@ -213,10 +103,6 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
         }
         Some(_) | None => Some(with_pods(evidence, tie, subject, report)),
     }
-}
-
-fn is_refused_by_itself(pod: &Member) -> bool {
-    pod.request.is_none() && matches!(pod.state, PodState::Refused(_))
 }
 
 fn is_kueues(request: &Value) -> bool {
