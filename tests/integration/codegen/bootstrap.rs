@@ -35,8 +35,10 @@ fn codegen_works_with_generated_files_deleted_or_no_longer_compiling() {
         fs::write(copy.join(path), text.replace(from, to)).unwrap();
     };
     // The copy reuses this build's dependencies. A version of its own keeps its crates apart from ours.
-    let version = format!("\"{}", env!("CARGO_PKG_VERSION"));
-    edit("Cargo.toml", &format!("version = {version}\""), &format!("version = {version}-copy\""));
+    let version = env!("CARGO_PKG_VERSION");
+    for start in ["version = \"", "version = \"="] {
+        edit("Cargo.toml", &format!("{start}{version}\""), &format!("{start}{version}-copy\""));
+    }
     let in_copy = |arguments: &str| -> Run {
         let mut command = cargo(arguments);
         command
