@@ -213,6 +213,32 @@ fn only_the_events_of_this_very_object_are_quoted() {
 }
 
 #[test]
+fn karpenters_clause_on_a_pools_limit_is_dropped_only_if_the_pods_name_another() {
+    let message =
+        "no tolerated taint; types exceed limits (NodePool=batch); incompatible requirements, key zone";
+    let failed = conditions::new(
+        buffer::PROVISIONING,
+        false,
+        "RequiresNewCapacity",
+        "0/1 pods required new capacity, 1 failed",
+    );
+    let buffer = json!(CapacityBuffer::builder("b").pod_template("t").replicas(1).condition(failed).build());
+    let about = json!({ "kind": "Pod", "name": "capacity-buffer-b-1", "uid": "u-1" });
+    let event = json!({ "apiVersion": "v1", "kind": "Event", "reason": "FailedScheduling", "involvedObject": about, "message": message });
+    for (selector, is_kept) in [
+        (json!({}), true),
+        (json!({ "team": "ml" }), true),
+        (json!({ "karpenter.sh/nodepool": "gpu" }), false),
+    ] {
+        let pod = json!({ "spec": { "nodeSelector": selector, "containers": [{ "name": "c" }] } });
+        let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": pod });
+        let dump = Dump::new([buffer.clone(), event.clone(), template]);
+        let said = dump.explain(&"buffer/b".parse().unwrap(), jiff::Timestamp::now())[0].to_string();
+        assert_eq!([said.contains("NodePool=batch"), said.contains("key zone")], [is_kept, false], "{said}");
+    }
+}
+
+#[test]
 fn a_quota_is_named_unless_it_can_be_ruled_out() {
     let pod = json!({ "nodeSelector": { "pool": "a" }, "containers": [{ "name": "c", "resources": { "requests": { "cpu": "1" } } }] });
     let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "workers" }, "template": { "spec": pod } });

@@ -38,7 +38,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
     let mistakes = evidence.mistakes(entry, cause_of);
-    let refusals = refusals(evidence, entry, detail.state);
+    let Refusals { current: refusals, old } = refusals(evidence, entry, detail.state);
     let may_be_a_quota =
         detail.state != State::NoRoom && refusals.iter().any(|found| found.cause == Cause::ScaleUpRefused);
     let own = vec![of_state(detail, autoscaler)];
@@ -55,6 +55,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         findings.extend(quotas::in_the_way(evidence, &[]));
     }
     findings.extend(evidence.events().scale_ups(entry.object));
+    findings.extend(old);
     Report {
         phase: detail.state.to_string(),
         reason: detail.reason.into(),
@@ -64,27 +65,34 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     }
 }
 
-/// Those that may still hold. Events stay after the room has come.
-fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> Vec<Finding> {
+/// Events stay after the room has come.
+#[derive(Default)]
+struct Refusals {
+    current: Vec<Finding>,
+    /// Nodes have come since, though perhaps too few.
+    old: Vec<Finding>,
+}
+
+fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> Refusals {
     let (type_, name) = source_of(object);
     let source = evidence.all.find(type_, inventory::namespace(object), name);
     let needs = source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
     if state == State::NoRoom {
         let selector = needs.unwrap_or_default().node_selector;
-        return Vec::from_iter(
-            evidence
-                .events()
-                .newest(object, "FailedScheduling")
-                .map(|said| refusal::of_karpenter(said, &selector)),
-        );
+        let said = evidence.events().newest(object, "FailedScheduling");
+        return Refusals {
+            current: Vec::from_iter(said.map(|said| refusal::of_karpenter(said, &selector))),
+            old: Vec::new(),
+        };
     }
     let suits = |node: &&Room| needs.as_ref().is_some_and(|needs| node.has_room_for(needs, &[]) > 0);
     let last_node =
         evidence.nodes().unwrap_or_default().iter().filter(suits).filter_map(|node| node.joined).max();
+    let all = evidence.events().refusals(object);
     if evidence.events().is_refusal_old(object, last_node) {
-        Vec::new()
+        Refusals { old: all, ..Refusals::default() }
     } else {
-        evidence.events().refusals(object)
+        Refusals { current: all, ..Refusals::default() }
     }
 }
 

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::explain::{Cause, Finding, finding};
+use crate::{
+    diagnose::KARPENTER_POOL_LABEL,
+    explain::{Cause, Finding, finding},
+};
 
 /// How many different refusals, and how many clauses and characters of each, are quoted.
 const QUOTED: usize = 2;
@@ -47,22 +50,31 @@ pub(super) fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>)
 /// From one of Karpenter's messages, which has a clause for each NodePool. `selector` is that of the pods.
 pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -> Finding {
     let all = distinct(message.trim_start_matches("Failed to schedule pod, ").split("; "));
-    let is_other_pools = |clause: &&str| clause.starts_with("incompatible requirements");
-    let possible: Vec<_> = all.iter().copied().filter(|clause| !is_other_pools(clause)).collect();
     // A pool that is at its limit is named whether or not the pods could use it. Others' clauses quote what they select.
     let is_selected = |pool: &str| {
         selector.values().any(|value| value == pool) || message.contains(&format!("[{pool}] not in"))
     };
-    let is_own =
-        |clause: &&str| match clause.split_once("(NodePool=").filter(|_| clause.contains("exceed limits")) {
-            Some((_, pool)) => is_selected(pool.trim_end_matches(')')),
-            None => true,
-        };
-    let own: Vec<_> = possible.iter().copied().take(MOST_POOLS).filter(is_own).collect();
-    let clauses = [own, possible].into_iter().find(|clauses| !clauses.is_empty()).unwrap_or(all);
+    let selects_by_name = selector.contains_key(KARPENTER_POOL_LABEL)
+        || all.iter().take(MOST_POOLS).filter_map(|clause| pool_of(clause)).any(is_selected);
+    let is_strangers_limit = |clause: &&str| {
+        selects_by_name
+            && clause.contains("exceed limits")
+            && pool_of(clause).is_some_and(|pool| !is_selected(pool))
+    };
+    let possible: Vec<_> =
+        all.iter().copied().take(MOST_POOLS).filter(|clause| !is_strangers_limit(clause)).collect();
+    let suited: Vec<_> =
+        possible.iter().copied().filter(|clause| !clause.starts_with("incompatible requirements")).collect();
+    let clauses = [suited, possible].into_iter().find(|clauses| !clauses.is_empty()).unwrap_or(all);
     let next_step =
         "raise the limits of a NodePool that suits the pods, add one, or change what they ask for";
     finding(Cause::ScaleUpRefused, format!("Karpenter says \"{}\"", joined(&clauses, "; ")), next_step)
+}
+
+fn pool_of(clause: &str) -> Option<&str> {
+    let (_, rest) =
+        clause.split_once("(NodePool=").or_else(|| clause.split_once("karpenter.sh/nodepool In ["))?;
+    rest.split([')', ']', ',']).next()
 }
 
 fn distinct<'m>(clauses: impl Iterator<Item = &'m str>) -> Vec<&'m str> {

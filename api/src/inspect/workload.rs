@@ -17,7 +17,7 @@ use crate::{
     annotations::CONSUME_REQUEST,
     diagnose::{
         Booking, Obstacle, State,
-        queue::{Block, Standing},
+        queue::{Block, Blocker, Standing},
     },
     explain::{self, Cause, Finding, advised_for, finding},
     inventory::{self, Entry, POD},
@@ -48,39 +48,13 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
     let report = of_request.unwrap_or_else(|| {
         without_request(evidence, subject.object, tie.named, standing.as_ref().map(|(_, it)| it))
     });
-    let is_provisioned = report.reach == Reach::Provisioned;
     match standing {
         Some((queued, Standing::Blocked(blocker))) => {
-            let (hold, lead) = queue::hold(evidence, queued, &blocker);
-            let reach = match hold.retry {
-                queue::Retry::Never => Reach::Hopeless,
-                _ if is_provisioned
-                    && matches!(blocker.block, Block::OtherCheckPending | Block::TopologyPending) =>
-                {
-                    Reach::Provisioned
-                }
-                _ => Reach::Waiting,
-            };
-            let why_it_failed = report
-                .findings
-                .into_iter()
-                .filter(|_| blocker.block == Block::RetryBackoff && booking.is_some());
-            let summary = if booking.is_some() {
-                report.summary
-            } else {
-                Report::on(subject.object, "is held back by Kueue", &[]).summary
-            };
-            Some(Report {
-                findings: [lead].into_iter().chain(why_it_failed).collect(),
-                hold: Some(hold),
-                reach,
-                summary,
-                ..report
-            })
+            Some(held_back(evidence, subject.object, queued, &blocker, report))
         }
         Some((_, Standing::Reserved { .. })) => {
             // Kueue says itself when it gives up.
-            let reach = if is_provisioned { Reach::Provisioned } else { Reach::Waiting };
+            let reach = if report.reach == Reach::Provisioned { Reach::Provisioned } else { Reach::Waiting };
             Some(Report {
                 findings: [mistakes(evidence, subject), report.findings].concat(),
                 reach,
@@ -103,6 +77,32 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
         }
         Some(_) | None => Some(with_pods(evidence, tie, subject, report)),
     }
+}
+
+fn held_back<'a>(
+    evidence: &Evidence<'a>,
+    subject: &Value,
+    queued: &'a Value,
+    blocker: &Blocker<'a>,
+    mut report: Report,
+) -> Report {
+    let (hold, lead) = queue::hold(evidence, queued, blocker);
+    let has_its_nodes = report.reach == Reach::Provisioned
+        && matches!(blocker.block, Block::OtherCheckPending | Block::TopologyPending);
+    report.reach = match hold.retry {
+        queue::Retry::Never => Reach::Hopeless,
+        _ if has_its_nodes => Reach::Provisioned,
+        _ => Reach::Waiting,
+    };
+    if report.booking.is_none() {
+        report.summary = Report::on(subject, "is held back by Kueue", &[]).summary;
+    }
+    // Of a request, only why it has failed still matters.
+    if report.booking.is_none() || blocker.block != Block::RetryBackoff {
+        report.findings.clear();
+    }
+    report.findings.insert(0, lead);
+    Report { hold: Some(hold), ..report }
 }
 
 fn is_kueues(request: &Value) -> bool {
@@ -157,30 +157,16 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
         .filter(|found| found.cause != Cause::OldRequest)
         .partition(|found| found.cause == Cause::TemplateEdited);
     let of_rerun: Vec<_> = old.into_iter().chain(edited.into_iter().filter(|_| needs_nodes)).collect();
+    let is_past_queues = !case.demand.is_suspended() && queue_name(workload.object).is_none();
+    let needs_no_request = is_past_queues && tie.request.is_none() && tie.named.is_none();
     let reach = match diagnosis.state {
         State::Running | State::Finished => Reach::Running,
         State::Stopped(Obstacle::WorkloadFailed { .. }) => Reach::Hopeless,
-        State::Stopped(_) if !needs_nodes => Reach::Provisioned,
+        State::Stopped(_) if !needs_nodes || needs_no_request => Reach::Provisioned,
         State::Stopped(_) if !of_rerun.is_empty() => Reach::Hopeless,
-        // It goes ahead without one, and no queue will give it one.
-        State::Stopped(_)
-            if tie.request.is_none()
-                && tie.named.is_none()
-                && !case.demand.is_suspended()
-                && queue_name(workload.object).is_none() =>
-        {
-            Reach::Provisioned
-        }
         State::Stopped(_) => report.reach,
     };
-    // The autoscaler has looked at such a pod as at any other, and a request would fare no better.
-    let plain = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
-    let plain =
-        plain.filter_map(|pod| evidence.all.find(POD, inventory::namespace(workload.object), &pod.name));
-    let refusals = plain
-        .map(|pod| evidence.events().refusals(pod.object))
-        .find(|found| !found.is_empty())
-        .unwrap_or_default();
+    let refusals = refusals_of_pods(evidence, workload.object, case);
     let findings = match order(&account, tie.queued.is_some()) {
         _ if tie.request.is_none() && !refusals.is_empty() => [refusals, of_pods, mistakes].concat(),
         Order::PodsAlone => [of_pods, mistakes].concat(),
@@ -189,6 +175,13 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
         Order::RequestAlone => [mistakes, of_request].concat(),
     };
     Report { findings: [of_rerun, findings].concat(), reach, ..report }
+}
+
+/// The autoscaler has looked at a pod that names no request as at any other, and a request would fare no better.
+fn refusals_of_pods(evidence: &Evidence, workload: &Value, case: &Case) -> Vec<Finding> {
+    let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
+    let pods = refused.filter_map(|pod| evidence.all.find(POD, inventory::namespace(workload), &pod.name));
+    pods.map(|pod| evidence.events().refusals(pod.object)).find(|found| !found.is_empty()).unwrap_or_default()
 }
 
 fn order(account: &Account, is_admitted: bool) -> Order {
