@@ -169,6 +169,25 @@ fn plan_warns_of_what_it_cannot_foresee() {
 }
 
 #[test]
+fn plan_warns_of_later_stages_and_exclusive_groups_and_loses_no_workload() {
+    let mut staged = workload_of("jobset-anti-affinity");
+    staged["spec"]["replicatedJobs"][0]["dependsOn"] = json!([{ "name": "fetch", "status": "Complete" }]);
+    assert_eq!(codes(&plan(ATOMIC, &[staged])), "outlives-booking");
+
+    let mut groups = objects("field/plan-lws").remove(0);
+    groups["spec"]["replicas"] = 2.into();
+    groups["metadata"]["annotations"] = json!({ "leaderworkerset.sigs.k8s.io/exclusive-topology": "zone" });
+    assert_eq!(codes(&plan(ATOMIC, &[groups])), "outlives-booking unpredictable-label");
+
+    let mut idle = workload_of("deployment");
+    idle["spec"]["replicas"] = 0.into();
+    let train_job = objects("field/plan-trainjob").pop().unwrap();
+    let review = plan(ATOMIC, &[idle.clone(), train_job.clone()]);
+    assert_eq!((&*codes(&review), review.objects), ("skipped-workload no-request", vec![idle]));
+    assert_eq!(codes(&plan(ATOMIC, &[train_job])), "unplannable");
+}
+
+#[test]
 fn only_templates_of_gkes_class_ask_for_its_policies() {
     for (class, expected) in [(GKE_QUEUED_PROVISIONING, json!("true")), (ATOMIC, Value::Null)] {
         let template = plan(class, &[workload_of("job-anti-affinity")]).objects.remove(0);
@@ -196,6 +215,7 @@ async fn plan_fails_on_just_those_quantities_that_the_server_refuses() {
     let of_memory =
         amounts.as_array().unwrap().iter().map(|amount| json!({ "requests": { "memory": amount } }));
     for resources in of_memory.chain([
+        json!({ "requests": { "nvidia.com/gpu": 1 } }),
         both("cpu", json!(2), json!(1)),
         both("cpu", json!("500m"), json!(1)),
         both("nvidia.com/gpu", json!(1), json!(2)),

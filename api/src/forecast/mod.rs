@@ -53,6 +53,7 @@ struct SetForecast {
     hidden_rule: Option<&'static str>,
     claims: Arc<[Claim]>,
     outlives_booking: bool,
+    starts_late: bool,
 }
 
 impl Forecast {
@@ -78,6 +79,7 @@ impl Forecast {
                 hidden_rule: slot.hidden_rule,
                 claims: slot.claims,
                 outlives_booking,
+                starts_late: slot.starts_late,
             };
             sets.insert(slot.name, set);
         }
@@ -92,6 +94,7 @@ impl Forecast {
     pub fn unattached(&mut self) {
         for set in self.0.values_mut() {
             set.outlives_booking = false;
+            set.starts_late = false;
         }
     }
 

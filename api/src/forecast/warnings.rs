@@ -35,6 +35,9 @@ impl Forecast {
             || plan.pod_sets.iter().filter_map(|planned| Some((planned, self.0.get(&planned.sources[0])?)));
         let outliving = sets().find(|(_, set)| set.outlives_booking);
         let mut warnings = Vec::from_iter(outliving.map(|(_, set)| outlives_booking(plan, set)));
+        warnings.extend(
+            sets().filter(|(_, set)| set.starts_late).map(|(planned, set)| starts_late(planned, set)),
+        );
         warnings.extend(sets().filter_map(|(planned, set)| unpredictable_label(planned, set)));
         warnings
     }
@@ -60,6 +63,19 @@ fn outlives_booking(plan: &Plan, set: &SetForecast) -> Warning {
         "leave it unannotated: call `make_room`, or plan with --request-only and delete the request once it is provisioned"
     };
     Warning::new(Code::OutlivesBooking, "kind", message, fix)
+}
+
+fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Warning {
+    let message = format!(
+        "the pods of {:?} are made only once others have finished, so their nodes idle until then, and the booking may be over",
+        planned.sources[0]
+    );
+    Warning::new(
+        Code::OutlivesBooking,
+        &set.path,
+        message,
+        "unless the earlier ones take only minutes, make each stage a workload of its own",
+    )
 }
 
 fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Warning> {

@@ -67,10 +67,11 @@ fn plan_all(
             .err()
             .filter(|_| options.class.is_none())
     };
-    let workloads = sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
+    let mut workloads = sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
     review.diagnostics.extend(sources::passed_over(documents));
 
     let runtimes = sources::runtimes(documents);
+    review.diagnostics.extend(sources::drop_those_without_runtime(&mut workloads, &runtimes));
     let mut subjects =
         workloads.iter().map(|document| Subject::read(document, &runtimes)).collect::<Result<Vec<_>, _>>()?;
     for subject in &subjects {
@@ -193,6 +194,10 @@ impl<'a> Planner<'a> {
         else {
             let message = "No request is needed: no pod set has both pods to place and a managed resource.";
             review.diagnostics.push(Diagnostic::warning("no-request", message).at(document, ""));
+            // Beside other workloads, it still has to be applied.
+            review.objects.extend(
+                self.prints(document).then(|| in_namespace(document.value().clone(), &subject.workload)),
+            );
             return Ok(());
         };
         review.diagnostics.extend(self.router.apply(document, flavors, &mut plan)?);
@@ -214,11 +219,15 @@ impl<'a> Planner<'a> {
         review
             .diagnostics
             .extend(of_workload.iter().map(|warning| Diagnostic::of_warning(document, warning)));
-        if document.kind() != WORKLOAD.1 && !self.options.is_request_only {
+        if self.prints(document) {
             review.diagnostics.extend(unfit_to_apply(&subject));
             review.objects.push(attached(document, &subject.workload, &plan)?);
         }
         Ok(())
+    }
+
+    fn prints(&self, workload: &Document) -> bool {
+        self.options.class.is_some() && workload.kind() != WORKLOAD.1 && !self.options.is_request_only
     }
 
     fn objects_for(&self, subject: &Subject, check: &Check) -> Result<Option<Plan>, kueue::PlanError> {
@@ -306,8 +315,12 @@ fn attached(document: &Document, workload: &Workload, plan: &Plan) -> Result<Val
     let mut object = document.value().clone();
     workload::attach(&mut object, &plan.pod_updates(&plan.request))
         .map_err(|error| unplannable(document, error))?;
+    Ok(in_namespace(object, workload))
+}
+
+fn in_namespace(mut object: Value, workload: &Workload) -> Value {
     if inventory::namespace(&object).is_none() && workload.namespace.is_some() {
         object["metadata"]["namespace"] = json!(workload.namespace);
     }
-    Ok(object)
+    object
 }

@@ -41,6 +41,25 @@ pub(super) fn runtimes(documents: &[Document]) -> Vec<&Document> {
     documents.iter().filter(is_runtime).collect()
 }
 
+/// Passes over each TrainJob whose runtime is not at hand, unless nothing would be left to plan.
+pub(super) fn drop_those_without_runtime(
+    workloads: &mut Vec<&Document>,
+    runtimes: &[&Document],
+) -> Vec<Diagnostic> {
+    let lacks_it = |document: &&Document| {
+        document.group() == trainer::GROUP
+            && !runtimes.iter().any(|runtime| trainer::is_runtime_of(document.value(), runtime.value()))
+    };
+    if workloads.iter().all(lacks_it) {
+        return Vec::new();
+    }
+    let message = "this TrainJob is left out of the plan, since its runtime is not among these objects";
+    let dropped = workloads.extract_if(.., |document| lacks_it(document));
+    dropped
+        .map(|document| Diagnostic::warning("skipped-workload", message).at(document, "spec.runtimeRef"))
+        .collect()
+}
+
 /// A warning for each object that makes pods, and whose kind is not known.
 pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
     let is_passed_over = |document: &&Document| {

@@ -36,6 +36,8 @@ pub(crate) struct Slot {
     pub labels: BTreeMap<String, String>,
     /// The label of a required rule that the controller adds.
     pub hidden_rule: Option<&'static str>,
+    /// Whether its pods are made only once those of another set have finished.
+    pub starts_late: bool,
 }
 
 /// A volume whose claim does not exist before the workload does.
@@ -72,6 +74,7 @@ impl Slot {
             claims: Arc::default(),
             labels: BTreeMap::new(),
             hidden_rule: None,
+            starts_late: false,
         }
     }
 

@@ -64,9 +64,13 @@ fn leaders_and_workers(_: &Kind, root: &Field) -> Slots {
     let group = spec.get("leaderWorkerTemplate").object()?;
     let size = group.get("size").count()?.unwrap_or(1).max(1);
     let claims = Claim::of_templates(&group.get("volumeClaimTemplates"))?;
+    let is_exclusive =
+        root.value["metadata"]["annotations"]["leaderworkerset.sigs.k8s.io/exclusive-topology"].is_string();
+    let hidden_rule = (is_exclusive && spec.get("replicas").times(1)? > 1)
+        .then_some("leaderworkerset.sigs.k8s.io/group-key");
     let slot = |name, pods_in_each, key| -> Result<Slot, WorkloadError> {
         let slot = Slot::new(name, spec.get("replicas").times(pods_in_each)?, &group.get(key));
-        Ok(Slot { claims: claims[..].into(), running: running(root, pods_in_each), ..slot })
+        Ok(Slot { claims: claims[..].into(), running: running(root, pods_in_each), hidden_rule, ..slot })
     };
     if !group.get("leaderTemplate").is_set() {
         return Ok(vec![slot(DEFAULT_POD_SET_NAME, size, "workerTemplate")?]);

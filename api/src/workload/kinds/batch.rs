@@ -134,6 +134,8 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
         let is_exclusive =
             owners.any(|owner| owner["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].is_string());
         slot.hidden_rule = (is_exclusive && jobs > 1).then_some("jobset.sigs.k8s.io/job-key");
+        slot.starts_late =
+            items(&job.value["dependsOn"]).iter().any(|earlier| earlier["status"] == "Complete");
         slot.claims = claims.clone();
         slots.push(slot);
     }
