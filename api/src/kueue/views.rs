@@ -73,6 +73,10 @@ pub(crate) struct ClusterQueue<'a>(pub &'a Value);
 pub(crate) struct CheckRule<'a> {
     pub name: &'a str,
     /// It applies only to workloads that get one of these. With none, to all.
+    #[cfg_attr(
+        not(all(feature = "manifest", feature = "validation")),
+        expect(dead_code, reason = "only plans read it")
+    )]
     pub on_flavors: &'a [Value],
 }
 
