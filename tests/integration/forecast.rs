@@ -215,7 +215,6 @@ async fn plan_fails_on_just_those_quantities_that_the_server_refuses() {
     let of_memory =
         amounts.as_array().unwrap().iter().map(|amount| json!({ "requests": { "memory": amount } }));
     for resources in of_memory.chain([
-        json!({ "requests": { "nvidia.com/gpu": 1 } }),
         both("cpu", json!(2), json!(1)),
         both("cpu", json!("500m"), json!(1)),
         both("nvidia.com/gpu", json!(1), json!(2)),

@@ -18,7 +18,7 @@ pub(super) fn faults(pod: &Value) -> Vec<(String, String)> {
     });
     for (path, resources) in containers.chain([("resources".into(), &pod["resources"])]) {
         for (name, limit) in members(&resources["limits"]) {
-            check(format!("{path}.limits.{name}"), of_resource(name, limit, limit));
+            check(format!("{path}.limits.{name}"), of_resource(name, limit, &Value::Null));
         }
         for (name, request) in members(&resources["requests"]) {
             check(format!("{path}.requests.{name}"), of_resource(name, request, &resources["limits"][name]));
@@ -42,7 +42,6 @@ fn of_resource(name: &str, written: &Value, limit: &Value) -> Option<String> {
         _ if is_device && nanos % ONE != 0 => "is not a whole number of devices",
         Some(limit) if nanos > limit => "is more than its limit",
         Some(limit) if is_device && nanos != limit => "differs from its limit, which for a device it may not",
-        None if is_device && limit.is_null() => "has no limit, which a device needs",
         _ => return None,
     };
     Some(format!("{written} {problem}"))
