@@ -41,3 +41,5 @@ pub use provreq_runtime::{
     AllNamespaces, Call, ClusterScoped, Connection, Error, FieldConflict, Namespaced, Object, TypedClient,
     Verb, conversion, crd, scope,
 };
+#[doc(hidden)]
+pub use provreq_runtime::{Flags, Grace};

@@ -15,8 +15,9 @@ impl Target {
     /// Connects and says to what. The fake is returned too, for the example to set up.
     pub async fn connect(&self) -> Result<(Clientset, Option<FakeCluster>)> {
         let (connection, fake) = if self.cluster {
-            eprintln!("Using the cluster at {}", kube::Config::infer().await?.cluster_url);
-            (Connection::try_default().await?, None)
+            let config = Connection::infer_config(&Default::default())?;
+            eprintln!("Using the cluster at {}", config.cluster_url);
+            (Connection::from_config(config)?, None)
         } else {
             eprintln!("Using an in-memory fake cluster; pass --cluster for your current context");
             let fake = FakeCluster::new();

@@ -34,10 +34,13 @@ pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a 
 
 /// The messages of an error and its sources. Some errors, such as kube's, repeat their source's, which is left out.
 pub fn with_causes(error: &(dyn Error + 'static)) -> String {
-    let mut line = error.to_string();
-    for text in causes(error).skip(1).map(ToString::to_string) {
-        if !line.ends_with(&text) {
-            line += &format!(": {text}");
+    let mut line = String::new();
+    for text in causes(error).map(ToString::to_string) {
+        // They only name a layer of kube's.
+        let text = text.trim_start_matches("ServiceError: ").trim_start_matches("HyperError: ");
+        if !line.ends_with(text) {
+            line += if line.is_empty() { "" } else { ": " };
+            line += text;
         }
     }
     line

@@ -1,6 +1,6 @@
 //! The generic core that every clientset wraps.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{fmt, num::NonZeroUsize, sync::Arc, time::Duration};
 
 use kube::{
     Config,
@@ -9,10 +9,10 @@ use kube::{
 };
 
 use crate::{
-    AllNamespaces, ClusterScoped, Error, Namespaced, Object, TypedClient,
+    AllNamespaces, ClusterScoped, Error, Flags, Namespaced, Object, TypedClient,
     informer::InformerFactory,
-    proxy,
-    transport::{DEFAULT_TIMEOUT, Discovery, Endpoint, Transport, Warnings, with_retries},
+    kubectl::Credentials,
+    transport::{DEFAULT_TIMEOUT, Discovery, Endpoint, Transport, Turns, Warnings, with_retries},
 };
 
 /// A [`kube::Client`] with deadlines, warnings and shared informers. It gives a typed client for any kind.
@@ -51,23 +51,33 @@ impl Connection {
                 timeout: DEFAULT_TIMEOUT,
                 warnings: Arc::new(warnings),
                 clock: Arc::default(),
+                turns: Arc::default(),
+                log: None,
             },
             discovery: Arc::default(),
             informers: InformerFactory::new(),
         }
     }
 
-    /// Connects as the kubeconfig or the pod's service account says.
+    /// Connects as kubectl would: to the current context, or if there is none, as the pod's service account.
     ///
     /// # Errors
     ///
     /// [`Error::Connect`] if there is neither, or it cannot be used.
     pub async fn try_default() -> Result<Self, Error> {
-        let mut config = Config::infer().await.map_err(|error| unusable(kube::Error::InferConfig(error)))?;
-        if let Ok(kubeconfig) = Kubeconfig::read() {
-            proxy::correct(&mut config, &kubeconfig, &KubeConfigOptions::default());
-        }
-        Self::from_config(config)
+        let mut config = Self::infer_config(&KubeConfigOptions::default())?;
+        config.apply_debug_overrides();
+        Self::sign_in(config).await
+    }
+
+    /// The config that kubectl would use with `--context`, `--cluster` and `--user` as in the options, for
+    /// [`from_config`](Self::from_config).
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Connect`] if a kubeconfig cannot be loaded, or nothing chooses a cluster.
+    pub fn infer_config(options: &KubeConfigOptions) -> Result<Config, Error> {
+        Flags { names: options.clone(), ..Flags::default() }.config()
     }
 
     /// Connects as kubectl would with this kubeconfig, and the context that the options name.
@@ -76,13 +86,11 @@ impl Connection {
     ///
     /// [`Error::Connect`] if there is no such context, or it cannot be used.
     pub async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &KubeConfigOptions) -> Result<Self, Error> {
-        let config = Config::from_custom_kubeconfig(kubeconfig.clone(), options).await;
-        let mut config = config.map_err(|error| unusable(error.into()))?;
-        proxy::correct(&mut config, &kubeconfig, options);
-        Self::from_config(config)
+        Self::sign_in(Flags { names: options.clone(), ..Flags::default() }.config_of(&kubeconfig)?).await
     }
 
-    /// Connects as the config says, and retries as client-go does.
+    /// Connects as the config says, and retries and renews credentials as client-go does. It blocks while a credential
+    /// plugin runs.
     ///
     /// A call is sent again, up to ten times and within the timeout, if the server answers 429 or 5xx with a
     /// `Retry-After`. A read also is if its connection breaks. `default_retry: false` turns both off.
@@ -92,15 +100,39 @@ impl Connection {
     /// [`Error::Connect`] if the certificates, the credentials or the proxy cannot be used.
     pub fn from_config(mut config: Config) -> Result<Self, Error> {
         let has_retries = std::mem::take(&mut config.default_retry);
-        let client = kube::Client::try_from(config).map_err(unusable)?;
-        Ok(Self::new(if has_retries { with_retries(client) } else { client }))
+        let namespace = config.default_namespace.clone();
+        let credentials = Credentials::new(config).map_err(Error::unusable)?;
+        Ok(Self::new(with_retries(credentials, has_retries, namespace)))
+    }
+
+    /// As [`from_config`](Self::from_config), without blocking.
+    #[doc(hidden)]
+    pub async fn sign_in(config: Config) -> Result<Self, Error> {
+        let connection = tokio::task::spawn_blocking(move || Self::from_config(config)).await;
+        connection.map_err(|error| Error::unusable(kube::Error::Service(error.into())))?
     }
 
     /// Sets how long the server may stay silent, before an answer or within one. A watch may be silent
-    /// for its own timeout on top of this.
+    /// for its own length, and then for this time or 15 seconds, whichever is less.
     #[must_use]
     pub fn with_timeout(mut self, timeout: Duration) -> Self {
         self.transport.timeout = timeout;
+        self
+    }
+
+    /// Sets how many calls this connection and its later clones have in flight at once, by default 32. The rest wait
+    /// their turn for as long as the server goes on answering. Watches and followed logs do not count.
+    #[must_use]
+    pub fn with_max_calls_in_flight(mut self, most: NonZeroUsize) -> Self {
+        self.transport.turns = Arc::new(Turns::new(most));
+        self
+    }
+
+    /// Gives `log` a line for each call, with its outcome and its time.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn with_call_log(mut self, log: fn(&str)) -> Self {
+        self.transport.log = Some(log);
         self
     }
 
@@ -162,10 +194,6 @@ impl Connection {
     fn typed<K: Object, S>(&self, namespace: Option<&str>) -> TypedClient<K, S> {
         TypedClient::new(self.endpoint(ApiResource::erase::<K>(&()), namespace), self.informers.clone())
     }
-}
-
-fn unusable(error: kube::Error) -> Error {
-    Error::Connect(error.into())
 }
 
 impl fmt::Debug for Connection {

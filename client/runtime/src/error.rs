@@ -203,6 +203,15 @@ impl Error {
         }
     }
 
+    pub(crate) fn unusable(cause: impl Into<kube::Error>) -> Self {
+        Self::Connect(Box::new(cause.into()))
+    }
+
+    /// Whether the server does not know the user, or does not allow it the call.
+    pub(crate) fn is_refusal(&self) -> bool {
+        self.status().is_some_and(|status| matches!(status.code, 401 | 403))
+    }
+
     pub(crate) fn from_status(call: Call, status: Status) -> Self {
         let causes = status.details.as_ref().map(|details| details.causes.clone()).unwrap_or_default();
         let conflicts: Vec<_> = causes.iter().filter_map(FieldConflict::from_cause).collect();

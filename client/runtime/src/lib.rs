@@ -12,13 +12,18 @@ mod error;
 #[cfg(feature = "fake")]
 pub mod fake;
 mod fields_v1;
+mod grace;
 pub mod informer;
+mod kubectl;
 mod object;
-mod proxy;
 mod transport;
 mod typed;
 
 pub use connection::Connection;
 pub use error::{Call, Error, FieldConflict, Verb};
+#[doc(hidden)]
+pub use grace::Grace;
+#[doc(hidden)]
+pub use kubectl::Flags;
 pub use object::Object;
 pub use typed::{AllNamespaces, ClusterScoped, Namespaced, TypedClient, scope};

@@ -15,7 +15,7 @@ use super::{
     step::RESYNC,
 };
 use crate::{
-    Error,
+    Error, Grace,
     informer::{Event, Informer, InformerConfig},
 };
 
@@ -34,10 +34,6 @@ const TOLERATED_DOUBTS: u32 = 2;
 
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAINING: Duration = Duration::from_secs(1);
-
-/// How long a wait that is under way puts up with 401 and 403. A server that has just started refuses
-/// users until it has read their roles, and the informer may take half a minute to try again.
-pub(super) const REFUSAL_GRACE: Duration = Duration::from_secs(45);
 
 pub(super) type Reporter<'a> = dyn FnMut(Progress) + Send + 'a;
 
@@ -124,7 +120,7 @@ impl Provision {
             doubts: 0,
             retrying: None,
             trouble: None,
-            refused_since: None,
+            grace: Grace::default(),
         };
         if let Ok(result) = timeout(deadline, waiter.drive()).await {
             return result;
@@ -156,7 +152,7 @@ struct Waiter<'a> {
     retrying: Option<Error>,
     /// The last one that was reported, until things go well again.
     trouble: Option<String>,
-    refused_since: Option<Instant>,
+    grace: Grace,
 }
 
 /// Why it is time for the next step.
@@ -178,6 +174,7 @@ impl Waiter<'_> {
             let verdict = driver.run(&aim).await;
             self.retrying = None;
             if let Ok(verdict) = &verdict {
+                self.grace.went_well();
                 self.dry_run_failure = driver.new_dry_run_failure();
                 let followed = self.followed.as_ref().map(|followed| followed.request.uid());
                 if let Some(request) = verdict.request().filter(|request| Some(request.uid()) != followed) {
@@ -213,7 +210,6 @@ impl Waiter<'_> {
                         delays = BACKOFF.build();
                     }
                     if self.informer.as_ref().is_none_or(|informer| informer.last_error().is_none()) {
-                        self.refused_since = None;
                         self.trouble = None;
                     }
                     wake = reason;
@@ -279,10 +275,7 @@ impl Waiter<'_> {
                 event = timeout_at(deadline, events.next()) => event,
                 error = informer.lasting_error() => return Err(error),
                 error = informer.next_error() => {
-                    // A watch that has expired is resumed at once, and is nobody's concern.
-                    if error.status().is_none_or(|status| status.code != 410) {
-                        self.report_trouble(&error);
-                    }
+                    self.report_trouble(&error);
                     continue;
                 }
             };
@@ -310,8 +303,8 @@ impl Waiter<'_> {
     /// Gives the error back, unless it may pass.
     fn absorb(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
         let cause = match error {
-            ProvisionError::Client(error) if self.may_pass(&error) => error,
-            ProvisionError::NoQuotaToRetry { source, .. } if self.may_pass(&source) => *source,
+            ProvisionError::Client(error) if self.grace.may_pass(&error) => error,
+            ProvisionError::NoQuotaToRetry { source, .. } if self.grace.may_pass(&source) => *source,
             error => return Err(error),
         };
         self.report_trouble(&cause);
@@ -327,12 +320,6 @@ impl Waiter<'_> {
         }
     }
 
-    fn may_pass(&mut self, error: &Error) -> bool {
-        let is_refusal = self.followed.is_some() && is_refusal(error);
-        error.is_transient()
-            || (is_refusal && self.refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE)
-    }
-
     fn follow(&mut self, request: &ProvisioningRequest) -> &mut Followed {
         let update = Update::of(request);
         let dry_run_failure = self.dry_run_failure.take();
@@ -344,11 +331,6 @@ impl Waiter<'_> {
         let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);
         self.followed.insert(Followed { request: request.clone().into(), noticed_end })
     }
-}
-
-pub(super) fn is_refusal(error: &Error) -> bool {
-    let cause = if let Error::NotSynced { source: Some(cause), .. } = error { cause } else { error };
-    cause.status().is_some_and(|status| matches!(status.code, 401 | 403))
 }
 
 fn revision(request: &ProvisioningRequest) -> Option<u64> {

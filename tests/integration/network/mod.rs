@@ -21,6 +21,16 @@ fn kubeconfig() -> Value {
     json!(Kubeconfig::read_from(shared().kubeconfig(User::Admin)).unwrap())
 }
 
+/// The user of a kubeconfig, whose credential plugin is this shell script.
+fn user_with_plugin(script: &str) -> Value {
+    let api_version = "client.authentication.k8s.io/v1";
+    let print = format!(
+        r#"credential() {{ printf '{{"apiVersion":"{api_version}","kind":"ExecCredential","status":%s}}' "$1"; }}"#
+    );
+    let args = ["-c", &format!("{print}\n{script}")];
+    json!({ "exec": { "apiVersion": api_version, "command": "sh", "args": args, "interactiveMode": "Never" } })
+}
+
 /// An HTTP server on loopback, which hands each connection over after its first request.
 struct Server {
     config: kube::Config,

@@ -4,12 +4,12 @@ use std::{
     fs,
     sync::{
         Arc,
-        atomic::{AtomicBool, Ordering},
+        atomic::{AtomicBool, AtomicUsize, Ordering},
     },
     time::Duration,
 };
 
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt, future::join_all, stream};
 use k8s_openapi::api::core::v1::ConfigMap;
 use provreq_api::classes;
 use provreq_client::{
@@ -20,10 +20,13 @@ use provreq_client::{
 use provreq_examples::sample;
 use provreq_schema::text::with_causes;
 use serde_json::{Value, json};
-use tokio::io::AsyncWriteExt;
+use tokio::{
+    io::AsyncWriteExt,
+    time::{Instant, sleep},
+};
 
-use super::{Server, kubeconfig};
-use crate::support::{Cluster, PATIENCE, intercept::Fate, next};
+use super::{Server, kubeconfig, user_with_plugin};
+use crate::support::{Cluster, PATIENCE, intercept::Fate, next, pods::SELECTOR};
 
 /// A server that answers every call with this status line and these headers, or without one hangs up.
 async fn refusing(answer: Option<&'static str>) -> Server {
@@ -102,13 +105,11 @@ async fn a_wrong_authority_or_a_failing_credential_plugin_ends_a_wait_at_once() 
 
     // It gives a token that has expired while the client is built, and fails once that is done.
     let status = json!({ "token": "t", "expirationTimestamp": "2020-01-01T00:00:00Z" });
-    let credential = json!({ "apiVersion": "client.authentication.k8s.io/v1", "kind": "ExecCredential", "status": status });
     let logged_out = folder.path().join("logged-out");
-    let script =
-        format!("if [ -e {logged_out:?} ]; then echo please log in >&2; exit 1; fi; echo '{credential}'");
     let mut expiring = kubeconfig();
-    let exec = json!({ "apiVersion": credential["apiVersion"], "command": "sh", "args": ["-c", script], "interactiveMode": "Never" });
-    expiring["users"][0]["user"] = json!({ "exec": exec });
+    expiring["users"][0]["user"] = user_with_plugin(&format!(
+        "if [ -e {logged_out:?} ]; then echo please log in >&2; exit 1; fi; credential '{status}'"
+    ));
     let cause = failure_after(expiring, || fs::write(&logged_out, "").unwrap()).await;
     assert!(cause.contains("auth exec command") && cause.contains("stderr: \"please log in"), "{cause}");
 }
@@ -140,4 +141,84 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     let rest: Vec<_> = progress.map(Result::unwrap).collect().await;
     assert!(matches!(rest[..], [Progress::Update(_), Progress::Ready(_)]), "{rest:?}");
+}
+
+#[tokio::test]
+async fn an_error_page_is_cut_short_and_no_message_names_a_layer_of_kubes() {
+    let page = format!("<html>\n<h1>Bad gateway</h1>\n{}</html>", "<p>\u{e9}</p>\n".repeat(10_000));
+    for (status, length, words) in [
+        ("502 Bad Gateway", page.len(), "<html> <h1>Bad gateway</h1>"),
+        ("200 OK", page.len() + 1, "reading a body"),
+    ] {
+        let answer = format!("HTTP/1.1 {status}\r\ncontent-length: {length}\r\n\r\n{page}");
+        let server = Server::start(move |_, mut socket| {
+            let answer = answer.clone();
+            async move { socket.write_all(answer.as_bytes()).await.unwrap() }
+        })
+        .await;
+        let maps = Connection::from_config(server.config.clone()).unwrap().namespaced::<ConfigMap>("ml");
+        let said = with_causes(&maps.get("map").await.unwrap_err());
+        assert!(said.contains(words) && said.len() < 400 && !said.contains("ServiceError"), "{said}");
+        let of_kube = maps.api().unwrap().get("map").await.unwrap_err().to_string();
+        assert!(!of_kube.contains("ServiceError: ServiceError"), "{of_kube}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_sort_of_wait_puts_up_with_a_spell_of_refusals_and_no_more() {
+    for (code, seconds, survives) in [(403, 20, true), (401, 20, true), (403, 120, false)] {
+        let cluster = Cluster::fake_with_pods();
+        let is_refusing = Arc::new(AtomicBool::new(false));
+        let switch = is_refusing.clone();
+        let user = cluster
+            .through(move |call| {
+                call.meet(if switch.load(Ordering::Relaxed) { Fate::Refuse(code) } else { Fate::Send })
+            })
+            .clients;
+        let provision = provision(&user);
+        let (pods, search) = (provision.pods(SELECTOR), user.provision("ml", "other"));
+        let search = search.class(classes::CHECK_CAPACITY).pod_set("w", 1, sample::pod_template()).search();
+        let long = Duration::from_hours(1);
+        let waits = async {
+            tokio::select! {
+                biased;
+                _ = join_all([
+                    provision.wait(long).map(drop).boxed(),
+                    search.wait(long).map(drop).boxed(),
+                    pods.wait(long).map(drop).boxed(),
+                    user.follow(&Default::default()).count().map(drop).boxed(),
+                    user.ask_again(None, stream::pending()).map(drop).boxed(),
+                ].map(|wait| wait.map(|()| assert!(!survives, "a wait ended after {code}")))) => false,
+                () = sleep(Duration::from_mins(10)) => true,
+            }
+        };
+        let trouble = async {
+            for (pause, refuses) in [(55, true), (seconds, false)] {
+                sleep(Duration::from_secs(pause)).await;
+                is_refusing.store(refuses, Ordering::Relaxed);
+            }
+        };
+        assert_eq!(tokio::join!(waits, trouble).0, survives, "{code} for {seconds} s");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_dead_watch_is_noticed_within_45_seconds_and_an_expired_one_is_no_trouble() {
+    let cluster = Cluster::fake();
+    let watches = Arc::new(AtomicUsize::new(0));
+    let count = watches.clone();
+    let user = cluster.through(move |call| {
+        let number = call.has_option("watch=true").then(|| count.fetch_add(1, Ordering::Relaxed));
+        async move {
+            match number {
+                Some(0) => call.meet(Fate::Refuse(410)).await,
+                Some(1) => call.stall().await,
+                _ => call.send().await,
+            }
+        }
+    });
+    let informer = user.requests().informer();
+    let started = Instant::now();
+    let error = informer.next_error().await;
+    assert!(matches!(*error, Error::Timeout { .. }) && started.elapsed().as_secs() == 45, "{error}");
 }

@@ -52,6 +52,16 @@ impl Call {
         Ok(self.upstream.send(http::Request::from_parts(self.head, self.body.into())).await?)
     }
 
+    /// Answers 200, and then nothing.
+    pub async fn stall(self) -> Answer {
+        // Only a client can make a `Body` of a stream.
+        let service = tower::service_fn(|_| async {
+            let silence = futures::stream::pending::<io::Result<http_body::Frame<Bytes>>>();
+            io::Result::Ok(http::Response::new(http_body_util::StreamBody::new(silence)))
+        });
+        Ok(kube::Client::new(service, "default").send(http::Request::new(Body::empty())).await?)
+    }
+
     pub async fn meet(self, fate: Fate) -> Answer {
         let broken = || Err(io::Error::from(io::ErrorKind::ConnectionReset).into());
         match fate {

@@ -43,6 +43,7 @@ pub struct ControlPlane {
     etcd_url: String,
     port: u16,
     has_service_accounts: bool,
+    server_flags: Vec<String>,
 }
 
 impl ControlPlane {
@@ -56,13 +57,6 @@ impl ControlPlane {
         let dir = Scratch::new()?;
         let [port, etcd_port, peer_port] = free_ports()?;
         let [etcd_url, peer_url] = [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
-        let mut tokens = String::new();
-        for (user, groups) in [(User::Admin, "system:masters"), (User::Restricted, "restricted")] {
-            let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
-            tokens += &format!("{token},{0},{0},{groups}\n", name(user));
-            fs::write(dir.path().join(name(user)), kubeconfig(dir.path(), port, &token))?;
-        }
-        fs::write(dir.path().join("tokens.csv"), tokens)?;
         let arguments = [
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
@@ -84,9 +78,28 @@ impl ControlPlane {
             etcd_url,
             port,
             has_service_accounts: false,
+            server_flags: Vec::new(),
         };
+        plane.rotate_tokens()?;
         plane.restart_server()?;
         Ok(plane)
+    }
+
+    /// Gives each user a new token, which its kubeconfig has at once and the server from its next start.
+    pub fn rotate_tokens(&self) -> Result<()> {
+        let dir = self.dir.path();
+        let mut tokens = String::new();
+        for (user, groups) in [(User::Admin, "system:masters"), (User::Restricted, "restricted")] {
+            let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
+            tokens += &format!("{token},{0},{0},{groups}\n", name(user));
+            fs::write(self.kubeconfig(user), kubeconfig(dir, self.port, &token))?;
+        }
+        Ok(fs::write(dir.join("tokens.csv"), tokens)?)
+    }
+
+    /// Adds a flag for the API server's next start.
+    pub fn add_server_flag(&mut self, flag: String) {
+        self.server_flags.push(flag);
     }
 
     /// Kills the API server and starts it again on the same port and data.
@@ -109,6 +122,7 @@ impl ControlPlane {
             "--service-account-issuer=https://127.0.0.1",
         ];
         arguments.extend(fixed.map(String::from));
+        arguments.extend(self.server_flags.iter().cloned());
         if !self.has_service_accounts {
             arguments.push("--disable-admission-plugins=ServiceAccount".into());
         }

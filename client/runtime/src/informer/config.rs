@@ -25,7 +25,7 @@ impl Default for InformerConfig {
             fields: None,
             keep_managed_fields: false,
             is_first_list_consistent: false,
-            watch_seconds: 120,
+            watch_seconds: 30,
         }
     }
 }
@@ -61,8 +61,8 @@ impl InformerConfig {
         Self { is_first_list_consistent: true, ..self }
     }
 
-    /// Sets how long one watch lasts before it is renewed, by default two minutes. A stalled stream is
-    /// noticed after this time plus the connection's timeout.
+    /// Sets how long one watch lasts before it is renewed, by default 30 seconds. A stalled stream is
+    /// noticed at most 15 seconds after that.
     pub fn watch_timeout(self, timeout: Duration) -> Self {
         Self { watch_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX).max(1), ..self }
     }

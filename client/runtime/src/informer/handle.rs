@@ -104,8 +104,10 @@ impl<K: Object> Informer<K> {
 
     /// Resolves with a failure that trying again will not mend, such as a missing right. While the informer is
     /// well, this never resolves, so use it in a `select!` beside the events.
+    ///
+    /// A server that has just started refuses everybody, so once a watch has worked, 401 and 403 count only after 45 seconds.
     pub async fn lasting_error(&self) -> Error {
-        let is_lasting = |health: &Health| health.error.as_ref().is_some_and(|error| !error.is_transient());
+        let is_lasting = |health: &Health| health.error.is_some() && health.is_lasting;
         if self.task.health.clone().wait_for(is_lasting).await.is_err() {
             std::future::pending::<()>().await;
         }

@@ -17,7 +17,7 @@ use super::{
     stats::Stats,
     task::Health,
 };
-use crate::{Error, Object, clock, transport::Endpoint};
+use crate::{Error, Grace, Object, clock, transport::Endpoint};
 
 /// After a failure. With jitter, which can double a delay, that is 0.1 to 30 seconds.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
@@ -27,6 +27,9 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .without_max_times();
 /// A watch that lasts this long shows that the server is well again.
 const HEALTHY_WATCH: Duration = Duration::from_millis(900);
+
+/// How many refusals a new informer puts up with, which takes under a second. One of several servers may be starting.
+const EARLY_REFUSALS: u64 = 2;
 
 pub(super) type Transform<K> = Box<dyn Fn(&mut K) + Send + Sync>;
 
@@ -53,6 +56,7 @@ enum Next {
 impl<K: Object> Reflector<K> {
     pub async fn run(self) {
         let mut delays = BACKOFF.build();
+        let mut grace = Grace::default();
         let mut next =
             if self.config.is_first_list_consistent { Next::ListLatest } else { Next::List("0".into()) };
         loop {
@@ -68,7 +72,7 @@ impl<K: Object> Reflector<K> {
                     self.list(None).await.map(|version| next = Next::Watch(version))
                 }
                 Next::Watch(version) => tokio::select! {
-                    result = self.watch(version) => result,
+                    result = self.watch(version, &mut grace) => result,
                     () = self.relist.notified() => {
                         next = Next::ListLatest;
                         Ok(())
@@ -81,7 +85,8 @@ impl<K: Object> Reflector<K> {
                 delays = BACKOFF.build();
             }
             if let Err(error) = result {
-                tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
+                // Watches expire all the time, and a list mends that.
+                let is_routine = was_watching && error.is_api(410);
                 self.stats.lock().errors += 1;
                 // 410: that version is too old. 504: the server has not reached it.
                 let is_out_of_reach = error.is_api(410) || error.is_api(504);
@@ -94,12 +99,22 @@ impl<K: Object> Reflector<K> {
                     }
                     same => same,
                 };
-                self.health.send_modify(|health| health.error = Some(error.into()));
+                if !is_routine {
+                    self.report(error, &mut grace);
+                }
             }
             if has_failed || (was_watching && !has_lasted) {
                 sleep(delays.next().unwrap_or_default()).await;
             }
         }
+    }
+
+    fn report(&self, error: Error, grace: &mut Grace) {
+        tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
+        let is_early = error.is_refusal() && self.stats.lock().errors <= EARLY_REFUSALS;
+        let is_lasting = !grace.may_pass(&error) && !is_early;
+        self.health
+            .send_modify(|health| *health = Health { error: Some(error.into()), is_lasting, ..*health });
     }
 
     /// The cache changes only once the whole list is in, so one that is cut off leaves no trace.
@@ -120,9 +135,10 @@ impl<K: Object> Reflector<K> {
         Ok(version)
     }
 
-    async fn watch(&self, version: &mut String) -> Result<(), Error> {
+    async fn watch(&self, version: &mut String, grace: &mut Grace) -> Result<(), Error> {
         let reply = self.endpoint.watch(&self.config.watch_params(), version).await?;
         drop(self.note_contact());
+        grace.went_well();
         self.health.send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);
         let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
@@ -166,6 +182,7 @@ impl<K> Drop for Reflector<K> {
         self.cache.close();
         let stopped = Error::NotSynced { resource: self.endpoint.crd_name(), source: None };
         self.health.send_modify(|health| {
+            health.is_lasting &= health.error.is_some();
             health.error.get_or_insert(stopped.into());
         });
     }

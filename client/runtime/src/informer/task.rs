@@ -16,6 +16,8 @@ use crate::Error;
 pub(super) struct Health {
     pub has_synced: bool,
     pub error: Option<Arc<Error>>,
+    /// Whether trying again is not expected to mend that.
+    pub is_lasting: bool,
 }
 
 /// A reflector's task, which stops when this is dropped.

@@ -7,10 +7,14 @@ use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use kube::client::Body;
-use tokio::time::{error::Elapsed, timeout};
+use tokio::time::{Instant, error::Elapsed, timeout};
 use tower::BoxError;
 
-use super::{retry::Patience, warnings::Warnings};
+use super::{
+    retry::{Patience, unwrapped},
+    turns::Turns,
+    warnings::Warnings,
+};
 use crate::{
     Call, Error,
     clock::{self, ServerClock},
@@ -21,6 +25,9 @@ pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 /// What kube asks for by default. It is assumed for a watch that leaves its length to the server.
 const DEFAULT_WATCH: Duration = Duration::from_secs(290);
 
+/// How late the end of a watch may come before its connection counts as dead. kube has no pings to tell that.
+const WATCH_OVERTIME: Duration = Duration::from_secs(15);
+
 /// A [`kube::Client`] with deadlines, whose warnings are reported.
 #[derive(Clone)]
 pub(crate) struct Transport {
@@ -29,6 +36,8 @@ pub(crate) struct Transport {
     pub timeout: Duration,
     pub warnings: Arc<Warnings>,
     pub clock: Arc<ServerClock>,
+    pub turns: Arc<Turns>,
+    pub log: Option<fn(&str)>,
 }
 
 /// A body, as it arrives.
@@ -49,18 +58,41 @@ impl Transport {
         mut request: http::Request<Body>,
     ) -> Result<http::Response<Chunks>, Broken> {
         request.extensions_mut().insert(Patience(self.timeout));
-        let silence = self.timeout.saturating_add(watch_length(request.uri()));
+        let length = watch_length(request.uri());
+        let is_watch = has_option(request.uri(), "watch");
+        let overtime = if is_watch && !length.is_zero() { WATCH_OVERTIME } else { Duration::MAX };
+        let silence = self.timeout.min(overtime).saturating_add(length);
+        let mut turn = None;
+        if !is_watch && !has_option(request.uri(), "follow") {
+            let taken = self.turns.take(self.timeout).await;
+            turn = taken.map_err(|elapsed| Broken::Silent(self.timeout, elapsed))?;
+        }
         let sent = clock::now();
-        let response = within(self.timeout, self.client.send(request)).await??;
+        let response = self.send(request).await?;
+        if turn.is_some() {
+            self.turns.note_answer();
+        }
         if let Some(date) = response.headers().get(http::header::DATE) {
             self.clock.observe(date.as_bytes(), sent, clock::now());
         }
         self.warnings.report(response.headers());
-        let next_chunk = move |mut body: Body| async move {
+        // The turn lasts until the body has been read or dropped.
+        let next_chunk = move |(mut body, turn): (Body, _)| async move {
             let Some(frame) = within(silence, body.frame()).await? else { return Ok(None) };
-            Ok(Some((frame?.into_data().unwrap_or_default(), body)))
+            Ok(Some((frame?.into_data().unwrap_or_default(), (body, turn))))
         };
-        Ok(response.map(|body| stream::try_unfold(body, next_chunk).boxed()))
+        Ok(response.map(|body| stream::try_unfold((body, turn), next_chunk).boxed()))
+    }
+
+    async fn send(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
+        let logged =
+            self.log.map(|log| (log, format!("{} {}", request.method(), request.uri()), Instant::now()));
+        let response = within(self.timeout, self.client.send(request)).await.and_then(|sent| Ok(sent?));
+        if let Some((log, call, sent)) = logged {
+            let outcome = response.as_ref().map_or_else(ToString::to_string, |it| it.status().to_string());
+            log(&format!("{call}: {outcome} after {} ms", sent.elapsed().as_millis()));
+        }
+        response
     }
 
     /// A client for plain `Api<K>` calls, which go through this transport.
@@ -87,17 +119,21 @@ impl Broken {
         }
     }
 
-    /// kube recognizes its own errors, and hands them on unwrapped.
     fn into_cause(self) -> BoxError {
         match self {
             Self::Silent(_, elapsed) => elapsed.into(),
-            Self::Failed(error) => error.into(),
+            Self::Failed(error) => unwrapped(error),
         }
     }
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Broken> {
     timeout(limit, work).await.map_err(|elapsed| Broken::Silent(limit, elapsed))
+}
+
+fn has_option(uri: &http::Uri, name: &str) -> bool {
+    let mut pairs = uri.query().unwrap_or_default().split('&');
+    pairs.any(|pair| matches!(pair.strip_prefix(name), Some("=true" | "=1")))
 }
 
 /// How long a watch may rightly have nothing to say. Zero for other calls.

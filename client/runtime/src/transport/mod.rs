@@ -5,6 +5,7 @@ mod endpoint;
 mod exchange;
 mod reply;
 mod retry;
+mod turns;
 mod warnings;
 
 pub(crate) use discovery::Discovery;
@@ -12,4 +13,5 @@ pub(crate) use endpoint::Endpoint;
 pub(crate) use exchange::{DEFAULT_TIMEOUT, Transport};
 pub(crate) use reply::Reply;
 pub(crate) use retry::with_retries;
+pub(crate) use turns::Turns;
 pub(crate) use warnings::Warnings;

@@ -10,6 +10,11 @@ use serde::de::DeserializeOwned;
 use super::exchange::{Broken, Chunks, Transport};
 use crate::{Call, Error};
 
+/// How much of a refusal is read. The server's largest request is smaller, and a `Status` may quote it.
+const LONGEST_REFUSAL: usize = 4 << 20;
+/// How many characters are quoted of a refusal that is no `Status`, such as a proxy's error page.
+const QUOTED: usize = 200;
+
 /// A successful answer whose body is still to be read.
 pub(crate) struct Reply {
     pub call: Call,
@@ -28,9 +33,9 @@ impl Reply {
         if head.status.is_success() {
             return Ok(reply);
         }
-        let body = reply.bytes().await?;
+        let body = reply.bytes(LONGEST_REFUSAL).await?;
         let status = serde_json::from_slice::<Status>(&body).ok().filter(Status::is_failure);
-        let status = status.unwrap_or_else(|| Status::failure(String::from_utf8_lossy(&body).trim(), ""));
+        let status = status.unwrap_or_else(|| Status::failure(&excerpt(&body), ""));
         Err(Error::from_status(reply.call, status.with_code(head.status.as_u16())))
     }
 
@@ -40,7 +45,7 @@ impl Reply {
     }
 
     pub async fn json<T: DeserializeOwned>(mut self) -> Result<T, Error> {
-        serde_json::from_slice(&self.bytes().await?).map_err(|source| self.call.undecodable(source))
+        serde_json::from_slice(&self.bytes(usize::MAX).await?).map_err(|source| self.call.undecodable(source))
     }
 
     /// The body's lines, each through `decode`. The stream goes on after a line that cannot be decoded.
@@ -58,12 +63,22 @@ impl Reply {
         })
     }
 
-    async fn bytes(&mut self) -> Result<Vec<u8>, Error> {
+    async fn bytes(&mut self, enough: usize) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        while let Some(chunk) = self.chunk().await? {
+        while bytes.len() < enough
+            && let Some(chunk) = self.chunk().await?
+        {
             bytes.extend_from_slice(&chunk);
         }
         Ok(bytes)
+    }
+}
+
+fn excerpt(page: &[u8]) -> String {
+    let line = String::from_utf8_lossy(page).split_whitespace().take(QUOTED).collect::<Vec<_>>().join(" ");
+    match line.char_indices().nth(QUOTED) {
+        Some((end, _)) => format!("{}...", &line[..end]),
+        None => line,
     }
 }
 

@@ -6,11 +6,14 @@
 use std::{error::Error as StdError, io, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header::RETRY_AFTER};
+use http_body_util::BodyExt;
 use kube::client::Body;
 use provreq_schema::text::causes;
 use tokio::time::{Instant, sleep};
+use tower::BoxError;
 
 use super::DEFAULT_TIMEOUT;
+use crate::kubectl::Credentials;
 
 const MAX_RETRIES: u32 = 10;
 const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
@@ -19,15 +22,28 @@ const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy)]
 pub(super) struct Patience(pub Duration);
 
-/// Adds retries to a client that has none.
-pub(crate) fn with_retries(client: kube::Client) -> kube::Client {
-    let namespace = client.default_namespace().to_owned();
-    let valid_until = *client.valid_until();
-    let service = tower::service_fn(move |request| send(client.clone(), request));
-    kube::Client::new(service, namespace).with_valid_until(valid_until)
+/// A client that sends its calls with these credentials, and again if it `has_retries`.
+pub(crate) fn with_retries(credentials: Credentials, has_retries: bool, namespace: String) -> kube::Client {
+    let service = tower::service_fn(move |request| {
+        let credentials = credentials.clone();
+        async move {
+            let response =
+                if has_retries { send(credentials, request).await } else { credentials.send(request).await };
+            response.map(|response| response.map(|body| body.map_err(unwrapped)))
+        }
+    });
+    kube::Client::new(service, namespace)
 }
 
-async fn send(client: kube::Client, request: Request<Body>) -> kube::Result<Response<Body>> {
+/// Each client that a body passes through wraps its errors once more.
+pub(super) fn unwrapped(error: kube::Error) -> BoxError {
+    match error {
+        kube::Error::Service(cause) => cause,
+        other => other.into(),
+    }
+}
+
+async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<Response<Body>> {
     let started = Instant::now();
     let patience = request.extensions().get().map_or(DEFAULT_TIMEOUT, |Patience(patience)| *patience);
     let (head, mut body) = request.into_parts();
@@ -35,7 +51,7 @@ async fn send(client: kube::Client, request: Request<Body>) -> kube::Result<Resp
     loop {
         let copy = body.try_clone().filter(|_| retries < MAX_RETRIES);
         let sent = Instant::now();
-        let result = client.send(Request::from_parts(head.clone(), body)).await;
+        let result = credentials.send(Request::from_parts(head.clone(), body)).await;
         let delay = match &result {
             Ok(response) => invited_delay(response),
             Err(error) => {

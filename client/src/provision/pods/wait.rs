@@ -23,7 +23,7 @@ use super::{
     settings::Pods,
 };
 use crate::{
-    Error,
+    Error, Grace,
     informer::{Events, Informer, InformerConfig},
     inspect::AnyKind,
     provision::error::ProvisionError,
@@ -49,6 +49,7 @@ pub(super) struct Wait<'a> {
     /// The latest that is known, from any source.
     look: Look,
     rescues: Rescues,
+    grace: Grace,
     next_look: Instant,
     next_rescue: Instant,
     next_node_list: Instant,
@@ -67,6 +68,7 @@ impl<'a> Wait<'a> {
             workload: None,
             look: Look::default(),
             rescues: Rescues::default(),
+            grace: Grace::default(),
             next_look: now,
             next_rescue: now,
             next_node_list: now + NODES_INTERVAL,
@@ -106,11 +108,15 @@ impl<'a> Wait<'a> {
             };
             match report {
                 Ok(report) if self.is_settled() => return Ok(Some(report)),
-                Err(error) if !error.is_transient() => return Err(error),
+                Err(error) if self.is_final(&error) => return Err(error),
                 _ => {}
             }
         }
         Ok(None)
+    }
+
+    fn is_final(&mut self, error: &Error) -> bool {
+        self.informer.lasting_error().now_or_never().is_some() || !self.grace.may_pass(error)
     }
 
     /// The error is `None` if the server does not answer.
@@ -138,6 +144,7 @@ impl<'a> Wait<'a> {
                 self.next_look = Instant::now() + INTERVAL;
                 let reach = self.reach();
                 self.read(cached, reach).await?;
+                self.grace.went_well();
             } else {
                 self.look.pods = cached;
             }

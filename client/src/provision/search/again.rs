@@ -57,10 +57,9 @@ impl Clientset {
             Some(namespace) => all.in_namespace(namespace).informer_with(config),
             None => all.informer_with(config),
         };
-        while let Err(error) = informer.wait_for_sync(RESYNC).await {
-            if !error.is_transient() {
-                return Err(error);
-            }
+        tokio::select! {
+            synced = informer.wait_for_sync(Duration::MAX) => synced?,
+            error = informer.lasting_error() => return Err(error),
         }
         let mut changes = informer.events();
         let mut freed = pin!(freed.fuse());

@@ -12,11 +12,11 @@ use super::{
     step::{Basis, Turn},
 };
 use crate::{
-    Error,
+    Grace,
     provision::{
         Capacity, Outcome, Progress, ProvisionError, Step, WorkloadState,
         step::RESYNC,
-        wait::{REFUSAL_GRACE, Reporter, as_stream, is_refusal},
+        wait::{Reporter, as_stream},
     },
 };
 
@@ -53,8 +53,7 @@ impl Search {
             report: &mut report,
             start: Instant::now(),
             deadline,
-            is_under_way: false,
-            refused_since: None,
+            grace: Grace::default(),
             deleted: None,
             outdated: None,
         };
@@ -62,13 +61,16 @@ impl Search {
         while !wait.left().is_zero() {
             match wait.round().await {
                 Ok(Some(capacity)) => return Ok(capacity),
-                Ok(None) => source = None,
+                Ok(None) => {
+                    source = None;
+                    wait.grace.went_well();
+                }
                 Err(ProvisionError::TimedOut { explanation: later, source: cause }) => {
                     explanation = later.or(explanation);
                     source = cause.or(source);
-                    wait.refused_since = None;
+                    wait.grace.went_well();
                 }
-                Err(ProvisionError::Client(error)) if wait.may_pass(&error) => {
+                Err(ProvisionError::Client(error)) if wait.grace.may_pass(&error) => {
                     (wait.report)(Progress::Trouble(Plain(with_causes(&error)).to_string()));
                     source = Some(error.into());
                     sleep(PAUSE.min(wait.left())).await;
@@ -85,9 +87,7 @@ struct Wait<'a> {
     report: &'a mut Reporter<'a>,
     start: Instant,
     deadline: Duration,
-    /// Whether it has seen a request.
-    is_under_way: bool,
-    refused_since: Option<Instant>,
+    grace: Grace,
     /// That the request which was waited for has gone. The next look tells whether the search did that.
     deleted: Option<Outcome>,
     outdated: Option<Basis>,
@@ -97,7 +97,6 @@ impl Wait<'_> {
     /// `None` if it is time for another look.
     async fn round(&mut self) -> Result<Option<Capacity>, ProvisionError> {
         let turn = self.in_time(self.search.turn(WorkloadState::Waiting)).await?;
-        self.is_under_way |= !turn.sight.requests.is_empty();
         let has_nothing = turn.sight.requests.is_empty() && turn.sight.bookmark.is_none();
         if let Some(outcome) = self.deleted.take().filter(|_| has_nothing) {
             return Err(outcome.into());
@@ -159,13 +158,6 @@ impl Wait<'_> {
 
     fn left(&self) -> Duration {
         self.deadline.saturating_sub(self.start.elapsed())
-    }
-
-    fn may_pass(&mut self, error: &Error) -> bool {
-        error.is_transient()
-            || (self.is_under_way
-                && is_refusal(error)
-                && self.refused_since.get_or_insert_with(Instant::now).elapsed() < REFUSAL_GRACE)
     }
 }
 

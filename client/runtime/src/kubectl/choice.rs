@@ -1,0 +1,172 @@
+//! From kubeconfigs and flags to one config.
+
+use std::{env, io::ErrorKind, path::PathBuf};
+
+use kube::{
+    Config,
+    config::{
+        AuthInfo, Cluster, Context, KubeConfigOptions, Kubeconfig, KubeconfigError, NamedAuthInfo,
+        NamedCluster, NamedContext,
+    },
+};
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::proxy;
+use crate::Error;
+
+/// kubectl's flags that choose a cluster and a user.
+#[derive(Clone, Default)]
+#[expect(missing_docs, reason = "each is the flag of that name")]
+pub struct Flags {
+    pub kubeconfig: Option<PathBuf>,
+    pub names: KubeConfigOptions,
+    pub server: Option<String>,
+    pub certificate_authority: Option<String>,
+    pub insecure_skip_tls_verify: bool,
+    pub token: Option<String>,
+    pub as_user: Option<String>,
+    pub as_groups: Vec<String>,
+}
+
+impl Flags {
+    /// The config from the kubeconfigs, or if they choose no cluster, from the pod's service account.
+    ///
+    /// # Errors
+    ///
+    /// If there is neither, or it cannot be used.
+    pub fn config(&self) -> Result<Config, Error> {
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => Kubeconfig::read_from(path),
+            None => read(),
+        };
+        // kube goes on to the pod's own cluster after any failure of the kubeconfig.
+        let kubeconfig = kubeconfig.map_err(Error::unusable)?;
+        let choices = [&self.names.context, &self.names.cluster, &self.server, &kubeconfig.current_context];
+        if choices.into_iter().flatten().any(|choice| !choice.is_empty()) {
+            return self.config_of(&kubeconfig);
+        }
+        if env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
+            return Err(refused("no kubeconfig has a current context, and this is not a pod".into()));
+        }
+        let mut config =
+            Config::incluster().map_err(|error| Error::unusable(kube::Error::Service(error.into())))?;
+        self.change_user(&mut config.auth_info)?;
+        Ok(config)
+    }
+
+    pub(crate) fn config_of(&self, kubeconfig: &Kubeconfig) -> Result<Config, Error> {
+        let context = self.context(kubeconfig)?;
+        let cluster = self.cluster(kubeconfig, &context)?;
+        let mut user = self.user(kubeconfig, &context)?;
+        self.change_user(&mut user)?;
+
+        let named_proxy = cluster.proxy_url.clone();
+        // Each has the empty name.
+        let context =
+            Context { user: Some(String::new()), namespace: context.namespace, ..Default::default() };
+        let chosen = Kubeconfig {
+            current_context: Some(String::new()),
+            contexts: vec![NamedContext { context: Some(context), ..Default::default() }],
+            clusters: vec![NamedCluster { cluster: Some(cluster), ..Default::default() }],
+            auth_infos: vec![NamedAuthInfo { auth_info: Some(user), ..Default::default() }],
+            ..Default::default()
+        };
+        let mut config = Config::try_from(chosen).map_err(Error::unusable)?;
+        proxy::correct(&mut config, named_proxy.as_deref());
+        Ok(config)
+    }
+
+    /// kube needs a context even where the flags give all that one would.
+    fn context(&self, kubeconfig: &Kubeconfig) -> Result<Context, Error> {
+        let names = [&self.names.context, &kubeconfig.current_context];
+        let Some(name) = names.into_iter().flatten().find(|name| !name.is_empty()) else {
+            return Ok(Context::default());
+        };
+        let named = kubeconfig.contexts.iter().find(|named| named.name == *name);
+        let context = named.and_then(|named| named.context.clone());
+        let context = context.ok_or_else(|| Error::unusable(KubeconfigError::LoadContext(name.clone())))?;
+        Ok(Context { namespace: context.namespace.filter(|name| !name.is_empty()), ..context })
+    }
+
+    fn cluster(&self, kubeconfig: &Kubeconfig, context: &Context) -> Result<Cluster, Error> {
+        let name = self.names.cluster.as_ref().unwrap_or(&context.cluster);
+        let named = kubeconfig.clusters.iter().find(|named| named.name == *name);
+        let mut cluster = match named.and_then(|named| named.cluster.as_ref()) {
+            Some(cluster) => without_empty_texts(cluster)?,
+            None if self.server.is_some() && self.names.cluster.is_none() => Cluster::default(),
+            None if name.is_empty() => return Err(Error::unusable(KubeconfigError::CurrentContextNotSet)),
+            None => return Err(Error::unusable(KubeconfigError::LoadClusterOfContext(name.clone()))),
+        };
+        if self.server.is_some() {
+            cluster.server.clone_from(&self.server);
+            cluster.tls_server_name = None;
+        }
+        if self.insecure_skip_tls_verify || self.certificate_authority.is_some() {
+            cluster.insecure_skip_tls_verify = Some(self.insecure_skip_tls_verify);
+            cluster.certificate_authority.clone_from(&self.certificate_authority);
+            cluster.certificate_authority_data = None;
+        }
+        Ok(cluster)
+    }
+
+    fn user(&self, kubeconfig: &Kubeconfig, context: &Context) -> Result<AuthInfo, Error> {
+        let name = self.names.user.as_ref().or(context.user.as_ref());
+        let named = kubeconfig.auth_infos.iter().find(|named| Some(&named.name) == name);
+        match (named, &self.names.user) {
+            // kube would go on as nobody.
+            (None, Some(name)) => Err(refused(format!("the kubeconfig has no user {name:?}"))),
+            _ => without_empty_texts(&named.and_then(|named| named.auth_info.clone()).unwrap_or_default()),
+        }
+    }
+
+    fn change_user(&self, user: &mut AuthInfo) -> Result<(), Error> {
+        if let Some(token) = &self.token {
+            user.token = Some(token.clone().into());
+            user.token_file = None;
+        }
+        user.impersonate = self.as_user.clone().or(user.impersonate.take());
+        if !self.as_groups.is_empty() {
+            if user.impersonate.is_none() {
+                return Err(refused("a group can be impersonated only together with a user".into()));
+            }
+            user.impersonate_groups = Some(self.as_groups.clone());
+        }
+        Ok(())
+    }
+}
+
+/// The files in `KUBECONFIG`, or else the one in the home folder.
+fn read() -> Result<Kubeconfig, KubeconfigError> {
+    let paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
+        Some(paths) => env::split_paths(&paths).collect(),
+        None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+    };
+    let mut merged = Kubeconfig::default();
+    for path in paths {
+        let mut next = match Kubeconfig::read_from(path) {
+            // kube fails on a file that is missing.
+            Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == ErrorKind::NotFound => continue,
+            next => next?,
+        };
+        // kube lets an empty name win over a later file's.
+        next.current_context.take_if(|name| name.is_empty());
+        merged = merged.merge(next)?;
+    }
+    Ok(merged)
+}
+
+/// To Go an empty text is none. kube takes it for a token, a path or a name.
+fn without_empty_texts<T: Serialize + DeserializeOwned>(section: &T) -> Result<T, Error> {
+    let cleaned = serde_json::to_value(section).and_then(|mut fields| {
+        if let Value::Object(fields) = &mut fields {
+            fields.retain(|_, value| value != "");
+        }
+        serde_json::from_value(fields)
+    });
+    cleaned.map_err(|error| Error::unusable(kube::Error::SerdeError(error)))
+}
+
+fn refused(reason: String) -> Error {
+    Error::unusable(kube::Error::Service(reason.into()))
+}

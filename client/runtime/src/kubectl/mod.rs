@@ -1,0 +1,11 @@
+//! Reaching the cluster that kubectl would reach, as the user that it would be.
+//!
+//! Everything here answers a behaviour of kube 5.3, which a comment names, and can go when kube changes.
+
+mod choice;
+mod credentials;
+mod plugin;
+mod proxy;
+
+pub use choice::Flags;
+pub(crate) use credentials::Credentials;

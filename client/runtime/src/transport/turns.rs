@@ -1,0 +1,53 @@
+//! The bound on calls in flight.
+
+use std::{
+    num::NonZeroUsize,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+    time::Duration,
+};
+
+use tokio::{
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::{error::Elapsed, timeout},
+};
+
+/// With default settings, an API server runs 49 calls at once for all ordinary users together.
+const DEFAULT: usize = 32;
+
+/// Calls take turns, in the order in which they come.
+pub(crate) struct Turns {
+    free: Arc<Semaphore>,
+    answers: AtomicUsize,
+}
+
+impl Default for Turns {
+    fn default() -> Self {
+        Self { free: Semaphore::new(DEFAULT).into(), answers: AtomicUsize::default() }
+    }
+}
+
+impl Turns {
+    pub fn new(most: NonZeroUsize) -> Self {
+        Self { free: Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)).into(), ..Self::default() }
+    }
+
+    /// A long queue is no failure, so this gives up only when no call has been answered for `patience`.
+    pub(super) async fn take(&self, patience: Duration) -> Result<Option<OwnedSemaphorePermit>, Elapsed> {
+        let mut turn = pin!(self.free.clone().acquire_owned());
+        loop {
+            let answers = self.answers.load(Ordering::Relaxed);
+            match timeout(patience, &mut turn).await {
+                Err(_) if answers != self.answers.load(Ordering::Relaxed) => {}
+                turn => return turn.map(Result::ok),
+            }
+        }
+    }
+
+    pub(super) fn note_answer(&self) {
+        self.answers.fetch_add(1, Ordering::Relaxed);
+    }
+}
