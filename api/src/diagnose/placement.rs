@@ -35,7 +35,7 @@ pub struct Room {
     pub name: String,
     pub(crate) joined: Option<Timestamp>,
     pub(crate) is_ready: bool,
-    labels: Option<Labels>,
+    pub(crate) labels: Option<Labels>,
     /// Those that keep pods off.
     taints: Vec<Taint>,
     pub(crate) allocatable: Option<Resources>,

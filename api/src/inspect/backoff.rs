@@ -21,6 +21,9 @@ pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<
 }
 
 pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> Option<Finding> {
+    if evidence.dump.searched_nodes.is_empty() {
+        return None;
+    }
     let sets = evidence.pod_sets(request);
     let searched = evidence.nodes()?.iter().filter(|node| evidence.dump.searched_nodes.contains(&node.name));
     let searched: Vec<_> = searched.collect();

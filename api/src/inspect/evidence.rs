@@ -14,6 +14,7 @@ use super::{
     dump::Dump,
     events::Events,
     lineage::{Lineage, Tie},
+    pools::Pools,
     query::Query,
 };
 use crate::{
@@ -34,7 +35,7 @@ pub(super) struct Evidence<'a> {
     events: OnceCell<Events<'a>>,
     lineage: OnceCell<Lineage<'a>>,
     pods: OnceCell<Pods>,
-    nodes: OnceCell<Vec<Room>>,
+    nodes: OnceCell<Pools>,
     quotas: OnceCell<Vec<CapacityQuota>>,
     warnings: OnceCell<Vec<Vec<Warning>>>,
     /// By the template's position.
@@ -157,9 +158,14 @@ impl<'a> Evidence<'a> {
 
     /// `None` if they are not known.
     pub fn nodes(&self) -> Option<&[Room]> {
+        Some(&self.pools()?.nodes)
+    }
+
+    /// `None` if the nodes are not known.
+    pub fn pools(&self) -> Option<&Pools> {
         let room = |node: &Entry| Node::deserialize(node.object).map(Room::of).unwrap_or_default();
-        let read = || self.all.all(NODE).iter().map(room).collect();
-        (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read).as_slice())
+        let read = || Pools::new(self.all.all(NODE).iter().map(room).collect());
+        (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read))
     }
 
     pub fn enforced_quotas(&self) -> &[CapacityQuota] {

@@ -2,29 +2,22 @@
 
 use std::collections::BTreeMap;
 
-use super::evidence::PodSet;
+use super::{evidence::PodSet, pools::Pools};
 use crate::{
     classes::BEST_EFFORT_ATOMIC_SCALE_UP,
-    diagnose::{Needs, Room, Suitability},
+    diagnose::Needs,
     explain::{Cause, Finding, finding},
     resources::{Resources, spell},
 };
 
-pub(super) fn too_few_nodes(nodes: &[Room], set: &PodSet) -> Option<Finding> {
+pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
+    let pool = pools.of(set.needs);
     let mut held = 0_i128;
-    let mut unselected = 0;
     let mut limits = BTreeMap::<_, usize>::new();
-    let mut taints = BTreeMap::<_, usize>::new();
-    for node in nodes {
-        match node.suitability(set.needs) {
-            Suitability::Unselected => unselected += 1,
-            Suitability::Tainted(key) => *taints.entry(key).or_default() += 1,
-            Suitability::Suits => {
-                let (count, limit) = node.holds(set.needs, &[])?;
-                held = held.saturating_add(count as i128);
-                *limits.entry(limit).or_default() += 1;
-            }
-        }
+    for (position, nodes) in &pool.sizes {
+        let (count, limit) = pools.nodes[*position].holds(set.needs, &[])?;
+        held = held.saturating_add((count as i128).saturating_mul(*nodes as i128));
+        *limits.entry(limit).or_default() += nodes;
         if held >= set.count {
             return None;
         }
@@ -42,11 +35,12 @@ pub(super) fn too_few_nodes(nodes: &[Room], set: &PodSet) -> Option<Finding> {
             need.unwrap_or_default()
         ));
     }
-    causes.extend(taints.iter().map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")));
-    if unselected > 0 {
-        causes.push(format!("{} rules out {unselected} of them", selection(set.needs)));
+    causes
+        .extend(pool.tainted.iter().map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")));
+    if pool.unselected > 0 {
+        causes.push(format!("{} rules out {} of them", selection(set.needs), pool.unselected));
     }
-    if nodes.is_empty() {
+    if pools.nodes.is_empty() {
         causes.push("there are none".into());
     }
     Some(finding(

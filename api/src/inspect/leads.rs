@@ -16,6 +16,9 @@ use crate::{
     workload::progress::Stage,
 };
 
+/// The Events of each take one call.
+const SAMPLED_PODS: usize = 4;
+
 /// What more could be read about the workloads of a query.
 #[derive(Default)]
 #[doc(hidden)]
@@ -26,8 +29,8 @@ pub struct Leads {
     pub unread: BTreeSet<String>,
     /// Whether pods are missing, of which Events may tell.
     pub lacks_pods: bool,
-    /// Whether the scheduler has refused a pod that names no request, of which Events may tell.
-    pub has_refused_pod: bool,
+    /// A few of the pods that name no request and that the scheduler has refused, of which Events may tell.
+    pub refused_pods: Vec<String>,
     /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
     pub nodes: Option<Vec<String>>,
     /// `None` unless the query is for one workload, which Kueue has not admitted.
@@ -55,7 +58,8 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
             .unread
             .extend(case.requests.gone.iter().filter(|name| Some(name.as_str()) != tie.named).cloned());
         let lacks_pods = case.diagnose(evidence).is_some_and(|diagnosis| diagnosis.missing > 0);
-        leads.has_refused_pod |= case.pods.iter().any(|pod| is_refused_by_itself(pod));
+        let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
+        leads.refused_pods.extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
         leads.lacks_pods |= lacks_pods && case.demand.stage == Stage::Active;
         if let Some(inquiry) = case.census(evidence).inquiry() {
             let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());

@@ -28,6 +28,7 @@ mod fit;
 mod leads;
 mod lineage;
 mod pods;
+mod pools;
 mod query;
 mod queue;
 mod quotas;

@@ -4,7 +4,7 @@ use kube::ResourceExt;
 
 use super::evidence::{Evidence, PodSet};
 use crate::{
-    diagnose::{Needs, Suitability},
+    diagnose::Needs,
     explain::{Cause, Finding, finding},
     quota::{NODES, v1beta1::CapacityQuota},
     resources::{ONE, Resources},
@@ -57,10 +57,5 @@ fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
     if resource.contains('/') && requested == 0 {
         return Some(0);
     }
-    let selected =
-        evidence.nodes()?.iter().filter(|node| node.suitability(set.needs) != Suitability::Unselected);
-    let largest = selected
-        .filter_map(|node| node.capacity.as_ref().or(node.allocatable.as_ref())?.amount(resource))
-        .max()?;
-    Some(largest.max(requested))
+    Some(requested.max(*evidence.pools()?.of(set.needs).largest.get(resource)?))
 }

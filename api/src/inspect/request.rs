@@ -99,8 +99,8 @@ fn obstacles(evidence: &Evidence, entry: Entry, request: &ProvisioningRequest) -
     let found_no_room = [reasons::CAPACITY_IS_NOT_FOUND, reasons::EXPIRED].contains(&reason);
     let mut possible = Vec::new();
     if request.spec.provisioning_class_name == CHECK_CAPACITY {
-        if let Some(nodes) = evidence.nodes() {
-            certain.extend(sets.iter().filter_map(|set| fit::too_few_nodes(nodes, set)));
+        if let Some(pools) = evidence.pools() {
+            certain.extend(sets.iter().filter_map(|set| fit::too_few_nodes(pools, set)));
         }
         if found_no_room {
             possible.extend(sets.iter().map(fit::pod_needs));

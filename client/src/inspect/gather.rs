@@ -1,14 +1,10 @@
 //! Collecting the objects that bear on a query.
 
-use std::collections::BTreeSet;
-
-use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::{Event, Node, PodTemplate};
 use kube::api::ListParams;
 use provreq_api::{
     buffer::{State, v1beta1::CapacityBuffer},
     classes,
-    diagnose::{Booking, KARPENTER_POOL_LABEL},
+    diagnose::Booking,
     inspect::{Dump, Kind, Query},
     marks,
     v1::ProvisioningRequest,
@@ -16,11 +12,11 @@ use provreq_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::read::{add, get, list, list_in, raw, read, read_from};
+use super::{
+    events::SCALE_UPS,
+    read::{add, list, list_in, raw, read, read_from},
+};
 use crate::{Clientset, Error};
-
-/// Up to so many templates are read by name, for which a role needs only `get`.
-const TEMPLATES_BY_NAME: usize = 32;
 
 impl Clientset {
     /// Reads the objects that a query asks for, and their templates. That is what [`Dump::table`] needs.
@@ -55,6 +51,7 @@ impl Clientset {
     }
 
     /// As [`look_up`](Self::look_up), and also reads the Events, nodes, quotas, queues and pods that [`Dump::explain`] can use.
+    /// A node has only the fields that it reads.
     ///
     /// ```no_run
     /// # async fn example(clients: provreq_client::Clientset) -> Result<(), Box<dyn std::error::Error>> {
@@ -80,25 +77,20 @@ impl Clientset {
             dump.has_karpenter = has_karpenter;
             return Ok(dump);
         }
-        let lacks_a_place = |object: &&Value| {
-            CapacityBuffer::deserialize(*object).is_ok_and(|buffer| buffer.state().state == State::NoRoom)
-        };
-        let mut reasons = vec!["NotTriggerScaleUp", "TriggeredScaleUp"];
-        reasons.extend(
-            (query.kind == Kind::Buffer && subjects.iter().any(lacks_a_place)).then_some("FailedScheduling"),
-        );
         let only_checks =
             |object: &&Value| object["spec"]["provisioningClassName"] == classes::CHECK_CAPACITY;
-        let has_events = !subjects.iter().all(only_checks);
+        let events = if subjects.iter().all(only_checks) {
+            Ok(Vec::new())
+        } else {
+            self.events_of(&subjects, query).await
+        };
         let waiting: Vec<_> =
             subjects.into_iter().filter(|object| lacks_room(object, self.connection().now())).collect();
         let needs_nodes = waiting.iter().any(only_checks);
         let needs_quotas = !waiting.iter().all(only_checks);
 
         dump.has_karpenter = has_karpenter;
-        if has_events {
-            add(&mut dump, "events", self.events(query, &reasons).await);
-        }
+        add(&mut dump, "events", events);
         let before = dump.objects.len();
         if needs_quotas {
             match list(&raw(&self.autoscaling().capacity_quotas()), &ListParams::default()).await {
@@ -109,9 +101,11 @@ impl Clientset {
         let now = self.connection().now();
         let may_be_idle = dump.nodes_that_may_be_idle(query, now).is_some();
         // The nodes' sizes can rule a quota out.
-        if !dump.has_all_nodes && (needs_nodes || may_be_idle || dump.objects.len() > before) {
-            let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
-            dump.has_all_nodes = add(&mut dump, "nodes", nodes);
+        let needs_sizes = may_be_idle || dump.objects.len() > before;
+        match query.kind {
+            _ if dump.has_all_nodes || !(needs_nodes || needs_sizes) => {}
+            Kind::Request if !needs_nodes => self.add_selected_nodes(&mut dump).await,
+            _ => self.add_all_nodes(&mut dump).await,
         }
         self.add_residents(dump.nodes_that_may_be_idle(query, now).unwrap_or_default(), &mut dump).await;
         Ok(dump)
@@ -129,44 +123,25 @@ impl Clientset {
         }
     }
 
-    pub(super) async fn add_templates(&self, query: &Query, dump: &mut Dump) {
-        let mut names = BTreeSet::new();
-        for object in dump.select(query) {
-            let sets = object["spec"]["podSets"].as_array().into_iter().flatten();
-            for name in
-                sets.chain([&object["spec"]]).filter_map(|holder| holder["podTemplateRef"]["name"].as_str())
-            {
-                names.insert((
-                    object["metadata"]["namespace"].as_str().unwrap_or_default().to_owned(),
-                    name.to_owned(),
-                ));
-            }
-        }
-        let templates = self.connection().all_namespaces::<PodTemplate>();
-        let found = if names.len() > TEMPLATES_BY_NAME {
-            list_in(templates, query, &ListParams::default()).await
-        } else {
-            let reads =
-                names.into_iter().map(|(namespace, name)| get(templates.in_namespace(&namespace), name));
-            stream::iter(reads).buffered(8).try_concat().await
+    async fn events_of(&self, subjects: &[&Value], query: &Query) -> Result<Vec<Value>, Error> {
+        let lacks_a_place = |object: &&Value| {
+            let buffer = CapacityBuffer::deserialize(*object);
+            query.kind == Kind::Buffer && buffer.is_ok_and(|buffer| buffer.state().state == State::NoRoom)
         };
-        dump.has_all_templates = add(dump, "podtemplates", found);
-    }
-
-    /// Whether a node of Karpenter's can be seen.
-    #[doc(hidden)]
-    pub async fn has_karpenter(&self) -> bool {
-        let one = ListParams::default().labels(KARPENTER_POOL_LABEL).limit(1);
-        self.connection().cluster_scoped::<Node>().list(&one).await.is_ok_and(|nodes| !nodes.items.is_empty())
-    }
-
-    pub(super) async fn events(&self, query: &Query, reasons: &[&str]) -> Result<Vec<Value>, Error> {
-        let mut events = Vec::new();
-        for reason in reasons {
-            let params = ListParams::default().fields(&format!("reason={reason}"));
-            events.extend(list_in(self.connection().all_namespaces::<Event>(), query, &params).await?);
+        let has_failures = subjects.iter().any(lacks_a_place);
+        match subjects {
+            [buffer] if query.kind == Kind::Buffer => {
+                let [namespace, name] =
+                    ["namespace", "name"].map(|key| buffer["metadata"][key].as_str().unwrap_or_default());
+                if has_failures {
+                    return self.failures_of_buffer(namespace, name).await;
+                }
+                self.events_of_any(namespace, "CapacityBuffer", vec![name.into()]).await
+            }
+            [request] => self.events_of_request(request).await,
+            _ if has_failures => self.events(query, &[&SCALE_UPS[..], &["FailedScheduling"]].concat()).await,
+            _ => self.events(query, &SCALE_UPS).await,
         }
-        Ok(events)
     }
 }
 

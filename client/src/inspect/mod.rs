@@ -1,10 +1,13 @@
 //! Reading from a cluster what [`provreq_api::inspect`] needs. Nothing here writes.
 
 mod any_kind;
+mod events;
 mod gather;
+mod nodes;
 mod queue;
 mod raw;
 mod read;
+mod templates;
 mod watch;
 mod workload;
 

@@ -34,8 +34,12 @@ pub(super) fn raw<K: Object, S>(client: &TypedClient<K, S>) -> TypedClient<Raw<K
     client.decoded_as()
 }
 
+/// A value for a field selector.
+pub(super) fn escaped(value: &str) -> String {
+    value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=")
+}
+
 pub(super) fn params(query: &Query) -> ListParams {
-    let escaped = |name: &String| name.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=");
     ListParams {
         label_selector: Some(query.selector().to_owned()).filter(|selector| !selector.is_empty()),
         field_selector: query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),

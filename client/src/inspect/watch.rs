@@ -1,6 +1,6 @@
 //! Following the objects that a query asks for.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{
     StreamExt,
@@ -11,7 +11,10 @@ use provreq_api::inspect::{Dump, Kind, Query};
 use provreq_schema::text::with_causes;
 use serde_json::json;
 
-use super::read::{params, raw};
+use super::{
+    read::{params, raw},
+    templates::Templates,
+};
 use crate::{
     AllNamespaces, Clientset, Error, Object, TypedClient,
     informer::{Event, InformerConfig},
@@ -19,49 +22,65 @@ use crate::{
 
 type Changes = BoxStream<'static, Result<Dump, Error>>;
 
+/// What to do about a failure before the first list.
+#[derive(Clone, Copy, PartialEq)]
+enum Start {
+    KeepTrying,
+    Fail,
+}
+
 impl Clientset {
     /// What [`look_up`](Self::look_up) gives, and then the same for each object that changes. A deleted one comes
-    /// once more, with a `deletionTimestamp` and no finalizers.
+    /// once more, with a `deletionTimestamp` and no finalizers. An object's templates are read when it is first
+    /// seen or its spec changes, so a change of status costs no call.
     ///
     /// A name has to be the object's own, and the query's kind a request, a buffer or a quota. The stream reconnects by
     /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that trying again will not mend.
     pub fn follow(&self, query: &Query) -> BoxStream<'static, Result<Dump, Error>> {
+        self.follow_from(Start::KeepTrying, query)
+    }
+
+    /// As [`follow`](Self::follow), but any failure of the first list ends it.
+    #[doc(hidden)]
+    pub fn list_and_follow(&self, query: &Query) -> Changes {
+        self.follow_from(Start::Fail, query)
+    }
+
+    fn follow_from(&self, start: Start, query: &Query) -> Changes {
         let ours = self.autoscaling();
         let changes = match query.kind {
-            Kind::Request => self.changes_in(raw(&ours.all_provisioning_requests()), query),
-            Kind::Buffer => self.changes_in(raw(&ours.all_capacity_buffers()), query),
-            Kind::Quota => self.changes(&raw(&ours.capacity_quotas()), query),
+            Kind::Request => self.changes_in(raw(&ours.all_provisioning_requests()), query, start),
+            Kind::Buffer => self.changes_in(raw(&ours.all_capacity_buffers()), query, start),
+            Kind::Quota => self.changes(&raw(&ours.capacity_quotas()), query, start),
             other => stream::iter([Err(Error::BadInput(format!(
                 "a {other} cannot be followed; name its request"
             )))])
             .boxed(),
         };
-        let clients = self.clone();
-        let query = Arc::new(query.clone());
-        let with_templates = move |dump: Result<Dump, Error>| {
-            let clients = clients.clone();
-            let query = query.clone();
-            async move {
-                let mut dump = dump?;
-                clients.add_templates(&query, &mut dump).await;
-                Ok(dump)
+        let known = Templates::new(self, query);
+        stream::unfold((changes, known), async |(mut changes, mut known)| {
+            let mut change = changes.next().await?;
+            if let Ok(dump) = &mut change {
+                known.add_to(dump).await;
             }
-        };
-        changes.then(with_templates).boxed()
+            Some((change, (changes, known)))
+        })
+        .boxed()
     }
 
     fn changes_in<K: Object<Scope = NamespaceResourceScope>>(
         &self,
         client: AllNamespaces<K>,
         query: &Query,
+        start: Start,
     ) -> Changes {
         match &query.namespace {
-            Some(namespace) => self.changes(&client.in_namespace(namespace), query),
-            None => self.changes(&client, query),
+            Some(namespace) => self.changes(&client.in_namespace(namespace), query, start),
+            None => self.changes(&client, query, start),
         }
     }
 
-    fn changes<K: Object, S>(&self, client: &TypedClient<K, S>, query: &Query) -> Changes {
+    fn changes<K: Object, S>(&self, client: &TypedClient<K, S>, query: &Query, start: Start) -> Changes {
         let fields = params(query).field_selector.unwrap_or_default();
         let informer =
             client.informer_with(InformerConfig::default().labels(query.selector()).fields(&fields));
@@ -75,13 +94,16 @@ impl Clientset {
             object
         };
         let batches = informer.events().map(as_json).ready_chunks(10_000);
-        stream::unfold(Some((informer, batches)), async |state| {
+        stream::unfold(Some((informer, batches)), move |state| async move {
             let (informer, mut batches) = state?;
             tokio::select! {
                 biased;
                 batch = batches.next() => Some((Ok(Dump::new(batch?)), Some((informer, batches)))),
                 error = informer.lasting_error() => Some((Err(error), None)),
                 error = informer.next_error() => {
+                    if start == Start::Fail && !informer.has_synced() {
+                        return informer.wait_for_sync(Duration::ZERO).await.err().map(|error| (Err(error), None));
+                    }
                     let mut trouble = Dump::default();
                     trouble.unread.push(format!("changes ({})", with_causes(&*error)));
                     Some((Ok(trouble), Some((informer, batches))))

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use k8s_openapi::api::core::v1::{Event, Node, Pod};
+use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::ListParams;
 use provreq_api::{
     inspect::{Dump, Query},
@@ -101,12 +101,11 @@ impl Clientset {
         if leads.lacks_pods {
             self.add_creation_failures(&namespace, demand.kind, dump).await;
         }
-        if leads.has_refused_pod && dump.select(query).is_empty() {
-            add(dump, "events", self.events(query, &["NotTriggerScaleUp"]).await);
+        if dump.select(query).is_empty() {
+            add(dump, "events", self.events_of_any(&namespace, "Pod", leads.refused_pods).await);
         }
         if leads.nodes.is_some() {
-            let nodes = list(&self.connection().cluster_scoped::<Node>(), &ListParams::default()).await;
-            dump.has_all_nodes = add(dump, "nodes", nodes);
+            self.add_all_nodes(dump).await;
         }
         self.add_residents(dump.leads(query, now).nodes.unwrap_or_default(), dump).await;
     }

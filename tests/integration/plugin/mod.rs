@@ -3,6 +3,7 @@
 mod cluster;
 mod field;
 mod habits;
+mod large;
 mod plan;
 mod rerun;
 mod wait;
