@@ -35,7 +35,7 @@ async fn run(args: Args) -> Result<()> {
     let mut query = args.name.unwrap_or_default();
     query.namespace = args.namespace;
     if !args.file.is_empty() {
-        return explain::run(&Source::Files(args.file), &query, None).await;
+        return explain::run(&Source::Files(args.file), &[query], None).await;
     }
 
     let (clients, fake) = args.target.connect().await?;
@@ -49,5 +49,5 @@ async fn run(args: Args) -> Result<()> {
         cluster.seed(&stuck.build())?;
         output::note("The request is a sample, made with a retired class");
     }
-    explain::run(&Source::Cluster(clients), &query, None).await
+    explain::run(&Source::Cluster(clients), &[query], None).await
 }

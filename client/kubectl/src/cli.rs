@@ -7,36 +7,51 @@ use std::{
     time::Duration,
 };
 
-use anyhow::{Result, anyhow, bail};
-use clap::{CommandFactory, Parser};
-use jiff::{SignedDuration, Timestamp};
+use anyhow::{Result, anyhow, ensure};
+use clap::{
+    CommandFactory, Parser,
+    error::{ContextKind, ContextValue, ErrorKind},
+};
+use jiff::Timestamp;
 use provreq_api::{
     inspect::{Kind, Query},
     review::PlanOptions,
 };
+use tokio::time::timeout;
 
 use crate::{
-    cluster::Cluster,
+    cluster::{Cluster, duration},
     completion,
     explain::{self, Source},
-    get, input,
+    get::{self, Style},
+    input,
     manifests::{self, Listing},
     output::{self, Format, Usage},
+    subjects,
+    table::Columns,
     wait,
 };
 
 /// Says why a ProvisioningRequest has no capacity, and finds the mistake in its manifest. It never writes to a cluster
 #[derive(Parser)]
-#[command(name = "kubectl-provreq", bin_name = "kubectl provreq", version)]
+#[command(name = "kubectl-provreq", bin_name = "kubectl provreq", version, args_override_self = true)]
 #[command(after_help = "The exit code is 0, or 1 for findings or a failure, or 2 for bad usage.")]
 struct Args {
     #[command(subcommand)]
     command: Command,
-    /// Print data; JSON is one object a line
+    /// How to print; JSON is one object a line, and wide and name are for get
     #[arg(long, short, global = true, value_enum)]
-    output: Option<Format>,
+    output: Option<Output>,
     #[command(flatten)]
     cluster: Cluster,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Output {
+    Yaml,
+    Json,
+    Wide,
+    Name,
 }
 
 #[derive(clap::Subcommand)]
@@ -48,13 +63,16 @@ enum Command {
         /// Go on to print each change
         #[arg(long, short, conflicts_with = "filename")]
         watch: bool,
+        #[command(flatten)]
+        flags: get::Flags,
     },
     /// Say why a request is where it is, and what to do next
     Explain(Selection),
     /// Wait until a request is provisioned or a workload runs, showing its progress
     Wait {
         /// The request or provision, or a workload such as job/NAME
-        name: Query,
+        #[arg(value_name = "WHAT", required = true, num_args = 1..=2)]
+        words: Vec<String>,
         /// What to wait for
         #[arg(long = "for", value_enum, default_value = "provisioned")]
         goal: wait::Goal,
@@ -126,8 +144,8 @@ struct Files {
 
 #[derive(clap::Args)]
 struct Selection {
-    /// NAME, KIND, KIND/NAME or KIND NAME, where KIND is request, buffer, quota, pod, workload for Kueue's, or a kind of workload such as job; by default all requests
-    #[arg(value_name = "WHAT", num_args = 0..=2)]
+    /// KIND, or one or more of NAME or KIND/NAME, or KIND NAME..., where KIND is request, buffer, quota, pod, workload for Kueue's, or a kind of workload such as job; by default all requests
+    #[arg(value_name = "WHAT")]
     words: Vec<String>,
     /// Look in every namespace
     #[arg(long, short = 'A')]
@@ -149,11 +167,23 @@ pub async fn run() -> Result<()> {
         return completion::print_candidates(Args::command(), &words);
     }
 
-    let Args { command, output, cluster } = Args::parse();
+    let Args { command, output, cluster } =
+        Args::try_parse().unwrap_or_else(|error| with_advice(error).exit());
     match dispatch(command, output, &cluster).await {
         Err(error) => Err(for_this_autoscaler(error, &cluster).await),
         done => done,
     }
+}
+
+/// kubectl has more formats, such as jsonpath.
+fn with_advice(mut error: clap::Error) -> clap::Error {
+    let is_format =
+        error.get(ContextKind::InvalidArg).is_some_and(|flag| flag.to_string().starts_with("--output"));
+    if is_format && error.kind() == ErrorKind::InvalidValue {
+        let advice = "for jsonpath, templates or custom columns, use -o json and pipe it to jq";
+        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+    }
+    error
 }
 
 /// On Karpenter it is no use to install a CRD that only Cluster Autoscaler reads.
@@ -162,8 +192,9 @@ async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow:
     if !(crd.starts_with("provisioningrequests.") || crd.starts_with("capacityquotas.")) {
         return error;
     }
-    match cluster.connect().await {
-        Ok(clients) if clients.has_karpenter().await => {
+    let has_karpenter = async { anyhow::Ok(cluster.connect().await?.has_karpenter().await) };
+    match timeout(Duration::from_secs(1), has_karpenter).await {
+        Ok(Ok(true)) => {
             anyhow!(
                 "the cluster has no {crd}, and Karpenter, which has made its nodes, would never act on one"
             )
@@ -172,27 +203,44 @@ async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow:
     }
 }
 
-async fn dispatch(command: Command, output: Option<Format>, cluster: &Cluster) -> Result<()> {
+async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -> Result<()> {
+    let style = match output {
+        None => Style::Table(Columns::Usual),
+        Some(Output::Wide) => Style::Table(Columns::Wide),
+        Some(Output::Name) => Style::Names,
+        Some(Output::Yaml) => Style::Data(Format::Yaml),
+        Some(Output::Json) => Style::Data(Format::Json),
+    };
+    let output = match style {
+        Style::Data(format) => Some(format),
+        _ if output.is_none() || matches!(command, Command::Get { .. }) => None,
+        _ => return Err(Usage("-o wide and -o name are only for get".into()).into()),
+    };
     let as_manifests = output.unwrap_or(Format::Yaml);
     match command {
-        Command::Get { selection, watch } => match selection.open(cluster).await? {
-            (Source::Cluster(clients), query) if watch => {
-                output::while_read(get::watch(&clients, &query, output)).await
+        Command::Get { selection, watch, flags } => match selection.open(cluster).await? {
+            (Source::Cluster(clients), queries) if watch => {
+                ensure!(queries.len() == 1, Usage("--watch takes at most one name".into()));
+                output::while_read(get::watch(&clients, &queries[0], style, &flags)).await
             }
-            (source, query) => get::run(&source, &query, output).await,
+            (source, queries) => get::run(&source, &queries, style, &flags).await,
         },
         Command::Explain(selection) => {
-            let (source, query) = selection.open(cluster).await?;
-            explain::run(&source, &query, output).await
+            let (source, queries) = selection.open(cluster).await?;
+            explain::run(&source, &queries, output).await
         }
-        Command::Wait { name: mut query, goal, timeout } => {
-            let clients = cluster.connect().await?;
-            query.namespace = Some(cluster.namespace(&clients));
-            wait::run(&clients, &query, goal, timeout, output).await
+        Command::Wait { words, goal, timeout } => {
+            let query = words.join("/").parse::<Query>().map_err(|error| Usage(error.to_string()))?;
+            wait::run(cluster, query, goal, timeout, output).await
         }
         Command::Validate { files, deny_warnings } => {
             let listing = output.map_or(Listing::Findings, Listing::Data);
-            manifests::validate(&files.expand()?, cluster.namespace.as_deref(), listing, deny_warnings)
+            manifests::validate(
+                &files.expand()?,
+                cluster.given_namespace().as_deref(),
+                listing,
+                deny_warnings,
+            )
         }
         Command::Plan { files, class, check, attempt, fresh, managed_resource, request_only } => {
             let mut options = PlanOptions::default();
@@ -203,7 +251,7 @@ async fn dispatch(command: Command, output: Option<Format>, cluster: &Cluster) -
             options.managed_resources = managed_resource;
             options.is_request_only = request_only;
             options.attempt = attempt;
-            options.namespace.clone_from(&cluster.namespace);
+            options.namespace = cluster.given_namespace();
             manifests::plan(&files.expand()?, &options, as_manifests)
         }
         Command::Convert { files, to } => manifests::convert(&files.expand()?, to.as_deref(), as_manifests),
@@ -218,42 +266,21 @@ impl Files {
 }
 
 impl Selection {
-    async fn open(self, cluster: &Cluster) -> Result<(Source, Query)> {
-        let mut query = self.query().map_err(|error| Usage(error.to_string()))?;
-        let source = if self.files.filename.is_empty() {
+    async fn open(self, cluster: &Cluster) -> Result<(Source, Vec<Query>)> {
+        let selector = self.selector.as_deref().filter(|selector| !selector.is_empty());
+        let mut queries = subjects::queries(&self.words, selector)?;
+        let (namespace, source) = if self.files.filename.is_empty() {
             let clients = cluster.connect().await?;
-            query.namespace = Some(cluster.namespace(&clients));
-            Source::Cluster(clients)
+            (Some(cluster.namespace(&clients)), Source::Cluster(clients))
         } else {
-            query.namespace.clone_from(&cluster.namespace);
-            Source::Files(input::expand(&self.files.filename, self.files.recursive)?)
+            (
+                cluster.given_namespace(),
+                Source::Files(input::expand(&self.files.filename, self.files.recursive)?),
+            )
         };
-        if self.all_namespaces || query.kind == Kind::Quota {
-            query.namespace = None;
+        for query in queries.iter_mut().filter(|query| !self.all_namespaces && query.kind != Kind::Quota) {
+            query.namespace.clone_from(&namespace);
         }
-        Ok((source, query))
+        Ok((source, queries))
     }
-
-    fn query(&self) -> Result<Query> {
-        let mut query = Query::default();
-        match self.words.first().map(|word| word.parse()) {
-            None => {}
-            Some(Ok(kind @ (Kind::Request | Kind::Buffer | Kind::Quota))) if self.words.len() == 1 => {
-                query.kind = kind
-            }
-            Some(_) => query = self.words.join("/").parse()?,
-        }
-        match &self.selector {
-            Some(_) if query.name.is_some() => bail!("give a name or a selector, and not both"),
-            Some(selector) => Ok(query.with_selector(selector)?),
-            None => Ok(query),
-        }
-    }
-}
-
-fn duration(text: &str) -> Result<Duration> {
-    if text == "0" {
-        return Ok(Duration::ZERO);
-    }
-    Ok(text.parse::<SignedDuration>()?.try_into()?)
 }

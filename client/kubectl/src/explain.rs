@@ -2,7 +2,7 @@
 
 use std::{io, path::PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use provreq_api::{
     explain::Cause,
@@ -22,6 +22,7 @@ pub enum Source {
 }
 
 /// What some files hold.
+#[derive(Default)]
 pub(crate) struct Files {
     pub dump: Dump,
     /// How many of their objects were refused. Each has been reported.
@@ -41,24 +42,28 @@ pub(crate) fn read(files: &[PathBuf]) -> Result<Files> {
     Ok(Files { dump: Dump::new(objects), refused: errors.len() })
 }
 
-pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Result<()> {
-    let (reports, refused) = match source {
-        Source::Cluster(clients) => {
-            (clients.gather(query).await?.explain(query, clients.connection().now()), 0)
-        }
-        Source::Files(files) => {
-            let Files { dump, refused } = read(files)?;
-            (of_files(&dump, query), refused)
-        }
-    };
+pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> Result<()> {
+    let mut files = Files::default();
+    if let Source::Files(paths) = source {
+        files = read(paths)?;
+    }
+    let (mut reports, mut missing) = (Vec::new(), Vec::new());
+    for query in queries {
+        let found = match source {
+            Source::Cluster(clients) => {
+                clients.gather(query).await?.explain(query, clients.connection().now())
+            }
+            Source::Files(_) => of_files(&files.dump, query),
+        };
+        missing.extend(found.is_empty().then(|| nothing_found(source, query)));
+        reports.extend(found);
+    }
     print(&reports, format)?;
     let is_undecodable =
         |report: &&Report| report.findings.iter().any(|found| found.cause == Cause::Undecodable);
-    let unread = refused + reports.iter().filter(is_undecodable).count();
+    let unread = files.refused + reports.iter().filter(is_undecodable).count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
-    if reports.is_empty() {
-        bail!(nothing_found(source, query));
-    }
+    ensure!(missing.is_empty(), missing.join("\n  "));
     Ok(())
 }
 

@@ -1,78 +1,129 @@
 //! `get`.
 
-use std::io;
-
 use anyhow::{Result, bail, ensure};
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use provreq_api::inspect::{Dump, Kind, Query, Table};
+use provreq_api::inspect::{Dump, Query};
 use provreq_client::Clientset;
 use provreq_schema::text::Plain;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::{
     explain::{self, Files, Source},
     output::{self, Format},
+    table::{Columns, Printer, Rows},
 };
 
-pub async fn run(source: &Source, query: &Query, format: Option<Format>) -> Result<()> {
-    let (Files { dump, refused }, now) = match source {
-        Source::Cluster(clients) => {
-            (Files { dump: clients.look_up(query).await?, refused: 0 }, clients.connection().now())
-        }
-        Source::Files(files) => (explain::read(files)?, Timestamp::now()),
-    };
-    let objects = dump.select(query);
-    if objects.is_empty() && query.name.is_some() {
-        bail!(no_object(source, &dump, query));
+#[derive(Clone, Copy)]
+pub enum Style {
+    Table(Columns),
+    Names,
+    Data(Format),
+}
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// Print no titles
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
+    no_headers: bool,
+    /// Say nothing, and exit 0, where there is no such object
+    #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
+    ignore_not_found: bool,
+}
+
+pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags) -> Result<()> {
+    let mut files = Files::default();
+    if let Source::Files(paths) = source {
+        files = explain::read(paths)?;
     }
-    match (format, &objects[..]) {
-        (Some(format), [object]) if query.name.is_some() => output::print_objects(&[object], format)?,
-        (Some(format), _) => {
-            output::print_objects(&[json!({ "apiVersion": "v1", "kind": "List", "items": objects })], format)?
-        }
-        (None, []) => output::note(Plain(explain::nothing_found(source, query))),
-        (None, _) => {
-            Unread::default().report(&dump);
-            Printer::new(query).print(&dump, now)?;
+    let mut unread = Unread::default();
+    let (mut objects, mut tables, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+    for query in queries {
+        let (dump, now) = match source {
+            Source::Cluster(clients) => (&clients.look_up(query).await?, clients.connection().now()),
+            Source::Files(_) => (&files.dump, Timestamp::now()),
+        };
+        let found = dump.select(query);
+        match style {
+            _ if found.is_empty() && flags.ignore_not_found => {}
+            _ if found.is_empty() && query.name.is_some() => missing.push(no_object(source, dump, query)),
+            Style::Table(_) if found.is_empty() => output::note(Plain(explain::nothing_found(source, query))),
+            Style::Table(columns) => {
+                unread.report(dump);
+                tables.push(Rows::of(dump, query, columns, now));
+            }
+            Style::Names => print_names(&found)?,
+            Style::Data(_) => objects.extend(found.into_iter().cloned()),
         }
     }
-    ensure!(refused == 0, "{refused} object(s) could not be read");
+    for (number, rows) in Rows::joined(tables).into_iter().enumerate() {
+        output::print(if number == 0 || flags.no_headers { "" } else { "\n" })?;
+        Printer { omits_titles: flags.no_headers, ..Printer::default() }.print(rows)?;
+    }
+    if let Style::Data(format) = style {
+        let is_by_name = queries.iter().all(|query| query.name.is_some());
+        match objects.len() {
+            0 if is_by_name || flags.ignore_not_found => {}
+            1 if is_by_name && queries.len() == 1 => output::print_objects(&objects, format)?,
+            _ => output::print_objects(
+                &[json!({ "apiVersion": "v1", "kind": "List", "items": objects })],
+                format,
+            )?,
+        }
+    }
+    ensure!(missing.is_empty(), missing.join("\n  "));
+    ensure!(files.refused == 0, "{} object(s) could not be read", files.refused);
     Ok(())
 }
 
-pub async fn watch(clients: &Clientset, query: &Query, format: Option<Format>) -> Result<()> {
-    let query = &resolved(clients, query).await?;
-    let mut printer = Printer::new(query);
+pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Flags) -> Result<()> {
+    let query = &resolved(clients, query, flags).await?;
     // Room for the usual phases and reasons, so that later rows stay under their titles.
-    printer.least_widths = &[0, 0, 14, 22];
-    let mut changes = clients.follow(query);
+    let mut printer =
+        Printer { omits_titles: flags.no_headers, least_widths: &[0, 0, 14, 22], widths: Vec::new() };
+    let mut changes = clients.list_and_follow(query);
     let mut unread = Unread::default();
     while let Some(dump) = changes.try_next().await? {
         unread.report(&dump);
-        match format {
-            Some(format) => {
+        match style {
+            Style::Table(columns) => {
+                printer.print(Rows::of(&dump, query, columns, clients.connection().now()))?
+            }
+            Style::Names => print_names(&dump.select(query))?,
+            Style::Data(format) => {
                 // Without it, one batch's last document would run into the next one's first.
                 output::print(if format == Format::Yaml { "---\n" } else { "" })?;
                 output::print_objects(&dump.select(query), format)?;
             }
-            None => printer.print(&dump, clients.connection().now())?,
         }
     }
     Ok(())
 }
 
-/// The query with an object's own name, in place of a provision's or a workload's. It fails at once where a watch
-/// would go on trying.
-async fn resolved(clients: &Clientset, query: &Query) -> Result<Query> {
-    let dump = clients.look_up(query).await?;
+fn print_names(objects: &[&Value]) -> Result<()> {
+    for object in objects {
+        let [kind, api_version, name] = [&object["kind"], &object["apiVersion"], &object["metadata"]["name"]]
+            .map(|text| text.as_str().unwrap_or_default());
+        let group = api_version.split('/').next().unwrap_or_default();
+        output::print(&format!("{}\n", Plain(format!("{}.{group}/{name}", kind.to_lowercase()))))?;
+    }
+    Ok(())
+}
+
+/// The query with an object's own name, in place of a provision's or a workload's.
+async fn resolved(clients: &Clientset, query: &Query, flags: &Flags) -> Result<Query> {
     let mut own = query.clone();
-    if query.name.is_some() {
-        let Some(object) = dump.select(query).pop() else {
-            bail!(no_object(&Source::Cluster(clients.clone()), &dump, query));
-        };
-        own.name = object["metadata"]["name"].as_str().map(Into::into);
-        own.kind = object["kind"].as_str().unwrap_or_default().parse()?;
+    if query.name.is_none() {
+        return Ok(own);
+    }
+    let dump = clients.look_up(query).await?;
+    match dump.select(query).pop() {
+        Some(object) => {
+            own.name = object["metadata"]["name"].as_str().map(Into::into);
+            own.kind = object["kind"].as_str().unwrap_or_default().parse()?;
+        }
+        None if flags.ignore_not_found => {}
+        None => bail!(no_object(&Source::Cluster(clients.clone()), &dump, query)),
     }
     Ok(own)
 }
@@ -95,43 +146,5 @@ impl Unread {
             output::note(format!("Warning: could not read {}", Plain(unread)));
         }
         self.0.clone_from(&dump.unread);
-    }
-}
-
-/// Prints rows under one line of titles. Columns widen as they need to.
-struct Printer<'a> {
-    query: &'a Query,
-    least_widths: &'a [usize],
-    widths: Vec<usize>,
-}
-
-impl<'a> Printer<'a> {
-    fn new(query: &'a Query) -> Self {
-        Self { query, least_widths: &[], widths: Vec::new() }
-    }
-
-    fn print(&mut self, dump: &Dump, now: Timestamp) -> Result<()> {
-        let Table { titles, mut rows, .. } = dump.table(self.query, now);
-        // A stable sort keeps the changes to one object in their order.
-        rows.sort_by(|a, b| a[..2].cmp(&b[..2]));
-        if self.widths.is_empty() {
-            self.widths = self.least_widths.to_vec();
-            self.widths.resize(titles.len(), 0);
-            rows.insert(0, titles.iter().map(ToString::to_string).collect());
-        }
-        // A watch keeps the columns that it began with.
-        rows.iter_mut().for_each(|row| row.resize(self.widths.len(), "0".into()));
-        for (column, width) in self.widths.iter_mut().enumerate() {
-            const WIDEST: usize = 253;
-            *width = rows.iter().map(|row| row[column].chars().count()).fold(*width, usize::max).min(WIDEST);
-        }
-        let shows_namespace = self.query.namespace.is_none() && self.query.kind != Kind::Quota;
-        for row in rows {
-            let mut cells: Vec<_> =
-                row.iter().zip(&self.widths).map(|(cell, width)| format!("{cell:width$}")).collect();
-            cells[2] = output::paint(&io::stdout(), output::style_of(&cells[2]), &cells[2]);
-            output::print(&format!("{}\n", cells[usize::from(!shows_namespace)..].join("   ").trim_end()))?;
-        }
-        Ok(())
     }
 }

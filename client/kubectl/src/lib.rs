@@ -13,4 +13,6 @@ mod get;
 pub mod input;
 pub mod manifests;
 pub mod output;
+mod subjects;
+mod table;
 mod wait;

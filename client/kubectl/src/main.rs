@@ -2,7 +2,12 @@
 
 use std::process::ExitCode;
 
-#[tokio::main(flavor = "current_thread")]
-async fn main() -> ExitCode {
-    kubectl_provreq::output::exit_code(kubectl_provreq::cli::run().await)
+fn main() -> ExitCode {
+    let result = tokio::runtime::Builder::new_current_thread().enable_all().build().map(|runtime| {
+        let result = runtime.block_on(kubectl_provreq::cli::run());
+        // A credential plugin or a name lookup that hangs must not outlast a timeout.
+        runtime.shutdown_background();
+        result
+    });
+    kubectl_provreq::output::exit_code(result.unwrap_or_else(|error| Err(error.into())))
 }

@@ -2,16 +2,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use futures::StreamExt;
 use provreq_api::{
-    inspect::{Kind, Query, Reach, Report},
+    inspect::{Dump, Kind, Query, Reach, Report},
     marks::SEARCH_LABEL,
 };
-use provreq_client::Clientset;
+use provreq_client::{Clientset, Grace};
+use provreq_schema::text::{Plain, with_causes};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
+    cluster::Cluster,
     explain::{self, Source},
     get,
     output::{self, Format, Usage},
@@ -24,6 +26,9 @@ const RESYNC: Duration = Duration::from_secs(30);
 /// How long a search gets to make the request again that it has deleted.
 const TIME_TO_RETURN: Duration = Duration::from_secs(10);
 
+/// How long after the timeout a first look or the explanation may still take.
+const OVERTIME: Duration = Duration::from_secs(4);
+
 /// What to wait for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 pub enum Goal {
@@ -33,6 +38,7 @@ pub enum Goal {
     Running,
 }
 
+#[derive(PartialEq)]
 enum End {
     Reached,
     Hopeless,
@@ -40,8 +46,8 @@ enum End {
 }
 
 pub async fn run(
-    clients: &Clientset,
-    query: &Query,
+    cluster: &Cluster,
+    mut query: Query,
     goal: Goal,
     limit: Duration,
     format: Option<Format>,
@@ -54,26 +60,57 @@ pub async fn run(
         goal == Goal::Provisioned || query.kind != Kind::Request,
         Usage("only a workload can be running; name one, as in job/NAME".into())
     );
-    let mut wait =
-        Wait { clients, query, goal, last: None, unread: get::Unread::default(), may_return_until: None };
-    let mut end = wait.look().await?;
+    let start = Instant::now();
+    let left = |overtime| limit.saturating_add(overtime).saturating_sub(start.elapsed());
+    let seconds = limit.as_secs_f32();
+    let unanswered = |_| anyhow!("timed out after {seconds}s, with no answer from the cluster");
+
+    let clients = &timeout(left(OVERTIME), cluster.connect()).await.map_err(unanswered)??;
+    query.namespace = Some(cluster.namespace(clients));
+    let query = &query;
+    let mut wait = Wait {
+        clients,
+        query,
+        goal,
+        last: None,
+        unread: get::Unread::default(),
+        may_return_until: None,
+        grace: Grace::default(),
+    };
+    let mut end = timeout(left(OVERTIME), wait.look()).await.map_err(unanswered)??;
     ensure!(wait.last.is_some(), explain::nothing_found(&Source::Cluster(clients.clone()), query));
     if end.is_none() {
-        end = timeout(limit, wait.until_the_end()).await.ok().transpose()?;
+        end = timeout(left(Duration::ZERO), wait.until_the_end()).await.ok().transpose()?;
     }
-    let reports = match (&end, wait.last) {
-        // By now a controller may have released the request.
-        (Some(End::Reached), Some(seen)) => vec![seen],
-        _ => clients.gather(query).await?.explain(query, clients.connection().now()),
-    };
+    let mut reports = Vec::from_iter(wait.last);
+    // By now a controller may have released a request that was provisioned.
+    if end != Some(End::Reached) {
+        match timeout(left(OVERTIME).min(OVERTIME), clients.gather(query)).await {
+            Ok(Ok(dump)) => reports = dump.explain(query, clients.connection().now()),
+            Ok(Err(error)) => {
+                output::note(format!("Warning: this is as last seen: {}", Plain(with_causes(&error))))
+            }
+            Err(_) => output::note("Warning: this is as last seen, since the cluster is slow to answer"),
+        }
+    }
     explain::print(&reports, format)?;
     match end {
-        Some(End::Reached) => Ok(()),
+        _ if reports.iter().any(|report| goal.end_at(report) == Some(End::Reached)) => Ok(()),
         Some(End::Hopeless) => bail!("it has ended without capacity to use, and nothing will try again"),
         Some(End::Deleted) => {
             bail!("the {} was deleted", if query.kind == Kind::Request { "request" } else { "workload" })
         }
-        None => bail!("timed out after {}s", limit.as_secs_f32()),
+        Some(End::Reached) | None => bail!("timed out after {seconds}s"),
+    }
+}
+
+impl Goal {
+    fn end_at(self, report: &Report) -> Option<End> {
+        match (report.reach, self) {
+            (Reach::Running, _) | (Reach::Provisioned, Self::Provisioned) => Some(End::Reached),
+            (Reach::Hopeless, _) => Some(End::Hopeless),
+            (Reach::Waiting | Reach::Provisioned, _) => None,
+        }
     }
 }
 
@@ -85,11 +122,13 @@ struct Wait<'a> {
     unread: get::Unread,
     /// `None` unless the last request was a search's.
     may_return_until: Option<Instant>,
+    grace: Grace,
 }
 
 impl Wait<'_> {
     async fn until_the_end(&mut self) -> Result<End> {
         let mut watched = None;
+        let mut is_in_doubt = false;
         let mut changes = futures::stream::pending().boxed();
         loop {
             let request = self
@@ -106,21 +145,42 @@ impl Wait<'_> {
             watched = request;
             let is_all_watched =
                 watched.is_some() && watched == self.query.name && self.query.kind == Kind::Request;
+            let may_rest = is_all_watched && self.may_return_until.is_none() && !is_in_doubt;
             tokio::select! {
-                Some(change) = changes.next() => self.unread.report(&change?),
-                () = sleep(if is_all_watched && self.may_return_until.is_none() { RESYNC } else { INTERVAL }) => {}
+                Some(change) = changes.next() => {
+                    if self.shows_success(&change?) {
+                        return Ok(End::Reached);
+                    }
+                }
+                () = sleep(if may_rest { RESYNC } else { INTERVAL }) => {}
             }
             match self.look().await {
                 Ok(Some(end)) => return Ok(end),
-                Err(error) if !error.is_transient() => return Err(error.into()),
-                Ok(None) | Err(_) => {}
+                Ok(None) => is_in_doubt = false,
+                Err(error) if self.grace.may_pass(&error) => is_in_doubt = true,
+                Err(error) => return Err(error.into()),
             }
         }
+    }
+
+    /// A booking may be released before the next look. A workload's request alone does not show that it is served.
+    fn shows_success(&mut self, change: &Dump) -> bool {
+        self.unread.report(change);
+        if self.query.kind != Kind::Request {
+            return false;
+        }
+        let reports = change.explain(&Query::default(), self.clients.connection().now());
+        let Some(report) = reports.into_iter().find(|report| report.reach == Reach::Provisioned) else {
+            return false;
+        };
+        self.last = Some(report);
+        true
     }
 
     /// Shows what has changed. `None` while there is more to wait for.
     async fn look(&mut self) -> Result<Option<End>, provreq_client::Error> {
         let dump = self.clients.glance(self.query).await?;
+        self.grace.went_well();
         self.unread.report(&dump);
         let Some(report) = dump.explain(self.query, self.clients.connection().now()).pop() else {
             return Ok(self
@@ -133,11 +193,7 @@ impl Wait<'_> {
             .iter()
             .any(|request| request["metadata"]["labels"][SEARCH_LABEL].is_string());
         self.may_return_until = is_of_search.then(|| Instant::now() + TIME_TO_RETURN);
-        let end = match (report.reach, self.goal) {
-            (Reach::Running, _) | (Reach::Provisioned, Goal::Provisioned) => Some(End::Reached),
-            (Reach::Hopeless, _) => Some(End::Hopeless),
-            (Reach::Waiting | Reach::Provisioned, _) => None,
-        };
+        let end = self.goal.end_at(&report);
         if end.is_none() && self.last.as_ref().is_none_or(|last| last.findings != report.findings) {
             let phase = if report.booking.is_some() { format!("{}: ", report.phase) } else { String::new() };
             output::note(format!("{}: {phase}{}", report.name, report.findings[0]));

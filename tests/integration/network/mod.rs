@@ -1,6 +1,9 @@
 //! What lies between a client and its server: compression, proxies, credentials and throttling.
 
+mod bounds;
 mod compression;
+mod credentials;
+mod kubeconfigs;
 mod proxies;
 mod trouble;
 

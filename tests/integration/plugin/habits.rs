@@ -31,6 +31,11 @@ fn names_namespaces_and_selectors_choose_objects_in_files_too() {
         ("provreq two", "a/two"),
         ("request/one --namespace=b", "b/one"),
         ("-l team!=x", "a/two"),
+        ("-n a two one", "a/two a/one"),
+        ("-n a provreq two one", "a/two a/one"),
+        ("-n a provreq/two provisioningrequest.autoscaling.x-k8s.io/one", "a/two a/one"),
+        ("-n a -n b", "b/one"),
+        ("--namespace= --context= --context=", "b/one a/two a/one"),
     ] {
         let reports = run(&mut plugin(&format!("explain -f - -o json {arguments}")), dump()).lines();
         let names: Vec<_> = reports.iter().map(|it| format!("{}/{}", it["namespace"], it["name"])).collect();
@@ -44,6 +49,26 @@ fn names_namespaces_and_selectors_choose_objects_in_files_too() {
          a           one    Pending   -        2      ?      ?     -\n\
          b           one    Pending   -        2      ?      ?     -\n"
     );
+}
+
+#[test]
+fn get_prints_in_kubectls_ways() {
+    for (arguments, expected) in [
+        ("two one --no-headers", "two Pending - 2 ? ? -\none Pending - 2 ? ? -"),
+        (
+            "two -o wide",
+            "NAME PHASE REASON PODS GPUS AGE LEFT CLASS TEMPLATES\n\
+             two Pending - 2 ? ? - check-capacity.autoscaling.x-k8s.io workers",
+        ),
+        ("two absent -o name --ignore-not-found", "provisioningrequest.autoscaling.x-k8s.io/two"),
+        ("absent -o json --ignore-not-found=true", ""),
+        ("buffers --ignore-not-found", ""),
+    ] {
+        let found = run(&mut plugin(&format!("get -f - -n a {arguments}")), dump());
+        let lines = found.stdout.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+        assert_eq!(lines.collect::<Vec<_>>().join("\n"), expected, "{arguments}");
+        assert_eq!((found.code, &*found.stderr), (0, ""), "{arguments}");
+    }
 }
 
 #[test]
@@ -77,6 +102,11 @@ fn exit_codes_tell_findings_from_bad_usage() {
         ("explain -f - -l a=(", "", 2, "invalid label selector"),
         ("explain -f - one -l a=b", "", 2, "not both"),
         ("get -w -f -", "", 2, "cannot be used with"),
+        ("get -f - r absent", &retired, 1, "holds no ProvisioningRequest \"absent\""),
+        ("get -f - -o jsonpath={.items}", "", 2, "use -o json"),
+        ("get -f - -o custom-columns=A:.a", "", 2, "use -o json"),
+        ("explain -f - -o wide", "", 2, "only for get"),
+        ("get --kubeconfig absent", "", 2, "cannot read absent"),
         ("wait r --timeout soon", "", 2, "--timeout"),
         ("wait r --timeout=-5s", "", 2, "--timeout"),
     ] {
@@ -167,7 +197,7 @@ fn shells_and_kubectl_get_completions() {
     for (words, expected) in [
         (&["ex"][..], "explain\n:4\n"),
         (&["validate", "--de"], "--deny-warnings\n:4\n"),
-        (&["get", "-o", ""], "yaml\njson\n:4\n"),
+        (&["get", "-o", ""], "yaml\njson\nwide\nname\n:4\n"),
         (&["plan", "-f", ""], ":0\n"),
     ] {
         assert_eq!(run(Command::new(&completer).args(words), "").stdout, expected);

@@ -1,0 +1,179 @@
+//! Credentials change and servers restart under a wait.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    path::Path,
+    process::Stdio,
+    time::Duration,
+};
+
+use k8s_openapi::api::core::v1::ConfigMap;
+use kube::{ResourceExt, config::Kubeconfig};
+use provreq_api::classes;
+use provreq_client::{
+    Clientset, Connection,
+    fake::{Script, ScriptedAutoscaler},
+};
+use provreq_control_plane::User;
+use provreq_examples::sample;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
+use serde_json::{Value, json};
+use tokio::{task::spawn_blocking, time::sleep};
+
+use super::{kubeconfig, user_with_plugin};
+use crate::support::{
+    Cluster, PATIENCE, Plane, eventually,
+    pods::{Is, SELECTOR, pod_of},
+    program::{plugin, run},
+    shared,
+};
+
+fn with_user(plane: &Plane, user: Value) -> Value {
+    let mut config = json!(Kubeconfig::read_from(plane.kubeconfig(User::Admin)).unwrap());
+    config["users"][0]["user"] = user;
+    config
+}
+
+async fn connect(config: &Value) -> Clientset {
+    let config = serde_json::from_value(config.clone()).unwrap();
+    Connection::from_kubeconfig(config, &Default::default()).await.unwrap().into()
+}
+
+/// A plugin that gives the user's present token, with no expiry, and notes each run.
+fn giving_the_token_of(plane: &Plane, user: User, runs: &Path) -> Value {
+    let token = format!(r#"$(sed -n "s/.*token: '\(.*\)'.*/\1/p" {:?})"#, plane.kubeconfig(user));
+    user_with_plugin(&format!(r#"echo >> {runs:?}; credential "{{\"token\":\"{token}\"}}""#))
+}
+
+fn count(runs: &Path) -> usize {
+    fs::read(runs).unwrap().len()
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs kube-apiserver"]
+async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
+    let plane = Plane::with_crds();
+    let admin = plane.cluster().await;
+    let namespace = admin.namespace.clone();
+    plane
+        .kubectl(
+            &["create", "clusterrolebinding", "user", "--clusterrole=cluster-admin", "--user=restricted"],
+            "",
+        )
+        .unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let [runs, file] = ["runs", "config"].map(|name| folder.path().join(name));
+    fs::write(
+        &file,
+        with_user(&plane, giving_the_token_of(&plane, User::Restricted, &folder.path().join("others")))
+            .to_string(),
+    )
+    .unwrap();
+    let user = connect(&with_user(&plane, giving_the_token_of(&plane, User::Restricted, &runs))).await;
+    let requests = user.autoscaling().provisioning_requests(&namespace);
+    eventually("the role is in effect", async || requests.list(&Default::default()).await.is_ok()).await;
+
+    let job = admin.add_job(1, 1).await;
+    let provision = user.provision(&namespace, "train").class(classes::CHECK_CAPACITY).workload(&job);
+    let other = user.provision(&namespace, "other").class(classes::CHECK_CAPACITY);
+    let search = other.pod_set("w", 1, sample::pod_template()).search();
+    provision.submit().await.unwrap();
+    let command = |arguments: &str| {
+        let mut command = plugin(&format!("{arguments} -n {namespace}"));
+        command.env("KUBECONFIG", &file);
+        command
+    };
+    let programs = ["wait provreq train-1", "wait train", "wait job/train --for running"].map(|line| {
+        let mut command = command(&format!("{line} --timeout 4m"));
+        spawn_blocking(move || run(&mut command, ""))
+    });
+    let mut watch = command("get --watch").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+
+    let long = PATIENCE * 3;
+    let pods = provision.pods(SELECTOR);
+    let meanwhile = async {
+        sleep(Duration::from_secs(5)).await;
+        plane.rotate_tokens().unwrap();
+        let plane = plane.restarted().await;
+        let admin = Cluster::new(plane.client(User::Admin), &namespace);
+        let autoscaler = admin.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+        admin.add_pod(pod_of(&job, "a", "train-1"), Is::Ready).await;
+        (plane, autoscaler)
+    };
+    let (booked, found, running, _up) =
+        tokio::join!(provision.wait(long), search.wait(long), pods.wait(long), meanwhile);
+    assert!(booked.is_ok() && found.is_ok() && running.is_ok(), "{booked:?} {found:?} {running:?}");
+    for program in programs {
+        let ended = program.await.unwrap();
+        assert_eq!(ended.code, 0, "{}", ended.stderr);
+    }
+    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines();
+    assert!(spawn_blocking(move || lines.any(|line| line.unwrap().contains("Provisioned"))).await.unwrap());
+    watch.wait().unwrap();
+    assert!((2..=4).contains(&count(&runs)), "{} runs", count(&runs));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_command_runs_the_plugin_once_and_a_write_names_its_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let [runs, file] = ["runs", "config"].map(|name| folder.path().join(name));
+    let config = with_user(shared(), giving_the_token_of(shared(), User::Admin, &runs));
+    fs::write(&file, config.to_string()).unwrap();
+    assert_eq!(run(plugin("get -A").env("KUBECONFIG", &file), "").code, 0);
+    assert_eq!(count(&runs), 1);
+
+    let maps =
+        connect(&config).await.connection().namespaced::<ConfigMap>(&shared().cluster().await.namespace);
+    let map = serde_json::from_value(json!({ "metadata": { "name": "map" }, "data": { "a": "b" } })).unwrap();
+    let stored = maps.create(&Default::default(), &map).await.unwrap();
+    assert!(stored.managed_fields()[0].manager.as_ref().unwrap().starts_with("integration"));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_token_file_is_read_again_after_a_refusal() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("token");
+    fs::write(&file, "stale").unwrap();
+    let clients = connect(&with_user(shared(), json!({ "tokenFile": file }))).await;
+    let list =
+        async || clients.connection().namespaced::<ConfigMap>("default").list(&Default::default()).await;
+    assert_eq!(list().await.unwrap_err().status().unwrap().code, 401);
+    fs::write(&file, kubeconfig()["users"][0]["user"]["token"].as_str().unwrap()).unwrap();
+    list().await.unwrap();
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_plugins_certificate_is_renewed_when_it_expires() {
+    let mut params = CertificateParams::default();
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let folder = tempfile::tempdir().unwrap();
+    let [trusted, status] = ["ca.crt", "status"].map(|name| folder.path().join(name));
+    fs::write(&trusted, authority.pem()).unwrap();
+    let issue = |group: &str, expiry: &str| {
+        let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
+        params.distinguished_name.push(DnType::CommonName, "user");
+        params.distinguished_name.push(DnType::OrganizationName, group);
+        let certificate = params.signed_by(&key, &authority).unwrap().pem();
+        let issued = json!({ "clientCertificateData": certificate, "clientKeyData": key.serialize_pem(), "expirationTimestamp": expiry });
+        fs::write(&status, issued.to_string()).unwrap();
+    };
+    let mut plane = Plane::empty();
+    plane.add_server_flag(format!("--client-ca-file={}", trusted.display()));
+    let plane = plane.restarted().await;
+
+    issue("guests", "2020-01-01T00:00:00Z");
+    let clients =
+        connect(&with_user(&plane, user_with_plugin(&format!(r#"credential "$(cat {status:?})""#)))).await;
+    let list =
+        async || clients.connection().namespaced::<ConfigMap>("default").list(&Default::default()).await;
+    assert!(list().await.unwrap_err().to_string().contains("User \"user\" cannot list"));
+    issue("system:masters", "2100-01-01T00:00:00Z");
+    list().await.unwrap();
+    fs::remove_file(&status).unwrap();
+    list().await.unwrap();
+}
