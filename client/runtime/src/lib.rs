@@ -11,6 +11,7 @@ pub mod crd;
 mod error;
 #[cfg(feature = "fake")]
 pub mod fake;
+mod fields;
 mod fields_v1;
 mod grace;
 pub mod informer;

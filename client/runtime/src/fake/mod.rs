@@ -28,21 +28,13 @@ pub use faults::Fault;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use serde_json::Value;
 
+use crate::fields::{items, text};
+
 /// The time on the fake's clock, in whole seconds. It follows tokio's, so it stands still while that is
 /// paused and jumps when that does.
 pub fn now() -> Time {
     let now = crate::clock::now();
     Time(jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
-}
-
-/// The items of a list, or none for anything else.
-fn items(value: &Value) -> &[Value] {
-    value.as_array().map(Vec::as_slice).unwrap_or_default()
-}
-
-/// The text of a string, or none for anything else.
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Sets a member of an object, or with `null` removes it.

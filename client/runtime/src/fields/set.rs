@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use crate::fields_v1::{Fields, ITSELF, Step};
 
 /// The [spelling](Step::spelling) of each step.
-pub(super) type Path = Vec<String>;
-pub(super) type FieldSet = BTreeSet<Path>;
+pub(crate) type Path = Vec<String>;
+pub(crate) type FieldSet = BTreeSet<Path>;
 
-pub(super) fn decode(fields: &Value) -> FieldSet {
+pub(crate) fn decode(fields: &Value) -> FieldSet {
     fn walk(fields: Fields, path: &mut Path, set: &mut FieldSet) {
         if !path.is_empty() && (fields.is_leaf() || fields.0.get(ITSELF).is_some()) {
             set.insert(path.clone());
@@ -24,7 +24,7 @@ pub(super) fn decode(fields: &Value) -> FieldSet {
     set
 }
 
-pub(super) fn encode(set: &FieldSet) -> Value {
+pub(crate) fn encode(set: &FieldSet) -> Value {
     let mut root = json!({});
     for path in set {
         let node = path.iter().fold(&mut root, |node, step| &mut node[step]);
@@ -34,13 +34,13 @@ pub(super) fn encode(set: &FieldSet) -> Value {
 }
 
 /// Whether the set has a path that goes on from this one.
-pub(super) fn has_below(set: &FieldSet, path: &Path) -> bool {
+pub(crate) fn has_below(set: &FieldSet, path: &Path) -> bool {
     use std::ops::Bound::{Excluded, Unbounded};
     set.range::<Path, _>((Excluded(path), Unbounded)).next().is_some_and(|next| next.starts_with(path))
 }
 
 /// Runs `visit` with one more step on the path.
-pub(super) fn below<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Path) -> T) -> T {
+pub(crate) fn below<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Path) -> T) -> T {
     path.push(step);
     let result = visit(path);
     path.pop();
@@ -48,7 +48,7 @@ pub(super) fn below<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Pa
 }
 
 /// The path as the server writes it in a conflict: `.status.conditions[type="Ready"].reason`.
-pub(super) fn describe(path: &Path) -> String {
+pub(crate) fn describe(path: &Path) -> String {
     let describe_step = |step: &String| match Step::parse(step) {
         Some(Step::Field(name)) => format!(".{name}"),
         Some(Step::Keyed(keys)) => {

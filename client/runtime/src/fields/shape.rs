@@ -4,14 +4,12 @@ use std::sync::LazyLock;
 
 use serde_json::{Map, Value, json};
 
-use crate::{
-    fake::{items, text},
-    fields_v1::Step,
-};
+use super::{items, text};
+use crate::fields_v1::Step;
 
 /// A schema, as far as ownership goes. Without one, maps are divided and lists are not.
 #[derive(Clone, Copy)]
-pub(in crate::fake) struct Shape<'a>(&'a Value, Detail);
+pub(crate) struct Shape<'a>(&'a Value, Detail);
 
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
@@ -22,7 +20,7 @@ enum Detail {
 }
 
 /// A member of a map or an item of a list.
-pub(super) struct Part<'s, 'v> {
+pub(crate) struct Part<'s, 'v> {
     pub step: String,
     pub shape: Shape<'s>,
     pub value: &'v Value,
@@ -80,7 +78,7 @@ impl<'s> Shape<'s> {
     }
 
     /// `None` for a value that is owned as a whole.
-    pub(super) fn parts<'v>(self, value: &'v Value) -> Option<Vec<Part<'s, 'v>>> {
+    pub(crate) fn parts<'v>(self, value: &'v Value) -> Option<Vec<Part<'s, 'v>>> {
         match value {
             Value::Object(map) if self.0["x-kubernetes-map-type"] != "atomic" => {
                 let part = |(name, value): (&String, _)| {
@@ -120,7 +118,7 @@ impl<'s> Shape<'s> {
     }
 
     /// Why the value cannot be merged at all. This comes before validation, and has no part in it.
-    pub(super) fn misfit(self, value: &Value) -> Option<String> {
+    pub(crate) fn misfit(self, value: &Value) -> Option<String> {
         let fits = matches!(
             (text(&self.0["type"]), value),
             ("", _)
@@ -166,7 +164,7 @@ impl<'s> Shape<'s> {
 }
 
 /// A container like `like`, with these parts.
-pub(super) fn assemble(like: &Value, parts: impl IntoIterator<Item = (String, Value)>) -> Value {
+pub(crate) fn assemble(like: &Value, parts: impl IntoIterator<Item = (String, Value)>) -> Value {
     match like {
         Value::Array(_) => parts.into_iter().map(|(_, value)| value).collect(),
         _ => parts.into_iter().map(|(mut step, value)| (step.split_off(2), value)).collect(),

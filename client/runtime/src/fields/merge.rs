@@ -11,13 +11,13 @@ use super::{
 };
 
 #[derive(Default)]
-pub(super) struct Changes {
+pub(crate) struct Changes {
     /// Added or modified.
     pub changed: FieldSet,
     pub removed: FieldSet,
 }
 
-pub(super) fn compare(
+pub(crate) fn compare(
     shape: Shape,
     old: Option<&Value>,
     new: Option<&Value>,
@@ -63,7 +63,7 @@ fn compare_repeats(shape: Shape, old: &[&Value], new: &[&Value], path: &mut Path
 }
 
 /// The paths that applying this value claims.
-pub(super) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut FieldSet) {
+pub(crate) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut FieldSet) {
     for Part { step, shape, value, is_declared } in shape.parts(value).into_iter().flatten() {
         below(path, step, |path| {
             let is_empty_map = value.as_object().is_some_and(|map| map.is_empty());
@@ -77,7 +77,7 @@ pub(super) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut Fi
 
 /// `applied` laid over `live`. Applied list items keep their order, and the others keep their place
 /// ahead of the applied item that followed them.
-pub(super) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
+pub(crate) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
     let (old, new) = match (shape.parts(live), shape.parts(applied)) {
         (Some(old), Some(new)) if live.is_array() == applied.is_array() => (old, new),
         (Some(old), None) if applied.is_null() && !old.is_empty() => return live.clone(),
@@ -104,7 +104,7 @@ pub(super) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
 
 /// Removes what a manager used to apply and nobody owns now. A declared field counts as owned when
 /// anything below it is. As on the server, a container that this empties becomes `null`.
-pub(super) fn prune(
+pub(crate) fn prune(
     shape: Shape,
     value: &Value,
     before: &FieldSet,
@@ -128,7 +128,7 @@ pub(super) fn prune(
 }
 
 /// The parts of a value that these fields name.
-pub(super) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Path) -> Value {
+pub(crate) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Path) -> Value {
     let Some(parts) = shape.parts(value) else { return value.clone() };
     let kept = parts.into_iter().filter_map(|part| {
         below(path, part.step.clone(), |path| {
