@@ -1,5 +1,6 @@
 //! Offline validation.
 
+mod depth;
 mod differential;
 mod formats;
 mod generate;

@@ -1,5 +1,6 @@
 //! CEL rules, evaluated by the cel crate with Kubernetes' functions added.
 
+mod depth;
 mod functions;
 mod network;
 mod objects;
@@ -8,7 +9,9 @@ mod values;
 
 use std::sync::{Arc, LazyLock};
 
-use cel::{Context, Env, IdedExpr, extensions, objects::OptionalValue};
+use cel::{Context, Env, extensions, objects::OptionalValue};
+use depth::Program;
+pub(super) use depth::with_parsed;
 pub(super) use rewrite::{escape, parts_of};
 use serde_json::Value;
 
@@ -29,9 +32,9 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
 });
 
 pub(super) struct Rule {
-    program: IdedExpr,
+    program: Program,
     message: String,
-    message_expression: Option<IdedExpr>,
+    message_expression: Option<Program>,
     /// The field to blame, below the rule's own.
     pub field_path: String,
     kind: FaultKind,
@@ -59,7 +62,7 @@ impl Rule {
         let program = rewrite::compile(text)?;
         let message = rule["message"].as_str().map(str::trim).filter(|message| !message.is_empty());
         Ok(Self {
-            is_transition: program.references().has_variable("oldSelf"),
+            is_transition: program.run(|expression| expression.references().has_variable("oldSelf")),
             program,
             message: message.map_or_else(|| format!("failed rule: {}", text.trim()), Into::into),
             message_expression: rule["messageExpression"]
@@ -90,9 +93,10 @@ impl Rule {
         {
             context.add_variable_from_value("oldSelf", old.clone());
         }
-        match context.resolve(&self.program) {
+        let resolve = |program: &Program| program.run(|expression| context.resolve(expression));
+        match resolve(&self.program) {
             Ok(cel::Value::Bool(true)) => Verdict::Holds,
-            Ok(_) => match self.message_expression.as_ref().map(|message| context.resolve(message)) {
+            Ok(_) => match self.message_expression.as_ref().map(resolve) {
                 Some(Ok(cel::Value::String(message)))
                     if !message.trim().is_empty() && !message.contains('\n') =>
                 {

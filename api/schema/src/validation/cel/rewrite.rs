@@ -5,7 +5,7 @@ use cel::{
     common::ast::{CallExpr, EntryExpr, Expr, LiteralValue},
 };
 
-use super::ENVIRONMENT;
+use super::{ENVIRONMENT, Program, with_parsed};
 
 /// The one function through which all of ours are called, with the name as its first argument. The crate would
 /// not let them replace its own.
@@ -36,11 +36,11 @@ pub(super) const NEWER: &str = "distinct flatten lists.range reverse slice sort 
 
 const GROUPS: [&str; 6] = ["format", "ip", "lists", "optional", "sets", "strings"];
 
-pub(super) fn compile(text: &str) -> Result<IdedExpr, String> {
-    let mut expression =
-        ENVIRONMENT.parser().parse(text).map_err(|_| format!("{text:.64} cannot be parsed"))?;
-    rewrite(&mut expression)?;
-    Ok(expression)
+pub(super) fn compile(text: &str) -> Result<Program, String> {
+    let compiled = with_parsed(ENVIRONMENT.parser(), text, |mut expression| {
+        rewrite(&mut expression).map(|()| Program::new(expression))
+    });
+    compiled.map_err(|problem| format!("{text:.64} {problem}"))?
 }
 
 fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {

@@ -7,13 +7,11 @@ use cel::{
 };
 use serde_json::Value;
 
-use crate::validation::cel::escape;
+use crate::validation::cel::{escape, with_parsed};
 
-pub(super) fn parse(text: &str) -> Result<IdedExpr, String> {
-    Parser::new().enable_optional_syntax(true).parse(text).map_err(|errors| {
-        let first = errors.errors.first();
-        format!("has a syntax error at column {}", first.map_or(1, |error| error.pos.1))
-    })
+/// Gives the rule to `work`, which has the stack to walk it.
+pub(super) fn parse<T>(text: &str, work: impl FnOnce(IdedExpr) -> T) -> Result<T, String> {
+    with_parsed(Parser::new().enable_optional_syntax(true), text, work)
 }
 
 /// The operand and the field of `operand.?field`.

@@ -14,14 +14,13 @@ use crate::validation::cel::parts_of;
 /// Each pair has the old one first. The answer is false wherever that cannot be shown.
 #[doc(hidden)]
 pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
-    let [old, new] = rules.map(|rule| {
+    let simplified = |mut expression| {
         let variables = ["self", "oldSelf"].map(|name| (name.into(), Some(schemas))).into();
-        let mut expression = parse(rule).ok()?;
         Simplifier { variables, guarded: Vec::new(), functions: Context::default() }
             .simplify(&mut expression);
-        Some(expression)
-    });
-    old.is_some() && old == new
+        expression
+    };
+    parse(rules[0], |old| parse(rules[1], |new| simplified(old) == simplified(new))) == Ok(Ok(true))
 }
 
 /// The old and the new schema of a value.

@@ -30,7 +30,7 @@ pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
         let Some(text) = rule[key].as_str() else { continue };
         let variables = vec![("self".into(), own.clone()), ("oldSelf".into(), old.clone())];
         let mut checker = Checker { variables, place, findings: Vec::new() };
-        match parse(text).map(|expression| checker.type_of(&expression)) {
+        match parse(text, |expression| checker.type_of(&expression)) {
             Ok(found) if found.differs_from(&expected) => {
                 checker.refuse(format!("gives {}, and not {}", found.name(), expected.name()));
             }
