@@ -3,9 +3,13 @@
 use std::{
     io::{BufRead, BufReader},
     process::{Child, Stdio},
+    time::Duration,
 };
 
 use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
+    CustomResourceDefinition as Crd, CustomResourceDefinitionSpec,
+};
 use kube::{ResourceExt, api::PatchParams};
 use provreq_api::{conditions, crds, v1::ProvisioningRequest};
 use provreq_client::{
@@ -19,6 +23,7 @@ use provreq_examples::{
     widgets::{v1alpha1, v1beta1},
 };
 use serde_json::{Value, json};
+use tokio::time::sleep;
 use vitess_topo::{
     apply::topo_v1beta1::{DataApply, VitessTopoNodeApply, VitessTopoNodeBodyApply},
     v1beta1::VitessTopoNode,
@@ -113,6 +118,75 @@ async fn with_webhook() -> (Running, Plane) {
 async fn applies_in_any_two_versions_merge_and_prune_as_in_one() {
     let (_webhook, plane) = with_webhook().await;
     check_applies_in_any_two_versions(plane.cluster().await).await;
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_renamed_version_is_retired_with_its_owners_and_no_apply_fails_meanwhile() {
+    const NAME: &str = "widgets.widgets.example.com";
+    let (webhook, plane) = with_webhook().await;
+    let cluster = plane.cluster().await;
+    let connection = cluster.clients.connection();
+    let apply = async |name: &str, manager: &str, object: &Value| {
+        let mut object = object.clone();
+        object["metadata"]["name"] = name.into();
+        let url = format!("{}/{name}?fieldManager={manager}", raw::collection(&object, &cluster.namespace));
+        raw::call(&cluster.client, "PATCH", &url, raw::APPLY, &object).await
+    };
+    let crds = connection.cluster_scoped::<Crd>();
+    let edit = async |change: fn(&mut CustomResourceDefinitionSpec)| {
+        crds.modify(NAME, |crd| change(&mut crd.spec)).await.unwrap();
+        sleep(Duration::from_secs(2)).await;
+    };
+    edit(|spec| spec.versions.iter_mut().for_each(|version| version.storage = version.name == "v1beta1"))
+        .await;
+    let [oldest, middle, stored] = widget();
+    for (name, object) in [("old", &oldest), ("middle", &middle), ("busy", &middle)] {
+        assert_eq!(apply(name, "a", object).await.code, 201);
+    }
+
+    let labelled = |value: usize| json!({ "apiVersion": stored["apiVersion"], "kind": "Widget", "metadata": { "labels": { "round": value.to_string() } } });
+    let applying = async {
+        for round in 0.. {
+            let answer = apply("busy", "b", &labelled(round)).await;
+            assert_eq!(answer.code, 200, "{}", answer.body);
+            sleep(Duration::from_millis(250)).await;
+        }
+    };
+    let retiring = async {
+        edit(|spec| spec.versions.iter_mut().for_each(|version| version.storage = version.name == "v1"))
+            .await;
+        edit(|spec| spec.versions.iter_mut().for_each(|version| version.served = version.storage)).await;
+        assert_eq!(crd::migrate_storage(connection, NAME, |_| {}).await.unwrap().needing_webhook, 3);
+        let done = crd::migrate_storage_with(connection, NAME, convert_widget, |_| {}).await.unwrap();
+        assert_eq!((done.rewritten, done.needing_webhook), (3, 0));
+        edit(|spec| {
+            spec.versions.retain(|version| version.storage);
+            spec.conversion = None;
+        })
+        .await;
+        drop(webhook);
+        sleep(Duration::from_secs(1)).await;
+    };
+    tokio::select! {
+        () = applying => {}
+        () = retiring => {}
+    }
+
+    for name in ["old", "middle"] {
+        let mut other = stored.clone();
+        other["spec"] = json!({ "replicas": 4, "timeout": { "seconds": 1 } });
+        let conflict = apply(name, "b", &other).await;
+        let message = conflict.body["message"].as_str().unwrap();
+        assert!(
+            conflict.code == 409 && message.contains(".spec.replicas") && message.contains(".spec.timeout"),
+            "{message}"
+        );
+
+        let mut fewer = stored.clone();
+        fewer["spec"].as_object_mut().unwrap().remove("finish");
+        assert_eq!(apply(name, "a", &fewer).await.body["spec"], fewer["spec"]);
+    }
 }
 
 #[tokio::test]

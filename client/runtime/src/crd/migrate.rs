@@ -1,18 +1,20 @@
 //! Rewriting stored objects in the storage version.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::time::Duration;
 
 use futures::{StreamExt, stream};
-use k8s_openapi::{DeepMerge, apimachinery::pkg::apis::meta::v1::ManagedFieldsEntry};
 use kube::{
     api::{GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams},
-    core::PartialObjectMeta,
+    core::conversion::ConversionReview,
 };
-use serde::de::IgnoredAny;
-use serde_json::json;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::{Value, json};
 
-use super::{Crd, CrdError, endpoint};
-use crate::{Connection, Error, Verb, conflict::ConflictRetries, transport::Endpoint};
+use super::{
+    Crd, CrdError, endpoint,
+    owners::{Handler, Paths},
+};
+use crate::{Connection, Error, Verb, conflict::ConflictRetries, fields::text, transport::Endpoint};
 
 const PAGE: u32 = 250;
 const CONCURRENT_WRITES: usize = 8;
@@ -30,13 +32,16 @@ pub struct Migration {
     pub vanished: u64,
     /// Objects that the server refused to rewrite.
     pub failed: u64,
+    /// Rewritten objects whose `managedFields` still name another version, and which so still need the webhook.
+    pub needing_webhook: u64,
 }
 
 /// Rewrites every object of the named CRD in its storage version, then trims `status.storedVersions` so
 /// that older versions can be removed. `on_progress` is called after each page.
 ///
 /// Server-side apply fails on an object whose `managedFields` name a version that has been removed. So
-/// where the CRD has no conversion webhook, those entries are moved to the storage version as well.
+/// where the CRD has no conversion webhook, those entries are moved to the storage version as well. Where it has
+/// one, that takes [`migrate_storage_with`].
 ///
 /// It is safe beside other writers, and safe to run again. If another version was ever stored, it first
 /// waits five seconds for all servers to see the CRD. It needs `get`, `list` and `patch` on the objects,
@@ -50,6 +55,32 @@ pub struct Migration {
 pub async fn migrate_storage(
     connection: &Connection,
     crd_name: &str,
+    on_progress: impl FnMut(Migration) + Send,
+) -> Result<Migration, CrdError> {
+    migrate(connection, crd_name, None, on_progress).await
+}
+
+/// As [`migrate_storage`], for a CRD with a conversion webhook, which no object needs afterwards.
+///
+/// `handler` is the webhook's own, such as a generated one. It tells where each owned field is in the storage version,
+/// so that a manager keeps a field that was renamed.
+///
+/// # Errors
+///
+/// As [`migrate_storage`]. An object that the handler cannot convert counts as failed.
+pub async fn migrate_storage_with(
+    connection: &Connection,
+    crd_name: &str,
+    handler: impl Fn(ConversionReview) -> ConversionReview + Send + Sync,
+    on_progress: impl FnMut(Migration) + Send,
+) -> Result<Migration, CrdError> {
+    migrate(connection, crd_name, Some(&handler), on_progress).await
+}
+
+async fn migrate(
+    connection: &Connection,
+    crd_name: &str,
+    handler: Option<Handler<'_>>,
     mut on_progress: impl FnMut(Migration) + Send,
 ) -> Result<Migration, CrdError> {
     let crds = connection.cluster_scoped::<Crd>();
@@ -62,8 +93,7 @@ pub async fn migrate_storage(
     if crd.status.as_ref().and_then(|status| status.stored_versions.as_ref()) != Some(&storage) {
         tokio::time::sleep(SETTLE).await;
     }
-    // With a webhook, a field may have another path in the storage version.
-    let relabels = crd.spec.conversion.as_ref().is_none_or(|conversion| conversion.strategy == "None");
+    let paths = Paths::of(&crd, handler);
 
     let mut progress = Migration::default();
     let mut first_failure = None;
@@ -71,14 +101,14 @@ pub async fn migrate_storage(
     while let Some(from) = token {
         let page = page(&objects, &from).await?;
         token = page.metadata.continue_.filter(|token| !token.is_empty());
-        let writes = page
-            .items
-            .into_iter()
-            .map(|object| rewrite(&objects, object.metadata, relabels))
-            .collect::<Vec<_>>();
+        let writes =
+            page.items.into_iter().map(|object| rewrite(&objects, object, &paths)).collect::<Vec<_>>();
         for result in stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await {
             match result {
-                Ok(()) => progress.rewritten += 1,
+                Ok(owners) => {
+                    progress.rewritten += 1;
+                    progress.needing_webhook += u64::from(owners == Owners::InOtherVersions);
+                }
                 // A missing namespace is NotFound too, but then the object is still stored.
                 Err(Error::NotFound { status, .. })
                     if status
@@ -115,7 +145,7 @@ pub async fn migrate_storage(
     }
 }
 
-async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<PartialObjectMeta>, Error> {
+async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<Value>, Error> {
     let list = async |token: &str| {
         objects.list(&ListParams::default().limit(PAGE).continue_token(token)).await?.json().await
     };
@@ -129,54 +159,52 @@ async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<PartialObjec
     }
 }
 
-async fn rewrite(objects: &Endpoint, mut object: ObjectMeta, relabels: bool) -> Result<(), Error> {
-    let endpoint = Endpoint { namespace: object.namespace.clone(), ..objects.clone() };
-    let name = object.name.clone().unwrap_or_default();
+/// The versions that an object's `managedFields` name.
+#[derive(PartialEq)]
+enum Owners {
+    InStorageVersion,
+    InOtherVersions,
+}
+
+async fn rewrite(objects: &Endpoint, mut object: Value, paths: &Paths<'_>) -> Result<Owners, Error> {
+    let namespace = object["metadata"]["namespace"].as_str().map(Into::into);
+    let endpoint = Endpoint { namespace, ..objects.clone() };
+    let name = text(&object["metadata"]["name"]).to_owned();
     let mut retries = ConflictRetries::new();
-    while let Err(error) = store_again(&endpoint, &name, object, relabels).await {
-        retries.absorb(error).await?;
-        object = read_metadata(&endpoint, &name).await?;
+    loop {
+        match store_again(&endpoint, &name, &object, paths).await {
+            Ok(owners) => return Ok(owners),
+            Err(error) => retries.absorb(error).await?,
+        }
+        let call = endpoint.call(Verb::Get, Some(&name));
+        object =
+            endpoint.send(call, &|request| request.get(&name, &GetParams::default())).await?.json().await?;
     }
-    Ok(())
 }
 
 /// Even an empty patch makes the server decode the object and store it again. No field of the object's
-/// own passes through this process, and no concurrent write can be overwritten.
+/// own is sent, and no concurrent write can be overwritten.
 async fn store_again(
     endpoint: &Endpoint,
     name: &str,
-    object: ObjectMeta,
-    relabels: bool,
-) -> Result<(), Error> {
+    object: &Value,
+    paths: &Paths<'_>,
+) -> Result<Owners, Error> {
+    let call = endpoint.call(Verb::Patch, Some(name));
+    let metadata = ObjectMeta::deserialize(&object["metadata"]).map_err(|error| call.undecodable(error))?;
+    let entries = metadata.managed_fields.unwrap_or_default();
     let mut patch = json!({});
-    let entries = object.managed_fields.unwrap_or_default();
-    if relabels && let Some(entries) = relabel(entries, &endpoint.resource.api_version) {
-        patch["metadata"] = json!({ "resourceVersion": object.resource_version, "managedFields": entries });
+    let mut owners = Owners::InStorageVersion;
+    if entries.iter().any(|entry| entry.api_version.as_ref() != Some(&endpoint.resource.api_version)) {
+        match paths.moved(&entries, object).map_err(Error::BadInput)? {
+            Some(moved) => {
+                patch["metadata"] =
+                    json!({ "resourceVersion": metadata.resource_version, "managedFields": moved })
+            }
+            None => owners = Owners::InOtherVersions,
+        }
     }
     let patch = Patch::Merge(patch);
-    let call = endpoint.call(Verb::Patch, Some(name));
     let reply = endpoint.send(call, &|request| request.patch(name, &PatchParams::default(), &patch)).await?;
-    reply.json().await.map(|IgnoredAny| ())
-}
-
-async fn read_metadata(endpoint: &Endpoint, name: &str) -> Result<ObjectMeta, Error> {
-    let call = endpoint.call(Verb::Get, Some(name));
-    let reply = endpoint.send(call, &|request| request.get(name, &GetParams::default())).await?;
-    Ok(reply.json::<PartialObjectMeta>().await?.metadata)
-}
-
-/// The entries in `api_version`, or `None` if they all are already.
-fn relabel(entries: Vec<ManagedFieldsEntry>, api_version: &str) -> Option<Vec<ManagedFieldsEntry>> {
-    entries.iter().find(|entry| entry.api_version.as_deref() != Some(api_version))?;
-    let mut by_owner = BTreeMap::<_, ManagedFieldsEntry>::new();
-    for mut entry in entries {
-        entry.api_version = Some(api_version.into());
-        // A manager that wrote through two versions had an entry for each.
-        let owner = (entry.manager.clone(), entry.operation.clone(), entry.subresource.clone());
-        if let Some(earlier) = by_owner.remove(&owner) {
-            entry.fields_v1.merge_from(earlier.fields_v1);
-        }
-        by_owner.insert(owner, entry);
-    }
-    Some(by_owner.into_values().collect())
+    reply.json().await.map(|IgnoredAny| owners)
 }

@@ -12,11 +12,12 @@
 
 mod install;
 mod migrate;
+mod owners;
 
 pub use install::{IfExists, Installed, install};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::{ApiResource, GroupVersionKind};
-pub use migrate::{Migration, migrate_storage};
+pub use migrate::{Migration, migrate_storage, migrate_storage_with};
 
 use crate::{Connection, Error, transport::Endpoint};
 

@@ -177,16 +177,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn tracks(&self, path: &Path) -> bool {
-        const OWNABLE: [&str; 5] =
-            ["f:annotations", "f:finalizers", "f:generateName", "f:labels", "f:ownerReferences"];
-        let is_ownable = match path.as_slice() {
-            [] => false,
-            [first, rest @ ..] if first == "f:metadata" => {
-                rest.first().is_some_and(|field| OWNABLE.contains(&field.as_str()))
-            }
-            [first, ..] => first != "f:apiVersion" && first != "f:kind",
-        };
-        is_ownable && !self.resets(path)
+        crate::fields::is_ownable(path) && !self.resets(path)
     }
 }
 

@@ -51,7 +51,7 @@ impl Writer<'_> {
         Ok(Effects { own: changes(self.shape, old, new), others })
     }
 
-    /// Fields of another version, in this one. As on the server, the webhook gets a part of the object for that.
+    /// Fields of another version, in this one.
     pub(super) fn translate(
         &self,
         fields: &FieldSet,
@@ -60,18 +60,8 @@ impl Writer<'_> {
     ) -> Result<FieldSet, String> {
         let Some(shape) = self.versions.other_shape(api_version) else { return Ok(fields.clone()) };
         let whole = self.versions.convert(object, api_version)?;
-        let mut part = merge::keep(shape, &whole, fields, &mut Path::new());
-        for field in ["apiVersion", "kind"] {
-            part[field] = whole[field].clone();
-        }
-        part["metadata"]["name"] = whole["metadata"]["name"].clone();
-        let mut translated = FieldSet::new();
-        merge::claimed(
-            self.shape,
-            &self.versions.convert(&part, self.api_version)?,
-            &mut Path::new(),
-            &mut translated,
-        );
+        let convert = |part: &Value| self.versions.convert(part, self.api_version);
+        let mut translated = crate::fields::translate(fields, &whole, [shape, self.shape], convert)?;
         translated.retain(|path| self.tracks(path));
         Ok(translated)
     }
