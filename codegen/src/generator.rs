@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::{
-    Error, Kind, Mode, Report,
-    crd::{self, Descriptions, Lists, Settings},
+    Error, Kind, Mode, Refinement, Report,
+    crd::{self, Descriptions, Lists, Settings, strictness::News},
     emit,
     model::{self, KindModel},
     output::Output,
@@ -107,6 +107,15 @@ impl Generator {
         self
     }
 
+    /// Makes the CRDs stricter than kube's `crd()` only in these ways, and not in all.
+    ///
+    /// With `&[]` they take everything that kube's took, which is the safe start for an API that has shipped. Add each
+    /// refinement once no stored object and no manifest needs what it refuses.
+    pub fn refinements(mut self, wanted: &[Refinement]) -> Self {
+        self.settings.refinements = wanted.into();
+        self
+    }
+
     /// Registers a kind.
     pub fn kind(mut self, kind: Kind) -> Self {
         self.kinds.push(kind);
@@ -136,11 +145,14 @@ impl Generator {
         for kind in &kinds {
             output.warnings.extend_from_slice(&kind.warnings);
         }
+        let mut news = News::default();
         for kind in kinds.iter().filter(|kind| kind.has_crd) {
             let path = self.crd_dir.join(kind.crd_path());
-            output.warnings.extend(stricter_lists(&self.root.join(&path), kind));
+            let earlier = crd::read(&self.root.join(&path)).unwrap_or_default();
+            news.add(kind.name(), &kind.tightenings, earlier.first());
             output.yaml(path, &crd::to_yaml(&kind.crd)?);
         }
+        output.warnings.extend(news.warnings());
 
         let mut modules = vec![
             (&self.types_dir, emit::crds(&kinds, &relative(&self.types_dir, &self.crd_dir))),
@@ -174,20 +186,8 @@ impl Generator {
     }
 
     fn models(&self) -> Result<Vec<KindModel>, Error> {
-        model::lower(&self.kinds, &self.root.join(&self.source_dir), self.settings)
+        model::lower(&self.kinds, &self.root.join(&self.source_dir), &self.settings)
     }
-}
-
-/// A warning if the CRD that was written before took objects that this one refuses.
-fn stricter_lists(earlier: &Path, kind: &KindModel) -> Option<String> {
-    let lists = crd::newly_keyed_lists(crd::read(earlier).ok()?.first()?, &kind.crd);
-    let more = if lists.len() > 1 { format!(" and {} more lists", lists.len() - 1) } else { String::new() };
-    Some(format!(
-        "{} {}{more} can no longer repeat a key, which stored objects and manifests may do; check them before you \
-         apply the CRD, or write `.keep_lists_atomic()` on the generator",
-        kind.name(),
-        lists.first()?
-    ))
 }
 
 /// The path from one folder under the root to another, with forward slashes.

@@ -1,6 +1,7 @@
 #![doc = include_str!("../README.md")]
 #![warn(clippy::missing_errors_doc)]
 
+mod cli;
 pub mod crd;
 mod emit;
 mod error;
@@ -9,7 +10,8 @@ mod kind;
 mod model;
 mod output;
 
-pub use crd::size::Descriptions;
+pub use cli::command_line;
+pub use crd::{size::Descriptions, strictness::Refinement};
 pub use error::Error;
 pub use generator::Generator;
 pub use kind::{Kind, Version};

@@ -168,7 +168,7 @@ impl<'a> Output<'a> {
     }
 }
 
-fn is_generated(path: &Path) -> bool {
+pub(crate) fn is_generated(path: &Path) -> bool {
     fs::read_to_string(path)
         .is_ok_and(|text| text.trim_start_matches(['#', '/', ' ']).starts_with(HEADER_START))
 }

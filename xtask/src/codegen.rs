@@ -4,7 +4,7 @@ use anyhow::Result;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     ServiceReference, WebhookClientConfig,
 };
-use provreq_codegen::{Generator, Kind, Mode, Version};
+use provreq_codegen::{Generator, Kind, Mode, Refinement, Version};
 
 use crate::{
     api_types::{buffer, kueue, quota, v1, v1beta1},
@@ -12,6 +12,8 @@ use crate::{
 };
 
 const COMMAND: &str = "cargo xtask codegen";
+/// These kinds have shipped without integer bounds, and upstream's CRDs have none.
+const REFINEMENTS: [Refinement; 3] = [Refinement::NoNulls, Refinement::ListKeys, Refinement::BuiltinLimits];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -42,6 +44,7 @@ fn provreq() -> Generator {
 
 pub fn generator_for(kinds: impl IntoIterator<Item = Kind>) -> Generator {
     let generator = Generator::new(root(), COMMAND)
+        .refinements(&REFINEMENTS)
         .source_dir("api/src/types")
         .crd_dir("api/crds")
         .types_dir("api/src/generated")
@@ -99,6 +102,7 @@ fn widget_example() -> Generator {
         .version(v1alpha1)
         .webhook(WebhookClientConfig { service: Some(service), ..Default::default() });
     Generator::new(root(), COMMAND)
+        .refinements(&REFINEMENTS)
         .source_dir("examples/src")
         .crd_dir("examples/crds")
         .types_dir("examples/src/generated")

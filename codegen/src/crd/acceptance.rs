@@ -9,7 +9,7 @@ use provreq_schema::{
 };
 use serde_json::json;
 
-use super::{Crd, Violation, check_structural};
+use super::{Crd, Violation, check_structural, defaults, paths};
 use crate::model::{Content, Place};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
@@ -75,7 +75,15 @@ pub(super) fn of_version(
             if fault.kind == FaultKind::Unsupported { &mut findings.doubts } else { &mut findings.problems };
         list.push(format!("{place}: {}", fault.message));
     }
-    findings.problems.extend(attribute_problems(version, schema));
+    let mut root = json!(schema);
+    findings.doubts.extend(defaults::doubts(&mut root));
+    let has_status = version.subresources.as_ref().is_some_and(|all| all.status.is_some());
+    if has_status && ["allOf", "anyOf", "oneOf", "not"].iter().any(|it| root.get(it).is_some()) {
+        findings.problems.push(
+            "a kind with a status cannot have an enum flattened into its root: give that a field".into(),
+        );
+    }
+    paths::check(version, root, &mut findings);
     findings
 }
 
@@ -85,45 +93,6 @@ fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
     };
     let nearest = places.iter().filter(encloses).max_by_key(|place| place.at.path.len());
     nearest.map(|place| place.at.origin.as_str())
-}
-
-/// The mistakes in `#[kube(..)]`.
-fn attribute_problems(version: &CustomResourceDefinitionVersion, schema: &JSONSchemaProps) -> Vec<String> {
-    let root = json!(schema);
-    let mut problems = Vec::new();
-    for path in version.selectable_fields.iter().flatten().map(|field| &field.json_path) {
-        let pointer = path.replace('.', "/properties/");
-        let type_ = root.pointer(&pointer).and_then(|field| field["type"].as_str());
-        if !matches!(type_, Some("string" | "integer" | "boolean")) {
-            problems.push(format!(
-                "`selectable = {path:?}` names no string, integer or boolean: write its name on the wire, as in \".spec.queueName\""
-            ));
-        }
-    }
-    for column in version.additional_printer_columns.iter().flatten() {
-        let is_known = ["boolean", "date", "integer", "number", "string"].contains(&column.type_.as_str());
-        if !is_known || !column.json_path.starts_with('.') {
-            problems.push(format!(
-                "the printcolumn {:?} needs a path that starts with a dot, and one of the types boolean, date, \
-                 integer, number and string",
-                column.name
-            ));
-        }
-    }
-    let subresources = version.subresources.clone().unwrap_or_default();
-    if subresources.scale.is_some_and(|scale| {
-        !scale.spec_replicas_path.starts_with(".spec.") || !scale.status_replicas_path.starts_with(".status.")
-    }) {
-        problems.push("the paths in `scale` must start with \".spec.\" and \".status.\"".into());
-    }
-    if subresources.status.is_some()
-        && ["allOf", "anyOf", "oneOf", "not"].iter().any(|it| root.get(it).is_some())
-    {
-        problems.push(
-            "a kind with a status cannot have an enum flattened into its root: give that a field".into(),
-        );
-    }
-    problems
 }
 
 /// What is wrong with the kind as a whole.

@@ -6,10 +6,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde_json::json;
 
 use super::{
-    Crd, Descriptions, Lists, acceptance,
+    Crd, Descriptions, Lists, acceptance, defaults,
     enums::derived_crd,
-    refine::refine,
+    refine::{finish, refine, repair},
     size::{Fit, fit},
+    strictness::{Refinement, Tightening, keep_only},
     versions_mut,
 };
 use crate::{
@@ -17,10 +18,21 @@ use crate::{
     model::{Place, Types, places},
 };
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub descriptions: Descriptions,
     pub lists: Lists,
+    pub refinements: Vec<Refinement>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            descriptions: Descriptions::default(),
+            lists: Lists::default(),
+            refinements: Refinement::ALL.into(),
+        }
+    }
 }
 
 pub(crate) struct Assembled {
@@ -28,10 +40,11 @@ pub(crate) struct Assembled {
     /// False if the CRD is somebody else's, and only tells the kind's names.
     pub is_ours: bool,
     pub warnings: Vec<String>,
+    pub tightenings: Vec<Tightening>,
 }
 
 /// `types` has those of each of the kind's versions.
-pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: Settings) -> Result<Assembled, Error> {
+pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Result<Assembled, Error> {
     let parts = kind.versions.iter().zip(types).map(|(version, types)| derived_crd(version, types));
     let mut crd = merge_versions(&parts.collect::<Result<Vec<_>, _>>()?)?;
     let name = crd.spec.names.kind.clone();
@@ -40,10 +53,19 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: Settings) -> Resu
 
     let mut json = json!(crd);
     let mut all_places = Vec::new();
+    let mut tightenings = Vec::new();
     for (version, types) in versions_mut(&mut json).zip(types).filter(|_| has_schemas) {
+        let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
         let root = &mut version["schema"]["openAPIV3Schema"];
         let places = places(types, root);
+        repair(root, &places);
+        let kubes = root.clone();
         refine(root, &places, settings.lists);
+        keep_only(&settings.refinements, &kubes, root, &path, &mut tightenings);
+        if settings.refinements.contains(&Refinement::NoNulls) {
+            defaults::leave_to_serde(root, &places);
+        }
+        finish(root);
         all_places.push(places);
     }
     let decode = |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
@@ -60,7 +82,7 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: Settings) -> Resu
                 "{name} has no schema, so it gets a client and no CRD; if that is right, write `.without_crd()` on the kind"
             ));
         }
-        return Ok(Assembled { crd: decode(json)?, is_ours: false, warnings });
+        return Ok(Assembled { crd: decode(json)?, is_ours: false, warnings, tightenings });
     }
 
     json["spec"]["conversion"] = json!(conversion(kind));
@@ -77,7 +99,7 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: Settings) -> Resu
     if !problems.is_empty() {
         return Err(Error::Refused { subject: name, problems });
     }
-    Ok(Assembled { crd, is_ours: true, warnings })
+    Ok(Assembled { crd, is_ours: true, warnings, tightenings })
 }
 
 fn schema(version: &CustomResourceDefinitionVersion) -> Option<&JSONSchemaProps> {

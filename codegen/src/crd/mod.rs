@@ -26,13 +26,16 @@
 
 mod acceptance;
 mod assemble;
+mod defaults;
 mod diff;
 mod downgrade;
 mod enums;
 mod files;
+mod paths;
 mod refine;
 mod shape;
 pub(crate) mod size;
+pub(crate) mod strictness;
 mod structural;
 mod yaml;
 
@@ -41,7 +44,7 @@ pub use diff::{Change, diff};
 pub use downgrade::{Downgraded, for_kubernetes};
 pub use files::read;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-pub(crate) use refine::{Lists, newly_keyed_lists};
+pub(crate) use refine::Lists;
 use serde_json::{Map, Value, json};
 pub(crate) use shape::shape_differences;
 pub(crate) use size::Descriptions;

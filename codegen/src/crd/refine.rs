@@ -1,14 +1,13 @@
 //! From kube's schema to one under which the server keeps all that the Rust types send.
 
-use std::collections::BTreeMap;
-
 use provreq_schema::builtin;
 use serde_json::{Value, json};
 
-use super::{Crd, Schema, walk, walk_schemas};
+use super::{Schema, defaults::drop_nulls, walk};
 use crate::model::{Content, Nulls, Place};
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 
@@ -18,6 +17,17 @@ pub(crate) enum Lists {
     #[default]
     AsInKubernetes,
     Atomic,
+}
+
+/// Mends what no server would take, and so no shipped CRD has.
+pub(super) fn repair(root: &mut Value, places: &[Place]) {
+    for Place { at, .. } in
+        places.iter().filter(|it| matches!(it.content, Content::IntOrString) && !it.at.is_custom)
+    {
+        if let Some(Value::Object(schema)) = root.pointer_mut(&at.pointer) {
+            make_int_or_string(schema);
+        }
+    }
 }
 
 pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
@@ -49,14 +59,62 @@ pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
             }
         }
     }
+    walk(root, "", &mut |schema, _| {
+        let format = schema.get("format").cloned().unwrap_or_default();
+        bound(schema, &format);
+    });
+}
+
+/// Gives the schema the form that controller-gen writes. That makes it no stricter.
+pub(super) fn finish(root: &mut Value) {
     walk(root, "", &mut |schema, _| tidy(schema));
     add_standard_fields(root);
+}
+
+/// The server takes any integer of 64 bits, whatever the format. A tighter bound stays.
+fn bound(schema: &mut Schema, format: &Value) {
+    // schemars bounds the smaller ones.
+    let (least, most): (i64, i64) = match format.as_str() {
+        Some("int32") => (i32::MIN.into(), i32::MAX.into()),
+        Some("uint32") => (0, u32::MAX.into()),
+        _ => return,
+    };
+    let of = |keyword| schema.get(keyword).and_then(Value::as_f64);
+    let lacks_minimum = of("minimum").is_none_or(|minimum| minimum < least as f64);
+    let lacks_maximum = of("maximum").is_none_or(|maximum| maximum > most as f64);
+    schema.extend(lacks_minimum.then(|| ("minimum".into(), least.into())));
+    schema.extend(lacks_maximum.then(|| ("maximum".into(), most.into())));
+}
+
+/// kube leaves the limits of each variant in a branch that has no type. A limit applies only to values of its own type.
+fn make_int_or_string(schema: &mut Schema) {
+    let mut pending = Vec::from_iter(schema.remove("anyOf"));
+    let mut format = Value::Null;
+    while let Some(branches) = pending.pop() {
+        for (keyword, value) in super::items(&branches).iter().flat_map(super::entries) {
+            match keyword.as_str() {
+                "anyOf" => pending.push(value.clone()),
+                "minimum" | "maximum" | "minLength" | "maxLength" | "pattern" => {
+                    _ = schema.insert(keyword.clone(), value.clone())
+                }
+                "format" => format = value.clone(),
+                _ => {}
+            }
+        }
+    }
+    bound(schema, &format);
+    schema.insert(INT_OR_STRING.into(), true.into());
+    schema.insert("anyOf".into(), json!([{ "type": "integer" }, { "type": "string" }]));
 }
 
 fn complete_builtin(node: &mut Value, name: &str, lists: Lists) {
     builtin::complete(node, name);
     walk(node, "", &mut |schema, path| {
         keep_unknown_if_bare(schema);
+        // An `IntOrString` holds an `i32`. A quantity is the one that has a pattern.
+        if schema.contains_key(INT_OR_STRING) && !schema.contains_key("pattern") {
+            bound(schema, &"int32".into());
+        }
         if path.is_empty() {
             return;
         }
@@ -92,7 +150,7 @@ fn tidy(schema: &mut Schema) {
         branches.push(json!({ "enum": values }));
     }
     if let Some(mut default) = schema.remove("default") {
-        drop_unset_fields(&mut default, &Value::Object(schema.clone()));
+        drop_nulls(&mut default, &Value::Object(schema.clone()), |field| field["nullable"] == true);
         schema.insert("default".into(), default);
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
@@ -105,28 +163,10 @@ fn tidy(schema: &mut Schema) {
         *values = json!({ KEEPS_UNKNOWN: true, "nullable": true });
     }
     // kube empties these branches.
-    if schema.get("x-kubernetes-int-or-string").is_some_and(|it| *it == true)
+    if schema.get(INT_OR_STRING).is_some_and(|it| *it == true)
         && let Some(branches) = schema.get_mut("anyOf").filter(|branches| **branches == json!([{}, {}]))
     {
         *branches = json!([{ "type": "integer" }, { "type": "string" }]);
-    }
-}
-
-/// A default has a null for each `None`, which its schema may not allow.
-fn drop_unset_fields(default: &mut Value, schema: &Value) {
-    match default {
-        Value::Array(items) => {
-            for item in items {
-                drop_unset_fields(item, &schema["items"]);
-            }
-        }
-        Value::Object(members) => members.retain(|name, member| {
-            let property = schema["properties"].get(name);
-            drop_unset_fields(member, property.unwrap_or(&schema["additionalProperties"]));
-            let is_required = super::items(&schema["required"]).iter().any(|required| required == name);
-            !member.is_null() || property.is_none() || is_required
-        }),
-        _ => {}
     }
 }
 
@@ -152,17 +192,4 @@ fn add_standard_fields(root: &mut Value) {
             root["properties"][name] = schema;
         }
     }
-}
-
-/// The lists that took repeated items under `old`, and refuse them under `new`.
-pub(crate) fn newly_keyed_lists(old: &Crd, new: &Crd) -> Vec<String> {
-    let [old, new] = [old, new].map(|crd| {
-        let mut lists = BTreeMap::new();
-        walk_schemas(&mut json!(crd), &mut |schema, path| {
-            lists.insert(path.to_owned(), schema.get(LIST_TYPE).is_some_and(|it| it != "atomic"));
-        });
-        lists
-    });
-    let is_new = |(path, is_keyed): &(String, bool)| *is_keyed && old.get(path) == Some(&false);
-    new.into_iter().filter(is_new).map(|(path, _)| path).collect()
 }

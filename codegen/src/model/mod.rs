@@ -13,13 +13,13 @@ use quote::format_ident;
 use serde_json::{Value, json};
 use syn::Ident;
 pub(crate) use types::{
-    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef,
-    TypeId, Types, Variant, Wire,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, OwnImpl, Reach, Shape, Style, Ty,
+    TypeDef, TypeId, Types, Variant, Wire, identity,
 };
 
 use crate::{
     Error, Kind,
-    crd::{self, Settings},
+    crd::{self, Settings, strictness::Tightening},
     kind::Declaration,
 };
 
@@ -30,6 +30,9 @@ pub(crate) struct KindModel {
     /// Where its CRD goes, below the others.
     pub subfolder: Option<Ident>,
     pub warnings: Vec<String>,
+    pub tightenings: Vec<Tightening>,
+    /// The conversions that the user has written, if there are several versions.
+    pub own_impls: Vec<OwnImpl>,
     /// A short snake-case name for the group, unique among the registered kinds.
     pub group_name: String,
     pub versions: Vec<VersionModel>,
@@ -44,7 +47,7 @@ pub(crate) struct VersionModel {
     pub declarations: Vec<Declaration>,
 }
 
-pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: Settings) -> Result<Vec<KindModel>, Error> {
+pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: &Settings) -> Result<Vec<KindModel>, Error> {
     let mut models =
         kinds.iter().map(|kind| KindModel::new(kind, source_dir, settings)).collect::<Result<Vec<_>, _>>()?;
     let mut files = BTreeSet::new();
@@ -66,10 +69,10 @@ pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: Settings) -> Re
 }
 
 impl KindModel {
-    fn new(kind: &Kind, source_dir: &Path, settings: Settings) -> Result<Self, Error> {
+    fn new(kind: &Kind, source_dir: &Path, settings: &Settings) -> Result<Self, Error> {
         let types = kind.versions.iter().map(|version| source::read(source_dir, version));
         let types = types.collect::<Result<Vec<_>, _>>()?;
-        let crd::Assembled { crd, is_ours, warnings } = crd::assemble(kind, &types, settings)?;
+        let crd::Assembled { crd, is_ours, warnings, tightenings } = crd::assemble(kind, &types, settings)?;
         let mut versions = Vec::new();
         for ((registered, version), types) in kind.versions.iter().zip(&crd.spec.versions).zip(types) {
             if version.storage && !registered.declarations.is_empty() {
@@ -86,9 +89,23 @@ impl KindModel {
                 declarations: registered.declarations.clone(),
             });
         }
+        let own_impls = match &kind.versions[..] {
+            [first, _, ..] if is_ours => source::own_impls(source_dir, first)?,
+            _ => Vec::new(),
+        };
         let storage = crd.spec.versions.iter().position(|version| version.storage).unwrap_or_default();
         let subfolder = kind.subfolder.as_deref().map(parse_subfolder).transpose()?;
-        Ok(Self { crd, has_crd: is_ours, subfolder, warnings, group_name: String::new(), versions, storage })
+        Ok(Self {
+            crd,
+            has_crd: is_ours,
+            subfolder,
+            warnings,
+            tightenings,
+            own_impls,
+            group_name: String::new(),
+            versions,
+            storage,
+        })
     }
 
     pub fn name(&self) -> &str {

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{
-    Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Wire,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Variant, Wire,
 };
 
 pub(crate) struct Place {
@@ -25,6 +25,8 @@ pub(crate) struct Location {
 
 pub(crate) enum Content {
     Field(Nulls),
+    /// A field for which serde has a default.
+    Defaulted,
     /// A field that serde sends, and the schema lacks.
     Undeclared,
     /// An `Option` that serde leaves out, and that a schema of the user's has made required.
@@ -37,6 +39,8 @@ pub(crate) enum Content {
     Conditions,
     /// The k8s-openapi type with this name.
     Builtin(String),
+    /// An untagged enum of an integer and a string.
+    IntOrString,
     /// Any other type whose source was not read.
     Unread,
 }
@@ -131,6 +135,9 @@ impl<'a> Walker<'a> {
                 }
                 return self.fields(def, &def.name.to_string(), fields, at);
             }
+            (Shape::Enum(variants), Encoding::Untagged) if is_int_or_string(variants) => {
+                return self.add(at, Content::IntOrString);
+            }
             (Shape::Enum(variants), _) => variants,
         };
         for variant in variants.iter().filter(|variant| variant.is_in_schema) {
@@ -173,6 +180,9 @@ impl<'a> Walker<'a> {
         }
         self.content(field, &at);
         self.add(&at, Content::Field(nulls(field)));
+        if field.absent != Absent::NoDefault && !at.is_custom {
+            self.add(&at, Content::Defaulted);
+        }
         if self.is_required(parent, name) && field.schema != FieldSchema::Required && !parent.is_custom {
             match (field.omission, field.absent) {
                 (Omission::WhenNone, _) => self.add(parent, Content::Optional { name: name.clone() }),
@@ -203,6 +213,17 @@ impl<'a> Walker<'a> {
             self.value(&field.ty, &Location { is_custom, ..at.clone() });
         }
     }
+}
+
+fn is_int_or_string(variants: &[Variant]) -> bool {
+    const INTEGERS: [&str; 10] = ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize"];
+    let held = |variant: &Variant| Some(variant.fields.newtype()?.ty.spelling().to_string());
+    let [Some(first), Some(second)] = &variants.iter().map(held).collect::<Vec<_>>()[..] else {
+        return false;
+    };
+    [[first, second], [second, first]]
+        .iter()
+        .any(|[number, text]| INTEGERS.contains(&number.as_str()) && *text == "String")
 }
 
 fn nulls(field: &Field) -> Nulls {

@@ -34,15 +34,7 @@ impl Types {
 
     /// Text that is equal for equal types, by whatever paths two versions reach them.
     pub fn identity(&self, ty: &Ty) -> String {
-        let tokens = ty.tokens(&mut |leaf| match leaf {
-            Ty::Local(id) => {
-                let TypeDef { home, name, arguments, .. } = &self.defs[id];
-                let arguments = arguments.iter().map(|argument| self.identity(argument));
-                quote!(#(#home)::* #name #(#arguments)*)
-            }
-            other => other.spelling(),
-        });
-        tokens.to_string().replace(' ', "")
+        identity(&self.defs, ty)
     }
 
     /// Why code for which types must have this reach cannot name the type, with what to write.
@@ -62,6 +54,24 @@ impl Types {
         }
         parts.into_iter().find_map(|part| self.obstacle_to_naming(part, needed))
     }
+}
+
+pub(crate) fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
+    let tokens = ty.tokens(&mut |leaf| match leaf {
+        Ty::Local(id) if let Some(TypeDef { home, name, arguments, .. }) = defs.get(id) => {
+            let arguments = arguments.iter().map(|argument| identity(defs, argument));
+            quote!(#(#home)::* #name #(#arguments)*)
+        }
+        other => other.spelling(),
+    });
+    tokens.to_string().replace(' ', "")
+}
+
+/// An impl of `From` or one of its relatives, any of which a generated `From` would conflict with.
+pub(crate) struct OwnImpl {
+    pub trait_name: &'static str,
+    /// The [`identity`] of the source, and of the target.
+    pub identities: [String; 2],
 }
 
 /// Which generated code can name something.

@@ -2,7 +2,8 @@
 
 use std::fs;
 
-use provreq_codegen::{Generator, Kind, Mode, Version};
+use kube::CustomResourceExt;
+use provreq_codegen::{Generator, Kind, Mode, Version, crd};
 
 macro_rules! cases {
     ($($case:ident $registration:ident,)*) => {
@@ -10,6 +11,7 @@ macro_rules! cases {
 
         fn main() {
             $(generate(stringify!($case), $registration!($case));)*
+            $(adopt::<$case::v1::Thing>(stringify!($case));)*
         }
     };
 }
@@ -40,4 +42,16 @@ fn generate(case: &str, register: fn(Generator) -> Generator) {
         Err(error) => format!("error: {error}\n"),
     };
     fs::write(format!("said/{case}"), said).unwrap();
+}
+
+/// With no refinements, nothing may break on the way from a CRD of kube's that a server would have taken.
+fn adopt<K: CustomResourceExt>(case: &str) {
+    let kind = Kind::new().version(Version::of::<K>(&format!("{case}::v1")));
+    let Ok(ours) = Generator::new(".", "generate").refinements(&[]).kind(kind).crds() else { return };
+    let kubes = K::crd();
+    let schema = kubes.spec.versions[0].schema.as_ref().and_then(|it| it.open_api_v3_schema.as_ref());
+    if schema.is_some_and(|schema| crd::check_structural(schema).is_empty()) {
+        let breaking: Vec<_> = crd::diff(&[kubes], &ours).into_iter().filter(|change| change.is_breaking).collect();
+        assert!(breaking.is_empty(), "{case}: {breaking:#?}");
+    }
 }

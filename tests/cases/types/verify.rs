@@ -2,7 +2,7 @@
 
 use kube::{
     ResourceExt,
-    api::{Patch, PatchParams},
+    api::{Api, ApiResource, DynamicObject, Patch, PatchParams},
     core::NamespaceResourceScope,
 };
 use provreq_client::{Connection, Object, apply::ApplyConfiguration};
@@ -49,6 +49,19 @@ async fn round_trip<A: ApplyConfiguration<Resource: Object<Scope = NamespaceReso
     let extracted = A::extract(&live, "verify").unwrap();
     assert_eq!(json!(extracted)["spec"], json!(sent)["spec"]);
     assert_eq!(things.apply(&params, &extracted).await.unwrap().resource_version(), live.resource_version());
+}
+
+/// The spec that an apply of this one would store. `None` if the server refuses it.
+async fn created<K: Object>(connection: &Connection, spec: &Value) -> Option<Value> {
+    let resource = ApiResource::erase::<K>(&());
+    let things = Api::<DynamicObject>::namespaced_with(connection.client().clone(), "default", &resource);
+    let metadata = json!({ "name": "trial" });
+    let thing =
+        json!({ "apiVersion": resource.api_version, "kind": "Thing", "metadata": metadata, "spec": spec });
+    match things.patch("trial", &PatchParams::apply("verify").dry_run(), &Patch::Apply(thing)).await {
+        Err(kube::Error::Api(status)) if status.code != 404 => None,
+        stored => Some(stored.unwrap().data["spec"].take()),
+    }
 }
 
 fn convert<Stored: Object + From<Older>, Older: Object + From<Stored>>(yaml: &str) {

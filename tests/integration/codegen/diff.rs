@@ -171,6 +171,48 @@ fn an_added_enum_value_is_a_caution() {
 }
 
 #[test]
+fn what_only_takes_more_is_not_breaking_and_no_certificate_is_printed() {
+    let any = json!({ "x-kubernetes-preserve-unknown-fields": true });
+    let int_or_string = |branches| json!({ "x-kubernetes-int-or-string": true, "anyOf": branches });
+    let typed = int_or_string(json!([{ "type": "integer" }, { "type": "string" }]));
+    let defaulted =
+        |default, field| json!({ "type": "object", "default": default, "properties": { "a": field } });
+    let [plain, three] = [
+        json!({ "type": "integer", "nullable": true }),
+        json!({ "type": "integer", "nullable": true, "default": 3 }),
+    ];
+    for (old, new, is_breaking) in [
+        (json!({ "type": "string" }), typed.clone(), false),
+        (typed.clone(), json!({ "type": "string" }), true),
+        (int_or_string(json!([{}, {}])), typed.clone(), false),
+        (json!({ "type": "object" }), typed, true),
+        (json!({ "type": "object" }), any.clone(), false),
+        (any, json!({ "type": "object" }), true),
+        (defaulted(json!({}), &plain), defaulted(json!({ "a": null }), &plain), false),
+        (defaulted(json!({}), &three), defaulted(json!({ "a": null }), &three), true),
+        (plain, json!({ "type": "integer" }), true),
+    ] {
+        let said = lines(with_specs(&[old]), with_specs(&[new]));
+        assert_eq!(said.contains("breaking"), is_breaking, "{said}");
+    }
+
+    let mut hooked = provreq_examples::generated::crds::widgets();
+    let webhook = hooked.spec.conversion.as_mut().unwrap().webhook.as_mut().unwrap();
+    webhook.client_config.as_mut().unwrap().ca_bundle = Some(k8s_openapi::ByteString(vec![7; 900]));
+    for (versions, verdict) in [(1, "safe"), (3, "breaking")] {
+        let mut plain = hooked.clone();
+        plain.spec.conversion = None;
+        plain.spec.versions.truncate(versions);
+        let said = lines(hooked.clone(), plain.clone());
+        assert!(
+            said.contains(&format!("{verdict}: widgets.widgets.example.com: conversion webhook removed")),
+            "{said}"
+        );
+        assert!(!(said + &lines(plain, hooked.clone())).contains("BwcH"));
+    }
+}
+
+#[test]
 fn a_folder_is_read_as_kubectl_reads_it() {
     let dir = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();

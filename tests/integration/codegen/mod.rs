@@ -6,11 +6,12 @@ mod crds;
 mod definitions;
 mod diff;
 mod fixtures;
+mod layouts;
 mod rule_changes;
 
 use std::{fs, path::Path};
 
-use provreq_codegen::{Drift, Error, Generator, Kind, Mode, Version};
+use provreq_codegen::{Drift, Error, Generator, Kind, Mode, Refinement, Version};
 
 use crate::support::root;
 
@@ -119,13 +120,28 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
 }
 
 #[test]
-fn a_list_that_gains_keys_is_warned_of_once() {
+fn each_refinement_that_is_taken_up_is_warned_of_once() {
+    use Refinement::*;
     let out = tempfile::tempdir().unwrap();
     let generator =
         generator(out.path(), Kind::new().version(Version::of::<apis::watched::Probe>("watched")));
-    let warnings = |generator: &Generator| generator.run(Mode::Write).unwrap().warnings().join("\n");
-    assert_eq!(warnings(&generator.clone().keep_lists_atomic()), "");
-    let warning = warnings(&generator);
-    assert!(warning.starts_with("Probe v1: .spec.conditions can no longer repeat a key"), "{warning}");
-    assert_eq!(warnings(&generator), "");
+    let warnings = |generator: Generator| generator.run(Mode::Write).unwrap().warnings().join("\n");
+    assert_eq!(warnings(generator.clone().refinements(&[])), "");
+    assert_eq!(warnings(generator.clone().refinements(&[ListKeys]).keep_lists_atomic()), "");
+    let mut wanted = Vec::new();
+    for (next, start) in [
+        (ListKeys, ".conditions can no longer repeat a key"),
+        (IntegerBounds, ".tries must now fit 32 bits"),
+        (NoNulls, ".tries can no longer be applied as null"),
+        (BuiltinLimits, ".conditions[*].message and 4 more must now fit"),
+    ] {
+        wanted.push(next);
+        let warning = warnings(generator.clone().refinements(&wanted));
+        assert!(
+            warning.starts_with(&format!("Probe v1: .spec{start}")) && !warning.contains('\n'),
+            "{warning}"
+        );
+        assert_eq!(warnings(generator.clone().refinements(&wanted)), "");
+    }
+    assert!(generator.run(Mode::Check).unwrap().is_up_to_date());
 }

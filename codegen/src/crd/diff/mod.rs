@@ -6,7 +6,7 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
 
-use super::{Crd, entries, enum_of, items, shape::ShapeDifference, shape_differences, to_json};
+use super::{Crd, defaults, entries, enum_of, items, shape::ShapeDifference, shape_differences, to_json};
 
 /// One difference between two CRDs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -58,6 +58,13 @@ fn spec_with_defaults(crd: &Crd) -> Value {
     crd.spec.conversion.take_if(|conversion| conversion.strategy == "None");
     crd.spec.preserve_unknown_fields.take_if(|preserve| !*preserve);
     to_json(&crd)["spec"].take()
+}
+
+/// Whether a schema keeps any JSON, and limits none.
+fn takes_anything(schema: &Value) -> bool {
+    const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+    let is_harmless = |key: &String| [KEEPS_UNKNOWN, "description", "nullable"].contains(&key.as_str());
+    schema[KEEPS_UNKNOWN] == true && entries(schema).all(|(key, _)| is_harmless(key))
 }
 
 fn storage(spec: &Value) -> Option<&Value> {
@@ -133,6 +140,7 @@ impl Differ {
 
     fn spec(&mut self, old: &Value, new: &Value, path: &str) {
         self.new_misfits(old, new, path);
+        let has_several_versions = items(&new["versions"]).len() > 1;
         let by_name = |versions: &Value| -> Value {
             items(versions).iter().map(|v| (v["name"].as_str().unwrap_or_default(), v.clone())).collect()
         };
@@ -155,6 +163,7 @@ impl Differ {
                         format!("conversion webhook {what}; it must answer before this is applied"),
                     );
                 }
+                "conversion" => self.push(has_several_versions, path, "conversion webhook removed".into()),
                 "names" => {
                     for (key, old, new) in changed(old, new) {
                         match key {
@@ -218,14 +227,24 @@ impl Differ {
     }
 
     fn schema(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
-        let is_int_or_string =
-            [old_schema, new_schema].iter().all(|it| it["x-kubernetes-int-or-string"] == true);
+        let is_int_or_string = new_schema["x-kubernetes-int-or-string"] == true;
+        // As when k8s-openapi's `Quantity` came to take numbers.
+        let is_widened = new_schema["type"].is_null()
+            && match old_schema["type"].as_str() {
+                Some("string" | "integer") if is_int_or_string => true,
+                Some(_) => takes_anything(new_schema),
+                None => false,
+            };
         let is_implied = |key: &str, value: &Value| match key {
             "x-kubernetes-list-type" => value == "atomic",
             "x-kubernetes-map-type" => value == "granular",
             "minLength" | "minItems" | "minProperties" => value == 0,
             "default" | "additionalProperties" => false,
-            "anyOf" => *value == json!([{ "type": "integer" }, { "type": "string" }]) && is_int_or_string,
+            // kube leaves the branches empty.
+            "anyOf" => {
+                is_int_or_string
+                    && [json!([{ "type": "integer" }, { "type": "string" }]), json!([{}, {}])].contains(value)
+            }
             _ => value == false,
         };
         let explicit = |schema: &Value| -> Value {
@@ -235,16 +254,37 @@ impl Differ {
             });
             let mut explicit: Value = keywords.map(|(key, value)| (key, value.clone())).collect();
             explicit["enum"] = values.clone();
+            explicit["default"] = defaults::essential(schema);
             explicit
         };
         for (key, old, new) in changed(&explicit(old_schema), &explicit(new_schema)) {
             let is_above = |a: &Value, b: &Value| a.as_f64() > b.as_f64();
             match key {
                 "description" | "title" | "example" | "externalDocs" => {}
+                "type" if is_widened => self.caution(
+                    path,
+                    format!("type {old} widened; clients that know only it may fail on other values"),
+                ),
+                "x-kubernetes-int-or-string" if is_widened => {}
+                "additionalProperties" if *old == true && takes_anything(new) && new["nullable"] == true => {
+                    self.push(SAFE, path, "values that are objects are now kept".into())
+                }
+                // The server ignores a status that comes with the rest of an object, and drops a null one.
+                "nullable" if path.ends_with(" .status") => self.value(SAFE, path, key, old, new),
                 "properties" => {
                     // Where unknown fields were kept, stored objects may already use the new name.
                     let adding_breaks = old_schema["x-kubernetes-preserve-unknown-fields"] == true;
-                    self.members(old, new, &format!("{path}."), "field", adding_breaks, Self::schema);
+                    let mut old = old.clone();
+                    // Every object has these, whether or not its schema says so.
+                    for name in ["apiVersion", "kind", "metadata"].into_iter().filter(|_| path.ends_with(' '))
+                    {
+                        if old[name].is_null()
+                            && entries(&new[name]).all(|(key, _)| key == "type" || key == "description")
+                        {
+                            old[name] = new[name].clone();
+                        }
+                    }
+                    self.members(&old, new, &format!("{path}."), "field", adding_breaks, Self::schema);
                 }
                 "items" | "additionalProperties" if old.is_object() && new.is_object() => {
                     self.schema(old, new, &format!("{path}[*]"));

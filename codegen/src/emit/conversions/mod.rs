@@ -26,9 +26,10 @@ use crate::{
 pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     let mut modules = Vec::new();
     // Kinds and versions may share types, and each impl may exist only once.
-    let mut written = BTreeSet::new();
+    let own_impls = kinds.iter().flat_map(|kind| &kind.own_impls);
+    let mut written: BTreeSet<_> = own_impls.map(|own| own.identities.clone()).collect();
     for kind in kinds.iter().filter(|kind| kind.others().count() > 0) {
-        let mut items: TokenStream = kind.versions.iter().map(import).collect();
+        let mut items = TokenStream::new();
         if kind.has_webhook() {
             items.extend(quote!(
                 use super::json;
@@ -42,18 +43,28 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 let identities = [HERE, STORAGE]
                     .map(|side| versions[side].types.identity(&Ty::Local(pairing.ids[side].clone())));
                 let is_root = pairing.ids[HERE] == version.types.root;
-                if written.insert(BTreeSet::from(identities)) {
-                    let carries = is_root && has_carried_fields;
-                    items.extend([HERE, STORAGE].map(|from| impl_from(pairing, versions, from, carries)));
+                for from in [HERE, STORAGE] {
+                    if written.insert([from, 1 - from].map(|side| identities[side].clone())) {
+                        items.extend(impl_from(pairing, versions, from, is_root && has_carried_fields));
+                    }
                 }
             }
             if kind.has_webhook() {
                 items.extend(mapping::json_conversions(kind, version, &pairings)?);
             }
-            items.extend(
-                kind.others().filter(|to| to.name != version.name).map(|to| via_storage(kind, version, to)),
-            );
+            for to in kind.others().filter(|to| to.name != version.name) {
+                if written
+                    .insert([version, to].map(|it| it.types.identity(&Ty::Local(it.types.root.clone()))))
+                {
+                    items.extend(via_storage(kind, version, to));
+                }
+            }
         }
+        if items.is_empty() {
+            continue;
+        }
+        let imports = kind.versions.iter().map(import);
+        let items = quote!(#(#imports)* #items);
         let name = format!("{}_{}", kind.group_name, kind.plural_name());
         modules.push(Module::new(&name, &format!("Conversions of {}.", kind.name()), items).private());
     }

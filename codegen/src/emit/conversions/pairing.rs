@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Error,
-    kind::{Absence, Change},
+    kind::{Absence, Change, Declaration},
     model::{
         Absent, Field, Fields, KindModel, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel, parse_path,
     },
@@ -57,20 +57,32 @@ pub(super) enum Step {
 pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result<Vec<Pairing<'a>>, Error> {
     let storage = kind.storage();
     let roots = [version.types.root.clone(), storage.types.root.clone()];
-    let mut matcher =
-        Matcher { version, storage, queue: vec![roots], used: BTreeSet::new(), differences: Vec::new() };
+    let mut matcher = Matcher {
+        kind,
+        version,
+        storage,
+        queue: vec![roots],
+        used: BTreeSet::new(),
+        differences: Vec::new(),
+    };
     let mut pairings = Vec::new();
     let mut next = 0;
     while let Some(ids) = matcher.queue.get(next).cloned() {
         pairings.extend(matcher.types(&ids)?.map(|body| Pairing { ids, body }));
         next += 1;
     }
+    // A type that is converted by hand takes along all that it holds, of which an earlier error may have spoken.
+    let is_paired =
+        |name: &str| pairings.iter().any(|pairing| version.types.defs[&pairing.ids[0]].name == name);
+    let is_hidden = |name: &str| version.types.defs.values().any(|def| def.name == name) && !is_paired(name);
+    let has_hand = pairings.len() < matcher.queue.len();
+    let is_unused = |(index, declared): &(usize, &Declaration)| {
+        !(matcher.used.contains(index) || (has_hand && is_hidden(&declared.type_name)))
+    };
     let mut differences = matcher.differences;
     let mut said = BTreeSet::new();
     differences.retain(|difference| said.insert(difference.clone()));
-    for (_, unused) in
-        version.declarations.iter().enumerate().filter(|(index, _)| !matcher.used.contains(index))
-    {
+    for (_, unused) in version.declarations.iter().enumerate().filter(is_unused) {
         let type_name = &unused.type_name;
         let member = &unused.member;
         differences.push(format!(
@@ -87,6 +99,7 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
 }
 
 struct Matcher<'a> {
+    kind: &'a KindModel,
     version: &'a VersionModel,
     storage: &'a VersionModel,
     queue: Vec<[TypeId; 2]>,
@@ -101,6 +114,7 @@ impl<'a> Matcher<'a> {
         if self.is_by_hand(name) {
             return Ok(None);
         }
+        self.check_own_impls(name, [id, stored_id]);
         for (version, id) in [(self.version, id), (self.storage, stored_id)] {
             self.differences.extend(version.types.obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate));
             if version.types.defs[id].has_drop {
@@ -117,6 +131,26 @@ impl<'a> Matcher<'a> {
                 None
             }
         })
+    }
+
+    /// The user's `From` stands in for a generated one, unless a webhook would convert field by field beside it.
+    fn check_own_impls(&mut self, name: &str, [id, stored_id]: [&TypeId; 2]) {
+        let here = self.version.types.identity(&Ty::Local(id.clone()));
+        let stored = self.storage.types.identity(&Ty::Local(stored_id.clone()));
+        for own in self
+            .kind
+            .own_impls
+            .iter()
+            .filter(|own| own.identities.contains(&here) && own.identities.contains(&stored))
+        {
+            match own.trait_name {
+                "From" if self.kind.has_webhook() => self.needs_hand(name, "has a `From` of yours, which the webhook would not use"),
+                "From" => {}
+                other => self.differences.push(format!(
+                    "`{name}` has a `{other}` of yours, which a `From` conflicts with: remove it, or make it a `From`"
+                )),
+            }
+        }
     }
 
     fn variants(

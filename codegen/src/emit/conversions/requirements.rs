@@ -23,6 +23,10 @@ pub(super) fn requirements(schema: &Value, need: Need) -> Value {
     for (keyword, value) in keywords.iter().filter_map(|keyword| Some((keyword, schema.get(keyword)?))) {
         kept[keyword] = value.clone();
     }
+    // A made-up number starts from the minimum, and users' arithmetic would overflow on this one.
+    if let Some(kept) = kept.as_object_mut().filter(|_| schema["minimum"].as_f64() == Some(i32::MIN.into())) {
+        kept.remove("minimum");
+    }
     let is_empty = |schema: &Value| schema.as_object().is_some_and(serde_json::Map::is_empty);
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let is_needed = is_required(schema, name) || kept.get("oneOf").is_some();

@@ -18,7 +18,7 @@ use crate::{
 };
 
 /// Only an alias of itself, or a generic type that grows its own argument, goes deeper.
-const DEEPEST: usize = 64;
+pub(super) const DEEPEST: usize = 64;
 
 /// What a struct and an enum have in common.
 struct Header<'a> {

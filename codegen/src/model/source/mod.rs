@@ -6,6 +6,7 @@
 mod attributes;
 mod definitions;
 mod field_types;
+mod impls;
 mod modules;
 mod names;
 mod wire;
@@ -19,10 +20,19 @@ use modules::ModulePath;
 use names::{Names, Target};
 use syn::{Ident, Item};
 
-use super::{Ty, TypeDef, TypeId, Types, parse_path};
+use super::{OwnImpl, Ty, TypeDef, TypeId, Types, parse_path};
 use crate::{Error, Version};
 
 pub(super) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error> {
+    let (reader, root) = read_root(source_dir, version)?;
+    Ok(Types { module: parse_path(&version.module)?, root, defs: reader.defs })
+}
+
+pub(super) fn own_impls(source_dir: &Path, version: &Version) -> Result<Vec<OwnImpl>, Error> {
+    Ok(read_root(source_dir, version)?.0.own_impls())
+}
+
+fn read_root(source_dir: &Path, version: &Version) -> Result<(Reader, TypeId), Error> {
     let module_path = parse_path(&version.module)?;
     let registered: ModulePath = module_path.segments.iter().map(|segment| segment.ident.clone()).collect();
     let names = Names::new(source_dir);
@@ -52,7 +62,7 @@ pub(super) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error>
         let problem = format!("`{name}` is made by a macro, which the generator cannot read; write it out");
         return Err(Error::Source { path: file, problem });
     };
-    Ok(Types { module: module_path, root, defs: reader.defs })
+    Ok((reader, root))
 }
 
 /// A hand-written root that has the kind's name comes before one that was derived to lend it a CRD.

@@ -7,4 +7,6 @@ use serde::{Deserialize, Serialize};
 #[kube(group = "test.example.com", version = "v1", kind = "Probe")]
 pub struct ProbeSpec {
     pub conditions: Vec<Condition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tries: Option<u32>,
 }

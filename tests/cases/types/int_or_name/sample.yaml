@@ -1,0 +1,1 @@
+spec: {target: null, others: [80, web]}
