@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use futures::future::join_all;
+use futures::{StreamExt, future::join_all, stream};
 use k8s_openapi::api::core::v1::PodTemplate;
 use provreq_api::conditions::{self, PROVISIONED};
 use provreq_client::Error;
@@ -54,6 +54,15 @@ async fn calls_take_turns_for_as_long_as_the_server_answers_and_watches_take_non
         let reads = join_all((0..200).map(|_| templates.get_opt("absent"))).await;
         assert!(watches.iter().all(Result::is_ok) && reads.iter().all(Result::is_ok));
         assert_eq!(most.load(Ordering::Relaxed), expected);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_call_that_nobody_polls_holds_up_no_other() {
+    let templates = Cluster::fake().templates();
+    let mut reads = stream::iter(0..200).map(|_| templates.get_opt("absent")).buffered(100);
+    while let Some(read) = reads.next().await {
+        assert_eq!([read.unwrap(), templates.get_opt("other").await.unwrap()], [None, None]);
     }
 }
 

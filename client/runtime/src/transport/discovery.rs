@@ -53,6 +53,8 @@ impl Discovery {
         }
         let turn = within(transport.timeout, self.asking.lock()).await;
         let _turn = turn.map_err(|broken| broken.during(&call(resource)))?;
+        // Others wait for this answer for a limited time, so it must not queue behind ordinary calls.
+        let transport = &Transport { turns: Default::default(), ..transport.clone() };
         if let Some(version) = remembered() {
             return Ok(version);
         }

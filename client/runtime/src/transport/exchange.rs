@@ -3,12 +3,13 @@
 use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
+use futures::{FutureExt, StreamExt, TryStreamExt, stream, stream::BoxStream};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use kube::client::Body;
 use tokio::time::{Instant, error::Elapsed, timeout};
 use tower::BoxError;
+use tracing::Instrument;
 
 use super::{
     retry::{Patience, unwrapped},
@@ -62,35 +63,41 @@ impl Transport {
         let is_watch = has_option(request.uri(), "watch");
         let overtime = if is_watch && !length.is_zero() { WATCH_OVERTIME } else { Duration::MAX };
         let silence = self.timeout.min(overtime).saturating_add(length);
-        let mut turn = None;
-        if !is_watch && !has_option(request.uri(), "follow") {
-            let taken = self.turns.take(self.timeout).await;
-            turn = taken.map_err(|elapsed| Broken::Silent(self.timeout, elapsed))?;
-        }
-        let sent = clock::now();
-        let response = self.send(request).await?;
-        if turn.is_some() {
-            self.turns.note_answer();
-        }
-        if let Some(date) = response.headers().get(http::header::DATE) {
-            self.clock.observe(date.as_bytes(), sent, clock::now());
-        }
+        let is_endless = is_watch || has_option(request.uri(), "follow");
+        let response =
+            if is_endless { self.send(request).await? } else { self.send_in_turn(request).await? };
         self.warnings.report(response.headers());
-        // The turn lasts until the body has been read or dropped.
-        let next_chunk = move |(mut body, turn): (Body, _)| async move {
+        let next_chunk = move |mut body: Body| async move {
             let Some(frame) = within(silence, body.frame()).await? else { return Ok(None) };
-            Ok(Some((frame?.into_data().unwrap_or_default(), (body, turn))))
+            Ok(Some((frame?.into_data().unwrap_or_default(), body)))
         };
-        Ok(response.map(|body| stream::try_unfold((body, turn), next_chunk).boxed()))
+        Ok(response.map(|body| stream::try_unfold(body, next_chunk).boxed()))
+    }
+
+    /// This takes a task, since a caller may leave a call unpolled while it makes another, as `buffered` does.
+    async fn send_in_turn(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
+        let transport = self.clone();
+        let call = async move {
+            let turn = transport.turns.take(transport.timeout).await;
+            let _turn = turn.map_err(|elapsed| Broken::Silent(transport.timeout, elapsed))?;
+            transport.send(request).await.inspect(|_| transport.turns.note_answer())
+        };
+        let (call, response) = call.in_current_span().remote_handle();
+        tokio::spawn(call);
+        response.await
     }
 
     async fn send(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
         let logged =
             self.log.map(|log| (log, format!("{} {}", request.method(), request.uri()), Instant::now()));
+        let sent = clock::now();
         let response = within(self.timeout, self.client.send(request)).await.and_then(|sent| Ok(sent?));
         if let Some((log, call, sent)) = logged {
             let outcome = response.as_ref().map_or_else(ToString::to_string, |it| it.status().to_string());
             log(&format!("{call}: {outcome} after {} ms", sent.elapsed().as_millis()));
+        }
+        if let Some(date) = response.as_ref().ok().and_then(|it| it.headers().get(http::header::DATE)) {
+            self.clock.observe(date.as_bytes(), sent, clock::now());
         }
         response
     }
