@@ -60,7 +60,7 @@ async fn the_plugin_reaches_the_cluster_that_kubectl_reaches_as_the_same_user() 
     for (name, text) in [
         ("good", good.to_string()),
         (".kube/config", good.to_string()),
-        ("windows", format!("\u{feff}current-context: test\r\n")),
+        ("windows", "\u{feff}current-context: test\r\n".to_owned()),
         ("empty", String::new()),
         ("unset", "current-context: \"\"\n".into()),
         ("elsewhere", "current-context: absent\n".into()),
@@ -113,7 +113,7 @@ async fn the_plugin_reaches_the_cluster_that_kubectl_reaches_as_the_same_user() 
         ("edited", (user, json!({ "tokenFile": "absent" })), String::new(), AnError),
         ("edited", (user, json!({ "token": "a\nb" })), String::new(), AnError),
         (
-            "edited",
+            "./edited",
             (
                 user,
                 with_token(
@@ -163,6 +163,19 @@ async fn the_plugin_reaches_the_cluster_that_kubectl_reaches_as_the_same_user() 
 
     let [_, verbose] = both(folder.path(), "good", "-v 6");
     assert!(verbose.stderr.contains("/provisioningrequests?") && !verbose.stderr.contains(&token));
+}
+
+#[test]
+fn no_error_shows_a_secret() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("config");
+    let failing = json!({ "users": [{ "name": "u", "user": user_with_plugin("echo hush; exit 3") }] });
+    let broken = "users:\n- name: u\n  user:\n    token: hush\n   as: [\n";
+    for (text, cause) in [(failing.to_string(), "exit status: 3"), (broken.into(), "line 5")] {
+        fs::write(&file, text).unwrap();
+        let said = run(plugin("get --user u -s https://127.0.0.1:1").env("KUBECONFIG", &file), "").stderr;
+        assert!(said.contains(cause) && !said.contains("hush"), "{said}");
+    }
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! From kubeconfigs and flags to one config.
 
-use std::{env, io::ErrorKind, path::PathBuf};
+use std::{
+    env,
+    path::{Path, PathBuf},
+};
 
 use kube::{
     Config,
@@ -36,12 +39,8 @@ impl Flags {
     ///
     /// If there is neither, or it cannot be used.
     pub fn config(&self) -> Result<Config, Error> {
-        let kubeconfig = match &self.kubeconfig {
-            Some(path) => Kubeconfig::read_from(path),
-            None => read(),
-        };
         // kube goes on to the pod's own cluster after any failure of the kubeconfig.
-        let kubeconfig = kubeconfig.map_err(Error::unusable)?;
+        let kubeconfig = self.kubeconfig.as_deref().map_or_else(read_all, read)?;
         let choices = [&self.names.context, &self.names.cluster, &self.server, &kubeconfig.current_context];
         if choices.into_iter().flatten().any(|choice| !choice.is_empty()) {
             return self.config_of(&kubeconfig);
@@ -137,23 +136,38 @@ impl Flags {
 }
 
 /// The files in `KUBECONFIG`, or else the one in the home folder.
-fn read() -> Result<Kubeconfig, KubeconfigError> {
+fn read_all() -> Result<Kubeconfig, Error> {
     let paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
         Some(paths) => env::split_paths(&paths).collect(),
         None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
     };
     let mut merged = Kubeconfig::default();
-    for path in paths {
-        let mut next = match Kubeconfig::read_from(path) {
-            // kube fails on a file that is missing.
-            Err(KubeconfigError::ReadConfig(error, _)) if error.kind() == ErrorKind::NotFound => continue,
-            next => next?,
-        };
+    // kube fails on a file that is missing.
+    for path in paths.iter().filter(|path| path.try_exists().unwrap_or(true)) {
+        let mut next = read(path)?;
         // kube lets an empty name win over a later file's.
         next.current_context.take_if(|name| name.is_empty());
-        merged = merged.merge(next)?;
+        merged = merged.merge(next).map_err(Error::unusable)?;
     }
     Ok(merged)
+}
+
+fn read(path: &Path) -> Result<Kubeconfig, Error> {
+    let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
+        // kube quotes the lines around the fault, tokens and keys included.
+        KubeconfigError::Parse(fault) => {
+            refused(format!("failed to parse kubeconfig {}: {}", path.display(), fault.without_snippet()))
+        }
+        other => Error::unusable(other),
+    })?;
+    // kube makes an empty path into that of the kubeconfig's folder.
+    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
+    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
+    let of_users = users.flat_map(|it| [&mut it.client_certificate, &mut it.client_key, &mut it.token_file]);
+    for file in clusters.map(|cluster| &mut cluster.certificate_authority).chain(of_users) {
+        file.take_if(|file| path.parent() == Some(Path::new(file)));
+    }
+    Ok(kubeconfig)
 }
 
 /// To Go an empty text is none. kube takes it for a token, a path or a name.

@@ -56,7 +56,8 @@ impl Credentials {
         if config.cluster_url.scheme().is_none() {
             // kubectl takes it for plain HTTP, and sends no credentials over that.
             config.cluster_url = with_scheme(config.cluster_url);
-            config.auth_info = AuthInfo::default();
+            let AuthInfo { impersonate, impersonate_groups, .. } = config.auth_info;
+            config.auth_info = AuthInfo { impersonate, impersonate_groups, ..Default::default() };
         }
         if config.cluster_url.host().is_none_or(str::is_empty) {
             return Err(kube::Error::Service(

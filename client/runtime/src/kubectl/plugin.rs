@@ -57,14 +57,15 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Issued, AuthError> {
     command.stdin(if is_interactive { Stdio::inherit() } else { Stdio::null() });
     command.stderr(if may_talk { Stdio::inherit() } else { Stdio::piped() });
 
-    let output = command.output().map_err(|error| {
+    let mut output = command.output().map_err(|error| {
         let hint = plugin.install_hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
         AuthError::AuthExecStart(io::Error::new(error.kind(), format!("{program}: {error}{hint}")))
     })?;
+    // No error quotes what it printed, which may hold a secret.
     if !output.status.success() {
+        output.stdout.clear();
         return Err(AuthError::AuthExecRun { cmd: program.clone(), out: output.into() });
     }
-    // The parser's message would quote the output, which may hold a secret.
     let unreadable = |_| AuthError::AuthExec(format!("{program} did not print an ExecCredential"));
     let answer: Answer = serde_saphyr::from_slice(&output.stdout).map_err(unreadable)?;
     answer.status.ok_or(AuthError::ExecPluginFailed)
