@@ -43,6 +43,8 @@ pub(super) struct Templates {
 
 struct Known {
     generation: Option<i64>,
+    /// One that is missing may be made at any time.
+    lacks_one: bool,
     /// Or the notes on why they may not be read.
     templates: Result<Vec<Value>, Vec<String>>,
 }
@@ -54,7 +56,9 @@ impl Templates {
 
     pub async fn add_to(&mut self, dump: &mut Dump) {
         let is_new = |object: &&Value| {
-            self.by_owner.get(uid(object)).is_none_or(|known| known.generation != generation(object))
+            self.by_owner
+                .get(uid(object))
+                .is_none_or(|known| known.lacks_one || known.generation != generation(object))
         };
         let new: Vec<_> = dump.objects.iter().filter(is_new).collect();
         let mut unread = self.read(&new).await;
@@ -86,7 +90,9 @@ impl Templates {
         for owner in owners.iter().filter(|_| is_settled) {
             let own = template_names(owner).filter_map(|name| by_name.get(&name).copied().cloned()).collect();
             let templates = if is_read { Ok(own) } else { Err(read.unread.clone()) };
-            self.by_owner.insert(uid(owner).into(), Known { generation: generation(owner), templates });
+            let lacks_one = is_read && template_names(owner).any(|name| !by_name.contains_key(&name));
+            let known = Known { generation: generation(owner), lacks_one, templates };
+            self.by_owner.insert(uid(owner).into(), known);
         }
         read.unread
     }

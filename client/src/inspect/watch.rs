@@ -32,7 +32,7 @@ enum Start {
 impl Clientset {
     /// What [`look_up`](Self::look_up) gives, and then the same for each object that changes. A deleted one comes
     /// once more, with a `deletionTimestamp` and no finalizers. An object's templates are read when it is first
-    /// seen or its spec changes, so a change of status costs no call.
+    /// seen or its spec changes, so a change of status costs no call unless one is missing.
     ///
     /// A name has to be the object's own, and the query's kind a request, a buffer or a quota. The stream reconnects by
     /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that trying again will not mend.

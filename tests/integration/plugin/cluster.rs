@@ -309,9 +309,12 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
     assert_eq!(causes(&world.explain(User::Admin, "pod/plain")), "capacity-quota not-scheduled");
 
     world.plane.kubectl(&["delete", "crd", "provisioningrequests.autoscaling.x-k8s.io"], "").unwrap();
-    assert!(
-        said("get").contains("Karpenter, which has made its nodes") && !said("get").contains("install it")
-    );
+    for said in ["get", "get --watch"].map(said) {
+        assert!(
+            said.contains("Karpenter, which has made its nodes") && !said.contains("install it"),
+            "{said}"
+        );
+    }
 }
 
 #[tokio::test]

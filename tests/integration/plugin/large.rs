@@ -97,3 +97,16 @@ async fn a_watch_lists_once_and_a_change_of_status_costs_it_no_call() {
         |part: &str| calls.iter().filter(|call| call.contains(part) && !call.contains("watch=true")).count();
     assert_eq!([count("/provisioningrequests"), count("/podtemplates")], [1, 1], "{calls:?}");
 }
+
+#[tokio::test]
+async fn a_watch_finds_a_template_that_is_made_after_its_request() {
+    let cluster = Cluster::fake();
+    cluster.create(request("early")).await;
+    let mut changes = cluster.clients.follow(&Query::default());
+    assert_eq!(next(&mut changes).await.unwrap().objects.len(), 1);
+    let template = from_value(json!({ "metadata": { "name": "workers" } })).unwrap();
+    cluster.templates().create(&Default::default(), &template).await.unwrap();
+    let booked = conditions::new(PROVISIONED, true, "Why", "");
+    cluster.requests().modify_status("early", |live| _ = live.set_condition(booked.clone())).await.unwrap();
+    assert_eq!(next(&mut changes).await.unwrap().objects.len(), 2);
+}
