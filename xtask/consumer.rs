@@ -12,6 +12,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     assert_eq!(shipped, [crds::provisioning_requests()]);
     assert_eq!(provreq_schema::manifest::read("crd", crds::PROVISIONING_REQUESTS_YAML.as_bytes())?.len(), 1);
     provreq_runtime::fake::FakeServer::new().add_crd(&shipped[0])?;
+    provreq_envtest::TestCluster::new(&shipped).await?;
 
     let cluster = FakeCluster::new();
     let _autoscaler = ScriptedAutoscaler::new(Script::new().provision()).spawn(cluster.unobserved_client());

@@ -20,7 +20,7 @@ fn the_generic_crates_name_no_kind_of_ours() {
         "provreq_api",
         "provreq-api",
     ];
-    for folder in ["api/schema", "client/runtime", "codegen"] {
+    for folder in ["api/schema", "client/envtest", "client/runtime", "codegen"] {
         let mut paths = vec![root().join(folder)];
         let mut files = 0;
         while let Some(path) = paths.pop() {
@@ -36,7 +36,7 @@ fn the_generic_crates_name_no_kind_of_ours() {
             assert_eq!(OURS.iter().find(|name| text.contains(**name)), None, "{path:?}");
             files += 1;
         }
-        assert!(files > 10, "{folder}");
+        assert!(files > 5, "{folder}");
     }
 }
 

@@ -7,6 +7,9 @@ pub mod builtin;
 pub mod manifest;
 pub mod names;
 pub mod quantity;
+#[cfg(feature = "manifest")]
+#[doc(hidden)]
+pub mod rights;
 #[doc(hidden)]
 pub mod selector;
 #[doc(hidden)]

@@ -15,7 +15,7 @@ use provreq_client::{
     Clientset, Connection,
     fake::{Script, ScriptedAutoscaler},
 };
-use provreq_control_plane::User;
+use provreq_control_plane::{Binaries, ControlPlane, User};
 use provreq_examples::sample;
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use serde_json::{Value, json};
@@ -29,7 +29,7 @@ use crate::support::{
     shared,
 };
 
-fn with_user(plane: &Plane, user: Value) -> Value {
+fn with_user(plane: &ControlPlane, user: Value) -> Value {
     let mut config = json!(Kubeconfig::read_from(plane.kubeconfig(User::Admin)).unwrap());
     config["users"][0]["user"] = user;
     config
@@ -133,6 +133,22 @@ async fn a_command_runs_the_plugin_once_and_a_write_names_its_program() {
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
+async fn a_provision_that_was_begun_without_a_user_agent_is_resumed() {
+    let cluster = shared().cluster().await;
+    let train = |clients: &Clientset| {
+        let provision = clients.provision(&cluster.namespace, "train").class(classes::CHECK_CAPACITY);
+        provision.pod_set("w", 1, sample::pod_template())
+    };
+    let begun = train(&cluster.clients).submit().await.unwrap().unwrap();
+    assert_eq!(begun.managed_fields()[0].manager.as_deref(), Some("unknown"));
+    let resumed = train(&connect(&kubeconfig()).await);
+    assert_eq!(resumed.submit().await.unwrap(), Some(begun));
+    resumed.release().await.unwrap();
+    assert!(cluster.templates().list(&Default::default()).await.unwrap().items.is_empty());
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
 async fn a_token_file_is_read_again_after_a_refusal() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("token");
@@ -162,9 +178,8 @@ async fn a_plugins_certificate_is_renewed_when_it_expires() {
         let issued = json!({ "clientCertificateData": certificate, "clientKeyData": key.serialize_pem(), "expirationTimestamp": expiry });
         fs::write(&status, issued.to_string()).unwrap();
     };
-    let mut plane = Plane::empty();
-    plane.add_server_flag(format!("--client-ca-file={}", trusted.display()));
-    let plane = plane.restarted().await;
+    let trusting = format!("--client-ca-file={}", trusted.display());
+    let plane = ControlPlane::start_with(&Binaries::find().unwrap(), &[&trusting]).unwrap();
 
     issue("guests", "2020-01-01T00:00:00Z");
     let clients =

@@ -26,7 +26,10 @@ pub fn start(
     plane.kubectl(&["taint", "node", "none", "node.kubernetes.io/not-ready-"], "")?;
     plane.start_running_jobs()?;
     let groups: Vec<_> = groups.into_iter().map(|(name, most)| node(&name, most)).collect();
-    plane.start_autoscaler(&json!({ "apiVersion": "v1", "kind": "List", "items": groups }).to_string())
+    provreq_control_plane::start_autoscaler(
+        plane,
+        &json!({ "apiVersion": "v1", "kind": "List", "items": groups }).to_string(),
+    )
 }
 
 /// A node with four CPUs and one device.

@@ -29,7 +29,7 @@ const CONVERTED: [&str; 5] = ["Workload", "LocalQueue", "ClusterQueue", "Cohort"
 fn plane() -> &'static Plane {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
         let mut plane = Plane::with_crds();
-        plane.start_kueue(install).unwrap();
+        provreq_control_plane::start_kueue(&mut plane, install).unwrap();
         world::with_groups(plane)
     });
     &PLANE

@@ -1,72 +1,50 @@
 //! A real Cluster Autoscaler, whose kwok provider adds Node objects and no machines.
 
-use std::{
-    env,
-    path::Path,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{env, path::Path};
 
-use anyhow::{Context, Result, bail};
-
-use crate::{ControlPlane, STARTUP, free_ports, process::Process};
+use anyhow::{Context, Result};
+use provreq_envtest::plane::{ControlPlane, free_ports};
 
 /// The environment variable that names a cluster-autoscaler binary.
 pub const AUTOSCALER_VARIABLE: &str = "PROVREQ_AUTOSCALER";
 /// The label whose value says which group a node is in.
 pub const NODE_GROUP_LABEL: &str = "pool";
 
-impl ControlPlane {
-    /// Starts the autoscaler that [`AUTOSCALER_VARIABLE`] names. `node_list` is a `List` with a Node for each
-    /// group, in YAML or JSON. Our CRDs and one Ready node have to exist.
-    pub fn start_autoscaler(&mut self, node_list: &str) -> Result<()> {
-        let binary =
-            env::var_os(AUTOSCALER_VARIABLE).with_context(|| format!("{AUTOSCALER_VARIABLE} is not set"))?;
-        let binary = Path::new(&binary).canonicalize();
-        let binary = binary.with_context(|| format!("{AUTOSCALER_VARIABLE} names no file"))?;
+/// Starts the autoscaler that [`AUTOSCALER_VARIABLE`] names. `node_list` is a `List` with a Node for each
+/// group, in YAML or JSON. Our CRDs and one Ready node have to exist.
+pub fn start_autoscaler(plane: &mut ControlPlane, node_list: &str) -> Result<()> {
+    let binary =
+        env::var_os(AUTOSCALER_VARIABLE).with_context(|| format!("{AUTOSCALER_VARIABLE} is not set"))?;
+    let binary = Path::new(&binary).canonicalize();
+    let binary = binary.with_context(|| format!("{AUTOSCALER_VARIABLE} names no file"))?;
 
-        let config = format!(
-            "{{apiVersion: v1alpha1, readNodesFrom: configmap, nodegroups: {{fromNodeLabelKey: {NODE_GROUP_LABEL}}}, \
-             nodes: {{skipTaint: true}}, configmap: {{name: kwok-provider-templates}}}}"
-        );
-        for (name, key, text) in [
-            ("kwok-provider-config", "config", &*config),
-            ("kwok-provider-templates", "templates", node_list),
-        ] {
-            let entry = format!("--from-literal={key}={text}");
-            self.kubectl(&["create", "configmap", name, "--namespace=kube-system", &entry], "")?;
-        }
-
-        let [port, ..] = free_ports()?;
-        let arguments = [
-            "--cloud-provider=kwok",
-            "--kubeconfig=admin",
-            &format!("--address=127.0.0.1:{port}"),
-            "--leader-elect=false",
-            "--enable-provisioning-requests",
-            "--capacity-buffer-controller-enabled",
-            "--capacity-buffer-pod-injection-enabled",
-            "--capacity-quotas-enabled",
-            "--scan-interval=2s",
-            // One test's broken nodes must not halt it for the others.
-            "--ok-total-unready-count=1000",
-        ];
-        let variables =
-            [("KUBECONFIG", "admin"), ("KWOK_PROVIDER_MODE", "local"), ("POD_NAMESPACE", "kube-system")];
-        let autoscaler =
-            Process::spawn_with(&binary, &arguments.map(String::from), &variables, self.dir.path())?;
-
-        let started = Instant::now();
-        while self
-            .kubectl(&["get", "configmap", "cluster-autoscaler-status", "--namespace=kube-system"], "")
-            .is_err()
-        {
-            if autoscaler.has_exited() || started.elapsed() > STARTUP {
-                bail!("the autoscaler did not start; its log ends:\n{}", autoscaler.log_tail());
-            }
-            thread::sleep(Duration::from_millis(300));
-        }
-        self.controllers.push(autoscaler);
-        Ok(())
+    let config = format!(
+        "{{apiVersion: v1alpha1, readNodesFrom: configmap, nodegroups: {{fromNodeLabelKey: {NODE_GROUP_LABEL}}}, \
+         nodes: {{skipTaint: true}}, configmap: {{name: kwok-provider-templates}}}}"
+    );
+    for (name, key, text) in
+        [("kwok-provider-config", "config", &*config), ("kwok-provider-templates", "templates", node_list)]
+    {
+        let entry = format!("--from-literal={key}={text}");
+        plane.kubectl(&["create", "configmap", name, "--namespace=kube-system", &entry], "")?;
     }
+
+    let [port, ..] = free_ports()?;
+    let arguments = [
+        "--cloud-provider=kwok",
+        "--kubeconfig=admin",
+        &format!("--address=127.0.0.1:{port}"),
+        "--leader-elect=false",
+        "--enable-provisioning-requests",
+        "--capacity-buffer-controller-enabled",
+        "--capacity-buffer-pod-injection-enabled",
+        "--capacity-quotas-enabled",
+        "--scan-interval=2s",
+        // One test's broken nodes must not halt it for the others.
+        "--ok-total-unready-count=1000",
+    ];
+    let variables =
+        [("KUBECONFIG", "admin"), ("KWOK_PROVIDER_MODE", "local"), ("POD_NAMESPACE", "kube-system")];
+    let status = ["get", "configmap", "cluster-autoscaler-status", "--namespace=kube-system"];
+    plane.start_program(&binary, &arguments, &variables, |plane| plane.kubectl(&status, "").is_ok())
 }

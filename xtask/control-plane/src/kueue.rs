@@ -1,17 +1,9 @@
 //! A real Kueue, out of cluster.
 
-use std::{
-    env, fs,
-    net::TcpStream,
-    path::Path,
-    process::Command,
-    thread,
-    time::{Duration, Instant},
-};
+use std::{env, fs, net::TcpStream, path::Path, process::Command};
 
-use anyhow::{Context, Result, bail, ensure};
-
-use crate::{ControlPlane, STARTUP, free_ports, process::Process};
+use anyhow::{Context, Result, ensure};
+use provreq_envtest::plane::{ControlPlane, free_ports};
 
 /// The environment variable that names a kueue binary.
 pub const KUEUE_VARIABLE: &str = "PROVREQ_KUEUE";
@@ -28,32 +20,34 @@ const CERTIFICATES: [&str; 4] = [
      -addext subjectAltName=DNS:kueue-webhook-service.kueue-system.svc,IP:127.0.0.1",
 ];
 
-impl ControlPlane {
-    /// Starts the Kueue that [`KUEUE_VARIABLE`] names. `install` gets the URL of its webhooks and the PEM of their
-    /// authority, and has to apply its CRDs and webhook configurations. The request's CRD has to exist.
-    pub fn start_kueue(&mut self, install: impl FnOnce(&Self, &str, &[u8]) -> Result<()>) -> Result<()> {
-        let binary = env::var_os(KUEUE_VARIABLE).with_context(|| format!("{KUEUE_VARIABLE} is not set"))?;
-        let binary =
-            Path::new(&binary).canonicalize().with_context(|| format!("{KUEUE_VARIABLE} names no file"))?;
-        let certificates = self.dir.path().join("kueue-certificates");
-        fs::create_dir(&certificates)?;
-        for line in CERTIFICATES {
-            let output =
-                Command::new("openssl").args(line.split_whitespace()).current_dir(&certificates).output();
-            let output = output.context("cannot run openssl")?;
-            ensure!(output.status.success(), "openssl {line}: {}", String::from_utf8_lossy(&output.stderr));
-        }
-        self.kubectl(&["create", "namespace", "kueue-system"], "")?;
-        let files = format!("--from-file={}", certificates.display());
-        self.kubectl(
-            &["create", "secret", "generic", "kueue-webhook-server-cert", "--namespace=kueue-system", &files],
-            "",
-        )?;
+/// Starts the Kueue that [`KUEUE_VARIABLE`] names. `install` gets the URL of its webhooks and the PEM of their
+/// authority, and has to apply its CRDs and webhook configurations. The request's CRD has to exist.
+pub fn start_kueue(
+    plane: &mut ControlPlane,
+    install: impl FnOnce(&ControlPlane, &str, &[u8]) -> Result<()>,
+) -> Result<()> {
+    let binary = env::var_os(KUEUE_VARIABLE).with_context(|| format!("{KUEUE_VARIABLE} is not set"))?;
+    let binary =
+        Path::new(&binary).canonicalize().with_context(|| format!("{KUEUE_VARIABLE} names no file"))?;
+    let certificates = plane.dir().join("kueue-certificates");
+    fs::create_dir(&certificates)?;
+    for line in CERTIFICATES {
+        let output =
+            Command::new("openssl").args(line.split_whitespace()).current_dir(&certificates).output();
+        let output = output.context("cannot run openssl")?;
+        ensure!(output.status.success(), "openssl {line}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    plane.kubectl(&["create", "namespace", "kueue-system"], "")?;
+    let files = format!("--from-file={}", certificates.display());
+    plane.kubectl(
+        &["create", "secret", "generic", "kueue-webhook-server-cert", "--namespace=kueue-system", &files],
+        "",
+    )?;
 
-        let [port, ..] = free_ports()?;
-        install(self, &format!("https://127.0.0.1:{port}"), &fs::read(certificates.join("ca.crt"))?)?;
-        let config = format!(
-            "apiVersion: config.kueue.x-k8s.io/v1beta2
+    let [port, ..] = free_ports()?;
+    install(plane, &format!("https://127.0.0.1:{port}"), &fs::read(certificates.join("ca.crt"))?)?;
+    let config = format!(
+        "apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
 health: {{healthProbeBindAddress: '0'}}
 metrics: {{bindAddress: '0'}}
@@ -62,19 +56,8 @@ leaderElection: {{leaderElect: false}}
 featureGates: {{VisibilityOnDemand: false}}
 integrations: {{frameworks: [batch/job]}}
 "
-        );
-        fs::write(self.dir.path().join("kueue.yaml"), config)?;
-        let arguments = ["--kubeconfig=admin", "--config=kueue.yaml"].map(String::from);
-        let kueue = Process::spawn(&binary, &arguments, self.dir.path())?;
-
-        let started = Instant::now();
-        while TcpStream::connect(("127.0.0.1", port)).is_err() {
-            if kueue.has_exited() || started.elapsed() > STARTUP {
-                bail!("Kueue did not start; its log ends:\n{}", kueue.log_tail());
-            }
-            thread::sleep(Duration::from_millis(300));
-        }
-        self.controllers.push(kueue);
-        Ok(())
-    }
+    );
+    fs::write(plane.dir().join("kueue.yaml"), config)?;
+    let arguments = ["--kubeconfig=admin", "--config=kueue.yaml"];
+    plane.start_program(&binary, &arguments, &[], |_| TcpStream::connect(("127.0.0.1", port)).is_ok())
 }

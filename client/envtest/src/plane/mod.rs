@@ -1,8 +1,6 @@
 //! A real etcd and kube-apiserver on loopback, for tests and benchmarks.
 
-mod autoscaler;
 mod binaries;
-mod kueue;
 mod process;
 
 use std::{
@@ -12,16 +10,11 @@ use std::{
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     thread,
-    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result, bail, ensure};
-pub use autoscaler::{AUTOSCALER_VARIABLE, NODE_GROUP_LABEL};
+use anyhow::{Context, Result, ensure};
 pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
-pub use kueue::{KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE};
 use process::{Process, Scratch};
-
-const STARTUP: Duration = Duration::from_secs(120);
 
 /// Who a kubeconfig signs in as.
 #[derive(Clone, Copy, Debug)]
@@ -47,13 +40,18 @@ pub struct ControlPlane {
 }
 
 impl ControlPlane {
-    /// Starts one with no CRDs.
+    /// Starts one with no CRDs, which also checks who may set an owner reference, as some clusters do.
     pub fn start(binaries: &Binaries) -> Result<Self> {
-        // A port that was free a moment ago can be taken by the time the server binds it.
-        Self::try_start(binaries).or_else(|_| Self::try_start(binaries))
+        Self::start_with(binaries, &["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"])
     }
 
-    fn try_start(binaries: &Binaries) -> Result<Self> {
+    /// Starts one whose API server also has these flags.
+    pub fn start_with(binaries: &Binaries, flags: &[&str]) -> Result<Self> {
+        // A port that was free a moment ago can be taken by the time the server binds it.
+        Self::try_start(binaries, flags).or_else(|_| Self::try_start(binaries, flags))
+    }
+
+    fn try_start(binaries: &Binaries, flags: &[&str]) -> Result<Self> {
         let dir = Scratch::new()?;
         let [port, etcd_port, peer_port] = free_ports()?;
         let [etcd_url, peer_url] = [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
@@ -78,7 +76,7 @@ impl ControlPlane {
             etcd_url,
             port,
             has_service_accounts: false,
-            server_flags: Vec::new(),
+            server_flags: flags.iter().map(ToString::to_string).collect(),
         };
         plane.rotate_tokens()?;
         plane.restart_server()?;
@@ -97,11 +95,6 @@ impl ControlPlane {
         Ok(fs::write(dir.join("tokens.csv"), tokens)?)
     }
 
-    /// Adds a flag for the API server's next start.
-    pub fn add_server_flag(&mut self, flag: String) {
-        self.server_flags.push(flag);
-    }
-
     /// Kills the API server and starts it again on the same port and data.
     pub fn restart_server(&mut self) -> Result<()> {
         self.server = None;
@@ -115,7 +108,6 @@ impl ControlPlane {
             "--cert-dir=certs",
             "--token-auth-file=tokens.csv",
             "--authorization-mode=RBAC",
-            "--enable-admission-plugins=OwnerReferencesPermissionEnforcement",
             // The server writes this key before it reads these flags.
             "--service-account-key-file=certs/apiserver.key",
             "--service-account-signing-key-file=certs/apiserver.key",
@@ -137,14 +129,8 @@ impl ControlPlane {
         }
         let server = Process::spawn(&self.binaries.path("kube-apiserver"), &arguments, self.dir.path())?;
 
-        let started = Instant::now();
         let answers = |path| self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "").is_ok();
-        while !(answers("/readyz") && answers("/api/v1/namespaces/default")) {
-            if server.has_exited() || started.elapsed() > STARTUP {
-                bail!("kube-apiserver did not become ready; its log ends:\n{}", server.log_tail());
-            }
-            thread::sleep(Duration::from_millis(300));
-        }
+        server.wait_until(|| answers("/readyz") && answers("/api/v1/namespaces/default"))?;
         self.server = Some(server);
         Ok(())
     }
@@ -178,6 +164,26 @@ impl ControlPlane {
         ensure!(binary.is_file(), "{} has no {program}", self.binaries.dir().display());
         self.controllers.push(Process::spawn(&binary, &arguments.map(String::from), self.dir.path())?);
         Ok(())
+    }
+
+    /// Runs another program in [`dir`](Self::dir) for as long as this does, and waits until it is ready.
+    pub fn start_program(
+        &mut self,
+        binary: &Path,
+        arguments: &[&str],
+        variables: &[(&str, &str)],
+        is_ready: impl Fn(&Self) -> bool,
+    ) -> Result<()> {
+        let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
+        let program = Process::spawn_with(binary, &arguments, variables, self.dir.path())?;
+        program.wait_until(|| is_ready(self))?;
+        self.controllers.push(program);
+        Ok(())
+    }
+
+    /// The folder of its files, in which the admin's kubeconfig is `admin`.
+    pub fn dir(&self) -> &Path {
+        self.dir.path()
     }
 
     /// The path of a kubeconfig.
@@ -245,7 +251,8 @@ contexts: [{{name: test, context: {{cluster: test, user: test}}}}]
     )
 }
 
-fn free_ports() -> Result<[u16; 3]> {
+/// Ports on loopback that were free a moment ago.
+pub fn free_ports() -> Result<[u16; 3]> {
     let bind = || TcpListener::bind("127.0.0.1:0");
     let listeners = [bind()?, bind()?, bind()?];
     let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().map(|address| address.port()));

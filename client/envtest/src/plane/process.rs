@@ -8,9 +8,13 @@ use std::{
     os::unix::process::CommandExt,
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+
+const STARTUP: Duration = Duration::from_secs(120);
 
 struct Keeper(Child);
 
@@ -58,11 +62,20 @@ impl Process {
         Ok(Self { _keeper: keeper, log })
     }
 
-    pub fn has_exited(&self) -> bool {
-        self.log_tail().ends_with("exited")
+    pub fn wait_until(&self, is_ready: impl Fn() -> bool) -> Result<()> {
+        let started = Instant::now();
+        while !is_ready() {
+            let (name, log) = (self.log.file_stem().unwrap_or_default().display(), self.log_tail());
+            ensure!(
+                !log.ends_with("exited") && started.elapsed() < STARTUP,
+                "{name} did not become ready; its log ends:\n{log}"
+            );
+            thread::sleep(Duration::from_millis(300));
+        }
+        Ok(())
     }
 
-    pub fn log_tail(&self) -> String {
+    fn log_tail(&self) -> String {
         let log = String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned();
         let lines: Vec<_> = log.lines().collect();
         lines[lines.len().saturating_sub(15)..].join("\n")
