@@ -1,5 +1,7 @@
 //! The fake API server, set up for our kinds.
 
+use std::time::Duration;
+
 use k8s_openapi::{
     api::core::v1::{Event, PodTemplate},
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition,
@@ -75,6 +77,12 @@ impl FakeCluster {
         self.0.allow_unsupported();
     }
 
+    /// Holds built-in kinds to valid names and to their fields' types, and treats their unknown fields as the server does.
+    /// A namespace then has to exist before anything is created in it, and `default` does.
+    pub fn check_builtins(&self) {
+        self.0.check_builtins();
+    }
+
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.
     ///
     /// # Errors
@@ -108,6 +116,22 @@ impl FakeCluster {
         self.0.client()
     }
 
+    /// As [`client`](Self::client), but it may do only what the Roles and ClusterRoles in a YAML or JSON manifest allow.
+    ///
+    /// Roles count in `namespace`, whichever they name, and that is the client's default. If the manifest has bindings, a
+    /// role counts only as it is bound, to whomever. Other objects are passed over, so give the file that you deploy.
+    ///
+    /// # Errors
+    ///
+    /// If the manifest cannot be read, holds no role, or binds one that it lacks.
+    pub fn client_with_roles(
+        &self,
+        namespace: &str,
+        manifest: impl AsRef<[u8]>,
+    ) -> Result<kube::Client, SetupError> {
+        self.0.client_with_roles(namespace, manifest)
+    }
+
     /// A client for the test's own use, and the autoscaler's: its calls are not logged and meet no faults.
     pub fn unobserved_client(&self) -> kube::Client {
         self.0.unobserved_client()
@@ -118,9 +142,24 @@ impl FakeCluster {
         self.0.calls()
     }
 
+    /// The smallest roles that allow all [`calls`](Self::calls) so far, as YAML: a Role, and a ClusterRole for the calls
+    /// that were in no namespace. Both have this name, and no rule is narrowed to the names of objects.
+    pub fn smallest_roles(&self, name: &str) -> String {
+        self.0.smallest_roles(name)
+    }
+
     /// Adds a fault. A call meets the first one that matches it.
     pub fn inject(&self, fault: Fault) {
         self.0.inject(fault);
+    }
+
+    /// Has watches of the kind `K` hear of each change only this long after it, so that caches are stale meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed.
+    pub fn delay_watches<K: Resource<DynamicType = ()>>(&self, lag: Duration) -> Result<(), SetupError> {
+        self.0.delay_watches::<K>(lag)
     }
 
     /// Breaks the connection of every open watch of the kind `K`.

@@ -185,3 +185,24 @@ async fn a_version_that_we_do_not_list_is_seeded_and_applied_once_its_crd_is_add
     let answer = raw::call(&fake.client(), "PATCH", url, raw::APPLY, &object("v1")).await;
     assert_eq!(answer.code, 200, "{}", answer.body);
 }
+
+#[tokio::test(start_paused = true)]
+async fn watches_that_lag_show_a_reconciler_that_trusts_its_cache() {
+    for (lag, made) in [(Duration::ZERO, 1), (Duration::from_millis(3500), 4)] {
+        let (fake, cluster) = start();
+        fake.delay_watches::<ProvisioningRequest>(lag).unwrap();
+        let informer = cluster.requests().informer();
+        informer.wait_for_sync(Duration::from_secs(1)).await.unwrap();
+        // Long enough for the watch to be renewed, which must lose nothing.
+        tokio::time::sleep(Duration::from_secs(28)).await;
+        for second in 0..10 {
+            if informer.lister().is_empty() {
+                cluster.create(request(&format!("made-{second}"))).await;
+            }
+            tokio::time::sleep(Duration::from_secs(1)).await;
+        }
+        let stored = cluster.requests().list(&ListParams::default()).await.unwrap();
+        assert_eq!([stored.items.len(), informer.lister().len()], [made; 2]);
+    }
+    assert!(FakeCluster::new().delay_watches::<Job>(Duration::ZERO).is_err());
+}

@@ -3,8 +3,10 @@
 mod autoscaler;
 mod builtin;
 mod builtin_differential;
+mod checked;
 mod conformance;
 mod controls;
 mod differential;
 mod operations;
 mod operator;
+mod rights;

@@ -1,6 +1,6 @@
 //! Setting a fake cluster up, and looking into it.
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
 use k8s_openapi::{
     api::{core, events},
@@ -12,7 +12,7 @@ use kube::{
     core::{ApiResource, conversion::ConversionReview},
 };
 use parking_lot::Mutex;
-use provreq_schema::manifest;
+use provreq_schema::{manifest, rights::Rights};
 use serde::Serialize;
 use serde_json::Value;
 use tower::BoxError;
@@ -20,9 +20,10 @@ use tower::BoxError;
 use super::{
     Fault,
     faults::{Action, Faults},
+    rbac::{self, Holder},
     server::{self, KindSpec, Request, Response, Store},
 };
-use crate::{Call, Object};
+use crate::{Call, Object, Verb};
 
 /// An API server in memory, behind an ordinary [`kube::Client`]. Clones share one cluster.
 ///
@@ -35,13 +36,21 @@ use crate::{Call, Object};
 /// - values under a check that [`CrdValidator`](provreq_schema::validation::CrdValidator) cannot make, unless
 ///   those are [allowed](Self::allow_unsupported).
 ///
-/// Every namespace exists and every call is allowed. Built-in kinds merge as on the server, but have only the
-/// few defaults and checks that controllers trip over.
+/// Every namespace exists and every call is allowed, until you [check the one](Self::check_builtins) or
+/// [limit the other](Self::client_with_roles). Built-in kinds merge as on the server, but have only the few defaults and
+/// checks that controllers trip over.
 #[derive(Clone, Default)]
 pub struct FakeServer {
     store: Arc<Mutex<Store>>,
     faults: Arc<Mutex<Faults>>,
     calls: Arc<Mutex<Vec<LoggedCall>>>,
+}
+
+#[derive(Clone)]
+enum Caller {
+    Unobserved,
+    /// `None` may do anything.
+    Observed(Option<Arc<Holder>>),
 }
 
 /// A call that the fake received.
@@ -126,6 +135,12 @@ impl FakeServer {
         self.store.lock().allow_unsupported();
     }
 
+    /// Holds built-in kinds to valid names and to their fields' types, and treats their unknown fields as the server does.
+    /// A namespace then has to exist before anything is created in it, and `default` does.
+    pub fn check_builtins(&self) {
+        server::check_builtins(&mut self.store.lock());
+    }
+
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.
     ///
     /// # Errors
@@ -163,17 +178,41 @@ impl FakeServer {
 
     /// A client whose calls are logged and meet injected faults. Like any client, it needs a tokio runtime.
     pub fn client(&self) -> kube::Client {
-        self.connect(true)
+        self.connect(Caller::Observed(None))
+    }
+
+    /// As [`client`](Self::client), but it may do only what the Roles and ClusterRoles in a YAML or JSON manifest allow.
+    ///
+    /// Roles count in `namespace`, whichever they name, and that is the client's default. If the manifest has bindings, a
+    /// role counts only as it is bound, to whomever. Other objects are passed over, so give the file that you deploy.
+    ///
+    /// # Errors
+    ///
+    /// If the manifest cannot be read, holds no role, or binds one that it lacks.
+    pub fn client_with_roles(
+        &self,
+        namespace: &str,
+        manifest: impl AsRef<[u8]>,
+    ) -> Result<kube::Client, SetupError> {
+        let rights = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
+        Ok(self.connect(Caller::Observed(Some(Holder { rights, namespace: namespace.into() }.into()))))
     }
 
     /// A client for the test's own use, and for doubles of other controllers: its calls are not logged and meet no faults.
     pub fn unobserved_client(&self) -> kube::Client {
-        self.connect(false)
+        self.connect(Caller::Unobserved)
     }
 
     /// The calls so far, in order of arrival. Discovery is left out, and so is a dry run of a kind that is not held.
     pub fn calls(&self) -> Vec<LoggedCall> {
         self.calls.lock().clone()
+    }
+
+    /// The smallest roles that allow all [`calls`](Self::calls) so far, as YAML: a Role, and a ClusterRole for the calls
+    /// that were in no namespace. Both have this name, and no rule is narrowed to the names of objects.
+    pub fn smallest_roles(&self, name: &str) -> String {
+        // JSON values always serialize.
+        manifest::to_yaml(rbac::smallest_roles(&self.calls.lock(), name)).unwrap_or_default()
     }
 
     /// Adds a fault. A call meets the first one that matches it.
@@ -191,25 +230,54 @@ impl FakeServer {
         self.store.lock().interrupt(&ApiResource::erase::<K>(&()), true);
     }
 
-    fn connect(&self, is_observed: bool) -> kube::Client {
+    /// Has watches of the kind `K` hear of each change only this long after it, so that caches are stale meanwhile.
+    ///
+    /// # Errors
+    ///
+    /// If the kind is not installed.
+    pub fn delay_watches<K: Resource<DynamicType = ()>>(&self, lag: Duration) -> Result<(), SetupError> {
+        self.store.lock().delay_watches(&ApiResource::erase::<K>(&()), lag).map_err(SetupError::Refused)
+    }
+
+    fn connect(&self, caller: Caller) -> kube::Client {
         let cluster = self.clone();
+        let namespace = match &caller {
+            Caller::Observed(Some(holder)) => holder.namespace.clone(),
+            _ => "default".into(),
+        };
         let service = tower::service_fn(move |request: http::Request<Body>| {
-            let cluster = cluster.clone();
+            let (cluster, caller) = (cluster.clone(), caller.clone());
             async move {
                 let (head, body) = request.into_parts();
-                match Request::parse(&head, body.collect_bytes().await?) {
-                    Some(request) if is_observed && !server::is_mere_probe(&cluster.store, &request) => {
-                        cluster.observe(&request).await
+                match (Request::parse(&head, body.collect_bytes().await?), caller) {
+                    (Some(request), Caller::Observed(holder))
+                        if !server::is_mere_probe(&cluster.store, &request) =>
+                    {
+                        cluster.observe(&request, holder.as_deref()).await
                     }
-                    Some(request) => Ok(server::handle(&cluster.store, &request)),
-                    None => Ok(server::discover(&cluster.store.lock(), &head)),
+                    (Some(request), _) => Ok(server::handle(&cluster.store, &request)),
+                    (None, _) => Ok(server::discover(&cluster.store.lock(), &head)),
                 }
             }
         });
-        kube::Client::new(service, "default")
+        kube::Client::new(service, namespace)
     }
 
-    async fn observe(&self, request: &Request) -> Result<Response, BoxError> {
+    fn answer(&self, request: &Request, holder: Option<&Holder>) -> Response {
+        let refused = holder.and_then(|holder| {
+            let creation = server::would_create(&self.store.lock(), request)
+                .then(|| Call { verb: Verb::Create, ..request.call.clone() });
+            [request.authorized()].into_iter().chain(creation).find(|call| !holder.may(call))
+        });
+        match refused {
+            Some(call) => {
+                server::failure_of(&call, 403, &format!("no rule of the client's roles lets it {call}"))
+            }
+            None => server::handle(&self.store, request),
+        }
+    }
+
+    async fn observe(&self, request: &Request, holder: Option<&Holder>) -> Result<Response, BoxError> {
         let position = {
             let mut calls = self.calls.lock();
             calls.push(LoggedCall {
@@ -225,9 +293,11 @@ impl FakeServer {
             tokio::time::sleep(delay).await;
         }
         let response = match action {
-            Some(Action::Fail(code)) => server::injected_failure(code, &request.call),
+            Some(Action::Fail(code)) => {
+                server::failure_of(&request.call, code, "a fault was injected into the fake cluster")
+            }
             Some(Action::Disconnect) => return Err(server::broken_connection()),
-            _ => server::handle(&self.store, request),
+            _ => self.answer(request, holder),
         };
         if matches!(action, Some(Action::LoseReply)) {
             return Err(server::broken_connection());

@@ -21,6 +21,7 @@
 mod cluster;
 mod faults;
 mod fields;
+mod rbac;
 mod server;
 
 pub use cluster::{FakeServer, LoggedCall, SetupError};

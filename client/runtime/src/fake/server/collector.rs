@@ -5,7 +5,8 @@ use serde_json::Value;
 use super::{
     Store,
     delete::{self, FOREGROUND, ORPHAN, Propagation},
-    store::{Key, finalizers, is_deleting, is_released, owners, uid},
+    metadata::{finalizers, is_deleting, is_released, owners, uid},
+    served::Key,
 };
 use crate::fake::{items, set, text};
 

@@ -6,19 +6,23 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{KindSpec, Refusal, Store, status, store::Key, write};
-use crate::fake::{self, items, set, text};
-
-/// The CRDs' own table comes first.
-pub(super) const TABLE: usize = 0;
+use super::{
+    Refusal,
+    kinds::KindSpec,
+    metadata::stamp,
+    served::Key,
+    status,
+    store::{CRDS, Store},
+};
+use crate::fake::{self, items, set};
 
 /// Installs a CRD as a test's setup does, or replaces it.
 pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> {
     let name = format!("{}.{}", crd.spec.names.plural, crd.spec.group);
-    let key = Key { kind: TABLE, path: format!("/{name}") };
+    let key = Key { kind: CRDS, path: format!("/{name}") };
     let mut object = json!(crd);
     object["metadata"]["name"] = name.into();
-    write::stamp(&mut object);
+    stamp(&mut object);
     object["metadata"]["generation"] = 1.into();
     if let Some(earlier) = store.get(&key) {
         object["metadata"]["uid"] = earlier["metadata"]["uid"].clone();
@@ -58,15 +62,4 @@ pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpe
     let status = json!({ "acceptedNames": object["spec"]["names"], "conditions": conditions, "storedVersions": stored });
     set(object, "status", status);
     Ok(spec)
-}
-
-/// Removes the objects of a deleted CRD, finalizers or not, and stops serving its kind.
-pub(super) fn uninstall(store: &mut Store, crd: &Value) {
-    let Some(kind) = store.find(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["plural"])) else {
-        return;
-    };
-    for path in store.tables[kind].objects.keys().cloned().collect::<Vec<_>>() {
-        store.commit(&Key { kind, path }, None);
-    }
-    store.tables[kind].served.clear();
 }

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal, Store, builtin, list, status,
-    store::{Key, finalizers, is_deleting},
-    write::bump_generation,
+    Context, Refusal, Store, builtin, list,
+    metadata::{bump_generation, finalizers, is_deleting},
+    served::Key,
+    status,
 };
 use crate::fake::{self, items, set, text};
 
@@ -84,7 +85,7 @@ fn delete_one(
             return Err(status::conflict(&kind.spec, name, &format!("the {field} precondition failed")));
         }
     }
-    let orphans = kind.spec.orphans_by_default() && !finalizers(live).iter().any(|found| found == FOREGROUND);
+    let orphans = kind.spec.record.orphans && !finalizers(live).iter().any(|found| found == FOREGROUND);
     let propagation = options.propagation_policy.or(orphans.then_some(Propagation::Orphan));
     if !options.dry_run.is_empty() {
         return Ok(marked(live, propagation, options.grace_period_seconds));

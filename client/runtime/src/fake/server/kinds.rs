@@ -10,10 +10,7 @@ use parking_lot::Mutex;
 use provreq_schema::validation::{CrdValidator, FaultKind, check_schema};
 use serde_json::{Value, json};
 
-use super::{
-    builtin::{self, Selectable},
-    scale::ScalePaths,
-};
+use super::builtin::{self, Prune, Record, Selectable};
 use crate::{Object, fake::fields::Shape};
 
 /// What becomes of a value under a check that the validator cannot make.
@@ -35,6 +32,16 @@ pub(in crate::fake) struct KindSpec {
     pub(super) has_webhook: bool,
     pub(super) versions: Vec<VersionSpec>,
     pub(super) storage: usize,
+    pub(super) record: Record,
+    /// `None` for a custom kind, which has its validator.
+    pub(super) prune: Option<Prune>,
+}
+
+/// Where a kind has what its Scale shows, each as in `.spec.replicas`.
+pub(super) struct ScalePaths {
+    pub wanted: String,
+    pub present: String,
+    pub selector: Option<String>,
 }
 
 pub(super) struct VersionSpec {
@@ -86,6 +93,8 @@ impl KindSpec {
                 .position(|v| v.storage)
                 .ok_or(format!("{kind} has no storage version"))?,
             versions,
+            record: builtin::CUSTOM,
+            prune: None,
         })
     }
 
@@ -113,7 +122,7 @@ impl KindSpec {
             "{short_group}.{}.{}",
             resource.version, resource.kind
         ));
-        let is_scaled = builtin::SCALED.split(' ').any(|kind| kind == resource.kind);
+        let record = Record::of(&resource.group, &resource.kind);
         let version = VersionSpec {
             name: resource.version,
             api_version: resource.api_version,
@@ -122,8 +131,8 @@ impl KindSpec {
             warning: None,
             validator: None,
             schema: Shape::complete(outline.unwrap_or(json!({}))),
-            selectable: builtin::selectable(&resource.group, &resource.kind),
-            scale: is_scaled.then(|| ScalePaths {
+            selectable: builtin::selectable(&resource.group, &record),
+            scale: record.has_scale.then(|| ScalePaths {
                 wanted: ".spec.replicas".into(),
                 present: ".status.replicas".into(),
                 selector: Some(".spec.selector".into()),
@@ -139,6 +148,8 @@ impl KindSpec {
             has_webhook: false,
             versions: vec![version],
             storage: 0,
+            record,
+            prune: Some(builtin::prune::<K>),
         })
     }
 

@@ -8,6 +8,7 @@ mod discovery;
 mod json_patch;
 mod kinds;
 mod list;
+mod metadata;
 mod patch;
 mod request;
 mod scale;
@@ -26,15 +27,14 @@ pub(super) use definitions::add as add_crd;
 pub(super) use discovery::discover;
 use http_body_util::{BodyExt, Full, combinators::UnsyncBoxBody};
 pub(super) use kinds::KindSpec;
-use kinds::UnsupportedChecks;
 use kube::core::Status;
 use parking_lot::Mutex;
 pub(super) use request::Request;
 use serde_json::{Value, json};
-use served::{Served, Webhook};
+use served::Served;
 pub(super) use store::Store;
 use tower::BoxError;
-pub(super) use write::seed;
+pub(super) use write::{check_builtins, seed};
 
 use crate::{Call, Verb};
 
@@ -55,6 +55,16 @@ struct Context<'a> {
 /// Whether this is a dry run of a kind that is not held. Like discovery, it only shows what the server has.
 pub(super) fn is_mere_probe(store: &Mutex<Store>, request: &Request) -> bool {
     request.is_dry_run() && store.lock().find(&request.call.group, &request.call.resource).is_none()
+}
+
+/// Whether this is an apply or an update of an object that it would create, which takes that right too.
+pub(super) fn would_create(store: &Store, request: &Request) -> bool {
+    let Call { verb, namespace, name, subresource, .. } = &request.call;
+    let Ok(kind) = store.resolve(request) else { return false };
+    let may_create = (*verb == Verb::Patch && request.is_apply())
+        || (*verb == Verb::Update && kind.spec.record.put.creates);
+    let key = kind.key(namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default());
+    may_create && subresource.is_none() && store.get(&key).is_none()
 }
 
 pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response {
@@ -88,7 +98,7 @@ fn dispatch(
         return Err(status::failure(413, format!("Request entity too large: limit is {MAX_BODY_BYTES}")));
     }
     let (code, mut body) = match request.call.verb {
-        _ if request.call.subresource.as_deref() == Some(scale::SCALE) => {
+        _ if request.call.subresource.as_deref() == Some(request::SCALE) => {
             (200, scale::handle(store, context)?)
         }
         Verb::Watch => return watch::start(shared, store, context),
@@ -149,8 +159,8 @@ fn refuse(status: &Status) -> Response {
     answer(status.code, &status::to_json(status))
 }
 
-pub(super) fn injected_failure(code: u16, call: &Call) -> Response {
-    let failure = status::failure(code, "a fault was injected into the fake cluster");
+pub(super) fn failure_of(call: &Call, code: u16, message: &str) -> Response {
+    let failure = status::failure(code, message);
     refuse(&status::about(failure, &call.group, &call.resource, call.name.as_deref().unwrap_or_default()))
 }
 

@@ -3,7 +3,7 @@
 use provreq_schema::manifest;
 use serde_json::Value;
 
-use super::{Context, Refusal, Request, Store, json_patch, status, store::uid, strategic, write};
+use super::{Context, Refusal, Request, Store, json_patch, metadata::uid, status, strategic, write};
 use crate::fake::{
     fields::{self, ApplyError},
     items, set,
@@ -49,8 +49,7 @@ pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, Refusal>
         _ if !patch.is_object() => return Err(status::failure(400, "a merge patch must be an object")),
         PatchType::Merge => ::json_patch::merge(&mut object, &patch),
         PatchType::Strategic => {
-            object = strategic::merge(&context.kind.version().schema, live, &patch)
-                .map_err(status::unclassified)?;
+            object = strategic::merge(&context.kind.version().schema, live, &patch)?;
         }
     }
     Ok(object)
@@ -72,9 +71,7 @@ pub(super) fn merge_applied(
 ) -> Result<Value, Refusal> {
     let merged = fields::apply(&context.writer(), live, applied, context.request.option("force") == "true");
     merged.map_err(|error| match error {
-        ApplyError::Misfit(problem) => {
-            status::unclassified(format!("the applied object does not fit the schema: {problem}"))
-        }
+        ApplyError::Misfit(problem) => misfit(problem),
         ApplyError::Conversion(problem) => status::unclassified(problem),
         ApplyError::Conflicts(causes) => {
             let list: Vec<_> =
@@ -82,6 +79,10 @@ pub(super) fn merge_applied(
             status::with_causes(status::failure(409, format!("Apply failed: {}", list.join("; "))), causes)
         }
     })
+}
+
+fn misfit(problem: String) -> Refusal {
+    status::unclassified(format!("the applied object does not fit the schema: {problem}"))
 }
 
 fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
@@ -101,6 +102,10 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
         return Err(status::failure(400, "metadata.managedFields must be nil"));
     }
 
+    let unknown = kind.prune(&mut applied.clone()).map_err(misfit)?;
+    if let Some(path) = unknown.first() {
+        return Err(misfit(format!(".{path}: field not declared in schema")));
+    }
     let merged = merge_applied(context, live.as_ref(), &applied)?;
     // The server does not tidy the result of an apply as it does a body. So a null in it fails validation,
     // and empty metadata is stored, to be dropped on reading.

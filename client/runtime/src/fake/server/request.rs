@@ -10,6 +10,8 @@ use serde_json::Value;
 use super::{Refusal, status};
 use crate::{Call, Verb};
 
+pub(super) const SCALE: &str = "scale";
+
 pub(in crate::fake) struct Request {
     pub call: Call,
     pub version: String,
@@ -71,6 +73,22 @@ impl Request {
             && name.is_none_or(|name| !name.contains('%') && !matches!(*name, "." | ".."));
         let headers = head.headers.clone();
         Some(Self { call, version: version.into(), body, is_routable, has_sound_name, query, headers })
+    }
+
+    /// The call as the server authorizes it. A create has no name yet, and a list has one if it selects one.
+    pub fn authorized(&self) -> Call {
+        let name = match self.call.verb {
+            Verb::Create => None,
+            Verb::List | Verb::Watch => {
+                let selected = self
+                    .option("fieldSelector")
+                    .split(',')
+                    .find_map(|term| term.strip_prefix("metadata.name="));
+                selected.map(|name| name.trim_start_matches('=').into())
+            }
+            _ => self.call.name.clone(),
+        };
+        Call { name, ..self.call.clone() }
     }
 
     /// A query parameter, which is empty if absent.

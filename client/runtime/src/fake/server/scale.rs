@@ -5,20 +5,11 @@ use kube::core::{Selector, subresource::Scale};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Context, Refusal, Store, patch, status, write};
+use super::{Context, Refusal, Store, kinds::ScalePaths, patch, status, write};
 use crate::{
     Verb,
     fake::{fields, set, text},
 };
-
-pub(super) const SCALE: &str = "scale";
-
-/// Where a kind has what its Scale shows, each as in `.spec.replicas`.
-pub(super) struct ScalePaths {
-    pub wanted: String,
-    pub present: String,
-    pub selector: Option<String>,
-}
 
 pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
     let kind = context.kind.clone();

@@ -5,13 +5,24 @@ use std::sync::Arc;
 use kube::core::conversion::{ConversionRequest, ConversionReview};
 use serde_json::Value;
 
-use super::{KindSpec, Refusal, builtin, kinds::VersionSpec, status, store::Key};
+use super::{
+    Refusal, builtin,
+    kinds::{KindSpec, VersionSpec},
+    status,
+};
 use crate::fake::{
     fields::{Shape, Versions},
     text,
 };
 
 pub(in crate::fake) type Webhook = Arc<dyn Fn(ConversionReview) -> ConversionReview + Send + Sync>;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Key {
+    pub kind: usize,
+    /// `namespace/name`, which sorts as etcd's keys do.
+    pub path: String,
+}
 
 #[derive(Clone)]
 pub(super) struct Served {
@@ -20,6 +31,8 @@ pub(super) struct Served {
     pub spec: Arc<KindSpec>,
     pub version: usize,
     pub webhook: Option<Webhook>,
+    /// Whether a built-in kind is held to its names and types.
+    pub is_checked: bool,
 }
 
 impl Served {
@@ -29,6 +42,11 @@ impl Served {
 
     pub fn is_builtin(&self) -> bool {
         self.version().validator.is_none()
+    }
+
+    /// For a built-in kind that is checked, removes the unknown fields and gives their paths.
+    pub fn prune(&self, object: &mut Value) -> Result<Vec<String>, String> {
+        self.spec.prune.filter(|_| self.is_checked).map_or(Ok(Vec::new()), |prune| prune(object))
     }
 
     pub fn key(&self, namespace: &str, name: &str) -> Key {

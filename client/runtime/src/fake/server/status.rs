@@ -7,7 +7,7 @@ use kube::core::{
 use provreq_schema::validation::{Fault, FaultKind};
 use serde_json::{Value, json};
 
-use super::{KindSpec, Refusal};
+use super::{Refusal, kinds::KindSpec};
 
 /// A failure with the usual reason for its code.
 pub(super) fn failure(code: u16, message: impl AsRef<str>) -> Refusal {

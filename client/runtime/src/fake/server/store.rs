@@ -3,31 +3,28 @@
 use std::{
     collections::{BTreeMap, BTreeSet, HashMap, VecDeque},
     sync::Arc,
+    time::Duration,
 };
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use kube::core::ApiResource;
 use serde_json::Value;
-use tokio::sync::watch;
+use tokio::{sync::watch, time::Instant};
 
 use super::{
-    KindSpec, Refusal, Request, Served, UnsupportedChecks, Webhook, builtin, definitions, scale::SCALE,
+    Refusal, builtin,
+    kinds::{KindSpec, UnsupportedChecks},
+    metadata::{blocked_owners, is_deleting, owners, uid},
+    request::{Request, SCALE},
+    served::{Key, Served, Webhook},
     status,
 };
-use crate::{
-    Verb,
-    fake::{items, text},
-};
+use crate::{Verb, fake::text};
 
+/// The CRDs' own table comes first.
+pub(super) const CRDS: usize = 0;
 /// How many changes to each kind are kept for watches and continue tokens.
 const HISTORY: usize = 10_000;
-
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Key {
-    pub kind: usize,
-    /// `namespace/name`, which sorts as etcd's keys do.
-    pub path: String,
-}
 
 pub(in crate::fake) struct Store {
     pub(super) revision: u64,
@@ -37,6 +34,8 @@ pub(in crate::fake) struct Store {
     /// How many dependents block the deletion of each owner.
     pub(super) blockers: HashMap<String, usize>,
     pub(super) checks: UnsupportedChecks,
+    /// Whether built-in kinds are held to their names and types, and namespaces have to exist.
+    pub(super) checks_builtins: bool,
     /// The uids that seeded objects name as owners. They count as alive until they are seen to go.
     pub(super) presumed_owners: BTreeSet<String>,
     /// What the garbage collector has yet to look at.
@@ -54,10 +53,13 @@ pub(super) struct Table {
     pub horizon: u64,
     /// Wakes watches. Its value counts the times that they were cut.
     pub signal: watch::Sender<u64>,
+    /// How long after a change watches hear of it.
+    pub lag: Duration,
 }
 
 pub(super) struct Change {
     pub revision: u64,
+    pub time: Instant,
     pub path: String,
     pub old: Option<Arc<Value>>,
     pub new: Option<Arc<Value>>,
@@ -75,6 +77,7 @@ impl Default for Store {
             dirty: VecDeque::new(),
             blockers: HashMap::new(),
             checks: UnsupportedChecks::default(),
+            checks_builtins: false,
         };
         store.register(KindSpec::builtin::<Crd>());
         store
@@ -96,6 +99,7 @@ impl Store {
                 history: VecDeque::new(),
                 horizon: 0,
                 signal: watch::Sender::default(),
+                lag: Duration::ZERO,
             });
         }
     }
@@ -147,6 +151,16 @@ impl Store {
         table.signal.send_modify(|cuts| *cuts += u64::from(!expire));
     }
 
+    pub fn delay_watches(&mut self, resource: &ApiResource, lag: Duration) -> Result<(), String> {
+        let id = self
+            .find(&resource.group, &resource.plural)
+            .ok_or(format!("{} is not installed", resource.kind))?;
+        let id = self.served(id, 0).id;
+        self.tables[id].lag = lag;
+        self.tables[id].signal.send_modify(|_| {});
+        Ok(())
+    }
+
     pub(super) fn find(&self, group: &str, plural: &str) -> Option<usize> {
         self.tables.iter().position(|table| table.spec.group == group && table.spec.plural == plural)
     }
@@ -154,7 +168,13 @@ impl Store {
     fn served(&self, id: usize, version: usize) -> Served {
         let Table { spec, webhook, .. } = &self.tables[id];
         let shared = (spec.group == builtin::EVENTS_GROUP).then(|| self.find("", &spec.plural)).flatten();
-        Served { id: shared.unwrap_or(id), spec: spec.clone(), version, webhook: webhook.clone() }
+        Served {
+            id: shared.unwrap_or(id),
+            spec: spec.clone(),
+            version,
+            webhook: webhook.clone(),
+            is_checked: self.checks_builtins,
+        }
     }
 
     /// The kind and version with this `apiVersion` and `kind`, served or not.
@@ -220,6 +240,7 @@ impl Store {
         };
         table.history.push_back(Change {
             revision: self.revision,
+            time: Instant::now(),
             path: key.path.clone(),
             old: old.clone(),
             new: new.clone(),
@@ -229,9 +250,20 @@ impl Store {
         }
         table.signal.send_modify(|_| {});
         self.reindex(key, old.as_deref(), new.as_deref());
-        if let (definitions::TABLE, Some(crd), None) = (key.kind, old, new) {
-            definitions::uninstall(self, &crd);
+        if let (CRDS, Some(crd), None) = (key.kind, old, new) {
+            self.uninstall(&crd);
         }
+    }
+
+    /// Removes the objects of a deleted CRD, finalizers or not, and stops serving its kind.
+    fn uninstall(&mut self, crd: &Value) {
+        let Some(kind) = self.find(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["plural"])) else {
+            return;
+        };
+        for path in self.tables[kind].objects.keys().cloned().collect::<Vec<_>>() {
+            self.commit(&Key { kind, path }, None);
+        }
+        self.tables[kind].served.clear();
     }
 
     fn reindex(&mut self, key: &Key, old: Option<&Value>, new: Option<&Value>) {
@@ -277,30 +309,4 @@ impl Table {
         }
         Ok(self.history.range(self.history.partition_point(|change| change.revision <= revision)..))
     }
-}
-
-pub(super) fn uid(object: &Value) -> &str {
-    text(&object["metadata"]["uid"])
-}
-
-pub(super) fn owners(object: &Value) -> &[Value] {
-    items(&object["metadata"]["ownerReferences"])
-}
-
-fn blocked_owners(object: &Value) -> impl Iterator<Item = &str> {
-    owners(object).iter().filter(|owner| owner["blockOwnerDeletion"] == true).map(|owner| text(&owner["uid"]))
-}
-
-/// Whether the object has been deleted, and neither a finalizer nor a grace period keeps it.
-pub(super) fn is_released(object: &Value) -> bool {
-    let has_grace = object["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
-    is_deleting(object) && finalizers(object).is_empty() && !has_grace
-}
-
-pub(super) fn finalizers(object: &Value) -> &[Value] {
-    items(&object["metadata"]["finalizers"])
-}
-
-pub(super) fn is_deleting(object: &Value) -> bool {
-    !object["metadata"]["deletionTimestamp"].is_null()
 }

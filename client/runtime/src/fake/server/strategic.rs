@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
+use super::{Refusal, status};
 use crate::fake::{items, text};
 
 const DIRECTIVE: &str = "$patch";
@@ -12,7 +13,7 @@ const DELETE_FROM: &str = "$deleteFromPrimitiveList/";
 const SET_ORDER: &str = "$setElementOrder/";
 
 /// `live` with the patch merged in, or what is wrong with the patch.
-pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value, String> {
+pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value, Refusal> {
     match patch {
         Value::Object(patch) => merge_object(schema, live, patch),
         Value::Array(patch) if text(&schema["x-kubernetes-patch-strategy"]).contains("merge") => {
@@ -22,14 +23,17 @@ pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value
     }
 }
 
-fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<Value, String> {
+fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<Value, Refusal> {
     let mut merged = match patch.get(DIRECTIVE).map(text) {
         Some("delete") => return Ok(Map::new().into()),
         Some("replace") => Map::new(),
-        Some(other) => return Err(format!("{other:?} is no patch type")),
+        Some(other) => return Err(status::unclassified(format!("{other:?} is no patch type"))),
         None if schema["x-kubernetes-patch-strategy"] == "replace" => Map::new(),
         None => live.as_object().cloned().unwrap_or_default(),
     };
+    if !patch.contains_key(DIRECTIVE) {
+        check_directives(schema, live, patch)?;
+    }
     if let Some(retained) = patch.get(RETAIN_KEYS) {
         merged.retain(|name, _| items(retained).iter().any(|kept| kept == name));
     }
@@ -59,6 +63,34 @@ fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Res
         }
     }
     Ok(merged.into())
+}
+
+fn check_directives(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<(), Refusal> {
+    let malformed = |problem: String| Err(status::failure(400, problem));
+    if let Some(retained) = patch.get(RETAIN_KEYS) {
+        let is_lost = |(name, value): &(&String, &Value)| {
+            !value.is_null() && !is_directive(name) && !items(retained).iter().any(|kept| kept == *name)
+        };
+        if !retained.is_array() {
+            return malformed(format!("{RETAIN_KEYS} must be a list"));
+        } else if let Some((name, _)) = patch.iter().find(is_lost) {
+            return malformed(format!("{RETAIN_KEYS} omits {name:?}, which the patch sets"));
+        }
+    }
+    for (directive, order) in patch {
+        if [DELETE_FROM, SET_ORDER]
+            .iter()
+            .any(|start| directive.starts_with(start.trim_end_matches('/')) && !directive.starts_with(start))
+        {
+            return malformed(format!("{directive} names no field"));
+        }
+        if let Some(name) = directive.strip_prefix(SET_ORDER) {
+            let verdict =
+                List(&schema["properties"][name]).check_order(order, live.get(name), patch.get(name));
+            verdict.map_err(|problem| status::unclassified(format!("{directive} {problem}")))?;
+        }
+    }
+    Ok(())
 }
 
 /// Where there is nothing to patch, the server drops each map that has a directive, with all that is in it.
@@ -103,7 +135,30 @@ impl List<'_> {
         list.iter().position(|other| self.identity(other) == self.identity(item))
     }
 
-    fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, String> {
+    fn check_order(
+        &self,
+        order: &Value,
+        live: Option<&Value>,
+        patch: Option<&Value>,
+    ) -> Result<(), &'static str> {
+        if [Some(order), live, patch].into_iter().flatten().any(|list| !list.is_array()) {
+            return Err("must be a list, and be for one");
+        }
+        let mut given = patch.into_iter().flat_map(items).filter(|item| item.get(DIRECTIVE).is_none());
+        let mut rest = items(order).iter();
+        let is_in_order = |item: &Value| rest.any(|named| self.identity(named) == self.identity(item));
+        if (live.is_some() || patch.is_some())
+            && items(order).iter().any(|item| self.identity(item).is_null())
+        {
+            Err("has an item without the list's merge key")
+        } else if !items(order).is_empty() && !given.all(is_in_order) {
+            Err("must have the patch's items, in their order")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, Refusal> {
         let (directives, given): (Vec<_>, Vec<_>) =
             patch.iter().cloned().partition(|item| item.get(DIRECTIVE).is_some());
         let mut merged = live.to_vec();
@@ -113,7 +168,11 @@ impl List<'_> {
                 "delete" if !self.identity(directive).is_null() => {
                     merged.retain(|item| self.identity(item) != self.identity(directive));
                 }
-                other => return Err(format!("{directive} cannot be used as {other:?} in a list")),
+                other => {
+                    return Err(status::unclassified(format!(
+                        "{directive} cannot be used as {other:?} in a list"
+                    )));
+                }
             }
         }
         if merged.iter().all(|item| !item.is_object()) {
@@ -123,7 +182,7 @@ impl List<'_> {
         let kept = merged.clone();
         for item in &given {
             if self.identity(item).is_null() {
-                return Err(format!("{item} lacks the list's merge key"));
+                return Err(status::unclassified(format!("{item} lacks the list's merge key")));
             }
             match self.position(&merged, item) {
                 Some(at) => merged[at] = merge(&self.0["items"], &merged[at], item)?,

@@ -39,6 +39,7 @@ pub(super) fn start(
         end: Instant::now() + Duration::from_secs(seconds).min(LONGEST_WATCH),
         next_bookmark: (request.option("allowWatchBookmarks") == "true")
             .then(|| Instant::now() + BOOKMARK_INTERVAL),
+        next_change: None,
         unsent: String::new(),
         has_failed: false,
     };
@@ -46,6 +47,7 @@ pub(super) fn start(
         for (path, object) in &table.objects {
             watch.add(&Change {
                 revision: store.revision,
+                time: Instant::now(),
                 path: path.clone(),
                 old: None,
                 new: Some(object.clone()),
@@ -68,6 +70,8 @@ struct Watch {
     signal: watch::Receiver<u64>,
     end: Instant,
     next_bookmark: Option<Instant>,
+    /// When the first change that is being held back is due.
+    next_change: Option<Instant>,
     unsent: String,
     has_failed: bool,
 }
@@ -87,7 +91,7 @@ impl Watch {
             }
             tokio::select! {
                 _ = self.signal.changed() => {}
-                () = sleep_until(self.next_bookmark.map_or(self.end, |bookmark| bookmark.min(self.end))) => {}
+                () = sleep_until(self.next_bookmark.into_iter().chain(self.next_change).fold(self.end, Instant::min)) => {}
             }
         }
     }
@@ -95,15 +99,22 @@ impl Watch {
     fn catch_up(&mut self) {
         let store = self.store.clone();
         let store = store.lock();
-        match store.tables[self.kind.id].changes_after(self.revision) {
-            Ok(changes) => {
-                for change in changes {
-                    self.add(change);
-                }
-            }
+        let table = &store.tables[self.kind.id];
+        let changes = match table.changes_after(self.revision) {
+            Ok(changes) => changes,
             Err(expired) => return self.fail(&expired),
+        };
+        let mut reached = store.revision;
+        self.next_change = None;
+        for change in changes {
+            let due = change.time + table.lag.min(LONGEST_WATCH);
+            if !table.lag.is_zero() && due > Instant::now() {
+                (reached, self.next_change) = (change.revision - 1, Some(due));
+                break;
+            }
+            self.add(change);
         }
-        self.revision = self.revision.max(store.revision);
+        self.revision = self.revision.max(reached);
         if self.next_bookmark.is_some_and(|due| Instant::now() >= due.min(self.end)) {
             self.next_bookmark = (Instant::now() < self.end).then(|| Instant::now() + BOOKMARK_INTERVAL);
             let api_version = &self.kind.version().api_version;

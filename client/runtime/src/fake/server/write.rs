@@ -1,14 +1,23 @@
 //! Creating and updating.
 
-use provreq_schema::validation::{FaultKind, Faults};
+use k8s_openapi::api::core::v1::Namespace;
+use provreq_schema::{
+    names,
+    validation::{FaultKind, Faults},
+};
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal, Served, Store, builtin, definitions, status,
-    store::{Key, is_released, owners, uid},
+    Context, Refusal,
+    builtin::{self, Generation},
+    definitions,
+    kinds::KindSpec,
+    metadata::{bump_generation, finalizers, is_deleting, is_released, owners, stamp, uid},
+    served::{Key, Served},
+    status,
+    store::{CRDS, Store},
 };
 use crate::fake::{
-    self,
     fields::{self, Writer},
     set, text,
 };
@@ -22,7 +31,7 @@ pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, 
 /// The status code and the object.
 pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
     let mut object = context.decode(context.request.json()?, 400)?;
-    let may_create = context.kind.spec.is_created_by_put() && !context.request.is_status();
+    let may_create = context.kind.spec.record.put.creates && !context.request.is_status();
     let live = match context.live(store) {
         Err(refusal) if refusal.code == 404 && may_create => None,
         live => Some(live?),
@@ -41,10 +50,11 @@ pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, 
 /// Stores a new, decoded object.
 pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Result<Value, Refusal> {
     let kind = &context.kind;
+    check_namespace(store, context.namespace())?;
     let mut object = admit(kind, object)?;
     if kind.is_builtin() {
-        builtin::prepare(&kind.spec, &mut object);
-        builtin::check_labels(&object)?;
+        (kind.spec.record.prepare)(&mut object);
+        check_labels(&object)?;
     }
     if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
         return Err(status::unclassified("resourceVersion should not be set on objects to be created"));
@@ -55,8 +65,7 @@ pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Res
 
 /// Stores an object unless it is unchanged or this is a dry run, and gives it as it is read back.
 fn save(store: &mut Store, context: &Context, key: &Key, mut object: Value) -> Result<Value, Refusal> {
-    let defined =
-        (key.kind == definitions::TABLE).then(|| definitions::establish(store, &mut object)).transpose()?;
+    let defined = (key.kind == CRDS).then(|| definitions::establish(store, &mut object)).transpose()?;
     let stored = context.to_stored(object)?;
     if context.request.is_dry_run() {
         return context.kind.present(&stored);
@@ -80,7 +89,7 @@ pub(super) fn update(
     let kind = &context.kind;
     let name = context.name();
     match text(&object["metadata"]["resourceVersion"]) {
-        "" if !kind.spec.needs_version_to_update() => {}
+        "" if !kind.spec.record.put.needs_version => {}
         "" => {
             return Err(status::invalid_field("metadata.resourceVersion", "must be specified for an update"));
         }
@@ -105,7 +114,7 @@ pub(super) fn update(
         (None, false) => object,
     };
     if kind.is_builtin() {
-        builtin::check_update(&kind.spec, &object, live)?;
+        check_builtin_update(&kind.spec, &object, live)?;
     }
     let metadata = &mut object["metadata"];
     set(metadata, "managedFields", managed_fields);
@@ -121,7 +130,7 @@ pub(super) fn update(
     }
     let mut fields = object.as_object().into_iter().chain(live.as_object()).flatten().map(|(name, _)| name);
     let is_changed = fields.any(|field| field != "metadata" && object.get(field) != live.get(field))
-        || (kind.spec.is_one_of("Deployment")
+        || (kind.spec.record.generation == Generation::SpecAndAnnotations
             && object["metadata"]["annotations"] != live["metadata"]["annotations"]);
     if is_changed && !context.request.is_status() {
         bump_generation(&mut object);
@@ -158,7 +167,7 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
             "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
         ))
     })?;
-    if kind.id == definitions::TABLE {
+    if kind.id == CRDS {
         let crd = serde_json::from_value(given).map_err(|error| status::failure(400, error.to_string()))?;
         return definitions::add(store, &crd);
     }
@@ -168,8 +177,14 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
         set(&mut object["metadata"], "namespace", "default".into());
     }
     if kind.is_builtin() {
-        builtin::decode(&kind.spec, &mut object);
+        if let Some(unknown) =
+            kind.prune(&mut object).map_err(|problem| status::failure(400, problem))?.first()
+        {
+            return Err(status::failure(400, format!("unknown field {unknown:?}")));
+        }
+        builtin::decode(&kind.spec.record, &mut object);
     }
+    check_namespace(store, text(&object["metadata"]["namespace"]))?;
     object = admit(&kind, object)?;
     if kind.version().has_status && !given["status"].is_null() {
         let with_status = with_status(object.clone(), &given);
@@ -193,12 +208,6 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
     Ok(())
 }
 
-pub(super) fn bump_generation(object: &mut Value) {
-    if let Some(generation) = object["metadata"]["generation"].as_i64() {
-        object["metadata"]["generation"] = generation.saturating_add(1).into();
-    }
-}
-
 /// Validates a new object, and fills in what the server generates.
 fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
@@ -208,6 +217,13 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
         object["metadata"]["name"] = format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(58)]).into();
     }
     let name = text(&object["metadata"]["name"]).to_owned();
+    if kind.is_builtin() && kind.is_checked {
+        kind.spec
+            .record
+            .name
+            .check(&name)
+            .map_err(|rule| status::invalid_field("metadata.name", &format!("{name:?} {rule}")))?;
+    }
     object = match &kind.version().validator {
         Some(validator) => judge(kind, &name, validator.create(object))?,
         None if name.is_empty() => {
@@ -217,19 +233,52 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
         None => object,
     };
     stamp(&mut object);
-    set(&mut object["metadata"], "generation", kind.spec.has_generation().then_some(1).into());
+    set(
+        &mut object["metadata"],
+        "generation",
+        (kind.spec.record.generation != Generation::None).then_some(1).into(),
+    );
     Ok(object)
 }
 
-/// Gives an object the identity of a new one.
-pub(super) fn stamp(object: &mut Value) {
-    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
-    let metadata = &mut object["metadata"];
-    set(metadata, "uid", [8, 4, 4, 4, 12].map(hex).join("-").into());
-    set(metadata, "creationTimestamp", json!(fake::now()));
-    for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
-        set(metadata, field, Value::Null);
+/// Has built-in kinds checked from now on, and adds the namespaces that every cluster has.
+pub(in crate::fake) fn check_builtins(store: &mut Store) {
+    store.checks_builtins = true;
+    store.register(KindSpec::builtin::<Namespace>());
+    for name in ["default", "kube-node-lease", "kube-public", "kube-system"] {
+        // It fails only if the namespace is there.
+        let _ = seed(store, json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }));
     }
+}
+
+fn check_namespace(store: &Store, name: &str) -> Result<(), Refusal> {
+    let namespaces = store.by_type(&"v1".into(), &"Namespace".into());
+    match namespaces.filter(|_| store.checks_builtins && !name.is_empty()) {
+        Some(kind) if store.get(&kind.key("", name)).is_none() => Err(status::not_found(&kind.spec, name)),
+        _ => Ok(()),
+    }
+}
+
+fn check_labels(object: &Value) -> Result<(), Refusal> {
+    for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
+        let verdict = names::check_label_key(key).and(names::check_label_value(text(value)));
+        verdict.map_err(|error| {
+            status::invalid_field("metadata.labels", &format!("{key:?}: {value} {error}"))
+        })?;
+    }
+    Ok(())
+}
+
+fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(), Refusal> {
+    check_labels(new)?;
+    if is_deleting(old) && finalizers(new).iter().any(|finalizer| !finalizers(old).contains(finalizer)) {
+        return Err(status::invalid_field(
+            "metadata.finalizers",
+            "none can be added while the object is being deleted",
+        ));
+    }
+    let changed = (kind.record.changed_immutable_field)(new, old);
+    changed.map_or(Ok(()), |field| Err(status::invalid_field(field, "field is immutable")))
 }
 
 fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<Key, Refusal> {
@@ -282,21 +331,25 @@ impl Context<'_> {
     /// Prunes and defaults an object that was sent or patched. `code` is the answer if that fails.
     pub(super) fn decode(&mut self, mut object: Value, code: u16) -> Result<Value, Refusal> {
         let kind = self.kind.clone();
-        let faults = kind.version().validator.as_ref().map(|v| v.normalize(&mut object)).unwrap_or_default();
-        for fault in faults {
+        let undecodable = |problem: String| {
+            status::failure(code, format!("cannot decode the {}: {problem}", kind.spec.kind))
+        };
+        let mut unknown = kind.prune(&mut object).map_err(undecodable)?;
+        for fault in kind.version().validator.iter().flat_map(|validator| validator.normalize(&mut object)) {
+            if fault.kind != FaultKind::UnknownField {
+                return Err(undecodable(fault.to_string()));
+            }
+            unknown.push(fault.path);
+        }
+        for text in unknown.iter().map(|path| format!("unknown field {path:?}")) {
             match self.request.option("fieldValidation") {
-                option if option == "Strict" || fault.kind != FaultKind::UnknownField => {
-                    return Err(status::failure(
-                        code,
-                        format!("cannot decode the {}: {fault}", kind.spec.kind),
-                    ));
-                }
+                "Strict" => return Err(undecodable(text)),
                 "Ignore" => {}
-                _ => self.warnings.push(format!("unknown field {:?}", fault.path)),
+                _ => self.warnings.push(text),
             }
         }
         if kind.is_builtin() {
-            builtin::decode(&kind.spec, &mut object);
+            builtin::decode(&kind.spec.record, &mut object);
         }
         self.locate(object)
     }
