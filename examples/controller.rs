@@ -1,4 +1,6 @@
 //! Runs the controller of `src/job_controller.rs`, which gets capacity for suspended Jobs.
+//!
+//! A copy needs provreq-client's feature `unstable-runtime`. `controller.yaml` deploys it.
 
 use std::{process::ExitCode, time::Duration};
 
@@ -6,40 +8,55 @@ use anyhow::Result;
 use clap::Parser;
 use futures::StreamExt;
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod, events::v1::Event};
-use kubectl_provreq::output;
 use provreq_api::{classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
-use provreq_examples::{job_controller, sample, target::Target};
+use provreq_examples::{
+    console,
+    job_controller::{self, Watched},
+    sample,
+    target::Target,
+};
 
 /// Gets capacity for suspended Jobs labelled example.com/provisioning-class=CLASS, then resumes them
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
     target: Target,
-    /// The namespace; by default the context's
+    /// A namespace to watch, which may be repeated; by default the context's
     #[arg(long, short)]
-    namespace: Option<String>,
+    namespace: Vec<String>,
+    /// Watch all namespaces
+    #[arg(long, short = 'A', conflicts_with = "namespace")]
+    all_namespaces: bool,
 }
 
 #[tokio::main]
 async fn main() -> ExitCode {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
-    output::exit_code(run(Args::parse()).await)
+    console::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
     let (clients, fake) = args.target.connect().await?;
-    let namespace =
-        args.namespace.unwrap_or_else(|| clients.connection().client().default_namespace().into());
+    let mut namespaces = args.namespace;
+    if namespaces.is_empty() {
+        namespaces.push(clients.connection().client().default_namespace().into());
+    }
     // Informers retry in silence, so a bad namespace, or a missing CRD or right, is best found now.
-    clients
-        .autoscaling()
-        .provisioning_requests(&namespace)
-        .list(&kube::api::ListParams::default().limit(1))
-        .await?;
-    let controller = job_controller::run(clients.clone(), namespace.clone());
+    let requests = clients.autoscaling().all_provisioning_requests();
+    let one = kube::api::ListParams::default().limit(1);
+    let (watched, place) = if args.all_namespaces {
+        requests.list(&one).await?;
+        (Watched::All, "all namespaces".into())
+    } else {
+        for namespace in &namespaces {
+            requests.in_namespace(namespace).list(&one).await?;
+        }
+        (Watched::Only(namespaces.iter().cloned().collect()), namespaces.join(", "))
+    };
+    let controller = job_controller::run_in(clients.clone(), watched);
     let Some(cluster) = fake else {
-        eprintln!("Watching {namespace} for suspended Jobs labelled {}", job_controller::CLASS_LABEL);
+        eprintln!("Watching {place} for suspended Jobs labelled {}", job_controller::CLASS_LABEL);
         controller.await;
         return Ok(());
     };
@@ -48,17 +65,18 @@ async fn run(args: Args) -> Result<()> {
     cluster.add_builtin::<Job>();
     cluster.add_builtin::<Pod>();
     cluster.add_builtin::<Event>();
-    let job = sample::job(&namespace, "train-llm", 8, sample::pod_template());
+    let namespace = &namespaces[0];
+    let job = sample::job(namespace, "train-llm", 8, sample::pod_template());
     cluster.seed(&job_controller::opt_in(job, classes::BEST_EFFORT_ATOMIC_SCALE_UP))?;
     let script = Script::new().wait(Duration::from_millis(500)).provision();
     let _autoscaler = ScriptedAutoscaler::new(script).spawn(cluster.unobserved_client());
     tokio::spawn(controller);
     eprintln!("The Job train-llm is suspended, and waits for capacity");
-    let mut events = clients.connection().namespaced::<Job>(&namespace).informer().events();
+    let mut events = clients.connection().namespaced::<Job>(namespace).informer().events();
     while let Some(event) = events.next().await {
         if event.object().spec.as_ref().is_some_and(|spec| spec.suspend == Some(false)) {
             eprintln!("The controller has resumed it:");
-            return output::print(&manifest::to_yaml([&**event.object()])?);
+            return console::print(&manifest::to_yaml([&**event.object()])?);
         }
     }
     Ok(())

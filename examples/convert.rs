@@ -2,17 +2,16 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::Result;
 use clap::Parser;
-use kubectl_provreq::{
-    manifests::{self, versions},
-    output::{self, Format},
-};
+use provreq_api::review;
+use provreq_examples::console::{self, Format};
 
 /// Prints manifests as YAML with requests and configs in another version. Comments are not kept
 #[derive(Parser)]
 struct Args {
     /// The version; by default each kind's newest
-    #[arg(long, value_name = "VERSION", value_parser = versions())]
+    #[arg(long, value_name = "VERSION", value_parser = ["v1", "v1alpha1", "v1beta1", "v1beta2"])]
     to: Option<String>,
     /// YAML or JSON files; - is standard input
     #[arg(required = true, value_name = "FILE")]
@@ -20,6 +19,11 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let args = Args::parse();
-    output::exit_code(manifests::convert(&args.files, args.to.as_deref(), Format::Yaml))
+    console::exit_code(run(Args::parse()))
+}
+
+fn run(args: Args) -> Result<()> {
+    let review = review::convert(console::read(&args.files)?, args.to.as_deref());
+    console::report(&review)?;
+    console::print_objects(&review, Format::Yaml)
 }

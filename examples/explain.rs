@@ -2,14 +2,15 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use clap::Parser;
-use kubectl_provreq::{
-    explain::{self, Source},
-    output,
+use jiff::Timestamp;
+use provreq_api::{
+    explain::Cause,
+    inspect::{Dump, Query, Report},
+    v1::ProvisioningRequest,
 };
-use provreq_api::{inspect::Query, v1::ProvisioningRequest};
-use provreq_examples::target::Target;
+use provreq_examples::{console, target::Target};
 
 /// Says why a ProvisioningRequest is where it is, and what to do next
 #[derive(Parser)]
@@ -28,14 +29,15 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    output::exit_code(run(Args::parse()).await)
+    console::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
     let mut query = args.name.unwrap_or_default();
     query.namespace = args.namespace;
     if !args.file.is_empty() {
-        return explain::run(&Source::Files(args.file), &[query], None).await;
+        let objects = console::read(&args.file)?.into_iter().map(|document| document.into_value());
+        return print(&Dump::new(objects).explain(&query, Timestamp::now()));
     }
 
     let (clients, fake) = args.target.connect().await?;
@@ -47,7 +49,17 @@ async fn run(args: Args) -> Result<()> {
             .provisioning_class("atomic-scale-up.autoscaling.x-k8s.io")
             .pod_set("workers", 8);
         cluster.seed(&stuck.build())?;
-        output::note("The request is a sample, made with a retired class");
+        eprintln!("The request is a sample, made with a retired class");
     }
-    explain::run(&Source::Cluster(clients), &[query], None).await
+    print(&clients.gather(&query).await?.explain(&query, clients.connection().now()))
+}
+
+fn print(reports: &[Report]) -> Result<()> {
+    ensure!(!reports.is_empty(), "there is no such request");
+    for report in reports {
+        console::print(&format!("{report}\n"))?;
+    }
+    let mut findings = reports.iter().flat_map(|report| &report.findings);
+    ensure!(findings.all(|found| found.cause != Cause::Undecodable), "an object could not be read");
+    Ok(())
 }

@@ -2,12 +2,10 @@
 
 use std::{num::NonZeroU32, path::PathBuf, process::ExitCode};
 
+use anyhow::Result;
 use clap::Parser;
-use kubectl_provreq::{
-    manifests,
-    output::{self, Format},
-};
-use provreq_api::review::PlanOptions;
+use provreq_api::review::{self, PlanOptions};
+use provreq_examples::console::{self, Format};
 
 /// Reads a ProvisioningRequestConfig and a workload, and prints the PodTemplates and the request
 #[derive(Parser)]
@@ -27,9 +25,14 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let args = Args::parse();
+    console::exit_code(run(Args::parse()))
+}
+
+fn run(args: Args) -> Result<()> {
     let mut options = PlanOptions::default();
     options.check = args.check;
     options.attempt = Some(args.attempt);
-    output::exit_code(manifests::plan(&args.files, &options, args.output))
+    let review = review::plan(&console::read(&args.files)?, &options);
+    console::report(&review)?;
+    console::print_objects(&review, args.output)
 }

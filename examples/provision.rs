@@ -6,13 +6,12 @@ use anyhow::Result;
 use clap::Parser;
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
-use kubectl_provreq::output;
 use provreq_api::{classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig, manifest};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
     provision::Progress,
 };
-use provreq_examples::{sample, target::Target};
+use provreq_examples::{console, sample, target::Target};
 
 /// Gets capacity for a training job, and prints the Job ready to submit
 #[derive(Parser)]
@@ -38,7 +37,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    output::exit_code(run(Args::parse()).await)
+    console::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
@@ -83,7 +82,7 @@ async fn run(args: Args) -> Result<()> {
             _ => {}
         }
     }
-    output::print(&manifest::to_yaml([sample::job(namespace, &args.name, args.pods, template)])?)
+    console::print(&manifest::to_yaml([sample::job(namespace, &args.name, args.pods, template)])?)
 }
 
 /// Fails the first attempt, and provisions the second.

@@ -6,13 +6,12 @@ use anyhow::Result;
 use clap::Parser;
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::api::{ObjectMeta, Patch, PatchParams};
-use kubectl_provreq::output;
 use provreq_api::{
     buffer::{SizeRule, v1beta1::CapacityBuffer},
     quota::v1beta1::CapacityQuota,
     resources::Resources,
 };
-use provreq_examples::{sample, target::Target};
+use provreq_examples::{console, sample, target::Target};
 
 const NAME: &str = "spare-gpus";
 
@@ -34,7 +33,7 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    output::exit_code(run(Args::parse()).await)
+    console::exit_code(run(Args::parse()).await)
 }
 
 async fn run(args: Args) -> Result<()> {
@@ -65,8 +64,8 @@ async fn run(args: Args) -> Result<()> {
 
     let size = buffer.size(&pod, None, SizeRule::Current)?;
     let each = Resources::of_pod(&pod)?;
-    output::print(&format!("The buffer is for {size} pods of {each}, and is {}\n", buffer.state().state))?;
-    output::print(&match quota.remaining()? {
+    console::print(&format!("The buffer is for {size} pods of {each}, and is {}\n", buffer.state().state))?;
+    console::print(&match quota.remaining()? {
         Some(left) if quota.is_enforced() => format!("The quota has {left} left\n"),
         _ => "The quota is not enforced until an autoscaler has checked it\n".into(),
     })

@@ -2,11 +2,10 @@
 
 use std::{path::PathBuf, process::ExitCode};
 
+use anyhow::{Result, ensure};
 use clap::Parser;
-use kubectl_provreq::{
-    manifests::{self, Listing},
-    output,
-};
+use provreq_api::review::{self, Severity};
+use provreq_examples::console::{self, Format};
 
 /// Checks manifests offline. Exits 1 on an error, and 2 for bad usage or an unreadable file
 #[derive(Parser)]
@@ -23,7 +22,15 @@ struct Args {
 }
 
 fn main() -> ExitCode {
-    let args = Args::parse();
-    let listing = if args.print { Listing::FindingsAndObjects } else { Listing::Findings };
-    output::exit_code(manifests::validate(&args.files, None, listing, args.deny_warnings))
+    console::exit_code(run(Args::parse()))
+}
+
+fn run(args: Args) -> Result<()> {
+    let review = review::validate(console::read_each(&args.files)?, None);
+    let printed = if args.print { console::print_objects(&review, Format::Json) } else { Ok(()) };
+    // The verdict stands whether or not anybody read it all.
+    console::report(&review)?;
+    let warnings = review.count(Severity::Warning);
+    ensure!(warnings == 0 || !args.deny_warnings, "found {warnings} warning(s), and warnings are denied");
+    printed
 }

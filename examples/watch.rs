@@ -6,13 +6,12 @@ use anyhow::Result;
 use clap::Parser;
 use futures::StreamExt;
 use kube::ResourceExt;
-use kubectl_provreq::output;
 use provreq_api::{classes, conditions::BOOKING_DURATION};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
     informer::Event,
 };
-use provreq_examples::{sample, target::Target};
+use provreq_examples::{console, sample, target::Target};
 
 /// Shows the ProvisioningRequests of all namespaces as their phases change
 #[derive(Parser)]
@@ -26,7 +25,10 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    output::exit_code(output::while_read(run(Args::parse())).await)
+    console::exit_code(tokio::select! {
+        result = run(Args::parse()) => result,
+        closed = console::until_closed() => closed,
+    })
 }
 
 async fn run(args: Args) -> Result<()> {
@@ -59,7 +61,7 @@ async fn run(args: Args) -> Result<()> {
         eprintln!("Skipped {}/{}: {}", bad.namespace, bad.name, bad.problem);
     }
     if args.once {
-        return output::print(&format!("{}\n", informer.lister().len()));
+        return console::print(&format!("{}\n", informer.lister().len()));
     }
     let mut events = informer.events();
     while let Some(event) = events.next().await {
@@ -70,7 +72,7 @@ async fn run(args: Args) -> Result<()> {
             Event::Deleted(_) => "deleted".into(),
             _ => format!("{} {}", detail.phase, detail.reason),
         };
-        output::print(&format!(
+        console::print(&format!(
             "{}/{} {}\n",
             request.namespace().unwrap_or_default(),
             request.name_any(),

@@ -2,6 +2,8 @@
 //!
 //! It keeps no state of its own, so it can be restarted at any time and run in several replicas. A Job is in
 //! one of the stages of `job_controller/job.rs`, which is read off the Job itself.
+//!
+//! `Informer::controller` needs provreq-client's feature `unstable-runtime`.
 
 mod events;
 mod job;
@@ -9,10 +11,10 @@ mod room;
 #[cfg(test)]
 mod tests;
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use events::{Events, Note};
-use futures::StreamExt;
+use futures::{StreamExt, future::join_all};
 use job::Stage;
 use k8s_openapi::api::batch::v1::Job;
 use kube::{ResourceExt, runtime::controller::Action};
@@ -23,7 +25,7 @@ use provreq_api::{
 };
 use provreq_client::{
     Clientset, Namespaced,
-    informer::{InformerConfig, Lister},
+    informer::{Informer, InformerConfig, Lister},
     provision::{
         Coverage, OccupiedReason, Outcome, PROVISION_LABEL, ProvisionError, Search, Status, Step,
         WorkloadState,
@@ -57,26 +59,72 @@ enum Error {
 
 struct Context {
     clients: Clientset,
-    jobs: Namespaced<Job>,
     requests: Lister<ProvisioningRequest>,
     events: Events,
 }
 
+impl Context {
+    fn jobs_beside(&self, job: &Job) -> Namespaced<Job> {
+        self.clients.connection().namespaced(&job.namespace().unwrap_or_default())
+    }
+}
+
+/// The namespaces whose Jobs are reconciled.
+pub enum Watched {
+    /// This needs the rights in the whole cluster.
+    All,
+    /// This needs them only in each of these.
+    Only(BTreeSet<String>),
+}
+
+/// The cached objects of one namespace, or of all.
+struct Caches {
+    namespace: Option<String>,
+    jobs: Informer<Job>,
+    requests: Informer<ProvisioningRequest>,
+}
+
+impl Caches {
+    fn new(clients: &Clientset, namespace: Option<String>) -> Self {
+        let [opted_in, ours] =
+            [CLASS_LABEL, PROVISION_LABEL].map(|label| InformerConfig::default().labels(label));
+        let jobs = clients.connection().all_namespaces::<Job>();
+        let requests = clients.autoscaling().all_provisioning_requests();
+        let (jobs, requests) = match &namespace {
+            Some(name) => (
+                jobs.in_namespace(name).informer_with(opted_in),
+                requests.in_namespace(name).informer_with(ours),
+            ),
+            None => (jobs.informer_with(opted_in), requests.informer_with(ours)),
+        };
+        Self { namespace, jobs, requests }
+    }
+}
+
 /// Reconciles the Jobs of one namespace until the future is dropped.
 pub async fn run(clients: Clientset, namespace: String) {
-    let labelled = |label| InformerConfig::default().labels(label);
-    let jobs = clients.connection().namespaced::<Job>(&namespace);
-    let cached_jobs = jobs.informer_with(labelled(CLASS_LABEL));
-    let requests =
-        clients.autoscaling().provisioning_requests(&namespace).informer_with(labelled(PROVISION_LABEL));
-    let events = Events::new(clients.connection().client().clone(), cached_jobs.lister());
-    let ask_again = room::ask_again(clients.clone(), namespace, cached_jobs.events(), requests.events());
-    let context = Context { clients, jobs, requests: requests.lister(), events };
+    run_in(clients, Watched::Only([namespace].into())).await;
+}
 
-    let on_error = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
-    let controller = cached_jobs.controller().owns_shared_stream(requests.touched_objects());
-    let reconcile_all = controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {});
-    futures::join!(reconcile_all, ask_again);
+/// Reconciles Jobs until the future is dropped.
+pub async fn run_in(clients: Clientset, watched: Watched) {
+    let all = match watched {
+        Watched::All => vec![Caches::new(&clients, None)],
+        Watched::Only(names) => names.into_iter().map(|name| Caches::new(&clients, Some(name))).collect(),
+    };
+    let mut runs = Vec::new();
+    for Caches { namespace, jobs, requests } in &all {
+        let events = Events::new(clients.connection().client().clone(), jobs.lister());
+        let context = Context { clients: clients.clone(), requests: requests.lister(), events };
+        let on_error = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
+        let controller = jobs.controller().owns_shared_stream(requests.touched_objects());
+        let reconcile_all = controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {});
+        runs.push(futures::future::join(
+            reconcile_all,
+            room::ask_again(&clients, namespace.as_deref(), &all),
+        ));
+    }
+    join_all(runs).await;
 }
 
 /// Marks a Job for this controller.
@@ -88,8 +136,11 @@ pub fn opt_in(mut job: Job, class: &str) -> Job {
 
 async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Error> {
     // The cache may not show our last write yet, and acting on it could release a request that is in use.
-    let job =
-        context.jobs.get_opt(&cached.name_any()).await.inspect_err(|error| tracing::warn!("{error}"))?;
+    let job = context
+        .jobs_beside(&cached)
+        .get_opt(&cached.name_any())
+        .await
+        .inspect_err(|error| tracing::warn!("{error}"))?;
     let Some(job) = job.filter(|job| job.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
@@ -239,7 +290,7 @@ impl Turn<'_> {
                     live.status.get_or_insert_default().start_time = None;
                 }
             };
-            self.context.jobs.modify_status(&self.job.name_any(), clear).await?;
+            self.context.jobs_beside(self.job).modify_status(&self.job.name_any(), clear).await?;
             return Ok(None);
         }
         self.search.release().await?;
@@ -268,7 +319,7 @@ impl Turn<'_> {
                     live.metadata.annotations = updated.metadata.annotations.clone();
                 }
             };
-            self.context.jobs.modify(&self.job.name_any(), if_current).await?;
+            self.context.jobs_beside(self.job).modify(&self.job.name_any(), if_current).await?;
         }
         if is_current {
             self.tell(note).await;

@@ -1,5 +1,6 @@
 //! What the examples share with each other and with the tests.
 
+pub mod console;
 pub mod generated;
 pub mod job_controller;
 pub mod sample;

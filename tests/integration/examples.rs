@@ -1,16 +1,22 @@
 //! The examples, run as programs.
 
-use std::fs;
+use std::{
+    fs,
+    process::{Child, Stdio},
+};
 
-use provreq_api::{annotations::CONSUME_REQUEST, manifest};
+use k8s_openapi::api::batch::v1::Job;
+use kube::{Api, config::Kubeconfig};
+use provreq_api::{annotations::CONSUME_REQUEST, classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
 use provreq_control_plane::User;
+use provreq_examples::{job_controller::opt_in, sample};
 use serde_json::{Value, json};
 
 use crate::support::{
-    case, case_rows,
+    Plane, case, case_rows, eventually,
     program::{Run, example, run},
-    shared,
+    root, shared,
 };
 
 #[test]
@@ -100,9 +106,8 @@ fn plan_prints_the_templates_and_then_the_request() {
     }
     let sample = run(&mut example("plan examples/workload.yaml"), "");
     assert_eq!((sample.objects().len(), sample.stderr.as_str()), (2, ""));
-    let typo = fs::read_to_string(crate::support::root().join("examples/workload.yaml"))
-        .unwrap()
-        .replace("limits:", "limit:");
+    let typo =
+        fs::read_to_string(root().join("examples/workload.yaml")).unwrap().replace("limits:", "limit:");
     assert!(run(&mut example("plan -"), typo).stderr.contains("resources.limit: unknown field"));
     assert!(run(&mut example("plan -"), "").stderr.contains("exactly one ProvisioningRequestConfig"));
 }
@@ -164,4 +169,87 @@ async fn examples_use_a_cluster_when_asked() {
     assert!(on_cluster("watch --once").stdout.trim().parse::<usize>().unwrap() >= 1);
     assert!(on_cluster(&format!("spare -n {} --pods 3", cluster.namespace)).stdout.contains("for 3 pods"));
     assert!(on_cluster("topo").stdout.contains("= two shards"));
+}
+
+struct Running(Child);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.0.kill().and_then(|()| self.0.wait());
+    }
+}
+
+/// Its ClusterRoles would reach other tests, so this has its own plane.
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs kube-apiserver"]
+async fn the_controller_serves_one_namespace_or_several_or_all_as_its_service_account() {
+    let plane = Plane::with_crds();
+    let kubectl = |line: &str| plane.kubectl(&line.split(' ').collect::<Vec<_>>(), "");
+    for namespace in ["ml", "vision", "other"] {
+        kubectl(&format!("create namespace {namespace}")).unwrap();
+    }
+    kubectl("label namespace ml pod-security.kubernetes.io/warn=restricted").unwrap();
+    plane
+        .kubectl(
+            &["create", "--warnings-as-errors", "-f", "-"],
+            include_str!("../../examples/controller.yaml"),
+        )
+        .unwrap();
+    let mut config = json!(Kubeconfig::read_from(plane.kubeconfig(User::Admin)).unwrap());
+    config["users"][0]["user"] =
+        json!({ "token": kubectl("create token job-controller -n ml").unwrap().trim() });
+    config["contexts"][0]["context"]["namespace"] = "ml".into();
+    let kubeconfig = plane.dir().join("controller");
+    fs::write(&kubeconfig, config.to_string()).unwrap();
+    let controller = |flags| {
+        let mut command = example(&format!("controller --cluster {flags}"));
+        command.env("KUBECONFIG", &kubeconfig);
+        command
+    };
+    for flags in ["-n ml -n vision", "-A"] {
+        let refused = run(&mut controller(flags), "");
+        assert!(refused.code == 1 && refused.stderr.contains("forbidden to list"), "{}", refused.stderr);
+    }
+
+    let _autoscaler = ScriptedAutoscaler::new(Script::new().provision()).spawn(plane.client(User::Admin));
+    for (round, (binding, flags, namespaces)) in [
+        (None, "", &["ml"][..]),
+        (Some("rolebinding it -n vision"), "-n ml -n vision -n ml", &["ml", "vision"]),
+        (Some("clusterrolebinding it"), "-A", &["ml", "other"]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        if let Some(binding) = binding {
+            kubectl(&format!(
+                "create {binding} --clusterrole=job-controller --serviceaccount=ml:job-controller"
+            ))
+            .unwrap();
+            let question = format!(
+                "auth can-i list jobs -n {} --as=system:serviceaccount:ml:job-controller",
+                namespaces[1]
+            );
+            eventually("the binding holds", async || kubectl(&question).is_ok()).await;
+        }
+        let log = plane.dir().join("controller.log");
+        let _running = Running(
+            controller(flags).stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap()).spawn().unwrap(),
+        );
+        let name = format!("train-{round}");
+        for namespace in namespaces {
+            let jobs = Api::<Job>::namespaced(plane.client(User::Admin), namespace);
+            let job =
+                opt_in(sample::job(namespace, &name, 8, sample::pod_template()), classes::CHECK_CAPACITY);
+            jobs.create(&Default::default(), &job).await.unwrap();
+            let has_looked_for_pods =
+                format!("get events -n {namespace} --field-selector=involvedObject.name={name}");
+            eventually("the Job runs", async || {
+                kubectl(&has_looked_for_pods).unwrap().contains("WaitingForPods")
+            })
+            .await;
+            assert_eq!(jobs.get(&name).await.unwrap().spec.unwrap().suspend, Some(false));
+        }
+        let log = fs::read_to_string(log).unwrap();
+        assert!(!log.contains("forbidden"), "{log}");
+    }
 }

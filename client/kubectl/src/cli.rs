@@ -17,6 +17,7 @@ use provreq_api::{
     inspect::{Kind, Query},
     review::PlanOptions,
 };
+use provreq_client::Error;
 use tokio::time::timeout;
 
 use crate::{
@@ -24,8 +25,7 @@ use crate::{
     completion,
     explain::{self, Source},
     get::{self, Style},
-    input,
-    manifests::{self, Listing},
+    input, manifests,
     output::{self, Format, Usage},
     subjects,
     table::Columns,
@@ -188,7 +188,11 @@ fn with_advice(mut error: clap::Error) -> clap::Error {
 
 /// On Karpenter it is no use to install a CRD that only Cluster Autoscaler reads.
 async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow::Error {
-    let Some(provreq_client::Error::CrdNotInstalled { crd, .. }) = error.downcast_ref() else { return error };
+    let cause = match error.downcast_ref() {
+        Some(Error::NotSynced { source, .. }) => source.as_deref(),
+        cause => cause,
+    };
+    let Some(cause @ Error::CrdNotInstalled { crd, .. }) = cause else { return error };
     if !(crd.starts_with("provisioningrequests.") || crd.starts_with("capacityquotas.")) {
         return error;
     }
@@ -199,7 +203,7 @@ async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow:
                 "the cluster has no {crd}, and Karpenter, which has made its nodes, would never act on one"
             )
         }
-        _ => anyhow!("{error}; that helps under Cluster Autoscaler, and not under Karpenter"),
+        _ => anyhow!("{cause}; that helps under Cluster Autoscaler, and not under Karpenter"),
     }
 }
 
@@ -234,13 +238,7 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
             wait::run(cluster, query, goal, timeout, output).await
         }
         Command::Validate { files, deny_warnings } => {
-            let listing = output.map_or(Listing::Findings, Listing::Data);
-            manifests::validate(
-                &files.expand()?,
-                cluster.given_namespace().as_deref(),
-                listing,
-                deny_warnings,
-            )
+            manifests::validate(&files.expand()?, cluster.given_namespace().as_deref(), output, deny_warnings)
         }
         Command::Plan { files, class, check, attempt, fresh, managed_resource, request_only } => {
             let mut options = PlanOptions::default();

@@ -23,13 +23,13 @@ pub enum Source {
 
 /// What some files hold.
 #[derive(Default)]
-pub(crate) struct Files {
+pub struct Files {
     pub dump: Dump,
     /// How many of their objects were refused. Each has been reported.
     pub refused: usize,
 }
 
-pub(crate) fn read(files: &[PathBuf]) -> Result<Files> {
+pub fn read(files: &[PathBuf]) -> Result<Files> {
     let mut objects = Vec::new();
     let mut errors = Vec::new();
     for document in input::read_each(files)? {
@@ -81,7 +81,7 @@ fn of_files(dump: &Dump, query: &Query) -> Vec<Report> {
     [Kind::Buffer, Kind::Quota].into_iter().flat_map(of_kind).collect()
 }
 
-pub(crate) fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
+pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
     if let Some(format) = format {
         return output::print_objects(reports, format);
     }
@@ -94,7 +94,7 @@ pub(crate) fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn nothing_found(source: &Source, query: &Query) -> String {
+pub fn nothing_found(source: &Source, query: &Query) -> String {
     let start = if let Source::Files(_) = source { "the input holds no" } else { "there is no" };
     let name = query.name.as_ref().map(|name| format!(" {name:?}"));
     let selector = (!query.selector().is_empty()).then(|| format!(" with the labels {:?}", query.selector()));

@@ -138,7 +138,7 @@ fn no_object(source: &Source, dump: &Dump, query: &Query) -> String {
 
 /// Warns of what could not be read, but not twice in a row.
 #[derive(Default)]
-pub(crate) struct Unread(Vec<String>);
+pub struct Unread(Vec<String>);
 
 impl Unread {
     pub fn report(&mut self, dump: &Dump) {

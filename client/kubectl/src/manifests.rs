@@ -14,30 +14,19 @@ use crate::{
     output::{self, Format},
 };
 
-/// What `validate` prints.
-#[derive(Clone, Copy)]
-pub enum Listing {
-    /// The findings, to standard error.
-    Findings,
-    /// The same, and the valid objects to standard output.
-    FindingsAndObjects,
-    /// The findings as data, to standard output.
-    Data(Format),
-}
-
+/// With a format, the findings go to standard output as data.
 pub fn validate(
     files: &[PathBuf],
     namespace: Option<&str>,
-    listing: Listing,
+    format: Option<Format>,
     deny_warnings: bool,
 ) -> Result<()> {
     let review = review::validate(input::read_each(files)?, namespace);
-    let printed = match listing {
-        Listing::Data(format) => output::print_objects(&review.diagnostics, format),
-        Listing::Findings | Listing::FindingsAndObjects => {
+    let printed = match format {
+        Some(format) => output::print_objects(&review.diagnostics, format),
+        None => {
             report(&review.diagnostics);
-            let objects = if matches!(listing, Listing::Findings) { &[] } else { &review.objects[..] };
-            output::print_objects(objects, Format::Json)
+            Ok(())
         }
     };
     // The verdict stands whether or not anybody read it all.
@@ -78,7 +67,7 @@ fn refuse_errors(review: &Review) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn report(diagnostics: &[Diagnostic]) {
+pub fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
         let style = if diagnostic.severity == Severity::Error { output::BAD } else { output::WAITING };
         output::note(output::paint(&io::stderr(), style, diagnostic));

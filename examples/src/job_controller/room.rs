@@ -4,18 +4,14 @@ use std::future::ready;
 
 use futures::{StreamExt, stream};
 use k8s_openapi::api::batch::v1::Job;
-use provreq_api::v1::ProvisioningRequest;
-use provreq_client::{
-    Clientset,
-    informer::{Event, Events},
-};
+use provreq_client::{Clientset, informer::Event};
 
-pub(super) async fn ask_again(
-    clients: Clientset,
-    namespace: String,
-    jobs: Events<Job>,
-    requests: Events<ProvisioningRequest>,
-) {
+use super::Caches;
+
+/// Namespaces share the nodes, so the room may be freed in any that is watched.
+pub(super) async fn ask_again(clients: &Clientset, namespace: Option<&str>, all: &[Caches]) {
+    let jobs = stream::select_all(all.iter().map(|caches| caches.jobs.events()));
+    let requests = stream::select_all(all.iter().map(|caches| caches.requests.events()));
     let of_jobs = jobs.map(|event| match event {
         Event::Added(_) => false,
         Event::Updated { old, new } => pod_count(&new) < pod_count(&old),
@@ -26,7 +22,7 @@ pub(super) async fn ask_again(
     // Room may also have been freed while no controller ran.
     let changes = stream::once(ready(true)).chain(stream::select(of_jobs, of_bookings));
     let freed = changes.filter_map(|is_freed| ready(is_freed.then_some(())));
-    if let Err(error) = clients.ask_again(Some(&namespace), freed).await {
+    if let Err(error) = clients.ask_again(namespace, freed).await {
         tracing::warn!("waiting Jobs are left to the autoscaler's backoff: {error}");
     }
 }

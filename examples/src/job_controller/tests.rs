@@ -18,6 +18,7 @@ struct World {
     clients: Clientset,
     jobs: Namespaced<Job>,
     _autoscaler: RunningAutoscaler,
+    cluster: FakeCluster,
 }
 
 impl World {
@@ -27,17 +28,20 @@ impl World {
         cluster.add_builtin::<Pod>();
         cluster.add_builtin::<Event>();
         cluster.seed(job).unwrap();
+        let controller = cluster.client_with_roles("ml", include_str!("../../controller.yaml")).unwrap();
+        tokio::spawn(run(Clientset::new(controller), "ml".into()));
         let clients = cluster.clientset();
-        tokio::spawn(run(clients.clone(), "ml".into()));
         Self {
             jobs: clients.connection().namespaced("ml"),
             clients,
             _autoscaler: autoscaler.spawn(cluster.unobserved_client()),
+            cluster,
         }
     }
 
     async fn after(&self, minutes: u64) -> (Job, Vec<String>) {
         sleep(Duration::from_mins(minutes)).await;
+        assert_eq!(self.cluster.calls().into_iter().find(|logged| logged.code == Some(403)), None);
         let requests =
             self.clients.autoscaling().provisioning_requests("ml").list(&Default::default()).await.unwrap();
         (self.jobs.get("train").await.unwrap(), requests.iter().map(ResourceExt::name_any).collect())
