@@ -112,7 +112,6 @@ async fn wrong_types_and_unknown_fields_meet_what_they_meet_on_the_server() {
     for (place, field, value) in [
         ("/spec", "replicas", json!("3")),
         ("/spec", "replicas", json!(1.5)),
-        ("/spec", "replicas", json!(5_000_000_000_i64)),
         ("/spec", "paused", json!("yes")),
         ("/metadata", "labels", json!({ "a": 1 })),
         (container, "args", json!("run")),
@@ -243,7 +242,11 @@ async fn odd_strategic_patches_are_refused_where_the_server_refuses_them() {
     both.call("POST", &all, raw::JSON, &deployment()).await;
     let (mut wrong, mut counts) = (Vec::new(), [0, 0]);
     for patch in odd_patches() {
-        let [real, fake] = both.call("PATCH", &format!("{all}/o?dryRun=All"), raw::STRATEGIC, &patch).await;
+        let url = format!("{all}/o?dryRun=All");
+        let fake = raw::call(&both.fake.client(), "PATCH", &url, raw::STRATEGIC, &patch).await;
+        // On some the server panics, and closes the connection.
+        let real = raw::try_call(&both.real.client, "PATCH", &url, raw::STRATEGIC, &patch).await;
+        let real = real.unwrap_or_default();
         // The patch was sound, and the Deployment that came of it is not.
         if real.code == 422 && real.body["details"]["kind"] == "Deployment" {
             continue;

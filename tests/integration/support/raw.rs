@@ -8,6 +8,7 @@ pub const JSON_PATCH: &str = "application/json-patch+json";
 pub const STRATEGIC: &str = "application/strategic-merge-patch+json";
 pub const APPLY: &str = "application/apply-patch+yaml";
 
+#[derive(Default)]
 pub struct Answer {
     pub code: u16,
     pub body: Value,
@@ -22,10 +23,20 @@ pub async fn call(
     content_type: &str,
     body: &Value,
 ) -> Answer {
+    try_call(client, method, url, content_type, body).await.unwrap()
+}
+
+pub async fn try_call(
+    client: &kube::Client,
+    method: &str,
+    url: &str,
+    content_type: &str,
+    body: &Value,
+) -> kube::Result<Answer> {
     let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
     let request = http::Request::builder().method(method).uri(url).header("content-type", content_type);
-    let (head, body) = client.send(request.body(bytes.into()).unwrap()).await.unwrap().into_parts();
-    Answer {
+    let (head, body) = client.send(request.body(bytes.into()).unwrap()).await?.into_parts();
+    Ok(Answer {
         code: head.status.as_u16(),
         body: serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default(),
         warnings: head
@@ -34,7 +45,7 @@ pub async fn call(
             .iter()
             .map(|text| String::from_utf8_lossy(text.as_bytes()).into())
             .collect(),
-    }
+    })
 }
 
 /// The URL of the collection that an object belongs to.

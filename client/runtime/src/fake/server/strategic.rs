@@ -1,6 +1,6 @@
 //! Strategic merge patch, which built-in kinds take.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, mem::discriminant};
 
 use serde_json::{Map, Value};
 
@@ -71,26 +71,42 @@ fn check_directives(schema: &Value, live: &Value, patch: &Map<String, Value>) ->
         let is_lost = |(name, value): &(&String, &Value)| {
             !value.is_null() && !is_directive(name) && !items(retained).iter().any(|kept| kept == *name)
         };
-        if !retained.is_array() {
-            return malformed(format!("{RETAIN_KEYS} must be a list"));
+        if !retained.is_array() || !items(retained).iter().all(is_scalar) {
+            return malformed(format!("{RETAIN_KEYS} must be a list of names"));
         } else if let Some((name, _)) = patch.iter().find(is_lost) {
             return malformed(format!("{RETAIN_KEYS} omits {name:?}, which the patch sets"));
         }
     }
-    for (directive, order) in patch {
+    for (directive, value) in patch {
         if [DELETE_FROM, SET_ORDER]
             .iter()
             .any(|start| directive.starts_with(start.trim_end_matches('/')) && !directive.starts_with(start))
         {
             return malformed(format!("{directive} names no field"));
         }
-        if let Some(name) = directive.strip_prefix(SET_ORDER) {
-            let verdict =
-                List(&schema["properties"][name]).check_order(order, live.get(name), patch.get(name));
-            verdict.map_err(|problem| status::unclassified(format!("{directive} {problem}")))?;
-        }
+        let verdict = match (directive.strip_prefix(SET_ORDER), directive.strip_prefix(DELETE_FROM)) {
+            (Some(name), _) if schema.get("properties").is_some_and(|known| known.get(name).is_none()) => {
+                Err("is for no list of this type")
+            }
+            (Some(name), _) => {
+                List(&schema["properties"][name]).check_order(value, live.get(name), patch.get(name))
+            }
+            (_, Some(name)) if has_several_types(items(&live[name]).iter().chain(items(value))) => {
+                Err("has an item of another type than the list's")
+            }
+            _ => Ok(()),
+        };
+        verdict.map_err(|problem| status::unclassified(format!("{directive} {problem}")))?;
     }
     Ok(())
+}
+
+fn is_scalar(value: &Value) -> bool {
+    !value.is_array() && !value.is_object()
+}
+
+fn has_several_types<'a>(values: impl Iterator<Item = &'a Value>) -> bool {
+    values.map(discriminant).collect::<HashSet<_>>().len() > 1
 }
 
 /// Where there is nothing to patch, the server drops each map that has a directive, with all that is in it.
@@ -148,9 +164,9 @@ impl List<'_> {
         let mut rest = items(order).iter();
         let is_in_order = |item: &Value| rest.any(|named| self.identity(named) == self.identity(item));
         if (live.is_some() || patch.is_some())
-            && items(order).iter().any(|item| self.identity(item).is_null())
+            && items(order).iter().map(|item| self.identity(item)).any(|key| key.is_null() || !is_scalar(key))
         {
-            Err("has an item without the list's merge key")
+            Err("has an item that names none of the list's")
         } else if !items(order).is_empty() && !given.all(is_in_order) {
             Err("must have the patch's items, in their order")
         } else {
