@@ -54,6 +54,7 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Res
     let mut json = json!(crd);
     let mut all_places = Vec::new();
     let mut tightenings = Vec::new();
+    let mut warnings = Vec::new();
     for (version, types) in versions_mut(&mut json).zip(types).filter(|_| has_schemas) {
         let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
         let root = &mut version["schema"]["openAPIV3Schema"];
@@ -63,14 +64,14 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Res
         refine(root, &places, settings.lists);
         keep_only(&settings.refinements, &kubes, root, &path, &mut tightenings);
         if settings.refinements.contains(&Refinement::NoNulls) {
-            defaults::leave_to_serde(root, &places);
+            let left = defaults::leave_to_serde(root, &places);
+            warnings.extend(left.iter().map(|warning| format!("{name} {path}{warning}")));
         }
         finish(root);
         all_places.push(places);
     }
     let decode = |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
 
-    let mut warnings = Vec::new();
     if kind.is_without_crd || !has_schemas {
         if kind.webhook.is_some() || kind.versions.iter().any(|version| !version.declarations.is_empty()) {
             return Err(Error::Registration(format!(

@@ -37,12 +37,20 @@ fn needs_a_null(schema: &Value) -> bool {
 }
 
 /// Where a default needs a null, this leaves it to serde, which gives the same for a field that is absent.
-pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) {
+/// Returns a warning for each.
+pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) -> Vec<String> {
+    let mut warnings = Vec::new();
     for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Defaulted)) {
         if let Some(schema) = root.pointer_mut(&at.pointer).filter(|schema| needs_a_null(schema)) {
             schema["default"] = Value::Null;
+            warnings.push(format!(
+                "the default of {} needs a null, which `kubectl apply` would drop, so the CRD leaves it to serde: \
+                 clients in other languages will find the field absent",
+                at.path
+            ));
         }
     }
+    warnings
 }
 
 /// A warning for each default that still needs a null.

@@ -17,16 +17,19 @@ use crate::support::{
 };
 
 /// What the cases and their generated code may use.
-const CRATES: [&str; 10] = [
+const CRATES: [&str; 13] = [
     "fastrand",
+    "futures",
     "k8s_openapi",
     "kube",
     "provreq_client",
     "provreq_codegen",
+    "provreq_envtest",
     "provreq_schema",
     "schemars",
     "serde",
     "serde_json",
+    "thiserror",
     "tokio",
 ];
 
@@ -150,7 +153,7 @@ impl Scratch {
 }
 
 /// Through cargo, a crate outside the workspace would build all of its dependencies again.
-pub(super) fn linking(compiler: &str) -> Command {
+pub fn linking(compiler: &str) -> Command {
     static LIBRARIES: LazyLock<BTreeMap<String, String>> = LazyLock::new(libraries);
     let mut command = Command::new(compiler);
     command.args(["--edition=2024", "-Dwarnings", "-Adead_code", "-L"]).arg(profile_dir().join("deps"));

@@ -11,6 +11,7 @@ mod rule_changes;
 
 use std::{fs, path::Path};
 
+pub use fixtures::linking;
 use provreq_codegen::{Drift, Error, Generator, Kind, Mode, Refinement, Version};
 
 use crate::support::root;
