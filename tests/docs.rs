@@ -1,4 +1,4 @@
-//! Compiles and runs the Rust samples of the manual, as doctests.
+//! Compiles and runs the Rust samples of the manual, as doctests. The tutorial is a crate, which `integration/manual.rs` builds.
 
 macro_rules! pages {
     ($($name:ident: $path:literal,)*) => {$(
@@ -15,6 +15,7 @@ pages! {
     capacity: "../docs/capacity.md",
     clients: "../docs/clients.md",
     codegen: "../docs/codegen.md",
+    controllers: "../docs/controllers.md",
     evolution: "../docs/evolution.md",
     from_go: "../docs/from-go.md",
     kubectl: "../docs/kubectl.md",

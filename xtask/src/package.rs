@@ -6,8 +6,18 @@ use anyhow::{Result, ensure};
 
 use crate::{cargo, must_succeed, root};
 
-const CRATES: [&str; 6] =
-    ["provreq-schema", "provreq-runtime", "provreq-api", "provreq-client", "provreq-codegen", PLUGIN];
+#[path = "../../tests/integration/support/tutorial.rs"]
+mod tutorial;
+
+const CRATES: [&str; 7] = [
+    "provreq-schema",
+    "provreq-runtime",
+    "provreq-api",
+    "provreq-client",
+    "provreq-codegen",
+    "provreq-envtest",
+    PLUGIN,
+];
 const PLUGIN: &str = "kubectl-provreq";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -25,6 +35,8 @@ pub fn run() -> Result<bool> {
     }
     eprintln!("Building a consumer from the packaged crates");
     consume(&dir.join("from-packages"), &format!("version = \"{VERSION}\""), &patches)?;
+    eprintln!("Following the tutorial with the packaged crates");
+    follow_the_tutorial(&dir.join("gpu-gate"), &patches)?;
     eprintln!("Building a consumer from the last commit, through a git URL");
     consume(&dir.join("from-git"), &format!("git = {:?}", format!("file://{}", root().display())), "")?;
 
@@ -71,13 +83,14 @@ edition = "2024"
 provreq-api = {{ {source} }}
 provreq-client = {{ {source}, features = ["fake"] }}
 provreq-codegen = {{ {source} }}
+provreq-envtest = {{ {source} }}
 provreq-runtime = {{ {source}, features = ["fake"] }}
 provreq-schema = {{ {source}, features = ["manifest"] }}
 k8s-openapi = {{ version = "0.29", features = ["v1_34"] }}
-tokio = {{ version = "1", features = ["macros", "rt"] }}
-
-[profile.dev]
-debug = false
+# The rest is as in the tutorial, so that both use one build of each.
+futures = "0.3"
+kube = {{ version = "5.3", features = ["runtime"] }}
+tokio = {{ version = "1", features = ["macros", "rt-multi-thread", "test-util"] }}
 
 [workspace]
 
@@ -86,9 +99,24 @@ debug = false
     fs::create_dir_all(dir.join("src"))?;
     fs::write(dir.join("Cargo.toml"), manifest)?;
     fs::write(dir.join("src/main.rs"), include_str!("../consumer.rs"))?;
+    outside_the_workspace("run", dir)
+}
+
+fn follow_the_tutorial(dir: &Path, patches: &str) -> Result<()> {
+    let version = format!("version = \"{VERSION}\"");
+    let paths = ["client", "client/envtest"].map(|folder| format!("path = \"../provreq/{folder}\""));
+    tutorial::write(dir, |text| {
+        paths.iter().fold(text.to_owned(), |text, path| text.replace(path, &version))
+    })?;
+    let manifest = dir.join("Cargo.toml");
+    fs::write(&manifest, format!("{}\n{patches}", fs::read_to_string(&manifest)?))?;
+    outside_the_workspace("test", dir)
+}
+
+fn outside_the_workspace(command: &str, dir: &Path) -> Result<()> {
     // Third-party versions are those that the workspace was tested with.
     fs::copy(root().join("Cargo.lock"), dir.join("Cargo.lock"))?;
-    let mut run = cargo("run --target-dir");
+    let mut run = cargo(&format!("{command} --config profile.dev.debug=false --target-dir"));
     must_succeed(
         run.arg(root().join("target/consumer")).current_dir(dir).env_remove("K8S_OPENAPI_ENABLED_VERSION"),
     )

@@ -16,7 +16,7 @@ use super::{
 use crate::support::{
     Cluster, PATIENCE, Plane, case, eventually,
     pods::{Is, SELECTOR, ended_as, pod},
-    root, shared,
+    shared,
 };
 
 #[tokio::test]
@@ -24,17 +24,21 @@ use crate::support::{
 async fn the_flow_and_the_controller_work_with_their_roles() {
     let (admin, user) = admin_and_user(shared()).await;
     assert!(provision(&user).wait(PATIENCE).await.unwrap_err().to_string().starts_with("forbidden to list"));
-    grant(shared(), &admin, "capacity.md", "provreq-provision").await;
+    grant(shared(), &admin, "provreq-provision").await;
     flow(&user, &admin).await;
 
     // This is all that the first release asked for.
-    let mut on_jobs = documented("workloads.md", "provreq-job-controller");
+    let of_example = role_in(include_str!("../../../examples/controller.yaml"), "job-controller");
+    let mut on_jobs = of_example.clone();
+    on_jobs["kind"] = "Role".into();
     on_jobs["metadata"]["name"] = "only-jobs".into();
     on_jobs["rules"].as_array_mut().unwrap().truncate(1);
     bind(shared(), &admin, &on_jobs).await;
     controller(&user, &admin).await;
 
-    grant(shared(), &admin, "workloads.md", "provreq-job-controller").await;
+    on_jobs["metadata"] = of_example["metadata"].clone();
+    on_jobs["rules"] = of_example["rules"].clone();
+    bind(shared(), &admin, &on_jobs).await;
     controller_on_a_job_that_ran(&user, &admin).await;
     let events = admin.clients.connection().namespaced::<Event>(&admin.namespace);
     assert!(!events.list(&Default::default()).await.unwrap().items.is_empty());
@@ -46,14 +50,14 @@ async fn the_flow_and_the_controller_work_with_their_roles() {
 async fn each_role_for_pods_allows_what_the_manual_says() {
     let plane = Plane::with_crds();
     let (admin, user) = admin_and_user(&plane).await;
-    grant(&plane, &admin, "capacity.md", "provreq-provision").await;
+    grant(&plane, &admin, "provreq-provision").await;
     let class = classes::BEST_EFFORT_ATOMIC_SCALE_UP;
     let strict = described(&user, class).dry_run(DryRun::Strict);
     let pods = strict.pods(SELECTOR).rescue_stranded();
     assert!(matches!(strict.submit().await, Err(ProvisionError::DryRunFailed { .. })));
     assert!(pods.check().await.unwrap_err().to_string().starts_with("forbidden to list"));
 
-    grant(&plane, &admin, "workloads.md", "provreq-pods").await;
+    grant(&plane, &admin, "provreq-pods").await;
     strict.submit().await.unwrap();
     drop(booked(&admin, class).await);
     let scaled_up = |live: &mut ProvisioningRequest| {
@@ -66,7 +70,7 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
     admin.add_pod(pod("b", "train-1"), Is::Refused).await;
     assert!(matches!(pods.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
 
-    grant(&plane, &admin, "workloads.md", "provreq-nodes").await;
+    grant(&plane, &admin, "provreq-nodes").await;
     assert!(matches!(pods.check().await.unwrap().obstacle, Some(Obstacle::NodesMissing { .. })));
     expire(&admin).await;
     let Err(ProvisionError::PodsNotRunning(report)) = pods.wait(Duration::from_secs(2)).await else {
@@ -78,7 +82,7 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
     admin.report_on_job(ended_as("Failed")).await;
     let of_job = user.clients.provision(&user.namespace, "train").class(class).workload(&job).pods(SELECTOR);
     assert!(matches!(of_job.check().await.unwrap().obstacle, Some(Obstacle::NotScheduled { .. })));
-    grant(&plane, &admin, "workloads.md", "provreq-workload").await;
+    grant(&plane, &admin, "provreq-workload").await;
     assert!(matches!(of_job.wait(PATIENCE).await, Err(ProvisionError::WorkloadFailed(_))));
 
     let zonal =
@@ -92,7 +96,7 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
         warnings.iter().all(|warning| warning.code != Code::VolumesLeftOut)
     };
     assert!(!knows_the_zones("before").await);
-    grant(&plane, &admin, "workloads.md", "provreq-volumes").await;
+    grant(&plane, &admin, "provreq-volumes").await;
     assert!(knows_the_zones("after").await);
 }
 
@@ -102,16 +106,16 @@ async fn admin_and_user(plane: &Plane) -> (Cluster, Cluster) {
     (admin, user)
 }
 
-fn documented(page: &str, role: &str) -> Value {
-    let text = fs::read_to_string(root().join("docs").join(page)).unwrap();
-    let yaml = text.split("```yaml").nth(1).unwrap().split("```").next().unwrap();
-    let documents = manifest::read(page, yaml.as_bytes()).unwrap();
-    let mut roles = documents.into_iter().map(|document| document.into_value());
-    roles.find(|found| found["metadata"]["name"] == role).unwrap()
+fn role_in(yaml: &str, name: &str) -> Value {
+    let mut objects =
+        manifest::read("roles", yaml.as_bytes()).unwrap().into_iter().map(manifest::Document::into_value);
+    objects.find(|found| found["metadata"]["name"] == name && found["rules"].is_array()).unwrap()
 }
 
-async fn grant(plane: &Plane, admin: &Cluster, page: &str, role: &str) {
-    bind(plane, admin, &documented(page, role)).await;
+async fn grant(plane: &Plane, admin: &Cluster, role: &str) {
+    let yaml =
+        include_str!("../../../docs/rbac.md").split("```yaml").nth(1).unwrap().split("```").next().unwrap();
+    bind(plane, admin, &role_in(yaml, role)).await;
 }
 
 async fn bind(plane: &Plane, admin: &Cluster, role: &Value) {

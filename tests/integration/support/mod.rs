@@ -6,6 +6,7 @@ pub mod pods;
 pub mod program;
 pub mod proxy;
 pub mod raw;
+pub mod tutorial;
 pub mod webhook;
 
 use std::{
