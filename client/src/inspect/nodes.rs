@@ -13,7 +13,7 @@ use super::read::add;
 use crate::Clientset;
 
 /// A whole node takes some 30 KB to decode.
-const PAGE: u32 = 200;
+const PAGE: u32 = 100;
 
 impl Clientset {
     pub(super) async fn add_all_nodes(&self, dump: &mut Dump) {

@@ -141,7 +141,7 @@ impl Decoder {
             };
             let json = self.without(&bytes[taken..taken + extent.end], extent.found);
             on_item(match parse(json) {
-                Ok(object) => Ok(compact(object)),
+                Ok(object) => Ok(compact(&object)),
                 Err(error) => Err(parse::<Outline>(json)?.metadata.undecodable(&error)),
             });
             taken += extent.end;
@@ -175,7 +175,7 @@ impl Decoder {
             EventType::Bookmark => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
         };
         Ok(match object {
-            Ok(object) => (object.meta().resource_version.clone(), wrap(Ok(compact(object)))),
+            Ok(object) => (object.meta().resource_version.clone(), wrap(Ok(compact(&object)))),
             Err(error) => {
                 let mut identity = identity()?;
                 (identity.resource_version.take(), wrap(Err(identity.undecodable(&error))))
@@ -198,12 +198,9 @@ impl Decoder {
     }
 }
 
-/// A parsed list has room for four items, and most objects have one owner.
-fn compact<K: Object>(mut object: K) -> K {
-    if let Some(owners) = &mut object.meta_mut().owner_references {
-        owners.shrink_to_fit();
-    }
-    object
+/// A parsed list has room for at least four items, and most have one. A copy has no room to spare.
+fn compact<K: Object>(object: &K) -> K {
+    object.clone()
 }
 
 /// Checking the UTF-8 once is quicker than serde_json's check of each string.
