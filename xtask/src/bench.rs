@@ -6,10 +6,10 @@ use crate::{cargo, succeeds};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which to run: informer, link, events, scale, validation, manifest, fake, step, pods, scarce; all of them if none is given
+    /// Which to run: informer, link, events, scale, validation, manifest, fake, step, pods, large, scarce; all of them if none is given
     suites: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    succeeds(cargo("run --release --package provreq-bench -- run").args(&args.suites))
+    succeeds(cargo("run --profile bench --package provreq-bench -- run").args(&args.suites))
 }

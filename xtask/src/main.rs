@@ -45,7 +45,7 @@ enum Task {
     CrdDiff(crd::DiffArgs),
     /// Try the CRDs and clients on real servers of each Kubernetes version
     Matrix(matrix::Args),
-    /// Compare speed and memory with kube's, and print the ratios
+    /// Compare speed and memory with kube's, and print the ratios; exit 1 if one is past its limit
     Bench(bench::Args),
     /// Package the libraries, and use them from outside the workspace
     Package,

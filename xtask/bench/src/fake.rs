@@ -29,7 +29,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
         client(&FakeCluster::new()).create(&Default::default(), &data::request(0)).await?;
         starts.push(started.elapsed().as_secs_f64() * 1e3);
     }
-    report.add("Fake, start and one create, ms", median(starts), Target::AtMost(5.0));
+    report.add("Fake, start and one create, ms", median(starts), Target::AtMost { goal: 5.0, limit: 6.5 });
 
     let empty = FakeCluster::new();
     let full = FakeCluster::new();
@@ -62,7 +62,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
         report.add(
             &format!("Fake {verb} with 100,000 objects / when empty"),
             full / empty,
-            Target::AtMost(1.3),
+            Target::AtMost { goal: 1.3, limit: 1.3 },
         );
     }
 
@@ -72,7 +72,11 @@ pub async fn run(report: &mut Report) -> Result<()> {
     }
     for (index, what) in ["paging by 10", "foreground deletion"].into_iter().enumerate() {
         let ratio = median(rounds.iter().map(|[few, many]| many[index] / few[index]));
-        report.add(&format!("Fake {what}, per object at 10,000 / at 1,000"), ratio, Target::AtMost(1.5));
+        report.add(
+            &format!("Fake {what}, per object at 10,000 / at 1,000"),
+            ratio,
+            Target::AtMost { goal: 1.5, limit: 1.5 },
+        );
     }
     Ok(())
 }

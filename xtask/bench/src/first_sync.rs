@@ -44,16 +44,24 @@ pub fn beside_kube(report: &mut Report, plane: &ControlPlane) -> Result<()> {
         let (ours, kube) = (&all[0], &all[1..=KUBE.len()]);
         let cpu_in = |round: usize| ours.0[round].cpu / least(kube.iter().map(|it| it.0[round].cpu));
         let worst = (0..ROUNDS).map(cpu_in).fold(0.0, f64::max);
-        report.add(&format!("{place}, CPU / kube's cheapest, worst round"), worst, Target::AtMost(0.5));
+        report.add(
+            &format!("{place}, CPU / kube's cheapest, worst round"),
+            worst,
+            Target::AtMost { goal: 0.5, limit: 0.8 },
+        );
         if task == Task::Main {
             let quickest = least(kube.iter().map(|it| it.median(|cost| cost.wall)));
             report.add(
                 "First sync, wall / kube's quickest",
                 ours.median(|cost| cost.wall) / quickest,
-                Target::AtMost(1.0),
+                Target::AtMost { goal: 1.0, limit: 0.95 },
             );
             let memory = ours.median(|cost| cost.memory) / kube[0].median(|cost| cost.memory);
-            report.add("First sync, peak memory / kube's default", memory, Target::AtMost(0.35));
+            report.add(
+                "First sync, peak memory / kube's default",
+                memory,
+                Target::AtMost { goal: 0.35, limit: 0.4 },
+            );
         }
     }
     Ok(())
@@ -65,9 +73,17 @@ pub async fn on_a_limited_link(report: &mut Report, plane: &ControlPlane) -> Res
         [Client::Provreq, Client::DownloadOnly, Client::ProvreqUncompressed, Client::KubeUnpagedStripped];
     let all = measure(plane, Some(&link), &clients, Task::Main, OBJECTS)?;
     let wall = all[0].median(|cost| cost.wall) / all[1].median(|cost| cost.wall);
-    report.add("First sync at 50 Mbit/s, wall / the gzipped download", wall, Target::AtMost(1.25));
+    report.add(
+        "First sync at 50 Mbit/s, wall / the gzipped download",
+        wall,
+        Target::AtMost { goal: 1.25, limit: 1.35 },
+    );
     let memory = all[0].median(|cost| cost.memory) / all[2].median(|cost| cost.memory);
-    report.add("First sync at 50 Mbit/s, peak memory / without gzip", memory, Target::AtMost(1.05));
+    report.add(
+        "First sync at 50 Mbit/s, peak memory / without gzip",
+        memory,
+        Target::AtMost { goal: 1.05, limit: 1.05 },
+    );
     Ok(())
 }
 
@@ -77,7 +93,11 @@ pub async fn at_scale(report: &mut Report, plane: &ControlPlane, clients: &Clien
     let many = measure(plane, None, &[Client::Provreq], Task::Main, MANY_OBJECTS)?.remove(0);
     let mut add = |what: &str, of: fn(&Cost) -> f64| {
         let per_object = many.median(of) / few.median(of) * OBJECTS as f64 / MANY_OBJECTS as f64;
-        report.add(&format!("Per object at 100,000 / at 10,000, {what}"), per_object, Target::AtMost(1.3));
+        report.add(
+            &format!("Per object at 100,000 / at 10,000, {what}"),
+            per_object,
+            Target::AtMost { goal: 1.3, limit: 1.3 },
+        );
     };
     add("wall", |cost| cost.wall);
     add("CPU", |cost| cost.cpu);

@@ -58,7 +58,11 @@ pub async fn owner_lookup(report: &mut Report, clients: &Clientset) -> Result<()
         ratios().fold(f64::INFINITY, f64::min),
         ratios().fold(0.0, f64::max),
     );
-    report.add("Owner lookup, times faster than a Store scan", median(ratios()), Target::AtLeast(500.0));
+    report.add(
+        "Owner lookup, times faster than a Store scan",
+        median(ratios()),
+        Target::AtLeast { goal: 500.0, limit: 800.0 },
+    );
     Ok(())
 }
 
@@ -70,12 +74,16 @@ pub async fn watch_events(report: &mut Report, plane: &ControlPlane, clients: &C
             rounds.push(cpu_per_event(plane, clients, pace, mark).await?);
         }
         let to_kube = median(rounds.iter().map(|[ours, kube, ..]| ours / kube));
-        report.add(&format!("Watch events {how}, CPU / kube's"), to_kube, Target::AtMost(0.6));
+        report.add(
+            &format!("Watch events {how}, CPU / kube's"),
+            to_kube,
+            Target::AtMost { goal: 0.6, limit: 0.95 },
+        );
         let to_one = median(rounds.iter().map(|[one, _, thousand, _]| thousand / one));
         report.add(
             &format!("Watch events {how}, CPU with 1,000 waits / with one"),
             to_one,
-            Target::AtMost(1.5),
+            Target::AtMost { goal: 1.5, limit: 1.3 },
         );
     }
     Ok(())

@@ -64,6 +64,11 @@ impl Link {
         self.state.received.swap(0, Ordering::Relaxed)
     }
 
+    /// How many connections have been made since the last cut.
+    pub fn connections(&self) -> usize {
+        self.state.open.lock().expect("nothing panics under it").len()
+    }
+
     /// Breaks all connections, and keeps new ones waiting until the result is dropped.
     pub fn cut(&self) -> impl Drop {
         let mut open = self.state.open.lock().expect("nothing panics under it");

@@ -5,6 +5,7 @@ mod data;
 mod fake;
 mod first_sync;
 mod informer;
+mod large;
 mod link;
 mod manifest;
 #[path = "../../../tests/integration/real_autoscaler/nodes.rs"]
@@ -25,7 +26,7 @@ use report::Report;
 
 #[derive(Parser)]
 enum Command {
-    /// Run benchmarks; exit 1 if a target is missed
+    /// Run benchmarks; exit 1 if a figure is past its limit
     Run { suites: Vec<Suite> },
     /// Be one measured process
     Contender(contender::Args),
@@ -33,6 +34,8 @@ enum Command {
     Read { shape: manifest::Shape, megabytes: usize },
     /// Be one measured process that counts pods
     CountPods { counter: pods::Counter, kubeconfig: PathBuf },
+    /// Be one measured process that explains a request
+    ExplainOne { kubeconfig: PathBuf },
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -42,6 +45,7 @@ enum Suite {
     Manifest,
     Step,
     Pods,
+    Large,
     Scarce,
     Informer,
     Link,
@@ -56,6 +60,9 @@ async fn main() -> Result<ExitCode> {
         Command::Read { shape, megabytes } => return manifest::read(shape, megabytes),
         Command::CountPods { counter, kubeconfig } => {
             return pods::count(counter, kubeconfig).await.map(|()| ExitCode::SUCCESS);
+        }
+        Command::ExplainOne { kubeconfig } => {
+            return large::explain_one(kubeconfig).await.map(|()| ExitCode::SUCCESS);
         }
         Command::Run { suites } => suites,
     };
@@ -75,6 +82,9 @@ async fn main() -> Result<ExitCode> {
     }
     if wants(Suite::Pods) {
         pods::run(&mut report).await?;
+    }
+    if wants(Suite::Large) {
+        large::run(&mut report).await?;
     }
     if wants(Suite::Scarce) {
         scarce::run(&mut report).await?;

@@ -65,7 +65,7 @@ pub fn run(report: &mut Report) -> Result<()> {
             report.add(
                 &format!("Manifest {name}, {what} per byte at 10 MB / at 1 MB"),
                 ratio,
-                Target::AtMost(1.5),
+                Target::AtMost { goal: 1.5, limit: 1.5 },
             );
         }
     }

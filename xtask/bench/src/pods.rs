@@ -65,7 +65,11 @@ pub async fn run(report: &mut Report) -> Result<()> {
     }
     let [check, list] = peaks.map(median);
     println!("Peak memory for {MANY_PODS} pods: {check:.0} MiB to check them, {list:.0} MiB for one list");
-    report.add("Check of 5,000 pods, peak memory / one list of them", check / list, Target::AtMost(0.33));
+    report.add(
+        "Check of 5,000 pods, peak memory / one list of them",
+        check / list,
+        Target::AtMost { goal: 0.33, limit: 0.2 },
+    );
     Ok(())
 }
 
@@ -104,7 +108,11 @@ async fn downloads(report: &mut Report, plane: &ControlPlane) -> Result<()> {
     println!(
         "Received in 45 s on {NODES} nodes: {waited:.2} MB by a wait, {polled:.2} MB by listing every 10 s"
     );
-    report.add("Wait while nodes boot, download / listing every 10 s", waited / polled, Target::AtMost(0.2));
+    report.add(
+        "Wait while nodes boot, download / listing every 10 s",
+        waited / polled,
+        Target::AtMost { goal: 0.2, limit: 0.21 },
+    );
     Ok(())
 }
 

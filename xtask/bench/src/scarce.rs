@@ -76,7 +76,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     report.add(
         "Twenty Jobs on five nodes, under the example controller / plain",
         times[1] / times[0],
-        Target::AtMost(2.0),
+        Target::AtMost { goal: 2.0, limit: 1.5 },
     );
     Ok(())
 }

@@ -50,7 +50,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
             "Waiting step with {sets} pod sets: {empty:.1} ms alone, {crowded:.1} ms among {OTHERS} requests"
         );
         let what = format!("Waiting step with {sets} pod sets, among 3,000 requests / alone");
-        report.add(&what, crowded / empty, Target::AtMost(1.5));
+        report.add(&what, crowded / empty, Target::AtMost { goal: 1.5, limit: 1.2 });
     }
     Ok(())
 }
@@ -76,7 +76,11 @@ async fn first_step(report: &mut Report, plane: &ControlPlane) -> Result<()> {
     }
     let [one, many] = samples.map(median);
     println!("First step with 50 ms of delay: {one:.2} s for one pod set, {many:.2} s for 32");
-    report.add("First step with 50 ms of delay, 32 pod sets / one", many / one, Target::AtMost(3.0));
+    report.add(
+        "First step with 50 ms of delay, 32 pod sets / one",
+        many / one,
+        Target::AtMost { goal: 3.0, limit: 2.0 },
+    );
     Ok(())
 }
 

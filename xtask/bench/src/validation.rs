@@ -36,7 +36,15 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let offline = median(offline);
     let online = median(online);
     println!("\nValidation: {offline:.0} a second offline, {online:.0} a second by dry run");
-    report.add("Requests validated a second, on one core", offline, Target::AtLeast(50_000.0));
-    report.add("Validation, times faster than dry runs", offline / online, Target::AtLeast(100.0));
+    report.add(
+        "Requests validated a second, on one core",
+        offline,
+        Target::AtLeast { goal: 50_000.0, limit: 55_000.0 },
+    );
+    report.add(
+        "Validation, times faster than dry runs",
+        offline / online,
+        Target::AtLeast { goal: 100.0, limit: 200.0 },
+    );
     Ok(())
 }
