@@ -59,7 +59,8 @@ fn print(reports: &[Report]) -> Result<()> {
     for report in reports {
         console::print(&format!("{report}\n"))?;
     }
-    let mut findings = reports.iter().flat_map(|report| &report.findings);
-    ensure!(findings.all(|found| found.cause != Cause::Undecodable), "an object could not be read");
+    let findings = reports.iter().flat_map(|report| &report.findings);
+    let unread = findings.filter(|found| found.cause == Cause::Undecodable).count();
+    ensure!(unread == 0, "{unread} object(s) could not be read");
     Ok(())
 }

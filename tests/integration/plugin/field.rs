@@ -98,8 +98,8 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
             assert!(said.contains(words), "{name} lacks {words:?}: {said}");
         }
 
-        // The example plans only from a config.
-        if subject.contains("--class") {
+        // The examples plan only from a config, and explain a buffer only by its name.
+        if subject.contains("--class") || name == "explain-only-buffers" {
             continue;
         }
         let from_example = run(&mut example(&format!("{command} {subject} {file_flag} -")), &input);
