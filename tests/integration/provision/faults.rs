@@ -52,9 +52,9 @@ async fn a_rerun_always_ends_with_one_request_and_no_stray_template() {
 async fn a_definite_failure_removes_what_the_call_created_even_after_a_lost_reply() {
     // Not 403, which a full quota also gives for an object that exists.
     let faults = (0..3).map(|call| Fault::fail(422).verb(Verb::Create).after(call + 1));
-    for fault in
-        faults.chain([Fault::fail(403).verb(Verb::Patch), Fault::fail(422).verb(Verb::Patch).after(1)])
-    {
+    // After a lost reply the server may be starting, so a 403 has to last.
+    let lasting_refusal = Fault::fail(403).verb(Verb::Patch).times(usize::MAX);
+    for fault in faults.chain([lasting_refusal, Fault::fail(422).verb(Verb::Patch).after(1)]) {
         let fake = FakeCluster::new();
         fake.inject(Fault::lose_reply().verb(Verb::Create));
         fake.inject(fault.clone());

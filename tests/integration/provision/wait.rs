@@ -98,7 +98,10 @@ async fn each_ending_is_its_own_outcome() {
 #[tokio::test(start_paused = true)]
 async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
     for is_replaced in [false, true] {
-        let cluster = Cluster::fake();
+        let fake = FakeCluster::new();
+        // So that the wait does not look between the delete and the create.
+        fake.delay_watches::<provreq_api::v1::ProvisioningRequest>(Duration::from_millis(100)).unwrap();
+        let cluster = Cluster::new(fake.client(), "ml");
         let started = Instant::now();
         let interfere = async {
             sleep(Duration::from_secs(5)).await;
