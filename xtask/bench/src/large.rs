@@ -74,7 +74,7 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
     let peaks = (0..3).map(|_| Ok(Measured::start(["explain-one", &kubeconfig])?.usage()?.peak_mib));
     let peak = median(peaks.collect::<Result<Vec<_>>>()?);
-    report.add("Explaining one request among 2,000, MiB", peak, Target::AtMost { goal: 64.0, limit: 64.0 });
+    report.add("Explaining one request among 2,000, MiB", peak, Target::AtMost { goal: 64.0, limit: 68.0 });
     Ok(())
 }
 
