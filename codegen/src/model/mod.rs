@@ -1,5 +1,6 @@
 //! What the emitters work from: each kind's finished CRD, and each version's Rust types.
 
+mod own_impl;
 mod places;
 mod source;
 mod types;
@@ -8,13 +9,14 @@ use std::{collections::BTreeSet, path::Path};
 
 use heck::ToSnakeCase;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+pub(crate) use own_impl::{Instance, OwnImpl};
 pub(crate) use places::{Content, Nulls, Place, places};
 use quote::format_ident;
 use serde_json::{Value, json};
 use syn::Ident;
 pub(crate) use types::{
-    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, OwnImpl, Reach, Shape, Style, Ty,
-    TypeDef, TypeId, Types, Variant, Wire, identity,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef,
+    TypeId, Types, Variant, Wire,
 };
 
 use crate::{

@@ -6,6 +6,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Ident, Member};
 
+use super::Instance;
+
 pub(crate) struct Types {
     /// The path of the version's module within its crate.
     pub module: syn::Path,
@@ -37,6 +39,10 @@ impl Types {
         identity(&self.defs, ty)
     }
 
+    pub fn instance(&self, id: &TypeId) -> Instance {
+        self.defs[id].instance(&self.defs)
+    }
+
     /// Why code for which types must have this reach cannot name the type, with what to write.
     pub fn obstacle_to_naming(&self, ty: &Ty, needed: Reach) -> Option<String> {
         let (reach, parts) = match ty {
@@ -56,7 +62,7 @@ impl Types {
     }
 }
 
-pub(crate) fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
+fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
     let tokens = ty.tokens(&mut |leaf| match leaf {
         Ty::Local(id) if let Some(TypeDef { home, name, arguments, .. }) = defs.get(id) => {
             let arguments = arguments.iter().map(|argument| identity(defs, argument));
@@ -65,13 +71,6 @@ pub(crate) fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
         other => other.spelling(),
     });
     tokens.to_string().replace(' ', "")
-}
-
-/// An impl of `From` or one of its relatives, any of which a generated `From` would conflict with.
-pub(crate) struct OwnImpl {
-    pub trait_name: &'static str,
-    /// The [`identity`] of the source, and of the target.
-    pub identities: [String; 2],
 }
 
 /// Which generated code can name something.
@@ -103,6 +102,11 @@ pub(crate) struct TypeDef {
 }
 
 impl TypeDef {
+    pub fn instance(&self, defs: &BTreeMap<TypeId, TypeDef>) -> Instance {
+        let arguments = self.arguments.iter().map(|argument| identity(defs, argument)).collect();
+        Instance { home: self.home.clone(), name: self.name.clone(), arguments }
+    }
+
     /// Whether it is written as an object with one property per field.
     pub fn is_plain_object(&self) -> bool {
         self.encoding == Encoding::Plain

@@ -20,14 +20,17 @@ use super::{Module, doc};
 use crate::{
     Error,
     kind::Absence,
-    model::{Field, KindModel, Style, Ty, TypeId, VersionModel},
+    model::{Field, Instance, KindModel, Style, Ty, TypeId, VersionModel},
 };
 
 pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     let mut modules = Vec::new();
     // Kinds and versions may share types, and each impl may exist only once.
-    let own_impls = kinds.iter().flat_map(|kind| &kind.own_impls);
-    let mut written: BTreeSet<_> = own_impls.map(|own| own.identities.clone()).collect();
+    let mut written = BTreeSet::new();
+    let mut is_new = |ends: [Instance; 2]| {
+        let mut own_impls = kinds.iter().flat_map(|kind| &kind.own_impls);
+        !own_impls.any(|own| own.converts(ends.each_ref())) && written.insert(ends)
+    };
     for kind in kinds.iter().filter(|kind| kind.others().count() > 0) {
         let mut items = TokenStream::new();
         if kind.has_webhook() {
@@ -40,11 +43,10 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
             let pairings = pairing::pair(kind, version)?;
             let has_carried_fields = version.declarations.iter().any(|declared| declared.is_carried());
             for pairing in &pairings {
-                let identities = [HERE, STORAGE]
-                    .map(|side| versions[side].types.identity(&Ty::Local(pairing.ids[side].clone())));
                 let is_root = pairing.ids[HERE] == version.types.root;
                 for from in [HERE, STORAGE] {
-                    if written.insert([from, 1 - from].map(|side| identities[side].clone())) {
+                    if is_new([from, 1 - from].map(|side| versions[side].types.instance(&pairing.ids[side])))
+                    {
                         items.extend(impl_from(pairing, versions, from, is_root && has_carried_fields));
                     }
                 }
@@ -53,9 +55,7 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 items.extend(mapping::json_conversions(kind, version, &pairings)?);
             }
             for to in kind.others().filter(|to| to.name != version.name) {
-                if written
-                    .insert([version, to].map(|it| it.types.identity(&Ty::Local(it.types.root.clone()))))
-                {
+                if is_new([version, to].map(|it| it.types.instance(&it.types.root))) {
                     items.extend(via_storage(kind, version, to));
                 }
             }

@@ -8,7 +8,8 @@ use crate::{
     Error,
     kind::{Absence, Change, Declaration},
     model::{
-        Absent, Field, Fields, KindModel, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel, parse_path,
+        Absent, Field, Fields, KindModel, OwnImpl, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel,
+        parse_path,
     },
 };
 
@@ -135,14 +136,10 @@ impl<'a> Matcher<'a> {
 
     /// The user's `From` stands in for a generated one, unless a webhook would convert field by field beside it.
     fn check_own_impls(&mut self, name: &str, [id, stored_id]: [&TypeId; 2]) {
-        let here = self.version.types.identity(&Ty::Local(id.clone()));
-        let stored = self.storage.types.identity(&Ty::Local(stored_id.clone()));
-        for own in self
-            .kind
-            .own_impls
-            .iter()
-            .filter(|own| own.identities.contains(&here) && own.identities.contains(&stored))
-        {
+        let here = self.version.types.instance(id);
+        let stored = self.storage.types.instance(stored_id);
+        let is_between = |own: &&OwnImpl| own.converts([&here, &stored]) || own.converts([&stored, &here]);
+        for own in self.kind.own_impls.iter().filter(is_between) {
             match own.trait_name {
                 "From" if self.kind.has_webhook() => self.needs_hand(name, "has a `From` of yours, which the webhook would not use"),
                 "From" => {}

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use syn::{GenericArgument, Ident, Item, ItemImpl, PathArguments};
+use syn::{GenericArgument, Ident, Item, ItemImpl, PathArguments, parse_quote};
 
 use super::{Reader, Scope, attributes::is_test_only, definitions::DEEPEST, names::joined};
 use crate::{
-    model::{OwnImpl, Ty, identity},
+    model::{OwnImpl, Ty},
     output::is_generated,
 };
 
@@ -40,10 +40,14 @@ impl Reader {
         let name = ["From", "TryFrom", "Into", "TryInto"].into_iter().find(|name| trait_.ident == name)?;
         let PathArguments::AngleBracketed(arguments) = &trait_.arguments else { return None };
         let GenericArgument::Type(argument) = arguments.args.first()? else { return None };
-        let scope = Scope { module, parameters: Default::default() };
-        let [argument, own] = [argument, &*item.self_ty].map(|type_| self.ty(type_, &scope).ok());
-        let (Ty::Local(_), Ty::Local(_)) = (argument.as_ref()?, own.as_ref()?) else { return None };
-        let [from, to] = if name.ends_with("From") { [argument?, own?] } else { [own?, argument?] };
-        Some(OwnImpl { trait_name: name, identities: [from, to].map(|ty| identity(&self.defs, &ty)) })
+        let names = || item.generics.type_params().map(|parameter| &parameter.ident);
+        let as_itself = |name: &Ident| (name.clone(), Ty::other(parse_quote!(#name)));
+        let scope = Scope { module, parameters: names().map(as_itself).collect() };
+        let [argument, own] = [argument, &*item.self_ty].map(|type_| match self.ty(type_, &scope) {
+            Ok(Ty::Local(id)) => Some(self.defs.get(&id)?.instance(&self.defs)),
+            _ => None,
+        });
+        let ends = if name.ends_with("From") { [argument?, own?] } else { [own?, argument?] };
+        Some(OwnImpl { trait_name: name, parameters: names().map(Ident::to_string).collect(), ends })
     }
 }

@@ -1,0 +1,41 @@
+//! A conversion that the user has written, and which types it is for.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use syn::Ident;
+
+/// A struct or an enum with its arguments. Equal for equal types, by whatever paths two versions reach them.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Instance {
+    pub home: Vec<Ident>,
+    pub name: Ident,
+    /// The identity of each.
+    pub arguments: Vec<String>,
+}
+
+/// An impl of `From` or one of its relatives, any of which a generated `From` would conflict with.
+pub(crate) struct OwnImpl {
+    pub trait_name: &'static str,
+    /// The arguments that stand for any type.
+    pub parameters: BTreeSet<String>,
+    /// The source, and the target.
+    pub ends: [Instance; 2],
+}
+
+impl OwnImpl {
+    pub fn converts(&self, ends: [&Instance; 2]) -> bool {
+        let mut bound = BTreeMap::new();
+        self.ends.iter().zip(ends).all(|(written, actual)| {
+            let mut arguments = written.arguments.iter().zip(&actual.arguments);
+            written.home == actual.home
+                && written.name == actual.name
+                && arguments.all(|(written, actual)| {
+                    if self.parameters.contains(written) {
+                        *bound.entry(written).or_insert(actual) == actual
+                    } else {
+                        written == actual
+                    }
+                })
+        })
+    }
+}

@@ -1,0 +1,1 @@
+spec: {hz: {least: 440}, speed: {least: Slow}}
