@@ -1,6 +1,10 @@
 //! Other projects' CRDs and objects, against the verdicts that kube-apiserver gave them.
 
-use std::{collections::BTreeSet, fs, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs,
+    path::PathBuf,
+};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 use provreq_api::validation::Validator;
@@ -95,9 +99,12 @@ fn the_validator_gives_each_recorded_verdict() {
     let mut unsupported = BTreeSet::new();
     let mut disagreements = Vec::new();
     for project in Project::all() {
-        for case in project.rows("cases.jsonl") {
+        let mut validators = BTreeMap::new();
+        for case in &project.rows("cases.jsonl") {
             let (crd, version) = project.crd_of(&case["object"]);
-            let validator = CrdValidator::new(crd, version).unwrap();
+            let validator = validators
+                .entry((&crd.metadata.name, version.to_owned()))
+                .or_insert_with(|| CrdValidator::new(crd, version).unwrap());
             judged += 1;
             match validator.create(case["object"].clone()) {
                 Err(faults) if faults.iter().all(|fault| fault.kind == FaultKind::Unsupported) => {

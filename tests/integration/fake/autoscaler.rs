@@ -146,7 +146,13 @@ async fn a_request_is_deleted_a_week_after_it_was_provisioned_or_failed() {
         let cluster = Cluster::fake();
         submit(&cluster, request("r")).await;
         let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
-        sleep(day * 8 - Duration::from_mins(1)).await;
+        for stretch in [day, day, day * 6 - Duration::from_mins(1)] {
+            // Sleeping through it all would renew the autoscaler's watch thousands of times.
+            let moment = Duration::from_secs(1);
+            sleep(moment).await;
+            tokio::time::advance(stretch - moment * 2).await;
+            sleep(moment).await;
+        }
         cluster.requests().get("r").await.unwrap();
         sleep(Duration::from_mins(2)).await;
         assert_eq!(cluster.requests().get_opt("r").await.unwrap().is_none(), is_deleted);
