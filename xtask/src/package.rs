@@ -60,7 +60,8 @@ fn install(dir: &Path, source: &[&str]) -> Result<()> {
     // Unoptimized, and in one folder, so that the third-party crates are built once and quickly.
     let mut install = cargo("install --locked --debug --config profile.dev.debug=false --root");
     install.arg(prefix.path()).args(source).arg("--target-dir").arg(root().join("target/consumer"));
-    must_succeed(install.current_dir(dir).env_remove("K8S_OPENAPI_ENABLED_VERSION"))?;
+    // Empty for every source. Unset, it would come from the workspace for one of them, and cause another build.
+    must_succeed(install.current_dir(dir).env("K8S_OPENAPI_ENABLED_VERSION", ""))?;
 
     let mut validate = Command::new(prefix.path().join("bin").join(PLUGIN));
     let output =
