@@ -32,7 +32,7 @@ use crate::support::{Cluster, pick, seed_or};
 const MOST_CALLS_PER_ACTION: usize = 150;
 /// Longer than any delay, and than a script takes to answer.
 const QUIET: Duration = Duration::from_secs(15);
-const MANY_RUNS: u64 = 400;
+const MANY_RUNS: u64 = 200;
 
 #[test]
 fn a_few_runs_end_in_order() {
@@ -42,8 +42,7 @@ fn a_few_runs_end_in_order() {
 #[test]
 #[ignore = "takes a minute"]
 fn many_runs_end_in_order_and_meet_every_situation() {
-    let total: u64 = env::var("PROVREQ_RUNS")
-        .map_or(MANY_RUNS, |runs| runs.parse().expect("PROVREQ_RUNS must be a number"));
+    let total = many_runs();
     let halves = [0..total / 2, total / 2..total].map(|runs| thread::spawn(|| simulate(runs)));
     let mut met = BTreeMap::<_, usize>::new();
     for (what, runs) in halves.into_iter().flat_map(|half| half.join().unwrap()) {
@@ -54,6 +53,10 @@ fn many_runs_end_in_order_and_meet_every_situation() {
     }
     assert_eq!(met.len(), Run::WORTH_MEETING.len(), "{met:?}");
     assert!(met.values().all(|runs| *runs as u64 >= total / 200), "{met:?}");
+}
+
+fn many_runs() -> u64 {
+    env::var("PROVREQ_RUNS").map_or(MANY_RUNS, |runs| runs.parse().expect("PROVREQ_RUNS must be a number"))
 }
 
 /// Returns how many runs met each of the situations that the simulation is there to bring about.

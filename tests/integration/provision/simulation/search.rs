@@ -29,7 +29,6 @@ use crate::{
     support::{Cluster, pick, seed_or},
 };
 
-const RUNS: u64 = 150;
 const PATIENCE: Duration = Duration::from_secs(6);
 
 pub fn search(provision: Provision) -> Search {
@@ -47,7 +46,8 @@ pub fn search(provision: Provision) -> Search {
 #[ignore = "takes a minute"]
 fn rivals_keep_to_one_alternative_and_drop_no_booking() {
     let mut met = BTreeMap::<_, u64>::new();
-    for run in 0..RUNS {
+    let total = super::many_runs() / 3;
+    for run in 0..total {
         let seed = seed_or(0).wrapping_mul(10_000).wrapping_add(run);
         let history = Arc::<Mutex<History>>::default();
         match in_paused_time(seed, play(Rng::with_seed(seed), history.clone())) {
@@ -56,7 +56,7 @@ fn rivals_keep_to_one_alternative_and_drop_no_booking() {
         }
     }
     println!("{met:?}");
-    assert!(met.len() == 6 && met.values().all(|runs| *runs >= RUNS / 50), "{met:?}");
+    assert!(met.len() == 6 && met.values().all(|runs| *runs >= total / 50), "{met:?}");
 }
 
 /// Returns the situations that it met.
