@@ -40,7 +40,7 @@ pub fn run() -> Result<bool> {
     eprintln!("Building a consumer from the last commit, through a git URL");
     consume(&dir.join("from-git"), &format!("git = {:?}", format!("file://{}", root().display())), "")?;
 
-    eprintln!("Installing the plugin from its path, from its package and through a git URL");
+    eprintln!("Installing the plugin through a git URL, from its path and from its package");
     let unpacked = dir.join(format!("{PLUGIN}-{VERSION}"));
     let manifest = unpacked.join("Cargo.toml");
     let libraries: Vec<_> = patches.lines().filter(|line| !line.starts_with(PLUGIN)).collect();
@@ -48,9 +48,10 @@ pub fn run() -> Result<bool> {
     fs::copy(root().join("Cargo.lock"), unpacked.join("Cargo.lock"))?;
     // Cargo takes the patches as a change to the lock file, so it is brought up to date first.
     must_succeed(cargo("update --workspace --quiet").current_dir(&unpacked))?;
+    // First, or Cargo would take the build from the path for this one.
+    install(dir, &["--git", &format!("file://{}", root().display()), PLUGIN])?;
     install(dir, &["--path", &root().join("client/kubectl").to_string_lossy()])?;
     install(dir, &["--path", &unpacked.to_string_lossy()])?;
-    install(dir, &["--git", &format!("file://{}", root().display()), PLUGIN])?;
     Ok(true)
 }
 
