@@ -11,5 +11,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    succeeds(cargo("run --profile bench --package provreq-bench -- run").args(&args.suites))
+    let mut build_all_programs = cargo("build --profile bench --package provreq-bench");
+    let mut run = cargo("run --profile bench --package provreq-bench --bin provreq-bench -- run");
+    Ok(succeeds(&mut build_all_programs)? && succeeds(run.args(&args.suites))?)
 }

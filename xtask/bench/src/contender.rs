@@ -1,8 +1,11 @@
 //! One client in a process of its own, so that its CPU time and peak memory can be told apart.
+//!
+//! It is a program of its own too. Pages of code count as memory, and those of the other suites are no part of a client.
 
-use std::{future, path::PathBuf, process::ExitCode, time::Duration};
+use std::{env, future, path::PathBuf, process::ExitCode, time::Duration};
 
 use anyhow::Result;
+use clap::Parser;
 use futures::{StreamExt, TryStreamExt, stream, stream::BoxStream};
 use http_body_util::BodyExt;
 use kube::{
@@ -42,8 +45,8 @@ pub enum Task {
     Spawned,
 }
 
-#[derive(clap::Args)]
-pub struct Args {
+#[derive(Parser)]
+struct Args {
     client: Client,
     task: Task,
     kubeconfig: PathBuf,
@@ -61,11 +64,17 @@ pub fn start(
     events: usize,
 ) -> Result<Measured> {
     let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
-    let arguments = ["contender".into(), argument(&client), argument(&task), kubeconfig, events.to_string()];
-    Measured::start(arguments.into_iter().chain(link.map(|link| link.url.clone())))
+    let arguments = [argument(&client), argument(&task), kubeconfig, events.to_string()];
+    let server = link.map(|link| link.url.clone());
+    Measured::start_program(
+        &env::current_exe()?.with_file_name("contender"),
+        arguments.into_iter().chain(server),
+    )
 }
 
-pub async fn run(args: Args) -> Result<ExitCode> {
+/// Is the client that the command line names.
+pub async fn run() -> Result<ExitCode> {
+    let args = Args::parse();
     match args.task {
         Task::Main => contend(args).await,
         Task::Spawned => tokio::spawn(contend(args)).await?,

@@ -60,7 +60,7 @@ pub fn beside_kube(report: &mut Report, plane: &ControlPlane) -> Result<()> {
             report.add(
                 "First sync, peak memory / kube's default",
                 memory,
-                Target::AtMost { goal: 0.35, limit: 0.4 },
+                Target::AtMost { goal: 0.35, limit: 0.34 },
             );
         }
     }

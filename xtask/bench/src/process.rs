@@ -4,6 +4,7 @@ use std::{
     ffi::OsStr,
     fs,
     io::{BufRead, BufReader, Lines},
+    path::Path,
     process::{Child, ChildStdout, Command, Stdio},
 };
 
@@ -36,17 +37,25 @@ pub fn print_usage(count: usize) -> Result<()> {
     Ok(())
 }
 
-/// This program, run with other arguments. It is ended when dropped.
+/// A process that prints its usage. It is ended when dropped.
 pub struct Measured {
     child: Child,
     output: Lines<BufReader<ChildStdout>>,
 }
 
 impl Measured {
+    /// Runs this program with other arguments.
     pub fn start(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Self> {
+        Self::start_program(&std::env::current_exe()?, arguments)
+    }
+
+    pub fn start_program(
+        program: &Path,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Self> {
         let mut child = Command::new("sh")
             .args(["-c", &format!(r#"ulimit -v {MEMORY_CAP_KIB} && exec "$0" "$@""#)])
-            .arg(std::env::current_exe()?)
+            .arg(program)
             .args(arguments)
             .stdout(Stdio::piped())
             .spawn()?;
