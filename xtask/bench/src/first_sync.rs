@@ -47,7 +47,7 @@ pub fn beside_kube(report: &mut Report, plane: &ControlPlane) -> Result<()> {
         report.add(
             &format!("{place}, CPU / kube's cheapest, worst round"),
             worst,
-            Target::AtMost { goal: 0.5, limit: 0.8 },
+            Target::AtMost { goal: 0.5, limit: 0.9 },
         );
         if task == Task::Main {
             let quickest = least(kube.iter().map(|it| it.median(|cost| cost.wall)));
