@@ -32,7 +32,10 @@ struct Args {
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).init();
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .with_target(false)
+        .init();
     console::exit_code(run(Args::parse()).await)
 }
 
@@ -52,11 +55,17 @@ async fn run(args: Args) -> Result<()> {
         for namespace in &namespaces {
             requests.in_namespace(namespace).list(&one).await?;
         }
-        (Watched::Only(namespaces.iter().cloned().collect()), namespaces.join(", "))
+        (
+            Watched::Only(namespaces.iter().cloned().collect()),
+            namespaces.join(", "),
+        )
     };
     let controller = job_controller::run_in(clients.clone(), watched);
     let Some(cluster) = fake else {
-        eprintln!("Watching {place} for suspended Jobs labelled {}", job_controller::CLASS_LABEL);
+        eprintln!(
+            "Watching {place} for suspended Jobs labelled {}",
+            job_controller::CLASS_LABEL
+        );
         controller.await;
         return Ok(());
     };
@@ -67,14 +76,26 @@ async fn run(args: Args) -> Result<()> {
     cluster.add_builtin::<Event>();
     let namespace = &namespaces[0];
     let job = sample::job(namespace, "train-llm", 8, sample::pod_template());
-    cluster.seed(&job_controller::opt_in(job, classes::BEST_EFFORT_ATOMIC_SCALE_UP))?;
+    cluster.seed(&job_controller::opt_in(
+        job,
+        classes::BEST_EFFORT_ATOMIC_SCALE_UP,
+    ))?;
     let script = Script::new().wait(Duration::from_millis(500)).provision();
     let _autoscaler = ScriptedAutoscaler::new(script).spawn(cluster.unobserved_client());
     tokio::spawn(controller);
     eprintln!("The Job train-llm is suspended, and waits for capacity");
-    let mut events = clients.connection().namespaced::<Job>(namespace).informer().events();
+    let mut events = clients
+        .connection()
+        .namespaced::<Job>(namespace)
+        .informer()
+        .events();
     while let Some(event) = events.next().await {
-        if event.object().spec.as_ref().is_some_and(|spec| spec.suspend == Some(false)) {
+        if event
+            .object()
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.suspend == Some(false))
+        {
             eprintln!("The controller has resumed it:");
             return console::print(&manifest::to_yaml([&**event.object()])?);
         }

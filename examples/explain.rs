@@ -36,13 +36,16 @@ async fn run(args: Args) -> Result<()> {
     let mut query = args.name.unwrap_or_default();
     query.namespace = args.namespace;
     if !args.file.is_empty() {
-        let objects = console::read(&args.file)?.into_iter().map(|document| document.into_value());
+        let objects = console::read(&args.file)?
+            .into_iter()
+            .map(|document| document.into_value());
         return print(&Dump::new(objects).explain(&query, Timestamp::now()));
     }
 
     let (clients, fake) = args.target.connect().await?;
-    let namespace =
-        query.namespace.get_or_insert_with(|| clients.connection().client().default_namespace().into());
+    let namespace = query
+        .namespace
+        .get_or_insert_with(|| clients.connection().client().default_namespace().into());
     if let Some(cluster) = fake {
         let stuck = ProvisioningRequest::builder(query.name.as_deref().unwrap_or("train-llm"))
             .namespace(&*namespace)
@@ -51,7 +54,12 @@ async fn run(args: Args) -> Result<()> {
         cluster.seed(&stuck.build())?;
         eprintln!("The request is a sample, made with a retired class");
     }
-    print(&clients.gather(&query).await?.explain(&query, clients.connection().now()))
+    print(
+        &clients
+            .gather(&query)
+            .await?
+            .explain(&query, clients.connection().now()),
+    )
 }
 
 fn print(reports: &[Report]) -> Result<()> {
@@ -60,7 +68,9 @@ fn print(reports: &[Report]) -> Result<()> {
         console::print(&format!("{report}\n"))?;
     }
     let findings = reports.iter().flat_map(|report| &report.findings);
-    let unread = findings.filter(|found| found.cause == Cause::Undecodable).count();
+    let unread = findings
+        .filter(|found| found.cause == Cause::Undecodable)
+        .count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
     Ok(())
 }

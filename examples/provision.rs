@@ -6,7 +6,9 @@ use anyhow::Result;
 use clap::Parser;
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Pod;
-use provreq_api::{classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig, manifest};
+use provreq_api::{
+    classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig, manifest,
+};
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
     provision::Progress,
@@ -42,12 +44,19 @@ async fn main() -> ExitCode {
 
 async fn run(args: Args) -> Result<()> {
     let (clients, fake) = args.target.connect().await?;
-    let deadline = Duration::from_secs(args.timeout.unwrap_or(if fake.is_some() { 10 } else { 1800 }));
+    let deadline =
+        Duration::from_secs(
+            args.timeout
+                .unwrap_or(if fake.is_some() { 10 } else { 1800 }),
+        );
     let _autoscaler = fake.map(|cluster| {
         cluster.add_builtin::<Pod>();
         autoscaler().spawn(cluster.unobserved_client())
     });
-    let namespace = args.namespace.as_deref().unwrap_or(clients.connection().client().default_namespace());
+    let namespace = args
+        .namespace
+        .as_deref()
+        .unwrap_or(clients.connection().client().default_namespace());
 
     let config = ProvisioningRequestConfig::builder("gpus")
         .provisioning_class(args.class)
@@ -55,11 +64,10 @@ async fn run(args: Args) -> Result<()> {
         .backoff_base_seconds(2)
         .build();
     let mut template = sample::pod_template();
-    let provision = clients.provision(namespace, &args.name).config(&config).pod_set(
-        "workers",
-        args.pods,
-        template.clone(),
-    );
+    let provision = clients
+        .provision(namespace, &args.name)
+        .config(&config)
+        .pod_set("workers", args.pods, template.clone());
 
     let mut progress = provision.progress(deadline);
     while let Some(item) = progress.try_next().await? {
@@ -82,7 +90,9 @@ async fn run(args: Args) -> Result<()> {
             _ => {}
         }
     }
-    console::print(&manifest::to_yaml([sample::job(namespace, &args.name, args.pods, template)])?)
+    console::print(&manifest::to_yaml([sample::job(
+        namespace, &args.name, args.pods, template,
+    )])?)
 }
 
 /// Fails the first attempt, and provisions the second.
@@ -90,7 +100,11 @@ fn autoscaler() -> ScriptedAutoscaler {
     let moment = Duration::from_millis(300);
     let accepted = Script::new().wait(moment).accept().wait(moment);
     ScriptedAutoscaler::new(
-        accepted.clone().no_capacity().wait(moment).fail(reasons::EXPIRED, "No room was found in time."),
+        accepted
+            .clone()
+            .no_capacity()
+            .wait(moment)
+            .fail(reasons::EXPIRED, "No room was found in time."),
     )
     .then(accepted.provision())
 }

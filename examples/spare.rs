@@ -38,33 +38,55 @@ async fn main() -> ExitCode {
 
 async fn run(args: Args) -> Result<()> {
     let (clients, _) = args.target.connect().await?;
-    let namespace = args.namespace.as_deref().unwrap_or(clients.connection().client().default_namespace());
+    let namespace = args
+        .namespace
+        .as_deref()
+        .unwrap_or(clients.connection().client().default_namespace());
     let params = PatchParams::apply("spare-example");
 
-    let quota =
-        CapacityQuota::builder(NAME).match_label("pool", NAME).limit(sample::GPU, args.max_gpus.to_string());
-    let quota =
-        clients.autoscaling().capacity_quotas().patch(NAME, &params, &Patch::Apply(quota.build())).await?;
+    let quota = CapacityQuota::builder(NAME)
+        .match_label("pool", NAME)
+        .limit(sample::GPU, args.max_gpus.to_string());
+    let quota = clients
+        .autoscaling()
+        .capacity_quotas()
+        .patch(NAME, &params, &Patch::Apply(quota.build()))
+        .await?;
 
     let mut shape = sample::pod_template();
     let pod = shape.spec.get_or_insert_default();
     pod.node_selector = Some([("pool".into(), NAME.into())].into());
     let pod = pod.clone();
-    let metadata = ObjectMeta { name: Some(NAME.into()), ..Default::default() };
-    let template = PodTemplate { metadata, template: Some(shape) };
+    let metadata = ObjectMeta {
+        name: Some(NAME.into()),
+        ..Default::default()
+    };
+    let template = PodTemplate {
+        metadata,
+        template: Some(shape),
+    };
     clients
         .connection()
         .namespaced::<PodTemplate>(namespace)
         .patch(NAME, &params, &Patch::Apply(template))
         .await?;
 
-    let buffer = CapacityBuffer::builder(NAME).pod_template(NAME).replicas(args.pods).build();
-    let buffer =
-        clients.autoscaling().capacity_buffers(namespace).patch(NAME, &params, &Patch::Apply(buffer)).await?;
+    let buffer = CapacityBuffer::builder(NAME)
+        .pod_template(NAME)
+        .replicas(args.pods)
+        .build();
+    let buffer = clients
+        .autoscaling()
+        .capacity_buffers(namespace)
+        .patch(NAME, &params, &Patch::Apply(buffer))
+        .await?;
 
     let size = buffer.size(&pod, None, SizeRule::Current)?;
     let each = Resources::of_pod(&pod)?;
-    console::print(&format!("The buffer is for {size} pods of {each}, and is {}\n", buffer.state().state))?;
+    console::print(&format!(
+        "The buffer is for {size} pods of {each}, and is {}\n",
+        buffer.state().state
+    ))?;
     console::print(&match quota.remaining()? {
         Some(left) if quota.is_enforced() => format!("The quota has {left} left\n"),
         _ => "The quota is not enforced until an autoscaler has checked it\n".into(),

@@ -27,10 +27,17 @@ fn main() -> ExitCode {
 
 fn run(args: Args) -> Result<()> {
     let review = review::validate(console::read_each(&args.files)?, None);
-    let printed = if args.print { console::print_objects(&review, Format::Json) } else { Ok(()) };
+    let printed = if args.print {
+        console::print_objects(&review, Format::Json)
+    } else {
+        Ok(())
+    };
     // The verdict stands whether or not anybody read it all.
     console::report(&review)?;
     let warnings = review.count(Severity::Warning);
-    ensure!(warnings == 0 || !args.deny_warnings, "found {warnings} warning(s), and warnings are denied");
+    ensure!(
+        warnings == 0 || !args.deny_warnings,
+        "found {warnings} warning(s), and warnings are denied"
+    );
     printed
 }

@@ -13,7 +13,9 @@ use hyper::{
     service::service_fn,
 };
 use hyper_util::rt::TokioIo;
-use k8s_openapi::{ByteString, apiextensions_apiserver::pkg::apis::apiextensions::v1::WebhookClientConfig};
+use k8s_openapi::{
+    ByteString, apiextensions_apiserver::pkg::apis::apiextensions::v1::WebhookClientConfig,
+};
 use provreq_examples::generated::webhooks::convert_widget;
 use tokio::net::TcpListener;
 use tokio_rustls::{
@@ -45,25 +47,33 @@ struct Args {
 #[tokio::main]
 async fn main() -> Result<()> {
     let args = Args::parse();
-    let read =
-        |path: PathBuf| std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()));
+    let read = |path: PathBuf| {
+        std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+    };
     let (chain, key) = match args.cert.zip(args.key) {
         Some((chain, key)) => (read(chain)?, read(key)?),
         None => {
             let pair = rcgen::generate_simple_self_signed([args.listen.ip().to_string()])?;
-            (pair.cert.pem().into(), pair.signing_key.serialize_pem().into())
+            (
+                pair.cert.pem().into(),
+                pair.signing_key.serialize_pem().into(),
+            )
         }
     };
     let certificates = CertificateDer::pem_slice_iter(&chain).collect::<Result<_, _>>()?;
-    #[allow(deprecated, reason = "ring is the provider that kube builds with by default")]
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that kube builds with by default"
+    )]
     let tls = ServerConfig::builder_with_provider(ring::default_provider().into())
         .with_safe_default_protocol_versions()?
         .with_no_client_auth()
         .with_single_cert(certificates, PrivateKeyDer::from_pem_slice(&key)?)?;
     let acceptor = TlsAcceptor::from(Arc::new(tls));
 
-    let listener =
-        TcpListener::bind(args.listen).await.with_context(|| format!("cannot listen on {}", args.listen))?;
+    let listener = TcpListener::bind(args.listen)
+        .await
+        .with_context(|| format!("cannot listen on {}", args.listen))?;
     let url = Some(format!("https://{}/", listener.local_addr()?));
     println!(
         "{}",
@@ -83,7 +93,9 @@ async fn main() -> Result<()> {
                         .await?,
                 )
             };
-            serve.await.unwrap_or_else(|error| eprintln!("a connection failed: {error:#}"));
+            serve
+                .await
+                .unwrap_or_else(|error| eprintln!("a connection failed: {error:#}"));
         });
     }
 }

@@ -26,15 +26,18 @@ pub const CLASS_NAME: &str = "autoscaling.x-k8s.io/provisioning-class-name";
 
 /// The older spelling of [`CONSUME_REQUEST`], the only one that autoscalers 1.30.0 and 1.30.1 read.
 #[deprecated = "use `CONSUME_REQUEST`, or `set` with `Spelling::Both`"]
-pub const LEGACY_CONSUME_REQUEST: &str = "cluster-autoscaler.kubernetes.io/consume-provisioning-request";
+pub const LEGACY_CONSUME_REQUEST: &str =
+    "cluster-autoscaler.kubernetes.io/consume-provisioning-request";
 /// The older spelling of [`CLASS_NAME`], the only one that autoscalers 1.30.0 and 1.30.1 read.
 #[deprecated = "use `CLASS_NAME`, or `set` with `Spelling::Both`"]
 pub const LEGACY_CLASS_NAME: &str = "cluster-autoscaler.kubernetes.io/provisioning-class-name";
 
 /// Each current key with its older spelling.
 #[expect(deprecated)]
-pub(crate) const KEYS: [(&str, &str); 2] =
-    [(CONSUME_REQUEST, LEGACY_CONSUME_REQUEST), (CLASS_NAME, LEGACY_CLASS_NAME)];
+pub(crate) const KEYS: [(&str, &str); 2] = [
+    (CONSUME_REQUEST, LEGACY_CONSUME_REQUEST),
+    (CLASS_NAME, LEGACY_CLASS_NAME),
+];
 
 /// Which keys [`set`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -89,7 +92,10 @@ pub fn remove(pod: &mut impl PodLike) {
 pub fn upgrade(pod: &mut impl PodLike) -> bool {
     let mut changed = false;
     for (current, older) in KEYS {
-        if let Some(value) = of(pod).and_then(|annotations| annotations.get(older)).cloned() {
+        if let Some(value) = of(pod)
+            .and_then(|annotations| annotations.get(older))
+            .cloned()
+        {
             let annotations = pod.pod_metadata_mut().annotations.get_or_insert_default();
             annotations.remove(older);
             annotations.entry(current.into()).or_insert(value);
@@ -140,5 +146,8 @@ fn of(pod: &impl PodLike) -> Option<&BTreeMap<String, String>> {
 
 fn read<'a>(pod: &'a impl PodLike, (current, older): (&str, &str)) -> Option<&'a str> {
     let annotations = of(pod)?;
-    annotations.get(current).or_else(|| annotations.get(older)).map(String::as_str)
+    annotations
+        .get(current)
+        .or_else(|| annotations.get(older))
+        .map(String::as_str)
 }

@@ -64,16 +64,22 @@ impl RequestBuilder {
 
     /// Adds `count` pods from the PodTemplate with this name.
     pub fn pod_set(mut self, template_name: impl Into<String>, count: i32) -> Self {
-        self.0
-            .spec
-            .pod_sets
-            .push(PodSet { pod_template_ref: Reference { name: template_name.into() }, count });
+        self.0.spec.pod_sets.push(PodSet {
+            pod_template_ref: Reference {
+                name: template_name.into(),
+            },
+            count,
+        });
         self
     }
 
     /// Adds a parameter.
     pub fn parameter(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.0.spec.parameters.get_or_insert_default().insert(key.into(), value.into());
+        self.0
+            .spec
+            .parameters
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 
@@ -86,7 +92,10 @@ impl RequestBuilder {
     /// Adds a provisioning class detail to the status.
     pub fn detail(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         let status = self.0.status.get_or_insert_default();
-        status.provisioning_class_details.get_or_insert_default().insert(key.into(), value.into());
+        status
+            .provisioning_class_details
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 

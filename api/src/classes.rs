@@ -20,14 +20,24 @@ pub const BEST_EFFORT_ATOMIC_SCALE_UP: &str = "best-effort-atomic-scale-up.autos
 pub const GKE_QUEUED_PROVISIONING: &str = "queued-provisioning.gke.io";
 
 /// The classes that an autoscaler is known to act on.
-pub const WORKING: &[&str] = &[CHECK_CAPACITY, BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING];
+pub const WORKING: &[&str] = &[
+    CHECK_CAPACITY,
+    BEST_EFFORT_ATOMIC_SCALE_UP,
+    GKE_QUEUED_PROVISIONING,
+];
 
 /// Names from earlier releases and proposals that no autoscaler acts on, each with its replacement.
 pub const RETIRED: &[(&str, &str)] = &[
     ("check-capacity.kubernetes.io", CHECK_CAPACITY),
     ("atomic-scale-up.kubernetes.io", BEST_EFFORT_ATOMIC_SCALE_UP),
-    ("atomic-scale-up.autoscaling.x-k8s.io", BEST_EFFORT_ATOMIC_SCALE_UP),
-    ("best-effort-atomic-scale-up.kubernetes.io", BEST_EFFORT_ATOMIC_SCALE_UP),
+    (
+        "atomic-scale-up.autoscaling.x-k8s.io",
+        BEST_EFFORT_ATOMIC_SCALE_UP,
+    ),
+    (
+        "best-effort-atomic-scale-up.kubernetes.io",
+        BEST_EFFORT_ATOMIC_SCALE_UP,
+    ),
 ];
 
 /// Whether it is one of Cluster Autoscaler's own two classes, whose nodes do not belong to their request.
@@ -38,7 +48,10 @@ pub fn is_upstreams(class: &str) -> bool {
 
 /// The working class to use in place of a retired one.
 pub fn replacement(class: &str) -> Option<&'static str> {
-    RETIRED.iter().find(|(retired, _)| *retired == class).map(|(_, working)| *working)
+    RETIRED
+        .iter()
+        .find(|(retired, _)| *retired == class)
+        .map(|(_, working)| *working)
 }
 
 /// The working class that `class` seems to be a misspelling of.
@@ -51,10 +64,14 @@ pub fn suggestion(class: &str) -> Option<&'static str> {
     }
     let class = class.to_ascii_lowercase();
     let (label, domain) = split(&class);
-    let known = WORKING.iter().map(|name| (*name, *name)).chain(RETIRED.iter().copied());
+    let known = WORKING
+        .iter()
+        .map(|name| (*name, *name))
+        .chain(RETIRED.iter().copied());
     known
         .filter(|(name, _)| {
-            osa_distance(&class, name) <= 1 || (is_upstream(domain) && is_close(label, split(name).0))
+            osa_distance(&class, name) <= 1
+                || (is_upstream(domain) && is_close(label, split(name).0))
         })
         .min_by_key(|(name, _)| osa_distance(label, split(name).0))
         .map(|(_, working)| working)
@@ -66,10 +83,16 @@ fn split(class: &str) -> (&str, &str) {
 
 /// Whether a domain is one of the known classes' own, give or take a slip.
 fn is_upstream(domain: &str) -> bool {
-    const LONG: [&str; 3] = ["autoscaling.x-k8s.io", "autoscaling.kubernetes.io", "kubernetes.io"];
+    const LONG: [&str; 3] = [
+        "autoscaling.x-k8s.io",
+        "autoscaling.kubernetes.io",
+        "kubernetes.io",
+    ];
     const SHORT: [&str; 5] = ["", "x-k8s.io", "k8s.io", "gke.com", "autoscaling.gke.io"];
     SHORT.contains(&domain)
-        || LONG.iter().any(|known| known.starts_with(domain) || osa_distance(domain, known) <= 3)
+        || LONG
+            .iter()
+            .any(|known| known.starts_with(domain) || osa_distance(domain, known) <= 3)
         || osa_distance(domain, "gke.io") <= 1
 }
 

@@ -117,14 +117,25 @@ pub struct PhaseDetail<'a> {
 /// and Accepted.
 pub fn phase(conditions: &[Condition]) -> PhaseDetail<'_> {
     use Phase::{Accepted, BookingExpired, CapacityRevoked, Failed, Provisioned};
-    [Failed, CapacityRevoked, BookingExpired, Provisioned, Accepted]
-        .into_iter()
-        .find_map(|phase| {
-            let condition = find(conditions, phase.as_str()).filter(|found| found.status == "True")?;
-            let since = Some(condition.last_transition_time.0);
-            Some(PhaseDetail { phase, reason: &condition.reason, message: &condition.message, since })
+    [
+        Failed,
+        CapacityRevoked,
+        BookingExpired,
+        Provisioned,
+        Accepted,
+    ]
+    .into_iter()
+    .find_map(|phase| {
+        let condition = find(conditions, phase.as_str()).filter(|found| found.status == "True")?;
+        let since = Some(condition.last_transition_time.0);
+        Some(PhaseDetail {
+            phase,
+            reason: &condition.reason,
+            message: &condition.message,
+            since,
         })
-        .unwrap_or_default()
+    })
+    .unwrap_or_default()
 }
 
 /// The False condition that says what a waiting request is waiting for.
@@ -167,7 +178,10 @@ pub fn new(type_: &str, status: bool, reason: &str, message: &str) -> Condition 
 ///
 /// The transition time moves only when the status does.
 pub fn set(conditions: &mut Vec<Condition>, mut condition: Condition) -> bool {
-    let Some(existing) = conditions.iter_mut().find(|existing| existing.type_ == condition.type_) else {
+    let Some(existing) = conditions
+        .iter_mut()
+        .find(|existing| existing.type_ == condition.type_)
+    else {
         conditions.push(condition);
         return true;
     };

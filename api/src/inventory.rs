@@ -51,17 +51,32 @@ impl<'a> Inventory<'a> {
         let mut inventory = Self::default();
         for (position, object) in objects.into_iter().enumerate() {
             let entry = Entry { position, object };
-            inventory.by_type.entry(type_of(object)).or_default().push(entry);
-            inventory.places.insert((type_of(object), namespace(object)));
-            for namespace in [namespace(object).map_or(Namespace::Unset, Namespace::Named), Namespace::Any] {
-                inventory.by_name.entry((type_of(object), namespace, name(object))).or_insert(entry);
+            inventory
+                .by_type
+                .entry(type_of(object))
+                .or_default()
+                .push(entry);
+            inventory
+                .places
+                .insert((type_of(object), namespace(object)));
+            for namespace in [
+                namespace(object).map_or(Namespace::Unset, Namespace::Named),
+                Namespace::Any,
+            ] {
+                inventory
+                    .by_name
+                    .entry((type_of(object), namespace, name(object)))
+                    .or_insert(entry);
             }
         }
         inventory
     }
 
     pub fn all(&self, type_: Type<'a>) -> &[Entry<'a>] {
-        self.by_type.get(&type_).map(Vec::as_slice).unwrap_or_default()
+        self.by_type
+            .get(&type_)
+            .map(Vec::as_slice)
+            .unwrap_or_default()
     }
 
     /// Input without any object of a type has left them to another file.
@@ -74,7 +89,12 @@ impl<'a> Inventory<'a> {
     }
 
     /// An unset namespace, on either side, matches any.
-    pub fn find(&self, type_: Type<'a>, namespace: Option<&'a str>, name: &'a str) -> Option<Entry<'a>> {
+    pub fn find(
+        &self,
+        type_: Type<'a>,
+        namespace: Option<&'a str>,
+        name: &'a str,
+    ) -> Option<Entry<'a>> {
         let get = |namespace| self.by_name.get(&(type_, namespace, name)).copied();
         match namespace {
             Some(namespace) => get(Namespace::Named(namespace)).or_else(|| get(Namespace::Unset)),
@@ -84,7 +104,9 @@ impl<'a> Inventory<'a> {
 }
 
 pub(crate) fn type_of(object: &Value) -> Type<'_> {
-    let (group, _) = text(&object["apiVersion"]).split_once('/').unwrap_or_default();
+    let (group, _) = text(&object["apiVersion"])
+        .split_once('/')
+        .unwrap_or_default();
     (group, text(&object["kind"]))
 }
 
@@ -93,12 +115,16 @@ pub(crate) fn name(object: &Value) -> &str {
 }
 
 pub(crate) fn namespace(object: &Value) -> Option<&str> {
-    object["metadata"]["namespace"].as_str().filter(|namespace| !namespace.is_empty())
+    object["metadata"]["namespace"]
+        .as_str()
+        .filter(|namespace| !namespace.is_empty())
 }
 
 /// An unset namespace, on either side, matches any.
 pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
-    namespace(object).zip(wanted).is_none_or(|(found, wanted)| found == wanted)
+    namespace(object)
+        .zip(wanted)
+        .is_none_or(|(found, wanted)| found == wanted)
 }
 
 /// Whether the object was read from a cluster, and not written to be applied.
@@ -108,7 +134,11 @@ pub(crate) fn is_live(object: &Value) -> bool {
 
 /// The members of a map, or none for any other value.
 pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
-    value.as_object().into_iter().flatten().map(|(key, member)| (key.as_str(), member))
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, member)| (key.as_str(), member))
 }
 
 /// A string, or nothing for any other value.

@@ -6,7 +6,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomRe
 use serde_json::Value;
 
 /// A version of one of our kinds. The generator implements it, and nobody outside can.
-#[cfg_attr(not(feature = "validation"), allow(dead_code, reason = "only validation uses it"))]
+#[cfg_attr(
+    not(feature = "validation"),
+    allow(dead_code, reason = "only validation uses it")
+)]
 pub trait OurKind {}
 
 pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all_recursive);
@@ -17,10 +20,16 @@ pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all_recu
 pub(crate) fn find(object: &Value) -> Option<(&'static Crd, &str)> {
     let api_version = object["apiVersion"].as_str()?;
     let (group, version) = api_version.split_once('/').unwrap_or((api_version, ""));
-    let crd = CRDS.iter().find(|crd| crd.spec.group == group && object["kind"] == *crd.spec.names.kind)?;
+    let crd = CRDS
+        .iter()
+        .find(|crd| crd.spec.group == group && object["kind"] == *crd.spec.names.kind)?;
     Some((crd, version))
 }
 
 pub(crate) fn storage_version(crd: &Crd) -> &str {
-    crd.spec.versions.iter().find(|version| version.storage).map_or("", |version| &version.name)
+    crd.spec
+        .versions
+        .iter()
+        .find(|version| version.storage)
+        .map_or("", |version| &version.name)
 }

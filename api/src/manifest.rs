@@ -25,7 +25,9 @@
 use kube::Resource;
 use provreq_schema::manifest::{self as raw, RawDocument};
 #[doc(inline)]
-pub use provreq_schema::manifest::{Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, to_yaml};
+pub use provreq_schema::manifest::{
+    Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, to_yaml,
+};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -43,7 +45,10 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<Document>, Error> {
 
 /// As [`read`], but goes on after an object that is refused. A syntax error still ends the input.
 pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<Document, Error>> {
-    raw::read_each(file, bytes).into_iter().map(|document| Document::checked(document?)).collect()
+    raw::read_each(file, bytes)
+        .into_iter()
+        .map(|document| Document::checked(document?))
+        .collect()
 }
 
 /// An object of any kind, and where it came from.
@@ -119,9 +124,14 @@ impl Document {
     /// If a request or a config has no such version. The object is then unchanged. A buffer or a quota is left alone
     /// instead, so that one manifest can hold all kinds.
     pub fn convert(&mut self, version: Option<&str>) -> Result<(), Error> {
-        let Some((crd, _)) = kinds::find(self.value()) else { return Ok(()) };
+        let Some((crd, _)) = kinds::find(self.value()) else {
+            return Ok(());
+        };
         let version = version.unwrap_or(kinds::storage_version(crd));
-        let is_capacity = matches!(inventory::type_of(self.value()), inventory::BUFFER | inventory::QUOTA);
+        let is_capacity = matches!(
+            inventory::type_of(self.value()),
+            inventory::BUFFER | inventory::QUOTA
+        );
         if is_capacity && !crd.spec.versions.iter().any(|known| known.name == version) {
             return Ok(());
         }
@@ -136,7 +146,9 @@ impl Document {
         Ok(Self(document))
     }
 
-    fn decode_if_kind<K: Resource<DynamicType = ()> + DeserializeOwned>(&self) -> Result<Option<K>, Error> {
+    fn decode_if_kind<K: Resource<DynamicType = ()> + DeserializeOwned>(
+        &self,
+    ) -> Result<Option<K>, Error> {
         if self.group() != K::group(&()) || self.kind() != K::kind(&()) {
             return Ok(None);
         }

@@ -17,12 +17,21 @@ impl ProvisioningRequest {
 
     /// The conditions. Empty until an autoscaler picks the request up.
     pub fn conditions(&self) -> &[Condition] {
-        self.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+        self.status
+            .as_ref()
+            .and_then(|status| status.conditions.as_deref())
+            .unwrap_or_default()
     }
 
     /// Sets a condition, and says whether anything changed. See [`conditions::set`].
     pub fn set_condition(&mut self, condition: Condition) -> bool {
-        conditions::set(self.status.get_or_insert_default().conditions.get_or_insert_default(), condition)
+        conditions::set(
+            self.status
+                .get_or_insert_default()
+                .conditions
+                .get_or_insert_default(),
+            condition,
+        )
     }
 
     /// One of `spec.parameters`.
@@ -32,18 +41,28 @@ impl ProvisioningRequest {
 
     /// One of `status.provisioningClassDetails`.
     pub fn detail(&self, key: &str) -> Option<&str> {
-        self.status.as_ref()?.provisioning_class_details.as_ref()?.get(key).map(String::as_str)
+        self.status
+            .as_ref()?
+            .provisioning_class_details
+            .as_ref()?
+            .get(key)
+            .map(String::as_str)
     }
 
     /// The PodTemplate that each pod set names.
     pub fn template_names(&self) -> impl Iterator<Item = &str> {
-        self.spec.pod_sets.iter().map(|set| set.pod_template_ref.name.as_str())
+        self.spec
+            .pod_sets
+            .iter()
+            .map(|set| set.pod_template_ref.name.as_str())
     }
 
     /// When the booking ends or ended. `None` if the request was never provisioned.
     pub fn booking_end(&self) -> Option<Timestamp> {
         self.true_since(conditions::BOOKING_EXPIRED).or_else(|| {
-            self.true_since(conditions::PROVISIONED)?.checked_add(conditions::BOOKING_DURATION).ok()
+            self.true_since(conditions::PROVISIONED)?
+                .checked_add(conditions::BOOKING_DURATION)
+                .ok()
         })
     }
 
@@ -57,7 +76,9 @@ impl ProvisioningRequest {
             Some(text) => text.parse().ok()?,
             None => parameters::DEFAULT_MAX_RUN_DURATION_SECONDS.into(),
         };
-        self.true_since(conditions::PROVISIONED)?.checked_add(SignedDuration::from_secs(seconds)).ok()
+        self.true_since(conditions::PROVISIONED)?
+            .checked_add(SignedDuration::from_secs(seconds))
+            .ok()
     }
 
     fn true_since(&self, type_: &str) -> Option<Timestamp> {

@@ -53,7 +53,10 @@ impl Resources {
     ) -> Result<Self, QuantityError> {
         let mut amounts = BTreeMap::new();
         for (name, Quantity(text)) in quantities {
-            let malformed = || QuantityError { resource: name.clone(), text: text.clone() };
+            let malformed = || QuantityError {
+                resource: name.clone(),
+                text: text.clone(),
+            };
             amounts.insert(name.clone(), quantity::nanos(text).ok_or_else(malformed)?);
         }
         Ok(Self(amounts))
@@ -104,7 +107,8 @@ impl Resources {
 
     /// Whether `room` has at least this much of each resource.
     pub fn fits_in(&self, room: &Self) -> bool {
-        self.nanos().all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
+        self.nanos()
+            .all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
     }
 
     /// As [`of_pod`](Self::of_pod). `None` if the spec is malformed.
@@ -113,7 +117,8 @@ impl Resources {
     }
 
     pub(crate) fn devices(&self) -> impl Iterator<Item = (&str, i128)> {
-        self.nanos().filter(|(name, amount)| is_device(name) && *amount > 0)
+        self.nanos()
+            .filter(|(name, amount)| is_device(name) && *amount > 0)
     }
 
     pub(crate) fn amount(&self, resource: &str) -> Option<i128> {
@@ -130,10 +135,14 @@ impl Resources {
 
     /// These amounts, with the limits filling the gaps and the requests taking their place.
     fn within(self, resources: &Option<ResourceRequirements>) -> Result<Self, QuantityError> {
-        let Some(resources) = resources else { return Ok(self) };
+        let Some(resources) = resources else {
+            return Ok(self);
+        };
         let mut amounts = Self::parse(resources.limits.iter().flatten())?;
         amounts.0.extend(self.0);
-        amounts.0.extend(Self::parse(resources.requests.iter().flatten())?.0);
+        amounts
+            .0
+            .extend(Self::parse(resources.requests.iter().flatten())?.0);
         Ok(amounts)
     }
 
@@ -148,17 +157,27 @@ impl Resources {
 
 impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let amounts: Vec<_> =
-            self.nanos().map(|(name, nanos)| format!("{}={}", Plain(name), spell(nanos))).collect();
+        let amounts: Vec<_> = self
+            .nanos()
+            .map(|(name, nanos)| format!("{}={}", Plain(name), spell(nanos)))
+            .collect();
         f.pad(&amounts.join(", "))
     }
 }
 
 /// The amount in the largest unit that keeps it whole. Binary units start at Mi, so that 1024 CPUs stay 1024.
 pub(crate) fn spell(nanos: i128) -> String {
-    const UNITS: [(i128, &str); 6] =
-        [(ONE << 40, "Ti"), (ONE << 30, "Gi"), (ONE << 20, "Mi"), (ONE, ""), (1_000_000, "m"), (1_000, "u")];
-    let unit = UNITS.into_iter().find(|(size, _)| nanos % size == 0 && (nanos != 0 || *size == ONE));
+    const UNITS: [(i128, &str); 6] = [
+        (ONE << 40, "Ti"),
+        (ONE << 30, "Gi"),
+        (ONE << 20, "Mi"),
+        (ONE, ""),
+        (1_000_000, "m"),
+        (1_000, "u"),
+    ];
+    let unit = UNITS
+        .into_iter()
+        .find(|(size, _)| nanos % size == 0 && (nanos != 0 || *size == ONE));
     let (size, suffix) = unit.unwrap_or((1, "n"));
     format!("{}{suffix}", nanos / size)
 }
@@ -177,15 +196,42 @@ mod tests {
         sidecar["restartPolicy"] = "Always".into();
         for (pod, expected) in [
             (json!({ "containers": [cpu("1"), cpu("500m")] }), "1500m"),
-            (json!({ "containers": [cpu("1"), { "name": "d", "resources": limited }] }), "6"),
-            (json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), cpu("2")] }), "3"),
-            (json!({ "containers": [cpu("1")], "initContainers": [sidecar] }), "2"),
-            (json!({ "containers": [cpu("1")], "initContainers": [sidecar, cpu("3")] }), "4"),
-            (json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), sidecar] }), "3"),
-            (json!({ "containers": [cpu("1")], "overhead": { "cpu": "250m" } }), "1250m"),
-            (json!({ "containers": [cpu("1")], "resources": { "requests": { "cpu": "5" } } }), "5"),
-            (json!({ "containers": [cpu("1")], "resources": limited }), "1"),
-            (json!({ "containers": [{ "name": "c" }], "resources": limited }), "5"),
+            (
+                json!({ "containers": [cpu("1"), { "name": "d", "resources": limited }] }),
+                "6",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), cpu("2")] }),
+                "3",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "initContainers": [sidecar] }),
+                "2",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "initContainers": [sidecar, cpu("3")] }),
+                "4",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "initContainers": [cpu("3"), sidecar] }),
+                "3",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "overhead": { "cpu": "250m" } }),
+                "1250m",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "resources": { "requests": { "cpu": "5" } } }),
+                "5",
+            ),
+            (
+                json!({ "containers": [cpu("1")], "resources": limited }),
+                "1",
+            ),
+            (
+                json!({ "containers": [{ "name": "c" }], "resources": limited }),
+                "5",
+            ),
         ] {
             let needed = Resources::of_pod(&serde_json::from_value(pod.clone()).unwrap()).unwrap();
             assert_eq!(needed.get("cpu").unwrap().0, expected, "{pod}");
@@ -196,7 +242,9 @@ mod tests {
 
     #[test]
     fn an_amount_is_spelled_exactly() {
-        for text in ["0", "1", "1024", "1536Mi", "48Gi", "2Ti", "100m", "1500u", "1n", "-3"] {
+        for text in [
+            "0", "1", "1024", "1536Mi", "48Gi", "2Ti", "100m", "1500u", "1n", "-3",
+        ] {
             assert_eq!(spell(quantity::nanos(text).unwrap()), text);
         }
     }

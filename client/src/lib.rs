@@ -38,8 +38,8 @@ pub use generated::clientset::Clientset;
 pub use provreq_api as api;
 #[doc(inline)]
 pub use provreq_runtime::{
-    AllNamespaces, Call, ClusterScoped, Connection, Error, FieldConflict, Namespaced, Object, TypedClient,
-    Verb, conversion, crd, scope,
+    AllNamespaces, Call, ClusterScoped, Connection, Error, FieldConflict, Namespaced, Object,
+    TypedClient, Verb, conversion, crd, scope,
 };
 #[doc(hidden)]
 pub use provreq_runtime::{Flags, Grace};

@@ -32,7 +32,11 @@ pub fn command_line(generators: impl IntoIterator<Item = Generator>) -> ExitCode
         eprintln!("error: {}", plain_lines(&with_causes(&error)).trim_end());
         false
     });
-    if is_well { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+    if is_well {
+        ExitCode::SUCCESS
+    } else {
+        ExitCode::FAILURE
+    }
 }
 
 fn generate(generators: &[Generator], mode: Mode) -> Result<bool, Error> {
@@ -46,7 +50,11 @@ fn generate(generators: &[Generator], mode: Mode) -> Result<bool, Error> {
 }
 
 fn compare(generators: &[Generator], old: &Path) -> Result<bool, Error> {
-    let new = generators.iter().map(Generator::crds).collect::<Result<Vec<_>, _>>()?.concat();
+    let new = generators
+        .iter()
+        .map(Generator::crds)
+        .collect::<Result<Vec<_>, _>>()?
+        .concat();
     let changes = crd::diff(&crd::read(old)?, &new);
     for change in &changes {
         println!("{}", Plain(change));
@@ -57,5 +65,7 @@ fn compare(generators: &[Generator], old: &Path) -> Result<bool, Error> {
 }
 
 fn plain_lines(text: &str) -> String {
-    text.lines().map(|line| format!("{}\n", Plain(line))).collect()
+    text.lines()
+        .map(|line| format!("{}\n", Plain(line)))
+        .collect()
 }

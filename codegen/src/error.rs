@@ -28,7 +28,10 @@ pub enum Error {
     #[error("{0}")]
     Registration(String),
     /// The API server would refuse the schema.
-    #[error("the schema of {kind} {version} is not structural:{}", bullets(violations))]
+    #[error(
+        "the schema of {kind} {version} is not structural:{}",
+        bullets(violations)
+    )]
     NotStructural {
         /// The kind.
         kind: String,
@@ -47,7 +50,10 @@ pub enum Error {
         problems: Vec<String>,
     },
     /// A version differs from the storage version in ways that no declaration accounts for.
-    #[error("{kind} {version} cannot be converted to and from {storage}:{}", bullets(differences))]
+    #[error(
+        "{kind} {version} cannot be converted to and from {storage}:{}",
+        bullets(differences)
+    )]
     Unconvertible {
         /// The kind.
         kind: String,
@@ -90,10 +96,16 @@ pub enum Error {
 
 impl Error {
     pub(crate) fn io(path: impl Into<PathBuf>) -> impl FnOnce(io::Error) -> Self {
-        |source| Self::Io { path: path.into(), source }
+        |source| Self::Io {
+            path: path.into(),
+            source,
+        }
     }
 }
 
 fn bullets(items: impl IntoIterator<Item = impl ToString>) -> String {
-    items.into_iter().flat_map(|item| ["\n  ".into(), item.to_string()]).collect()
+    items
+        .into_iter()
+        .flat_map(|item| ["\n  ".into(), item.to_string()])
+        .collect()
 }

@@ -128,7 +128,12 @@ impl Generator {
     ///
     /// If a source file cannot be read, the versions do not fit together, or the server would refuse a CRD.
     pub fn crds(&self) -> Result<Vec<CustomResourceDefinition>, Error> {
-        Ok(self.models()?.into_iter().filter(|kind| kind.has_crd).map(|kind| kind.crd).collect())
+        Ok(self
+            .models()?
+            .into_iter()
+            .filter(|kind| kind.has_crd)
+            .map(|kind| kind.crd)
+            .collect())
     }
 
     /// Compares the output with what is on disk and, in [`Mode::Write`], makes them equal.
@@ -155,11 +160,17 @@ impl Generator {
         output.warnings.extend(news.warnings());
 
         let mut modules = vec![
-            (&self.types_dir, emit::crds(&kinds, &relative(&self.types_dir, &self.crd_dir))),
+            (
+                &self.types_dir,
+                emit::crds(&kinds, &relative(&self.types_dir, &self.crd_dir)),
+            ),
             (&self.types_dir, emit::conversions(&kinds)?),
         ];
         if let Some(marker) = &self.marker_trait {
-            modules.push((&self.types_dir, emit::markers(&kinds, &model::parse_path(marker)?)));
+            modules.push((
+                &self.types_dir,
+                emit::markers(&kinds, &model::parse_path(marker)?),
+            ));
         }
         // After the conversions, whose errors say more about a difference than this does.
         for kind in &kinds {
@@ -186,14 +197,25 @@ impl Generator {
     }
 
     fn models(&self) -> Result<Vec<KindModel>, Error> {
-        model::lower(&self.kinds, &self.root.join(&self.source_dir), &self.settings)
+        model::lower(
+            &self.kinds,
+            &self.root.join(&self.source_dir),
+            &self.settings,
+        )
     }
 }
 
 /// The path from one folder under the root to another, with forward slashes.
 fn relative(from: &Path, to: &Path) -> String {
-    let shared = from.components().zip(to.components()).take_while(|(a, b)| a == b).count();
+    let shared = from
+        .components()
+        .zip(to.components())
+        .take_while(|(a, b)| a == b)
+        .count();
     let up = from.components().skip(shared).map(|_| "..".into());
-    let down = to.components().skip(shared).map(|part| part.as_os_str().to_string_lossy());
+    let down = to
+        .components()
+        .skip(shared)
+        .map(|part| part.as_os_str().to_string_lossy());
     up.chain(down).collect::<Vec<_>>().join("/")
 }

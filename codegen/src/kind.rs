@@ -122,7 +122,11 @@ impl Version {
             crd: K::crd,
             kind: resource.kind,
             name: resource.version,
-            root_name: std::any::type_name::<K>().rsplit("::").next().unwrap_or_default().into(),
+            root_name: std::any::type_name::<K>()
+                .rsplit("::")
+                .next()
+                .unwrap_or_default()
+                .into(),
             module: module.into(),
             declarations: Vec::new(),
         }
@@ -158,8 +162,17 @@ impl Version {
 
     /// This field converts through two functions, given as paths such as `"crate::convert::to_millis"`.
     /// Each takes the field's value and returns the other version's.
-    pub fn converted(self, type_name: &str, field: &str, to_storage: &str, from_storage: &str) -> Self {
-        let change = Change::Converted { to_storage: to_storage.into(), from_storage: from_storage.into() };
+    pub fn converted(
+        self,
+        type_name: &str,
+        field: &str,
+        to_storage: &str,
+        from_storage: &str,
+    ) -> Self {
+        let change = Change::Converted {
+            to_storage: to_storage.into(),
+            from_storage: from_storage.into(),
+        };
         self.declare(type_name, field, change)
     }
 
@@ -169,11 +182,18 @@ impl Version {
     }
 
     pub(crate) fn refusal(&self, problems: Vec<String>) -> Error {
-        Error::Refused { subject: format!("{} {}", self.kind, self.name), problems }
+        Error::Refused {
+            subject: format!("{} {}", self.kind, self.name),
+            problems,
+        }
     }
 
     fn declare(mut self, type_name: &str, member: &str, change: Change) -> Self {
-        self.declarations.push(Declaration { type_name: type_name.into(), member: member.into(), change });
+        self.declarations.push(Declaration {
+            type_name: type_name.into(),
+            member: member.into(),
+            change,
+        });
         self
     }
 }
@@ -190,7 +210,10 @@ pub(crate) enum Change {
     Renamed(String),
     OnlyInStorage(Absence),
     OnlyHere(Absence),
-    Converted { to_storage: String, from_storage: String },
+    Converted {
+        to_storage: String,
+        from_storage: String,
+    },
     ByHand,
 }
 
@@ -203,7 +226,10 @@ pub(crate) enum Absence {
 
 impl Declaration {
     pub fn is_carried(&self) -> bool {
-        matches!(self.change, Change::OnlyHere(Absence::Carried) | Change::OnlyInStorage(Absence::Carried))
+        matches!(
+            self.change,
+            Change::OnlyHere(Absence::Carried) | Change::OnlyInStorage(Absence::Carried)
+        )
     }
 
     /// Whether relabelling an object would be wrong even between schemas of one shape, as when seconds

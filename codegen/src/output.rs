@@ -46,7 +46,9 @@ pub struct Report {
 impl Report {
     /// Each file that differed before the run, relative to the root.
     pub fn files(&self) -> impl Iterator<Item = (&Path, Drift)> {
-        self.files.iter().map(|(path, drift)| (path.as_path(), *drift))
+        self.files
+            .iter()
+            .map(|(path, drift)| (path.as_path(), *drift))
     }
 
     /// What was left out, what may refuse stored objects, and what only a server can tell.
@@ -88,44 +90,73 @@ pub(crate) struct Output<'a> {
 
 impl<'a> Output<'a> {
     pub fn new(root: &'a Path, command: &str) -> Self {
-        let header = format!("{HEADER_START}{}`. Do not edit.", command.replace(char::is_control, " "));
-        Self { root, header, files: BTreeMap::new(), warnings: Vec::new() }
+        let header = format!(
+            "{HEADER_START}{}`. Do not edit.",
+            command.replace(char::is_control, " ")
+        );
+        Self {
+            root,
+            header,
+            files: BTreeMap::new(),
+            warnings: Vec::new(),
+        }
     }
 
     pub fn yaml(&mut self, path: PathBuf, text: &str) {
-        self.files.insert(path, format!("# {}\n{text}", self.header));
+        self.files
+            .insert(path, format!("# {}\n{text}", self.header));
     }
 
     /// Starting rustfmt costs more than running it, so all files go through it as one.
     pub fn rust(&mut self, files: Vec<RustFile>) -> Result<(), Error> {
         const SEPARATOR: &str = "\nconst END_OF_FILE: () = ();\n";
-        let joined: String = files.iter().flat_map(|file| [&file.items, SEPARATOR]).collect();
-        let formatted =
-            rustfmt(self.root, &joined).map_err(|error| Error::Format(format!("rustfmt: {error}")))?;
+        let joined: String = files
+            .iter()
+            .flat_map(|file| [&file.items, SEPARATOR])
+            .collect();
+        let formatted = rustfmt(self.root, &joined)
+            .map_err(|error| Error::Format(format!("rustfmt: {error}")))?;
         for (file, items) in files.into_iter().zip(formatted.split(SEPARATOR)) {
-            self.files
-                .insert(file.path, format!("// {}\n\n//! {}\n\n{}\n", self.header, file.docs, items.trim()));
+            self.files.insert(
+                file.path,
+                format!(
+                    "// {}\n\n//! {}\n\n{}\n",
+                    self.header,
+                    file.docs,
+                    items.trim()
+                ),
+            );
         }
         Ok(())
     }
 
     pub fn sync(self, mode: Mode) -> Result<Report, Error> {
-        let report = Report { mode, files: self.drift()?, warnings: self.warnings };
+        let report = Report {
+            mode,
+            files: self.drift()?,
+            warnings: self.warnings,
+        };
         if mode == Mode::Check {
             return Ok(report);
         }
-        let orphans = report.files().filter(|(_, drift)| *drift == Drift::Orphaned).map(|(path, _)| path);
-        let foreign: Vec<_> =
-            orphans.filter(|path| !is_generated(&self.root.join(path))).map(Into::into).collect();
+        let orphans = report
+            .files()
+            .filter(|(_, drift)| *drift == Drift::Orphaned)
+            .map(|(path, _)| path);
+        let foreign: Vec<_> = orphans
+            .filter(|path| !is_generated(&self.root.join(path)))
+            .map(Into::into)
+            .collect();
         if !foreign.is_empty() {
             return Err(Error::ForeignFiles(foreign));
         }
         for (path, _) in report.files() {
             let full = self.root.join(path);
             match self.files.get(path) {
-                Some(text) => {
-                    full.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&full, text))
-                }
+                Some(text) => full
+                    .parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| fs::write(&full, text)),
                 None => fs::remove_file(&full),
             }
             .map_err(Error::io(full))?;
@@ -146,14 +177,18 @@ impl<'a> Output<'a> {
                 Err(error) => return Err(Error::io(path)(error)),
             };
         }
-        let mut dirs: BTreeSet<PathBuf> =
-            self.files.keys().filter_map(|path| path.parent()).map(Into::into).collect();
+        let mut dirs: BTreeSet<PathBuf> = self
+            .files
+            .keys()
+            .filter_map(|path| path.parent())
+            .map(Into::into)
+            .collect();
         while let Some(dir) = dirs.pop_first() {
             let entries = match fs::read_dir(self.root.join(&dir)) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-                entries => {
-                    entries.and_then(Iterator::collect::<io::Result<Vec<_>>>).map_err(Error::io(&dir))?
-                }
+                entries => entries
+                    .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+                    .map_err(Error::io(&dir))?,
             };
             for entry in entries {
                 let path = dir.join(entry.file_name());
@@ -169,8 +204,10 @@ impl<'a> Output<'a> {
 }
 
 pub(crate) fn is_generated(path: &Path) -> bool {
-    fs::read_to_string(path)
-        .is_ok_and(|text| text.trim_start_matches(['#', '/', ' ']).starts_with(HEADER_START))
+    fs::read_to_string(path).is_ok_and(|text| {
+        text.trim_start_matches(['#', '/', ' '])
+            .starts_with(HEADER_START)
+    })
 }
 
 fn rustfmt(dir: &Path, source: &str) -> io::Result<String> {
@@ -182,7 +219,10 @@ fn rustfmt(dir: &Path, source: &str) -> io::Result<String> {
         .stderr(Stdio::piped())
         .spawn()?;
     // rustfmt reads all of its input before it writes, so this cannot deadlock.
-    let written = child.stdin.take().map_or(Ok(()), |mut stdin| stdin.write_all(source.as_bytes()));
+    let written = child
+        .stdin
+        .take()
+        .map_or(Ok(()), |mut stdin| stdin.write_all(source.as_bytes()));
     let output = child.wait_with_output()?;
     if !output.status.success() {
         return Err(io::Error::other(String::from_utf8_lossy(&output.stderr)));

@@ -42,8 +42,15 @@ pub fn read_each(files: &[PathBuf]) -> Result<Vec<Result<Document, manifest::Err
             Box::new(File::open(path).with_context(unreadable)?)
         };
         let mut bytes = Vec::new();
-        source.take(manifest::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).with_context(unreadable)?;
-        let name = if is_stdin { "<stdin>".into() } else { path.to_string_lossy() };
+        source
+            .take(manifest::MAX_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .with_context(unreadable)?;
+        let name = if is_stdin {
+            "<stdin>".into()
+        } else {
+            path.to_string_lossy()
+        };
         documents.extend(manifest::read_each(&name, &bytes));
     }
     Ok(documents)
@@ -66,9 +73,10 @@ pub fn print(text: &str) -> Result<()> {
 pub fn print_objects(review: &Review, format: Format) -> Result<()> {
     match format {
         Format::Yaml => print(&manifest::to_yaml(&review.objects)?),
-        Format::Json => {
-            review.objects.iter().try_for_each(|object| print(&(escaped(&object.to_string()) + "\n")))
-        }
+        Format::Json => review
+            .objects
+            .iter()
+            .try_for_each(|object| print(&(escaped(&object.to_string()) + "\n"))),
     }
 }
 
@@ -90,7 +98,9 @@ pub async fn until_closed() -> Result<()> {
 
         use tokio::{io::Interest, net::unix::pipe::Sender};
 
-        if let Ok(pipe) = Sender::from_owned_fd_unchecked(io::stdout().as_fd().try_clone_to_owned()?) {
+        if let Ok(pipe) =
+            Sender::from_owned_fd_unchecked(io::stdout().as_fd().try_clone_to_owned()?)
+        {
             pipe.ready(Interest::ERROR).await?;
             return Err(Closed.into());
         }

@@ -65,7 +65,9 @@ struct Context {
 
 impl Context {
     fn jobs_beside(&self, job: &Job) -> Namespaced<Job> {
-        self.clients.connection().namespaced(&job.namespace().unwrap_or_default())
+        self.clients
+            .connection()
+            .namespaced(&job.namespace().unwrap_or_default())
     }
 }
 
@@ -97,7 +99,11 @@ impl Caches {
             ),
             None => (jobs.informer_with(opted_in), requests.informer_with(ours)),
         };
-        Self { namespace, jobs, requests }
+        Self {
+            namespace,
+            jobs,
+            requests,
+        }
     }
 }
 
@@ -110,15 +116,31 @@ pub async fn run(clients: Clientset, namespace: String) {
 pub async fn run_in(clients: Clientset, watched: Watched) {
     let all = match watched {
         Watched::All => vec![Caches::new(&clients, None)],
-        Watched::Only(names) => names.into_iter().map(|name| Caches::new(&clients, Some(name))).collect(),
+        Watched::Only(names) => names
+            .into_iter()
+            .map(|name| Caches::new(&clients, Some(name)))
+            .collect(),
     };
     let mut runs = Vec::new();
-    for Caches { namespace, jobs, requests } in &all {
+    for Caches {
+        namespace,
+        jobs,
+        requests,
+    } in &all
+    {
         let events = Events::new(clients.connection().client().clone(), jobs.lister());
-        let context = Context { clients: clients.clone(), requests: requests.lister(), events };
+        let context = Context {
+            clients: clients.clone(),
+            requests: requests.lister(),
+            events,
+        };
         let on_error = |_, _: &Error, _| Action::requeue(Duration::from_secs(5));
-        let controller = jobs.controller().owns_shared_stream(requests.touched_objects());
-        let reconcile_all = controller.run(reconcile, on_error, Arc::new(context)).for_each(async |_| {});
+        let controller = jobs
+            .controller()
+            .owns_shared_stream(requests.touched_objects());
+        let reconcile_all = controller
+            .run(reconcile, on_error, Arc::new(context))
+            .for_each(async |_| {});
         runs.push(futures::future::join(
             reconcile_all,
             room::ask_again(&clients, namespace.as_deref(), &all),
@@ -144,10 +166,16 @@ async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Er
     let Some(job) = job.filter(|job| job.metadata.deletion_timestamp.is_none()) else {
         return Ok(Action::await_change());
     };
-    let Some(class) = job.labels().get(CLASS_LABEL) else { return Ok(Action::await_change()) };
+    let Some(class) = job.labels().get(CLASS_LABEL) else {
+        return Ok(Action::await_change());
+    };
     if let Some(queue) = job.labels().get(QUEUE_LABEL) {
-        let text = format!("the Job is in the queue {queue:?}, so Kueue resumes it and gets its capacity");
-        context.events.record(&job, Note::warning("LeftToKueue", text)).await;
+        let text =
+            format!("the Job is in the queue {queue:?}, so Kueue resumes it and gets its capacity");
+        context
+            .events
+            .record(&job, Note::warning("LeftToKueue", text))
+            .await;
         return Ok(Action::await_change());
     }
     let search = context
@@ -159,7 +187,11 @@ async fn reconcile(cached: Arc<Job>, context: Arc<Context>) -> Result<Action, Er
         .gave_up(job.annotations().get(GAVE_UP_ANNOTATION))
         .search();
 
-    let turn = Turn { context: &context, job: &job, search };
+    let turn = Turn {
+        context: &context,
+        job: &job,
+        search,
+    };
     let result = match Stage::of(&job) {
         Stage::Waiting => turn.get_capacity().await,
         Stage::Running => turn.see_it_through().await,
@@ -188,25 +220,44 @@ impl Turn<'_> {
         let status = match self.search.reconcile(WorkloadState::Waiting).await {
             Ok(status) => status,
             // The Job was edited while it waited, and a request cannot be. Start over.
-            Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. }) => {
+            Err(ProvisionError::Occupied {
+                reason: OccupiedReason::Outdated,
+                ..
+            }) => {
                 self.search.release().await?;
                 return Ok(Some(Duration::from_secs(1)));
             }
             Err(
-                error @ (ProvisionError::Invalid(_) | ProvisionError::Plan(_) | ProvisionError::Workload(_)),
+                error @ (ProvisionError::Invalid(_)
+                | ProvisionError::Plan(_)
+                | ProvisionError::Workload(_)),
             ) => {
-                updated.annotations_mut().insert(INVALID_ANNOTATION.into(), error.to_string());
-                self.save(updated, Note::warning("InvalidRequest", error)).await?;
+                updated
+                    .annotations_mut()
+                    .insert(INVALID_ANNOTATION.into(), error.to_string());
+                self.save(updated, Note::warning("InvalidRequest", error))
+                    .await?;
                 return Ok(None);
             }
             Err(error) => return Err(error.into()),
         };
         updated.annotations_mut().remove(INVALID_ANNOTATION);
-        let Status { step, current, look_again, warnings, .. } = status;
-        if let Some(failure) = current.as_ref().and_then(|current| current.dry_run_failure.as_ref()) {
+        let Status {
+            step,
+            current,
+            look_again,
+            warnings,
+            ..
+        } = status;
+        if let Some(failure) = current
+            .as_ref()
+            .and_then(|current| current.dry_run_failure.as_ref())
+        {
             self.tell(Note::warning("DryRunFailed", failure)).await;
         }
-        let state = current.map_or("no pod needs capacity".into(), |current| current.to_string());
+        let state = current.map_or("no pod needs capacity".into(), |current| {
+            current.to_string()
+        });
         let note = match step {
             Step::LookAgain(_) if let Some(first) = warnings.first() => {
                 Note::warning("WaitingForCapacity", format!("{state}; {first}"))
@@ -218,7 +269,9 @@ impl Turn<'_> {
                 Note::normal("CapacityBooked", state)
             }
             Step::GaveUp(outcome) => {
-                updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), outcome.to_string());
+                updated
+                    .annotations_mut()
+                    .insert(GAVE_UP_ANNOTATION.into(), outcome.to_string());
                 Note::warning("GaveUp", outcome)
             }
         };
@@ -229,14 +282,27 @@ impl Turn<'_> {
     async fn see_it_through(&self) -> Next {
         let status = self.search.reconcile(WorkloadState::Started).await?;
         if let Step::GaveUp(outcome @ Outcome::Revoked(_)) = &status.step {
-            return self.stop(self.job.clone(), Note::warning("CapacityLost", outcome)).await;
+            return self
+                .stop(self.job.clone(), Note::warning("CapacityLost", outcome))
+                .await;
         }
         if !matches!(status.coverage, Coverage::Covered | Coverage::NoRequest) {
-            return self.stop(self.job.clone(), Note::normal("OutgrewCapacity", status.coverage)).await;
+            return self
+                .stop(
+                    self.job.clone(),
+                    Note::normal("OutgrewCapacity", status.coverage),
+                )
+                .await;
         }
 
         // A booking counts beside its own pods, and would keep the next Job off any node that is freed.
-        let pods = match self.search.pods(&job::pod_selector(self.job)).release_when_running().check().await {
+        let pods = match self
+            .search
+            .pods(&job::pod_selector(self.job))
+            .release_when_running()
+            .check()
+            .await
+        {
             Ok(pods) => pods,
             // Without the right to list pods, all the rest still works.
             Err(ProvisionError::Client(error)) if !error.is_transient() => {
@@ -248,8 +314,13 @@ impl Turn<'_> {
         let mut updated = self.job.clone();
         let Some(obstacle) = &pods.obstacle else {
             updated.annotations_mut().remove(STRANDINGS_ANNOTATION);
-            let state = if pods.has_finished { "all pods have succeeded" } else { "all pods are ready" };
-            self.save(updated, Note::normal("PodsRunning", state)).await?;
+            let state = if pods.has_finished {
+                "all pods have succeeded"
+            } else {
+                "all pods are ready"
+            };
+            self.save(updated, Note::normal("PodsRunning", state))
+                .await?;
             return Ok(status.look_again);
         };
         if pods.stranded.is_empty() {
@@ -257,16 +328,26 @@ impl Turn<'_> {
             return Ok(Some(POD_INTERVAL));
         }
 
-        let earlier = self.job.annotations().get(STRANDINGS_ANNOTATION).and_then(|count| count.parse().ok());
+        let earlier = self
+            .job
+            .annotations()
+            .get(STRANDINGS_ANNOTATION)
+            .and_then(|count| count.parse().ok());
         let strandings = earlier.map_or(1, |earlier: u32| earlier.saturating_add(1));
         if strandings < MOST_STRANDINGS {
-            updated.annotations_mut().insert(STRANDINGS_ANNOTATION.into(), strandings.to_string());
+            updated
+                .annotations_mut()
+                .insert(STRANDINGS_ANNOTATION.into(), strandings.to_string());
         } else {
-            let record = format!("the pods did not run on {strandings} bookings in a row: {obstacle}");
-            updated.annotations_mut().insert(GAVE_UP_ANNOTATION.into(), record);
+            let record =
+                format!("the pods did not run on {strandings} bookings in a row: {obstacle}");
+            updated
+                .annotations_mut()
+                .insert(GAVE_UP_ANNOTATION.into(), record);
             updated.annotations_mut().remove(STRANDINGS_ANNOTATION);
         }
-        self.stop(updated, Note::warning("CapacityLost", &pods)).await
+        self.stop(updated, Note::warning("CapacityLost", &pods))
+            .await
     }
 
     /// Suspends the Job, which puts it in [`Stage::Stopping`].
@@ -290,18 +371,29 @@ impl Turn<'_> {
                     live.status.get_or_insert_default().start_time = None;
                 }
             };
-            self.context.jobs_beside(self.job).modify_status(&self.job.name_any(), clear).await?;
+            self.context
+                .jobs_beside(self.job)
+                .modify_status(&self.job.name_any(), clear)
+                .await?;
             return Ok(None);
         }
         self.search.release().await?;
-        self.save(job::detached(self.job)?, Note::normal("Restored", "the Job is as it was before it ran"))
-            .await?;
+        self.save(
+            job::detached(self.job)?,
+            Note::normal("Restored", "the Job is as it was before it ran"),
+        )
+        .await?;
         Ok(None)
     }
 
     async fn release(&self, why: &str) -> Next {
         // A request that the cache lacks as yet brings another turn when it arrives.
-        if !self.context.requests.by_owner(&self.job.uid().unwrap_or_default()).is_empty() {
+        if !self
+            .context
+            .requests
+            .by_owner(&self.job.uid().unwrap_or_default())
+            .is_empty()
+        {
             self.search.release().await?;
             self.tell(Note::normal("CapacityReleased", why)).await;
         }
@@ -319,7 +411,10 @@ impl Turn<'_> {
                     live.metadata.annotations = updated.metadata.annotations.clone();
                 }
             };
-            self.context.jobs_beside(self.job).modify(&self.job.name_any(), if_current).await?;
+            self.context
+                .jobs_beside(self.job)
+                .modify(&self.job.name_any(), if_current)
+                .await?;
         }
         if is_current {
             self.tell(note).await;

@@ -23,9 +23,15 @@ pub fn pod_template() -> PodTemplateSpec {
         }),
         ..Default::default()
     };
-    let spec =
-        PodSpec { containers: vec![container], restart_policy: Some("Never".into()), ..Default::default() };
-    PodTemplateSpec { metadata: None, spec: Some(spec) }
+    let spec = PodSpec {
+        containers: vec![container],
+        restart_policy: Some("Never".into()),
+        ..Default::default()
+    };
+    PodTemplateSpec {
+        metadata: None,
+        spec: Some(spec),
+    }
 }
 
 /// A Job that runs `pods` of `template` at once.

@@ -23,6 +23,11 @@ impl Target {
             let fake = FakeCluster::new();
             (Connection::new(fake.client()), Some(fake))
         };
-        Ok((connection.with_warning_handler(|text| eprintln!("Warning: {text}")).into(), fake))
+        Ok((
+            connection
+                .with_warning_handler(|text| eprintln!("Warning: {text}"))
+                .into(),
+            fake,
+        ))
     }
 }

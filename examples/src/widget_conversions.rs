@@ -12,12 +12,16 @@ pub(crate) fn timeout_to_seconds(timeout: v1::Timeout) -> i32 {
 
 impl From<v1alpha1::Part> for v1::Part {
     fn from(part: v1alpha1::Part) -> Self {
-        Self { name: part.path.join("/") }
+        Self {
+            name: part.path.join("/"),
+        }
     }
 }
 
 impl From<v1::Part> for v1alpha1::Part {
     fn from(part: v1::Part) -> Self {
-        Self { path: part.name.split('/').map(Into::into).collect() }
+        Self {
+            path: part.name.split('/').map(Into::into).collect(),
+        }
     }
 }

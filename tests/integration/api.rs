@@ -21,37 +21,68 @@ const OLD_CLASS: &str = "cluster-autoscaler.kubernetes.io/provisioning-class-nam
 
 fn pod(annotations: &[(&str, &str)]) -> Pod {
     let mut pod = Pod::default();
-    pod.annotations_mut().extend(annotations.iter().map(|(key, value)| (key.to_string(), value.to_string())));
+    pod.annotations_mut().extend(
+        annotations
+            .iter()
+            .map(|(key, value)| (key.to_string(), value.to_string())),
+    );
     pod
 }
 
 fn at(second: i64, condition: Condition) -> Condition {
-    Condition { last_transition_time: Time(jiff::Timestamp::from_second(second).unwrap()), ..condition }
+    Condition {
+        last_transition_time: Time(jiff::Timestamp::from_second(second).unwrap()),
+        ..condition
+    }
 }
 
 #[test]
 fn the_current_annotation_wins_even_when_empty() {
-    let both = pod(&[(OLD_CONSUME, "old"), (annotations::CONSUME_REQUEST, ""), (OLD_CLASS, "class")]);
-    assert_eq!((annotations::request(&both), annotations::class(&both)), (Some(""), Some("class")));
+    let both = pod(&[
+        (OLD_CONSUME, "old"),
+        (annotations::CONSUME_REQUEST, ""),
+        (OLD_CLASS, "class"),
+    ]);
+    assert_eq!(
+        (annotations::request(&both), annotations::class(&both)),
+        (Some(""), Some("class"))
+    );
     assert_eq!(annotations::request(&Pod::default()), None);
 }
 
 #[test]
 fn annotations_go_on_the_pods_of_a_template_under_the_chosen_spellings() {
     let mut template = PodTemplate::default();
-    let keys = |template: &PodTemplate| json!(template)["template"]["metadata"]["annotations"].take();
+    let keys =
+        |template: &PodTemplate| json!(template)["template"]["metadata"]["annotations"].take();
     annotations::set(&mut template, "a", "c", Spelling::Both);
     let both = json!({ annotations::CONSUME_REQUEST: "a", annotations::CLASS_NAME: "c", OLD_CONSUME: "a", OLD_CLASS: "c" });
-    assert_eq!((keys(&template), &template.metadata.annotations), (both, &None));
+    assert_eq!(
+        (keys(&template), &template.metadata.annotations),
+        (both, &None)
+    );
     annotations::set(&mut template, "b", "c", Spelling::Current);
-    assert_eq!(keys(&template), json!({ annotations::CONSUME_REQUEST: "b", annotations::CLASS_NAME: "c" }));
+    assert_eq!(
+        keys(&template),
+        json!({ annotations::CONSUME_REQUEST: "b", annotations::CLASS_NAME: "c" })
+    );
 }
 
 #[test]
 fn upgrading_moves_older_keys_and_keeps_current_values() {
-    let mut mixed = pod(&[(OLD_CONSUME, "old"), (annotations::CONSUME_REQUEST, "new"), (OLD_CLASS, "class")]);
+    let mut mixed = pod(&[
+        (OLD_CONSUME, "old"),
+        (annotations::CONSUME_REQUEST, "new"),
+        (OLD_CLASS, "class"),
+    ]);
     assert!(annotations::upgrade(&mut mixed));
-    assert_eq!(mixed, pod(&[(annotations::CONSUME_REQUEST, "new"), (annotations::CLASS_NAME, "class")]));
+    assert_eq!(
+        mixed,
+        pod(&[
+            (annotations::CONSUME_REQUEST, "new"),
+            (annotations::CLASS_NAME, "class")
+        ])
+    );
     assert!(!annotations::upgrade(&mut mixed));
 }
 
@@ -61,8 +92,14 @@ fn near_misses_get_a_suggestion_and_vendors_do_not() {
         ("check-capacty.autoscaling.x-k8s.io", Some(CHECK_CAPACITY)),
         ("check-capacity.autoscaling.k8s.io", Some(CHECK_CAPACITY)),
         ("check-capacity", Some(CHECK_CAPACITY)),
-        ("best-effort-atomic.autoscaling.x-k8s.io", Some(BEST_EFFORT_ATOMIC_SCALE_UP)),
-        ("best-effort-atomic-scaleup.autoscaling.x-k8s.io", Some(BEST_EFFORT_ATOMIC_SCALE_UP)),
+        (
+            "best-effort-atomic.autoscaling.x-k8s.io",
+            Some(BEST_EFFORT_ATOMIC_SCALE_UP),
+        ),
+        (
+            "best-effort-atomic-scaleup.autoscaling.x-k8s.io",
+            Some(BEST_EFFORT_ATOMIC_SCALE_UP),
+        ),
         ("queue-provisioning.gke.io", Some(GKE_QUEUED_PROVISIONING)),
         ("queued-provisioning.gke.com", Some(GKE_QUEUED_PROVISIONING)),
         ("queued-provisioning.eks.io", None),
@@ -78,7 +115,13 @@ fn near_misses_get_a_suggestion_and_vendors_do_not() {
 
 #[test]
 fn the_phase_is_the_highest_true_condition() {
-    let order = [ACCEPTED, PROVISIONED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED];
+    let order = [
+        ACCEPTED,
+        PROVISIONED,
+        BOOKING_EXPIRED,
+        CAPACITY_REVOKED,
+        FAILED,
+    ];
     for mask in 0..32_usize {
         let list = order
             .iter()
@@ -98,10 +141,19 @@ fn the_phase_is_the_highest_true_condition() {
 #[test]
 fn the_transition_time_moves_only_with_the_status() {
     let mut list = vec![at(1, conditions::new(PROVISIONED, false, "A", ""))];
-    assert!(!conditions::set(&mut list, at(2, conditions::new(PROVISIONED, false, "A", ""))));
-    assert!(conditions::set(&mut list, at(3, conditions::new(PROVISIONED, false, "B", ""))));
+    assert!(!conditions::set(
+        &mut list,
+        at(2, conditions::new(PROVISIONED, false, "A", ""))
+    ));
+    assert!(conditions::set(
+        &mut list,
+        at(3, conditions::new(PROVISIONED, false, "B", ""))
+    ));
     assert_eq!(list, [at(1, conditions::new(PROVISIONED, false, "B", ""))]);
-    assert!(conditions::set(&mut list, at(4, conditions::new(PROVISIONED, true, "B", ""))));
+    assert!(conditions::set(
+        &mut list,
+        at(4, conditions::new(PROVISIONED, true, "B", ""))
+    ));
     assert_eq!(list, [at(4, conditions::new(PROVISIONED, true, "B", ""))]);
 }
 
@@ -110,14 +162,23 @@ fn booking_and_revocation_count_from_provisioning() {
     let provisioned = request("r").condition(at(100, conditions::new(PROVISIONED, true, "A", "")));
     let times = |builder: provreq_api::RequestBuilder| {
         let request = builder.build();
-        [request.booking_end(), request.revocation_time()].map(|time| time.map(|time| time.as_second()))
+        [request.booking_end(), request.revocation_time()]
+            .map(|time| time.map(|time| time.as_second()))
     };
-    let queued = provisioned.clone().provisioning_class(GKE_QUEUED_PROVISIONING);
+    let queued = provisioned
+        .clone()
+        .provisioning_class(GKE_QUEUED_PROVISIONING);
     assert_eq!(times(request("r")), [None, None]);
     assert_eq!(times(provisioned), [Some(700), None]);
     assert_eq!(times(queued.clone()), [Some(700), Some(604_900)]);
-    assert_eq!(times(queued.clone().parameter("maxRunDurationSeconds", "50")), [Some(700), Some(150)]);
-    assert_eq!(times(queued.parameter("maxRunDurationSeconds", i64::MAX.to_string())), [Some(700), None]);
+    assert_eq!(
+        times(queued.clone().parameter("maxRunDurationSeconds", "50")),
+        [Some(700), Some(150)]
+    );
+    assert_eq!(
+        times(queued.parameter("maxRunDurationSeconds", i64::MAX.to_string())),
+        [Some(700), None]
+    );
 }
 
 #[test]
@@ -137,9 +198,15 @@ fn what_go_clients_and_older_crds_leave_behind_decodes() {
 
 #[test]
 fn the_api_crate_links_no_runtime_http_client_or_tls() {
-    let tree =
-        program::run(&mut program::cargo("tree -p provreq-api --all-features -e normal --prefix none"), "");
-    let crates: Vec<_> = tree.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
+    let tree = program::run(
+        &mut program::cargo("tree -p provreq-api --all-features -e normal --prefix none"),
+        "",
+    );
+    let crates: Vec<_> = tree
+        .stdout
+        .lines()
+        .filter_map(|line| line.split(' ').next())
+        .collect();
     assert!(crates.contains(&"kube-core"), "{}", tree.stderr);
     for heavy in ["tokio", "hyper", "rustls", "openssl", "serde_yaml"] {
         assert!(!crates.contains(&heavy), "{heavy}");

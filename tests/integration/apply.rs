@@ -31,8 +31,8 @@ on_both!(
 
 fn with_condition(type_: &str, reason: &str) -> ProvisioningRequestApply {
     let condition = conditions::new(type_, true, reason, "");
-    let condition =
-        ConditionApply::from(condition).with_last_transition_time(jiff::Timestamp::UNIX_EPOCH.into());
+    let condition = ConditionApply::from(condition)
+        .with_last_transition_time(jiff::Timestamp::UNIX_EPOCH.into());
     ProvisioningRequestApply::new("r")
         .with_status(ProvisioningRequestStatusApply::default().with_conditions([condition]))
 }
@@ -47,31 +47,72 @@ fn only_what_was_set_is_sent() {
         "metadata": { "name": "r", "labels": { "a": "b" } },
         "status": { "conditions": [{ "type": "A", "message": "" }] },
     });
-    assert_eq!(json!(ProvisioningRequestApply::new("r").with_label("a", "b").with_status(status)), expected);
+    assert_eq!(
+        json!(
+            ProvisioningRequestApply::new("r")
+                .with_label("a", "b")
+                .with_status(status)
+        ),
+        expected
+    );
 }
 
 async fn two_managers_each_own_one_condition(cluster: Cluster) {
     cluster.create(request("r")).await;
     let requests = cluster.requests();
     let [first, second] = ["first", "the \"second\""].map(PatchParams::apply);
-    requests.apply_status(&first, &with_condition("Accepted", "A")).await.unwrap();
-    requests.apply_status(&second, &with_condition("Provisioned", "B")).await.unwrap();
-    let live = requests.apply_status(&first, &with_condition("Accepted", "C")).await.unwrap();
-    assert_eq!(live.conditions().iter().map(|condition| &condition.reason).collect::<Vec<_>>(), ["C", "B"]);
+    requests
+        .apply_status(&first, &with_condition("Accepted", "A"))
+        .await
+        .unwrap();
+    requests
+        .apply_status(&second, &with_condition("Provisioned", "B"))
+        .await
+        .unwrap();
+    let live = requests
+        .apply_status(&first, &with_condition("Accepted", "C"))
+        .await
+        .unwrap();
+    assert_eq!(
+        live.conditions()
+            .iter()
+            .map(|condition| &condition.reason)
+            .collect::<Vec<_>>(),
+        ["C", "B"]
+    );
 
     let mine = ProvisioningRequestApply::extract_status(&live, "first").unwrap();
     assert_eq!(mine.status, with_condition("Accepted", "C").status);
     assert_eq!(requests.apply_status(&first, &mine).await.unwrap(), live);
 
     let taking = with_condition("Provisioned", "D");
-    let Err(Error::ApplyConflict { conflicts, .. }) = requests.apply_status(&first, &taking).await else {
+    let Err(Error::ApplyConflict { conflicts, .. }) = requests.apply_status(&first, &taking).await
+    else {
         panic!()
     };
-    let conflicts: Vec<_> =
-        conflicts.iter().map(|found| (found.field.as_str(), found.manager.as_str())).collect();
-    assert_eq!(conflicts, [(r#".status.conditions[type="Provisioned"].reason"#, "the \"second\"")]);
-    let forced = requests.apply_status(&first.force(), &taking).await.unwrap();
-    assert_eq!(forced.conditions().iter().map(|condition| &condition.reason).collect::<Vec<_>>(), ["D"]);
+    let conflicts: Vec<_> = conflicts
+        .iter()
+        .map(|found| (found.field.as_str(), found.manager.as_str()))
+        .collect();
+    assert_eq!(
+        conflicts,
+        [(
+            r#".status.conditions[type="Provisioned"].reason"#,
+            "the \"second\""
+        )]
+    );
+    let forced = requests
+        .apply_status(&first.force(), &taking)
+        .await
+        .unwrap();
+    assert_eq!(
+        forced
+            .conditions()
+            .iter()
+            .map(|condition| &condition.reason)
+            .collect::<Vec<_>>(),
+        ["D"]
+    );
 }
 
 async fn extract_then_apply_changes_nothing(cluster: Cluster) {
@@ -97,23 +138,31 @@ async fn extract_then_apply_changes_nothing(cluster: Cluster) {
         .with_owner_reference(owner)
         .with_spec(spec);
     requests.apply(&params, &sent).await.unwrap();
-    let theirs =
-        ProvisioningRequestApply::new("r").with_label("theirs", "2").with_finalizer("example.com/theirs");
-    let live = requests.apply(&PatchParams::apply("theirs"), &theirs).await.unwrap();
+    let theirs = ProvisioningRequestApply::new("r")
+        .with_label("theirs", "2")
+        .with_finalizer("example.com/theirs");
+    let live = requests
+        .apply(&PatchParams::apply("theirs"), &theirs)
+        .await
+        .unwrap();
 
     let extracted = ProvisioningRequestApply::extract(&live, "mine").unwrap();
     sent.metadata.namespace = live.namespace();
     assert_eq!(extracted, sent);
     assert_eq!(requests.apply(&params, &extracted).await.unwrap(), live);
     let nothing = ProvisioningRequestApply::extract(&live, "stranger").unwrap();
-    assert_eq!((nothing.name(), &nothing.spec, &nothing.metadata.labels), ("r", &None, &None));
+    assert_eq!(
+        (nothing.name(), &nothing.spec, &nothing.metadata.labels),
+        ("r", &None, &None)
+    );
 }
 
 async fn extract_leaves_out_defaults_and_other_managers_items(cluster: Cluster) {
     let configs = cluster.clients.kueue().provisioning_request_configs();
     let spec = |key: &str| {
-        let selector =
-            NodeSelectorUpdateApply::default().with_key(key).with_value_from_provisioning_class_detail("d");
+        let selector = NodeSelectorUpdateApply::default()
+            .with_key(key)
+            .with_value_from_provisioning_class_detail("d");
         ProvisioningRequestConfigSpecApply::default()
             .with_provisioning_class_name(classes::CHECK_CAPACITY)
             .with_managed_resources([key])
@@ -121,19 +170,43 @@ async fn extract_leaves_out_defaults_and_other_managers_items(cluster: Cluster) 
             .with_pod_set_updates(PodSetUpdatesApply::default().with_node_selector([selector]))
     };
     let config = |key| ProvisioningRequestConfigApply::new("applied").with_spec(spec(key));
-    configs.apply(&PatchParams::apply("a"), &config("a")).await.unwrap();
-    let live = configs.apply(&PatchParams::apply("b"), &config("b")).await.unwrap();
+    configs
+        .apply(&PatchParams::apply("a"), &config("a"))
+        .await
+        .unwrap();
+    let live = configs
+        .apply(&PatchParams::apply("b"), &config("b"))
+        .await
+        .unwrap();
     let extracted = ProvisioningRequestConfigApply::extract(&live, "a").unwrap();
     assert_eq!(extracted, config("a"));
-    assert_eq!(configs.apply(&PatchParams::apply("a"), &extracted).await.unwrap(), live);
+    assert_eq!(
+        configs
+            .apply(&PatchParams::apply("a"), &extracted)
+            .await
+            .unwrap(),
+        live
+    );
 }
 
 async fn a_cached_object_is_safe_to_send_back_and_refuses_extract(cluster: Cluster) {
     let live = cluster.create(request("r")).await;
     let requests = cluster.requests();
-    let cached = next(&mut requests.informer().events()).await.object().clone();
-    assert!(matches!(ProvisioningRequestApply::extract(&cached, "m"), Err(ExtractError::NoManagedFields(_))));
-    assert_eq!(requests.replace("r", &Default::default(), &cached).await.unwrap(), live);
+    let cached = next(&mut requests.informer().events())
+        .await
+        .object()
+        .clone();
+    assert!(matches!(
+        ProvisioningRequestApply::extract(&cached, "m"),
+        Err(ExtractError::NoManagedFields(_))
+    ));
+    assert_eq!(
+        requests
+            .replace("r", &Default::default(), &cached)
+            .await
+            .unwrap(),
+        live
+    );
     let keeping = requests.informer_with(InformerConfig::default().keep_managed_fields());
     assert_eq!(**next(&mut keeping.events()).await.object(), live);
 }

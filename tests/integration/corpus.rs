@@ -29,19 +29,29 @@ impl Project {
     }
 
     fn all() -> Vec<Self> {
-        let entries = fs::read_dir(root().join("../shared/crd-corpus")).unwrap().map(Result::unwrap);
+        let entries = fs::read_dir(root().join("../shared/crd-corpus"))
+            .unwrap()
+            .map(Result::unwrap);
         let folders = entries.filter(|entry| entry.path().is_dir());
-        folders.map(|entry| Self::named(entry.file_name().to_str().unwrap())).collect()
+        folders
+            .map(|entry| Self::named(entry.file_name().to_str().unwrap()))
+            .collect()
     }
 
     pub fn rows(&self, file: &str) -> Vec<Value> {
         let text = fs::read_to_string(self.folder.join(file)).unwrap();
-        text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        text.lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     /// The object's CRD and version.
     pub fn crd_of<'a>(&self, object: &'a Value) -> (&Crd, &'a str) {
-        let (group, version) = object["apiVersion"].as_str().unwrap().split_once('/').unwrap();
+        let (group, version) = object["apiVersion"]
+            .as_str()
+            .unwrap()
+            .split_once('/')
+            .unwrap();
         let is_its = |crd: &&Crd| crd.spec.group == group && object["kind"] == *crd.spec.names.kind;
         (self.crds.iter().find(is_its).unwrap(), version)
     }
@@ -49,7 +59,11 @@ impl Project {
     /// Where the recording sent the object.
     pub fn dry_run_url(&self, object: &Value) -> String {
         let (Crd { spec, .. }, version) = self.crd_of(object);
-        let scope = if spec.scope == "Namespaced" { "namespaces/default/" } else { "" };
+        let scope = if spec.scope == "Namespaced" {
+            "namespaces/default/"
+        } else {
+            ""
+        };
         format!(
             "/apis/{}/{version}/{scope}{}?dryRun=All&fieldValidation=Strict",
             spec.group, spec.names.plural
@@ -73,7 +87,14 @@ pub fn is_int32_difference(refusal: &impl ToString) -> bool {
 /// An answer less what the recordings leave out.
 fn comparable(mut object: Value, recorded: &Value) -> Value {
     if let Some(metadata) = object["metadata"].as_object_mut() {
-        for field in ["uid", "creationTimestamp", "resourceVersion", "name", "generation", "managedFields"] {
+        for field in [
+            "uid",
+            "creationTimestamp",
+            "resourceVersion",
+            "name",
+            "generation",
+            "managedFields",
+        ] {
             if recorded["metadata"].get(field).is_none() {
                 metadata.remove(field);
             }
@@ -107,9 +128,22 @@ fn the_validator_gives_each_recorded_verdict() {
                 .or_insert_with(|| CrdValidator::new(crd, version).unwrap());
             judged += 1;
             match validator.create(case["object"].clone()) {
-                Err(faults) if faults.iter().all(|fault| fault.kind == FaultKind::Unsupported) => {
-                    assert!(project.folder.ends_with("probes"), "{}: {faults}", case["name"]);
-                    assert_ne!(validator.unsupported(), [], "{} was not reported in advance", case["name"]);
+                Err(faults)
+                    if faults
+                        .iter()
+                        .all(|fault| fault.kind == FaultKind::Unsupported) =>
+                {
+                    assert!(
+                        project.folder.ends_with("probes"),
+                        "{}: {faults}",
+                        case["name"]
+                    );
+                    assert_ne!(
+                        validator.unsupported(),
+                        [],
+                        "{} was not reported in advance",
+                        case["name"]
+                    );
                     unsupported.insert(faults[0].path.clone());
                 }
                 Err(faults) if is_int32_difference(&faults) => {}
@@ -146,7 +180,12 @@ async fn the_fake_stores_what_the_server_stored() {
             }
         }
     }
-    assert!(disagreements.is_empty(), "{} disagree:\n{}", disagreements.len(), disagreements.join("\n"));
+    assert!(
+        disagreements.is_empty(),
+        "{} disagree:\n{}",
+        disagreements.len(),
+        disagreements.join("\n")
+    );
 }
 
 #[tokio::test]
@@ -179,7 +218,12 @@ async fn the_fake_merges_and_tracks_fields_as_the_server_did() {
         }
     }
     println!("{steps} steps");
-    assert!(disagreements.is_empty(), "{} disagree:\n{}", disagreements.len(), disagreements.join("\n"));
+    assert!(
+        disagreements.is_empty(),
+        "{} disagree:\n{}",
+        disagreements.len(),
+        disagreements.join("\n")
+    );
     assert!(steps > 200);
 }
 
@@ -191,13 +235,37 @@ async fn our_crds_for_buffers_and_quotas_give_the_verdicts_of_upstreams() {
     let mut judged = Vec::new();
     for case in project.rows("cases.jsonl") {
         let object = &case["object"];
-        let Some(validator) = Validator::for_object(object) else { continue };
-        let answer = raw::call(&client, "POST", &project.dry_run_url(object), raw::JSON, object).await;
-        assert_eq!(case["valid"], answer.code == 201, "{}: {}", case["name"], answer.body);
-        assert!(answer.code != 201 || is_as_recorded(&answer.body, &case["stored"]), "{}", case["name"]);
+        let Some(validator) = Validator::for_object(object) else {
+            continue;
+        };
+        let answer = raw::call(
+            &client,
+            "POST",
+            &project.dry_run_url(object),
+            raw::JSON,
+            object,
+        )
+        .await;
+        assert_eq!(
+            case["valid"],
+            answer.code == 201,
+            "{}: {}",
+            case["name"],
+            answer.body
+        );
+        assert!(
+            answer.code != 201 || is_as_recorded(&answer.body, &case["stored"]),
+            "{}",
+            case["name"]
+        );
         match validator.create(object.clone()) {
             Err(faults) if is_int32_difference(&faults) => {}
-            verdict => assert_eq!(case["valid"], verdict.is_ok(), "{}: {verdict:?}", case["name"]),
+            verdict => assert_eq!(
+                case["valid"],
+                verdict.is_ok(),
+                "{}: {verdict:?}",
+                case["name"]
+            ),
         }
         judged.push(object["kind"].clone());
     }

@@ -20,25 +20,43 @@ const AS_USER: &str = "PROVREQ_TEST_AS_USER";
 #[ignore = "needs kube-apiserver"]
 async fn tests_share_a_server_and_its_crds_and_each_has_a_namespace() {
     let crds = [gadget_crd()];
-    let (first, second) = tokio::try_join!(TestCluster::new(&crds), TestCluster::new(&crds)).unwrap();
+    let (first, second) =
+        tokio::try_join!(TestCluster::new(&crds), TestCluster::new(&crds)).unwrap();
     let map = ConfigMap {
-        metadata: ObjectMeta { name: Some("a".into()), ..Default::default() },
+        metadata: ObjectMeta {
+            name: Some("a".into()),
+            ..Default::default()
+        },
         ..Default::default()
     };
     for cluster in [&first, &second] {
-        Api::default_namespaced(cluster.client()).create(&Default::default(), &map).await.unwrap();
+        Api::default_namespaced(cluster.client())
+            .create(&Default::default(), &map)
+            .await
+            .unwrap();
     }
-    Api::<ConfigMap>::namespaced(first.client(), second.namespace()).get("a").await.unwrap();
+    Api::<ConfigMap>::namespaced(first.client(), second.namespace())
+        .get("a")
+        .await
+        .unwrap();
 
     let mut other = gadget_crd();
     other.spec.names.short_names = Some(vec!["other".into()]);
-    assert!(matches!(TestCluster::new(&[other]).await, Err(Error::OtherCrd(_))));
-    assert!(matches!(first.client_with_roles("").await, Err(Error::Roles(_))));
+    assert!(matches!(
+        TestCluster::new(&[other]).await,
+        Err(Error::OtherCrd(_))
+    ));
+    assert!(matches!(
+        first.client_with_roles("").await,
+        Err(Error::Roles(_))
+    ));
 }
 
 /// It fails once its standard input is closed.
 async fn play_a_users_test() {
-    let _cluster = TestCluster::new(&[]).await.unwrap_or_else(|error| panic!("{error}"));
+    let _cluster = TestCluster::new(&[])
+        .await
+        .unwrap_or_else(|error| panic!("{error}"));
     println!("\nstarted");
     panic!("{:?}", std::io::stdin().lines().next());
 }
@@ -56,8 +74,10 @@ fn users_test(temporary: &Path) -> Command {
 }
 
 fn processes_in(dir: &Path) -> usize {
-    let folders =
-        fs::read_dir("/proc").unwrap().flatten().flat_map(|entry| fs::read_link(entry.path().join("cwd")));
+    let folders = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .flat_map(|entry| fs::read_link(entry.path().join("cwd")));
     folders.filter(|folder| folder.starts_with(dir)).count()
 }
 
@@ -71,8 +91,12 @@ async fn nothing_outlives_a_test_that_panics_or_is_killed() {
     for is_killed in [false, true] {
         let dir = tempfile::tempdir().unwrap();
         let mut test = users_test(dir.path());
-        let mut test =
-            test.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut test = test
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
         let mut lines = BufReader::new(test.stdout.take().unwrap()).lines();
         assert!(lines.any(|line| line.unwrap() == "started"));
         assert!(processes_in(dir.path()) >= 2);
@@ -80,8 +104,9 @@ async fn nothing_outlives_a_test_that_panics_or_is_killed() {
             test.kill().unwrap();
         }
         assert!(!test.wait().unwrap().success());
-        let is_clean =
-            async || processes_in(dir.path()) == 0 && fs::read_dir(dir.path()).unwrap().count() == 0;
+        let is_clean = async || {
+            processes_in(dir.path()) == 0 && fs::read_dir(dir.path()).unwrap().count() == 0
+        };
         eventually("its processes and files are gone", is_clean).await;
     }
 }
@@ -90,6 +115,14 @@ async fn nothing_outlives_a_test_that_panics_or_is_killed() {
 #[test]
 fn a_folder_without_the_programs_is_named() {
     let dir = tempfile::tempdir().unwrap();
-    let ran = run(users_test(dir.path()).env("KUBEBUILDER_ASSETS", dir.path()), "");
-    assert!(ran.stderr.contains(&format!("{} has no etcd", dir.path().display())), "{}", ran.stderr);
+    let ran = run(
+        users_test(dir.path()).env("KUBEBUILDER_ASSETS", dir.path()),
+        "",
+    );
+    assert!(
+        ran.stderr
+            .contains(&format!("{} has no etcd", dir.path().display())),
+        "{}",
+        ran.stderr
+    );
 }

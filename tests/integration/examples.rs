@@ -21,22 +21,41 @@ use crate::support::{
 
 #[test]
 fn validate_gives_each_recorded_manifest_its_stated_findings() {
-    let files: Vec<_> = fs::read_dir(case("manifests")).unwrap().map(|entry| entry.unwrap().path()).collect();
+    let files: Vec<_> = fs::read_dir(case("manifests"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     assert_eq!(files.len(), 11);
     for file in files {
-        let expectation = fs::read_to_string(&file).unwrap().lines().next().unwrap().to_owned();
+        let expectation = fs::read_to_string(&file)
+            .unwrap()
+            .lines()
+            .next()
+            .unwrap()
+            .to_owned();
         let found = run(example("validate").arg(&file), "");
-        let mut expected: Vec<_> =
-            expectation.split("warning ").skip(1).map(|code| code.trim_end_matches([',', ' '])).collect();
-        let mut codes: Vec<_> =
-            found.stderr.split("warning[").skip(1).map(|rest| rest.split(']').next().unwrap()).collect();
+        let mut expected: Vec<_> = expectation
+            .split("warning ")
+            .skip(1)
+            .map(|code| code.trim_end_matches([',', ' ']))
+            .collect();
+        let mut codes: Vec<_> = found
+            .stderr
+            .split("warning[")
+            .skip(1)
+            .map(|rest| rest.split(']').next().unwrap())
+            .collect();
         expected.sort();
         codes.sort();
         assert_eq!(codes, expected, "{file:?}");
-        let error = expectation.split_once("error at ").map(|(_, rest)| rest.split(' ').next().unwrap());
+        let error = expectation
+            .split_once("error at ")
+            .map(|(_, rest)| rest.split(' ').next().unwrap());
         assert_eq!(found.code, i32::from(error.is_some()), "{file:?}");
         assert!(
-            error.is_none_or(|path| found.stderr.contains(&format!(".yaml:10: error[wrong-type]: {path}: "))),
+            error.is_none_or(|path| found
+                .stderr
+                .contains(&format!(".yaml:10: error[wrong-type]: {path}: "))),
             "{}",
             found.stderr
         );
@@ -52,12 +71,24 @@ fn validate_prints_the_valid_objects_and_tells_its_failures_apart() {
     let rows = case_rows("validation.jsonl");
     let found = run(
         &mut example("validate --print -"),
-        rows.iter().map(|row| format!("{}\n", row["object"])).collect::<String>(),
+        rows.iter()
+            .map(|row| format!("{}\n", row["object"]))
+            .collect::<String>(),
     );
-    let expected: Vec<_> =
-        rows.iter().filter(|row| row["valid"] == true).map(|row| row["storedSpec"].clone()).collect();
+    let expected: Vec<_> = rows
+        .iter()
+        .filter(|row| row["valid"] == true)
+        .map(|row| row["storedSpec"].clone())
+        .collect();
     assert_eq!(
-        (found.code, found.lines().iter().map(|object| object["spec"].clone()).collect::<Vec<_>>()),
+        (
+            found.code,
+            found
+                .lines()
+                .iter()
+                .map(|object| object["spec"].clone())
+                .collect::<Vec<_>>()
+        ),
         (1, expected)
     );
     for (line, stdin, code) in [
@@ -77,23 +108,40 @@ fn convert_changes_only_the_version_of_our_kinds() {
     let older = run(&mut example("convert --to v1beta1 -"), &original);
     let mut expected = run(&mut example("convert -"), &older.stdout).objects();
     assert!(
-        expected.iter().eq(manifest::read("f", &original).unwrap().iter().map(manifest::Document::value))
+        expected.iter().eq(manifest::read("f", &original)
+            .unwrap()
+            .iter()
+            .map(manifest::Document::value))
     );
     expected[1]["apiVersion"] = "autoscaling.x-k8s.io/v1beta1".into();
     assert_eq!(older.objects(), expected);
-    let refused =
-        ["v1beta2", "v9"].map(|version| run(&mut example(&format!("convert --to {version} -")), &original));
-    assert_eq!(refused.map(|run| (run.code, run.stdout)), [(1, String::new()), (2, String::new())]);
+    let refused = ["v1beta2", "v9"].map(|version| {
+        run(
+            &mut example(&format!("convert --to {version} -")),
+            &original,
+        )
+    });
+    assert_eq!(
+        refused.map(|run| (run.code, run.stdout)),
+        [(1, String::new()), (2, String::new())]
+    );
 }
 
 #[test]
 fn plan_prints_the_templates_and_then_the_request() {
     for row in case_rows("kueue-plan.jsonl") {
-        let line = format!("plan --check {} --attempt {}", row["check"].as_str().unwrap(), row["attempt"]);
+        let line = format!(
+            "plan --check {} --attempt {}",
+            row["check"].as_str().unwrap(),
+            row["attempt"]
+        );
         let input = format!("{}{}", row["workload"], row["config"]);
         let found = run(&mut example(&format!("{line} --output json -")), &input);
-        let templates =
-            row["expect"]["podSets"].as_array().into_iter().flatten().map(|set| &set["templateName"]);
+        let templates = row["expect"]["podSets"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|set| &set["templateName"]);
         assert!(
             found
                 .lines()
@@ -101,32 +149,65 @@ fn plan_prints_the_templates_and_then_the_request() {
                 .map(|object| &object["metadata"]["name"])
                 .eq(templates.chain(row["expect"].get("requestName")))
         );
-        assert_eq!(found.stderr.contains("No request is needed"), row["expect"].is_null());
-        assert_eq!(run(&mut example(&format!("{line} -")), &input).objects(), found.lines());
+        assert_eq!(
+            found.stderr.contains("No request is needed"),
+            row["expect"].is_null()
+        );
+        assert_eq!(
+            run(&mut example(&format!("{line} -")), &input).objects(),
+            found.lines()
+        );
     }
     let sample = run(&mut example("plan examples/workload.yaml"), "");
     assert_eq!((sample.objects().len(), sample.stderr.as_str()), (2, ""));
-    let typo =
-        fs::read_to_string(root().join("examples/workload.yaml")).unwrap().replace("limits:", "limit:");
-    assert!(run(&mut example("plan -"), typo).stderr.contains("resources.limit: unknown field"));
-    assert!(run(&mut example("plan -"), "").stderr.contains("exactly one ProvisioningRequestConfig"));
+    let typo = fs::read_to_string(root().join("examples/workload.yaml"))
+        .unwrap()
+        .replace("limits:", "limit:");
+    assert!(
+        run(&mut example("plan -"), typo)
+            .stderr
+            .contains("resources.limit: unknown field")
+    );
+    assert!(
+        run(&mut example("plan -"), "")
+            .stderr
+            .contains("exactly one ProvisioningRequestConfig")
+    );
 }
 
 #[test]
 fn examples_use_the_fake_by_default_and_say_so() {
-    let [provision, controller, explain, watch, topo, spare] =
-        ["provision", "controller", "explain", "watch --once", "topo", "spare"].map(|line| {
-            let found = run(&mut example(line), "");
-            assert!(found.code == 0 && found.stderr.contains("fake cluster"), "{line}: {}", found.stderr);
-            found
-        });
-    let consumed =
-        |run: &Run| run.objects()[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone();
-    assert!(provision.stderr.contains("train-llm-1: Failed") && consumed(&provision) == "train-llm-2");
+    let [provision, controller, explain, watch, topo, spare] = [
+        "provision",
+        "controller",
+        "explain",
+        "watch --once",
+        "topo",
+        "spare",
+    ]
+    .map(|line| {
+        let found = run(&mut example(line), "");
+        assert!(
+            found.code == 0 && found.stderr.contains("fake cluster"),
+            "{line}: {}",
+            found.stderr
+        );
+        found
+    });
+    let consumed = |run: &Run| {
+        run.objects()[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone()
+    };
+    assert!(
+        provision.stderr.contains("train-llm-1: Failed") && consumed(&provision) == "train-llm-2"
+    );
     assert_eq!(consumed(&controller), "train-llm-1");
     assert!(explain.stdout.contains("is retired"));
     assert_eq!(watch.stdout, "2\n");
-    assert!(spare.stdout.starts_with("The buffer is for 2 pods of nvidia.com/gpu=1, and is Unnoticed"));
+    assert!(
+        spare
+            .stdout
+            .starts_with("The buffer is for 2 pods of nvidia.com/gpu=1, and is Unnoticed")
+    );
     assert!(
         topo.stdout.contains("was refused")
             && topo.stdout.contains("= two shards")
@@ -136,17 +217,36 @@ fn examples_use_the_fake_by_default_and_say_so() {
 
 #[test]
 fn explain_reads_a_dump() {
-    let dump = run(example("explain --file").arg(case("manifests/queued-dump.yaml")), "");
+    let dump = run(
+        example("explain --file").arg(case("manifests/queued-dump.yaml")),
+        "",
+    );
     assert!(
         dump.stdout.starts_with("ml/train has been Provisioned")
             && dump.stdout.contains("2026-03-02T09:51:00Z"),
         "{}",
         dump.stdout
     );
-    let dangling = run(example("explain --file").arg(case("manifests/dangling-template.yaml")), "");
-    assert!(dangling.stdout.contains("PodTemplate \"worker\" does not exist"), "{}", dangling.stdout);
-    let by_provision = run(example("explain train --file").arg(case("format-1/second-attempt.yaml")), "");
-    assert!(by_provision.stdout.contains("/train-2 "), "{}", by_provision.stderr);
+    let dangling = run(
+        example("explain --file").arg(case("manifests/dangling-template.yaml")),
+        "",
+    );
+    assert!(
+        dangling
+            .stdout
+            .contains("PodTemplate \"worker\" does not exist"),
+        "{}",
+        dangling.stdout
+    );
+    let by_provision = run(
+        example("explain train --file").arg(case("format-1/second-attempt.yaml")),
+        "",
+    );
+    assert!(
+        by_provision.stdout.contains("/train-2 "),
+        "{}",
+        by_provision.stderr
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -155,19 +255,45 @@ async fn examples_use_a_cluster_when_asked() {
     let cluster = shared().cluster().await;
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     let on_cluster = |line: &str| {
-        let found =
-            run(example(line).arg("--cluster").env("KUBECONFIG", shared().kubeconfig(User::Admin)), "");
-        assert!(found.code == 0 && found.stderr.contains("Using the cluster"), "{line}: {}", found.stderr);
+        let found = run(
+            example(line)
+                .arg("--cluster")
+                .env("KUBECONFIG", shared().kubeconfig(User::Admin)),
+            "",
+        );
+        assert!(
+            found.code == 0 && found.stderr.contains("Using the cluster"),
+            "{line}: {}",
+            found.stderr
+        );
         found
     };
     let job = on_cluster(&format!("provision -n {}", cluster.namespace));
-    let created = shared().kubectl(&["create", "-f", "-", "-o", "json"], &job.stdout).unwrap();
-    assert_eq!(serde_json::from_str::<Value>(&created).unwrap()["spec"]["parallelism"], json!(8));
-    assert!(
-        on_cluster(&format!("explain -n {}", cluster.namespace)).stdout.contains("the capacity is booked")
+    let created = shared()
+        .kubectl(&["create", "-f", "-", "-o", "json"], &job.stdout)
+        .unwrap();
+    assert_eq!(
+        serde_json::from_str::<Value>(&created).unwrap()["spec"]["parallelism"],
+        json!(8)
     );
-    assert!(on_cluster("watch --once").stdout.trim().parse::<usize>().unwrap() >= 1);
-    assert!(on_cluster(&format!("spare -n {} --pods 3", cluster.namespace)).stdout.contains("for 3 pods"));
+    assert!(
+        on_cluster(&format!("explain -n {}", cluster.namespace))
+            .stdout
+            .contains("the capacity is booked")
+    );
+    assert!(
+        on_cluster("watch --once")
+            .stdout
+            .trim()
+            .parse::<usize>()
+            .unwrap()
+            >= 1
+    );
+    assert!(
+        on_cluster(&format!("spare -n {} --pods 3", cluster.namespace))
+            .stdout
+            .contains("for 3 pods")
+    );
     assert!(on_cluster("topo").stdout.contains("= two shards"));
 }
 
@@ -208,13 +334,22 @@ async fn the_controller_serves_one_namespace_or_several_or_all_as_its_service_ac
     };
     for flags in ["-n ml -n vision", "-A"] {
         let refused = run(&mut controller(flags), "");
-        assert!(refused.code == 1 && refused.stderr.contains("forbidden to list"), "{}", refused.stderr);
+        assert!(
+            refused.code == 1 && refused.stderr.contains("forbidden to list"),
+            "{}",
+            refused.stderr
+        );
     }
 
-    let _autoscaler = ScriptedAutoscaler::new(Script::new().provision()).spawn(plane.client(User::Admin));
+    let _autoscaler =
+        ScriptedAutoscaler::new(Script::new().provision()).spawn(plane.client(User::Admin));
     for (round, (binding, flags, namespaces)) in [
         (None, "", &["ml"][..]),
-        (Some("rolebinding it -n vision"), "-n ml -n vision -n ml", &["ml", "vision"]),
+        (
+            Some("rolebinding it -n vision"),
+            "-n ml -n vision -n ml",
+            &["ml", "vision"],
+        ),
         (Some("clusterrolebinding it"), "-A", &["ml", "other"]),
     ]
     .into_iter()
@@ -233,21 +368,32 @@ async fn the_controller_serves_one_namespace_or_several_or_all_as_its_service_ac
         }
         let log = plane.dir().join("controller.log");
         let _running = Running(
-            controller(flags).stdout(Stdio::null()).stderr(fs::File::create(&log).unwrap()).spawn().unwrap(),
+            controller(flags)
+                .stdout(Stdio::null())
+                .stderr(fs::File::create(&log).unwrap())
+                .spawn()
+                .unwrap(),
         );
         let name = format!("train-{round}");
         for namespace in namespaces {
             let jobs = Api::<Job>::namespaced(plane.client(User::Admin), namespace);
-            let job =
-                opt_in(sample::job(namespace, &name, 8, sample::pod_template()), classes::CHECK_CAPACITY);
+            let job = opt_in(
+                sample::job(namespace, &name, 8, sample::pod_template()),
+                classes::CHECK_CAPACITY,
+            );
             jobs.create(&Default::default(), &job).await.unwrap();
             let has_looked_for_pods =
                 format!("get events -n {namespace} --field-selector=involvedObject.name={name}");
             eventually("the Job runs", async || {
-                kubectl(&has_looked_for_pods).unwrap().contains("WaitingForPods")
+                kubectl(&has_looked_for_pods)
+                    .unwrap()
+                    .contains("WaitingForPods")
             })
             .await;
-            assert_eq!(jobs.get(&name).await.unwrap().spec.unwrap().suspend, Some(false));
+            assert_eq!(
+                jobs.get(&name).await.unwrap().spec.unwrap().suspend,
+                Some(false)
+            );
         }
         let log = fs::read_to_string(log).unwrap();
         assert!(!log.contains("forbidden"), "{log}");

@@ -24,17 +24,31 @@ use crate::support::{Cluster, request};
 
 #[test]
 fn each_state_has_its_cause_and_next_step() {
-    let with = |type_, status, reason| request("r").condition(conditions::new(type_, status, reason, "why"));
+    let with = |type_, status, reason| {
+        request("r").condition(conditions::new(type_, status, reason, "why"))
+    };
     let class = |class| request("r").provisioning_class(class);
     for (request, causes, words) in [
-        (request("r"), &[AutoscalerNotEnabled][..], "--enable-provisioning-requests"),
+        (
+            request("r"),
+            &[AutoscalerNotEnabled][..],
+            "--enable-provisioning-requests",
+        ),
         (
             class("check-capacity.kubernetes.io"),
             &[RetiredClass],
             "use \"check-capacity.autoscaling.x-k8s.io\"",
         ),
-        (class("queued-provisoning.gke.io"), &[MisspeltClass], GKE_QUEUED_PROVISIONING),
-        (class("reserved.example.com"), &[UnknownClass, AutoscalerNotEnabled], "vendor"),
+        (
+            class("queued-provisoning.gke.io"),
+            &[MisspeltClass],
+            GKE_QUEUED_PROVISIONING,
+        ),
+        (
+            class("reserved.example.com"),
+            &[UnknownClass, AutoscalerNotEnabled],
+            "vendor",
+        ),
         (
             request("r").parameter("processorInstance", "blue"),
             &[ProcessorInstance, AutoscalerNotEnabled],
@@ -46,39 +60,87 @@ fn each_state_has_its_cause_and_next_step() {
             "no effect",
         ),
         (with(ACCEPTED, true, "Accepted"), &[InProgress], "wait"),
-        (with(ACCEPTED, false, "NotAccepted"), &[InProgress], "has yet to queue it"),
-        (with(ACCEPTED, false, "Quota"), &[NotAccepted], "(Quota: why); GKE fails"),
-        (with(PROVISIONED, false, "CapacityIsNotFound"), &[StillRetrying], "keeps trying"),
-        (with(PROVISIONED, true, "CapacityIsFound"), &[Booked], "booked until"),
+        (
+            with(ACCEPTED, false, "NotAccepted"),
+            &[InProgress],
+            "has yet to queue it",
+        ),
+        (
+            with(ACCEPTED, false, "Quota"),
+            &[NotAccepted],
+            "(Quota: why); GKE fails",
+        ),
+        (
+            with(PROVISIONED, false, "CapacityIsNotFound"),
+            &[StillRetrying],
+            "keeps trying",
+        ),
+        (
+            with(PROVISIONED, true, "CapacityIsFound"),
+            &[Booked],
+            "booked until",
+        ),
         (
             with(BOOKING_EXPIRED, true, "CapacityReservationTimeExpired"),
             &[BookingExpired],
             "if they never started",
         ),
-        (with(BOOKING_EXPIRED, true, "CapacityBookingConsumed"), &[BookingConsumed], "nothing needs doing"),
-        (with(CAPACITY_REVOKED, true, "R"), &[Revoked], "maxRunDurationSeconds"),
-        (with(FAILED, true, "FailedToCreatePods"), &[MissingTemplate], "create the templates"),
+        (
+            with(BOOKING_EXPIRED, true, "CapacityBookingConsumed"),
+            &[BookingConsumed],
+            "nothing needs doing",
+        ),
+        (
+            with(CAPACITY_REVOKED, true, "R"),
+            &[Revoked],
+            "maxRunDurationSeconds",
+        ),
+        (
+            with(FAILED, true, "FailedToCreatePods"),
+            &[MissingTemplate],
+            "create the templates",
+        ),
         (with(FAILED, true, "Expired"), &[Failed], "(Expired: why)"),
     ] {
         let explanation = explain(&request.build(), &[], jiff::Timestamp::now());
-        assert_eq!(explanation.findings.iter().map(|finding| finding.cause).collect::<Vec<_>>(), causes);
+        assert_eq!(
+            explanation
+                .findings
+                .iter()
+                .map(|finding| finding.cause)
+                .collect::<Vec<_>>(),
+            causes
+        );
         assert!(explanation.to_string().contains(words), "{explanation}");
     }
 }
 
 #[test]
 fn a_booking_whose_time_is_up_is_not_offered() {
-    let booked = request("r").condition(conditions::new(PROVISIONED, true, "CapacityIsFound", "")).build();
+    let booked = request("r")
+        .condition(conditions::new(PROVISIONED, true, "CapacityIsFound", ""))
+        .build();
     let later = jiff::Timestamp::now() + conditions::BOOKING_DURATION * 2;
-    assert_eq!(explain(&booked, &[], later).findings[0].cause, BookingExpired);
+    assert_eq!(
+        explain(&booked, &[], later).findings[0].cause,
+        BookingExpired
+    );
 }
 
 #[tokio::test]
 async fn the_clientset_looks_for_missing_templates() {
     let cluster = Cluster::fake();
     cluster.create(request("r")).await;
-    let text = cluster.clients.explain("ml", "r").await.unwrap().to_string();
-    assert!(text.contains("PodTemplate \"workers\" does not exist"), "{text}");
+    let text = cluster
+        .clients
+        .explain("ml", "r")
+        .await
+        .unwrap()
+        .to_string();
+    assert!(
+        text.contains("PodTemplate \"workers\" does not exist"),
+        "{text}"
+    );
 }
 
 on_both!(a_provision_is_explained_by_its_last_attempt);
@@ -90,30 +152,54 @@ async fn a_provision_is_explained_by_its_last_attempt(cluster: Cluster) {
     };
     for attempt in ["9", "10"] {
         let mut marked = request(&format!("train-{attempt}")).build();
-        marked.labels_mut().insert(PROVISION_LABEL.into(), "train".into());
-        marked.annotations_mut().insert(ATTEMPT_ANNOTATION.into(), attempt.into());
-        cluster.requests().create(&Default::default(), &marked).await.unwrap();
+        marked
+            .labels_mut()
+            .insert(PROVISION_LABEL.into(), "train".into());
+        marked
+            .annotations_mut()
+            .insert(ATTEMPT_ANNOTATION.into(), attempt.into());
+        cluster
+            .requests()
+            .create(&Default::default(), &marked)
+            .await
+            .unwrap();
     }
     assert_eq!(explained("train").await.unwrap(), "train-10");
     assert_eq!(explained("train-9").await.unwrap(), "train-9");
-    assert!(matches!(explained("other").await, Err(provreq_client::Error::NotFound { .. })));
+    assert!(matches!(
+        explained("other").await,
+        Err(provreq_client::Error::NotFound { .. })
+    ));
     cluster.create(request("train")).await;
     assert_eq!(explained("train").await.unwrap(), "train");
 
     let long = "n".repeat(300);
-    let provision =
-        cluster.clients.provision(&cluster.namespace, &long).class(provreq_api::classes::CHECK_CAPACITY);
-    let shortened =
-        provision.pod_set("w", 1, provreq_examples::sample::pod_template()).submit().await.unwrap();
-    assert_eq!(explained(&long).await.unwrap(), shortened.unwrap().name_any());
+    let provision = cluster
+        .clients
+        .provision(&cluster.namespace, &long)
+        .class(provreq_api::classes::CHECK_CAPACITY);
+    let shortened = provision
+        .pod_set("w", 1, provreq_examples::sample::pod_template())
+        .submit()
+        .await
+        .unwrap();
+    assert_eq!(
+        explained(&long).await.unwrap(),
+        shortened.unwrap().name_any()
+    );
 }
 
 #[test]
 fn each_of_gkes_reasons_has_a_step_of_its_own_while_waiting_and_after_failing() {
     let step = |type_, status, reason| {
         let request = request("r").provisioning_class(GKE_QUEUED_PROVISIONING);
-        let request = request.condition(conditions::new(type_, status, reason, "")).build();
-        explain(&request, &[], jiff::Timestamp::now()).findings.remove(0).next_step
+        let request = request
+            .condition(conditions::new(type_, status, reason, ""))
+            .build();
+        explain(&request, &[], jiff::Timestamp::now())
+            .findings
+            .remove(0)
+            .next_step
     };
     let reasons = [
         "NodepoolSizeReached",
@@ -128,7 +214,10 @@ fn each_of_gkes_reasons_has_a_step_of_its_own_while_waiting_and_after_failing() 
         "SomethingNew",
     ];
     for (type_, status) in [(FAILED, true), (ACCEPTED, false), (PROVISIONED, false)] {
-        let steps: HashSet<_> = reasons.iter().map(|reason| step(type_, status, reason)).collect();
+        let steps: HashSet<_> = reasons
+            .iter()
+            .map(|reason| step(type_, status, reason))
+            .collect();
         assert_eq!(steps.len(), reasons.len(), "{steps:?}");
     }
     assert_eq!(step(PROVISIONED, false, "NotProvisioned"), "wait");
@@ -136,21 +225,41 @@ fn each_of_gkes_reasons_has_a_step_of_its_own_while_waiting_and_after_failing() 
 
 #[test]
 fn a_waiting_requests_age_counts_from_its_creation() {
-    let mut stuck = request("r").condition(conditions::new(ACCEPTED, true, "Accepted", "")).build();
+    let mut stuck = request("r")
+        .condition(conditions::new(ACCEPTED, true, "Accepted", ""))
+        .build();
     let now = jiff::Timestamp::now();
     stuck.metadata.creation_timestamp = Some(Time(now - jiff::SignedDuration::from_secs(491)));
-    assert_eq!(explain(&stuck, &[], now).summary, "r has been waiting for 8m, and is Accepted");
+    assert_eq!(
+        explain(&stuck, &[], now).summary,
+        "r has been waiting for 8m, and is Accepted"
+    );
 }
 
 fn causes_in(subject: &str, objects: &[Value]) -> Vec<Cause> {
-    let reports = Dump::new(objects.to_vec()).explain(&subject.parse().unwrap(), jiff::Timestamp::now());
-    reports[0].findings.iter().map(|finding| finding.cause).collect()
+    let reports =
+        Dump::new(objects.to_vec()).explain(&subject.parse().unwrap(), jiff::Timestamp::now());
+    reports[0]
+        .findings
+        .iter()
+        .map(|finding| finding.cause)
+        .collect()
 }
 
 fn stuck_scale_up() -> Value {
-    let stuck = request("r").namespace("ml").provisioning_class(BEST_EFFORT_ATOMIC_SCALE_UP);
-    let mut stuck =
-        json!(stuck.condition(conditions::new(PROVISIONED, false, "CapacityIsNotFound", "")).build());
+    let stuck = request("r")
+        .namespace("ml")
+        .provisioning_class(BEST_EFFORT_ATOMIC_SCALE_UP);
+    let mut stuck = json!(
+        stuck
+            .condition(conditions::new(
+                PROVISIONED,
+                false,
+                "CapacityIsNotFound",
+                ""
+            ))
+            .build()
+    );
     stuck["metadata"]["creationTimestamp"] = "2026-03-02T09:00:00Z".into();
     stuck
 }
@@ -179,16 +288,31 @@ fn only_the_events_of_this_very_object_are_quoted() {
         );
     }
     let buffer = CapacityBuffer::builder("r").pod_template("t").replicas(1);
-    let buffer =
-        json!(buffer.condition(conditions::new(buffer::PROVISIONING, true, "FakePodsInjected", "")).build());
+    let buffer = json!(
+        buffer
+            .condition(conditions::new(
+                buffer::PROVISIONING,
+                true,
+                "FakePodsInjected",
+                ""
+            ))
+            .build()
+    );
     assert_eq!(
-        causes_in("buffer/r", &[buffer.clone(), event("CapacityBuffer", "ml", "r", "6f1c", "10")]),
+        causes_in(
+            "buffer/r",
+            &[
+                buffer.clone(),
+                event("CapacityBuffer", "ml", "r", "6f1c", "10")
+            ]
+        ),
         [ScaleUpRefused, InEffect]
     );
 
     // A refusal is old once a group has grown, or a node that suits the pods has joined.
     let refusal = event("CapacityBuffer", "ml", "r", "6f1c", "10");
-    let pod = json!({ "containers": [{ "name": "c", "resources": { "requests": { "cpu": "2" } } }] });
+    let pod =
+        json!({ "containers": [{ "name": "c", "resources": { "requests": { "cpu": "2" } } }] });
     let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": { "spec": pod } });
     let grown = |hour| {
         let mut grown = event("CapacityBuffer", "ml", "r", "6f1c", hour);
@@ -206,7 +330,10 @@ fn only_the_events_of_this_very_object_are_quoted() {
         (node("4"), InEffect),
     ] {
         assert_eq!(
-            causes_in("buffer/r", &[buffer.clone(), template.clone(), refusal.clone(), other])[0],
+            causes_in(
+                "buffer/r",
+                &[buffer.clone(), template.clone(), refusal.clone(), other]
+            )[0],
             lead
         );
     }
@@ -214,15 +341,20 @@ fn only_the_events_of_this_very_object_are_quoted() {
 
 #[test]
 fn karpenters_clause_on_a_pools_limit_is_dropped_only_if_the_pods_name_another() {
-    let message =
-        "no tolerated taint; types exceed limits (NodePool=batch); incompatible requirements, key zone";
+    let message = "no tolerated taint; types exceed limits (NodePool=batch); incompatible requirements, key zone";
     let failed = conditions::new(
         buffer::PROVISIONING,
         false,
         "RequiresNewCapacity",
         "0/1 pods required new capacity, 1 failed",
     );
-    let buffer = json!(CapacityBuffer::builder("b").pod_template("t").replicas(1).condition(failed).build());
+    let buffer = json!(
+        CapacityBuffer::builder("b")
+            .pod_template("t")
+            .replicas(1)
+            .condition(failed)
+            .build()
+    );
     let about = json!({ "kind": "Pod", "name": "capacity-buffer-b-1", "uid": "u-1" });
     let event = json!({ "apiVersion": "v1", "kind": "Event", "reason": "FailedScheduling", "involvedObject": about, "message": message });
     for (selector, is_kept) in [
@@ -233,8 +365,13 @@ fn karpenters_clause_on_a_pools_limit_is_dropped_only_if_the_pods_name_another()
         let pod = json!({ "spec": { "nodeSelector": selector, "containers": [{ "name": "c" }] } });
         let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "t" }, "template": pod });
         let dump = Dump::new([buffer.clone(), event.clone(), template]);
-        let said = dump.explain(&"buffer/b".parse().unwrap(), jiff::Timestamp::now())[0].to_string();
-        assert_eq!([said.contains("NodePool=batch"), said.contains("key zone")], [is_kept, false], "{said}");
+        let said =
+            dump.explain(&"buffer/b".parse().unwrap(), jiff::Timestamp::now())[0].to_string();
+        assert_eq!(
+            [said.contains("NodePool=batch"), said.contains("key zone")],
+            [is_kept, false],
+            "{said}"
+        );
     }
 }
 
@@ -244,7 +381,9 @@ fn a_quota_is_named_unless_it_can_be_ruled_out() {
     let template = json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "workers" }, "template": { "spec": pod } });
     let node = json!({ "apiVersion": "v1", "kind": "Node", "metadata": { "labels": { "pool": "a" } }, "status": { "capacity": { "cpu": "8" } } });
     let limiting = |resource, limit| {
-        let quota = quota::v1beta1::CapacityQuota::builder("q").limit(resource, limit).used(resource, "0");
+        let quota = quota::v1beta1::CapacityQuota::builder("q")
+            .limit(resource, limit)
+            .used(resource, "0");
         quota.condition(conditions::new(quota::VALID, true, "Valid", ""))
     };
     for (quota, is_named) in [
@@ -252,13 +391,24 @@ fn a_quota_is_named_unless_it_can_be_ruled_out() {
         (limiting("nodes", "2"), false),
         (limiting("nodes", "1").match_label("pool", "b"), false),
         (limiting("nodes", "1").match_label("team", "b"), true),
-        (limiting("nodes", "1").condition(conditions::new(quota::VALID, false, "Invalid", "")), false),
+        (
+            limiting("nodes", "1").condition(conditions::new(quota::VALID, false, "Invalid", "")),
+            false,
+        ),
         (limiting("cpu", "15"), true),
         (limiting("cpu", "16"), false),
         (limiting("nvidia.com/gpu", "0"), false),
     ] {
         let quota = json!(quota.build());
-        let found = causes_in("r", &[stuck_scale_up(), template.clone(), node.clone(), quota.clone()]);
+        let found = causes_in(
+            "r",
+            &[
+                stuck_scale_up(),
+                template.clone(),
+                node.clone(),
+                quota.clone(),
+            ],
+        );
         assert_eq!(found.contains(&CapacityQuota), is_named, "{quota}");
     }
 }
@@ -266,8 +416,9 @@ fn a_quota_is_named_unless_it_can_be_ruled_out() {
 #[test]
 fn the_time_left_is_that_to_the_next_deadline() {
     let start = conditions::new(PROVISIONED, true, "Provisioned", "");
-    let queued =
-        request("r").provisioning_class(GKE_QUEUED_PROVISIONING).parameter("maxRunDurationSeconds", "3600");
+    let queued = request("r")
+        .provisioning_class(GKE_QUEUED_PROVISIONING)
+        .parameter("maxRunDurationSeconds", "3600");
     let dump = Dump::new([json!(queued.condition(start.clone()).build())]);
     let left = [1, 30, 90].map(|minutes| {
         let now = start.last_transition_time.0 + jiff::SignedDuration::from_mins(minutes);
@@ -279,24 +430,41 @@ fn the_time_left_is_that_to_the_next_deadline() {
 #[test]
 fn what_the_libraries_display_has_no_control_characters() {
     let hostile = request("r").parameter("\u{1b}", "x".repeat(300));
-    let hostile = hostile.condition(conditions::new(FAILED, true, "R", "\u{1b}[2J\nforged")).build();
+    let hostile = hostile
+        .condition(conditions::new(FAILED, true, "R", "\u{1b}[2J\nforged"))
+        .build();
     let explanation = explain(&hostile, &[], jiff::Timestamp::now()).to_string();
     assert!(explanation.contains(r"\u{1b}[2J\nforged"), "{explanation}");
-    assert!(hostile.validate().unwrap_err().to_string().starts_with(r"spec.parameters.\u{1b}: "));
+    assert!(
+        hostile
+            .validate()
+            .unwrap_err()
+            .to_string()
+            .starts_with(r"spec.parameters.\u{1b}: ")
+    );
 }
 
 #[test]
 fn a_pod_is_stranded_only_without_a_node_and_keeps_its_annotation_on_gke() {
     let expired = |class| {
         let ended = conditions::new(BOOKING_EXPIRED, true, "CapacityReservationTimeExpired", "");
-        json!(request("r").provisioning_class(class).condition(ended).build())
+        json!(
+            request("r")
+                .provisioning_class(class)
+                .condition(ended)
+                .build()
+        )
     };
     let pod = |node: Option<&str>, class| {
-        let annotations = json!({ annotations::CONSUME_REQUEST: "r", annotations::CLASS_NAME: class });
+        let annotations =
+            json!({ annotations::CONSUME_REQUEST: "r", annotations::CLASS_NAME: class });
         json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "p", "annotations": annotations }, "spec": { "containers": [], "nodeName": node } })
     };
     for class in [BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING] {
-        assert_eq!(causes_in("pod/p", &[expired(class), pod(Some("n"), class)]), [PodsNotReady]);
+        assert_eq!(
+            causes_in("pod/p", &[expired(class), pod(Some("n"), class)]),
+            [PodsNotReady]
+        );
         let reports = Dump::new([expired(class), pod(None, class)])
             .explain(&"pod/p".parse().unwrap(), jiff::Timestamp::now());
         let first = &reports[0].findings[0];
@@ -312,19 +480,28 @@ fn a_new_request_is_not_blamed_on_a_missing_flag() {
     let now = jiff::Timestamp::now();
     for (age, cause) in [(2, InProgress), (60, AutoscalerNotEnabled)] {
         let mut request = json!(request("r").build());
-        request["metadata"]["creationTimestamp"] = json!(now - jiff::SignedDuration::from_secs(age));
+        request["metadata"]["creationTimestamp"] =
+            json!(now - jiff::SignedDuration::from_secs(age));
         let findings = explain(&serde_json::from_value(request).unwrap(), &[], now).findings;
-        assert!(findings.iter().map(|found| found.cause).eq([cause]), "{findings:?}");
+        assert!(
+            findings.iter().map(|found| found.cause).eq([cause]),
+            "{findings:?}"
+        );
     }
 }
 
 #[test]
 fn without_its_pods_a_job_is_judged_by_its_status_and_no_request_by_its_name() {
-    let mut job =
-        json!(provreq_examples::sample::job("ml", "train", 4, provreq_examples::sample::pod_template()));
+    let mut job = json!(provreq_examples::sample::job(
+        "ml",
+        "train",
+        4,
+        provreq_examples::sample::pod_template()
+    ));
     let owner = json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "Workload", "name": "job-train-1a2b3", "uid": "1" });
-    let named_alike =
-        request("train").label("provreq/provision", "train").owner(serde_json::from_value(owner).unwrap());
+    let named_alike = request("train")
+        .label("provreq/provision", "train")
+        .owner(serde_json::from_value(owner).unwrap());
     let named_alike = json!(named_alike.build());
     for (status, cause) in [
         (json!({}), NoRequest),
@@ -333,6 +510,9 @@ fn without_its_pods_a_job_is_judged_by_its_status_and_no_request_by_its_name() {
         (json!({ "active": 1, "ready": 1, "succeeded": 3 }), Running),
     ] {
         job["status"] = status;
-        assert_eq!(causes_in("job/train", &[job.clone(), named_alike.clone()]), [cause]);
+        assert_eq!(
+            causes_in("job/train", &[job.clone(), named_alike.clone()]),
+            [cause]
+        );
     }
 }

@@ -20,7 +20,9 @@ use provreq_api::{
 };
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
-    provision::{Coverage, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState},
+    provision::{
+        Coverage, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState,
+    },
 };
 use serde_json::{Value, json};
 
@@ -37,7 +39,13 @@ const MOUNTS: &str = "/spec/containers/0/volumeMounts/0";
 /// Each file of `tests/cases/forecast`, with its warnings, its counts, and one place in its last template.
 fn cases() -> [(&'static str, &'static str, Value, &'static str, Value); 11] {
     [
-        ("deployment", "outlives-booking", json!([2]), "/metadata/labels", json!({ "app": "web" })),
+        (
+            "deployment",
+            "outlives-booking",
+            json!([2]),
+            "/metadata/labels",
+            json!({ "app": "web" }),
+        ),
         (
             "job-anti-affinity",
             "",
@@ -45,10 +53,34 @@ fn cases() -> [(&'static str, &'static str, Value, &'static str, Value); 11] {
             "/metadata/labels/batch.kubernetes.io~1job-name",
             json!("spread"),
         ),
-        ("job-ephemeral-volume", "volumes-left-out", json!([3]), "/spec/volumes", Value::Null),
-        ("job-nearly-done", "", json!([1]), "/metadata/labels/job-name", json!("tail")),
-        ("job-pod-level-limit", "", json!([3]), "/spec/resources/requests/cpu", json!("1")),
-        ("job-zone-spread", "several-node-groups", json!([4]), "/metadata/labels/app", json!("zones")),
+        (
+            "job-ephemeral-volume",
+            "volumes-left-out",
+            json!([3]),
+            "/spec/volumes",
+            Value::Null,
+        ),
+        (
+            "job-nearly-done",
+            "",
+            json!([1]),
+            "/metadata/labels/job-name",
+            json!("tail"),
+        ),
+        (
+            "job-pod-level-limit",
+            "",
+            json!([3]),
+            "/spec/resources/requests/cpu",
+            json!("1"),
+        ),
+        (
+            "job-zone-spread",
+            "several-node-groups",
+            json!([4]),
+            "/metadata/labels/app",
+            json!("zones"),
+        ),
         (
             "jobset-anti-affinity",
             "",
@@ -56,7 +88,13 @@ fn cases() -> [(&'static str, &'static str, Value, &'static str, Value); 11] {
             "/metadata/labels/jobset.sigs.k8s.io~1jobset-name",
             json!("ring"),
         ),
-        ("jobset-claims", "volumes-left-out", json!([2]), MOUNTS, Value::Null),
+        (
+            "jobset-claims",
+            "volumes-left-out",
+            json!([2]),
+            MOUNTS,
+            Value::Null,
+        ),
         (
             "ray-autoscaling",
             "outlives-booking",
@@ -64,16 +102,34 @@ fn cases() -> [(&'static str, &'static str, Value, &'static str, Value); 11] {
             "/metadata/labels/ray.io~1group",
             json!("gpu"),
         ),
-        ("ray-min-replicas", "", json!([1, 4]), "/metadata/labels/ray.io~1cluster", json!("floor")),
-        ("statefulset-zonal-claims", "outlives-booking", json!([2]), ZONES, json!(["b"])),
+        (
+            "ray-min-replicas",
+            "",
+            json!([1, 4]),
+            "/metadata/labels/ray.io~1cluster",
+            json!("floor"),
+        ),
+        (
+            "statefulset-zonal-claims",
+            "outlives-booking",
+            json!([2]),
+            ZONES,
+            json!(["b"]),
+        ),
     ]
 }
 
 /// A file's objects, in no namespace. The workload is the last.
 fn objects(file: &str) -> Vec<Value> {
     let text = fs::read_to_string(case(&format!("{file}.yaml"))).unwrap();
-    let text = text.replace(", namespace: ml", "").replace("  namespace: ml\n", "");
-    manifest::read(file, text.as_bytes()).unwrap().into_iter().map(manifest::Document::into_value).collect()
+    let text = text
+        .replace(", namespace: ml", "")
+        .replace("  namespace: ml\n", "");
+    manifest::read(file, text.as_bytes())
+        .unwrap()
+        .into_iter()
+        .map(manifest::Document::into_value)
+        .collect()
 }
 
 fn workload_of(name: &str) -> Value {
@@ -81,33 +137,69 @@ fn workload_of(name: &str) -> Value {
 }
 
 fn plan(class: &str, objects: &[Value]) -> Review {
-    let input: String = objects.iter().map(|object| format!("---\n{object}\n")).collect();
+    let input: String = objects
+        .iter()
+        .map(|object| format!("---\n{object}\n"))
+        .collect();
     let mut options = PlanOptions::default();
     options.class = Some(class.into());
-    review::plan(&manifest::read("input", input.as_bytes()).unwrap(), &options)
+    review::plan(
+        &manifest::read("input", input.as_bytes()).unwrap(),
+        &options,
+    )
 }
 
 fn codes(review: &Review) -> String {
-    review.diagnostics.iter().map(|found| found.code.as_str()).collect::<Vec<_>>().join(" ")
+    review
+        .diagnostics
+        .iter()
+        .map(|found| found.code.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 fn counts(request: &Value) -> Value {
-    request["spec"]["podSets"].as_array().unwrap().iter().map(|set| set["count"].clone()).collect()
+    request["spec"]["podSets"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|set| set["count"].clone())
+        .collect()
 }
 
 fn provision(cluster: &Cluster) -> Provision {
-    cluster.clients.provision(&cluster.namespace, "p").class(ATOMIC)
+    cluster
+        .clients
+        .provision(&cluster.namespace, "p")
+        .class(ATOMIC)
 }
 
 #[test]
 fn plan_gives_each_case_its_stated_result() {
-    assert_eq!(fs::read_dir(case("forecast")).unwrap().count(), cases().len());
+    assert_eq!(
+        fs::read_dir(case("forecast")).unwrap().count(),
+        cases().len()
+    );
     for (name, warnings, expected, pointer, value) in cases() {
         let review = plan(ATOMIC, &objects(&format!("forecast/{name}")));
-        let [.., template, request, _] = &review.objects[..] else { panic!("{name}: {}", codes(&review)) };
-        let warnings = if name == "job-nearly-done" { "suspended" } else { warnings };
-        assert_eq!((&*codes(&review), counts(request)), (warnings, expected), "{name}");
-        assert_eq!(json!(template["template"].pointer(pointer)), value, "{name}");
+        let [.., template, request, _] = &review.objects[..] else {
+            panic!("{name}: {}", codes(&review))
+        };
+        let warnings = if name == "job-nearly-done" {
+            "suspended"
+        } else {
+            warnings
+        };
+        assert_eq!(
+            (&*codes(&review), counts(request)),
+            (warnings, expected),
+            "{name}"
+        );
+        assert_eq!(
+            json!(template["template"].pointer(pointer)),
+            value,
+            "{name}"
+        );
     }
 }
 
@@ -119,15 +211,33 @@ async fn the_flow_gives_each_case_its_stated_result() {
         let mut objects = objects(&format!("forecast/{name}"));
         let provision = provision(&cluster).workload(&objects.pop().unwrap());
         for class in objects {
-            shared().kubectl(&["create", "-f", "-"], class.to_string()).unwrap();
+            shared()
+                .kubectl(&["create", "-f", "-"], class.to_string())
+                .unwrap();
         }
         let status = provision.reconcile(WorkloadState::Waiting).await.unwrap();
         assert_eq!(status.current.unwrap().dry_run_failure, None, "{name}");
-        let found: Vec<_> = status.warnings.iter().map(|warning| warning.code.as_str()).collect();
+        let found: Vec<_> = status
+            .warnings
+            .iter()
+            .map(|warning| warning.code.as_str())
+            .collect();
         let request = provision.submit().await.unwrap().unwrap();
-        assert_eq!((&*found.join(" "), counts(&json!(request))), (warnings, expected), "{name}");
-        let template = cluster.templates().get(request.template_names().last().unwrap()).await.unwrap();
-        assert_eq!(json!(json!(template.template).pointer(pointer)), value, "{name}");
+        assert_eq!(
+            (&*found.join(" "), counts(&json!(request))),
+            (warnings, expected),
+            "{name}"
+        );
+        let template = cluster
+            .templates()
+            .get(request.template_names().last().unwrap())
+            .await
+            .unwrap();
+        assert_eq!(
+            json!(json!(template.template).pointer(pointer)),
+            value,
+            "{name}"
+        );
     }
 }
 
@@ -137,16 +247,30 @@ async fn no_correction_outdates_what_a_release_asked_for() {
     for (name, ..) in cases() {
         let cluster = Cluster::fake();
         let object = workload_of(name);
-        let config = ProvisioningRequestConfig::builder("c").provisioning_class(ATOMIC).build();
-        let plan = kueue::plan(&config, &workload::read(&object).unwrap(), "", 1).unwrap().unwrap();
+        let config = ProvisioningRequestConfig::builder("c")
+            .provisioning_class(ATOMIC)
+            .build();
+        let plan = kueue::plan(&config, &workload::read(&object).unwrap(), "", 1)
+            .unwrap()
+            .unwrap();
         let mut as_released = provision(&cluster);
         for (set, asked) in plan.pod_sets.into_iter().zip(plan.request.spec.pod_sets) {
-            as_released = as_released.pod_set(&set.sources[0], asked.count, set.template.template.unwrap());
+            as_released =
+                as_released.pod_set(&set.sources[0], asked.count, set.template.template.unwrap());
         }
         as_released.submit().await.unwrap();
-        let unmark = |live: &mut ProvisioningRequest| drop(live.annotations_mut().remove("provreq/format"));
+        let unmark =
+            |live: &mut ProvisioningRequest| drop(live.annotations_mut().remove("provreq/format"));
         let request = cluster.requests().modify("p-1", unmark).await.unwrap();
-        assert_eq!(provision(&cluster).workload(&object).submit().await.unwrap(), Some(request), "{name}");
+        assert_eq!(
+            provision(&cluster)
+                .workload(&object)
+                .submit()
+                .await
+                .unwrap(),
+            Some(request),
+            "{name}"
+        );
     }
 }
 
@@ -155,43 +279,88 @@ fn plan_warns_of_what_it_cannot_foresee() {
     const RULE: &str = "/spec/template/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution/0/labelSelector";
     let by = |key| json!({ "matchExpressions": [{ "key": key, "operator": "Exists" }] });
     for (name, pointer, value, expected) in [
-        ("job-anti-affinity", RULE, by("batch.kubernetes.io/controller-uid"), "unpredictable-label"),
-        ("job-anti-affinity", RULE, by("example.com/of-other-pods"), ""),
-        ("job-anti-affinity", "/metadata", json!({ "generateName": "spread-" }), "unpredictable-label"),
+        (
+            "job-anti-affinity",
+            RULE,
+            by("batch.kubernetes.io/controller-uid"),
+            "unpredictable-label",
+        ),
+        (
+            "job-anti-affinity",
+            RULE,
+            by("example.com/of-other-pods"),
+            "",
+        ),
+        (
+            "job-anti-affinity",
+            "/metadata",
+            json!({ "generateName": "spread-" }),
+            "unpredictable-label",
+        ),
         ("job-zone-spread", "/spec/parallelism", json!(1), ""),
-        ("ray-autoscaling", "/spec/enableInTreeAutoscaling", json!(false), ""),
-        ("statefulset-zonal-claims", "/spec/replicas", json!(2), "volumes-left-out outlives-booking"),
+        (
+            "ray-autoscaling",
+            "/spec/enableInTreeAutoscaling",
+            json!(false),
+            "",
+        ),
+        (
+            "statefulset-zonal-claims",
+            "/spec/replicas",
+            json!(2),
+            "volumes-left-out outlives-booking",
+        ),
     ] {
         let mut object = workload_of(name);
         *object.pointer_mut(pointer).unwrap() = value;
-        assert_eq!(codes(&plan(ATOMIC, &[object])), expected, "{name} {pointer}");
+        assert_eq!(
+            codes(&plan(ATOMIC, &[object])),
+            expected,
+            "{name} {pointer}"
+        );
     }
 }
 
 #[test]
 fn plan_warns_of_later_stages_and_exclusive_groups_and_loses_no_workload() {
     let mut staged = workload_of("jobset-anti-affinity");
-    staged["spec"]["replicatedJobs"][0]["dependsOn"] = json!([{ "name": "fetch", "status": "Complete" }]);
+    staged["spec"]["replicatedJobs"][0]["dependsOn"] =
+        json!([{ "name": "fetch", "status": "Complete" }]);
     assert_eq!(codes(&plan(ATOMIC, &[staged])), "outlives-booking");
 
     let mut groups = objects("field/plan-lws").remove(0);
     groups["spec"]["replicas"] = 2.into();
-    groups["metadata"]["annotations"] = json!({ "leaderworkerset.sigs.k8s.io/exclusive-topology": "zone" });
-    assert_eq!(codes(&plan(ATOMIC, &[groups])), "outlives-booking unpredictable-label");
+    groups["metadata"]["annotations"] =
+        json!({ "leaderworkerset.sigs.k8s.io/exclusive-topology": "zone" });
+    assert_eq!(
+        codes(&plan(ATOMIC, &[groups])),
+        "outlives-booking unpredictable-label"
+    );
 
     let mut idle = workload_of("deployment");
     idle["spec"]["replicas"] = 0.into();
     let train_job = objects("field/plan-trainjob").pop().unwrap();
     let review = plan(ATOMIC, &[idle.clone(), train_job.clone()]);
-    assert_eq!((&*codes(&review), review.objects), ("skipped-workload no-request", vec![idle]));
+    assert_eq!(
+        (&*codes(&review), review.objects),
+        ("skipped-workload no-request", vec![idle])
+    );
     assert_eq!(codes(&plan(ATOMIC, &[train_job])), "unplannable");
 }
 
 #[test]
 fn only_templates_of_gkes_class_ask_for_its_policies() {
-    for (class, expected) in [(GKE_QUEUED_PROVISIONING, json!("true")), (ATOMIC, Value::Null)] {
-        let template = plan(class, &[workload_of("job-anti-affinity")]).objects.remove(0);
-        assert_eq!(template["metadata"]["labels"]["cloud.google.com/apply-warden-policies"], expected);
+    for (class, expected) in [
+        (GKE_QUEUED_PROVISIONING, json!("true")),
+        (ATOMIC, Value::Null),
+    ] {
+        let template = plan(class, &[workload_of("job-anti-affinity")])
+            .objects
+            .remove(0);
+        assert_eq!(
+            template["metadata"]["labels"]["cloud.google.com/apply-warden-policies"],
+            expected
+        );
     }
 }
 
@@ -210,10 +379,14 @@ async fn plan_fails_on_just_those_quantities_that_the_server_refuses() {
     let cluster = shared().cluster().await;
     let both = |name: &str, request: Value, limit: Value| json!({ "requests": { name: request }, "limits": { name: limit } });
     let amounts = json!([
-        "16GB", "16Gi", "1e3", "1K", "1k", "", " 1", "-1", 0.5, "1.", ".5", "+1", "1 Gi", "1mi", true
+        "16GB", "16Gi", "1e3", "1K", "1k", "", " 1", "-1", 0.5, "1.", ".5", "+1", "1 Gi", "1mi",
+        true
     ]);
-    let of_memory =
-        amounts.as_array().unwrap().iter().map(|amount| json!({ "requests": { "memory": amount } }));
+    let of_memory = amounts
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|amount| json!({ "requests": { "memory": amount } }));
     for resources in of_memory.chain([
         both("cpu", json!(2), json!(1)),
         both("cpu", json!("500m"), json!(1)),
@@ -223,9 +396,22 @@ async fn plan_fails_on_just_those_quantities_that_the_server_refuses() {
     ]) {
         let container = json!({ "name": "c", "image": "i", "resources": resources });
         let pod = json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": "p" }, "spec": { "containers": [container] } });
-        let stored = shared()
-            .kubectl(&["create", "--dry-run=server", "-n", &cluster.namespace, "-f", "-"], pod.to_string());
-        assert_eq!(plan(ATOMIC, &[pod]).objects.is_empty(), stored.is_err(), "{resources}: {stored:?}");
+        let stored = shared().kubectl(
+            &[
+                "create",
+                "--dry-run=server",
+                "-n",
+                &cluster.namespace,
+                "-f",
+                "-",
+            ],
+            pod.to_string(),
+        );
+        assert_eq!(
+            plan(ATOMIC, &[pod]).objects.is_empty(),
+            stored.is_err(),
+            "{resources}: {stored:?}"
+        );
     }
 }
 
@@ -233,15 +419,27 @@ async fn plan_fails_on_just_those_quantities_that_the_server_refuses() {
 #[ignore = "needs kube-apiserver"]
 async fn a_pods_own_request_is_filled_in_as_the_server_does_it() {
     let cluster = shared().cluster().await;
-    for of_container in
-        [json!({ "requests": { "cpu": "1" } }), json!({ "limits": { "cpu": "2" } }), json!({})]
-    {
+    for of_container in [
+        json!({ "requests": { "cpu": "1" } }),
+        json!({ "limits": { "cpu": "2" } }),
+        json!({}),
+    ] {
         let mut job = workload_of("job-pod-level-limit");
         let spec = &mut job["spec"]["template"]["spec"];
         spec["containers"][0]["resources"] = of_container;
-        let pod: Pod = serde_json::from_value(json!({ "metadata": { "name": "p" }, "spec": spec })).unwrap();
-        let real =
-            cluster.pods().create(&PostParams { dry_run: true, ..Default::default() }, &pod).await.unwrap();
+        let pod: Pod =
+            serde_json::from_value(json!({ "metadata": { "name": "p" }, "spec": spec })).unwrap();
+        let real = cluster
+            .pods()
+            .create(
+                &PostParams {
+                    dry_run: true,
+                    ..Default::default()
+                },
+                &pod,
+            )
+            .await
+            .unwrap();
         assert_eq!(
             plan(ATOMIC, &[job]).objects[0]["template"]["spec"]["resources"],
             json!(real)["spec"]["resources"]
@@ -252,18 +450,36 @@ async fn a_pods_own_request_is_filled_in_as_the_server_does_it() {
 #[tokio::test(start_paused = true)]
 async fn a_wait_gives_each_warning_once_and_again_at_its_deadline() {
     let cluster = Cluster::fake();
-    let scripts =
-        ScriptedAutoscaler::new(Script::new().fail("Expired", "")).then(Script::new().no_capacity());
+    let scripts = ScriptedAutoscaler::new(Script::new().fail("Expired", ""))
+        .then(Script::new().no_capacity());
     let _autoscaler = cluster.autoscale(scripts);
-    let retry = RetryStrategy { backoff_base_seconds: Some(0), ..Default::default() };
-    let provision = provision(&cluster).retry(retry).workload(&workload_of("job-zone-spread"));
+    let retry = RetryStrategy {
+        backoff_base_seconds: Some(0),
+        ..Default::default()
+    };
+    let provision = provision(&cluster)
+        .retry(retry)
+        .workload(&workload_of("job-zone-spread"));
     let mut items: Vec<_> = provision.progress(Duration::from_secs(100)).collect().await;
 
-    let Some(Err(ProvisionError::TimedOut { explanation: Some(explanation), .. })) = items.pop() else {
+    let Some(Err(ProvisionError::TimedOut {
+        explanation: Some(explanation),
+        ..
+    })) = items.pop()
+    else {
         panic!()
     };
-    assert_eq!((&*explanation.request, explanation.findings[0].cause), ("ml/p-2", Cause::SeveralNodeGroups));
-    assert_eq!(items.iter().filter(|item| matches!(item, Ok(Progress::Warning(_)))).count(), 1);
+    assert_eq!(
+        (&*explanation.request, explanation.findings[0].cause),
+        ("ml/p-2", Cause::SeveralNodeGroups)
+    );
+    assert_eq!(
+        items
+            .iter()
+            .filter(|item| matches!(item, Ok(Progress::Warning(_))))
+            .count(),
+        1
+    );
 }
 
 #[tokio::test]
@@ -272,9 +488,23 @@ async fn making_room_leaves_no_request_and_is_refused_where_nodes_go_with_theirs
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     let provision = provision(&cluster).workload(&workload_of("deployment"));
     provision.make_room(PATIENCE).await.unwrap();
-    let on_gke = provision.class(GKE_QUEUED_PROVISIONING).make_room(PATIENCE).await;
-    assert!(matches!(on_gke, Err(ProvisionError::NodesNeedTheirRequest(_))));
-    assert_eq!(cluster.requests().list(&Default::default()).await.unwrap().items, []);
+    let on_gke = provision
+        .class(GKE_QUEUED_PROVISIONING)
+        .make_room(PATIENCE)
+        .await;
+    assert!(matches!(
+        on_gke,
+        Err(ProvisionError::NodesNeedTheirRequest(_))
+    ));
+    assert_eq!(
+        cluster
+            .requests()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items,
+        []
+    );
 }
 
 async fn progress_while_waiting_replaces_nothing_and_growth_does(cluster: Cluster) {
@@ -287,12 +517,24 @@ async fn progress_while_waiting_replaces_nothing_and_growth_does(cluster: Cluste
     let request = with(2, 4).submit().await.unwrap();
     assert_eq!(counts(&json!(request)), json!([3]));
     for succeeded in [3, 5] {
-        let status = with(succeeded, 4).reconcile(WorkloadState::Waiting).await.unwrap();
-        assert!(matches!((status.step, status.coverage), (Step::LookAgain(_), Coverage::Covered)));
+        let status = with(succeeded, 4)
+            .reconcile(WorkloadState::Waiting)
+            .await
+            .unwrap();
+        assert!(matches!(
+            (status.step, status.coverage),
+            (Step::LookAgain(_), Coverage::Covered)
+        ));
     }
     for (succeeded, parallelism) in [(0, 4), (2, 2)] {
         let changed = with(succeeded, parallelism).submit().await;
-        assert!(matches!(changed, Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. })));
+        assert!(matches!(
+            changed,
+            Err(ProvisionError::Occupied {
+                reason: OccupiedReason::Outdated,
+                ..
+            })
+        ));
     }
     with(5, 4).release().await.unwrap();
     assert_eq!(with(5, 4).submit().await.unwrap(), None);
@@ -306,30 +548,61 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
 
     let spec = json!({ "count": 6, "pods": workload_of("deployment")["spec"]["template"] });
     let written = json!({ "apiVersion": "example.com/v1", "kind": "Render", "metadata": { "name": "r" }, "spec": spec });
-    let capacity = provision(&cluster).workload_of_kind(&RENDER, &written).wait(PATIENCE).await.unwrap();
+    let capacity = provision(&cluster)
+        .workload_of_kind(&RENDER, &written)
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!(counts(&json!(capacity.request())), json!([6]));
-    let template = json!(cluster.templates().get("ppt-p-1-workers").await.unwrap().template);
+    let template = json!(
+        cluster
+            .templates()
+            .get("ppt-p-1-workers")
+            .await
+            .unwrap()
+            .template
+    );
     assert_eq!(template["metadata"]["labels"]["example.com/render"], "r");
     let mut render = written.clone();
     capacity.attach_workload(&mut render).unwrap();
-    assert_eq!(render["spec"]["pods"]["metadata"]["annotations"][CONSUME_REQUEST], "p-1");
+    assert_eq!(
+        render["spec"]["pods"]["metadata"]["annotations"][CONSUME_REQUEST],
+        "p-1"
+    );
     RENDER.detach(&mut render).unwrap();
     assert_eq!(render, written);
     capacity.release().await.unwrap();
 
-    let [_, runtime, written] = &objects("field/plan-trainjob")[..] else { panic!() };
+    let [_, runtime, written] = &objects("field/plan-trainjob")[..] else {
+        panic!()
+    };
     let mut train_job = written.clone();
     train_job["metadata"]["labels"].take();
     let written = train_job.clone();
-    let alone = provision(&cluster).workload(&written).submit().await.unwrap_err();
+    let alone = provision(&cluster)
+        .workload(&written)
+        .submit()
+        .await
+        .unwrap_err();
     assert!(alone.to_string().contains("tune-rt"), "{alone}");
-    let capacity = provision(&cluster).train_job(&train_job, runtime).wait(PATIENCE).await.unwrap();
+    let capacity = provision(&cluster)
+        .train_job(&train_job, runtime)
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!(counts(&json!(capacity.request())), json!([4]));
     capacity.attach_workload(&mut train_job).unwrap();
     let job = &train_job["spec"]["runtimePatches"][0]["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]
         [0];
-    assert_eq!(job["template"]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST], "p-1");
-    let again = provision(&cluster).train_job(&train_job, runtime).submit().await.unwrap();
+    assert_eq!(
+        job["template"]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST],
+        "p-1"
+    );
+    let again = provision(&cluster)
+        .train_job(&train_job, runtime)
+        .submit()
+        .await
+        .unwrap();
     assert_eq!(again.as_ref(), capacity.request());
     workload::detach(&mut train_job).unwrap();
     assert_eq!(train_job, written);

@@ -31,12 +31,19 @@ fn workload(sets: impl IntoIterator<Item = (String, i32)>) -> Workload {
 
 fn merges(policy: PodSetMergePolicy, a: Value, b: Value) -> bool {
     let set = |name, template| PodSet::new(name, 1, serde_json::from_value(template).unwrap());
-    let workload = Workload::new("ml", "train").pod_set(set("a", a)).pod_set(set("b", b));
-    kueue::plan(&config().pod_set_merge_policy(policy).build(), &workload, "prov", 1)
-        .unwrap()
-        .unwrap()
-        .pod_sets
-        .len()
+    let workload = Workload::new("ml", "train")
+        .pod_set(set("a", a))
+        .pod_set(set("b", b));
+    kueue::plan(
+        &config().pod_set_merge_policy(policy).build(),
+        &workload,
+        "prov",
+        1,
+    )
+    .unwrap()
+    .unwrap()
+    .pod_sets
+    .len()
         == 1
 }
 
@@ -95,7 +102,11 @@ fn quantities_compare_by_value_wherever_they_occur() {
         for place in places {
             let [a, b] = [a, b].map(|quantity| json!({ "spec": place(quantity) }));
             assert_eq!(
-                merges(PodSetMergePolicy::IdenticalPodTemplates, a.clone(), b.clone()),
+                merges(
+                    PodSetMergePolicy::IdenticalPodTemplates,
+                    a.clone(),
+                    b.clone()
+                ),
                 is_equal,
                 "{a} {b}"
             );
@@ -106,10 +117,19 @@ fn quantities_compare_by_value_wherever_they_occur() {
 #[test]
 fn each_policy_sees_what_kueues_does() {
     let term = |term: Value| json!({ "affinity": { "podAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": [term] } } });
-    let container = |resources: Value| json!({ "containers": [{ "name": "c", "resources": resources }] });
+    let container =
+        |resources: Value| json!({ "containers": [{ "name": "c", "resources": resources }] });
     for (a, b, [whole, scheduling]) in [
-        (json!({ "nodeSelector": {}, "tolerations": [], "hostNetwork": false }), json!({}), [true, true]),
-        (container(json!({ "requests": {} })), container(json!(null)), [true, true]),
+        (
+            json!({ "nodeSelector": {}, "tolerations": [], "hostNetwork": false }),
+            json!({}),
+            [true, true],
+        ),
+        (
+            container(json!({ "requests": {} })),
+            container(json!(null)),
+            [true, true],
+        ),
         (
             container(json!({ "limits": { "cpu": "1" } })),
             container(json!({ "limits": { "cpu": "2" } })),
@@ -125,8 +145,16 @@ fn each_policy_sees_what_kueues_does() {
             json!({ "nodeSelector": { "sizeLimit": "1000m" } }),
             [false, false],
         ),
-        (json!({ "nodeSelector": { "pool": "" } }), json!({}), [false, false]),
-        (json!({ "automountServiceAccountToken": false }), json!({}), [false, true]),
+        (
+            json!({ "nodeSelector": { "pool": "" } }),
+            json!({}),
+            [false, false],
+        ),
+        (
+            json!({ "automountServiceAccountToken": false }),
+            json!({}),
+            [false, true],
+        ),
         (
             json!({ "resources": { "limits": { "cpu": "1" } } }),
             json!({ "resources": { "limits": { "cpu": "2" } } }),
@@ -154,34 +182,58 @@ fn each_policy_sees_what_kueues_does() {
         json!({ "metadata": { "labels": { "a": "b" } } }),
         json!({})
     ));
-    assert!(!merges(PodSetMergePolicy::Other("Later".into()), json!({}), json!({})));
+    assert!(!merges(
+        PodSetMergePolicy::Other("Later".into()),
+        json!({}),
+        json!({})
+    ));
 }
 
 #[test]
 fn what_cannot_be_planned_names_its_cause() {
     let many = |count| workload((0..count).map(|index| (format!("set{index}"), 1)));
-    let merging = config().pod_set_merge_policy(PodSetMergePolicy::IdenticalPodTemplates).build();
-    let error =
-        |config: &_, workload: &_, attempt| kueue::plan(config, workload, "prov", attempt).unwrap_err();
+    let merging = config()
+        .pod_set_merge_policy(PodSetMergePolicy::IdenticalPodTemplates)
+        .build();
+    let error = |config: &_, workload: &_, attempt| {
+        kueue::plan(config, workload, "prov", attempt).unwrap_err()
+    };
     assert!(
         kueue::plan(&config().build(), &many(32), "prov", 1).is_ok()
             && kueue::plan(&merging, &many(33), "prov", 1).is_ok()
     );
-    assert_eq!(error(&config().build(), &many(33), 1), PlanError::TooManyPodSets);
+    assert_eq!(
+        error(&config().build(), &many(33), 1),
+        PlanError::TooManyPodSets
+    );
     assert_eq!(error(&merging, &many(1), 0), PlanError::AttemptZero);
     assert_eq!(
-        error(&merging, &workload([("a".into(), i32::MAX), ("b".into(), 1)]), 1),
+        error(
+            &merging,
+            &workload([("a".into(), i32::MAX), ("b".into(), 1)]),
+            1
+        ),
         PlanError::CountOverflow("a".into())
     );
     assert_eq!(
         error(&merging, &workload([("a".into(), 1), ("a".into(), 1)]), 1),
         PlanError::DuplicatePodSet("a".into())
     );
-    assert!(matches!(error(&Default::default(), &many(1), 1), PlanError::NoSpec(_)));
-    for name in ["Upper".into(), "é".repeat(200), format!("{}.aaaaaaaa", "a".repeat(229))] {
+    assert!(matches!(
+        error(&Default::default(), &many(1), 1),
+        PlanError::NoSpec(_)
+    ));
+    for name in [
+        "Upper".into(),
+        "é".repeat(200),
+        format!("{}.aaaaaaaa", "a".repeat(229)),
+    ] {
         assert!(matches!(
             error(&merging, &workload([(name, 1)]), 1),
-            PlanError::InvalidName { kind: "PodTemplate", .. }
+            PlanError::InvalidName {
+                kind: "PodTemplate",
+                ..
+            }
         ));
     }
 }
@@ -193,37 +245,65 @@ fn pod_updates_reach_merged_sets_and_report_missing_details() {
         .node_selector_from_detail("pool", "NodePoolName")
         .node_selector_from_detail("zone", "SelectedZone");
     let sets = workload([("a".into(), 1), ("idle".into(), 0), ("b".into(), 2)]);
-    let plan = kueue::plan(&config.build(), &sets, "prov", 1).unwrap().unwrap();
+    let plan = kueue::plan(&config.build(), &sets, "prov", 1)
+        .unwrap()
+        .unwrap();
     assert_eq!(plan.pod_sets[0].sources, ["a", "b"]);
-    let updates = plan.pod_updates(&support::request("train-prov-1").detail("NodePoolName", "gpu").build());
+    let updates = plan.pod_updates(
+        &support::request("train-prov-1")
+            .detail("NodePoolName", "gpu")
+            .build(),
+    );
     assert_eq!(updates.missing_details, ["SelectedZone"]);
 
     let mut template = PodTemplateSpec::default();
     updates.attach("idle", &mut template).unwrap();
     assert_eq!(template, PodTemplateSpec::default());
-    assert!(matches!(updates.attach("typo", &mut template), Err(AttachError::UnknownPodSet { .. })));
+    assert!(matches!(
+        updates.attach("typo", &mut template),
+        Err(AttachError::UnknownPodSet { .. })
+    ));
     updates.attach("b", &mut template).unwrap();
     assert_eq!(
-        (annotations::request(&template), annotations::class(&template)),
+        (
+            annotations::request(&template),
+            annotations::class(&template)
+        ),
         (Some("train-prov-1"), Some(classes::CHECK_CAPACITY))
     );
-    assert_eq!(json!(template)["spec"]["nodeSelector"], json!({ "pool": "gpu" }));
+    assert_eq!(
+        json!(template)["spec"]["nodeSelector"],
+        json!({ "pool": "gpu" })
+    );
 
     let mut elsewhere =
         serde_json::from_value(json!({ "spec": { "nodeSelector": { "pool": "cpu" } } })).unwrap();
-    assert!(matches!(updates.attach("a", &mut elsewhere), Err(AttachError::SelectorConflict { .. })));
+    assert!(matches!(
+        updates.attach("a", &mut elsewhere),
+        Err(AttachError::SelectorConflict { .. })
+    ));
     assert_eq!(annotations::request(&elsewhere), None);
 }
 
 #[test]
 fn attaching_removes_older_keys_unless_they_name_this_request() {
-    let plan = kueue::plan(&config().build(), &workload([("a".into(), 1)]), "prov", 1).unwrap().unwrap();
+    let plan = kueue::plan(&config().build(), &workload([("a".into(), 1)]), "prov", 1)
+        .unwrap()
+        .unwrap();
     let updates = plan.pod_updates(&support::request("train-prov-1").build());
-    for (earlier, spelling) in [("stale", Spelling::Current), ("train-prov-1", Spelling::Both)] {
+    for (earlier, spelling) in [
+        ("stale", Spelling::Current),
+        ("train-prov-1", Spelling::Both),
+    ] {
         let mut template = PodTemplateSpec::default();
         annotations::set(&mut template, earlier, "another-class", Spelling::Both);
         let mut expected = template.clone();
-        annotations::set(&mut expected, "train-prov-1", classes::CHECK_CAPACITY, spelling);
+        annotations::set(
+            &mut expected,
+            "train-prov-1",
+            classes::CHECK_CAPACITY,
+            spelling,
+        );
         updates.attach("a", &mut template).unwrap();
         assert_eq!(template, expected);
     }
@@ -248,7 +328,11 @@ fn the_retry_schedule_is_kueues() {
         ([-1, -1, -1], &[0]),
     ] {
         let delays = (1..).map_while(|attempt| strategy(settings).delay_before(attempt));
-        assert_eq!(delays.map(|delay| delay.as_secs()).collect::<Vec<_>>(), expected, "{settings:?}");
+        assert_eq!(
+            delays.map(|delay| delay.as_secs()).collect::<Vec<_>>(),
+            expected,
+            "{settings:?}"
+        );
     }
 }
 
@@ -280,10 +364,15 @@ fn whatever_a_server_holds_is_written_back_unchanged() {
         ),
     ] {
         let mut object = json!({ "apiVersion": "kueue.x-k8s.io/v1beta2", "kind": "ProvisioningRequestConfig", "metadata": { "name": "c" } });
-        object.as_object_mut().unwrap().extend(spec.map(|spec| ("spec".into(), spec)));
+        object
+            .as_object_mut()
+            .unwrap()
+            .extend(spec.map(|spec| ("spec".into(), spec)));
         let decoded: ProvisioningRequestConfig = serde_json::from_value(object.clone()).unwrap();
         assert_eq!(
-            json!(ProvisioningRequestConfig::from(v1beta1::ProvisioningRequestConfig::from(decoded))),
+            json!(ProvisioningRequestConfig::from(
+                v1beta1::ProvisioningRequestConfig::from(decoded)
+            )),
             object
         );
     }
@@ -313,15 +402,23 @@ fn whole_setters_replace_and_single_ones_add() {
 }
 
 async fn a_config_reads_back_in_the_other_version_as_our_conversion(cluster: Cluster) {
-    let newer = cluster.clients.kueue_v1beta2().provisioning_request_configs();
-    let older = cluster.clients.kueue_v1beta1().provisioning_request_configs();
+    let newer = cluster
+        .clients
+        .kueue_v1beta2()
+        .provisioning_request_configs();
+    let older = cluster
+        .clients
+        .kueue_v1beta1()
+        .provisioning_request_configs();
     let full = config()
         .parameter("a", "b")
         .managed_resource("gpu")
         .backoff_base_seconds(0)
         .node_selector_from_detail("a", "d");
     let named = |builder: ConfigBuilder, name: &str| {
-        let mut config = builder.pod_set_merge_policy(PodSetMergePolicy::IdenticalPodTemplates).build();
+        let mut config = builder
+            .pod_set_merge_policy(PodSetMergePolicy::IdenticalPodTemplates)
+            .build();
         config.metadata.name = Some(name.into());
         config
     };
@@ -334,12 +431,31 @@ async fn a_config_reads_back_in_the_other_version_as_our_conversion(cluster: Clu
     // Duplicate keys are valid only in the older version, yet the newer one can read and update them.
     let duplicated = named(full.node_selector_from_detail("a", "d"), "written-older");
     assert!(duplicated.validate().is_err());
-    let written = older.create(&Default::default(), &duplicated.into()).await.unwrap();
+    let written = older
+        .create(&Default::default(), &duplicated.into())
+        .await
+        .unwrap();
     let read = newer.get("written-older").await.unwrap();
     assert_eq!(read, written.into());
     read.validate_update(&read).unwrap();
-    assert_eq!(newer.replace("written-older", &Default::default(), &read).await.unwrap(), read);
+    assert_eq!(
+        newer
+            .replace("written-older", &Default::default(), &read)
+            .await
+            .unwrap(),
+        read
+    );
 
-    let empty = ProvisioningRequestConfig { spec: None, ..named(config(), "no-spec") };
-    assert_eq!(newer.create(&Default::default(), &empty).await.unwrap().spec, None);
+    let empty = ProvisioningRequestConfig {
+        spec: None,
+        ..named(config(), "no-spec")
+    };
+    assert_eq!(
+        newer
+            .create(&Default::default(), &empty)
+            .await
+            .unwrap()
+            .spec,
+        None
+    );
 }

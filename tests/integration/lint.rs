@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 use crate::support::{request, shared};
 
 fn codes(objects: &[Value]) -> String {
-    lint::objects(objects).iter().flatten().map(|warning| warning.code.as_str()).collect::<Vec<_>>().join(" ")
+    lint::objects(objects)
+        .iter()
+        .flatten()
+        .map(|warning| warning.code.as_str())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -21,23 +26,54 @@ fn parameters_are_judged_by_class_in_requests_and_configs() {
         (CHECK_CAPACITY, "noRetry", "True", "bad-parameter"),
         (CHECK_CAPACITY, "noretry", "true", "ignored-parameter"),
         (CHECK_CAPACITY, "somethingNew", "1", ""),
-        (BEST_EFFORT_ATOMIC_SCALE_UP, "noRetry", "true", "ignored-parameter"),
-        (GKE_QUEUED_PROVISIONING, "ValidUntilSeconds", "0", "bad-parameter"),
-        (GKE_QUEUED_PROVISIONING, "validUntilSeconds", "9", "ignored-parameter"),
-        (GKE_QUEUED_PROVISIONING, "capacitySearchStrategy", "obtainability", "bad-parameter"),
+        (
+            BEST_EFFORT_ATOMIC_SCALE_UP,
+            "noRetry",
+            "true",
+            "ignored-parameter",
+        ),
+        (
+            GKE_QUEUED_PROVISIONING,
+            "ValidUntilSeconds",
+            "0",
+            "bad-parameter",
+        ),
+        (
+            GKE_QUEUED_PROVISIONING,
+            "validUntilSeconds",
+            "9",
+            "ignored-parameter",
+        ),
+        (
+            GKE_QUEUED_PROVISIONING,
+            "capacitySearchStrategy",
+            "obtainability",
+            "bad-parameter",
+        ),
         ("reserved.example.com", "noretry", "maybe", ""),
     ] {
-        let request = request("r").provisioning_class(class).parameter(key, value).build();
-        let config =
-            ProvisioningRequestConfig::builder("c").provisioning_class(class).parameter(key, value).build();
-        assert_eq!([codes(&[json!(request)]), codes(&[json!(config)])], [expected; 2], "{class} {key}");
+        let request = request("r")
+            .provisioning_class(class)
+            .parameter(key, value)
+            .build();
+        let config = ProvisioningRequestConfig::builder("c")
+            .provisioning_class(class)
+            .parameter(key, value)
+            .build();
+        assert_eq!(
+            [codes(&[json!(request)]), codes(&[json!(config)])],
+            [expected; 2],
+            "{class} {key}"
+        );
         assert_eq!(
             [lint::request(&request), lint::config(&config)].to_vec(),
             lint::objects(&[json!(request), json!(config)])
         );
     }
     let older = v1beta1::ProvisioningRequestConfig::from(
-        ProvisioningRequestConfig::builder("c").provisioning_class("check-capacity").build(),
+        ProvisioningRequestConfig::builder("c")
+            .provisioning_class("check-capacity")
+            .build(),
     );
     assert_eq!(codes(&[json!(older)]), "deprecated-version misspelt-class");
 }
@@ -48,12 +84,31 @@ fn templates_are_matched_by_namespace_and_name() {
         let spec = json!({ "nodeSelector": { "topology.kubernetes.io/zone": "a" } });
         json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "workers", "namespace": namespace }, "template": { "spec": spec } })
     };
-    let queued = request("r").namespace("ml").provisioning_class(GKE_QUEUED_PROVISIONING);
-    let anywhere = json!(queued.clone().parameter("capacitySearchStrategy", "OBTAINABILITY").build());
-    assert_eq!(codes(&[template(Some("ml")), json!(queued.clone().build())]), "");
-    assert_eq!(codes(&[template(Some("other")), anywhere.clone()]), "missing-template");
-    assert_eq!(codes(&[template(None), anywhere]), "zone-with-obtainability");
-    assert_eq!(codes(&[json!(queued.pod_set("more", 1).build())]), "multiple-pod-sets");
+    let queued = request("r")
+        .namespace("ml")
+        .provisioning_class(GKE_QUEUED_PROVISIONING);
+    let anywhere = json!(
+        queued
+            .clone()
+            .parameter("capacitySearchStrategy", "OBTAINABILITY")
+            .build()
+    );
+    assert_eq!(
+        codes(&[template(Some("ml")), json!(queued.clone().build())]),
+        ""
+    );
+    assert_eq!(
+        codes(&[template(Some("other")), anywhere.clone()]),
+        "missing-template"
+    );
+    assert_eq!(
+        codes(&[template(None), anywhere]),
+        "zone-with-obtainability"
+    );
+    assert_eq!(
+        codes(&[json!(queued.pod_set("more", 1).build())]),
+        "multiple-pod-sets"
+    );
 }
 
 #[test]
@@ -70,7 +125,10 @@ fn annotations_are_found_at_any_depth() {
         ]),
         ""
     );
-    assert_eq!(codes(&[pod(&[old]), job(&[], &[old])]), "deprecated-annotation deprecated-annotation");
+    assert_eq!(
+        codes(&[pod(&[old]), job(&[], &[old])]),
+        "deprecated-annotation deprecated-annotation"
+    );
     assert_eq!(codes(&[job(&[CLASS_NAME], &[])]), "misplaced-annotation");
     let cron_job = holder(&[], json!({ "jobTemplate": job(&[CONSUME_REQUEST], &[]) }));
     assert_eq!(
@@ -101,19 +159,43 @@ fn pods_are_held_to_the_request_that_they_name() {
     for (job, expected) in [
         (job_of(2, gpus(4), tied.clone()), ""),
         (job_of(8, gpus(1), tied.clone()), ""),
-        (job_of(2, pod_needing(json!({ "nvidia.com/gpu": 4, "cpu": 1 })), tied.clone()), ""),
+        (
+            job_of(
+                2,
+                pod_needing(json!({ "nvidia.com/gpu": 4, "cpu": 1 })),
+                tied.clone(),
+            ),
+            "",
+        ),
         (job_of(3, gpus(4), tied.clone()), "pods-exceed-request"),
         (job_of(1, gpus(5), tied.clone()), "pods-exceed-request"),
-        (job_of(1, pod_needing(json!({ "amd.com/gpu": 1 })), tied.clone()), "pods-exceed-request"),
-        (job_of(3, pod_needing(json!({})), tied.clone()), "pods-exceed-request"),
         (
-            job_of(2, gpus(4), json!({ CONSUME_REQUEST: "r", CLASS_NAME: GKE_QUEUED_PROVISIONING })),
+            job_of(1, pod_needing(json!({ "amd.com/gpu": 1 })), tied.clone()),
+            "pods-exceed-request",
+        ),
+        (
+            job_of(3, pod_needing(json!({})), tied.clone()),
+            "pods-exceed-request",
+        ),
+        (
+            job_of(
+                2,
+                gpus(4),
+                json!({ CONSUME_REQUEST: "r", CLASS_NAME: GKE_QUEUED_PROVISIONING }),
+            ),
             "class-annotation",
         ),
-        (job_of(2, gpus(4), json!({ CLASS_NAME: CHECK_CAPACITY })), "unused-request class-annotation"),
+        (
+            job_of(2, gpus(4), json!({ CLASS_NAME: CHECK_CAPACITY })),
+            "unused-request class-annotation",
+        ),
         (elsewhere, "unknown-request"),
     ] {
-        let objects = [template_of("workers", gpus(4)), json!(request("r").namespace("ml").build()), job];
+        let objects = [
+            template_of("workers", gpus(4)),
+            json!(request("r").namespace("ml").build()),
+            job,
+        ];
         assert_eq!(codes(&objects), expected, "{}", objects[2]);
     }
     assert_eq!(codes(&[job_of(2, gpus(4), tied)]), "");
@@ -122,7 +204,13 @@ fn pods_are_held_to_the_request_that_they_name() {
 #[test]
 fn parameter_annotations_are_judged_with_the_config_if_there_is_one() {
     const DURATION: &str = "provreq.kueue.x-k8s.io/maxRunDurationSeconds";
-    let config = |class| json!(ProvisioningRequestConfig::builder("c").provisioning_class(class).build());
+    let config = |class| {
+        json!(
+            ProvisioningRequestConfig::builder("c")
+                .provisioning_class(class)
+                .build()
+        )
+    };
     let job = |own: Value, on_pods: Value, deadline: Option<i32>| {
         let mut job = job_of(1, pod_needing(json!({})), on_pods);
         job["metadata"]["annotations"] = own;
@@ -133,19 +221,51 @@ fn parameter_annotations_are_judged_with_the_config_if_there_is_one() {
     let none = Value::Null;
     for (objects, expected) in [
         (vec![job(hour.clone(), hour.clone(), Some(3600))], ""),
-        (vec![job(hour.clone(), none.clone(), Some(3601))], "short-run-duration"),
-        (vec![job(none.clone(), json!({ DURATION: "599" }), None)], "misplaced-parameter bad-parameter"),
-        (vec![job(json!({ DURATION: 3600 }), none.clone(), None)], "bad-parameter"),
-        (vec![job(json!({ DURATION.to_lowercase(): "3600" }), none.clone(), None)], "ignored-parameter"),
-        (vec![config(CHECK_CAPACITY), job(hour.clone(), none.clone(), Some(9000))], "ignored-parameter"),
-        (vec![config("reserved.example.com"), job(json!({ DURATION: "1h" }), none.clone(), None)], ""),
+        (
+            vec![job(hour.clone(), none.clone(), Some(3601))],
+            "short-run-duration",
+        ),
+        (
+            vec![job(none.clone(), json!({ DURATION: "599" }), None)],
+            "misplaced-parameter bad-parameter",
+        ),
+        (
+            vec![job(json!({ DURATION: 3600 }), none.clone(), None)],
+            "bad-parameter",
+        ),
+        (
+            vec![job(
+                json!({ DURATION.to_lowercase(): "3600" }),
+                none.clone(),
+                None,
+            )],
+            "ignored-parameter",
+        ),
+        (
+            vec![
+                config(CHECK_CAPACITY),
+                job(hour.clone(), none.clone(), Some(9000)),
+            ],
+            "ignored-parameter",
+        ),
+        (
+            vec![
+                config("reserved.example.com"),
+                job(json!({ DURATION: "1h" }), none.clone(), None),
+            ],
+            "",
+        ),
     ] {
         assert_eq!(codes(&objects), expected, "{objects:?}");
     }
-    let queued =
-        request("r").provisioning_class(GKE_QUEUED_PROVISIONING).parameter("maxRunDurationSeconds", "600");
+    let queued = request("r")
+        .provisioning_class(GKE_QUEUED_PROVISIONING)
+        .parameter("maxRunDurationSeconds", "600");
     let tied = json!({ CONSUME_REQUEST: "r", CLASS_NAME: GKE_QUEUED_PROVISIONING });
-    assert_eq!(codes(&[json!(queued.build()), job(none, tied, Some(601))]), "short-run-duration");
+    assert_eq!(
+        codes(&[json!(queued.build()), job(none, tied, Some(601))]),
+        "short-run-duration"
+    );
 }
 
 #[test]
@@ -163,24 +283,43 @@ fn templates_that_never_get_room_are_found() {
         )
     };
     for (pod, expected) in [
-        (with("resourceClaims", json!([{ "resourceClaimName": "c" }])), ""),
-        (with("resourceClaims", json!([{ "resourceClaimTemplateName": "c" }])), "unschedulable-template"),
-        (near(json!({ "labelSelector": { "matchLabels": { "app": "train" } } })), ""),
+        (
+            with("resourceClaims", json!([{ "resourceClaimName": "c" }])),
+            "",
+        ),
+        (
+            with(
+                "resourceClaims",
+                json!([{ "resourceClaimTemplateName": "c" }]),
+            ),
+            "unschedulable-template",
+        ),
+        (
+            near(json!({ "labelSelector": { "matchLabels": { "app": "train" } } })),
+            "",
+        ),
         (
             near(json!({ "labelSelector": { "matchLabels": { "job-name": "train" } } })),
             "unschedulable-template",
         ),
         (
-            near(json!({ "labelSelector": { "matchExpressions": [{ "key": "x", "operator": "Exists" }] } })),
+            near(
+                json!({ "labelSelector": { "matchExpressions": [{ "key": "x", "operator": "Exists" }] } }),
+            ),
             "unschedulable-template",
         ),
         (
-            near(json!({ "labelSelector": { "matchLabels": { "app": "cache" } }, "namespaces": ["infra"] })),
+            near(
+                json!({ "labelSelector": { "matchLabels": { "app": "cache" } }, "namespaces": ["infra"] }),
+            ),
             "",
         ),
     ] {
         assert_eq!(
-            codes(&[template_of("workers", pod.clone()), json!(request("r").build())]),
+            codes(&[
+                template_of("workers", pod.clone()),
+                json!(request("r").build())
+            ]),
             expected,
             "{pod}"
         );
@@ -192,8 +331,16 @@ fn templates_that_never_get_room_are_found() {
         (BEST_EFFORT_ATOMIC_SCALE_UP, "a", ""),
         (CHECK_CAPACITY, "b", ""),
     ] {
-        let request = json!(request("r").provisioning_class(class).pod_set("leader", 1).build());
-        assert_eq!(codes(&[in_pool("workers", "a"), in_pool("leader", pool), request]), expected);
+        let request = json!(
+            request("r")
+                .provisioning_class(class)
+                .pod_set("leader", 1)
+                .build()
+        );
+        assert_eq!(
+            codes(&[in_pool("workers", "a"), in_pool("leader", pool), request]),
+            expected
+        );
     }
 }
 
@@ -209,7 +356,11 @@ fn our_kinds_are_refused_in_a_near_group_and_pass_in_an_unrelated_one() {
         ("autoscaling.example.com/v1", false),
     ] {
         let text = json!({ "apiVersion": api_version, "kind": "ProvisioningRequest" }).to_string();
-        assert_eq!(manifest::read("f", text.as_bytes()).is_err(), is_refused, "{api_version}");
+        assert_eq!(
+            manifest::read("f", text.as_bytes()).is_err(),
+            is_refused,
+            "{api_version}"
+        );
     }
 }
 
@@ -218,7 +369,10 @@ fn our_kinds_are_refused_in_a_near_group_and_pass_in_an_unrelated_one() {
 async fn a_template_is_malformed_when_kubectl_refuses_it() {
     let with = |field: &str, value: Value| json!({ "spec": { "containers": [{ "name": "c", "image": "i", field: value }] } });
     for pod in [
-        with("resources", json!({ "limits": { "cpu": 0.5, "nvidia.com/gpu": 1 } })),
+        with(
+            "resources",
+            json!({ "limits": { "cpu": 0.5, "nvidia.com/gpu": 1 } }),
+        ),
         with("resources", json!({ "limit": { "cpu": 1 } })),
         with("resources", json!({ "limits": { "cpu": "two" } })),
         with("args", json!([1])),
@@ -232,7 +386,11 @@ async fn a_template_is_malformed_when_kubectl_refuses_it() {
         let text = template_of("t", pod).to_string();
         let review = review::validate(manifest::read_each("f", text.as_bytes()), None);
         let verdict = shared().kubectl(&["create", "--dry-run=server", "-f", "-"], &text);
-        assert_eq!(review.diagnostics.is_empty(), verdict.is_ok(), "{text}: {review:?} {verdict:?}");
+        assert_eq!(
+            review.diagnostics.is_empty(),
+            verdict.is_ok(),
+            "{text}: {review:?} {verdict:?}"
+        );
     }
 }
 
@@ -243,13 +401,23 @@ fn dumps_and_unknown_consumers_raise_no_false_alarm() {
         object
     };
     let template = template_of("workers", pod_needing(json!({})));
-    let finished = job_of(1, pod_needing(json!({})), json!({ CONSUME_REQUEST: "gone" }));
-    assert_eq!(codes(&[json!(request("r").build()), template, finished].map(live)), "");
-
-    let workflow =
-        json!({ "kind": "Workflow", "spec": { "podMetadata": { "annotations": { CONSUME_REQUEST: "r" } } } });
+    let finished = job_of(
+        1,
+        pod_needing(json!({})),
+        json!({ CONSUME_REQUEST: "gone" }),
+    );
     assert_eq!(
-        codes(&[json!(request("r").build()), workflow, job_of(1, pod_needing(json!({})), Value::Null)]),
+        codes(&[json!(request("r").build()), template, finished].map(live)),
+        ""
+    );
+
+    let workflow = json!({ "kind": "Workflow", "spec": { "podMetadata": { "annotations": { CONSUME_REQUEST: "r" } } } });
+    assert_eq!(
+        codes(&[
+            json!(request("r").build()),
+            workflow,
+            job_of(1, pod_needing(json!({})), Value::Null)
+        ]),
         ""
     );
 }

@@ -16,12 +16,28 @@ const SCALARS: &str = "yes No yEs y N on OFF true True tRue null Null ~ 010 08 0
     1.5 .5 -.5 +.5 1. ._5 .5_0 1e 1e999 0x 1:30 2026-03-02 2026-03-02T08:00:00Z 9223372036854775807 0.1e-2 1,000 = -a .inf_ inf nan -inf 4Gi 500m";
 
 fn values(bytes: impl AsRef<[u8]>) -> Vec<Value> {
-    manifest::read("f", bytes.as_ref()).unwrap().into_iter().map(Document::into_value).collect()
+    manifest::read("f", bytes.as_ref())
+        .unwrap()
+        .into_iter()
+        .map(Document::into_value)
+        .collect()
 }
 
 fn kubectl_reads(text: impl AsRef<[u8]>) -> Value {
     let printed = shared()
-        .kubectl(&["annotate", "--local", "--overwrite", "-o", "json", "-f", "-", "a=b"], text)
+        .kubectl(
+            &[
+                "annotate",
+                "--local",
+                "--overwrite",
+                "-o",
+                "json",
+                "-f",
+                "-",
+                "a=b",
+            ],
+            text,
+        )
         .unwrap();
     serde_json::from_str::<Value>(&printed).unwrap()["spec"].take()
 }
@@ -30,14 +46,21 @@ fn kubectl_reads(text: impl AsRef<[u8]>) -> Value {
 fn every_way_of_saving_a_file_reads_the_same() {
     let clean = fs::read_to_string(case("manifests/clean.yaml")).unwrap();
     let expected = values(&clean);
-    let [template, request] = &expected[..] else { panic!() };
+    let [template, request] = &expected[..] else {
+        panic!()
+    };
     let utf16 = |unit: fn(u16) -> [u8; 2]| {
-        format!("\u{feff}{}", clean.replace('\n', "\r\n")).encode_utf16().flat_map(unit).collect::<Vec<_>>()
+        format!("\u{feff}{}", clean.replace('\n', "\r\n"))
+            .encode_utf16()
+            .flat_map(unit)
+            .collect::<Vec<_>>()
     };
     let mut untyped = request.clone();
-    untyped.as_object_mut().unwrap().retain(|key, _| key != "apiVersion" && key != "kind");
-    let typed_list =
-        json!({ "apiVersion": request["apiVersion"], "kind": "ProvisioningRequestList", "items": [untyped] });
+    untyped
+        .as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "apiVersion" && key != "kind");
+    let typed_list = json!({ "apiVersion": request["apiVersion"], "kind": "ProvisioningRequestList", "items": [untyped] });
     let texts = [
         clean.replace('\n', "\r\n"),
         format!("\u{feff}{clean}"),
@@ -49,12 +72,21 @@ fn every_way_of_saving_a_file_reads_the_same() {
         json!({ "apiVersion": "v1", "kind": "List", "items": [template, typed_list, { "apiVersion": "v1", "kind": "List", "items": null }] }).to_string(),
         manifest::to_yaml(&expected).unwrap(),
     ];
-    for bytes in
-        texts.map(String::into_bytes).into_iter().chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
+    for bytes in texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([utf16(u16::to_le_bytes), utf16(u16::to_be_bytes)])
     {
-        assert_eq!(values(&bytes), expected, "{}", String::from_utf8_lossy(&bytes));
+        assert_eq!(
+            values(&bytes),
+            expected,
+            "{}",
+            String::from_utf8_lossy(&bytes)
+        );
     }
-    let template: PodTemplate = manifest::read("f", clean.as_bytes()).unwrap()[0].decode().unwrap();
+    let template: PodTemplate = manifest::read("f", clean.as_bytes()).unwrap()[0]
+        .decode()
+        .unwrap();
     assert_eq!(
         json!(template)["template"]["spec"]["containers"][0]["resources"]["limits"],
         json!({ "cpu": "0.5", "nvidia.com/gpu": "4" })
@@ -64,7 +96,8 @@ fn every_way_of_saving_a_file_reads_the_same() {
 
 #[test]
 fn errors_give_the_file_line_and_field() {
-    let request = "apiVersion: autoscaling.x-k8s.io/v1\nkind: ProvisioningRequest\nmetadata: {name: r}\n";
+    let request =
+        "apiVersion: autoscaling.x-k8s.io/v1\nkind: ProvisioningRequest\nmetadata: {name: r}\n";
     for (text, kind, start) in [
         (
             format!("{HEAD}---\n{}", request.replace("/v1", "/v2")),
@@ -76,14 +109,38 @@ fn errors_give_the_file_line_and_field() {
             ErrorKind::Decode,
             "f:6: spec.podSets[0].count: ",
         ),
-        (format!("{HEAD}spec:\n  a:\n  - .inf\n"), ErrorKind::Syntax, "f:6: spec.a[0]: "),
-        (format!("{HEAD}spec:\n  a: b: c\n"), ErrorKind::Syntax, "f:5: "),
+        (
+            format!("{HEAD}spec:\n  a:\n  - .inf\n"),
+            ErrorKind::Syntax,
+            "f:6: spec.a[0]: ",
+        ),
+        (
+            format!("{HEAD}spec:\n  a: b: c\n"),
+            ErrorKind::Syntax,
+            "f:5: ",
+        ),
         (format!("{HEAD}spec: &a [*a]\n"), ErrorKind::Syntax, "f:4: "),
         (format!("{HEAD}spec: 1\0"), ErrorKind::Encoding, "f:4: "),
-        ("{\n\"kind\": \"A\",\n\"spec\": [1, 2\n".into(), ErrorKind::Syntax, "f:4: invalid JSON"),
-        ("\n\nkind: A".into(), ErrorKind::NotAnObject, "f:3: apiVersion: "),
-        (format!("{HEAD}...\n{HEAD}"), ErrorKind::Syntax, "f:5: kubectl would ignore"),
-        (format!("{HEAD}--- {{}}"), ErrorKind::Syntax, "f:4: only a comment"),
+        (
+            "{\n\"kind\": \"A\",\n\"spec\": [1, 2\n".into(),
+            ErrorKind::Syntax,
+            "f:4: invalid JSON",
+        ),
+        (
+            "\n\nkind: A".into(),
+            ErrorKind::NotAnObject,
+            "f:3: apiVersion: ",
+        ),
+        (
+            format!("{HEAD}...\n{HEAD}"),
+            ErrorKind::Syntax,
+            "f:5: kubectl would ignore",
+        ),
+        (
+            format!("{HEAD}--- {{}}"),
+            ErrorKind::Syntax,
+            "f:4: only a comment",
+        ),
         (
             request.replace("ProvisioningRequest", "provisioningrequests"),
             ErrorKind::UnknownKind,
@@ -91,31 +148,54 @@ fn errors_give_the_file_line_and_field() {
         ),
         ("- a list".into(), ErrorKind::NotAnObject, "f:1: "),
     ] {
-        let error =
-            manifest::read("f", text.as_bytes()).and_then(|documents| documents[0].request()).unwrap_err();
-        assert!(error.kind == kind && error.to_string().starts_with(start), "{error:?}");
+        let error = manifest::read("f", text.as_bytes())
+            .and_then(|documents| documents[0].request())
+            .unwrap_err();
+        assert!(
+            error.kind == kind && error.to_string().starts_with(start),
+            "{error:?}"
+        );
     }
-    let blank = format!("{request}spec: {{provisioningClassName: c, podSets: [], parameters: {{a: }}}}");
+    let blank =
+        format!("{request}spec: {{provisioningClassName: c, podSets: [], parameters: {{a: }}}}");
     assert_eq!(
-        manifest::read("f", blank.as_bytes()).unwrap()[0].request().unwrap().unwrap().parameter("a"),
+        manifest::read("f", blank.as_bytes()).unwrap()[0]
+            .request()
+            .unwrap()
+            .unwrap()
+            .parameter("a"),
         None
     );
-    let unrelated =
-        manifest::read("f", request.replace("autoscaling.x-k8s.io/v1", "other.example.com/v9").as_bytes())
-            .unwrap();
+    let unrelated = manifest::read(
+        "f",
+        request
+            .replace("autoscaling.x-k8s.io/v1", "other.example.com/v9")
+            .as_bytes(),
+    )
+    .unwrap();
     assert_eq!(unrelated[0].request(), Ok(None));
-    let json =
-        manifest::read("f", b"{\"apiVersion\": \"v1\", \"kind\": \"A\",\n\"a\": [\n1,\n{\"b.c\":\n2}]}")
-            .unwrap();
-    assert_eq!(["", "a[0]", "a[1].b.c", "a[1].absent"].map(|path| json[0].line_of(path)), [1, 3, 4, 4]);
+    let json = manifest::read(
+        "f",
+        b"{\"apiVersion\": \"v1\", \"kind\": \"A\",\n\"a\": [\n1,\n{\"b.c\":\n2}]}",
+    )
+    .unwrap();
+    assert_eq!(
+        ["", "a[0]", "a[1].b.c", "a[1].absent"].map(|path| json[0].line_of(path)),
+        [1, 3, 4, 4]
+    );
 }
 
 #[test]
 fn input_past_a_limit_is_refused() {
-    let laughs: String =
-        (1..40).map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1)).collect();
-    let chain: String = (1..200).map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1)).collect();
-    let indented: String = (0..500).map(|depth| format!("{}a:\n", " ".repeat(depth))).collect();
+    let laughs: String = (1..40)
+        .map(|level| format!("a{level}: &a{level} [*a{0}, *a{0}]\n", level - 1))
+        .collect();
+    let chain: String = (1..200)
+        .map(|level| format!("a{level}: &a{level} [*a{}]\n", level - 1))
+        .collect();
+    let indented: String = (0..500)
+        .map(|depth| format!("{}a:\n", " ".repeat(depth)))
+        .collect();
     let texts = [
         format!("a0: &a0 x\n{laughs}"),
         format!("a0: &a0 x\n{chain}"),
@@ -124,12 +204,19 @@ fn input_past_a_limit_is_refused() {
         "{\"a\":".repeat(1 << 20),
         "- ".repeat(1 << 20),
     ];
-    for bytes in texts.map(String::into_bytes).into_iter().chain([vec![0; manifest::MAX_BYTES + 1]]) {
+    for bytes in texts
+        .map(String::into_bytes)
+        .into_iter()
+        .chain([vec![0; manifest::MAX_BYTES + 1]])
+    {
         let error = manifest::read("f", &bytes).unwrap_err();
         assert_eq!(error.kind, ErrorKind::Limit, "{error}");
     }
-    let deepest =
-        format!("{HEAD}spec: {}{}", "[".repeat(manifest::MAX_DEPTH - 1), "]".repeat(manifest::MAX_DEPTH - 1));
+    let deepest = format!(
+        "{HEAD}spec: {}{}",
+        "[".repeat(manifest::MAX_DEPTH - 1),
+        "]".repeat(manifest::MAX_DEPTH - 1)
+    );
     assert_eq!(values(deepest).len(), 1);
     assert_eq!(values(format!("{HEAD}---\n").repeat(5000)).len(), 5000);
 }
@@ -190,9 +277,13 @@ fn kubectl_reads_back_what_we_write() {
         "{}",
         &"k".repeat(2000),
     ];
-    let mut spec: Value =
-        SCALARS.split(' ').chain(odd).map(|text| (text, json!([text, { text: text }]))).collect();
-    spec["nested"] = json!([[], {}, [[1, null], [true]], [{ "a": [{ "b": {} }], "c": -1.5 }], 1e300, 1e-7]);
+    let mut spec: Value = SCALARS
+        .split(' ')
+        .chain(odd)
+        .map(|text| (text, json!([text, { text: text }])))
+        .collect();
+    spec["nested"] =
+        json!([[], {}, [[1, null], [true]], [{ "a": [{ "b": {} }], "c": -1.5 }], 1e300, 1e-7]);
     let object = json!({ "apiVersion": "test.example.com/v1", "kind": "Gadget", "metadata": { "name": "g" }, "spec": spec });
     let yaml = manifest::to_yaml([&object]).unwrap();
     assert_eq!(kubectl_reads(&yaml), spec);
@@ -231,7 +322,15 @@ fn any_number_of_lists_may_end_in_a_dash() {
     let lists = "- [a, -]\n- [-, 'b, -]', -] # -]\n- x-]\n".repeat(500);
     let read = values(format!("{HEAD}spec:\n{lists}")).remove(0);
     let expected = [json!(["a", "-"]), json!(["-", "b, -]", "-"]), json!("x-]")];
-    assert_eq!(read["spec"], expected.iter().cycle().take(1500).cloned().collect::<Value>());
+    assert_eq!(
+        read["spec"],
+        expected
+            .iter()
+            .cycle()
+            .take(1500)
+            .cloned()
+            .collect::<Value>()
+    );
 }
 
 #[test]
@@ -243,6 +342,9 @@ fn nested_merges_keep_the_outermost_value() {
     let read = values(format!("{HEAD}spec: {nested}\nstatus: *a3\n")).remove(0);
     assert_eq!(
         [&read["spec"], &read["status"]],
-        [&json!({ "inner": 0, "shared": 90 }), &json!({ "inner": 0, "shared": 2 })]
+        [
+            &json!({ "inner": 0, "shared": 90 }),
+            &json!({ "inner": 0, "shared": 2 })
+        ]
     );
 }

@@ -14,11 +14,17 @@ fn read(path: &str) -> String {
 }
 
 fn files_in(folder: &str) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(root().join(folder)).unwrap().map(|entry| entry.unwrap().path())
+    fs::read_dir(root().join(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
 }
 
 fn captured(pattern: &str, text: &str) -> Vec<String> {
-    Regex::new(pattern).unwrap().captures_iter(text).map(|found| found[1].to_owned()).collect()
+    Regex::new(pattern)
+        .unwrap()
+        .captures_iter(text)
+        .map(|found| found[1].to_owned())
+        .collect()
 }
 
 #[test]
@@ -40,14 +46,25 @@ fn the_tutorials_tests_pass_and_both_fail_for_a_missing_verb() {
     let printed = test();
     assert!(printed.contains("2 passed; 0 failed"), "{printed}");
     let manifest = fs::read(dir.join("deploy.yaml")).unwrap();
-    shared().kubectl(&["apply", "--dry-run=server", "--validate=strict", "-f", "-"], manifest).unwrap();
+    shared()
+        .kubectl(
+            &["apply", "--dry-run=server", "--validate=strict", "-f", "-"],
+            manifest,
+        )
+        .unwrap();
 
-    tutorial::write(dir, |text| text.replace("[list, watch, patch]", "[list, watch]")).unwrap();
+    tutorial::write(dir, |text| {
+        text.replace("[list, watch, patch]", "[list, watch]")
+    })
+    .unwrap();
     let printed = test();
     let reports: Vec<_> = printed.split(" stdout ----").skip(1).collect();
     assert!(printed.contains("0 passed; 2 failed"), "{printed}");
     assert!(
-        reports.len() == 2 && reports.iter().all(|report| report.contains("forbidden to patch")),
+        reports.len() == 2
+            && reports
+                .iter()
+                .all(|report| report.contains("forbidden to patch")),
         "{printed}"
     );
 }
@@ -63,7 +80,9 @@ fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
     ] {
         let body = captured(&format!(r"(?s)pub enum {name} \{{(.*?)\n\}}"), &read(file)).remove(0);
         codes.extend(
-            captured(r"(?m)^    (\w+),$", &body).iter().map(|variant| heck::AsKebabCase(variant).to_string()),
+            captured(r"(?m)^    (\w+),$", &body)
+                .iter()
+                .map(|variant| heck::AsKebabCase(variant).to_string()),
         );
     }
     for file in files_in("api/src/review") {
@@ -71,8 +90,12 @@ fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
         let pattern = r#"(?:Diagnostic::\w+|\s)\(\s*"([a-z-]+)",\s*(?:[a-z]|"[^"]+ )"#;
         codes.extend(captured(pattern, &fs::read_to_string(file).unwrap()));
     }
-    let listed =
-        captured(r"(?m)^\| `([a-z-]+)` \| [^|]+ \| [^|]+ \|$", &read("docs/codes.md")).into_iter().collect();
+    let listed = captured(
+        r"(?m)^\| `([a-z-]+)` \| [^|]+ \| [^|]+ \|$",
+        &read("docs/codes.md"),
+    )
+    .into_iter()
+    .collect();
     let amiss: Vec<_> = codes.symmetric_difference(&listed).collect();
     assert!(amiss.is_empty(), "{amiss:?}");
 }
@@ -82,14 +105,23 @@ fn every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked() {
     let (mut broken, readme) = (Vec::new(), read("README.md"));
     for page in files_in("docs").chain([root().join("README.md")]) {
         let name = page.file_name().unwrap().to_str().unwrap();
-        assert!(name == "README.md" || readme.contains(&format!("(docs/{name})")), "{name}");
+        assert!(
+            name == "README.md" || readme.contains(&format!("(docs/{name})")),
+            "{name}"
+        );
         for link in captured(r"\]\(([^:) ]+)\)", &fs::read_to_string(&page).unwrap()) {
             let (file, anchor) = link.split_once('#').unwrap_or((&link, ""));
             let target = page.with_file_name(if file.is_empty() { name } else { file });
             let slug = |heading: &String| {
-                heading.to_lowercase().replace(' ', "-").replace([',', '\'', '`', '.'], "")
+                heading
+                    .to_lowercase()
+                    .replace(' ', "-")
+                    .replace([',', '\'', '`', '.'], "")
             };
-            let headings = captured(r"(?m)^#+ (.*)$", &fs::read_to_string(&target).unwrap_or_default());
+            let headings = captured(
+                r"(?m)^#+ (.*)$",
+                &fs::read_to_string(&target).unwrap_or_default(),
+            );
             if !target.exists()
                 || !(anchor.is_empty() || headings.iter().any(|heading| slug(heading) == anchor))
             {

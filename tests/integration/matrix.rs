@@ -14,7 +14,10 @@ use crate::support::{Cluster, PATIENCE, next, raw, request, shared};
 
 async fn cluster() -> (Cluster, Namespaced<VitessTopoNode>) {
     let cluster = match std::env::var_os("PROVREQ_MATRIX_KUBECONFIG") {
-        Some(path) => Cluster::new(Kubeconfig::read_from(path).unwrap().try_into().unwrap(), "default"),
+        Some(path) => Cluster::new(
+            Kubeconfig::read_from(path).unwrap().try_into().unwrap(),
+            "default",
+        ),
         None => shared().cluster().await,
     };
     let nodes = vitess_topo::Clientset::new(cluster.client.clone())
@@ -31,12 +34,31 @@ fn config(name: &str) -> provreq_api::kueue::ConfigBuilder {
 #[ignore = "needs kube-apiserver"]
 async fn creates_typed_objects() {
     let (cluster, nodes) = cluster().await;
-    assert_eq!(cluster.create(request("created")).await.spec, request("created").build().spec);
+    assert_eq!(
+        cluster.create(request("created")).await.spec,
+        request("created").build().spec
+    );
     let configs = cluster.clients.kueue().provisioning_request_configs();
-    let created = configs.create(&Default::default(), &config("matrix-created").build()).await.unwrap();
-    assert_eq!(created.spec.unwrap().retry_strategy.unwrap().backoff_limit_count, Some(3));
-    let node =
-        nodes.create(&Default::default(), &VitessTopoNode::holding("/created", b"value")).await.unwrap();
+    let created = configs
+        .create(&Default::default(), &config("matrix-created").build())
+        .await
+        .unwrap();
+    assert_eq!(
+        created
+            .spec
+            .unwrap()
+            .retry_strategy
+            .unwrap()
+            .backoff_limit_count,
+        Some(3)
+    );
+    let node = nodes
+        .create(
+            &Default::default(),
+            &VitessTopoNode::holding("/created", b"value"),
+        )
+        .await
+        .unwrap();
     assert_eq!(node.value().unwrap(), b"value");
 }
 
@@ -50,21 +72,49 @@ async fn reads_across_versions() {
     }
     let (cluster, _) = cluster().await;
     let created = cluster.create(request("read").parameter("k", "v")).await;
-    let older = cluster.clients.autoscaling_v1beta1().provisioning_requests(&cluster.namespace);
-    assert_eq!(unlinked(older.get("read").await.unwrap()), unlinked(created).into());
-    let older = cluster.clients.kueue_v1beta1().provisioning_request_configs();
-    let created = older.create(&Default::default(), &config("matrix-read").build().into()).await.unwrap();
-    let newer = cluster.clients.kueue_v1beta2().provisioning_request_configs();
-    assert_eq!(unlinked(newer.get("matrix-read").await.unwrap()), unlinked(created).into());
+    let older = cluster
+        .clients
+        .autoscaling_v1beta1()
+        .provisioning_requests(&cluster.namespace);
+    assert_eq!(
+        unlinked(older.get("read").await.unwrap()),
+        unlinked(created).into()
+    );
+    let older = cluster
+        .clients
+        .kueue_v1beta1()
+        .provisioning_request_configs();
+    let created = older
+        .create(&Default::default(), &config("matrix-read").build().into())
+        .await
+        .unwrap();
+    let newer = cluster
+        .clients
+        .kueue_v1beta2()
+        .provisioning_request_configs();
+    assert_eq!(
+        unlinked(newer.get("matrix-read").await.unwrap()),
+        unlinked(created).into()
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn watches() {
     let (cluster, _) = cluster().await;
-    let start =
-        cluster.requests().list(&Default::default()).await.unwrap().metadata.resource_version.unwrap();
-    let mut events = cluster.requests().watch(&Default::default(), &start).await.unwrap();
+    let start = cluster
+        .requests()
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .metadata
+        .resource_version
+        .unwrap();
+    let mut events = cluster
+        .requests()
+        .watch(&Default::default(), &start)
+        .await
+        .unwrap();
     let created = cluster.create(request("watched")).await;
     assert!(matches!(next(&mut events).await.unwrap(), WatchEvent::Added(seen) if seen == created));
 }
@@ -74,18 +124,43 @@ async fn watches() {
 async fn syncs_informers() {
     let (cluster, nodes) = cluster().await;
     cluster.create(request("cached")).await;
-    let node = nodes.create(&Default::default(), &VitessTopoNode::holding("/cached", b"")).await.unwrap();
+    let node = nodes
+        .create(
+            &Default::default(),
+            &VitessTopoNode::holding("/cached", b""),
+        )
+        .await
+        .unwrap();
     let configs = cluster.clients.kueue().provisioning_request_configs();
-    configs.create(&Default::default(), &config("matrix-cached").build()).await.unwrap();
-    let informers = (cluster.requests().informer(), configs.informer(), nodes.informer());
+    configs
+        .create(&Default::default(), &config("matrix-cached").build())
+        .await
+        .unwrap();
+    let informers = (
+        cluster.requests().informer(),
+        configs.informer(),
+        nodes.informer(),
+    );
     informers.0.wait_for_sync(PATIENCE).await.unwrap();
     assert_eq!(
-        next(&mut informers.0.events_for(&cluster.namespace, "cached")).await.object().spec,
+        next(&mut informers.0.events_for(&cluster.namespace, "cached"))
+            .await
+            .object()
+            .spec,
         request("cached").build().spec
     );
-    assert!(next(&mut informers.1.events_for("", "matrix-cached")).await.object().spec.is_some());
+    assert!(
+        next(&mut informers.1.events_for("", "matrix-cached"))
+            .await
+            .object()
+            .spec
+            .is_some()
+    );
     assert_eq!(
-        next(&mut informers.2.events_for(&cluster.namespace, &node.name_any())).await.object().spec,
+        next(&mut informers.2.events_for(&cluster.namespace, &node.name_any()))
+            .await
+            .object()
+            .spec,
         node.spec
     );
 }
@@ -97,16 +172,40 @@ async fn refuses_invalid_objects() {
     let params = Default::default();
     let configs = cluster.clients.kueue().provisioning_request_configs();
     let errors = [
-        cluster.requests().create(&params, &request("invalid").pod_set("t", 0).build()).await.err(),
-        configs.create(&params, &config("matrix-invalid").provisioning_class("Upper").build()).await.err(),
-        nodes.create(&params, &VitessTopoNode::holding("/trailing/", b"")).await.err(),
+        cluster
+            .requests()
+            .create(&params, &request("invalid").pod_set("t", 0).build())
+            .await
+            .err(),
+        configs
+            .create(
+                &params,
+                &config("matrix-invalid").provisioning_class("Upper").build(),
+            )
+            .await
+            .err(),
+        nodes
+            .create(&params, &VitessTopoNode::holding("/trailing/", b""))
+            .await
+            .err(),
     ];
-    assert!(errors.iter().all(|error| matches!(error, Some(Error::Invalid { .. }))), "{errors:?}");
+    assert!(
+        errors
+            .iter()
+            .all(|error| matches!(error, Some(Error::Invalid { .. }))),
+        "{errors:?}"
+    );
 }
 
 async fn minor_version(cluster: &Cluster) -> u32 {
     let version = cluster.client.apiserver_version().await.unwrap();
-    version.git_version.split('.').nth(1).unwrap().parse().unwrap()
+    version
+        .git_version
+        .split('.')
+        .nth(1)
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[tokio::test]
@@ -114,21 +213,49 @@ async fn minor_version(cluster: &Cluster) -> u32 {
 async fn serves_buffers_and_quotas() {
     let (cluster, _) = cluster().await;
     let params = Default::default();
-    let buffers = cluster.clients.autoscaling().capacity_buffers(&cluster.namespace);
+    let buffers = cluster
+        .clients
+        .autoscaling()
+        .capacity_buffers(&cluster.namespace);
     let buffer = CapacityBuffer::builder("spare").pod_template("shape");
-    let created = buffers.create(&params, &buffer.clone().replicas(1).build()).await.unwrap();
-    let older = cluster.clients.autoscaling_v1alpha1().capacity_buffers(&cluster.namespace);
-    assert_eq!(CapacityBuffer::from(older.get("spare").await.unwrap()).spec, created.spec);
+    let created = buffers
+        .create(&params, &buffer.clone().replicas(1).build())
+        .await
+        .unwrap();
+    let older = cluster
+        .clients
+        .autoscaling_v1alpha1()
+        .capacity_buffers(&cluster.namespace);
+    assert_eq!(
+        CapacityBuffer::from(older.get("spare").await.unwrap()).spec,
+        created.spec
+    );
 
     let quotas = cluster.clients.autoscaling().capacity_quotas();
     let quota = |name, cpus| CapacityQuota::builder(name).limit("cpu", cpus).build();
-    assert_eq!(quotas.create(&params, &quota("matrix", "8")).await.unwrap().spec, quota("", "8").spec);
+    assert_eq!(
+        quotas
+            .create(&params, &quota("matrix", "8"))
+            .await
+            .unwrap()
+            .spec,
+        quota("", "8").spec
+    );
 
     let minor = minor_version(&cluster).await;
     let mut sizeless = buffer.build();
     sizeless.metadata.name = Some("sizeless".into());
-    assert_eq!(buffers.create(&params, &sizeless).await.is_err(), minor >= 25);
-    assert_eq!(quotas.create(&params, &quota("matrix-half", "500m")).await.is_err(), minor >= 29);
+    assert_eq!(
+        buffers.create(&params, &sizeless).await.is_err(),
+        minor >= 25
+    );
+    assert_eq!(
+        quotas
+            .create(&params, &quota("matrix-half", "500m"))
+            .await
+            .is_err(),
+        minor >= 29
+    );
 }
 
 #[tokio::test]
@@ -155,15 +282,22 @@ async fn takes_exactly_the_rules_that_are_kept_for_it() {
         "self.l.distinct().size() > 0",
     ] {
         let text = json!({ "type": "string", "maxLength": 10 });
-        let properties = json!({ "s": text, "l": { "type": "array", "maxItems": 3, "items": text } });
+        let properties =
+            json!({ "s": text, "l": { "type": "array", "maxItems": 3, "items": text } });
         let spec = json!({ "type": "object", "properties": properties, "x-kubernetes-validations": [{ "rule": rule }] });
         let schema = json!({ "type": "object", "properties": { "spec": spec } });
         let answer = raw::try_schema(&cluster.client, &schema).await;
         // A server without CEL drops the rule in silence.
-        let is_taken =
-            answer.code == 201 && answer.body["spec"].to_string().contains("x-kubernetes-validations");
+        let is_taken = answer.code == 201
+            && answer.body["spec"]
+                .to_string()
+                .contains("x-kubernetes-validations");
         if is_taken != (minor >= oldest_server_for(rule)) {
-            wrong.push(format!("{rule}: {} {:.300}", answer.code, answer.body["message"].to_string()));
+            wrong.push(format!(
+                "{rule}: {} {:.300}",
+                answer.code,
+                answer.body["message"].to_string()
+            ));
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");

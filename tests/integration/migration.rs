@@ -44,7 +44,11 @@ fn outrun_for(burst: Duration, cluster: &Cluster) -> kube::Client {
                 let elapsed = first_patch.get_or_init(Instant::now).elapsed();
                 if elapsed < burst {
                     let change = label(elapsed.as_nanos());
-                    cluster.requests().patch("busy", &PatchParams::default(), &change).await.unwrap();
+                    cluster
+                        .requests()
+                        .patch("busy", &PatchParams::default(), &change)
+                        .await
+                        .unwrap();
                 }
             }
             cluster.client.send(call).await
@@ -58,12 +62,21 @@ fn outrun_for(burst: Duration, cluster: &Cluster) -> kube::Client {
 async fn a_migration_outlasts_a_burst_of_conflicts_and_loses_no_write() {
     let (_plane, cluster) = upgraded().await;
     let connection = Connection::new(outrun_for(Duration::from_secs(1), &cluster));
-    assert_eq!(crd::migrate_storage(&connection, CRD, |_| {}).await.unwrap().rewritten, 1);
+    assert_eq!(
+        crd::migrate_storage(&connection, CRD, |_| {})
+            .await
+            .unwrap()
+            .rewritten,
+        1
+    );
 
     let migrated = cluster.requests().get("busy").await.unwrap();
     assert!(migrated.labels().contains_key("at"));
     for entry in migrated.managed_fields() {
-        assert_eq!(entry.api_version.as_deref(), Some("autoscaling.x-k8s.io/v1"));
+        assert_eq!(
+            entry.api_version.as_deref(),
+            Some("autoscaling.x-k8s.io/v1")
+        );
     }
 }
 
@@ -77,7 +90,10 @@ async fn an_object_that_is_written_twenty_times_a_second_is_migrated() {
         ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
         for count in 0..2000 {
             ticks.tick().await;
-            requests.patch("busy", &PatchParams::default(), &label(count)).await.unwrap();
+            requests
+                .patch("busy", &PatchParams::default(), &label(count))
+                .await
+                .unwrap();
         }
     };
     tokio::select! {

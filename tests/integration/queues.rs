@@ -27,12 +27,23 @@ type Edit = (usize, &'static str, Value);
 
 /// A queue that admits its Job of 16 GPUs, after these edits. Each sets the field at a dotted path.
 fn set_up(edits: &[Edit]) -> Vec<Value> {
-    let documents = manifest::read("f", &fs::read(case("field/plan-flavor-of-queue.yaml")).unwrap()).unwrap();
-    let mut objects: Vec<_> = documents.into_iter().map(manifest::Document::into_value).collect();
+    let documents = manifest::read(
+        "f",
+        &fs::read(case("field/plan-flavor-of-queue.yaml")).unwrap(),
+    )
+    .unwrap();
+    let mut objects: Vec<_> = documents
+        .into_iter()
+        .map(manifest::Document::into_value)
+        .collect();
     for (position, path, value) in edits {
         let mut field = &mut objects[*position];
         for key in path.split('.') {
-            field = if let Ok(index) = key.parse::<usize>() { &mut field[index] } else { &mut field[key] };
+            field = if let Ok(index) = key.parse::<usize>() {
+                &mut field[index]
+            } else {
+                &mut field[key]
+            };
         }
         *field = value.clone();
     }
@@ -43,9 +54,12 @@ const QUOTA: &str = "spec.resourceGroups.0.flavors.0.resources.0.nominalQuota";
 const CHECKS: &str = "spec.admissionChecksStrategy.admissionChecks";
 
 fn two_flavors() -> Edit {
-    let flavor =
-        |name| json!({ "name": name, "resources": [{ "name": "nvidia.com/gpu", "nominalQuota": 500 }] });
-    (CLUSTER_QUEUE, "spec.resourceGroups.0.flavors", json!([flavor("h100"), flavor("spot")]))
+    let flavor = |name| json!({ "name": name, "resources": [{ "name": "nvidia.com/gpu", "nominalQuota": 500 }] });
+    (
+        CLUSTER_QUEUE,
+        "spec.resourceGroups.0.flavors",
+        json!([flavor("h100"), flavor("spot")]),
+    )
 }
 
 fn as_deployment() -> [Edit; 3] {
@@ -59,7 +73,13 @@ fn as_deployment() -> [Edit; 3] {
 #[test]
 fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
     let small = || (CLUSTER_QUEUE, QUOTA, json!("8"));
-    let taint = || (FLAVOR, "spec.nodeTaints", json!([{ "key": "spot", "effect": "NoSchedule" }]));
+    let taint = || {
+        (
+            FLAVOR,
+            "spec.nodeTaints",
+            json!([{ "key": "spot", "effect": "NoSchedule" }]),
+        )
+    };
     let names_a_request = || {
         (
             JOB,
@@ -69,18 +89,63 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
     };
     let rows: Vec<(Vec<Edit>, &str)> = vec![
         (vec![], ""),
-        (vec![(LOCAL_QUEUE, "metadata.name", json!("qq"))], "unknown-reference"),
-        (vec![(LOCAL_QUEUE, "metadata", json!({ "name": "qq", "namespace": "other" }))], ""),
-        (vec![(LOCAL_QUEUE, "spec.clusterQueue", json!("bog"))], "unknown-reference"),
-        (vec![(FLAVOR, "metadata.name", json!("a100"))], "unknown-reference"),
+        (
+            vec![(LOCAL_QUEUE, "metadata.name", json!("qq"))],
+            "unknown-reference",
+        ),
+        (
+            vec![(
+                LOCAL_QUEUE,
+                "metadata",
+                json!({ "name": "qq", "namespace": "other" }),
+            )],
+            "",
+        ),
+        (
+            vec![(LOCAL_QUEUE, "spec.clusterQueue", json!("bog"))],
+            "unknown-reference",
+        ),
+        (
+            vec![(FLAVOR, "metadata.name", json!("a100"))],
+            "unknown-reference",
+        ),
         (vec![(FLAVOR, "kind", json!("Other"))], ""),
-        (vec![(CHECK, "metadata.name", json!("other"))], "unknown-reference"),
-        (vec![(CHECK, "spec.controllerName", json!("kueue.x-k8s.io/provisioning"))], "misspelt-controller"),
-        (vec![(CHECK, "spec.controllerName", json!("example.com/provisioning"))], ""),
-        (vec![(CLUSTER_QUEUE, "spec.namespaceSelector", Value::Null)], "no-namespace-selector"),
-        (vec![(CLUSTER_QUEUE, "spec.stopPolicy", json!("Hold"))], "queue-stopped"),
-        (vec![(LOCAL_QUEUE, "spec.stopPolicy", json!("HoldAndDrain"))], "queue-stopped"),
-        (vec![(CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"]))], "old-checks-field"),
+        (
+            vec![(CHECK, "metadata.name", json!("other"))],
+            "unknown-reference",
+        ),
+        (
+            vec![(
+                CHECK,
+                "spec.controllerName",
+                json!("kueue.x-k8s.io/provisioning"),
+            )],
+            "misspelt-controller",
+        ),
+        (
+            vec![(
+                CHECK,
+                "spec.controllerName",
+                json!("example.com/provisioning"),
+            )],
+            "",
+        ),
+        (
+            vec![(CLUSTER_QUEUE, "spec.namespaceSelector", Value::Null)],
+            "no-namespace-selector",
+        ),
+        (
+            vec![(CLUSTER_QUEUE, "spec.stopPolicy", json!("Hold"))],
+            "queue-stopped",
+        ),
+        (
+            vec![(LOCAL_QUEUE, "spec.stopPolicy", json!("HoldAndDrain"))],
+            "queue-stopped",
+        ),
+        (
+            vec![(CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"]))],
+            "old-checks-field",
+        ),
         (
             vec![
                 (CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"])),
@@ -89,92 +154,182 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
             "",
         ),
         (vec![small()], "exceeds-quota"),
-        (vec![small(), (CLUSTER_QUEUE, "spec.cohortName", json!("all"))], ""),
+        (
+            vec![small(), (CLUSTER_QUEUE, "spec.cohortName", json!("all"))],
+            "",
+        ),
         (
             vec![
                 small(),
-                (JOB, "metadata.annotations", json!({ "kueue.x-k8s.io/job-min-parallelism": "1" })),
+                (
+                    JOB,
+                    "metadata.annotations",
+                    json!({ "kueue.x-k8s.io/job-min-parallelism": "1" }),
+                ),
             ],
             "",
         ),
         ([&[small()][..], &as_deployment()].concat(), ""),
         (
-            vec![(JOB, "spec.template.spec.containers.0.resources.limits.cpu", json!(1))],
+            vec![(
+                JOB,
+                "spec.template.spec.containers.0.resources.limits.cpu",
+                json!(1),
+            )],
             "resource-not-covered",
         ),
         (
             vec![
                 small(),
                 (JOB, "metadata.labels", Value::Null),
-                (JOB, "spec.template.metadata.labels", json!({ QUEUE_LABEL: "q" })),
+                (
+                    JOB,
+                    "spec.template.metadata.labels",
+                    json!({ QUEUE_LABEL: "q" }),
+                ),
             ],
             "",
         ),
         (vec![taint()], "flavor-mismatch"),
-        (vec![taint(), (FLAVOR, "spec.tolerations.0.key", json!("spot"))], ""),
+        (
+            vec![taint(), (FLAVOR, "spec.tolerations.0.key", json!("spot"))],
+            "",
+        ),
         (vec![taint(), two_flavors()], "unknown-reference"),
         (
-            vec![(JOB, "spec.template.spec.nodeSelector", json!({ "example.com/pool": "l4" }))],
+            vec![(
+                JOB,
+                "spec.template.spec.nodeSelector",
+                json!({ "example.com/pool": "l4" }),
+            )],
             "flavor-mismatch",
         ),
-        (vec![(CONFIG, "spec.managedResources", json!(["amd.com/gpu"]))], "unmanaged-accelerator"),
+        (
+            vec![(CONFIG, "spec.managedResources", json!(["amd.com/gpu"]))],
+            "unmanaged-accelerator",
+        ),
         (vec![(CONFIG, "spec.managedResources", json!([]))], ""),
         (vec![names_a_request()], "queued-with-request"),
-        (vec![names_a_request(), (JOB, "metadata.uid", json!("1"))], ""),
+        (
+            vec![names_a_request(), (JOB, "metadata.uid", json!("1"))],
+            "",
+        ),
     ];
     for (edits, expected) in rows {
         let warnings = lint::objects(&set_up(&edits));
-        let codes: Vec<_> = warnings.iter().flatten().map(|warning| warning.code.as_str()).collect();
+        let codes: Vec<_> = warnings
+            .iter()
+            .flatten()
+            .map(|warning| warning.code.as_str())
+            .collect();
         assert_eq!(codes.join(" "), expected, "{edits:?}");
     }
 }
 
 #[test]
 fn plan_follows_the_queue_and_says_where_admission_decides() {
-    let on = |flavor| (CLUSTER_QUEUE, CHECKS, json!([{ "name": "prov", "onFlavors": [flavor] }]));
+    let on = |flavor| {
+        (
+            CLUSTER_QUEUE,
+            CHECKS,
+            json!([{ "name": "prov", "onFlavors": [flavor] }]),
+        )
+    };
     let pod = set_up(&[])[JOB]["spec"]["template"].take();
     let as_groups = vec![
         (JOB, "apiVersion", json!("leaderworkerset.x-k8s.io/v1")),
         (JOB, "kind", json!("LeaderWorkerSet")),
-        (JOB, "spec", json!({ "replicas": 2, "leaderWorkerTemplate": { "size": 4, "workerTemplate": pod } })),
+        (
+            JOB,
+            "spec",
+            json!({ "replicas": 2, "leaderWorkerTemplate": { "size": 4, "workerTemplate": pod } }),
+        ),
     ];
     let rows: Vec<(Vec<Edit>, &str, &str)> = vec![
         (vec![], "fit-prov-1=2", ""),
         (vec![(CLUSTER_QUEUE, CHECKS, json!([]))], "", "no-request"),
-        (vec![(CHECK, "spec.controllerName", json!("example.com/budget"))], "", "no-request"),
         (
-            vec![(CHECK, "kind", json!("Other")), (CLUSTER_QUEUE, CHECKS, json!([{ "name": "theirs" }]))],
+            vec![(CHECK, "spec.controllerName", json!("example.com/budget"))],
+            "",
+            "no-request",
+        ),
+        (
+            vec![
+                (CHECK, "kind", json!("Other")),
+                (CLUSTER_QUEUE, CHECKS, json!([{ "name": "theirs" }])),
+            ],
             "fit-theirs-1=2",
             "",
         ),
         (
-            vec![(CLUSTER_QUEUE, CHECKS, json!([{ "name": "prov" }, { "name": "absent" }]))],
+            vec![(
+                CLUSTER_QUEUE,
+                CHECKS,
+                json!([{ "name": "prov" }, { "name": "absent" }]),
+            )],
             "fit-prov-1=2",
             "unknown-check",
         ),
         (vec![on("h100")], "fit-prov-1=2", ""),
         (vec![on("other")], "", "no-request"),
         (vec![two_flavors()], "fit-prov-1=2", "depends-on-admission"),
-        (vec![two_flavors(), on("spot")], "fit-prov-1=2", "depends-on-admission depends-on-admission"),
         (
-            vec![(JOB, "metadata.annotations", json!({ "kueue.x-k8s.io/job-min-parallelism": "1" }))],
+            vec![two_flavors(), on("spot")],
+            "fit-prov-1=2",
+            "depends-on-admission depends-on-admission",
+        ),
+        (
+            vec![(
+                JOB,
+                "metadata.annotations",
+                json!({ "kueue.x-k8s.io/job-min-parallelism": "1" }),
+            )],
             "fit-prov-1=2",
             "depends-on-admission",
         ),
-        (as_deployment().into(), "fit-0-prov-1=1 fit-1-prov-1=1 fit-2-prov-1=1", "admitted-in-parts"),
-        (as_groups, "fit-0-prov-1=4 fit-1-prov-1=4", "admitted-in-parts"),
+        (
+            as_deployment().into(),
+            "fit-0-prov-1=1 fit-1-prov-1=1 fit-2-prov-1=1",
+            "admitted-in-parts",
+        ),
+        (
+            as_groups,
+            "fit-0-prov-1=4 fit-1-prov-1=4",
+            "admitted-in-parts",
+        ),
     ];
     for (edits, expected, codes) in rows {
-        let input: String = set_up(&edits).iter().map(|object| format!("---\n{object}\n")).collect();
-        let planned = review::plan(&manifest::read("f", input.as_bytes()).unwrap(), &PlanOptions::default());
-        let requests = planned.objects.iter().filter(|object| object["kind"] == "ProvisioningRequest");
+        let input: String = set_up(&edits)
+            .iter()
+            .map(|object| format!("---\n{object}\n"))
+            .collect();
+        let planned = review::plan(
+            &manifest::read("f", input.as_bytes()).unwrap(),
+            &PlanOptions::default(),
+        );
+        let requests = planned
+            .objects
+            .iter()
+            .filter(|object| object["kind"] == "ProvisioningRequest");
         let requests: Vec<_> = requests
             .map(|it| {
-                format!("{}={}", it["metadata"]["name"].as_str().unwrap(), it["spec"]["podSets"][0]["count"])
+                format!(
+                    "{}={}",
+                    it["metadata"]["name"].as_str().unwrap(),
+                    it["spec"]["podSets"][0]["count"]
+                )
             })
             .collect();
-        let found: Vec<_> = planned.diagnostics.iter().map(|found| found.code.as_str()).collect();
-        assert_eq!((&*requests.join(" "), &*found.join(" ")), (expected, codes), "{edits:?}");
+        let found: Vec<_> = planned
+            .diagnostics
+            .iter()
+            .map(|found| found.code.as_str())
+            .collect();
+        assert_eq!(
+            (&*requests.join(" "), &*found.join(" ")),
+            (expected, codes),
+            "{edits:?}"
+        );
     }
 }
 
@@ -188,7 +343,8 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
     };
     let request_with = |name: &str, condition: Value| {
         let mut request = json!(request(name).build());
-        request["metadata"]["ownerReferences"] = json!([owned_by("kueue.x-k8s.io/v1beta1", "Workload", "w")]);
+        request["metadata"]["ownerReferences"] =
+            json!([owned_by("kueue.x-k8s.io/v1beta1", "Workload", "w")]);
         request["status"]["conditions"] = json!([condition]);
         request
     };
@@ -196,18 +352,21 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
         let spec = json!({ "nodeName": "n", "containers": [{ "name": "c" }] });
         json!({ "apiVersion": "v1", "kind": "Pod", "metadata": { "name": name, "uid": name }, "spec": spec, "status": status })
     };
-    let updates =
-        json!([{ "annotations": { "autoscaling.x-k8s.io/consume-provisioning-request": "w-b-1" } }]);
+    let updates = json!([{ "annotations": { "autoscaling.x-k8s.io/consume-provisioning-request": "w-b-1" } }]);
     let checks = json!([{ "name": "a", "state": "Pending" }, { "name": "b", "state": "Ready", "podSetUpdates": updates }]);
     let reserved = holds("QuotaReserved", "");
     for (objects, cause, reach) in [
         (
-            vec![workload(json!({ "conditions": [holds("Finished", "Failed")] }))],
+            vec![workload(
+                json!({ "conditions": [holds("Finished", "Failed")] }),
+            )],
             Cause::Failed,
             Reach::Hopeless,
         ),
         (
-            vec![workload(json!({ "conditions": [holds("Finished", "Succeeded")] }))],
+            vec![workload(
+                json!({ "conditions": [holds("Finished", "Succeeded")] }),
+            )],
             Cause::Finished,
             Reach::Running,
         ),
@@ -223,7 +382,10 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
         (
             vec![
                 workload(json!({ "conditions": [reserved, holds("Admitted", "")] })),
-                pod("p0", json!({ "phase": "Running", "conditions": [holds("Ready", "")] })),
+                pod(
+                    "p0",
+                    json!({ "phase": "Running", "conditions": [holds("Ready", "")] }),
+                ),
                 pod("p1", json!({ "phase": "Pending" })),
             ],
             Cause::PodsNotReady,
@@ -231,9 +393,16 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
         ),
     ] {
         let report = Dump::new(objects)
-            .explain(&"workload/w".parse().unwrap(), "2026-01-01T00:01:00Z".parse().unwrap())
+            .explain(
+                &"workload/w".parse().unwrap(),
+                "2026-01-01T00:01:00Z".parse().unwrap(),
+            )
             .remove(0);
-        assert_eq!((report.findings[0].cause, report.reach), (cause, reach), "{report}");
+        assert_eq!(
+            (report.findings[0].cause, report.reach),
+            (cause, reach),
+            "{report}"
+        );
     }
 }
 
@@ -241,14 +410,47 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
 async fn the_flow_refuses_a_queued_workload_unless_told_and_still_releases() {
     let cluster = Cluster::fake();
     let job: Job = serde_json::from_value(set_up(&[]).remove(JOB)).unwrap();
-    let job = cluster.jobs().create(&Default::default(), &job).await.unwrap();
-    assert!(job.metadata.labels.as_ref().unwrap().contains_key(QUEUE_LABEL));
-    let bare = || cluster.clients.provision("ml", "fit").class(classes::CHECK_CAPACITY);
+    let job = cluster
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
+    assert!(
+        job.metadata
+            .labels
+            .as_ref()
+            .unwrap()
+            .contains_key(QUEUE_LABEL)
+    );
+    let bare = || {
+        cluster
+            .clients
+            .provision("ml", "fit")
+            .class(classes::CHECK_CAPACITY)
+    };
     let template = job.spec.clone().unwrap().template;
-    let templates = async || cluster.templates().list(&Default::default()).await.unwrap().items.len();
-    for provision in [bare().workload(&job), bare().pod_set("main", 2, template).owner(&job)] {
-        let by_search = provision.clone().search().reconcile(WorkloadState::Waiting).await;
-        for error in [provision.submit().await.unwrap_err(), by_search.unwrap_err()] {
+    let templates = async || {
+        cluster
+            .templates()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items
+            .len()
+    };
+    for provision in [
+        bare().workload(&job),
+        bare().pod_set("main", 2, template).owner(&job),
+    ] {
+        let by_search = provision
+            .clone()
+            .search()
+            .reconcile(WorkloadState::Waiting)
+            .await;
+        for error in [
+            provision.submit().await.unwrap_err(),
+            by_search.unwrap_err(),
+        ] {
             assert!(matches!(error, ProvisionError::Queued { queue, .. } if queue == "q"));
         }
         assert_eq!(templates().await, 0);

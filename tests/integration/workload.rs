@@ -20,31 +20,47 @@ use serde_json::{Value, json};
 
 use crate::support::{Cluster, PATIENCE, case};
 
-on_both!(the_server_takes_the_templates_of_every_kind, a_stored_job_is_the_whole_description);
+on_both!(
+    the_server_takes_the_templates_of_every_kind,
+    a_stored_job_is_the_whole_description
+);
 
 fn all() -> Vec<Value> {
-    let documents = manifest::read("workloads.yaml", &fs::read(case("workloads.yaml")).unwrap()).unwrap();
-    documents.into_iter().map(|document| document.into_value()).collect()
+    let documents =
+        manifest::read("workloads.yaml", &fs::read(case("workloads.yaml")).unwrap()).unwrap();
+    documents
+        .into_iter()
+        .map(|document| document.into_value())
+        .collect()
 }
 
 fn named(name: &str) -> Value {
-    all().into_iter().find(|object| object["metadata"]["name"] == name).unwrap()
+    all()
+        .into_iter()
+        .find(|object| object["metadata"]["name"] == name)
+        .unwrap()
 }
 
 fn config() -> ProvisioningRequestConfig {
-    let updates = json!({ "nodeSelector": [{ "key": "pool", "valueFromProvisioningClassDetail": "Pool" }] });
-    let mut config =
-        ProvisioningRequestConfig::builder("c").provisioning_class(classes::CHECK_CAPACITY).build();
+    let updates =
+        json!({ "nodeSelector": [{ "key": "pool", "valueFromProvisioningClassDetail": "Pool" }] });
+    let mut config = ProvisioningRequestConfig::builder("c")
+        .provisioning_class(classes::CHECK_CAPACITY)
+        .build();
     config.spec.as_mut().unwrap().pod_set_updates = serde_json::from_value(updates).unwrap();
     config
 }
 
 /// For an attempt whose nodes are in this pool.
 fn updates(object: &impl serde::Serialize, attempt: u32, pool: &str) -> PodUpdates {
-    let plan = kueue::plan(&config(), &workload::read(object).unwrap(), "", attempt).unwrap().unwrap();
+    let plan = kueue::plan(&config(), &workload::read(object).unwrap(), "", attempt)
+        .unwrap()
+        .unwrap();
     let mut request = plan.request.clone();
-    request.status.get_or_insert_default().provisioning_class_details =
-        Some([("Pool".into(), pool.into())].into());
+    request
+        .status
+        .get_or_insert_default()
+        .provisioning_class_details = Some([("Pool".into(), pool.into())].into());
     plan.pod_updates(&request)
 }
 
@@ -62,8 +78,17 @@ fn templates(value: &Value) -> Vec<&Value> {
 fn each_kind_has_the_pod_sets_that_kueue_gives_it() {
     for object in all() {
         let read = workload::read(&object).unwrap();
-        let sets: Vec<_> = read.pod_sets.iter().map(|set| format!("{}={}", set.name, set.count)).collect();
-        assert_eq!(sets.join(" "), read.annotations["pod-sets"], "{}", read.name);
+        let sets: Vec<_> = read
+            .pod_sets
+            .iter()
+            .map(|set| format!("{}={}", set.name, set.count))
+            .collect();
+        assert_eq!(
+            sets.join(" "),
+            read.annotations["pod-sets"],
+            "{}",
+            read.name
+        );
     }
 }
 
@@ -71,8 +96,20 @@ fn each_kind_has_the_pod_sets_that_kueue_gives_it() {
 fn the_containers_that_kuberay_adds_are_counted() {
     for (name, set, expected) in [
         ("ray", 0, json!([["head", null], ["autoscaler", "500m"]])),
-        ("ray-sidecar", 0, json!([["head", null], ["autoscaler", "2"], ["ray-job-submitter", "500m"]])),
-        ("ray-default-submitter", 2, json!([["ray-job-submitter", "500m"]])),
+        (
+            "ray-sidecar",
+            0,
+            json!([
+                ["head", null],
+                ["autoscaler", "2"],
+                ["ray-job-submitter", "500m"]
+            ]),
+        ),
+        (
+            "ray-default-submitter",
+            2,
+            json!([["ray-job-submitter", "500m"]]),
+        ),
         ("ray-own-submitter", 1, json!([["submit", null]])),
     ] {
         let template = json!(workload::read(&named(name)).unwrap().pod_sets[set].template);
@@ -85,8 +122,13 @@ fn the_containers_that_kuberay_adds_are_counted() {
 #[test]
 fn parameters_are_read_from_where_kueue_reads_them() {
     for (name, seconds) in [("few-completions", "7200"), ("serve", "3600")] {
-        let plan = kueue::plan(&config(), &workload::read(&named(name)).unwrap(), "", 1).unwrap().unwrap();
-        assert_eq!(plan.request.parameter("maxRunDurationSeconds"), Some(seconds));
+        let plan = kueue::plan(&config(), &workload::read(&named(name)).unwrap(), "", 1)
+            .unwrap()
+            .unwrap();
+        assert_eq!(
+            plan.request.parameter("maxRunDurationSeconds"),
+            Some(seconds)
+        );
     }
 }
 
@@ -104,7 +146,11 @@ fn attaching_reaches_every_template_with_pods_and_detaching_undoes_it() {
                     && template["spec"]["nodeSelector"]["pool"] == "gpus"
             };
             let with_pods = read.pod_sets.iter().filter(|set| set.count > 0).count();
-            assert_eq!(templates(&object).into_iter().filter(is_attached).count(), with_pods, "{object}");
+            assert_eq!(
+                templates(&object).into_iter().filter(is_attached).count(),
+                with_pods,
+                "{object}"
+            );
             assert_eq!(workload::read(&object).unwrap(), read);
         }
         for _ in 0..2 {
@@ -135,7 +181,10 @@ fn a_typed_object_works_as_its_json_does() {
     let written = sample::job("ml", "train", 8, sample::pod_template());
     let mut job = written.clone();
     workload::attach(&mut job, &updates(&written, 1, "gpus")).unwrap();
-    assert_eq!(provreq_api::annotations::request(&job.spec.as_ref().unwrap().template), Some("train-1"));
+    assert_eq!(
+        provreq_api::annotations::request(&job.spec.as_ref().unwrap().template),
+        Some("train-1")
+    );
     workload::detach(&mut job).unwrap();
     assert_eq!(job, written);
 }
@@ -147,14 +196,22 @@ fn a_conflict_in_one_template_changes_none() {
         json!({ "pool": "other" });
     let mut object = written.clone();
     let result = workload::attach(&mut object, &updates(&written, 1, "gpus"));
-    assert!(matches!(result, Err(WorkloadError::Attach(_))), "{result:?}");
+    assert!(
+        matches!(result, Err(WorkloadError::Attach(_))),
+        "{result:?}"
+    );
     assert_eq!(object, written);
 }
 
 #[test]
 fn an_error_names_the_kind_or_the_field() {
     for (name, pointer, value, words) in [
-        ("bare", "/kind", json!("CronJob"), r#""CronJob" of "batch/v1" is not a known kind"#),
+        (
+            "bare",
+            "/kind",
+            json!("CronJob"),
+            r#""CronJob" of "batch/v1" is not a known kind"#,
+        ),
         (
             "bare",
             "/apiVersion",
@@ -163,7 +220,12 @@ fn an_error_names_the_kind_or_the_field() {
         ),
         ("bare", "/kind", json!(null), "kind is missing"),
         ("bare", "", json!([]), "apiVersion is missing"),
-        ("bare", "/spec/template", json!(null), "spec.template is missing"),
+        (
+            "bare",
+            "/spec/template",
+            json!(null),
+            "spec.template is missing",
+        ),
         (
             "bare",
             "/spec/template/spec/containers",
@@ -176,9 +238,24 @@ fn an_error_names_the_kind_or_the_field() {
             json!(1),
             r#"spec.template.spec cannot be read at "containers[0].name""#,
         ),
-        ("bare", "/spec/completions", json!(-1), "spec.completions is negative"),
-        ("bare", "/spec/completions", json!("5"), "spec.completions cannot be read: invalid type: string"),
-        ("serve", "/spec/template/metadata", json!("text"), "spec.template.metadata is not an object"),
+        (
+            "bare",
+            "/spec/completions",
+            json!(-1),
+            "spec.completions is negative",
+        ),
+        (
+            "bare",
+            "/spec/completions",
+            json!("5"),
+            "spec.completions cannot be read: invalid type: string",
+        ),
+        (
+            "serve",
+            "/spec/template/metadata",
+            json!("text"),
+            "spec.template.metadata is not an object",
+        ),
         (
             "serve",
             "/spec/template/metadata/annotations",
@@ -191,8 +268,18 @@ fn an_error_names_the_kind_or_the_field() {
             json!({ "provreq/attached": "?" }),
             "provreq/attached that was edited",
         ),
-        ("slices", "/spec/replicatedJobs", json!({}), "spec.replicatedJobs is not a list"),
-        ("slices", "/spec/replicatedJobs/1/name", json!(null), "spec.replicatedJobs[1].name is missing"),
+        (
+            "slices",
+            "/spec/replicatedJobs",
+            json!({}),
+            "spec.replicatedJobs is not a list",
+        ),
+        (
+            "slices",
+            "/spec/replicatedJobs/1/name",
+            json!(null),
+            "spec.replicatedJobs[1].name is missing",
+        ),
         (
             "slices",
             "/spec/replicatedJobs/1/replicas",
@@ -235,7 +322,14 @@ fn no_wrong_value_anywhere_causes_a_panic_or_half_an_edit() {
         let mut places = Vec::new();
         pointers(&written, "", &mut places);
         for place in &places {
-            for wrong in [json!(null), json!("text"), json!(-1), json!([]), json!({}), json!([null])] {
+            for wrong in [
+                json!(null),
+                json!("text"),
+                json!(-1),
+                json!([]),
+                json!({}),
+                json!([null]),
+            ] {
                 let mut spoilt = written.clone();
                 *spoilt.pointer_mut(place).unwrap() = wrong;
                 let mut object = spoilt.clone();
@@ -253,21 +347,40 @@ fn no_wrong_value_anywhere_causes_a_panic_or_half_an_edit() {
 async fn the_server_takes_the_templates_of_every_kind(cluster: Cluster) {
     for object in all() {
         let read = workload::read(&object).unwrap();
-        let provision = cluster.clients.provision(&cluster.namespace, &read.name).config(&config());
+        let provision = cluster
+            .clients
+            .provision(&cluster.namespace, &read.name)
+            .config(&config());
         let request = provision.workload(&object).submit().await.unwrap().unwrap();
         let counts = match read.annotations.get("real-counts") {
-            Some(real) => real.split(' ').map(|count| count.parse().unwrap()).collect(),
-            None => Vec::from_iter(read.pod_sets.iter().map(|set| set.count).filter(|count| *count > 0)),
+            Some(real) => real
+                .split(' ')
+                .map(|count| count.parse().unwrap())
+                .collect(),
+            None => Vec::from_iter(
+                read.pod_sets
+                    .iter()
+                    .map(|set| set.count)
+                    .filter(|count| *count > 0),
+            ),
         };
-        assert!(request.spec.pod_sets.iter().map(|set| set.count).eq(counts), "{}", read.name);
+        assert!(
+            request.spec.pod_sets.iter().map(|set| set.count).eq(counts),
+            "{}",
+            read.name
+        );
         assert!(request.owner_references().is_empty());
     }
 }
 
 async fn a_stored_job_is_the_whole_description(cluster: Cluster) {
-    let jobs = cluster.clients.connection().namespaced::<Job>(&cluster.namespace);
+    let jobs = cluster
+        .clients
+        .connection()
+        .namespaced::<Job>(&cluster.namespace);
     let mut job: Job = serde_json::from_value(named("few-completions")).unwrap();
-    job.annotations_mut().insert("provreq.kueue.x-k8s.io/team".into(), "theirs".into());
+    job.annotations_mut()
+        .insert("provreq.kueue.x-k8s.io/team".into(), "theirs".into());
     job.spec.as_mut().unwrap().suspend = Some(true);
     let written = jobs.create(&Default::default(), &job).await.unwrap();
     let provision = |job: &Job| {
@@ -279,18 +392,42 @@ async fn a_stored_job_is_the_whole_description(cluster: Cluster) {
             .workload(job)
     };
     let request = provision(&written).submit().await.unwrap().unwrap();
-    assert_eq!(json!(request.spec.parameters), json!({ "maxRunDurationSeconds": "7200", "team": "ours" }));
-    assert_eq!(Some(&request.owner_references()[0].uid), written.uid().as_ref());
+    assert_eq!(
+        json!(request.spec.parameters),
+        json!({ "maxRunDurationSeconds": "7200", "team": "ours" })
+    );
+    assert_eq!(
+        Some(&request.owner_references()[0].uid),
+        written.uid().as_ref()
+    );
 
     let script = Script::new().detail("Pool", "gpus").provision();
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
     let capacity = provision(&written).wait(PATIENCE).await.unwrap();
     let name = written.name_any();
-    let attached = jobs.modify(&name, |job| capacity.attach_workload(job).unwrap()).await.unwrap();
-    assert_eq!(json!(attached)["spec"]["template"]["spec"]["nodeSelector"], json!({ "pool": "gpus" }));
-    let status = provision(&attached).reconcile(WorkloadState::Waiting).await.unwrap();
-    assert!(matches!((status.step, status.coverage), (Step::Ready(_), Coverage::Covered)));
-    assert_eq!(jobs.modify(&name, |job| workload::detach(job).unwrap()).await.unwrap().spec, written.spec);
+    let attached = jobs
+        .modify(&name, |job| capacity.attach_workload(job).unwrap())
+        .await
+        .unwrap();
+    assert_eq!(
+        json!(attached)["spec"]["template"]["spec"]["nodeSelector"],
+        json!({ "pool": "gpus" })
+    );
+    let status = provision(&attached)
+        .reconcile(WorkloadState::Waiting)
+        .await
+        .unwrap();
+    assert!(matches!(
+        (status.step, status.coverage),
+        (Step::Ready(_), Coverage::Covered)
+    ));
+    assert_eq!(
+        jobs.modify(&name, |job| workload::detach(job).unwrap())
+            .await
+            .unwrap()
+            .spec,
+        written.spec
+    );
 }
 
 #[tokio::test]
@@ -301,14 +438,34 @@ async fn a_workload_that_cannot_be_used_is_an_error_and_still_spares_what_anothe
         object["kind"] = kind.into();
         object["metadata"]["uid"] = uid.into();
         object["metadata"]["namespace"] = namespace.into();
-        cluster.clients.provision("ml", "p").config(&config()).workload(&object)
+        cluster
+            .clients
+            .provision("ml", "p")
+            .config(&config())
+            .workload(&object)
     };
-    assert!(matches!(provision("", "Job", "lab").submit().await, Err(ProvisionError::WorkloadElsewhere(_))));
-    assert!(matches!(provision("", "Odd", "ml").submit().await, Err(ProvisionError::Workload(_))));
+    assert!(matches!(
+        provision("", "Job", "lab").submit().await,
+        Err(ProvisionError::WorkloadElsewhere(_))
+    ));
+    assert!(matches!(
+        provision("", "Odd", "ml").submit().await,
+        Err(ProvisionError::Workload(_))
+    ));
 
     let mut owner = sample::job("ml", "owner", 1, sample::pod_template());
-    owner = cluster.clients.connection().namespaced("ml").create(&Default::default(), &owner).await.unwrap();
-    let request = provision("", "Job", "ml").owner(&owner).submit().await.unwrap();
+    owner = cluster
+        .clients
+        .connection()
+        .namespaced("ml")
+        .create(&Default::default(), &owner)
+        .await
+        .unwrap();
+    let request = provision("", "Job", "ml")
+        .owner(&owner)
+        .submit()
+        .await
+        .unwrap();
     provision("another", "Odd", "ml").release().await.unwrap();
     assert_eq!(cluster.requests().get_opt("p-1").await.unwrap(), request);
 }

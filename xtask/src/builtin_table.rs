@@ -63,7 +63,10 @@ pub fn run(args: &Args) -> Result<bool> {
 /// Every schema of every group, by its short name.
 fn schemas(plane: &ControlPlane) -> Result<BTreeMap<String, Value>> {
     let get = |path: &str| -> Result<Value> {
-        Ok(serde_json::from_str(&plane.kubectl(&["get", "--raw", &format!("/openapi/v3{path}")], "")?)?)
+        Ok(serde_json::from_str(&plane.kubectl(
+            &["get", "--raw", &format!("/openapi/v3{path}")],
+            "",
+        )?)?)
     };
     let mut schemas = BTreeMap::new();
     for (path, _) in entries(&get("")?["paths"]) {
@@ -109,14 +112,29 @@ impl Row {
                 break;
             }
         }
-        let reference = element["$ref"].as_str().or(element["allOf"][0]["$ref"].as_str());
-        Self { field: field.into(), containers, type_name: reference.map(short_name), facts }
+        let reference = element["$ref"]
+            .as_str()
+            .or(element["allOf"][0]["$ref"].as_str());
+        Self {
+            field: field.into(),
+            containers,
+            type_name: reference.map(short_name),
+            facts,
+        }
     }
 
     fn line(&self) -> String {
-        let Self { field, containers, type_name, facts } = self;
-        let line =
-            format!(" {field} {containers}{} {}", type_name.as_deref().unwrap_or("-"), facts.join(" "));
+        let Self {
+            field,
+            containers,
+            type_name,
+            facts,
+        } = self;
+        let line = format!(
+            " {field} {containers}{} {}",
+            type_name.as_deref().unwrap_or("-"),
+            facts.join(" ")
+        );
         format!("{}\n", line.trim_end())
     }
 }
@@ -124,8 +142,14 @@ impl Row {
 fn rows_by_type(schemas: &BTreeMap<String, Value>) -> BTreeMap<String, Vec<Row>> {
     // An item that leaves one of its keys out is known by that key's default.
     let mut keys = BTreeSet::new();
-    for (_, list) in schemas.values().flat_map(|schema| entries(&schema["properties"])) {
-        let names = list["x-kubernetes-list-map-keys"].as_array().into_iter().flatten();
+    for (_, list) in schemas
+        .values()
+        .flat_map(|schema| entries(&schema["properties"]))
+    {
+        let names = list["x-kubernetes-list-map-keys"]
+            .as_array()
+            .into_iter()
+            .flatten();
         keys.extend(names.filter_map(|name| Row::of("", list).type_name.zip(name.as_str())));
     }
 
@@ -134,8 +158,9 @@ fn rows_by_type(schemas: &BTreeMap<String, Value>) -> BTreeMap<String, Vec<Row>>
         let mut rows = vec![Row::of(".", schema)];
         for (field, property) in entries(&schema["properties"]) {
             let mut row = Row::of(field, property);
-            let is_required =
-                schema["required"].as_array().is_some_and(|all| all.iter().any(|it| it == field));
+            let is_required = schema["required"]
+                .as_array()
+                .is_some_and(|all| all.iter().any(|it| it == field));
             if let Some(default) = property["default"].as_str()
                 && keys.contains(&(name.clone(), field))
                 && !is_required
@@ -154,10 +179,16 @@ fn worth_keeping(mut types: BTreeMap<String, Vec<Row>>) -> BTreeMap<String, Vec<
     let mut kept: BTreeSet<String> = SPECIAL.map(Into::into).into();
     loop {
         let leads_to_a_fact = |row: &Row| {
-            !row.facts.is_empty() || row.type_name.as_ref().is_some_and(|name| kept.contains(name))
+            !row.facts.is_empty()
+                || row
+                    .type_name
+                    .as_ref()
+                    .is_some_and(|name| kept.contains(name))
         };
         let mut others = types.iter().filter(|(name, _)| !kept.contains(*name));
-        let Some((name, _)) = others.find(|(_, rows)| rows.iter().any(leads_to_a_fact)) else { break };
+        let Some((name, _)) = others.find(|(_, rows)| rows.iter().any(leads_to_a_fact)) else {
+            break;
+        };
         kept.insert(name.clone());
     }
     types.retain(|name, _| kept.contains(name));
@@ -172,7 +203,10 @@ fn worth_keeping(mut types: BTreeMap<String, Vec<Row>>) -> BTreeMap<String, Vec<
 
 /// `io.k8s.api.core.v1.Pod` is `core.v1.Pod`.
 fn short_name(name: &str) -> String {
-    let start = name.rmatch_indices('.').nth(2).map_or(0, |(dot, _)| dot + 1);
+    let start = name
+        .rmatch_indices('.')
+        .nth(2)
+        .map_or(0, |(dot, _)| dot + 1);
     name[start..].into()
 }
 

@@ -15,8 +15,13 @@ pub fn run() -> Result<bool> {
         plane.start_garbage_collector()?;
     }
     println!("{}", plane.kubeconfig(User::Admin).display());
-    eprintln!("Set KUBECONFIG to that path; kubectl is in {}.", binaries.dir().display());
-    eprintln!("There are no nodes and no autoscaler. Ctrl-C stops the cluster and deletes its data.");
+    eprintln!(
+        "Set KUBECONFIG to that path; kubectl is in {}.",
+        binaries.dir().display()
+    );
+    eprintln!(
+        "There are no nodes and no autoscaler. Ctrl-C stops the cluster and deletes its data."
+    );
     loop {
         std::thread::park();
     }

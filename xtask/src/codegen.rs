@@ -13,7 +13,11 @@ use crate::{
 
 const COMMAND: &str = "cargo xtask codegen";
 /// These kinds have shipped without integer bounds, and upstream's CRDs have none.
-const REFINEMENTS: [Refinement; 3] = [Refinement::NoNulls, Refinement::ListKeys, Refinement::BuiltinLimits];
+const REFINEMENTS: [Refinement; 3] = [
+    Refinement::NoNulls,
+    Refinement::ListKeys,
+    Refinement::BuiltinLimits,
+];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,19 +62,31 @@ pub fn requests() -> [Kind; 2] {
         .version(Version::of::<v1::ProvisioningRequest>("v1"))
         .version(Version::of::<v1beta1::ProvisioningRequest>("v1beta1"));
     let config = Kind::new()
-        .version(Version::of::<kueue::v1beta1::ProvisioningRequestConfig>("kueue::v1beta1"))
-        .version(Version::of::<kueue::v1beta2::ProvisioningRequestConfig>("kueue::v1beta2"));
+        .version(Version::of::<kueue::v1beta1::ProvisioningRequestConfig>(
+            "kueue::v1beta1",
+        ))
+        .version(Version::of::<kueue::v1beta2::ProvisioningRequestConfig>(
+            "kueue::v1beta2",
+        ));
     [request, config]
 }
 
 /// These are installed apart from the others, since the quota's rules need a newer server.
 pub fn capacity() -> [Kind; 2] {
     let buffer = Kind::new()
-        .version(Version::of::<buffer::v1alpha1::CapacityBuffer>("buffer::v1alpha1"))
-        .version(Version::of::<buffer::v1beta1::CapacityBuffer>("buffer::v1beta1"));
+        .version(Version::of::<buffer::v1alpha1::CapacityBuffer>(
+            "buffer::v1alpha1",
+        ))
+        .version(Version::of::<buffer::v1beta1::CapacityBuffer>(
+            "buffer::v1beta1",
+        ));
     let quota = Kind::new()
-        .version(Version::of::<quota::v1alpha1::CapacityQuota>("quota::v1alpha1"))
-        .version(Version::of::<quota::v1beta1::CapacityQuota>("quota::v1beta1"));
+        .version(Version::of::<quota::v1alpha1::CapacityQuota>(
+            "quota::v1alpha1",
+        ))
+        .version(Version::of::<quota::v1beta1::CapacityQuota>(
+            "quota::v1beta1",
+        ));
     [buffer, quota].map(|kind| kind.in_subfolder("capacity"))
 }
 
@@ -89,8 +105,11 @@ fn widget_example() -> Generator {
         .carried_from_storage("WidgetSpec", "paused")
         .renamed("Finish", "Shiny", "Gloss")
         .by_hand("Part");
-    let v1beta1 =
-        Version::of::<widgets::v1beta1::Widget>("widgets::v1beta1").renamed("WidgetSpec", "size", "replicas");
+    let v1beta1 = Version::of::<widgets::v1beta1::Widget>("widgets::v1beta1").renamed(
+        "WidgetSpec",
+        "size",
+        "replicas",
+    );
     let service = ServiceReference {
         namespace: "default".into(),
         name: "widget-conversion".into(),
@@ -100,7 +119,10 @@ fn widget_example() -> Generator {
         .version(Version::of::<widgets::v1::Widget>("widgets::v1"))
         .version(v1beta1)
         .version(v1alpha1)
-        .webhook(WebhookClientConfig { service: Some(service), ..Default::default() });
+        .webhook(WebhookClientConfig {
+            service: Some(service),
+            ..Default::default()
+        });
     Generator::new(root(), COMMAND)
         .refinements(&REFINEMENTS)
         .source_dir("examples/src")

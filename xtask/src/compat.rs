@@ -54,18 +54,32 @@ impl Release {
         fs::create_dir_all(self.dir())?;
         let archive = self.dir().join("release.tar");
         let mut git = Command::new("git");
-        git.args(["archive", self.commit, "--output"]).arg(&archive).current_dir(root());
+        git.args(["archive", self.commit, "--output"])
+            .arg(&archive)
+            .current_dir(root());
         must_succeed(&mut git).with_context(|| {
-            format!("cannot read {} from git; in a shallow clone, run `git fetch --unshallow`", self.commit)
+            format!(
+                "cannot read {} from git; in a shallow clone, run `git fetch --unshallow`",
+                self.commit
+            )
         })?;
-        must_succeed(Command::new("tar").arg("-xf").arg(&archive).current_dir(self.dir()))
+        must_succeed(
+            Command::new("tar")
+                .arg("-xf")
+                .arg(&archive)
+                .current_dir(self.dir()),
+        )
     }
 
     fn use_todays_libraries(&self) -> Result<()> {
         let path = self.dir().join("Cargo.toml");
         let mut manifest = fs::read_to_string(&path)?;
         let mut replace = |from: &str, to: &str| {
-            ensure!(manifest.contains(from), "the manifest of {} has no {from:?}", self.commit);
+            ensure!(
+                manifest.contains(from),
+                "the manifest of {} has no {from:?}",
+                self.commit
+            );
             manifest = manifest.replace(from, to);
             Ok(())
         };
@@ -78,7 +92,10 @@ impl Release {
         }
         replace("members = [", &format!("members = [\"{PATHS_CRATE}\","))?;
         // All workspaces build in one folder. A version of their own keeps each release's crates apart.
-        replace(r#"version = "0.1.0""#, &format!(r#"version = "0.1.0-release-{}""#, self.commit))?;
+        replace(
+            r#"version = "0.1.0""#,
+            &format!(r#"version = "0.1.0-release-{}""#, self.commit),
+        )?;
         fs::write(path, manifest)?;
         fs::copy(root().join("Cargo.lock"), self.dir().join("Cargo.lock"))?;
         Ok(())
@@ -87,14 +104,20 @@ impl Release {
     fn add_paths_crate(&self) -> Result<()> {
         let dir = self.dir().join(PATHS_CRATE);
         fs::create_dir_all(dir.join("src"))?;
-        fs::write(dir.join("Cargo.toml"), include_str!("../compat/manifest.toml"))?;
+        fs::write(
+            dir.join("Cargo.toml"),
+            include_str!("../compat/manifest.toml"),
+        )?;
         fs::write(dir.join("src/lib.rs"), paths_source(self.paths))?;
         Ok(())
     }
 
     /// Only what is run gets built. The rest is type-checked, which takes a fraction of the time.
     fn try_its_programs(&self) -> Result<()> {
-        eprintln!("Checking the tests, examples, generated code and public paths of {}", self.commit);
+        eprintln!(
+            "Checking the tests, examples, generated code and public paths of {}",
+            self.commit
+        );
         must_succeed(&mut self.cargo("check --workspace --all-targets"))?;
         eprintln!("Resolving its methods, fields and variants");
         must_succeed(&mut self.cargo("doc --workspace --lib --no-deps"))?;
@@ -104,7 +127,10 @@ impl Release {
         eprintln!("Running its provision example");
         must_succeed(&mut self.cargo("build --workspace --example provision"))?;
         let mut example = Command::new(self.dir().join("target/debug/examples/provision"));
-        let output = example.stderr(Stdio::inherit()).output().context("cannot run the example")?;
+        let output = example
+            .stderr(Stdio::inherit())
+            .output()
+            .context("cannot run the example")?;
         let job = String::from_utf8_lossy(&output.stdout);
         ensure!(
             output.status.success() && job.contains("consume-provisioning-request: train-llm-2"),

@@ -28,8 +28,15 @@ pub struct DiffArgs {
 }
 
 pub fn print(args: &PrintArgs) -> Result<bool> {
-    let kinds = if args.capacity { codegen::capacity() } else { codegen::requests() };
-    let (yaml, lost) = render(&codegen::generator_for(kinds).crds()?, args.kubernetes.unwrap_or(u32::MAX))?;
+    let kinds = if args.capacity {
+        codegen::capacity()
+    } else {
+        codegen::requests()
+    };
+    let (yaml, lost) = render(
+        &codegen::generator_for(kinds).crds()?,
+        args.kubernetes.unwrap_or(u32::MAX),
+    )?;
     for loss in &lost {
         eprintln!("lost: {loss}");
     }
@@ -55,13 +62,20 @@ pub fn render(crds: &[Crd], minor: u32) -> Result<(String, Vec<String>)> {
     for full in crds {
         let downgraded = crd::for_kubernetes(full, minor)?;
         documents.push(crd::to_yaml(&downgraded.crd)?);
-        lost.extend(downgraded.lost.iter().map(|loss| format!("{} {loss}", full.name_any())));
+        lost.extend(
+            downgraded
+                .lost
+                .iter()
+                .map(|loss| format!("{} {loss}", full.name_any())),
+        );
     }
     Ok((documents.join("---\n"), lost))
 }
 
 pub fn minor_version(text: &str) -> Result<u32> {
-    let minor =
-        text.trim_start_matches('v').strip_prefix("1.").and_then(|rest| rest.split('.').next()?.parse().ok());
+    let minor = text
+        .trim_start_matches('v')
+        .strip_prefix("1.")
+        .and_then(|rest| rest.split('.').next()?.parse().ok());
     minor.context("expected a version such as 1.21")
 }

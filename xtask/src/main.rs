@@ -29,7 +29,11 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 
 #[derive(Parser)]
-#[command(name = "cargo xtask", bin_name = "cargo xtask", about = "Project automation")]
+#[command(
+    name = "cargo xtask",
+    bin_name = "cargo xtask",
+    about = "Project automation"
+)]
 enum Task {
     /// Regenerate CRDs, conversions and clients from the Rust types
     Codegen(codegen::Args),
@@ -78,19 +82,21 @@ fn main() -> ExitCode {
 
 /// The workspace. Cargo says where at run time, which stays right when the folder is copied or moved.
 fn root() -> PathBuf {
-    let xtask = env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from);
+    let xtask =
+        env::var_os("CARGO_MANIFEST_DIR").map_or(env!("CARGO_MANIFEST_DIR").into(), PathBuf::from);
     xtask.parent().map_or(xtask.clone(), Path::to_owned)
 }
 
 fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
-    command.args(arguments.split_whitespace()).current_dir(root());
+    command
+        .args(arguments.split_whitespace())
+        .current_dir(root());
     // Build scripts such as ring's run again when these differ from a build started in the shell.
     for (name, _) in env::vars_os() {
-        if name
-            .to_str()
-            .is_some_and(|name| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
-        {
+        if name.to_str().is_some_and(|name| {
+            name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_")
+        }) {
             command.env_remove(name);
         }
     }
@@ -98,7 +104,10 @@ fn cargo(arguments: &str) -> Command {
 }
 
 fn succeeds(command: &mut Command) -> Result<bool> {
-    Ok(command.status().with_context(|| format!("cannot run {:?}", command.get_program()))?.success())
+    Ok(command
+        .status()
+        .with_context(|| format!("cannot run {:?}", command.get_program()))?
+        .success())
 }
 
 fn must_succeed(command: &mut Command) -> Result<()> {

@@ -12,8 +12,14 @@ const CRD_DIRS: [&str; 2] = ["api/crds", "examples/vitess-topo/crds"];
 const UNCHANGED_FROM: u32 = 25;
 /// The files that are installed apart, each with the first version of the matrix that takes it as it is.
 const CAPACITY: [(&str, u32); 2] = [
-    ("api/crds/capacity/autoscaling.x-k8s.io_capacitybuffers.yaml", 25),
-    ("api/crds/capacity/autoscaling.x-k8s.io_capacityquotas.yaml", 29),
+    (
+        "api/crds/capacity/autoscaling.x-k8s.io_capacitybuffers.yaml",
+        25,
+    ),
+    (
+        "api/crds/capacity/autoscaling.x-k8s.io_capacityquotas.yaml",
+        29,
+    ),
 ];
 /// The tests in the integration binary's `matrix` module, each a column.
 const CHECKS: [(&str, &str); 7] = [
@@ -23,7 +29,10 @@ const CHECKS: [(&str, &str); 7] = [
     ("Informer", "syncs_informers"),
     ("Invalid refused", "refuses_invalid_objects"),
     ("Buffer, quota", "serves_buffers_and_quotas"),
-    ("Rules left out", "takes_exactly_the_rules_that_are_kept_for_it"),
+    (
+        "Rules left out",
+        "takes_exactly_the_rules_that_are_kept_for_it",
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -41,7 +50,11 @@ pub fn run(args: &Args) -> Result<bool> {
     );
     table += &format!("|{}\n", "---|".repeat(CHECKS.len() + 5));
     let mut all_passed = true;
-    for &version in if args.versions.is_empty() { &VERSIONS[..] } else { &args.versions } {
+    for &version in if args.versions.is_empty() {
+        &VERSIONS[..]
+    } else {
+        &args.versions
+    } {
         eprintln!("Kubernetes {version}");
         let minor = crd::minor_version(version)?;
         let plane = ControlPlane::start(&Binaries::install(version)?)?;
@@ -49,10 +62,16 @@ pub fn run(args: &Args) -> Result<bool> {
         results.extend(CHECKS.map(|(_, test)| check(&plane, test)));
         table += &format!("| {version} |");
         for first in [UNCHANGED_FROM, CAPACITY[0].1, CAPACITY[1].1] {
-            table += if minor < first { " reduced |" } else { " published |" };
+            table += if minor < first {
+                " reduced |"
+            } else {
+                " published |"
+            };
         }
         for result in results {
-            let passed = result.inspect_err(|error| eprintln!("{version}: {error:#}")).is_ok();
+            let passed = result
+                .inspect_err(|error| eprintln!("{version}: {error:#}"))
+                .is_ok();
             table += if passed { " ok |" } else { " FAILED |" };
             all_passed &= passed;
         }
@@ -64,7 +83,11 @@ pub fn run(args: &Args) -> Result<bool> {
 
 fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
     let mut expected = 0;
-    for (path, unchanged_from) in CRD_DIRS.map(|dir| (dir, UNCHANGED_FROM)).into_iter().chain(CAPACITY) {
+    for (path, unchanged_from) in CRD_DIRS
+        .map(|dir| (dir, UNCHANGED_FROM))
+        .into_iter()
+        .chain(CAPACITY)
+    {
         let path = root().join(path);
         let crds = provreq_codegen::crd::read(&path)?;
         expected += crds.len();
@@ -73,7 +96,11 @@ fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
             continue;
         }
         if unchanged_from > UNCHANGED_FROM && minor >= UNCHANGED_FROM {
-            ensure!(plane.apply_crds(&path).is_err(), "this version takes {} after all", path.display());
+            ensure!(
+                plane.apply_crds(&path).is_err(),
+                "this version takes {} after all",
+                path.display()
+            );
         }
         let file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
         fs::write(&file, crd::render(&crds, minor)?.0)?;
@@ -85,22 +112,31 @@ fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
         conditions.matches("Established").count() == expected,
         "not all CRDs are established: {conditions}"
     );
-    ensure!(!conditions.contains("NonStructuralSchema"), "a schema is not structural");
+    ensure!(
+        !conditions.contains("NonStructuralSchema"),
+        "a schema is not structural"
+    );
     Ok(())
 }
 
 fn check(plane: &ControlPlane, test: &str) -> Result<()> {
-    let output = cargo(&format!("test --workspace --test integration -- --ignored --exact matrix::{test}"))
-        .env("PROVREQ_MATRIX_KUBECONFIG", plane.kubeconfig(User::Admin))
-        .output()?;
+    let output = cargo(&format!(
+        "test --workspace --test integration -- --ignored --exact matrix::{test}"
+    ))
+    .env("PROVREQ_MATRIX_KUBECONFIG", plane.kubeconfig(User::Admin))
+    .output()?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    ensure!(output.status.success() && printed.contains(" 1 passed"), "{printed}");
+    ensure!(
+        output.status.success() && printed.contains(" 1 passed"),
+        "{printed}"
+    );
     Ok(())
 }
 
 fn release(text: &str) -> Result<&'static str> {
     let minor = crd::minor_version(text)?;
-    let found =
-        VERSIONS.into_iter().find(|version| crd::minor_version(version).is_ok_and(|other| other == minor));
+    let found = VERSIONS
+        .into_iter()
+        .find(|version| crd::minor_version(version).is_ok_and(|other| other == minor));
     found.with_context(|| format!("the matrix has {}", VERSIONS.join(", ")))
 }

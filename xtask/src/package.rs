@@ -22,35 +22,69 @@ const PLUGIN: &str = "kubectl-provreq";
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run() -> Result<bool> {
-    let scratch = tempfile::Builder::new().prefix("provreq-consumer-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("provreq-consumer-")
+        .tempdir()?;
     let dir = scratch.path();
     // The consumer builds from the archives, which is a stricter check than cargo's own.
     let mut package = cargo("package --allow-dirty --no-verify --target-dir");
-    must_succeed(package.arg(dir).args(CRATES.map(|name| format!("--package={name}"))))?;
+    must_succeed(
+        package
+            .arg(dir)
+            .args(CRATES.map(|name| format!("--package={name}"))),
+    )?;
     let mut patches = "[patch.crates-io]\n".to_owned();
     for name in CRATES {
         let archive = format!("package/{name}-{VERSION}.crate");
-        must_succeed(Command::new("tar").args(["-xzmf", &archive]).current_dir(dir))?;
+        must_succeed(
+            Command::new("tar")
+                .args(["-xzmf", &archive])
+                .current_dir(dir),
+        )?;
         patches += &format!("{name} = {{ path = \"../{name}-{VERSION}\" }}\n");
     }
     eprintln!("Building a consumer from the packaged crates");
-    consume(&dir.join("from-packages"), &format!("version = \"{VERSION}\""), &patches)?;
+    consume(
+        &dir.join("from-packages"),
+        &format!("version = \"{VERSION}\""),
+        &patches,
+    )?;
     eprintln!("Following the tutorial with the packaged crates");
     follow_the_tutorial(&dir.join("gpu-gate"), &patches)?;
     eprintln!("Building a consumer from the last commit, through a git URL");
-    consume(&dir.join("from-git"), &format!("git = {:?}", format!("file://{}", root().display())), "")?;
+    consume(
+        &dir.join("from-git"),
+        &format!("git = {:?}", format!("file://{}", root().display())),
+        "",
+    )?;
 
     eprintln!("Installing the plugin through a git URL, from its path and from its package");
     let unpacked = dir.join(format!("{PLUGIN}-{VERSION}"));
     let manifest = unpacked.join("Cargo.toml");
-    let libraries: Vec<_> = patches.lines().filter(|line| !line.starts_with(PLUGIN)).collect();
-    fs::write(&manifest, format!("{}\n{}\n", fs::read_to_string(&manifest)?, libraries.join("\n")))?;
+    let libraries: Vec<_> = patches
+        .lines()
+        .filter(|line| !line.starts_with(PLUGIN))
+        .collect();
+    fs::write(
+        &manifest,
+        format!(
+            "{}\n{}\n",
+            fs::read_to_string(&manifest)?,
+            libraries.join("\n")
+        ),
+    )?;
     fs::copy(root().join("Cargo.lock"), unpacked.join("Cargo.lock"))?;
     // Cargo takes the patches as a change to the lock file, so it is brought up to date first.
     must_succeed(cargo("update --workspace --quiet").current_dir(&unpacked))?;
     // First, or Cargo would take the build from the path for this one.
-    install(dir, &["--git", &format!("file://{}", root().display()), PLUGIN])?;
-    install(dir, &["--path", &root().join("client/kubectl").to_string_lossy()])?;
+    install(
+        dir,
+        &["--git", &format!("file://{}", root().display()), PLUGIN],
+    )?;
+    install(
+        dir,
+        &["--path", &root().join("client/kubectl").to_string_lossy()],
+    )?;
     install(dir, &["--path", &unpacked.to_string_lossy()])?;
     Ok(true)
 }
@@ -60,13 +94,23 @@ fn install(dir: &Path, source: &[&str]) -> Result<()> {
     let prefix = tempfile::tempdir_in(dir)?;
     // Unoptimized, and in one folder, so that the third-party crates are built once and quickly.
     let mut install = cargo("install --locked --debug --config profile.dev.debug=false --root");
-    install.arg(prefix.path()).args(source).arg("--target-dir").arg(root().join("target/consumer"));
+    install
+        .arg(prefix.path())
+        .args(source)
+        .arg("--target-dir")
+        .arg(root().join("target/consumer"));
     // Empty for every source. Unset, it would come from the workspace for one of them, and cause another build.
-    must_succeed(install.current_dir(dir).env("K8S_OPENAPI_ENABLED_VERSION", ""))?;
+    must_succeed(
+        install
+            .current_dir(dir)
+            .env("K8S_OPENAPI_ENABLED_VERSION", ""),
+    )?;
 
     let mut validate = Command::new(prefix.path().join("bin").join(PLUGIN));
-    let output =
-        validate.args(["validate", "-f"]).arg(root().join("tests/cases/field/run-duration.yaml")).output()?;
+    let output = validate
+        .args(["validate", "-f"])
+        .arg(root().join("tests/cases/field/run-duration.yaml"))
+        .output()?;
     let printed = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success() && printed.contains("warning[bad-parameter]"),
@@ -106,20 +150,30 @@ tokio = {{ version = "1", features = ["macros", "rt-multi-thread", "test-util"] 
 
 fn follow_the_tutorial(dir: &Path, patches: &str) -> Result<()> {
     let version = format!("version = \"{VERSION}\"");
-    let paths = ["client", "client/envtest"].map(|folder| format!("path = \"../provreq/{folder}\""));
+    let paths =
+        ["client", "client/envtest"].map(|folder| format!("path = \"../provreq/{folder}\""));
     tutorial::write(dir, |text| {
-        paths.iter().fold(text.to_owned(), |text, path| text.replace(path, &version))
+        paths
+            .iter()
+            .fold(text.to_owned(), |text, path| text.replace(path, &version))
     })?;
     let manifest = dir.join("Cargo.toml");
-    fs::write(&manifest, format!("{}\n{patches}", fs::read_to_string(&manifest)?))?;
+    fs::write(
+        &manifest,
+        format!("{}\n{patches}", fs::read_to_string(&manifest)?),
+    )?;
     outside_the_workspace("test", dir)
 }
 
 fn outside_the_workspace(command: &str, dir: &Path) -> Result<()> {
     // Third-party versions are those that the workspace was tested with.
     fs::copy(root().join("Cargo.lock"), dir.join("Cargo.lock"))?;
-    let mut run = cargo(&format!("{command} --config profile.dev.debug=false --target-dir"));
+    let mut run = cargo(&format!(
+        "{command} --config profile.dev.debug=false --target-dir"
+    ));
     must_succeed(
-        run.arg(root().join("target/consumer")).current_dir(dir).env_remove("K8S_OPENAPI_ENABLED_VERSION"),
+        run.arg(root().join("target/consumer"))
+            .current_dir(dir)
+            .env_remove("K8S_OPENAPI_ENABLED_VERSION"),
     )
 }

@@ -3,23 +3,53 @@
 use std::{env, path, process::Command};
 
 use anyhow::Result;
-use provreq_control_plane::{AUTOSCALER_VARIABLE, Binaries, KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE};
+use provreq_control_plane::{
+    AUTOSCALER_VARIABLE, Binaries, KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE,
+};
 
 use crate::{cargo, root, succeeds};
 
 /// Other people's data, which is not in the repository: the tests that need it, what they do, and its path.
 const OUTSIDE_DATA: [(&str, &str, &str); 5] = [
-    ("recordings::", "the comparison with the autoscaler's recordings", "../shared/autoscaler"),
-    ("recordings::capacity", "the comparison with recorded buffers and quotas", "../shared/capacity"),
-    ("recordings::kueue", "the comparison with Kueue's recordings", "../shared/kueue"),
-    ("recordings::karpenter", "the comparison with Karpenter's recordings", "../shared/karpenter"),
-    ("corpus", "the checks on other projects' CRDs", "../shared/crd-corpus"),
+    (
+        "recordings::",
+        "the comparison with the autoscaler's recordings",
+        "../shared/autoscaler",
+    ),
+    (
+        "recordings::capacity",
+        "the comparison with recorded buffers and quotas",
+        "../shared/capacity",
+    ),
+    (
+        "recordings::kueue",
+        "the comparison with Kueue's recordings",
+        "../shared/kueue",
+    ),
+    (
+        "recordings::karpenter",
+        "the comparison with Karpenter's recordings",
+        "../shared/karpenter",
+    ),
+    (
+        "corpus",
+        "the checks on other projects' CRDs",
+        "../shared/crd-corpus",
+    ),
 ];
 
 /// Other projects' programs: the tests that need them, which program it is, and the variables that say where.
 const OUTSIDE_PROGRAMS: [(&str, &str, &[&str]); 2] = [
     ("real_autoscaler::", "autoscaler", &[AUTOSCALER_VARIABLE]),
-    ("real_kueue::", "Kueue", &[AUTOSCALER_VARIABLE, KUEUE_VARIABLE, KUEUE_MANIFESTS_VARIABLE]),
+    (
+        "real_kueue::",
+        "Kueue",
+        &[
+            AUTOSCALER_VARIABLE,
+            KUEUE_VARIABLE,
+            KUEUE_MANIFESTS_VARIABLE,
+        ],
+    ),
 ];
 
 #[derive(clap::Args)]
@@ -36,7 +66,9 @@ pub fn run(args: &Args) -> Result<bool> {
         for variable in variables {
             let Some(path) = env::var_os(variable).filter(|path| !path.is_empty()) else {
                 test.arg(format!("--skip={tests}"));
-                skipped.push(format!("the suite against a real {program}: {variable} is not set"));
+                skipped.push(format!(
+                    "the suite against a real {program}: {variable} is not set"
+                ));
                 break;
             };
             // The tests run in another folder.
@@ -59,7 +91,10 @@ pub fn run(args: &Args) -> Result<bool> {
 
 fn run_with_a_server(test: &mut Command) -> Result<bool> {
     match Binaries::find() {
-        Ok(binaries) => succeeds(test.arg("--include-ignored").env("KUBEBUILDER_ASSETS", binaries.dir())),
+        Ok(binaries) => succeeds(
+            test.arg("--include-ignored")
+                .env("KUBEBUILDER_ASSETS", binaries.dir()),
+        ),
         Err(error) => {
             let passed = succeeds(test)?;
             eprintln!(

@@ -26,7 +26,12 @@ pub enum NameError {
 /// The rule that it breaks.
 pub fn check_object_name(name: &str) -> Result<(), NameError> {
     let well_formed = name.split('.').all(is_dns_label);
-    check(name, 253, well_formed, "dot-separated parts of lower-case letters, digits and '-'")
+    check(
+        name,
+        253,
+        well_formed,
+        "dot-separated parts of lower-case letters, digits and '-'",
+    )
 }
 
 /// Checks the name of a namespace: an RFC 1123 label.
@@ -35,7 +40,12 @@ pub fn check_object_name(name: &str) -> Result<(), NameError> {
 ///
 /// The rule that it breaks.
 pub fn check_namespace(name: &str) -> Result<(), NameError> {
-    check(name, 63, is_dns_label(name), "lower-case letters, digits and '-'")
+    check(
+        name,
+        63,
+        is_dns_label(name),
+        "lower-case letters, digits and '-'",
+    )
 }
 
 /// Checks a label key or finalizer: a name with an optional subdomain and `/` before it.
@@ -57,7 +67,11 @@ pub fn check_label_key(key: &str) -> Result<(), NameError> {
 ///
 /// The rule that it breaks.
 pub fn check_label_value(value: &str) -> Result<(), NameError> {
-    if value.is_empty() { Ok(()) } else { check_label_part(value) }
+    if value.is_empty() {
+        Ok(())
+    } else {
+        check_label_part(value)
+    }
 }
 
 fn check_label_part(text: &str) -> Result<(), NameError> {
@@ -76,19 +90,27 @@ fn check(text: &str, limit: usize, well_formed: bool, form: &'static str) -> Res
 }
 
 fn is_dns_label(text: &str) -> bool {
-    is_word(text, |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(), b"-")
+    is_word(
+        text,
+        |byte| byte.is_ascii_lowercase() || byte.is_ascii_digit(),
+        b"-",
+    )
 }
 
 fn is_word(text: &str, anywhere: fn(&u8) -> bool, inside: &[u8]) -> bool {
     let bytes = text.as_bytes();
     bytes.first().is_some_and(anywhere)
         && bytes.last().is_some_and(anywhere)
-        && bytes.iter().all(|byte| anywhere(byte) || inside.contains(byte))
+        && bytes
+            .iter()
+            .all(|byte| anywhere(byte) || inside.contains(byte))
 }
 
 /// A name's prefix as the server checks it: a letter stands in for a final dash, and for the character before that.
 #[cfg(feature = "validation")]
 pub(crate) fn masked_prefix(prefix: &str) -> String {
     let stem = prefix.strip_suffix('-').filter(|stem| !stem.is_empty());
-    stem.map_or(prefix.into(), |stem| format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)]))
+    stem.map_or(prefix.into(), |stem| {
+        format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)])
+    })
 }

@@ -21,21 +21,29 @@ impl Rights {
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
         let all = manifest::read("manifest", bytes).map_err(|error| error.to_string())?;
         let of = |kinds: [&'static str; 2]| {
-            all.iter().filter(move |it| it.group() == GROUP && kinds.contains(&it.kind()))
+            all.iter()
+                .filter(move |it| it.group() == GROUP && kinds.contains(&it.kind()))
         };
         let roles: Vec<_> = of(["Role", "ClusterRole"]).collect();
         let mut grants = Vec::new();
         for binding in of(["RoleBinding", "ClusterRoleBinding"]) {
             let [kind, name] = ["kind", "name"].map(|field| &binding.value()["roleRef"][field]);
-            let namespace = |document: &RawDocument| document.value()["metadata"]["namespace"].clone();
+            let namespace =
+                |document: &RawDocument| document.value()["metadata"]["namespace"].clone();
             let is_it = |role: &&&RawDocument| {
                 let is_near = role.kind() == "ClusterRole" || namespace(role) == namespace(binding);
                 kind == role.kind() && role.value()["metadata"]["name"] == *name && is_near
             };
             let lacking = || {
-                format!("manifest:{}: the {kind} {name} is not in the manifest", binding.line_of("roleRef"))
+                format!(
+                    "manifest:{}: the {kind} {name} is not in the manifest",
+                    binding.line_of("roleRef")
+                )
             };
-            grants.push((*roles.iter().find(is_it).ok_or_else(lacking)?, binding.kind()));
+            grants.push((
+                *roles.iter().find(is_it).ok_or_else(lacking)?,
+                binding.kind(),
+            ));
         }
         if grants.is_empty() {
             grants.extend(roles.iter().map(|role| (*role, role.kind())));
@@ -46,8 +54,11 @@ impl Rights {
 
         let mut rights = Self::default();
         for (role, kind) in grants {
-            let list =
-                if kind.starts_with("Cluster") { &mut rights.everywhere } else { &mut rights.in_namespace };
+            let list = if kind.starts_with("Cluster") {
+                &mut rights.everywhere
+            } else {
+                &mut rights.in_namespace
+            };
             list.extend(rules(role)?);
         }
         Ok(rights)
@@ -59,9 +70,10 @@ fn rules(role: &RawDocument) -> Result<Vec<PolicyRule>, String> {
     fields["kind"] = "ClusterRole".into();
     let at = |problem: String| format!("manifest:{}: {problem}", role.line_of(""));
     match ClusterRole::deserialize(fields).map_err(|error| at(error.to_string()))? {
-        ClusterRole { aggregation_rule: Some(_), .. } => {
-            Err(at("an aggregated role has no rules of its own".into()))
-        }
+        ClusterRole {
+            aggregation_rule: Some(_),
+            ..
+        } => Err(at("an aggregated role has no rules of its own".into())),
         ClusterRole { rules, .. } => Ok(rules.unwrap_or_default()),
     }
 }

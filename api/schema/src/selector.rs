@@ -35,9 +35,16 @@ impl Labels {
     /// If it is malformed, or compares numbers.
     pub fn parse(text: &str) -> Result<Self, LabelsError> {
         if text.contains(|c: char| c.is_whitespace() && !" \t\r\n".contains(c)) {
-            return Err(LabelsError::Invalid(text.into(), "it has an odd space".into()));
+            return Err(LabelsError::Invalid(
+                text.into(),
+                "it has an odd space".into(),
+            ));
         }
-        terms(text).into_iter().map(requirement).collect::<Result<_, _>>().map(Self)
+        terms(text)
+            .into_iter()
+            .map(requirement)
+            .collect::<Result<_, _>>()
+            .map(Self)
     }
 
     /// Whether it matches everything.
@@ -47,28 +54,45 @@ impl Labels {
 
     /// Whether an object's labels meet it.
     pub fn matches(&self, object: &Value) -> bool {
-        self.0.iter().all(|Requirement { key, values, is_negated }| {
-            let is_listed =
-                |found: &Value| values.as_ref().is_none_or(|all| all.iter().any(|value| found == value));
-            object["metadata"]["labels"].get(key).is_some_and(is_listed) != *is_negated
-        })
+        self.0.iter().all(
+            |Requirement {
+                 key,
+                 values,
+                 is_negated,
+             }| {
+                let is_listed = |found: &Value| {
+                    values
+                        .as_ref()
+                        .is_none_or(|all| all.iter().any(|value| found == value))
+                };
+                object["metadata"]["labels"].get(key).is_some_and(is_listed) != *is_negated
+            },
+        )
     }
 }
 
 fn requirement(term: &str) -> Result<Requirement, LabelsError> {
-    let invalid = |problem: &dyn std::fmt::Display| LabelsError::Invalid(term.into(), problem.to_string());
+    let invalid =
+        |problem: &dyn std::fmt::Display| LabelsError::Invalid(term.into(), problem.to_string());
     let (key, values, is_negated) = if term.contains(['<', '>']) {
         return Err(LabelsError::Comparison);
     } else if let Some((start, list)) = term.split_once('(') {
-        let list = list.trim_end().strip_suffix(')').ok_or_else(|| invalid(&"expected )"))?;
+        let list = list
+            .trim_end()
+            .strip_suffix(')')
+            .ok_or_else(|| invalid(&"expected )"))?;
         match start.split_whitespace().collect::<Vec<_>>()[..] {
-            [key, operator @ ("in" | "notin")] => (key, Some(list.split(',').collect()), operator == "notin"),
+            [key, operator @ ("in" | "notin")] => {
+                (key, Some(list.split(',').collect()), operator == "notin")
+            }
             _ => return Err(invalid(&"expected in or notin")),
         }
     } else if let Some((key, value, is_negated)) = equation(term) {
         (key, Some(vec![value]), is_negated)
     } else {
-        term.trim().strip_prefix('!').map_or((term, None, false), |key| (key, None, true))
+        term.trim()
+            .strip_prefix('!')
+            .map_or((term, None, false), |key| (key, None, true))
     };
     let values: Option<Vec<String>> =
         values.map(|all: Vec<&str>| all.into_iter().map(|value| value.trim().into()).collect());
@@ -76,7 +100,11 @@ fn requirement(term: &str) -> Result<Requirement, LabelsError> {
     for value in values.iter().flatten() {
         names::check_label_value(value).map_err(|rule| invalid(&rule))?;
     }
-    Ok(Requirement { key: key.trim().into(), values, is_negated })
+    Ok(Requirement {
+        key: key.trim().into(),
+        values,
+        is_negated,
+    })
 }
 
 /// Splits at the commas that are neither in parentheses nor escaped.

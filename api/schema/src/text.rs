@@ -28,7 +28,9 @@ impl<T: fmt::Display> fmt::Display for Plain<T> {
 }
 
 /// The error, and then each of its sources.
-pub fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
+pub fn causes<'a>(
+    error: &'a (dyn Error + 'static),
+) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
     iter::successors(Some(error), |error| (*error).source())
 }
 
@@ -37,7 +39,9 @@ pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut line = String::new();
     for text in causes(error).map(ToString::to_string) {
         // They only name a layer of kube's.
-        let text = text.trim_start_matches("ServiceError: ").trim_start_matches("HyperError: ");
+        let text = text
+            .trim_start_matches("ServiceError: ")
+            .trim_start_matches("HyperError: ");
         if !line.ends_with(text) {
             line += if line.is_empty() { "" } else { ": " };
             line += text;

@@ -31,9 +31,18 @@ impl BufferBuilder {
     }
 
     /// Keeps room for more pods of an object with replicas. The core group is `""`.
-    pub fn scalable(mut self, group: &str, kind: impl Into<String>, name: impl Into<String>) -> Self {
+    pub fn scalable(
+        mut self,
+        group: &str,
+        kind: impl Into<String>,
+        name: impl Into<String>,
+    ) -> Self {
         let api_group = (!group.is_empty()).then(|| group.into());
-        self.0.spec.scalable_ref = Some(ScalableRef { api_group, kind: kind.into(), name: name.into() });
+        self.0.spec.scalable_ref = Some(ScalableRef {
+            api_group,
+            kind: kind.into(),
+            name: name.into(),
+        });
         self
     }
 
@@ -51,7 +60,11 @@ impl BufferBuilder {
 
     /// Caps what the pods request of one resource, together.
     pub fn limit(mut self, resource: impl Into<String>, quantity: impl Into<String>) -> Self {
-        self.0.spec.limits.get_or_insert_default().insert(resource.into(), Quantity(quantity.into()));
+        self.0
+            .spec
+            .limits
+            .get_or_insert_default()
+            .insert(resource.into(), Quantity(quantity.into()));
         self
     }
 
@@ -63,7 +76,14 @@ impl BufferBuilder {
 
     /// Sets a condition in the status. The server ignores the status on create.
     pub fn condition(mut self, condition: Condition) -> Self {
-        conditions::set(self.0.status.get_or_insert_default().conditions.get_or_insert_default(), condition);
+        conditions::set(
+            self.0
+                .status
+                .get_or_insert_default()
+                .conditions
+                .get_or_insert_default(),
+            condition,
+        );
         self
     }
 

@@ -24,7 +24,9 @@ pub enum SizeRule {
 #[non_exhaustive]
 pub enum SizeError {
     /// Nothing in the spec gives one.
-    #[error("the buffer has no size; give it replicas, limits, or a percentage of a scalable object")]
+    #[error(
+        "the buffer has no size; give it replicas, limits, or a percentage of a scalable object"
+    )]
     NotGiven,
     /// It depends on the scalable object's replicas, which were not passed.
     #[error("the size is a percentage, so it needs the replicas of the scalable object")]
@@ -53,7 +55,11 @@ impl CapacityBuffer {
     ) -> Result<i32, SizeError> {
         let share = self.share(scalable_replicas, rule)?;
         let size = if rule == SizeRule::Karpenter {
-            let wanted = self.spec.replicas.map(i128::from).max(share.filter(|share| *share > 0));
+            let wanted = self
+                .spec
+                .replicas
+                .map(i128::from)
+                .max(share.filter(|share| *share > 0));
             let cap = match self.cap(&without_limits(pod)) {
                 Err(SizeError::UnrelatedLimits) => None,
                 cap => cap?,
@@ -61,18 +67,30 @@ impl CapacityBuffer {
             wanted.into_iter().chain(cap).min().unwrap_or(0)
         } else {
             let counts = self.spec.replicas.map(i128::from).into_iter().chain(share);
-            let wanted = if rule == SizeRule::Autoscaler136 { counts.min() } else { counts.max() };
-            wanted.into_iter().chain(self.cap(pod)?).min().ok_or(SizeError::NotGiven)?
+            let wanted = if rule == SizeRule::Autoscaler136 {
+                counts.min()
+            } else {
+                counts.max()
+            };
+            wanted
+                .into_iter()
+                .chain(self.cap(pod)?)
+                .min()
+                .ok_or(SizeError::NotGiven)?
         };
         Ok(size.max(0).try_into().unwrap_or(i32::MAX))
     }
 
-    fn share(&self, scalable_replicas: Option<i32>, rule: SizeRule) -> Result<Option<i128>, SizeError> {
+    fn share(
+        &self,
+        scalable_replicas: Option<i32>,
+        rule: SizeRule,
+    ) -> Result<Option<i128>, SizeError> {
         let (Some(percentage), Some(_)) = (self.spec.percentage, &self.spec.scalable_ref) else {
             return Ok(None);
         };
-        let hundredths =
-            i128::from(percentage) * i128::from(scalable_replicas.ok_or(SizeError::ReplicasNeeded)?);
+        let hundredths = i128::from(percentage)
+            * i128::from(scalable_replicas.ok_or(SizeError::ReplicasNeeded)?);
         Ok(Some(match rule {
             SizeRule::Current | SizeRule::Karpenter => (hundredths + 99) / 100,
             SizeRule::Autoscaler136 => hundredths / 100,
@@ -81,20 +99,30 @@ impl CapacityBuffer {
 
     /// How many pods fit in the limits.
     fn cap(&self, pod: &PodSpec) -> Result<Option<i128>, SizeError> {
-        let Some(limits) = &self.spec.limits else { return Ok(None) };
+        let Some(limits) = &self.spec.limits else {
+            return Ok(None);
+        };
         let limits = Resources::parse(limits)?;
         let requests = Resources::of_pod(pod)?;
         let requested = requests.nanos().filter(|(_, amount)| *amount > 0);
         let caps = requested.filter_map(|(name, amount)| Some(limits.amount(name)? / amount));
-        caps.filter(|cap| *cap >= 0).min().map(Some).ok_or(SizeError::UnrelatedLimits)
+        caps.filter(|cap| *cap >= 0)
+            .min()
+            .map(Some)
+            .ok_or(SizeError::UnrelatedLimits)
     }
 }
 
 /// The pod as Karpenter counts it.
 pub(crate) fn without_limits(pod: &PodSpec) -> PodSpec {
     let mut pod = pod.clone();
-    let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
-    for resources in containers.filter_map(|container| container.resources.as_mut()).chain(&mut pod.resources)
+    let containers = pod
+        .containers
+        .iter_mut()
+        .chain(pod.init_containers.iter_mut().flatten());
+    for resources in containers
+        .filter_map(|container| container.resources.as_mut())
+        .chain(&mut pod.resources)
     {
         resources.limits = None;
     }

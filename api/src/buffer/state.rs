@@ -4,7 +4,9 @@ use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
-use super::{LIMITED_BY_QUOTAS, PROVISIONING, READY_FOR_PROVISIONING, reasons, v1beta1::CapacityBuffer};
+use super::{
+    LIMITED_BY_QUOTAS, PROVISIONING, READY_FOR_PROVISIONING, reasons, v1beta1::CapacityBuffer,
+};
 use crate::conditions;
 
 /// How far an autoscaler has got with a buffer. **No state means that the room exists**, since no status says so.
@@ -69,8 +71,10 @@ impl CapacityBuffer {
             (Some(ready), None) => (State::Resolved, ready),
             (None, None) => return StateDetail::default(),
         };
-        let is_old =
-            deciding.observed_generation.zip(self.metadata.generation).is_some_and(|(seen, now)| seen < now);
+        let is_old = deciding
+            .observed_generation
+            .zip(self.metadata.generation)
+            .is_some_and(|(seen, now)| seen < now);
         let state = if is_old { State::OutOfDate } else { state };
         let limited = find(LIMITED_BY_QUOTAS).filter(|limited| limited.status == "True");
         StateDetail {
@@ -83,12 +87,23 @@ impl CapacityBuffer {
 
     /// The conditions. Empty until an autoscaler picks the buffer up.
     pub fn conditions(&self) -> &[Condition] {
-        self.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+        self.status
+            .as_ref()
+            .and_then(|status| status.conditions.as_deref())
+            .unwrap_or_default()
     }
 }
 
 fn by_provisioning(condition: &Condition) -> State {
-    let failed = || condition.message.strip_suffix(" failed")?.rsplit(' ').next()?.parse::<u64>().ok();
+    let failed = || {
+        condition
+            .message
+            .strip_suffix(" failed")?
+            .rsplit(' ')
+            .next()?
+            .parse::<u64>()
+            .ok()
+    };
     match condition.reason.as_str() {
         _ if condition.status == "True" => State::Requested,
         reasons::BUFFER_IS_EMPTY | reasons::BUFFER_EMPTY => State::Empty,

@@ -20,24 +20,33 @@ pub(crate) enum Autoscaler {
 impl Autoscaler {
     /// Cluster Autoscaler leaves no such traces.
     pub fn among(all: &Inventory) -> Self {
-        let is_karpenters = |node: &Value| node["metadata"]["labels"][KARPENTER_POOL_LABEL].is_string();
+        let is_karpenters =
+            |node: &Value| node["metadata"]["labels"][KARPENTER_POOL_LABEL].is_string();
         let has_traces = all.has_any(("karpenter.sh", "NodePool"))
             || all.all(NODE).iter().any(|node| is_karpenters(node.object));
-        if has_traces { Self::Karpenter } else { Self::Unknown }
+        if has_traces {
+            Self::Karpenter
+        } else {
+            Self::Unknown
+        }
     }
 
     /// The one that has last written a buffer's status, or else this.
     pub fn of_buffer(self, buffer: &Value) -> Self {
         let by_reason = |condition: &Value| match text(&condition["reason"]) {
-            reasons::ATTRIBUTES_SET_SUCCESSFULLY | reasons::FAKE_PODS_INJECTED | reasons::BUFFER_IS_EMPTY => {
-                Some(Self::Cluster)
-            }
+            reasons::ATTRIBUTES_SET_SUCCESSFULLY
+            | reasons::FAKE_PODS_INJECTED
+            | reasons::BUFFER_IS_EMPTY => Some(Self::Cluster),
             reasons::RESOLVED
             | reasons::FITS_EXISTING_CAPACITY
             | reasons::REQUIRES_NEW_CAPACITY
             | reasons::BUFFER_EMPTY => Some(Self::Karpenter),
             _ => None,
         };
-        items(&buffer["status"]["conditions"]).iter().rev().find_map(by_reason).unwrap_or(self)
+        items(&buffer["status"]["conditions"])
+            .iter()
+            .rev()
+            .find_map(by_reason)
+            .unwrap_or(self)
     }
 }

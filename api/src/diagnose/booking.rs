@@ -43,18 +43,27 @@ impl Booking {
         let detail = request.phase();
         let due = due(request);
         // A booking that has run out ended then, however much later the autoscaler says so.
-        let marked_at = believable(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
+        let marked_at =
+            believable(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
         let marked = |how| Self::Ended { how, at: marked_at };
         let is_consumed = detail.reason == reasons::CAPACITY_BOOKING_CONSUMED;
         match (detail.phase, due.filter(|due| *due <= now)) {
             (Phase::Pending | Phase::Accepted, _) => Self::Waiting,
             (Phase::Failed, _) => marked(Ending::Failed),
             (Phase::CapacityRevoked, _) => marked(Ending::Revoked),
-            (Phase::Provisioned, None) => Self::Held { until: due.unwrap_or(Timestamp::MAX) },
-            (Phase::Provisioned, Some(at)) => Self::Ended { how: Ending::Expired, at },
+            (Phase::Provisioned, None) => Self::Held {
+                until: due.unwrap_or(Timestamp::MAX),
+            },
+            (Phase::Provisioned, Some(at)) => Self::Ended {
+                how: Ending::Expired,
+                at,
+            },
             (Phase::BookingExpired, _) if !is_consumed => marked(Ending::Expired),
             (Phase::BookingExpired, None) => Self::Consumed,
-            (Phase::BookingExpired, Some(at)) => Self::Ended { how: Ending::Used, at },
+            (Phase::BookingExpired, Some(at)) => Self::Ended {
+                how: Ending::Used,
+                at,
+            },
         }
     }
 
@@ -71,7 +80,14 @@ impl Booking {
 
     /// Whether it has given no room, or has taken it back.
     pub fn is_in_the_way(self) -> bool {
-        matches!(self, Self::Waiting | Self::Ended { how: Ending::Failed | Ending::Revoked, .. })
+        matches!(
+            self,
+            Self::Waiting
+                | Self::Ended {
+                    how: Ending::Failed | Ending::Revoked,
+                    ..
+                }
+        )
     }
 }
 
@@ -97,13 +113,21 @@ pub struct Requests {
 }
 
 impl Requests {
-    pub(super) const NONE: Self = Self { own: Vec::new(), gone: BTreeSet::new(), foreign: BTreeSet::new() };
+    pub(super) const NONE: Self = Self {
+        own: Vec::new(),
+        gone: BTreeSet::new(),
+        foreign: BTreeSet::new(),
+    };
 
     /// For the parts of one workload: a pod that names another part's request is no stranger.
     pub fn share_pods(parts: Vec<&mut Self>) {
         let is_a_parts = |name: &&String| parts.iter().any(|part| part.is_own(name));
-        let shared: BTreeSet<_> =
-            parts.iter().flat_map(|part| &part.foreign).filter(is_a_parts).cloned().collect();
+        let shared: BTreeSet<_> = parts
+            .iter()
+            .flat_map(|part| &part.foreign)
+            .filter(is_a_parts)
+            .cloned()
+            .collect();
         for part in parts {
             part.foreign.retain(|name| !shared.contains(name));
         }
@@ -119,26 +143,42 @@ impl Requests {
 
     /// Whether the name is of one of its own, which is gone or whose booking is over.
     pub(super) fn is_over(&self, name: &str, now: Timestamp) -> bool {
-        self.gone.contains(name) || self.find(name).is_some_and(|found| Booking::of(found, now).is_over())
+        self.gone.contains(name)
+            || self
+                .find(name)
+                .is_some_and(|found| Booking::of(found, now).is_over())
     }
 
     fn find(&self, name: &str) -> Option<&ProvisioningRequest> {
-        self.own.iter().find(|request| request.metadata.name.as_deref() == Some(name))
+        self.own
+            .iter()
+            .find(|request| request.metadata.name.as_deref() == Some(name))
     }
 }
 
 /// How many pods a request is for.
 pub(super) fn booked(request: &ProvisioningRequest) -> usize {
-    request.spec.pod_sets.iter().map(|set| unsigned(set.count)).fold(0, usize::saturating_add)
+    request
+        .spec
+        .pod_sets
+        .iter()
+        .map(|set| unsigned(set.count))
+        .fold(0, usize::saturating_add)
 }
 
 /// When the booking's ten minutes are over. `None` if there never was one.
 fn due(request: &ProvisioningRequest) -> Option<Timestamp> {
     let shows_a_booking =
         |type_: &str| [conditions::PROVISIONED, conditions::BOOKING_EXPIRED].contains(&type_);
-    let stamps =
-        request.conditions().iter().filter(|found| found.status == "True" && shows_a_booking(&found.type_));
-    stamps.map(|found| found.last_transition_time.0).min()?.checked_add(BOOKING_DURATION).ok()
+    let stamps = request
+        .conditions()
+        .iter()
+        .filter(|found| found.status == "True" && shows_a_booking(&found.type_));
+    stamps
+        .map(|found| found.last_transition_time.0)
+        .min()?
+        .checked_add(BOOKING_DURATION)
+        .ok()
 }
 
 /// The autoscaler stamps conditions by its own clock. If a stamp is in the future, the API server's
@@ -147,7 +187,13 @@ fn believable(request: &ProvisioningRequest, stamp: Timestamp, now: Timestamp) -
     if stamp <= now {
         return stamp;
     }
-    let writes =
-        request.managed_fields().iter().filter(|entry| entry.subresource.as_deref() == Some("status"));
-    writes.filter_map(|entry| Some(entry.time.as_ref()?.0)).max().unwrap_or(now).min(now)
+    let writes = request
+        .managed_fields()
+        .iter()
+        .filter(|entry| entry.subresource.as_deref() == Some("status"));
+    writes
+        .filter_map(|entry| Some(entry.time.as_ref()?.0))
+        .max()
+        .unwrap_or(now)
+        .min(now)
 }

@@ -88,11 +88,19 @@ impl<'a> Census<'a> {
         requests: &'a Requests,
         now: Timestamp,
     ) -> Self {
-        let mut census = Self { members: Vec::new(), expected, requests, now };
+        let mut census = Self {
+            members: Vec::new(),
+            expected,
+            requests,
+            now,
+        };
         let is_member = |pod: &&Member| match census.ownership(pod) {
             Ownership::Own => true,
             Ownership::Stranger => false,
-            Ownership::Unproven => pod.request.as_ref().is_none_or(|name| !requests.foreign.contains(name)),
+            Ownership::Unproven => pod
+                .request
+                .as_ref()
+                .is_none_or(|name| !requests.foreign.contains(name)),
         };
         census.members = pods.into_iter().filter(is_member).collect();
         census.members.sort_by_key(|pod| (pod.created, &pod.name));
@@ -100,7 +108,9 @@ impl<'a> Census<'a> {
     }
 
     pub(super) fn ownership(&self, pod: &Member) -> Ownership {
-        self.expected.demand().map_or(Ownership::Unproven, |demand| Ownership::of(pod, demand))
+        self.expected
+            .demand()
+            .map_or(Ownership::Unproven, |demand| Ownership::of(pod, demand))
     }
 
     pub(super) fn live(&self) -> impl Iterator<Item = &'a Member> {
@@ -108,40 +118,61 @@ impl<'a> Census<'a> {
     }
 
     pub(super) fn current(&self) -> Option<(&'a ProvisioningRequest, Booking)> {
-        self.requests.current().map(|request| (request, Booking::of(request, self.now)))
+        self.requests
+            .current()
+            .map(|request| (request, Booking::of(request, self.now)))
     }
 
     /// The live pods that have their room through the current request, or wait for it.
     pub(super) fn consumers(&self) -> impl Iterator<Item = &'a Member> {
-        self.live().filter(|pod| self.names_current(pod) && !self.was_bound_earlier(pod))
+        self.live()
+            .filter(|pod| self.names_current(pod) && !self.was_bound_earlier(pod))
     }
 
     pub(super) fn names_current(&self, pod: &Member) -> bool {
-        self.requests.current().is_some_and(|request| request.metadata.name == pod.request)
+        self.requests
+            .current()
+            .is_some_and(|request| request.metadata.name == pod.request)
     }
 
     /// Whether the pod had its node before the current request was made. Its annotation does not tell, since
     /// a request that is made again has the same name.
     pub(super) fn was_bound_earlier(&self, pod: &Member) -> bool {
-        let (Some(binding), Some((request, booking))) = (&pod.binding, self.current()) else { return false };
-        let (Some(bound), Some(asked)) = (binding.since, request.creation_timestamp()) else { return false };
+        let (Some(binding), Some((request, booking))) = (&pod.binding, self.current()) else {
+            return false;
+        };
+        let (Some(bound), Some(asked)) = (binding.since, request.creation_timestamp()) else {
+            return false;
+        };
         // Times are in whole seconds. Within one, a pod that was last written before the booking is older.
         let number = |version: &Option<String>| version.as_ref()?.parse::<u64>().ok();
-        let versions = number(&pod.resource_version).zip(number(&request.metadata.resource_version));
-        let was_written_earlier = !booking.is_over() && versions.is_some_and(|(pod, request)| pod < request);
+        let versions =
+            number(&pod.resource_version).zip(number(&request.metadata.resource_version));
+        let was_written_earlier =
+            !booking.is_over() && versions.is_some_and(|(pod, request)| pod < request);
         bound < asked.0 || (bound == asked.0 && was_written_earlier)
     }
 
     /// The workload's own stage, or its end where only its status is yet to say so.
     pub(super) fn stage(&self) -> Stage {
-        let Some(demand) = self.expected.demand() else { return Stage::Active };
+        let Some(demand) = self.expected.demand() else {
+            return Stage::Active;
+        };
         let (sets, _) = self.by_set(demand);
-        let is_done = demand.sets.iter().zip(sets).all(|(set, seen)| set.goal.is_met(&seen.successes()));
+        let is_done = demand
+            .sets
+            .iter()
+            .zip(sets)
+            .all(|(set, seen)| set.goal.is_met(&seen.successes()));
         let has_work = demand.sets.iter().any(|set| set.count > 0);
         if demand.stage != Stage::Active || !has_work || !is_done || self.live().next().is_some() {
             return demand.stage.clone();
         }
-        if demand.sets.iter().any(|set| matches!(set.goal, Goal::Completions { failed: 1.., .. })) {
+        if demand
+            .sets
+            .iter()
+            .any(|set| matches!(set.goal, Goal::Completions { failed: 1.., .. }))
+        {
             return Stage::Failed("some of its indexes have failed".into());
         }
         Stage::Finished
@@ -152,34 +183,54 @@ impl<'a> Census<'a> {
             Expected::Count(count) => {
                 let gap = count.saturating_sub(self.live().count());
                 // Until it has pods on the current request, a workload that ran before has yet to resume.
-                let has_resumed =
-                    self.members.iter().any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
-                let succeeded = self.members.iter().filter(|pod| pod.state == PodState::Succeeded).count();
+                let has_resumed = self
+                    .members
+                    .iter()
+                    .any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
+                let succeeded = self
+                    .members
+                    .iter()
+                    .filter(|pod| pod.state == PodState::Succeeded)
+                    .count();
                 let filled = if has_resumed { succeeded.min(gap) } else { 0 };
-                Shortfall { filled, missing: gap - filled }
+                Shortfall {
+                    filled,
+                    missing: gap - filled,
+                }
             }
             Expected::Workload(demand) => {
                 let (sets, of_no_set) = self.by_set(demand);
                 let gaps = demand.sets.iter().zip(sets).map(|(set, seen)| {
-                    set.goal.wanted(set.count, &seen.successes()).saturating_sub(seen.live)
+                    set.goal
+                        .wanted(set.count, &seen.successes())
+                        .saturating_sub(seen.live)
                 });
                 Shortfall {
                     filled: 0,
-                    missing: gaps.fold(0, usize::saturating_add).saturating_sub(of_no_set.live),
+                    missing: gaps
+                        .fold(0, usize::saturating_add)
+                        .saturating_sub(of_no_set.live),
                 }
             }
             Expected::Part(demand, count) => {
-                let both =
-                    [Expected::Workload(demand), Expected::Count(count)].map(|it| self.shortfall(it).missing);
-                Shortfall { filled: 0, missing: both[0].min(both[1]) }
+                let both = [Expected::Workload(demand), Expected::Count(count)]
+                    .map(|it| self.shortfall(it).missing);
+                Shortfall {
+                    filled: 0,
+                    missing: both[0].min(both[1]),
+                }
             }
         }
     }
 
     /// The pods of each of the workload's sets, and those whose labels name none.
     fn by_set(&self, demand: &Demand) -> (Vec<Seen<'a>>, Seen<'a>) {
-        let positions: HashMap<_, _> =
-            demand.sets.iter().enumerate().map(|(at, set)| (&set.name, at)).collect();
+        let positions: HashMap<_, _> = demand
+            .sets
+            .iter()
+            .enumerate()
+            .map(|(at, set)| (&set.name, at))
+            .collect();
         let mut sets = vec![Seen::default(); demand.sets.len()];
         let mut of_no_set = Seen::default();
         for pod in &self.members {
@@ -189,12 +240,17 @@ impl<'a> Census<'a> {
                 .iter()
                 .chain(demand.kind.other_set_labels)
                 .filter_map(|key| pod.labels.get(*key));
-            let named = names.filter_map(|name| positions.get(&name.to_lowercase()).copied()).next();
+            let named = names
+                .filter_map(|name| positions.get(&name.to_lowercase()).copied())
+                .next();
             let position = named.or((sets.len() == 1).then_some(0));
             let seen = position.map_or(&mut of_no_set, |position| &mut sets[position]);
             seen.live += usize::from(pod.is_live());
             if pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own {
-                *seen.succeeded.entry(pod.owner.as_ref().map(|owner| &*owner.uid)).or_default() += 1;
+                *seen
+                    .succeeded
+                    .entry(pod.owner.as_ref().map(|owner| &*owner.uid))
+                    .or_default() += 1;
             }
         }
         (sets, of_no_set)

@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use k8s_openapi::api::core::v1::{Node, NodeSelector, NodeSelectorRequirement, PodSpec, Taint, Toleration};
+use k8s_openapi::api::core::v1::{
+    Node, NodeSelector, NodeSelectorRequirement, PodSpec, Taint, Toleration,
+};
 
 use crate::resources::{ONE, Resources};
 
@@ -55,11 +57,17 @@ pub(crate) enum Suitability<'a> {
 impl Needs {
     /// `None` if a quantity is malformed.
     pub fn of(pod: &PodSpec) -> Option<Self> {
-        let affinity = pod.affinity.as_ref().and_then(|affinity| affinity.node_affinity.as_ref());
+        let affinity = pod
+            .affinity
+            .as_ref()
+            .and_then(|affinity| affinity.node_affinity.as_ref());
         Some(Self {
             resources: Resources::of_pod(pod).ok()?,
             node_selector: pod.node_selector.clone().unwrap_or_default(),
-            affinity: affinity.and_then(|it| it.required_during_scheduling_ignored_during_execution.clone()),
+            affinity: affinity.and_then(|it| {
+                it.required_during_scheduling_ignored_during_execution
+                    .clone()
+            }),
             tolerations: pod.tolerations.clone().unwrap_or_default(),
         })
     }
@@ -76,9 +84,16 @@ impl Needs {
     fn selects(&self, labels: &Labels) -> bool {
         let allows = |affinity: &NodeSelector| {
             let mut terms = affinity.node_selector_terms.iter();
-            terms.any(|term| term.match_expressions.iter().flatten().all(|wanted| holds(wanted, labels)))
+            terms.any(|term| {
+                term.match_expressions
+                    .iter()
+                    .flatten()
+                    .all(|wanted| holds(wanted, labels))
+            })
         };
-        self.node_selector.iter().all(|(key, value)| labels.get(key) == Some(value))
+        self.node_selector
+            .iter()
+            .all(|(key, value)| labels.get(key) == Some(value))
             && self.affinity.as_ref().is_none_or(allows)
     }
 
@@ -114,7 +129,13 @@ fn holds(requirement: &NodeSelectorRequirement, labels: &Labels) -> bool {
 }
 
 impl Room {
-    pub fn of(Node { metadata, spec, status }: Node) -> Self {
+    pub fn of(
+        Node {
+            metadata,
+            spec,
+            status,
+        }: Node,
+    ) -> Self {
         let spec = spec.unwrap_or_default();
         let mut taints = spec.taints.unwrap_or_default();
         if spec.unschedulable == Some(true) {
@@ -126,7 +147,9 @@ impl Room {
         }
         taints.retain(|taint| {
             taint.effect != "PreferNoSchedule"
-                && !PASSING_TAINTS.iter().any(|start| taint.key.starts_with(start))
+                && !PASSING_TAINTS
+                    .iter()
+                    .any(|start| taint.key.starts_with(start))
         });
         let status = status.unwrap_or_default();
         let [allocatable, capacity] =
@@ -134,7 +157,11 @@ impl Room {
         Self {
             name: metadata.name.unwrap_or_default(),
             joined: metadata.creation_timestamp.map(|time| time.0),
-            is_ready: status.conditions.iter().flatten().any(|it| it.type_ == "Ready" && it.status == "True"),
+            is_ready: status
+                .conditions
+                .iter()
+                .flatten()
+                .any(|it| it.type_ == "Ready" && it.status == "True"),
             labels: Some(metadata.labels.unwrap_or_default()),
             taints,
             allocatable,
@@ -143,7 +170,11 @@ impl Room {
     }
 
     pub(crate) fn suitability(&self, needs: &Needs) -> Suitability<'_> {
-        if self.labels.as_ref().is_some_and(|labels| !needs.selects(labels)) {
+        if self
+            .labels
+            .as_ref()
+            .is_some_and(|labels| !needs.selects(labels))
+        {
             return Suitability::Unselected;
         }
         match self.taints.iter().find(|taint| !needs.tolerates(taint)) {
@@ -154,11 +185,22 @@ impl Room {
 
     /// How many such pods it holds beside `others`, and the resource that runs out first. `None` if nothing
     /// is known to.
-    pub(crate) fn holds<'n>(&self, needs: &'n Needs, others: &[&Needs]) -> Option<(usize, &'n str)> {
-        let left = others.iter().fold(self.allocatable.clone()?, |left, other| left.less(&other.resources));
+    pub(crate) fn holds<'n>(
+        &self,
+        needs: &'n Needs,
+        others: &[&Needs],
+    ) -> Option<(usize, &'n str)> {
+        let left = others
+            .iter()
+            .fold(self.allocatable.clone()?, |left, other| {
+                left.less(&other.resources)
+            });
         let requested = needs.resources.nanos().filter(|(_, amount)| *amount > 0);
-        let counts = requested.map(|(name, amount)| (left.amount(name).unwrap_or(0) / amount, name));
-        let places = left.amount("pods").map(|pods| (pods / ONE - others.len() as i128, "pods"));
+        let counts =
+            requested.map(|(name, amount)| (left.amount(name).unwrap_or(0) / amount, name));
+        let places = left
+            .amount("pods")
+            .map(|pods| (pods / ONE - others.len() as i128, "pods"));
         let (count, limit) = counts.chain(places).min()?;
         Some((count.max(0).try_into().unwrap_or(usize::MAX), limit))
     }

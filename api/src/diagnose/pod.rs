@@ -57,18 +57,30 @@ pub(crate) enum PodState {
 impl Member {
     pub fn of(pod: &Pod) -> Self {
         let created = pod.creation_timestamp().map(|time| time.0);
-        let node = pod.spec.as_ref().and_then(|spec| spec.node_name.clone()).filter(|name| !name.is_empty());
+        let node = pod
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.node_name.clone())
+            .filter(|name| !name.is_empty());
         let scheduled = condition(pod, "PodScheduled").filter(|found| found.status == "True");
-        let since = scheduled.and_then(|found| Some(found.last_transition_time.as_ref()?.0)).or(created);
+        let since = scheduled
+            .and_then(|found| Some(found.last_transition_time.as_ref()?.0))
+            .or(created);
         let owners = pod.owner_references();
         Self {
             namespace: pod.namespace().unwrap_or_default(),
             name: pod.name_any(),
             uid: pod.uid(),
             resource_version: pod.resource_version(),
-            request: annotations::request(pod).filter(|name| !name.is_empty()).map(Into::into),
+            request: annotations::request(pod)
+                .filter(|name| !name.is_empty())
+                .map(Into::into),
             class: annotations::class(pod).map(Into::into),
-            owner: owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first()).cloned(),
+            owner: owners
+                .iter()
+                .find(|owner| owner.controller == Some(true))
+                .or(owners.first())
+                .cloned(),
             labels: pod.labels().clone(),
             created,
             state: PodState::of(pod, node.as_deref()),
@@ -95,7 +107,10 @@ impl Member {
 
     /// Whether it has neither ended nor been deleted.
     pub(super) fn is_live(&self) -> bool {
-        !matches!(self.state, PodState::Succeeded | PodState::Failed | PodState::Leaving)
+        !matches!(
+            self.state,
+            PodState::Succeeded | PodState::Failed | PodState::Leaving
+        )
     }
 
     pub(super) fn is_refused(&self) -> bool {
@@ -105,7 +120,11 @@ impl Member {
 
 impl PodState {
     fn of(pod: &Pod, node: Option<&str>) -> Self {
-        match pod.status.as_ref().and_then(|status| status.phase.as_deref()) {
+        match pod
+            .status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref())
+        {
             Some("Succeeded") => Self::Succeeded,
             Some("Failed") => Self::Failed,
             _ if pod.metadata.deletion_timestamp.is_some() => Self::Leaving,
@@ -117,22 +136,34 @@ impl PodState {
 
     fn without_node(pod: &Pod) -> Self {
         let verdict = condition(pod, "PodScheduled");
-        let words = verdict.and_then(|found| found.message.clone()).unwrap_or_default();
-        let is_gated =
-            pod.spec.iter().flat_map(|spec| spec.scheduling_gates.iter().flatten()).next().is_some();
+        let words = verdict
+            .and_then(|found| found.message.clone())
+            .unwrap_or_default();
+        let is_gated = pod
+            .spec
+            .iter()
+            .flat_map(|spec| spec.scheduling_gates.iter().flatten())
+            .next()
+            .is_some();
         let is_refused = match verdict {
             Some(found) => found.reason.as_deref() == Some("Unschedulable"),
             // A manifest is asked about for the case that it finds no room.
             None => pod.metadata.uid.is_none(),
         };
-        if is_refused && !is_gated { Self::Refused(words) } else { Self::Untried(words) }
+        if is_refused && !is_gated {
+            Self::Refused(words)
+        } else {
+            Self::Untried(words)
+        }
     }
 }
 
 fn trouble(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
-    let mut containers =
-        [&status.init_container_statuses, &status.container_statuses].into_iter().flatten().flatten();
+    let mut containers = [&status.init_container_statuses, &status.container_statuses]
+        .into_iter()
+        .flatten()
+        .flatten();
     containers.find_map(trouble_of_container)
 }
 
@@ -148,10 +179,21 @@ fn trouble_of_container(container: &ContainerStatus) -> Option<String> {
     if matches!(reason, "ContainerCreating" | "PodInitializing") {
         return None;
     }
-    let detail = message.as_ref().map(|message| format!(": {message}")).unwrap_or_default();
-    Some(format!("the container {} is in {reason}{detail}", container.name))
+    let detail = message
+        .as_ref()
+        .map(|message| format!(": {message}"))
+        .unwrap_or_default();
+    Some(format!(
+        "the container {} is in {reason}{detail}",
+        container.name
+    ))
 }
 
 fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
-    pod.status.as_ref()?.conditions.iter().flatten().find(|found| found.type_ == type_)
+    pod.status
+        .as_ref()?
+        .conditions
+        .iter()
+        .flatten()
+        .find(|found| found.type_ == type_)
 }

@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use super::{booking::Booking, quota::Misfit};
 use crate::{
-    inventory::{self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text},
+    inventory::{
+        self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text,
+    },
     kueue::views::{Queues, condition, is_stopped, makes_requests},
 };
 
@@ -20,8 +22,14 @@ const PHRASES: [(&str, Block); 9] = [
     ("insufficient quota", Block::ExceedsQuota),
     ("untolerated taint", Block::FlavorMismatch),
     ("node affinity", Block::FlavorMismatch),
-    ("supports only TopologyAwareScheduling", Block::FlavorMismatch),
-    ("does not support TopologyAwareScheduling", Block::FlavorMismatch),
+    (
+        "supports only TopologyAwareScheduling",
+        Block::FlavorMismatch,
+    ),
+    (
+        "does not support TopologyAwareScheduling",
+        Block::FlavorMismatch,
+    ),
 ];
 
 pub(crate) enum Standing<'a> {
@@ -81,7 +89,10 @@ impl<'a> Standing<'a> {
         if let Some(finished) = case.holds("Finished") {
             return match text(&finished["reason"]) {
                 "FailedToStart" => Self::Blocked(case.own(Block::FailedToStart, [finished])),
-                reason => Self::Finished { has_failed: reason == "Failed", said: text(&finished["message"]) },
+                reason => Self::Finished {
+                    has_failed: reason == "Failed",
+                    said: text(&finished["message"]),
+                },
             };
         }
         if let Some(blocker) = case.deactivation() {
@@ -90,9 +101,11 @@ impl<'a> Standing<'a> {
         let is_reserved = case.holds("QuotaReserved").is_some()
             || (booking.is_some() && condition(workload, "QuotaReserved", false).is_none());
         match case.eviction() {
-            eviction if !is_reserved => {
-                Self::Blocked(case.broken_queue().or(eviction).unwrap_or_else(|| case.refusal()))
-            }
+            eviction if !is_reserved => Self::Blocked(
+                case.broken_queue()
+                    .or(eviction)
+                    .unwrap_or_else(|| case.refusal()),
+            ),
             Some(eviction) => Self::Blocked(eviction),
             None if case.holds("Admitted").is_some() => Self::Admitted,
             None => case.checks(booking),
@@ -116,7 +129,11 @@ impl<'a> Case<'_, 'a> {
         let is_exhausted = rejected.is_some()
             || reason.ends_with("DueToAdmissionCheck")
             || reason.contains("RequeuingLimit");
-        let block = if is_exhausted { Block::RetriesExhausted } else { Block::Deactivated };
+        let block = if is_exhausted {
+            Block::RetriesExhausted
+        } else {
+            Block::Deactivated
+        };
         Some(self.own(block, eviction.into_iter().chain(rejected)))
     }
 
@@ -129,7 +146,8 @@ impl<'a> Case<'_, 'a> {
             "AdmissionCheck" if is_out_of_the_queue => Block::RetryBackoff,
             _ => return None,
         };
-        let refusal = condition(self.workload, "QuotaReserved", false).filter(|_| !is_out_of_the_queue);
+        let refusal =
+            condition(self.workload, "QuotaReserved", false).filter(|_| !is_out_of_the_queue);
         Some(self.own(block, [eviction].into_iter().chain(refusal)))
     }
 
@@ -140,20 +158,29 @@ impl<'a> Case<'_, 'a> {
         let checks = items(&self.workload["status"]["admissionChecks"]);
         // Where a check cannot be read, it is another's if one that is Ready accounts for the booking.
         let is_served = booking.is_some_and(Booking::is_usable) && self.check_in("Ready").is_some();
-        let is_ours =
-            |check: &&'a Value| makes_requests(self.all, text(&check["name"])).unwrap_or(!is_served);
-        let (ours, others): (Vec<_>, Vec<_>) =
-            checks.iter().filter(|check| check["state"] == "Pending").partition(is_ours);
+        let is_ours = |check: &&'a Value| {
+            makes_requests(self.all, text(&check["name"])).unwrap_or(!is_served)
+        };
+        let (ours, others): (Vec<_>, Vec<_>) = checks
+            .iter()
+            .filter(|check| check["state"] == "Pending")
+            .partition(is_ours);
         let unadmitted = condition(self.workload, "Admitted", false);
         match (ours.first(), others.first(), unadmitted) {
-            (Some(check), ..) => {
-                Standing::Reserved { check: text(&check["name"]), said: text(&check["message"]) }
+            (Some(check), ..) => Standing::Reserved {
+                check: text(&check["name"]),
+                said: text(&check["message"]),
+            },
+            (None, Some(check), _) => {
+                Standing::Blocked(self.of_check(Block::OtherCheckPending, check))
             }
-            (None, Some(check), _) => Standing::Blocked(self.of_check(Block::OtherCheckPending, check)),
             (None, None, Some(found)) if found["reason"] == "PendingDelayedTopologyRequests" => {
                 Standing::Blocked(self.own(Block::TopologyPending, [found]))
             }
-            (None, None, _) => Standing::Reserved { check: "", said: "" },
+            (None, None, _) => Standing::Reserved {
+                check: "",
+                said: "",
+            },
         }
     }
 
@@ -161,10 +188,17 @@ impl<'a> Case<'_, 'a> {
     fn broken_queue(&self) -> Option<Blocker<'a>> {
         let queues = Queues::of(self.all, self.workload)?;
         let refusal = condition(self.workload, "QuotaReserved", false);
-        let words: Vec<_> = refusal.map_or("", |refusal| text(&refusal["message"])).split(' ').collect();
+        let words: Vec<_> = refusal
+            .map_or("", |refusal| text(&refusal["message"]))
+            .split(' ')
+            .collect();
         let (block, kind, name) = match words[..] {
-            [kind @ "LocalQueue", name, "doesn't", "exist"] => (Block::LocalQueueMissing, kind, name),
-            [kind @ "ClusterQueue", name, "doesn't", "exist"] => (Block::ClusterQueueMissing, kind, name),
+            [kind @ "LocalQueue", name, "doesn't", "exist"] => {
+                (Block::LocalQueueMissing, kind, name)
+            }
+            [kind @ "ClusterQueue", name, "doesn't", "exist"] => {
+                (Block::ClusterQueueMissing, kind, name)
+            }
             _ if queues.local.is_some_and(is_stopped) => {
                 (Block::QueueStopped, LOCAL_QUEUE.1, queues.local_name)
             }
@@ -172,18 +206,25 @@ impl<'a> Case<'_, 'a> {
                 (Block::QueueStopped, CLUSTER_QUEUE.1, queue.name())
             }
             [kind @ "LocalQueue", name, "is", "inactive"] => (Block::QueueStopped, kind, name),
-            [kind @ "ClusterQueue", name, "is", "inactive"] => (Block::ClusterQueueInactive, kind, name),
+            [kind @ "ClusterQueue", name, "is", "inactive"] => {
+                (Block::ClusterQueueInactive, kind, name)
+            }
             _ => return None,
         };
         let queue = queues.cluster.filter(|_| kind == CLUSTER_QUEUE.1);
         let checks = queue.iter().flat_map(|queue| queue.checks());
-        let checks = checks.filter_map(|rule| Some(self.all.find(ADMISSION_CHECK, None, rule.name)?.object));
+        let checks =
+            checks.filter_map(|rule| Some(self.all.find(ADMISSION_CHECK, None, rule.name)?.object));
         let inactive = queue
             .map(|queue| queue.0)
             .into_iter()
             .chain(checks)
             .filter_map(|it| condition(it, "Active", false));
-        Some(Blocker { kind, name, ..self.own(block, refusal.into_iter().chain(inactive)) })
+        Some(Blocker {
+            kind,
+            name,
+            ..self.own(block, refusal.into_iter().chain(inactive))
+        })
     }
 
     fn refusal(&self) -> Blocker<'a> {
@@ -191,9 +232,14 @@ impl<'a> Case<'_, 'a> {
         let refusal = condition(self.workload, "QuotaReserved", false);
         let [reason, message] =
             ["reason", "message"].map(|key| refusal.map_or("", |refusal| text(&refusal[key])));
-        let by_words = PHRASES.iter().find(|(phrase, _)| message.contains(phrase)).map(|(_, block)| *block);
+        let by_words = PHRASES
+            .iter()
+            .find(|(phrase, _)| message.contains(phrase))
+            .map(|(_, block)| *block);
         let by_words = by_words.or((reason == "NoMatchingFlavor").then_some(Block::FlavorMismatch));
-        let queue = queues.and_then(|queues| queues.cluster).filter(|_| by_words.is_none());
+        let queue = queues
+            .and_then(|queues| queues.cluster)
+            .filter(|_| by_words.is_none());
         let misfit = queue.and_then(|queue| Misfit::of(self.all, queue, self.workload));
         let block = by_words.unwrap_or(match misfit {
             Some(Misfit::NotCovered { .. }) => Block::ResourceNotCovered,
@@ -201,10 +247,26 @@ impl<'a> Case<'_, 'a> {
             Some(Misfit::NoFlavor { .. }) => Block::FlavorMismatch,
             None => Block::WaitingForQuota,
         });
-        let own = Blocker { misfit, ..self.own(block, refusal) };
+        let own = Blocker {
+            misfit,
+            ..self.own(block, refusal)
+        };
         match queues {
-            Some(Queues { cluster_name: Some(name), .. }) => Blocker { kind: CLUSTER_QUEUE.1, name, ..own },
-            Some(Queues { local_name: name, .. }) => Blocker { kind: LOCAL_QUEUE.1, name, ..own },
+            Some(Queues {
+                cluster_name: Some(name),
+                ..
+            }) => Blocker {
+                kind: CLUSTER_QUEUE.1,
+                name,
+                ..own
+            },
+            Some(Queues {
+                local_name: name, ..
+            }) => Blocker {
+                kind: LOCAL_QUEUE.1,
+                name,
+                ..own
+            },
             None => own,
         }
     }
@@ -214,18 +276,36 @@ impl<'a> Case<'_, 'a> {
     }
 
     fn check_in(&self, state: &str) -> Option<&'a Value> {
-        items(&self.workload["status"]["admissionChecks"]).iter().find(|check| check["state"] == state)
+        items(&self.workload["status"]["admissionChecks"])
+            .iter()
+            .find(|check| check["state"] == state)
     }
 
     fn of_check(&self, block: Block, check: &'a Value) -> Blocker<'a> {
-        Blocker { kind: ADMISSION_CHECK.1, name: text(&check["name"]), ..self.own(block, [check]) }
+        Blocker {
+            kind: ADMISSION_CHECK.1,
+            name: text(&check["name"]),
+            ..self.own(block, [check])
+        }
     }
 
     /// One that is about the Workload itself, with the messages of these conditions or checks.
     fn own(&self, block: Block, sources: impl IntoIterator<Item = &'a Value>) -> Blocker<'a> {
-        let said = sources.into_iter().map(|source| text(&source["message"])).filter(|said| !said.is_empty());
-        let until = text(&self.workload["status"]["requeueState"]["requeueAt"]).parse().ok();
+        let said = sources
+            .into_iter()
+            .map(|source| text(&source["message"]))
+            .filter(|said| !said.is_empty());
+        let until = text(&self.workload["status"]["requeueState"]["requeueAt"])
+            .parse()
+            .ok();
         let name = inventory::name(self.workload);
-        Blocker { block, kind: WORKLOAD.1, name, said: said.collect(), misfit: None, until }
+        Blocker {
+            block,
+            kind: WORKLOAD.1,
+            name,
+            said: said.collect(),
+            misfit: None,
+            until,
+        }
     }
 }

@@ -51,14 +51,20 @@ pub(super) struct Finding {
 impl Room {
     /// How many such pods it could take, beside those of `pods` that are on it.
     pub(crate) fn has_room_for(&self, needs: &Needs, pods: &[Member]) -> usize {
-        let residents: Vec<_> =
-            pods.iter().filter(|pod| self.is_used_by(pod)).map(|pod| &pod.needs).collect();
-        let room = self.holds(needs, &residents).filter(|_| self.suitability(needs) == Suitability::Suits);
+        let residents: Vec<_> = pods
+            .iter()
+            .filter(|pod| self.is_used_by(pod))
+            .map(|pod| &pod.needs)
+            .collect();
+        let room = self
+            .holds(needs, &residents)
+            .filter(|_| self.suitability(needs) == Suitability::Suits);
         room.map_or(0, |(count, _)| count)
     }
 
     fn is_used_by(&self, pod: &Member) -> bool {
-        pod.node() == Some(&self.name) && !matches!(pod.state, PodState::Succeeded | PodState::Failed)
+        pod.node() == Some(&self.name)
+            && !matches!(pod.state, PodState::Succeeded | PodState::Failed)
     }
 }
 
@@ -86,27 +92,44 @@ impl Inquiry<'_, '_> {
             return Vec::new();
         }
         // Where nodes were added, room on an older one may have come free only after the booking.
-        let may_be_booked = |node: &&Room| node.is_ready && (self.is_new(node) || !self.has_added_nodes);
+        let may_be_booked =
+            |node: &&Room| node.is_ready && (self.is_new(node) || !self.has_added_nodes);
         let mut candidates: Vec<_> = self.usable(nodes).filter(may_be_booked).collect();
         let ours = self.pods_per_node();
-        candidates.sort_by_key(|node| (!self.is_new(node), ours.get(&*node.name), Reverse(node.joined)));
+        candidates.sort_by_key(|node| {
+            (
+                !self.is_new(node),
+                ours.get(&*node.name),
+                Reverse(node.joined),
+            )
+        });
         candidates.truncate(SEARCHED_NODES);
         candidates
     }
 
     pub(super) fn finding(&self, site: Site) -> Option<Finding> {
-        let missing = |unready| Some(Finding { obstacle: Obstacle::NodesMissing { unready }, displaced: 0 });
+        let missing = |unready| {
+            Some(Finding {
+                obstacle: Obstacle::NodesMissing { unready },
+                displaced: 0,
+            })
+        };
         let booting = self.usable(site.nodes).filter(|node| self.is_booting(node));
         let unready: Vec<_> = booting.map(|node| node.name.clone()).collect();
         if !unready.is_empty() {
             return missing(unready);
         }
-        let members: HashSet<_> = self.census.members.iter().map(|pod| (&pod.namespace, &pod.name)).collect();
+        let members: HashSet<_> = self
+            .census
+            .members
+            .iter()
+            .map(|pod| (&pod.namespace, &pod.name))
+            .collect();
         let is_member = |pod: &Member| members.contains(&(&pod.namespace, &pod.name));
         let searched = self.nodes_to_search(site.nodes).into_iter();
         let is_all_booked_room = !self.has_added_nodes || self.has_all_nodes(site.nodes);
-        let taken =
-            searched.filter_map(|node| self.taken(node, site.residents, is_member, is_all_booked_room));
+        let taken = searched
+            .filter_map(|node| self.taken(node, site.residents, is_member, is_all_booked_room));
         let add = |first: Finding, next: Finding| Finding {
             displaced: first.displaced.saturating_add(next.displaced),
             ..first
@@ -132,26 +155,39 @@ impl Inquiry<'_, '_> {
     ) -> Option<Finding> {
         let is_newcomer = |pod: &&Member| {
             // The autoscaler has left room for the pods that come with every node.
-            let comes_with_it =
-                pod.owner.as_ref().is_some_and(|owner| matches!(&*owner.kind, "DaemonSet" | "Node"));
+            let comes_with_it = pod
+                .owner
+                .as_ref()
+                .is_some_and(|owner| matches!(&*owner.kind, "DaemonSet" | "Node"));
             let since = pod.binding.as_ref().and_then(|binding| binding.since);
             pod.is_live() && !is_member(pod) && !comes_with_it && since >= Some(self.booked_at)
         };
-        let (newcomers, others): (Vec<_>, Vec<_>) =
-            residents.iter().filter(|pod| node.is_used_by(pod)).partition(is_newcomer);
+        let (newcomers, others): (Vec<_>, Vec<_>) = residents
+            .iter()
+            .filter(|pod| node.is_used_by(pod))
+            .partition(is_newcomer);
 
         let holds_beside = |pods: &[&Member]| {
             let needs: Vec<_> = pods.iter().map(|pod| &pod.needs).collect();
             node.holds(&self.pod.needs, &needs).map(|(count, _)| count)
         };
-        let displaced =
-            holds_beside(&others)?.saturating_sub(holds_beside(&[&others[..], &newcomers].concat())?);
-        let by = newcomers.iter().map(|pod| format!("{}/{}", pod.namespace, pod.name)).collect();
+        let displaced = holds_beside(&others)?
+            .saturating_sub(holds_beside(&[&others[..], &newcomers].concat())?);
+        let by = newcomers
+            .iter()
+            .map(|pod| format!("{}/{}", pod.namespace, pod.name))
+            .collect();
         // A pod that waited for the node, or that names another request, may be the one that it was bought for.
         let came_by_chance = |pod: &&Member| pod.request.is_none() && pod.created >= node.joined;
         let is_proven = is_all_booked_room || newcomers.iter().all(came_by_chance);
-        let obstacle = Obstacle::NodesTaken { node: node.name.clone(), by };
-        (displaced > 0).then_some(Finding { obstacle, displaced: if is_proven { displaced } else { 0 } })
+        let obstacle = Obstacle::NodesTaken {
+            node: node.name.clone(),
+            by,
+        };
+        (displaced > 0).then_some(Finding {
+            obstacle,
+            displaced: if is_proven { displaced } else { 0 },
+        })
     }
 
     /// Whether the nodes that were ordered have come. Nothing names them, so the signs are that booked pods run on
@@ -159,13 +195,17 @@ impl Inquiry<'_, '_> {
     fn has_all_nodes(&self, nodes: &[Room]) -> bool {
         let new = || self.usable(nodes).filter(|node| self.is_new(node));
         let used: HashSet<_> = self.census.consumers().filter_map(Member::node).collect();
-        let room = new().filter_map(|node| node.holds(&self.pod.needs, &[])).map(|(count, _)| count);
+        let room = new()
+            .filter_map(|node| node.holds(&self.pod.needs, &[]))
+            .map(|(count, _)| count);
         new().any(|node| used.contains(&*node.name))
             && room.fold(0, usize::saturating_add) >= booked(self.request)
     }
 
     fn usable<'n>(&self, nodes: &'n [Room]) -> impl Iterator<Item = &'n Room> {
-        nodes.iter().filter(|node| node.suitability(&self.pod.needs) == Suitability::Suits)
+        nodes
+            .iter()
+            .filter(|node| node.suitability(&self.pod.needs) == Suitability::Suits)
     }
 
     fn is_new(&self, node: &Room) -> bool {
@@ -175,7 +215,8 @@ impl Inquiry<'_, '_> {
     /// Whether the node is not Ready, and new enough for the autoscaler to have counted on it for the request.
     fn is_booting(&self, node: &Room) -> bool {
         let times = self.asked_at().zip(node.joined);
-        !node.is_ready && times.is_some_and(|(asked, joined)| asked.duration_since(joined) < LONGEST_BOOT)
+        !node.is_ready
+            && times.is_some_and(|(asked, joined)| asked.duration_since(joined) < LONGEST_BOOT)
     }
 
     fn asked_at(&self) -> Option<Timestamp> {

@@ -15,8 +15,10 @@ fn decode<T: serde::de::DeserializeOwned>(value: Value) -> T {
 
 fn request(reason: &str, counts: &[i32]) -> ProvisioningRequest {
     let provisioned = json!({ "type": "Provisioned", "status": "True", "reason": reason, "message": "", "lastTransitionTime": minute(0) });
-    let sets: Vec<_> =
-        counts.iter().map(|count| json!({ "count": count, "podTemplateRef": { "name": "t" } })).collect();
+    let sets: Vec<_> = counts
+        .iter()
+        .map(|count| json!({ "count": count, "podTemplateRef": { "name": "t" } }))
+        .collect();
     decode(json!({
         "metadata": { "name": "p-2", "creationTimestamp": minute(0) },
         "spec": { "provisioningClassName": "c", "podSets": sets },
@@ -41,7 +43,9 @@ fn pod(name: &str, created: i64, cpus: &str, more: Value) -> Value {
 
 fn merge(into: &mut Value, more: Value) {
     match more {
-        Value::Object(fields) => fields.into_iter().for_each(|(key, value)| merge(&mut into[key], value)),
+        Value::Object(fields) => fields
+            .into_iter()
+            .for_each(|(key, value)| merge(&mut into[key], value)),
         other => *into = other,
     }
 }
@@ -52,23 +56,38 @@ fn with(mut object: Value, more: Value) -> Value {
 }
 
 fn pending(name: &str, created: i64) -> Value {
-    let condition =
-        json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no" });
-    pod(name, created, "3", json!({ "status": { "conditions": [condition] } }))
+    let condition = json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no" });
+    pod(
+        name,
+        created,
+        "3",
+        json!({ "status": { "conditions": [condition] } }),
+    )
 }
 
 fn consuming(request: Option<&str>, mut pod: Value) -> Value {
-    pod["metadata"]["annotations"] = json!(request.map(|request| json!({ CONSUME_REQUEST: request })));
+    pod["metadata"]["annotations"] =
+        json!(request.map(|request| json!({ CONSUME_REQUEST: request })));
     pod
 }
 
 fn running(name: &str) -> Value {
     let status = json!({ "conditions": [{ "type": "Ready", "status": "True" }] });
-    pod(name, 1, "3", json!({ "spec": { "nodeName": "n1" }, "status": status }))
+    pod(
+        name,
+        1,
+        "3",
+        json!({ "spec": { "nodeName": "n1" }, "status": status }),
+    )
 }
 
 fn ended(name: &str, created: i64, phase: &str) -> Value {
-    pod(name, created, "3", json!({ "spec": { "nodeName": "n1" }, "status": { "phase": phase } }))
+    pod(
+        name,
+        created,
+        "3",
+        json!({ "spec": { "nodeName": "n1" }, "status": { "phase": phase } }),
+    )
 }
 
 fn node(name: &str, joined: i64, ready: &str) -> Value {
@@ -79,7 +98,9 @@ fn node(name: &str, joined: i64, ready: &str) -> Value {
 }
 
 fn members(pods: &[Value]) -> Vec<Member> {
-    pods.iter().map(|pod| Member::of(&decode(pod.clone()))).collect()
+    pods.iter()
+        .map(|pod| Member::of(&decode(pod.clone())))
+        .collect()
 }
 
 /// All that a diagnosis goes by. `p-1` is an earlier request, and `q-1` another's.
@@ -96,7 +117,14 @@ struct Scene {
 /// Two pods were booked on new nodes two minutes ago.
 fn scene(pods: &[Value]) -> Scene {
     let request = Some(request("CapacityIsProvisioned", &[2]));
-    Scene { pods: pods.into(), request, workload: None, nodes: None, strangers: Vec::new(), now: 2 }
+    Scene {
+        pods: pods.into(),
+        request,
+        workload: None,
+        nodes: None,
+        strangers: Vec::new(),
+        now: 2,
+    }
 }
 
 impl Scene {
@@ -105,30 +133,54 @@ impl Scene {
     }
 
     fn on(self, nodes: &[Value]) -> Self {
-        Self { nodes: Some(nodes.into()), ..self }
+        Self {
+            nodes: Some(nodes.into()),
+            ..self
+        }
     }
 
     fn beside(self, strangers: &[Value]) -> Self {
-        Self { strangers: strangers.into(), ..self }
+        Self {
+            strangers: strangers.into(),
+            ..self
+        }
     }
 
     fn booked(self, reason: &str, counts: &[i32]) -> Self {
-        Self { request: Some(request(reason, counts)), ..self }
+        Self {
+            request: Some(request(reason, counts)),
+            ..self
+        }
     }
 
     fn judge<T>(&self, read: impl FnOnce(Diagnosis) -> T) -> T {
-        let gone = ["p-1"].into_iter().chain(self.request.is_none().then_some("p-2"));
+        let gone = ["p-1"]
+            .into_iter()
+            .chain(self.request.is_none().then_some("p-2"));
         let requests = Requests {
             own: Vec::from_iter(self.request.clone()),
             gone: gone.map(Into::into).collect(),
             foreign: ["q-1".into()].into(),
         };
-        let demand = self.workload.as_ref().map(|workload| Demand::of(workload).unwrap());
-        let expected = demand.as_ref().map_or(Expected::Count(2), Expected::Workload);
+        let demand = self
+            .workload
+            .as_ref()
+            .map(|workload| Demand::of(workload).unwrap());
+        let expected = demand
+            .as_ref()
+            .map_or(Expected::Count(2), Expected::Workload);
         let pods = members(&self.pods);
         let residents = members(&[&self.pods[..], &self.strangers].concat());
-        let nodes: Vec<_> = self.nodes.iter().flatten().map(|node| Room::of(decode(node.clone()))).collect();
-        let site = self.nodes.is_some().then_some(Site { nodes: &nodes, residents: &residents });
+        let nodes: Vec<_> = self
+            .nodes
+            .iter()
+            .flatten()
+            .map(|node| Room::of(decode(node.clone())))
+            .collect();
+        let site = self.nodes.is_some().then_some(Site {
+            nodes: &nodes,
+            residents: &residents,
+        });
         read(Census::new(&pods, expected, &requests, minute(self.now)).diagnose(site))
     }
 
@@ -146,25 +198,52 @@ impl Scene {
     /// The obstacle's name, and those of the stranded pods.
     fn stranded(&self) -> String {
         self.judge(|found| {
-            let State::Stopped(obstacle) = &found.state else { return "none".into() };
-            found.stranded.iter().fold(obstacle.name().to_owned(), |line, pod| format!("{line} {}", pod.name))
+            let State::Stopped(obstacle) = &found.state else {
+                return "none".into();
+            };
+            found
+                .stranded
+                .iter()
+                .fold(obstacle.name().to_owned(), |line, pod| {
+                    format!("{line} {}", pod.name)
+                })
         })
     }
 }
 
 #[test]
 fn without_a_workload_pods_are_counted_against_the_pod_sets() {
-    let leaving = pod("x", 1, "1", json!({ "metadata": { "deletionTimestamp": minute(2) } }));
+    let leaving = pod(
+        "x",
+        1,
+        "1",
+        json!({ "metadata": { "deletionTimestamp": minute(2) } }),
+    );
     let starting = pod("x", 1, "1", json!({ "spec": { "nodeName": "n1" } }));
     let done = |name| ended(name, 1, "Succeeded");
     for (pods, expected) in [
         (vec![running("a"), running("b")], "2/2 Running"),
         (vec![running("a"), done("b")], "2/2 Running"),
-        (vec![running("a"), running("b"), done("c"), done("d")], "2/2 Running"),
-        (vec![ended("a", -5, "Succeeded"), ended("b", -5, "Succeeded")], "0/2 NotCreated"),
-        (vec![running("a"), ended("b", -5, "Succeeded")], "2/2 Running"),
-        (vec![running("a"), ended("b", 1, "Failed"), leaving], "1/2 NotCreated"),
-        (vec![running("a"), consuming(Some("q-1"), running("b"))], "1/2 NotCreated"),
+        (
+            vec![running("a"), running("b"), done("c"), done("d")],
+            "2/2 Running",
+        ),
+        (
+            vec![ended("a", -5, "Succeeded"), ended("b", -5, "Succeeded")],
+            "0/2 NotCreated",
+        ),
+        (
+            vec![running("a"), ended("b", -5, "Succeeded")],
+            "2/2 Running",
+        ),
+        (
+            vec![running("a"), ended("b", 1, "Failed"), leaving],
+            "1/2 NotCreated",
+        ),
+        (
+            vec![running("a"), consuming(Some("q-1"), running("b"))],
+            "1/2 NotCreated",
+        ),
         (vec![running("a"), starting], "1/2 NotReady"),
         (vec![pod("a", 1, "1", json!({}))], "0/2 NotScheduled"),
     ] {
@@ -178,11 +257,16 @@ fn workload(type_: (&str, &str), spec: Value, status: Value) -> Value {
 }
 
 fn job(parallelism: i32, completions: Option<i32>, status: Value) -> Value {
-    workload(("batch/v1", "Job"), json!({ "parallelism": parallelism, "completions": completions }), status)
+    workload(
+        ("batch/v1", "Job"),
+        json!({ "parallelism": parallelism, "completions": completions }),
+        status,
+    )
 }
 
 fn owned(kind: &str, uid: &str, pod: Value) -> Value {
-    let owner = json!({ "apiVersion": "v1", "kind": kind, "name": "w", "uid": uid, "controller": true });
+    let owner =
+        json!({ "apiVersion": "v1", "kind": kind, "name": "w", "uid": uid, "controller": true });
     with(pod, json!({ "metadata": { "ownerReferences": [owner] } }))
 }
 
@@ -202,9 +286,24 @@ fn a_job_wants_what_it_has_left_to_do() {
             vec![done("a"), done("b"), runs("c"), runs("d")],
             "2/2 Running",
         ),
-        ("between waves", job(2, Some(6), succeeded(2)), vec![done("a"), done("b")], "0/2 NotCreated"),
-        ("one left", job(4, Some(4), succeeded(3)), vec![runs("d")], "1/1 Running"),
-        ("its status lags", job(2, Some(2), succeeded(0)), vec![done("a"), runs("b")], "1/1 Running"),
+        (
+            "between waves",
+            job(2, Some(6), succeeded(2)),
+            vec![done("a"), done("b")],
+            "0/2 NotCreated",
+        ),
+        (
+            "one left",
+            job(4, Some(4), succeeded(3)),
+            vec![runs("d")],
+            "1/1 Running",
+        ),
+        (
+            "its status lags",
+            job(2, Some(2), succeeded(0)),
+            vec![done("a"), runs("b")],
+            "1/1 Running",
+        ),
         (
             "indexes have failed",
             job(5, Some(5), json!({ "failedIndexes": "0,2-4" })),
@@ -217,10 +316,30 @@ fn a_job_wants_what_it_has_left_to_do() {
             vec![done("b")],
             "0/0 WorkloadFailed",
         ),
-        ("a queue drains", job(3, None, succeeded(1)), vec![runs("b")], "1/1 Running"),
-        ("a queue is empty", job(3, None, succeeded(3)), vec![], "0/0 Finished"),
-        ("all are done", job(2, Some(2), succeeded(1)), vec![done("a"), done("b")], "0/0 Finished"),
-        ("it is complete", job(2, Some(9), condition("Complete")), vec![], "0/0 Finished"),
+        (
+            "a queue drains",
+            job(3, None, succeeded(1)),
+            vec![runs("b")],
+            "1/1 Running",
+        ),
+        (
+            "a queue is empty",
+            job(3, None, succeeded(3)),
+            vec![],
+            "0/0 Finished",
+        ),
+        (
+            "all are done",
+            job(2, Some(2), succeeded(1)),
+            vec![done("a"), done("b")],
+            "0/0 Finished",
+        ),
+        (
+            "it is complete",
+            job(2, Some(9), condition("Complete")),
+            vec![],
+            "0/0 Finished",
+        ),
         (
             "it is about to fail",
             job(2, Some(2), condition("FailureTarget")),
@@ -234,19 +353,35 @@ fn a_job_wants_what_it_has_left_to_do() {
             "0/1 NotCreated",
         ),
     ] {
-        assert_eq!(Scene { workload: Some(job), ..scene(&pods) }.summary(), expected, "{case}");
+        assert_eq!(
+            Scene {
+                workload: Some(job),
+                ..scene(&pods)
+            }
+            .summary(),
+            expected,
+            "{case}"
+        );
     }
 }
 
 #[test]
 fn each_pod_set_of_the_other_kinds_is_followed_apart() {
     let labelled = |owner, labels: Value| {
-        let pod = with(running(&labels.to_string()), json!({ "metadata": { "labels": labels } }));
+        let pod = with(
+            running(&labels.to_string()),
+            json!({ "metadata": { "labels": labels } }),
+        );
         owned(owner, "w", pod)
     };
     let jobs = json!([{ "name": "lead", "template": { "spec": {} } }, { "name": "work", "replicas": 2, "template": { "spec": {} } }]);
-    let job_set =
-        |status| workload(("jobset.x-k8s.io/v1alpha2", "JobSet"), json!({ "replicatedJobs": jobs }), status);
+    let job_set = |status| {
+        workload(
+            ("jobset.x-k8s.io/v1alpha2", "JobSet"),
+            json!({ "replicatedJobs": jobs }),
+            status,
+        )
+    };
     let of_job = |set: &str, name: &str| {
         labelled(
             "Job",
@@ -256,7 +391,12 @@ fn each_pod_set_of_the_other_kinds_is_followed_apart() {
     let lead_is_done = json!({ "replicatedJobsStatus": [{ "name": "lead", "succeeded": 1 }] });
     let roles = json!({ "pytorchReplicaSpecs": { "Master": {}, "Worker": { "replicas": 2 } } });
     let torch = |status| workload(("kubeflow.org/v1", "PyTorchJob"), roles.clone(), status);
-    let in_role = |role| labelled("PyTorchJob", json!({ "training.kubeflow.org/replica-type": role }));
+    let in_role = |role| {
+        labelled(
+            "PyTorchJob",
+            json!({ "training.kubeflow.org/replica-type": role }),
+        )
+    };
     let one_worker_is_done = json!({ "replicaStatuses": { "Worker": { "succeeded": 1 } } });
     let cluster = json!({ "rayClusterSpec": { "workerGroupSpecs": [{ "groupName": "GPU" }] }, "submissionMode": "HTTPMode" });
     let ray = |status| workload(("ray.io/v1", "RayJob"), cluster.clone(), status);
@@ -266,42 +406,94 @@ fn each_pod_set_of_the_other_kinds_is_followed_apart() {
             json!({ "ray.io/cluster": "w-x", "ray.io/node-type": kind, "ray.io/group": group }),
         )
     };
-    let on_cluster =
-        || json!({ "rayClusterName": "w-x", "jobStatus": "FAILED", "jobDeploymentStatus": "Retrying" });
+    let on_cluster = || json!({ "rayClusterName": "w-x", "jobStatus": "FAILED", "jobDeploymentStatus": "Retrying" });
     let spec = json!({ "replicas": 1, "selector": { "matchLabels": { "app": "w" } } });
     let deployment = workload(("apps/v1", "Deployment"), spec, json!({}));
 
-    let mut of_canary = labelled("ReplicaSet", json!({ "app": "w", "pod-template-hash": "7f" }));
+    let mut of_canary = labelled(
+        "ReplicaSet",
+        json!({ "app": "w", "pod-template-hash": "7f" }),
+    );
     of_canary["metadata"]["ownerReferences"][0]["name"] = "w-canary-7f".into();
     let waves = json!([{ "name": "work", "replicas": 2, "template": { "spec": { "parallelism": 2, "completions": 4 } } }]);
-    let in_waves = with(job_set(json!({})), json!({ "spec": { "replicatedJobs": waves } }));
-    let succeeded = with(of_job("w", "work"), json!({ "status": { "phase": "Succeeded" } }));
+    let in_waves = with(
+        job_set(json!({})),
+        json!({ "spec": { "replicatedJobs": waves } }),
+    );
+    let succeeded = with(
+        of_job("w", "work"),
+        json!({ "status": { "phase": "Succeeded" } }),
+    );
 
     let workers = || vec![of_job("w", "work"); 2];
     for (workload, pods, expected) in [
         (job_set(json!({})), workers(), "2/3 NotCreated"),
-        (job_set(json!({})), vec![of_job("w", "work"); 3], "3/4 NotCreated"),
-        (job_set(json!({})), [workers(), vec![of_job("other", "lead")]].concat(), "2/3 NotCreated"),
+        (
+            job_set(json!({})),
+            vec![of_job("w", "work"); 3],
+            "3/4 NotCreated",
+        ),
+        (
+            job_set(json!({})),
+            [workers(), vec![of_job("other", "lead")]].concat(),
+            "2/3 NotCreated",
+        ),
         (job_set(lead_is_done), workers(), "2/2 Running"),
         (job_set(condition("Completed")), vec![], "0/0 Finished"),
-        (torch(one_worker_is_done.clone()), vec![in_role("master"), in_role("worker")], "2/2 Running"),
-        (torch(one_worker_is_done), vec![in_role("worker"); 2], "2/3 NotCreated"),
+        (
+            torch(one_worker_is_done.clone()),
+            vec![in_role("master"), in_role("worker")],
+            "2/2 Running",
+        ),
+        (
+            torch(one_worker_is_done),
+            vec![in_role("worker"); 2],
+            "2/3 NotCreated",
+        ),
         (torch(condition("Failed")), vec![], "0/0 WorkloadFailed"),
-        (ray(on_cluster()), vec![of_ray("head", "headgroup"), of_ray("worker", "GPU")], "2/2 Running"),
-        (ray(on_cluster()), vec![of_ray("worker", "GPU"); 2], "2/3 NotCreated"),
+        (
+            ray(on_cluster()),
+            vec![of_ray("head", "headgroup"), of_ray("worker", "GPU")],
+            "2/2 Running",
+        ),
+        (
+            ray(on_cluster()),
+            vec![of_ray("worker", "GPU"); 2],
+            "2/3 NotCreated",
+        ),
         (
             ray(json!({ "jobDeploymentStatus": "Complete", "jobStatus": "FAILED" })),
             vec![],
             "0/0 WorkloadFailed",
         ),
-        (ray(json!({ "jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED" })), vec![], "0/0 Finished"),
-        (deployment.clone(), vec![labelled("ReplicaSet", json!({ "app": "w" }))], "1/1 Running"),
+        (
+            ray(json!({ "jobDeploymentStatus": "Complete", "jobStatus": "SUCCEEDED" })),
+            vec![],
+            "0/0 Finished",
+        ),
+        (
+            deployment.clone(),
+            vec![labelled("ReplicaSet", json!({ "app": "w" }))],
+            "1/1 Running",
+        ),
         (deployment.clone(), vec![of_canary], "0/1 NotCreated"),
-        (in_waves, [workers(), vec![of_job("w", "work")], vec![succeeded; 3]].concat(), "3/3 Running"),
-        (deployment, vec![labelled("ReplicaSet", json!({ "app": "other" }))], "0/1 NotCreated"),
+        (
+            in_waves,
+            [workers(), vec![of_job("w", "work")], vec![succeeded; 3]].concat(),
+            "3/3 Running",
+        ),
+        (
+            deployment,
+            vec![labelled("ReplicaSet", json!({ "app": "other" }))],
+            "0/1 NotCreated",
+        ),
     ] {
         assert_eq!(
-            Scene { workload: Some(workload.clone()), ..scene(&pods) }.summary(),
+            Scene {
+                workload: Some(workload.clone()),
+                ..scene(&pods)
+            }
+            .summary(),
             expected,
             "{workload}"
         );
@@ -313,52 +505,143 @@ fn each_obstacle_is_told_from_the_others() {
     let n1 = || node("n1", 1, "True");
     let one_short = || scene(&[running("a"), pending("b", 1)]);
     let found = || one_short().booked("CapacityIsFound", &[2]);
-    let two_more = || scene(&[pending("d", 3), pending("c", 2), pending("b", 1), running("a")]).at(4);
-    let gated = with(pending("a", 1), json!({ "spec": { "schedulingGates": [{ "name": "g" }] } }));
-    let small = |name| with(pending(name, 3), json!({ "spec": { "containers": [{ "name": "c" }] } }));
+    let two_more = || {
+        scene(&[
+            pending("d", 3),
+            pending("c", 2),
+            pending("b", 1),
+            running("a"),
+        ])
+        .at(4)
+    };
+    let gated = with(
+        pending("a", 1),
+        json!({ "spec": { "schedulingGates": [{ "name": "g" }] } }),
+    );
+    let small = |name| {
+        with(
+            pending(name, 3),
+            json!({ "spec": { "containers": [{ "name": "c" }] } }),
+        )
+    };
     let grown = |pods: &[Value]| scene(pods).booked("CapacityIsFound", &[1, 2]).at(4);
-    let earlier = |name| with(running(name), json!({ "metadata": { "creationTimestamp": minute(-5) } }));
+    let earlier = |name| {
+        with(
+            running(name),
+            json!({ "metadata": { "creationTimestamp": minute(-5) } }),
+        )
+    };
     for (case, scene, expected) in [
-        ("a node boots", one_short().on(&[n1(), node("n2", 1, "False")]), "NodesMissing"),
-        ("it never did", one_short().on(&[n1(), node("n2", 1, "False")]).at(11), "NodesMissing b"),
-        ("it was counted on", found().on(&[node("n2", -3, "False")]), "NodesMissing"),
-        ("it is long broken", found().on(&[node("n2", -600, "Unknown")]), "NotScheduled"),
-        ("none has joined", one_short().on(&[node("old", -600, "True")]), "NodesMissing"),
-        ("only one has", one_short().on(&[n1()]).at(11), "NodesMissing b"),
-        ("one is left empty", one_short().on(&[n1(), node("n2", 1, "True")]), "NotScheduled"),
+        (
+            "a node boots",
+            one_short().on(&[n1(), node("n2", 1, "False")]),
+            "NodesMissing",
+        ),
+        (
+            "it never did",
+            one_short().on(&[n1(), node("n2", 1, "False")]).at(11),
+            "NodesMissing b",
+        ),
+        (
+            "it was counted on",
+            found().on(&[node("n2", -3, "False")]),
+            "NodesMissing",
+        ),
+        (
+            "it is long broken",
+            found().on(&[node("n2", -600, "Unknown")]),
+            "NotScheduled",
+        ),
+        (
+            "none has joined",
+            one_short().on(&[node("old", -600, "True")]),
+            "NodesMissing",
+        ),
+        (
+            "only one has",
+            one_short().on(&[n1()]).at(11),
+            "NodesMissing b",
+        ),
+        (
+            "one is left empty",
+            one_short().on(&[n1(), node("n2", 1, "True")]),
+            "NotScheduled",
+        ),
         ("nodes are hidden", one_short(), "NotScheduled"),
         ("hidden, and later", one_short().at(11), "BookingEnded b"),
         (
             "a node was lost",
-            scene(&[pending("b", 20)]).on(&[node("n2", 1, "Unknown")]).at(21),
+            scene(&[pending("b", 20)])
+                .on(&[node("n2", 1, "Unknown")])
+                .at(21),
             "BookingEnded b",
         ),
-        ("the request is gone", Scene { request: None, ..one_short() }, "BookingEnded b"),
-        ("an earlier attempt's", scene(&[consuming(Some("p-1"), pending("a", 1))]), "BookingEnded a"),
+        (
+            "the request is gone",
+            Scene {
+                request: None,
+                ..one_short()
+            },
+            "BookingEnded b",
+        ),
+        (
+            "an earlier attempt's",
+            scene(&[consuming(Some("p-1"), pending("a", 1))]),
+            "BookingEnded a",
+        ),
         (
             "a request that was not read",
             scene(&[consuming(Some("x"), pending("a", 1))]).at(11),
             "NotScheduled",
         ),
-        ("rescued already", scene(&[consuming(None, pending("a", 1))]).at(11), "NotScheduled"),
+        (
+            "rescued already",
+            scene(&[consuming(None, pending("a", 1))]).at(11),
+            "NotScheduled",
+        ),
         ("gated", scene(&[gated]).at(11), "NotScheduled"),
-        ("yet to be tried", scene(&[pod("a", 1, "1", json!({}))]).at(11), "NotScheduled"),
+        (
+            "yet to be tried",
+            scene(&[pod("a", 1, "1", json!({}))]).at(11),
+            "NotScheduled",
+        ),
         ("it has grown", two_more(), "MorePodsThanBooked c d"),
-        ("grown, and later", two_more().at(11), "MorePodsThanBooked b c d"),
+        (
+            "grown, and later",
+            two_more().at(11),
+            "MorePodsThanBooked b c d",
+        ),
         (
             "grown, and rescued",
-            scene(&[running("a"), pending("b", 1), consuming(None, pending("c", 2))]),
+            scene(&[
+                running("a"),
+                pending("b", 1),
+                consuming(None, pending("c", 2)),
+            ]),
             "NotScheduled",
         ),
         (
             "beside another's",
-            scene(&[consuming(Some("q-1"), running("x")), running("a"), pending("b", 1)]),
+            scene(&[
+                consuming(Some("q-1"), running("x")),
+                running("a"),
+                pending("b", 1),
+            ]),
             "NotScheduled",
         ),
-        ("beside an older request's", scene(&[earlier("x"), earlier("y"), pending("a", 1)]), "NotScheduled"),
+        (
+            "beside an older request's",
+            scene(&[earlier("x"), earlier("y"), pending("a", 1)]),
+            "NotScheduled",
+        ),
         (
             "one set has grown",
-            grown(&[pending("a", 1), pending("b", 1), pending("c", 2), small("z")]),
+            grown(&[
+                pending("a", 1),
+                pending("b", 1),
+                pending("c", 2),
+                small("z"),
+            ]),
             "MorePodsThanBooked c",
         ),
         (
@@ -368,7 +651,10 @@ fn each_obstacle_is_told_from_the_others() {
         ),
         (
             "its Job has failed",
-            Scene { workload: Some(job(2, Some(2), condition("Failed"))), ..one_short().at(11) },
+            Scene {
+                workload: Some(job(2, Some(2), condition("Failed"))),
+                ..one_short().at(11)
+            },
             "WorkloadFailed",
         ),
     ] {
@@ -379,39 +665,91 @@ fn each_obstacle_is_told_from_the_others() {
 #[test]
 fn only_as_many_pods_are_stranded_as_newcomers_have_displaced() {
     let other = |created, cpus, more| {
-        with(consuming(None, pod("x", created, cpus, more)), json!({ "spec": { "nodeName": "n1" } }))
+        with(
+            consuming(None, pod("x", created, cpus, more)),
+            json!({ "spec": { "nodeName": "n1" } }),
+        )
     };
     let large = || other(1, "2", json!({}));
     let scheduled = json!({ "status": { "conditions": [{ "type": "PodScheduled", "status": "True", "lastTransitionTime": minute(1) }] } });
     let n1 = || node("n1", 1, "True");
     let waiting = || scene(&[pending("a", 1), pending("b", 1)]).on(&[n1()]);
-    let tainted = with(n1(), json!({ "spec": { "taints": [{ "key": "theirs", "effect": "NoSchedule" }] } }));
+    let tainted = with(
+        n1(),
+        json!({ "spec": { "taints": [{ "key": "theirs", "effect": "NoSchedule" }] } }),
+    );
     let after_rescue = scene(&[pending("a", 1), consuming(None, pending("b", 1))]).on(&[n1()]);
     let on_second = with(running("a"), json!({ "spec": { "nodeName": "n2" } }));
     let all_come = scene(&[on_second, pending("b", 1)]).on(&[n1(), node("n2", 1, "True")]);
     let on_old_node = || waiting().on(&[node("n1", -60, "True")]).beside(&[large()]);
     for (case, scene, expected) in [
-        ("a large newcomer", waiting().beside(&[large()]), "NodesTaken b"),
-        ("one that waited for the node", waiting().beside(&[other(-5, "2", scheduled)]), "NodesTaken"),
-        ("another request's pod", waiting().beside(&[consuming(Some("q-1"), large())]), "NodesTaken"),
+        (
+            "a large newcomer",
+            waiting().beside(&[large()]),
+            "NodesTaken b",
+        ),
+        (
+            "one that waited for the node",
+            waiting().beside(&[other(-5, "2", scheduled)]),
+            "NodesTaken",
+        ),
+        (
+            "another request's pod",
+            waiting().beside(&[consuming(Some("q-1"), large())]),
+            "NodesTaken",
+        ),
         (
             "the same, once all nodes have come",
             all_come.beside(&[consuming(Some("q-1"), large())]),
             "NodesTaken b",
         ),
-        ("that pod has been rescued", after_rescue.beside(&[large()]), "NodesTaken"),
-        ("a small newcomer", waiting().beside(&[other(1, "1", json!({}))]), "NotScheduled"),
-        ("an old resident", waiting().beside(&[other(-5, "2", json!({}))]), "NotScheduled"),
-        ("a daemon", waiting().beside(&[owned("DaemonSet", "d", large())]), "NotScheduled"),
-        ("one that has finished", waiting().beside(&[ended("x", 1, "Succeeded")]), "NotScheduled"),
-        ("a node that ours cannot use", waiting().on(&[tainted]).beside(&[large()]), "NodesMissing"),
         (
-            "another node boots",
-            waiting().on(&[n1(), node("n2", 1, "False")]).beside(&[large()]),
+            "that pod has been rescued",
+            after_rescue.beside(&[large()]),
+            "NodesTaken",
+        ),
+        (
+            "a small newcomer",
+            waiting().beside(&[other(1, "1", json!({}))]),
+            "NotScheduled",
+        ),
+        (
+            "an old resident",
+            waiting().beside(&[other(-5, "2", json!({}))]),
+            "NotScheduled",
+        ),
+        (
+            "a daemon",
+            waiting().beside(&[owned("DaemonSet", "d", large())]),
+            "NotScheduled",
+        ),
+        (
+            "one that has finished",
+            waiting().beside(&[ended("x", 1, "Succeeded")]),
+            "NotScheduled",
+        ),
+        (
+            "a node that ours cannot use",
+            waiting().on(&[tainted]).beside(&[large()]),
             "NodesMissing",
         ),
-        ("an old node, where new ones were ordered", on_old_node(), "NodesMissing"),
-        ("an old node, where room was found", on_old_node().booked("CapacityIsFound", &[2]), "NodesTaken b"),
+        (
+            "another node boots",
+            waiting()
+                .on(&[n1(), node("n2", 1, "False")])
+                .beside(&[large()]),
+            "NodesMissing",
+        ),
+        (
+            "an old node, where new ones were ordered",
+            on_old_node(),
+            "NodesMissing",
+        ),
+        (
+            "an old node, where room was found",
+            on_old_node().booked("CapacityIsFound", &[2]),
+            "NodesTaken b",
+        ),
     ] {
         assert_eq!(scene.stranded(), expected, "{case}");
     }
@@ -421,8 +759,16 @@ fn only_as_many_pods_are_stranded_as_newcomers_have_displaced() {
 fn a_booking_is_used_only_once_its_own_pods_are_bound() {
     let both = |change: fn(Value) -> Value| scene(&[change(running("a")), change(running("b"))]);
     let unannotated = |pod| consuming(None, pod);
-    let earlier = |pod| with(pod, json!({ "metadata": { "creationTimestamp": minute(-5) } }));
-    let of_job = |job, scene| Scene { workload: Some(job), ..scene };
+    let earlier = |pod| {
+        with(
+            pod,
+            json!({ "metadata": { "creationTimestamp": minute(-5) } }),
+        )
+    };
+    let of_job = |job, scene| Scene {
+        workload: Some(job),
+        ..scene
+    };
     let mut pending = both(|pod| pod);
     pending.request.as_mut().unwrap().status = None;
     let complete = || job(2, Some(2), condition("Complete"));
@@ -431,23 +777,49 @@ fn a_booking_is_used_only_once_its_own_pods_are_bound() {
         ("one of them does", scene(&[running("a")]), false),
         ("it is Pending", pending, false),
         ("they ran before it was made", both(earlier), false),
-        ("they name an earlier attempt", both(|pod| consuming(Some("p-1"), pod)), false),
+        (
+            "they name an earlier attempt",
+            both(|pod| consuming(Some("p-1"), pod)),
+            false,
+        ),
         ("strangers run", both(unannotated), false),
-        ("rescued pods run after its end", both(unannotated).at(11), true),
+        (
+            "rescued pods run after its end",
+            both(unannotated).at(11),
+            true,
+        ),
         (
             "the Job's rescued pods run",
-            of_job(job(2, Some(2), json!({})), both(|pod| owned("Job", "w", consuming(None, pod)))),
+            of_job(
+                job(2, Some(2), json!({})),
+                both(|pod| owned("Job", "w", consuming(None, pod))),
+            ),
             true,
         ),
         (
             "the last pod runs",
-            of_job(job(2, Some(4), json!({ "succeeded": 3 })), scene(&[running("a")])),
+            of_job(
+                job(2, Some(4), json!({ "succeeded": 3 })),
+                scene(&[running("a")]),
+            ),
             true,
         ),
-        ("the Job finished on it", of_job(complete(), scene(&[ended("a", 1, "Succeeded")])), true),
-        ("the Job finished before it", of_job(complete(), scene(&[ended("a", -5, "Succeeded")])), false),
+        (
+            "the Job finished on it",
+            of_job(complete(), scene(&[ended("a", 1, "Succeeded")])),
+            true,
+        ),
+        (
+            "the Job finished before it",
+            of_job(complete(), scene(&[ended("a", -5, "Succeeded")])),
+            false,
+        ),
     ] {
-        assert_eq!(scene.judge(|found| !found.used.is_empty()), is_used, "{case}");
+        assert_eq!(
+            scene.judge(|found| !found.used.is_empty()),
+            is_used,
+            "{case}"
+        );
     }
 }
 
@@ -457,23 +829,33 @@ fn a_node_suits_a_pod_if_any_term_of_its_affinity_holds() {
     for (terms, suits) in [
         (json!([term("pool", "In", "gpus")]), true),
         (json!([term("pool", "In", "cpus")]), false),
-        (json!([term("pool", "In", "cpus"), term("pool", "Exists", "")]), true),
+        (
+            json!([term("pool", "In", "cpus"), term("pool", "Exists", "")]),
+            true,
+        ),
         (json!([term("pool", "NotIn", "gpus")]), false),
         (json!([term("zone", "NotIn", "a")]), true),
         (json!([term("pool", "DoesNotExist", "")]), false),
     ] {
-        let affinity =
-            json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
-        let needs = Needs::of(&decode(json!({ "affinity": { "nodeAffinity": affinity } }))).unwrap();
+        let affinity = json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
+        let needs =
+            Needs::of(&decode(json!({ "affinity": { "nodeAffinity": affinity } }))).unwrap();
         let room = Room::of(decode(node("n1", 1, "True")));
-        assert_eq!(room.suitability(&needs) == Suitability::Suits, suits, "{terms}");
+        assert_eq!(
+            room.suitability(&needs) == Suitability::Suits,
+            suits,
+            "{terms}"
+        );
     }
 }
 
 #[test]
 fn a_part_of_the_pods_does_not_stand_for_the_booked_ones() {
     let demand = Demand::of(&job(2, Some(2), json!({}))).unwrap();
-    let requests = Requests { own: vec![request("CapacityIsFound", &[1])], ..Requests::default() };
+    let requests = Requests {
+        own: vec![request("CapacityIsFound", &[1])],
+        ..Requests::default()
+    };
     let pods = members(&[owned("Job", "w", consuming(None, running("head")))]);
     let found = Census::new(&pods, Expected::Part(&demand, 1), &requests, minute(2)).diagnose(None);
     assert_eq!((found.state, found.used), (State::Running, Vec::new()));

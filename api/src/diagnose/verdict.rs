@@ -67,10 +67,19 @@ impl Diagnosis<'_> {
         let census = Census::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
         let (live, ready) = match demand.stage {
             Stage::Finished | Stage::Failed(_) => (0, 0),
-            Stage::Active | Stage::Suspended => demand.tally.map(|tally| (tally.live, tally.ready))?,
+            Stage::Active | Stage::Suspended => {
+                demand.tally.map(|tally| (tally.live, tally.ready))?
+            }
         };
-        let missing = census.shortfall(census.expected).missing.saturating_sub(live);
-        let stage = if live > 0 { demand.stage.clone() } else { census.stage() };
+        let missing = census
+            .shortfall(census.expected)
+            .missing
+            .saturating_sub(live);
+        let stage = if live > 0 {
+            demand.stage.clone()
+        } else {
+            census.stage()
+        };
         let state = state(stage, None, missing, live.saturating_sub(ready));
         Some(Diagnosis {
             state,
@@ -104,14 +113,24 @@ impl<'a> Census<'a> {
         let has_ended = matches!(stage, Stage::Finished | Stage::Failed(_));
         let shortfall = self.shortfall(self.expected);
         let live = self.live().count();
-        let ready = self.live().filter(|pod| pod.state == PodState::Ready).count();
+        let ready = self
+            .live()
+            .filter(|pod| pod.state == PodState::Ready)
+            .count();
 
         let inquiry = self.inquiry();
-        let of_nodes = inquiry.as_ref().zip(site).and_then(|(inquiry, site)| inquiry.finding(site));
+        let of_nodes = inquiry
+            .as_ref()
+            .zip(site)
+            .and_then(|(inquiry, site)| inquiry.finding(site));
         let sample = inquiry.map(|inquiry| inquiry.pod);
         let displaced = sample.zip(of_nodes.as_ref().map(|finding| finding.displaced));
         // No pod of a workload that has ended should be given a node.
-        let stranded = if has_ended { Vec::new() } else { self.stranded(displaced) };
+        let stranded = if has_ended {
+            Vec::new()
+        } else {
+            self.stranded(displaced)
+        };
 
         let unscheduled = sample
             .or(stranded.first().copied())
@@ -128,7 +147,9 @@ impl<'a> Census<'a> {
             missing: if has_ended { 0 } else { shortfall.missing },
             unscheduled,
             trouble: self.live().find_map(|pod| match &pod.state {
-                PodState::Starting(Some(trouble)) => Some(format!("in the pod {}, {trouble}", pod.name)),
+                PodState::Starting(Some(trouble)) => {
+                    Some(format!("in the pod {}, {trouble}", pod.name))
+                }
                 _ => None,
             }),
             stranded,
@@ -140,22 +161,32 @@ impl<'a> Census<'a> {
             return Obstacle::NotReady;
         };
         let booked = self.requests.current().map_or(0, booked);
-        let is_outgrown = self.names_current(pod) && Excess::in_pods(self.consumers().count(), booked) > 0;
+        let is_outgrown =
+            self.names_current(pod) && Excess::in_pods(self.consumers().count(), booked) > 0;
         match of_nodes {
             _ if pod.is_refused() && is_outgrown => Obstacle::MorePodsThanBooked { booked },
             Some(finding) => finding.obstacle,
             None if self.has_lost_its_booking(pod) => Obstacle::BookingEnded,
-            None => Obstacle::NotScheduled { message: message.clone() },
+            None => Obstacle::NotScheduled {
+                message: message.clone(),
+            },
         }
     }
 
     fn has_lost_its_booking(&self, pod: &Member) -> bool {
-        pod.is_refused() && pod.request.as_ref().is_some_and(|name| self.requests.is_over(name, self.now))
+        pod.is_refused()
+            && pod
+                .request
+                .as_ref()
+                .is_some_and(|name| self.requests.is_over(name, self.now))
     }
 
     /// `displaced` is a pod, and how many like it have lost their room to others.
     fn stranded(&self, displaced: Option<(&Member, usize)>) -> Vec<&'a Member> {
-        let mut stranded: Vec<_> = self.live().filter(|pod| self.has_lost_its_booking(pod)).collect();
+        let mut stranded: Vec<_> = self
+            .live()
+            .filter(|pod| self.has_lost_its_booking(pod))
+            .collect();
         if let Some((request, booking)) = self.current()
             && !booking.is_over()
         {
@@ -176,18 +207,30 @@ impl<'a> Census<'a> {
 
         // Among several pod sets, a pod is surely too many only if no set is as large as its like.
         let sets = &request.spec.pod_sets;
-        let largest = sets.iter().map(|set| unsigned(set.count)).max().unwrap_or_default();
-        let shape =
-            |pod: &'a Member| (pod.needs.resources.nanos().collect::<Vec<_>>(), &pod.needs.node_selector);
+        let largest = sets
+            .iter()
+            .map(|set| unsigned(set.count))
+            .max()
+            .unwrap_or_default();
+        let shape = |pod: &'a Member| {
+            (
+                pod.needs.resources.nanos().collect::<Vec<_>>(),
+                &pod.needs.node_selector,
+            )
+        };
         let mut alike = HashMap::<_, usize>::new();
         for pod in &consumers {
             *alike.entry(shape(pod)).or_default() += 1;
         }
         let mut beyond = Vec::new();
         for pod in consumers.into_iter().rev().filter(|pod| pod.is_refused()) {
-            let lost = displaced.filter(|(like, _)| like.needs == pod.needs).map_or(0, |(_, count)| count);
+            let lost = displaced
+                .filter(|(like, _)| like.needs == pod.needs)
+                .map_or(0, |(_, count)| count);
             let alike = alike.entry(shape(pod)).or_default();
-            if surplus > 0 && (sets.len() == 1 || Excess::in_pods(*alike, largest.saturating_sub(lost)) > 0) {
+            if surplus > 0
+                && (sets.len() == 1 || Excess::in_pods(*alike, largest.saturating_sub(lost)) > 0)
+            {
                 surplus -= 1;
                 *alike -= 1;
                 beyond.push(pod);
@@ -198,7 +241,9 @@ impl<'a> Census<'a> {
     }
 
     fn used(&self, state: &State) -> Option<&'a ProvisioningRequest> {
-        let (request, booking) = self.current().filter(|(_, booking)| *booking != Booking::Waiting)?;
+        let (request, booking) = self
+            .current()
+            .filter(|(_, booking)| *booking != Booking::Waiting)?;
         let is_whole = matches!(self.expected, Expected::Workload(_));
         // A pod without the annotation may have been rescued, or be a stranger, or be of a set that was not booked.
         let is_its = |pod: &Member| match pod.request {
@@ -209,14 +254,18 @@ impl<'a> Census<'a> {
             .members
             .iter()
             .filter(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod) && is_its(pod));
-        let bound = bound.filter(|pod| pod.is_live() || pod.state == PodState::Succeeded).count();
+        let bound = bound
+            .filter(|pod| pod.is_live() || pod.state == PodState::Succeeded)
+            .count();
         let needed = match (state, self.expected.demand()) {
             (State::Stopped(_), _) => return None,
             (State::Finished, _) => 1,
             (State::Running, None) => booked(request),
             (State::Running, Some(demand)) => {
-                let wanted =
-                    self.live().count().saturating_add(self.shortfall(Expected::Workload(demand)).missing);
+                let wanted = self
+                    .live()
+                    .count()
+                    .saturating_add(self.shortfall(Expected::Workload(demand)).missing);
                 booked(request).min(wanted)
             }
         };

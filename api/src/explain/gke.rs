@@ -66,7 +66,9 @@ const ADVICE: [(&str, &str, &str); 21] = [
 
 /// What a reason means, and the step to take. `None` for one that a user cannot act on.
 pub(super) fn advice(reason: &str) -> Option<(&'static str, &'static str)> {
-    let found = ADVICE.iter().find(|(reasons, ..)| reasons.split(' ').any(|known| known == reason));
+    let found = ADVICE
+        .iter()
+        .find(|(reasons, ..)| reasons.split(' ').any(|known| known == reason));
     found.map(|(_, meaning, step)| (*meaning, *step))
 }
 
@@ -92,17 +94,23 @@ pub(super) fn queued(request: &ProvisioningRequest, now: Timestamp) -> Finding {
     if waiting_since(request).is_none_or(|since| now.duration_since(since) < LONG_WAIT) {
         return finding(Cause::InProgress, description, "wait");
     }
-    let mut next_step =
-        String::from("check that the pool still exists, since a request waits on if its pool is gone");
+    let mut next_step = String::from(
+        "check that the pool still exists, since a request waits on if its pool is gone",
+    );
     if request.parameter(VALID_UNTIL_SECONDS).is_none() {
-        next_step += &format!("; to limit such a wait, give the next request {VALID_UNTIL_SECONDS}");
+        next_step +=
+            &format!("; to limit such a wait, give the next request {VALID_UNTIL_SECONDS}");
     }
     finding(Cause::InProgress, description, next_step)
 }
 
 /// The pool and zone that GKE has chosen, as the end of a clause.
 pub(super) fn place(request: &ProvisioningRequest) -> String {
-    let pool = request.detail(details::NODE_POOL_NAME).map(|pool| format!(" for the node pool {pool}"));
-    let zone = request.detail(details::SELECTED_ZONE).map(|zone| format!(" in {zone}"));
+    let pool = request
+        .detail(details::NODE_POOL_NAME)
+        .map(|pool| format!(" for the node pool {pool}"));
+    let zone = request
+        .detail(details::SELECTED_ZONE)
+        .map(|zone| format!(" in {zone}"));
     pool.into_iter().chain(zone).collect()
 }

@@ -68,16 +68,22 @@ impl Explanation {
     #[doc(hidden)]
     pub fn add_warnings(&mut self, warnings: &[Warning]) {
         // `explain` has given those that the request shows by itself.
-        let is_new =
-            |warning: &&Warning| self.findings.iter().all(|found| found.description != warning.message);
+        let is_new = |warning: &&Warning| {
+            self.findings
+                .iter()
+                .all(|found| found.description != warning.message)
+        };
         let as_finding = |warning: &Warning| match Cause::of_obstacle(warning.code) {
             Some(cause) => finding(cause, &warning.message, &warning.fix),
-            None => {
-                finding(Cause::PlanWarning, format!("{}: {}", warning.code, warning.message), &warning.fix)
-            }
+            None => finding(
+                Cause::PlanWarning,
+                format!("{}: {}", warning.code, warning.message),
+                &warning.fix,
+            ),
         };
         let new = warnings.iter().filter(is_new).map(as_finding);
-        let (others, obstacles): (Vec<_>, Vec<_>) = new.partition(|found| found.cause == Cause::PlanWarning);
+        let (others, obstacles): (Vec<_>, Vec<_>) =
+            new.partition(|found| found.cause == Cause::PlanWarning);
         self.findings.splice(..0, obstacles);
         self.findings.extend(others);
     }
@@ -95,12 +101,21 @@ impl fmt::Display for Explanation {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}; {}", Plain(&self.description), Plain(&self.next_step))
+        write!(
+            f,
+            "{}; {}",
+            Plain(&self.description),
+            Plain(&self.next_step)
+        )
     }
 }
 
 /// Explains a request at the time `now`. `missing_templates` names those known not to exist.
-pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: Timestamp) -> Explanation {
+pub fn explain(
+    request: &ProvisioningRequest,
+    missing_templates: &[&str],
+    now: Timestamp,
+) -> Explanation {
     let is_awaited = request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING
         && request.phase().phase == Phase::Pending;
     let next_step = if is_awaited {
@@ -109,15 +124,25 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
         "create it first and then a new request, since a missing template fails a request for good"
     };
     let missing = missing_templates.iter().map(|name| {
-        finding(Cause::MissingTemplate, format!("PodTemplate {name:?} does not exist"), next_step)
+        finding(
+            Cause::MissingTemplate,
+            format!("PodTemplate {name:?} does not exist"),
+            next_step,
+        )
     });
     let mut findings = Vec::new();
     let mut lesser = Vec::new();
     for warning in lint::request(request) {
         let (list, cause) = match warning.code {
-            Code::RetiredClass if request.conditions().is_empty() => (&mut findings, Cause::RetiredClass),
-            Code::MisspeltClass if request.conditions().is_empty() => (&mut findings, Cause::MisspeltClass),
-            Code::IgnoredParameter | Code::BadParameter => (&mut lesser, Cause::IneffectiveParameter),
+            Code::RetiredClass if request.conditions().is_empty() => {
+                (&mut findings, Cause::RetiredClass)
+            }
+            Code::MisspeltClass if request.conditions().is_empty() => {
+                (&mut findings, Cause::MisspeltClass)
+            }
+            Code::IgnoredParameter | Code::BadParameter => {
+                (&mut lesser, Cause::IneffectiveParameter)
+            }
             _ => continue,
         };
         list.push(finding(cause, warning.message, warning.fix));
@@ -127,9 +152,15 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
             findings = unnoticed(request, now);
         }
         // Waiting is no advice for a request that is about to fail.
-        let position = findings.iter().take_while(|found| found.cause != Cause::InProgress).count();
+        let position = findings
+            .iter()
+            .take_while(|found| found.cause != Cause::InProgress)
+            .count();
         findings.splice(position..position, missing);
-    } else if matches!(request.phase().phase, Phase::BookingExpired | Phase::CapacityRevoked) {
+    } else if matches!(
+        request.phase().phase,
+        Phase::BookingExpired | Phase::CapacityRevoked
+    ) {
         findings.push(from_conditions(request, now));
     } else {
         findings.extend(missing);
@@ -139,10 +170,13 @@ pub fn explain(request: &ProvisioningRequest, missing_templates: &[&str], now: T
         }
     }
     findings.extend(lesser);
-    let findings = findings.into_iter().map(|found| advised_for(request, found)).collect();
-    let name = request
-        .namespace()
-        .map_or(request.name_any(), |namespace| format!("{namespace}/{}", request.name_any()));
+    let findings = findings
+        .into_iter()
+        .map(|found| advised_for(request, found))
+        .collect();
+    let name = request.namespace().map_or(request.name_any(), |namespace| {
+        format!("{namespace}/{}", request.name_any())
+    });
     let detail = request.phase();
     Explanation {
         summary: summary(request, &name, now),
@@ -177,7 +211,10 @@ pub(crate) fn advised_for(request: &ProvisioningRequest, found: Finding) -> Find
         }
         _ => return found,
     };
-    Finding { next_step: next_step.into(), ..found }
+    Finding {
+        next_step: next_step.into(),
+        ..found
+    }
 }
 
 pub(crate) fn is_kueues(request: &ProvisioningRequest) -> bool {
@@ -190,7 +227,9 @@ pub(crate) fn is_kueues(request: &ProvisioningRequest) -> bool {
 fn summary(request: &ProvisioningRequest, name: &str, now: Timestamp) -> String {
     let detail = request.phase();
     let age = |since: Option<Timestamp>| {
-        since.map(|since| format!(" for {}", rounded(now.duration_since(since)))).unwrap_or_default()
+        since
+            .map(|since| format!(" for {}", rounded(now.duration_since(since))))
+            .unwrap_or_default()
     };
     let waited = age(waiting_since(request));
     let said = words(detail.reason, detail.message);
@@ -206,16 +245,34 @@ fn summary(request: &ProvisioningRequest, name: &str, now: Timestamp) -> String 
 
 /// Each retry rewrites the conditions' times, so they count only where a dump has left out the creation time.
 fn waiting_since(request: &ProvisioningRequest) -> Option<Timestamp> {
-    let stamps = request.conditions().iter().map(|condition| condition.last_transition_time.0);
-    request.creation_timestamp().map(|time| time.0).or(stamps.min())
+    let stamps = request
+        .conditions()
+        .iter()
+        .map(|condition| condition.last_transition_time.0);
+    request
+        .creation_timestamp()
+        .map(|time| time.0)
+        .or(stamps.min())
 }
 
-pub(crate) fn finding(cause: Cause, description: impl Into<String>, next_step: impl Into<String>) -> Finding {
-    Finding { cause, description: description.into(), next_step: next_step.into() }
+pub(crate) fn finding(
+    cause: Cause,
+    description: impl Into<String>,
+    next_step: impl Into<String>,
+) -> Finding {
+    Finding {
+        cause,
+        description: description.into(),
+        next_step: next_step.into(),
+    }
 }
 
 pub(crate) fn words(reason: &str, message: &str) -> String {
-    if message.is_empty() { reason.into() } else { format!("{reason}: {message}") }
+    if message.is_empty() {
+        reason.into()
+    } else {
+        format!("{reason}: {message}")
+    }
 }
 
 pub(crate) fn rounded(duration: SignedDuration) -> String {

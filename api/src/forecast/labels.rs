@@ -17,9 +17,14 @@ type Labels = BTreeMap<String, String>;
 
 /// Those that are the same for all pods of the set, and known before they exist.
 pub(super) fn added(kind: &Kind, object: &Value, slot: &Slot) -> Labels {
-    let of_kind = [(kind.name_label, inventory::name(object)), (kind.set_label, &slot.name)];
-    let mut labels: Labels =
-        of_kind.into_iter().filter_map(|(key, value)| Some((key?.into(), value.into()))).collect();
+    let of_kind = [
+        (kind.name_label, inventory::name(object)),
+        (kind.set_label, &slot.name),
+    ];
+    let mut labels: Labels = of_kind
+        .into_iter()
+        .filter_map(|(key, value)| Some((key?.into(), value.into())))
+        .collect();
     labels.extend(slot.labels.clone());
     // A name that is yet to be generated is empty.
     labels.retain(|_, value| !value.is_empty() && names::check_label_value(value).is_ok());
@@ -31,8 +36,16 @@ pub(super) fn add(template: &mut PodTemplate, of_sets: &[&Labels]) {
     let is_shared =
         |(key, value): &(&String, &String)| of_sets.iter().all(|set| set.get(*key) == Some(value));
     for (key, value) in of_sets.iter().take(1).copied().flatten().filter(is_shared) {
-        let labels = &mut template.template.get_or_insert_default().metadata.get_or_insert_default().labels;
-        labels.get_or_insert_default().entry(key.clone()).or_insert_with(|| value.clone());
+        let labels = &mut template
+            .template
+            .get_or_insert_default()
+            .metadata
+            .get_or_insert_default()
+            .labels;
+        labels
+            .get_or_insert_default()
+            .entry(key.clone())
+            .or_insert_with(|| value.clone());
     }
 }
 
@@ -49,7 +62,12 @@ pub(super) fn in_required_rules(pod: &PodSpec) -> BTreeSet<&String> {
     let mut keys = BTreeSet::new();
     for term in near.chain(apart).flatten() {
         keys.extend(keys_of(&term.label_selector));
-        keys.extend(term.match_label_keys.iter().chain(&term.mismatch_label_keys).flatten());
+        keys.extend(
+            term.match_label_keys
+                .iter()
+                .chain(&term.mismatch_label_keys)
+                .flatten(),
+        );
     }
     for rule in pod
         .topology_spread_constraints
@@ -65,7 +83,15 @@ pub(super) fn in_required_rules(pod: &PodSpec) -> BTreeSet<&String> {
 
 fn keys_of(selector: &Option<LabelSelector>) -> impl Iterator<Item = &String> {
     selector.iter().flat_map(|selector| {
-        let of_expressions = selector.match_expressions.iter().flatten().map(|expression| &expression.key);
-        selector.match_labels.iter().flat_map(BTreeMap::keys).chain(of_expressions)
+        let of_expressions = selector
+            .match_expressions
+            .iter()
+            .flatten()
+            .map(|expression| &expression.key);
+        selector
+            .match_labels
+            .iter()
+            .flat_map(BTreeMap::keys)
+            .chain(of_expressions)
     })
 }

@@ -62,12 +62,18 @@ impl Forecast {
     /// If the object's pod sets cannot be read.
     pub fn of(kind: &'static Kind, object: &Value) -> Result<Self, WorkloadError> {
         let outlives_booking = (kind.outlives_booking)(object);
-        let is_attached = holders(object).iter().any(|holder| holder.request().is_some());
+        let is_attached = holders(object)
+            .iter()
+            .any(|holder| holder.request().is_some());
         let mut sets = BTreeMap::new();
         for slot in kind.slots_of(object)? {
             let wanted = slot.goal.wanted(unsigned(slot.count), &[]);
             // A pod that names no request gets a node by itself.
-            let placed = if is_attached { slot.running.ready } else { slot.running.live };
+            let placed = if is_attached {
+                slot.running.ready
+            } else {
+                slot.running.live
+            };
             let lacking = wanted.saturating_sub(if outlives_booking { placed } else { 0 });
             let set = SetForecast {
                 kind,
@@ -105,11 +111,13 @@ impl Forecast {
     }
 
     pub fn count(&self, set: &PodSet, counting: Counting) -> i32 {
-        self.0.get(&set.name).map_or(set.count, |set| match counting {
-            Counting::All => set.all,
-            Counting::Wanted => set.wanted,
-            Counting::Lacking => set.lacking,
-        })
+        self.0
+            .get(&set.name)
+            .map_or(set.count, |set| match counting {
+                Counting::All => set.all,
+                Counting::Wanted => set.wanted,
+                Counting::Lacking => set.lacking,
+            })
     }
 
     /// As [`kueue::plan`], for the pods that will exist.
@@ -129,16 +137,28 @@ impl Forecast {
         for set in &mut counted.pod_sets {
             set.count = self.count(set, counting);
         }
-        let Some(mut plan) = kueue::plan(config, &counted, check, attempt)? else { return Ok(None) };
+        let Some(mut plan) = kueue::plan(config, &counted, check, attempt)? else {
+            return Ok(None);
+        };
         for planned in &mut plan.pod_sets {
-            let given = workload.pod_sets.iter().find(|set| set.name == planned.sources[0]);
+            let given = workload
+                .pod_sets
+                .iter()
+                .find(|set| set.name == planned.sources[0]);
             if let Some(pod) = given.and_then(|set| set.template.spec.as_ref()) {
                 restore_pod_requests(&mut planned.template, pod);
             }
             if plan.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING {
-                planned.template.labels_mut().insert(GKE_POLICIES_LABEL.into(), "true".into());
+                planned
+                    .template
+                    .labels_mut()
+                    .insert(GKE_POLICIES_LABEL.into(), "true".into());
             }
-            let sources: Vec<_> = planned.sources.iter().filter_map(|name| self.0.get(name)).collect();
+            let sources: Vec<_> = planned
+                .sources
+                .iter()
+                .filter_map(|name| self.0.get(name))
+                .collect();
             if let Some(first) = sources.first() {
                 labels::add(
                     &mut planned.template,
@@ -154,14 +174,25 @@ impl Forecast {
 /// Kueue fills a pod's own request from its limit. The server fills it from the containers' requests, if they have any.
 fn restore_pod_requests(planned: &mut PodTemplate, given: &PodSpec) {
     let Some(own) = &given.resources else { return };
-    let Ok(of_containers) = Resources::of_pod(&PodSpec { resources: None, overhead: None, ..given.clone() })
-    else {
+    let Ok(of_containers) = Resources::of_pod(&PodSpec {
+        resources: None,
+        overhead: None,
+        ..given.clone()
+    }) else {
         return;
     };
-    let pod = planned.template.as_mut().and_then(|template| template.spec.as_mut());
-    let Some(requests) = pod.and_then(|pod| pod.resources.as_mut()?.requests.as_mut()) else { return };
+    let pod = planned
+        .template
+        .as_mut()
+        .and_then(|template| template.spec.as_mut());
+    let Some(requests) = pod.and_then(|pod| pod.resources.as_mut()?.requests.as_mut()) else {
+        return;
+    };
     for (resource, amount) in requests {
-        let was_filled = own.requests.as_ref().is_none_or(|given| !given.contains_key(resource));
+        let was_filled = own
+            .requests
+            .as_ref()
+            .is_none_or(|given| !given.contains_key(resource));
         // Huge pages cannot be overcommitted, so their request is their limit.
         if was_filled
             && !resource.starts_with("hugepages-")

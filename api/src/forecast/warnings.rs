@@ -13,12 +13,21 @@ use crate::{
 impl Forecast {
     /// The warnings about the planned objects. Their paths are in those.
     pub fn of_plan(plan: &Plan) -> Vec<Warning> {
-        let objects: Vec<Value> =
-            plan.templates().map(|template| json!(template)).chain([json!(plan.request)]).collect();
+        let objects: Vec<Value> = plan
+            .templates()
+            .map(|template| json!(template))
+            .chain([json!(plan.request)])
+            .collect();
         let mut warnings: Vec<_> = lint::objects(&objects).into_iter().flatten().collect();
-        let Some(resource) = accelerator_of_some(plan) else { return warnings };
-        let is_about_sets =
-            |warning: &&mut Warning| matches!(warning.code, Code::MultiplePodSets | Code::SeveralNodeGroups);
+        let Some(resource) = accelerator_of_some(plan) else {
+            return warnings;
+        };
+        let is_about_sets = |warning: &&mut Warning| {
+            matches!(
+                warning.code,
+                Code::MultiplePodSets | Code::SeveralNodeGroups
+            )
+        };
         for warning in warnings.iter_mut().filter(is_about_sets) {
             warning.fix = format!(
                 "ask only for the sets that use {resource}, with `--managed-resource {resource}`, `managed_resource` or a \
@@ -31,12 +40,17 @@ impl Forecast {
 
     /// The warnings about the workload that a plan is for. Their paths are in that.
     pub fn of_workload(&self, plan: &Plan) -> Vec<Warning> {
-        let sets =
-            || plan.pod_sets.iter().filter_map(|planned| Some((planned, self.0.get(&planned.sources[0])?)));
+        let sets = || {
+            plan.pod_sets
+                .iter()
+                .filter_map(|planned| Some((planned, self.0.get(&planned.sources[0])?)))
+        };
         let outliving = sets().find(|(_, set)| set.outlives_booking);
         let mut warnings = Vec::from_iter(outliving.map(|(_, set)| outlives_booking(plan, set)));
         warnings.extend(
-            sets().filter(|(_, set)| set.starts_late).map(|(planned, set)| starts_late(planned, set)),
+            sets()
+                .filter(|(_, set)| set.starts_late)
+                .map(|(planned, set)| starts_late(planned, set)),
         );
         warnings.extend(sets().filter_map(|(planned, set)| unpredictable_label(planned, set)));
         warnings
@@ -45,10 +59,17 @@ impl Forecast {
 
 /// A device that some of the pod sets use, and not all.
 fn accelerator_of_some(plan: &Plan) -> Option<String> {
-    let pods = plan.templates().filter_map(|template| template.template.as_ref()?.spec.as_ref());
+    let pods = plan
+        .templates()
+        .filter_map(|template| template.template.as_ref()?.spec.as_ref());
     let needs: Vec<_> = pods.flat_map(Resources::of_pod).collect();
-    let mut devices = needs.iter().flat_map(Resources::devices).map(|(name, _)| name);
-    devices.find(|device| needs.iter().any(|each| each.amount(device).is_none())).map(Into::into)
+    let mut devices = needs
+        .iter()
+        .flat_map(Resources::devices)
+        .map(|(name, _)| name);
+    devices
+        .find(|device| needs.iter().any(|each| each.amount(device).is_none()))
+        .map(Into::into)
 }
 
 fn outlives_booking(plan: &Plan, set: &SetForecast) -> Warning {
@@ -80,9 +101,15 @@ fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Warning {
 
 fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Warning> {
     let template = planned.template.template.as_ref()?;
-    let known = template.metadata.as_ref().and_then(|metadata| metadata.labels.as_ref());
+    let known = template
+        .metadata
+        .as_ref()
+        .and_then(|metadata| metadata.labels.as_ref());
     let is_added = |key: &str| {
-        set.kind.label_prefixes.iter().any(|start| key.starts_with(start))
+        set.kind
+            .label_prefixes
+            .iter()
+            .any(|start| key.starts_with(start))
             || set.kind.name_label == Some(key)
             || set.labels.contains_key(key)
     };
@@ -90,12 +117,15 @@ fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<War
         .into_iter()
         .map(String::as_str)
         .chain(set.hidden_rule);
-    let key = keys.find(|key| is_added(key) && known.is_none_or(|known| !known.contains_key(*key)))?;
+    let key =
+        keys.find(|key| is_added(key) && known.is_none_or(|known| !known.contains_key(*key)))?;
     let message = format!(
         "a required rule between pods goes by the label {key:.317}, whose value is not known before they exist, so \
          the wrong number of nodes may be bought"
     );
-    let path = format!("{}.spec", set.path).trim_start_matches('.').to_owned();
+    let path = format!("{}.spec", set.path)
+        .trim_start_matches('.')
+        .to_owned();
     Some(Warning::new(
         Code::UnpredictableLabel,
         path,

@@ -11,13 +11,23 @@ use crate::{
 
 /// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
 pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
-    let [only] = evidence.dump.select(query)[..] else { return None };
-    let request = ProvisioningRequest::deserialize(only).ok().filter(ProvisioningRequest::is_backing_off)?;
+    let [only] = evidence.dump.select(query)[..] else {
+        return None;
+    };
+    let request = ProvisioningRequest::deserialize(only)
+        .ok()
+        .filter(ProvisioningRequest::is_backing_off)?;
     let sets = evidence.pod_sets(&request);
-    let suits = |node: &&Room| node.is_ready && sets.iter().any(|set| node.has_room_for(set.needs, &[]) > 0);
+    let suits = |node: &&Room| {
+        node.is_ready && sets.iter().any(|set| node.has_room_for(set.needs, &[]) > 0)
+    };
     let nodes = evidence.nodes().unwrap_or_default().iter().filter(suits);
-    (query.name.is_some() && !sets.is_empty())
-        .then(|| nodes.take(SEARCHED_NODES).map(|node| node.name.clone()).collect())
+    (query.name.is_some() && !sets.is_empty()).then(|| {
+        nodes
+            .take(SEARCHED_NODES)
+            .map(|node| node.name.clone())
+            .collect()
+    })
 }
 
 pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> Option<Finding> {
@@ -25,10 +35,15 @@ pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> O
         return None;
     }
     let sets = evidence.pod_sets(request);
-    let searched = evidence.nodes()?.iter().filter(|node| evidence.dump.searched_nodes.contains(&node.name));
+    let searched = evidence
+        .nodes()?
+        .iter()
+        .filter(|node| evidence.dump.searched_nodes.contains(&node.name));
     let searched: Vec<_> = searched.collect();
     let fits = |set: &super::evidence::PodSet| {
-        let room = searched.iter().map(|node| node.has_room_for(set.needs, evidence.members()) as i128);
+        let room = searched
+            .iter()
+            .map(|node| node.has_room_for(set.needs, evidence.members()) as i128);
         room.sum::<i128>() >= set.count
     };
     let has_room = sets.len() == request.spec.pod_sets.len() && sets.iter().all(fits);

@@ -38,9 +38,14 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
     let mistakes = evidence.mistakes(entry, cause_of);
-    let Refusals { current: refusals, old } = refusals(evidence, entry, detail.state);
-    let may_be_a_quota =
-        detail.state != State::NoRoom && refusals.iter().any(|found| found.cause == Cause::ScaleUpRefused);
+    let Refusals {
+        current: refusals,
+        old,
+    } = refusals(evidence, entry, detail.state);
+    let may_be_a_quota = detail.state != State::NoRoom
+        && refusals
+            .iter()
+            .any(|found| found.cause == Cause::ScaleUpRefused);
     let own = vec![of_state(detail, autoscaler)];
     // Where the autoscaler has come to a size of 0, the mistakes only say why.
     let mut findings = if detail.state == State::Empty {
@@ -49,7 +54,11 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         [mistakes, refusals, own].concat()
     };
     if let Some(message) = detail.limited_by_quotas {
-        findings.push(finding(Cause::LimitedByQuotas, message, "raise the namespace's ResourceQuota"));
+        findings.push(finding(
+            Cause::LimitedByQuotas,
+            message,
+            "raise the namespace's ResourceQuota",
+        ));
     }
     if may_be_a_quota {
         findings.extend(quotas::in_the_way(evidence, &[]));
@@ -61,7 +70,11 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         reason: detail.reason.into(),
         message: detail.message.into(),
         findings,
-        ..Report::on(entry.object, &format!("is {}", detail.state), &evidence.dump.unread)
+        ..Report::on(
+            entry.object,
+            &format!("is {}", detail.state),
+            &evidence.dump.unread,
+        )
     }
 }
 
@@ -76,7 +89,8 @@ struct Refusals {
 fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> Refusals {
     let (type_, name) = source_of(object);
     let source = evidence.all.find(type_, inventory::namespace(object), name);
-    let needs = source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
+    let needs =
+        source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
     if state == State::NoRoom {
         let selector = needs.unwrap_or_default().node_selector;
         let said = evidence.events().newest(object, "FailedScheduling");
@@ -85,14 +99,29 @@ fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> R
             old: Vec::new(),
         };
     }
-    let suits = |node: &&Room| needs.as_ref().is_some_and(|needs| node.has_room_for(needs, &[]) > 0);
-    let last_node =
-        evidence.nodes().unwrap_or_default().iter().filter(suits).filter_map(|node| node.joined).max();
+    let suits = |node: &&Room| {
+        needs
+            .as_ref()
+            .is_some_and(|needs| node.has_room_for(needs, &[]) > 0)
+    };
+    let last_node = evidence
+        .nodes()
+        .unwrap_or_default()
+        .iter()
+        .filter(suits)
+        .filter_map(|node| node.joined)
+        .max();
     let all = evidence.events().refusals(object);
     if evidence.events().is_refusal_old(object, last_node) {
-        Refusals { old: all, ..Refusals::default() }
+        Refusals {
+            old: all,
+            ..Refusals::default()
+        }
     } else {
-        Refusals { current: all, ..Refusals::default() }
+        Refusals {
+            current: all,
+            ..Refusals::default()
+        }
     }
 }
 
@@ -101,7 +130,9 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
         Autoscaler::Cluster => format!("check that Cluster Autoscaler runs with {flag}"),
         Autoscaler::Karpenter => format!("check that Karpenter {on_karpenter}"),
         Autoscaler::Unknown => {
-            format!("check that Cluster Autoscaler runs with {flag}, or that Karpenter {on_karpenter}")
+            format!(
+                "check that Cluster Autoscaler runs with {flag}, or that Karpenter {on_karpenter}"
+            )
         }
     };
     let said = words(detail.reason, detail.message);
@@ -114,13 +145,18 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
                 "runs with the feature gate CapacityBuffer=true, and has a NodePool",
             ),
         ),
-        (State::NotReady, _) => {
-            finding(Cause::BadSpec, format!("the autoscaler cannot use it ({said})"), "mend what that names")
-        }
+        (State::NotReady, _) => finding(
+            Cause::BadSpec,
+            format!("the autoscaler cannot use it ({said})"),
+            "mend what that names",
+        ),
         (State::Resolved, _) => finding(
             Cause::InProgress,
             "the autoscaler does not count its pods yet",
-            format!("if that lasts, {}", check("--capacity-buffer-pod-injection-enabled", "has a NodePool")),
+            format!(
+                "if that lasts, {}",
+                check("--capacity-buffer-pod-injection-enabled", "has a NodePool")
+            ),
         ),
         (State::OutOfDate, _) => finding(
             Cause::InProgress,
@@ -137,9 +173,11 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
             format!("Karpenter has found no place for some of its pods ({said})"),
             "it keeps trying, so see whether the pods' NodePool is full for now, or too small",
         ),
-        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => {
-            finding(Cause::InProgress, format!("Karpenter is adding nodes for it ({said})"), "wait")
-        }
+        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => finding(
+            Cause::InProgress,
+            format!("Karpenter is adding nodes for it ({said})"),
+            "wait",
+        ),
         (State::Requested, reasons::FITS_EXISTING_CAPACITY) => finding(
             Cause::InEffect,
             "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists",
@@ -154,7 +192,11 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
 }
 
 pub(super) fn enforcement(quota: &CapacityQuota) -> &'static str {
-    if quota.is_enforced() { "Enforced" } else { "NotEnforced" }
+    if quota.is_enforced() {
+        "Enforced"
+    } else {
+        "NotEnforced"
+    }
 }
 
 pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
@@ -162,8 +204,10 @@ pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
         Ok(quota) => quota,
         Err(report) => return *report,
     };
-    let (reason, message) =
-        quota.validity().map(|it| (it.reason.clone(), it.message.clone())).unwrap_or_default();
+    let (reason, message) = quota
+        .validity()
+        .map(|it| (it.reason.clone(), it.message.clone()))
+        .unwrap_or_default();
     let mut findings = evidence.mistakes(entry, cause_of);
     findings.push(if quota.is_enforced() {
         let left = quota.remaining().ok().flatten();

@@ -31,19 +31,34 @@ impl<'e> Case<'e> {
         let mut requests = Requests::default();
         let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
         let current = tie.request.map(|request| inventory::name(request.object));
-        let named: BTreeSet<_> = pods.iter().filter_map(|pod| pod.request.as_deref()).collect();
+        let named: BTreeSet<_> = pods
+            .iter()
+            .filter_map(|pod| pod.request.as_deref())
+            .collect();
         for name in named.into_iter().filter(|name| Some(*name) != current) {
-            match evidence.all.find(REQUEST, inventory::namespace(workload), name) {
+            match evidence
+                .all
+                .find(REQUEST, inventory::namespace(workload), name)
+            {
                 Some(request) => requests.own.extend(decoded(request)),
                 None => _ = requests.gone.insert(name.into()),
             }
         }
         requests.own.extend(tie.request.and_then(decoded));
-        Some(Self { demand, pods, requests })
+        Some(Self {
+            demand,
+            pods,
+            requests,
+        })
     }
 
     pub fn census(&self, evidence: &Evidence) -> Census<'_> {
-        Census::new(self.pods.iter().copied(), Expected::Workload(&self.demand), &self.requests, evidence.now)
+        Census::new(
+            self.pods.iter().copied(),
+            Expected::Workload(&self.demand),
+            &self.requests,
+            evidence.now,
+        )
     }
 
     /// `None` if nothing is known of its pods.
@@ -51,7 +66,10 @@ impl<'e> Case<'e> {
         if self.pods.is_empty() && !evidence.dump.has_all_pods {
             return Diagnosis::by_status(&self.demand);
         }
-        let site = evidence.nodes().map(|nodes| Site { nodes, residents: evidence.members() });
+        let site = evidence.nodes().map(|nodes| Site {
+            nodes,
+            residents: evidence.members(),
+        });
         Some(self.census(evidence).diagnose(site))
     }
 }

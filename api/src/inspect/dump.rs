@@ -27,6 +27,9 @@ pub struct Dump {
 impl Dump {
     /// A dump of these objects.
     pub fn new(objects: impl IntoIterator<Item = Value>) -> Self {
-        Self { objects: objects.into_iter().collect(), ..Self::default() }
+        Self {
+            objects: objects.into_iter().collect(),
+            ..Self::default()
+        }
     }
 }

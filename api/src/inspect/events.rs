@@ -29,7 +29,9 @@ struct Event<'a> {
 impl<'a> Events<'a> {
     pub fn new(all: &Inventory<'a>) -> Self {
         let mut by_subject = HashMap::<_, Vec<_>>::new();
-        for entry in [("", "Event"), ("events.k8s.io", "Event")].into_iter().flat_map(|type_| all.all(type_))
+        for entry in [("", "Event"), ("events.k8s.io", "Event")]
+            .into_iter()
+            .flat_map(|type_| all.all(type_))
         {
             let event = entry.object;
             let either = |core, newer| event.get(core).unwrap_or(&event[newer]);
@@ -55,14 +57,19 @@ impl<'a> Events<'a> {
 
     pub fn refusals(&self, object: &Value) -> Vec<Finding> {
         refusal::of_cluster_autoscaler(
-            self.about(object).filter(|event| event.reason == REFUSAL).map(|event| event.message),
+            self.about(object)
+                .filter(|event| event.reason == REFUSAL)
+                .map(|event| event.message),
         )
     }
 
     /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
     pub fn is_refusal_old(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
-        let last =
-            |reason| self.about(object).find(|event| event.reason == reason).and_then(|event| event.time);
+        let last = |reason| {
+            self.about(object)
+                .find(|event| event.reason == reason)
+                .and_then(|event| event.time)
+        };
         last(REFUSAL).is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
     }
 
@@ -74,24 +81,37 @@ impl<'a> Events<'a> {
     }
 
     pub fn newest<'e>(&'e self, object: &'e Value, reason: &str) -> Option<&'e str> {
-        self.about(object).find(|event| event.reason == reason).map(|event| event.message)
+        self.about(object)
+            .find(|event| event.reason == reason)
+            .map(|event| event.message)
     }
 
     /// The newest message about something that a controller could not create for one of these.
     pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
         // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
-        let is_one = |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
+        let is_one =
+            |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
         let newest_of_each = objects.filter_map(|object| self.about(object).find(is_one));
-        newest_of_each.max_by_key(|event| event.time).map(|event| event.message)
+        newest_of_each
+            .max_by_key(|event| event.time)
+            .map(|event| event.message)
     }
 
     fn about<'e>(&'e self, object: &'e Value) -> impl Iterator<Item = &'e Event<'a>> {
-        let created = text(&object["metadata"]["creationTimestamp"]).parse::<Timestamp>().ok();
+        let created = text(&object["metadata"]["creationTimestamp"])
+            .parse::<Timestamp>()
+            .ok();
         let by_subject: &HashMap<(&str, &str), _> = &self.0;
-        let named = by_subject.get(&(text(&object["kind"]), inventory::name(object))).into_iter().flatten();
+        let named = by_subject
+            .get(&(text(&object["kind"]), inventory::name(object)))
+            .into_iter()
+            .flatten();
         named.filter(move |event| {
             // An earlier object may have had the same name.
-            let is_stale = event.time.zip(created).is_some_and(|(time, created)| time < created);
+            let is_stale = event
+                .time
+                .zip(created)
+                .is_some_and(|(time, created)| time < created);
             inventory::is_in(object, event.namespace) && !is_stale
         })
     }
@@ -103,8 +123,10 @@ impl<'a> Events<'a> {
                 messages.push(event.message);
             }
         }
-        let quotes: Vec<_> =
-            messages.iter().map(|message| format!("the autoscaler says \"{message}\"")).collect();
+        let quotes: Vec<_> = messages
+            .iter()
+            .map(|message| format!("the autoscaler says \"{message}\""))
+            .collect();
         quotes.into_iter()
     }
 }
@@ -112,15 +134,24 @@ impl<'a> Events<'a> {
 /// Cluster Autoscaler names an imagined pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
 /// Karpenter names one `capacity-buffer-<buffer>-<number>`, and ends its uid in the same number.
 fn subject(about: &Value) -> (&str, &str) {
-    let (kind, name, uid) = (text(&about["kind"]), text(&about["name"]), text(&about["uid"]));
-    let Some((rest, number)) = numbered(name).filter(|_| kind == "Pod") else { return (kind, name) };
+    let (kind, name, uid) = (
+        text(&about["kind"]),
+        text(&about["name"]),
+        text(&about["uid"]),
+    );
+    let Some((rest, number)) = numbered(name).filter(|_| kind == "Pod") else {
+        return (kind, name);
+    };
     match (rest.strip_prefix("capacity-buffer-"), numbered(rest)) {
-        (Some(buffer), _) if numbered(uid).is_some_and(|(_, end)| end == number) => (BUFFER.1, buffer),
+        (Some(buffer), _) if numbered(uid).is_some_and(|(_, end)| end == number) => {
+            (BUFFER.1, buffer)
+        }
         (_, Some((request, _))) if uid.is_empty() || uid.contains('/') => (REQUEST.1, request),
         _ => (kind, name),
     }
 }
 
 fn numbered(name: &str) -> Option<(&str, &str)> {
-    name.rsplit_once('-').filter(|(_, number)| number.parse::<u32>().is_ok())
+    name.rsplit_once('-')
+        .filter(|(_, number)| number.parse::<u32>().is_ok())
 }

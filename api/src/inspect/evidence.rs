@@ -60,8 +60,11 @@ pub(super) struct PodSet<'e> {
 impl<'a> Evidence<'a> {
     pub fn new(dump: &'a Dump, now: Timestamp) -> Self {
         let all = Inventory::new(&dump.objects);
-        let needs =
-            all.all(POD_TEMPLATE).iter().map(|template| (template.position, OnceCell::new())).collect();
+        let needs = all
+            .all(POD_TEMPLATE)
+            .iter()
+            .map(|template| (template.position, OnceCell::new()))
+            .collect();
         Self {
             dump,
             all,
@@ -79,7 +82,11 @@ impl<'a> Evidence<'a> {
 
     pub fn autoscaler(&self) -> Autoscaler {
         *self.autoscaler.get_or_init(|| {
-            if self.dump.has_karpenter { Autoscaler::Karpenter } else { Autoscaler::among(&self.all) }
+            if self.dump.has_karpenter {
+                Autoscaler::Karpenter
+            } else {
+                Autoscaler::among(&self.all)
+            }
         })
     }
 
@@ -88,14 +95,20 @@ impl<'a> Evidence<'a> {
     }
 
     fn lineage(&self) -> &Lineage<'a> {
-        self.lineage.get_or_init(|| Lineage::new(&self.dump.objects))
+        self.lineage
+            .get_or_init(|| Lineage::new(&self.dump.objects))
     }
 
     pub fn ties(&self, query: &Query) -> Vec<Tie<'a>> {
         let mut ties = self.lineage().ties(&self.all, query);
-        for tie in ties.iter_mut().filter(|tie| tie.named.is_none() && tie.request.is_none()) {
+        for tie in ties
+            .iter_mut()
+            .filter(|tie| tie.named.is_none() && tie.request.is_none())
+        {
             tie.queued = tie.queued.or_else(|| self.queued_by_pods(tie.workload?));
-            let of_kueue = tie.queued.and_then(|queued| self.lineage().request_of(queued));
+            let of_kueue = tie
+                .queued
+                .and_then(|queued| self.lineage().request_of(queued));
             tie.request = of_kueue.or_else(|| self.request_of_pods(tie.workload?));
         }
         ties
@@ -104,17 +117,25 @@ impl<'a> Evidence<'a> {
     fn queued_by_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
         let demand = Demand::of(workload.object).filter(|_| self.all.has_any(WORKLOAD))?;
         let pods = self.pods_of(workload, &demand).into_iter();
-        let found =
-            pods.filter_map(|pod| self.all.find(POD, inventory::namespace(workload.object), &pod.name));
-        self.lineage().queued_by(found.map(|found| &self.dump.objects[found.position]))
+        let found = pods.filter_map(|pod| {
+            self.all
+                .find(POD, inventory::namespace(workload.object), &pod.name)
+        });
+        self.lineage()
+            .queued_by(found.map(|found| &self.dump.objects[found.position]))
     }
 
     /// A webhook may annotate pods whose template names no request.
     fn request_of_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
         let pods = self.pods_of(workload, &Demand::of(workload.object)?);
         let name = pods.iter().find_map(|pod| pod.request.as_deref())?;
-        let found = self.all.find(REQUEST, inventory::namespace(workload.object), name)?;
-        Some(Entry { position: found.position, object: &self.dump.objects[found.position] })
+        let found = self
+            .all
+            .find(REQUEST, inventory::namespace(workload.object), name)?;
+        Some(Entry {
+            position: found.position,
+            object: &self.dump.objects[found.position],
+        })
     }
 
     pub fn members(&self) -> &[Member] {
@@ -128,10 +149,14 @@ impl<'a> Evidence<'a> {
             _ => self.all.all(POD).to_vec(),
         };
         let Pods { members, places } = self.pods();
-        let is_near = |pod: &&Entry| inventory::is_in(pod.object, inventory::namespace(workload.object));
-        let near =
-            candidates.iter().filter(is_near).filter_map(|pod| Some(&members[*places.get(&pod.position)?]));
-        near.filter(|pod| Ownership::of(pod, demand) == Ownership::Own).collect()
+        let is_near =
+            |pod: &&Entry| inventory::is_in(pod.object, inventory::namespace(workload.object));
+        let near = candidates
+            .iter()
+            .filter(is_near)
+            .filter_map(|pod| Some(&members[*places.get(&pod.position)?]));
+        near.filter(|pod| Ownership::of(pod, demand) == Ownership::Own)
+            .collect()
     }
 
     fn pods(&self) -> &Pods {
@@ -139,8 +164,10 @@ impl<'a> Evidence<'a> {
             let mut pods = Pods::default();
             let mut seen = HashSet::new();
             for entry in self.all.all(POD) {
-                if seen.insert((inventory::namespace(entry.object), inventory::name(entry.object)))
-                    && let Ok(pod) = Pod::deserialize(entry.object)
+                if seen.insert((
+                    inventory::namespace(entry.object),
+                    inventory::name(entry.object),
+                )) && let Ok(pod) = Pod::deserialize(entry.object)
                 {
                     pods.places.insert(entry.position, pods.members.len());
                     pods.members.push(Member::of(&pod));
@@ -152,7 +179,11 @@ impl<'a> Evidence<'a> {
 
     /// Why the workload's controller, or that of an object which it made, last failed to create something.
     pub fn creation_failure(&self, workload: &'a Value) -> Option<&'a str> {
-        let children = self.lineage().children(workload).into_iter().map(|child| child.object);
+        let children = self
+            .lineage()
+            .children(workload)
+            .into_iter()
+            .map(|child| child.object);
         self.events().creation_failure(children.chain([workload]))
     }
 
@@ -163,24 +194,38 @@ impl<'a> Evidence<'a> {
 
     /// `None` if the nodes are not known.
     pub fn pools(&self) -> Option<&Pools> {
-        let room = |node: &Entry| Node::deserialize(node.object).map(Room::of).unwrap_or_default();
+        let room = |node: &Entry| {
+            Node::deserialize(node.object)
+                .map(Room::of)
+                .unwrap_or_default()
+        };
         let read = || Pools::new(self.all.all(NODE).iter().map(room).collect());
         (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read))
     }
 
     pub fn enforced_quotas(&self) -> &[CapacityQuota] {
         self.quotas.get_or_init(|| {
-            let quotas =
-                self.all.all(QUOTA).iter().flat_map(|quota| CapacityQuota::deserialize(quota.object));
+            let quotas = self
+                .all
+                .all(QUOTA)
+                .iter()
+                .flat_map(|quota| CapacityQuota::deserialize(quota.object));
             quotas.filter(CapacityQuota::is_enforced).collect()
         })
     }
 
     /// The object's warnings that `cause_of` gives a cause.
     pub fn mistakes(&self, entry: Entry, cause_of: fn(Code) -> Option<Cause>) -> Vec<Finding> {
-        let warnings = &self.warnings.get_or_init(|| lint::objects(&self.dump.objects))[entry.position];
-        let as_finding =
-            |warning: &Warning| Some(finding(cause_of(warning.code)?, &warning.message, &warning.fix));
+        let warnings = &self
+            .warnings
+            .get_or_init(|| lint::objects(&self.dump.objects))[entry.position];
+        let as_finding = |warning: &Warning| {
+            Some(finding(
+                cause_of(warning.code)?,
+                &warning.message,
+                &warning.fix,
+            ))
+        };
         warnings.iter().filter_map(as_finding).collect()
     }
 
@@ -188,8 +233,10 @@ impl<'a> Evidence<'a> {
         if !self.dump.has_all_templates && !self.all.has_any(POD_TEMPLATE) {
             return Vec::new();
         }
-        let mut missing: Vec<_> =
-            request.template_names().filter(|name| self.template(request, name).is_none()).collect();
+        let mut missing: Vec<_> = request
+            .template_names()
+            .filter(|name| self.template(request, name).is_none())
+            .collect();
         missing.sort_unstable();
         missing.dedup();
         missing
@@ -199,17 +246,32 @@ impl<'a> Evidence<'a> {
     pub fn pod_sets<'e>(&'e self, request: &'e ProvisioningRequest) -> Vec<PodSet<'e>> {
         let mut sets = Vec::new();
         for set in &request.spec.pod_sets {
-            let Some(template) = self.template(request, &set.pod_template_ref.name) else { continue };
-            let read = || Needs::of(&PodSpec::deserialize(&template.object["template"]["spec"]).ok()?);
+            let Some(template) = self.template(request, &set.pod_template_ref.name) else {
+                continue;
+            };
+            let read =
+                || Needs::of(&PodSpec::deserialize(&template.object["template"]["spec"]).ok()?);
             if let Some(needs) = self.needs[&template.position].get_or_init(read) {
-                sets.push(PodSet { template: &set.pod_template_ref.name, count: set.count.into(), needs });
+                sets.push(PodSet {
+                    template: &set.pod_template_ref.name,
+                    count: set.count.into(),
+                    needs,
+                });
             }
         }
         sets
     }
 
-    pub fn template<'e>(&'e self, request: &'e ProvisioningRequest, name: &'e str) -> Option<Entry<'e>> {
-        let namespace = request.metadata.namespace.as_deref().filter(|namespace| !namespace.is_empty());
+    pub fn template<'e>(
+        &'e self,
+        request: &'e ProvisioningRequest,
+        name: &'e str,
+    ) -> Option<Entry<'e>> {
+        let namespace = request
+            .metadata
+            .namespace
+            .as_deref()
+            .filter(|namespace| !namespace.is_empty());
         self.all.find(POD_TEMPLATE, namespace, name)
     }
 }

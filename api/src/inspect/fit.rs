@@ -35,10 +35,17 @@ pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
             need.unwrap_or_default()
         ));
     }
-    causes
-        .extend(pool.tainted.iter().map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")));
+    causes.extend(
+        pool.tainted
+            .iter()
+            .map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")),
+    );
     if pool.unselected > 0 {
-        causes.push(format!("{} rules out {} of them", selection(set.needs), pool.unselected));
+        causes.push(format!(
+            "{} rules out {} of them",
+            selection(set.needs),
+            pool.unselected
+        ));
     }
     if pools.nodes.is_empty() {
         causes.push("there are none".into());
@@ -56,8 +63,17 @@ pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
 }
 
 pub(super) fn pod_needs(set: &PodSet) -> Finding {
-    let Needs { resources, node_selector, affinity, .. } = set.needs;
-    let each = if *resources == Resources::default() { "no resources".into() } else { resources.to_string() };
+    let Needs {
+        resources,
+        node_selector,
+        affinity,
+        ..
+    } = set.needs;
+    let each = if *resources == Resources::default() {
+        "no resources".into()
+    } else {
+        resources.to_string()
+    };
     let has_selection = !node_selector.is_empty() || affinity.is_some();
     let place = if has_selection {
         format!(", on a node that meets {}", selection(set.needs))
@@ -72,7 +88,11 @@ pub(super) fn pod_needs(set: &PodSet) -> Finding {
 }
 
 fn selection(needs: &Needs) -> String {
-    let labels: Vec<_> = needs.node_selector.iter().map(|(key, value)| format!("{key}={value}")).collect();
+    let labels: Vec<_> = needs
+        .node_selector
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
     match (labels.is_empty(), needs.affinity.is_some()) {
         (true, _) => "its node affinity".into(),
         (false, false) => format!("its selector {}", labels.join(",")),

@@ -50,20 +50,35 @@ pub struct QueueLeads {
 pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
     let mut leads = Leads::default();
     for tie in evidence.ties(query) {
-        leads.queue =
-            tie.queued.filter(|_| query.name.is_some()).and_then(|it| queue_leads(evidence, it.object));
+        leads.queue = tie
+            .queued
+            .filter(|_| query.name.is_some())
+            .and_then(|it| queue_leads(evidence, it.object));
         leads.named.extend(tie.named.map(Into::into));
-        let Some(case) = Case::new(evidence, &tie) else { continue };
-        leads
-            .unread
-            .extend(case.requests.gone.iter().filter(|name| Some(name.as_str()) != tie.named).cloned());
-        let lacks_pods = case.diagnose(evidence).is_some_and(|diagnosis| diagnosis.missing > 0);
+        let Some(case) = Case::new(evidence, &tie) else {
+            continue;
+        };
+        leads.unread.extend(
+            case.requests
+                .gone
+                .iter()
+                .filter(|name| Some(name.as_str()) != tie.named)
+                .cloned(),
+        );
+        let lacks_pods = case
+            .diagnose(evidence)
+            .is_some_and(|diagnosis| diagnosis.missing > 0);
         let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
-        leads.refused_pods.extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
+        leads
+            .refused_pods
+            .extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
         leads.lacks_pods |= lacks_pods && case.demand.stage == Stage::Active;
         if let Some(inquiry) = case.census(evidence).inquiry() {
             let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
-            leads.nodes.get_or_insert_default().extend(nodes.iter().map(|node| node.name.clone()));
+            leads
+                .nodes
+                .get_or_insert_default()
+                .extend(nodes.iter().map(|node| node.name.clone()));
         }
     }
     leads
@@ -76,8 +91,14 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLe
         Standing::Reserved { .. } => false,
     };
     let queues = Queues::of(&evidence.all, queued)?;
-    let of_status = items(&queued["status"]["admissionChecks"]).iter().map(|check| text(&check["name"]));
-    let of_queue = queues.cluster.iter().flat_map(|queue| queue.checks()).map(|rule| rule.name);
+    let of_status = items(&queued["status"]["admissionChecks"])
+        .iter()
+        .map(|check| text(&check["name"]));
+    let of_queue = queues
+        .cluster
+        .iter()
+        .flat_map(|queue| queue.checks())
+        .map(|rule| rule.name);
     Some(QueueLeads {
         namespace: inventory::namespace(queued)?.into(),
         local_queue: queues.local_name.into(),

@@ -58,11 +58,16 @@ impl Dump {
         let evidence = Evidence::new(self, Timestamp::MIN);
         let found = match query.kind {
             Kind::Request | Kind::Buffer | Kind::Quota => query.select(&evidence.all),
-            Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => {
-                evidence.ties(query).into_iter().filter_map(|tie| tie.request).collect()
-            }
+            Kind::Job | Kind::Pod | Kind::Workload(_) | Kind::KueueWorkload => evidence
+                .ties(query)
+                .into_iter()
+                .filter_map(|tie| tie.request)
+                .collect(),
         };
-        found.into_iter().map(|entry| &self.objects[entry.position]).collect()
+        found
+            .into_iter()
+            .map(|entry| &self.objects[entry.position])
+            .collect()
     }
 
     /// A report on each object that the query asks for, at the time `now`. One that cannot be decoded gets a
@@ -80,14 +85,22 @@ impl Dump {
         let report = |entry| {
             let report = explain(&evidence, entry);
             let reach = match report.booking {
-                Some(Booking::Ended { how: Ending::Used, .. }) => Reach::Provisioned,
+                Some(Booking::Ended {
+                    how: Ending::Used, ..
+                }) => Reach::Provisioned,
                 // The request that was asked for by its own name does not come back.
-                Some(Booking::Ended { .. }) if query.name.as_ref() == Some(&report.name) => Reach::Hopeless,
+                Some(Booking::Ended { .. }) if query.name.as_ref() == Some(&report.name) => {
+                    Reach::Hopeless
+                }
                 _ => report.reach,
             };
             Report { reach, ..report }
         };
-        query.select(&evidence.all).into_iter().map(report).collect()
+        query
+            .select(&evidence.all)
+            .into_iter()
+            .map(report)
+            .collect()
     }
 
     /// A row for each object that [`select`](Self::select) gives, at the time `now`.

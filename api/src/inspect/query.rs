@@ -64,10 +64,15 @@ impl FromStr for Kind {
     fn from_str(word: &str) -> Result<Self, QueryError> {
         let lower = word.to_lowercase();
         if let Some(kind) = workload::Kind::called(&lower) {
-            let named = [Self::Job, Self::Pod].into_iter().find(|named| named.workload() == Some(kind));
+            let named = [Self::Job, Self::Pod]
+                .into_iter()
+                .find(|named| named.workload() == Some(kind));
             return Ok(named.unwrap_or(Self::Workload(kind)));
         }
-        if matches!(lower.trim_end_matches(".kueue.x-k8s.io"), "workload" | "workloads" | "kwl" | "wl") {
+        if matches!(
+            lower.trim_end_matches(".kueue.x-k8s.io"),
+            "workload" | "workloads" | "kwl" | "wl"
+        ) {
             return Ok(Self::KueueWorkload);
         }
         let name = lower.trim_end_matches(".autoscaling.x-k8s.io");
@@ -114,9 +119,15 @@ impl FromStr for Query {
             None => (Kind::Request, subject),
         };
         if name.is_empty() || name.contains('/') {
-            return Err(QueryError(format!("{subject:?} is neither NAME nor KIND/NAME")));
+            return Err(QueryError(format!(
+                "{subject:?} is neither NAME nor KIND/NAME"
+            )));
         }
-        Ok(Self { kind, name: Some(name.into()), ..Self::default() })
+        Ok(Self {
+            kind,
+            name: Some(name.into()),
+            ..Self::default()
+        })
     }
 }
 
@@ -139,28 +150,46 @@ impl Query {
 
     pub(super) fn select<'a>(&self, all: &Inventory<'a>) -> Vec<Entry<'a>> {
         let is_in_scope = |entry: &&Entry| {
-            inventory::is_in(entry.object, self.namespace.as_deref()) && self.labels.matches(entry.object)
+            inventory::is_in(entry.object, self.namespace.as_deref())
+                && self.labels.matches(entry.object)
         };
-        let in_scope = || all.all(self.kind.type_()).iter().filter(is_in_scope).copied();
-        let Some(name) = &self.name else { return in_scope().collect() };
-        let named: Vec<_> = in_scope().filter(|entry| inventory::name(entry.object) == name).collect();
+        let in_scope = || {
+            all.all(self.kind.type_())
+                .iter()
+                .filter(is_in_scope)
+                .copied()
+        };
+        let Some(name) = &self.name else {
+            return in_scope().collect();
+        };
+        let named: Vec<_> = in_scope()
+            .filter(|entry| inventory::name(entry.object) == name)
+            .collect();
         if !named.is_empty() || self.kind != Kind::Request {
             return named;
         }
         let label = marks::label_value(name);
-        latest(in_scope().filter(|entry| entry.object["metadata"]["labels"][marks::PROVISION_LABEL] == label))
+        latest(
+            in_scope().filter(|entry| {
+                entry.object["metadata"]["labels"][marks::PROVISION_LABEL] == label
+            }),
+        )
     }
 }
 
 /// The last of these attempts in each namespace.
 pub(super) fn latest<'a>(attempts: impl Iterator<Item = Entry<'a>>) -> Vec<Entry<'a>> {
     let order = |request: &'a Value| {
-        let number = text(&request["metadata"]["annotations"][marks::ATTEMPT_ANNOTATION]).parse::<u32>().ok();
+        let number = text(&request["metadata"]["annotations"][marks::ATTEMPT_ANNOTATION])
+            .parse::<u32>()
+            .ok();
         (number, text(&request["metadata"]["creationTimestamp"]))
     };
     let mut attempts: Vec<_> = attempts.collect();
     attempts.sort_by_key(|entry| order(entry.object));
-    let by_namespace: BTreeMap<_, _> =
-        attempts.into_iter().map(|entry| (inventory::namespace(entry.object), entry)).collect();
+    let by_namespace: BTreeMap<_, _> = attempts
+        .into_iter()
+        .map(|entry| (inventory::namespace(entry.object), entry))
+        .collect();
     by_namespace.into_values().collect()
 }

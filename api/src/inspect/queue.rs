@@ -62,7 +62,12 @@ pub(super) fn hold<'a>(
     };
     let mut messages: Vec<String> = blocker.said.iter().copied().map(Into::into).collect();
     if blocker.block == Block::TopologyPending {
-        messages.extend(evidence.events().newest(workload, "SecondPassFailed").map(Into::into));
+        messages.extend(
+            evidence
+                .events()
+                .newest(workload, "SecondPassFailed")
+                .map(Into::into),
+        );
     }
 
     let mut description = format!("the {} {:?} {state}", blocker.kind, blocker.name);
@@ -84,20 +89,30 @@ pub(super) fn hold<'a>(
         messages,
         retry,
     };
-    (hold, finding(cause, description, format!("{outlook}: {step}")))
+    (
+        hold,
+        finding(cause, description, format!("{outlook}: {step}")),
+    )
 }
 
-fn detail<'a>(evidence: &Evidence<'a>, workload: &'a Value, blocker: &Blocker<'a>) -> Option<String> {
+fn detail<'a>(
+    evidence: &Evidence<'a>,
+    workload: &'a Value,
+    blocker: &Blocker<'a>,
+) -> Option<String> {
     match blocker.block {
         Block::WaitingForQuota if blocker.said.is_empty() => {
-            let is_strict =
-                Queues::of(&evidence.all, workload)?.cluster?.0["spec"]["queueingStrategy"] == "StrictFIFO";
+            let is_strict = Queues::of(&evidence.all, workload)?.cluster?.0["spec"]["queueingStrategy"]
+                == "StrictFIFO";
             is_strict.then(|| {
                 " (it is StrictFIFO, so an older workload that does not fit holds up all others)".into()
             })
         }
         Block::RetryBackoff => {
-            let check = evidence.all.find(ADMISSION_CHECK, None, blocker.name)?.object;
+            let check = evidence
+                .all
+                .find(ADMISSION_CHECK, None, blocker.name)?
+                .object;
             Some(format!(
                 " (the delay is set in the config {:?})",
                 text(&check["spec"]["parameters"]["name"])
@@ -120,10 +135,16 @@ fn words(block: Block) -> (Cause, &'static str, &'static str) {
             "does not exist",
             "create it, or use a LocalQueue that leads to another",
         ),
-        Block::ClusterQueueInactive => {
-            (Cause::ClusterQueueInactive, "admits nothing", "create or mend what its Active condition names")
-        }
-        Block::QueueStopped => (Cause::QueueStopped, "is stopped", "set its spec.stopPolicy to None"),
+        Block::ClusterQueueInactive => (
+            Cause::ClusterQueueInactive,
+            "admits nothing",
+            "create or mend what its Active condition names",
+        ),
+        Block::QueueStopped => (
+            Cause::QueueStopped,
+            "is stopped",
+            "set its spec.stopPolicy to None",
+        ),
         Block::NamespaceNotAllowed => (
             Cause::NamespaceNotAllowed,
             "does not take this namespace",
@@ -159,10 +180,16 @@ fn words(block: Block) -> (Cause, &'static str, &'static str) {
             "is deactivated, since its last attempt failed or a check rejected it",
             "mend the cause, and then set its spec.active to true",
         ),
-        Block::Deactivated => (Cause::Deactivated, "is deactivated", "set its spec.active to true"),
-        Block::Preempted => {
-            (Cause::Preempted, "was preempted", "wait for quota, or give it a higher priority")
-        }
+        Block::Deactivated => (
+            Cause::Deactivated,
+            "is deactivated",
+            "set its spec.active to true",
+        ),
+        Block::Preempted => (
+            Cause::Preempted,
+            "was preempted",
+            "wait for quota, or give it a higher priority",
+        ),
         Block::PodsReadyTimeout => (
             Cause::PodsReadyTimeout,
             "was evicted, since its pods were not ready in time",

@@ -14,19 +14,29 @@ use crate::{
 pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for quota in evidence.enforced_quotas() {
-        let counted: Vec<_> = sets.iter().filter(|set| may_count(quota, set.needs)).collect();
-        let left =
-            quota.remaining().ok().flatten().or_else(|| Resources::parse(&quota.spec.limits.resources).ok());
+        let counted: Vec<_> = sets
+            .iter()
+            .filter(|set| may_count(quota, set.needs))
+            .collect();
+        let left = quota
+            .remaining()
+            .ok()
+            .flatten()
+            .or_else(|| Resources::parse(&quota.spec.limits.resources).ok());
         let Some(left) = left else { continue };
         let may_run_out = |(resource, left)| {
             let most = counted.iter().try_fold(0_i128, |sum, set| {
-                Some(sum.saturating_add(per_pod(evidence, set, resource)?.saturating_mul(set.count)))
+                Some(
+                    sum.saturating_add(per_pod(evidence, set, resource)?.saturating_mul(set.count)),
+                )
             });
             most.is_none_or(|most| most > left)
         };
         if sets.is_empty() || left.nanos().any(may_run_out) {
-            let description =
-                format!("CapacityQuota {:?} may be in the way: it has {left} left", quota.name_any());
+            let description = format!(
+                "CapacityQuota {:?} may be in the way: it has {left} left",
+                quota.name_any()
+            );
             findings.push(finding(
                 Cause::CapacityQuota,
                 description,
@@ -42,8 +52,14 @@ fn may_count(quota: &CapacityQuota, pod: &Needs) -> bool {
     let labels = &pod.node_selector;
     let mut narrowed = quota.clone();
     if let Some(selector) = &mut narrowed.spec.selector {
-        selector.match_labels.get_or_insert_default().retain(|key, _| labels.contains_key(key));
-        selector.match_expressions.get_or_insert_default().retain(|test| labels.contains_key(&test.key));
+        selector
+            .match_labels
+            .get_or_insert_default()
+            .retain(|key, _| labels.contains_key(key));
+        selector
+            .match_expressions
+            .get_or_insert_default()
+            .retain(|test| labels.contains_key(&test.key));
     }
     narrowed.matches(labels).unwrap_or(false)
 }

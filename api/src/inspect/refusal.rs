@@ -22,19 +22,31 @@ pub(super) fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>)
     let mut findings = Vec::new();
     let mut said = Vec::new();
     for message in messages {
-        let start = message.find("scale-up: ").map_or(0, |at| at + "scale-up: ".len());
+        let start = message
+            .find("scale-up: ")
+            .map_or(0, |at| at + "scale-up: ".len());
         let clauses = distinct(message[start..].split(','));
         let set: BTreeSet<_> = clauses.iter().copied().collect();
         if said.len() == QUOTED || said.contains(&set) {
             continue;
         }
         said.push(set);
-        let words = format!("the autoscaler says \"{}{}\"", &message[..start], joined(&clauses, ", "));
-        let quotas =
-            distinct(message.split(QUOTA_MARK).skip(1).filter_map(|rest| Some(rest.split_once('"')?.0)));
+        let words = format!(
+            "the autoscaler says \"{}{}\"",
+            &message[..start],
+            joined(&clauses, ", ")
+        );
+        let quotas = distinct(
+            message
+                .split(QUOTA_MARK)
+                .skip(1)
+                .filter_map(|rest| Some(rest.split_once('"')?.0)),
+        );
         if !quotas.is_empty() && findings.is_empty() {
-            let description =
-                format!("the CapacityQuota {} stops the scale-up, and {words}", joined(&quotas, " and "));
+            let description = format!(
+                "the CapacityQuota {} stops the scale-up, and {words}",
+                joined(&quotas, " and ")
+            );
             return vec![finding(
                 Cause::CapacityQuota,
                 description,
@@ -49,37 +61,64 @@ pub(super) fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>)
 
 /// From one of Karpenter's messages, which has a clause for each NodePool. `selector` is that of the pods.
 pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -> Finding {
-    let all = distinct(message.trim_start_matches("Failed to schedule pod, ").split("; "));
+    let all = distinct(
+        message
+            .trim_start_matches("Failed to schedule pod, ")
+            .split("; "),
+    );
     // A pool that is at its limit is named whether or not the pods could use it. Others' clauses quote what they select.
     let is_selected = |pool: &str| {
-        selector.values().any(|value| value == pool) || message.contains(&format!("[{pool}] not in"))
+        selector.values().any(|value| value == pool)
+            || message.contains(&format!("[{pool}] not in"))
     };
     let selects_by_name = selector.contains_key(KARPENTER_POOL_LABEL)
-        || all.iter().take(MOST_POOLS).filter_map(|clause| pool_of(clause)).any(is_selected);
+        || all
+            .iter()
+            .take(MOST_POOLS)
+            .filter_map(|clause| pool_of(clause))
+            .any(is_selected);
     let is_strangers_limit = |clause: &&str| {
         selects_by_name
             && clause.contains("exceed limits")
             && pool_of(clause).is_some_and(|pool| !is_selected(pool))
     };
-    let possible: Vec<_> =
-        all.iter().copied().take(MOST_POOLS).filter(|clause| !is_strangers_limit(clause)).collect();
-    let suited: Vec<_> =
-        possible.iter().copied().filter(|clause| !clause.starts_with("incompatible requirements")).collect();
-    let clauses = [suited, possible].into_iter().find(|clauses| !clauses.is_empty()).unwrap_or(all);
+    let possible: Vec<_> = all
+        .iter()
+        .copied()
+        .take(MOST_POOLS)
+        .filter(|clause| !is_strangers_limit(clause))
+        .collect();
+    let suited: Vec<_> = possible
+        .iter()
+        .copied()
+        .filter(|clause| !clause.starts_with("incompatible requirements"))
+        .collect();
+    let clauses = [suited, possible]
+        .into_iter()
+        .find(|clauses| !clauses.is_empty())
+        .unwrap_or(all);
     let next_step =
         "raise the limits of a NodePool that suits the pods, add one, or change what they ask for";
-    finding(Cause::ScaleUpRefused, format!("Karpenter says \"{}\"", joined(&clauses, "; ")), next_step)
+    finding(
+        Cause::ScaleUpRefused,
+        format!("Karpenter says \"{}\"", joined(&clauses, "; ")),
+        next_step,
+    )
 }
 
 fn pool_of(clause: &str) -> Option<&str> {
-    let (_, rest) =
-        clause.split_once("(NodePool=").or_else(|| clause.split_once("karpenter.sh/nodepool In ["))?;
+    let (_, rest) = clause
+        .split_once("(NodePool=")
+        .or_else(|| clause.split_once("karpenter.sh/nodepool In ["))?;
     rest.split([')', ']', ',']).next()
 }
 
 fn distinct<'m>(clauses: impl Iterator<Item = &'m str>) -> Vec<&'m str> {
     let mut seen = BTreeSet::new();
-    clauses.map(str::trim).filter(|clause| !clause.is_empty() && seen.insert(*clause)).collect()
+    clauses
+        .map(str::trim)
+        .filter(|clause| !clause.is_empty() && seen.insert(*clause))
+        .collect()
 }
 
 fn joined(clauses: &[&str], separator: &str) -> String {
@@ -88,5 +127,11 @@ fn joined(clauses: &[&str], separator: &str) -> String {
         _ => (*clause).to_owned(),
     };
     let more = (clauses.len() > MOST_CLAUSES).then(|| "...".into());
-    clauses.iter().take(MOST_CLAUSES).map(cut).chain(more).collect::<Vec<_>>().join(separator)
+    clauses
+        .iter()
+        .take(MOST_CLAUSES)
+        .map(cut)
+        .chain(more)
+        .collect::<Vec<_>>()
+        .join(separator)
 }

@@ -67,7 +67,9 @@ impl Report {
     pub(super) fn on(object: &Value, predicate: &str, unread: &[String]) -> Self {
         let namespace = inventory::namespace(object);
         let name = inventory::name(object);
-        let place = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
+        let place = namespace
+            .map(|namespace| format!("{namespace}/"))
+            .unwrap_or_default();
         Self {
             kind: text(&object["kind"]).into(),
             namespace: namespace.map(Into::into),
@@ -83,9 +85,15 @@ impl Report {
 /// The object as its type, or the report that it does not fit.
 pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Report>> {
     serde_path_to_error::deserialize(object).map_err(|error| {
-        let next_step = "delete it and make a sound one, since it can stop the autoscaler from reading any";
+        let next_step =
+            "delete it and make a sound one, since it can stop the autoscaler from reading any";
         let findings = vec![finding(Cause::Undecodable, error.to_string(), next_step)];
-        Report { findings, reach: Reach::Hopeless, ..Report::on(object, "cannot be decoded", &[]) }.into()
+        Report {
+            findings,
+            reach: Reach::Hopeless,
+            ..Report::on(object, "cannot be decoded", &[])
+        }
+        .into()
     })
 }
 
@@ -96,7 +104,11 @@ impl fmt::Display for Report {
             write!(f, "\n  {finding}")?;
         }
         if !self.unread.is_empty() {
-            write!(f, "\n  could not read {}, which may tell more", Plain(self.unread.join(", ")))?;
+            write!(
+                f,
+                "\n  could not read {}, which may tell more",
+                Plain(self.unread.join(", "))
+            )?;
         }
         Ok(())
     }

@@ -36,7 +36,13 @@ pub(super) fn old_request(
             format!("its request is left from an earlier run, and was over at {end}")
         }
     };
-    is_from_a_plan(request).then(|| finding(Cause::OldRequest, description, start_anew(request, workload)))
+    is_from_a_plan(request).then(|| {
+        finding(
+            Cause::OldRequest,
+            description,
+            start_anew(request, workload),
+        )
+    })
 }
 
 pub(super) fn edited_template(
@@ -44,15 +50,17 @@ pub(super) fn edited_template(
     request: &ProvisioningRequest,
     booking: Booking,
 ) -> Option<Finding> {
-    let booked =
-        conditions::find(request.conditions(), conditions::PROVISIONED).filter(|_| booking.is_usable())?;
+    let booked = conditions::find(request.conditions(), conditions::PROVISIONED)
+        .filter(|_| booking.is_usable())?;
     let booked_at = booked.last_transition_time.0;
     let was_edited = |template: &&Value| {
         let metadata = &template["metadata"];
         let writes = items(&metadata["managedFields"])
             .iter()
             .filter(|entry| entry["fieldsV1"]["f:template"].is_object());
-        let last_write = writes.filter_map(|entry| text(&entry["time"]).parse::<Timestamp>().ok()).max();
+        let last_write = writes
+            .filter_map(|entry| text(&entry["time"]).parse::<Timestamp>().ok())
+            .max();
         // Times are in whole seconds, and kubectl leaves them out of a dump.
         let number = |version: &str| version.parse::<u64>().ok();
         let versions = number(text(&metadata["resourceVersion"]))
@@ -63,32 +71,59 @@ pub(super) fn edited_template(
         };
         metadata["generation"].as_i64() > Some(1) && is_later
     };
-    let mut templates =
-        request.template_names().filter_map(|name| Some(evidence.template(request, name)?.object));
-    let name = inventory::name(templates.find(was_edited).filter(|_| is_from_a_plan(request))?);
+    let mut templates = request
+        .template_names()
+        .filter_map(|name| Some(evidence.template(request, name)?.object));
+    let name = inventory::name(
+        templates
+            .find(was_edited)
+            .filter(|_| is_from_a_plan(request))?,
+    );
     let description =
         format!("PodTemplate {name:?} was edited after the booking, and no node is added for that");
-    Some(finding(Cause::TemplateEdited, description, start_anew(request, None)))
+    Some(finding(
+        Cause::TemplateEdited,
+        description,
+        start_anew(request, None),
+    ))
 }
 
 /// Whether it has the names that `plan` gives, and no controller that would ask again.
 fn is_from_a_plan(request: &ProvisioningRequest) -> bool {
     request.owner_references().is_empty()
         && !request.labels().contains_key(marks::PROVISION_LABEL)
-        && request.template_names().any(|name| name.starts_with("ppt-"))
+        && request
+            .template_names()
+            .any(|name| name.starts_with("ppt-"))
 }
 
 fn start_anew(request: &ProvisioningRequest, workload: Option<&Value>) -> String {
-    let namespace = request.namespace().map(|namespace| format!(" -n {namespace}")).unwrap_or_default();
+    let namespace = request
+        .namespace()
+        .map(|namespace| format!(" -n {namespace}"))
+        .unwrap_or_default();
     let mut objects = vec![format!("provreq/{}", request.name_any())];
-    objects.extend(request.template_names().map(|name| format!("podtemplate/{name}")));
-    objects
-        .extend(workload.map(|it| format!("{}/{}", text(&it["kind"]).to_lowercase(), inventory::name(it))));
+    objects.extend(
+        request
+            .template_names()
+            .map(|name| format!("podtemplate/{name}")),
+    );
+    objects.extend(workload.map(|it| {
+        format!(
+            "{}/{}",
+            text(&it["kind"]).to_lowercase(),
+            inventory::name(it)
+        )
+    }));
     format!(
         "to start anew, run `kubectl delete{namespace} {}`{}, and then \
          `kubectl provreq plan{namespace} --fresh --class {} -f FILE | kubectl apply -f -`",
         objects.join(" "),
-        if workload.is_some() { "" } else { ", delete the workload" },
+        if workload.is_some() {
+            ""
+        } else {
+            ", delete the workload"
+        },
         request.spec.provisioning_class_name
     )
 }

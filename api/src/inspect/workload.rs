@@ -35,26 +35,51 @@ enum Order {
 }
 
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
-    evidence.ties(query).iter().filter_map(|tie| explain_tie(evidence, tie)).collect()
+    evidence
+        .ties(query)
+        .iter()
+        .filter_map(|tie| explain_tie(evidence, tie))
+        .collect()
 }
 
 /// Kueue comes first, then the request, then the pods: each has to let the workload by before the next matters.
 fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
-    let of_request = tie.request.map(|request| request::explain(evidence, request));
-    let Some(subject) = tie.workload.or(tie.queued) else { return of_request };
+    let of_request = tie
+        .request
+        .map(|request| request::explain(evidence, request));
+    let Some(subject) = tie.workload.or(tie.queued) else {
+        return of_request;
+    };
     let booking = of_request.as_ref().and_then(|report| report.booking);
-    let standing =
-        tie.queued.map(|queued| (queued.object, Standing::of(&evidence.all, queued.object, booking)));
+    let standing = tie.queued.map(|queued| {
+        (
+            queued.object,
+            Standing::of(&evidence.all, queued.object, booking),
+        )
+    });
     let report = of_request.unwrap_or_else(|| {
-        without_request(evidence, subject.object, tie.named, standing.as_ref().map(|(_, it)| it))
+        without_request(
+            evidence,
+            subject.object,
+            tie.named,
+            standing.as_ref().map(|(_, it)| it),
+        )
     });
     match standing {
-        Some((queued, Standing::Blocked(blocker))) => {
-            Some(held_back(evidence, subject.object, queued, &blocker, report))
-        }
+        Some((queued, Standing::Blocked(blocker))) => Some(held_back(
+            evidence,
+            subject.object,
+            queued,
+            &blocker,
+            report,
+        )),
         Some((_, Standing::Reserved { .. })) => {
             // Kueue says itself when it gives up.
-            let reach = if report.reach == Reach::Provisioned { Reach::Provisioned } else { Reach::Waiting };
+            let reach = if report.reach == Reach::Provisioned {
+                Reach::Provisioned
+            } else {
+                Reach::Waiting
+            };
             Some(Report {
                 findings: [mistakes(evidence, subject), report.findings].concat(),
                 reach,
@@ -62,19 +87,32 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
             })
         }
         Some((_, Standing::Finished { has_failed, said })) if tie.workload.is_none() => {
-            let (cause, reach) =
-                if has_failed { (Cause::Failed, Reach::Hopeless) } else { (Cause::Finished, Reach::Running) };
+            let (cause, reach) = if has_failed {
+                (Cause::Failed, Reach::Hopeless)
+            } else {
+                (Cause::Finished, Reach::Running)
+            };
             let findings = vec![finding(
                 cause,
                 format!("it has ended, and Kueue says \"{said}\""),
                 "it needs no more room",
             )];
-            Some(Report { findings, reach, ..report })
+            Some(Report {
+                findings,
+                reach,
+                ..report
+            })
         }
         // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
-        Some(_) if tie.request.is_none_or(|request| is_kueues(request.object)) => {
-            Some(with_pods(evidence, tie, subject, Report { reach: Reach::Provisioned, ..report }))
-        }
+        Some(_) if tie.request.is_none_or(|request| is_kueues(request.object)) => Some(with_pods(
+            evidence,
+            tie,
+            subject,
+            Report {
+                reach: Reach::Provisioned,
+                ..report
+            },
+        )),
         Some(_) | None => Some(with_pods(evidence, tie, subject, report)),
     }
 }
@@ -88,7 +126,10 @@ fn held_back<'a>(
 ) -> Report {
     let (hold, lead) = queue::hold(evidence, queued, blocker);
     let has_its_nodes = report.reach == Reach::Provisioned
-        && matches!(blocker.block, Block::OtherCheckPending | Block::TopologyPending);
+        && matches!(
+            blocker.block,
+            Block::OtherCheckPending | Block::TopologyPending
+        );
     report.reach = match hold.retry {
         queue::Retry::Never => Reach::Hopeless,
         _ if has_its_nodes => Reach::Provisioned,
@@ -102,7 +143,10 @@ fn held_back<'a>(
         report.findings.clear();
     }
     report.findings.insert(0, lead);
-    Report { hold: Some(hold), ..report }
+    Report {
+        hold: Some(hold),
+        ..report
+    }
 }
 
 fn is_kueues(request: &Value) -> bool {
@@ -111,28 +155,45 @@ fn is_kueues(request: &Value) -> bool {
 
 fn mistakes(evidence: &Evidence, workload: Entry) -> Vec<Finding> {
     evidence.mistakes(workload, |code| {
-        use Code::{ClassAnnotation, MisplacedAnnotation, MisplacedParameter, OtherNodes, PodsExceedRequest};
+        use Code::{
+            ClassAnnotation, MisplacedAnnotation, MisplacedParameter, OtherNodes, PodsExceedRequest,
+        };
         matches!(
             code,
-            ClassAnnotation | MisplacedAnnotation | MisplacedParameter | OtherNodes | PodsExceedRequest
+            ClassAnnotation
+                | MisplacedAnnotation
+                | MisplacedParameter
+                | OtherNodes
+                | PodsExceedRequest
         )
         .then_some(Cause::WorkloadMismatch)
     })
 }
 
-fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, report: Report) -> Report {
+fn with_pods<'a>(
+    evidence: &Evidence<'a>,
+    tie: &Tie<'a>,
+    workload: Entry<'a>,
+    report: Report,
+) -> Report {
     let mistakes = mistakes(evidence, workload);
     let case = Case::new(evidence, tie);
-    let Some((case, diagnosis)) = case.as_ref().and_then(|case| Some((case, case.diagnose(evidence)?)))
+    let Some((case, diagnosis)) = case
+        .as_ref()
+        .and_then(|case| Some((case, case.diagnose(evidence)?)))
     else {
         let with_doubt = |found: Finding| match found.cause {
-            Cause::BookingConsumed => {
-                Finding { next_step: "its pods are not at hand, so look at those".into(), ..found }
-            }
+            Cause::BookingConsumed => Finding {
+                next_step: "its pods are not at hand, so look at those".into(),
+                ..found
+            },
             _ => found,
         };
         let of_request = report.findings.into_iter().map(with_doubt).collect();
-        return Report { findings: [mistakes, of_request].concat(), ..report };
+        return Report {
+            findings: [mistakes, of_request].concat(),
+            ..report
+        };
     };
 
     let account = Account {
@@ -141,7 +202,8 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
         request: case.requests.current(),
         booking: report.booking,
         has_pods: !case.pods.is_empty(),
-        refusal: runner(&evidence.all, workload).and_then(|runner| evidence.creation_failure(runner.object)),
+        refusal: runner(&evidence.all, workload)
+            .and_then(|runner| evidence.creation_failure(runner.object)),
     };
     let advised = |found| match account.request {
         Some(request) => advised_for(request, found),
@@ -149,14 +211,21 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
     };
     let of_pods: Vec<_> = account.findings().into_iter().map(advised).collect();
     let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
-    let current = case.requests.current().zip(report.booking).filter(|_| needs_nodes);
-    let old =
-        current.and_then(|(request, booking)| rerun::old_request(request, booking, Some(workload.object)));
+    let current = case
+        .requests
+        .current()
+        .zip(report.booking)
+        .filter(|_| needs_nodes);
+    let old = current
+        .and_then(|(request, booking)| rerun::old_request(request, booking, Some(workload.object)));
     // Of a workload it is known whether it came later, so the request need not guess.
     let (edited, of_request): (Vec<_>, Vec<_>) = (report.findings.into_iter())
         .filter(|found| found.cause != Cause::OldRequest)
         .partition(|found| found.cause == Cause::TemplateEdited);
-    let of_rerun: Vec<_> = old.into_iter().chain(edited.into_iter().filter(|_| needs_nodes)).collect();
+    let of_rerun: Vec<_> = old
+        .into_iter()
+        .chain(edited.into_iter().filter(|_| needs_nodes))
+        .collect();
     let is_past_queues = !case.demand.is_suspended() && queue_name(workload.object).is_none();
     let needs_no_request = is_past_queues && tie.request.is_none() && tie.named.is_none();
     let reach = match diagnosis.state {
@@ -168,20 +237,32 @@ fn with_pods<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>, workload: Entry<'a>, re
     };
     let refusals = refusals_of_pods(evidence, workload.object, case);
     let findings = match order(&account, tie.queued.is_some()) {
-        _ if tie.request.is_none() && !refusals.is_empty() => [refusals, of_pods, mistakes].concat(),
+        _ if tie.request.is_none() && !refusals.is_empty() => {
+            [refusals, of_pods, mistakes].concat()
+        }
         Order::PodsAlone => [of_pods, mistakes].concat(),
         Order::PodsFirst => [of_pods, mistakes, still_relevant(&of_request)].concat(),
         Order::RequestFirst => [mistakes, of_request, of_pods].concat(),
         Order::RequestAlone => [mistakes, of_request].concat(),
     };
-    Report { findings: [of_rerun, findings].concat(), reach, ..report }
+    Report {
+        findings: [of_rerun, findings].concat(),
+        reach,
+        ..report
+    }
 }
 
 /// The autoscaler has looked at a pod that names no request as at any other, and a request would fare no better.
 fn refusals_of_pods(evidence: &Evidence, workload: &Value, case: &Case) -> Vec<Finding> {
     let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
-    let pods = refused.filter_map(|pod| evidence.all.find(POD, inventory::namespace(workload), &pod.name));
-    pods.map(|pod| evidence.events().refusals(pod.object)).find(|found| !found.is_empty()).unwrap_or_default()
+    let pods = refused.filter_map(|pod| {
+        evidence
+            .all
+            .find(POD, inventory::namespace(workload), &pod.name)
+    });
+    pods.map(|pod| evidence.events().refusals(pod.object))
+        .find(|found| !found.is_empty())
+        .unwrap_or_default()
 }
 
 fn order(account: &Account, is_admitted: bool) -> Order {
@@ -211,8 +292,17 @@ fn order(account: &Account, is_admitted: bool) -> Order {
 
 /// These three tell what to do with a request's pods, which is out of place once those have been looked at.
 fn still_relevant(of_request: &[Finding]) -> Vec<Finding> {
-    let is_about_pods = |cause| matches!(cause, Cause::Booked | Cause::BookingConsumed | Cause::NoRequest);
-    of_request.iter().filter(|found| !is_about_pods(found.cause)).cloned().collect()
+    let is_about_pods = |cause| {
+        matches!(
+            cause,
+            Cause::Booked | Cause::BookingConsumed | Cause::NoRequest
+        )
+    };
+    of_request
+        .iter()
+        .filter(|found| !is_about_pods(found.cause))
+        .cloned()
+        .collect()
 }
 
 fn without_request(
@@ -228,16 +318,19 @@ fn without_request(
             } else {
                 format!(", whose check {check:?} says \"{said}\"")
             };
-            let next_step = "Kueue keeps trying by itself; if this lasts, mend what the check names";
+            let next_step =
+                "Kueue keeps trying by itself; if this lasts, mend what the check names";
             finding(
                 Cause::NoRequest,
                 format!("it has quota, and waits for a request from Kueue{words}"),
                 next_step,
             )
         }
-        _ if standing.is_some() => {
-            finding(Cause::NoRequest, "Kueue has admitted it, and holds no request for it", "see its pods")
-        }
+        _ if standing.is_some() => finding(
+            Cause::NoRequest,
+            "Kueue has admitted it, and holds no request for it",
+            "see its pods",
+        ),
         _ if queue_name(workload).is_some() => finding(
             Cause::NoRequest,
             "Kueue makes a request only once the workload has quota, in a queue with a provisioning check",
@@ -245,7 +338,9 @@ fn without_request(
         ),
         Some(name) => finding(
             Cause::UnknownRequest,
-            format!("it names the request {name:?}, which is not there, and such pods get no new nodes"),
+            format!(
+                "it names the request {name:?}, which is not there, and such pods get no new nodes"
+            ),
             format!(
                 "unless they have nodes already, create the request or remove the annotation {CONSUME_REQUEST}"
             ),
@@ -258,6 +353,10 @@ fn without_request(
     };
     Report {
         findings: vec![found],
-        ..Report::on(workload, "has no ProvisioningRequest", &evidence.dump.unread)
+        ..Report::on(
+            workload,
+            "has no ProvisioningRequest",
+            &evidence.dump.unread,
+        )
     }
 }

@@ -20,7 +20,10 @@ impl ProvisioningRequestConfig {
     /// assert_ne!(impatient, base.build());
     /// ```
     pub fn builder(name: impl Into<String>) -> ConfigBuilder {
-        ConfigBuilder { name: name.into(), spec: ProvisioningRequestConfigSpec::default() }
+        ConfigBuilder {
+            name: name.into(),
+            spec: ProvisioningRequestConfigSpec::default(),
+        }
     }
 }
 
@@ -44,13 +47,20 @@ impl ConfigBuilder {
         mut self,
         all: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.spec.parameters = Some(all.into_iter().map(|(key, value)| (key.into(), value.into())).collect());
+        self.spec.parameters = Some(
+            all.into_iter()
+                .map(|(key, value)| (key.into(), value.into()))
+                .collect(),
+        );
         self
     }
 
     /// Adds one parameter.
     pub fn parameter(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.spec.parameters.get_or_insert_default().insert(key.into(), value.into());
+        self.spec
+            .parameters
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 
@@ -78,19 +88,28 @@ impl ConfigBuilder {
 
     /// Sets how many retries may follow the first attempt.
     pub fn backoff_limit_count(mut self, count: i32) -> Self {
-        self.spec.retry_strategy.get_or_insert_default().backoff_limit_count = Some(count);
+        self.spec
+            .retry_strategy
+            .get_or_insert_default()
+            .backoff_limit_count = Some(count);
         self
     }
 
     /// Sets the wait before the first retry.
     pub fn backoff_base_seconds(mut self, seconds: i32) -> Self {
-        self.spec.retry_strategy.get_or_insert_default().backoff_base_seconds = Some(seconds);
+        self.spec
+            .retry_strategy
+            .get_or_insert_default()
+            .backoff_base_seconds = Some(seconds);
         self
     }
 
     /// Sets the cap on later waits.
     pub fn backoff_max_seconds(mut self, seconds: i32) -> Self {
-        self.spec.retry_strategy.get_or_insert_default().backoff_max_seconds = Some(seconds);
+        self.spec
+            .retry_strategy
+            .get_or_insert_default()
+            .backoff_max_seconds = Some(seconds);
         self
     }
 
@@ -101,10 +120,21 @@ impl ConfigBuilder {
     }
 
     /// Adds one pod set update: select nodes whose label `key` equals the request's `detail`.
-    pub fn node_selector_from_detail(mut self, key: impl Into<String>, detail: impl Into<String>) -> Self {
-        let update =
-            NodeSelectorUpdate { key: key.into(), value_from_provisioning_class_detail: detail.into() };
-        self.spec.pod_set_updates.get_or_insert_default().node_selector.get_or_insert_default().push(update);
+    pub fn node_selector_from_detail(
+        mut self,
+        key: impl Into<String>,
+        detail: impl Into<String>,
+    ) -> Self {
+        let update = NodeSelectorUpdate {
+            key: key.into(),
+            value_from_provisioning_class_detail: detail.into(),
+        };
+        self.spec
+            .pod_set_updates
+            .get_or_insert_default()
+            .node_selector
+            .get_or_insert_default()
+            .push(update);
         self
     }
 
@@ -116,7 +146,13 @@ impl ConfigBuilder {
 
     /// The config.
     pub fn build(self) -> ProvisioningRequestConfig {
-        let metadata = ObjectMeta { name: Some(self.name), ..ObjectMeta::default() };
-        ProvisioningRequestConfig { metadata, spec: Some(self.spec) }
+        let metadata = ObjectMeta {
+            name: Some(self.name),
+            ..ObjectMeta::default()
+        };
+        ProvisioningRequestConfig {
+            metadata,
+            spec: Some(self.spec),
+        }
     }
 }

@@ -22,14 +22,22 @@ pub(super) fn group<'a>(
     let mut groups = Vec::<Group>::new();
     for set in sets {
         let key = policy.and_then(|policy| key(&set.template, policy));
-        if let Some(group) = groups.iter_mut().find(|group| key.is_some() && group.key == key) {
+        if let Some(group) = groups
+            .iter_mut()
+            .find(|group| key.is_some() && group.key == key)
+        {
             let overflow = || PlanError::CountOverflow(group.first.name.clone());
             group.count = group.count.checked_add(set.count).ok_or_else(overflow)?;
             group.members.push(set.name.clone());
         } else if groups.len() == MAX_POD_SETS {
             return Err(PlanError::TooManyPodSets);
         } else {
-            groups.push(Group { first: set, members: vec![set.name.clone()], count: set.count, key });
+            groups.push(Group {
+                first: set,
+                members: vec![set.name.clone()],
+                count: set.count,
+                key,
+            });
         }
     }
     Ok(groups)
@@ -49,8 +57,7 @@ fn key(template: &PodTemplateSpec, policy: &PodSetMergePolicy) -> Option<Value> 
 }
 
 fn scheduling_requirements(pod: &PodSpec) -> Value {
-    let requests =
-        |container: &Container| json!({ "requests": container.resources.as_ref().map(|r| &r.requests) });
+    let requests = |container: &Container| json!({ "requests": container.resources.as_ref().map(|r| &r.requests) });
     json!({ "spec": {
         "containers": pod.containers.iter().map(requests).collect::<Value>(),
         "initContainers": pod.init_containers.iter().flatten().map(requests).collect::<Value>(),
@@ -63,8 +70,14 @@ fn scheduling_requirements(pod: &PodSpec) -> Value {
 }
 
 /// Maps whose keys are the user's, and so say nothing about their values.
-const TEXT_MAPS: &[&str] =
-    &["annotations", "labels", "matchLabels", "nodeSelector", "options", "volumeAttributes"];
+const TEXT_MAPS: &[&str] = &[
+    "annotations",
+    "labels",
+    "matchLabels",
+    "nodeSelector",
+    "options",
+    "volumeAttributes",
+];
 const QUANTITY_MAPS: &[&str] = &["limits", "overhead", "requests"];
 const QUANTITIES: &[&str] = &["divisor", "sizeLimit"];
 
@@ -100,8 +113,15 @@ fn normalize_quantity(value: &mut Value) {
 /// Go keeps `{}`, `false` and `0` apart from absent only where the field is a pointer. That matters: an
 /// empty label selector matches every pod, and an absent one none.
 fn is_zero_value(value: &Value, field: &str, parent: &str) -> bool {
-    const PLAIN_BOOLS: &[&str] =
-        &["hostIPC", "hostNetwork", "hostPID", "readOnly", "stdin", "stdinOnce", "tty"];
+    const PLAIN_BOOLS: &[&str] = &[
+        "hostIPC",
+        "hostNetwork",
+        "hostPID",
+        "readOnly",
+        "stdin",
+        "stdinOnce",
+        "tty",
+    ];
     const PLAIN_INTEGERS: &[&str] = &[
         "failureThreshold",
         "hostPort",
@@ -121,7 +141,8 @@ fn is_zero_value(value: &Value, field: &str, parent: &str) -> bool {
         Value::Object(map) => {
             let plain_struct =
                 matches!(field, "metadata" | "spec") || (field == "resources" && parent != "spec");
-            map.is_empty() && (plain_struct || TEXT_MAPS.contains(&field) || QUANTITY_MAPS.contains(&field))
+            map.is_empty()
+                && (plain_struct || TEXT_MAPS.contains(&field) || QUANTITY_MAPS.contains(&field))
         }
     }
 }

@@ -32,7 +32,8 @@ pub use views::queue_name;
 pub use workload::{PodSet, Workload};
 
 pub use crate::types::kueue::{
-    DEFAULT_BACKOFF_BASE_SECONDS, DEFAULT_BACKOFF_LIMIT_COUNT, DEFAULT_BACKOFF_MAX_SECONDS, v1beta1, v1beta2,
+    DEFAULT_BACKOFF_BASE_SECONDS, DEFAULT_BACKOFF_LIMIT_COUNT, DEFAULT_BACKOFF_MAX_SECONDS,
+    v1beta1, v1beta2,
 };
 
 /// The `controllerName` of an AdmissionCheck that Kueue serves with ProvisioningRequests.

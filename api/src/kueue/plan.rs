@@ -59,7 +59,9 @@ pub enum PlanError {
     #[error("two pod sets are named {0:?}; give each its own name")]
     DuplicatePodSet(String),
     /// Too many pod sets are left after merging.
-    #[error("a request holds at most {MAX_POD_SETS} pod sets; merge some, or narrow managedResources")]
+    #[error(
+        "a request holds at most {MAX_POD_SETS} pod sets; merge some, or narrow managedResources"
+    )]
     TooManyPodSets,
     /// The counts merged into the pod set with this name add up to more than an `i32` holds.
     #[error("the counts merged into pod set {0:?} overflow: their sum is more than {max}", max = i32::MAX)]
@@ -91,7 +93,10 @@ pub fn plan(
     check: &str,
     attempt: u32,
 ) -> Result<Option<Plan>, PlanError> {
-    let spec = config.spec.as_ref().ok_or_else(|| PlanError::NoSpec(config.name_any()))?;
+    let spec = config
+        .spec
+        .as_ref()
+        .ok_or_else(|| PlanError::NoSpec(config.name_any()))?;
     if attempt == 0 {
         return Err(PlanError::AttemptZero);
     }
@@ -100,29 +105,47 @@ pub fn plan(
         return Err(PlanError::DuplicatePodSet(repeated.name.clone()));
     }
     let managed = spec.managed_resources.as_deref().unwrap_or_default();
-    let (needed, skipped): (Vec<_>, Vec<_>) = workload.pod_sets.iter().partition(|set| counts(set, managed));
+    let (needed, skipped): (Vec<_>, Vec<_>) = workload
+        .pod_sets
+        .iter()
+        .partition(|set| counts(set, managed));
     if needed.is_empty() {
         return Ok(None);
     }
 
-    let naming = if check.is_empty() { Naming::Own } else { Naming::Kueue };
+    let naming = if check.is_empty() {
+        Naming::Own
+    } else {
+        Naming::Kueue
+    };
     let stem = match naming {
         Naming::Own => workload.name.clone(),
         Naming::Kueue => format!("{}-{check}", workload.name),
     };
     let name = object_name(naming, "ProvisioningRequest", format!("{stem}-{attempt}"))?;
-    let mut request = ProvisioningRequest::builder(&name).provisioning_class(&spec.provisioning_class_name);
+    let mut request =
+        ProvisioningRequest::builder(&name).provisioning_class(&spec.provisioning_class_name);
     let mut pod_sets = Vec::new();
     for group in merge::group(needed, spec.pod_set_merge_policy.as_ref())? {
-        let template_name = object_name(naming, "PodTemplate", format!("ppt-{name}-{}", group.first.name))?;
+        let template_name = object_name(
+            naming,
+            "PodTemplate",
+            format!("ppt-{name}-{}", group.first.name),
+        )?;
         request = request.pod_set(&template_name, group.count);
         let metadata = ObjectMeta {
             name: Some(template_name),
             namespace: workload.namespace.clone(),
             ..Default::default()
         };
-        let template = PodTemplate { metadata, template: Some(with_requests(group.first.template.clone())) };
-        pod_sets.push(PlannedPodSet { template, sources: group.members });
+        let template = PodTemplate {
+            metadata,
+            template: Some(with_requests(group.first.template.clone())),
+        };
+        pod_sets.push(PlannedPodSet {
+            template,
+            sources: group.members,
+        });
     }
     let mut request = request.build();
     request.metadata.namespace.clone_from(&workload.namespace);
@@ -131,13 +154,22 @@ pub fn plan(
         request,
         pod_sets,
         skipped: skipped.into_iter().map(|set| set.name.clone()).collect(),
-        node_selector: spec.pod_set_updates.iter().flat_map(|u| u.node_selector.clone()).flatten().collect(),
+        node_selector: spec
+            .pod_set_updates
+            .iter()
+            .flat_map(|u| u.node_selector.clone())
+            .flatten()
+            .collect(),
     }))
 }
 
 fn counts(set: &PodSet, managed: &[String]) -> bool {
     let pods = set.template.spec.iter();
-    let containers = pods.flat_map(|pod| pod.containers.iter().chain(pod.init_containers.iter().flatten()));
+    let containers = pods.flat_map(|pod| {
+        pod.containers
+            .iter()
+            .chain(pod.init_containers.iter().flatten())
+    });
     let mut resources = containers
         .filter_map(|container| container.resources.as_ref())
         .flat_map(|resources| resources.requests.iter().chain(&resources.limits))
@@ -145,7 +177,10 @@ fn counts(set: &PodSet, managed: &[String]) -> bool {
     set.count > 0 && (managed.is_empty() || resources.any(|name| managed.contains(name)))
 }
 
-fn parameters(spec: &ProvisioningRequestConfigSpec, workload: &Workload) -> BTreeMap<String, String> {
+fn parameters(
+    spec: &ProvisioningRequestConfigSpec,
+    workload: &Workload,
+) -> BTreeMap<String, String> {
     let mut parameters = spec.parameters.clone().unwrap_or_default();
     for (key, value) in &workload.annotations {
         if let Some(key) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) {
@@ -158,11 +193,22 @@ fn parameters(spec: &ProvisioningRequestConfigSpec, workload: &Workload) -> BTre
 /// Fills missing requests from limits, as the server does for pods and autoscalers before 1.31 do not.
 fn with_requests(mut template: PodTemplateSpec) -> PodTemplateSpec {
     if let Some(pod) = &mut template.spec {
-        let containers = pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten());
-        let all = containers.filter_map(|container| container.resources.as_mut()).chain(&mut pod.resources);
-        for ResourceRequirements { limits, requests, .. } in all {
+        let containers = pod
+            .containers
+            .iter_mut()
+            .chain(pod.init_containers.iter_mut().flatten());
+        let all = containers
+            .filter_map(|container| container.resources.as_mut())
+            .chain(&mut pod.resources);
+        for ResourceRequirements {
+            limits, requests, ..
+        } in all
+        {
             for (name, limit) in limits.iter().flatten() {
-                requests.get_or_insert_default().entry(name.clone()).or_insert_with(|| limit.clone());
+                requests
+                    .get_or_insert_default()
+                    .entry(name.clone())
+                    .or_insert_with(|| limit.clone());
             }
         }
     }

@@ -20,7 +20,8 @@ impl RetryStrategy {
     /// assert_eq!([1, 2, 3, 4, 5].map(seconds), [Some(0), Some(60), Some(120), Some(240), None]);
     /// ```
     pub fn delay_before(&self, attempt: u32) -> Option<Duration> {
-        let setting = |value: Option<i32>, default| u64::try_from(value.unwrap_or(default)).unwrap_or(0);
+        let setting =
+            |value: Option<i32>, default| u64::try_from(value.unwrap_or(default)).unwrap_or(0);
         let base = setting(self.backoff_base_seconds, DEFAULT_BACKOFF_BASE_SECONDS);
         let cap = setting(self.backoff_max_seconds, DEFAULT_BACKOFF_MAX_SECONDS);
         let retry = attempt.saturating_sub(1);

@@ -24,10 +24,17 @@ impl Plan {
             }
         }
         PodUpdates {
-            pod_sets: self.pod_sets.iter().flat_map(|set| set.sources.clone()).collect(),
+            pod_sets: self
+                .pod_sets
+                .iter()
+                .flat_map(|set| set.sources.clone())
+                .collect(),
             annotations: BTreeMap::from([
                 (annotations::CONSUME_REQUEST.into(), provisioned.name_any()),
-                (annotations::CLASS_NAME.into(), provisioned.spec.provisioning_class_name.clone()),
+                (
+                    annotations::CLASS_NAME.into(),
+                    provisioned.spec.provisioning_class_name.clone(),
+                ),
             ]),
             node_selector,
             missing_details,
@@ -70,10 +77,19 @@ impl Placement {
     /// A toleration that is there already is not added.
     pub fn apply_to(&self, template: &mut PodTemplateSpec) {
         for (key, value) in self.node_selector.clone() {
-            template.spec.get_or_insert_default().node_selector.get_or_insert_default().insert(key, value);
+            template
+                .spec
+                .get_or_insert_default()
+                .node_selector
+                .get_or_insert_default()
+                .insert(key, value);
         }
         for toleration in &self.tolerations {
-            let all = template.spec.get_or_insert_default().tolerations.get_or_insert_default();
+            let all = template
+                .spec
+                .get_or_insert_default()
+                .tolerations
+                .get_or_insert_default();
             if !all.contains(toleration) {
                 all.push(toleration.clone());
             }
@@ -93,14 +109,25 @@ impl PodUpdates {
             return Ok(());
         }
         if !self.pod_sets.iter().any(|name| name == pod_set) {
-            return Err(AttachError::UnknownPodSet { name: pod_set.into(), known: self.pod_sets.clone() });
+            return Err(AttachError::UnknownPodSet {
+                name: pod_set.into(),
+                known: self.pod_sets.clone(),
+            });
         }
         let mut placed = template.clone();
         if let Some(placement) = self.placements.get(pod_set) {
             placement.apply_to(&mut placed);
         }
-        for (key, existing) in placed.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten()) {
-            if let Some(wanted) = self.node_selector.get(key).filter(|wanted| *wanted != existing) {
+        for (key, existing) in placed
+            .spec
+            .iter()
+            .flat_map(|pod| pod.node_selector.iter().flatten())
+        {
+            if let Some(wanted) = self
+                .node_selector
+                .get(key)
+                .filter(|wanted| *wanted != existing)
+            {
                 return Err(AttachError::SelectorConflict {
                     key: key.clone(),
                     existing: existing.clone(),
@@ -109,10 +136,18 @@ impl PodUpdates {
             }
         }
         *template = placed;
-        self.annotate(template.metadata.get_or_insert_default().annotations.get_or_insert_default());
+        self.annotate(
+            template
+                .metadata
+                .get_or_insert_default()
+                .annotations
+                .get_or_insert_default(),
+        );
         if !self.node_selector.is_empty() {
             let pod = template.spec.get_or_insert_default();
-            pod.node_selector.get_or_insert_default().extend(self.node_selector.clone());
+            pod.node_selector
+                .get_or_insert_default()
+                .extend(self.node_selector.clone());
         }
         Ok(())
     }

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 use super::{CONTROLLER_NAME, QUEUE_LABEL};
-use crate::inventory::{self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text};
+use crate::inventory::{
+    self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text,
+};
 
 /// Kueue's own limits, which also bound the work for each workload.
 const MOST_GROUPS: usize = 16;
@@ -37,7 +39,9 @@ pub(crate) fn is_stopped(queue: &Value) -> bool {
 
 /// Whether Kueue makes requests for the check of this name. `None` if that is not at hand.
 pub(crate) fn makes_requests<'a>(all: &Inventory<'a>, check: &'a str) -> Option<bool> {
-    Some(all.find(ADMISSION_CHECK, None, check)?.object["spec"]["controllerName"] == CONTROLLER_NAME)
+    Some(
+        all.find(ADMISSION_CHECK, None, check)?.object["spec"]["controllerName"] == CONTROLLER_NAME,
+    )
 }
 
 /// The queues of one workload, as far as they are at hand.
@@ -53,7 +57,9 @@ impl<'a> Queues<'a> {
     /// `None` if it names no queue.
     pub fn of(all: &Inventory<'a>, object: &'a Value) -> Option<Self> {
         let local_name = queue_name(object)?;
-        let local = all.find(LOCAL_QUEUE, inventory::namespace(object), local_name).map(|found| found.object);
+        let local = all
+            .find(LOCAL_QUEUE, inventory::namespace(object), local_name)
+            .map(|found| found.object);
         let admitted_to = object["status"]["admission"]["clusterQueue"].as_str();
         let cluster_name = admitted_to.or_else(|| local?["spec"]["clusterQueue"].as_str());
         let cluster = cluster_name.and_then(|name| all.find(CLUSTER_QUEUE, None, name));
@@ -91,43 +97,69 @@ impl<'a> ClusterQueue<'a> {
 
     pub fn checks(self) -> impl Iterator<Item = CheckRule<'a>> {
         let spec = &self.0["spec"];
-        let older = if self.has_dropped_checks() { &[] } else { items(&spec["admissionChecks"]) };
-        let older = older.iter().map(|name| CheckRule { name: text(name), on_flavors: &[] });
+        let older = if self.has_dropped_checks() {
+            &[]
+        } else {
+            items(&spec["admissionChecks"])
+        };
+        let older = older.iter().map(|name| CheckRule {
+            name: text(name),
+            on_flavors: &[],
+        });
         let rules = items(&spec["admissionChecksStrategy"]["admissionChecks"]).iter();
-        let rules =
-            rules.map(|rule| CheckRule { name: text(&rule["name"]), on_flavors: items(&rule["onFlavors"]) });
+        let rules = rules.map(|rule| CheckRule {
+            name: text(&rule["name"]),
+            on_flavors: items(&rule["onFlavors"]),
+        });
         older.chain(rules).take(MOST_IN_A_LIST)
     }
 
     /// Whether it lists checks in a field that only `v1beta1` has.
     pub fn has_dropped_checks(self) -> bool {
-        !self.0["spec"]["admissionChecks"].is_null() && !text(&self.0["apiVersion"]).ends_with("/v1beta1")
+        !self.0["spec"]["admissionChecks"].is_null()
+            && !text(&self.0["apiVersion"]).ends_with("/v1beta1")
     }
 
     pub fn can_borrow(self) -> bool {
-        ["cohortName", "cohort"].iter().any(|key| !text(&self.0["spec"][key]).is_empty())
+        ["cohortName", "cohort"]
+            .iter()
+            .any(|key| !text(&self.0["spec"][key]).is_empty())
     }
 
     pub fn groups(self) -> impl Iterator<Item = ResourceGroup<'a>> {
-        items(&self.0["spec"]["resourceGroups"]).iter().take(MOST_GROUPS).map(ResourceGroup)
+        items(&self.0["spec"]["resourceGroups"])
+            .iter()
+            .take(MOST_GROUPS)
+            .map(ResourceGroup)
     }
 }
 
 impl<'a> ResourceGroup<'a> {
     pub fn covers(self, resource: &str) -> bool {
-        items(&self.0["coveredResources"]).iter().take(MOST_IN_A_LIST).any(|covered| covered == resource)
+        items(&self.0["coveredResources"])
+            .iter()
+            .take(MOST_IN_A_LIST)
+            .any(|covered| covered == resource)
     }
 
     pub fn flavors(self) -> impl Iterator<Item = &'a str> {
-        items(&self.0["flavors"]).iter().take(MOST_IN_A_LIST).map(|flavor| text(&flavor["name"]))
+        items(&self.0["flavors"])
+            .iter()
+            .take(MOST_IN_A_LIST)
+            .map(|flavor| text(&flavor["name"]))
     }
 
     /// Each flavor's own quota, as written.
     pub fn quotas(self, resource: &str) -> impl Iterator<Item = &'a Value> {
-        items(&self.0["flavors"]).iter().take(MOST_IN_A_LIST).map(move |flavor| {
-            let found =
-                items(&flavor["resources"]).iter().take(MOST_IN_A_LIST).find(|it| it["name"] == resource);
-            found.map_or(&Value::Null, |found| &found["nominalQuota"])
-        })
+        items(&self.0["flavors"])
+            .iter()
+            .take(MOST_IN_A_LIST)
+            .map(move |flavor| {
+                let found = items(&flavor["resources"])
+                    .iter()
+                    .take(MOST_IN_A_LIST)
+                    .find(|it| it["name"] == resource);
+                found.map_or(&Value::Null, |found| &found["nominalQuota"])
+            })
     }
 }

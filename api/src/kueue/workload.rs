@@ -27,7 +27,11 @@ pub struct Workload {
 impl Workload {
     /// A workload with no pod sets yet.
     pub fn new(namespace: impl Into<String>, name: impl Into<String>) -> Self {
-        Self { namespace: Some(namespace.into()), name: name.into(), ..Self::default() }
+        Self {
+            namespace: Some(namespace.into()),
+            name: name.into(),
+            ..Self::default()
+        }
     }
 
     /// Adds a pod set.
@@ -61,7 +65,11 @@ pub struct PodSet {
 impl PodSet {
     /// `count` pods made from `template`.
     pub fn new(name: impl Into<String>, count: i32, template: PodTemplateSpec) -> Self {
-        Self { name: name.into(), count, template }
+        Self {
+            name: name.into(),
+            count,
+            template,
+        }
     }
 }
 
@@ -96,7 +104,17 @@ impl From<WorkloadObject> for Workload {
 }
 
 impl From<PodSetObject> for PodSet {
-    fn from(PodSetObject { name, count, template }: PodSetObject) -> Self {
-        Self::new(name.unwrap_or_else(|| super::DEFAULT_POD_SET_NAME.into()), count.unwrap_or(1), template)
+    fn from(
+        PodSetObject {
+            name,
+            count,
+            template,
+        }: PodSetObject,
+    ) -> Self {
+        Self::new(
+            name.unwrap_or_else(|| super::DEFAULT_POD_SET_NAME.into()),
+            count.unwrap_or(1),
+            template,
+        )
     }
 }

@@ -21,13 +21,23 @@ pub(super) fn check_quota(quota: &Value) -> Vec<Warning> {
         && let Err(problem) = selector::parse(&written)
     {
         let message = format!("{problem}, so the quota is never enforced");
-        warnings.push(Warning::new(Code::BadSelector, "spec.selector", message, "correct the selector"));
+        warnings.push(Warning::new(
+            Code::BadSelector,
+            "spec.selector",
+            message,
+            "correct the selector",
+        ));
     }
     for (name, _) in members(&quota["spec"]["limits"]["resources"]) {
         let meant = match name {
             "node" => NODES,
             "gpu" | "gpus" => "the device's full name, such as nvidia.com/gpu",
-            _ if let Some(rest) = name.strip_prefix("requests.").or(name.strip_prefix("limits.")) => rest,
+            _ if let Some(rest) = name
+                .strip_prefix("requests.")
+                .or(name.strip_prefix("limits.")) =>
+            {
+                rest
+            }
             _ => continue,
         };
         let message = format!("no node has {name:.317}, so this limits nothing");
@@ -56,11 +66,17 @@ struct Requests {
 
 impl<'i, 'a> Buffers<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
-        Self { all, autoscaler: Autoscaler::among(all), requests: HashMap::new() }
+        Self {
+            all,
+            autoscaler: Autoscaler::among(all),
+            requests: HashMap::new(),
+        }
     }
 
     pub fn check(&mut self, buffer: &'a Value) -> Vec<Warning> {
-        let Ok(spec) = CapacityBufferSpec::deserialize(&buffer["spec"]) else { return Vec::new() };
+        let Ok(spec) = CapacityBufferSpec::deserialize(&buffer["spec"]) else {
+            return Vec::new();
+        };
         let autoscaler = self.autoscaler.of_buffer(buffer);
         let mut warnings = check_alone(&spec, autoscaler);
         let (type_, name) = source_of(buffer);
@@ -70,7 +86,10 @@ impl<'i, 'a> Buffers<'i, 'a> {
                 POD_TEMPLATE => (Code::MissingTemplate, "spec.podTemplateRef.name"),
                 _ => (Code::MissingScalable, "spec.scalableRef.name"),
             };
-            let message = format!("{} {name:?} is not among these objects, and the buffer needs it", type_.1);
+            let message = format!(
+                "{} {name:?} is not among these objects, and the buffer needs it",
+                type_.1
+            );
             warnings.push(Warning::new(
                 code,
                 path,
@@ -82,8 +101,10 @@ impl<'i, 'a> Buffers<'i, 'a> {
         let may_get_defaults = self.all.has_any(LIMIT_RANGE);
         let requests = source.and_then(|source| self.requests_of(source));
         if let Some(requests) = requests.filter(|_| autoscaler != Autoscaler::Cluster)
-            && let Some((device, _)) =
-                requests.with_limits.devices().find(|(name, _)| requests.as_written.amount(name).is_none())
+            && let Some((device, _)) = requests
+                .with_limits
+                .devices()
+                .find(|(name, _)| requests.as_written.amount(name).is_none())
         {
             let message = format!(
                 "the pod has {device} only under limits, so Karpenter keeps room for pods without it"
@@ -95,7 +116,9 @@ impl<'i, 'a> Buffers<'i, 'a> {
                 "write it under requests too",
             ));
         }
-        let requests = requests.filter(|_| !may_get_defaults).map(|requests| &requests.with_limits);
+        let requests = requests
+            .filter(|_| !may_get_defaults)
+            .map(|requests| &requests.with_limits);
         warnings.extend(check_limits(&spec, requests, autoscaler));
         warnings
     }
@@ -108,7 +131,10 @@ impl<'i, 'a> Buffers<'i, 'a> {
                 as_written: Resources::of_pod(&without_limits(&pod)).ok()?,
             })
         };
-        self.requests.entry(source.position).or_insert_with(read).as_ref()
+        self.requests
+            .entry(source.position)
+            .or_insert_with(read)
+            .as_ref()
     }
 }
 
@@ -126,7 +152,9 @@ pub(crate) fn source_of(buffer: &Value) -> (Type<'_>, &str) {
 }
 
 pub(crate) fn pod_of(source: &Value) -> &Value {
-    &source.get("template").unwrap_or(&source["spec"]["template"])["spec"]
+    &source
+        .get("template")
+        .unwrap_or(&source["spec"]["template"])["spec"]
 }
 
 fn check_limits(
@@ -135,24 +163,35 @@ fn check_limits(
     autoscaler: Autoscaler,
 ) -> Option<Warning> {
     let limits = spec.limits.as_ref()?;
-    let is_related = |name: &String| requests.is_none_or(|requests| requests.amount(name) > Some(0));
+    let is_related =
+        |name: &String| requests.is_none_or(|requests| requests.amount(name) > Some(0));
     let effect = match (spec.replicas.or(spec.percentage), autoscaler) {
         _ if limits.keys().any(is_related) => return None,
         (Some(_), Autoscaler::Karpenter) => return None,
-        (Some(_), _) => "Cluster Autoscaler gives the buffer no size, though Karpenter ignores them",
+        (Some(_), _) => {
+            "Cluster Autoscaler gives the buffer no size, though Karpenter ignores them"
+        }
         (None, _) => "the buffer gets no size",
     };
-    let message = format!("the limits name none of the resources that the pod requests, so {effect}");
+    let message =
+        format!("the limits name none of the resources that the pod requests, so {effect}");
     let fix = "limit a resource that the pod requests, or remove the limits";
-    Some(Warning::new(Code::UnrelatedLimits, "spec.limits", message, fix))
+    Some(Warning::new(
+        Code::UnrelatedLimits,
+        "spec.limits",
+        message,
+        fix,
+    ))
 }
 
 fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    let mut warn =
-        |code, path, message: &str, fix: &str| warnings.push(Warning::new(code, path, message, fix));
+    let mut warn = |code, path, message: &str, fix: &str| {
+        warnings.push(Warning::new(code, path, message, fix))
+    };
     let strategy = spec.provisioning_strategy.as_deref().unwrap_or_default();
-    if !["", ACTIVE_CAPACITY, GKE_STANDBY_CAPACITY].contains(&strategy) && autoscaler != Autoscaler::Karpenter
+    if !["", ACTIVE_CAPACITY, GKE_STANDBY_CAPACITY].contains(&strategy)
+        && autoscaler != Autoscaler::Karpenter
     {
         let message = format!(
             "Cluster Autoscaler does not know the strategy {strategy:?}, and gives the buffer no status, though Karpenter takes any"
@@ -167,11 +206,21 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
     match (&spec.pod_template_ref, &spec.scalable_ref) {
         (None, None) => {
             let message = "the buffer names no pod to keep room for, so no autoscaler can use it";
-            warn(Code::MissingReference, "spec", message, "add podTemplateRef or scalableRef");
+            warn(
+                Code::MissingReference,
+                "spec",
+                message,
+                "add podTemplateRef or scalableRef",
+            );
         }
         (Some(_), _) if spec.percentage.is_some() => {
             let message = "a percentage has no effect beside podTemplateRef";
-            warn(Code::IgnoredPercentage, "spec.percentage", message, "remove it, or use scalableRef");
+            warn(
+                Code::IgnoredPercentage,
+                "spec.percentage",
+                message,
+                "remove it, or use scalableRef",
+            );
         }
         (Some(_), _) => {}
         (None, Some(scalable)) => {
@@ -192,10 +241,18 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
                         scalable.kind
                     )
                 } else {
-                    format!("no autoscaler finds the kind {:?} in the group {group:?}", scalable.kind)
+                    format!(
+                        "no autoscaler finds the kind {:?} in the group {group:?}",
+                        scalable.kind
+                    )
                 };
                 let fix = "give apiGroup without a version, as in \"apps\"";
-                warn(Code::MissingApiGroup, "spec.scalableRef.apiGroup", &message, fix);
+                warn(
+                    Code::MissingApiGroup,
+                    "spec.scalableRef.apiGroup",
+                    &message,
+                    fix,
+                );
             }
         }
     }

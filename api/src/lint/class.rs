@@ -6,21 +6,39 @@ use crate::classes::{self, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING, parameters::
 /// What a value must be, and the test for it.
 type Expected = (&'static str, fn(&str) -> bool);
 
-const SECONDS: Expected =
-    ("a positive whole number of seconds", |text| text.parse::<i64>().is_ok_and(|n| n > 0));
+const SECONDS: Expected = ("a positive whole number of seconds", |text| {
+    text.parse::<i64>().is_ok_and(|n| n > 0)
+});
 
-const RUN_DURATION: Expected =
-    ("a whole number of seconds from 600 to 604800, which is seven days", |text| {
-        text.parse().is_ok_and(|seconds| (600..=DEFAULT_MAX_RUN_DURATION_SECONDS).contains(&seconds))
-    });
+const RUN_DURATION: Expected = (
+    "a whole number of seconds from 600 to 604800, which is seven days",
+    |text| {
+        text.parse()
+            .is_ok_and(|seconds| (600..=DEFAULT_MAX_RUN_DURATION_SECONDS).contains(&seconds))
+    },
+);
 
 /// Each known parameter, and the one class that reads it.
 const PARAMETERS: [(&str, &str, Expected); 5] = [
-    (NO_RETRY, CHECK_CAPACITY, ("exactly \"true\" or \"false\"", |text| matches!(text, "true" | "false"))),
+    (
+        NO_RETRY,
+        CHECK_CAPACITY,
+        ("exactly \"true\" or \"false\"", |text| {
+            matches!(text, "true" | "false")
+        }),
+    ),
     (PROCESSOR_INSTANCE, CHECK_CAPACITY, ("any text", |_| true)),
     (VALID_UNTIL_SECONDS, GKE_QUEUED_PROVISIONING, SECONDS),
-    (MAX_RUN_DURATION_SECONDS, GKE_QUEUED_PROVISIONING, RUN_DURATION),
-    (CAPACITY_SEARCH_STRATEGY, GKE_QUEUED_PROVISIONING, ("\"OBTAINABILITY\"", |text| text == OBTAINABILITY)),
+    (
+        MAX_RUN_DURATION_SECONDS,
+        GKE_QUEUED_PROVISIONING,
+        RUN_DURATION,
+    ),
+    (
+        CAPACITY_SEARCH_STRATEGY,
+        GKE_QUEUED_PROVISIONING,
+        ("\"OBTAINABILITY\"", |text| text == OBTAINABILITY),
+    ),
 ];
 
 pub(super) fn check<'a>(
@@ -30,12 +48,19 @@ pub(super) fn check<'a>(
 ) -> Vec<Warning> {
     let mut warnings = Vec::from_iter(check_name(class));
     if classes::WORKING.contains(&class) {
-        warnings.extend(parameters.filter_map(|(key, value)| check_parameter(Some(class), key, value)));
+        warnings
+            .extend(parameters.filter_map(|(key, value)| check_parameter(Some(class), key, value)));
     }
     if class == GKE_QUEUED_PROVISIONING && pod_sets > 1 {
-        let message = format!("there are {pod_sets} pod sets, and older GKE versions queue only one");
+        let message =
+            format!("there are {pod_sets} pod sets, and older GKE versions queue only one");
         let fix = "merge them or make a request for each, unless your GKE version takes several";
-        warnings.push(Warning::new(Code::MultiplePodSets, "spec.podSets", message, fix));
+        warnings.push(Warning::new(
+            Code::MultiplePodSets,
+            "spec.podSets",
+            message,
+            fix,
+        ));
     }
     warnings
 }
@@ -43,7 +68,11 @@ pub(super) fn check<'a>(
 fn check_name(class: &str) -> Option<Warning> {
     let (code, problem, working) = match classes::replacement(class) {
         Some(working) => (Code::RetiredClass, "is retired", working),
-        None => (Code::MisspeltClass, "looks misspelt", classes::suggestion(class)?),
+        None => (
+            Code::MisspeltClass,
+            "looks misspelt",
+            classes::suggestion(class)?,
+        ),
     };
     Some(Warning::new(
         code,
@@ -55,8 +84,9 @@ fn check_name(class: &str) -> Option<Warning> {
 
 /// Without a class, the parameter is taken to be for the one that reads it.
 pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Option<Warning> {
-    let (known, reader, (expected, is_valid)) =
-        PARAMETERS.into_iter().find(|(known, ..)| known.eq_ignore_ascii_case(key))?;
+    let (known, reader, (expected, is_valid)) = PARAMETERS
+        .into_iter()
+        .find(|(known, ..)| known.eq_ignore_ascii_case(key))?;
     let (code, message, fix) = if class.is_some_and(|class| class != reader) {
         (
             Code::IgnoredParameter,
@@ -70,9 +100,18 @@ pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Op
             format!("write {known}"),
         )
     } else if !is_valid(value) {
-        (Code::BadParameter, format!("{key} cannot be {value:?}"), format!("write {expected}"))
+        (
+            Code::BadParameter,
+            format!("{key} cannot be {value:?}"),
+            format!("write {expected}"),
+        )
     } else {
         return None;
     };
-    Some(Warning::new(code, format!("spec.parameters.{key}"), message, fix))
+    Some(Warning::new(
+        code,
+        format!("spec.parameters.{key}"),
+        message,
+        fix,
+    ))
 }

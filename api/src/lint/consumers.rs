@@ -50,14 +50,21 @@ impl<'a> Mentions<'a> {
         }
         let message = "none of the pods here names this request, so its booking goes unused";
         let fix = format!("annotate their template with {CONSUME_REQUEST}: {name}");
-        Some(Warning::new(Code::UnusedRequest, "metadata.name", message, fix))
+        Some(Warning::new(
+            Code::UnusedRequest,
+            "metadata.name",
+            message,
+            fix,
+        ))
     }
 }
 
 /// The annotation's values at any depth. A misplaced one has a warning of its own, and other kinds have other places.
 fn named_requests(value: &Value) -> Vec<&str> {
     let (current, older) = KEYS[0];
-    let own = [current, older].into_iter().filter_map(|key| value.get(key)?.as_str());
+    let own = [current, older]
+        .into_iter()
+        .filter_map(|key| value.get(key)?.as_str());
     let below = members(value).map(|(_, member)| member).chain(items(value));
     own.chain(below.flat_map(named_requests)).collect()
 }
@@ -71,7 +78,10 @@ pub(super) struct Consumers<'i, 'a> {
 
 impl<'i, 'a> Consumers<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
-        Self { all, requests: HashMap::new() }
+        Self {
+            all,
+            requests: HashMap::new(),
+        }
     }
 
     pub fn check(&mut self, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Warning> {
@@ -90,7 +100,11 @@ impl<'i, 'a> Consumers<'i, 'a> {
                 Some(request) => {
                     warnings.extend(check_class(pod, request.object));
                     warnings.extend(self.check_nodes(pod, request.object));
-                    by_request.entry(request.position).or_insert((request, Vec::new())).1.push(pod);
+                    by_request
+                        .entry(request.position)
+                        .or_insert((request, Vec::new()))
+                        .1
+                        .push(pod);
                 }
                 // In a cluster, requests go before the workloads that used them.
                 None if self.all.has_any(REQUEST) && !inventory::is_live(object) => {
@@ -128,7 +142,9 @@ impl<'i, 'a> Consumers<'i, 'a> {
                 Some(format!("the pods select {key:.317}={:.63}, and their request's template {booked:.63}, so they cannot use its nodes", text(own)))
             })
         };
-        let sets = items(&request["spec"]["podSets"]).iter().take(crate::types::schema::MAX_POD_SETS);
+        let sets = items(&request["spec"]["podSets"])
+            .iter()
+            .take(crate::types::schema::MAX_POD_SETS);
         let message = sets.map(conflict).collect::<Option<Vec<_>>>()?.pop()?;
         Some(Warning::new(
             Code::OtherNodes,
@@ -140,14 +156,25 @@ impl<'i, 'a> Consumers<'i, 'a> {
 
     fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Warning> {
         let booked = self.booked(request)?;
-        let needs =
-            |pod: &&Holder| Some(Group { count: pod.pods?, each: Resources::of_json(&pod.value["spec"])? });
+        let needs = |pod: &&Holder| {
+            Some(Group {
+                count: pod.pods?,
+                each: Resources::of_json(&pod.value["spec"])?,
+            })
+        };
         let needed: Vec<Group> = pods.iter().map(needs).collect::<Option<_>>()?;
         let (index, excess) = excess(&needed, &booked)?;
         let message = format!("{}, so some pods may get no node", in_words(&excess));
-        let fix =
-            format!("make the request {:?} and its templates match the workload", inventory::name(request));
-        Some(Warning::new(Code::PodsExceedRequest, pods[index].path_of("spec"), message, fix))
+        let fix = format!(
+            "make the request {:?} and its templates match the workload",
+            inventory::name(request)
+        );
+        Some(Warning::new(
+            Code::PodsExceedRequest,
+            pods[index].path_of("spec"),
+            message,
+            fix,
+        ))
     }
 
     /// `None` unless every template is there, and the server would take so many.
@@ -158,10 +185,19 @@ impl<'i, 'a> Consumers<'i, 'a> {
         }
         let group = |set: &'a Value| {
             let name = text(&set["podTemplateRef"]["name"]);
-            let template = self.all.find(POD_TEMPLATE, inventory::namespace(request), name)?;
+            let template = self
+                .all
+                .find(POD_TEMPLATE, inventory::namespace(request), name)?;
             let read = || Resources::of_json(&template.object["template"]["spec"]);
-            let each = self.requests.entry(template.position).or_insert_with(read).clone()?;
-            Some(Group { count: set["count"].as_u64()?.try_into().ok()?, each })
+            let each = self
+                .requests
+                .entry(template.position)
+                .or_insert_with(read)
+                .clone()?;
+            Some(Group {
+                count: set["count"].as_u64()?.try_into().ok()?,
+                each,
+            })
         };
         sets.iter().map(group).collect()
     }
@@ -169,14 +205,22 @@ impl<'i, 'a> Consumers<'i, 'a> {
 
 fn in_words(excess: &Excess) -> String {
     match *excess {
-        Excess::LargerPod { resource, needed, booked } => {
+        Excess::LargerPod {
+            resource,
+            needed,
+            booked,
+        } => {
             format!(
                 "a pod needs {} of {resource}, and the request's template {}",
                 spell(needed),
                 spell(booked)
             )
         }
-        Excess::MoreInAll { resource, needed, booked } => {
+        Excess::MoreInAll {
+            resource,
+            needed,
+            booked,
+        } => {
             format!(
                 "the pods need {} of {resource}, and the request asks for {}",
                 spell(needed),
@@ -208,10 +252,16 @@ fn check_class(pod: &Holder, request: &Value) -> Option<Warning> {
             format!("the pods name the class {named:?}, and their request has another"),
         ),
         // Cluster Autoscaler itself does not read it.
-        None if class == GKE_QUEUED_PROVISIONING => {
-            (pod.path_of("metadata.annotations"), "the class annotation is absent, and GKE reads it".into())
-        }
+        None if class == GKE_QUEUED_PROVISIONING => (
+            pod.path_of("metadata.annotations"),
+            "the class annotation is absent, and GKE reads it".into(),
+        ),
         _ => return None,
     };
-    Some(Warning::new(Code::ClassAnnotation, path, message, format!("write {CLASS_NAME}: {class}")))
+    Some(Warning::new(
+        Code::ClassAnnotation,
+        path,
+        message,
+        format!("write {CLASS_NAME}: {class}"),
+    ))
 }

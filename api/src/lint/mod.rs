@@ -44,13 +44,24 @@ impl Warning {
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
-        Self { code, path: path.into(), message: message.into(), fix: fix.into() }
+        Self {
+            code,
+            path: path.into(),
+            message: message.into(),
+            fix: fix.into(),
+        }
     }
 }
 
 impl fmt::Display for Warning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}; {}", Plain(&self.path), Plain(&self.message), Plain(&self.fix))
+        write!(
+            f,
+            "{}: {}; {}",
+            Plain(&self.path),
+            Plain(&self.message),
+            Plain(&self.fix)
+        )
     }
 }
 
@@ -218,13 +229,27 @@ impl fmt::Display for Code {
 /// The warnings that a request gives by itself. [`objects`] also looks at its templates.
 pub fn request(request: &ProvisioningRequest) -> Vec<Warning> {
     let spec = &request.spec;
-    let parameters = spec.parameters.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str()));
-    class::check(&spec.provisioning_class_name, parameters, spec.pod_sets.len())
+    let parameters = spec
+        .parameters
+        .iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value.as_str()));
+    class::check(
+        &spec.provisioning_class_name,
+        parameters,
+        spec.pod_sets.len(),
+    )
 }
 
 /// The warnings that every request made from this config would give.
 pub fn config(config: &ProvisioningRequestConfig) -> Vec<Warning> {
-    let Some(spec) = &config.spec else { return Vec::new() };
-    let parameters = spec.parameters.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str()));
+    let Some(spec) = &config.spec else {
+        return Vec::new();
+    };
+    let parameters = spec
+        .parameters
+        .iter()
+        .flatten()
+        .map(|(key, value)| (key.as_str(), value.as_str()));
     class::check(&spec.provisioning_class_name, parameters, 0)
 }

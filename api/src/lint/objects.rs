@@ -40,7 +40,9 @@ pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warn
                 warnings.extend(mentions.check_request(object));
             }
             inventory::CONFIG => warnings.extend(check_class(object)),
-            inventory::ADMISSION_CHECK => warnings.extend(kueue::check_admission_check(&all, object)),
+            inventory::ADMISSION_CHECK => {
+                warnings.extend(kueue::check_admission_check(&all, object))
+            }
             inventory::LOCAL_QUEUE => warnings.extend(queues::check_local_queue(&all, object)),
             inventory::CLUSTER_QUEUE => {
                 warnings.extend(queues::check_cluster_queue(&all, ClusterQueue(object)))
@@ -58,30 +60,48 @@ pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warn
     lists
 }
 
-fn check_annotations<'a>(all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Warning> {
+fn check_annotations<'a>(
+    all: &Inventory<'a>,
+    object: &'a Value,
+    holders: &[Holder<'a>],
+) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for holder in holders {
         warnings.extend(pods::check(holder));
         warnings.extend(kueue::check_parameters(all, object, holder));
     }
-    let mut pods = holders.iter().filter(|holder| holder.is_pod() && pods::runs_its_pods(object));
+    let mut pods = holders
+        .iter()
+        .filter(|holder| holder.is_pod() && pods::runs_its_pods(object));
     warnings.extend(pods.find_map(|pod| kueue::check_run_duration(all, object, pod)));
     warnings
 }
 
 fn check_version(object: &Value) -> Option<Warning> {
     let (crd, version) = kinds::find(object)?;
-    crd.spec.versions.iter().find(|known| known.name == version && known.deprecated == Some(true))?;
+    crd.spec
+        .versions
+        .iter()
+        .find(|known| known.name == version && known.deprecated == Some(true))?;
     let mut fix = format!("use {}/{}", crd.spec.group, kinds::storage_version(crd));
     if inventory::type_of(object) == inventory::QUOTA {
         fix += ", unless you run autoscaler 1.36";
     }
-    Some(Warning::new(Code::DeprecatedVersion, "apiVersion", format!("{version} is deprecated"), fix))
+    Some(Warning::new(
+        Code::DeprecatedVersion,
+        "apiVersion",
+        format!("{version} is deprecated"),
+        fix,
+    ))
 }
 
 fn check_class(object: &Value) -> Vec<Warning> {
     let spec = &object["spec"];
     let parameters = spec["parameters"].as_object().into_iter().flatten();
     let parameters = parameters.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
-    class::check(text(&spec["provisioningClassName"]), parameters, items(&spec["podSets"]).len())
+    class::check(
+        text(&spec["provisioningClassName"]),
+        parameters,
+        items(&spec["podSets"]).len(),
+    )
 }

@@ -13,10 +13,13 @@ pub(super) fn runs_its_pods(object: &Value) -> bool {
 pub(super) fn check(holder: &Holder) -> Vec<Warning> {
     let mut warnings = Vec::new();
     let has = |key: &&str| holder.has_annotation(key);
-    for ((current, older), is_on_pods) in KEYS.into_iter().zip([holder.on_pods.request, holder.on_pods.class])
+    for ((current, older), is_on_pods) in KEYS
+        .into_iter()
+        .zip([holder.on_pods.request, holder.on_pods.class])
     {
         if !is_on_pods && let Some(key) = [current, older].into_iter().find(has) {
-            let message = "the autoscaler reads this only on pods, and they do not inherit it from here";
+            let message =
+                "the autoscaler reads this only on pods, and they do not inherit it from here";
             let path = holder.path_of_annotation(key);
             warnings.push(Warning::new(
                 Code::MisplacedAnnotation,
@@ -28,7 +31,12 @@ pub(super) fn check(holder: &Holder) -> Vec<Warning> {
         if has(&older) {
             let fix = format!("use {current}, unless you run autoscaler 1.30.0 or 1.30.1");
             let path = holder.path_of_annotation(older);
-            warnings.push(Warning::new(Code::DeprecatedAnnotation, path, "this key is deprecated", fix));
+            warnings.push(Warning::new(
+                Code::DeprecatedAnnotation,
+                path,
+                "this key is deprecated",
+                fix,
+            ));
         }
     }
     warnings

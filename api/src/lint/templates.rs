@@ -29,12 +29,17 @@ pub(super) struct Templates<'i, 'a> {
 
 impl<'i, 'a> Templates<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
-        Self { all, labels: HashSet::new(), obstacles: HashMap::new() }
+        Self {
+            all,
+            labels: HashSet::new(),
+            obstacles: HashMap::new(),
+        }
     }
 
     pub fn note_labels(&mut self, object: &'a Value, holders: &[Holder<'a>]) {
-        let is_seen =
-            |pod: &&Holder| pod.is_pod() && (!pods::runs_its_pods(object) || pod.request().is_none());
+        let is_seen = |pod: &&Holder| {
+            pod.is_pod() && (!pods::runs_its_pods(object) || pod.request().is_none())
+        };
         for pod in holders.iter().filter(is_seen) {
             for (key, value) in members(&pod.value["metadata"]["labels"]) {
                 self.labels.extend([(key, value.as_str()), (key, None)]);
@@ -50,16 +55,26 @@ impl<'i, 'a> Templates<'i, 'a> {
         let class = text(&spec["provisioningClassName"]);
         let is_known = classes::WORKING.contains(&class);
         let leaves_zone_to_gke = class == GKE_QUEUED_PROVISIONING
-            && spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY] == parameters::OBTAINABILITY;
+            && spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY]
+                == parameters::OBTAINABILITY;
         let mut selected = BTreeMap::new();
         let mut warnings = Vec::new();
         for (index, set) in items(&spec["podSets"]).iter().enumerate() {
-            let Some(name) = set["podTemplateRef"]["name"].as_str() else { continue };
+            let Some(name) = set["podTemplateRef"]["name"].as_str() else {
+                continue;
+            };
             let mut warn = |code, problem: &str, fix: &str| {
                 let path = format!("spec.podSets[{index}].podTemplateRef.name");
-                warnings.push(Warning::new(code, path, format!("PodTemplate {name:?} {problem}"), fix));
+                warnings.push(Warning::new(
+                    code,
+                    path,
+                    format!("PodTemplate {name:?} {problem}"),
+                    fix,
+                ));
             };
-            let Some(template) = self.all.find(POD_TEMPLATE, inventory::namespace(request.object), name)
+            let Some(template) =
+                self.all
+                    .find(POD_TEMPLATE, inventory::namespace(request.object), name)
             else {
                 let problem = "is not among these objects, and without it the request fails";
                 warn(
@@ -70,25 +85,42 @@ impl<'i, 'a> Templates<'i, 'a> {
                 continue;
             };
             // GKE waits two minutes for templates.
-            let comes_late = template.position > request.position && !inventory::is_live(template.object);
+            let comes_late =
+                template.position > request.position && !inventory::is_live(template.object);
             if comes_late && class != GKE_QUEUED_PROVISIONING {
                 let problem = "is created after the request, which may fail before it exists";
-                warn(Code::TemplateAfterRequest, problem, "put the template first");
+                warn(
+                    Code::TemplateAfterRequest,
+                    problem,
+                    "put the template first",
+                );
             }
             let pod = &template.object["template"]["spec"];
             if leaves_zone_to_gke && !pod["nodeSelector"][ZONE_LABEL].is_null() {
-                let problem = format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY");
-                warn(Code::ZoneWithObtainability, &problem, "remove the selector or the parameter");
+                let problem =
+                    format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY");
+                warn(
+                    Code::ZoneWithObtainability,
+                    &problem,
+                    "remove the selector or the parameter",
+                );
             }
             let apart = &pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-            if class == GKE_QUEUED_PROVISIONING && !items(apart).is_empty() && set["count"].as_i64() > Some(1)
+            if class == GKE_QUEUED_PROVISIONING
+                && !items(apart).is_empty()
+                && set["count"].as_i64() > Some(1)
             {
                 let problem = "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes";
-                warn(Code::IgnoredAntiAffinity, problem, "have each pod request more than half of a node");
+                warn(
+                    Code::IgnoredAntiAffinity,
+                    problem,
+                    "have each pod request more than half of a node",
+                );
             }
             let find = || obstacle(pod, &self.labels);
             if is_known
-                && let Some((problem, fix)) = self.obstacles.entry(template.position).or_insert_with(find)
+                && let Some((problem, fix)) =
+                    self.obstacles.entry(template.position).or_insert_with(find)
             {
                 warn(Code::UnschedulableTemplate, problem, fix);
             }
@@ -105,8 +137,9 @@ impl<'i, 'a> Templates<'i, 'a> {
                     "make a request for each value, unless one group spans them",
                 );
             }
-            let differs =
-                |(key, value): &(&'a str, &'a Value)| *selected.entry(*key).or_insert(*value) != *value;
+            let differs = |(key, value): &(&'a str, &'a Value)| {
+                *selected.entry(*key).or_insert(*value) != *value
+            };
             if is_known
                 && class != CHECK_CAPACITY
                 && let Some((key, _)) = members(&pod["nodeSelector"]).find(differs)
@@ -114,7 +147,11 @@ impl<'i, 'a> Templates<'i, 'a> {
                 let problem = format!(
                     "selects another value of {key:?} than an earlier pod set, and one scale-up uses one node group"
                 );
-                warn(Code::SeveralNodeGroups, &problem, "make a request for each group");
+                warn(
+                    Code::SeveralNodeGroups,
+                    &problem,
+                    "make a request for each group",
+                );
             }
         }
         warnings
@@ -129,13 +166,19 @@ fn must_spread_over<'a>(pod: &'a Value, count: &Value) -> Option<&'a str> {
             && rule["minDomains"].as_i64() > Some(1)
             && count.as_i64() > rule["maxSkew"].as_i64()
     };
-    items(&pod["topologySpreadConstraints"]).iter().find(binds)?["topologyKey"].as_str()
+    items(&pod["topologySpreadConstraints"])
+        .iter()
+        .find(binds)?["topologyKey"]
+        .as_str()
 }
 
 /// What keeps the autoscaler from placing pods that do not exist yet, and the fix.
 fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<(String, &'static str)> {
     const NEVER: &str = "so the autoscaler finds no room for its pods";
-    if let Some(volume) = items(&pod["volumes"]).iter().find(|volume| volume["ephemeral"].is_object()) {
+    if let Some(volume) = items(&pod["volumes"])
+        .iter()
+        .find(|volume| volume["ephemeral"].is_object())
+    {
         let problem = format!(
             "has the generic ephemeral volume {:.80}, whose claim only a real pod gets, {NEVER}",
             volume["name"].to_string()
@@ -145,19 +188,31 @@ fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<(String, &'static st
             "leave the volume and its mounts out of the template; the pods may keep them",
         ));
     }
-    if items(&pod["resourceClaims"]).iter().any(|claim| claim["resourceClaimTemplateName"].is_string()) {
-        let problem = format!("has a resourceClaimTemplateName, whose claim only a real pod gets, {NEVER}");
-        return Some((problem, "name a ResourceClaim that exists, or ask for the device as a resource"));
-    }
-    let terms = items(&pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
-    let local = terms
+    if items(&pod["resourceClaims"])
         .iter()
-        .filter(|term| items(&term["namespaces"]).is_empty() && term["namespaceSelector"].is_null());
+        .any(|claim| claim["resourceClaimTemplateName"].is_string())
+    {
+        let problem =
+            format!("has a resourceClaimTemplateName, whose claim only a real pod gets, {NEVER}");
+        return Some((
+            problem,
+            "name a ResourceClaim that exists, or ask for the device as a resource",
+        ));
+    }
+    let terms =
+        items(&pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
+    let local = terms.iter().filter(|term| {
+        items(&term["namespaces"]).is_empty() && term["namespaceSelector"].is_null()
+    });
     let key = local
         .filter_map(|term| LabelSelector::deserialize(&term["labelSelector"]).ok())
         .find_map(|selector| lacking(&selector, labels))?;
-    let problem = format!("needs to be near pods with a label {key:.317} that its own pods lack, {NEVER}");
-    Some((problem, "give the template that label, or leave the affinity out of it"))
+    let problem =
+        format!("needs to be near pods with a label {key:.317} that its own pods lack, {NEVER}");
+    Some((
+        problem,
+        "give the template that label, or leave the affinity out of it",
+    ))
 }
 
 /// The key of a label that the selector needs and no pod has.
@@ -168,10 +223,19 @@ fn lacking(selector: &LabelSelector, labels: &HashSet<Label>) -> Option<String> 
             return Some(key.clone());
         }
     }
-    let unmet = selector.match_expressions.iter().flatten().find(|wanted| match wanted.operator.as_str() {
-        "In" => !wanted.values.iter().flatten().any(|value| has(&wanted.key, Some(value))),
-        "Exists" => !has(&wanted.key, None),
-        _ => false,
-    });
+    let unmet =
+        selector
+            .match_expressions
+            .iter()
+            .flatten()
+            .find(|wanted| match wanted.operator.as_str() {
+                "In" => !wanted
+                    .values
+                    .iter()
+                    .flatten()
+                    .any(|value| has(&wanted.key, Some(value))),
+                "Exists" => !has(&wanted.key, None),
+                _ => false,
+            });
     unmet.map(|wanted| wanted.key.clone())
 }

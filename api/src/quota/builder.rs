@@ -24,7 +24,10 @@ impl QuotaBuilder {
     /// Counts only the nodes that have this label.
     pub fn match_label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
         let selector = self.0.spec.selector.get_or_insert_default();
-        selector.match_labels.get_or_insert_default().insert(key.into(), value.into());
+        selector
+            .match_labels
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 
@@ -36,20 +39,37 @@ impl QuotaBuilder {
 
     /// Caps one resource, or with [`NODES`](super::NODES) the number of nodes.
     pub fn limit(mut self, resource: impl Into<String>, quantity: impl Into<String>) -> Self {
-        self.0.spec.limits.resources.insert(resource.into(), Quantity(quantity.into()));
+        self.0
+            .spec
+            .limits
+            .resources
+            .insert(resource.into(), Quantity(quantity.into()));
         self
     }
 
     /// Sets how much of a resource is used, in the status. The server ignores the status on create.
     pub fn used(mut self, resource: impl Into<String>, quantity: impl Into<String>) -> Self {
-        let used = self.0.status.get_or_insert_default().used.get_or_insert_default();
-        used.resources.insert(resource.into(), Quantity(quantity.into()));
+        let used = self
+            .0
+            .status
+            .get_or_insert_default()
+            .used
+            .get_or_insert_default();
+        used.resources
+            .insert(resource.into(), Quantity(quantity.into()));
         self
     }
 
     /// Sets a condition in the status.
     pub fn condition(mut self, condition: Condition) -> Self {
-        conditions::set(self.0.status.get_or_insert_default().conditions.get_or_insert_default(), condition);
+        conditions::set(
+            self.0
+                .status
+                .get_or_insert_default()
+                .conditions
+                .get_or_insert_default(),
+            condition,
+        );
         self
     }
 

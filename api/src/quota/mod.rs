@@ -73,9 +73,14 @@ impl CapacityQuota {
         let Some(used) = self.status.as_ref().and_then(|status| status.used.as_ref()) else {
             return Ok(None);
         };
-        if !limits.keys().all(|resource| used.resources.contains_key(resource)) {
+        if !limits
+            .keys()
+            .all(|resource| used.resources.contains_key(resource))
+        {
             return Ok(None);
         }
-        Ok(Some(Resources::parse(limits)?.less(&Resources::parse(&used.resources)?)))
+        Ok(Some(
+            Resources::parse(limits)?.less(&Resources::parse(&used.resources)?),
+        ))
     }
 }

@@ -22,15 +22,23 @@ pub(crate) fn parse(selector: &LabelSelector) -> Result<Selector, SelectorError>
 }
 
 fn check_requirement(requirement: &LabelSelectorRequirement) -> Result<(), SelectorError> {
-    let LabelSelectorRequirement { key, operator, values } = requirement;
+    let LabelSelectorRequirement {
+        key,
+        operator,
+        values,
+    } = requirement;
     let values = values.as_deref().unwrap_or_default();
     let problem = match (operator.as_str(), values) {
-        ("In" | "NotIn", [_, ..]) | ("Exists" | "DoesNotExist", []) => return check_label(key, values),
+        ("In" | "NotIn", [_, ..]) | ("Exists" | "DoesNotExist", []) => {
+            return check_label(key, values);
+        }
         ("In" | "NotIn", _) => "needs values",
         ("Exists" | "DoesNotExist", _) => "takes no values",
         _ => "is not In, NotIn, Exists or DoesNotExist",
     };
-    Err(SelectorError(format!("the operator {operator:?} for {key:?} {problem}")))
+    Err(SelectorError(format!(
+        "the operator {operator:?} for {key:?} {problem}"
+    )))
 }
 
 fn check_label(key: &str, values: &[String]) -> Result<(), SelectorError> {

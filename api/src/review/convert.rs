@@ -14,13 +14,24 @@ use crate::{
 /// than their name, if they stay in another version than its configs get.
 pub fn convert(documents: Vec<Document>, version: Option<&str>) -> Review {
     let configs = crds::provisioning_request_configs();
-    let is_kueues = |name: &&str| configs.spec.versions.iter().any(|known| known.name == *name);
-    let for_kueue = version.filter(is_kueues).unwrap_or(kinds::storage_version(&configs));
+    let is_kueues = |name: &&str| {
+        configs
+            .spec
+            .versions
+            .iter()
+            .any(|known| known.name == *name)
+    };
+    let for_kueue = version
+        .filter(is_kueues)
+        .unwrap_or(kinds::storage_version(&configs));
 
     let mut review = Review::default();
     for mut document in documents {
         if let Err(error) = document.convert(version) {
-            return Review { objects: Vec::new(), diagnostics: vec![error.into()] };
+            return Review {
+                objects: Vec::new(),
+                diagnostics: vec![error.into()],
+            };
         }
         // Versions differ in their limits, as with duplicate node selector keys.
         review.diagnostics.extend(Diagnostic::refusals(&document));

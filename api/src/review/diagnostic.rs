@@ -41,7 +41,11 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    pub(super) fn general(severity: Severity, code: impl ToString, message: impl Into<String>) -> Self {
+    pub(super) fn general(
+        severity: Severity,
+        code: impl ToString,
+        message: impl Into<String>,
+    ) -> Self {
         Self {
             file: String::new(),
             line: 0,
@@ -61,12 +65,20 @@ impl Diagnostic {
     }
 
     pub(super) fn at(self, document: &Document, path: &str) -> Self {
-        Self { file: document.file().into(), line: document.line_of(path), path: path.into(), ..self }
+        Self {
+            file: document.file().into(),
+            line: document.line_of(path),
+            path: path.into(),
+            ..self
+        }
     }
 
     pub(super) fn of_warning(document: &Document, warning: &Warning) -> Self {
-        Self::warning(warning.code, format!("{}; {}", warning.message, warning.fix))
-            .at(document, &warning.path)
+        Self::warning(
+            warning.code,
+            format!("{}; {}", warning.message, warning.fix),
+        )
+        .at(document, &warning.path)
     }
 
     pub(super) fn of_fault(severity: Severity, document: &Document, fault: &Fault) -> Self {
@@ -77,10 +89,15 @@ impl Diagnostic {
     pub(super) fn refusals(document: &Document) -> Vec<Self> {
         let verdict = Validator::for_object(document.value())
             .map(|validator| validator.create(document.value().clone()));
-        let Some(Err(faults)) = verdict else { return Vec::new() };
+        let Some(Err(faults)) = verdict else {
+            return Vec::new();
+        };
         let refusal = |fault| {
             let found = Self::of_fault(Severity::Warning, document, fault);
-            Self { message: format!("the server would refuse this: {}", found.message), ..found }
+            Self {
+                message: format!("the server would refuse this: {}", found.message),
+                ..found
+            }
         };
         faults.iter().map(refusal).collect()
     }
@@ -104,6 +121,12 @@ impl fmt::Display for Diagnostic {
         }
         self.severity.serialize(&mut *f)?;
         let separator = if self.path.is_empty() { "" } else { ": " };
-        write!(f, "[{}]: {}{separator}{}", self.code, Plain(&self.path), Plain(&self.message))
+        write!(
+            f,
+            "[{}]: {}{separator}{}",
+            self.code,
+            Plain(&self.path),
+            Plain(&self.message)
+        )
     }
 }

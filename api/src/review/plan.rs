@@ -59,7 +59,9 @@ fn plan_all(
     review: &mut Review,
 ) -> Result<(), Box<Diagnostic>> {
     if options.class.is_none() {
-        review.diagnostics.extend(sources::unknown_check(documents, options.check.as_deref()));
+        review
+            .diagnostics
+            .extend(sources::unknown_check(documents, options.check.as_deref()));
     }
     // Input that lacks both is told of the config first.
     let of_config = || {
@@ -67,32 +69,57 @@ fn plan_all(
             .err()
             .filter(|_| options.class.is_none())
     };
-    let mut workloads = sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
+    let mut workloads =
+        sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
     review.diagnostics.extend(sources::passed_over(documents));
 
     let runtimes = sources::runtimes(documents);
-    review.diagnostics.extend(sources::drop_those_without_runtime(&mut workloads, &runtimes));
-    let mut subjects =
-        workloads.iter().map(|document| Subject::read(document, &runtimes)).collect::<Result<Vec<_>, _>>()?;
+    review
+        .diagnostics
+        .extend(sources::drop_those_without_runtime(
+            &mut workloads,
+            &runtimes,
+        ));
+    let mut subjects = workloads
+        .iter()
+        .map(|document| Subject::read(document, &runtimes))
+        .collect::<Result<Vec<_>, _>>()?;
     for subject in &subjects {
         check_templates(subject, review)?;
     }
     if options.class.is_none() {
         let joined = subject::join_pod_groups(subjects, &mut review.diagnostics).into_iter();
-        subjects = joined.flat_map(|subject| subject.into_admissions(&mut review.diagnostics)).collect();
+        subjects = joined
+            .flat_map(|subject| subject.into_admissions(&mut review.diagnostics))
+            .collect();
     }
     let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
-    let storage_classes =
-        classes.iter().map(|class| class.decode()).collect::<Result<_, _>>().map_err(Diagnostic::from)?;
-    let planner = Planner { options, router: Router::new(documents), storage_classes };
-    let routes =
-        subjects.iter().map(|subject| planner.route(subject, review)).collect::<Result<Vec<_>, _>>()?;
-    let configs = routes.iter().flat_map(|route| &route.checks).filter_map(|check| check.source);
+    let storage_classes = classes
+        .iter()
+        .map(|class| class.decode())
+        .collect::<Result<_, _>>()
+        .map_err(Diagnostic::from)?;
+    let planner = Planner {
+        options,
+        router: Router::new(documents),
+        storage_classes,
+    };
+    let routes = subjects
+        .iter()
+        .map(|subject| planner.route(subject, review))
+        .collect::<Result<Vec<_>, _>>()?;
+    let configs = routes
+        .iter()
+        .flat_map(|route| &route.checks)
+        .filter_map(|check| check.source);
     check_inputs(configs, &workloads, review);
     for (subject, route) in subjects.into_iter().zip(&routes) {
         if route.checks.is_empty() {
-            let message = "No request is made: the workload's queue has no provisioning check for it.";
-            review.diagnostics.push(Diagnostic::warning("no-request", message).at(subject.document, ""));
+            let message =
+                "No request is made: the workload's queue has no provisioning check for it.";
+            review
+                .diagnostics
+                .push(Diagnostic::warning("no-request", message).at(subject.document, ""));
         }
         for check in &route.checks {
             planner.plan(subject.clone(), check, &route.flavors, review)?;
@@ -100,14 +127,21 @@ fn plan_all(
     }
     // The parts of one workload have the same warnings.
     let mut said = HashSet::new();
-    review.diagnostics.retain(|found| said.insert(found.to_string()));
+    review
+        .diagnostics
+        .retain(|found| said.insert(found.to_string()));
     let mut names = HashSet::new();
-    let mut requests = review.objects.iter().filter(|object| inventory::type_of(object) == REQUEST);
-    if let Some(second) =
-        requests.find(|request| !names.insert((inventory::namespace(request), inventory::name(request))))
+    let mut requests = review
+        .objects
+        .iter()
+        .filter(|object| inventory::type_of(object) == REQUEST);
+    if let Some(second) = requests
+        .find(|request| !names.insert((inventory::namespace(request), inventory::name(request))))
     {
-        let message =
-            format!("two workloads would share the request {:?}; rename one", inventory::name(second));
+        let message = format!(
+            "two workloads would share the request {:?}; rename one",
+            inventory::name(second)
+        );
         return Err(Diagnostic::error("unplannable", message).into());
     }
     Ok(())
@@ -120,13 +154,20 @@ fn check_inputs<'a>(
     review: &mut Review,
 ) {
     let mut seen = HashSet::new();
-    let mut inputs: Vec<_> = configs.filter(|config| seen.insert(std::ptr::from_ref(*config))).collect();
-    let mut found: Vec<_> = inputs.iter().flat_map(|config| Diagnostic::refusals(config)).collect();
+    let mut inputs: Vec<_> = configs
+        .filter(|config| seen.insert(std::ptr::from_ref(*config)))
+        .collect();
+    let mut found: Vec<_> = inputs
+        .iter()
+        .flat_map(|config| Diagnostic::refusals(config))
+        .collect();
     inputs.extend(workloads);
-    for (document, warnings) in
-        inputs.iter().zip(lint::objects(inputs.iter().map(|document| document.value())))
-    {
-        let warnings = warnings.iter().filter(|warning| warning.code != Code::DeprecatedVersion);
+    for (document, warnings) in inputs.iter().zip(lint::objects(
+        inputs.iter().map(|document| document.value()),
+    )) {
+        let warnings = warnings
+            .iter()
+            .filter(|warning| warning.code != Code::DeprecatedVersion);
         found.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
     }
     review.diagnostics.splice(..0, found);
@@ -152,7 +193,11 @@ struct Check<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn route(&self, subject: &Subject<'a>, review: &mut Review) -> Result<Route<'a>, Box<Diagnostic>> {
+    fn route(
+        &self,
+        subject: &Subject<'a>,
+        review: &mut Review,
+    ) -> Result<Route<'a>, Box<Diagnostic>> {
         let wanted = self.options.check.as_deref();
         let is_past_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
         let flavors = if is_past_kueue {
@@ -163,13 +208,27 @@ impl<'a> Planner<'a> {
         let mut checks = Vec::new();
         if let Some(class) = &self.options.class {
             let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
-            let config = config.managed_resources(&self.options.managed_resources).build();
-            checks.push(Check { name: wanted.unwrap_or_default(), config, source: None });
+            let config = config
+                .managed_resources(&self.options.managed_resources)
+                .build();
+            checks.push(Check {
+                name: wanted.unwrap_or_default(),
+                config,
+                source: None,
+            });
         } else {
-            for (name, source) in self.router.checks(subject, &flavors, wanted, &mut review.diagnostics)? {
-                let config =
-                    source.decode().inspect_err(|_| review.diagnostics.extend(Diagnostic::refusals(source)));
-                checks.push(Check { name, config: config.map_err(Diagnostic::from)?, source: Some(source) });
+            for (name, source) in
+                self.router
+                    .checks(subject, &flavors, wanted, &mut review.diagnostics)?
+            {
+                let config = source
+                    .decode()
+                    .inspect_err(|_| review.diagnostics.extend(Diagnostic::refusals(source)));
+                checks.push(Check {
+                    name,
+                    config: config.map_err(Diagnostic::from)?,
+                    source: Some(source),
+                });
             }
         }
         Ok(Route { checks, flavors })
@@ -183,54 +242,86 @@ impl<'a> Planner<'a> {
         review: &mut Review,
     ) -> Result<(), Box<Diagnostic>> {
         let document = subject.document;
-        subject.workload.namespace = subject.workload.namespace.or(self.options.namespace.clone());
+        subject.workload.namespace = subject
+            .workload
+            .namespace
+            .or(self.options.namespace.clone());
         if self.options.is_request_only {
             subject.forecast.unattached();
         }
         review.diagnostics.extend(self.other_namespace(document));
 
-        let Some(mut plan) =
-            self.objects_for(&subject, check).map_err(|error| unplannable(document, error))?
+        let Some(mut plan) = self
+            .objects_for(&subject, check)
+            .map_err(|error| unplannable(document, error))?
         else {
-            let message = "No request is needed: no pod set has both pods to place and a managed resource.";
-            review.diagnostics.push(Diagnostic::warning("no-request", message).at(document, ""));
+            let message =
+                "No request is needed: no pod set has both pods to place and a managed resource.";
+            review
+                .diagnostics
+                .push(Diagnostic::warning("no-request", message).at(document, ""));
             // Beside other workloads, it still has to be applied.
             review.objects.extend(
-                self.prints(document).then(|| in_namespace(document.value().clone(), &subject.workload)),
+                self.prints(document)
+                    .then(|| in_namespace(document.value().clone(), &subject.workload)),
             );
             return Ok(());
         };
-        review.diagnostics.extend(self.router.apply(document, flavors, &mut plan)?);
+        review
+            .diagnostics
+            .extend(self.router.apply(document, flavors, &mut plan)?);
         if let Err(faults) = plan.request.validate() {
-            return Err(unplannable(document, format!("the server would refuse the request: {faults}")));
+            return Err(unplannable(
+                document,
+                format!("the server would refuse the request: {faults}"),
+            ));
         }
         let mut of_volumes = Vec::new();
         for set in &mut plan.pod_sets {
-            of_volumes.extend(volumes::keep_places(&mut set.template, &self.storage_classes));
+            of_volumes.extend(volumes::keep_places(
+                &mut set.template,
+                &self.storage_classes,
+            ));
         }
         of_volumes.dedup();
-        review.diagnostics.extend(self.lint(document, [Forecast::of_plan(&plan), of_volumes].concat()));
-        review.objects.extend(plan.templates().map(|template| json!(template)).chain([json!(plan.request)]));
+        review
+            .diagnostics
+            .extend(self.lint(document, [Forecast::of_plan(&plan), of_volumes].concat()));
+        review.objects.extend(
+            plan.templates()
+                .map(|template| json!(template))
+                .chain([json!(plan.request)]),
+        );
 
         if self.options.class.is_none() {
             return Ok(());
         }
         let of_workload = subject.forecast.of_workload(&plan);
-        review
-            .diagnostics
-            .extend(of_workload.iter().map(|warning| Diagnostic::of_warning(document, warning)));
+        review.diagnostics.extend(
+            of_workload
+                .iter()
+                .map(|warning| Diagnostic::of_warning(document, warning)),
+        );
         if self.prints(document) {
             review.diagnostics.extend(unfit_to_apply(&subject));
-            review.objects.push(attached(document, &subject.workload, &plan)?);
+            review
+                .objects
+                .push(attached(document, &subject.workload, &plan)?);
         }
         Ok(())
     }
 
     fn prints(&self, workload: &Document) -> bool {
-        self.options.class.is_some() && workload.kind() != WORKLOAD.1 && !self.options.is_request_only
+        self.options.class.is_some()
+            && workload.kind() != WORKLOAD.1
+            && !self.options.is_request_only
     }
 
-    fn objects_for(&self, subject: &Subject, check: &Check) -> Result<Option<Plan>, kueue::PlanError> {
+    fn objects_for(
+        &self,
+        subject: &Subject,
+        check: &Check,
+    ) -> Result<Option<Plan>, kueue::PlanError> {
         let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
         match self.options.class {
             Some(_) => subject.forecast.plan(
@@ -246,8 +337,13 @@ impl<'a> Planner<'a> {
 
     fn other_namespace(&self, document: &Document) -> Option<Diagnostic> {
         let own = inventory::namespace(document.value())?;
-        let given = self.options.namespace.as_deref().filter(|given| *given != own)?;
-        let message = format!("the plan is for the workload's own namespace {own:?}, not for {given:?}");
+        let given = self
+            .options
+            .namespace
+            .as_deref()
+            .filter(|given| *given != own)?;
+        let message =
+            format!("the plan is for the workload's own namespace {own:?}, not for {given:?}");
         Some(Diagnostic::warning("other-namespace", message).at(document, "metadata.namespace"))
     }
 
@@ -258,13 +354,18 @@ impl<'a> Planner<'a> {
         for mut warning in warnings {
             match warning.code {
                 Code::BadParameter => continue,
-                Code::RetiredClass | Code::MisspeltClass | Code::IgnoredParameter if has_config => continue,
+                Code::RetiredClass | Code::MisspeltClass | Code::IgnoredParameter if has_config => {
+                    continue;
+                }
                 Code::MultiplePodSets if has_config => {
                     warning.fix = "set podSetMergePolicy in the config so that they merge, unless your GKE version takes several".into();
                 }
                 _ => {}
             }
-            found.push(Diagnostic::warning(warning.code, format!("in the plan, {warning}")).at(document, ""));
+            found.push(
+                Diagnostic::warning(warning.code, format!("in the plan, {warning}"))
+                    .at(document, ""),
+            );
         }
         found
     }
@@ -272,16 +373,28 @@ impl<'a> Planner<'a> {
 
 /// Fails on a quantity that the server would refuse, and warns of each field that the plan will lack.
 fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Diagnostic>> {
-    for template in holders(&subject.runner).iter().filter(|holder| holder.is_pod()) {
+    for template in holders(&subject.runner)
+        .iter()
+        .filter(|holder| holder.is_pod())
+    {
         let written = &template.value["spec"];
         if let Some((path, fault)) = quantities::faults(written).into_iter().next() {
-            let error =
-                Diagnostic::error(FaultKind::Invalid, format!("{fault}, so the server would refuse it"));
-            return Err(error.at(subject.document, &template.path_of(&format!("spec.{path}"))).into());
+            let error = Diagnostic::error(
+                FaultKind::Invalid,
+                format!("{fault}, so the server would refuse it"),
+            );
+            return Err(error
+                .at(subject.document, &template.path_of(&format!("spec.{path}")))
+                .into());
         }
-        let Ok(kept) = serde_json::from_value::<PodSpec>(written.clone()) else { continue };
+        let Ok(kept) = serde_json::from_value::<PodSpec>(written.clone()) else {
+            continue;
+        };
         for path in templates::unknown_fields(written, &json!(kept), &template.path_of("spec")) {
-            let warning = Diagnostic::warning(FaultKind::UnknownField, "unknown field, left out of the plan");
+            let warning = Diagnostic::warning(
+                FaultKind::UnknownField,
+                "unknown field, left out of the plan",
+            );
             review.diagnostics.push(warning.at(subject.document, &path));
         }
     }
@@ -311,7 +424,11 @@ fn unfit_to_apply(subject: &Subject) -> Option<Diagnostic> {
     Some(Diagnostic::warning(code, message).at(workload, ""))
 }
 
-fn attached(document: &Document, workload: &Workload, plan: &Plan) -> Result<Value, Box<Diagnostic>> {
+fn attached(
+    document: &Document,
+    workload: &Workload,
+    plan: &Plan,
+) -> Result<Value, Box<Diagnostic>> {
     let mut object = document.value().clone();
     workload::attach(&mut object, &plan.pod_updates(&plan.request))
         .map_err(|error| unplannable(document, error))?;

@@ -11,22 +11,37 @@ use crate::{
 /// The path of each below the pod's spec, and what is wrong with it.
 pub(super) fn faults(pod: &Value) -> Vec<(String, String)> {
     let mut faults = Vec::new();
-    let mut check = |path: String, fault: Option<String>| faults.extend(fault.map(|fault| (path, fault)));
-    let containers = ["containers", "initContainers"].into_iter().flat_map(|key| {
-        let listed = items(&pod[key]).iter().enumerate();
-        listed.map(move |(index, container)| (format!("{key}[{index}].resources"), &container["resources"]))
-    });
+    let mut check =
+        |path: String, fault: Option<String>| faults.extend(fault.map(|fault| (path, fault)));
+    let containers = ["containers", "initContainers"]
+        .into_iter()
+        .flat_map(|key| {
+            let listed = items(&pod[key]).iter().enumerate();
+            listed.map(move |(index, container)| {
+                (format!("{key}[{index}].resources"), &container["resources"])
+            })
+        });
     for (path, resources) in containers.chain([("resources".into(), &pod["resources"])]) {
         for (name, limit) in members(&resources["limits"]) {
-            check(format!("{path}.limits.{name}"), of_resource(name, limit, &Value::Null));
+            check(
+                format!("{path}.limits.{name}"),
+                of_resource(name, limit, &Value::Null),
+            );
         }
         for (name, request) in members(&resources["requests"]) {
-            check(format!("{path}.requests.{name}"), of_resource(name, request, &resources["limits"][name]));
+            check(
+                format!("{path}.requests.{name}"),
+                of_resource(name, request, &resources["limits"][name]),
+            );
         }
     }
     for (index, volume) in items(&pod["volumes"]).iter().enumerate() {
-        let claim = &volume["ephemeral"]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"];
-        check(format!("volumes[{index}].emptyDir.sizeLimit"), amount(&volume["emptyDir"]["sizeLimit"]).err());
+        let claim =
+            &volume["ephemeral"]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"];
+        check(
+            format!("volumes[{index}].emptyDir.sizeLimit"),
+            amount(&volume["emptyDir"]["sizeLimit"]).err(),
+        );
         check(format!("volumes[{index}].ephemeral"), amount(claim).err());
     }
     faults
@@ -41,7 +56,9 @@ fn of_resource(name: &str, written: &Value, limit: &Value) -> Option<String> {
     let problem = match amount(limit).ok().flatten() {
         _ if is_device && nanos % ONE != 0 => "is not a whole number of devices",
         Some(limit) if nanos > limit => "is more than its limit",
-        Some(limit) if is_device && nanos != limit => "differs from its limit, which for a device it may not",
+        Some(limit) if is_device && nanos != limit => {
+            "differs from its limit, which for a device it may not"
+        }
         _ => return None,
     };
     Some(format!("{written} {problem}"))

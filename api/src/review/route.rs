@@ -39,7 +39,10 @@ struct FlavorSpec {
 
 impl<'a> Router<'a> {
     pub fn new(documents: &'a [Document]) -> Self {
-        Self { documents, all: Inventory::new(documents.iter().map(Document::value)) }
+        Self {
+            documents,
+            all: Inventory::new(documents.iter().map(Document::value)),
+        }
     }
 
     /// Those that it was admitted with, or else those of which its queue has only one.
@@ -48,7 +51,12 @@ impl<'a> Router<'a> {
         let assignments = items(&object["status"]["admission"]["podSetAssignments"]);
         let assigned = |it: &'a serde_json::Value| {
             let name = it["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME);
-            (name.into(), members(&it["flavors"]).map(|(_, flavor)| text(flavor)).collect())
+            (
+                name.into(),
+                members(&it["flavors"])
+                    .map(|(_, flavor)| text(flavor))
+                    .collect(),
+            )
         };
         let mut flavors: Flavors = assignments.iter().map(assigned).collect();
         if !flavors.is_empty() {
@@ -56,15 +64,21 @@ impl<'a> Router<'a> {
         }
         let mut doubts = BTreeSet::new();
         if may_be_admitted_in_part(object) {
-            doubts.insert("Kueue may admit fewer pods at a time, and the plan is for all".to_owned());
+            doubts
+                .insert("Kueue may admit fewer pods at a time, and the plan is for all".to_owned());
         }
-        for (queue, set) in self
-            .queue(subject)
-            .into_iter()
-            .flat_map(|queue| subject.workload.pod_sets.iter().map(move |set| (queue, set)))
-        {
+        for (queue, set) in self.queue(subject).into_iter().flat_map(|queue| {
+            subject
+                .workload
+                .pod_sets
+                .iter()
+                .map(move |set| (queue, set))
+        }) {
             let needs = resources(set);
-            for group in queue.groups().filter(|group| needs.nanos().any(|(name, _)| group.covers(name))) {
+            for group in queue
+                .groups()
+                .filter(|group| needs.nanos().any(|(name, _)| group.covers(name)))
+            {
                 match group.flavors().collect::<Vec<_>>()[..] {
                     [only] => _ = flavors.entry(set.name.clone()).or_default().insert(only),
                     ref several => {
@@ -73,11 +87,9 @@ impl<'a> Router<'a> {
                 }
             }
         }
-        warnings.extend(
-            doubts
-                .into_iter()
-                .map(|doubt| Diagnostic::warning("depends-on-admission", doubt).at(subject.document, "")),
-        );
+        warnings.extend(doubts.into_iter().map(|doubt| {
+            Diagnostic::warning("depends-on-admission", doubt).at(subject.document, "")
+        }));
         flavors
     }
 
@@ -89,24 +101,34 @@ impl<'a> Router<'a> {
         wanted: Option<&'a str>,
         warnings: &mut Vec<Diagnostic>,
     ) -> Result<Vec<(&'a str, &'a Document)>, Box<Diagnostic>> {
-        let Some(mut names) = self.named_checks(subject, flavors, warnings).filter(|_| wanted.is_none())
+        let Some(mut names) = self
+            .named_checks(subject, flavors, warnings)
+            .filter(|_| wanted.is_none())
         else {
             return Ok(vec![sources::check_and_config(self.documents, wanted)?]);
         };
         names.retain(|name| makes_requests(&self.all, name) != Some(false));
         if names.len() > 1 {
             // One that is not in the input may be any controller's.
-            for name in names.iter().filter(|name| makes_requests(&self.all, name).is_none()) {
-                let message =
-                    format!("the input has no AdmissionCheck {name:?}, which may or may not make a request");
-                warnings.push(Diagnostic::warning("unknown-check", message).at(subject.document, ""));
+            for name in names
+                .iter()
+                .filter(|name| makes_requests(&self.all, name).is_none())
+            {
+                let message = format!(
+                    "the input has no AdmissionCheck {name:?}, which may or may not make a request"
+                );
+                warnings
+                    .push(Diagnostic::warning("unknown-check", message).at(subject.document, ""));
             }
             names.retain(|name| makes_requests(&self.all, name).is_some());
             if names.is_empty() {
                 return Ok(vec![sources::check_and_config(self.documents, None)?]);
             }
         }
-        names.into_iter().map(|name| sources::check_and_config(self.documents, Some(name))).collect()
+        names
+            .into_iter()
+            .map(|name| sources::check_and_config(self.documents, Some(name)))
+            .collect()
     }
 
     /// `None` if neither its status nor its queue is at hand.
@@ -125,7 +147,9 @@ impl<'a> Router<'a> {
         let queue = self.queue(subject)?;
         let is_sure = |flavor: &str| flavors.values().any(|names| names.contains(flavor));
         let may_be_chosen = |flavor: &str| {
-            queue.groups().any(|group| group.flavors().count() > 1 && group.flavors().any(|it| it == flavor))
+            queue
+                .groups()
+                .any(|group| group.flavors().count() > 1 && group.flavors().any(|it| it == flavor))
         };
         let mut names = Vec::new();
         for rule in queue.checks() {
@@ -133,9 +157,13 @@ impl<'a> Router<'a> {
             if rule.on_flavors.is_empty() || on_flavors.clone().any(is_sure) {
                 names.push(rule.name);
             } else if let Some(flavor) = on_flavors.find(|flavor| may_be_chosen(flavor)) {
-                let message =
-                    format!("the check {:?} applies only if Kueue chooses the flavor {flavor:?}", rule.name);
-                warnings.push(Diagnostic::warning("depends-on-admission", message).at(subject.document, ""));
+                let message = format!(
+                    "the check {:?} applies only if Kueue chooses the flavor {flavor:?}",
+                    rule.name
+                );
+                warnings.push(
+                    Diagnostic::warning("depends-on-admission", message).at(subject.document, ""),
+                );
                 names.push(rule.name);
             }
         }
@@ -154,7 +182,11 @@ impl<'a> Router<'a> {
         plan: &mut Plan,
     ) -> Result<Vec<Diagnostic>, Box<Diagnostic>> {
         let assignments = &document.value()["status"]["admission"]["podSetAssignments"];
-        let path = if assignments.is_null() { "" } else { "status.admission.podSetAssignments" };
+        let path = if assignments.is_null() {
+            ""
+        } else {
+            "status.admission.podSetAssignments"
+        };
         let mut warnings = Vec::new();
         for set in &mut plan.pod_sets {
             let template = set.template.template.get_or_insert_default();
@@ -163,7 +195,8 @@ impl<'a> Router<'a> {
                     let message = format!(
                         "the ResourceFlavor {name:?} is not among these objects, so the plan lacks its selector and tolerations; add it"
                     );
-                    warnings.push(Diagnostic::warning("missing-flavor", message).at(document, path));
+                    warnings
+                        .push(Diagnostic::warning("missing-flavor", message).at(document, path));
                     continue;
                 };
                 let spec = self.documents[flavor.position]
@@ -171,17 +204,27 @@ impl<'a> Router<'a> {
                     .map_err(Diagnostic::from)?
                     .spec
                     .unwrap_or_default();
-                for (key, selected) in template.spec.iter().flat_map(|pod| pod.node_selector.iter().flatten())
+                for (key, selected) in template
+                    .spec
+                    .iter()
+                    .flat_map(|pod| pod.node_selector.iter().flatten())
                 {
-                    if let Some(value) = spec.node_labels.get(key).filter(|value| *value != selected) {
+                    if let Some(value) =
+                        spec.node_labels.get(key).filter(|value| *value != selected)
+                    {
                         let message = format!(
                             "the flavor {name:?} has {key}={value}, and the pods select {key}={selected}"
                         );
-                        return Err(Diagnostic::error("flavor-conflict", message).at(document, path).into());
+                        return Err(Diagnostic::error("flavor-conflict", message)
+                            .at(document, path)
+                            .into());
                     }
                 }
-                Placement { node_selector: spec.node_labels, tolerations: spec.tolerations }
-                    .apply_to(template);
+                Placement {
+                    node_selector: spec.node_labels,
+                    tolerations: spec.tolerations,
+                }
+                .apply_to(template);
             }
         }
         Ok(warnings)

@@ -13,22 +13,32 @@ use crate::{
 const DEFAULT_CHECK: &str = "prov";
 
 pub(super) fn of_type<'a>(documents: &'a [Document], type_: Type) -> Vec<&'a Document> {
-    documents.iter().filter(|document| inventory::type_of(document.value()) == type_).collect()
+    documents
+        .iter()
+        .filter(|document| inventory::type_of(document.value()) == type_)
+        .collect()
 }
 
 /// Kueue's Workloads, which stand for the Jobs beside them, or else the workloads that no other owns.
 pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Diagnostic>> {
     let mut found = of_type(documents, WORKLOAD);
     if found.is_empty() {
-        found = documents.iter().filter(|document| workload::Kind::of(document.value()).is_some()).collect();
+        found = documents
+            .iter()
+            .filter(|document| workload::Kind::of(document.value()).is_some())
+            .collect();
     }
-    let is_owned = |document: &&Document| !items(&document.value()["metadata"]["ownerReferences"]).is_empty();
+    let is_owned =
+        |document: &&Document| !items(&document.value()["metadata"]["ownerReferences"]).is_empty();
     if !found.iter().all(is_owned) {
         found.retain(|document| document.kind() == WORKLOAD.1 || !is_owned(document));
     }
     if found.is_empty() {
-        let message =
-            format!("the input holds no Workload.{}, nor any of {}", WORKLOAD.0, workload::Kind::names());
+        let message = format!(
+            "the input holds no Workload.{}, nor any of {}",
+            WORKLOAD.0,
+            workload::Kind::names()
+        );
         return Err(Diagnostic::error("no-workload", message).into());
     }
     Ok(found)
@@ -36,8 +46,9 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Di
 
 /// The objects that TrainJobs may take their templates from.
 pub(super) fn runtimes(documents: &[Document]) -> Vec<&Document> {
-    let is_runtime =
-        |document: &&Document| document.group() == trainer::GROUP && document.kind().ends_with("Runtime");
+    let is_runtime = |document: &&Document| {
+        document.group() == trainer::GROUP && document.kind().ends_with("Runtime")
+    };
     documents.iter().filter(is_runtime).collect()
 }
 
@@ -48,15 +59,20 @@ pub(super) fn drop_those_without_runtime(
 ) -> Vec<Diagnostic> {
     let lacks_it = |document: &&Document| {
         document.group() == trainer::GROUP
-            && !runtimes.iter().any(|runtime| trainer::is_runtime_of(document.value(), runtime.value()))
+            && !runtimes
+                .iter()
+                .any(|runtime| trainer::is_runtime_of(document.value(), runtime.value()))
     };
     if workloads.iter().all(lacks_it) {
         return Vec::new();
     }
-    let message = "this TrainJob is left out of the plan, since its runtime is not among these objects";
+    let message =
+        "this TrainJob is left out of the plan, since its runtime is not among these objects";
     let dropped = workloads.extract_if(.., |document| lacks_it(document));
     dropped
-        .map(|document| Diagnostic::warning("skipped-workload", message).at(document, "spec.runtimeRef"))
+        .map(|document| {
+            Diagnostic::warning("skipped-workload", message).at(document, "spec.runtimeRef")
+        })
         .collect()
 }
 
@@ -77,7 +93,11 @@ pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
         );
         Diagnostic::warning("skipped-workload", message).at(document, "kind")
     };
-    documents.iter().filter(is_passed_over).map(warning).collect()
+    documents
+        .iter()
+        .filter(is_passed_over)
+        .map(warning)
+        .collect()
 }
 
 /// The AdmissionChecks for which Kueue makes requests.
@@ -91,11 +111,17 @@ fn provisioning_checks(documents: &[Document]) -> Vec<&Document> {
 pub(super) fn unknown_check(documents: &[Document], wanted: Option<&str>) -> Option<Diagnostic> {
     let wanted = wanted?;
     let checks = provisioning_checks(documents);
-    let names: Vec<_> = checks.iter().map(|check| inventory::name(check.value())).collect();
+    let names: Vec<_> = checks
+        .iter()
+        .map(|check| inventory::name(check.value()))
+        .collect();
     if names.is_empty() || names.contains(&wanted) {
         return None;
     }
-    let message = format!("the input has no AdmissionCheck {wanted:?}, only {}", names.join(", "));
+    let message = format!(
+        "the input has no AdmissionCheck {wanted:?}, only {}",
+        names.join(", ")
+    );
     Some(Diagnostic::warning("unknown-check", message))
 }
 
@@ -121,8 +147,9 @@ pub(super) fn check_and_config<'a>(
         ([check], _) => {
             let wanted = text(&check.value()["spec"]["parameters"]["name"]);
             let Some(config) = configs.iter().find(|config| name(config) == wanted) else {
-                let message =
-                    format!("the config {wanted:?} is not among these objects; add it, or correct the name");
+                let message = format!(
+                    "the config {wanted:?} is not among these objects; add it, or correct the name"
+                );
                 return Err(Diagnostic::error(Code::MissingConfig, message)
                     .at(check, "spec.parameters.name")
                     .into());
@@ -131,8 +158,10 @@ pub(super) fn check_and_config<'a>(
         }
         _ => {
             let names: Vec<_> = checks.iter().map(|check| name(check)).collect();
-            let message =
-                format!("the input has the AdmissionChecks {}; choose one with --check", names.join(", "));
+            let message = format!(
+                "the input has the AdmissionChecks {}; choose one with --check",
+                names.join(", ")
+            );
             Err(Diagnostic::error("several-checks", message).into())
         }
     }

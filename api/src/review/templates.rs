@@ -40,23 +40,46 @@ pub(super) fn check_type(document: &Document) -> Option<Diagnostic> {
 pub(super) fn check(document: &Document) -> Vec<Diagnostic> {
     let template: PodTemplate = match document.decode() {
         Ok(template) => template,
-        Err(error) => return vec![Diagnostic { code: FaultKind::WrongType.to_string(), ..error.into() }],
+        Err(error) => {
+            return vec![Diagnostic {
+                code: FaultKind::WrongType.to_string(),
+                ..error.into()
+            }];
+        }
     };
-    let error =
-        |kind: FaultKind, path: &str, message: &str| Diagnostic::error(kind, message).at(document, path);
+    let error = |kind: FaultKind, path: &str, message: &str| {
+        Diagnostic::error(kind, message).at(document, path)
+    };
     let mut unknown = unknown_fields(document.value(), &json!(template), "");
     unknown.retain(|path| !RECENT_FIELDS.split(' ').any(|end| path.ends_with(end)));
     let mut errors: Vec<_> = unknown
         .iter()
-        .map(|path| error(FaultKind::UnknownField, path, "a PodTemplate has no such field"))
+        .map(|path| {
+            error(
+                FaultKind::UnknownField,
+                path,
+                "a PodTemplate has no such field",
+            )
+        })
         .collect();
 
-    let pod = template.template.and_then(|template| template.spec).unwrap_or_default();
+    let pod = template
+        .template
+        .and_then(|template| template.spec)
+        .unwrap_or_default();
     if pod.containers.is_empty() && errors.is_empty() {
-        errors.push(error(FaultKind::Required, "template.spec.containers", "is required"));
+        errors.push(error(
+            FaultKind::Required,
+            "template.spec.containers",
+            "is required",
+        ));
     }
     if let Err(malformed) = Resources::of_pod(&pod) {
-        errors.push(error(FaultKind::Invalid, "template.spec", &malformed.to_string()));
+        errors.push(error(
+            FaultKind::Invalid,
+            "template.spec",
+            &malformed.to_string(),
+        ));
     }
     errors
 }
@@ -71,7 +94,11 @@ pub(super) fn unknown_fields(written: &Value, kept: &Value, path: &str) -> Vec<S
     match written {
         Value::Object(members) => {
             for (key, member) in members.iter().filter(|(_, member)| !member.is_null()) {
-                let path = if path.is_empty() { key.clone() } else { format!("{path}.{key}") };
+                let path = if path.is_empty() {
+                    key.clone()
+                } else {
+                    format!("{path}.{key}")
+                };
                 match kept.get(key) {
                     Some(kept) => unknown.extend(unknown_fields(member, kept, &path)),
                     None => unknown.push(path),
@@ -80,7 +107,11 @@ pub(super) fn unknown_fields(written: &Value, kept: &Value, path: &str) -> Vec<S
         }
         Value::Array(items) => {
             for (index, item) in items.iter().enumerate() {
-                unknown.extend(unknown_fields(item, &kept[index], &format!("{path}[{index}]")));
+                unknown.extend(unknown_fields(
+                    item,
+                    &kept[index],
+                    &format!("{path}[{index}]"),
+                ));
             }
         }
         _ => {}

@@ -13,17 +13,27 @@ use crate::{
 ///
 /// Our kinds are judged as the server does, and PodTemplates for their types and fields. The result's objects are the
 /// valid ones of our kinds, after defaulting.
-pub fn validate(documents: Vec<Result<Document, manifest::Error>>, namespace: Option<&str>) -> Review {
+pub fn validate(
+    documents: Vec<Result<Document, manifest::Error>>,
+    namespace: Option<&str>,
+) -> Review {
     let mut review = Review::default();
     if documents.is_empty() {
-        review
-            .diagnostics
-            .push(Diagnostic::warning("no-objects", "the input holds no objects, so nothing was checked"));
+        review.diagnostics.push(Diagnostic::warning(
+            "no-objects",
+            "the input holds no objects, so nothing was checked",
+        ));
     }
-    let mut objects: Vec<_> =
-        documents.iter().flatten().map(|document| Cow::Borrowed(document.value())).collect();
+    let mut objects: Vec<_> = documents
+        .iter()
+        .flatten()
+        .map(|document| Cow::Borrowed(document.value()))
+        .collect();
     for object in &mut objects {
-        if namespace.is_some() && inventory::namespace(object).is_none() && object["metadata"].is_object() {
+        if namespace.is_some()
+            && inventory::namespace(object).is_none()
+            && object["metadata"].is_object()
+        {
             object.to_mut()["metadata"]["namespace"] = namespace.into();
         }
     }
@@ -43,7 +53,9 @@ pub fn validate(documents: Vec<Result<Document, manifest::Error>>, namespace: Op
             Some(Ok(stored)) => review.objects.push(stored),
             Some(Err(faults)) => {
                 review.diagnostics.extend(
-                    faults.iter().map(|fault| Diagnostic::of_fault(Severity::Error, document, fault)),
+                    faults
+                        .iter()
+                        .map(|fault| Diagnostic::of_fault(Severity::Error, document, fault)),
                 );
             }
             None if inventory::type_of(document.value()) == inventory::POD_TEMPLATE => {
@@ -53,7 +65,11 @@ pub fn validate(documents: Vec<Result<Document, manifest::Error>>, namespace: Op
         }
         review.diagnostics.extend(templates::check_type(document));
         let warnings = warnings.next().unwrap_or_default();
-        review.diagnostics.extend(warnings.iter().map(|warning| Diagnostic::of_warning(document, warning)));
+        review.diagnostics.extend(
+            warnings
+                .iter()
+                .map(|warning| Diagnostic::of_warning(document, warning)),
+        );
     }
     review
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 pub(crate) const MAX_POD_SETS: usize = 32;
 
-pub(crate) const DNS_SUBDOMAIN: &str = r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
+pub(crate) const DNS_SUBDOMAIN: &str =
+    r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";
 
 pub(crate) const QUALIFIED_NAME: &str = r"^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$";
 
@@ -25,12 +26,24 @@ pub(crate) fn conditions(generator: &mut SchemaGenerator) -> Schema {
     let mut list = provreq_schema::builtin::conditions(generator).to_value();
     let condition = &mut list["items"];
     for (field, description) in [
-        ("lastTransitionTime", "When `status` took its present value."),
+        (
+            "lastTransitionTime",
+            "When `status` took its present value.",
+        ),
         ("message", "An account for people to read. May be empty."),
-        ("observedGeneration", "The generation its writer saw. Not every autoscaler sets it."),
-        ("reason", "A CamelCase word for programs to match. Expect new ones."),
+        (
+            "observedGeneration",
+            "The generation its writer saw. Not every autoscaler sets it.",
+        ),
+        (
+            "reason",
+            "A CamelCase word for programs to match. Expect new ones.",
+        ),
         ("status", "Whether the condition holds."),
-        ("type", "Which condition this is. Each appears at most once."),
+        (
+            "type",
+            "Which condition this is. Each appears at most once.",
+        ),
     ] {
         condition["properties"][field]["description"] = description.into();
     }

@@ -24,7 +24,11 @@ use super::schema;
     derive = "Default",
     derive = "PartialEq",
     doc = "Asks Cluster Autoscaler for room for a whole group of pods at once.",
-    printcolumn(name = "Class", type_ = "string", json_path = ".spec.provisioningClassName"),
+    printcolumn(
+        name = "Class",
+        type_ = "string",
+        json_path = ".spec.provisioningClassName"
+    ),
     printcolumn(
         name = "Accepted",
         type_ = "string",
@@ -40,7 +44,11 @@ use super::schema;
         type_ = "string",
         json_path = r#".status.conditions[?(@.type=="Failed")].status"#
     ),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(rename_all = "camelCase")]
 pub struct ProvisioningRequestSpec {
@@ -92,7 +100,11 @@ pub struct Reference {
 pub struct ProvisioningRequestStatus {
     /// Conditions accumulate, so Provisioned stays True after the booking ends. The first True one of
     /// Failed, CapacityRevoked, BookingExpired, Provisioned and Accepted gives the request's state.
-    #[serde(default, deserialize_with = "schema::exact_list", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "schema::exact_list",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(schema_with = "schema::conditions")]
     pub conditions: Option<Vec<Condition>>,
 

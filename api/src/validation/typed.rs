@@ -52,8 +52,8 @@ pub trait Validate: Serialize + DeserializeOwned + OurKind {
 
 fn prepare(object: &impl Serialize) -> Result<(&'static Validator, Value), Faults> {
     let object = serde_json::to_value(object).map_err(malformed)?;
-    let validator =
-        Validator::for_object(&object).ok_or_else(|| malformed("no CRD has this kind and version"))?;
+    let validator = Validator::for_object(&object)
+        .ok_or_else(|| malformed("no CRD has this kind and version"))?;
     Ok((validator, object))
 }
 

@@ -44,7 +44,8 @@ static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
             known.push(Known {
                 api_version: format!("{}/{}", crd.spec.group, version.name),
                 kind: &crd.spec.names.kind,
-                validator: Validator::new(crd, &version.name).expect("each of our versions has a schema"),
+                validator: Validator::new(crd, &version.name)
+                    .expect("each of our versions has a schema"),
             });
         }
     }
@@ -65,8 +66,9 @@ impl Validator {
     ///
     /// An unknown version gives `None` as another kind does; the manifest reader is what refuses it.
     pub fn for_object(object: &Value) -> Option<&'static Self> {
-        let fits =
-            |known: &&Known| object["apiVersion"] == *known.api_version && object["kind"] == known.kind;
+        let fits = |known: &&Known| {
+            object["apiVersion"] == *known.api_version && object["kind"] == known.kind
+        };
         KNOWN.iter().find(fits).map(|known| &known.validator)
     }
 

@@ -60,7 +60,11 @@ enum Before {
     Null,
 }
 
-pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> Result<(), WorkloadError> {
+pub(super) fn attach(
+    object: &mut Value,
+    slot: &Slot,
+    updates: &PodUpdates,
+) -> Result<(), WorkloadError> {
     let before = Attachable::read(&slot.template(&Field::root(object))?)?;
     if updates.skips(&slot.name) {
         return Ok(());
@@ -75,8 +79,12 @@ pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> R
         made: BTreeMap::new(),
     };
     record.replaced.retain(|key, _| names_a_request(key));
-    record.node_selector.retain(|key, value| before.node_selector.get(key) != Some(value));
-    record.selected_before.retain(|key, _| record.node_selector.contains_key(key));
+    record
+        .node_selector
+        .retain(|key, value| before.node_selector.get(key) != Some(value));
+    record
+        .selected_before
+        .retain(|key, _| record.node_selector.contains_key(key));
     let mut parts = vec![Part::Template, Part::Metadata, Part::Annotations];
     if !record.node_selector.is_empty() {
         parts.push(Part::NodeSelector);
@@ -89,7 +97,9 @@ pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> R
             record.made.insert(part, before);
         }
     }
-    after.annotations.insert(RECORD.into(), json!(record).to_string());
+    after
+        .annotations
+        .insert(RECORD.into(), json!(record).to_string());
     after.write(object, slot);
     if let Some(list) = tolerations(object, slot) {
         list.extend(record.tolerations.iter().map(|added| json!(added)));
@@ -100,22 +110,36 @@ pub(super) fn attach(object: &mut Value, slot: &Slot, updates: &PodUpdates) -> R
 pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadError> {
     let template = slot.template(&Field::root(object))?;
     let mut fields = Attachable::read(&template)?;
-    let Some(record) = fields.annotations.remove(RECORD) else { return Ok(()) };
+    let Some(record) = fields.annotations.remove(RECORD) else {
+        return Ok(());
+    };
     let record: Record = serde_json::from_str(&record).map_err(|error| {
         let annotations = template.get("metadata").get("annotations");
-        annotations.fault(format!("has a {RECORD} that was edited ({error}); remove it"))
+        annotations.fault(format!(
+            "has a {RECORD} that was edited ({error}); remove it"
+        ))
     })?;
     fields.annotations.retain(|key, _| !names_a_request(key));
     fields.annotations.extend(record.replaced);
     for (key, written) in record.node_selector {
         if fields.node_selector.get(&key) == Some(&written) {
             fields.node_selector.remove(&key);
-            fields.node_selector.extend(record.selected_before.get(&key).map(|before| (key, before.clone())));
+            fields.node_selector.extend(
+                record
+                    .selected_before
+                    .get(&key)
+                    .map(|before| (key, before.clone())),
+            );
         }
     }
     fields.write(object, slot);
     if let Some(list) = tolerations(object, slot) {
-        list.retain(|toleration| !record.tolerations.iter().any(|added| json!(added) == *toleration));
+        list.retain(|toleration| {
+            !record
+                .tolerations
+                .iter()
+                .any(|added| json!(added) == *toleration)
+        });
     }
     for (part, before) in record.made {
         part.unmake(object, slot, before);
@@ -124,11 +148,14 @@ pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadErro
 }
 
 fn tolerations<'o>(object: &'o mut Value, slot: &Slot) -> Option<&'o mut Vec<Value>> {
-    object.pointer_mut(&Part::Tolerations.path(slot).pointer())?.as_array_mut()
+    object
+        .pointer_mut(&Part::Tolerations.path(slot).pointer())?
+        .as_array_mut()
 }
 
 fn names_a_request(annotation: &str) -> bool {
-    KEYS.iter().any(|&(current, older)| annotation == current || annotation == older)
+    KEYS.iter()
+        .any(|&(current, older)| annotation == current || annotation == older)
 }
 
 /// The fields of a template that attaching can change.
@@ -146,8 +173,16 @@ impl Attachable {
         }
         Ok(Self {
             annotations: metadata.get("annotations").optional()?.unwrap_or_default(),
-            node_selector: template.spec()?.get("nodeSelector").optional()?.unwrap_or_default(),
-            tolerations: template.spec()?.get("tolerations").optional()?.unwrap_or_default(),
+            node_selector: template
+                .spec()?
+                .get("nodeSelector")
+                .optional()?
+                .unwrap_or_default(),
+            tolerations: template
+                .spec()?
+                .get("tolerations")
+                .optional()?
+                .unwrap_or_default(),
         })
     }
 
@@ -166,7 +201,10 @@ impl Attachable {
         updates.attach(pod_set, &mut template)?;
         let pod = template.spec.unwrap_or_default();
         Ok(Self {
-            annotations: template.metadata.and_then(|metadata| metadata.annotations).unwrap_or_default(),
+            annotations: template
+                .metadata
+                .and_then(|metadata| metadata.annotations)
+                .unwrap_or_default(),
             node_selector: pod.node_selector.unwrap_or_default(),
             tolerations: pod.tolerations.unwrap_or_default(),
         })
@@ -174,8 +212,10 @@ impl Attachable {
 
     /// Fills those of the two maps that exist.
     fn write(self, object: &mut Value, slot: &Slot) {
-        for (part, texts) in [(Part::Annotations, self.annotations), (Part::NodeSelector, self.node_selector)]
-        {
+        for (part, texts) in [
+            (Part::Annotations, self.annotations),
+            (Part::NodeSelector, self.node_selector),
+        ] {
             if let Some(map @ Value::Object(_)) = object.pointer_mut(&part.path(slot).pointer()) {
                 *map = json!(texts);
             }
@@ -185,7 +225,10 @@ impl Attachable {
 
 impl Part {
     fn path(self, slot: &Slot) -> Path {
-        let template = Field { path: slot.path.clone(), value: &Value::Null };
+        let template = Field {
+            path: slot.path.clone(),
+            value: &Value::Null,
+        };
         match self {
             Self::NodeSelector => template.get("spec").get("nodeSelector").path,
             Self::Tolerations => template.get("spec").get("tolerations").path,
@@ -218,8 +261,12 @@ impl Part {
 
     /// Takes the part away again, unless somebody has since put it to use.
     fn unmake(self, object: &mut Value, slot: &Slot, before: Before) {
-        let Some((parent, key)) = self.path(slot).split_key() else { return };
-        let Some(Value::Object(parent)) = object.pointer_mut(&parent.pointer()) else { return };
+        let Some((parent, key)) = self.path(slot).split_key() else {
+            return;
+        };
+        let Some(Value::Object(parent)) = object.pointer_mut(&parent.pointer()) else {
+            return;
+        };
         if parent.get(key) == Some(&self.when_new(slot)) {
             match before {
                 Before::Absent => parent.remove(key),

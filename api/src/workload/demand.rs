@@ -60,20 +60,32 @@ impl Demand {
             selectors: (kind.selectors)(kind, object),
             stage: (kind.stage)(kind, object),
             sets: slots
-                .map(|slot| SetDemand { name: slot.name, count: unsigned(slot.count), goal: slot.goal })
+                .map(|slot| SetDemand {
+                    name: slot.name,
+                    count: unsigned(slot.count),
+                    goal: slot.goal,
+                })
                 .collect(),
             tally: kind.tally.filter(|_| has_status).map(tally),
         })
     }
 
     /// Whether a pod with these labels is its own, by way of this controller.
-    pub(crate) fn makes_through(&self, maker: &OwnerReference, labels: &BTreeMap<String, String>) -> bool {
+    pub(crate) fn makes_through(
+        &self,
+        maker: &OwnerReference,
+        labels: &BTreeMap<String, String>,
+    ) -> bool {
         // Deployments' selectors may overlap. A ReplicaSet has its Deployment's name, cut to fit, and a hash.
-        let stem =
-            labels.get("pod-template-hash").and_then(|hash| maker.name.strip_suffix(hash)?.strip_suffix('-'));
+        let stem = labels
+            .get("pod-template-hash")
+            .and_then(|hash| maker.name.strip_suffix(hash)?.strip_suffix('-'));
         let is_cut = |stem: &str| maker.name.len() == LONGEST_NAME && self.name.starts_with(stem);
         self.kind.makes_through.contains(&&*maker.kind)
-            && self.selectors.iter().any(|selector| selector.matches(labels))
+            && self
+                .selectors
+                .iter()
+                .any(|selector| selector.matches(labels))
             && stem.is_none_or(|stem| stem == self.name || is_cut(stem))
     }
 
@@ -83,6 +95,9 @@ impl Demand {
 
     /// How many pods its spec has run together, whatever is left to do.
     pub fn at_once(&self) -> usize {
-        self.sets.iter().map(|set| set.count).fold(0, usize::saturating_add)
+        self.sets
+            .iter()
+            .map(|set| set.count)
+            .fold(0, usize::saturating_add)
     }
 }

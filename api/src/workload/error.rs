@@ -31,10 +31,15 @@ pub enum WorkloadError {
         problem: String,
     },
     /// The RayJob has a `clusterSelector`.
-    #[error("the RayJob runs on a cluster that it selects, so ask for capacity for that RayCluster")]
+    #[error(
+        "the RayJob runs on a cluster that it selects, so ask for capacity for that RayCluster"
+    )]
     NoClusterOfItsOwn,
     /// A TrainJob was given without the runtime that it names.
-    #[error("the TrainJob's pods are described in the {} {name:?}, so give that too", Plain(kind))]
+    #[error(
+        "the TrainJob's pods are described in the {} {name:?}, so give that too",
+        Plain(kind)
+    )]
     #[non_exhaustive]
     NeedsRuntime {
         /// The runtime's kind.

@@ -27,7 +27,9 @@ impl Path {
 
     /// The way to the object that has this field, and the field's key.
     pub fn split_key(&self) -> Option<(Self, &'static str)> {
-        let (Step::Key(key), parent) = self.0.split_last()? else { return None };
+        let (Step::Key(key), parent) = self.0.split_last()? else {
+            return None;
+        };
         Some((Self(parent.to_vec()), key))
     }
 
@@ -36,7 +38,12 @@ impl Path {
             Step::Key(key) => format!(".{key}"),
             Step::Index(index) => format!("[{index}]"),
         };
-        self.0.iter().map(text).collect::<String>().trim_start_matches('.').into()
+        self.0
+            .iter()
+            .map(text)
+            .collect::<String>()
+            .trim_start_matches('.')
+            .into()
     }
 
     fn then(&self, step: Step) -> Self {
@@ -53,21 +60,31 @@ pub(crate) struct Field<'a> {
 
 impl<'a> Field<'a> {
     pub fn root(value: &'a Value) -> Self {
-        Self { path: Path::default(), value }
+        Self {
+            path: Path::default(),
+            value,
+        }
     }
 
     /// The field at a path from this one, which must be the root.
     pub fn at(&self, path: &Path) -> Self {
-        Self { path: path.clone(), value: self.value.pointer(&path.pointer()).unwrap_or(&Value::Null) }
+        Self {
+            path: path.clone(),
+            value: self.value.pointer(&path.pointer()).unwrap_or(&Value::Null),
+        }
     }
 
     pub fn get(&self, key: &'static str) -> Self {
-        Self { path: self.path.then(Step::Key(key)), value: &self.value[key] }
+        Self {
+            path: self.path.then(Step::Key(key)),
+            value: &self.value[key],
+        }
     }
 
     /// The field at some keys, joined by dots.
     pub fn descend(&self, keys: &'static str) -> Self {
-        keys.split('.').fold(self.clone(), |field, key| field.get(key))
+        keys.split('.')
+            .fold(self.clone(), |field, key| field.get(key))
     }
 
     /// The spec of this object, which has to have one.
@@ -80,7 +97,10 @@ impl<'a> Field<'a> {
     }
 
     pub fn items(&self) -> Result<Vec<Self>, WorkloadError> {
-        let item = |(index, value)| Self { path: self.path.then(Step::Index(index)), value };
+        let item = |(index, value)| Self {
+            path: self.path.then(Step::Index(index)),
+            value,
+        };
         match self.value {
             Value::Null => Ok(Vec::new()),
             Value::Array(items) => Ok(items.iter().enumerate().map(item).collect()),
@@ -100,7 +120,11 @@ impl<'a> Field<'a> {
     pub fn optional<T: DeserializeOwned>(&self) -> Result<Option<T>, WorkloadError> {
         serde_path_to_error::deserialize(self.value).map_err(|error| {
             let within = error.path().to_string();
-            let within = if within == "." { String::new() } else { format!(" at {within:?}") };
+            let within = if within == "." {
+                String::new()
+            } else {
+                format!(" at {within:?}")
+            };
             self.fault(format!("cannot be read{within}: {}", error.inner()))
         })
     }
@@ -124,6 +148,9 @@ impl<'a> Field<'a> {
     }
 
     pub fn fault(&self, problem: impl Into<String>) -> WorkloadError {
-        WorkloadError::BadField { path: self.path.dotted(), problem: problem.into() }
+        WorkloadError::BadField {
+            path: self.path.dotted(),
+            problem: problem.into(),
+        }
     }
 }

@@ -97,12 +97,19 @@ pub(crate) enum ParametersOn {
 impl TemplateAt {
     /// The template at `path`, of which one pod is made.
     pub const fn new(pod_set: &'static str, path: &'static str) -> Self {
-        Self { pod_set, path, replicas: None }
+        Self {
+            pod_set,
+            path,
+            replicas: None,
+        }
     }
 
     /// As many pods are made as the field at `path` says, or one if that is left out.
     pub const fn replicas(self, path: &'static str) -> Self {
-        Self { replicas: Some(path), ..self }
+        Self {
+            replicas: Some(path),
+            ..self
+        }
     }
 }
 
@@ -128,7 +135,10 @@ impl Kind {
             outlives_booking: |_| false,
             slots: Self::listed_slots,
             selectors: |kind, object| {
-                Vec::from_iter(kind.name_label.and_then(|key| labelled(key, &object["metadata"]["name"])))
+                Vec::from_iter(
+                    kind.name_label
+                        .and_then(|key| labelled(key, &object["metadata"]["name"])),
+                )
             },
             stage: |kind, object| {
                 let suspend = Field::root(object).descend(kind.suspend).value;
@@ -144,35 +154,60 @@ impl Kind {
 
     /// Its controller gives each pod this label, with the object's name.
     pub const fn name_label(self, key: &'static str) -> Self {
-        Self { name_label: Some(key), ..self }
+        Self {
+            name_label: Some(key),
+            ..self
+        }
     }
 
     /// Its controller gives each pod this label, with the name of the pod's set.
     pub const fn set_label(self, key: &'static str) -> Self {
-        Self { set_label: Some(key), ..self }
+        Self {
+            set_label: Some(key),
+            ..self
+        }
     }
 
     /// Its controller does not make the pods itself, but objects of these kinds, which do. That takes a
     /// [`name_label`](Self::name_label).
     pub const fn makes_through(self, kinds: &'static [&'static str]) -> Self {
-        Self { makes_through: kinds, ..self }
+        Self {
+            makes_through: kinds,
+            ..self
+        }
     }
 
     /// Each pod runs once, and a True condition of one of these types says that the object has succeeded, or failed.
-    pub const fn ends_with(self, success: &'static [&'static str], failure: &'static [&'static str]) -> Self {
-        Self { endings: (success, failure), ..self }
+    pub const fn ends_with(
+        self,
+        success: &'static [&'static str],
+        failure: &'static [&'static str],
+    ) -> Self {
+        Self {
+            endings: (success, failure),
+            ..self
+        }
     }
 
     /// It goes on making pods after any booking, as a Deployment does.
     pub const fn outlives_booking(self) -> Self {
-        Self { outlives_booking: |_| true, ..self }
+        Self {
+            outlives_booking: |_| true,
+            ..self
+        }
     }
 
     pub(super) fn listed_slots(&self, root: &Field) -> Slots {
         root.spec()?;
         let slot = |at: &TemplateAt| {
-            let count = at.replicas.map_or(Ok(1), |path| root.descend(path).times(1))?;
-            let goal = if self.endings.0.is_empty() { Goal::Forever } else { Goal::each_once(count, 0) };
+            let count = at
+                .replicas
+                .map_or(Ok(1), |path| root.descend(path).times(1))?;
+            let goal = if self.endings.0.is_empty() {
+                Goal::Forever
+            } else {
+                Goal::each_once(count, 0)
+            };
             Ok(Slot::new(at.pod_set, count, &root.descend(at.path)).until(goal))
         };
         self.templates.iter().map(slot).collect()
@@ -193,7 +228,9 @@ impl Kind {
 
     /// As kubectl would name it.
     pub(super) fn qualified(&self) -> String {
-        format!("{}.{}", self.name, self.group).trim_end_matches('.').into()
+        format!("{}.{}", self.name, self.group)
+            .trim_end_matches('.')
+            .into()
     }
 
     /// Whether kubectl knows the kind by this word, which is in lower case and may end in a version and a group.
@@ -203,8 +240,9 @@ impl Kind {
             Some((version, group)) if self.versions.contains(&version) => group,
             _ => qualifier,
         };
-        let is_named =
-            name.eq_ignore_ascii_case(self.name) || name == self.plural() || self.short_names.contains(&name);
+        let is_named = name.eq_ignore_ascii_case(self.name)
+            || name == self.plural()
+            || self.short_names.contains(&name);
         is_named && group == self.group
     }
 }
@@ -225,5 +263,8 @@ impl fmt::Debug for Kind {
 
 /// Selects the pods whose label `key` has this value. `None` unless it is a string.
 pub(super) fn labelled(key: &str, value: &Value) -> Option<Selector> {
-    Some(Selector::from_iter([(key.to_owned(), value.as_str()?.to_owned())]))
+    Some(Selector::from_iter([(
+        key.to_owned(),
+        value.as_str()?.to_owned(),
+    )]))
 }

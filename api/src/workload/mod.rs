@@ -75,7 +75,10 @@ pub fn read(object: &impl Serialize) -> Result<Workload, WorkloadError> {
     read_as(None, object)
 }
 
-fn read_as(kind: Option<&'static Kind>, object: &impl Serialize) -> Result<Workload, WorkloadError> {
+fn read_as(
+    kind: Option<&'static Kind>,
+    object: &impl Serialize,
+) -> Result<Workload, WorkloadError> {
     let mut object = to_json(object)?;
     let kind = Kind::required(&object, kind)?;
     detach_all(kind, &mut object)?;
@@ -128,7 +131,9 @@ pub fn attach_parts<T: Serialize + DeserializeOwned>(
             return trainer::attach(object, parts);
         }
         for slot in kind.slots_of(object)? {
-            parts.iter().try_for_each(|updates| attachment::attach(object, &slot, updates))?;
+            parts
+                .iter()
+                .try_for_each(|updates| attachment::attach(object, &slot, updates))?;
         }
         Ok(())
     })
@@ -185,7 +190,9 @@ fn detach_all(kind: &Kind, object: &mut Value) -> Result<(), WorkloadError> {
         trainer::detach(object);
         return Ok(());
     }
-    kind.slots_of(object)?.iter().try_for_each(|slot| attachment::detach(object, slot))
+    kind.slots_of(object)?
+        .iter()
+        .try_for_each(|slot| attachment::detach(object, slot))
 }
 
 fn edit<T: Serialize + DeserializeOwned>(
@@ -195,7 +202,8 @@ fn edit<T: Serialize + DeserializeOwned>(
 ) -> Result<(), WorkloadError> {
     let mut json = to_json(object)?;
     change(Kind::required(&json, kind)?, &mut json)?;
-    *object = serde_json::from_value(json).map_err(|error| WorkloadError::NotJson(error.to_string()))?;
+    *object =
+        serde_json::from_value(json).map_err(|error| WorkloadError::NotJson(error.to_string()))?;
     Ok(())
 }
 

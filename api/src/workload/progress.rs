@@ -23,9 +23,17 @@ pub(crate) enum Goal {
     /// Never: a pod that ends is replaced.
     Forever,
     /// Once `total` pods have succeeded, or have failed for good.
-    Completions { total: usize, succeeded: usize, failed: usize },
+    Completions {
+        total: usize,
+        succeeded: usize,
+        failed: usize,
+    },
     /// Once each of `jobs` Jobs has had its completions.
-    Jobs { jobs: usize, finished: usize, completions: usize },
+    Jobs {
+        jobs: usize,
+        finished: usize,
+        completions: usize,
+    },
     /// Once any pod has succeeded. The others then run to their end, and none is replaced.
     AnySuccess { succeeded: usize },
 }
@@ -46,7 +54,8 @@ impl Stage {
         suspend: &Value,
     ) -> Self {
         let find = |types: &[&str]| {
-            let holds = |found: &&Value| types.contains(&text(&found["type"])) && found["status"] == "True";
+            let holds =
+                |found: &&Value| types.contains(&text(&found["type"])) && found["status"] == "True";
             items(&object["status"]["conditions"]).iter().find(holds)
         };
         match (find(failures), find(endings)) {
@@ -59,18 +68,32 @@ impl Stage {
     /// `account` has a `reason`, a `message`, both or neither.
     pub(super) fn failed(account: &Value) -> Self {
         let parts = [text(&account["reason"]), text(&account["message"])];
-        Self::Failed(parts.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(": "))
+        Self::Failed(
+            parts
+                .into_iter()
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join(": "),
+        )
     }
 
     pub(super) fn unless_suspended(suspend: &Value) -> Self {
-        if *suspend == true { Self::Suspended } else { Self::Active }
+        if *suspend == true {
+            Self::Suspended
+        } else {
+            Self::Active
+        }
     }
 }
 
 impl Goal {
     /// For pods that each run once.
     pub(super) fn each_once(count: i32, succeeded: usize) -> Self {
-        Self::Completions { total: unsigned(count), succeeded, failed: 0 }
+        Self::Completions {
+            total: unsigned(count),
+            succeeded,
+            failed: 0,
+        }
     }
 
     /// How many pods of a set of `count` should exist now. A status lags, so the pods that were `seen` to have
@@ -80,14 +103,26 @@ impl Goal {
             Self::Forever => count,
             Self::AnySuccess { succeeded } if succeeded > 0 || !seen.is_empty() => 0,
             Self::AnySuccess { .. } => count,
-            Self::Completions { total, succeeded, failed } => {
-                count.min(total.saturating_sub(failed).saturating_sub(succeeded.max(seen.iter().sum())))
-            }
-            Self::Jobs { jobs, finished, completions } => {
+            Self::Completions {
+                total,
+                succeeded,
+                failed,
+            } => count.min(
+                total
+                    .saturating_sub(failed)
+                    .saturating_sub(succeeded.max(seen.iter().sum())),
+            ),
+            Self::Jobs {
+                jobs,
+                finished,
+                completions,
+            } => {
                 let each = count.checked_div(jobs).unwrap_or_default();
                 let (done, begun): (Vec<usize>, Vec<usize>) =
                     seen.iter().partition(|seen| **seen >= completions);
-                let fresh = jobs.saturating_sub(finished.max(done.len())).saturating_sub(begun.len());
+                let fresh = jobs
+                    .saturating_sub(finished.max(done.len()))
+                    .saturating_sub(begun.len());
                 let of_begun = begun.iter().map(|seen| each.min(completions - seen));
                 of_begun.fold(fresh * each, usize::saturating_add)
             }
@@ -102,7 +137,10 @@ impl Goal {
 
 /// A count in a status, which leaves out zeros.
 pub(super) fn reported(count: &Value) -> usize {
-    count.as_u64().and_then(|count| count.try_into().ok()).unwrap_or_default()
+    count
+        .as_u64()
+        .and_then(|count| count.try_into().ok())
+        .unwrap_or_default()
 }
 
 pub(crate) fn unsigned(count: i32) -> usize {

@@ -53,8 +53,14 @@ pub(crate) struct Claim {
 impl Claim {
     pub(super) fn of_templates(list: &Field) -> Result<Vec<Self>, WorkloadError> {
         let claim = |template: &Field| {
-            let class = template.value["spec"]["storageClassName"].as_str().map(Into::into);
-            Ok(Self { volume: template.descend("metadata.name").required()?, class, is_shared: false })
+            let class = template.value["spec"]["storageClassName"]
+                .as_str()
+                .map(Into::into);
+            Ok(Self {
+                volume: template.descend("metadata.name").required()?,
+                class,
+                is_shared: false,
+            })
         };
         list.items()?.iter().map(claim).collect()
     }
@@ -106,18 +112,33 @@ impl Slot {
         };
         if self.path.split_key().is_none() {
             // The rest of a Pod's metadata is about that one object.
-            let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
-            template.metadata = Some(ObjectMeta { labels, annotations, ..ObjectMeta::default() });
+            let ObjectMeta {
+                labels,
+                annotations,
+                ..
+            } = template.metadata.unwrap_or_default();
+            template.metadata = Some(ObjectMeta {
+                labels,
+                annotations,
+                ..ObjectMeta::default()
+            });
         }
         annotations::remove(&mut template);
 
         let pod = template.spec.get_or_insert_default();
         if pod.containers.is_empty() {
-            return Err(written.get("spec").get("containers").fault("is missing or empty"));
+            return Err(written
+                .get("spec")
+                .get("containers")
+                .fault("is missing or empty"));
         }
         // The server refuses a template that mounts a volume it lacks, and the claims may not exist yet.
-        let per_pod: HashSet<_> =
-            self.claims.iter().filter(|claim| !claim.is_shared).map(|claim| &claim.volume).collect();
+        let per_pod: HashSet<_> = self
+            .claims
+            .iter()
+            .filter(|claim| !claim.is_shared)
+            .map(|claim| &claim.volume)
+            .collect();
         drop_mounts(pod, |name| per_pod.contains(name));
         pod.containers.extend(self.sidecars);
         Ok(PodSet::new(self.name, self.count_for_kueue, template))
@@ -125,7 +146,11 @@ impl Slot {
 }
 
 pub(crate) fn drop_mounts(pod: &mut PodSpec, is_dropped: impl Fn(&String) -> bool) {
-    for container in pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten()) {
+    for container in pod
+        .containers
+        .iter_mut()
+        .chain(pod.init_containers.iter_mut().flatten())
+    {
         if let Some(mounts) = &mut container.volume_mounts {
             mounts.retain(|mount| !is_dropped(&mount.name));
         }

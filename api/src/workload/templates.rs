@@ -71,7 +71,9 @@ impl<'a> Holder<'a> {
     /// The current key wins, even when empty.
     fn annotation(&self, keys: (&'static str, &'static str)) -> Option<(&'static str, &'a str)> {
         let value = |key| Some((key, self.value["metadata"]["annotations"][key].as_str()?));
-        value(keys.0).or_else(|| value(keys.1)).filter(|(_, value)| !value.is_empty())
+        value(keys.0)
+            .or_else(|| value(keys.1))
+            .filter(|(_, value)| !value.is_empty())
     }
 }
 
@@ -82,9 +84,21 @@ impl<'a> Holder<'a> {
 pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
     let slots = Kind::of(object).and_then(|kind| kind.slots_of(object).ok());
     let by_path = |slots: Vec<Slot>| {
-        slots.iter().map(|slot| (slot.path.dotted(), slot.goal.wanted(unsigned(slot.count), &[]))).collect()
+        slots
+            .iter()
+            .map(|slot| {
+                (
+                    slot.path.dotted(),
+                    slot.goal.wanted(unsigned(slot.count), &[]),
+                )
+            })
+            .collect()
     };
-    let mut search = Search { known: slots.map(by_path), path: String::new(), found: Vec::new() };
+    let mut search = Search {
+        known: slots.map(by_path),
+        path: String::new(),
+        found: Vec::new(),
+    };
     search.visit(object, None);
     search.found
 }
@@ -99,20 +113,35 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// `None` if there are no pods at or below `value`.
     fn visit(&mut self, value: &'a Value, deadline: Option<i64>) -> Option<Annotated> {
-        let own = [&value["spec"], &value["runPolicy"]].map(|part| part["activeDeadlineSeconds"].as_i64());
+        let own = [&value["spec"], &value["runPolicy"]]
+            .map(|part| part["activeDeadlineSeconds"].as_i64());
         let deadline = own.into_iter().chain([deadline]).flatten().min();
         let pods = self.pods_of(value);
         let on_pods = match pods {
             Some(_) => {
-                let [request, class] = KEYS
-                    .map(|(current, older)| has_annotation(value, current) || has_annotation(value, older));
+                let [request, class] = KEYS.map(|(current, older)| {
+                    has_annotation(value, current) || has_annotation(value, older)
+                });
                 Annotated { request, class }
             }
             None => self.descend(value, deadline)?,
         };
-        let gap = if self.path.len() > LONGEST_PATH { "..." } else { "" };
-        let path = format!("{}{gap}", &self.path[..self.path.floor_char_boundary(LONGEST_PATH)]);
-        self.found.push(Holder { path, value, deadline, pods, on_pods });
+        let gap = if self.path.len() > LONGEST_PATH {
+            "..."
+        } else {
+            ""
+        };
+        let path = format!(
+            "{}{gap}",
+            &self.path[..self.path.floor_char_boundary(LONGEST_PATH)]
+        );
+        self.found.push(Holder {
+            path,
+            value,
+            deadline,
+            pods,
+            on_pods,
+        });
         Some(on_pods)
     }
 
@@ -137,7 +166,10 @@ impl<'a> Search<'a> {
             self.path.truncate(length);
             on_pods
         });
-        below.reduce(|a, b| Annotated { request: a.request || b.request, class: a.class || b.class })
+        below.reduce(|a, b| Annotated {
+            request: a.request || b.request,
+            class: a.class || b.class,
+        })
     }
 }
 

@@ -42,7 +42,8 @@ static PLANE: LazyLock<Result<ControlPlane, String>> = LazyLock::new(|| {
         .and_then(|binaries| ControlPlane::start_with(&binaries, &[]))
         .map_err(|error| format!("{error:#}"))
 });
-static INSTALLED: Mutex<BTreeMap<String, CustomResourceDefinitionSpec>> = Mutex::const_new(BTreeMap::new());
+static INSTALLED: Mutex<BTreeMap<String, CustomResourceDefinitionSpec>> =
+    Mutex::const_new(BTreeMap::new());
 
 /// Why a test cannot have its cluster.
 #[derive(Debug, thiserror::Error)]
@@ -79,12 +80,18 @@ impl TestCluster {
     ///
     /// If the server cannot be started, or refuses a CRD, or another test has installed a different one.
     pub async fn new(crds: &[Crd]) -> Result<Self, Error> {
-        let plane = spawn_blocking(|| PLANE.as_ref()).await.map_err(unavailable)?.map_err(unavailable)?;
+        let plane = spawn_blocking(|| PLANE.as_ref())
+            .await
+            .map_err(unavailable)?
+            .map_err(unavailable)?;
         let kubeconfig = Kubeconfig::read_from(plane.kubeconfig(User::Admin));
         let mut config = kubeconfig.and_then(Config::try_from).map_err(unavailable)?;
         config.proxy_url = None;
         config.default_namespace = unique("test");
-        let cluster = Self { admin: Connection::from_config(config.clone())?, config };
+        let cluster = Self {
+            admin: Connection::from_config(config.clone())?,
+            config,
+        };
 
         let mut installed = INSTALLED.lock().await;
         for crd in crds {
@@ -121,22 +128,50 @@ impl TestCluster {
     /// # Errors
     ///
     /// If the manifest cannot be read, holds no role or binds one that it lacks, or the server refuses a rule.
-    pub async fn client_with_roles(&self, manifest: impl AsRef<[u8]>) -> Result<kube::Client, Error> {
-        let Rights { in_namespace, everywhere } = Rights::read(manifest.as_ref()).map_err(Error::Roles)?;
+    pub async fn client_with_roles(
+        &self,
+        manifest: impl AsRef<[u8]>,
+    ) -> Result<kube::Client, Error> {
+        let Rights {
+            in_namespace,
+            everywhere,
+        } = Rights::read(manifest.as_ref()).map_err(Error::Roles)?;
         let (name, namespace) = (unique("user"), self.namespace());
         let role = |mut rules: Vec<PolicyRule>, mark: &str| {
             let [api_groups, resources] = [MARK, mark].map(|text| Some(vec![text.into()]));
-            rules.push(PolicyRule { api_groups, resources, verbs: vec!["get".into()], ..Default::default() });
+            rules.push(PolicyRule {
+                api_groups,
+                resources,
+                verbs: vec!["get".into()],
+                ..Default::default()
+            });
             json!({ "metadata": { "name": name }, "rules": rules })
         };
         let binding = |kind: &str| {
-            let role = json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name });
+            let role =
+                json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name });
             json!({ "metadata": { "name": name }, "roleRef": role, "subjects": [{ "kind": "User", "name": name }] })
         };
-        create(self.admin.namespaced::<Role>(namespace), role(in_namespace, "near")).await?;
-        create(self.admin.namespaced::<RoleBinding>(namespace), binding("Role")).await?;
-        create(self.admin.cluster_scoped::<ClusterRole>(), role(everywhere, "far")).await?;
-        create(self.admin.cluster_scoped::<ClusterRoleBinding>(), binding("ClusterRole")).await?;
+        create(
+            self.admin.namespaced::<Role>(namespace),
+            role(in_namespace, "near"),
+        )
+        .await?;
+        create(
+            self.admin.namespaced::<RoleBinding>(namespace),
+            binding("Role"),
+        )
+        .await?;
+        create(
+            self.admin.cluster_scoped::<ClusterRole>(),
+            role(everywhere, "far"),
+        )
+        .await?;
+        create(
+            self.admin.cluster_scoped::<ClusterRoleBinding>(),
+            binding("ClusterRole"),
+        )
+        .await?;
 
         let mut config = self.config.clone();
         config.auth_info.impersonate = Some(name);
@@ -151,7 +186,11 @@ impl TestCluster {
         let call = json!({ "group": MARK, "resource": mark, "verb": "get", "namespace": self.namespace() });
         let review = json!({ "metadata": {}, "spec": { "resourceAttributes": call } });
         for _ in 0..MOST_PAUSES {
-            let answer = create(user.cluster_scoped::<SelfSubjectAccessReview>(), review.clone()).await?;
+            let answer = create(
+                user.cluster_scoped::<SelfSubjectAccessReview>(),
+                review.clone(),
+            )
+            .await?;
             if answer.status.is_some_and(|status| status.allowed) {
                 return Ok(());
             }
@@ -163,12 +202,22 @@ impl TestCluster {
 
 impl fmt::Debug for TestCluster {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("TestCluster").field("namespace", &self.namespace()).finish_non_exhaustive()
+        f.debug_struct("TestCluster")
+            .field("namespace", &self.namespace())
+            .finish_non_exhaustive()
     }
 }
 
-async fn create<K: Object, S: scope::Named>(client: TypedClient<K, S>, object: Value) -> Result<K, Error> {
-    Ok(client.create(&Default::default(), &serde_json::from_value(object).map_err(unavailable)?).await?)
+async fn create<K: Object, S: scope::Named>(
+    client: TypedClient<K, S>,
+    object: Value,
+) -> Result<K, Error> {
+    Ok(client
+        .create(
+            &Default::default(),
+            &serde_json::from_value(object).map_err(unavailable)?,
+        )
+        .await?)
 }
 
 fn unique(prefix: &str) -> String {

@@ -34,7 +34,12 @@ use crate::{
 
 /// Says why a ProvisioningRequest has no capacity, and finds the mistake in its manifest. It never writes to a cluster
 #[derive(Parser)]
-#[command(name = "kubectl-provreq", bin_name = "kubectl provreq", version, args_override_self = true)]
+#[command(
+    name = "kubectl-provreq",
+    bin_name = "kubectl provreq",
+    version,
+    args_override_self = true
+)]
 #[command(after_help = "The exit code is 0, or 1 for findings or a failure, or 2 for bad usage.")]
 struct Args {
     #[command(subcommand)]
@@ -159,16 +164,20 @@ struct Selection {
 
 pub async fn run() -> Result<()> {
     let mut words = env::args_os();
-    if words
-        .next()
-        .is_some_and(|name| Path::new(&name).file_stem().is_some_and(|stem| stem == completion::COMPLETER))
-    {
+    if words.next().is_some_and(|name| {
+        Path::new(&name)
+            .file_stem()
+            .is_some_and(|stem| stem == completion::COMPLETER)
+    }) {
         let words: Vec<_> = words.map(|word| word.to_string_lossy().into()).collect();
         return completion::print_candidates(Args::command(), &words);
     }
 
-    let Args { command, output, cluster } =
-        Args::try_parse().unwrap_or_else(|error| with_advice(error).exit());
+    let Args {
+        command,
+        output,
+        cluster,
+    } = Args::try_parse().unwrap_or_else(|error| with_advice(error).exit());
     match dispatch(command, output, &cluster).await {
         Err(error) => Err(for_this_autoscaler(error, &cluster).await),
         done => done,
@@ -177,11 +186,15 @@ pub async fn run() -> Result<()> {
 
 /// kubectl has more formats, such as jsonpath.
 fn with_advice(mut error: clap::Error) -> clap::Error {
-    let is_format =
-        error.get(ContextKind::InvalidArg).is_some_and(|flag| flag.to_string().starts_with("--output"));
+    let is_format = error
+        .get(ContextKind::InvalidArg)
+        .is_some_and(|flag| flag.to_string().starts_with("--output"));
     if is_format && error.kind() == ErrorKind::InvalidValue {
         let advice = "for jsonpath, templates or custom columns, use -o json and pipe it to jq";
-        error.insert(ContextKind::Suggested, ContextValue::StyledStrs(vec![advice.into()]));
+        error.insert(
+            ContextKind::Suggested,
+            ContextValue::StyledStrs(vec![advice.into()]),
+        );
     }
     error
 }
@@ -192,7 +205,9 @@ async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow:
         Some(Error::NotSynced { source, .. }) => source.as_deref(),
         cause => cause,
     };
-    let Some(cause @ Error::CrdNotInstalled { crd, .. }) = cause else { return error };
+    let Some(cause @ Error::CrdNotInstalled { crd, .. }) = cause else {
+        return error;
+    };
     if !(crd.starts_with("provisioningrequests.") || crd.starts_with("capacityquotas.")) {
         return error;
     }
@@ -222,9 +237,16 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
     };
     let as_manifests = output.unwrap_or(Format::Yaml);
     match command {
-        Command::Get { selection, watch, flags } => match selection.open(cluster).await? {
+        Command::Get {
+            selection,
+            watch,
+            flags,
+        } => match selection.open(cluster).await? {
             (Source::Cluster(clients), queries) if watch => {
-                ensure!(queries.len() == 1, Usage("--watch takes at most one name".into()));
+                ensure!(
+                    queries.len() == 1,
+                    Usage("--watch takes at most one name".into())
+                );
                 output::while_read(get::watch(&clients, &queries[0], style, &flags)).await
             }
             (source, queries) => get::run(&source, &queries, style, &flags).await,
@@ -233,14 +255,35 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
             let (source, queries) = selection.open(cluster).await?;
             explain::run(&source, &queries, output).await
         }
-        Command::Wait { words, goal, timeout } => {
-            let query = words.join("/").parse::<Query>().map_err(|error| Usage(error.to_string()))?;
+        Command::Wait {
+            words,
+            goal,
+            timeout,
+        } => {
+            let query = words
+                .join("/")
+                .parse::<Query>()
+                .map_err(|error| Usage(error.to_string()))?;
             wait::run(cluster, query, goal, timeout, output).await
         }
-        Command::Validate { files, deny_warnings } => {
-            manifests::validate(&files.expand()?, cluster.given_namespace().as_deref(), output, deny_warnings)
-        }
-        Command::Plan { files, class, check, attempt, fresh, managed_resource, request_only } => {
+        Command::Validate {
+            files,
+            deny_warnings,
+        } => manifests::validate(
+            &files.expand()?,
+            cluster.given_namespace().as_deref(),
+            output,
+            deny_warnings,
+        ),
+        Command::Plan {
+            files,
+            class,
+            check,
+            attempt,
+            fresh,
+            managed_resource,
+            request_only,
+        } => {
             let mut options = PlanOptions::default();
             options.class = class;
             // The check's name is the middle of the request's.
@@ -252,20 +295,28 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
             options.namespace = cluster.given_namespace();
             manifests::plan(&files.expand()?, &options, as_manifests)
         }
-        Command::Convert { files, to } => manifests::convert(&files.expand()?, to.as_deref(), as_manifests),
+        Command::Convert { files, to } => {
+            manifests::convert(&files.expand()?, to.as_deref(), as_manifests)
+        }
         Command::Completion { shell } => completion::print_script(shell, Args::command()),
     }
 }
 
 impl Files {
     fn expand(self) -> Result<Vec<PathBuf>> {
-        input::expand(&[self.flags.filename, self.paths].concat(), self.flags.recursive)
+        input::expand(
+            &[self.flags.filename, self.paths].concat(),
+            self.flags.recursive,
+        )
     }
 }
 
 impl Selection {
     async fn open(self, cluster: &Cluster) -> Result<(Source, Vec<Query>)> {
-        let selector = self.selector.as_deref().filter(|selector| !selector.is_empty());
+        let selector = self
+            .selector
+            .as_deref()
+            .filter(|selector| !selector.is_empty());
         let mut queries = subjects::queries(&self.words, selector)?;
         let (namespace, source) = if self.files.filename.is_empty() {
             let clients = cluster.connect().await?;
@@ -276,7 +327,10 @@ impl Selection {
                 Source::Files(input::expand(&self.files.filename, self.files.recursive)?),
             )
         };
-        for query in queries.iter_mut().filter(|query| !self.all_namespaces && query.kind != Kind::Quota) {
+        for query in queries
+            .iter_mut()
+            .filter(|query| !self.all_namespaces && query.kind != Kind::Quota)
+        {
             query.namespace.clone_from(&namespace);
         }
         Ok((source, queries))

@@ -63,7 +63,10 @@ pub struct Cluster {
 
 impl Cluster {
     pub async fn connect(&self) -> Result<Clientset> {
-        self.clients.get_or_try_init(|| self.sign_in()).await.cloned()
+        self.clients
+            .get_or_try_init(|| self.sign_in())
+            .await
+            .cloned()
     }
 
     pub fn given_namespace(&self) -> Option<String> {
@@ -72,7 +75,8 @@ impl Cluster {
 
     /// The namespace that was given, or else the context's.
     pub fn namespace(&self, clients: &Clientset) -> String {
-        self.given_namespace().unwrap_or_else(|| clients.connection().client().default_namespace().into())
+        self.given_namespace()
+            .unwrap_or_else(|| clients.connection().client().default_namespace().into())
     }
 
     async fn sign_in(&self) -> Result<Clientset> {
@@ -84,12 +88,18 @@ impl Cluster {
         let connection = async { Connection::sign_in(flags.config()?).await };
         let mut connection = connection.await.context("cannot use the kubeconfig")?;
         if let Some(timeout) = self.request_timeout {
-            connection = connection.with_timeout(if timeout.is_zero() { Duration::MAX } else { timeout });
+            connection = connection.with_timeout(if timeout.is_zero() {
+                Duration::MAX
+            } else {
+                timeout
+            });
         }
         if self.verbosity >= Some(CALLS_LEVEL) {
             connection = connection.with_call_log(|line| output::note(Plain(line)));
         }
-        Ok(connection.with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text)))).into())
+        Ok(connection
+            .with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text))))
+            .into())
     }
 
     fn flags(&self) -> Flags {
@@ -123,5 +133,7 @@ pub fn duration(text: &str) -> Result<Duration> {
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration> {
-    text.parse().map(Duration::from_secs).or_else(|_| duration(text))
+    text.parse()
+        .map(Duration::from_secs)
+        .or_else(|_| duration(text))
 }

@@ -39,7 +39,10 @@ pub fn read(files: &[PathBuf]) -> Result<Files> {
         }
     }
     manifests::report(&errors);
-    Ok(Files { dump: Dump::new(objects), refused: errors.len() })
+    Ok(Files {
+        dump: Dump::new(objects),
+        refused: errors.len(),
+    })
 }
 
 pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> Result<()> {
@@ -50,17 +53,22 @@ pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> 
     let (mut reports, mut missing) = (Vec::new(), Vec::new());
     for query in queries {
         let found = match source {
-            Source::Cluster(clients) => {
-                clients.gather(query).await?.explain(query, clients.connection().now())
-            }
+            Source::Cluster(clients) => clients
+                .gather(query)
+                .await?
+                .explain(query, clients.connection().now()),
             Source::Files(_) => of_files(&files.dump, query),
         };
         missing.extend(found.is_empty().then(|| nothing_found(source, query)));
         reports.extend(found);
     }
     print(&reports, format)?;
-    let is_undecodable =
-        |report: &&Report| report.findings.iter().any(|found| found.cause == Cause::Undecodable);
+    let is_undecodable = |report: &&Report| {
+        report
+            .findings
+            .iter()
+            .any(|found| found.cause == Cause::Undecodable)
+    };
     let unread = files.refused + reports.iter().filter(is_undecodable).count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
     ensure!(missing.is_empty(), missing.join("\n  "));
@@ -78,7 +86,10 @@ fn of_files(dump: &Dump, query: &Query) -> Vec<Report> {
         query.kind = kind;
         dump.explain(&query, Timestamp::now())
     };
-    [Kind::Buffer, Kind::Quota].into_iter().flat_map(of_kind).collect()
+    [Kind::Buffer, Kind::Quota]
+        .into_iter()
+        .flat_map(of_kind)
+        .collect()
 }
 
 pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
@@ -88,16 +99,35 @@ pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
     for report in reports {
         let text = report.to_string();
         let (summary, findings) = text.split_once('\n').unwrap_or((&text, ""));
-        let summary = output::paint(&io::stdout(), output::style_of(&report.phase).bold(), summary);
+        let summary = output::paint(
+            &io::stdout(),
+            output::style_of(&report.phase).bold(),
+            summary,
+        );
         output::print(&format!("{summary}\n{findings}\n"))?;
     }
     Ok(())
 }
 
 pub fn nothing_found(source: &Source, query: &Query) -> String {
-    let start = if let Source::Files(_) = source { "the input holds no" } else { "there is no" };
+    let start = if let Source::Files(_) = source {
+        "the input holds no"
+    } else {
+        "there is no"
+    };
     let name = query.name.as_ref().map(|name| format!(" {name:?}"));
-    let selector = (!query.selector().is_empty()).then(|| format!(" with the labels {:?}", query.selector()));
-    let namespace = query.namespace.as_ref().map(|namespace| format!(" in {namespace}"));
-    format!("{start} {}{}", query.kind, [name, selector, namespace].into_iter().flatten().collect::<String>())
+    let selector =
+        (!query.selector().is_empty()).then(|| format!(" with the labels {:?}", query.selector()));
+    let namespace = query
+        .namespace
+        .as_ref()
+        .map(|namespace| format!(" in {namespace}"));
+    format!(
+        "{start} {}{}",
+        query.kind,
+        [name, selector, namespace]
+            .into_iter()
+            .flatten()
+            .collect::<String>()
+    )
 }

@@ -40,14 +40,20 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
     let (mut objects, mut tables, mut missing) = (Vec::new(), Vec::new(), Vec::new());
     for query in queries {
         let (dump, now) = match source {
-            Source::Cluster(clients) => (&clients.look_up(query).await?, clients.connection().now()),
+            Source::Cluster(clients) => {
+                (&clients.look_up(query).await?, clients.connection().now())
+            }
             Source::Files(_) => (&files.dump, Timestamp::now()),
         };
         let found = dump.select(query);
         match style {
             _ if found.is_empty() && flags.ignore_not_found => {}
-            _ if found.is_empty() && query.name.is_some() => missing.push(no_object(source, dump, query)),
-            Style::Table(_) if found.is_empty() => output::note(Plain(explain::nothing_found(source, query))),
+            _ if found.is_empty() && query.name.is_some() => {
+                missing.push(no_object(source, dump, query))
+            }
+            Style::Table(_) if found.is_empty() => {
+                output::note(Plain(explain::nothing_found(source, query)))
+            }
             Style::Table(columns) => {
                 unread.report(dump);
                 tables.push(Rows::of(dump, query, columns, now));
@@ -57,8 +63,16 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
         }
     }
     for (number, rows) in Rows::joined(tables).into_iter().enumerate() {
-        output::print(if number == 0 || flags.no_headers { "" } else { "\n" })?;
-        Printer { omits_titles: flags.no_headers, ..Printer::default() }.print(rows)?;
+        output::print(if number == 0 || flags.no_headers {
+            ""
+        } else {
+            "\n"
+        })?;
+        Printer {
+            omits_titles: flags.no_headers,
+            ..Printer::default()
+        }
+        .print(rows)?;
     }
     if let Style::Data(format) = style {
         let is_by_name = queries.iter().all(|query| query.name.is_some());
@@ -72,15 +86,22 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
         }
     }
     ensure!(missing.is_empty(), missing.join("\n  "));
-    ensure!(files.refused == 0, "{} object(s) could not be read", files.refused);
+    ensure!(
+        files.refused == 0,
+        "{} object(s) could not be read",
+        files.refused
+    );
     Ok(())
 }
 
 pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Flags) -> Result<()> {
     let query = &resolved(clients, query, flags).await?;
     // Room for the usual phases and reasons, so that later rows stay under their titles.
-    let mut printer =
-        Printer { omits_titles: flags.no_headers, least_widths: &[0, 0, 14, 22], widths: Vec::new() };
+    let mut printer = Printer {
+        omits_titles: flags.no_headers,
+        least_widths: &[0, 0, 14, 22],
+        widths: Vec::new(),
+    };
     let mut changes = clients.list_and_follow(query);
     let mut unread = Unread::default();
     while let Some(dump) = changes.try_next().await? {
@@ -102,10 +123,17 @@ pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Fla
 
 fn print_names(objects: &[&Value]) -> Result<()> {
     for object in objects {
-        let [kind, api_version, name] = [&object["kind"], &object["apiVersion"], &object["metadata"]["name"]]
-            .map(|text| text.as_str().unwrap_or_default());
+        let [kind, api_version, name] = [
+            &object["kind"],
+            &object["apiVersion"],
+            &object["metadata"]["name"],
+        ]
+        .map(|text| text.as_str().unwrap_or_default());
         let group = api_version.split('/').next().unwrap_or_default();
-        output::print(&format!("{}\n", Plain(format!("{}.{group}/{name}", kind.to_lowercase()))))?;
+        output::print(&format!(
+            "{}\n",
+            Plain(format!("{}.{group}/{name}", kind.to_lowercase()))
+        ))?;
     }
     Ok(())
 }

@@ -21,12 +21,14 @@ pub fn expand(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        for entry in
-            WalkDir::new(path).max_depth(if is_recursive { usize::MAX } else { 1 }).sort_by_file_name()
+        for entry in WalkDir::new(path)
+            .max_depth(if is_recursive { usize::MAX } else { 1 })
+            .sort_by_file_name()
         {
             let file = entry.with_context(|| unreadable(path))?.into_path();
-            let is_manifest =
-                file.extension().is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
+            let is_manifest = file
+                .extension()
+                .is_some_and(|end| end == "yaml" || end == "yml" || end == "json");
             if is_manifest && file.file_stem().is_some_and(|stem| stem == "kustomization") {
                 let name = Plain(file.display());
                 note(format!(
@@ -44,8 +46,15 @@ pub fn expand(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<PathBuf>> {
 pub fn read_each(files: &[PathBuf]) -> Result<Vec<Result<Document, manifest::Error>>> {
     let mut documents = Vec::new();
     for path in files {
-        let name = if is_stdin(path) { "<stdin>".into() } else { path.to_string_lossy() };
-        documents.extend(manifest::read_each(&name, &bytes(path).with_context(|| unreadable(path))?));
+        let name = if is_stdin(path) {
+            "<stdin>".into()
+        } else {
+            path.to_string_lossy()
+        };
+        documents.extend(manifest::read_each(
+            &name,
+            &bytes(path).with_context(|| unreadable(path))?,
+        ));
     }
     Ok(documents)
 }
@@ -65,9 +74,14 @@ fn unreadable(path: &Path) -> Usage {
 
 /// Reads no further than it takes for the manifest reader to see that its limit is passed.
 fn bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let source: Box<dyn Read> =
-        if is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
+    let source: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
     let mut bytes = Vec::new();
-    source.take(manifest::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    source
+        .take(manifest::MAX_BYTES as u64 + 1)
+        .read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -32,7 +32,10 @@ pub fn validate(
     // The verdict stands whether or not anybody read it all.
     refuse_errors(&review)?;
     let warnings = review.count(Severity::Warning);
-    ensure!(warnings == 0 || !deny_warnings, "found {warnings} warning(s), and warnings are denied");
+    ensure!(
+        warnings == 0 || !deny_warnings,
+        "found {warnings} warning(s), and warnings are denied"
+    );
     printed
 }
 
@@ -50,7 +53,9 @@ pub fn convert(files: &[PathBuf], version: Option<&str>, format: Format) -> Resu
 
 /// The versions that any of our kinds has.
 pub fn versions() -> PossibleValuesParser {
-    let versions = crds::all_recursive().into_iter().flat_map(|crd| crd.spec.versions);
+    let versions = crds::all_recursive()
+        .into_iter()
+        .flat_map(|crd| crd.spec.versions);
     let names: BTreeSet<_> = versions.map(|version| version.name).collect();
     PossibleValuesParser::new(names.into_iter().map(|name| &*name.leak()))
 }
@@ -69,7 +74,11 @@ fn refuse_errors(review: &Review) -> Result<()> {
 
 pub fn report(diagnostics: &[Diagnostic]) {
     for diagnostic in diagnostics {
-        let style = if diagnostic.severity == Severity::Error { output::BAD } else { output::WAITING };
+        let style = if diagnostic.severity == Severity::Error {
+            output::BAD
+        } else {
+            output::WAITING
+        };
         output::note(output::paint(&io::stderr(), style, diagnostic));
     }
 }

@@ -71,7 +71,10 @@ pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
             use tokio::{io::Interest, net::unix::pipe::Sender};
 
             // It is never written through, and so may stay in blocking mode.
-            let pipe = io::stdout().as_fd().try_clone_to_owned().and_then(Sender::from_owned_fd_unchecked);
+            let pipe = io::stdout()
+                .as_fd()
+                .try_clone_to_owned()
+                .and_then(Sender::from_owned_fd_unchecked);
             if let Ok(pipe) = pipe
                 && pipe.ready(Interest::ERROR).await.is_ok()
             {
@@ -104,21 +107,29 @@ pub fn style_of(phase: &str) -> Style {
     match phase.trim_end() {
         "Provisioned" | "Enforced" => GOOD,
         "Pending" | "Accepted" | "Unnoticed" | "Resolved" | "OutOfDate" => WAITING,
-        "Failed" | "CapacityRevoked" | "NotReady" | "NoRoom" | "NotEnforced" | "Undecodable" | "Unknown" => {
-            BAD
-        }
+        "Failed" | "CapacityRevoked" | "NotReady" | "NoRoom" | "NotEnforced" | "Undecodable"
+        | "Unknown" => BAD,
         _ => Style::new(),
     }
 }
 
 /// Reports an error. The code is 2 for bad usage, which includes a file that cannot be opened, and otherwise 1.
 pub fn exit_code(result: Result<()>) -> ExitCode {
-    let Err(error) = result else { return ExitCode::SUCCESS };
+    let Err(error) = result else {
+        return ExitCode::SUCCESS;
+    };
     if error.is::<Closed>() {
         return ExitCode::SUCCESS;
     }
     let text = with_causes(error.as_ref());
-    let lines: Vec<_> = text.split("\n  ").map(|line| Plain(line).to_string()).collect();
-    note(format!("{}: {}", paint(&io::stderr(), BAD, "error"), lines.join("\n  ")));
+    let lines: Vec<_> = text
+        .split("\n  ")
+        .map(|line| Plain(line).to_string())
+        .collect();
+    note(format!(
+        "{}: {}",
+        paint(&io::stderr(), BAD, "error"),
+        lines.join("\n  ")
+    ));
     ExitCode::from(if error.is::<Usage>() { 2 } else { 1 })
 }

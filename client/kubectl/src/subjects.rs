@@ -13,17 +13,24 @@ pub fn queries(words: &[String], selector: Option<&str>) -> Result<Vec<Query>> {
         (Some(kind @ (Kind::Request | Kind::Buffer | Kind::Quota)), [_]) => {
             return Ok(vec![all(kind, selector)?]);
         }
-        _ if selector.is_some() => return Err(Usage("give a name or a selector, and not both".into()).into()),
+        _ if selector.is_some() => {
+            return Err(Usage("give a name or a selector, and not both".into()).into());
+        }
         (Some(_), [kind, names @ ..]) if !names.is_empty() => {
             names.iter().map(|name| format!("{kind}/{name}")).collect()
         }
         _ => words.to_vec(),
     };
-    subjects.iter().map(|subject| subject.parse().map_err(usage)).collect()
+    subjects
+        .iter()
+        .map(|subject| subject.parse().map_err(usage))
+        .collect()
 }
 
 fn all(kind: Kind, selector: Option<&str>) -> Result<Query> {
-    let mut query = Query::default().with_selector(selector.unwrap_or_default()).map_err(usage)?;
+    let mut query = Query::default()
+        .with_selector(selector.unwrap_or_default())
+        .map_err(usage)?;
     query.kind = kind;
     Ok(query)
 }

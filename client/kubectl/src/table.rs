@@ -27,22 +27,35 @@ pub enum Columns {
 
 impl Rows {
     pub fn of(dump: &Dump, query: &Query, columns: Columns, now: Timestamp) -> Self {
-        let Table { titles, mut rows, .. } = dump.table(query, now);
+        let Table {
+            titles, mut rows, ..
+        } = dump.table(query, now);
         let mut titles: Vec<_> = titles.iter().map(ToString::to_string).collect();
         if columns == Columns::Wide {
             // TPUS stays last, since it comes and goes.
-            let at = titles.iter().position(|title| title == "TPUS").unwrap_or(titles.len());
+            let at = titles
+                .iter()
+                .position(|title| title == "TPUS")
+                .unwrap_or(titles.len());
             let extra = wide_columns(query.kind);
             titles.splice(at..at, extra.iter().map(|(title, _)| title.to_string()));
             for (row, object) in rows.iter_mut().zip(dump.select(query)) {
-                let cells =
-                    extra.iter().map(|(_, cell)| cell(&object["spec"]).filter(|text| !text.is_empty()));
-                row.splice(at..at, cells.map(|text| Plain(text.as_deref().unwrap_or("-")).to_string()));
+                let cells = extra
+                    .iter()
+                    .map(|(_, cell)| cell(&object["spec"]).filter(|text| !text.is_empty()));
+                row.splice(
+                    at..at,
+                    cells.map(|text| Plain(text.as_deref().unwrap_or("-")).to_string()),
+                );
             }
         }
         // A stable sort keeps the changes to one object in their order.
         rows.sort_by(|a, b| a[..2].cmp(&b[..2]));
-        Self { titles, rows, shows_namespace: query.namespace.is_none() && query.kind != Kind::Quota }
+        Self {
+            titles,
+            rows,
+            shows_namespace: query.namespace.is_none() && query.kind != Kind::Quota,
+        }
     }
 
     /// Joins neighbours that are of one kind.
@@ -54,7 +67,8 @@ impl Rows {
                 .filter(|last| last.titles[..TELLING_TITLES] == next.titles[..TELLING_TITLES])
             {
                 Some(last) => {
-                    last.titles.extend(next.titles.into_iter().skip(last.titles.len()));
+                    last.titles
+                        .extend(next.titles.into_iter().skip(last.titles.len()));
                     last.rows.extend(next.rows);
                 }
                 None => tables.push(next),
@@ -77,13 +91,24 @@ fn wide_columns(kind: Kind) -> &'static [Column] {
     match kind {
         Kind::Buffer => &[
             ("STRATEGY", |spec| text(&spec["provisioningStrategy"])),
-            ("SHAPE", |spec| template(spec).or_else(|| text(&spec["scalableRef"]["name"]))),
+            ("SHAPE", |spec| {
+                template(spec).or_else(|| text(&spec["scalableRef"]["name"]))
+            }),
         ],
-        Kind::Quota => &[("SELECTOR", |spec| spec.get("selector").map(ToString::to_string))],
+        Kind::Quota => &[("SELECTOR", |spec| {
+            spec.get("selector").map(ToString::to_string)
+        })],
         _ => &[
             ("CLASS", |spec| text(&spec["provisioningClassName"])),
             ("TEMPLATES", |spec| {
-                Some(spec["podSets"].as_array()?.iter().filter_map(template).collect::<Vec<_>>().join(","))
+                Some(
+                    spec["podSets"]
+                        .as_array()?
+                        .iter()
+                        .filter_map(template)
+                        .collect::<Vec<_>>()
+                        .join(","),
+                )
             }),
         ],
     }
@@ -98,7 +123,14 @@ pub struct Printer {
 }
 
 impl Printer {
-    pub fn print(&mut self, Rows { titles, mut rows, shows_namespace }: Rows) -> Result<()> {
+    pub fn print(
+        &mut self,
+        Rows {
+            titles,
+            mut rows,
+            shows_namespace,
+        }: Rows,
+    ) -> Result<()> {
         if rows.is_empty() {
             return Ok(());
         }
@@ -108,16 +140,29 @@ impl Printer {
             rows.splice(..0, (!self.omits_titles).then_some(titles));
         }
         // A watch keeps the columns that it began with.
-        rows.iter_mut().for_each(|row| row.resize(self.widths.len(), "0".into()));
+        rows.iter_mut()
+            .for_each(|row| row.resize(self.widths.len(), "0".into()));
         for (column, width) in self.widths.iter_mut().enumerate() {
             const WIDEST: usize = 253;
-            *width = rows.iter().map(|row| row[column].chars().count()).fold(*width, usize::max).min(WIDEST);
+            *width = rows
+                .iter()
+                .map(|row| row[column].chars().count())
+                .fold(*width, usize::max)
+                .min(WIDEST);
         }
         for row in rows {
-            let mut cells: Vec<_> =
-                row.iter().zip(&self.widths).map(|(cell, width)| format!("{cell:width$}")).collect();
+            let mut cells: Vec<_> = row
+                .iter()
+                .zip(&self.widths)
+                .map(|(cell, width)| format!("{cell:width$}"))
+                .collect();
             cells[2] = output::paint(&io::stdout(), output::style_of(&cells[2]), &cells[2]);
-            output::print(&format!("{}\n", cells[usize::from(!shows_namespace)..].join("   ").trim_end()))?;
+            output::print(&format!(
+                "{}\n",
+                cells[usize::from(!shows_namespace)..]
+                    .join("   ")
+                    .trim_end()
+            ))?;
         }
         Ok(())
     }

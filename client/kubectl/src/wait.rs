@@ -61,11 +61,17 @@ pub async fn run(
         Usage("only a workload can be running; name one, as in job/NAME".into())
     );
     let start = Instant::now();
-    let left = |overtime| limit.saturating_add(overtime).saturating_sub(start.elapsed());
+    let left = |overtime| {
+        limit
+            .saturating_add(overtime)
+            .saturating_sub(start.elapsed())
+    };
     let seconds = limit.as_secs_f32();
     let unanswered = |_| anyhow!("timed out after {seconds}s, with no answer from the cluster");
 
-    let clients = &timeout(left(OVERTIME), cluster.connect()).await.map_err(unanswered)??;
+    let clients = &timeout(left(OVERTIME), cluster.connect())
+        .await
+        .map_err(unanswered)??;
     query.namespace = Some(cluster.namespace(clients));
     let query = &query;
     let mut wait = Wait {
@@ -77,28 +83,53 @@ pub async fn run(
         may_return_until: None,
         grace: Grace::default(),
     };
-    let mut end = timeout(left(OVERTIME), wait.look()).await.map_err(unanswered)??;
-    ensure!(wait.last.is_some(), explain::nothing_found(&Source::Cluster(clients.clone()), query));
+    let mut end = timeout(left(OVERTIME), wait.look())
+        .await
+        .map_err(unanswered)??;
+    ensure!(
+        wait.last.is_some(),
+        explain::nothing_found(&Source::Cluster(clients.clone()), query)
+    );
     if end.is_none() {
-        end = timeout(left(Duration::ZERO), wait.until_the_end()).await.ok().transpose()?;
+        end = timeout(left(Duration::ZERO), wait.until_the_end())
+            .await
+            .ok()
+            .transpose()?;
     }
     let mut reports = Vec::from_iter(wait.last);
     // By now a controller may have released a request that was provisioned.
     if end != Some(End::Reached) {
         match timeout(left(OVERTIME).min(OVERTIME), clients.gather(query)).await {
             Ok(Ok(dump)) => reports = dump.explain(query, clients.connection().now()),
-            Ok(Err(error)) => {
-                output::note(format!("Warning: this is as last seen: {}", Plain(with_causes(&error))))
+            Ok(Err(error)) => output::note(format!(
+                "Warning: this is as last seen: {}",
+                Plain(with_causes(&error))
+            )),
+            Err(_) => {
+                output::note("Warning: this is as last seen, since the cluster is slow to answer")
             }
-            Err(_) => output::note("Warning: this is as last seen, since the cluster is slow to answer"),
         }
     }
     explain::print(&reports, format)?;
     match end {
-        _ if reports.iter().any(|report| goal.end_at(report) == Some(End::Reached)) => Ok(()),
-        Some(End::Hopeless) => bail!("it has ended without capacity to use, and nothing will try again"),
+        _ if reports
+            .iter()
+            .any(|report| goal.end_at(report) == Some(End::Reached)) =>
+        {
+            Ok(())
+        }
+        Some(End::Hopeless) => {
+            bail!("it has ended without capacity to use, and nothing will try again")
+        }
         Some(End::Deleted) => {
-            bail!("the {} was deleted", if query.kind == Kind::Request { "request" } else { "workload" })
+            bail!(
+                "the {} was deleted",
+                if query.kind == Kind::Request {
+                    "request"
+                } else {
+                    "workload"
+                }
+            )
         }
         Some(End::Reached) | None => bail!("timed out after {seconds}s"),
     }
@@ -170,7 +201,10 @@ impl Wait<'_> {
             return false;
         }
         let reports = change.explain(&Query::default(), self.clients.connection().now());
-        let Some(report) = reports.into_iter().find(|report| report.reach == Reach::Provisioned) else {
+        let Some(report) = reports
+            .into_iter()
+            .find(|report| report.reach == Reach::Provisioned)
+        else {
             return false;
         };
         self.last = Some(report);
@@ -182,7 +216,10 @@ impl Wait<'_> {
         let dump = self.clients.glance(self.query).await?;
         self.grace.went_well();
         self.unread.report(&dump);
-        let Some(report) = dump.explain(self.query, self.clients.connection().now()).pop() else {
+        let Some(report) = dump
+            .explain(self.query, self.clients.connection().now())
+            .pop()
+        else {
             return Ok(self
                 .may_return_until
                 .is_none_or(|until| until <= Instant::now())
@@ -194,8 +231,17 @@ impl Wait<'_> {
             .any(|request| request["metadata"]["labels"][SEARCH_LABEL].is_string());
         self.may_return_until = is_of_search.then(|| Instant::now() + TIME_TO_RETURN);
         let end = self.goal.end_at(&report);
-        if end.is_none() && self.last.as_ref().is_none_or(|last| last.findings != report.findings) {
-            let phase = if report.booking.is_some() { format!("{}: ", report.phase) } else { String::new() };
+        if end.is_none()
+            && self
+                .last
+                .as_ref()
+                .is_none_or(|last| last.findings != report.findings)
+        {
+            let phase = if report.booking.is_some() {
+                format!("{}: ", report.phase)
+            } else {
+                String::new()
+            };
             output::note(format!("{}: {phase}{}", report.name, report.findings[0]));
         }
         self.last = Some(report);

@@ -9,9 +9,11 @@ pub(crate) fn now() -> Timestamp {
     let tokio = tokio::time::Instant::now().into_std();
     let real = std::time::Instant::now();
     let signed = |duration| SignedDuration::try_from(duration).unwrap_or_default();
-    let offset =
-        signed(tokio.saturating_duration_since(real)) - signed(real.saturating_duration_since(tokio));
-    Timestamp::now().checked_add(offset).unwrap_or(Timestamp::MAX)
+    let offset = signed(tokio.saturating_duration_since(real))
+        - signed(real.saturating_duration_since(tokio));
+    Timestamp::now()
+        .checked_add(offset)
+        .unwrap_or(Timestamp::MAX)
 }
 
 /// The server's clock, as far as the `Date` headers of its answers show it.
@@ -23,7 +25,9 @@ pub(crate) struct ServerClock {
 
 impl ServerClock {
     pub fn now(&self) -> Timestamp {
-        now().checked_add(*self.lead.lock()).unwrap_or(Timestamp::MAX)
+        now()
+            .checked_add(*self.lead.lock())
+            .unwrap_or(Timestamp::MAX)
     }
 
     /// Takes in the `Date` of an answer to a call that was sent and answered at these times, by our clock.
@@ -31,7 +35,9 @@ impl ServerClock {
     /// A date is in whole seconds, and was written at some moment in between. That allows a range of
     /// leads, and the estimate moves no further than it must. So clocks that agree keep a lead of zero.
     pub fn observe(&self, date: &[u8], sent: Timestamp, answered: Timestamp) {
-        let Ok(date) = DateTimeParser::new().parse_timestamp(date) else { return };
+        let Ok(date) = DateTimeParser::new().parse_timestamp(date) else {
+            return;
+        };
         let least = date.duration_since(answered);
         let most = date.duration_since(sent) + SignedDuration::from_secs(1);
         let mut lead = self.lead.lock();
@@ -49,12 +55,32 @@ mod tests {
         let at = |time: &str| format!("2026-03-02T{time}Z").parse().unwrap();
         // The date, when the call was sent and answered, and the lead in milliseconds after it.
         for (date, sent, answered, lead) in [
-            ("Mon, 02 Mar 2026 08:00:00 GMT", "08:00:00.7", "08:00:00.9", 0),
+            (
+                "Mon, 02 Mar 2026 08:00:00 GMT",
+                "08:00:00.7",
+                "08:00:00.9",
+                0,
+            ),
             ("Mon, 02 Mar 2026 08:00:20 GMT", "08:00:00", "08:00:25", 0),
-            ("Mon, 02 Mar 2026 09:00:00 GMT", "08:00:00", "08:00:00.1", 3_599_900),
-            ("Mon, 02 Mar 2026 09:00:01 GMT", "08:00:01", "08:00:09", 3_599_900),
+            (
+                "Mon, 02 Mar 2026 09:00:00 GMT",
+                "08:00:00",
+                "08:00:00.1",
+                3_599_900,
+            ),
+            (
+                "Mon, 02 Mar 2026 09:00:01 GMT",
+                "08:00:01",
+                "08:00:09",
+                3_599_900,
+            ),
             ("yesterday", "08:00:00", "08:00:00", 3_599_900),
-            ("Mon, 02 Mar 2026 07:00:00 GMT", "08:00:00.5", "08:00:00.6", -3_599_500),
+            (
+                "Mon, 02 Mar 2026 07:00:00 GMT",
+                "08:00:00.5",
+                "08:00:00.6",
+                -3_599_500,
+            ),
         ] {
             clock.observe(date.as_bytes(), at(sent), at(answered));
             assert_eq!(clock.lead.lock().as_millis(), lead, "{date}");

@@ -24,7 +24,9 @@ impl ConflictRetries {
 
     /// Waits until it is time to try again, or gives the error back if that is not to be done.
     pub async fn absorb(&mut self, error: Error) -> Result<(), Error> {
-        let (Error::Conflict { .. }, Some(delay)) = (&error, self.0.next()) else { return Err(error) };
+        let (Error::Conflict { .. }, Some(delay)) = (&error, self.0.next()) else {
+            return Err(error);
+        };
         sleep(delay).await;
         Ok(())
     }

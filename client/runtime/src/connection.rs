@@ -77,7 +77,11 @@ impl Connection {
     ///
     /// [`Error::Connect`] if a kubeconfig cannot be loaded, or nothing chooses a cluster.
     pub fn infer_config(options: &KubeConfigOptions) -> Result<Config, Error> {
-        Flags { names: options.clone(), ..Flags::default() }.config()
+        Flags {
+            names: options.clone(),
+            ..Flags::default()
+        }
+        .config()
     }
 
     /// Connects as kubectl would with this kubeconfig, and the context that the options name.
@@ -85,8 +89,18 @@ impl Connection {
     /// # Errors
     ///
     /// [`Error::Connect`] if there is no such context, or it cannot be used.
-    pub async fn from_kubeconfig(kubeconfig: Kubeconfig, options: &KubeConfigOptions) -> Result<Self, Error> {
-        Self::sign_in(Flags { names: options.clone(), ..Flags::default() }.config_of(&kubeconfig)?).await
+    pub async fn from_kubeconfig(
+        kubeconfig: Kubeconfig,
+        options: &KubeConfigOptions,
+    ) -> Result<Self, Error> {
+        Self::sign_in(
+            Flags {
+                names: options.clone(),
+                ..Flags::default()
+            }
+            .config_of(&kubeconfig)?,
+        )
+        .await
     }
 
     /// Connects as the config says, and retries and renews credentials as client-go does. It blocks while a credential
@@ -162,7 +176,10 @@ impl Connection {
     }
 
     /// A client for the objects of a kind in one namespace.
-    pub fn namespaced<K: Object<Scope = NamespaceResourceScope>>(&self, namespace: &str) -> Namespaced<K> {
+    pub fn namespaced<K: Object<Scope = NamespaceResourceScope>>(
+        &self,
+        namespace: &str,
+    ) -> Namespaced<K> {
         self.typed(Some(namespace))
     }
 
@@ -192,12 +209,17 @@ impl Connection {
     }
 
     fn typed<K: Object, S>(&self, namespace: Option<&str>) -> TypedClient<K, S> {
-        TypedClient::new(self.endpoint(ApiResource::erase::<K>(&()), namespace), self.informers.clone())
+        TypedClient::new(
+            self.endpoint(ApiResource::erase::<K>(&()), namespace),
+            self.informers.clone(),
+        )
     }
 }
 
 impl fmt::Debug for Connection {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Connection").field("timeout", &self.transport.timeout).finish_non_exhaustive()
+        f.debug_struct("Connection")
+            .field("timeout", &self.transport.timeout)
+            .finish_non_exhaustive()
     }
 }

@@ -47,7 +47,11 @@ impl<S: Object> Converter<S> {
     /// A converter that knows only the storage version.
     pub fn new() -> Self {
         let unchanged = |object: &Value| Ok(object.clone());
-        Self { versions: BTreeMap::new(), stored: PhantomData }.json_version::<S>(unchanged, unchanged)
+        Self {
+            versions: BTreeMap::new(),
+            stored: PhantomData,
+        }
+        .json_version::<S>(unchanged, unchanged)
     }
 
     /// Adds a version that converts through `From`, and so only as a whole object.
@@ -62,8 +66,18 @@ impl<S: Object> Converter<S> {
 
     /// Adds a version whose JSON converts with these functions.
     #[doc(hidden)]
-    pub fn json_version<V: Object>(mut self, to_storage: Conversion, from_storage: Conversion) -> Self {
-        self.versions.insert(V::api_version(&()).into(), Codec { to_storage, from_storage });
+    pub fn json_version<V: Object>(
+        mut self,
+        to_storage: Conversion,
+        from_storage: Conversion,
+    ) -> Self {
+        self.versions.insert(
+            V::api_version(&()).into(),
+            Codec {
+                to_storage,
+                from_storage,
+            },
+        );
         self
     }
 
@@ -76,16 +90,19 @@ impl<S: Object> Converter<S> {
     pub fn review(&self, review: ConversionReview) -> ConversionReview {
         let failure = |message: &str| Status::failure(message, "ConversionFailed");
         let Ok(mut request) = ConversionRequest::from_review(review) else {
-            return ConversionResponse::invalid(failure("the review holds no request")).into_review();
+            return ConversionResponse::invalid(failure("the review holds no request"))
+                .into_review();
         };
         let objects = std::mem::take(&mut request.objects);
-        let converted: Result<_, String> = self.codec(&request.desired_api_version).and_then(|target| {
-            let convert = |object: &Value| {
-                let name = &object["metadata"]["name"];
-                self.convert(object, target).map_err(|problem| format!("cannot convert {name}: {problem}"))
-            };
-            objects.iter().map(convert).collect()
-        });
+        let converted: Result<_, String> =
+            self.codec(&request.desired_api_version).and_then(|target| {
+                let convert = |object: &Value| {
+                    let name = &object["metadata"]["name"];
+                    self.convert(object, target)
+                        .map_err(|problem| format!("cannot convert {name}: {problem}"))
+                };
+                objects.iter().map(convert).collect()
+            });
         let response = ConversionResponse::for_request(request);
         match converted {
             Ok(objects) => response.success(objects),
@@ -96,7 +113,11 @@ impl<S: Object> Converter<S> {
 
     fn convert(&self, object: &Value, target: &Codec) -> Result<Value, String> {
         if object["kind"] != *S::kind(&()) {
-            return Err(format!("its kind is {}, not {}", object["kind"], S::kind(&())));
+            return Err(format!(
+                "its kind is {}, not {}",
+                object["kind"],
+                S::kind(&())
+            ));
         }
         let source = self.codec(object["apiVersion"].as_str().unwrap_or_default())?;
         if std::ptr::eq(source, target) {
@@ -108,7 +129,13 @@ impl<S: Object> Converter<S> {
     }
 
     fn codec(&self, api_version: &str) -> Result<&Codec, String> {
-        let known = || self.versions.keys().map(String::as_str).collect::<Vec<_>>().join(", ");
+        let known = || {
+            self.versions
+                .keys()
+                .map(String::as_str)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         self.versions
             .get(api_version)
             .ok_or_else(|| format!("unknown version {api_version:?}; known are {}", known()))

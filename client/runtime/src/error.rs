@@ -10,7 +10,9 @@ use provreq_schema::text::{Plain, causes};
 #[non_exhaustive]
 pub enum Error {
     /// The cluster does not have the kind at all.
-    #[error("the CRD {crd} is not installed; install it with `kubectl apply -f` or with `crd::install`")]
+    #[error(
+        "the CRD {crd} is not installed; install it with `kubectl apply -f` or with `crd::install`"
+    )]
     #[non_exhaustive]
     CrdNotInstalled {
         /// The CRD's name.
@@ -55,7 +57,10 @@ pub enum Error {
         status: Box<Status>,
     },
     /// An apply would change fields that other managers own.
-    #[error("cannot {call}: {}; leave these out, or force the apply", join(conflicts, ToString::to_string))]
+    #[error(
+        "cannot {call}: {}; leave these out, or force the apply",
+        join(conflicts, ToString::to_string)
+    )]
     #[non_exhaustive]
     ApplyConflict {
         /// The call.
@@ -153,16 +158,24 @@ pub enum Error {
 }
 
 fn answered(status: &Status) -> &'static str {
-    if status.code == 429 { "is throttling calls, and answered" } else { "answered" }
+    if status.code == 429 {
+        "is throttling calls, and answered"
+    } else {
+        "answered"
+    }
 }
 
 /// Whether the call, the credentials or the certificates are at fault, and not the network.
 fn is_misconfigured(error: &kube::Error) -> bool {
     // The TLS libraries and the proxy tunnel share no type, but these words.
-    const SIGNS: [&str; 3] =
-        ["invalid peer certificate", "certificate verify failed", "proxy authentication required"];
+    const SIGNS: [&str; 3] = [
+        "invalid peer certificate",
+        "certificate verify failed",
+        "proxy authentication required",
+    ];
     let is_a_sign = |cause: &(dyn StdError + 'static)| {
-        cause.is::<kube::client::AuthError>() || SIGNS.iter().any(|sign| cause.to_string().contains(sign))
+        cause.is::<kube::client::AuthError>()
+            || SIGNS.iter().any(|sign| cause.to_string().contains(sign))
     };
     matches!(error, kube::Error::BuildRequest(_)) || causes(error).any(is_a_sign)
 }
@@ -190,7 +203,9 @@ impl Error {
             Self::Transport { source, .. } => !is_misconfigured(source),
             Self::Decode { source, .. } => source.is_eof(),
             Self::Api { status, .. } => matches!(status.code, 408 | 410 | 429 | 500 | 502..),
-            Self::NotSynced { source, .. } => source.as_ref().is_none_or(|source| source.is_transient()),
+            Self::NotSynced { source, .. } => {
+                source.as_ref().is_none_or(|source| source.is_transient())
+            }
             _ => false,
         }
     }
@@ -198,7 +213,10 @@ impl Error {
     /// Whether the server has too many calls to take this one, or still had after retries. That is transient.
     pub fn is_throttled(&self) -> bool {
         match self {
-            Self::NotSynced { source: Some(cause), .. } => cause.is_throttled(),
+            Self::NotSynced {
+                source: Some(cause),
+                ..
+            } => cause.is_throttled(),
             _ => self.is_api(429),
         }
     }
@@ -209,21 +227,37 @@ impl Error {
 
     /// Whether the server does not know the user, or does not allow it the call.
     pub(crate) fn is_refusal(&self) -> bool {
-        self.status().is_some_and(|status| matches!(status.code, 401 | 403))
+        self.status()
+            .is_some_and(|status| matches!(status.code, 401 | 403))
     }
 
     pub(crate) fn from_status(call: Call, status: Status) -> Self {
-        let causes = status.details.as_ref().map(|details| details.causes.clone()).unwrap_or_default();
-        let conflicts: Vec<_> = causes.iter().filter_map(FieldConflict::from_cause).collect();
+        let causes = status
+            .details
+            .as_ref()
+            .map(|details| details.causes.clone())
+            .unwrap_or_default();
+        let conflicts: Vec<_> = causes
+            .iter()
+            .filter_map(FieldConflict::from_cause)
+            .collect();
         let call = Box::new(call);
         let status = Box::new(status);
         match status.code {
             403 => Self::Forbidden { call, status },
             404 if names_an_object(&status) => Self::NotFound { call, status },
             409 if status.is_already_exists() => Self::AlreadyExists { call, status },
-            409 if !conflicts.is_empty() => Self::ApplyConflict { call, conflicts, status },
+            409 if !conflicts.is_empty() => Self::ApplyConflict {
+                call,
+                conflicts,
+                status,
+            },
             409 => Self::Conflict { call, status },
-            422 => Self::Invalid { call, causes, status },
+            422 => Self::Invalid {
+                call,
+                causes,
+                status,
+            },
             _ => Self::Api { call, status },
         }
     }
@@ -236,7 +270,10 @@ impl Error {
 
 /// A 404 for a path that is not served names nothing.
 fn names_an_object(status: &Status) -> bool {
-    status.details.as_ref().is_some_and(|details| !details.name.is_empty())
+    status
+        .details
+        .as_ref()
+        .is_some_and(|details| !details.name.is_empty())
 }
 
 fn join<T>(items: &[T], text: impl Fn(&T) -> String) -> String {
@@ -263,11 +300,17 @@ pub struct Call {
 
 impl Call {
     pub(crate) fn undecodable(&self, source: serde_json::Error) -> Error {
-        Error::Decode { call: self.clone().into(), source }
+        Error::Decode {
+            call: self.clone().into(),
+            source,
+        }
     }
 
     pub(crate) fn unsendable(self, source: kube::Error) -> Error {
-        Error::Transport { call: self.into(), source: source.into() }
+        Error::Transport {
+            call: self.into(),
+            source: source.into(),
+        }
     }
 }
 
@@ -280,7 +323,10 @@ impl fmt::Display for Call {
         if let Some(subresource) = &self.subresource {
             write!(f, "/{subresource}")?;
         }
-        match (self.namespace.as_ref().map(Plain), self.name.as_ref().map(Plain)) {
+        match (
+            self.namespace.as_ref().map(Plain),
+            self.name.as_ref().map(Plain),
+        ) {
             (Some(namespace), Some(name)) => write!(f, " {namespace}/{name}"),
             (Some(namespace), None) => write!(f, " in {namespace}"),
             (None, Some(name)) => write!(f, " {name}"),
@@ -334,8 +380,14 @@ impl FieldConflict {
             return None;
         }
         let owner = cause.message.strip_prefix("conflict with ")?;
-        let quoted = serde_json::Deserializer::from_str(owner).into_iter().next().and_then(Result::ok);
-        Some(Self { field: cause.field.clone(), manager: quoted.unwrap_or_else(|| owner.into()) })
+        let quoted = serde_json::Deserializer::from_str(owner)
+            .into_iter()
+            .next()
+            .and_then(Result::ok);
+        Some(Self {
+            field: cause.field.clone(),
+            manager: quoted.unwrap_or_else(|| owner.into()),
+        })
     }
 }
 

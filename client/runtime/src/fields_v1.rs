@@ -56,7 +56,9 @@ impl<'a> Fields<'a> {
     /// The nodes below this one, each with the spelling of the step that leads to it.
     pub fn children(self) -> impl Iterator<Item = (&'a str, Self)> {
         let members = self.0.as_object().into_iter().flatten();
-        members.filter(|(step, _)| *step != ITSELF).map(|(step, child)| (step.as_str(), Self(child)))
+        members
+            .filter(|(step, _)| *step != ITSELF)
+            .map(|(step, child)| (step.as_str(), Self(child)))
     }
 
     pub fn child(self, step: &Step) -> Option<Self> {
@@ -76,7 +78,10 @@ mod tests {
 
     #[test]
     fn each_step_is_read_and_spelt_as_the_server_does() {
-        let keys = json!({ "port": 80, "protocol": "a:b" }).as_object().unwrap().clone();
+        let keys = json!({ "port": 80, "protocol": "a:b" })
+            .as_object()
+            .unwrap()
+            .clone();
         for (text, step) in [
             ("f:example.com/a:b", Step::Field("example.com/a:b")),
             (r#"k:{"port":80,"protocol":"a:b"}"#, Step::Keyed(keys)),

@@ -27,7 +27,10 @@ struct Spell {
 impl Grace {
     /// Notes that the server has allowed what the work needs.
     pub fn went_well(&mut self) {
-        *self = Self { is_under_way: true, refusals: None };
+        *self = Self {
+            is_under_way: true,
+            refusals: None,
+        };
     }
 
     /// Whether to try again: after a transient error, and for 45 seconds after 401 or 403. An informer's
@@ -40,7 +43,10 @@ impl Grace {
         }
         let now = Instant::now();
         let is_recent = |time: Instant| now.duration_since(time) < LENGTH;
-        let first = self.refusals.filter(|spell| is_recent(spell.last)).map_or(now, |spell| spell.first);
+        let first = self
+            .refusals
+            .filter(|spell| is_recent(spell.last))
+            .map_or(now, |spell| spell.first);
         self.refusals = Some(Spell { first, last: now });
         self.is_under_way && error.is_refusal() && is_recent(first)
     }

@@ -44,7 +44,11 @@ pub struct RunningAutoscaler(AbortHandle);
 impl ScriptedAutoscaler {
     /// Plays this script for the first request, and for all later ones unless more are added.
     pub fn new(script: Script) -> Self {
-        Self { scripts: vec![script], namespace: None, refuses_the_impossible: false }
+        Self {
+            scripts: vec![script],
+            namespace: None,
+            refuses_the_impossible: false,
+        }
     }
 
     /// Plays this script for the next request. The last script serves all that remain.
@@ -55,7 +59,10 @@ impl ScriptedAutoscaler {
 
     /// Acts only in this namespace, so that tests can share a control plane.
     pub fn namespace(self, namespace: &str) -> Self {
-        Self { namespace: Some(namespace.into()), ..self }
+        Self {
+            namespace: Some(namespace.into()),
+            ..self
+        }
     }
 
     /// Finds no room, whatever the script says, for a scale-up that the real one never makes: for a template that it
@@ -63,7 +70,10 @@ impl ScriptedAutoscaler {
     ///
     /// It knows no nodes, so pod sets that choose their nodes differently count as needing different groups.
     pub fn refuse_the_impossible(self) -> Self {
-        Self { refuses_the_impossible: true, ..self }
+        Self {
+            refuses_the_impossible: true,
+            ..self
+        }
     }
 
     /// Starts acting on the requests of a fake or of a test control plane.
@@ -73,22 +83,31 @@ impl ScriptedAutoscaler {
 
     async fn run(mut self, clients: Clientset) {
         let all = clients.autoscaling().all_provisioning_requests();
-        let mut events =
-            self.namespace.map_or_else(|| all.informer(), |name| all.in_namespace(&name).informer()).events();
+        let mut events = self
+            .namespace
+            .map_or_else(|| all.informer(), |name| all.in_namespace(&name).informer())
+            .events();
         let mut playing = JoinSet::new();
         while let Some(event) = events.next().await {
             while playing.try_join_next().is_some() {}
             if let Event::Added(request) = event
                 && is_ours(&request)
             {
-                let script =
-                    if self.scripts.len() > 1 { self.scripts.remove(0) } else { self.scripts[0].clone() };
+                let script = if self.scripts.len() > 1 {
+                    self.scripts.remove(0)
+                } else {
+                    self.scripts[0].clone()
+                };
                 let stage = Stage::new(&clients, &request);
                 let refuses = self.refuses_the_impossible;
                 playing.spawn(async move {
                     let is_refused = refuses && stage.is_impossible().await;
                     Player::new(stage)
-                        .play(if is_refused { Script::new().no_capacity() } else { script })
+                        .play(if is_refused {
+                            Script::new().no_capacity()
+                        } else {
+                            script
+                        })
                         .await;
                 });
             }
@@ -104,7 +123,9 @@ impl Drop for RunningAutoscaler {
 
 fn is_ours(request: &ProvisioningRequest) -> bool {
     let class = request.spec.provisioning_class_name.as_str();
-    let has_instance = request.parameter(parameters::PROCESSOR_INSTANCE).is_some_and(|name| !name.is_empty());
+    let has_instance = request
+        .parameter(parameters::PROCESSOR_INSTANCE)
+        .is_some_and(|name| !name.is_empty());
     classes::WORKING.contains(&class)
         && !(class == classes::CHECK_CAPACITY && has_instance)
         && request.conditions().is_empty()

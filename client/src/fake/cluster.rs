@@ -26,7 +26,9 @@ impl FakeCluster {
         let cluster = Self::without_crds();
         cluster.add_builtin::<Event>();
         for crd in crds::all_recursive() {
-            cluster.add_crd(&crd).expect("our CRDs have a storage version and schemas");
+            cluster
+                .add_crd(&crd)
+                .expect("our CRDs have a storage version and schemas");
         }
         cluster
     }
@@ -88,7 +90,10 @@ impl FakeCluster {
     /// # Errors
     ///
     /// If the kind is not installed, or lacks one of the versions.
-    pub fn serve_only<K: Resource<DynamicType = ()>>(&self, versions: &[&str]) -> Result<(), SetupError> {
+    pub fn serve_only<K: Resource<DynamicType = ()>>(
+        &self,
+        versions: &[&str],
+    ) -> Result<(), SetupError> {
         self.0.serve_only::<K>(versions)
     }
 
@@ -158,7 +163,10 @@ impl FakeCluster {
     /// # Errors
     ///
     /// If the kind is not installed.
-    pub fn delay_watches<K: Resource<DynamicType = ()>>(&self, lag: Duration) -> Result<(), SetupError> {
+    pub fn delay_watches<K: Resource<DynamicType = ()>>(
+        &self,
+        lag: Duration,
+    ) -> Result<(), SetupError> {
         self.0.delay_watches::<K>(lag)
     }
 

@@ -80,7 +80,9 @@ impl Player {
     async fn play_cues(&mut self, cues: &[Cue]) -> Result<(), Error> {
         if self.class == Class::Gke {
             if !cues.is_empty() {
-                self.stage.set(ACCEPTED, false, reasons::NOT_ACCEPTED, "").await?;
+                self.stage
+                    .set(ACCEPTED, false, reasons::NOT_ACCEPTED, "")
+                    .await?;
             }
             self.allow_time_for_templates().await?;
         } else {
@@ -131,13 +133,18 @@ impl Player {
                 self.fail(reason, message).await
             }
             Cue::ExpireBooking if is_gke => self.end_booking(BOOKING_EXPIRED).await,
-            Cue::ExpireBooking => self.end_booking(reasons::CAPACITY_RESERVATION_TIME_EXPIRED).await,
+            Cue::ExpireBooking => {
+                self.end_booking(reasons::CAPACITY_RESERVATION_TIME_EXPIRED)
+                    .await
+            }
             Cue::ConsumeBooking => self.end_booking(reasons::CAPACITY_BOOKING_CONSUMED).await,
             Cue::Revoke if is_gke => {
                 if self.booking != Booking::Over {
                     self.end_booking(BOOKING_EXPIRED).await?;
                 }
-                self.stage.set(CAPACITY_REVOKED, true, CAPACITY_REVOKED, "").await
+                self.stage
+                    .set(CAPACITY_REVOKED, true, CAPACITY_REVOKED, "")
+                    .await
             }
             Cue::PodEvents { .. } | Cue::Revoke | Cue::DeleteAfterAWeek => Ok(()),
         }
@@ -157,17 +164,27 @@ impl Player {
     async fn accept(&mut self) -> Result<(), Error> {
         match (self.class, self.acceptance) {
             (Class::Gke, Acceptance::NotYet) => {
-                self.stage.set(ACCEPTED, true, "SuccessfullyQueued", "").await?
+                self.stage
+                    .set(ACCEPTED, true, "SuccessfullyQueued", "")
+                    .await?
             }
             (Class::Gke, _) | (_, Acceptance::Picked) => {}
-            _ => self.stage.set(ACCEPTED, true, reasons::ACCEPTED, "").await?,
+            _ => {
+                self.stage
+                    .set(ACCEPTED, true, reasons::ACCEPTED, "")
+                    .await?
+            }
         }
         self.acceptance = Acceptance::Picked;
         Ok(())
     }
 
     async fn accept_once(&mut self) -> Result<(), Error> {
-        if self.acceptance == Acceptance::NotYet { self.accept().await } else { Ok(()) }
+        if self.acceptance == Acceptance::NotYet {
+            self.accept().await
+        } else {
+            Ok(())
+        }
     }
 
     /// Begins a look for room, which upstream cannot take without the templates.
@@ -188,12 +205,16 @@ impl Player {
         let reason = match self.class {
             _ if self.has_failed => return Ok(()),
             Class::Check if has_no_retry => {
-                return self.fail(reasons::CAPACITY_IS_NOT_FOUND, "There is no room.").await;
+                return self
+                    .fail(reasons::CAPACITY_IS_NOT_FOUND, "There is no room.")
+                    .await;
             }
             Class::Check | Class::Atomic => reasons::CAPACITY_IS_NOT_FOUND,
             Class::Gke => "NotProvisioned",
         };
-        self.stage.set(PROVISIONED, false, reason, "There is no room yet.").await
+        self.stage
+            .set(PROVISIONED, false, reason, "There is no room yet.")
+            .await
     }
 
     async fn book(&mut self, reason: &str) -> Result<(), Error> {
@@ -202,10 +223,19 @@ impl Player {
             return Ok(());
         }
         if self.class == Class::Gke {
-            let resize_request =
-                format!("resize-{}", self.stage.request.metadata.uid.as_deref().unwrap_or_default());
-            let defaults =
-                [(details::RESIZE_REQUEST_NAME, &*resize_request), (details::NODE_POOL_NAME, "scripted")];
+            let resize_request = format!(
+                "resize-{}",
+                self.stage
+                    .request
+                    .metadata
+                    .uid
+                    .as_deref()
+                    .unwrap_or_default()
+            );
+            let defaults = [
+                (details::RESIZE_REQUEST_NAME, &*resize_request),
+                (details::NODE_POOL_NAME, "scripted"),
+            ];
             self.stage.add_missing_details(&defaults).await?;
         }
         self.booking = Booking::Until(Instant::now() + BOOKING_DURATION);
@@ -235,7 +265,9 @@ impl Player {
 
     async fn allow_time_for_templates(&mut self) -> Result<(), Error> {
         const REASON: &str = "MissingPodTemplates";
-        let Some(message) = self.stage.missing_template().await? else { return Ok(()) };
+        let Some(message) = self.stage.missing_template().await? else {
+            return Ok(());
+        };
         self.stage.set(ACCEPTED, false, REASON, &message).await?;
         let end = Instant::now() + GKE_GRACE;
         while Instant::now() < end {

@@ -75,18 +75,27 @@ impl Script {
     /// group it has grown, with `TriggeredScaleUp`. The pods do not exist, and are named
     /// `<request>-<pod set index>-<n>`. Only the atomic class has them, so for others this does nothing.
     pub fn pod_events(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::PodEvents { reason: reason.into(), message: message.into() })
+        self.then(Cue::PodEvents {
+            reason: reason.into(),
+            message: message.into(),
+        })
     }
 
     /// Finds a fault in the request itself, which ends the script. For GKE's queue that is Accepted=False
     /// and two minutes later Failed=True; otherwise it is [`fail`](Self::fail).
     pub fn reject(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::Reject { reason: reason.into(), message: message.into() })
+        self.then(Cue::Reject {
+            reason: reason.into(),
+            message: message.into(),
+        })
     }
 
     /// Sets Failed=True, which ends the script.
     pub fn fail(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::Fail { reason: reason.into(), message: message.into() })
+        self.then(Cue::Fail {
+            reason: reason.into(),
+            message: message.into(),
+        })
     }
 
     /// Sets BookingExpired=True because the time ran out.

@@ -67,15 +67,21 @@ impl Stage {
         let mut sets = Vec::new();
         for name in self.request.template_names() {
             // A missing one fails the request.
-            let Ok(template) = persist(|| self.templates.get(name)).await else { return false };
+            let Ok(template) = persist(|| self.templates.get(name)).await else {
+                return false;
+            };
             objects.push(json!(template));
             sets.push(PodSet::new(name, 1, template.template.unwrap_or_default()));
         }
         objects.push(json!(self.request));
-        let is_obstacle = |code| matches!(code, Code::SeveralNodeGroups | Code::UnschedulableTemplate);
+        let is_obstacle =
+            |code| matches!(code, Code::SeveralNodeGroups | Code::UnschedulableTemplate);
         self.request.spec.provisioning_class_name == classes::BEST_EFFORT_ATOMIC_SCALE_UP
             && (node_groups(&sets).len() > 1
-                || lint::objects(&objects).iter().flatten().any(|found| is_obstacle(found.code)))
+                || lint::objects(&objects)
+                    .iter()
+                    .flatten()
+                    .any(|found| is_obstacle(found.code)))
     }
 
     /// Waits until there is such a message.
@@ -85,7 +91,9 @@ impl Stage {
         informer.wait_for_sync(conditions::BOOKING_DURATION).await?;
         let is_ours = |name: String| self.request.template_names().any(|ours| ours == name);
         let is_loss = |event: &Event<PodTemplate>| {
-            std::future::ready(matches!(event, Event::Deleted(template) if is_ours(template.name_any())))
+            std::future::ready(
+                matches!(event, Event::Deleted(template) if is_ours(template.name_any())),
+            )
         };
         let mut losses = informer.events().filter(is_loss);
         loop {
@@ -99,15 +107,27 @@ impl Stage {
     }
 
     /// Unlike most controllers, autoscalers move the transition time with every write.
-    pub async fn set(&self, type_: &str, status: bool, reason: &str, message: &str) -> Result<(), Error> {
+    pub async fn set(
+        &self,
+        type_: &str,
+        status: bool,
+        reason: &str,
+        message: &str,
+    ) -> Result<(), Error> {
         let condition = Condition {
             last_transition_time: super::now(),
             ..conditions::new(type_, status, reason, message)
         };
         self.edit(|request| {
-            let condition =
-                Condition { observed_generation: request.metadata.generation, ..condition.clone() };
-            let all = request.status.get_or_insert_default().conditions.get_or_insert_default();
+            let condition = Condition {
+                observed_generation: request.metadata.generation,
+                ..condition.clone()
+            };
+            let all = request
+                .status
+                .get_or_insert_default()
+                .conditions
+                .get_or_insert_default();
             match all.iter_mut().find(|existing| existing.type_ == type_) {
                 Some(existing) => *existing = condition,
                 None => all.push(condition),
@@ -126,7 +146,9 @@ impl Stage {
     pub async fn add_missing_details(&self, details: &[(&str, &str)]) -> Result<(), Error> {
         self.edit(|request| {
             for &(key, value) in details {
-                details_of(request).entry(key.into()).or_insert(value.into());
+                details_of(request)
+                    .entry(key.into())
+                    .or_insert(value.into());
             }
         })
         .await
@@ -136,8 +158,11 @@ impl Stage {
         let params = PostParams::default();
         for (index, set) in self.request.spec.pod_sets.iter().enumerate() {
             for number in 0..set.count.min(MOST_EVENTS_PER_SET) {
-                let event =
-                    self.event_on(format!("{}-{index}-{number}", self.request.name_any()), reason, message);
+                let event = self.event_on(
+                    format!("{}-{index}-{number}", self.request.name_any()),
+                    reason,
+                    message,
+                );
                 persist(|| self.events.create(&params, &event)).await?;
             }
         }
@@ -162,7 +187,10 @@ impl Stage {
             type_: Some("Normal".into()),
             reason: Some(reason.into()),
             message: Some(message.into()),
-            source: Some(EventSource { component: Some("cluster-autoscaler".into()), host: None }),
+            source: Some(EventSource {
+                component: Some("cluster-autoscaler".into()),
+                host: None,
+            }),
             count: Some(1),
             first_timestamp: Some(super::now()),
             last_timestamp: Some(super::now()),
@@ -172,9 +200,13 @@ impl Stage {
 
     pub async fn delete(&self) -> Result<(), Error> {
         let name = self.request.name_any();
-        let params = DeleteParams::default()
-            .preconditions(Preconditions { uid: self.request.uid(), resource_version: None });
-        persist(|| self.requests.delete(&name, &params)).await.map(drop)
+        let params = DeleteParams::default().preconditions(Preconditions {
+            uid: self.request.uid(),
+            resource_version: None,
+        });
+        persist(|| self.requests.delete(&name, &params))
+            .await
+            .map(drop)
     }
 
     async fn edit(&self, edit: impl Fn(&mut ProvisioningRequest) + Sync) -> Result<(), Error> {
@@ -184,15 +216,25 @@ impl Stage {
                 edit(live);
             }
         };
-        persist(|| self.requests.modify_status(&name, edit_same)).await.map(drop)
+        persist(|| self.requests.modify_status(&name, edit_same))
+            .await
+            .map(drop)
     }
 }
 
 /// Outlasts a restart of a test control plane.
-async fn persist<T, F: Future<Output = Result<T, Error>>>(call: impl Fn() -> F) -> Result<T, Error> {
+async fn persist<T, F: Future<Output = Result<T, Error>>>(
+    call: impl Fn() -> F,
+) -> Result<T, Error> {
     call.retry(BACKOFF).when(Error::is_transient).await
 }
 
-fn details_of(request: &mut ProvisioningRequest) -> &mut std::collections::BTreeMap<String, String> {
-    request.status.get_or_insert_default().provisioning_class_details.get_or_insert_default()
+fn details_of(
+    request: &mut ProvisioningRequest,
+) -> &mut std::collections::BTreeMap<String, String> {
+    request
+        .status
+        .get_or_insert_default()
+        .provisioning_class_details
+        .get_or_insert_default()
 }

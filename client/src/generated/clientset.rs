@@ -100,21 +100,27 @@ impl Autoscaling<'_> {
         self,
         namespace: &str,
     ) -> provreq_client::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
-        self.0.namespaced(namespace).negotiating(&["v1beta1", "v1alpha1"])
+        self.0
+            .namespaced(namespace)
+            .negotiating(&["v1beta1", "v1alpha1"])
     }
 
     /// The CapacityBuffer objects in all namespaces.
     pub fn all_capacity_buffers(
         self,
     ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
-        self.0.all_namespaces().negotiating(&["v1beta1", "v1alpha1"])
+        self.0
+            .all_namespaces()
+            .negotiating(&["v1beta1", "v1alpha1"])
     }
 
     /// The CapacityQuota objects in the cluster.
     pub fn capacity_quotas(
         self,
     ) -> provreq_client::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
-        self.0.cluster_scoped().negotiating(&["v1beta1", "v1alpha1"])
+        self.0
+            .cluster_scoped()
+            .negotiating(&["v1beta1", "v1alpha1"])
     }
 }
 

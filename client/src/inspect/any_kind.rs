@@ -21,9 +21,18 @@ impl AnyKind {
         kind: &str,
         versions: &'static [&'static str],
     ) -> Self {
-        let any =
-            Self::new(connection, ApiResource::from_gvk(&GroupVersionKind::gvk(group, versions[0], kind)));
-        if versions.len() == 1 { any } else { Self { client: any.client.negotiating(versions), ..any } }
+        let any = Self::new(
+            connection,
+            ApiResource::from_gvk(&GroupVersionKind::gvk(group, versions[0], kind)),
+        );
+        if versions.len() == 1 {
+            any
+        } else {
+            Self {
+                client: any.client.negotiating(versions),
+                ..any
+            }
+        }
     }
 
     /// The kind's plural has to be regular, as are those of all workloads.
@@ -32,7 +41,10 @@ impl AnyKind {
     }
 
     fn new(connection: &Connection, resource: ApiResource) -> Self {
-        Self { client: connection.all_namespaces().addressing(resource.clone()), resource }
+        Self {
+            client: connection.all_namespaces().addressing(resource.clone()),
+            resource,
+        }
     }
 
     /// The items of a built-in kind's list lack their type.

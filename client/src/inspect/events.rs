@@ -16,11 +16,17 @@ pub(super) const SCALE_UPS: [&str; 2] = ["NotTriggerScaleUp", "TriggeredScaleUp"
 
 impl Clientset {
     /// All Events with these reasons.
-    pub(super) async fn events(&self, query: &Query, reasons: &[&str]) -> Result<Vec<Value>, Error> {
+    pub(super) async fn events(
+        &self,
+        query: &Query,
+        reasons: &[&str],
+    ) -> Result<Vec<Value>, Error> {
         let mut events = Vec::new();
         for reason in reasons {
             let params = ListParams::default().fields(&format!("reason={reason}"));
-            events.extend(list_in(self.connection().all_namespaces::<Event>(), query, &params).await?);
+            events.extend(
+                list_in(self.connection().all_namespaces::<Event>(), query, &params).await?,
+            );
         }
         Ok(events)
     }
@@ -31,14 +37,29 @@ impl Clientset {
         let [namespace, name] =
             ["namespace", "name"].map(|key| request["metadata"][key].as_str().unwrap_or_default());
         let mut samples = Vec::new();
-        for (index, set) in request["spec"]["podSets"].as_array().into_iter().flatten().enumerate() {
+        for (index, set) in request["spec"]["podSets"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
             let last = set["count"].as_u64().unwrap_or_default().saturating_sub(1);
             let mut numbers = vec![last, last / 2, 0];
             numbers.dedup();
-            samples.push(numbers.iter().map(|number| format!("{name}-{index}-{number}")).collect());
+            samples.push(
+                numbers
+                    .iter()
+                    .map(|number| format!("{name}-{index}-{number}"))
+                    .collect(),
+            );
         }
-        let reads = samples.into_iter().map(|pods| self.events_of_any(namespace, "Pod", pods));
-        stream::iter(reads.collect::<Vec<_>>()).buffered(8).try_concat().await
+        let reads = samples
+            .into_iter()
+            .map(|pods| self.events_of_any(namespace, "Pod", pods));
+        stream::iter(reads.collect::<Vec<_>>())
+            .buffered(8)
+            .try_concat()
+            .await
     }
 
     /// Cluster Autoscaler's Events on the first of these objects that has some.
@@ -50,7 +71,10 @@ impl Clientset {
     ) -> Result<Vec<Value>, Error> {
         let client = self.connection().namespaced::<Event>(namespace);
         for name in names {
-            let fields = format!("involvedObject.kind={kind},involvedObject.name={}", escaped(&name));
+            let fields = format!(
+                "involvedObject.kind={kind},involvedObject.name={}",
+                escaped(&name)
+            );
             let mut events = list(&client, &ListParams::default().fields(&fields)).await?;
             events.retain(|event| SCALE_UPS.iter().any(|reason| event["reason"] == *reason));
             if !events.is_empty() {
@@ -61,12 +85,24 @@ impl Clientset {
     }
 
     /// Karpenter's Events on a buffer's imagined pods. Any of those may be the one that fails, and no selector takes a prefix.
-    pub(super) async fn failures_of_buffer(&self, namespace: &str, name: &str) -> Result<Vec<Value>, Error> {
+    pub(super) async fn failures_of_buffer(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Vec<Value>, Error> {
         let prefix = format!("capacity-buffer-{name}-");
-        let is_own =
-            |event: &Event| event.involved_object.name.as_ref().is_some_and(|it| it.starts_with(&prefix));
+        let is_own = |event: &Event| {
+            event
+                .involved_object
+                .name
+                .as_ref()
+                .is_some_and(|it| it.starts_with(&prefix))
+        };
         let params = ListParams::default().fields("reason=FailedScheduling");
-        let all = self.connection().namespaced::<Event>(namespace).list_stream(&params);
+        let all = self
+            .connection()
+            .namespaced::<Event>(namespace)
+            .list_stream(&params);
         all.try_filter(|event| future::ready(is_own(event)))
             .map_ok(|event| serde_json::json!(event))
             .try_collect()

@@ -71,7 +71,9 @@ impl Clientset {
         self.add_obstacles_of_pods(query, &mut dump).await;
         self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
-        let is_unnoticed = subjects.iter().any(|object| object["status"]["conditions"][0].is_null());
+        let is_unnoticed = subjects
+            .iter()
+            .any(|object| object["status"]["conditions"][0].is_null());
         let has_karpenter = is_unnoticed && self.has_karpenter().await;
         if subjects.is_empty() || query.kind == Kind::Quota {
             dump.has_karpenter = has_karpenter;
@@ -84,8 +86,10 @@ impl Clientset {
         } else {
             self.events_of(&subjects, query).await
         };
-        let waiting: Vec<_> =
-            subjects.into_iter().filter(|object| lacks_room(object, self.connection().now())).collect();
+        let waiting: Vec<_> = subjects
+            .into_iter()
+            .filter(|object| lacks_room(object, self.connection().now()))
+            .collect();
         let needs_nodes = waiting.iter().any(only_checks);
         let needs_quotas = !waiting.iter().all(only_checks);
 
@@ -93,7 +97,12 @@ impl Clientset {
         add(&mut dump, "events", events);
         let before = dump.objects.len();
         if needs_quotas {
-            match list(&raw(&self.autoscaling().capacity_quotas()), &ListParams::default()).await {
+            match list(
+                &raw(&self.autoscaling().capacity_quotas()),
+                &ListParams::default(),
+            )
+            .await
+            {
                 Err(Error::CrdNotInstalled { .. }) => {}
                 quotas => _ = add(&mut dump, "capacityquotas", quotas),
             }
@@ -107,16 +116,25 @@ impl Clientset {
             Kind::Request if !needs_nodes => self.add_selected_nodes(&mut dump).await,
             _ => self.add_all_nodes(&mut dump).await,
         }
-        self.add_residents(dump.nodes_that_may_be_idle(query, now).unwrap_or_default(), &mut dump).await;
+        self.add_residents(
+            dump.nodes_that_may_be_idle(query, now).unwrap_or_default(),
+            &mut dump,
+        )
+        .await;
         Ok(dump)
     }
 
     async fn requests(&self, query: &Query) -> Result<Vec<Value>, Error> {
         let requests = raw(&self.autoscaling().all_provisioning_requests());
         let found = read(requests.clone(), query).await?;
-        let (Some(name), []) = (&query.name, &found[..]) else { return Ok(found) };
-        let attempts =
-            ListParams::default().labels(&format!("{}={}", marks::PROVISION_LABEL, marks::label_value(name)));
+        let (Some(name), []) = (&query.name, &found[..]) else {
+            return Ok(found);
+        };
+        let attempts = ListParams::default().labels(&format!(
+            "{}={}",
+            marks::PROVISION_LABEL,
+            marks::label_value(name)
+        ));
         match list_in(requests, query, &attempts).await {
             Err(Error::Forbidden { .. }) => Ok(found),
             attempts => attempts,
@@ -126,20 +144,25 @@ impl Clientset {
     async fn events_of(&self, subjects: &[&Value], query: &Query) -> Result<Vec<Value>, Error> {
         let lacks_a_place = |object: &&Value| {
             let buffer = CapacityBuffer::deserialize(*object);
-            query.kind == Kind::Buffer && buffer.is_ok_and(|buffer| buffer.state().state == State::NoRoom)
+            query.kind == Kind::Buffer
+                && buffer.is_ok_and(|buffer| buffer.state().state == State::NoRoom)
         };
         let has_failures = subjects.iter().any(lacks_a_place);
         match subjects {
             [buffer] if query.kind == Kind::Buffer => {
-                let [namespace, name] =
-                    ["namespace", "name"].map(|key| buffer["metadata"][key].as_str().unwrap_or_default());
+                let [namespace, name] = ["namespace", "name"]
+                    .map(|key| buffer["metadata"][key].as_str().unwrap_or_default());
                 if has_failures {
                     return self.failures_of_buffer(namespace, name).await;
                 }
-                self.events_of_any(namespace, "CapacityBuffer", vec![name.into()]).await
+                self.events_of_any(namespace, "CapacityBuffer", vec![name.into()])
+                    .await
             }
             [request] => self.events_of_request(request).await,
-            _ if has_failures => self.events(query, &[&SCALE_UPS[..], &["FailedScheduling"]].concat()).await,
+            _ if has_failures => {
+                self.events(query, &[&SCALE_UPS[..], &["FailedScheduling"]].concat())
+                    .await
+            }
             _ => self.events(query, &SCALE_UPS).await,
         }
     }
@@ -147,6 +170,7 @@ impl Clientset {
 
 /// Whether a request has not been given room. No buffer's status says that it has.
 fn lacks_room(object: &Value, now: jiff::Timestamp) -> bool {
-    let booking = ProvisioningRequest::deserialize(object).map(|request| Booking::of(&request, now));
+    let booking =
+        ProvisioningRequest::deserialize(object).map(|request| Booking::of(&request, now));
     object["kind"] != "ProvisioningRequest" || booking.is_ok_and(Booking::is_in_the_way)
 }

@@ -23,9 +23,13 @@ impl Clientset {
     /// Adds the nodes that have the labels which all templates at hand select.
     pub(super) async fn add_selected_nodes(&self, dump: &mut Dump) {
         type Labels = BTreeMap<String, String>;
-        let templates = dump.objects.iter().filter(|object| object["kind"] == "PodTemplate");
-        let selectors = templates
-            .map(|it| Labels::deserialize(&it["template"]["spec"]["nodeSelector"]).unwrap_or_default());
+        let templates = dump
+            .objects
+            .iter()
+            .filter(|object| object["kind"] == "PodTemplate");
+        let selectors = templates.map(|it| {
+            Labels::deserialize(&it["template"]["spec"]["nodeSelector"]).unwrap_or_default()
+        });
         let shared = selectors.reduce(|mut shared, next| {
             shared.retain(|key, value| next.get(key) == Some(value));
             shared
@@ -33,7 +37,10 @@ impl Clientset {
         match shared.filter(|shared| !shared.is_empty()) {
             Some(shared) => {
                 _ = self
-                    .add_nodes(ListParams::default().labels_from(&Selector::from_iter(shared)), dump)
+                    .add_nodes(
+                        ListParams::default().labels_from(&Selector::from_iter(shared)),
+                        dump,
+                    )
                     .await
             }
             None => self.add_all_nodes(dump).await,
@@ -44,19 +51,38 @@ impl Clientset {
     #[doc(hidden)]
     pub async fn has_karpenter(&self) -> bool {
         let one = ListParams::default().labels(KARPENTER_POOL_LABEL).limit(1);
-        self.connection().cluster_scoped::<Node>().list(&one).await.is_ok_and(|nodes| !nodes.items.is_empty())
+        self.connection()
+            .cluster_scoped::<Node>()
+            .list(&one)
+            .await
+            .is_ok_and(|nodes| !nodes.items.is_empty())
     }
 
     async fn add_nodes(&self, params: ListParams, dump: &mut Dump) -> bool {
-        let nodes = self.connection().cluster_scoped::<Node>().list_stream(&params.limit(PAGE));
+        let nodes = self
+            .connection()
+            .cluster_scoped::<Node>()
+            .list_stream(&params.limit(PAGE));
         add(dump, "nodes", nodes.map_ok(essentials).try_collect().await)
     }
 }
 
-fn essentials(Node { metadata, spec, status }: Node) -> Value {
+fn essentials(
+    Node {
+        metadata,
+        spec,
+        status,
+    }: Node,
+) -> Value {
     let (spec, status) = (spec.unwrap_or_default(), status.unwrap_or_default());
-    let ready = status.conditions.into_iter().flatten().filter(|condition| condition.type_ == "Ready");
-    let ready: Vec<_> = ready.map(|ready| json!({ "type": "Ready", "status": ready.status })).collect();
+    let ready = status
+        .conditions
+        .into_iter()
+        .flatten()
+        .filter(|condition| condition.type_ == "Ready");
+    let ready: Vec<_> = ready
+        .map(|ready| json!({ "type": "Ready", "status": ready.status }))
+        .collect();
     json!({
         "apiVersion": "v1",
         "kind": "Node",

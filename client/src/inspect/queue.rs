@@ -31,18 +31,29 @@ impl Clientset {
     /// Adds the Workloads that may be those of the dump's objects.
     pub(super) async fn add_queued(&self, query: &Query, dump: &mut Dump) {
         let is_kueues = |object: &Value| {
-            let mut owners = object["metadata"]["ownerReferences"].as_array().into_iter().flatten();
+            let mut owners = object["metadata"]["ownerReferences"]
+                .as_array()
+                .into_iter()
+                .flatten();
             owners.any(|owner| owner["kind"] == "Workload")
         };
-        let queued = dump.objects.iter().filter(|object| queue_name(object).is_some());
-        let uids: Vec<_> = queued.filter_map(|object| object["metadata"]["uid"].as_str()).collect();
+        let queued = dump
+            .objects
+            .iter()
+            .filter(|object| queue_name(object).is_some());
+        let uids: Vec<_> = queued
+            .filter_map(|object| object["metadata"]["uid"].as_str())
+            .collect();
         if uids.is_empty() && !dump.objects.iter().any(is_kueues) {
             return;
         }
-        let read = |params| async move { list_in(self.kueues("Workload").client, query, &params).await };
+        let read =
+            |params| async move { list_in(self.kueues("Workload").client, query, &params).await };
         let mut found = Ok(Vec::new());
         if query.name.is_some() && !uids.is_empty() {
-            found = read(ListParams::default().labels(&format!("{UID_LABEL} in ({})", uids.join(",")))).await;
+            found =
+                read(ListParams::default().labels(&format!("{UID_LABEL} in ({})", uids.join(","))))
+                    .await;
         }
         if found.as_ref().is_ok_and(Vec::is_empty) {
             found = read(ListParams::default()).await;
@@ -54,21 +65,38 @@ impl Clientset {
     pub(super) async fn add_queues(&self, query: &Query, dump: &mut Dump) {
         let leads = |dump: &Dump| dump.leads(query, self.connection().now()).queue;
         let Some(first) = leads(dump) else { return };
-        let local =
-            get(self.kueues("LocalQueue").client.in_namespace(&first.namespace), first.local_queue).await;
+        let local = get(
+            self.kueues("LocalQueue")
+                .client
+                .in_namespace(&first.namespace),
+            first.local_queue,
+        )
+        .await;
         add(dump, "localqueues", local);
         if let Some(name) = leads(dump).and_then(|leads| leads.cluster_queue) {
-            add(dump, "clusterqueues", self.of_the_cluster("ClusterQueue", name).await);
+            add(
+                dump,
+                "clusterqueues",
+                self.of_the_cluster("ClusterQueue", name).await,
+            );
         }
         for name in leads(dump).map(|leads| leads.checks).unwrap_or_default() {
-            add(dump, "admissionchecks", self.of_the_cluster("AdmissionCheck", name).await);
+            add(
+                dump,
+                "admissionchecks",
+                self.of_the_cluster("AdmissionCheck", name).await,
+            );
         }
         if first.awaits_topology {
             let params = ListParams::default().fields("reason=SecondPassFailed");
             add(
                 dump,
                 "events",
-                list(&self.connection().namespaced::<Event>(&first.namespace), &params).await,
+                list(
+                    &self.connection().namespaced::<Event>(&first.namespace),
+                    &params,
+                )
+                .await,
             );
         }
     }
@@ -76,7 +104,13 @@ impl Clientset {
     async fn of_the_cluster(&self, kind: &str, name: String) -> Result<Vec<Value>, Error> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSIONS[0], kind));
         // Of `Node`, only the scope matters.
-        get(self.connection().cluster_scoped::<Raw<Node>>().addressing(resource).negotiating(VERSIONS), name)
-            .await
+        get(
+            self.connection()
+                .cluster_scoped::<Raw<Node>>()
+                .addressing(resource)
+                .negotiating(VERSIONS),
+            name,
+        )
+        .await
     }
 }

@@ -11,7 +11,9 @@ use crate::{AllNamespaces, Error, Object, TypedClient, scope};
 
 /// Selects a node's pods. The server's cache has an index for that, and its database none.
 pub(crate) fn on_node(name: &str) -> ListParams {
-    ListParams::default().fields(&format!("spec.nodeName={name}")).match_any()
+    ListParams::default()
+        .fields(&format!("spec.nodeName={name}"))
+        .match_any()
 }
 
 /// Adds the objects, or else a note on why there are none. Says whether they were read.
@@ -36,13 +38,19 @@ pub(super) fn raw<K: Object, S>(client: &TypedClient<K, S>) -> TypedClient<Raw<K
 
 /// A value for a field selector.
 pub(super) fn escaped(value: &str) -> String {
-    value.replace('\\', "\\\\").replace(',', "\\,").replace('=', "\\=")
+    value
+        .replace('\\', "\\\\")
+        .replace(',', "\\,")
+        .replace('=', "\\=")
 }
 
 pub(super) fn params(query: &Query) -> ListParams {
     ListParams {
         label_selector: Some(query.selector().to_owned()).filter(|selector| !selector.is_empty()),
-        field_selector: query.name.as_ref().map(|name| format!("metadata.name={}", escaped(name))),
+        field_selector: query
+            .name
+            .as_ref()
+            .map(|name| format!("metadata.name={}", escaped(name))),
         ..ListParams::default()
     }
 }
@@ -93,5 +101,9 @@ pub(super) async fn list<K: Object, S>(
     client: &TypedClient<K, S>,
     params: &ListParams,
 ) -> Result<Vec<Value>, Error> {
-    client.list_stream(params).map_ok(|object| json!(object)).try_collect().await
+    client
+        .list_stream(params)
+        .map_ok(|object| json!(object))
+        .try_collect()
+        .await
 }

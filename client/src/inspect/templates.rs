@@ -16,18 +16,27 @@ const TEMPLATES_BY_NAME: usize = 32;
 
 impl Clientset {
     pub(super) async fn add_templates(&self, query: &Query, dump: &mut Dump) {
-        let names = dump.select(query).into_iter().flat_map(template_names).collect();
+        let names = dump
+            .select(query)
+            .into_iter()
+            .flat_map(template_names)
+            .collect();
         dump.has_all_templates = add(dump, "podtemplates", self.templates(names, query).await);
     }
 
     /// At least those with these namespaces and names, as far as they exist.
-    async fn templates(&self, names: BTreeSet<(String, String)>, query: &Query) -> Result<Vec<Value>, Error> {
+    async fn templates(
+        &self,
+        names: BTreeSet<(String, String)>,
+        query: &Query,
+    ) -> Result<Vec<Value>, Error> {
         let templates = self.connection().all_namespaces::<PodTemplate>();
         if names.len() > TEMPLATES_BY_NAME {
             list_in(templates, query, &ListParams::default()).await
         } else {
-            let reads =
-                names.into_iter().map(|(namespace, name)| get(templates.in_namespace(&namespace), name));
+            let reads = names
+                .into_iter()
+                .map(|(namespace, name)| get(templates.in_namespace(&namespace), name));
             stream::iter(reads).buffered(8).try_concat().await
         }
     }
@@ -51,7 +60,11 @@ struct Known {
 
 impl Templates {
     pub fn new(clients: &Clientset, query: &Query) -> Self {
-        Self { clients: clients.clone(), query: query.clone(), by_owner: HashMap::new() }
+        Self {
+            clients: clients.clone(),
+            query: query.clone(),
+            by_owner: HashMap::new(),
+        }
     }
 
     pub async fn add_to(&mut self, dump: &mut Dump) {
@@ -64,13 +77,22 @@ impl Templates {
         let mut unread = self.read(&new).await;
 
         let mut templates = BTreeMap::new();
-        for known in dump.objects.iter().filter_map(|object| self.by_owner.get(uid(object))) {
+        for known in dump
+            .objects
+            .iter()
+            .filter_map(|object| self.by_owner.get(uid(object)))
+        {
             match &known.templates {
-                Ok(own) => templates.extend(own.iter().map(|template| (key(template), template.clone()))),
+                Ok(own) => {
+                    templates.extend(own.iter().map(|template| (key(template), template.clone())))
+                }
                 Err(notes) => unread.clone_from(notes),
             }
         }
-        for object in dump.objects.iter().filter(|object| object["metadata"]["deletionTimestamp"].is_string())
+        for object in dump
+            .objects
+            .iter()
+            .filter(|object| object["metadata"]["deletionTimestamp"].is_string())
         {
             self.by_owner.remove(uid(object));
         }
@@ -86,12 +108,27 @@ impl Templates {
         let is_settled = !found.as_ref().is_err_and(Error::is_transient);
         let mut read = Dump::default();
         let is_read = add(&mut read, "podtemplates", found);
-        let by_name: HashMap<_, _> = read.objects.iter().map(|template| (key(template), template)).collect();
+        let by_name: HashMap<_, _> = read
+            .objects
+            .iter()
+            .map(|template| (key(template), template))
+            .collect();
         for owner in owners.iter().filter(|_| is_settled) {
-            let own = template_names(owner).filter_map(|name| by_name.get(&name).copied().cloned()).collect();
-            let templates = if is_read { Ok(own) } else { Err(read.unread.clone()) };
-            let lacks_one = is_read && template_names(owner).any(|name| !by_name.contains_key(&name));
-            let known = Known { generation: generation(owner), lacks_one, templates };
+            let own = template_names(owner)
+                .filter_map(|name| by_name.get(&name).copied().cloned())
+                .collect();
+            let templates = if is_read {
+                Ok(own)
+            } else {
+                Err(read.unread.clone())
+            };
+            let lacks_one =
+                is_read && template_names(owner).any(|name| !by_name.contains_key(&name));
+            let known = Known {
+                generation: generation(owner),
+                lacks_one,
+                templates,
+            };
             self.by_owner.insert(uid(owner).into(), known);
         }
         read.unread
@@ -107,13 +144,28 @@ fn generation(object: &Value) -> Option<i64> {
 }
 
 fn key(template: &Value) -> (String, String) {
-    ["namespace", "name"].map(|key| template["metadata"][key].as_str().unwrap_or_default().to_owned()).into()
+    ["namespace", "name"]
+        .map(|key| {
+            template["metadata"][key]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned()
+        })
+        .into()
 }
 
 /// The namespace and name of each template that a request or a buffer names.
 fn template_names(object: &Value) -> impl Iterator<Item = (String, String)> {
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-    let holders = object["spec"]["podSets"].as_array().into_iter().flatten().chain([&object["spec"]]);
-    holders
-        .filter_map(move |holder| Some((namespace.into(), holder["podTemplateRef"]["name"].as_str()?.into())))
+    let holders = object["spec"]["podSets"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([&object["spec"]]);
+    holders.filter_map(move |holder| {
+        Some((
+            namespace.into(),
+            holder["podTemplateRef"]["name"].as_str()?.into(),
+        ))
+    })
 }

@@ -80,10 +80,18 @@ impl Clientset {
         }
     }
 
-    fn changes<K: Object, S>(&self, client: &TypedClient<K, S>, query: &Query, start: Start) -> Changes {
+    fn changes<K: Object, S>(
+        &self,
+        client: &TypedClient<K, S>,
+        query: &Query,
+        start: Start,
+    ) -> Changes {
         let fields = params(query).field_selector.unwrap_or_default();
-        let informer =
-            client.informer_with(InformerConfig::default().labels(query.selector()).fields(&fields));
+        let informer = client.informer_with(
+            InformerConfig::default()
+                .labels(query.selector())
+                .fields(&fields),
+        );
         let connection = self.connection().clone();
         let as_json = move |event: Event<K>| {
             let mut object = json!(**event.object());

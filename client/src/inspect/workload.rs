@@ -26,13 +26,16 @@ impl Clientset {
     pub(super) async fn add_workloads(&self, query: &Query, dump: &mut Dump) -> Result<(), Error> {
         let kind = query.kind.workload();
         let any = match kind {
-            Some(kind) => AnyKind::negotiated(self.connection(), kind.group, kind.name, kind.versions),
+            Some(kind) => {
+                AnyKind::negotiated(self.connection(), kind.group, kind.name, kind.versions)
+            }
             None => self.kueues("Workload"),
         };
         let refusal = match read(any.client.clone(), query).await {
             Err(refusal @ Error::Forbidden { .. }) => Some(refusal),
             found => {
-                dump.objects.extend(found?.into_iter().map(|object| any.whole(object)));
+                dump.objects
+                    .extend(found?.into_iter().map(|object| any.whole(object)));
                 None
             }
         };
@@ -42,12 +45,25 @@ impl Clientset {
         if let [workload] = &dump.objects[..] {
             let workload = workload.clone();
             if let Some(runner) = kind.and_then(|kind| kind.runs_as) {
-                let any = AnyKind::negotiated(self.connection(), runner.group, runner.name, runner.versions);
+                let any = AnyKind::negotiated(
+                    self.connection(),
+                    runner.group,
+                    runner.name,
+                    runner.versions,
+                );
                 add(dump, &runner.plural(), read(any.client, query).await);
             }
             requests.name = dump.leads(query, self.connection().now()).named.pop_first();
-            if kind.is_none() && owners(&workload).filter(|owner| owner["kind"] == "Pod").count() > 1 {
-                let group = format!("kueue.x-k8s.io/pod-group-name={}", text(&workload["metadata"]["name"]));
+            if kind.is_none()
+                && owners(&workload)
+                    .filter(|owner| owner["kind"] == "Pod")
+                    .count()
+                    > 1
+            {
+                let group = format!(
+                    "kueue.x-k8s.io/pod-group-name={}",
+                    text(&workload["metadata"]["name"])
+                );
                 add(
                     dump,
                     "pods",
@@ -63,7 +79,11 @@ impl Clientset {
                 self.add_owners(workload, dump).await;
             }
         }
-        let found = read(raw(&self.autoscaling().all_provisioning_requests()), &requests).await?;
+        let found = read(
+            raw(&self.autoscaling().all_provisioning_requests()),
+            &requests,
+        )
+        .await?;
         dump.objects.extend(found);
         if kind.is_some() {
             self.add_queued(query, dump).await;
@@ -71,7 +91,13 @@ impl Clientset {
 
         match refusal {
             Some(refusal) if dump.select(query).is_empty() => return Err(refusal),
-            Some(refusal) => _ = add(dump, &kind.map_or("workloads".into(), Kind::plural), Err(refusal)),
+            Some(refusal) => {
+                _ = add(
+                    dump,
+                    &kind.map_or("workloads".into(), Kind::plural),
+                    Err(refusal),
+                )
+            }
             None => {}
         }
         Ok(())
@@ -79,7 +105,9 @@ impl Clientset {
 
     /// For one workload, adds its pods and the requests that they name.
     pub(super) async fn add_pods(&self, query: &Query, dump: &mut Dump) {
-        let Some((namespace, demand)) = only_workload(query, dump) else { return };
+        let Some((namespace, demand)) = only_workload(query, dump) else {
+            return;
+        };
         let pods = self.connection().namespaced::<Pod>(&namespace);
         dump.has_all_pods = true;
         for selector in &demand.selectors {
@@ -90,24 +118,37 @@ impl Clientset {
         let now = self.connection().now();
         let requests = raw(&self.autoscaling().provisioning_requests(&namespace));
         for name in dump.leads(query, now).unread {
-            add(dump, "provisioningrequests", get(requests.clone(), name).await);
+            add(
+                dump,
+                "provisioningrequests",
+                get(requests.clone(), name).await,
+            );
         }
     }
 
     pub(super) async fn add_obstacles_of_pods(&self, query: &Query, dump: &mut Dump) {
-        let Some((namespace, demand)) = only_workload(query, dump) else { return };
+        let Some((namespace, demand)) = only_workload(query, dump) else {
+            return;
+        };
         let now = self.connection().now();
         let leads = dump.leads(query, now);
         if leads.lacks_pods {
-            self.add_creation_failures(&namespace, demand.kind, dump).await;
+            self.add_creation_failures(&namespace, demand.kind, dump)
+                .await;
         }
         if dump.select(query).is_empty() {
-            add(dump, "events", self.events_of_any(&namespace, "Pod", leads.refused_pods).await);
+            add(
+                dump,
+                "events",
+                self.events_of_any(&namespace, "Pod", leads.refused_pods)
+                    .await,
+            );
         }
         if leads.nodes.is_some() {
             self.add_all_nodes(dump).await;
         }
-        self.add_residents(dump.leads(query, now).nodes.unwrap_or_default(), dump).await;
+        self.add_residents(dump.leads(query, now).nodes.unwrap_or_default(), dump)
+            .await;
     }
 
     pub(super) async fn add_residents(&self, nodes: Vec<String>, dump: &mut Dump) {
@@ -125,11 +166,14 @@ impl Clientset {
 
     async fn add_owners(&self, mut object: Value, dump: &mut Dump) {
         for _ in 0..GENERATIONS {
-            let Some((owner, kind)) = owners(&object).find_map(|owner| Some((owner, Kind::of(owner)?)))
+            let Some((owner, kind)) =
+                owners(&object).find_map(|owner| Some((owner, Kind::of(owner)?)))
             else {
                 return;
             };
-            let found = self.referred_to(owner, text(&object["metadata"]["namespace"])).await;
+            let found = self
+                .referred_to(owner, text(&object["metadata"]["namespace"]))
+                .await;
             let next = found.as_ref().ok().and_then(|found| found.first().cloned());
             add(dump, &kind.plural(), found);
             let Some(next) = next else { return };
@@ -142,11 +186,21 @@ impl Clientset {
         let params = ListParams::default().fields("type=Warning,involvedObject.kind!=Pod");
         let events = list(&self.connection().namespaced::<Event>(namespace), &params).await;
         let mut seen = BTreeSet::new();
-        let subjects = events.iter().flatten().map(|event| &event["involvedObject"]);
-        let subjects = subjects.filter(|subject| kind.makes_through.contains(&text(&subject["kind"])));
-        for subject in subjects.filter(|subject| seen.insert(subject["uid"].to_string())).take(MOST_SUBJECTS)
+        let subjects = events
+            .iter()
+            .flatten()
+            .map(|event| &event["involvedObject"]);
+        let subjects =
+            subjects.filter(|subject| kind.makes_through.contains(&text(&subject["kind"])));
+        for subject in subjects
+            .filter(|subject| seen.insert(subject["uid"].to_string()))
+            .take(MOST_SUBJECTS)
         {
-            if !add(dump, "the subjects of events", self.referred_to(subject, namespace).await) {
+            if !add(
+                dump,
+                "the subjects of events",
+                self.referred_to(subject, namespace).await,
+            ) {
                 break;
             }
         }
@@ -154,8 +208,16 @@ impl Clientset {
     }
 
     async fn referred_to(&self, reference: &Value, namespace: &str) -> Result<Vec<Value>, Error> {
-        let any = AnyKind::named(self.connection(), text(&reference["apiVersion"]), text(&reference["kind"]));
-        get(any.client.in_namespace(namespace), text(&reference["name"]).into()).await
+        let any = AnyKind::named(
+            self.connection(),
+            text(&reference["apiVersion"]),
+            text(&reference["kind"]),
+        );
+        get(
+            any.client.in_namespace(namespace),
+            text(&reference["name"]).into(),
+        )
+        .await
     }
 }
 
@@ -165,18 +227,27 @@ fn only_workload(query: &Query, dump: &Dump) -> Option<(String, Demand)> {
     let found = match query.kind.workload() {
         Some(kind) => {
             let kind = kind.runs_as.unwrap_or(kind);
-            dump.objects
-                .iter()
-                .find(|object| Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name)
+            dump.objects.iter().find(|object| {
+                Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name
+            })
         }
         // A Workload's owner is the first that was added.
-        None => dump.objects.iter().find(|object| Kind::of(object).is_some()),
+        None => dump
+            .objects
+            .iter()
+            .find(|object| Kind::of(object).is_some()),
     }?;
-    Some((text(&found["metadata"]["namespace"]).into(), Demand::of(found)?))
+    Some((
+        text(&found["metadata"]["namespace"]).into(),
+        Demand::of(found)?,
+    ))
 }
 
 fn owners(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["ownerReferences"].as_array().into_iter().flatten()
+    object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }
 
 fn text(value: &Value) -> &str {

@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{api::core::v1::PodTemplateSpec, apimachinery::pkg::apis::meta::v1::OwnerReference};
+use k8s_openapi::{
+    api::core::v1::PodTemplateSpec, apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
 use kube::Resource;
 use provreq_api::{
     classes::parameters,
@@ -59,8 +61,16 @@ impl Provision {
     }
 
     /// Adds `count` pods made from `template`.
-    pub fn pod_set(mut self, name: impl Into<String>, count: i32, template: PodTemplateSpec) -> Self {
-        self.description.workload.pod_sets.push(PodSet::new(name, count, template));
+    pub fn pod_set(
+        mut self,
+        name: impl Into<String>,
+        count: i32,
+        template: PodTemplateSpec,
+    ) -> Self {
+        self.description
+            .workload
+            .pod_sets
+            .push(PodSet::new(name, count, template));
         self
     }
 
@@ -94,7 +104,9 @@ impl Provision {
 
     /// As [`workload`](Self::workload), for a TrainJob and the runtime that it names.
     pub fn train_job(self, train_job: &impl Serialize, runtime: &impl Serialize) -> Self {
-        self.with_workload(train_job, None, |train_job| workload::job_set_of(&train_job, &to_json(runtime)?))
+        self.with_workload(train_job, None, |train_job| {
+            workload::job_set_of(&train_job, &to_json(runtime)?)
+        })
     }
 
     /// `runner_of` gives the object that has the workload's templates.
@@ -111,20 +123,36 @@ impl Provision {
         {
             self = self.owned_by(Some(reference), namespace.as_deref());
         }
-        self.description.queue =
-            object.as_ref().ok().and_then(queue_name).map(Into::into).or(self.description.queue);
-        let added = object.and_then(runner_of).and_then(|runner| self.add_pod_sets(&runner, kind));
+        self.description.queue = object
+            .as_ref()
+            .ok()
+            .and_then(queue_name)
+            .map(Into::into)
+            .or(self.description.queue);
+        let added = object
+            .and_then(runner_of)
+            .and_then(|runner| self.add_pod_sets(&runner, kind));
         if let Err(error) = added {
             self.description.unusable = Some(Unusable::Unreadable(error));
         }
         self
     }
 
-    fn add_pod_sets(&mut self, object: &Value, kind: Option<&'static Kind>) -> Result<(), WorkloadError> {
+    fn add_pod_sets(
+        &mut self,
+        object: &Value,
+        kind: Option<&'static Kind>,
+    ) -> Result<(), WorkloadError> {
         let kind = Kind::required(object, kind)?;
-        let Workload { namespace, annotations, pod_sets, .. } = kind.read(object)?;
+        let Workload {
+            namespace,
+            annotations,
+            pod_sets,
+            ..
+        } = kind.read(object)?;
         let description = &mut self.description;
-        if let Some(namespace) = namespace.filter(|namespace| namespace != description.namespace()) {
+        if let Some(namespace) = namespace.filter(|namespace| namespace != description.namespace())
+        {
             description.unusable = Some(Unusable::InNamespace(namespace));
             return Ok(());
         }
@@ -154,9 +182,19 @@ impl Provision {
     ///
     /// Do not give a Kueue Workload: Kueue deletes every request that one owns and that it did not make.
     pub fn owner<K: Resource<DynamicType = ()>>(mut self, owner: &K) -> Self {
-        let queue = owner.meta().labels.as_ref().and_then(|labels| labels.get(QUEUE_LABEL));
-        self.description.queue = queue.filter(|name| !name.is_empty()).cloned().or(self.description.queue);
-        self.owned_by(owner.controller_owner_ref(&()), owner.meta().namespace.as_deref())
+        let queue = owner
+            .meta()
+            .labels
+            .as_ref()
+            .and_then(|labels| labels.get(QUEUE_LABEL));
+        self.description.queue = queue
+            .filter(|name| !name.is_empty())
+            .cloned()
+            .or(self.description.queue);
+        self.owned_by(
+            owner.controller_owner_ref(&()),
+            owner.meta().namespace.as_deref(),
+        )
     }
 
     fn owned_by(mut self, reference: Option<OwnerReference>, namespace: Option<&str>) -> Self {
@@ -165,7 +203,10 @@ impl Provision {
                 Err("is in another namespace, so the garbage collector would delete the request")
             }
             // Blocking the owner's deletion would need the right to update its finalizers.
-            Some(reference) => Ok(OwnerReference { block_owner_deletion: None, ..reference }),
+            Some(reference) => Ok(OwnerReference {
+                block_owner_deletion: None,
+                ..reference
+            }),
             None => Err("has no name or uid; use the object that the server returned"),
         };
         self.description.owner = Some(reference);
@@ -195,7 +236,10 @@ impl Provision {
     /// Sets a parameter, in place of the config's.
     pub fn parameter(mut self, key: &str, value: impl Into<String>) -> Self {
         let key = format!("{PARAMETER_ANNOTATION_PREFIX}{key}");
-        self.description.workload.annotations.insert(key, value.into());
+        self.description
+            .workload
+            .annotations
+            .insert(key, value.into());
         self
     }
 
@@ -221,13 +265,18 @@ impl Provision {
 
     /// Sets [`parameters::CAPACITY_SEARCH_STRATEGY`] so that GKE chooses the zone.
     pub fn any_zone(self) -> Self {
-        self.parameter(parameters::CAPACITY_SEARCH_STRATEGY, parameters::OBTAINABILITY)
+        self.parameter(
+            parameters::CAPACITY_SEARCH_STRATEGY,
+            parameters::OBTAINABILITY,
+        )
     }
 }
 
 /// The reference to an object that the server returned, and its namespace. `None` for any other.
 fn stored_identity(object: &Value) -> Option<(OwnerReference, Option<String>)> {
-    let text = |pointer| Some(object.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty());
+    let text = |pointer| {
+        Some(object.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty())
+    };
     let reference = OwnerReference {
         uid: text("/metadata/uid")?,
         // With a part missing, it still tells our objects from others'.

@@ -73,12 +73,16 @@ impl Capacity {
 
     /// When the booking ends or, of several, the first to end. The pods have to be created before then.
     pub fn booking_end(&self) -> Option<Timestamp> {
-        self.requests().filter_map(ProvisioningRequest::booking_end).min()
+        self.requests()
+            .filter_map(ProvisioningRequest::booking_end)
+            .min()
     }
 
     /// When GKE takes the nodes back. `None` for other classes.
     pub fn revocation_time(&self) -> Option<Timestamp> {
-        self.requests().filter_map(ProvisioningRequest::revocation_time).min()
+        self.requests()
+            .filter_map(ProvisioningRequest::revocation_time)
+            .min()
     }
 
     /// What the class reports about the capacity, such as its node pool.
@@ -91,7 +95,9 @@ impl Capacity {
 
     /// The details that the config wants for node selectors and the request lacks.
     pub fn missing_details(&self) -> &[String] {
-        self.0.first().map_or(&[], |booking| &booking.updates.missing_details)
+        self.0
+            .first()
+            .map_or(&[], |booking| &booking.updates.missing_details)
     }
 
     /// Adds the annotations and node selectors to the template of the named pod set.
@@ -100,7 +106,9 @@ impl Capacity {
     ///
     /// If there is no such pod set, or the template already selects other nodes.
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
-        self.0.iter().try_for_each(|booking| booking.updates.attach(pod_set, template))
+        self.0
+            .iter()
+            .try_for_each(|booking| booking.updates.attach(pod_set, template))
     }
 
     /// Attaches every pod template of a Job or [another workload](provreq_api::workload) that needed
@@ -113,7 +121,9 @@ impl Capacity {
         &self,
         object: &mut T,
     ) -> Result<(), WorkloadError> {
-        let Some(first) = self.0.first() else { return Ok(()) };
+        let Some(first) = self.0.first() else {
+            return Ok(());
+        };
         let parts: Vec<_> = self.0.iter().map(|booking| &booking.updates).collect();
         workload::attach_parts(first.own_kind, object, &parts)
     }
@@ -134,7 +144,11 @@ impl Capacity {
 impl fmt::Debug for Capacity {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Capacity")
-            .field(&self.request().and_then(|request| request.metadata.name.as_ref()))
+            .field(
+                &self
+                    .request()
+                    .and_then(|request| request.metadata.name.as_ref()),
+            )
             .finish()
     }
 }

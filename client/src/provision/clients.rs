@@ -52,8 +52,16 @@ impl Clients {
             resource_version: deletion.resource_version.clone(),
         });
         let result = match deletion.kind {
-            Kind::Request => self.raw_requests().delete(&deletion.name, &params).await.map(drop),
-            Kind::Template => self.templates.delete(&deletion.name, &params).await.map(drop),
+            Kind::Request => self
+                .raw_requests()
+                .delete(&deletion.name, &params)
+                .await
+                .map(drop),
+            Kind::Template => self
+                .templates
+                .delete(&deletion.name, &params)
+                .await
+                .map(drop),
         };
         match result {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(Deleted::Yes),
@@ -82,7 +90,10 @@ impl Clients {
             result => return result,
         };
         match self.requests.list(&marks::selection(name)).await {
-            Ok(attempts) => attempts.into_iter().max_by_key(marks::attempt).ok_or(not_found),
+            Ok(attempts) => attempts
+                .into_iter()
+                .max_by_key(marks::attempt)
+                .ok_or(not_found),
             Err(Error::Forbidden { .. }) => Err(not_found),
             Err(error) => Err(error),
         }

@@ -42,8 +42,10 @@ impl Status {
             (Step::Ready(_), Some(current)) => ("Booked", current),
             (Step::Ready(_), None) => ("NotNeeded", "no pod needs capacity".into()),
             (Step::LookAgain(_), current) => {
-                let warnings =
-                    self.warnings.iter().map(|warning| format!("; warning[{}]: {warning}", warning.code));
+                let warnings = self
+                    .warnings
+                    .iter()
+                    .map(|warning| format!("; warning[{}]: {warning}", warning.code));
                 ("Waiting", current.into_iter().chain(warnings).collect())
             }
             (Step::GaveUp(outcome), _) => (reason_of(outcome), outcome.to_string()),
@@ -58,7 +60,13 @@ impl Status {
         let covers = self.coverage == Coverage::Covered;
         vec![
             condition("CapacityReady", is_ready, reason, &message, generation),
-            condition("CapacityCoversPods", covers, coverage, &self.coverage.to_string(), generation),
+            condition(
+                "CapacityCoversPods",
+                covers,
+                coverage,
+                &self.coverage.to_string(),
+                generation,
+            ),
         ]
     }
 }
@@ -73,7 +81,13 @@ impl PodReport {
             None => "Running",
             Some(obstacle) => obstacle.name(),
         };
-        vec![condition("PodsReady", self.is_running(), reason, &self.state(), generation)]
+        vec![condition(
+            "PodsReady",
+            self.is_running(),
+            reason,
+            &self.state(),
+            generation,
+        )]
     }
 }
 
@@ -89,7 +103,16 @@ fn reason_of(outcome: &Outcome) -> &'static str {
     }
 }
 
-fn condition(type_: &str, holds: bool, reason: &str, message: &str, generation: Option<i64>) -> Condition {
+fn condition(
+    type_: &str,
+    holds: bool,
+    reason: &str,
+    message: &str,
+    generation: Option<i64>,
+) -> Condition {
     let message = &message[..message.floor_char_boundary(LONGEST_MESSAGE)];
-    Condition { observed_generation: generation, ..conditions::new(type_, holds, reason, message) }
+    Condition {
+        observed_generation: generation,
+        ..conditions::new(type_, holds, reason, message)
+    }
 }

@@ -39,16 +39,27 @@ impl Coverage {
     /// The plan must be that of the request's attempt.
     pub(super) fn of(plan: &Plan, request: &ProvisioningRequest) -> Self {
         let booked_sets = &request.spec.pod_sets;
-        for (position, (wanted, planned)) in plan.request.spec.pod_sets.iter().zip(&plan.pod_sets).enumerate()
+        for (position, (wanted, planned)) in plan
+            .request
+            .spec
+            .pod_sets
+            .iter()
+            .zip(&plan.pod_sets)
+            .enumerate()
         {
             let pod_set = planned.sources.first().cloned().unwrap_or_default();
-            let found =
-                booked_sets.iter().position(|booked| booked.pod_template_ref == wanted.pod_template_ref);
+            let found = booked_sets
+                .iter()
+                .position(|booked| booked.pod_template_ref == wanted.pod_template_ref);
             let booked = found.map_or(0, |found| booked_sets[found].count);
             let [needed, held] =
                 [wanted.count, booked].map(|count| usize::try_from(count).unwrap_or_default());
             if Excess::in_pods(needed, held) > 0 {
-                return Self::MorePods { pod_set, wanted: wanted.count, booked };
+                return Self::MorePods {
+                    pod_set,
+                    wanted: wanted.count,
+                    booked,
+                };
             }
             let booked_needs = found.and_then(|found| marks::needs(request, found));
             if booked_needs.is_some() && booked_needs != marks::needs(&plan.request, position) {
@@ -63,11 +74,21 @@ impl fmt::Display for Coverage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Covered => f.write_str("the request covers the pod sets"),
-            Self::MorePods { pod_set, wanted, booked } => {
-                write!(f, "pod set {pod_set:?} has grown to {wanted}, and the request is for {booked}")
+            Self::MorePods {
+                pod_set,
+                wanted,
+                booked,
+            } => {
+                write!(
+                    f,
+                    "pod set {pod_set:?} has grown to {wanted}, and the request is for {booked}"
+                )
             }
             Self::OtherPods { pod_set } => {
-                write!(f, "pod set {pod_set:?} now needs other nodes than the request is for")
+                write!(
+                    f,
+                    "pod set {pod_set:?} now needs other nodes than the request is for"
+                )
             }
             Self::NoRequest => f.write_str("there is no request"),
         }

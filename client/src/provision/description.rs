@@ -108,13 +108,26 @@ impl Description {
     }
 
     pub fn class_name(&self) -> Option<&str> {
-        let of_config = || Some(self.config.as_ref()?.spec.as_ref()?.provisioning_class_name.as_str());
+        let of_config = || {
+            Some(
+                self.config
+                    .as_ref()?
+                    .spec
+                    .as_ref()?
+                    .provisioning_class_name
+                    .as_str(),
+            )
+        };
         self.class.as_deref().or_else(of_config)
     }
 
     /// The pods of all sets, whether or not they need capacity.
     pub fn pod_count(&self) -> usize {
-        let counts = self.workload.pod_sets.iter().map(|set| self.forecast.count(set, Counting::All));
+        let counts = self
+            .workload
+            .pod_sets
+            .iter()
+            .map(|set| self.forecast.count(set, Counting::All));
         let counts = counts.map(|count| usize::try_from(count).unwrap_or_default());
         counts.fold(0, usize::saturating_add)
     }
@@ -131,19 +144,25 @@ impl Description {
     pub fn names_an_attempt(&self, request: &str) -> bool {
         /// A shortened name has lost its number, so the first few are tried.
         const TRIED: u32 = 100;
-        let is_of =
-            |attempt| matches!(self.plan(attempt), Ok(Some(plan)) if plan.request.name_any() == request);
-        let number = request.rsplit_once('-').and_then(|(_, number)| number.parse().ok());
+        let is_of = |attempt| matches!(self.plan(attempt), Ok(Some(plan)) if plan.request.name_any() == request);
+        let number = request
+            .rsplit_once('-')
+            .and_then(|(_, number)| number.parse().ok());
         number.is_some_and(is_of) || (request.len() > LONGEST_WHOLE_NAME && (1..=TRIED).any(is_of))
     }
 
     pub fn strategy(&self) -> RetryStrategy {
         match (self.retry, &self.config) {
             (Some(strategy), _) => strategy,
-            (None, Some(config)) => {
-                config.spec.as_ref().and_then(|spec| spec.retry_strategy).unwrap_or_default()
-            }
-            (None, None) => RetryStrategy { backoff_limit_count: Some(0), ..RetryStrategy::default() },
+            (None, Some(config)) => config
+                .spec
+                .as_ref()
+                .and_then(|spec| spec.retry_strategy)
+                .unwrap_or_default(),
+            (None, None) => RetryStrategy {
+                backoff_limit_count: Some(0),
+                ..RetryStrategy::default()
+            },
         }
     }
 
@@ -156,7 +175,10 @@ impl Description {
     }
 
     pub fn owner_reference(&self) -> Result<Option<OwnerReference>, ProvisionError> {
-        self.owner.clone().transpose().map_err(ProvisionError::BadOwner)
+        self.owner
+            .clone()
+            .transpose()
+            .map_err(ProvisionError::BadOwner)
     }
 
     pub fn is_owner(&self, reference: &OwnerReference) -> bool {
@@ -186,9 +208,15 @@ impl Description {
         self.plan(attempt)
     }
 
-    pub fn plan_counting(&self, attempt: u32, counting: Counting) -> Result<Option<Plan>, ProvisionError> {
+    pub fn plan_counting(
+        &self,
+        attempt: u32,
+        counting: Counting,
+    ) -> Result<Option<Plan>, ProvisionError> {
         let config = self.effective_config()?;
-        let mut plan = self.forecast.plan(&config, &self.workload, "", attempt, counting)?;
+        let mut plan = self
+            .forecast
+            .plan(&config, &self.workload, "", attempt, counting)?;
         if let Some(plan) = &mut plan {
             marks::mark_as_forecast(&mut plan.request);
         }
@@ -198,12 +226,18 @@ impl Description {
     /// What formats 1 and 2 hold for this description.
     pub fn plan_as_written(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
         let config = self.effective_config()?;
-        self.marked(kueue::plan(&config, &self.workload, "", attempt)?, &config, attempt)
+        self.marked(
+            kueue::plan(&config, &self.workload, "", attempt)?,
+            &config,
+            attempt,
+        )
     }
 
     /// What will go wrong with a request, as far as the description shows.
     pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
-        let Ok(Some(plan)) = self.plan_of(request) else { return Vec::new() };
+        let Ok(Some(plan)) = self.plan_of(request) else {
+            return Vec::new();
+        };
         [Forecast::of_plan(&plan), self.forecast.of_workload(&plan)].concat()
     }
 
@@ -214,20 +248,35 @@ impl Description {
         attempt: u32,
     ) -> Result<Option<Plan>, ProvisionError> {
         let owner = self.owner_reference()?;
-        let Some(mut plan) = plan else { return Ok(None) };
+        let Some(mut plan) = plan else {
+            return Ok(None);
+        };
         if let Some(Searching { label, place, .. }) = &self.searching {
-            plan.request.labels_mut().insert(SEARCH_LABEL.into(), label.clone());
+            plan.request
+                .labels_mut()
+                .insert(SEARCH_LABEL.into(), label.clone());
             place.write_to(&mut plan.request);
             if let Some(alternative) = &place.alternative {
                 marks::name_templates_for(alternative, &mut plan);
             }
         }
-        let has_next_alternative = self.searching.as_ref().is_some_and(|it| it.has_next_alternative);
-        if has_next_alternative || self.strategy().delay_before(attempt.saturating_add(1)).is_some() {
+        let has_next_alternative = self
+            .searching
+            .as_ref()
+            .is_some_and(|it| it.has_next_alternative);
+        if has_next_alternative
+            || self
+                .strategy()
+                .delay_before(attempt.saturating_add(1))
+                .is_some()
+        {
             marks::mark_as_retried(&mut plan.request);
         }
         let mark = |metadata: &mut ObjectMeta| {
-            metadata.labels.get_or_insert_default().insert(marks::PROVISION_LABEL.into(), self.label());
+            metadata
+                .labels
+                .get_or_insert_default()
+                .insert(marks::PROVISION_LABEL.into(), self.label());
             metadata.owner_references = owner.clone().map(|owner| vec![owner]);
         };
         for set in &mut plan.pod_sets {
@@ -260,10 +309,15 @@ impl Description {
         }
         let mut config = self.config.clone().unwrap_or_default();
         if let Some(class) = &self.class {
-            config.spec.get_or_insert_default().provisioning_class_name.clone_from(class);
+            config
+                .spec
+                .get_or_insert_default()
+                .provisioning_class_name
+                .clone_from(class);
         }
         if !self.managed_resources.is_empty() {
-            config.spec.get_or_insert_default().managed_resources = Some(self.managed_resources.clone());
+            config.spec.get_or_insert_default().managed_resources =
+                Some(self.managed_resources.clone());
         }
         Ok(config)
     }

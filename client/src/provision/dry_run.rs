@@ -36,22 +36,45 @@ pub enum DryRun {
 /// A pod as a controller would make it from the template.
 pub(super) fn pod_for(given: &PodTemplate) -> Pod {
     let template = given.template.clone().unwrap_or_default();
-    let ObjectMeta { labels, annotations, .. } = template.metadata.unwrap_or_default();
-    let metadata = ObjectMeta { name: Some(POD_NAME.into()), labels, annotations, ..ObjectMeta::default() };
-    Pod { metadata, spec: template.spec, status: None }
+    let ObjectMeta {
+        labels,
+        annotations,
+        ..
+    } = template.metadata.unwrap_or_default();
+    let metadata = ObjectMeta {
+        name: Some(POD_NAME.into()),
+        labels,
+        annotations,
+        ..ObjectMeta::default()
+    };
+    Pod {
+        metadata,
+        spec: template.spec,
+        status: None,
+    }
 }
 
 /// The template for pods like the one that the server has admitted.
 pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
     let mut result = given.clone();
     let template = result.template.get_or_insert_default();
-    let ObjectMeta { labels, annotations, .. } = admitted.metadata;
+    let ObjectMeta {
+        labels,
+        annotations,
+        ..
+    } = admitted.metadata;
     if labels.is_some() || annotations.is_some() || template.metadata.is_some() {
         let others = template.metadata.take().unwrap_or_default();
-        template.metadata = Some(ObjectMeta { labels, annotations, ..others });
+        template.metadata = Some(ObjectMeta {
+            labels,
+            annotations,
+            ..others
+        });
     }
     let given_spec = template.spec.take().unwrap_or_default();
-    template.spec = admitted.spec.map(|spec| without_particulars(spec, &given_spec));
+    template.spec = admitted
+        .spec
+        .map(|spec| without_particulars(spec, &given_spec));
     result
 }
 
@@ -59,7 +82,9 @@ pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
 pub(super) fn noting_changes(mut result: PodTemplate, given: &PodTemplate) -> PodTemplate {
     let changes = json_patch::diff(&json!(given.template), &json!(result.template));
     if !changes.is_empty() {
-        result.annotations_mut().insert(CHANGES.into(), json!(changes).to_string());
+        result
+            .annotations_mut()
+            .insert(CHANGES.into(), json!(changes).to_string());
     }
     result
 }
@@ -69,22 +94,35 @@ fn without_particulars(mut admitted: PodSpec, given: &PodSpec) -> PodSpec {
     admitted.scheduling_gates = None;
     admitted.node_name.clone_from(&given.node_name);
 
-    let is_given = |name: &String| given.volumes.iter().flatten().any(|volume| volume.name == *name);
+    let is_given = |name: &String| {
+        given
+            .volumes
+            .iter()
+            .flatten()
+            .any(|volume| volume.name == *name)
+    };
     let mut tokens = Vec::new();
     for container in containers(&mut admitted) {
         let mounts = container.volume_mounts.iter().flatten();
-        let generated = mounts.filter(|mount| mount.mount_path == TOKEN_PATH && !is_given(&mount.name));
+        let generated =
+            mounts.filter(|mount| mount.mount_path == TOKEN_PATH && !is_given(&mount.name));
         tokens.extend(generated.map(|mount| mount.name.clone()));
     }
     for container in containers(&mut admitted) {
-        retain(&mut container.volume_mounts, |mount| !tokens.contains(&mount.name));
+        retain(&mut container.volume_mounts, |mount| {
+            !tokens.contains(&mount.name)
+        });
     }
-    retain(&mut admitted.volumes, |volume| !tokens.contains(&volume.name));
+    retain(&mut admitted.volumes, |volume| {
+        !tokens.contains(&volume.name)
+    });
     admitted
 }
 
 fn containers(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
-    pod.containers.iter_mut().chain(pod.init_containers.iter_mut().flatten())
+    pod.containers
+        .iter_mut()
+        .chain(pod.init_containers.iter_mut().flatten())
 }
 
 fn retain<T>(list: &mut Option<Vec<T>>, keeps: impl Fn(&T) -> bool) {
@@ -95,17 +133,22 @@ fn retain<T>(list: &mut Option<Vec<T>>, keeps: impl Fn(&T) -> bool) {
 /// What would have been sent for `wanted`, had it met the admission that `live` met. No dry run is needed
 /// for that, and it does not matter what admission does today.
 pub(super) fn with_changes_of(live: &PodTemplate, wanted: &PodTemplate) -> PodTemplate {
-    let changes = live.annotations().get(CHANGES).and_then(|text| serde_json::from_str::<Patch>(text).ok());
+    let changes = live
+        .annotations()
+        .get(CHANGES)
+        .and_then(|text| serde_json::from_str::<Patch>(text).ok());
     let is_given_alike = Digest::Pods.matches(wanted, live);
     let mut pods = json!(wanted.template);
     for change in changes.unwrap_or_default().0 {
         // In other pods a change may only fill a gap, so that it cannot hide a value of the user's.
-        let fills_a_gap =
-            matches!(&change, PatchOperation::Add(add) if pods.pointer(add.path.as_str()).is_none());
+        let fills_a_gap = matches!(&change, PatchOperation::Add(add) if pods.pointer(add.path.as_str()).is_none());
         if (is_given_alike || fills_a_gap) && json_patch::patch(&mut pods, &[change]).is_err() {
             return wanted.clone();
         }
     }
     let template = serde_json::from_value(pods).unwrap_or_else(|_| wanted.template.clone());
-    PodTemplate { metadata: wanted.metadata.clone(), template }
+    PodTemplate {
+        metadata: wanted.metadata.clone(),
+        template,
+    }
 }

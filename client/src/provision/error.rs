@@ -1,7 +1,8 @@
 //! How asking for capacity can end without it.
 
 use provreq_api::{
-    diagnose::Names, explain::Explanation, kueue::PlanError, validation::Faults, workload::WorkloadError,
+    diagnose::Names, explain::Explanation, kueue::PlanError, validation::Faults,
+    workload::WorkloadError,
 };
 
 use super::{outcome::Outcome, pods::report::PodReport};
@@ -51,7 +52,9 @@ pub enum ProvisionError {
     #[error(transparent)]
     Workload(#[from] WorkloadError),
     /// The workload is in this namespace, which is not the provision's.
-    #[error("the workload is in the namespace {0:?}, and its pods can use only a request in the same one")]
+    #[error(
+        "the workload is in the namespace {0:?}, and its pods can use only a request in the same one"
+    )]
     WorkloadElsewhere(String),
     /// The workload is Kueue's, which asks for its capacity once it has quota. Nothing was created.
     #[error(
@@ -131,7 +134,9 @@ impl ProvisionError {
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Client(error) => error.is_transient(),
-            Self::PodsUnseen { source, .. } => source.as_ref().is_none_or(|error| error.is_transient()),
+            Self::PodsUnseen { source, .. } => {
+                source.as_ref().is_none_or(|error| error.is_transient())
+            }
             other => matches!(other, Self::TimedOut { .. } | Self::PodsNotRunning(_)),
         }
     }
@@ -140,7 +145,10 @@ impl ProvisionError {
 fn after_rescuing(pods: &[String]) -> String {
     match pods {
         [] => String::new(),
-        _ => format!(", after removing the request's annotation from {}", Names(pods)),
+        _ => format!(
+            ", after removing the request's annotation from {}",
+            Names(pods)
+        ),
     }
 }
 

@@ -43,7 +43,10 @@ impl Digest {
     }
 
     pub fn of(self, object: &impl Resource) -> Option<&str> {
-        object.annotations().get(self.annotation()).map(String::as_str)
+        object
+            .annotations()
+            .get(self.annotation())
+            .map(String::as_str)
     }
 
     /// Whether `live` was sent as `wanted` would be.
@@ -52,7 +55,9 @@ impl Digest {
     }
 
     fn write(self, object: &mut impl Resource, text: &str) {
-        object.annotations_mut().insert(self.annotation().into(), sha1(text));
+        object
+            .annotations_mut()
+            .insert(self.annotation().into(), sha1(text));
     }
 }
 
@@ -62,7 +67,12 @@ pub(super) fn selection(name: &str) -> ListParams {
 }
 
 pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
-    request.annotations().get(ATTEMPT_ANNOTATION)?.parse().ok().filter(|attempt| *attempt > 0)
+    request
+        .annotations()
+        .get(ATTEMPT_ANNOTATION)?
+        .parse()
+        .ok()
+        .filter(|attempt| *attempt > 0)
 }
 
 /// The number of a request that is known to be an attempt.
@@ -73,10 +83,18 @@ pub(super) fn number(attempt_request: &ProvisioningRequest) -> u32 {
 /// Alternatives share their request's name, and must never take each other's templates.
 pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
     const KEPT_BYTES: usize = 240;
-    for (planned, set) in plan.pod_sets.iter_mut().zip(&mut plan.request.spec.pod_sets) {
+    for (planned, set) in plan
+        .pod_sets
+        .iter_mut()
+        .zip(&mut plan.request.spec.pod_sets)
+    {
         let name = &mut set.pod_template_ref.name;
         let digest = sha1(&format!("{name} {alternative}"));
-        *name = format!("{}-{}", name[..name.len().min(KEPT_BYTES)].trim_end_matches('.'), &digest[..8]);
+        *name = format!(
+            "{}-{}",
+            name[..name.len().min(KEPT_BYTES)].trim_end_matches('.'),
+            &digest[..8]
+        );
         planned.template.metadata.name = Some(name.clone());
     }
 }
@@ -88,35 +106,61 @@ pub(super) fn describe_template(template: &mut PodTemplate) {
 
 /// The templates must have been described.
 pub(super) fn describe_request(plan: &mut Plan, attempt: u32) {
-    let all_pods: String = plan.templates().filter_map(|template| Digest::Pods.of(template)).collect();
+    let all_pods: String = plan
+        .templates()
+        .filter_map(|template| Digest::Pods.of(template))
+        .collect();
     let request = &mut plan.request;
-    let sets: Vec<_> =
-        request.spec.pod_sets.iter().map(|set| (&set.pod_template_ref.name, set.count)).collect();
-    let spec = json!([request.spec.provisioning_class_name, sets, request.spec.parameters]).to_string();
+    let sets: Vec<_> = request
+        .spec
+        .pod_sets
+        .iter()
+        .map(|set| (&set.pod_template_ref.name, set.count))
+        .collect();
+    let spec = json!([
+        request.spec.provisioning_class_name,
+        sets,
+        request.spec.parameters
+    ])
+    .to_string();
     Digest::Spec.write(request, &spec);
     Digest::AllPods.write(request, &all_pods);
-    request.annotations_mut().insert(ATTEMPT_ANNOTATION.into(), attempt.to_string());
+    request
+        .annotations_mut()
+        .insert(ATTEMPT_ANNOTATION.into(), attempt.to_string());
 }
 
 /// Writes a short hash of what the pods of each set need of a node, as the user gave them.
 pub(super) fn describe_needs(plan: &mut Plan, config: &ProvisioningRequestConfig) {
     const KEPT_DIGITS: usize = 10;
-    let digest = |template| sha1(&needs::of_template(template, config).to_string())[..KEPT_DIGITS].to_owned();
+    let digest = |template| {
+        sha1(&needs::of_template(template, config).to_string())[..KEPT_DIGITS].to_owned()
+    };
     let digests: Vec<_> = plan.templates().map(digest).collect();
-    plan.request.annotations_mut().insert(NEEDS_ANNOTATION.into(), digests.join(","));
+    plan.request
+        .annotations_mut()
+        .insert(NEEDS_ANNOTATION.into(), digests.join(","));
 }
 
 /// The hash of the needs of the pod set at this position. Requests of the first release lack it.
 pub(super) fn needs(request: &ProvisioningRequest, position: usize) -> Option<&str> {
-    request.annotations().get(NEEDS_ANNOTATION)?.split(',').nth(position)
+    request
+        .annotations()
+        .get(NEEDS_ANNOTATION)?
+        .split(',')
+        .nth(position)
 }
 
 pub(super) fn mark_as_forecast(request: &mut ProvisioningRequest) {
-    request.annotations_mut().insert(FORMAT_ANNOTATION.into(), "3".into());
+    request
+        .annotations_mut()
+        .insert(FORMAT_ANNOTATION.into(), "3".into());
 }
 
 pub(super) fn mark_as_retried(request: &mut ProvisioningRequest) {
-    request.annotations_mut().insert(marks::RETRIED_ANNOTATION.into(), "true".into());
+    request
+        .annotations_mut()
+        .insert(marks::RETRIED_ANNOTATION.into(), "true".into());
 }
 
 pub(super) fn is_forecast(request: &ProvisioningRequest) -> bool {
@@ -124,7 +168,10 @@ pub(super) fn is_forecast(request: &ProvisioningRequest) -> bool {
 }
 
 pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {
-    object.owner_references().iter().find(|owner| owner.controller == Some(true))
+    object
+        .owner_references()
+        .iter()
+        .find(|owner| owner.controller == Some(true))
 }
 
 /// The reference by which a request holds a template.
@@ -140,7 +187,10 @@ pub(super) fn reference_to(request: &ProvisioningRequest, api_version: &str) -> 
 }
 
 pub(super) fn holds(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
-    template.owner_references().iter().any(|owner| Some(&owner.uid) == request.metadata.uid.as_ref())
+    template
+        .owner_references()
+        .iter()
+        .any(|owner| Some(&owner.uid) == request.metadata.uid.as_ref())
 }
 
 fn sha1(text: &str) -> String {

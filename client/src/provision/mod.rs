@@ -60,7 +60,10 @@ use crate::{Clientset, Error};
 impl Clientset {
     /// Describes the capacity that a workload needs. The namespace and name identify it across restarts.
     pub fn provision(&self, namespace: &str, name: &str) -> Provision {
-        Provision { clients: Clients::new(self, namespace), description: Description::new(namespace, name) }
+        Provision {
+            clients: Clients::new(self, namespace),
+            description: Description::new(namespace, name),
+        }
     }
 
     /// Reads a request and its templates, and explains its state.

@@ -10,7 +10,11 @@ use serde_json::{Value, json};
 ///
 /// Its hash is stored on requests, so its form has to stay.
 pub(super) fn of_template(template: &PodTemplate, config: &ProvisioningRequestConfig) -> Value {
-    let Some(pod) = template.template.as_ref().and_then(|template| template.spec.as_ref()) else {
+    let Some(pod) = template
+        .template
+        .as_ref()
+        .and_then(|template| template.spec.as_ref())
+    else {
         return Value::Null;
     };
     let mut node_selector = pod.node_selector.clone().unwrap_or_default();
@@ -20,8 +24,10 @@ pub(super) fn of_template(template: &PodTemplate, config: &ProvisioningRequestCo
     }
     // The server refuses a template with a malformed quantity, and says more about it.
     let requests = Resources::of_pod(pod).unwrap_or_default();
-    let requests: BTreeMap<_, _> =
-        requests.nanos().map(|(name, amount)| (name, amount.to_string())).collect();
+    let requests: BTreeMap<_, _> = requests
+        .nanos()
+        .map(|(name, amount)| (name, amount.to_string()))
+        .collect();
     json!([
         requests,
         node_selector,

@@ -59,17 +59,31 @@ impl fmt::Display for Outcome {
                 )
             }
             Self::Recorded(text) => write!(f, "{}", Plain(text)),
-            Self::Deleted { name, has_started: true } => write!(
+            Self::Deleted {
+                name,
+                has_started: true,
+            } => write!(
                 f,
                 "there is no request for {name}, which is normal once a workload has run for seven days: \
                  the autoscaler then deletes it"
             ),
-            Self::Deleted { name, has_started: false } => {
-                write!(f, "there is no request for {name}: it was deleted, or never made")
+            Self::Deleted {
+                name,
+                has_started: false,
+            } => {
+                write!(
+                    f,
+                    "there is no request for {name}: it was deleted, or never made"
+                )
             }
-            Self::OutOfAlternatives { name } => write!(f, "no alternative for {name} was booked in its time"),
+            Self::OutOfAlternatives { name } => {
+                write!(f, "no alternative for {name} was booked in its time")
+            }
             Self::Replaced { name } => {
-                write!(f, "the request for {name} was replaced by another of the same name")
+                write!(
+                    f,
+                    "the request for {name} was replaced by another of the same name"
+                )
             }
         }
     }

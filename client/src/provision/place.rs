@@ -41,7 +41,9 @@ impl Place {
         Self {
             since: stored.since.clone().or(request.creation_timestamp()),
             first_asked: stored.first_asked.clone().or(request.creation_timestamp()),
-            uncounted: stored.uncounted.saturating_add(stored.read_from.saturating_sub(number)),
+            uncounted: stored
+                .uncounted
+                .saturating_add(stored.read_from.saturating_sub(number)),
             read_from: number,
             ..stored
         }
@@ -61,6 +63,8 @@ impl Place {
     }
 
     pub fn write_to(&self, object: &mut impl Resource) {
-        object.annotations_mut().insert(PLACE_ANNOTATION.into(), json!(self).to_string());
+        object
+            .annotations_mut()
+            .insert(PLACE_ANNOTATION.into(), json!(self).to_string());
     }
 }

@@ -51,8 +51,17 @@ pub struct Update {
 
 impl fmt::Display for Update {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let alternative = self.alternative.as_ref().map(|name| format!(" ({})", Plain(name)));
-        write!(f, "{}{}: {}", self.request, alternative.unwrap_or_default(), self.phase)?;
+        let alternative = self
+            .alternative
+            .as_ref()
+            .map(|name| format!(" ({})", Plain(name)));
+        write!(
+            f,
+            "{}{}: {}",
+            self.request,
+            alternative.unwrap_or_default(),
+            self.phase
+        )?;
         for text in [&self.reason, &self.message] {
             if !text.is_empty() && text != self.phase.as_str() {
                 write!(f, ": {}", Plain(text))?;

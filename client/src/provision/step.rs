@@ -61,9 +61,9 @@ impl Provision {
     /// the cases.
     pub async fn submit(&self) -> Result<Option<ProvisioningRequest>, ProvisionError> {
         match self.driver().run(&Aim::Submit).await? {
-            Verdict::Submitted(request) | Verdict::Ready(request) | Verdict::Retrying(request, _) => {
-                Ok(Some(*request))
-            }
+            Verdict::Submitted(request)
+            | Verdict::Ready(request)
+            | Verdict::Retrying(request, _) => Ok(Some(*request)),
             Verdict::GaveUp(outcome, _) => Err(outcome.into()),
             Verdict::NothingToDo => Ok(None),
         }
@@ -104,9 +104,15 @@ impl Provision {
         let mut driver = self.driver();
         let verdict = driver.run(&Aim::Step(workload)).await?;
         let dry_run_failure = driver.new_dry_run_failure();
-        let current = verdict.request().map(|request| Update { dry_run_failure, ..Update::of(request) });
+        let current = verdict.request().map(|request| Update {
+            dry_run_failure,
+            ..Update::of(request)
+        });
         let coverage = self.coverage(&verdict)?;
-        let warnings = verdict.request().map(|request| driver.warnings(request)).unwrap_or_default();
+        let warnings = verdict
+            .request()
+            .map(|request| driver.warnings(request))
+            .unwrap_or_default();
         let step = match verdict {
             Verdict::Ready(request) => Step::Ready(self.capacity(*request)?),
             Verdict::NothingToDo => Step::Ready(Capacity::NOT_NEEDED),
@@ -114,7 +120,13 @@ impl Provision {
             Verdict::Retrying(_, left) => Step::LookAgain(left),
             Verdict::GaveUp(outcome, _) => Step::GaveUp(outcome),
         };
-        Ok(Status { look_again: self.look_again(&step, workload), step, current, coverage, warnings })
+        Ok(Status {
+            look_again: self.look_again(&step, workload),
+            step,
+            current,
+            coverage,
+            warnings,
+        })
     }
 
     fn coverage(&self, verdict: &Verdict) -> Result<Coverage, ProvisionError> {
@@ -124,7 +136,8 @@ impl Provision {
             (_, Some(request)) => request,
         };
         let plan = if marks::is_forecast(request) {
-            self.description.plan_counting(marks::number(request), Counting::Wanted)?
+            self.description
+                .plan_counting(marks::number(request), Counting::Wanted)?
         } else {
             self.description.plan_of(request)?
         };
@@ -156,7 +169,9 @@ impl Provision {
         match self.driver().run(&Aim::Release).await {
             Ok(_) => Ok(()),
             Err(ProvisionError::Client(error)) => Err(error),
-            Err(error) => Err(Error::BadInput(format!("cannot release the provision: {error}"))),
+            Err(error) => Err(Error::BadInput(format!(
+                "cannot release the provision: {error}"
+            ))),
         }
     }
 
@@ -164,7 +179,10 @@ impl Provision {
         Driver::new(&self.clients, &self.description)
     }
 
-    pub(super) fn capacity(&self, request: ProvisioningRequest) -> Result<Capacity, ProvisionError> {
+    pub(super) fn capacity(
+        &self,
+        request: ProvisioningRequest,
+    ) -> Result<Capacity, ProvisionError> {
         Ok(match self.description.plan_of(&request)? {
             Some(plan) => Capacity::new(&self.clients, &self.description, &plan, request),
             None => Capacity::NOT_NEEDED,

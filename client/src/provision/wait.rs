@@ -5,7 +5,9 @@ use std::time::Duration;
 use backon::{BackoffBuilder, ExponentialBuilder};
 use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
 use kube::ResourceExt;
-use provreq_api::{classes, diagnose::Booking, explain::explain, lint::Warning, v1::ProvisioningRequest};
+use provreq_api::{
+    classes, diagnose::Booking, explain::explain, lint::Warning, v1::ProvisioningRequest,
+};
 use provreq_schema::text::{Plain, with_causes};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -50,7 +52,11 @@ where
     let send_last = send.clone();
     let work = wait(Box::new(move |progress| send(Ok(progress))))
         .map(move |result| send_last(result.map(Progress::Ready)));
-    stream::select(receiver, work.into_stream().filter_map(|()| std::future::ready(None))).boxed()
+    stream::select(
+        receiver,
+        work.into_stream().filter_map(|()| std::future::ready(None)),
+    )
+    .boxed()
 }
 
 impl Provision {
@@ -90,7 +96,11 @@ impl Provision {
     /// [`ProvisionError::NodesNeedTheirRequest`] unless the class is one of Cluster Autoscaler's own two, and otherwise
     /// as [`wait`](Self::wait).
     pub async fn make_room(&self, deadline: Duration) -> Result<(), ProvisionError> {
-        if let Some(class) = self.description.class_name().filter(|class| !classes::is_upstreams(class)) {
+        if let Some(class) = self
+            .description
+            .class_name()
+            .filter(|class| !classes::is_upstreams(class))
+        {
             return Err(ProvisionError::NodesNeedTheirRequest(class.into()));
         }
         let mut unattached = self.clone();
@@ -99,7 +109,10 @@ impl Provision {
     }
 
     /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
-    pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
+    pub fn progress(
+        &self,
+        deadline: Duration,
+    ) -> BoxStream<'static, Result<Progress, ProvisionError>> {
         let provision = self.clone();
         as_stream(|mut report| async move { provision.run(deadline, &mut *report).await })
     }
@@ -128,11 +141,15 @@ impl Provision {
         let mut explanation = None;
         if let Some(Followed { request, .. }) = &waiter.followed {
             let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
-            let mut found = thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now()));
+            let mut found =
+                thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now()));
             found.add_warnings(&waiter.warnings);
             explanation = Some(found.into());
         }
-        Err(ProvisionError::TimedOut { explanation, source: waiter.retrying.map(Box::new) })
+        Err(ProvisionError::TimedOut {
+            explanation,
+            source: waiter.retrying.map(Box::new),
+        })
     }
 }
 
@@ -170,14 +187,23 @@ impl Waiter<'_> {
         let mut delays = BACKOFF.build();
         let mut wake = Wake::Due;
         loop {
-            let aim = self.followed.clone().map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
+            let aim = self
+                .followed
+                .clone()
+                .map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
             let verdict = driver.run(&aim).await;
             self.retrying = None;
             if let Ok(verdict) = &verdict {
                 self.grace.went_well();
                 self.dry_run_failure = driver.new_dry_run_failure();
-                let followed = self.followed.as_ref().map(|followed| followed.request.uid());
-                if let Some(request) = verdict.request().filter(|request| Some(request.uid()) != followed) {
+                let followed = self
+                    .followed
+                    .as_ref()
+                    .map(|followed| followed.request.uid());
+                if let Some(request) = verdict
+                    .request()
+                    .filter(|request| Some(request.uid()) != followed)
+                {
                     self.warn(driver.warnings(request));
                 }
             }
@@ -209,7 +235,11 @@ impl Waiter<'_> {
                     if self.doubts == 0 {
                         delays = BACKOFF.build();
                     }
-                    if self.informer.as_ref().is_none_or(|informer| informer.last_error().is_none()) {
+                    if self
+                        .informer
+                        .as_ref()
+                        .is_none_or(|informer| informer.last_error().is_none())
+                    {
                         self.trouble = None;
                     }
                     wake = reason;
@@ -224,8 +254,11 @@ impl Waiter<'_> {
 
     /// Each attempt has the same warnings, but for the names in them.
     fn warn(&mut self, warnings: Vec<Warning>) {
-        let is_new =
-            |new: &Warning| self.warnings.iter().all(|old| (old.code, &old.path) != (new.code, &new.path));
+        let is_new = |new: &Warning| {
+            self.warnings
+                .iter()
+                .all(|old| (old.code, &old.path) != (new.code, &new.path))
+        };
         for warning in warnings.into_iter().filter(is_new).collect::<Vec<_>>() {
             (self.report)(Progress::Warning(warning.clone()));
             self.warnings.push(warning);
@@ -261,10 +294,14 @@ impl Waiter<'_> {
     /// Reports changes to a request that the autoscaler has not answered, until one calls for a step.
     async fn watch(&mut self, read: Box<ProvisioningRequest>) -> Result<Wake, Error> {
         // Asking each time replaces one that has been shut down.
-        let informer =
-            self.provision.clients.requests.informer_with(InformerConfig::default().labels(PROVISION_LABEL));
+        let informer = self
+            .provision
+            .clients
+            .requests
+            .informer_with(InformerConfig::default().labels(PROVISION_LABEL));
         self.informer = Some(informer.clone());
-        let mut events = informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
+        let mut events =
+            informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
         let started = Instant::now();
         let mut has_caught_up = false;
         loop {
@@ -293,7 +330,8 @@ impl Waiter<'_> {
             }
             let is_unanswered =
                 Booking::of(&cached, self.provision.clients.connection.now()) == Booking::Waiting;
-            let is_there = cached.uid() == read.uid() && cached.metadata.deletion_timestamp.is_none();
+            let is_there =
+                cached.uid() == read.uid() && cached.metadata.deletion_timestamp.is_none();
             if !(has_caught_up && is_unanswered && is_there) {
                 return Ok(Wake::CacheDiffers(read));
             }
@@ -304,7 +342,9 @@ impl Waiter<'_> {
     fn absorb(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
         let cause = match error {
             ProvisionError::Client(error) if self.grace.may_pass(&error) => error,
-            ProvisionError::NoQuotaToRetry { source, .. } if self.grace.may_pass(&source) => *source,
+            ProvisionError::NoQuotaToRetry { source, .. } if self.grace.may_pass(&source) => {
+                *source
+            }
             error => return Err(error),
         };
         self.report_trouble(&cause);
@@ -325,11 +365,20 @@ impl Waiter<'_> {
         let dry_run_failure = self.dry_run_failure.take();
         if self.reported.as_ref() != Some(&update) || dry_run_failure.is_some() {
             self.reported = Some(update.clone());
-            (self.report)(Progress::Update(Update { dry_run_failure, ..update }));
+            (self.report)(Progress::Update(Update {
+                dry_run_failure,
+                ..update
+            }));
         }
-        let earlier = self.followed.take().filter(|earlier| earlier.request.uid() == request.uid());
+        let earlier = self
+            .followed
+            .take()
+            .filter(|earlier| earlier.request.uid() == request.uid());
         let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);
-        self.followed.insert(Followed { request: request.clone().into(), noticed_end })
+        self.followed.insert(Followed {
+            request: request.clone().into(),
+            noticed_end,
+        })
     }
 }
 

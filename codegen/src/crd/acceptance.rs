@@ -32,13 +32,17 @@ pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Viol
                     ": for any JSON write {ANY_JSON}, or use k8s-openapi's `RawExtension` or `IntOrString`"
                 )
             }
-            it if it.starts_with("$ref") => ": use k8s-openapi's `RawExtension` for the nested value".into(),
+            it if it.starts_with("$ref") => {
+                ": use k8s-openapi's `RawExtension` for the nested value".into()
+            }
             it if it.starts_with("an array needs") => ": use a struct in place of a tuple".into(),
             it if it.starts_with("patternProperties") => ": give the map `String` keys".into(),
             it if it.starts_with("properties and") => {
                 ": give the map a field of its own, or flatten a map of `serde_json::Value`".into()
             }
-            it if it.starts_with("the list key") => ": give the key a type that is not an `Option`".into(),
+            it if it.starts_with("the list key") => {
+                ": give the key a type that is not an `Option`".into()
+            }
             it if it.ends_with("inside allOf") => ": flatten at most one enum into a struct".into(),
             _ => String::new(),
         };
@@ -55,14 +59,20 @@ pub(super) fn of_version(
     places: &[Place],
 ) -> Findings {
     let mut findings = Findings::default();
-    for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Undeclared)) {
+    for Place { at, .. } in places
+        .iter()
+        .filter(|place| matches!(place.content, Content::Undeclared))
+    {
         findings.problems.push(format!(
             "`{}` is sent as {}, which the schema lacks, so the server would drop it: skip or rename it for serde \
              and schemars alike",
             at.origin, at.path
         ));
     }
-    for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Unsent)) {
+    for Place { at, .. } in places
+        .iter()
+        .filter(|place| matches!(place.content, Content::Unsent))
+    {
         findings.problems.push(format!(
             "`{}` is not always sent, and the schema requires {}: give it `#[serde(default)]`",
             at.origin, at.path
@@ -70,17 +80,29 @@ pub(super) fn of_version(
     }
     for fault in check_schema(schema) {
         let path = format!(".{}", fault.path);
-        let place = origin(&path, places).map_or(path.clone(), |origin| format!("`{origin}` at {path}"));
-        let list =
-            if fault.kind == FaultKind::Unsupported { &mut findings.doubts } else { &mut findings.problems };
+        let place =
+            origin(&path, places).map_or(path.clone(), |origin| format!("`{origin}` at {path}"));
+        let list = if fault.kind == FaultKind::Unsupported {
+            &mut findings.doubts
+        } else {
+            &mut findings.problems
+        };
         list.push(format!("{place}: {}", fault.message));
     }
     let mut root = json!(schema);
     findings.doubts.extend(defaults::doubts(&mut root));
-    let has_status = version.subresources.as_ref().is_some_and(|all| all.status.is_some());
-    if has_status && ["allOf", "anyOf", "oneOf", "not"].iter().any(|it| root.get(it).is_some()) {
+    let has_status = version
+        .subresources
+        .as_ref()
+        .is_some_and(|all| all.status.is_some());
+    if has_status
+        && ["allOf", "anyOf", "oneOf", "not"]
+            .iter()
+            .any(|it| root.get(it).is_some())
+    {
         findings.problems.push(
-            "a kind with a status cannot have an enum flattened into its root: give that a field".into(),
+            "a kind with a status cannot have an enum flattened into its root: give that a field"
+                .into(),
         );
     }
     paths::check(version, root, &mut findings);
@@ -89,9 +111,13 @@ pub(super) fn of_version(
 
 fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
     let encloses = |place: &&Place| {
-        path.strip_prefix(&place.at.path).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+        path.strip_prefix(&place.at.path)
+            .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
-    let nearest = places.iter().filter(encloses).max_by_key(|place| place.at.path.len());
+    let nearest = places
+        .iter()
+        .filter(encloses)
+        .max_by_key(|place| place.at.path.len());
     nearest.map(|place| place.at.origin.as_str())
 }
 
@@ -106,15 +132,28 @@ pub(super) fn of_kind(crd: &Crd) -> Vec<String> {
     }
     let short_names = crd.spec.names.short_names.iter().flatten();
     let versions = crd.spec.versions.iter().map(|version| &version.name);
-    for name in versions.chain(short_names).chain([&crd.spec.names.plural]).chain(&crd.spec.names.singular) {
+    for name in versions
+        .chain(short_names)
+        .chain([&crd.spec.names.plural])
+        .chain(&crd.spec.names.singular)
+    {
         if names::check_namespace(name).is_err() || !name.starts_with(char::is_alphabetic) {
-            problems.push(format!("{name:?} must start with a letter, and have only a-z, 0-9 and '-'"));
+            problems.push(format!(
+                "{name:?} must start with a letter, and have only a-z, 0-9 and '-'"
+            ));
         }
     }
 
-    let is_reserved =
-        [".k8s.io", ".kubernetes.io"].iter().any(|domain| format!(".{group}").ends_with(domain));
-    if is_reserved && !crd.metadata.annotations.as_ref().is_some_and(|all| all.contains_key(APPROVAL)) {
+    let is_reserved = [".k8s.io", ".kubernetes.io"]
+        .iter()
+        .any(|domain| format!(".{group}").ends_with(domain));
+    if is_reserved
+        && !crd
+            .metadata
+            .annotations
+            .as_ref()
+            .is_some_and(|all| all.contains_key(APPROVAL))
+    {
         problems.push(format!(
             "the group {group:?} is Kubernetes' own: write `.without_crd()` on the kind if the CRD is not yours, \
              and otherwise `#[kube(annotation({APPROVAL:?}, \"<URL of the approval>\"))]`"
@@ -123,8 +162,13 @@ pub(super) fn of_kind(crd: &Crd) -> Vec<String> {
 
     // The server lifts what all versions have in common to the top, and then misses a schema there.
     if let [first, others @ ..] = crd.spec.versions.as_slice()
-        && first.selectable_fields.as_ref().is_some_and(|fields| !fields.is_empty())
-        && others.iter().all(|other| other.selectable_fields == first.selectable_fields)
+        && first
+            .selectable_fields
+            .as_ref()
+            .is_some_and(|fields| !fields.is_empty())
+        && others
+            .iter()
+            .all(|other| other.selectable_fields == first.selectable_fields)
         && others.iter().any(|other| other.schema != first.schema)
     {
         problems.push(

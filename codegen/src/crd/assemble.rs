@@ -44,12 +44,27 @@ pub(crate) struct Assembled {
 }
 
 /// `types` has those of each of the kind's versions.
-pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Result<Assembled, Error> {
-    let parts = kind.versions.iter().zip(types).map(|(version, types)| derived_crd(version, types));
+pub(crate) fn assemble(
+    kind: &Kind,
+    types: &[Types],
+    settings: &Settings,
+) -> Result<Assembled, Error> {
+    let parts = kind
+        .versions
+        .iter()
+        .zip(types)
+        .map(|(version, types)| derived_crd(version, types));
     let mut crd = merge_versions(&parts.collect::<Result<Vec<_>, _>>()?)?;
     let name = crd.spec.names.kind.clone();
-    crd.spec.names.list_kind.get_or_insert_with(|| format!("{name}List"));
-    let has_schemas = crd.spec.versions.iter().all(|version| schema(version).is_some());
+    crd.spec
+        .names
+        .list_kind
+        .get_or_insert_with(|| format!("{name}List"));
+    let has_schemas = crd
+        .spec
+        .versions
+        .iter()
+        .all(|version| schema(version).is_some());
 
     let mut json = json!(crd);
     let mut all_places = Vec::new();
@@ -70,10 +85,16 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Res
         finish(root);
         all_places.push(places);
     }
-    let decode = |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
+    let decode =
+        |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
 
     if kind.is_without_crd || !has_schemas {
-        if kind.webhook.is_some() || kind.versions.iter().any(|version| !version.declarations.is_empty()) {
+        if kind.webhook.is_some()
+            || kind
+                .versions
+                .iter()
+                .any(|version| !version.declarations.is_empty())
+        {
             return Err(Error::Registration(format!(
                 "{name} gets no CRD, so it can have no webhook and no conversions"
             )));
@@ -83,7 +104,12 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Res
                 "{name} has no schema, so it gets a client and no CRD; if that is right, write `.without_crd()` on the kind"
             ));
         }
-        return Ok(Assembled { crd: decode(json)?, is_ours: false, warnings, tightenings });
+        return Ok(Assembled {
+            crd: decode(json)?,
+            is_ours: false,
+            warnings,
+            tightenings,
+        });
     }
 
     json["spec"]["conversion"] = json!(conversion(kind));
@@ -98,9 +124,17 @@ pub(crate) fn assemble(kind: &Kind, types: &[Types], settings: &Settings) -> Res
     warnings.extend(check_versions(kind, &crd, &all_places)?);
     problems.extend(acceptance::of_kind(&crd));
     if !problems.is_empty() {
-        return Err(Error::Refused { subject: name, problems });
+        return Err(Error::Refused {
+            subject: name,
+            problems,
+        });
     }
-    Ok(Assembled { crd, is_ours: true, warnings, tightenings })
+    Ok(Assembled {
+        crd,
+        is_ours: true,
+        warnings,
+        tightenings,
+    })
 }
 
 fn schema(version: &CustomResourceDefinitionVersion) -> Option<&JSONSchemaProps> {
@@ -112,16 +146,28 @@ fn conversion(kind: &Kind) -> Option<CustomResourceConversion> {
         client_config: Some(kind.webhook.clone()?),
         conversion_review_versions: vec!["v1".into()],
     };
-    Some(CustomResourceConversion { strategy: "Webhook".into(), webhook: Some(webhook) })
+    Some(CustomResourceConversion {
+        strategy: "Webhook".into(),
+        webhook: Some(webhook),
+    })
 }
 
 fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
-    let first = parts.first().ok_or_else(|| Error::Registration("a kind has no versions".into()))?;
-    let refuse = |problem: &str| Err(Error::Registration(format!("{}: {problem}", first.spec.names.kind)));
+    let first = parts
+        .first()
+        .ok_or_else(|| Error::Registration("a kind has no versions".into()))?;
+    let refuse = |problem: &str| {
+        Err(Error::Registration(format!(
+            "{}: {problem}",
+            first.spec.names.kind
+        )))
+    };
     let mut crd = first.clone();
     crd.spec.versions.clear();
     for spec in parts.iter().map(|part| &part.spec) {
-        let [version] = spec.versions.as_slice() else { return refuse("each type must define one version") };
+        let [version] = spec.versions.as_slice() else {
+            return refuse("each type must define one version");
+        };
         if (&spec.group, &spec.names, &spec.scope)
             != (&first.spec.group, &first.spec.names, &first.spec.scope)
         {
@@ -129,7 +175,12 @@ fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
                 "{} differs from the first version in group, names or scope",
                 version.name
             ));
-        } else if crd.spec.versions.iter().any(|other| other.name == version.name) {
+        } else if crd
+            .spec
+            .versions
+            .iter()
+            .any(|other| other.name == version.name)
+        {
             return refuse(&format!("{} is registered twice", version.name));
         }
         crd.spec.versions.push(version.clone());
@@ -138,7 +189,13 @@ fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
 }
 
 fn check_storage(crd: &Crd) -> Result<(), Error> {
-    match crd.spec.versions.iter().filter(|version| version.storage).count() {
+    match crd
+        .spec
+        .versions
+        .iter()
+        .filter(|version| version.storage)
+        .count()
+    {
         1 => Ok(()),
         stored => Err(Error::Registration(format!(
             "{}: {stored} versions are stored; give all but one `#[kube(storage = false)]`",
@@ -150,19 +207,29 @@ fn check_storage(crd: &Crd) -> Result<(), Error> {
 /// Returns the warnings.
 fn check_versions(kind: &Kind, crd: &Crd, places: &[Vec<Place>]) -> Result<Vec<String>, Error> {
     let mut warnings = Vec::new();
-    for ((registered, version), places) in kind.versions.iter().zip(&crd.spec.versions).zip(places) {
-        let Some(schema) = schema(version) else { continue };
+    for ((registered, version), places) in kind.versions.iter().zip(&crd.spec.versions).zip(places)
+    {
+        let Some(schema) = schema(version) else {
+            continue;
+        };
         let violations = acceptance::violations(schema, places);
         if !violations.is_empty() {
             let kind = crd.spec.names.kind.clone();
-            return Err(Error::NotStructural { kind, version: version.name.clone(), violations });
+            return Err(Error::NotStructural {
+                kind,
+                version: version.name.clone(),
+                violations,
+            });
         }
         let findings = acceptance::of_version(version, schema, places);
         if !findings.problems.is_empty() {
             return Err(registered.refusal(findings.problems));
         }
         warnings.extend(
-            findings.doubts.iter().map(|doubt| format!("{} {}: {doubt}", registered.kind, version.name)),
+            findings
+                .doubts
+                .iter()
+                .map(|doubt| format!("{} {}: {doubt}", registered.kind, version.name)),
         );
     }
     Ok(warnings)

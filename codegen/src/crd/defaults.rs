@@ -15,8 +15,14 @@ pub(super) fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) 
         }
         Value::Object(members) => members.retain(|name, member| {
             let property = schema["properties"].get(name);
-            drop_nulls(member, property.unwrap_or(&schema["additionalProperties"]), keeps);
-            let is_required = items(&schema["required"]).iter().any(|required| required == name);
+            drop_nulls(
+                member,
+                property.unwrap_or(&schema["additionalProperties"]),
+                keeps,
+            );
+            let is_required = items(&schema["required"])
+                .iter()
+                .any(|required| required == name);
             !member.is_null() || property.is_none_or(keeps) || is_required
         }),
         _ => {}
@@ -40,8 +46,14 @@ fn needs_a_null(schema: &Value) -> bool {
 /// Returns a warning for each.
 pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for Place { at, .. } in places.iter().filter(|place| matches!(place.content, Content::Defaulted)) {
-        if let Some(schema) = root.pointer_mut(&at.pointer).filter(|schema| needs_a_null(schema)) {
+    for Place { at, .. } in places
+        .iter()
+        .filter(|place| matches!(place.content, Content::Defaulted))
+    {
+        if let Some(schema) = root
+            .pointer_mut(&at.pointer)
+            .filter(|schema| needs_a_null(schema))
+        {
             schema["default"] = Value::Null;
             warnings.push(format!(
                 "the default of {} needs a null, which `kubectl apply` would drop, so the CRD leaves it to serde: \

@@ -28,19 +28,32 @@ pub fn for_kubernetes(crd: &Crd, minor: u32) -> Result<Downgraded, Error> {
     let mut json = json!(crd);
     let mut lost = Vec::new();
     for version in versions_mut(&mut json).filter_map(Value::as_object_mut) {
-        let name = version.get("name").and_then(Value::as_str).unwrap_or_default().to_owned();
+        let name = version
+            .get("name")
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+            .to_owned();
         if minor < 19 && version.remove("deprecated").is_some() {
             version.remove("deprecationWarning");
-            lost.push(format!("{name}: clients are not warned that it is deprecated (needs 1.19)"));
+            lost.push(format!(
+                "{name}: clients are not warned that it is deprecated (needs 1.19)"
+            ));
         }
         if minor < 31 && version.remove("selectableFields").is_some() {
-            lost.push(format!("{name}: its own fields cannot be used in field selectors (needs 1.31)"));
+            lost.push(format!(
+                "{name}: its own fields cannot be used in field selectors (needs 1.31)"
+            ));
         }
     }
     walk_schemas(&mut json, &mut |schema, path| {
-        lost.extend(downgrade_node(schema, minor).into_iter().map(|loss| format!("{path}: {loss}")));
+        lost.extend(
+            downgrade_node(schema, minor)
+                .into_iter()
+                .map(|loss| format!("{path}: {loss}")),
+        );
     });
-    let crd = serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()))?;
+    let crd =
+        serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()))?;
     Ok(Downgraded { crd, lost })
 }
 
@@ -50,24 +63,47 @@ fn downgrade_node(schema: &mut Schema, minor: u32) -> Vec<String> {
     if minor < 17 && schema.remove("x-kubernetes-map-type").is_some() {
         lost.push("the map type is ignored (needs 1.17)".into());
     }
-    if minor < 18 && schema.get("x-kubernetes-list-type").is_some_and(|list_type| list_type != "atomic") {
+    if minor < 18
+        && schema
+            .get("x-kubernetes-list-type")
+            .is_some_and(|list_type| list_type != "atomic")
+    {
         lost.push("duplicate items are not refused (needs 1.18)".into());
     }
-    let Some(Value::Array(mut rules)) = schema.remove(RULES) else { return lost };
+    let Some(Value::Array(mut rules)) = schema.remove(RULES) else {
+        return lost;
+    };
     rules.retain_mut(|rule| {
         let text = rule["rule"].to_string();
         let needed = oldest_server_for(rule["rule"].as_str().unwrap_or_default());
-        let needed = if rule["optionalOldSelf"] == true { needed.max(30) } else { needed };
+        let needed = if rule["optionalOldSelf"] == true {
+            needed.max(30)
+        } else {
+            needed
+        };
         if minor < needed {
-            lost.push(format!("the rule {text} is not enforced (needs 1.{needed})"));
+            lost.push(format!(
+                "the rule {text} is not enforced (needs 1.{needed})"
+            ));
             return false;
         }
-        let for_message = oldest_server_for(rule["messageExpression"].as_str().unwrap_or_default()).max(27);
-        for (field, needed) in
-            [("messageExpression", for_message), ("fieldPath", 28), ("reason", 28), ("optionalOldSelf", 30)]
-        {
-            if minor < needed && rule.as_object_mut().and_then(|rule| rule.remove(field)).is_some() {
-                lost.push(format!("the rule {text} loses its {field} (needs 1.{needed})"));
+        let for_message =
+            oldest_server_for(rule["messageExpression"].as_str().unwrap_or_default()).max(27);
+        for (field, needed) in [
+            ("messageExpression", for_message),
+            ("fieldPath", 28),
+            ("reason", 28),
+            ("optionalOldSelf", 30),
+        ] {
+            if minor < needed
+                && rule
+                    .as_object_mut()
+                    .and_then(|rule| rule.remove(field))
+                    .is_some()
+            {
+                lost.push(format!(
+                    "the rule {text} loses its {field} (needs 1.{needed})"
+                ));
             }
         }
         true

@@ -5,15 +5,24 @@ use std::{collections::BTreeSet, panic};
 use super::Crd;
 use crate::{
     Error, Version,
-    model::{Encoding, Field, FieldSchema, Shape, Style, Ty, TypeDef, TypeId, Types, Variant, Wire},
+    model::{
+        Encoding, Field, FieldSchema, Shape, Style, Ty, TypeDef, TypeId, Types, Variant, Wire,
+    },
 };
 
-const KEEP_AS_IT_IS: &str = "or give the field a schema of your own with `#[schemars(schema_with = \"..\")]`";
+const KEEP_AS_IT_IS: &str =
+    "or give the field a schema of your own with `#[schemars(schema_with = \"..\")]`";
 
 /// kube panics where it has no schema for an enum. The usual cases are found in the source beforehand.
 pub(super) fn derived_crd(version: &Version, types: &Types) -> Result<Crd, Error> {
     let mut enums = Vec::new();
-    visit(types, &Ty::Local(types.root.clone()), "", &mut BTreeSet::new(), &mut enums);
+    visit(
+        types,
+        &Ty::Local(types.root.clone()),
+        "",
+        &mut BTreeSet::new(),
+        &mut enums,
+    );
     let foreseen: Vec<_> = enums.iter().filter_map(Use::problem).collect();
     if !foreseen.is_empty() {
         return Err(version.refusal(foreseen));
@@ -41,16 +50,26 @@ struct Use<'a> {
 
 impl Use<'_> {
     fn problem(&self) -> Option<String> {
-        let Self { def, variants, field } = self;
+        let Self {
+            def,
+            variants,
+            field,
+        } = self;
         let name = &def.name;
-        let named = || variants.iter().filter(|variant| variant.wire_name.is_some());
+        let named = || {
+            variants
+                .iter()
+                .filter(|variant| variant.wire_name.is_some())
+        };
         match def.encoding {
             Encoding::Tagged { .. } if named().count() > 1 => Some(format!(
                 "`{name}` in `{field}` has `#[serde(tag)]`, which a CRD cannot describe: remove that, so that each \
                  variant is a property, {KEEP_AS_IT_IS}"
             )),
             Encoding::Plain if named().any(|variant| variant.fields.style != Style::Unit) => {
-                let unit = &named().find(|variant| variant.fields.style == Style::Unit)?.name;
+                let unit = &named()
+                    .find(|variant| variant.fields.style == Style::Unit)?
+                    .name;
                 Some(format!(
                     "`{name}` in `{field}` has variants with and without fields, so it is an object or a string: \
                      write `{unit} {{}}`, {KEEP_AS_IT_IS}"
@@ -61,7 +80,11 @@ impl Use<'_> {
     }
 
     fn suspicion(&self) -> Option<String> {
-        let Self { def, variants, field } = self;
+        let Self {
+            def,
+            variants,
+            field,
+        } = self;
         variants.iter().any(|variant| variant.wire_name.is_none()).then(|| {
             format!(
                 "`{}` in `{field}` is untagged, and kube cannot join its variants: give fields of one name one \
@@ -72,25 +95,49 @@ impl Use<'_> {
     }
 }
 
-fn visit<'a>(types: &'a Types, ty: &Ty, field: &str, seen: &mut BTreeSet<TypeId>, enums: &mut Vec<Use<'a>>) {
+fn visit<'a>(
+    types: &'a Types,
+    ty: &Ty,
+    field: &str,
+    seen: &mut BTreeSet<TypeId>,
+    enums: &mut Vec<Use<'a>>,
+) {
     let def = match ty {
         Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) | Ty::Map(_, _, inner) => {
             return visit(types, inner, field, seen, enums);
         }
-        Ty::Local(id) if types.defs[id].has_derived_schema && seen.insert(id.clone()) => &types.defs[id],
+        Ty::Local(id) if types.defs[id].has_derived_schema && seen.insert(id.clone()) => {
+            &types.defs[id]
+        }
         Ty::Local(_) | Ty::Other(_) => return,
     };
     let fields: Vec<&Field> = match &def.shape {
         Shape::Struct(fields) => fields.list.iter().collect(),
         Shape::Enum(variants) => {
-            let variants: Vec<_> = variants.iter().filter(|variant| variant.is_in_schema).collect();
-            enums.push(Use { def, variants: variants.clone(), field: field.into() });
-            variants.into_iter().flat_map(|variant| &variant.fields.list).collect()
+            let variants: Vec<_> = variants
+                .iter()
+                .filter(|variant| variant.is_in_schema)
+                .collect();
+            enums.push(Use {
+                def,
+                variants: variants.clone(),
+                field: field.into(),
+            });
+            variants
+                .into_iter()
+                .flat_map(|variant| &variant.fields.list)
+                .collect()
         }
     };
     for inner in fields {
         if inner.schema != FieldSchema::Custom && inner.wire != Wire::Skipped {
-            visit(types, &inner.ty, &format!("{}::{}", def.name, inner.name()), seen, enums);
+            visit(
+                types,
+                &inner.ty,
+                &format!("{}::{}", def.name, inner.name()),
+                seen,
+                enums,
+            );
         }
     }
 }

@@ -17,9 +17,16 @@ pub fn read(path: &Path) -> Result<Vec<Crd>, Error> {
     let mut files = vec![path.to_owned()];
     if path.is_dir() {
         let entries = fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        files = entries.map_err(Error::io(path))?.iter().map(fs::DirEntry::path).collect();
+        files = entries
+            .map_err(Error::io(path))?
+            .iter()
+            .map(fs::DirEntry::path)
+            .collect();
         files.retain(|file| {
-            !file.is_dir() && file.extension().is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
+            !file.is_dir()
+                && file
+                    .extension()
+                    .is_some_and(|it| it == "yaml" || it == "yml" || it == "json")
         });
         files.sort();
     }
@@ -29,7 +36,10 @@ pub fn read(path: &Path) -> Result<Vec<Crd>, Error> {
         crds.extend(crds_in(&file.to_string_lossy(), &bytes).map_err(Error::Yaml)?);
     }
     if crds.is_empty() {
-        return Err(Error::Yaml(format!("{} holds no CustomResourceDefinition", path.display())));
+        return Err(Error::Yaml(format!(
+            "{} holds no CustomResourceDefinition",
+            path.display()
+        )));
     }
     Ok(crds)
 }

@@ -55,8 +55,14 @@ pub use yaml::{from_yaml, to_yaml};
 pub(crate) fn to_json(crd: &Crd) -> Value {
     let mut json = json!(crd);
     walk_schemas(&mut json, &mut |schema, _| {
-        for (_, bound) in schema.iter_mut().filter(|(key, _)| matches!(key.as_str(), "minimum" | "maximum")) {
-            if let Some(whole) = bound.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53)) {
+        for (_, bound) in schema
+            .iter_mut()
+            .filter(|(key, _)| matches!(key.as_str(), "minimum" | "maximum"))
+        {
+            if let Some(whole) = bound
+                .as_f64()
+                .filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53))
+            {
                 *bound = (whole as i64).into();
             }
         }
@@ -78,7 +84,9 @@ fn walk_schemas(crd: &mut Value, visit: &mut dyn FnMut(&mut Schema, &str)) {
 }
 
 fn walk(node: &mut Value, path: &str, visit: &mut dyn FnMut(&mut Schema, &str)) {
-    let Some(schema) = node.as_object_mut() else { return };
+    let Some(schema) = node.as_object_mut() else {
+        return;
+    };
     visit(schema, path);
     for (keyword, child) in schema {
         match (keyword.as_str(), child) {
@@ -94,7 +102,10 @@ fn walk(node: &mut Value, path: &str, visit: &mut dyn FnMut(&mut Schema, &str)) 
 }
 
 fn versions_mut(crd: &mut Value) -> impl Iterator<Item = &mut Value> {
-    crd.pointer_mut("/spec/versions").and_then(Value::as_array_mut).into_iter().flatten()
+    crd.pointer_mut("/spec/versions")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
 }
 
 /// The values of an enum, which a nullable field has in `allOf`.

@@ -25,18 +25,31 @@ impl Found<'_> {
     }
 }
 
-pub(super) fn check(version: &CustomResourceDefinitionVersion, mut root: Value, findings: &mut Findings) {
+pub(super) fn check(
+    version: &CustomResourceDefinitionVersion,
+    mut root: Value,
+    findings: &mut Findings,
+) {
     let Findings { problems, doubts } = findings;
-    for path in version.selectable_fields.iter().flatten().map(|field| &field.json_path) {
-        let type_ = root.pointer(&path.replace('.', "/properties/")).and_then(|field| field["type"].as_str());
+    for path in version
+        .selectable_fields
+        .iter()
+        .flatten()
+        .map(|field| &field.json_path)
+    {
+        let type_ = root
+            .pointer(&path.replace('.', "/properties/"))
+            .and_then(|field| field["type"].as_str());
         if !matches!(type_, Some("string" | "integer" | "boolean")) {
-            problems
-                .push(format!("`selectable = {path:?}` names no string, integer or boolean: {ON_THE_WIRE}"));
+            problems.push(format!(
+                "`selectable = {path:?}` names no string, integer or boolean: {ON_THE_WIRE}"
+            ));
         }
     }
     for column in version.additional_printer_columns.iter().flatten() {
         let (name, path) = (&column.name, &column.json_path);
-        let is_known = ["boolean", "date", "integer", "number", "string"].contains(&column.type_.as_str());
+        let is_known =
+            ["boolean", "date", "integer", "number", "string"].contains(&column.type_.as_str());
         if !is_known || !path.starts_with('.') {
             problems.push(format!(
                 "the printcolumn {name:?} needs a path that starts with a dot, and one of the types boolean, date, \
@@ -48,23 +61,41 @@ pub(super) fn check(version: &CustomResourceDefinitionVersion, mut root: Value, 
             ));
         }
     }
-    if let Some(scale) = version.subresources.as_ref().and_then(|all| all.scale.as_ref()) {
+    if let Some(scale) = version
+        .subresources
+        .as_ref()
+        .and_then(|all| all.scale.as_ref())
+    {
         for (path, starts, type_) in [
             (Some(&scale.spec_replicas_path), &[".spec."][..], "integer"),
             (Some(&scale.status_replicas_path), &[".status."], "integer"),
-            (scale.label_selector_path.as_ref(), &[".spec.", ".status."], "string"),
+            (
+                scale.label_selector_path.as_ref(),
+                &[".spec.", ".status."],
+                "string",
+            ),
         ] {
             let Some(path) = path else { continue };
             if !starts.iter().any(|start| path.starts_with(start)) {
-                problems.push(format!("the path {path:?} in `scale` must start with {:?}", starts[0]));
+                problems.push(format!(
+                    "the path {path:?} in `scale` must start with {:?}",
+                    starts[0]
+                ));
             } else if path.contains('[') || !follow(&root, path).may_be(type_) {
-                problems.push(format!("the path {path:?} in `scale` names no {type_}: {ON_THE_WIRE}"));
+                problems.push(format!(
+                    "the path {path:?} in `scale` names no {type_}: {ON_THE_WIRE}"
+                ));
             }
         }
     }
     walk(&mut root, "", &mut |schema, place| {
-        let Some(rules) = schema.get("x-kubernetes-validations") else { return };
-        for path in items(rules).iter().filter_map(|rule| rule["fieldPath"].as_str()) {
+        let Some(rules) = schema.get("x-kubernetes-validations") else {
+            return;
+        };
+        for path in items(rules)
+            .iter()
+            .filter_map(|rule| rule["fieldPath"].as_str())
+        {
             if matches!(follow(&Value::Object(schema.clone()), path), Found::Nothing) {
                 let place = if place.is_empty() { "." } else { place };
                 problems.push(format!(
@@ -82,9 +113,17 @@ fn follow<'a>(mut schema: &'a Value, mut path: &str) -> Found<'a> {
             if name.is_empty() || name.contains(['*', '\\']) {
                 return Found::Anything;
             }
-            (schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]), rest)
+            (
+                schema["properties"]
+                    .get(name)
+                    .unwrap_or(&schema["additionalProperties"]),
+                rest,
+            )
         } else {
-            match path.split_once(']').filter(|(inside, _)| inside.matches('[').count() == 1) {
+            match path
+                .split_once(']')
+                .filter(|(inside, _)| inside.matches('[').count() == 1)
+            {
                 Some((_, rest)) if schema["type"] == "array" => (&schema["items"], rest),
                 _ => return Found::Anything,
             }
@@ -92,7 +131,11 @@ fn follow<'a>(mut schema: &'a Value, mut path: &str) -> Found<'a> {
         if !next.is_object() {
             let is_open = schema["x-kubernetes-preserve-unknown-fields"] == true
                 || schema["x-kubernetes-embedded-resource"] == true;
-            return if is_open { Found::Anything } else { Found::Nothing };
+            return if is_open {
+                Found::Anything
+            } else {
+                Found::Nothing
+            };
         }
         (schema, path) = (next, rest);
     }

@@ -21,8 +21,9 @@ pub(crate) enum Lists {
 
 /// Mends what no server would take, and so no shipped CRD has.
 pub(super) fn repair(root: &mut Value, places: &[Place]) {
-    for Place { at, .. } in
-        places.iter().filter(|it| matches!(it.content, Content::IntOrString) && !it.at.is_custom)
+    for Place { at, .. } in places
+        .iter()
+        .filter(|it| matches!(it.content, Content::IntOrString) && !it.at.is_custom)
     {
         if let Some(Value::Object(schema)) = root.pointer_mut(&at.pointer) {
             make_int_or_string(schema);
@@ -32,7 +33,9 @@ pub(super) fn repair(root: &mut Value, places: &[Place]) {
 
 pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
     for Place { at, content } in places.iter().filter(|place| !place.at.is_custom) {
-        let Some(node) = root.pointer_mut(&at.pointer) else { continue };
+        let Some(node) = root.pointer_mut(&at.pointer) else {
+            continue;
+        };
         match content {
             Content::Conditions if node[LIST_TYPE].is_null() && lists == Lists::AsInKubernetes => {
                 node[LIST_TYPE] = "map".into();
@@ -50,8 +53,9 @@ pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
     }
     // The variants of an untagged enum may share a property. It is nullable if any of them needs that.
     for wanted in [Nulls::NotSent, Nulls::Sent] {
-        for place in
-            places.iter().filter(|place| matches!(&place.content, Content::Field(it) if *it == wanted))
+        for place in places
+            .iter()
+            .filter(|place| matches!(&place.content, Content::Field(it) if *it == wanted))
         {
             if let Some(Value::Object(schema)) = root.pointer_mut(&place.at.pointer) {
                 // Without `nullable` the server prunes a null, and refuses it in an apply.
@@ -104,7 +108,10 @@ fn make_int_or_string(schema: &mut Schema) {
     }
     bound(schema, &format);
     schema.insert(INT_OR_STRING.into(), true.into());
-    schema.insert("anyOf".into(), json!([{ "type": "integer" }, { "type": "string" }]));
+    schema.insert(
+        "anyOf".into(),
+        json!([{ "type": "integer" }, { "type": "string" }]),
+    );
 }
 
 fn complete_builtin(node: &mut Value, name: &str, lists: Lists) {
@@ -129,7 +136,8 @@ fn complete_builtin(node: &mut Value, name: &str, lists: Lists) {
 
 /// An object with no properties is how k8s-openapi describes free-form JSON, which the server would empty.
 fn keep_unknown_if_bare(schema: &mut Schema) {
-    let has_members = schema.contains_key("properties") || schema.contains_key("additionalProperties");
+    let has_members =
+        schema.contains_key("properties") || schema.contains_key("additionalProperties");
     if schema.get("type").is_some_and(|it| it == "object") && !has_members {
         schema.insert(KEEPS_UNKNOWN.into(), true.into());
     }
@@ -150,7 +158,9 @@ fn tidy(schema: &mut Schema) {
         branches.push(json!({ "enum": values }));
     }
     if let Some(mut default) = schema.remove("default") {
-        drop_nulls(&mut default, &Value::Object(schema.clone()), |field| field["nullable"] == true);
+        drop_nulls(&mut default, &Value::Object(schema.clone()), |field| {
+            field["nullable"] == true
+        });
         schema.insert("default".into(), default);
     }
     if let Some(Value::String(description)) = schema.get_mut("description") {
@@ -158,13 +168,17 @@ fn tidy(schema: &mut Schema) {
     }
     // Under `true`, the server empties each value that is an object.
     if !schema.contains_key("properties")
-        && let Some(values) = schema.get_mut("additionalProperties").filter(|values| **values == true)
+        && let Some(values) = schema
+            .get_mut("additionalProperties")
+            .filter(|values| **values == true)
     {
         *values = json!({ KEEPS_UNKNOWN: true, "nullable": true });
     }
     // kube empties these branches.
     if schema.get(INT_OR_STRING).is_some_and(|it| *it == true)
-        && let Some(branches) = schema.get_mut("anyOf").filter(|branches| **branches == json!([{}, {}]))
+        && let Some(branches) = schema
+            .get_mut("anyOf")
+            .filter(|branches| **branches == json!([{}, {}]))
     {
         *branches = json!([{ "type": "integer" }, { "type": "string" }]);
     }
@@ -173,17 +187,29 @@ fn tidy(schema: &mut Schema) {
 /// Doc comments are wrapped for the source file, and `kubectl explain` wraps them again.
 fn unwrap_lines(text: &str) -> String {
     let join = |paragraph: &str| {
-        let is_prose =
-            !paragraph.lines().any(|line| line.starts_with([' ', '-', '*', '|']) || line.starts_with("```"));
-        if is_prose { paragraph.replace('\n', " ") } else { paragraph.into() }
+        let is_prose = !paragraph
+            .lines()
+            .any(|line| line.starts_with([' ', '-', '*', '|']) || line.starts_with("```"));
+        if is_prose {
+            paragraph.replace('\n', " ")
+        } else {
+            paragraph.into()
+        }
     };
-    text.trim().split("\n\n").map(join).collect::<Vec<_>>().join("\n\n")
+    text.trim()
+        .split("\n\n")
+        .map(join)
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 fn add_standard_fields(root: &mut Value) {
     let text = |description| json!({ "type": "string", "description": description });
     let standard = [
-        ("apiVersion", text("The group and version in which this object is written.")),
+        (
+            "apiVersion",
+            text("The group and version in which this object is written."),
+        ),
         ("kind", text("The kind of this object.")),
         ("metadata", json!({ "type": "object" })),
     ];

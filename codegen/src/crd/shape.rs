@@ -24,18 +24,30 @@ fn compare([a, b]: [&Value; 2], path: &str, found: &mut Vec<ShapeDifference>) {
     const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
     let differs = |keyword: &str| a[keyword] != b[keyword];
     if a.is_null() != b.is_null()
-        || ["type", "x-kubernetes-int-or-string", KEEPS_UNKNOWN].into_iter().any(differs)
+        || ["type", "x-kubernetes-int-or-string", KEEPS_UNKNOWN]
+            .into_iter()
+            .any(differs)
     {
-        return found.push(ShapeDifference { path: path.into(), loses_data: true });
+        return found.push(ShapeDifference {
+            path: path.into(),
+            loses_data: true,
+        });
     }
     if !a.is_object() {
         return;
     }
     let values = |schema: &Value| -> BTreeSet<_> {
-        items(enum_of(schema)).iter().filter(|value| !value.is_null()).map(Value::to_string).collect()
+        items(enum_of(schema))
+            .iter()
+            .filter(|value| !value.is_null())
+            .map(Value::to_string)
+            .collect()
     };
     if values(a) != values(b) {
-        found.push(ShapeDifference { path: path.into(), loses_data: false });
+        found.push(ShapeDifference {
+            path: path.into(),
+            loses_data: false,
+        });
     }
     let only_in_b = entries(&b["properties"]).filter(|(name, _)| a["properties"][name].is_null());
     for (name, _) in entries(&a["properties"]).chain(only_in_b) {

@@ -69,7 +69,9 @@ pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) 
 fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
     match kept {
         Descriptions::AsManyAsFit | Descriptions::All => {}
-        Descriptions::Omitted => walk_schemas(crd, &mut |schema, _| drop(schema.remove("description"))),
+        Descriptions::Omitted => {
+            walk_schemas(crd, &mut |schema, _| drop(schema.remove("description")))
+        }
         Descriptions::Own => {
             for (version, places) in versions_mut(crd).zip(places) {
                 let is_foreign = |place: &&Place| match place.content {
@@ -94,5 +96,7 @@ fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
 /// kubectl writes `<`, `>` and `&` as six bytes each. The CRD's own annotations count twice.
 fn applied_size(crd: &Value) -> usize {
     let text = crd.to_string();
-    text.len() + 5 * text.matches(['<', '>', '&']).count() + crd["metadata"]["annotations"].to_string().len()
+    text.len()
+        + 5 * text.matches(['<', '>', '&']).count()
+        + crd["metadata"]["annotations"].to_string().len()
 }

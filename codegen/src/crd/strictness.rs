@@ -34,17 +34,24 @@ pub(crate) struct Tightening {
 }
 
 impl Refinement {
-    pub(crate) const ALL: [Self; 4] =
-        [Self::NoNulls, Self::ListKeys, Self::BuiltinLimits, Self::IntegerBounds];
+    pub(crate) const ALL: [Self; 4] = [
+        Self::NoNulls,
+        Self::ListKeys,
+        Self::BuiltinLimits,
+        Self::IntegerBounds,
+    ];
 
     /// The first of a refinement's keywords is the one that refuses something.
     fn keywords(self, schema: &Value) -> &'static [&'static str] {
         let is_narrow = schema["format"] != "int64";
         match self {
             Self::NoNulls => &["nullable"],
-            Self::ListKeys => {
-                &["x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type", "default"]
-            }
+            Self::ListKeys => &[
+                "x-kubernetes-list-type",
+                "x-kubernetes-list-map-keys",
+                "x-kubernetes-map-type",
+                "default",
+            ],
             Self::BuiltinLimits if is_narrow => &["pattern", "enum", "maxLength", "minLength"],
             Self::BuiltinLimits => &["minimum"],
             Self::IntegerBounds if is_narrow => &["maximum", "minimum"],
@@ -78,11 +85,19 @@ pub(super) fn keep_only(
             "nullable" => kubes["nullable"] == true && refined["nullable"] != true,
             keyword => kubes[keyword] != refined[keyword],
         };
-        let changed: Vec<_> = refinement.keywords(refined).iter().filter(is_changed).copied().collect();
+        let changed: Vec<_> = refinement
+            .keywords(refined)
+            .iter()
+            .filter(is_changed)
+            .copied()
+            .collect();
         if !wanted.contains(&refinement) {
-            changed.into_iter().for_each(|keyword| refined[keyword] = kubes[keyword].clone());
-        } else if let Some(keyword) =
-            changed.into_iter().find(|keyword| refuses(keyword, &refined[keyword], path))
+            changed
+                .into_iter()
+                .for_each(|keyword| refined[keyword] = kubes[keyword].clone());
+        } else if let Some(keyword) = changed
+            .into_iter()
+            .find(|keyword| refuses(keyword, &refined[keyword], path))
         {
             found.push(Tightening {
                 refinement,
@@ -92,9 +107,19 @@ pub(super) fn keep_only(
             });
         }
     }
-    for (name, property) in refined.get_mut("properties").and_then(Value::as_object_mut).into_iter().flatten()
+    for (name, property) in refined
+        .get_mut("properties")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
     {
-        keep_only(wanted, &kubes["properties"][name], property, &format!("{path}.{name}"), found);
+        keep_only(
+            wanted,
+            &kubes["properties"][name],
+            property,
+            &format!("{path}.{name}"),
+            found,
+        );
     }
     for element in ["items", "additionalProperties"] {
         if let Some(child) = refined.get_mut(element) {
@@ -128,19 +153,31 @@ impl News {
     pub fn add(&mut self, kind: &str, tightenings: &[Tightening], earlier: Option<&Crd>) {
         let mut schemas = BTreeMap::new();
         walk_schemas(&mut json!(earlier), &mut |schema, path| {
-            let own =
-                schema.iter().filter(|(keyword, _)| !["properties", "items"].contains(&keyword.as_str()));
+            let own = schema
+                .iter()
+                .filter(|(keyword, _)| !["properties", "items"].contains(&keyword.as_str()));
             schemas.insert(
                 path.to_owned(),
-                own.map(|(keyword, value)| (keyword, value.clone())).collect::<Value>(),
+                own.map(|(keyword, value)| (keyword, value.clone()))
+                    .collect::<Value>(),
             );
         });
         let is_new = |it: &&Tightening| {
             earlier.is_none() || schemas.get(&it.path).is_some_and(|old| it.is_new_to(old))
         };
-        let baseline = if earlier.is_some() { Baseline::Earlier } else { Baseline::Kubes };
-        for Tightening { refinement, path, .. } in tightenings.iter().filter(is_new) {
-            self.0.entry((baseline, *refinement)).or_default().push(format!("{kind} {path}"));
+        let baseline = if earlier.is_some() {
+            Baseline::Earlier
+        } else {
+            Baseline::Kubes
+        };
+        for Tightening {
+            refinement, path, ..
+        } in tightenings.iter().filter(is_new)
+        {
+            self.0
+                .entry((baseline, *refinement))
+                .or_default()
+                .push(format!("{kind} {path}"));
         }
     }
 

@@ -27,16 +27,26 @@ impl fmt::Display for Violation {
 pub fn check_structural(schema: &JSONSchemaProps) -> Vec<Violation> {
     let root = json!(schema);
     let mut checker = Checker(Vec::new());
-    checker.require(root["type"] == "object", "", "the root must have type object");
+    checker.require(
+        root["type"] == "object",
+        "",
+        "the root must have type object",
+    );
     checker.require(
         root["additionalProperties"].is_null(),
         "",
         "the root must not have additionalProperties",
     );
     let metadata = &root["properties"]["metadata"];
-    let only_names = entries(metadata).all(|(keyword, _)| matches!(keyword.as_str(), "type" | "properties"))
-        && entries(&metadata["properties"]).all(|(name, _)| matches!(name.as_str(), "name" | "generateName"));
-    checker.require(only_names, ".metadata", "only name and generateName may be specified");
+    let only_names = entries(metadata)
+        .all(|(keyword, _)| matches!(keyword.as_str(), "type" | "properties"))
+        && entries(&metadata["properties"])
+            .all(|(name, _)| matches!(name.as_str(), "name" | "generateName"));
+    checker.require(
+        only_names,
+        ".metadata",
+        "only name and generateName may be specified",
+    );
     checker.node(&root, "");
     checker.0
 }
@@ -46,15 +56,21 @@ struct Checker(Vec<Violation>);
 impl Checker {
     fn require(&mut self, holds: bool, path: &str, rule: &str) {
         if !holds {
-            self.0
-                .push(Violation { path: if path.is_empty() { "." } else { path }.into(), rule: rule.into() });
+            self.0.push(Violation {
+                path: if path.is_empty() { "." } else { path }.into(),
+                rule: rule.into(),
+            });
         }
     }
 
     fn node(&mut self, schema: &Value, path: &str) {
         let has = |keyword: &str| !schema[keyword].is_null();
         if has("$ref") {
-            return self.require(false, path, "$ref is not allowed, so a type cannot contain itself");
+            return self.require(
+                false,
+                path,
+                "$ref is not allowed, so a type cannot contain itself",
+            );
         }
         self.forbidden_keywords(schema, path);
         let preserves = &schema["x-kubernetes-preserve-unknown-fields"];
@@ -75,7 +91,9 @@ impl Checker {
             "an array needs one schema in items",
         );
         self.require(
-            !has("properties") || !has("additionalProperties") || schema["additionalProperties"] == true,
+            !has("properties")
+                || !has("additionalProperties")
+                || schema["additionalProperties"] == true,
             path,
             "properties and additionalProperties exclude each other",
         );
@@ -90,18 +108,28 @@ impl Checker {
         for (name, property) in entries(&schema["properties"]) {
             self.node(property, &format!("{path}.{name}"));
         }
-        for element in
-            [&schema["items"], &schema["additionalProperties"]].into_iter().filter(|e| e.is_object())
+        for element in [&schema["items"], &schema["additionalProperties"]]
+            .into_iter()
+            .filter(|e| e.is_object())
         {
             self.node(element, &format!("{path}[*]"));
         }
     }
 
     fn forbidden_keywords(&mut self, schema: &Value, path: &str) {
-        for keyword in
-            ["$schema", "additionalItems", "definitions", "dependencies", "id", "patternProperties"]
-        {
-            self.require(schema[keyword].is_null(), path, &format!("{keyword} is not allowed"));
+        for keyword in [
+            "$schema",
+            "additionalItems",
+            "definitions",
+            "dependencies",
+            "id",
+            "patternProperties",
+        ] {
+            self.require(
+                schema[keyword].is_null(),
+                path,
+                &format!("{keyword} is not allowed"),
+            );
         }
         self.require(
             schema["uniqueItems"] != true,
@@ -115,7 +143,11 @@ impl Checker {
         let is_scalar = |schema: &Value| schema["type"] != "object" && schema["type"] != "array";
         let keys = items(&schema["x-kubernetes-list-map-keys"]);
         let list_type = &schema["x-kubernetes-list-type"];
-        self.require(list_type.is_null() || schema["type"] == "array", path, "only an array has a list type");
+        self.require(
+            list_type.is_null() || schema["type"] == "array",
+            path,
+            "only an array has a list type",
+        );
         self.require(
             (list_type == "map") != keys.is_empty(),
             path,
@@ -123,7 +155,11 @@ impl Checker {
         );
         if list_type == "set" {
             let is_atomic = item["type"] != "object" || item["x-kubernetes-map-type"] == "atomic";
-            self.require(is_atomic, path, "the items of a set must be scalar or atomic");
+            self.require(
+                is_atomic,
+                path,
+                "the items of a set must be scalar or atomic",
+            );
         }
         self.require(
             list_type.is_null() || list_type == "atomic" || item["nullable"] != true,
@@ -132,10 +168,16 @@ impl Checker {
         );
         for key in keys {
             let property = &item["properties"][key.as_str().unwrap_or_default()];
-            let is_always_set = items(&item["required"]).contains(key) || !property["default"].is_null();
-            let rule =
-                format!("the list key {key} must be a scalar property that is required or has a default");
-            self.require(property.is_object() && is_scalar(property) && is_always_set, path, &rule);
+            let is_always_set =
+                items(&item["required"]).contains(key) || !property["default"].is_null();
+            let rule = format!(
+                "the list key {key} must be a scalar property that is required or has a default"
+            );
+            self.require(
+                property.is_object() && is_scalar(property) && is_always_set,
+                path,
+                &rule,
+            );
             self.require(
                 property["nullable"] != true,
                 path,
@@ -168,12 +210,25 @@ impl Checker {
         self.forbidden_keywords(branch, path);
         for (keyword, _) in entries(branch) {
             let describes = keyword.starts_with("x-kubernetes-")
-                || ["additionalProperties", "default", "description", "nullable", "title", "type"]
-                    .contains(&&**keyword);
-            self.require(!describes, path, &format!("{keyword} is not allowed inside {operator}"));
+                || [
+                    "additionalProperties",
+                    "default",
+                    "description",
+                    "nullable",
+                    "title",
+                    "type",
+                ]
+                .contains(&&**keyword);
+            self.require(
+                !describes,
+                path,
+                &format!("{keyword} is not allowed inside {operator}"),
+            );
         }
         for (name, property) in entries(&branch["properties"]) {
-            let outside = outside["properties"].get(name).unwrap_or(&outside["additionalProperties"]);
+            let outside = outside["properties"]
+                .get(name)
+                .unwrap_or(&outside["additionalProperties"]);
             self.branch(property, outside, operator, &format!("{path}.{name}"));
         }
         if let Some(item) = branch.get("items") {

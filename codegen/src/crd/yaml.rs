@@ -25,11 +25,16 @@ pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
     replace_strings(&mut json, &mut |text| {
         if is_ambiguous(text) {
             let placeholder = format!("{marker}-{}-", quoted.len());
-            quoted.push((placeholder.clone(), format!("\"{}\"", std::mem::replace(text, placeholder))));
+            quoted.push((
+                placeholder.clone(),
+                format!("\"{}\"", std::mem::replace(text, placeholder)),
+            ));
         }
     });
     let yaml = serde_yaml::to_string(&json).map_err(|error| Error::Yaml(error.to_string()))?;
-    Ok(quoted.iter().fold(yaml, |yaml, (placeholder, text)| yaml.replacen(placeholder, text, 1)))
+    Ok(quoted.iter().fold(yaml, |yaml, (placeholder, text)| {
+        yaml.replacen(placeholder, text, 1)
+    }))
 }
 
 /// The CRDs in a YAML or JSON file, read as kubectl reads it. Other documents are passed over.
@@ -58,7 +63,10 @@ pub(super) fn crds_in(file: &str, bytes: &[u8]) -> Result<Vec<Crd>, String> {
             }
             Ok(document) => {
                 let line = document.line_of("apiVersion");
-                return Err(format!("{file}:{line}: apiVersion: only {} is supported", Crd::API_VERSION));
+                return Err(format!(
+                    "{file}:{line}: apiVersion: only {} is supported",
+                    Crd::API_VERSION
+                ));
             }
             // What has a kind and lacks only its apiVersion may be meant for a CRD.
             Err(error)
@@ -72,10 +80,12 @@ pub(super) fn crds_in(file: &str, bytes: &[u8]) -> Result<Vec<Crd>, String> {
 
 /// Whether YAML 1.1 might read the text as anything but a string. None of these needs escaping.
 fn is_ambiguous(text: &str) -> bool {
-    let is_word =
-        ["y", "n", "yes", "no", "on", "off", "<<", "="].contains(&text.to_ascii_lowercase().as_str());
+    let is_word = ["y", "n", "yes", "no", "on", "off", "<<", "="]
+        .contains(&text.to_ascii_lowercase().as_str());
     let is_numeric = text.starts_with(|c: char| c.is_ascii_digit() || "+-.".contains(c))
-        && text.chars().all(|c| c.is_ascii_hexdigit() || "+-._: oOxXTZtz".contains(c));
+        && text
+            .chars()
+            .all(|c| c.is_ascii_hexdigit() || "+-._: oOxXTZtz".contains(c));
     is_word || is_numeric
 }
 

@@ -13,22 +13,39 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
     let runtime = &crates.runtime;
     // From the clientset's method to its docs and the accessors of the struct it returns.
     let mut groups = BTreeMap::<String, (String, TokenStream)>::new();
-    let mut add =
-        |name, docs, accessors| groups.entry(name).or_insert((docs, TokenStream::new())).1.extend(accessors);
+    let mut add = |name, docs, accessors| {
+        groups
+            .entry(name)
+            .or_insert((docs, TokenStream::new()))
+            .1
+            .extend(accessors)
+    };
     for kind in kinds {
         let served = || kind.versions.iter().filter(|version| version.served);
         for version in served() {
             let docs = format!("The kinds of `{}`.", kind.api_version(version));
-            add(kind.group_version_name(version), docs, accessors(kind, version, crates, None));
+            add(
+                kind.group_version_name(version),
+                docs,
+                accessors(kind, version, crates, None),
+            );
         }
         // Without a webhook all versions have one shape, so any of them decodes as the stored one.
         if kind.has_one_shape() && served().count() > 1 {
             let preferred = served().filter(|version| version.name == kind.storage().name);
-            let names = preferred.chain(kind.others().filter(|version| version.served)).map(|v| &v.name);
+            let names = preferred
+                .chain(kind.others().filter(|version| version.served))
+                .map(|v| &v.name);
             let negotiation = quote!(.negotiating(&[#(#names),*]));
-            let docs =
-                format!("The kinds of `{}`, in whichever version the cluster serves.", kind.crd.spec.group);
-            add(kind.group_name.clone(), docs, accessors(kind, kind.storage(), crates, Some(negotiation)));
+            let docs = format!(
+                "The kinds of `{}`, in whichever version the cluster serves.",
+                kind.crd.spec.group
+            );
+            add(
+                kind.group_name.clone(),
+                docs,
+                accessors(kind, kind.storage(), crates, Some(negotiation)),
+            );
         }
     }
 
@@ -97,7 +114,11 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
 
         #structs
     };
-    Module::new("clientset", "Typed clients by group, version and kind.", items)
+    Module::new(
+        "clientset",
+        "Typed clients by group, version and kind.",
+        items,
+    )
 }
 
 fn accessors(

@@ -11,7 +11,10 @@ use crate::{crd, model::KindModel};
 pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
     for kind in kinds.iter().filter(|kind| kind.has_crd) {
-        folders.entry(kind.subfolder.as_ref()).or_default().push(kind);
+        folders
+            .entry(kind.subfolder.as_ref())
+            .or_default()
+            .push(kind);
     }
     let docs = "The CustomResourceDefinitions.";
     if folders.is_empty() {
@@ -34,15 +37,27 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
     });
     let children = folders.iter().filter_map(|(name, kinds)| {
         let name = name.as_ref()?.to_string();
-        Some(Module::new(&name, &format!("The CRDs in the subfolder `{name}`."), folder(kinds, yaml_dir)))
+        Some(Module::new(
+            &name,
+            &format!("The CRDs in the subfolder `{name}`."),
+            folder(kinds, yaml_dir),
+        ))
     });
     Module::new("crds", docs, items).with_children(children)
 }
 
 fn folder(kinds: &[&KindModel], yaml_dir: &str) -> TokenStream {
     let name = |kind: &KindModel| {
-        let is_unique = kinds.iter().filter(|other| other.plural_name() == kind.plural_name()).count() == 1;
-        if is_unique { kind.plural_name() } else { format!("{}_{}", kind.group_name, kind.plural_name()) }
+        let is_unique = kinds
+            .iter()
+            .filter(|other| other.plural_name() == kind.plural_name())
+            .count()
+            == 1;
+        if is_unique {
+            kind.plural_name()
+        } else {
+            format!("{}_{}", kind.group_name, kind.plural_name())
+        }
     };
     let functions = kinds.iter().map(|kind| format_ident!("{}", name(kind)));
     let items = kinds.iter().map(|kind| {

@@ -42,14 +42,21 @@ impl Crates {
 
     /// Makes `crate::` paths from the types' source work in the client's crate.
     fn relocate(&self, type_: TokenStream) -> TokenStream {
-        let Ok(mut parsed) = syn::parse2::<syn::Type>(type_.clone()) else { return type_ };
+        let Ok(mut parsed) = syn::parse2::<syn::Type>(type_.clone()) else {
+            return type_;
+        };
         RenameCrate(&self.types).visit_type_mut(&mut parsed);
         parsed.to_token_stream()
     }
 
     /// The reach that a type must have for client code to name it.
     fn needed_reach(&self) -> Reach {
-        if self.types.segments.first().is_some_and(|first| first.ident == "crate") {
+        if self
+            .types
+            .segments
+            .first()
+            .is_some_and(|first| first.ident == "crate")
+        {
             Reach::Crate
         } else {
             Reach::Everyone
@@ -62,8 +69,18 @@ struct RenameCrate<'a>(&'a syn::Path);
 impl VisitMut for RenameCrate<'_> {
     fn visit_path_mut(&mut self, path: &mut syn::Path) {
         visit_mut::visit_path_mut(self, path);
-        if path.segments.first().is_some_and(|first| first.ident == "crate") {
-            path.segments = self.0.segments.iter().chain(path.segments.iter().skip(1)).cloned().collect();
+        if path
+            .segments
+            .first()
+            .is_some_and(|first| first.ident == "crate")
+        {
+            path.segments = self
+                .0
+                .segments
+                .iter()
+                .chain(path.segments.iter().skip(1))
+                .cloned()
+                .collect();
         }
     }
 }
@@ -85,20 +102,37 @@ pub(crate) struct Module {
 
 impl Module {
     fn new(name: &str, docs: &str, items: TokenStream) -> Self {
-        Self { name: name.into(), is_public: true, docs: docs.into(), items, children: Vec::new() }
+        Self {
+            name: name.into(),
+            is_public: true,
+            docs: docs.into(),
+            items,
+            children: Vec::new(),
+        }
     }
 
     fn private(self) -> Self {
-        Self { is_public: false, ..self }
+        Self {
+            is_public: false,
+            ..self
+        }
     }
 
     fn with_children(self, children: impl IntoIterator<Item = Self>) -> Self {
-        Self { children: children.into_iter().collect(), ..self }
+        Self {
+            children: children.into_iter().collect(),
+            ..self
+        }
     }
 
     /// The top of an output folder.
     pub fn folder(children: impl IntoIterator<Item = Self>) -> Self {
-        Self::new("", "Code that follows from the API types.", TokenStream::new()).with_children(children)
+        Self::new(
+            "",
+            "Code that follows from the API types.",
+            TokenStream::new(),
+        )
+        .with_children(children)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -107,7 +141,11 @@ impl Module {
 
     /// The source of this module and those below it, given the path of its file without the extension.
     pub fn files(&self, stem: &Path) -> Result<Vec<RustFile>, Error> {
-        let path = if self.children.is_empty() { stem.with_extension("rs") } else { stem.join("mod.rs") };
+        let path = if self.children.is_empty() {
+            stem.with_extension("rs")
+        } else {
+            stem.join("mod.rs")
+        };
         let declarations = self.children.iter().map(|child| {
             let name = format_ident!("{}", child.name);
             let visibility = child.is_public.then(|| quote!(pub));
@@ -116,8 +154,11 @@ impl Module {
         let items = &self.items;
         let file = syn::parse2(quote!(#(#declarations)* #items))
             .map_err(|error| Error::Format(format!("{}: {error}", path.display())))?;
-        let mut files =
-            vec![RustFile { path, docs: self.docs.clone(), items: space_out(&prettyplease::unparse(&file)) }];
+        let mut files = vec![RustFile {
+            path,
+            docs: self.docs.clone(),
+            items: space_out(&prettyplease::unparse(&file)),
+        }];
         for child in &self.children {
             files.extend(child.files(&stem.join(&child.name))?);
         }
@@ -130,8 +171,9 @@ fn space_out(source: &str) -> String {
     let mut spaced = String::new();
     let mut previous = "";
     for line in source.lines() {
-        let starts_item =
-            ["///", "impl", "fn ", "#[derive"].iter().any(|start| line.trim_start().starts_with(start));
+        let starts_item = ["///", "impl", "fn ", "#[derive"]
+            .iter()
+            .any(|start| line.trim_start().starts_with(start));
         if starts_item && previous.ends_with(['}', ';']) {
             spaced.push('\n');
         }
@@ -153,6 +195,8 @@ fn raw_string(text: &str) -> TokenStream {
     while text.contains(&format!("\"{hashes}")) {
         hashes.push('#');
     }
-    let literal = format!("r{hashes}\"{text}\"{hashes}").parse().unwrap_or_else(|_| Literal::string(text));
+    let literal = format!("r{hashes}\"{text}\"{hashes}")
+        .parse()
+        .unwrap_or_else(|_| Literal::string(text));
     quote!(#literal)
 }

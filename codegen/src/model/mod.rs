@@ -15,8 +15,8 @@ use quote::format_ident;
 use serde_json::{Value, json};
 use syn::Ident;
 pub(crate) use types::{
-    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty, TypeDef,
-    TypeId, Types, Variant, Wire,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, OtherType, Reach, Shape, Style, Ty,
+    TypeDef, TypeId, Types, Variant, Wire,
 };
 
 use crate::{
@@ -49,34 +49,65 @@ pub(crate) struct VersionModel {
     pub declarations: Vec<Declaration>,
 }
 
-pub(crate) fn lower(kinds: &[Kind], source_dir: &Path, settings: &Settings) -> Result<Vec<KindModel>, Error> {
-    let mut models =
-        kinds.iter().map(|kind| KindModel::new(kind, source_dir, settings)).collect::<Result<Vec<_>, _>>()?;
+pub(crate) fn lower(
+    kinds: &[Kind],
+    source_dir: &Path,
+    settings: &Settings,
+) -> Result<Vec<KindModel>, Error> {
+    let mut models = kinds
+        .iter()
+        .map(|kind| KindModel::new(kind, source_dir, settings))
+        .collect::<Result<Vec<_>, _>>()?;
     let mut files = BTreeSet::new();
     if let Some(twice) = models.iter().find(|kind| !files.insert(kind.file_name())) {
-        return Err(Error::Registration(format!("{} is registered twice", twice.name())));
+        return Err(Error::Registration(format!(
+            "{} is registered twice",
+            twice.name()
+        )));
     }
-    let groups: BTreeSet<_> = models.iter().map(|kind| kind.crd.spec.group.clone()).collect();
+    let groups: BTreeSet<_> = models
+        .iter()
+        .map(|kind| kind.crd.spec.group.clone())
+        .collect();
     let short = |group: &str| group.split('.').next().unwrap_or(group).to_snake_case();
     for kind in &mut models {
         let group = &kind.crd.spec.group;
-        let is_unique = groups.iter().filter(|other| short(other) == short(group)).count() == 1;
+        let is_unique = groups
+            .iter()
+            .filter(|other| short(other) == short(group))
+            .count()
+            == 1;
         // The name becomes a method of the clientset and a struct, beside these.
-        let taken = "clientset connection error from informer_factory informers new result try_default";
+        let taken =
+            "clientset connection error from informer_factory informers new result try_default";
         let is_free = !taken.split(' ').any(|name| name == short(group));
         let is_usable = is_unique && is_free && syn::parse_str::<Ident>(&short(group)).is_ok();
-        kind.group_name = if is_usable { short(group) } else { identifier(group) };
+        kind.group_name = if is_usable {
+            short(group)
+        } else {
+            identifier(group)
+        };
     }
     Ok(models)
 }
 
 impl KindModel {
     fn new(kind: &Kind, source_dir: &Path, settings: &Settings) -> Result<Self, Error> {
-        let types = kind.versions.iter().map(|version| source::read(source_dir, version));
+        let types = kind
+            .versions
+            .iter()
+            .map(|version| source::read(source_dir, version));
         let types = types.collect::<Result<Vec<_>, _>>()?;
-        let crd::Assembled { crd, is_ours, warnings, tightenings } = crd::assemble(kind, &types, settings)?;
+        let crd::Assembled {
+            crd,
+            is_ours,
+            warnings,
+            tightenings,
+        } = crd::assemble(kind, &types, settings)?;
         let mut versions = Vec::new();
-        for ((registered, version), types) in kind.versions.iter().zip(&crd.spec.versions).zip(types) {
+        for ((registered, version), types) in
+            kind.versions.iter().zip(&crd.spec.versions).zip(types)
+        {
             if version.storage && !registered.declarations.is_empty() {
                 return Err(Error::Registration(format!(
                     "{} {} is the storage version; declare differences on the other versions",
@@ -95,7 +126,12 @@ impl KindModel {
             [first, _, ..] if is_ours => source::own_impls(source_dir, first)?,
             _ => Vec::new(),
         };
-        let storage = crd.spec.versions.iter().position(|version| version.storage).unwrap_or_default();
+        let storage = crd
+            .spec
+            .versions
+            .iter()
+            .position(|version| version.storage)
+            .unwrap_or_default();
         let subfolder = kind.subfolder.as_deref().map(parse_subfolder).transpose()?;
         Ok(Self {
             crd,
@@ -115,12 +151,19 @@ impl KindModel {
     }
 
     pub fn file_name(&self) -> String {
-        format!("{}_{}.yaml", self.crd.spec.group, self.crd.spec.names.plural)
+        format!(
+            "{}_{}.yaml",
+            self.crd.spec.group, self.crd.spec.names.plural
+        )
     }
 
     /// The CRD's file within the folder of CRDs, with forward slashes.
     pub fn crd_path(&self) -> String {
-        let folder = self.subfolder.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
+        let folder = self
+            .subfolder
+            .as_ref()
+            .map(|name| format!("{name}/"))
+            .unwrap_or_default();
         folder + &self.file_name()
     }
 
@@ -129,7 +172,10 @@ impl KindModel {
         let singular = self.name().to_snake_case();
         let plural = &self.crd.spec.names.plural;
         let split = singular.rsplit_once('_').and_then(|(start, _)| {
-            Some(format!("{start}_{}", plural.strip_prefix(&start.replace('_', ""))?))
+            Some(format!(
+                "{start}_{}",
+                plural.strip_prefix(&start.replace('_', ""))?
+            ))
         });
         identifier(split.as_deref().unwrap_or(plural))
     }
@@ -162,20 +208,27 @@ impl KindModel {
 
     /// The versions that convert to and from the stored one.
     pub fn others(&self) -> impl Iterator<Item = &VersionModel> + Clone {
-        self.versions.iter().filter(|version| self.has_crd && version.name != self.storage().name)
+        self.versions
+            .iter()
+            .filter(|version| self.has_crd && version.name != self.storage().name)
     }
 
     pub fn check_webhook(&self) -> Result<(), Error> {
         let storage = self.storage();
         let mut differences = self.others().filter_map(|version| {
-            let converted = version.declarations.iter().find(|declared| declared.changes_values());
+            let converted = version
+                .declarations
+                .iter()
+                .find(|declared| declared.changes_values());
             let path = crd::shape_differences(&version.schema, &storage.schema)
                 .into_iter()
                 .next()
                 .map(|it| it.path)
                 .or_else(|| {
                     converted.map(|declared| {
-                        format!("{}::{}", declared.type_name, declared.member).trim_end_matches(':').into()
+                        format!("{}::{}", declared.type_name, declared.member)
+                            .trim_end_matches(':')
+                            .into()
                     })
                 })?;
             Some((version.name.clone(), path))
@@ -203,12 +256,20 @@ pub(crate) fn parse_path(text: &str) -> Result<syn::Path, Error> {
 }
 
 fn parse_subfolder(name: &str) -> Result<Ident, Error> {
-    let ident = syn::parse_str(name).ok().filter(|_| name == identifier(name));
-    ident.ok_or_else(|| Error::Registration(format!("the subfolder {name:?} cannot name a Rust module")))
+    let ident = syn::parse_str(name)
+        .ok()
+        .filter(|_| name == identifier(name));
+    ident.ok_or_else(|| {
+        Error::Registration(format!("the subfolder {name:?} cannot name a Rust module"))
+    })
 }
 
 /// A Kubernetes name as a Rust identifier.
 fn identifier(name: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    if syn::parse_str::<Ident>(&name).is_ok() { name } else { format!("api_{name}") }
+    if syn::parse_str::<Ident>(&name).is_ok() {
+        name
+    } else {
+        format!("api_{name}")
+    }
 }

@@ -3,7 +3,8 @@
 use serde_json::Value;
 
 use super::{
-    Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types, Variant, Wire,
+    Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types,
+    Variant, Wire,
 };
 
 pub(crate) struct Place {
@@ -54,7 +55,12 @@ pub(crate) enum Nulls {
 }
 
 pub(crate) fn places(types: &Types, schema: &Value) -> Vec<Place> {
-    let mut walker = Walker { types, schema, enclosing: Vec::new(), places: Vec::new() };
+    let mut walker = Walker {
+        types,
+        schema,
+        enclosing: Vec::new(),
+        places: Vec::new(),
+    };
     let root = types.root();
     if let Shape::Struct(fields) = &root.shape {
         for field in fields.list.iter().filter(|field| !field.is_standard()) {
@@ -92,7 +98,10 @@ impl<'a> Walker<'a> {
     }
 
     fn add(&mut self, at: &Location, content: Content) {
-        self.places.push(Place { at: at.clone(), content });
+        self.places.push(Place {
+            at: at.clone(),
+            content,
+        });
     }
 
     fn value(&mut self, ty: &'a Ty, at: &Location) {
@@ -108,7 +117,10 @@ impl<'a> Walker<'a> {
                 self.value(item, &at.below("items", "[*]"));
             }
             Ty::Map(_, _, value) => self.value(value, &at.below("additionalProperties", "[*]")),
-            Ty::Other(_) => self.add(at, ty.builtin_name().map_or(Content::Unread, Content::Builtin)),
+            Ty::Other(_) => self.add(
+                at,
+                ty.builtin_name().map_or(Content::Unread, Content::Builtin),
+            ),
             Ty::Local(id) if self.enclosing.contains(&id) => {}
             Ty::Local(id) => {
                 self.enclosing.push(id);
@@ -119,11 +131,18 @@ impl<'a> Walker<'a> {
     }
 
     fn definition(&mut self, def: &'a TypeDef, at: &Location) {
-        let at = &Location { is_custom: at.is_custom || !def.has_derived_schema, ..at.clone() };
+        let at = &Location {
+            is_custom: at.is_custom || !def.has_derived_schema,
+            ..at.clone()
+        };
         let variants = match (&def.shape, &def.encoding) {
             (_, Encoding::Custom) => return,
             (Shape::Struct(fields), Encoding::Transparent) => {
-                for field in fields.list.iter().filter(|field| field.wire != Wire::Skipped) {
+                for field in fields
+                    .list
+                    .iter()
+                    .filter(|field| field.wire != Wire::Skipped)
+                {
                     self.content(field, at);
                 }
                 return;
@@ -131,7 +150,13 @@ impl<'a> Walker<'a> {
             (Shape::Struct(fields), encoding) => {
                 if let Encoding::Tagged { tag, .. } = encoding {
                     let origin = format!("#[serde(tag)] {}", def.name);
-                    self.check_declared(&Location { origin, ..at.property(tag) }, at);
+                    self.check_declared(
+                        &Location {
+                            origin,
+                            ..at.property(tag)
+                        },
+                        at,
+                    );
                 }
                 return self.fields(def, &def.name.to_string(), fields, at);
             }
@@ -142,12 +167,22 @@ impl<'a> Walker<'a> {
         };
         for variant in variants.iter().filter(|variant| variant.is_in_schema) {
             let at = match (&def.encoding, &variant.wire_name) {
-                (Encoding::Plain, Some(name)) | (Encoding::Tagged { content: Some(name), .. }, Some(_)) => {
-                    at.property(name)
-                }
+                (Encoding::Plain, Some(name))
+                | (
+                    Encoding::Tagged {
+                        content: Some(name),
+                        ..
+                    },
+                    Some(_),
+                ) => at.property(name),
                 _ => at.clone(),
             };
-            self.fields(def, &format!("{}::{}", def.name, variant.name), &variant.fields, &at);
+            self.fields(
+                def,
+                &format!("{}::{}", def.name, variant.name),
+                &variant.fields,
+                &at,
+            );
         }
     }
 
@@ -163,12 +198,33 @@ impl<'a> Walker<'a> {
     fn field(&mut self, def: &TypeDef, owner: &str, field: &'a Field, parent: &Location) {
         let origin = format!("{owner}::{}", field.name());
         let (name, at) = match &field.wire {
-            Wire::Named(name) => (name, Location { origin, ..parent.property(name) }),
-            Wire::Flattened => return self.content(field, &Location { origin, ..parent.clone() }),
+            Wire::Named(name) => (
+                name,
+                Location {
+                    origin,
+                    ..parent.property(name)
+                },
+            ),
+            Wire::Flattened => {
+                return self.content(
+                    field,
+                    &Location {
+                        origin,
+                        ..parent.clone()
+                    },
+                );
+            }
             Wire::Skipped
-                if field.absent == Absent::NoDefault && self.is_required(parent, &field.read_name) =>
+                if field.absent == Absent::NoDefault
+                    && self.is_required(parent, &field.read_name) =>
             {
-                return self.add(&Location { origin, ..parent.property(&field.read_name) }, Content::Unsent);
+                return self.add(
+                    &Location {
+                        origin,
+                        ..parent.property(&field.read_name)
+                    },
+                    Content::Unsent,
+                );
             }
             Wire::Positional | Wire::Skipped => return,
         };
@@ -183,9 +239,14 @@ impl<'a> Walker<'a> {
         if field.absent != Absent::NoDefault && !at.is_custom {
             self.add(&at, Content::Defaulted);
         }
-        if self.is_required(parent, name) && field.schema != FieldSchema::Required && !parent.is_custom {
+        if self.is_required(parent, name)
+            && field.schema != FieldSchema::Required
+            && !parent.is_custom
+        {
             match (field.omission, field.absent) {
-                (Omission::WhenNone, _) => self.add(parent, Content::Optional { name: name.clone() }),
+                (Omission::WhenNone, _) => {
+                    self.add(parent, Content::Optional { name: name.clone() })
+                }
                 (Omission::Sometimes, Absent::NoDefault) => self.add(&at, Content::Unsent),
                 _ => {}
             }
@@ -193,7 +254,9 @@ impl<'a> Walker<'a> {
     }
 
     fn is_required(&self, object: &Location, name: &str) -> bool {
-        self.node(object)["required"].as_array().is_some_and(|required| required.iter().any(|it| it == name))
+        self.node(object)["required"]
+            .as_array()
+            .is_some_and(|required| required.iter().any(|it| it == name))
     }
 
     fn check_declared(&mut self, at: &Location, parent: &Location) {
@@ -210,13 +273,21 @@ impl<'a> Walker<'a> {
     fn content(&mut self, field: &'a Field, at: &Location) {
         if field.serializer.is_none() {
             let is_custom = at.is_custom || field.schema == FieldSchema::Custom;
-            self.value(&field.ty, &Location { is_custom, ..at.clone() });
+            self.value(
+                &field.ty,
+                &Location {
+                    is_custom,
+                    ..at.clone()
+                },
+            );
         }
     }
 }
 
 fn is_int_or_string(variants: &[Variant]) -> bool {
-    const INTEGERS: [&str; 10] = ["i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize"];
+    const INTEGERS: [&str; 10] = [
+        "i8", "i16", "i32", "i64", "isize", "u8", "u16", "u32", "u64", "usize",
+    ];
     let held = |variant: &Variant| Some(variant.fields.newtype()?.ty.spelling().to_string());
     let [Some(first), Some(second)] = &variants.iter().map(held).collect::<Vec<_>>()[..] else {
         return false;

@@ -46,10 +46,15 @@ impl Types {
     /// Why code for which types must have this reach cannot name the type, with what to write.
     pub fn obstacle_to_naming(&self, ty: &Ty, needed: Reach) -> Option<String> {
         let (reach, parts) = match ty {
-            Ty::Local(id) => (self.defs[id].reach, self.defs[id].arguments.iter().collect()),
+            Ty::Local(id) => (
+                self.defs[id].reach,
+                self.defs[id].arguments.iter().collect(),
+            ),
             Ty::Other(other) if other.problem.is_some() => return other.problem.clone(),
             Ty::Other(other) => (other.reach, Vec::new()),
-            Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) => (Reach::Everyone, vec![&**inner]),
+            Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) => {
+                (Reach::Everyone, vec![&**inner])
+            }
             Ty::Map(_, key, value) => (Reach::Everyone, vec![&**key, &**value]),
         };
         if reach < needed {
@@ -58,13 +63,22 @@ impl Types {
                 "generated code cannot name `{path}`: make it `pub`, and export it from a public module with `pub use`"
             ));
         }
-        parts.into_iter().find_map(|part| self.obstacle_to_naming(part, needed))
+        parts
+            .into_iter()
+            .find_map(|part| self.obstacle_to_naming(part, needed))
     }
 }
 
 fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
     let tokens = ty.tokens(&mut |leaf| match leaf {
-        Ty::Local(id) if let Some(TypeDef { home, name, arguments, .. }) = defs.get(id) => {
+        Ty::Local(id)
+            if let Some(TypeDef {
+                home,
+                name,
+                arguments,
+                ..
+            }) = defs.get(id) =>
+        {
             let arguments = arguments.iter().map(|argument| identity(defs, argument));
             quote!(#(#home)::* #name #(#arguments)*)
         }
@@ -103,8 +117,16 @@ pub(crate) struct TypeDef {
 
 impl TypeDef {
     pub fn instance(&self, defs: &BTreeMap<TypeId, TypeDef>) -> Instance {
-        let arguments = self.arguments.iter().map(|argument| identity(defs, argument)).collect();
-        Instance { home: self.home.clone(), name: self.name.clone(), arguments }
+        let arguments = self
+            .arguments
+            .iter()
+            .map(|argument| identity(defs, argument))
+            .collect();
+        Instance {
+            home: self.home.clone(),
+            name: self.name.clone(),
+            arguments,
+        }
     }
 
     /// Whether it is written as an object with one property per field.
@@ -152,7 +174,9 @@ pub(crate) struct Fields {
 impl Fields {
     /// The one field of `Name(field)`.
     pub fn newtype(&self) -> Option<&Field> {
-        self.list.first().filter(|_| self.style == Style::Tuple && self.list.len() == 1)
+        self.list
+            .first()
+            .filter(|_| self.style == Style::Tuple && self.list.len() == 1)
     }
 }
 
@@ -218,12 +242,19 @@ pub(crate) enum FieldSchema {
 
 impl Field {
     pub fn name(&self) -> String {
-        self.member.to_token_stream().to_string().trim_start_matches("r#").into()
+        self.member
+            .to_token_stream()
+            .to_string()
+            .trim_start_matches("r#")
+            .into()
     }
 
     /// Whether it is one of those that every root has.
     pub fn is_standard(&self) -> bool {
-        matches!(self.name().as_str(), "metadata" | "api_version" | "kind" | "types")
+        matches!(
+            self.name().as_str(),
+            "metadata" | "api_version" | "kind" | "types"
+        )
     }
 }
 
@@ -252,7 +283,15 @@ pub(crate) struct OtherType {
 
 impl Ty {
     pub fn other(type_: syn::Type) -> Self {
-        Self::Other(OtherType { type_, reach: Reach::Everyone, made_by_macro: None, problem: None }.into())
+        Self::Other(
+            OtherType {
+                type_,
+                reach: Reach::Everyone,
+                made_by_macro: None,
+                problem: None,
+            }
+            .into(),
+        )
     }
 
     /// Spells the type out, with `leaf` spelling each `Local` and `Other` in it.
@@ -279,17 +318,32 @@ impl Ty {
 
     /// For one of k8s-openapi's types, a name that ends as in `core.v1.Pod`.
     pub fn builtin_name(&self) -> Option<String> {
-        let Self::Other(other) = self else { return None };
-        let syn::Type::Path(found) = &other.type_ else { return None };
-        let names: Vec<_> = found.path.segments.iter().map(|segment| segment.ident.to_string()).collect();
+        let Self::Other(other) = self else {
+            return None;
+        };
+        let syn::Type::Path(found) = &other.type_ else {
+            return None;
+        };
+        let names: Vec<_> = found
+            .path
+            .segments
+            .iter()
+            .map(|segment| segment.ident.to_string())
+            .collect();
         match names.as_slice() {
-            [first, .., last] if first == "kube" && last == "ObjectMeta" => Some("meta.v1.ObjectMeta".into()),
-            _ => names.iter().any(|name| name == "k8s_openapi").then(|| names.join(".")),
+            [first, .., last] if first == "kube" && last == "ObjectMeta" => {
+                Some("meta.v1.ObjectMeta".into())
+            }
+            _ => names
+                .iter()
+                .any(|name| name == "k8s_openapi")
+                .then(|| names.join(".")),
         }
     }
 
     pub fn is_condition(&self) -> bool {
-        self.builtin_name().is_some_and(|name| name.ends_with("meta.v1.Condition"))
+        self.builtin_name()
+            .is_some_and(|name| name.ends_with("meta.v1.Condition"))
     }
 
     pub fn is_set(&self) -> bool {

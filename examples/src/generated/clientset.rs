@@ -61,7 +61,10 @@ pub struct WidgetsV1<'a>(&'a Connection);
 
 impl WidgetsV1<'_> {
     /// The Widget objects in one namespace.
-    pub fn widgets(self, namespace: &str) -> provreq_client::Namespaced<crate::widgets::v1::Widget> {
+    pub fn widgets(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<crate::widgets::v1::Widget> {
         self.0.namespaced(namespace)
     }
 
@@ -77,7 +80,10 @@ pub struct WidgetsV1alpha1<'a>(&'a Connection);
 
 impl WidgetsV1alpha1<'_> {
     /// The Widget objects in one namespace.
-    pub fn widgets(self, namespace: &str) -> provreq_client::Namespaced<crate::widgets::v1alpha1::Widget> {
+    pub fn widgets(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<crate::widgets::v1alpha1::Widget> {
         self.0.namespaced(namespace)
     }
 
@@ -93,7 +99,10 @@ pub struct WidgetsV1beta1<'a>(&'a Connection);
 
 impl WidgetsV1beta1<'_> {
     /// The Widget objects in one namespace.
-    pub fn widgets(self, namespace: &str) -> provreq_client::Namespaced<crate::widgets::v1beta1::Widget> {
+    pub fn widgets(
+        self,
+        namespace: &str,
+    ) -> provreq_client::Namespaced<crate::widgets::v1beta1::Widget> {
         self.0.namespaced(namespace)
     }
 

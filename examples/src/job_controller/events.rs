@@ -24,11 +24,18 @@ pub(super) struct Note {
 
 impl Note {
     pub fn normal(reason: &'static str, text: impl Display) -> Self {
-        Self { type_: EventType::Normal, reason, text: text.to_string() }
+        Self {
+            type_: EventType::Normal,
+            reason,
+            text: text.to_string(),
+        }
     }
 
     pub fn warning(reason: &'static str, text: impl Display) -> Self {
-        Self { type_: EventType::Warning, ..Self::normal(reason, text) }
+        Self {
+            type_: EventType::Warning,
+            ..Self::normal(reason, text)
+        }
     }
 }
 
@@ -41,7 +48,11 @@ pub(super) struct Events {
 
 impl Events {
     pub fn new(client: kube::Client, jobs: Lister<Job>) -> Self {
-        Self { client, jobs, last_notes: Mutex::default() }
+        Self {
+            client,
+            jobs,
+            last_notes: Mutex::default(),
+        }
     }
 
     /// Records the note unless it repeats the Job's last. A failure is only logged.
@@ -49,7 +60,11 @@ impl Events {
         if !self.is_news(job, &note).await {
             return;
         }
-        let Note { type_, reason, mut text } = note;
+        let Note {
+            type_,
+            reason,
+            mut text,
+        } = note;
         tracing::info!(job = job.name_any(), "{reason}: {text}");
         text.truncate(text.floor_char_boundary(LONGEST_TEXT));
         let event = Event {
@@ -71,8 +86,13 @@ impl Events {
         // Forgets the Jobs that are gone, seldom enough for that to be cheap.
         if last_notes.len() > 2 * self.jobs.len() {
             let uids = self.jobs.list().into_iter().filter_map(|job| job.uid());
-            *last_notes = uids.filter_map(|uid| last_notes.remove_entry(&uid)).collect();
+            *last_notes = uids
+                .filter_map(|uid| last_notes.remove_entry(&uid))
+                .collect();
         }
-        last_notes.insert(job.uid().unwrap_or_default(), note.clone()).as_ref() != Some(note)
+        last_notes
+            .insert(job.uid().unwrap_or_default(), note.clone())
+            .as_ref()
+            != Some(note)
     }
 }

@@ -26,11 +26,21 @@ pub(super) enum Stage {
 
 impl Stage {
     pub fn of(job: &Job) -> Self {
-        let is_suspended = job.spec.as_ref().is_some_and(|spec| spec.suspend == Some(true));
-        let is_attached =
-            job.spec.as_ref().is_some_and(|spec| annotations::request(&spec.template).is_some());
+        let is_suspended = job
+            .spec
+            .as_ref()
+            .is_some_and(|spec| spec.suspend == Some(true));
+        let is_attached = job
+            .spec
+            .as_ref()
+            .is_some_and(|spec| annotations::request(&spec.template).is_some());
         match (is_suspended, is_attached) {
-            _ if condition(job, "Complete").or(condition(job, "Failed")).is_some() => Self::Finished,
+            _ if condition(job, "Complete")
+                .or(condition(job, "Failed"))
+                .is_some() =>
+            {
+                Self::Finished
+            }
             (true, false) if !has_start_time(job) => Self::Waiting,
             (true, _) => Self::Stopping,
             (false, true) => Self::Running,
@@ -44,13 +54,18 @@ pub(super) fn set_suspended(job: &mut Job, is_suspended: bool) {
 }
 
 pub(super) fn has_start_time(job: &Job) -> bool {
-    job.status.as_ref().is_some_and(|status| status.start_time.is_some())
+    job.status
+        .as_ref()
+        .is_some_and(|status| status.start_time.is_some())
 }
 
 /// Whether a suspended Job's pods still take up room.
 pub(super) fn has_pods_left(job: &Job, now: Timestamp) -> bool {
-    let Some(status) = &job.status else { return false };
-    let suspended_at = condition(job, "Suspended").and_then(|found| found.last_transition_time.as_ref());
+    let Some(status) = &job.status else {
+        return false;
+    };
+    let suspended_at =
+        condition(job, "Suspended").and_then(|found| found.last_transition_time.as_ref());
     let is_overdue = suspended_at.is_some_and(|at| now.duration_since(at.0) > TERMINATING);
     status.active > Some(0) || (status.terminating > Some(0) && !is_overdue)
 }
@@ -64,11 +79,20 @@ pub(super) fn detached(job: &Job) -> Result<Job, WorkloadError> {
 }
 
 pub(super) fn pod_selector(job: &Job) -> String {
-    let own = job.spec.as_ref().and_then(|spec| Selector::try_from(spec.selector.clone()?).ok());
-    own.map_or_else(|| format!("batch.kubernetes.io/job-name={}", job.name_any()), |own| own.to_string())
+    let own = job
+        .spec
+        .as_ref()
+        .and_then(|spec| Selector::try_from(spec.selector.clone()?).ok());
+    own.map_or_else(
+        || format!("batch.kubernetes.io/job-name={}", job.name_any()),
+        |own| own.to_string(),
+    )
 }
 
 fn condition<'a>(job: &'a Job, type_: &str) -> Option<&'a JobCondition> {
-    let mut conditions = job.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut conditions = job
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
     conditions.find(|found| found.type_ == type_ && found.status == "True")
 }

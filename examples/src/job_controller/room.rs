@@ -17,8 +17,8 @@ pub(super) async fn ask_again(clients: &Clientset, namespace: Option<&str>, all:
         Event::Updated { old, new } => pod_count(&new) < pod_count(&old),
         Event::Deleted(job) => pod_count(&job) > 0,
     });
-    let of_bookings =
-        requests.map(|event| matches!(event, Event::Deleted(request) if request.booking_end().is_some()));
+    let of_bookings = requests
+        .map(|event| matches!(event, Event::Deleted(request) if request.booking_end().is_some()));
     // Room may also have been freed while no controller ran.
     let changes = stream::once(ready(true)).chain(stream::select(of_jobs, of_bookings));
     let freed = changes.filter_map(|is_freed| ready(is_freed.then_some(())));
@@ -28,5 +28,8 @@ pub(super) async fn ask_again(clients: &Clientset, namespace: Option<&str>, all:
 }
 
 fn pod_count(job: &Job) -> i32 {
-    job.status.iter().flat_map(|status| status.active.into_iter().chain(status.terminating)).sum()
+    job.status
+        .iter()
+        .flat_map(|status| status.active.into_iter().chain(status.terminating))
+        .sum()
 }

@@ -8,7 +8,12 @@ use serde::{Deserialize, Serialize};
 
 /// What a widget is made of.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "widgets.example.com", version = "v1", kind = "Widget", namespaced)]
+#[kube(
+    group = "widgets.example.com",
+    version = "v1",
+    kind = "Widget",
+    namespaced
+)]
 #[kube(derive = "PartialEq", doc = "A made-up thing.")]
 #[serde(rename_all = "camelCase")]
 pub struct WidgetSpec {

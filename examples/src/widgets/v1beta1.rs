@@ -8,7 +8,13 @@ use serde::{Deserialize, Serialize};
 
 /// What a widget is made of.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "widgets.example.com", version = "v1beta1", kind = "Widget", namespaced, storage = false)]
+#[kube(
+    group = "widgets.example.com",
+    version = "v1beta1",
+    kind = "Widget",
+    namespaced,
+    storage = false
+)]
 #[kube(derive = "PartialEq", doc = "A made-up thing.")]
 #[serde(rename_all = "camelCase")]
 pub struct WidgetSpec {

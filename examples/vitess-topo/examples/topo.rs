@@ -29,7 +29,12 @@ async fn main() -> Result<()> {
     let clients = if Args::parse().cluster {
         eprintln!("Using the cluster of the current context");
         let clients = Clientset::try_default().await?;
-        crd::install(clients.connection(), &crds::vitess_topo_nodes(), IfExists::Keep).await?;
+        crd::install(
+            clients.connection(),
+            &crds::vitess_topo_nodes(),
+            IfExists::Keep,
+        )
+        .await?;
         clients
     } else {
         eprintln!("Using an in-memory fake cluster; pass --cluster for your current context");
@@ -45,7 +50,9 @@ async fn main() -> Result<()> {
     informer.wait_for_sync(Duration::from_secs(30)).await?;
     let mut events = informer.events_for(namespace, &name);
 
-    let stored = nodes.create(&params, &VitessTopoNode::holding(KEY, b"one shard")).await?;
+    let stored = nodes
+        .create(&params, &VitessTopoNode::holding(KEY, b"one shard"))
+        .await?;
     // The resource version in the metadata is what makes a replace a compare-and-swap.
     let swap = |value: &[u8]| VitessTopoNode {
         metadata: stored.metadata.clone(),
@@ -61,7 +68,10 @@ async fn main() -> Result<()> {
     loop {
         match events.next().await.context("the watch ended")? {
             Event::Deleted(_) => break println!("{KEY} deleted"),
-            event => println!("{KEY} = {}", String::from_utf8_lossy(&event.object().value()?)),
+            event => println!(
+                "{KEY} = {}",
+                String::from_utf8_lossy(&event.object().value()?)
+            ),
         }
     }
     Ok(())

@@ -18,7 +18,11 @@ pub fn object_name(key: &str) -> String {
 impl VitessTopoNode {
     /// A node that holds these bytes as they are. Vitess itself expects them to be gzipped.
     pub fn holding(key: &str, value: &[u8]) -> Self {
-        let data = Data { key: key.into(), value: BASE64_STANDARD.encode(value), ephemeral: None };
+        let data = Data {
+            key: key.into(),
+            value: BASE64_STANDARD.encode(value),
+            ephemeral: None,
+        };
         Self::new(&object_name(key), VitessTopoNodeBody { data })
     }
 

@@ -10,7 +10,11 @@ use crate::support::{
 /// Copies the sources, and collects the paths of the generated files instead of copying them.
 fn copy_sources(path: &Path, to: &Path, generated: &mut Vec<std::path::PathBuf>) {
     let source = root().join(path);
-    if source.is_file() && path.iter().any(|part| part == "generated" || part == "crds") {
+    if source.is_file()
+        && path
+            .iter()
+            .any(|part| part == "generated" || part == "crds")
+    {
         generated.push(path.into());
     } else if source.is_file() {
         fs::create_dir_all(to.join(path).parent().unwrap()).unwrap();
@@ -37,7 +41,11 @@ fn codegen_works_with_generated_files_deleted_or_no_longer_compiling() {
     // The copy reuses this build's dependencies. A version of its own keeps its crates apart from ours.
     let version = env!("CARGO_PKG_VERSION");
     for start in ["version = \"", "version = \"="] {
-        edit("Cargo.toml", &format!("{start}{version}\""), &format!("{start}{version}-copy\""));
+        edit(
+            "Cargo.toml",
+            &format!("{start}{version}\""),
+            &format!("{start}{version}-copy\""),
+        );
     }
     let in_copy = |arguments: &str| -> Run {
         let mut command = cargo(arguments);
@@ -79,8 +87,17 @@ fn codegen_works_with_generated_files_deleted_or_no_longer_compiling() {
     assert!(in_copy(build).stderr.contains("nodes"));
     succeeds("xtask codegen");
     succeeds(build);
-    let diff = in_copy(&format!("xtask crd-diff api/crds {}", root().join("api/crds").display()));
-    assert_eq!((diff.code, diff.stdout.matches(".status.nodes: field removed").count()), (1, 2));
+    let diff = in_copy(&format!(
+        "xtask crd-diff api/crds {}",
+        root().join("api/crds").display()
+    ));
+    assert_eq!(
+        (
+            diff.code,
+            diff.stdout.matches(".status.nodes: field removed").count()
+        ),
+        (1, 2)
+    );
     assert!(
         fs::read_to_string(copy.join("client/src/generated/apply/autoscaling_v1.rs"))
             .unwrap()

@@ -15,17 +15,38 @@ fn bad_schemas() -> Vec<(Value, &'static str)> {
         (json!({ "description": "untyped" }), "a type is required"),
         (json!({ "$ref": "#/definitions/x" }), "$ref"),
         (json!({ "type": "array" }), "needs one schema in items"),
-        (json!({ "type": "array", "items": text, "uniqueItems": true }), "uniqueItems"),
-        (json!({ "type": "object", "patternProperties": { "a": text } }), "patternProperties"),
+        (
+            json!({ "type": "array", "items": text, "uniqueItems": true }),
+            "uniqueItems",
+        ),
+        (
+            json!({ "type": "object", "patternProperties": { "a": text } }),
+            "patternProperties",
+        ),
         (
             json!({ "type": "object", "properties": { "a": text }, "additionalProperties": text }),
             "exclude each other",
         ),
-        (json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": false }), "true or absent"),
-        (json!({ "type": "string", "x-kubernetes-embedded-resource": true }), "embedded resource"),
-        (json!({ "type": "string", "anyOf": [text] }), "type is not allowed inside anyOf"),
-        (json!({ "type": "string", "not": { "default": "a" } }), "default is not allowed inside not"),
-        (json!({ "type": "string", "x-kubernetes-list-type": "set" }), "only an array"),
+        (
+            json!({ "type": "object", "x-kubernetes-preserve-unknown-fields": false }),
+            "true or absent",
+        ),
+        (
+            json!({ "type": "string", "x-kubernetes-embedded-resource": true }),
+            "embedded resource",
+        ),
+        (
+            json!({ "type": "string", "anyOf": [text] }),
+            "type is not allowed inside anyOf",
+        ),
+        (
+            json!({ "type": "string", "not": { "default": "a" } }),
+            "default is not allowed inside not",
+        ),
+        (
+            json!({ "type": "string", "x-kubernetes-list-type": "set" }),
+            "only an array",
+        ),
         (
             json!({ "type": "array", "x-kubernetes-list-type": "set", "items": { "type": "object" } }),
             "scalar or atomic",
@@ -34,7 +55,10 @@ fn bad_schemas() -> Vec<(Value, &'static str)> {
             json!({ "type": "array", "x-kubernetes-list-type": "map", "items": { "type": "object" } }),
             "need each other",
         ),
-        (keyed(json!({ "type": "object", "properties": { "k": text } })), "required or has a default"),
+        (
+            keyed(json!({ "type": "object", "properties": { "k": text } })),
+            "required or has a default",
+        ),
         (
             keyed(
                 json!({ "type": "object", "required": ["k"], "properties": { "k": { "type": "string", "nullable": true } } }),
@@ -50,9 +74,13 @@ fn bad_schemas() -> Vec<(Value, &'static str)> {
 
 /// Root schemas, each with the path and a part of the rule that it breaks.
 fn bad_roots() -> Vec<(Value, &'static str, &'static str)> {
-    let nested = bad_schemas()
-        .into_iter()
-        .map(|(odd, rule)| (json!({ "type": "object", "properties": { "odd": odd } }), ".odd", rule));
+    let nested = bad_schemas().into_iter().map(|(odd, rule)| {
+        (
+            json!({ "type": "object", "properties": { "odd": odd } }),
+            ".odd",
+            rule,
+        )
+    });
     let labels = json!({ "type": "object", "properties": { "labels": { "type": "object" } } });
     let roots = [
         (json!({ "type": "string" }), ".", "must have type object"),
@@ -85,13 +113,20 @@ fn a_schema_that_is_not_structural_gets_the_path_and_the_rule() {
     for (schema, path, rule) in bad_roots() {
         let violations = crd::check_structural(&serde_json::from_value(schema).unwrap());
         assert!(
-            violations.iter().any(|found| found.path == path && found.rule.contains(rule)),
+            violations
+                .iter()
+                .any(|found| found.path == path && found.rule.contains(rule)),
             "{rule}: {violations:?}"
         );
     }
     assert_eq!(
         crd::check_structural(
-            &gadget_crd().spec.versions[0].schema.clone().unwrap().open_api_v3_schema.unwrap()
+            &gadget_crd().spec.versions[0]
+                .schema
+                .clone()
+                .unwrap()
+                .open_api_v3_schema
+                .unwrap()
         ),
         []
     );
@@ -104,7 +139,11 @@ async fn the_server_refuses_the_same_schemas() {
     let good = (json!({ "type": "object" }), "", "");
     for (schema, _, rule) in bad_roots().into_iter().chain([good]) {
         let answer = raw::try_schema(&client, &schema).await;
-        assert_eq!(answer.code, if rule.is_empty() { 201 } else { 422 }, "{rule}");
+        assert_eq!(
+            answer.code,
+            if rule.is_empty() { 201 } else { 422 },
+            "{rule}"
+        );
     }
 }
 
@@ -112,7 +151,10 @@ async fn the_server_refuses_the_same_schemas() {
 fn older_servers_get_less_and_the_losses_are_named() {
     let full = crds::provisioning_requests();
     let lost = |minor| crd::for_kubernetes(&full, minor).unwrap().lost;
-    assert_eq!([16, 18, 21, 25].map(|minor| lost(minor).len()), [9, 7, 6, 0]);
+    assert_eq!(
+        [16, 18, 21, 25].map(|minor| lost(minor).len()),
+        [9, 7, 6, 0]
+    );
     assert_eq!(
         lost(21)[0],
         r#"v1: .spec.parameters: the rule "self == oldSelf" is not enforced (needs 1.25)"#
@@ -147,10 +189,22 @@ fn crd_yaml_quotes_what_kubectl_would_misread() {
         "a\nb"
     ]);
     let schema = json!({ "type": "object", "properties": { "y": { "type": "string", "enum": words }, "on": { "type": "string" } } });
-    let crd = edited(gadget_crd(), "/spec/versions/0/schema/openAPIV3Schema", schema);
+    let crd = edited(
+        gadget_crd(),
+        "/spec/versions/0/schema/openAPIV3Schema",
+        schema,
+    );
     let yaml = crd::to_yaml(&crd).unwrap();
-    assert_eq!(manifest::read("crd", yaml.as_bytes()).unwrap()[0].decode::<Crd>().unwrap(), crd);
-    assert_eq!(crd::from_yaml(format!("\u{feff}{}", yaml.replace('\n', "\r\n")).as_bytes()).unwrap(), [crd]);
+    assert_eq!(
+        manifest::read("crd", yaml.as_bytes()).unwrap()[0]
+            .decode::<Crd>()
+            .unwrap(),
+        crd
+    );
+    assert_eq!(
+        crd::from_yaml(format!("\u{feff}{}", yaml.replace('\n', "\r\n")).as_bytes()).unwrap(),
+        [crd]
+    );
     assert_eq!(
         crd::from_yaml(crds::PROVISIONING_REQUESTS_YAML.as_bytes()).unwrap(),
         [crds::provisioning_requests()]
@@ -160,17 +214,36 @@ fn crd_yaml_quotes_what_kubectl_would_misread() {
 #[test]
 fn crd_files_are_read_as_kubectl_reads_them() {
     let yaml = crds::PROVISIONING_REQUESTS_YAML;
-    let utf16: Vec<_> = format!("\u{feff}{yaml}").encode_utf16().flat_map(u16::to_be_bytes).collect();
+    let utf16: Vec<_> = format!("\u{feff}{yaml}")
+        .encode_utf16()
+        .flat_map(u16::to_be_bytes)
+        .collect();
     let with_others = format!("replicas: 3\n---\napiVersion: v1\nkind: Secret\n---\n{yaml}");
-    for bytes in [utf16.clone(), yaml.replace("served: true", "served: yes").into(), with_others.into()] {
-        assert_eq!(crd::from_yaml(&bytes).unwrap(), [crds::provisioning_requests()]);
+    for bytes in [
+        utf16.clone(),
+        yaml.replace("served: true", "served: yes").into(),
+        with_others.into(),
+    ] {
+        assert_eq!(
+            crd::from_yaml(&bytes).unwrap(),
+            [crds::provisioning_requests()]
+        );
     }
 
     let last_line = yaml.lines().count();
     for (bytes, start) in [
-        (&utf16[..utf16.len() - 1], format!("line {last_line}: the text is not valid UTF-16")),
-        (b"a: b\nc: \xff", "line 2: the text is not valid UTF-8".into()),
-        (b"\nkind: CustomResourceDefinition", "line 2: apiVersion: is required".into()),
+        (
+            &utf16[..utf16.len() - 1],
+            format!("line {last_line}: the text is not valid UTF-16"),
+        ),
+        (
+            b"a: b\nc: \xff",
+            "line 2: the text is not valid UTF-8".into(),
+        ),
+        (
+            b"\nkind: CustomResourceDefinition",
+            "line 2: apiVersion: is required".into(),
+        ),
         (b"replicas: 3", "found no CustomResourceDefinition".into()),
     ] {
         let error = crd::from_yaml(bytes).unwrap_err().to_string();

@@ -23,20 +23,43 @@ fn schemas() -> Vec<(Value, &'static str)> {
     });
     let with_spec = |spec: Value| json!({ "type": "object", "properties": { "spec": spec } });
     let ruled = |rule: Value| {
-        with_spec(json!({ "type": "object", "properties": properties, "x-kubernetes-validations": [rule] }))
+        with_spec(
+            json!({ "type": "object", "properties": properties, "x-kubernetes-validations": [rule] }),
+        )
     };
     let rules = [
         ("self.minSize > 0 && self.name.startsWith('a')", ""),
-        ("self.a__dash__b == self.__namespace__ || self.namespace == ''", ""),
-        ("self.items.all(item, item.name != self.labels.anything)", ""),
-        ("self.labels.all(key, value, key != value) && self.items[0].name != ''", ""),
-        ("self.?minSize.orValue(0) >= oldSelf.?minSize.orValue(0)", ""),
-        ("self.timeout > duration('1s') && type(self.name) == string", ""),
-        ("sets.contains([1], [self.minSize]) && format.dns1123Label().validate(self.name).hasValue()", ""),
+        (
+            "self.a__dash__b == self.__namespace__ || self.namespace == ''",
+            "",
+        ),
+        (
+            "self.items.all(item, item.name != self.labels.anything)",
+            "",
+        ),
+        (
+            "self.labels.all(key, value, key != value) && self.items[0].name != ''",
+            "",
+        ),
+        (
+            "self.?minSize.orValue(0) >= oldSelf.?minSize.orValue(0)",
+            "",
+        ),
+        (
+            "self.timeout > duration('1s') && type(self.name) == string",
+            "",
+        ),
+        (
+            "sets.contains([1], [self.minSize]) && format.dns1123Label().validate(self.name).hasValue()",
+            "",
+        ),
         ("self.min_size > 0", "did you mean minSize?"),
         ("has(self.size)", "names the field size"),
         ("self.?size.hasValue()", "names the field size"),
-        ("self.items.all(item, item.nam != '')", "names the field nam"),
+        (
+            "self.items.all(item, item.nam != '')",
+            "names the field nam",
+        ),
         ("self.items.name != ''", "asks a list for the field name"),
         ("minSize > 0", "a field is written self.minSize"),
         ("self.minSize >", "syntax error"),
@@ -46,14 +69,18 @@ fn schemas() -> Vec<(Value, &'static str)> {
         ("self.minSize", "gives a number, and not a boolean"),
         ("self.name.startswith('a')", "did you mean startsWith?"),
     ];
-    let mut schemas: Vec<_> = rules.map(|(rule, fault)| (ruled(json!({ "rule": rule })), fault)).into();
+    let mut schemas: Vec<_> = rules
+        .map(|(rule, fault)| (ruled(json!({ "rule": rule })), fault))
+        .into();
 
     let rule = |rule: &str| json!([{ "rule": rule }]);
     let at_root = |text| json!({ "type": "object", "x-kubernetes-validations": rule(text) });
-    let immutable = json!({ "type": "integer", "x-kubernetes-validations": rule("self == oldSelf") });
+    let immutable =
+        json!({ "type": "integer", "x-kubernetes-validations": rule("self == oldSelf") });
     let counted = json!({ "type": "object", "required": ["count"], "properties": { "count": { "type": "integer" }, "note": text } });
-    let list_of =
-        |default: Value| with_spec(json!({ "type": "array", "items": counted, "default": default }));
+    let list_of = |default: Value| {
+        with_spec(json!({ "type": "array", "items": counted, "default": default }))
+    };
     schemas.extend([
         (ruled(json!({ "rule": "true", "messageExpression": "self.nme" })), "messageExpression"),
         (ruled(json!({ "rule": "!oldSelf.hasValue() || oldSelf.value().name != ''", "optionalOldSelf": true })), ""),
@@ -72,14 +99,21 @@ fn schemas() -> Vec<(Value, &'static str)> {
 
 fn faults(schema: Value) -> Vec<String> {
     let faults = check_schema(&serde_json::from_value(schema).unwrap());
-    faults.iter().filter(|fault| fault.kind != FaultKind::Unsupported).map(ToString::to_string).collect()
+    faults
+        .iter()
+        .filter(|fault| fault.kind != FaultKind::Unsupported)
+        .map(ToString::to_string)
+        .collect()
 }
 
 #[test]
 fn each_fault_is_named() {
     for (schema, expected) in schemas() {
         let found = faults(schema.clone()).join("\n");
-        assert!(found.contains(expected) && found.is_empty() == expected.is_empty(), "{schema}: {found}");
+        assert!(
+            found.contains(expected) && found.is_empty() == expected.is_empty(),
+            "{schema}: {found}"
+        );
     }
 }
 
@@ -89,7 +123,12 @@ async fn the_server_refuses_the_same() {
     let client = shared().cluster().await.client;
     for (schema, fault) in schemas() {
         let answer = raw::try_schema(&client, &schema).await;
-        assert_eq!(answer.code, if fault.is_empty() { 201 } else { 422 }, "{schema}: {}", answer.body);
+        assert_eq!(
+            answer.code,
+            if fault.is_empty() { 201 } else { 422 },
+            "{schema}: {}",
+            answer.body
+        );
     }
 }
 
@@ -98,7 +137,9 @@ async fn the_server_refuses_the_same() {
 fn corpus_schemas_have_no_fault() {
     let mut versions = 0;
     for folder in fs::read_dir(root().join("../shared/crd-corpus")).unwrap() {
-        let Ok(bytes) = fs::read(folder.unwrap().path().join("crds.json")) else { continue };
+        let Ok(bytes) = fs::read(folder.unwrap().path().join("crds.json")) else {
+            continue;
+        };
         for crd in serde_json::from_slice::<Vec<Crd>>(&bytes).unwrap() {
             for version in crd.spec.versions {
                 let found = faults(json!(version.schema.unwrap().open_api_v3_schema));

@@ -18,41 +18,125 @@ fn changes_are_classified_in_both_directions() {
     let safe = Some(false);
     let nothing = None;
     for (pointer, value, expected) in [
-        (field("podSets/description"), json!("Other words."), [nothing, nothing]),
-        (field("podSets/x-kubernetes-list-type"), json!("atomic"), [nothing, nothing]),
-        ("/spec/conversion".into(), json!({ "strategy": "None" }), [nothing, nothing]),
-        ("/spec/versions/0/additionalPrinterColumns".into(), json!(null), [safe, safe]),
-        (field("podSets/x-kubernetes-validations"), rule("self == oldSelf", "Fixed"), [safe, safe]),
+        (
+            field("podSets/description"),
+            json!("Other words."),
+            [nothing, nothing],
+        ),
+        (
+            field("podSets/x-kubernetes-list-type"),
+            json!("atomic"),
+            [nothing, nothing],
+        ),
+        (
+            "/spec/conversion".into(),
+            json!({ "strategy": "None" }),
+            [nothing, nothing],
+        ),
+        (
+            "/spec/versions/0/additionalPrinterColumns".into(),
+            json!(null),
+            [safe, safe],
+        ),
+        (
+            field("podSets/x-kubernetes-validations"),
+            rule("self == oldSelf", "Fixed"),
+            [safe, safe],
+        ),
         ("/spec/versions/1".into(), json!(null), [breaking, safe]),
-        ("/spec/versions/1/served".into(), json!(false), [breaking, safe]),
-        ("/spec/names/shortNames".into(), json!(["provreq"]), [breaking, safe]),
+        (
+            "/spec/versions/1/served".into(),
+            json!(false),
+            [breaking, safe],
+        ),
+        (
+            "/spec/names/shortNames".into(),
+            json!(["provreq"]),
+            [breaking, safe],
+        ),
         // The other version lacks it.
-        (field("priority"), json!({ "type": "integer" }), [breaking, breaking]),
+        (
+            field("priority"),
+            json!({ "type": "integer" }),
+            [breaking, breaking],
+        ),
         (
             format!("{SPEC}/required"),
             json!(["podSets", "provisioningClassName", "parameters"]),
             [breaking, safe],
         ),
         (field("podSets/maxItems"), json!(31), [breaking, safe]),
-        (field("podSets/items/properties/count/minimum"), json!(2), [breaking, safe]),
-        (field("podSets/items/properties/count/maximum"), json!(16384), [breaking, safe]),
-        (field("parameters/additionalProperties/enum"), json!(["a"]), [breaking, safe]),
-        (field("provisioningClassName/pattern"), json!("^a$"), [breaking, breaking]),
-        (field("provisioningClassName/type"), json!("integer"), [breaking, breaking]),
-        (field("provisioningClassName/default"), json!("a"), [breaking, breaking]),
-        (field("podSets/x-kubernetes-validations"), rule("true", "Value is immutable"), [breaking, breaking]),
-        (field("podSets/x-kubernetes-list-type"), json!("set"), [breaking, breaking]),
-        (field("podSets/not"), json!({ "minItems": 9 }), [breaking, breaking]),
-        ("/spec/versions/0/subresources".into(), json!(null), [breaking, breaking]),
+        (
+            field("podSets/items/properties/count/minimum"),
+            json!(2),
+            [breaking, safe],
+        ),
+        (
+            field("podSets/items/properties/count/maximum"),
+            json!(16384),
+            [breaking, safe],
+        ),
+        (
+            field("parameters/additionalProperties/enum"),
+            json!(["a"]),
+            [breaking, safe],
+        ),
+        (
+            field("provisioningClassName/pattern"),
+            json!("^a$"),
+            [breaking, breaking],
+        ),
+        (
+            field("provisioningClassName/type"),
+            json!("integer"),
+            [breaking, breaking],
+        ),
+        (
+            field("provisioningClassName/default"),
+            json!("a"),
+            [breaking, breaking],
+        ),
+        (
+            field("podSets/x-kubernetes-validations"),
+            rule("true", "Value is immutable"),
+            [breaking, breaking],
+        ),
+        (
+            field("podSets/x-kubernetes-list-type"),
+            json!("set"),
+            [breaking, breaking],
+        ),
+        (
+            field("podSets/not"),
+            json!({ "minItems": 9 }),
+            [breaking, breaking],
+        ),
+        (
+            "/spec/versions/0/subresources".into(),
+            json!(null),
+            [breaking, breaking],
+        ),
         ("/spec/scope".into(), json!("Cluster"), [breaking, breaking]),
     ] {
         let old = [crds::provisioning_requests()];
         let new = [edited(crds::provisioning_requests(), &pointer, value)];
-        let worst =
-            |old: &[Crd], new: &[Crd]| crd::diff(old, new).iter().map(|change| change.is_breaking).max();
-        assert_eq!([worst(&old, &new), worst(&new, &old)], expected, "{pointer}");
+        let worst = |old: &[Crd], new: &[Crd]| {
+            crd::diff(old, new)
+                .iter()
+                .map(|change| change.is_breaking)
+                .max()
+        };
+        assert_eq!(
+            [worst(&old, &new), worst(&new, &old)],
+            expected,
+            "{pointer}"
+        );
     }
-    let old = [edited(crds::provisioning_requests(), &field("priority"), json!({ "type": "integer" }))];
+    let old = [edited(
+        crds::provisioning_requests(),
+        &field("priority"),
+        json!({ "type": "integer" }),
+    )];
     let mut moved = old.clone();
     for version in &mut moved[0].spec.versions {
         version.storage = !version.storage;
@@ -71,7 +155,8 @@ fn changes_are_classified_in_both_directions() {
 /// A CRD with a version for each spec. The first is stored.
 pub fn with_specs(specs: &[Value]) -> Crd {
     let version = |(index, spec): (usize, &Value)| {
-        let schema = json!({ "openAPIV3Schema": { "type": "object", "properties": { "spec": spec } } });
+        let schema =
+            json!({ "openAPIV3Schema": { "type": "object", "properties": { "spec": spec } } });
         json!({ "name": format!("v{}", index + 1), "served": true, "storage": index == 0, "schema": schema })
     };
     let versions: Vec<_> = specs.iter().enumerate().map(version).collect();
@@ -80,12 +165,18 @@ pub fn with_specs(specs: &[Value]) -> Crd {
 }
 
 fn with_fields(names: &[&str]) -> Value {
-    let properties: Value = names.iter().map(|name| (*name, json!({ "type": "integer" }))).collect();
+    let properties: Value = names
+        .iter()
+        .map(|name| (*name, json!({ "type": "integer" })))
+        .collect();
     json!({ "type": "object", "properties": properties })
 }
 
 fn lines(old: Crd, new: Crd) -> String {
-    crd::diff(&[old], &[new]).iter().map(|change| format!("{change}\n")).collect()
+    crd::diff(&[old], &[new])
+        .iter()
+        .map(|change| format!("{change}\n"))
+        .collect()
 }
 
 #[test]
@@ -94,7 +185,8 @@ fn versions_that_come_to_differ_without_a_webhook_are_breaking() {
     let is_lossy = |old: &[&Value], new: &[&Value]| {
         let [old, new] =
             [old, new].map(|specs| with_specs(&specs.iter().copied().cloned().collect::<Vec<_>>()));
-        lines(old, new).contains("breaking: k v2: differs in shape from the storage version v1 at .spec.")
+        lines(old, new)
+            .contains("breaking: k v2: differs in shape from the storage version v1 at .spec.")
     };
     assert!(is_lossy(&[&a], &[&a, &ab]));
     assert!(is_lossy(&[&a, &a], &[&ab, &a]));
@@ -106,10 +198,17 @@ fn versions_that_come_to_differ_without_a_webhook_are_breaking() {
 
     let both = with_specs(&[a.clone(), ab]);
     let unserved = edited(both.clone(), "/spec/versions/1/served", json!(false));
-    assert_eq!(lines(with_specs(std::slice::from_ref(&a)), unserved.clone()), "safe: k v2: version added\n");
+    assert_eq!(
+        lines(with_specs(std::slice::from_ref(&a)), unserved.clone()),
+        "safe: k v2: version added\n"
+    );
     assert!(lines(unserved, both.clone()).starts_with("breaking: k v2: differs"));
     let converted = edited(both, "/spec/conversion", json!({ "strategy": "Webhook" }));
-    assert!(crd::diff(&[with_specs(&[a])], &[converted]).iter().all(|change| !change.is_breaking));
+    assert!(
+        crd::diff(&[with_specs(&[a])], &[converted])
+            .iter()
+            .all(|change| !change.is_breaking)
+    );
 }
 
 #[test]
@@ -131,11 +230,23 @@ fn a_rule_is_safe_if_no_earlier_object_can_tell() {
         ("", "has(self.x) ? has(self.y) : true", true),
         ("", "!(has(self.x) && has(self.a))", true),
         ("", "has(self.x) == has(oldSelf.x)", true),
-        ("", "[has(self.x), has(self.y)].filter(it, it).size() <= 1", true),
+        (
+            "",
+            "[has(self.x), has(self.y)].filter(it, it).size() <= 1",
+            true,
+        ),
         ("", "self.?x.orValue(0) < 5", true),
-        ("", "!has(self.list) || self.list.all(item, !has(item.x) || item.x > 0)", true),
+        (
+            "",
+            "!has(self.list) || self.list.all(item, !has(item.x) || item.x > 0)",
+            true,
+        ),
         ("self.a > 0", "self.a>0", true),
-        ("self.a > 0", "self.a > 0 && (!has(self.x) || self.x > 0)", true),
+        (
+            "self.a > 0",
+            "self.a > 0 && (!has(self.x) || self.x > 0)",
+            true,
+        ),
         ("has(self.a)", "has(self.a) || has(self.x)", true),
         ("", "has(self.x)", false),
         ("", "self.x > 0", false),
@@ -152,7 +263,10 @@ fn a_rule_is_safe_if_no_earlier_object_can_tell() {
 
     let long = "self.a > 0 &&\n".repeat(30);
     assert_eq!(
-        lines(crd(&["a"], &format!("{long} self.a < 9")), crd(&["a"], &format!("{long} self.a < 8"))),
+        lines(
+            crd(&["a"], &format!("{long} self.a < 9")),
+            crd(&["a"], &format!("{long} self.a < 8"))
+        ),
         "breaking: k v1 .spec: rule \"self.a > 0 && self.a > 0 && self.a > 0 && self.a > 0 && self...\" rewritten\n"
     );
 }
@@ -163,11 +277,19 @@ fn an_added_enum_value_is_a_caution() {
         .map(|values| with_specs(&[json!({ "type": "string", "enum": values })]));
     let changes = crd::diff(&[old], &[new]);
     assert!(changes.len() == 1 && changes[0].is_caution && !changes[0].is_breaking);
-    assert!(changes[0].to_string().starts_with(r#"caution: k v1 .spec: enum value "b" added"#));
+    assert!(
+        changes[0]
+            .to_string()
+            .starts_with(r#"caution: k v1 .spec: enum value "b" added"#)
+    );
 
-    let nullable = with_specs(&[json!({ "type": "string", "nullable": true, "allOf": [{ "enum": ["a"] }] })]);
+    let nullable =
+        with_specs(&[json!({ "type": "string", "nullable": true, "allOf": [{ "enum": ["a"] }] })]);
     let plain = with_specs(&[json!({ "type": "string", "enum": ["a"] })]);
-    assert_eq!(lines(plain, nullable), "safe: k v1 .spec: nullable true added\n");
+    assert_eq!(
+        lines(plain, nullable),
+        "safe: k v1 .spec: nullable true added\n"
+    );
 }
 
 #[test]
@@ -175,8 +297,7 @@ fn what_only_takes_more_is_not_breaking_and_no_certificate_is_printed() {
     let any = json!({ "x-kubernetes-preserve-unknown-fields": true });
     let int_or_string = |branches| json!({ "x-kubernetes-int-or-string": true, "anyOf": branches });
     let typed = int_or_string(json!([{ "type": "integer" }, { "type": "string" }]));
-    let defaulted =
-        |default, field| json!({ "type": "object", "default": default, "properties": { "a": field } });
+    let defaulted = |default, field| json!({ "type": "object", "default": default, "properties": { "a": field } });
     let [plain, three] = [
         json!({ "type": "integer", "nullable": true }),
         json!({ "type": "integer", "nullable": true, "default": 3 }),
@@ -188,8 +309,16 @@ fn what_only_takes_more_is_not_breaking_and_no_certificate_is_printed() {
         (json!({ "type": "object" }), typed, true),
         (json!({ "type": "object" }), any.clone(), false),
         (any, json!({ "type": "object" }), true),
-        (defaulted(json!({}), &plain), defaulted(json!({ "a": null }), &plain), false),
-        (defaulted(json!({}), &three), defaulted(json!({ "a": null }), &three), true),
+        (
+            defaulted(json!({}), &plain),
+            defaulted(json!({ "a": null }), &plain),
+            false,
+        ),
+        (
+            defaulted(json!({}), &three),
+            defaulted(json!({ "a": null }), &three),
+            true,
+        ),
         (plain, json!({ "type": "integer" }), true),
     ] {
         let said = lines(with_specs(&[old]), with_specs(&[new]));
@@ -197,7 +326,14 @@ fn what_only_takes_more_is_not_breaking_and_no_certificate_is_printed() {
     }
 
     let mut hooked = provreq_examples::generated::crds::widgets();
-    let webhook = hooked.spec.conversion.as_mut().unwrap().webhook.as_mut().unwrap();
+    let webhook = hooked
+        .spec
+        .conversion
+        .as_mut()
+        .unwrap()
+        .webhook
+        .as_mut()
+        .unwrap();
     webhook.client_config.as_mut().unwrap().ca_bundle = Some(k8s_openapi::ByteString(vec![7; 900]));
     for (versions, verdict) in [(1, "safe"), (3, "breaking")] {
         let mut plain = hooked.clone();
@@ -205,7 +341,9 @@ fn what_only_takes_more_is_not_breaking_and_no_certificate_is_printed() {
         plain.spec.versions.truncate(versions);
         let said = lines(hooked.clone(), plain.clone());
         assert!(
-            said.contains(&format!("{verdict}: widgets.widgets.example.com: conversion webhook removed")),
+            said.contains(&format!(
+                "{verdict}: widgets.widgets.example.com: conversion webhook removed"
+            )),
             "{said}"
         );
         assert!(!(said + &lines(plain, hooked.clone())).contains("BwcH"));
@@ -217,18 +355,31 @@ fn a_folder_is_read_as_kubectl_reads_it() {
     let dir = tempfile::tempdir().unwrap();
     let write = |name: &str, text: &str| fs::write(dir.path().join(name), text).unwrap();
     let error = || crd::read(dir.path()).unwrap_err().to_string();
-    write("kustomization.yaml", "kind: Kustomization\nresources: [a.yaml]");
+    write(
+        "kustomization.yaml",
+        "kind: Kustomization\nresources: [a.yaml]",
+    );
     write("values.yml", "- a");
     write("empty.yaml", "# nothing\n");
     write("README.md", "{{ not YAML");
     fs::create_dir(dir.path().join("patches.yaml")).unwrap();
-    assert!(error().ends_with("holds no CustomResourceDefinition"), "{}", error());
+    assert!(
+        error().ends_with("holds no CustomResourceDefinition"),
+        "{}",
+        error()
+    );
 
     write("a.yaml", crds::PROVISIONING_REQUESTS_YAML);
-    write("b.json", &json!({ "apiVersion": "v1", "kind": "List", "items": [crds::all()[1]] }).to_string());
+    write(
+        "b.json",
+        &json!({ "apiVersion": "v1", "kind": "List", "items": [crds::all()[1]] }).to_string(),
+    );
     assert_eq!(crd::read(dir.path()).unwrap(), crds::all());
 
-    write("c.yaml", "\napiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition");
+    write(
+        "c.yaml",
+        "\napiVersion: apiextensions.k8s.io/v1beta1\nkind: CustomResourceDefinition",
+    );
     assert!(
         error().ends_with("c.yaml:2: apiVersion: only apiextensions.k8s.io/v1 is supported"),
         "{}",

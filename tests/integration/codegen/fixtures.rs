@@ -43,9 +43,14 @@ fn the_generator_says_what_is_expected_of_each_case() {
     for name in &SCRATCH.cases {
         let path = case("types").join(name).join("output.txt");
         let expected = fs::read_to_string(&path).unwrap_or_default();
-        let counts =
-            |line: &&str| expected.contains("crd()") || !line.contains("unlike under kube's `crd()`");
-        let said: String = SCRATCH.said(name).split_inclusive('\n').filter(counts).collect();
+        let counts = |line: &&str| {
+            expected.contains("crd()") || !line.contains("unlike under kube's `crd()`")
+        };
+        let said: String = SCRATCH
+            .said(name)
+            .split_inclusive('\n')
+            .filter(counts)
+            .collect();
         if said == expected {
             continue;
         }
@@ -60,10 +65,17 @@ fn the_generator_says_what_is_expected_of_each_case() {
 #[test]
 #[ignore = "needs kube-apiserver"]
 fn what_it_accepts_compiles_and_the_server_keeps_all_of_it() {
-    let accepted: Vec<_> =
-        SCRATCH.cases.iter().filter(|name| !SCRATCH.said(name).starts_with("error")).collect();
+    let accepted: Vec<_> = SCRATCH
+        .cases
+        .iter()
+        .filter(|name| !SCRATCH.said(name).starts_with("error"))
+        .collect();
     assert!(accepted.len() >= 20, "{accepted:?}");
-    fs::write(SCRATCH.dir.join("src/accepted.rs"), verifying_code(&accepted)).unwrap();
+    fs::write(
+        SCRATCH.dir.join("src/accepted.rs"),
+        verifying_code(&accepted),
+    )
+    .unwrap();
     let mut verify = SCRATCH.compile("clippy-driver", "verify");
 
     let plane = Plane::empty();
@@ -71,7 +83,9 @@ fn what_it_accepts_compiles_and_the_server_keeps_all_of_it() {
     fs::create_dir(&all).unwrap();
     for name in accepted {
         let dir = SCRATCH.dir.join("crds").join(name);
-        if let Ok(expected) = fs::read_to_string(case("types").join(name).join("refused-by-server.txt")) {
+        if let Ok(expected) =
+            fs::read_to_string(case("types").join(name).join("refused-by-server.txt"))
+        {
             let error = plane.apply_crds(&dir).unwrap_err().to_string();
             assert!(error.contains(expected.trim()), "{error}");
         } else if dir.exists() {
@@ -122,12 +136,21 @@ impl Scratch {
         }
         fs::create_dir_all(dir.join("said")).unwrap();
         copy(&case("types"), &dir.join("src"), &str::to_owned);
-        let cases: Vec<_> = names_in(&case("types")).into_iter().filter(|name| !name.contains('.')).collect();
+        let cases: Vec<_> = names_in(&case("types"))
+            .into_iter()
+            .filter(|name| !name.contains('.'))
+            .collect();
         let mut list = String::new();
         for name in &cases {
             complete(&dir.join("src").join(name));
-            list +=
-                &format!("{name} {},\n", if has(name, "generator.rs") { "its_own" } else { "two_versions" });
+            list += &format!(
+                "{name} {},\n",
+                if has(name, "generator.rs") {
+                    "its_own"
+                } else {
+                    "two_versions"
+                }
+            );
         }
         fs::write(dir.join("src/cases.rs"), format!("cases! {{\n{list}}}\n")).unwrap();
 
@@ -143,7 +166,9 @@ impl Scratch {
 
     fn compile(&self, compiler: &str, program: &str) -> Command {
         let mut command = linking(compiler);
-        command.arg(format!("--cfg={program}")).arg(format!("src/{program}.rs"));
+        command
+            .arg(format!("--cfg={program}"))
+            .arg(format!("src/{program}.rs"));
         let compiled = run(command.current_dir(&self.dir), "");
         assert_eq!(compiled.code, 0, "{}", compiled.stderr);
         let mut program = Command::new(self.dir.join(program));
@@ -156,22 +181,35 @@ impl Scratch {
 pub fn linking(compiler: &str) -> Command {
     static LIBRARIES: LazyLock<BTreeMap<String, String>> = LazyLock::new(libraries);
     let mut command = Command::new(compiler);
-    command.args(["--edition=2024", "-Dwarnings", "-Adead_code", "-L"]).arg(profile_dir().join("deps"));
+    command
+        .args(["--edition=2024", "-Dwarnings", "-Adead_code", "-L"])
+        .arg(profile_dir().join("deps"));
     command.args(CRATES.map(|name| format!("--extern={name}={}", LIBRARIES[name])));
     command
 }
 
 /// The file of each library that the tests were built with.
 fn libraries() -> BTreeMap<String, String> {
-    let built = run(&mut cargo("test --workspace --no-run --message-format=json"), "");
+    let built = run(
+        &mut cargo("test --workspace --no-run --message-format=json"),
+        "",
+    );
     assert_eq!(built.code, 0, "{}", built.stderr);
-    let mut artifacts: Vec<Value> =
-        built.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let mut artifacts: Vec<Value> = built
+        .stdout
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     // serde is built for kube's macros too, with fewer features.
     artifacts.sort_by_key(|artifact| artifact["features"].as_array().map(Vec::len));
     let library = |artifact: &Value| {
-        let file = artifact["filenames"][0].as_str().filter(|file| file.ends_with(".rlib"))?;
-        Some((artifact["target"]["name"].as_str()?.to_owned(), file.to_owned()))
+        let file = artifact["filenames"][0]
+            .as_str()
+            .filter(|file| file.ends_with(".rlib"))?;
+        Some((
+            artifact["target"]["name"].as_str()?.to_owned(),
+            file.to_owned(),
+        ))
     };
     artifacts.iter().filter_map(library).collect()
 }
@@ -181,15 +219,22 @@ fn complete(dir: &Path) {
     if dir.join("mod.rs").exists() {
         return;
     }
-    let older = |text: &str| text.replace(r#"version = "v1""#, r#"version = "v1beta1", storage = false"#);
+    let older = |text: &str| {
+        text.replace(
+            r#"version = "v1""#,
+            r#"version = "v1beta1", storage = false"#,
+        )
+    };
     for (from, to) in [("v1", "v1beta1"), ("v1.rs", "v1beta1.rs")] {
         if dir.join(from).exists() && !dir.join("generator.rs").exists() {
             copy(&dir.join(from), &dir.join(to), &older);
         }
     }
     let mut declarations = String::new();
-    for name in
-        names_in(dir).iter().map(|name| name.trim_end_matches(".rs")).filter(|name| !name.contains('.'))
+    for name in names_in(dir)
+        .iter()
+        .map(|name| name.trim_end_matches(".rs"))
+        .filter(|name| !name.contains('.'))
     {
         let condition = match name {
             "generator" => "#[cfg(generate)] ",
@@ -212,7 +257,8 @@ pub(super) fn copy(from: &Path, to: &Path, edit: &dyn Fn(&str) -> String) {
 }
 
 fn names_in(dir: &Path) -> Vec<String> {
-    let name = |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
+    let name =
+        |entry: std::io::Result<fs::DirEntry>| entry.unwrap().file_name().into_string().unwrap();
     let mut names: Vec<_> = fs::read_dir(dir).unwrap().map(name).collect();
     names.sort();
     names

@@ -19,22 +19,50 @@ fn a_generator_that_links_the_operator_builds_whatever_state_the_generated_code_
     let build = |name: &str, flags: &[&str]| -> Run {
         let mut rustc = linking("rustc");
         rustc
-            .args(["--crate-type=lib", "-L.", "--crate-name", name, &format!("{name}/src/lib.rs")])
+            .args([
+                "--crate-type=lib",
+                "-L.",
+                "--crate-name",
+                name,
+                &format!("{name}/src/lib.rs"),
+            ])
             .args(flags);
-        run(rustc.args((name == "operator").then_some("--extern=shared")).current_dir(dir), "")
+        run(
+            rustc
+                .args((name == "operator").then_some("--extern=shared"))
+                .current_dir(dir),
+            "",
+        )
     };
-    let build_both = |flags| ["shared", "operator"].map(|name| build(name, flags).stderr).concat();
+    let build_both = |flags| {
+        ["shared", "operator"]
+            .map(|name| build(name, flags).stderr)
+            .concat()
+    };
     let build_generator = || {
         assert_eq!(build_both(&[]), "");
         let mut rustc = linking("rustc");
-        rustc.args(["-L.", "--extern=shared", "--extern=operator", "generator.rs"]);
+        rustc.args([
+            "-L.",
+            "--extern=shared",
+            "--extern=operator",
+            "generator.rs",
+        ]);
         assert_eq!(run(rustc.current_dir(dir), "").stderr, "");
     };
     let generator = |arguments: &str, code: i32, words: &str| {
-        let ran =
-            run(Command::new(dir.join("generator")).args(arguments.split_whitespace()).current_dir(dir), "");
+        let ran = run(
+            Command::new(dir.join("generator"))
+                .args(arguments.split_whitespace())
+                .current_dir(dir),
+            "",
+        );
         let said = ran.stdout + &ran.stderr;
-        assert!(ran.code == code && said.contains(words), "{arguments}: {} {said}", ran.code);
+        assert!(
+            ran.code == code && said.contains(words),
+            "{arguments}: {} {said}",
+            ran.code
+        );
     };
 
     build_generator();
@@ -50,11 +78,18 @@ fn a_generator_that_links_the_operator_builds_whatever_state_the_generated_code_
     let text = fs::read_to_string(&types).unwrap();
     fs::write(
         &types,
-        text.replace("pub place: Option<shared::Place>", "pub fan: Option<Fan>") + "type Fan = bool;",
+        text.replace("pub place: Option<shared::Place>", "pub fan: Option<Fan>")
+            + "type Fan = bool;",
     )
     .unwrap();
     let shared = dir.join("shared/src/lib.rs");
-    fs::write(&shared, fs::read_to_string(&shared).unwrap().replace("Place", "Spot")).unwrap();
+    fs::write(
+        &shared,
+        fs::read_to_string(&shared)
+            .unwrap()
+            .replace("Place", "Spot"),
+    )
+    .unwrap();
     assert!(build_both(WITH_GENERATED).contains("Place"));
     build_generator();
     generator("diff published.yaml", 1, ".spec.place: field removed");

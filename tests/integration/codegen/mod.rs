@@ -39,7 +39,11 @@ fn declared(version: Version) -> Version {
 fn refusal(kind: Kind) -> String {
     let out = tempfile::tempdir().unwrap();
     let error = generator(out.path(), kind).run(Mode::Write).unwrap_err();
-    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0, "it wrote despite {error}");
+    assert_eq!(
+        fs::read_dir(out.path()).unwrap().count(),
+        0,
+        "it wrote despite {error}"
+    );
     error.to_string()
 }
 
@@ -72,10 +76,22 @@ fn other_mistakes_stop_the_generator_with_their_cause() {
             Kind::new().version(Version::of::<apis::recursive::Tree>("recursive")),
             ".spec.anything: a type is required",
         ),
-        (Kind::new().version(Version::of::<apis::recursive::Tree>("recursive")), "[*]: $ref is not allowed"),
-        (Kind::new().version(Version::of::<apis::v1::Thing>("v1")), "0 versions are stored"),
-        (Kind::new().version(stored("v2")).version(stored("v2")), "registered twice"),
-        (Kind::new().version(stored("recursive")), "found neither `struct Thing`"),
+        (
+            Kind::new().version(Version::of::<apis::recursive::Tree>("recursive")),
+            "[*]: $ref is not allowed",
+        ),
+        (
+            Kind::new().version(Version::of::<apis::v1::Thing>("v1")),
+            "0 versions are stored",
+        ),
+        (
+            Kind::new().version(stored("v2")).version(stored("v2")),
+            "registered twice",
+        ),
+        (
+            Kind::new().version(stored("recursive")),
+            "found neither `struct Thing`",
+        ),
         (Kind::new().version(stored("absent")), "absent.rs"),
         (Kind::new(), "no versions"),
     ] {
@@ -99,9 +115,18 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
     let path = |name: &str| out.path().join(name);
     assert!(drift(Mode::Write).len() > 5 && drift(Mode::Check).is_empty());
 
-    fs::rename(path("src/generated/crds.rs"), path("src/generated/apply/old.rs")).unwrap();
+    fs::rename(
+        path("src/generated/crds.rs"),
+        path("src/generated/apply/old.rs"),
+    )
+    .unwrap();
     fs::write(path("crds/test.example.com_things.yaml"), "edited").unwrap();
-    let untouched = || fs::metadata(path("src/generated/clientset.rs")).unwrap().modified().unwrap();
+    let untouched = || {
+        fs::metadata(path("src/generated/clientset.rs"))
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
     let before = untouched();
     let expected = [
         ("crds/test.example.com_things.yaml", Drift::Stale),
@@ -109,14 +134,18 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
         ("src/generated/crds.rs", Drift::Missing),
     ];
     for mode in [Mode::Check, Mode::Check, Mode::Write] {
-        assert_eq!(drift(mode), expected.map(|(path, drift)| (path.to_owned(), drift)));
+        assert_eq!(
+            drift(mode),
+            expected.map(|(path, drift)| (path.to_owned(), drift))
+        );
     }
     assert_eq!((drift(Mode::Check), untouched()), (Vec::new(), before));
 
     fs::write(path("crds/notes.txt"), "mine").unwrap();
     assert!(!generator.run(Mode::Check).unwrap().is_up_to_date());
     assert!(
-        matches!(generator.run(Mode::Write), Err(Error::ForeignFiles(_))) && path("crds/notes.txt").exists()
+        matches!(generator.run(Mode::Write), Err(Error::ForeignFiles(_)))
+            && path("crds/notes.txt").exists()
     );
 }
 
@@ -124,17 +153,30 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
 fn each_refinement_that_is_taken_up_is_warned_of_once() {
     use Refinement::*;
     let out = tempfile::tempdir().unwrap();
-    let generator =
-        generator(out.path(), Kind::new().version(Version::of::<apis::watched::Probe>("watched")));
+    let generator = generator(
+        out.path(),
+        Kind::new().version(Version::of::<apis::watched::Probe>("watched")),
+    );
     let warnings = |generator: Generator| generator.run(Mode::Write).unwrap().warnings().join("\n");
     assert_eq!(warnings(generator.clone().refinements(&[])), "");
-    assert_eq!(warnings(generator.clone().refinements(&[ListKeys]).keep_lists_atomic()), "");
+    assert_eq!(
+        warnings(
+            generator
+                .clone()
+                .refinements(&[ListKeys])
+                .keep_lists_atomic()
+        ),
+        ""
+    );
     let mut wanted = Vec::new();
     for (next, start) in [
         (ListKeys, ".conditions can no longer repeat a key"),
         (IntegerBounds, ".tries must now fit 32 bits"),
         (NoNulls, ".tries can no longer be applied as null"),
-        (BuiltinLimits, ".conditions[*].message and 4 more must now fit"),
+        (
+            BuiltinLimits,
+            ".conditions[*].message and 4 more must now fit",
+        ),
     ] {
         wanted.push(next);
         let warning = warnings(generator.clone().refinements(&wanted));

@@ -38,8 +38,14 @@ const BROKEN: &[&str] = &[
 
 /// An old rule and a new one that give earlier objects the same verdict.
 const REWRITTEN: &[[&str; 2]] = &[
-    ["has(self.may) ? self.text == '' : true", "has(self.may) ? self.text == '' && !has(self.may.x) : true"],
-    ["!has(self.may) ? true : self.text == ''", "!has(self.may) ? true : self.text == '' || has(self.may.x)"],
+    [
+        "has(self.may) ? self.text == '' : true",
+        "has(self.may) ? self.text == '' && !has(self.may.x) : true",
+    ],
+    [
+        "!has(self.may) ? true : self.text == ''",
+        "!has(self.may) ? true : self.text == '' || has(self.may.x)",
+    ],
 ];
 
 #[derive(Clone, Copy, PartialEq)]
@@ -85,19 +91,27 @@ fn spec(release: Release, rule: &str) -> Value {
 fn is_breaking(old: &str, new: &str) -> bool {
     let old = with_specs(&[spec(Release::Earlier, old)]);
     let new = with_specs(&[spec(Release::Later, new)]);
-    crd::diff(&[old], &[new]).iter().any(|change| change.is_breaking)
+    crd::diff(&[old], &[new])
+        .iter()
+        .any(|change| change.is_breaking)
 }
 
 #[test]
 fn a_rule_about_new_fields_and_values_is_safe() {
-    let changes = KEPT.iter().map(|rule| ["", rule]).chain(REWRITTEN.iter().copied());
+    let changes = KEPT
+        .iter()
+        .map(|rule| ["", rule])
+        .chain(REWRITTEN.iter().copied());
     let misjudged: Vec<_> = changes.filter(|[old, new]| is_breaking(old, new)).collect();
     assert!(misjudged.is_empty(), "{misjudged:#?}");
 }
 
 #[test]
 fn a_rule_that_an_earlier_object_can_fail_is_breaking() {
-    let misjudged: Vec<_> = BROKEN.iter().filter(|rule| !is_breaking("", rule)).collect();
+    let misjudged: Vec<_> = BROKEN
+        .iter()
+        .filter(|rule| !is_breaking("", rule))
+        .collect();
     assert!(misjudged.is_empty(), "{misjudged:#?}");
 }
 
@@ -107,8 +121,11 @@ async fn the_server_refuses_earlier_objects_under_just_those_rules() {
     let rules: Vec<_> = KEPT.iter().chain(BROKEN).collect();
     // One CRD serves for all, with a field for each rule.
     let field = |index: usize| format!("rule{index}");
-    let fields: Value =
-        rules.iter().enumerate().map(|(index, rule)| (field(index), spec(Release::Later, rule))).collect();
+    let fields: Value = rules
+        .iter()
+        .enumerate()
+        .map(|(index, rule)| (field(index), spec(Release::Later, rule)))
+        .collect();
     let mut crd = with_specs(&[json!({ "type": "object", "properties": fields })]);
     crd.spec.group = "rules.example.com".into();
     crd.metadata.name = Some("ks.rules.example.com".into());
@@ -130,7 +147,11 @@ async fn the_server_refuses_earlier_objects_under_just_those_rules() {
                 "spec": { field(index): value },
             });
             let url = "/apis/rules.example.com/v1/ks?dryRun=All";
-            codes.push(raw::call(&client, "POST", url, raw::JSON, &object).await.code);
+            codes.push(
+                raw::call(&client, "POST", url, raw::JSON, &object)
+                    .await
+                    .code,
+            );
         }
         let expected = if KEPT.contains(rule) { 201 } else { 422 };
         assert_eq!(codes.into_iter().max(), Some(expected), "{rule}");

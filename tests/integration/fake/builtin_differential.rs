@@ -13,8 +13,12 @@ use crate::support::{Cluster, Plane, pick, raw, seed_or};
 const SEQUENCES: u64 = 160;
 const OPERATIONS: usize = 20;
 const TIME: &str = "2026-03-02T08:00:00Z";
-const KINDS: [(&str, &str); 4] =
-    [("apps/v1", "Deployment"), ("batch/v1", "Job"), ("v1", "Service"), ("v1", "Pod")];
+const KINDS: [(&str, &str); 4] = [
+    ("apps/v1", "Deployment"),
+    ("batch/v1", "Job"),
+    ("v1", "Service"),
+    ("v1", "Pod"),
+];
 
 /// The name of every field and map key that a call may send.
 const SENT: &str = "metadata labels annotations finalizers p q app spec template containers name image args env value \
@@ -36,7 +40,10 @@ fn some_of<const N: usize>(rng: &mut Rng, all: [Value; N]) -> Value {
 
 /// About half of the members, less empty lists.
 fn some_members(rng: &mut Rng, mut object: Value) -> Value {
-    object.as_object_mut().unwrap().retain(|_, member| rng.bool() && *member != json!([]));
+    object
+        .as_object_mut()
+        .unwrap()
+        .retain(|_, member| rng.bool() && *member != json!([]));
     object
 }
 
@@ -45,7 +52,8 @@ fn small_map(rng: &mut Rng) -> Value {
 }
 
 fn container(rng: &mut Rng, name: &str) -> Value {
-    let variables = ["A", "B", "C"].map(|name| json!({ "name": name, "value": pick(rng, &["1", "2"]) }));
+    let variables =
+        ["A", "B", "C"].map(|name| json!({ "name": name, "value": pick(rng, &["1", "2"]) }));
     let ports = [80, 81].map(|port| json!({ "containerPort": port }));
     let all = json!({ "args": [pick(rng, &["x", "y"])], "env": some_of(rng, variables), "ports": some_of(rng, ports) });
     let mut container = some_members(rng, all);
@@ -68,7 +76,11 @@ fn pod_spec(rng: &mut Rng) -> Value {
 
 /// What cannot change in a Job or a Pod mostly stays `fixed`.
 fn spec(rng: &mut Rng, kind: &str, fixed: &Value) -> Value {
-    let mut pod = if kind == "Deployment" || rng.u8(..8) == 0 { pod_spec(rng) } else { fixed.clone() };
+    let mut pod = if kind == "Deployment" || rng.u8(..8) == 0 {
+        pod_spec(rng)
+    } else {
+        fixed.clone()
+    };
     let seconds = pick(rng, &[100, 200]);
     match kind {
         "Deployment" => {
@@ -127,15 +139,19 @@ fn directive(rng: &mut Rng, kind: &str) -> Value {
 
 fn draw(rng: &mut Rng, (api_version, kind): (&str, &str), namespace: &str, fixed: &Value) -> Call {
     let finalizers = some_of(rng, [json!("example.com/f"), json!("example.com/g")]);
-    let metadata =
-        json!({ "labels": small_map(rng), "annotations": small_map(rng), "finalizers": finalizers });
+    let metadata = json!({ "labels": small_map(rng), "annotations": small_map(rng), "finalizers": finalizers });
     let mut object =
         json!({ "apiVersion": api_version, "kind": kind, "metadata": some_members(rng, metadata) });
     object["metadata"]["name"] = "o".into();
     let path = format!("{}/o", raw::collection(&object, namespace));
     let options = format!("?fieldManager={}", pick(rng, &["x", "y", "z"]));
     let force = pick(rng, &["", "&force=true"]);
-    let patch = |url, content_type, body| Call { method: "PATCH", url, content_type, body };
+    let patch = |url, content_type, body| Call {
+        method: "PATCH",
+        url,
+        content_type,
+        body,
+    };
 
     let choice = rng.u8(..20);
     if choice >= 18 {
@@ -182,16 +198,20 @@ fn sent_part(value: &Value) -> Value {
         Value::Object(members) => {
             let is_sent = |key: &str| {
                 let name = key.trim_start_matches("f:");
-                key.starts_with("k:") || key.starts_with("v:") || SENT.split(' ').any(|sent| sent == name)
+                key.starts_with("k:")
+                    || key.starts_with("v:")
+                    || SENT.split(' ').any(|sent| sent == name)
             };
             let kept = members.iter().filter(|(key, _)| is_sent(key));
             let kept = kept.map(|(key, member)| (key.clone(), sent_part(member)));
             // Go writes these although they are empty.
             let is_filler = |key: &str, member: &Value| {
-                let is_section = ["metadata", "spec", "status"].contains(&key.trim_start_matches("f:"));
+                let is_section =
+                    ["metadata", "spec", "status"].contains(&key.trim_start_matches("f:"));
                 *member == "" || (is_section && *member == json!({}))
             };
-            kept.filter(|(key, member)| !is_filler(key, member)).collect()
+            kept.filter(|(key, member)| !is_filler(key, member))
+                .collect()
         }
         other => other.clone(),
     }
@@ -207,7 +227,11 @@ fn comparable(answer: &raw::Answer, call: &Call) -> Value {
         return json!({ "code": answer.code, "conflicts": fields });
     }
     let mut owners = json!({});
-    for entry in body["metadata"]["managedFields"].as_array().into_iter().flatten() {
+    for entry in body["metadata"]["managedFields"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         // What an update owns includes the defaults that it caused.
         let fields = if entry["operation"] == "Apply" {
             entry["fieldsV1"].clone()
@@ -215,7 +239,9 @@ fn comparable(answer: &raw::Answer, call: &Call) -> Value {
             sent_part(&entry["fieldsV1"])
         };
         if fields != json!({}) {
-            owners[json!([entry["manager"], entry["operation"], entry["subresource"]]).to_string()] = fields;
+            owners
+                [json!([entry["manager"], entry["operation"], entry["subresource"]]).to_string()] =
+                fields;
         }
     }
     json!({ "code": answer.code, "object": sent_part(body), "owners": owners })
@@ -237,28 +263,51 @@ async fn values_and_ownership_of_what_was_sent_agree_with_the_server() {
         for step in 0..OPERATIONS {
             let call = draw(rng, kind, &real.namespace, &fixed);
             let send = async |cluster: &Cluster| {
-                raw::call(&cluster.client, call.method, &call.url, call.content_type, &call.body).await
+                raw::call(
+                    &cluster.client,
+                    call.method,
+                    &call.url,
+                    call.content_type,
+                    &call.body,
+                )
+                .await
             };
             let expected = send(&real).await;
             *outcomes.entry((kind.1, expected.code)).or_default() += 1;
-            let is_known_check =
-                kind.1 == "Job" && expected.body["message"].to_string().contains("field is immutable");
+            let is_known_check = kind.1 == "Job"
+                && expected.body["message"]
+                    .to_string()
+                    .contains("field is immutable");
             if expected.code == 422 && call.content_type != raw::JSON_PATCH && !is_known_check {
                 continue;
             }
-            let [expected, found] = [expected, send(&fake).await].map(|answer| comparable(&answer, &call));
+            let [expected, found] =
+                [expected, send(&fake).await].map(|answer| comparable(&answer, &call));
             if expected != found {
-                let Call { url, content_type, body, .. } = call;
+                let Call {
+                    url,
+                    content_type,
+                    body,
+                    ..
+                } = call;
                 disagreements.push(format!("seed {seed} step {step}: {url} {content_type} {body}\n  real: {expected}\n  fake: {found}"));
                 break;
             }
         }
     }
     println!("{outcomes:?}");
-    assert!(disagreements.is_empty(), "{} disagree:\n{}", disagreements.len(), disagreements.join("\n"));
+    assert!(
+        disagreements.is_empty(),
+        "{} disagree:\n{}",
+        disagreements.len(),
+        disagreements.join("\n")
+    );
     for (_, kind) in KINDS {
         for (code, least) in [(200, 200), (201, 30), (409, 20)] {
-            assert!(outcomes[&(kind, code)] >= least, "{code} is hardly covered for {kind}");
+            assert!(
+                outcomes[&(kind, code)] >= least,
+                "{code} is hardly covered for {kind}"
+            );
         }
     }
 }

@@ -24,8 +24,7 @@ impl Both {
     async fn new() -> Self {
         let (real, fake) = (shared().cluster().await, FakeCluster::new());
         fake.check_builtins();
-        let namespace =
-            json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": real.namespace } });
+        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": real.namespace } });
         fake.seed_manifest(namespace.to_string()).unwrap();
         Self { real, fake }
     }
@@ -33,11 +32,20 @@ impl Both {
     /// Serves the kind, and gives the URL of its collection.
     fn serve<K: Object + k8s_openapi::Resource>(&self) -> String {
         self.fake.add_builtin::<K>();
-        K::url_path(&(), Some(&*self.real.namespace).filter(|_| K::KIND != "Namespace"))
+        K::url_path(
+            &(),
+            Some(&*self.real.namespace).filter(|_| K::KIND != "Namespace"),
+        )
     }
 
     /// The server's answer, and the fake's.
-    async fn call(&self, method: &str, url: &str, content_type: &str, body: &Value) -> [raw::Answer; 2] {
+    async fn call(
+        &self,
+        method: &str,
+        url: &str,
+        content_type: &str,
+        body: &Value,
+    ) -> [raw::Answer; 2] {
         [
             raw::call(&self.real.client, method, url, content_type, body).await,
             raw::call(&self.fake.client(), method, url, content_type, body).await,
@@ -46,7 +54,8 @@ impl Both {
 }
 
 fn deployment() -> Value {
-    let container = |name| json!({ "name": name, "image": "i", "env": [{ "name": "A", "value": "1" }] });
+    let container =
+        |name| json!({ "name": name, "image": "i", "env": [{ "name": "A", "value": "1" }] });
     let pod = json!({ "containers": [container("a"), container("b")], "volumes": [{ "name": "v", "emptyDir": {} }] });
     json!({
         "apiVersion": "apps/v1", "kind": "Deployment",
@@ -82,20 +91,34 @@ async fn each_kind_takes_the_names_that_it_takes_on_the_server() {
         ServiceAccount,
         StatefulSet
     );
-    let odd = ["a", "1a", "A", "a.b", "a_b", "a:b", "-a", "a-", "a b", "a/b", "..", "é"].map(String::from);
+    let odd = [
+        "a", "1a", "A", "a.b", "a_b", "a:b", "-a", "a-", "a b", "a/b", "..", "é",
+    ]
+    .map(String::from);
     let mut wrong = Vec::new();
     for url in urls {
-        for name in odd.iter().cloned().chain([52, 53, 63, 64, 253, 254].map(|length| "a".repeat(length))) {
+        for name in odd
+            .iter()
+            .cloned()
+            .chain([52, 53, 63, 64, 253, 254].map(|length| "a".repeat(length)))
+        {
             // A Job's name is refused as a label of its pods, so all else about it has to be valid.
             let is_job = url.ends_with("/jobs");
             let spec = is_job.then(|| json!({ "template": sample::pod_template() }));
             let object = json!({ "metadata": { "name": name }, "spec": spec });
-            let answers = both.call("POST", &format!("{url}?dryRun=All"), raw::JSON, &object).await;
+            let answers = both
+                .call("POST", &format!("{url}?dryRun=All"), raw::JSON, &object)
+                .await;
             let [real, fake] = answers.map(|answer| {
-                let mut causes = answer.body["details"]["causes"].as_array().into_iter().flatten();
+                let mut causes = answer.body["details"]["causes"]
+                    .as_array()
+                    .into_iter()
+                    .flatten();
                 causes.any(|cause| is_job || cause["field"] == "metadata.name")
             });
-            wrong.extend((real != fake).then(|| format!("{url}: {name}: the server refuses it: {real}")));
+            wrong.extend(
+                (real != fake).then(|| format!("{url}: {name}: the server refuses it: {real}")),
+            );
         }
     }
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -134,13 +157,26 @@ async fn wrong_types_and_unknown_fields_meet_what_they_meet_on_the_server() {
                 ("PATCH", raw::APPLY, "new"),
             ] {
                 object["metadata"]["name"] = name.into();
-                let path = if method == "POST" { all.clone() } else { format!("{all}/{name}") };
-                let force = if content_type == raw::APPLY { "&force=true" } else { "" };
-                let url = format!("{path}?dryRun=All&fieldManager=m&fieldValidation={validation}{force}");
-                let [real, fake] = both.call(method, &url, content_type, &object).await.map(|answer| {
-                    let is_kept = answer.body.pointer(&format!("{place}/{field}")).is_some();
-                    (answer.code, answer.warnings, is_kept && answer.code < 300)
-                });
+                let path = if method == "POST" {
+                    all.clone()
+                } else {
+                    format!("{all}/{name}")
+                };
+                let force = if content_type == raw::APPLY {
+                    "&force=true"
+                } else {
+                    ""
+                };
+                let url =
+                    format!("{path}?dryRun=All&fieldManager=m&fieldValidation={validation}{force}");
+                let [real, fake] =
+                    both.call(method, &url, content_type, &object)
+                        .await
+                        .map(|answer| {
+                            let is_kept =
+                                answer.body.pointer(&format!("{place}/{field}")).is_some();
+                            (answer.code, answer.warnings, is_kept && answer.code < 300)
+                        });
                 wrong.extend((real != fake).then(|| {
                     format!("{field} {method} {content_type} {name} {validation}: {real:?}, not {fake:?}")
                 }));
@@ -155,19 +191,48 @@ async fn wrong_types_and_unknown_fields_meet_what_they_meet_on_the_server() {
 async fn a_namespace_has_to_exist_before_anything_is_made_in_it() {
     let both = Both::new().await;
     let later = format!("{}-later", both.real.namespace);
-    let maps = both.serve::<ConfigMap>().replace(&both.real.namespace, &later);
+    let maps = both
+        .serve::<ConfigMap>()
+        .replace(&both.real.namespace, &later);
     let map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "a" } });
     let request = json!(crate::support::request("a").build());
     for (method, url, content_type, body, code) in [
         ("POST", maps.clone(), raw::JSON, &map, 404),
-        ("PATCH", format!("{maps}/a?fieldManager=m"), raw::APPLY, &map, 404),
-        ("POST", raw::collection(&request, &later), raw::JSON, &request, 404),
+        (
+            "PATCH",
+            format!("{maps}/a?fieldManager=m"),
+            raw::APPLY,
+            &map,
+            404,
+        ),
+        (
+            "POST",
+            raw::collection(&request, &later),
+            raw::JSON,
+            &request,
+            404,
+        ),
         ("GET", maps.clone(), raw::JSON, &Value::Null, 200),
-        ("POST", raw::collection(&map, "default") + "?dryRun=All", raw::JSON, &map, 201),
-        ("POST", both.serve::<Namespace>(), raw::JSON, &json!({ "metadata": { "name": later } }), 201),
+        (
+            "POST",
+            raw::collection(&map, "default") + "?dryRun=All",
+            raw::JSON,
+            &map,
+            201,
+        ),
+        (
+            "POST",
+            both.serve::<Namespace>(),
+            raw::JSON,
+            &json!({ "metadata": { "name": later } }),
+            201,
+        ),
         ("POST", maps.clone(), raw::JSON, &map, 201),
     ] {
-        let codes = both.call(method, &url, content_type, body).await.map(|answer| answer.code);
+        let codes = both
+            .call(method, &url, content_type, body)
+            .await
+            .map(|answer| answer.code);
         assert_eq!(codes, [code; 2], "{method} {url}");
     }
 }
@@ -176,7 +241,14 @@ async fn a_namespace_has_to_exist_before_anything_is_made_in_it() {
 async fn nothing_of_this_is_checked_unless_it_is_asked_for() {
     let object = json!({ "metadata": { "name": "Not A Name" }, "data": { "a": 1 }, "datum": 2 });
     let client = Cluster::fake_with_builtins().client;
-    let answer = raw::call(&client, "POST", "/api/v1/namespaces/absent/configmaps", raw::JSON, &object).await;
+    let answer = raw::call(
+        &client,
+        "POST",
+        "/api/v1/namespaces/absent/configmaps",
+        raw::JSON,
+        &object,
+    )
+    .await;
     assert_eq!((answer.code, &answer.body["datum"]), (201, &json!(2)));
 }
 
@@ -202,7 +274,10 @@ fn odd_patches() -> Vec<Value> {
     let in_pod = |pod| json!({ "spec": { "template": { "spec": pod } } });
     let mut patches = Vec::new();
     for value in values {
-        for mut patch in [json!({}), json!({ "finalizers": ["example.com/f", "example.com/g"] })] {
+        for mut patch in [
+            json!({}),
+            json!({ "finalizers": ["example.com/f", "example.com/g"] }),
+        ] {
             for directive in [
                 "$setElementOrder/finalizers",
                 "$deleteFromPrimitiveList/finalizers",
@@ -228,8 +303,10 @@ fn odd_patches() -> Vec<Value> {
                 json!({ "spec": { "selector": { directive: value, "matchLabels": { "app": "a" } } } }),
             ]);
         }
-        patches
-            .extend([in_pod(json!({ "containers": value })), json!({ "metadata": { "finalizers": value } })]);
+        patches.extend([
+            in_pod(json!({ "containers": value })),
+            json!({ "metadata": { "finalizers": value } }),
+        ]);
     }
     patches
 }
@@ -260,6 +337,11 @@ async fn odd_strategic_patches_are_refused_where_the_server_refuses_them() {
         }
     }
     println!("refused and taken: {counts:?}");
-    assert!(wrong.is_empty(), "{} disagree:\n{}", wrong.len(), wrong.join("\n"));
+    assert!(
+        wrong.is_empty(),
+        "{} disagree:\n{}",
+        wrong.len(),
+        wrong.join("\n")
+    );
     assert!(counts.iter().all(|count| *count > 50), "{counts:?}");
 }

@@ -18,14 +18,21 @@ async fn play(cluster: &Cluster, seed: u64) -> Vec<(String, Value)> {
         0 => ("Gadget", &["test.example.com/v1"][..]),
         _ => (
             "ProvisioningRequest",
-            &["autoscaling.x-k8s.io/v1", "autoscaling.x-k8s.io/v1", "autoscaling.x-k8s.io/v1beta1"][..],
+            &[
+                "autoscaling.x-k8s.io/v1",
+                "autoscaling.x-k8s.io/v1",
+                "autoscaling.x-k8s.io/v1beta1",
+            ][..],
         ),
     };
     let spec = json!({ "provisioningClassName": "c", "podSets": [{ "count": 1, "podTemplateRef": { "name": "t" } }] });
     let last = json!({ "apiVersion": api_versions[0], "kind": kind, "metadata": { "name": "last", "labels": { "team": "a" } }, "spec": spec });
     let client = &cluster.client;
     let collection = raw::collection(&last, &cluster.namespace);
-    let start = raw::call(client, "GET", &collection, raw::JSON, &Value::Null).await.body["metadata"]["resourceVersion"].take();
+    let start = raw::call(client, "GET", &collection, raw::JSON, &Value::Null)
+        .await
+        .body["metadata"]["resourceVersion"]
+        .take();
     let mut watches = Vec::new();
     for selector in ["", "team%3Da"] {
         let url = format!(
@@ -33,7 +40,11 @@ async fn play(cluster: &Cluster, seed: u64) -> Vec<(String, Value)> {
             start.as_str().unwrap()
         );
         watches.push(
-            client.request_stream(http::Request::get(url).body(Vec::new()).unwrap()).await.unwrap().lines(),
+            client
+                .request_stream(http::Request::get(url).body(Vec::new()).unwrap())
+                .await
+                .unwrap()
+                .lines(),
         );
     }
 
@@ -43,26 +54,57 @@ async fn play(cluster: &Cluster, seed: u64) -> Vec<(String, Value)> {
     let mut log = Vec::new();
     for _ in 0..OPERATIONS {
         let operation = operations::draw(&mut rng, api_versions, kind, &cluster.namespace, &memory);
-        let raw::Answer { code, body, mut warnings } =
-            raw::call(client, operation.method, &operation.url, operation.content_type, &operation.body)
-                .await;
+        let raw::Answer {
+            code,
+            body,
+            mut warnings,
+        } = raw::call(
+            client,
+            operation.method,
+            &operation.url,
+            operation.content_type,
+            &operation.body,
+        )
+        .await;
         if body["kind"] == kind && !operation.url.contains("dryRun") {
-            memory.last_seen.insert(body["metadata"]["name"].as_str().unwrap().into(), body.clone());
+            memory.last_seen.insert(
+                body["metadata"]["name"].as_str().unwrap().into(),
+                body.clone(),
+            );
         } else if operation.url.contains("limit") {
-            let token = body["metadata"]["continue"].as_str().filter(|token| !token.is_empty());
-            memory.next_page =
-                token.map(|token| (operation.url.split("&continue").next().unwrap().into(), token.into()));
+            let token = body["metadata"]["continue"]
+                .as_str()
+                .filter(|token| !token.is_empty());
+            memory.next_page = token.map(|token| {
+                (
+                    operation.url.split("&continue").next().unwrap().into(),
+                    token.into(),
+                )
+            });
         }
         warnings.retain(|_| code < 300);
-        let asked =
-            format!("{} {} {} {}", operation.method, operation.url, operation.content_type, operation.body);
-        log.push((asked, json!({ "code": code, "warnings": warnings, "body": aliases.comparable(body) })));
+        let asked = format!(
+            "{} {} {} {}",
+            operation.method, operation.url, operation.content_type, operation.body
+        );
+        log.push((
+            asked,
+            json!({ "code": code, "warnings": warnings, "body": aliases.comparable(body) }),
+        ));
     }
 
-    raw::call(client, "POST", &format!("{collection}?fieldManager=last"), raw::JSON, &last).await;
+    raw::call(
+        client,
+        "POST",
+        &format!("{collection}?fieldManager=last"),
+        raw::JSON,
+        &last,
+    )
+    .await;
     for mut lines in watches.into_iter().map(Box::pin) {
         loop {
-            let mut event: Value = serde_json::from_str(&lines.next().await.unwrap().unwrap()).unwrap();
+            let mut event: Value =
+                serde_json::from_str(&lines.next().await.unwrap().unwrap()).unwrap();
             if event["object"]["metadata"]["name"] == "last" {
                 break;
             }
@@ -83,13 +125,18 @@ impl Aliases {
     fn comparable(&mut self, mut body: Value) -> Value {
         if body["kind"] == "Status" {
             let causes = body["details"]["causes"].as_array().into_iter().flatten();
-            let mut conflicts: Vec<_> =
-                causes.filter(|cause| cause["reason"] == "FieldManagerConflict").cloned().collect();
+            let mut conflicts: Vec<_> = causes
+                .filter(|cause| cause["reason"] == "FieldManagerConflict")
+                .cloned()
+                .collect();
             conflicts.sort_by_key(Value::to_string);
             return json!({ "status": body["status"], "reason": body["reason"], "conflicts": conflicts });
         }
         if let Some(Value::Array(items)) = body.get_mut("items").map(Value::take) {
-            let items: Vec<_> = items.into_iter().map(|item| self.comparable(item)).collect();
+            let items: Vec<_> = items
+                .into_iter()
+                .map(|item| self.comparable(item))
+                .collect();
             let metadata = &body["metadata"];
             let kind = &body["kind"];
             return json!({ "kind": kind, "items": items, "more": metadata["continue"] != "", "left": metadata["remainingItemCount"] });
@@ -124,16 +171,22 @@ async fn codes_objects_and_events_agree_with_the_server() {
     let mut codes = BTreeMap::<String, usize>::new();
     for seed in first_seed..first_seed + SEQUENCES {
         let real = plane.cluster().await;
-        let fake = Cluster { namespace: real.namespace.clone(), ..Cluster::fake() };
+        let fake = Cluster {
+            namespace: real.namespace.clone(),
+            ..Cluster::fake()
+        };
         let (expected, found) = tokio::join!(play(&real, seed), play(&fake, seed));
         for (_, seen) in &expected {
-            *codes.entry(seen.get("code").unwrap_or(&seen["type"]).to_string()).or_default() += 1;
+            *codes
+                .entry(seen.get("code").unwrap_or(&seen["type"]).to_string())
+                .or_default() += 1;
         }
         let differs = |step: &usize| {
             expected.get(*step).map(|(_, seen)| seen) != found.get(*step).map(|(_, seen)| seen)
         };
         if let Some(step) = (0..expected.len().max(found.len())).find(differs) {
-            let [expected, found] = [&expected, &found].map(|log| log.get(step).cloned().unwrap_or_default());
+            let [expected, found] =
+                [&expected, &found].map(|log| log.get(step).cloned().unwrap_or_default());
             disagreements.push(format!(
                 "seed {seed} step {step}: {}\n  real: {}\n  fake: {}",
                 expected.0, expected.1, found.1
@@ -147,7 +200,19 @@ async fn codes_objects_and_events_agree_with_the_server() {
         disagreements.len(),
         disagreements.join("\n")
     );
-    for outcome in ["200", "201", "404", "409", "422", "\"ADDED\"", "\"MODIFIED\"", "\"DELETED\""] {
-        assert!(codes[outcome] >= 100, "{outcome} is hardly covered: {codes:?}");
+    for outcome in [
+        "200",
+        "201",
+        "404",
+        "409",
+        "422",
+        "\"ADDED\"",
+        "\"MODIFIED\"",
+        "\"DELETED\"",
+    ] {
+        assert!(
+            codes[outcome] >= 100,
+            "{outcome} is hardly covered: {codes:?}"
+        );
     }
 }

@@ -23,15 +23,27 @@ pub struct Operation {
 }
 
 /// The same `rng` gives the same operation on both sides, as long as they have agreed so far.
-pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, memory: &Memory) -> Operation {
+pub fn draw(
+    rng: &mut Rng,
+    api_versions: &[&str],
+    kind: &str,
+    namespace: &str,
+    memory: &Memory,
+) -> Operation {
     let name = pick(rng, &["a", "a", "b", "c"]);
-    let mut fresh =
-        json!({ "apiVersion": pick(rng, api_versions), "kind": kind, "metadata": { "name": name } });
+    let mut fresh = json!({ "apiVersion": pick(rng, api_versions), "kind": kind, "metadata": { "name": name } });
     let collection = raw::collection(&fresh, namespace);
-    let mut seen = memory.last_seen.get(name).cloned().unwrap_or_else(|| fresh.clone());
+    let mut seen = memory
+        .last_seen
+        .get(name)
+        .cloned()
+        .unwrap_or_else(|| fresh.clone());
     seen["apiVersion"] = fresh["apiVersion"].clone();
     let is_status = kind != "Gadget" && rng.u8(..3) == 0;
-    let object = format!("{collection}/{name}{}", if is_status { "/status" } else { "" });
+    let object = format!(
+        "{collection}/{name}{}",
+        if is_status { "/status" } else { "" }
+    );
     let is_dry_run = rng.u8(..12) == 0;
     let options = format!(
         "?fieldManager={}{}",
@@ -48,7 +60,12 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
             "fieldSelector=metadata.name!%3Db",
         ],
     );
-    let operation = |method, url, content_type, body| Operation { method, url, content_type, body };
+    let operation = |method, url, content_type, body| Operation {
+        method,
+        url,
+        content_type,
+        body,
+    };
 
     match rng.u8(..30) {
         0..=4 => {
@@ -71,8 +88,10 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
             let mut patch = json!({ "metadata": {} });
             edit(rng, &mut patch, kind, is_status);
             if rng.u8(..6) == 0 {
-                patch["metadata"]["resourceVersion"] =
-                    seen["metadata"].get("resourceVersion").cloned().unwrap_or("1".into());
+                patch["metadata"]["resourceVersion"] = seen["metadata"]
+                    .get("resourceVersion")
+                    .cloned()
+                    .unwrap_or("1".into());
             }
             operation("PATCH", object + &options, raw::MERGE, patch)
         }
@@ -83,7 +102,12 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
                 json!({ "op": "test", "path": "/metadata/generation", "value": 1 }),
                 json!({ "op": "remove", "path": "/status/conditions/0" }),
             ];
-            operation("PATCH", object + &options, raw::JSON_PATCH, json!([pick(rng, &steps)]))
+            operation(
+                "PATCH",
+                object + &options,
+                raw::JSON_PATCH,
+                json!([pick(rng, &steps)]),
+            )
         }
         17..=23 => {
             if !is_status && rng.u8(..4) > 0 {
@@ -91,7 +115,12 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
             }
             edit(rng, &mut fresh, kind, is_status);
             strip_nulls(&mut fresh);
-            operation("PATCH", object + &options + pick(rng, &["", "&force=true"]), raw::APPLY, fresh)
+            operation(
+                "PATCH",
+                object + &options + pick(rng, &["", "&force=true"]),
+                raw::APPLY,
+                fresh,
+            )
         }
         24..=25 => {
             let field = pick(rng, &["uid", "resourceVersion", "", ""]);
@@ -101,9 +130,19 @@ pub fn draw(rng: &mut Rng, api_versions: &[&str], kind: &str, namespace: &str, m
             }
             operation("DELETE", format!("{collection}/{name}"), raw::JSON, body)
         }
-        26 => operation("DELETE", format!("{collection}?{selector}"), raw::JSON, Value::Null),
+        26 => operation(
+            "DELETE",
+            format!("{collection}?{selector}"),
+            raw::JSON,
+            Value::Null,
+        ),
         _ => match &memory.next_page {
-            Some((url, token)) => operation("GET", format!("{url}&continue={token}"), raw::JSON, Value::Null),
+            Some((url, token)) => operation(
+                "GET",
+                format!("{url}&continue={token}"),
+                raw::JSON,
+                Value::Null,
+            ),
             None => operation(
                 "GET",
                 format!("{collection}?{selector}&limit={}", rng.u8(..3)),
@@ -129,7 +168,10 @@ fn spec(rng: &mut Rng, kind: &str) -> Value {
         json!({ "name": "c", "label": pick(rng, &["l", "m"]) }),
     ];
     let fields = [
-        ("colour", json!(pick(rng, &["red", "green", "green", "blue"]))),
+        (
+            "colour",
+            json!(pick(rng, &["red", "green", "green", "blue"])),
+        ),
         ("tags", some_of(rng, &[json!("a"), json!("b"), json!("c")])),
         ("slots", some_of(rng, &slots)),
         ("selector", json!({ pick(rng, &["a", "b"]): "v" })),
@@ -143,15 +185,25 @@ fn spec(rng: &mut Rng, kind: &str) -> Value {
 
 fn edit(rng: &mut Rng, object: &mut Value, kind: &str, is_status: bool) {
     for _ in 0..rng.u8(..3) {
-        let owner =
-            |uid| json!({ "apiVersion": "other.example.com/v1", "kind": "K", "name": "n", "uid": uid });
-        match if is_status && rng.u8(..4) > 0 { rng.u8(6..8) } else { rng.u8(..9) } {
+        let owner = |uid| json!({ "apiVersion": "other.example.com/v1", "kind": "K", "name": "n", "uid": uid });
+        match if is_status && rng.u8(..4) > 0 {
+            rng.u8(6..8)
+        } else {
+            rng.u8(..9)
+        } {
             0 | 1 => {
-                object["metadata"]["labels"] =
-                    pick(rng, &[json!({ "team": "a" }), json!({ "team": "b", "x": "" }), json!(null)])
+                object["metadata"]["labels"] = pick(
+                    rng,
+                    &[
+                        json!({ "team": "a" }),
+                        json!({ "team": "b", "x": "" }),
+                        json!(null),
+                    ],
+                )
             }
             2 => {
-                object["metadata"]["annotations"] = json!({ pick(rng, &["p", "q"]): pick(rng, &["1", "2"]) })
+                object["metadata"]["annotations"] =
+                    json!({ pick(rng, &["p", "q"]): pick(rng, &["1", "2"]) })
             }
             3 => {
                 object["metadata"]["finalizers"] =

@@ -29,7 +29,13 @@ on_both!(fake = fake_with_builtins; an_operator_runs_a_site_from_creation_to_cle
 const FINALIZER: &str = "example.com/cleanup";
 
 #[derive(Clone, Debug, CustomResource, Serialize, Deserialize, JsonSchema)]
-#[kube(group = "operator.example.com", version = "v1", kind = "Site", namespaced, status = "SiteStatus")]
+#[kube(
+    group = "operator.example.com",
+    version = "v1",
+    kind = "Site",
+    namespaced,
+    status = "SiteStatus"
+)]
 struct SiteSpec {
     replicas: i32,
 }
@@ -40,7 +46,10 @@ struct SiteStatus {
     conditions: Vec<Condition>,
 }
 
-async fn reconcile(site: Arc<Site>, client: Arc<Client>) -> Result<Action, finalizer::Error<kube::Error>> {
+async fn reconcile(
+    site: Arc<Site>,
+    client: Arc<Client>,
+) -> Result<Action, finalizer::Error<kube::Error>> {
     let client = Client::clone(&client);
     let sites = Api::namespaced(client.clone(), &site.namespace().unwrap());
     finalizer(&sites, FINALIZER, site, async |event| {
@@ -62,15 +71,18 @@ async fn deploy(site: &Site, client: &Client) -> kube::Result<()> {
 
     let template = json!({ "spec": { "restartPolicy": "Never", "containers": containers } });
     let job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": { "template": template } });
-    Api::<Job>::namespaced(client.clone(), &namespace).patch(&name, &params, &Patch::Apply(job)).await?;
+    Api::<Job>::namespaced(client.clone(), &namespace)
+        .patch(&name, &params, &Patch::Apply(job))
+        .await?;
 
     let template =
         json!({ "metadata": { "labels": { "site": name } }, "spec": { "containers": containers } });
     let spec = json!({ "replicas": site.spec.replicas, "selector": { "matchLabels": { "site": name } }, "template": template });
-    let deployment =
-        json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec });
+    let deployment = json!({ "apiVersion": "apps/v1", "kind": "Deployment", "metadata": metadata, "spec": spec });
     let deployments = Api::<Deployment>::namespaced(client.clone(), &namespace);
-    let deployment = deployments.patch(&name, &params, &Patch::Apply(deployment)).await?;
+    let deployment = deployments
+        .patch(&name, &params, &Patch::Apply(deployment))
+        .await?;
 
     let is_ready = deployment.status.unwrap().ready_replicas == Some(site.spec.replicas);
     let condition = json!({
@@ -96,12 +108,20 @@ async fn publish(site: &Site, client: &Client, reason: &str) -> kube::Result<()>
         action: "Reconcile".into(),
         secondary: None,
     };
-    Recorder::new(client.clone(), "operator".into()).publish(&event, &site.object_ref(&())).await
+    Recorder::new(client.clone(), "operator".into())
+        .publish(&event, &site.object_ref(&()))
+        .await
 }
 
 async fn an_operator_runs_a_site_from_creation_to_cleanup(cluster: Cluster) {
-    let Cluster { client, clients, namespace } = cluster;
-    crd::install(clients.connection(), &Site::crd(), IfExists::Replace).await.unwrap();
+    let Cluster {
+        client,
+        clients,
+        namespace,
+    } = cluster;
+    crd::install(clients.connection(), &Site::crd(), IfExists::Replace)
+        .await
+        .unwrap();
     let sites = Api::<Site>::namespaced(client.clone(), &namespace);
     let deployments = Api::<Deployment>::namespaced(client.clone(), &namespace);
     let jobs = Api::<Job>::namespaced(client.clone(), &namespace);
@@ -115,35 +135,68 @@ async fn an_operator_runs_a_site_from_creation_to_cleanup(cluster: Cluster) {
         );
     let controller = tokio::spawn(controller.for_each(async |_| {}));
     let becomes = async |status: &str, generation: i64| {
-        eventually(&format!("Ready is {status} for generation {generation}"), async || {
-            let site = sites.get("shop").await.unwrap();
-            let mut conditions = site.status.iter().flat_map(|status| &status.conditions);
-            conditions.any(|found| found.status == status && found.observed_generation == Some(generation))
-        })
+        eventually(
+            &format!("Ready is {status} for generation {generation}"),
+            async || {
+                let site = sites.get("shop").await.unwrap();
+                let mut conditions = site.status.iter().flat_map(|status| &status.conditions);
+                conditions.any(|found| {
+                    found.status == status && found.observed_generation == Some(generation)
+                })
+            },
+        )
         .await;
     };
 
-    sites.create(&Default::default(), &Site::new("shop", SiteSpec { replicas: 2 })).await.unwrap();
+    sites
+        .create(
+            &Default::default(),
+            &Site::new("shop", SiteSpec { replicas: 2 }),
+        )
+        .await
+        .unwrap();
     becomes("False", 1).await;
     assert_eq!(sites.get("shop").await.unwrap().finalizers(), [FINALIZER]);
-    assert_eq!(jobs.get("shop").await.unwrap().spec.unwrap().parallelism, Some(1));
+    assert_eq!(
+        jobs.get("shop").await.unwrap().spec.unwrap().parallelism,
+        Some(1)
+    );
 
     let ready = Patch::Merge(json!({ "status": { "replicas": 2, "readyReplicas": 2 } }));
-    deployments.patch_status("shop", &Default::default(), &ready).await.unwrap();
+    deployments
+        .patch_status("shop", &Default::default(), &ready)
+        .await
+        .unwrap();
     becomes("True", 1).await;
 
     // Another manager's sidecar outlasts the operator's next apply.
     let sidecar = json!({ "spec": { "template": { "spec": { "containers": [{ "name": "proxy", "image": "proxy" }] } } } });
-    deployments.patch("shop", &Default::default(), &Patch::Strategic(sidecar)).await.unwrap();
+    deployments
+        .patch("shop", &Default::default(), &Patch::Strategic(sidecar))
+        .await
+        .unwrap();
     sites
-        .patch("shop", &Default::default(), &Patch::Merge(json!({ "spec": { "replicas": 3 } })))
+        .patch(
+            "shop",
+            &Default::default(),
+            &Patch::Merge(json!({ "spec": { "replicas": 3 } })),
+        )
         .await
         .unwrap();
     becomes("False", 2).await;
     let spec = deployments.get("shop").await.unwrap().spec.unwrap();
-    let names: Vec<_> =
-        spec.template.spec.unwrap().containers.into_iter().map(|container| container.name).collect();
-    assert_eq!((spec.replicas, names.join(" ").as_str()), (Some(3), "proxy web"));
+    let names: Vec<_> = spec
+        .template
+        .spec
+        .unwrap()
+        .containers
+        .into_iter()
+        .map(|container| container.name)
+        .collect();
+    assert_eq!(
+        (spec.replicas, names.join(" ").as_str()),
+        (Some(3), "proxy web")
+    );
 
     sites.delete("shop", &Default::default()).await.unwrap();
     eventually("the site and what it owned are gone", async || {
@@ -153,7 +206,10 @@ async fn an_operator_runs_a_site_from_creation_to_cleanup(cluster: Cluster) {
     })
     .await;
     let removals = ListParams::default().fields("involvedObject.name=shop,reason=Removed");
-    let events = Api::<Event>::namespaced(client, &namespace).list(&removals).await.unwrap();
+    let events = Api::<Event>::namespaced(client, &namespace)
+        .list(&removals)
+        .await
+        .unwrap();
     assert_eq!(events.items[0].message.as_deref(), Some("Removed the site"));
     controller.abort();
 }

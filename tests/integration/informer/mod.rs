@@ -57,7 +57,8 @@ fn describe(event: Event<ProvisioningRequest>) -> String {
 
 /// Plays the waiting events onto `state`, checking that each fits what came before it.
 fn replay(events: &mut Events<ProvisioningRequest>, state: &mut Objects) {
-    let version = |object: &ProvisioningRequest| object.resource_version().unwrap().parse::<u64>().unwrap();
+    let version =
+        |object: &ProvisioningRequest| object.resource_version().unwrap().parse::<u64>().unwrap();
     while let Some(Some(event)) = events.next().now_or_never() {
         let name = event.object().name_any();
         match event {
@@ -76,13 +77,24 @@ fn replay(events: &mut Events<ProvisioningRequest>, state: &mut Objects) {
 
 async fn label(cluster: &Cluster, name: &str, value: &str) {
     let patch = Patch::Merge(json!({ "metadata": { "labels": { "team": value } } }));
-    cluster.requests().patch(name, &Default::default(), &patch).await.unwrap();
+    cluster
+        .requests()
+        .patch(name, &Default::default(), &patch)
+        .await
+        .unwrap();
 }
 
 async fn filters_decide_what_enters_and_leaves(cluster: Cluster) {
-    let config = InformerConfig::default().labels("team in (a,b)").fields("metadata.name!=hidden");
+    let config = InformerConfig::default()
+        .labels("team in (a,b)")
+        .fields("metadata.name!=hidden");
     let mut events = cluster.requests().informer_with(config).events();
-    cluster.clients.informers().wait_for_sync(PATIENCE).await.unwrap();
+    cluster
+        .clients
+        .informers()
+        .wait_for_sync(PATIENCE)
+        .await
+        .unwrap();
     cluster.create(request("hidden").label("team", "a")).await;
     cluster.create(request("r")).await;
     for team in ["a", "b", "c"] {
@@ -96,31 +108,64 @@ async fn filters_decide_what_enters_and_leaves(cluster: Cluster) {
 }
 
 async fn listers_follow_changes(cluster: Cluster) {
-    cluster.create(request("a").label("team", "x").owner(owner("one"))).await;
+    cluster
+        .create(request("a").label("team", "x").owner(owner("one")))
+        .await;
     cluster
         .create(
-            request("b").provisioning_class("other.example.com").pod_set("launcher", 1).owner(owner("one")),
+            request("b")
+                .provisioning_class("other.example.com")
+                .pod_set("launcher", 1)
+                .owner(owner("one")),
         )
         .await;
     let lister = cluster.requests().informer().lister();
     let namespace = &cluster.namespace;
     eventually("both are cached", async || lister.len() == 2).await;
     assert_eq!(lister.get(namespace, "a").unwrap().name_any(), "a");
-    assert_eq!((lister.by_namespace(namespace).len(), lister.by_namespace(&namespace[..1]).len()), (2, 0));
-    assert_eq!(names(lister.by_labels(&Selector::from_iter([("team", "x")]))), ["a"]);
-    assert_eq!(names(lister.by_index::<ByClass>(classes::CHECK_CAPACITY)), ["a"]);
-    assert_eq!(names(lister.by_index::<ByPodTemplate>(&format!("{namespace}/launcher"))), ["b"]);
+    assert_eq!(
+        (
+            lister.by_namespace(namespace).len(),
+            lister.by_namespace(&namespace[..1]).len()
+        ),
+        (2, 0)
+    );
+    assert_eq!(
+        names(lister.by_labels(&Selector::from_iter([("team", "x")]))),
+        ["a"]
+    );
+    assert_eq!(
+        names(lister.by_index::<ByClass>(classes::CHECK_CAPACITY)),
+        ["a"]
+    );
+    assert_eq!(
+        names(lister.by_index::<ByPodTemplate>(&format!("{namespace}/launcher"))),
+        ["b"]
+    );
     assert_eq!(names(lister.by_owner("one")), ["a", "b"]);
 
     cluster
         .requests()
-        .modify("b", |live| live.metadata.owner_references = Some(vec![owner("two")]))
+        .modify("b", |live| {
+            live.metadata.owner_references = Some(vec![owner("two")])
+        })
         .await
         .unwrap();
-    cluster.requests().delete("a", &Default::default()).await.unwrap();
+    cluster
+        .requests()
+        .delete("a", &Default::default())
+        .await
+        .unwrap();
     eventually("a is gone", async || lister.len() == 1).await;
-    assert_eq!([lister.by_owner("one"), lister.by_owner("two")].map(names), [vec![], vec!["b"]]);
-    assert!(lister.by_index::<ByClass>(classes::CHECK_CAPACITY).is_empty());
+    assert_eq!(
+        [lister.by_owner("one"), lister.by_owner("two")].map(names),
+        [vec![], vec!["b"]]
+    );
+    assert!(
+        lister
+            .by_index::<ByClass>(classes::CHECK_CAPACITY)
+            .is_empty()
+    );
 }
 
 /// A view of requests that cannot decode one with parameters.
@@ -137,20 +182,38 @@ struct PickySpec {
 }
 
 async fn an_undecodable_object_is_reported_and_skipped(cluster: Cluster) {
-    cluster.create(request("listed").parameter("k", "text")).await;
+    cluster
+        .create(request("listed").parameter("k", "text"))
+        .await;
     cluster.create(request("good")).await;
-    let informer = cluster.clients.connection().namespaced::<Picky>(&cluster.namespace).informer();
+    let informer = cluster
+        .clients
+        .connection()
+        .namespaced::<Picky>(&cluster.namespace)
+        .informer();
     informer.wait_for_sync(PATIENCE).await.unwrap();
-    let bad = || informer.undecodable().into_iter().map(|found| found.name).collect::<Vec<_>>();
+    let bad = || {
+        informer
+            .undecodable()
+            .into_iter()
+            .map(|found| found.name)
+            .collect::<Vec<_>>()
+    };
     assert_eq!((informer.lister().len(), bad()), (1, vec!["listed".into()]));
 
     let mut events = informer.events();
     cluster
         .requests()
-        .modify("good", |live| live.spec.parameters = Some([("k".into(), "text".into())].into()))
+        .modify("good", |live| {
+            live.spec.parameters = Some([("k".into(), "text".into())].into())
+        })
         .await
         .unwrap();
-    cluster.requests().modify("listed", |live| live.spec.parameters = None).await.unwrap();
+    cluster
+        .requests()
+        .modify("listed", |live| live.spec.parameters = None)
+        .await
+        .unwrap();
     assert!(matches!(next(&mut events).await, Event::Added(found) if found.name_any() == "good"));
     assert!(matches!(next(&mut events).await, Event::Deleted(found) if found.name_any() == "good"));
     assert!(matches!(next(&mut events).await, Event::Added(found) if found.name_any() == "listed"));
@@ -164,16 +227,28 @@ async fn a_count_beyond_int32_does_not_stop_the_sync() {
     let mut huge = json!(request("huge").build());
     huge["spec"]["podSets"][0]["count"] = 2_147_483_648_u32.into();
     assert_eq!(
-        raw::call(&cluster.client, "POST", &raw::collection(&huge, &cluster.namespace), raw::JSON, &huge)
-            .await
-            .code,
+        raw::call(
+            &cluster.client,
+            "POST",
+            &raw::collection(&huge, &cluster.namespace),
+            raw::JSON,
+            &huge
+        )
+        .await
+        .code,
         201
     );
     cluster.create(request("fine")).await;
     let informer = cluster.requests().informer();
-    eventually("the good one is cached", async || informer.lister().len() == 1).await;
+    eventually("the good one is cached", async || {
+        informer.lister().len() == 1
+    })
+    .await;
     assert!(informer.undecodable()[0].problem.contains("2147483648"));
-    assert!(matches!(cluster.requests().list(&Default::default()).await, Err(Error::Decode { .. })));
+    assert!(matches!(
+        cluster.requests().list(&Default::default()).await,
+        Err(Error::Decode { .. })
+    ));
 }
 
 #[tokio::test]
@@ -183,18 +258,28 @@ async fn a_list_decodes_however_it_is_cut_into_chunks() {
         request("a").annotation("managedFields", tricky).build(),
         request("b").annotation("big", "é".repeat(100_000)).build(),
     ];
-    let mut list = json!({ "apiVersion": "v1", "metadata": { "resourceVersion": "7" }, "items": items });
+    let mut list =
+        json!({ "apiVersion": "v1", "metadata": { "resourceVersion": "7" }, "items": items });
     list["items"][0]["metadata"]["managedFields"] =
         json!([{ "manager": tricky, "fieldsV1": { "k:{\"a\":\"]\"}": {} } }]);
-    for (text, size) in [(list.to_string(), 1), (list.to_string(), 70_001), (format!("{list:#}"), 4096)] {
+    for (text, size) in [
+        (list.to_string(), 1),
+        (list.to_string(), 70_001),
+        (format!("{list:#}"), 4096),
+    ] {
         let server = tower::service_fn(move |request: http::Request<_>| {
             let is_watch = request.uri().to_string().contains("watch");
             let body = if is_watch { "" } else { text.as_str() };
-            let chunks: Vec<_> = body.as_bytes().chunks(size).map(bytes::Bytes::copy_from_slice).collect();
-            let frames = stream::iter(chunks).map(|chunk| std::io::Result::Ok(http_body::Frame::data(chunk)));
-            std::future::ready(std::io::Result::Ok(http::Response::new(http_body_util::StreamBody::new(
-                frames,
-            ))))
+            let chunks: Vec<_> = body
+                .as_bytes()
+                .chunks(size)
+                .map(bytes::Bytes::copy_from_slice)
+                .collect();
+            let frames = stream::iter(chunks)
+                .map(|chunk| std::io::Result::Ok(http_body::Frame::data(chunk)));
+            std::future::ready(std::io::Result::Ok(http::Response::new(
+                http_body_util::StreamBody::new(frames),
+            )))
         });
         let informer = Cluster::new(kube::Client::new(server, "ml"), "ml")
             .clients
@@ -210,8 +295,15 @@ async fn a_list_decodes_however_it_is_cut_into_chunks() {
 async fn consumers_share_one_watch_until_it_is_shut_down_or_unused() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
-    let watches = || fake.calls().iter().filter(|logged| logged.call.verb == Verb::Watch).count();
-    let mut streams: Vec<_> = (0..10).map(|_| cluster.requests().informer().events()).collect();
+    let watches = || {
+        fake.calls()
+            .iter()
+            .filter(|logged| logged.call.verb == Verb::Watch)
+            .count()
+    };
+    let mut streams: Vec<_> = (0..10)
+        .map(|_| cluster.requests().informer().events())
+        .collect();
     cluster.create(request("r")).await;
     sleep(Duration::from_secs(1)).await;
     cluster.clients.informers().shutdown().await;
@@ -232,11 +324,16 @@ async fn a_failing_informer_backs_off_and_says_why_it_has_not_synced() {
     let fake = FakeCluster::new();
     fake.inject(Fault::fail(403).times(usize::MAX));
     let informer = Cluster::new(fake.client(), "ml").requests().informer();
-    let Err(Error::NotSynced { source, .. }) = informer.wait_for_sync(Duration::from_mins(5)).await else {
+    let Err(Error::NotSynced { source, .. }) = informer.wait_for_sync(Duration::from_mins(5)).await
+    else {
         panic!()
     };
     assert!(matches!(*source.unwrap(), Error::Forbidden { .. }));
-    assert!((10..30).contains(&fake.calls().len()), "{} calls", fake.calls().len());
+    assert!(
+        (10..30).contains(&fake.calls().len()),
+        "{} calls",
+        fake.calls().len()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -252,17 +349,28 @@ async fn a_slow_consumer_has_a_bounded_backlog_and_ends_in_the_right_state() {
         let name = format!("r{}", rng.u8(..8));
         match informer.lister().get("ml", &name) {
             None => drop(cluster.create(request(&name)).await),
-            Some(_) if rng.u8(..4) == 0 => {
-                drop(cluster.requests().delete(&name, &Default::default()).await.unwrap())
-            }
+            Some(_) if rng.u8(..4) == 0 => drop(
+                cluster
+                    .requests()
+                    .delete(&name, &Default::default())
+                    .await
+                    .unwrap(),
+            ),
             Some(_) => label(&cluster, &name, &round.to_string()).await,
         }
         quick_events += usize::from(next(&mut quick).await.object().name_any() == name);
     }
-    assert!(quick_events == 1600 && slow.backlog() <= 1024 + 8, "{quick_events} {}", slow.backlog());
+    assert!(
+        quick_events == 1600 && slow.backlog() <= 1024 + 8,
+        "{quick_events} {}",
+        slow.backlog()
+    );
     let mut state = Objects::new();
     replay(&mut slow, &mut state);
-    assert_eq!(state.into_values().collect::<Vec<_>>(), informer.lister().list());
+    assert_eq!(
+        state.into_values().collect::<Vec<_>>(),
+        informer.lister().list()
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -272,9 +380,13 @@ async fn informers_drive_a_controller_with_one_watch_each() {
     let parent = cluster.create(request("parent")).await;
     let requests = cluster.requests().informer();
     let templates = cluster.templates().informer();
-    let controller = requests.controller().owns_shared_stream(templates.touched_objects());
+    let controller = requests
+        .controller()
+        .owns_shared_stream(templates.touched_objects());
     let reconcile = async |_, _| Ok::<_, Error>(Action::await_change());
-    let mut reconciled = controller.run(reconcile, |_, _, _| Action::await_change(), Arc::new(())).boxed();
+    let mut reconciled = controller
+        .run(reconcile, |_, _, _| Action::await_change(), Arc::new(()))
+        .boxed();
     assert_eq!(next(&mut reconciled).await.unwrap().0.name, "parent");
 
     let metadata = ObjectMeta {
@@ -282,7 +394,23 @@ async fn informers_drive_a_controller_with_one_watch_each() {
         owner_references: Some(vec![parent.owner_ref(&()).unwrap()]),
         ..Default::default()
     };
-    cluster.templates().create(&Default::default(), &PodTemplate { metadata, template: None }).await.unwrap();
+    cluster
+        .templates()
+        .create(
+            &Default::default(),
+            &PodTemplate {
+                metadata,
+                template: None,
+            },
+        )
+        .await
+        .unwrap();
     assert_eq!(next(&mut reconciled).await.unwrap().0.name, "parent");
-    assert_eq!(fake.calls().iter().filter(|logged| logged.call.verb == Verb::Watch).count(), 2);
+    assert_eq!(
+        fake.calls()
+            .iter()
+            .filter(|logged| logged.call.verb == Verb::Watch)
+            .count(),
+        2
+    );
 }

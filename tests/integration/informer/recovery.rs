@@ -35,20 +35,41 @@ async fn what_vanished_or_was_recreated_during_an_outage_is_reported() {
     sleep(Duration::from_secs(1)).await;
     label(&cluster, "changed", "a").await;
     for name in ["recreated", "vanished"] {
-        cluster.requests().delete(name, &Default::default()).await.unwrap();
+        cluster
+            .requests()
+            .delete(name, &Default::default())
+            .await
+            .unwrap();
     }
     cluster.create(request("recreated")).await;
     fake.expire_watches::<ProvisioningRequest>();
 
-    let seen: Vec<_> = events.by_ref().take_until(sleep(PATIENCE)).map(describe).collect().await;
-    assert_eq!(seen, ["updated changed", "deleted recreated", "added recreated", "deleted vanished"]);
+    let seen: Vec<_> = events
+        .by_ref()
+        .take_until(sleep(PATIENCE))
+        .map(describe)
+        .collect()
+        .await;
+    assert_eq!(
+        seen,
+        [
+            "updated changed",
+            "deleted recreated",
+            "added recreated",
+            "deleted vanished"
+        ]
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_restart() {
-    const WATCH_DAMAGE: [Damage; 4] =
-        [Damage::CutWatch, Damage::Stall, Damage::ExpireAtStart, Damage::ExpireInStream];
+    const WATCH_DAMAGE: [Damage; 4] = [
+        Damage::CutWatch,
+        Damage::Stall,
+        Damage::ExpireAtStart,
+        Damage::ExpireInStream,
+    ];
     const VALUES: [&str; 3] = ["a", "b", "c"];
     let mut plane = Plane::with_crds();
     let cluster = plane.cluster().await;
@@ -58,7 +79,11 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
     let proxy = Proxy::start(cluster.client.clone(), move |is_watch| {
         if !is_watch {
             lists += 1;
-            return if lists % 3 == 2 { Damage::CutList } else { Damage::None };
+            return if lists % 3 == 2 {
+                Damage::CutList
+            } else {
+                Damage::None
+            };
         }
         if deck.is_empty() {
             deck = [&WATCH_DAMAGE[..], &[Damage::None; 4]].concat();
@@ -67,9 +92,13 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
         deck.pop().unwrap()
     })
     .await;
-    let clients = Clientset::from(Connection::new(proxy.client.clone()).with_timeout(Duration::from_secs(1)));
+    let clients =
+        Clientset::from(Connection::new(proxy.client.clone()).with_timeout(Duration::from_secs(1)));
     let config = InformerConfig::default().watch_timeout(Duration::from_secs(1));
-    let informer = clients.autoscaling_v1().provisioning_requests(&cluster.namespace).informer_with(config);
+    let informer = clients
+        .autoscaling_v1()
+        .provisioning_requests(&cluster.namespace)
+        .informer_with(config);
     let lister = informer.lister();
     let mut events = informer.events();
     let mut replayed = Objects::new();
@@ -92,19 +121,28 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
             let value = pick(&mut rng, &VALUES);
             if existing.insert(name.clone()) {
                 cluster
-                    .create(request(&name).provisioning_class(value).pod_set(pick(&mut rng, &VALUES), 1))
+                    .create(
+                        request(&name)
+                            .provisioning_class(value)
+                            .pod_set(pick(&mut rng, &VALUES), 1),
+                    )
                     .await;
             } else if rng.u8(..3) == 0 {
                 existing.remove(&name);
                 requests.delete(&name, &Default::default()).await.unwrap();
             } else {
                 requests
-                    .modify(&name, |live| live.metadata.owner_references = Some(vec![owner(value)]))
+                    .modify(&name, |live| {
+                        live.metadata.owner_references = Some(vec![owner(value)])
+                    })
                     .await
                     .unwrap();
             }
             replay(&mut events, &mut replayed);
-            WATCH_DAMAGE.iter().chain(&[Damage::CutList]).all(|damage| proxy.count(*damage) >= half)
+            WATCH_DAMAGE
+                .iter()
+                .chain(&[Damage::CutList])
+                .all(|damage| proxy.count(*damage) >= half)
         };
         eventually("every sort of damage was done", write).await;
         if half == 1 {
@@ -118,17 +156,29 @@ async fn cache_indexes_and_events_end_equal_to_the_server_after_faults_and_a_res
         object.metadata.managed_fields = None;
     }
     let truth: Vec<_> = truth.into_iter().map(Arc::new).collect();
-    eventually("the cache equals the server", async || lister.list() == truth).await;
+    eventually("the cache equals the server", async || {
+        lister.list() == truth
+    })
+    .await;
     replay(&mut events, &mut replayed);
     assert!(!truth.is_empty() && replayed.into_values().eq(truth.clone()));
     for value in VALUES {
         let having = |test: &dyn Fn(&ProvisioningRequest) -> bool| {
-            truth.iter().filter(|found| test(found)).cloned().collect::<Vec<_>>()
+            truth
+                .iter()
+                .filter(|found| test(found))
+                .cloned()
+                .collect::<Vec<_>>()
         };
         let expected = [
             having(&|found| found.spec.provisioning_class_name == value),
             having(&|found| found.template_names().any(|name| name == value)),
-            having(&|found| found.owner_references().iter().any(|owner| owner.uid == value)),
+            having(&|found| {
+                found
+                    .owner_references()
+                    .iter()
+                    .any(|owner| owner.uid == value)
+            }),
         ];
         assert_eq!(indexed(value), expected);
     }

@@ -42,10 +42,14 @@ async fn a_compressed_watch_gives_each_event_before_the_next_is_sent() {
         }
     })
     .await;
-    let maps = Connection::from_config(server.config.clone()).unwrap().all_namespaces::<ConfigMap>();
+    let maps = Connection::from_config(server.config.clone())
+        .unwrap()
+        .all_namespaces::<ConfigMap>();
     let mut events = maps.watch(&Default::default(), "0").await.unwrap();
     for name in ["0", "100000", "1"] {
-        assert!(matches!(next(&mut events).await, Ok(WatchEvent::Added(map)) if map.name_any() == name));
+        assert!(
+            matches!(next(&mut events).await, Ok(WatchEvent::Added(map)) if map.name_any() == name)
+        );
         seen.notify_one();
     }
 }
@@ -59,7 +63,8 @@ async fn counting_relay(upstream: String) -> (u16, Arc<AtomicU64>) {
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             let (mut from_client, mut to_client) = client.into_split();
-            let (mut from_server, mut to_server) = TcpStream::connect(&upstream).await.unwrap().into_split();
+            let (mut from_server, mut to_server) =
+                TcpStream::connect(&upstream).await.unwrap().into_split();
             tokio::spawn(async move { tokio::io::copy(&mut from_client, &mut to_server).await });
             let counter = counter.clone();
             tokio::spawn(async move {
@@ -79,9 +84,15 @@ async fn counting_relay(upstream: String) -> (u16, Arc<AtomicU64>) {
 async fn a_list_comes_compressed_unless_the_kubeconfig_says_otherwise() {
     const SIZE: u64 = 500_000;
     let cluster = shared().cluster().await;
-    let large = json!({ "metadata": { "name": "large" }, "data": { "a": "x".repeat(SIZE as usize) } });
-    let maps = cluster.clients.connection().namespaced::<ConfigMap>(&cluster.namespace);
-    maps.create(&Default::default(), &serde_json::from_value(large).unwrap()).await.unwrap();
+    let large =
+        json!({ "metadata": { "name": "large" }, "data": { "a": "x".repeat(SIZE as usize) } });
+    let maps = cluster
+        .clients
+        .connection()
+        .namespaced::<ConfigMap>(&cluster.namespace);
+    maps.create(&Default::default(), &serde_json::from_value(large).unwrap())
+        .await
+        .unwrap();
 
     for is_disabled in [false, true] {
         let mut kubeconfig = kubeconfig();
@@ -91,10 +102,14 @@ async fn a_list_comes_compressed_unless_the_kubeconfig_says_otherwise() {
         entry["server"] = format!("https://127.0.0.1:{port}").into();
         entry["disable-compression"] = is_disabled.into();
         let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
-        let connection = Connection::from_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        let connection = Connection::from_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap();
 
         let config = provreq_client::informer::InformerConfig::default().consistent_first_list();
-        let informer = connection.namespaced::<ConfigMap>(&cluster.namespace).informer_with(config);
+        let informer = connection
+            .namespaced::<ConfigMap>(&cluster.namespace)
+            .informer_with(config);
         informer.wait_for_sync(PATIENCE).await.unwrap();
         assert!(informer.lister().get(&cluster.namespace, "large").is_some());
         assert_eq!(received.load(Ordering::Relaxed) > SIZE, is_disabled);

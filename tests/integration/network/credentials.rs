@@ -37,13 +37,21 @@ fn with_user(plane: &ControlPlane, user: Value) -> Value {
 
 async fn connect(config: &Value) -> Clientset {
     let config = serde_json::from_value(config.clone()).unwrap();
-    Connection::from_kubeconfig(config, &Default::default()).await.unwrap().into()
+    Connection::from_kubeconfig(config, &Default::default())
+        .await
+        .unwrap()
+        .into()
 }
 
 /// A plugin that gives the user's present token, with no expiry, and notes each run.
 fn giving_the_token_of(plane: &Plane, user: User, runs: &Path) -> Value {
-    let token = format!(r#"$(sed -n "s/.*token: '\(.*\)'.*/\1/p" {:?})"#, plane.kubeconfig(user));
-    user_with_plugin(&format!(r#"echo >> {runs:?}; credential "{{\"token\":\"{token}\"}}""#))
+    let token = format!(
+        r#"$(sed -n "s/.*token: '\(.*\)'.*/\1/p" {:?})"#,
+        plane.kubeconfig(user)
+    );
+    user_with_plugin(&format!(
+        r#"echo >> {runs:?}; credential "{{\"token\":\"{token}\"}}""#
+    ))
 }
 
 fn count(runs: &Path) -> usize {
@@ -58,7 +66,13 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
     let namespace = admin.namespace.clone();
     plane
         .kubectl(
-            &["create", "clusterrolebinding", "user", "--clusterrole=cluster-admin", "--user=restricted"],
+            &[
+                "create",
+                "clusterrolebinding",
+                "user",
+                "--clusterrole=cluster-admin",
+                "--user=restricted",
+            ],
             "",
         )
         .unwrap();
@@ -66,17 +80,32 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
     let [runs, file] = ["runs", "config"].map(|name| folder.path().join(name));
     fs::write(
         &file,
-        with_user(&plane, giving_the_token_of(&plane, User::Restricted, &folder.path().join("others")))
-            .to_string(),
+        with_user(
+            &plane,
+            giving_the_token_of(&plane, User::Restricted, &folder.path().join("others")),
+        )
+        .to_string(),
     )
     .unwrap();
-    let user = connect(&with_user(&plane, giving_the_token_of(&plane, User::Restricted, &runs))).await;
+    let user = connect(&with_user(
+        &plane,
+        giving_the_token_of(&plane, User::Restricted, &runs),
+    ))
+    .await;
     let requests = user.autoscaling().provisioning_requests(&namespace);
-    eventually("the role is in effect", async || requests.list(&Default::default()).await.is_ok()).await;
+    eventually("the role is in effect", async || {
+        requests.list(&Default::default()).await.is_ok()
+    })
+    .await;
 
     let job = admin.add_job(1, 1).await;
-    let provision = user.provision(&namespace, "train").class(classes::CHECK_CAPACITY).workload(&job);
-    let other = user.provision(&namespace, "other").class(classes::CHECK_CAPACITY);
+    let provision = user
+        .provision(&namespace, "train")
+        .class(classes::CHECK_CAPACITY)
+        .workload(&job);
+    let other = user
+        .provision(&namespace, "other")
+        .class(classes::CHECK_CAPACITY);
     let search = other.pod_set("w", 1, sample::pod_template()).search();
     provision.submit().await.unwrap();
     let command = |arguments: &str| {
@@ -84,11 +113,20 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
         command.env("KUBECONFIG", &file);
         command
     };
-    let programs = ["wait provreq train-1", "wait train", "wait job/train --for running"].map(|line| {
+    let programs = [
+        "wait provreq train-1",
+        "wait train",
+        "wait job/train --for running",
+    ]
+    .map(|line| {
         let mut command = command(&format!("{line} --timeout 4m"));
         spawn_blocking(move || run(&mut command, ""))
     });
-    let mut watch = command("get --watch").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let mut watch = command("get --watch")
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
 
     let long = PATIENCE * 3;
     let pods = provision.pods(SELECTOR);
@@ -101,15 +139,26 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
         admin.add_pod(pod_of(&job, "a", "train-1"), Is::Ready).await;
         (plane, autoscaler)
     };
-    let (booked, found, running, _up) =
-        tokio::join!(provision.wait(long), search.wait(long), pods.wait(long), meanwhile);
-    assert!(booked.is_ok() && found.is_ok() && running.is_ok(), "{booked:?} {found:?} {running:?}");
+    let (booked, found, running, _up) = tokio::join!(
+        provision.wait(long),
+        search.wait(long),
+        pods.wait(long),
+        meanwhile
+    );
+    assert!(
+        booked.is_ok() && found.is_ok() && running.is_ok(),
+        "{booked:?} {found:?} {running:?}"
+    );
     for program in programs {
         let ended = program.await.unwrap();
         assert_eq!(ended.code, 0, "{}", ended.stderr);
     }
     let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines();
-    assert!(spawn_blocking(move || lines.any(|line| line.unwrap().contains("Provisioned"))).await.unwrap());
+    assert!(
+        spawn_blocking(move || lines.any(|line| line.unwrap().contains("Provisioned")))
+            .await
+            .unwrap()
+    );
     watch.wait().unwrap();
     assert!((2..=4).contains(&count(&runs)), "{} runs", count(&runs));
 }
@@ -124,11 +173,21 @@ async fn a_command_runs_the_plugin_once_and_a_write_names_its_program() {
     assert_eq!(run(plugin("get -A").env("KUBECONFIG", &file), "").code, 0);
     assert_eq!(count(&runs), 1);
 
-    let maps =
-        connect(&config).await.connection().namespaced::<ConfigMap>(&shared().cluster().await.namespace);
-    let map = serde_json::from_value(json!({ "metadata": { "name": "map" }, "data": { "a": "b" } })).unwrap();
+    let maps = connect(&config)
+        .await
+        .connection()
+        .namespaced::<ConfigMap>(&shared().cluster().await.namespace);
+    let map =
+        serde_json::from_value(json!({ "metadata": { "name": "map" }, "data": { "a": "b" } }))
+            .unwrap();
     let stored = maps.create(&Default::default(), &map).await.unwrap();
-    assert!(stored.managed_fields()[0].manager.as_ref().unwrap().starts_with("integration"));
+    assert!(
+        stored.managed_fields()[0]
+            .manager
+            .as_ref()
+            .unwrap()
+            .starts_with("integration")
+    );
 }
 
 #[tokio::test]
@@ -136,15 +195,28 @@ async fn a_command_runs_the_plugin_once_and_a_write_names_its_program() {
 async fn a_provision_that_was_begun_without_a_user_agent_is_resumed() {
     let cluster = shared().cluster().await;
     let train = |clients: &Clientset| {
-        let provision = clients.provision(&cluster.namespace, "train").class(classes::CHECK_CAPACITY);
+        let provision = clients
+            .provision(&cluster.namespace, "train")
+            .class(classes::CHECK_CAPACITY);
         provision.pod_set("w", 1, sample::pod_template())
     };
     let begun = train(&cluster.clients).submit().await.unwrap().unwrap();
-    assert_eq!(begun.managed_fields()[0].manager.as_deref(), Some("unknown"));
+    assert_eq!(
+        begun.managed_fields()[0].manager.as_deref(),
+        Some("unknown")
+    );
     let resumed = train(&connect(&kubeconfig()).await);
     assert_eq!(resumed.submit().await.unwrap(), Some(begun));
     resumed.release().await.unwrap();
-    assert!(cluster.templates().list(&Default::default()).await.unwrap().items.is_empty());
+    assert!(
+        cluster
+            .templates()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items
+            .is_empty()
+    );
 }
 
 #[tokio::test]
@@ -154,10 +226,19 @@ async fn a_token_file_is_read_again_after_a_refusal() {
     let file = folder.path().join("token");
     fs::write(&file, "stale").unwrap();
     let clients = connect(&with_user(shared(), json!({ "tokenFile": file }))).await;
-    let list =
-        async || clients.connection().namespaced::<ConfigMap>("default").list(&Default::default()).await;
+    let list = async || {
+        clients
+            .connection()
+            .namespaced::<ConfigMap>("default")
+            .list(&Default::default())
+            .await
+    };
     assert_eq!(list().await.unwrap_err().status().unwrap().code, 401);
-    fs::write(&file, kubeconfig()["users"][0]["user"]["token"].as_str().unwrap()).unwrap();
+    fs::write(
+        &file,
+        kubeconfig()["users"][0]["user"]["token"].as_str().unwrap(),
+    )
+    .unwrap();
     list().await.unwrap();
 }
 
@@ -173,7 +254,9 @@ async fn a_plugins_certificate_is_renewed_when_it_expires() {
     let issue = |group: &str, expiry: &str| {
         let (mut params, key) = (CertificateParams::default(), KeyPair::generate().unwrap());
         params.distinguished_name.push(DnType::CommonName, "user");
-        params.distinguished_name.push(DnType::OrganizationName, group);
+        params
+            .distinguished_name
+            .push(DnType::OrganizationName, group);
         let certificate = params.signed_by(&key, &authority).unwrap().pem();
         let issued = json!({ "clientCertificateData": certificate, "clientKeyData": key.serialize_pem(), "expirationTimestamp": expiry });
         fs::write(&status, issued.to_string()).unwrap();
@@ -182,11 +265,25 @@ async fn a_plugins_certificate_is_renewed_when_it_expires() {
     let plane = ControlPlane::start_with(&Binaries::find().unwrap(), &[&trusting]).unwrap();
 
     issue("guests", "2020-01-01T00:00:00Z");
-    let clients =
-        connect(&with_user(&plane, user_with_plugin(&format!(r#"credential "$(cat {status:?})""#)))).await;
-    let list =
-        async || clients.connection().namespaced::<ConfigMap>("default").list(&Default::default()).await;
-    assert!(list().await.unwrap_err().to_string().contains("User \"user\" cannot list"));
+    let clients = connect(&with_user(
+        &plane,
+        user_with_plugin(&format!(r#"credential "$(cat {status:?})""#)),
+    ))
+    .await;
+    let list = async || {
+        clients
+            .connection()
+            .namespaced::<ConfigMap>("default")
+            .list(&Default::default())
+            .await
+    };
+    assert!(
+        list()
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("User \"user\" cannot list")
+    );
     issue("system:masters", "2100-01-01T00:00:00Z");
     list().await.unwrap();
     fs::remove_file(&status).unwrap();

@@ -46,18 +46,28 @@ impl Server {
         answer: impl Fn(String, TcpStream) -> F + Send + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
+        let config = kube::Config::new(
+            format!("http://{}", listener.local_addr().unwrap())
+                .parse()
+                .unwrap(),
+        );
         let heads = Arc::new(Mutex::new(Vec::new()));
         let log = heads.clone();
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 let mut socket = BufReader::new(socket);
                 let mut head = String::new();
-                while !head.ends_with("\r\n\r\n") && socket.read_line(&mut head).await.unwrap() > 0 {}
+                while !head.ends_with("\r\n\r\n") && socket.read_line(&mut head).await.unwrap() > 0
+                {
+                }
                 let head = head.to_lowercase();
-                let length =
-                    head.lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
-                socket.read_exact(&mut vec![0; length.unwrap_or(0)]).await.unwrap();
+                let length = head
+                    .lines()
+                    .find_map(|line| line.strip_prefix("content-length: ")?.parse().ok());
+                socket
+                    .read_exact(&mut vec![0; length.unwrap_or(0)])
+                    .await
+                    .unwrap();
                 log.lock().unwrap().push(head.clone());
                 tokio::spawn(answer(head, socket.into_inner()));
             }

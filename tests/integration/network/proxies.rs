@@ -15,7 +15,11 @@ use crate::support::program::{plugin, run};
 const BEHIND_THE_PROXY: &str = "cluster.invalid";
 
 async fn tunnel(mut client: TcpStream, upstream: String) {
-    let _ = copy_bidirectional(&mut client, &mut TcpStream::connect(upstream).await.unwrap()).await;
+    let _ = copy_bidirectional(
+        &mut client,
+        &mut TcpStream::connect(upstream).await.unwrap(),
+    )
+    .await;
 }
 
 async fn socks_proxy(upstream: String) -> String {
@@ -37,7 +41,10 @@ async fn socks_proxy(upstream: String) -> String {
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs kube-apiserver"]
 async fn the_plugin_takes_the_way_that_kubectl_takes() {
-    let direct = kubeconfig()["clusters"][0]["cluster"]["server"].as_str().unwrap().to_owned();
+    let direct = kubeconfig()["clusters"][0]["cluster"]["server"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     let upstream = direct.replace("https://", "");
     let socks = socks_proxy(upstream.clone()).await;
     let proxy = Server::start(move |_, mut client| {
@@ -80,7 +87,9 @@ async fn the_plugin_takes_the_way_that_kubectl_takes() {
         let mut kubectl = Command::new(Binaries::find().unwrap().dir().join("kubectl"));
         kubectl.args(["get", "--raw", "/version"]);
         for mut command in [kubectl, plugin("get"), plugin("get --context test")] {
-            command.env_clear().envs([("HTTPS_PROXY", variable), ("NO_PROXY", exempt)]);
+            command
+                .env_clear()
+                .envs([("HTTPS_PROXY", variable), ("NO_PROXY", exempt)]);
             command.env("KUBECONFIG", &path).env("HOME", folder.path());
             let found = tokio::task::block_in_place(|| run(&mut command, ""));
             let heads = proxy.take_heads();

@@ -32,7 +32,8 @@ use crate::support::{Cluster, PATIENCE, intercept::Fate, next, pods::SELECTOR};
 async fn refusing(answer: Option<&'static str>) -> Server {
     Server::start(move |_, mut socket| async move {
         if let Some(answer) = answer {
-            let text = format!("HTTP/1.1 {answer}\r\nconnection: close\r\ncontent-length: 2\r\n\r\nno");
+            let text =
+                format!("HTTP/1.1 {answer}\r\nconnection: close\r\ncontent-length: 2\r\n\r\nno");
             socket.write_all(text.as_bytes()).await.unwrap();
         }
     })
@@ -51,13 +52,22 @@ async fn a_call_is_repeated_only_where_the_server_invites_it() {
         (None, 1),
     ] {
         let server = refusing(answer).await;
-        let maps = Connection::from_config(server.config.clone()).unwrap().namespaced::<ConfigMap>("ml");
-        let unnamed = serde_json::from_value(json!({ "metadata": { "generateName": "map-" } })).unwrap();
-        let error = maps.create(&Default::default(), &unnamed).await.unwrap_err();
+        let maps = Connection::from_config(server.config.clone())
+            .unwrap()
+            .namespaced::<ConfigMap>("ml");
+        let unnamed =
+            serde_json::from_value(json!({ "metadata": { "generateName": "map-" } })).unwrap();
+        let error = maps
+            .create(&Default::default(), &unnamed)
+            .await
+            .unwrap_err();
         assert_eq!(server.take_heads().len(), calls, "{answer:?}");
         let is_throttled = answer.is_some_and(|answer| answer.starts_with("429"));
         assert_eq!(
-            [error.is_throttled(), error.to_string().contains("throttling")],
+            [
+                error.is_throttled(),
+                error.to_string().contains("throttling")
+            ],
             [is_throttled; 2],
             "{error}"
         );
@@ -68,23 +78,37 @@ async fn a_call_is_repeated_only_where_the_server_invites_it() {
 async fn retries_end_before_the_timeout_so_that_the_cause_is_told() {
     for answer in [Some("429 Too Many Requests\r\nretry-after: 1"), None] {
         let server = refusing(answer).await;
-        let connection =
-            Connection::from_config(server.config.clone()).unwrap().with_timeout(Duration::from_millis(3900));
-        let error = connection.namespaced::<ConfigMap>("ml").get("map").await.unwrap_err();
-        assert!(error.is_transient() && !matches!(error, Error::Timeout { .. }), "{error}");
+        let connection = Connection::from_config(server.config.clone())
+            .unwrap()
+            .with_timeout(Duration::from_millis(3900));
+        let error = connection
+            .namespaced::<ConfigMap>("ml")
+            .get("map")
+            .await
+            .unwrap_err();
+        assert!(
+            error.is_transient() && !matches!(error, Error::Timeout { .. }),
+            "{error}"
+        );
         assert!((2..=4).contains(&server.take_heads().len()));
     }
 }
 
 fn provision(clients: &Clientset) -> Provision {
-    clients.provision("ml", "train").class(classes::CHECK_CAPACITY).pod_set("w", 1, sample::pod_template())
+    clients
+        .provision("ml", "train")
+        .class(classes::CHECK_CAPACITY)
+        .pod_set("w", 1, sample::pod_template())
 }
 
 /// How a wait fails if this happens once the client is built.
 async fn failure_after(kubeconfig: Value, happening: impl FnOnce()) -> String {
     let kubeconfig = serde_json::from_value(kubeconfig).unwrap();
-    let clients =
-        Clientset::from(Connection::from_kubeconfig(kubeconfig, &Default::default()).await.unwrap());
+    let clients = Clientset::from(
+        Connection::from_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap(),
+    );
     happening();
     match provision(&clients).wait(PATIENCE).await {
         Err(ProvisionError::Client(error)) if !error.is_transient() => with_causes(&error),
@@ -97,7 +121,14 @@ async fn failure_after(kubeconfig: Value, happening: impl FnOnce()) -> String {
 async fn a_wrong_authority_or_a_failing_credential_plugin_ends_a_wait_at_once() {
     let folder = tempfile::tempdir().unwrap();
     let authority = folder.path().join("other.crt");
-    fs::write(&authority, rcgen::generate_simple_self_signed(["other".into()]).unwrap().cert.pem()).unwrap();
+    fs::write(
+        &authority,
+        rcgen::generate_simple_self_signed(["other".into()])
+            .unwrap()
+            .cert
+            .pem(),
+    )
+    .unwrap();
     let mut distrustful = kubeconfig();
     distrustful["clusters"][0]["cluster"]["certificate-authority"] = json!(authority);
     let cause = failure_after(distrustful, || {}).await;
@@ -111,7 +142,10 @@ async fn a_wrong_authority_or_a_failing_credential_plugin_ends_a_wait_at_once() 
         "if [ -e {logged_out:?} ]; then echo please log in >&2; exit 1; fi; credential '{status}'"
     ));
     let cause = failure_after(expiring, || fs::write(&logged_out, "").unwrap()).await;
-    assert!(cause.contains("auth exec command") && cause.contains("stderr: \"please log in"), "{cause}");
+    assert!(
+        cause.contains("auth exec command") && cause.contains("stderr: \"please log in"),
+        "{cause}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -120,7 +154,10 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
     let is_down = Arc::new(AtomicBool::new(true));
     let switch = is_down.clone();
     let flaky = cluster.through(move |call| {
-        let fate = match (switch.load(Ordering::Relaxed), call.has_option("watch=true")) {
+        let fate = match (
+            switch.load(Ordering::Relaxed),
+            call.has_option("watch=true"),
+        ) {
             (true, _) => Fate::Refuse(429),
             (false, true) => Fate::Refuse(503),
             (false, false) => Fate::Send,
@@ -131,7 +168,11 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
     assert!(
         matches!(next(&mut progress).await, Ok(Progress::Trouble(cause)) if cause.contains("throttling"))
     );
-    assert!(tokio::time::timeout(Duration::from_mins(1), progress.next()).await.is_err());
+    assert!(
+        tokio::time::timeout(Duration::from_mins(1), progress.next())
+            .await
+            .is_err()
+    );
 
     is_down.store(false, Ordering::Relaxed);
     assert!(matches!(next(&mut progress).await, Ok(Progress::Update(_))));
@@ -140,12 +181,18 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
     );
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     let rest: Vec<_> = progress.map(Result::unwrap).collect().await;
-    assert!(matches!(rest[..], [Progress::Update(_), Progress::Ready(_)]), "{rest:?}");
+    assert!(
+        matches!(rest[..], [Progress::Update(_), Progress::Ready(_)]),
+        "{rest:?}"
+    );
 }
 
 #[tokio::test]
 async fn an_error_page_is_cut_short_and_no_message_names_a_layer_of_kubes() {
-    let page = format!("<html>\n<h1>Bad gateway</h1>\n{}</html>", "<p>\u{e9}</p>\n".repeat(10_000));
+    let page = format!(
+        "<html>\n<h1>Bad gateway</h1>\n{}</html>",
+        "<p>\u{e9}</p>\n".repeat(10_000)
+    );
     for (status, length, words) in [
         ("502 Bad Gateway", page.len(), "<html> <h1>Bad gateway</h1>"),
         ("200 OK", page.len() + 1, "reading a body"),
@@ -156,10 +203,21 @@ async fn an_error_page_is_cut_short_and_no_message_names_a_layer_of_kubes() {
             async move { socket.write_all(answer.as_bytes()).await.unwrap() }
         })
         .await;
-        let maps = Connection::from_config(server.config.clone()).unwrap().namespaced::<ConfigMap>("ml");
+        let maps = Connection::from_config(server.config.clone())
+            .unwrap()
+            .namespaced::<ConfigMap>("ml");
         let said = with_causes(&maps.get("map").await.unwrap_err());
-        assert!(said.contains(words) && said.len() < 400 && !said.contains("ServiceError"), "{said}");
-        let of_kube = maps.api().unwrap().get("map").await.unwrap_err().to_string();
+        assert!(
+            said.contains(words) && said.len() < 400 && !said.contains("ServiceError"),
+            "{said}"
+        );
+        let of_kube = maps
+            .api()
+            .unwrap()
+            .get("map")
+            .await
+            .unwrap_err()
+            .to_string();
         assert!(!of_kube.contains("ServiceError: ServiceError"), "{of_kube}");
     }
 }
@@ -172,12 +230,19 @@ async fn every_sort_of_wait_puts_up_with_a_spell_of_refusals_and_no_more() {
         let switch = is_refusing.clone();
         let user = cluster
             .through(move |call| {
-                call.meet(if switch.load(Ordering::Relaxed) { Fate::Refuse(code) } else { Fate::Send })
+                call.meet(if switch.load(Ordering::Relaxed) {
+                    Fate::Refuse(code)
+                } else {
+                    Fate::Send
+                })
             })
             .clients;
         let provision = provision(&user);
         let (pods, search) = (provision.pods(SELECTOR), user.provision("ml", "other"));
-        let search = search.class(classes::CHECK_CAPACITY).pod_set("w", 1, sample::pod_template()).search();
+        let search = search
+            .class(classes::CHECK_CAPACITY)
+            .pod_set("w", 1, sample::pod_template())
+            .search();
         let long = Duration::from_hours(1);
         let waits = async {
             tokio::select! {
@@ -198,7 +263,11 @@ async fn every_sort_of_wait_puts_up_with_a_spell_of_refusals_and_no_more() {
                 is_refusing.store(refuses, Ordering::Relaxed);
             }
         };
-        assert_eq!(tokio::join!(waits, trouble).0, survives, "{code} for {seconds} s");
+        assert_eq!(
+            tokio::join!(waits, trouble).0,
+            survives,
+            "{code} for {seconds} s"
+        );
     }
 }
 
@@ -208,7 +277,9 @@ async fn a_dead_watch_is_noticed_within_45_seconds_and_an_expired_one_is_no_trou
     let watches = Arc::new(AtomicUsize::new(0));
     let count = watches.clone();
     let user = cluster.through(move |call| {
-        let number = call.has_option("watch=true").then(|| count.fetch_add(1, Ordering::Relaxed));
+        let number = call
+            .has_option("watch=true")
+            .then(|| count.fetch_add(1, Ordering::Relaxed));
         async move {
             match number {
                 Some(0) => call.meet(Fate::Refuse(410)).await,
@@ -220,5 +291,8 @@ async fn a_dead_watch_is_noticed_within_45_seconds_and_an_expired_one_is_no_trou
     let informer = user.requests().informer();
     let started = Instant::now();
     let error = informer.next_error().await;
-    assert!(matches!(*error, Error::Timeout { .. }) && started.elapsed().as_secs() == 45, "{error}");
+    assert!(
+        matches!(*error, Error::Timeout { .. }) && started.elapsed().as_secs() == 45,
+        "{error}"
+    );
 }

@@ -34,7 +34,10 @@ struct World {
 impl World {
     async fn new() -> Self {
         let plane = Plane::with_crds();
-        let world = Self { cluster: plane.cluster().await, plane };
+        let world = Self {
+            cluster: plane.cluster().await,
+            plane,
+        };
         let template = sample::pod_template();
         world.create(json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": "workers" }, "template": template }));
         world
@@ -42,13 +45,17 @@ impl World {
 
     fn create(&self, object: Value) {
         self.plane
-            .kubectl(&["create", "-n", &self.cluster.namespace, "-f", "-"], object.to_string())
+            .kubectl(
+                &["create", "-n", &self.cluster.namespace, "-f", "-"],
+                object.to_string(),
+            )
             .unwrap();
     }
 
     async fn stuck(&self, request: RequestBuilder) {
         let name = self.cluster.create(request).await.name_any();
-        self.set(&name, PROVISIONED, false, reasons::CAPACITY_IS_NOT_FOUND).await;
+        self.set(&name, PROVISIONED, false, reasons::CAPACITY_IS_NOT_FOUND)
+            .await;
     }
 
     async fn set(&self, name: &str, type_: &str, status: bool, reason: &str) {
@@ -62,8 +69,12 @@ impl World {
 
     fn command(&self, user: User, arguments: &str) -> Command {
         let mut kubectl = Command::new(Binaries::find().unwrap().dir().join("kubectl"));
-        kubectl.args(["provreq", "-n", &self.cluster.namespace]).args(arguments.split(' '));
-        kubectl.env("PATH", programs_dir()).env("KUBECONFIG", self.plane.kubeconfig(user));
+        kubectl
+            .args(["provreq", "-n", &self.cluster.namespace])
+            .args(arguments.split(' '));
+        kubectl
+            .env("PATH", programs_dir())
+            .env("KUBECONFIG", self.plane.kubeconfig(user));
         kubectl
     }
 
@@ -80,10 +91,21 @@ impl World {
 
 /// The cells of each row, without the titles and the age.
 fn rows(table: &Run) -> Vec<String> {
-    let cells = |line: &str| line.split_whitespace().map(String::from).collect::<Vec<_>>();
+    let cells = |line: &str| {
+        line.split_whitespace()
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
     let mut lines = table.stdout.lines().map(cells);
-    let age = lines.next().expect(&table.stderr).iter().position(|title| title == "AGE").unwrap();
-    lines.map(|row| [&row[..age], &row[age + 1..]].concat().join(" ")).collect()
+    let age = lines
+        .next()
+        .expect(&table.stderr)
+        .iter()
+        .position(|title| title == "AGE")
+        .unwrap();
+    lines
+        .map(|row| [&row[..age], &row[age + 1..]].concat().join(" "))
+        .collect()
 }
 
 #[tokio::test]
@@ -109,8 +131,12 @@ async fn each_user_learns_what_their_rights_allow() {
         "apiVersion": "v1", "kind": "Event", "metadata": { "name": "e" },
         "involvedObject": phantom, "reason": "NotTriggerScaleUp", "message": "No group has room.",
     }));
-    let quota = CapacityQuota::builder("few").limit(quota::NODES, "1").used(quota::NODES, "1");
-    let quota = quota.condition(conditions::new(quota::VALID, true, "Valid", "")).build();
+    let quota = CapacityQuota::builder("few")
+        .limit(quota::NODES, "1")
+        .used(quota::NODES, "1");
+    let quota = quota
+        .condition(conditions::new(quota::VALID, true, "Valid", ""))
+        .build();
     world.create(json!(quota));
     world
         .cluster
@@ -120,29 +146,65 @@ async fn each_user_learns_what_their_rights_allow() {
         .modify_status("few", |live| live.status = quota.status.clone())
         .await
         .unwrap();
-    world.create(json!(CapacityBuffer::builder("spare").pod_template("absent").replicas(1).build()));
+    world.create(json!(
+        CapacityBuffer::builder("spare")
+            .pod_template("absent")
+            .replicas(1)
+            .build()
+    ));
 
-    assert_eq!(causes(&world.explain(User::Admin, "check")), "too-few-nodes still-retrying pod-needs");
-    assert_eq!(causes(&world.explain(User::Admin, "grow")), "scale-up-refused still-retrying capacity-quota");
+    assert_eq!(
+        causes(&world.explain(User::Admin, "check")),
+        "too-few-nodes still-retrying pod-needs"
+    );
+    assert_eq!(
+        causes(&world.explain(User::Admin, "grow")),
+        "scale-up-refused still-retrying capacity-quota"
+    );
     assert_eq!(world.explain(User::Admin, "grow -A")["unread"], json!([]));
-    assert_eq!(world.explain(User::Admin, "buffer/spare")["phase"], "Unnoticed");
-    assert_eq!(rows(&world.run(User::Admin, "get -l team=a")), ["check Pending CapacityIsNotFound 2 2 -"]);
-    assert_eq!(rows(&world.run(User::Admin, "get buffers -A")), [format!("{namespace} spare Unnoticed - ?")]);
-    assert_eq!(rows(&world.run(User::Admin, "get quotas")), ["few Enforced nodes=1 nodes=0"]);
+    assert_eq!(
+        world.explain(User::Admin, "buffer/spare")["phase"],
+        "Unnoticed"
+    );
+    assert_eq!(
+        rows(&world.run(User::Admin, "get -l team=a")),
+        ["check Pending CapacityIsNotFound 2 2 -"]
+    );
+    assert_eq!(
+        rows(&world.run(User::Admin, "get buffers -A")),
+        [format!("{namespace} spare Unnoticed - ?")]
+    );
+    assert_eq!(
+        rows(&world.run(User::Admin, "get quotas")),
+        ["few Enforced nodes=1 nodes=0"]
+    );
 
     let refused = world.run(User::Restricted, "get");
-    assert!(refused.code == 1 && refused.stderr.contains("forbidden to list"), "{}", refused.stderr);
+    assert!(
+        refused.code == 1 && refused.stderr.contains("forbidden to list"),
+        "{}",
+        refused.stderr
+    );
     for line in [
         "create role reader --verb=get,list,watch --resource=provisioningrequests",
         "create rolebinding reader --role=reader --user=restricted",
     ] {
         world
             .plane
-            .kubectl(&[&line.split(' ').collect::<Vec<_>>()[..], &["-n", namespace]].concat(), "")
+            .kubectl(
+                &[&line.split(' ').collect::<Vec<_>>()[..], &["-n", namespace]].concat(),
+                "",
+            )
             .unwrap();
     }
-    eventually("the role is in effect", async || world.run(User::Restricted, "get").code == 0).await;
-    assert_eq!(rows(&world.run(User::Restricted, "get check")), ["check Pending CapacityIsNotFound 2 ? -"]);
+    eventually("the role is in effect", async || {
+        world.run(User::Restricted, "get").code == 0
+    })
+    .await;
+    assert_eq!(
+        rows(&world.run(User::Restricted, "get check")),
+        ["check Pending CapacityIsNotFound 2 ? -"]
+    );
     for (subject, unread) in [
         ("check", "podtemplates nodes"),
         ("grow", "podtemplates events capacityquotas"),
@@ -152,7 +214,10 @@ async fn each_user_learns_what_their_rights_allow() {
         assert_eq!(causes(&report), "still-retrying");
         assert_eq!(
             report["unread"],
-            unread.split(' ').map(|what| format!("{what} (forbidden)")).collect::<Value>()
+            unread
+                .split(' ')
+                .map(|what| format!("{what} (forbidden)"))
+                .collect::<Value>()
         );
     }
     assert!(
@@ -161,8 +226,18 @@ async fn each_user_learns_what_their_rights_allow() {
             .stdout
             .contains("could not read podtemplates (forbidden), nodes")
     );
-    assert!(world.run(User::Restricted, "explain job/other").stderr.contains("forbidden to get jobs"));
-    assert!(world.run(User::Restricted, "wait check --timeout 1s").stderr.contains("timed out after 1s"));
+    assert!(
+        world
+            .run(User::Restricted, "explain job/other")
+            .stderr
+            .contains("forbidden to get jobs")
+    );
+    assert!(
+        world
+            .run(User::Restricted, "wait check --timeout 1s")
+            .stderr
+            .contains("timed out after 1s")
+    );
 }
 
 #[tokio::test]
@@ -175,14 +250,29 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     let mut huge = json!(request("huge").build());
     huge["spec"]["podSets"][0]["count"] = 3_000_000_000_u64.into();
     world.create(huge);
-    world.cluster.add_pod(pod("late", "over"), Is::Refused).await;
-    world.cluster.add_pod(pod("lost", "absent"), Is::Refused).await;
-    assert_eq!(causes(&world.explain(User::Admin, "pod/late")), "failed pod-needs stranded not-scheduled");
-    assert_eq!(causes(&world.explain(User::Admin, "po/lost")), "unknown-request stranded not-scheduled");
+    world
+        .cluster
+        .add_pod(pod("late", "over"), Is::Refused)
+        .await;
+    world
+        .cluster
+        .add_pod(pod("lost", "absent"), Is::Refused)
+        .await;
+    assert_eq!(
+        causes(&world.explain(User::Admin, "pod/late")),
+        "failed pod-needs stranded not-scheduled"
+    );
+    assert_eq!(
+        causes(&world.explain(User::Admin, "po/lost")),
+        "unknown-request stranded not-scheduled"
+    );
 
     // The pods that its selector matches are not its own.
     world.cluster.add_job(1, 1).await;
-    assert_eq!(causes(&world.explain(User::Admin, "job/train")), "no-request");
+    assert_eq!(
+        causes(&world.explain(User::Admin, "job/train")),
+        "no-request"
+    );
     let listed = world.run(User::Admin, "get job/train");
     assert!(
         listed.code == 1 && listed.stderr.contains("train has no ProvisioningRequest"),
@@ -191,16 +281,26 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
     );
 
     let all = world.run(User::Admin, "explain -o json");
-    assert_eq!((all.code, all.lines().len(), &*causes(&all.lines()[0])), (1, 2, "undecodable"));
+    assert_eq!(
+        (all.code, all.lines().len(), &*causes(&all.lines()[0])),
+        (1, 2, "undecodable")
+    );
     assert_eq!(
         rows(&world.run(User::Admin, "get")),
         ["huge Undecodable ? ? ? ?", "over Failed Expired 2 2 -"]
     );
 
     let mut by_flag = world.command(User::Restricted, "get over --kubeconfig");
-    assert_eq!(run(by_flag.arg(world.plane.kubeconfig(User::Admin)), "").code, 0);
+    assert_eq!(
+        run(by_flag.arg(world.plane.kubeconfig(User::Admin)), "").code,
+        0
+    );
     let unknown = world.run(User::Admin, "get --context absent");
-    assert!(unknown.code == 1 && unknown.stderr.contains("absent"), "{}", unknown.stderr);
+    assert!(
+        unknown.code == 1 && unknown.stderr.contains("absent"),
+        "{}",
+        unknown.stderr
+    );
 }
 
 #[tokio::test]
@@ -208,25 +308,36 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
 async fn other_kinds_lead_to_their_requests_and_events_through_their_owners() {
     let world = World::new().await;
     let namespace = &world.cluster.namespace;
-    for (group, version, kind) in
-        [("jobset.x-k8s.io", "v1alpha2", "JobSet"), ("kueue.x-k8s.io", "v1beta1", "Workload")]
-    {
+    for (group, version, kind) in [
+        ("jobset.x-k8s.io", "v1alpha2", "JobSet"),
+        ("kueue.x-k8s.io", "v1beta1", "Workload"),
+    ] {
         let plural = format!("{}s", kind.to_lowercase());
-        let schema =
-            json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
-        let versions = json!([{ "name": version, "served": true, "storage": true, "schema": schema }]);
+        let schema = json!({ "openAPIV3Schema": { "type": "object", "x-kubernetes-preserve-unknown-fields": true } });
+        let versions =
+            json!([{ "name": version, "served": true, "storage": true, "schema": schema }]);
         let metadata = json!({ "name": format!("{plural}.{group}") });
         let spec = json!({ "group": group, "scope": "Namespaced", "names": { "kind": kind, "plural": plural }, "versions": versions });
         world
             .plane
-            .install(&serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap())
+            .install(
+                &serde_json::from_value(json!({ "metadata": metadata, "spec": spec })).unwrap(),
+            )
             .await;
     }
     // Creates an object, and gives the reference to it.
     let add = |api_version: &str, kind: &str, name: &str, owner: Option<&Value>, spec: Value| {
         let metadata = json!({ "name": name, "ownerReferences": Vec::from_iter(owner) });
-        let object = json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec });
-        let create = ["create", "-n", namespace, "-o=jsonpath={.metadata.uid}", "-f", "-"];
+        let object =
+            json!({ "apiVersion": api_version, "kind": kind, "metadata": metadata, "spec": spec });
+        let create = [
+            "create",
+            "-n",
+            namespace,
+            "-o=jsonpath={.metadata.uid}",
+            "-f",
+            "-",
+        ];
         let uid = world.plane.kubectl(&create, object.to_string()).unwrap();
         json!({ "apiVersion": api_version, "kind": kind, "name": name, "uid": uid })
     };
@@ -235,18 +346,40 @@ async fn other_kinds_lead_to_their_requests_and_events_through_their_owners() {
     let jobs = json!({ "replicatedJobs": [{ "name": "w", "template": { "spec": job } }] });
     let job_set = add("jobset.x-k8s.io/v1alpha2", "JobSet", "ring", None, jobs);
     let job = add("batch/v1", "Job", "ring-w-0", Some(&job_set), job);
-    add("v1", "Pod", "ring-w-0-0", Some(&job), json!(sample::pod_template().spec));
-    let workload = add("kueue.x-k8s.io/v1beta1", "Workload", "any-name", Some(&job_set), json!({}));
-    world.stuck(request("theirs").owner(serde_json::from_value(workload).unwrap())).await;
-    for subject in
-        ["jobset/ring", "jobsets.v1alpha2.jobset.x-k8s.io/ring", "job.batch/ring-w-0", "pod/ring-w-0-0"]
-    {
-        assert_eq!(world.explain(User::Admin, subject)["name"], "theirs", "{subject}");
+    add(
+        "v1",
+        "Pod",
+        "ring-w-0-0",
+        Some(&job),
+        json!(sample::pod_template().spec),
+    );
+    let workload = add(
+        "kueue.x-k8s.io/v1beta1",
+        "Workload",
+        "any-name",
+        Some(&job_set),
+        json!({}),
+    );
+    world
+        .stuck(request("theirs").owner(serde_json::from_value(workload).unwrap()))
+        .await;
+    for subject in [
+        "jobset/ring",
+        "jobsets.v1alpha2.jobset.x-k8s.io/ring",
+        "job.batch/ring-w-0",
+        "pod/ring-w-0-0",
+    ] {
+        assert_eq!(
+            world.explain(User::Admin, subject)["name"],
+            "theirs",
+            "{subject}"
+        );
     }
 
     let labels = json!({ "app": "web" });
     let template = json!({ "metadata": { "labels": labels }, "spec": { "containers": [{ "name": "c", "image": "i" }] } });
-    let spec = json!({ "replicas": 3, "selector": { "matchLabels": labels }, "template": template });
+    let spec =
+        json!({ "replicas": 3, "selector": { "matchLabels": labels }, "template": template });
     let deployment = add("apps/v1", "Deployment", "web", None, spec.clone());
     for (name, owner) in [("web-1", Some(&deployment)), ("web-2", None)] {
         let mut subject = add("apps/v1", "ReplicaSet", name, owner, spec.clone());
@@ -272,7 +405,12 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
         let found = world.run(User::Admin, arguments);
         format!("{}{}", found.stdout, found.stderr)
     };
-    world.create(json!(CapacityBuffer::builder("spare").pod_template("workers").replicas(1).build()));
+    world.create(json!(
+        CapacityBuffer::builder("spare")
+            .pod_template("workers")
+            .replicas(1)
+            .build()
+    ));
     world.cluster.create(request("unseen")).await;
     assert!(said("explain buffer/spare").contains("controller-enabled, or that Karpenter"));
     let metadata = json!({ "name": "n", "labels": { "karpenter.sh/nodepool": "general" } });
@@ -286,7 +424,11 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
         "RequiresNewCapacity",
         "0/1 virtual pods required new capacity, 1 failed",
     );
-    let buffers = world.cluster.clients.autoscaling().capacity_buffers(namespace);
+    let buffers = world
+        .cluster
+        .clients
+        .autoscaling()
+        .capacity_buffers(namespace);
     buffers
         .modify_status("spare", |live| {
             live.status.get_or_insert_default().conditions = Some(vec![failed.clone()])
@@ -294,8 +436,18 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
         .await
         .unwrap();
     for (reason, pod, uid, message) in [
-        ("FailedScheduling", "capacity-buffer-spare-1", "u-1", "The pool is full."),
-        ("NotTriggerScaleUp", "plain", "u", "1 exceeded quota: \"CapacityQuota/few\""),
+        (
+            "FailedScheduling",
+            "capacity-buffer-spare-1",
+            "u-1",
+            "The pool is full.",
+        ),
+        (
+            "NotTriggerScaleUp",
+            "plain",
+            "u",
+            "1 exceeded quota: \"CapacityQuota/few\"",
+        ),
     ] {
         if pod == "plain" {
             let mut plain = crate::support::pods::pod(pod, "");
@@ -306,9 +458,18 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
         world.create(json!({ "apiVersion": "v1", "kind": "Event", "metadata": { "name": pod }, "involvedObject": about, "reason": reason, "message": message }));
     }
     assert!(said("explain buffer/spare").contains("Karpenter says \"The pool is full.\""));
-    assert_eq!(causes(&world.explain(User::Admin, "pod/plain")), "capacity-quota not-scheduled");
+    assert_eq!(
+        causes(&world.explain(User::Admin, "pod/plain")),
+        "capacity-quota not-scheduled"
+    );
 
-    world.plane.kubectl(&["delete", "crd", "provisioningrequests.autoscaling.x-k8s.io"], "").unwrap();
+    world
+        .plane
+        .kubectl(
+            &["delete", "crd", "provisioningrequests.autoscaling.x-k8s.io"],
+            "",
+        )
+        .unwrap();
     for said in ["get", "get --watch"].map(said) {
         assert!(
             said.contains("Karpenter, which has made its nodes") && !said.contains("install it"),
@@ -321,27 +482,68 @@ async fn beside_karpenters_nodes_the_advice_is_for_karpenter_and_its_events_are_
 #[ignore = "needs kube-apiserver"]
 async fn wait_and_watch_follow_changes() {
     let world = World::new().await;
-    for (name, ending, code) in [("good", Some(PROVISIONED), 0), ("bad", Some(FAILED), 1), ("gone", None, 1)]
-    {
+    for (name, ending, code) in [
+        ("good", Some(PROVISIONED), 0),
+        ("bad", Some(FAILED), 1),
+        ("gone", None, 1),
+    ] {
         world.stuck(request(name)).await;
         let mut wait = world.command(User::Admin, &format!("wait {name} --timeout 90s"));
-        let mut wait = wait.stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut progress = BufReader::new(wait.stderr.take().unwrap()).lines().map(Result::unwrap);
+        let mut wait = wait
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut progress = BufReader::new(wait.stderr.take().unwrap())
+            .lines()
+            .map(Result::unwrap);
         assert!(progress.next().unwrap().contains("there is no room yet"));
         match ending {
             Some(type_) => world.set(name, type_, true, "Why").await,
-            None => drop(world.cluster.requests().delete(name, &Default::default()).await.unwrap()),
+            None => drop(
+                world
+                    .cluster
+                    .requests()
+                    .delete(name, &Default::default())
+                    .await
+                    .unwrap(),
+            ),
         }
         let rest: String = progress.collect();
-        assert!(wait.wait().unwrap().code() == Some(code) && !rest.contains("timed out"), "{name}: {rest}");
+        assert!(
+            wait.wait().unwrap().code() == Some(code) && !rest.contains("timed out"),
+            "{name}: {rest}"
+        );
     }
     assert_eq!(world.run(User::Admin, "wait good --timeout 0").code, 0);
 
-    let mut watch = world.command(User::Admin, "get --watch").stdout(Stdio::piped()).spawn().unwrap();
-    let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
-    let mut next = || lines.next().unwrap().split_whitespace().take(2).collect::<Vec<_>>().join(" ");
-    assert_eq!([next(), next(), next()], ["NAME PHASE", "bad Failed", "good Provisioned"]);
-    world.cluster.requests().delete("bad", &Default::default()).await.unwrap();
+    let mut watch = world
+        .command(User::Admin, "get --watch")
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut lines = BufReader::new(watch.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    let mut next = || {
+        lines
+            .next()
+            .unwrap()
+            .split_whitespace()
+            .take(2)
+            .collect::<Vec<_>>()
+            .join(" ")
+    };
+    assert_eq!(
+        [next(), next(), next()],
+        ["NAME PHASE", "bad Failed", "good Provisioned"]
+    );
+    world
+        .cluster
+        .requests()
+        .delete("bad", &Default::default())
+        .await
+        .unwrap();
     assert_eq!(next(), "bad Deleted");
     drop(lines);
     assert_eq!(watch.wait().unwrap().code(), Some(0));

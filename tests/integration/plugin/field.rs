@@ -73,23 +73,38 @@ const RESULTS: [(&str, i32, &str, &[&str]); 57] = [
 #[test]
 fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
     // The other two have tests of their own.
-    assert_eq!(fs::read_dir(case("field")).unwrap().count(), RESULTS.len() + 2);
+    assert_eq!(
+        fs::read_dir(case("field")).unwrap().count(),
+        RESULTS.len() + 2
+    );
     for (name, code, expected, words) in RESULTS {
         let input = fs::read_to_string(case(&format!("field/{name}.yaml"))).unwrap();
         let input = input.replace("\"NOW\"", &format!("\"{:.0}\"", jiff::Timestamp::now()));
         let is_it = |command: &&str| {
             name.starts_with(command) || input.starts_with(&format!("# kubectl provreq {command}"))
         };
-        let command = ["explain", "plan", "convert"].into_iter().find(is_it).unwrap_or("validate");
+        let command = ["explain", "plan", "convert"]
+            .into_iter()
+            .find(is_it)
+            .unwrap_or("validate");
         // The first line gives the command.
         let given = input.strip_prefix(&format!("# kubectl provreq {command}"));
-        let subject = given.and_then(|rest| rest.split("-f ").next()).unwrap_or_default();
+        let subject = given
+            .and_then(|rest| rest.split("-f ").next())
+            .unwrap_or_default();
         let found = run(&mut plugin(&format!("{command} {subject} -f -")), &input);
         let said = format!("{}{}", found.stdout, found.stderr);
 
         let (listed, file_flag) = if command == "explain" {
-            let reports = run(&mut plugin(&format!("explain {subject} -o json -f -")), &input).lines();
-            (reports.iter().map(causes).collect::<Vec<_>>().join(", "), "--file")
+            let reports = run(
+                &mut plugin(&format!("explain {subject} -o json -f -")),
+                &input,
+            )
+            .lines();
+            (
+                reports.iter().map(causes).collect::<Vec<_>>().join(", "),
+                "--file",
+            )
         } else {
             (codes(&found.stderr), "")
         };
@@ -102,23 +117,46 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
         if subject.contains("--class") || name == "explain-only-buffers" {
             continue;
         }
-        let from_example = run(&mut example(&format!("{command} {subject} {file_flag} -")), &input);
-        assert_eq!((from_example.code, &from_example.stderr), (code, &found.stderr), "{name}");
+        let from_example = run(
+            &mut example(&format!("{command} {subject} {file_flag} -")),
+            &input,
+        );
+        assert_eq!(
+            (from_example.code, &from_example.stderr),
+            (code, &found.stderr),
+            "{name}"
+        );
         // The first line may have an age in seconds.
-        assert!(from_example.stdout.lines().skip(1).eq(found.stdout.lines().skip(1)), "{name}");
+        assert!(
+            from_example
+                .stdout
+                .lines()
+                .skip(1)
+                .eq(found.stdout.lines().skip(1)),
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn get_shows_tpus_after_the_columns_that_it_always_has() {
     let table = run(&mut plugin("get -f tests/cases/field/get-tpus.yaml"), "").stdout;
-    let last_cells: Vec<_> =
-        table.lines().map(|line| line.split_whitespace().rev().take(2).collect::<Vec<_>>()).collect();
+    let last_cells: Vec<_> = table
+        .lines()
+        .map(|line| line.split_whitespace().rev().take(2).collect::<Vec<_>>())
+        .collect();
     assert_eq!(last_cells, [["TPUS", "LEFT"], ["16", "-"]]);
 }
 
 #[test]
 fn a_kustomization_in_a_folder_is_skipped_with_a_hint() {
-    let found = run(&mut plugin("validate -f tests/cases/field/kustomize-folder"), "");
-    assert!(found.code == 0 && found.stderr.contains("kubectl kustomize"), "{}", found.stderr);
+    let found = run(
+        &mut plugin("validate -f tests/cases/field/kustomize-folder"),
+        "",
+    );
+    assert!(
+        found.code == 0 && found.stderr.contains("kubectl kustomize"),
+        "{}",
+        found.stderr
+    );
 }

@@ -2,7 +2,9 @@
 
 use std::fs;
 
-use provreq_api::{annotations::CONSUME_REQUEST, classes::BEST_EFFORT_ATOMIC_SCALE_UP, manifest, workload};
+use provreq_api::{
+    annotations::CONSUME_REQUEST, classes::BEST_EFFORT_ATOMIC_SCALE_UP, manifest, workload,
+};
 use serde_json::json;
 
 use super::codes;
@@ -33,42 +35,70 @@ fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
         ),
         ("ray.io/v1", "RayCluster", ray.clone()),
         ("ray.io/v1", "RayJob", json!({ "rayClusterSpec": ray })),
-        ("kubeflow.org/v1", "PyTorchJob", json!({ "pytorchReplicaSpecs": { "Worker": role } })),
+        (
+            "kubeflow.org/v1",
+            "PyTorchJob",
+            json!({ "pytorchReplicaSpecs": { "Worker": role } }),
+        ),
         (
             "kubeflow.org/v2beta1",
             "MPIJob",
             json!({ "mpiReplicaSpecs": { "Launcher": role, "Worker": role } }),
         ),
     ] {
-        let written =
-            json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "w" }, "spec": spec });
+        let written = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "w" }, "spec": spec });
         let planned = run(
             &mut plugin(&format!("plan --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -")),
             written.to_string(),
         );
-        let expected = if api_version == "apps/v1" { "outlives-booking" } else { "" };
+        let expected = if api_version == "apps/v1" {
+            "outlives-booking"
+        } else {
+            ""
+        };
         assert_eq!(codes(&planned.stderr), expected, "{kind}");
         let mut objects = planned.objects();
         let mut tied = objects.pop().unwrap();
         assert_eq!(objects.pop().unwrap()["metadata"]["name"], "w-1");
-        assert_eq!(tied.to_string().matches(CONSUME_REQUEST).count(), objects.len(), "{kind}");
+        assert_eq!(
+            tied.to_string().matches(CONSUME_REQUEST).count(),
+            objects.len(),
+            "{kind}"
+        );
         workload::detach(&mut tied).unwrap();
         assert_eq!(tied, written);
-        assert_eq!(run(&mut plugin("validate -f -"), planned.stdout).stderr, "", "{kind}");
+        assert_eq!(
+            run(&mut plugin("validate -f -"), planned.stdout).stderr,
+            "",
+            "{kind}"
+        );
     }
 }
 
 #[test]
 fn the_flags_that_warnings_name_do_as_they_say() {
     let gke = "plan -f - --class queued-provisioning.gke.io";
-    let planned =
-        run(&mut plugin(&format!("{gke} --managed-resource google.com/tpu")), field("plan-class-cpu-head"));
-    let [_, request, cluster] = &planned.objects()[..] else { panic!("{}", planned.stdout) };
-    assert_eq!((&*planned.stderr, &request["spec"]["podSets"][0]["count"]), ("", &json!(4)));
-    assert!(!cluster["spec"]["headGroupSpec"].to_string().contains(CONSUME_REQUEST));
+    let planned = run(
+        &mut plugin(&format!("{gke} --managed-resource google.com/tpu")),
+        field("plan-class-cpu-head"),
+    );
+    let [_, request, cluster] = &planned.objects()[..] else {
+        panic!("{}", planned.stdout)
+    };
+    assert_eq!(
+        (&*planned.stderr, &request["spec"]["podSets"][0]["count"]),
+        ("", &json!(4))
+    );
+    assert!(
+        !cluster["spec"]["headGroupSpec"]
+            .to_string()
+            .contains(CONSUME_REQUEST)
+    );
 
     let planned = run(
-        &mut plugin(&format!("plan -f - --class {BEST_EFFORT_ATOMIC_SCALE_UP} --request-only")),
+        &mut plugin(&format!(
+            "plan -f - --class {BEST_EFFORT_ATOMIC_SCALE_UP} --request-only"
+        )),
         field("plan-lws"),
     );
     assert_eq!((&*planned.stderr, planned.objects().len()), ("", 2));
@@ -76,32 +106,78 @@ fn the_flags_that_warnings_name_do_as_they_say() {
 
 #[test]
 fn admitted_counts_are_used_and_what_is_missing_is_named() {
-    let admitted =
-        field("plan-ignores-admission").replace("count: 2\n      flavors", "count: 1\n      flavors");
-    assert_eq!(run(&mut plugin("plan -f -"), &admitted).objects()[1]["spec"]["podSets"][0]["count"], 1);
+    let admitted = field("plan-ignores-admission")
+        .replace("count: 2\n      flavors", "count: 1\n      flavors");
+    assert_eq!(
+        run(&mut plugin("plan -f -"), &admitted).objects()[1]["spec"]["podSets"][0]["count"],
+        1
+    );
 
     let named = field("plan-check-name");
     let documents = manifest::read("f", named.as_bytes()).unwrap();
     let other = |index: usize| documents[index].value().to_string().replace("gpu", "tpu");
     let two_of_each = format!("{named}---\n{}\n---\n{}", other(0), other(1));
-    let conflicting = admitted.replace("restartPolicy: Never", "nodeSelector: {example.com/pool: small}");
+    let conflicting = admitted.replace(
+        "restartPolicy: Never",
+        "nodeSelector: {example.com/pool: small}",
+    );
     for (arguments, input, code, expected) in [
-        ("", admitted.replace("name: big", "name: other"), 0, "missing-flavor"),
+        (
+            "",
+            admitted.replace("name: big", "name: other"),
+            0,
+            "missing-flavor",
+        ),
         ("", conflicting, 1, "flavor-conflict"),
         ("", format!("{named}---\n{}", other(0)), 0, ""),
         ("", two_of_each.clone(), 1, "several-checks"),
         ("--check tpu-capacity", two_of_each.clone(), 0, "no-request"),
-        ("--check tpu-capacty", two_of_each, 1, "unknown-check missing-config"),
+        (
+            "--check tpu-capacty",
+            two_of_each,
+            1,
+            "unknown-check missing-config",
+        ),
         ("--check gpu-capacty", named.clone(), 0, "unknown-check"),
         ("--check any-name", admitted.clone(), 0, ""),
-        ("", named.replace("name: gpus}", "name: gpu}"), 1, "missing-config"),
-        ("", field("check-names-no-config").replace("name: gpu}", "name: gpus}"), 1, "no-workload"),
-        ("", field("parameter-on-pod-template"), 0, "misplaced-parameter"),
-        ("--class check-capacity", field("plan-job"), 0, "misspelt-class unfit-to-apply"),
-        ("", [field("plan-job"), field("consumer-none")].join("---\n"), 1, "unplannable"),
+        (
+            "",
+            named.replace("name: gpus}", "name: gpu}"),
+            1,
+            "missing-config",
+        ),
+        (
+            "",
+            field("check-names-no-config").replace("name: gpu}", "name: gpus}"),
+            1,
+            "no-workload",
+        ),
+        (
+            "",
+            field("parameter-on-pod-template"),
+            0,
+            "misplaced-parameter",
+        ),
+        (
+            "--class check-capacity",
+            field("plan-job"),
+            0,
+            "misspelt-class unfit-to-apply",
+        ),
+        (
+            "",
+            [field("plan-job"), field("consumer-none")].join("---\n"),
+            1,
+            "unplannable",
+        ),
     ] {
         let found = run(&mut plugin(&format!("plan -f - {arguments}")), input);
-        assert_eq!((found.code, &*codes(&found.stderr)), (code, expected), "{}", found.stderr);
+        assert_eq!(
+            (found.code, &*codes(&found.stderr)),
+            (code, expected),
+            "{}",
+            found.stderr
+        );
         assert!(code == 0 || found.stdout.is_empty());
     }
 }
@@ -109,8 +185,16 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
 #[test]
 fn a_workload_keeps_its_own_namespace_and_another_on_the_command_line_gets_a_warning() {
     for (namespace, expected) in [("lab", ""), ("prod", "other-namespace")] {
-        let found = run(&mut plugin(&format!("plan -f - -n {namespace}")), field("plan-job"));
-        assert_eq!((found.code, &*codes(&found.stderr)), (0, expected), "{}", found.stderr);
+        let found = run(
+            &mut plugin(&format!("plan -f - -n {namespace}")),
+            field("plan-job"),
+        );
+        assert_eq!(
+            (found.code, &*codes(&found.stderr)),
+            (0, expected),
+            "{}",
+            found.stderr
+        );
         assert_eq!(found.objects()[1]["metadata"]["namespace"], "lab");
     }
 }
@@ -119,15 +203,28 @@ fn a_workload_keeps_its_own_namespace_and_another_on_the_command_line_gets_a_war
 #[ignore = "needs kube-apiserver"]
 async fn kubectl_applies_the_plan() {
     let cluster = shared().cluster().await;
-    let arguments = format!("plan -f - --class queued-provisioning.gke.io -n {}", cluster.namespace);
-    let planned = run(&mut plugin(&arguments), field("plan-job").replace("  namespace: lab\n", ""));
-    let applied = shared().kubectl(&["apply", "-f", "-", "-o", "name"], &planned.stdout).unwrap();
+    let arguments = format!(
+        "plan -f - --class queued-provisioning.gke.io -n {}",
+        cluster.namespace
+    );
+    let planned = run(
+        &mut plugin(&arguments),
+        field("plan-job").replace("  namespace: lab\n", ""),
+    );
+    let applied = shared()
+        .kubectl(&["apply", "-f", "-", "-o", "name"], &planned.stdout)
+        .unwrap();
     assert_eq!(
         applied,
         "podtemplate/ppt-train-1-main\nprovisioningrequest.autoscaling.x-k8s.io/train-1\njob.batch/train\n"
     );
     assert_eq!(
-        cluster.requests().get("train-1").await.unwrap().parameter("maxRunDurationSeconds"),
+        cluster
+            .requests()
+            .get("train-1")
+            .await
+            .unwrap()
+            .parameter("maxRunDurationSeconds"),
         Some("7200")
     );
 }

@@ -19,36 +19,68 @@ use crate::{
 
 fn provreq(cluster: &Cluster, arguments: &str, input: String) -> Run {
     let mut command = plugin(&format!("{arguments} -n {}", cluster.namespace));
-    run(command.env("KUBECONFIG", shared().kubeconfig(User::Admin)), input)
+    run(
+        command.env("KUBECONFIG", shared().kubeconfig(User::Admin)),
+        input,
+    )
 }
 
 fn kubectl(cluster: &Cluster, arguments: &str, input: &str) {
-    let arguments: Vec<_> = arguments.split(' ').chain(["-n", &cluster.namespace]).collect();
+    let arguments: Vec<_> = arguments
+        .split(' ')
+        .chain(["-n", &cluster.namespace])
+        .collect();
     shared().kubectl(&arguments, input).unwrap();
 }
 
 /// Plans for a Job and applies the result. Returns the request.
 async fn plan_and_apply(cluster: &Cluster, flag: &str, cpus: u32) -> ProvisioningRequest {
-    let container = json!({ "name": "c", "image": "i", "resources": { "requests": { "cpu": cpus } } });
-    let spec = json!({ "template": { "spec": { "restartPolicy": "Never", "containers": [container] } } });
-    let job =
-        json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": "train" }, "spec": spec });
-    let planned =
-        provreq(cluster, &format!("plan {flag} --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -"), job.to_string());
+    let container =
+        json!({ "name": "c", "image": "i", "resources": { "requests": { "cpu": cpus } } });
+    let spec =
+        json!({ "template": { "spec": { "restartPolicy": "Never", "containers": [container] } } });
+    let job = json!({ "apiVersion": "batch/v1", "kind": "Job", "metadata": { "name": "train" }, "spec": spec });
+    let planned = provreq(
+        cluster,
+        &format!("plan {flag} --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -"),
+        job.to_string(),
+    );
     kubectl(cluster, "apply -f -", &planned.stdout);
     let name = planned.objects()[1]["metadata"]["name"].take();
-    cluster.requests().get(name.as_str().unwrap()).await.unwrap()
+    cluster
+        .requests()
+        .get(name.as_str().unwrap())
+        .await
+        .unwrap()
 }
 
 async fn book(cluster: &Cluster, request: &ProvisioningRequest, ago: Duration) {
     let name = request.metadata.name.as_ref().unwrap();
-    mark_at(cluster, name, conditions::PROVISIONED, "CapacityIsFound", fake::now().0 - ago).await;
+    mark_at(
+        cluster,
+        name,
+        conditions::PROVISIONED,
+        "CapacityIsFound",
+        fake::now().0 - ago,
+    )
+    .await;
 }
 
 /// The exit code of `wait`, and the cause that it leads with.
 fn waited(cluster: &Cluster, subject: &str) -> (i32, String) {
-    let found = provreq(cluster, &format!("wait {subject} --timeout 1s -o json"), String::new());
-    (found.code, causes(found.lines().last().unwrap()).split(' ').next().unwrap().into())
+    let found = provreq(
+        cluster,
+        &format!("wait {subject} --timeout 1s -o json"),
+        String::new(),
+    );
+    (
+        found.code,
+        causes(found.lines().last().unwrap())
+            .split(' ')
+            .next()
+            .unwrap()
+            .into(),
+    )
 }
 
 #[tokio::test]
@@ -58,12 +90,24 @@ async fn an_old_request_is_noticed_and_the_advice_works() {
     let first = plan_and_apply(&cluster, "", 1).await;
     book(&cluster, &first, Duration::from_hours(1)).await;
     kubectl(&cluster, "delete job/train", "");
-    assert_eq!(plan_and_apply(&cluster, "", 1).await.metadata.uid, first.metadata.uid);
+    assert_eq!(
+        plan_and_apply(&cluster, "", 1).await.metadata.uid,
+        first.metadata.uid
+    );
     assert_eq!(waited(&cluster, "job/train"), (1, "old-request".into()));
-    assert!(provreq(&cluster, "wait train-1", String::new()).stdout.contains("--fresh"));
+    assert!(
+        provreq(&cluster, "wait train-1", String::new())
+            .stdout
+            .contains("--fresh")
+    );
 
     let advice = provreq(&cluster, "explain job/train", String::new()).stdout;
-    let deletion = advice.split('`').nth(1).unwrap().strip_prefix("kubectl ").unwrap();
+    let deletion = advice
+        .split('`')
+        .nth(1)
+        .unwrap()
+        .strip_prefix("kubectl ")
+        .unwrap();
     kubectl(&cluster, deletion, "");
     let fresh = plan_and_apply(&cluster, "--fresh", 1).await;
     book(&cluster, &fresh, Duration::ZERO).await;

@@ -30,8 +30,13 @@ fn wait(cluster: &Cluster, arguments: &str) -> JoinHandle<Run> {
 
 async fn suspended_job(cluster: &Cluster) -> Provision {
     cluster.add_job(1, 1).await;
-    let job =
-        cluster.jobs().modify("train", |job| job.spec.as_mut().unwrap().suspend = Some(true)).await.unwrap();
+    let job = cluster
+        .jobs()
+        .modify("train", |job| {
+            job.spec.as_mut().unwrap().suspend = Some(true)
+        })
+        .await
+        .unwrap();
     cluster
         .clients
         .provision(&cluster.namespace, "train")
@@ -45,7 +50,8 @@ async fn suspended_job(cluster: &Cluster) -> Provision {
 async fn it_waits_for_a_request_to_be_made_and_follows_a_retry_to_running_pods() {
     let cluster = shared().cluster().await;
     let provision = suspended_job(&cluster).await;
-    let [provisioned, running] = ["job/train", "job/train --for=running"].map(|it| wait(&cluster, it));
+    let [provisioned, running] =
+        ["job/train", "job/train --for=running"].map(|it| wait(&cluster, it));
     sleep(Duration::from_secs(2)).await;
     provision.submit().await.unwrap();
     let by_name = wait(&cluster, "train");
@@ -54,16 +60,30 @@ async fn it_waits_for_a_request_to_be_made_and_follows_a_retry_to_running_pods()
     );
     provision.wait(PATIENCE).await.unwrap();
     for waited in [provisioned.await.unwrap(), by_name.await.unwrap()] {
-        assert!(waited.code == 0 && waited.stdout.contains("train-2"), "{}", waited.stderr);
+        assert!(
+            waited.code == 0 && waited.stdout.contains("train-2"),
+            "{}",
+            waited.stderr
+        );
     }
     assert!(!running.is_finished());
 
-    let job =
-        cluster.jobs().modify("train", |job| job.spec.as_mut().unwrap().suspend = Some(false)).await.unwrap();
-    cluster.add_pod(pod_of(&job, "a", "train-2"), Is::Ready).await;
+    let job = cluster
+        .jobs()
+        .modify("train", |job| {
+            job.spec.as_mut().unwrap().suspend = Some(false)
+        })
+        .await
+        .unwrap();
+    cluster
+        .add_pod(pod_of(&job, "a", "train-2"), Is::Ready)
+        .await;
     assert_eq!(running.await.unwrap().code, 0);
     provision.release().await.unwrap();
-    assert_eq!(wait(&cluster, "job/train --timeout 0").await.unwrap().code, 0);
+    assert_eq!(
+        wait(&cluster, "job/train --timeout 0").await.unwrap().code,
+        0
+    );
 }
 
 #[tokio::test]
@@ -75,17 +95,32 @@ async fn it_ends_early_only_on_the_last_attempt_or_where_no_request_is_needed() 
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().fail("Expired", "")));
     provision.wait(PATIENCE).await.unwrap_err();
     let waited = waiting.await.unwrap();
-    assert!(waited.code == 1 && waited.stdout.contains("train-2"), "{}", waited.stderr);
+    assert!(
+        waited.code == 1 && waited.stdout.contains("train-2"),
+        "{}",
+        waited.stderr
+    );
 
-    let plain = json!(sample::job(&cluster.namespace, "plain", 1, sample::pod_template()));
-    shared().kubectl(&["create", "-f", "-"], plain.to_string()).unwrap();
+    let plain = json!(sample::job(
+        &cluster.namespace,
+        "plain",
+        1,
+        sample::pod_template()
+    ));
+    shared()
+        .kubectl(&["create", "-f", "-"], plain.to_string())
+        .unwrap();
     for (arguments, code) in [
         ("job/plain", 0),
         ("job/plain --for running --timeout 0", 1),
         ("job/absent", 1),
         ("train --for running", 2),
     ] {
-        assert_eq!(wait(&cluster, arguments).await.unwrap().code, code, "{arguments}");
+        assert_eq!(
+            wait(&cluster, arguments).await.unwrap().code,
+            code,
+            "{arguments}"
+        );
     }
 }
 
@@ -99,5 +134,14 @@ async fn nothing_of_kueues_is_read_for_a_workload_that_is_in_no_queue() {
     });
     let mut query: provreq_api::inspect::Query = "job/train".parse().unwrap();
     query.namespace = Some("ml".into());
-    assert_eq!(watched.clients.gather(&query).await.unwrap().select(&query).len(), 1);
+    assert_eq!(
+        watched
+            .clients
+            .gather(&query)
+            .await
+            .unwrap()
+            .select(&query)
+            .len(),
+        1
+    );
 }

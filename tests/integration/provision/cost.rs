@@ -48,7 +48,10 @@ fn is_list(uri: &http::Uri) -> bool {
 
 fn with_sets(cluster: &Cluster, sets: usize, changed: Option<usize>) -> Provision {
     let name = format!("sets-{sets}");
-    let mut provision = cluster.clients.provision(&cluster.namespace, &name).class(classes::CHECK_CAPACITY);
+    let mut provision = cluster
+        .clients
+        .provision(&cluster.namespace, &name)
+        .class(classes::CHECK_CAPACITY);
     for set in 0..sets {
         let mut template = sample::pod_template();
         if changed == Some(set) {
@@ -61,18 +64,36 @@ fn with_sets(cluster: &Cluster, sets: usize, changed: Option<usize>) -> Provisio
 
 async fn a_step_with_nothing_to_do_reads_three_objects_at_most(cluster: Cluster) {
     for sets in [1, 2, 3, 32] {
-        let request = with_sets(&cluster, sets, None).submit().await.unwrap().unwrap();
+        let request = with_sets(&cluster, sets, None)
+            .submit()
+            .await
+            .unwrap()
+            .unwrap();
         let check = async |workload, expected: fn(&Step) -> bool| {
             let work = async |it: &Cluster| {
-                assert!(expected(&with_sets(it, sets, None).step(workload).await.unwrap()))
+                assert!(expected(
+                    &with_sets(it, sets, None).step(workload).await.unwrap()
+                ))
             };
             let calls = all_calls(&cluster, work).await;
-            assert!(calls.len() <= 3 && !calls.iter().any(is_list), "{sets} sets: {calls:?}");
+            assert!(
+                calls.len() <= 3 && !calls.iter().any(is_list),
+                "{sets} sets: {calls:?}"
+            );
         };
-        check(WorkloadState::Waiting, |step| matches!(step, Step::LookAgain(_))).await;
+        check(WorkloadState::Waiting, |step| {
+            matches!(step, Step::LookAgain(_))
+        })
+        .await;
         book(&cluster, &request.name_any()).await;
-        check(WorkloadState::Waiting, |step| matches!(step, Step::Ready(_))).await;
-        check(WorkloadState::Started, |step| matches!(step, Step::Ready(_))).await;
+        check(WorkloadState::Waiting, |step| {
+            matches!(step, Step::Ready(_))
+        })
+        .await;
+        check(WorkloadState::Started, |step| {
+            matches!(step, Step::Ready(_))
+        })
+        .await;
     }
 }
 
@@ -80,12 +101,17 @@ async fn a_later_attempt_is_found_without_a_list_from_etcd(cluster: Cluster) {
     let retrying = |it: &Cluster| provision(it).retry(retries(1, 0));
     retrying(&cluster).submit().await.unwrap();
     fail(&cluster, "train-1").await;
-    assert!(matches!(step(&retrying(&cluster)).await, Step::LookAgain(_)));
+    assert!(matches!(
+        step(&retrying(&cluster)).await,
+        Step::LookAgain(_)
+    ));
 
-    let is_from_etcd = |uri: &http::Uri| is_list(uri) && !uri.query().unwrap().contains("resourceVersion=0");
+    let is_from_etcd =
+        |uri: &http::Uri| is_list(uri) && !uri.query().unwrap().contains("resourceVersion=0");
     // The server's cache takes a moment to catch up.
     crate::support::eventually("a step spares etcd", async || {
-        let work = async |it: &Cluster| assert!(matches!(step(&retrying(it)).await, Step::LookAgain(_)));
+        let work =
+            async |it: &Cluster| assert!(matches!(step(&retrying(it)).await, Step::LookAgain(_)));
         !calls(&cluster, work).await.iter().any(is_from_etcd)
     })
     .await;
@@ -94,8 +120,13 @@ async fn a_later_attempt_is_found_without_a_list_from_etcd(cluster: Cluster) {
 async fn a_change_to_any_one_of_many_pod_sets_is_noticed(cluster: Cluster) {
     with_sets(&cluster, 5, None).submit().await.unwrap();
     for changed in 0..5 {
-        let result = with_sets(&cluster, 5, Some(changed)).step(WorkloadState::Waiting).await;
-        assert!(matches!(result, Err(ProvisionError::Occupied { .. })), "{result:?}");
+        let result = with_sets(&cluster, 5, Some(changed))
+            .step(WorkloadState::Waiting)
+            .await;
+        assert!(
+            matches!(result, Err(ProvisionError::Occupied { .. })),
+            "{result:?}"
+        );
     }
 }
 
@@ -106,9 +137,13 @@ async fn many_templates_are_made_at_once_and_all_before_the_request(cluster: Clu
     let slow = cluster.through(move |call| {
         let log = writer.clone();
         async move {
-            let what = [("POST", TEMPLATES), ("POST", REQUESTS), ("PATCH", TEMPLATES)]
-                .into_iter()
-                .position(|(method, plural)| call.is(method, plural));
+            let what = [
+                ("POST", TEMPLATES),
+                ("POST", REQUESTS),
+                ("PATCH", TEMPLATES),
+            ]
+            .into_iter()
+            .position(|(method, plural)| call.is(method, plural));
             {
                 let (under_way, calls) = &mut *log.lock().unwrap();
                 calls.extend(what.map(|what| (what, *under_way)));
@@ -123,7 +158,10 @@ async fn many_templates_are_made_at_once_and_all_before_the_request(cluster: Clu
     with_sets(&slow, 32, None).submit().await.unwrap();
 
     let calls = log.lock().unwrap().1.clone();
-    assert!(calls.len() == 65 && calls.is_sorted_by_key(|(what, _)| *what), "{calls:?}");
+    assert!(
+        calls.len() == 65 && calls.is_sorted_by_key(|(what, _)| *what),
+        "{calls:?}"
+    );
     // The second create waits for the first, the request for all, and the last hand-over for the others.
     assert_eq!([calls[1].1, calls[32].1, calls[64].1], [0; 3]);
     let most = calls.iter().map(|(_, others)| others + 1).max().unwrap();

@@ -49,33 +49,52 @@ fn timed_out(result: Result<PodReport, ProvisionError>) -> PodReport {
 }
 
 async fn only_this_provisions_pending_pods_are_rescued(cluster: Cluster) {
-    let waiter = booked(&cluster, CHECK_CAPACITY).await.pods(SELECTOR).rescue_stranded();
+    let waiter = booked(&cluster, CHECK_CAPACITY)
+        .await
+        .pods(SELECTOR)
+        .rescue_stranded();
     add_all(&cluster, &["a"], Is::Ready).await;
     let mut both: Pod = serde_json::from_value(pod("b", "")).unwrap();
     annotations::set(&mut both, "train-1", CHECK_CAPACITY, Spelling::Both);
     cluster.add_pod(json!(both), Is::Refused).await;
     // These have names that an attempt might. One is there, and one was of another class.
-    cluster.create(request("train-2024").provisioning_class(GKE_QUEUED_PROVISIONING)).await;
-    cluster.add_pod(pod("live", "train-2024"), Is::Refused).await;
+    cluster
+        .create(request("train-2024").provisioning_class(GKE_QUEUED_PROVISIONING))
+        .await;
+    cluster
+        .add_pod(pod("live", "train-2024"), Is::Refused)
+        .await;
     let mut queued = pod("queued", "train-2023");
     queued["metadata"]["annotations"][CLASS_NAME] = GKE_QUEUED_PROVISIONING.into();
     cluster.add_pod(queued, Is::Refused).await;
-    cluster.add_pod(pod("theirs", "train-1-1"), Is::Refused).await;
+    cluster
+        .add_pod(pod("theirs", "train-1-1"), Is::Refused)
+        .await;
     let report = waiter.check().await.unwrap();
     assert_eq!((report.created, report.rescued.len()), (2, 0));
 
     expire(&cluster).await;
     assert_eq!(waiter.check().await.unwrap().rescued, ["b"]);
-    assert_eq!(cluster.pods().get("b").await.unwrap().annotations().len(), 1);
+    assert_eq!(
+        cluster.pods().get("b").await.unwrap().annotations().len(),
+        1
+    );
 
     described(&cluster, CHECK_CAPACITY).release().await.unwrap();
     cluster.add_pod(pod("d", "train-7"), Is::Refused).await;
-    assert_eq!(timed_out(waiter.wait(Duration::from_secs(1)).await).rescued, ["d"]);
+    assert_eq!(
+        timed_out(waiter.wait(Duration::from_secs(1)).await).rescued,
+        ["d"]
+    );
     assert_eq!(cluster.annotated().await, ["a", "live", "queued", "theirs"]);
 }
 
 async fn neither_cure_is_applied_unasked_or_to_other_classes(cluster: Cluster) {
-    for (class, asks) in [(CHECK_CAPACITY, false), (GKE_QUEUED_PROVISIONING, true), ("example.com", true)] {
+    for (class, asks) in [
+        (CHECK_CAPACITY, false),
+        (GKE_QUEUED_PROVISIONING, true),
+        ("example.com", true),
+    ] {
         let provision = booked(&cluster, class).await;
         add_all(&cluster, &["a", "b"], Is::Ready).await;
         let mut waiter = provision.pods(SELECTOR);
@@ -87,21 +106,38 @@ async fn neither_cure_is_applied_unasked_or_to_other_classes(cluster: Cluster) {
 
         add_all(&cluster, &["c"], Is::Refused).await;
         let report = waiter.check().await.unwrap();
-        assert!(matches!(report.obstacle, Some(Obstacle::MorePodsThanBooked { booked: 2, .. })));
-        assert_eq!((report.stranded, cluster.annotated().await.len()), (vec!["c".to_owned()], 3), "{class}");
+        assert!(matches!(
+            report.obstacle,
+            Some(Obstacle::MorePodsThanBooked { booked: 2, .. })
+        ));
+        assert_eq!(
+            (report.stranded, cluster.annotated().await.len()),
+            (vec!["c".to_owned()], 3),
+            "{class}"
+        );
         for name in ["a", "b", "c"] {
-            cluster.pods().delete(name, &kube::api::DeleteParams::default().grace_period(0)).await.unwrap();
+            cluster
+                .pods()
+                .delete(name, &kube::api::DeleteParams::default().grace_period(0))
+                .await
+                .unwrap();
         }
         provision.release().await.unwrap();
     }
 }
 
 async fn a_request_that_is_made_again_is_not_released_for_the_pods_of_the_last(cluster: Cluster) {
-    let waiter = booked(&cluster, CHECK_CAPACITY).await.pods(SELECTOR).release_when_running();
+    let waiter = booked(&cluster, CHECK_CAPACITY)
+        .await
+        .pods(SELECTOR)
+        .release_when_running();
     add_all(&cluster, &["a", "b"], Is::Succeeded).await;
     described(&cluster, CHECK_CAPACITY).release().await.unwrap();
     drop(booked(&cluster, CHECK_CAPACITY).await);
-    assert_eq!(waiter.check().await.unwrap().obstacle, Some(Obstacle::NotCreated));
+    assert_eq!(
+        waiter.check().await.unwrap().obstacle,
+        Some(Obstacle::NotCreated)
+    );
 
     add_all(&cluster, &["c", "d"], Is::Ready).await;
     assert!(waiter.check().await.unwrap().is_running());
@@ -116,14 +152,27 @@ async fn a_pod_that_has_changed_since_the_list_is_left_alone(cluster: Cluster) {
     drop(booked(&cluster, CHECK_CAPACITY).await);
     add_all(&cluster, &["a"], Is::Refused).await;
     expire(&cluster).await;
-    let rescue =
-        async |slow: &Cluster| described(slow, CHECK_CAPACITY).pods(SELECTOR).rescue_stranded().check().await;
+    let rescue = async |slow: &Cluster| {
+        described(slow, CHECK_CAPACITY)
+            .pods(SELECTOR)
+            .rescue_stranded()
+            .check()
+            .await
+    };
     let retie = async || {
-        let patch = Patch::Merge(json!({ "metadata": { "annotations": { CONSUME_REQUEST: "new" } } }));
-        cluster.pods().patch("a", &Default::default(), &patch).await.unwrap();
+        let patch =
+            Patch::Merge(json!({ "metadata": { "annotations": { CONSUME_REQUEST: "new" } } }));
+        cluster
+            .pods()
+            .patch("a", &Default::default(), &patch)
+            .await
+            .unwrap();
         Fate::Send
     };
-    let report = cluster.interleave(|call| call.is("PATCH", "/pods/"), rescue, retie).await.unwrap();
+    let report = cluster
+        .interleave(|call| call.is("PATCH", "/pods/"), rescue, retie)
+        .await
+        .unwrap();
     assert_eq!((report.rescued.len(), report.not_rescued.len()), (0, 0));
     assert_eq!(cluster.annotated().await, ["a"]);
 }
@@ -131,7 +180,10 @@ async fn a_pod_that_has_changed_since_the_list_is_left_alone(cluster: Cluster) {
 #[tokio::test(start_paused = true)]
 async fn a_wait_rescues_a_pod_when_its_booking_runs_out_and_outlasts_failures() {
     let (fake, cluster) = observed_fake();
-    let waiter = booked(&cluster, CHECK_CAPACITY).await.pods(SELECTOR).rescue_stranded();
+    let waiter = booked(&cluster, CHECK_CAPACITY)
+        .await
+        .pods(SELECTOR)
+        .rescue_stranded();
     add_all(&cluster, &["a"], Is::Refused).await;
     fake.inject(Fault::fail(503).on::<Pod>().verb(Verb::List).times(3));
     fake.inject(Fault::disconnect().on::<Pod>().verb(Verb::Patch));
@@ -146,7 +198,9 @@ async fn a_wait_rescues_a_pod_when_its_booking_runs_out_and_outlasts_failures() 
 async fn slow_to_patch(fate_of: fn(&str) -> Fate) -> (Cluster, Cluster) {
     let cluster = Cluster::fake_with_pods();
     for number in 0..100 {
-        cluster.add_pod(pod(&format!("p{number:02}"), "train-1"), Is::Refused).await;
+        cluster
+            .add_pod(pod(&format!("p{number:02}"), "train-1"), Is::Refused)
+            .await;
     }
     let slow = cluster.through(move |call| async move {
         if !call.is("PATCH", "/pods/") {
@@ -167,17 +221,29 @@ async fn pods_are_rescued_side_by_side_and_each_is_accounted_for() {
         _ => Fate::Send,
     })
     .await;
-    let waiter = described(&slow, CHECK_CAPACITY).pods(SELECTOR).rescue_stranded();
+    let waiter = described(&slow, CHECK_CAPACITY)
+        .pods(SELECTOR)
+        .rescue_stranded();
     let report = timed_out(waiter.wait(Duration::from_secs(8)).await);
     assert_eq!(cluster.annotated().await, ["p00"]);
-    assert_eq!((report.rescued.len(), report.rescued[0].as_str()), (99, "p01"));
-    assert!(report.to_string().contains("could not rescue p00 (forbidden to patch"), "{report}");
+    assert_eq!(
+        (report.rescued.len(), report.rescued[0].as_str()),
+        (99, "p01")
+    );
+    assert!(
+        report
+            .to_string()
+            .contains("could not rescue p00 (forbidden to patch"),
+        "{report}"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_rescue_that_the_deadline_cuts_short_names_exactly_what_it_changed() {
     let (cluster, slow) = slow_to_patch(|_| Fate::Send).await;
-    let waiter = described(&slow, CHECK_CAPACITY).pods(SELECTOR).rescue_stranded();
+    let waiter = described(&slow, CHECK_CAPACITY)
+        .pods(SELECTOR)
+        .rescue_stranded();
     let report = timed_out(waiter.wait(Duration::from_millis(2500)).await);
     let left = cluster.annotated().await;
     assert!(!left.is_empty() && left.iter().all(|name| !report.rescued.contains(name)));
@@ -188,12 +254,16 @@ async fn a_rescue_that_the_deadline_cuts_short_names_exactly_what_it_changed() {
 async fn a_wait_that_loses_sight_of_the_pods_still_names_those_it_rescued() {
     let (fake, cluster) = observed_fake();
     add_all(&cluster, &["a"], Is::Refused).await;
-    let waiter = described(&cluster, CHECK_CAPACITY).pods(SELECTOR).rescue_stranded();
+    let waiter = described(&cluster, CHECK_CAPACITY)
+        .pods(SELECTOR)
+        .rescue_stranded();
     let outage = async {
         sleep(Duration::from_secs(5)).await;
         fake.inject(Fault::disconnect().times(usize::MAX));
     };
-    let error = tokio::join!(waiter.wait(Duration::from_mins(1)), outage).0.unwrap_err();
+    let error = tokio::join!(waiter.wait(Duration::from_mins(1)), outage)
+        .0
+        .unwrap_err();
     assert!(error.is_transient());
     assert_eq!(
         error.to_string(),

@@ -48,15 +48,29 @@ async fn stored(cluster: &Cluster) -> Value {
 }
 
 fn apply(plane: &Plane, cluster: &Cluster, object: Value) {
-    plane.kubectl(&["apply", "--namespace", &cluster.namespace, "-f", "-"], object.to_string()).unwrap();
+    plane
+        .kubectl(
+            &["apply", "--namespace", &cluster.namespace, "-f", "-"],
+            object.to_string(),
+        )
+        .unwrap();
 }
 
 /// Waits until what the server makes of a plain pod passes the check.
-async fn until_pods(cluster: &Cluster, check: impl Fn(Result<Value, provreq_client::Error>) -> bool) {
+async fn until_pods(
+    cluster: &Cluster,
+    check: impl Fn(Result<Value, provreq_client::Error>) -> bool,
+) {
     let pod = json!({ "metadata": { "name": "trial" }, "spec": plain()["spec"] });
     let pod: Pod = serde_json::from_value(pod).unwrap();
-    let pods = cluster.clients.connection().namespaced::<Pod>(&cluster.namespace);
-    let params = PostParams { dry_run: true, ..Default::default() };
+    let pods = cluster
+        .clients
+        .connection()
+        .namespaced::<Pod>(&cluster.namespace);
+    let params = PostParams {
+        dry_run: true,
+        ..Default::default()
+    };
     eventually("admission has caught up", async || {
         check(pods.create(&params, &pod).await.map(|it| json!(it)))
     })
@@ -98,7 +112,10 @@ async fn a_template_has_the_defaults_overhead_and_sidecars_of_its_pods() {
             JSONPatch{{op: "add", path: "/spec/schedulingGates", value: {gate}}}]"#
     );
     mutate(&cluster, "pods", &["CREATE"], &patch);
-    until_pods(&cluster, |pod| pod.is_ok_and(|pod| pod["spec"]["schedulingGates"].is_array())).await;
+    until_pods(&cluster, |pod| {
+        pod.is_ok_and(|pod| pod["spec"]["schedulingGates"].is_array())
+    })
+    .await;
 
     let mut given = plain();
     given["spec"]["runtimeClassName"] = cluster.namespace.clone().into();
@@ -110,12 +127,20 @@ async fn a_template_has_the_defaults_overhead_and_sidecars_of_its_pods() {
     given["spec"]["topologySpreadConstraints"] = json!([
         { "maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule", "labelSelector": {}, "matchLabelKeys": ["run"] },
     ]);
-    of(&cluster, &given).dry_run(DryRun::Strict).submit().await.unwrap();
+    of(&cluster, &given)
+        .dry_run(DryRun::Strict)
+        .submit()
+        .await
+        .unwrap();
 
     let template = stored(&cluster).await;
     let pod = &template["spec"];
     assert_eq!(
-        json!([cpus(&template), pod["overhead"], pod["containers"][0]["name"]]),
+        json!([
+            cpus(&template),
+            pod["overhead"],
+            pod["containers"][0]["name"]
+        ]),
         json!(["3", { "cpu": "500m" }, "proxy"])
     );
     assert_eq!(
@@ -123,12 +148,17 @@ async fn a_template_has_the_defaults_overhead_and_sidecars_of_its_pods() {
         (&Value::Null, &given["metadata"]["labels"])
     );
     assert_eq!(template["metadata"]["name"], Value::Null);
-    let pods = cluster.clients.connection().namespaced::<Pod>(&cluster.namespace);
+    let pods = cluster
+        .clients
+        .connection()
+        .namespaced::<Pod>(&cluster.namespace);
     assert_eq!(pods.list(&Default::default()).await.unwrap().items, []);
 
     of(&cluster, &given).release().await.unwrap();
-    let off =
-        calls(&cluster, async |it| drop(of(it, &given).dry_run(DryRun::Off).submit().await.unwrap())).await;
+    let off = calls(&cluster, async |it| {
+        drop(of(it, &given).dry_run(DryRun::Off).submit().await.unwrap())
+    })
+    .await;
     assert!(!off.iter().any(|uri| uri.path().ends_with(PODS)));
     assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
 }
@@ -144,18 +174,32 @@ async fn the_generated_token_volume_is_dropped_and_the_users_own_are_kept() {
         &cluster,
         json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
     );
-    until_pods(&cluster, |pod| pod.is_ok_and(|pod| pod["spec"]["volumes"].is_array())).await;
+    until_pods(&cluster, |pod| {
+        pod.is_ok_and(|pod| pod["spec"]["volumes"].is_array())
+    })
+    .await;
 
     let mut given = plain();
-    let own_token = json!([{ "name": "own", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount" }]);
+    let own_token =
+        json!([{ "name": "own", "mountPath": "/var/run/secrets/kubernetes.io/serviceaccount" }]);
     given["spec"]["volumes"] = json!([{ "name": "own", "emptyDir": {} }]);
     given["spec"]["initContainers"] =
         json!([{ "name": "init", "image": "example.com/init:1", "volumeMounts": own_token }]);
-    of(&cluster, &given).dry_run(DryRun::Strict).submit().await.unwrap();
+    of(&cluster, &given)
+        .dry_run(DryRun::Strict)
+        .submit()
+        .await
+        .unwrap();
     let pod = &stored(&cluster).await["spec"];
-    assert_eq!((&pod["serviceAccountName"], &pod["volumes"]), (&json!("default"), &given["spec"]["volumes"]));
     assert_eq!(
-        (&pod["containers"][0]["volumeMounts"], &pod["initContainers"][0]["volumeMounts"]),
+        (&pod["serviceAccountName"], &pod["volumes"]),
+        (&json!("default"), &given["spec"]["volumes"])
+    );
+    assert_eq!(
+        (
+            &pod["containers"][0]["volumeMounts"],
+            &pod["initContainers"][0]["volumeMounts"]
+        ),
         (&Value::Null, &own_token)
     );
 }
@@ -184,16 +228,32 @@ async fn sameness_depends_on_what_was_given_and_takes_no_dry_run_of_a_pod() {
             let changed = of(it, &with_cpus("1")).submit().await;
             assert!(matches!(
                 changed,
-                Err(ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. })
+                Err(ProvisionError::Occupied {
+                    reason: OccupiedReason::Outdated,
+                    ..
+                })
             ));
         };
-        assert!(!calls(&cluster, later).await.iter().any(|uri| uri.path().ends_with(PODS)));
+        assert!(
+            !calls(&cluster, later)
+                .await
+                .iter()
+                .any(|uri| uri.path().ends_with(PODS))
+        );
         assert_eq!(*cpus(&stored(&cluster).await), "3");
 
-        let edit = |live: &mut PodTemplate| live.template = serde_json::from_value(with_cpus("2")).unwrap();
+        let edit = |live: &mut PodTemplate| {
+            live.template = serde_json::from_value(with_cpus("2")).unwrap()
+        };
         cluster.templates().modify("ppt-p-1-w", edit).await.unwrap();
         let edited = of(&cluster, &plain()).submit().await;
-        assert!(matches!(edited, Err(ProvisionError::Occupied { reason: OccupiedReason::Altered, .. })));
+        assert!(matches!(
+            edited,
+            Err(ProvisionError::Occupied {
+                reason: OccupiedReason::Altered,
+                ..
+            })
+        ));
     }
 }
 
@@ -203,7 +263,11 @@ async fn a_template_that_is_made_again_gets_a_dry_run_too() {
     let cluster = shared().cluster().await;
     default_to(&cluster, "3").await;
     of(&cluster, &plain()).submit().await.unwrap();
-    cluster.templates().delete("ppt-p-1-w", &Default::default()).await.unwrap();
+    cluster
+        .templates()
+        .delete("ppt-p-1-w", &Default::default())
+        .await
+        .unwrap();
     of(&cluster, &plain()).submit().await.unwrap();
     assert_eq!(*cpus(&stored(&cluster).await), "3");
 }
@@ -214,17 +278,28 @@ async fn a_refusal_is_reported_once_and_is_an_error_only_when_strict() {
     let secured = shared().cluster().await;
     shared()
         .kubectl(
-            &["label", "namespace", &secured.namespace, "pod-security.kubernetes.io/enforce=restricted"],
+            &[
+                "label",
+                "namespace",
+                &secured.namespace,
+                "pod-security.kubernetes.io/enforce=restricted",
+            ],
             "",
         )
         .unwrap();
-    for (cluster, words) in
-        [(secured, "PodSecurity"), (with_quota(json!({ "pods": "0" })).await, "exceeded quota")]
-    {
+    for (cluster, words) in [
+        (secured, "PodSecurity"),
+        (with_quota(json!({ "pods": "0" })).await, "exceeded quota"),
+    ] {
         until_pods(&cluster, |pod| pod.is_err()).await;
-        let error = provision(&cluster).dry_run(DryRun::Strict).wait(PATIENCE).await.unwrap_err();
+        let error = provision(&cluster)
+            .dry_run(DryRun::Strict)
+            .wait(PATIENCE)
+            .await
+            .unwrap_err();
         assert!(
-            matches!(error, ProvisionError::DryRunFailed { .. }) && error.to_string().contains(words),
+            matches!(error, ProvisionError::DryRunFailed { .. })
+                && error.to_string().contains(words),
             "{error}"
         );
         assert_eq!(objects(&cluster).await, [""; 0]);
@@ -251,11 +326,31 @@ async fn a_template_that_is_refused_for_what_admission_added_is_made_as_given() 
     default_to(&cluster, "3").await;
     let choosy = cluster.through(|call| {
         let is_admitted = call.is("POST", TEMPLATES) && !cpus(&call.json()["template"]).is_null();
-        call.meet(if is_admitted { Fate::Refuse(422) } else { Fate::Send })
+        call.meet(if is_admitted {
+            Fate::Refuse(422)
+        } else {
+            Fate::Send
+        })
     });
-    assert!(of(&choosy, &plain()).dry_run(DryRun::Strict).submit().await.is_err());
-    let status = of(&choosy, &plain()).reconcile(WorkloadState::Waiting).await.unwrap();
-    assert!(status.current.unwrap().dry_run_failure.unwrap().contains("the test refuses it"));
+    assert!(
+        of(&choosy, &plain())
+            .dry_run(DryRun::Strict)
+            .submit()
+            .await
+            .is_err()
+    );
+    let status = of(&choosy, &plain())
+        .reconcile(WorkloadState::Waiting)
+        .await
+        .unwrap();
+    assert!(
+        status
+            .current
+            .unwrap()
+            .dry_run_failure
+            .unwrap()
+            .contains("the test refuses it")
+    );
     assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
 }
 
@@ -286,23 +381,32 @@ async fn only_a_broken_connection_during_the_dry_run_is_worth_another_call() {
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn a_webhook_for_pods_that_hangs_or_is_busy_does_not_hold_up_the_request() {
-    for (trouble, words) in
-        [(Trouble::Hangs, "took over 15 s"), (Trouble::Refuses(503), "busy"), (Trouble::Refuses(429), "busy")]
-    {
+    for (trouble, words) in [
+        (Trouble::Hangs, "took over 15 s"),
+        (Trouble::Refuses(503), "busy"),
+        (Trouble::Refuses(429), "busy"),
+    ] {
         let cluster = shared().cluster().await;
         webhook::for_pods(&cluster, trouble).await;
         // kube's own retries would make each trouble a hang.
         let kubeconfig = Kubeconfig::read_from(shared().kubeconfig(User::Admin)).unwrap();
-        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default()).await.unwrap();
+        let config = kube::Config::from_custom_kubeconfig(kubeconfig, &Default::default())
+            .await
+            .unwrap();
         let connection = Connection::from_config(config).unwrap();
         let cluster = Cluster::new(connection.client().clone(), cluster.namespace);
         let failure = async || {
             provision(&cluster).release().await.unwrap();
-            let status = provision(&cluster).reconcile(WorkloadState::Waiting).await.unwrap();
+            let status = provision(&cluster)
+                .reconcile(WorkloadState::Waiting)
+                .await
+                .unwrap();
             status.current.unwrap().dry_run_failure
         };
-        eventually("the webhook is met", async || failure().await.is_some_and(|text| text.contains(words)))
-            .await;
+        eventually("the webhook is met", async || {
+            failure().await.is_some_and(|text| text.contains(words))
+        })
+        .await;
         assert_only(&cluster, "train-1").await;
     }
 }
@@ -311,11 +415,24 @@ async fn a_webhook_for_pods_that_hangs_or_is_busy_does_not_hold_up_the_request()
 async fn a_wait_reports_once_that_pods_are_not_served_however_many_attempts_it_makes() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
-    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
-    let items: Vec<_> =
-        provision(&cluster).retry(retries(1, 1)).progress(PATIENCE).try_collect().await.unwrap();
-    let failure = |item| if let Progress::Update(update) = item { update.dry_run_failure } else { None };
-    let [only] = &items.into_iter().filter_map(failure).collect::<Vec<_>>()[..] else { panic!("not once") };
+    let _autoscaler =
+        cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
+    let items: Vec<_> = provision(&cluster)
+        .retry(retries(1, 1))
+        .progress(PATIENCE)
+        .try_collect()
+        .await
+        .unwrap();
+    let failure = |item| {
+        if let Progress::Update(update) = item {
+            update.dry_run_failure
+        } else {
+            None
+        }
+    };
+    let [only] = &items.into_iter().filter_map(failure).collect::<Vec<_>>()[..] else {
+        panic!("not once")
+    };
     assert_eq!(only.matches("501").count(), 1, "{only}");
     // Tests that were written before there was a dry run find the log that they expect.
     assert!(!fake.calls().iter().any(|logged| logged.is::<Pod>()));
@@ -329,19 +446,25 @@ async fn the_dry_run_stores_no_pod_and_is_sent_the_pods_labels() {
     let log = sent.clone();
     let cluster = Cluster::new(fake.client(), "ml").through(move |call| {
         if call.is("POST", PODS) {
-            log.lock().unwrap().push((call.has_option("dryRun=All"), call.json()["metadata"].take()));
+            log.lock().unwrap().push((
+                call.has_option("dryRun=All"),
+                call.json()["metadata"].take(),
+            ));
         }
         call.send()
     });
     let mut given = json!(sample::pod_template());
-    given["metadata"] = json!({ "name": "own", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
+    given["metadata"] =
+        json!({ "name": "own", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
     of(&cluster, &given).submit().await.unwrap();
-    let metadata =
-        json!({ "name": "provreq-dry-run", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
+    let metadata = json!({ "name": "provreq-dry-run", "labels": { "inject": "yes" }, "annotations": { "a": "b" } });
     assert_eq!(*sent.lock().unwrap(), [(true, metadata)]);
     assert_eq!(stored(&cluster).await["metadata"], given["metadata"]);
     assert_eq!(
-        fake.calls().iter().filter(|logged| logged.is::<Pod>() && logged.call.verb == Verb::Create).count(),
+        fake.calls()
+            .iter()
+            .filter(|logged| logged.is::<Pod>() && logged.call.verb == Verb::Create)
+            .count(),
         1
     );
 }

@@ -17,8 +17,9 @@ const HOUR: Duration = Duration::from_hours(1);
 /// Runs a failed attempt and a good one under the faults, then again without. Returns the calls of the first run.
 async fn run_and_rerun(faults: &[Fault], lifetime: Duration) -> usize {
     let fake = FakeCluster::new();
-    let _autoscaler =
-        ScriptedAutoscaler::new(failing()).then(Script::new().provision()).spawn(fake.unobserved_client());
+    let _autoscaler = ScriptedAutoscaler::new(failing())
+        .then(Script::new().provision())
+        .spawn(fake.unobserved_client());
     for fault in faults {
         fake.inject(fault.clone());
     }
@@ -27,8 +28,14 @@ async fn run_and_rerun(faults: &[Fault], lifetime: Duration) -> usize {
     let calls = fake.calls().len();
 
     let cluster = Cluster::new(fake.unobserved_client(), "ml");
-    let capacity = wait(&cluster).await.unwrap_or_else(|error| panic!("{faults:?}: {error}"));
-    assert_only(&cluster, capacity.request().unwrap().metadata.name.as_ref().unwrap()).await;
+    let capacity = wait(&cluster)
+        .await
+        .unwrap_or_else(|error| panic!("{faults:?}: {error}"));
+    assert_only(
+        &cluster,
+        capacity.request().unwrap().metadata.name.as_ref().unwrap(),
+    )
+    .await;
     calls
 }
 
@@ -37,9 +44,13 @@ async fn a_rerun_always_ends_with_one_request_and_no_stray_template() {
     let calls = run_and_rerun(&[], HOUR).await;
     assert!(calls > 20, "{calls}");
     for call in 0..calls {
-        for fault in
-            [Fault::fail(500), Fault::fail(403), Fault::fail(409), Fault::disconnect(), Fault::lose_reply()]
-        {
+        for fault in [
+            Fault::fail(500),
+            Fault::fail(403),
+            Fault::fail(409),
+            Fault::disconnect(),
+            Fault::lose_reply(),
+        ] {
             run_and_rerun(&[fault.clone().after(call)], HOUR).await;
             // Nothing more gets through, as if the process had died there.
             let silence = Fault::disconnect().after(call + 1).times(usize::MAX);
@@ -59,7 +70,10 @@ async fn a_definite_failure_removes_what_the_call_created_even_after_a_lost_repl
         fake.inject(Fault::lose_reply().verb(Verb::Create));
         fake.inject(fault.clone());
         let cluster = Cluster::new(fake.client(), "ml");
-        assert!(matches!(provision(&cluster).wait(HOUR).await, Err(ProvisionError::Client(_))));
+        assert!(matches!(
+            provision(&cluster).wait(HOUR).await,
+            Err(ProvisionError::Client(_))
+        ));
         assert_eq!(objects(&cluster).await, [""; 0], "{fault:?}");
     }
 }

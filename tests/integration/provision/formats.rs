@@ -5,8 +5,8 @@ use std::{collections::BTreeMap, fs};
 use k8s_openapi::api::{batch::v1::Job, core::v1::PodTemplate};
 use kube::ResourceExt;
 use provreq_api::{
-    classes, conditions, kueue::v1beta2::ProvisioningRequestConfig, manifest, v1::ProvisioningRequest,
-    workload,
+    classes, conditions, kueue::v1beta2::ProvisioningRequestConfig, manifest,
+    v1::ProvisioningRequest, workload,
 };
 use provreq_client::{
     Namespaced, Object,
@@ -44,7 +44,13 @@ async fn one_pod_set(cluster: Cluster) {
 async fn two_pod_sets_with_an_owner(cluster: Cluster) {
     restore(&cluster, "format-1/two-pod-sets").await;
     let job = cluster.jobs().get("train").await.unwrap();
-    is_resumed_and_released(&cluster, named(&cluster, "train").owner(&job).parameter("team", "vision")).await;
+    is_resumed_and_released(
+        &cluster,
+        named(&cluster, "train")
+            .owner(&job)
+            .parameter("team", "vision"),
+    )
+    .await;
 }
 
 async fn a_second_attempt(cluster: Cluster) {
@@ -59,7 +65,11 @@ async fn a_shortened_name(cluster: Cluster) {
 
 async fn pod_sets_that_a_dry_run_changed(cluster: Cluster) {
     restore(&cluster, "format-2/dry-run").await;
-    is_resumed_and_released(&cluster, named(&cluster, "train").parameter("team", "vision")).await;
+    is_resumed_and_released(
+        &cluster,
+        named(&cluster, "train").parameter("team", "vision"),
+    )
+    .await;
 }
 
 async fn a_job_as_the_workload(cluster: Cluster) {
@@ -84,7 +94,10 @@ async fn a_job_that_has_made_progress(cluster: Cluster) {
 async fn templates_whose_request_was_never_made(cluster: Cluster) {
     let bytes = fs::read(case("format-2/job-set.yaml")).unwrap();
     let mut uids = Uids::default();
-    for document in manifest::read("job-set", &bytes).unwrap().iter().filter(|it| it.kind() == "PodTemplate")
+    for document in manifest::read("job-set", &bytes)
+        .unwrap()
+        .iter()
+        .filter(|it| it.kind() == "PodTemplate")
     {
         let mut template: PodTemplate = document.decode().unwrap();
         template.metadata.owner_references = None;
@@ -93,7 +106,11 @@ async fn templates_whose_request_was_never_made(cluster: Cluster) {
     let provision = configured(&cluster).workload(&job_set());
     provision.submit().await.unwrap();
     let templates = cluster.templates().list(&Default::default()).await.unwrap();
-    assert!(templates.iter().all(|template| uids.0.values().any(|uid| template.uid().as_ref() == Some(uid))));
+    assert!(templates.iter().all(|template| {
+        uids.0
+            .values()
+            .any(|uid| template.uid().as_ref() == Some(uid))
+    }));
     is_resumed_and_released(&cluster, provision).await;
 }
 
@@ -103,13 +120,19 @@ async fn an_attached_job(cluster: Cluster) {
     let provision = configured(&cluster).workload(&job);
     let status = provision.reconcile(WorkloadState::Started).await.unwrap();
     assert!(matches!(status.step, Step::Ready(_)));
-    assert_eq!((status.current.unwrap().request.as_str(), status.coverage), ("train-1", Coverage::Covered));
+    assert_eq!(
+        (status.current.unwrap().request.as_str(), status.coverage),
+        ("train-1", Coverage::Covered)
+    );
 
     let selector = |job: &Job| json!(job)["spec"]["template"]["spec"]["nodeSelector"].clone();
     assert_eq!(selector(&job), json!({ "example.com/pool": "gpus-7" }));
     workload::detach(&mut job).unwrap();
     assert_eq!(selector(&job), Value::Null);
-    assert_eq!(json!(job)["spec"]["template"]["metadata"]["annotations"], Value::Null);
+    assert_eq!(
+        json!(job)["spec"]["template"]["metadata"]["annotations"],
+        Value::Null
+    );
 
     provision.release().await.unwrap();
     assert_eq!(objects(&cluster).await, [""; 0]);
@@ -119,13 +142,15 @@ fn configured(cluster: &Cluster) -> Provision {
     let config = ProvisioningRequestConfig::builder("gpus")
         .provisioning_class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
         .node_selector_from_detail("example.com/pool", "Pool");
-    cluster.clients.provision(&cluster.namespace, "train").config(&config.build())
+    cluster
+        .clients
+        .provision(&cluster.namespace, "train")
+        .config(&config.build())
 }
 
 fn job_set() -> Value {
     let job = json!({ "spec": { "parallelism": 2, "template": sample::pod_template() } });
-    let jobs =
-        json!([{ "name": "leader", "template": job }, { "name": "workers", "replicas": 3, "template": job }]);
+    let jobs = json!([{ "name": "leader", "template": job }, { "name": "workers", "replicas": 3, "template": job }]);
     json!({
         "apiVersion": "jobset.x-k8s.io/v1alpha2",
         "kind": "JobSet",
@@ -136,21 +161,55 @@ fn job_set() -> Value {
 
 async fn is_resumed_and_released(cluster: &Cluster, provision: Provision) {
     let provision = provision.retry(retries(3, 0));
-    let requests = async || cluster.requests().list(&Default::default()).await.unwrap().items;
-    let templates = async || cluster.templates().list(&Default::default()).await.unwrap().items;
-    let [request] = &requests().await[..] else { panic!("a case has one request") };
+    let requests = async || {
+        cluster
+            .requests()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items
+    };
+    let templates = async || {
+        cluster
+            .templates()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items
+    };
+    let [request] = &requests().await[..] else {
+        panic!("a case has one request")
+    };
     let stored_templates = templates().await;
 
-    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert!(matches!(
+        provision.step(WorkloadState::Waiting).await.unwrap(),
+        Step::LookAgain(_)
+    ));
     assert_eq!(provision.submit().await.unwrap().as_ref(), Some(request));
     assert_eq!(requests().await, std::slice::from_ref(request));
 
     let book = |live: &mut ProvisioningRequest| {
-        live.set_condition(conditions::new(conditions::PROVISIONED, true, "CapacityIsFound", ""));
+        live.set_condition(conditions::new(
+            conditions::PROVISIONED,
+            true,
+            "CapacityIsFound",
+            "",
+        ));
     };
-    let booked = cluster.requests().modify_status(&request.name_any(), book).await.unwrap();
-    assert_eq!(provision.wait(PATIENCE).await.unwrap().request(), Some(&booked));
-    assert!(matches!(provision.step(WorkloadState::Started).await.unwrap(), Step::Ready(_)));
+    let booked = cluster
+        .requests()
+        .modify_status(&request.name_any(), book)
+        .await
+        .unwrap();
+    assert_eq!(
+        provision.wait(PATIENCE).await.unwrap().request(),
+        Some(&booked)
+    );
+    assert!(matches!(
+        provision.step(WorkloadState::Started).await.unwrap(),
+        Step::Ready(_)
+    ));
     assert_eq!(requests().await, [booked]);
     assert_eq!(templates().await, stored_templates);
 
@@ -171,13 +230,19 @@ async fn restore(cluster: &Cluster, name: &str) {
                 uids.create(&cluster.jobs(), job).await;
             }
             "PodTemplate" => {
-                uids.create(&cluster.templates(), document.decode().unwrap()).await;
+                uids.create(&cluster.templates(), document.decode().unwrap())
+                    .await;
             }
             _ => {
                 let recorded: ProvisioningRequest = document.decode().unwrap();
                 uids.create(&cluster.requests(), recorded.clone()).await;
-                let set_status = |live: &mut ProvisioningRequest| live.status = recorded.status.clone();
-                cluster.requests().modify_status(&recorded.name_any(), set_status).await.unwrap();
+                let set_status =
+                    |live: &mut ProvisioningRequest| live.status = recorded.status.clone();
+                cluster
+                    .requests()
+                    .modify_status(&recorded.name_any(), set_status)
+                    .await
+                    .unwrap();
             }
         }
     }

@@ -41,9 +41,13 @@ fn provision(cluster: &Cluster) -> Provision {
 }
 
 fn named(cluster: &Cluster, name: &str) -> Provision {
-    let provision =
-        cluster.clients.provision(&cluster.namespace, name).class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
-    provision.pod_set("leader", 1, sample::pod_template()).pod_set("workers", 8, sample::pod_template())
+    let provision = cluster
+        .clients
+        .provision(&cluster.namespace, name)
+        .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
+    provision
+        .pod_set("leader", 1, sample::pod_template())
+        .pod_set("workers", 8, sample::pod_template())
 }
 
 pub fn retries(limit: i32, base_seconds: i32) -> RetryStrategy {
@@ -75,8 +79,10 @@ async fn create_job(cluster: &Cluster, name: &str) -> Job {
 
 /// Sets a condition to True, as the autoscaler would have at that time.
 pub async fn mark_at(cluster: &Cluster, name: &str, type_: &str, reason: &str, time: Timestamp) {
-    let condition =
-        Condition { last_transition_time: Time(time), ..conditions::new(type_, true, reason, "") };
+    let condition = Condition {
+        last_transition_time: Time(time),
+        ..conditions::new(type_, true, reason, "")
+    };
     let mark = |live: &mut provreq_api::v1::ProvisioningRequest| {
         live.set_condition(condition.clone());
     };
@@ -88,24 +94,45 @@ async fn fail(cluster: &Cluster, name: &str) {
 }
 
 async fn book(cluster: &Cluster, name: &str) {
-    mark_at(cluster, name, conditions::PROVISIONED, "CapacityIsFound", fake::now().0).await;
+    mark_at(
+        cluster,
+        name,
+        conditions::PROVISIONED,
+        "CapacityIsFound",
+        fake::now().0,
+    )
+    .await;
 }
 
 /// The names of all requests, and then of all templates.
 async fn objects(cluster: &Cluster) -> Vec<String> {
     let requests = cluster.requests().list(&Default::default()).await.unwrap();
     let templates = cluster.templates().list(&Default::default()).await.unwrap();
-    requests.iter().map(ResourceExt::name_any).chain(templates.iter().map(ResourceExt::name_any)).collect()
+    requests
+        .iter()
+        .map(ResourceExt::name_any)
+        .chain(templates.iter().map(ResourceExt::name_any))
+        .collect()
 }
 
 /// Checks that there is this one request, its two templates, which it owns, and nothing else.
 async fn assert_only(cluster: &Cluster, name: &str) {
     assert_eq!(
         objects(cluster).await,
-        [name.to_owned(), format!("ppt-{name}-leader"), format!("ppt-{name}-workers")]
+        [
+            name.to_owned(),
+            format!("ppt-{name}-leader"),
+            format!("ppt-{name}-workers")
+        ]
     );
     let uid = cluster.requests().get(name).await.unwrap().uid().unwrap();
     for template in cluster.templates().list(&Default::default()).await.unwrap() {
-        assert!(template.owner_references().iter().map(|owner| &owner.uid).eq([&uid]));
+        assert!(
+            template
+                .owner_references()
+                .iter()
+                .map(|owner| &owner.uid)
+                .eq([&uid])
+        );
     }
 }

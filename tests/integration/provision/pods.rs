@@ -30,11 +30,11 @@ on_both!(
 
 /// A provision of two pods.
 pub fn described(cluster: &Cluster, class: &str) -> Provision {
-    cluster.clients.provision(&cluster.namespace, "train").class(class).pod_set(
-        "w",
-        2,
-        sample::pod_template(),
-    )
+    cluster
+        .clients
+        .provision(&cluster.namespace, "train")
+        .class(class)
+        .pod_set("w", 2, sample::pod_template())
 }
 
 pub async fn booked(cluster: &Cluster, class: &str) -> Provision {
@@ -45,8 +45,14 @@ pub async fn booked(cluster: &Cluster, class: &str) -> Provision {
 }
 
 pub async fn expire(cluster: &Cluster) {
-    mark_at(cluster, "train-1", BOOKING_EXPIRED, reasons::CAPACITY_RESERVATION_TIME_EXPIRED, fake::now().0)
-        .await;
+    mark_at(
+        cluster,
+        "train-1",
+        BOOKING_EXPIRED,
+        reasons::CAPACITY_RESERVATION_TIME_EXPIRED,
+        fake::now().0,
+    )
+    .await;
 }
 
 pub fn observed_fake() -> (FakeCluster, Cluster) {
@@ -61,13 +67,27 @@ async fn a_wait_ends_when_all_pods_are_ready(cluster: Cluster) {
     let provision = booked(&cluster, classes::CHECK_CAPACITY).await;
     let waiter = provision.pods(SELECTOR).release_when_running();
     cluster.add_pod(pod("a", "train-1"), Is::Ready).await;
-    let error = waiter.wait(Duration::from_millis(300)).await.unwrap_err().to_string();
+    let error = waiter
+        .wait(Duration::from_millis(300))
+        .await
+        .unwrap_err()
+        .to_string();
     assert!(
-        error.contains("1 of 2 pods are ready (1 created, 1 scheduled): the others have not been created"),
+        error.contains(
+            "1 of 2 pods are ready (1 created, 1 scheduled): the others have not been created"
+        ),
         "{error}"
     );
     // The other pod that was booked may be yet to get its node.
-    assert!(waiter.clone().expecting(1).check().await.unwrap().is_running());
+    assert!(
+        waiter
+            .clone()
+            .expecting(1)
+            .check()
+            .await
+            .unwrap()
+            .is_running()
+    );
     assert_eq!(objects(&cluster).await.len(), 2);
 
     let second = async {
@@ -75,18 +95,32 @@ async fn a_wait_ends_when_all_pods_are_ready(cluster: Cluster) {
         cluster.add_pod(pod("b", "train-1"), Is::Ready).await;
     };
     let (report, ()) = tokio::join!(waiter.wait(PATIENCE), second);
-    assert_eq!(report.unwrap().to_string(), "2 of 2 pods are ready (2 created, 2 scheduled)");
+    assert_eq!(
+        report.unwrap().to_string(),
+        "2 of 2 pods are ready (2 created, 2 scheduled)"
+    );
     assert_eq!(objects(&cluster).await, [""; 0]);
 }
 
 async fn a_wait_follows_the_job_however_that_was_described(cluster: Cluster) {
     let job = cluster.add_job(2, 8).await;
     let bare = described(&cluster, classes::CHECK_CAPACITY);
-    let unowned = || cluster.clients.provision(&cluster.namespace, "train").class(classes::CHECK_CAPACITY);
+    let unowned = || {
+        cluster
+            .clients
+            .provision(&cluster.namespace, "train")
+            .class(classes::CHECK_CAPACITY)
+    };
     let manifest = sample::job(&cluster.namespace, "train", 2, sample::pod_template());
-    let descriptions =
-        [unowned().workload(&job), unowned().workload(&manifest), bare.clone().owner(&job), bare];
-    cluster.add_pod(pod_of(&job, "last", "train-1"), Is::Unpulled).await;
+    let descriptions = [
+        unowned().workload(&job),
+        unowned().workload(&manifest),
+        bare.clone().owner(&job),
+        bare,
+    ];
+    cluster
+        .add_pod(pod_of(&job, "last", "train-1"), Is::Unpulled)
+        .await;
     cluster.report_on_job(json!({ "succeeded": 7 })).await;
     for provision in &descriptions {
         assert_eq!(
@@ -95,21 +129,33 @@ async fn a_wait_follows_the_job_however_that_was_described(cluster: Cluster) {
         );
     }
 
-    let waits = descriptions.iter().map(async |provision| provision.pods(SELECTOR).wait(PATIENCE).await);
+    let waits = descriptions
+        .iter()
+        .map(async |provision| provision.pods(SELECTOR).wait(PATIENCE).await);
     let fail = async {
         sleep(Duration::from_millis(300)).await;
         cluster.report_on_job(ended_as("Failed")).await;
     };
     for result in tokio::join!(futures::future::join_all(waits), fail).0 {
         let error = result.unwrap_err();
-        assert!(matches!(error, ProvisionError::WorkloadFailed(_)) && !error.is_transient(), "{error:?}");
-        assert_eq!(error.to_string(), "the workload has failed (BackoffLimitExceeded)");
+        assert!(
+            matches!(error, ProvisionError::WorkloadFailed(_)) && !error.is_transient(),
+            "{error:?}"
+        );
+        assert_eq!(
+            error.to_string(),
+            "the workload has failed (BackoffLimitExceeded)"
+        );
     }
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_end_of_a_job_ends_the_wait_as_soon_as_the_role_allows() {
-    for (forbidden, seconds) in [(None, Some(3)), (Some(Verb::List), Some(10)), (Some(Verb::Get), None)] {
+    for (forbidden, seconds) in [
+        (None, Some(3)),
+        (Some(Verb::List), Some(10)),
+        (Some(Verb::Get), None),
+    ] {
         let (fake, cluster) = observed_fake();
         let admin = Cluster::new(fake.unobserved_client(), "ml");
         let job = cluster.add_job(2, 2).await;
@@ -129,10 +175,16 @@ async fn the_end_of_a_job_ends_the_wait_as_soon_as_the_role_allows() {
         };
         match tokio::join!(pods.wait(Duration::from_mins(1)), finish).0 {
             Ok(report) => {
-                assert_eq!((report.has_finished, Some(started.elapsed().as_secs())), (true, seconds))
+                assert_eq!(
+                    (report.has_finished, Some(started.elapsed().as_secs())),
+                    (true, seconds)
+                )
             }
             Err(ProvisionError::PodsNotRunning(report)) => {
-                assert_eq!((report.obstacle, seconds), (Some(Obstacle::NotCreated), None))
+                assert_eq!(
+                    (report.obstacle, seconds),
+                    (Some(Obstacle::NotCreated), None)
+                )
             }
             Err(error) => panic!("{error}"),
         }
@@ -144,23 +196,35 @@ async fn an_owner_that_does_not_make_the_pods_is_not_taken_for_their_workload() 
     let cluster = Cluster::fake_with_pods();
     let driver = super::create_job(&cluster, "driver").await;
     let provision = || {
-        cluster.clients.provision("ml", "train").class(classes::CHECK_CAPACITY).pod_set(
-            "w",
-            1,
-            sample::pod_template(),
-        )
+        cluster
+            .clients
+            .provision("ml", "train")
+            .class(classes::CHECK_CAPACITY)
+            .pod_set("w", 1, sample::pod_template())
     };
     provision().owner(&driver).submit().await.unwrap();
     book(&cluster, "train-1").await;
     let start = async {
         sleep(Duration::from_secs(1)).await;
-        cluster.add_pod(pod_of(&cluster.add_job(1, 1).await, "a", "train-1"), Is::Ready).await;
+        cluster
+            .add_pod(
+                pod_of(&cluster.add_job(1, 1).await, "a", "train-1"),
+                Is::Ready,
+            )
+            .await;
     };
     let pods = provision().owner(&driver).pods(SELECTOR);
-    tokio::join!(pods.wait(Duration::from_secs(5)), start).0.unwrap();
+    tokio::join!(pods.wait(Duration::from_secs(5)), start)
+        .0
+        .unwrap();
 
     // Nor does another process have to name that owner.
-    provision().pods(SELECTOR).release_when_running().check().await.unwrap();
+    provision()
+        .pods(SELECTOR)
+        .release_when_running()
+        .check()
+        .await
+        .unwrap();
     assert_eq!(objects(&cluster).await, [""; 0]);
 }
 
@@ -169,9 +233,22 @@ async fn a_wait_that_cannot_work_fails_at_once() {
     let (fake, cluster) = observed_fake();
     let provision = described(&cluster, classes::CHECK_CAPACITY);
     let started = Instant::now();
-    assert!(provision.pods("app in (").wait(Duration::from_hours(1)).await.is_err());
+    assert!(
+        provision
+            .pods("app in (")
+            .wait(Duration::from_hours(1))
+            .await
+            .is_err()
+    );
     fake.inject(Fault::fail(403).on::<Pod>().times(usize::MAX));
-    let error = provision.pods(SELECTOR).wait(Duration::from_hours(1)).await.unwrap_err();
-    assert!(error.to_string().starts_with("forbidden to list pods"), "{error}");
+    let error = provision
+        .pods(SELECTOR)
+        .wait(Duration::from_hours(1))
+        .await
+        .unwrap_err();
+    assert!(
+        error.to_string().starts_with("forbidden to list pods"),
+        "{error}"
+    );
     assert!(started.elapsed() < Duration::from_mins(1));
 }

@@ -37,7 +37,8 @@ fn creates_a_request(call: &Call) -> bool {
 fn nth_call(position: usize) -> impl Fn(&Call) -> bool {
     let count = AtomicUsize::new(0);
     move |call| {
-        call.head.uri.path().contains("/namespaces/") && count.fetch_add(1, Ordering::Relaxed) == position
+        call.head.uri.path().contains("/namespaces/")
+            && count.fetch_add(1, Ordering::Relaxed) == position
     }
 }
 
@@ -60,34 +61,67 @@ async fn an_undo_spares_the_templates_of_another_process(cluster: Cluster) {
         provision(&cluster).submit().await.unwrap();
         Fate::Refuse(422)
     };
-    let slow = cluster.interleave(creates_a_request, async |slow| provision(slow).submit().await, meanwhile);
-    assert!(matches!(slow.await, Err(ProvisionError::Client(Error::Invalid { .. }))));
+    let slow = cluster.interleave(
+        creates_a_request,
+        async |slow| provision(slow).submit().await,
+        meanwhile,
+    );
+    assert!(matches!(
+        slow.await,
+        Err(ProvisionError::Client(Error::Invalid { .. }))
+    ));
     assert_only(&cluster, "train-1").await;
 
     // The same, before the other process has handed the templates over.
     provision(&cluster).release().await.unwrap();
     let meanwhile = async || {
         let killed = cluster.through(|call| {
-            let fate = if call.is("PATCH", TEMPLATES) { Fate::Disconnect } else { Fate::Send };
+            let fate = if call.is("PATCH", TEMPLATES) {
+                Fate::Disconnect
+            } else {
+                Fate::Send
+            };
             call.meet(fate)
         });
-        assert!(provision(&killed).submit().await.unwrap_err().is_transient());
+        assert!(
+            provision(&killed)
+                .submit()
+                .await
+                .unwrap_err()
+                .is_transient()
+        );
         Fate::Refuse(422)
     };
-    let slow = cluster.interleave(creates_a_request, async |slow| provision(slow).submit().await, meanwhile);
-    assert!(matches!(slow.await, Err(ProvisionError::Client(Error::Invalid { .. }))));
-    assert_eq!(objects(&cluster).await, ["train-1", "ppt-train-1-leader", "ppt-train-1-workers"]);
+    let slow = cluster.interleave(
+        creates_a_request,
+        async |slow| provision(slow).submit().await,
+        meanwhile,
+    );
+    assert!(matches!(
+        slow.await,
+        Err(ProvisionError::Client(Error::Invalid { .. }))
+    ));
+    assert_eq!(
+        objects(&cluster).await,
+        ["train-1", "ppt-train-1-leader", "ppt-train-1-workers"]
+    );
 }
 
 async fn a_release_at_any_point_of_a_step_leaves_nothing_broken(cluster: Cluster) {
-    for position in 0..super::cost::calls(&cluster, async |it| drop(step(&provision(it)).await)).await.len() {
+    for position in 0..super::cost::calls(&cluster, async |it| drop(step(&provision(it)).await))
+        .await
+        .len()
+    {
         provision(&cluster).release().await.unwrap();
         let release = async || {
             provision(&cluster).release().await.unwrap();
             Fate::Send
         };
-        let stepped =
-            cluster.interleave(nth_call(position), async |slow| step(&provision(slow)).await, release);
+        let stepped = cluster.interleave(
+            nth_call(position),
+            async |slow| step(&provision(slow)).await,
+            release,
+        );
         assert!(matches!(stepped.await, Step::LookAgain(_)));
         assert_whole_or_gone(&cluster).await;
     }
@@ -98,20 +132,35 @@ async fn a_step_at_any_point_of_a_release_leaves_nothing_broken(cluster: Cluster
     let leave_templates = async || {
         provision(&cluster).release().await.unwrap();
         let killed = cluster.through(|call| {
-            let fate = if creates_a_request(&call) { Fate::Disconnect } else { Fate::Send };
+            let fate = if creates_a_request(&call) {
+                Fate::Disconnect
+            } else {
+                Fate::Send
+            };
             call.meet(fate)
         });
-        assert!(provision(&killed).submit().await.unwrap_err().is_transient());
+        assert!(
+            provision(&killed)
+                .submit()
+                .await
+                .unwrap_err()
+                .is_transient()
+        );
     };
     let release = async |it: &Cluster| provision(it).release().await.unwrap();
     leave_templates().await;
     for position in 0..super::cost::calls(&cluster, release).await.len() {
         leave_templates().await;
         let meanwhile = async || {
-            assert!(matches!(step(&provision(&cluster)).await, Step::LookAgain(_)));
+            assert!(matches!(
+                step(&provision(&cluster)).await,
+                Step::LookAgain(_)
+            ));
             Fate::Send
         };
-        cluster.interleave(nth_call(position), release, meanwhile).await;
+        cluster
+            .interleave(nth_call(position), release, meanwhile)
+            .await;
         assert_whole_or_gone(&cluster).await;
     }
 }
@@ -123,7 +172,10 @@ async fn a_retired_attempt_that_comes_back_gets_no_capacity(cluster: Cluster) {
         Fate::Send
     };
     let wait = async |slow: &Cluster| retrying(slow).wait(PATIENCE / 6).await;
-    let capacity = cluster.interleave(creates_a_request, wait, meanwhile).await.unwrap();
+    let capacity = cluster
+        .interleave(creates_a_request, wait, meanwhile)
+        .await
+        .unwrap();
     assert_eq!(capacity.request().unwrap().name_any(), "train-2");
     assert_only(&cluster, "train-2").await;
 }
@@ -133,11 +185,18 @@ async fn a_retired_attempt_is_removed_though_its_creator_died(cluster: Cluster) 
         reach_the_second_attempt(&cluster).await;
         Fate::LoseReply
     };
-    let died = cluster.interleave(creates_a_request, async |slow| retrying(slow).submit().await, meanwhile);
+    let died = cluster.interleave(
+        creates_a_request,
+        async |slow| retrying(slow).submit().await,
+        meanwhile,
+    );
     assert!(died.await.unwrap_err().is_transient());
     book(&cluster, "train-1").await;
 
-    assert!(matches!(step(&retrying(&cluster)).await, Step::LookAgain(_)));
+    assert!(matches!(
+        step(&retrying(&cluster)).await,
+        Step::LookAgain(_)
+    ));
     assert_only(&cluster, "train-2").await;
 }
 
@@ -150,12 +209,23 @@ async fn a_late_retry_does_not_displace_a_fresh_start(cluster: Cluster) {
         book(&cluster, "train-1").await;
         Fate::Send
     };
-    let late =
-        cluster.interleave(creates_a_request, async |slow| step(&retrying(slow)).await, meanwhile).await;
+    let late = cluster
+        .interleave(
+            creates_a_request,
+            async |slow| step(&retrying(slow)).await,
+            meanwhile,
+        )
+        .await;
     assert!(matches!(late, Step::Ready(_)));
-    eventually("the late attempt is gone", async || objects(&cluster).await.len() == 3).await;
+    eventually("the late attempt is gone", async || {
+        objects(&cluster).await.len() == 3
+    })
+    .await;
     assert_only(&cluster, "train-1").await;
-    assert!(matches!(retrying(&cluster).step(WorkloadState::Started).await, Ok(Step::Ready(_))));
+    assert!(matches!(
+        retrying(&cluster).step(WorkloadState::Started).await,
+        Ok(Step::Ready(_))
+    ));
 }
 
 async fn a_late_retry_does_not_outlive_a_release(cluster: Cluster) {
@@ -172,8 +242,14 @@ async fn a_late_retry_does_not_outlive_a_release(cluster: Cluster) {
         Fate::Send
     };
     let ended = cluster.interleave(creates_a_request, wait, release).await;
-    assert!(matches!(ended, Err(ProvisionError::Ended(Outcome::Deleted { .. }))), "{ended:?}");
-    eventually("nothing is left", async || objects(&cluster).await.is_empty()).await;
+    assert!(
+        matches!(ended, Err(ProvisionError::Ended(Outcome::Deleted { .. }))),
+        "{ended:?}"
+    );
+    eventually("nothing is left", async || {
+        objects(&cluster).await.is_empty()
+    })
+    .await;
 }
 
 async fn a_release_catches_up_with_a_retry(cluster: Cluster) {
@@ -183,6 +259,9 @@ async fn a_release_catches_up_with_a_retry(cluster: Cluster) {
         Fate::Send
     };
     let release = async |slow: &Cluster| retrying(slow).release().await;
-    cluster.interleave(|call| call.is("DELETE", REQUESTS), release, retry).await.unwrap();
+    cluster
+        .interleave(|call| call.is("DELETE", REQUESTS), release, retry)
+        .await
+        .unwrap();
     assert_eq!(objects(&cluster).await, [""; 0]);
 }

@@ -44,7 +44,10 @@ async fn the_controller_resumes_a_job_that_ran_before(cluster: Cluster) {
 }
 
 async fn the_controller_keeps_a_request_of_the_first_release(cluster: Cluster) {
-    let job = jobs(&cluster).create(&Default::default(), &opted_in(&cluster, "job")).await.unwrap();
+    let job = jobs(&cluster)
+        .create(&Default::default(), &opted_in(&cluster, "job"))
+        .await
+        .unwrap();
     let as_that_controller_asked = cluster
         .clients
         .provision(&cluster.namespace, "job")
@@ -54,23 +57,53 @@ async fn the_controller_keeps_a_request_of_the_first_release(cluster: Cluster) {
         .dry_run(DryRun::Off);
     as_that_controller_asked.submit().await.unwrap();
     let to_format_1 = |live: &mut ProvisioningRequest| {
-        live.annotations_mut().retain(|key, _| key == "provreq/attempt");
+        live.annotations_mut()
+            .retain(|key, _| key == "provreq/attempt");
     };
-    let request = cluster.requests().modify("job-1", to_format_1).await.unwrap();
+    let request = cluster
+        .requests()
+        .modify("job-1", to_format_1)
+        .await
+        .unwrap();
 
     resume(&cluster, &cluster, "job").await;
-    assert_eq!(cluster.requests().get("job-1").await.unwrap().uid(), request.uid());
+    assert_eq!(
+        cluster.requests().get("job-1").await.unwrap().uid(),
+        request.uid()
+    );
 }
 
 /// `user` asks for capacity, and `admin` plays the rest of the cluster.
 pub async fn flow(user: &Cluster, admin: &Cluster) {
-    let _autoscaler =
-        admin.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().no_capacity().provision()));
-    let capacity = provision(user).retry(retries(1, 1)).wait(PATIENCE).await.unwrap();
+    let _autoscaler = admin.autoscale(
+        ScriptedAutoscaler::new(failing()).then(Script::new().no_capacity().provision()),
+    );
+    let capacity = provision(user)
+        .retry(retries(1, 1))
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_only(admin, "train-2").await;
-    let owner = admin.templates().get("ppt-train-2-workers").await.unwrap().owner_references()[0].clone();
-    assert_eq!(owner.api_version, admin.requests().api_version().await.unwrap());
-    assert_eq!(user.clients.explain(&user.namespace, "train-2").await.unwrap().phase.as_str(), "Provisioned");
+    let owner = admin
+        .templates()
+        .get("ppt-train-2-workers")
+        .await
+        .unwrap()
+        .owner_references()[0]
+        .clone();
+    assert_eq!(
+        owner.api_version,
+        admin.requests().api_version().await.unwrap()
+    );
+    assert_eq!(
+        user.clients
+            .explain(&user.namespace, "train-2")
+            .await
+            .unwrap()
+            .phase
+            .as_str(),
+        "Provisioned"
+    );
     capacity.release().await.unwrap();
     provision(user).submit().await.unwrap();
     provision(user).release().await.unwrap();
@@ -78,15 +111,24 @@ pub async fn flow(user: &Cluster, admin: &Cluster) {
 }
 
 pub async fn controller(user: &Cluster, admin: &Cluster) {
-    jobs(admin).create(&Default::default(), &opted_in(admin, "job")).await.unwrap();
+    jobs(admin)
+        .create(&Default::default(), &opted_in(admin, "job"))
+        .await
+        .unwrap();
     resume(user, admin, "job").await;
 }
 
 /// The server refuses a change to the template of a Job that has a start time.
 pub async fn controller_on_a_job_that_ran(user: &Cluster, admin: &Cluster) {
-    jobs(admin).create(&Default::default(), &opted_in(admin, "again")).await.unwrap();
+    jobs(admin)
+        .create(&Default::default(), &opted_in(admin, "again"))
+        .await
+        .unwrap();
     let started = Patch::Merge(json!({ "status": { "startTime": fake::now() } }));
-    jobs(admin).patch_status("again", &Default::default(), &started).await.unwrap();
+    jobs(admin)
+        .patch_status("again", &Default::default(), &started)
+        .await
+        .unwrap();
     resume(user, admin, "again").await;
 }
 
@@ -101,13 +143,27 @@ fn opted_in(cluster: &Cluster, name: &str) -> Job {
 
 /// Runs the controller until it has resumed the Job on its first attempt.
 async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
-    let _autoscaler = admin.autoscale(ScriptedAutoscaler::new(Script::new().no_capacity().provision()));
-    let running = tokio::spawn(job_controller::run(user.clients.clone(), user.namespace.clone()));
+    let _autoscaler = admin.autoscale(ScriptedAutoscaler::new(
+        Script::new().no_capacity().provision(),
+    ));
+    let running = tokio::spawn(job_controller::run(
+        user.clients.clone(),
+        user.namespace.clone(),
+    ));
     let spec = async || jobs(admin).get(name).await.unwrap().spec.unwrap();
-    eventually("the Job is resumed", async || spec().await.suspend == Some(false)).await;
+    eventually("the Job is resumed", async || {
+        spec().await.suspend == Some(false)
+    })
+    .await;
     let request = format!("{name}-1");
-    assert_eq!(annotations::request(&spec().await.template), Some(request.as_str()));
-    assert_eq!(admin.requests().get(&request).await.unwrap().spec.pod_sets[0].count, 8);
+    assert_eq!(
+        annotations::request(&spec().await.template),
+        Some(request.as_str())
+    );
+    assert_eq!(
+        admin.requests().get(&request).await.unwrap().spec.pod_sets[0].count,
+        8
+    );
     running.abort();
 }
 
@@ -115,7 +171,8 @@ async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
 async fn both_work_on_a_fake_that_serves_only_v1beta1() {
     let fake = FakeCluster::new();
     fake.add_builtin::<Job>();
-    fake.serve_only::<ProvisioningRequest>(&["v1beta1"]).unwrap();
+    fake.serve_only::<ProvisioningRequest>(&["v1beta1"])
+        .unwrap();
     let cluster = Cluster::new(fake.client(), "ml");
     flow(&cluster, &cluster).await;
     controller(&cluster, &cluster).await;
@@ -133,7 +190,10 @@ async fn both_work_where_only_v1beta1_is_served_and_a_wait_outlasts_a_restart() 
     let cluster = plane.cluster().await;
     let provision = provision(&cluster);
     let waiting = tokio::spawn(async move { provision.wait(PATIENCE * 2).await });
-    eventually("it is submitted", async || objects(&cluster).await.len() == 3).await;
+    eventually("it is submitted", async || {
+        objects(&cluster).await.len() == 3
+    })
+    .await;
     let _plane = plane.restarted().await;
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     waiting.await.unwrap().unwrap();
@@ -147,17 +207,35 @@ async fn five_hundred_concurrent_provisions_share_one_watch() {
     let cluster = admin.cluster().await;
     let watches = Arc::new(Watches::default());
     let user = Cluster::new(watches.counting(cluster.client.clone()), &cluster.namespace);
-    let provisions: Vec<_> = (0..500).map(|index| named(&user, &format!("job-{index}"))).collect();
-    let waits = try_join_all(provisions.iter().map(|provision| provision.wait(Duration::from_mins(10))));
+    let provisions: Vec<_> = (0..500)
+        .map(|index| named(&user, &format!("job-{index}")))
+        .collect();
+    let waits = try_join_all(
+        provisions
+            .iter()
+            .map(|provision| provision.wait(Duration::from_mins(10))),
+    );
     let autoscaler = async {
         // Every wait has to be under way at once.
-        while cluster.requests().list(&Default::default()).await.unwrap().items.len() < 500 {
+        while cluster
+            .requests()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items
+            .len()
+            < 500
+        {
             tokio::time::sleep(Duration::from_secs(3)).await;
         }
         Ok(cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision())))
     };
     let (capacities, _) = tokio::try_join!(waits, autoscaler).unwrap();
-    assert!(capacities.iter().all(|capacity| capacity.booking_end().is_some()));
+    assert!(
+        capacities
+            .iter()
+            .all(|capacity| capacity.booking_end().is_some())
+    );
     assert_eq!(objects(&cluster).await.len(), 1500);
     assert_eq!(watches.most_at_once.load(Ordering::Relaxed), 1);
 }
@@ -174,8 +252,14 @@ impl Watches {
     fn counting(self: &Arc<Self>, upstream: kube::Client) -> kube::Client {
         let watches = self.clone();
         let service = tower::service_fn(move |request: http::Request<kube::client::Body>| {
-            let token = request.uri().to_string().contains("watch=true").then(|| watches.token.clone());
-            watches.most_at_once.fetch_max(Arc::strong_count(&watches.token) - 1, Ordering::Relaxed);
+            let token = request
+                .uri()
+                .to_string()
+                .contains("watch=true")
+                .then(|| watches.token.clone());
+            watches
+                .most_at_once
+                .fetch_max(Arc::strong_count(&watches.token) - 1, Ordering::Relaxed);
             let upstream = upstream.clone();
             async move {
                 let held_by_the_body = move |frame| {
@@ -183,7 +267,10 @@ impl Watches {
                     frame
                 };
                 Ok::<_, kube::Error>(
-                    upstream.send(request).await?.map(|body| body.map_frame(held_by_the_body)),
+                    upstream
+                        .send(request)
+                        .await?
+                        .map(|body| body.map_frame(held_by_the_body)),
                 )
             }
         });

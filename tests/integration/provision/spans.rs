@@ -13,7 +13,10 @@ async fn log_of(work: impl Future) -> String {
     // With a single subscriber, tracing asks whichever thread first meets a call site whether it is wanted.
     let _second = tracing::Dispatch::new(tracing_subscriber::fmt().finish());
     let (file, path) = tempfile::NamedTempFile::new().unwrap().into_parts();
-    let subscriber = tracing_subscriber::fmt().with_writer(Arc::new(file)).without_time().with_target(false);
+    let subscriber = tracing_subscriber::fmt()
+        .with_writer(Arc::new(file))
+        .without_time()
+        .with_target(false);
     work.with_subscriber(subscriber.finish()).await;
     fs::read_to_string(path).unwrap()
 }
@@ -21,27 +24,60 @@ async fn log_of(work: impl Future) -> String {
 #[tokio::test(start_paused = true)]
 async fn each_attempt_has_a_span_within_the_provisions() {
     let cluster = Cluster::fake();
-    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
-    let log = log_of(async { provision(&cluster).retry(retries(1, 1)).wait(PATIENCE).await.unwrap() }).await;
+    let _autoscaler =
+        cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
+    let log = log_of(async {
+        provision(&cluster)
+            .retry(retries(1, 1))
+            .wait(PATIENCE)
+            .await
+            .unwrap()
+    })
+    .await;
     for attempt in [1, 2] {
         let spans = format!(
             r#"provision{{namespace="ml" name="train"}}:attempt{{attempt={attempt} request="train-{attempt}"}}"#
         );
-        assert!(log.contains(&format!("{spans}: created the request")), "{log}");
+        assert!(
+            log.contains(&format!("{spans}: created the request")),
+            "{log}"
+        );
     }
-    assert_eq!(log.matches("the pods are asked for as given").count(), 1, "{log}");
+    assert_eq!(
+        log.matches("the pods are asked for as given").count(),
+        1,
+        "{log}"
+    );
 }
 
 #[tokio::test]
 async fn an_owner_that_is_a_kueue_workload_is_warned_of() {
     let mut job = sample::job("ml", "w", 1, sample::pod_template());
     job.metadata.uid = Some("uid".into());
-    let workload = Workload { metadata: job.metadata.clone(), spec: WorkloadSpec {} };
+    let workload = Workload {
+        metadata: job.metadata.clone(),
+        spec: WorkloadSpec {},
+    };
     let warning = "Kueue will delete the request";
-    assert!(log_of(provision(&Cluster::fake()).owner(&workload).submit()).await.contains(warning));
-    assert!(!log_of(provision(&Cluster::fake()).owner(&job).submit()).await.contains(warning));
+    assert!(
+        log_of(provision(&Cluster::fake()).owner(&workload).submit())
+            .await
+            .contains(warning)
+    );
+    assert!(
+        !log_of(provision(&Cluster::fake()).owner(&job).submit())
+            .await
+            .contains(warning)
+    );
 }
 
-#[derive(Clone, Debug, kube::CustomResource, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
-#[kube(group = "kueue.x-k8s.io", version = "v1beta2", kind = "Workload", namespaced)]
+#[derive(
+    Clone, Debug, kube::CustomResource, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
+)]
+#[kube(
+    group = "kueue.x-k8s.io",
+    version = "v1beta2",
+    kind = "Workload",
+    namespaced
+)]
 struct WorkloadSpec {}

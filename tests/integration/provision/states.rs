@@ -74,7 +74,11 @@ async fn the_flow_and_pods_and_explain_agree_on_the_fake() {
     for (state, step, pods, causes) in STATES {
         let cluster = Cluster::fake_with_pods();
         let provision = bring_about(&cluster, state).await;
-        assert_eq!(ask(&cluster, &provision).await, [step, pods, causes], "{state:?}");
+        assert_eq!(
+            ask(&cluster, &provision).await,
+            [step, pods, causes],
+            "{state:?}"
+        );
     }
 }
 
@@ -84,9 +88,16 @@ async fn they_and_the_plugin_agree_on_the_server() {
     for (state, step, pods, causes) in STATES {
         let cluster = shared().cluster().await;
         let provision = bring_about(&cluster, state).await;
-        assert_eq!(ask(&cluster, &provision).await, [step, pods, causes], "{state:?}");
+        assert_eq!(
+            ask(&cluster, &provision).await,
+            [step, pods, causes],
+            "{state:?}"
+        );
 
-        let mut wait = plugin(&format!("wait job/train --timeout 0 -n {}", cluster.namespace));
+        let mut wait = plugin(&format!(
+            "wait job/train --timeout 0 -n {}",
+            cluster.namespace
+        ));
         let waited = run(wait.env("KUBECONFIG", shared().kubeconfig(User::Admin)), "");
         let advice = match waited.code {
             0 => "start",
@@ -98,17 +109,27 @@ async fn they_and_the_plugin_agree_on_the_server() {
         let is_past_it = matches!(causes, "running" | "finished");
         assert_eq!(advice, if is_past_it { "start" } else { step }, "{state:?}");
 
-        let kinds = ["get", "jobs,pods,provreq,podtemplates", "-o=yaml", "-n", &cluster.namespace];
-        let from_files =
-            run(&mut plugin("explain job/train -o json -f -"), shared().kubectl(&kinds, "").unwrap());
+        let kinds = [
+            "get",
+            "jobs,pods,provreq,podtemplates",
+            "-o=yaml",
+            "-n",
+            &cluster.namespace,
+        ];
+        let from_files = run(
+            &mut plugin("explain job/train -o json -f -"),
+            shared().kubectl(&kinds, "").unwrap(),
+        );
         assert_eq!(causes_in(&from_files.lines()[0]), causes, "{state:?}");
     }
 }
 
 async fn bring_about(cluster: &Cluster, (booking, progress, count, pod_state): State) -> Provision {
     let job = cluster.add_job(8, 8).await;
-    let provision =
-        cluster.clients.provision(&cluster.namespace, "train").class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
+    let provision = cluster
+        .clients
+        .provision(&cluster.namespace, "train")
+        .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
     let provision = provision.workload(&job);
     provision.submit().await.unwrap();
 
@@ -121,17 +142,32 @@ async fn bring_about(cluster: &Cluster, (booking, progress, count, pod_state): S
         Booking::ConsumedAnHourAgo => vec![booked(61), consumed(60)],
         Booking::EndedUnmarked => vec![booked(11)],
         Booking::Expired => {
-            vec![booked(11), (BOOKING_EXPIRED, reasons::CAPACITY_RESERVATION_TIME_EXPIRED, 1)]
+            vec![
+                booked(11),
+                (
+                    BOOKING_EXPIRED,
+                    reasons::CAPACITY_RESERVATION_TIME_EXPIRED,
+                    1,
+                ),
+            ]
         }
         Booking::Failed => vec![(FAILED, "SomethingElse", 0)],
     };
     for (type_, reason, minutes_ago) in marks {
-        mark_at(cluster, "train-1", type_, reason, fake::now().0 - SignedDuration::from_mins(minutes_ago))
-            .await;
+        mark_at(
+            cluster,
+            "train-1",
+            type_,
+            reason,
+            fake::now().0 - SignedDuration::from_mins(minutes_ago),
+        )
+        .await;
     }
 
     for number in 0..count {
-        cluster.add_pod(pod_of(&job, &format!("pod-{number}"), "train-1"), pod_state).await;
+        cluster
+            .add_pod(pod_of(&job, &format!("pod-{number}"), "train-1"), pod_state)
+            .await;
     }
     let status = match progress {
         Job::Active => json!({}),
@@ -151,18 +187,31 @@ async fn ask(cluster: &Cluster, provision: &Provision) -> [String; 3] {
     };
 
     let report = provision.pods(SELECTOR).check().await.unwrap();
-    let mut pods = format!("{} of {} {}", report.ready, report.wanted, report.conditions(None)[0].reason);
+    let mut pods = format!(
+        "{} of {} {}",
+        report.ready,
+        report.wanted,
+        report.conditions(None)[0].reason
+    );
     if !report.stranded.is_empty() {
         pods += &format!(", {} stranded", report.stranded.len());
     }
 
     let mut query: Query = "job/train".parse().unwrap();
     query.namespace = Some(cluster.namespace.clone());
-    let reports = cluster.clients.gather(&query).await.unwrap().explain(&query, fake::now().0);
+    let reports = cluster
+        .clients
+        .gather(&query)
+        .await
+        .unwrap()
+        .explain(&query, fake::now().0);
     [step.into(), pods, causes_in(&json!(reports[0]))]
 }
 
 fn causes_in(report: &Value) -> String {
     let findings = report["findings"].as_array().unwrap().iter();
-    findings.map(|found| found["cause"].as_str().unwrap()).collect::<Vec<_>>().join(" ")
+    findings
+        .map(|found| found["cause"].as_str().unwrap())
+        .collect::<Vec<_>>()
+        .join(" ")
 }

@@ -33,10 +33,19 @@ async fn template(cluster: &Cluster, name: &str, hostname: Option<&str>) -> PodT
     let resources = pod.containers[0].resources.as_mut().unwrap();
     resources.requests = resources.limits.clone();
     pod.hostname = hostname.map(Into::into);
-    let metadata = ObjectMeta { name: Some(name.into()), ..Default::default() };
+    let metadata = ObjectMeta {
+        name: Some(name.into()),
+        ..Default::default()
+    };
     cluster
         .templates()
-        .create(&Default::default(), &PodTemplate { metadata, template: Some(template) })
+        .create(
+            &Default::default(),
+            &PodTemplate {
+                metadata,
+                template: Some(template),
+            },
+        )
         .await
         .unwrap()
 }
@@ -51,29 +60,81 @@ async fn submitting_again_changes_nothing(cluster: Cluster) {
         json!(first.spec.parameters),
         json!({ "maxRunDurationSeconds": "2", "ValidUntilSeconds": "60", "noRetry": "true" })
     );
-    let templates = cluster.templates().list(&Default::default()).await.unwrap().items;
+    let templates = cluster
+        .templates()
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .items;
     assert_eq!(provision.submit().await.unwrap().unwrap(), first);
-    assert_eq!(cluster.templates().list(&Default::default()).await.unwrap().items, templates);
+    assert_eq!(
+        cluster
+            .templates()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items,
+        templates
+    );
     assert_only(&cluster, "train-1").await;
 
     let edit = |live: &mut PodTemplate| {
-        live.template.as_mut().unwrap().spec.as_mut().unwrap().hostname = Some("edited".into())
+        live.template
+            .as_mut()
+            .unwrap()
+            .spec
+            .as_mut()
+            .unwrap()
+            .hostname = Some("edited".into())
     };
-    cluster.templates().modify("ppt-train-1-workers", edit).await.unwrap();
-    assert!(matches!(provision.submit().await, Err(ProvisionError::Occupied { kind: "PodTemplate", .. })));
+    cluster
+        .templates()
+        .modify("ppt-train-1-workers", edit)
+        .await
+        .unwrap();
+    assert!(matches!(
+        provision.submit().await,
+        Err(ProvisionError::Occupied {
+            kind: "PodTemplate",
+            ..
+        })
+    ));
     assert_only(&cluster, "train-1").await;
 }
 
 async fn an_equal_template_is_adopted_and_a_different_one_is_left_alone(cluster: Cluster) {
     let foreign = template(&cluster, "ppt-train-1-workers", Some("other")).await;
     let error = provision(&cluster).submit().await.unwrap_err().to_string();
-    assert!(error.contains("ppt-train-1-workers already exists and has other pods"), "{error}");
-    assert_eq!(cluster.templates().list(&Default::default()).await.unwrap().items, [foreign]);
+    assert!(
+        error.contains("ppt-train-1-workers already exists and has other pods"),
+        "{error}"
+    );
+    assert_eq!(
+        cluster
+            .templates()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items,
+        [foreign]
+    );
 
-    cluster.templates().delete("ppt-train-1-workers", &Default::default()).await.unwrap();
+    cluster
+        .templates()
+        .delete("ppt-train-1-workers", &Default::default())
+        .await
+        .unwrap();
     let equal = template(&cluster, "ppt-train-1-workers", None).await;
     provision(&cluster).submit().await.unwrap();
-    assert_eq!(cluster.templates().get("ppt-train-1-workers").await.unwrap().uid(), equal.uid());
+    assert_eq!(
+        cluster
+            .templates()
+            .get("ppt-train-1-workers")
+            .await
+            .unwrap()
+            .uid(),
+        equal.uid()
+    );
     assert_only(&cluster, "train-1").await;
 }
 
@@ -81,33 +142,66 @@ async fn a_different_request_is_left_alone(cluster: Cluster) {
     let foreign = cluster.create(request("train-1")).await;
     assert!(matches!(
         provision(&cluster).submit().await,
-        Err(ProvisionError::Occupied { kind: "ProvisioningRequest", .. })
+        Err(ProvisionError::Occupied {
+            kind: "ProvisioningRequest",
+            ..
+        })
     ));
     provision(&cluster).release().await.unwrap();
     assert_eq!(
-        (objects(&cluster).await, cluster.requests().get("train-1").await.unwrap()),
+        (
+            objects(&cluster).await,
+            cluster.requests().get("train-1").await.unwrap()
+        ),
         (vec!["train-1".into()], foreign)
     );
 }
 
 async fn everything_goes_with_the_owner(cluster: Cluster) {
-    let jobs = cluster.clients.connection().namespaced::<Job>(&cluster.namespace);
+    let jobs = cluster
+        .clients
+        .connection()
+        .namespaced::<Job>(&cluster.namespace);
     let job = async |name| {
-        jobs.create(&Default::default(), &sample::job(&cluster.namespace, name, 1, sample::pod_template()))
-            .await
-            .unwrap()
+        jobs.create(
+            &Default::default(),
+            &sample::job(&cluster.namespace, name, 1, sample::pod_template()),
+        )
+        .await
+        .unwrap()
     };
     let owner = job("owner").await;
-    let request = provision(&cluster).owner(&owner).submit().await.unwrap().unwrap();
-    assert_eq!(Some(&request.owner_references()[0].uid), owner.uid().as_ref());
+    let request = provision(&cluster)
+        .owner(&owner)
+        .submit()
+        .await
+        .unwrap()
+        .unwrap();
+    assert_eq!(
+        Some(&request.owner_references()[0].uid),
+        owner.uid().as_ref()
+    );
     assert_only(&cluster, "train-1").await;
-    let error = provision(&cluster).owner(&job("other").await).submit().await.unwrap_err();
+    let error = provision(&cluster)
+        .owner(&job("other").await)
+        .submit()
+        .await
+        .unwrap_err();
     assert!(error.to_string().contains("has another owner"), "{error}");
-    provision(&cluster).owner(&jobs.get("other").await.unwrap()).release().await.unwrap();
+    provision(&cluster)
+        .owner(&jobs.get("other").await.unwrap())
+        .release()
+        .await
+        .unwrap();
     assert_only(&cluster, "train-1").await;
 
-    jobs.delete("owner", &DeleteParams::background()).await.unwrap();
-    eventually("all is collected", async || objects(&cluster).await.is_empty()).await;
+    jobs.delete("owner", &DeleteParams::background())
+        .await
+        .unwrap();
+    eventually("all is collected", async || {
+        objects(&cluster).await.is_empty()
+    })
+    .await;
 }
 
 async fn release_spares_a_later_request_of_the_same_name(cluster: Cluster) {
@@ -127,14 +221,23 @@ async fn templates_come_first_and_are_never_without_an_owner() {
     let fake = FakeCluster::new();
     let mut owner = sample::job("ml", "owner", 1, sample::pod_template());
     owner.metadata.uid = Some("job-uid".into());
-    provision(&Cluster::new(fake.client(), "ml")).owner(&owner).submit().await.unwrap();
-    let writes =
-        fake.calls().into_iter().filter(|logged| matches!(logged.call.verb, Verb::Create | Verb::Patch)).map(
-            |logged| {
-                let owner = logged.body.unwrap()["metadata"]["ownerReferences"][0]["name"].take();
-                format!("{} {} for {owner}", logged.call.verb, logged.call.name.unwrap())
-            },
-        );
+    provision(&Cluster::new(fake.client(), "ml"))
+        .owner(&owner)
+        .submit()
+        .await
+        .unwrap();
+    let writes = fake
+        .calls()
+        .into_iter()
+        .filter(|logged| matches!(logged.call.verb, Verb::Create | Verb::Patch))
+        .map(|logged| {
+            let owner = logged.body.unwrap()["metadata"]["ownerReferences"][0]["name"].take();
+            format!(
+                "{} {} for {owner}",
+                logged.call.verb,
+                logged.call.name.unwrap()
+            )
+        });
     let expected = [
         r#"create ppt-train-1-leader for "owner""#,
         r#"create ppt-train-1-workers for "owner""#,
@@ -154,11 +257,23 @@ async fn nothing_is_sent_for_bad_input_or_when_no_request_is_needed() {
     for (provision, cause) in [
         (bare.clone().class("c"), "add a pod set"),
         (bare.pod_set("p", 1, sample::pod_template()), "give a class"),
-        (provision(&cluster).class("Upper"), "spec.provisioningClassName"),
-        (provision(&cluster).pod_set("Upper", 1, sample::pod_template()), "ppt-train-1-Upper"),
-        (provision(&cluster).pod_set("negative", -1, sample::pod_template()), "negative"),
+        (
+            provision(&cluster).class("Upper"),
+            "spec.provisioningClassName",
+        ),
+        (
+            provision(&cluster).pod_set("Upper", 1, sample::pod_template()),
+            "ppt-train-1-Upper",
+        ),
+        (
+            provision(&cluster).pod_set("negative", -1, sample::pod_template()),
+            "negative",
+        ),
         (provision(&cluster).owner(&job("ml")), "no name or uid"),
-        (provision(&cluster).owner(&job("other")), "another namespace"),
+        (
+            provision(&cluster).owner(&job("other")),
+            "another namespace",
+        ),
     ] {
         let error = provision.wait(PATIENCE).await.unwrap_err().to_string();
         assert!(error.contains(cause), "{error}");
@@ -166,8 +281,15 @@ async fn nothing_is_sent_for_bad_input_or_when_no_request_is_needed() {
     let config = ProvisioningRequestConfig::builder("tpus")
         .provisioning_class(classes::CHECK_CAPACITY)
         .managed_resource("google.com/tpu");
-    let capacity = provision(&cluster).config(&config.build()).wait(PATIENCE).await.unwrap();
+    let capacity = provision(&cluster)
+        .config(&config.build())
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     let mut template = sample::pod_template();
     capacity.attach("workers", &mut template).unwrap();
-    assert_eq!((capacity.request(), template, fake.calls()), (None, sample::pod_template(), Vec::new()));
+    assert_eq!(
+        (capacity.request(), template, fake.calls()),
+        (None, sample::pod_template(), Vec::new())
+    );
 }

@@ -35,22 +35,46 @@ async fn a_booking_past_its_end_is_expired_for_a_waiting_workload(cluster: Clust
         provision.release().await.unwrap();
         provision.submit().await.unwrap();
         let then = fake::now().0 - age;
-        mark_at(&cluster, "train-1", PROVISIONED, reasons::CAPACITY_IS_FOUND, then).await;
+        mark_at(
+            &cluster,
+            "train-1",
+            PROVISIONED,
+            reasons::CAPACITY_IS_FOUND,
+            then,
+        )
+        .await;
         if is_consumed {
-            mark_at(&cluster, "train-1", BOOKING_EXPIRED, reasons::CAPACITY_BOOKING_CONSUMED, then + MINUTE)
-                .await;
+            mark_at(
+                &cluster,
+                "train-1",
+                BOOKING_EXPIRED,
+                reasons::CAPACITY_BOOKING_CONSUMED,
+                then + MINUTE,
+            )
+            .await;
         }
 
-        assert!(matches!(provision.step(WorkloadState::Started).await, Ok(Step::Ready(_))));
+        assert!(matches!(
+            provision.step(WorkloadState::Started).await,
+            Ok(Step::Ready(_))
+        ));
         let Step::GaveUp(outcome @ Outcome::BookingExpired(_)) = step(&provision).await else {
             panic!("{age:?}")
         };
-        assert!(outcome.to_string().contains("train-1 ended as BookingExpired"), "{outcome}");
+        assert!(
+            outcome
+                .to_string()
+                .contains("train-1 ended as BookingExpired"),
+            "{outcome}"
+        );
         assert!(matches!(
             provision.wait(PATIENCE).await,
             Err(ProvisionError::Ended(Outcome::BookingExpired(_)))
         ));
-        assert!(matches!(step(&provision.retry(retries(1, 60))).await, Step::LookAgain(_)));
+        assert!(matches!(
+            step(&provision.retry(retries(1, 60))).await,
+            Step::LookAgain(_)
+        ));
         assert_only(&cluster, "train-2").await;
     }
 }
@@ -60,14 +84,19 @@ fn with_server_clock(cluster: &Cluster, behind: SignedDuration) -> Cluster {
     cluster.through(move |call| async move {
         let mut answer = call.send().await?;
         let date = DateTimePrinter::new().timestamp_to_rfc9110_string(&(fake::now().0 + behind))?;
-        answer.headers_mut().insert(http::header::DATE, date.parse()?);
+        answer
+            .headers_mut()
+            .insert(http::header::DATE, date.parse()?);
         Ok(answer)
     })
 }
 
 #[tokio::test(start_paused = true)]
 async fn the_backoff_goes_by_the_servers_clock() {
-    for skew in [SignedDuration::from_hours(1), SignedDuration::from_hours(-1)] {
+    for skew in [
+        SignedDuration::from_hours(1),
+        SignedDuration::from_hours(-1),
+    ] {
         let cluster = with_server_clock(&Cluster::fake(), skew);
         let provision = provision(&cluster).retry(retries(1, 120));
         provision.submit().await.unwrap();
@@ -100,8 +129,16 @@ async fn a_stamp_from_the_future_does_not_stretch_a_wait() {
     let cluster = Cluster::new(fake.client(), "ml");
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
     let started = Instant::now();
-    provision(&cluster).retry(retries(1, 150)).wait(HOUR * 2).await.unwrap();
-    assert!((149..=152).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
+    provision(&cluster)
+        .retry(retries(1, 150))
+        .wait(HOUR * 2)
+        .await
+        .unwrap();
+    assert!(
+        (149..=152).contains(&started.elapsed().as_secs()),
+        "{:?}",
+        started.elapsed()
+    );
 }
 
 #[tokio::test]
@@ -122,13 +159,29 @@ async fn a_request_that_is_deleted_before_the_subscription_is_noticed_soon() {
     let started = Instant::now();
     let is_the_informers_list = |call: &Call| call.has_option("labelSelector=provreq%2Fprovision");
     let delete = async || {
-        cluster.requests().delete("train-1", &Default::default()).await.unwrap();
+        cluster
+            .requests()
+            .delete("train-1", &Default::default())
+            .await
+            .unwrap();
         Fate::Send
     };
-    let ended =
-        cluster.interleave(is_the_informers_list, async |it| provision(it).wait(HOUR).await, delete).await;
-    assert!(matches!(ended, Err(ProvisionError::Ended(Outcome::Deleted { .. }))));
-    assert!(started.elapsed() < Duration::from_secs(2), "{:?}", started.elapsed());
+    let ended = cluster
+        .interleave(
+            is_the_informers_list,
+            async |it| provision(it).wait(HOUR).await,
+            delete,
+        )
+        .await;
+    assert!(matches!(
+        ended,
+        Err(ProvisionError::Ended(Outcome::Deleted { .. }))
+    ));
+    assert!(
+        started.elapsed() < Duration::from_secs(2),
+        "{:?}",
+        started.elapsed()
+    );
     assert_eq!(objects(&cluster).await, [""; 0]);
 }
 
@@ -137,7 +190,9 @@ async fn after_a_restore_the_wait_backs_off_and_the_informer_lists_again() {
     // The same objects in two stores. The one that is lost has gone further, and keeps the open watch.
     let lost = Cluster::fake();
     let restored = fake::FakeCluster::new();
-    restored.seed(&provision(&lost).submit().await.unwrap().unwrap()).unwrap();
+    restored
+        .seed(&provision(&lost).submit().await.unwrap().unwrap())
+        .unwrap();
     for template in lost.templates().list(&Default::default()).await.unwrap() {
         restored.seed(&template).unwrap();
     }
@@ -160,9 +215,18 @@ async fn after_a_restore_the_wait_backs_off_and_the_informer_lists_again() {
             call.send()
         }
     });
-    let informer = cluster.requests().informer_with(InformerConfig::default().labels(PROVISION_LABEL));
+    let informer = cluster
+        .requests()
+        .informer_with(InformerConfig::default().labels(PROVISION_LABEL));
     sleep(Duration::from_secs(1)).await;
-    let cached_phase = || informer.lister().get("ml", "train-1").unwrap().phase().phase;
+    let cached_phase = || {
+        informer
+            .lister()
+            .get("ml", "train-1")
+            .unwrap()
+            .phase()
+            .phase
+    };
     assert_eq!(cached_phase(), Phase::Provisioned);
     is_restored.store(true, Ordering::Relaxed);
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use futures::TryStreamExt;
 use kube::ResourceExt;
 use provreq_api::{
-    annotations, classes, conditions::reasons, explain::Cause, kueue::v1beta2::ProvisioningRequestConfig,
+    annotations, classes, conditions::reasons, explain::Cause,
+    kueue::v1beta2::ProvisioningRequestConfig,
 };
 use provreq_client::{
     Error, Verb,
@@ -25,9 +26,13 @@ const HOUR: Duration = Duration::from_hours(1);
 #[tokio::test(start_paused = true)]
 async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     let cluster = Cluster::fake();
-    let start = Script::new().wait(MINUTE / 6).no_capacity().wait(MINUTE / 6);
-    let _autoscaler =
-        cluster.autoscale(ScriptedAutoscaler::new(start.clone().fail("Expired", "")).then(start.provision()));
+    let start = Script::new()
+        .wait(MINUTE / 6)
+        .no_capacity()
+        .wait(MINUTE / 6);
+    let _autoscaler = cluster.autoscale(
+        ScriptedAutoscaler::new(start.clone().fail("Expired", "")).then(start.provision()),
+    );
     let config = ProvisioningRequestConfig::builder("gpus")
         .node_selector_from_detail("pool", "NodePoolName")
         .node_selector_from_detail("z", "SelectedZone");
@@ -37,11 +42,19 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
         .max_run_duration(HOUR);
     let mut items: Vec<_> = provision.progress(HOUR).try_collect().await.unwrap();
 
-    let Some(Progress::Ready(capacity)) = items.pop() else { panic!() };
-    assert!(matches!(items.remove(0), Progress::Warning(it) if it.code.as_str() == "multiple-pod-sets"));
-    let lines = items
-        .iter()
-        .map(|item| if let Progress::Update(update) = item { update.to_string() } else { "retry".into() });
+    let Some(Progress::Ready(capacity)) = items.pop() else {
+        panic!()
+    };
+    assert!(
+        matches!(items.remove(0), Progress::Warning(it) if it.code.as_str() == "multiple-pod-sets")
+    );
+    let lines = items.iter().map(|item| {
+        if let Progress::Update(update) = item {
+            update.to_string()
+        } else {
+            "retry".into()
+        }
+    });
     let attempt = |n, end| {
         [
             "Pending",
@@ -54,20 +67,38 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     };
     assert_eq!(
         lines.collect::<Vec<_>>(),
-        [&attempt(1, "Failed: Expired")[..], &["retry".into()], &attempt(2, "Provisioned")].concat()
+        [
+            &attempt(1, "Failed: Expired")[..],
+            &["retry".into()],
+            &attempt(2, "Provisioned")
+        ]
+        .concat()
     );
 
-    let minutes =
-        |time: Option<jiff::Timestamp>| (time.unwrap().duration_since(fake::now().0).as_secs() + 30) / 60;
-    assert_eq!((minutes(capacity.booking_end()), minutes(capacity.revocation_time())), (10, 60));
+    let minutes = |time: Option<jiff::Timestamp>| {
+        (time.unwrap().duration_since(fake::now().0).as_secs() + 30) / 60
+    };
     assert_eq!(
-        (capacity.details()["NodePoolName"].as_str(), capacity.missing_details()),
+        (
+            minutes(capacity.booking_end()),
+            minutes(capacity.revocation_time())
+        ),
+        (10, 60)
+    );
+    assert_eq!(
+        (
+            capacity.details()["NodePoolName"].as_str(),
+            capacity.missing_details()
+        ),
         ("scripted", &["SelectedZone".to_owned()][..])
     );
     let mut template = sample::pod_template();
     capacity.attach("workers", &mut template).unwrap();
     assert_eq!(
-        (annotations::request(&template), &json!(template)["spec"]["nodeSelector"]),
+        (
+            annotations::request(&template),
+            &json!(template)["spec"]["nodeSelector"]
+        ),
         (Some("train-2"), &json!({ "pool": "scripted" }))
     );
     assert_only(&cluster, "train-2").await;
@@ -87,12 +118,29 @@ async fn each_ending_is_its_own_outcome() {
         result
     };
     let booked = || Script::new().provision();
-    assert!(matches!(ending(failing()).await, Err(Ended(Outcome::Failed(why))) if why.message == "no GPUs"));
-    assert!(matches!(ending(booked().expire_booking()).await, Err(Ended(Outcome::BookingExpired(_)))));
-    assert!(matches!(ending(booked().revoke()).await, Err(Ended(Outcome::Revoked(_)))));
-    assert!(matches!(ending(Script::new().no_capacity()).await, Err(TimedOut { explanation: Some(_), .. })));
+    assert!(
+        matches!(ending(failing()).await, Err(Ended(Outcome::Failed(why))) if why.message == "no GPUs")
+    );
+    assert!(matches!(
+        ending(booked().expire_booking()).await,
+        Err(Ended(Outcome::BookingExpired(_)))
+    ));
+    assert!(matches!(
+        ending(booked().revoke()).await,
+        Err(Ended(Outcome::Revoked(_)))
+    ));
+    assert!(matches!(
+        ending(Script::new().no_capacity()).await,
+        Err(TimedOut {
+            explanation: Some(_),
+            ..
+        })
+    ));
     let consumed = ending(booked().consume_booking()).await.unwrap();
-    assert_eq!(consumed.request().unwrap().phase().reason, reasons::CAPACITY_BOOKING_CONSUMED);
+    assert_eq!(
+        consumed.request().unwrap().phase().reason,
+        reasons::CAPACITY_BOOKING_CONSUMED
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -100,18 +148,25 @@ async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
     for is_replaced in [false, true] {
         let fake = FakeCluster::new();
         // So that the wait does not look between the delete and the create.
-        fake.delay_watches::<provreq_api::v1::ProvisioningRequest>(Duration::from_millis(100)).unwrap();
+        fake.delay_watches::<provreq_api::v1::ProvisioningRequest>(Duration::from_millis(100))
+            .unwrap();
         let cluster = Cluster::new(fake.client(), "ml");
         let started = Instant::now();
         let interfere = async {
             sleep(Duration::from_secs(5)).await;
-            cluster.requests().delete("train-1", &Default::default()).await.unwrap();
+            cluster
+                .requests()
+                .delete("train-1", &Default::default())
+                .await
+                .unwrap();
             if is_replaced {
                 cluster.create(request("train-1")).await;
             }
         };
         let provision = provision(&cluster).retry(retries(3, 0));
-        let (Err(ProvisionError::Ended(outcome)), ()) = tokio::join!(provision.wait(HOUR), interfere) else {
+        let (Err(ProvisionError::Ended(outcome)), ()) =
+            tokio::join!(provision.wait(HOUR), interfere)
+        else {
             panic!()
         };
         assert!(matches!(
@@ -131,7 +186,13 @@ async fn a_timeout_carries_the_explanation() {
         .class("atomic-scale-up.autoscaling.x-k8s.io")
         .wait(MINUTE * 5 + MINUTE / 2)
         .await;
-    let Err(ProvisionError::TimedOut { explanation: Some(explanation), .. }) = &result else { panic!() };
+    let Err(ProvisionError::TimedOut {
+        explanation: Some(explanation),
+        ..
+    }) = &result
+    else {
+        panic!()
+    };
     assert_eq!(explanation.findings[0].cause, Cause::RetiredClass);
     assert_eq!(
         result.unwrap_err().to_string(),
@@ -146,15 +207,25 @@ async fn an_unreachable_server_times_out_and_a_lasting_refusal_is_an_error() {
     let provision = provision(&Cluster::new(fake.client(), "ml"));
     fake.inject(Fault::fail(403).verb(Verb::Watch).times(2));
     assert!(
-        matches!(provision.wait(MINUTE * 5).await, Err(ProvisionError::TimedOut { .. })),
+        matches!(
+            provision.wait(MINUTE * 5).await,
+            Err(ProvisionError::TimedOut { .. })
+        ),
         "a passing refusal"
     );
     fake.inject(Fault::fail(403).verb(Verb::Watch).times(usize::MAX));
-    assert!(matches!(provision.wait(HOUR).await, Err(ProvisionError::Client(Error::NotSynced { .. }))));
+    assert!(matches!(
+        provision.wait(HOUR).await,
+        Err(ProvisionError::Client(Error::NotSynced { .. }))
+    ));
     fake.inject(Fault::disconnect().times(usize::MAX));
     assert!(matches!(
         provision.wait(HOUR).await,
-        Err(ProvisionError::TimedOut { explanation: None, source: Some(_), .. })
+        Err(ProvisionError::TimedOut {
+            explanation: None,
+            source: Some(_),
+            ..
+        })
     ));
 }
 
@@ -167,16 +238,31 @@ async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
     let cluster = loop {
         let cluster = Cluster::new(fake.client(), "ml");
         // Dropping the future stands for the process dying.
-        if let Ok(result) =
-            timeout(Duration::from_secs(25), named(&cluster, &name).retry(retries(3, 60)).wait(HOUR)).await
+        if let Ok(result) = timeout(
+            Duration::from_secs(25),
+            named(&cluster, &name).retry(retries(3, 60)).wait(HOUR),
+        )
+        .await
         {
-            assert!(matches!(result, Err(ProvisionError::Ended(Outcome::Failed(_)))));
+            assert!(matches!(
+                result,
+                Err(ProvisionError::Ended(Outcome::Failed(_)))
+            ));
             break cluster;
         }
     };
     // Condition times are whole seconds, so each wait may be up to one short.
-    assert!((417..=421).contains(&started.elapsed().as_secs()), "{:?}", started.elapsed());
-    let left = cluster.requests().list(&Default::default()).await.unwrap().items;
+    assert!(
+        (417..=421).contains(&started.elapsed().as_secs()),
+        "{:?}",
+        started.elapsed()
+    );
+    let left = cluster
+        .requests()
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .items;
     assert!(left.len() == 1 && left[0].annotations()[ATTEMPT_ANNOTATION] == "4");
     let verbs = fake
         .calls()
@@ -187,23 +273,33 @@ async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
         .filter(|verb| matches!(verb, Verb::Create | Verb::Delete))
         .map(|verb| verb.to_string())
         .collect();
-    assert_eq!(writes.join(" "), "create create delete create delete create delete");
+    assert_eq!(
+        writes.join(" "),
+        "create create delete create delete create delete"
+    );
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
-    let _autoscaler = ScriptedAutoscaler::new(Script::new().provision().wait(MINUTE * 10).expire_booking())
-        .spawn(fake.unobserved_client());
+    let _autoscaler =
+        ScriptedAutoscaler::new(Script::new().provision().wait(MINUTE * 10).expire_booking())
+            .spawn(fake.unobserved_client());
     let provision = provision(&cluster).retry(retries(1, 120));
     assert!(matches!(
         provision.step(WorkloadState::Started).await.unwrap(),
         Step::GaveUp(Outcome::Deleted { .. })
     ));
-    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert!(matches!(
+        provision.step(WorkloadState::Waiting).await.unwrap(),
+        Step::LookAgain(_)
+    ));
     sleep(MINUTE).await;
-    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::Ready(_)));
+    assert!(matches!(
+        provision.step(WorkloadState::Waiting).await.unwrap(),
+        Step::Ready(_)
+    ));
     sleep(MINUTE * 10).await;
     assert!(
         matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(left) if (58..=60).contains(&left.as_secs()))
@@ -211,9 +307,20 @@ async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
 
     sleep(HOUR).await;
     let before = fake.calls().len();
-    assert!(matches!(provision.step(WorkloadState::Started).await.unwrap(), Step::Ready(_)));
-    assert!(fake.calls()[before..].iter().map(|logged| logged.call.verb).all(|verb| verb == Verb::Get));
-    assert!(matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(_)));
+    assert!(matches!(
+        provision.step(WorkloadState::Started).await.unwrap(),
+        Step::Ready(_)
+    ));
+    assert!(
+        fake.calls()[before..]
+            .iter()
+            .map(|logged| logged.call.verb)
+            .all(|verb| verb == Verb::Get)
+    );
+    assert!(matches!(
+        provision.step(WorkloadState::Waiting).await.unwrap(),
+        Step::LookAgain(_)
+    ));
     assert_only(&cluster, "train-2").await;
     sleep(HOUR).await;
     assert!(matches!(

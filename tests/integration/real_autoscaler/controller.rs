@@ -25,13 +25,27 @@ async fn assert_runs_anew(world: &World, count: usize) {
         assert_eq!(annotations::request(&pod), Some("train-1"));
         assert!(pod.creation_timestamp() >= second.creation_timestamp());
     }
-    assert_eq!((world.node_count().await, world.bookings(2).await.len()), (count, 2));
+    assert_eq!(
+        (world.node_count().await, world.bookings(2).await.len()),
+        (count, 2)
+    );
 }
 
 async fn has_event(world: &World, reason: &str, words: &str) -> bool {
-    let events = world.cluster.clients.connection().namespaced::<Event>(&world.cluster.namespace);
-    let is_it = |event: Event| event.reason.as_deref() == Some(reason) && event.note.unwrap().contains(words);
-    events.list(&Default::default()).await.unwrap().into_iter().any(is_it)
+    let events = world
+        .cluster
+        .clients
+        .connection()
+        .namespaced::<Event>(&world.cluster.namespace);
+    let is_it = |event: Event| {
+        event.reason.as_deref() == Some(reason) && event.note.unwrap().contains(words)
+    };
+    events
+        .list(&Default::default())
+        .await
+        .unwrap()
+        .into_iter()
+        .any(is_it)
 }
 
 #[tokio::test]
@@ -40,7 +54,10 @@ async fn a_plain_job_runs() {
     let (world, ..) = running().await;
     assert_eq!(world.node_count().await, 2);
     assert!(has_event(&world, "CapacityBooked", "train-1: Provisioned").await);
-    eventually("it says so", async || has_event(&world, "PodsRunning", "").await).await;
+    eventually("it says so", async || {
+        has_event(&world, "PodsRunning", "").await
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -56,7 +73,11 @@ async fn a_job_that_loses_a_node_runs_again() {
 #[ignore = "needs cluster-autoscaler"]
 async fn a_job_whose_parallelism_is_raised_runs_again() {
     let (world, _) = running().await;
-    world.jobs().modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4)).await.unwrap();
+    world
+        .jobs()
+        .modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4))
+        .await
+        .unwrap();
     assert_runs_anew(&world, 4).await;
     assert!(has_event(&world, "CapacityLost", "the booking has ended").await);
 }
@@ -65,7 +86,11 @@ async fn a_job_whose_parallelism_is_raised_runs_again() {
 #[ignore = "needs cluster-autoscaler"]
 async fn a_job_that_is_suspended_runs_again() {
     let (world, _) = running().await;
-    world.jobs().modify(JOB, |job| job.spec.as_mut().unwrap().suspend = Some(true)).await.unwrap();
+    world
+        .jobs()
+        .modify(JOB, |job| job.spec.as_mut().unwrap().suspend = Some(true))
+        .await
+        .unwrap();
     assert_runs_anew(&world, 2).await;
 }
 
@@ -76,8 +101,18 @@ async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_ru
     let mut job = world.job(2, Some("3"));
     // As if the controller had started it, and were down while it is suspended and resumed.
     job.spec.as_mut().unwrap().suspend = Some(true);
-    let mut job = world.jobs().create(&Default::default(), &job).await.unwrap();
-    world.provision(&job).wait(crate::support::PATIENCE).await.unwrap().attach_workload(&mut job).unwrap();
+    let mut job = world
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
+    world
+        .provision(&job)
+        .wait(crate::support::PATIENCE)
+        .await
+        .unwrap()
+        .attach_workload(&mut job)
+        .unwrap();
     let set_suspended = async |is_suspended| {
         let change = |live: &mut k8s_openapi::api::batch::v1::Job| {
             live.spec.clone_from(&job.spec);
@@ -91,7 +126,11 @@ async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_ru
     set_suspended(true).await;
     world.all_run(0).await;
     for pod in pods {
-        world.nodes().delete(&pod.spec.unwrap().node_name.unwrap(), &Default::default()).await.unwrap();
+        world
+            .nodes()
+            .delete(&pod.spec.unwrap().node_name.unwrap(), &Default::default())
+            .await
+            .unwrap();
     }
     set_suspended(false).await;
 
@@ -109,8 +148,16 @@ async fn it_gives_up_on_nodes_that_never_become_ready_and_says_so() {
         eventually("the pods exist", async || world.job_pods().await.len() == 2).await;
         world.expire_booking().await;
     }
-    eventually("it gives up", async || has_event(&world, "GaveUp", "have not become Ready").await).await;
+    eventually("it gives up", async || {
+        has_event(&world, "GaveUp", "have not become Ready").await
+    })
+    .await;
     let job = world.jobs().get(JOB).await.unwrap();
-    assert!(job.annotations()[GAVE_UP_ANNOTATION].contains("the booked nodes have not become Ready"));
-    assert_eq!((job.spec.unwrap().suspend, world.request().await), (Some(true), None));
+    assert!(
+        job.annotations()[GAVE_UP_ANNOTATION].contains("the booked nodes have not become Ready")
+    );
+    assert_eq!(
+        (job.spec.unwrap().suspend, world.request().await),
+        (Some(true), None)
+    );
 }

@@ -26,7 +26,8 @@ async fn pods_that_shun_each_other_by_their_jobs_name_get_a_node_each() {
     let mut world = World::new(Boot::Succeeds).await;
     let by_name = json!({ "matchLabels": { "batch.kubernetes.io/job-name": JOB } });
     let apart = json!([{ "topologyKey": "kubernetes.io/hostname", "labelSelector": by_name }]);
-    let affinity = json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": apart } });
+    let affinity =
+        json!({ "podAntiAffinity": { "requiredDuringSchedulingIgnoredDuringExecution": apart } });
     let job = with_pods(&world.job(3, Some("1")), |pod| pod["affinity"] = affinity);
     world.submit(job).await;
     world.all_run(3).await;
@@ -66,7 +67,11 @@ async fn a_job_with_one_completion_left_gets_one_node() {
     let mut job = world.job(4, Some("3"));
     let spec = job.spec.as_mut().unwrap();
     (spec.completions, spec.suspend) = (Some(5), Some(true));
-    world.jobs().create(&Default::default(), &job).await.unwrap();
+    world
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
     let nearly_done = |job: &mut Job| job.status.get_or_insert_default().succeeded = Some(4);
     let job = world.jobs().modify_status(JOB, nearly_done).await.unwrap();
 
@@ -84,16 +89,22 @@ async fn a_job_with_one_completion_left_gets_one_node() {
 #[ignore = "needs cluster-autoscaler"]
 async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rollout() {
     let world = World::new(Boot::Succeeds).await;
-    let deployments = world.cluster.clients.connection().namespaced::<Deployment>(&world.cluster.namespace);
+    let deployments = world
+        .cluster
+        .clients
+        .connection()
+        .namespaced::<Deployment>(&world.cluster.namespace);
     let mut template = json!(world.job(1, Some("3")))["spec"]["template"].take();
     template["spec"]["restartPolicy"].take();
     template["metadata"] = json!({ "labels": { "app": "web" } });
-    let spec =
-        json!({ "replicas": 3, "selector": { "matchLabels": { "app": "web" } }, "template": template });
+    let spec = json!({ "replicas": 3, "selector": { "matchLabels": { "app": "web" } }, "template": template });
     let web: Deployment =
         serde_json::from_value(json!({ "metadata": { "name": "web" }, "spec": spec })).unwrap();
     let make_room = async |web: &Deployment| {
-        let provision = world.cluster.clients.provision(&world.cluster.namespace, "web");
+        let provision = world
+            .cluster
+            .clients
+            .provision(&world.cluster.namespace, "web");
         provision
             .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
             .workload(web)
@@ -107,7 +118,11 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
             let live = deployments.get("web").await.unwrap();
             let status = live.status.unwrap_or_default();
             status.observed_generation == live.metadata.generation
-                && [status.replicas, status.updated_replicas, status.ready_replicas] == [Some(replicas); 3]
+                && [
+                    status.replicas,
+                    status.updated_replicas,
+                    status.ready_replicas,
+                ] == [Some(replicas); 3]
         })
         .await;
         sleep(SETTLING).await;
@@ -122,7 +137,10 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
     assert_eq!(make_room(&web).await, 3);
     web.spec.as_mut().unwrap().replicas = Some(4);
     assert_eq!(make_room(&web).await, 4);
-    deployments.modify("web", |live| live.spec = web.spec.clone()).await.unwrap();
+    deployments
+        .modify("web", |live| live.spec = web.spec.clone())
+        .await
+        .unwrap();
     assert_eq!(nodes_once_rolled_out(4).await, 4);
 
     let upgrade = |live: &mut Deployment| {

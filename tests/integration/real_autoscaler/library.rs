@@ -15,15 +15,27 @@ use crate::support::{PATIENCE, eventually};
 
 async fn start(world: &World, mut job: Job, dry_run: DryRun) -> Provision {
     let provision = world.provision(&job).dry_run(dry_run);
-    provision.wait(PATIENCE).await.unwrap().attach_workload(&mut job).unwrap();
-    world.jobs().create(&Default::default(), &job).await.unwrap();
+    provision
+        .wait(PATIENCE)
+        .await
+        .unwrap()
+        .attach_workload(&mut job)
+        .unwrap();
+    world
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
     provision
 }
 
 /// The first report of which this is true.
 async fn report_when(provision: &Provision, holds: impl Fn(&PodReport) -> bool) -> PodReport {
     let pods = provision.pods(SELECTOR);
-    eventually("the pods get that far", async || holds(&pods.check().await.unwrap())).await;
+    eventually("the pods get that far", async || {
+        holds(&pods.check().await.unwrap())
+    })
+    .await;
     pods.check().await.unwrap()
 }
 
@@ -52,7 +64,14 @@ async fn with_overhead() -> (World, Job) {
         "overhead": { "podFixed": { "cpu": "500m" } },
     }));
     let mut job = world.job(4, Some("1900m"));
-    job.spec.as_mut().unwrap().template.spec.as_mut().unwrap().runtime_class_name = Some(world.group.clone());
+    job.spec
+        .as_mut()
+        .unwrap()
+        .template
+        .spec
+        .as_mut()
+        .unwrap()
+        .runtime_class_name = Some(world.group.clone());
     (world, job)
 }
 
@@ -61,9 +80,20 @@ async fn with_overhead() -> (World, Job) {
 async fn a_plain_job_runs_and_its_booking_is_released() {
     let world = World::new(Boot::Succeeds).await;
     let provision = start(&world, world.job(4, Some("3")), DryRun::Strict).await;
-    let report = provision.pods(SELECTOR).release_when_running().wait(PATIENCE).await.unwrap();
+    let report = provision
+        .pods(SELECTOR)
+        .release_when_running()
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!((report.scheduled, report.ready), (4, 4));
-    assert!(world.all_run(4).await.iter().all(|pod| annotations::request(pod) == Some("train-1")));
+    assert!(
+        world
+            .all_run(4)
+            .await
+            .iter()
+            .all(|pod| annotations::request(pod) == Some("train-1"))
+    );
     assert_eq!((world.node_count().await, world.request().await), (4, None));
 }
 
@@ -71,7 +101,12 @@ async fn a_plain_job_runs_and_its_booking_is_released() {
 #[ignore = "needs cluster-autoscaler"]
 async fn pods_under_a_limit_range_get_a_node_each() {
     let (world, job) = with_limit_range().await;
-    start(&world, job, DryRun::default()).await.pods(SELECTOR).wait(PATIENCE).await.unwrap();
+    start(&world, job, DryRun::default())
+        .await
+        .pods(SELECTOR)
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     world.all_run(4).await;
     assert_eq!(world.node_count().await, 4);
 }
@@ -80,7 +115,12 @@ async fn pods_under_a_limit_range_get_a_node_each() {
 #[ignore = "needs cluster-autoscaler"]
 async fn pods_with_overhead_get_a_node_each() {
     let (world, job) = with_overhead().await;
-    start(&world, job, DryRun::default()).await.pods(SELECTOR).wait(PATIENCE).await.unwrap();
+    start(&world, job, DryRun::default())
+        .await
+        .pods(SELECTOR)
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     world.all_run(4).await;
     assert_eq!(world.node_count().await, 4);
 }
@@ -93,7 +133,12 @@ async fn without_the_dry_run_those_pods_get_too_few_nodes() {
         report_when(&provision, |report| report.ready == nodes).await;
         let report = failure(&provision).await;
         let status = world.request().await.unwrap().status;
-        assert!(report.to_string().contains("need more than their template says"), "{report}\n{status:?}");
+        assert!(
+            report
+                .to_string()
+                .contains("need more than their template says"),
+            "{report}\n{status:?}"
+        );
         assert_eq!((report.ready, world.node_count().await), (nodes, nodes));
     }
 }
@@ -105,14 +150,25 @@ async fn a_pod_stranded_by_a_node_lost_after_expiry_is_rescued() {
     let provision = start(&world, world.job(2, Some("3")), DryRun::default()).await;
     let pods = world.all_run(2).await;
     world.expire_booking().await;
-    assert_eq!(world.request().await.unwrap().phase().phase, Phase::BookingExpired);
+    assert_eq!(
+        world.request().await.unwrap().phase().phase,
+        Phase::BookingExpired
+    );
     world.lose_node_of(&pods[0]).await;
 
     report_when(&provision, |report| !report.stranded.is_empty()).await;
     let stuck = failure(&provision).await;
-    assert_eq!((stuck.obstacle, world.node_count().await), (Some(Obstacle::BookingEnded), 1));
+    assert_eq!(
+        (stuck.obstacle, world.node_count().await),
+        (Some(Obstacle::BookingEnded), 1)
+    );
 
-    let report = provision.pods(SELECTOR).rescue_stranded().wait(PATIENCE).await.unwrap();
+    let report = provision
+        .pods(SELECTOR)
+        .rescue_stranded()
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!(report.rescued, stuck.stranded);
     world.all_run(2).await;
 }
@@ -123,15 +179,43 @@ async fn pods_stranded_by_raised_parallelism_are_rescued() {
     let world = World::new(Boot::Succeeds).await;
     let _before = start(&world, world.job(2, Some("3")), DryRun::default()).await;
     world.all_run(2).await;
-    let grown =
-        world.jobs().modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4)).await.unwrap();
+    let grown = world
+        .jobs()
+        .modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4))
+        .await
+        .unwrap();
     let provision = world.provision(&grown);
-    let coverage = provision.reconcile(WorkloadState::Started).await.unwrap().coverage;
-    assert!(matches!(coverage, Coverage::MorePods { wanted: 4, booked: 2, .. }), "{coverage}");
+    let coverage = provision
+        .reconcile(WorkloadState::Started)
+        .await
+        .unwrap()
+        .coverage;
+    assert!(
+        matches!(
+            coverage,
+            Coverage::MorePods {
+                wanted: 4,
+                booked: 2,
+                ..
+            }
+        ),
+        "{coverage}"
+    );
 
     let stuck = report_when(&provision, |report| report.stranded.len() == 2).await;
-    assert!(matches!(stuck.obstacle, Some(Obstacle::MorePodsThanBooked { booked: 2, .. })), "{stuck}");
-    let report = provision.pods(SELECTOR).rescue_stranded().wait(PATIENCE).await.unwrap();
+    assert!(
+        matches!(
+            stuck.obstacle,
+            Some(Obstacle::MorePodsThanBooked { booked: 2, .. })
+        ),
+        "{stuck}"
+    );
+    let report = provision
+        .pods(SELECTOR)
+        .rescue_stranded()
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!(report.rescued, stuck.stranded);
     world.all_run(4).await;
     assert_eq!(world.node_count().await, 4);
@@ -150,9 +234,17 @@ async fn nodes_that_never_become_ready_end_in_an_error_that_says_so() {
         assert!(
             matches!(&report.obstacle, Some(Obstacle::NodesMissing { unready, .. }) if unready.len() == 2)
         );
-        assert!(report.to_string().contains("the booked nodes have not become Ready: group-"), "{report}");
+        assert!(
+            report
+                .to_string()
+                .contains("the booked nodes have not become Ready: group-"),
+            "{report}"
+        );
     }
-    assert_eq!((while_booked.stranded.len(), afterwards.stranded.len()), (0, 2));
+    assert_eq!(
+        (while_booked.stranded.len(), afterwards.stranded.len()),
+        (0, 2)
+    );
 }
 
 #[tokio::test]
@@ -161,21 +253,64 @@ async fn pods_whose_nodes_others_took_are_told_so_and_rescued() {
     let world = World::new(Boot::Succeeds).await;
     let mut job = world.job(2, Some("3"));
     let provision = world.provision(&job);
-    provision.wait(PATIENCE).await.unwrap().attach_workload(&mut job).unwrap();
+    provision
+        .wait(PATIENCE)
+        .await
+        .unwrap()
+        .attach_workload(&mut job)
+        .unwrap();
     // Its annotation keeps it from getting a node of its own.
     let template = job.spec.clone().unwrap().template;
-    let metadata = json!({ "name": "intruder", "annotations": { annotations::CONSUME_REQUEST: "other" } });
-    world.create(json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.spec }));
-    let node_of_intruder = async || world.pods().get("intruder").await.unwrap().spec.unwrap().node_name;
-    eventually("the intruder has a node", async || node_of_intruder().await.is_some()).await;
-    world.jobs().create(&Default::default(), &job).await.unwrap();
+    let metadata =
+        json!({ "name": "intruder", "annotations": { annotations::CONSUME_REQUEST: "other" } });
+    world.create(
+        json!({ "apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template.spec }),
+    );
+    let node_of_intruder = async || {
+        world
+            .pods()
+            .get("intruder")
+            .await
+            .unwrap()
+            .spec
+            .unwrap()
+            .node_name
+    };
+    eventually("the intruder has a node", async || {
+        node_of_intruder().await.is_some()
+    })
+    .await;
+    world
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
 
-    let stuck = report_when(&provision, |report| report.ready == 1 && !report.stranded.is_empty()).await;
-    let Some(Obstacle::NodesTaken { node, by, .. }) = stuck.obstacle else { panic!("{stuck}") };
+    let stuck = report_when(&provision, |report| {
+        report.ready == 1 && !report.stranded.is_empty()
+    })
+    .await;
+    let Some(Obstacle::NodesTaken { node, by, .. }) = stuck.obstacle else {
+        panic!("{stuck}")
+    };
     assert_eq!(
         (Some(node), by),
-        (node_of_intruder().await, vec![format!("{}/intruder", world.cluster.namespace)])
+        (
+            node_of_intruder().await,
+            vec![format!("{}/intruder", world.cluster.namespace)]
+        )
     );
-    provision.pods(SELECTOR).rescue_stranded().wait(PATIENCE).await.unwrap();
-    assert!(world.all_run(2).await.iter().any(|pod| pod.name_any() == stuck.stranded[0]));
+    provision
+        .pods(SELECTOR)
+        .rescue_stranded()
+        .wait(PATIENCE)
+        .await
+        .unwrap();
+    assert!(
+        world
+            .all_run(2)
+            .await
+            .iter()
+            .any(|pod| pod.name_any() == stuck.stranded[0])
+    );
 }

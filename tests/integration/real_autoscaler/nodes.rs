@@ -23,9 +23,15 @@ pub fn start(
     let mut first = node("none", 0);
     first["status"]["conditions"] = json!([{ "type": "Ready", "status": "True" }]);
     plane.kubectl(&["create", "-f", "-"], first.to_string())?;
-    plane.kubectl(&["taint", "node", "none", "node.kubernetes.io/not-ready-"], "")?;
+    plane.kubectl(
+        &["taint", "node", "none", "node.kubernetes.io/not-ready-"],
+        "",
+    )?;
     plane.start_running_jobs()?;
-    let groups: Vec<_> = groups.into_iter().map(|(name, most)| node(&name, most)).collect();
+    let groups: Vec<_> = groups
+        .into_iter()
+        .map(|(name, most)| node(&name, most))
+        .collect();
     provreq_control_plane::start_autoscaler(
         plane,
         &json!({ "apiVersion": "v1", "kind": "List", "items": groups }).to_string(),
@@ -34,7 +40,8 @@ pub fn start(
 
 /// A node with four CPUs and one device.
 fn node(group: &str, most: u32) -> Value {
-    let room = json!({ "cpu": "4", "memory": "16Gi", "pods": "110", "example.com/accelerator": "1" });
+    let room =
+        json!({ "cpu": "4", "memory": "16Gi", "pods": "110", "example.com/accelerator": "1" });
     json!({
         "apiVersion": "v1",
         "kind": "Node",
@@ -81,31 +88,48 @@ impl Kubelets {
     }
 
     async fn tend(&self, first_seen: &mut HashMap<String, Instant>) -> Result<(), Error> {
-        let ready = json!([{ "type": "Ready", "status": "True", "lastTransitionTime": fake::now() }]);
+        let ready =
+            json!([{ "type": "Ready", "status": "True", "lastTransitionTime": fake::now() }]);
         for node in self.nodes.list(&self.group).await? {
             let name = node.name_any();
-            let has_booted =
-                first_seen.entry(name.clone()).or_insert_with(Instant::now).elapsed() > BOOT_TIME;
+            let has_booted = first_seen
+                .entry(name.clone())
+                .or_insert_with(Instant::now)
+                .elapsed()
+                > BOOT_TIME;
             if self.boot == Boot::Succeeds
                 && has_booted
                 && node.spec.is_some_and(|spec| spec.taints.is_some())
             {
                 let status = Patch::Merge(json!({ "status": { "conditions": ready } }));
-                self.nodes.patch_status(&name, &Default::default(), &status).await?;
+                self.nodes
+                    .patch_status(&name, &Default::default(), &status)
+                    .await?;
                 let labels = json!({ "kubernetes.io/hostname": name });
-                let booted = json!({ "metadata": { "labels": labels }, "spec": { "taints": null } });
-                self.nodes.patch(&name, &Default::default(), &Patch::Merge(booted)).await?;
+                let booted =
+                    json!({ "metadata": { "labels": labels }, "spec": { "taints": null } });
+                self.nodes
+                    .patch(&name, &Default::default(), &Patch::Merge(booted))
+                    .await?;
             }
         }
         for pod in self.pods.list(&Default::default()).await? {
             let name = pod.name_any();
-            let is_bound = pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some());
+            let is_bound = pod
+                .spec
+                .as_ref()
+                .is_some_and(|spec| spec.node_name.is_some());
             if pod.metadata.deletion_timestamp.is_some() {
-                self.pods.delete(&name, &DeleteParams::default().grace_period(0)).await?;
+                self.pods
+                    .delete(&name, &DeleteParams::default().grace_period(0))
+                    .await?;
             } else if is_bound && phase(&pod) == Some("Pending") {
-                let status =
-                    Patch::Strategic(json!({ "status": { "phase": "Running", "conditions": ready } }));
-                self.pods.patch_status(&name, &Default::default(), &status).await?;
+                let status = Patch::Strategic(
+                    json!({ "status": { "phase": "Running", "conditions": ready } }),
+                );
+                self.pods
+                    .patch_status(&name, &Default::default(), &status)
+                    .await?;
             }
         }
         Ok(())

@@ -16,7 +16,11 @@ use crate::support::{
 
 fn said(world: &World, arguments: &str) -> String {
     let mut command = plugin(&format!("{arguments} -n {}", world.cluster.namespace));
-    run(command.env("KUBECONFIG", plane().kubeconfig(User::Admin)), "").stdout
+    run(
+        command.env("KUBECONFIG", plane().kubeconfig(User::Admin)),
+        "",
+    )
+    .stdout
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -25,11 +29,16 @@ async fn the_events_on_a_request_and_on_a_buffer_are_quoted() {
     let world = World::new(Boot::Succeeds).await;
     let job = sample::job(&world.cluster.namespace, "train", 8, sample::pod_template());
     world.provision(&job).submit().await.unwrap();
-    world
-        .create(json!(CapacityBuffer::builder("spare").pod_template("ppt-train-1-main").replicas(1).build()));
+    world.create(json!(
+        CapacityBuffer::builder("spare")
+            .pod_template("ppt-train-1-main")
+            .replicas(1)
+            .build()
+    ));
     for subject in ["train", "buffer/spare"] {
-        let is_quoted =
-            async || said(&world, &format!("explain {subject}")).contains("Insufficient nvidia.com/gpu");
+        let is_quoted = async || {
+            said(&world, &format!("explain {subject}")).contains("Insufficient nvidia.com/gpu")
+        };
         eventually(&format!("the Event on {subject} is quoted"), is_quoted).await;
     }
     println!("{}{}", said(&world, "get"), said(&world, "explain train"));
@@ -54,7 +63,14 @@ async fn the_quota_that_stops_a_request_is_named() {
         said(&world, &format!("explain quota/{}", world.group)).contains("is Enforced")
     })
     .await;
-    world.provision(&world.job(2, Some("3"))).submit().await.unwrap();
+    world
+        .provision(&world.job(2, Some("3")))
+        .submit()
+        .await
+        .unwrap();
     let name = format!("CapacityQuota {:?} may be in the way", world.group);
-    eventually("the quota is named", async || said(&world, "explain train").contains(&name)).await;
+    eventually("the quota is named", async || {
+        said(&world, "explain train").contains(&name)
+    })
+    .await;
 }

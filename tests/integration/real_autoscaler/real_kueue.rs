@@ -24,7 +24,13 @@ use crate::support::{
 };
 
 const WEBHOOKS_FOR: [&str; 4] = ["jobs", "workloads", "clusterqueues", "resourceflavors"];
-const CONVERTED: [&str; 5] = ["Workload", "LocalQueue", "ClusterQueue", "Cohort", "MultiKueueCluster"];
+const CONVERTED: [&str; 5] = [
+    "Workload",
+    "LocalQueue",
+    "ClusterQueue",
+    "Cohort",
+    "MultiKueueCluster",
+];
 
 fn plane() -> &'static Plane {
     static PLANE: LazyLock<Plane> = LazyLock::new(|| {
@@ -38,25 +44,39 @@ fn plane() -> &'static Plane {
 fn install(plane: &ControlPlane, url: &str, authority: &[u8]) -> anyhow::Result<()> {
     let folder = PathBuf::from(env::var(KUEUE_MANIFESTS_VARIABLE)?);
     let mut files = vec![folder.join("webhook/manifests.yaml")];
-    files.extend(fs::read_dir(folder.join("crd/bases"))?.flatten().map(|entry| entry.path()));
+    files.extend(
+        fs::read_dir(folder.join("crd/bases"))?
+            .flatten()
+            .map(|entry| entry.path()),
+    );
     let at = |path: &str| json!({ "url": format!("{url}{path}"), "caBundle": ByteString(authority.into()) });
     for file in files {
         for document in manifest::read("Kueue's manifests", &fs::read(file)?)? {
             let mut object = document.into_value();
             if let Some(Value::Array(webhooks)) = object.get_mut("webhooks") {
-                webhooks
-                    .retain(|it| WEBHOOKS_FOR.iter().any(|plural| it["rules"][0]["resources"][0] == *plural));
+                webhooks.retain(|it| {
+                    WEBHOOKS_FOR
+                        .iter()
+                        .any(|plural| it["rules"][0]["resources"][0] == *plural)
+                });
                 for webhook in webhooks {
                     webhook["clientConfig"] =
                         at(webhook["clientConfig"]["service"]["path"].as_str().unwrap());
                 }
                 object["metadata"]["name"] =
                     format!("kueue-{}", object["metadata"]["name"].as_str().unwrap()).into();
-            } else if CONVERTED.iter().any(|kind| object["spec"]["names"]["kind"] == *kind) {
-                let webhook = json!({ "conversionReviewVersions": ["v1"], "clientConfig": at("/convert") });
+            } else if CONVERTED
+                .iter()
+                .any(|kind| object["spec"]["names"]["kind"] == *kind)
+            {
+                let webhook =
+                    json!({ "conversionReviewVersions": ["v1"], "clientConfig": at("/convert") });
                 object["spec"]["conversion"] = json!({ "strategy": "Webhook", "webhook": webhook });
             }
-            plane.kubectl(&["apply", "--server-side", "--force-conflicts", "-f", "-"], object.to_string())?;
+            plane.kubectl(
+                &["apply", "--server-side", "--force-conflicts", "-f", "-"],
+                object.to_string(),
+            )?;
         }
     }
     Ok(())
@@ -72,16 +92,25 @@ fn queue(world: &World, config: Value) -> Vec<Value> {
     let groups = json!([{ "coveredResources": ["cpu"], "flavors": flavors }]);
     let checks = json!({ "admissionChecks": [{ "name": name }] });
     let objects = vec![
-        object("ResourceFlavor", json!({ "nodeLabels": { NODE_GROUP_LABEL: name } })),
+        object(
+            "ResourceFlavor",
+            json!({ "nodeLabels": { NODE_GROUP_LABEL: name } }),
+        ),
         object("ProvisioningRequestConfig", config),
-        object("AdmissionCheck", json!({ "controllerName": CONTROLLER_NAME, "parameters": reference })),
+        object(
+            "AdmissionCheck",
+            json!({ "controllerName": CONTROLLER_NAME, "parameters": reference }),
+        ),
         object(
             "ClusterQueue",
             json!({ "namespaceSelector": {}, "resourceGroups": groups, "admissionChecksStrategy": checks }),
         ),
         object("LocalQueue", json!({ "clusterQueue": name })),
     ];
-    objects.iter().cloned().for_each(|object| world.create(object));
+    objects
+        .iter()
+        .cloned()
+        .for_each(|object| world.create(object));
     objects
 }
 
@@ -92,26 +121,48 @@ fn atomic() -> Value {
 /// Its pods need a node each, and only the flavor says of which group.
 fn queued(world: &World, pods: i32) -> Job {
     let mut job = world.job(pods, Some("3"));
-    job.labels_mut().insert(QUEUE_LABEL.into(), world.group.clone());
-    job.spec.as_mut().unwrap().template.spec.as_mut().unwrap().node_selector = None;
+    job.labels_mut()
+        .insert(QUEUE_LABEL.into(), world.group.clone());
+    job.spec
+        .as_mut()
+        .unwrap()
+        .template
+        .spec
+        .as_mut()
+        .unwrap()
+        .node_selector = None;
     job
 }
 
 async fn provreq(world: &World, user: User, arguments: &str, input: String) -> Run {
     let mut command = plugin(&format!("{arguments} -n {}", world.cluster.namespace));
     command.env("KUBECONFIG", plane().kubeconfig(user));
-    tokio::task::spawn_blocking(move || run(&mut command, input)).await.unwrap()
+    tokio::task::spawn_blocking(move || run(&mut command, input))
+        .await
+        .unwrap()
 }
 
 async fn until_it_leads_with(world: &World, user: User, cause: &str) -> Value {
-    let report =
-        async || provreq(world, user, "explain job/train -o json", String::new()).await.lines().pop();
-    eventually(cause, async || report().await.is_some_and(|it| it["findings"][0]["cause"] == cause)).await;
+    let report = async || {
+        provreq(world, user, "explain job/train -o json", String::new())
+            .await
+            .lines()
+            .pop()
+    };
+    eventually(cause, async || {
+        report()
+            .await
+            .is_some_and(|it| it["findings"][0]["cause"] == cause)
+    })
+    .await;
     report().await.unwrap()
 }
 
 fn kubectl(world: &World, line: &str) -> String {
-    let words: Vec<_> = line.split(' ').chain(["-n", &world.cluster.namespace]).collect();
+    let words: Vec<_> = line
+        .split(' ')
+        .chain(["-n", &world.cluster.namespace])
+        .collect();
     plane().kubectl(&words, "").unwrap()
 }
 
@@ -127,7 +178,10 @@ async fn wait_goes_from_apply_to_running_through_a_failed_attempt() {
     world.create(json!(queued(&world, 2)));
     let add_nodes = async {
         until_it_leads_with(&world, User::Admin, "retry-backoff").await;
-        let room = world.cluster.clients.provision(&world.cluster.namespace, "room");
+        let room = world
+            .cluster
+            .clients
+            .provision(&world.cluster.namespace, "room");
         room.class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
             .workload(&world.job(2, Some("3")))
             .make_room(PATIENCE)
@@ -135,13 +189,40 @@ async fn wait_goes_from_apply_to_running_through_a_failed_attempt() {
             .unwrap();
     };
     let (waited, ()) = tokio::join!(
-        provreq(&world, User::Admin, "wait job/train --for=running --timeout 3m", String::new()),
+        provreq(
+            &world,
+            User::Admin,
+            "wait job/train --for=running --timeout 3m",
+            String::new()
+        ),
         add_nodes
     );
     println!("{}{}", waited.stderr, waited.stdout);
-    assert!(waited.code == 0 && waited.stderr.contains("between two attempts"), "{}", waited.stderr);
-    assert!(world.job_pods().await.iter().filter(|pod| world::phase(pod) == Some("Running")).count() == 2);
-    assert_eq!(provreq(&world, User::Admin, "wait job/train --timeout 0", String::new()).await.code, 0);
+    assert!(
+        waited.code == 0 && waited.stderr.contains("between two attempts"),
+        "{}",
+        waited.stderr
+    );
+    assert!(
+        world
+            .job_pods()
+            .await
+            .iter()
+            .filter(|pod| world::phase(pod) == Some("Running"))
+            .count()
+            == 2
+    );
+    assert_eq!(
+        provreq(
+            &world,
+            User::Admin,
+            "wait job/train --timeout 0",
+            String::new()
+        )
+        .await
+        .code,
+        0
+    );
 }
 
 #[tokio::test]
@@ -154,16 +235,41 @@ async fn wait_ends_when_kueue_gives_up_and_the_manuals_dump_says_the_same() {
         json!({ "provisioningClassName": classes::CHECK_CAPACITY, "parameters": { "noRetry": "true" }, "retryStrategy": retries }),
     );
     world.create(json!(queued(&world, 2)));
-    let waited = provreq(&world, User::Admin, "wait job/train --timeout 3m", String::new()).await;
-    assert!(waited.code == 1 && waited.stderr.contains("nothing will try again"), "{}", waited.stderr);
+    let waited = provreq(
+        &world,
+        User::Admin,
+        "wait job/train --timeout 3m",
+        String::new(),
+    )
+    .await;
+    assert!(
+        waited.code == 1 && waited.stderr.contains("nothing will try again"),
+        "{}",
+        waited.stderr
+    );
     let hold = until_it_leads_with(&world, User::Admin, "retries-exhausted").await["hold"].take();
 
     let manual = fs::read_to_string(root().join("docs/kubectl.md")).unwrap();
-    let line =
-        manual.lines().find(|line| line.starts_with("kubectl get") && line.contains("workloads")).unwrap();
-    let dump = kubectl(&world, line.strip_prefix("kubectl ").unwrap().split(" >").next().unwrap());
-    let by_name = format!("explain workload/{} -o json", hold["workload"].as_str().unwrap());
-    for (arguments, input) in [("explain job/train -o json -f -", dump), (&by_name, String::new())] {
+    let line = manual
+        .lines()
+        .find(|line| line.starts_with("kubectl get") && line.contains("workloads"))
+        .unwrap();
+    let dump = kubectl(
+        &world,
+        line.strip_prefix("kubectl ")
+            .unwrap()
+            .split(" >")
+            .next()
+            .unwrap(),
+    );
+    let by_name = format!(
+        "explain workload/{} -o json",
+        hold["workload"].as_str().unwrap()
+    );
+    for (arguments, input) in [
+        ("explain job/train -o json -f -", dump),
+        (&by_name, String::new()),
+    ] {
         assert_eq!(
             provreq(&world, User::Admin, arguments, input).await.lines()[0]["hold"]["cause"],
             hold["cause"]
@@ -175,16 +281,31 @@ async fn wait_ends_when_kueue_gives_up_and_the_manuals_dump_says_the_same() {
 #[ignore = "needs Kueue"]
 async fn plan_gives_what_kueue_makes() {
     let world = World::on(plane(), Boot::Succeeds).await;
-    let set_up: String = queue(&world, atomic()).iter().map(|object| format!("---\n{object}\n")).collect();
+    let set_up: String = queue(&world, atomic())
+        .iter()
+        .map(|object| format!("---\n{object}\n"))
+        .collect();
     let mut job = queued(&world, 3);
-    job.annotations_mut().insert("provreq.kueue.x-k8s.io/team".into(), "vision".into());
+    job.annotations_mut()
+        .insert("provreq.kueue.x-k8s.io/team".into(), "vision".into());
     world.create(json!(job));
     let request = world.bookings(1).await.remove(0);
-    let template = world.cluster.templates().get(request.template_names().next().unwrap()).await.unwrap();
+    let template = world
+        .cluster
+        .templates()
+        .get(request.template_names().next().unwrap())
+        .await
+        .unwrap();
 
     let workload = kubectl(&world, "get workloads -o yaml");
-    let of_workload =
-        provreq(&world, User::Admin, "plan -f -", format!("{set_up}---\n{workload}")).await.objects();
+    let of_workload = provreq(
+        &world,
+        User::Admin,
+        "plan -f -",
+        format!("{set_up}---\n{workload}"),
+    )
+    .await
+    .objects();
     assert_eq!(
         (&of_workload[0]["template"], &of_workload[1]["spec"]),
         (&json!(template.template), &json!(request.spec))
@@ -192,8 +313,14 @@ async fn plan_gives_what_kueue_makes() {
     assert_eq!(of_workload[1]["metadata"]["name"], request.name_any());
 
     // From the manifest, the names and the server's defaults cannot be known.
-    let of_job =
-        provreq(&world, User::Admin, "plan -f -", format!("{set_up}---\n{}", json!(job))).await.objects();
+    let of_job = provreq(
+        &world,
+        User::Admin,
+        "plan -f -",
+        format!("{set_up}---\n{}", json!(job)),
+    )
+    .await
+    .objects();
     let essence = |planned: &[Value]| {
         let (pod, spec) = (&planned[0]["template"]["spec"], &planned[1]["spec"]);
         json!([
@@ -217,10 +344,16 @@ async fn a_namespaces_user_learns_the_cause_and_what_would_say_more() {
         &world,
         "create role reader --verb=get,list,watch --resource=jobs,pods,events,podtemplates,provisioningrequests,workloads,localqueues",
     );
-    kubectl(&world, "create rolebinding reader --role=reader --user=restricted");
+    kubectl(
+        &world,
+        "create rolebinding reader --role=reader --user=restricted",
+    );
     let report = until_it_leads_with(&world, User::Restricted, "exceeds-quota").await;
     assert_eq!(report["hold"]["name"], world.group);
-    assert_eq!(report["unread"], json!(["clusterqueues (forbidden)", "admissionchecks (forbidden)"]));
+    assert_eq!(
+        report["unread"],
+        json!(["clusterqueues (forbidden)", "admissionchecks (forbidden)"])
+    );
 
     kubectl(
         &world,
@@ -229,7 +362,10 @@ async fn a_namespaces_user_learns_the_cause_and_what_would_say_more() {
             world.group
         ),
     );
-    assert_eq!(until_it_leads_with(&world, User::Admin, "queue-stopped").await["unread"], json!([]));
+    assert_eq!(
+        until_it_leads_with(&world, User::Admin, "queue-stopped").await["unread"],
+        json!([])
+    );
 }
 
 #[tokio::test]
@@ -239,16 +375,30 @@ async fn the_flow_and_the_controller_leave_a_queued_job_to_kueue() {
     queue(&world, atomic());
     world.submit(queued(&world, 2)).await;
     let job = world.jobs().get(JOB).await.unwrap();
-    assert!(matches!(world.provision(&job).wait(PATIENCE).await, Err(ProvisionError::Queued { .. })));
+    assert!(matches!(
+        world.provision(&job).wait(PATIENCE).await,
+        Err(ProvisionError::Queued { .. })
+    ));
     world.all_run(2).await;
     tokio::time::sleep(Duration::from_secs(5)).await;
 
-    let events = world.cluster.clients.connection().namespaced::<Event>(&world.cluster.namespace);
+    let events = world
+        .cluster
+        .clients
+        .connection()
+        .namespaced::<Event>(&world.cluster.namespace);
     let mut events = events.list(&Default::default()).await.unwrap().items;
-    events.retain(|event| event.reporting_controller.as_deref() == Some("example.com/job-controller"));
+    events.retain(|event| {
+        event.reporting_controller.as_deref() == Some("example.com/job-controller")
+    });
     let generation = world.jobs().get(JOB).await.unwrap().metadata.generation;
     assert_eq!(
-        (world.node_count().await, world.bookings(1).await.len(), events.len(), generation),
+        (
+            world.node_count().await,
+            world.bookings(1).await.len(),
+            events.len(),
+            generation
+        ),
         (2, 1, 1, Some(2))
     );
 }

@@ -33,21 +33,39 @@ fn provision(world: &World, name: &str) -> Provision {
 }
 
 async fn start(world: &World, name: String, template: &PodTemplateSpec) {
-    let mut pod =
-        Pod { metadata: template.metadata.clone().unwrap(), spec: template.spec.clone(), status: None };
+    let mut pod = Pod {
+        metadata: template.metadata.clone().unwrap(),
+        spec: template.spec.clone(),
+        status: None,
+    };
     pod.metadata.name = Some(name);
-    world.pods().create(&Default::default(), &pod).await.unwrap();
+    world
+        .pods()
+        .create(&Default::default(), &pod)
+        .await
+        .unwrap();
 }
 
 /// One pod with so many devices in an empty group, and two with one each in another. Returns the order of the bookings.
 async fn run_in_two_groups(devices: u32) -> Vec<String> {
-    let (world, other) = (World::new(Boot::Succeeds).await, World::new(Boot::Succeeds).await);
-    let mut sets = [("launcher", 1, pods_in(&other, devices)), ("workers", 2, pods_in(&world, 1))];
+    let (world, other) = (
+        World::new(Boot::Succeeds).await,
+        World::new(Boot::Succeeds).await,
+    );
+    let mut sets = [
+        ("launcher", 1, pods_in(&other, devices)),
+        ("workers", 2, pods_in(&world, 1)),
+    ];
     let whole = sets
         .iter()
-        .fold(provision(&world, JOB), |all, (name, count, pods)| all.pod_set(*name, *count, pods.clone()));
+        .fold(provision(&world, JOB), |all, (name, count, pods)| {
+            all.pod_set(*name, *count, pods.clone())
+        });
     whole.submit().await.unwrap();
-    eventually("one request finds no room", async || world.request().await.unwrap().is_backing_off()).await;
+    eventually("one request finds no room", async || {
+        world.request().await.unwrap().is_backing_off()
+    })
+    .await;
     whole.release().await.unwrap();
 
     let search = whole.search().in_parts();
@@ -58,25 +76,56 @@ async fn run_in_two_groups(devices: u32) -> Vec<String> {
             start(&world, format!("{name}-{number}"), pods).await;
         }
     }
-    let report = search.pods(SELECTOR).rescue_stranded().release_when_running().wait(PATIENCE).await.unwrap();
+    let report = search
+        .pods(SELECTOR)
+        .rescue_stranded()
+        .release_when_running()
+        .wait(PATIENCE)
+        .await
+        .unwrap();
     assert_eq!(
-        (report.ready, report.rescued.len(), other.node_count().await, world.node_count().await),
+        (
+            report.ready,
+            report.rescued.len(),
+            other.node_count().await,
+            world.node_count().await
+        ),
         (3, 0, 1, 2)
     );
-    assert_eq!(world.cluster.requests().list(&Default::default()).await.unwrap().items, []);
-    world.bookings(2).await.iter().flat_map(|request| request.template_names().map(Into::into)).collect()
+    assert_eq!(
+        world
+            .cluster
+            .requests()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items,
+        []
+    );
+    world
+        .bookings(2)
+        .await
+        .iter()
+        .flat_map(|request| request.template_names().map(Into::into))
+        .collect()
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
 async fn a_launcher_and_its_workers_run_in_two_empty_groups() {
-    assert_eq!(run_in_two_groups(0).await, ["ppt-train-1-workers", "ppt-train-launcher-1-launcher"]);
+    assert_eq!(
+        run_in_two_groups(0).await,
+        ["ppt-train-1-workers", "ppt-train-launcher-1-launcher"]
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
 async fn pods_run_in_two_groups_of_accelerators() {
-    assert_eq!(run_in_two_groups(1).await, ["ppt-train-1-launcher", "ppt-train-workers-1-workers"]);
+    assert_eq!(
+        run_in_two_groups(1).await,
+        ["ppt-train-1-launcher", "ppt-train-workers-1-workers"]
+    );
 }
 
 #[tokio::test]
@@ -85,15 +134,25 @@ async fn a_job_whose_first_choice_is_out_of_stock_runs_on_its_second() {
     let world = World::new(Boot::Succeeds).await;
     let mut job = world.job(2, Some("3"));
     job.spec.as_mut().unwrap().suspend = Some(true);
-    job.spec.as_mut().unwrap().template.spec.as_mut().unwrap().node_selector =
-        Some([(NODE_GROUP_LABEL.into(), SOLD_OUT.into())].into());
-    let job = world.jobs().create(&Default::default(), &job).await.unwrap();
+    job.spec
+        .as_mut()
+        .unwrap()
+        .template
+        .spec
+        .as_mut()
+        .unwrap()
+        .node_selector = Some([(NODE_GROUP_LABEL.into(), SOLD_OUT.into())].into());
+    let job = world
+        .jobs()
+        .create(&Default::default(), &job)
+        .await
+        .unwrap();
     let search = world
         .provision(&job)
         .search()
         .alternative(Alternative::new("as-written").patience(Duration::from_secs(15)));
-    let search =
-        search.alternative(Alternative::new("elsewhere").node_selector(NODE_GROUP_LABEL, &world.group));
+    let search = search
+        .alternative(Alternative::new("elsewhere").node_selector(NODE_GROUP_LABEL, &world.group));
 
     let capacity = search.wait(PATIENCE).await.unwrap();
     assert_eq!(capacity.alternative(), Some("elsewhere"));
@@ -103,7 +162,10 @@ async fn a_job_whose_first_choice_is_out_of_stock_runs_on_its_second() {
     };
     world.jobs().modify(JOB, resume).await.unwrap();
     world.all_run(2).await;
-    assert_eq!((world.node_count().await, world.bookings(1).await.len()), (2, 1));
+    assert_eq!(
+        (world.node_count().await, world.bookings(1).await.len()),
+        (2, 1)
+    );
 }
 
 #[tokio::test]
@@ -119,24 +181,49 @@ async fn a_request_sleeps_beside_an_idle_group_until_it_is_asked_for_again() {
     let causes = async || {
         let mut query: Query = JOB.parse().unwrap();
         query.namespace = Some(world.cluster.namespace.clone());
-        let report = world.cluster.clients.gather(&query).await.unwrap().explain(&query, fake::now().0).pop();
-        report.iter().flat_map(|report| &report.findings).map(|found| found.cause).collect::<Vec<_>>()
+        let report = world
+            .cluster
+            .clients
+            .gather(&query)
+            .await
+            .unwrap()
+            .explain(&query, fake::now().0)
+            .pop();
+        report
+            .iter()
+            .flat_map(|report| &report.findings)
+            .map(|found| found.cause)
+            .collect::<Vec<_>>()
     };
     let free_and_ask = async {
-        eventually("it finds no room", async || world.request().await.is_some_and(|it| it.is_backing_off()))
-            .await;
+        eventually("it finds no room", async || {
+            world.request().await.is_some_and(|it| it.is_backing_off())
+        })
+        .await;
         let while_full = causes().await;
         assert!(
             while_full.contains(&Cause::StillRetrying) && !while_full.contains(&Cause::BackingOff),
             "{while_full:?}"
         );
-        world.pods().delete_collection(&Default::default(), &Default::default()).await.unwrap();
+        world
+            .pods()
+            .delete_collection(&Default::default(), &Default::default())
+            .await
+            .unwrap();
         world.all_run(0).await;
         assert_eq!(causes().await, [Cause::BackingOff]);
         let asleep = world.request().await.unwrap();
-        world.cluster.clients.ask_again(Some(&world.cluster.namespace), stream::iter([()])).await.unwrap();
+        world
+            .cluster
+            .clients
+            .ask_again(Some(&world.cluster.namespace), stream::iter([()]))
+            .await
+            .unwrap();
         Ok::<_, ProvisionError>(asleep)
     };
     let (capacity, asleep) = tokio::try_join!(search.wait(PATIENCE), free_and_ask).unwrap();
-    assert_ne!(capacity.request().unwrap().metadata.uid, asleep.metadata.uid);
+    assert_ne!(
+        capacity.request().unwrap().metadata.uid,
+        asleep.metadata.uid
+    );
 }

@@ -65,29 +65,55 @@ impl World {
 
     pub async fn on(plane: &'static Plane, boot: Boot) -> Self {
         static FREE: Mutex<std::ops::Range<usize>> = Mutex::new(0..GROUPS);
-        let group = format!("group-{}", FREE.lock().unwrap().next().expect("raise GROUPS"));
+        let group = format!(
+            "group-{}",
+            FREE.lock().unwrap().next().expect("raise GROUPS")
+        );
         let cluster = plane.cluster().await;
-        let mut world = Self { plane, cluster, group, bookings: Arc::default(), tasks: JoinSet::new() };
+        let mut world = Self {
+            plane,
+            cluster,
+            group,
+            bookings: Arc::default(),
+            tasks: JoinSet::new(),
+        };
         world.create(
             json!({ "apiVersion": "v1", "kind": "ServiceAccount", "metadata": { "name": "default" } }),
         );
-        let kubelets = Kubelets { nodes: world.nodes(), pods: world.pods(), group: world.in_group(), boot };
+        let kubelets = Kubelets {
+            nodes: world.nodes(),
+            pods: world.pods(),
+            group: world.in_group(),
+            boot,
+        };
         world.tasks.spawn(kubelets.run());
         let bookings = world.bookings.clone();
-        world.tasks.spawn(world.cluster.requests().informer().events().for_each(move |event| {
-            let request = event.object();
-            let mut bookings = bookings.lock().unwrap();
-            if request.booking_end().is_some() && bookings.iter().all(|known| known.uid() != request.uid()) {
-                bookings.push((**request).clone());
-            }
-            std::future::ready(())
-        }));
+        world.tasks.spawn(
+            world
+                .cluster
+                .requests()
+                .informer()
+                .events()
+                .for_each(move |event| {
+                    let request = event.object();
+                    let mut bookings = bookings.lock().unwrap();
+                    if request.booking_end().is_some()
+                        && bookings.iter().all(|known| known.uid() != request.uid())
+                    {
+                        bookings.push((**request).clone());
+                    }
+                    std::future::ready(())
+                }),
+        );
         world
     }
 
     pub fn create(&self, object: Value) {
         self.plane
-            .kubectl(&["create", "--namespace", &self.cluster.namespace, "-f", "-"], object.to_string())
+            .kubectl(
+                &["create", "--namespace", &self.cluster.namespace, "-f", "-"],
+                object.to_string(),
+            )
             .unwrap();
     }
 
@@ -99,15 +125,21 @@ impl World {
             "nodeSelector": { NODE_GROUP_LABEL: self.group },
             "containers": [{ "name": "main", "image": "example.com/main:1", "resources": resources }],
         }});
-        let mut job =
-            sample::job(&self.cluster.namespace, JOB, pods, serde_json::from_value(template).unwrap());
+        let mut job = sample::job(
+            &self.cluster.namespace,
+            JOB,
+            pods,
+            serde_json::from_value(template).unwrap(),
+        );
         job.spec.as_mut().unwrap().completions = Some(100);
         job
     }
 
     pub fn provision(&self, job: &Job) -> Provision {
         let provision = self.cluster.clients.provision(&self.cluster.namespace, JOB);
-        provision.class(classes::BEST_EFFORT_ATOMIC_SCALE_UP).workload(job)
+        provision
+            .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
+            .workload(job)
     }
 
     /// Creates the Job for the example controller.
@@ -120,11 +152,16 @@ impl World {
     /// Hands the Job to the example controller, in whatever state it is.
     pub async fn take_over(&mut self) {
         let label = |job: &mut Job| {
-            job.labels_mut()
-                .insert(job_controller::CLASS_LABEL.into(), classes::BEST_EFFORT_ATOMIC_SCALE_UP.into());
+            job.labels_mut().insert(
+                job_controller::CLASS_LABEL.into(),
+                classes::BEST_EFFORT_ATOMIC_SCALE_UP.into(),
+            );
         };
         self.jobs().modify(JOB, label).await.unwrap();
-        self.tasks.spawn(job_controller::run(self.cluster.clients.clone(), self.cluster.namespace.clone()));
+        self.tasks.spawn(job_controller::run(
+            self.cluster.clients.clone(),
+            self.cluster.namespace.clone(),
+        ));
     }
 
     pub fn jobs(&self) -> Namespaced<Job> {
@@ -152,12 +189,17 @@ impl World {
     }
 
     pub async fn job_pods(&self) -> Vec<Pod> {
-        self.pods().list(&ListParams::default().labels(SELECTOR)).await.unwrap().items
+        self.pods()
+            .list(&ListParams::default().labels(SELECTOR))
+            .await
+            .unwrap()
+            .items
     }
 
     /// Waits until the Job has exactly so many pods, all Running. It does not ask the library.
     pub async fn all_run(&self, count: usize) -> Vec<Pod> {
-        let runs = |pod: &Pod| phase(pod) == Some("Running") && pod.metadata.deletion_timestamp.is_none();
+        let runs =
+            |pod: &Pod| phase(pod) == Some("Running") && pod.metadata.deletion_timestamp.is_none();
         eventually(&format!("{count} pods run"), async || {
             let pods = self.job_pods().await;
             pods.len() == count && pods.iter().all(runs)
@@ -180,7 +222,10 @@ impl World {
     }
 
     pub async fn until_released(&self) {
-        eventually("the request is released", async || self.request().await.is_none()).await;
+        eventually("the request is released", async || {
+            self.request().await.is_none()
+        })
+        .await;
     }
 
     /// Backdates the conditions, so that the booking ends now, and waits for the autoscaler to say so.
@@ -193,10 +238,18 @@ impl World {
                 condition.last_transition_time.0 = start;
             }
         };
-        let backdated = self.cluster.requests().modify_status("train-1", backdate).await.unwrap();
+        let backdated = self
+            .cluster
+            .requests()
+            .modify_status("train-1", backdate)
+            .await
+            .unwrap();
         eventually("the autoscaler ends the booking", async || {
             // The example controller does not wait for that, if it has stranded pods.
-            let same = self.request().await.filter(|live| live.uid() == backdated.uid());
+            let same = self
+                .request()
+                .await
+                .filter(|live| live.uid() == backdated.uid());
             same.is_none_or(|live| live.phase().phase == Phase::BookingExpired)
         })
         .await;
@@ -205,7 +258,13 @@ impl World {
     /// Deletes a pod's node, and then the pod, as the garbage collector for pods would.
     pub async fn lose_node_of(&self, pod: &Pod) {
         let node = pod.spec.as_ref().unwrap().node_name.as_ref().unwrap();
-        self.nodes().delete(node, &Default::default()).await.unwrap();
-        self.pods().delete(&pod.name_any(), &DeleteParams::default().grace_period(0)).await.unwrap();
+        self.nodes()
+            .delete(node, &Default::default())
+            .await
+            .unwrap();
+        self.pods()
+            .delete(&pod.name_any(), &DeleteParams::default().grace_period(0))
+            .await
+            .unwrap();
     }
 }

@@ -25,7 +25,8 @@ fn recorded(kind: &str) -> Vec<Value> {
 fn every_recorded_buffer_reads_rightly() {
     // The recording leaves out the templates, and the Deployment. These give its numbers.
     const REPLICAS: Option<i32> = Some(7);
-    let pod = json!({ "containers": [{ "name": "c", "resources": { "requests": { "cpu": "100m" } } }] });
+    let pod =
+        json!({ "containers": [{ "name": "c", "resources": { "requests": { "cpu": "100m" } } }] });
     let template = |name| json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": name }, "template": { "spec": pod } });
     let templates = ["s", "t", "gpu"].map(template);
 
@@ -51,12 +52,19 @@ fn every_recorded_buffer_reads_rightly() {
 
         let warnings = lint::objects(templates.iter().chain([&object])).concat();
         assert_eq!(
-            warnings.iter().map(|warning| warning.code.as_str()).collect::<String>(),
+            warnings
+                .iter()
+                .map(|warning| warning.code.as_str())
+                .collect::<String>(),
             warning,
             "{name}"
         );
 
-        let size = buffer.size(&from_value(pod.clone()).unwrap(), REPLICAS, SizeRule::Autoscaler136);
+        let size = buffer.size(
+            &from_value(pod.clone()).unwrap(),
+            REPLICAS,
+            SizeRule::Autoscaler136,
+        );
         match (name, buffer.status.and_then(|status| status.replicas)) {
             ("quota", _) => assert_eq!(size, Ok(5)),
             ("limits-other" | "no-count", _) => assert!(size.is_err(), "{name}"),
@@ -72,10 +80,19 @@ fn every_recorded_quota_reads_rightly() {
     let read = |object: Value| {
         let quota = CapacityQuota::from(from_value::<v1alpha1::CapacityQuota>(object).unwrap());
         let left = quota.remaining().unwrap().map(|left| left.to_string());
-        (quota.is_enforced(), quota.matches(&[("pool".into(), "other".into())].into()).ok(), left)
+        (
+            quota.is_enforced(),
+            quota
+                .matches(&[("pool".into(), "other".into())].into())
+                .ok(),
+            left,
+        )
     };
     assert_eq!(
-        recorded("CapacityQuota").into_iter().map(read).collect::<Vec<_>>(),
+        recorded("CapacityQuota")
+            .into_iter()
+            .map(read)
+            .collect::<Vec<_>>(),
         [
             (true, Some(true), Some("cpu=988, memory=3952Gi".into())),
             (false, None, None),
@@ -90,20 +107,31 @@ fn pods_fit_on_an_empty_node_exactly_when_their_requests_do() {
     let mut checked = 0;
     for case in rows::<Value>("autoscaler/fit.jsonl") {
         let pod = &case["templates"]["t0"]["spec"];
-        let [node] = &case["nodes"].as_array().unwrap()[..] else { continue };
-        let is_about_more =
-            [&case["pods"], &case["bookings"], &node["taints"]].iter().any(|list| **list != json!([]))
-                || node["unschedulable"] == true
-                || node["allocatable"]["pods"] != "110"
-                || ["volumes", "resourceClaims"].iter().any(|field| !pod[field].is_null());
+        let [node] = &case["nodes"].as_array().unwrap()[..] else {
+            continue;
+        };
+        let is_about_more = [&case["pods"], &case["bookings"], &node["taints"]]
+            .iter()
+            .any(|list| **list != json!([]))
+            || node["unschedulable"] == true
+            || node["allocatable"]["pods"] != "110"
+            || ["volumes", "resourceClaims"]
+                .iter()
+                .any(|field| !pod[field].is_null());
         if is_about_more {
             continue;
         }
         let one = Resources::of_pod(&from_value(pod.clone()).unwrap()).unwrap();
         let count = case["request"]["podSets"][0]["count"].as_i64().unwrap();
         let all = (0..count).fold(Resources::default(), |sum, _| sum.plus(&one));
-        let room: std::collections::BTreeMap<_, _> = from_value(node["allocatable"].clone()).unwrap();
-        assert_eq!(case["fits"], all.fits_in(&Resources::parse(&room).unwrap()), "{}", case["name"]);
+        let room: std::collections::BTreeMap<_, _> =
+            from_value(node["allocatable"].clone()).unwrap();
+        assert_eq!(
+            case["fits"],
+            all.fits_in(&Resources::parse(&room).unwrap()),
+            "{}",
+            case["name"]
+        );
         checked += 1;
     }
     println!("{checked} cases");

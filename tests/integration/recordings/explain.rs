@@ -12,12 +12,17 @@ use super::rows;
 
 /// A recording's request, templates and nodes as a cluster would give them.
 fn dump(recording: &Value, name: &str, nodes: &Value, status: &Value) -> Dump {
-    let metadata = json!({ "name": name, "namespace": "ml", "creationTimestamp": recording["created"] });
+    let metadata =
+        json!({ "name": name, "namespace": "ml", "creationTimestamp": recording["created"] });
     let mut dump = Dump::new([json!({
         "apiVersion": "autoscaling.x-k8s.io/v1", "kind": "ProvisioningRequest",
         "metadata": metadata, "spec": recording["request"], "status": status,
     })]);
-    for (name, template) in recording["templates"].as_object().unwrap().iter().filter(|(_, it)| !it.is_null())
+    for (name, template) in recording["templates"]
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(_, it)| !it.is_null())
     {
         dump.objects.push(json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": { "name": name }, "template": template }));
     }
@@ -48,7 +53,8 @@ fn nodes_are_too_few_only_where_the_autoscaler_found_no_room() {
             .explain(&Query::default(), Timestamp::now())
             .remove(0);
         assert!(
-            case["fits"] == false || !(has(&report, TooFewNodes) || has(&report, UnschedulableTemplate)),
+            case["fits"] == false
+                || !(has(&report, TooFewNodes) || has(&report, UnschedulableTemplate)),
             "{}: {report}",
             case["name"]
         );
@@ -85,20 +91,37 @@ fn nodes_are_too_few_only_where_the_autoscaler_found_no_room() {
 
 /// The likeliest cause, going by what the recording was set up to show.
 fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Cause {
-    let conditions = status["conditions"].as_array().map(Vec::as_slice).unwrap_or_default();
+    let conditions = status["conditions"]
+        .as_array()
+        .map(Vec::as_slice)
+        .unwrap_or_default();
     let find = |type_: &str, status: &str| {
-        conditions.iter().find(|it| it["type"] == type_ && it["status"] == status)
+        conditions
+            .iter()
+            .find(|it| it["type"] == type_ && it["status"] == status)
     };
     let scenario = name.split('/').next().unwrap();
-    let lacks_nodes =
-        ["check-no-room", "check-room-later", "check-no-retry", "job-unsuspended-by-hand", "week-old"]
-            .contains(&scenario);
+    let lacks_nodes = [
+        "check-no-room",
+        "check-room-later",
+        "check-no-retry",
+        "job-unsuspended-by-hand",
+        "week-old",
+    ]
+    .contains(&scenario);
     if conditions.is_empty() {
-        return match (scenario, trace["request"]["provisioningClassName"] == classes::CHECK_CAPACITY) {
+        return match (
+            scenario,
+            trace["request"]["provisioningClassName"] == classes::CHECK_CAPACITY,
+        ) {
             ("retired-class", _) => RetiredClass,
             ("processor-instance", true) => ProcessorInstance,
             ("missing-template", _) => MissingTemplate,
-            _ if now.duration_since(from_value(trace["created"].clone()).unwrap()).as_secs() < 30 => {
+            _ if now
+                .duration_since(from_value(trace["created"].clone()).unwrap())
+                .as_secs()
+                < 30 =>
+            {
                 InProgress
             }
             _ => AutoscalerNotEnabled,
@@ -139,7 +162,12 @@ fn every_recorded_status_is_explained_rightly() {
         for moment in trace["statuses"].as_array().unwrap() {
             let seconds = moment["seconds"].as_f64().unwrap();
             let now = created + SignedDuration::from_secs_f64(seconds);
-            let mut dump = dump(&trace, request, &trace["nodes"]["existing"], &moment["status"]);
+            let mut dump = dump(
+                &trace,
+                request,
+                &trace["nodes"]["existing"],
+                &moment["status"],
+            );
             let events = trace["podEvents"].as_array().unwrap();
             for event in events {
                 let pod = json!({ "kind": "Pod", "name": event["pod"], "uid": format!("ml/{}", event["pod"].as_str().unwrap()) });
@@ -148,14 +176,23 @@ fn every_recorded_status_is_explained_rightly() {
             let report = dump.explain(&Query::default(), now).remove(0);
             let expected = expected(name, &trace, &moment["status"], now);
             if report.findings[0].cause != expected {
-                wrong.push(format!("{name} after {seconds} s: not {expected}: {report}"));
+                wrong.push(format!(
+                    "{name} after {seconds} s: not {expected}: {report}"
+                ));
             }
             if let (Booked | ScaleUpRefused, Some(event)) = (expected, events.last()) {
-                assert!(report.to_string().contains(event["message"].as_str().unwrap()), "{name}: {report}");
+                assert!(
+                    report
+                        .to_string()
+                        .contains(event["message"].as_str().unwrap()),
+                    "{name}: {report}"
+                );
             }
             if report.phase == "Accepted" && seconds > 121.0 {
                 assert!(
-                    report.summary.contains(&format!("waiting for {}m", seconds as u64 / 60)),
+                    report
+                        .summary
+                        .contains(&format!("waiting for {}m", seconds as u64 / 60)),
                     "{report}"
                 );
             }

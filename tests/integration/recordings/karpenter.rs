@@ -15,15 +15,29 @@ const KARPENTER: &str = "statuses";
 const CLUSTER_AUTOSCALER: &str = "statuses-cluster-autoscaler";
 
 fn lines(file: &str) -> Vec<Value> {
-    let text = fs::read_to_string(root().join(format!("../shared/karpenter/{file}.jsonl"))).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let text =
+        fs::read_to_string(root().join(format!("../shared/karpenter/{file}.jsonl"))).unwrap();
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn explain(line: &Value) -> Report {
-    let objects = line["objects"].as_array().unwrap().iter().chain([&line["buffer"]]).cloned();
-    let query: Query =
-        format!("buffer/{}", line["buffer"]["metadata"]["name"].as_str().unwrap()).parse().unwrap();
-    Dump::new(objects).explain(&query, jiff::Timestamp::now()).remove(0)
+    let objects = line["objects"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .chain([&line["buffer"]])
+        .cloned();
+    let query: Query = format!(
+        "buffer/{}",
+        line["buffer"]["metadata"]["name"].as_str().unwrap()
+    )
+    .parse()
+    .unwrap();
+    Dump::new(objects)
+        .explain(&query, jiff::Timestamp::now())
+        .remove(0)
 }
 
 #[test]
@@ -35,28 +49,52 @@ fn no_line_is_read_with_a_false_claim() {
             println!("{said}");
             let lead = &report.findings[0];
             let is_faulty = matches!(lead.cause, Cause::BadSpec | Cause::MissingTemplate);
-            assert_eq!([is_faulty, report.phase == "NotReady"], [line["truth"] == "bad-spec"; 2], "{said}");
+            assert_eq!(
+                [is_faulty, report.phase == "NotReady"],
+                [line["truth"] == "bad-spec"; 2],
+                "{said}"
+            );
             assert_eq!(report.phase == "Empty", line["truth"] == "empty", "{said}");
             assert!(
                 lead.cause != Cause::InEffect
                     || report.phase == "Empty"
-                    || lead.description.contains("does not mean that the room exists"),
+                    || lead
+                        .description
+                        .contains("does not mean that the room exists"),
                 "{said}"
             );
-            assert!(report.findings.iter().all(|found| found.to_string().len() < 700), "{said}");
+            assert!(
+                report
+                    .findings
+                    .iter()
+                    .all(|found| found.to_string().len() < 700),
+                "{said}"
+            );
             if line["truth"] != "cannot-fit" {
                 // Without nodes, nothing shows that room has come since Cluster Autoscaler's last refusal.
-                let is_refused = report.findings.iter().any(|found| found.cause == Cause::ScaleUpRefused);
+                let is_refused = report
+                    .findings
+                    .iter()
+                    .any(|found| found.cause == Cause::ScaleUpRefused);
                 assert!(
                     !is_refused
                         || (file == CLUSTER_AUTOSCALER
                             && lead.next_step.starts_with("unless room has been freed")),
                     "{said}"
                 );
-                assert!(report.phase != "NoRoom" && lead.cause != Cause::UncountedAccelerator, "{said}");
+                assert!(
+                    report.phase != "NoRoom" && lead.cause != Cause::UncountedAccelerator,
+                    "{said}"
+                );
             }
             if line["truth"] == "room-exists" {
-                assert!(report.findings.iter().all(|found| found.cause != Cause::BadSpec), "{said}");
+                assert!(
+                    report
+                        .findings
+                        .iter()
+                        .all(|found| found.cause != Cause::BadSpec),
+                    "{said}"
+                );
             }
         }
     }
@@ -65,15 +103,69 @@ fn no_line_is_read_with_a_false_claim() {
 #[test]
 fn what_can_be_told_is_told() {
     for (file, name, phase, present, absent) in [
-        (KARPENTER, "needs-nodes", "Requested", "adding nodes", "cannot"),
-        (KARPENTER, "launching-says-fits", "Requested", "only launching", "--capacity"),
-        (KARPENTER, "resized-stale", "OutOfDate", "earlier version", "All 8"),
-        (KARPENTER, "consumed-at-limit", "NoRoom", "NodePool=steal-1", "twolim-1"),
-        (KARPENTER, "never-fits-cpu", "NoRoom", "no instance type has enough", "exceed limits"),
-        (KARPENTER, "resource-claims", "NoRoom", "Dynamic Resource Allocation", "Failed to"),
-        (KARPENTER, "freed", "Requested", "does not mean", "exceed limits"),
-        (KARPENTER, "gpu-in-limits-only", "Requested", "nvidia.com/gpu only under limits", "--capacity"),
-        (KARPENTER, "no-nodepool", "Resolved", "NodePool", "--capacity"),
+        (
+            KARPENTER,
+            "needs-nodes",
+            "Requested",
+            "adding nodes",
+            "cannot",
+        ),
+        (
+            KARPENTER,
+            "launching-says-fits",
+            "Requested",
+            "only launching",
+            "--capacity",
+        ),
+        (
+            KARPENTER,
+            "resized-stale",
+            "OutOfDate",
+            "earlier version",
+            "All 8",
+        ),
+        (
+            KARPENTER,
+            "consumed-at-limit",
+            "NoRoom",
+            "NodePool=steal-1",
+            "twolim-1",
+        ),
+        (
+            KARPENTER,
+            "never-fits-cpu",
+            "NoRoom",
+            "no instance type has enough",
+            "exceed limits",
+        ),
+        (
+            KARPENTER,
+            "resource-claims",
+            "NoRoom",
+            "Dynamic Resource Allocation",
+            "Failed to",
+        ),
+        (
+            KARPENTER,
+            "freed",
+            "Requested",
+            "does not mean",
+            "exceed limits",
+        ),
+        (
+            KARPENTER,
+            "gpu-in-limits-only",
+            "Requested",
+            "nvidia.com/gpu only under limits",
+            "--capacity",
+        ),
+        (
+            KARPENTER,
+            "no-nodepool",
+            "Resolved",
+            "NodePool",
+            "--capacity",
+        ),
         (
             KARPENTER,
             "gate-off",
@@ -96,18 +188,31 @@ fn what_can_be_told_is_told() {
             "Karpenter",
         ),
     ] {
-        let report = explain(&lines(file).into_iter().find(|line| line["name"] == name).unwrap());
+        let report = explain(
+            &lines(file)
+                .into_iter()
+                .find(|line| line["name"] == name)
+                .unwrap(),
+        );
         let said = report.to_string();
-        assert!(report.phase == phase && said.contains(present) && !said.contains(absent), "{name}: {said}");
+        assert!(
+            report.phase == phase && said.contains(present) && !said.contains(absent),
+            "{name}: {said}"
+        );
     }
 }
 
 #[test]
 fn karpenters_size_rule_gives_each_size_that_it_wrote() {
     let mut compared = 0;
-    for line in lines(KARPENTER).iter().filter(|line| line["truth"] != "bad-spec") {
+    for line in lines(KARPENTER)
+        .iter()
+        .filter(|line| line["truth"] != "bad-spec")
+    {
         let buffer: CapacityBuffer = serde_json::from_value(line["buffer"].clone()).unwrap();
-        let Some(size) = buffer.status.as_ref().and_then(|status| status.replicas) else { continue };
+        let Some(size) = buffer.status.as_ref().and_then(|status| status.replicas) else {
+            continue;
+        };
         let spec = &line["buffer"]["spec"];
         let name = spec.get("podTemplateRef").unwrap_or(&spec["scalableRef"])["name"].clone();
         let source = line["objects"]
@@ -117,11 +222,19 @@ fn karpenters_size_rule_gives_each_size_that_it_wrote() {
             .find(|object| object["metadata"]["name"] == name)
             .unwrap();
         let pod = serde_json::from_value(
-            source.get("template").unwrap_or(&source["spec"]["template"])["spec"].clone(),
+            source
+                .get("template")
+                .unwrap_or(&source["spec"]["template"])["spec"]
+                .clone(),
         )
         .unwrap();
         let replicas = serde_json::from_value(source["spec"]["replicas"].clone()).unwrap();
-        assert_eq!(buffer.size(&pod, replicas, SizeRule::Karpenter), Ok(size), "{}", line["name"]);
+        assert_eq!(
+            buffer.size(&pod, replicas, SizeRule::Karpenter),
+            Ok(size),
+            "{}",
+            line["name"]
+        );
         compared += 1;
     }
     assert!(compared > 40, "{compared}");

@@ -47,7 +47,10 @@ struct PodEvent {
 
 fn rows<T: DeserializeOwned>(file: &str) -> Vec<T> {
     let text = fs::read_to_string(root().join("../shared").join(file)).unwrap();
-    let rows: Vec<_> = text.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let rows: Vec<_> = text
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect();
     assert!(!rows.is_empty());
     rows
 }
@@ -58,9 +61,16 @@ fn traces() -> Vec<Trace> {
 
 impl Trace {
     fn provision(&self, cluster: &Cluster) -> Provision {
-        let mut provision = cluster.clients.provision("ml", "p").class(&self.request.provisioning_class_name);
+        let mut provision = cluster
+            .clients
+            .provision("ml", "p")
+            .class(&self.request.provisioning_class_name);
         for (index, set) in self.request.pod_sets.iter().enumerate() {
-            provision = provision.pod_set(format!("set-{index}"), set.count, PodTemplateSpec::default());
+            provision = provision.pod_set(
+                format!("set-{index}"),
+                set.count,
+                PodTemplateSpec::default(),
+            );
         }
         for (key, value) in self.request.parameters.iter().flatten() {
             provision = provision.parameter(key, value);
@@ -71,24 +81,38 @@ impl Trace {
 
 impl Moment {
     fn conditions(&self) -> &[Condition] {
-        self.status.as_ref().and_then(|status| status.conditions.as_deref()).unwrap_or_default()
+        self.status
+            .as_ref()
+            .and_then(|status| status.conditions.as_deref())
+            .unwrap_or_default()
     }
 
     /// The right steps for a workload that waits and for one that has started, and the reason to report.
     fn meaning(&self, now: Timestamp) -> (&str, &str, &str) {
         let find = |type_: &str, status: &str| {
-            self.conditions().iter().find(|found| found.type_ == type_ && found.status == status)
+            self.conditions()
+                .iter()
+                .find(|found| found.type_ == type_ && found.status == status)
         };
         if let Some(failed) = find("Failed", "True") {
             ("failed", "failed", &failed.reason)
         } else if let Some(expired) = find("BookingExpired", "True") {
             ("expired", "ready", &expired.reason)
         } else if let Some(booked) = find("Provisioned", "True") {
-            let is_fresh = now.duration_since(booked.last_transition_time.0) < SignedDuration::from_mins(10);
-            (if is_fresh { "ready" } else { "expired" }, "ready", &booked.reason)
+            let is_fresh =
+                now.duration_since(booked.last_transition_time.0) < SignedDuration::from_mins(10);
+            (
+                if is_fresh { "ready" } else { "expired" },
+                "ready",
+                &booked.reason,
+            )
         } else {
             let last = find("Provisioned", "False").or(find("Accepted", "True"));
-            ("look again", "look again", last.map_or("", |last| &last.reason))
+            (
+                "look again",
+                "look again",
+                last.map_or("", |last| &last.reason),
+            )
         }
     }
 }
@@ -115,16 +139,33 @@ async fn every_recorded_status_gives_the_right_step() {
             // The status is moved in time, so that it is as old now as it was when it was seen.
             let seen = trace.created + SignedDuration::from_secs_f64(moment.seconds);
             let mut status = moment.status.clone();
-            for condition in status.iter_mut().flat_map(|status| status.conditions.iter_mut().flatten()) {
+            for condition in status
+                .iter_mut()
+                .flat_map(|status| status.conditions.iter_mut().flatten())
+            {
                 let age = seen.as_second() - condition.last_transition_time.0.as_second();
                 condition.last_transition_time.0 = fake::now().0 - SignedDuration::from_secs(age);
             }
-            cluster.requests().modify_status("p-1", |live| live.status = status.clone()).await.unwrap();
+            cluster
+                .requests()
+                .modify_status("p-1", |live| live.status = status.clone())
+                .await
+                .unwrap();
 
             let waiting = provision.reconcile(WorkloadState::Waiting).await.unwrap();
             let started = provision.step(WorkloadState::Started).await.unwrap();
-            let found = (word(&waiting.step), word(&started), &*waiting.current.unwrap().reason);
-            assert_eq!(found, moment.meaning(seen), "{} after {} s", trace.name, moment.seconds);
+            let found = (
+                word(&waiting.step),
+                word(&started),
+                &*waiting.current.unwrap().reason,
+            );
+            assert_eq!(
+                found,
+                moment.meaning(seen),
+                "{} after {} s",
+                trace.name,
+                moment.seconds
+            );
             checked += 1;
         }
     }
@@ -136,7 +177,12 @@ fn writes<'a>(statuses: impl IntoIterator<Item = &'a [Condition]>) -> Vec<Condit
     let mut writes = Vec::new();
     let mut known: &[Condition] = &[];
     for conditions in statuses {
-        writes.extend(conditions.iter().filter(|condition| !known.contains(condition)).cloned());
+        writes.extend(
+            conditions
+                .iter()
+                .filter(|condition| !known.contains(condition))
+                .cloned(),
+        );
         known = conditions;
     }
     writes
@@ -145,7 +191,12 @@ fn writes<'a>(statuses: impl IntoIterator<Item = &'a [Condition]>) -> Vec<Condit
 fn describe(writes: &[Condition]) -> Vec<String> {
     let mut lines: Vec<_> = writes
         .iter()
-        .map(|it| format!("{}={} {} of {:?}", it.type_, it.status, it.reason, it.observed_generation))
+        .map(|it| {
+            format!(
+                "{}={} {} of {:?}",
+                it.type_, it.status, it.reason, it.observed_generation
+            )
+        })
         .collect();
     // The autoscaler picks a request twice when its first write has met a conflict.
     lines.dedup();
@@ -156,14 +207,20 @@ fn describe(writes: &[Condition]) -> Vec<String> {
 #[ignore = "needs the recordings"]
 async fn a_script_can_play_every_recording() {
     // Left out: what the recorder's own backdating, or a second autoscaler, wrote.
-    let is_plain =
-        |trace: &Trace| !trace.name.starts_with("week-old") && trace.name != "processor-instance/w-1";
+    let is_plain = |trace: &Trace| {
+        !trace.name.starts_with("week-old") && trace.name != "processor-instance/w-1"
+    };
     for trace in traces().into_iter().filter(is_plain) {
         let recorded = writes(trace.statuses.iter().map(Moment::conditions));
         let cluster = Cluster::fake();
         trace.provision(&cluster).submit().await.unwrap();
-        let lose_a_template =
-            async || cluster.templates().delete("ppt-p-1-set-0", &Default::default()).await.unwrap();
+        let lose_a_template = async || {
+            cluster
+                .templates()
+                .delete("ppt-p-1-set-0", &Default::default())
+                .await
+                .unwrap()
+        };
 
         let mut script = Script::new();
         for condition in &recorded {
@@ -191,12 +248,23 @@ async fn a_script_can_play_every_recording() {
             continue;
         }
 
-        let events = cluster.requests().informer().events().take_until(sleep(Duration::from_mins(30)));
-        let history = tokio::spawn(events.map(|event| event.object().clone()).collect::<Vec<_>>());
+        let events = cluster
+            .requests()
+            .informer()
+            .events()
+            .take_until(sleep(Duration::from_mins(30)));
+        let history = tokio::spawn(
+            events
+                .map(|event| event.object().clone())
+                .collect::<Vec<_>>(),
+        );
         sleep(Duration::from_secs(1)).await;
         let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
         sleep(Duration::from_secs(30)).await;
-        if recorded.iter().any(|condition| condition.reason == "FailedToBookCapacity") {
+        if recorded
+            .iter()
+            .any(|condition| condition.reason == "FailedToBookCapacity")
+        {
             lose_a_template().await;
         }
         let history = history.await.unwrap();
@@ -207,12 +275,29 @@ async fn a_script_can_play_every_recording() {
 }
 
 async fn assert_pod_events(cluster: &Cluster, trace: &Trace) {
-    let events =
-        cluster.clients.connection().namespaced::<Event>("ml").list(&Default::default()).await.unwrap();
-    let place = |pod: &str| pod.rsplitn(3, '-').take(2).map(String::from).collect::<Vec<_>>();
-    let played: Vec<_> =
-        events.iter().map(|event| place(event.involved_object.name.as_ref().unwrap())).collect();
+    let events = cluster
+        .clients
+        .connection()
+        .namespaced::<Event>("ml")
+        .list(&Default::default())
+        .await
+        .unwrap();
+    let place = |pod: &str| {
+        pod.rsplitn(3, '-')
+            .take(2)
+            .map(String::from)
+            .collect::<Vec<_>>()
+    };
+    let played: Vec<_> = events
+        .iter()
+        .map(|event| place(event.involved_object.name.as_ref().unwrap()))
+        .collect();
     for recorded in &trace.pod_events {
-        assert!(played.contains(&place(&recorded.pod)), "{}: no Event on {}", trace.name, recorded.pod);
+        assert!(
+            played.contains(&place(&recorded.pod)),
+            "{}: no Event on {}",
+            trace.name,
+            recorded.pod
+        );
     }
 }

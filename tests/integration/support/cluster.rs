@@ -49,37 +49,65 @@ impl Plane {
 
     pub fn with_crds() -> Self {
         let plane = Self::empty();
-        for path in ["api/crds", "api/crds/capacity", "examples/vitess-topo/crds", "tests/cases/gadgets.yaml"]
-        {
+        for path in [
+            "api/crds",
+            "api/crds/capacity",
+            "examples/vitess-topo/crds",
+            "tests/cases/gadgets.yaml",
+        ] {
             plane.apply_crds(&root().join(path)).unwrap();
         }
         plane
     }
 
     pub fn client(&self, user: User) -> kube::Client {
-        Kubeconfig::read_from(self.kubeconfig(user)).unwrap().try_into().unwrap()
+        Kubeconfig::read_from(self.kubeconfig(user))
+            .unwrap()
+            .try_into()
+            .unwrap()
     }
 
     pub async fn install(&self, crd: &Crd) {
-        crd::install(Clientset::new(self.client(User::Admin)).connection(), crd, IfExists::Replace)
-            .await
-            .unwrap();
+        crd::install(
+            Clientset::new(self.client(User::Admin)).connection(),
+            crd,
+            IfExists::Replace,
+        )
+        .await
+        .unwrap();
     }
 
     /// A view with a new namespace.
     pub async fn cluster(&self) -> Cluster {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
-        let cluster =
-            Cluster::new(self.client(User::Admin), format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)));
-        let metadata = ObjectMeta { name: Some(cluster.namespace.clone()), ..Default::default() };
+        let cluster = Cluster::new(
+            self.client(User::Admin),
+            format!("test-{}", COUNT.fetch_add(1, Ordering::Relaxed)),
+        );
+        let metadata = ObjectMeta {
+            name: Some(cluster.namespace.clone()),
+            ..Default::default()
+        };
         let namespaces = cluster.clients.connection().cluster_scoped();
-        namespaces.create(&Default::default(), &Namespace { metadata, ..Default::default() }).await.unwrap();
+        namespaces
+            .create(
+                &Default::default(),
+                &Namespace {
+                    metadata,
+                    ..Default::default()
+                },
+            )
+            .await
+            .unwrap();
         cluster
     }
 
     /// Restarts the API server without holding up the test's other tasks.
     pub async fn restarted(mut self) -> Self {
-        tokio::task::spawn_blocking(move || self.restart_server().map(|()| self)).await.unwrap().unwrap()
+        tokio::task::spawn_blocking(move || self.restart_server().map(|()| self))
+            .await
+            .unwrap()
+            .unwrap()
     }
 }
 
@@ -107,7 +135,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn new(client: kube::Client, namespace: impl Into<String>) -> Self {
-        Self { clients: Clientset::new(client.clone()), client, namespace: namespace.into() }
+        Self {
+            clients: Clientset::new(client.clone()),
+            client,
+            namespace: namespace.into(),
+        }
     }
 
     /// A fake with the kinds of the shared control plane.
@@ -115,7 +147,8 @@ impl Cluster {
         let fake = FakeCluster::new();
         fake.add_builtin::<Job>();
         fake.add_crd(&gadget_crd()).unwrap();
-        fake.add_crd(&vitess_topo::crds::vitess_topo_nodes()).unwrap();
+        fake.add_crd(&vitess_topo::crds::vitess_topo_nodes())
+            .unwrap();
         Self::new(fake.client(), "ml")
     }
 
@@ -141,7 +174,9 @@ impl Cluster {
     }
 
     pub fn requests(&self) -> Namespaced<ProvisioningRequest> {
-        self.clients.autoscaling().provisioning_requests(&self.namespace)
+        self.clients
+            .autoscaling()
+            .provisioning_requests(&self.namespace)
     }
 
     pub fn templates(&self) -> Namespaced<PodTemplate> {
@@ -149,22 +184,31 @@ impl Cluster {
     }
 
     pub async fn create(&self, request: provreq_api::RequestBuilder) -> ProvisioningRequest {
-        self.requests().create(&Default::default(), &request.build()).await.unwrap()
+        self.requests()
+            .create(&Default::default(), &request.build())
+            .await
+            .unwrap()
     }
 
     pub fn autoscale(&self, autoscaler: ScriptedAutoscaler) -> RunningAutoscaler {
-        autoscaler.namespace(&self.namespace).spawn(self.client.clone())
+        autoscaler
+            .namespace(&self.namespace)
+            .spawn(self.client.clone())
     }
 }
 
 pub fn gadget_crd() -> Crd {
-    manifest::read("gadgets.yaml", &fs::read(case("gadgets.yaml")).unwrap()).unwrap()[0].decode().unwrap()
+    manifest::read("gadgets.yaml", &fs::read(case("gadgets.yaml")).unwrap()).unwrap()[0]
+        .decode()
+        .unwrap()
 }
 
 /// The request's CRD as autoscalers before 1.31.1 shipped it.
 pub fn only_v1beta1() -> Crd {
     let mut crd = crds::provisioning_requests();
-    crd.spec.versions.retain(|version| version.name == "v1beta1");
+    crd.spec
+        .versions
+        .retain(|version| version.name == "v1beta1");
     let version = &mut crd.spec.versions[0];
     version.storage = true;
     version.deprecated = None;

@@ -41,7 +41,10 @@ impl Call {
     }
 
     pub fn has_option(&self, pair: &str) -> bool {
-        self.head.uri.query().is_some_and(|query| query.split('&').any(|found| found == pair))
+        self.head
+            .uri
+            .query()
+            .is_some_and(|query| query.split('&').any(|found| found == pair))
     }
 
     pub fn json(&self) -> Value {
@@ -49,7 +52,10 @@ impl Call {
     }
 
     pub async fn send(self) -> Answer {
-        Ok(self.upstream.send(http::Request::from_parts(self.head, self.body.into())).await?)
+        Ok(self
+            .upstream
+            .send(http::Request::from_parts(self.head, self.body.into()))
+            .await?)
     }
 
     /// Answers 200, and then nothing.
@@ -57,9 +63,13 @@ impl Call {
         // Only a client can make a `Body` of a stream.
         let service = tower::service_fn(|_| async {
             let silence = futures::stream::pending::<io::Result<http_body::Frame<Bytes>>>();
-            io::Result::Ok(http::Response::new(http_body_util::StreamBody::new(silence)))
+            io::Result::Ok(http::Response::new(http_body_util::StreamBody::new(
+                silence,
+            )))
         });
-        Ok(kube::Client::new(service, "default").send(http::Request::new(Body::empty())).await?)
+        Ok(kube::Client::new(service, "default")
+            .send(http::Request::new(Body::empty()))
+            .await?)
     }
 
     pub async fn meet(self, fate: Fate) -> Answer {
@@ -68,7 +78,9 @@ impl Call {
             Fate::Send => self.send().await,
             Fate::Refuse(code) => {
                 let status = json!(Status::failure("the test refuses it", "").with_code(code));
-                Ok(http::Response::builder().status(code).body(status.to_string().into_bytes().into())?)
+                Ok(http::Response::builder()
+                    .status(code)
+                    .body(status.to_string().into_bytes().into())?)
             }
             Fate::Disconnect => broken(),
             Fate::LoseReply => self.send().await.and_then(|_| broken()),
@@ -89,7 +101,12 @@ impl Cluster {
             let handle = handle.clone();
             async move {
                 let (head, body) = request.into_parts();
-                handle(Call { head, body: body.collect_bytes().await?, upstream }).await
+                handle(Call {
+                    head,
+                    body: body.collect_bytes().await?,
+                    upstream,
+                })
+                .await
             }
         });
         Cluster::new(kube::Client::new(service, "default"), &self.namespace)
@@ -106,9 +123,15 @@ impl Cluster {
         let (decide, decided) = oneshot::channel();
         let hold = Mutex::new(Some((reach, decided)));
         let held = self.through(move |call| {
-            let hold = if is_held(&call) { hold.lock().unwrap().take() } else { None };
+            let hold = if is_held(&call) {
+                hold.lock().unwrap().take()
+            } else {
+                None
+            };
             async move {
-                let Some((reach, decided)) = hold else { return call.send().await };
+                let Some((reach, decided)) = hold else {
+                    return call.send().await;
+                };
                 reach.send(()).unwrap();
                 call.meet(decided.await?).await
             }

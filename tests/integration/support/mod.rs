@@ -56,21 +56,34 @@ pub fn case(name: &str) -> PathBuf {
 }
 
 pub fn case_rows(name: &str) -> Vec<Value> {
-    fs::read_to_string(case(name)).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    fs::read_to_string(case(name))
+        .unwrap()
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 /// A valid request.
 pub fn request(name: &str) -> RequestBuilder {
-    ProvisioningRequest::builder(name).provisioning_class(classes::CHECK_CAPACITY).pod_set("workers", 2)
+    ProvisioningRequest::builder(name)
+        .provisioning_class(classes::CHECK_CAPACITY)
+        .pod_set("workers", 2)
 }
 
 /// The seed in `PROVREQ_SEED`, or else the test's usual one.
 pub fn seed_or(usual: u64) -> u64 {
-    std::env::var("PROVREQ_SEED").map_or(usual, |seed| seed.parse().expect("PROVREQ_SEED must be a number"))
+    std::env::var("PROVREQ_SEED").map_or(usual, |seed| {
+        seed.parse().expect("PROVREQ_SEED must be a number")
+    })
 }
 
 pub fn seeded(cases: u32) -> Config {
-    Config { cases, rng_seed: RngSeed::Fixed(seed_or(1)), failure_persistence: None, ..Config::default() }
+    Config {
+        cases,
+        rng_seed: RngSeed::Fixed(seed_or(1)),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 pub fn pick<T: Clone>(rng: &mut fastrand::Rng, options: &[T]) -> T {
@@ -84,7 +97,9 @@ pub async fn eventually(what: &str, mut condition: impl AsyncFnMut() -> bool) {
             tokio::time::sleep(Duration::from_millis(25)).await;
         }
     };
-    tokio::time::timeout(PATIENCE, poll).await.unwrap_or_else(|_| panic!("never came true: {what}"));
+    tokio::time::timeout(PATIENCE, poll)
+        .await
+        .unwrap_or_else(|_| panic!("never came true: {what}"));
 }
 
 /// The next item of a stream that must have one.

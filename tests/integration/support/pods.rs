@@ -24,7 +24,8 @@ pub enum Is {
 /// A pod of the sample's shape, with another annotation that has to stay.
 pub fn pod(name: &str, request: &str) -> Value {
     let annotations = json!({ "other": "kept", CONSUME_REQUEST: request });
-    let metadata = json!({ "name": name, "labels": { "job-name": "train" }, "annotations": annotations });
+    let metadata =
+        json!({ "name": name, "labels": { "job-name": "train" }, "annotations": annotations });
     json!({ "metadata": metadata, "spec": sample::pod_template().spec })
 }
 
@@ -42,7 +43,8 @@ pub fn ended_as(type_: &str) -> Value {
     } else {
         ("FailureTarget", "BackoffLimitExceeded")
     };
-    let conditions = [first, type_].map(|type_| json!({ "type": type_, "status": "True", "reason": reason }));
+    let conditions =
+        [first, type_].map(|type_| json!({ "type": type_, "status": "True", "reason": reason }));
     json!({ "conditions": conditions, "completionTime": is_complete.then(fake::now) })
 }
 
@@ -57,7 +59,12 @@ impl Cluster {
 
     /// Creates the Job `train`.
     pub async fn add_job(&self, parallelism: i32, completions: i32) -> Job {
-        let mut job = sample::job(&self.namespace, "train", parallelism, sample::pod_template());
+        let mut job = sample::job(
+            &self.namespace,
+            "train",
+            parallelism,
+            sample::pod_template(),
+        );
         job.spec.as_mut().unwrap().completions = Some(completions);
         self.jobs().create(&Default::default(), &job).await.unwrap()
     }
@@ -66,7 +73,10 @@ impl Cluster {
     pub async fn report_on_job(&self, mut status: Value) {
         status["startTime"] = "2026-01-01T00:00:00Z".into();
         let patch = Patch::Merge(json!({ "status": status }));
-        self.jobs().patch_status("train", &Default::default(), &patch).await.unwrap();
+        self.jobs()
+            .patch_status("train", &Default::default(), &patch)
+            .await
+            .unwrap();
     }
 
     pub async fn add_pod(&self, mut pod: Value, state: Is) {
@@ -79,7 +89,9 @@ impl Cluster {
                 let container = json!({ "name": "trainer", "image": "i", "imageID": "", "ready": false, "restartCount": 0, "state": state });
                 json!({ "containerStatuses": [container] })
             }
-            Is::Ready => json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] }),
+            Is::Ready => {
+                json!({ "phase": "Running", "conditions": [{ "type": "Ready", "status": "True" }] })
+            }
             Is::Succeeded => json!({ "phase": "Succeeded" }),
         };
         match state {
@@ -87,16 +99,25 @@ impl Cluster {
             Is::Refused => {}
             Is::Unpulled | Is::Ready | Is::Succeeded => pod["spec"]["nodeName"] = "node".into(),
         }
-        let pod =
-            self.pods().create(&Default::default(), &serde_json::from_value(pod).unwrap()).await.unwrap();
+        let pod = self
+            .pods()
+            .create(&Default::default(), &serde_json::from_value(pod).unwrap())
+            .await
+            .unwrap();
         let patch = Patch::Merge(json!({ "status": status }));
-        self.pods().patch_status(&pod.name_any(), &Default::default(), &patch).await.unwrap();
+        self.pods()
+            .patch_status(&pod.name_any(), &Default::default(), &patch)
+            .await
+            .unwrap();
     }
 
     /// The names of the pods that name a request.
     pub async fn annotated(&self) -> Vec<String> {
         let all = self.pods().list(&Default::default()).await.unwrap();
         assert!(all.iter().all(|pod| pod.annotations()["other"] == "kept"));
-        all.iter().filter(|pod| annotations::request(*pod).is_some()).map(ResourceExt::name_any).collect()
+        all.iter()
+            .filter(|pod| annotations::request(*pod).is_some())
+            .map(ResourceExt::name_any)
+            .collect()
     }
 }

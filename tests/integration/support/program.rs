@@ -20,21 +20,30 @@ pub struct Run {
 }
 
 pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Run {
-    let mut child =
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     // The program may exit without reading.
     let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
     let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Run { code: output.status.code().unwrap(), stdout, stderr }
+    let [stdout, stderr] =
+        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Run {
+        code: output.status.code().unwrap(),
+        stdout,
+        stderr,
+    }
 }
 
 pub fn cargo(arguments: &str) -> Command {
     let mut command = Command::new(env!("CARGO"));
     command.args(arguments.split(' ')).current_dir(root());
     // Left in, these would make build scripts run again.
-    for (name, _) in
-        env::vars().filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
+    for (name, _) in env::vars()
+        .filter(|(name, _)| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_"))
     {
         command.env_remove(name);
     }
@@ -43,7 +52,12 @@ pub fn cargo(arguments: &str) -> Command {
 
 /// The folder of the running build, such as `target/debug`.
 pub fn profile_dir() -> PathBuf {
-    env::current_exe().unwrap().ancestors().nth(2).unwrap().into()
+    env::current_exe()
+        .unwrap()
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .into()
 }
 
 /// The folder that has the plugin, and the examples below it.
@@ -81,11 +95,17 @@ impl Run {
     pub fn objects(&self) -> Vec<Value> {
         assert_eq!(self.code, 0, "{}", self.stderr);
         let documents = manifest::read("stdout", self.stdout.as_bytes()).unwrap();
-        documents.into_iter().map(manifest::Document::into_value).collect()
+        documents
+            .into_iter()
+            .map(manifest::Document::into_value)
+            .collect()
     }
 
     /// What was printed as one JSON value a line.
     pub fn lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 }

@@ -42,25 +42,45 @@ struct State {
 }
 
 impl Proxy {
-    pub async fn start(upstream: kube::Client, choose: impl FnMut(bool) -> Damage + Send + 'static) -> Self {
+    pub async fn start(
+        upstream: kube::Client,
+        choose: impl FnMut(bool) -> Damage + Send + 'static,
+    ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let config = kube::Config::new(format!("http://{}", listener.local_addr().unwrap()).parse().unwrap());
-        let state = Arc::new(Mutex::new(State { choose: Box::new(choose), done: HashMap::new() }));
+        let config = kube::Config::new(
+            format!("http://{}", listener.local_addr().unwrap())
+                .parse()
+                .unwrap(),
+        );
+        let state = Arc::new(Mutex::new(State {
+            choose: Box::new(choose),
+            done: HashMap::new(),
+        }));
         let shared = state.clone();
         tokio::spawn(async move {
             while let Ok((socket, _)) = listener.accept().await {
                 socket.set_nodelay(true).unwrap();
                 let upstream = upstream.clone();
                 let state = shared.clone();
-                let service = service_fn(move |request| forward(upstream.clone(), state.clone(), request));
+                let service =
+                    service_fn(move |request| forward(upstream.clone(), state.clone(), request));
                 tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(socket), service));
             }
         });
-        Self { client: config.try_into().unwrap(), state }
+        Self {
+            client: config.try_into().unwrap(),
+            state,
+        }
     }
 
     pub fn count(&self, damage: Damage) -> usize {
-        self.state.lock().unwrap().done.get(&damage).copied().unwrap_or(0)
+        self.state
+            .lock()
+            .unwrap()
+            .done
+            .get(&damage)
+            .copied()
+            .unwrap_or(0)
     }
 
     pub fn heal(&self) {
@@ -75,7 +95,10 @@ async fn forward(
     state: Arc<Mutex<State>>,
     request: http::Request<Incoming>,
 ) -> io::Result<http::Response<Body>> {
-    let is_watch = request.uri().query().is_some_and(|query| query.contains("watch=true"));
+    let is_watch = request
+        .uri()
+        .query()
+        .is_some_and(|query| query.contains("watch=true"));
     let damage = {
         let state = &mut *state.lock().unwrap();
         let damage = (state.choose)(is_watch);
@@ -99,16 +122,26 @@ async fn forward(
     let cut = || stream::once(moment()).map(|()| Err(io::ErrorKind::ConnectionReset.into()));
     let chunks = match damage {
         Damage::None => chunks.boxed(),
-        Damage::CutList => chunks.take(1).map_ok(|chunk| chunk.slice(..chunk.len() * 2 / 3)).boxed(),
-        Damage::CutWatch => {
-            chunks.take_until(moment()).chain(text(r#"{"type":"DELETED","obj"#.into())).chain(cut()).boxed()
-        }
+        Damage::CutList => chunks
+            .take(1)
+            .map_ok(|chunk| chunk.slice(..chunk.len() * 2 / 3))
+            .boxed(),
+        Damage::CutWatch => chunks
+            .take_until(moment())
+            .chain(text(r#"{"type":"DELETED","obj"#.into()))
+            .chain(cut())
+            .boxed(),
         Damage::Stall => chunks.take_until(moment()).chain(stream::pending()).boxed(),
-        Damage::ExpireInStream => text(format!("{{\"type\":\"ERROR\",\"object\":{EXPIRED}}}\n")).boxed(),
+        Damage::ExpireInStream => {
+            text(format!("{{\"type\":\"ERROR\",\"object\":{EXPIRED}}}\n")).boxed()
+        }
         Damage::ExpireAtStart => {
             head.status = http::StatusCode::GONE;
             text(EXPIRED.into()).boxed()
         }
     };
-    Ok(http::Response::from_parts(head, StreamBody::new(chunks.map_ok(Frame::data).boxed())))
+    Ok(http::Response::from_parts(
+        head,
+        StreamBody::new(chunks.map_ok(Frame::data).boxed()),
+    ))
 }

@@ -23,7 +23,9 @@ pub async fn call(
     content_type: &str,
     body: &Value,
 ) -> Answer {
-    try_call(client, method, url, content_type, body).await.unwrap()
+    try_call(client, method, url, content_type, body)
+        .await
+        .unwrap()
 }
 
 pub async fn try_call(
@@ -33,9 +35,19 @@ pub async fn try_call(
     content_type: &str,
     body: &Value,
 ) -> kube::Result<Answer> {
-    let bytes = if body.is_null() { Vec::new() } else { body.to_string().into_bytes() };
-    let request = http::Request::builder().method(method).uri(url).header("content-type", content_type);
-    let (head, body) = client.send(request.body(bytes.into()).unwrap()).await?.into_parts();
+    let bytes = if body.is_null() {
+        Vec::new()
+    } else {
+        body.to_string().into_bytes()
+    };
+    let request = http::Request::builder()
+        .method(method)
+        .uri(url)
+        .header("content-type", content_type);
+    let (head, body) = client
+        .send(request.body(bytes.into()).unwrap())
+        .await?
+        .into_parts();
     Ok(Answer {
         code: head.status.as_u16(),
         body: serde_json::from_slice(&body.collect_bytes().await.unwrap()).unwrap_or_default(),
@@ -63,12 +75,16 @@ pub fn collection(object: &Value, namespace: &str) -> String {
 
 /// Creates a CRD with this schema, in a dry run.
 pub async fn try_schema(client: &kube::Client, schema: &Value) -> Answer {
-    let version =
-        json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
+    let version = json!({ "name": "v1", "served": true, "storage": true, "schema": { "openAPIV3Schema": schema } });
     let names = json!({ "kind": "Odd", "plural": "odds" });
-    let spec =
-        json!({ "group": "test.example.com", "scope": "Cluster", "names": names, "versions": [version] });
+    let spec = json!({ "group": "test.example.com", "scope": "Cluster", "names": names, "versions": [version] });
     let crd = json!({ "metadata": { "name": "odds.test.example.com" }, "spec": spec });
-    call(client, "POST", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All", JSON, &crd)
-        .await
+    call(
+        client,
+        "POST",
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions?dryRun=All",
+        JSON,
+        &crd,
+    )
+    .await
 }

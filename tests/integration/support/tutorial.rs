@@ -2,7 +2,10 @@
 
 /// Each block of the tutorial that begins with a file's name in a comment: that name, and the text.
 fn files() -> Vec<(&'static str, &'static str)> {
-    let blocks = include_str!("../../../docs/tutorial.md").split("```").skip(1).step_by(2);
+    let blocks = include_str!("../../../docs/tutorial.md")
+        .split("```")
+        .skip(1)
+        .step_by(2);
     let named = |block: &'static str| {
         let text = block.split_once('\n')?.1;
         let (_, name) = text.lines().next()?.split_once(" gpu-gate/")?;

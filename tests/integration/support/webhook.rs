@@ -26,16 +26,24 @@ pub enum Trouble {
 pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
     let pair = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(pair.signing_key.serialize_der().into());
-    #[allow(deprecated, reason = "ring is the provider that kube builds with by default")]
+    #[allow(
+        deprecated,
+        reason = "ring is the provider that kube builds with by default"
+    )]
     let tls = ServerConfig::builder_with_provider(ring::default_provider().into());
-    let tls = tls.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let tls = tls
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
     let tls = tls.with_single_cert(vec![pair.cert.der().clone()], key);
     let acceptor = TlsAcceptor::from(Arc::new(tls.unwrap()));
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
-            let Ok(stream) = acceptor.accept(socket).await else { continue };
+            let Ok(stream) = acceptor.accept(socket).await else {
+                continue;
+            };
             let service = service_fn(move |request| answer(request, trouble));
             tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
         }
@@ -54,17 +62,23 @@ pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
             "admissionReviewVersions": ["v1"],
         }],
     });
-    shared().kubectl(&["create", "-f", "-"], configuration.to_string()).unwrap();
+    shared()
+        .kubectl(&["create", "-f", "-"], configuration.to_string())
+        .unwrap();
 }
 
 async fn answer(
     request: http::Request<Incoming>,
     trouble: Trouble,
 ) -> Result<http::Response<Full<Bytes>>, Infallible> {
-    let Trouble::Refuses(code) = trouble else { return future::pending().await };
-    let mut review: Value = serde_json::from_slice(&request.collect().await.unwrap().to_bytes()).unwrap();
+    let Trouble::Refuses(code) = trouble else {
+        return future::pending().await;
+    };
+    let mut review: Value =
+        serde_json::from_slice(&request.collect().await.unwrap().to_bytes()).unwrap();
     let status = json!({ "code": code, "message": "busy" });
-    review["response"] = json!({ "uid": review["request"]["uid"], "allowed": false, "status": status });
+    review["response"] =
+        json!({ "uid": review["request"]["uid"], "allowed": false, "status": status });
     let response = http::Response::builder().header("content-type", "application/json");
     Ok(response.body(review.to_string().into()).unwrap())
 }

@@ -35,25 +35,50 @@ impl Judge {
 
     async fn read(&self, mut object: Value, api_version: &str) -> Value {
         object["apiVersion"] = api_version.into();
-        self.send("GET", &format!("/{}", object["metadata"]["name"].as_str().unwrap()), &object).await.body
+        self.send(
+            "GET",
+            &format!("/{}", object["metadata"]["name"].as_str().unwrap()),
+            &object,
+        )
+        .await
+        .body
     }
 
     async fn compare(&mut self, write: Write, object: Value, old: &Value) {
         let validator = Validator::for_object(&object).unwrap_or(&self.gadgets);
         let name = old["metadata"]["name"].as_str().unwrap_or("");
         let (ours, method, path) = match write {
-            Write::Create => (validator.create(object.clone()), "POST", "?dryRun=All&".to_owned()),
-            Write::Update => (validator.update(object.clone(), old), "PUT", format!("/{name}?")),
-            Write::Status => {
-                (validator.update_status(object.clone(), old), "PUT", format!("/{name}/status?"))
-            }
+            Write::Create => (
+                validator.create(object.clone()),
+                "POST",
+                "?dryRun=All&".to_owned(),
+            ),
+            Write::Update => (
+                validator.update(object.clone(), old),
+                "PUT",
+                format!("/{name}?"),
+            ),
+            Write::Status => (
+                validator.update_status(object.clone(), old),
+                "PUT",
+                format!("/{name}/status?"),
+            ),
         };
-        let answer = self.send(method, &format!("{path}fieldValidation=Strict"), &object).await;
-        *self.tally.entry((object["apiVersion"].to_string(), write, answer.code < 300)).or_default() += 1;
+        let answer = self
+            .send(method, &format!("{path}fieldValidation=Strict"), &object)
+            .await;
+        *self
+            .tally
+            .entry((object["apiVersion"].to_string(), write, answer.code < 300))
+            .or_default() += 1;
         if !agrees(&ours, &answer) {
             let brief = |object: &Value| json!([object["spec"], object["status"]]).to_string();
-            let ours = ours.map(|stored| brief(&stored)).unwrap_or_else(|faults| faults.to_string());
-            let theirs = answer.body["message"].as_str().map_or_else(|| brief(&answer.body), Into::into);
+            let ours = ours
+                .map(|stored| brief(&stored))
+                .unwrap_or_else(|faults| faults.to_string());
+            let theirs = answer.body["message"]
+                .as_str()
+                .map_or_else(|| brief(&answer.body), Into::into);
             self.disagreements.push(format!(
                 "{write:?} {:.400}\n  ours: {ours:.400}\n  server: {theirs:.600}",
                 brief(&object)
@@ -70,8 +95,9 @@ fn agrees(ours: &Result<Value, Faults>, answer: &raw::Answer) -> bool {
         }
         Err(faults) => faults,
     };
-    let is_undecodable =
-        faults.iter().any(|fault| matches!(fault.kind, FaultKind::Malformed | FaultKind::UnknownField));
+    let is_undecodable = faults
+        .iter()
+        .any(|fault| matches!(fault.kind, FaultKind::Malformed | FaultKind::UnknownField));
     // The server stops at the first fault of some values, and names no field for others.
     let paths: BTreeSet<_> = faults.iter().map(|fault| fault.path.as_str()).collect();
     let mut fields = answer.body["details"]["causes"]
@@ -87,7 +113,14 @@ fn agrees(ours: &Result<Value, Faults>, answer: &raw::Answer) -> bool {
 fn without_generated(object: &Value, ours: &Value) -> Value {
     let mut object = object.clone();
     let metadata = object["metadata"].as_object_mut().unwrap();
-    for field in ["uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "namespace"] {
+    for field in [
+        "uid",
+        "resourceVersion",
+        "generation",
+        "creationTimestamp",
+        "managedFields",
+        "namespace",
+    ] {
         metadata.remove(field);
     }
     if ours["metadata"]["name"].is_null() {
@@ -112,16 +145,24 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
     let plane = Plane::with_crds();
     let gadgets = Validator::new(&gadget_crd(), "v1").unwrap();
     assert_eq!(gadgets.unsupported(), []);
-    let mut judge =
-        Judge { cluster: plane.cluster().await, gadgets, tally: BTreeMap::new(), disagreements: Vec::new() };
+    let mut judge = Judge {
+        cluster: plane.cluster().await,
+        gadgets,
+        tally: BTreeMap::new(),
+        disagreements: Vec::new(),
+    };
     let rng = &mut Rng::with_seed(seed_or(1));
 
     // Updates of objects that are already invalid are where ratcheting shows.
-    plane.install(&serde_json::from_value(lax_crd()).unwrap()).await;
+    plane
+        .install(&serde_json::from_value(lax_crd()).unwrap())
+        .await;
     let mut probe = Kind::Request.valid("autoscaling.x-k8s.io/v1", "probe");
     probe["spec"]["podSets"] = json!([]);
-    eventually("the schema is lax", async || judge.send("POST", "?dryRun=All", &probe).await.code == 201)
-        .await;
+    eventually("the schema is lax", async || {
+        judge.send("POST", "?dryRun=All", &probe).await.code == 201
+    })
+    .await;
     let mut stored = Vec::new();
     for index in 0..100 {
         let mut object = Kind::Request.valid("autoscaling.x-k8s.io/v1", &format!("lax-{index}"));
@@ -129,18 +170,36 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
             pick(rng, &[json!("Invalid"), json!({ "k": "x".repeat(300) })]);
         let mut object = judge.send("POST", "", &object).await.body;
         mutate_status(rng, &mut object);
-        stored.push((Kind::Request, judge.send("PUT", &format!("/lax-{index}/status"), &object).await.body));
+        stored.push((
+            Kind::Request,
+            judge
+                .send("PUT", &format!("/lax-{index}/status"), &object)
+                .await
+                .body,
+        ));
     }
     stored.retain(|(_, object)| object["kind"] != "Status");
     plane.install(&crds::provisioning_requests()).await;
-    eventually("the schema is strict", async || judge.send("POST", "?dryRun=All", &probe).await.code == 422)
-        .await;
-    for (index, kind) in
-        [Kind::Request, Kind::Config, Kind::Config, Kind::Gadget].into_iter().cycle().take(300).enumerate()
+    eventually("the schema is strict", async || {
+        judge.send("POST", "?dryRun=All", &probe).await.code == 422
+    })
+    .await;
+    for (index, kind) in [Kind::Request, Kind::Config, Kind::Config, Kind::Gadget]
+        .into_iter()
+        .cycle()
+        .take(300)
+        .enumerate()
     {
         stored.push((
             kind,
-            judge.send("POST", "", &kind.valid(kind.api_versions()[0], &format!("valid-{index}"))).await.body,
+            judge
+                .send(
+                    "POST",
+                    "",
+                    &kind.valid(kind.api_versions()[0], &format!("valid-{index}")),
+                )
+                .await
+                .body,
         ));
     }
 
@@ -151,7 +210,9 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
             judge.compare(Write::Create, object, &Value::Null).await;
         }
         for _ in 0..5 {
-            let old = judge.read(base.clone(), pick(rng, kind.api_versions())).await;
+            let old = judge
+                .read(base.clone(), pick(rng, kind.api_versions()))
+                .await;
             let mut object = old.clone();
             let is_status = kind == Kind::Request && rng.bool();
             if is_status {
@@ -159,7 +220,17 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
             } else {
                 kind.mutate(rng, &mut object, false)
             }
-            judge.compare(if is_status { Write::Status } else { Write::Update }, object, &old).await;
+            judge
+                .compare(
+                    if is_status {
+                        Write::Status
+                    } else {
+                        Write::Update
+                    },
+                    object,
+                    &old,
+                )
+                .await;
         }
         // Few changes to a request's spec are accepted, so each version also gets one that leaves the spec alone.
         for api_version in kind.api_versions().iter().filter(|_| kind == Kind::Request) {
@@ -170,10 +241,21 @@ async fn verdicts_and_stored_values_agree_with_the_server() {
         }
     }
 
-    let Judge { tally, disagreements, .. } = judge;
+    let Judge {
+        tally,
+        disagreements,
+        ..
+    } = judge;
     println!("{} writes: {tally:#?}", tally.values().sum::<usize>());
-    assert!(disagreements.is_empty(), "{} disagreements:\n{}", disagreements.len(), disagreements.join("\n"));
-    let ours = tally.iter().filter(|((api_version, ..), _)| api_version.contains("x-k8s.io"));
+    assert!(
+        disagreements.is_empty(),
+        "{} disagreements:\n{}",
+        disagreements.len(),
+        disagreements.join("\n")
+    );
+    let ours = tally
+        .iter()
+        .filter(|((api_version, ..), _)| api_version.contains("x-k8s.io"));
     assert!(ours.map(|(_, count)| count).sum::<usize>() >= 2000);
     assert!(
         tally.len() == 24 && tally.values().all(|count| *count >= 20),

@@ -24,7 +24,9 @@ const SAMPLES: &str = r#"|a|A|a-b|ab-c|a.b|a.bc|-a.bc|a_b.cd|é.example|€|a..b
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
 async fn formats_agree_with_the_server() {
-    let fields = FORMATS.split(' ').map(|format| (format, json!({ "type": "string", "format": format })));
+    let fields = FORMATS
+        .split(' ')
+        .map(|format| (format, json!({ "type": "string", "format": format })));
     let probe = Probe::with_fields(fields.collect()).await;
     let mut disagreements = Vec::new();
     for format in FORMATS.split(' ') {
@@ -58,7 +60,13 @@ async fn embedded_resources_and_nulls_agree_with_the_server() {
     for (resource, is_valid) in [
         (with("size", json!(1)), true),
         (with("metadata", json!({})), true),
-        (with("metadata", json!({ "name": "Any Name", "labels": {}, "creationTimestamp": null })), true),
+        (
+            with(
+                "metadata",
+                json!({ "name": "Any Name", "labels": {}, "creationTimestamp": null }),
+            ),
+            true,
+        ),
         (json!({ "kind": "A" }), false),
         (json!({ "apiVersion": "v1" }), false),
         (with("apiVersion", json!("a/b/c")), false),
@@ -72,7 +80,11 @@ async fn embedded_resources_and_nulls_agree_with_the_server() {
         (with("metadata", json!({ "labels": 1 })), false),
     ] {
         for field in ["open", "closed"] {
-            assert_eq!(probe.verdict(json!({ field: resource })).await, Ok(is_valid), "{resource}");
+            assert_eq!(
+                probe.verdict(json!({ field: resource })).await,
+                Ok(is_valid),
+                "{resource}"
+            );
         }
     }
     assert_eq!(probe.verdict(json!({ "listed": null })).await, Ok(false));

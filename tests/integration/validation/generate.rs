@@ -43,27 +43,44 @@ impl Kind {
         let parameters = [
             ("/spec/provisioningClassName", subdomains()),
             ("/spec/parameters", json!([{}, entries(100), entries(101)])),
-            ("/spec/parameters/k", json!(["", "other", "é".repeat(255), "é".repeat(256)])),
+            (
+                "/spec/parameters/k",
+                json!(["", "other", "é".repeat(255), "é".repeat(256)]),
+            ),
         ];
         let own = match self {
             Self::Request => vec![
                 ("/spec", json!([{}])),
-                ("/spec/podSets", json!([[], vec![pod_set(); 32], vec![pod_set(); 33], [null]])),
-                ("/spec/podSets/0/count", json!([0, 1, -1, 2.0, 1.5, i32::MAX, 1e30])),
+                (
+                    "/spec/podSets",
+                    json!([[], vec![pod_set(); 32], vec![pod_set(); 33], [null]]),
+                ),
+                (
+                    "/spec/podSets/0/count",
+                    json!([0, 1, -1, 2.0, 1.5, i32::MAX, 1e30]),
+                ),
                 ("/spec/podSets/0/podTemplateRef/name", subdomains()),
                 ("/spec/podSets/0/unknown", json!([1])),
                 ("/status", json!([{}, { "conditions": [{}] }])),
             ],
             Self::Config => vec![
                 ("/spec", json!([{}])),
-                ("/spec/managedResources", json!([[], ["a", "a", "a"], ["a", null], names(100), names(101)])),
+                (
+                    "/spec/managedResources",
+                    json!([[], ["a", "a", "a"], ["a", null], names(100), names(101)]),
+                ),
                 (
                     "/spec/retryStrategy",
                     json!([{}, { "backoffMaxSeconds": null }, { "backoffLimitCount": 0 }, { "backoffBaseSeconds": i32::MIN }]),
                 ),
                 (
                     "/spec/podSetMergePolicy",
-                    json!(["IdenticalPodTemplates", "IdenticalWorkloadSchedulingRequirements", "Always", ""]),
+                    json!([
+                        "IdenticalPodTemplates",
+                        "IdenticalWorkloadSchedulingRequirements",
+                        "Always",
+                        ""
+                    ]),
                 ),
                 (
                     "/spec/podSetUpdates/nodeSelector",
@@ -75,10 +92,20 @@ impl Kind {
                         selectors(9)
                     ]),
                 ),
-                ("/spec/podSetUpdates/nodeSelector", json!([[selector("a"), selector("a")]])),
+                (
+                    "/spec/podSetUpdates/nodeSelector",
+                    json!([[selector("a"), selector("a")]]),
+                ),
                 (
                     "/spec/podSetUpdates/nodeSelector/0/key",
-                    json!(["", "a.b/C_d", "a/b/c", "-a", "a".repeat(317), "a".repeat(318)]),
+                    json!([
+                        "",
+                        "a.b/C_d",
+                        "a/b/c",
+                        "-a",
+                        "a".repeat(317),
+                        "a".repeat(318)
+                    ]),
                 ),
                 (
                     "/spec/podSetUpdates/nodeSelector/0/valueFromProvisioningClassDetail",
@@ -95,8 +122,14 @@ impl Kind {
                     ("/spec/blob", json!(["", "YQ==", "YQ", "a b="])),
                     ("/spec/note", json!(["text"])),
                     ("/spec/port", json!([80, "http", 1.5])),
-                    ("/spec/extra", json!([{ "any": { "thing": [null, 1] }, "none": null }])),
-                    ("/spec/tags", json!([["a", "b"], ["a", "a"], ["too long a tag"]])),
+                    (
+                        "/spec/extra",
+                        json!([{ "any": { "thing": [null, 1] }, "none": null }]),
+                    ),
+                    (
+                        "/spec/tags",
+                        json!([["a", "b"], ["a", "a"], ["too long a tag"]]),
+                    ),
                     ("/spec/fixed", json!([["b", "a"], ["a"], ["a", "c"]])),
                     (
                         "/spec/source",
@@ -117,7 +150,10 @@ impl Kind {
         for _ in 0..pick(rng, &[1, 1, 1, 2, 3]) {
             let options = match rng.u8(..10) {
                 0 if is_create => {
-                    vec![("/metadata/name", subdomains()), ("/metadata/generateName", prefixes())]
+                    vec![
+                        ("/metadata/name", subdomains()),
+                        ("/metadata/generateName", prefixes()),
+                    ]
                 }
                 0..=2 => metadata(),
                 _ => self.options(),
@@ -128,8 +164,7 @@ impl Kind {
 }
 
 pub fn mutate_status(rng: &mut Rng, object: &mut Value) {
-    object["status"] =
-        json!({ "conditions": [condition("A"), condition("B")], "provisioningClassDetails": { "k": "v" } });
+    object["status"] = json!({ "conditions": [condition("A"), condition("B")], "provisioningClassDetails": { "k": "v" } });
     let times = [
         "2026-03-02T08:00:00.5+01:00",
         "2026-03-02t08:00:00z",
@@ -149,19 +184,44 @@ pub fn mutate_status(rng: &mut Rng, object: &mut Value) {
         ("/status", json!([{}])),
         (
             "/status/conditions",
-            json!([[], [condition("A"), condition("A")], [condition("B"), condition("A")]]),
+            json!([
+                [],
+                [condition("A"), condition("A")],
+                [condition("B"), condition("A")]
+            ]),
         ),
         (
             "/status/conditions/0/type",
-            json!(["example.com/Ready", "", "a b", "A".repeat(316), "A".repeat(317)]),
+            json!([
+                "example.com/Ready",
+                "",
+                "a b",
+                "A".repeat(316),
+                "A".repeat(317)
+            ]),
         ),
-        ("/status/conditions/0/status", json!(["False", "Unknown", "true"])),
-        ("/status/conditions/0/reason", json!(["", "A,b:c_", "1st", "A".repeat(1024), "A".repeat(1025)])),
-        ("/status/conditions/1/message", json!(["é".repeat(32768), "m".repeat(32769)])),
-        ("/status/conditions/1/observedGeneration", json!([0, -1, i64::MAX, u64::MAX])),
+        (
+            "/status/conditions/0/status",
+            json!(["False", "Unknown", "true"]),
+        ),
+        (
+            "/status/conditions/0/reason",
+            json!(["", "A,b:c_", "1st", "A".repeat(1024), "A".repeat(1025)]),
+        ),
+        (
+            "/status/conditions/1/message",
+            json!(["é".repeat(32768), "m".repeat(32769)]),
+        ),
+        (
+            "/status/conditions/1/observedGeneration",
+            json!([0, -1, i64::MAX, u64::MAX]),
+        ),
         ("/status/conditions/1/lastTransitionTime", json!(times)),
         ("/status/conditions/1/lastTransitionTime", json!(odd_times)),
-        ("/status/provisioningClassDetails", json!([entries(64), entries(65), { "k": "d".repeat(32769) }])),
+        (
+            "/status/provisioningClassDetails",
+            json!([entries(64), entries(65), { "k": "d".repeat(32769) }]),
+        ),
         ("/status/unknown", json!([1])),
         ("/spec/podSets", json!([[]])),
         ("/metadata/labels", json!([{ "a b": "" }])),
@@ -174,21 +234,30 @@ pub fn mutate_status(rng: &mut Rng, object: &mut Value) {
 fn mutate(rng: &mut Rng, object: &mut Value, options: &[(&str, Value)]) {
     let (pointer, values) = &options[rng.usize(..options.len())];
     let (parent, name) = pointer.rsplit_once('/').unwrap();
-    let Some(Value::Object(parent)) = object.pointer_mut(parent) else { return };
+    let Some(Value::Object(parent)) = object.pointer_mut(parent) else {
+        return;
+    };
     match rng.u8(..20) {
         0 => parent.remove(name),
         1 => parent.insert(name.into(), Value::Null),
-        2 => parent
-            .insert(name.into(), pick(rng, &[json!(true), json!(7), json!("text"), json!([]), json!({})])),
+        2 => parent.insert(
+            name.into(),
+            pick(
+                rng,
+                &[json!(true), json!(7), json!("text"), json!([]), json!({})],
+            ),
+        ),
         _ => parent.insert(name.into(), pick(rng, values.as_array().unwrap())),
     };
 }
 
 fn metadata() -> Vec<(&'static str, Value)> {
     let owner = |changes: Value| {
-        let mut owner =
-            json!({ "apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "u", "controller": true });
-        owner.as_object_mut().unwrap().extend(changes.as_object().unwrap().clone());
+        let mut owner = json!({ "apiVersion": "batch/v1", "kind": "Job", "name": "j", "uid": "u", "controller": true });
+        owner
+            .as_object_mut()
+            .unwrap()
+            .extend(changes.as_object().unwrap().clone());
         owner
     };
     let one_owner = [
@@ -214,23 +283,57 @@ fn metadata() -> Vec<(&'static str, Value)> {
         ),
         (
             "/metadata/finalizers",
-            json!([["example.com/a"], ["plain"], ["a b"], [""], ["orphan", "foregroundDeletion"]]),
+            json!([
+                ["example.com/a"],
+                ["plain"],
+                ["a b"],
+                [""],
+                ["orphan", "foregroundDeletion"]
+            ]),
         ),
         (
             "/metadata/ownerReferences",
-            json!([[owner(json!({})), owner(json!({}))], [owner(json!({})), owner(json!({ "uid": "v" }))]]),
+            json!([
+                [owner(json!({})), owner(json!({}))],
+                [owner(json!({})), owner(json!({ "uid": "v" }))]
+            ]),
         ),
-        ("/metadata/ownerReferences", json!(one_owner.map(|changes| [owner(changes)]))),
+        (
+            "/metadata/ownerReferences",
+            json!(one_owner.map(|changes| [owner(changes)])),
+        ),
         ("/metadata/unknown", json!([1])),
     ]
 }
 
 fn subdomains() -> Value {
-    json!(["a.b-c", "0", "", "A", "a_b", "a..b", "a-", "a\n", "é", "a".repeat(253), "a".repeat(254)])
+    json!([
+        "a.b-c",
+        "0",
+        "",
+        "A",
+        "a_b",
+        "a..b",
+        "a-",
+        "a\n",
+        "é",
+        "a".repeat(253),
+        "a".repeat(254)
+    ])
 }
 
 fn prefixes() -> Value {
-    json!(["a-", "a", "-", "a.", "a.-", "aA-", "a_b", "a".repeat(253), "a".repeat(254)])
+    json!([
+        "a-",
+        "a",
+        "-",
+        "a.",
+        "a.-",
+        "aA-",
+        "a_b",
+        "a".repeat(253),
+        "a".repeat(254)
+    ])
 }
 
 fn pod_set() -> Value {

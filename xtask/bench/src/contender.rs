@@ -64,7 +64,12 @@ pub fn start(
     events: usize,
 ) -> Result<Measured> {
     let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
-    let arguments = [argument(&client), argument(&task), kubeconfig, events.to_string()];
+    let arguments = [
+        argument(&client),
+        argument(&task),
+        kubeconfig,
+        events.to_string(),
+    ];
     let server = link.map(|link| link.url.clone());
     Measured::start_program(
         &env::current_exe()?.with_file_name("contender"),
@@ -86,7 +91,10 @@ async fn contend(args: Args) -> Result<ExitCode> {
     if let Some(server) = &args.server {
         config.cluster_url = server.parse()?;
     }
-    config.disable_compression = matches!(args.client, Client::ProvreqUncompressed | Client::DownloadOnly);
+    config.disable_compression = matches!(
+        args.client,
+        Client::ProvreqUncompressed | Client::DownloadOnly
+    );
     let (count, mut changes): (_, BoxStream<()>) = match args.client {
         Client::Provreq | Client::ProvreqUncompressed | Client::ProvreqThousandWaits => {
             let informer = Clientset::from(Connection::from_config(config)?)
@@ -94,9 +102,17 @@ async fn contend(args: Args) -> Result<ExitCode> {
                 .all_provisioning_requests()
                 .informer();
             informer.wait_for_sync(Duration::from_mins(10)).await?;
-            let waits = if args.client == Client::ProvreqThousandWaits { 1000 } else { 1 };
+            let waits = if args.client == Client::ProvreqThousandWaits {
+                1000
+            } else {
+                1
+            };
             for index in 0..waits {
-                tokio::spawn(informer.events_for(data::NAMESPACE, &data::name(9000 + index)).count());
+                tokio::spawn(
+                    informer
+                        .events_for(data::NAMESPACE, &data::name(9000 + index))
+                        .count(),
+                );
             }
             let count = informer.lister().len();
             if args.events == 0 {
@@ -122,27 +138,46 @@ async fn contend(args: Args) -> Result<ExitCode> {
 }
 
 async fn download(kube: kube::Client) -> Result<usize> {
-    let url = format!("{}?resourceVersion=0", ProvisioningRequest::url_path(&(), None));
-    let request = http::Request::get(url).header("accept-encoding", "gzip").body(Vec::new().into())?;
+    let url = format!(
+        "{}?resourceVersion=0",
+        ProvisioningRequest::url_path(&(), None)
+    );
+    let request = http::Request::get(url)
+        .header("accept-encoding", "gzip")
+        .body(Vec::new().into())?;
     let chunks = kube.send(request).await?.into_body().into_data_stream();
-    Ok(chunks.try_fold(0, |sum, chunk| future::ready(Ok(sum + chunk.len()))).await?)
+    Ok(chunks
+        .try_fold(0, |sum, chunk| future::ready(Ok(sum + chunk.len())))
+        .await?)
 }
 
 /// An item for each event from now on. A broken watch starts over, which is right until the first event.
 async fn watch_lines(kube: kube::Client) -> Result<BoxStream<'static, ()>> {
     let requests = Api::<ProvisioningRequest>::all(kube.clone());
-    let version = requests.list(&ListParams::default().limit(1)).await?.metadata.resource_version;
-    let url =
-        format!("{}?watch=true&resourceVersion={}", requests.resource_url(), version.unwrap_or_default());
+    let version = requests
+        .list(&ListParams::default().limit(1))
+        .await?
+        .metadata
+        .resource_version;
+    let url = format!(
+        "{}?watch=true&resourceVersion={}",
+        requests.resource_url(),
+        version.unwrap_or_default()
+    );
     let watch = move |request: http::Request<Vec<u8>>| {
         let kube = kube.clone();
         async move { kube.send(request.map(Into::into)).await.ok() }
     };
     let responses = stream::repeat(http::Request::get(url).body(Vec::new())?).filter_map(watch);
     let chunks = responses.flat_map(|response| {
-        response.into_body().into_data_stream().scan((), |(), chunk| future::ready(chunk.ok()))
+        response
+            .into_body()
+            .into_data_stream()
+            .scan((), |(), chunk| future::ready(chunk.ok()))
     });
-    Ok(chunks.flat_map(|chunk| stream::repeat(()).take(memchr::memchr_iter(b'\n', &chunk).count())).boxed())
+    Ok(chunks
+        .flat_map(|chunk| stream::repeat(()).take(memchr::memchr_iter(b'\n', &chunk).count()))
+        .boxed())
 }
 
 /// A synced store, and the stream that keeps it so.
@@ -152,13 +187,27 @@ pub async fn kube_reflector(
 ) -> Result<(Store<ProvisioningRequest>, BoxStream<'static, ()>)> {
     let mut config = watcher::Config::default();
     if client == Client::KubeUnpagedStripped {
-        config = watcher::Config { page_size: None, ..config.any_semantic() };
+        config = watcher::Config {
+            page_size: None,
+            ..config.any_semantic()
+        };
     }
     let (store, writer) = reflector::store();
     let strip = move |request: &mut ProvisioningRequest| {
-        request.metadata.managed_fields.take_if(|_| client != Client::KubeDefault);
+        request
+            .metadata
+            .managed_fields
+            .take_if(|_| client != Client::KubeDefault);
     };
-    let mut events = watcher(Api::all(kube), config).modify(strip).reflect(writer).boxed();
+    let mut events = watcher(Api::all(kube), config)
+        .modify(strip)
+        .reflect(writer)
+        .boxed();
     while !matches!(events.try_next().await?, Some(watcher::Event::InitDone)) {}
-    Ok((store, events.filter_map(|event| future::ready(event.ok().map(drop))).boxed()))
+    Ok((
+        store,
+        events
+            .filter_map(|event| future::ready(event.ok().map(drop)))
+            .boxed(),
+    ))
 }

@@ -28,8 +28,11 @@ pub const OBJECTS: usize = 10_000;
 pub const NAMESPACE: &str = "default";
 
 pub async fn config(kubeconfig: &Path) -> Result<kube::Config> {
-    let mut config =
-        kube::Config::from_custom_kubeconfig(Kubeconfig::read_from(kubeconfig)?, &Default::default()).await?;
+    let mut config = kube::Config::from_custom_kubeconfig(
+        Kubeconfig::read_from(kubeconfig)?,
+        &Default::default(),
+    )
+    .await?;
     config.proxy_url = None;
     Ok(config)
 }
@@ -40,8 +43,15 @@ pub async fn link(plane: &ControlPlane, quality: Quality) -> Result<Link> {
 
 pub async fn control_plane() -> Result<(ControlPlane, Clientset)> {
     let plane = ControlPlane::start(&Binaries::find()?)?;
-    let clients = Clientset::from(Connection::from_config(config(&plane.kubeconfig(User::Admin)).await?)?);
-    crd::install(clients.connection(), &crds::provisioning_requests(), IfExists::Keep).await?;
+    let clients = Clientset::from(Connection::from_config(
+        config(&plane.kubeconfig(User::Admin)).await?,
+    )?);
+    crd::install(
+        clients.connection(),
+        &crds::provisioning_requests(),
+        IfExists::Keep,
+    )
+    .await?;
     Ok((plane, clients))
 }
 
@@ -88,21 +98,37 @@ pub fn request(index: usize) -> ProvisioningRequest {
 
 /// Adds requests. The server writes one, with its status from a second manager. The rest are copies put
 /// straight into etcd, which takes seconds where the server would take half an hour.
-pub async fn populate(plane: &ControlPlane, clients: &Clientset, indexes: Range<usize>) -> Result<()> {
+pub async fn populate(
+    plane: &ControlPlane,
+    clients: &Clientset,
+    indexes: Range<usize>,
+) -> Result<()> {
     let requests = clients.autoscaling_v1().provisioning_requests(NAMESPACE);
     let first = indexes.start;
-    let as_manager = |name: &str| PostParams { field_manager: Some(name.into()), ..Default::default() };
-    let created = requests.create(&as_manager("kueue"), &request(first)).await?;
-    let created = ProvisioningRequest { status: request(first).status, ..created };
-    let mut model =
-        requests.replace_status(&name(first), &as_manager("cluster-autoscaler"), &created).await?;
+    let as_manager = |name: &str| PostParams {
+        field_manager: Some(name.into()),
+        ..Default::default()
+    };
+    let created = requests
+        .create(&as_manager("kueue"), &request(first))
+        .await?;
+    let created = ProvisioningRequest {
+        status: request(first).status,
+        ..created
+    };
+    let mut model = requests
+        .replace_status(&name(first), &as_manager("cluster-autoscaler"), &created)
+        .await?;
     model.metadata.resource_version = None;
     model.metadata.uid = Some(owner_uid(first).replace("6f1d", "0a2b"));
     let model = serde_json::to_string(&model)?;
 
     let etcd = kube::Client::try_from(kube::Config::new(plane.etcd_url().parse()?))?;
     let put = |index: usize| {
-        let key = format!("/registry/autoscaling.x-k8s.io/provisioningrequests/{NAMESPACE}/{}", name(index));
+        let key = format!(
+            "/registry/autoscaling.x-k8s.io/provisioningrequests/{NAMESPACE}/{}",
+            name(index)
+        );
         let value = model
             .replace(&format!("llm-{first:06}"), &format!("llm-{index:06}"))
             .replace(&format!("8c40-{first:012}"), &format!("8c40-{index:012}"));
@@ -110,12 +136,17 @@ pub async fn populate(plane: &ControlPlane, clients: &Clientset, indexes: Range<
     };
     for batch in (first + 1..indexes.end).collect::<Vec<_>>().chunks(100) {
         let transaction = json!({ "success": batch.iter().copied().map(put).collect::<Vec<_>>() });
-        etcd.request_text(http::Request::post("/v3/kv/txn").body(transaction.to_string().into())?).await?;
+        etcd.request_text(http::Request::post("/v3/kv/txn").body(transaction.to_string().into())?)
+            .await?;
     }
     let is_cached = async || {
-        let last =
-            ListParams::default().match_any().fields(&format!("metadata.name={}", name(indexes.end - 1)));
-        requests.list(&last).await.is_ok_and(|found| !found.items.is_empty())
+        let last = ListParams::default()
+            .match_any()
+            .fields(&format!("metadata.name={}", name(indexes.end - 1)));
+        requests
+            .list(&last)
+            .await
+            .is_ok_and(|found| !found.items.is_empty())
     };
     let catch_up = async {
         while !is_cached().await {
@@ -129,6 +160,15 @@ pub async fn populate(plane: &ControlPlane, clients: &Clientset, indexes: Range<
 pub async fn touch(clients: &Clientset, indexes: Range<usize>, mark: usize) -> Result<()> {
     let requests = clients.autoscaling_v1().provisioning_requests(NAMESPACE);
     let patch = Patch::Merge(json!({ "metadata": { "labels": { "round": mark.to_string() } } }));
-    let change = async |index| requests.patch(&name(index), &PatchParams::default(), &patch).await.map(drop);
-    Ok(stream::iter(indexes).map(change).buffer_unordered(8).try_collect().await?)
+    let change = async |index| {
+        requests
+            .patch(&name(index), &PatchParams::default(), &patch)
+            .await
+            .map(drop)
+    };
+    Ok(stream::iter(indexes)
+        .map(change)
+        .buffer_unordered(8)
+        .try_collect()
+        .await?)
 }

@@ -17,8 +17,15 @@ const MANY_OBJECTS: usize = 100_000;
 const ROUNDS: usize = 5;
 /// There the wall time is what counts, and the server's share of it varies by half.
 const ROUNDS_ON_A_LINK: usize = 21;
-const KUBE: [Client; 3] = [Client::KubeDefault, Client::KubePagedStripped, Client::KubeUnpagedStripped];
-const LIMITED: Quality = Quality { bits_per_second: 50e6, delay: Duration::from_millis(20) };
+const KUBE: [Client; 3] = [
+    Client::KubeDefault,
+    Client::KubePagedStripped,
+    Client::KubeUnpagedStripped,
+];
+const LIMITED: Quality = Quality {
+    bits_per_second: 50e6,
+    delay: Duration::from_millis(20),
+};
 
 #[derive(Clone, Copy)]
 struct Cost {
@@ -38,29 +45,47 @@ impl Rounds {
 }
 
 pub fn beside_kube(report: &mut Report, plane: &ControlPlane) -> Result<()> {
-    let clients = [&[Client::Provreq][..], &KUBE, &[Client::ProvreqUncompressed]].concat();
-    for (task, place) in [(Task::Main, "First sync"), (Task::Spawned, "First sync in a spawned task")] {
+    let clients = [
+        &[Client::Provreq][..],
+        &KUBE,
+        &[Client::ProvreqUncompressed],
+    ]
+    .concat();
+    for (task, place) in [
+        (Task::Main, "First sync"),
+        (Task::Spawned, "First sync in a spawned task"),
+    ] {
         let all = measure(plane, None, &clients, task, OBJECTS)?;
         let (ours, kube) = (&all[0], &all[1..=KUBE.len()]);
-        let cpu_in = |round: usize| ours.0[round].cpu / least(kube.iter().map(|it| it.0[round].cpu));
+        let cpu_in =
+            |round: usize| ours.0[round].cpu / least(kube.iter().map(|it| it.0[round].cpu));
         let worst = (0..ROUNDS).map(cpu_in).fold(0.0, f64::max);
         report.add(
             &format!("{place}, CPU / kube's cheapest, worst round"),
             worst,
-            Target::AtMost { goal: 0.5, limit: 0.9 },
+            Target::AtMost {
+                goal: 0.5,
+                limit: 0.9,
+            },
         );
         if task == Task::Main {
             let quickest = least(kube.iter().map(|it| it.median(|cost| cost.wall)));
             report.add(
                 "First sync, wall / kube's quickest",
                 ours.median(|cost| cost.wall) / quickest,
-                Target::AtMost { goal: 1.0, limit: 0.95 },
+                Target::AtMost {
+                    goal: 1.0,
+                    limit: 0.95,
+                },
             );
             let memory = ours.median(|cost| cost.memory) / kube[0].median(|cost| cost.memory);
             report.add(
                 "First sync, peak memory / kube's default",
                 memory,
-                Target::AtMost { goal: 0.35, limit: 0.34 },
+                Target::AtMost {
+                    goal: 0.35,
+                    limit: 0.34,
+                },
             );
         }
     }
@@ -69,25 +94,39 @@ pub fn beside_kube(report: &mut Report, plane: &ControlPlane) -> Result<()> {
 
 pub async fn on_a_limited_link(report: &mut Report, plane: &ControlPlane) -> Result<()> {
     let link = data::link(plane, LIMITED).await?;
-    let clients =
-        [Client::Provreq, Client::DownloadOnly, Client::ProvreqUncompressed, Client::KubeUnpagedStripped];
+    let clients = [
+        Client::Provreq,
+        Client::DownloadOnly,
+        Client::ProvreqUncompressed,
+        Client::KubeUnpagedStripped,
+    ];
     let all = measure(plane, Some(&link), &clients, Task::Main, OBJECTS)?;
     let wall = all[0].median(|cost| cost.wall) / all[1].median(|cost| cost.wall);
     report.add(
         "First sync at 50 Mbit/s, wall / the gzipped download",
         wall,
-        Target::AtMost { goal: 1.25, limit: 1.35 },
+        Target::AtMost {
+            goal: 1.25,
+            limit: 1.35,
+        },
     );
     let memory = all[0].median(|cost| cost.memory) / all[2].median(|cost| cost.memory);
     report.add(
         "First sync at 50 Mbit/s, peak memory / without gzip",
         memory,
-        Target::AtMost { goal: 1.05, limit: 1.05 },
+        Target::AtMost {
+            goal: 1.05,
+            limit: 1.05,
+        },
     );
     Ok(())
 }
 
-pub async fn at_scale(report: &mut Report, plane: &ControlPlane, clients: &Clientset) -> Result<()> {
+pub async fn at_scale(
+    report: &mut Report,
+    plane: &ControlPlane,
+    clients: &Clientset,
+) -> Result<()> {
     let few = measure(plane, None, &[Client::Provreq], Task::Main, OBJECTS)?.remove(0);
     data::populate(plane, clients, OBJECTS..MANY_OBJECTS).await?;
     let many = measure(plane, None, &[Client::Provreq], Task::Main, MANY_OBJECTS)?.remove(0);
@@ -96,7 +135,10 @@ pub async fn at_scale(report: &mut Report, plane: &ControlPlane, clients: &Clien
         report.add(
             &format!("Per object at 100,000 / at 10,000, {what}"),
             per_object,
-            Target::AtMost { goal: 1.3, limit: 1.3 },
+            Target::AtMost {
+                goal: 1.3,
+                limit: 1.3,
+            },
         );
     };
     add("wall", |cost| cost.wall);
@@ -120,7 +162,11 @@ fn measure(
 ) -> Result<Vec<Rounds>> {
     let mut all: Vec<_> = clients.iter().map(|_| Rounds(Vec::new())).collect();
     let mut rng = fastrand::Rng::with_seed(0);
-    let round_count = if link.is_some() { ROUNDS_ON_A_LINK } else { ROUNDS };
+    let round_count = if link.is_some() {
+        ROUNDS_ON_A_LINK
+    } else {
+        ROUNDS
+    };
     for _ in 0..round_count {
         let mut turns: Vec<_> = clients.iter().zip(&mut all).collect();
         rng.shuffle(&mut turns);
@@ -142,12 +188,17 @@ fn measure(
     }
     println!(
         "\nFirst sync of {objects} requests, {task:?} task, on {}",
-        if link.is_some() { "a limited link" } else { "loopback" }
+        if link.is_some() {
+            "a limited link"
+        } else {
+            "loopback"
+        }
     );
     println!("\n| Client | Wall | CPU | Peak memory | Received |\n|---|---|---|---|---|");
     for (client, rounds) in clients.iter().zip(&all) {
-        let received =
-            link.map(|_| format!("{:.2} MB", rounds.median(|cost| cost.megabytes))).unwrap_or_default();
+        let received = link
+            .map(|_| format!("{:.2} MB", rounds.median(|cost| cost.megabytes)))
+            .unwrap_or_default();
         println!(
             "| {client:?} | {:.2} s | {:.3} s | {:.1} MiB | {received} |",
             rounds.median(|cost| cost.wall),

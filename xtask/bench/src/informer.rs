@@ -18,8 +18,12 @@ use crate::{
 };
 
 const EVENTS: usize = 3_000;
-const WATCHERS: [Client; 4] =
-    [Client::Provreq, Client::KubeUnpagedStripped, Client::ProvreqThousandWaits, Client::ReceiveOnly];
+const WATCHERS: [Client; 4] = [
+    Client::Provreq,
+    Client::KubeUnpagedStripped,
+    Client::ProvreqThousandWaits,
+    Client::ReceiveOnly,
+];
 
 #[derive(Clone, Copy, Debug)]
 enum Pace {
@@ -33,23 +37,44 @@ pub async fn owner_lookup(report: &mut Report, clients: &Clientset) -> Result<()
     let informer = clients.autoscaling().all_provisioning_requests().informer();
     informer.wait_for_sync(Duration::from_mins(5)).await?;
     let lister = informer.lister();
-    let (store, _) =
-        contender::kube_reflector(Client::KubeUnpagedStripped, clients.connection().client().clone()).await?;
-    let uids: Vec<_> = (0..OBJECTS).map(|index| data::owner_uid(index * 7919 % OBJECTS)).collect();
+    let (store, _) = contender::kube_reflector(
+        Client::KubeUnpagedStripped,
+        clients.connection().client().clone(),
+    )
+    .await?;
+    let uids: Vec<_> = (0..OBJECTS)
+        .map(|index| data::owner_uid(index * 7919 % OBJECTS))
+        .collect();
     let time = |lookups: usize, find: &dyn Fn(&str) -> usize| {
         let started = Instant::now();
-        assert_eq!(uids[..lookups].iter().map(|uid| find(black_box(uid))).sum::<usize>(), lookups);
+        assert_eq!(
+            uids[..lookups]
+                .iter()
+                .map(|uid| find(black_box(uid)))
+                .sum::<usize>(),
+            lookups
+        );
         started.elapsed().as_secs_f64() / lookups as f64
     };
     let by_index = |uid: &str| lister.by_owner(uid).len();
     let by_scan = |uid: &str| {
-        store.state().iter().filter(|r| r.owner_references().iter().any(|o| o.uid == uid)).count()
+        store
+            .state()
+            .iter()
+            .filter(|r| r.owner_references().iter().any(|o| o.uid == uid))
+            .count()
     };
 
     // Either is timed right after a pass of its own, so both find the same share of their memory in the CPU's caches.
     let warm = |lookups, find: &dyn Fn(&str) -> usize| [time(lookups, find), time(lookups, find)];
-    let rounds: Vec<_> = (0..21).map(|_| (warm(OBJECTS, &by_index), warm(10, &by_scan)[1])).collect();
-    let ratios = || rounds.iter().map(|([_, indexed], scanned)| scanned / indexed);
+    let rounds: Vec<_> = (0..21)
+        .map(|_| (warm(OBJECTS, &by_index), warm(10, &by_scan)[1]))
+        .collect();
+    let ratios = || {
+        rounds
+            .iter()
+            .map(|([_, indexed], scanned)| scanned / indexed)
+    };
     println!(
         "\nOwner lookup: {:.0} ns by index, {:.0} ns just after the scans, {:.0} µs by scan; ratios from {:.0} to {:.0}",
         median(rounds.iter().map(|([_, indexed], _)| indexed * 1e9)),
@@ -61,12 +86,19 @@ pub async fn owner_lookup(report: &mut Report, clients: &Clientset) -> Result<()
     report.add(
         "Owner lookup, times faster than a Store scan",
         median(ratios()),
-        Target::AtLeast { goal: 500.0, limit: 800.0 },
+        Target::AtLeast {
+            goal: 500.0,
+            limit: 800.0,
+        },
     );
     Ok(())
 }
 
-pub async fn watch_events(report: &mut Report, plane: &ControlPlane, clients: &Clientset) -> Result<()> {
+pub async fn watch_events(
+    report: &mut Report,
+    plane: &ControlPlane,
+    clients: &Clientset,
+) -> Result<()> {
     let mut marks = 0..;
     for (pace, how) in [(Pace::Paced, "paced"), (Pace::Burst, "in a burst")] {
         let mut rounds = Vec::new();
@@ -77,13 +109,19 @@ pub async fn watch_events(report: &mut Report, plane: &ControlPlane, clients: &C
         report.add(
             &format!("Watch events {how}, CPU / kube's"),
             to_kube,
-            Target::AtMost { goal: 0.6, limit: 0.95 },
+            Target::AtMost {
+                goal: 0.6,
+                limit: 0.95,
+            },
         );
         let to_one = median(rounds.iter().map(|[one, _, thousand, _]| thousand / one));
         report.add(
             &format!("Watch events {how}, CPU with 1,000 waits / with one"),
             to_one,
-            Target::AtMost { goal: 1.5, limit: 1.3 },
+            Target::AtMost {
+                goal: 1.5,
+                limit: 1.3,
+            },
         );
     }
     Ok(())

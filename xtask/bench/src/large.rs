@@ -56,25 +56,43 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let mut worst = 0.0_f64;
     for shape in [Shape::AnyNode, Shape::OwnNode, Shape::TooMuch] {
         let dumps = [MANY / 10, MANY].map(|count| dump(count, shape));
-        let rounds: Vec<_> =
-            (0..7).map(|_| dumps.each_ref().map(|dump| seconds_to_explain(dump, shape))).collect();
+        let rounds: Vec<_> = (0..7)
+            .map(|_| dumps.each_ref().map(|dump| seconds_to_explain(dump, shape)))
+            .collect();
         let [few, many] = [0, 1].map(|side| median(rounds.iter().map(|round| round[side])));
-        println!("Explaining {shape:?}: {few:.3} s for {}, {many:.3} s for {MANY}", MANY / 10);
+        println!(
+            "Explaining {shape:?}: {few:.3} s for {}, {many:.3} s for {MANY}",
+            MANY / 10
+        );
         worst = worst.max(many / few);
     }
     report.add(
         "Explaining 2,000 requests and nodes / 200, worst shape",
         worst,
-        Target::AtMost { goal: 13.0, limit: 13.0 },
+        Target::AtMost {
+            goal: 13.0,
+            limit: 13.0,
+        },
     );
 
     let (plane, clients) = data::control_plane().await?;
     provisions_at_once(report, &plane, &clients).await?;
     populate(&clients).await?;
     let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
-    let peaks = (0..3).map(|_| Ok(Measured::start(["explain-one", &kubeconfig])?.usage()?.peak_mib));
+    let peaks = (0..3).map(|_| {
+        Ok(Measured::start(["explain-one", &kubeconfig])?
+            .usage()?
+            .peak_mib)
+    });
     let peak = median(peaks.collect::<Result<Vec<_>>>()?);
-    report.add("Explaining one request among 2,000, MiB", peak, Target::AtMost { goal: 64.0, limit: 68.0 });
+    report.add(
+        "Explaining one request among 2,000, MiB",
+        peak,
+        Target::AtMost {
+            goal: 64.0,
+            limit: 68.0,
+        },
+    );
     Ok(())
 }
 
@@ -85,11 +103,19 @@ pub async fn explain_one(kubeconfig: PathBuf) -> Result<()> {
     query.namespace = Some(NAMESPACE.into());
     let dump = clients.gather(&query).await?;
     let reports = dump.explain(&query, clients.connection().now());
-    let mut events = dump.objects.iter().filter(|object| object["kind"] == "Event");
-    ensure!(events.all(|event| event["message"] == "stuck-7"), "another request's Events were read");
+    let mut events = dump
+        .objects
+        .iter()
+        .filter(|object| object["kind"] == "Event");
+    ensure!(
+        events.all(|event| event["message"] == "stuck-7"),
+        "another request's Events were read"
+    );
     ensure!(
         dump.has_all_nodes
-            && [Cause::ScaleUpRefused, Cause::CapacityQuota].iter().all(|it| has(&reports[0], *it))
+            && [Cause::ScaleUpRefused, Cause::CapacityQuota]
+                .iter()
+                .all(|it| has(&reports[0], *it))
     );
     print_usage(reports.len())
 }
@@ -102,16 +128,30 @@ fn seconds_to_explain(dump: &Dump, shape: Shape) -> f64 {
     let started = Instant::now();
     let reports = dump.explain(&Query::default(), Timestamp::now());
     let seconds = started.elapsed().as_secs_f64();
-    let cause = if matches!(shape, Shape::TooMuch) { Cause::TooFewNodes } else { Cause::CapacityQuota };
+    let cause = if matches!(shape, Shape::TooMuch) {
+        Cause::TooFewNodes
+    } else {
+        Cause::CapacityQuota
+    };
     assert!(reports.iter().all(|report| has(report, cause)));
     seconds
 }
 
 /// An ordinary user's calls are queued by the server, and refused when the queue is full.
-async fn provisions_at_once(report: &mut Report, plane: &ControlPlane, admin: &Clientset) -> Result<()> {
+async fn provisions_at_once(
+    report: &mut Report,
+    plane: &ControlPlane,
+    admin: &Clientset,
+) -> Result<()> {
     plane.kubectl(&["create", "namespace", "many"], "")?;
     plane.kubectl(
-        &["create", "clusterrolebinding", "user", "--clusterrole=cluster-admin", "--user=restricted"],
+        &[
+            "create",
+            "clusterrolebinding",
+            "user",
+            "--clusterrole=cluster-admin",
+            "--user=restricted",
+        ],
         "",
     )?;
     let _autoscaler = ScriptedAutoscaler::new(Script::new().provision())
@@ -122,62 +162,107 @@ async fn provisions_at_once(report: &mut Report, plane: &ControlPlane, admin: &C
     config.cluster_url = link.url.parse()?;
     let user = Clientset::from(Connection::from_config(config)?);
     let wait = async |number| {
-        let provision = user.provision("many", &format!("job-{number}")).class(CHECK_CAPACITY);
-        provision.pod_set("workers", 1, sample::pod_template()).wait(Duration::from_mins(10)).await
+        let provision = user
+            .provision("many", &format!("job-{number}"))
+            .class(CHECK_CAPACITY);
+        provision
+            .pod_set("workers", 1, sample::pod_template())
+            .wait(Duration::from_mins(10))
+            .await
     };
     let started = Instant::now();
     try_join_all((0..PROVISIONS).map(wait)).await?;
-    println!("{PROVISIONS} provisions at once took {:.0} s", started.elapsed().as_secs_f64());
+    println!(
+        "{PROVISIONS} provisions at once took {:.0} s",
+        started.elapsed().as_secs_f64()
+    );
 
     let metrics = plane.kubectl(&["get", "--raw", "/metrics"], "")?;
-    ensure!(
-        metrics.contains("apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"global-default\"")
-    );
-    let rejections =
-        metrics.lines().filter(|line| line.starts_with("apiserver_flowcontrol_rejected_requests_total"));
-    let rejected = rejections.filter_map(|line| line.rsplit(' ').next()?.parse::<u32>().ok()).sum::<u32>();
+    ensure!(metrics.contains(
+        "apiserver_flowcontrol_dispatched_requests_total{flow_schema=\"global-default\""
+    ));
+    let rejections = metrics
+        .lines()
+        .filter(|line| line.starts_with("apiserver_flowcontrol_rejected_requests_total"));
+    let rejected = rejections
+        .filter_map(|line| line.rsplit(' ').next()?.parse::<u32>().ok())
+        .sum::<u32>();
     report.add(
         "500 provisions at once, replies of 429",
         rejected.into(),
-        Target::AtMost { goal: 0.0, limit: 0.0 },
+        Target::AtMost {
+            goal: 0.0,
+            limit: 0.0,
+        },
     );
     report.add(
         "500 provisions at once, connections",
         link.connections() as f64,
-        Target::AtMost { goal: 64.0, limit: 64.0 },
+        Target::AtMost {
+            goal: 64.0,
+            limit: 64.0,
+        },
     );
     Ok(())
 }
 
 fn dump(count: usize, shape: Shape) -> Dump {
-    let of_one =
-        |number| [json!(request(number, shape)), template(number, shape), node(number), event(number, 0)];
-    Dump::new((0..count).flat_map(of_one).chain((0..QUOTAS).map(|number| json!(quota(number)))))
+    let of_one = |number| {
+        [
+            json!(request(number, shape)),
+            template(number, shape),
+            node(number),
+            event(number, 0),
+        ]
+    };
+    Dump::new(
+        (0..count)
+            .flat_map(of_one)
+            .chain((0..QUOTAS).map(|number| json!(quota(number)))),
+    )
 }
 
 async fn populate(clients: &Clientset) -> Result<()> {
     let connection = clients.connection();
-    crd::install(connection, &crds::capacity::capacity_quotas(), IfExists::Keep).await?;
+    crd::install(
+        connection,
+        &crds::capacity::capacity_quotas(),
+        IfExists::Keep,
+    )
+    .await?;
     let create = Default::default();
     for (number, quota) in (0..QUOTAS).map(quota).enumerate() {
         let quotas = clients.autoscaling().capacity_quotas();
         quotas.create(&create, &quota).await?;
         quotas
-            .patch_status(&format!("quota-{number}"), &Default::default(), &Patch::Merge(json!(quota)))
+            .patch_status(
+                &format!("quota-{number}"),
+                &Default::default(),
+                &Patch::Merge(json!(quota)),
+            )
             .await?;
     }
     let add = async |number| -> Result<()> {
-        let (requests, request) =
-            (clients.autoscaling().provisioning_requests(NAMESPACE), request(number, Shape::AnyNode));
+        let (requests, request) = (
+            clients.autoscaling().provisioning_requests(NAMESPACE),
+            request(number, Shape::AnyNode),
+        );
         requests.create(&create, &request).await?;
         requests
-            .patch_status(&format!("stuck-{number}"), &Default::default(), &Patch::Merge(json!(request)))
+            .patch_status(
+                &format!("stuck-{number}"),
+                &Default::default(),
+                &Patch::Merge(json!(request)),
+            )
             .await?;
         connection
             .namespaced::<PodTemplate>(NAMESPACE)
             .create(&create, &from_value(template(number, Shape::AnyNode))?)
             .await?;
-        connection.cluster_scoped::<Node>().create(&create, &from_value(node(number))?).await?;
+        connection
+            .cluster_scoped::<Node>()
+            .create(&create, &from_value(node(number))?)
+            .await?;
         for pod in 0..PODS {
             connection
                 .namespaced::<Event>(NAMESPACE)
@@ -186,7 +271,11 @@ async fn populate(clients: &Clientset) -> Result<()> {
         }
         Ok(())
     };
-    stream::iter(0..MANY).map(add).buffer_unordered(8).try_collect().await
+    stream::iter(0..MANY)
+        .map(add)
+        .buffer_unordered(8)
+        .try_collect()
+        .await
 }
 
 fn request(number: usize, shape: Shape) -> ProvisioningRequest {
@@ -194,14 +283,22 @@ fn request(number: usize, shape: Shape) -> ProvisioningRequest {
         Shape::AnyNode | Shape::OwnNode => (BEST_EFFORT_ATOMIC_SCALE_UP, PODS),
         Shape::TooMuch => (CHECK_CAPACITY, 16_000),
     };
-    let no_room = conditions::new(conditions::PROVISIONED, false, reasons::CAPACITY_IS_NOT_FOUND, "");
+    let no_room = conditions::new(
+        conditions::PROVISIONED,
+        false,
+        reasons::CAPACITY_IS_NOT_FOUND,
+        "",
+    );
     let name = format!("stuck-{number}");
-    let request = ProvisioningRequest::builder(&name).namespace(NAMESPACE).provisioning_class(class);
+    let request = ProvisioningRequest::builder(&name)
+        .namespace(NAMESPACE)
+        .provisioning_class(class);
     request.pod_set(name, count).condition(no_room).build()
 }
 
 fn template(number: usize, shape: Shape) -> Value {
-    let limits = json!({ "cpu": "32", "memory": format!("{}Mi", 1000 + number), "nvidia.com/gpu": "4" });
+    let limits =
+        json!({ "cpu": "32", "memory": format!("{}Mi", 1000 + number), "nvidia.com/gpu": "4" });
     let mut pod = json!({ "containers": [{ "name": "trainer", "image": "trainer:1", "resources": { "limits": limits } }] });
     if matches!(shape, Shape::OwnNode) {
         pod["nodeSelector"] = json!({ "kubernetes.io/hostname": format!("node-{number}") });
@@ -213,8 +310,14 @@ fn template(number: usize, shape: Shape) -> Value {
 /// With as many labels and images as a cloud's nodes have.
 fn node(number: usize) -> Value {
     let name = format!("node-{number}");
-    let mut labels: Value =
-        (0..24).map(|n| (format!("cloud.example.com/property-{n}"), format!("value-{n}"))).collect();
+    let mut labels: Value = (0..24)
+        .map(|n| {
+            (
+                format!("cloud.example.com/property-{n}"),
+                format!("value-{n}"),
+            )
+        })
+        .collect();
     labels["kubernetes.io/hostname"] = json!(name);
     let image = |n| json!({ "names": [format!("example.com/image-{n}@sha256:{n:064}"), format!("example.com/image-{n}:1")], "sizeBytes": 1 << 30 });
     let room = json!({ "cpu": "64", "memory": "512Gi", "ephemeral-storage": "1Ti", "hugepages-2Mi": "0", "nvidia.com/gpu": "8", "pods": "110" });
@@ -226,8 +329,7 @@ fn node(number: usize) -> Value {
 
 fn event(number: usize, pod: i32) -> Value {
     let name = format!("stuck-{number}-0-{pod}");
-    let about =
-        json!({ "kind": "Pod", "namespace": NAMESPACE, "name": name, "uid": format!("{NAMESPACE}/{name}") });
+    let about = json!({ "kind": "Pod", "namespace": NAMESPACE, "name": name, "uid": format!("{NAMESPACE}/{name}") });
     json!({
         "apiVersion": "v1", "kind": "Event", "metadata": { "name": name, "namespace": NAMESPACE },
         "involvedObject": about, "reason": "NotTriggerScaleUp", "message": format!("stuck-{number}"),
@@ -235,7 +337,13 @@ fn event(number: usize, pod: i32) -> Value {
 }
 
 fn quota(number: usize) -> CapacityQuota {
-    let quota = CapacityQuota::builder(format!("quota-{number}")).limit("cpu", "100000").used("cpu", "0");
-    let quota = quota.limit("nvidia.com/gpu", "100").used("nvidia.com/gpu", "99");
-    quota.condition(conditions::new(quota::VALID, true, "Valid", "")).build()
+    let quota = CapacityQuota::builder(format!("quota-{number}"))
+        .limit("cpu", "100000")
+        .used("cpu", "0");
+    let quota = quota
+        .limit("nvidia.com/gpu", "100")
+        .used("nvidia.com/gpu", "99");
+    quota
+        .condition(conditions::new(quota::VALID, true, "Valid", ""))
+        .build()
 }

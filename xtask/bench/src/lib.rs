@@ -30,9 +30,15 @@ enum Command {
     /// Run benchmarks; exit 1 if a figure is past its limit
     Run { suites: Vec<Suite> },
     /// Be one measured process that reads a manifest
-    Read { shape: manifest::Shape, megabytes: usize },
+    Read {
+        shape: manifest::Shape,
+        megabytes: usize,
+    },
     /// Be one measured process that counts pods
-    CountPods { counter: pods::Counter, kubeconfig: PathBuf },
+    CountPods {
+        counter: pods::Counter,
+        kubeconfig: PathBuf,
+    },
     /// Be one measured process that explains a request
     ExplainOne { kubeconfig: PathBuf },
 }
@@ -56,11 +62,18 @@ enum Suite {
 pub async fn run() -> Result<ExitCode> {
     let suites = match Command::parse() {
         Command::Read { shape, megabytes } => return manifest::read(shape, megabytes),
-        Command::CountPods { counter, kubeconfig } => {
-            return pods::count(counter, kubeconfig).await.map(|()| ExitCode::SUCCESS);
+        Command::CountPods {
+            counter,
+            kubeconfig,
+        } => {
+            return pods::count(counter, kubeconfig)
+                .await
+                .map(|()| ExitCode::SUCCESS);
         }
         Command::ExplainOne { kubeconfig } => {
-            return large::explain_one(kubeconfig).await.map(|()| ExitCode::SUCCESS);
+            return large::explain_one(kubeconfig)
+                .await
+                .map(|()| ExitCode::SUCCESS);
         }
         Command::Run { suites } => suites,
     };
@@ -87,7 +100,10 @@ pub async fn run() -> Result<ExitCode> {
     if wants(Suite::Scarce) {
         scarce::run(&mut report).await?;
     }
-    if [Suite::Informer, Suite::Link, Suite::Events, Suite::Scale].into_iter().any(wants) {
+    if [Suite::Informer, Suite::Link, Suite::Events, Suite::Scale]
+        .into_iter()
+        .any(wants)
+    {
         let (plane, clients) = data::control_plane().await?;
         data::populate(&plane, &clients, 0..data::OBJECTS).await?;
         if wants(Suite::Informer) {

@@ -23,7 +23,10 @@ pub struct Quality {
     pub delay: Duration,
 }
 
-pub const UNLIMITED: Quality = Quality { bits_per_second: f64::INFINITY, delay: Duration::ZERO };
+pub const UNLIMITED: Quality = Quality {
+    bits_per_second: f64::INFINITY,
+    delay: Duration::ZERO,
+};
 
 pub struct Link {
     pub url: String,
@@ -40,18 +43,35 @@ struct State {
 impl Link {
     /// A link to the config's server.
     pub fn to(server: &Config, quality: Quality) -> Result<Self> {
-        let upstream = server.cluster_url.authority().context("the server has no address")?.to_string();
+        let upstream = server
+            .cluster_url
+            .authority()
+            .context("the server has no address")?
+            .to_string();
         let listener = TcpListener::bind("127.0.0.1:0")?;
-        let link = Self { url: format!("https://{}", listener.local_addr()?), state: Arc::default() };
+        let link = Self {
+            url: format!("https://{}", listener.local_addr()?),
+            state: Arc::default(),
+        };
         let state = link.state.clone();
         thread::spawn(move || -> io::Result<()> {
             for client in listener.incoming() {
                 let client = client?;
-                state.open.lock().expect("nothing panics under it").push(client.try_clone()?);
+                state
+                    .open
+                    .lock()
+                    .expect("nothing panics under it")
+                    .push(client.try_clone()?);
                 let server = TcpStream::connect(&upstream)?;
                 // TCP's handshake takes a round trip, and on loopback none.
                 let connected = Instant::now() + quality.delay;
-                carry(client.try_clone()?, server.try_clone()?, quality, connected, Arc::default())?;
+                carry(
+                    client.try_clone()?,
+                    server.try_clone()?,
+                    quality,
+                    connected,
+                    Arc::default(),
+                )?;
                 carry(server, client, quality, connected, state.clone())?;
             }
             Ok(())
@@ -66,7 +86,11 @@ impl Link {
 
     /// How many connections have been made since the last cut.
     pub fn connections(&self) -> usize {
-        self.state.open.lock().expect("nothing panics under it").len()
+        self.state
+            .open
+            .lock()
+            .expect("nothing panics under it")
+            .len()
     }
 
     /// Breaks all connections, and keeps new ones waiting until the result is dropped.
@@ -96,7 +120,10 @@ fn carry(
             state.received.fetch_add(length, Ordering::Relaxed);
             is_free_at = is_free_at.max(Instant::now())
                 + Duration::from_secs_f64(length as f64 * 8.0 / quality.bits_per_second);
-            if send.send((is_free_at + quality.delay / 2, buffer[..length].to_vec())).is_err() {
+            if send
+                .send((is_free_at + quality.delay / 2, buffer[..length].to_vec()))
+                .is_err()
+            {
                 break;
             }
         }

@@ -35,7 +35,9 @@ impl Shape {
                 )
             }
             Self::NestedMerges => {
-                let entries: String = (0..bytes / 13).map(|index| format!("k{index:07}: 1, ")).collect();
+                let entries: String = (0..bytes / 13)
+                    .map(|index| format!("k{index:07}: 1, "))
+                    .collect();
                 let merges: String = (0..97).map(|level| format!("{{<<: &a{level} ")).collect();
                 format!("{HEAD} {merges}{{{entries}}}{}\n", "}".repeat(97))
             }
@@ -61,11 +63,17 @@ pub fn run(report: &mut Report) -> Result<()> {
         let name = argument(&shape);
         let [small_cpu, small_memory] = cost_per_megabyte(&name, 1)?;
         let [large_cpu, large_memory] = cost_per_megabyte(&name, 10)?;
-        for (what, ratio) in [("CPU", large_cpu / small_cpu), ("memory", large_memory / small_memory)] {
+        for (what, ratio) in [
+            ("CPU", large_cpu / small_cpu),
+            ("memory", large_memory / small_memory),
+        ] {
             report.add(
                 &format!("Manifest {name}, {what} per byte at 10 MB / at 1 MB"),
                 ratio,
-                Target::AtMost { goal: 1.5, limit: 1.5 },
+                Target::AtMost {
+                    goal: 1.5,
+                    limit: 1.5,
+                },
             );
         }
     }

@@ -38,11 +38,17 @@ pub enum Counter {
 pub async fn run(report: &mut Report) -> Result<()> {
     let (plane, clients) = data::control_plane().await?;
     provision(&clients).submit().await?;
-    let booked =
-        conditions::new(conditions::PROVISIONED, true, conditions::reasons::CAPACITY_IS_PROVISIONED, "");
+    let booked = conditions::new(
+        conditions::PROVISIONED,
+        true,
+        conditions::reasons::CAPACITY_IS_PROVISIONED,
+        "",
+    );
     let requests = clients.autoscaling().provisioning_requests(NAMESPACE);
     add_nodes(&clients).await?;
-    requests.modify_status("train-1", |live| _ = live.set_condition(booked.clone())).await?;
+    requests
+        .modify_status("train-1", |live| _ = live.set_condition(booked.clone()))
+        .await?;
     add_pods(&clients, 0..FEW_PODS).await?;
     downloads(report, &plane).await?;
 
@@ -58,17 +64,27 @@ pub async fn run(report: &mut Report) -> Result<()> {
     let mut peaks = [Vec::new(), Vec::new()];
     for _ in 0..5 {
         for (counter, peaks) in [Counter::Check, Counter::OneList].iter().zip(&mut peaks) {
-            let usage = Measured::start(["count-pods", &argument(counter), &kubeconfig])?.usage()?;
-            ensure!(usage.count == MANY_PODS, "{} pods were counted", usage.count);
+            let usage =
+                Measured::start(["count-pods", &argument(counter), &kubeconfig])?.usage()?;
+            ensure!(
+                usage.count == MANY_PODS,
+                "{} pods were counted",
+                usage.count
+            );
             peaks.push(usage.peak_mib);
         }
     }
     let [check, list] = peaks.map(median);
-    println!("Peak memory for {MANY_PODS} pods: {check:.0} MiB to check them, {list:.0} MiB for one list");
+    println!(
+        "Peak memory for {MANY_PODS} pods: {check:.0} MiB to check them, {list:.0} MiB for one list"
+    );
     report.add(
         "Check of 5,000 pods, peak memory / one list of them",
         check / list,
-        Target::AtMost { goal: 0.33, limit: 0.2 },
+        Target::AtMost {
+            goal: 0.33,
+            limit: 0.2,
+        },
     );
     Ok(())
 }
@@ -102,7 +118,11 @@ async fn downloads(report: &mut Report, plane: &ControlPlane) -> Result<()> {
     for pause in [0, 10, 10, 10, 10, 5] {
         sleep(Duration::from_secs(pause)).await;
         list_pods(&theirs).await?;
-        theirs.connection().cluster_scoped::<Node>().list(&ListParams::default().match_any()).await?;
+        theirs
+            .connection()
+            .cluster_scoped::<Node>()
+            .list(&ListParams::default().match_any())
+            .await?;
     }
     let [waited, polled] = [our_link, their_link].map(|link| link.take_received() as f64 / 1e6);
     println!(
@@ -111,25 +131,37 @@ async fn downloads(report: &mut Report, plane: &ControlPlane) -> Result<()> {
     report.add(
         "Wait while nodes boot, download / listing every 10 s",
         waited / polled,
-        Target::AtMost { goal: 0.2, limit: 0.21 },
+        Target::AtMost {
+            goal: 0.2,
+            limit: 0.21,
+        },
     );
     Ok(())
 }
 
 async fn list_pods(clients: &Clientset) -> Result<usize> {
     let params = ListParams::default().labels(SELECTOR);
-    Ok(clients.connection().namespaced::<Pod>(NAMESPACE).list(&params).await?.items.len())
+    Ok(clients
+        .connection()
+        .namespaced::<Pod>(NAMESPACE)
+        .list(&params)
+        .await?
+        .items
+        .len())
 }
 
 fn provision(clients: &Clientset) -> Provision {
     let template = from_value(json!({ "spec": pod_spec() })).unwrap_or_default();
-    let provision = clients.provision(NAMESPACE, "train").class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
+    let provision = clients
+        .provision(NAMESPACE, "train")
+        .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
     provision.pod_set("workers", MANY_PODS as i32, template)
 }
 
 fn pod_spec() -> Value {
-    let env: Vec<_> =
-        (0..20).map(|n| json!({ "name": format!("SETTING_{n}"), "value": format!("value-{n}") })).collect();
+    let env: Vec<_> = (0..20)
+        .map(|n| json!({ "name": format!("SETTING_{n}"), "value": format!("value-{n}") }))
+        .collect();
     let resources = json!({ "limits": { "cpu": "8", "memory": "64Gi", "nvidia.com/gpu": "1" } });
     let mounts = json!([{ "name": "shm", "mountPath": "/dev/shm" }]);
     let container = json!({ "name": "trainer", "image": "trainer:1", "env": env, "resources": resources, "volumeMounts": mounts });
@@ -139,19 +171,27 @@ fn pod_spec() -> Value {
 /// Pods for which the scheduler has found no node.
 async fn add_pods(clients: &Clientset, numbers: std::ops::Range<usize>) -> Result<()> {
     let pods = clients.connection().namespaced::<Pod>(NAMESPACE);
-    let refusal =
-        json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room" });
+    let refusal = json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room" });
     let status = Patch::Merge(json!({ "status": { "conditions": [refusal] } }));
     let add = async |number| -> Result<()> {
         let name = format!("train-{number}");
         let annotations = json!({ annotations::CONSUME_REQUEST: "train-1" });
-        let metadata = json!({ "name": name, "labels": { "job-name": "train" }, "annotations": annotations });
-        pods.create(&Default::default(), &from_value(json!({ "metadata": metadata, "spec": pod_spec() }))?)
+        let metadata =
+            json!({ "name": name, "labels": { "job-name": "train" }, "annotations": annotations });
+        pods.create(
+            &Default::default(),
+            &from_value(json!({ "metadata": metadata, "spec": pod_spec() }))?,
+        )
+        .await?;
+        pods.patch_status(&name, &Default::default(), &status)
             .await?;
-        pods.patch_status(&name, &Default::default(), &status).await?;
         Ok(())
     };
-    stream::iter(numbers).map(add).buffer_unordered(8).try_collect().await
+    stream::iter(numbers)
+        .map(add)
+        .buffer_unordered(8)
+        .try_collect()
+        .await
 }
 
 /// The last few are still booting.
@@ -161,7 +201,11 @@ async fn add_nodes(clients: &Clientset) -> Result<()> {
         let mut rng = fastrand::Rng::with_seed(number as u64);
         let mut id = || format!("{:032x}", rng.u128(..));
         let room = json!({ "cpu": "64", "memory": "512Gi", "nvidia.com/gpu": "8", "pods": "110" });
-        let ready = if number + FEW_PODS < NODES { "True" } else { "False" };
+        let ready = if number + FEW_PODS < NODES {
+            "True"
+        } else {
+            "False"
+        };
         let images: Vec<_> = (0..10)
             .map(|n| json!({ "names": [format!("example.com/image-{n}:1")], "sizeBytes": 1 << 30 }))
             .collect();
@@ -171,8 +215,14 @@ async fn add_nodes(clients: &Clientset) -> Result<()> {
             "spec": { "providerID": format!("example://{}", id()) },
             "status": { "capacity": room, "allocatable": room, "conditions": conditions, "images": images },
         });
-        nodes.create(&Default::default(), &from_value(node)?).await?;
+        nodes
+            .create(&Default::default(), &from_value(node)?)
+            .await?;
         Ok(())
     };
-    stream::iter(0..NODES).map(add).buffer_unordered(8).try_collect().await
+    stream::iter(0..NODES)
+        .map(add)
+        .buffer_unordered(8)
+        .try_collect()
+        .await
 }

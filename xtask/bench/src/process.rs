@@ -31,9 +31,19 @@ pub fn print_usage(count: usize) -> Result<()> {
         nanoseconds += stat.split(' ').next().unwrap_or_default().parse::<f64>()?;
     }
     let status = fs::read_to_string("/proc/self/status")?;
-    let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    let peak = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .context("no VmHWM")?;
     let peak_mib = peak.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0;
-    println!("{}", serde_json::to_string(&Usage { count, cpu_seconds: nanoseconds / 1e9, peak_mib })?);
+    println!(
+        "{}",
+        serde_json::to_string(&Usage {
+            count,
+            cpu_seconds: nanoseconds / 1e9,
+            peak_mib
+        })?
+    );
     Ok(())
 }
 
@@ -54,7 +64,10 @@ impl Measured {
         arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
     ) -> Result<Self> {
         let mut child = Command::new("sh")
-            .args(["-c", &format!(r#"ulimit -v {MEMORY_CAP_KIB} && exec "$0" "$@""#)])
+            .args([
+                "-c",
+                &format!(r#"ulimit -v {MEMORY_CAP_KIB} && exec "$0" "$@""#),
+            ])
             .arg(program)
             .args(arguments)
             .stdout(Stdio::piped())
@@ -65,7 +78,12 @@ impl Measured {
 
     /// Waits for it to print its usage.
     pub fn usage(&mut self) -> Result<Usage> {
-        Ok(serde_json::from_str(&self.output.next().context("a measured process ended early")??)?)
+        Ok(serde_json::from_str(
+            &self
+                .output
+                .next()
+                .context("a measured process ended early")??,
+        )?)
     }
 }
 
@@ -77,5 +95,8 @@ impl Drop for Measured {
 
 /// How a value is spelled on the command line.
 pub fn argument(value: &impl clap::ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+    value
+        .to_possible_value()
+        .map(|value| value.get_name().to_owned())
+        .unwrap_or_default()
 }

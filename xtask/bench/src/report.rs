@@ -18,24 +18,38 @@ pub struct Report {
 impl Report {
     pub fn add(&mut self, what: &str, measured: f64, target: Target) {
         let (words, goal, limit, [is_met, is_within]) = match target {
-            Target::AtMost { goal, limit } => {
-                ("at most", goal, limit, [goal, limit].map(|it| measured <= it))
-            }
-            Target::AtLeast { goal, limit } => {
-                ("at least", goal, limit, [goal, limit].map(|it| measured >= it))
-            }
+            Target::AtMost { goal, limit } => (
+                "at most",
+                goal,
+                limit,
+                [goal, limit].map(|it| measured <= it),
+            ),
+            Target::AtLeast { goal, limit } => (
+                "at least",
+                goal,
+                limit,
+                [goal, limit].map(|it| measured >= it),
+            ),
         };
         let decimals = if measured < 100.0 { 2 } else { 0 };
         let verdict = if is_met { "met" } else { "missed" };
         let alarm = if is_within { "" } else { ", PAST THE LIMIT" };
-        self.rows +=
-            &format!("| {what} | {measured:.decimals$} | {limit} | {words} {goal} | {verdict}{alarm} |\n");
+        self.rows += &format!(
+            "| {what} | {measured:.decimals$} | {limit} | {words} {goal} | {verdict}{alarm} |\n"
+        );
         self.has_regressed |= !is_within;
     }
 
     pub fn finish(self) -> ExitCode {
-        println!("\n| Measure | Result | Limit | Goal | |\n|---|---|---|---|---|\n{}", self.rows);
-        if self.has_regressed { ExitCode::FAILURE } else { ExitCode::SUCCESS }
+        println!(
+            "\n| Measure | Result | Limit | Goal | |\n|---|---|---|---|---|\n{}",
+            self.rows
+        );
+        if self.has_regressed {
+            ExitCode::FAILURE
+        } else {
+            ExitCode::SUCCESS
+        }
     }
 }
 
@@ -51,8 +65,16 @@ mod tests {
 
     #[test]
     fn only_a_figure_past_its_limit_fails_the_run() {
-        let (small, large) =
-            (Target::AtMost { goal: 1.0, limit: 2.0 }, Target::AtLeast { goal: 1.0, limit: 2.0 });
+        let (small, large) = (
+            Target::AtMost {
+                goal: 1.0,
+                limit: 2.0,
+            },
+            Target::AtLeast {
+                goal: 1.0,
+                limit: 2.0,
+            },
+        );
         for (measured, target, verdict, fails) in [
             (1.0, small, "| met |", false),
             (1.5, small, "| missed |", false),
@@ -62,7 +84,11 @@ mod tests {
         ] {
             let mut report = Report::default();
             report.add("it", measured, target);
-            assert!(report.rows.contains(verdict) && report.has_regressed == fails, "{}", report.rows);
+            assert!(
+                report.rows.contains(verdict) && report.has_regressed == fails,
+                "{}",
+                report.rows
+            );
         }
     }
 }

@@ -33,10 +33,30 @@ const SAMPLING: Duration = Duration::from_millis(250);
 
 /// Each has a namespace and an empty group of its name.
 const TRIALS: [Trial; 4] = [
-    Trial { name: "plain-jobs", jobs: 20, gang: 1, has_requests: false },
-    Trial { name: "jobs-with-requests", jobs: 20, gang: 1, has_requests: true },
-    Trial { name: "plain-gangs", jobs: 8, gang: 3, has_requests: false },
-    Trial { name: "gangs-with-requests", jobs: 8, gang: 3, has_requests: true },
+    Trial {
+        name: "plain-jobs",
+        jobs: 20,
+        gang: 1,
+        has_requests: false,
+    },
+    Trial {
+        name: "jobs-with-requests",
+        jobs: 20,
+        gang: 1,
+        has_requests: true,
+    },
+    Trial {
+        name: "plain-gangs",
+        jobs: 8,
+        gang: 3,
+        has_requests: false,
+    },
+    Trial {
+        name: "gangs-with-requests",
+        jobs: 8,
+        gang: 3,
+        has_requests: true,
+    },
 ];
 
 struct Trial {
@@ -57,26 +77,43 @@ struct Tally {
 
 pub async fn run(report: &mut Report) -> Result<()> {
     if env::var_os(AUTOSCALER_VARIABLE).is_none() {
-        println!("SKIPPED the suite scarce: {AUTOSCALER_VARIABLE} names no cluster-autoscaler binary");
+        println!(
+            "SKIPPED the suite scarce: {AUTOSCALER_VARIABLE} names no cluster-autoscaler binary"
+        );
         return Ok(());
     }
     let (mut plane, clients) = data::control_plane().await?;
-    plane.apply_crds(&std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../api/crds/capacity"))?;
+    plane.apply_crds(
+        &std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../api/crds/capacity"),
+    )?;
     nodes::start(&mut plane, TRIALS.map(|trial| (trial.name.into(), NODES)))?;
-    println!("| Trial | Finished | Seconds | Node-seconds in partly started gangs |\n|---|---|---|---|");
+    println!(
+        "| Trial | Finished | Seconds | Node-seconds in partly started gangs |\n|---|---|---|---|"
+    );
     let mut times = Vec::new();
     for trial in TRIALS {
-        let Tally { finished, seconds, partial_node_seconds } = trial.run(&plane, &clients).await?;
+        let Tally {
+            finished,
+            seconds,
+            partial_node_seconds,
+        } = trial.run(&plane, &clients).await?;
         println!(
             "| {} | {finished} of {} | {seconds:.0} | {partial_node_seconds:.0} |",
             trial.name, trial.jobs
         );
-        times.push(if finished == trial.jobs { seconds } else { f64::NAN });
+        times.push(if finished == trial.jobs {
+            seconds
+        } else {
+            f64::NAN
+        });
     }
     report.add(
         "Twenty Jobs on five nodes, under the example controller / plain",
         times[1] / times[0],
-        Target::AtMost { goal: 2.0, limit: 1.5 },
+        Target::AtMost {
+            goal: 2.0,
+            limit: 1.5,
+        },
     );
     Ok(())
 }
@@ -84,14 +121,31 @@ pub async fn run(report: &mut Report) -> Result<()> {
 impl Trial {
     async fn run(&self, plane: &ControlPlane, clients: &Clientset) -> Result<Tally> {
         plane.kubectl(&["create", "namespace", self.name], "")?;
-        plane.kubectl(&["create", "serviceaccount", "default", "--namespace", self.name], "")?;
+        plane.kubectl(
+            &[
+                "create",
+                "serviceaccount",
+                "default",
+                "--namespace",
+                self.name,
+            ],
+            "",
+        )?;
         let connection = clients.connection();
-        let (jobs, pods) = (connection.namespaced::<Job>(self.name), connection.namespaced::<Pod>(self.name));
+        let (jobs, pods) = (
+            connection.namespaced::<Job>(self.name),
+            connection.namespaced::<Pod>(self.name),
+        );
         let group = ListParams::default().labels(&format!("{NODE_GROUP_LABEL}={}", self.name));
         let mut tasks = JoinSet::new();
         tasks.spawn(
-            Kubelets { nodes: connection.cluster_scoped(), pods: pods.clone(), group, boot: Boot::Succeeds }
-                .run(),
+            Kubelets {
+                nodes: connection.cluster_scoped(),
+                pods: pods.clone(),
+                group,
+                boot: Boot::Succeeds,
+            }
+            .run(),
         );
         if self.has_requests {
             tasks.spawn(job_controller::run(clients.clone(), self.name.into()));
@@ -101,7 +155,8 @@ impl Trial {
             jobs.create(&Default::default(), &self.job(number)?).await?;
         }
         let tally = self.work(&pods, start).await?;
-        jobs.delete_collection(&DeleteParams::background(), &Default::default()).await?;
+        jobs.delete_collection(&DeleteParams::background(), &Default::default())
+            .await?;
         Ok(tally)
     }
 
@@ -129,23 +184,36 @@ impl Trial {
         while finished < self.jobs && last_finish.elapsed() < STUCK {
             sleep(SAMPLING).await;
             let mut gangs = HashMap::<_, Vec<_>>::new();
-            for pod in
-                pods.list(&Default::default()).await?.into_iter().filter(|pod| phase(pod) == Some("Running"))
+            for pod in pods
+                .list(&Default::default())
+                .await?
+                .into_iter()
+                .filter(|pod| phase(pod) == Some("Running"))
             {
-                gangs.entry(pod.labels()["job-name"].clone()).or_default().push(pod.name_any());
+                gangs
+                    .entry(pod.labels()["job-name"].clone())
+                    .or_default()
+                    .push(pod.name_any());
             }
-            let interval = std::mem::replace(&mut sampled, Instant::now()).elapsed().as_secs_f64();
+            let interval = std::mem::replace(&mut sampled, Instant::now())
+                .elapsed()
+                .as_secs_f64();
             for (job, running) in gangs {
                 if running.len() < self.gang {
                     partial_node_seconds += interval * running.len() as f64;
                 } else if whole_since.entry(job).or_insert(sampled).elapsed() >= WORK {
                     for pod in &running {
-                        pods.patch_status(pod, &Default::default(), &succeeded).await?;
+                        pods.patch_status(pod, &Default::default(), &succeeded)
+                            .await?;
                     }
                     (finished, last_finish) = (finished + 1, Instant::now());
                 }
             }
         }
-        Ok(Tally { finished, seconds: start.elapsed().as_secs_f64(), partial_node_seconds })
+        Ok(Tally {
+            finished,
+            seconds: start.elapsed().as_secs_f64(),
+            partial_node_seconds,
+        })
     }
 }

@@ -13,10 +13,19 @@ use crate::{
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let (_plane, clients) = data::control_plane().await?;
-    let client = clients.autoscaling_v1().provisioning_requests(data::NAMESPACE);
-    let requests: Vec<_> =
-        (0..200).map(|index| ProvisioningRequest { status: None, ..data::request(index) }).collect();
-    let dry_run = PostParams { dry_run: true, ..Default::default() };
+    let client = clients
+        .autoscaling_v1()
+        .provisioning_requests(data::NAMESPACE);
+    let requests: Vec<_> = (0..200)
+        .map(|index| ProvisioningRequest {
+            status: None,
+            ..data::request(index)
+        })
+        .collect();
+    let dry_run = PostParams {
+        dry_run: true,
+        ..Default::default()
+    };
     let mut offline = Vec::new();
     let mut online = Vec::new();
     for _ in 0..7 {
@@ -39,12 +48,18 @@ pub async fn run(report: &mut Report) -> Result<()> {
     report.add(
         "Requests validated a second, on one core",
         offline,
-        Target::AtLeast { goal: 50_000.0, limit: 55_000.0 },
+        Target::AtLeast {
+            goal: 50_000.0,
+            limit: 55_000.0,
+        },
     );
     report.add(
         "Validation, times faster than dry runs",
         offline / online,
-        Target::AtLeast { goal: 100.0, limit: 200.0 },
+        Target::AtLeast {
+            goal: 100.0,
+            limit: 200.0,
+        },
     );
     Ok(())
 }

@@ -13,8 +13,8 @@ pub const NODE_GROUP_LABEL: &str = "pool";
 /// Starts the autoscaler that [`AUTOSCALER_VARIABLE`] names. `node_list` is a `List` with a Node for each
 /// group, in YAML or JSON. Our CRDs and one Ready node have to exist.
 pub fn start_autoscaler(plane: &mut ControlPlane, node_list: &str) -> Result<()> {
-    let binary =
-        env::var_os(AUTOSCALER_VARIABLE).with_context(|| format!("{AUTOSCALER_VARIABLE} is not set"))?;
+    let binary = env::var_os(AUTOSCALER_VARIABLE)
+        .with_context(|| format!("{AUTOSCALER_VARIABLE} is not set"))?;
     let binary = Path::new(&binary).canonicalize();
     let binary = binary.with_context(|| format!("{AUTOSCALER_VARIABLE} names no file"))?;
 
@@ -22,11 +22,21 @@ pub fn start_autoscaler(plane: &mut ControlPlane, node_list: &str) -> Result<()>
         "{{apiVersion: v1alpha1, readNodesFrom: configmap, nodegroups: {{fromNodeLabelKey: {NODE_GROUP_LABEL}}}, \
          nodes: {{skipTaint: true}}, configmap: {{name: kwok-provider-templates}}}}"
     );
-    for (name, key, text) in
-        [("kwok-provider-config", "config", &*config), ("kwok-provider-templates", "templates", node_list)]
-    {
+    for (name, key, text) in [
+        ("kwok-provider-config", "config", &*config),
+        ("kwok-provider-templates", "templates", node_list),
+    ] {
         let entry = format!("--from-literal={key}={text}");
-        plane.kubectl(&["create", "configmap", name, "--namespace=kube-system", &entry], "")?;
+        plane.kubectl(
+            &[
+                "create",
+                "configmap",
+                name,
+                "--namespace=kube-system",
+                &entry,
+            ],
+            "",
+        )?;
     }
 
     let [port, ..] = free_ports()?;
@@ -43,8 +53,18 @@ pub fn start_autoscaler(plane: &mut ControlPlane, node_list: &str) -> Result<()>
         // One test's broken nodes must not halt it for the others.
         "--ok-total-unready-count=1000",
     ];
-    let variables =
-        [("KUBECONFIG", "admin"), ("KWOK_PROVIDER_MODE", "local"), ("POD_NAMESPACE", "kube-system")];
-    let status = ["get", "configmap", "cluster-autoscaler-status", "--namespace=kube-system"];
-    plane.start_program(&binary, &arguments, &variables, |plane| plane.kubectl(&status, "").is_ok())
+    let variables = [
+        ("KUBECONFIG", "admin"),
+        ("KWOK_PROVIDER_MODE", "local"),
+        ("POD_NAMESPACE", "kube-system"),
+    ];
+    let status = [
+        "get",
+        "configmap",
+        "cluster-autoscaler-status",
+        "--namespace=kube-system",
+    ];
+    plane.start_program(&binary, &arguments, &variables, |plane| {
+        plane.kubectl(&status, "").is_ok()
+    })
 }

@@ -26,26 +26,45 @@ pub fn start_kueue(
     plane: &mut ControlPlane,
     install: impl FnOnce(&ControlPlane, &str, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let binary = env::var_os(KUEUE_VARIABLE).with_context(|| format!("{KUEUE_VARIABLE} is not set"))?;
     let binary =
-        Path::new(&binary).canonicalize().with_context(|| format!("{KUEUE_VARIABLE} names no file"))?;
+        env::var_os(KUEUE_VARIABLE).with_context(|| format!("{KUEUE_VARIABLE} is not set"))?;
+    let binary = Path::new(&binary)
+        .canonicalize()
+        .with_context(|| format!("{KUEUE_VARIABLE} names no file"))?;
     let certificates = plane.dir().join("kueue-certificates");
     fs::create_dir(&certificates)?;
     for line in CERTIFICATES {
-        let output =
-            Command::new("openssl").args(line.split_whitespace()).current_dir(&certificates).output();
+        let output = Command::new("openssl")
+            .args(line.split_whitespace())
+            .current_dir(&certificates)
+            .output();
         let output = output.context("cannot run openssl")?;
-        ensure!(output.status.success(), "openssl {line}: {}", String::from_utf8_lossy(&output.stderr));
+        ensure!(
+            output.status.success(),
+            "openssl {line}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
     plane.kubectl(&["create", "namespace", "kueue-system"], "")?;
     let files = format!("--from-file={}", certificates.display());
     plane.kubectl(
-        &["create", "secret", "generic", "kueue-webhook-server-cert", "--namespace=kueue-system", &files],
+        &[
+            "create",
+            "secret",
+            "generic",
+            "kueue-webhook-server-cert",
+            "--namespace=kueue-system",
+            &files,
+        ],
         "",
     )?;
 
     let [port, ..] = free_ports()?;
-    install(plane, &format!("https://127.0.0.1:{port}"), &fs::read(certificates.join("ca.crt"))?)?;
+    install(
+        plane,
+        &format!("https://127.0.0.1:{port}"),
+        &fs::read(certificates.join("ca.crt"))?,
+    )?;
     let config = format!(
         "apiVersion: config.kueue.x-k8s.io/v1beta2
 kind: Configuration
@@ -59,5 +78,7 @@ integrations: {{frameworks: [batch/job]}}
     );
     fs::write(plane.dir().join("kueue.yaml"), config)?;
     let arguments = ["--kubeconfig=admin", "--config=kueue.yaml"];
-    plane.start_program(&binary, &arguments, &[], |_| TcpStream::connect(("127.0.0.1", port)).is_ok())
+    plane.start_program(&binary, &arguments, &[], |_| {
+        TcpStream::connect(("127.0.0.1", port)).is_ok()
+    })
 }

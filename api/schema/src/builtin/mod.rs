@@ -54,7 +54,10 @@ pub fn conditions(generator: &mut SchemaGenerator) -> Schema {
 /// The last three parts of the name count, as in `core.v1.Pod`. It is `None` if there is nothing to add.
 #[doc(hidden)]
 pub fn outline(type_name: &str) -> Option<Value> {
-    let start = type_name.rmatch_indices('.').nth(2).map_or(0, |(dot, _)| dot + 1);
+    let start = type_name
+        .rmatch_indices('.')
+        .nth(2)
+        .map_or(0, |(dot, _)| dot + 1);
     table::outline(&type_name[start..], &mut Vec::new())
 }
 
@@ -72,7 +75,9 @@ pub fn complete(schema: &mut Value, type_name: &str) {
 }
 
 fn add(schema: &mut Value, outline: &Value) {
-    let (Value::Object(keywords), Value::Object(additions)) = (&mut *schema, outline) else { return };
+    let (Value::Object(keywords), Value::Object(additions)) = (&mut *schema, outline) else {
+        return;
+    };
     let has_list_type = keywords.contains_key(LIST_TYPE);
     for (keyword, addition) in additions {
         match (keyword.as_str(), keywords.get_mut(keyword)) {
@@ -93,7 +98,10 @@ fn add(schema: &mut Value, outline: &Value) {
     }
     // The server merges a few of its own lists by keys that a CRD may not have.
     let is_refused = schema["type"] != "array" || !has_keys_in_every_item(schema);
-    if let Some(keywords) = schema.as_object_mut().filter(|_| is_refused && !has_list_type) {
+    if let Some(keywords) = schema
+        .as_object_mut()
+        .filter(|_| is_refused && !has_list_type)
+    {
         keywords.remove(LIST_TYPE);
         keywords.remove(LIST_KEYS);
     }
@@ -105,7 +113,9 @@ const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 fn has_keys_in_every_item(list: &Value) -> bool {
     let item = &list["items"];
     list[LIST_KEYS].as_array().into_iter().flatten().all(|key| {
-        let is_required = item["required"].as_array().is_some_and(|required| required.contains(key));
+        let is_required = item["required"]
+            .as_array()
+            .is_some_and(|required| required.contains(key));
         is_required || !item["properties"][key.as_str().unwrap_or_default()]["default"].is_null()
     })
 }

@@ -19,7 +19,10 @@ use super::special;
 static TYPES: LazyLock<BTreeMap<&str, Vec<&str>>> = LazyLock::new(|| {
     let mut types = BTreeMap::<_, Vec<_>>::new();
     let mut current = "";
-    for line in include_str!("table.txt").lines().filter(|line| !line.starts_with('#')) {
+    for line in include_str!("table.txt")
+        .lines()
+        .filter(|line| !line.starts_with('#'))
+    {
         if let Some(row) = line.strip_prefix(' ') {
             types.entry(current).or_default().push(row);
         } else {
@@ -32,7 +35,9 @@ static TYPES: LazyLock<BTreeMap<&str, Vec<&str>>> = LazyLock::new(|| {
 
 /// `enclosing` holds the types that are being written out, since some contain themselves.
 pub(super) fn outline(name: &str, enclosing: &mut Vec<&'static str>) -> Option<Value> {
-    let (name, rows) = TYPES.get_key_value(name).filter(|(name, _)| !enclosing.contains(name))?;
+    let (name, rows) = TYPES
+        .get_key_value(name)
+        .filter(|(name, _)| !enclosing.contains(name))?;
     enclosing.push(name);
     let mut schema = special::outline(name).unwrap_or_else(|| json!({}));
     for row in rows {

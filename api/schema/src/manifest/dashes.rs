@@ -10,8 +10,14 @@ pub(super) fn hide(text: &str) -> (Cow<'_, str>, Option<char>) {
         text[..*at].ends_with([' ', '\t', '\n', '\r', ',', '[', '{'])
             && text[at + 1..].starts_with([',', '[', ']', '{', '}'])
     };
-    let mut lone = text.match_indices('-').map(|(at, _)| at).filter(is_lone).peekable();
-    let Some(stand_in) = lone.peek().and_then(|_| unused_character(text)) else { return (text.into(), None) };
+    let mut lone = text
+        .match_indices('-')
+        .map(|(at, _)| at)
+        .filter(is_lone)
+        .peekable();
+    let Some(stand_in) = lone.peek().and_then(|_| unused_character(text)) else {
+        return (text.into(), None);
+    };
     let mut hidden = String::new();
     let mut start = 0;
     for at in lone {
@@ -26,8 +32,13 @@ pub(super) fn hide(text: &str) -> (Cow<'_, str>, Option<char>) {
 /// One for private use that the text has neither as it is nor as an escape.
 fn unused_character(text: &str) -> Option<char> {
     let mut private = '\u{f0000}'..='\u{ffffd}';
-    let escaped =
-        text.split("\\U").filter_map(|rest| char::from_u32(u32::from_str_radix(rest.get(..8)?, 16).ok()?));
-    let used: HashSet<_> = text.chars().chain(escaped).filter(|found| private.contains(found)).collect();
+    let escaped = text
+        .split("\\U")
+        .filter_map(|rest| char::from_u32(u32::from_str_radix(rest.get(..8)?, 16).ok()?));
+    let used: HashSet<_> = text
+        .chars()
+        .chain(escaped)
+        .filter(|found| private.contains(found))
+        .collect();
     private.find(|candidate| !used.contains(candidate))
 }

@@ -44,7 +44,10 @@ impl RawDocument {
 
     /// The API group. Empty for the core group.
     pub fn group(&self) -> &str {
-        self.value["apiVersion"].as_str().and_then(|text| text.split_once('/')).map_or("", |(group, _)| group)
+        self.value["apiVersion"]
+            .as_str()
+            .and_then(|text| text.split_once('/'))
+            .map_or("", |(group, _)| group)
     }
 
     /// The kind.
@@ -63,10 +66,16 @@ impl RawDocument {
             drop_null_members(&mut value);
             serde_path_to_error::deserialize(value)
         };
-        T::deserialize(&self.value).or_else(without_nulls).map_err(|error| {
-            let path = error.path().to_string();
-            self.error(ErrorKind::Decode, path.trim_start_matches('.'), error.into_inner().to_string())
-        })
+        T::deserialize(&self.value)
+            .or_else(without_nulls)
+            .map_err(|error| {
+                let path = error.path().to_string();
+                self.error(
+                    ErrorKind::Decode,
+                    path.trim_start_matches('.'),
+                    error.into_inner().to_string(),
+                )
+            })
     }
 
     /// Labels the object with another version of its group, and changes nothing else.
@@ -92,18 +101,34 @@ impl RawDocument {
         let in_group: Vec<_> = all.iter().filter(|spec| spec.group == group).collect();
 
         if let Some(spec) = in_group.iter().find(|spec| spec.names.kind == kind) {
-            let known: Vec<_> = spec.versions.iter().map(|known| known.name.as_str()).collect();
+            let known: Vec<_> = spec
+                .versions
+                .iter()
+                .map(|known| known.name.as_str())
+                .collect();
             if !known.contains(&version) {
-                let message = format!("{kind} has no version {version:?}; it has {}", known.join(" and "));
+                let message = format!(
+                    "{kind} has no version {version:?}; it has {}",
+                    known.join(" and ")
+                );
                 return Err(self.error(ErrorKind::UnknownVersion, "apiVersion", message));
             }
         } else if let Some(meant) = all.iter().find(|spec| spec.names.kind == kind)
             && (!in_group.is_empty() || is_near(group, &meant.group))
         {
-            let message = format!("{api_version:?} has no kind {kind}; it is in the group {}", meant.group);
+            let message = format!(
+                "{api_version:?} has no kind {kind}; it is in the group {}",
+                meant.group
+            );
             return Err(self.error(ErrorKind::UnknownKind, "apiVersion", message));
-        } else if let Some(meant) = in_group.iter().find(|spec| is_misspelling(kind, &spec.names.kind)) {
-            let message = format!("{group} has no kind {kind:?}; did you mean {}?", meant.names.kind);
+        } else if let Some(meant) = in_group
+            .iter()
+            .find(|spec| is_misspelling(kind, &spec.names.kind))
+        {
+            let message = format!(
+                "{group} has no kind {kind:?}; did you mean {}?",
+                meant.names.kind
+            );
             return Err(self.error(ErrorKind::UnknownKind, "kind", message));
         }
         Ok(())
@@ -127,7 +152,8 @@ fn is_misspelling(kind: &str, known: &str) -> bool {
 /// Whether a group is a slip for `known`, and not somebody else's. A bare version stands where a group was left out.
 fn is_near(group: &str, known: &str) -> bool {
     let (label, domain) = group.split_once('.').unwrap_or((group, ""));
-    let is_kubernetes_own = ["k8s.io", "sigs.k8s.io", "kubernetes.io", "x-k8s.io"].contains(&domain);
+    let is_kubernetes_own =
+        ["k8s.io", "sigs.k8s.io", "kubernetes.io", "x-k8s.io"].contains(&domain);
     domain.is_empty()
         || is_misspelling(group, known)
         || (is_kubernetes_own && known.split('.').next() == Some(label))
@@ -149,10 +175,13 @@ pub(super) fn flatten(
     let item_kind = node.text("kind").and_then(|kind| kind.strip_suffix("List"));
     let items = item_kind.and(node.get("items"));
     match items {
-        Some(Node { content: Content::List(items), .. }) => {
+        Some(Node {
+            content: Content::List(items),
+            ..
+        }) => {
             // Each item gets a copy, so nothing longer than a real name is passed on.
-            let item_type =
-                [node.text("apiVersion"), item_kind].map(|text| text.filter(|text| text.len() < 320));
+            let item_type = [node.text("apiVersion"), item_kind]
+                .map(|text| text.filter(|text| text.len() < 320));
             for item in items.iter() {
                 flatten(file, item, Some(item_type), found);
             }
@@ -181,7 +210,11 @@ fn drop_null_members(value: &mut Value) {
 }
 
 fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<RawDocument, Error> {
-    let mut document = RawDocument { file: file.clone(), value: node.to_value(), lines: Lines::of(node) };
+    let mut document = RawDocument {
+        file: file.clone(),
+        value: node.to_value(),
+        lines: Lines::of(node),
+    };
     if !document.value.is_object() {
         return Err(document.error(
             ErrorKind::NotAnObject,

@@ -80,14 +80,22 @@ pub(super) struct Problem {
 
 impl Problem {
     pub fn new(kind: ErrorKind, line: usize, message: impl Into<String>) -> Self {
-        Self { kind, line, path: String::new(), message: message.into() }
+        Self {
+            kind,
+            line,
+            path: String::new(),
+            message: message.into(),
+        }
     }
 
     pub fn too_deep(line: usize) -> Self {
         Self::new(
             ErrorKind::Limit,
             line,
-            format!("nesting is deeper than the limit of {} levels", super::MAX_DEPTH),
+            format!(
+                "nesting is deeper than the limit of {} levels",
+                super::MAX_DEPTH
+            ),
         )
     }
 
@@ -99,14 +107,19 @@ impl Problem {
             line.contains("{{") && (is_at_fault || SIGNS.iter().any(|sign| line.contains(sign)))
         };
         if self.kind == ErrorKind::Syntax && text.lines().enumerate().any(is_action) {
-            let advice =
-                "this looks like an unrendered Helm template; give the output of `helm template` instead";
+            let advice = "this looks like an unrendered Helm template; give the output of `helm template` instead";
             self.message = format!("{advice} ({})", self.message);
         }
         self
     }
 
     pub fn in_file(self, file: &str) -> Error {
-        Error { kind: self.kind, file: file.into(), line: self.line, path: self.path, message: self.message }
+        Error {
+            kind: self.kind,
+            file: file.into(),
+            line: self.line,
+            path: self.path,
+            message: self.message,
+        }
     }
 }

@@ -13,16 +13,25 @@ use super::{
 
 pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(), Problem> {
     let line = Cell::new(1);
-    let mut deserializer =
-        serde_json::Deserializer::from_reader(LineCounter { rest: text.as_bytes(), line: &line });
+    let mut deserializer = serde_json::Deserializer::from_reader(LineCounter {
+        rest: text.as_bytes(),
+        line: &line,
+    });
     while deserializer.end().is_err() {
-        let seed = Seed { line: &line, depth: 0 };
+        let seed = Seed {
+            line: &line,
+            depth: 0,
+        };
         let document = seed.deserialize(&mut deserializer).map_err(|error| {
             // `Seed` takes every value, so a data error can only be its own.
             if error.is_data() {
                 return Problem::too_deep(error.line());
             }
-            Problem::new(ErrorKind::Syntax, error.line(), format!("invalid JSON: {error}"))
+            Problem::new(
+                ErrorKind::Syntax,
+                error.line(),
+                format!("invalid JSON: {error}"),
+            )
         })?;
         on_document(document);
     }
@@ -37,7 +46,8 @@ struct LineCounter<'a> {
 
 impl io::Read for LineCounter<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let (Some(slot), Some((&byte, rest))) = (buffer.first_mut(), self.rest.split_first()) else {
+        let (Some(slot), Some((&byte, rest))) = (buffer.first_mut(), self.rest.split_first())
+        else {
             return Ok(0);
         };
         *slot = byte;
@@ -56,7 +66,10 @@ struct Seed<'a> {
 impl Seed<'_> {
     fn inner<E: de::Error>(self) -> Result<Self, E> {
         if self.depth < MAX_DEPTH {
-            Ok(Self { depth: self.depth + 1, ..self })
+            Ok(Self {
+                depth: self.depth + 1,
+                ..self
+            })
         } else {
             Err(E::custom("too deep"))
         }
@@ -68,7 +81,10 @@ impl<'de> DeserializeSeed<'de> for Seed<'_> {
 
     fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
         let line = self.line.get();
-        Ok(Node { line, content: deserializer.deserialize_any(self)? })
+        Ok(Node {
+            line,
+            content: deserializer.deserialize_any(self)?,
+        })
     }
 }
 

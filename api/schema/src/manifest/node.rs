@@ -38,14 +38,20 @@ pub(super) fn for_each_member<'a>(entries: &'a [Entry], visit: &mut dyn FnMut(&'
 
 impl Node {
     pub fn get(&self, key: &str) -> Option<&Node> {
-        let Content::Map(entries) = &self.content else { return None };
+        let Content::Map(entries) = &self.content else {
+            return None;
+        };
         let mut last = None;
-        for_each_member(entries, &mut |found, node| last = (found == key).then_some(node).or(last));
+        for_each_member(entries, &mut |found, node| {
+            last = (found == key).then_some(node).or(last)
+        });
         last
     }
 
     pub fn text(&self, key: &str) -> Option<&str> {
-        let Content::Scalar(value) = &self.get(key)?.content else { return None };
+        let Content::Scalar(value) = &self.get(key)?.content else {
+            return None;
+        };
         value.as_str().filter(|text| !text.is_empty())
     }
 
@@ -59,7 +65,9 @@ impl Node {
             Content::List(items) => items.iter().map(Self::to_value).collect(),
             Content::Map(entries) => {
                 let mut members = serde_json::Map::new();
-                for_each_member(entries, &mut |key, node| drop(members.insert(key.into(), node.to_value())));
+                for_each_member(entries, &mut |key, node| {
+                    drop(members.insert(key.into(), node.to_value()))
+                });
                 members.into()
             }
         }

@@ -7,15 +7,25 @@ use serde_json::Value;
 pub(super) fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
+            true.into()
+        }
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
+            false.into()
+        }
         ".nan" | ".NaN" | ".NAN" => return None,
-        _ if matches!(text.strip_prefix(['+', '-']).unwrap_or(text), ".inf" | ".Inf" | ".INF") => {
+        _ if matches!(
+            text.strip_prefix(['+', '-']).unwrap_or(text),
+            ".inf" | ".Inf" | ".INF"
+        ) =>
+        {
             return None;
         }
         _ if may_be_number(text) => {
             let digits = text.replace('_', "");
-            integer(&digits).or_else(|| float(&digits)).unwrap_or_else(|| text.into())
+            integer(&digits)
+                .or_else(|| float(&digits))
+                .unwrap_or_else(|| text.into())
         }
         _ => text.into(),
     })
@@ -29,7 +39,8 @@ pub(super) fn resolve_as(tag: &str, text: &str) -> Option<Value> {
         "int" => |value| value.is_i64() || value.is_u64(),
         "float" => Value::is_number,
         "binary" => {
-            let ByteString(bytes) = serde_json::from_value(text.replace(['\r', '\n'], "").into()).ok()?;
+            let ByteString(bytes) =
+                serde_json::from_value(text.replace(['\r', '\n'], "").into()).ok()?;
             return Some(String::from_utf8_lossy(&bytes).into());
         }
         _ => return Some(text.into()),
@@ -39,7 +50,11 @@ pub(super) fn resolve_as(tag: &str, text: &str) -> Option<Value> {
 
 /// kubectl sends `1e3` as `1000`, which is then a valid integer.
 pub(super) fn number(value: f64) -> Value {
-    if value.fract() == 0.0 && value.abs() < 2_f64.powi(63) { (value as i64).into() } else { value.into() }
+    if value.fract() == 0.0 && value.abs() < 2_f64.powi(63) {
+        (value as i64).into()
+    } else {
+        value.into()
+    }
 }
 
 fn may_be_number(text: &str) -> bool {
@@ -74,5 +89,8 @@ fn integer(text: &str) -> Option<Value> {
 }
 
 fn float(text: &str) -> Option<Value> {
-    text.parse().ok().filter(|value: &f64| value.is_finite()).map(number)
+    text.parse()
+        .ok()
+        .filter(|value: &f64| value.is_finite())
+        .map(number)
 }

@@ -7,7 +7,10 @@ use super::{ErrorKind, MAX_BYTES, Problem};
 /// UTF-8, unless a BOM says UTF-16.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, Problem> {
     if bytes.len() > MAX_BYTES {
-        let message = format!("the input is larger than the limit of {} MiB", MAX_BYTES >> 20);
+        let message = format!(
+            "the input is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        );
         return Err(Problem::new(ErrorKind::Limit, 1, message));
     }
     let mut decoder = UTF_8.new_decoder();
@@ -15,18 +18,28 @@ pub(super) fn decode(bytes: &[u8]) -> Result<String, Problem> {
     let mut text = String::with_capacity(room.expect("input within the limit cannot overflow"));
     let (result, _) = decoder.decode_to_string_without_replacement(bytes, &mut text, true);
     if result != DecoderResult::InputEmpty {
-        return Err(refuse(&text, &format!("is not valid {}", decoder.encoding().name())));
+        return Err(refuse(
+            &text,
+            &format!("is not valid {}", decoder.encoding().name()),
+        ));
     }
     // A YAML parser may take a NUL for the end of the input, and lose the rest.
     if let Some(at) = text.find('\0') {
-        return Err(refuse(&text[..at], "has a NUL character, as UTF-16 without a BOM does"));
+        return Err(refuse(
+            &text[..at],
+            "has a NUL character, as UTF-16 without a BOM does",
+        ));
     }
     Ok(text)
 }
 
 fn refuse(before: &str, problem: &str) -> Problem {
     let line = 1 + before.matches('\n').count();
-    Problem::new(ErrorKind::Encoding, line, format!("the text {problem}; save it as UTF-8"))
+    Problem::new(
+        ErrorKind::Encoding,
+        line,
+        format!("the text {problem}; save it as UTF-8"),
+    )
 }
 
 #[cfg(test)]
@@ -43,8 +56,14 @@ mod tests {
             (b"a\0\n\0", 1),
         ];
         for (bytes, line) in cases {
-            let Err(problem) = decode(bytes) else { panic!("{bytes:?} was read") };
-            assert_eq!((problem.kind, problem.line), (ErrorKind::Encoding, line), "{bytes:?}");
+            let Err(problem) = decode(bytes) else {
+                panic!("{bytes:?} was read")
+            };
+            assert_eq!(
+                (problem.kind, problem.line),
+                (ErrorKind::Encoding, line),
+                "{bytes:?}"
+            );
         }
     }
 }

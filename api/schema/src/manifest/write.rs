@@ -18,7 +18,9 @@ const MAX_SIMPLE_KEY: usize = 1000;
 /// # Errors
 ///
 /// Only where writing an object as JSON would fail.
-pub fn to_yaml(objects: impl IntoIterator<Item = impl Serialize>) -> Result<String, serde_json::Error> {
+pub fn to_yaml(
+    objects: impl IntoIterator<Item = impl Serialize>,
+) -> Result<String, serde_json::Error> {
     let mut yaml = String::new();
     for (index, object) in objects.into_iter().enumerate() {
         yaml.push_str(if index == 0 { "" } else { "---\n" });
@@ -67,7 +69,9 @@ fn string(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && !text.ends_with([' ', ':'])
         && !text.contains(": ")
-        && text.chars().all(|c| c.is_ascii_alphanumeric() || " -_./:=,()@+".contains(c))
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || " -_./:=,()@+".contains(c))
         && scalar::resolve(text).is_some_and(|value| value.is_string());
     if is_plain {
         return text.into();
@@ -80,7 +84,10 @@ fn string(text: &str) -> String {
             '\t' => quoted.push_str("\\t"),
             // YAML 1.1 takes some of these for line breaks, and forbids the others.
             _ if is_unsafe(c)
-                || matches!(c, '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}') =>
+                || matches!(
+                    c,
+                    '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}'
+                ) =>
             {
                 quoted.push_str(&format!("\\u{:04X}", u32::from(c)));
             }

@@ -41,12 +41,21 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
     Ok(())
 }
 
-fn document(text: &str, lines_before: usize, alias_budget: &mut usize) -> Result<Option<Node>, Problem> {
+fn document(
+    text: &str,
+    lines_before: usize,
+    alias_budget: &mut usize,
+) -> Result<Option<Node>, Problem> {
     let mut options = Options::default();
     options.set_emit_comments(false);
     let (text, dash) = dashes::hide(text);
-    let mut builder =
-        Builder { open: Vec::new(), anchors: HashMap::new(), alias_budget: *alias_budget, dash, root: None };
+    let mut builder = Builder {
+        open: Vec::new(),
+        anchors: HashMap::new(),
+        alias_budget: *alias_budget,
+        dash,
+        root: None,
+    };
     if let Err(mut problem) = builder.build(&text, options, lines_before) {
         if problem.kind == ErrorKind::Syntax {
             problem.path = builder.path();
@@ -115,7 +124,10 @@ impl Builder {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
                 if let (
-                    Some(Open { members: Members::Map(_, key @ None), .. }),
+                    Some(Open {
+                        members: Members::Map(_, key @ None),
+                        ..
+                    }),
                     "<<",
                     ScalarStyle::Plain,
                     None,
@@ -124,24 +136,49 @@ impl Builder {
                     *key = Some(Key::Merge);
                     return Ok(());
                 }
-                let text = self.dash.map(|dash| text.replace(dash, "-").into()).unwrap_or(text);
+                let text = self
+                    .dash
+                    .map(|dash| text.replace(dash, "-").into())
+                    .unwrap_or(text);
                 let content = Content::Scalar(resolve(&text, style, tag.as_deref(), line)?);
                 self.finish(
-                    Measured { node: Node { line, content }, bytes: BYTES_PER_VALUE + text.len(), depth: 0 },
+                    Measured {
+                        node: Node { line, content },
+                        bytes: BYTES_PER_VALUE + text.len(),
+                        depth: 0,
+                    },
                     anchor,
                 )
             }
-            Event::SequenceStart(_, anchor, _) => self.start(line, anchor, Members::List(Vec::new())),
-            Event::MappingStart(_, anchor, _) => self.start(line, anchor, Members::Map(Vec::new(), None)),
+            Event::SequenceStart(_, anchor, _) => {
+                self.start(line, anchor, Members::List(Vec::new()))
+            }
+            Event::MappingStart(_, anchor, _) => {
+                self.start(line, anchor, Members::Map(Vec::new(), None))
+            }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open { line, anchor, bytes, depth, members }) = self.open.pop() else {
+                let Some(Open {
+                    line,
+                    anchor,
+                    bytes,
+                    depth,
+                    members,
+                }) = self.open.pop()
+                else {
                     return Ok(());
                 };
                 let content = match members {
                     Members::List(items) => Content::List(items.into()),
                     Members::Map(entries, _) => Content::Map(entries.into()),
                 };
-                self.finish(Measured { node: Node { line, content }, bytes, depth }, anchor)
+                self.finish(
+                    Measured {
+                        node: Node { line, content },
+                        bytes,
+                        depth,
+                    },
+                    anchor,
+                )
             }
             Event::Alias(anchor) => self.alias(anchor, line),
             Event::DocumentStart(..) if self.root.is_some() => Err(Problem::new(
@@ -157,19 +194,36 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(Problem::too_deep(line));
         }
-        self.open.push(Open { line, anchor, bytes: BYTES_PER_VALUE, depth: 1, members });
+        self.open.push(Open {
+            line,
+            anchor,
+            bytes: BYTES_PER_VALUE,
+            depth: 1,
+            members,
+        });
         Ok(())
     }
 
     fn alias(&mut self, anchor: usize, line: usize) -> Result<(), Problem> {
         let unknown = || {
-            Problem::new(ErrorKind::Syntax, line, "an alias must follow its anchor's value, in one document")
+            Problem::new(
+                ErrorKind::Syntax,
+                line,
+                "an alias must follow its anchor's value, in one document",
+            )
         };
         let mut value = self.anchors.get(&anchor).ok_or_else(unknown)?.clone();
         value.node.line = line;
         self.alias_budget = self.alias_budget.checked_sub(value.bytes).ok_or_else(|| {
-            let limit = format!("{} MiB plus four times the input's size", MAX_ALIAS_BYTES >> 20);
-            Problem::new(ErrorKind::Limit, line, format!("aliases expand to more than the limit of {limit}"))
+            let limit = format!(
+                "{} MiB plus four times the input's size",
+                MAX_ALIAS_BYTES >> 20
+            );
+            Problem::new(
+                ErrorKind::Limit,
+                line,
+                format!("aliases expand to more than the limit of {limit}"),
+            )
         })?;
         if self.open.len() + value.depth > MAX_DEPTH {
             Err(Problem::too_deep(line))
@@ -193,7 +247,9 @@ impl Builder {
             Members::List(items) => items.push(node),
             Members::Map(entries, pending) => match pending.take() {
                 None => *pending = Some(key(node)?),
-                Some(Key::Text(key, line)) => entries.push(Entry::Member(key, Node { line, ..node })),
+                Some(Key::Text(key, line)) => {
+                    entries.push(Entry::Member(key, Node { line, ..node }))
+                }
                 Some(Key::Merge) => merge(entries, &node)?,
             },
         }
@@ -206,19 +262,29 @@ impl Builder {
             Members::Map(_, Some(Key::Text(key, _))) => format!(".{key}"),
             Members::Map(..) => String::new(),
         };
-        self.open.iter().map(step).collect::<String>().trim_start_matches('.').into()
+        self.open
+            .iter()
+            .map(step)
+            .collect::<String>()
+            .trim_start_matches('.')
+            .into()
     }
 }
 
-fn resolve(text: &str, style: ScalarStyle, tag: Option<&Tag>, line: usize) -> Result<Value, Problem> {
-    let refuse = |problem: &str| Problem::new(ErrorKind::Syntax, line, format!("{text:.64} {problem}"));
+fn resolve(
+    text: &str,
+    style: ScalarStyle,
+    tag: Option<&Tag>,
+    line: usize,
+) -> Result<Value, Problem> {
+    let refuse =
+        |problem: &str| Problem::new(ErrorKind::Syntax, line, format!("{text:.64} {problem}"));
     match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:")) {
         Some(Some(tag)) => {
             scalar::resolve_as(&tag, text).ok_or_else(|| refuse(&format!("is not a valid !!{tag}")))
         }
-        None if style == ScalarStyle::Plain => {
-            scalar::resolve(text).ok_or_else(|| refuse("is a number that JSON cannot hold; put it in quotes"))
-        }
+        None if style == ScalarStyle::Plain => scalar::resolve(text)
+            .ok_or_else(|| refuse("is a number that JSON cannot hold; put it in quotes")),
         _ => Ok(text.into()),
     }
 }
@@ -241,11 +307,18 @@ fn key(node: Node) -> Result<Key, Problem> {
 
 /// kubectl merges at the place of `<<`, so merged entries replace earlier ones, and yield to later ones.
 fn merge(entries: &mut Vec<Entry>, source: &Node) -> Result<(), Problem> {
-    let sources =
-        if let Content::List(items) = &source.content { items } else { std::slice::from_ref(source) };
+    let sources = if let Content::List(items) = &source.content {
+        items
+    } else {
+        std::slice::from_ref(source)
+    };
     for source in sources.iter().rev() {
         let Content::Map(merged) = &source.content else {
-            return Err(Problem::new(ErrorKind::Syntax, source.line, "<< takes a map or a list of maps"));
+            return Err(Problem::new(
+                ErrorKind::Syntax,
+                source.line,
+                "<< takes a map or a list of maps",
+            ));
         };
         entries.push(Entry::Merged(merged.clone()));
     }

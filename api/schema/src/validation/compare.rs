@@ -11,24 +11,42 @@ pub(super) fn identity(list: &Node, item: &Value) -> Option<Value> {
     match &list.list {
         ListType::Atomic => None,
         ListType::Set => Some(item.clone()),
-        ListType::Map(keys) => {
-            Some(keys.iter().filter_map(|key| Some((key, item.get(key)?.clone()))).collect())
-        }
+        ListType::Map(keys) => Some(
+            keys.iter()
+                .filter_map(|key| Some((key, item.get(key)?.clone())))
+                .collect(),
+        ),
     }
 }
 
 /// Finds the old counterpart of a new item. Only an item of a map list whose keys are all scalars has one.
-pub(super) fn pair_items<'a>(list: &'a Node, old: Option<&'a Value>) -> impl Fn(&Value) -> Option<&'a Value> {
+pub(super) fn pair_items<'a>(
+    list: &'a Node,
+    old: Option<&'a Value>,
+) -> impl Fn(&Value) -> Option<&'a Value> {
     let old_items = match (&list.list, old) {
         (ListType::Map(_), Some(Value::Array(items))) => items.as_slice(),
         _ => &[],
     };
     // In reverse, so that the first of any duplicates wins.
-    let by_key: HashMap<_, _> = old_items.iter().rev().map(|item| (identity(list, item), item)).collect();
+    let by_key: HashMap<_, _> = old_items
+        .iter()
+        .rev()
+        .map(|item| (identity(list, item), item))
+        .collect();
     move |item| {
-        let is_scalar = |key| matches!(item[key], Value::Bool(_) | Value::Number(_) | Value::String(_));
+        let is_scalar = |key| {
+            matches!(
+                item[key],
+                Value::Bool(_) | Value::Number(_) | Value::String(_)
+            )
+        };
         let has_keys = matches!(&list.list, ListType::Map(keys) if keys.iter().all(is_scalar));
-        if by_key.is_empty() || !has_keys { None } else { by_key.get(&identity(list, item)).copied() }
+        if by_key.is_empty() || !has_keys {
+            None
+        } else {
+            by_key.get(&identity(list, item)).copied()
+        }
     }
 }
 
@@ -47,7 +65,10 @@ pub(super) fn is_unchanged(node: &Node, new: &Value, old: &Value) -> bool {
         (Value::Array(items), Value::Array(old_items)) if matches!(node.list, ListType::Map(_)) => {
             let counterpart = pair_items(node, Some(old));
             let same = |new| {
-                node.items.as_ref().zip(counterpart(new)).is_some_and(|(s, old)| is_unchanged(s, new, old))
+                node.items
+                    .as_ref()
+                    .zip(counterpart(new))
+                    .is_some_and(|(s, old)| is_unchanged(s, new, old))
             };
             items.len() == old_items.len() && items.iter().all(same)
         }
@@ -70,10 +91,16 @@ pub(super) fn align(node: &Node, new: &Value, old: &mut Value) {
         }
         (Value::Array(new), Value::Array(old)) => {
             if !matches!(node.list, ListType::Atomic) {
-                let positions: HashMap<_, _> =
-                    new.iter().map(|item| identity(node, item)).zip(0_usize..).collect();
+                let positions: HashMap<_, _> = new
+                    .iter()
+                    .map(|item| identity(node, item))
+                    .zip(0_usize..)
+                    .collect();
                 old.sort_by_cached_key(|item| {
-                    positions.get(&identity(node, item)).copied().unwrap_or(usize::MAX)
+                    positions
+                        .get(&identity(node, item))
+                        .copied()
+                        .unwrap_or(usize::MAX)
                 });
             }
             let Some(schema) = &node.items else { return };

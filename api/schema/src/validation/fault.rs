@@ -19,7 +19,11 @@ pub struct Fault {
 impl Fault {
     /// A fault of the field at `path`.
     pub fn new(path: &str, kind: FaultKind, message: impl Into<String>) -> Self {
-        Self { path: path.into(), kind, message: message.into() }
+        Self {
+            path: path.into(),
+            kind,
+            message: message.into(),
+        }
     }
 }
 
@@ -95,7 +99,13 @@ impl Deref for Faults {
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.iter().map(Fault::to_string).collect::<Vec<_>>().join("; "))
+        f.write_str(
+            &self
+                .iter()
+                .map(Fault::to_string)
+                .collect::<Vec<_>>()
+                .join("; "),
+        )
     }
 }
 
@@ -117,7 +127,11 @@ pub(super) enum Path<'a> {
 
 impl Path<'_> {
     pub fn fault(&self, kind: FaultKind, message: impl Into<String>) -> Fault {
-        Fault { path: self.to_string(), kind, message: message.into() }
+        Fault {
+            path: self.to_string(),
+            kind,
+            message: message.into(),
+        }
     }
 }
 

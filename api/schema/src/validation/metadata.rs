@@ -77,7 +77,9 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
         | (Shape::Flag, Value::Bool(_)) => {}
         (Shape::Integer, Value::Number(number)) if number.is_i64() => {}
         (Shape::Time, Value::String(text))
-            if is_date_time(text) && text.contains('T') && text.parse::<jiff::Timestamp>().is_ok() => {}
+            if is_date_time(text)
+                && text.contains('T')
+                && text.parse::<jiff::Timestamp>().is_ok() => {}
         (Shape::Map, Value::Object(map)) => {
             for (key, value) in map.iter_mut() {
                 coerce(Shape::Name, value, Path::Field(&path, key), faults);
@@ -112,7 +114,10 @@ fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) 
                 Shape::Any | Shape::Map | Shape::Struct(_) => "an object",
                 Shape::Text | Shape::Name => "a string (in YAML, put it in quotes)",
             };
-            faults.push(path.fault(Malformed, format!("must be {expected}, but is {}", excerpt(value))));
+            faults.push(path.fault(
+                Malformed,
+                format!("must be {expected}, but is {}", excerpt(value)),
+            ));
         }
     }
 }
@@ -122,19 +127,40 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
     let prefix = metadata["generateName"].as_str();
     if let Some(prefix) = prefix {
         let masked = names::masked_prefix(prefix);
-        name_rule("metadata.generateName", prefix, names::check_object_name(&masked), faults);
+        name_rule(
+            "metadata.generateName",
+            prefix,
+            names::check_object_name(&masked),
+            faults,
+        );
     }
-    let generated =
-        prefix.map(|prefix| format!("{}xxxxx", &prefix[..prefix.floor_char_boundary(MAX_PREFIX_BYTES)]));
+    let generated = prefix.map(|prefix| {
+        format!(
+            "{}xxxxx",
+            &prefix[..prefix.floor_char_boundary(MAX_PREFIX_BYTES)]
+        )
+    });
     match name.or(generated.as_deref()) {
-        Some(name) => name_rule("metadata.name", name, names::check_object_name(name), faults),
-        None if metadata["name"].is_null() => {
-            faults.push(Fault::new("metadata.name", Required, "name or generateName is required"))
-        }
+        Some(name) => name_rule(
+            "metadata.name",
+            name,
+            names::check_object_name(name),
+            faults,
+        ),
+        None if metadata["name"].is_null() => faults.push(Fault::new(
+            "metadata.name",
+            Required,
+            "name or generateName is required",
+        )),
         None => {}
     }
     if let Some(namespace) = metadata["namespace"].as_str() {
-        name_rule("metadata.namespace", namespace, names::check_namespace(namespace), faults);
+        name_rule(
+            "metadata.namespace",
+            namespace,
+            names::check_namespace(namespace),
+            faults,
+        );
     }
     check_common(metadata, faults);
 }
@@ -144,16 +170,23 @@ pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
     for field in ["apiVersion", "kind"] {
         let is_valid = |text: &str| match field {
             "kind" => {
-                names::check_namespace(&text.to_lowercase()).is_ok() && text.starts_with(char::is_alphabetic)
+                names::check_namespace(&text.to_lowercase()).is_ok()
+                    && text.starts_with(char::is_alphabetic)
             }
             _ => !text.is_empty() && text.matches('/').count() <= 1,
         };
         match resource.get(field) {
-            None => faults.push(Fault::new(field, Required, "is required in an embedded resource")),
+            None => faults.push(Fault::new(
+                field,
+                Required,
+                "is required in an embedded resource",
+            )),
             Some(value) if value.as_str().is_some_and(is_valid) => {}
-            Some(value) => {
-                faults.push(Fault::new(field, Invalid, format!("{} is no valid {field}", excerpt(value))))
-            }
+            Some(value) => faults.push(Fault::new(
+                field,
+                Invalid,
+                format!("{} is no valid {field}", excerpt(value)),
+            )),
         }
     }
     let metadata = &resource["metadata"];
@@ -168,7 +201,12 @@ pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
         }
     }
     if let Some(namespace) = metadata["namespace"].as_str() {
-        name_rule("metadata.namespace", namespace, names::check_namespace(namespace), faults);
+        name_rule(
+            "metadata.namespace",
+            namespace,
+            names::check_namespace(namespace),
+            faults,
+        );
     }
     check_common(metadata, faults);
 }
@@ -181,7 +219,11 @@ pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault
             && metadata[field] != old[field]
             && (field == "deletionGracePeriodSeconds" || !old[field].is_null())
         {
-            faults.push(Fault::new(&format!("metadata.{field}"), Invalid, "cannot be changed"));
+            faults.push(Fault::new(
+                &format!("metadata.{field}"),
+                Invalid,
+                "cannot be changed",
+            ));
         }
     }
     if old["deletionTimestamp"].is_null() {
@@ -192,7 +234,9 @@ pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault
                 "is set only by deleting the object",
             ));
         }
-    } else if list(&metadata["finalizers"]).any(|added| list(&old["finalizers"]).all(|had| had != added)) {
+    } else if list(&metadata["finalizers"])
+        .any(|added| list(&old["finalizers"]).all(|had| had != added))
+    {
         faults.push(Fault::new(
             "metadata.finalizers",
             Forbidden,
@@ -205,11 +249,21 @@ pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault
 fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     for (key, value) in texts(&metadata["labels"]) {
         name_rule("metadata.labels", key, names::check_label_key(key), faults);
-        name_rule("metadata.labels", value, names::check_label_value(value), faults);
+        name_rule(
+            "metadata.labels",
+            value,
+            names::check_label_value(value),
+            faults,
+        );
     }
     let mut bytes = 0;
     for (key, value) in texts(&metadata["annotations"]) {
-        name_rule("metadata.annotations", key, names::check_label_key(&key.to_lowercase()), faults);
+        name_rule(
+            "metadata.annotations",
+            key,
+            names::check_label_key(&key.to_lowercase()),
+            faults,
+        );
         bytes += key.len() + value.len();
     }
     if bytes > MAX_ANNOTATION_BYTES {
@@ -218,9 +272,17 @@ fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     }
     let finalizers = || list(&metadata["finalizers"]).filter_map(Value::as_str);
     for name in finalizers() {
-        name_rule("metadata.finalizers", name, names::check_label_key(name), faults);
+        name_rule(
+            "metadata.finalizers",
+            name,
+            names::check_label_key(name),
+            faults,
+        );
     }
-    if ["orphan", "foregroundDeletion"].iter().all(|name| finalizers().any(|found| found == *name)) {
+    if ["orphan", "foregroundDeletion"]
+        .iter()
+        .all(|name| finalizers().any(|found| found == *name))
+    {
         faults.push(Fault::new(
             "metadata.finalizers",
             Invalid,
@@ -234,7 +296,9 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
     const PATH: &str = "metadata.ownerReferences";
     for owner in list(owners) {
         let api_version = owner["apiVersion"].as_str().unwrap_or_default();
-        let version = api_version.split_once('/').map_or(api_version, |(_, version)| version);
+        let version = api_version
+            .split_once('/')
+            .map_or(api_version, |(_, version)| version);
         if version.is_empty() || version.contains('/') {
             faults.push(Fault::new(
                 &format!("{PATH}.apiVersion"),
@@ -246,20 +310,36 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
             .into_iter()
             .filter(|field| owner[field].as_str().is_none_or(str::is_empty))
         {
-            faults.push(Fault::new(&format!("{PATH}.{field}"), Invalid, "must not be empty"));
+            faults.push(Fault::new(
+                &format!("{PATH}.{field}"),
+                Invalid,
+                "must not be empty",
+            ));
         }
         if matches!(api_version, "v1" | "/v1") && owner["kind"] == "Event" {
             faults.push(Fault::new(PATH, Invalid, "an Event cannot be an owner"));
         }
     }
-    if list(owners).filter(|owner| owner["controller"] == true).count() > 1 {
-        faults.push(Fault::new(PATH, Invalid, "only one owner can be the controller"));
+    if list(owners)
+        .filter(|owner| owner["controller"] == true)
+        .count()
+        > 1
+    {
+        faults.push(Fault::new(
+            PATH,
+            Invalid,
+            "only one owner can be the controller",
+        ));
     }
 }
 
 fn name_rule(path: &str, text: &str, verdict: Result<(), NameError>, faults: &mut Vec<Fault>) {
     if let Err(rule) = verdict {
-        faults.push(Fault::new(path, Invalid, format!("{} {rule}", excerpt(text))));
+        faults.push(Fault::new(
+            path,
+            Invalid,
+            format!("{} {rule}", excerpt(text)),
+        ));
     }
 }
 

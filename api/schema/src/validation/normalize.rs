@@ -36,15 +36,26 @@ pub(super) fn normalize(
                     }
                     None if node.keeps_unknown => true,
                     None => {
-                        unknown.push(path.fault(FaultKind::UnknownField, unknown_field(node, name)));
+                        unknown
+                            .push(path.fault(FaultKind::UnknownField, unknown_field(node, name)));
                         false
                     }
                 }
             });
-            for (name, schema) in node.properties.iter().filter(|(_, schema)| schema.default.is_some()) {
+            for (name, schema) in node
+                .properties
+                .iter()
+                .filter(|(_, schema)| schema.default.is_some())
+            {
                 if defaults == Defaults::Filled && !map.contains_key(name) {
                     let mut default = schema.default.clone().unwrap_or_default();
-                    normalize(schema, &mut default, defaults, Path::Field(&path, name), unknown);
+                    normalize(
+                        schema,
+                        &mut default,
+                        defaults,
+                        Path::Field(&path, name),
+                        unknown,
+                    );
                     map.insert(name.clone(), default);
                 }
             }
@@ -63,7 +74,10 @@ pub(super) fn normalize(
         }
         // The server takes `1.0` for an integer, and stores `1`.
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number.as_f64().filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53)) {
+            if let Some(whole) = number
+                .as_f64()
+                .filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53))
+            {
                 *value = (whole as i64).into();
             }
         }
@@ -72,8 +86,9 @@ pub(super) fn normalize(
 }
 
 fn unknown_field(node: &Node, name: &str) -> String {
-    let is_near =
-        |known: &&String| known.len().abs_diff(name.len()) <= 4 && strsim::jaro_winkler(known, name) > 0.9;
+    let is_near = |known: &&String| {
+        known.len().abs_diff(name.len()) <= 4 && strsim::jaro_winkler(known, name) > 0.9
+    };
     match node.properties.keys().find(is_near) {
         Some(known) => format!("unknown field; did you mean {known}?"),
         None => "unknown field".into(),

@@ -28,7 +28,13 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
             }
             ('[', Some(_)) if rest.starts_with("[:") && rest.contains(":]") => {
                 respelt.push(c);
-                respelt.extend(chars.by_ref().map(|(_, c)| c).take_while(|c| *c != ']').chain([']']));
+                respelt.extend(
+                    chars
+                        .by_ref()
+                        .map(|(_, c)| c)
+                        .take_while(|c| *c != ']')
+                        .chain([']']),
+                );
             }
             // Inside a class these are operators in Rust, and plain characters in Go.
             ('[' | '&' | '~', Some(_)) => respelt.extend(['\\', c]),
@@ -79,9 +85,11 @@ mod tests {
 
     #[test]
     fn what_cannot_be_respelt_is_refused() {
-        for (pattern, cause) in
-            [("[+--]", "'--' in a class"), (r"\Qa\E", "unrecognized escape"), ("a\\", "incomplete escape")]
-        {
+        for (pattern, cause) in [
+            ("[+--]", "'--' in a class"),
+            (r"\Qa\E", "unrecognized escape"),
+            ("a\\", "incomplete escape"),
+        ] {
             let error = compile(pattern).unwrap_err();
             assert!(error.contains(cause), "{pattern}: {error}");
         }

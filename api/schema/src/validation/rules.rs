@@ -23,14 +23,25 @@ pub(super) fn check(
     let old = old.filter(|old| !old.is_null());
     let is_container = value.is_object() || value.is_array();
     let is_settled = is_settled
-        || old.is_some_and(|old| (is_container || !node.rules.is_empty()) && is_unchanged(node, value, old));
-    let mut rules = node.rules.iter().filter(|rule| old.is_some() || !rule.needs_old_value()).peekable();
+        || old.is_some_and(|old| {
+            (is_container || !node.rules.is_empty()) && is_unchanged(node, value, old)
+        });
+    let mut rules = node
+        .rules
+        .iter()
+        .filter(|rule| old.is_some() || !rule.needs_old_value())
+        .peekable();
     if rules.peek().is_some() && !value.is_null() {
         // Ratcheting can let a value of the wrong type get this far, and the server cannot evaluate it.
-        if node.type_.zip(Type::of(value)).is_some_and(|(expected, found)| !expected.admits(found)) {
-            return faults.push(
-                path.fault(FaultKind::Invalid, "has the wrong type, so its rules cannot be evaluated"),
-            );
+        if node
+            .type_
+            .zip(Type::of(value))
+            .is_some_and(|(expected, found)| !expected.admits(found))
+        {
+            return faults.push(path.fault(
+                FaultKind::Invalid,
+                "has the wrong type, so its rules cannot be evaluated",
+            ));
         }
         let mut old = old.cloned();
         if let Some(old) = &mut old {
@@ -38,7 +49,11 @@ pub(super) fn check(
         }
         let inputs = Inputs::new(node, value, old.as_ref());
         for rule in rules {
-            let blamed = if rule.field_path.is_empty() { path } else { Path::Field(&path, &rule.field_path) };
+            let blamed = if rule.field_path.is_empty() {
+                path
+            } else {
+                Path::Field(&path, &rule.field_path)
+            };
             match rule.evaluate(&inputs) {
                 Verdict::Broken(..) if is_settled && !rule.is_transition => {}
                 Verdict::Broken(kind, message) => faults.push(blamed.fault(kind, message)),

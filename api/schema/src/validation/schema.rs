@@ -75,7 +75,8 @@ impl Node {
         let mut node = Self::default();
         for (keyword, value) in schema.as_object().into_iter().flatten() {
             if let Err(reason) = node.add(keyword, value, schema) {
-                node.unsupported.push(format!("{keyword} cannot be checked offline: {reason}"));
+                node.unsupported
+                    .push(format!("{keyword} cannot be checked offline: {reason}"));
             }
         }
         node
@@ -84,25 +85,45 @@ impl Node {
     fn add(&mut self, keyword: &str, value: &Value, schema: &Value) -> Result<(), String> {
         let list = || value.as_array().into_iter().flatten();
         let texts = |list: &Value| {
-            list.as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into).collect()
+            list.as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .map(Into::into)
+                .collect()
         };
-        let bound =
-            |flag: &str| value.as_f64().map(|value| Bound { value, is_exclusive: schema[flag] == true });
+        let bound = |flag: &str| {
+            value.as_f64().map(|value| Bound {
+                value,
+                is_exclusive: schema[flag] == true,
+            })
+        };
         let text = value.as_str().unwrap_or_default();
         match keyword {
-            "type" => self.type_ = self.type_.or(Some(Type::parse(text).ok_or("the type is unknown")?)),
+            "type" => {
+                self.type_ = self
+                    .type_
+                    .or(Some(Type::parse(text).ok_or("the type is unknown")?))
+            }
             "x-kubernetes-int-or-string" if *value == true => self.type_ = Some(Type::IntOrString),
             "nullable" => self.is_nullable = *value == true,
             "default" => self.default = Some(value.clone()).filter(|value| !value.is_null()),
-            "enum" => self.allowed = value.as_array().filter(|values| !values.is_empty()).cloned(),
+            "enum" => {
+                self.allowed = value
+                    .as_array()
+                    .filter(|values| !values.is_empty())
+                    .cloned()
+            }
             "format" => self.format = Format::parse(text),
             "pattern" => self.pattern = Some((pattern::compile(text)?, text.into())),
             "minimum" => self.minimum = bound("exclusiveMinimum"),
             "maximum" => self.maximum = bound("exclusiveMaximum"),
             "multipleOf" => {
-                let factor =
-                    value.as_f64().filter(|n| n.fract() == 0.0 && *n >= 1.0 && schema["type"] == "integer");
-                self.multiple_of = Some(factor.ok_or("only whole factors of integers are exact")? as i64);
+                let factor = value
+                    .as_f64()
+                    .filter(|n| n.fract() == 0.0 && *n >= 1.0 && schema["type"] == "integer");
+                self.multiple_of =
+                    Some(factor.ok_or("only whole factors of integers are exact")? as i64);
             }
             "minLength" => self.length.min = value.as_u64(),
             "maxLength" => self.length.max = value.as_u64(),
@@ -113,14 +134,21 @@ impl Node {
             "required" => self.required = texts(value),
             "properties" => {
                 let properties = value.as_object().into_iter().flatten();
-                self.properties =
-                    properties.map(|(name, schema)| (name.clone(), Self::compile(schema))).collect();
+                self.properties = properties
+                    .map(|(name, schema)| (name.clone(), Self::compile(schema)))
+                    .collect();
             }
             "additionalProperties" if value.is_object() => {
                 self.additional = Some(Self::compile(value).into())
             }
             "additionalProperties" if *value == true => {
-                self.additional = Some(Self { is_nullable: true, ..Self::default() }.into());
+                self.additional = Some(
+                    Self {
+                        is_nullable: true,
+                        ..Self::default()
+                    }
+                    .into(),
+                );
             }
             "x-kubernetes-preserve-unknown-fields" => self.keeps_unknown = *value == true,
             "items" if value.is_object() => self.items = Some(Self::compile(value).into()),
@@ -136,9 +164,9 @@ impl Node {
                 for rule in list() {
                     match Rule::compile(rule) {
                         Ok(rule) => self.rules.push(rule),
-                        Err(reason) => {
-                            self.unsupported.push(format!("a rule cannot be checked offline: {reason}"))
-                        }
+                        Err(reason) => self
+                            .unsupported
+                            .push(format!("a rule cannot be checked offline: {reason}")),
                     }
                 }
             }
@@ -173,7 +201,12 @@ impl Node {
         for element in self.items.iter().chain(&self.additional) {
             element.walk(&format!("{path}[*]"), visit);
         }
-        let branches = self.all_of.iter().chain(&self.any_of).chain(&self.one_of).chain(self.not.as_deref());
+        let branches = self
+            .all_of
+            .iter()
+            .chain(&self.any_of)
+            .chain(&self.one_of)
+            .chain(self.not.as_deref());
         for branch in branches {
             branch.walk(path, visit);
         }
@@ -192,11 +225,17 @@ impl Type {
     ];
 
     fn parse(text: &str) -> Option<Self> {
-        Self::NAMES.into_iter().find(|(_, name)| *name == text).map(|(type_, _)| type_)
+        Self::NAMES
+            .into_iter()
+            .find(|(_, name)| *name == text)
+            .map(|(type_, _)| type_)
     }
 
     pub fn name(self) -> &'static str {
-        Self::NAMES.into_iter().find(|(type_, _)| *type_ == self).map_or("", |(_, name)| name)
+        Self::NAMES
+            .into_iter()
+            .find(|(type_, _)| *type_ == self)
+            .map_or("", |(_, name)| name)
     }
 
     pub fn of(value: &Value) -> Option<Self> {

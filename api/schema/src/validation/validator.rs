@@ -65,17 +65,26 @@ impl CrdValidator {
     pub fn new(crd: &CustomResourceDefinition, version: &str) -> Result<Self, SchemaError> {
         let kind = crd.spec.names.kind.clone();
         let found = crd.spec.versions.iter().find(|known| known.name == version);
-        let Some(schema) = found.and_then(|found| found.schema.as_ref()?.open_api_v3_schema.as_ref()) else {
-            return Err(SchemaError { kind, version: version.into() });
+        let Some(schema) =
+            found.and_then(|found| found.schema.as_ref()?.open_api_v3_schema.as_ref())
+        else {
+            return Err(SchemaError {
+                kind,
+                version: version.into(),
+            });
         };
-        let subresources = found.and_then(|found| found.subresources.clone()).unwrap_or_default();
+        let subresources = found
+            .and_then(|found| found.subresources.clone())
+            .unwrap_or_default();
         let replicas = subresources
             .scale
             .into_iter()
             .flat_map(|scale| [scale.spec_replicas_path, scale.status_replicas_path]);
         let root = Node::compile(&json!(schema));
         let mut has_embedded_resources = false;
-        root.walk("", &mut |node, _| has_embedded_resources |= node.is_embedded_resource);
+        root.walk("", &mut |node, _| {
+            has_embedded_resources |= node.is_embedded_resource
+        });
         Ok(Self {
             api_version: format!("{}/{version}", crd.spec.group),
             kind,
@@ -94,7 +103,9 @@ impl CrdValidator {
         let mut faults = Vec::new();
         self.root.walk("", &mut |node, path| {
             faults.extend(
-                node.unsupported.iter().map(|reason| Fault::new(path, FaultKind::Unsupported, reason)),
+                node.unsupported
+                    .iter()
+                    .map(|reason| Fault::new(path, FaultKind::Unsupported, reason)),
             );
         });
         faults
@@ -103,7 +114,10 @@ impl CrdValidator {
     /// Lets a value pass whatever [cannot be judged](Self::unsupported). The server may still refuse it.
     #[must_use]
     pub fn allow_unsupported(self) -> Self {
-        Self { allows_unsupported: true, ..self }
+        Self {
+            allows_unsupported: true,
+            ..self
+        }
     }
 
     /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
@@ -118,16 +132,30 @@ impl CrdValidator {
         let mut faults = Vec::new();
         for (field, expected) in [("apiVersion", &self.api_version), ("kind", &self.kind)] {
             if object[field] != **expected {
-                faults.push(Fault::new(field, FaultKind::Malformed, format!("must be {expected}")));
+                faults.push(Fault::new(
+                    field,
+                    FaultKind::Malformed,
+                    format!("must be {expected}"),
+                ));
             }
         }
-        metadata::normalize(&mut object["metadata"], Path::Field(&Path::Root, "metadata"), &mut faults);
+        metadata::normalize(
+            &mut object["metadata"],
+            Path::Field(&Path::Root, "metadata"),
+            &mut faults,
+        );
         if !self.is_namespaced
             && let Some(metadata) = object["metadata"].as_object_mut()
         {
             metadata.remove("namespace");
         }
-        normalize(&self.root, object, Defaults::Filled, Path::Root, &mut faults);
+        normalize(
+            &self.root,
+            object,
+            Defaults::Filled,
+            Path::Root,
+            &mut faults,
+        );
         faults
     }
 
@@ -137,7 +165,13 @@ impl CrdValidator {
         if let Some(metadata) = object.get_mut("metadata") {
             metadata::normalize(metadata, Path::Root, &mut Vec::new());
         }
-        normalize(&self.root, object, Defaults::LeftOut, Path::Root, &mut Vec::new());
+        normalize(
+            &self.root,
+            object,
+            Defaults::LeftOut,
+            Path::Root,
+            &mut Vec::new(),
+        );
     }
 
     /// Judges a create. The server drops the status where there is a status subresource, and so does this.
@@ -180,34 +214,60 @@ impl CrdValidator {
         let mut faults = self.decode(&mut object)?;
         let old = self.as_read(old);
         if !self.has_status {
-            return Err(
-                Fault::new("status", FaultKind::Forbidden, "this kind has no status subresource").into()
-            );
+            return Err(Fault::new(
+                "status",
+                FaultKind::Forbidden,
+                "this kind has no status subresource",
+            )
+            .into());
         }
         let mut updated = old.clone();
         copy_status(&object, &mut updated);
         if let Some((schema, status)) = self.root.member("status").zip(updated.get("status")) {
-            check::values(schema, status, old.get("status"), Path::Field(&Path::Root, "status"), &mut faults);
+            check::values(
+                schema,
+                status,
+                old.get("status"),
+                Path::Field(&Path::Root, "status"),
+                &mut faults,
+            );
         }
         self.finish(updated, Some(&old), faults)
     }
 
     fn decode(&self, object: &mut Value) -> Result<Vec<Fault>, Faults> {
         let faults = self.normalize(object);
-        if object.is_object() { Ok(faults) } else { Err(Faults(faults)) }
+        if object.is_object() {
+            Ok(faults)
+        } else {
+            Err(Faults(faults))
+        }
     }
 
     /// A stored object gets this version's pruning and defaults when it is read.
     fn as_read(&self, stored: &Value) -> Value {
-        let mut object = if stored.is_object() { stored.clone() } else { json!({}) };
+        let mut object = if stored.is_object() {
+            stored.clone()
+        } else {
+            json!({})
+        };
         object["apiVersion"] = self.api_version.as_str().into();
         self.normalize(&mut object);
         object
     }
 
-    fn finish(&self, object: Value, old: Option<&Value>, mut faults: Vec<Fault>) -> Result<Value, Faults> {
+    fn finish(
+        &self,
+        object: Value,
+        old: Option<&Value>,
+        mut faults: Vec<Fault>,
+    ) -> Result<Value, Faults> {
         for pointer in &self.replicas {
-            let is_count = |value: &Value| value.as_u64().is_some_and(|count| i32::try_from(count).is_ok());
+            let is_count = |value: &Value| {
+                value
+                    .as_u64()
+                    .is_some_and(|count| i32::try_from(count).is_ok())
+            };
             if !object.pointer(pointer).is_none_or(is_count) {
                 faults.push(Fault::new(
                     &pointer.replace('/', "."),
@@ -232,19 +292,28 @@ impl CrdValidator {
         }
         // Like the server, rules run only on values of the right type and size.
         use FaultKind::{NotInEnum, Required, TooLong, TooMany, WrongType};
-        if !faults
-            .iter()
-            .any(|fault| matches!(fault.kind, NotInEnum | Required | TooLong | TooMany | WrongType))
-        {
+        if !faults.iter().any(|fault| {
+            matches!(
+                fault.kind,
+                NotInEnum | Required | TooLong | TooMany | WrongType
+            )
+        }) {
             rules::check(&self.root, &object, old, false, Path::Root, &mut faults);
         }
-        if faults.is_empty() { Ok(object) } else { Err(Faults(faults)) }
+        if faults.is_empty() {
+            Ok(object)
+        } else {
+            Err(Faults(faults))
+        }
     }
 }
 
 impl fmt::Debug for CrdValidator {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CrdValidator").field(&self.api_version).field(&self.kind).finish()
+        f.debug_tuple("CrdValidator")
+            .field(&self.api_version)
+            .field(&self.kind)
+            .finish()
     }
 }
 

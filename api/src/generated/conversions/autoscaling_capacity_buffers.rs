@@ -7,15 +7,31 @@ use crate::buffer::v1beta1;
 
 impl From<v1alpha1::CapacityBuffer> for v1beta1::CapacityBuffer {
     fn from(from: v1alpha1::CapacityBuffer) -> Self {
-        let v1alpha1::CapacityBuffer { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1alpha1::CapacityBuffer {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
 impl From<v1beta1::CapacityBuffer> for v1alpha1::CapacityBuffer {
     fn from(from: v1beta1::CapacityBuffer) -> Self {
-        let v1beta1::CapacityBuffer { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1beta1::CapacityBuffer {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
@@ -115,14 +131,30 @@ impl From<v1beta1::LocalObjectRef> for v1alpha1::LocalObjectRef {
 
 impl From<v1alpha1::ScalableRef> for v1beta1::ScalableRef {
     fn from(from: v1alpha1::ScalableRef) -> Self {
-        let v1alpha1::ScalableRef { api_group, kind, name } = from;
-        Self { api_group, kind, name }
+        let v1alpha1::ScalableRef {
+            api_group,
+            kind,
+            name,
+        } = from;
+        Self {
+            api_group,
+            kind,
+            name,
+        }
     }
 }
 
 impl From<v1beta1::ScalableRef> for v1alpha1::ScalableRef {
     fn from(from: v1beta1::ScalableRef) -> Self {
-        let v1beta1::ScalableRef { api_group, kind, name } = from;
-        Self { api_group, kind, name }
+        let v1beta1::ScalableRef {
+            api_group,
+            kind,
+            name,
+        } = from;
+        Self {
+            api_group,
+            kind,
+            name,
+        }
     }
 }

@@ -7,43 +7,81 @@ use crate::quota::v1beta1;
 
 impl From<v1alpha1::CapacityQuota> for v1beta1::CapacityQuota {
     fn from(from: v1alpha1::CapacityQuota) -> Self {
-        let v1alpha1::CapacityQuota { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1alpha1::CapacityQuota {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
 impl From<v1beta1::CapacityQuota> for v1alpha1::CapacityQuota {
     fn from(from: v1beta1::CapacityQuota) -> Self {
-        let v1beta1::CapacityQuota { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1beta1::CapacityQuota {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
 impl From<v1alpha1::CapacityQuotaSpec> for v1beta1::CapacityQuotaSpec {
     fn from(from: v1alpha1::CapacityQuotaSpec) -> Self {
         let v1alpha1::CapacityQuotaSpec { selector, limits } = from;
-        Self { selector, limits: limits.into() }
+        Self {
+            selector,
+            limits: limits.into(),
+        }
     }
 }
 
 impl From<v1beta1::CapacityQuotaSpec> for v1alpha1::CapacityQuotaSpec {
     fn from(from: v1beta1::CapacityQuotaSpec) -> Self {
         let v1beta1::CapacityQuotaSpec { selector, limits } = from;
-        Self { selector, limits: limits.into() }
+        Self {
+            selector,
+            limits: limits.into(),
+        }
     }
 }
 
 impl From<v1alpha1::CapacityQuotaStatus> for v1beta1::CapacityQuotaStatus {
     fn from(from: v1alpha1::CapacityQuotaStatus) -> Self {
-        let v1alpha1::CapacityQuotaStatus { used, observed_generation, conditions } = from;
-        Self { used: used.map(Into::into), observed_generation, conditions }
+        let v1alpha1::CapacityQuotaStatus {
+            used,
+            observed_generation,
+            conditions,
+        } = from;
+        Self {
+            used: used.map(Into::into),
+            observed_generation,
+            conditions,
+        }
     }
 }
 
 impl From<v1beta1::CapacityQuotaStatus> for v1alpha1::CapacityQuotaStatus {
     fn from(from: v1beta1::CapacityQuotaStatus) -> Self {
-        let v1beta1::CapacityQuotaStatus { used, observed_generation, conditions } = from;
-        Self { used: used.map(Into::into), observed_generation, conditions }
+        let v1beta1::CapacityQuotaStatus {
+            used,
+            observed_generation,
+            conditions,
+        } = from;
+        Self {
+            used: used.map(Into::into),
+            observed_generation,
+            conditions,
+        }
     }
 }
 

@@ -7,57 +7,113 @@ use crate::v1beta1;
 
 impl From<v1beta1::ProvisioningRequest> for v1::ProvisioningRequest {
     fn from(from: v1beta1::ProvisioningRequest) -> Self {
-        let v1beta1::ProvisioningRequest { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1beta1::ProvisioningRequest {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
 impl From<v1::ProvisioningRequest> for v1beta1::ProvisioningRequest {
     fn from(from: v1::ProvisioningRequest) -> Self {
-        let v1::ProvisioningRequest { metadata, spec, status } = from;
-        Self { metadata, spec: spec.into(), status: status.map(Into::into) }
+        let v1::ProvisioningRequest {
+            metadata,
+            spec,
+            status,
+        } = from;
+        Self {
+            metadata,
+            spec: spec.into(),
+            status: status.map(Into::into),
+        }
     }
 }
 
 impl From<v1beta1::ProvisioningRequestSpec> for v1::ProvisioningRequestSpec {
     fn from(from: v1beta1::ProvisioningRequestSpec) -> Self {
-        let v1beta1::ProvisioningRequestSpec { pod_sets, provisioning_class_name, parameters } = from;
-        Self { pod_sets: pod_sets.into_iter().map(Into::into).collect(), provisioning_class_name, parameters }
+        let v1beta1::ProvisioningRequestSpec {
+            pod_sets,
+            provisioning_class_name,
+            parameters,
+        } = from;
+        Self {
+            pod_sets: pod_sets.into_iter().map(Into::into).collect(),
+            provisioning_class_name,
+            parameters,
+        }
     }
 }
 
 impl From<v1::ProvisioningRequestSpec> for v1beta1::ProvisioningRequestSpec {
     fn from(from: v1::ProvisioningRequestSpec) -> Self {
-        let v1::ProvisioningRequestSpec { pod_sets, provisioning_class_name, parameters } = from;
-        Self { pod_sets: pod_sets.into_iter().map(Into::into).collect(), provisioning_class_name, parameters }
+        let v1::ProvisioningRequestSpec {
+            pod_sets,
+            provisioning_class_name,
+            parameters,
+        } = from;
+        Self {
+            pod_sets: pod_sets.into_iter().map(Into::into).collect(),
+            provisioning_class_name,
+            parameters,
+        }
     }
 }
 
 impl From<v1beta1::ProvisioningRequestStatus> for v1::ProvisioningRequestStatus {
     fn from(from: v1beta1::ProvisioningRequestStatus) -> Self {
-        let v1beta1::ProvisioningRequestStatus { conditions, provisioning_class_details } = from;
-        Self { conditions, provisioning_class_details }
+        let v1beta1::ProvisioningRequestStatus {
+            conditions,
+            provisioning_class_details,
+        } = from;
+        Self {
+            conditions,
+            provisioning_class_details,
+        }
     }
 }
 
 impl From<v1::ProvisioningRequestStatus> for v1beta1::ProvisioningRequestStatus {
     fn from(from: v1::ProvisioningRequestStatus) -> Self {
-        let v1::ProvisioningRequestStatus { conditions, provisioning_class_details } = from;
-        Self { conditions, provisioning_class_details }
+        let v1::ProvisioningRequestStatus {
+            conditions,
+            provisioning_class_details,
+        } = from;
+        Self {
+            conditions,
+            provisioning_class_details,
+        }
     }
 }
 
 impl From<v1beta1::PodSet> for v1::PodSet {
     fn from(from: v1beta1::PodSet) -> Self {
-        let v1beta1::PodSet { pod_template_ref, count } = from;
-        Self { pod_template_ref: pod_template_ref.into(), count }
+        let v1beta1::PodSet {
+            pod_template_ref,
+            count,
+        } = from;
+        Self {
+            pod_template_ref: pod_template_ref.into(),
+            count,
+        }
     }
 }
 
 impl From<v1::PodSet> for v1beta1::PodSet {
     fn from(from: v1::PodSet) -> Self {
-        let v1::PodSet { pod_template_ref, count } = from;
-        Self { pod_template_ref: pod_template_ref.into(), count }
+        let v1::PodSet {
+            pod_template_ref,
+            count,
+        } = from;
+        Self {
+            pod_template_ref: pod_template_ref.into(),
+            count,
+        }
     }
 }
 

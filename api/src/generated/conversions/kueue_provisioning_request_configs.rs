@@ -8,14 +8,20 @@ use crate::kueue::v1beta2;
 impl From<v1beta1::ProvisioningRequestConfig> for v1beta2::ProvisioningRequestConfig {
     fn from(from: v1beta1::ProvisioningRequestConfig) -> Self {
         let v1beta1::ProvisioningRequestConfig { metadata, spec } = from;
-        Self { metadata, spec: spec.map(Into::into) }
+        Self {
+            metadata,
+            spec: spec.map(Into::into),
+        }
     }
 }
 
 impl From<v1beta2::ProvisioningRequestConfig> for v1beta1::ProvisioningRequestConfig {
     fn from(from: v1beta2::ProvisioningRequestConfig) -> Self {
         let v1beta2::ProvisioningRequestConfig { metadata, spec } = from;
-        Self { metadata, spec: spec.map(Into::into) }
+        Self {
+            metadata,
+            spec: spec.map(Into::into),
+        }
     }
 }
 
@@ -63,29 +69,49 @@ impl From<v1beta2::ProvisioningRequestConfigSpec> for v1beta1::ProvisioningReque
 
 impl From<v1beta1::RetryStrategy> for v1beta2::RetryStrategy {
     fn from(from: v1beta1::RetryStrategy) -> Self {
-        let v1beta1::RetryStrategy { backoff_limit_count, backoff_base_seconds, backoff_max_seconds } = from;
-        Self { backoff_limit_count, backoff_base_seconds, backoff_max_seconds }
+        let v1beta1::RetryStrategy {
+            backoff_limit_count,
+            backoff_base_seconds,
+            backoff_max_seconds,
+        } = from;
+        Self {
+            backoff_limit_count,
+            backoff_base_seconds,
+            backoff_max_seconds,
+        }
     }
 }
 
 impl From<v1beta2::RetryStrategy> for v1beta1::RetryStrategy {
     fn from(from: v1beta2::RetryStrategy) -> Self {
-        let v1beta2::RetryStrategy { backoff_limit_count, backoff_base_seconds, backoff_max_seconds } = from;
-        Self { backoff_limit_count, backoff_base_seconds, backoff_max_seconds }
+        let v1beta2::RetryStrategy {
+            backoff_limit_count,
+            backoff_base_seconds,
+            backoff_max_seconds,
+        } = from;
+        Self {
+            backoff_limit_count,
+            backoff_base_seconds,
+            backoff_max_seconds,
+        }
     }
 }
 
 impl From<v1beta1::PodSetUpdates> for v1beta2::PodSetUpdates {
     fn from(from: v1beta1::PodSetUpdates) -> Self {
         let v1beta1::PodSetUpdates { node_selector } = from;
-        Self { node_selector: node_selector.map(|item| item.into_iter().map(Into::into).collect()) }
+        Self {
+            node_selector: node_selector.map(|item| item.into_iter().map(Into::into).collect()),
+        }
     }
 }
 
 impl From<v1beta2::PodSetUpdates> for v1beta1::PodSetUpdates {
     fn from(from: v1beta2::PodSetUpdates) -> Self {
         let v1beta2::PodSetUpdates { node_selector } = from;
-        Self { node_selector: node_selector.map(|item| item.into_iter().map(Into::into).collect()) }
+        Self {
+            node_selector: node_selector.map(|item| item.into_iter().map(Into::into).collect()),
+        }
     }
 }
 
@@ -115,14 +141,26 @@ impl From<v1beta2::PodSetMergePolicy> for v1beta1::PodSetMergePolicy {
 
 impl From<v1beta1::NodeSelectorUpdate> for v1beta2::NodeSelectorUpdate {
     fn from(from: v1beta1::NodeSelectorUpdate) -> Self {
-        let v1beta1::NodeSelectorUpdate { key, value_from_provisioning_class_detail } = from;
-        Self { key, value_from_provisioning_class_detail }
+        let v1beta1::NodeSelectorUpdate {
+            key,
+            value_from_provisioning_class_detail,
+        } = from;
+        Self {
+            key,
+            value_from_provisioning_class_detail,
+        }
     }
 }
 
 impl From<v1beta2::NodeSelectorUpdate> for v1beta1::NodeSelectorUpdate {
     fn from(from: v1beta2::NodeSelectorUpdate) -> Self {
-        let v1beta2::NodeSelectorUpdate { key, value_from_provisioning_class_detail } = from;
-        Self { key, value_from_provisioning_class_detail }
+        let v1beta2::NodeSelectorUpdate {
+            key,
+            value_from_provisioning_class_detail,
+        } = from;
+        Self {
+            key,
+            value_from_provisioning_class_detail,
+        }
     }
 }

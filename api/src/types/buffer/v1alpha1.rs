@@ -36,7 +36,11 @@ use super::super::schema;
         type_ = "string",
         json_path = r#".status.conditions[?(@.type=="Provisioning")].status"#
     ),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = super::rules()))]
@@ -117,7 +121,11 @@ pub struct CapacityBufferStatus {
 
     /// ReadyForProvisioning, Provisioning and LimitedByQuotas. Provisioning is True even for pods that can
     /// never fit.
-    #[serde(default, deserialize_with = "schema::exact_list", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "schema::exact_list",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(schema_with = "schema::conditions")]
     pub conditions: Option<Vec<Condition>>,
 }

@@ -23,10 +23,16 @@ fn selector(generator: &mut SchemaGenerator) -> Schema {
     let mut selector = provreq_schema::builtin::schema::<LabelSelector>(generator).to_value();
     for (pointer, description) in [
         ("/matchLabels", "Labels that a node must have."),
-        ("/matchExpressions", "Tests that a node's labels must all pass."),
+        (
+            "/matchExpressions",
+            "Tests that a node's labels must all pass.",
+        ),
         ("/matchExpressions/items", "A test of one label."),
         ("/matchExpressions/items/properties/key", "The label's key."),
-        ("/matchExpressions/items/properties/operator", "In, NotIn, Exists or DoesNotExist."),
+        (
+            "/matchExpressions/items/properties/operator",
+            "In, NotIn, Exists or DoesNotExist.",
+        ),
         (
             "/matchExpressions/items/properties/values",
             "What In and NotIn compare with. The others take none.",

@@ -28,9 +28,17 @@ use super::super::schema;
     derive = "Default",
     derive = "PartialEq",
     doc = "Stops Cluster Autoscaler from growing a set of nodes past a limit.",
-    printcolumn(name = "Limits", type_ = "string", json_path = ".spec.limits.resources"),
+    printcolumn(
+        name = "Limits",
+        type_ = "string",
+        json_path = ".spec.limits.resources"
+    ),
     printcolumn(name = "Used", type_ = "string", json_path = ".status.used.resources"),
-    printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
+    printcolumn(
+        name = "Age",
+        type_ = "date",
+        json_path = ".metadata.creationTimestamp"
+    )
 )]
 pub struct CapacityQuotaSpec {
     /// Chooses the nodes by their labels. Without it, all nodes count. The server accepts a malformed one, and the
@@ -65,7 +73,11 @@ pub struct CapacityQuotaStatus {
     pub observed_generation: Option<i64>,
 
     /// Whether the quota is valid, without which it is not enforced, and whether its nodes could be counted.
-    #[serde(default, deserialize_with = "schema::exact_list", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "schema::exact_list",
+        skip_serializing_if = "Option::is_none"
+    )]
     #[schemars(schema_with = "schema::conditions")]
     pub conditions: Option<Vec<Condition>>,
 }

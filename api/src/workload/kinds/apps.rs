@@ -24,7 +24,9 @@ pub(super) const DEPLOYMENT: Kind = Kind {
     slots: replicas,
     selectors: own_selector,
     ..Kind::new("apps", "Deployment")
-        .templates(&[TemplateAt::new(DEFAULT_POD_SET_NAME, "spec.template").replicas("spec.replicas")])
+        .templates(&[
+            TemplateAt::new(DEFAULT_POD_SET_NAME, "spec.template").replicas("spec.replicas")
+        ])
         .makes_through(&["ReplicaSet"])
         .outlives_booking()
 };
@@ -55,7 +57,11 @@ pub(super) const LEADER_WORKER_SET: Kind = Kind {
 
 fn replicas(kind: &Kind, root: &Field) -> Slots {
     let claims = Claim::of_templates(&root.descend("spec.volumeClaimTemplates"))?;
-    let complete = |slot| Slot { claims: claims[..].into(), running: running(root, 1), ..slot };
+    let complete = |slot| Slot {
+        claims: claims[..].into(),
+        running: running(root, 1),
+        ..slot
+    };
     Ok(kind.listed_slots(root)?.into_iter().map(complete).collect())
 }
 
@@ -65,23 +71,38 @@ fn leaders_and_workers(_: &Kind, root: &Field) -> Slots {
     let size = group.get("size").count()?.unwrap_or(1).max(1);
     let claims = Claim::of_templates(&group.get("volumeClaimTemplates"))?;
     let is_exclusive =
-        root.value["metadata"]["annotations"]["leaderworkerset.sigs.k8s.io/exclusive-topology"].is_string();
+        root.value["metadata"]["annotations"]["leaderworkerset.sigs.k8s.io/exclusive-topology"]
+            .is_string();
     let hidden_rule = (is_exclusive && spec.get("replicas").times(1)? > 1)
         .then_some("leaderworkerset.sigs.k8s.io/group-key");
     let slot = |name, pods_in_each, key| -> Result<Slot, WorkloadError> {
-        let slot = Slot::new(name, spec.get("replicas").times(pods_in_each)?, &group.get(key));
-        Ok(Slot { claims: claims[..].into(), running: running(root, pods_in_each), hidden_rule, ..slot })
+        let slot = Slot::new(
+            name,
+            spec.get("replicas").times(pods_in_each)?,
+            &group.get(key),
+        );
+        Ok(Slot {
+            claims: claims[..].into(),
+            running: running(root, pods_in_each),
+            hidden_rule,
+            ..slot
+        })
     };
     if !group.get("leaderTemplate").is_set() {
         return Ok(vec![slot(DEFAULT_POD_SET_NAME, size, "workerTemplate")?]);
     }
-    let leader = slot("leader", 1, "leaderTemplate")?.label("leaderworkerset.sigs.k8s.io/worker-index", "0");
+    let leader =
+        slot("leader", 1, "leaderTemplate")?.label("leaderworkerset.sigs.k8s.io/worker-index", "0");
     Ok(vec![leader, slot("worker", size - 1, "workerTemplate")?])
 }
 
 fn running(root: &Field, pods_in_each: i32) -> Tally {
-    let pods = |key: &str| reported(&root.value["status"][key]).saturating_mul(unsigned(pods_in_each));
-    Tally { live: pods("replicas"), ready: pods("readyReplicas") }
+    let pods =
+        |key: &str| reported(&root.value["status"][key]).saturating_mul(unsigned(pods_in_each));
+    Tally {
+        live: pods("replicas"),
+        ready: pods("readyReplicas"),
+    }
 }
 
 /// The selector in the object's spec.

@@ -26,7 +26,9 @@ pub(super) const POD: Kind = Kind {
     short_names: &["po"],
     slots: |_, root| {
         root.spec()?;
-        Ok(vec![Slot::new(DEFAULT_POD_SET_NAME, 1, root).until(Goal::each_once(1, 0))])
+        Ok(vec![
+            Slot::new(DEFAULT_POD_SET_NAME, 1, root).until(Goal::each_once(1, 0)),
+        ])
     },
     stage: |_, pod| match text(&pod["status"]["phase"]) {
         "Succeeded" => Stage::Finished,
@@ -42,12 +44,20 @@ pub(super) const JOB: Kind = Kind {
     slots: job,
     selectors: job_selectors,
     // The second of each pair is set at once, and the first only when the last pod has terminated.
-    ..Kind::new("batch", "Job").ends_with(&["Complete", "SuccessCriteriaMet"], &["Failed", "FailureTarget"])
+    ..Kind::new("batch", "Job").ends_with(
+        &["Complete", "SuccessCriteriaMet"],
+        &["Failed", "FailureTarget"],
+    )
 };
 
 pub(super) const JOB_SET: Kind = Kind {
     versions: &["v1alpha2"],
-    label_prefixes: &["jobset.sigs.k8s.io/", "batch.kubernetes.io/", "controller-uid", "job-name"],
+    label_prefixes: &[
+        "jobset.sigs.k8s.io/",
+        "batch.kubernetes.io/",
+        "controller-uid",
+        "job-name",
+    ],
     slots: job_set,
     ..Kind::new("jobset.x-k8s.io", "JobSet")
         .name_label("jobset.sigs.k8s.io/jobset-name")
@@ -71,11 +81,17 @@ fn job(_: &Kind, root: &Field) -> Slots {
     };
     let slot = Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).until(goal);
     let is_labelled = spec.value["manualSelector"] != true;
-    Ok(vec![if is_labelled { of_job(slot, inventory::name(root.value)) } else { slot }])
+    Ok(vec![if is_labelled {
+        of_job(slot, inventory::name(root.value))
+    } else {
+        slot
+    }])
 }
 
 pub(super) fn of_job(slot: Slot, name: &str) -> Slot {
-    JOB_NAME_LABELS.into_iter().fold(slot, |slot, key| slot.label(key, name))
+    JOB_NAME_LABELS
+        .into_iter()
+        .fold(slot, |slot, key| slot.label(key, name))
 }
 
 fn pods_of_job(spec: &Field) -> Result<i32, WorkloadError> {
@@ -87,9 +103,14 @@ fn pods_of_job(spec: &Field) -> Result<i32, WorkloadError> {
 fn count_indexes(list: &str) -> usize {
     let length = |range: &str| {
         let (first, last) = range.split_once('-').unwrap_or((range, range));
-        last.parse::<usize>().ok()?.checked_sub(first.parse().ok()?)?.checked_add(1)
+        last.parse::<usize>()
+            .ok()?
+            .checked_sub(first.parse().ok()?)?
+            .checked_add(1)
     };
-    list.split(',').filter_map(length).fold(0, usize::saturating_add)
+    list.split(',')
+        .filter_map(length)
+        .fold(0, usize::saturating_add)
 }
 
 fn job_selectors(kind: &Kind, job: &Value) -> Vec<Selector> {
@@ -101,12 +122,16 @@ fn job_selectors(kind: &Kind, job: &Value) -> Vec<Selector> {
 
 fn job_set(_: &Kind, root: &Field) -> Slots {
     let statuses = items(&root.value["status"]["replicatedJobsStatus"]).iter();
-    let succeeded_jobs: HashMap<_, _> =
-        statuses.map(|status| (text(&status["name"]), reported(&status["succeeded"]))).collect();
+    let succeeded_jobs: HashMap<_, _> = statuses
+        .map(|status| (text(&status["name"]), reported(&status["succeeded"])))
+        .collect();
     let mut claims = Vec::new();
     for policy in root.descend("spec.volumeClaimPolicies").items()? {
         let templates = Claim::of_templates(&policy.get("templates"))?;
-        claims.extend(templates.into_iter().map(|claim| Claim { is_shared: true, ..claim }));
+        claims.extend(templates.into_iter().map(|claim| Claim {
+            is_shared: true,
+            ..claim
+        }));
     }
     let claims: Arc<[Claim]> = claims.into();
     let set_name = inventory::name(root.value);
@@ -120,22 +145,30 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
         let jobs = unsigned(job.get("replicas").times(1)?);
         let goal = Goal::Jobs {
             jobs,
-            finished: succeeded_jobs.get(name.as_str()).copied().unwrap_or_default(),
+            finished: succeeded_jobs
+                .get(name.as_str())
+                .copied()
+                .unwrap_or_default(),
             completions: unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each)),
         };
         let mut slot = Slot::new(&name, count, &spec.get("template"))
             .until(goal)
             .label("jobset.sigs.k8s.io/replicatedjob-replicas", jobs)
-            .label("jobset.sigs.k8s.io/group-name", job.value["groupName"].as_str().unwrap_or("default"));
+            .label(
+                "jobset.sigs.k8s.io/group-name",
+                job.value["groupName"].as_str().unwrap_or("default"),
+            );
         if jobs == 1 && !set_name.is_empty() {
-            slot = of_job(slot, &format!("{set_name}-{name}-0")).label("jobset.sigs.k8s.io/job-index", 0);
+            slot = of_job(slot, &format!("{set_name}-{name}-0"))
+                .label("jobset.sigs.k8s.io/job-index", 0);
         }
         let mut owners = [root.value, &job.value["template"]].into_iter();
         let is_exclusive =
             owners.any(|owner| owner["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].is_string());
         slot.hidden_rule = (is_exclusive && jobs > 1).then_some("jobset.sigs.k8s.io/job-key");
-        slot.starts_late =
-            items(&job.value["dependsOn"]).iter().any(|earlier| earlier["status"] == "Complete");
+        slot.starts_late = items(&job.value["dependsOn"])
+            .iter()
+            .any(|earlier| earlier["status"] == "Complete");
         slot.claims = claims.clone();
         slots.push(slot);
     }

@@ -24,7 +24,12 @@ pub(super) const PYTORCH_JOB: Kind = Kind {
 pub(super) const TF_JOB: Kind = Kind {
     name: "TFJob",
     slots: |kind, root| {
-        roles(kind, root, "tfReplicaSpecs", &["Chief", "Master", "PS", "Worker", "Evaluator"])
+        roles(
+            kind,
+            root,
+            "tfReplicaSpecs",
+            &["Chief", "Master", "PS", "Worker", "Evaluator"],
+        )
     },
     ..PYTORCH_JOB
 };
@@ -58,19 +63,33 @@ pub(super) const MPI_JOB: Kind = Kind {
 
 fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -> Slots {
     let specs = root.spec()?.get(key).object()?;
-    let mut written = specs.value.as_object().into_iter().flat_map(|map| map.keys());
+    let mut written = specs
+        .value
+        .as_object()
+        .into_iter()
+        .flat_map(|map| map.keys());
     // Its pods would otherwise be left out in silence.
     if let Some(role) = written.find(|role| !known.contains(&role.as_str())) {
-        return Err(specs.fault(format!("has the role {role:?}, which is not {}", known.join(" or "))));
+        return Err(specs.fault(format!(
+            "has the role {role:?}, which is not {}",
+            known.join(" or ")
+        )));
     }
     let mut slots = Vec::new();
-    for role in known.iter().copied().filter(|role| specs.get(role).is_set()) {
+    for role in known
+        .iter()
+        .copied()
+        .filter(|role| specs.get(role).is_set())
+    {
         let count = specs.get(role).get("replicas").times(1)?;
         let succeeded = reported(&root.value["status"]["replicaStatuses"][role]["succeeded"]);
-        let slot =
-            Slot::new(role, count, &specs.get(role).get("template")).until(Goal::each_once(count, succeeded));
+        let slot = Slot::new(role, count, &specs.get(role).get("template"))
+            .until(Goal::each_once(count, succeeded));
         let operator = format!("{}-controller", kind.name.to_lowercase());
-        slots.push(slot.label(OPERATOR_LABEL, operator).label(TYPE_LABEL, role.to_lowercase()));
+        slots.push(
+            slot.label(OPERATOR_LABEL, operator)
+                .label(TYPE_LABEL, role.to_lowercase()),
+        );
     }
     Ok(slots)
 }
@@ -78,14 +97,20 @@ fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -
 fn mpi_roles(kind: &Kind, root: &Field) -> Slots {
     let mut slots = roles(kind, root, "mpiReplicaSpecs", &["Launcher", "Worker"])?;
     for slot in &mut slots {
-        if slot.name == "worker" && !root.descend("spec.mpiReplicaSpecs.Worker.replicas").is_set() {
+        if slot.name == "worker"
+            && !root
+                .descend("spec.mpiReplicaSpecs.Worker.replicas")
+                .is_set()
+        {
             slot.count = 0;
         }
         // That version has an operator of its own.
         if root.value["apiVersion"] == "kubeflow.org/v2beta1" {
-            slot.labels =
-                [(OPERATOR_LABEL.into(), "mpi-operator".into()), (ROLE_LABEL.into(), slot.name.clone())]
-                    .into();
+            slot.labels = [
+                (OPERATOR_LABEL.into(), "mpi-operator".into()),
+                (ROLE_LABEL.into(), slot.name.clone()),
+            ]
+            .into();
         }
     }
     Ok(slots)

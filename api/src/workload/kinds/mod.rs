@@ -53,12 +53,20 @@ impl Kind {
 
     /// The object's kind, which has to be the `given` one or, without that, a known one.
     #[doc(hidden)]
-    pub fn required(object: &Value, given: Option<&'static Self>) -> Result<&'static Self, WorkloadError> {
+    pub fn required(
+        object: &Value,
+        given: Option<&'static Self>,
+    ) -> Result<&'static Self, WorkloadError> {
         let api_version = Field::root(object).get("apiVersion").required()?;
         let kind = Field::root(object).get("kind").required()?;
-        let found =
-            given.or_else(|| Self::of(object)).filter(|found| found.is_that_of(inventory::type_of(object)));
+        let found = given
+            .or_else(|| Self::of(object))
+            .filter(|found| found.is_that_of(inventory::type_of(object)));
         let known = || given.map_or_else(Self::names, Self::qualified);
-        found.ok_or_else(|| WorkloadError::UnknownKind { api_version, kind, known: known() })
+        found.ok_or_else(|| WorkloadError::UnknownKind {
+            api_version,
+            kind,
+            known: known(),
+        })
     }
 }

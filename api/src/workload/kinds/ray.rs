@@ -27,7 +27,12 @@ pub(super) const CLUSTER: Kind = Kind {
     other_set_labels: &[GROUP_LABEL, TYPE_LABEL],
     label_prefixes: &["ray.io/"],
     outlives_booking: |cluster| is_autoscaling(&cluster["spec"]),
-    slots: |_, root| Ok(running_if(root.value["status"]["state"] == "ready", cluster(&root.spec()?)?)),
+    slots: |_, root| {
+        Ok(running_if(
+            root.value["status"]["state"] == "ready",
+            cluster(&root.spec()?)?,
+        ))
+    },
     ..Kind::new("ray.io", "RayCluster").name_label(CLUSTER_LABEL)
 };
 
@@ -41,7 +46,10 @@ pub(super) const JOB: Kind = Kind {
     slots: job,
     selectors: |_, job| {
         let cluster = labelled(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
-        cluster.into_iter().chain(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"])).collect()
+        cluster
+            .into_iter()
+            .chain(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
+            .collect()
     },
     stage: job_stage,
     ..CLUSTER
@@ -52,9 +60,15 @@ pub(super) const SERVICE: Kind = Kind {
     name_label: None,
     makes_through: &[CLUSTER.name],
     slots: |_, root| {
-        let is_ready = |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
+        let is_ready =
+            |condition: &Value| condition["type"] == "Ready" && condition["status"] == "True";
         let slots = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
-        Ok(running_if(items(&root.value["status"]["conditions"]).iter().any(is_ready), slots))
+        Ok(running_if(
+            items(&root.value["status"]["conditions"])
+                .iter()
+                .any(is_ready),
+            slots,
+        ))
     },
     selectors: |_, service| {
         let clusters = ["activeServiceStatus", "pendingServiceStatus"].into_iter();
@@ -72,7 +86,10 @@ fn is_autoscaling(cluster_spec: &Value) -> bool {
 /// No status counts the pods of each group, so they are taken to run all or none.
 fn running_if(is_ready: bool, mut slots: Vec<Slot>) -> Vec<Slot> {
     for slot in slots.iter_mut().filter(|_| is_ready) {
-        slot.running = Tally { live: unsigned(slot.count), ready: unsigned(slot.count) };
+        slot.running = Tally {
+            live: unsigned(slot.count),
+            ready: unsigned(slot.count),
+        };
     }
     slots
 }
@@ -80,7 +97,10 @@ fn running_if(is_ready: bool, mut slots: Vec<Slot>) -> Vec<Slot> {
 /// `jobStatus` alone is not final, since a failed run may be tried again.
 fn job_stage(_: &Kind, job: &Value) -> Stage {
     let status = &job["status"];
-    match (text(&status["jobDeploymentStatus"]), text(&status["jobStatus"])) {
+    match (
+        text(&status["jobDeploymentStatus"]),
+        text(&status["jobStatus"]),
+    ) {
         ("Failed" | "ValidationFailed", _) | ("Complete", "FAILED") => Stage::failed(status),
         ("Complete", _) => Stage::Finished,
         _ => Stage::unless_suspended(&job["spec"]["suspend"]),
@@ -88,8 +108,12 @@ fn job_stage(_: &Kind, job: &Value) -> Stage {
 }
 
 fn cluster(spec: &Field) -> Slots {
-    let mut head =
-        node(Slot::new("head", 1, &head_template(spec)), "head", "headgroup", &spec.get("headGroupSpec"));
+    let mut head = node(
+        Slot::new("head", 1, &head_template(spec)),
+        "head",
+        "headgroup",
+        &spec.get("headGroupSpec"),
+    );
     if spec.get("enableInTreeAutoscaling").optional()? == Some(true) {
         let given = spec.get("autoscalerOptions").get("resources").optional()?;
         let resources = given.unwrap_or_else(|| resources(["500m", "512Mi"], ["500m", "512Mi"]));
@@ -99,8 +123,20 @@ fn cluster(spec: &Field) -> Slots {
     for group in spec.get("workerGroupSpecs").items()? {
         let name: String = group.get("groupName").required()?;
         let hosts = group.get("numOfHosts").count()?.unwrap_or(1).max(1);
-        let slot = Slot::new(&name, group.get("replicas").times(hosts)?, &group.get("template"));
-        slots.push(node(Slot { count: workers(&group, hosts)?, ..slot }, "worker", &name, &group));
+        let slot = Slot::new(
+            &name,
+            group.get("replicas").times(hosts)?,
+            &group.get("template"),
+        );
+        slots.push(node(
+            Slot {
+                count: workers(&group, hosts)?,
+                ..slot
+            },
+            "worker",
+            &name,
+            &group,
+        ));
     }
     Ok(slots)
 }
@@ -111,8 +147,15 @@ fn workers(group: &Field, hosts: i32) -> Result<i32, WorkloadError> {
     }
     let least = group.get("minReplicas").count()?.unwrap_or(0);
     let most = group.get("maxReplicas").count()?.unwrap_or(i32::MAX);
-    let replicas = group.get("replicas").count()?.unwrap_or(0).min(most).max(least);
-    replicas.checked_mul(hosts).ok_or_else(|| group.fault(format!("comes to more than {} pods", i32::MAX)))
+    let replicas = group
+        .get("replicas")
+        .count()?
+        .unwrap_or(0)
+        .min(most)
+        .max(least);
+    replicas
+        .checked_mul(hosts)
+        .ok_or_else(|| group.fault(format!("comes to more than {} pods", i32::MAX)))
 }
 
 fn node(slot: Slot, type_: &str, group_name: &str, group: &Field) -> Slot {
@@ -120,23 +163,36 @@ fn node(slot: Slot, type_: &str, group_name: &str, group: &Field) -> Slot {
         .label("ray.io/is-ray-node", "yes")
         .label("app.kubernetes.io/name", "kuberay")
         .label("app.kubernetes.io/created-by", "kuberay-operator");
-    let slot = members(&group.value["labels"]).fold(slot, |slot, (key, value)| slot.label(key, text(value)));
+    let slot = members(&group.value["labels"])
+        .fold(slot, |slot, (key, value)| slot.label(key, text(value)));
     slot.label(TYPE_LABEL, type_).label(GROUP_LABEL, group_name)
 }
 
 fn job(_: &Kind, root: &Field) -> Slots {
     let spec = root.spec()?;
-    if spec.get("clusterSelector").value.as_object().is_some_and(|selector| !selector.is_empty()) {
+    if spec
+        .get("clusterSelector")
+        .value
+        .as_object()
+        .is_some_and(|selector| !selector.is_empty())
+    {
         return Err(WorkloadError::NoClusterOfItsOwn);
     }
     let cluster_spec = spec.get("rayClusterSpec").object()?;
-    let mut slots =
-        running_if(root.value["status"]["jobDeploymentStatus"] == "Running", cluster(&cluster_spec)?);
-    let submitter = container("ray-job-submitter", resources(["500m", "200Mi"], ["1", "1Gi"]), &cluster_spec);
+    let mut slots = running_if(
+        root.value["status"]["jobDeploymentStatus"] == "Running",
+        cluster(&cluster_spec)?,
+    );
+    let submitter = container(
+        "ray-job-submitter",
+        resources(["500m", "200Mi"], ["1", "1Gi"]),
+        &cluster_spec,
+    );
     match spec.get("submissionMode").optional::<String>()?.as_deref() {
         None | Some("K8sJobMode") => {
             let mut slot = Slot::new("submitter", 1, &spec.get("submitterPodTemplate"));
-            slot.default = Some(json!({ "spec": { "containers": [submitter], "restartPolicy": "Never" } }));
+            slot.default =
+                Some(json!({ "spec": { "containers": [submitter], "restartPolicy": "Never" } }));
             slots.push(of_job(slot, inventory::name(root.value)));
         }
         Some("SidecarMode") => slots[0].sidecars.push(submitter),
@@ -164,7 +220,13 @@ fn container(name: &str, resources: ResourceRequirements, cluster_spec: &Field) 
 /// Each pair is CPU and memory.
 fn resources(requests: [&str; 2], limits: [&str; 2]) -> ResourceRequirements {
     let amounts = |[cpu, memory]: [&str; 2]| {
-        Some([("cpu".into(), Quantity(cpu.into())), ("memory".into(), Quantity(memory.into()))].into())
+        Some(
+            [
+                ("cpu".into(), Quantity(cpu.into())),
+                ("memory".into(), Quantity(memory.into())),
+            ]
+            .into(),
+        )
     };
     ResourceRequirements {
         requests: amounts(requests),

@@ -36,12 +36,20 @@ pub(crate) fn is_runtime_of(train_job: &Value, runtime: &Value) -> bool {
 
 fn reference(train_job: &Value) -> (&str, &str) {
     let reference = &train_job["spec"]["runtimeRef"];
-    (reference["kind"].as_str().unwrap_or("ClusterTrainingRuntime"), text(&reference["name"]))
+    (
+        reference["kind"]
+            .as_str()
+            .unwrap_or("ClusterTrainingRuntime"),
+        text(&reference["name"]),
+    )
 }
 
 fn missing_runtime(train_job: &Value) -> WorkloadError {
     let (kind, name) = reference(train_job);
-    WorkloadError::NeedsRuntime { kind: kind.into(), name: name.into() }
+    WorkloadError::NeedsRuntime {
+        kind: kind.into(),
+        name: name.into(),
+    }
 }
 
 /// The JobSet that Trainer makes, as far as that decides which nodes its pods need.
@@ -60,9 +68,15 @@ pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadE
     let is_mpi = policy["mpi"].is_object();
     let launcher_is_node = policy["mpi"]["runLauncherAsNode"] == true;
 
-    let mut spec = Field::root(runtime).descend("spec.template.spec").object()?.value.clone();
+    let mut spec = Field::root(runtime)
+        .descend("spec.template.spec")
+        .object()?
+        .value
+        .clone();
     for job in spec["replicatedJobs"].as_array_mut().into_iter().flatten() {
-        Field::root(job).descend("template.spec.template.spec").object()?;
+        Field::root(job)
+            .descend("template.spec.template.spec")
+            .object()?;
         let is_trainer = job["template"]["metadata"]["labels"][STEP_LABEL] == "trainer";
         let is_mpi_worker = is_mpi && job["name"] == NODE;
         let count = match nodes {
@@ -82,10 +96,16 @@ pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadE
         for patch in &patches {
             merge(template, patch);
         }
-        let containers = template["spec"]["containers"].as_array_mut().into_iter().flatten();
+        let containers = template["spec"]["containers"]
+            .as_array_mut()
+            .into_iter()
+            .flatten();
         for container in containers.filter(|container| container["name"] == NODE) {
             if is_trainer || (is_mpi_worker && launcher_is_node) {
-                merge(container, &json!({ "resources": trainer.value["resourcesPerNode"] }));
+                merge(
+                    container,
+                    &json!({ "resources": trainer.value["resourcesPerNode"] }),
+                );
             }
             if is_trainer {
                 merge(container, &json!({ "image": trainer.value["image"] }));
@@ -94,9 +114,9 @@ pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadE
     }
     spec["suspend"] = train_job["spec"]["suspend"].clone();
     let own = &train_job["metadata"];
-    let metadata =
-        json!({ "name": own["name"], "namespace": own["namespace"], "annotations": own["annotations"] });
-    let mut job_set = json!({ "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": JOB_SET.name, "spec": spec });
+    let metadata = json!({ "name": own["name"], "namespace": own["namespace"], "annotations": own["annotations"] });
+    let mut job_set =
+        json!({ "apiVersion": "jobset.x-k8s.io/v1alpha2", "kind": JOB_SET.name, "spec": spec });
     merge(&mut job_set, &json!({ "metadata": metadata }));
     Ok(job_set)
 }
@@ -104,21 +124,35 @@ pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadE
 /// What the TrainJob changes in the pods of one replicated job, of the fields that choose their nodes.
 fn patches_for(train_job: &Value, job: &str) -> Vec<Value> {
     let spec = &train_job["spec"];
-    let is_for_it = |patch: &&Value| items(&patch["targetJobs"]).iter().any(|target| target["name"] == job);
-    let [of_specs, of_templates] = OLDER_PATCHES.map(|key| items(&spec[key]).iter().filter(is_for_it));
-    let current = items(&spec["runtimePatches"]).iter().filter(|patch| patch["manager"] != MANAGER);
-    let current =
-        current.flat_map(|patch| items(&patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"]));
-    let current =
-        current.filter(|patch| patch["name"] == job).map(|patch| &patch["template"]["spec"]["template"]);
+    let is_for_it = |patch: &&Value| {
+        items(&patch["targetJobs"])
+            .iter()
+            .any(|target| target["name"] == job)
+    };
+    let [of_specs, of_templates] =
+        OLDER_PATCHES.map(|key| items(&spec[key]).iter().filter(is_for_it));
+    let current = items(&spec["runtimePatches"])
+        .iter()
+        .filter(|patch| patch["manager"] != MANAGER);
+    let current = current.flat_map(|patch| {
+        items(&patch["trainingRuntimeSpec"]["template"]["spec"]["replicatedJobs"])
+    });
+    let current = current
+        .filter(|patch| patch["name"] == job)
+        .map(|patch| &patch["template"]["spec"]["template"]);
 
-    let templates =
-        of_templates.chain(current).map(|template| (&template["metadata"]["labels"], &template["spec"]));
+    let templates = of_templates
+        .chain(current)
+        .map(|template| (&template["metadata"]["labels"], &template["spec"]));
     let patch = |(labels, pod): (&Value, &Value)| {
         let pod = json!({ "nodeSelector": pod["nodeSelector"], "affinity": pod["affinity"], "tolerations": pod["tolerations"] });
         json!({ "metadata": { "labels": labels }, "spec": pod })
     };
-    of_specs.map(|pod| (&Value::Null, pod)).chain(templates).map(patch).collect()
+    of_specs
+        .map(|pod| (&Value::Null, pod))
+        .chain(templates)
+        .map(patch)
+        .collect()
 }
 
 /// Unlike in a merge patch, a null changes nothing.
@@ -134,10 +168,19 @@ fn merge(into: &mut Value, patch: &Value) {
     }
 }
 
-pub(in crate::workload) fn attach(train_job: &mut Value, parts: &[&PodUpdates]) -> Result<(), WorkloadError> {
+pub(in crate::workload) fn attach(
+    train_job: &mut Value,
+    parts: &[&PodUpdates],
+) -> Result<(), WorkloadError> {
     let spec = Field::root(train_job).spec()?;
-    if let Some(older) = OLDER_PATCHES.into_iter().map(|key| spec.get(key)).find(Field::is_set) {
-        return Err(older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches"));
+    if let Some(older) = OLDER_PATCHES
+        .into_iter()
+        .map(|key| spec.get(key))
+        .find(Field::is_set)
+    {
+        return Err(
+            older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches")
+        );
     }
     let mut patches: Vec<Value> = spec.get("runtimePatches").optional()?.unwrap_or_default();
     let mut jobs = Vec::new();
@@ -147,7 +190,9 @@ pub(in crate::workload) fn attach(train_job: &mut Value, parts: &[&PodUpdates]) 
             updates.attach(name, &mut pods)?;
             let mut pods = json!(pods);
             // A patch has no containers to give.
-            pods.get_mut("spec").and_then(Value::as_object_mut).map(|pod| pod.remove("containers"));
+            pods.get_mut("spec")
+                .and_then(Value::as_object_mut)
+                .map(|pod| pod.remove("containers"));
             jobs.push(json!({ "name": name, "template": { "spec": { "template": pods } } }));
         }
     }
@@ -157,9 +202,18 @@ pub(in crate::workload) fn attach(train_job: &mut Value, parts: &[&PodUpdates]) 
 }
 
 pub(in crate::workload) fn detach(train_job: &mut Value) {
-    let Some(Value::Object(spec)) = train_job.get_mut("spec") else { return };
-    let Some(Value::Array(patches)) = spec.get_mut("runtimePatches") else { return };
-    if patches.extract_if(.., |patch| patch["manager"] == MANAGER).count() > 0 && patches.is_empty() {
+    let Some(Value::Object(spec)) = train_job.get_mut("spec") else {
+        return;
+    };
+    let Some(Value::Array(patches)) = spec.get_mut("runtimePatches") else {
+        return;
+    };
+    if patches
+        .extract_if(.., |patch| patch["manager"] == MANAGER)
+        .count()
+        > 0
+        && patches.is_empty()
+    {
         spec.remove("runtimePatches");
     }
 }

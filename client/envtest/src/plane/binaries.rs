@@ -12,8 +12,17 @@ use anyhow::{Context, Result, bail, ensure};
 /// The Kubernetes release that the tests run against.
 pub const DEFAULT_VERSION: &str = "1.34.3";
 /// The releases of the version matrix.
-pub const VERSIONS: [&str; 9] =
-    ["1.17.5", "1.21.2", "1.25.3", "1.29.4", "1.30.3", "1.31.4", "1.32.3", "1.33.4", DEFAULT_VERSION];
+pub const VERSIONS: [&str; 9] = [
+    "1.17.5",
+    "1.21.2",
+    "1.25.3",
+    "1.29.4",
+    "1.30.3",
+    "1.31.4",
+    "1.32.3",
+    "1.33.4",
+    DEFAULT_VERSION,
+];
 
 const ETCD_VERSION: &str = "3.4.16";
 const REQUIRED: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
@@ -36,7 +45,9 @@ impl Binaries {
         let cache = env::var_os("XDG_CACHE_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".cache")));
-        let cache = cache.context("there is no home folder for the cache")?.join("provreq");
+        let cache = cache
+            .context("there is no home folder for the cache")?
+            .join("provreq");
         fs::create_dir_all(&cache)?;
         let lock = File::create(cache.join("lock"))?;
         lock.lock()?;
@@ -56,7 +67,9 @@ impl Binaries {
 
     /// The API server's minor version.
     pub fn server_minor(&self) -> Result<u32> {
-        let output = Command::new(self.path("kube-apiserver")).arg("--version").output()?;
+        let output = Command::new(self.path("kube-apiserver"))
+            .arg("--version")
+            .output()?;
         let text = String::from_utf8_lossy(&output.stdout);
         text.split('.')
             .nth(1)
@@ -70,7 +83,11 @@ impl Binaries {
 
     fn in_dir(dir: &Path) -> Result<Self> {
         for program in REQUIRED {
-            ensure!(dir.join(program).is_file(), "{} has no {program}", dir.display());
+            ensure!(
+                dir.join(program).is_file(),
+                "{} has no {program}",
+                dir.display()
+            );
         }
         Ok(Self(dir.canonicalize()?))
     }
@@ -78,21 +95,38 @@ impl Binaries {
 
 fn install_into(prefix: &Path, version: &str) -> Result<()> {
     let is_installed = |tool: &&str| Command::new(tool).arg("--version").output().is_ok();
-    let Some(tool) = ["micromamba", "mamba", "conda"].into_iter().find(is_installed) else {
+    let Some(tool) = ["micromamba", "mamba", "conda"]
+        .into_iter()
+        .find(is_installed)
+    else {
         bail!(
             "there is no way to get kube-apiserver: put micromamba, mamba or conda on PATH, or set \
              KUBEBUILDER_ASSETS to a folder with {}",
             REQUIRED.join(", ")
         );
     };
-    eprintln!("Installing Kubernetes {version} into {} with {tool}", prefix.display());
+    eprintln!(
+        "Installing Kubernetes {version} into {} with {tool}",
+        prefix.display()
+    );
     if prefix.exists() {
         fs::remove_dir_all(prefix)?;
     }
     let status = Command::new(tool)
-        .args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"])
+        .args([
+            "create",
+            "--yes",
+            "--quiet",
+            "--override-channels",
+            "--channel",
+            "conda-forge",
+            "--prefix",
+        ])
         .arg(prefix)
-        .args(["kubernetes-server", "kubernetes-client"].map(|package| format!("{package}={version}")))
+        .args(
+            ["kubernetes-server", "kubernetes-client"]
+                .map(|package| format!("{package}={version}")),
+        )
         .arg(format!("etcd={ETCD_VERSION}"))
         .stdout(Stdio::null())
         .status()?;

@@ -42,7 +42,10 @@ pub struct ControlPlane {
 impl ControlPlane {
     /// Starts one with no CRDs, which also checks who may set an owner reference, as some clusters do.
     pub fn start(binaries: &Binaries) -> Result<Self> {
-        Self::start_with(binaries, &["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"])
+        Self::start_with(
+            binaries,
+            &["--enable-admission-plugins=OwnerReferencesPermissionEnforcement"],
+        )
     }
 
     /// Starts one whose API server also has these flags.
@@ -54,7 +57,8 @@ impl ControlPlane {
     fn try_start(binaries: &Binaries, flags: &[&str]) -> Result<Self> {
         let dir = Scratch::new()?;
         let [port, etcd_port, peer_port] = free_ports()?;
-        let [etcd_url, peer_url] = [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+        let [etcd_url, peer_url] =
+            [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
         let arguments = [
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
@@ -87,8 +91,13 @@ impl ControlPlane {
     pub fn rotate_tokens(&self) -> Result<()> {
         let dir = self.dir.path();
         let mut tokens = String::new();
-        for (user, groups) in [(User::Admin, "system:masters"), (User::Restricted, "restricted")] {
-            let token: String = std::iter::repeat_with(fastrand::alphanumeric).take(32).collect();
+        for (user, groups) in [
+            (User::Admin, "system:masters"),
+            (User::Restricted, "restricted"),
+        ] {
+            let token: String = std::iter::repeat_with(fastrand::alphanumeric)
+                .take(32)
+                .collect();
             tokens += &format!("{token},{0},{0},{groups}\n", name(user));
             fs::write(self.kubeconfig(user), kubeconfig(dir, self.port, &token))?;
         }
@@ -98,8 +107,10 @@ impl ControlPlane {
     /// Kills the API server and starts it again on the same port and data.
     pub fn restart_server(&mut self) -> Result<()> {
         self.server = None;
-        let mut arguments =
-            vec![format!("--secure-port={}", self.port), format!("--etcd-servers={}", self.etcd_url)];
+        let mut arguments = vec![
+            format!("--secure-port={}", self.port),
+            format!("--etcd-servers={}", self.etcd_url),
+        ];
         let fixed = [
             "--bind-address=127.0.0.1",
             "--advertise-address=127.0.0.1",
@@ -127,9 +138,16 @@ impl ControlPlane {
             arguments.push("--feature-gates=MutatingAdmissionPolicy=true".into());
             arguments.push("--runtime-config=admissionregistration.k8s.io/v1beta1=true".into());
         }
-        let server = Process::spawn(&self.binaries.path("kube-apiserver"), &arguments, self.dir.path())?;
+        let server = Process::spawn(
+            &self.binaries.path("kube-apiserver"),
+            &arguments,
+            self.dir.path(),
+        )?;
 
-        let answers = |path| self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "").is_ok();
+        let answers = |path| {
+            self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "")
+                .is_ok()
+        };
         server.wait_until(|| answers("/readyz") && answers("/api/v1/namespaces/default"))?;
         self.server = Some(server);
         Ok(())
@@ -138,7 +156,10 @@ impl ControlPlane {
     /// Starts kube-controller-manager with only its garbage collector and its quota controller. Install
     /// CRDs first, since it looks for new kinds only every 30 seconds.
     pub fn start_garbage_collector(&mut self) -> Result<()> {
-        self.start_controller("kube-controller-manager", "--controllers=garbagecollector,resourcequota")
+        self.start_controller(
+            "kube-controller-manager",
+            "--controllers=garbagecollector,resourcequota",
+        )
     }
 
     /// Restarts the API server so that pods get a token volume, as on any real cluster. A namespace then
@@ -159,10 +180,23 @@ impl ControlPlane {
     }
 
     fn start_controller(&mut self, program: &str, argument: &str) -> Result<()> {
-        let arguments = ["--kubeconfig=admin", "--leader-elect=false", "--secure-port=0", argument];
+        let arguments = [
+            "--kubeconfig=admin",
+            "--leader-elect=false",
+            "--secure-port=0",
+            argument,
+        ];
         let binary = self.binaries.path(program);
-        ensure!(binary.is_file(), "{} has no {program}", self.binaries.dir().display());
-        self.controllers.push(Process::spawn(&binary, &arguments.map(String::from), self.dir.path())?);
+        ensure!(
+            binary.is_file(),
+            "{} has no {program}",
+            self.binaries.dir().display()
+        );
+        self.controllers.push(Process::spawn(
+            &binary,
+            &arguments.map(String::from),
+            self.dir.path(),
+        )?);
         Ok(())
     }
 
@@ -198,7 +232,10 @@ impl ControlPlane {
 
     /// Applies a file or folder of CRDs with kubectl, and waits until all CRDs are established.
     pub fn apply_crds(&self, path: &Path) -> Result<()> {
-        self.kubectl(&["apply", "--validate=true", "-f", &path.to_string_lossy()], "")?;
+        self.kubectl(
+            &["apply", "--validate=true", "-f", &path.to_string_lossy()],
+            "",
+        )?;
         // `kubectl wait` fails on a CRD that has no status yet.
         let wait = || self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
         wait().or_else(|_| wait()).map(drop)
@@ -207,7 +244,10 @@ impl ControlPlane {
     /// Runs kubectl as the admin, and returns what it printed. Its complaint is the error.
     pub fn kubectl(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Result<String> {
         let mut child = Command::new(self.binaries.path("kubectl"))
-            .args(["--kubeconfig".as_ref(), self.kubeconfig(User::Admin).as_os_str()])
+            .args([
+                "--kubeconfig".as_ref(),
+                self.kubeconfig(User::Admin).as_os_str(),
+            ])
             .args(arguments)
             .env("HOME", self.dir.path())
             .stdin(Stdio::piped())
@@ -217,7 +257,11 @@ impl ControlPlane {
             .context("cannot run kubectl")?;
         let pipe = child.stdin.take();
         let stdin = stdin.as_ref();
-        let Output { status, stdout, stderr } = thread::scope(|scope| {
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = thread::scope(|scope| {
             scope.spawn(|| pipe.map(|mut pipe| pipe.write_all(stdin)));
             child.wait_with_output()
         })?;
@@ -255,6 +299,8 @@ contexts: [{{name: test, context: {{cluster: test, user: test}}}}]
 pub fn free_ports() -> Result<[u16; 3]> {
     let bind = || TcpListener::bind("127.0.0.1:0");
     let listeners = [bind()?, bind()?, bind()?];
-    let [a, b, c] = listeners.each_ref().map(|listener| listener.local_addr().map(|address| address.port()));
+    let [a, b, c] = listeners
+        .each_ref()
+        .map(|listener| listener.local_addr().map(|address| address.port()));
     Ok([a?, b?, c?])
 }

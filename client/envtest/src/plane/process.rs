@@ -21,9 +21,17 @@ struct Keeper(Child);
 impl Keeper {
     fn spawn(script: &str, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
         let mut shell = Command::new("sh");
-        shell.args(["-c", script, "sh"]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        shell
+            .args(["-c", script, "sh"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // In a group of its own, the shell survives the Ctrl-C that ends this process.
-        Ok(Self(configure(shell.process_group(0)).spawn().context("cannot run sh")?))
+        Ok(Self(
+            configure(shell.process_group(0))
+                .spawn()
+                .context("cannot run sh")?,
+        ))
     }
 }
 
@@ -54,18 +62,31 @@ impl Process {
             "$@" </dev/null 3<&- & child=$!
             { read -r _ <&3; kill -9 "$child"; } & watcher=$!
             wait "$child"; kill "$watcher"; echo "exited" >&2"#;
-        let log = dir.join(binary.file_name().unwrap_or_default()).with_extension("log");
+        let log = dir
+            .join(binary.file_name().unwrap_or_default())
+            .with_extension("log");
         let file = File::create(&log)?;
         let keeper = Keeper::spawn(SCRIPT, |shell| {
-            shell.arg(binary).args(arguments).envs(variables.iter().copied()).current_dir(dir).stderr(file)
+            shell
+                .arg(binary)
+                .args(arguments)
+                .envs(variables.iter().copied())
+                .current_dir(dir)
+                .stderr(file)
         })?;
-        Ok(Self { _keeper: keeper, log })
+        Ok(Self {
+            _keeper: keeper,
+            log,
+        })
     }
 
     pub fn wait_until(&self, is_ready: impl Fn() -> bool) -> Result<()> {
         let started = Instant::now();
         while !is_ready() {
-            let (name, log) = (self.log.file_stem().unwrap_or_default().display(), self.log_tail());
+            let (name, log) = (
+                self.log.file_stem().unwrap_or_default().display(),
+                self.log_tail(),
+            );
             ensure!(
                 !log.ends_with("exited") && started.elapsed() < STARTUP,
                 "{name} did not become ready; its log ends:\n{log}"
@@ -89,10 +110,16 @@ pub(crate) struct Scratch {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
-        let path = tempfile::Builder::new().prefix("provreq-").tempdir()?.keep();
+        let path = tempfile::Builder::new()
+            .prefix("provreq-")
+            .tempdir()?
+            .keep();
         // The servers may still be writing at the first try.
         let script = r#"read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#;
-        Ok(Self { _keeper: Keeper::spawn(script, |shell| shell.arg(&path))?, path })
+        Ok(Self {
+            _keeper: Keeper::spawn(script, |shell| shell.arg(&path))?,
+            path,
+        })
     }
 
     pub fn path(&self) -> &Path {

@@ -23,7 +23,14 @@ struct Record {
 
 impl Correction {
     pub fn new(decoded: Value, owned: Value, fields: &Value) -> Self {
-        Self((decoded != owned).then(|| Record { decoded, owned, fields: fields.clone() }.into()))
+        Self((decoded != owned).then(|| {
+            Record {
+                decoded,
+                owned,
+                fields: fields.clone(),
+            }
+            .into()
+        }))
     }
 
     pub fn is_needed(&self) -> bool {
@@ -33,7 +40,12 @@ impl Correction {
     /// Puts what is owned in place of each part that has not been changed since. Doing it twice does no harm.
     pub fn apply(&self, current: &mut Value) {
         if let Some(record) = &self.0 {
-            correct(current, &record.decoded, &record.owned, Some(Fields(&record.fields)));
+            correct(
+                current,
+                &record.decoded,
+                &record.owned,
+                Some(Fields(&record.fields)),
+            );
         }
     }
 }
@@ -43,8 +55,12 @@ fn correct(current: &mut Value, decoded: &Value, owned: &Value, fields: Option<F
         return current.clone_from(owned);
     }
     match (current, decoded) {
-        (Value::Object(members), Value::Object(decoded)) => correct_members(members, decoded, owned, fields),
-        (Value::Array(items), Value::Array(decoded)) => correct_items(items, decoded, owned, fields),
+        (Value::Object(members), Value::Object(decoded)) => {
+            correct_members(members, decoded, owned, fields)
+        }
+        (Value::Array(items), Value::Array(decoded)) => {
+            correct_items(items, decoded, owned, fields)
+        }
         _ => {}
     }
 }
@@ -67,8 +83,11 @@ fn correct_members(
         }
     }
     // The types have dropped these, as they do a null.
-    for (name, value) in
-        owned.as_object().into_iter().flatten().filter(|(name, _)| !decoded.contains_key(*name))
+    for (name, value) in owned
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| !decoded.contains_key(*name))
     {
         members.entry(name).or_insert_with(|| value.clone());
     }
@@ -84,17 +103,30 @@ fn correct_items(items: &mut [Value], decoded: &[Value], owned: &Value, fields: 
         let step = steps.iter().find(|(step, _)| is_item(step, item));
         let is_its_origin =
             |earlier: &Value| step.map_or(earlier == item, |(step, _)| is_item(step, earlier));
-        if let Some(index) = decoded.iter().position(is_its_origin).filter(|index| owned.get(index).is_some())
+        if let Some(index) = decoded
+            .iter()
+            .position(is_its_origin)
+            .filter(|index| owned.get(index).is_some())
         {
-            correct(item, &decoded[index], &owned[index], step.map(|(_, below)| *below));
+            correct(
+                item,
+                &decoded[index],
+                &owned[index],
+                step.map(|(_, below)| *below),
+            );
         }
     }
 }
 
 /// A configuration may leave out a key that has its default.
 fn is_item(step: &Step, item: &Value) -> bool {
-    let Step::Keyed(keys) = step else { return step.leads_to(item) };
-    let mut given = keys.iter().filter_map(|(name, value)| Some(item.get(name)? == value)).peekable();
+    let Step::Keyed(keys) = step else {
+        return step.leads_to(item);
+    };
+    let mut given = keys
+        .iter()
+        .filter_map(|(name, value)| Some(item.get(name)? == value))
+        .peekable();
     given.peek().is_some() && given.all(|is_equal| is_equal)
 }
 

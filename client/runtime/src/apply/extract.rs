@@ -43,7 +43,9 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     let metadata = ObjectMeta::deserialize(&live["metadata"])?;
     let entries = metadata.managed_fields.unwrap_or_default();
     if entries.is_empty() {
-        return Err(ExtractError::NoManagedFields(metadata.name.unwrap_or_default()));
+        return Err(ExtractError::NoManagedFields(
+            metadata.name.unwrap_or_default(),
+        ));
     }
     let entry = entries.iter().find(|entry| {
         entry.manager.as_deref() == Some(manager)
@@ -54,16 +56,30 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     if let Some(other) = version.filter(|version| !A::SAME_SHAPE.contains(version)) {
         return Err(ExtractError::OtherVersion(other.into()));
     }
-    let fields = entry.and_then(|entry| entry.fields_v1.as_ref()).map_or(&Value::Null, |fields| &fields.0);
+    let fields = entry
+        .and_then(|entry| entry.fields_v1.as_ref())
+        .map_or(&Value::Null, |fields| &fields.0);
     let everyone = entries.iter().filter_map(|entry| entry.fields_v1.as_ref());
-    let ownership =
-        Ownership { ours: Fields(fields), everyones: everyone.map(|fields| Fields(&fields.0)).collect() };
+    let ownership = Ownership {
+        ours: Fields(fields),
+        everyones: everyone.map(|fields| Fields(&fields.0)).collect(),
+    };
     let defaults = match A::DEFAULTED_MAPS {
         Some(paths) => Defaults::At(paths),
-        None => Defaults::OfType { live, through_type: through_type::<A::Resource> },
+        None => Defaults::OfType {
+            live,
+            through_type: through_type::<A::Resource>,
+        },
     };
-    let mut selector = Selector { atomic_maps: A::ATOMIC_MAPS, defaults, path: Vec::new() };
-    let Selection { mut owned, surroundings } = selector.select(live, &ownership);
+    let mut selector = Selector {
+        atomic_maps: A::ATOMIC_MAPS,
+        defaults,
+        path: Vec::new(),
+    };
+    let Selection {
+        mut owned,
+        surroundings,
+    } = selector.select(live, &ownership);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
     owned["metadata"]["name"] = json!(metadata.name);
@@ -88,8 +104,12 @@ fn decode<A: DeserializeOwned>(mut owned: Value, surroundings: &Value) -> serde_
         let mut whole = surroundings;
         for segment in error.path() {
             (part, whole) = match segment {
-                Segment::Seq { index } if part.get(index).is_some() => (&mut part[index], &whole[index]),
-                Segment::Map { key } | Segment::Enum { variant: key } if part.get(key).is_some() => {
+                Segment::Seq { index } if part.get(index).is_some() => {
+                    (&mut part[index], &whole[index])
+                }
+                Segment::Map { key } | Segment::Enum { variant: key }
+                    if part.get(key).is_some() =>
+                {
                     (&mut part[key], &whole[key])
                 }
                 _ => break,

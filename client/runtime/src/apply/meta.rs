@@ -47,7 +47,10 @@ pub struct ObjectMetaApply {
 impl ObjectMetaApply {
     /// Metadata with only a name.
     pub fn named(name: &str) -> Self {
-        Self { name: Some(name.into()), ..Self::default() }
+        Self {
+            name: Some(name.into()),
+            ..Self::default()
+        }
     }
 
     /// Serializes the configuration that has this metadata, less what `extract` had to make up for it.
@@ -95,32 +98,50 @@ pub struct ConditionApply {
 impl ConditionApply {
     /// Owns only the condition's existence so far.
     pub fn new(type_: impl Into<String>) -> Self {
-        Self { type_: Some(type_.into()), ..Self::default() }
+        Self {
+            type_: Some(type_.into()),
+            ..Self::default()
+        }
     }
 
     /// Sets `status`.
     pub fn with_status(self, value: impl Into<String>) -> Self {
-        Self { status: Some(value.into()), ..self }
+        Self {
+            status: Some(value.into()),
+            ..self
+        }
     }
 
     /// Sets `reason`.
     pub fn with_reason(self, value: impl Into<String>) -> Self {
-        Self { reason: Some(value.into()), ..self }
+        Self {
+            reason: Some(value.into()),
+            ..self
+        }
     }
 
     /// Sets `message`.
     pub fn with_message(self, value: impl Into<String>) -> Self {
-        Self { message: Some(value.into()), ..self }
+        Self {
+            message: Some(value.into()),
+            ..self
+        }
     }
 
     /// Sets `last_transition_time`.
     pub fn with_last_transition_time(self, value: Time) -> Self {
-        Self { last_transition_time: Some(value), ..self }
+        Self {
+            last_transition_time: Some(value),
+            ..self
+        }
     }
 
     /// Sets `observed_generation`.
     pub fn with_observed_generation(self, value: i64) -> Self {
-        Self { observed_generation: Some(value), ..self }
+        Self {
+            observed_generation: Some(value),
+            ..self
+        }
     }
 }
 

@@ -82,14 +82,20 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// Adds a label.
     #[must_use]
     fn with_label(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.metadata_mut().labels.get_or_insert_default().insert(key.into(), value.into());
+        self.metadata_mut()
+            .labels
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 
     /// Adds an annotation.
     #[must_use]
     fn with_annotation(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.metadata_mut().annotations.get_or_insert_default().insert(key.into(), value.into());
+        self.metadata_mut()
+            .annotations
+            .get_or_insert_default()
+            .insert(key.into(), value.into());
         self
     }
 

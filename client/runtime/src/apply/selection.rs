@@ -15,8 +15,15 @@ pub(super) struct Ownership<'a> {
 
 impl Ownership<'_> {
     fn of(&self, step: &Step) -> Option<Self> {
-        let everyones = self.everyones.iter().filter_map(|fields| fields.child(step)).collect();
-        Some(Self { ours: self.ours.child(step)?, everyones })
+        let everyones = self
+            .everyones
+            .iter()
+            .filter_map(|fields| fields.child(step))
+            .collect();
+        Some(Self {
+            ours: self.ours.child(step)?,
+            everyones,
+        })
     }
 }
 
@@ -31,7 +38,10 @@ pub(super) enum Defaults<'a> {
     /// The generator has listed the maps that have any.
     At(&'a [&'a str]),
     /// The first release's code has no such list, so the kind's type is asked what it makes of an empty map.
-    OfType { live: &'a Value, through_type: fn(Value) -> serde_json::Result<Value> },
+    OfType {
+        live: &'a Value,
+        through_type: fn(Value) -> serde_json::Result<Value>,
+    },
 }
 
 pub(super) fn through_type<K: Object>(object: Value) -> serde_json::Result<Value> {
@@ -69,8 +79,13 @@ impl<'a> Selector<'a> {
             Value::Object(members) if !self.is_owned_whole(value, ownership) => {
                 self.members(members, ownership)
             }
-            Value::Array(items) if !self.is_owned_whole(value, ownership) => self.items(items, ownership),
-            _ => Selection { owned: value.clone(), surroundings: value.clone() },
+            Value::Array(items) if !self.is_owned_whole(value, ownership) => {
+                self.items(items, ownership)
+            }
+            _ => Selection {
+                owned: value.clone(),
+                surroundings: value.clone(),
+            },
         }
     }
 
@@ -91,13 +106,17 @@ impl<'a> Selector<'a> {
         }
         let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
         // A typed object has a null for each `None`.
-        let may_be_empty = value.as_object().is_some_and(|members| members.values().all(Value::is_null));
+        let may_be_empty = value
+            .as_object()
+            .is_some_and(|members| members.values().all(Value::is_null));
         // What neither a manager nor a default has put there shows that the CRD is not as the types say.
         !is_divided && !may_be_empty && !self.may_be_defaults(value)
     }
 
     fn may_be_defaults(&self, value: &Value) -> bool {
-        let Value::Object(members) = value else { return false };
+        let Value::Object(members) = value else {
+            return false;
+        };
         match self.defaults {
             Defaults::At(paths) => self.is_at(paths),
             Defaults::OfType { live, through_type } => {
@@ -105,9 +124,15 @@ impl<'a> Selector<'a> {
                 if let Some(map) = value_at(&mut emptied, &self.path) {
                     *map = json!({});
                 }
-                let Ok(mut refilled) = through_type(emptied) else { return false };
-                let Some(defaults) = value_at(&mut refilled, &self.path) else { return false };
-                members.iter().all(|(name, member)| defaults.get(name).unwrap_or(&Value::Null) == member)
+                let Ok(mut refilled) = through_type(emptied) else {
+                    return false;
+                };
+                let Some(defaults) = value_at(&mut refilled, &self.path) else {
+                    return false;
+                };
+                members
+                    .iter()
+                    .all(|(name, member)| defaults.get(name).unwrap_or(&Value::Null) == member)
             }
         }
     }
@@ -116,7 +141,10 @@ impl<'a> Selector<'a> {
         patterns.iter().any(|pattern| {
             let steps: Vec<_> = pattern.split('.').skip(1).collect();
             steps.len() == self.path.len()
-                && steps.iter().zip(&self.path).all(|(step, place)| place.matches(step))
+                && steps
+                    .iter()
+                    .zip(&self.path)
+                    .all(|(step, place)| place.matches(step))
         })
     }
 
@@ -132,23 +160,42 @@ impl<'a> Selector<'a> {
             owned.insert(name.clone(), selection.owned);
             surroundings.insert(name.clone(), selection.surroundings);
         }
-        Selection { owned: owned.into(), surroundings: surroundings.into() }
+        Selection {
+            owned: owned.into(),
+            surroundings: surroundings.into(),
+        }
     }
 
     fn items(&mut self, items: &'a [Value], ownership: &Ownership) -> Selection {
-        let steps: Vec<_> =
-            ownership.ours.children().filter_map(|(step, ours)| Some((Step::parse(step)?, ours))).collect();
+        let steps: Vec<_> = ownership
+            .ours
+            .children()
+            .filter_map(|(step, ours)| Some((Step::parse(step)?, ours)))
+            .collect();
         let mut owned = Vec::new();
         let mut surroundings = Vec::new();
         for (index, item) in items.iter().enumerate() {
-            let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else { continue };
+            let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else {
+                continue;
+            };
             let Step::Keyed(keys) = step else {
                 owned.push(item.clone());
                 surroundings.push(item.clone());
                 continue;
             };
-            let everyones = ownership.everyones.iter().filter_map(|fields| fields.child(step)).collect();
-            let mut selection = self.below(Place::Item(index), item, &Ownership { ours: *ours, everyones });
+            let everyones = ownership
+                .everyones
+                .iter()
+                .filter_map(|fields| fields.child(step))
+                .collect();
+            let mut selection = self.below(
+                Place::Item(index),
+                item,
+                &Ownership {
+                    ours: *ours,
+                    everyones,
+                },
+            );
             // A key that is not owned, beside one that is, has its default.
             if let Value::Object(members) = &mut selection.owned
                 && !keys.keys().any(|key| members.contains_key(key))
@@ -158,6 +205,9 @@ impl<'a> Selector<'a> {
             owned.push(selection.owned);
             surroundings.push(selection.surroundings);
         }
-        Selection { owned: owned.into(), surroundings: surroundings.into() }
+        Selection {
+            owned: owned.into(),
+            surroundings: surroundings.into(),
+        }
     }
 }

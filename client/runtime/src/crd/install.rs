@@ -45,7 +45,11 @@ pub enum Installed {
 ///
 /// [`CrdError::NotEstablished`] if the server does not serve it in time, and [`CrdError::Client`] if a call
 /// fails.
-pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) -> Result<Installed, CrdError> {
+pub async fn install(
+    connection: &Connection,
+    crd: &Crd,
+    if_exists: IfExists,
+) -> Result<Installed, CrdError> {
     let crds = connection.cluster_scoped::<Crd>();
     let name = crd.name_any();
     // Looking first lets `Keep` work for a user who may read CRDs but not create them.
@@ -53,15 +57,18 @@ pub async fn install(connection: &Connection, crd: &Crd, if_exists: IfExists) ->
     let installed = match if_exists {
         _ if is_new => Installed::Created,
         IfExists::Keep => Installed::Kept,
-        IfExists::Replace => {
-            crds.modify(&name, |live| live.spec = crd.spec.clone()).await.map(|_| Installed::Replaced)?
-        }
+        IfExists::Replace => crds
+            .modify(&name, |live| live.spec = crd.spec.clone())
+            .await
+            .map(|_| Installed::Replaced)?,
     };
 
     let started = Instant::now();
     let mut delays = BACKOFF.build();
     loop {
-        let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else { return Ok(installed) };
+        let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else {
+            return Ok(installed);
+        };
         if started.elapsed() > connection.timeout() {
             return Err(CrdError::NotEstablished { crd: name, reason });
         }
@@ -79,14 +86,24 @@ async fn create_unless_taken(crds: &ClusterScoped<Crd>, crd: &Crd) -> Result<boo
 }
 
 async fn obstacle(connection: &Connection, crd: &Crd) -> Result<Option<String>, Error> {
-    let conditions = || crd.status.iter().flat_map(|status| status.conditions.iter().flatten());
-    if !conditions().any(|condition| condition.type_ == "Established" && condition.status == "True") {
-        let refusal =
-            conditions().filter(|condition| condition.status == "False").find_map(|c| c.message.clone());
-        return Ok(Some(refusal.unwrap_or_else(|| "it has no Established condition yet".into())));
+    let conditions = || {
+        crd.status
+            .iter()
+            .flat_map(|status| status.conditions.iter().flatten())
+    };
+    if !conditions().any(|condition| condition.type_ == "Established" && condition.status == "True")
+    {
+        let refusal = conditions()
+            .filter(|condition| condition.status == "False")
+            .find_map(|c| c.message.clone());
+        return Ok(Some(
+            refusal.unwrap_or_else(|| "it has no Established condition yet".into()),
+        ));
     }
     // Discovery lags behind the condition, and negotiating clients go by discovery.
-    let Some(endpoint) = endpoint(connection, crd) else { return Ok(None) };
+    let Some(endpoint) = endpoint(connection, crd) else {
+        return Ok(None);
+    };
     match endpoint.rediscover().await {
         Err(Error::CrdNotInstalled { .. } | Error::VersionNotServed { .. }) => {
             Ok(Some("discovery does not list it yet".into()))

@@ -14,7 +14,9 @@ use super::{
     Crd, CrdError, endpoint,
     owners::{Handler, Paths},
 };
-use crate::{Connection, Error, Verb, conflict::ConflictRetries, fields::text, transport::Endpoint};
+use crate::{
+    Connection, Error, Verb, conflict::ConflictRetries, fields::text, transport::Endpoint,
+};
 
 const PAGE: u32 = 250;
 const CONCURRENT_WRITES: usize = 8;
@@ -85,12 +87,23 @@ async fn migrate(
 ) -> Result<Migration, CrdError> {
     let crds = connection.cluster_scoped::<Crd>();
     let crd = crds.get(crd_name).await?;
-    let storage: Vec<_> = crd.spec.versions.iter().filter(|v| v.storage).map(|v| v.name.clone()).collect();
+    let storage: Vec<_> = crd
+        .spec
+        .versions
+        .iter()
+        .filter(|v| v.storage)
+        .map(|v| v.name.clone())
+        .collect();
     let objects = endpoint(connection, &crd).ok_or_else(|| CrdError::NotEstablished {
         crd: crd_name.into(),
         reason: "no version is served".into(),
     })?;
-    if crd.status.as_ref().and_then(|status| status.stored_versions.as_ref()) != Some(&storage) {
+    if crd
+        .status
+        .as_ref()
+        .and_then(|status| status.stored_versions.as_ref())
+        != Some(&storage)
+    {
         tokio::time::sleep(SETTLE).await;
     }
     let paths = Paths::of(&crd, handler);
@@ -101,9 +114,16 @@ async fn migrate(
     while let Some(from) = token {
         let page = page(&objects, &from).await?;
         token = page.metadata.continue_.filter(|token| !token.is_empty());
-        let writes =
-            page.items.into_iter().map(|object| rewrite(&objects, object, &paths)).collect::<Vec<_>>();
-        for result in stream::iter(writes).buffer_unordered(CONCURRENT_WRITES).collect::<Vec<_>>().await {
+        let writes = page
+            .items
+            .into_iter()
+            .map(|object| rewrite(&objects, object, &paths))
+            .collect::<Vec<_>>();
+        for result in stream::iter(writes)
+            .buffer_unordered(CONCURRENT_WRITES)
+            .collect::<Vec<_>>()
+            .await
+        {
             match result {
                 Ok(owners) => {
                     progress.rewritten += 1;
@@ -127,11 +147,16 @@ async fn migrate(
         on_progress(progress);
     }
     if let Some(source) = first_failure {
-        return Err(CrdError::Incomplete { crd: crd_name.into(), progress, source: source.into() });
+        return Err(CrdError::Incomplete {
+            crd: crd_name.into(),
+            progress,
+            source: source.into(),
+        });
     }
 
     let is_same = |live: &Crd| {
-        (&live.metadata.uid, live.metadata.generation) == (&crd.metadata.uid, crd.metadata.generation)
+        (&live.metadata.uid, live.metadata.generation)
+            == (&crd.metadata.uid, crd.metadata.generation)
     };
     let trim = |live: &mut Crd| {
         if is_same(live) {
@@ -147,12 +172,20 @@ async fn migrate(
 
 async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<Value>, Error> {
     let list = async |token: &str| {
-        objects.list(&ListParams::default().limit(PAGE).continue_token(token)).await?.json().await
+        objects
+            .list(&ListParams::default().limit(PAGE).continue_token(token))
+            .await?
+            .json()
+            .await
     };
     let page = list(token).await;
     // With an expired token comes one that goes on from the same place in the present. That is enough,
     // since anything written meanwhile is in the storage version.
-    let expired = page.as_ref().err().filter(|error| error.is_api(410)).and_then(Error::status);
+    let expired = page
+        .as_ref()
+        .err()
+        .filter(|error| error.is_api(410))
+        .and_then(Error::status);
     match expired.and_then(|status| status.metadata.as_ref()?.continue_.clone()) {
         Some(fresh) => list(&fresh).await,
         None => page,
@@ -166,9 +199,16 @@ enum Owners {
     InOtherVersions,
 }
 
-async fn rewrite(objects: &Endpoint, mut object: Value, paths: &Paths<'_>) -> Result<Owners, Error> {
+async fn rewrite(
+    objects: &Endpoint,
+    mut object: Value,
+    paths: &Paths<'_>,
+) -> Result<Owners, Error> {
     let namespace = object["metadata"]["namespace"].as_str().map(Into::into);
-    let endpoint = Endpoint { namespace, ..objects.clone() };
+    let endpoint = Endpoint {
+        namespace,
+        ..objects.clone()
+    };
     let name = text(&object["metadata"]["name"]).to_owned();
     let mut retries = ConflictRetries::new();
     loop {
@@ -177,8 +217,11 @@ async fn rewrite(objects: &Endpoint, mut object: Value, paths: &Paths<'_>) -> Re
             Err(error) => retries.absorb(error).await?,
         }
         let call = endpoint.call(Verb::Get, Some(&name));
-        object =
-            endpoint.send(call, &|request| request.get(&name, &GetParams::default())).await?.json().await?;
+        object = endpoint
+            .send(call, &|request| request.get(&name, &GetParams::default()))
+            .await?
+            .json()
+            .await?;
     }
 }
 
@@ -191,11 +234,15 @@ async fn store_again(
     paths: &Paths<'_>,
 ) -> Result<Owners, Error> {
     let call = endpoint.call(Verb::Patch, Some(name));
-    let metadata = ObjectMeta::deserialize(&object["metadata"]).map_err(|error| call.undecodable(error))?;
+    let metadata =
+        ObjectMeta::deserialize(&object["metadata"]).map_err(|error| call.undecodable(error))?;
     let entries = metadata.managed_fields.unwrap_or_default();
     let mut patch = json!({});
     let mut owners = Owners::InStorageVersion;
-    if entries.iter().any(|entry| entry.api_version.as_ref() != Some(&endpoint.resource.api_version)) {
+    if entries
+        .iter()
+        .any(|entry| entry.api_version.as_ref() != Some(&endpoint.resource.api_version))
+    {
         match paths.moved(&entries, object).map_err(Error::BadInput)? {
             Some(moved) => {
                 patch["metadata"] =
@@ -205,6 +252,10 @@ async fn store_again(
         }
     }
     let patch = Patch::Merge(patch);
-    let reply = endpoint.send(call, &|request| request.patch(name, &PatchParams::default(), &patch)).await?;
+    let reply = endpoint
+        .send(call, &|request| {
+            request.patch(name, &PatchParams::default(), &patch)
+        })
+        .await?;
     reply.json().await.map(|IgnoredAny| owners)
 }

@@ -55,8 +55,12 @@ pub enum CrdError {
 
 /// The CRD's objects in all namespaces, in the storage version if that is served.
 fn endpoint(connection: &Connection, crd: &Crd) -> Option<Endpoint> {
-    let version =
-        crd.spec.versions.iter().filter(|version| version.served).max_by_key(|version| version.storage)?;
+    let version = crd
+        .spec
+        .versions
+        .iter()
+        .filter(|version| version.served)
+        .max_by_key(|version| version.storage)?;
     let kind = GroupVersionKind::gvk(&crd.spec.group, &version.name, &crd.spec.names.kind);
     let resource = ApiResource::from_gvk_with_plural(&kind, &crd.spec.names.plural);
     Some(connection.endpoint(resource, None))

@@ -99,7 +99,8 @@ impl FakeServer {
     /// If the CRD has no storage version, a version without a schema, or a default or rule that the
     /// server would refuse.
     pub fn add_crd(&self, crd: &CustomResourceDefinition) -> Result<(), SetupError> {
-        server::add_crd(&mut self.store.lock(), crd).map_err(|status| SetupError::Refused(status.message))
+        server::add_crd(&mut self.store.lock(), crd)
+            .map_err(|status| SetupError::Refused(status.message))
     }
 
     /// Serves a built-in kind, such as `Job`. Either kind of Event brings the other along.
@@ -146,8 +147,14 @@ impl FakeServer {
     /// # Errors
     ///
     /// If the kind is not installed, or lacks one of the versions.
-    pub fn serve_only<K: Resource<DynamicType = ()>>(&self, versions: &[&str]) -> Result<(), SetupError> {
-        self.store.lock().serve_only(&ApiResource::erase::<K>(&()), versions).map_err(SetupError::Refused)
+    pub fn serve_only<K: Resource<DynamicType = ()>>(
+        &self,
+        versions: &[&str],
+    ) -> Result<(), SetupError> {
+        self.store
+            .lock()
+            .serve_only(&ApiResource::erase::<K>(&()), versions)
+            .map_err(SetupError::Refused)
     }
 
     /// Adds a valid object with its status, and with its uid and creation time if it has them. Without a
@@ -157,8 +164,10 @@ impl FakeServer {
     ///
     /// If its kind is not installed, if it is invalid, or if its name is taken.
     pub fn seed(&self, object: &impl Serialize) -> Result<(), SetupError> {
-        let object = serde_json::to_value(object).map_err(|error| SetupError::Refused(error.to_string()))?;
-        server::seed(&mut self.store.lock(), object).map_err(|status| SetupError::Refused(status.message))
+        let object =
+            serde_json::to_value(object).map_err(|error| SetupError::Refused(error.to_string()))?;
+        server::seed(&mut self.store.lock(), object)
+            .map_err(|status| SetupError::Refused(status.message))
     }
 
     /// Seeds each object in a YAML or JSON manifest, such as a `kubectl get -o yaml` dump. CRDs are installed.
@@ -195,7 +204,13 @@ impl FakeServer {
         manifest: impl AsRef<[u8]>,
     ) -> Result<kube::Client, SetupError> {
         let rights = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
-        Ok(self.connect(Caller::Observed(Some(Holder { rights, namespace: namespace.into() }.into()))))
+        Ok(self.connect(Caller::Observed(Some(
+            Holder {
+                rights,
+                namespace: namespace.into(),
+            }
+            .into(),
+        ))))
     }
 
     /// A client for the test's own use, and for doubles of other controllers: its calls are not logged and meet no faults.
@@ -222,12 +237,16 @@ impl FakeServer {
 
     /// Breaks the connection of every open watch of the kind `K`.
     pub fn cut_watches<K: Resource<DynamicType = ()>>(&self) {
-        self.store.lock().interrupt(&ApiResource::erase::<K>(&()), false);
+        self.store
+            .lock()
+            .interrupt(&ApiResource::erase::<K>(&()), false);
     }
 
     /// Forgets the history of the kind `K`, so that its watches and continue tokens get 410 Expired.
     pub fn expire_watches<K: Resource<DynamicType = ()>>(&self) {
-        self.store.lock().interrupt(&ApiResource::erase::<K>(&()), true);
+        self.store
+            .lock()
+            .interrupt(&ApiResource::erase::<K>(&()), true);
     }
 
     /// Has watches of the kind `K` hear of each change only this long after it, so that caches are stale meanwhile.
@@ -235,8 +254,14 @@ impl FakeServer {
     /// # Errors
     ///
     /// If the kind is not installed.
-    pub fn delay_watches<K: Resource<DynamicType = ()>>(&self, lag: Duration) -> Result<(), SetupError> {
-        self.store.lock().delay_watches(&ApiResource::erase::<K>(&()), lag).map_err(SetupError::Refused)
+    pub fn delay_watches<K: Resource<DynamicType = ()>>(
+        &self,
+        lag: Duration,
+    ) -> Result<(), SetupError> {
+        self.store
+            .lock()
+            .delay_watches(&ApiResource::erase::<K>(&()), lag)
+            .map_err(SetupError::Refused)
     }
 
     fn connect(&self, caller: Caller) -> kube::Client {
@@ -265,19 +290,30 @@ impl FakeServer {
 
     fn answer(&self, request: &Request, holder: Option<&Holder>) -> Response {
         let refused = holder.and_then(|holder| {
-            let creation = server::would_create(&self.store.lock(), request)
-                .then(|| Call { verb: Verb::Create, ..request.call.clone() });
-            [request.authorized()].into_iter().chain(creation).find(|call| !holder.may(call))
+            let creation = server::would_create(&self.store.lock(), request).then(|| Call {
+                verb: Verb::Create,
+                ..request.call.clone()
+            });
+            [request.authorized()]
+                .into_iter()
+                .chain(creation)
+                .find(|call| !holder.may(call))
         });
         match refused {
-            Some(call) => {
-                server::failure_of(&call, 403, &format!("no rule of the client's roles lets it {call}"))
-            }
+            Some(call) => server::failure_of(
+                &call,
+                403,
+                &format!("no rule of the client's roles lets it {call}"),
+            ),
             None => server::handle(&self.store, request),
         }
     }
 
-    async fn observe(&self, request: &Request, holder: Option<&Holder>) -> Result<Response, BoxError> {
+    async fn observe(
+        &self,
+        request: &Request,
+        holder: Option<&Holder>,
+    ) -> Result<Response, BoxError> {
         let position = {
             let mut calls = self.calls.lock();
             calls.push(LoggedCall {
@@ -293,9 +329,11 @@ impl FakeServer {
             tokio::time::sleep(delay).await;
         }
         let response = match action {
-            Some(Action::Fail(code)) => {
-                server::failure_of(&request.call, code, "a fault was injected into the fake cluster")
-            }
+            Some(Action::Fail(code)) => server::failure_of(
+                &request.call,
+                code,
+                "a fault was injected into the fake cluster",
+            ),
             Some(Action::Disconnect) => return Err(server::broken_connection()),
             _ => self.answer(request, holder),
         };

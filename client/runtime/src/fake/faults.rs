@@ -49,17 +49,26 @@ impl Fault {
 
     /// Only calls about the kind `K`, in any version.
     pub fn on<K: Resource<DynamicType = ()>>(self) -> Self {
-        Self { kind: Some((K::group(&()).into(), K::plural(&()).into())), ..self }
+        Self {
+            kind: Some((K::group(&()).into(), K::plural(&()).into())),
+            ..self
+        }
     }
 
     /// Only calls with this verb.
     pub fn verb(self, verb: Verb) -> Self {
-        Self { verb: Some(verb), ..self }
+        Self {
+            verb: Some(verb),
+            ..self
+        }
     }
 
     /// Lets this many matching calls through first.
     pub fn after(self, calls: usize) -> Self {
-        Self { skip: calls, ..self }
+        Self {
+            skip: calls,
+            ..self
+        }
     }
 
     /// Strikes this many calls, and not one.
@@ -68,7 +77,13 @@ impl Fault {
     }
 
     fn new(action: Action) -> Self {
-        Self { action, kind: None, verb: None, skip: 0, times: 1 }
+        Self {
+            action,
+            kind: None,
+            verb: None,
+            skip: 0,
+            times: 1,
+        }
     }
 
     fn matches(&self, call: &Call) -> bool {

@@ -40,7 +40,9 @@ pub fn now() -> Time {
 
 /// Sets a member of an object, or with `null` removes it.
 fn set(object: &mut Value, name: &str, value: Value) {
-    let Some(map) = object.as_object_mut() else { return };
+    let Some(map) = object.as_object_mut() else {
+        return;
+    };
     if value.is_null() {
         map.remove(name);
     } else {

@@ -28,9 +28,11 @@ pub(crate) fn compare(
         return;
     }
     let [old_parts, new_parts] = [old, new].map(|value| shape.parts(value?));
-    let has_parts = |parts: &Option<Vec<Part>>| parts.as_ref().is_some_and(|parts| !parts.is_empty());
-    let is_container =
-        |value: Option<&Value>, parts: &Option<_>| parts.is_some() || value.is_some_and(Value::is_null);
+    let has_parts =
+        |parts: &Option<Vec<Part>>| parts.as_ref().is_some_and(|parts| !parts.is_empty());
+    let is_container = |value: Option<&Value>, parts: &Option<_>| {
+        parts.is_some() || value.is_some_and(Value::is_null)
+    };
     let differs_only_within = is_container(old, &old_parts)
         && is_container(new, &new_parts)
         && (has_parts(&old_parts) || has_parts(&new_parts));
@@ -42,16 +44,28 @@ pub(crate) fn compare(
     let mut pairs = BTreeMap::<String, (Shape, [Vec<&Value>; 2])>::new();
     for (side, parts) in [old_parts, new_parts].into_iter().enumerate() {
         for part in parts.into_iter().flatten() {
-            pairs.entry(part.step).or_insert((part.shape, Default::default())).1[side].push(part.value);
+            pairs
+                .entry(part.step)
+                .or_insert((part.shape, Default::default()))
+                .1[side]
+                .push(part.value);
         }
     }
     for (step, (shape, [old, new])) in pairs {
-        below(path, step, |path| compare_repeats(shape, &old, &new, path, changes));
+        below(path, step, |path| {
+            compare_repeats(shape, &old, &new, path, changes)
+        });
     }
 }
 
 /// Compares all list items that have one key. An update may repeat a key, and those items count as one value.
-fn compare_repeats(shape: Shape, old: &[&Value], new: &[&Value], path: &mut Path, changes: &mut Changes) {
+fn compare_repeats(
+    shape: Shape,
+    old: &[&Value],
+    new: &[&Value],
+    path: &mut Path,
+    changes: &mut Changes,
+) {
     let [single_old, single_new] =
         [old, new].map(|values| values.first().copied().filter(|_| values.len() == 1));
     compare(shape, single_old, single_new, path, changes);
@@ -64,7 +78,13 @@ fn compare_repeats(shape: Shape, old: &[&Value], new: &[&Value], path: &mut Path
 
 /// The paths that applying this value claims.
 pub(crate) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut FieldSet) {
-    for Part { step, shape, value, is_declared } in shape.parts(value).into_iter().flatten() {
+    for Part {
+        step,
+        shape,
+        value,
+        is_declared,
+    } in shape.parts(value).into_iter().flatten()
+    {
         below(path, step, |path| {
             let is_empty_map = value.as_object().is_some_and(|map| map.is_empty());
             if !is_declared || is_empty_map || shape.parts(value).is_none() {
@@ -86,17 +106,26 @@ pub(crate) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
     let find = |parts: &[Part], step: &str| parts.iter().position(|part| part.step == step);
     let untouched = |parts: &[Part]| -> Vec<_> {
         let parts = parts.iter().filter(|part| find(&new, &part.step).is_none());
-        parts.map(|part| (part.step.clone(), part.value.clone())).collect()
+        parts
+            .map(|part| (part.step.clone(), part.value.clone()))
+            .collect()
     };
     let mut merged = Vec::new();
     let mut rest = old.as_slice();
     for (index, part) in new.iter().enumerate() {
-        let next_shared = new[index..].iter().find(|part| find(&old, &part.step).is_some());
-        let end = next_shared.and_then(|shared| find(rest, &shared.step)).unwrap_or(rest.len());
+        let next_shared = new[index..]
+            .iter()
+            .find(|part| find(&old, &part.step).is_some());
+        let end = next_shared
+            .and_then(|shared| find(rest, &shared.step))
+            .unwrap_or(rest.len());
         merged.extend(untouched(&rest[..end]));
         rest = &rest[end..];
         let value = find(&old, &part.step).map(|at| merge(part.shape, old[at].value, part.value));
-        merged.push((part.step.clone(), value.unwrap_or_else(|| part.value.clone())));
+        merged.push((
+            part.step.clone(),
+            value.unwrap_or_else(|| part.value.clone()),
+        ));
     }
     merged.extend(untouched(rest));
     assemble(applied, merged)
@@ -111,14 +140,22 @@ pub(crate) fn prune(
     owned: &FieldSet,
     path: &mut Path,
 ) -> Value {
-    let Some(parts) = shape.parts(value).filter(|parts| !parts.is_empty() && has_below(before, path)) else {
+    let Some(parts) = shape
+        .parts(value)
+        .filter(|parts| !parts.is_empty() && has_below(before, path))
+    else {
         return value.clone();
     };
     let kept = parts.into_iter().filter_map(|part| {
         below(path, part.step.clone(), |path| {
-            let is_in = |set: &FieldSet| set.contains(path) || (part.is_declared && has_below(set, path));
-            (!is_in(before) || is_in(owned))
-                .then(|| (part.step, prune(part.shape, part.value, before, owned, path)))
+            let is_in =
+                |set: &FieldSet| set.contains(path) || (part.is_declared && has_below(set, path));
+            (!is_in(before) || is_in(owned)).then(|| {
+                (
+                    part.step,
+                    prune(part.shape, part.value, before, owned, path),
+                )
+            })
         })
     });
     match kept.collect::<Vec<_>>() {
@@ -129,7 +166,9 @@ pub(crate) fn prune(
 
 /// The parts of a value that these fields name.
 pub(crate) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Path) -> Value {
-    let Some(parts) = shape.parts(value) else { return value.clone() };
+    let Some(parts) = shape.parts(value) else {
+        return value.clone();
+    };
     let kept = parts.into_iter().filter_map(|part| {
         below(path, part.step.clone(), |path| {
             (fields.contains(path) || has_below(fields, path))

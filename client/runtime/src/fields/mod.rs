@@ -1,6 +1,9 @@
 //! The separately owned parts of an object, as server-side apply sees them.
 
-#![cfg_attr(not(feature = "fake"), expect(dead_code, reason = "a migration needs only a part"))]
+#![cfg_attr(
+    not(feature = "fake"),
+    expect(dead_code, reason = "a migration needs only a part")
+)]
 
 pub(crate) mod merge;
 pub(crate) mod set;
@@ -31,13 +34,18 @@ pub(crate) fn translate(
 
 /// What identifies an object, or is the server's, has no manager.
 pub(crate) fn is_ownable(path: &Path) -> bool {
-    const METADATA: [&str; 5] =
-        ["f:annotations", "f:finalizers", "f:generateName", "f:labels", "f:ownerReferences"];
+    const METADATA: [&str; 5] = [
+        "f:annotations",
+        "f:finalizers",
+        "f:generateName",
+        "f:labels",
+        "f:ownerReferences",
+    ];
     match path.as_slice() {
         [] => false,
-        [first, rest @ ..] if first == "f:metadata" => {
-            rest.first().is_some_and(|field| METADATA.contains(&field.as_str()))
-        }
+        [first, rest @ ..] if first == "f:metadata" => rest
+            .first()
+            .is_some_and(|field| METADATA.contains(&field.as_str())),
         [first, ..] => first != "f:apiVersion" && first != "f:kind",
     }
 }

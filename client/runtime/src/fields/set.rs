@@ -28,7 +28,11 @@ pub(crate) fn encode(set: &FieldSet) -> Value {
     let mut root = json!({});
     for path in set {
         let node = path.iter().fold(&mut root, |node, step| &mut node[step]);
-        *node = if has_below(set, path) { json!({ ITSELF: {} }) } else { json!({}) };
+        *node = if has_below(set, path) {
+            json!({ ITSELF: {} })
+        } else {
+            json!({})
+        };
     }
     root
 }
@@ -36,7 +40,9 @@ pub(crate) fn encode(set: &FieldSet) -> Value {
 /// Whether the set has a path that goes on from this one.
 pub(crate) fn has_below(set: &FieldSet, path: &Path) -> bool {
     use std::ops::Bound::{Excluded, Unbounded};
-    set.range::<Path, _>((Excluded(path), Unbounded)).next().is_some_and(|next| next.starts_with(path))
+    set.range::<Path, _>((Excluded(path), Unbounded))
+        .next()
+        .is_some_and(|next| next.starts_with(path))
 }
 
 /// Runs `visit` with one more step on the path.
@@ -52,7 +58,10 @@ pub(crate) fn describe(path: &Path) -> String {
     let describe_step = |step: &String| match Step::parse(step) {
         Some(Step::Field(name)) => format!(".{name}"),
         Some(Step::Keyed(keys)) => {
-            let pairs: Vec<_> = keys.iter().map(|(name, value)| format!("{name}={value}")).collect();
+            let pairs: Vec<_> = keys
+                .iter()
+                .map(|(name, value)| format!("{name}={value}"))
+                .collect();
             format!("[{}]", pairs.join(","))
         }
         Some(Step::Item(item)) => format!("[={item}]"),

@@ -74,7 +74,10 @@ impl<'s> Shape<'s> {
     fn member(self, name: &str) -> Option<&'s Value> {
         static STANDARD: LazyLock<Value> = LazyLock::new(|| Shape::complete(json!({})));
         let is_resource = self.0["x-kubernetes-embedded-resource"] == true;
-        STANDARD["properties"].get(name).filter(|_| is_resource).or(self.0["properties"].get(name))
+        STANDARD["properties"]
+            .get(name)
+            .filter(|_| is_resource)
+            .or(self.0["properties"].get(name))
     }
 
     /// `None` for a value that is owned as a whole.
@@ -85,11 +88,18 @@ impl<'s> Shape<'s> {
                     let declared = self.member(name);
                     let shape = self.inner(declared.unwrap_or(&self.0["additionalProperties"]));
                     let is_declared = declared.is_some() || self.1 == Detail::Outline;
-                    Part { step: Step::Field(name).spelling(), shape, value, is_declared }
+                    Part {
+                        step: Step::Field(name).spelling(),
+                        shape,
+                        value,
+                        is_declared,
+                    }
                 };
                 Some(map.iter().map(part).collect())
             }
-            Value::Array(list) if matches!(text(&self.0["x-kubernetes-list-type"]), "set" | "map") => {
+            Value::Array(list)
+                if matches!(text(&self.0["x-kubernetes-list-type"]), "set" | "map") =>
+            {
                 let part = |value| Part {
                     step: self.item_step(value),
                     shape: self.inner(&self.0["items"]),
@@ -106,12 +116,17 @@ impl<'s> Shape<'s> {
         if self.0["x-kubernetes-list-type"] == "set" {
             return Step::Item(item.clone()).spelling();
         }
-        let key = items(&self.0["x-kubernetes-list-map-keys"]).iter().map(text).map(|name| {
-            (
-                name.to_owned(),
-                item.get(name).unwrap_or(&self.0["items"]["properties"][name]["default"]).clone(),
-            )
-        });
+        let key = items(&self.0["x-kubernetes-list-map-keys"])
+            .iter()
+            .map(text)
+            .map(|name| {
+                (
+                    name.to_owned(),
+                    item.get(name)
+                        .unwrap_or(&self.0["items"]["properties"][name]["default"])
+                        .clone(),
+                )
+            });
         let mut key: Map<_, _> = key.collect();
         key.sort_keys();
         Step::Keyed(key).spelling()
@@ -134,8 +149,8 @@ impl<'s> Shape<'s> {
         }
         match value {
             Value::Object(map) => map.iter().find_map(|(name, member)| {
-                let is_open =
-                    self.0["properties"].is_null() || self.0["x-kubernetes-preserve-unknown-fields"] == true;
+                let is_open = self.0["properties"].is_null()
+                    || self.0["x-kubernetes-preserve-unknown-fields"] == true;
                 let problem = match self.member(name) {
                     Some(schema) => self.inner(schema).misfit(member),
                     None if is_open || self.1 == Detail::Outline => {
@@ -149,13 +164,17 @@ impl<'s> Shape<'s> {
                 let mut steps = std::collections::BTreeSet::new();
                 let is_keyless = |step: &str| matches!(Step::parse(step), Some(Step::Keyed(keys)) if keys.values().any(Value::is_null));
                 let parts = self.parts(value).unwrap_or_default();
-                if let Some(part) =
-                    parts.iter().find(|part| is_keyless(&part.step) || !steps.insert(&part.step))
+                if let Some(part) = parts
+                    .iter()
+                    .find(|part| is_keyless(&part.step) || !steps.insert(&part.step))
                 {
                     return Some(format!(": missing or duplicate key {}", &part.step[2..]));
                 }
                 list.iter().enumerate().find_map(|(index, item)| {
-                    Some(format!("[{index}]{}", self.inner(&self.0["items"]).misfit(item)?))
+                    Some(format!(
+                        "[{index}]{}",
+                        self.inner(&self.0["items"]).misfit(item)?
+                    ))
                 })
             }
             _ => None,
@@ -167,6 +186,9 @@ impl<'s> Shape<'s> {
 pub(crate) fn assemble(like: &Value, parts: impl IntoIterator<Item = (String, Value)>) -> Value {
     match like {
         Value::Array(_) => parts.into_iter().map(|(_, value)| value).collect(),
-        _ => parts.into_iter().map(|(mut step, value)| (step.split_off(2), value)).collect(),
+        _ => parts
+            .into_iter()
+            .map(|(mut step, value)| (step.split_off(2), value))
+            .collect(),
     }
 }

@@ -52,8 +52,17 @@ impl<K: Object> Cache<K> {
     /// The cached copy if it is the same revision, so that a relist does not hold everything twice.
     pub fn share(&self, object: K) -> Arc<K> {
         let state = self.read();
-        let cached = if state.objects.is_empty() { None } else { state.objects.get(&key_of(&object)) };
-        let revision = |object: &K| (object.meta().uid.clone(), object.meta().resource_version.clone());
+        let cached = if state.objects.is_empty() {
+            None
+        } else {
+            state.objects.get(&key_of(&object))
+        };
+        let revision = |object: &K| {
+            (
+                object.meta().uid.clone(),
+                object.meta().resource_version.clone(),
+            )
+        };
         match cached {
             Some(cached) if revision(cached) == revision(&object) => cached.clone(),
             _ => Arc::new(object),
@@ -78,7 +87,9 @@ impl<K: Object> Cache<K> {
     }
 
     pub fn delete(&self, object: Result<K, Undecodable>) {
-        let key = object.as_ref().map_or_else(|bad| key(&bad.namespace, &bad.name), key_of);
+        let key = object
+            .as_ref()
+            .map_or_else(|bad| key(&bad.namespace, &bad.name), key_of);
         self.0.write().remove(&key, object.ok().map(Arc::new));
     }
 
@@ -87,12 +98,21 @@ impl<K: Object> Cache<K> {
         if let Some(table) = self.read().indexes.get(&TypeId::of::<I>()) {
             return table.get(value);
         }
-        let State { objects, indexes, .. } = &mut *self.0.write();
-        indexes.entry(TypeId::of::<I>()).or_insert_with(|| IndexTable::build::<I>(objects)).get(value)
+        let State {
+            objects, indexes, ..
+        } = &mut *self.0.write();
+        indexes
+            .entry(TypeId::of::<I>())
+            .or_insert_with(|| IndexTable::build::<I>(objects))
+            .get(value)
     }
 
     /// Sends later changes to `queue`. The guard shows the state that they follow.
-    pub fn subscribe(&self, queue: &Arc<Queue<K>>, only: Option<Key>) -> RwLockReadGuard<'_, State<K>> {
+    pub fn subscribe(
+        &self,
+        queue: &Arc<Queue<K>>,
+        only: Option<Key>,
+    ) -> RwLockReadGuard<'_, State<K>> {
         let mut state = self.0.write();
         match &mut state.subscribers {
             Some(subscribers) => subscribers.add(queue, only),

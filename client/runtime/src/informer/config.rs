@@ -33,7 +33,10 @@ impl Default for InformerConfig {
 impl InformerConfig {
     /// Caches only the objects that match this label selector.
     pub fn labels(self, selector: &str) -> Self {
-        Self { labels: Some(selector.into()), ..self }
+        Self {
+            labels: Some(selector.into()),
+            ..self
+        }
     }
 
     /// As [`labels`](Self::labels), from a typed selector.
@@ -43,14 +46,20 @@ impl InformerConfig {
 
     /// Caches only the objects that match this field selector.
     pub fn fields(self, selector: &str) -> Self {
-        Self { fields: Some(selector.into()), ..self }
+        Self {
+            fields: Some(selector.into()),
+            ..self
+        }
     }
 
     /// Keeps `metadata.managedFields`, which [`extract`](crate::apply::ApplyConfiguration::extract) needs.
     ///
     /// An object without them is still safe to send back: the server then keeps its own.
     pub fn keep_managed_fields(self) -> Self {
-        Self { keep_managed_fields: true, ..self }
+        Self {
+            keep_managed_fields: true,
+            ..self
+        }
     }
 
     /// Has the first list show the present state, as etcd has it. Later lists are never older than the cache.
@@ -58,13 +67,19 @@ impl InformerConfig {
     /// By default the server answers from its own cache, which is cheaper. One of several servers may be behind, so
     /// that a restarted controller sees a state that it had already left.
     pub fn consistent_first_list(self) -> Self {
-        Self { is_first_list_consistent: true, ..self }
+        Self {
+            is_first_list_consistent: true,
+            ..self
+        }
     }
 
     /// Sets how long one watch lasts before it is renewed, by default 30 seconds. A stalled stream is
     /// noticed at most 15 seconds after that.
     pub fn watch_timeout(self, timeout: Duration) -> Self {
-        Self { watch_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX).max(1), ..self }
+        Self {
+            watch_seconds: timeout.as_secs().try_into().unwrap_or(u32::MAX).max(1),
+            ..self
+        }
     }
 
     pub(super) fn list_params(&self) -> ListParams {

@@ -39,7 +39,11 @@ impl<K: Object + Debug> Informer<K> {
             stream::iter(cached).chain(events.filter_map(move |event| {
                 let object = event.object().clone();
                 let is_deleted = matches!(event, Event::Deleted(_));
-                let change = if is_deleted { watcher::Event::Delete } else { watcher::Event::Apply };
+                let change = if is_deleted {
+                    watcher::Event::Delete
+                } else {
+                    watcher::Event::Apply
+                };
                 writer.apply_watcher_event(&change(K::clone(&object)));
                 std::future::ready((!is_deleted).then_some(object))
             }))

@@ -45,9 +45,13 @@ struct EmptiedList {
 impl EmptiedList {
     fn version(self) -> serde_json::Result<String> {
         if self.items.is_some_and(|left| !left.is_empty()) {
-            return Err(de::Error::custom("an item is no object, or the key of the items is escaped"));
+            return Err(de::Error::custom(
+                "an item is no object, or the key of the items is escaped",
+            ));
         }
-        self.metadata.resource_version.ok_or_else(|| de::Error::missing_field("resourceVersion"))
+        self.metadata
+            .resource_version
+            .ok_or_else(|| de::Error::missing_field("resourceVersion"))
     }
 }
 
@@ -61,7 +65,11 @@ struct Identity {
 
 impl Identity {
     fn undecodable(self, error: &serde_json::Error) -> Undecodable {
-        Undecodable { namespace: self.namespace, name: self.name, problem: error.to_string() }
+        Undecodable {
+            namespace: self.namespace,
+            name: self.name,
+            problem: error.to_string(),
+        }
     }
 }
 
@@ -89,7 +97,10 @@ pub(super) struct Decoder {
 
 impl Decoder {
     pub fn new(keep_managed_fields: bool) -> Self {
-        Self { keep_managed_fields, scratch: Vec::new() }
+        Self {
+            keep_managed_fields,
+            scratch: Vec::new(),
+        }
     }
 
     /// Hands over each item, and returns the list's resource version.
@@ -109,8 +120,9 @@ impl Decoder {
             if buffer.len() >= wanted || chunk.is_none() {
                 envelope = envelope.or_else(|| scan::items_start(&buffer));
                 if let Some(start) = envelope {
-                    let taken =
-                        self.items(&buffer[start..], &mut on_item).map_err(|e| reply.call.undecodable(e))?;
+                    let taken = self
+                        .items(&buffer[start..], &mut on_item)
+                        .map_err(|e| reply.call.undecodable(e))?;
                     buffer.drain(start..start + taken);
                 }
                 // A partial item is scanned again from its start. Doubling keeps that linear.
@@ -132,10 +144,13 @@ impl Decoder {
     ) -> serde_json::Result<usize> {
         let mut taken = 0;
         loop {
-            taken +=
-                bytes[taken..].iter().take_while(|byte| **byte == b',' || byte.is_ascii_whitespace()).count();
+            taken += bytes[taken..]
+                .iter()
+                .take_while(|byte| **byte == b',' || byte.is_ascii_whitespace())
+                .count();
             let rest = Some(&bytes[taken..]).filter(|rest| rest.starts_with(b"{"));
-            let Some(extent) = rest.and_then(|rest| scan::object(rest, &["metadata", "managedFields"]))
+            let Some(extent) =
+                rest.and_then(|rest| scan::object(rest, &["metadata", "managedFields"]))
             else {
                 return Ok(taken);
             };
@@ -161,10 +176,18 @@ impl Decoder {
         // Nearly every event has an object of the kind, and so is parsed once.
         let (type_, object) = match parse::<WatchEvent<K>>(json) {
             Ok(event) => (event.r#type, Ok(event.object)),
-            Err(error) => (parse::<WatchEvent<IgnoredAny>>(json).map_err(malformed)?.r#type, Err(error)),
+            Err(error) => (
+                parse::<WatchEvent<IgnoredAny>>(json)
+                    .map_err(malformed)?
+                    .r#type,
+                Err(error),
+            ),
         };
-        let identity =
-            || parse::<WatchEvent<Outline>>(json).map(|event| event.object.metadata).map_err(malformed);
+        let identity = || {
+            parse::<WatchEvent<Outline>>(json)
+                .map(|event| event.object.metadata)
+                .map_err(malformed)
+        };
         let wrap = match type_ {
             EventType::Added | EventType::Modified => WatchLine::Put,
             EventType::Deleted => WatchLine::Delete,
@@ -175,10 +198,16 @@ impl Decoder {
             EventType::Bookmark => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
         };
         Ok(match object {
-            Ok(object) => (object.meta().resource_version.clone(), wrap(Ok(compact(&object)))),
+            Ok(object) => (
+                object.meta().resource_version.clone(),
+                wrap(Ok(compact(&object))),
+            ),
             Err(error) => {
                 let mut identity = identity()?;
-                (identity.resource_version.take(), wrap(Err(identity.undecodable(&error))))
+                (
+                    identity.resource_version.take(),
+                    wrap(Err(identity.undecodable(&error))),
+                )
             }
         })
     }
@@ -189,7 +218,9 @@ impl Decoder {
         if self.keep_managed_fields {
             return json;
         }
-        let Some(range) = managed_fields else { return json };
+        let Some(range) = managed_fields else {
+            return json;
+        };
         self.scratch.clear();
         for part in [&json[..range.start], b"null", &json[range.end..]] {
             self.scratch.extend_from_slice(part);

@@ -24,7 +24,9 @@ impl<K> Event<K> {
     /// The latest known state of the object.
     pub fn object(&self) -> &Arc<K> {
         match self {
-            Self::Added(object) | Self::Updated { new: object, .. } | Self::Deleted(object) => object,
+            Self::Added(object) | Self::Updated { new: object, .. } | Self::Deleted(object) => {
+                object
+            }
         }
     }
 }
@@ -33,14 +35,20 @@ impl<K> Clone for Event<K> {
     fn clone(&self) -> Self {
         match self {
             Self::Added(object) => Self::Added(object.clone()),
-            Self::Updated { old, new } => Self::Updated { old: old.clone(), new: new.clone() },
+            Self::Updated { old, new } => Self::Updated {
+                old: old.clone(),
+                new: new.clone(),
+            },
             Self::Deleted(object) => Self::Deleted(object.clone()),
         }
     }
 }
 
 /// The events that take a consumer from `old` to `new`.
-pub(super) fn transition<K: Object>(old: Option<Arc<K>>, new: Arc<K>) -> impl Iterator<Item = Event<K>> {
+pub(super) fn transition<K: Object>(
+    old: Option<Arc<K>>,
+    new: Arc<K>,
+) -> impl Iterator<Item = Event<K>> {
     let (first, second) = match old {
         Some(old) if old.meta().uid == new.meta().uid => (None, Event::Updated { old, new }),
         old => (old.map(Event::Deleted), Event::Added(new)),

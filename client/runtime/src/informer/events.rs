@@ -42,7 +42,13 @@ impl<K: Object> Events<K> {
             Some(key) => state.objects.get(&key).into_iter().cloned().collect(),
             None => state.objects.values().cloned().collect(),
         };
-        (cached, Self { queue, task: task.clone() })
+        (
+            cached,
+            Self {
+                queue,
+                task: task.clone(),
+            },
+        )
     }
 
     /// How many events are waiting, counting each merged object as one.

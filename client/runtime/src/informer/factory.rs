@@ -58,14 +58,26 @@ impl InformerFactory {
     /// [`Error::NotSynced`], with the informer's latest failure, if one has not synced by the deadline or
     /// has stopped.
     pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
-        let tasks: Vec<_> = self.0.lock().values().filter_map(|running| running.task.upgrade()).collect();
-        future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(deadline))).await.map(drop)
+        let tasks: Vec<_> = self
+            .0
+            .lock()
+            .values()
+            .filter_map(|running| running.task.upgrade())
+            .collect();
+        future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(deadline)))
+            .await
+            .map(drop)
     }
 
     /// Stops every running informer and waits until its watch is closed. Event streams end once they
     /// are drained, and listers keep what they last saw.
     pub async fn shutdown(&self) {
-        let tasks: Vec<_> = self.0.lock().drain().filter_map(|(_, running)| running.task.upgrade()).collect();
+        let tasks: Vec<_> = self
+            .0
+            .lock()
+            .drain()
+            .filter_map(|(_, running)| running.task.upgrade())
+            .collect();
         for task in &tasks {
             task.abort.abort();
         }
@@ -88,12 +100,20 @@ impl InformerFactory {
             namespace: endpoint.namespace.clone(),
             versions: endpoint.candidates,
             config: config.clone(),
-            transform: transform.as_ref().map(|_| TRANSFORMS.fetch_add(1, Ordering::Relaxed)),
+            transform: transform
+                .as_ref()
+                .map(|_| TRANSFORMS.fetch_add(1, Ordering::Relaxed)),
         };
         let mut all = self.0.lock();
         if let Some(running) = all.get(&identity)
-            && let Some(task) = running.task.upgrade().filter(|task| !task.abort.is_finished())
-            && let Some(cache) = running.cache.upgrade().and_then(|cache| cache.downcast().ok())
+            && let Some(task) = running
+                .task
+                .upgrade()
+                .filter(|task| !task.abort.is_finished())
+            && let Some(cache) = running
+                .cache
+                .upgrade()
+                .and_then(|cache| cache.downcast().ok())
         {
             return Informer { cache, task };
         }
@@ -113,8 +133,20 @@ impl InformerFactory {
             relist: relist.clone(),
         };
         let abort = tokio::spawn(reflector.run()).abort_handle();
-        let task = Arc::new(Task { resource: endpoint.crd_name(), health, relist, stats, abort });
-        all.insert(identity, Running { cache: Arc::downgrade(&cache) as _, task: Arc::downgrade(&task) });
+        let task = Arc::new(Task {
+            resource: endpoint.crd_name(),
+            health,
+            relist,
+            stats,
+            abort,
+        });
+        all.insert(
+            identity,
+            Running {
+                cache: Arc::downgrade(&cache) as _,
+                task: Arc::downgrade(&task),
+            },
+        );
         Informer { cache, task }
     }
 }

@@ -76,7 +76,10 @@ impl<K: Object> Informer<K> {
 
     /// Reads the cache.
     pub fn lister(&self) -> Lister<K> {
-        Lister { cache: self.cache.clone(), task: self.task.clone() }
+        Lister {
+            cache: self.cache.clone(),
+            task: self.task.clone(),
+        }
     }
 
     /// An [`Event::Added`] for each cached object, then every change.
@@ -117,12 +120,17 @@ impl<K: Object> Informer<K> {
 
 impl<K> Clone for Informer<K> {
     fn clone(&self) -> Self {
-        Self { cache: self.cache.clone(), task: self.task.clone() }
+        Self {
+            cache: self.cache.clone(),
+            task: self.task.clone(),
+        }
     }
 }
 
 impl<K> fmt::Debug for Informer<K> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("Informer").field(&self.task.resource).finish()
+        f.debug_tuple("Informer")
+            .field(&self.task.resource)
+            .finish()
     }
 }

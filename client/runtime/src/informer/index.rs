@@ -40,7 +40,11 @@ pub(super) enum ByOwner {}
 
 impl<K: Object> Index<K> for ByOwner {
     fn values(object: &K) -> Vec<String> {
-        object.owner_references().iter().map(|owner| owner.uid.clone()).collect()
+        object
+            .owner_references()
+            .iter()
+            .map(|owner| owner.uid.clone())
+            .collect()
     }
 }
 
@@ -57,7 +61,10 @@ enum Bucket<K> {
 
 impl<K> IndexTable<K> {
     pub fn build<I: Index<K>>(objects: &BTreeMap<Key, Arc<K>>) -> Self {
-        let mut table = Self { values: I::values, buckets: HashMap::new() };
+        let mut table = Self {
+            values: I::values,
+            buckets: HashMap::new(),
+        };
         for (key, object) in objects {
             table.update(key, None, Some(object));
         }

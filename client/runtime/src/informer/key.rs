@@ -13,5 +13,8 @@ pub(super) fn key(namespace: &str, name: &str) -> Key {
 
 pub(super) fn key_of<K: Object>(object: &K) -> Key {
     let meta = object.meta();
-    key(meta.namespace.as_deref().unwrap_or_default(), meta.name.as_deref().unwrap_or_default())
+    key(
+        meta.namespace.as_deref().unwrap_or_default(),
+        meta.name.as_deref().unwrap_or_default(),
+    )
 }

@@ -27,7 +27,11 @@ pub struct Lister<K> {
 impl<K: Object> Lister<K> {
     /// One object of a namespaced kind.
     pub fn get(&self, namespace: &str, name: &str) -> Option<Arc<K>> {
-        self.cache.read().objects.get(&key(namespace, name)).cloned()
+        self.cache
+            .read()
+            .objects
+            .get(&key(namespace, name))
+            .cloned()
     }
 
     /// One object of a cluster-scoped kind.
@@ -47,7 +51,10 @@ impl<K: Object> Lister<K> {
     pub fn by_namespace(&self, namespace: &str) -> Vec<Arc<K>> {
         let prefix = key(namespace, "");
         let state = self.cache.read();
-        let within = state.objects.range(prefix.clone()..).take_while(|(key, _)| key.starts_with(&*prefix));
+        let within = state
+            .objects
+            .range(prefix.clone()..)
+            .take_while(|(key, _)| key.starts_with(&*prefix));
         within.map(|(_, object)| object.clone()).collect()
     }
 

@@ -57,7 +57,13 @@ impl<K> Queue<K> {
             };
             // An object that came and went unseen takes no room.
             if seen.is_some() || !matches!(event, Event::Deleted(_)) {
-                backlog.merged.insert(key.clone(), Merged { seen, latest: event });
+                backlog.merged.insert(
+                    key.clone(),
+                    Merged {
+                        seen,
+                        latest: event,
+                    },
+                );
             }
         });
     }
@@ -113,7 +119,11 @@ impl<K: Object> Backlog<K> {
             match (seen, latest) {
                 (None, Event::Deleted(_)) => {}
                 (Some(seen), Event::Deleted(last)) => {
-                    let gone = if seen.meta().uid == last.meta().uid { last } else { seen };
+                    let gone = if seen.meta().uid == last.meta().uid {
+                        last
+                    } else {
+                        seen
+                    };
                     self.exact.push_back(Event::Deleted(gone));
                 }
                 (seen, latest) => self.exact.extend(transition(seen, latest.object().clone())),

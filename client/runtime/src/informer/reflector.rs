@@ -57,19 +57,25 @@ impl<K: Object> Reflector<K> {
     pub async fn run(self) {
         let mut delays = BACKOFF.build();
         let mut grace = Grace::default();
-        let mut next =
-            if self.config.is_first_list_consistent { Next::ListLatest } else { Next::List("0".into()) };
+        let mut next = if self.config.is_first_list_consistent {
+            Next::ListLatest
+        } else {
+            Next::List("0".into())
+        };
         loop {
             let started = Instant::now();
             let was_watching = matches!(next, Next::Watch(_));
             let result = match &mut next {
-                Next::List(version) => {
-                    self.list(Some(version)).await.map(|version| next = Next::Watch(version))
-                }
+                Next::List(version) => self
+                    .list(Some(version))
+                    .await
+                    .map(|version| next = Next::Watch(version)),
                 Next::ListLatest => {
                     // This list also answers whoever has asked for one since.
                     self.relist.notified().now_or_never();
-                    self.list(None).await.map(|version| next = Next::Watch(version))
+                    self.list(None)
+                        .await
+                        .map(|version| next = Next::Watch(version))
                 }
                 Next::Watch(version) => tokio::select! {
                     result = self.watch(version, &mut grace) => result,
@@ -94,7 +100,9 @@ impl<K: Object> Reflector<K> {
                     Next::Watch(version) if is_out_of_reach => Next::List(version),
                     Next::List(_) if is_out_of_reach => Next::ListLatest,
                     // A client that the user built may retry a 504 for longer than the connection waits.
-                    Next::List(version) if version != "0" && matches!(error, Error::Timeout { .. }) => {
+                    Next::List(version)
+                        if version != "0" && matches!(error, Error::Timeout { .. }) =>
+                    {
                         Next::ListLatest
                     }
                     same => same,
@@ -110,11 +118,19 @@ impl<K: Object> Reflector<K> {
     }
 
     fn report(&self, error: Error, grace: &mut Grace) {
-        tracing::warn!(error = &error as &dyn std::error::Error, "informer will try again");
+        tracing::warn!(
+            error = &error as &dyn std::error::Error,
+            "informer will try again"
+        );
         let is_early = error.is_refusal() && self.stats.lock().errors <= EARLY_REFUSALS;
         let is_lasting = !grace.may_pass(&error) && !is_early;
-        self.health
-            .send_modify(|health| *health = Health { error: Some(error.into()), is_lasting, ..*health });
+        self.health.send_modify(|health| {
+            *health = Health {
+                error: Some(error.into()),
+                is_lasting,
+                ..*health
+            }
+        });
     }
 
     /// The cache changes only once the whole list is in, so one that is cut off leaves no trace.
@@ -128,27 +144,40 @@ impl<K: Object> Reflector<K> {
             Ok(object) => listed.push(self.cache.share(self.transformed(object))),
             Err(bad) => undecodable.push(bad),
         };
-        let version = Decoder::new(self.config.keep_managed_fields).list(reply, on_item).await?;
-        self.cache.replace(listed.into_iter().map(Ok).chain(undecodable.into_iter().map(Err)));
+        let version = Decoder::new(self.config.keep_managed_fields)
+            .list(reply, on_item)
+            .await?;
+        self.cache.replace(
+            listed
+                .into_iter()
+                .map(Ok)
+                .chain(undecodable.into_iter().map(Err)),
+        );
         self.note_contact().lists += 1;
         self.health.send_modify(|health| health.has_synced = true);
         Ok(version)
     }
 
     async fn watch(&self, version: &mut String, grace: &mut Grace) -> Result<(), Error> {
-        let reply = self.endpoint.watch(&self.config.watch_params(), version).await?;
+        let reply = self
+            .endpoint
+            .watch(&self.config.watch_params(), version)
+            .await?;
         drop(self.note_contact());
         grace.went_well();
-        self.health.send_if_modified(|health| health.error.take().is_some());
+        self.health
+            .send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);
         let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
         while let Some((reached, line)) = lines.try_next().await? {
             self.note_contact().events += u64::from(!matches!(line, WatchLine::Bookmark));
             match line {
-                WatchLine::Put(object) => {
-                    self.cache.put(object.map(|object| self.transformed(object).into()))
-                }
-                WatchLine::Delete(object) => self.cache.delete(object.map(|object| self.transformed(object))),
+                WatchLine::Put(object) => self
+                    .cache
+                    .put(object.map(|object| self.transformed(object).into())),
+                WatchLine::Delete(object) => self
+                    .cache
+                    .delete(object.map(|object| self.transformed(object))),
                 WatchLine::Bookmark => {}
             }
             if let Some(reached) = reached {
@@ -166,9 +195,17 @@ impl<K: Object> Reflector<K> {
 
     /// The cache tells objects and their revisions apart by what this puts back.
     fn transformed(&self, mut object: K) -> K {
-        let Some(transform) = &self.transform else { return object };
+        let Some(transform) = &self.transform else {
+            return object;
+        };
         let meta = object.meta();
-        let identity = [&meta.namespace, &meta.name, &meta.uid, &meta.resource_version].map(Clone::clone);
+        let identity = [
+            &meta.namespace,
+            &meta.name,
+            &meta.uid,
+            &meta.resource_version,
+        ]
+        .map(Clone::clone);
         transform(&mut object);
         let meta = object.meta_mut();
         [meta.namespace, meta.name, meta.uid, meta.resource_version] = identity;
@@ -180,7 +217,10 @@ impl<K: Object> Reflector<K> {
 impl<K> Drop for Reflector<K> {
     fn drop(&mut self) {
         self.cache.close();
-        let stopped = Error::NotSynced { resource: self.endpoint.crd_name(), source: None };
+        let stopped = Error::NotSynced {
+            resource: self.endpoint.crd_name(),
+            source: None,
+        };
         self.health.send_modify(|health| {
             health.is_lasting &= health.error.is_some();
             health.error.get_or_insert(stopped.into());

@@ -20,7 +20,8 @@ pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
     let mut found = None;
     for Bracket { opens, key, at } in Brackets::new(bytes) {
         if opens {
-            if depth == matched + 1 && path.get(matched).is_some_and(|step| step.as_bytes() == key) {
+            if depth == matched + 1 && path.get(matched).is_some_and(|step| step.as_bytes() == key)
+            {
                 matched += 1;
                 start = at;
             }
@@ -30,7 +31,11 @@ pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
             if depth == 0 {
                 return Some(Extent { end: at + 1, found });
             } else if depth == matched {
-                found = if matched == path.len() { Some(start..at + 1) } else { found };
+                found = if matched == path.len() {
+                    Some(start..at + 1)
+                } else {
+                    found
+                };
                 matched -= 1;
             }
         }
@@ -42,7 +47,11 @@ pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
 pub(super) fn items_start(bytes: &[u8]) -> Option<usize> {
     let mut depth = 0_usize;
     Brackets::new(bytes).find_map(|Bracket { opens, key, at }| {
-        depth = if opens { depth + 1 } else { depth.saturating_sub(1) };
+        depth = if opens {
+            depth + 1
+        } else {
+            depth.saturating_sub(1)
+        };
         (opens && depth == 2 && key == b"items").then_some(at + 1)
     })
 }
@@ -78,7 +87,11 @@ impl<'a> Iterator for Brackets<'a> {
             match *bytes.get(at)? {
                 bracket @ (b'{' | b'[' | b'}' | b']') => {
                     self.position = at + 1;
-                    return Some(Bracket { opens: matches!(bracket, b'{' | b'['), key, at });
+                    return Some(Bracket {
+                        opens: matches!(bracket, b'{' | b'['),
+                        key,
+                        at,
+                    });
                 }
                 b'"' => {
                     let start = at + 1;
@@ -113,15 +126,27 @@ mod tests {
     #[test]
     fn only_the_value_at_the_whole_path_is_found() {
         for (json, expected) in [
-            (r#"{"metadata":{"managedFields":[{"a":[]}],"name":"n"}}"#, Some(r#"[{"a":[]}]"#)),
-            (r#"{ "spec" : {}, "metadata" : { "labels" : {}, "managedFields" : [ ] } }"#, Some("[ ]")),
-            (r#"{"metadata":{"name":"]}\"{[\\","managedFields":["}"]}}"#, Some(r#"["}"]"#)),
+            (
+                r#"{"metadata":{"managedFields":[{"a":[]}],"name":"n"}}"#,
+                Some(r#"[{"a":[]}]"#),
+            ),
+            (
+                r#"{ "spec" : {}, "metadata" : { "labels" : {}, "managedFields" : [ ] } }"#,
+                Some("[ ]"),
+            ),
+            (
+                r#"{"metadata":{"name":"]}\"{[\\","managedFields":["}"]}}"#,
+                Some(r#"["}"]"#),
+            ),
             (r#"{"metadata":{"managedFields":null}}"#, None),
             (r#"{"managedFields":[]}"#, None),
             (r#"{"spec":{"metadata":{"managedFields":[]}}}"#, None),
             (r#"{"metadata":{"labels":{"managedFields":{}}}}"#, None),
             (r#"{"metadata":{},"spec":{"managedFields":[]}}"#, None),
-            (r#"{"metadata":{"name":"managedFields","finalizers":[]}}"#, None),
+            (
+                r#"{"metadata":{"name":"managedFields","finalizers":[]}}"#,
+                None,
+            ),
         ] {
             let followed = format!("{json},{{}}");
             let extent = object(followed.as_bytes(), &PATH).unwrap();
@@ -147,7 +172,11 @@ mod tests {
             (r#"{"items":null}"#, None),
             (r#"{"items":"#, None),
         ] {
-            assert_eq!(items_start(json.as_bytes()).map(|start| &json[start..]), rest, "{json}");
+            assert_eq!(
+                items_start(json.as_bytes()).map(|start| &json[start..]),
+                rest,
+                "{json}"
+            );
         }
     }
 }

@@ -19,7 +19,11 @@ pub(super) struct Subscribers<K> {
 
 impl<K> Subscribers<K> {
     pub fn new() -> Self {
-        Self { to_all: Vec::new(), by_key: HashMap::new(), until_sweep: 0 }
+        Self {
+            to_all: Vec::new(),
+            by_key: HashMap::new(),
+            until_sweep: 0,
+        }
     }
 
     pub fn add(&mut self, queue: &Arc<Queue<K>>, only: Option<Key>) {
@@ -35,7 +39,10 @@ impl<K> Subscribers<K> {
     }
 
     pub fn publish(&self, key: &Key, event: &Event<K>) {
-        let queues = self.to_all.iter().chain(self.by_key.get(key).into_iter().flatten());
+        let queues = self
+            .to_all
+            .iter()
+            .chain(self.by_key.get(key).into_iter().flatten());
         for queue in queues.filter_map(Weak::upgrade) {
             queue.push(key, event.clone());
         }

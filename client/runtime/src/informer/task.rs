@@ -39,11 +39,18 @@ impl Task {
 
     /// False if the informer stops first.
     pub async fn synced(&self) -> bool {
-        self.health.clone().wait_for(|health| health.has_synced).await.is_ok()
+        self.health
+            .clone()
+            .wait_for(|health| health.has_synced)
+            .await
+            .is_ok()
     }
 
     pub fn not_synced(&self) -> Error {
-        Error::NotSynced { resource: self.resource.clone(), source: self.health.borrow().error.clone() }
+        Error::NotSynced {
+            resource: self.resource.clone(),
+            source: self.health.borrow().error.clone(),
+        }
     }
 }
 

@@ -41,15 +41,26 @@ impl Flags {
     pub fn config(&self) -> Result<Config, Error> {
         // kube goes on to the pod's own cluster after any failure of the kubeconfig.
         let kubeconfig = self.kubeconfig.as_deref().map_or_else(read_all, read)?;
-        let choices = [&self.names.context, &self.names.cluster, &self.server, &kubeconfig.current_context];
-        if choices.into_iter().flatten().any(|choice| !choice.is_empty()) {
+        let choices = [
+            &self.names.context,
+            &self.names.cluster,
+            &self.server,
+            &kubeconfig.current_context,
+        ];
+        if choices
+            .into_iter()
+            .flatten()
+            .any(|choice| !choice.is_empty())
+        {
             return self.config_of(&kubeconfig);
         }
         if env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-            return Err(refused("no kubeconfig has a current context, and this is not a pod".into()));
+            return Err(refused(
+                "no kubeconfig has a current context, and this is not a pod".into(),
+            ));
         }
-        let mut config =
-            Config::incluster().map_err(|error| Error::unusable(kube::Error::Service(error.into())))?;
+        let mut config = Config::incluster()
+            .map_err(|error| Error::unusable(kube::Error::Service(error.into())))?;
         self.change_user(&mut config.auth_info)?;
         Ok(config)
     }
@@ -62,13 +73,25 @@ impl Flags {
 
         let named_proxy = cluster.proxy_url.clone();
         // Each has the empty name.
-        let context =
-            Context { user: Some(String::new()), namespace: context.namespace, ..Default::default() };
+        let context = Context {
+            user: Some(String::new()),
+            namespace: context.namespace,
+            ..Default::default()
+        };
         let chosen = Kubeconfig {
             current_context: Some(String::new()),
-            contexts: vec![NamedContext { context: Some(context), ..Default::default() }],
-            clusters: vec![NamedCluster { cluster: Some(cluster), ..Default::default() }],
-            auth_infos: vec![NamedAuthInfo { auth_info: Some(user), ..Default::default() }],
+            contexts: vec![NamedContext {
+                context: Some(context),
+                ..Default::default()
+            }],
+            clusters: vec![NamedCluster {
+                cluster: Some(cluster),
+                ..Default::default()
+            }],
+            auth_infos: vec![NamedAuthInfo {
+                auth_info: Some(user),
+                ..Default::default()
+            }],
             ..Default::default()
         };
         let mut config = Config::try_from(chosen).map_err(Error::unusable)?;
@@ -84,8 +107,12 @@ impl Flags {
         };
         let named = kubeconfig.contexts.iter().find(|named| named.name == *name);
         let context = named.and_then(|named| named.context.clone());
-        let context = context.ok_or_else(|| Error::unusable(KubeconfigError::LoadContext(name.clone())))?;
-        Ok(Context { namespace: context.namespace.filter(|name| !name.is_empty()), ..context })
+        let context =
+            context.ok_or_else(|| Error::unusable(KubeconfigError::LoadContext(name.clone())))?;
+        Ok(Context {
+            namespace: context.namespace.filter(|name| !name.is_empty()),
+            ..context
+        })
     }
 
     fn cluster(&self, kubeconfig: &Kubeconfig, context: &Context) -> Result<Cluster, Error> {
@@ -94,8 +121,14 @@ impl Flags {
         let mut cluster = match named.and_then(|named| named.cluster.as_ref()) {
             Some(cluster) => without_empty_texts(cluster)?,
             None if self.server.is_some() && self.names.cluster.is_none() => Cluster::default(),
-            None if name.is_empty() => return Err(Error::unusable(KubeconfigError::CurrentContextNotSet)),
-            None => return Err(Error::unusable(KubeconfigError::LoadClusterOfContext(name.clone()))),
+            None if name.is_empty() => {
+                return Err(Error::unusable(KubeconfigError::CurrentContextNotSet));
+            }
+            None => {
+                return Err(Error::unusable(KubeconfigError::LoadClusterOfContext(
+                    name.clone(),
+                )));
+            }
         };
         if self.server.is_some() {
             cluster.server.clone_from(&self.server);
@@ -103,7 +136,9 @@ impl Flags {
         }
         if self.insecure_skip_tls_verify || self.certificate_authority.is_some() {
             cluster.insecure_skip_tls_verify = Some(self.insecure_skip_tls_verify);
-            cluster.certificate_authority.clone_from(&self.certificate_authority);
+            cluster
+                .certificate_authority
+                .clone_from(&self.certificate_authority);
             cluster.certificate_authority_data = None;
         }
         Ok(cluster)
@@ -111,11 +146,18 @@ impl Flags {
 
     fn user(&self, kubeconfig: &Kubeconfig, context: &Context) -> Result<AuthInfo, Error> {
         let name = self.names.user.as_ref().or(context.user.as_ref());
-        let named = kubeconfig.auth_infos.iter().find(|named| Some(&named.name) == name);
+        let named = kubeconfig
+            .auth_infos
+            .iter()
+            .find(|named| Some(&named.name) == name);
         match (named, &self.names.user) {
             // kube would go on as nobody.
             (None, Some(name)) => Err(refused(format!("the kubeconfig has no user {name:?}"))),
-            _ => without_empty_texts(&named.and_then(|named| named.auth_info.clone()).unwrap_or_default()),
+            _ => without_empty_texts(
+                &named
+                    .and_then(|named| named.auth_info.clone())
+                    .unwrap_or_default(),
+            ),
         }
     }
 
@@ -127,7 +169,9 @@ impl Flags {
         user.impersonate = self.as_user.clone().or(user.impersonate.take());
         if !self.as_groups.is_empty() {
             if user.impersonate.is_none() {
-                return Err(refused("a group can be impersonated only together with a user".into()));
+                return Err(refused(
+                    "a group can be impersonated only together with a user".into(),
+                ));
             }
             user.impersonate_groups = Some(self.as_groups.clone());
         }
@@ -139,11 +183,17 @@ impl Flags {
 fn read_all() -> Result<Kubeconfig, Error> {
     let paths: Vec<_> = match env::var_os("KUBECONFIG").filter(|paths| !paths.is_empty()) {
         Some(paths) => env::split_paths(&paths).collect(),
-        None => env::home_dir().map(|home| home.join(".kube").join("config")).into_iter().collect(),
+        None => env::home_dir()
+            .map(|home| home.join(".kube").join("config"))
+            .into_iter()
+            .collect(),
     };
     let mut merged = Kubeconfig::default();
     // kube fails on a file that is missing.
-    for path in paths.iter().filter(|path| path.try_exists().unwrap_or(true)) {
+    for path in paths
+        .iter()
+        .filter(|path| path.try_exists().unwrap_or(true))
+    {
         let mut next = read(path)?;
         // kube lets an empty name win over a later file's.
         next.current_context.take_if(|name| name.is_empty());
@@ -155,16 +205,33 @@ fn read_all() -> Result<Kubeconfig, Error> {
 fn read(path: &Path) -> Result<Kubeconfig, Error> {
     let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
         // kube quotes the lines around the fault, tokens and keys included.
-        KubeconfigError::Parse(fault) => {
-            refused(format!("failed to parse kubeconfig {}: {}", path.display(), fault.without_snippet()))
-        }
+        KubeconfigError::Parse(fault) => refused(format!(
+            "failed to parse kubeconfig {}: {}",
+            path.display(),
+            fault.without_snippet()
+        )),
         other => Error::unusable(other),
     })?;
     // kube makes an empty path into that of the kubeconfig's folder.
-    let clusters = kubeconfig.clusters.iter_mut().filter_map(|named| named.cluster.as_mut());
-    let users = kubeconfig.auth_infos.iter_mut().filter_map(|named| named.auth_info.as_mut());
-    let of_users = users.flat_map(|it| [&mut it.client_certificate, &mut it.client_key, &mut it.token_file]);
-    for file in clusters.map(|cluster| &mut cluster.certificate_authority).chain(of_users) {
+    let clusters = kubeconfig
+        .clusters
+        .iter_mut()
+        .filter_map(|named| named.cluster.as_mut());
+    let users = kubeconfig
+        .auth_infos
+        .iter_mut()
+        .filter_map(|named| named.auth_info.as_mut());
+    let of_users = users.flat_map(|it| {
+        [
+            &mut it.client_certificate,
+            &mut it.client_key,
+            &mut it.token_file,
+        ]
+    });
+    for file in clusters
+        .map(|cluster| &mut cluster.certificate_authority)
+        .chain(of_users)
+    {
         file.take_if(|file| path.parent() == Some(Path::new(file)));
     }
     Ok(kubeconfig)

@@ -56,8 +56,16 @@ impl Credentials {
         if config.cluster_url.scheme().is_none() {
             // kubectl takes it for plain HTTP, and sends no credentials over that.
             config.cluster_url = with_scheme(config.cluster_url);
-            let AuthInfo { impersonate, impersonate_groups, .. } = config.auth_info;
-            config.auth_info = AuthInfo { impersonate, impersonate_groups, ..Default::default() };
+            let AuthInfo {
+                impersonate,
+                impersonate_groups,
+                ..
+            } = config.auth_info;
+            config.auth_info = AuthInfo {
+                impersonate,
+                impersonate_groups,
+                ..Default::default()
+            };
         }
         if config.cluster_url.host().is_none_or(str::is_empty) {
             return Err(kube::Error::Service(
@@ -70,16 +78,23 @@ impl Credentials {
         }
         let source = Source::take(&mut config.auth_info);
         let issuer = Issuer { config, source };
-        Ok(Self { latest: Arc::new(Mutex::new(issuer.session(None)?.into())), issuer: issuer.into() })
+        Ok(Self {
+            latest: Arc::new(Mutex::new(issuer.session(None)?.into())),
+            issuer: issuer.into(),
+        })
     }
 
     /// A call that is refused with 401 is sent once more, if renewing gives other credentials.
     pub async fn send(&self, request: Request<Body>) -> kube::Result<Response<Body>> {
-        let has_expired = |session: &Arc<Session>| session.until.is_some_and(|until| until <= clock::now());
+        let has_expired =
+            |session: &Arc<Session>| session.until.is_some_and(|until| until <= clock::now());
         let used = self.renewed_if(has_expired).await?;
         let (head, body) = request.into_parts();
         let copy = self.issuer.source.as_ref().and_then(|_| body.try_clone());
-        let response = used.client.send(Request::from_parts(head.clone(), body)).await?;
+        let response = used
+            .client
+            .send(Request::from_parts(head.clone(), body))
+            .await?;
         if response.status() != StatusCode::UNAUTHORIZED || self.issuer.source.is_none() {
             return Ok(response);
         }
@@ -90,7 +105,10 @@ impl Credentials {
         }
     }
 
-    async fn renewed_if(&self, is_stale: impl Fn(&Arc<Session>) -> bool) -> kube::Result<Arc<Session>> {
+    async fn renewed_if(
+        &self,
+        is_stale: impl Fn(&Arc<Session>) -> bool,
+    ) -> kube::Result<Arc<Session>> {
         let mut latest = self.latest.clone().lock_owned().await;
         if !is_stale(&latest) {
             return Ok(latest.clone());
@@ -101,7 +119,9 @@ impl Credentials {
             *latest = issuer.session(Some(&latest))?.into();
             Ok(latest.clone())
         });
-        renewal.await.map_err(|error| kube::Error::Service(error.into()))?
+        renewal
+            .await
+            .map_err(|error| kube::Error::Service(error.into()))?
     }
 }
 
@@ -109,10 +129,12 @@ impl Source {
     /// kube prefers a `token` to the file that is meant to replace it, and runs a plugin beside a certificate.
     fn take(user: &mut AuthInfo) -> Option<Self> {
         let (file, plugin) = (user.token_file.take(), user.exec.take());
-        let has_certificate = user.client_certificate.is_some() || user.client_certificate_data.is_some();
+        let has_certificate =
+            user.client_certificate.is_some() || user.client_certificate_data.is_some();
         let needs_plugin = user.token.is_none() && user.password.is_none() && !has_certificate;
-        let source =
-            file.map(Self::File).or(plugin.filter(|_| needs_plugin).map(|it| Self::Plugin(it.into())));
+        let source = file.map(Self::File).or(plugin
+            .filter(|_| needs_plugin)
+            .map(|it| Self::Plugin(it.into())));
         source.filter(|_| user.auth_provider.is_none())
     }
 }
@@ -121,12 +143,15 @@ impl Issuer {
     fn session(&self, earlier: Option<&Session>) -> kube::Result<Session> {
         let (secret, until) = match &self.source {
             None => (None, None),
-            Some(Source::File(path)) => {
-                (self.read(path, earlier)?, clock::now().checked_add(FILE_INTERVAL).ok())
-            }
+            Some(Source::File(path)) => (
+                self.read(path, earlier)?,
+                clock::now().checked_add(FILE_INTERVAL).ok(),
+            ),
             Some(Source::Plugin(plugin)) => {
-                let Issued { secret, expiration_timestamp } =
-                    plugin::run(plugin).map_err(kube::Error::Auth)?;
+                let Issued {
+                    secret,
+                    expiration_timestamp,
+                } = plugin::run(plugin).map_err(kube::Error::Auth)?;
                 (Some(secret), expiration_timestamp)
             }
         };
@@ -134,20 +159,28 @@ impl Issuer {
             Some(earlier) => earlier.client.clone(),
             None => self.client(secret.clone().unwrap_or_default())?,
         };
-        Ok(Session { client, secret, until })
+        Ok(Session {
+            client,
+            secret,
+            until,
+        })
     }
 
     /// While the file is missing or empty, the last token stays in use.
     fn read(&self, path: &str, earlier: Option<&Session>) -> kube::Result<Option<Secret>> {
         // kube sends the final newline along.
-        match (fs::read_to_string(path).map(|text| text.trim().to_owned()), earlier) {
-            (Ok(token), _) if !token.is_empty() => {
-                Ok(Some(Secret { token: Some(token), ..Default::default() }))
-            }
+        match (
+            fs::read_to_string(path).map(|text| text.trim().to_owned()),
+            earlier,
+        ) {
+            (Ok(token), _) if !token.is_empty() => Ok(Some(Secret {
+                token: Some(token),
+                ..Default::default()
+            })),
             (_, Some(earlier)) => Ok(earlier.secret.clone()),
-            (Err(error), None) if self.config.auth_info.token.is_none() => {
-                Err(kube::Error::Auth(AuthError::ReadTokenFile(error, path.into())))
-            }
+            (Err(error), None) if self.config.auth_info.token.is_none() => Err(kube::Error::Auth(
+                AuthError::ReadTokenFile(error, path.into()),
+            )),
             (_, None) => Ok(None),
         }
     }
@@ -158,7 +191,8 @@ impl Issuer {
         if let Some(token) = secret.token.filter(|token| !token.is_empty()) {
             user.token = Some(token.into());
         }
-        if let Some((certificate, key)) = secret.client_certificate_data.zip(secret.client_key_data) {
+        if let Some((certificate, key)) = secret.client_certificate_data.zip(secret.client_key_data)
+        {
             user.client_certificate_data = Some(STANDARD.encode(certificate));
             user.client_key_data = Some(STANDARD.encode(key).into());
         }
@@ -175,7 +209,16 @@ impl Issuer {
 fn user_agent() -> HeaderValue {
     const LIBRARY: &str = concat!("provreq/", env!("CARGO_PKG_VERSION"));
     let path = env::args_os().next().unwrap_or_default();
-    let program = Path::new(&path).file_stem().and_then(|name| name.to_str()).unwrap_or("provreq");
-    let agent = format!("{program}/v0 ({}/{}) {LIBRARY}", env::consts::OS, env::consts::ARCH);
-    agent.try_into().unwrap_or(HeaderValue::from_static(LIBRARY))
+    let program = Path::new(&path)
+        .file_stem()
+        .and_then(|name| name.to_str())
+        .unwrap_or("provreq");
+    let agent = format!(
+        "{program}/v0 ({}/{}) {LIBRARY}",
+        env::consts::OS,
+        env::consts::ARCH
+    );
+    agent
+        .try_into()
+        .unwrap_or(HeaderValue::from_static(LIBRARY))
 }

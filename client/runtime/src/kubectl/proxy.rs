@@ -8,8 +8,14 @@ use kube::Config;
 /// Corrects the proxy of a config that kube has read from the environment and a kubeconfig, which may name one.
 pub(super) fn correct(config: &mut Config, named: Option<&str>) {
     // kube sends calls to loopback through HTTPS_PROXY, and applies NO_PROXY to a proxy that the kubeconfig names.
-    let from_the_environment = config.proxy_url.take().filter(|_| !is_loopback(&config.cluster_url));
-    config.proxy_url = named.and_then(|named| named.parse().ok()).or(from_the_environment).map(with_scheme);
+    let from_the_environment = config
+        .proxy_url
+        .take()
+        .filter(|_| !is_loopback(&config.cluster_url));
+    config.proxy_url = named
+        .and_then(|named| named.parse().ok())
+        .or(from_the_environment)
+        .map(with_scheme);
 }
 
 /// kube refuses a proxy without a scheme, and panics on such a server.
@@ -22,5 +28,8 @@ pub(super) fn with_scheme(url: Uri) -> Uri {
 
 fn is_loopback(url: &Uri) -> bool {
     let host = url.host().unwrap_or_default().trim_matches(['[', ']']);
-    host == "localhost" || host.parse().is_ok_and(|address: IpAddr| address.is_loopback())
+    host == "localhost"
+        || host
+            .parse()
+            .is_ok_and(|address: IpAddr| address.is_loopback())
 }

@@ -42,8 +42,11 @@ impl Discovery {
         freshness: Freshness,
     ) -> Result<String, Error> {
         let crd = crd_name(resource);
-        let best =
-            |served: &[String]| wanted.iter().find_map(|want| served.iter().find(|v| v == want).cloned());
+        let best = |served: &[String]| {
+            wanted
+                .iter()
+                .find_map(|want| served.iter().find(|v| v == want).cloned())
+        };
         let remembered = || match freshness {
             Freshness::Remembered => best(self.served.lock().get(&crd)?),
             Freshness::Fresh => None,
@@ -54,7 +57,10 @@ impl Discovery {
         let turn = within(transport.timeout, self.asking.lock()).await;
         let _turn = turn.map_err(|broken| broken.during(&call(resource)))?;
         // Others wait for this answer for a limited time, so it must not queue behind ordinary calls.
-        let transport = &Transport { turns: Default::default(), ..transport.clone() };
+        let transport = &Transport {
+            turns: Default::default(),
+            ..transport.clone()
+        };
         if let Some(version) = remembered() {
             return Ok(version);
         }
@@ -65,23 +71,36 @@ impl Discovery {
             None if served.is_empty() => Err(Error::CrdNotInstalled { crd }),
             None => {
                 let wanted = wanted.iter().map(ToString::to_string).collect();
-                Err(Error::VersionNotServed { crd, wanted, served })
+                Err(Error::VersionNotServed {
+                    crd,
+                    wanted,
+                    served,
+                })
             }
         }
     }
 }
 
 pub(super) fn crd_name(resource: &ApiResource) -> String {
-    format!("{}.{}", resource.plural, resource.group).trim_end_matches('.').into()
+    format!("{}.{}", resource.plural, resource.group)
+        .trim_end_matches('.')
+        .into()
 }
 
 /// A group can exist for the sake of other kinds, so each of its versions is searched for this one.
-async fn served_versions(transport: &Transport, resource: &ApiResource) -> Result<Vec<String>, Error> {
+async fn served_versions(
+    transport: &Transport,
+    resource: &ApiResource,
+) -> Result<Vec<String>, Error> {
     let group: APIGroup = read(transport, &resource.group, call(resource)).await?;
     let mut served = Vec::new();
     for version in group.versions {
         let list: APIResourceList = read(transport, &version.group_version, call(resource)).await?;
-        if list.resources.iter().any(|listed| listed.name == resource.plural) {
+        if list
+            .resources
+            .iter()
+            .any(|listed| listed.name == resource.plural)
+        {
             served.push(version.version);
         }
     }

@@ -47,7 +47,9 @@ impl Endpoint {
     }
 
     pub fn api_version(&self, version: &str) -> String {
-        format!("{}/{version}", self.resource.group).trim_start_matches('/').into()
+        format!("{}/{version}", self.resource.group)
+            .trim_start_matches('/')
+            .into()
     }
 
     /// The version to call.
@@ -55,7 +57,14 @@ impl Endpoint {
         if self.candidates.is_empty() {
             return Ok(self.resource.version.clone());
         }
-        self.discovery.choose(&self.transport, &self.resource, self.candidates, Freshness::Remembered).await
+        self.discovery
+            .choose(
+                &self.transport,
+                &self.resource,
+                self.candidates,
+                Freshness::Remembered,
+            )
+            .await
     }
 
     /// The version to call, after making sure that no better one has appeared.
@@ -70,21 +79,49 @@ impl Endpoint {
     /// The version to call, by a fresh look at the cluster.
     pub async fn rediscover(&self) -> Result<String, Error> {
         let own = [self.resource.version.as_str()];
-        let wanted = if self.candidates.is_empty() { &own } else { self.candidates };
-        self.discovery.choose(&self.transport, &self.resource, wanted, Freshness::Fresh).await
+        let wanted = if self.candidates.is_empty() {
+            &own
+        } else {
+            self.candidates
+        };
+        self.discovery
+            .choose(&self.transport, &self.resource, wanted, Freshness::Fresh)
+            .await
     }
 
     pub async fn list(&self, params: &ListParams) -> Result<Reply, Error> {
-        let list = if self.is_metadata_only { Request::list_metadata } else { Request::list };
-        self.send(self.call(Verb::List, None), &|request| list(request, params)).await
+        let list = if self.is_metadata_only {
+            Request::list_metadata
+        } else {
+            Request::list
+        };
+        self.send(self.call(Verb::List, None), &|request| {
+            list(request, params)
+        })
+        .await
     }
 
-    pub async fn watch(&self, params: &WatchParams, resource_version: &str) -> Result<Reply, Error> {
-        let watch = if self.is_metadata_only { Request::watch_metadata } else { Request::watch };
-        self.send(self.call(Verb::Watch, None), &|request| watch(request, params, resource_version)).await
+    pub async fn watch(
+        &self,
+        params: &WatchParams,
+        resource_version: &str,
+    ) -> Result<Reply, Error> {
+        let watch = if self.is_metadata_only {
+            Request::watch_metadata
+        } else {
+            Request::watch
+        };
+        self.send(self.call(Verb::Watch, None), &|request| {
+            watch(request, params, resource_version)
+        })
+        .await
     }
 
-    pub async fn send(&self, call: Call, build: &(dyn Fn(&Request) -> Built + Sync)) -> Result<Reply, Error> {
+    pub async fn send(
+        &self,
+        call: Call,
+        build: &(dyn Fn(&Request) -> Built + Sync),
+    ) -> Result<Reply, Error> {
         self.check_namespace()?;
         // A create has its name in the body, where the server judges it.
         if let Some(name) = &call.name
@@ -94,7 +131,9 @@ impl Endpoint {
         }
         let version = match self.candidates.first() {
             // A read does no harm in the wrong version, and most clusters serve the best one.
-            Some(best) if call.verb == Verb::Get && !self.discovery.has_asked_about(&self.resource) => {
+            Some(best)
+                if call.verb == Verb::Get && !self.discovery.has_asked_about(&self.resource) =>
+            {
                 best.to_string()
             }
             _ => self.version().await?,
@@ -112,7 +151,9 @@ impl Endpoint {
     }
 
     pub fn check_namespace(&self) -> Result<(), Error> {
-        let Some(value) = &self.namespace else { return Ok(()) };
+        let Some(value) = &self.namespace else {
+            return Ok(());
+        };
         names::check_namespace(value).map_err(|rule| Error::InvalidName {
             what: "namespace",
             value: value.clone(),
@@ -127,8 +168,16 @@ impl Endpoint {
         build: &(dyn Fn(&Request) -> Built + Sync),
     ) -> Result<Reply, Error> {
         let api_version = self.api_version(version);
-        let root = if self.resource.group.is_empty() { "api" } else { "apis" };
-        let namespace = self.namespace.as_ref().map(|name| format!("namespaces/{name}/")).unwrap_or_default();
+        let root = if self.resource.group.is_empty() {
+            "api"
+        } else {
+            "apis"
+        };
+        let namespace = self
+            .namespace
+            .as_ref()
+            .map(|name| format!("namespaces/{name}/"))
+            .unwrap_or_default();
         let url = format!("/{root}/{api_version}/{namespace}{}", self.resource.plural);
         let mut request = match build(&Request::new(url)) {
             Ok(request) => request,
@@ -137,7 +186,9 @@ impl Endpoint {
         // Negotiated versions have one shape, so relabelling is the whole conversion, as on the server.
         if version != self.resource.version
             && let Ok(Value::Object(mut body)) = serde_json::from_slice(request.body())
-            && body.get("apiVersion").is_some_and(|found| *found == *self.resource.api_version)
+            && body
+                .get("apiVersion")
+                .is_some_and(|found| *found == *self.resource.api_version)
         {
             body.insert("apiVersion".into(), api_version.into());
             *request.body_mut() = Value::Object(body).to_string().into_bytes();
@@ -163,5 +214,9 @@ fn check_name(name: &str) -> Result<(), Error> {
         _ if name.contains(['/', '?', '%']) => "must not contain '/', '?' or '%'",
         _ => return Ok(()),
     };
-    Err(Error::InvalidName { what: "name", value: name.into(), rule: rule.into() })
+    Err(Error::InvalidName {
+        what: "name",
+        value: name.into(),
+        rule: rule.into(),
+    })
 }

@@ -61,26 +61,41 @@ impl Transport {
         request.extensions_mut().insert(Patience(self.timeout));
         let length = watch_length(request.uri());
         let is_watch = has_option(request.uri(), "watch");
-        let overtime = if is_watch && !length.is_zero() { WATCH_OVERTIME } else { Duration::MAX };
+        let overtime = if is_watch && !length.is_zero() {
+            WATCH_OVERTIME
+        } else {
+            Duration::MAX
+        };
         let silence = self.timeout.min(overtime).saturating_add(length);
         let is_endless = is_watch || has_option(request.uri(), "follow");
-        let response =
-            if is_endless { self.send(request).await? } else { self.send_in_turn(request).await? };
+        let response = if is_endless {
+            self.send(request).await?
+        } else {
+            self.send_in_turn(request).await?
+        };
         self.warnings.report(response.headers());
         let next_chunk = move |mut body: Body| async move {
-            let Some(frame) = within(silence, body.frame()).await? else { return Ok(None) };
+            let Some(frame) = within(silence, body.frame()).await? else {
+                return Ok(None);
+            };
             Ok(Some((frame?.into_data().unwrap_or_default(), body)))
         };
         Ok(response.map(|body| stream::try_unfold(body, next_chunk).boxed()))
     }
 
     /// This takes a task, since a caller may leave a call unpolled while it makes another, as `buffered` does.
-    async fn send_in_turn(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
+    async fn send_in_turn(
+        &self,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, Broken> {
         let transport = self.clone();
         let call = async move {
             let turn = transport.turns.take(transport.timeout).await;
             let _turn = turn.map_err(|elapsed| Broken::Silent(transport.timeout, elapsed))?;
-            transport.send(request).await.inspect(|_| transport.turns.note_answer())
+            transport
+                .send(request)
+                .await
+                .inspect(|_| transport.turns.note_answer())
         };
         let (call, response) = call.in_current_span().remote_handle();
         tokio::spawn(call);
@@ -88,15 +103,31 @@ impl Transport {
     }
 
     async fn send(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
-        let logged =
-            self.log.map(|log| (log, format!("{} {}", request.method(), request.uri()), Instant::now()));
+        let logged = self.log.map(|log| {
+            (
+                log,
+                format!("{} {}", request.method(), request.uri()),
+                Instant::now(),
+            )
+        });
         let sent = clock::now();
-        let response = within(self.timeout, self.client.send(request)).await.and_then(|sent| Ok(sent?));
+        let response = within(self.timeout, self.client.send(request))
+            .await
+            .and_then(|sent| Ok(sent?));
         if let Some((log, call, sent)) = logged {
-            let outcome = response.as_ref().map_or_else(ToString::to_string, |it| it.status().to_string());
-            log(&format!("{call}: {outcome} after {} ms", sent.elapsed().as_millis()));
+            let outcome = response
+                .as_ref()
+                .map_or_else(ToString::to_string, |it| it.status().to_string());
+            log(&format!(
+                "{call}: {outcome} after {} ms",
+                sent.elapsed().as_millis()
+            ));
         }
-        if let Some(date) = response.as_ref().ok().and_then(|it| it.headers().get(http::header::DATE)) {
+        if let Some(date) = response
+            .as_ref()
+            .ok()
+            .and_then(|it| it.headers().get(http::header::DATE))
+        {
             self.clock.observe(date.as_bytes(), sent, clock::now());
         }
         response
@@ -108,8 +139,12 @@ impl Transport {
         let service = tower::service_fn(move |request: http::Request<Body>| {
             let transport = transport.clone();
             async move {
-                let response = transport.exchange(request).await.map_err(Broken::into_cause)?;
-                let frames = |chunks: Chunks| chunks.map_ok(Frame::data).map_err(Broken::into_cause);
+                let response = transport
+                    .exchange(request)
+                    .await
+                    .map_err(Broken::into_cause)?;
+                let frames =
+                    |chunks: Chunks| chunks.map_ok(Frame::data).map_err(Broken::into_cause);
                 Ok::<_, BoxError>(response.map(|chunks| StreamBody::new(frames(chunks))))
             }
         });
@@ -122,7 +157,10 @@ impl Broken {
         let call = Box::new(call.clone());
         match self {
             Self::Silent(after, _) => Error::Timeout { call, after },
-            Self::Failed(source) => Error::Transport { call, source: source.into() },
+            Self::Failed(source) => Error::Transport {
+                call,
+                source: source.into(),
+            },
         }
     }
 
@@ -135,7 +173,9 @@ impl Broken {
 }
 
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Broken> {
-    timeout(limit, work).await.map_err(|elapsed| Broken::Silent(limit, elapsed))
+    timeout(limit, work)
+        .await
+        .map_err(|elapsed| Broken::Silent(limit, elapsed))
 }
 
 fn has_option(uri: &http::Uri, name: &str) -> bool {

@@ -28,24 +28,35 @@ impl Reply {
         transport: &Transport,
     ) -> Result<Self, Error> {
         let response = transport.exchange(request.map(Body::from)).await;
-        let (head, body) = response.map_err(|broken| broken.during(&call))?.into_parts();
+        let (head, body) = response
+            .map_err(|broken| broken.during(&call))?
+            .into_parts();
         let mut reply = Self { call, body };
         if head.status.is_success() {
             return Ok(reply);
         }
         let body = reply.bytes(LONGEST_REFUSAL).await?;
-        let status = serde_json::from_slice::<Status>(&body).ok().filter(Status::is_failure);
+        let status = serde_json::from_slice::<Status>(&body)
+            .ok()
+            .filter(Status::is_failure);
         let status = status.unwrap_or_else(|| Status::failure(&excerpt(&body), ""));
-        Err(Error::from_status(reply.call, status.with_code(head.status.as_u16())))
+        Err(Error::from_status(
+            reply.call,
+            status.with_code(head.status.as_u16()),
+        ))
     }
 
     /// The next piece of the body. Do not call it again after `None` or an error.
     pub async fn chunk(&mut self) -> Result<Option<Bytes>, Error> {
-        self.body.try_next().await.map_err(|broken| broken.during(&self.call))
+        self.body
+            .try_next()
+            .await
+            .map_err(|broken| broken.during(&self.call))
     }
 
     pub async fn json<T: DeserializeOwned>(mut self) -> Result<T, Error> {
-        serde_json::from_slice(&self.bytes(usize::MAX).await?).map_err(|source| self.call.undecodable(source))
+        serde_json::from_slice(&self.bytes(usize::MAX).await?)
+            .map_err(|source| self.call.undecodable(source))
     }
 
     /// The body's lines, each through `decode`. The stream goes on after a line that cannot be decoded.
@@ -54,13 +65,16 @@ impl Reply {
         decode: impl FnMut(&[u8], &Call) -> Result<T, Error>,
     ) -> impl Stream<Item = Result<T, Error>> {
         let reader = self.body.map_err(io::Error::other).into_async_read();
-        stream::unfold(Some((reader, Vec::new(), self.call, decode)), async |state| {
-            let (mut reader, mut buffer, call, mut decode) = state?;
-            match next_line(&mut reader, &mut buffer).await.transpose()? {
-                Ok(line) => Some((decode(line, &call), Some((reader, buffer, call, decode)))),
-                Err(broken) => Some((Err(broken.during(&call)), None)),
-            }
-        })
+        stream::unfold(
+            Some((reader, Vec::new(), self.call, decode)),
+            async |state| {
+                let (mut reader, mut buffer, call, mut decode) = state?;
+                match next_line(&mut reader, &mut buffer).await.transpose()? {
+                    Ok(line) => Some((decode(line, &call), Some((reader, buffer, call, decode)))),
+                    Err(broken) => Some((Err(broken.during(&call)), None)),
+                }
+            },
+        )
     }
 
     async fn bytes(&mut self, enough: usize) -> Result<Vec<u8>, Error> {
@@ -75,7 +89,11 @@ impl Reply {
 }
 
 fn excerpt(page: &[u8]) -> String {
-    let line = String::from_utf8_lossy(page).split_whitespace().take(QUOTED).collect::<Vec<_>>().join(" ");
+    let line = String::from_utf8_lossy(page)
+        .split_whitespace()
+        .take(QUOTED)
+        .collect::<Vec<_>>()
+        .join(" ");
     match line.char_indices().nth(QUOTED) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line,
@@ -90,7 +108,9 @@ async fn next_line<'a>(
     loop {
         buffer.clear();
         if let Err(error) = reader.read_until(b'\n', buffer).await {
-            return Err(error.downcast().unwrap_or_else(|other| kube::Error::ReadEvents(other).into()));
+            return Err(error
+                .downcast()
+                .unwrap_or_else(|other| kube::Error::ReadEvents(other).into()));
         }
         if buffer.pop() != Some(b'\n') {
             return Ok(None);

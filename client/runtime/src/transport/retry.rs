@@ -23,12 +23,19 @@ const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
 pub(super) struct Patience(pub Duration);
 
 /// A client that sends its calls with these credentials, and again if it `has_retries`.
-pub(crate) fn with_retries(credentials: Credentials, has_retries: bool, namespace: String) -> kube::Client {
+pub(crate) fn with_retries(
+    credentials: Credentials,
+    has_retries: bool,
+    namespace: String,
+) -> kube::Client {
     let service = tower::service_fn(move |request| {
         let credentials = credentials.clone();
         async move {
-            let response =
-                if has_retries { send(credentials, request).await } else { credentials.send(request).await };
+            let response = if has_retries {
+                send(credentials, request).await
+            } else {
+                credentials.send(request).await
+            };
             response.map(|response| response.map(|body| body.map_err(unwrapped)))
         }
     });
@@ -45,23 +52,30 @@ pub(super) fn unwrapped(error: kube::Error) -> BoxError {
 
 async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<Response<Body>> {
     let started = Instant::now();
-    let patience = request.extensions().get().map_or(DEFAULT_TIMEOUT, |Patience(patience)| *patience);
+    let patience = request
+        .extensions()
+        .get()
+        .map_or(DEFAULT_TIMEOUT, |Patience(patience)| *patience);
     let (head, mut body) = request.into_parts();
     let mut retries = 0;
     loop {
         let copy = body.try_clone().filter(|_| retries < MAX_RETRIES);
         let sent = Instant::now();
-        let result = credentials.send(Request::from_parts(head.clone(), body)).await;
+        let result = credentials
+            .send(Request::from_parts(head.clone(), body))
+            .await;
         let delay = match &result {
             Ok(response) => invited_delay(response),
-            Err(error) => {
-                (head.method == Method::GET && is_broken(error)).then_some(AFTER_A_BROKEN_CONNECTION)
-            }
+            Err(error) => (head.method == Method::GET && is_broken(error))
+                .then_some(AFTER_A_BROKEN_CONNECTION),
         };
         // The next answer may well take longer than this one did.
-        let is_in_time =
-            |delay: &Duration| delay.saturating_add(started.elapsed() + 2 * sent.elapsed()) < patience;
-        let (Some(copy), Some(delay)) = (copy, delay.filter(is_in_time)) else { return result };
+        let is_in_time = |delay: &Duration| {
+            delay.saturating_add(started.elapsed() + 2 * sent.elapsed()) < patience
+        };
+        let (Some(copy), Some(delay)) = (copy, delay.filter(is_in_time)) else {
+            return result;
+        };
         drop(result);
         sleep(delay).await;
         body = copy;
@@ -74,15 +88,26 @@ fn invited_delay(response: &Response<Body>) -> Option<Duration> {
     if response.status() != StatusCode::TOO_MANY_REQUESTS && !response.status().is_server_error() {
         return None;
     }
-    response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok().map(Duration::from_secs)
+    response
+        .headers()
+        .get(RETRY_AFTER)?
+        .to_str()
+        .ok()?
+        .parse()
+        .ok()
+        .map(Duration::from_secs)
 }
 
 /// Whether a connection that had been made was reset or closed.
 fn is_broken(error: &kube::Error) -> bool {
     let is_a_break = |cause: &(dyn StdError + 'static)| {
         let kind = cause.downcast_ref().map(io::Error::kind);
-        matches!(kind, Some(io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof))
-            || cause.downcast_ref().is_some_and(hyper::Error::is_incomplete_message)
+        matches!(
+            kind,
+            Some(io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof)
+        ) || cause
+            .downcast_ref()
+            .is_some_and(hyper::Error::is_incomplete_message)
     };
     causes(error).any(is_a_break)
 }

@@ -26,17 +26,26 @@ pub(crate) struct Turns {
 
 impl Default for Turns {
     fn default() -> Self {
-        Self { free: Semaphore::new(DEFAULT).into(), answers: AtomicUsize::default() }
+        Self {
+            free: Semaphore::new(DEFAULT).into(),
+            answers: AtomicUsize::default(),
+        }
     }
 }
 
 impl Turns {
     pub fn new(most: NonZeroUsize) -> Self {
-        Self { free: Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)).into(), ..Self::default() }
+        Self {
+            free: Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)).into(),
+            ..Self::default()
+        }
     }
 
     /// A long queue is no failure, so this gives up only when no call has been answered for `patience`.
-    pub(super) async fn take(&self, patience: Duration) -> Result<Option<OwnedSemaphorePermit>, Elapsed> {
+    pub(super) async fn take(
+        &self,
+        patience: Duration,
+    ) -> Result<Option<OwnedSemaphorePermit>, Elapsed> {
         let mut turn = pin!(self.free.clone().acquire_owned());
         loop {
             let answers = self.answers.load(Ordering::Relaxed);

@@ -15,12 +15,17 @@ pub(crate) struct Warnings {
 
 impl Warnings {
     pub fn new(handler: impl Fn(&str) + Send + Sync + 'static) -> Self {
-        Self { handler: Box::new(handler), seen: Mutex::default() }
+        Self {
+            handler: Box::new(handler),
+            seen: Mutex::default(),
+        }
     }
 
     pub fn report(&self, headers: &HeaderMap) {
-        for text in
-            headers.get_all(WARNING).iter().flat_map(|h| texts(&String::from_utf8_lossy(h.as_bytes())))
+        for text in headers
+            .get_all(WARNING)
+            .iter()
+            .flat_map(|h| texts(&String::from_utf8_lossy(h.as_bytes())))
         {
             let mut seen = self.seen.lock();
             if seen.len() >= REMEMBERED {
@@ -66,9 +71,18 @@ mod tests {
     fn a_header_gives_the_text_of_each_warning() {
         let cases: [(&str, &[&str]); 7] = [
             (r#"299 - "old""#, &["old"]),
-            (r#"299 - "unknown field \"a\\b\"""#, &[r#"unknown field "a\b""#]),
-            (r#"299 - "one, two", 299 proxy:80 "three""#, &["one, two", "three"]),
-            (r#"299 - "one" "Sat, 25 Aug 2012 23:34:45 GMT", 299 - "two""#, &["one", "two"]),
+            (
+                r#"299 - "unknown field \"a\\b\"""#,
+                &[r#"unknown field "a\b""#],
+            ),
+            (
+                r#"299 - "one, two", 299 proxy:80 "three""#,
+                &["one, two", "three"],
+            ),
+            (
+                r#"299 - "one" "Sat, 25 Aug 2012 23:34:45 GMT", 299 - "two""#,
+                &["one", "two"],
+            ),
             (r#"299 - "cut short\"#, &["cut short"]),
             ("299 - unquoted", &[]),
             ("", &[]),
@@ -83,8 +97,10 @@ mod tests {
         let (sender, given) = mpsc::channel();
         let warnings = Warnings::new(move |text| sender.send(text.to_owned()).unwrap());
         let report = |number: usize| {
-            warnings
-                .report(&HeaderMap::from_iter([(WARNING, format!("299 - \"{number}\"").parse().unwrap())]));
+            warnings.report(&HeaderMap::from_iter([(
+                WARNING,
+                format!("299 - \"{number}\"").parse().unwrap(),
+            )]));
         };
         for number in [0, 1, 0] {
             report(number);

@@ -19,13 +19,18 @@ impl<K: Object, S> TypedClient<K, S> {
     /// Lists objects page by page, 500 at a time unless `params` has a limit. The stream ends after an error.
     pub fn list_stream(&self, params: &ListParams) -> BoxStream<'static, Result<K, Error>> {
         let first = params.clone().limit(params.limit.unwrap_or(500));
-        let pages = stream::try_unfold((self.endpoint.clone(), Some(first)), async |(endpoint, params)| {
-            let Some(params) = params else { return Ok::<_, Error>(None) };
-            let page: ObjectList<K> = endpoint.list(&params).await?.json().await?;
-            let token = page.metadata.continue_.filter(|token| !token.is_empty());
-            let next = token.map(|token| params.continue_token(&token));
-            Ok(Some((stream::iter(page.items).map(Ok), (endpoint, next))))
-        });
+        let pages = stream::try_unfold(
+            (self.endpoint.clone(), Some(first)),
+            async |(endpoint, params)| {
+                let Some(params) = params else {
+                    return Ok::<_, Error>(None);
+                };
+                let page: ObjectList<K> = endpoint.list(&params).await?.json().await?;
+                let token = page.metadata.continue_.filter(|token| !token.is_empty());
+                let next = token.map(|token| params.continue_token(&token));
+                Ok(Some((stream::iter(page.items).map(Ok), (endpoint, next))))
+            },
+        );
         pages.try_flatten().boxed()
     }
 
@@ -42,7 +47,9 @@ impl<K: Object, S> TypedClient<K, S> {
     ) -> Result<BoxStream<'static, Result<WatchEvent<K>, Error>>, Error> {
         let reply = self.endpoint.watch(params, resource_version).await?;
         Ok(reply
-            .lines(|line, call| serde_json::from_slice(line).map_err(|error| call.undecodable(error)))
+            .lines(|line, call| {
+                serde_json::from_slice(line).map_err(|error| call.undecodable(error))
+            })
             .boxed())
     }
 }

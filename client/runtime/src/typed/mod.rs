@@ -124,7 +124,9 @@ impl<K: Object, S> TypedClient<K, S> {
     ///
     /// If discovery fails, or finds none of the versions.
     pub async fn api_version(&self) -> Result<String, Error> {
-        Ok(self.endpoint.api_version(&self.endpoint.best_version().await?))
+        Ok(self
+            .endpoint
+            .api_version(&self.endpoint.best_version().await?))
     }
 
     /// The informer for this client's objects. It starts now unless the connection already has it.
@@ -162,7 +164,8 @@ impl<K: Object, S> TypedClient<K, S> {
         config: InformerConfig,
         transform: impl Fn(&mut K) + Send + Sync + 'static,
     ) -> Informer<K> {
-        self.informers.get_or_start(&self.endpoint, config, Some(Box::new(transform)))
+        self.informers
+            .get_or_start(&self.endpoint, config, Some(Box::new(transform)))
     }
 }
 
@@ -176,14 +179,20 @@ impl<K: Object<Scope = kube::core::NamespaceResourceScope>> Namespaced<K> {
     pub fn api(&self) -> Result<Api<K>, Error> {
         self.endpoint.check_namespace()?;
         let namespace = self.endpoint.namespace.as_deref().unwrap_or_default();
-        Ok(Api::namespaced(self.endpoint.transport.wrapped_client(), namespace))
+        Ok(Api::namespaced(
+            self.endpoint.transport.wrapped_client(),
+            namespace,
+        ))
     }
 }
 
 impl<K: Object> AllNamespaces<K> {
     /// The same client, narrowed to one namespace.
     pub fn in_namespace(&self, namespace: &str) -> Namespaced<K> {
-        let endpoint = Endpoint { namespace: Some(namespace.into()), ..self.endpoint.clone() };
+        let endpoint = Endpoint {
+            namespace: Some(namespace.into()),
+            ..self.endpoint.clone()
+        };
         TypedClient::new(endpoint, self.informers.clone())
     }
 
@@ -207,14 +216,25 @@ impl<K, S> TypedClient<K, S> {
     where
         K: Object,
     {
-        let endpoint = Endpoint { is_metadata_only: K::metadata_api(), ..endpoint };
-        Self { endpoint, informers, marker: PhantomData }
+        let endpoint = Endpoint {
+            is_metadata_only: K::metadata_api(),
+            ..endpoint
+        };
+        Self {
+            endpoint,
+            informers,
+            marker: PhantomData,
+        }
     }
 }
 
 impl<K, S> Clone for TypedClient<K, S> {
     fn clone(&self) -> Self {
-        Self { endpoint: self.endpoint.clone(), informers: self.informers.clone(), marker: PhantomData }
+        Self {
+            endpoint: self.endpoint.clone(),
+            informers: self.informers.clone(),
+            marker: PhantomData,
+        }
     }
 }
 

@@ -42,7 +42,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// # Errors
     ///
     /// As [`modify`](Self::modify).
-    pub async fn modify_status(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K, Error> {
+    pub async fn modify_status(
+        &self,
+        name: &str,
+        change: impl FnMut(&mut K) + Send,
+    ) -> Result<K, Error> {
         self.modify_through(Target::Status, name, change).await
     }
 
@@ -68,17 +72,28 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
         change: &mut impl FnMut(&mut K),
     ) -> Result<K, Error> {
         let to_json = |object: &K| {
-            serde_json::to_value(object)
-                .map_err(|error| self.endpoint.call(Verb::Patch, Some(name)).undecodable(error))
+            serde_json::to_value(object).map_err(|error| {
+                self.endpoint
+                    .call(Verb::Patch, Some(name))
+                    .undecodable(error)
+            })
         };
         let mut object = self.get(name).await?;
         let before = to_json(&object)?;
         change(&mut object);
-        let Some(mut patch) = merge_patch(&before, &to_json(&object)?) else { return Ok(object) };
+        let Some(mut patch) = merge_patch(&before, &to_json(&object)?) else {
+            return Ok(object);
+        };
         patch["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
         match target {
-            Target::Object => self.patch(name, &PatchParams::default(), &Patch::Merge(patch)).await,
-            Target::Status => self.patch_status(name, &PatchParams::default(), &Patch::Merge(patch)).await,
+            Target::Object => {
+                self.patch(name, &PatchParams::default(), &Patch::Merge(patch))
+                    .await
+            }
+            Target::Status => {
+                self.patch_status(name, &PatchParams::default(), &Patch::Merge(patch))
+                    .await
+            }
         }
     }
 }
@@ -88,9 +103,13 @@ fn merge_patch(before: &Value, after: &Value) -> Option<Value> {
     match (before, after) {
         _ if before == after => None,
         (Value::Object(old), Value::Object(new)) => {
-            let removed = old.keys().filter(|key| !new.contains_key(*key)).map(|key| (key, json!(null)));
-            let changed =
-                new.iter().filter_map(|(key, value)| Some((key, merge_patch(&before[key], value)?)));
+            let removed = old
+                .keys()
+                .filter(|key| !new.contains_key(*key))
+                .map(|key| (key, json!(null)));
+            let changed = new
+                .iter()
+                .filter_map(|(key, value)| Some((key, merge_patch(&before[key], value)?)));
             Some(removed.chain(changed).collect())
         }
         _ => Some(after.clone()),
@@ -107,7 +126,11 @@ mod tests {
         for (key, value, patch) in [
             ("text", json!("b"), json!("b")),
             ("new", json!({ "deep": {} }), json!({ "deep": {} })),
-            ("map", json!({ "kept": 1, "other": 3 }), json!({ "other": 3 })),
+            (
+                "map",
+                json!({ "kept": 1, "other": 3 }),
+                json!({ "other": 3 }),
+            ),
             ("map", json!({ "kept": 1 }), json!({ "other": null })),
             ("map", json!({}), json!({ "kept": null, "other": null })),
             ("map", json!("flat"), json!("flat")),
@@ -116,7 +139,11 @@ mod tests {
         ] {
             let mut after = before.clone();
             after[key] = value;
-            assert_eq!(merge_patch(&before, &after), Some(json!({ key: patch })), "{after}");
+            assert_eq!(
+                merge_patch(&before, &after),
+                Some(json!({ key: patch })),
+                "{after}"
+            );
         }
         assert_eq!(merge_patch(&before, &before), None);
     }

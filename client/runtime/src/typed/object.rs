@@ -23,8 +23,14 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// [`Error::AlreadyExists`], [`Error::Invalid`], or [`Error::NotFound`] for a missing namespace. Also
     /// those of [every call](Self#errors).
     pub async fn create(&self, params: &PostParams, object: &K) -> Result<K, Error> {
-        let call = self.endpoint.call(Verb::Create, object.meta().name.as_deref());
-        self.endpoint.send(call, &|request| request.create(params, encode(object)?)).await?.json().await
+        let call = self
+            .endpoint
+            .call(Verb::Create, object.meta().name.as_deref());
+        self.endpoint
+            .send(call, &|request| request.create(params, encode(object)?))
+            .await?
+            .json()
+            .await
     }
 
     /// Reads the object.
@@ -34,7 +40,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// [`Error::NotFound`], and those of [every call](Self#errors).
     pub async fn get(&self, name: &str) -> Result<K, Error> {
         let call = self.endpoint.call(Verb::Get, Some(name));
-        self.endpoint.send(call, &|request| request.get(name, &GetParams::default())).await?.json().await
+        self.endpoint
+            .send(call, &|request| request.get(name, &GetParams::default()))
+            .await?
+            .json()
+            .await
     }
 
     /// Reads the object if it exists. A missing CRD is still an error.
@@ -58,7 +68,9 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     pub async fn replace(&self, name: &str, params: &PostParams, object: &K) -> Result<K, Error> {
         let call = self.endpoint.call(Verb::Update, Some(name));
         self.endpoint
-            .send(call, &|request| request.replace(name, params, encode(object)?))
+            .send(call, &|request| {
+                request.replace(name, params, encode(object)?)
+            })
             .await?
             .json()
             .await
@@ -70,12 +82,21 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     ///
     /// [`Error::NotFound`], [`Error::Invalid`], or [`Error::Conflict`] if the patch names a resource
     /// version that is past. Also those of [every call](Self#errors).
-    pub async fn patch<P>(&self, name: &str, params: &PatchParams, patch: &Patch<P>) -> Result<K, Error>
+    pub async fn patch<P>(
+        &self,
+        name: &str,
+        params: &PatchParams,
+        patch: &Patch<P>,
+    ) -> Result<K, Error>
     where
         P: Serialize + Sync,
     {
         let call = self.endpoint.call(Verb::Patch, Some(name));
-        self.endpoint.send(call, &|request| request.patch(name, params, patch)).await?.json().await
+        self.endpoint
+            .send(call, &|request| request.patch(name, params, patch))
+            .await?
+            .json()
+            .await
     }
 
     /// Creates or updates the object by server-side apply. See [`apply`](crate::apply).
@@ -90,7 +111,12 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch(configuration.name(), params, &Patch::Apply(Corrected(configuration))).await
+        self.patch(
+            configuration.name(),
+            params,
+            &Patch::Apply(Corrected(configuration)),
+        )
+        .await
     }
 
     /// Reads the object, and gives what `manager` owns in it through [`apply`](Self::apply).
@@ -122,7 +148,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
 
     async fn get_json(&self, name: &str) -> Result<Value, Error> {
         let call = self.endpoint.call(Verb::Get, Some(name));
-        self.endpoint.send(call, &|request| request.get(name, &Default::default())).await?.json().await
+        self.endpoint
+            .send(call, &|request| request.get(name, &Default::default()))
+            .await?
+            .json()
+            .await
     }
 
     /// Deletes the object. If finalizers hold it back, returns it as it now stands.
@@ -133,8 +163,12 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// call](Self#errors).
     pub async fn delete(&self, name: &str, params: &DeleteParams) -> Result<Option<K>, Error> {
         let call = self.endpoint.call(Verb::Delete, Some(name));
-        let answer: Value =
-            self.endpoint.send(call.clone(), &|request| request.delete(name, params)).await?.json().await?;
+        let answer: Value = self
+            .endpoint
+            .send(call.clone(), &|request| request.delete(name, params))
+            .await?
+            .json()
+            .await?;
         // Some built-in kinds answer with the object even when it is gone.
         if answer["metadata"]["deletionTimestamp"].is_null() {
             return Ok(None);
@@ -153,7 +187,12 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
         selection: &ListParams,
     ) -> Result<(), Error> {
         let call = self.endpoint.call(Verb::DeleteCollection, None);
-        let reply = self.endpoint.send(call, &|request| request.delete_collection(params, selection)).await?;
+        let reply = self
+            .endpoint
+            .send(call, &|request| {
+                request.delete_collection(params, selection)
+            })
+            .await?;
         reply.json().await.map(|IgnoredAny| ())
     }
 
@@ -164,7 +203,11 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// As [`get`](Self::get).
     pub async fn get_status(&self, name: &str) -> Result<K, Error> {
         let call = self.status_call(Verb::Get, name);
-        self.endpoint.send(call, &|request| request.get_subresource(STATUS, name)).await?.json().await
+        self.endpoint
+            .send(call, &|request| request.get_subresource(STATUS, name))
+            .await?
+            .json()
+            .await
     }
 
     /// Replaces the object's status. The server ignores the rest, bar the resource version.
@@ -172,11 +215,18 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// # Errors
     ///
     /// As [`replace`](Self::replace).
-    pub async fn replace_status(&self, name: &str, params: &PostParams, object: &K) -> Result<K, Error> {
+    pub async fn replace_status(
+        &self,
+        name: &str,
+        params: &PostParams,
+        object: &K,
+    ) -> Result<K, Error> {
         let call = self.status_call(Verb::Update, name);
         let reply = self
             .endpoint
-            .send(call, &|request| request.replace_subresource(STATUS, name, params, encode(object)?))
+            .send(call, &|request| {
+                request.replace_subresource(STATUS, name, params, encode(object)?)
+            })
             .await;
         reply?.json().await
     }
@@ -197,7 +247,9 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     {
         let call = self.status_call(Verb::Patch, name);
         self.endpoint
-            .send(call, &|request| request.patch_subresource(STATUS, name, params, patch))
+            .send(call, &|request| {
+                request.patch_subresource(STATUS, name, params, patch)
+            })
             .await?
             .json()
             .await
@@ -212,11 +264,19 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch_status(configuration.name(), params, &Patch::Apply(Corrected(configuration))).await
+        self.patch_status(
+            configuration.name(),
+            params,
+            &Patch::Apply(Corrected(configuration)),
+        )
+        .await
     }
 
     fn status_call(&self, verb: Verb, name: &str) -> Call {
-        Call { subresource: Some(STATUS.into()), ..self.endpoint.call(verb, Some(name)) }
+        Call {
+            subresource: Some(STATUS.into()),
+            ..self.endpoint.call(verb, Some(name))
+        }
     }
 }
 

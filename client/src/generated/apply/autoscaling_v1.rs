@@ -76,8 +76,23 @@ impl Serialize for ProvisioningRequestApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<ProvisioningRequestStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -116,7 +131,12 @@ impl ProvisioningRequestSpecApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.parameters = Some(value.into_iter().map(|(key, item)| (key.into(), item.into())).collect());
+        self.parameters = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item.into()))
+                .collect(),
+        );
         self
     }
 }
@@ -137,7 +157,10 @@ pub struct ProvisioningRequestStatusApply {
 
 impl ProvisioningRequestStatusApply {
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -147,8 +170,12 @@ impl ProvisioningRequestStatusApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.provisioning_class_details =
-            Some(value.into_iter().map(|(key, item)| (key.into(), item.into())).collect());
+        self.provisioning_class_details = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item.into()))
+                .collect(),
+        );
         self
     }
 }

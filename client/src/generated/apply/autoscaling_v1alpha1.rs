@@ -50,7 +50,10 @@ impl CapacityBufferApply {
 
 impl apply::ApplyConfiguration for CapacityBufferApply {
     type Resource = provreq_api::buffer::v1alpha1::CapacityBuffer;
-    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const SAME_SHAPE: &[&str] = &[
+        "autoscaling.x-k8s.io/v1alpha1",
+        "autoscaling.x-k8s.io/v1beta1",
+    ];
     const ATOMIC_MAPS: &[&str] = &[];
     const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec"]);
 
@@ -76,8 +79,23 @@ impl Serialize for CapacityBufferApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<CapacityBufferStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -104,8 +122,9 @@ pub struct CapacityBufferSpecApply {
     pub percentage: Option<i32>,
     /// See [`CapacityBufferSpec::limits`](provreq_api::buffer::v1alpha1::CapacityBufferSpec#structfield.limits).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub limits:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub limits: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityBufferSpecApply {
@@ -143,10 +162,18 @@ impl CapacityBufferSpecApply {
     pub fn with_limits(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.limits = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.limits = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }
@@ -200,7 +227,10 @@ impl CapacityBufferStatusApply {
     }
 
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -306,7 +336,10 @@ impl CapacityQuotaApply {
 
 impl apply::ApplyConfiguration for CapacityQuotaApply {
     type Resource = provreq_api::quota::v1alpha1::CapacityQuota;
-    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const SAME_SHAPE: &[&str] = &[
+        "autoscaling.x-k8s.io/v1alpha1",
+        "autoscaling.x-k8s.io/v1beta1",
+    ];
     const ATOMIC_MAPS: &[&str] = &[".spec.selector"];
     const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
 
@@ -332,8 +365,23 @@ impl Serialize for CapacityQuotaApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<CapacityQuotaStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -398,7 +446,10 @@ impl CapacityQuotaStatusApply {
     }
 
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -411,8 +462,9 @@ impl CapacityQuotaStatusApply {
 pub struct CapacityQuotaLimitsApply {
     /// See [`CapacityQuotaLimits::resources`](provreq_api::quota::v1alpha1::CapacityQuotaLimits#structfield.resources).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub resources: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityQuotaLimitsApply {
@@ -420,10 +472,18 @@ impl CapacityQuotaLimitsApply {
     pub fn with_resources(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.resources = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }
@@ -435,8 +495,9 @@ impl CapacityQuotaLimitsApply {
 pub struct CapacityQuotaUsageApply {
     /// See [`CapacityQuotaUsage::resources`](provreq_api::quota::v1alpha1::CapacityQuotaUsage#structfield.resources).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub resources: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityQuotaUsageApply {
@@ -444,10 +505,18 @@ impl CapacityQuotaUsageApply {
     pub fn with_resources(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.resources = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }

@@ -76,8 +76,23 @@ impl Serialize for ProvisioningRequestApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<ProvisioningRequestStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -116,7 +131,12 @@ impl ProvisioningRequestSpecApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.parameters = Some(value.into_iter().map(|(key, item)| (key.into(), item.into())).collect());
+        self.parameters = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item.into()))
+                .collect(),
+        );
         self
     }
 }
@@ -137,7 +157,10 @@ pub struct ProvisioningRequestStatusApply {
 
 impl ProvisioningRequestStatusApply {
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -147,8 +170,12 @@ impl ProvisioningRequestStatusApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.provisioning_class_details =
-            Some(value.into_iter().map(|(key, item)| (key.into(), item.into())).collect());
+        self.provisioning_class_details = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item.into()))
+                .collect(),
+        );
         self
     }
 }
@@ -244,7 +271,10 @@ impl CapacityBufferApply {
 
 impl apply::ApplyConfiguration for CapacityBufferApply {
     type Resource = provreq_api::buffer::v1beta1::CapacityBuffer;
-    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const SAME_SHAPE: &[&str] = &[
+        "autoscaling.x-k8s.io/v1alpha1",
+        "autoscaling.x-k8s.io/v1beta1",
+    ];
     const ATOMIC_MAPS: &[&str] = &[];
     const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec"]);
 
@@ -270,8 +300,23 @@ impl Serialize for CapacityBufferApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<CapacityBufferStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -298,8 +343,9 @@ pub struct CapacityBufferSpecApply {
     pub percentage: Option<i32>,
     /// See [`CapacityBufferSpec::limits`](provreq_api::buffer::v1beta1::CapacityBufferSpec#structfield.limits).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub limits:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub limits: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityBufferSpecApply {
@@ -337,10 +383,18 @@ impl CapacityBufferSpecApply {
     pub fn with_limits(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.limits = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.limits = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }
@@ -394,7 +448,10 @@ impl CapacityBufferStatusApply {
     }
 
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -500,7 +557,10 @@ impl CapacityQuotaApply {
 
 impl apply::ApplyConfiguration for CapacityQuotaApply {
     type Resource = provreq_api::quota::v1beta1::CapacityQuota;
-    const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1alpha1", "autoscaling.x-k8s.io/v1beta1"];
+    const SAME_SHAPE: &[&str] = &[
+        "autoscaling.x-k8s.io/v1alpha1",
+        "autoscaling.x-k8s.io/v1beta1",
+    ];
     const ATOMIC_MAPS: &[&str] = &[".spec.selector"];
     const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
 
@@ -526,8 +586,23 @@ impl Serialize for CapacityQuotaApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             status: &'a Option<CapacityQuotaStatusApply>,
         }
-        let Self { api_version, kind, metadata, spec, status } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec, status }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+            status,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+                status,
+            },
+            serializer,
+        )
     }
 }
 
@@ -592,7 +667,10 @@ impl CapacityQuotaStatusApply {
     }
 
     /// Sets `conditions`, replacing any earlier value.
-    pub fn with_conditions(mut self, value: impl IntoIterator<Item = apply::ConditionApply>) -> Self {
+    pub fn with_conditions(
+        mut self,
+        value: impl IntoIterator<Item = apply::ConditionApply>,
+    ) -> Self {
         self.conditions = Some(value.into_iter().collect());
         self
     }
@@ -605,8 +683,9 @@ impl CapacityQuotaStatusApply {
 pub struct CapacityQuotaLimitsApply {
     /// See [`CapacityQuotaLimits::resources`](provreq_api::quota::v1beta1::CapacityQuotaLimits#structfield.resources).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub resources: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityQuotaLimitsApply {
@@ -614,10 +693,18 @@ impl CapacityQuotaLimitsApply {
     pub fn with_resources(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.resources = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }
@@ -629,8 +716,9 @@ impl CapacityQuotaLimitsApply {
 pub struct CapacityQuotaUsageApply {
     /// See [`CapacityQuotaUsage::resources`](provreq_api::quota::v1beta1::CapacityQuotaUsage#structfield.resources).
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub resources:
-        Option<std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>>,
+    pub resources: Option<
+        std::collections::BTreeMap<String, k8s_openapi::apimachinery::pkg::api::resource::Quantity>,
+    >,
 }
 
 impl CapacityQuotaUsageApply {
@@ -638,10 +726,18 @@ impl CapacityQuotaUsageApply {
     pub fn with_resources(
         mut self,
         value: impl IntoIterator<
-            Item = (impl Into<String>, k8s_openapi::apimachinery::pkg::api::resource::Quantity),
+            Item = (
+                impl Into<String>,
+                k8s_openapi::apimachinery::pkg::api::resource::Quantity,
+            ),
         >,
     ) -> Self {
-        self.resources = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.resources = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 }

@@ -64,8 +64,21 @@ impl Serialize for ProvisioningRequestConfigApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             spec: &'a Option<ProvisioningRequestConfigSpecApply>,
         }
-        let Self { api_version, kind, metadata, spec } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+            },
+            serializer,
+        )
     }
 }
 
@@ -107,12 +120,20 @@ impl ProvisioningRequestConfigSpecApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, impl Into<String>)>,
     ) -> Self {
-        self.parameters = Some(value.into_iter().map(|(key, item)| (key.into(), item.into())).collect());
+        self.parameters = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item.into()))
+                .collect(),
+        );
         self
     }
 
     /// Sets `managed_resources`, replacing any earlier value.
-    pub fn with_managed_resources(mut self, value: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    pub fn with_managed_resources(
+        mut self,
+        value: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
         self.managed_resources = Some(value.into_iter().map(Into::into).collect());
         self
     }
@@ -189,7 +210,10 @@ pub struct PodSetUpdatesApply {
 
 impl PodSetUpdatesApply {
     /// Sets `node_selector`, replacing any earlier value.
-    pub fn with_node_selector(mut self, value: impl IntoIterator<Item = NodeSelectorUpdateApply>) -> Self {
+    pub fn with_node_selector(
+        mut self,
+        value: impl IntoIterator<Item = NodeSelectorUpdateApply>,
+    ) -> Self {
         self.node_selector = Some(value.into_iter().collect());
         self
     }

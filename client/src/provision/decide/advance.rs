@@ -39,7 +39,8 @@ impl<'a> Situation<'a> {
         }
         let established = attempts.iter().rfind(|request| {
             // A workload that has started is on the last attempt that was made whole, however that has fared.
-            self.is_confirmed(request) && (self.is_live(request) || self.workload() == WorkloadState::Started)
+            self.is_confirmed(request)
+                && (self.is_live(request) || self.workload() == WorkloadState::Started)
         });
         let current = established.or(attempts.last()).copied();
         if let Some(next) = self.check_followed(current) {
@@ -55,7 +56,9 @@ impl<'a> Situation<'a> {
 
     /// Ends a wait whose request is gone, unless another process has moved on to a later attempt.
     fn check_followed(&self, current: Option<&ProvisioningRequest>) -> Option<Move> {
-        let Aim::Wait(followed) = self.aim else { return None };
+        let Aim::Wait(followed) = self.aim else {
+            return None;
+        };
         if current.and_then(marks::attempt) > marks::attempt(&followed.request) {
             return None;
         }
@@ -66,7 +69,10 @@ impl<'a> Situation<'a> {
         match self.seen.request(&name) {
             Some(live) if live.uid() != followed.request.uid() => {
                 let name = self.description.qualified(&self.description.workload.name);
-                Some(Move::Finish(Verdict::GaveUp(Outcome::Replaced { name }, None)))
+                Some(Move::Finish(Verdict::GaveUp(
+                    Outcome::Replaced { name },
+                    None,
+                )))
             }
             Some(live) if live.metadata.deletion_timestamp.is_none() => None,
             _ => Some(self.deleted()),
@@ -76,7 +82,10 @@ impl<'a> Situation<'a> {
     fn deleted(&self) -> Move {
         let name = self.description.qualified(&self.description.workload.name);
         let has_started = self.workload() == WorkloadState::Started;
-        Move::Finish(Verdict::GaveUp(Outcome::Deleted { name, has_started }, None))
+        Move::Finish(Verdict::GaveUp(
+            Outcome::Deleted { name, has_started },
+            None,
+        ))
     }
 
     /// For a workload that has started, there is only reading.
@@ -90,8 +99,12 @@ impl<'a> Situation<'a> {
                 return Ok(Move::Survey);
             }
             // The workload may be on a retry, made by somebody who was not allowed to delete this one.
-            if matches!(Standing::of(current, WorkloadState::Waiting, self.now), Standing::Ended(..))
-                && let Some(next) = self.description.plan(marks::number(current).saturating_add(1))?
+            if matches!(
+                Standing::of(current, WorkloadState::Waiting, self.now),
+                Standing::Ended(..)
+            ) && let Some(next) = self
+                .description
+                .plan(marks::number(current).saturating_add(1))?
                 && let Some(read) = self.read_request(&next.request.name_any())
             {
                 return Ok(read);
@@ -107,7 +120,11 @@ impl<'a> Situation<'a> {
         previous: Option<&ProvisioningRequest>,
     ) -> Result<Move, ProvisionError> {
         let attempt = marks::number(&plan.request);
-        if self.description.plan_counting(attempt, Counting::Lacking)?.is_none() {
+        if self
+            .description
+            .plan_counting(attempt, Counting::Lacking)?
+            .is_none()
+        {
             return Ok(Move::Finish(Verdict::NothingToDo));
         }
         let as_begun = self.begun_as_written(plan)?;
@@ -141,29 +158,45 @@ impl<'a> Situation<'a> {
         }
         if let Some(previous) = previous {
             if self.seen.is_quota_behind {
-                return Ok(Move::Finish(Verdict::Retrying(previous.clone().into(), QUOTA_RECOUNT)));
+                return Ok(Move::Finish(Verdict::Retrying(
+                    previous.clone().into(),
+                    QUOTA_RECOUNT,
+                )));
             }
             for template in &mut templates {
                 *template.owner_references_mut() =
                     vec![marks::reference_to(previous, &self.seen.api_version)];
             }
         }
-        Ok(Move::CreateTemplates { request: plan.request.clone().into(), templates })
+        Ok(Move::CreateTemplates {
+            request: plan.request.clone().into(),
+            templates,
+        })
     }
 
     /// The plan of an attempt of which only templates exist, if those are of format 1 or 2 and differ for it.
     fn begun_as_written(&self, plan: &Plan) -> Result<Option<Plan>, ProvisionError> {
-        let existing = || self.seen.templates.values().flatten().chain(&self.seen.labelled_templates);
+        let existing = || {
+            self.seen
+                .templates
+                .values()
+                .flatten()
+                .chain(&self.seen.labelled_templates)
+        };
         if existing().next().is_none() {
             return Ok(None);
         }
         let is_in = |plan: &Plan, live: &PodTemplate| {
-            plan.templates()
-                .any(|wanted| wanted.name_any() == live.name_any() && Digest::Pods.matches(wanted, live))
+            plan.templates().any(|wanted| {
+                wanted.name_any() == live.name_any() && Digest::Pods.matches(wanted, live)
+            })
         };
-        let as_written = self.description.plan_as_written(marks::number(&plan.request))?;
-        Ok(as_written
-            .filter(|as_written| existing().any(|live| is_in(as_written, live) && !is_in(plan, live))))
+        let as_written = self
+            .description
+            .plan_as_written(marks::number(&plan.request))?;
+        Ok(as_written.filter(|as_written| {
+            existing().any(|live| is_in(as_written, live) && !is_in(plan, live))
+        }))
     }
 
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
@@ -172,7 +205,10 @@ impl<'a> Situation<'a> {
             return Ok(Move::Finish(Verdict::NothingToDo));
         };
         // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
-        let unconfirmed = self.attempts().into_iter().filter(|request| !self.is_confirmed(request));
+        let unconfirmed = self
+            .attempts()
+            .into_iter()
+            .filter(|request| !self.is_confirmed(request));
         if self.description.has_other_owner(current)
             && let Some(tidy) = self.retire(unconfirmed).or_else(|| self.tidy_strays(None))
         {
@@ -181,7 +217,11 @@ impl<'a> Situation<'a> {
         self.check_request(&plan, current)?;
         let mut sets: Vec<_> = self.sets_to_check(&plan, current).iter().collect();
         // A set that had no pods to place was left out.
-        sets.retain(|set| current.template_names().any(|name| name == set.template.name_any()));
+        sets.retain(|set| {
+            current
+                .template_names()
+                .any(|name| name == set.template.name_any())
+        });
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
             return Ok(read);
         }
@@ -198,13 +238,22 @@ impl<'a> Situation<'a> {
                     .is_none_or(|live| live.metadata.deletion_timestamp.is_none())
             });
         }
-        let vouched =
-            if Digest::AllPods.matches(&plan.request, current) { Vouched::ByRequest } else { Vouched::No };
-        if let Some(next) = self.check_templates(sets.iter().copied(), &current.name_any(), vouched)? {
+        let vouched = if Digest::AllPods.matches(&plan.request, current) {
+            Vouched::ByRequest
+        } else {
+            Vouched::No
+        };
+        if let Some(next) =
+            self.check_templates(sets.iter().copied(), &current.name_any(), vouched)?
+        {
             return Ok(next);
         }
 
-        let rivals = || self.attempts().into_iter().filter(|rival| rival.uid() != current.uid());
+        let rivals = || {
+            self.attempts()
+                .into_iter()
+                .filter(|rival| rival.uid() != current.uid())
+        };
         // Two live requests must never both hold their templates. The one before is still needed, as it holds ours.
         let holds_ours = |rival: &ProvisioningRequest| {
             current
@@ -212,7 +261,8 @@ impl<'a> Situation<'a> {
                 .filter_map(|name| self.seen.template(name))
                 .any(|ours| marks::holds(rival, ours))
         };
-        if let Some(retire) = self.retire(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
+        if let Some(retire) =
+            self.retire(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
         {
             return Ok(retire);
         }
@@ -224,7 +274,11 @@ impl<'a> Situation<'a> {
         }
 
         // Another process may be making the next attempt.
-        let next = if self.is_live(current) { None } else { self.next_attempt(current)? };
+        let next = if self.is_live(current) {
+            None
+        } else {
+            self.next_attempt(current)?
+        };
         if let Some(tidy) = self.tidy_strays(next.as_ref().map(|(plan, _)| plan)) {
             return Ok(tidy);
         }
@@ -234,7 +288,11 @@ impl<'a> Situation<'a> {
         }
     }
 
-    fn sets_to_check<'p>(&self, plan: &'p Plan, current: &ProvisioningRequest) -> &'p [PlannedPodSet] {
+    fn sets_to_check<'p>(
+        &self,
+        plan: &'p Plan,
+        current: &ProvisioningRequest,
+    ) -> &'p [PlannedPodSet] {
         if self.seen.extent == Extent::Whole || !Digest::AllPods.matches(&plan.request, current) {
             return &plan.pod_sets;
         }
@@ -259,7 +317,8 @@ impl<'a> Situation<'a> {
         current: &ProvisioningRequest,
     ) -> Result<Option<Move>, ProvisionError> {
         let is_the_request = |owner: &OwnerReference| {
-            Some(&owner.uid) == current.metadata.uid.as_ref() && owner.api_version == self.seen.api_version
+            Some(&owner.uid) == current.metadata.uid.as_ref()
+                && owner.api_version == self.seen.api_version
         };
         let mut templates = Vec::new();
         for wanted in sets.iter().map(|set| &set.template) {
@@ -274,6 +333,9 @@ impl<'a> Situation<'a> {
                 None => {}
             }
         }
-        Ok((!templates.is_empty()).then(|| Move::HandOver { request: current.clone().into(), templates }))
+        Ok((!templates.is_empty()).then(|| Move::HandOver {
+            request: current.clone().into(),
+            templates,
+        }))
     }
 }

@@ -13,7 +13,10 @@ use crate::provision::{ProvisionError, marks, seen::Extent};
 impl<'a> Situation<'a> {
     /// Deletes those of the requests that are ours. The templates go first, so that after a crash the
     /// request is still there to lead to them.
-    pub(super) fn retire(&self, requests: impl IntoIterator<Item = &'a ProvisioningRequest>) -> Option<Move> {
+    pub(super) fn retire(
+        &self,
+        requests: impl IntoIterator<Item = &'a ProvisioningRequest>,
+    ) -> Option<Move> {
         let mut deletions = Vec::new();
         for request in requests {
             if self.description.is_ours(request) && self.is_yet_to_delete(request) {
@@ -28,7 +31,9 @@ impl<'a> Situation<'a> {
     pub(super) fn deletable_templates(&self, request: &ProvisioningRequest) -> Vec<Deletion> {
         let is_the_requests =
             |template: &PodTemplate| marks::holds(request, template) || self.is_unused(template);
-        let templates = request.template_names().filter_map(|name| self.seen.template(name));
+        let templates = request
+            .template_names()
+            .filter_map(|name| self.seen.template(name));
         templates
             .filter(|template| is_the_requests(template) && self.is_yet_to_delete(*template))
             .map(Deletion::of_template)
@@ -42,9 +47,13 @@ impl<'a> Situation<'a> {
             let is_our_owners =
                 marks::controller(template).is_some_and(|owner| self.description.is_owner(owner));
             let has_use_for_it = |request: &ProvisioningRequest| {
-                names(request, template) && !(is_our_owners && self.description.has_other_owner(request))
+                names(request, template)
+                    && !(is_our_owners && self.description.has_other_owner(request))
             };
-            let mut users = self.seen.all_requests().chain(coming.map(|plan| &plan.request));
+            let mut users = self
+                .seen
+                .all_requests()
+                .chain(coming.map(|plan| &plan.request));
             if !self.is_yet_to_delete(template) || users.any(has_use_for_it) {
                 continue;
             }
@@ -59,11 +68,16 @@ impl<'a> Situation<'a> {
 
     /// Gives up our templates of an attempt when another owner has one of them, or each would block the other.
     pub(super) fn give_way(&self, plan: &Plan) -> Option<Move> {
-        let existing = || plan.request.template_names().filter_map(|name| self.seen.template(name));
+        let existing = || {
+            plan.request
+                .template_names()
+                .filter_map(|name| self.seen.template(name))
+        };
         if !existing().any(|template| matches!(self.holder(template), Holder::Other)) {
             return None;
         }
-        let ours = existing().filter(|template| self.is_unused(template) && self.is_yet_to_delete(*template));
+        let ours = existing()
+            .filter(|template| self.is_unused(template) && self.is_yet_to_delete(*template));
         let deletions: Vec<_> = ours.map(Deletion::of_template).collect();
         (!deletions.is_empty()).then_some(Move::Tidy(deletions))
     }
@@ -77,10 +91,18 @@ impl<'a> Situation<'a> {
             return Ok(Move::Survey);
         }
         let is_doomed = |request: &ProvisioningRequest| {
-            if has_owner { self.description.is_ours(request) } else { self.description.has_labelled(request) }
+            if has_owner {
+                self.description.is_ours(request)
+            } else {
+                self.description.has_labelled(request)
+            }
         };
-        let is_listed =
-            |name: &str| self.seen.labelled_templates.iter().any(|listed| listed.name_any() == name);
+        let is_listed = |name: &str| {
+            self.seen
+                .labelled_templates
+                .iter()
+                .any(|listed| listed.name_any() == name)
+        };
         let mut deletions = Vec::new();
         for request in self.seen.all_requests() {
             if !is_doomed(request) || !self.is_yet_to_delete(request) {
@@ -94,7 +116,9 @@ impl<'a> Situation<'a> {
             deletions.push(Deletion::of_request(request));
             let templates = unlisted().filter_map(|name| self.seen.template(name));
             deletions.extend(
-                templates.filter(|template| marks::holds(request, template)).map(Deletion::of_template),
+                templates
+                    .filter(|template| marks::holds(request, template))
+                    .map(Deletion::of_template),
             );
         }
         for template in &self.seen.labelled_templates {
@@ -108,14 +132,20 @@ impl<'a> Situation<'a> {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        Ok(if deletions.is_empty() { Move::Finish(Verdict::NothingToDo) } else { Move::Delete(deletions) })
+        Ok(if deletions.is_empty() {
+            Move::Finish(Verdict::NothingToDo)
+        } else {
+            Move::Delete(deletions)
+        })
     }
 
     /// Takes back what this call created, unless another process has put it to use.
     pub(super) fn undo(&self) -> Move {
         let made = &self.seen.made;
         // The request is read last, since it may have been created at any time before.
-        if let Some(read) = self.read_templates(&made.templates).or_else(|| self.read_request(&made.attempt))
+        if let Some(read) = self
+            .read_templates(&made.templates)
+            .or_else(|| self.read_request(&made.attempt))
         {
             return read;
         }
@@ -135,12 +165,19 @@ impl<'a> Situation<'a> {
             let last = self.seen.template(last);
             if !last.is_some_and(|last| marks::holds(request, last)) {
                 // With that template first, this fails if another process has just made the request whole.
-                deletions.extend(last.filter(|last| self.is_unused(last)).map(Deletion::of_template));
+                deletions.extend(
+                    last.filter(|last| self.is_unused(last))
+                        .map(Deletion::of_template),
+                );
                 deletions.push(Deletion::of_request(request));
                 return Move::Delete(deletions);
             }
         }
-        for template in made.templates.iter().filter_map(|name| self.seen.template(name)) {
+        for template in made
+            .templates
+            .iter()
+            .filter_map(|name| self.seen.template(name))
+        {
             if request.is_some_and(|request| names(request, template)) {
                 continue;
             }
@@ -151,7 +188,11 @@ impl<'a> Situation<'a> {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        if deletions.is_empty() { Move::Finish(Verdict::NothingToDo) } else { Move::Delete(deletions) }
+        if deletions.is_empty() {
+            Move::Finish(Verdict::NothingToDo)
+        } else {
+            Move::Delete(deletions)
+        }
     }
 
     /// Whether the template is ours, and has not been handed over to a request that names it.
@@ -167,10 +208,15 @@ impl<'a> Situation<'a> {
     fn is_yet_to_delete(&self, object: &impl Resource) -> bool {
         let meta = object.meta();
         meta.deletion_timestamp.is_none()
-            && !meta.uid.as_ref().is_some_and(|uid| self.seen.dealt_with.contains(uid))
+            && !meta
+                .uid
+                .as_ref()
+                .is_some_and(|uid| self.seen.dealt_with.contains(uid))
     }
 }
 
 fn names(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
-    request.template_names().any(|name| Some(name) == template.metadata.name.as_deref())
+    request
+        .template_names()
+        .any(|name| Some(name) == template.metadata.name.as_deref())
 }

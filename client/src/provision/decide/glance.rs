@@ -24,7 +24,10 @@ impl Situation<'_> {
                 return read;
             }
             // There may be a later attempt. The first release, which wrote no digest, never made sure.
-            if !attempts.iter().any(|request| self.is_live(request) && Digest::Spec.of(*request).is_some()) {
+            if !attempts
+                .iter()
+                .any(|request| self.is_live(request) && Digest::Spec.of(*request).is_some())
+            {
                 return Move::Skim;
             }
         }
@@ -33,9 +36,12 @@ impl Situation<'_> {
         }
         match self.advance(first) {
             Ok(Move::Finish(Verdict::GaveUp(_, None))) => Move::Survey,
-            Ok(next @ (Move::ReadRequest(_) | Move::ReadTemplates(_) | Move::Probe(_) | Move::Finish(_))) => {
-                next
-            }
+            Ok(
+                next @ (Move::ReadRequest(_)
+                | Move::ReadTemplates(_)
+                | Move::Probe(_)
+                | Move::Finish(_)),
+            ) => next,
             _ => Move::Survey,
         }
     }

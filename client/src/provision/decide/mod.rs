@@ -40,16 +40,26 @@ pub(super) fn next_move(
     seen: &Seen,
     now: Timestamp,
 ) -> Result<Move, ProvisionError> {
-    let situation = Situation { description, aim, seen, now };
+    let situation = Situation {
+        description,
+        aim,
+        seen,
+        now,
+    };
     match aim {
         Aim::Undo => return Ok(situation.undo()),
         Aim::Release => return situation.release(),
         Aim::Submit | Aim::Step(_) | Aim::Wait(_) => {}
     }
     if let Some(record) = &description.gave_up {
-        return Ok(Move::Finish(Verdict::GaveUp(Outcome::Recorded(record.clone()), None)));
+        return Ok(Move::Finish(Verdict::GaveUp(
+            Outcome::Recorded(record.clone()),
+            None,
+        )));
     }
-    let Some(first) = description.plan(1)? else { return Ok(Move::Finish(Verdict::NothingToDo)) };
+    let Some(first) = description.plan(1)? else {
+        return Ok(Move::Finish(Verdict::NothingToDo));
+    };
     match (seen.extent, aim) {
         (Extent::Whole, _) => situation.advance(&first),
         (Extent::Stale, _) | (_, Aim::Submit) => Ok(Move::Survey),

@@ -131,7 +131,9 @@ impl Verdict {
     pub fn request(&self) -> Option<&ProvisioningRequest> {
         match self {
             Self::NothingToDo => None,
-            Self::Submitted(request) | Self::Ready(request) | Self::Retrying(request, _) => Some(request),
+            Self::Submitted(request) | Self::Ready(request) | Self::Retrying(request, _) => {
+                Some(request)
+            }
             Self::GaveUp(_, last) => last.as_deref(),
         }
     }
@@ -149,7 +151,12 @@ impl Kind {
 impl Deletion {
     pub fn of_request(request: &ProvisioningRequest) -> Self {
         let uid = request.uid().unwrap_or_default();
-        Self { kind: Kind::Request, name: request.name_any(), uid, resource_version: None }
+        Self {
+            kind: Kind::Request,
+            name: request.name_any(),
+            uid,
+            resource_version: None,
+        }
     }
 
     pub fn of_template(template: &PodTemplate) -> Self {

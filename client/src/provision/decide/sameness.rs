@@ -36,9 +36,17 @@ impl<'a> Situation<'a> {
         let may_have_any_owner =
             self.workload() == WorkloadState::Started && self.description.owner.is_none();
         if !may_have_any_owner && self.description.has_other_owner(live) {
-            return Err(self.occupied(Kind::Request, live, OccupiedReason::OtherOwner, OTHER_OWNER));
+            return Err(self.occupied(
+                Kind::Request,
+                live,
+                OccupiedReason::OtherOwner,
+                OTHER_OWNER,
+            ));
         }
-        if live.uid().is_some_and(|uid| self.seen.undecodable.contains(&uid)) {
+        if live
+            .uid()
+            .is_some_and(|uid| self.seen.undecodable.contains(&uid))
+        {
             let reason = self.ours_or_foreign(live, OccupiedReason::Altered);
             return Err(self.occupied(Kind::Request, live, reason, "cannot be decoded"));
         }
@@ -57,10 +65,14 @@ impl<'a> Situation<'a> {
         if Digest::Spec.matches(wanted, live) {
             return Ok(());
         }
-        let parameters = |request: &ProvisioningRequest| request.spec.parameters.clone().unwrap_or_default();
-        let difference = if wanted.spec.provisioning_class_name != live.spec.provisioning_class_name {
+        let parameters =
+            |request: &ProvisioningRequest| request.spec.parameters.clone().unwrap_or_default();
+        let difference = if wanted.spec.provisioning_class_name != live.spec.provisioning_class_name
+        {
             "has another class"
-        } else if wanted.spec.pod_sets != live.spec.pod_sets && !self.differs_only_by_progress(live)? {
+        } else if wanted.spec.pod_sets != live.spec.pod_sets
+            && !self.differs_only_by_progress(live)?
+        {
             "has other pod sets"
         } else if parameters(wanted) != parameters(live) {
             "has other parameters"
@@ -78,12 +90,17 @@ impl<'a> Situation<'a> {
     /// Whether the request is for all pods that are lacking now, and for none that the workload's spec does not have.
     fn differs_only_by_progress(&self, live: &ProvisioningRequest) -> Result<bool, ProvisionError> {
         let sets = |counting| -> Result<_, ProvisionError> {
-            let plan = self.description.plan_counting(marks::number(live), counting)?;
-            Ok(plan.map(|plan| plan.request.spec.pod_sets).unwrap_or_default())
+            let plan = self
+                .description
+                .plan_counting(marks::number(live), counting)?;
+            Ok(plan
+                .map(|plan| plan.request.spec.pod_sets)
+                .unwrap_or_default())
         };
         let is_within = |fewer: &[PodSet], more: &[PodSet]| {
             let holds = |set: &PodSet| {
-                more.iter().any(|it| it.pod_template_ref == set.pod_template_ref && it.count >= set.count)
+                more.iter()
+                    .any(|it| it.pod_template_ref == set.pod_template_ref && it.count >= set.count)
             };
             fewer.iter().all(holds)
         };
@@ -100,7 +117,12 @@ impl<'a> Situation<'a> {
         live: &ProvisioningRequest,
     ) -> Result<(), ProvisionError> {
         if Digest::AllPods.of(live).is_some() && !Digest::AllPods.matches(&plan.request, live) {
-            return Err(self.occupied(Kind::Request, live, OccupiedReason::Outdated, "is for other pods"));
+            return Err(self.occupied(
+                Kind::Request,
+                live,
+                OccupiedReason::Outdated,
+                "is for other pods",
+            ));
         }
         Ok(())
     }
@@ -113,7 +135,9 @@ impl<'a> Situation<'a> {
         vouched: Vouched,
     ) -> Result<Option<Move>, ProvisionError> {
         for set in sets {
-            let Some(live) = self.seen.template(&set.template.name_any()) else { continue };
+            let Some(live) = self.seen.template(&set.template.name_any()) else {
+                continue;
+            };
             self.check_claim(Kind::Template, live, set.sources.first())?;
             if let Some(next) = self.check_holder(live, request)? {
                 return Ok(Some(next));
@@ -125,11 +149,18 @@ impl<'a> Situation<'a> {
         Ok(None)
     }
 
-    fn check_holder(&self, live: &'a PodTemplate, request: &str) -> Result<Option<Move>, ProvisionError> {
-        let occupied = |reason, difference| Err(self.occupied(Kind::Template, live, reason, difference));
+    fn check_holder(
+        &self,
+        live: &'a PodTemplate,
+        request: &str,
+    ) -> Result<Option<Move>, ProvisionError> {
+        let occupied =
+            |reason, difference| Err(self.occupied(Kind::Template, live, reason, difference));
         match self.holder(live) {
             Holder::NoRequest => Ok(None),
-            Holder::Request(holder) if holder.name_any() == request || self.description.is_ours(holder) => {
+            Holder::Request(holder)
+                if holder.name_any() == request || self.description.is_ours(holder) =>
+            {
                 Ok(None)
             }
             Holder::Request(_) | Holder::Other => occupied(OccupiedReason::OtherOwner, OTHER_OWNER),
@@ -164,8 +195,17 @@ impl<'a> Situation<'a> {
             None => Ok(Some(Move::Probe(wanted.clone().into()))),
             Some(true) => Ok(None),
             Some(false) => {
-                let reason = if was_sent_alike { OccupiedReason::Altered } else { OccupiedReason::Outdated };
-                Err(self.occupied(Kind::Template, live, self.ours_or_foreign(live, reason), OTHER_PODS))
+                let reason = if was_sent_alike {
+                    OccupiedReason::Altered
+                } else {
+                    OccupiedReason::Outdated
+                };
+                Err(self.occupied(
+                    Kind::Template,
+                    live,
+                    self.ours_or_foreign(live, reason),
+                    OTHER_PODS,
+                ))
             }
         }
     }
@@ -180,23 +220,33 @@ impl<'a> Situation<'a> {
         if live.meta().deletion_timestamp.is_some() {
             return Err(self.occupied(kind, live, OccupiedReason::BeingDeleted, BEING_DELETED));
         }
-        let Some(other) = live.labels().get(PROVISION_LABEL) else { return Ok(()) };
+        let Some(other) = live.labels().get(PROVISION_LABEL) else {
+            return Ok(());
+        };
         if *other == self.description.label() {
             return Ok(());
         }
         let ours = &self.description.workload.name;
-        let or_the_set = pod_set.map(|name| format!(" or its pod set {name:?}")).unwrap_or_default();
+        let or_the_set = pod_set
+            .map(|name| format!(" or its pod set {name:?}"))
+            .unwrap_or_default();
         Err(ProvisionError::Occupied {
             kind: kind.name(),
             name: self.description.qualified(&live.name_any()),
             reason: OccupiedReason::OtherProvision,
             difference: "belongs to another provision",
-            advice: format!("{other:?} comes to the same name, so rename the provision {ours:?}{or_the_set}"),
+            advice: format!(
+                "{other:?} comes to the same name, so rename the provision {ours:?}{or_the_set}"
+            ),
         })
     }
 
     fn ours_or_foreign(&self, live: &impl Resource, if_ours: OccupiedReason) -> OccupiedReason {
-        if self.description.has_labelled(live) { if_ours } else { OccupiedReason::Foreign }
+        if self.description.has_labelled(live) {
+            if_ours
+        } else {
+            OccupiedReason::Foreign
+        }
     }
 
     fn occupied(
@@ -207,12 +257,24 @@ impl<'a> Situation<'a> {
         difference: &'static str,
     ) -> ProvisionError {
         let advice = match reason {
-            OccupiedReason::Outdated | OccupiedReason::Altered => "release the provision to start over",
+            OccupiedReason::Outdated | OccupiedReason::Altered => {
+                "release the provision to start over"
+            }
             OccupiedReason::BeingDeleted => "try again once it is gone",
-            OccupiedReason::OtherOwner => "wait until that owner is done with it, or use another name",
-            OccupiedReason::OtherProvision | OccupiedReason::Foreign => "delete it, or use another name",
+            OccupiedReason::OtherOwner => {
+                "wait until that owner is done with it, or use another name"
+            }
+            OccupiedReason::OtherProvision | OccupiedReason::Foreign => {
+                "delete it, or use another name"
+            }
         };
         let name = self.description.qualified(&live.name_any());
-        ProvisionError::Occupied { kind: kind.name(), name, reason, difference, advice: advice.into() }
+        ProvisionError::Occupied {
+            kind: kind.name(),
+            name,
+            reason,
+            difference,
+            advice: advice.into(),
+        }
     }
 }

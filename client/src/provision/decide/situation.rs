@@ -64,13 +64,18 @@ impl<'a> Situation<'a> {
 
     /// Whether somebody has seen the request without a rival, and begun to hand its templates over.
     pub fn is_confirmed(&self, request: &ProvisioningRequest) -> bool {
-        let mut templates = request.template_names().filter_map(|name| self.seen.template(name));
-        templates
-            .any(|template| marks::holds(request, template) && template.metadata.deletion_timestamp.is_none())
+        let mut templates = request
+            .template_names()
+            .filter_map(|name| self.seen.template(name));
+        templates.any(|template| {
+            marks::holds(request, template) && template.metadata.deletion_timestamp.is_none()
+        })
     }
 
     pub fn holder(&self, template: &'a PodTemplate) -> Holder<'a> {
-        let Some(owner) = marks::controller(template) else { return Holder::NoRequest };
+        let Some(owner) = marks::controller(template) else {
+            return Holder::NoRequest;
+        };
         if self.description.is_owner(owner) {
             return Holder::NoRequest;
         }
@@ -91,9 +96,16 @@ impl<'a> Situation<'a> {
     }
 
     /// The move that reads these templates, unless all have been read.
-    pub fn read_templates(&self, names: impl IntoIterator<Item = impl Into<String>>) -> Option<Move> {
+    pub fn read_templates(
+        &self,
+        names: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Option<Move> {
         let is_unread = |name: &String| !name.is_empty() && !self.seen.templates.contains_key(name);
-        let unread: Vec<_> = names.into_iter().map(Into::into).filter(is_unread).collect();
+        let unread: Vec<_> = names
+            .into_iter()
+            .map(Into::into)
+            .filter(is_unread)
+            .collect();
         (!unread.is_empty()).then_some(Move::ReadTemplates(unread))
     }
 

@@ -31,7 +31,9 @@ impl Standing {
     pub fn of(request: &ProvisioningRequest, workload: WorkloadState, now: Timestamp) -> Self {
         match Booking::of(request, now) {
             Booking::Waiting => Self::Unanswered,
-            booking if workload == WorkloadState::Started && !booking.is_in_the_way() => Self::Usable,
+            booking if workload == WorkloadState::Started && !booking.is_in_the_way() => {
+                Self::Usable
+            }
             Booking::Held { .. } | Booking::Consumed => Self::Usable,
             Booking::Ended { how, at } => Self::Ended(how, at),
         }

@@ -41,10 +41,14 @@ fn job(uid: &str) -> OwnerReference {
 fn description() -> Description {
     let mut description = Description::new("ml", "p");
     description.class = Some(classes::CHECK_CAPACITY.into());
-    description.retry = Some(RetryStrategy { backoff_limit_count: Some(1), ..Default::default() });
+    description.retry = Some(RetryStrategy {
+        backoff_limit_count: Some(1),
+        ..Default::default()
+    });
     description.owner = Some(Ok(job("ours")));
-    description.workload.pod_sets =
-        ["a", "b"].map(|name| PodSet::new(name, 1, PodTemplateSpec::default())).into();
+    description.workload.pod_sets = ["a", "b"]
+        .map(|name| PodSet::new(name, 1, PodTemplateSpec::default()))
+        .into();
     description
 }
 
@@ -55,7 +59,12 @@ struct World(Seen);
 /// A survey that found nothing, and the names of the first two attempts free.
 fn nothing() -> World {
     let requests = ["p-1", "p-2"].map(|name| (name.into(), None)).into();
-    World(Seen { extent: Extent::Whole, api_version: V1.into(), requests, ..Seen::default() })
+    World(Seen {
+        extent: Extent::Whole,
+        api_version: V1.into(),
+        requests,
+        ..Seen::default()
+    })
 }
 
 fn first() -> World {
@@ -65,7 +74,13 @@ fn first() -> World {
 impl World {
     /// Adds an attempt's templates as they are created.
     fn templates(mut self, attempt: u32) -> Self {
-        for mut template in description().plan(attempt).unwrap().unwrap().templates().cloned() {
+        for mut template in description()
+            .plan(attempt)
+            .unwrap()
+            .unwrap()
+            .templates()
+            .cloned()
+        {
             template.metadata.uid = template.metadata.name.clone();
             template.metadata.generation = Some(1);
             self.0.templates.insert(template.name_any(), Some(template));
@@ -86,7 +101,8 @@ impl World {
     }
 
     fn held_by(mut self, attempt: u32, holder: u32, api_version: &str) -> Self {
-        let reference = marks::reference_to(self.0.request(&format!("p-{holder}")).unwrap(), api_version);
+        let reference =
+            marks::reference_to(self.0.request(&format!("p-{holder}")).unwrap(), api_version);
         for set in ["a", "b"] {
             self = self.edit_template(&format!("ppt-p-{attempt}-{set}"), |it| {
                 *it.owner_references_mut() = vec![reference.clone()];
@@ -126,20 +142,33 @@ impl World {
 
     /// Has the list of labelled templates show those that were read by name.
     fn listed(self) -> Self {
-        self.with(|seen| seen.labelled_templates = seen.templates.values().flatten().cloned().collect())
+        self.with(|seen| {
+            seen.labelled_templates = seen.templates.values().flatten().cloned().collect()
+        })
     }
 
     fn made(self, attempt: u32, has_request: bool) -> Self {
-        let templates = ["a", "b"].map(|set| format!("ppt-p-{attempt}-{set}")).into();
-        self.with(|seen| seen.made = Made { attempt: format!("p-{attempt}"), templates, has_request })
+        let templates = ["a", "b"]
+            .map(|set| format!("ppt-p-{attempt}-{set}"))
+            .into();
+        self.with(|seen| {
+            seen.made = Made {
+                attempt: format!("p-{attempt}"),
+                templates,
+                has_request,
+            }
+        })
     }
 
     fn terminating(self, template: &str) -> Self {
-        self.edit_template(template, |it| it.metadata.deletion_timestamp = Some(Time(NOW)))
+        self.edit_template(template, |it| {
+            it.metadata.deletion_timestamp = Some(Time(NOW))
+        })
     }
 
     fn gone(self, uid: &str) -> Self {
-        self.without(&[uid]).with(|seen| seen.holders = [(uid.into(), Existence::Gone)].into())
+        self.without(&[uid])
+            .with(|seen| seen.holders = [(uid.into(), Existence::Gone)].into())
     }
 
     fn extent(self, extent: Extent) -> Self {
@@ -176,24 +205,41 @@ fn words(next: Result<Move, ProvisionError>) -> String {
         Ok(Move::Probe(template)) => format!("probe {}", join(vec![template.name_any()])),
         Ok(Move::CreateTemplates { templates, .. }) => {
             let holder = &templates[0].owner_references()[0].uid;
-            format!("create {} for {holder}", join(templates.iter().map(ResourceExt::name_any).collect()))
+            format!(
+                "create {} for {holder}",
+                join(templates.iter().map(ResourceExt::name_any).collect())
+            )
         }
         Ok(Move::CreateRequest(request)) => format!("create {}", request.name_any()),
         Ok(Move::Adopt(request)) => format!("adopt {}", request.name_any()),
         Ok(Move::HandOver { templates, .. }) => {
-            format!("hand over {}", join(templates.into_iter().map(mend).collect()))
+            format!(
+                "hand over {}",
+                join(templates.into_iter().map(mend).collect())
+            )
         }
-        Ok(Move::Delete(all)) => format!("delete {}", join(all.into_iter().map(|it| it.name).collect())),
-        Ok(Move::Tidy(all)) => format!("tidy {}", join(all.into_iter().map(|it| it.name).collect())),
-        Ok(Move::Finish(Verdict::Submitted(request))) => format!("submitted {}", request.name_any()),
+        Ok(Move::Delete(all)) => format!(
+            "delete {}",
+            join(all.into_iter().map(|it| it.name).collect())
+        ),
+        Ok(Move::Tidy(all)) => {
+            format!("tidy {}", join(all.into_iter().map(|it| it.name).collect()))
+        }
+        Ok(Move::Finish(Verdict::Submitted(request))) => {
+            format!("submitted {}", request.name_any())
+        }
         Ok(Move::Finish(Verdict::Ready(request))) => format!("ready {}", request.name_any()),
         Ok(Move::Finish(Verdict::Retrying(_, left))) => format!("retry in {}", left.as_secs()),
         Ok(Move::Finish(Verdict::GaveUp(outcome, _))) => match outcome {
             Outcome::Failed(_) => "failed",
             Outcome::BookingExpired(_) => "expired",
             Outcome::Revoked(_) => "revoked",
-            Outcome::Deleted { has_started: true, .. } => "deleted, as is normal",
-            Outcome::Deleted { has_started: false, .. } => "deleted",
+            Outcome::Deleted {
+                has_started: true, ..
+            } => "deleted, as is normal",
+            Outcome::Deleted {
+                has_started: false, ..
+            } => "deleted",
             Outcome::Replaced { .. } => "replaced",
             Outcome::Recorded(_) => "recorded",
             Outcome::OutOfAlternatives { .. } => "out of alternatives",
@@ -215,7 +261,11 @@ fn check_described(
     rows: impl IntoIterator<Item = (World, &'static str)>,
 ) {
     for (row, (World(seen), expected)) in rows.into_iter().enumerate() {
-        assert_eq!(words(next_move(description, aim, &seen, NOW)), expected, "row {row}");
+        assert_eq!(
+            words(next_move(description, aim, &seen, NOW)),
+            expected,
+            "row {row}"
+        );
     }
 }
 
@@ -226,11 +276,20 @@ fn an_attempt_is_made_in_stages() {
         [
             (nothing().with(|seen| seen.requests.clear()), "read p-1"),
             (nothing(), "create 1-a 1-b for ours"),
-            (nothing().templates(1).without(&["ppt-p-1-b"]), "create 1-b for ours"),
+            (
+                nothing().templates(1).without(&["ppt-p-1-b"]),
+                "create 1-b for ours",
+            ),
             (nothing().templates(1), "create p-1"),
             (nothing().request(1), "hand over 1-a 1-b"),
-            (nothing().request(1).without(&["ppt-p-1-a"]), "hand over +1-a 1-b"),
-            (first().held_by(1, 1, "autoscaling.x-k8s.io/v1beta1"), "hand over 1-a 1-b"),
+            (
+                nothing().request(1).without(&["ppt-p-1-a"]),
+                "hand over +1-a 1-b",
+            ),
+            (
+                first().held_by(1, 1, "autoscaling.x-k8s.io/v1beta1"),
+                "hand over 1-a 1-b",
+            ),
             (
                 first().edit_template("ppt-p-1-a", |it| {
                     it.owner_references_mut()[0].block_owner_deletion = Some(true)
@@ -247,19 +306,38 @@ fn an_attempt_is_made_in_stages() {
 #[test]
 fn a_booking_is_usable_until_its_end_or_for_good_once_started() {
     let consumed = |ago| {
-        first().booked("p-1", ago).condition("p-1", BOOKING_EXPIRED, reasons::CAPACITY_BOOKING_CONSUMED, ago)
+        first().booked("p-1", ago).condition(
+            "p-1",
+            BOOKING_EXPIRED,
+            reasons::CAPACITY_BOOKING_CONSUMED,
+            ago,
+        )
     };
-    let marked = |ago| first().booked("p-1", 630).condition("p-1", BOOKING_EXPIRED, "TimeIsUp", ago);
-    let revoked = first().booked("p-1", 9000).condition("p-1", CAPACITY_REVOKED, "Revoked", 0);
+    let marked = |ago| {
+        first()
+            .booked("p-1", 630)
+            .condition("p-1", BOOKING_EXPIRED, "TimeIsUp", ago)
+    };
+    let revoked = first()
+        .booked("p-1", 9000)
+        .condition("p-1", CAPACITY_REVOKED, "Revoked", 0);
     for (world, waiting, started) in [
-        (nothing(), "create 1-a 1-b for ours", "deleted, as is normal"),
+        (
+            nothing(),
+            "create 1-a 1-b for ours",
+            "deleted, as is normal",
+        ),
         (first(), "submitted p-1", "submitted p-1"),
         (first().booked("p-1", 599), "ready p-1", "ready p-1"),
         (first().booked("p-1", 600), "retry in 60", "ready p-1"),
         (marked(5), "retry in 30", "ready p-1"),
         (consumed(599), "ready p-1", "ready p-1"),
         (consumed(610), "retry in 50", "ready p-1"),
-        (nothing().request(2).handed_over(2).booked("p-2", 600), "expired", "ready p-2"),
+        (
+            nothing().request(2).handed_over(2).booked("p-2", 600),
+            "expired",
+            "ready p-2",
+        ),
         (first().failed("p-1", 20), "retry in 40", "failed"),
         (first().failed("p-1", -3600), "retry in 60", "failed"),
         (revoked, "revoked", "revoked"),
@@ -279,14 +357,23 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
             (due(), "tidy 1-a 1-b"),
             (due().made(1, true), "retry in 0"),
             (freed(), "create 2-a 2-b for p-1"),
-            (due().terminating("ppt-p-1-a").terminating("ppt-p-1-b"), "create 2-a 2-b for p-1"),
-            (freed().with(|seen| seen.is_quota_behind = true), "retry in 1"),
+            (
+                due().terminating("ppt-p-1-a").terminating("ppt-p-1-b"),
+                "create 2-a 2-b for p-1",
+            ),
+            (
+                freed().with(|seen| seen.is_quota_behind = true),
+                "retry in 1",
+            ),
             (freed().templates(2).held_by(2, 1, V1), "create p-2"),
             (freed().templates(2).listed(), "create p-2"),
             (freed().request(2).held_by(2, 1, V1), "hand over 2-a 2-b"),
             (freed().request(2).handed_over(2), "tidy p-1"),
             (due().request(2).handed_over(2), "tidy 1-a 1-b p-1"),
-            (nothing().request(2).handed_over(2).failed("p-2", 9000), "failed"),
+            (
+                nothing().request(2).handed_over(2).failed("p-2", 9000),
+                "failed",
+            ),
         ],
     );
     check(&Aim::Submit, [(due(), "submitted p-1")]);
@@ -298,8 +385,18 @@ fn of_two_attempts_one_is_kept() {
         &WAITING,
         [
             // An earlier attempt has come back.
-            (nothing().request(2).handed_over(2).request(1), "tidy 1-a 1-b p-1"),
-            (nothing().request(2).handed_over(2).failed("p-2", 0).request(1), "tidy 1-a 1-b p-1"),
+            (
+                nothing().request(2).handed_over(2).request(1),
+                "tidy 1-a 1-b p-1",
+            ),
+            (
+                nothing()
+                    .request(2)
+                    .handed_over(2)
+                    .failed("p-2", 0)
+                    .request(1),
+                "tidy 1-a 1-b p-1",
+            ),
             // A retry from before a release has come late.
             (first().request(2), "tidy 2-a 2-b p-2"),
             (nothing().request(2).made(2, true), "tidy 2-a 2-b p-2"),
@@ -314,7 +411,11 @@ fn of_two_attempts_one_is_kept() {
             ),
             // This one has no templates because another process is about to retry it.
             (
-                nothing().request(2).made(2, true).failed("p-2", 0).without(&["ppt-p-2-a", "ppt-p-2-b"]),
+                nothing()
+                    .request(2)
+                    .made(2, true)
+                    .failed("p-2", 0)
+                    .without(&["ppt-p-2-a", "ppt-p-2-b"]),
                 "failed",
             ),
             // Neither is confirmed, and the loser goes before the winner gets its templates.
@@ -328,9 +429,14 @@ fn of_two_attempts_one_is_kept() {
         [
             (expired().request(2).failed("p-2", 0), "ready p-1"),
             // The first could not be deleted.
-            (expired().request(2).handed_over(2).failed("p-2", 0), "failed"),
             (
-                expired().extent(Extent::Named).with(|seen| seen.requests.retain(|name, _| name == "p-1")),
+                expired().request(2).handed_over(2).failed("p-2", 0),
+                "failed",
+            ),
+            (
+                expired()
+                    .extent(Extent::Named)
+                    .with(|seen| seen.requests.retain(|name, _| name == "p-1")),
                 "read p-2",
             ),
             (expired().extent(Extent::Named), "ready p-1"),
@@ -342,7 +448,9 @@ fn of_two_attempts_one_is_kept() {
 fn strays_go_unless_somebody_may_want_them() {
     let held_by_the_second = || first().request(2).handed_over(2).listed().without(&["p-2"]);
     let theirs = |world: World| {
-        world.edit_template("ppt-p-2-a", |it| *it.owner_references_mut() = vec![job("theirs")])
+        world.edit_template("ppt-p-2-a", |it| {
+            *it.owner_references_mut() = vec![job("theirs")]
+        })
     };
     check(
         &WAITING,
@@ -357,7 +465,10 @@ fn strays_go_unless_somebody_may_want_them() {
                     .edit_request("p-2", |it| *it.owner_references_mut() = vec![job("theirs")]),
                 "tidy 1-a 1-b p-1",
             ),
-            (first().failed("p-1", 0).templates(2).listed(), "retry in 60"),
+            (
+                first().failed("p-1", 0).templates(2).listed(),
+                "retry in 60",
+            ),
             (
                 nothing()
                     .request(1)
@@ -366,9 +477,9 @@ fn strays_go_unless_somebody_may_want_them() {
                 "tidy 1-a 1-b",
             ),
             (
-                nothing()
-                    .templates(1)
-                    .edit_template("ppt-p-1-b", |it| *it.owner_references_mut() = vec![job("theirs")]),
+                nothing().templates(1).edit_template("ppt-p-1-b", |it| {
+                    *it.owner_references_mut() = vec![job("theirs")]
+                }),
                 "tidy 1-a",
             ),
             (held_by_the_second(), "look up p-2"),
@@ -388,7 +499,10 @@ fn what_is_in_the_way_has_a_reason() {
     };
     let unmarked = |world: World| {
         world.edit_request("p-1", |it| {
-            it.metadata = kube::api::ObjectMeta { name: it.metadata.name.take(), ..Default::default() }
+            it.metadata = kube::api::ObjectMeta {
+                name: it.metadata.name.take(),
+                ..Default::default()
+            }
         })
     };
     let defaulted = || template(|it| it.template = None);
@@ -397,23 +511,46 @@ fn what_is_in_the_way_has_a_reason() {
         &WAITING,
         [
             (request(|it| it.spec.pod_sets[0].count = 9), "submitted p-1"),
-            (request(|it| *it.owner_references_mut() = vec![job("theirs")]), "OtherOwner"),
-            (request(|it| it.metadata.deletion_timestamp = Some(Time(NOW))), "BeingDeleted"),
             (
-                request(|it| it.metadata.labels = Some([(PROVISION_LABEL.into(), "q".into())].into())),
+                request(|it| *it.owner_references_mut() = vec![job("theirs")]),
+                "OtherOwner",
+            ),
+            (
+                request(|it| it.metadata.deletion_timestamp = Some(Time(NOW))),
+                "BeingDeleted",
+            ),
+            (
+                request(|it| {
+                    it.metadata.labels = Some([(PROVISION_LABEL.into(), "q".into())].into())
+                }),
                 "OtherProvision",
             ),
-            (first().with(|seen| seen.undecodable = ["p-1".into()].into()), "Altered"),
+            (
+                first().with(|seen| seen.undecodable = ["p-1".into()].into()),
+                "Altered",
+            ),
             (unmarked(nothing().request(1)), "adopt p-1"),
-            (unmarked(request(|it| it.spec.pod_sets[0].count = 9)), "Foreign"),
-            (template(|it| *it.owner_references_mut() = vec![job("theirs")]), "OtherOwner"),
+            (
+                unmarked(request(|it| it.spec.pod_sets[0].count = 9)),
+                "Foreign",
+            ),
+            (
+                template(|it| *it.owner_references_mut() = vec![job("theirs")]),
+                "OtherOwner",
+            ),
             (defaulted(), "submitted p-1"),
             (edited(), "probe 1-b"),
             (probed(edited(), true), "submitted p-1"),
             (probed(edited(), false), "Altered"),
-            (defaulted().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), "submitted p-1"),
             (
-                probed(edited().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None), false),
+                defaulted().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None),
+                "submitted p-1",
+            ),
+            (
+                probed(
+                    edited().edit_template("ppt-p-1-b", |it| it.metadata.annotations = None),
+                    false,
+                ),
                 "Outdated",
             ),
         ],
@@ -424,7 +561,11 @@ fn what_is_in_the_way_has_a_reason() {
     check_described(&resized, &WAITING, [(first(), "Outdated")]);
     let mut other_pods = description();
     other_pods.workload.pod_sets[0].template.spec = Some(Default::default());
-    check_described(&other_pods, &WAITING, [(first().without(&["ppt-p-1-a"]), "Outdated")]);
+    check_described(
+        &other_pods,
+        &WAITING,
+        [(first().without(&["ppt-p-1-a"]), "Outdated")],
+    );
 }
 
 #[test]
@@ -436,20 +577,27 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
         &WAITING,
         [
             (World(Seen::default()), "read p-1"),
-            (named(first().with(|seen| seen.templates.clear())), "read 1-a 1-b"),
+            (
+                named(first().with(|seen| seen.templates.clear())),
+                "read 1-a 1-b",
+            ),
             (named(first()), "submitted p-1"),
             (named(first().booked("p-1", 0)), "ready p-1"),
             (named(nothing().request(1).booked("p-1", 0)), "survey"),
             (named(first().without(&["ppt-p-1-a"])), "survey"),
             (
-                named(first().edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")])),
+                named(
+                    first()
+                        .edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")]),
+                ),
                 "survey",
             ),
             (named(nothing()), "skim"),
             // The first release did not confirm its requests, and left no digests on them.
             (
                 named(first().edit_request("p-1", |it| {
-                    it.annotations_mut().retain(|key, _| !key.ends_with("digest"))
+                    it.annotations_mut()
+                        .retain(|key, _| !key.ends_with("digest"))
                 })),
                 "skim",
             ),
@@ -463,7 +611,10 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
     );
     check(
         &STARTED,
-        [(named(nothing().request(1).booked("p-1", 0)), "survey"), (cached(nothing()), "survey")],
+        [
+            (named(nothing().request(1).booked("p-1", 0)), "survey"),
+            (cached(nothing()), "survey"),
+        ],
     );
     check(&Aim::Submit, [(World(Seen::default()), "survey")]);
 }
@@ -471,18 +622,30 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
 #[test]
 fn a_wait_does_not_make_its_request_again() {
     let following = |noticed_end| {
-        Aim::Wait(Followed { request: first().0.request("p-1").unwrap().clone().into(), noticed_end })
+        Aim::Wait(Followed {
+            request: first().0.request("p-1").unwrap().clone().into(),
+            noticed_end,
+        })
     };
     check(
         &following(None),
         [
             (nothing(), "deleted"),
-            (first().edit_request("p-1", |it| it.metadata.deletion_timestamp = Some(Time(NOW))), "deleted"),
-            (first().edit_request("p-1", |it| it.metadata.uid = Some("another".into())), "replaced"),
+            (
+                first().edit_request("p-1", |it| it.metadata.deletion_timestamp = Some(Time(NOW))),
+                "deleted",
+            ),
+            (
+                first().edit_request("p-1", |it| it.metadata.uid = Some("another".into())),
+                "replaced",
+            ),
             (nothing().request(2).handed_over(2), "submitted p-2"),
         ],
     );
-    check(&following(Some(NOW - Duration::from_secs(45))), [(first().failed("p-1", -3600), "retry in 15")]);
+    check(
+        &following(Some(NOW - Duration::from_secs(45))),
+        [(first().failed("p-1", -3600), "retry in 15")],
+    );
 }
 
 #[test]
@@ -492,13 +655,20 @@ fn a_provision_that_gave_up_reads_and_makes_nothing() {
     for aim in [WAITING, STARTED, Aim::Submit] {
         check_described(&description, &aim, [(World(Seen::default()), "recorded")]);
     }
-    check_described(&description, &Aim::Release, [(first().listed(), "delete p-1 1-a 1-b")]);
+    check_described(
+        &description,
+        &Aim::Release,
+        [(first().listed(), "delete p-1 1-a 1-b")],
+    );
 }
 
 #[test]
 fn a_release_spares_what_another_owns() {
-    let theirs =
-        || first().edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")]).listed();
+    let theirs = || {
+        first()
+            .edit_request("p-1", |it| *it.owner_references_mut() = vec![job("theirs")])
+            .listed()
+    };
     check(
         &Aim::Release,
         [
@@ -506,7 +676,10 @@ fn a_release_spares_what_another_owns() {
             (nothing(), "done"),
             (first().templates(2).listed(), "delete p-1 1-a 1-b 2-a 2-b"),
             (theirs(), "done"),
-            (nothing().with(|seen| seen.has_deleted_since_survey = true), "survey"),
+            (
+                nothing().with(|seen| seen.has_deleted_since_survey = true),
+                "survey",
+            ),
             // The first release did not label the templates that it adopted.
             (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
             (first(), "delete p-1 1-a 1-b"),
@@ -516,9 +689,17 @@ fn a_release_spares_what_another_owns() {
     );
     let mut description = description();
     description.owner = None;
-    check_described(&description, &Aim::Release, [(theirs(), "delete p-1 1-a 1-b")]);
+    check_described(
+        &description,
+        &Aim::Release,
+        [(theirs(), "delete p-1 1-a 1-b")],
+    );
     description.owner = Some(Err("is unusable"));
-    check_described(&description, &Aim::Release, [(theirs(), "the owner is unusable")]);
+    check_described(
+        &description,
+        &Aim::Release,
+        [(theirs(), "the owner is unusable")],
+    );
 }
 
 #[test]
@@ -532,7 +713,10 @@ fn an_undo_takes_back_only_what_is_not_in_use() {
             (nothing().request(1).made(1, false), "done"),
             (nothing().request(1).made(1, true), "delete 1-b p-1"),
             (first().made(1, true), "done"),
-            (failed().templates(2).held_by(2, 1, V1).made(2, false), "delete 2-a 2-b"),
+            (
+                failed().templates(2).held_by(2, 1, V1).made(2, false),
+                "delete 2-a 2-b",
+            ),
             (failed().request(2).held_by(2, 1, V1).made(2, true), "done"),
         ],
     );

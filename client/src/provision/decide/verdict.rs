@@ -25,12 +25,18 @@ impl Situation<'_> {
             Standing::Ended(ending, ended_at) => (ending, ended_at),
         };
         let Some((plan, delay)) = self.next_attempt(current)? else {
-            return Ok(Move::Finish(Verdict::GaveUp(outcome(ending, current, self.now), Some(request))));
+            return Ok(Move::Finish(Verdict::GaveUp(
+                outcome(ending, current, self.now),
+                Some(request),
+            )));
         };
         let left = delay.saturating_sub(self.time_since(current, ended_at));
         // One call makes one attempt at most, however quickly they fail.
         if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
-            return Ok(Move::Finish(Verdict::Retrying(request, left.min(LONGEST_SLEEP))));
+            return Ok(Move::Finish(Verdict::Retrying(
+                request,
+                left.min(LONGEST_SLEEP),
+            )));
         }
         // The old templates go first, so that a quota for one attempt's templates is enough.
         let old_templates = self.deletable_templates(current);
@@ -52,7 +58,9 @@ impl Situation<'_> {
         let Some(next) = marks::attempt(ended).and_then(|attempt| attempt.checked_add(1)) else {
             return Ok(None);
         };
-        let Some(delay) = self.description.strategy().delay_before(next) else { return Ok(None) };
+        let Some(delay) = self.description.strategy().delay_before(next) else {
+            return Ok(None);
+        };
         Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
     }
 
@@ -64,6 +72,9 @@ impl Situation<'_> {
         {
             ended_at = ended_at.min(noticed);
         }
-        self.now.duration_since(ended_at).try_into().unwrap_or_default()
+        self.now
+            .duration_since(ended_at)
+            .try_into()
+            .unwrap_or_default()
     }
 }

@@ -44,16 +44,23 @@ pub(super) struct Created {
 }
 
 impl Driver<'_> {
-    pub(super) async fn drafts(&mut self, templates: &[PodTemplate]) -> Result<Vec<Draft>, ProvisionError> {
+    pub(super) async fn drafts(
+        &mut self,
+        templates: &[PodTemplate],
+    ) -> Result<Vec<Draft>, ProvisionError> {
         let placed = self.placed(templates).await?;
         let mut drafts = Vec::new();
         let mut tries_dry_runs = self.description.dry_run != DryRun::Off;
         for (templates, placed) in templates.chunks(AT_ONCE).zip(placed.chunks(AT_ONCE)) {
             let tried = placed.iter().filter(|_| tries_dry_runs);
-            let mut results = join_all(tried.map(|placed| self.admit(placed))).await.into_iter();
+            let mut results = join_all(tried.map(|placed| self.admit(placed)))
+                .await
+                .into_iter();
             for (given, placed) in templates.iter().zip(placed) {
-                let mut draft =
-                    Draft { given: dry_run::noting_changes(placed.clone(), given), admitted: None };
+                let mut draft = Draft {
+                    given: dry_run::noting_changes(placed.clone(), given),
+                    admitted: None,
+                };
                 match results.next() {
                     None => {}
                     Some(Admission::Admitted(pods)) => {
@@ -75,13 +82,20 @@ impl Driver<'_> {
     }
 
     async fn admit(&self, given: &PodTemplate) -> Admission {
-        let params = PostParams { dry_run: true, ..PostParams::default() };
+        let params = PostParams {
+            dry_run: true,
+            ..PostParams::default()
+        };
         let pod = dry_run::pod_for(given);
         let once = || self.clients.pods.create(&params, &pod);
         let persistently = async {
             for _ in 0..RETRIES {
                 match once().await {
-                    Err(error) if error.status().is_some_and(|status| matches!(status.code, 429 | 503)) => {
+                    Err(error)
+                        if error
+                            .status()
+                            .is_some_and(|status| matches!(status.code, 429 | 503)) =>
+                    {
                         sleep(PAUSE).await
                     }
                     result => return result,
@@ -100,7 +114,11 @@ impl Driver<'_> {
         }
     }
 
-    fn go_on_without_dry_run(&mut self, given: &PodTemplate, error: Error) -> Result<(), ProvisionError> {
+    fn go_on_without_dry_run(
+        &mut self,
+        given: &PodTemplate,
+        error: Error,
+    ) -> Result<(), ProvisionError> {
         let is_strict = self.description.dry_run == DryRun::Strict;
         // A webhook for pods may answer with any code, or not at all, for as long as it is down.
         let may_be_a_webhooks = error.status().is_some() || matches!(error, Error::Timeout { .. });
@@ -109,7 +127,10 @@ impl Driver<'_> {
         }
         if is_strict {
             let template = self.description.qualified(&given.name_any());
-            return Err(ProvisionError::DryRunFailed { template, refusal: error.into() });
+            return Err(ProvisionError::DryRunFailed {
+                template,
+                refusal: error.into(),
+            });
         }
         self.note_dry_run_failure(&error);
         Ok(())
@@ -118,15 +139,30 @@ impl Driver<'_> {
     pub(super) async fn create_template(&self, draft: &Draft) -> Result<Created, Error> {
         let params = PostParams::default();
         let create = async |template| self.clients.templates.create(&params, template).await;
-        let Some(admitted) = draft.admitted.as_ref().filter(|admitted| **admitted != draft.given) else {
-            return Ok(Created { template: create(&draft.given).await?, refusal: None });
+        let Some(admitted) = draft
+            .admitted
+            .as_ref()
+            .filter(|admitted| **admitted != draft.given)
+        else {
+            return Ok(Created {
+                template: create(&draft.given).await?,
+                refusal: None,
+            });
         };
         match create(admitted).await {
             // A policy may forbid in a template what admission has added to the pod.
-            Err(error) if self.description.dry_run == DryRun::BestEffort && is_about_content(&error) => {
-                Ok(Created { template: create(&draft.given).await?, refusal: Some(error) })
+            Err(error)
+                if self.description.dry_run == DryRun::BestEffort && is_about_content(&error) =>
+            {
+                Ok(Created {
+                    template: create(&draft.given).await?,
+                    refusal: Some(error),
+                })
             }
-            result => Ok(Created { template: result?, refusal: None }),
+            result => Ok(Created {
+                template: result?,
+                refusal: None,
+            }),
         }
     }
 
@@ -138,7 +174,8 @@ impl Driver<'_> {
     }
 
     fn note_dry_run_failure(&mut self, error: &dyn std::fmt::Display) {
-        let text = format!("the pods are asked for as given, without what admission may add: {error}");
+        let text =
+            format!("the pods are asked for as given, without what admission may add: {error}");
         if self.dry_run_failures.contains(&text) {
             return;
         }

@@ -62,7 +62,10 @@ impl<'a> Driver<'a> {
     /// After a transient error, the next run goes on from there and still knows what this one created.
     /// After any other, that is taken back.
     pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
-        if matches!(aim, Aim::Submit | Aim::Wait(_) | Aim::Step(WorkloadState::Waiting)) {
+        if matches!(
+            aim,
+            Aim::Submit | Aim::Wait(_) | Aim::Step(WorkloadState::Waiting)
+        ) {
             self.description.check_unqueued()?;
         }
         let span = self.spans.provision();
@@ -81,7 +84,10 @@ impl<'a> Driver<'a> {
             Err(_) if !self.seen.made.is_empty() => {
                 // The failure that led here matters more to the caller.
                 if let Err(error) = self.pursue(&Aim::Undo).await {
-                    tracing::warn!(error = &error as &dyn std::error::Error, "cannot undo a failed call");
+                    tracing::warn!(
+                        error = &error as &dyn std::error::Error,
+                        "cannot undo a failed call"
+                    );
                 }
             }
             _ => {}
@@ -91,10 +97,18 @@ impl<'a> Driver<'a> {
     }
 
     async fn pursue(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
-        self.seen = Seen { made: std::mem::take(&mut self.seen.made), ..Seen::default() };
+        self.seen = Seen {
+            made: std::mem::take(&mut self.seen.made),
+            ..Seen::default()
+        };
         let mut surveys = 0;
         for _ in 0..MAX_MOVES {
-            let next = next_move(self.description, aim, &self.seen, self.clients.connection.now())?;
+            let next = next_move(
+                self.description,
+                aim,
+                &self.seen,
+                self.clients.connection.now(),
+            )?;
             let is_glance = matches!(aim, Aim::Step(_) | Aim::Wait(_))
                 && matches!(self.seen.extent, Extent::Named | Extent::Cached)
                 && !matches!(next, Move::Survey);
@@ -111,7 +125,9 @@ impl<'a> Driver<'a> {
             let result = self.carry_out(next, aim).instrument(span).await;
             match result {
                 // A glance is only a shortcut, and the long way may need other rights.
-                Err(error) if is_glance && !error.is_transient() => self.seen.extent = Extent::Stale,
+                Err(error) if is_glance && !error.is_transient() => {
+                    self.seen.extent = Extent::Stale
+                }
                 result => result?,
             }
         }

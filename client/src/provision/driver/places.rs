@@ -9,10 +9,17 @@ use super::Driver;
 use crate::Error;
 
 impl Driver<'_> {
-    pub(super) async fn placed(&mut self, templates: &[PodTemplate]) -> Result<Vec<PodTemplate>, Error> {
+    pub(super) async fn placed(
+        &mut self,
+        templates: &[PodTemplate],
+    ) -> Result<Vec<PodTemplate>, Error> {
         let client = self.clients.connection.cluster_scoped::<StorageClass>();
         let mut known = Vec::new();
-        for name in templates.iter().flat_map(volumes::classes).collect::<BTreeSet<_>>() {
+        for name in templates
+            .iter()
+            .flat_map(volumes::classes)
+            .collect::<BTreeSet<_>>()
+        {
             let found = match name {
                 Some(name) => client.get_opt(&name).await.map(Vec::from_iter),
                 None => client.list(&Default::default()).await.map(|all| all.items),
@@ -21,12 +28,18 @@ impl Driver<'_> {
                 Ok(found) => known.extend(found),
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
-                    tracing::debug!(error = &error as &dyn std::error::Error, "cannot read a StorageClass")
+                    tracing::debug!(
+                        error = &error as &dyn std::error::Error,
+                        "cannot read a StorageClass"
+                    )
                 }
             }
         }
         let mut placed = templates.to_vec();
-        for warning in placed.iter_mut().flat_map(|template| volumes::keep_places(template, &known)) {
+        for warning in placed
+            .iter_mut()
+            .flat_map(|template| volumes::keep_places(template, &known))
+        {
             if !self.warnings.contains(&warning) {
                 tracing::warn!("{warning}");
                 self.warnings.push(warning);

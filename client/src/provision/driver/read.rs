@@ -41,7 +41,11 @@ impl Driver<'_> {
         self.list_requests(&self.selection().match_any()).await?;
         self.seen.extent = Extent::Cached;
         // With any other number, a survey follows.
-        let names: Vec<_> = self.seen.all_requests().map(ResourceExt::name_any).collect();
+        let names: Vec<_> = self
+            .seen
+            .all_requests()
+            .map(ResourceExt::name_any)
+            .collect();
         if let [only] = &names[..] {
             self.read_request(only).await?;
             self.seen.labelled_templates = self.cached_templates().await?;
@@ -54,12 +58,20 @@ impl Driver<'_> {
         let mut expected = self.request_uids();
         expected.extend(created.uid());
         let version = created.resource_version().unwrap_or_default();
-        self.list_requests(&self.selection().at(&version).matching(VersionMatch::NotOlderThan)).await?;
+        self.list_requests(
+            &self
+                .selection()
+                .at(&version)
+                .matching(VersionMatch::NotOlderThan),
+        )
+        .await?;
         if self.request_uids() != expected {
             self.seen.extent = Extent::Stale;
         }
         // The call that creates a request answers for it as created, however quick the autoscaler is.
-        self.seen.requests.insert(created.name_any(), Some(created.clone()));
+        self.seen
+            .requests
+            .insert(created.name_any(), Some(created.clone()));
         Ok(())
     }
 
@@ -84,7 +96,12 @@ impl Driver<'_> {
 
     pub(super) async fn read_templates(&mut self, names: Vec<String>) -> Result<(), Error> {
         for names in names.chunks(AT_ONCE) {
-            let found = try_join_all(names.iter().map(|name| self.clients.templates.get_opt(name))).await?;
+            let found = try_join_all(
+                names
+                    .iter()
+                    .map(|name| self.clients.templates.get_opt(name)),
+            )
+            .await?;
             for (name, found) in names.iter().zip(found) {
                 self.seen.has_same_pods.remove(name);
                 self.seen.templates.insert(name.clone(), found);
@@ -119,10 +136,14 @@ impl Driver<'_> {
     async fn could_become_the_stored(&self, wanted: &PodTemplate) -> Result<bool, Error> {
         let stored = self.seen.template(&wanted.name_any());
         // Admission may stamp an annotation anew each time. None decides which nodes the pods need.
-        let was_sent_alike = stored.is_some_and(|stored| marks::Digest::Pods.matches(wanted, stored));
+        let was_sent_alike =
+            stored.is_some_and(|stored| marks::Digest::Pods.matches(wanted, stored));
         let compared = |template: &PodTemplate| {
             let mut pods = template.template.clone().unwrap_or_default();
-            pods.metadata.get_or_insert_default().annotations.take_if(|_| was_sent_alike);
+            pods.metadata
+                .get_or_insert_default()
+                .annotations
+                .take_if(|_| was_sent_alike);
             pods
         };
         let is_the_stored = |made: &PodTemplate| Some(compared(made)) == stored.map(compared);
@@ -142,8 +163,12 @@ impl Driver<'_> {
         if updated.is_err() {
             return Ok(false);
         }
-        let after_both =
-            self.dry_run_update(&PodTemplate { template: created.template, ..wanted.clone() }).await?;
+        let after_both = self
+            .dry_run_update(&PodTemplate {
+                template: created.template,
+                ..wanted.clone()
+            })
+            .await?;
         Ok(is_the_stored(&after_both))
     }
 
@@ -152,22 +177,41 @@ impl Driver<'_> {
         let mut patch = json!({ "template": wanted.template });
         patch["template"]["$patch"] = "replace".into();
         let params = PatchParams::default().dry_run();
-        self.clients.templates.patch(&wanted.name_any(), &params, &Patch::Strategic(patch)).await
+        self.clients
+            .templates
+            .patch(&wanted.name_any(), &params, &Patch::Strategic(patch))
+            .await
     }
 
     async fn dry_run_create(&self, wanted: &PodTemplate) -> Result<PodTemplate, Error> {
         let mut unnamed = wanted.clone();
         unnamed.metadata.name = None;
         unnamed.metadata.generate_name = Some("provreq-probe-".into());
-        self.clients.templates.create(&PostParams { dry_run: true, ..PostParams::default() }, &unnamed).await
+        self.clients
+            .templates
+            .create(
+                &PostParams {
+                    dry_run: true,
+                    ..PostParams::default()
+                },
+                &unnamed,
+            )
+            .await
     }
 
     /// They serve only to find strays, so a caller without the right to list them goes without.
     async fn cached_templates(&self) -> Result<Vec<PodTemplate>, Error> {
-        match self.clients.templates.list(&self.selection().match_any()).await {
+        match self
+            .clients
+            .templates
+            .list(&self.selection().match_any())
+            .await
+        {
             Ok(list) => {
                 let is_past = |listed: &PodTemplate| {
-                    listed.resource_version().is_some_and(|at| self.past_versions.contains(&at))
+                    listed
+                        .resource_version()
+                        .is_some_and(|at| self.past_versions.contains(&at))
                 };
                 Ok(list.into_iter().filter(|listed| !is_past(listed)).collect())
             }
@@ -190,7 +234,10 @@ impl Driver<'_> {
         self.seen.api_version.clone_from(&raw.api_version);
         let request = serde_json::from_value(json!(raw)).unwrap_or_else(|_| {
             self.seen.undecodable.extend(raw.uid());
-            ProvisioningRequest { metadata: raw.metadata, ..ProvisioningRequest::default() }
+            ProvisioningRequest {
+                metadata: raw.metadata,
+                ..ProvisioningRequest::default()
+            }
         });
         self.seen.requests.insert(request.name_any(), Some(request));
     }
@@ -201,7 +248,10 @@ impl Driver<'_> {
     }
 
     fn request_uids(&self) -> BTreeSet<String> {
-        self.seen.all_requests().filter_map(ResourceExt::uid).collect()
+        self.seen
+            .all_requests()
+            .filter_map(ResourceExt::uid)
+            .collect()
     }
 
     fn selection(&self) -> ListParams {

@@ -23,7 +23,10 @@ impl Spans {
             namespace = description.namespace(),
             name = description.workload.name
         );
-        Self { provision, attempt: None }
+        Self {
+            provision,
+            attempt: None,
+        }
     }
 
     pub fn provision(&self) -> Span {
@@ -31,7 +34,9 @@ impl Spans {
     }
 
     pub fn for_move(&mut self, next: &Move) -> Span {
-        let Some(request) = next.request() else { return Span::none() };
+        let Some(request) = next.request() else {
+            return Span::none();
+        };
         let attempt = marks::number(request);
         self.attempt.take_if(|(last, _)| *last != attempt);
         let begin = || {
@@ -47,8 +52,12 @@ impl Spans {
 pub(super) fn log(verdict: &Verdict) {
     match verdict {
         Verdict::NothingToDo => {}
-        Verdict::Submitted(request) | Verdict::Ready(request) => tracing::debug!("{}", Update::of(request)),
-        Verdict::Retrying(request, left) => tracing::debug!(retry_in = ?left, "{}", Update::of(request)),
+        Verdict::Submitted(request) | Verdict::Ready(request) => {
+            tracing::debug!("{}", Update::of(request))
+        }
+        Verdict::Retrying(request, left) => {
+            tracing::debug!(retry_in = ?left, "{}", Update::of(request))
+        }
         Verdict::GaveUp(outcome, _) => tracing::debug!("{outcome}"),
     }
 }

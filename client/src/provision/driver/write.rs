@@ -44,7 +44,10 @@ impl Driver<'_> {
     /// Gives the first failure, with the template's name.
     async fn create_at_once(&mut self, drafts: &[Draft]) -> Option<(Error, String)> {
         let tried_before = self.seen.made.templates.clone();
-        self.seen.made.templates.extend(drafts.iter().map(|draft| draft.given.name_any()));
+        self.seen
+            .made
+            .templates
+            .extend(drafts.iter().map(|draft| draft.given.name_any()));
         let results = join_all(drafts.iter().map(|draft| self.create_template(draft))).await;
         let mut failure = None;
         for (draft, result) in drafts.iter().zip(results) {
@@ -99,7 +102,11 @@ impl Driver<'_> {
         }
         self.start_making(name.clone());
         let had_request = std::mem::replace(&mut self.seen.made.has_request, true);
-        let result = self.clients.requests.create(&PostParams::default(), wanted).await;
+        let result = self
+            .clients
+            .requests
+            .create(&PostParams::default(), wanted)
+            .await;
         if is_refusal(&result) {
             self.seen.made.has_request = had_request;
         }
@@ -136,7 +143,11 @@ impl Driver<'_> {
             live.labels_mut().extend(marked.labels().clone());
             live.annotations_mut().extend(marked.annotations().clone());
             for owner in marked.owner_references() {
-                if live.owner_references().iter().all(|had| had.uid != owner.uid) {
+                if live
+                    .owner_references()
+                    .iter()
+                    .all(|had| had.uid != owner.uid)
+                {
                     live.owner_references_mut().push(owner.clone());
                 }
             }
@@ -163,9 +174,20 @@ impl Driver<'_> {
                     let mut wanted = wanted.clone();
                     *wanted.owner_references_mut() = vec![reference.clone()];
                     let drafts = self.drafts(&[wanted]).await?;
-                    vec![self.create_template(&drafts[0]).await.map(|created| self.note_created(created))]
+                    vec![
+                        self.create_template(&drafts[0])
+                            .await
+                            .map(|created| self.note_created(created)),
+                    ]
                 }
-                _ => join_all(mends.iter().map(|mend| self.set_holder(mend.template(), &reference))).await,
+                _ => {
+                    join_all(
+                        mends
+                            .iter()
+                            .map(|mend| self.set_holder(mend.template(), &reference)),
+                    )
+                    .await
+                }
             };
             for (mend, result) in mends.iter().zip(results) {
                 let name = mend.template().name_any();
@@ -186,7 +208,11 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn set_holder(&self, live: &PodTemplate, holder: &OwnerReference) -> Result<PodTemplate, Error> {
+    async fn set_holder(
+        &self,
+        live: &PodTemplate,
+        holder: &OwnerReference,
+    ) -> Result<PodTemplate, Error> {
         let mut owners = live.owner_references().to_vec();
         owners.retain(|owner| owner.controller != Some(true) && owner.uid != holder.uid);
         owners.push(holder.clone());
@@ -195,7 +221,10 @@ impl Driver<'_> {
             "ownerReferences": owners,
             "labels": { PROVISION_LABEL: self.description.label() },
         }}));
-        self.clients.templates.patch(&live.name_any(), &PatchParams::default(), &patch).await
+        self.clients
+            .templates
+            .patch(&live.name_any(), &PatchParams::default(), &patch)
+            .await
     }
 
     pub(super) async fn delete(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
@@ -240,7 +269,9 @@ impl Driver<'_> {
         match deletion.kind {
             Kind::Request => {
                 self.seen.requests.insert(deletion.name.clone(), None);
-                self.seen.holders.insert(deletion.uid.clone(), Existence::Gone);
+                self.seen
+                    .holders
+                    .insert(deletion.uid.clone(), Existence::Gone);
             }
             Kind::Template => {
                 self.seen.templates.insert(deletion.name.clone(), None);
@@ -252,7 +283,10 @@ impl Driver<'_> {
 
     fn start_making(&mut self, attempt: String) {
         if self.seen.made.attempt != attempt {
-            self.seen.made = Made { attempt, ..Made::default() };
+            self.seen.made = Made {
+                attempt,
+                ..Made::default()
+            };
         }
     }
 }

@@ -32,7 +32,11 @@ struct Failure {
 impl Pods {
     /// The nodes of GKE's queue, and perhaps another vendor's, come only through a request and belong to it.
     pub(super) fn may_cure(&self, look: &Look) -> bool {
-        let all = look.other_parts.iter().chain([&look.requests]).flat_map(|requests| &requests.own);
+        let all = look
+            .other_parts
+            .iter()
+            .chain([&look.requests])
+            .flat_map(|requests| &requests.own);
         let of_requests = all.map(|request| Some(request.spec.provisioning_class_name.as_str()));
         let mut classes = of_requests.chain([self.provision.description.class_name()]);
         classes.all(|class| class.is_some_and(classes::is_upstreams))
@@ -50,7 +54,11 @@ impl Pods {
         if self.rescues && self.may_cure(look) {
             self.rescue(&diagnosis.stranded, rescues, until).await;
         }
-        for request in diagnosis.used.iter().filter(|_| self.releases && self.may_cure(look)) {
+        for request in diagnosis
+            .used
+            .iter()
+            .filter(|_| self.releases && self.may_cure(look))
+        {
             self.provision.clients.release(request).await?;
         }
         Ok(rescues.report(PodReport::of(&diagnosis)))
@@ -60,11 +68,22 @@ impl Pods {
         let patch = async |at: usize| {
             let pod = stranded[at];
             let patch = Patch::Merge(pod.rescue_patch());
-            (pod, self.provision.clients.pods.patch(&pod.name, &Default::default(), &patch).await.map(drop))
+            (
+                pod,
+                self.provision
+                    .clients
+                    .pods
+                    .patch(&pod.name, &Default::default(), &patch)
+                    .await
+                    .map(drop),
+            )
         };
-        let is_in_time = |_: &usize| future::ready(until.is_none_or(|until| Instant::now() < until));
-        let mut results =
-            stream::iter(0..stranded.len()).take_while(is_in_time).map(patch).buffer_unordered(AT_ONCE);
+        let is_in_time =
+            |_: &usize| future::ready(until.is_none_or(|until| Instant::now() < until));
+        let mut results = stream::iter(0..stranded.len())
+            .take_while(is_in_time)
+            .map(patch)
+            .buffer_unordered(AT_ONCE);
         while let Some((pod, result)) = results.next().await {
             rescues.note(pod, result);
         }
@@ -75,9 +94,16 @@ impl Rescues {
     pub fn report(&self, report: PodReport) -> PodReport {
         let mut rescued = self.done.clone();
         rescued.sort();
-        let not_rescued =
-            self.failed.iter().map(|(name, failure)| (name.clone(), failure.reason.clone())).collect();
-        PodReport { rescued, not_rescued, ..report }
+        let not_rescued = self
+            .failed
+            .iter()
+            .map(|(name, failure)| (name.clone(), failure.reason.clone()))
+            .collect();
+        PodReport {
+            rescued,
+            not_rescued,
+            ..report
+        }
     }
 
     fn note(&mut self, pod: &Member, result: Result<(), Error>) {
@@ -103,7 +129,10 @@ impl Rescues {
     fn review(&mut self, pods: &[Member]) {
         let mut earlier = std::mem::take(&mut self.failed);
         for pod in pods {
-            let Some(failure) = earlier.remove(&pod.name).filter(|failure| failure.uid == pod.uid) else {
+            let Some(failure) = earlier
+                .remove(&pod.name)
+                .filter(|failure| failure.uid == pod.uid)
+            else {
                 continue;
             };
             if pod.request.is_some() {

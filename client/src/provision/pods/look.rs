@@ -60,7 +60,13 @@ pub(super) enum Reach {
 impl Pods {
     pub(super) async fn list(&self) -> Result<Vec<Member>, Error> {
         let params = ListParams::default().labels(&self.selector).limit(PAGE);
-        self.provision.clients.pods.list_stream(&params).map_ok(|pod| Member::of(&pod)).try_collect().await
+        self.provision
+            .clients
+            .pods
+            .list_stream(&params)
+            .map_ok(|pod| Member::of(&pod))
+            .try_collect()
+            .await
     }
 
     /// The pods are read first, so a request that one of them names was made before the requests are read.
@@ -78,9 +84,19 @@ impl Pods {
             description.workload.name.clone_from(name);
             other_parts.push(self.requests(&description, &pods).await?);
         }
-        Requests::share_pods(std::iter::once(&mut requests).chain(&mut other_parts).collect());
+        Requests::share_pods(
+            std::iter::once(&mut requests)
+                .chain(&mut other_parts)
+                .collect(),
+        );
         let workload = self.workload(&pods, &requests, known).await?;
-        let mut look = Look { pods, requests, other_parts, workload, nodes: Nodes::Unread };
+        let mut look = Look {
+            pods,
+            requests,
+            other_parts,
+            workload,
+            nodes: Nodes::Unread,
+        };
         if reach != Reach::None
             && let Some(inquiry) = self.census(&look, &look.requests).inquiry()
         {
@@ -94,13 +110,21 @@ impl Pods {
             Nodes::Read { nodes, residents } => Some(Site { nodes, residents }),
             Nodes::Unread | Nodes::TooMany => None,
         };
-        let others = look.other_parts.iter().map(|requests| self.census(look, requests).diagnose(None));
-        others.fold(self.census(look, &look.requests).diagnose(site), Diagnosis::with_part)
+        let others = look
+            .other_parts
+            .iter()
+            .map(|requests| self.census(look, requests).diagnose(None));
+        others.fold(
+            self.census(look, &look.requests).diagnose(site),
+            Diagnosis::with_part,
+        )
     }
 
     fn census<'l>(&self, look: &'l Look, requests: &'l Requests) -> Census<'l> {
         let expected = match (&look.workload, self.expected) {
-            (Some(demand), Some(count)) if count < demand.at_once() => Expected::Part(demand, count),
+            (Some(demand), Some(count)) if count < demand.at_once() => {
+                Expected::Part(demand, count)
+            }
             (Some(demand), count) if count.is_none_or(|count| count == demand.at_once()) => {
                 Expected::Workload(demand)
             }
@@ -113,15 +137,26 @@ impl Pods {
         self.provision.clients.connection.now()
     }
 
-    async fn requests(&self, description: &Description, pods: &[Member]) -> Result<Requests, Error> {
+    async fn requests(
+        &self,
+        description: &Description,
+        pods: &[Member],
+    ) -> Result<Requests, Error> {
         let client = self.provision.clients.raw_requests();
         let mut requests = Requests::default();
-        let listed = if_allowed(client.list(&marks::selection(&description.workload.name)).await)?;
+        let listed = if_allowed(
+            client
+                .list(&marks::selection(&description.workload.name))
+                .await,
+        )?;
         for request in listed.into_iter().flatten() {
             Self::sort_in(description, &request, &mut requests);
         }
 
-        let names: BTreeSet<_> = pods.iter().filter_map(|pod| pod.request.as_deref()).collect();
+        let names: BTreeSet<_> = pods
+            .iter()
+            .filter_map(|pod| pod.request.as_deref())
+            .collect();
         for name in names {
             if requests.is_own(name) || requests.foreign.contains(name) {
                 continue;
@@ -129,7 +164,10 @@ impl Pods {
             // The name alone proves nothing: `train-2024` may be anybody's.
             let names_another_class = |pod: &Member| {
                 pod.request.as_deref() == Some(name)
-                    && pod.class.as_ref().is_some_and(|class| !self.other_classes.contains(class))
+                    && pod
+                        .class
+                        .as_ref()
+                        .is_some_and(|class| !self.other_classes.contains(class))
                     && pod.class.as_deref() != description.class_name()
             };
             if !description.names_an_attempt(name) {
@@ -138,7 +176,11 @@ impl Pods {
             }
             let found = client.get_opt(name).await;
             // A cure that can never act has to say so.
-            let found = if self.rescues || self.releases { Some(found?) } else { if_allowed(found)? };
+            let found = if self.rescues || self.releases {
+                Some(found?)
+            } else {
+                if_allowed(found)?
+            };
             match found {
                 Some(Some(request)) => Self::sort_in(description, &request, &mut requests),
                 Some(None) if pods.iter().any(names_another_class) => {
@@ -149,13 +191,20 @@ impl Pods {
             }
         }
         let now = self.now();
-        requests.own.sort_by_key(|request| (!Booking::of(request, now).is_over(), marks::attempt(request)));
+        requests.own.sort_by_key(|request| {
+            (
+                !Booking::of(request, now).is_over(),
+                marks::attempt(request),
+            )
+        });
         Ok(requests)
     }
 
     /// Of one that cannot be decoded, nothing is known.
     fn sort_in(description: &Description, request: &RawRequest, requests: &mut Requests) {
-        let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(request)) else { return };
+        let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(request)) else {
+            return;
+        };
         // As for a release, a description that names no owner means any.
         if description.is_ours(&request)
             || (description.owner.is_none() && description.has_labelled(&request))
@@ -175,18 +224,29 @@ impl Pods {
     ) -> Result<Option<Demand>, Error> {
         let description = &self.provision.description;
         let is_described = |demand: &Demand| demand.at_once() == description.pod_count();
-        if let Some(source) = description.source.as_ref().filter(|source| is_described(source)) {
-            let known = known.filter(|known| (known.kind, &known.name) == (source.kind, &source.name));
+        if let Some(source) = description
+            .source
+            .as_ref()
+            .filter(|source| is_described(source))
+        {
+            let known =
+                known.filter(|known| (known.kind, &known.name) == (source.kind, &source.name));
             let latest = self.latest(known.unwrap_or(source)).await?;
             if latest.uid.is_some() {
                 return Ok(Some(latest));
             }
         }
 
-        let mut own =
-            pods.iter().filter(|pod| pod.request.as_ref().is_some_and(|name| requests.is_own(name)));
+        let mut own = pods.iter().filter(|pod| {
+            pod.request
+                .as_ref()
+                .is_some_and(|name| requests.is_own(name))
+        });
         let maker = match (own.next(), known) {
-            (Some(first), _) => first.owner.clone().filter(|_| own.all(|pod| pod.owner == first.owner)),
+            (Some(first), _) => first
+                .owner
+                .clone()
+                .filter(|_| own.all(|pod| pod.owner == first.owner)),
             (None, Some(known)) => return Ok(Some(self.latest(known).await?)),
             // It stands in only until pods show whose they are.
             (None, None) => description.owner.clone().and_then(Result::ok),
@@ -195,14 +255,22 @@ impl Pods {
         if let Some(known) = known.filter(|known| known.uid.as_ref() == Some(&maker.uid)) {
             return Ok(Some(self.latest(known).await?));
         }
-        let Some(kind) = Kind::of(&json!(maker)) else { return Ok(None) };
-        let live = self.read_workload(&maker.api_version, kind, &maker.name).await?;
+        let Some(kind) = Kind::of(&json!(maker)) else {
+            return Ok(None);
+        };
+        let live = self
+            .read_workload(&maker.api_version, kind, &maker.name)
+            .await?;
         Ok(live.filter(|live| live.uid.as_ref() == Some(&maker.uid) && is_described(live)))
     }
 
     async fn latest(&self, known: &Demand) -> Result<Demand, Error> {
-        let live = self.read_workload(&known.api_version, known.kind, &known.name).await?;
-        Ok(live.filter(|live| known.uid.is_none() || live.uid == known.uid).unwrap_or_else(|| known.clone()))
+        let live = self
+            .read_workload(&known.api_version, known.kind, &known.name)
+            .await?;
+        Ok(live
+            .filter(|live| known.uid.is_none() || live.uid == known.uid)
+            .unwrap_or_else(|| known.clone()))
     }
 
     async fn read_workload(
@@ -212,29 +280,49 @@ impl Pods {
         name: &str,
     ) -> Result<Option<Demand>, Error> {
         let any = AnyKind::named(&self.provision.clients.connection, api_version, kind.name);
-        let found = any.client.in_namespace(self.provision.description.namespace()).get_opt(name).await;
-        Ok(if_allowed(found)?.flatten().and_then(|object| Demand::of_kind(kind, &any.whole(json!(object)))))
+        let found = any
+            .client
+            .in_namespace(self.provision.description.namespace())
+            .get_opt(name)
+            .await;
+        Ok(if_allowed(found)?
+            .flatten()
+            .and_then(|object| Demand::of_kind(kind, &any.whole(json!(object)))))
     }
 
     async fn nodes(&self, inquiry: &Inquiry<'_, '_>, reach: Reach) -> Result<Nodes, Error> {
         let connection = &self.provision.clients.connection;
         let client = connection.cluster_scoped::<Node>();
-        let params =
-            ListParams::default().labels_from(&Selector::from_iter(inquiry.pod.node_selector().clone()));
+        let params = ListParams::default()
+            .labels_from(&Selector::from_iter(inquiry.pod.node_selector().clone()));
         let nodes: Vec<_> = if reach == Reach::Few {
             let page = client.list(&params.limit(FEW_NODES)).await?;
-            if page.metadata.continue_.as_ref().is_some_and(|token| !token.is_empty()) {
+            if page
+                .metadata
+                .continue_
+                .as_ref()
+                .is_some_and(|token| !token.is_empty())
+            {
                 return Ok(Nodes::TooMany);
             }
             page.into_iter().map(Room::of).collect()
         } else {
-            client.list_stream(&params).map_ok(Room::of).try_collect().await?
+            client
+                .list_stream(&params)
+                .map_ok(Room::of)
+                .try_collect()
+                .await?
         };
 
         let mut residents = Vec::new();
         for node in inquiry.nodes_to_search(&nodes) {
-            let on_it = connection.all_namespaces::<Pod>().list(&on_node(&node.name)).await;
-            let Some(on_it) = if_allowed(on_it)? else { break };
+            let on_it = connection
+                .all_namespaces::<Pod>()
+                .list(&on_node(&node.name))
+                .await;
+            let Some(on_it) = if_allowed(on_it)? else {
+                break;
+            };
             residents.extend(on_it.iter().map(Member::of));
         }
         Ok(Nodes::Read { nodes, residents })
@@ -247,7 +335,10 @@ fn if_allowed<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
         Ok(value) => Ok(Some(value)),
         Err(error) if error.is_transient() => Err(error),
         Err(error) => {
-            tracing::debug!(error = &error as &dyn std::error::Error, "the pods are judged on less evidence");
+            tracing::debug!(
+                error = &error as &dyn std::error::Error,
+                "the pods are judged on less evidence"
+            );
             Ok(None)
         }
     }

@@ -50,7 +50,11 @@ impl PodReport {
             },
             has_finished: diagnosis.state == State::Finished,
             container_trouble: diagnosis.trouble.clone(),
-            stranded: diagnosis.stranded.iter().map(|pod| pod.name.clone()).collect(),
+            stranded: diagnosis
+                .stranded
+                .iter()
+                .map(|pod| pod.name.clone())
+                .collect(),
             rescued: Vec::new(),
             not_rescued: BTreeMap::new(),
         }
@@ -63,8 +67,16 @@ impl PodReport {
 
     /// The line, without what this call did.
     pub(in crate::provision) fn state(&self) -> String {
-        let Self { wanted, created, scheduled, ready, .. } = self;
-        let counts = format!("{ready} of {wanted} pods are ready ({created} created, {scheduled} scheduled)");
+        let Self {
+            wanted,
+            created,
+            scheduled,
+            ready,
+            ..
+        } = self;
+        let counts = format!(
+            "{ready} of {wanted} pods are ready ({created} created, {scheduled} scheduled)"
+        );
         match (&self.obstacle, &self.container_trouble) {
             _ if self.has_finished => "the workload has finished".into(),
             (None, _) => counts,
@@ -79,7 +91,11 @@ impl fmt::Display for PodReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.state())?;
         if !self.rescued.is_empty() {
-            write!(f, "; removed the request's annotation from {}", Names(&self.rescued))?;
+            write!(
+                f,
+                "; removed the request's annotation from {}",
+                Names(&self.rescued)
+            )?;
         } else if !self.stranded.is_empty() {
             write!(
                 f,

@@ -59,10 +59,18 @@ impl Pods {
     ) -> Self {
         let description = &mut self.provision.description;
         classes.extend(description.class_name().map(String::from));
-        let other_classes: Vec<_> = classes.iter().filter(|class| is_upstreams(class)).cloned().collect();
+        let other_classes: Vec<_> = classes
+            .iter()
+            .filter(|class| is_upstreams(class))
+            .cloned()
+            .collect();
         // Which one won shows on the requests and the pods.
         description.class = other_classes.first().or(classes.first()).cloned();
-        Self { other_parts, other_classes, ..self }
+        Self {
+            other_parts,
+            other_classes,
+            ..self
+        }
     }
 
     /// Sets how many pods have to run, where the selector does not match those of every pod set.

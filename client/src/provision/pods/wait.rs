@@ -58,8 +58,11 @@ pub(super) struct Wait<'a> {
 
 impl<'a> Wait<'a> {
     pub fn new(pods: &'a Pods) -> Self {
-        let informer =
-            pods.provision.clients.pods.informer_with(InformerConfig::default().labels(&pods.selector));
+        let informer = pods
+            .provision
+            .clients
+            .pods
+            .informer_with(InformerConfig::default().labels(&pods.selector));
         let now = Instant::now();
         Self {
             pods,
@@ -85,23 +88,31 @@ impl<'a> Wait<'a> {
         match result {
             Ok(report) => match report.obstacle {
                 None => Ok(report),
-                Some(Obstacle::WorkloadFailed { .. }) => Err(ProvisionError::WorkloadFailed(report.into())),
+                Some(Obstacle::WorkloadFailed { .. }) => {
+                    Err(ProvisionError::WorkloadFailed(report.into()))
+                }
                 Some(_) => Err(ProvisionError::PodsNotRunning(report.into())),
             },
             Err(Some(error)) if self.rescues.done.is_empty() => Err(error.into()),
-            Err(error) => {
-                Err(ProvisionError::PodsUnseen { rescued: self.rescues.done, source: error.map(Box::new) })
-            }
+            Err(error) => Err(ProvisionError::PodsUnseen {
+                rescued: self.rescues.done,
+                source: error.map(Box::new),
+            }),
         }
     }
 
     /// `None` at the deadline. That cuts only reading short, so that every write is accounted for.
     async fn until_settled(&mut self, deadline: Duration) -> Result<Option<PodReport>, Error> {
         let start = Instant::now();
-        while let Some(left) = deadline.checked_sub(start.elapsed()).filter(|left| !left.is_zero()) {
+        while let Some(left) = deadline
+            .checked_sub(start.elapsed())
+            .filter(|left| !left.is_zero())
+        {
             let report = match timeout(left, self.until_something_is_due()).await {
                 Ok(Ok(())) => {
-                    self.pods.cure(&self.look, &mut self.rescues, start.checked_add(deadline)).await
+                    self.pods
+                        .cure(&self.look, &mut self.rescues, start.checked_add(deadline))
+                        .await
                 }
                 Ok(Err(error)) => Err(error),
                 Err(_) => break,
@@ -131,7 +142,14 @@ impl<'a> Wait<'a> {
             self.read(self.pods.list().await?, Reach::All).await
         };
         timeout(EXPLAINING, last_look).await.map_err(|_| None)??;
-        Ok(self.pods.cure(&self.look, &mut self.rescues, Some(Instant::now() + LAST_RESCUE)).await?)
+        Ok(self
+            .pods
+            .cure(
+                &self.look,
+                &mut self.rescues,
+                Some(Instant::now() + LAST_RESCUE),
+            )
+            .await?)
     }
 
     /// Returns with a fresh look, once the cached pods call for an answer or a rescue.
@@ -140,7 +158,8 @@ impl<'a> Wait<'a> {
             self.until_a_change().await?;
             let cached = self.cached();
             // The first pods may show which workload it is.
-            if self.next_look <= Instant::now() || (self.look.pods.is_empty() && !cached.is_empty()) {
+            if self.next_look <= Instant::now() || (self.look.pods.is_empty() && !cached.is_empty())
+            {
                 self.next_look = Instant::now() + INTERVAL;
                 let reach = self.reach();
                 self.read(cached, reach).await?;
@@ -152,7 +171,11 @@ impl<'a> Wait<'a> {
             let is_rescue_due = self.next_rescue <= Instant::now() && self.has_pods_to_rescue();
             if is_rescue_due || self.is_settled() {
                 let has_nodes = matches!(self.look.nodes, Nodes::Read { .. });
-                let reach = if is_rescue_due && has_nodes { Reach::All } else { Reach::None };
+                let reach = if is_rescue_due && has_nodes {
+                    Reach::All
+                } else {
+                    Reach::None
+                };
                 self.next_rescue = Instant::now() + INTERVAL;
                 return self.read(self.pods.list().await?, reach).await;
             }
@@ -191,8 +214,15 @@ impl<'a> Wait<'a> {
     }
 
     async fn read(&mut self, pods: Vec<Member>, reach: Reach) -> Result<(), Error> {
-        let look = self.pods.look(pods, self.look.workload.as_ref(), reach).await?;
-        let uid = |look: &Look| look.workload.as_ref().and_then(|workload| workload.uid.clone());
+        let look = self
+            .pods
+            .look(pods, self.look.workload.as_ref(), reach)
+            .await?;
+        let uid = |look: &Look| {
+            look.workload
+                .as_ref()
+                .and_then(|workload| workload.uid.clone())
+        };
         if uid(&look) != uid(&self.look) {
             self.workload = look.workload.as_ref().map(|workload| self.follow(workload));
         }
@@ -210,15 +240,24 @@ impl<'a> Wait<'a> {
     /// Without the right to watch the workload this ends, and it is only read at each interval.
     fn follow(&self, workload: &Demand) -> BoxStream<'static, Demand> {
         let provision = &self.pods.provision;
-        let any = AnyKind::named(&provision.clients.connection, &workload.api_version, workload.kind.name);
+        let any = AnyKind::named(
+            &provision.clients.connection,
+            &workload.api_version,
+            workload.kind.name,
+        );
         let kind = workload.kind;
         let config = InformerConfig::default().fields(&format!("metadata.name={}", workload.name));
-        let informer = any.client.in_namespace(provision.description.namespace()).informer_with(config);
-        let states = informer
-            .events()
-            .flat_map(move |event| stream::iter(Demand::of_kind(kind, &any.whole(json!(**event.object())))));
+        let informer = any
+            .client
+            .in_namespace(provision.description.namespace())
+            .informer_with(config);
+        let states = informer.events().flat_map(move |event| {
+            stream::iter(Demand::of_kind(kind, &any.whole(json!(**event.object()))))
+        });
         // Flattening drops the informer when its stream ends.
-        stream::iter([states.take_until(async move { informer.lasting_error().await })]).flatten().boxed()
+        stream::iter([states.take_until(async move { informer.lasting_error().await })])
+            .flatten()
+            .boxed()
     }
 
     /// Before the deadline, nodes serve only to show that a booking was taken.
@@ -235,12 +274,20 @@ impl<'a> Wait<'a> {
     }
 
     fn cached(&self) -> Vec<Member> {
-        self.informer.lister().list().iter().map(|pod| Member::of(pod)).collect()
+        self.informer
+            .lister()
+            .list()
+            .iter()
+            .map(|pod| Member::of(pod))
+            .collect()
     }
 
     fn is_settled(&self) -> bool {
         let state = self.pods.diagnose(&self.look).state;
-        matches!(state, State::Running | State::Finished | State::Stopped(Obstacle::WorkloadFailed { .. }))
+        matches!(
+            state,
+            State::Running | State::Finished | State::Stopped(Obstacle::WorkloadFailed { .. })
+        )
     }
 
     fn has_pods_to_rescue(&self) -> bool {

@@ -72,27 +72,33 @@ impl Clientset {
             }
             let requests = informer.lister().list();
             if std::mem::take(&mut is_freed) {
-                due = requests.iter().filter_map(|request| request.uid()).collect();
+                due = requests
+                    .iter()
+                    .filter_map(|request| request.uid())
+                    .collect();
             }
-            let pause =
-                match queue::next(requests.iter().map(|request| &**request), &due, self.connection().now()) {
-                    Next::Ask(request) => match self.withdraw(request, &informer).await {
-                        Ok(false) => Some(PAUSE),
-                        result => {
-                            if let Err(error) = result {
-                                tracing::warn!(
-                                    request = request.name_any(),
-                                    "it is left to the autoscaler's backoff: {error}"
-                                );
-                            }
-                            due.remove(&request.uid().unwrap_or_default());
-                            continue;
+            let pause = match queue::next(
+                requests.iter().map(|request| &**request),
+                &due,
+                self.connection().now(),
+            ) {
+                Next::Ask(request) => match self.withdraw(request, &informer).await {
+                    Ok(false) => Some(PAUSE),
+                    result => {
+                        if let Err(error) = result {
+                            tracing::warn!(
+                                request = request.name_any(),
+                                "it is left to the autoscaler's backoff: {error}"
+                            );
                         }
-                    },
-                    Next::Wait(pause) => Some(pause),
-                    Next::Done if freed.is_done() => return Ok(()),
-                    Next::Done => None,
-                };
+                        due.remove(&request.uid().unwrap_or_default());
+                        continue;
+                    }
+                },
+                Next::Wait(pause) => Some(pause),
+                Next::Done if freed.is_done() => return Ok(()),
+                Next::Done => None,
+            };
             tokio::select! {
                 error = informer.lasting_error() => return Err(error),
                 item = freed.next(), if !freed.is_done() => is_freed = item.is_some(),
@@ -113,7 +119,10 @@ impl Clientset {
         let search = &request.labels()[SEARCH_LABEL];
         let place = Place::of(request);
         let read = clients.templates.get_opt(&bookmark::name(search)).await?;
-        let model = clients.templates.get_opt(request.template_names().next().unwrap_or_default()).await?;
+        let model = clients
+            .templates
+            .get_opt(request.template_names().next().unwrap_or_default())
+            .await?;
         let is_in_the_way = |read: &PodTemplate| {
             Place::of_bookmark(read).alternative != place.alternative
                 || read.owner_references() != request.owner_references()
@@ -121,14 +130,21 @@ impl Clientset {
         let Some(mut model) = model.filter(|_| !read.as_ref().is_some_and(is_in_the_way)) else {
             return Ok(true);
         };
-        model.metadata.owner_references.clone_from(&request.metadata.owner_references);
+        model
+            .metadata
+            .owner_references
+            .clone_from(&request.metadata.owner_references);
 
         // The cache may be behind, and a bookmark for a search that is over would stay.
         let live = clients.raw_requests().get_opt(&request.name_any()).await?;
         let wanted = bookmark::like(
             search,
             model,
-            &Place { part: Some(part_of(request).into()), repeats: place.repeats.saturating_add(1), ..place },
+            &Place {
+                part: Some(part_of(request).into()),
+                repeats: place.repeats.saturating_add(1),
+                ..place
+            },
         );
         let mut changes = informer.events();
         if live.is_none_or(|live| live.resource_version() != request.resource_version())
@@ -147,7 +163,9 @@ impl Clientset {
                 && part_of(other) == part_of(request)
                 && other.uid() != request.uid()
         };
-        let returned = changes.by_ref().any(|event| std::future::ready(is_next(event.object())));
+        let returned = changes
+            .by_ref()
+            .any(|event| std::future::ready(is_next(event.object())));
         _ = timeout(TIME_TO_RETURN, returned).await;
         Ok(true)
     }

@@ -48,20 +48,29 @@ impl Alternative {
 
     /// Sets a parameter, in place of the provision's.
     pub fn parameter(mut self, key: &str, value: impl Into<String>) -> Self {
-        self.parameters.insert(format!("{PARAMETER_ANNOTATION_PREFIX}{key}"), value.into());
+        self.parameters
+            .insert(format!("{PARAMETER_ANNOTATION_PREFIX}{key}"), value.into());
         self
     }
 
     /// Has the pods select nodes with this label, in place of their own value for it.
     pub fn node_selector(mut self, key: impl Into<String>, value: impl Into<String>) -> Self {
-        self.placement.node_selector.insert(key.into(), value.into());
+        self.placement
+            .node_selector
+            .insert(key.into(), value.into());
         self
     }
 
     /// Adds a toleration to the pods.
     pub fn toleration(mut self, mut toleration: Toleration) -> Self {
         // The server drops an empty field, and detaching would then not know the toleration again.
-        let Toleration { key, operator, value, effect, .. } = &mut toleration;
+        let Toleration {
+            key,
+            operator,
+            value,
+            effect,
+            ..
+        } = &mut toleration;
         for field in [key, operator, value, effect] {
             field.take_if(|text| text.is_empty());
         }
@@ -77,7 +86,10 @@ impl Alternative {
 
     pub(super) fn apply_to(&self, description: &mut Description) {
         description.class = self.class.clone().or(description.class.take());
-        description.workload.annotations.extend(self.parameters.clone());
+        description
+            .workload
+            .annotations
+            .extend(self.parameters.clone());
         for set in &mut description.workload.pod_sets {
             if !self.pod_sets.is_empty() && !self.pod_sets.contains(&set.name) {
                 continue;
@@ -86,7 +98,11 @@ impl Alternative {
             let mut placement = self.placement.clone();
             // A TrainJob's patch replaces the whole list.
             if !placement.tolerations.is_empty() {
-                let all = set.template.spec.iter().flat_map(|pod| pod.tolerations.iter().flatten());
+                let all = set
+                    .template
+                    .spec
+                    .iter()
+                    .flat_map(|pod| pod.tolerations.iter().flatten());
                 placement.tolerations = all.cloned().collect();
             }
             description.placements.insert(set.name.clone(), placement);

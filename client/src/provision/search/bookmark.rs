@@ -29,7 +29,10 @@ pub(super) fn like(search: &str, model: PodTemplate, place: &Place) -> PodTempla
         owner_references: model.metadata.owner_references,
         ..ObjectMeta::default()
     };
-    let mut bookmark = PodTemplate { metadata, template: model.template };
+    let mut bookmark = PodTemplate {
+        metadata,
+        template: model.template,
+    };
     place.write_to(&mut bookmark);
     bookmark
 }
@@ -44,9 +47,13 @@ pub(super) async fn put(
         None => clients.templates.create(&Default::default(), wanted).await,
         Some(read) => {
             let annotations = json!({ PLACE_ANNOTATION: wanted.annotations()[PLACE_ANNOTATION] });
-            let metadata = json!({ "resourceVersion": read.resource_version(), "annotations": annotations });
+            let metadata =
+                json!({ "resourceVersion": read.resource_version(), "annotations": annotations });
             let patch = Patch::Merge(json!({ "metadata": metadata }));
-            clients.templates.patch(&read.name_any(), &Default::default(), &patch).await
+            clients
+                .templates
+                .patch(&read.name_any(), &Default::default(), &patch)
+                .await
         }
     };
     match result {

@@ -64,14 +64,20 @@ pub(super) struct Position {
 impl Sight {
     /// The part's requests, the last attempt first.
     pub fn of_part(&self, label: &str) -> Vec<&ProvisioningRequest> {
-        let mut found: Vec<_> = self.requests.iter().filter(|request| part_of(request) == label).collect();
+        let mut found: Vec<_> = self
+            .requests
+            .iter()
+            .filter(|request| part_of(request) == label)
+            .collect();
         found.sort_by_key(|request| std::cmp::Reverse(marks::number(request)));
         found
     }
 
     /// The last attempt of each part.
     fn latest(&self) -> impl Iterator<Item = &ProvisioningRequest> {
-        self.requests.iter().filter(|request| std::ptr::eq(*request, self.of_part(part_of(request))[0]))
+        self.requests
+            .iter()
+            .filter(|request| std::ptr::eq(*request, self.of_part(part_of(request))[0]))
     }
 }
 
@@ -84,22 +90,43 @@ impl Course<'_> {
             return Move::Proceed(self.position(furthest_request.unwrap_or(0), sight, None));
         }
 
-        let lost =
-            |rank| sight.latest().find(|request| rank_of(request) == rank && self.is_lost(request, now));
+        let lost = |rank| {
+            sight
+                .latest()
+                .find(|request| rank_of(request) == rank && self.is_lost(request, now))
+        };
         let leads = sight.of_part(self.lead).into_iter();
-        let booked = leads.filter(|lead| Booking::of(lead, now).is_usable()).map(rank_of);
+        let booked = leads
+            .filter(|lead| Booking::of(lead, now).is_usable())
+            .map(rank_of);
         let won = booked.filter(|rank| lost(*rank).is_none()).max();
         let furthest = furthest_request.max(bookmarked.as_ref().map(|place| self.rank(place)));
         let rank = won.or(furthest).unwrap_or(0);
 
-        let mut others: Vec<_> = sight.requests.iter().filter(|request| rank_of(request) != rank).collect();
+        let mut others: Vec<_> = sight
+            .requests
+            .iter()
+            .filter(|request| rank_of(request) != rank)
+            .collect();
         // One that has ended is the proof that the other parts' bookings are of no use, so it goes last.
         others.sort_by_key(|request| {
-            (matches!(Booking::of(request, now), Booking::Ended { .. }), part_of(request) != self.lead)
+            (
+                matches!(Booking::of(request, now), Booking::Ended { .. }),
+                part_of(request) != self.lead,
+            )
         });
         let mut deletions: Vec<_> = others.into_iter().map(as_read).collect();
-        let is_void = won.is_some() && bookmarked.as_ref().is_some_and(|place| self.rank(place) != rank);
-        deletions.extend(sight.bookmark.iter().filter(|_| is_void).map(Deletion::of_template));
+        let is_void = won.is_some()
+            && bookmarked
+                .as_ref()
+                .is_some_and(|place| self.rank(place) != rank);
+        deletions.extend(
+            sight
+                .bookmark
+                .iter()
+                .filter(|_| is_void)
+                .map(Deletion::of_template),
+        );
         if !deletions.is_empty() {
             return Move::Delete(deletions);
         }
@@ -115,7 +142,10 @@ impl Course<'_> {
         };
         if moves_on {
             return Move::Bookmark(Place {
-                alternative: self.alternatives.get(rank + 1).map(|next| next.name.clone()),
+                alternative: self
+                    .alternatives
+                    .get(rank + 1)
+                    .map(|next| next.name.clone()),
                 is_over: rank == self.last(),
                 since: Some(Time(now)),
                 first_asked: position.place.first_asked,
@@ -123,18 +153,27 @@ impl Course<'_> {
             });
         }
         position.lost_part = lost(rank).map(|request| part_of(request).into());
-        position.deadline.take_if(|_| won.is_some() || position.lost_part.is_some());
+        position
+            .deadline
+            .take_if(|_| won.is_some() || position.lost_part.is_some());
         Move::Proceed(position)
     }
 
     /// The retries that are left to a request of this place, by its own number.
     pub fn retries(&self, place: &Place) -> RetryStrategy {
-        let next_delay = self.strategy.delay_before(place.uncounted.saturating_add(2));
+        let next_delay = self
+            .strategy
+            .delay_before(place.uncounted.saturating_add(2));
         let Some(delay) = next_delay.filter(|_| self.rank(place) == self.last()) else {
-            return RetryStrategy { backoff_limit_count: Some(0), ..self.strategy };
+            return RetryStrategy {
+                backoff_limit_count: Some(0),
+                ..self.strategy
+            };
         };
-        let limit =
-            self.strategy.backoff_limit_count.unwrap_or(provreq_api::kueue::DEFAULT_BACKOFF_LIMIT_COUNT);
+        let limit = self
+            .strategy
+            .backoff_limit_count
+            .unwrap_or(provreq_api::kueue::DEFAULT_BACKOFF_LIMIT_COUNT);
         RetryStrategy {
             backoff_limit_count: Some(limit.saturating_sub_unsigned(place.uncounted)),
             backoff_base_seconds: Some(delay.as_secs().try_into().unwrap_or(i32::MAX)),
@@ -143,13 +182,25 @@ impl Course<'_> {
     }
 
     fn position(&self, rank: usize, sight: &Sight, bookmarked: Option<Place>) -> Position {
-        let places = sight.of_part(self.lead).into_iter().chain(&sight.requests).map(Place::of);
-        let mut place = places.chain(bookmarked).find(|place| self.rank(place) == rank).unwrap_or_default();
+        let places = sight
+            .of_part(self.lead)
+            .into_iter()
+            .chain(&sight.requests)
+            .map(Place::of);
+        let mut place = places
+            .chain(bookmarked)
+            .find(|place| self.rank(place) == rank)
+            .unwrap_or_default();
         let alternative = self.alternatives.get(rank);
         place.alternative = alternative.map(|alternative| alternative.name.clone());
         let end = |patience: Duration| place.since.as_ref()?.0.checked_add(patience).ok();
         let deadline = alternative.and_then(|alternative| end(alternative.patience?));
-        Position { rank, place, deadline, lost_part: None }
+        Position {
+            rank,
+            place,
+            deadline,
+            lost_part: None,
+        }
     }
 
     /// An alternative that is no longer described counts as the first, which then finds its request outdated.
@@ -157,7 +208,8 @@ impl Course<'_> {
         if place.is_over {
             return self.last() + 1;
         }
-        let is_it = |alternative: &Alternative| Some(&alternative.name) == place.alternative.as_ref();
+        let is_it =
+            |alternative: &Alternative| Some(&alternative.name) == place.alternative.as_ref();
         self.alternatives.iter().position(is_it).unwrap_or(0)
     }
 
@@ -167,16 +219,28 @@ impl Course<'_> {
 
     /// Whether the request has ended, and no attempt follows it.
     fn is_lost(&self, request: &ProvisioningRequest, now: Timestamp) -> bool {
-        let Booking::Ended { how, .. } = Booking::of(request, now) else { return false };
+        let Booking::Ended { how, .. } = Booking::of(request, now) else {
+            return false;
+        };
         let next = marks::number(request).saturating_add(1);
-        how == Ending::Revoked || self.retries(&Place::of(request)).delay_before(next).is_none()
+        how == Ending::Revoked
+            || self
+                .retries(&Place::of(request))
+                .delay_before(next)
+                .is_none()
     }
 }
 
 pub(super) fn as_read(request: &ProvisioningRequest) -> Deletion {
-    Deletion { resource_version: request.resource_version(), ..Deletion::of_request(request) }
+    Deletion {
+        resource_version: request.resource_version(),
+        ..Deletion::of_request(request)
+    }
 }
 
 pub(super) fn part_of(request: &ProvisioningRequest) -> &str {
-    request.labels().get(PROVISION_LABEL).map_or("", String::as_str)
+    request
+        .labels()
+        .get(PROVISION_LABEL)
+        .map_or("", String::as_str)
 }

@@ -43,7 +43,11 @@ pub struct Search {
 impl Provision {
     /// Makes a search of it. Without parts or alternatives, that resumes whatever the provision has begun.
     pub fn search(self) -> Search {
-        Search { provision: self, alternatives: Vec::new(), is_in_parts: false }
+        Search {
+            provision: self,
+            alternatives: Vec::new(),
+            is_in_parts: false,
+        }
     }
 }
 

@@ -42,11 +42,24 @@ pub(super) fn next<'a>(
     due: &HashSet<String>,
     now: Timestamp,
 ) -> Next<'a> {
-    let mut queue: Vec<_> = requests.into_iter().filter(|request| is_queued(request, now)).collect();
+    let mut queue: Vec<_> = requests
+        .into_iter()
+        .filter(|request| is_queued(request, now))
+        .collect();
     queue.sort_by_cached_key(|request| (Place::of(request).first_asked, request.name_any()));
-    let is_due =
-        |request: &ProvisioningRequest| request.metadata.uid.as_ref().is_some_and(|uid| due.contains(uid));
-    queue.truncate(queue.iter().rposition(|request| is_due(request)).map_or(0, |last| last + 1));
+    let is_due = |request: &ProvisioningRequest| {
+        request
+            .metadata
+            .uid
+            .as_ref()
+            .is_some_and(|uid| due.contains(uid))
+    };
+    queue.truncate(
+        queue
+            .iter()
+            .rposition(|request| is_due(request))
+            .map_or(0, |last| last + 1),
+    );
 
     let mut passed: Vec<&ProvisioningRequest> = Vec::new();
     let mut shortest_rest = None::<Duration>;
@@ -80,7 +93,11 @@ pub(super) fn next<'a>(
 fn needs_as_much(request: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {
     let has_as_many = |(position, set): (usize, &provreq_api::v1::PodSet)| {
         marks::needs(request, position) == marks::needs(other, position)
-            && request.spec.pod_sets.get(position).is_some_and(|own| own.count >= set.count)
+            && request
+                .spec
+                .pod_sets
+                .get(position)
+                .is_some_and(|own| own.count >= set.count)
     };
     request.spec.provisioning_class_name == other.spec.provisioning_class_name
         && other.spec.pod_sets.iter().enumerate().all(has_as_many)

@@ -14,8 +14,9 @@ use super::{
 use crate::{
     Error,
     provision::{
-        Capacity, Coverage, OccupiedReason, Outcome, PROVISION_LABEL, Provision, ProvisionError, Status,
-        Step, WorkloadState, clients::Deleted, decide::Deletion, marks, place::SEARCH_LABEL,
+        Capacity, Coverage, OccupiedReason, Outcome, PROVISION_LABEL, Provision, ProvisionError,
+        Status, Step, WorkloadState, clients::Deleted, decide::Deletion, marks,
+        place::SEARCH_LABEL,
     },
 };
 
@@ -55,8 +56,12 @@ impl Search {
             match self.step_parts(&turn, workload).await {
                 Err(error) if turn.may_be_overtaken(&error, &mut basis) => {}
                 // The request has ended since it was listed, and another alternative may follow.
-                Ok(Status { step: Step::GaveUp(_), .. })
-                    if workload == WorkloadState::Waiting && !turn.is_lost && turn.is_new(&mut basis) => {}
+                Ok(Status {
+                    step: Step::GaveUp(_),
+                    ..
+                }) if workload == WorkloadState::Waiting
+                    && !turn.is_lost
+                    && turn.is_new(&mut basis) => {}
                 result => return result,
             }
         }
@@ -68,18 +73,29 @@ impl Search {
     ///
     /// As [`Provision::release`].
     pub async fn release(&self) -> Result<(), Error> {
-        let Provision { clients, description } = &self.provision;
+        let Provision {
+            clients,
+            description,
+        } = &self.provision;
         let requests = clients.raw_requests();
         // The workload may have had other pod sets.
         let listed = requests
             .list(&ListParams::default().labels(&format!("{SEARCH_LABEL}={}", description.label())))
             .await?;
-        let mut names: BTreeSet<_> =
-            listed.iter().filter_map(|request| request.labels().get(PROVISION_LABEL).cloned()).collect();
+        let mut names: BTreeSet<_> = listed
+            .iter()
+            .filter_map(|request| request.labels().get(PROVISION_LABEL).cloned())
+            .collect();
         names.insert(description.label());
         for label in self.parts().iter().map(|part| part.description.label()) {
             // A part may have only templates as yet. Requests that were not listed are another provision's.
-            if !names.contains(&label) && requests.list(&marks::selection(&label)).await?.items.is_empty() {
+            if !names.contains(&label)
+                && requests
+                    .list(&marks::selection(&label))
+                    .await?
+                    .items
+                    .is_empty()
+            {
                 names.insert(label);
             }
         }
@@ -94,20 +110,44 @@ impl Search {
     }
 
     async fn release_bookmark(&self) -> Result<(), Error> {
-        let Provision { clients, description } = &self.provision;
-        let found = clients.templates.get_opt(&bookmark::name(&description.label())).await?;
-        let is_ours = |found: &_| description.owner.is_none() || !description.has_other_owner(found);
-        self.delete(found.filter(is_ours).iter().map(Deletion::of_template).collect()).await
+        let Provision {
+            clients,
+            description,
+        } = &self.provision;
+        let found = clients
+            .templates
+            .get_opt(&bookmark::name(&description.label()))
+            .await?;
+        let is_ours =
+            |found: &_| description.owner.is_none() || !description.has_other_owner(found);
+        self.delete(
+            found
+                .filter(is_ours)
+                .iter()
+                .map(Deletion::of_template)
+                .collect(),
+        )
+        .await
     }
 
     /// Once all parts are booked, the bookmark would only mislead a later search of the same name.
     pub(super) async fn finish(&self, turn: &Turn) -> Result<(), Error> {
-        self.delete(turn.sight.bookmark.iter().map(Deletion::of_template).collect()).await
+        self.delete(
+            turn.sight
+                .bookmark
+                .iter()
+                .map(Deletion::of_template)
+                .collect(),
+        )
+        .await
     }
 
     /// Makes the moves that come before any part is stepped. The search's own end is an error.
     pub(super) async fn turn(&self, workload: WorkloadState) -> Result<Turn, ProvisionError> {
-        let Provision { clients, description } = &self.provision;
+        let Provision {
+            clients,
+            description,
+        } = &self.provision;
         if let Some(record) = &description.gave_up {
             return Err(Outcome::Recorded(record.clone()).into());
         }
@@ -134,8 +174,11 @@ impl Search {
                     });
                 }
                 Move::Bookmark(place) => {
-                    let model = lead.plan(1)?.and_then(|plan| plan.templates().next().cloned());
-                    let wanted = bookmark::like(&description.label(), model.unwrap_or_default(), &place);
+                    let model = lead
+                        .plan(1)?
+                        .and_then(|plan| plan.templates().next().cloned());
+                    let wanted =
+                        bookmark::like(&description.label(), model.unwrap_or_default(), &place);
                     bookmark::put(clients, &wanted, sight.bookmark.as_ref()).await?;
                 }
                 Move::Delete(deletions) => self.delete(deletions).await?,
@@ -144,13 +187,25 @@ impl Search {
                     let mut parts = self.parts_at(&course, &position, &sight);
                     // No other part may buy nodes for a workload that cannot start.
                     parts.sort_by_key(|part| Some(part.description.label()) != position.lost_part);
-                    let Position { rank, place, deadline, lost_part } = position;
+                    let Position {
+                        rank,
+                        place,
+                        deadline,
+                        lost_part,
+                    } = position;
                     let patience = self
                         .alternatives
                         .get(rank)
                         .and_then(|it| it.patience)
                         .filter(|_| place.since.is_none());
-                    return Ok(Turn { sight, rank, parts, deadline, patience, is_lost: lost_part.is_some() });
+                    return Ok(Turn {
+                        sight,
+                        rank,
+                        parts,
+                        deadline,
+                        patience,
+                        is_lost: lost_part.is_some(),
+                    });
                 }
             }
         }
@@ -158,33 +213,55 @@ impl Search {
     }
 
     async fn look(&self, workload: WorkloadState) -> Result<Sight, Error> {
-        let Provision { clients, description } = &self.provision;
-        let labels: Vec<_> = self.parts().iter().map(|part| part.description.label()).collect();
-        let selection = ListParams::default().labels(&format!("{PROVISION_LABEL} in ({})", labels.join(",")));
+        let Provision {
+            clients,
+            description,
+        } = &self.provision;
+        let labels: Vec<_> = self
+            .parts()
+            .iter()
+            .map(|part| part.description.label())
+            .collect();
+        let selection =
+            ListParams::default().labels(&format!("{PROVISION_LABEL} in ({})", labels.join(",")));
         let mut sight = Sight::default();
         for raw in clients.raw_requests().list(&selection).await? {
             // A part's own step reports what is left out here.
-            let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(raw)) else { continue };
+            let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(raw)) else {
+                continue;
+            };
             // Another provision may have a part's name.
             let is_a_part = description.has_labelled(&request)
                 || request.labels().get(SEARCH_LABEL) == Some(&description.label());
-            let is_ours =
-                is_a_part && (workload == WorkloadState::Started || !description.has_other_owner(&request));
-            if is_ours && marks::attempt(&request).is_some() && request.metadata.deletion_timestamp.is_none()
+            let is_ours = is_a_part
+                && (workload == WorkloadState::Started || !description.has_other_owner(&request));
+            if is_ours
+                && marks::attempt(&request).is_some()
+                && request.metadata.deletion_timestamp.is_none()
             {
                 sight.requests.push(request);
             }
         }
         if workload == WorkloadState::Waiting {
-            let found = clients.templates.get_opt(&bookmark::name(&description.label())).await?;
-            sight.is_bookmark_taken = found.as_ref().is_some_and(|found| description.has_other_owner(found));
-            sight.bookmark =
-                found.filter(|found| !sight.is_bookmark_taken && found.metadata.deletion_timestamp.is_none());
+            let found = clients
+                .templates
+                .get_opt(&bookmark::name(&description.label()))
+                .await?;
+            sight.is_bookmark_taken = found
+                .as_ref()
+                .is_some_and(|found| description.has_other_owner(found));
+            sight.bookmark = found.filter(|found| {
+                !sight.is_bookmark_taken && found.metadata.deletion_timestamp.is_none()
+            });
         }
         Ok(sight)
     }
 
-    async fn step_parts(&self, turn: &Turn, workload: WorkloadState) -> Result<Status, ProvisionError> {
+    async fn step_parts(
+        &self,
+        turn: &Turn,
+        workload: WorkloadState,
+    ) -> Result<Status, ProvisionError> {
         let mut booked = Vec::new();
         for (position, part) in turn.parts.iter().enumerate() {
             let mut status = part.reconcile(workload).await?;
@@ -218,11 +295,16 @@ impl Search {
     pub(super) async fn withdraw(&self, turn: &Turn, unbooked: usize) -> Result<(), Error> {
         let now = self.provision.clients.connection.now();
         let is_later = |request: &&ProvisioningRequest| {
-            turn.parts[unbooked + 1..].iter().any(|part| part.description.label() == part_of(request))
+            turn.parts[unbooked + 1..]
+                .iter()
+                .any(|part| part.description.label() == part_of(request))
         };
         let later = turn.sight.requests.iter().filter(is_later);
         self.delete(
-            later.filter(|request| Booking::of(request, now) == Booking::Waiting).map(as_read).collect(),
+            later
+                .filter(|request| Booking::of(request, now) == Booking::Waiting)
+                .map(as_read)
+                .collect(),
         )
         .await
     }
@@ -237,27 +319,45 @@ impl Search {
     }
 
     pub(super) fn time_to(&self, end: Option<Timestamp>) -> Option<Duration> {
-        Some(end?.duration_since(self.provision.clients.connection.now()).try_into().unwrap_or_default())
+        Some(
+            end?.duration_since(self.provision.clients.connection.now())
+                .try_into()
+                .unwrap_or_default(),
+        )
     }
 }
 
 impl Turn {
     /// Whether the error may only mean that another process has moved on to another alternative.
     pub fn may_be_overtaken(&self, error: &ProvisionError, before: &mut Option<Basis>) -> bool {
-        matches!(error, ProvisionError::Occupied { reason: OccupiedReason::Outdated, .. })
-            && self.is_new(before)
+        matches!(
+            error,
+            ProvisionError::Occupied {
+                reason: OccupiedReason::Outdated,
+                ..
+            }
+        ) && self.is_new(before)
     }
 
     /// Whether it has another alternative or other requests than the turn that was last doubted.
     fn is_new(&self, before: &mut Option<Basis>) -> bool {
-        let basis = (self.rank, self.sight.requests.iter().map(ResourceExt::uid).collect());
+        let basis = (
+            self.rank,
+            self.sight.requests.iter().map(ResourceExt::uid).collect(),
+        );
         before.replace(basis.clone()) != Some(basis)
     }
 }
 
 fn gave_up(outcome: Outcome) -> Status {
     let step = Step::GaveUp(outcome);
-    Status { step, current: None, look_again: None, coverage: Coverage::NoRequest, warnings: Vec::new() }
+    Status {
+        step,
+        current: None,
+        look_again: None,
+        coverage: Coverage::NoRequest,
+        warnings: Vec::new(),
+    }
 }
 
 /// The status of parts that are all ready.
@@ -266,7 +366,10 @@ fn joined(parts: Vec<Status>) -> Status {
         Step::Ready(capacity) => Some(capacity.clone()),
         Step::LookAgain(_) | Step::GaveUp(_) => None,
     });
-    let uncovered = parts.iter().map(|part| part.coverage.clone()).find(|found| *found != Coverage::Covered);
+    let uncovered = parts
+        .iter()
+        .map(|part| part.coverage.clone())
+        .find(|found| *found != Coverage::Covered);
     Status {
         step: Step::Ready(Capacity::joined(capacities)),
         current: parts.iter().find_map(|part| part.current.clone()),

@@ -36,12 +36,19 @@ impl Search {
     }
 
     /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
-    pub fn progress(&self, deadline: Duration) -> BoxStream<'static, Result<Progress, ProvisionError>> {
+    pub fn progress(
+        &self,
+        deadline: Duration,
+    ) -> BoxStream<'static, Result<Progress, ProvisionError>> {
         let search = self.clone();
         as_stream(|mut report| async move { search.run(deadline, &mut *report).await })
     }
 
-    async fn run(&self, deadline: Duration, report: &mut Reporter<'_>) -> Result<Capacity, ProvisionError> {
+    async fn run(
+        &self,
+        deadline: Duration,
+        report: &mut Reporter<'_>,
+    ) -> Result<Capacity, ProvisionError> {
         let mut said = Said::default();
         let mut report = |progress| {
             if said.is_news(&progress) {
@@ -65,7 +72,10 @@ impl Search {
                     source = None;
                     wait.grace.went_well();
                 }
-                Err(ProvisionError::TimedOut { explanation: later, source: cause }) => {
+                Err(ProvisionError::TimedOut {
+                    explanation: later,
+                    source: cause,
+                }) => {
                     explanation = later.or(explanation);
                     source = cause.or(source);
                     wait.grace.went_well();
@@ -78,7 +88,10 @@ impl Search {
                 Err(error) => return Err(error),
             }
         }
-        Err(ProvisionError::TimedOut { explanation, source })
+        Err(ProvisionError::TimedOut {
+            explanation,
+            source,
+        })
     }
 }
 
@@ -96,7 +109,9 @@ struct Wait<'a> {
 impl Wait<'_> {
     /// `None` if it is time for another look.
     async fn round(&mut self) -> Result<Option<Capacity>, ProvisionError> {
-        let turn = self.in_time(self.search.turn(WorkloadState::Waiting)).await?;
+        let turn = self
+            .in_time(self.search.turn(WorkloadState::Waiting))
+            .await?;
         let has_nothing = turn.sight.requests.is_empty() && turn.sight.bookmark.is_none();
         if let Some(outcome) = self.deleted.take().filter(|_| has_nothing) {
             return Err(outcome.into());
@@ -118,7 +133,9 @@ impl Wait<'_> {
         let mut booked: Vec<Capacity> = Vec::new();
         for (position, part) in turn.parts.iter().enumerate() {
             let requests = turn.sight.of_part(&part.description.label());
-            let was_booked = requests.iter().any(|request| Booking::of(request, now).is_usable());
+            let was_booked = requests
+                .iter()
+                .any(|request| Booking::of(request, now).is_usable());
             let capacity = if requests.is_empty() {
                 // Making a request may take longer than the alternative has left.
                 let status = self.in_time(part.reconcile(WorkloadState::Waiting)).await?;
@@ -128,14 +145,24 @@ impl Wait<'_> {
                     .map(Progress::Warning)
                     .chain(status.current.map(Progress::Update));
                 news.for_each(&mut self.report);
-                let Step::Ready(capacity) = status.step else { return Ok(None) };
+                let Step::Ready(capacity) = status.step else {
+                    return Ok(None);
+                };
                 capacity
             } else {
                 if !was_booked {
                     self.search.withdraw(turn, position).await?;
                 }
-                let end = booked.iter().filter_map(Capacity::booking_end).chain(turn.deadline).min();
-                let until_look = self.search.time_to(end).unwrap_or(RESYNC).clamp(LEAST_WAIT, RESYNC);
+                let end = booked
+                    .iter()
+                    .filter_map(Capacity::booking_end)
+                    .chain(turn.deadline)
+                    .min();
+                let until_look = self
+                    .search
+                    .time_to(end)
+                    .unwrap_or(RESYNC)
+                    .clamp(LEAST_WAIT, RESYNC);
                 part.run(until_look.min(self.left()), self.report).await?
             };
             // While it waited, the earlier parts may have lost their bookings.
@@ -152,8 +179,12 @@ impl Wait<'_> {
     where
         F: Future<Output = Result<T, ProvisionError>>,
     {
-        timeout(self.left(), call)
-            .map(|result| result.unwrap_or(Err(ProvisionError::TimedOut { explanation: None, source: None })))
+        timeout(self.left(), call).map(|result| {
+            result.unwrap_or(Err(ProvisionError::TimedOut {
+                explanation: None,
+                source: None,
+            }))
+        })
     }
 
     fn left(&self) -> Duration {
@@ -168,14 +199,21 @@ struct Said(Vec<(String, String)>);
 impl Said {
     fn is_news(&mut self, progress: &Progress) -> bool {
         let (subject, text) = match progress {
-            Progress::Update(update) => {
-                (update.request.clone(), format!("{:?} {update}", update.alternative))
+            Progress::Update(update) => (
+                update.request.clone(),
+                format!("{:?} {update}", update.alternative),
+            ),
+            Progress::Warning(warning) => {
+                (format!("{} {}", warning.code, warning.path), String::new())
             }
-            Progress::Warning(warning) => (format!("{} {}", warning.code, warning.path), String::new()),
             Progress::Trouble(text) => ("trouble ".into(), text.clone()),
             Progress::RetryIn(_) | Progress::Ready(_) => return true,
         };
-        let earlier = self.0.iter().position(|(earlier, _)| *earlier == subject).map(|at| self.0.remove(at));
+        let earlier = self
+            .0
+            .iter()
+            .position(|(earlier, _)| *earlier == subject)
+            .map(|at| self.0.remove(at));
         self.0.push((subject, text.clone()));
         earlier.is_none_or(|(_, earlier)| earlier != text)
     }

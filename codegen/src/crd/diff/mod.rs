@@ -6,7 +6,9 @@ use std::{collections::BTreeSet, fmt};
 
 use serde_json::{Value, json};
 
-use super::{Crd, defaults, entries, enum_of, items, shape::ShapeDifference, shape_differences, to_json};
+use super::{
+    Crd, defaults, entries, enum_of, items, shape::ShapeDifference, shape_differences, to_json,
+};
 
 /// One difference between two CRDs.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,8 +27,12 @@ pub struct Change {
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = match self {
-            Self { is_breaking: true, .. } => "breaking",
-            Self { is_caution: true, .. } => "caution",
+            Self {
+                is_breaking: true, ..
+            } => "breaking",
+            Self {
+                is_caution: true, ..
+            } => "caution",
             _ => "safe",
         };
         write!(f, "{word}: {}: {}", self.path, self.description)
@@ -39,7 +45,12 @@ impl fmt::Display for Change {
 pub fn diff(old: &[Crd], new: &[Crd]) -> Vec<Change> {
     let by_name = |crds: &[Crd]| -> Value {
         crds.iter()
-            .map(|crd| (crd.metadata.name.clone().unwrap_or_default(), spec_with_defaults(crd)))
+            .map(|crd| {
+                (
+                    crd.metadata.name.clone().unwrap_or_default(),
+                    spec_with_defaults(crd),
+                )
+            })
             .collect()
     };
     let mut differ = Differ(Vec::new());
@@ -53,51 +64,89 @@ const SAFE: bool = false;
 fn spec_with_defaults(crd: &Crd) -> Value {
     let mut crd = crd.clone();
     let names = &mut crd.spec.names;
-    names.list_kind.get_or_insert_with(|| format!("{}List", names.kind));
-    names.singular.get_or_insert_with(|| names.kind.to_lowercase());
-    crd.spec.conversion.take_if(|conversion| conversion.strategy == "None");
-    crd.spec.preserve_unknown_fields.take_if(|preserve| !*preserve);
+    names
+        .list_kind
+        .get_or_insert_with(|| format!("{}List", names.kind));
+    names
+        .singular
+        .get_or_insert_with(|| names.kind.to_lowercase());
+    crd.spec
+        .conversion
+        .take_if(|conversion| conversion.strategy == "None");
+    crd.spec
+        .preserve_unknown_fields
+        .take_if(|preserve| !*preserve);
     to_json(&crd)["spec"].take()
 }
 
 /// Whether a schema keeps any JSON, and limits none.
 fn takes_anything(schema: &Value) -> bool {
     const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
-    let is_harmless = |key: &String| [KEEPS_UNKNOWN, "description", "nullable"].contains(&key.as_str());
+    let is_harmless =
+        |key: &String| [KEEPS_UNKNOWN, "description", "nullable"].contains(&key.as_str());
     schema[KEEPS_UNKNOWN] == true && entries(schema).all(|(key, _)| is_harmless(key))
 }
 
 fn storage(spec: &Value) -> Option<&Value> {
-    items(&spec["versions"]).iter().find(|version| version["storage"] == true)
+    items(&spec["versions"])
+        .iter()
+        .find(|version| version["storage"] == true)
 }
 
 /// Where the server would relabel a served version's objects into another shape.
 fn misfits(spec: &Value) -> Vec<(&str, ShapeDifference)> {
-    let Some(stored) = storage(spec).filter(|_| spec["conversion"].is_null()) else { return Vec::new() };
+    let Some(stored) = storage(spec).filter(|_| spec["conversion"].is_null()) else {
+        return Vec::new();
+    };
     let mut misfits = Vec::new();
-    for version in items(&spec["versions"]).iter().filter(|version| version["served"] == true) {
+    for version in items(&spec["versions"])
+        .iter()
+        .filter(|version| version["served"] == true)
+    {
         let name = version["name"].as_str().unwrap_or_default();
         let [own, stored] = [version, stored].map(|version| &version["schema"]["openAPIV3Schema"]);
-        misfits.extend(shape_differences(own, stored).into_iter().map(|difference| (name, difference)));
+        misfits.extend(
+            shape_differences(own, stored)
+                .into_iter()
+                .map(|difference| (name, difference)),
+        );
     }
     misfits
 }
 
 /// Each key whose value differs, with both values. An absent one is null.
-fn changed<'a>(old: &'a Value, new: &'a Value) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
-    let keys: BTreeSet<_> = entries(old).chain(entries(new)).map(|(key, _)| key.as_str()).collect();
-    keys.into_iter().map(|key| (key, &old[key], &new[key])).filter(|(_, old, new)| old != new)
+fn changed<'a>(
+    old: &'a Value,
+    new: &'a Value,
+) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
+    let keys: BTreeSet<_> = entries(old)
+        .chain(entries(new))
+        .map(|(key, _)| key.as_str())
+        .collect();
+    keys.into_iter()
+        .map(|key| (key, &old[key], &new[key]))
+        .filter(|(_, old, new)| old != new)
 }
 
 struct Differ(Vec<Change>);
 
 impl Differ {
     fn push(&mut self, is_breaking: bool, path: &str, description: String) {
-        self.0.push(Change { is_breaking, is_caution: false, path: path.trim().into(), description });
+        self.0.push(Change {
+            is_breaking,
+            is_caution: false,
+            path: path.trim().into(),
+            description,
+        });
     }
 
     fn caution(&mut self, path: &str, description: String) {
-        self.0.push(Change { is_breaking: false, is_caution: true, path: path.trim().into(), description });
+        self.0.push(Change {
+            is_breaking: false,
+            is_caution: true,
+            path: path.trim().into(),
+            description,
+        });
     }
 
     fn value(&mut self, is_breaking: bool, path: &str, key: &str, old: &Value, new: &Value) {
@@ -142,7 +191,10 @@ impl Differ {
         self.new_misfits(old, new, path);
         let has_several_versions = items(&new["versions"]).len() > 1;
         let by_name = |versions: &Value| -> Value {
-            items(versions).iter().map(|v| (v["name"].as_str().unwrap_or_default(), v.clone())).collect()
+            items(versions)
+                .iter()
+                .map(|v| (v["name"].as_str().unwrap_or_default(), v.clone()))
+                .collect()
         };
         for (key, old, new) in changed(old, new) {
             match key {
@@ -163,11 +215,17 @@ impl Differ {
                         format!("conversion webhook {what}; it must answer before this is applied"),
                     );
                 }
-                "conversion" => self.push(has_several_versions, path, "conversion webhook removed".into()),
+                "conversion" => self.push(
+                    has_several_versions,
+                    path,
+                    "conversion webhook removed".into(),
+                ),
                 "names" => {
                     for (key, old, new) in changed(old, new) {
                         match key {
-                            "shortNames" | "categories" => self.set(SAFE, path, key, items(old), items(new)),
+                            "shortNames" | "categories" => {
+                                self.set(SAFE, path, key, items(old), items(new))
+                            }
                             _ => self.value(BREAKING, path, key, old, new),
                         }
                     }
@@ -178,7 +236,8 @@ impl Differ {
     }
 
     fn new_misfits(&mut self, old: &Value, new: &Value, path: &str) {
-        let [stored_before, stored] = [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
+        let [stored_before, stored] =
+            [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
         let known = misfits(old);
         let mut found = misfits(new);
         if stored == stored_before {
@@ -202,13 +261,21 @@ impl Differ {
     fn version(&mut self, old: &Value, new: &Value, path: &str) {
         for (key, old, new) in changed(old, new) {
             match key {
-                "schema" => {
-                    self.schema(&old["openAPIV3Schema"], &new["openAPIV3Schema"], &format!("{path} "))
+                "schema" => self.schema(
+                    &old["openAPIV3Schema"],
+                    &new["openAPIV3Schema"],
+                    &format!("{path} "),
+                ),
+                "additionalPrinterColumns" => {
+                    self.push(SAFE, path, "printer columns changed".into())
                 }
-                "additionalPrinterColumns" => self.push(SAFE, path, "printer columns changed".into()),
-                "deprecated" | "deprecationWarning" | "storage" => self.value(SAFE, path, key, old, new),
+                "deprecated" | "deprecationWarning" | "storage" => {
+                    self.value(SAFE, path, key, old, new)
+                }
                 "served" => self.value(*new != true, path, key, old, new),
-                "selectableFields" => self.set(SAFE, path, "selectable field", items(old), items(new)),
+                "selectableFields" => {
+                    self.set(SAFE, path, "selectable field", items(old), items(new))
+                }
                 "subresources" => {
                     for (name, old, new) in changed(old, new) {
                         // A new status subresource makes the server ignore the status in ordinary writes.
@@ -243,14 +310,19 @@ impl Differ {
             // kube leaves the branches empty.
             "anyOf" => {
                 is_int_or_string
-                    && [json!([{ "type": "integer" }, { "type": "string" }]), json!([{}, {}])].contains(value)
+                    && [
+                        json!([{ "type": "integer" }, { "type": "string" }]),
+                        json!([{}, {}]),
+                    ]
+                    .contains(value)
             }
             _ => value == false,
         };
         let explicit = |schema: &Value| -> Value {
             let values = enum_of(schema);
             let keywords = entries(schema).filter(|(key, value)| {
-                !is_implied(key, value) && (*key != "allOf" || **value != json!([{ "enum": values }]))
+                !is_implied(key, value)
+                    && (*key != "allOf" || **value != json!([{ "enum": values }]))
             });
             let mut explicit: Value = keywords.map(|(key, value)| (key, value.clone())).collect();
             explicit["enum"] = values.clone();
@@ -263,10 +335,14 @@ impl Differ {
                 "description" | "title" | "example" | "externalDocs" => {}
                 "type" if is_widened => self.caution(
                     path,
-                    format!("type {old} widened; clients that know only it may fail on other values"),
+                    format!(
+                        "type {old} widened; clients that know only it may fail on other values"
+                    ),
                 ),
                 "x-kubernetes-int-or-string" if is_widened => {}
-                "additionalProperties" if *old == true && takes_anything(new) && new["nullable"] == true => {
+                "additionalProperties"
+                    if *old == true && takes_anything(new) && new["nullable"] == true =>
+                {
                     self.push(SAFE, path, "values that are objects are now kept".into())
                 }
                 // The server ignores a status that comes with the rest of an object, and drops a null one.
@@ -276,24 +352,42 @@ impl Differ {
                     let adding_breaks = old_schema["x-kubernetes-preserve-unknown-fields"] == true;
                     let mut old = old.clone();
                     // Every object has these, whether or not its schema says so.
-                    for name in ["apiVersion", "kind", "metadata"].into_iter().filter(|_| path.ends_with(' '))
+                    for name in ["apiVersion", "kind", "metadata"]
+                        .into_iter()
+                        .filter(|_| path.ends_with(' '))
                     {
                         if old[name].is_null()
-                            && entries(&new[name]).all(|(key, _)| key == "type" || key == "description")
+                            && entries(&new[name])
+                                .all(|(key, _)| key == "type" || key == "description")
                         {
                             old[name] = new[name].clone();
                         }
                     }
-                    self.members(&old, new, &format!("{path}."), "field", adding_breaks, Self::schema);
+                    self.members(
+                        &old,
+                        new,
+                        &format!("{path}."),
+                        "field",
+                        adding_breaks,
+                        Self::schema,
+                    );
                 }
                 "items" | "additionalProperties" if old.is_object() && new.is_object() => {
                     self.schema(old, new, &format!("{path}[*]"));
                 }
                 "required" => self.set(BREAKING, path, "required field", items(old), items(new)),
-                "enum" if !old.is_null() && !new.is_null() => self.enum_values(items(old), items(new), path),
+                "enum" if !old.is_null() && !new.is_null() => {
+                    self.enum_values(items(old), items(new), path)
+                }
                 "x-kubernetes-validations" => self.rules([old_schema, new_schema], path),
                 "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
-                    self.value(!new.is_null() && (old.is_null() || is_above(old, new)), path, key, old, new);
+                    self.value(
+                        !new.is_null() && (old.is_null() || is_above(old, new)),
+                        path,
+                        key,
+                        old,
+                        new,
+                    );
                 }
                 "minimum" | "minLength" | "minItems" | "minProperties" => {
                     self.value(is_above(new, old), path, key, old, new);
@@ -311,13 +405,21 @@ impl Differ {
 
     /// A null among them goes with `nullable`, which has its own line.
     fn enum_values(&mut self, old: &[Value], new: &[Value], path: &str) {
-        for added in new.iter().filter(|value| !value.is_null() && !old.contains(value)) {
+        for added in new
+            .iter()
+            .filter(|value| !value.is_null() && !old.contains(value))
+        {
             self.caution(
                 path,
-                format!("enum value {added} added; clients that know only the others may fail on it"),
+                format!(
+                    "enum value {added} added; clients that know only the others may fail on it"
+                ),
             );
         }
-        for removed in old.iter().filter(|value| !value.is_null() && !new.contains(value)) {
+        for removed in old
+            .iter()
+            .filter(|value| !value.is_null() && !new.contains(value))
+        {
             self.push(BREAKING, path, format!("enum value {removed} removed"));
         }
     }

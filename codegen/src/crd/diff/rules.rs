@@ -19,14 +19,24 @@ impl Differ {
     /// Any change to what is enforced breaks: a dropped rule was a promise to whoever reads the objects.
     pub(super) fn rules(&mut self, schemas: [&Value; 2], path: &str) {
         let [before, after] = schemas.map(Rule::all_of);
-        let mut removed: Vec<_> = before.iter().filter(|old| !after.iter().any(|new| new.is(old))).collect();
-        let mut added: Vec<_> = after.iter().filter(|new| !before.iter().any(|old| old.is(new))).collect();
+        let mut removed: Vec<_> = before
+            .iter()
+            .filter(|old| !after.iter().any(|new| new.is(old)))
+            .collect();
+        let mut added: Vec<_> = after
+            .iter()
+            .filter(|new| !before.iter().any(|old| old.is(new)))
+            .collect();
         if removed.is_empty() && added.is_empty() {
             return self.push(SAFE, path, "rule messages or order changed".into());
         }
 
         for new in added.extract_if(.., |new| rules_judge_alike(["true", new.text], schemas)) {
-            self.push(SAFE, path, format!("rule {} added, which earlier objects keep", new.excerpt()));
+            self.push(
+                SAFE,
+                path,
+                format!("rule {} added, which earlier objects keep", new.excerpt()),
+            );
         }
         let is_alike = |old: &Rule, new: &Rule| {
             old.runs_without_old_value == new.runs_without_old_value
@@ -36,13 +46,21 @@ impl Differ {
             self.push(
                 SAFE,
                 path,
-                format!("rule {} rewritten, to the same effect on earlier objects", old.excerpt()),
+                format!(
+                    "rule {} rewritten, to the same effect on earlier objects",
+                    old.excerpt()
+                ),
             );
         }
-        let has_its_message = |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;
+        let has_its_message =
+            |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;
         let mut rewritten = take_pairs(&mut removed, &mut added, has_its_message);
         rewritten.extend(take_pairs(&mut removed, &mut added, |_, _| true));
-        for (rules, what) in [(rewritten, "rewritten"), (added, "added"), (removed, "removed")] {
+        for (rules, what) in [
+            (rewritten, "rewritten"),
+            (added, "added"),
+            (removed, "removed"),
+        ] {
             for rule in rules {
                 self.push(BREAKING, path, format!("rule {} {what}", rule.excerpt()));
             }
@@ -70,7 +88,10 @@ impl<'a> Rule<'a> {
             message: rule["message"].as_str(),
             runs_without_old_value: rule["optionalOldSelf"] == true,
         };
-        items(&schema["x-kubernetes-validations"]).iter().map(rule).collect()
+        items(&schema["x-kubernetes-validations"])
+            .iter()
+            .map(rule)
+            .collect()
     }
 
     fn is(&self, other: &Self) -> bool {

@@ -22,7 +22,10 @@ impl Maps {
         for (name, child) in properties() {
             self.find(child, &format!("{path}.{name}"));
         }
-        for child in ["items", "additionalProperties"].into_iter().filter_map(|key| schema.get(key)) {
+        for child in ["items", "additionalProperties"]
+            .into_iter()
+            .filter_map(|key| schema.get(key))
+        {
             self.find(child, &format!("{path}.*"));
         }
     }

@@ -26,12 +26,18 @@ pub(crate) fn apply(kinds: &[KindModel], crates: &Crates) -> Result<Module, Erro
     for kind in kinds {
         for version in kind.versions.iter().filter(|version| version.served) {
             let docs = format!("Apply configurations for `{}`.", kind.api_version(version));
-            let (_, file) = files.entry(kind.group_version_name(version)).or_insert((docs, File::default()));
+            let (_, file) = files
+                .entry(kind.group_version_name(version))
+                .or_insert((docs, File::default()));
             file.add(kind, version, crates)?;
         }
     }
     let modules = files.into_iter().map(|(name, (docs, File { items, .. }))| {
-        Module::new(&name, &docs, quote!(use #runtime::apply; use serde::{Deserialize, Serialize}; #items))
+        Module::new(
+            &name,
+            &docs,
+            quote!(use #runtime::apply; use serde::{Deserialize, Serialize}; #items),
+        )
     });
     let docs = "What to send in a server-side apply, by group and version.";
     Ok(Module::new("apply", docs, TokenStream::new()).with_children(modules))
@@ -45,15 +51,29 @@ struct File {
 }
 
 impl File {
-    fn add(&mut self, kind: &KindModel, version: &VersionModel, crates: &Crates) -> Result<(), Error> {
+    fn add(
+        &mut self,
+        kind: &KindModel,
+        version: &VersionModel,
+        crates: &Crates,
+    ) -> Result<(), Error> {
         let types = &version.types;
         let names = configuration_names(types);
-        let mut emitter = Emitter { types, crates, names, pending: Vec::new(), problems: Vec::new() };
+        let mut emitter = Emitter {
+            types,
+            crates,
+            names,
+            pending: Vec::new(),
+            problems: Vec::new(),
+        };
         self.items.extend(emitter.root(kind, version));
         while !emitter.pending.is_empty() {
             let id = emitter.pending.remove(0);
             let identity = types.identity(&Ty::Local(id.clone()));
-            match self.defined.insert(emitter.names[&id].clone(), identity.clone()) {
+            match self
+                .defined
+                .insert(emitter.names[&id].clone(), identity.clone())
+            {
                 None => self.items.extend(emitter.nested(&id)),
                 Some(earlier) if earlier == identity => {}
                 Some(_) => {
@@ -96,8 +116,10 @@ impl Emitter<'_> {
         let serialize = self.serialize_root(&fields);
         let api_version = kind.api_version(version);
         let kind_name = kind.name();
-        let same_shape =
-            kind.versions.iter().filter(|other| kind.has_one_shape() || other.name == version.name);
+        let same_shape = kind
+            .versions
+            .iter()
+            .filter(|other| kind.has_one_shape() || other.name == version.name);
         let same_shape = same_shape.map(|other| kind.api_version(other));
         let mut maps = Maps::default();
         maps.find(&version.schema, "");
@@ -188,8 +210,11 @@ impl Emitter<'_> {
     }
 
     fn header(&self, source: &TypeDef, default: TokenStream, serde: TokenStream) -> TokenStream {
-        let docs =
-            doc(format!("The fields of a [`{}`]({}) that one manager owns.", source.name, self.link(source)));
+        let docs = doc(format!(
+            "The fields of a [`{}`]({}) that one manager owns.",
+            source.name,
+            self.link(source)
+        ));
         let naming = &source.naming;
         let partial_eq = self.types.root().is_partial_eq.then(|| quote!(PartialEq,));
         quote! {
@@ -207,15 +232,18 @@ impl Emitter<'_> {
         let member = |field: &&Field| {
             let ty = &value_type(field);
             if let Some(obstacle) = self.obstacle(ty) {
-                self.problems.push(format!("`{owner}::{}`: {obstacle}", field.name()));
+                self.problems
+                    .push(format!("`{owner}::{}`: {obstacle}", field.name()));
             }
             let type_ = self.type_of(ty);
             let (parameter, value) = self.setter_input(ty);
             let member = &field.member;
             let naming = &field.naming;
             let name = field.name();
-            let field_docs =
-                doc(format!("See [`{owner}::{name}`]({}#structfield.{name}).", self.link(source)));
+            let field_docs = doc(format!(
+                "See [`{owner}::{name}`]({}#structfield.{name}).",
+                self.link(source)
+            ));
             let setter_docs = doc(format!("Sets `{name}`, replacing any earlier value."));
             let setter = setter_name(field, fields);
             let declaration = quote! {
@@ -238,14 +266,19 @@ impl Emitter<'_> {
     /// The type of a setter's parameter, and the expression that makes the field of it.
     fn setter_input(&mut self, ty: &Ty) -> (TokenStream, TokenStream) {
         let mut element = |ty: &Ty, name: TokenStream| match self.type_of(ty) {
-            type_ if type_.to_string() == "String" => (quote!(impl Into<String>), Some(quote!(#name.into()))),
+            type_ if type_.to_string() == "String" => {
+                (quote!(impl Into<String>), Some(quote!(#name.into())))
+            }
             type_ => (type_, None),
         };
         match ty {
             Ty::List(_, item) => {
                 let (item, converted) = element(item, quote!(item));
                 let map = converted.map(|_| quote!(.map(Into::into)));
-                (quote!(impl IntoIterator<Item = #item>), quote!(value.into_iter() #map .collect()))
+                (
+                    quote!(impl IntoIterator<Item = #item>),
+                    quote!(value.into_iter() #map .collect()),
+                )
             }
             Ty::Map(_, key, item) => {
                 let (key, new_key) = element(key, quote!(key));
@@ -255,7 +288,10 @@ impl Emitter<'_> {
                     let item = new_item.unwrap_or(quote!(item));
                     quote!(.map(|(key, item)| (#key, #item)))
                 });
-                (quote!(impl IntoIterator<Item = (#key, #item)>), quote!(value.into_iter() #map .collect()))
+                (
+                    quote!(impl IntoIterator<Item = (#key, #item)>),
+                    quote!(value.into_iter() #map .collect()),
+                )
             }
             _ => {
                 let (type_, converted) = element(ty, quote!(value));
@@ -284,7 +320,9 @@ impl Emitter<'_> {
         let mut first = None;
         ty.tokens(&mut |leaf| {
             if first.is_none() && !matches!(leaf, Ty::Local(id) if self.has_configuration(id)) {
-                first = self.types.obstacle_to_naming(leaf, self.crates.needed_reach());
+                first = self
+                    .types
+                    .obstacle_to_naming(leaf, self.crates.needed_reach());
             }
             TokenStream::new()
         });
@@ -292,7 +330,10 @@ impl Emitter<'_> {
     }
 
     fn link(&self, source: &TypeDef) -> String {
-        self.crates.relocate(source.path.to_token_stream()).to_string().replace(' ', "")
+        self.crates
+            .relocate(source.path.to_token_stream())
+            .to_string()
+            .replace(' ', "")
     }
 }
 

@@ -15,7 +15,9 @@ use crate::{
     Error,
     emit::raw_string,
     kind::Absence,
-    model::{Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire},
+    model::{
+        Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire,
+    },
 };
 
 /// The functions that convert the JSON of a version, as hidden ones of its root.
@@ -25,9 +27,20 @@ pub(super) fn json_conversions(
     pairings: &[Pairing],
 ) -> Result<TokenStream, Error> {
     let versions = [version, kind.storage()];
-    let mut mapper = Mapper { versions, pairings, enclosing: Vec::new(), problems: Vec::new() };
+    let mut mapper = Mapper {
+        versions,
+        pairings,
+        enclosing: Vec::new(),
+        problems: Vec::new(),
+    };
     let roots = versions.map(|version| Ty::Local(version.types.root.clone()));
-    let mapping = mapper.value(&Step::Into, roots.each_ref(), versions.map(|version| &version.schema)).code();
+    let mapping = mapper
+        .value(
+            &Step::Into,
+            roots.each_ref(),
+            versions.map(|version| &version.schema),
+        )
+        .code();
     if !mapper.problems.is_empty() {
         return Err(Error::Unconvertible {
             kind: kind.name().into(),
@@ -81,13 +94,18 @@ impl<'a> Mapper<'a> {
             }
             (Step::Map(key_step, step), [Ty::Map(_, key_a, a), Ty::Map(_, key_b, b)]) => {
                 let key = self.value(key_step, [key_a, key_b], [&Value::Null; 2]);
-                let value = self.value(step, [a, b], schemas.map(|map| &map["additionalProperties"]));
+                let value = self.value(
+                    step,
+                    [a, b],
+                    schemas.map(|map| &map["additionalProperties"]),
+                );
                 if key.is_same() && value.is_same() {
                     return value;
                 }
                 let [key_code, value_code] = [&key, &value].map(Mapped::code);
-                let form =
-                    Form::Other(quote!(json::Mapping::Entries(Box::new(#key_code), Box::new(#value_code))));
+                let form = Form::Other(
+                    quote!(json::Mapping::Entries(Box::new(#key_code), Box::new(#value_code))),
+                );
                 Mapped { form, ..value }
             }
             _ => match self.field_by_field(types, schemas) {
@@ -102,8 +120,14 @@ impl<'a> Mapper<'a> {
             return item;
         }
         let [keys, stored_keys] = schemas.map(|list| &list["x-kubernetes-list-map-keys"]);
-        let names: Vec<_> = keys.as_array().into_iter().flatten().filter_map(Value::as_str).collect();
-        if names.is_empty() || keys != stored_keys || names.iter().any(|name| item.has_member(name)) {
+        let names: Vec<_> = keys
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_str)
+            .collect();
+        if names.is_empty() || keys != stored_keys || names.iter().any(|name| item.has_member(name))
+        {
             self.problems.extend(item.carried.iter().map(|field| {
                 format!(
                     "`{field}` is in a list whose items cannot be told apart, so it cannot be carried: give the list \
@@ -113,19 +137,26 @@ impl<'a> Mapper<'a> {
             }));
         }
         let code = item.code();
-        Mapped { form: Form::Other(quote!(json::Mapping::Items(&[#(#names),*], Box::new(#code)))), ..item }
+        Mapped {
+            form: Form::Other(quote!(json::Mapping::Items(&[#(#names),*], Box::new(#code)))),
+            ..item
+        }
     }
 
     /// `None` if only the Rust types can convert these.
     fn field_by_field(&mut self, types: [&Ty; 2], schemas: Schemas) -> Option<Mapped> {
-        let pairing = self.pairing(types).filter(|pairing| !self.enclosing.contains(&&pairing.ids))?;
+        let pairing = self
+            .pairing(types)
+            .filter(|pairing| !self.enclosing.contains(&&pairing.ids))?;
         let [def, stored_def] =
             [HERE, STORAGE].map(|side| &self.versions[side].types.defs[&pairing.ids[side]]);
         let owner = def.name.to_string();
         let is_root = self.enclosing.is_empty();
         self.enclosing.push(&pairing.ids);
         let mapped = match (&pairing.body, &def.encoding, &stored_def.encoding) {
-            (Body::Struct(pairs), Encoding::Plain, Encoding::Plain) => self.fields(&owner, pairs, schemas),
+            (Body::Struct(pairs), Encoding::Plain, Encoding::Plain) => {
+                self.fields(&owner, pairs, schemas)
+            }
             // A hand-written root has its own `Serialize` only to add `apiVersion` and `kind`.
             (Body::Struct(pairs), ..) if is_root => self.fields(&owner, pairs, schemas),
             (Body::Struct(pairs), Encoding::Transparent, Encoding::Transparent) => {
@@ -147,17 +178,28 @@ impl<'a> Mapper<'a> {
     }
 
     fn pairing(&self, types: [&Ty; 2]) -> Option<&'a Pairing<'a>> {
-        let [Ty::Local(here), Ty::Local(stored)] = types else { return None };
-        self.pairings.iter().find(|pairing| pairing.ids.each_ref() == [here, stored])
+        let [Ty::Local(here), Ty::Local(stored)] = types else {
+            return None;
+        };
+        self.pairings
+            .iter()
+            .find(|pairing| pairing.ids.each_ref() == [here, stored])
     }
 
-    fn variants(&mut self, owner: &str, variants: &[VariantPair], schemas: Schemas) -> Option<Mapped> {
+    fn variants(
+        &mut self,
+        owner: &str,
+        variants: &[VariantPair],
+        schemas: Schemas,
+    ) -> Option<Mapped> {
         let mut mapped = Mapped::default();
         for ([here, stored], pairs) in variants {
             match (&here.wire_name, &stored.wire_name) {
                 (Some(here), Some(stored)) => {
-                    let schemas =
-                        [&schemas[HERE]["properties"][here], &schemas[STORAGE]["properties"][stored]];
+                    let schemas = [
+                        &schemas[HERE]["properties"][here],
+                        &schemas[STORAGE]["properties"][stored],
+                    ];
                     let inner = self.fields(owner, pairs, schemas)?;
                     if here != stored || !inner.is_same() {
                         let code = inner.code();
@@ -173,8 +215,15 @@ impl<'a> Mapper<'a> {
     }
 
     /// The variants share one object, so this works if each field that differs is in only one.
-    fn untagged(&mut self, owner: &str, variants: &[VariantPair], schemas: Schemas) -> Option<Mapped> {
-        let each = variants.iter().map(|(_, pairs)| self.fields(owner, pairs, schemas));
+    fn untagged(
+        &mut self,
+        owner: &str,
+        variants: &[VariantPair],
+        schemas: Schemas,
+    ) -> Option<Mapped> {
+        let each = variants
+            .iter()
+            .map(|(_, pairs)| self.fields(owner, pairs, schemas));
         let each: Vec<_> = each.collect::<Option<_>>()?;
         let mut all = Mapped::default();
         for (variant, mapped) in variants.iter().zip(&each) {
@@ -190,11 +239,16 @@ impl<'a> Mapper<'a> {
                         .iter()
                         .any(|field| !matches!(&field.wire, Wire::Named(it) if it != name))
                 };
-                let is_its_own =
-                    variants.iter().all(|other| std::ptr::eq(other, variant) || !may_have_it(other));
+                let is_its_own = variants
+                    .iter()
+                    .all(|other| std::ptr::eq(other, variant) || !may_have_it(other));
                 if !is_its_own
                     || !mapped.carried.is_empty()
-                    || variant.1.list.iter().any(|pair| pair.fields.iter().any(Option::is_none))
+                    || variant
+                        .1
+                        .list
+                        .iter()
+                        .any(|pair| pair.fields.iter().any(Option::is_none))
                 {
                     return None;
                 }
@@ -212,10 +266,11 @@ impl<'a> Mapper<'a> {
         }
         let mut mapped = Mapped::default();
         for pair in &pairs.list {
-            match pair
-                .fields
-                .map(|field| field.map(|field| &field.wire).filter(|wire| **wire != Wire::Skipped))
-            {
+            match pair.fields.map(|field| {
+                field
+                    .map(|field| &field.wire)
+                    .filter(|wire| **wire != Wire::Skipped)
+            }) {
                 [None, None] => {}
                 [Some(Wire::Named(here)), Some(Wire::Named(stored))] => {
                     self.shared_field(pair, [here, stored], schemas, &mut mapped)?;
@@ -254,7 +309,9 @@ impl<'a> Mapper<'a> {
             Conversion::Generated(Step::Move) if here.serializer == stored.serializer => {
                 Some(Mapped::default())
             }
-            Conversion::Generated(step) if is_written_by_its_type => Some(self.value(step, types, schemas)),
+            Conversion::Generated(step) if is_written_by_its_type => {
+                Some(self.value(step, types, schemas))
+            }
             functions if is_written_by_its_type => {
                 Some(self.typed(types, schemas, |from, side| functions.of(from, side)))
             }
@@ -269,8 +326,10 @@ impl<'a> Mapper<'a> {
         parents: Schemas,
         mapped: &mut Mapped,
     ) -> Option<()> {
-        let inner =
-            self.content(pair, [HERE, STORAGE].map(|side| &parents[side]["properties"][names[side]]))?;
+        let inner = self.content(
+            pair,
+            [HERE, STORAGE].map(|side| &parents[side]["properties"][names[side]]),
+        )?;
         let mut fills = TokenStream::new();
         for (from, to) in [(HERE, STORAGE), (STORAGE, HERE)] {
             let [source, target] = [pair.fields[from]?, pair.fields[to]?];
@@ -294,7 +353,10 @@ impl<'a> Mapper<'a> {
         let [here, stored] = names;
         if here != stored || !inner.is_same() || !fills.is_empty() {
             let code = inner.code();
-            mapped.add(here, quote!(json::Member::both(#here, #stored, #code) #fills));
+            mapped.add(
+                here,
+                quote!(json::Member::both(#here, #stored, #code) #fills),
+            );
         }
         mapped.carried.extend(inner.carried);
         Some(())
@@ -309,7 +371,9 @@ impl<'a> Mapper<'a> {
         parent: &Value,
         mapped: &mut Mapped,
     ) -> Option<()> {
-        let Conversion::Absent(absence) = pair.conversion else { return None };
+        let Conversion::Absent(absence) = pair.conversion else {
+            return None;
+        };
         let field = pair.fields[side]?;
         let side_code = side_code(side);
         let mut member = quote!(json::Member::only(#side_code, #name));
@@ -341,7 +405,9 @@ impl<'a> Mapper<'a> {
             Ty::Option(_) => return true,
             Ty::List(..) | Ty::Map(..) => true,
             Ty::Local(id) => self.versions[side].types.defs[id].has_default,
-            Ty::Other(other) => matches!(&other.type_, syn::Type::Path(it) if it.path.get_ident().is_some()),
+            Ty::Other(other) => {
+                matches!(&other.type_, syn::Type::Path(it) if it.path.get_ident().is_some())
+            }
             Ty::Box(_) => false,
         };
         // Otherwise the schema has the default, and the server has filled it in.
@@ -368,7 +434,10 @@ impl<'a> Mapper<'a> {
             let value = convert(quote!(from), from);
             quote!(|value| json::typed(value, #schema, |from: #source| -> #target { #value }))
         });
-        Mapped { form: Form::Other(quote!(json::Mapping::Typed([#(#functions),*]))), carried: Vec::new() }
+        Mapped {
+            form: Form::Other(quote!(json::Mapping::Typed([#(#functions),*]))),
+            carried: Vec::new(),
+        }
     }
 
     fn refuse_carried_within(&mut self, types: [&Ty; 2], seen: &mut Vec<&'a [TypeId; 2]>) {
@@ -376,10 +445,16 @@ impl<'a> Mapper<'a> {
             [Ty::Option(a), Ty::Option(b)]
             | [Ty::Box(a), Ty::Box(b)]
             | [Ty::List(_, a), Ty::List(_, b)]
-            | [Ty::Map(_, _, a), Ty::Map(_, _, b)] => return self.refuse_carried_within([a, b], seen),
-            _ => self.pairing(types).filter(|pairing| !seen.contains(&&pairing.ids)),
+            | [Ty::Map(_, _, a), Ty::Map(_, _, b)] => {
+                return self.refuse_carried_within([a, b], seen);
+            }
+            _ => self
+                .pairing(types)
+                .filter(|pairing| !seen.contains(&&pairing.ids)),
         };
-        let Some(Pairing { ids, body }) = pairing else { return };
+        let Some(Pairing { ids, body }) = pairing else {
+            return;
+        };
         seen.push(ids);
         let pairs: Vec<_> = match body {
             Body::Struct(pairs) => pairs.list.iter().collect(),
@@ -405,11 +480,19 @@ impl<'a> Mapper<'a> {
     }
 
     fn name(&mut self, ty: &Ty, side: usize) -> TokenStream {
-        self.problems.extend(self.versions[side].types.obstacle_to_naming(ty, Reach::Crate));
+        self.problems.extend(
+            self.versions[side]
+                .types
+                .obstacle_to_naming(ty, Reach::Crate),
+        );
         type_path(self.versions[side], ty)
     }
 }
 
 fn side_code(side: usize) -> TokenStream {
-    if side == HERE { quote!(json::Side::Here) } else { quote!(json::Side::Storage) }
+    if side == HERE {
+        quote!(json::Side::Here)
+    } else {
+        quote!(json::Side::Storage)
+    }
 }

@@ -41,13 +41,23 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
         for version in kind.others() {
             let versions = [version, kind.storage()];
             let pairings = pairing::pair(kind, version)?;
-            let has_carried_fields = version.declarations.iter().any(|declared| declared.is_carried());
+            let has_carried_fields = version
+                .declarations
+                .iter()
+                .any(|declared| declared.is_carried());
             for pairing in &pairings {
                 let is_root = pairing.ids[HERE] == version.types.root;
                 for from in [HERE, STORAGE] {
-                    if is_new([from, 1 - from].map(|side| versions[side].types.instance(&pairing.ids[side])))
-                    {
-                        items.extend(impl_from(pairing, versions, from, is_root && has_carried_fields));
+                    if is_new(
+                        [from, 1 - from]
+                            .map(|side| versions[side].types.instance(&pairing.ids[side])),
+                    ) {
+                        items.extend(impl_from(
+                            pairing,
+                            versions,
+                            from,
+                            is_root && has_carried_fields,
+                        ));
                     }
                 }
             }
@@ -66,19 +76,28 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
         let imports = kind.versions.iter().map(import);
         let items = quote!(#(#imports)* #items);
         let name = format!("{}_{}", kind.group_name, kind.plural_name());
-        modules.push(Module::new(&name, &format!("Conversions of {}.", kind.name()), items).private());
+        modules
+            .push(Module::new(&name, &format!("Conversions of {}.", kind.name()), items).private());
     }
-    if kinds.iter().any(|kind| kind.has_webhook() && kind.others().count() > 0) {
+    if kinds
+        .iter()
+        .any(|kind| kind.has_webhook() && kind.others().count() > 0)
+    {
         modules.push(json_module()?);
     }
-    Ok(Module::new("conversions", "Conversions between versions.", TokenStream::new())
-        .private()
-        .with_children(modules))
+    Ok(Module::new(
+        "conversions",
+        "Conversions between versions.",
+        TokenStream::new(),
+    )
+    .private()
+    .with_children(modules))
 }
 
 /// The types' crate may depend on no crate of ours, so it gets a copy of this.
 fn json_module() -> Result<Module, Error> {
-    let file = syn::parse_file(include_str!("json.rs")).map_err(|error| Error::Format(error.to_string()))?;
+    let file = syn::parse_file(include_str!("json.rs"))
+        .map_err(|error| Error::Format(error.to_string()))?;
     let items = file.items;
     let docs = "Converting JSON between two versions, whatever fields it lacks.";
     Ok(Module::new("json", docs, quote!(#(#items)*)).private())
@@ -91,7 +110,10 @@ const STORAGE: usize = 1;
 fn import(version: &VersionModel) -> TokenStream {
     let module = &version.types.module;
     let name = version.ident();
-    let is_named_so = module.segments.last().is_some_and(|last| last.ident == name);
+    let is_named_so = module
+        .segments
+        .last()
+        .is_some_and(|last| last.ident == name);
     let rename = (!is_named_so).then(|| quote!(as #name));
     quote!(use crate::#module #rename;)
 }
@@ -101,7 +123,11 @@ fn type_path(version: &VersionModel, ty: &Ty) -> TokenStream {
     let module = &version.types.module;
     let prefix = format!("{} ::", quote!(crate::#module));
     let spelling = ty.spelling();
-    spelling.to_string().replace(&prefix, &format!("{} ::", version.ident())).parse().unwrap_or(spelling)
+    spelling
+        .to_string()
+        .replace(&prefix, &format!("{} ::", version.ident()))
+        .parse()
+        .unwrap_or(spelling)
 }
 
 fn local_path(version: &VersionModel, id: &TypeId) -> TokenStream {
@@ -115,7 +141,8 @@ fn pattern_path(version: &VersionModel, id: &TypeId) -> TokenStream {
 }
 
 fn via_storage(kind: &KindModel, from: &VersionModel, to: &VersionModel) -> TokenStream {
-    let [from, via, to] = [from, kind.storage(), to].map(|version| local_path(version, &version.types.root));
+    let [from, via, to] =
+        [from, kind.storage(), to].map(|version| local_path(version, &version.types.root));
     quote! {
         impl From<#from> for #to {
             fn from(from: #from) -> Self {
@@ -126,7 +153,12 @@ fn via_storage(kind: &KindModel, from: &VersionModel, to: &VersionModel) -> Toke
 }
 
 /// A root that `carries` fields converts as JSON, since that is where they go into annotations and come out.
-fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carries: bool) -> TokenStream {
+fn impl_from(
+    pairing: &Pairing,
+    versions: [&VersionModel; 2],
+    from: usize,
+    carries: bool,
+) -> TokenStream {
     let to = 1 - from;
     let [source, target] = [from, to].map(|side| local_path(versions[side], &pairing.ids[side]));
     let source_pattern = pattern_path(versions[from], &pairing.ids[from]);
@@ -134,8 +166,14 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carri
     let mut carried = Vec::new();
     let mut convert = |pairs: &FieldPairs, pattern: TokenStream, constructor: TokenStream| {
         for pair in &pairs.list {
-            if let (Some(field), Conversion::Absent(absence)) = (pair.fields[from], &pair.conversion) {
-                let list = if *absence == Absence::Carried { &mut carried } else { &mut dropped };
+            if let (Some(field), Conversion::Absent(absence)) =
+                (pair.fields[from], &pair.conversion)
+            {
+                let list = if *absence == Absence::Carried {
+                    &mut carried
+                } else {
+                    &mut dropped
+                };
                 list.push(format!("`{}`", field.name()));
             }
         }
@@ -151,7 +189,8 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carri
         Body::Enum(variants) => {
             let arms = variants.iter().map(|(variants, pairs)| {
                 let [old, new] = [from, to].map(|side| &variants[side].name);
-                let (pattern, value) = convert(pairs, quote!(#source_pattern::#old), quote!(Self::#new));
+                let (pattern, value) =
+                    convert(pairs, quote!(#source_pattern::#old), quote!(Self::#new));
                 quote!(#pattern => #value,)
             });
             quote!(match from { #(#arms)* })
@@ -159,7 +198,11 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carri
     };
     let carrying = carries.then(|| {
         let root = local_path(versions[HERE], &pairing.ids[HERE]);
-        let function = if from == HERE { quote!(json_to_storage) } else { quote!(json_from_storage) };
+        let function = if from == HERE {
+            quote!(json_to_storage)
+        } else {
+            quote!(json_from_storage)
+        };
         quote! {
             if let Ok(converted) = json::by_way_of(&from, #root::#function) {
                 return converted;
@@ -167,8 +210,12 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carri
         }
     });
     let lacking = &versions[to].name;
-    let dropped =
-        (!dropped.is_empty()).then(|| doc(format!("Drops {}, which {lacking} lacks.", dropped.join(", "))));
+    let dropped = (!dropped.is_empty()).then(|| {
+        doc(format!(
+            "Drops {}, which {lacking} lacks.",
+            dropped.join(", ")
+        ))
+    });
     let carried = (!carried.is_empty()).then(|| {
         doc(format!(
             "Only a conversion of the whole object keeps {}, which {lacking} lacks.",
@@ -188,7 +235,14 @@ fn impl_from(pairing: &Pairing, versions: [&VersionModel; 2], from: usize, carri
 fn bindings(pairs: &FieldPairs, from: usize) -> TokenStream {
     let fields = pairs.list.iter().filter_map(|pair| {
         let field = pair.fields[from]?;
-        Some((field, if pair.fields[1 - from].is_some() { binding(field) } else { quote!(_) }))
+        Some((
+            field,
+            if pair.fields[1 - from].is_some() {
+                binding(field)
+            } else {
+                quote!(_)
+            },
+        ))
     });
     enclose(pairs.styles[from], fields)
 }
@@ -219,7 +273,10 @@ impl Conversion {
 }
 
 /// `{ a, b: x }`, `(x, y)` or nothing, as the style requires.
-fn enclose<'a>(style: Style, fields: impl Iterator<Item = (&'a Field, TokenStream)>) -> TokenStream {
+fn enclose<'a>(
+    style: Style,
+    fields: impl Iterator<Item = (&'a Field, TokenStream)>,
+) -> TokenStream {
     let entries = fields.map(|(field, value)| match &field.member {
         Member::Named(name) if *name != value.to_string() => quote!(#name: #value),
         _ => value,

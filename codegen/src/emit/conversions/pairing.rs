@@ -8,8 +8,8 @@ use crate::{
     Error,
     kind::{Absence, Change, Declaration},
     model::{
-        Absent, Field, Fields, KindModel, OwnImpl, Reach, Shape, Style, Ty, TypeId, Variant, VersionModel,
-        parse_path,
+        Absent, Field, Fields, KindModel, OwnImpl, Reach, Shape, Style, Ty, TypeId, Variant,
+        VersionModel, parse_path,
     },
 };
 
@@ -55,7 +55,10 @@ pub(super) enum Step {
 }
 
 /// Pairs every type that the root reaches, or lists all that is unaccounted for.
-pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result<Vec<Pairing<'a>>, Error> {
+pub(super) fn pair<'a>(
+    kind: &'a KindModel,
+    version: &'a VersionModel,
+) -> Result<Vec<Pairing<'a>>, Error> {
     let storage = kind.storage();
     let roots = [version.types.root.clone(), storage.types.root.clone()];
     let mut matcher = Matcher {
@@ -73,9 +76,13 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
         next += 1;
     }
     // A type that is converted by hand takes along all that it holds, of which an earlier error may have spoken.
-    let is_paired =
-        |name: &str| pairings.iter().any(|pairing| version.types.defs[&pairing.ids[0]].name == name);
-    let is_hidden = |name: &str| version.types.defs.values().any(|def| def.name == name) && !is_paired(name);
+    let is_paired = |name: &str| {
+        pairings
+            .iter()
+            .any(|pairing| version.types.defs[&pairing.ids[0]].name == name)
+    };
+    let is_hidden =
+        |name: &str| version.types.defs.values().any(|def| def.name == name) && !is_paired(name);
     let has_hand = pairings.len() < matcher.queue.len();
     let is_unused = |(index, declared): &(usize, &Declaration)| {
         !(matcher.used.contains(index) || (has_hand && is_hidden(&declared.type_name)))
@@ -96,7 +103,12 @@ pub(super) fn pair<'a>(kind: &'a KindModel, version: &'a VersionModel) -> Result
     let kind = kind.name().into();
     let version = version.name.clone();
     let storage = storage.name.clone();
-    Err(Error::Unconvertible { kind, version, storage, differences })
+    Err(Error::Unconvertible {
+        kind,
+        version,
+        storage,
+        differences,
+    })
 }
 
 struct Matcher<'a> {
@@ -117,28 +129,37 @@ impl<'a> Matcher<'a> {
         }
         self.check_own_impls(name, [id, stored_id]);
         for (version, id) in [(self.version, id), (self.storage, stored_id)] {
-            self.differences.extend(version.types.obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate));
+            self.differences.extend(
+                version
+                    .types
+                    .obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate),
+            );
             if version.types.defs[id].has_drop {
                 self.needs_hand(name, "implements `Drop`, so its fields cannot be moved out");
             }
         }
-        Ok(match (&def.shape, &self.storage.types.defs[stored_id].shape) {
-            (Shape::Struct(here), Shape::Struct(stored)) => {
-                Some(Body::Struct(self.fields(name, here, stored)?))
-            }
-            (Shape::Enum(here), Shape::Enum(stored)) => Some(self.variants(name, here, stored)?),
-            _ => {
-                self.needs_hand(name, "is a struct in one version and an enum in the other");
-                None
-            }
-        })
+        Ok(
+            match (&def.shape, &self.storage.types.defs[stored_id].shape) {
+                (Shape::Struct(here), Shape::Struct(stored)) => {
+                    Some(Body::Struct(self.fields(name, here, stored)?))
+                }
+                (Shape::Enum(here), Shape::Enum(stored)) => {
+                    Some(self.variants(name, here, stored)?)
+                }
+                _ => {
+                    self.needs_hand(name, "is a struct in one version and an enum in the other");
+                    None
+                }
+            },
+        )
     }
 
     /// The user's `From` stands in for a generated one, unless a webhook would convert field by field beside it.
     fn check_own_impls(&mut self, name: &str, [id, stored_id]: [&TypeId; 2]) {
         let here = self.version.types.instance(id);
         let stored = self.storage.types.instance(stored_id);
-        let is_between = |own: &&OwnImpl| own.converts([&here, &stored]) || own.converts([&stored, &here]);
+        let is_between =
+            |own: &&OwnImpl| own.converts([&here, &stored]) || own.converts([&stored, &here]);
         for own in self.kind.own_impls.iter().filter(is_between) {
             match own.trait_name {
                 "From" if self.kind.has_webhook() => self.needs_hand(name, "has a `From` of yours, which the webhook would not use"),
@@ -174,14 +195,25 @@ impl<'a> Matcher<'a> {
         for variant in unmatched {
             self.needs_hand(
                 owner,
-                &format!("has the variant `{}` only in {}", variant.name, self.storage.name),
+                &format!(
+                    "has the variant `{}` only in {}",
+                    variant.name, self.storage.name
+                ),
             );
         }
         Ok(Body::Enum(pairs))
     }
 
-    fn fields(&mut self, owner: &str, here: &'a Fields, stored: &'a Fields) -> Result<FieldPairs<'a>, Error> {
-        let mut pairs = FieldPairs { styles: [here.style, stored.style], list: Vec::new() };
+    fn fields(
+        &mut self,
+        owner: &str,
+        here: &'a Fields,
+        stored: &'a Fields,
+    ) -> Result<FieldPairs<'a>, Error> {
+        let mut pairs = FieldPairs {
+            styles: [here.style, stored.style],
+            list: Vec::new(),
+        };
         let is_tuple = pairs.styles.contains(&Style::Tuple);
         if is_tuple && (here.style != stored.style || here.list.len() != stored.list.len()) {
             self.needs_hand(owner, "has fields that cannot be matched by name");
@@ -194,17 +226,29 @@ impl<'a> Matcher<'a> {
         for field in &here.list {
             let name = field.name();
             let stored_name = self.name_in_storage(owner, &name);
-            let only_here =
-                |change: &Change| if let Change::OnlyHere(absence) = change { Some(*absence) } else { None };
-            if let Some(index) = unmatched.iter().position(|other| other.name() == stored_name) {
+            let only_here = |change: &Change| {
+                if let Change::OnlyHere(absence) = change {
+                    Some(*absence)
+                } else {
+                    None
+                }
+            };
+            if let Some(index) = unmatched
+                .iter()
+                .position(|other| other.name() == stored_name)
+            {
                 let other = unmatched.remove(index);
                 let conversion = self.conversion(owner, field, other)?;
-                pairs.list.push(FieldPair { fields: [Some(field), Some(other)], conversion });
+                pairs.list.push(FieldPair {
+                    fields: [Some(field), Some(other)],
+                    conversion,
+                });
             } else if let Some(absence) = self.declared(owner, &name, only_here) {
                 self.check_default(owner, field, self.version, absence);
-                pairs
-                    .list
-                    .push(FieldPair { fields: [Some(field), None], conversion: Conversion::Absent(absence) });
+                pairs.list.push(FieldPair {
+                    fields: [Some(field), None],
+                    conversion: Conversion::Absent(absence),
+                });
             } else {
                 self.differences.push(format!(
                     "`{owner}::{name}` has no counterpart `{stored_name}` in {}: write `.renamed({owner:?}, {name:?}, \
@@ -216,13 +260,18 @@ impl<'a> Matcher<'a> {
         for field in unmatched {
             let name = field.name();
             let only_there = |change: &Change| {
-                if let Change::OnlyInStorage(absence) = change { Some(*absence) } else { None }
+                if let Change::OnlyInStorage(absence) = change {
+                    Some(*absence)
+                } else {
+                    None
+                }
             };
             if let Some(absence) = self.declared(owner, &name, only_there) {
                 self.check_default(owner, field, self.storage, absence);
-                pairs
-                    .list
-                    .push(FieldPair { fields: [None, Some(field)], conversion: Conversion::Absent(absence) });
+                pairs.list.push(FieldPair {
+                    fields: [None, Some(field)],
+                    conversion: Conversion::Absent(absence),
+                });
             } else {
                 self.differences.push(format!(
                     "`{owner}::{name}` is only in {}: add it to {}, or write `.carried_from_storage({owner:?}, {name:?})`",
@@ -236,8 +285,14 @@ impl<'a> Matcher<'a> {
     fn check_access(&mut self, owner: &str, fields: &Fields, version: &VersionModel) {
         for field in &fields.list {
             let problem = match field {
-                Field { reach: Reach::Nobody, .. } => "is private: make it `pub` or `pub(crate)`",
-                Field { is_conditional: true, .. } => "has a `#[cfg]`: remove that",
+                Field {
+                    reach: Reach::Nobody,
+                    ..
+                } => "is private: make it `pub` or `pub(crate)`",
+                Field {
+                    is_conditional: true,
+                    ..
+                } => "has a `#[cfg]`: remove that",
                 _ => continue,
             };
             self.differences.push(format!(
@@ -249,12 +304,20 @@ impl<'a> Matcher<'a> {
     }
 
     /// An impl in another module is not seen, so a dropped field, which the first release took, is not checked.
-    fn check_default(&mut self, owner: &str, field: &Field, version: &VersionModel, absence: Absence) {
+    fn check_default(
+        &mut self,
+        owner: &str,
+        field: &Field,
+        version: &VersionModel,
+        absence: Absence,
+    ) {
         let has_default = match &field.ty {
             Ty::Local(id) => version.types.defs[id].has_default,
             Ty::Other(other) => match field.ty.builtin_name() {
                 Some(name) => !name.ends_with("Time") && !field.ty.is_condition(),
-                None => matches!(&other.type_, syn::Type::Path(it) if it.path.get_ident().is_some()),
+                None => {
+                    matches!(&other.type_, syn::Type::Path(it) if it.path.get_ident().is_some())
+                }
             },
             _ => true,
         };
@@ -267,14 +330,25 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn conversion(&mut self, owner: &str, here: &Field, stored: &Field) -> Result<Conversion, Error> {
+    fn conversion(
+        &mut self,
+        owner: &str,
+        here: &Field,
+        stored: &Field,
+    ) -> Result<Conversion, Error> {
         let name = here.name();
         let functions = self.declared(owner, &name, |change| match change {
-            Change::Converted { to_storage, from_storage } => Some((to_storage, from_storage)),
+            Change::Converted {
+                to_storage,
+                from_storage,
+            } => Some((to_storage, from_storage)),
             _ => None,
         });
         if let Some((to_storage, from_storage)) = functions {
-            return Ok(Conversion::Functions([parse_path(to_storage)?, parse_path(from_storage)?]));
+            return Ok(Conversion::Functions([
+                parse_path(to_storage)?,
+                parse_path(from_storage)?,
+            ]));
         }
         if let Some(step) = self.step(&here.ty, &stored.ty) {
             return Ok(Conversion::Generated(step));
@@ -329,13 +403,22 @@ impl<'a> Matcher<'a> {
     }
 
     fn is_by_hand(&mut self, owner: &str) -> bool {
-        self.declared(owner, "", |change| matches!(change, Change::ByHand).then_some(())).is_some()
+        self.declared(owner, "", |change| {
+            matches!(change, Change::ByHand).then_some(())
+        })
+        .is_some()
     }
 
     fn name_in_storage(&mut self, owner: &str, name: &str) -> String {
-        let renamed =
-            |change: &Change| if let Change::Renamed(new) = change { Some(new.clone()) } else { None };
-        self.declared(owner, name, renamed).unwrap_or_else(|| name.into())
+        let renamed = |change: &Change| {
+            if let Change::Renamed(new) = change {
+                Some(new.clone())
+            } else {
+                None
+            }
+        };
+        self.declared(owner, name, renamed)
+            .unwrap_or_else(|| name.into())
     }
 
     /// The declaration for this member that `pick` accepts, which then counts as used.
@@ -354,7 +437,8 @@ impl<'a> Matcher<'a> {
     }
 
     fn needs_hand(&mut self, owner: &str, problem: &str) {
-        self.differences
-            .push(format!("`{owner}` {problem}: write `.by_hand({owner:?})` and both `From` impls"));
+        self.differences.push(format!(
+            "`{owner}` {problem}: write `.by_hand({owner:?})` and both `From` impls"
+        ));
     }
 }

@@ -3,7 +3,9 @@
 use serde_json::Value;
 
 pub(super) fn is_required(parent: &Value, name: &str) -> bool {
-    parent["required"].as_array().is_some_and(|required| required.iter().any(|it| it == name))
+    parent["required"]
+        .as_array()
+        .is_some_and(|required| required.iter().any(|it| it == name))
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -20,23 +22,38 @@ pub(super) fn requirements(schema: &Value, need: Need) -> Value {
         Need::Required => &["required", "type", "enum", "format", "minimum", "oneOf"],
         Need::Optional => &["required"],
     };
-    for (keyword, value) in keywords.iter().filter_map(|keyword| Some((keyword, schema.get(keyword)?))) {
+    for (keyword, value) in keywords
+        .iter()
+        .filter_map(|keyword| Some((keyword, schema.get(keyword)?)))
+    {
         kept[keyword] = value.clone();
     }
     // A made-up number starts from the minimum, and users' arithmetic would overflow on this one.
-    if let Some(kept) = kept.as_object_mut().filter(|_| schema["minimum"].as_f64() == Some(i32::MIN.into())) {
+    if let Some(kept) = kept
+        .as_object_mut()
+        .filter(|_| schema["minimum"].as_f64() == Some(i32::MIN.into()))
+    {
         kept.remove("minimum");
     }
     let is_empty = |schema: &Value| schema.as_object().is_some_and(serde_json::Map::is_empty);
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
         let is_needed = is_required(schema, name) || kept.get("oneOf").is_some();
-        let below = requirements(property, if is_needed { Need::Required } else { Need::Optional });
+        let below = requirements(
+            property,
+            if is_needed {
+                Need::Required
+            } else {
+                Need::Optional
+            },
+        );
         if !is_empty(&below) {
             kept["properties"][name] = below;
         }
     }
     for element in ["items", "additionalProperties"] {
-        let below = schema.get(element).map(|element| requirements(element, need));
+        let below = schema
+            .get(element)
+            .map(|element| requirements(element, need));
         if let Some(below) = below.filter(|below| !is_empty(below)) {
             kept[element] = below;
         }

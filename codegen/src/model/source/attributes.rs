@@ -5,7 +5,11 @@ use syn::{Attribute, Expr, Item, Lit, Meta, Token, parse_quote, punctuated::Punc
 
 /// The arguments of every `#[name(..)]`, those behind a `cfg_attr` included.
 pub(super) fn arguments(attrs: &[Attribute], name: &str) -> Vec<Meta> {
-    all(attrs).iter().filter(|meta| meta.path().is_ident(name)).flat_map(inside).collect()
+    all(attrs)
+        .iter()
+        .filter(|meta| meta.path().is_ident(name))
+        .flat_map(inside)
+        .collect()
 }
 
 /// Whether there is an attribute of this name, in whatever module.
@@ -14,15 +18,23 @@ pub(super) fn has_attribute(attrs: &[Attribute], name: &str) -> bool {
 }
 
 pub(super) fn derives(attrs: &[Attribute], name: &str) -> bool {
-    arguments(attrs, "derive").iter().any(|meta| ends_in(meta, name))
+    arguments(attrs, "derive")
+        .iter()
+        .any(|meta| ends_in(meta, name))
 }
 
 pub(super) fn is_test_only(attrs: &[Attribute]) -> bool {
-    attrs.iter().any(|attr| attr.meta == parse_quote!(cfg(test)))
+    attrs
+        .iter()
+        .any(|attr| attr.meta == parse_quote!(cfg(test)))
 }
 
 pub(super) fn only(arguments: &[Meta], names: &[&str]) -> Vec<Meta> {
-    arguments.iter().filter(|meta| names.iter().any(|name| meta.path().is_ident(name))).cloned().collect()
+    arguments
+        .iter()
+        .filter(|meta| names.iter().any(|name| meta.path().is_ident(name)))
+        .cloned()
+        .collect()
 }
 
 pub(super) fn has(arguments: &[Meta], names: &[&str]) -> bool {
@@ -33,7 +45,10 @@ pub(super) fn has(arguments: &[Meta], names: &[&str]) -> bool {
 pub(super) fn text_of(arguments: &[Meta], name: &str) -> Option<String> {
     match only(arguments, &[name]).first()? {
         Meta::NameValue(found) => match &found.value {
-            Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }) => Some(text.value()),
+            Expr::Lit(syn::ExprLit {
+                lit: Lit::Str(text),
+                ..
+            }) => Some(text.value()),
             // kube also takes a type without quotes.
             Expr::Path(path) => Some(path.to_token_stream().to_string()),
             _ => None,
@@ -54,7 +69,11 @@ pub(super) fn derived_root(item: &Item) -> Option<String> {
 
 fn all(attrs: &[Attribute]) -> Vec<Meta> {
     let unwrap = |attr: &Attribute| {
-        if attr.path().is_ident("cfg_attr") { inside(&attr.meta) } else { vec![attr.meta.clone()] }
+        if attr.path().is_ident("cfg_attr") {
+            inside(&attr.meta)
+        } else {
+            vec![attr.meta.clone()]
+        }
     };
     attrs.iter().flat_map(unwrap).collect()
 }
@@ -67,5 +86,8 @@ fn inside(meta: &Meta) -> Vec<Meta> {
 }
 
 fn ends_in(meta: &Meta, name: &str) -> bool {
-    meta.path().segments.last().is_some_and(|last| last.ident == name)
+    meta.path()
+        .segments
+        .last()
+        .is_some_and(|last| last.ident == name)
 }

@@ -5,15 +5,17 @@ use syn::{Attribute, Generics, Ident, Item, Member, Meta, Visibility, parse_quot
 
 use super::{
     Reader, Scope,
-    attributes::{arguments, derived_root, derives, has, has_attribute, is_test_only, only, text_of},
+    attributes::{
+        arguments, derived_root, derives, has, has_attribute, is_test_only, only, text_of,
+    },
     names::{Target, reach},
     wire,
 };
 use crate::{
     Error,
     model::{
-        Absent, Encoding, Field, FieldSchema, Fields, Omission, Reach, Shape, Style, Ty, TypeDef, TypeId,
-        Variant, Wire,
+        Absent, Encoding, Field, FieldSchema, Fields, Omission, Reach, Shape, Style, Ty, TypeDef,
+        TypeId, Variant, Wire,
     },
 };
 
@@ -44,7 +46,12 @@ fn header(item: &Item) -> Option<Header<'_>> {
         Item::Type(item) => (&item.ident, &item.attrs, &item.vis, &item.generics),
         _ => return None,
     };
-    Some(Header { name, attrs, visibility, generics })
+    Some(Header {
+        name,
+        attrs,
+        visibility,
+        generics,
+    })
 }
 
 pub(super) fn is_named(item: &Item, name: &Ident) -> bool {
@@ -59,24 +66,34 @@ impl Reader {
         name: &Ident,
         given: Vec<Ty>,
     ) -> Result<Option<Ty>, Error> {
-        let Some(source) = self.names.modules.get(module)? else { return Ok(None) };
+        let Some(source) = self.names.modules.get(module)? else {
+            return Ok(None);
+        };
         let is_its_spec = |item: &&Item| derived_root(item).is_some_and(|root| *name == root);
         let item = source
             .items
             .iter()
             .find(|item| is_named(item, name))
             .or_else(|| source.items.iter().find(is_its_spec));
-        let Some((item, header)) = item.and_then(|item| Some((item, header(item)?))) else { return Ok(None) };
+        let Some((item, header)) = item.and_then(|item| Some((item, header(item)?))) else {
+            return Ok(None);
+        };
         if header.generics.params.len() != header.generics.type_params().count() {
             return Ok(None);
         }
         if self.depth == DEEPEST {
             let problem = format!("`{name}` is nested more than {DEEPEST} types deep");
-            return Err(Error::Source { path: source.file.clone(), problem });
+            return Err(Error::Source {
+                path: source.file.clone(),
+                problem,
+            });
         }
 
         self.depth += 1;
-        let mut scope = Scope { module, parameters: Default::default() };
+        let mut scope = Scope {
+            module,
+            parameters: Default::default(),
+        };
         let mut given = given.into_iter();
         let mut all_arguments = Vec::new();
         for parameter in header.generics.type_params() {
@@ -85,7 +102,9 @@ impl Reader {
                 (None, Some((_, default))) => self.ty(default, &scope)?,
                 (None, None) => Ty::other(parse_quote!(_)),
             };
-            scope.parameters.insert(parameter.ident.clone(), argument.clone());
+            scope
+                .parameters
+                .insert(parameter.ident.clone(), argument.clone());
             all_arguments.push(argument);
         }
         let ty = match item {
@@ -113,10 +132,15 @@ impl Reader {
         if !self.begun.insert(id.clone()) {
             return Ok(id);
         }
-        scope.parameters.insert(format_ident!("Self"), Ty::Local(id.clone()));
+        scope
+            .parameters
+            .insert(format_ident!("Self"), Ty::Local(id.clone()));
 
         let serde = arguments(header.attrs, "serde");
-        let has_custom_schema = has(&arguments(header.attrs, "schemars"), &["with", "schema_with"]);
+        let has_custom_schema = has(
+            &arguments(header.attrs, "schemars"),
+            &["with", "schema_with"],
+        );
         let mut def = TypeDef {
             name: name.clone(),
             home: module.into(),
@@ -128,7 +152,8 @@ impl Reader {
             encoding: encoding(header.attrs, &serde),
             naming: only(&serde, &["rename_all"]),
             is_partial_eq: derives(header.attrs, "PartialEq"),
-            has_default: derives(header.attrs, "Default") || self.implements("Default", module, name)?,
+            has_default: derives(header.attrs, "Default")
+                || self.implements("Default", module, name)?,
             has_drop: self.implements("Drop", module, name)?,
             has_derived_schema: !has_custom_schema
                 && (derives(header.attrs, "JsonSchema") || derives(header.attrs, "KubeSchema")),
@@ -144,14 +169,24 @@ impl Reader {
 
     /// Whether the type's own module has an impl of the trait.
     fn implements(&self, trait_: &str, module: &[Ident], name: &Ident) -> Result<bool, Error> {
-        let ends_in =
-            |path: &syn::Path, name: &str| path.segments.last().is_some_and(|last| last.ident == name);
+        let ends_in = |path: &syn::Path, name: &str| {
+            path.segments.last().is_some_and(|last| last.ident == name)
+        };
         let is_the_impl = |item: &Item| {
-            let Item::Impl(found) = item else { return false };
-            found.trait_.as_ref().is_some_and(|(path, _)| ends_in(path, trait_))
+            let Item::Impl(found) = item else {
+                return false;
+            };
+            found
+                .trait_
+                .as_ref()
+                .is_some_and(|(path, _)| ends_in(path, trait_))
                 && matches!(&*found.self_ty, syn::Type::Path(it) if ends_in(&it.path, &name.to_string()))
         };
-        Ok(self.names.modules.get(module)?.is_some_and(|source| source.items.iter().any(is_the_impl)))
+        Ok(self
+            .names
+            .modules
+            .get(module)?
+            .is_some_and(|source| source.items.iter().any(is_the_impl)))
     }
 
     /// Gives the root what kube-derive does, from the attributes of its spec.
@@ -159,20 +194,28 @@ impl Reader {
         let kube = arguments(spec.attrs, "kube");
         let spec_name = spec.name;
         let visibility = spec.visibility;
-        let flatten: Option<Attribute> = has(&kube, &["no_spec"]).then(|| parse_quote!(#[serde(flatten)]));
-        let status =
-            text_of(&kube, "status").and_then(|path| syn::parse_str::<syn::Type>(&path).ok()).into_iter();
+        let flatten: Option<Attribute> =
+            has(&kube, &["no_spec"]).then(|| parse_quote!(#[serde(flatten)]));
+        let status = text_of(&kube, "status")
+            .and_then(|path| syn::parse_str::<syn::Type>(&path).ok())
+            .into_iter();
         let fields = syn::Fields::Named(parse_quote!({
             #visibility metadata: ::kube::api::ObjectMeta,
             #flatten #visibility spec: #spec_name,
             #(#[serde(skip_serializing_if = "Option::is_none")] #visibility status: Option<#status>,)*
         }));
-        let rules = FieldRules { rename_all: None, skips_none: false, is_variant: false, has_default: false };
+        let rules = FieldRules {
+            rename_all: None,
+            skips_none: false,
+            is_variant: false,
+            has_default: false,
+        };
         root.shape = Shape::Struct(self.fields(&fields, rules, scope)?);
         root.encoding = Encoding::Plain;
         root.naming = Vec::new();
-        root.is_partial_eq =
-            kube.chunks(1).any(|one| text_of(one, "derive").is_some_and(|name| name == "PartialEq"));
+        root.is_partial_eq = kube
+            .chunks(1)
+            .any(|one| text_of(one, "derive").is_some_and(|name| name == "PartialEq"));
         root.has_derived_schema = text_of(&kube, "schema").is_none_or(|mode| mode == "derived");
         Ok(())
     }
@@ -182,7 +225,10 @@ impl Reader {
         let rename_all = text_of(&serde, "rename_all");
         let skips_none = has_attribute(attrs, "skip_serializing_none");
         let variants = match item {
-            Item::Enum(item) => item.variants.iter().filter(|variant| !is_test_only(&variant.attrs)),
+            Item::Enum(item) => item
+                .variants
+                .iter()
+                .filter(|variant| !is_test_only(&variant.attrs)),
             Item::Struct(item) => {
                 let rules = FieldRules {
                     rename_all: rename_all.as_deref(),
@@ -196,7 +242,8 @@ impl Reader {
         };
         let variant = |variant: &syn::Variant| {
             let own = arguments(&variant.attrs, "serde");
-            let rename_fields = text_of(&own, "rename_all").or_else(|| text_of(&serde, "rename_all_fields"));
+            let rename_fields =
+                text_of(&own, "rename_all").or_else(|| text_of(&serde, "rename_all_fields"));
             let rules = FieldRules {
                 rename_all: rename_fields.as_deref(),
                 skips_none,
@@ -207,15 +254,23 @@ impl Reader {
             let for_schema = [own.clone(), arguments(&variant.attrs, "schemars")].concat();
             Ok(Variant {
                 name: variant.ident.clone(),
-                wire_name: is_named.then(|| wire::variant_name(&variant.ident, &own, rename_all.as_deref())),
+                wire_name: is_named
+                    .then(|| wire::variant_name(&variant.ident, &own, rename_all.as_deref())),
                 fields: self.fields(&variant.fields, rules, scope)?,
                 is_in_schema: !has(&for_schema, &["skip", "skip_deserializing"]),
             })
         };
-        Ok(Shape::Enum(variants.map(variant).collect::<Result<_, Error>>()?))
+        Ok(Shape::Enum(
+            variants.map(variant).collect::<Result<_, Error>>()?,
+        ))
     }
 
-    fn fields(&mut self, fields: &syn::Fields, rules: FieldRules, scope: &Scope) -> Result<Fields, Error> {
+    fn fields(
+        &mut self,
+        fields: &syn::Fields,
+        rules: FieldRules,
+        scope: &Scope,
+    ) -> Result<Fields, Error> {
         let mut list = Vec::new();
         for (field, member) in fields.iter().zip(fields.members()) {
             if !is_test_only(&field.attrs) {
@@ -272,7 +327,11 @@ impl Reader {
         Ok(Field {
             member,
             ty,
-            reach: if rules.is_variant { Reach::Everyone } else { reach(&field.vis, scope.module) },
+            reach: if rules.is_variant {
+                Reach::Everyone
+            } else {
+                reach(&field.vis, scope.module)
+            },
             is_conditional: has_attribute(&field.attrs, "cfg"),
             naming: only(&serde, &["rename", "flatten"]),
             wire,
@@ -298,8 +357,14 @@ impl Reader {
             let serde_as = attrs.iter().find(|attr| attr.path().is_ident("serde_as"));
             return Ok(serde_as.map(|attr| attr.to_token_stream().to_string()));
         };
-        let Ok(path) = syn::parse_str::<syn::Path>(&text) else { return Ok(Some(text)) };
-        let path: Vec<_> = path.segments.into_iter().map(|segment| segment.ident).collect();
+        let Ok(path) = syn::parse_str::<syn::Path>(&text) else {
+            return Ok(Some(text));
+        };
+        let path: Vec<_> = path
+            .segments
+            .into_iter()
+            .map(|segment| segment.ident)
+            .collect();
         let local = match path.as_slice() {
             [name] => self.source_of(&Target::Item(scope.module.into(), name.clone()))?,
             _ => None,
@@ -308,7 +373,14 @@ impl Reader {
         if let Some(source) = local.or(self.source_of(&target)?) {
             return Ok(Some(source));
         }
-        Ok(Some(target.absolute().iter().map(Ident::to_string).collect::<Vec<_>>().join("::")))
+        Ok(Some(
+            target
+                .absolute()
+                .iter()
+                .map(Ident::to_string)
+                .collect::<Vec<_>>()
+                .join("::"),
+        ))
     }
 
     /// Versions that are copies of each other have equal functions under different paths.
@@ -318,9 +390,12 @@ impl Reader {
             Target::Item(module, function) => (module, Some(function)),
             Target::Unread(_) => return Ok(None),
         };
-        let Some(source) = self.names.modules.get(module)? else { return Ok(None) };
-        let is_wanted =
-            |item: &&Item| function.is_none_or(|name| matches!(item, Item::Fn(it) if it.sig.ident == *name));
+        let Some(source) = self.names.modules.get(module)? else {
+            return Ok(None);
+        };
+        let is_wanted = |item: &&Item| {
+            function.is_none_or(|name| matches!(item, Item::Fn(it) if it.sig.ident == *name))
+        };
         let items = source.items.iter().filter(is_wanted);
         Ok(Some(quote!(#(#items)*).to_string()).filter(|text| !text.is_empty()))
     }
@@ -334,7 +409,10 @@ fn encoding(attrs: &[Attribute], serde: &[Meta]) -> Encoding {
     } else if has(serde, &["untagged"]) {
         Encoding::Untagged
     } else if let Some(tag) = text_of(serde, "tag") {
-        Encoding::Tagged { tag, content: text_of(serde, "content") }
+        Encoding::Tagged {
+            tag,
+            content: text_of(serde, "content"),
+        }
     } else {
         Encoding::Plain
     }

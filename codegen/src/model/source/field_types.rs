@@ -20,8 +20,7 @@ use crate::{
 };
 
 /// The types that need no import.
-const PRELUDE: &str =
-    "Box Option Result String Vec bool char f32 f64 i128 i16 i32 i64 i8 isize str u128 u16 u32 u64 u8 usize";
+const PRELUDE: &str = "Box Option Result String Vec bool char f32 f64 i128 i16 i32 i64 i8 isize str u128 u16 u32 u64 u8 usize";
 const COLLECTIONS: [&str; 5] = ["BTreeMap", "BTreeSet", "HashMap", "HashSet", "VecDeque"];
 
 impl Reader {
@@ -34,7 +33,8 @@ impl Reader {
         if let Some(argument) = path.get_ident().and_then(|name| scope.parameters.get(name)) {
             return Ok(argument.clone());
         }
-        let (Meaning::Known(target), Some(last)) = (self.target(path, scope.module)?, path.segments.last())
+        let (Meaning::Known(target), Some(last)) =
+            (self.target(path, scope.module)?, path.segments.last())
         else {
             return self.other(type_, scope);
         };
@@ -49,30 +49,62 @@ impl Reader {
         };
         let outer = parse_quote!(#(#absolute)::*);
         let boxed = |ty: &Ty| Box::new(ty.clone());
-        Ok(match (absolute.last().map(Ident::to_string).unwrap_or_default().as_str(), arguments.as_slice()) {
-            ("Option", [value]) => Ty::Option(boxed(value)),
-            ("Box", [value]) => Ty::Box(boxed(value)),
-            ("Vec" | "VecDeque" | "BTreeSet" | "HashSet", [item]) => Ty::List(outer, boxed(item)),
-            ("BTreeMap" | "HashMap" | "IndexMap", [key, value]) => Ty::Map(outer, boxed(key), boxed(value)),
-            _ => return self.other(type_, scope),
-        })
+        Ok(
+            match (
+                absolute
+                    .last()
+                    .map(Ident::to_string)
+                    .unwrap_or_default()
+                    .as_str(),
+                arguments.as_slice(),
+            ) {
+                ("Option", [value]) => Ty::Option(boxed(value)),
+                ("Box", [value]) => Ty::Box(boxed(value)),
+                ("Vec" | "VecDeque" | "BTreeSet" | "HashSet", [item]) => {
+                    Ty::List(outer, boxed(item))
+                }
+                ("BTreeMap" | "HashMap" | "IndexMap", [key, value]) => {
+                    Ty::Map(outer, boxed(key), boxed(value))
+                }
+                _ => return self.other(type_, scope),
+            },
+        )
     }
 
     /// A type that the generator only names.
     fn other(&self, type_: &Type, scope: &Scope) -> Result<Ty, Error> {
-        let found =
-            OtherType { type_: type_.clone(), reach: Reach::Everyone, made_by_macro: None, problem: None };
-        let mut absolute = Absolute { reader: self, scope, found, failure: None };
+        let found = OtherType {
+            type_: type_.clone(),
+            reach: Reach::Everyone,
+            made_by_macro: None,
+            problem: None,
+        };
+        let mut absolute = Absolute {
+            reader: self,
+            scope,
+            found,
+            failure: None,
+        };
         let mut type_ = type_.clone();
         absolute.visit_type_mut(&mut type_);
         match absolute.failure {
             Some(error) => Err(error),
-            None => Ok(Ty::Other(OtherType { type_, ..absolute.found }.into())),
+            None => Ok(Ty::Other(
+                OtherType {
+                    type_,
+                    ..absolute.found
+                }
+                .into(),
+            )),
         }
     }
 
     fn target(&self, path: &syn::Path, module: &[Ident]) -> Result<Meaning, Error> {
-        let names: Vec<_> = path.segments.iter().map(|segment| segment.ident.clone()).collect();
+        let names: Vec<_> = path
+            .segments
+            .iter()
+            .map(|segment| segment.ident.clone())
+            .collect();
         if path.leading_colon.is_some() {
             return Ok(Meaning::Known(Target::Unread(names)));
         }
@@ -92,17 +124,26 @@ impl Reader {
         let mut sources = Vec::new();
         self.unseen_sources(name, module, &mut BTreeSet::new(), &mut sources)?;
         let is_certain = |source: &&Target| {
-            let path = source.absolute().iter().map(Ident::to_string).collect::<Vec<_>>().join(".");
+            let path = source
+                .absolute()
+                .iter()
+                .map(Ident::to_string)
+                .collect::<Vec<_>>()
+                .join(".");
             (path.starts_with("k8s_openapi.") && builtin::outline(&path).is_some())
-                || COLLECTIONS.iter().any(|known| path == format!("std.collections.{known}"))
+                || COLLECTIONS
+                    .iter()
+                    .any(|known| path == format!("std.collections.{known}"))
         };
-        Ok(match (sources.iter().find(is_certain), sources.as_slice()) {
-            (Some(source), _) | (None, [source]) => Meaning::Known(source.clone()),
-            (None, []) => Meaning::Known(Target::Item(module.into(), name.clone())),
-            (None, _) => Meaning::Ambiguous(format!(
-                "the generator cannot tell where `{name}` is from: import it by name"
-            )),
-        })
+        Ok(
+            match (sources.iter().find(is_certain), sources.as_slice()) {
+                (Some(source), _) | (None, [source]) => Meaning::Known(source.clone()),
+                (None, []) => Meaning::Known(Target::Item(module.into(), name.clone())),
+                (None, _) => Meaning::Ambiguous(format!(
+                    "the generator cannot tell where `{name}` is from: import it by name"
+                )),
+            },
+        )
     }
 
     fn unseen_sources(
@@ -116,12 +157,21 @@ impl Reader {
             return Ok(());
         }
         let mentions_it = |item: &Item| {
-            let Item::Macro(found) = item else { return false };
+            let Item::Macro(found) = item else {
+                return false;
+            };
             let text = found.mac.tokens.to_string();
             found.ident.is_none()
-                && text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| name == word)
+                && text
+                    .split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .any(|word| name == word)
         };
-        if self.names.modules.get(module)?.is_some_and(|source| source.items.iter().any(mentions_it)) {
+        if self
+            .names
+            .modules
+            .get(module)?
+            .is_some_and(|source| source.items.iter().any(mentions_it))
+        {
             sources.push(Target::Item(module.into(), name.clone()));
         }
         for (glob, _) in self.names.globs(module)? {
@@ -153,7 +203,11 @@ struct Absolute<'a> {
 
 impl Absolute<'_> {
     fn replace(&mut self, path: &mut syn::Path) -> Result<(), Error> {
-        if path.segments.first().is_some_and(|first| self.scope.parameters.contains_key(&first.ident)) {
+        if path
+            .segments
+            .first()
+            .is_some_and(|first| self.scope.parameters.contains_key(&first.ident))
+        {
             self.found.problem =
                 Some("the generator cannot follow an associated type: name the type itself".into());
             return Ok(());
@@ -173,7 +227,11 @@ impl Absolute<'_> {
         {
             self.found.made_by_macro = Some(name.clone());
         }
-        let arguments = path.segments.last().map(|last| last.arguments.clone()).unwrap_or_default();
+        let arguments = path
+            .segments
+            .last()
+            .map(|last| last.arguments.clone())
+            .unwrap_or_default();
         path.leading_colon = None;
         path.segments = names.into_iter().map(PathSegment::from).collect();
         if let Some(last) = path.segments.last_mut() {
@@ -186,7 +244,10 @@ impl Absolute<'_> {
 impl VisitMut for Absolute<'_> {
     fn visit_type_mut(&mut self, type_: &mut Type) {
         let argument = match type_ {
-            Type::Path(found) => found.path.get_ident().and_then(|name| self.scope.parameters.get(name)),
+            Type::Path(found) => found
+                .path
+                .get_ident()
+                .and_then(|name| self.scope.parameters.get(name)),
             _ => None,
         };
         match argument {
@@ -208,8 +269,11 @@ fn type_arguments(segment: &PathSegment) -> impl Iterator<Item = &Type> {
         PathArguments::AngleBracketed(arguments) => Some(&arguments.args),
         _ => None,
     };
-    arguments.into_iter().flatten().filter_map(|argument| match argument {
-        GenericArgument::Type(type_) => Some(type_),
-        _ => None,
-    })
+    arguments
+        .into_iter()
+        .flatten()
+        .filter_map(|argument| match argument {
+            GenericArgument::Type(type_) => Some(type_),
+            _ => None,
+        })
 }

@@ -25,7 +25,11 @@ use crate::{Error, Version};
 
 pub(super) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error> {
     let (reader, root) = read_root(source_dir, version)?;
-    Ok(Types { module: parse_path(&version.module)?, root, defs: reader.defs })
+    Ok(Types {
+        module: parse_path(&version.module)?,
+        root,
+        defs: reader.defs,
+    })
 }
 
 pub(super) fn own_impls(source_dir: &Path, version: &Version) -> Result<Vec<OwnImpl>, Error> {
@@ -34,13 +38,21 @@ pub(super) fn own_impls(source_dir: &Path, version: &Version) -> Result<Vec<OwnI
 
 fn read_root(source_dir: &Path, version: &Version) -> Result<(Reader, TypeId), Error> {
     let module_path = parse_path(&version.module)?;
-    let registered: ModulePath = module_path.segments.iter().map(|segment| segment.ident.clone()).collect();
+    let registered: ModulePath = module_path
+        .segments
+        .iter()
+        .map(|segment| segment.ident.clone())
+        .collect();
     let names = Names::new(source_dir);
     let absent = || {
-        let file = source_dir.join(version.module.replace("::", "/")).with_extension("rs");
+        let file = source_dir
+            .join(version.module.replace("::", "/"))
+            .with_extension("rs");
         Error::io(file)(std::io::ErrorKind::NotFound.into())
     };
-    let Target::Module(module) = names.resolve(&[], &Target::Module(registered.clone()).absolute())? else {
+    let Target::Module(module) =
+        names.resolve(&[], &Target::Module(registered.clone()).absolute())?
+    else {
         return Err(absent());
     };
     let file = names.modules.get(&module)?.ok_or_else(absent)?.file.clone();
@@ -48,7 +60,10 @@ fn read_root(source_dir: &Path, version: &Version) -> Result<(Reader, TypeId), E
     let kind = &version.kind;
     let Some((home, name)) = find_root(&names, &module, version)? else {
         let problem = format!("found neither `struct {kind}` nor `#[kube(kind = {kind:?})]`");
-        return Err(Error::Source { path: file, problem });
+        return Err(Error::Source {
+            path: file,
+            problem,
+        });
     };
     let mut reader = Reader {
         names,
@@ -59,8 +74,12 @@ fn read_root(source_dir: &Path, version: &Version) -> Result<(Reader, TypeId), E
         depth: 0,
     };
     let Some(Ty::Local(root)) = reader.item_type(&home, &name, Vec::new())? else {
-        let problem = format!("`{name}` is made by a macro, which the generator cannot read; write it out");
-        return Err(Error::Source { path: file, problem });
+        let problem =
+            format!("`{name}` is made by a macro, which the generator cannot read; write it out");
+        return Err(Error::Source {
+            path: file,
+            problem,
+        });
     };
     Ok((reader, root))
 }
@@ -72,11 +91,21 @@ fn find_root(
     version: &Version,
 ) -> Result<Option<(ModulePath, Ident)>, Error> {
     for (name, is_registered) in [(&version.kind, false), (&version.root_name, true)] {
-        let Ok(name) = syn::parse_str::<Ident>(name) else { continue };
-        let Some((Target::Item(home, name), _)) = names.look_up(module, &name)? else { continue };
-        let is_the_spec =
-            |item: &Item| definitions::is_named(item, &name) && attributes::derived_root(item).is_some();
-        if is_registered || !names.modules.get(&home)?.is_some_and(|it| it.items.iter().any(is_the_spec)) {
+        let Ok(name) = syn::parse_str::<Ident>(name) else {
+            continue;
+        };
+        let Some((Target::Item(home, name), _)) = names.look_up(module, &name)? else {
+            continue;
+        };
+        let is_the_spec = |item: &Item| {
+            definitions::is_named(item, &name) && attributes::derived_root(item).is_some()
+        };
+        if is_registered
+            || !names
+                .modules
+                .get(&home)?
+                .is_some_and(|it| it.items.iter().any(is_the_spec))
+        {
             return Ok(Some((home, name)));
         }
     }

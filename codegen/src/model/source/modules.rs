@@ -32,7 +32,10 @@ pub(super) struct Modules {
 
 impl Modules {
     pub fn new(source_dir: &Path) -> Self {
-        Self { source_dir: source_dir.into(), read: RefCell::default() }
+        Self {
+            source_dir: source_dir.into(),
+            read: RefCell::default(),
+        }
     }
 
     /// `None` if there is neither a file nor a folder for it.
@@ -70,8 +73,11 @@ impl Module {
         if let Some((_, items)) = declaration.and_then(|found| found.content.clone()) {
             return Ok(Some(Self::new(&self.file, items, &dir, &dir)));
         }
-        let attributes: Vec<_> =
-            declaration.iter().flat_map(|found| &found.attrs).map(|it| it.meta.clone()).collect();
+        let attributes: Vec<_> = declaration
+            .iter()
+            .flat_map(|found| &found.attrs)
+            .map(|it| it.meta.clone())
+            .collect();
         if let Some(path) = text_of(&attributes, "path") {
             let file = self.base_dir.join(path);
             return Self::read(&file, file.parent().unwrap_or(&dir)).map(Some);
@@ -89,9 +95,16 @@ impl Module {
 
     fn read(file: &Path, children_dir: &Path) -> Result<Self, Error> {
         let text = fs::read_to_string(file).map_err(Error::io(file))?;
-        let parsed = syn::parse_file(&text)
-            .map_err(|error| Error::Source { path: file.into(), problem: error.to_string() })?;
-        Ok(Self::new(file, parsed.items, children_dir, file.parent().unwrap_or(children_dir)))
+        let parsed = syn::parse_file(&text).map_err(|error| Error::Source {
+            path: file.into(),
+            problem: error.to_string(),
+        })?;
+        Ok(Self::new(
+            file,
+            parsed.items,
+            children_dir,
+            file.parent().unwrap_or(children_dir),
+        ))
     }
 
     fn new(file: &Path, mut items: Vec<Item>, children_dir: &Path, base_dir: &Path) -> Self {
@@ -103,6 +116,11 @@ impl Module {
             Item::Use(item) => !is_test_only(&item.attrs),
             _ => true,
         });
-        Self { file: file.into(), items, children_dir: children_dir.into(), base_dir: base_dir.into() }
+        Self {
+            file: file.into(),
+            items,
+            children_dir: children_dir.into(),
+            base_dir: base_dir.into(),
+        }
     }
 }

@@ -35,7 +35,10 @@ pub(super) struct Names {
 
 impl Names {
     pub fn new(source_dir: &Path) -> Self {
-        Self { modules: Modules::new(source_dir), pending: RefCell::default() }
+        Self {
+            modules: Modules::new(source_dir),
+            pending: RefCell::default(),
+        }
     }
 
     /// A first name that the module does not know is taken for a crate's.
@@ -60,13 +63,21 @@ impl Names {
     fn undeclared(&self, module: ModulePath, name: &Ident) -> Result<Target, Error> {
         let child = joined(&module, name);
         // Some file systems would find `thing.rs` for `Thing`.
-        let is_module =
-            !name.to_string().starts_with(char::is_uppercase) && self.modules.get(&child)?.is_some();
-        Ok(if is_module { Target::Module(child) } else { Target::Item(module, name.clone()) })
+        let is_module = !name.to_string().starts_with(char::is_uppercase)
+            && self.modules.get(&child)?.is_some();
+        Ok(if is_module {
+            Target::Module(child)
+        } else {
+            Target::Item(module, name.clone())
+        })
     }
 
     /// What one name means in a module, and how far that name reaches.
-    pub fn look_up(&self, module: &[Ident], name: &Ident) -> Result<Option<(Target, Reach)>, Error> {
+    pub fn look_up(
+        &self,
+        module: &[Ident],
+        name: &Ident,
+    ) -> Result<Option<(Target, Reach)>, Error> {
         let key = (module.to_vec(), name.clone());
         if self.pending.borrow().contains(&key) {
             return Ok(None);
@@ -78,14 +89,26 @@ impl Names {
     }
 
     fn search(&self, module: &[Ident], name: &Ident) -> Result<Option<(Target, Reach)>, Error> {
-        let Some(source) = self.modules.get(module)? else { return Ok(None) };
+        let Some(source) = self.modules.get(module)? else {
+            return Ok(None);
+        };
         if let Some(child) = source.declaration(name) {
-            return Ok(Some((Target::Module(joined(module, name)), reach(&child.vis, module))));
+            return Ok(Some((
+                Target::Module(joined(module, name)),
+                reach(&child.vis, module),
+            )));
         }
         if let Some(visibility) = source.items.iter().find_map(|item| defines(item, name)) {
-            return Ok(Some((Target::Item(module.into(), name.clone()), reach(visibility, module))));
+            return Ok(Some((
+                Target::Item(module.into(), name.clone()),
+                reach(visibility, module),
+            )));
         }
-        if let Some(import) = self.imports(module)?.iter().find(|import| import.name.as_ref() == Some(name)) {
+        if let Some(import) = self
+            .imports(module)?
+            .iter()
+            .find(|import| import.name.as_ref() == Some(name))
+        {
             return Ok(Some((self.resolve(module, &import.path)?, import.reach)));
         }
         for (glob, glob_reach) in self.globs(module)? {
@@ -106,16 +129,26 @@ impl Names {
         if self.pending.borrow().contains(&key) {
             return Ok(Vec::new());
         }
-        let globs = self.imports(module)?.into_iter().filter(|import| import.name.is_none());
+        let globs = self
+            .imports(module)?
+            .into_iter()
+            .filter(|import| import.name.is_none());
         self.pending.borrow_mut().push(key);
-        let found = globs.map(|glob| Ok((self.resolve(module, &glob.path)?, glob.reach))).collect();
+        let found = globs
+            .map(|glob| Ok((self.resolve(module, &glob.path)?, glob.reach)))
+            .collect();
         self.pending.borrow_mut().pop();
         found
     }
 
     fn imports(&self, module: &[Ident]) -> Result<Vec<Import>, Error> {
         let mut imports = Vec::new();
-        for item in self.modules.get(module)?.iter().flat_map(|source| &source.items) {
+        for item in self
+            .modules
+            .get(module)?
+            .iter()
+            .flat_map(|source| &source.items)
+        {
             if let Item::Use(item) = item {
                 flatten(&item.tree, &[], reach(&item.vis, module), &mut imports);
             }
@@ -124,13 +157,25 @@ impl Names {
     }
 
     /// The path to a target that reaches furthest. `near` has more modules that may export it.
-    pub fn best_path(&self, target: &Target, near: &[&[Ident]]) -> Result<(Vec<Ident>, Reach), Error> {
-        let Target::Item(home, name) = target else { return Ok((target.absolute(), Reach::Everyone)) };
+    pub fn best_path(
+        &self,
+        target: &Target,
+        near: &[&[Ident]],
+    ) -> Result<(Vec<Ident>, Reach), Error> {
+        let Target::Item(home, name) = target else {
+            return Ok((target.absolute(), Reach::Everyone));
+        };
         let mut best = (target.absolute(), Reach::Nobody);
         let ancestors = (0..=home.len()).rev().map(|length| &home[..length]);
         for module in near.iter().copied().chain(ancestors) {
-            let renames = self.imports(module)?.into_iter().filter(|import| import.path.last() == Some(name));
-            for alias in renames.filter_map(|import| import.name).chain([name.clone()]) {
+            let renames = self
+                .imports(module)?
+                .into_iter()
+                .filter(|import| import.path.last() == Some(name));
+            for alias in renames
+                .filter_map(|import| import.name)
+                .chain([name.clone()])
+            {
                 let reach = match self.look_up(module, &alias)? {
                     Some((found, reach)) if found == *target => reach,
                     // What a macro defines cannot be seen, and is taken to be public.
@@ -165,7 +210,9 @@ impl Target {
         let root = [quote::format_ident!("crate")];
         match self {
             Self::Module(path) => [&root, path.as_slice()].concat(),
-            Self::Item(module, name) => [&root, module.as_slice(), std::slice::from_ref(name)].concat(),
+            Self::Item(module, name) => {
+                [&root, module.as_slice(), std::slice::from_ref(name)].concat()
+            }
             Self::Unread(path) => path.clone(),
         }
     }
@@ -176,7 +223,9 @@ pub(super) fn reach(visibility: &Visibility, module: &[Ident]) -> Reach {
     match visibility {
         Visibility::Public(_) => Reach::Everyone,
         Visibility::Restricted(to) if to.path.is_ident("crate") => Reach::Crate,
-        Visibility::Restricted(to) if to.path.is_ident("super") && module.len() == 1 => Reach::Crate,
+        Visibility::Restricted(to) if to.path.is_ident("super") && module.len() == 1 => {
+            Reach::Crate
+        }
         _ if module.is_empty() => Reach::Crate,
         _ => Reach::Nobody,
     }
@@ -196,20 +245,36 @@ fn defines<'a>(item: &'a Item, name: &Ident) -> Option<&'a Visibility> {
 
 fn flatten(tree: &UseTree, prefix: &[Ident], reach: Reach, imports: &mut Vec<Import>) {
     let (last, rename) = match tree {
-        UseTree::Path(tree) => return flatten(&tree.tree, &joined(prefix, &tree.ident), reach, imports),
+        UseTree::Path(tree) => {
+            return flatten(&tree.tree, &joined(prefix, &tree.ident), reach, imports);
+        }
         UseTree::Group(group) => {
             for tree in &group.items {
                 flatten(tree, prefix, reach, imports);
             }
             return;
         }
-        UseTree::Glob(_) => return imports.push(Import { path: prefix.into(), name: None, reach }),
+        UseTree::Glob(_) => {
+            return imports.push(Import {
+                path: prefix.into(),
+                name: None,
+                reach,
+            });
+        }
         UseTree::Name(tree) => (&tree.ident, None),
         UseTree::Rename(tree) => (&tree.ident, Some(&tree.rename)),
     };
-    let path = if last == "self" { prefix.into() } else { joined(prefix, last) };
+    let path = if last == "self" {
+        prefix.into()
+    } else {
+        joined(prefix, last)
+    };
     if let Some(name) = rename.or(path.last()).cloned() {
-        imports.push(Import { path, name: Some(name), reach });
+        imports.push(Import {
+            path,
+            name: Some(name),
+            reach,
+        });
     }
 }
 

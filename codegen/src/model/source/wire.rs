@@ -7,7 +7,11 @@ use super::attributes::text_of;
 /// `rule` is the `rename_all` that applies.
 pub(super) fn field_name(name: &Ident, serde: &[Meta], rule: Option<&str>) -> String {
     let name = name.unraw().to_string();
-    let pascal = || name.split('_').map(|word| with_first(word, str::to_ascii_uppercase)).collect::<String>();
+    let pascal = || {
+        name.split('_')
+            .map(|word| with_first(word, str::to_ascii_uppercase))
+            .collect::<String>()
+    };
     text_of(serde, "rename").unwrap_or_else(|| match rule {
         Some("UPPERCASE" | "SCREAMING_SNAKE_CASE") => name.to_ascii_uppercase(),
         Some("PascalCase") => pascal(),

@@ -64,8 +64,21 @@ impl Serialize for WidgetApply {
             #[serde(skip_serializing_if = "Option::is_none")]
             spec: &'a Option<WidgetSpecApply>,
         }
-        let Self { api_version, kind, metadata, spec } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+            },
+            serializer,
+        )
     }
 }
 
@@ -134,7 +147,12 @@ impl WidgetSpecApply {
         mut self,
         value: impl IntoIterator<Item = (impl Into<String>, Vec<PartApply>)>,
     ) -> Self {
-        self.spares = Some(value.into_iter().map(|(key, item)| (key.into(), item)).collect());
+        self.spares = Some(
+            value
+                .into_iter()
+                .map(|(key, item)| (key.into(), item))
+                .collect(),
+        );
         self
     }
 

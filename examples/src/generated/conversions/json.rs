@@ -14,7 +14,11 @@ pub enum Side {
 
 impl Side {
     fn other(self) -> Self {
-        if self == Self::Here { Self::Storage } else { Self::Here }
+        if self == Self::Here {
+            Self::Storage
+        } else {
+            Self::Here
+        }
     }
 
     fn of<T>(self, pair: &[T; 2]) -> &T {
@@ -47,18 +51,31 @@ pub struct Member {
 #[allow(dead_code)]
 impl Member {
     pub fn both(here: &'static str, stored: &'static str, mapping: Mapping) -> Self {
-        Self { names: [Some(here), Some(stored)], mapping, fills: [None; 2], fits: None }
+        Self {
+            names: [Some(here), Some(stored)],
+            mapping,
+            fills: [None; 2],
+            fits: None,
+        }
     }
     pub fn only(side: Side, name: &'static str) -> Self {
         let names = [Side::Here, Side::Storage].map(|it| (it == side).then_some(name));
-        Self { names, mapping: Mapping::Same, fills: [None; 2], fits: None }
+        Self {
+            names,
+            mapping: Mapping::Same,
+            fills: [None; 2],
+            fits: None,
+        }
     }
     pub fn filled(mut self, side: Side, fill: Maker) -> Self {
         self.fills[usize::from(side == Side::Storage)] = Some(fill);
         self
     }
     pub fn carried<T: DeserializeOwned>(self) -> Self {
-        Self { fits: Some(|value| T::deserialize(value).is_ok()), ..self }
+        Self {
+            fits: Some(|value| T::deserialize(value).is_ok()),
+            ..self
+        }
     }
 }
 
@@ -82,11 +99,17 @@ pub fn convert<T: DeserializeOwned>(
     let arriving = object["metadata"]["annotations"][&arriving_key].as_str();
     let arriving: Option<Map<_, _>> = arriving.and_then(|text| serde_json::from_str(text).ok());
     let is_read = arriving.is_some();
-    let mut walk = Walk { from, is_whole, arriving: arriving.unwrap_or_default(), leaving: Map::new() };
+    let mut walk = Walk {
+        from,
+        is_whole,
+        arriving: arriving.unwrap_or_default(),
+        leaving: Map::new(),
+    };
     let mut converted = walk.value(object, mapping, "")?;
     converted["apiVersion"] = (*from.other().of(&api_versions)).into();
     if !walk.leaving.is_empty() {
-        converted["metadata"]["annotations"][leaving_key] = Value::Object(walk.leaving).to_string().into();
+        converted["metadata"]["annotations"][leaving_key] =
+            Value::Object(walk.leaving).to_string().into();
     } else {
         remove_annotation(&mut converted, &leaving_key);
     }
@@ -98,12 +121,19 @@ pub fn convert<T: DeserializeOwned>(
 
 /// Removing fields leaves nulls and gaps, and never a value of another type. serde has no code for this.
 fn is_wrong_type(error: &serde_json::Error) -> bool {
-    error.to_string().strip_prefix("invalid type: ").is_some_and(|found| !found.starts_with("null"))
+    error
+        .to_string()
+        .strip_prefix("invalid type: ")
+        .is_some_and(|found| !found.starts_with("null"))
 }
 
 fn remove_annotation(object: &mut Value, key: &str) {
-    let Some(Value::Object(metadata)) = object.get_mut("metadata") else { return };
-    let Some(Value::Object(annotations)) = metadata.get_mut("annotations") else { return };
+    let Some(Value::Object(metadata)) = object.get_mut("metadata") else {
+        return;
+    };
+    let Some(Value::Object(annotations)) = metadata.get_mut("annotations") else {
+        return;
+    };
     if annotations.remove(key).is_some() && annotations.is_empty() {
         metadata.remove("annotations");
     }
@@ -131,16 +161,28 @@ impl Walk {
     fn value(&mut self, value: &Value, mapping: &Mapping, path: &str) -> Result<Value> {
         match (mapping, value) {
             (Mapping::Typed(functions), _) => self.from.of(functions)(value),
-            (Mapping::Members(members), Value::Object(object)) => self.members(object, members, path),
+            (Mapping::Members(members), Value::Object(object)) => {
+                self.members(object, members, path)
+            }
             (Mapping::Members(variants), Value::String(name)) => {
-                let variant = variants.iter().find(|variant| *self.from.of(&variant.names) == Some(name));
-                Ok(variant.and_then(|variant| *self.from.other().of(&variant.names)).unwrap_or(name).into())
+                let variant = variants
+                    .iter()
+                    .find(|variant| *self.from.of(&variant.names) == Some(name));
+                Ok(variant
+                    .and_then(|variant| *self.from.other().of(&variant.names))
+                    .unwrap_or(name)
+                    .into())
             }
             (Mapping::Items(keys, mapping), Value::Array(items)) => {
-                let key = |item: &Value| keys.iter().map(|key| item[key].clone()).collect::<Value>();
+                let key =
+                    |item: &Value| keys.iter().map(|key| item[key].clone()).collect::<Value>();
                 let convert = |item: &Value| {
                     let converted = self.value(item, mapping, &format!("{path}{}", key(item)))?;
-                    Ok(if converted.is_null() && item.is_object() { Map::new().into() } else { converted })
+                    Ok(if converted.is_null() && item.is_object() {
+                        Map::new().into()
+                    } else {
+                        converted
+                    })
                 };
                 items.iter().map(convert).collect()
             }
@@ -150,8 +192,10 @@ impl Walk {
                     let old_key = Value::from(key.as_str());
                     let new_key = self.value(&old_key, keys, path)?;
                     let path = format!("{path}[{}]", self.from.of(&[&old_key, &new_key]));
-                    converted
-                        .insert(new_key.as_str().unwrap_or(key).into(), self.value(value, values, &path)?);
+                    converted.insert(
+                        new_key.as_str().unwrap_or(key).into(),
+                        self.value(value, values, &path)?,
+                    );
                 }
                 Ok(converted.into())
             }
@@ -159,14 +203,31 @@ impl Walk {
         }
     }
 
-    fn members(&mut self, object: &Map<String, Value>, members: &[Member], path: &str) -> Result<Value> {
+    fn members(
+        &mut self,
+        object: &Map<String, Value>,
+        members: &[Member],
+        path: &str,
+    ) -> Result<Value> {
         let to = self.from.other();
-        let is_listed = |name: &str| members.iter().any(|member| member.names.contains(&Some(name)));
+        let is_listed = |name: &str| {
+            members
+                .iter()
+                .any(|member| member.names.contains(&Some(name)))
+        };
         let same = object.iter().filter(|(name, _)| !is_listed(name));
-        let mut converted: Map<_, _> = same.map(|(name, value)| (name.clone(), value.clone())).collect();
+        let mut converted: Map<_, _> = same
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         for member in members {
-            let path = format!("{path}.{}", member.names.iter().flatten().next().unwrap_or(&""));
-            let source = self.from.of(&member.names).and_then(|name| object.get(name));
+            let path = format!(
+                "{path}.{}",
+                member.names.iter().flatten().next().unwrap_or(&"")
+            );
+            let source = self
+                .from
+                .of(&member.names)
+                .and_then(|name| object.get(name));
             let Some(name) = to.of(&member.names) else {
                 self.carry(member, source, path)?;
                 continue;
@@ -186,20 +247,40 @@ impl Walk {
 
     /// What would be filled in anyway needs no annotation.
     fn carry(&mut self, member: &Member, value: Option<&Value>, path: String) -> Result<()> {
-        let Some(value) = value.filter(|_| member.fits.is_some()) else { return Ok(()) };
-        if self.from.of(&member.fills).map(|fill| fill()).transpose()?.unwrap_or_default() != *value {
+        let Some(value) = value.filter(|_| member.fits.is_some()) else {
+            return Ok(());
+        };
+        if self
+            .from
+            .of(&member.fills)
+            .map(|fill| fill())
+            .transpose()?
+            .unwrap_or_default()
+            != *value
+        {
             self.leaving.insert(path, value.clone());
         }
         Ok(())
     }
 
     fn restore(&mut self, member: &Member, path: &str) -> Result<Option<Value>> {
-        let fits = |value: &Value| member.fits.is_some_and(|fits| !self.is_whole || fits(value));
+        let fits = |value: &Value| {
+            member
+                .fits
+                .is_some_and(|fits| !self.is_whole || fits(value))
+        };
         if let Some(carried) = self.arriving.remove(path).filter(fits) {
             return Ok(Some(carried));
         }
-        let fill = self.from.other().of(&member.fills).filter(|_| self.is_whole);
-        Ok(fill.map(|fill| fill()).transpose()?.filter(|value| !value.is_null()))
+        let fill = self
+            .from
+            .other()
+            .of(&member.fills)
+            .filter(|_| self.is_whole);
+        Ok(fill
+            .map(|fill| fill())
+            .transpose()?
+            .filter(|value| !value.is_null()))
     }
 }
 
@@ -228,7 +309,13 @@ pub fn typed<A: DeserializeOwned, B: Serialize>(
         return Ok(agreed(&first, &second).unwrap_or_default());
     }
     let is_empty = value.is_null() || value.as_object().is_some_and(Map::is_empty);
-    run(value).or_else(|error| if is_empty { Ok(Value::Null) } else { Err(error) })
+    run(value).or_else(|error| {
+        if is_empty {
+            Ok(Value::Null)
+        } else {
+            Err(error)
+        }
+    })
 }
 
 fn without_nulls(value: &Value) -> Value {
@@ -246,15 +333,26 @@ fn without_nulls(value: &Value) -> Value {
 /// Way 0 makes up the least of each type. Any other differs from that, and from field to field.
 fn completed(value: &Value, schema: &Value, way: usize) -> Value {
     match value {
-        Value::Array(items) => items.iter().map(|item| completed(item, &schema["items"], way)).collect(),
+        Value::Array(items) => items
+            .iter()
+            .map(|item| completed(item, &schema["items"], way))
+            .collect(),
         Value::Object(members) => {
-            let schema_of =
-                |name: &str| schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
-            let member =
-                |(name, member): (&String, _)| (name.clone(), completed(member, schema_of(name), way));
+            let schema_of = |name: &str| {
+                schema["properties"]
+                    .get(name)
+                    .unwrap_or(&schema["additionalProperties"])
+            };
+            let member = |(name, member): (&String, _)| {
+                (name.clone(), completed(member, schema_of(name), way))
+            };
             let mut members: Map<_, _> = members.iter().map(member).collect();
-            for (name, number) in
-                schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str).zip(1..)
+            for (name, number) in schema["required"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_str)
+                .zip(1..)
             {
                 if members.get(name).is_none_or(Value::is_null) {
                     members.insert(name.into(), made_up(schema_of(name), way * number));
@@ -274,11 +372,14 @@ fn made_up(schema: &Value, way: usize) -> Value {
     match schema["type"].as_str().unwrap_or_default() {
         "array" => vec![made_up(&schema["items"], way); way.min(1)].into(),
         "boolean" => (way > 0).into(),
-        "integer" | "number" => (schema["minimum"].as_f64().unwrap_or(1.0) as i64 + way as i64).into(),
+        "integer" | "number" => {
+            (schema["minimum"].as_f64().unwrap_or(1.0) as i64 + way as i64).into()
+        }
         "object" => {
             let mut members = Map::new();
-            if let Some(name) =
-                pick(&schema["oneOf"]).as_ref().and_then(|variant| variant["required"][0].as_str())
+            if let Some(name) = pick(&schema["oneOf"])
+                .as_ref()
+                .and_then(|variant| variant["required"][0].as_str())
             {
                 members.insert(name.into(), made_up(&schema["properties"][name], way));
             }
@@ -304,14 +405,20 @@ fn agreed(first: &Value, second: &Value) -> Option<Value> {
     match (first, second) {
         _ if first == second => Some(first.clone()),
         (Value::Object(first), Value::Object(second)) => {
-            let member =
-                |(name, first): (&String, _)| Some((name.clone(), agreed(first, second.get(name)?)?));
+            let member = |(name, first): (&String, _)| {
+                Some((name.clone(), agreed(first, second.get(name)?)?))
+            };
             let members: Map<_, _> = first.iter().filter_map(member).collect();
-            members.values().any(|member| !member.is_null()).then(|| members.into())
+            members
+                .values()
+                .any(|member| !member.is_null())
+                .then(|| members.into())
         }
-        (Value::Array(first), Value::Array(second)) if first.len() == second.len() => {
-            first.iter().zip(second).map(|(first, second)| agreed(first, second)).collect()
-        }
+        (Value::Array(first), Value::Array(second)) if first.len() == second.len() => first
+            .iter()
+            .zip(second)
+            .map(|(first, second)| agreed(first, second))
+            .collect(),
         _ => None,
     }
 }

@@ -10,20 +10,34 @@ use crate::widgets::v1beta1;
 impl From<v1beta1::Widget> for v1::Widget {
     fn from(from: v1beta1::Widget) -> Self {
         let v1beta1::Widget { metadata, spec } = from;
-        Self { metadata, spec: spec.into() }
+        Self {
+            metadata,
+            spec: spec.into(),
+        }
     }
 }
 
 impl From<v1::Widget> for v1beta1::Widget {
     fn from(from: v1::Widget) -> Self {
         let v1::Widget { metadata, spec } = from;
-        Self { metadata, spec: spec.into() }
+        Self {
+            metadata,
+            spec: spec.into(),
+        }
     }
 }
 
 impl From<v1beta1::WidgetSpec> for v1::WidgetSpec {
     fn from(from: v1beta1::WidgetSpec) -> Self {
-        let v1beta1::WidgetSpec { size, timeout, paused, finish, parts, spares, mount } = from;
+        let v1beta1::WidgetSpec {
+            size,
+            timeout,
+            paused,
+            finish,
+            parts,
+            spares,
+            mount,
+        } = from;
         Self {
             replicas: size,
             timeout: timeout.into(),
@@ -42,7 +56,15 @@ impl From<v1beta1::WidgetSpec> for v1::WidgetSpec {
 
 impl From<v1::WidgetSpec> for v1beta1::WidgetSpec {
     fn from(from: v1::WidgetSpec) -> Self {
-        let v1::WidgetSpec { replicas, timeout, paused, finish, parts, spares, mount } = from;
+        let v1::WidgetSpec {
+            replicas,
+            timeout,
+            paused,
+            finish,
+            parts,
+            spares,
+            mount,
+        } = from;
         Self {
             size: replicas,
             timeout: timeout.into(),
@@ -150,7 +172,11 @@ impl v1beta1::Widget {
         json::Mapping::Members(Vec::from([json::Member::both(
             "spec",
             "spec",
-            json::Mapping::Members(Vec::from([json::Member::both("size", "replicas", json::Mapping::Same)])),
+            json::Mapping::Members(Vec::from([json::Member::both(
+                "size",
+                "replicas",
+                json::Mapping::Same,
+            )])),
         )]))
     }
 }
@@ -167,7 +193,10 @@ impl From<v1alpha1::Widget> for v1::Widget {
             return converted;
         }
         let v1alpha1::Widget { metadata, spec } = from;
-        Self { metadata, spec: spec.into() }
+        Self {
+            metadata,
+            spec: spec.into(),
+        }
     }
 }
 
@@ -177,14 +206,25 @@ impl From<v1::Widget> for v1alpha1::Widget {
             return converted;
         }
         let v1::Widget { metadata, spec } = from;
-        Self { metadata, spec: spec.into() }
+        Self {
+            metadata,
+            spec: spec.into(),
+        }
     }
 }
 
 /// Only a conversion of the whole object keeps `debug`, which v1 lacks.
 impl From<v1alpha1::WidgetSpec> for v1::WidgetSpec {
     fn from(from: v1alpha1::WidgetSpec) -> Self {
-        let v1alpha1::WidgetSpec { size, timeout_seconds, debug: _, finish, parts, spares, mount } = from;
+        let v1alpha1::WidgetSpec {
+            size,
+            timeout_seconds,
+            debug: _,
+            finish,
+            parts,
+            spares,
+            mount,
+        } = from;
         Self {
             replicas: size,
             timeout: crate::widget_conversions::seconds_to_timeout(timeout_seconds),
@@ -204,7 +244,15 @@ impl From<v1alpha1::WidgetSpec> for v1::WidgetSpec {
 /// Only a conversion of the whole object keeps `paused`, which v1alpha1 lacks.
 impl From<v1::WidgetSpec> for v1alpha1::WidgetSpec {
     fn from(from: v1::WidgetSpec) -> Self {
-        let v1::WidgetSpec { replicas, timeout, finish, parts, spares, mount, paused: _ } = from;
+        let v1::WidgetSpec {
+            replicas,
+            timeout,
+            finish,
+            parts,
+            spares,
+            mount,
+            paused: _,
+        } = from;
         Self {
             size: replicas,
             timeout_seconds: crate::widget_conversions::timeout_to_seconds(timeout),

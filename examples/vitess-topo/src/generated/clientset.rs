@@ -59,7 +59,9 @@ impl TopoV1beta1<'_> {
     }
 
     /// The VitessTopoNode objects in all namespaces.
-    pub fn all_vitess_topo_nodes(self) -> provreq_runtime::AllNamespaces<crate::v1beta1::VitessTopoNode> {
+    pub fn all_vitess_topo_nodes(
+        self,
+    ) -> provreq_runtime::AllNamespaces<crate::v1beta1::VitessTopoNode> {
         self.0.all_namespaces()
     }
 }

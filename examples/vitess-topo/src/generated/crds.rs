@@ -10,7 +10,8 @@ pub fn all() -> Vec<CustomResourceDefinition> {
 }
 
 /// The CRD of VitessTopoNode as YAML, ready for `kubectl apply`.
-pub const VITESS_TOPO_NODES_YAML: &str = include_str!("../../crds/topo.vitess.io_vitesstoponodes.yaml");
+pub const VITESS_TOPO_NODES_YAML: &str =
+    include_str!("../../crds/topo.vitess.io_vitesstoponodes.yaml");
 
 /// The CRD of VitessTopoNode, with all of its versions.
 pub fn vitess_topo_nodes() -> CustomResourceDefinition {

@@ -100,7 +100,11 @@ impl Actor {
     /// Does each action as a new process, after a pause.
     pub async fn play(self, actions: Vec<Action>, trouble: u32, mut rng: Rng) {
         for action in actions {
-            sleep(Duration::from_millis(pick(&mut rng, &[0, 0, 20, 500, 3000]))).await;
+            sleep(Duration::from_millis(pick(
+                &mut rng,
+                &[0, 0, 20, 500, 3000],
+            )))
+            .await;
             let witness = matches!(action, Action::Cure | Action::SeeThrough).then(Arc::default);
             let life = Arc::new(Life {
                 actor: self.clone(),
@@ -110,7 +114,9 @@ impl Actor {
                 witness,
             });
             let carrier = life.clone();
-            let cluster = self.cluster.through(move |call| carrier.clone().carry(call));
+            let cluster = self
+                .cluster
+                .through(move |call| carrier.clone().carry(call));
             tokio::select! {
                 biased;
                 () = life.crash.notified() => self.log(format!("{action:?} crashed")),
@@ -119,9 +125,16 @@ impl Actor {
         }
     }
 
-    async fn act(&self, cluster: &Cluster, action: Action) -> Result<Option<Capacity>, ProvisionError> {
+    async fn act(
+        &self,
+        cluster: &Cluster,
+        action: Action,
+    ) -> Result<Option<Capacity>, ProvisionError> {
         let provision = self.provision(cluster);
-        let pods = provision.pods(SELECTOR).rescue_stranded().release_when_running();
+        let pods = provision
+            .pods(SELECTOR)
+            .rescue_stranded()
+            .release_when_running();
         match action {
             Action::Cure => pods.check().await.map(|_| None),
             Action::SeeThrough => pods.wait(Duration::from_secs(12)).await.map(|_| None),
@@ -130,19 +143,29 @@ impl Actor {
             Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
             Action::StepStarted => provision.step(WorkloadState::Started).await.map(|_| None),
             Action::Step => provision.step(WorkloadState::Waiting).await.map(capacity),
-            Action::SearchStep => {
-                search(provision).reconcile(WorkloadState::Waiting).await.map(|status| capacity(status.step))
-            }
-            Action::SearchWait => search(provision).wait(Duration::from_secs(30)).await.map(Some),
+            Action::SearchStep => search(provision)
+                .reconcile(WorkloadState::Waiting)
+                .await
+                .map(|status| capacity(status.step)),
+            Action::SearchWait => search(provision)
+                .wait(Duration::from_secs(30))
+                .await
+                .map(Some),
             Action::AskAgain => {
                 let once = cluster.clients.ask_again(None, stream::iter([()]));
-                Ok(timeout(Duration::from_secs(30), once).await.unwrap_or(Ok(())).map(|()| None)?)
+                Ok(timeout(Duration::from_secs(30), once)
+                    .await
+                    .unwrap_or(Ok(()))
+                    .map(|()| None)?)
             }
         }
     }
 
     fn record(&self, action: Action, result: Result<Option<Capacity>, ProvisionError>) {
-        self.log(format!("{action:?} gave {:?}", result.as_ref().map_err(ToString::to_string)));
+        self.log(format!(
+            "{action:?} gave {:?}",
+            result.as_ref().map_err(ToString::to_string)
+        ));
         let mut history = self.history.lock().unwrap();
         match result {
             Ok(Some(capacity)) => history.ready.extend(capacity.request().unwrap().uid()),
@@ -152,7 +175,11 @@ impl Actor {
     }
 
     fn log(&self, line: String) {
-        self.history.lock().unwrap().lines.push(format!("actor {}: {line}", self.name));
+        self.history
+            .lock()
+            .unwrap()
+            .lines
+            .push(format!("actor {}: {line}", self.name));
     }
 
     /// Sends the call, and notes whose object it wrote.
@@ -162,29 +189,48 @@ impl Actor {
             None => None,
         };
         let method = call.head.method.clone();
-        let line = format!("{method} {} {}", call.head.uri, call.json()["metadata"]["name"]);
+        let line = format!(
+            "{method} {} {}",
+            call.head.uri,
+            call.json()["metadata"]["name"]
+        );
         if !matches!(fate, Fate::Send | Fate::LoseReply) || method == "GET" {
             let answer = call.meet(fate).await;
-            self.log(format!("{line}: {fate:?} {:?}", answer.as_ref().map(http::Response::status).ok()));
+            self.log(format!(
+                "{line}: {fate:?} {:?}",
+                answer.as_ref().map(http::Response::status).ok()
+            ));
             return answer;
         }
         let (head, body) = call.send().await?.into_parts();
         let body = body.collect_bytes().await?;
         self.log(format!("{line}: {fate:?} {}", head.status));
         if let Some(witness) = witness {
-            match deed.filter(|_| head.status.is_success()).map(|deed| witness.judge(deed)) {
+            match deed
+                .filter(|_| head.status.is_success())
+                .map(|deed| witness.judge(deed))
+            {
                 Some(Ok(what)) => self.log(what.into()),
                 Some(Err(harm)) => self.history.lock().unwrap().harms.push(harm),
                 None => {}
             }
         } else if head.status.is_success() {
             let answer: Value = serde_json::from_slice(&body)?;
-            let uid = answer["metadata"]["uid"].as_str().or(answer["details"]["uid"].as_str()).unwrap();
+            let uid = answer["metadata"]["uid"]
+                .as_str()
+                .or(answer["details"]["uid"].as_str())
+                .unwrap();
             let owner = self.owner.as_ref().map(ResourceExt::name_any);
             let mut history = self.history.lock().unwrap();
             if method == "PATCH" {
-                let attempt = answer["metadata"]["name"].as_str().unwrap().split('-').nth(2).unwrap();
-                history.furthest_attempt = history.furthest_attempt.max(attempt.parse().unwrap_or(0));
+                let attempt = answer["metadata"]["name"]
+                    .as_str()
+                    .unwrap()
+                    .split('-')
+                    .nth(2)
+                    .unwrap();
+                history.furthest_attempt =
+                    history.furthest_attempt.max(attempt.parse().unwrap_or(0));
             }
             if method == "POST" {
                 history.creators.insert(uid.into(), owner);
@@ -219,7 +265,12 @@ struct Mishap {
 impl Life {
     async fn carry(self: Arc<Self>, call: Call) -> Answer {
         self.actor.history.lock().unwrap().calls += 1;
-        let Mishap { before, after, fate, crashes } = self.draw(&call);
+        let Mishap {
+            before,
+            after,
+            fate,
+            crashes,
+        } = self.draw(&call);
         // A call that is on its way arrives even if its sender has died.
         let actor = self.actor.clone();
         let witness = self.witness.clone();
@@ -238,27 +289,68 @@ impl Life {
 
     fn draw(&self, call: &Call) -> Mishap {
         let rng = &mut *self.rng.lock().unwrap();
-        let usual = Mishap { before: Duration::from_millis(rng.u64(0..10)), ..Mishap::default() };
+        let usual = Mishap {
+            before: Duration::from_millis(rng.u64(0..10)),
+            ..Mishap::default()
+        };
         // Most calls are reads, and it is writes that leave something behind.
-        let trouble = if call.head.method == "GET" { self.trouble } else { self.trouble * 6 };
+        let trouble = if call.head.method == "GET" {
+            self.trouble
+        } else {
+            self.trouble * 6
+        };
         if rng.u32(0..100) >= trouble {
             return usual;
         }
         let long = Duration::from_millis(pick(rng, &[100, 1000, 4000, 10_000]));
-        let fate =
-            Some(pick(rng, &[Fate::Refuse(500), Fate::Refuse(403), Fate::Disconnect, Fate::LoseReply]));
+        let fate = Some(pick(
+            rng,
+            &[
+                Fate::Refuse(500),
+                Fate::Refuse(403),
+                Fate::Disconnect,
+                Fate::LoseReply,
+            ],
+        ));
         pick(
             rng,
             &[
-                Mishap { before: long, ..usual },
-                Mishap { before: long, ..usual },
-                Mishap { after: long, ..usual },
+                Mishap {
+                    before: long,
+                    ..usual
+                },
+                Mishap {
+                    before: long,
+                    ..usual
+                },
+                Mishap {
+                    after: long,
+                    ..usual
+                },
                 Mishap { fate, ..usual },
-                Mishap { fate: Some(Fate::LoseReply), ..usual },
-                Mishap { before: long, fate, ..usual },
-                Mishap { crashes: true, ..usual },
-                Mishap { crashes: true, before: long, ..usual },
-                Mishap { crashes: true, fate: Some(Fate::Disconnect), ..usual },
+                Mishap {
+                    fate: Some(Fate::LoseReply),
+                    ..usual
+                },
+                Mishap {
+                    before: long,
+                    fate,
+                    ..usual
+                },
+                Mishap {
+                    crashes: true,
+                    ..usual
+                },
+                Mishap {
+                    crashes: true,
+                    before: long,
+                    ..usual
+                },
+                Mishap {
+                    crashes: true,
+                    fate: Some(Fate::Disconnect),
+                    ..usual
+                },
             ],
         )
     }

@@ -52,11 +52,16 @@ fn many_runs_end_in_order_and_meet_every_situation() {
         println!("{runs} runs had {what}");
     }
     assert_eq!(met.len(), Run::WORTH_MEETING.len(), "{met:?}");
-    assert!(met.values().all(|runs| *runs as u64 >= total / 200), "{met:?}");
+    assert!(
+        met.values().all(|runs| *runs as u64 >= total / 200),
+        "{met:?}"
+    );
 }
 
 fn many_runs() -> u64 {
-    env::var("PROVREQ_RUNS").map_or(MANY_RUNS, |runs| runs.parse().expect("PROVREQ_RUNS must be a number"))
+    env::var("PROVREQ_RUNS").map_or(MANY_RUNS, |runs| {
+        runs.parse().expect("PROVREQ_RUNS must be a number")
+    })
 }
 
 /// Returns how many runs met each of the situations that the simulation is there to bring about.
@@ -84,7 +89,10 @@ fn simulate(runs: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
 fn in_paused_time<T>(seed: u64, run: impl Future<Output = T>) -> T {
     // The fake's uids and the client's jitter come from this.
     fastrand::seed(seed);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .start_paused(true)
+        .build();
     runtime.unwrap().block_on(run)
 }
 
@@ -160,12 +168,20 @@ impl Run {
         let mut actions = Vec::new();
         let mut plays = Vec::new();
         for actor in &actors {
-            let own: Vec<_> = (0..rng.usize(1..=3)).map(|_| pick(&mut rng, &choices)).collect();
+            let own: Vec<_> = (0..rng.usize(1..=3))
+                .map(|_| pick(&mut rng, &choices))
+                .collect();
             actions.extend(&own);
             plays.push(actor.clone().play(own, trouble, rng.fork()));
         }
         join_all(plays).await;
-        Self { cluster, actors, actions, history, _autoscaler: autoscaler }
+        Self {
+            cluster,
+            actors,
+            actions,
+            history,
+            _autoscaler: autoscaler,
+        }
     }
 
     /// Lets what is on its way arrive, and has each actor step on a sound network.
@@ -173,13 +189,19 @@ impl Run {
         sleep(QUIET).await;
         // The last may be another owner. Either owner may have to get out of the other's way first.
         for actor in self.actors.iter().rev().chain(self.actors.last()) {
-            actor.clone().play(vec![Action::Step], 0, Rng::with_seed(0)).await;
+            actor
+                .clone()
+                .play(vec![Action::Step], 0, Rng::with_seed(0))
+                .await;
         }
         self.check_objects().await?;
         self.check_history()?;
 
         for actor in &self.actors {
-            actor.clone().play(vec![Action::Release], 0, Rng::with_seed(0)).await;
+            actor
+                .clone()
+                .play(vec![Action::Release], 0, Rng::with_seed(0))
+                .await;
         }
         let left = objects(&self.cluster).await;
         ensure!(
@@ -194,26 +216,42 @@ impl Run {
         let requests = self.cluster.requests().list(&ours).await.unwrap().items;
         let templates = self.cluster.templates().list(&ours).await.unwrap().items;
         let holds = |request: &provreq_api::v1::ProvisioningRequest, name: &str| {
-            let template = templates.iter().find(|template| template.name_any() == name);
+            let template = templates
+                .iter()
+                .find(|template| template.name_any() == name);
             template.is_some_and(|found| {
-                found.owner_references().iter().any(|owner| Some(&owner.uid) == request.uid().as_ref())
+                found
+                    .owner_references()
+                    .iter()
+                    .any(|owner| Some(&owner.uid) == request.uid().as_ref())
             })
         };
-        let live: Vec<_> = requests.iter().filter(|request| request.phase().phase != Phase::Failed).collect();
+        let live: Vec<_> = requests
+            .iter()
+            .filter(|request| request.phase().phase != Phase::Failed)
+            .collect();
         let names: Vec<_> = live.iter().map(|request| request.name_any()).collect();
         ensure!(live.len() <= 1, "{names:?} are all live");
         for request in live {
-            ensure!(request.template_names().all(|name| holds(request, name)), "{names:?} lacks a template");
+            ensure!(
+                request.template_names().all(|name| holds(request, name)),
+                "{names:?} lacks a template"
+            );
         }
         if !self.actions.contains(&Action::Release) {
             let furthest = format!("train-{}", self.history.lock().unwrap().furthest_attempt);
             ensure!(
-                requests.iter().any(|request| request.name_any() >= furthest),
+                requests
+                    .iter()
+                    .any(|request| request.name_any() >= furthest),
                 "the count fell back from {furthest}"
             );
         }
         for name in templates.iter().map(ResourceExt::name_any) {
-            ensure!(requests.iter().any(|request| holds(request, &name)), "{name} is orphaned");
+            ensure!(
+                requests.iter().any(|request| holds(request, &name)),
+                "{name} is orphaned"
+            );
         }
         Ok(())
     }
@@ -232,7 +270,9 @@ impl Run {
                 ProvisionError::Occupied { reason, .. } => *reason == OccupiedReason::OtherOwner,
                 other => matches!(
                     other,
-                    ProvisionError::Client(_) | ProvisionError::Ended(_) | ProvisionError::TimedOut { .. }
+                    ProvisionError::Client(_)
+                        | ProvisionError::Ended(_)
+                        | ProvisionError::TimedOut { .. }
                 ),
             };
             ensure!(is_expected, "an actor was told: {error}");
@@ -257,6 +297,10 @@ fn random_autoscaler(rng: &mut Rng) -> ScriptedAutoscaler {
     for _ in 0..rng.usize(0..=4) {
         autoscaler = autoscaler.then(after_a_while(rng).fail("Expired", ""));
     }
-    let last = if rng.bool() { after_a_while(rng).provision() } else { after_a_while(rng).no_capacity() };
+    let last = if rng.bool() {
+        after_a_while(rng).provision()
+    } else {
+        after_a_while(rng).no_capacity()
+    };
     autoscaler.then(last)
 }

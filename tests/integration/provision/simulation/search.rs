@@ -32,10 +32,15 @@ use crate::{
 const PATIENCE: Duration = Duration::from_secs(6);
 
 pub fn search(provision: Provision) -> Search {
-    let on_cpus: PodTemplateSpec =
-        serde_json::from_value(json!({ "spec": { "containers": [{ "name": "c", "image": "i" }] } })).unwrap();
+    let on_cpus: PodTemplateSpec = serde_json::from_value(
+        json!({ "spec": { "containers": [{ "name": "c", "image": "i" }] } }),
+    )
+    .unwrap();
     let in_zone = |zone| Alternative::new(zone).node_selector("zone", zone);
-    let search = provision.pod_set("launcher", 1, on_cpus).search().in_parts();
+    let search = provision
+        .pod_set("launcher", 1, on_cpus)
+        .search()
+        .in_parts();
     search
         .alternative(in_zone("a").patience(PATIENCE))
         .alternative(in_zone("b").patience(PATIENCE))
@@ -51,12 +56,20 @@ fn rivals_keep_to_one_alternative_and_drop_no_booking() {
         let seed = seed_or(0).wrapping_mul(10_000).wrapping_add(run);
         let history = Arc::<Mutex<History>>::default();
         match in_paused_time(seed, play(Rng::with_seed(seed), history.clone())) {
-            Ok(situations) => situations.into_iter().for_each(|what| *met.entry(what).or_default() += 1),
-            Err(fault) => panic!("{}\nrun {seed}: {fault}", history.lock().unwrap().lines.join("\n")),
+            Ok(situations) => situations
+                .into_iter()
+                .for_each(|what| *met.entry(what).or_default() += 1),
+            Err(fault) => panic!(
+                "{}\nrun {seed}: {fault}",
+                history.lock().unwrap().lines.join("\n")
+            ),
         }
     }
     println!("{met:?}");
-    assert!(met.len() == 6 && met.values().all(|runs| *runs >= total / 50), "{met:?}");
+    assert!(
+        met.len() == 6 && met.values().all(|runs| *runs >= total / 50),
+        "{met:?}"
+    );
 }
 
 /// Returns the situations that it met.
@@ -71,13 +84,25 @@ async fn play(mut rng: Rng, history: Arc<Mutex<History>>) -> Result<Vec<&'static
     }
     let _autoscaler = cluster.autoscale(autoscaler.then(Script::new().provision()));
 
-    let actor =
-        |name| Actor { name, owner: None, more_sets: 0, cluster: cluster.clone(), history: history.clone() };
+    let actor = |name| Actor {
+        name,
+        owner: None,
+        more_sets: 0,
+        cluster: cluster.clone(),
+        history: history.clone(),
+    };
     let trouble = pick(&mut rng, &[1, 2, 4, 8]);
-    let choices =
-        [Action::SearchStep, Action::SearchStep, Action::SearchWait, Action::SearchWait, Action::AskAgain];
+    let choices = [
+        Action::SearchStep,
+        Action::SearchStep,
+        Action::SearchWait,
+        Action::SearchWait,
+        Action::AskAgain,
+    ];
     let plays = (0..3).map(|name| {
-        let actions = (0..rng.usize(2..=5)).map(|_| pick(&mut rng, &choices)).collect();
+        let actions = (0..rng.usize(2..=5))
+            .map(|_| pick(&mut rng, &choices))
+            .collect();
         actor(name).play(actions, trouble, rng.fork())
     });
     join_all(plays.collect::<Vec<_>>()).await;
@@ -99,7 +124,12 @@ async fn play(mut rng: Rng, history: Arc<Mutex<History>>) -> Result<Vec<&'static
     }
     if let Step::Ready(capacity) = &status.step {
         audit.met.push("both parts booked");
-        if capacity.requests().filter(|request| is_booked(request)).count() != 2 {
+        if capacity
+            .requests()
+            .filter(|request| is_booked(request))
+            .count()
+            != 2
+        {
             return Err("it is ready without two bookings".into());
         }
     }
@@ -116,13 +146,23 @@ async fn play(mut rng: Rng, history: Arc<Mutex<History>>) -> Result<Vec<&'static
     if let Some(error) = history.errors.iter().find(|error| !is_expected(error)) {
         return Err(format!("an actor was told: {error}"));
     }
-    if history.ready.iter().any(|uid| !audit.stored.contains_key(uid)) {
+    if history
+        .ready
+        .iter()
+        .any(|uid| !audit.stored.contains_key(uid))
+    {
         return Err("a request that was called ready is gone".into());
     }
     if !left.is_empty() {
         return Err(format!("the release left {left:?}"));
     }
-    audit.met.extend(history.lines.iter().any(|line| line.contains("crashed")).then_some("a crash"));
+    audit.met.extend(
+        history
+            .lines
+            .iter()
+            .any(|line| line.contains("crashed"))
+            .then_some("a crash"),
+    );
     audit.met.sort_unstable();
     audit.met.dedup();
     Ok(audit.met)
@@ -130,7 +170,10 @@ async fn play(mut rng: Rng, history: Arc<Mutex<History>>) -> Result<Vec<&'static
 
 fn random_script(rng: &mut Rng) -> Script {
     let after_a_while = |rng: &mut Rng, script: Script| {
-        script.wait(Duration::from_millis(pick(rng, &[50, 3000, 5500, 6000, 6500])))
+        script.wait(Duration::from_millis(pick(
+            rng,
+            &[50, 3000, 5500, 6000, 6500],
+        )))
     };
     match rng.u8(0..5) {
         0 => after_a_while(rng, Script::new()).fail("Expired", ""),
@@ -159,7 +202,10 @@ impl Audit {
         }
         if let Event::Deleted(_) = event {
             self.stored.remove(&request.uid().unwrap());
-            return match (is_scarce(request) && is_booked(request), self.failed.contains(&name)) {
+            return match (
+                is_scarce(request) && is_booked(request),
+                self.failed.contains(&name),
+            ) {
                 (true, false) => Err(format!("{name} was dropped although it was booked")),
                 (true, true) => {
                     self.met.push("a booking that a failed part made useless");
@@ -173,15 +219,29 @@ impl Audit {
             return Ok(());
         }
         let place = place(request);
-        self.met.extend((name == "c").then_some("the last alternative"));
-        self.met.extend((place["repeats"] != 0).then_some("asking again"));
-        self.met.extend((request.name_any() != "train-1").then_some("a retry"));
-        if name != "a" && *self.starts.entry(name.clone()).or_insert(place["since"].clone()) != place["since"]
+        self.met
+            .extend((name == "c").then_some("the last alternative"));
+        self.met
+            .extend((place["repeats"] != 0).then_some("asking again"));
+        self.met
+            .extend((request.name_any() != "train-1").then_some("a retry"));
+        if name != "a"
+            && *self
+                .starts
+                .entry(name.clone())
+                .or_insert(place["since"].clone())
+                != place["since"]
         {
             return Err(format!("the deadline of {name} moved"));
         }
-        let is_live = |other: &&ProvisioningRequest| is_scarce(other) && other.phase().phase != Phase::Failed;
-        match self.stored.values().filter(is_live).find(|other| alternative(other) != name) {
+        let is_live =
+            |other: &&ProvisioningRequest| is_scarce(other) && other.phase().phase != Phase::Failed;
+        match self
+            .stored
+            .values()
+            .filter(is_live)
+            .find(|other| alternative(other) != name)
+        {
             Some(other) if is_live(&request) => {
                 Err(format!("{name} and {} are both live", alternative(other)))
             }

@@ -39,16 +39,31 @@ impl Witness {
         if !(is_list || call.is("PATCH", "/pods/") || call.is("DELETE", REQUESTS)) {
             return None;
         }
-        let requests = cluster.requests().list(&Default::default()).await.unwrap().items;
-        let pods = cluster.pods().list(&Default::default()).await.unwrap().items;
+        let requests = cluster
+            .requests()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items;
+        let pods = cluster
+            .pods()
+            .list(&Default::default())
+            .await
+            .unwrap()
+            .items;
         if is_list {
             let surplus = |request: &ProvisioningRequest| {
-                let is_active =
-                    |pod: &&Pod| pod.status.as_ref().and_then(|it| it.phase.as_deref()) != Some("Succeeded");
+                let is_active = |pod: &&Pod| {
+                    pod.status.as_ref().and_then(|it| it.phase.as_deref()) != Some("Succeeded")
+                };
                 let count = pods_of(request, &pods).filter(is_active).count();
                 (
                     request.uid().unwrap(),
-                    if request.name_any() == "train-2024" { 0 } else { count.saturating_sub(BOOKED) },
+                    if request.name_any() == "train-2024" {
+                        0
+                    } else {
+                        count.saturating_sub(BOOKED)
+                    },
                 )
             };
             *self.surplus.lock().unwrap() = requests.iter().map(surplus).collect();
@@ -58,13 +73,21 @@ impl Witness {
         let name = call.head.uri.path().rsplit('/').next()?;
         let request = |name: &str| requests.iter().find(|request| request.name_any() == name);
         if call.head.method == "PATCH" {
-            let named = request(annotations::request(pods.iter().find(|pod| pod.name_any() == name)?)?);
-            return Some(Deed::Rescue(named.filter(|request| is_live(request)).and_then(ResourceExt::uid)));
+            let named = request(annotations::request(
+                pods.iter().find(|pod| pod.name_any() == name)?,
+            )?);
+            return Some(Deed::Rescue(
+                named
+                    .filter(|request| is_live(request))
+                    .and_then(ResourceExt::uid),
+            ));
         }
         let request = request(name)?;
         let bound = pods_of(request, &pods).filter(|pod| is_bound(pod)).count();
         let is_booked = request.phase().phase == Phase::Provisioned;
-        Some(Deed::Release { is_used: !is_live(request) || (is_booked && bound >= BOOKED) })
+        Some(Deed::Release {
+            is_used: !is_live(request) || (is_booked && bound >= BOOKED),
+        })
     }
 
     /// What the write was, now that it has been made. An error is harm.
@@ -72,7 +95,9 @@ impl Witness {
         let mut surplus = self.surplus.lock().unwrap();
         match deed {
             Deed::Release { is_used: true } => Ok("released a used booking"),
-            Deed::Release { is_used: false } => Err("a booking was released before its own pods were bound"),
+            Deed::Release { is_used: false } => {
+                Err("a booking was released before its own pods were bound")
+            }
             Deed::Rescue(uid) => match uid.and_then(|uid| surplus.get_mut(&uid)) {
                 None => Ok("rescued after the booking"),
                 Some(0) => Err("a pod lost its annotation while a live booking covered it"),
@@ -98,5 +123,7 @@ fn pods_of<'a>(request: &'a ProvisioningRequest, pods: &'a [Pod]) -> impl Iterat
 }
 
 fn is_bound(pod: &Pod) -> bool {
-    pod.spec.as_ref().is_some_and(|spec| spec.node_name.is_some())
+    pod.spec
+        .as_ref()
+        .is_some_and(|spec| spec.node_name.is_some())
 }

@@ -21,13 +21,21 @@ pub(in crate::validation) fn with_parsed<T>(
     if text.chars().count() > LONGEST {
         return Err(format!("has more than {LONGEST} characters"));
     }
-    stacker::grow(STACK, || match parser.max_recursion_depth(DEEPEST).parse(text) {
-        Ok(expression) => Ok(work(expression)),
-        Err(all) if all.errors.iter().any(|error| error.msg.contains("Recursion limit")) => {
-            Err(format!("is nested more than {DEEPEST} levels deep"))
-        }
-        Err(all) => {
-            Err(format!("has a syntax error at column {}", all.errors.first().map_or(1, |error| error.pos.1)))
+    stacker::grow(STACK, || {
+        match parser.max_recursion_depth(DEEPEST).parse(text) {
+            Ok(expression) => Ok(work(expression)),
+            Err(all)
+                if all
+                    .errors
+                    .iter()
+                    .any(|error| error.msg.contains("Recursion limit")) =>
+            {
+                Err(format!("is nested more than {DEEPEST} levels deep"))
+            }
+            Err(all) => Err(format!(
+                "has a syntax error at column {}",
+                all.errors.first().map_or(1, |error| error.pos.1)
+            )),
         }
     })
 }
@@ -40,7 +48,10 @@ pub(super) struct Program {
 
 impl Program {
     pub fn new(mut expression: IdedExpr) -> Self {
-        Self { stack: depth(&mut expression) * STACK_TO_EVALUATE_A_LEVEL, expression }
+        Self {
+            stack: depth(&mut expression) * STACK_TO_EVALUATE_A_LEVEL,
+            expression,
+        }
     }
 
     pub fn run<T>(&self, evaluate: impl FnOnce(&IdedExpr) -> T) -> T {
@@ -51,10 +62,16 @@ impl Program {
 /// Dropping recurses too.
 impl Drop for Program {
     fn drop(&mut self) {
-        stacker::maybe_grow(self.stack, self.stack, || drop(std::mem::take(&mut self.expression)));
+        stacker::maybe_grow(self.stack, self.stack, || {
+            drop(std::mem::take(&mut self.expression))
+        });
     }
 }
 
 fn depth(expression: &mut IdedExpr) -> usize {
-    1 + parts_of(&mut expression.expr).into_iter().map(depth).max().unwrap_or(0)
+    1 + parts_of(&mut expression.expr)
+        .into_iter()
+        .map(depth)
+        .max()
+        .unwrap_or(0)
 }

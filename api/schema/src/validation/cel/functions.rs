@@ -31,22 +31,33 @@ fn of_text(name: &str, arguments: &[Value]) -> Option<Value> {
     let find_all = |text: &str, pattern: &str, most: i64| {
         let most = usize::try_from(most).unwrap_or(usize::MAX);
         with_pattern(pattern, |regex| {
-            regex.find_iter(text).take(most).map(|it| it.as_str()).collect::<Vec<_>>().into()
+            regex
+                .find_iter(text)
+                .take(most)
+                .map(|it| it.as_str())
+                .collect::<Vec<_>>()
+                .into()
         })
     };
     match (name, arguments) {
         ("matches", [Text(text), Text(pattern)]) => {
             with_pattern(pattern, |regex| regex.is_match(text).into())
         }
-        ("find", [Text(text), Text(pattern)]) => {
-            with_pattern(pattern, |regex| regex.find(text).map_or("", |it| it.as_str()).into())
-        }
+        ("find", [Text(text), Text(pattern)]) => with_pattern(pattern, |regex| {
+            regex.find(text).map_or("", |it| it.as_str()).into()
+        }),
         ("findAll", [Text(text), Text(pattern)]) => find_all(text, pattern, -1),
         ("findAll", [Text(text), Text(pattern), Int(most)]) => find_all(text, pattern, *most),
-        ("duration", [Text(text)]) => Some(Duration(TimeDelta::nanoseconds(duration::strict(text)?))),
+        ("duration", [Text(text)]) => {
+            Some(Duration(TimeDelta::nanoseconds(duration::strict(text)?)))
+        }
         ("duration", [already @ Duration(_)]) => Some(already.clone()),
         ("indexOf" | "lastIndexOf", [Text(text), Text(part), offset @ ..]) => {
-            let starts: Vec<_> = text.char_indices().map(|(start, _)| start).chain([text.len()]).collect();
+            let starts: Vec<_> = text
+                .char_indices()
+                .map(|(start, _)| start)
+                .chain([text.len()])
+                .collect();
             let offset = match offset {
                 [Int(offset)] => Some(usize::try_from(*offset).ok()?),
                 _ => None,
@@ -80,16 +91,23 @@ fn of_lists(name: &str, arguments: &[Value]) -> Option<Value> {
     let has_all = |all: &[Value], some: &[Value]| some.iter().all(|item| all.contains(item));
     let by_order = |a: &&Value, b: &&Value| a.partial_cmp(b).unwrap_or(Ordering::Equal);
     Some(match (name, arguments) {
-        ("@pairs", [List(items)]) => {
-            (0..).zip(items.iter()).map(|(at, item)| vec![Int(at), item.clone()]).collect::<Vec<_>>().into()
-        }
-        ("@pairs", [Map(map)]) => {
-            map.map.iter().map(|(key, value)| vec![key.into(), value.clone()]).collect::<Vec<_>>().into()
-        }
+        ("@pairs", [List(items)]) => (0..)
+            .zip(items.iter())
+            .map(|(at, item)| vec![Int(at), item.clone()])
+            .collect::<Vec<_>>()
+            .into(),
+        ("@pairs", [Map(map)]) => map
+            .map
+            .iter()
+            .map(|(key, value)| vec![key.into(), value.clone()])
+            .collect::<Vec<_>>()
+            .into(),
         ("first", [List(items)]) => optional(items.first().cloned()),
         ("last", [List(items)]) => optional(items.last().cloned()),
         ("indexOf", [List(items), wanted]) => index(items.iter().position(|item| item == wanted)),
-        ("lastIndexOf", [List(items), wanted]) => index(items.iter().rposition(|item| item == wanted)),
+        ("lastIndexOf", [List(items), wanted]) => {
+            index(items.iter().rposition(|item| item == wanted))
+        }
         ("isSorted", [List(items)]) => items.is_sorted().into(),
         ("min", [List(items)]) => items.iter().min_by(by_order)?.clone(),
         ("max", [List(items)]) => items.iter().max_by(by_order)?.clone(),

@@ -20,14 +20,18 @@ use super::{FaultKind, schema::Node};
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib();
     for extension in [extensions::strings, extensions::lists] {
-        environment.add_extension(extension).expect("the crate's own extensions do not clash");
+        environment
+            .add_extension(extension)
+            .expect("the crate's own extensions do not clash");
     }
     environment.into()
 });
 
 static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     let mut context = Context::with_env(ENVIRONMENT.clone());
-    context.add_function(rewrite::DISPATCH, functions::dispatch).expect("the name is ours alone");
+    context
+        .add_function(rewrite::DISPATCH, functions::dispatch)
+        .expect("the name is ours alone");
     context
 });
 
@@ -51,7 +55,10 @@ pub(super) struct Inputs {
 
 impl Inputs {
     pub fn new(node: &Node, value: &Value, old: Option<&Value>) -> Self {
-        Self { value: values::convert(node, value), old: old.map(|old| values::convert(node, old)) }
+        Self {
+            value: values::convert(node, value),
+            old: old.map(|old| values::convert(node, old)),
+        }
     }
 }
 
@@ -60,15 +67,23 @@ impl Rule {
     pub fn compile(rule: &Value) -> Result<Self, String> {
         let text = rule["rule"].as_str().unwrap_or_default();
         let program = rewrite::compile(text)?;
-        let message = rule["message"].as_str().map(str::trim).filter(|message| !message.is_empty());
+        let message = rule["message"]
+            .as_str()
+            .map(str::trim)
+            .filter(|message| !message.is_empty());
         Ok(Self {
-            is_transition: program.run(|expression| expression.references().has_variable("oldSelf")),
+            is_transition: program
+                .run(|expression| expression.references().has_variable("oldSelf")),
             program,
             message: message.map_or_else(|| format!("failed rule: {}", text.trim()), Into::into),
             message_expression: rule["messageExpression"]
                 .as_str()
                 .and_then(|text| rewrite::compile(text).ok()),
-            field_path: rule["fieldPath"].as_str().unwrap_or_default().trim_start_matches('.').into(),
+            field_path: rule["fieldPath"]
+                .as_str()
+                .unwrap_or_default()
+                .trim_start_matches('.')
+                .into(),
             kind: match rule["reason"].as_str() {
                 Some("FieldValueForbidden") => FaultKind::Forbidden,
                 Some("FieldValueRequired") => FaultKind::Required,
@@ -88,8 +103,10 @@ impl Rule {
         context.add_variable_from_value("self", inputs.value.clone());
         if self.has_optional_old_value {
             context.add_variable_from_value("oldSelf", optional(inputs.old.clone()));
-        } else if let Some(old) =
-            inputs.old.as_ref().filter(|_| self.is_transition || self.message_expression.is_some())
+        } else if let Some(old) = inputs
+            .old
+            .as_ref()
+            .filter(|_| self.is_transition || self.message_expression.is_some())
         {
             context.add_variable_from_value("oldSelf", old.clone());
         }
@@ -117,13 +134,16 @@ pub(super) enum Verdict {
 }
 
 fn optional(value: Option<cel::Value>) -> cel::Value {
-    cel::Value::Opaque(Arc::new(value.map_or_else(OptionalValue::none, OptionalValue::of)))
+    cel::Value::Opaque(Arc::new(
+        value.map_or_else(OptionalValue::none, OptionalValue::of),
+    ))
 }
 
 /// The functions of Kubernetes 1.34, without the names of their groups.
 pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
-    let names =
-        [rewrite::BUILT_IN, rewrite::OURS, rewrite::LACKING].into_iter().flat_map(|names| names.split(' '));
+    let names = [rewrite::BUILT_IN, rewrite::OURS, rewrite::LACKING]
+        .into_iter()
+        .flat_map(|names| names.split(' '));
     let names = names.filter(|name| !rewrite::NEWER.split(' ').any(|newer| newer == *name));
     names.map(|name| name.rsplit('.').next().unwrap_or(name))
 }

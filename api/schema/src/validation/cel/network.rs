@@ -28,7 +28,10 @@ impl Address {
             .parse()
             .ok()
             .filter(|length: &u32| length.to_string() == digits && *length <= address.width())?;
-        Some(Self { prefix: Some(length), ..address })
+        Some(Self {
+            prefix: Some(length),
+            ..address
+        })
     }
 
     fn of(value: &Value, parse: fn(&str) -> Option<Self>) -> Option<Self> {
@@ -45,7 +48,9 @@ impl Address {
 
     /// With all bits after the first `length` cleared.
     fn masked(self, length: u32) -> IpAddr {
-        let mask = u128::MAX.checked_shl(self.width().saturating_sub(length)).unwrap_or(0);
+        let mask = u128::MAX
+            .checked_shl(self.width().saturating_sub(length))
+            .unwrap_or(0);
         match self.ip {
             IpAddr::V4(ip) => IpAddr::V4((ip.to_bits() & mask as u32).into()),
             IpAddr::V6(ip) => IpAddr::V6((ip.to_bits() & mask).into()),
@@ -89,7 +94,9 @@ pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
 fn of_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value> {
     let Address { ip, prefix } = address;
     Some(match (name, arguments) {
-        ("@text", []) => prefix.map_or(ip.to_string(), |length| format!("{ip}/{length}")).into(),
+        ("@text", []) => prefix
+            .map_or(ip.to_string(), |length| format!("{ip}/{length}"))
+            .into(),
         ("family", []) => Int(if ip.is_ipv4() { 4 } else { 6 }),
         ("isLoopback", []) => ip.is_loopback().into(),
         ("isUnspecified", []) => ip.is_unspecified().into(),
@@ -108,10 +115,16 @@ fn of_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value
             .into()
         }
         ("ip", []) => Address { ip, prefix: None }.into_value(),
-        ("masked", []) => Address { ip: address.masked(prefix?), prefix }.into_value(),
+        ("masked", []) => Address {
+            ip: address.masked(prefix?),
+            prefix,
+        }
+        .into_value(),
         ("prefixLength", []) => Int(prefix?.into()),
         ("containsIP", [other]) => Address::of(other, Address::ip)?.is_within(address).into(),
-        ("containsCIDR", [other]) => Address::of(other, Address::range)?.is_within(address).into(),
+        ("containsCIDR", [other]) => Address::of(other, Address::range)?
+            .is_within(address)
+            .into(),
         _ => return None,
     })
 }

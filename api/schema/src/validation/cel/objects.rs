@@ -35,7 +35,9 @@ impl Opaque for Object {
 
 impl Object {
     pub fn of(value: &Value) -> Option<&Self> {
-        let Value::Opaque(opaque) = value else { return None };
+        let Value::Opaque(opaque) = value else {
+            return None;
+        };
         opaque.downcast_ref()
     }
 
@@ -61,42 +63,65 @@ impl Quantity {
     fn parse(text: &str) -> Option<Self> {
         let nanos = quantity::nanos(text).filter(|_| text.trim() == text)?;
         let unsigned = text.trim_start_matches(['+', '-']);
-        let (number, suffix) = unsigned
-            .split_at(unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len()));
+        let (number, suffix) = unsigned.split_at(
+            unsigned
+                .find(|c: char| !c.is_ascii_digit() && c != '.')
+                .unwrap_or(unsigned.len()),
+        );
         let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
         let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
-        let is_written_whole =
-            if let Some(power) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"].iter().position(|it| *it == suffix) {
-                fraction.is_empty() && digits + 3 * (power + 1) <= 14
+        let is_written_whole = if let Some(power) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
+            .iter()
+            .position(|it| *it == suffix)
+        {
+            fraction.is_empty() && digits + 3 * (power + 1) <= 14
+        } else {
+            let last_place = format!("0.{:0>width$}{suffix}", 1, width = fraction.len());
+            let last_place = if fraction.is_empty() {
+                format!("1{suffix}")
             } else {
-                let last_place = format!("0.{:0>width$}{suffix}", 1, width = fraction.len());
-                let last_place = if fraction.is_empty() { format!("1{suffix}") } else { last_place };
-                digits <= 18 && quantity::nanos(&last_place).is_some_and(|unit| unit >= NANOS)
+                last_place
             };
-        Some(Self { nanos, is_written_whole })
+            digits <= 18 && quantity::nanos(&last_place).is_some_and(|unit| unit >= NANOS)
+        };
+        Some(Self {
+            nanos,
+            is_written_whole,
+        })
     }
 
     fn of(value: &Value) -> Option<Self> {
         match (value, Object::of(value)) {
-            (Int(integer), _) => Some(Self { nanos: i128::from(*integer) * NANOS, is_written_whole: true }),
+            (Int(integer), _) => Some(Self {
+                nanos: i128::from(*integer) * NANOS,
+                is_written_whole: true,
+            }),
             (_, Some(Object::Quantity(quantity))) => Some(*quantity),
             _ => None,
         }
     }
 
     fn as_integer(self) -> Option<i64> {
-        (self.nanos / NANOS).try_into().ok().filter(|_| self.is_written_whole)
+        (self.nanos / NANOS)
+            .try_into()
+            .ok()
+            .filter(|_| self.is_written_whole)
     }
 }
 
 pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
-    if let Some(format) = name.strip_prefix("format.").filter(|format| *format != "named") {
+    if let Some(format) = name
+        .strip_prefix("format.")
+        .filter(|format| *format != "named")
+    {
         return Some(Object::Format(format.into()).into_value());
     }
     Some(match (name, arguments) {
         ("quantity", [Text(text)]) => Object::Quantity(Quantity::parse(text)?).into_value(),
         ("isQuantity", [Text(text)]) => Quantity::parse(text).is_some().into(),
-        ("semver", [Text(text), options @ ..]) => Object::Version(version(text, options)?).into_value(),
+        ("semver", [Text(text), options @ ..]) => {
+            Object::Version(version(text, options)?).into_value()
+        }
         ("isSemver", [Text(text), options @ ..]) => version(text, options).is_some().into(),
         ("format.named", [Text(format)]) => {
             optional(conforms(format, "").map(|_| Object::Format(format.to_string()).into_value()))
@@ -122,19 +147,27 @@ fn method(name: &str, target: &Object, arguments: &[Value]) -> Option<Value> {
         }
         ("add" | "sub", Object::Quantity(a), [b]) => {
             let b = Quantity::of(b)?;
-            let nanos = a.nanos.checked_add(if name == "add" { b.nanos } else { -b.nanos })?;
-            Object::Quantity(Quantity { nanos, is_written_whole: a.is_written_whole && b.is_written_whole })
-                .into_value()
+            let nanos = a
+                .nanos
+                .checked_add(if name == "add" { b.nanos } else { -b.nanos })?;
+            Object::Quantity(Quantity {
+                nanos,
+                is_written_whole: a.is_written_whole && b.is_written_whole,
+            })
+            .into_value()
         }
         ("isInteger", Object::Quantity(quantity), []) => quantity.as_integer().is_some().into(),
         ("asInteger", Object::Quantity(quantity), []) => quantity.as_integer()?.into(),
-        ("asApproximateFloat", Object::Quantity(quantity), []) => (quantity.nanos as f64 / 1e9).into(),
+        ("asApproximateFloat", Object::Quantity(quantity), []) => {
+            (quantity.nanos as f64 / 1e9).into()
+        }
         ("sign", Object::Quantity(quantity), []) => Int(quantity.nanos.signum() as i64),
         ("major", Object::Version(version), []) => Int(version.major.try_into().ok()?),
         ("minor", Object::Version(version), []) => Int(version.minor.try_into().ok()?),
         ("patch", Object::Version(version), []) => Int(version.patch.try_into().ok()?),
         ("validate", Object::Format(format), [Text(text)]) => optional(
-            (!conforms(format, text)?).then(|| vec![format!("must have the format {format}")].into()),
+            (!conforms(format, text)?)
+                .then(|| vec![format!("must have the format {format}")].into()),
         ),
         _ => return None,
     })
@@ -145,26 +178,40 @@ fn version(text: &str, options: &[Value]) -> Option<Version> {
     let mut text = text.to_owned();
     if options == [Bool(true)] {
         let without_zeros = |part: &str| match part.trim_start_matches('0') {
-            rest if part.len() > 1 && !rest.starts_with(|c: char| c.is_ascii_digit()) => format!("0{rest}"),
+            rest if part.len() > 1 && !rest.starts_with(|c: char| c.is_ascii_digit()) => {
+                format!("0{rest}")
+            }
             _ if part.len() <= 1 => part.to_owned(),
             rest => rest.to_owned(),
         };
-        let mut parts: Vec<_> =
-            text.strip_prefix('v').unwrap_or(&text).splitn(3, '.').map(without_zeros).collect();
+        let mut parts: Vec<_> = text
+            .strip_prefix('v')
+            .unwrap_or(&text)
+            .splitn(3, '.')
+            .map(without_zeros)
+            .collect();
         parts.resize(3, "0".into());
         text = parts.join(".");
     }
-    Some(Version { build: Default::default(), ..Version::parse(&text).ok()? })
+    Some(Version {
+        build: Default::default(),
+        ..Version::parse(&text).ok()?
+    })
 }
 
 /// `None` if no format has this name.
 fn conforms(format: &str, text: &str) -> Option<bool> {
-    if let Some(whole) = format.strip_suffix("Prefix").filter(|whole| whole.starts_with("dns")) {
+    if let Some(whole) = format
+        .strip_suffix("Prefix")
+        .filter(|whole| whole.starts_with("dns"))
+    {
         return conforms(whole, &names::masked_prefix(text));
     }
     Some(match format {
         "dns1123Label" => names::check_namespace(text).is_ok(),
-        "dns1035Label" => names::check_namespace(text).is_ok() && text.starts_with(char::is_alphabetic),
+        "dns1035Label" => {
+            names::check_namespace(text).is_ok() && text.starts_with(char::is_alphabetic)
+        }
         "dns1123Subdomain" => names::check_object_name(text).is_ok(),
         "qualifiedName" => names::check_label_key(text).is_ok(),
         "labelValue" => names::check_label_value(text).is_ok(),

@@ -47,8 +47,13 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
     for part in parts_of(&mut expression.expr) {
         rewrite(part)?;
     }
-    let Expr::Call(call) = &mut expression.expr else { return Ok(()) };
-    if !call.func_name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+    let Expr::Call(call) = &mut expression.expr else {
+        return Ok(());
+    };
+    if !call
+        .func_name
+        .starts_with(|c: char| c.is_ascii_alphabetic())
+    {
         return Ok(());
     }
     if let Some(expanded) = with_one_variable(call) {
@@ -57,7 +62,9 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
     }
     let is_in = |names: &str, name: &str| names.split(' ').any(|known| known == name);
     let grouped = match call.target.as_ref().map(|target| &target.expr) {
-        Some(Expr::Ident(group)) if GROUPS.contains(&group.as_str()) => format!("{group}.{}", call.func_name),
+        Some(Expr::Ident(group)) if GROUPS.contains(&group.as_str()) => {
+            format!("{group}.{}", call.func_name)
+        }
         _ => String::new(),
     };
     let name = call.func_name.clone();
@@ -66,9 +73,18 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
     } else if is_in(OURS, &name) {
         check_pattern(call)?;
         let target = call.target.take().map(|target| *target);
-        *call = dispatched(&name, target.into_iter().chain(std::mem::take(&mut call.args)).collect());
+        *call = dispatched(
+            &name,
+            target
+                .into_iter()
+                .chain(std::mem::take(&mut call.args))
+                .collect(),
+        );
     } else if name == "string" {
-        call.args = vec![node(Expr::Call(dispatched("@text", std::mem::take(&mut call.args))))];
+        call.args = vec![node(Expr::Call(dispatched(
+            "@text",
+            std::mem::take(&mut call.args),
+        )))];
     } else if !is_in(BUILT_IN, &name) && !is_in(BUILT_IN, &grouped) {
         return Err(format!("the function {name} is not supported"));
     }
@@ -76,7 +92,10 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
 }
 
 fn check_pattern(call: &CallExpr) -> Result<(), String> {
-    let pattern = call.args.get(usize::from(call.target.is_none())).map(|argument| &argument.expr);
+    let pattern = call
+        .args
+        .get(usize::from(call.target.is_none()))
+        .map(|argument| &argument.expr);
     match (call.func_name.as_str(), pattern) {
         ("matches" | "find" | "findAll", Some(Expr::Literal(LiteralValue::String(pattern)))) => {
             crate::validation::pattern::compile(pattern.inner()).map(drop)
@@ -86,8 +105,15 @@ fn check_pattern(call: &CallExpr) -> Result<(), String> {
 }
 
 fn dispatched(name: &str, mut arguments: Vec<IdedExpr>) -> CallExpr {
-    arguments.insert(0, node(Expr::Literal(LiteralValue::String(name.to_owned().into()))));
-    CallExpr { func_name: DISPATCH.into(), target: None, args: arguments }
+    arguments.insert(
+        0,
+        node(Expr::Literal(LiteralValue::String(name.to_owned().into()))),
+    );
+    CallExpr {
+        func_name: DISPATCH.into(),
+        target: None,
+        args: arguments,
+    }
 }
 
 fn node(expr: Expr) -> IdedExpr {
@@ -96,8 +122,17 @@ fn node(expr: Expr) -> IdedExpr {
 
 /// A macro with two variables, as ones that have one. A loop over a list of one item binds a name.
 fn with_one_variable(call: &CallExpr) -> Option<IdedExpr> {
-    let [IdedExpr { expr: Expr::Ident(key), .. }, IdedExpr { expr: Expr::Ident(value), .. }, bodies @ ..] =
-        call.args.as_slice()
+    let [
+        IdedExpr {
+            expr: Expr::Ident(key),
+            ..
+        },
+        IdedExpr {
+            expr: Expr::Ident(value),
+            ..
+        },
+        bodies @ ..,
+    ] = call.args.as_slice()
     else {
         return None;
     };
@@ -110,15 +145,26 @@ fn with_one_variable(call: &CallExpr) -> Option<IdedExpr> {
         ("transformList", 2) => format!("PAIRS.map(PAIR, {}, {})", bound("FIRST"), bound("SECOND")),
         _ => return None,
     };
-    let pairs = node(Expr::Call(dispatched("@pairs", vec![(**call.target.as_ref()?).clone()])));
+    let pairs = node(Expr::Call(dispatched(
+        "@pairs",
+        vec![(**call.target.as_ref()?).clone()],
+    )));
     let mut expanded = ENVIRONMENT.parser().parse(&template).ok()?;
-    fill_in(&mut expanded, &[("PAIRS", &pairs), ("FIRST", bodies.first()?), ("SECOND", bodies.last()?)]);
+    fill_in(
+        &mut expanded,
+        &[
+            ("PAIRS", &pairs),
+            ("FIRST", bodies.first()?),
+            ("SECOND", bodies.last()?),
+        ],
+    );
     Some(expanded)
 }
 
 fn fill_in(expression: &mut IdedExpr, blanks: &[(&str, &IdedExpr)]) {
-    if let Some((_, filling)) =
-        blanks.iter().find(|(name, _)| matches!(&expression.expr, Expr::Ident(it) if it == name))
+    if let Some((_, filling)) = blanks
+        .iter()
+        .find(|(name, _)| matches!(&expression.expr, Expr::Ident(it) if it == name))
     {
         return expression.clone_from(filling);
     }
@@ -131,7 +177,14 @@ fn fill_in(expression: &mut IdedExpr, blanks: &[(&str, &IdedExpr)]) {
 pub(in crate::validation) fn parts_of(expression: &mut Expr) -> Vec<&mut IdedExpr> {
     let entries = match expression {
         Expr::Select(select) => return vec![&mut select.operand],
-        Expr::Call(call) => return call.target.as_deref_mut().into_iter().chain(&mut call.args).collect(),
+        Expr::Call(call) => {
+            return call
+                .target
+                .as_deref_mut()
+                .into_iter()
+                .chain(&mut call.args)
+                .collect();
+        }
         Expr::List(list) => return list.elements.iter_mut().collect(),
         Expr::Comprehension(each) => {
             return vec![

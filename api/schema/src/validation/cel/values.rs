@@ -20,16 +20,22 @@ pub(super) fn convert(node: &Node, value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(value) => (*value).into(),
-        Value::Number(number) => match number.as_i64().filter(|_| node.type_ != Some(Type::Number)) {
+        Value::Number(number) => match number.as_i64().filter(|_| node.type_ != Some(Type::Number))
+        {
             Some(integer) => integer.into(),
             None => number.as_f64().unwrap_or_default().into(),
         },
-        Value::String(text) => {
-            node.format.and_then(|format| formatted(format, text)).unwrap_or_else(|| text.as_str().into())
-        }
+        Value::String(text) => node
+            .format
+            .and_then(|format| formatted(format, text))
+            .unwrap_or_else(|| text.as_str().into()),
         Value::Array(items) => {
             let schema = node.items.as_deref().unwrap_or(Node::any());
-            items.iter().map(|item| convert(schema, item)).collect::<Vec<_>>().into()
+            items
+                .iter()
+                .map(|item| convert(schema, item))
+                .collect::<Vec<_>>()
+                .into()
         }
         Value::Object(members) => object(node, members).into(),
     }
@@ -39,8 +45,10 @@ fn object(node: &Node, members: &Map<String, Value>) -> HashMap<String, cel::Val
     let mut converted = HashMap::with_capacity(members.len());
     for (name, member) in members {
         let Some(schema) = node.properties.get(name) else {
-            converted
-                .insert(name.clone(), convert(node.additional.as_deref().unwrap_or(Node::any()), member));
+            converted.insert(
+                name.clone(),
+                convert(node.additional.as_deref().unwrap_or(Node::any()), member),
+            );
             continue;
         };
         // `has` is false for a null.

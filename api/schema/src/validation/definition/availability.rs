@@ -14,7 +14,10 @@ const FIRST: u32 = 25;
 /// The first minor version at which a new CRD may call each function. It is one after the function was added, so that
 /// a server can be rolled back.
 const SINCE: [(u32, &str); 7] = [
-    (29, "hasValue isQuantity of ofNonZeroValue none optFlatMap optMap or orValue quantity"),
+    (
+        29,
+        "hasValue isQuantity of ofNonZeroValue none optFlatMap optMap or orValue quantity",
+    ),
     (30, "equivalent format intersects quote sets"),
     (31, "cidr ip isCIDR isCanonical isIP"),
     (32, "validate"),
@@ -31,12 +34,17 @@ pub fn oldest_server_for(rule: &str) -> u32 {
 
 fn needed_by(expression: &mut IdedExpr) -> u32 {
     let since = |name: &str| {
-        let found = SINCE.iter().find(|(_, names)| names.split(' ').any(|known| known == name));
+        let found = SINCE
+            .iter()
+            .find(|(_, names)| names.split(' ').any(|known| known == name));
         found.map_or(FIRST, |(minor, _)| *minor)
     };
     let own = match &expression.expr {
         Expr::Call(call) => {
-            match (call.func_name.as_str(), call.target.as_ref().map(|target| &target.expr)) {
+            match (
+                call.func_name.as_str(),
+                call.target.as_ref().map(|target| &target.expr),
+            ) {
                 (operators::OPT_SELECT | operators::OPT_INDEX, _) => since("orValue"),
                 // With one variable these are macros, which the parser has expanded.
                 ("all" | "exists" | "exists_one", _) => since("transformList"),
@@ -47,5 +55,8 @@ fn needed_by(expression: &mut IdedExpr) -> u32 {
         }
         _ => FIRST,
     };
-    parts_of(&mut expression.expr).into_iter().map(needed_by).fold(own, u32::max)
+    parts_of(&mut expression.expr)
+        .into_iter()
+        .map(needed_by)
+        .fold(own, u32::max)
 }

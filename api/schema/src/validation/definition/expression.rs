@@ -17,11 +17,13 @@ pub(super) fn parse<T>(text: &str, work: impl FnOnce(IdedExpr) -> T) -> Result<T
 /// The operand and the field of `operand.?field`.
 pub(super) fn optional_select(call: &CallExpr) -> Option<(&IdedExpr, &str)> {
     match call.args.as_slice() {
-        [operand, IdedExpr { expr: Expr::Literal(LiteralValue::String(field)), .. }]
-            if call.func_name == operators::OPT_SELECT =>
-        {
-            Some((operand, field.inner()))
-        }
+        [
+            operand,
+            IdedExpr {
+                expr: Expr::Literal(LiteralValue::String(field)),
+                ..
+            },
+        ] if call.func_name == operators::OPT_SELECT => Some((operand, field.inner())),
         _ => None,
     }
 }

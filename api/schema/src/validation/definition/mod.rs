@@ -35,7 +35,14 @@ use super::{
 /// ```
 pub fn check_schema(schema: &JSONSchemaProps) -> Vec<Fault> {
     let mut faults = Vec::new();
-    visit(&json!(schema), &Place { path: String::new(), has_old_value: true }, &mut faults);
+    visit(
+        &json!(schema),
+        &Place {
+            path: String::new(),
+            has_old_value: true,
+        },
+        &mut faults,
+    );
     faults
 }
 
@@ -51,14 +58,21 @@ impl Place {
     }
 
     fn below(&self, step: &str) -> Self {
-        Self { path: format!("{}{step}", self.path), has_old_value: self.has_old_value }
+        Self {
+            path: format!("{}{step}", self.path),
+            has_old_value: self.has_old_value,
+        }
     }
 }
 
 fn visit(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
     check_default(schema, place, faults);
     check_pattern(schema, place, faults);
-    for rule in schema["x-kubernetes-validations"].as_array().into_iter().flatten() {
+    for rule in schema["x-kubernetes-validations"]
+        .as_array()
+        .into_iter()
+        .flatten()
+    {
         faults.extend(rule_check::check(rule, schema, place));
     }
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
@@ -69,36 +83,68 @@ fn visit(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
     }
     if let Some(item) = schema.get("items") {
         let has_old_value = place.has_old_value && schema["x-kubernetes-list-type"] == "map";
-        visit(item, &Place { has_old_value, ..place.below("[*]") }, faults);
+        visit(
+            item,
+            &Place {
+                has_old_value,
+                ..place.below("[*]")
+            },
+            faults,
+        );
     }
 }
 
 /// The server judges a default as it is written, without the defaults of its fields.
 fn check_default(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
-    let Some(default) = schema.get("default").filter(|default| !default.is_null()) else { return };
+    let Some(default) = schema.get("default").filter(|default| !default.is_null()) else {
+        return;
+    };
     let node = Node::compile(schema);
     let mut found = Vec::new();
-    normalize(&node, &mut default.clone(), Defaults::LeftOut, Path::Root, &mut found);
+    normalize(
+        &node,
+        &mut default.clone(),
+        Defaults::LeftOut,
+        Path::Root,
+        &mut found,
+    );
     check::values(&node, default, None, Path::Root, &mut found);
     found.retain(|fault| fault.kind != FaultKind::Unsupported);
     if found.is_empty() {
         rules::check(&node, default, None, false, Path::Root, &mut found);
     }
-    for fault in found.into_iter().filter(|fault| fault.kind != FaultKind::Unsupported) {
-        faults.push(place.fault(fault.kind, format!("the default {} is invalid: {fault}", excerpt(default))));
+    for fault in found
+        .into_iter()
+        .filter(|fault| fault.kind != FaultKind::Unsupported)
+    {
+        faults.push(place.fault(
+            fault.kind,
+            format!("the default {} is invalid: {fault}", excerpt(default)),
+        ));
     }
 }
 
 fn check_pattern(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
-    let Some(text) = schema["pattern"].as_str().filter(|text| pattern::compile(text).is_err()) else {
+    let Some(text) = schema["pattern"]
+        .as_str()
+        .filter(|text| pattern::compile(text).is_err())
+    else {
         return;
     };
-    faults.push(if ["(?=", "(?!", "(?<=", "(?<!"].iter().any(|look| text.contains(look)) {
-        place.fault(
-            FaultKind::Invalid,
-            format!("the pattern {text:?} looks ahead or behind, which RE2 cannot"),
-        )
-    } else {
-        place.fault(FaultKind::Unsupported, format!("the pattern {text:?} may not be valid RE2"))
-    });
+    faults.push(
+        if ["(?=", "(?!", "(?<=", "(?<!"]
+            .iter()
+            .any(|look| text.contains(look))
+        {
+            place.fault(
+                FaultKind::Invalid,
+                format!("the pattern {text:?} looks ahead or behind, which RE2 cannot"),
+            )
+        } else {
+            place.fault(
+                FaultKind::Unsupported,
+                format!("the pattern {text:?} may not be valid RE2"),
+            )
+        },
+    );
 }

@@ -15,12 +15,20 @@ use crate::validation::cel::parts_of;
 #[doc(hidden)]
 pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
     let simplified = |mut expression| {
-        let variables = ["self", "oldSelf"].map(|name| (name.into(), Some(schemas))).into();
-        Simplifier { variables, guarded: Vec::new(), functions: Context::default() }
-            .simplify(&mut expression);
+        let variables = ["self", "oldSelf"]
+            .map(|name| (name.into(), Some(schemas)))
+            .into();
+        Simplifier {
+            variables,
+            guarded: Vec::new(),
+            functions: Context::default(),
+        }
+        .simplify(&mut expression);
         expression
     };
-    parse(rules[0], |old| parse(rules[1], |new| simplified(old) == simplified(new))) == Ok(Ok(true))
+    parse(rules[0], |old| {
+        parse(rules[1], |new| simplified(old) == simplified(new))
+    }) == Ok(Ok(true))
 }
 
 /// The old and the new schema of a value.
@@ -73,7 +81,9 @@ impl<'a> Simplifier<'a> {
 
         let outer = self.variables.len();
         if let Expr::Comprehension(each) = expression {
-            let items = self.schemas(&each.iter_range).map(|lists| lists.map(|list| &list["items"]));
+            let items = self
+                .schemas(&each.iter_range)
+                .map(|lists| lists.map(|list| &list["items"]));
             self.variables.push((each.iter_var.clone(), items));
         }
         for part in parts_of(expression) {
@@ -85,7 +95,9 @@ impl<'a> Simplifier<'a> {
     /// Notes the fields that must be present for a condition to have this outcome.
     fn assume(&mut self, condition: &IdedExpr, outcome: bool) {
         match &condition.expr {
-            Expr::Select(select) if select.test && outcome => self.guarded.extend(self.path(condition)),
+            Expr::Select(select) if select.test && outcome => {
+                self.guarded.extend(self.path(condition))
+            }
             Expr::Call(call) => {
                 let outcome_of_each = match (call.func_name.as_str(), outcome) {
                     (operators::LOGICAL_NOT, _) => !outcome,
@@ -106,7 +118,9 @@ impl<'a> Simplifier<'a> {
                 Some(boolean(false))
             }
             Expr::Call(call) => {
-                let Expr::Call(target) = &call.target.as_ref()?.expr else { return None };
+                let Expr::Call(target) = &call.target.as_ref()?.expr else {
+                    return None;
+                };
                 let (operand, field) = optional_select(target)?;
                 match call.func_name.as_str() {
                     _ if !self.is_new(operand, field) => None,
@@ -121,25 +135,37 @@ impl<'a> Simplifier<'a> {
 
     /// Settles a comparison of an enum with a value that it did not have.
     fn without_new_values(&self, expression: &Expr) -> Option<Expr> {
-        let Expr::Call(call) = expression else { return None };
+        let Expr::Call(call) = expression else {
+            return None;
+        };
         let outcome = match call.func_name.as_str() {
             operators::EQUALS => false,
             operators::NOT_EQUALS => true,
             _ => return None,
         };
-        let [left, right] = call.args.as_slice() else { return None };
+        let [left, right] = call.args.as_slice() else {
+            return None;
+        };
         (self.never_held(left, right) || self.never_held(right, left)).then(|| boolean(outcome))
     }
 
     fn never_held(&self, field: &IdedExpr, value: &IdedExpr) -> bool {
-        let Expr::Literal(LiteralValue::String(text)) = &value.expr else { return false };
-        let Some([old, _]) = self.schemas(field) else { return false };
-        old["enum"].as_array().is_some_and(|values| values.iter().all(|known| known != text.inner()))
+        let Expr::Literal(LiteralValue::String(text)) = &value.expr else {
+            return false;
+        };
+        let Some([old, _]) = self.schemas(field) else {
+            return false;
+        };
+        old["enum"]
+            .as_array()
+            .is_some_and(|values| values.iter().all(|known| known != text.inner()))
     }
 
     /// A loop whose step changes nothing gives what it began with, if its list is there.
     fn without_idle_loop(&self, expression: &Expr) -> Option<Expr> {
-        let Expr::Comprehension(each) = expression else { return None };
+        let Expr::Comprehension(each) = expression else {
+            return None;
+        };
         let unchanged = Expr::Ident(each.accu_var.clone());
         let is_idle = each.loop_step.expr == unchanged && each.result.expr == unchanged;
         (is_idle && self.schemas(&each.iter_range).is_some()).then(|| each.accu_init.expr.clone())
@@ -147,7 +173,9 @@ impl<'a> Simplifier<'a> {
 
     /// Whether no earlier object has the field. One with a default is in all of them.
     fn is_new(&self, operand: &IdedExpr, field: &str) -> bool {
-        let Some([old, new]) = self.schemas(operand) else { return false };
+        let Some([old, new]) = self.schemas(operand) else {
+            return false;
+        };
         property(new, field).is_some_and(|(_, added)| added["default"].is_null())
             && property(old, field).is_none()
             && old["x-kubernetes-preserve-unknown-fields"] != true
@@ -160,7 +188,8 @@ impl<'a> Simplifier<'a> {
             Expr::Select(select) => {
                 let [old, new] = self.schemas(&select.operand)?;
                 let (name, field) = property(old, &select.field)?;
-                let is_there = always_has(old, name) || self.guarded.contains(&self.path(expression)?);
+                let is_there =
+                    always_has(old, name) || self.guarded.contains(&self.path(expression)?);
                 is_there.then_some([field, property(new, &select.field)?.1])
             }
             _ => None,
@@ -169,9 +198,12 @@ impl<'a> Simplifier<'a> {
 
     fn path(&self, expression: &IdedExpr) -> Option<Path> {
         match &expression.expr {
-            Expr::Ident(name) => {
-                Some((self.variables.iter().rposition(|(known, _)| known == name)?, Vec::new()))
-            }
+            Expr::Ident(name) => Some((
+                self.variables
+                    .iter()
+                    .rposition(|(known, _)| known == name)?,
+                Vec::new(),
+            )),
             Expr::Select(select) => {
                 let (variable, mut fields) = self.path(&select.operand)?;
                 fields.push(select.field.clone());
@@ -185,7 +217,9 @@ impl<'a> Simplifier<'a> {
 /// Whether every valid object has the field. To a rule, a null is absent.
 fn always_has(object: &Value, name: &str) -> bool {
     let field = &object["properties"][name];
-    let is_required = object["required"].as_array().is_some_and(|names| names.iter().any(|it| it == name));
+    let is_required = object["required"]
+        .as_array()
+        .is_some_and(|names| names.iter().any(|it| it == name));
     (is_required || !field["default"].is_null()) && field["nullable"] != true
 }
 
@@ -201,15 +235,26 @@ fn guarding_outcomes(operator: &str) -> Option<&'static [bool]> {
 
 /// Drops what a constant makes irrelevant.
 fn fold(expression: &Expr) -> Option<Expr> {
-    let Expr::Call(CallExpr { func_name, args, .. }) = expression else { return None };
+    let Expr::Call(CallExpr {
+        func_name, args, ..
+    }) = expression
+    else {
+        return None;
+    };
     match (func_name.as_str(), args.as_slice()) {
         (operators::CONDITIONAL, [condition, yes, no]) => {
             Some(if constant(condition)? { yes } else { no }.expr.clone())
         }
         (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => {
             let deciding = func_name == operators::LOGICAL_OR;
-            let (known, other) = constant(left).zip(Some(right)).or(constant(right).zip(Some(left)))?;
-            Some(if known == deciding { boolean(known) } else { other.expr.clone() })
+            let (known, other) = constant(left)
+                .zip(Some(right))
+                .or(constant(right).zip(Some(left)))?;
+            Some(if known == deciding {
+                boolean(known)
+            } else {
+                other.expr.clone()
+            })
         }
         _ => None,
     }
@@ -220,5 +265,7 @@ fn boolean(value: bool) -> Expr {
 }
 
 fn constant(expression: &IdedExpr) -> Option<bool> {
-    [true, false].into_iter().find(|value| expression.expr == boolean(*value))
+    [true, false]
+        .into_iter()
+        .find(|value| expression.expr == boolean(*value))
 }

@@ -22,17 +22,38 @@ const GLOBALS: &str = "base64 bool bytes double dyn format google int ip kuberne
 
 pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
     let is_resource = place.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
-    let own = if is_resource { Type::Resource(schema) } else { Type::of(schema) };
-    let old = if rule["optionalOldSelf"] == true { Type::Optional(own.clone().into()) } else { own.clone() };
+    let own = if is_resource {
+        Type::Resource(schema)
+    } else {
+        Type::of(schema)
+    };
+    let old = if rule["optionalOldSelf"] == true {
+        Type::Optional(own.clone().into())
+    } else {
+        own.clone()
+    };
 
     let mut faults = Vec::new();
     for (key, expected) in [("rule", Type::Boolean), ("messageExpression", Type::Text)] {
-        let Some(text) = rule[key].as_str() else { continue };
-        let variables = vec![("self".into(), own.clone()), ("oldSelf".into(), old.clone())];
-        let mut checker = Checker { variables, place, findings: Vec::new() };
+        let Some(text) = rule[key].as_str() else {
+            continue;
+        };
+        let variables = vec![
+            ("self".into(), own.clone()),
+            ("oldSelf".into(), old.clone()),
+        ];
+        let mut checker = Checker {
+            variables,
+            place,
+            findings: Vec::new(),
+        };
         match parse(text, |expression| checker.type_of(&expression)) {
             Ok(found) if found.differs_from(&expected) => {
-                checker.refuse(format!("gives {}, and not {}", found.name(), expected.name()));
+                checker.refuse(format!(
+                    "gives {}, and not {}",
+                    found.name(),
+                    expected.name()
+                ));
             }
             Ok(_) => {}
             Err(problem) => checker.refuse(problem),
@@ -118,9 +139,9 @@ impl<'a> Checker<'a> {
     fn type_of(&mut self, expression: &IdedExpr) -> Type<'a> {
         match &expression.expr {
             Expr::Literal(LiteralValue::Boolean(_)) => Type::Boolean,
-            Expr::Literal(LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_)) => {
-                Type::Number
-            }
+            Expr::Literal(
+                LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_),
+            ) => Type::Number,
             Expr::Literal(LiteralValue::String(_)) => Type::Text,
             Expr::Ident(name) => self.variable(name),
             Expr::Select(select) => {
@@ -152,14 +173,17 @@ impl<'a> Checker<'a> {
     fn variable(&mut self, name: &str) -> Type<'a> {
         if name == "oldSelf" && !self.place.has_old_value {
             self.refuse(
-                "uses oldSelf inside a list that has no keys; make that a list of the type map".into(),
+                "uses oldSelf inside a list that has no keys; make that a list of the type map"
+                    .into(),
             );
         }
         if let Some((_, found)) = self.variables.iter().rfind(|(known, _)| known == name) {
             return found.clone();
         }
         if !GLOBALS.split(' ').any(|known| known == name) {
-            self.refuse(format!("names {name}, which is no variable; a field is written self.{name}"));
+            self.refuse(format!(
+                "names {name}, which is no variable; a field is written self.{name}"
+            ));
         }
         Type::Unknown
     }
@@ -169,11 +193,14 @@ impl<'a> Checker<'a> {
             (Type::Unknown, _) => return Type::Unknown,
             (Type::Optional(inner), _) => return Type::Optional(self.field(*inner, name).into()),
             (Type::Resource(_), "metadata") => return Type::Metadata,
-            (Type::Resource(_), "apiVersion" | "kind") | (Type::Metadata, "name" | "generateName") => {
+            (Type::Resource(_), "apiVersion" | "kind")
+            | (Type::Metadata, "name" | "generateName") => {
                 return Type::Text;
             }
             (Type::Metadata, _) => {
-                self.refuse(format!("names metadata.{name}, but a rule sees only name and generateName"));
+                self.refuse(format!(
+                    "names metadata.{name}, but a rule sees only name and generateName"
+                ));
                 return Type::Unknown;
             }
             (Type::Object(schema) | Type::Resource(schema), _) => schema,
@@ -182,14 +209,23 @@ impl<'a> Checker<'a> {
                 return Type::Unknown;
             }
         };
-        if let Some(found) =
-            property(schema, name).map(|(_, found)| found).or(schema.get("additionalProperties"))
+        if let Some(found) = property(schema, name)
+            .map(|(_, found)| found)
+            .or(schema.get("additionalProperties"))
         {
             return Type::of(found);
         }
-        let known = schema["properties"].as_object().into_iter().flatten().map(|(known, _)| escape(known));
-        let hint = nearest(name, known).map(|near| format!("; did you mean {near}?")).unwrap_or_default();
-        self.refuse(format!("names the field {name}, which does not exist{hint}"));
+        let known = schema["properties"]
+            .as_object()
+            .into_iter()
+            .flatten()
+            .map(|(known, _)| escape(known));
+        let hint = nearest(name, known)
+            .map(|near| format!("; did you mean {near}?"))
+            .unwrap_or_default();
+        self.refuse(format!(
+            "names the field {name}, which does not exist{hint}"
+        ));
         Type::Unknown
     }
 
@@ -203,7 +239,10 @@ impl<'a> Checker<'a> {
         }
         let name = call.func_name.as_str();
         self.check_function(name);
-        let target = call.target.as_ref().map_or(Type::Unknown, |target| self.type_of(target));
+        let target = call
+            .target
+            .as_ref()
+            .map_or(Type::Unknown, |target| self.type_of(target));
 
         // The parser leaves the newer macros as calls.
         let bound = match name {
@@ -222,7 +261,10 @@ impl<'a> Checker<'a> {
         if bound > 0 {
             self.check_bounded(&target);
         }
-        let arguments: Vec<_> = arguments.iter().map(|argument| self.type_of(argument)).collect();
+        let arguments: Vec<_> = arguments
+            .iter()
+            .map(|argument| self.type_of(argument))
+            .collect();
         self.variables.truncate(outer);
         self.result(name, target, &arguments)
     }
@@ -230,7 +272,11 @@ impl<'a> Checker<'a> {
     fn result(&mut self, function: &str, target: Type<'a>, arguments: &[Type<'a>]) -> Type<'a> {
         use operators::{EQUALS, GREATER, GREATER_EQUALS, INDEX, LESS, LESS_EQUALS, NOT_EQUALS};
         match (function, target, arguments) {
-            (EQUALS | NOT_EQUALS | LESS | LESS_EQUALS | GREATER | GREATER_EQUALS, _, [left, right]) => {
+            (
+                EQUALS | NOT_EQUALS | LESS | LESS_EQUALS | GREATER | GREATER_EQUALS,
+                _,
+                [left, right],
+            ) => {
                 if left.differs_from(right) {
                     self.refuse(format!("compares {} with {}", left.name(), right.name()));
                 }
@@ -249,18 +295,28 @@ impl<'a> Checker<'a> {
             return;
         }
         match nearest(name, function_names().map(Into::into)) {
-            Some(near) => self.refuse(format!("calls {name}, which does not exist; did you mean {near}?")),
-            None => self.note(FaultKind::Unsupported, format!("calls {name}, which Kubernetes 1.34 lacks")),
+            Some(near) => self.refuse(format!(
+                "calls {name}, which does not exist; did you mean {near}?"
+            )),
+            None => self.note(
+                FaultKind::Unsupported,
+                format!("calls {name}, which Kubernetes 1.34 lacks"),
+            ),
         }
     }
 
     fn comprehension(&mut self, comprehension: &ComprehensionExpr) -> Type<'a> {
         let range = self.type_of(&comprehension.iter_range);
         self.check_bounded(&range);
-        let item = if matches!(range, Type::List(_)) { range.element() } else { Type::Unknown };
+        let item = if matches!(range, Type::List(_)) {
+            range.element()
+        } else {
+            Type::Unknown
+        };
         let outer = self.variables.len();
         self.variables.push((comprehension.iter_var.clone(), item));
-        self.variables.push((comprehension.accu_var.clone(), Type::Unknown));
+        self.variables
+            .push((comprehension.accu_var.clone(), Type::Unknown));
         self.type_of(&comprehension.loop_step);
         self.variables.truncate(outer);
         Type::Unknown

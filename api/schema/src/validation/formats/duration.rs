@@ -21,7 +21,8 @@ const UNITS: [(&[&str], i64); 8] = [
 
 /// Go's own form, such as `-1h2.5m`, which CEL's `duration` takes.
 pub(in crate::validation) fn strict(text: &str) -> Option<i64> {
-    static PART: LazyLock<Regex> = LazyLock::new(|| regex(r"^([0-9]*)(?:\.([0-9]*))?(ns|us|µs|μs|ms|s|m|h)"));
+    static PART: LazyLock<Regex> =
+        LazyLock::new(|| regex(r"^([0-9]*)(?:\.([0-9]*))?(ns|us|µs|μs|ms|s|m|h)"));
     let mut rest = text.strip_prefix(['+', '-']).unwrap_or(text);
     if rest == "0" {
         return Some(0);
@@ -29,7 +30,8 @@ pub(in crate::validation) fn strict(text: &str) -> Option<i64> {
     let mut total = 0_i128;
     loop {
         let part = PART.captures(rest)?;
-        let [whole, fraction] = [1, 2].map(|index| part.get(index).map_or("", |digits| digits.as_str()));
+        let [whole, fraction] =
+            [1, 2].map(|index| part.get(index).map_or("", |digits| digits.as_str()));
         if whole.is_empty() && fraction.is_empty() {
             return None;
         }
@@ -38,7 +40,9 @@ pub(in crate::validation) fn strict(text: &str) -> Option<i64> {
         total += (format!("0.{fraction}0").parse::<f64>().ok()? * unit as f64) as i128;
         rest = &rest[part[0].len()..];
         if rest.is_empty() {
-            return (if text.starts_with('-') { -total } else { total }).try_into().ok();
+            return (if text.starts_with('-') { -total } else { total })
+                .try_into()
+                .ok();
         }
     }
 }
@@ -60,7 +64,11 @@ pub(in crate::validation) fn lenient(text: &str) -> Option<i64> {
 }
 
 fn unit(word: &str) -> Option<i64> {
-    let is_named =
-        |names: &[&str]| names.contains(&word) || names.last().is_some_and(|last| word.starts_with(last));
-    UNITS.into_iter().find(|(names, _)| is_named(names)).map(|(_, nanos)| nanos)
+    let is_named = |names: &[&str]| {
+        names.contains(&word) || names.last().is_some_and(|last| word.starts_with(last))
+    };
+    UNITS
+        .into_iter()
+        .find(|(names, _)| is_named(names))
+        .map(|(_, nanos)| nanos)
 }

@@ -39,13 +39,20 @@ impl Format {
             regex("^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=|[A-Za-z0-9+/]{4})$")
         });
         let (conforms, expected) = match self {
-            Self::Int32 => {
-                (i32::try_from(value.as_i64()?).is_ok(), "a 32-bit integer, or no client can read it back")
-            }
+            Self::Int32 => (
+                i32::try_from(value.as_i64()?).is_ok(),
+                "a 32-bit integer, or no client can read it back",
+            ),
             Self::Date => (is_date(value.as_str()?), "a date such as 2026-03-02"),
-            Self::DateTime => (is_date_time(value.as_str()?), "a date-time such as 2026-03-02T08:00:00Z"),
+            Self::DateTime => (
+                is_date_time(value.as_str()?),
+                "a date-time such as 2026-03-02T08:00:00Z",
+            ),
             Self::Base64 => (BASE64.is_match(value.as_str()?), "padded standard base64"),
-            Self::Duration => (duration::lenient(value.as_str()?).is_some(), "a duration such as 1h30m"),
+            Self::Duration => (
+                duration::lenient(value.as_str()?).is_some(),
+                "a duration such as 1h30m",
+            ),
             Self::Other(format) => ((format.admits)(value.as_str()?), format.expected),
         };
         (!conforms).then_some(expected)

@@ -20,20 +20,38 @@ macro_rules! is_match {
     }};
 }
 
-const fn format(name: &'static str, expected: &'static str, admits: fn(&str) -> bool) -> TextFormat {
-    TextFormat { name, expected, admits }
+const fn format(
+    name: &'static str,
+    expected: &'static str,
+    admits: fn(&str) -> bool,
+) -> TextFormat {
+    TextFormat {
+        name,
+        expected,
+        admits,
+    }
 }
 
 pub(super) static FORMATS: [TextFormat; 19] = [
-    format("bsonobjectid", "24 hex digits", |text| is_match!(text, "[[:xdigit:]]{{24}}")),
+    format("bsonobjectid", "24 hex digits", |text| {
+        is_match!(text, "[[:xdigit:]]{{24}}")
+    }),
     format("cidr", "a range such as 10.0.0.0/8", is_range),
     format("creditcard", "a credit card number", is_card_number),
     format("email", "an email address", is_email),
-    format("hexcolor", "a colour such as #00ff80", |text| is_match!(text, "#?([[:xdigit:]]{{3}}){{1,2}}")),
+    format("hexcolor", "a colour such as #00ff80", |text| {
+        is_match!(text, "#?([[:xdigit:]]{{3}}){{1,2}}")
+    }),
     format("hostname", "a host name", is_host_name),
-    format("ipv4", "an IPv4 address", |text| text.contains('.') && sloppy_ip(text).is_some()),
-    format("ipv6", "an IPv6 address", |text| text.parse::<std::net::Ipv6Addr>().is_ok()),
-    format("isbn", "an ISBN", |text| is_isbn_10(text) || is_isbn_13(text)),
+    format("ipv4", "an IPv4 address", |text| {
+        text.contains('.') && sloppy_ip(text).is_some()
+    }),
+    format("ipv6", "an IPv6 address", |text| {
+        text.parse::<std::net::Ipv6Addr>().is_ok()
+    }),
+    format("isbn", "an ISBN", |text| {
+        is_isbn_10(text) || is_isbn_13(text)
+    }),
     format("isbn10", "an ISBN of 10 digits", is_isbn_10),
     format("isbn13", "an ISBN of 13 digits", is_isbn_13),
     format("mac", "a MAC address", is_hardware_address),
@@ -41,16 +59,27 @@ pub(super) static FORMATS: [TextFormat; 19] = [
     format("ssn", "a number such as 123-45-6789", |text| {
         is_match!(text, "[0-9]{{3}}[- ][0-9]{{2}}[- ][0-9]{{4}}")
     }),
-    format("uri", "an absolute URL or path", |text| Url::of_request(text).is_some()),
+    format("uri", "an absolute URL or path", |text| {
+        Url::of_request(text).is_some()
+    }),
     format("uuid", "a UUID", |text| uuid_digits(text).is_some()),
-    format("uuid3", "a UUID of version 3", |text| uuid_digits(text).is_some_and(|digits| digits[12] == b'3')),
-    format("uuid4", "a UUID of version 4", |text| is_standard_uuid(text, b'4')),
-    format("uuid5", "a UUID of version 5", |text| is_standard_uuid(text, b'5')),
+    format("uuid3", "a UUID of version 3", |text| {
+        uuid_digits(text).is_some_and(|digits| digits[12] == b'3')
+    }),
+    format("uuid4", "a UUID of version 4", |text| {
+        is_standard_uuid(text, b'4')
+    }),
+    format("uuid5", "a UUID of version 5", |text| {
+        is_standard_uuid(text, b'5')
+    }),
 ];
 
 fn uuid_digits(text: &str) -> Option<Vec<u8>> {
-    is_match!(text, "[[:xdigit:]]{{8}}(-?[[:xdigit:]]{{4}}){{3}}-?[[:xdigit:]]{{12}}")
-        .then(|| text.replace('-', "").to_lowercase().into_bytes())
+    is_match!(
+        text,
+        "[[:xdigit:]]{{8}}(-?[[:xdigit:]]{{4}}){{3}}-?[[:xdigit:]]{{12}}"
+    )
+    .then(|| text.replace('-', "").to_lowercase().into_bytes())
 }
 
 fn is_standard_uuid(text: &str, version: u8) -> bool {
@@ -64,7 +93,10 @@ fn sloppy_ip(text: &str) -> Option<IpAddr> {
 }
 
 fn is_range(text: &str) -> bool {
-    let Some((ip, digits)) = text.split_once('/').filter(|(_, digits)| !digits.starts_with('+')) else {
+    let Some((ip, digits)) = text
+        .split_once('/')
+        .filter(|(_, digits)| !digits.starts_with('+'))
+    else {
         return false;
     };
     sloppy_ip(ip)
@@ -73,17 +105,24 @@ fn is_range(text: &str) -> bool {
 }
 
 fn is_hardware_address(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4)].into_iter().any(|(separator, width)| {
-        let is_group =
-            |group: &str| group.len() == width && group.bytes().all(|byte| byte.is_ascii_hexdigit());
-        text.split(separator).all(is_group) && [12, 16, 40].contains(&(text.split(separator).count() * width))
-    })
+    [(':', 2), ('-', 2), ('.', 4)]
+        .into_iter()
+        .any(|(separator, width)| {
+            let is_group = |group: &str| {
+                group.len() == width && group.bytes().all(|byte| byte.is_ascii_hexdigit())
+            };
+            text.split(separator).all(is_group)
+                && [12, 16, 40].contains(&(text.split(separator).count() * width))
+        })
 }
 
 /// A name with no dot may have a dash only as its second character.
 fn is_host_name(text: &str) -> bool {
     const SIGN: &str = r"[0-9\p{S}\p{L}]";
-    let is_shaped = is_match!(text, r"{SIGN}-?{SIGN}*|({SIGN}(({SIGN}|-)*{SIGN})?\.)+\p{{L}}{{2,}}");
+    let is_shaped = is_match!(
+        text,
+        r"{SIGN}-?{SIGN}*|({SIGN}(({SIGN}|-)*{SIGN})?\.)+\p{{L}}{{2,}}"
+    );
     is_shaped && text.len() <= 255 && text.split('.').all(|label| label.len() <= 63)
 }
 
@@ -95,15 +134,23 @@ fn is_email(text: &str) -> bool {
     static ADDRESS: LazyLock<String> = LazyLock::new(|| {
         format!(r"({ATOM}(\.{ATOM})*|{QUOTED})@({ATOM}(\.{ATOM})*|\[[[:xdigit:].:]{{2,}}\])")
     });
-    is_match!(text, r"[ \t]*({0}|(({ATOM}|\.|{QUOTED}){COMMENT})*<{0}>){COMMENT}", *ADDRESS)
+    is_match!(
+        text,
+        r"[ \t]*({0}|(({ATOM}|\.|{QUOTED}){COMMENT})*<{0}>){COMMENT}",
+        *ADDRESS
+    )
 }
 
 fn is_rgb(text: &str) -> bool {
     let is_level = |level: &str| {
         let level = level.trim_ascii();
-        level.parse::<u8>().is_ok_and(|number| number.to_string() == level)
+        level
+            .parse::<u8>()
+            .is_ok_and(|number| number.to_string() == level)
     };
-    let levels = text.strip_prefix("rgb(").and_then(|rest| rest.strip_suffix(')'));
+    let levels = text
+        .strip_prefix("rgb(")
+        .and_then(|rest| rest.strip_suffix(')'));
     levels.is_some_and(|levels| levels.split(',').count() == 3 && levels.split(',').all(is_level))
 }
 
@@ -122,7 +169,12 @@ fn is_card_number(text: &str) -> bool {
         .rev()
         .zip([1, 2].into_iter().cycle())
         .map(|(digit, weight)| u32::from(digit - b'0') * weight);
-    is_issued && doubled.map(|product| product / 10 + product % 10).sum::<u32>() % 10 == 0
+    is_issued
+        && doubled
+            .map(|product| product / 10 + product % 10)
+            .sum::<u32>()
+            % 10
+            == 0
 }
 
 fn is_isbn_10(text: &str) -> bool {
@@ -141,5 +193,9 @@ fn isbn_digits(text: &str) -> String {
 
 /// `X` is ten.
 fn weighted_sum(digits: &str, weights: impl Iterator<Item = u32>) -> u32 {
-    digits.chars().zip(weights).map(|(digit, weight)| digit.to_digit(10).unwrap_or(10) * weight).sum()
+    digits
+        .chars()
+        .zip(weights)
+        .map(|(digit, weight)| digit.to_digit(10).unwrap_or(10) * weight)
+        .sum()
 }

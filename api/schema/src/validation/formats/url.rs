@@ -31,12 +31,20 @@ impl Url {
         }
         let is_scheme = |scheme: &str| {
             scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-                && scheme.chars().all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+                && scheme
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
         };
-        let (scheme, rest) =
-            text.split_once(':').filter(|(scheme, _)| is_scheme(scheme)).unwrap_or(("", text));
+        let (scheme, rest) = text
+            .split_once(':')
+            .filter(|(scheme, _)| is_scheme(scheme))
+            .unwrap_or(("", text));
         let (mut path, query) = rest.split_once('?').unwrap_or((rest, ""));
-        let mut url = Self { scheme: scheme.to_lowercase(), query: query.into(), ..Self::default() };
+        let mut url = Self {
+            scheme: scheme.to_lowercase(),
+            query: query.into(),
+            ..Self::default()
+        };
         if !path.starts_with('/') && text != "*" {
             return (!scheme.is_empty()).then_some(url);
         }
@@ -51,19 +59,24 @@ impl Url {
     }
 
     pub fn host_and_port(&self) -> (&str, &str) {
-        let split =
-            self.host.rsplit_once(':').filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
+        let split = self
+            .host
+            .rsplit_once(':')
+            .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
         let (name, port) = split.unwrap_or((&self.host, ""));
-        (name.strip_prefix('[').and_then(|name| name.strip_suffix(']')).unwrap_or(name), port)
+        (
+            name.strip_prefix('[')
+                .and_then(|name| name.strip_suffix(']'))
+                .unwrap_or(name),
+            port,
+        )
     }
 
     pub fn escaped_path(&self) -> String {
         const KEPT: &[u8] = b"$&+,-./:;=@_~";
-        if self
-            .path
-            .bytes()
-            .all(|byte| byte.is_ascii_alphanumeric() || KEPT.contains(&byte) || b"!'()*[]%".contains(&byte))
-        {
+        if self.path.bytes().all(|byte| {
+            byte.is_ascii_alphanumeric() || KEPT.contains(&byte) || b"!'()*[]%".contains(&byte)
+        }) {
             return self.path.clone();
         }
         static ESCAPED: AsciiSet = {
@@ -75,24 +88,34 @@ impl Url {
             }
             set
         };
-        percent_encode(&percent_decode_str(&self.path).collect::<Vec<_>>(), &ESCAPED).to_string()
+        percent_encode(
+            &percent_decode_str(&self.path).collect::<Vec<_>>(),
+            &ESCAPED,
+        )
+        .to_string()
     }
 }
 
 fn host_of(authority: &str) -> Option<String> {
     let (user, host) = authority.rsplit_once('@').unwrap_or(("", authority));
-    let is_user = user.chars().all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c));
+    let is_user = user
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-._:~!$&'()*+,;=%@".contains(c));
     let port = match host.strip_prefix('[') {
         Some(bracketed) => {
             let (address, rest) = bracketed.rsplit_once(']')?;
             address.split("%25").next()?.parse::<Ipv6Addr>().ok()?;
-            if rest.is_empty() { rest } else { rest.strip_prefix(':')? }
+            if rest.is_empty() {
+                rest
+            } else {
+                rest.strip_prefix(':')?
+            }
         }
         None => host.rsplit_once(':').map_or("", |(_, port)| port),
     };
-    let is_host = host
-        .chars()
-        .all(|c| !c.is_ascii() || c.is_ascii_alphanumeric() || "!$&'()*+,;=:[]<>\"-_.~%".contains(c));
+    let is_host = host.chars().all(|c| {
+        !c.is_ascii() || c.is_ascii_alphanumeric() || "!$&'()*+,;=:[]<>\"-_.~%".contains(c)
+    });
     let is_valid = is_user
         && is_host
         && port.bytes().all(|byte| byte.is_ascii_digit())

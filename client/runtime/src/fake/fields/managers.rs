@@ -66,8 +66,9 @@ pub(in crate::fake) fn apply(
     if let Some(problem) = writer.shape.misfit(applied) {
         return Err(ApplyError::Misfit(problem));
     }
-    let mut entries =
-        live.and_then(|live| read(items(&live["metadata"]["managedFields"]))).unwrap_or_default();
+    let mut entries = live
+        .and_then(|live| read(items(&live["metadata"]["managedFields"])))
+        .unwrap_or_default();
     if let Some(live) = live
         && entries.is_empty()
     {
@@ -75,21 +76,30 @@ pub(in crate::fake) fn apply(
     }
     let merged = merge::merge(writer.shape, live.unwrap_or(&Value::Null), applied);
     let in_this_version = |entry: &Entry| {
-        writer.translate(&entry.fields, &entry.api_version, &merged).map_err(ApplyError::Conversion)
+        writer
+            .translate(&entry.fields, &entry.api_version, &merged)
+            .map_err(ApplyError::Conversion)
     };
     let mut own = take_entry(writer, writer.manager, true, &mut entries);
     let before = in_this_version(&own)?;
     own.api_version = writer.api_version.into();
     own.fields.clear();
     merge::claimed(writer.shape, applied, &mut Path::new(), &mut own.fields);
-    let mut owned: FieldSet = own.fields.iter().filter(|path| !writer.resets(path)).cloned().collect();
+    let mut owned: FieldSet = own
+        .fields
+        .iter()
+        .filter(|path| !writer.resets(path))
+        .cloned()
+        .collect();
     for entry in entries.iter().filter(|_| !before.is_empty()) {
         owned.extend(in_this_version(entry)?);
     }
     own.fields.retain(|path| writer.tracks(path));
 
     let mut new = merge::prune(writer.shape, &merged, &before, &owned, &mut Path::new());
-    let effects = writer.effects(live, &new, api_versions(&entries)).map_err(ApplyError::Conversion)?;
+    let effects = writer
+        .effects(live, &new, api_versions(&entries))
+        .map_err(ApplyError::Conversion)?;
     let mut conflicts = Vec::new();
     for entry in &entries {
         let contested = entry
@@ -118,7 +128,9 @@ fn record_update(
     entries: &mut Vec<Entry>,
 ) {
     // The server lets an update through whose managers it cannot work out.
-    let Ok(effects) = writer.effects(live, new, api_versions(entries)) else { return };
+    let Ok(effects) = writer.effects(live, new, api_versions(entries)) else {
+        return;
+    };
     disown(writer, entries, &effects);
     let mut changes = effects.own;
     changes.changed.retain(|path| writer.tracks(path));
@@ -135,9 +147,15 @@ fn api_versions(entries: &[Entry]) -> impl Iterator<Item = &str> {
 }
 
 fn disown(writer: &Writer, entries: &mut [Entry], effects: &Effects) {
-    for Entry { fields, api_version, .. } in entries {
+    for Entry {
+        fields,
+        api_version,
+        ..
+    } in entries
+    {
         let changes = effects.in_version(api_version);
-        let is_touched = |path: &Path| changes.changed.contains(path) || changes.removed.contains(path);
+        let is_touched =
+            |path: &Path| changes.changed.contains(path) || changes.removed.contains(path);
         fields.retain(|path| !is_touched(path) || !writer.affects(api_version, path));
     }
 }
@@ -145,11 +163,17 @@ fn disown(writer: &Writer, entries: &mut [Entry], effects: &Effects) {
 /// A manager has one entry for its applies, and one for its updates in each API version.
 fn take_entry(writer: &Writer, manager: &str, is_apply: bool, entries: &mut Vec<Entry>) -> Entry {
     let is_same = |entry: &Entry| {
-        (entry.manager.as_str(), entry.is_apply, entry.subresource.as_str())
-            == (manager, is_apply, writer.subresource)
+        (
+            entry.manager.as_str(),
+            entry.is_apply,
+            entry.subresource.as_str(),
+        ) == (manager, is_apply, writer.subresource)
             && (is_apply || entry.api_version == writer.api_version)
     };
-    let found = entries.iter().position(is_same).map(|index| entries.remove(index));
+    let found = entries
+        .iter()
+        .position(is_same)
+        .map(|index| entries.remove(index));
     found.unwrap_or_else(|| Entry {
         manager: manager.into(),
         is_apply,
@@ -172,7 +196,12 @@ impl Writer<'_> {
     fn resets(&self, path: &Path) -> bool {
         self.has_status
             && path.first().is_some_and(|first| {
-                first == if self.subresource == "status" { "f:spec" } else { "f:status" }
+                first
+                    == if self.subresource == "status" {
+                        "f:spec"
+                    } else {
+                        "f:status"
+                    }
             })
     }
 
@@ -188,9 +217,20 @@ impl Entry {
         } else {
             format!(" with subresource {:?}", self.subresource)
         };
-        let version = if self.is_apply { String::new() } else { format!(" using {}", self.api_version) };
-        let message = format!("conflict with {}{subresource}{version}", json!(self.manager));
-        StatusCause { reason: "FieldManagerConflict".into(), message, field: set::describe(path) }
+        let version = if self.is_apply {
+            String::new()
+        } else {
+            format!(" using {}", self.api_version)
+        };
+        let message = format!(
+            "conflict with {}{subresource}{version}",
+            json!(self.manager)
+        );
+        StatusCause {
+            reason: "FieldManagerConflict".into(),
+            message,
+            field: set::describe(path),
+        }
     }
 }
 
@@ -235,7 +275,9 @@ fn write(mut entries: Vec<Entry>, object: &mut Value) {
         fake::set(
             &mut encoded,
             "subresource",
-            Some(entry.subresource.as_str()).filter(|name| !name.is_empty()).into(),
+            Some(entry.subresource.as_str())
+                .filter(|name| !name.is_empty())
+                .into(),
         );
         encoded
     };

@@ -38,17 +38,28 @@ impl Writer<'_> {
     ) -> Result<Effects, String> {
         let mut others = BTreeMap::new();
         for api_version in api_versions {
-            if let Some(shape) =
-                self.versions.other_shape(api_version).filter(|_| !others.contains_key(api_version))
+            if let Some(shape) = self
+                .versions
+                .other_shape(api_version)
+                .filter(|_| !others.contains_key(api_version))
             {
-                let old = old.map(|old| self.versions.convert(old, api_version)).transpose()?;
+                let old = old
+                    .map(|old| self.versions.convert(old, api_version))
+                    .transpose()?;
                 others.insert(
                     api_version.into(),
-                    changes(shape, old.as_ref(), &self.versions.convert(new, api_version)?),
+                    changes(
+                        shape,
+                        old.as_ref(),
+                        &self.versions.convert(new, api_version)?,
+                    ),
                 );
             }
         }
-        Ok(Effects { own: changes(self.shape, old, new), others })
+        Ok(Effects {
+            own: changes(self.shape, old, new),
+            others,
+        })
     }
 
     /// Fields of another version, in this one.
@@ -58,10 +69,13 @@ impl Writer<'_> {
         api_version: &str,
         object: &Value,
     ) -> Result<FieldSet, String> {
-        let Some(shape) = self.versions.other_shape(api_version) else { return Ok(fields.clone()) };
+        let Some(shape) = self.versions.other_shape(api_version) else {
+            return Ok(fields.clone());
+        };
         let whole = self.versions.convert(object, api_version)?;
         let convert = |part: &Value| self.versions.convert(part, self.api_version);
-        let mut translated = crate::fields::translate(fields, &whole, [shape, self.shape], convert)?;
+        let mut translated =
+            crate::fields::translate(fields, &whole, [shape, self.shape], convert)?;
         translated.retain(|path| self.tracks(path));
         Ok(translated)
     }

@@ -19,7 +19,10 @@ use crate::fake::{self, items, set};
 /// Installs a CRD as a test's setup does, or replaces it.
 pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> {
     let name = format!("{}.{}", crd.spec.names.plural, crd.spec.group);
-    let key = Key { kind: CRDS, path: format!("/{name}") };
+    let key = Key {
+        kind: CRDS,
+        path: format!("/{name}"),
+    };
     let mut object = json!(crd);
     object["metadata"]["name"] = name.into();
     stamp(&mut object);
@@ -36,16 +39,26 @@ pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> 
 
 /// Checks a CRD, and gives it its defaults and its status.
 pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpec>, Refusal> {
-    let crd = Crd::deserialize(&*object).map_err(|error| status::failure(400, error.to_string()))?;
+    let crd =
+        Crd::deserialize(&*object).map_err(|error| status::failure(400, error.to_string()))?;
     let names = &crd.spec.names;
     if object["metadata"]["name"] != format!("{}.{}", names.plural, crd.spec.group) {
-        return Err(status::invalid_field("metadata.name", "must be the plural, a dot and the group"));
+        return Err(status::invalid_field(
+            "metadata.name",
+            "must be the plural, a dot and the group",
+        ));
     }
     let spec = KindSpec::from_crd(&crd, store.checks)
         .map_err(|problem| status::invalid_field("spec.versions", &problem))?;
 
-    let defaults = [("singular", names.kind.to_lowercase()), ("listKind", format!("{}List", names.kind))];
-    for (field, default) in defaults.into_iter().filter(|(field, _)| json!(names)[field].is_null()) {
+    let defaults = [
+        ("singular", names.kind.to_lowercase()),
+        ("listKind", format!("{}List", names.kind)),
+    ];
+    for (field, default) in defaults
+        .into_iter()
+        .filter(|(field, _)| json!(names)[field].is_null())
+    {
         object["spec"]["names"][field] = default.into();
     }
     if crd.spec.conversion.is_none() {
@@ -56,7 +69,10 @@ pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpe
     if !stored.contains(&storage) {
         stored.push(storage);
     }
-    let since = object["metadata"].get("creationTimestamp").cloned().unwrap_or(json!(fake::now()));
+    let since = object["metadata"]
+        .get("creationTimestamp")
+        .cloned()
+        .unwrap_or(json!(fake::now()));
     let conditions = [("NamesAccepted", "NoConflicts"), ("Established", "InitialNamesAccepted")]
         .map(|(type_, reason)| json!({ "type": type_, "status": "True", "reason": reason, "lastTransitionTime": since }));
     let status = json!({ "acceptedNames": object["spec"]["names"], "conditions": conditions, "storedVersions": stored });

@@ -57,7 +57,9 @@ fn options(context: &Context) -> Result<Options, Refusal> {
         (true, policy) => json!({ "propagationPolicy": policy }),
     };
     if !given["orphanDependents"].is_null() {
-        return Err(status::unsupported("orphanDependents; use propagationPolicy"));
+        return Err(status::unsupported(
+            "orphanDependents; use propagationPolicy",
+        ));
     }
     let mut options: Options =
         serde_json::from_value(given).map_err(|error| status::failure(422, error.to_string()))?;
@@ -80,23 +82,39 @@ fn delete_one(
     let kind = &context.kind;
     let name = text(&live["metadata"]["name"]);
     for field in ["uid", "resourceVersion"] {
-        if !options.preconditions[field].is_null() && options.preconditions[field] != live["metadata"][field]
+        if !options.preconditions[field].is_null()
+            && options.preconditions[field] != live["metadata"][field]
         {
-            return Err(status::conflict(&kind.spec, name, &format!("the {field} precondition failed")));
+            return Err(status::conflict(
+                &kind.spec,
+                name,
+                &format!("the {field} precondition failed"),
+            ));
         }
     }
-    let orphans = kind.spec.record.orphans && !finalizers(live).iter().any(|found| found == FOREGROUND);
-    let propagation = options.propagation_policy.or(orphans.then_some(Propagation::Orphan));
+    let orphans =
+        kind.spec.record.orphans && !finalizers(live).iter().any(|found| found == FOREGROUND);
+    let propagation = options
+        .propagation_policy
+        .or(orphans.then_some(Propagation::Orphan));
     if !options.dry_run.is_empty() {
         return Ok(marked(live, propagation, options.grace_period_seconds));
     }
     let key = kind.key(context.namespace(), name);
     remove(store, &key, propagation, options.grace_period_seconds);
-    store.get(&key).map(|stored| kind.present(stored)).transpose()
+    store
+        .get(&key)
+        .map(|stored| kind.present(stored))
+        .transpose()
 }
 
 /// Removes the object, or marks it if it has finalizers.
-pub(super) fn remove(store: &mut Store, key: &Key, propagation: Option<Propagation>, grace: Option<i64>) {
+pub(super) fn remove(
+    store: &mut Store,
+    key: &Key,
+    propagation: Option<Propagation>,
+    grace: Option<i64>,
+) {
     let Some(stored) = store.get(key) else { return };
     let new = marked(stored, propagation, grace);
     if new.as_ref() != Some(stored) {
@@ -107,10 +125,15 @@ pub(super) fn remove(store: &mut Store, key: &Key, propagation: Option<Propagati
 /// The object marked for deletion, or `None` if nothing holds it.
 fn marked(object: &Value, propagation: Option<Propagation>, grace: Option<i64>) -> Option<Value> {
     let mut held_by = finalizers(object).to_vec();
-    for (policy, finalizer) in [(Propagation::Orphan, ORPHAN), (Propagation::Foreground, FOREGROUND)] {
+    for (policy, finalizer) in [
+        (Propagation::Orphan, ORPHAN),
+        (Propagation::Foreground, FOREGROUND),
+    ] {
         match propagation {
             Some(chosen) if chosen != policy => held_by.retain(|found| found != finalizer),
-            Some(_) if !held_by.iter().any(|found| found == finalizer) => held_by.push(finalizer.into()),
+            Some(_) if !held_by.iter().any(|found| found == finalizer) => {
+                held_by.push(finalizer.into())
+            }
             _ => {}
         }
     }
@@ -119,12 +142,26 @@ fn marked(object: &Value, propagation: Option<Propagation>, grace: Option<i64>) 
         return None;
     }
     let mut object = object.clone();
-    set(&mut object["metadata"], "finalizers", Some(held_by).filter(|all| !all.is_empty()).into());
+    set(
+        &mut object["metadata"],
+        "finalizers",
+        Some(held_by).filter(|all| !all.is_empty()).into(),
+    );
     if !is_deleting(&object) {
         bump_generation(&mut object);
-        let end = fake::now().0.saturating_add(jiff::SignedDuration::from_secs(grace));
-        set(&mut object["metadata"], "deletionTimestamp", json!(end.ok().map(Time)));
+        let end = fake::now()
+            .0
+            .saturating_add(jiff::SignedDuration::from_secs(grace));
+        set(
+            &mut object["metadata"],
+            "deletionTimestamp",
+            json!(end.ok().map(Time)),
+        );
     }
-    set(&mut object["metadata"], "deletionGracePeriodSeconds", grace.into());
+    set(
+        &mut object["metadata"],
+        "deletionGracePeriodSeconds",
+        grace.into(),
+    );
     Some(object)
 }

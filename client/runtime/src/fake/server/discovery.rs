@@ -10,26 +10,48 @@ use serde_json::{Value, json};
 use super::{KindSpec, Refusal, Response, Store, kinds::VersionSpec, status};
 use crate::fake::items;
 
-const VERBS: [&str; 8] = ["delete", "deletecollection", "get", "list", "patch", "create", "update", "watch"];
+const VERBS: [&str; 8] = [
+    "delete",
+    "deletecollection",
+    "get",
+    "list",
+    "patch",
+    "create",
+    "update",
+    "watch",
+];
 const SUBRESOURCE_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub(in crate::fake) fn discover(store: &Store, head: &Parts) -> Response {
-    describe(store, head).map_or_else(|refusal| super::refuse(&refusal), |body| super::answer(200, &body))
+    describe(store, head).map_or_else(
+        |refusal| super::refuse(&refusal),
+        |body| super::answer(200, &body),
+    )
 }
 
 fn describe(store: &Store, head: &Parts) -> Result<Value, Refusal> {
-    let accept = head.headers.get(http::header::ACCEPT).and_then(|value| value.to_str().ok());
+    let accept = head
+        .headers
+        .get(http::header::ACCEPT)
+        .and_then(|value| value.to_str().ok());
     let is_aggregated = accept.is_some_and(|accept| accept.contains("apidiscovery"));
-    let segments: Vec<_> = head.uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
+    let segments: Vec<_> = head
+        .uri
+        .path()
+        .split('/')
+        .filter(|segment| !segment.is_empty())
+        .collect();
     let found = match segments[..] {
         ["api"] if is_aggregated => Some(aggregated(store, [""])),
         ["apis"] if is_aggregated => Some(aggregated(store, named_groups(store))),
-        ["api"] => {
-            Some(json!({ "kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [] }))
-        }
+        ["api"] => Some(
+            json!({ "kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": [] }),
+        ),
         ["apis"] => {
-            let groups: Vec<_> =
-                named_groups(store).into_iter().filter_map(|name| group(store, name)).collect();
+            let groups: Vec<_> = named_groups(store)
+                .into_iter()
+                .filter_map(|name| group(store, name))
+                .collect();
             Some(json!({ "apiVersion": "v1", "kind": "APIGroupList", "groups": groups }))
         }
         ["apis", name] => group(store, name),
@@ -42,16 +64,26 @@ fn describe(store: &Store, head: &Parts) -> Result<Value, Refusal> {
 }
 
 fn named_groups(store: &Store) -> BTreeSet<&str> {
-    store.tables.iter().map(|table| table.spec.group.as_str()).filter(|name| !name.is_empty()).collect()
+    store
+        .tables
+        .iter()
+        .map(|table| table.spec.group.as_str())
+        .filter(|name| !name.is_empty())
+        .collect()
 }
 
 /// All that the other paths say of these groups, in one answer.
 fn aggregated<'a>(store: &Store, names: impl IntoIterator<Item = &'a str>) -> Value {
     let mut groups = Vec::new();
-    for (name, described) in names.into_iter().filter_map(|name| Some((name, group(store, name)?))) {
+    for (name, described) in names
+        .into_iter()
+        .filter_map(|name| Some((name, group(store, name)?)))
+    {
         let version = |version: &Value| {
             let of_it = served(store, name).filter(|(_, found)| version["version"] == *found.name);
-            let resources: Vec<_> = of_it.map(|(spec, found)| aggregated_resource(spec, found)).collect();
+            let resources: Vec<_> = of_it
+                .map(|(spec, found)| aggregated_resource(spec, found))
+                .collect();
             json!({ "version": version["version"], "freshness": "Current", "resources": resources })
         };
         let versions: Vec<_> = items(&described["versions"]).iter().map(version).collect();
@@ -62,8 +94,7 @@ fn aggregated<'a>(store: &Store, names: impl IntoIterator<Item = &'a str>) -> Va
 
 fn aggregated_resource(spec: &KindSpec, version: &VersionSpec) -> Value {
     let kind = json!({ "group": spec.group, "version": version.name, "kind": spec.kind });
-    let subresource =
-        |(name, kind)| json!({ "subresource": name, "responseKind": kind, "verbs": SUBRESOURCE_VERBS });
+    let subresource = |(name, kind)| json!({ "subresource": name, "responseKind": kind, "verbs": SUBRESOURCE_VERBS });
     let subresources = [
         version.scale.as_ref().map(|_| ("scale", scale_kind())),
         version.has_status.then(|| ("status", kind.clone())),
@@ -83,17 +114,30 @@ fn scale_kind() -> Value {
     json!({ "group": Scale::GROUP, "version": Scale::VERSION, "kind": Scale::KIND })
 }
 
-fn served<'a>(store: &'a Store, group: &'a str) -> impl Iterator<Item = (&'a KindSpec, &'a VersionSpec)> {
-    let tables = store.tables.iter().filter(move |table| table.spec.group == group);
-    tables.flat_map(|table| table.served.iter().map(|index| (&*table.spec, &table.spec.versions[*index])))
+fn served<'a>(
+    store: &'a Store,
+    group: &'a str,
+) -> impl Iterator<Item = (&'a KindSpec, &'a VersionSpec)> {
+    let tables = store
+        .tables
+        .iter()
+        .filter(move |table| table.spec.group == group);
+    tables.flat_map(|table| {
+        table
+            .served
+            .iter()
+            .map(|index| (&*table.spec, &table.spec.versions[*index]))
+    })
 }
 
 fn group(store: &Store, name: &str) -> Option<Value> {
     let mut versions: Vec<_> = served(store, name).map(|(_, version)| version).collect();
     versions.sort_by_key(|version| Reverse(Version::parse(&version.name).priority()));
     versions.dedup_by_key(|version| version.name.clone());
-    let versions: Vec<_> =
-        versions.iter().map(|v| json!({ "groupVersion": v.api_version, "version": v.name })).collect();
+    let versions: Vec<_> = versions
+        .iter()
+        .map(|v| json!({ "groupVersion": v.api_version, "version": v.name }))
+        .collect();
     Some(
         json!({ "apiVersion": "v1", "kind": "APIGroup", "name": name, "preferredVersion": versions.first()?, "versions": versions }),
     )
@@ -109,11 +153,17 @@ fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
         crate::fake::set(
             &mut main,
             "shortNames",
-            (!spec.short_names.is_empty()).then(|| json!(spec.short_names)).into(),
+            (!spec.short_names.is_empty())
+                .then(|| json!(spec.short_names))
+                .into(),
         );
         resources.push(main);
         if found.has_status {
-            resources.push(entry(&format!("{}/status", spec.plural), "", &SUBRESOURCE_VERBS));
+            resources.push(entry(
+                &format!("{}/status", spec.plural),
+                "",
+                &SUBRESOURCE_VERBS,
+            ));
         }
         if found.scale.is_some() {
             let mut scale = entry(&format!("{}/scale", spec.plural), "", &SUBRESOURCE_VERBS);

@@ -63,9 +63,15 @@ impl KindSpec {
     pub fn from_crd(crd: &Crd, checks: UnsupportedChecks) -> Result<Arc<Self>, String> {
         static COMPILED: Mutex<Vec<(UnsupportedChecks, Arc<KindSpec>)>> = Mutex::new(Vec::new());
         let mut compiled = COMPILED.lock();
-        let is_same = |known: &Self| known.crd.as_ref().is_some_and(|known| known.spec == crd.spec);
-        if let Some((_, spec)) =
-            compiled.iter().find(|(its_checks, known)| *its_checks == checks && is_same(known))
+        let is_same = |known: &Self| {
+            known
+                .crd
+                .as_ref()
+                .is_some_and(|known| known.spec == crd.spec)
+        };
+        if let Some((_, spec)) = compiled
+            .iter()
+            .find(|(its_checks, known)| *its_checks == checks && is_same(known))
         {
             return Ok(spec.clone());
         }
@@ -77,7 +83,10 @@ impl KindSpec {
     fn compile(crd: &Crd, checks: UnsupportedChecks) -> Result<Self, String> {
         let spec = &crd.spec;
         let kind = &crd.spec.names.kind;
-        let versions = spec.versions.iter().map(|version| VersionSpec::compile(crd, version, checks));
+        let versions = spec
+            .versions
+            .iter()
+            .map(|version| VersionSpec::compile(crd, version, checks));
         let versions = versions.collect::<Result<_, _>>()?;
         Ok(Self {
             crd: Some(crd.clone()),
@@ -86,7 +95,10 @@ impl KindSpec {
             plural: spec.names.plural.clone(),
             short_names: spec.names.short_names.clone().unwrap_or_default(),
             is_namespaced: spec.scope == "Namespaced",
-            has_webhook: spec.conversion.as_ref().is_some_and(|conversion| conversion.strategy != "None"),
+            has_webhook: spec
+                .conversion
+                .as_ref()
+                .is_some_and(|conversion| conversion.strategy != "None"),
             storage: spec
                 .versions
                 .iter()
@@ -104,7 +116,11 @@ impl KindSpec {
         <K as kube::Resource>::Scope: 'static,
     {
         static DESCRIBED: Mutex<BTreeMap<TypeId, Arc<KindSpec>>> = Mutex::new(BTreeMap::new());
-        DESCRIBED.lock().entry(TypeId::of::<K>()).or_insert_with(Self::describe::<K>).clone()
+        DESCRIBED
+            .lock()
+            .entry(TypeId::of::<K>())
+            .or_insert_with(Self::describe::<K>)
+            .clone()
     }
 
     fn describe<K: Object>() -> Arc<Self>
@@ -117,7 +133,12 @@ impl KindSpec {
         let is_namespaced = TypeId::of::<K::Scope>() == TypeId::of::<NamespaceResourceScope>();
         let resource = ApiResource::erase::<K>(&());
 
-        let short_group = resource.group.split('.').next().filter(|name| !name.is_empty()).unwrap_or("core");
+        let short_group = resource
+            .group
+            .split('.')
+            .next()
+            .filter(|name| !name.is_empty())
+            .unwrap_or("core");
         let outline = provreq_schema::builtin::outline(&format!(
             "{short_group}.{}.{}",
             resource.version, resource.kind
@@ -154,7 +175,9 @@ impl KindSpec {
     }
 
     pub(super) fn qualified(&self) -> String {
-        format!("{}.{}", self.plural, self.group).trim_end_matches('.').into()
+        format!("{}.{}", self.plural, self.group)
+            .trim_end_matches('.')
+            .into()
     }
 }
 
@@ -165,17 +188,26 @@ impl VersionSpec {
         checks: UnsupportedChecks,
     ) -> Result<Self, String> {
         let kind = &crd.spec.names.kind;
-        let mut validator = CrdValidator::new(crd, &version.name).map_err(|error| error.to_string())?;
+        let mut validator =
+            CrdValidator::new(crd, &version.name).map_err(|error| error.to_string())?;
         if checks == UnsupportedChecks::Pass {
             validator = validator.allow_unsupported();
         }
-        let mut faults = version.schema.iter().flat_map(|it| &it.open_api_v3_schema).flat_map(check_schema);
+        let mut faults = version
+            .schema
+            .iter()
+            .flat_map(|it| &it.open_api_v3_schema)
+            .flat_map(check_schema);
         if let Some(fault) = faults.find(|fault| fault.kind != FaultKind::Unsupported) {
             return Err(format!("{kind} {}: {fault}", version.name));
         }
         let api_version = format!("{}/{}", crd.spec.group, version.name);
-        let warning =
-            || version.deprecation_warning.clone().unwrap_or(format!("{api_version} {kind} is deprecated"));
+        let warning = || {
+            version
+                .deprecation_warning
+                .clone()
+                .unwrap_or(format!("{api_version} {kind} is deprecated"))
+        };
         let selectable = version.selectable_fields.iter().flatten();
         let subresources = version.subresources.clone().unwrap_or_default();
         Ok(Self {
@@ -198,6 +230,10 @@ impl VersionSpec {
     }
 
     pub fn shape(&self) -> Shape<'_> {
-        if self.validator.is_some() { Shape::of(&self.schema) } else { Shape::of_outline(&self.schema) }
+        if self.validator.is_some() {
+            Shape::of(&self.schema)
+        } else {
+            Shape::of_outline(&self.schema)
+        }
     }
 }

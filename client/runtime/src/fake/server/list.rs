@@ -9,7 +9,12 @@ use super::{Context, Refusal, Store, selector::Selection, status, store::Table};
 pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
     let kind = &context.kind;
     let selection = Selection::of(context)?;
-    let Page { revision, after, left, limit } = page(store, context)?;
+    let Page {
+        revision,
+        after,
+        left,
+        limit,
+    } = page(store, context)?;
     let table = &store.tables[kind.id];
 
     let mut rest = objects_at(table, revision, &selection.prefix, after)?.peekable();
@@ -26,8 +31,11 @@ pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
                 Some(left) => Some(left.saturating_sub(items.len())),
                 None => Some(rest.count()),
             };
-            metadata["continue"] =
-                format!("{revision}:{}:{path}", left.map(|left| left.to_string()).unwrap_or_default()).into();
+            metadata["continue"] = format!(
+                "{revision}:{}:{path}",
+                left.map(|left| left.to_string()).unwrap_or_default()
+            )
+            .into();
             crate::fake::set(&mut metadata, "remainingItemCount", left.into());
             break;
         }
@@ -54,8 +62,12 @@ fn objects_at<'a>(
         earlier.insert(&change.path, change.old.as_ref());
     }
     let mut earlier = earlier.into_iter().peekable();
-    let present = table.objects.range::<str, _>((Bound::Excluded(after.max(prefix)), Bound::Unbounded));
-    let mut present = present.take_while(move |(path, _)| path.starts_with(prefix)).peekable();
+    let present = table
+        .objects
+        .range::<str, _>((Bound::Excluded(after.max(prefix)), Bound::Unbounded));
+    let mut present = present
+        .take_while(move |(path, _)| path.starts_with(prefix))
+        .peekable();
     let next = move || {
         let Some((path, object)) =
             earlier.next_if(|(path, _)| present.peek().is_none_or(|(next, _)| path <= next))
@@ -87,12 +99,20 @@ fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, Refusal> {
         (None | Some(0), "") if !token.is_empty() => {
             let parsed = token.split_once(':').and_then(|(revision, rest)| {
                 let (left, after) = rest.split_once(':')?;
-                Some(Page { revision: revision.parse().ok()?, after, left: left.parse().ok(), limit })
+                Some(Page {
+                    revision: revision.parse().ok()?,
+                    after,
+                    left: left.parse().ok(),
+                    limit,
+                })
             });
             return parsed.ok_or_else(|| status::failure(400, "invalid continue token"));
         }
         _ if !token.is_empty() => {
-            return Err(status::failure(400, "a continue token excludes a resource version"));
+            return Err(status::failure(
+                400,
+                "a continue token excludes a resource version",
+            ));
         }
         (None, "") => (store.revision, limit),
         // The server's cache answers this, and does not page.
@@ -110,5 +130,10 @@ fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, Refusal> {
             ));
         }
     };
-    Ok(Page { revision, after: "", left: None, limit })
+    Ok(Page {
+        revision,
+        after: "",
+        left: None,
+        limit,
+    })
 }

@@ -13,7 +13,10 @@ pub(super) fn owners(object: &Value) -> &[Value] {
 }
 
 pub(super) fn blocked_owners(object: &Value) -> impl Iterator<Item = &str> {
-    owners(object).iter().filter(|owner| owner["blockOwnerDeletion"] == true).map(|owner| text(&owner["uid"]))
+    owners(object)
+        .iter()
+        .filter(|owner| owner["blockOwnerDeletion"] == true)
+        .map(|owner| text(&owner["uid"]))
 }
 
 /// Whether the object has been deleted, and neither a finalizer nor a grace period keeps it.
@@ -38,11 +41,19 @@ pub(super) fn bump_generation(object: &mut Value) {
 
 /// Gives an object the identity of a new one.
 pub(super) fn stamp(object: &mut Value) {
-    let hex = |digits: usize| std::iter::repeat_with(|| fastrand::digit(16)).take(digits).collect::<String>();
+    let hex = |digits: usize| {
+        std::iter::repeat_with(|| fastrand::digit(16))
+            .take(digits)
+            .collect::<String>()
+    };
     let metadata = &mut object["metadata"];
     set(metadata, "uid", [8, 4, 4, 4, 12].map(hex).join("-").into());
     set(metadata, "creationTimestamp", json!(fake::now()));
-    for field in ["deletionTimestamp", "deletionGracePeriodSeconds", "selfLink"] {
+    for field in [
+        "deletionTimestamp",
+        "deletionGracePeriodSeconds",
+        "selfLink",
+    ] {
         set(metadata, field, Value::Null);
     }
 }

@@ -54,16 +54,31 @@ struct Context<'a> {
 
 /// Whether this is a dry run of a kind that is not held. Like discovery, it only shows what the server has.
 pub(super) fn is_mere_probe(store: &Mutex<Store>, request: &Request) -> bool {
-    request.is_dry_run() && store.lock().find(&request.call.group, &request.call.resource).is_none()
+    request.is_dry_run()
+        && store
+            .lock()
+            .find(&request.call.group, &request.call.resource)
+            .is_none()
 }
 
 /// Whether this is an apply or an update of an object that it would create, which takes that right too.
 pub(super) fn would_create(store: &Store, request: &Request) -> bool {
-    let Call { verb, namespace, name, subresource, .. } = &request.call;
-    let Ok(kind) = store.resolve(request) else { return false };
+    let Call {
+        verb,
+        namespace,
+        name,
+        subresource,
+        ..
+    } = &request.call;
+    let Ok(kind) = store.resolve(request) else {
+        return false;
+    };
     let may_create = (*verb == Verb::Patch && request.is_apply())
         || (*verb == Verb::Update && kind.spec.record.put.creates);
-    let key = kind.key(namespace.as_deref().unwrap_or_default(), name.as_deref().unwrap_or_default());
+    let key = kind.key(
+        namespace.as_deref().unwrap_or_default(),
+        name.as_deref().unwrap_or_default(),
+    );
     may_create && subresource.is_none() && store.get(&key).is_none()
 }
 
@@ -79,10 +94,17 @@ pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response 
         kind,
         empty_metadata: Default::default(),
     };
-    let mut response = dispatch(shared, store, &mut context).unwrap_or_else(|refusal| refuse(&refusal));
+    let mut response =
+        dispatch(shared, store, &mut context).unwrap_or_else(|refusal| refuse(&refusal));
     collector::collect(store);
-    for warning in context.warnings.iter().flat_map(|text| format!("299 - {}", json!(text)).parse()) {
-        response.headers_mut().append(http::header::WARNING, warning);
+    for warning in context
+        .warnings
+        .iter()
+        .flat_map(|text| format!("299 - {}", json!(text)).parse())
+    {
+        response
+            .headers_mut()
+            .append(http::header::WARNING, warning);
     }
     response
 }
@@ -95,7 +117,10 @@ fn dispatch(
     let request = context.request;
     request.check_options()?;
     if request.body.len() > MAX_BODY_BYTES {
-        return Err(status::failure(413, format!("Request entity too large: limit is {MAX_BODY_BYTES}")));
+        return Err(status::failure(
+            413,
+            format!("Request entity too large: limit is {MAX_BODY_BYTES}"),
+        ));
     }
     let (code, mut body) = match request.call.verb {
         _ if request.call.subresource.as_deref() == Some(request::SCALE) => {
@@ -111,7 +136,10 @@ fn dispatch(
         Verb::DeleteCollection => (200, delete::delete_collection(store, context)?),
     };
     if request.wants_metadata_only() && body["kind"] != "Status" {
-        body = metadata_only(&body, matches!(request.call.verb, Verb::List | Verb::DeleteCollection));
+        body = metadata_only(
+            &body,
+            matches!(request.call.verb, Verb::List | Verb::DeleteCollection),
+        );
     }
     Ok(answer(code, &body))
 }
@@ -128,7 +156,8 @@ impl Context<'_> {
     /// The addressed object, in the requested version.
     fn live(&self, store: &Store) -> Result<Value, Refusal> {
         let stored = store.get(&self.kind.key(self.namespace(), self.name()));
-        self.kind.present(stored.ok_or_else(|| status::not_found(&self.kind.spec, self.name()))?)
+        self.kind
+            .present(stored.ok_or_else(|| status::not_found(&self.kind.spec, self.name()))?)
     }
 }
 
@@ -136,22 +165,32 @@ fn metadata_only(body: &Value, is_list: bool) -> Value {
     let mut partial = json!({ "apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadata", "metadata": body["metadata"] });
     if is_list {
         partial["kind"] = "PartialObjectMetadataList".into();
-        partial["items"] =
-            super::items(&body["items"]).iter().map(|item| metadata_only(item, false)).collect();
+        partial["items"] = super::items(&body["items"])
+            .iter()
+            .map(|item| metadata_only(item, false))
+            .collect();
     }
     partial
 }
 
 fn answer(code: u16, body: &Value) -> Response {
-    respond(code, Full::new(Bytes::from(body.to_string())).map_err(|never| match never {}).boxed_unsync())
+    respond(
+        code,
+        Full::new(Bytes::from(body.to_string()))
+            .map_err(|never| match never {})
+            .boxed_unsync(),
+    )
 }
 
 fn respond(code: u16, body: UnsyncBoxBody<Bytes, BoxError>) -> Response {
     let mut response = Response::new(body);
-    *response.status_mut() = code.try_into().unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR);
-    response
-        .headers_mut()
-        .insert(http::header::CONTENT_TYPE, http::HeaderValue::from_static("application/json"));
+    *response.status_mut() = code
+        .try_into()
+        .unwrap_or(http::StatusCode::INTERNAL_SERVER_ERROR);
+    response.headers_mut().insert(
+        http::header::CONTENT_TYPE,
+        http::HeaderValue::from_static("application/json"),
+    );
     response
 }
 
@@ -161,9 +200,18 @@ fn refuse(status: &Status) -> Response {
 
 pub(super) fn failure_of(call: &Call, code: u16, message: &str) -> Response {
     let failure = status::failure(code, message);
-    refuse(&status::about(failure, &call.group, &call.resource, call.name.as_deref().unwrap_or_default()))
+    refuse(&status::about(
+        failure,
+        &call.group,
+        &call.resource,
+        call.name.as_deref().unwrap_or_default(),
+    ))
 }
 
 pub(super) fn broken_connection() -> BoxError {
-    std::io::Error::new(std::io::ErrorKind::ConnectionReset, "the fake cluster broke the connection").into()
+    std::io::Error::new(
+        std::io::ErrorKind::ConnectionReset,
+        "the fake cluster broke the connection",
+    )
+    .into()
 }

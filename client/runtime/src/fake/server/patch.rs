@@ -3,7 +3,9 @@
 use provreq_schema::manifest;
 use serde_json::Value;
 
-use super::{Context, Refusal, Request, Store, json_patch, metadata::uid, status, strategic, write};
+use super::{
+    Context, Refusal, Request, Store, json_patch, metadata::uid, status, strategic, write,
+};
 use crate::fake::{
     fields::{self, ApplyError},
     items, set,
@@ -31,11 +33,21 @@ fn patch_type(context: &Context) -> Result<PatchType, Refusal> {
     let found = match context.request.content_type() {
         "application/json-patch+json" => PatchType::Json,
         "application/merge-patch+json" => PatchType::Merge,
-        "application/strategic-merge-patch+json" if context.kind.is_builtin() => PatchType::Strategic,
-        other => return Err(status::failure(415, format!("patches of type {other:?} are not accepted"))),
+        "application/strategic-merge-patch+json" if context.kind.is_builtin() => {
+            PatchType::Strategic
+        }
+        other => {
+            return Err(status::failure(
+                415,
+                format!("patches of type {other:?} are not accepted"),
+            ));
+        }
     };
     if !context.request.option("force").is_empty() {
-        return Err(status::invalid_field("force", "may be given only with an apply"));
+        return Err(status::invalid_field(
+            "force",
+            "may be given only with an apply",
+        ));
     }
     Ok(found)
 }
@@ -46,7 +58,9 @@ pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, Refusal>
     let mut object = live.clone();
     match patch_type(context)? {
         PatchType::Json => json_patch::apply(&mut object, &patch)?,
-        _ if !patch.is_object() => return Err(status::failure(400, "a merge patch must be an object")),
+        _ if !patch.is_object() => {
+            return Err(status::failure(400, "a merge patch must be an object"));
+        }
         PatchType::Merge => ::json_patch::merge(&mut object, &patch),
         PatchType::Strategic => {
             object = strategic::merge(&context.kind.version().schema, live, &patch)?;
@@ -57,11 +71,18 @@ pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, Refusal>
 
 pub(super) fn applied_object(request: &Request) -> Result<Value, Refusal> {
     if request.option("fieldManager").is_empty() {
-        return Err(status::invalid_field("fieldManager", "is required for an apply"));
+        return Err(status::invalid_field(
+            "fieldManager",
+            "is required for an apply",
+        ));
     }
-    let documents =
-        manifest::read("body", &request.body).map_err(|error| status::failure(400, error.to_string()))?;
-    Ok(documents.into_iter().next().map(manifest::RawDocument::into_value).unwrap_or_default())
+    let documents = manifest::read("body", &request.body)
+        .map_err(|error| status::failure(400, error.to_string()))?;
+    Ok(documents
+        .into_iter()
+        .next()
+        .map(manifest::RawDocument::into_value)
+        .unwrap_or_default())
 }
 
 pub(super) fn merge_applied(
@@ -69,27 +90,42 @@ pub(super) fn merge_applied(
     live: Option<&Value>,
     applied: &Value,
 ) -> Result<Value, Refusal> {
-    let merged = fields::apply(&context.writer(), live, applied, context.request.option("force") == "true");
+    let merged = fields::apply(
+        &context.writer(),
+        live,
+        applied,
+        context.request.option("force") == "true",
+    );
     merged.map_err(|error| match error {
         ApplyError::Misfit(problem) => misfit(problem),
         ApplyError::Conversion(problem) => status::unclassified(problem),
         ApplyError::Conflicts(causes) => {
-            let list: Vec<_> =
-                causes.iter().map(|cause| format!("{}: {}", cause.message, cause.field)).collect();
-            status::with_causes(status::failure(409, format!("Apply failed: {}", list.join("; "))), causes)
+            let list: Vec<_> = causes
+                .iter()
+                .map(|cause| format!("{}: {}", cause.message, cause.field))
+                .collect();
+            status::with_causes(
+                status::failure(409, format!("Apply failed: {}", list.join("; "))),
+                causes,
+            )
         }
     })
 }
 
 fn misfit(problem: String) -> Refusal {
-    status::unclassified(format!("the applied object does not fit the schema: {problem}"))
+    status::unclassified(format!(
+        "the applied object does not fit the schema: {problem}"
+    ))
 }
 
 fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
     let request = context.request;
     let kind = context.kind.clone();
     if request.option("fieldManager").is_empty() {
-        return Err(status::invalid_field("fieldManager", "is required for an apply"));
+        return Err(status::invalid_field(
+            "fieldManager",
+            "is required for an apply",
+        ));
     }
     let live = match context.live(store) {
         Err(refusal) if request.is_status() || refusal.code != 404 => return Err(refusal),
@@ -97,7 +133,10 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
     };
     let applied = applied_object(request)?;
     if applied["apiVersion"] != *kind.version().api_version || applied["kind"] != *kind.spec.kind {
-        return Err(status::failure(400, "the body's apiVersion and kind must be those of the URL"));
+        return Err(status::failure(
+            400,
+            "the body's apiVersion and kind must be those of the URL",
+        ));
     } else if !items(&applied["metadata"]["managedFields"]).is_empty() {
         return Err(status::failure(400, "metadata.managedFields must be nil"));
     }
@@ -115,9 +154,13 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
             && name != "metadata"
             && (kind.version().has_status && name == "status") == request.is_status()
     };
-    let mut written = merged.as_object().into_iter().flatten().filter(|(name, _)| is_written(name));
-    if let Some(field) =
-        written.find_map(|(name, value)| Some(format!("{name}{}", pruned_null(value, object.get(name))?)))
+    let mut written = merged
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter(|(name, _)| is_written(name));
+    if let Some(field) = written
+        .find_map(|(name, value)| Some(format!("{name}{}", pruned_null(value, object.get(name))?)))
     {
         return Err(status::invalid_field(&field, "must not be null"));
     }
@@ -130,9 +173,11 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
     }
     match live {
         Some(live) => Ok((200, write::update(store, context, &live, object)?)),
-        None if !uid(&object).is_empty() => {
-            Err(status::conflict(&kind.spec, context.name(), "no object has that uid"))
-        }
+        None if !uid(&object).is_empty() => Err(status::conflict(
+            &kind.spec,
+            context.name(),
+            "no object has that uid",
+        )),
         None => {
             set(&mut object["metadata"], "resourceVersion", Value::Null);
             Ok((201, write::insert(store, context, object)?))
@@ -144,9 +189,9 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
 fn pruned_null(raw: &Value, normalized: Option<&Value>) -> Option<String> {
     match (raw, normalized) {
         (Value::Null, None) => Some(String::new()),
-        (Value::Object(map), Some(kept)) => {
-            map.iter().find_map(|(name, raw)| Some(format!(".{name}{}", pruned_null(raw, kept.get(name))?)))
-        }
+        (Value::Object(map), Some(kept)) => map
+            .iter()
+            .find_map(|(name, raw)| Some(format!(".{name}{}", pruned_null(raw, kept.get(name))?))),
         (Value::Array(list), Some(kept)) => list
             .iter()
             .enumerate()

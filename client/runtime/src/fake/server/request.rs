@@ -26,8 +26,13 @@ pub(in crate::fake) struct Request {
 impl Request {
     /// `None` for a path that names no resource.
     pub fn parse(head: &Parts, body: Bytes) -> Option<Self> {
-        let segments: Vec<_> =
-            head.uri.path().split('/').skip(1).map(|s| percent_decode_str(s).decode_utf8_lossy()).collect();
+        let segments: Vec<_> = head
+            .uri
+            .path()
+            .split('/')
+            .skip(1)
+            .map(|s| percent_decode_str(s).decode_utf8_lossy())
+            .collect();
         let segments: Vec<&str> = segments.iter().map(AsRef::as_ref).collect();
         let (group, version, rest) = match segments.as_slice() {
             ["api", version, rest @ ..] => ("", *version, rest),
@@ -35,7 +40,9 @@ impl Request {
             _ => return None,
         };
         let (namespace, rest) = match rest {
-            ["namespaces", namespace, rest @ ..] if !matches!(rest, [] | ["status" | "finalize"]) => {
+            ["namespaces", namespace, rest @ ..]
+                if !matches!(rest, [] | ["status" | "finalize"]) =>
+            {
                 (Some(*namespace), rest)
             }
             _ => (None, rest),
@@ -49,7 +56,9 @@ impl Request {
         let query: HashMap<_, _> = parameters
             .flat_map(|parameter| form_urlencoded::parse(parameter.as_bytes()).into_owned())
             .collect();
-        let is_watch = query.get("watch").is_some_and(|value| value != "false" && value != "0");
+        let is_watch = query
+            .get("watch")
+            .is_some_and(|value| value != "false" && value != "0");
         let (verb, is_routable) = match (&head.method, name) {
             (&Method::GET, None) => (if is_watch { Verb::Watch } else { Verb::List }, true),
             (&Method::POST, _) => (Verb::Create, rest.len() <= 2),
@@ -59,20 +68,40 @@ impl Request {
             (&Method::DELETE, Some(_)) => (Verb::Delete, rest.len() == 2),
             (method, _) => (Verb::Get, method == Method::GET),
         };
-        let named_in_body =
-            || Some(serde_json::from_slice::<Value>(&body).ok()?["metadata"]["name"].as_str()?.to_owned());
+        let named_in_body = || {
+            Some(
+                serde_json::from_slice::<Value>(&body).ok()?["metadata"]["name"]
+                    .as_str()?
+                    .to_owned(),
+            )
+        };
         let call = Call {
             verb,
             group: group.into(),
             resource: resource.into(),
-            subresource: rest.get(2..).filter(|more| !more.is_empty()).map(|more| more.join("/")),
+            subresource: rest
+                .get(2..)
+                .filter(|more| !more.is_empty())
+                .map(|more| more.join("/")),
             namespace: namespace.map(Into::into),
-            name: if verb == Verb::Create { named_in_body() } else { name.map(|name| (*name).into()) },
+            name: if verb == Verb::Create {
+                named_in_body()
+            } else {
+                name.map(|name| (*name).into())
+            },
         };
         let has_sound_name = has_sound_escapes(head.uri.path())
             && name.is_none_or(|name| !name.contains('%') && !matches!(*name, "." | ".."));
         let headers = head.headers.clone();
-        Some(Self { call, version: version.into(), body, is_routable, has_sound_name, query, headers })
+        Some(Self {
+            call,
+            version: version.into(),
+            body,
+            is_routable,
+            has_sound_name,
+            query,
+            headers,
+        })
     }
 
     /// The call as the server authorizes it. A create has no name yet, and a list has one if it selects one.
@@ -88,7 +117,10 @@ impl Request {
             }
             _ => self.call.name.clone(),
         };
-        Call { name, ..self.call.clone() }
+        Call {
+            name,
+            ..self.call.clone()
+        }
     }
 
     /// A query parameter, which is empty if absent.
@@ -98,7 +130,9 @@ impl Request {
 
     pub(super) fn number(&self, name: &str) -> Result<Option<u64>, Refusal> {
         let text = Some(self.option(name)).filter(|text| !text.is_empty());
-        text.map(str::parse).transpose().map_err(|_| status::failure(400, format!("{name} must be a number")))
+        text.map(str::parse)
+            .transpose()
+            .map_err(|_| status::failure(400, format!("{name} must be a number")))
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
@@ -114,11 +148,18 @@ impl Request {
     }
 
     pub(super) fn content_type(&self) -> &str {
-        self.header(header::CONTENT_TYPE).split(';').next().unwrap_or_default()
+        self.header(header::CONTENT_TYPE)
+            .split(';')
+            .next()
+            .unwrap_or_default()
     }
 
     pub(super) fn manager(&self) -> &str {
-        let from_agent = self.header(header::USER_AGENT).split('/').next().unwrap_or_default();
+        let from_agent = self
+            .header(header::USER_AGENT)
+            .split('/')
+            .next()
+            .unwrap_or_default();
         [self.option("fieldManager"), from_agent]
             .into_iter()
             .find(|name| !name.is_empty())
@@ -126,7 +167,8 @@ impl Request {
     }
 
     pub(super) fn wants_metadata_only(&self) -> bool {
-        self.header(header::ACCEPT).contains("as=PartialObjectMetadata")
+        self.header(header::ACCEPT)
+            .contains("as=PartialObjectMetadata")
     }
 
     pub(super) fn json(&self) -> Result<Value, Refusal> {
@@ -142,28 +184,46 @@ impl Request {
             || !(accept.is_empty() || accept.contains("json") || accept.contains("*/*"))
         {
             Err(status::unsupported(format!("answers as {accept}")))
-        } else if self.call.verb != Verb::Patch && !matches!(self.content_type(), "" | "application/json") {
-            Err(status::unsupported(format!("bodies of type {}", self.content_type())))
+        } else if self.call.verb != Verb::Patch
+            && !matches!(self.content_type(), "" | "application/json")
+        {
+            Err(status::unsupported(format!(
+                "bodies of type {}",
+                self.content_type()
+            )))
         } else if !self.option("sendInitialEvents").is_empty() {
             Err(status::unsupported("streaming lists"))
         } else if !matches!(self.option("dryRun"), "" | "All") {
             Err(status::invalid_field("dryRun", "must be All"))
-        } else if !matches!(self.option("fieldValidation"), "" | "Ignore" | "Warn" | "Strict") {
-            Err(status::invalid_field("fieldValidation", "must be Ignore, Warn or Strict"))
+        } else if !matches!(
+            self.option("fieldValidation"),
+            "" | "Ignore" | "Warn" | "Strict"
+        ) {
+            Err(status::invalid_field(
+                "fieldValidation",
+                "must be Ignore, Warn or Strict",
+            ))
         } else if self.option("fieldManager").len() > 128 {
-            Err(status::invalid_field("fieldManager", "may have at most 128 bytes"))
+            Err(status::invalid_field(
+                "fieldManager",
+                "may have at most 128 bytes",
+            ))
         } else {
             Ok(())
         }
     }
 
     fn header(&self, name: header::HeaderName) -> &str {
-        self.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+        self.headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
     }
 }
 
 fn has_sound_escapes(text: &str) -> bool {
-    text.split('%')
-        .skip(1)
-        .all(|rest| rest.get(..2).is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit())))
+    text.split('%').skip(1).all(|rest| {
+        rest.get(..2)
+            .is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+    })
 }

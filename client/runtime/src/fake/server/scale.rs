@@ -13,7 +13,11 @@ use crate::{
 
 pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
     let kind = context.kind.clone();
-    let paths = kind.version().scale.as_ref().ok_or_else(status::no_such_path)?;
+    let paths = kind
+        .version()
+        .scale
+        .as_ref()
+        .ok_or_else(status::no_such_path)?;
     let live = context.live(store)?;
     let request = context.request;
     let scale = match request.call.verb {
@@ -23,8 +27,8 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
         _ => request.json()?,
     };
     let replicas = scale["spec"].get("replicas").map_or(Some(0), Value::as_u64);
-    let replicas =
-        replicas.ok_or_else(|| status::invalid_field("spec.replicas", "must be a count of replicas"))?;
+    let replicas = replicas
+        .ok_or_else(|| status::invalid_field("spec.replicas", "must be a count of replicas"))?;
 
     let mut change = paths
         .wanted
@@ -32,7 +36,10 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
         .filter(|name| !name.is_empty())
         .fold(json!(replicas), |inner, name| json!({ name: inner }));
     change["metadata"] = json!({ "name": context.name() });
-    if let Some(version) = scale["metadata"].get("resourceVersion").filter(|version| *version != "") {
+    if let Some(version) = scale["metadata"]
+        .get("resourceVersion")
+        .filter(|version| *version != "")
+    {
         change["metadata"]["resourceVersion"] = version.clone();
     }
     let mut object = live.clone();
@@ -42,13 +49,20 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
         json_patch::merge(&mut object, &change);
         fields::track_update(&context.writer(), Some(&live), &mut object);
     }
-    view(context, paths, &write::update(store, context, &live, object)?)
+    view(
+        context,
+        paths,
+        &write::update(store, context, &live, object)?,
+    )
 }
 
 fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, Refusal> {
     let at = |path: &str| object.pointer(&path.replace('.', "/"));
-    let wanted = at(&paths.wanted).cloned().or(context.kind.is_builtin().then(|| 1.into()));
-    let wanted = wanted.ok_or_else(|| status::failure(500, format!("the object has no {}", paths.wanted)))?;
+    let wanted = at(&paths.wanted)
+        .cloned()
+        .or(context.kind.is_builtin().then(|| 1.into()));
+    let wanted = wanted
+        .ok_or_else(|| status::failure(500, format!("the object has no {}", paths.wanted)))?;
     let mut scale = json!({
         "apiVersion": Scale::API_VERSION,
         "kind": Scale::KIND,
@@ -56,22 +70,46 @@ fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, 
         "spec": {},
         "status": { "replicas": at(&paths.present).unwrap_or(&json!(0)) },
     });
-    for field in ["name", "namespace", "uid", "resourceVersion", "creationTimestamp"] {
-        set(&mut scale["metadata"], field, object["metadata"][field].clone());
+    for field in [
+        "name",
+        "namespace",
+        "uid",
+        "resourceVersion",
+        "creationTimestamp",
+    ] {
+        set(
+            &mut scale["metadata"],
+            field,
+            object["metadata"][field].clone(),
+        );
     }
-    set(&mut scale["spec"], "replicas", Some(wanted).filter(|wanted| *wanted != 0).into());
-    let selector = paths.selector.as_deref().and_then(at).and_then(selector_text);
+    set(
+        &mut scale["spec"],
+        "replicas",
+        Some(wanted).filter(|wanted| *wanted != 0).into(),
+    );
+    let selector = paths
+        .selector
+        .as_deref()
+        .and_then(at)
+        .and_then(selector_text);
     set(&mut scale["status"], "selector", selector.into());
     Ok(scale)
 }
 
 /// A CRD has the text itself, a ReplicationController a map of labels, and any other kind a label selector.
 fn selector_text(selector: &Value) -> Option<String> {
-    let labels = selector.as_object().filter(|members| members.values().all(Value::is_string));
+    let labels = selector
+        .as_object()
+        .filter(|members| members.values().all(Value::is_string));
     let selector = match labels {
         _ if selector.is_string() => return Some(text(selector).into()),
         Some(labels) => json!({ "matchLabels": labels }),
         None => selector.clone(),
     };
-    Some(Selector::try_from(LabelSelector::deserialize(selector).ok()?).ok()?.to_string())
+    Some(
+        Selector::try_from(LabelSelector::deserialize(selector).ok()?)
+            .ok()?
+            .to_string(),
+    )
 }

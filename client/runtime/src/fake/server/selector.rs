@@ -21,16 +21,31 @@ struct Field {
 
 impl Selection {
     pub fn of(context: &Context) -> Result<Self, Refusal> {
-        let labels = Labels::parse(context.request.option("labelSelector")).map_err(|error| match error {
-            LabelsError::Comparison => status::unsupported("< and > in label selectors"),
-            LabelsError::Invalid(..) => status::failure(400, error.to_string()),
-        })?;
-        let fields =
-            terms(context.request.option("fieldSelector")).into_iter().filter(|term| !term.is_empty());
-        let fields = fields.map(|term| field(term, context)).collect::<Result<_, _>>()?;
-        let prefix =
-            context.request.call.namespace.as_ref().map(|name| format!("{name}/")).unwrap_or_default();
-        Ok(Self { prefix, labels, fields })
+        let labels =
+            Labels::parse(context.request.option("labelSelector")).map_err(
+                |error| match error {
+                    LabelsError::Comparison => status::unsupported("< and > in label selectors"),
+                    LabelsError::Invalid(..) => status::failure(400, error.to_string()),
+                },
+            )?;
+        let fields = terms(context.request.option("fieldSelector"))
+            .into_iter()
+            .filter(|term| !term.is_empty());
+        let fields = fields
+            .map(|term| field(term, context))
+            .collect::<Result<_, _>>()?;
+        let prefix = context
+            .request
+            .call
+            .namespace
+            .as_ref()
+            .map(|name| format!("{name}/"))
+            .unwrap_or_default();
+        Ok(Self {
+            prefix,
+            labels,
+            fields,
+        })
     }
 
     pub fn is_filtered(&self) -> bool {
@@ -51,18 +66,31 @@ impl Field {
 }
 
 fn field(term: &str, context: &Context) -> Result<Field, Refusal> {
-    let (name, value, is_negated) =
-        equation(term).ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
+    let (name, value, is_negated) = equation(term)
+        .ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
     let kind = &context.kind;
-    let is_standard = name == "metadata.name" || (name == "metadata.namespace" && kind.spec.is_namespaced);
+    let is_standard =
+        name == "metadata.name" || (name == "metadata.namespace" && kind.spec.is_namespaced);
     let standard = is_standard.then(|| Selectable::parse(name));
-    let Some(field) = standard.as_ref().or(kind.version().selectable.iter().find(|field| field.name == name))
+    let Some(field) = standard.as_ref().or(kind
+        .version()
+        .selectable
+        .iter()
+        .find(|field| field.name == name))
     else {
-        return Err(status::failure(400, format!("field label not supported: {name}")));
+        return Err(status::failure(
+            400,
+            format!("field label not supported: {name}"),
+        ));
     };
-    let value =
-        unescaped(value).ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
-    Ok(Field { pointer: field.pointer.clone(), when_absent: field.when_absent.clone(), value, is_negated })
+    let value = unescaped(value)
+        .ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
+    Ok(Field {
+        pointer: field.pointer.clone(),
+        when_absent: field.when_absent.clone(),
+        value,
+        is_negated,
+    })
 }
 
 /// A backslash has to stand before each `\`, `,` and `=`, and before nothing else.

@@ -46,11 +46,17 @@ impl Served {
 
     /// For a built-in kind that is checked, removes the unknown fields and gives their paths.
     pub fn prune(&self, object: &mut Value) -> Result<Vec<String>, String> {
-        self.spec.prune.filter(|_| self.is_checked).map_or(Ok(Vec::new()), |prune| prune(object))
+        self.spec
+            .prune
+            .filter(|_| self.is_checked)
+            .map_or(Ok(Vec::new()), |prune| prune(object))
     }
 
     pub fn key(&self, namespace: &str, name: &str) -> Key {
-        Key { kind: self.id, path: format!("{namespace}/{name}") }
+        Key {
+            kind: self.id,
+            path: format!("{namespace}/{name}"),
+        }
     }
 
     /// A stored object in this version. It gets the defaults of the version that it was stored in, and no others.
@@ -59,11 +65,14 @@ impl Served {
         if self.spec.group == builtin::EVENTS_GROUP {
             return Ok(builtin::as_newer_event(object));
         }
-        if let Some(validator) = self.named(text(&object["apiVersion"])).and_then(|it| it.validator.as_ref())
+        if let Some(validator) = self
+            .named(text(&object["apiVersion"]))
+            .and_then(|it| it.validator.as_ref())
         {
             validator.normalize(&mut object);
         }
-        self.convert_to(object, self.version()).map_err(status::unclassified)
+        self.convert_to(object, self.version())
+            .map_err(status::unclassified)
     }
 
     /// An object in the storage version.
@@ -72,7 +81,9 @@ impl Served {
             return Ok(builtin::as_core_event(object));
         }
         let storage = &self.spec.versions[self.spec.storage];
-        let mut stored = self.convert_to(object, storage).map_err(status::unclassified)?;
+        let mut stored = self
+            .convert_to(object, storage)
+            .map_err(status::unclassified)?;
         if let Some(validator) = &storage.validator {
             validator.normalize(&mut stored);
         }
@@ -89,7 +100,10 @@ impl Served {
     }
 
     fn named(&self, api_version: &str) -> Option<&VersionSpec> {
-        self.spec.versions.iter().find(|version| version.api_version == api_version)
+        self.spec
+            .versions
+            .iter()
+            .find(|version| version.api_version == api_version)
     }
 
     /// Without a webhook the server relabels the object. Either way it then prunes it.
@@ -110,13 +124,19 @@ impl Served {
 
 impl Versions for Served {
     fn other_shape(&self, api_version: &str) -> Option<Shape<'_>> {
-        let differs =
-            self.spec.has_webhook && self.webhook.is_some() && api_version != self.version().api_version;
-        self.named(api_version).filter(|_| differs).map(VersionSpec::shape)
+        let differs = self.spec.has_webhook
+            && self.webhook.is_some()
+            && api_version != self.version().api_version;
+        self.named(api_version)
+            .filter(|_| differs)
+            .map(VersionSpec::shape)
     }
 
     fn convert(&self, object: &Value, api_version: &str) -> Result<Value, String> {
-        self.convert_to(object.clone(), self.named(api_version).unwrap_or(self.version()))
+        self.convert_to(
+            object.clone(),
+            self.named(api_version).unwrap_or(self.version()),
+        )
     }
 }
 
@@ -138,12 +158,16 @@ fn call(webhook: &Webhook, object: Value, api_version: &str) -> Result<Value, St
         response: None,
     };
     let failed = |why: &str| format!("the conversion webhook failed: {why}");
-    let mut response = webhook(review).response.ok_or_else(|| failed("it gave no response"))?;
+    let mut response = webhook(review)
+        .response
+        .ok_or_else(|| failed("it gave no response"))?;
     if response.result.is_failure() {
         return Err(failed(&response.result.message));
     }
-    let converted =
-        response.converted_objects.pop().filter(|converted| converted["apiVersion"] == api_version);
+    let converted = response
+        .converted_objects
+        .pop()
+        .filter(|converted| converted["apiVersion"] == api_version);
     let mut converted = converted.ok_or_else(|| failed("it gave no object of that version"))?;
     for field in ["annotations", "labels"] {
         crate::fake::set(&mut metadata, field, converted["metadata"][field].clone());

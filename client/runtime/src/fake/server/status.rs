@@ -29,7 +29,9 @@ pub(super) fn failure(code: u16, message: impl AsRef<str>) -> Refusal {
         504 => "Timeout",
         _ => "",
     };
-    Status::failure(message.as_ref(), reason).with_code(code).boxed()
+    Status::failure(message.as_ref(), reason)
+        .with_code(code)
+        .boxed()
 }
 
 /// What the server answers when an error of its own has no status.
@@ -38,7 +40,10 @@ pub(super) fn unclassified(message: impl AsRef<str>) -> Refusal {
 }
 
 pub(super) fn unsupported(what: impl AsRef<str>) -> Refusal {
-    failure(501, format!("the fake cluster does not support {}", what.as_ref()))
+    failure(
+        501,
+        format!("the fake cluster does not support {}", what.as_ref()),
+    )
 }
 
 pub(super) fn no_such_path() -> Refusal {
@@ -69,17 +74,33 @@ pub(super) fn with_causes(mut status: Refusal, causes: Vec<StatusCause>) -> Refu
 }
 
 pub(super) fn not_found(kind: &KindSpec, name: &str) -> Refusal {
-    about(failure(404, format!("{} {name:?} not found", kind.qualified())), &kind.group, &kind.plural, name)
+    about(
+        failure(404, format!("{} {name:?} not found", kind.qualified())),
+        &kind.group,
+        &kind.plural,
+        name,
+    )
 }
 
 pub(super) fn already_exists(kind: &KindSpec, name: &str) -> Refusal {
-    let status = Status::failure(&format!("{} {name:?} already exists", kind.qualified()), "AlreadyExists");
-    about(status.with_code(409).boxed(), &kind.group, &kind.plural, name)
+    let status = Status::failure(
+        &format!("{} {name:?} already exists", kind.qualified()),
+        "AlreadyExists",
+    );
+    about(
+        status.with_code(409).boxed(),
+        &kind.group,
+        &kind.plural,
+        name,
+    )
 }
 
 pub(super) fn conflict(kind: &KindSpec, name: &str, why: &str) -> Refusal {
     about(
-        failure(409, format!("cannot write {} {name:?}: {why}", kind.qualified())),
+        failure(
+            409,
+            format!("cannot write {} {name:?}: {why}", kind.qualified()),
+        ),
         &kind.group,
         &kind.plural,
         name,
@@ -87,13 +108,20 @@ pub(super) fn conflict(kind: &KindSpec, name: &str, why: &str) -> Refusal {
 }
 
 pub(super) fn invalid_field(field: &str, message: &str) -> Refusal {
-    let cause =
-        StatusCause { reason: "FieldValueInvalid".into(), message: message.into(), field: field.into() };
+    let cause = StatusCause {
+        reason: "FieldValueInvalid".into(),
+        message: message.into(),
+        field: field.into(),
+    };
     with_causes(failure(422, format!("{field}: {message}")), vec![cause])
 }
 
 pub(super) fn from_faults(kind: &KindSpec, name: &str, faults: &[Fault]) -> Refusal {
-    let message = faults.iter().map(Fault::to_string).collect::<Vec<_>>().join("; ");
+    let message = faults
+        .iter()
+        .map(Fault::to_string)
+        .collect::<Vec<_>>()
+        .join("; ");
     let mut causes = Vec::new();
     for fault in faults {
         let reason = match fault.kind {

@@ -86,7 +86,9 @@ impl Default for Store {
 
 impl Store {
     pub fn register(&mut self, spec: Arc<KindSpec>) {
-        let served = (0..spec.versions.len()).filter(|index| spec.versions[*index].is_served).collect();
+        let served = (0..spec.versions.len())
+            .filter(|index| spec.versions[*index].is_served)
+            .collect();
         if let Some(id) = self.find(&spec.group, &spec.plural) {
             self.tables[id].spec = spec;
             self.tables[id].served = served;
@@ -107,22 +109,35 @@ impl Store {
     pub fn allow_unsupported(&mut self) {
         self.checks = UnsupportedChecks::Pass;
         for table in &mut self.tables {
-            if let Some(Ok(spec)) = table.spec.crd.as_ref().map(|crd| KindSpec::from_crd(crd, self.checks)) {
+            if let Some(Ok(spec)) = table
+                .spec
+                .crd
+                .as_ref()
+                .map(|crd| KindSpec::from_crd(crd, self.checks))
+            {
                 table.spec = spec;
             }
         }
     }
 
     pub fn convert_with(&mut self, resource: &ApiResource, webhook: Webhook) -> Result<(), String> {
-        let table = self.find(&resource.group, &resource.plural).map(|id| &mut self.tables[id]);
+        let table = self
+            .find(&resource.group, &resource.plural)
+            .map(|id| &mut self.tables[id]);
         let table = table.filter(|table| table.spec.has_webhook);
-        table.ok_or(format!("{} is not installed with a conversion webhook", resource.kind))?.webhook =
-            Some(webhook);
+        table
+            .ok_or(format!(
+                "{} is not installed with a conversion webhook",
+                resource.kind
+            ))?
+            .webhook = Some(webhook);
         Ok(())
     }
 
     pub fn crds(&self) -> impl Iterator<Item = &Crd> {
-        self.tables.iter().filter_map(|table| table.spec.crd.as_ref())
+        self.tables
+            .iter()
+            .filter_map(|table| table.spec.crd.as_ref())
     }
 
     pub fn serve_only(&mut self, resource: &ApiResource, versions: &[&str]) -> Result<(), String> {
@@ -131,7 +146,11 @@ impl Store {
             .ok_or(format!("{} is not installed", resource.kind))?;
         let table = &mut self.tables[id];
         let position = |name: &&str| {
-            let found = table.spec.versions.iter().position(|version| version.name == *name);
+            let found = table
+                .spec
+                .versions
+                .iter()
+                .position(|version| version.name == *name);
             found.ok_or(format!("{} has no version {name:?}", resource.kind))
         };
         table.served = versions.iter().map(position).collect::<Result<_, _>>()?;
@@ -140,7 +159,9 @@ impl Store {
     }
 
     pub fn interrupt(&mut self, resource: &ApiResource, expire: bool) {
-        let Some(id) = self.find(&resource.group, &resource.plural) else { return };
+        let Some(id) = self.find(&resource.group, &resource.plural) else {
+            return;
+        };
         let id = self.served(id, 0).id;
         let table = &mut self.tables[id];
         if expire {
@@ -162,12 +183,16 @@ impl Store {
     }
 
     pub(super) fn find(&self, group: &str, plural: &str) -> Option<usize> {
-        self.tables.iter().position(|table| table.spec.group == group && table.spec.plural == plural)
+        self.tables
+            .iter()
+            .position(|table| table.spec.group == group && table.spec.plural == plural)
     }
 
     fn served(&self, id: usize, version: usize) -> Served {
         let Table { spec, webhook, .. } = &self.tables[id];
-        let shared = (spec.group == builtin::EVENTS_GROUP).then(|| self.find("", &spec.plural)).flatten();
+        let shared = (spec.group == builtin::EVENTS_GROUP)
+            .then(|| self.find("", &spec.plural))
+            .flatten();
         Served {
             id: shared.unwrap_or(id),
             spec: spec.clone(),
@@ -179,28 +204,44 @@ impl Store {
 
     /// The kind and version with this `apiVersion` and `kind`, served or not.
     pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<Served> {
-        self.tables.iter().enumerate().filter(|(_, table)| *kind == *table.spec.kind).find_map(
-            |(id, table)| {
-                let version =
-                    table.spec.versions.iter().position(|version| *api_version == *version.api_version)?;
+        self.tables
+            .iter()
+            .enumerate()
+            .filter(|(_, table)| *kind == *table.spec.kind)
+            .find_map(|(id, table)| {
+                let version = table
+                    .spec
+                    .versions
+                    .iter()
+                    .position(|version| *api_version == *version.api_version)?;
                 Some(self.served(id, version))
-            },
-        )
+            })
     }
 
     pub(super) fn resolve(&self, request: &Request) -> Result<Served, Refusal> {
         let call = &request.call;
         let Some(id) = self.find(&call.group, &call.resource) else {
             let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
-            let group = if call.group.is_empty() { "the core group" } else { &call.group };
+            let group = if call.group.is_empty() {
+                "the core group"
+            } else {
+                &call.group
+            };
             let advice = format!(
                 "{} of {group} until `add_builtin` or `add_crd` has registered the kind",
                 call.resource
             );
-            return Err(if is_builtin { status::unsupported(advice) } else { status::no_such_path() });
+            return Err(if is_builtin {
+                status::unsupported(advice)
+            } else {
+                status::no_such_path()
+            });
         };
         let Table { spec, served, .. } = &self.tables[id];
-        let version = served.iter().copied().find(|index| spec.versions[*index].name == request.version);
+        let version = served
+            .iter()
+            .copied()
+            .find(|index| spec.versions[*index].name == request.version);
         let kind = self.served(id, version.ok_or_else(status::no_such_path)?);
         let spans_namespaces = spec.is_namespaced && call.namespace.is_none();
         match call.subresource.as_deref() {
@@ -208,16 +249,21 @@ impl Store {
             _ if spans_namespaces && !matches!(call.verb, Verb::List | Verb::Watch) => {
                 Err(status::no_such_path())
             }
-            Some("status") if !kind.version().has_status => {
-                Err(status::not_found(spec, call.name.as_deref().unwrap_or_default()))
-            }
-            Some(SCALE) if kind.version().scale.is_none() => {
-                Err(status::not_found(spec, call.name.as_deref().unwrap_or_default()))
-            }
+            Some("status") if !kind.version().has_status => Err(status::not_found(
+                spec,
+                call.name.as_deref().unwrap_or_default(),
+            )),
+            Some(SCALE) if kind.version().scale.is_none() => Err(status::not_found(
+                spec,
+                call.name.as_deref().unwrap_or_default(),
+            )),
             Some(other) if other != "status" && other != SCALE => {
                 Err(status::unsupported(format!("the subresource {other}")))
             }
-            _ if !request.is_routable => Err(status::failure(405, "the method is not allowed on this path")),
+            _ if !request.is_routable => Err(status::failure(
+                405,
+                "the method is not allowed on this path",
+            )),
             _ => kind.check_convertible().map(|()| kind),
         }
     }
@@ -246,7 +292,10 @@ impl Store {
             new: new.clone(),
         });
         if table.history.len() > HISTORY {
-            table.horizon = table.history.pop_front().map_or(table.horizon, |change| change.revision);
+            table.horizon = table
+                .history
+                .pop_front()
+                .map_or(table.horizon, |change| change.revision);
         }
         table.signal.send_modify(|_| {});
         self.reindex(key, old.as_deref(), new.as_deref());
@@ -257,10 +306,18 @@ impl Store {
 
     /// Removes the objects of a deleted CRD, finalizers or not, and stops serving its kind.
     fn uninstall(&mut self, crd: &Value) {
-        let Some(kind) = self.find(text(&crd["spec"]["group"]), text(&crd["spec"]["names"]["plural"])) else {
+        let Some(kind) = self.find(
+            text(&crd["spec"]["group"]),
+            text(&crd["spec"]["names"]["plural"]),
+        ) else {
             return;
         };
-        for path in self.tables[kind].objects.keys().cloned().collect::<Vec<_>>() {
+        for path in self.tables[kind]
+            .objects
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+        {
             self.commit(&Key { kind, path }, None);
         }
         self.tables[kind].served.clear();
@@ -279,20 +336,28 @@ impl Store {
             self.keys_by_uid.remove(uid(old));
             self.presumed_owners.remove(uid(old));
             for owner in owners(old).iter().map(|owner| text(&owner["uid"])) {
-                if self.dependents.get_mut(owner).is_some_and(|keys| keys.remove(key) && keys.is_empty()) {
+                if self
+                    .dependents
+                    .get_mut(owner)
+                    .is_some_and(|keys| keys.remove(key) && keys.is_empty())
+                {
                     self.dependents.remove(owner);
                 }
                 // It may have been waiting for this dependent to go.
                 self.dirty.extend(self.keys_by_uid.get(owner).cloned());
             }
             if new.is_none_or(is_deleting) {
-                self.dirty.extend(self.dependents.get(uid(old)).into_iter().flatten().cloned());
+                self.dirty
+                    .extend(self.dependents.get(uid(old)).into_iter().flatten().cloned());
             }
         }
         let Some(new) = new else { return };
         self.keys_by_uid.insert(uid(new).into(), key.clone());
         for owner in owners(new) {
-            self.dependents.entry(text(&owner["uid"]).into()).or_default().insert(key.clone());
+            self.dependents
+                .entry(text(&owner["uid"]).into())
+                .or_default()
+                .insert(key.clone());
         }
         self.dirty.push_back(key.clone());
     }
@@ -300,13 +365,19 @@ impl Store {
 
 impl Table {
     /// The changes after a revision, or 410 if they are no longer all known.
-    pub fn changes_after(&self, revision: u64) -> Result<impl DoubleEndedIterator<Item = &Change>, Refusal> {
+    pub fn changes_after(
+        &self,
+        revision: u64,
+    ) -> Result<impl DoubleEndedIterator<Item = &Change>, Refusal> {
         if revision < self.horizon {
             return Err(status::failure(
                 410,
                 format!("too old resource version: {revision} ({})", self.horizon),
             ));
         }
-        Ok(self.history.range(self.history.partition_point(|change| change.revision <= revision)..))
+        Ok(self.history.range(
+            self.history
+                .partition_point(|change| change.revision <= revision)..,
+        ))
     }
 }

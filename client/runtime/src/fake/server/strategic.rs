@@ -23,7 +23,11 @@ pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value
     }
 }
 
-fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<Value, Refusal> {
+fn merge_object(
+    schema: &Value,
+    live: &Value,
+    patch: &Map<String, Value>,
+) -> Result<Value, Refusal> {
     let mut merged = match patch.get(DIRECTIVE).map(text) {
         Some("delete") => return Ok(Map::new().into()),
         Some("replace") => Map::new(),
@@ -38,7 +42,9 @@ fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Res
         merged.retain(|name, _| items(retained).iter().any(|kept| kept == name));
     }
     for (name, value) in patch.iter().filter(|(name, _)| !is_directive(name)) {
-        let schema = schema["properties"].get(name).unwrap_or(&schema["additionalProperties"]);
+        let schema = schema["properties"]
+            .get(name)
+            .unwrap_or(&schema["additionalProperties"]);
         let new = match merged.remove(name) {
             _ if value.is_null() => None,
             Some(old) => Some(merge(schema, &old, value)?),
@@ -47,8 +53,9 @@ fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Res
         merged.extend(new.map(|new| (name.clone(), new)));
     }
     for (directive, value) in patch {
-        if let Some(Value::Array(list)) =
-            directive.strip_prefix(DELETE_FROM).and_then(|name| merged.get_mut(name))
+        if let Some(Value::Array(list)) = directive
+            .strip_prefix(DELETE_FROM)
+            .and_then(|name| merged.get_mut(name))
         {
             list.retain(|item| !items(value).contains(item));
         }
@@ -65,32 +72,48 @@ fn merge_object(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Res
     Ok(merged.into())
 }
 
-fn check_directives(schema: &Value, live: &Value, patch: &Map<String, Value>) -> Result<(), Refusal> {
+fn check_directives(
+    schema: &Value,
+    live: &Value,
+    patch: &Map<String, Value>,
+) -> Result<(), Refusal> {
     let malformed = |problem: String| Err(status::failure(400, problem));
     if let Some(retained) = patch.get(RETAIN_KEYS) {
         let is_lost = |(name, value): &(&String, &Value)| {
-            !value.is_null() && !is_directive(name) && !items(retained).iter().any(|kept| kept == *name)
+            !value.is_null()
+                && !is_directive(name)
+                && !items(retained).iter().any(|kept| kept == *name)
         };
         if !retained.is_array() || !items(retained).iter().all(is_scalar) {
             return malformed(format!("{RETAIN_KEYS} must be a list of names"));
         } else if let Some((name, _)) = patch.iter().find(is_lost) {
-            return malformed(format!("{RETAIN_KEYS} omits {name:?}, which the patch sets"));
+            return malformed(format!(
+                "{RETAIN_KEYS} omits {name:?}, which the patch sets"
+            ));
         }
     }
     for (directive, value) in patch {
-        if [DELETE_FROM, SET_ORDER]
-            .iter()
-            .any(|start| directive.starts_with(start.trim_end_matches('/')) && !directive.starts_with(start))
-        {
+        if [DELETE_FROM, SET_ORDER].iter().any(|start| {
+            directive.starts_with(start.trim_end_matches('/')) && !directive.starts_with(start)
+        }) {
             return malformed(format!("{directive} names no field"));
         }
-        let verdict = match (directive.strip_prefix(SET_ORDER), directive.strip_prefix(DELETE_FROM)) {
-            (Some(name), _) if schema.get("properties").is_some_and(|known| known.get(name).is_none()) => {
+        let verdict = match (
+            directive.strip_prefix(SET_ORDER),
+            directive.strip_prefix(DELETE_FROM),
+        ) {
+            (Some(name), _)
+                if schema
+                    .get("properties")
+                    .is_some_and(|known| known.get(name).is_none()) =>
+            {
                 Err("is for no list of this type")
             }
-            (Some(name), _) => {
-                List(&schema["properties"][name]).check_order(value, live.get(name), patch.get(name))
-            }
+            (Some(name), _) => List(&schema["properties"][name]).check_order(
+                value,
+                live.get(name),
+                patch.get(name),
+            ),
             (_, Some(name)) if has_several_types(items(&live[name]).iter().chain(items(value))) => {
                 Err("has an item of another type than the list's")
             }
@@ -115,7 +138,11 @@ fn without_directives(value: &Value) -> Option<Value> {
         Value::Object(members) if members.contains_key(DIRECTIVE) => None,
         Value::Object(members) => {
             let members = members.iter().filter(|(name, _)| !is_directive(name));
-            Some(members.filter_map(|(name, member)| Some((name, without_directives(member)?))).collect())
+            Some(
+                members
+                    .filter_map(|(name, member)| Some((name, without_directives(member)?)))
+                    .collect(),
+            )
         }
         Value::Array(items) => Some(items.iter().filter_map(without_directives).collect()),
         other => Some(other.clone()),
@@ -127,7 +154,9 @@ fn as_plain_data(value: &Value) -> Value {
     match value {
         Value::Object(members) => {
             let members = members.iter().filter(|(name, _)| !is_directive(name));
-            members.map(|(name, member)| (name, as_plain_data(member))).collect()
+            members
+                .map(|(name, member)| (name, as_plain_data(member)))
+                .collect()
         }
         Value::Array(items) => items.iter().map(as_plain_data).collect(),
         other => other.clone(),
@@ -135,7 +164,9 @@ fn as_plain_data(value: &Value) -> Value {
 }
 
 fn is_directive(name: &str) -> bool {
-    [DIRECTIVE, RETAIN_KEYS, DELETE_FROM, SET_ORDER].iter().any(|directive| name.starts_with(directive))
+    [DIRECTIVE, RETAIN_KEYS, DELETE_FROM, SET_ORDER]
+        .iter()
+        .any(|directive| name.starts_with(directive))
 }
 
 /// The schema of a list that merges.
@@ -144,11 +175,14 @@ struct List<'a>(&'a Value);
 impl List<'_> {
     /// An item's merge key, or a scalar item itself.
     fn identity<'v>(&self, item: &'v Value) -> &'v Value {
-        self.0["x-kubernetes-patch-merge-key"].as_str().map_or(item, |key| &item[key])
+        self.0["x-kubernetes-patch-merge-key"]
+            .as_str()
+            .map_or(item, |key| &item[key])
     }
 
     fn position(&self, list: &[Value], item: &Value) -> Option<usize> {
-        list.iter().position(|other| self.identity(other) == self.identity(item))
+        list.iter()
+            .position(|other| self.identity(other) == self.identity(item))
     }
 
     fn check_order(
@@ -157,14 +191,25 @@ impl List<'_> {
         live: Option<&Value>,
         patch: Option<&Value>,
     ) -> Result<(), &'static str> {
-        if [Some(order), live, patch].into_iter().flatten().any(|list| !list.is_array()) {
+        if [Some(order), live, patch]
+            .into_iter()
+            .flatten()
+            .any(|list| !list.is_array())
+        {
             return Err("must be a list, and be for one");
         }
-        let mut given = patch.into_iter().flat_map(items).filter(|item| item.get(DIRECTIVE).is_none());
+        let mut given = patch
+            .into_iter()
+            .flat_map(items)
+            .filter(|item| item.get(DIRECTIVE).is_none());
         let mut rest = items(order).iter();
-        let is_in_order = |item: &Value| rest.any(|named| self.identity(named) == self.identity(item));
+        let is_in_order =
+            |item: &Value| rest.any(|named| self.identity(named) == self.identity(item));
         if (live.is_some() || patch.is_some())
-            && items(order).iter().map(|item| self.identity(item)).any(|key| key.is_null() || !is_scalar(key))
+            && items(order)
+                .iter()
+                .map(|item| self.identity(item))
+                .any(|key| key.is_null() || !is_scalar(key))
         {
             Err("has an item that names none of the list's")
         } else if !items(order).is_empty() && !given.all(is_in_order) {
@@ -175,8 +220,10 @@ impl List<'_> {
     }
 
     fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, Refusal> {
-        let (directives, given): (Vec<_>, Vec<_>) =
-            patch.iter().cloned().partition(|item| item.get(DIRECTIVE).is_some());
+        let (directives, given): (Vec<_>, Vec<_>) = patch
+            .iter()
+            .cloned()
+            .partition(|item| item.get(DIRECTIVE).is_some());
         let mut merged = live.to_vec();
         for directive in &directives {
             match text(&directive[DIRECTIVE]) {
@@ -198,7 +245,9 @@ impl List<'_> {
         let kept = merged.clone();
         for item in &given {
             if self.identity(item).is_null() {
-                return Err(status::unclassified(format!("{item} lacks the list's merge key")));
+                return Err(status::unclassified(format!(
+                    "{item} lacks the list's merge key"
+                )));
             }
             match self.position(&merged, item) {
                 Some(at) => merged[at] = merge(&self.0["items"], &merged[at], item)?,
@@ -210,17 +259,20 @@ impl List<'_> {
 
     /// Puts the items that `order` names in that order. Any other goes ahead of those that it was ahead of in `live`.
     fn in_order(&self, list: Vec<Value>, order: &[Value], live: &[Value]) -> Vec<Value> {
-        let (mut named, mut others): (Vec<_>, Vec<_>) =
-            list.into_iter().partition(|item| self.position(order, item).is_some());
+        let (mut named, mut others): (Vec<_>, Vec<_>) = list
+            .into_iter()
+            .partition(|item| self.position(order, item).is_some());
         named.sort_by_cached_key(|item| self.position(order, item));
         others.sort_by_cached_key(|item| self.position(live, item));
         let mut others = others.into_iter().peekable();
         let mut ordered = Vec::new();
         for item in named {
             let was_at = self.position(live, &item);
-            while let Some(other) =
-                others.next_if(|other| self.position(live, other).zip(was_at).is_some_and(|(a, b)| a < b))
-            {
+            while let Some(other) = others.next_if(|other| {
+                self.position(live, other)
+                    .zip(was_at)
+                    .is_some_and(|(a, b)| a < b)
+            }) {
                 ordered.push(other);
             }
             ordered.push(item);

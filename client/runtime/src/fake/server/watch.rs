@@ -14,7 +14,9 @@ use tokio::{
 };
 use tower::BoxError;
 
-use super::{Context, Refusal, Response, Served, Store, selector::Selection, status, store::Change};
+use super::{
+    Context, Refusal, Response, Served, Store, selector::Selection, status, store::Change,
+};
 
 const BOOKMARK_INTERVAL: Duration = Duration::from_mins(1);
 const LONGEST_WATCH: Duration = Duration::from_hours(24 * 365);
@@ -26,8 +28,13 @@ pub(super) fn start(
 ) -> Result<Response, Refusal> {
     let request = context.request;
     let table = &store.tables[context.kind.id];
-    let from = request.number("resourceVersion")?.filter(|revision| *revision > 0);
-    let seconds = request.number("timeoutSeconds")?.filter(|seconds| *seconds > 0).unwrap_or(1800);
+    let from = request
+        .number("resourceVersion")?
+        .filter(|revision| *revision > 0);
+    let seconds = request
+        .number("timeoutSeconds")?
+        .filter(|seconds| *seconds > 0)
+        .unwrap_or(1800);
     let mut watch = Watch {
         store: shared.clone(),
         kind: context.kind.clone(),
@@ -55,7 +62,12 @@ pub(super) fn start(
         }
     }
     let frames = stream::try_unfold(watch, async |mut watch| {
-        Ok::<_, BoxError>(watch.next().await?.map(|lines| (Frame::data(Bytes::from(lines)), watch)))
+        Ok::<_, BoxError>(
+            watch
+                .next()
+                .await?
+                .map(|lines| (Frame::data(Bytes::from(lines)), watch)),
+        )
     });
     Ok(super::respond(200, StreamBody::new(frames).boxed_unsync()))
 }
@@ -115,8 +127,12 @@ impl Watch {
             self.add(change);
         }
         self.revision = self.revision.max(reached);
-        if self.next_bookmark.is_some_and(|due| Instant::now() >= due.min(self.end)) {
-            self.next_bookmark = (Instant::now() < self.end).then(|| Instant::now() + BOOKMARK_INTERVAL);
+        if self
+            .next_bookmark
+            .is_some_and(|due| Instant::now() >= due.min(self.end))
+        {
+            self.next_bookmark =
+                (Instant::now() < self.end).then(|| Instant::now() + BOOKMARK_INTERVAL);
             let api_version = &self.kind.version().api_version;
             let metadata = json!({ "resourceVersion": self.revision.to_string() });
             self.push(
@@ -130,13 +146,15 @@ impl Watch {
         let selected = |object: &&Arc<Value>| {
             change.path.starts_with(&self.selection.prefix) && self.selection.matches(object)
         };
-        let (type_, stored) =
-            match (change.old.as_ref().filter(selected), change.new.as_ref().filter(selected)) {
-                (None, None) => return,
-                (None, Some(new)) => ("ADDED", new),
-                (Some(_), Some(new)) => ("MODIFIED", new),
-                (Some(old), None) => ("DELETED", old),
-            };
+        let (type_, stored) = match (
+            change.old.as_ref().filter(selected),
+            change.new.as_ref().filter(selected),
+        ) {
+            (None, None) => return,
+            (None, Some(new)) => ("ADDED", new),
+            (Some(_), Some(new)) => ("MODIFIED", new),
+            (Some(old), None) => ("DELETED", old),
+        };
         let mut object = match self.kind.present(stored) {
             Ok(object) => object,
             Err(refusal) => return self.fail(&refusal),
@@ -144,7 +162,14 @@ impl Watch {
         if type_ == "DELETED" {
             object["metadata"]["resourceVersion"] = change.revision.to_string().into();
         }
-        self.push(type_, &if self.is_metadata_only { super::metadata_only(&object, false) } else { object });
+        self.push(
+            type_,
+            &if self.is_metadata_only {
+                super::metadata_only(&object, false)
+            } else {
+                object
+            },
+        );
     }
 
     fn fail(&mut self, refusal: &Refusal) {

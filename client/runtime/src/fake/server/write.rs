@@ -37,7 +37,11 @@ pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, 
         live => Some(live?),
     };
     if !uid(&object).is_empty() && Some(uid(&object)) != live.as_ref().map(uid) {
-        return Err(status::conflict(&context.kind.spec, context.name(), "the uid precondition failed"));
+        return Err(status::conflict(
+            &context.kind.spec,
+            context.name(),
+            "the uid precondition failed",
+        ));
     }
     fields::track_update(&context.writer(), live.as_ref(), &mut object);
     let Some(live) = live else {
@@ -48,7 +52,11 @@ pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, 
 }
 
 /// Stores a new, decoded object.
-pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Result<Value, Refusal> {
+pub(super) fn insert(
+    store: &mut Store,
+    context: &Context,
+    object: Value,
+) -> Result<Value, Refusal> {
     let kind = &context.kind;
     check_namespace(store, context.namespace())?;
     let mut object = admit(kind, object)?;
@@ -57,26 +65,40 @@ pub(super) fn insert(store: &mut Store, context: &Context, object: Value) -> Res
         check_labels(&object)?;
     }
     if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
-        return Err(status::unclassified("resourceVersion should not be set on objects to be created"));
+        return Err(status::unclassified(
+            "resourceVersion should not be set on objects to be created",
+        ));
     }
     let key = free_key(store, kind, &object)?;
     save(store, context, &key, object)
 }
 
 /// Stores an object unless it is unchanged or this is a dry run, and gives it as it is read back.
-fn save(store: &mut Store, context: &Context, key: &Key, mut object: Value) -> Result<Value, Refusal> {
-    let defined = (key.kind == CRDS).then(|| definitions::establish(store, &mut object)).transpose()?;
+fn save(
+    store: &mut Store,
+    context: &Context,
+    key: &Key,
+    mut object: Value,
+) -> Result<Value, Refusal> {
+    let defined = (key.kind == CRDS)
+        .then(|| definitions::establish(store, &mut object))
+        .transpose()?;
     let stored = context.to_stored(object)?;
     if context.request.is_dry_run() {
         return context.kind.present(&stored);
     }
-    if store.get(key).is_none_or(|old| timeless(old) != timeless(&stored)) {
+    if store
+        .get(key)
+        .is_none_or(|old| timeless(old) != timeless(&stored))
+    {
         store.commit(key, Some(stored));
     }
     if let Some(spec) = defined {
         store.register(spec);
     }
-    context.kind.present(store.get(key).map_or(&Value::Null, AsRef::as_ref))
+    context
+        .kind
+        .present(store.get(key).map_or(&Value::Null, AsRef::as_ref))
 }
 
 /// Replaces `live` with a decoded object.
@@ -91,7 +113,10 @@ pub(super) fn update(
     match text(&object["metadata"]["resourceVersion"]) {
         "" if !kind.spec.record.put.needs_version => {}
         "" => {
-            return Err(status::invalid_field("metadata.resourceVersion", "must be specified for an update"));
+            return Err(status::invalid_field(
+                "metadata.resourceVersion",
+                "must be specified for an update",
+            ));
         }
         version if live["metadata"]["resourceVersion"] == version => {}
         _ => {
@@ -128,8 +153,14 @@ pub(super) fn update(
     ] {
         set(metadata, field, live["metadata"][field].clone());
     }
-    let mut fields = object.as_object().into_iter().chain(live.as_object()).flatten().map(|(name, _)| name);
-    let is_changed = fields.any(|field| field != "metadata" && object.get(field) != live.get(field))
+    let mut fields = object
+        .as_object()
+        .into_iter()
+        .chain(live.as_object())
+        .flatten()
+        .map(|(name, _)| name);
+    let is_changed = fields
+        .any(|field| field != "metadata" && object.get(field) != live.get(field))
         || (kind.spec.record.generation == Generation::SpecAndAnnotations
             && object["metadata"]["annotations"] != live["metadata"]["annotations"]);
     if is_changed && !context.request.is_status() {
@@ -160,15 +191,18 @@ fn timeless(object: &Value) -> Value {
 
 /// Adds an object as it is, status included.
 pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refusal> {
-    let kind = store.by_type(&given["apiVersion"], &given["kind"]).ok_or_else(|| {
-        let api_version = text(&given["apiVersion"]);
-        let kind = text(&given["kind"]);
-        status::unsupported(format!(
-            "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
-        ))
-    })?;
+    let kind = store
+        .by_type(&given["apiVersion"], &given["kind"])
+        .ok_or_else(|| {
+            let api_version = text(&given["apiVersion"]);
+            let kind = text(&given["kind"]);
+            status::unsupported(format!(
+                "{api_version} {kind} until `add_builtin` or `add_crd` has registered it"
+            ))
+        })?;
     if kind.id == CRDS {
-        let crd = serde_json::from_value(given).map_err(|error| status::failure(400, error.to_string()))?;
+        let crd = serde_json::from_value(given)
+            .map_err(|error| status::failure(400, error.to_string()))?;
         return definitions::add(store, &crd);
     }
     kind.check_convertible()?;
@@ -177,8 +211,10 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
         set(&mut object["metadata"], "namespace", "default".into());
     }
     if kind.is_builtin() {
-        if let Some(unknown) =
-            kind.prune(&mut object).map_err(|problem| status::failure(400, problem))?.first()
+        if let Some(unknown) = kind
+            .prune(&mut object)
+            .map_err(|problem| status::failure(400, problem))?
+            .first()
         {
             return Err(status::failure(400, format!("unknown field {unknown:?}")));
         }
@@ -189,20 +225,31 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
     if kind.version().has_status && !given["status"].is_null() {
         let with_status = with_status(object.clone(), &given);
         object = match &kind.version().validator {
-            Some(validator) => {
-                judge(&kind, text(&given["metadata"]["name"]), validator.update_status(with_status, &object))?
-            }
+            Some(validator) => judge(
+                &kind,
+                text(&given["metadata"]["name"]),
+                validator.update_status(with_status, &object),
+            )?,
             None => with_status,
         };
     }
-    for field in ["uid", "generation", "creationTimestamp", "deletionTimestamp"] {
+    for field in [
+        "uid",
+        "generation",
+        "creationTimestamp",
+        "deletionTimestamp",
+    ] {
         if !given["metadata"][field].is_null() {
             object["metadata"][field] = given["metadata"][field].clone();
         }
     }
     let key = free_key(store, &kind, &object)?;
     // Its owners may be seeded next, or be left out of the test.
-    store.presumed_owners.extend(owners(&object).iter().map(|owner| text(&owner["uid"]).to_owned()));
+    store.presumed_owners.extend(
+        owners(&object)
+            .iter()
+            .map(|owner| text(&owner["uid"]).to_owned()),
+    );
     store.commit(&key, Some(kind.to_stored(object)?));
     store.dirty.clear();
     Ok(())
@@ -213,8 +260,11 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let prefix = text(&object["metadata"]["generateName"]);
     if text(&object["metadata"]["name"]).is_empty() && !prefix.is_empty() {
-        let suffix: String = (0..5).map(|_| char::from(LETTERS[fastrand::usize(..LETTERS.len())])).collect();
-        object["metadata"]["name"] = format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(58)]).into();
+        let suffix: String = (0..5)
+            .map(|_| char::from(LETTERS[fastrand::usize(..LETTERS.len())]))
+            .collect();
+        object["metadata"]["name"] =
+            format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(58)]).into();
     }
     let name = text(&object["metadata"]["name"]).to_owned();
     if kind.is_builtin() && kind.is_checked {
@@ -227,7 +277,10 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
     object = match &kind.version().validator {
         Some(validator) => judge(kind, &name, validator.create(object))?,
         None if name.is_empty() => {
-            return Err(status::invalid_field("metadata.name", "name or generateName is required"));
+            return Err(status::invalid_field(
+                "metadata.name",
+                "name or generateName is required",
+            ));
         }
         None if kind.version().has_status => with_status(object, &json!({ "status": {} })),
         None => object,
@@ -236,7 +289,9 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
     set(
         &mut object["metadata"],
         "generation",
-        (kind.spec.record.generation != Generation::None).then_some(1).into(),
+        (kind.spec.record.generation != Generation::None)
+            .then_some(1)
+            .into(),
     );
     Ok(object)
 }
@@ -247,20 +302,29 @@ pub(in crate::fake) fn check_builtins(store: &mut Store) {
     store.register(KindSpec::builtin::<Namespace>());
     for name in ["default", "kube-node-lease", "kube-public", "kube-system"] {
         // It fails only if the namespace is there.
-        let _ = seed(store, json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }));
+        let _ = seed(
+            store,
+            json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }),
+        );
     }
 }
 
 fn check_namespace(store: &Store, name: &str) -> Result<(), Refusal> {
     let namespaces = store.by_type(&"v1".into(), &"Namespace".into());
     match namespaces.filter(|_| store.checks_builtins && !name.is_empty()) {
-        Some(kind) if store.get(&kind.key("", name)).is_none() => Err(status::not_found(&kind.spec, name)),
+        Some(kind) if store.get(&kind.key("", name)).is_none() => {
+            Err(status::not_found(&kind.spec, name))
+        }
         _ => Ok(()),
     }
 }
 
 fn check_labels(object: &Value) -> Result<(), Refusal> {
-    for (key, value) in object["metadata"]["labels"].as_object().into_iter().flatten() {
+    for (key, value) in object["metadata"]["labels"]
+        .as_object()
+        .into_iter()
+        .flatten()
+    {
         let verdict = names::check_label_key(key).and(names::check_label_value(text(value)));
         verdict.map_err(|error| {
             status::invalid_field("metadata.labels", &format!("{key:?}: {value} {error}"))
@@ -271,20 +335,30 @@ fn check_labels(object: &Value) -> Result<(), Refusal> {
 
 fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(), Refusal> {
     check_labels(new)?;
-    if is_deleting(old) && finalizers(new).iter().any(|finalizer| !finalizers(old).contains(finalizer)) {
+    if is_deleting(old)
+        && finalizers(new)
+            .iter()
+            .any(|finalizer| !finalizers(old).contains(finalizer))
+    {
         return Err(status::invalid_field(
             "metadata.finalizers",
             "none can be added while the object is being deleted",
         ));
     }
     let changed = (kind.record.changed_immutable_field)(new, old);
-    changed.map_or(Ok(()), |field| Err(status::invalid_field(field, "field is immutable")))
+    changed.map_or(Ok(()), |field| {
+        Err(status::invalid_field(field, "field is immutable"))
+    })
 }
 
 fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<Key, Refusal> {
     let name = text(&object["metadata"]["name"]);
     let key = kind.key(text(&object["metadata"]["namespace"]), name);
-    if store.get(&key).is_some() { Err(status::already_exists(&kind.spec, name)) } else { Ok(key) }
+    if store.get(&key).is_some() {
+        Err(status::already_exists(&kind.spec, name))
+    } else {
+        Ok(key)
+    }
 }
 
 fn judge(kind: &Served, name: &str, verdict: Result<Value, Faults>) -> Result<Value, Refusal> {
@@ -332,10 +406,18 @@ impl Context<'_> {
     pub(super) fn decode(&mut self, mut object: Value, code: u16) -> Result<Value, Refusal> {
         let kind = self.kind.clone();
         let undecodable = |problem: String| {
-            status::failure(code, format!("cannot decode the {}: {problem}", kind.spec.kind))
+            status::failure(
+                code,
+                format!("cannot decode the {}: {problem}", kind.spec.kind),
+            )
         };
         let mut unknown = kind.prune(&mut object).map_err(undecodable)?;
-        for fault in kind.version().validator.iter().flat_map(|validator| validator.normalize(&mut object)) {
+        for fault in kind
+            .version()
+            .validator
+            .iter()
+            .flat_map(|validator| validator.normalize(&mut object))
+        {
             if fault.kind != FaultKind::UnknownField {
                 return Err(undecodable(fault.to_string()));
             }
@@ -356,9 +438,14 @@ impl Context<'_> {
 
     /// Checks that the object is the one that the URL names, and fills in its namespace.
     pub(super) fn locate(&self, mut object: Value) -> Result<Value, Refusal> {
-        let metadata = object.get_mut("metadata").filter(|metadata| metadata.is_object());
+        let metadata = object
+            .get_mut("metadata")
+            .filter(|metadata| metadata.is_object());
         let Some(metadata) = metadata else {
-            return Err(status::invalid_field("metadata.name", "name or generateName is required"));
+            return Err(status::invalid_field(
+                "metadata.name",
+                "name or generateName is required",
+            ));
         };
         let namespace = text(&metadata["namespace"]);
         if self.kind.spec.is_namespaced && !namespace.is_empty() && namespace != self.namespace() {
@@ -367,9 +454,16 @@ impl Context<'_> {
                 "the namespace of the object does not match the namespace of the request",
             ));
         } else if text(&metadata["name"]) != self.name() {
-            return Err(status::failure(400, "the name of the object does not match the name in the URL"));
+            return Err(status::failure(
+                400,
+                "the name of the object does not match the name in the URL",
+            ));
         }
-        set(metadata, "namespace", self.request.call.namespace.clone().into());
+        set(
+            metadata,
+            "namespace",
+            self.request.call.namespace.clone().into(),
+        );
         object["apiVersion"] = self.kind.version().api_version.as_str().into();
         object["kind"] = self.kind.spec.kind.as_str().into();
         Ok(object)

@@ -64,8 +64,21 @@ impl Serialize for VitessTopoNodeApply {
             #[serde(flatten, skip_serializing_if = "Option::is_none")]
             spec: &'a Option<VitessTopoNodeBodyApply>,
         }
-        let Self { api_version, kind, metadata, spec } = self;
-        metadata.serialize_whole(&Fields { api_version, kind, metadata, spec }, serializer)
+        let Self {
+            api_version,
+            kind,
+            metadata,
+            spec,
+        } = self;
+        metadata.serialize_whole(
+            &Fields {
+                api_version,
+                kind,
+                metadata,
+                spec,
+            },
+            serializer,
+        )
     }
 }
 

@@ -26,27 +26,44 @@ pub(super) fn fill_defaults(job: &mut Value) {
 
 fn inherit_labels(job: &mut Value) {
     let labels = job["spec"]["template"]["metadata"]["labels"].clone();
-    if let Some(metadata) = job.get_mut("metadata").filter(|metadata| metadata["labels"].is_null()) {
+    if let Some(metadata) = job
+        .get_mut("metadata")
+        .filter(|metadata| metadata["labels"].is_null())
+    {
         set(metadata, "labels", labels);
     }
 }
 
 pub(super) fn generate_selector(job: &mut Value) {
     let [name, uid] = ["name", "uid"].map(|field| job["metadata"][field].clone());
-    let Some(spec) = job.get_mut("spec").filter(|spec| spec["manualSelector"] != true) else { return };
+    let Some(spec) = job
+        .get_mut("spec")
+        .filter(|spec| spec["manualSelector"] != true)
+    else {
+        return;
+    };
     if let Some(labels) = object_at(spec, &["template", "metadata", "labels"]) {
         for prefix in ["", "batch.kubernetes.io/"] {
-            labels.entry(format!("{prefix}job-name")).or_insert(name.clone());
-            labels.entry(format!("{prefix}controller-uid")).or_insert(uid.clone());
+            labels
+                .entry(format!("{prefix}job-name"))
+                .or_insert(name.clone());
+            labels
+                .entry(format!("{prefix}controller-uid"))
+                .or_insert(uid.clone());
         }
     }
     if let Some(labels) = object_at(spec, &["selector", "matchLabels"]) {
-        labels.entry("batch.kubernetes.io/controller-uid").or_insert(uid);
+        labels
+            .entry("batch.kubernetes.io/controller-uid")
+            .or_insert(uid);
     }
     inherit_labels(job);
 }
 
-fn object_at<'a>(mut value: &'a mut Value, path: &[&str]) -> Option<&'a mut serde_json::Map<String, Value>> {
+fn object_at<'a>(
+    mut value: &'a mut Value,
+    path: &[&str],
+) -> Option<&'a mut serde_json::Map<String, Value>> {
     for name in path {
         value = value.as_object_mut()?.entry(*name).or_insert(json!({}));
     }
@@ -79,7 +96,9 @@ fn without_empty_objects(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(without_empty_objects).collect(),
         Value::Object(members) => {
-            let members = members.into_iter().map(|(name, member)| (name, without_empty_objects(member)));
+            let members = members
+                .into_iter()
+                .map(|(name, member)| (name, without_empty_objects(member)));
             members.filter(|(_, member)| *member != json!({})).collect()
         }
         other => other,

@@ -34,7 +34,12 @@ impl Selectable {
 }
 
 pub(super) fn selectable(group: &str, record: &Record) -> Vec<Selectable> {
-    let mut fields: Vec<_> = record.selectable.iter().copied().map(Selectable::parse).collect();
+    let mut fields: Vec<_> = record
+        .selectable
+        .iter()
+        .copied()
+        .map(Selectable::parse)
+        .collect();
     if group == EVENTS_GROUP {
         events::rename_selectable(&mut fields);
     }
@@ -47,7 +52,10 @@ pub(super) fn decode(record: &Record, object: &mut Value) {
         drop_empty(object);
     }
     for field in ["annotations", "labels"] {
-        if let Some(metadata) = object.get_mut("metadata").filter(|metadata| metadata[field] == json!({})) {
+        if let Some(metadata) = object
+            .get_mut("metadata")
+            .filter(|metadata| metadata[field] == json!({}))
+        {
             set(metadata, field, Value::Null);
         }
     }
@@ -78,8 +86,13 @@ pub(super) fn grace_period(object: &Value, requested: Option<i64>) -> i64 {
     if !is_running_pod {
         return 0;
     }
-    match (object["metadata"]["deletionGracePeriodSeconds"].as_i64(), requested) {
+    match (
+        object["metadata"]["deletionGracePeriodSeconds"].as_i64(),
+        requested,
+    ) {
         (Some(granted), _) => granted.min(requested.unwrap_or(granted)),
-        (None, _) => requested.or(object["spec"]["terminationGracePeriodSeconds"].as_i64()).unwrap_or(30),
+        (None, _) => requested
+            .or(object["spec"]["terminationGracePeriodSeconds"].as_i64())
+            .unwrap_or(30),
     }
 }

@@ -56,8 +56,14 @@ pub(in crate::fake) struct Put {
     pub needs_version: bool,
 }
 
-const CREATES: Put = Put { creates: true, needs_version: false };
-const BY_VERSION: Put = Put { creates: false, needs_version: true };
+const CREATES: Put = Put {
+    creates: true,
+    needs_version: false,
+};
+const BY_VERSION: Put = Put {
+    creates: false,
+    needs_version: true,
+};
 
 const fn plain(group: &'static str, kind: &'static str) -> Record {
     Record {
@@ -65,7 +71,10 @@ const fn plain(group: &'static str, kind: &'static str) -> Record {
         kind,
         name: Name::Subdomain(253),
         generation: Generation::None,
-        put: Put { creates: false, needs_version: false },
+        put: Put {
+            creates: false,
+            needs_version: false,
+        },
         orphans: false,
         has_scale: false,
         is_free_form: false,
@@ -77,15 +86,25 @@ const fn plain(group: &'static str, kind: &'static str) -> Record {
 }
 
 const fn counted(group: &'static str, kind: &'static str) -> Record {
-    Record { generation: Generation::Spec, ..plain(group, kind) }
+    Record {
+        generation: Generation::Spec,
+        ..plain(group, kind)
+    }
 }
 
 const fn of_rbac(kind: &'static str) -> Record {
-    Record { name: Name::Any, put: CREATES, ..plain(RBAC, kind) }
+    Record {
+        name: Name::Any,
+        put: CREATES,
+        ..plain(RBAC, kind)
+    }
 }
 
 /// What holds for every custom kind.
-pub(in crate::fake) const CUSTOM: Record = Record { put: BY_VERSION, ..counted("", "") };
+pub(in crate::fake) const CUSTOM: Record = Record {
+    put: BY_VERSION,
+    ..counted("", "")
+};
 
 const EVENT: Record = Record {
     put: CREATES,
@@ -106,17 +125,33 @@ const EVENT: Record = Record {
 };
 
 const RECORDS: &[Record] = &[
-    Record { changed_immutable_field: secrets::changed_data, ..plain("", "ConfigMap") },
-    Record { put: CREATES, ..plain("", "Endpoints") },
-    Record { group: "", name: Name::Any, ..EVENT },
-    Record { put: CREATES, ..plain("", "LimitRange") },
+    Record {
+        changed_immutable_field: secrets::changed_data,
+        ..plain("", "ConfigMap")
+    },
+    Record {
+        put: CREATES,
+        ..plain("", "Endpoints")
+    },
+    Record {
+        group: "",
+        name: Name::Any,
+        ..EVENT
+    },
+    Record {
+        put: CREATES,
+        ..plain("", "LimitRange")
+    },
     Record {
         name: Name::Label,
         selectable: &["status.phase"],
         prepare: |namespace| namespace["status"] = json!({ "phase": "Active" }),
         ..plain("", "Namespace")
     },
-    Record { selectable: &["spec.unschedulable=false"], ..plain("", "Node") },
+    Record {
+        selectable: &["spec.unschedulable=false"],
+        ..plain("", "Node")
+    },
     Record {
         selectable: &[
             "spec.hostNetwork=false",
@@ -150,21 +185,45 @@ const RECORDS: &[Record] = &[
         selectable: &["spec.clusterIP", "spec.type=ClusterIP"],
         ..plain("", "Service")
     },
-    Record { put: BY_VERSION, ..counted(ADMISSION, "MutatingWebhookConfiguration") },
+    Record {
+        put: BY_VERSION,
+        ..counted(ADMISSION, "MutatingWebhookConfiguration")
+    },
     counted(ADMISSION, "ValidatingAdmissionPolicy"),
     counted(ADMISSION, "ValidatingAdmissionPolicyBinding"),
-    Record { put: BY_VERSION, ..counted(ADMISSION, "ValidatingWebhookConfiguration") },
+    Record {
+        put: BY_VERSION,
+        ..counted(ADMISSION, "ValidatingWebhookConfiguration")
+    },
     Record {
         put: BY_VERSION,
         is_free_form: true,
         ..counted("apiextensions.k8s.io", "CustomResourceDefinition")
     },
-    Record { is_free_form: true, ..plain("apps", "ControllerRevision") },
+    Record {
+        is_free_form: true,
+        ..plain("apps", "ControllerRevision")
+    },
     counted("apps", "DaemonSet"),
-    Record { generation: Generation::SpecAndAnnotations, has_scale: true, ..plain("apps", "Deployment") },
-    Record { has_scale: true, selectable: &["status.replicas=0"], ..counted("apps", "ReplicaSet") },
-    Record { name: Name::Label, has_scale: true, ..counted("apps", "StatefulSet") },
-    Record { name: Name::Subdomain(52), ..counted("batch", "CronJob") },
+    Record {
+        generation: Generation::SpecAndAnnotations,
+        has_scale: true,
+        ..plain("apps", "Deployment")
+    },
+    Record {
+        has_scale: true,
+        selectable: &["status.replicas=0"],
+        ..counted("apps", "ReplicaSet")
+    },
+    Record {
+        name: Name::Label,
+        has_scale: true,
+        ..counted("apps", "StatefulSet")
+    },
+    Record {
+        name: Name::Subdomain(52),
+        ..counted("batch", "CronJob")
+    },
     Record {
         name: Name::Subdomain(63),
         orphans: true,
@@ -179,7 +238,13 @@ const RECORDS: &[Record] = &[
         selectable: &["spec.signerName"],
         ..plain("certificates.k8s.io", "CertificateSigningRequest")
     },
-    Record { put: Put { creates: true, needs_version: true }, ..plain("coordination.k8s.io", "Lease") },
+    Record {
+        put: Put {
+            creates: true,
+            needs_version: true,
+        },
+        ..plain("coordination.k8s.io", "Lease")
+    },
     counted("discovery.k8s.io", "EndpointSlice"),
     EVENT,
     counted(FLOW_CONTROL, "FlowSchema"),
@@ -187,7 +252,11 @@ const RECORDS: &[Record] = &[
     counted(NETWORKING, "Ingress"),
     counted(NETWORKING, "IngressClass"),
     counted(NETWORKING, "NetworkPolicy"),
-    Record { name: Name::Any, put: BY_VERSION, ..counted("policy", "PodDisruptionBudget") },
+    Record {
+        name: Name::Any,
+        put: BY_VERSION,
+        ..counted("policy", "PodDisruptionBudget")
+    },
     of_rbac("ClusterRole"),
     of_rbac("ClusterRoleBinding"),
     of_rbac("Role"),
@@ -216,7 +285,9 @@ impl Name {
             Self::Service if name.starts_with(|first: char| first.is_ascii_digit()) => {
                 Err("must start with a letter".into())
             }
-            Self::Label | Self::Service => names::check_namespace(name).map_err(|rule| rule.to_string()),
+            Self::Label | Self::Service => {
+                names::check_namespace(name).map_err(|rule| rule.to_string())
+            }
             Self::Any if name.contains(['/', '%']) || matches!(name, "." | "..") => {
                 Err("cannot be part of a URL".into())
             }

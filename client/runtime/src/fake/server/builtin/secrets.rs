@@ -6,9 +6,14 @@ use serde_json::{Value, json};
 use crate::fake::{set, text};
 
 pub(super) fn fill_defaults(secret: &mut Value) {
-    let Some(members) = secret.as_object_mut() else { return };
+    let Some(members) = secret.as_object_mut() else {
+        return;
+    };
     members.entry("type").or_insert("Opaque".into());
-    let Some(Value::Object(texts)) = members.remove("stringData").filter(|texts| *texts != json!({})) else {
+    let Some(Value::Object(texts)) = members
+        .remove("stringData")
+        .filter(|texts| *texts != json!({}))
+    else {
         return;
     };
     let data = members.entry("data").or_insert(json!({}));
