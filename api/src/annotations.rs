@@ -19,25 +19,12 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
+use crate::internal::KEYS;
+
 /// Names the request whose capacity the pod uses. This one alone suffices.
 pub const CONSUME_REQUEST: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
 /// Names the class of that request.
 pub const CLASS_NAME: &str = "autoscaling.x-k8s.io/provisioning-class-name";
-
-/// The older spelling of [`CONSUME_REQUEST`], the only one that autoscalers 1.30.0 and 1.30.1 read.
-#[deprecated = "use `CONSUME_REQUEST`, or `set` with `Spelling::Both`"]
-pub const LEGACY_CONSUME_REQUEST: &str =
-    "cluster-autoscaler.kubernetes.io/consume-provisioning-request";
-/// The older spelling of [`CLASS_NAME`], the only one that autoscalers 1.30.0 and 1.30.1 read.
-#[deprecated = "use `CLASS_NAME`, or `set` with `Spelling::Both`"]
-pub const LEGACY_CLASS_NAME: &str = "cluster-autoscaler.kubernetes.io/provisioning-class-name";
-
-/// Each current key with its older spelling.
-#[expect(deprecated)]
-pub(crate) const KEYS: [(&str, &str); 2] = [
-    (CONSUME_REQUEST, LEGACY_CONSUME_REQUEST),
-    (CLASS_NAME, LEGACY_CLASS_NAME),
-];
 
 /// Which keys [`set`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

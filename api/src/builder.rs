@@ -85,7 +85,8 @@ impl RequestBuilder {
 
     /// Sets a condition in the status. The server ignores the status on create.
     pub fn condition(mut self, condition: Condition) -> Self {
-        self.0.set_condition(condition);
+        let status = self.0.status.get_or_insert_default();
+        crate::conditions::set(status.conditions.get_or_insert_default(), condition);
         self
     }
 

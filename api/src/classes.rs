@@ -40,12 +40,6 @@ pub const RETIRED: &[(&str, &str)] = &[
     ),
 ];
 
-/// Whether it is one of Cluster Autoscaler's own two classes, whose nodes do not belong to their request.
-#[doc(hidden)]
-pub fn is_upstreams(class: &str) -> bool {
-    matches!(class, CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP)
-}
-
 /// The working class to use in place of a retired one.
 pub fn replacement(class: &str) -> Option<&'static str> {
     RETIRED

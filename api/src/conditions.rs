@@ -1,7 +1,6 @@
 //! A request's conditions, and the phase they add up to.
 //!
-//! Never add a condition type of your own to a request, nor the status `Unknown`: either one wedges
-//! it on GKE.
+//! On a request, use [`set_condition`](crate::v1::ProvisioningRequest::set_condition), which refuses what would stop it on GKE.
 //!
 //! ```
 //! use provreq_api::conditions::{self, Phase, reasons};
@@ -16,6 +15,7 @@ use std::{fmt, time::Duration};
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use serde::Serialize;
 
 /// An autoscaler has picked the request for an attempt.
 pub const ACCEPTED: &str = "Accepted";
@@ -27,6 +27,26 @@ pub const FAILED: &str = "Failed";
 pub const BOOKING_EXPIRED: &str = "BookingExpired";
 /// GKE has taken the nodes back at the end of their run duration.
 pub const CAPACITY_REVOKED: &str = "CapacityRevoked";
+pub(crate) const TYPES: [&str; 5] = [
+    ACCEPTED,
+    PROVISIONED,
+    FAILED,
+    BOOKING_EXPIRED,
+    CAPACITY_REVOKED,
+];
+
+/// A condition that a request must not have.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "GKE would stop working on a request with the condition {type_:?}={status:?}; put it on an object of your own"
+)]
+#[non_exhaustive]
+pub struct ForeignCondition {
+    /// Its type.
+    pub type_: String,
+    /// Its status.
+    pub status: String,
+}
 
 /// How long capacity stays booked after Provisioned turns True.
 pub const BOOKING_DURATION: Duration = Duration::from_mins(10);
@@ -61,7 +81,7 @@ pub mod reasons {
 }
 
 /// Where a request stands.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub enum Phase {
     /// No condition is True.
@@ -79,23 +99,9 @@ pub enum Phase {
     Failed,
 }
 
-impl Phase {
-    /// The phase's name, which for all but `Pending` is that of its condition.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Pending => "Pending",
-            Self::Accepted => ACCEPTED,
-            Self::Provisioned => PROVISIONED,
-            Self::BookingExpired => BOOKING_EXPIRED,
-            Self::CapacityRevoked => CAPACITY_REVOKED,
-            Self::Failed => FAILED,
-        }
-    }
-}
-
 impl fmt::Display for Phase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
+        self.serialize(f)
     }
 }
 
@@ -126,7 +132,8 @@ pub fn phase(conditions: &[Condition]) -> PhaseDetail<'_> {
     ]
     .into_iter()
     .find_map(|phase| {
-        let condition = find(conditions, phase.as_str()).filter(|found| found.status == "True")?;
+        let condition =
+            find(conditions, &phase.to_string()).filter(|found| found.status == "True")?;
         let since = Some(condition.last_transition_time.0);
         Some(PhaseDetail {
             phase,

@@ -12,12 +12,12 @@ use serde_json::Value;
 )]
 pub trait OurKind {}
 
-pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all_recursive);
+pub(crate) static CRDS: LazyLock<Vec<Crd>> = LazyLock::new(crate::crds::all);
 
 /// The CRD of an object of one of our kinds, and the version that the object claims, which may not exist.
 ///
 /// Unrelated CRDs share the kinds' names, so the group has to match as well.
-pub(crate) fn find(object: &Value) -> Option<(&'static Crd, &str)> {
+pub fn find(object: &Value) -> Option<(&'static Crd, &str)> {
     let api_version = object["apiVersion"].as_str()?;
     let (group, version) = api_version.split_once('/').unwrap_or((api_version, ""));
     let crd = CRDS
@@ -26,7 +26,8 @@ pub(crate) fn find(object: &Value) -> Option<(&'static Crd, &str)> {
     Some((crd, version))
 }
 
-pub(crate) fn storage_version(crd: &Crd) -> &str {
+/// The version in which the server stores the CRD's objects.
+pub fn storage_version(crd: &Crd) -> &str {
     crd.spec
         .versions
         .iter()

@@ -7,30 +7,19 @@ pub mod buffer;
 mod builder;
 pub mod classes;
 pub mod conditions;
-#[doc(hidden)]
-pub mod diagnose;
-pub mod explain;
-#[doc(hidden)]
-pub mod forecast;
 mod generated;
-pub mod inspect;
-mod inventory;
+#[doc(hidden)]
+pub mod internal;
 mod kinds;
 pub mod kueue;
-pub mod lint;
 #[cfg(feature = "manifest")]
 pub mod manifest;
-#[doc(hidden)]
-pub mod marks;
 pub mod quota;
 mod request;
 pub mod resources;
-#[cfg(all(feature = "manifest", feature = "validation"))]
-pub mod review;
 mod types;
 #[cfg(feature = "validation")]
 pub mod validation;
-pub mod workload;
 
 pub use builder::RequestBuilder;
 pub use generated::crds;

@@ -22,16 +22,19 @@
 //! # Ok::<(), manifest::Error>(())
 //! ```
 
+use std::ops::Deref;
+
 use kube::Resource;
-use provreq_schema::manifest::{self as raw, RawDocument};
-#[doc(inline)]
-pub use provreq_schema::manifest::{
-    Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, to_yaml,
-};
+use provreq_schema::manifest as raw;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::{inventory, kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+use crate::{kinds, kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+
+#[doc(inline)]
+pub use provreq_schema::manifest::{
+    Error, ErrorKind, MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH, RawDocument, to_yaml,
+};
 
 /// The objects in a manifest. `file` is used only in errors.
 ///
@@ -51,40 +54,14 @@ pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<Document, Error>> {
         .collect()
 }
 
-/// An object of any kind, and where it came from.
+/// An object of any kind, and where it came from. It dereferences to a [`RawDocument`].
 #[derive(Clone, Debug)]
 pub struct Document(RawDocument);
 
 impl Document {
-    /// The name that was given for the input.
-    pub fn file(&self) -> &str {
-        self.0.file()
-    }
-
-    /// The line of a field such as `spec.podSets[0].count`, or of the nearest thing around it. For an
-    /// empty path, the line on which the object starts.
-    pub fn line_of(&self, path: &str) -> usize {
-        self.0.line_of(path)
-    }
-
-    /// The object, as kubectl would send it.
-    pub fn value(&self) -> &Value {
-        self.0.value()
-    }
-
     /// The object, without its origin.
     pub fn into_value(self) -> Value {
         self.0.into_value()
-    }
-
-    /// The API group. Empty for the core group.
-    pub fn group(&self) -> &str {
-        self.0.group()
-    }
-
-    /// The kind.
-    pub fn kind(&self) -> &str {
-        self.0.kind()
     }
 
     /// The object as a `v1` request, if it is a request of any version.
@@ -105,15 +82,6 @@ impl Document {
         self.decode_if_kind()
     }
 
-    /// The object as any type.
-    ///
-    /// # Errors
-    ///
-    /// If it does not fit, with the field and its line.
-    pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        self.0.decode()
-    }
-
     /// Moves an object of one of our kinds to this version, or with `None` to the stored one. Other kinds
     /// are left alone.
     ///
@@ -128,10 +96,7 @@ impl Document {
             return Ok(());
         };
         let version = version.unwrap_or(kinds::storage_version(crd));
-        let is_capacity = matches!(
-            inventory::type_of(self.value()),
-            inventory::BUFFER | inventory::QUOTA
-        );
+        let is_capacity = matches!(self.kind(), "CapacityBuffer" | "CapacityQuota");
         if is_capacity && !crd.spec.versions.iter().any(|known| known.name == version) {
             return Ok(());
         }
@@ -153,5 +118,13 @@ impl Document {
             return Ok(None);
         }
         self.decode().map(Some)
+    }
+}
+
+impl Deref for Document {
+    type Target = RawDocument;
+
+    fn deref(&self) -> &RawDocument {
+        &self.0
     }
 }

@@ -5,7 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 
 use crate::{
     classes::{self, parameters},
-    conditions::{self, PhaseDetail},
+    conditions::{self, ForeignCondition, PhaseDetail},
     v1::ProvisioningRequest,
 };
 
@@ -23,15 +23,27 @@ impl ProvisioningRequest {
             .unwrap_or_default()
     }
 
-    /// Sets a condition, and says whether anything changed. See [`conditions::set`].
-    pub fn set_condition(&mut self, condition: Condition) -> bool {
-        conditions::set(
-            self.status
-                .get_or_insert_default()
-                .conditions
-                .get_or_insert_default(),
-            condition,
-        )
+    /// Sets a condition as [`conditions::set`] does, and says whether anything changed.
+    ///
+    /// # Errors
+    ///
+    /// If the type is none of the autoscaler's, or the status is `Unknown`. GKE stops working on a request that has such
+    /// a condition. A request of a vendor's own class takes any.
+    pub fn set_condition(&mut self, condition: Condition) -> Result<bool, ForeignCondition> {
+        let is_known =
+            conditions::TYPES.contains(&condition.type_.as_str()) && condition.status != "Unknown";
+        if !is_known && classes::WORKING.contains(&self.spec.provisioning_class_name.as_str()) {
+            return Err(ForeignCondition {
+                type_: condition.type_,
+                status: condition.status,
+            });
+        }
+        let all = self
+            .status
+            .get_or_insert_default()
+            .conditions
+            .get_or_insert_default();
+        Ok(conditions::set(all, condition))
     }
 
     /// One of `spec.parameters`.

@@ -17,14 +17,13 @@ use k8s_openapi::{
     api::core::v1::{PodSpec, ResourceRequirements},
     apimachinery::pkg::api::resource::Quantity,
 };
-use provreq_schema::{quantity, text::Plain};
+use provreq_schema::{internal::text::Plain, quantity};
 
-/// One of a resource, in the billionths that amounts are kept in.
-pub(crate) const ONE: i128 = 1_000_000_000;
+use crate::internal::{Amounts, spell};
 
 /// An amount for each of some resources. It displays as in `cpu=500m, memory=4Gi`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Resources(BTreeMap<String, i128>);
+pub struct Resources(pub(crate) BTreeMap<String, i128>);
 
 /// A resource's amount is not a quantity, or is beyond 10^29.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -35,11 +34,6 @@ pub struct QuantityError {
     pub resource: String,
     /// The amount as written.
     pub text: String,
-}
-
-/// Whether the resource is a vendor's, such as a GPU.
-pub(crate) fn is_device(name: &str) -> bool {
-    name.contains('/') && !name.contains("kubernetes.io/")
 }
 
 impl Resources {
@@ -111,28 +105,6 @@ impl Resources {
             .all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
     }
 
-    /// As [`of_pod`](Self::of_pod). `None` if the spec is malformed.
-    pub(crate) fn of_json(spec: &serde_json::Value) -> Option<Self> {
-        Self::of_pod(&serde::Deserialize::deserialize(spec).ok()?).ok()
-    }
-
-    pub(crate) fn devices(&self) -> impl Iterator<Item = (&str, i128)> {
-        self.nanos()
-            .filter(|(name, amount)| is_device(name) && *amount > 0)
-    }
-
-    pub(crate) fn amount(&self, resource: &str) -> Option<i128> {
-        self.0.get(resource).copied()
-    }
-
-    /// What is left of each of these resources, and at least nothing.
-    pub(crate) fn less(mut self, used: &Self) -> Self {
-        for (name, amount) in &mut self.0 {
-            *amount = amount.saturating_sub(used.amount(name).unwrap_or(0)).max(0);
-        }
-        self
-    }
-
     /// These amounts, with the limits filling the gaps and the requests taking their place.
     fn within(self, resources: &Option<ResourceRequirements>) -> Result<Self, QuantityError> {
         let Some(resources) = resources else {
@@ -163,23 +135,6 @@ impl fmt::Display for Resources {
             .collect();
         f.pad(&amounts.join(", "))
     }
-}
-
-/// The amount in the largest unit that keeps it whole. Binary units start at Mi, so that 1024 CPUs stay 1024.
-pub(crate) fn spell(nanos: i128) -> String {
-    const UNITS: [(i128, &str); 6] = [
-        (ONE << 40, "Ti"),
-        (ONE << 30, "Gi"),
-        (ONE << 20, "Mi"),
-        (ONE, ""),
-        (1_000_000, "m"),
-        (1_000, "u"),
-    ];
-    let unit = UNITS
-        .into_iter()
-        .find(|(size, _)| nanos % size == 0 && (nanos != 0 || *size == ONE));
-    let (size, suffix) = unit.unwrap_or((1, "n"));
-    format!("{}{suffix}", nanos / size)
 }
 
 #[cfg(test)]

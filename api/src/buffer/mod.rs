@@ -10,11 +10,10 @@
 //! ```
 
 mod builder;
-mod size;
+pub(crate) mod size;
 mod state;
 
 pub use builder::BufferBuilder;
-pub(crate) use size::without_limits;
 pub use size::{SizeError, SizeRule};
 pub use state::{State, StateDetail};
 

@@ -3,7 +3,10 @@
 use k8s_openapi::api::core::v1::PodSpec;
 
 use super::v1beta1::CapacityBuffer;
-use crate::resources::{QuantityError, Resources};
+use crate::{
+    internal::Amounts,
+    resources::{QuantityError, Resources},
+};
 
 /// How an autoscaler combines `replicas` and `percentage`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -114,7 +117,7 @@ impl CapacityBuffer {
 }
 
 /// The pod as Karpenter counts it.
-pub(crate) fn without_limits(pod: &PodSpec) -> PodSpec {
+pub fn without_limits(pod: &PodSpec) -> PodSpec {
     let mut pod = pod.clone();
     let containers = pod
         .containers

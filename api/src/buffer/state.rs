@@ -3,6 +3,7 @@
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
+use serde::Serialize;
 
 use super::{
     LIMITED_BY_QUOTAS, PROVISIONING, READY_FOR_PROVISIONING, reasons, v1beta1::CapacityBuffer,
@@ -10,7 +11,7 @@ use super::{
 use crate::conditions;
 
 /// How far an autoscaler has got with a buffer. **No state means that the room exists**, since no status says so.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 #[non_exhaustive]
 pub enum State {
     /// No autoscaler has acted on it.
@@ -32,15 +33,7 @@ pub enum State {
 
 impl fmt::Display for State {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Unnoticed => "Unnoticed",
-            Self::NotReady => "NotReady",
-            Self::Resolved => "Resolved",
-            Self::Empty => "Empty",
-            Self::Requested => "Requested",
-            Self::NoRoom => "NoRoom",
-            Self::OutOfDate => "OutOfDate",
-        })
+        self.serialize(f)
     }
 }
 

@@ -25,6 +25,7 @@ use v1beta1::CapacityQuota;
 pub use crate::types::quota::{v1alpha1, v1beta1};
 use crate::{
     conditions,
+    internal::Amounts,
     resources::{QuantityError, Resources},
 };
 

@@ -11,7 +11,10 @@ use crate::names;
 #[non_exhaustive]
 pub struct SelectorError(String);
 
-pub(crate) fn parse(selector: &LabelSelector) -> Result<Selector, SelectorError> {
+/// # Errors
+///
+/// If the autoscaler would refuse the selector.
+pub fn parse(selector: &LabelSelector) -> Result<Selector, SelectorError> {
     for (key, value) in selector.match_labels.iter().flatten() {
         check_label(key, std::slice::from_ref(value))?;
     }

@@ -4,7 +4,8 @@ use schemars::{Schema, SchemaGenerator};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
-pub(crate) const MAX_POD_SETS: usize = 32;
+/// How many pod sets a request can have.
+pub const MAX_POD_SETS: usize = 32;
 
 pub(crate) const DNS_SUBDOMAIN: &str =
     r"^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$";

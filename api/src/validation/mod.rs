@@ -18,6 +18,6 @@ mod typed;
 mod validator;
 
 #[doc(inline)]
-pub use provreq_schema::validation::{Fault, FaultKind, Faults, SchemaError};
+pub use provreq_schema::validation::{CrdValidator, Fault, FaultKind, Faults, SchemaError};
 pub use typed::Validate;
 pub use validator::Validator;

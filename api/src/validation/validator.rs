@@ -1,17 +1,17 @@
 //! The generic validator, with ready-made ones for our kinds.
 
-use std::sync::LazyLock;
+use std::{ops::Deref, sync::LazyLock};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
-use provreq_schema::validation::{CrdValidator, Fault, Faults, SchemaError};
+use provreq_schema::validation::{CrdValidator, SchemaError};
 use serde_json::Value;
 
 use crate::kinds;
 
-/// One version of a CRD, compiled. It is a [`CrdValidator`] that can also find those of our own kinds.
+/// One version of a CRD, compiled. It dereferences to a [`CrdValidator`], and can also find those of our own kinds.
 ///
 /// Each check returns the object as the server would store it, less what the server generates. Unknown
-/// fields are faults, as with kubectl; to prune them instead, call [`normalize`](Self::normalize) first.
+/// fields are faults, as with kubectl; to prune them instead, call [`normalize`](CrdValidator::normalize) first.
 ///
 /// ```
 /// use provreq_api::{crds, validation::Validator};
@@ -71,41 +71,12 @@ impl Validator {
         };
         KNOWN.iter().find(fits).map(|known| &known.validator)
     }
+}
 
-    /// The keywords in the schema that cannot be judged offline. See [`CrdValidator::unsupported`].
-    pub fn unsupported(&self) -> Vec<Fault> {
-        self.0.unsupported()
-    }
+impl Deref for Validator {
+    type Target = CrdValidator;
 
-    /// Prunes unknown fields and nulls, and fills in defaults. Returns what was unknown or malformed.
-    pub fn normalize(&self, object: &mut Value) -> Vec<Fault> {
-        self.0.normalize(object)
-    }
-
-    /// Judges a create. See [`CrdValidator::create`].
-    ///
-    /// # Errors
-    ///
-    /// With every fault for which the server would refuse it.
-    pub fn create(&self, object: Value) -> Result<Value, Faults> {
-        self.0.create(object)
-    }
-
-    /// Judges an update of the stored object `old`. See [`CrdValidator::update`].
-    ///
-    /// # Errors
-    ///
-    /// With every fault for which the server would refuse it.
-    pub fn update(&self, object: Value, old: &Value) -> Result<Value, Faults> {
-        self.0.update(object, old)
-    }
-
-    /// Judges a write to the status subresource of the stored object `old`.
-    ///
-    /// # Errors
-    ///
-    /// With every fault for which the server would refuse it.
-    pub fn update_status(&self, object: Value, old: &Value) -> Result<Value, Faults> {
-        self.0.update_status(object, old)
+    fn deref(&self) -> &CrdValidator {
+        &self.0
     }
 }

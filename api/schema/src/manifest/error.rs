@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::text::Plain;
+use serde::Serialize;
+
+use crate::internal::text::Plain;
 
 /// Why a manifest, or an object in it, is refused. It displays as `file:line: field: message`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,7 +23,8 @@ pub struct Error {
 }
 
 /// The sorts of [`Error`]. Each displays as a stable code, such as `unknown-version`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum ErrorKind {
     /// The bytes are not text.
@@ -42,15 +45,7 @@ pub enum ErrorKind {
 
 impl fmt::Display for ErrorKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Encoding => "encoding",
-            Self::Syntax => "syntax",
-            Self::Limit => "limit",
-            Self::NotAnObject => "not-an-object",
-            Self::UnknownKind => "unknown-kind",
-            Self::UnknownVersion => "unknown-version",
-            Self::Decode => "decode",
-        })
+        self.serialize(f)
     }
 }
 

@@ -6,9 +6,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::text::is_unsafe;
-
 use super::scalar;
+use crate::internal::text::is_unsafe;
 
 /// YAML allows a longer key only after `? `.
 const MAX_SIMPLE_KEY: usize = 1000;

@@ -2,7 +2,9 @@
 
 use std::{fmt, ops::Deref};
 
-use crate::text::Plain;
+use serde::Serialize;
+
+use crate::internal::text::Plain;
 
 /// One reason to refuse an object.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,7 +42,8 @@ impl fmt::Display for Fault {
 /// The sorts of fault. The server answers the first two with 400, and the rest with 422.
 ///
 /// Each displays as a stable code, such as `unknown-field`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum FaultKind {
     /// The object, its type or its metadata cannot be decoded.
@@ -69,19 +72,7 @@ pub enum FaultKind {
 
 impl fmt::Display for FaultKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Malformed => "malformed",
-            Self::UnknownField => "unknown-field",
-            Self::Required => "required",
-            Self::WrongType => "wrong-type",
-            Self::NotInEnum => "not-in-enum",
-            Self::TooLong => "too-long",
-            Self::TooMany => "too-many",
-            Self::Duplicate => "duplicate",
-            Self::Forbidden => "forbidden",
-            Self::Invalid => "invalid",
-            Self::Unsupported => "unsupported",
-        })
+        self.serialize(f)
     }
 }
 

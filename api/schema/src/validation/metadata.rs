@@ -246,6 +246,16 @@ pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault
     check_common(metadata, faults);
 }
 
+/// What is wrong with the labels, annotations, finalizers and owners of any kind. Each path starts with `parent`.
+pub fn metadata_faults(metadata: &Value, parent: &str) -> Vec<Fault> {
+    let mut faults = Vec::new();
+    check_common(metadata, &mut faults);
+    for fault in &mut faults {
+        fault.path.insert_str(0, parent);
+    }
+    faults
+}
+
 fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     for (key, value) in texts(&metadata["labels"]) {
         name_rule("metadata.labels", key, names::check_label_key(key), faults);

@@ -7,16 +7,15 @@
 mod cel;
 mod check;
 mod compare;
-mod definition;
+pub(crate) mod definition;
 mod fault;
 mod formats;
-mod metadata;
+pub(crate) mod metadata;
 mod normalize;
 mod pattern;
 mod rules;
 mod schema;
 mod validator;
 
-pub use definition::{check_schema, oldest_server_for, rules_judge_alike};
 pub use fault::{Fault, FaultKind, Faults};
 pub use validator::{CrdValidator, SchemaError};

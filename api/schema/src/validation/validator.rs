@@ -160,8 +160,7 @@ impl CrdValidator {
     }
 
     /// Prunes unknown fields and nulls, as the server does when it converts an object to this version.
-    #[doc(hidden)]
-    pub fn prune(&self, object: &mut Value) {
+    pub(crate) fn prune(&self, object: &mut Value) {
         if let Some(metadata) = object.get_mut("metadata") {
             metadata::normalize(metadata, Path::Root, &mut Vec::new());
         }

@@ -4,7 +4,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-/// Every CRD in this module.
+/// Every CRD in this module and in those below it.
 pub fn all() -> Vec<CustomResourceDefinition> {
     Vec::from([capacity_buffers(), capacity_quotas()])
 }
@@ -502,7 +502,9 @@ pub fn capacity_buffers() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }
 
 /// The CRD of CapacityQuota as YAML, ready for `kubectl apply`.
@@ -1000,5 +1002,7 @@ pub fn capacity_quotas() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }

@@ -5,9 +5,13 @@
 pub mod capacity;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-/// Every CRD in this module.
+/// Every CRD in this module and in those below it.
 pub fn all() -> Vec<CustomResourceDefinition> {
-    Vec::from([provisioning_requests(), provisioning_request_configs()])
+    [
+        Vec::from([provisioning_requests(), provisioning_request_configs()]),
+        capacity::all(),
+    ]
+    .concat()
 }
 
 /// The CRD of ProvisioningRequest as YAML, ready for `kubectl apply`.
@@ -461,7 +465,9 @@ pub fn provisioning_requests() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }
 
 /// The CRD of ProvisioningRequestConfig as YAML, ready for `kubectl apply`.
@@ -755,10 +761,7 @@ pub fn provisioning_request_configs() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
-}
-
-/// Every CRD in this module and in those below it.
-pub fn all_recursive() -> Vec<CustomResourceDefinition> {
-    [all(), capacity::all()].concat()
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }

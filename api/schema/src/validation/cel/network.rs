@@ -3,6 +3,7 @@
 use std::{collections::HashMap, net::IpAddr};
 
 use cel::Value::{self, Int, String as Text};
+use ipnet::IpNet;
 
 use super::objects::Object;
 use crate::validation::formats::url::Url;
@@ -11,7 +12,7 @@ use crate::validation::formats::url::Url;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Address {
     ip: IpAddr,
-    prefix: Option<u32>,
+    prefix: Option<u8>,
 }
 
 impl Address {
@@ -21,17 +22,15 @@ impl Address {
         (ip.to_canonical() == ip).then_some(Self { ip, prefix: None })
     }
 
+    /// The length has no sign and no leading zeros.
     fn range(text: &str) -> Option<Self> {
         let (ip, digits) = text.split_once('/')?;
-        let address = Self::ip(ip)?;
-        let length = digits
-            .parse()
-            .ok()
-            .filter(|length: &u32| length.to_string() == digits && *length <= address.width())?;
-        Some(Self {
+        let length: u8 = digits.parse().ok()?;
+        let range = Self {
             prefix: Some(length),
-            ..address
-        })
+            ..Self::ip(ip)?
+        };
+        (length.to_string() == digits && range.network().is_some()).then_some(range)
     }
 
     fn of(value: &Value, parse: fn(&str) -> Option<Self>) -> Option<Self> {
@@ -42,24 +41,16 @@ impl Address {
         }
     }
 
-    fn width(self) -> u32 {
-        if self.ip.is_ipv4() { 32 } else { 128 }
-    }
-
-    /// With all bits after the first `length` cleared.
-    fn masked(self, length: u32) -> IpAddr {
-        let mask = u128::MAX
-            .checked_shl(self.width().saturating_sub(length))
-            .unwrap_or(0);
-        match self.ip {
-            IpAddr::V4(ip) => IpAddr::V4((ip.to_bits() & mask as u32).into()),
-            IpAddr::V6(ip) => IpAddr::V6((ip.to_bits() & mask).into()),
+    /// An address is a network of its own. `None` if the prefix is longer than the address.
+    fn network(self) -> Option<IpNet> {
+        match self.prefix {
+            Some(length) => IpNet::new(self.ip, length).ok(),
+            None => Some(self.ip.into()),
         }
     }
 
-    fn is_within(self, range: Self) -> bool {
-        let length = range.prefix.unwrap_or_default();
-        self.prefix.is_none_or(|own| own >= length) && self.masked(length) == range.masked(length)
+    fn contains(self, other: Self) -> Option<bool> {
+        Some(self.network()?.contains(&other.network()?))
     }
 
     fn is_link_local(self) -> bool {
@@ -116,14 +107,14 @@ fn of_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value
         }
         ("ip", []) => Address { ip, prefix: None }.into_value(),
         ("masked", []) => Address {
-            ip: address.masked(prefix?),
+            ip: address.network()?.network(),
             prefix,
         }
         .into_value(),
         ("prefixLength", []) => Int(prefix?.into()),
-        ("containsIP", [other]) => Address::of(other, Address::ip)?.is_within(address).into(),
-        ("containsCIDR", [other]) => Address::of(other, Address::range)?
-            .is_within(address)
+        ("containsIP", [other]) => address.contains(Address::of(other, Address::ip)?)?.into(),
+        ("containsCIDR", [other]) => address
+            .contains(Address::of(other, Address::range)?)?
             .into(),
         _ => return None,
     })

@@ -27,7 +27,6 @@ const SINCE: [(u32, &str); 7] = [
 ];
 
 /// The oldest Kubernetes minor version that has all the functions and syntax that a rule uses.
-#[doc(hidden)]
 pub fn oldest_server_for(rule: &str) -> u32 {
     expression::parse(rule, |mut parsed| needed_by(&mut parsed)).unwrap_or(FIRST)
 }

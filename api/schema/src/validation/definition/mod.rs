@@ -24,7 +24,7 @@ use super::{
 /// [`Unsupported`](FaultKind::Unsupported) is a doubt that only a server can settle, such as a rule's cost.
 ///
 /// ```
-/// use provreq_schema::validation::check_schema;
+/// use provreq_schema::internal::check_schema;
 ///
 /// let schema = serde_json::from_value(serde_json::json!({
 ///     "type": "object",

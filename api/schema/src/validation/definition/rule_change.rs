@@ -12,7 +12,6 @@ use crate::validation::cel::parts_of;
 /// Whether two rules give the same verdict on all values that were valid under the old schema.
 ///
 /// Each pair has the old one first. The answer is false wherever that cannot be shown.
-#[doc(hidden)]
 pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
     let simplified = |mut expression| {
         let variables = ["self", "oldSelf"]

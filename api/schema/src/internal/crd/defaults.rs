@@ -1,0 +1,36 @@
+//! Nulls in the defaults of a schema.
+
+use serde_json::Value;
+
+use super::items;
+
+/// Drops the nulls of optional fields whose schemas `keeps` does not choose.
+pub fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) -> bool) {
+    match default {
+        Value::Array(items) => {
+            for item in items {
+                drop_nulls(item, &schema["items"], keeps);
+            }
+        }
+        Value::Object(members) => members.retain(|name, member| {
+            let property = schema["properties"].get(name);
+            drop_nulls(
+                member,
+                property.unwrap_or(&schema["additionalProperties"]),
+                keeps,
+            );
+            let is_required = items(&schema["required"])
+                .iter()
+                .any(|required| required == name);
+            !member.is_null() || property.is_none_or(keeps) || is_required
+        }),
+        _ => {}
+    }
+}
+
+/// The default with only the nulls that do something, which is to keep a field's own default out.
+pub fn essential_default(schema: &Value) -> Value {
+    let mut default = schema["default"].clone();
+    drop_nulls(&mut default, schema, |field| !field["default"].is_null());
+    default
+}

@@ -1,0 +1,454 @@
+//! Which changes to a CRD can break its users or its stored objects.
+
+mod rules;
+
+use std::{collections::BTreeSet, fmt};
+
+use serde_json::{Value, json};
+
+use super::{
+    Crd, entries, enum_of, essential_default, items, shape::ShapeDifference, shape_differences,
+    to_json,
+};
+
+/// One difference between two CRDs.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Change {
+    /// Whether it can break a user or a stored object. True when that cannot be told.
+    pub is_breaking: bool,
+    /// Whether it breaks nothing by itself, and still needs a thought, as an added enum value does.
+    pub is_caution: bool,
+    /// The CRD, version and field.
+    pub path: String,
+    /// What changed.
+    pub description: String,
+}
+
+impl fmt::Display for Change {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = match self {
+            Self {
+                is_breaking: true, ..
+            } => "breaking",
+            Self {
+                is_caution: true, ..
+            } => "caution",
+            _ => "safe",
+        };
+        write!(f, "{word}: {}: {}", self.path, self.description)
+    }
+}
+
+/// Whether an old and a new CEL rule, with their fields' schemas, judge all earlier objects alike. False if that cannot be told.
+pub type RuleJudge = fn([&str; 2], [&Value; 2]) -> bool;
+
+/// The changes from one set of CRDs to another, which are matched by name.
+pub fn diff(old: &[Crd], new: &[Crd], are_alike: RuleJudge) -> Vec<Change> {
+    let by_name = |crds: &[Crd]| -> Value {
+        crds.iter()
+            .map(|crd| {
+                (
+                    crd.metadata.name.clone().unwrap_or_default(),
+                    spec_with_defaults(crd),
+                )
+            })
+            .collect()
+    };
+    let mut differ = Differ {
+        changes: Vec::new(),
+        are_alike,
+    };
+    differ.members(&by_name(old), &by_name(new), "", "CRD", SAFE, Differ::spec);
+    differ.changes
+}
+
+const BREAKING: bool = true;
+const SAFE: bool = false;
+
+fn spec_with_defaults(crd: &Crd) -> Value {
+    let mut crd = crd.clone();
+    let names = &mut crd.spec.names;
+    names
+        .list_kind
+        .get_or_insert_with(|| format!("{}List", names.kind));
+    names
+        .singular
+        .get_or_insert_with(|| names.kind.to_lowercase());
+    crd.spec
+        .conversion
+        .take_if(|conversion| conversion.strategy == "None");
+    crd.spec
+        .preserve_unknown_fields
+        .take_if(|preserve| !*preserve);
+    to_json(&crd)["spec"].take()
+}
+
+/// Whether a schema keeps any JSON, and limits none.
+fn takes_anything(schema: &Value) -> bool {
+    const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
+    let is_harmless =
+        |key: &String| [KEEPS_UNKNOWN, "description", "nullable"].contains(&key.as_str());
+    schema[KEEPS_UNKNOWN] == true && entries(schema).all(|(key, _)| is_harmless(key))
+}
+
+fn storage(spec: &Value) -> Option<&Value> {
+    items(&spec["versions"])
+        .iter()
+        .find(|version| version["storage"] == true)
+}
+
+/// Where the server would relabel a served version's objects into another shape.
+fn misfits(spec: &Value) -> Vec<(&str, ShapeDifference)> {
+    let Some(stored) = storage(spec).filter(|_| spec["conversion"].is_null()) else {
+        return Vec::new();
+    };
+    let mut misfits = Vec::new();
+    for version in items(&spec["versions"])
+        .iter()
+        .filter(|version| version["served"] == true)
+    {
+        let name = version["name"].as_str().unwrap_or_default();
+        let [own, stored] = [version, stored].map(|version| &version["schema"]["openAPIV3Schema"]);
+        misfits.extend(
+            shape_differences(own, stored)
+                .into_iter()
+                .map(|difference| (name, difference)),
+        );
+    }
+    misfits
+}
+
+/// Each key whose value differs, with both values. An absent one is null.
+fn changed<'a>(
+    old: &'a Value,
+    new: &'a Value,
+) -> impl Iterator<Item = (&'a str, &'a Value, &'a Value)> {
+    let keys: BTreeSet<_> = entries(old)
+        .chain(entries(new))
+        .map(|(key, _)| key.as_str())
+        .collect();
+    keys.into_iter()
+        .map(|key| (key, &old[key], &new[key]))
+        .filter(|(_, old, new)| old != new)
+}
+
+struct Differ {
+    changes: Vec<Change>,
+    are_alike: RuleJudge,
+}
+
+impl Differ {
+    fn push(&mut self, is_breaking: bool, path: &str, description: String) {
+        self.changes.push(Change {
+            is_breaking,
+            is_caution: false,
+            path: path.trim().into(),
+            description,
+        });
+    }
+
+    fn caution(&mut self, path: &str, description: String) {
+        self.changes.push(Change {
+            is_breaking: false,
+            is_caution: true,
+            path: path.trim().into(),
+            description,
+        });
+    }
+
+    fn value(&mut self, is_breaking: bool, path: &str, key: &str, old: &Value, new: &Value) {
+        let description = match (old, new) {
+            (Value::Null, _) => format!("{key} {new} added"),
+            (_, Value::Null) => format!("{key} {old} removed"),
+            _ => format!("{key} changed from {old} to {new}"),
+        };
+        self.push(is_breaking, path, description);
+    }
+
+    /// Compares two lists as sets. Either adding or removing breaks, and the other is safe.
+    fn set(&mut self, adding_breaks: bool, path: &str, what: &str, old: &[Value], new: &[Value]) {
+        for added in new.iter().filter(|item| !old.contains(item)) {
+            self.push(adding_breaks, path, format!("{what} {added} added"));
+        }
+        for removed in old.iter().filter(|item| !new.contains(item)) {
+            self.push(!adding_breaks, path, format!("{what} {removed} removed"));
+        }
+    }
+
+    fn members(
+        &mut self,
+        old: &Value,
+        new: &Value,
+        prefix: &str,
+        what: &str,
+        adding_breaks: bool,
+        compare: fn(&mut Self, &Value, &Value, &str),
+    ) {
+        for (name, old, new) in changed(old, new) {
+            let path = format!("{prefix}{name}");
+            match (old, new) {
+                (Value::Null, _) => self.push(adding_breaks, &path, format!("{what} added")),
+                (_, Value::Null) => self.push(BREAKING, &path, format!("{what} removed")),
+                _ => compare(self, old, new, &path),
+            }
+        }
+    }
+
+    fn spec(&mut self, old: &Value, new: &Value, path: &str) {
+        self.new_misfits(old, new, path);
+        let has_several_versions = items(&new["versions"]).len() > 1;
+        let by_name = |versions: &Value| -> Value {
+            items(versions)
+                .iter()
+                .map(|v| (v["name"].as_str().unwrap_or_default(), v.clone()))
+                .collect()
+        };
+        for (key, old, new) in changed(old, new) {
+            match key {
+                "versions" => {
+                    let mut old = by_name(old);
+                    self.retired_versions(&mut old, &by_name(new), path);
+                    self.members(
+                        &old,
+                        &by_name(new),
+                        &format!("{path} "),
+                        "version",
+                        SAFE,
+                        Self::version,
+                    );
+                }
+                "conversion" if !new.is_null() => {
+                    let what = if old.is_null() { "added" } else { "changed" };
+                    self.caution(
+                        path,
+                        format!("conversion webhook {what}; it must answer before this is applied"),
+                    );
+                }
+                "conversion" => self.push(
+                    has_several_versions,
+                    path,
+                    "conversion webhook removed".into(),
+                ),
+                "names" => {
+                    for (key, old, new) in changed(old, new) {
+                        match key {
+                            "shortNames" | "categories" => {
+                                self.set(SAFE, path, key, items(old), items(new))
+                            }
+                            _ => self.value(BREAKING, path, key, old, new),
+                        }
+                    }
+                }
+                _ => self.value(BREAKING, path, key, old, new),
+            }
+        }
+    }
+
+    /// Takes out the removed versions that nobody could call. The server keeps one that may still be stored.
+    fn retired_versions(&mut self, old: &mut Value, new: &Value, path: &str) {
+        let Some(versions) = old.as_object_mut() else {
+            return;
+        };
+        versions.retain(|name, version| {
+            let is_retired =
+                new[name].is_null() && version["served"] == false && version["storage"] == false;
+            if is_retired {
+                self.caution(
+                    &format!("{path} {name}"),
+                    "unserved version removed; migrate its objects first".into(),
+                );
+            }
+            !is_retired
+        });
+    }
+
+    fn new_misfits(&mut self, old: &Value, new: &Value, path: &str) {
+        let [stored_before, stored] =
+            [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
+        let known = misfits(old);
+        let mut found = misfits(new);
+        if stored == stored_before {
+            found.retain(|misfit| misfit.1.loses_data && !known.contains(misfit));
+        }
+        for of_one_version in found.chunk_by(|a, b| a.0 == b.0) {
+            let (version, first) = &of_one_version[0];
+            let more = match of_one_version.len() - 1 {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            let description = format!(
+                "differs in shape from the storage version {} at {}{more}, and there is no conversion webhook",
+                stored.unwrap_or_default(),
+                first.path
+            );
+            self.push(BREAKING, &format!("{path} {version}"), description);
+        }
+    }
+
+    fn version(&mut self, old: &Value, new: &Value, path: &str) {
+        for (key, old, new) in changed(old, new) {
+            match key {
+                "schema" => self.schema(
+                    &old["openAPIV3Schema"],
+                    &new["openAPIV3Schema"],
+                    &format!("{path} "),
+                ),
+                "additionalPrinterColumns" => {
+                    self.push(SAFE, path, "printer columns changed".into())
+                }
+                "deprecated" | "deprecationWarning" | "storage" => {
+                    self.value(SAFE, path, key, old, new)
+                }
+                "served" => self.value(*new != true, path, key, old, new),
+                "selectableFields" => {
+                    self.set(SAFE, path, "selectable field", items(old), items(new))
+                }
+                "subresources" => {
+                    for (name, old, new) in changed(old, new) {
+                        // A new status subresource makes the server ignore the status in ordinary writes.
+                        self.value(
+                            name != "scale" || !old.is_null(),
+                            path,
+                            &format!("subresource {name}"),
+                            old,
+                            new,
+                        );
+                    }
+                }
+                _ => self.value(BREAKING, path, key, old, new),
+            }
+        }
+    }
+
+    fn schema(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
+        let is_int_or_string = new_schema["x-kubernetes-int-or-string"] == true;
+        // As when k8s-openapi's `Quantity` came to take numbers.
+        let is_widened = new_schema["type"].is_null()
+            && match old_schema["type"].as_str() {
+                Some("string" | "integer") if is_int_or_string => true,
+                Some(_) => takes_anything(new_schema),
+                None => false,
+            };
+        let is_implied = |key: &str, value: &Value| match key {
+            "x-kubernetes-list-type" => value == "atomic",
+            "x-kubernetes-map-type" => value == "granular",
+            "minLength" | "minItems" | "minProperties" => value == 0,
+            "default" | "additionalProperties" => false,
+            // kube leaves the branches empty.
+            "anyOf" => {
+                is_int_or_string
+                    && [
+                        json!([{ "type": "integer" }, { "type": "string" }]),
+                        json!([{}, {}]),
+                    ]
+                    .contains(value)
+            }
+            _ => value == false,
+        };
+        let explicit = |schema: &Value| -> Value {
+            let values = enum_of(schema);
+            let keywords = entries(schema).filter(|(key, value)| {
+                !is_implied(key, value)
+                    && (*key != "allOf" || **value != json!([{ "enum": values }]))
+            });
+            let mut explicit: Value = keywords.map(|(key, value)| (key, value.clone())).collect();
+            explicit["enum"] = values.clone();
+            explicit["default"] = essential_default(schema);
+            explicit
+        };
+        for (key, old, new) in changed(&explicit(old_schema), &explicit(new_schema)) {
+            let is_above = |a: &Value, b: &Value| a.as_f64() > b.as_f64();
+            match key {
+                "description" | "title" | "example" | "externalDocs" => {}
+                "type" if is_widened => self.caution(
+                    path,
+                    format!(
+                        "type {old} widened; clients that know only it may fail on other values"
+                    ),
+                ),
+                "x-kubernetes-int-or-string" if is_widened => {}
+                "additionalProperties"
+                    if *old == true && takes_anything(new) && new["nullable"] == true =>
+                {
+                    self.push(SAFE, path, "values that are objects are now kept".into())
+                }
+                // The server ignores a status that comes with the rest of an object, and drops a null one.
+                "nullable" if path.ends_with(" .status") => self.value(SAFE, path, key, old, new),
+                "properties" => {
+                    // Where unknown fields were kept, stored objects may already use the new name.
+                    let adding_breaks = old_schema["x-kubernetes-preserve-unknown-fields"] == true;
+                    let mut old = old.clone();
+                    // Every object has these, whether or not its schema says so.
+                    for name in ["apiVersion", "kind", "metadata"]
+                        .into_iter()
+                        .filter(|_| path.ends_with(' '))
+                    {
+                        if old[name].is_null()
+                            && entries(&new[name])
+                                .all(|(key, _)| key == "type" || key == "description")
+                        {
+                            old[name] = new[name].clone();
+                        }
+                    }
+                    self.members(
+                        &old,
+                        new,
+                        &format!("{path}."),
+                        "field",
+                        adding_breaks,
+                        Self::schema,
+                    );
+                }
+                "items" | "additionalProperties" if old.is_object() && new.is_object() => {
+                    self.schema(old, new, &format!("{path}[*]"));
+                }
+                "required" => self.set(BREAKING, path, "required field", items(old), items(new)),
+                "enum" if !old.is_null() && !new.is_null() => {
+                    self.enum_values(items(old), items(new), path)
+                }
+                "x-kubernetes-validations" => self.rules([old_schema, new_schema], path),
+                "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
+                    self.value(
+                        !new.is_null() && (old.is_null() || is_above(old, new)),
+                        path,
+                        key,
+                        old,
+                        new,
+                    );
+                }
+                "minimum" | "minLength" | "minItems" | "minProperties" => {
+                    self.value(is_above(new, old), path, key, old, new);
+                }
+                "enum" | "pattern" | "multipleOf" | "exclusiveMinimum" | "exclusiveMaximum" => {
+                    self.value(!new.is_null(), path, key, old, new);
+                }
+                "nullable" | "x-kubernetes-preserve-unknown-fields" => {
+                    self.value(new.is_null(), path, key, old, new)
+                }
+                _ => self.value(BREAKING, path, key, old, new),
+            }
+        }
+    }
+
+    /// A null among them goes with `nullable`, which has its own line.
+    fn enum_values(&mut self, old: &[Value], new: &[Value], path: &str) {
+        for added in new
+            .iter()
+            .filter(|value| !value.is_null() && !old.contains(value))
+        {
+            self.caution(
+                path,
+                format!(
+                    "enum value {added} added; clients that know only the others may fail on it"
+                ),
+            );
+        }
+        for removed in old
+            .iter()
+            .filter(|value| !value.is_null() && !new.contains(value))
+        {
+            self.push(BREAKING, path, format!("enum value {removed} removed"));
+        }
+    }
+}

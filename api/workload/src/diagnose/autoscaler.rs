@@ -1,0 +1,50 @@
+//! Which autoscaler is at work.
+
+use provreq_api::buffer::reasons;
+use serde_json::Value;
+
+use crate::inventory::{Inventory, NODE, items, text};
+
+/// The label on each node that Karpenter has made, with its NodePool.
+pub const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Autoscaler {
+    Cluster,
+    Karpenter,
+    Unknown,
+}
+
+impl Autoscaler {
+    /// Cluster Autoscaler leaves no such traces.
+    pub fn among(all: &Inventory) -> Self {
+        let is_karpenters =
+            |node: &Value| node["metadata"]["labels"][KARPENTER_POOL_LABEL].is_string();
+        let has_traces = all.has_any(("karpenter.sh", "NodePool"))
+            || all.all(NODE).iter().any(|node| is_karpenters(node.object));
+        if has_traces {
+            Self::Karpenter
+        } else {
+            Self::Unknown
+        }
+    }
+
+    /// The one that has last written a buffer's status, or else this.
+    pub fn of_buffer(self, buffer: &Value) -> Self {
+        let by_reason = |condition: &Value| match text(&condition["reason"]) {
+            reasons::ATTRIBUTES_SET_SUCCESSFULLY
+            | reasons::FAKE_PODS_INJECTED
+            | reasons::BUFFER_IS_EMPTY => Some(Self::Cluster),
+            reasons::RESOLVED
+            | reasons::FITS_EXISTING_CAPACITY
+            | reasons::REQUIRES_NEW_CAPACITY
+            | reasons::BUFFER_EMPTY => Some(Self::Karpenter),
+            _ => None,
+        };
+        items(&buffer["status"]["conditions"])
+            .iter()
+            .rev()
+            .find_map(by_reason)
+            .unwrap_or(self)
+    }
+}

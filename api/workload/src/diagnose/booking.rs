@@ -1,0 +1,183 @@
+//! Whether a request holds room for pods.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use provreq_api::{
+    conditions::{self, BOOKING_DURATION, Phase, reasons},
+    internal::is_upstreams,
+    v1::ProvisioningRequest,
+};
+
+use crate::kinds::progress::unsigned;
+
+/// What a request's conditions mean at a given time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Booking {
+    /// No room has been found yet.
+    Waiting,
+    Held {
+        until: Timestamp,
+    },
+    /// Its pods were scheduled, and its ten minutes are still running. It holds no room for more.
+    Consumed,
+    Ended {
+        how: Ending,
+        at: Timestamp,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Failed,
+    Revoked,
+    /// Its ten minutes are over, whether or not the autoscaler has said so.
+    Expired,
+    /// It was consumed, and its ten minutes are over.
+    Used,
+}
+
+impl Booking {
+    pub fn of(request: &ProvisioningRequest, now: Timestamp) -> Self {
+        let detail = request.phase();
+        let due = due(request);
+        // A booking that has run out ended then, however much later the autoscaler says so.
+        let marked_at =
+            believable(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
+        let marked = |how| Self::Ended { how, at: marked_at };
+        let is_consumed = detail.reason == reasons::CAPACITY_BOOKING_CONSUMED;
+        match (detail.phase, due.filter(|due| *due <= now)) {
+            (Phase::Failed, _) => marked(Ending::Failed),
+            (Phase::CapacityRevoked, _) => marked(Ending::Revoked),
+            (Phase::Provisioned, None) => Self::Held {
+                until: due.unwrap_or(Timestamp::MAX),
+            },
+            (Phase::Provisioned, Some(at)) => Self::Ended {
+                how: Ending::Expired,
+                at,
+            },
+            (Phase::BookingExpired, _) if !is_consumed => marked(Ending::Expired),
+            (Phase::BookingExpired, None) => Self::Consumed,
+            (Phase::BookingExpired, Some(at)) => Self::Ended {
+                how: Ending::Used,
+                at,
+            },
+            _ => Self::Waiting,
+        }
+    }
+
+    /// Whether a workload may start on it. One that was consumed a moment ago is the work of another process,
+    /// which has just started the same pods.
+    pub fn is_usable(self) -> bool {
+        matches!(self, Self::Held { .. } | Self::Consumed)
+    }
+
+    /// Whether a pod that names it, and has no node, will get none through it.
+    pub fn is_over(self) -> bool {
+        matches!(self, Self::Consumed | Self::Ended { .. })
+    }
+
+    /// Whether it has given no room, or has taken it back.
+    pub fn is_in_the_way(self) -> bool {
+        matches!(
+            self,
+            Self::Waiting
+                | Self::Ended {
+                    how: Ending::Failed | Ending::Revoked,
+                    ..
+                }
+        )
+    }
+}
+
+/// Whether Cluster Autoscaler has found no room for it, and so leaves it alone for 1 to 10 minutes.
+pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
+    is_upstreams(&request.spec.provisioning_class_name)
+        && conditions::obstacle(request.conditions())
+            .is_some_and(|found| found.type_ == conditions::PROVISIONED)
+}
+
+/// What is known of the requests that pods name. Of a name that is in none of these, nothing is.
+#[derive(Clone, Debug, Default)]
+pub struct Requests {
+    /// The workload's own. The current one is last.
+    pub own: Vec<ProvisioningRequest>,
+    /// The names of its own that are not there.
+    pub gone: BTreeSet<String>,
+    /// The names of others' requests.
+    pub foreign: BTreeSet<String>,
+}
+
+impl Requests {
+    pub(super) const NONE: Self = Self {
+        own: Vec::new(),
+        gone: BTreeSet::new(),
+        foreign: BTreeSet::new(),
+    };
+
+    pub fn current(&self) -> Option<&ProvisioningRequest> {
+        self.own.last()
+    }
+
+    pub fn is_own(&self, name: &str) -> bool {
+        self.gone.contains(name) || self.find(name).is_some()
+    }
+
+    /// Whether the name is of one of its own, which is gone or whose booking is over.
+    pub(super) fn is_over(&self, name: &str, now: Timestamp) -> bool {
+        self.gone.contains(name)
+            || self
+                .find(name)
+                .is_some_and(|found| Booking::of(found, now).is_over())
+    }
+
+    fn find(&self, name: &str) -> Option<&ProvisioningRequest> {
+        self.own
+            .iter()
+            .find(|request| request.metadata.name.as_deref() == Some(name))
+    }
+}
+
+/// How many pods a request is for.
+pub(super) fn booked(request: &ProvisioningRequest) -> usize {
+    request
+        .spec
+        .pod_sets
+        .iter()
+        .map(|set| unsigned(set.count))
+        .fold(0, usize::saturating_add)
+}
+
+/// When the booking's ten minutes are over. `None` if there never was one.
+fn due(request: &ProvisioningRequest) -> Option<Timestamp> {
+    let shows_a_booking =
+        |type_: &str| [conditions::PROVISIONED, conditions::BOOKING_EXPIRED].contains(&type_);
+    let stamps = request
+        .conditions()
+        .iter()
+        .filter(|found| found.status == "True" && shows_a_booking(&found.type_));
+    stamps
+        .map(|found| found.last_transition_time.0)
+        .min()?
+        .checked_add(BOOKING_DURATION)
+        .ok()
+}
+
+/// The autoscaler stamps conditions by its own clock. If a stamp is in the future, the API server's
+/// record of when the status was written is taken instead.
+fn believable(request: &ProvisioningRequest, stamp: Timestamp, now: Timestamp) -> Timestamp {
+    if stamp <= now {
+        return stamp;
+    }
+    let writes = request
+        .managed_fields()
+        .iter()
+        .filter(|entry| entry.subresource.as_deref() == Some("status"));
+    writes
+        .filter_map(|entry| Some(entry.time.as_ref()?.0))
+        .max()
+        .or(request.creation_timestamp().map(|created| created.0))
+        .unwrap_or(now)
+        .min(now)
+}

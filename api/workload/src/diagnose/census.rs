@@ -1,0 +1,259 @@
+//! Which pods are a workload's and its booking's, and how many it still lacks.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use provreq_api::v1::ProvisioningRequest;
+
+use super::{
+    booking::{Booking, Requests},
+    pod::{Member, PodState},
+};
+use crate::kinds::{
+    Demand,
+    progress::{Goal, Life},
+};
+
+/// Which pods there should be.
+#[derive(Clone, Copy)]
+pub enum Expected<'a> {
+    /// So many, of a workload that says nothing more. One that has succeeded stands for a running one.
+    Count(usize),
+    /// What the workload wants.
+    Workload(&'a Demand),
+}
+
+/// Whether a pod is a workload's.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Ownership {
+    Own,
+    /// Something else controls it.
+    Stranger,
+    /// It has no owner.
+    Unproven,
+}
+
+/// A workload's pods, with what it wants and what was booked for it.
+pub struct Census<'a> {
+    /// Oldest first, in whatever state.
+    pub(super) members: Vec<&'a Member>,
+    pub(super) expected: Expected<'a>,
+    pub(super) requests: &'a Requests,
+    pub(super) now: Timestamp,
+}
+
+/// How the pods compare with those that are wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Shortfall {
+    /// How many pods that have succeeded stand for running ones.
+    pub filled: usize,
+    pub missing: usize,
+}
+
+impl<'a> Expected<'a> {
+    pub(super) fn demand(self) -> Option<&'a Demand> {
+        match self {
+            Self::Count(_) => None,
+            Self::Workload(demand) => Some(demand),
+        }
+    }
+}
+
+impl Ownership {
+    pub fn of(pod: &Member, workload: &Demand) -> Self {
+        let is_it = |kind: &str, name: &str, uid: Option<&String>| {
+            (kind, name) == (workload.kind.name, &workload.name)
+                && (workload.uid.is_none() || workload.uid.as_ref() == uid)
+        };
+        match &pod.owner {
+            _ if is_it("Pod", &pod.name, pod.uid.as_ref()) => Self::Own,
+            None => Self::Unproven,
+            Some(owner) if is_it(&owner.kind, &owner.name, Some(&owner.uid)) => Self::Own,
+            Some(owner) if workload.makes_through(owner, &pod.labels) => Self::Own,
+            Some(_) => Self::Stranger,
+        }
+    }
+}
+
+impl<'a> Census<'a> {
+    /// Takes all of `pods` but those that are shown to be another workload's.
+    pub fn new(
+        pods: impl IntoIterator<Item = &'a Member>,
+        expected: Expected<'a>,
+        requests: &'a Requests,
+        now: Timestamp,
+    ) -> Self {
+        let mut census = Self {
+            members: Vec::new(),
+            expected,
+            requests,
+            now,
+        };
+        let is_member = |pod: &&Member| match census.ownership(pod) {
+            Ownership::Own => true,
+            Ownership::Stranger => false,
+            Ownership::Unproven => pod
+                .request
+                .as_ref()
+                .is_none_or(|name| !requests.foreign.contains(name)),
+        };
+        census.members = pods.into_iter().filter(is_member).collect();
+        census.members.sort_by_key(|pod| (pod.created, &pod.name));
+        census
+    }
+
+    pub(super) fn ownership(&self, pod: &Member) -> Ownership {
+        self.expected
+            .demand()
+            .map_or(Ownership::Unproven, |demand| Ownership::of(pod, demand))
+    }
+
+    pub(super) fn live(&self) -> impl Iterator<Item = &'a Member> {
+        self.members.iter().copied().filter(|pod| pod.is_live())
+    }
+
+    pub(super) fn current(&self) -> Option<(&'a ProvisioningRequest, Booking)> {
+        self.requests
+            .current()
+            .map(|request| (request, Booking::of(request, self.now)))
+    }
+
+    /// The live pods that have their room through the current request, or wait for it.
+    pub(super) fn consumers(&self) -> impl Iterator<Item = &'a Member> {
+        self.live()
+            .filter(|pod| self.names_current(pod) && !self.was_bound_earlier(pod))
+    }
+
+    pub(super) fn names_current(&self, pod: &Member) -> bool {
+        self.requests
+            .current()
+            .is_some_and(|request| request.metadata.name == pod.request)
+    }
+
+    /// Whether the pod had its node before the current request was made. Its annotation does not tell, since
+    /// a request that is made again has the same name.
+    pub(super) fn was_bound_earlier(&self, pod: &Member) -> bool {
+        let (Some(binding), Some((request, booking))) = (&pod.binding, self.current()) else {
+            return false;
+        };
+        let (Some(bound), Some(asked)) = (binding.since, request.creation_timestamp()) else {
+            return false;
+        };
+        // Times are in whole seconds. Within one, a pod that was last written before the booking is older.
+        let number = |version: &Option<String>| version.as_ref()?.parse::<u64>().ok();
+        let versions =
+            number(&pod.resource_version).zip(number(&request.metadata.resource_version));
+        let was_written_earlier =
+            !booking.is_over() && versions.is_some_and(|(pod, request)| pod < request);
+        bound < asked.0 || (bound == asked.0 && was_written_earlier)
+    }
+
+    /// The workload's own stage, or its end where only its status is yet to say so.
+    pub(super) fn stage(&self) -> Life {
+        let Some(demand) = self.expected.demand() else {
+            return Life::Active;
+        };
+        let (sets, _) = self.by_set(demand);
+        let is_done = demand
+            .sets
+            .iter()
+            .zip(sets)
+            .all(|(set, seen)| set.goal.is_met(&seen.successes()));
+        let has_work = demand.sets.iter().any(|set| set.count > 0);
+        if demand.stage != Life::Active || !has_work || !is_done || self.live().next().is_some() {
+            return demand.stage.clone();
+        }
+        if demand
+            .sets
+            .iter()
+            .any(|set| matches!(set.goal, Goal::Completions { failed: 1.., .. }))
+        {
+            return Life::Failed("some of its indexes have failed".into());
+        }
+        Life::Finished
+    }
+
+    pub(super) fn shortfall(&self, expected: Expected) -> Shortfall {
+        match expected {
+            Expected::Count(count) => {
+                let gap = count.saturating_sub(self.live().count());
+                // Until it has pods on the current request, a workload that ran before has yet to resume.
+                let has_resumed = self
+                    .members
+                    .iter()
+                    .any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
+                let succeeded = self
+                    .members
+                    .iter()
+                    .filter(|pod| pod.state == PodState::Succeeded)
+                    .count();
+                let filled = if has_resumed { succeeded.min(gap) } else { 0 };
+                Shortfall {
+                    filled,
+                    missing: gap - filled,
+                }
+            }
+            Expected::Workload(demand) => {
+                let (sets, of_no_set) = self.by_set(demand);
+                let gaps = demand.sets.iter().zip(sets).map(|(set, seen)| {
+                    set.goal
+                        .wanted(set.count, &seen.successes())
+                        .saturating_sub(seen.live)
+                });
+                Shortfall {
+                    filled: 0,
+                    missing: gaps
+                        .fold(0, usize::saturating_add)
+                        .saturating_sub(of_no_set.live),
+                }
+            }
+        }
+    }
+
+    /// The pods of each of the workload's sets, and those whose labels name none.
+    fn by_set(&self, demand: &Demand) -> (Vec<Seen<'a>>, Seen<'a>) {
+        let positions: HashMap<_, _> = demand
+            .sets
+            .iter()
+            .enumerate()
+            .map(|(at, set)| (&set.name, at))
+            .collect();
+        let mut sets = vec![Seen::default(); demand.sets.len()];
+        let mut of_no_set = Seen::default();
+        for pod in &self.members {
+            let names = demand
+                .kind
+                .set_label
+                .iter()
+                .chain(demand.kind.other_set_labels)
+                .filter_map(|key| pod.labels.get(*key));
+            let named = names
+                .filter_map(|name| positions.get(&name.to_lowercase()).copied())
+                .next();
+            let position = named.or((sets.len() == 1).then_some(0));
+            let seen = position.map_or(&mut of_no_set, |position| &mut sets[position]);
+            seen.live += usize::from(pod.is_live());
+            if pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own {
+                *seen
+                    .succeeded
+                    .entry(pod.owner.as_ref().map(|owner| &*owner.uid))
+                    .or_default() += 1;
+            }
+        }
+        (sets, of_no_set)
+    }
+}
+
+#[derive(Clone, Default)]
+struct Seen<'a> {
+    live: usize,
+    /// By the uid of their controller.
+    succeeded: HashMap<Option<&'a str>, usize>,
+}
+
+impl Seen<'_> {
+    fn successes(&self) -> Vec<usize> {
+        self.succeeded.values().copied().collect()
+    }
+}

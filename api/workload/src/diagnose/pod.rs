@@ -1,0 +1,198 @@
+//! One pod, cut down to what a diagnosis reads.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use k8s_openapi::{
+    api::core::v1::{ContainerStatus, Pod, PodCondition},
+    apimachinery::pkg::apis::meta::v1::OwnerReference,
+};
+use kube::ResourceExt;
+use provreq_api::{annotations, internal::KEYS};
+use serde_json::{Map, Value, json};
+
+use crate::plan::needs::Needs;
+
+/// A pod, at a small part of its size.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub namespace: String,
+    pub name: String,
+    pub uid: Option<String>,
+    pub(super) resource_version: Option<String>,
+    /// The request that it names.
+    pub request: Option<String>,
+    /// The class that it names.
+    pub class: Option<String>,
+    /// Its controller, or else its first owner.
+    pub owner: Option<OwnerReference>,
+    pub(super) labels: BTreeMap<String, String>,
+    pub(super) created: Option<Timestamp>,
+    pub(super) binding: Option<Binding>,
+    pub(super) needs: Needs,
+    pub(crate) state: PodState,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Binding {
+    pub node: String,
+    pub since: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum PodState {
+    /// It has a scheduling gate, or the scheduler has yet to look. With the scheduler's words, if any.
+    Untried(String),
+    /// The scheduler has found no node for it, in these words.
+    Refused(String),
+    /// It has a node and is not ready. With what is wrong with a container, if anything.
+    Starting(Option<String>),
+    Ready,
+    Succeeded,
+    Failed,
+    /// It is being deleted.
+    Leaving,
+}
+
+impl Member {
+    pub fn of(pod: &Pod) -> Self {
+        let created = pod.creation_timestamp().map(|time| time.0);
+        let node = pod
+            .spec
+            .as_ref()
+            .and_then(|spec| spec.node_name.clone())
+            .filter(|name| !name.is_empty());
+        let scheduled = condition(pod, "PodScheduled").filter(|found| found.status == "True");
+        let since = scheduled
+            .and_then(|found| Some(found.last_transition_time.as_ref()?.0))
+            .or(created);
+        let owners = pod.owner_references();
+        Self {
+            namespace: pod.namespace().unwrap_or_default(),
+            name: pod.name_any(),
+            uid: pod.uid(),
+            resource_version: pod.resource_version(),
+            request: annotations::request(pod).map(Into::into),
+            class: annotations::class(pod).map(Into::into),
+            owner: owners
+                .iter()
+                .find(|owner| owner.controller == Some(true))
+                .or(owners.first())
+                .cloned(),
+            labels: pod.labels().clone(),
+            created,
+            state: PodState::of(pod, node.as_deref()),
+            binding: node.map(|node| Binding { node, since }),
+            needs: pod.spec.as_ref().and_then(Needs::of).unwrap_or_default(),
+        }
+    }
+
+    pub fn node(&self) -> Option<&str> {
+        self.binding.as_ref().map(|binding| binding.node.as_str())
+    }
+
+    /// The labels that its node must have.
+    pub fn node_selector(&self) -> &BTreeMap<String, String> {
+        &self.needs.node_selector
+    }
+
+    /// The merge patch that makes it name no request. The server refuses it if the pod has changed since.
+    pub fn rescue_patch(&self) -> Value {
+        let keys = KEYS.into_iter().flat_map(<[&str; 2]>::from);
+        let annotations: Map<_, _> = keys.map(|key| (key.to_owned(), Value::Null)).collect();
+        json!({ "metadata": { "resourceVersion": self.resource_version, "annotations": annotations } })
+    }
+
+    /// Whether it has neither ended nor been deleted.
+    pub fn is_live(&self) -> bool {
+        !matches!(
+            self.state,
+            PodState::Succeeded | PodState::Failed | PodState::Leaving
+        )
+    }
+
+    /// Whether the scheduler has found no node for it.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.state, PodState::Refused(_))
+    }
+}
+
+impl PodState {
+    fn of(pod: &Pod, node: Option<&str>) -> Self {
+        match pod
+            .status
+            .as_ref()
+            .and_then(|status| status.phase.as_deref())
+        {
+            Some("Succeeded") => Self::Succeeded,
+            Some("Failed") => Self::Failed,
+            _ if pod.metadata.deletion_timestamp.is_some() => Self::Leaving,
+            _ if node.is_none() => Self::without_node(pod),
+            _ if condition(pod, "Ready").is_some_and(|ready| ready.status == "True") => Self::Ready,
+            _ => Self::Starting(trouble(pod)),
+        }
+    }
+
+    fn without_node(pod: &Pod) -> Self {
+        let verdict = condition(pod, "PodScheduled");
+        let words = verdict
+            .and_then(|found| found.message.clone())
+            .unwrap_or_default();
+        let is_gated = pod
+            .spec
+            .iter()
+            .flat_map(|spec| spec.scheduling_gates.iter().flatten())
+            .next()
+            .is_some();
+        let is_refused = match verdict {
+            Some(found) => found.reason.as_deref() == Some("Unschedulable"),
+            // A manifest is asked about for the case that it finds no room.
+            None => pod.metadata.uid.is_none(),
+        };
+        if is_refused && !is_gated {
+            Self::Refused(words)
+        } else {
+            Self::Untried(words)
+        }
+    }
+}
+
+fn trouble(pod: &Pod) -> Option<String> {
+    let status = pod.status.as_ref()?;
+    let mut containers = [&status.init_container_statuses, &status.container_statuses]
+        .into_iter()
+        .flatten()
+        .flatten();
+    containers.find_map(trouble_of_container)
+}
+
+fn trouble_of_container(container: &ContainerStatus) -> Option<String> {
+    let state = container.state.as_ref()?;
+    let (reason, message) = match (&state.waiting, &state.terminated) {
+        (Some(waiting), _) => (waiting.reason.as_deref()?, &waiting.message),
+        (_, Some(ended)) if ended.exit_code != 0 => {
+            (ended.reason.as_deref().unwrap_or("Error"), &ended.message)
+        }
+        _ => return None,
+    };
+    if matches!(reason, "ContainerCreating" | "PodInitializing") {
+        return None;
+    }
+    let detail = message
+        .as_ref()
+        .map(|message| format!(": {message}"))
+        .unwrap_or_default();
+    Some(format!(
+        "the container {} is in {reason}{detail}",
+        container.name
+    ))
+}
+
+fn condition<'a>(pod: &'a Pod, type_: &str) -> Option<&'a PodCondition> {
+    pod.status
+        .as_ref()?
+        .conditions
+        .iter()
+        .flatten()
+        .find(|found| found.type_ == type_)
+}

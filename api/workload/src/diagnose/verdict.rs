@@ -1,0 +1,217 @@
+//! The first thing in a workload's way, and which of its pods are stranded.
+
+use std::collections::HashMap;
+
+use provreq_api::v1::ProvisioningRequest;
+
+use super::{
+    booking::{Requests, booked},
+    census::{Census, Expected},
+    excess::Excess,
+    obstacle::Obstacle,
+    pod::{Member, PodState},
+    site::Site,
+};
+use crate::kinds::{
+    Demand,
+    progress::{Life, unsigned},
+};
+
+/// How a workload stands.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum State {
+    /// All pods that it wants are ready.
+    Running,
+    Finished,
+    Stopped(Obstacle),
+}
+
+/// All that is concluded about a workload's pods. Those that have failed or are being deleted are not counted.
+pub struct Diagnosis<'a> {
+    pub state: State,
+    pub created: usize,
+    pub scheduled: usize,
+    pub ready: usize,
+    /// How many more should exist.
+    pub missing: usize,
+    /// How many the scheduler has yet to look at.
+    pub unseen: usize,
+    /// The pod without a node that the obstacle is about.
+    pub(crate) unscheduled: Option<&'a Member>,
+    /// The first pod that has a container in trouble, with its name and that trouble.
+    pub trouble: Option<String>,
+    /// The pods for which no node will come while they name their request.
+    pub stranded: Vec<&'a Member>,
+}
+
+impl Diagnosis<'_> {
+    /// What a workload's own status shows, where its pods are not at hand. `None` if that does not tell.
+    pub fn by_status(demand: &Demand) -> Option<Diagnosis<'static>> {
+        static NONE: Requests = Requests::NONE;
+        let census = Census::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
+        let (live, ready) = match demand.stage {
+            Life::Finished | Life::Failed(_) => (0, 0),
+            Life::Active | Life::Suspended => {
+                demand.tally.map(|tally| (tally.live, tally.ready))?
+            }
+        };
+        let missing = census
+            .shortfall(census.expected)
+            .missing
+            .saturating_sub(live);
+        let stage = if live > 0 {
+            demand.stage.clone()
+        } else {
+            census.stage()
+        };
+        let state = state(stage, None, missing, live.saturating_sub(ready));
+        Some(Diagnosis {
+            state,
+            created: live.max(ready),
+            scheduled: ready,
+            ready,
+            missing,
+            unseen: live.saturating_sub(ready),
+            unscheduled: None,
+            trouble: None,
+            stranded: Vec::new(),
+        })
+    }
+}
+
+fn state(stage: Life, of_unscheduled: Option<Obstacle>, missing: usize, unready: usize) -> State {
+    match (stage, of_unscheduled) {
+        (Life::Finished, _) => State::Finished,
+        (Life::Failed(reason), _) => State::Stopped(Obstacle::WorkloadFailed { reason }),
+        (_, Some(obstacle)) => State::Stopped(obstacle),
+        _ if missing > 0 => State::Stopped(Obstacle::NotCreated),
+        _ if unready > 0 => State::Stopped(Obstacle::NotReady),
+        _ => State::Running,
+    }
+}
+
+impl<'a> Census<'a> {
+    /// `site` is what was read for the [inquiry](Self::inquiry), if anything.
+    pub fn diagnose(&self, site: Option<Site>) -> Diagnosis<'a> {
+        let stage = self.stage();
+        let has_ended = matches!(stage, Life::Finished | Life::Failed(_));
+        let shortfall = self.shortfall(self.expected);
+        let live = self.live().count();
+        let ready = self
+            .live()
+            .filter(|pod| pod.state == PodState::Ready)
+            .count();
+
+        let inquiry = self.inquiry();
+        let of_nodes = inquiry
+            .as_ref()
+            .zip(site)
+            .and_then(|(inquiry, site)| inquiry.finding(site));
+        let sample = inquiry.map(|inquiry| inquiry.pod);
+        // No pod of a workload that has ended should be given a node.
+        let stranded = if has_ended {
+            Vec::new()
+        } else {
+            self.stranded()
+        };
+
+        let unscheduled = sample
+            .or(stranded.first().copied())
+            .or_else(|| self.live().find(|pod| pod.is_refused()))
+            .or_else(|| self.live().find(|pod| pod.binding.is_none()));
+        let obstacle = unscheduled.map(|pod| self.obstacle(pod, of_nodes));
+        let state = state(stage, obstacle, shortfall.missing, live - ready);
+        Diagnosis {
+            state,
+            created: live + shortfall.filled,
+            scheduled: self.live().filter_map(Member::node).count() + shortfall.filled,
+            ready: ready + shortfall.filled,
+            missing: if has_ended { 0 } else { shortfall.missing },
+            unseen: self
+                .live()
+                .filter(|pod| matches!(pod.state, PodState::Untried(_)))
+                .count(),
+            unscheduled,
+            trouble: self.live().find_map(|pod| match &pod.state {
+                PodState::Starting(Some(trouble)) => {
+                    Some(format!("in the pod {}, {trouble}", pod.name))
+                }
+                _ => None,
+            }),
+            stranded,
+        }
+    }
+
+    fn obstacle(&self, pod: &Member, of_nodes: Option<Obstacle>) -> Obstacle {
+        let (PodState::Refused(message) | PodState::Untried(message)) = &pod.state else {
+            return Obstacle::NotReady;
+        };
+        let booked = self.requests.current().map_or(0, booked);
+        let is_outgrown =
+            self.names_current(pod) && Excess::in_pods(self.consumers().count(), booked) > 0;
+        match of_nodes {
+            _ if pod.is_refused() && is_outgrown => Obstacle::MorePodsThanBooked { booked },
+            Some(obstacle) => obstacle,
+            None if self.has_lost_its_booking(pod) => Obstacle::BookingEnded,
+            None => Obstacle::NotScheduled {
+                message: message.clone(),
+            },
+        }
+    }
+
+    fn has_lost_its_booking(&self, pod: &Member) -> bool {
+        pod.is_refused()
+            && pod
+                .request
+                .as_ref()
+                .is_some_and(|name| self.requests.is_over(name, self.now))
+    }
+
+    fn stranded(&self) -> Vec<&'a Member> {
+        let mut stranded: Vec<_> = self
+            .live()
+            .filter(|pod| self.has_lost_its_booking(pod))
+            .collect();
+        if let Some((request, booking)) = self.current()
+            && !booking.is_over()
+        {
+            stranded.extend(self.beyond_the_booking(request));
+        }
+        stranded
+    }
+
+    /// The newest of the refused pods for which a booking that is not over has no room.
+    fn beyond_the_booking(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
+        let consumers: Vec<_> = self.consumers().collect();
+        let mut surplus = Excess::in_pods(consumers.len(), booked(request));
+
+        // Among several pod sets, a pod is surely too many only if no set is as large as its like.
+        let sets = &request.spec.pod_sets;
+        let largest = sets
+            .iter()
+            .map(|set| unsigned(set.count))
+            .max()
+            .unwrap_or_default();
+        let shape = |pod: &'a Member| {
+            (
+                pod.needs.resources.nanos().collect::<Vec<_>>(),
+                &pod.needs.node_selector,
+            )
+        };
+        let mut alike = HashMap::<_, usize>::new();
+        for pod in &consumers {
+            *alike.entry(shape(pod)).or_default() += 1;
+        }
+        let mut beyond = Vec::new();
+        for pod in consumers.into_iter().rev().filter(|pod| pod.is_refused()) {
+            let alike = alike.entry(shape(pod)).or_default();
+            if surplus > 0 && (sets.len() == 1 || Excess::in_pods(*alike, largest) > 0) {
+                surplus -= 1;
+                *alike -= 1;
+                beyond.push(pod);
+            }
+        }
+        beyond.reverse();
+        beyond
+    }
+}

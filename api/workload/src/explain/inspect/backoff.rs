@@ -1,0 +1,58 @@
+//! A request that sleeps through the autoscaler's backoff, although there is room for it by now.
+
+use provreq_api::v1::ProvisioningRequest;
+use serde::Deserialize;
+
+use super::{evidence::Evidence, query::Query};
+use crate::{
+    diagnose::{Room, SEARCHED_NODES, is_backing_off},
+    finding::{Cause, Finding, finding},
+};
+
+/// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
+pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
+    let [only] = evidence.dump.select(query)[..] else {
+        return None;
+    };
+    let request = ProvisioningRequest::deserialize(only)
+        .ok()
+        .filter(is_backing_off)?;
+    let sets = evidence.pod_sets(&request);
+    let suits = |node: &&Room| {
+        node.is_ready && sets.iter().any(|set| node.has_room_for(set.needs, &[]) > 0)
+    };
+    let nodes = evidence.nodes().unwrap_or_default().iter().filter(suits);
+    (query.name.is_some() && !sets.is_empty()).then(|| {
+        nodes
+            .take(SEARCHED_NODES)
+            .map(|node| node.name.clone())
+            .collect()
+    })
+}
+
+pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> Option<Finding> {
+    if evidence.dump.searched_nodes.is_empty() {
+        return None;
+    }
+    let sets = evidence.pod_sets(request);
+    let searched = evidence
+        .nodes()?
+        .iter()
+        .filter(|node| evidence.dump.searched_nodes.contains(&node.name));
+    let searched: Vec<_> = searched.collect();
+    let fits = |set: &super::evidence::PodSet| {
+        let room = searched
+            .iter()
+            .map(|node| node.has_room_for(set.needs, evidence.members()) as i128);
+        room.sum::<i128>() >= set.count
+    };
+    let has_room = sets.len() == request.spec.pod_sets.len() && sets.iter().all(fits);
+    (crate::diagnose::is_backing_off(request) && has_room && !searched.is_empty()).then(|| {
+        finding(
+            Cause::BackingOff,
+            "it is backing off, although no pod is using the room that it needs",
+            "wait for the autoscaler's next try, or make the request again, which is tried at once; if that finds no \
+             room either, another request's booking holds it, or a rule between pods forbids it",
+        )
+    })
+}

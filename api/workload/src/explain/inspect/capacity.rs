@@ -1,0 +1,245 @@
+//! Explaining buffers and quotas.
+
+use k8s_openapi::api::core::v1::PodSpec;
+use provreq_api::{
+    buffer::{State, StateDetail, reasons, v1beta1::CapacityBuffer},
+    quota::v1beta1::CapacityQuota,
+};
+use serde::Deserialize;
+
+use super::{
+    evidence::Evidence,
+    quotas, refusal,
+    report::{self, Report},
+};
+use crate::{
+    diagnose::{Autoscaler, Room},
+    explain::words,
+    finding::{Cause, Code, Finding, finding},
+    inventory::{self, Entry},
+    lint::capacity::{pod_of, source_of},
+    plan::needs::Needs,
+};
+
+fn cause_of(code: Code) -> Option<Cause> {
+    match code {
+        Code::DeprecatedVersion => None,
+        Code::MissingTemplate => Some(Cause::MissingTemplate),
+        Code::IgnoredPercentage => Some(Cause::IneffectiveParameter),
+        Code::UncountedAccelerator => Some(Cause::UncountedAccelerator),
+        _ => Some(Cause::BadSpec),
+    }
+}
+
+pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
+    let buffer: CapacityBuffer = match report::decode(entry.object) {
+        Ok(buffer) => buffer,
+        Err(report) => return *report,
+    };
+    let detail = buffer.state();
+    let autoscaler = evidence.autoscaler().of_buffer(entry.object);
+    let mistakes = evidence.mistakes(entry, cause_of);
+    let Refusals {
+        current: refusals,
+        old,
+    } = refusals(evidence, entry, detail.state);
+    let may_be_a_quota = detail.state != State::NoRoom
+        && refusals
+            .iter()
+            .any(|found| found.cause == Cause::ScaleUpRefused);
+    let own = vec![of_state(detail, autoscaler)];
+    // Where the autoscaler has come to a size of 0, the mistakes only say why.
+    let mut findings = if detail.state == State::Empty {
+        [own, mistakes].concat()
+    } else {
+        [mistakes, refusals, own].concat()
+    };
+    if let Some(message) = detail.limited_by_quotas {
+        findings.push(finding(
+            Cause::LimitedByQuotas,
+            message,
+            "raise the namespace's ResourceQuota",
+        ));
+    }
+    if may_be_a_quota {
+        findings.extend(quotas::in_the_way(evidence, &[]));
+    }
+    findings.extend(evidence.events().scale_ups(entry.object));
+    findings.extend(old);
+    Report {
+        phase: detail.state.to_string(),
+        reason: detail.reason.into(),
+        message: detail.message.into(),
+        findings,
+        ..Report::on(
+            entry.object,
+            &format!("is {}", detail.state),
+            &evidence.dump.unread,
+        )
+    }
+}
+
+/// Events stay after the room has come.
+#[derive(Default)]
+struct Refusals {
+    current: Vec<Finding>,
+    /// Nodes have come since, though perhaps too few.
+    old: Vec<Finding>,
+}
+
+fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> Refusals {
+    let (type_, name) = source_of(object);
+    let source = evidence.all.find(type_, inventory::namespace(object), name);
+    let needs =
+        source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
+    if state == State::NoRoom {
+        let selector = needs.unwrap_or_default().node_selector;
+        let said = evidence.events().newest(object, "FailedScheduling");
+        return Refusals {
+            current: Vec::from_iter(said.map(|said| refusal::of_karpenter(said, &selector))),
+            old: Vec::new(),
+        };
+    }
+    let suits = |node: &&Room| {
+        needs
+            .as_ref()
+            .is_some_and(|needs| node.has_room_for(needs, &[]) > 0)
+    };
+    let last_node = evidence
+        .nodes()
+        .unwrap_or_default()
+        .iter()
+        .filter(suits)
+        .filter_map(|node| node.joined)
+        .max();
+    let all = evidence.events().refusals(object);
+    if evidence.events().is_refusal_old(object, last_node) {
+        Refusals {
+            old: all,
+            ..Refusals::default()
+        }
+    } else {
+        Refusals {
+            current: all,
+            ..Refusals::default()
+        }
+    }
+}
+
+fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
+    let check = |flag: &str, on_karpenter: &str| match autoscaler {
+        Autoscaler::Cluster => format!("check that Cluster Autoscaler runs with {flag}"),
+        Autoscaler::Karpenter => format!("check that Karpenter {on_karpenter}"),
+        Autoscaler::Unknown => {
+            format!(
+                "check that Cluster Autoscaler runs with {flag}, or that Karpenter {on_karpenter}"
+            )
+        }
+    };
+    let said = words(detail.reason, detail.message);
+    match (detail.state, detail.reason) {
+        (State::Unnoticed, _) => finding(
+            Cause::AutoscalerNotEnabled,
+            "no autoscaler has acted on it",
+            check(
+                "--capacity-buffer-controller-enabled",
+                "runs with the feature gate CapacityBuffer=true, and has a NodePool",
+            ),
+        ),
+        (State::NotReady, _) => finding(
+            Cause::BadSpec,
+            format!("the autoscaler cannot use it ({said})"),
+            "mend what that names",
+        ),
+        (State::Resolved, _) => finding(
+            Cause::InProgress,
+            "the autoscaler does not count its pods yet",
+            format!(
+                "if that lasts, {}",
+                check("--capacity-buffer-pod-injection-enabled", "has a NodePool")
+            ),
+        ),
+        (State::OutOfDate, _) => finding(
+            Cause::InProgress,
+            "its status is for an earlier version of its spec",
+            "wait for the autoscaler's next pass",
+        ),
+        (State::Empty, _) => finding(
+            Cause::InEffect,
+            "its size is 0",
+            "raise its replicas, percentage or limits to keep any room",
+        ),
+        (State::NoRoom, _) => finding(
+            Cause::NoRoom,
+            format!("Karpenter has found no place for some of its pods ({said})"),
+            "it keeps trying, so see whether the pods' NodePool is full for now, or too small",
+        ),
+        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => finding(
+            Cause::InProgress,
+            format!("Karpenter is adding nodes for it ({said})"),
+            "wait",
+        ),
+        (State::Requested, reasons::FITS_EXISTING_CAPACITY) => finding(
+            Cause::InEffect,
+            "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists",
+            "look at the nodes to be sure",
+        ),
+        _ => finding(
+            Cause::InEffect,
+            "the autoscaler counts its pods, which does not mean that the room exists",
+            "look at the nodes to be sure",
+        ),
+    }
+}
+
+pub(super) fn enforcement(quota: &CapacityQuota) -> &'static str {
+    if quota.is_enforced() {
+        "Enforced"
+    } else {
+        "NotEnforced"
+    }
+}
+
+pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
+    let quota: CapacityQuota = match report::decode(entry.object) {
+        Ok(quota) => quota,
+        Err(report) => return *report,
+    };
+    let (reason, message) = quota
+        .validity()
+        .map(|it| (it.reason.clone(), it.message.clone()))
+        .unwrap_or_default();
+    let mut findings = evidence.mistakes(entry, cause_of);
+    findings.push(if quota.is_enforced() {
+        let left = quota.remaining().ok().flatten();
+        let description =
+            left.map_or("its nodes have not been counted".into(), |left| format!("it has {left} left"));
+        finding(Cause::InEffect, description, "raise its limits to allow more")
+    } else if quota.validity().is_some() {
+        finding(
+            Cause::BadSpec,
+            format!("the autoscaler finds it invalid ({})", words(&reason, &message)),
+            "mend what that names",
+        )
+    } else if evidence.autoscaler() == Autoscaler::Karpenter {
+        finding(
+            Cause::AutoscalerNotEnabled,
+            "the cluster has Karpenter, which reads no CapacityQuota",
+            "set limits on a NodePool instead",
+        )
+    } else {
+        finding(
+            Cause::AutoscalerNotEnabled,
+            "no autoscaler has checked it",
+            "check that Cluster Autoscaler runs with --capacity-quotas-enabled; Karpenter reads none",
+        )
+    });
+    let phase = enforcement(&quota);
+    Report {
+        phase: phase.into(),
+        reason,
+        message,
+        findings,
+        ..Report::on(entry.object, &format!("is {phase}"), &evidence.dump.unread)
+    }
+}

@@ -1,0 +1,85 @@
+//! Putting what a dump holds about one workload to the diagnosis.
+
+use std::collections::BTreeSet;
+
+use provreq_api::v1::ProvisioningRequest;
+use serde::Deserialize;
+
+use super::{
+    evidence::Evidence,
+    lineage::{Tie, runner},
+};
+use crate::{
+    diagnose::{Census, Diagnosis, Expected, Member, PodState, Requests, Site},
+    inventory::{self, Entry, REQUEST},
+    kinds::Demand,
+};
+
+/// A workload, with what is at hand of its pods and of the requests that they name.
+pub(super) struct Case<'e> {
+    pub demand: Demand,
+    pub pods: Vec<&'e Member>,
+    pub requests: Requests,
+}
+
+impl<'e> Case<'e> {
+    pub fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
+        let own = tie.workload?;
+        let (entry, demand) = match Demand::of_ended(own.object) {
+            Some(demand) => (own, demand),
+            None => {
+                let entry = runner(&evidence.all, own)?;
+                (entry, Demand::of(entry.object)?)
+            }
+        };
+        let workload = entry.object;
+        let pods = evidence.pods_of(entry, &demand);
+        let mut requests = Requests::default();
+        let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
+        let current = tie.request.map(|request| inventory::name(request.object));
+        let named: BTreeSet<_> = pods
+            .iter()
+            .filter_map(|pod| pod.request.as_deref())
+            .collect();
+        for name in named.into_iter().filter(|name| Some(*name) != current) {
+            match evidence
+                .all
+                .find(REQUEST, inventory::namespace(workload), name)
+            {
+                Some(request) => requests.own.extend(decoded(request)),
+                None => _ = requests.gone.insert(name.into()),
+            }
+        }
+        requests.own.extend(tie.request.and_then(decoded));
+        Some(Self {
+            demand,
+            pods,
+            requests,
+        })
+    }
+
+    pub fn census(&self, evidence: &Evidence) -> Census<'_> {
+        Census::new(
+            self.pods.iter().copied(),
+            Expected::Workload(&self.demand),
+            &self.requests,
+            evidence.now,
+        )
+    }
+
+    /// `None` if nothing is known of its pods.
+    pub fn diagnose(&self, evidence: &Evidence) -> Option<Diagnosis<'_>> {
+        if self.pods.is_empty() && !evidence.dump.has_all_pods {
+            return Diagnosis::by_status(&self.demand);
+        }
+        let site = evidence.nodes().map(|nodes| Site {
+            nodes,
+            residents: evidence.members(),
+        });
+        Some(self.census(evidence).diagnose(site))
+    }
+}
+
+pub(super) fn is_refused_by_itself(pod: &Member) -> bool {
+    pod.request.is_none() && matches!(pod.state, PodState::Refused(_))
+}

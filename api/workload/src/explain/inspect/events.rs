@@ -1,0 +1,157 @@
+//! Events on workloads, on buffers, on pods, and on the pods that an autoscaler imagines.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::refusal;
+use crate::{
+    finding::{Cause, Finding, finding},
+    inventory::{self, BUFFER, Inventory, REQUEST, text},
+};
+
+/// How many different messages are quoted.
+const QUOTED: usize = 2;
+
+const REFUSAL: &str = "NotTriggerScaleUp";
+
+/// By the kind and name of their subject, the newest first.
+pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
+
+struct Event<'a> {
+    namespace: Option<&'a str>,
+    reason: &'a str,
+    message: &'a str,
+    time: Option<Timestamp>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(all: &Inventory<'a>) -> Self {
+        let mut by_subject = HashMap::<_, Vec<_>>::new();
+        for entry in [("", "Event"), ("events.k8s.io", "Event")]
+            .into_iter()
+            .flat_map(|type_| all.all(type_))
+        {
+            let event = entry.object;
+            let either = |core, newer| event.get(core).unwrap_or(&event[newer]);
+            let about = either("involvedObject", "regarding");
+            let times = [
+                &event["series"]["lastObservedTime"],
+                either("lastTimestamp", "deprecatedLastTimestamp"),
+                &event["eventTime"],
+            ];
+            by_subject.entry(subject(about)).or_default().push(Event {
+                namespace: about["namespace"].as_str().or(inventory::namespace(event)),
+                reason: text(&event["reason"]),
+                message: text(either("message", "note")),
+                time: times.into_iter().find_map(|time| text(time).parse().ok()),
+            });
+        }
+        for events in by_subject.values_mut() {
+            events.sort_by_key(|event| event.time);
+            events.reverse();
+        }
+        Self(by_subject)
+    }
+
+    pub fn refusals(&self, object: &Value) -> Vec<Finding> {
+        refusal::of_cluster_autoscaler(
+            self.about(object)
+                .filter(|event| event.reason == REFUSAL)
+                .map(|event| event.message),
+        )
+    }
+
+    /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
+    pub fn is_refusal_old(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
+        let last = |reason| {
+            self.about(object)
+                .find(|event| event.reason == reason)
+                .and_then(|event| event.time)
+        };
+        last(REFUSAL).is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
+    }
+
+    pub fn scale_ups(&self, object: &Value) -> Vec<Finding> {
+        let next_step = "if pods stay Pending, check that those nodes have become Ready";
+        self.quote(object, "TriggeredScaleUp")
+            .map(|said| finding(Cause::ScaleUpTriggered, said, next_step))
+            .collect()
+    }
+
+    pub fn newest<'e>(&'e self, object: &'e Value, reason: &str) -> Option<&'e str> {
+        self.about(object)
+            .find(|event| event.reason == reason)
+            .map(|event| event.message)
+    }
+
+    /// The newest message about something that a controller could not create for one of these.
+    pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
+        // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
+        let is_one =
+            |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
+        let newest_of_each = objects.filter_map(|object| self.about(object).find(is_one));
+        newest_of_each
+            .max_by_key(|event| event.time)
+            .map(|event| event.message)
+    }
+
+    fn about<'e>(&'e self, object: &'e Value) -> impl Iterator<Item = &'e Event<'a>> {
+        let created = text(&object["metadata"]["creationTimestamp"])
+            .parse::<Timestamp>()
+            .ok();
+        let by_subject: &HashMap<(&str, &str), _> = &self.0;
+        let named = by_subject
+            .get(&(text(&object["kind"]), inventory::name(object)))
+            .into_iter()
+            .flatten();
+        named.filter(move |event| {
+            // An earlier object may have had the same name.
+            let is_stale = event
+                .time
+                .zip(created)
+                .is_some_and(|(time, created)| time < created);
+            inventory::is_in(object, event.namespace) && !is_stale
+        })
+    }
+
+    fn quote(&self, object: &Value, reason: &str) -> impl Iterator<Item = String> + use<> {
+        let mut messages = Vec::new();
+        for event in self.about(object).filter(|event| event.reason == reason) {
+            if messages.len() < QUOTED && !messages.contains(&event.message) {
+                messages.push(event.message);
+            }
+        }
+        let quotes: Vec<_> = messages
+            .iter()
+            .map(|message| format!("the autoscaler says \"{message}\""))
+            .collect();
+        quotes.into_iter()
+    }
+}
+
+/// Cluster Autoscaler names an imagined pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
+/// Karpenter names one `capacity-buffer-<buffer>-<number>`, and ends its uid in the same number.
+fn subject(about: &Value) -> (&str, &str) {
+    let (kind, name, uid) = (
+        text(&about["kind"]),
+        text(&about["name"]),
+        text(&about["uid"]),
+    );
+    let Some((rest, number)) = numbered(name).filter(|_| kind == "Pod") else {
+        return (kind, name);
+    };
+    match (rest.strip_prefix("capacity-buffer-"), numbered(rest)) {
+        (Some(buffer), _) if numbered(uid).is_some_and(|(_, end)| end == number) => {
+            (BUFFER.1, buffer)
+        }
+        (_, Some((request, _))) if uid.is_empty() || uid.contains('/') => (REQUEST.1, request),
+        _ => (kind, name),
+    }
+}
+
+fn numbered(name: &str) -> Option<(&str, &str)> {
+    name.rsplit_once('-')
+        .filter(|(_, number)| number.parse::<u32>().is_ok())
+}

@@ -1,0 +1,105 @@
+//! An upper bound on how many pods the nodes could hold, were they empty.
+
+use std::collections::BTreeMap;
+
+use provreq_api::{
+    classes::BEST_EFFORT_ATOMIC_SCALE_UP,
+    internal::{Amounts, spell},
+    resources::Resources,
+};
+
+use super::{evidence::PodSet, pools::Pools};
+use crate::{
+    finding::{Cause, Finding, finding},
+    plan::needs::Needs,
+};
+
+pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
+    let pool = pools.of(set.needs);
+    let mut held = 0_i128;
+    let mut limits = BTreeMap::<_, usize>::new();
+    for (position, nodes) in &pool.sizes {
+        let (count, limit) = pools.nodes[*position].holds(set.needs, &[])?;
+        held = held.saturating_add((count as i128).saturating_mul(*nodes as i128));
+        *limits.entry(limit).or_default() += nodes;
+        if held >= set.count {
+            return None;
+        }
+    }
+
+    let mut causes = Vec::new();
+    if let Some((limit, _)) = limits.into_iter().max_by_key(|(_, nodes)| *nodes) {
+        let need = set
+            .needs
+            .resources
+            .amount(limit)
+            .map(|amount| format!(", of which a pod needs {}", spell(amount)));
+        causes.push(format!(
+            "those that suit it would hold {held}, limited by {limit}{}",
+            need.unwrap_or_default()
+        ));
+    }
+    causes.extend(
+        pool.tainted
+            .iter()
+            .map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")),
+    );
+    if pool.unselected > 0 {
+        causes.push(format!(
+            "{} rules out {} of them",
+            selection(set.needs),
+            pool.unselected
+        ));
+    }
+    if pools.nodes.is_empty() {
+        causes.push("there are none".into());
+    }
+    Some(finding(
+        Cause::TooFewNodes,
+        format!(
+            "even empty, the nodes could not hold {} pod(s) of {:?}: {}",
+            set.count,
+            set.template,
+            causes.join(", and ")
+        ),
+        format!("add nodes, change what the pods ask for, or use {BEST_EFFORT_ATOMIC_SCALE_UP:?}"),
+    ))
+}
+
+pub(super) fn pod_needs(set: &PodSet) -> Finding {
+    let Needs {
+        resources,
+        node_selector,
+        affinity,
+        ..
+    } = set.needs;
+    let each = if *resources == Resources::default() {
+        "no resources".into()
+    } else {
+        resources.to_string()
+    };
+    let has_selection = !node_selector.is_empty() || affinity.is_some();
+    let place = if has_selection {
+        format!(", on a node that meets {}", selection(set.needs))
+    } else {
+        String::new()
+    };
+    finding(
+        Cause::PodNeeds,
+        format!("one pod of {:?} needs {each}{place}", set.template),
+        "compare that with what is free; other requests' bookings count as taken",
+    )
+}
+
+fn selection(needs: &Needs) -> String {
+    let labels: Vec<_> = needs
+        .node_selector
+        .iter()
+        .map(|(key, value)| format!("{key}={value}"))
+        .collect();
+    match (labels.is_empty(), needs.affinity.is_some()) {
+        (true, _) => "its node affinity".into(),
+        (false, false) => format!("its selector {}", labels.join(",")),
+        (false, true) => format!("its selector {} with its node affinity", labels.join(",")),
+    }
+}

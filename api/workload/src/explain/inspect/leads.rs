@@ -1,0 +1,109 @@
+//! What else is worth reading, given the objects at hand.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{
+    case::{Case, is_refused_by_itself},
+    evidence::Evidence,
+    query::Query,
+};
+use crate::{
+    diagnose::{
+        queue::{Block, Standing},
+        views::Queues,
+    },
+    inventory::{self, items, text},
+    kinds::progress::Life,
+};
+
+/// The Events of each take one call.
+const SAMPLED_PODS: usize = 4;
+
+/// What more could be read about the workloads of a query.
+#[derive(Default)]
+pub struct Leads {
+    /// The requests that their templates name.
+    pub named: BTreeSet<String>,
+    /// The other requests that their pods name, and that are not at hand.
+    pub unread: BTreeSet<String>,
+    /// Whether pods are missing, of which Events may tell.
+    pub lacks_pods: bool,
+    /// A few of the pods that name no request and that the scheduler has refused, of which Events may tell.
+    pub refused_pods: Vec<String>,
+    /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
+    pub nodes: Option<Vec<String>>,
+    /// `None` unless the query is for one workload, which Kueue has not admitted.
+    pub queue: Option<QueueLeads>,
+}
+
+/// The names of what a Workload's admission depends on, as far as the objects at hand give them.
+pub struct QueueLeads {
+    pub namespace: String,
+    pub local_queue: String,
+    pub cluster_queue: Option<String>,
+    pub checks: BTreeSet<String>,
+    pub awaits_topology: bool,
+}
+
+pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
+    let mut leads = Leads::default();
+    for tie in evidence.ties(query) {
+        leads.queue = tie
+            .queued
+            .filter(|_| query.name.is_some())
+            .and_then(|it| queue_leads(evidence, it.object));
+        leads.named.extend(tie.named.map(Into::into));
+        let Some(case) = Case::new(evidence, &tie) else {
+            continue;
+        };
+        leads.unread.extend(
+            case.requests
+                .gone
+                .iter()
+                .filter(|name| Some(name.as_str()) != tie.named)
+                .cloned(),
+        );
+        let lacks_pods = case
+            .diagnose(evidence)
+            .is_some_and(|diagnosis| diagnosis.missing > 0);
+        let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
+        leads
+            .refused_pods
+            .extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
+        leads.lacks_pods |= lacks_pods && case.demand.stage == Life::Active;
+        if let Some(inquiry) = case.census(evidence).inquiry() {
+            let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
+            leads
+                .nodes
+                .get_or_insert_default()
+                .extend(nodes.iter().map(|node| node.name.clone()));
+        }
+    }
+    leads
+}
+
+fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
+    let awaits_topology = match Standing::of(&evidence.all, queued, None) {
+        Standing::Admitted | Standing::Finished { .. } => return None,
+        Standing::Blocked(blocker) => blocker.block == Block::TopologyPending,
+        Standing::Reserved { .. } => false,
+    };
+    let queues = Queues::of(&evidence.all, queued)?;
+    let of_status = items(&queued["status"]["admissionChecks"])
+        .iter()
+        .map(|check| text(&check["name"]));
+    let of_queue = queues
+        .cluster
+        .iter()
+        .flat_map(|queue| queue.checks())
+        .map(|rule| rule.name);
+    Some(QueueLeads {
+        namespace: inventory::namespace(queued)?.into(),
+        local_queue: queues.local_name.into(),
+        cluster_queue: queues.cluster_name.map(Into::into),
+        checks: of_status.chain(of_queue).map(Into::into).collect(),
+        awaits_topology,
+    })
+}

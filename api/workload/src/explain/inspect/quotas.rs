@@ -1,0 +1,80 @@
+//! Quotas that may stop a scale-up. The autoscaler's Events do not always name them.
+
+use kube::ResourceExt;
+use provreq_api::{
+    internal::{Amounts, ONE},
+    quota::{NODES, v1beta1::CapacityQuota},
+    resources::Resources,
+};
+
+use super::evidence::{Evidence, PodSet};
+use crate::{
+    finding::{Cause, Finding, finding},
+    plan::needs::Needs,
+};
+
+/// Each enforced quota that cannot be ruled out. Without pod sets, none can.
+pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for quota in evidence.enforced_quotas() {
+        let counted: Vec<_> = sets
+            .iter()
+            .filter(|set| may_count(quota, set.needs))
+            .collect();
+        let left = quota
+            .remaining()
+            .ok()
+            .flatten()
+            .or_else(|| Resources::parse(&quota.spec.limits.resources).ok());
+        let Some(left) = left else { continue };
+        let may_run_out = |(resource, left)| {
+            let most = counted.iter().try_fold(0_i128, |sum, set| {
+                Some(
+                    sum.saturating_add(per_pod(evidence, set, resource)?.saturating_mul(set.count)),
+                )
+            });
+            most.is_none_or(|most| most > left)
+        };
+        if sets.is_empty() || left.nanos().any(may_run_out) {
+            let description = format!(
+                "CapacityQuota {:?} may be in the way: it has {left} left",
+                quota.name_any()
+            );
+            findings.push(finding(
+                Cause::CapacityQuota,
+                description,
+                "raise its limits, or free some of its nodes",
+            ));
+        }
+    }
+    findings
+}
+
+/// Whether the pod's nodes may be the quota's. Only the labels that both name can tell that they are not.
+fn may_count(quota: &CapacityQuota, pod: &Needs) -> bool {
+    let labels = &pod.node_selector;
+    let mut narrowed = quota.clone();
+    if let Some(selector) = &mut narrowed.spec.selector {
+        selector
+            .match_labels
+            .get_or_insert_default()
+            .retain(|key, _| labels.contains_key(key));
+        selector
+            .match_expressions
+            .get_or_insert_default()
+            .retain(|test| labels.contains_key(&test.key));
+    }
+    narrowed.matches(labels).unwrap_or(false)
+}
+
+/// How much a pod may add to a quota: a whole node, as large as any that it selects. `None` if none is known.
+fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
+    let requested = set.needs.resources.amount(resource).unwrap_or(0);
+    if resource == NODES {
+        return Some(ONE);
+    }
+    if resource.contains('/') && requested == 0 {
+        return Some(0);
+    }
+    Some(requested.max(*evidence.pools()?.of(set.needs).largest.get(resource)?))
+}

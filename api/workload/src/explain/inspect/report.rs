@@ -1,0 +1,126 @@
+//! What is said about one object.
+
+use std::fmt;
+
+use provreq_schema::internal::text::Plain;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::Value;
+
+use super::queue::Hold;
+use crate::{
+    diagnose::Booking,
+    finding::{Cause, Finding, finding},
+    inventory::{self, text},
+};
+
+/// An object's state, with its likely causes. It displays as a summary and one line for each finding.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Report {
+    /// The kind of the object. For a workload or a pod that has a request, the object is that request.
+    pub kind: String,
+    /// Its namespace, if it has one.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// A request's [phase](provreq_api::conditions::Phase), a buffer's [state](provreq_api::buffer::State), a quota's `Enforced`
+    /// or `NotEnforced`, and otherwise `Unknown`.
+    pub phase: String,
+    /// The reason of the condition that decides the phase.
+    pub reason: String,
+    /// The message of that condition.
+    pub message: String,
+    /// One line that names the object and its state.
+    pub summary: String,
+    /// The likeliest first. There is at least one.
+    pub findings: Vec<Finding>,
+    /// What could not be read, and might have told more.
+    pub unread: Vec<String>,
+    /// `None` unless the object is a request.
+    #[serde(skip)]
+    pub(crate) booking: Option<Booking>,
+    /// For a workload, what Kueue holds it back for, if anything but its request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hold: Option<Hold>,
+    #[serde(skip)]
+    pub(crate) reach: Reach,
+    /// `None` unless the object is a workload whose pods are known.
+    #[serde(skip)]
+    pub(crate) pods: Option<PodTally>,
+}
+
+/// How far a workload's pods have come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub struct PodTally {
+    pub wanted: usize,
+    pub scheduled: usize,
+    pub ready: usize,
+}
+
+/// How far a request or a workload has come, for somebody who waits.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// It has no capacity yet.
+    #[default]
+    Waiting,
+    /// It has its booking or its nodes, or needs no request.
+    Provisioned,
+    /// All pods that it wants are ready.
+    Running,
+    /// It has done its work.
+    Finished,
+    /// It has no capacity, and nothing will ask for more.
+    Hopeless,
+}
+
+impl Report {
+    /// A report without findings, whose summary is the object's name and then `predicate`.
+    pub(super) fn on(object: &Value, predicate: &str, unread: &[String]) -> Self {
+        let namespace = inventory::namespace(object);
+        let name = inventory::name(object);
+        let place = namespace
+            .map(|namespace| format!("{namespace}/"))
+            .unwrap_or_default();
+        Self {
+            kind: text(&object["kind"]).into(),
+            namespace: namespace.map(Into::into),
+            name: name.into(),
+            phase: "Unknown".into(),
+            summary: format!("{place}{name} {predicate}"),
+            unread: unread.to_vec(),
+            ..Self::default()
+        }
+    }
+}
+
+/// The object as its type, or the report that it does not fit.
+pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Report>> {
+    serde_path_to_error::deserialize(object).map_err(|error| {
+        let next_step =
+            "delete it and make a sound one, since it can stop the autoscaler from reading any";
+        let findings = vec![finding(Cause::Undecodable, error.to_string(), next_step)];
+        Report {
+            findings,
+            reach: Reach::Hopeless,
+            ..Report::on(object, "cannot be decoded", &[])
+        }
+        .into()
+    })
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", Plain(&self.summary))?;
+        for finding in &self.findings {
+            write!(f, "\n  {finding}")?;
+        }
+        if !self.unread.is_empty() {
+            write!(
+                f,
+                "\n  could not read {}, which may tell more",
+                Plain(self.unread.join(", "))
+            )?;
+        }
+        Ok(())
+    }
+}

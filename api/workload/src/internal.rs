@@ -1,0 +1,141 @@
+//! What provreq's client and plugin use of this crate. It may change in any release.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::{
+    Kind, Plan, PlanError, PodUpdates,
+    explain::{
+        Explanation,
+        inspect::{self, Dump, Query, Report},
+    },
+    lint::{Code, Warning},
+};
+pub use crate::{
+    diagnose::{
+        Booking, Census, Diagnosis, Ending, Excess, Expected, Inquiry, KARPENTER_POOL_LABEL,
+        Member, Names, Obstacle, Ownership, Requests, Room, Site, State, is_backing_off,
+        views::queue_name,
+    },
+    explain::inspect::{
+        leads::{Leads, QueueLeads},
+        report::{PodTally, Reach},
+    },
+    kinds::{
+        Demand, NewerFields, Placement,
+        control::{
+            Change, Control, check_change, check_own_controller, remove_annotations, set_suspended,
+            suspend_field,
+        },
+        known::{
+            apps::LEADER_WORKER_SET_LABEL,
+            kind_of,
+            trainer::{is_runtime_of, job_set_of},
+        },
+        progress::Life,
+        read_as,
+    },
+    lint::forecast::volumes_left_out,
+    plan::{
+        forecast::{Counting, Forecast},
+        groups::requests_for,
+    },
+};
+
+pub mod child_jobs {
+    pub use crate::kinds::child_jobs::{is_stale, miss_additions, selector};
+}
+
+pub mod marks {
+    pub use crate::marks::*;
+}
+
+pub mod volumes {
+    pub use crate::plan::volumes::{classes, keep_places};
+}
+
+/// Where the objects of a kind of workload, and those that it makes, are in a cluster.
+pub trait KindExt {
+    fn group(&self) -> &'static str;
+    fn name(&self) -> &'static str;
+    fn plural(&self) -> String;
+    /// Those in use, best first.
+    fn versions(&self) -> &'static [&'static str];
+    /// The kinds of the objects that it makes, and that in turn make its pods.
+    fn child_kinds(&self) -> &'static [&'static str];
+    /// For a kind without templates of its own, that of the object of the same name which has its pods.
+    fn runs_as(&self) -> Option<&'static Kind>;
+}
+
+impl KindExt for Kind {
+    fn group(&self) -> &'static str {
+        self.group
+    }
+
+    fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn plural(&self) -> String {
+        self.plural()
+    }
+
+    fn versions(&self) -> &'static [&'static str] {
+        self.versions
+    }
+
+    fn child_kinds(&self) -> &'static [&'static str] {
+        self.makes_through
+    }
+
+    fn runs_as(&self) -> Option<&'static Kind> {
+        self.runs_as
+    }
+}
+
+/// The updates for a workload of this kind, whose pod sets were asked for with these placements.
+pub fn for_workload(
+    updates: PodUpdates,
+    kind: Option<&'static Kind>,
+    placements: BTreeMap<String, Placement>,
+) -> PodUpdates {
+    PodUpdates {
+        kind,
+        placements,
+        ..updates
+    }
+}
+
+/// Why the plan's request would not get the pods the nodes that they need.
+pub fn flaw(plan: Plan) -> Option<PlanError> {
+    plan.flaw
+}
+
+pub fn add_warnings(explanation: &mut Explanation, warnings: &[Warning]) {
+    explanation.add_warnings(warnings);
+}
+
+pub fn leads(dump: &Dump, query: &Query, now: Timestamp) -> Leads {
+    inspect::leads(dump, query, now)
+}
+
+pub fn nodes_that_may_be_idle(dump: &Dump, query: &Query, now: Timestamp) -> Option<Vec<String>> {
+    inspect::nodes_that_may_be_idle(dump, query, now)
+}
+
+pub fn reach(report: &Report) -> Reach {
+    report.reach
+}
+
+pub fn pod_tally(report: &Report) -> Option<PodTally> {
+    report.pods
+}
+
+pub fn is_on_a_request(report: &Report) -> bool {
+    report.booking.is_some()
+}
+
+pub fn not_checked(what: &str, message: String, fix: &str) -> Warning {
+    Warning::new(Code::NotChecked, what, message, fix)
+}

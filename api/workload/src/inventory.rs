@@ -1,0 +1,151 @@
+//! Finding objects by kind and name among those of a manifest or a dump.
+
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
+
+/// A group and a kind.
+pub(crate) type Type<'a> = (&'a str, &'a str);
+
+pub(crate) const POD_TEMPLATE: Type = ("", "PodTemplate");
+pub(crate) const LIMIT_RANGE: Type = ("", "LimitRange");
+pub(crate) const NODE: Type = ("", "Node");
+pub(crate) const POD: Type = ("", "Pod");
+pub(crate) const REQUEST: Type = ("autoscaling.x-k8s.io", "ProvisioningRequest");
+pub(crate) const BUFFER: Type = ("autoscaling.x-k8s.io", "CapacityBuffer");
+pub(crate) const QUOTA: Type = ("autoscaling.x-k8s.io", "CapacityQuota");
+pub(crate) const CONFIG: Type = ("kueue.x-k8s.io", "ProvisioningRequestConfig");
+pub(crate) const ADMISSION_CHECK: Type = ("kueue.x-k8s.io", "AdmissionCheck");
+pub(crate) const LOCAL_QUEUE: Type = ("kueue.x-k8s.io", "LocalQueue");
+pub(crate) const CLUSTER_QUEUE: Type = ("kueue.x-k8s.io", "ClusterQueue");
+pub(crate) const FLAVOR: Type = ("kueue.x-k8s.io", "ResourceFlavor");
+pub(crate) const WORKLOAD: Type = ("kueue.x-k8s.io", "Workload");
+
+#[derive(PartialEq, Eq, Hash)]
+enum Namespace<'a> {
+    Named(&'a str),
+    /// Left to `kubectl --namespace`, so it may turn out to be any.
+    Unset,
+    /// Indexes every object, for those whose own namespace is unset.
+    Any,
+}
+
+/// An object, and how many came before it.
+#[derive(Clone, Copy)]
+pub(crate) struct Entry<'a> {
+    pub position: usize,
+    pub object: &'a Value,
+}
+
+#[derive(Default)]
+pub(crate) struct Inventory<'a> {
+    by_type: HashMap<Type<'a>, Vec<Entry<'a>>>,
+    /// The first object of each name.
+    by_name: HashMap<(Type<'a>, Namespace<'a>, &'a str), Entry<'a>>,
+    places: HashSet<(Type<'a>, Option<&'a str>)>,
+}
+
+impl<'a> Inventory<'a> {
+    pub fn new(objects: impl IntoIterator<Item = &'a Value>) -> Self {
+        let mut inventory = Self::default();
+        for (position, object) in objects.into_iter().enumerate() {
+            let entry = Entry { position, object };
+            inventory
+                .by_type
+                .entry(type_of(object))
+                .or_default()
+                .push(entry);
+            inventory
+                .places
+                .insert((type_of(object), namespace(object)));
+            for namespace in [
+                namespace(object).map_or(Namespace::Unset, Namespace::Named),
+                Namespace::Any,
+            ] {
+                inventory
+                    .by_name
+                    .entry((type_of(object), namespace, name(object)))
+                    .or_insert(entry);
+            }
+        }
+        inventory
+    }
+
+    pub fn all(&self, type_: Type<'a>) -> &[Entry<'a>] {
+        self.by_type
+            .get(&type_)
+            .map(Vec::as_slice)
+            .unwrap_or_default()
+    }
+
+    /// Input without any object of a type has left them to another file.
+    pub fn has_any(&self, type_: Type<'a>) -> bool {
+        !self.all(type_).is_empty()
+    }
+
+    pub fn has_any_in(&self, type_: Type<'a>, namespace: Option<&'a str>) -> bool {
+        self.places.contains(&(type_, namespace))
+    }
+
+    /// An unset namespace, on either side, matches any.
+    pub fn find(
+        &self,
+        type_: Type<'a>,
+        namespace: Option<&'a str>,
+        name: &'a str,
+    ) -> Option<Entry<'a>> {
+        let get = |namespace| self.by_name.get(&(type_, namespace, name)).copied();
+        match namespace {
+            Some(namespace) => get(Namespace::Named(namespace)).or_else(|| get(Namespace::Unset)),
+            None => get(Namespace::Any),
+        }
+    }
+}
+
+pub(crate) fn type_of(object: &Value) -> Type<'_> {
+    let (group, _) = text(&object["apiVersion"])
+        .split_once('/')
+        .unwrap_or_default();
+    (group, text(&object["kind"]))
+}
+
+pub(crate) fn name(object: &Value) -> &str {
+    text(&object["metadata"]["name"])
+}
+
+pub(crate) fn namespace(object: &Value) -> Option<&str> {
+    object["metadata"]["namespace"]
+        .as_str()
+        .filter(|namespace| !namespace.is_empty())
+}
+
+/// An unset namespace, on either side, matches any.
+pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
+    namespace(object)
+        .zip(wanted)
+        .is_none_or(|(found, wanted)| found == wanted)
+}
+
+/// Whether the object was read from a cluster, and not written to be applied.
+pub(crate) fn is_live(object: &Value) -> bool {
+    object["metadata"]["uid"].is_string()
+}
+
+/// The members of a map, or none for any other value.
+pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
+    value
+        .as_object()
+        .into_iter()
+        .flatten()
+        .map(|(key, member)| (key.as_str(), member))
+}
+
+/// A string, or nothing for any other value.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// The items of a list, or none for any other value.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}

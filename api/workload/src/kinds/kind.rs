@@ -1,0 +1,279 @@
+//! The record that holds all that is known about one kind of workload.
+
+use std::fmt;
+
+use kube::core::Selector;
+use serde_json::Value;
+
+use super::{
+    error::WorkloadError,
+    field::Field,
+    progress::{Goal, Life, counts_pods},
+    slot::Slot,
+};
+use crate::inventory;
+
+pub(super) type Slots = Result<Vec<Slot>, WorkloadError>;
+
+/// As [`Kind::makes_through`], for a kind that makes whatever objects its user puts in it.
+pub(super) const ANY_KIND: &[&str] = &["*"];
+
+/// A kind of workload: where it keeps its pod templates, and what its controller makes of them.
+///
+/// The [known kinds](crate) are such records, and you can describe your own:
+///
+/// ```
+/// use provreq_workload::{Kind, TemplateAt};
+///
+/// static RENDER: Kind = Kind::new("example.com", "Render")
+///     .templates(&[
+///         TemplateAt::new("lead", "spec.lead"),
+///         TemplateAt::new("workers", "spec.workers.template").replicas("spec.workers.count"),
+///     ])
+///     .name_label("example.com/render")
+///     .ends_with(&["Done"], &["Failed"]);
+/// ```
+#[must_use]
+pub struct Kind {
+    pub(crate) group: &'static str,
+    pub(crate) name: &'static str,
+    /// Those in use, best first. They do not differ in what is read here.
+    pub(crate) versions: &'static [&'static str],
+    /// The kinds of the objects that it makes, and that in turn make its pods.
+    pub(crate) makes_through: &'static [&'static str],
+    /// For a kind without templates of its own, that of the object of the same name which has its pods.
+    pub(crate) runs_as: Option<&'static Kind>,
+    pub(super) short_names: &'static [&'static str],
+    pub(crate) parameters: ParametersOn,
+    pub(super) templates: &'static [TemplateAt],
+    pub(crate) name_label: Option<&'static str>,
+    pub(crate) set_label: Option<&'static str>,
+    /// More labels whose value may be the name of the pod's set.
+    pub(crate) other_set_labels: &'static [&'static str],
+    /// The starts of the keys of all labels that its pods get, whether or not their values can be known.
+    pub(crate) label_prefixes: &'static [&'static str],
+    /// The types of the conditions that mean success, and of those that mean failure.
+    pub(super) endings: (&'static [&'static str], &'static [&'static str]),
+    pub(super) suspend: &'static str,
+    /// Whether suspending the object stops its pods, and resuming it starts them again.
+    pub(super) can_be_held: fn(&Value) -> bool,
+    /// Whether its status says that no pod runs or terminates.
+    pub(super) has_stopped: fn(&Value) -> bool,
+    pub(super) changes: Changes,
+    /// The fields of its status that count its live pods and its ready ones.
+    pub(super) tally: Option<(&'static str, &'static str)>,
+    /// Whether the object goes on making pods after any booking.
+    pub(crate) outlives_booking: fn(&Value) -> bool,
+    pub(super) slots: fn(&Kind, &Field) -> Slots,
+    /// Each of its pods matches one of these.
+    pub(super) selectors: fn(&Kind, &Value) -> Vec<Selector>,
+    pub(super) stage: fn(&Kind, &Value) -> Life,
+}
+
+/// Where a [`Kind`] keeps the template of one pod set. A path is field names joined by dots.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct TemplateAt {
+    pod_set: &'static str,
+    path: &'static str,
+    replicas: Option<&'static str>,
+}
+
+/// What becomes of a change to a template, once the object exists and while it is held.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Changes {
+    ReachPods,
+    /// Its Jobs, which have this label with its name, get what is added and keep what is removed.
+    AreMergedIntoJobs(&'static str),
+    /// Its Jobs, which have this label with its name, may keep the template that they were made with.
+    MissJobs(&'static str),
+    /// Only annotations can be replaced.
+    AreRefusedInSpec,
+    AreRefused,
+}
+
+/// Whose annotations Kueue reads parameters from.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum ParametersOn {
+    Top,
+    Pods,
+    /// The object's own are read here, and those on its pods are no mistake.
+    Either,
+}
+
+impl TemplateAt {
+    /// The template at `path`, of which one pod is made.
+    pub const fn new(pod_set: &'static str, path: &'static str) -> Self {
+        Self {
+            pod_set,
+            path,
+            replicas: None,
+        }
+    }
+
+    /// As many pods are made as the field at `path` says, or one if that is left out.
+    pub const fn replicas(self, path: &'static str) -> Self {
+        Self {
+            replicas: Some(path),
+            ..self
+        }
+    }
+}
+
+impl Kind {
+    /// A kind that has no templates yet. Its plural has to be regular for its objects to be read from a cluster.
+    pub const fn new(group: &'static str, name: &'static str) -> Self {
+        Self {
+            group,
+            name,
+            versions: &["v1"],
+            makes_through: &[],
+            runs_as: None,
+            short_names: &[],
+            parameters: ParametersOn::Top,
+            templates: &[],
+            name_label: None,
+            set_label: None,
+            other_set_labels: &[],
+            label_prefixes: &[],
+            endings: (&[], &[]),
+            suspend: "spec.suspend",
+            can_be_held: |_| true,
+            has_stopped: |object| !counts_pods(&object["status"]),
+            changes: Changes::ReachPods,
+            tally: None,
+            outlives_booking: |_| false,
+            slots: Self::listed_slots,
+            selectors: |kind, object| {
+                Vec::from_iter(
+                    kind.name_label
+                        .and_then(|key| labelled(key, &object["metadata"]["name"])),
+                )
+            },
+            stage: |kind, object| {
+                let suspend = Field::root(object).descend(kind.suspend).value;
+                Life::by_conditions(object, kind.endings.0, kind.endings.1, suspend)
+            },
+        }
+    }
+
+    /// Sets where its pod templates are.
+    pub const fn templates(self, templates: &'static [TemplateAt]) -> Self {
+        Self { templates, ..self }
+    }
+
+    /// Its controller gives each pod this label, with the object's name.
+    pub const fn name_label(self, key: &'static str) -> Self {
+        Self {
+            name_label: Some(key),
+            ..self
+        }
+    }
+
+    /// Its controller gives each pod this label, with the name of the pod's set.
+    pub const fn set_label(self, key: &'static str) -> Self {
+        Self {
+            set_label: Some(key),
+            ..self
+        }
+    }
+
+    /// Its controller does not make the pods itself, but objects of these kinds, which do. That takes a
+    /// [`name_label`](Self::name_label).
+    pub const fn makes_through(self, kinds: &'static [&'static str]) -> Self {
+        Self {
+            makes_through: kinds,
+            ..self
+        }
+    }
+
+    /// Each pod runs once, and a True condition of one of these types says that the object has succeeded, or failed.
+    pub const fn ends_with(
+        self,
+        success: &'static [&'static str],
+        failure: &'static [&'static str],
+    ) -> Self {
+        Self {
+            endings: (success, failure),
+            ..self
+        }
+    }
+
+    /// It goes on making pods after any booking, as a Deployment does.
+    pub const fn outlives_booking(self) -> Self {
+        Self {
+            outlives_booking: |_| true,
+            ..self
+        }
+    }
+
+    pub(super) fn listed_slots(&self, root: &Field) -> Slots {
+        root.spec()?;
+        let slot = |at: &TemplateAt| {
+            let count = at
+                .replicas
+                .map_or(Ok(1), |path| root.descend(path).times(1))?;
+            let goal = if self.endings.0.is_empty() {
+                Goal::Forever
+            } else {
+                Goal::each_once(count, 0)
+            };
+            Ok(Slot::new(at.pod_set, count, &root.descend(at.path)).until(goal))
+        };
+        self.templates.iter().map(slot).collect()
+    }
+
+    pub(crate) fn slots_of(&self, object: &Value) -> Slots {
+        (self.slots)(self, &Field::root(object))
+    }
+
+    pub(super) fn is_that_of(&self, type_: inventory::Type) -> bool {
+        (self.group, self.name) == type_
+    }
+
+    pub(crate) fn plural(&self) -> String {
+        format!("{}s", self.name.to_lowercase())
+    }
+
+    /// As kubectl would name it.
+    pub(super) fn qualified(&self) -> String {
+        format!("{}.{}", self.name, self.group)
+            .trim_end_matches('.')
+            .into()
+    }
+
+    /// Whether kubectl knows the kind by this word, which is in lower case and may end in a version and a group.
+    pub(super) fn is_called(&self, word: &str) -> bool {
+        let (name, qualifier) = word.split_once('.').unwrap_or((word, self.group));
+        let group = match qualifier.split_once('.') {
+            Some((version, group)) if self.versions.contains(&version) => group,
+            _ => qualifier,
+        };
+        let is_named = name.eq_ignore_ascii_case(self.name)
+            || name == self.plural()
+            || self.short_names.contains(&name);
+        is_named && group == self.group
+    }
+}
+
+impl PartialEq for Kind {
+    fn eq(&self, other: &Self) -> bool {
+        self.is_that_of((other.group, other.name))
+    }
+}
+
+impl Eq for Kind {}
+
+impl fmt::Debug for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name)
+    }
+}
+
+/// Selects the pods whose label `key` has this value. `None` unless it is a string.
+pub(super) fn labelled(key: &str, value: &Value) -> Option<Selector> {
+    Some(Selector::from_iter([(
+        key.to_owned(),
+        value.as_str()?.to_owned(),
+    )]))
+}

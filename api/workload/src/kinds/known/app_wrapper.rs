@@ -1,0 +1,103 @@
+//! AppWrapper, which makes objects of any kinds and deletes them again when it is suspended.
+
+use serde_json::Value;
+
+use crate::{
+    inventory::{self, items, text},
+    kinds::{
+        error::WorkloadError,
+        field::Field,
+        kind::{ANY_KIND, Changes, Kind, Slots},
+        progress::Life,
+        slot::Slot,
+    },
+};
+
+pub(super) const APP_WRAPPER: Kind = Kind {
+    versions: &["v1beta2"],
+    short_names: &["aw"],
+    has_stopped: |wrapper| matches!(text(&wrapper["status"]["phase"]), "" | "Suspended"),
+    changes: Changes::AreRefused,
+    outlives_booking: |wrapper| {
+        let components = items(&wrapper["spec"]["components"]).iter();
+        let mut objects = components.map(|component| &component["template"]);
+        objects.any(|object| Kind::of(object).is_some_and(|kind| (kind.outlives_booking)(object)))
+    },
+    slots: components,
+    stage,
+    ..Kind::new("workload.codeflare.dev", "AppWrapper")
+        .name_label("workload.codeflare.dev/appwrapper")
+        .makes_through(ANY_KIND)
+};
+
+/// The pod sets are numbered through all components.
+fn components(_: &Kind, root: &Field) -> Slots {
+    let mut slots = Vec::new();
+    for component in root.spec()?.get("components").items()? {
+        let object = component.get("template").object()?;
+        // Its webhook refuses one AppWrapper within another.
+        let known = Kind::of(object.value).filter(|kind| **kind != APP_WRAPPER);
+        match known.filter(|kind| kind.runs_as.is_none()) {
+            Some(kind) => slots.extend(of_known(kind, &object)?),
+            None => slots.extend(declared(&component)?),
+        }
+    }
+    let name = inventory::name(root.value);
+    for (index, slot) in slots.iter_mut().enumerate() {
+        slot.name = format!("{name}-{index}");
+    }
+    Ok(slots)
+}
+
+fn of_known(kind: &Kind, object: &Field) -> Slots {
+    let mut slots = (kind.slots)(kind, object)?;
+    // A RayJob's submitter does not get the AppWrapper's label, and so is not found among its pods.
+    slots.retain(|slot| slot.default.is_none());
+    let name = inventory::name(object.value);
+    for slot in &mut slots {
+        let own = [(kind.name_label, name), (kind.set_label, &*slot.name)];
+        let own = own.map(|(key, value)| Some((key?.to_owned(), value.to_owned())));
+        slot.labels.extend(own.into_iter().flatten());
+        for group in slot.exclusive.iter_mut().flat_map(|rule| &mut rule.groups) {
+            group.name = format!("{name}/{}", group.name);
+        }
+    }
+    Ok(slots)
+}
+
+fn declared(component: &Field) -> Slots {
+    let slot = |set: &Field| {
+        let template = follow(component, &set.get("path"))?;
+        Ok(Slot::new("", set.get("replicas").times(1)?, &template))
+    };
+    component.get("podSets").items()?.iter().map(slot).collect()
+}
+
+/// The field of the component at a path such as `template.spec.groups[0].template`.
+fn follow<'a>(component: &Field<'a>, path: &Field) -> Result<Field<'a>, WorkloadError> {
+    let mut field = component.clone();
+    for step in path.required::<String>()?.split(['.', '[']) {
+        field = match step.strip_suffix(']').map(str::parse) {
+            None => field.get(step.to_owned()),
+            Some(Ok(index)) => field.item(index),
+            Some(Err(_)) => return Err(path.fault("has an index that is not a number")),
+        };
+        if !field.is_set() {
+            return Err(path.fault("leads to no field of the component"));
+        }
+    }
+    Ok(field)
+}
+
+fn stage(_: &Kind, wrapper: &Value) -> Life {
+    let status = &wrapper["status"];
+    match text(&status["phase"]) {
+        "Succeeded" => Life::Finished,
+        "Failed" => {
+            let mut conditions = items(&status["conditions"]).iter();
+            let cause = conditions.find(|condition| condition["type"] == "Unhealthy");
+            Life::failed(cause.unwrap_or(&Value::Null))
+        }
+        _ => Life::unless_suspended(&wrapper["spec"]["suspend"]),
+    }
+}

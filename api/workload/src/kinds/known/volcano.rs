@@ -1,0 +1,86 @@
+//! Volcano's Job, which cannot be suspended and whose templates never change.
+
+use k8s_openapi::api::core::v1::{PersistentVolumeClaimVolumeSource, Volume};
+use serde_json::Value;
+
+use crate::{
+    inventory::{self, items, text},
+    kinds::{
+        field::Field,
+        kind::{Changes, Kind, Slots},
+        progress::{Goal, Life, reported},
+        slot::Slot,
+    },
+};
+
+pub(super) const JOB: Kind = Kind {
+    versions: &["v1alpha1"],
+    short_names: &["vcjob", "vj"],
+    label_prefixes: &["volcano.sh/"],
+    can_be_held: |_| false,
+    has_stopped: |job| {
+        let mut counts = ["pending", "running", "terminating"].into_iter();
+        counts.all(|key| reported(&job["status"][key]) == 0)
+    },
+    changes: Changes::AreRefused,
+    slots: tasks,
+    stage,
+    ..Kind::new("batch.volcano.sh", "Job")
+        .name_label("volcano.sh/job-name")
+        .set_label("volcano.sh/task-spec")
+};
+
+fn tasks(_: &Kind, root: &Field) -> Slots {
+    let spec = root.spec()?;
+    let mut slots = Vec::new();
+    for (index, task) in spec.get("tasks").items()?.iter().enumerate() {
+        let name: Option<String> = task.get("name").optional()?;
+        let name = name
+            .filter(|name| !name.is_empty())
+            .unwrap_or_else(|| format!("default{index}"));
+        let count = task.get("replicas").count()?.unwrap_or(0);
+        let phases = &root.value["status"]["taskStatusCount"][&name]["phase"];
+        let slot = Slot::new(&name, count, &task.get("template"))
+            .until(Goal::each_once(count, reported(&phases["Succeeded"])))
+            .label(
+                "volcano.sh/queue-name",
+                spec.value["queue"].as_str().unwrap_or("default"),
+            )
+            .label(
+                "volcano.sh/job-namespace",
+                inventory::namespace(root.value).unwrap_or_default(),
+            );
+        slots.push(Slot {
+            volumes: named_claims(spec.value),
+            ..slot
+        });
+    }
+    Ok(slots)
+}
+
+/// Every pod mounts the Job's volumes. Those that name a claim may hold the pods to a zone.
+fn named_claims(spec: &Value) -> Vec<Volume> {
+    let volumes = items(&spec["volumes"]).iter();
+    let names = volumes
+        .filter(|volume| volume["volumeClaim"].is_null())
+        .filter_map(|volume| volume["volumeClaimName"].as_str());
+    let volume = |(index, claim): (usize, &str)| Volume {
+        name: format!("volcano-job-{index}"),
+        persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
+            claim_name: claim.into(),
+            read_only: None,
+        }),
+        ..Volume::default()
+    };
+    names.enumerate().map(volume).collect()
+}
+
+/// An aborted Job makes no pods until it gets a command, which is for its user to give.
+fn stage(_: &Kind, job: &Value) -> Life {
+    let state = &job["status"]["state"];
+    match text(&state["phase"]) {
+        "Completing" | "Completed" => Life::Finished,
+        "Failed" | "Terminating" | "Terminated" | "Aborting" | "Aborted" => Life::failed(state),
+        _ => Life::Active,
+    }
+}

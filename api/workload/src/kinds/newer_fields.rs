@@ -1,0 +1,116 @@
+//! The fields of a pod that the chosen k8s-openapi lacks. They may decide which nodes it needs, so they travel
+//! beside the typed template, in an annotation, and are put back when it is sent.
+
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplate};
+use kube::ResourceExt;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+const ANNOTATION: &str = "provreq/newer-fields";
+/// What tells an item from the others of its list, which admission and the forecast may add to or shorten.
+const ITEM_KEYS: [&str; 2] = ["name", "mountPath"];
+
+/// Each with its path in the pod's spec.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct NewerFields(Vec<(Vec<Step>, Value)>);
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+enum Step {
+    Field(String),
+    /// Of an item that has no name.
+    Index(usize),
+    Item(Map<String, Value>),
+}
+
+impl NewerFields {
+    /// What `typed` has lost of the spec that it was decoded from.
+    pub fn between(written: &Value, typed: &PodSpec) -> Self {
+        let mut found = Self::default();
+        found.collect(written, &json!(typed), &mut Vec::new());
+        found
+    }
+
+    fn collect(&mut self, written: &Value, typed: &Value, path: &mut Vec<Step>) {
+        match (written, typed) {
+            (Value::Object(written), Value::Object(typed)) => {
+                for (name, value) in written.iter().filter(|(_, value)| !value.is_null()) {
+                    path.push(Step::Field(name.clone()));
+                    match typed.get(name) {
+                        Some(typed) => self.collect(value, typed, path),
+                        None => self.0.push((path.clone(), value.clone())),
+                    }
+                    path.pop();
+                }
+            }
+            (Value::Array(written), Value::Array(typed)) => {
+                for (index, (item, typed)) in written.iter().zip(typed).enumerate() {
+                    let keys = keys_of(typed);
+                    path.push(if keys.is_empty() {
+                        Step::Index(index)
+                    } else {
+                        Step::Item(keys)
+                    });
+                    self.collect(item, typed, path);
+                    path.pop();
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Those that were noted on the template.
+    pub fn of(template: &PodTemplate) -> Self {
+        let text = template.annotations().get(ANNOTATION);
+        text.and_then(|text| serde_json::from_str(text).ok())
+            .unwrap_or_default()
+    }
+
+    /// Notes them on the template, unless there are none.
+    pub fn note_on(&self, template: &mut PodTemplate) {
+        if !self.0.is_empty() {
+            template
+                .annotations_mut()
+                .insert(ANNOTATION.into(), json!(self).to_string());
+        }
+    }
+
+    /// Puts them back into a pod's spec. One whose parent is gone is left out.
+    pub fn restore(&self, spec: &mut Value) {
+        for (path, value) in &self.0 {
+            let Some((Step::Field(name), parents)) = path.split_last() else {
+                continue;
+            };
+            if let Some(Value::Object(parent)) = parents.iter().try_fold(&mut *spec, descend) {
+                parent.insert(name.clone(), value.clone());
+            }
+        }
+    }
+
+    /// The template as it is to be sent.
+    pub fn whole(template: &PodTemplate) -> Value {
+        let mut whole = json!(template);
+        if let Some(spec) = whole.pointer_mut("/template/spec") {
+            Self::of(template).restore(spec);
+        }
+        whole
+    }
+}
+
+fn keys_of(item: &Value) -> Map<String, Value> {
+    let present = ITEM_KEYS
+        .iter()
+        .filter_map(|key| Some((key.to_string(), item.get(key)?.clone())));
+    present.collect()
+}
+
+fn descend<'a>(value: &'a mut Value, step: &Step) -> Option<&'a mut Value> {
+    match step {
+        Step::Field(name) => value.get_mut(name),
+        Step::Index(index) => value.get_mut(index),
+        Step::Item(keys) => value
+            .as_array_mut()?
+            .iter_mut()
+            .find(|item| keys_of(item) == *keys),
+    }
+}

@@ -1,0 +1,176 @@
+//! One pod template within a workload.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::Arc,
+};
+
+use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec, Volume};
+use kube::core::ObjectMeta;
+use provreq_api::annotations;
+use serde_json::Value;
+
+use super::{
+    error::WorkloadError,
+    exclusive::Exclusive,
+    field::{Field, Path},
+    progress::{Goal, Tally},
+};
+use crate::kinds::{NewerFields, PodSet};
+
+/// Where a workload keeps a pod template, and what its controller makes of it.
+pub(crate) struct Slot {
+    pub name: String,
+    pub count: i32,
+    /// Kueue knows less of the controller's defaults and limits.
+    pub count_for_kueue: i32,
+    /// The pods that it has already, for a kind that can grow while it runs.
+    pub running: Tally,
+    /// Whether it may have more than that, since its status does not tell the sets apart.
+    pub may_have_more: bool,
+    pub goal: Goal,
+    pub path: Path,
+    /// What the controller uses when the template is left out.
+    pub default: Option<Value>,
+    /// The containers that the controller adds.
+    pub sidecars: Vec<Container>,
+    /// The volumes that the controller adds, whose claims exist.
+    pub volumes: Vec<Volume>,
+    /// The volumes that the controller adds with their claims.
+    pub claims: Arc<[Claim]>,
+    /// The labels that the controller adds, beside those in the kind's record.
+    pub labels: BTreeMap<String, String>,
+    /// The rules that the controller adds, from the widest groups to the narrowest.
+    pub exclusive: Vec<Exclusive>,
+    /// Whether its pods are made only once those of another set have finished.
+    pub starts_late: bool,
+}
+
+/// A volume whose claim does not exist before the workload does.
+#[derive(Clone, Debug)]
+pub(crate) struct Claim {
+    pub volume: String,
+    /// `None` for the default StorageClass.
+    pub class: Option<String>,
+    /// Whether one claim serves all pods that mount it. Otherwise every pod gets one.
+    pub is_shared: bool,
+}
+
+impl Claim {
+    pub(super) fn of_templates(list: &Field) -> Result<Vec<Self>, WorkloadError> {
+        let claim = |template: &Field| {
+            let class = template.value["spec"]["storageClassName"]
+                .as_str()
+                .map(Into::into);
+            Ok(Self {
+                volume: template.descend("metadata.name").required()?,
+                class,
+                is_shared: false,
+            })
+        };
+        list.items()?.iter().map(claim).collect()
+    }
+}
+
+impl Slot {
+    pub fn new(name: &str, count: i32, template: &Field) -> Self {
+        Self {
+            name: name.to_lowercase(),
+            count,
+            count_for_kueue: count,
+            running: Tally::default(),
+            may_have_more: false,
+            goal: Goal::Forever,
+            path: template.path.clone(),
+            default: None,
+            sidecars: Vec::new(),
+            volumes: Vec::new(),
+            claims: Arc::default(),
+            labels: BTreeMap::new(),
+            exclusive: Vec::new(),
+            starts_late: false,
+        }
+    }
+
+    pub fn label(mut self, key: &str, value: impl ToString) -> Self {
+        self.labels.insert(key.into(), value.to_string());
+        self
+    }
+
+    pub fn until(self, goal: Goal) -> Self {
+        Self { goal, ..self }
+    }
+
+    /// The template as written, or else the default.
+    pub fn template<'a>(&'a self, root: &Field<'a>) -> Result<Field<'a>, WorkloadError> {
+        let mut template = root.at(&self.path);
+        if let Some(default) = &self.default
+            && !template.is_set()
+        {
+            template.value = default;
+        }
+        template.object()
+    }
+
+    pub fn pod_set(self, root: &Field) -> Result<PodSet, WorkloadError> {
+        let written = self.template(root)?;
+        let mut template = PodTemplateSpec {
+            metadata: written.get("metadata").optional()?,
+            spec: Some(written.get("spec").required()?),
+        };
+        if written.value["kind"] == "Pod" {
+            // The rest of a Pod's metadata is about that one object.
+            let ObjectMeta {
+                labels,
+                annotations,
+                ..
+            } = template.metadata.unwrap_or_default();
+            template.metadata = Some(ObjectMeta {
+                labels,
+                annotations,
+                ..ObjectMeta::default()
+            });
+        }
+        annotations::remove(&mut template);
+
+        let pod = template.spec.get_or_insert_default();
+        let newer_fields = NewerFields::between(written.get("spec").value, pod);
+        if pod.containers.is_empty() {
+            return Err(written
+                .get("spec")
+                .get("containers")
+                .fault("is missing or empty"));
+        }
+        // The server refuses a template that mounts a volume it lacks, and the claims may not exist yet.
+        let per_pod: HashSet<_> = self
+            .claims
+            .iter()
+            .filter(|claim| !claim.is_shared)
+            .map(|claim| &claim.volume)
+            .collect();
+        drop_mounts(pod, |name| per_pod.contains(name));
+        pod.containers.extend(self.sidecars);
+        for volume in self.volumes {
+            pod.volumes.get_or_insert_default().push(volume);
+        }
+        Ok(PodSet {
+            newer_fields,
+            ..PodSet::new(self.name, self.count_for_kueue, template)
+        })
+    }
+}
+
+pub(crate) fn drop_mounts(pod: &mut PodSpec, is_dropped: impl Fn(&String) -> bool) {
+    for container in pod
+        .containers
+        .iter_mut()
+        .chain(pod.init_containers.iter_mut().flatten())
+    {
+        if let Some(mounts) = &mut container.volume_mounts {
+            mounts.retain(|mount| !is_dropped(&mount.name));
+        }
+        if let Some(devices) = &mut container.volume_devices {
+            devices.retain(|device| !is_dropped(&device.name));
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! What pods need in order to use a provisioned request.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
+use provreq_api::internal::KEYS;
+use provreq_schema::internal::text::Plain;
+
+use super::Kind;
+
+/// The annotations and node selector for the pods of a provisioned request.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct PodUpdates {
+    /// The workload's pod sets that get them, merged ones included.
+    pub pod_sets: Vec<String>,
+    /// The annotations that name the request and its class. Without any, the pods are to name no request.
+    pub annotations: BTreeMap<String, String>,
+    /// The entries that the config takes from the request's details.
+    pub node_selector: BTreeMap<String, String>,
+    /// The details that the config asks for and the request lacks. Their entries are left out.
+    pub missing_details: Vec<String>,
+    pub(crate) skipped: Vec<String>,
+    /// By pod set, how the pods that were asked for differ from the workload's.
+    pub(crate) placements: BTreeMap<String, Placement>,
+    /// The workload's kind, if the caller has described it.
+    pub(crate) kind: Option<&'static Kind>,
+}
+
+/// A change to which nodes pods may go to.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Placement {
+    /// These replace the pods' own values.
+    pub node_selector: BTreeMap<String, String>,
+    /// These are added to the pods' own.
+    pub tolerations: Vec<Toleration>,
+}
+
+impl Eq for Placement {}
+
+impl Placement {
+    /// A toleration that is there already is not added.
+    pub fn apply_to(&self, template: &mut PodTemplateSpec) {
+        for (key, value) in self.node_selector.clone() {
+            template
+                .spec
+                .get_or_insert_default()
+                .node_selector
+                .get_or_insert_default()
+                .insert(key, value);
+        }
+        for toleration in &self.tolerations {
+            let all = template
+                .spec
+                .get_or_insert_default()
+                .tolerations
+                .get_or_insert_default();
+            if !all.contains(toleration) {
+                all.push(toleration.clone());
+            }
+        }
+    }
+}
+
+impl PodUpdates {
+    /// Writes the updates to the template of the named pod set. A set that needed no capacity is left
+    /// as it is, and so is the template on an error. Older annotations that name another request are removed.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such pod set, or the template already selects other nodes.
+    pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
+        if self.skips(pod_set) {
+            return Ok(());
+        }
+        if !self.pod_sets.iter().any(|name| name == pod_set) {
+            return Err(AttachError::UnknownPodSet {
+                name: pod_set.into(),
+                known: self.pod_sets.clone(),
+            });
+        }
+        let mut placed = template.clone();
+        if let Some(placement) = self.placements.get(pod_set) {
+            placement.apply_to(&mut placed);
+        }
+        for (key, existing) in placed
+            .spec
+            .iter()
+            .flat_map(|pod| pod.node_selector.iter().flatten())
+        {
+            if let Some(wanted) = self
+                .node_selector
+                .get(key)
+                .filter(|wanted| *wanted != existing)
+            {
+                return Err(AttachError::SelectorConflict {
+                    key: key.clone(),
+                    existing: existing.clone(),
+                    wanted: wanted.clone(),
+                });
+            }
+        }
+        *template = placed;
+        if self.annotations.is_empty() {
+            provreq_api::annotations::remove(template);
+        } else {
+            self.annotate(
+                template
+                    .metadata
+                    .get_or_insert_default()
+                    .annotations
+                    .get_or_insert_default(),
+            );
+        }
+        if !self.node_selector.is_empty() {
+            let pod = template.spec.get_or_insert_default();
+            pod.node_selector
+                .get_or_insert_default()
+                .extend(self.node_selector.clone());
+        }
+        Ok(())
+    }
+
+    pub(crate) fn skips(&self, pod_set: &str) -> bool {
+        self.skipped.iter().any(|name| name == pod_set)
+    }
+
+    /// Older keys stay only where they name this request, as after [`annotations::set`] with both spellings.
+    fn annotate(&self, existing: &mut BTreeMap<String, String>) {
+        let [(consume, older_consume), _] = KEYS;
+        let keeps_older = existing.get(older_consume) == self.annotations.get(consume);
+        for (current, older) in KEYS {
+            existing.remove(older);
+            if keeps_older && let Some(value) = self.annotations.get(current) {
+                existing.insert(older.into(), value.clone());
+            }
+        }
+        existing.extend(self.annotations.clone());
+    }
+}
+
+/// Why updates cannot be written to a template.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AttachError {
+    /// The workload has no such pod set.
+    #[error("there is no pod set {name:?}; the capacity is for {known:?}")]
+    UnknownPodSet {
+        /// The name that was given.
+        name: String,
+        /// The pod sets that the request is for.
+        known: Vec<String>,
+    },
+    /// The template already selects other nodes.
+    #[error("{}", Plain(format!("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")))]
+    SelectorConflict {
+        /// The node label.
+        key: String,
+        /// The template's value.
+        existing: String,
+        /// The request's value.
+        wanted: String,
+    },
+}

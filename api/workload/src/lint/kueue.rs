@@ -1,0 +1,160 @@
+//! Mistakes in what Kueue reads: AdmissionChecks, and the parameters that workloads give as annotations.
+
+use provreq_api::{
+    classes::{
+        self, GKE_QUEUED_PROVISIONING,
+        parameters::{DEFAULT_MAX_RUN_DURATION_SECONDS, MAX_RUN_DURATION_SECONDS},
+    },
+    kueue::{CONTROLLER_NAME, PARAMETER_ANNOTATION_PREFIX},
+};
+use serde_json::Value;
+
+use super::{Code, Warning, class};
+use crate::{
+    diagnose::views::queue_name,
+    inventory::{self, CONFIG, Inventory, REQUEST, text},
+    kinds::{Kind, ParametersOn, templates::Holder},
+};
+
+const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+
+pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -> Option<Warning> {
+    let reference = &check["spec"]["parameters"];
+    let controller = text(&check["spec"]["controllerName"]);
+    if controller != CONTROLLER_NAME {
+        // Another vendor's controller may read the same configs.
+        let is_vendors = controller.contains('/') && !controller.to_lowercase().contains("kueue");
+        let is_near = reference["kind"] == CONFIG.1 && !is_vendors;
+        let message = format!(
+            "no controller is known as {controller:?}, so the check would never become active"
+        );
+        let fix = format!("use {CONTROLLER_NAME:?}");
+        return is_near.then(|| {
+            Warning::new(
+                Code::MisspeltController,
+                "spec.controllerName",
+                message,
+                fix,
+            )
+        });
+    }
+    let name = text(&reference["name"]);
+    let (path, problem) = if (text(&reference["apiGroup"]), text(&reference["kind"])) != CONFIG {
+        (
+            "spec.parameters",
+            format!("the check does not refer to a {} of {}", CONFIG.1, CONFIG.0),
+        )
+    } else if all.has_any(CONFIG) && all.find(CONFIG, None, name).is_none() {
+        (
+            "spec.parameters.name",
+            format!("the config {name:?} is not among these objects"),
+        )
+    } else {
+        return None;
+    };
+    let message = format!("{problem}, and without one it admits no workload");
+    Some(Warning::new(
+        Code::MissingConfig,
+        path,
+        message,
+        "add the config, or correct the reference",
+    ))
+}
+
+/// The config that workloads will get. With several it is not known which.
+fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
+    match all.all(CONFIG) {
+        [config] => Some(&config.object["spec"]),
+        _ => None,
+    }
+}
+
+pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Warning> {
+    let class = only_config(all).and_then(|config| config["provisioningClassName"].as_str());
+    let is_read_only_on_top =
+        Kind::of(object).is_some_and(|kind| kind.parameters == ParametersOn::Top);
+    let mut warnings = Vec::new();
+    for (key, value) in holder.annotations() {
+        let Some(parameter) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) else {
+            continue;
+        };
+        let path = holder.path_of_annotation(key);
+        if is_read_only_on_top
+            && !holder.is_root()
+            && object["metadata"]["annotations"][key] != *value
+        {
+            let kind = text(&object["kind"]);
+            let message =
+                format!("Kueue reads this only on the {kind} itself, so it has no effect here");
+            let fix = format!("move it to the {kind}'s metadata.annotations");
+            warnings.push(Warning::new(Code::MisplacedParameter, &path, message, fix));
+        }
+        let Some(value) = value.as_str() else {
+            warnings.push(Warning::new(
+                Code::BadParameter,
+                path,
+                "an annotation has to be a string",
+                "put it in quotes",
+            ));
+            continue;
+        };
+        if class.is_none_or(|class| classes::WORKING.contains(&class)) {
+            warnings.extend(
+                class::check_parameter(class, parameter, value)
+                    .map(|found| Warning { path, ..found }),
+            );
+        }
+    }
+    warnings
+}
+
+/// Compares how long the pods may run with how long GKE leaves them their nodes.
+pub(super) fn check_run_duration<'a>(
+    all: &Inventory<'a>,
+    object: &'a Value,
+    pod: &Holder<'a>,
+) -> Option<Warning> {
+    let time_limit = text(&object["metadata"]["labels"][TIME_LIMIT_LABEL])
+        .parse()
+        .ok();
+    let deadline: i64 = pod.deadline.into_iter().chain(time_limit).min()?;
+    let given = match pod.request() {
+        Some((_, name)) => duration_in(
+            &all.find(REQUEST, inventory::namespace(object), name)?
+                .object["spec"],
+        )?,
+        None => {
+            let key = format!("{PARAMETER_ANNOTATION_PREFIX}{MAX_RUN_DURATION_SECONDS}");
+            let config = only_config(all).map(duration_in);
+            match object["metadata"]["annotations"].get(key) {
+                Some(annotated) if config != Some(None) => annotated,
+                _ if queue_name(object).is_some() => config??,
+                _ => return None,
+            }
+        }
+    };
+    let duration = if given.is_null() {
+        DEFAULT_MAX_RUN_DURATION_SECONDS.into()
+    } else {
+        text(given).parse().ok()?
+    };
+    if deadline <= duration {
+        return None;
+    }
+    let message = format!(
+        "the pods may run for {deadline} seconds, and GKE deletes their nodes after {duration}"
+    );
+    let fix = format!("raise {MAX_RUN_DURATION_SECONDS}, or shorten the deadline");
+    Some(Warning::new(
+        Code::ShortRunDuration,
+        pod.path_of("spec"),
+        message,
+        fix,
+    ))
+}
+
+/// The run duration in the spec of a request or a config. `None` unless it is for GKE's queue.
+fn duration_in(spec: &Value) -> Option<&Value> {
+    (spec["provisioningClassName"] == GKE_QUEUED_PROVISIONING)
+        .then(|| &spec["parameters"][MAX_RUN_DURATION_SECONDS])
+}

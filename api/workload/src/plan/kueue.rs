@@ -1,0 +1,314 @@
+//! From a config and a workload to the objects that Kueue would create.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec, ResourceRequirements};
+use kube::{ResourceExt, core::ObjectMeta};
+use provreq_api::{
+    annotations,
+    internal::MAX_POD_SETS,
+    kueue::{
+        PARAMETER_ANNOTATION_PREFIX,
+        v1beta2::{NodeSelectorUpdate, ProvisioningRequestConfig, ProvisioningRequestConfigSpec},
+    },
+    names::{self, NameError},
+    v1::ProvisioningRequest,
+};
+
+use super::merge;
+use crate::kinds::{NewerFields, PodSet, PodUpdates, Workload};
+
+/// The objects for one attempt. Create the templates first.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The request.
+    pub request: ProvisioningRequest,
+    /// What each of the request's pod sets stands for, in the same order.
+    pub pod_sets: Vec<PlannedPodSet>,
+    /// The workload's pod sets that need no capacity: they have no pods, or no managed resource.
+    pub skipped: Vec<String>,
+    node_selector: Vec<NodeSelectorUpdate>,
+    /// Why the request would not get the pods the nodes that they need.
+    pub(crate) flaw: Option<PlanError>,
+}
+
+impl Plan {
+    /// The PodTemplates that the request refers to. To create them, use [`manifests`](Self::manifests).
+    pub fn templates(&self) -> impl Iterator<Item = &PodTemplate> {
+        self.pod_sets.iter().map(|set| &set.template)
+    }
+
+    /// The same as JSON, with the pods' fields that your version of k8s-openapi lacks.
+    pub fn manifests(&self) -> impl Iterator<Item = serde_json::Value> {
+        self.templates().map(NewerFields::whole)
+    }
+
+    /// The changes to the workload's pods, given this plan's request as the autoscaler left it.
+    pub fn pod_updates(&self, provisioned: &ProvisioningRequest) -> PodUpdates {
+        let mut node_selector = BTreeMap::new();
+        let mut missing_details = Vec::new();
+        for update in &self.node_selector {
+            let detail = &update.value_from_provisioning_class_detail;
+            match provisioned.detail(detail) {
+                Some(value) => {
+                    node_selector.insert(update.key.clone(), value.to_owned());
+                }
+                None => missing_details.push(detail.clone()),
+            }
+        }
+        let mut seen = BTreeSet::new();
+        let sources = self.pod_sets.iter().flat_map(|set| &set.sources);
+        PodUpdates {
+            pod_sets: sources.filter(|name| seen.insert(*name)).cloned().collect(),
+            annotations: BTreeMap::from([
+                (annotations::CONSUME_REQUEST.into(), provisioned.name_any()),
+                (
+                    annotations::CLASS_NAME.into(),
+                    provisioned.spec.provisioning_class_name.clone(),
+                ),
+            ]),
+            node_selector,
+            missing_details,
+            skipped: self.skipped.clone(),
+            placements: BTreeMap::new(),
+            kind: None,
+        }
+    }
+}
+
+/// One pod set of a planned request.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PlannedPodSet {
+    /// Its PodTemplate.
+    pub template: PodTemplate,
+    /// The workload's pod sets that were merged into it. The first gave the name and the template.
+    pub sources: Vec<String>,
+}
+
+/// Why no request can be made.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum PlanError {
+    /// The config with this name has no `spec`.
+    #[error("ProvisioningRequestConfig {0:?} has no spec, so it names no provisioning class")]
+    NoSpec(String),
+    /// The attempt was 0.
+    #[error("attempts are numbered from 1")]
+    AttemptZero,
+    /// Two pod sets have this name.
+    #[error("two pod sets are named {0:?}; give each its own name")]
+    DuplicatePodSet(String),
+    /// Too many pod sets are left after merging.
+    #[error(
+        "a request holds at most {MAX_POD_SETS} pod sets; merge some, or narrow managedResources"
+    )]
+    TooManyPodSets,
+    /// The workload runs and lacks some pods, and its status does not say in which of its pod sets.
+    #[error(
+        "the workload's status does not say which of its groups lack pods; give the new pods as pod sets"
+    )]
+    UnknownShortfall,
+    /// Groups of pods each need a domain of this topology to themselves, and one request adds to one node group.
+    #[error(
+        "exclusive placement needs several values of the node label {0:?}, and a request buys nodes of one group; make each group of pods a workload of its own, or start it without a request"
+    )]
+    SeveralDomains(String),
+    /// More groups of pods each need a domain to themselves than a request can tell apart.
+    #[error(
+        "exclusive placement needs a pod set for each group of pods, and a request holds at most {MAX_POD_SETS}; start it without a request"
+    )]
+    TooManyExclusiveGroups,
+    /// The counts merged into the pod set with this name add up to more than an `i32` holds.
+    #[error("the counts merged into pod set {0:?} overflow: their sum is more than {max}", max = i32::MAX)]
+    CountOverflow(String),
+    /// The server would refuse an object's name.
+    #[error("the {kind} would be named {name:?}, which is invalid: a name {rule}")]
+    InvalidName {
+        /// The object's kind.
+        kind: &'static str,
+        /// The name, after shortening.
+        name: String,
+        /// The rule it breaks.
+        rule: NameError,
+    },
+}
+
+/// Plans attempt number `attempt`, from 1. `None` means that no pod set needs capacity.
+///
+/// The request is named `<workload>-<check>-<attempt>`, or `<workload>-<attempt>` if `check` is
+/// empty.
+///
+/// ```
+/// use k8s_openapi::api::core::v1::PodTemplateSpec;
+/// use provreq_api::{classes, kueue::v1beta2::ProvisioningRequestConfig};
+/// use provreq_workload::{PodSet, Workload, plan};
+///
+/// let config = ProvisioningRequestConfig::builder("gpus").provisioning_class(classes::CHECK_CAPACITY).build();
+/// let workload = Workload::new("ml", "train").pod_set(PodSet::new("workers", 8, PodTemplateSpec::default()));
+///
+/// let plan = plan(&config, &workload, "prov", 1)?.expect("a pod set needs capacity");
+/// assert_eq!(plan.request.metadata.name.as_deref(), Some("train-prov-1"));
+/// assert_eq!(plan.request.template_names().collect::<Vec<_>>(), ["ppt-train-prov-1-workers"]);
+/// # Ok::<(), provreq_workload::PlanError>(())
+/// ```
+///
+/// # Errors
+///
+/// If the config has no spec, or the pod sets give a request that the server would refuse. [`PlanError`]
+/// has the cases.
+pub fn plan(
+    config: &ProvisioningRequestConfig,
+    workload: &Workload,
+    check: &str,
+    attempt: u32,
+) -> Result<Option<Plan>, PlanError> {
+    let spec = config
+        .spec
+        .as_ref()
+        .ok_or_else(|| PlanError::NoSpec(config.name_any()))?;
+    if attempt == 0 {
+        return Err(PlanError::AttemptZero);
+    }
+    let mut seen = BTreeSet::new();
+    if let Some(repeated) = workload.pod_sets.iter().find(|set| !seen.insert(&set.name)) {
+        return Err(PlanError::DuplicatePodSet(repeated.name.clone()));
+    }
+    let managed = spec.managed_resources.as_deref().unwrap_or_default();
+    let (needed, skipped): (Vec<_>, Vec<_>) = workload
+        .pod_sets
+        .iter()
+        .partition(|set| counts(set, managed));
+    if needed.is_empty() {
+        return Ok(None);
+    }
+
+    let naming = if check.is_empty() {
+        Naming::Own
+    } else {
+        Naming::Kueue
+    };
+    let stem = match naming {
+        Naming::Own => workload.name.clone(),
+        Naming::Kueue => format!("{}-{check}", workload.name),
+    };
+    let name = object_name(naming, "ProvisioningRequest", format!("{stem}-{attempt}"))?;
+    let mut request =
+        ProvisioningRequest::builder(&name).provisioning_class(&spec.provisioning_class_name);
+    let mut pod_sets = Vec::new();
+    for group in merge::group(needed, spec.pod_set_merge_policy.as_ref())? {
+        let template_name = object_name(
+            naming,
+            "PodTemplate",
+            format!("ppt-{name}-{}", group.first.name),
+        )?;
+        request = request.pod_set(&template_name, group.count);
+        let metadata = ObjectMeta {
+            name: Some(template_name),
+            namespace: workload.namespace.clone(),
+            ..Default::default()
+        };
+        let mut template = PodTemplate {
+            metadata,
+            template: Some(with_requests(group.first.template.clone())),
+        };
+        group.first.newer_fields.note_on(&mut template);
+        pod_sets.push(PlannedPodSet {
+            template,
+            sources: group.members,
+        });
+    }
+    let mut request = request.build();
+    request.metadata.namespace.clone_from(&workload.namespace);
+    request.spec.parameters = Some(parameters(spec, workload)).filter(|all| !all.is_empty());
+    Ok(Some(Plan {
+        request,
+        pod_sets,
+        skipped: skipped.into_iter().map(|set| set.name.clone()).collect(),
+        node_selector: spec
+            .pod_set_updates
+            .iter()
+            .flat_map(|u| u.node_selector.clone())
+            .flatten()
+            .collect(),
+        flaw: None,
+    }))
+}
+
+fn counts(set: &PodSet, managed: &[String]) -> bool {
+    let pods = set.template.spec.iter();
+    let containers = pods.flat_map(|pod| {
+        pod.containers
+            .iter()
+            .chain(pod.init_containers.iter().flatten())
+    });
+    let mut resources = containers
+        .filter_map(|container| container.resources.as_ref())
+        .flat_map(|resources| resources.requests.iter().chain(&resources.limits))
+        .flat_map(BTreeMap::keys);
+    set.count > 0 && (managed.is_empty() || resources.any(|name| managed.contains(name)))
+}
+
+fn parameters(
+    spec: &ProvisioningRequestConfigSpec,
+    workload: &Workload,
+) -> BTreeMap<String, String> {
+    let mut parameters = spec.parameters.clone().unwrap_or_default();
+    for (key, value) in &workload.annotations {
+        if let Some(key) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) {
+            parameters.insert(key.into(), value.clone());
+        }
+    }
+    parameters
+}
+
+/// Fills missing requests from limits, as the server does for pods and autoscalers before 1.31 do not.
+fn with_requests(mut template: PodTemplateSpec) -> PodTemplateSpec {
+    if let Some(pod) = &mut template.spec {
+        let containers = pod
+            .containers
+            .iter_mut()
+            .chain(pod.init_containers.iter_mut().flatten());
+        let all = containers
+            .filter_map(|container| container.resources.as_mut())
+            .chain(&mut pod.resources);
+        for ResourceRequirements {
+            limits, requests, ..
+        } in all
+        {
+            for (name, limit) in limits.iter().flatten() {
+                requests
+                    .get_or_insert_default()
+                    .entry(name.clone())
+                    .or_insert_with(|| limit.clone());
+            }
+        }
+    }
+    template
+}
+
+/// Whose rule shortens a long name.
+#[derive(Clone, Copy)]
+enum Naming {
+    /// A dot at the cut makes the name invalid, and Kueue cannot create the object.
+    Kueue,
+    /// Kueue always has a check. Without one, a dot at the cut is dropped.
+    Own,
+}
+
+fn object_name(naming: Naming, kind: &'static str, mut name: String) -> Result<String, PlanError> {
+    const KEPT_BYTES: usize = 247;
+    if name.len() > KEPT_BYTES {
+        let digest = sha1_smol::Sha1::from(&name).digest().to_string();
+        let mut kept = &name[..name.ceil_char_boundary(KEPT_BYTES)];
+        if let Naming::Own = naming {
+            kept = kept.strip_suffix('.').unwrap_or(kept);
+        }
+        name = format!("{kept}-{}", &digest[..5]);
+    }
+    match names::check_object_name(&name) {
+        Ok(()) => Ok(name),
+        Err(rule) => Err(PlanError::InvalidName { kind, name, rule }),
+    }
+}
