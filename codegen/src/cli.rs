@@ -2,7 +2,7 @@
 
 use std::{env, path::Path, process::ExitCode};
 
-use provreq_schema::text::{Plain, with_causes};
+use provreq_schema::internal::text::{Plain, with_causes};
 
 use crate::{Error, Generator, Mode, crd};
 
@@ -10,7 +10,8 @@ use crate::{Error, Generator, Mode, crd};
 ///
 /// | Arguments | Does | Exits 1 if |
 /// |---|---|---|
-/// | None | Writes what is out of date | Something cannot be generated |
+/// | None | Writes what is out of date | Something cannot be generated, or a CRD would break the one on disk |
+/// | `--accept-breaking` | The same, with breaking changes | Something cannot be generated |
 /// | `--check` | Lists what is out of date | There is any |
 /// | `diff OLD` | Lists the changes from the CRDs in a file or folder to those that it would write | One is breaking |
 ///
@@ -20,10 +21,11 @@ pub fn command_line(generators: impl IntoIterator<Item = Generator>) -> ExitCode
     let result = match &env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [] => generate(&generators, Mode::Write),
         [flag] if flag == "--check" => generate(&generators, Mode::Check),
+        [flag] if flag == "--accept-breaking" => generate(&generators, Mode::AcceptBreaking),
         [command, old] if command == "diff" => compare(&generators, Path::new(old)),
         _ => {
             eprintln!(
-                "Give no arguments to generate, `--check` to list what is out of date, or `diff OLD` to compare CRDs."
+                "Give no arguments to generate, `--accept-breaking` to do so with breaking changes, `--check` to list what is out of date, or `diff OLD` to compare CRDs."
             );
             return ExitCode::from(2);
         }

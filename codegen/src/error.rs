@@ -79,6 +79,23 @@ pub enum Error {
         /// The first place where they differ.
         path: String,
     },
+    /// A first run would write a CRD that is stricter than kube's `crd()`, in these ways.
+    #[error(
+        "the CRDs would be stricter than kube's `crd()` in {} places, such as:{}\n\
+         Write one of these on the generator:\n  \
+         for a new API:             .refinements(provreq_codegen::Refinement::ALL)\n  \
+         for one that has shipped:  .refinements(&[])",
+        .0.len(),
+        bullets(.0.iter().take(3))
+    )]
+    StricterThanKube(Vec<String>),
+    /// These changes to the CRDs on disk can break users or stored objects. [`Mode::AcceptBreaking`](crate::Mode::AcceptBreaking) makes them.
+    #[error(
+        "these changes to the CRDs on disk are breaking:{}\n\
+         If you mean them, run the generator with `--accept-breaking`. If a refinement makes them, leave it out of `.refinements(..)`.",
+        bullets(.0)
+    )]
+    Breaking(Vec<String>),
     /// An output folder holds files that the generator did not write.
     #[error("these files are in a generated folder but were not generated; move or delete them:{}",
         bullets(.0.iter().map(|path| path.display())))]

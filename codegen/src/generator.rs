@@ -1,12 +1,15 @@
 //! The entry point: where things are, and which generators run.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    slice,
+};
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
 use crate::{
     Error, Kind, Mode, Refinement, Report,
-    crd::{self, Descriptions, Lists, Settings, strictness::News},
+    crd::{self, Descriptions, Settings},
     emit,
     model::{self, KindModel},
     output::Output,
@@ -28,6 +31,8 @@ pub struct Generator {
     runtime_crate: String,
     marker_trait: Option<String>,
     settings: Settings,
+    /// Whether the author has said if the API has shipped.
+    has_chosen_refinements: bool,
     kinds: Vec<Kind>,
 }
 
@@ -41,9 +46,10 @@ impl Generator {
             crd_dir: "crds".into(),
             types_dir: "src/generated".into(),
             client: None,
-            runtime_crate: "provreq_client".into(),
+            runtime_crate: "provreq_runtime".into(),
             marker_trait: None,
             settings: Settings::default(),
+            has_chosen_refinements: false,
             kinds: Vec::new(),
         }
     }
@@ -78,8 +84,8 @@ impl Generator {
         self
     }
 
-    /// How the generated client names the crate that it runs on. By default `"provreq_client"`, which
-    /// brings provreq's own kinds along. With `"provreq_runtime"` it needs only that smaller crate.
+    /// How the generated client names the crate that it runs on. By default `"provreq_runtime"`. A crate that
+    /// depends on `provreq-client` anyway can name that.
     pub fn runtime_crate(mut self, name: &str) -> Self {
         self.runtime_crate = name.into();
         self
@@ -98,21 +104,13 @@ impl Generator {
         self
     }
 
-    /// Gives no list types to conditions, or to the lists in Kubernetes' own types.
+    /// Makes the CRDs stricter than kube's `crd()` in these ways. A first run for which that matters stops without it.
     ///
-    /// Each such list then has one manager, and may repeat a key. That suits a CRD whose stored objects do, as a
-    /// pod's `env` may.
-    pub fn keep_lists_atomic(mut self) -> Self {
-        self.settings.lists = Lists::Atomic;
-        self
-    }
-
-    /// Makes the CRDs stricter than kube's `crd()` only in these ways, and not in all.
-    ///
-    /// With `&[]` they take everything that kube's took, which is the safe start for an API that has shipped. Add each
+    /// [`Refinement::ALL`] is for a new API. With `&[]` they take everything that kube's took, which is the safe start for an API that has shipped. Add each
     /// refinement once no stored object and no manifest needs what it refuses.
     pub fn refinements(mut self, wanted: &[Refinement]) -> Self {
         self.settings.refinements = wanted.into();
+        self.has_chosen_refinements = true;
         self
     }
 
@@ -142,22 +140,20 @@ impl Generator {
     ///
     /// # Errors
     ///
-    /// As [`crds`](Self::crds), and also if versions differ in a way that nothing accounts for, or if an
-    /// output folder holds a file that was not generated. Only after [`Error::Io`] may some files be written.
+    /// As [`crds`](Self::crds), and also if versions differ in a way that nothing accounts for, if a CRD would
+    /// [break the one before it](Error::Breaking), or if an output folder holds a file that was not generated. Only after [`Error::Io`] may some files be written.
     pub fn run(&self, mode: Mode) -> Result<Report, Error> {
         let kinds = self.models()?;
         let mut output = Output::new(&self.root, &self.command);
         for kind in &kinds {
             output.warnings.extend_from_slice(&kind.warnings);
         }
-        let mut news = News::default();
         for kind in kinds.iter().filter(|kind| kind.has_crd) {
-            let path = self.crd_dir.join(kind.crd_path());
-            let earlier = crd::read(&self.root.join(&path)).unwrap_or_default();
-            news.add(kind.name(), &kind.tightenings, earlier.first());
-            output.yaml(path, &crd::to_yaml(&kind.crd)?);
+            output.yaml(
+                self.crd_dir.join(kind.crd_path()),
+                &crd::to_yaml(&kind.crd)?,
+            );
         }
-        output.warnings.extend(news.warnings());
 
         let mut modules = vec![
             (
@@ -192,8 +188,57 @@ impl Generator {
             let folder = emit::Module::folder(same_dir.iter().map(|(_, module)| module.clone()));
             files.extend(folder.files(dir)?);
         }
+        if mode != Mode::Check {
+            self.check_first_run(&kinds)?;
+        }
+        if mode == Mode::Write {
+            self.check_against_disk(&kinds)?;
+        }
         output.rust(files)?;
         output.sync(mode)
+    }
+
+    /// A kind that has no CRD on disk may have shipped with kube's. Only its author knows.
+    fn check_first_run(&self, kinds: &[KindModel]) -> Result<(), Error> {
+        let is_new = |kind: &&KindModel| kind.has_crd && !self.crd_file(kind).exists();
+        if self.has_chosen_refinements || !kinds.iter().any(|kind| is_new(&kind)) {
+            return Ok(());
+        }
+        let as_kubes = self.clone().refinements(&[]).models()?;
+        let [old, new] = [&as_kubes[..], kinds].map(|kinds| {
+            let new_kinds = kinds.iter().filter(is_new);
+            new_kinds.map(|kind| kind.crd.clone()).collect::<Vec<_>>()
+        });
+        let changes = breaking(&old, &new);
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::StricterThanKube(changes))
+    }
+
+    fn check_against_disk(&self, kinds: &[KindModel]) -> Result<(), Error> {
+        let mut changes = Vec::new();
+        for kind in kinds.iter().filter(|kind| kind.has_crd) {
+            let file = self.crd_file(kind);
+            if !file.exists() {
+                continue;
+            }
+            match crd::read(&file) {
+                Ok(earlier) => changes.extend(breaking(&earlier, slice::from_ref(&kind.crd))),
+                Err(Error::Yaml(problem)) => {
+                    changes.push(format!("the CRD on disk cannot be compared: {problem}"))
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        if changes.is_empty() {
+            return Ok(());
+        }
+        Err(Error::Breaking(changes))
+    }
+
+    fn crd_file(&self, kind: &KindModel) -> PathBuf {
+        self.root.join(&self.crd_dir).join(kind.crd_path())
     }
 
     fn models(&self) -> Result<Vec<KindModel>, Error> {
@@ -203,6 +248,14 @@ impl Generator {
             &self.settings,
         )
     }
+}
+
+fn breaking(old: &[CustomResourceDefinition], new: &[CustomResourceDefinition]) -> Vec<String> {
+    let changes = crd::diff(old, new).into_iter();
+    let breaking = changes.filter(|change| change.is_breaking);
+    breaking
+        .map(|change| format!("{}: {}", change.path, change.description))
+        .collect()
 }
 
 /// The path from one folder under the root to another, with forward slashes.

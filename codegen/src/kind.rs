@@ -60,8 +60,8 @@ impl Kind {
         self
     }
 
-    /// Puts the CRD in a subfolder, for a kind that not everyone installs. `kubectl apply -f` and `crds::all()` then
-    /// pass over it, and it is in the module `crds::<name>`. The name has to be a Rust identifier.
+    /// Puts the CRD in a subfolder, for a kind that not everyone installs. `kubectl apply -f` then
+    /// skips it, and it is in the module `crds::<name>`. The name has to be a Rust identifier.
     pub fn in_subfolder(mut self, name: &str) -> Self {
         self.subfolder = Some(name.into());
         self
@@ -143,7 +143,9 @@ impl Version {
         self.declare(type_name, field, Change::OnlyInStorage(Absence::Carried))
     }
 
-    /// Only this version has this field. Its value is stored in the annotation `<group>/<this version>-fields`.
+    /// The storage version lacks this field. Its value is stored in the annotation `<group>/<this version>-fields`.
+    ///
+    /// Versions that carry a field of the same name share its value. Give them one name with [`renamed`](Self::renamed).
     pub fn carried_to_storage(self, type_name: &str, field: &str) -> Self {
         self.declare(type_name, field, Change::OnlyHere(Absence::Carried))
     }
@@ -172,6 +174,26 @@ impl Version {
         let change = Change::Converted {
             to_storage: to_storage.into(),
             from_storage: from_storage.into(),
+            can_fail: false,
+        };
+        self.declare(type_name, field, change)
+    }
+
+    /// As [`converted`](Self::converted), for functions that return a `Result` whose error displays.
+    ///
+    /// The webhook reports an error with the object and the field. The two versions get `TryFrom` in place of `From`,
+    /// and the types between the root and this field get neither.
+    pub fn try_converted(
+        self,
+        type_name: &str,
+        field: &str,
+        to_storage: &str,
+        from_storage: &str,
+    ) -> Self {
+        let change = Change::Converted {
+            to_storage: to_storage.into(),
+            from_storage: from_storage.into(),
+            can_fail: true,
         };
         self.declare(type_name, field, change)
     }
@@ -213,6 +235,7 @@ pub(crate) enum Change {
     Converted {
         to_storage: String,
         from_storage: String,
+        can_fail: bool,
     },
     ByHand,
 }

@@ -212,23 +212,16 @@ async fn a_renamed_version_is_retired_with_its_owners_and_no_apply_fails_meanwhi
                 .for_each(|version| version.storage = version.name == "v1")
         })
         .await;
+        let migrate =
+            || crd::migrate_storage(connection, NAME, |_| {}).with_handler(convert_widget);
+        assert_eq!(migrate().await.unwrap().rewritten, 3);
         edit(|spec| {
             spec.versions
                 .iter_mut()
                 .for_each(|version| version.served = version.storage)
         })
         .await;
-        assert_eq!(
-            crd::migrate_storage(connection, NAME, |_| {})
-                .await
-                .unwrap()
-                .needing_webhook,
-            3
-        );
-        let done = crd::migrate_storage_with(connection, NAME, convert_widget, |_| {})
-            .await
-            .unwrap();
-        assert_eq!((done.rewritten, done.needing_webhook), (3, 0));
+        migrate().await.unwrap();
         edit(|spec| {
             spec.versions.retain(|version| version.storage);
             spec.conversion = None;
@@ -374,7 +367,7 @@ async fn the_server_calls_the_example_webhook() {
     // An atomic struct is extracted whole, and only in the version that applied it.
     let spec = widgets_v1::WidgetSpecApply::default()
         .with_timeout(widgets_v1::TimeoutApply::default().with_seconds(1));
-    let live = widgets
+    widgets
         .apply(
             &PatchParams::apply("m").force(),
             &widgets_v1::WidgetApply::new("w").with_spec(spec.clone()),
@@ -382,10 +375,17 @@ async fn the_server_calls_the_example_webhook() {
         .await
         .unwrap();
     assert_eq!(
-        widgets_v1::WidgetApply::extract(&live, "m").unwrap().spec,
+        widgets
+            .extract::<widgets_v1::WidgetApply>("w", "m")
+            .await
+            .unwrap()
+            .spec,
         Some(spec)
     );
-    let other = generated::apply::widgets_v1beta1::WidgetApply::extract(&live.into(), "m");
+    let older = clients.widgets_v1beta1().widgets(&namespace);
+    let other = older
+        .extract::<generated::apply::widgets_v1beta1::WidgetApply>("w", "m")
+        .await;
     assert!(matches!(other, Err(ExtractError::OtherVersion(_))));
 }
 
@@ -407,7 +407,8 @@ async fn objects_stored_as_v1beta1_survive_the_upgrade_and_its_removal() {
             true,
             "Accepted",
             &name,
-        ));
+        ))
+        .unwrap();
         cluster
             .requests()
             .replace_status(&name, &Default::default(), &live)
@@ -581,7 +582,11 @@ async fn a_kind_without_a_spec_is_applied_extracted_and_watched(cluster: Cluster
         (Some("/a/b"), &VitessTopoNode::holding("/a/b", b"hi").spec)
     );
     assert_eq!(
-        VitessTopoNodeApply::extract(&live, "m").unwrap().spec,
+        nodes
+            .extract::<VitessTopoNodeApply>(&vitess_topo::object_name("/a/b"), "m")
+            .await
+            .unwrap()
+            .spec,
         Some(body("aGk="))
     );
     assert_eq!(

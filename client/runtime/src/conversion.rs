@@ -6,7 +6,6 @@ use kube::core::{
     Status,
     conversion::{ConversionRequest, ConversionResponse, ConversionReview},
 };
-use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Object;
@@ -14,20 +13,6 @@ use crate::Object;
 /// Converts between the versions of a kind by way of its storage version `S`.
 ///
 /// Code generation writes the calls for every kind that declares a webhook.
-///
-/// ```
-/// use kube::core::conversion::ConversionReview;
-/// use provreq_runtime::{Object, conversion::Converter};
-///
-/// /// The body of a webhook for a kind that has two versions.
-/// fn convert<Stored, Older>(review: ConversionReview) -> ConversionReview
-/// where
-///     Stored: Object,
-///     Older: Object + From<Stored> + Into<Stored>,
-/// {
-///     Converter::<Stored>::new().version::<Older>().review(review)
-/// }
-/// ```
 #[derive(Debug)]
 #[must_use]
 pub struct Converter<S> {
@@ -51,26 +36,11 @@ impl<S: Object> Converter<S> {
             versions: BTreeMap::new(),
             stored: PhantomData,
         }
-        .json_version::<S>(unchanged, unchanged)
-    }
-
-    /// Adds a version that converts through `From`, and so only as a whole object.
-    ///
-    /// During a server-side apply the server also sends parts of objects. Generated handlers take those.
-    pub fn version<V: Object + From<S> + Into<S>>(self) -> Self {
-        self.json_version::<V>(
-            |object| serde_json::to_value::<S>(<V as Deserialize>::deserialize(object)?.into()),
-            |object| serde_json::to_value(V::from(<S as Deserialize>::deserialize(object)?)),
-        )
+        .version::<S>(unchanged, unchanged)
     }
 
     /// Adds a version whose JSON converts with these functions.
-    #[doc(hidden)]
-    pub fn json_version<V: Object>(
-        mut self,
-        to_storage: Conversion,
-        from_storage: Conversion,
-    ) -> Self {
+    pub fn version<V: Object>(mut self, to_storage: Conversion, from_storage: Conversion) -> Self {
         self.versions.insert(
             V::api_version(&()).into(),
             Codec {
@@ -97,7 +67,11 @@ impl<S: Object> Converter<S> {
         let converted: Result<_, String> =
             self.codec(&request.desired_api_version).and_then(|target| {
                 let convert = |object: &Value| {
-                    let name = &object["metadata"]["name"];
+                    let metadata = &object["metadata"];
+                    let name = match metadata["namespace"].as_str() {
+                        Some(namespace) => format!("{} in {namespace:?}", metadata["name"]),
+                        None => metadata["name"].to_string(),
+                    };
                     self.convert(object, target)
                         .map_err(|problem| format!("cannot convert {name}: {problem}"))
                 };

@@ -3,10 +3,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     CustomResourceDefinitionVersion, JSONSchemaProps,
 };
-use provreq_schema::{
-    names,
-    validation::{FaultKind, check_schema},
-};
+use provreq_schema::{internal::check_schema, names, validation::FaultKind};
 use serde_json::json;
 
 use super::{Crd, Violation, check_structural, defaults, paths};

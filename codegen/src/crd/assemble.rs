@@ -6,11 +6,11 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 use serde_json::json;
 
 use super::{
-    Crd, Descriptions, Lists, acceptance, defaults,
+    Crd, Descriptions, acceptance, defaults,
     enums::derived_crd,
     refine::{finish, refine, repair},
     size::{Fit, fit},
-    strictness::{Refinement, Tightening, keep_only},
+    strictness::{Refinement, keep_only},
     versions_mut,
 };
 use crate::{
@@ -21,7 +21,6 @@ use crate::{
 #[derive(Clone, Debug)]
 pub(crate) struct Settings {
     pub descriptions: Descriptions,
-    pub lists: Lists,
     pub refinements: Vec<Refinement>,
 }
 
@@ -29,7 +28,6 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             descriptions: Descriptions::default(),
-            lists: Lists::default(),
             refinements: Refinement::ALL.into(),
         }
     }
@@ -40,7 +38,6 @@ pub(crate) struct Assembled {
     /// False if the CRD is somebody else's, and only tells the kind's names.
     pub is_ours: bool,
     pub warnings: Vec<String>,
-    pub tightenings: Vec<Tightening>,
 }
 
 /// `types` has those of each of the kind's versions.
@@ -68,7 +65,6 @@ pub(crate) fn assemble(
 
     let mut json = json!(crd);
     let mut all_places = Vec::new();
-    let mut tightenings = Vec::new();
     let mut warnings = Vec::new();
     for (version, types) in versions_mut(&mut json).zip(types).filter(|_| has_schemas) {
         let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
@@ -76,8 +72,8 @@ pub(crate) fn assemble(
         let places = places(types, root);
         repair(root, &places);
         let kubes = root.clone();
-        refine(root, &places, settings.lists);
-        keep_only(&settings.refinements, &kubes, root, &path, &mut tightenings);
+        refine(root, &places);
+        keep_only(&settings.refinements, &kubes, root);
         if settings.refinements.contains(&Refinement::NoNulls) {
             let left = defaults::leave_to_serde(root, &places);
             warnings.extend(left.iter().map(|warning| format!("{name} {path}{warning}")));
@@ -108,7 +104,6 @@ pub(crate) fn assemble(
             crd: decode(json)?,
             is_ours: false,
             warnings,
-            tightenings,
         });
     }
 
@@ -133,7 +128,6 @@ pub(crate) fn assemble(
         crd,
         is_ours: true,
         warnings,
-        tightenings,
     })
 }
 

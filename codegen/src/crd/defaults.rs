@@ -1,45 +1,15 @@
 //! Nulls in defaults. A default has one for each `None`, and plain `kubectl apply` drops them all from a CRD.
 
+use provreq_schema::internal::crd::{drop_nulls, essential_default};
 use serde_json::Value;
 
-use super::{items, walk};
+use super::walk;
 use crate::model::{Content, Place};
-
-/// Drops the nulls of optional fields whose schemas `keeps` does not choose.
-pub(super) fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) -> bool) {
-    match default {
-        Value::Array(items) => {
-            for item in items {
-                drop_nulls(item, &schema["items"], keeps);
-            }
-        }
-        Value::Object(members) => members.retain(|name, member| {
-            let property = schema["properties"].get(name);
-            drop_nulls(
-                member,
-                property.unwrap_or(&schema["additionalProperties"]),
-                keeps,
-            );
-            let is_required = items(&schema["required"])
-                .iter()
-                .any(|required| required == name);
-            !member.is_null() || property.is_none_or(keeps) || is_required
-        }),
-        _ => {}
-    }
-}
-
-/// The default with only the nulls that do something, which is to keep a field's own default out.
-pub(super) fn essential(schema: &Value) -> Value {
-    let mut default = schema["default"].clone();
-    drop_nulls(&mut default, schema, |field| !field["default"].is_null());
-    default
-}
 
 fn needs_a_null(schema: &Value) -> bool {
     let mut without = schema["default"].clone();
     drop_nulls(&mut without, schema, |_| false);
-    without != essential(schema)
+    without != essential_default(schema)
 }
 
 /// Where a default needs a null, this leaves it to serde, which gives the same for a field that is absent.

@@ -1,6 +1,6 @@
 //! CRDs for servers that do not know all of their fields.
 
-use provreq_schema::validation::oldest_server_for;
+use provreq_schema::internal::oldest_server_for;
 use serde_json::{Value, json};
 
 use super::{Crd, Schema, versions_mut, walk_schemas};

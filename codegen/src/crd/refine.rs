@@ -1,23 +1,15 @@
 //! From kube's schema to one under which the server keeps all that the Rust types send.
 
-use provreq_schema::builtin;
+use provreq_schema::internal::{self, crd::drop_nulls};
 use serde_json::{Value, json};
 
-use super::{Schema, defaults::drop_nulls, walk};
+use super::{Schema, walk};
 use crate::model::{Content, Nulls, Place};
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
-
-/// What becomes of the lists in Kubernetes' own types.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) enum Lists {
-    #[default]
-    AsInKubernetes,
-    Atomic,
-}
 
 /// Mends what no server would take, and so no shipped CRD has.
 pub(super) fn repair(root: &mut Value, places: &[Place]) {
@@ -31,17 +23,17 @@ pub(super) fn repair(root: &mut Value, places: &[Place]) {
     }
 }
 
-pub(super) fn refine(root: &mut Value, places: &[Place], lists: Lists) {
+pub(super) fn refine(root: &mut Value, places: &[Place]) {
     for Place { at, content } in places.iter().filter(|place| !place.at.is_custom) {
         let Some(node) = root.pointer_mut(&at.pointer) else {
             continue;
         };
         match content {
-            Content::Conditions if node[LIST_TYPE].is_null() && lists == Lists::AsInKubernetes => {
+            Content::Conditions if node[LIST_TYPE].is_null() => {
                 node[LIST_TYPE] = "map".into();
                 node[LIST_KEYS] = json!(["type"]);
             }
-            Content::Builtin(name) => complete_builtin(node, name, lists),
+            Content::Builtin(name) => complete_builtin(node, name),
             Content::Optional { name } => {
                 if let Some(Value::Array(required)) = node.get_mut("required") {
                     required.retain(|it| it != name);
@@ -114,8 +106,8 @@ fn make_int_or_string(schema: &mut Schema) {
     );
 }
 
-fn complete_builtin(node: &mut Value, name: &str, lists: Lists) {
-    builtin::complete(node, name);
+fn complete_builtin(node: &mut Value, name: &str) {
+    internal::complete(node, name);
     walk(node, "", &mut |schema, path| {
         keep_unknown_if_bare(schema);
         // An `IntOrString` holds an `i32`. A quantity is the one that has a pattern.
@@ -127,10 +119,6 @@ fn complete_builtin(node: &mut Value, name: &str, lists: Lists) {
         }
         // kube makes an optional int-or-string nullable, though k8s-openapi never sends a null.
         schema.remove("nullable");
-        if lists == Lists::Atomic {
-            schema.remove(LIST_TYPE);
-            schema.remove(LIST_KEYS);
-        }
     });
 }
 

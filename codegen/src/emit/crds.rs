@@ -22,31 +22,25 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
     }
     let top = folders.remove(&None).unwrap_or_default();
     if folders.is_empty() {
-        return Module::new("crds", docs, folder(&top, yaml_dir));
+        return Module::new("crds", docs, folder(&top, &[], yaml_dir));
     }
 
     // A module with children is a folder, and so one level further from the YAML.
     let yaml_dir = &format!("../{yaml_dir}");
-    let names = folders.keys();
-    let mut items = folder(&top, yaml_dir);
-    items.extend(quote! {
-        /// Every CRD in this module and in those below it.
-        pub fn all_recursive() -> Vec<CustomResourceDefinition> {
-            [all(), #(#names::all()),*].concat()
-        }
-    });
+    let names: Vec<_> = folders.keys().flatten().copied().collect();
+    let items = folder(&top, &names, yaml_dir);
     let children = folders.iter().filter_map(|(name, kinds)| {
         let name = name.as_ref()?.to_string();
         Some(Module::new(
             &name,
             &format!("The CRDs in the subfolder `{name}`."),
-            folder(kinds, yaml_dir),
+            folder(kinds, &[], yaml_dir),
         ))
     });
     Module::new("crds", docs, items).with_children(children)
 }
 
-fn folder(kinds: &[&KindModel], yaml_dir: &str) -> TokenStream {
+fn folder(kinds: &[&KindModel], subfolders: &[&syn::Ident], yaml_dir: &str) -> TokenStream {
     let name = |kind: &KindModel| {
         let is_unique = kinds
             .iter()
@@ -67,6 +61,7 @@ fn folder(kinds: &[&KindModel], yaml_dir: &str) -> TokenStream {
         let json = raw_string(&format!("{:#}", crd::to_json(&kind.crd)));
         let constant_doc = doc(format!("The CRD of {} as YAML, ready for `kubectl apply`.", kind.name()));
         let function_doc = doc(format!("The CRD of {}, with all of its versions.", kind.name()));
+        // kube's `crd()` decodes from a `Value`. Doing the same compiles that large decoder only once.
         quote! {
             #constant_doc
             pub const #constant: &str = include_str!(#path);
@@ -74,16 +69,21 @@ fn folder(kinds: &[&KindModel], yaml_dir: &str) -> TokenStream {
             #function_doc
             pub fn #function() -> CustomResourceDefinition {
                 const JSON: &str = #json;
-                serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+                serde_json::from_str(JSON).and_then(serde_json::from_value).expect("the generator serialized this from the same type")
             }
         }
     });
+    let own = quote!(Vec::from([#(#functions()),*]));
+    let all = match subfolders {
+        [] => own,
+        _ => quote!([#own, #(#subfolders::all()),*].concat()),
+    };
     quote! {
         use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-        /// Every CRD in this module.
+        /// Every CRD in this module and in those below it.
         pub fn all() -> Vec<CustomResourceDefinition> {
-            Vec::from([#(#functions()),*])
+            #all
         }
 
         #(#items)*

@@ -19,14 +19,14 @@ pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {
         quote! {
             #docs
             pub fn #name(review: ConversionReview) -> ConversionReview {
-                Converter::<#storage>::new() #(.json_version::<#others>(#others::json_to_storage, #others::json_from_storage))* .review(review)
+                Converter::<#storage>::new() #(.version::<#others>(#others::json_to_storage, #others::json_from_storage))* .review(review)
             }
         }
     });
     let imports = kinds.iter().any(KindModel::has_webhook).then(|| {
         quote! {
             use kube::core::conversion::ConversionReview;
-            use #runtime::conversion::Converter;
+            use #runtime::internal::Converter;
         }
     });
     Module::new(

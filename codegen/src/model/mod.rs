@@ -21,8 +21,8 @@ pub(crate) use types::{
 
 use crate::{
     Error, Kind,
-    crd::{self, Settings, strictness::Tightening},
-    kind::Declaration,
+    crd::{self, Settings},
+    kind::{Change, Declaration},
 };
 
 pub(crate) struct KindModel {
@@ -32,7 +32,6 @@ pub(crate) struct KindModel {
     /// Where its CRD goes, below the others.
     pub subfolder: Option<Ident>,
     pub warnings: Vec<String>,
-    pub tightenings: Vec<Tightening>,
     /// The conversions that the user has written, if there are several versions.
     pub own_impls: Vec<OwnImpl>,
     /// A short snake-case name for the group, unique among the registered kinds.
@@ -102,7 +101,6 @@ impl KindModel {
             crd,
             is_ours,
             warnings,
-            tightenings,
         } = crd::assemble(kind, &types, settings)?;
         let mut versions = Vec::new();
         for ((registered, version), types) in
@@ -138,7 +136,6 @@ impl KindModel {
             has_crd: is_ours,
             subfolder,
             warnings,
-            tightenings,
             own_impls,
             group_name: String::new(),
             versions,
@@ -246,6 +243,11 @@ impl KindModel {
 }
 
 impl VersionModel {
+    pub fn can_fail_to_convert(&self) -> bool {
+        let mut changes = self.declarations.iter().map(|declared| &declared.change);
+        changes.any(|change| matches!(change, Change::Converted { can_fail: true, .. }))
+    }
+
     pub fn ident(&self) -> Ident {
         format_ident!("{}", identifier(&self.name))
     }

@@ -2,7 +2,7 @@
 
 //! Typed clients by group, version and kind.
 
-use provreq_client::{Connection, Error, informer::InformerFactory};
+use provreq_runtime::{Connection, Error, informer::InformerFactory};
 
 /// A typed client for every kind and version. Clones share one connection and its informers.
 #[derive(Clone, Debug)]
@@ -64,12 +64,12 @@ impl WidgetsV1<'_> {
     pub fn widgets(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<crate::widgets::v1::Widget> {
+    ) -> provreq_runtime::Namespaced<crate::widgets::v1::Widget> {
         self.0.namespaced(namespace)
     }
 
     /// The Widget objects in all namespaces.
-    pub fn all_widgets(self) -> provreq_client::AllNamespaces<crate::widgets::v1::Widget> {
+    pub fn all_widgets(self) -> provreq_runtime::AllNamespaces<crate::widgets::v1::Widget> {
         self.0.all_namespaces()
     }
 }
@@ -83,12 +83,12 @@ impl WidgetsV1alpha1<'_> {
     pub fn widgets(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<crate::widgets::v1alpha1::Widget> {
+    ) -> provreq_runtime::Namespaced<crate::widgets::v1alpha1::Widget> {
         self.0.namespaced(namespace)
     }
 
     /// The Widget objects in all namespaces.
-    pub fn all_widgets(self) -> provreq_client::AllNamespaces<crate::widgets::v1alpha1::Widget> {
+    pub fn all_widgets(self) -> provreq_runtime::AllNamespaces<crate::widgets::v1alpha1::Widget> {
         self.0.all_namespaces()
     }
 }
@@ -102,12 +102,12 @@ impl WidgetsV1beta1<'_> {
     pub fn widgets(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<crate::widgets::v1beta1::Widget> {
+    ) -> provreq_runtime::Namespaced<crate::widgets::v1beta1::Widget> {
         self.0.namespaced(namespace)
     }
 
     /// The Widget objects in all namespaces.
-    pub fn all_widgets(self) -> provreq_client::AllNamespaces<crate::widgets::v1beta1::Widget> {
+    pub fn all_widgets(self) -> provreq_runtime::AllNamespaces<crate::widgets::v1beta1::Widget> {
         self.0.all_namespaces()
     }
 }

@@ -4,7 +4,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-/// Every CRD in this module.
+/// Every CRD in this module and in those below it.
 pub fn all() -> Vec<CustomResourceDefinition> {
     Vec::from([widgets()])
 }
@@ -505,5 +505,7 @@ pub fn widgets() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }

@@ -3,16 +3,16 @@
 //! Conversion webhook handlers, to serve over HTTPS.
 
 use kube::core::conversion::ConversionReview;
-use provreq_client::conversion::Converter;
+use provreq_runtime::internal::Converter;
 
 /// Answers the API server's request to convert Widget objects.
 pub fn convert_widget(review: ConversionReview) -> ConversionReview {
     Converter::<crate::widgets::v1::Widget>::new()
-        .json_version::<crate::widgets::v1beta1::Widget>(
+        .version::<crate::widgets::v1beta1::Widget>(
             crate::widgets::v1beta1::Widget::json_to_storage,
             crate::widgets::v1beta1::Widget::json_from_storage,
         )
-        .json_version::<crate::widgets::v1alpha1::Widget>(
+        .version::<crate::widgets::v1alpha1::Widget>(
             crate::widgets::v1alpha1::Widget::json_to_storage,
             crate::widgets::v1alpha1::Widget::json_from_storage,
         )

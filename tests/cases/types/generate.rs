@@ -3,7 +3,7 @@
 use std::fs;
 
 use kube::CustomResourceExt;
-use provreq_codegen::{Generator, Kind, Mode, Version, crd};
+use provreq_codegen::{Generator, Kind, Mode, Refinement, Version, crd};
 
 macro_rules! cases {
     ($($case:ident $registration:ident,)*) => {
@@ -37,10 +37,18 @@ include!("cases.rs");
 fn generate(case: &str, register: fn(Generator) -> Generator) {
     let generated = format!("src/{case}_generated");
     let generator = Generator::new(".", "generate").crd_dir(format!("crds/{case}")).types_dir(&generated);
-    let said = match register(generator.client_dir(&generated, "crate")).run(Mode::Write) {
-        Ok(report) => report.warnings().iter().map(|warning| format!("warning: {warning}\n")).collect(),
-        Err(error) => format!("error: {error}\n"),
-    };
+    let generator = generator.client_dir(&generated, "crate");
+    let mut said = String::new();
+    if case == "first_run" {
+        said = format!("with no choice: {}
+", register(generator.clone()).run(Mode::Write).unwrap_err());
+    }
+    match register(generator.refinements(Refinement::ALL)).run(Mode::Write) {
+        Ok(report) => said.extend(report.warnings().iter().map(|warning| format!("warning: {warning}
+"))),
+        Err(error) => said += &format!("error: {error}
+"),
+    }
     fs::write(format!("said/{case}"), said).unwrap();
 }
 

@@ -46,7 +46,7 @@ async fn round_trip<A: ApplyConfiguration<Resource: Object<Scope = NamespaceReso
     }
     assert_eq!(body(&live), body(&sent));
 
-    let extracted = A::extract(&live, "verify").unwrap();
+    let extracted: A = things.extract("sample", "verify").await.unwrap();
     assert_eq!(json!(extracted)["spec"], json!(sent)["spec"]);
     assert_eq!(things.apply(&params, &extracted).await.unwrap().resource_version(), live.resource_version());
 }

@@ -3,7 +3,7 @@
 use std::fs;
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
-use provreq_schema::validation::{FaultKind, check_schema};
+use provreq_schema::{internal::check_schema, validation::FaultKind};
 use serde_json::{Value, json};
 
 use crate::support::{raw, root, shared};

@@ -147,7 +147,7 @@ fn changes_are_classified_in_both_directions() {
             .starts_with("breaking: provisioningrequests.autoscaling.x-k8s.io v1: differs")
     );
     assert_eq!(
-        crd::diff(&crds::all(), &crds::all()[..1])[0].to_string(),
+        crd::diff(&crds::all()[..2], &crds::all()[..1])[0].to_string(),
         "breaking: provisioningrequestconfigs.kueue.x-k8s.io: CRD removed"
     );
 }
@@ -374,7 +374,7 @@ fn a_folder_is_read_as_kubectl_reads_it() {
         "b.json",
         &json!({ "apiVersion": "v1", "kind": "List", "items": [crds::all()[1]] }).to_string(),
     );
-    assert_eq!(crd::read(dir.path()).unwrap(), crds::all());
+    assert_eq!(crd::read(dir.path()).unwrap(), crds::all()[..2]);
 
     write(
         "c.yaml",

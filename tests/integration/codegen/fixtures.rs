@@ -17,7 +17,7 @@ use crate::support::{
 };
 
 /// What the cases and their generated code may use.
-const CRATES: [&str; 13] = [
+const CRATES: [&str; 14] = [
     "fastrand",
     "futures",
     "k8s_openapi",
@@ -25,6 +25,7 @@ const CRATES: [&str; 13] = [
     "provreq_client",
     "provreq_codegen",
     "provreq_envtest",
+    "provreq_runtime",
     "provreq_schema",
     "schemars",
     "serde",
@@ -43,14 +44,7 @@ fn the_generator_says_what_is_expected_of_each_case() {
     for name in &SCRATCH.cases {
         let path = case("types").join(name).join("output.txt");
         let expected = fs::read_to_string(&path).unwrap_or_default();
-        let counts = |line: &&str| {
-            expected.contains("crd()") || !line.contains("unlike under kube's `crd()`")
-        };
-        let said: String = SCRATCH
-            .said(name)
-            .split_inclusive('\n')
-            .filter(counts)
-            .collect();
+        let said = SCRATCH.said(name);
         if said == expected {
             continue;
         }
@@ -238,7 +232,7 @@ fn complete(dir: &Path) {
     {
         let condition = match name {
             "generator" => "#[cfg(generate)] ",
-            "check" | "released" => "#[cfg(verify)] ",
+            "check" => "#[cfg(verify)] ",
             _ => "",
         };
         declarations += &format!("{condition}pub mod {name};\n");

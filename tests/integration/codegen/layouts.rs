@@ -93,6 +93,11 @@ fn a_generator_that_links_the_operator_builds_whatever_state_the_generated_code_
     assert!(build_both(WITH_GENERATED).contains("Place"));
     build_generator();
     generator("diff published.yaml", 1, ".spec.place: field removed");
-    generator("", 0, "wrote: src/generated/apply/ovens_v1.rs");
+    generator("", 1, ".spec.place: field removed");
+    generator(
+        "--accept-breaking",
+        0,
+        "wrote: src/generated/apply/ovens_v1.rs",
+    );
     assert_eq!(build_both(WITH_GENERATED), "");
 }

@@ -5,6 +5,7 @@ mod bootstrap;
 mod crds;
 mod definitions;
 mod diff;
+mod evolving;
 mod fixtures;
 mod layouts;
 mod rule_changes;
@@ -53,7 +54,7 @@ fn every_unaccounted_difference_is_named_with_what_to_write() {
         refusal(thing(|version| version.only_here("ThingSpec", "typo"))),
         r#"Thing v1 cannot be converted to and from v2:
   `ThingSpec::old_name` has no counterpart `old_name` in v2: write `.renamed("ThingSpec", "old_name", "new_name")`, or `.carried_to_storage("ThingSpec", "old_name")`
-  `ThingSpec::size` is `i32` in v1 and `Option<i64>` in v2: write two functions and `.converted("ThingSpec", "size", "crate::to_storage", "crate::from_storage")`
+  `ThingSpec::size` is `i32` in v1 and `Option<i64>` in v2: write two functions and `.converted("ThingSpec", "size", "crate::to_storage", "crate::from_storage")`, or `.try_converted` if one can fail
   `ThingSpec::new_name` is only in v2: add it to v1, or write `.carried_from_storage("ThingSpec", "new_name")`
   `Shade` has the variant `Dark` only in v2: write `.by_hand("Shade")` and both `From` impls
   the declaration for `ThingSpec` "typo" matches no difference; correct or remove it"#
@@ -103,7 +104,8 @@ fn other_mistakes_stop_the_generator_with_their_cause() {
 #[test]
 fn checking_lists_all_drift_and_writing_touches_only_that() {
     let out = tempfile::tempdir().unwrap();
-    let generator = generator(out.path(), thing(declared).webhook(Default::default()));
+    let generator = generator(out.path(), thing(declared).webhook(Default::default()))
+        .refinements(Refinement::ALL);
     let drift = |mode| {
         generator
             .run(mode)
@@ -133,7 +135,11 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
         ("src/generated/apply/old.rs", Drift::Orphaned),
         ("src/generated/crds.rs", Drift::Missing),
     ];
-    for mode in [Mode::Check, Mode::Check, Mode::Write] {
+    assert!(matches!(
+        generator.run(Mode::Write),
+        Err(Error::Breaking(_))
+    ));
+    for mode in [Mode::Check, Mode::Check, Mode::AcceptBreaking] {
         assert_eq!(
             drift(mode),
             expected.map(|(path, drift)| (path.to_owned(), drift))
@@ -150,41 +156,43 @@ fn checking_lists_all_drift_and_writing_touches_only_that() {
 }
 
 #[test]
-fn each_refinement_that_is_taken_up_is_warned_of_once() {
+fn a_crd_gets_stricter_only_when_its_author_says_so() {
     use Refinement::*;
     let out = tempfile::tempdir().unwrap();
     let generator = generator(
         out.path(),
         Kind::new().version(Version::of::<apis::watched::Probe>("watched")),
     );
-    let warnings = |generator: Generator| generator.run(Mode::Write).unwrap().warnings().join("\n");
-    assert_eq!(warnings(generator.clone().refinements(&[])), "");
-    assert_eq!(
-        warnings(
-            generator
-                .clone()
-                .refinements(&[ListKeys])
-                .keep_lists_atomic()
-        ),
-        ""
+    let first = generator.run(Mode::Write).unwrap_err().to_string();
+    assert!(
+        first.ends_with("for one that has shipped:  .refinements(&[])"),
+        "{first}"
     );
+    assert_eq!(fs::read_dir(out.path()).unwrap().count(), 0);
+
     let mut wanted = Vec::new();
-    for (next, start) in [
-        (ListKeys, ".conditions can no longer repeat a key"),
-        (IntegerBounds, ".tries must now fit 32 bits"),
-        (NoNulls, ".tries can no longer be applied as null"),
-        (
-            BuiltinLimits,
-            ".conditions[*].message and 4 more must now fit",
-        ),
+    let _ = generator
+        .clone()
+        .refinements(&wanted)
+        .run(Mode::Write)
+        .unwrap();
+    for (next, change) in [
+        (ListKeys, ".spec.conditions: x-kubernetes-list-type"),
+        (IntegerBounds, ".spec.tries: maximum"),
+        (NoNulls, ".spec.tries: nullable true removed"),
+        (BuiltinLimits, ".spec.conditions[*].message: maxLength"),
     ] {
+        let before = generator.clone().refinements(&wanted);
         wanted.push(next);
-        let warning = warnings(generator.clone().refinements(&wanted));
+        let after = generator.clone().refinements(&wanted);
+        let error = after.run(Mode::Write).unwrap_err().to_string();
         assert!(
-            warning.starts_with(&format!("Probe v1: .spec{start}")) && !warning.contains('\n'),
-            "{warning}"
+            error.contains(change) && error.contains("--accept-breaking"),
+            "{error}"
         );
-        assert_eq!(warnings(generator.clone().refinements(&wanted)), "");
+        assert!(before.run(Mode::Check).unwrap().is_up_to_date());
+        assert!(after.run(Mode::AcceptBreaking).unwrap().files().count() > 0);
     }
-    assert!(generator.run(Mode::Check).unwrap().is_up_to_date());
+    // A generator that makes no choice goes on with the CRD that it has.
+    assert_eq!(generator.run(Mode::Write).unwrap().files().count(), 0);
 }

@@ -6,7 +6,7 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::{ResourceExt, api::PostParams};
 use tokio::time::{Instant, sleep};
 
-use super::{Crd, CrdError, endpoint};
+use super::{Crd, CrdError, endpoint, replace::replace};
 use crate::{ClusterScoped, Connection, Error};
 
 /// Between looks at a CRD that is not yet established.
@@ -23,8 +23,11 @@ pub enum IfExists {
     /// Leave it alone. This is right wherever a cloud provider, an operator or a chart manages it.
     #[default]
     Keep,
-    /// Replace its spec.
+    /// Replace its spec, but keep its `caBundle` and what other managers have added. If it has objects, a change that can
+    /// break them or their clients is [refused](CrdError::Breaking). So is any change to what its CEL rules enforce.
     Replace,
+    /// The same, even if the change is breaking, as it is to stop serving a version.
+    ForceReplace,
 }
 
 /// What [`install`] did.
@@ -43,7 +46,7 @@ pub enum Installed {
 ///
 /// # Errors
 ///
-/// [`CrdError::NotEstablished`] if the server does not serve it in time, and [`CrdError::Client`] if a call
+/// [`CrdError::Breaking`], [`CrdError::NotEstablished`] if the server does not serve it in time, and [`CrdError::Client`] if a call
 /// fails.
 pub async fn install(
     connection: &Connection,
@@ -57,10 +60,10 @@ pub async fn install(
     let installed = match if_exists {
         _ if is_new => Installed::Created,
         IfExists::Keep => Installed::Kept,
-        IfExists::Replace => crds
-            .modify(&name, |live| live.spec = crd.spec.clone())
-            .await
-            .map(|_| Installed::Replaced)?,
+        IfExists::Replace | IfExists::ForceReplace => {
+            replace(connection, crd, if_exists == IfExists::ForceReplace).await?;
+            Installed::Replaced
+        }
     };
 
     let started = Instant::now();

@@ -1,24 +1,19 @@
 //! Rewriting stored objects in the storage version.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
-use futures::{StreamExt, stream};
-use kube::{
-    api::{GetParams, ListParams, ObjectList, ObjectMeta, Patch, PatchParams},
-    core::conversion::ConversionReview,
-};
-use serde::{Deserialize, de::IgnoredAny};
-use serde_json::{Value, json};
+use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
+use kube::core::conversion::ConversionReview;
+use provreq_schema::internal::text::with_causes;
 
 use super::{
-    Crd, CrdError, endpoint,
+    Crd, CrdError, has_webhook,
+    objects::Objects,
     owners::{Handler, Paths},
+    rewrite::Rewriter,
 };
-use crate::{
-    Connection, Error, Verb, conflict::ConflictRetries, fields::text, transport::Endpoint,
-};
+use crate::{Connection, Error, fields::text};
 
-const PAGE: u32 = 250;
 const CONCURRENT_WRITES: usize = 8;
 /// A server keeps writing the old version until it has seen the CRD change. Kubernetes allows the same
 /// five seconds for the servers of a cluster to see a new CRD.
@@ -32,18 +27,37 @@ pub struct Migration {
     pub rewritten: u64,
     /// Objects that were deleted before their turn.
     pub vanished: u64,
-    /// Objects that the server refused to rewrite.
+    /// Objects that were left as they are, since they would lose a value or the server refused them.
     pub failed: u64,
-    /// Rewritten objects whose `managedFields` still name another version, and which so still need the webhook.
-    pub needing_webhook: u64,
+}
+
+/// An object that a migration has left as it is. It displays as one line.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct LeftObject {
+    /// `None` if its kind has none.
+    pub namespace: Option<String>,
+    /// Its name.
+    pub name: String,
+    /// Why it was left.
+    pub cause: Error,
+}
+
+/// A migration that is yet to run. Await it. See [`migrate_storage`].
+#[must_use = "it does nothing until it is awaited"]
+pub struct Migrate<'a> {
+    connection: &'a Connection,
+    crd_name: &'a str,
+    on_progress: Box<dyn FnMut(Migration) + Send + 'a>,
+    handler: Option<Box<dyn Fn(ConversionReview) -> ConversionReview + Send + Sync + 'a>>,
+    is_dry_run: bool,
 }
 
 /// Rewrites every object of the named CRD in its storage version, then trims `status.storedVersions` so
 /// that older versions can be removed. `on_progress` is called after each page.
 ///
-/// Server-side apply fails on an object whose `managedFields` name a version that has been removed. So
-/// where the CRD has no conversion webhook, those entries are moved to the storage version as well. Where it has
-/// one, that takes [`migrate_storage_with`].
+/// An object is rewritten only if it comes back whole in the version that it was stored in. Its `managedFields`
+/// move to the storage version too, since server-side apply fails on an object whose entries name a removed version.
 ///
 /// It is safe beside other writers, and safe to run again. If another version was ever stored, it first
 /// waits five seconds for all servers to see the CRD. It needs `get`, `list` and `patch` on the objects,
@@ -51,211 +65,165 @@ pub struct Migration {
 ///
 /// # Errors
 ///
-/// [`CrdError::Incomplete`] if some objects could not be rewritten, [`CrdError::Changed`] if the CRD
+/// [`CrdError::HandlerNeeded`] and [`CrdError::StoredVersionNotServed`] before anything is written.
+/// [`CrdError::Incomplete`] if some objects were left, [`CrdError::Changed`] if the CRD
 /// changed meanwhile, and [`CrdError::Client`] if the CRD or a page cannot be read. After any error,
 /// `storedVersions` is as it was.
-pub async fn migrate_storage(
-    connection: &Connection,
-    crd_name: &str,
-    on_progress: impl FnMut(Migration) + Send,
-) -> Result<Migration, CrdError> {
-    migrate(connection, crd_name, None, on_progress).await
-}
-
-/// As [`migrate_storage`], for a CRD with a conversion webhook, which no object needs afterwards.
-///
-/// `handler` is the webhook's own, such as a generated one. It tells where each owned field is in the storage version,
-/// so that a manager keeps a field that was renamed.
-///
-/// # Errors
-///
-/// As [`migrate_storage`]. An object that the handler cannot convert counts as failed.
-pub async fn migrate_storage_with(
-    connection: &Connection,
-    crd_name: &str,
-    handler: impl Fn(ConversionReview) -> ConversionReview + Send + Sync,
-    on_progress: impl FnMut(Migration) + Send,
-) -> Result<Migration, CrdError> {
-    migrate(connection, crd_name, Some(&handler), on_progress).await
-}
-
-async fn migrate(
-    connection: &Connection,
-    crd_name: &str,
-    handler: Option<Handler<'_>>,
-    mut on_progress: impl FnMut(Migration) + Send,
-) -> Result<Migration, CrdError> {
-    let crds = connection.cluster_scoped::<Crd>();
-    let crd = crds.get(crd_name).await?;
-    let storage: Vec<_> = crd
-        .spec
-        .versions
-        .iter()
-        .filter(|v| v.storage)
-        .map(|v| v.name.clone())
-        .collect();
-    let objects = endpoint(connection, &crd).ok_or_else(|| CrdError::NotEstablished {
-        crd: crd_name.into(),
-        reason: "no version is served".into(),
-    })?;
-    if crd
-        .status
-        .as_ref()
-        .and_then(|status| status.stored_versions.as_ref())
-        != Some(&storage)
-    {
-        tokio::time::sleep(SETTLE).await;
+pub fn migrate_storage<'a>(
+    connection: &'a Connection,
+    crd_name: &'a str,
+    on_progress: impl FnMut(Migration) + Send + 'a,
+) -> Migrate<'a> {
+    Migrate {
+        connection,
+        crd_name,
+        on_progress: Box::new(on_progress),
+        handler: None,
+        is_dry_run: false,
     }
-    let paths = Paths::of(&crd, handler);
+}
 
+impl<'a> Migrate<'a> {
+    /// Gives the handler of the CRD's conversion webhook, such as a generated one. A CRD that has a webhook needs it.
+    pub fn with_handler(
+        mut self,
+        handler: impl Fn(ConversionReview) -> ConversionReview + Send + Sync + 'a,
+    ) -> Self {
+        self.handler = Some(Box::new(handler));
+        self
+    }
+
+    /// Has the server check each write, and store none. The result is what a real run would give.
+    pub fn dry_run(mut self) -> Self {
+        self.is_dry_run = true;
+        self
+    }
+
+    async fn run(mut self) -> Result<Migration, CrdError> {
+        let crds = self.connection.cluster_scoped::<Crd>();
+        let crd = crds.get(self.crd_name).await?;
+        let storage = crd.spec.versions.iter().filter(|version| version.storage);
+        let storage: Vec<_> = storage.map(|version| version.name.clone()).collect();
+        let handler: Option<Handler> = match (has_webhook(&crd), &self.handler) {
+            (false, _) => None,
+            (true, Some(handler)) => Some(&**handler),
+            (true, None) => return Err(CrdError::HandlerNeeded(self.crd_name.into())),
+        };
+        let rewriter = Rewriter {
+            objects: &Objects::of(self.connection, &crd)?,
+            handler,
+            paths: Paths::of(&crd, handler),
+            is_dry_run: self.is_dry_run,
+        };
+        let stored = crd
+            .status
+            .as_ref()
+            .and_then(|status| status.stored_versions.as_ref());
+        if stored != Some(&storage) {
+            tokio::time::sleep(SETTLE).await;
+        }
+
+        let progress = rewrite_all(&crd, &rewriter, &mut *self.on_progress).await?;
+        if self.is_dry_run {
+            return Ok(progress);
+        }
+        let is_same = |live: &Crd| {
+            (&live.metadata.uid, live.metadata.generation)
+                == (&crd.metadata.uid, crd.metadata.generation)
+        };
+        let trim = |live: &mut Crd| {
+            if is_same(live) {
+                live.status.get_or_insert_default().stored_versions = Some(storage.clone());
+            }
+        };
+        if is_same(&crds.modify_status(self.crd_name, trim).await?) {
+            Ok(progress)
+        } else {
+            Err(CrdError::Changed(self.crd_name.into()))
+        }
+    }
+}
+
+async fn rewrite_all(
+    crd: &Crd,
+    rewriter: &Rewriter<'_>,
+    on_progress: &mut (dyn FnMut(Migration) + Send),
+) -> Result<Migration, CrdError> {
     let mut progress = Migration::default();
-    let mut first_failure = None;
+    let mut left = Vec::new();
     let mut token = Some(String::new());
     while let Some(from) = token {
-        let page = page(&objects, &from).await?;
+        let page = rewriter.objects.page(&from).await?;
         token = page.metadata.continue_.filter(|token| !token.is_empty());
-        let writes = page
+        let writes: Vec<_> = page
             .items
-            .into_iter()
-            .map(|object| rewrite(&objects, object, &paths))
-            .collect::<Vec<_>>();
-        for result in stream::iter(writes)
-            .buffer_unordered(CONCURRENT_WRITES)
-            .collect::<Vec<_>>()
-            .await
-        {
+            .iter()
+            .map(|object| rewriter.rewrite(object))
+            .collect();
+        let results: Vec<_> = stream::iter(writes)
+            .buffered(CONCURRENT_WRITES)
+            .collect()
+            .await;
+        for (object, result) in page.items.iter().zip(results) {
             match result {
-                Ok(owners) => {
-                    progress.rewritten += 1;
-                    progress.needing_webhook += u64::from(owners == Owners::InOtherVersions);
-                }
-                // A missing namespace is NotFound too, but then the object is still stored.
-                Err(Error::NotFound { status, .. })
-                    if status
-                        .details
-                        .as_ref()
-                        .is_some_and(|details| details.kind == crd.spec.names.plural) =>
-                {
-                    progress.vanished += 1;
-                }
-                Err(error) => {
+                Ok(()) => progress.rewritten += 1,
+                Err(error) if has_vanished(crd, &error) => progress.vanished += 1,
+                Err(cause) => {
                     progress.failed += 1;
-                    first_failure.get_or_insert(error);
+                    left.push(LeftObject {
+                        namespace: object["metadata"]["namespace"].as_str().map(Into::into),
+                        name: text(&object["metadata"]["name"]).into(),
+                        cause,
+                    });
                 }
             }
         }
         on_progress(progress);
     }
-    if let Some(source) = first_failure {
-        return Err(CrdError::Incomplete {
-            crd: crd_name.into(),
-            progress,
-            source: source.into(),
-        });
+    if left.is_empty() {
+        return Ok(progress);
     }
-
-    let is_same = |live: &Crd| {
-        (&live.metadata.uid, live.metadata.generation)
-            == (&crd.metadata.uid, crd.metadata.generation)
-    };
-    let trim = |live: &mut Crd| {
-        if is_same(live) {
-            live.status.get_or_insert_default().stored_versions = Some(storage.clone());
-        }
-    };
-    if is_same(&crds.modify_status(crd_name, trim).await?) {
-        Ok(progress)
-    } else {
-        Err(CrdError::Changed(crd_name.into()))
-    }
+    Err(CrdError::Incomplete {
+        crd: crd.metadata.name.clone().unwrap_or_default(),
+        progress,
+        left,
+    })
 }
 
-async fn page(objects: &Endpoint, token: &str) -> Result<ObjectList<Value>, Error> {
-    let list = async |token: &str| {
-        objects
-            .list(&ListParams::default().limit(PAGE).continue_token(token))
-            .await?
-            .json()
-            .await
+/// A missing namespace is NotFound too, but then the object is still stored.
+fn has_vanished(crd: &Crd, error: &Error) -> bool {
+    let Error::NotFound { status, .. } = error else {
+        return false;
     };
-    let page = list(token).await;
-    // With an expired token comes one that goes on from the same place in the present. That is enough,
-    // since anything written meanwhile is in the storage version.
-    let expired = page
+    status
+        .details
         .as_ref()
-        .err()
-        .filter(|error| error.is_api(410))
-        .and_then(Error::status);
-    match expired.and_then(|status| status.metadata.as_ref()?.continue_.clone()) {
-        Some(fresh) => list(&fresh).await,
-        None => page,
+        .is_some_and(|details| details.kind == crd.spec.names.plural)
+}
+
+impl<'a> IntoFuture for Migrate<'a> {
+    type Output = Result<Migration, CrdError>;
+    type IntoFuture = BoxFuture<'a, Self::Output>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        self.run().boxed()
     }
 }
 
-/// The versions that an object's `managedFields` name.
-#[derive(PartialEq)]
-enum Owners {
-    InStorageVersion,
-    InOtherVersions,
+impl fmt::Debug for Migrate<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Migrate")
+            .field("crd_name", &self.crd_name)
+            .field("is_dry_run", &self.is_dry_run)
+            .finish_non_exhaustive()
+    }
 }
 
-async fn rewrite(
-    objects: &Endpoint,
-    mut object: Value,
-    paths: &Paths<'_>,
-) -> Result<Owners, Error> {
-    let namespace = object["metadata"]["namespace"].as_str().map(Into::into);
-    let endpoint = Endpoint {
-        namespace,
-        ..objects.clone()
-    };
-    let name = text(&object["metadata"]["name"]).to_owned();
-    let mut retries = ConflictRetries::new();
-    loop {
-        match store_again(&endpoint, &name, &object, paths).await {
-            Ok(owners) => return Ok(owners),
-            Err(error) => retries.absorb(error).await?,
+impl fmt::Display for LeftObject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(namespace) = &self.namespace {
+            write!(f, "{namespace}/")?;
         }
-        let call = endpoint.call(Verb::Get, Some(&name));
-        object = endpoint
-            .send(call, &|request| request.get(&name, &GetParams::default()))
-            .await?
-            .json()
-            .await?;
+        write!(f, "{}: {}", self.name, with_causes(&self.cause))
     }
-}
-
-/// Even an empty patch makes the server decode the object and store it again. No field of the object's
-/// own is sent, and no concurrent write can be overwritten.
-async fn store_again(
-    endpoint: &Endpoint,
-    name: &str,
-    object: &Value,
-    paths: &Paths<'_>,
-) -> Result<Owners, Error> {
-    let call = endpoint.call(Verb::Patch, Some(name));
-    let metadata =
-        ObjectMeta::deserialize(&object["metadata"]).map_err(|error| call.undecodable(error))?;
-    let entries = metadata.managed_fields.unwrap_or_default();
-    let mut patch = json!({});
-    let mut owners = Owners::InStorageVersion;
-    if entries
-        .iter()
-        .any(|entry| entry.api_version.as_ref() != Some(&endpoint.resource.api_version))
-    {
-        match paths.moved(&entries, object).map_err(Error::BadInput)? {
-            Some(moved) => {
-                patch["metadata"] =
-                    json!({ "resourceVersion": metadata.resource_version, "managedFields": moved })
-            }
-            None => owners = Owners::InOtherVersions,
-        }
-    }
-    let patch = Patch::Merge(patch);
-    let reply = endpoint
-        .send(call, &|request| {
-            request.patch(name, &PatchParams::default(), &patch)
-        })
-        .await?;
-    reply.json().await.map(|IgnoredAny| owners)
 }

@@ -36,7 +36,7 @@ pub(crate) fn apply(kinds: &[KindModel], crates: &Crates) -> Result<Module, Erro
         Module::new(
             &name,
             &docs,
-            quote!(use #runtime::apply; use serde::{Deserialize, Serialize}; #items),
+            quote!(use #runtime::{apply, internal}; use serde::{Deserialize, Serialize}; #items),
         )
     });
     let docs = "What to send in a server-side apply, by group and version.";
@@ -149,11 +149,14 @@ impl Emitter<'_> {
                 #setters
             }
 
-            impl apply::ApplyConfiguration for #name {
-                type Resource = #resource;
+            impl internal::Shape for #name {
                 const SAME_SHAPE: &[&str] = &[#(#same_shape),*];
                 const ATOMIC_MAPS: &[&str] = &[#(#atomic),*];
-                const DEFAULTED_MAPS: Option<&[&str]> = Some(&[#(#defaulted),*]);
+                const DEFAULTED_MAPS: &[&str] = &[#(#defaulted),*];
+            }
+
+            impl apply::ApplyConfiguration for #name {
+                type Resource = #resource;
 
                 fn metadata(&self) -> &apply::ObjectMetaApply {
                     &self.metadata
@@ -191,7 +194,7 @@ impl Emitter<'_> {
                     #(#declarations)*
                 }
                 let Self { api_version, kind, metadata, #(#members),* } = self;
-                metadata.serialize_whole(&Fields { api_version, kind, metadata, #(#members),* }, serializer)
+                internal::serialize_configuration(metadata, &Fields { api_version, kind, metadata, #(#members),* }, serializer)
             }
         }
     }

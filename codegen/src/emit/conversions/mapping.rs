@@ -7,8 +7,9 @@ use serde_json::Value;
 use super::{
     HERE, STORAGE, apply, local_path,
     mapped::{Form, Mapped},
-    pairing::{Body, Conversion, FieldPair, FieldPairs, Pairing, Step, VariantPair},
+    pairing::{Body, Conversion, FieldPair, FieldPairs, Pairing, Step, VariantPair, innermost},
     requirements::{Need, is_required, requirements},
+    sharing::LoneField,
     type_path,
 };
 use crate::{
@@ -25,6 +26,7 @@ pub(super) fn json_conversions(
     kind: &KindModel,
     version: &VersionModel,
     pairings: &[Pairing],
+    lone_fields: &mut Vec<LoneField>,
 ) -> Result<TokenStream, Error> {
     let versions = [version, kind.storage()];
     let mut mapper = Mapper {
@@ -32,6 +34,7 @@ pub(super) fn json_conversions(
         pairings,
         enclosing: Vec::new(),
         problems: Vec::new(),
+        lone_fields: Vec::new(),
     };
     let roots = versions.map(|version| Ty::Local(version.types.root.clone()));
     let mapping = mapper
@@ -50,19 +53,20 @@ pub(super) fn json_conversions(
         });
     }
     let [here, stored] = versions.map(|version| local_path(version, &version.types.root));
-    let api_versions = versions.map(|version| kind.api_version(version));
+    let api_version = kind.api_version(version);
+    lone_fields.extend(mapper.lone_fields);
     Ok(quote! {
         impl #here {
             /// For the conversion webhook.
             #[doc(hidden)]
             pub fn json_to_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
-                json::convert::<Self>(object, json::Side::Here, [#(#api_versions),*], &Self::json_mapping())
+                json::convert::<Self>(object, json::Side::Here, #api_version, &versions())
             }
 
             /// For the conversion webhook.
             #[doc(hidden)]
             pub fn json_from_storage(object: &serde_json::Value) -> serde_json::Result<serde_json::Value> {
-                json::convert::<#stored>(object, json::Side::Storage, [#(#api_versions),*], &Self::json_mapping())
+                json::convert::<#stored>(object, json::Side::Storage, #api_version, &versions())
             }
 
             fn json_mapping() -> json::Mapping {
@@ -70,6 +74,21 @@ pub(super) fn json_conversions(
             }
         }
     })
+}
+
+/// The function that gives the mappings of all versions. An entry of one may be for a field of another.
+pub(super) fn json_versions(kind: &KindModel) -> TokenStream {
+    let storage = kind.api_version(kind.storage());
+    let others = kind.others().map(|version| {
+        let api_version = kind.api_version(version);
+        let root = local_path(version, &version.types.root);
+        quote!(json::Version { api_version: #api_version, mapping: #root::json_mapping() })
+    });
+    quote! {
+        fn versions() -> json::Versions {
+            json::Versions { storage: #storage, others: Vec::from([#(#others),*]) }
+        }
+    }
 }
 
 /// The schema of one place in each version.
@@ -80,6 +99,7 @@ struct Mapper<'a> {
     pairings: &'a [Pairing<'a>],
     enclosing: Vec<&'a [TypeId; 2]>,
     problems: Vec<String>,
+    lone_fields: Vec<LoneField>,
 }
 
 impl<'a> Mapper<'a> {
@@ -110,7 +130,10 @@ impl<'a> Mapper<'a> {
             }
             _ => match self.field_by_field(types, schemas) {
                 Some(mapped) => mapped,
-                None => self.typed(types, schemas, |from, _| apply(step, from)),
+                None => self.typed(types, schemas, |from, _| {
+                    let converted = apply(step, from);
+                    quote!(Ok(#converted))
+                }),
             },
         }
     }
@@ -313,7 +336,7 @@ impl<'a> Mapper<'a> {
                 Some(self.value(step, types, schemas))
             }
             functions if is_written_by_its_type => {
-                Some(self.typed(types, schemas, |from, side| functions.of(from, side)))
+                Some(self.typed(types, schemas, |from, side| functions.result_of(from, side)))
             }
             _ => None,
         }
@@ -333,7 +356,10 @@ impl<'a> Mapper<'a> {
         let mut fills = TokenStream::new();
         for (from, to) in [(HERE, STORAGE), (STORAGE, HERE)] {
             let [source, target] = [pair.fields[from]?, pair.fields[to]?];
-            let is_computed = matches!(pair.conversion, Conversion::Functions(_));
+            let is_computed = matches!(
+                pair.conversion,
+                Conversion::Functions(_) | Conversion::Fallible(_)
+            );
             let is_always_there = is_required(parents[from], names[from])
                 || !parents[from]["properties"][names[from]]["default"].is_null();
             if source.absent == Absent::OwnDefault
@@ -393,7 +419,17 @@ impl<'a> Mapper<'a> {
             } else {
                 self.name(&field.ty, side)
             };
-            member.extend(quote!(.carried::<#type_>()));
+            let shared_name = &pair.stored_name;
+            member.extend(quote!(.carried::<#type_>(#shared_name)));
+            if let (HERE, Some(ids)) = (side, self.enclosing.last()) {
+                self.lone_fields.push(LoneField {
+                    version: self.versions[HERE].name.clone(),
+                    owner: owner.into(),
+                    name: field.name(),
+                    shared_as: (ids[STORAGE].clone(), shared_name.clone()),
+                    schema: parent["properties"][name].clone(),
+                });
+            }
             mapped.carried.push(format!("{owner}::{}", field.name()));
         }
         mapped.add(name, member);
@@ -420,19 +456,19 @@ impl<'a> Mapper<'a> {
         quote!(.filled(#side, || serde_json::to_value::<#type_>(#value)))
     }
 
-    /// `convert` gives the expression for a value and its side.
+    /// `convert` gives the `Result` for a value and its side.
     fn typed(
         &mut self,
         types: [&Ty; 2],
         schemas: Schemas,
         convert: impl Fn(TokenStream, usize) -> TokenStream,
     ) -> Mapped {
-        self.refuse_carried_within(types, &mut Vec::new());
+        self.refuse_what_needs_json(types, &mut Vec::new());
         let functions = [HERE, STORAGE].map(|from| {
             let [source, target] = [from, 1 - from].map(|side| self.name(types[side], side));
             let schema = raw_string(&requirements(schemas[from], Need::Optional).to_string());
             let value = convert(quote!(from), from);
-            quote!(|value| json::typed(value, #schema, |from: #source| -> #target { #value }))
+            quote!(|value| json::partial::typed::<#source, #target>(value, #schema, |from| #value))
         });
         Mapped {
             form: Form::Other(quote!(json::Mapping::Typed([#(#functions),*]))),
@@ -440,30 +476,19 @@ impl<'a> Mapper<'a> {
         }
     }
 
-    fn refuse_carried_within(&mut self, types: [&Ty; 2], seen: &mut Vec<&'a [TypeId; 2]>) {
-        let pairing = match types {
-            [Ty::Option(a), Ty::Option(b)]
-            | [Ty::Box(a), Ty::Box(b)]
-            | [Ty::List(_, a), Ty::List(_, b)]
-            | [Ty::Map(_, _, a), Ty::Map(_, _, b)] => {
-                return self.refuse_carried_within([a, b], seen);
-            }
-            _ => self
-                .pairing(types)
-                .filter(|pairing| !seen.contains(&&pairing.ids)),
+    fn refuse_what_needs_json(&mut self, types: [&Ty; 2], seen: &mut Vec<&'a [TypeId; 2]>) {
+        let inner = innermost(types);
+        let is_new = |pairing: &&Pairing| {
+            inner == Some(pairing.ids.each_ref()) && !seen.contains(&&pairing.ids)
         };
-        let Some(Pairing { ids, body }) = pairing else {
+        let Some(Pairing { ids, body }) = self.pairings.iter().find(is_new) else {
             return;
         };
         seen.push(ids);
-        let pairs: Vec<_> = match body {
-            Body::Struct(pairs) => pairs.list.iter().collect(),
-            Body::Enum(variants) => variants.iter().flat_map(|(_, pairs)| &pairs.list).collect(),
-        };
-        for pair in pairs {
+        for pair in body.pairs() {
             match (&pair.conversion, pair.fields) {
                 (Conversion::Generated(_), [Some(a), Some(b)]) => {
-                    self.refuse_carried_within([&a.ty, &b.ty], seen)
+                    self.refuse_what_needs_json([&a.ty, &b.ty], seen)
                 }
                 (Conversion::Absent(Absence::Carried), [Some(field), _] | [_, Some(field)]) => {
                     let [owner, outer] =
@@ -471,6 +496,15 @@ impl<'a> Mapper<'a> {
                     self.problems.push(format!(
                         "`{owner}::{}` cannot be carried, since serde attributes give `{outer}` a form that only Rust \
                          code can convert: add the field to both versions",
+                        field.name()
+                    ));
+                }
+                (Conversion::Fallible(_), [Some(field), _]) => {
+                    let [owner, outer] =
+                        [ids, seen[0]].map(|ids| &self.versions[HERE].types.defs[&ids[HERE]].name);
+                    self.problems.push(format!(
+                        "the conversion of `{owner}::{}` cannot return an error, since serde attributes give `{outer}` a \
+                         form that only `From` can convert: write `.try_converted` for the field that holds `{outer}`",
                         field.name()
                     ));
                 }

@@ -8,6 +8,7 @@ mod mapped;
 mod mapping;
 mod pairing;
 mod requirements;
+mod sharing;
 
 use std::collections::BTreeSet;
 
@@ -33,10 +34,12 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     };
     for kind in kinds.iter().filter(|kind| kind.others().count() > 0) {
         let mut items = TokenStream::new();
+        let mut lone_fields = Vec::new();
         if kind.has_webhook() {
             items.extend(quote!(
                 use super::json;
             ));
+            items.extend(mapping::json_versions(kind));
         }
         for version in kind.others() {
             let versions = [version, kind.storage()];
@@ -45,24 +48,30 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 .declarations
                 .iter()
                 .any(|declared| declared.is_carried());
+            let fallible = pairing::fallible(&pairings);
             for pairing in &pairings {
                 let is_root = pairing.ids[HERE] == version.types.root;
+                let can_fail = fallible.contains(&&pairing.ids);
                 for from in [HERE, STORAGE] {
-                    if is_new(
-                        [from, 1 - from]
-                            .map(|side| versions[side].types.instance(&pairing.ids[side])),
-                    ) {
-                        items.extend(impl_from(
-                            pairing,
-                            versions,
-                            from,
-                            is_root && has_carried_fields,
-                        ));
+                    let ends = [from, 1 - from]
+                        .map(|side| versions[side].types.instance(&pairing.ids[side]));
+                    if (can_fail && !is_root) || !is_new(ends) {
+                        continue;
                     }
+                    items.extend(if can_fail {
+                        impl_try_from(versions, from)
+                    } else {
+                        impl_from(pairing, versions, from, is_root && has_carried_fields)
+                    });
                 }
             }
             if kind.has_webhook() {
-                items.extend(mapping::json_conversions(kind, version, &pairings)?);
+                items.extend(mapping::json_conversions(
+                    kind,
+                    version,
+                    &pairings,
+                    &mut lone_fields,
+                )?);
             }
             for to in kind.others().filter(|to| to.name != version.name) {
                 if is_new([version, to].map(|it| it.types.instance(&it.types.root))) {
@@ -70,6 +79,7 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 }
             }
         }
+        sharing::check(kind, &lone_fields)?;
         if items.is_empty() {
             continue;
         }
@@ -94,13 +104,28 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     .with_children(modules))
 }
 
-/// The types' crate may depend on no crate of ours, so it gets a copy of this.
+/// The types' crate may depend on no crate of ours, so it gets a copy of `json`.
 fn json_module() -> Result<Module, Error> {
-    let file = syn::parse_file(include_str!("json.rs"))
-        .map_err(|error| Error::Format(error.to_string()))?;
-    let items = file.items;
-    let docs = "Converting JSON between two versions, whatever fields it lacks.";
-    Ok(Module::new("json", docs, quote!(#(#items)*)).private())
+    let children = [
+        copy_of("applied", include_str!("json/applied.rs"))?,
+        copy_of("carried", include_str!("json/carried.rs"))?,
+        Module {
+            is_public: true,
+            ..copy_of("partial", include_str!("json/partial.rs"))?
+        },
+        copy_of("walk", include_str!("json/walk.rs"))?,
+    ];
+    Ok(copy_of("json", include_str!("json/mod.rs"))?.with_children(children))
+}
+
+fn copy_of(name: &str, source: &str) -> Result<Module, Error> {
+    let file = syn::parse_file(source).map_err(|error| Error::Format(error.to_string()))?;
+    let items = file
+        .items
+        .iter()
+        .filter(|item| !matches!(item, syn::Item::Mod(_)));
+    let summary = source.lines().next().unwrap_or_default();
+    Ok(Module::new(name, summary.trim_start_matches("//! "), quote!(#(#items)*)).private())
 }
 
 /// Indexes into the pairs of [`pairing`].
@@ -141,14 +166,50 @@ fn pattern_path(version: &VersionModel, id: &TypeId) -> TokenStream {
 }
 
 fn via_storage(kind: &KindModel, from: &VersionModel, to: &VersionModel) -> TokenStream {
-    let [from, via, to] =
+    let [source, via, target] =
         [from, kind.storage(), to].map(|version| local_path(version, &version.types.root));
-    quote! {
-        impl From<#from> for #to {
-            fn from(from: #from) -> Self {
-                #via::from(from).into()
-            }
+    let body = match [from, to].map(VersionModel::can_fail_to_convert) {
+        [false, false] => {
+            return quote! {
+                impl From<#source> for #target {
+                    fn from(from: #source) -> Self { #via::from(from).into() }
+                }
+            };
         }
+        [false, true] => quote!(#via::from(from).try_into()),
+        [true, false] => quote!(#via::try_from(from).map(Into::into)),
+        [true, true] => quote!(#via::try_from(from)?.try_into()),
+    };
+    try_from(&source, &target, &body)
+}
+
+/// The roots convert as JSON, where an error gets its field's path.
+fn impl_try_from(versions: [&VersionModel; 2], from: usize) -> TokenStream {
+    let roots = versions.map(|version| local_path(version, &version.types.root));
+    let function = json_function(&roots[HERE], from);
+    try_from(
+        &roots[from],
+        &roots[1 - from],
+        &quote!(json::by_way_of(&from, #function)),
+    )
+}
+
+fn try_from(source: &TokenStream, target: &TokenStream, body: &TokenStream) -> TokenStream {
+    quote! {
+        impl TryFrom<#source> for #target {
+            type Error = serde_json::Error;
+
+            fn try_from(from: #source) -> Result<Self, Self::Error> { #body }
+        }
+    }
+}
+
+/// `root` is that of the version that is not stored.
+fn json_function(root: &TokenStream, from: usize) -> TokenStream {
+    if from == HERE {
+        quote!(#root::json_to_storage)
+    } else {
+        quote!(#root::json_from_storage)
     }
 }
 
@@ -198,13 +259,9 @@ fn impl_from(
     };
     let carrying = carries.then(|| {
         let root = local_path(versions[HERE], &pairing.ids[HERE]);
-        let function = if from == HERE {
-            quote!(json_to_storage)
-        } else {
-            quote!(json_from_storage)
-        };
+        let function = json_function(&root, from);
         quote! {
-            if let Ok(converted) = json::by_way_of(&from, #root::#function) {
+            if let Ok(converted) = json::by_way_of(&from, #function) {
                 return converted;
             }
         }
@@ -267,8 +324,22 @@ impl Conversion {
                 let function = &functions[from];
                 quote!(#function(#value))
             }
+            Self::Fallible(functions) => {
+                let function = &functions[from];
+                quote!(#function(#value).map_err(json::failure)?)
+            }
             Self::Absent(_) => value,
         }
+    }
+
+    /// The same as a `serde_json::Result`.
+    fn result_of(&self, value: TokenStream, from: usize) -> TokenStream {
+        if let Self::Fallible(functions) = self {
+            let function = &functions[from];
+            return quote!(#function(#value).map_err(json::failure));
+        }
+        let converted = self.of(value, from);
+        quote!(Ok(#converted))
     }
 }
 

@@ -33,12 +33,16 @@ pub(super) struct FieldPairs<'a> {
 pub(super) struct FieldPair<'a> {
     pub fields: [Option<&'a Field>; 2],
     pub conversion: Conversion,
+    /// The Rust name that it has, or would have, in the storage version.
+    pub stored_name: String,
 }
 
 pub(super) enum Conversion {
     Generated(Step),
     /// Indexed by the side that is converted from.
     Functions([syn::Path; 2]),
+    /// The same, for functions that return a `Result`.
+    Fallible([syn::Path; 2]),
     /// One side lacks the field.
     Absent(Absence),
 }
@@ -109,6 +113,49 @@ pub(super) fn pair<'a>(
         storage,
         differences,
     })
+}
+
+/// The types that have a field whose conversion can fail, at any depth.
+pub(super) fn fallible<'a>(pairings: &'a [Pairing]) -> Vec<&'a [TypeId; 2]> {
+    let mut found: Vec<&[TypeId; 2]> = Vec::new();
+    loop {
+        let can_fail = |pair: &FieldPair| match (&pair.conversion, pair.fields) {
+            (Conversion::Fallible(_), _) => true,
+            (Conversion::Generated(_), [Some(here), Some(stored)]) => {
+                let inner = innermost([&here.ty, &stored.ty]);
+                found.iter().any(|ids| inner == Some(ids.each_ref()))
+            }
+            _ => false,
+        };
+        let mut rest = pairings
+            .iter()
+            .filter(|pairing| !found.contains(&&pairing.ids));
+        match rest.find(|pairing| pairing.body.pairs().into_iter().any(can_fail)) {
+            Some(pairing) => found.push(&pairing.ids),
+            None => return found,
+        }
+    }
+}
+
+/// The two types inside the same options, boxes, lists and maps.
+pub(super) fn innermost(types: [&Ty; 2]) -> Option<[&TypeId; 2]> {
+    match types {
+        [Ty::Option(a), Ty::Option(b)]
+        | [Ty::Box(a), Ty::Box(b)]
+        | [Ty::List(_, a), Ty::List(_, b)]
+        | [Ty::Map(_, _, a), Ty::Map(_, _, b)] => innermost([a, b]),
+        [Ty::Local(here), Ty::Local(stored)] => Some([here, stored]),
+        _ => None,
+    }
+}
+
+impl<'a> Body<'a> {
+    pub fn pairs(&self) -> Vec<&FieldPair<'a>> {
+        match self {
+            Self::Struct(pairs) => pairs.list.iter().collect(),
+            Self::Enum(variants) => variants.iter().flat_map(|(_, pairs)| &pairs.list).collect(),
+        }
+    }
 }
 
 struct Matcher<'a> {
@@ -241,12 +288,14 @@ impl<'a> Matcher<'a> {
                 let conversion = self.conversion(owner, field, other)?;
                 pairs.list.push(FieldPair {
                     fields: [Some(field), Some(other)],
+                    stored_name,
                     conversion,
                 });
             } else if let Some(absence) = self.declared(owner, &name, only_here) {
-                self.check_default(owner, field, self.version, absence);
+                self.check_default(owner, field, self.version);
                 pairs.list.push(FieldPair {
                     fields: [Some(field), None],
+                    stored_name,
                     conversion: Conversion::Absent(absence),
                 });
             } else {
@@ -267,9 +316,10 @@ impl<'a> Matcher<'a> {
                 }
             };
             if let Some(absence) = self.declared(owner, &name, only_there) {
-                self.check_default(owner, field, self.storage, absence);
+                self.check_default(owner, field, self.storage);
                 pairs.list.push(FieldPair {
                     fields: [None, Some(field)],
+                    stored_name: name,
                     conversion: Conversion::Absent(absence),
                 });
             } else {
@@ -303,14 +353,8 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    /// An impl in another module is not seen, so a dropped field, which the first release took, is not checked.
-    fn check_default(
-        &mut self,
-        owner: &str,
-        field: &Field,
-        version: &VersionModel,
-        absence: Absence,
-    ) {
+    /// A field that one version lacks starts from its type's default.
+    fn check_default(&mut self, owner: &str, field: &Field, version: &VersionModel) {
         let has_default = match &field.ty {
             Ty::Local(id) => version.types.defs[id].has_default,
             Ty::Other(other) => match field.ty.builtin_name() {
@@ -321,7 +365,7 @@ impl<'a> Matcher<'a> {
             },
             _ => true,
         };
-        if absence == Absence::Carried && !has_default && field.absent != Absent::DefaultOfItsType {
+        if !has_default && field.absent != Absent::DefaultOfItsType {
             self.differences.push(format!(
                 "`{owner}::{}` needs a value for objects that never had it: make it an `Option`, or give it \
                  `#[serde(default)]`",
@@ -341,21 +385,24 @@ impl<'a> Matcher<'a> {
             Change::Converted {
                 to_storage,
                 from_storage,
-            } => Some((to_storage, from_storage)),
+                can_fail,
+            } => Some((to_storage, from_storage, *can_fail)),
             _ => None,
         });
-        if let Some((to_storage, from_storage)) = functions {
-            return Ok(Conversion::Functions([
-                parse_path(to_storage)?,
-                parse_path(from_storage)?,
-            ]));
+        if let Some((to_storage, from_storage, can_fail)) = functions {
+            let functions = [parse_path(to_storage)?, parse_path(from_storage)?];
+            return Ok(if can_fail {
+                Conversion::Fallible(functions)
+            } else {
+                Conversion::Functions(functions)
+            });
         }
         if let Some(step) = self.step(&here.ty, &stored.ty) {
             return Ok(Conversion::Generated(step));
         }
         self.differences.push(format!(
             "`{owner}::{name}` is `{}` in {} and `{}` in {}: write two functions and `.converted({owner:?}, \
-             {name:?}, \"crate::to_storage\", \"crate::from_storage\")`",
+             {name:?}, \"crate::to_storage\", \"crate::from_storage\")`, or `.try_converted` if one can fail",
             self.version.types.describe(&here.ty),
             self.version.name,
             self.storage.types.describe(&stored.ty),

@@ -153,8 +153,8 @@ impl Reader {
             naming: only(&serde, &["rename_all"]),
             is_partial_eq: derives(header.attrs, "PartialEq"),
             has_default: derives(header.attrs, "Default")
-                || self.implements("Default", module, name)?,
-            has_drop: self.implements("Drop", module, name)?,
+                || self.implements("Default", module, name),
+            has_drop: self.implements("Drop", module, name),
             has_derived_schema: !has_custom_schema
                 && (derives(header.attrs, "JsonSchema") || derives(header.attrs, "KubeSchema")),
         };
@@ -165,28 +165,6 @@ impl Reader {
         }
         self.defs.insert(id.clone(), def);
         Ok(id)
-    }
-
-    /// Whether the type's own module has an impl of the trait.
-    fn implements(&self, trait_: &str, module: &[Ident], name: &Ident) -> Result<bool, Error> {
-        let ends_in = |path: &syn::Path, name: &str| {
-            path.segments.last().is_some_and(|last| last.ident == name)
-        };
-        let is_the_impl = |item: &Item| {
-            let Item::Impl(found) = item else {
-                return false;
-            };
-            found
-                .trait_
-                .as_ref()
-                .is_some_and(|(path, _)| ends_in(path, trait_))
-                && matches!(&*found.self_ty, syn::Type::Path(it) if ends_in(&it.path, &name.to_string()))
-        };
-        Ok(self
-            .names
-            .modules
-            .get(module)?
-            .is_some_and(|source| source.items.iter().any(is_the_impl)))
     }
 
     /// Gives the root what kube-derive does, from the attributes of its spec.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use provreq_schema::builtin;
+use provreq_schema::internal;
 use quote::ToTokens;
 use syn::{
     GenericArgument, Ident, Item, PathArguments, PathSegment, Type, parse_quote,
@@ -130,7 +130,7 @@ impl Reader {
                 .map(Ident::to_string)
                 .collect::<Vec<_>>()
                 .join(".");
-            (path.starts_with("k8s_openapi.") && builtin::outline(&path).is_some())
+            (path.starts_with("k8s_openapi.") && internal::outline(&path).is_some())
                 || COLLECTIONS
                     .iter()
                     .any(|known| path == format!("std.collections.{known}"))

@@ -1,18 +1,59 @@
-//! The conversions that the user has written.
+//! The impls that the user has written.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, rc::Rc};
 
 use syn::{GenericArgument, Ident, Item, ItemImpl, PathArguments, parse_quote};
 
-use super::{Reader, Scope, attributes::is_test_only, definitions::DEEPEST, names::joined};
+use super::{
+    Reader, Scope,
+    attributes::is_test_only,
+    definitions::DEEPEST,
+    modules::Module,
+    names::{Target, joined},
+};
 use crate::{
     model::{OwnImpl, Ty},
     output::is_generated,
 };
 
 impl Reader {
-    /// Those in any module that is declared from the version's own module up. What cannot be read has none.
+    /// The conversions between the user's types.
     pub(super) fn own_impls(&mut self) -> Vec<OwnImpl> {
+        let mut found = Vec::new();
+        for (path, module) in self.modules_in_reach() {
+            found.extend(impls(&module).filter_map(|item| self.own_impl(item, &path)));
+        }
+        found
+    }
+
+    /// Whether any module implements the trait for the type that `home` defines under this name.
+    pub(super) fn implements(&self, trait_: &str, home: &[Ident], name: &Ident) -> bool {
+        self.modules_in_reach().iter().any(|(path, module)| {
+            impls(module).any(|item| {
+                let implemented = item
+                    .trait_
+                    .as_ref()
+                    .and_then(|(path, _)| path.segments.last());
+                implemented.is_some_and(|last| last.ident == trait_)
+                    && self.is_for(item, path, home, name)
+            })
+        })
+    }
+
+    fn is_for(&self, item: &ItemImpl, module: &[Ident], home: &[Ident], name: &Ident) -> bool {
+        let syn::Type::Path(type_) = &*item.self_ty else {
+            return false;
+        };
+        let segments = type_.path.segments.iter();
+        let path: Vec<_> = segments.map(|segment| segment.ident.clone()).collect();
+        match self.names.resolve(module, &path) {
+            Ok(Target::Item(found_home, found_name)) => found_home == home && found_name == *name,
+            _ => false,
+        }
+    }
+
+    /// Those that are declared from the version's own module up. What cannot be read is left out.
+    fn modules_in_reach(&self) -> Vec<(Vec<Ident>, Rc<Module>)> {
         let own = self.own_modules[1].clone();
         let mut pending: Vec<_> = (0..=own.len())
             .map(|length| own[..length].to_vec())
@@ -27,14 +68,11 @@ impl Reader {
                 continue;
             }
             for item in &module.items {
-                match item {
-                    Item::Mod(child) => pending.push(joined(&path, &child.ident)),
-                    Item::Impl(item) if !is_test_only(&item.attrs) => {
-                        found.extend(self.own_impl(item, &path))
-                    }
-                    _ => {}
+                if let Item::Mod(child) = item {
+                    pending.push(joined(&path, &child.ident));
                 }
             }
+            found.push((path, module));
         }
         found
     }
@@ -76,4 +114,11 @@ impl Reader {
             ends,
         })
     }
+}
+
+fn impls(module: &Module) -> impl Iterator<Item = &ItemImpl> {
+    module.items.iter().filter_map(|item| match item {
+        Item::Impl(item) if !is_test_only(&item.attrs) => Some(item),
+        _ => None,
+    })
 }

@@ -2,7 +2,7 @@
 
 //! Apply configurations for `widgets.example.com/v1beta1`.
 
-use provreq_client::apply;
+use provreq_runtime::{apply, internal};
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`Widget`](crate::widgets::v1beta1::Widget) that one manager owns.
@@ -38,11 +38,14 @@ impl WidgetApply {
     }
 }
 
-impl apply::ApplyConfiguration for WidgetApply {
-    type Resource = crate::widgets::v1beta1::Widget;
+impl internal::Shape for WidgetApply {
     const SAME_SHAPE: &[&str] = &["widgets.example.com/v1beta1"];
     const ATOMIC_MAPS: &[&str] = &[".spec.timeout"];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec"]);
+    const DEFAULTED_MAPS: &[&str] = &[".spec"];
+}
+
+impl apply::ApplyConfiguration for WidgetApply {
+    type Resource = crate::widgets::v1beta1::Widget;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -70,7 +73,8 @@ impl Serialize for WidgetApply {
             metadata,
             spec,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,

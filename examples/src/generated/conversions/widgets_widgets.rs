@@ -7,6 +7,22 @@ use crate::widgets::v1;
 use crate::widgets::v1alpha1;
 use crate::widgets::v1beta1;
 
+fn versions() -> json::Versions {
+    json::Versions {
+        storage: "widgets.example.com/v1",
+        others: Vec::from([
+            json::Version {
+                api_version: "widgets.example.com/v1beta1",
+                mapping: v1beta1::Widget::json_mapping(),
+            },
+            json::Version {
+                api_version: "widgets.example.com/v1alpha1",
+                mapping: v1alpha1::Widget::json_mapping(),
+            },
+        ]),
+    }
+}
+
 impl From<v1beta1::Widget> for v1::Widget {
     fn from(from: v1beta1::Widget) -> Self {
         let v1beta1::Widget { metadata, spec } = from;
@@ -152,8 +168,8 @@ impl v1beta1::Widget {
         json::convert::<Self>(
             object,
             json::Side::Here,
-            ["widgets.example.com/v1beta1", "widgets.example.com/v1"],
-            &Self::json_mapping(),
+            "widgets.example.com/v1beta1",
+            &versions(),
         )
     }
 
@@ -163,8 +179,8 @@ impl v1beta1::Widget {
         json::convert::<v1::Widget>(
             object,
             json::Side::Storage,
-            ["widgets.example.com/v1beta1", "widgets.example.com/v1"],
-            &Self::json_mapping(),
+            "widgets.example.com/v1beta1",
+            &versions(),
         )
     }
 
@@ -312,8 +328,8 @@ impl v1alpha1::Widget {
         json::convert::<Self>(
             object,
             json::Side::Here,
-            ["widgets.example.com/v1alpha1", "widgets.example.com/v1"],
-            &Self::json_mapping(),
+            "widgets.example.com/v1alpha1",
+            &versions(),
         )
     }
 
@@ -323,8 +339,8 @@ impl v1alpha1::Widget {
         json::convert::<v1::Widget>(
             object,
             json::Side::Storage,
-            ["widgets.example.com/v1alpha1", "widgets.example.com/v1"],
-            &Self::json_mapping(),
+            "widgets.example.com/v1alpha1",
+            &versions(),
         )
     }
 
@@ -339,24 +355,22 @@ impl v1alpha1::Widget {
                     "timeout",
                     json::Mapping::Typed([
                         |value| {
-                            json::typed(value, r#"{}"#, |from: i32| -> v1::Timeout {
-                                crate::widget_conversions::seconds_to_timeout(from)
+                            json::partial::typed::<i32, v1::Timeout>(value, r#"{}"#, |from| {
+                                Ok(crate::widget_conversions::seconds_to_timeout(from))
                             })
                         },
                         |value| {
-                            json::typed(
+                            json::partial::typed::<v1::Timeout, i32>(
                                 value,
                                 r#"{"properties":{"seconds":{"format":"int32","type":"integer"}},"required":["seconds"]}"#,
-                                |from: v1::Timeout| -> i32 {
-                                    crate::widget_conversions::timeout_to_seconds(from)
-                                },
+                                |from| Ok(crate::widget_conversions::timeout_to_seconds(from)),
                             )
                         },
                     ]),
                 ),
                 json::Member::only(json::Side::Here, "debug")
                     .filled(json::Side::Here, || serde_json::from_str("false"))
-                    .carried::<bool>(),
+                    .carried::<bool>("debug"),
                 json::Member::both(
                     "finish",
                     "finish",
@@ -373,17 +387,17 @@ impl v1alpha1::Widget {
                         &[],
                         Box::new(json::Mapping::Typed([
                             |value| {
-                                json::typed(
+                                json::partial::typed::<v1alpha1::Part, v1::Part>(
                                     value,
                                     r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
-                                    |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                    |from| Ok(from.into()),
                                 )
                             },
                             |value| {
-                                json::typed(
+                                json::partial::typed::<v1::Part, v1alpha1::Part>(
                                     value,
                                     r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
-                                    |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                    |from| Ok(from.into()),
                                 )
                             },
                         ])),
@@ -398,17 +412,17 @@ impl v1alpha1::Widget {
                             &[],
                             Box::new(json::Mapping::Typed([
                                 |value| {
-                                    json::typed(
+                                    json::partial::typed::<v1alpha1::Part, v1::Part>(
                                         value,
                                         r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
-                                        |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                        |from| Ok(from.into()),
                                     )
                                 },
                                 |value| {
-                                    json::typed(
+                                    json::partial::typed::<v1::Part, v1alpha1::Part>(
                                         value,
                                         r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
-                                        |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                        |from| Ok(from.into()),
                                     )
                                 },
                             ])),
@@ -423,17 +437,17 @@ impl v1alpha1::Widget {
                         "bracket",
                         json::Mapping::Typed([
                             |value| {
-                                json::typed(
+                                json::partial::typed::<v1alpha1::Part, v1::Part>(
                                     value,
                                     r#"{"properties":{"path":{"items":{"type":"string"},"type":"array"}},"required":["path"]}"#,
-                                    |from: v1alpha1::Part| -> v1::Part { from.into() },
+                                    |from| Ok(from.into()),
                                 )
                             },
                             |value| {
-                                json::typed(
+                                json::partial::typed::<v1::Part, v1alpha1::Part>(
                                     value,
                                     r#"{"properties":{"name":{"type":"string"}},"required":["name"]}"#,
-                                    |from: v1::Part| -> v1alpha1::Part { from.into() },
+                                    |from| Ok(from.into()),
                                 )
                             },
                         ]),
@@ -441,7 +455,7 @@ impl v1alpha1::Widget {
                 ),
                 json::Member::only(json::Side::Storage, "paused")
                     .filled(json::Side::Storage, || serde_json::from_str("false"))
-                    .carried::<bool>(),
+                    .carried::<bool>("paused"),
             ])),
         )]))
     }

@@ -4,7 +4,7 @@
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 
-/// Every CRD in this module.
+/// Every CRD in this module and in those below it.
 pub fn all() -> Vec<CustomResourceDefinition> {
     Vec::from([vitess_topo_nodes()])
 }
@@ -92,5 +92,7 @@ pub fn vitess_topo_nodes() -> CustomResourceDefinition {
     ]
   }
 }"#;
-    serde_json::from_str(JSON).expect("the generator serialized this from the same type")
+    serde_json::from_str(JSON)
+        .and_then(serde_json::from_value)
+        .expect("the generator serialized this from the same type")
 }

@@ -2,10 +2,10 @@
 
 use fastrand::Rng;
 use kube::api::{Patch, PatchParams};
-use provreq_client::{Connection, Namespaced, apply::ApplyConfiguration};
+use provreq_client::{Connection, Namespaced};
 use serde_json::{Value, json};
 
-use super::{released, v1::Thing};
+use super::v1::Thing;
 use crate::ownership_generated::apply::ownership_v1::ThingApply;
 
 pub async fn run(connection: &Connection) {
@@ -13,9 +13,7 @@ pub async fn run(connection: &Connection) {
     let mut rng = Rng::with_seed(crate::seed());
     for round in 0..40 {
         let name = format!("t{round}");
-        // The first release's code was generated before `dataset` was added.
-        let has_dataset = round % 2 == 0;
-        let spec = whole_spec(has_dataset);
+        let spec = whole_spec(round % 2 == 0);
         let mut sent = vec![spec.clone()];
         apply(&things, &name, "m0", &spec).await;
         for manager in ["m1", "m2"] {
@@ -27,26 +25,21 @@ pub async fn run(connection: &Connection) {
         for (index, sent) in sent.iter().enumerate() {
             let manager = format!("m{index}");
             let params = PatchParams::apply(&manager).force();
-            let extracted = ThingApply::extract(&before, &manager).unwrap();
+            let extracted: ThingApply = things.extract(&name, &manager).await.unwrap();
             assert_eq!(json!(extracted)["spec"], *sent);
             assert_eq!(things.apply(&params, &extracted).await.unwrap(), before);
-            // That code does not know which maps this CRD has owned whole, since its own had none.
-            if !has_dataset {
-                let extracted = released::ThingApply::extract(&before, &manager).unwrap();
-                assert_eq!(things.apply(&params, &extracted).await.unwrap(), before, "{sent}");
-            }
         }
     }
     an_edit_after_extract_is_sent_alone(&things).await;
-    released_code_leaves_defaults_unowned(&things).await;
+    defaults_stay_unowned(&things).await;
 }
 
-async fn released_code_leaves_defaults_unowned(things: &Namespaced<Thing>) {
+async fn defaults_stay_unowned(things: &Namespaced<Thing>) {
     apply(things, "defaulted", "owner", &whole_spec(false)).await;
     apply(things, "defaulted", "mine", &json!({ "retry": {} })).await;
     let before = things.get("defaulted").await.unwrap();
     assert_eq!(json!(before.spec.retry), json!({ "limit": 3 }));
-    let extracted = released::ThingApply::extract(&before, "mine").unwrap();
+    let extracted: ThingApply = things.extract("defaulted", "mine").await.unwrap();
     assert_eq!(things.apply(&PatchParams::apply("mine").force(), &extracted).await.unwrap(), before);
 }
 
@@ -54,7 +47,7 @@ async fn an_edit_after_extract_is_sent_alone(things: &Namespaced<Thing>) {
     apply(things, "edited", "owner", &whole_spec(true)).await;
     let mine = json!({ "template": { "spec": { "hostname": "h" } }, "dataset": { "size": 1 } });
     apply(things, "edited", "mine", &mine).await;
-    let mut extracted = ThingApply::extract(&things.get("edited").await.unwrap(), "mine").unwrap();
+    let mut extracted: ThingApply = things.extract("edited", "mine").await.unwrap();
     let spec = extracted.spec.as_mut().unwrap();
     spec.template.as_mut().unwrap().spec.as_mut().unwrap().subdomain = Some("s".into());
     spec.dataset.as_mut().unwrap().size = 2;

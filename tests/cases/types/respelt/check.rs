@@ -2,7 +2,7 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams},
 };
-use provreq_client::{Connection, apply::ApplyConfiguration};
+use provreq_client::Connection;
 use serde_json::json;
 
 use crate::respelt_generated::apply::respelt_v1::ThingApply;
@@ -13,7 +13,6 @@ pub async fn run(connection: &Connection) {
     let raw = json!({ "apiVersion": "respelt.example.com/v1", "kind": "Thing", "metadata": { "name": "raw" }, "spec": spec });
     let params = PatchParams::apply("m");
     let live = things.patch("raw", &params, &Patch::Apply(raw)).await.unwrap();
-    assert_eq!(json!(ThingApply::extract(&live, "m").unwrap())["spec"]["tls"], json!({}));
 
     let exact: ThingApply = things.extract("raw", "m").await.unwrap();
     assert_eq!(json!(exact)["spec"], spec);

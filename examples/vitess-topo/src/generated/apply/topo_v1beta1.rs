@@ -2,7 +2,7 @@
 
 //! Apply configurations for `topo.vitess.io/v1beta1`.
 
-use provreq_runtime::apply;
+use provreq_runtime::{apply, internal};
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`VitessTopoNode`](crate::v1beta1::VitessTopoNode) that one manager owns.
@@ -38,11 +38,14 @@ impl VitessTopoNodeApply {
     }
 }
 
-impl apply::ApplyConfiguration for VitessTopoNodeApply {
-    type Resource = crate::v1beta1::VitessTopoNode;
+impl internal::Shape for VitessTopoNodeApply {
     const SAME_SHAPE: &[&str] = &["topo.vitess.io/v1beta1"];
     const ATOMIC_MAPS: &[&str] = &[];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
+    const DEFAULTED_MAPS: &[&str] = &[];
+}
+
+impl apply::ApplyConfiguration for VitessTopoNodeApply {
+    type Resource = crate::v1beta1::VitessTopoNode;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -70,7 +73,8 @@ impl Serialize for VitessTopoNodeApply {
             metadata,
             spec,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,

@@ -1,0 +1,6 @@
+#[derive(kube::CustomResource, Clone, Debug, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[kube(group = "clash.example.com", version = "v1beta1", kind = "Thing", namespaced, storage = false)]
+pub struct ThingSpec {
+    pub name: String,
+    pub timeout: Option<String>,
+}
