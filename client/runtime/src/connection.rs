@@ -7,11 +7,12 @@ use kube::{
     config::{KubeConfigOptions, Kubeconfig},
     core::{ApiResource, ClusterResourceScope, NamespaceResourceScope},
 };
+use parking_lot::Mutex;
 
 use crate::{
-    AllNamespaces, ClusterScoped, Error, Flags, Namespaced, Object, TypedClient,
+    AllNamespaces, ClusterScoped, Error, Namespaced, Object, TypedClient,
     informer::InformerFactory,
-    kubectl::Credentials,
+    kubectl::{Credentials, Flags, on_a_thread},
     transport::{DEFAULT_TIMEOUT, Discovery, Endpoint, Transport, Turns, Warnings, with_retries},
 };
 
@@ -36,6 +37,8 @@ pub struct Connection {
     transport: Transport,
     discovery: Arc<Discovery>,
     informers: InformerFactory,
+    /// What other crates keep for as long as the connection, by its type.
+    pub(crate) shared: Arc<Mutex<http::Extensions>>,
 }
 
 impl Connection {
@@ -56,6 +59,7 @@ impl Connection {
             },
             discovery: Arc::default(),
             informers: InformerFactory::new(),
+            shared: Arc::default(),
         }
     }
 
@@ -106,6 +110,8 @@ impl Connection {
     /// Connects as the config says, and retries and renews credentials as client-go does. It blocks while a credential
     /// plugin runs.
     ///
+    /// As kubectl, it sends no credentials to a server at `http://`.
+    ///
     /// A call is sent again, up to ten times and within the timeout, if the server answers 429 or 5xx with a
     /// `Retry-After`. A read also is if its connection breaks. `default_retry: false` turns both off.
     ///
@@ -120,10 +126,9 @@ impl Connection {
     }
 
     /// As [`from_config`](Self::from_config), without blocking.
-    #[doc(hidden)]
-    pub async fn sign_in(config: Config) -> Result<Self, Error> {
-        let connection = tokio::task::spawn_blocking(move || Self::from_config(config)).await;
-        connection.map_err(|error| Error::unusable(kube::Error::Service(error.into())))?
+    pub(crate) async fn sign_in(config: Config) -> Result<Self, Error> {
+        let connection = on_a_thread(move || Self::from_config(config)).await;
+        connection.map_err(Error::unusable)?
     }
 
     /// Sets how long the server may stay silent, before an answer or within one. A watch may be silent
@@ -143,9 +148,7 @@ impl Connection {
     }
 
     /// Gives `log` a line for each call, with its outcome and its time.
-    #[doc(hidden)]
-    #[must_use]
-    pub fn with_call_log(mut self, log: fn(&str)) -> Self {
+    pub(crate) fn with_call_log(mut self, log: fn(&str)) -> Self {
         self.transport.log = Some(log);
         self
     }

@@ -130,7 +130,16 @@ async fn wait_against(answers: usize, watched: Option<Value>, user: Value, timeo
         json!({ "users": [{ "name": "u", "user": user }] }).to_string(),
     )
     .unwrap();
-    let url = &server.config.cluster_url;
+    // A plugin runs only for a server with TLS.
+    let scheme = if user["exec"].is_null() {
+        "http"
+    } else {
+        "https"
+    };
+    let url = format!(
+        "{scheme}://{}",
+        server.config.cluster_url.authority().unwrap()
+    );
     let mut command = plugin(&format!(
         "wait r -n ml -s {url} --user u --request-timeout 0 --timeout {timeout}"
     ));

@@ -24,7 +24,7 @@ use tokio::{task::spawn_blocking, time::sleep};
 use super::{kubeconfig, user_with_plugin};
 use crate::support::{
     Cluster, PATIENCE, Plane, eventually,
-    pods::{Is, SELECTOR, pod_of},
+    pods::{Is, pod_of},
     program::{plugin, run},
     shared,
 };
@@ -102,11 +102,12 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
     let provision = user
         .provision(&namespace, "train")
         .class(classes::CHECK_CAPACITY)
-        .workload(&job);
+        .pod_set("main", 1, job.spec.clone().unwrap().template)
+        .owner(&job);
     let other = user
         .provision(&namespace, "other")
         .class(classes::CHECK_CAPACITY);
-    let search = other.pod_set("w", 1, sample::pod_template()).search();
+    let other = other.pod_set("w", 1, sample::pod_template());
     provision.submit().await.unwrap();
     let command = |arguments: &str| {
         let mut command = plugin(&format!("{arguments} -n {namespace}"));
@@ -129,7 +130,7 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
         .unwrap();
 
     let long = PATIENCE * 3;
-    let pods = provision.pods(SELECTOR);
+    let running = user.provision(&namespace, "running").workload(&job);
     let meanwhile = async {
         sleep(Duration::from_secs(5)).await;
         plane.rotate_tokens().unwrap();
@@ -141,8 +142,8 @@ async fn a_wait_of_each_sort_outlasts_a_restart_and_a_rotated_token() {
     };
     let (booked, found, running, _up) = tokio::join!(
         provision.wait(long),
-        search.wait(long),
-        pods.wait(long),
+        other.wait(long),
+        running.wait_until_running(long),
         meanwhile
     );
     assert!(
@@ -244,7 +245,7 @@ async fn a_token_file_is_read_again_after_a_refusal() {
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
-async fn a_plugins_certificate_is_renewed_when_it_expires() {
+async fn a_certificate_is_renewed_when_a_plugins_expires_or_its_files_change() {
     let mut params = CertificateParams::default();
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
@@ -286,6 +287,27 @@ async fn a_plugins_certificate_is_renewed_when_it_expires() {
     );
     issue("system:masters", "2100-01-01T00:00:00Z");
     list().await.unwrap();
+    let trusted_one: Value = serde_json::from_slice(&fs::read(&status).unwrap()).unwrap();
     fs::remove_file(&status).unwrap();
     list().await.unwrap();
+
+    let [certificate, key] = ["tls.crt", "tls.key"].map(|name| folder.path().join(name));
+    let unknown = rcgen::generate_simple_self_signed(["user".into()]).unwrap();
+    fs::write(&certificate, unknown.cert.pem()).unwrap();
+    fs::write(&key, unknown.signing_key.serialize_pem()).unwrap();
+    let clients = connect(&with_user(
+        &plane,
+        json!({ "client-certificate": certificate, "client-key": key }),
+    ))
+    .await;
+    let maps = clients.connection().namespaced::<ConfigMap>("default");
+    for (file, field) in [
+        (&certificate, "clientCertificateData"),
+        (&key, "clientKeyData"),
+    ] {
+        let error = maps.get_opt("absent").await.unwrap_err();
+        assert_eq!(error.status().unwrap().code, 401);
+        fs::write(file, trusted_one[field].as_str().unwrap()).unwrap();
+    }
+    maps.get_opt("absent").await.unwrap();
 }

@@ -278,14 +278,6 @@ async fn the_plugin_reaches_the_cluster_that_kubectl_reaches_as_the_same_user() 
     }
     assert!(differences.is_empty(), "{}", differences.join("\n"));
 
-    // The one difference: kubectl 1.34 lets a token file win over the flag.
-    good["users"][0]["user"] = json!({ "tokenFile": "stale" });
-    fs::write(folder.path().join("edited"), good.to_string()).unwrap();
-    assert_eq!(
-        sight(&both(folder.path(), "edited", &format!("--token {token}"))[1]),
-        TheRequest
-    );
-
     let [_, verbose] = both(folder.path(), "good", "-v 6");
     assert!(verbose.stderr.contains("/provisioningrequests?") && !verbose.stderr.contains(&token));
 }

@@ -3,7 +3,9 @@
 mod bounds;
 mod compression;
 mod credentials;
+mod identities;
 mod kubeconfigs;
+mod plugins;
 mod proxies;
 mod trouble;
 

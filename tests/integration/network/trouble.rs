@@ -9,16 +9,16 @@ use std::{
     time::Duration,
 };
 
-use futures::{FutureExt, StreamExt, future::join_all, stream};
+use futures::{FutureExt, StreamExt, future::join_all};
 use k8s_openapi::api::core::v1::ConfigMap;
 use provreq_api::classes;
 use provreq_client::{
     Clientset, Connection, Error,
     fake::{Script, ScriptedAutoscaler},
-    provision::{Progress, Provision, ProvisionError},
+    provision::{Provision, ProvisionError, Stage, Until},
 };
 use provreq_examples::sample;
-use provreq_schema::text::with_causes;
+use provreq_schema::internal::text::with_causes;
 use serde_json::{Value, json};
 use tokio::{
     io::AsyncWriteExt,
@@ -26,7 +26,7 @@ use tokio::{
 };
 
 use super::{Server, kubeconfig, user_with_plugin};
-use crate::support::{Cluster, PATIENCE, intercept::Fate, next, pods::SELECTOR};
+use crate::support::{Cluster, PATIENCE, intercept::Fate, next};
 
 /// A server that answers every call with this status line and these headers, or without one hangs up.
 async fn refusing(answer: Option<&'static str>) -> Server {
@@ -72,6 +72,34 @@ async fn a_call_is_repeated_only_where_the_server_invites_it() {
             "{error}"
         );
     }
+}
+
+#[tokio::test]
+async fn a_call_that_waits_out_a_429_lets_others_go_first() {
+    let server = Server::start(|head, mut socket| async move {
+        let status = if head.contains("/busy") {
+            "429 Too Many Requests\r\nretry-after: 20"
+        } else {
+            "200 OK"
+        };
+        let text = format!("HTTP/1.1 {status}\r\nconnection: close\r\n\r\n{{}}");
+        socket.write_all(text.as_bytes()).await.unwrap();
+    })
+    .await;
+    let connection = Connection::from_config(server.config.clone()).unwrap();
+    let maps = connection
+        .with_max_calls_in_flight(std::num::NonZeroUsize::MIN)
+        .namespaced::<ConfigMap>("ml");
+    tokio::select! {
+        biased;
+        busy = maps.get("busy") => panic!("{busy:?}"),
+        healthy = maps.get("healthy") => drop(healthy.unwrap()),
+    }
+    assert_eq!(
+        server.take_heads().len(),
+        2,
+        "the first was not yet sent again"
+    );
 }
 
 #[tokio::test]
@@ -139,11 +167,11 @@ async fn a_wrong_authority_or_a_failing_credential_plugin_ends_a_wait_at_once() 
     let logged_out = folder.path().join("logged-out");
     let mut expiring = kubeconfig();
     expiring["users"][0]["user"] = user_with_plugin(&format!(
-        "if [ -e {logged_out:?} ]; then echo please log in >&2; exit 1; fi; credential '{status}'"
+        "if [ -e {logged_out:?} ]; then exit 1; fi; credential '{status}'"
     ));
     let cause = failure_after(expiring, || fs::write(&logged_out, "").unwrap()).await;
     assert!(
-        cause.contains("auth exec command") && cause.contains("stderr: \"please log in"),
+        cause.contains("auth exec command") && cause.contains("exit status: 1"),
         "{cause}"
     );
 }
@@ -164,9 +192,14 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
         };
         call.meet(fate)
     });
-    let mut progress = provision(&flaky.clients).progress(Duration::from_hours(1));
+    let mut progress = provision(&flaky.clients).progress(Until::Booked, Duration::from_hours(1));
     assert!(
-        matches!(next(&mut progress).await, Ok(Progress::Trouble(cause)) if cause.contains("throttling"))
+        next(&mut progress)
+            .await
+            .unwrap()
+            .trouble
+            .unwrap()
+            .contains("throttling")
     );
     assert!(
         tokio::time::timeout(Duration::from_mins(1), progress.next())
@@ -175,16 +208,18 @@ async fn trouble_with_a_call_or_with_the_watch_shows_in_the_progress_once() {
     );
 
     is_down.store(false, Ordering::Relaxed);
-    assert!(matches!(next(&mut progress).await, Ok(Progress::Update(_))));
+    assert_eq!(next(&mut progress).await.unwrap().trouble, None);
     assert!(
-        matches!(next(&mut progress).await, Ok(Progress::Trouble(cause)) if cause.contains("cannot watch"))
+        next(&mut progress)
+            .await
+            .unwrap()
+            .trouble
+            .unwrap()
+            .contains("cannot watch")
     );
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
-    let rest: Vec<_> = progress.map(Result::unwrap).collect().await;
-    assert!(
-        matches!(rest[..], [Progress::Update(_), Progress::Ready(_)]),
-        "{rest:?}"
-    );
+    let rest: Vec<_> = progress.map(|status| status.unwrap().stage).collect().await;
+    assert!(matches!(rest[..], [Stage::Booked(_)]), "{rest:?}");
 }
 
 #[tokio::test]
@@ -225,7 +260,7 @@ async fn an_error_page_is_cut_short_and_no_message_names_a_layer_of_kubes() {
 #[tokio::test(start_paused = true)]
 async fn every_sort_of_wait_puts_up_with_a_spell_of_refusals_and_no_more() {
     for (code, seconds, survives) in [(403, 20, true), (401, 20, true), (403, 120, false)] {
-        let cluster = Cluster::fake_with_pods();
+        let cluster = Cluster::fake();
         let is_refusing = Arc::new(AtomicBool::new(false));
         let switch = is_refusing.clone();
         let user = cluster
@@ -238,22 +273,17 @@ async fn every_sort_of_wait_puts_up_with_a_spell_of_refusals_and_no_more() {
             })
             .clients;
         let provision = provision(&user);
-        let (pods, search) = (provision.pods(SELECTOR), user.provision("ml", "other"));
-        let search = search
-            .class(classes::CHECK_CAPACITY)
-            .pod_set("w", 1, sample::pod_template())
-            .search();
+        let job = cluster.add_suspended_job().await;
+        let started = user.provision("ml", "other").workload(&job);
         let long = Duration::from_hours(1);
         let waits = async {
             tokio::select! {
                 biased;
                 _ = join_all([
                     provision.wait(long).map(drop).boxed(),
-                    search.wait(long).map(drop).boxed(),
-                    pods.wait(long).map(drop).boxed(),
+                    started.start(long).map(drop).boxed(),
                     user.follow(&Default::default()).count().map(drop).boxed(),
-                    user.ask_again(None, stream::pending()).map(drop).boxed(),
-                ].map(|wait| wait.map(|()| assert!(!survives, "a wait ended after {code}")))) => false,
+                    ].map(|wait| wait.map(|()| assert!(!survives, "a wait ended after {code}")))) => false,
                 () = sleep(Duration::from_mins(10)) => true,
             }
         };

@@ -1,7 +1,7 @@
 //! From kubeconfigs and flags to one config.
 
 use std::{
-    env,
+    env, fs,
     path::{Path, PathBuf},
 };
 
@@ -62,6 +62,9 @@ impl Flags {
         let mut config = Config::incluster()
             .map_err(|error| Error::unusable(kube::Error::Service(error.into())))?;
         self.change_user(&mut config.auth_info)?;
+        if let Some(namespace) = pods_namespace() {
+            config.default_namespace = namespace;
+        }
         Ok(config)
     }
 
@@ -75,7 +78,7 @@ impl Flags {
         // Each has the empty name.
         let context = Context {
             user: Some(String::new()),
-            namespace: context.namespace,
+            namespace: context.namespace.or_else(pods_namespace),
             ..Default::default()
         };
         let chosen = Kubeconfig {
@@ -163,20 +166,51 @@ impl Flags {
 
     fn change_user(&self, user: &mut AuthInfo) -> Result<(), Error> {
         if let Some(token) = &self.token {
+            // As in kubectl, a `tokenFile` still wins.
             user.token = Some(token.clone().into());
-            user.token_file = None;
         }
         user.impersonate = self.as_user.clone().or(user.impersonate.take());
         if !self.as_groups.is_empty() {
-            if user.impersonate.is_none() {
-                return Err(refused(
-                    "a group can be impersonated only together with a user".into(),
-                ));
-            }
             user.impersonate_groups = Some(self.as_groups.clone());
+        }
+        // kube would send the call as the user that was not to be used.
+        let has_more = user
+            .impersonate_groups
+            .as_ref()
+            .is_some_and(|groups| !groups.is_empty())
+            || user
+                .impersonate_user_extra
+                .as_ref()
+                .is_some_and(|extra| !extra.is_empty())
+            || user.impersonate_uid.is_some();
+        if has_more && user.impersonate.is_none() {
+            return Err(refused(
+                "a group, uid or extra can be impersonated only together with a user".into(),
+            ));
+        }
+        // kube would pick one.
+        if user.token.is_some() && (user.username.is_some() || user.password.is_some()) {
+            return Err(refused(
+                "the kubeconfig's user has both a token and a username or password".into(),
+            ));
         }
         Ok(())
     }
+}
+
+/// The namespace that kubectl falls back on in a pod. kube knows neither of these rules.
+fn pods_namespace() -> Option<String> {
+    const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
+    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
+    let is_pod = variable("KUBERNETES_SERVICE_HOST").is_some()
+        && variable("KUBERNETES_SERVICE_PORT").is_some()
+        && Path::new(ACCOUNT).join("token").is_file();
+    if !is_pod {
+        return None;
+    }
+    let name = variable("POD_NAMESPACE")
+        .or_else(|| fs::read_to_string(Path::new(ACCOUNT).join("namespace")).ok())?;
+    Some(name.trim().to_owned()).filter(|name| !name.is_empty())
 }
 
 /// The files in `KUBECONFIG`, or else the one in the home folder.

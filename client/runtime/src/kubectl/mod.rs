@@ -4,8 +4,9 @@
 
 mod choice;
 mod credentials;
+mod issuer;
 mod plugin;
 mod proxy;
 
 pub use choice::Flags;
-pub(crate) use credentials::Credentials;
+pub(crate) use credentials::{Credentials, on_a_thread};

@@ -1,8 +1,10 @@
 //! Running a credential plugin. kube runs it three times for each client, and keeps its answer to itself.
 
 use std::{
-    io::{self, IsTerminal},
-    process::{Command, Stdio},
+    io::{self, IsTerminal, Read},
+    process::{Child, Command, Output, Stdio},
+    thread,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -12,6 +14,9 @@ use kube::{
 };
 use serde::Deserialize;
 use serde_json::json;
+
+/// A login in a browser takes minutes. After this the plugin is ended, so that a later call can run it again.
+pub(super) const TIME_LIMIT: Duration = Duration::from_mins(5);
 
 /// A token, a certificate with its key, or both.
 #[derive(Clone, Default, PartialEq, Deserialize)]
@@ -35,7 +40,7 @@ struct Answer {
     status: Option<Issued>,
 }
 
-pub(super) fn run(plugin: &ExecConfig) -> Result<Issued, AuthError> {
+pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<Issued, AuthError> {
     let program = plugin.command.as_ref().ok_or(AuthError::MissingCommand)?;
     let may_talk = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
     let is_interactive = may_talk && io::stdin().is_terminal();
@@ -69,23 +74,24 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Issued, AuthError> {
     } else {
         Stdio::null()
     });
-    command.stderr(if may_talk {
-        Stdio::inherit()
-    } else {
-        Stdio::piped()
-    });
+    // A device login prints its prompt there, whether or not it may read an answer.
+    command.stderr(Stdio::inherit()).stdout(Stdio::piped());
 
-    let mut output = command.output().map_err(|error| {
-        let hint = plugin
-            .install_hint
-            .as_ref()
-            .map(|hint| format!("; {hint}"))
-            .unwrap_or_default();
-        AuthError::AuthExecStart(io::Error::new(
-            error.kind(),
-            format!("{program}: {error}{hint}"),
-        ))
-    })?;
+    let mut output = command
+        .spawn()
+        .and_then(|child| output_within(child, limit))
+        .map_err(|error| {
+            let hint = plugin
+                .install_hint
+                .as_ref()
+                .filter(|_| error.kind() == io::ErrorKind::NotFound)
+                .map(|hint| format!("; {hint}"))
+                .unwrap_or_default();
+            AuthError::AuthExecStart(io::Error::new(
+                error.kind(),
+                format!("{program}: {error}{hint}"),
+            ))
+        })?;
     // No error quotes what it printed, which may hold a secret.
     if !output.status.success() {
         output.stdout.clear();
@@ -96,5 +102,68 @@ pub(super) fn run(plugin: &ExecConfig) -> Result<Issued, AuthError> {
     }
     let unreadable = |_| AuthError::AuthExec(format!("{program} did not print an ExecCredential"));
     let answer: Answer = serde_saphyr::from_slice(&output.stdout).map_err(unreadable)?;
-    answer.status.ok_or(AuthError::ExecPluginFailed)
+    let issued = answer.status.ok_or(AuthError::ExecPluginFailed)?;
+    match issued.secret.flaw() {
+        Some(flaw) => Err(AuthError::AuthExec(format!("{program} gave {flaw}"))),
+        None => Ok(issued),
+    }
+}
+
+impl Secret {
+    /// What would make a call with it anonymous.
+    fn flaw(&self) -> Option<&'static str> {
+        let parts = [
+            &self.token,
+            &self.client_certificate_data,
+            &self.client_key_data,
+        ];
+        match parts.map(|part| part.as_ref().is_some_and(|text| !text.is_empty())) {
+            [_, true, false] => Some("a certificate without its key"),
+            [_, false, true] => Some("a key without its certificate"),
+            [false, false, false] => Some("neither a token nor a certificate"),
+            _ => None,
+        }
+    }
+}
+
+fn output_within(mut child: Child, limit: Duration) -> io::Result<Output> {
+    let deadline = Instant::now() + limit;
+    let pipe = child.stdout.take();
+    let reader = thread::Builder::new().spawn(move || {
+        let mut stdout = Vec::new();
+        pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut stdout))
+            .map(|_| stdout)
+    })?;
+    while Instant::now() < deadline {
+        if let Some(status) = child.try_wait()?.filter(|_| reader.is_finished()) {
+            let stdout = reader.join().unwrap_or_else(|_| Ok(Vec::new()))?;
+            return Ok(Output {
+                status,
+                stdout,
+                stderr: Vec::new(),
+            });
+        }
+        thread::sleep(Duration::from_millis(5));
+    }
+    child.kill().and_then(|()| child.wait())?;
+    Err(io::Error::new(
+        io::ErrorKind::TimedOut,
+        format!("no answer within {limit:?}"),
+    ))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_plugin_that_hangs_is_ended() {
+        let plugin =
+            serde_json::from_value(json!({ "command": "sleep", "args": ["600"] })).unwrap();
+        let error = run(&plugin, Duration::from_millis(50)).err().unwrap();
+        assert!(
+            error.to_string().ends_with("sleep: no answer within 50ms"),
+            "{error}"
+        );
+    }
 }

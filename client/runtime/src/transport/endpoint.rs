@@ -2,6 +2,7 @@
 
 use std::{fmt, sync::Arc};
 
+use futures::{FutureExt, future::BoxFuture};
 use kube::{
     api::{ListParams, WatchParams},
     core::{ApiResource, Request, request},
@@ -117,7 +118,16 @@ impl Endpoint {
         .await
     }
 
-    pub async fn send(
+    /// The future is boxed, or each caller's would be as large, and a debug build would run out of stack.
+    pub fn send<'a>(
+        &'a self,
+        call: Call,
+        build: &'a (dyn Fn(&Request) -> Built + Sync),
+    ) -> BoxFuture<'a, Result<Reply, Error>> {
+        self.send_in_a_served_version(call, build).boxed()
+    }
+
+    async fn send_in_a_served_version(
         &self,
         call: Call,
         build: &(dyn Fn(&Request) -> Built + Sync),

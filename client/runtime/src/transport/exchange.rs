@@ -86,16 +86,16 @@ impl Transport {
     /// This takes a task, since a caller may leave a call unpolled while it makes another, as `buffered` does.
     async fn send_in_turn(
         &self,
-        request: http::Request<Body>,
+        mut request: http::Request<Body>,
     ) -> Result<http::Response<Body>, Broken> {
         let transport = self.clone();
         let call = async move {
             let turn = transport.turns.take(transport.timeout).await;
-            let _turn = turn.map_err(|elapsed| Broken::Silent(transport.timeout, elapsed))?;
-            transport
-                .send(request)
-                .await
-                .inspect(|_| transport.turns.note_answer())
+            let turn = turn.map_err(|elapsed| Broken::Silent(transport.timeout, elapsed))?;
+            request.extensions_mut().insert(turn.clone());
+            let response = transport.send(request).await;
+            turn.end();
+            response.inspect(|_| transport.turns.note_answer())
         };
         let (call, response) = call.in_current_span().remote_handle();
         tokio::spawn(call);

@@ -8,11 +8,11 @@ use std::{error::Error as StdError, io, time::Duration};
 use http::{Method, Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
 use kube::client::Body;
-use provreq_schema::text::causes;
+use provreq_schema::internal::text::causes;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use super::DEFAULT_TIMEOUT;
+use super::{DEFAULT_TIMEOUT, turns::Turn};
 use crate::kubectl::Credentials;
 
 const MAX_RETRIES: u32 = 10;
@@ -77,7 +77,10 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
             return result;
         };
         drop(result);
-        sleep(delay).await;
+        match head.extensions.get::<Turn>() {
+            Some(turn) => turn.sleep(delay).await,
+            None => sleep(delay).await,
+        }
         body = copy;
         retries += 1;
     }

@@ -10,9 +10,10 @@ use std::{
     time::Duration,
 };
 
+use parking_lot::Mutex;
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
-    time::{error::Elapsed, timeout},
+    time::{error::Elapsed, sleep, timeout},
 };
 
 /// With default settings, an API server runs 49 calls at once for all ordinary users together.
@@ -42,21 +43,44 @@ impl Turns {
     }
 
     /// A long queue is no failure, so this gives up only when no call has been answered for `patience`.
-    pub(super) async fn take(
-        &self,
-        patience: Duration,
-    ) -> Result<Option<OwnedSemaphorePermit>, Elapsed> {
+    pub(super) async fn take(&self, patience: Duration) -> Result<Turn, Elapsed> {
         let mut turn = pin!(self.free.clone().acquire_owned());
         loop {
             let answers = self.answers.load(Ordering::Relaxed);
             match timeout(patience, &mut turn).await {
                 Err(_) if answers != self.answers.load(Ordering::Relaxed) => {}
-                turn => return turn.map(Result::ok),
+                turn => {
+                    return Ok(Turn {
+                        free: self.free.clone(),
+                        permit: Arc::new(Mutex::new(turn?.ok())),
+                    });
+                }
             }
         }
     }
 
     pub(super) fn note_answer(&self) {
         self.answers.fetch_add(1, Ordering::Relaxed);
+    }
+}
+
+/// One call's turn. Its request carries a clone, for the retries.
+#[derive(Clone)]
+pub(super) struct Turn {
+    free: Arc<Semaphore>,
+    permit: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
+}
+
+impl Turn {
+    /// Lets other calls go first meanwhile.
+    pub async fn sleep(&self, delay: Duration) {
+        self.end();
+        sleep(delay).await;
+        let permit = self.free.clone().acquire_owned().await;
+        *self.permit.lock() = permit.ok();
+    }
+
+    pub fn end(&self) {
+        self.permit.lock().take();
     }
 }

@@ -1,0 +1,212 @@
+//! Building a client with the credentials of the moment.
+
+use std::{env, fs, io, path::Path};
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use http::{HeaderValue, header::USER_AGENT, uri::Scheme};
+use jiff::{SignedDuration, Timestamp};
+use kube::{
+    Client, Config,
+    client::AuthError,
+    config::{AuthInfo, ExecConfig},
+};
+
+use super::{
+    plugin::{self, Secret},
+    proxy::with_scheme,
+};
+use crate::clock;
+
+/// How often credentials are read from their files.
+const FILE_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
+
+pub(super) struct Issuer {
+    /// It names neither a token file nor a plugin.
+    config: Config,
+    source: Option<Source>,
+}
+
+enum Source {
+    Files {
+        token: Option<String>,
+        /// With its key.
+        certificate: Option<(String, String)>,
+    },
+    Plugin(Box<ExecConfig>),
+}
+
+pub(super) struct Session {
+    pub client: Client,
+    /// What it has in place of the config's own credentials.
+    pub secret: Secret,
+    pub until: Option<Timestamp>,
+}
+
+impl Source {
+    /// kube prefers a `token` to the file that is meant to replace it, and runs a plugin beside a certificate.
+    fn take(user: &mut AuthInfo) -> Option<Self> {
+        let (token, plugin) = (user.token_file.take(), user.exec.take());
+        let token = token.filter(|_| user.auth_provider.is_none());
+        let is_inline = user.client_certificate_data.is_some() || user.client_key_data.is_some();
+        let files = user.client_certificate.clone().zip(user.client_key.clone());
+        let certificate = files.filter(|_| !is_inline);
+        if token.is_some() || certificate.is_some() {
+            return Some(Self::Files { token, certificate });
+        }
+        let has_other = user.token.is_some()
+            || user.password.is_some()
+            || user.auth_provider.is_some()
+            || user.client_certificate.is_some()
+            || user.client_certificate_data.is_some();
+        plugin
+            .filter(|_| !has_other)
+            .map(|plugin| Self::Plugin(plugin.into()))
+    }
+}
+
+impl Issuer {
+    pub fn new(mut config: Config) -> kube::Result<Self> {
+        config.cluster_url = with_scheme(config.cluster_url);
+        if config.cluster_url.host().is_none_or(str::is_empty) {
+            return Err(refused(format!(
+                "the server {} has no host",
+                config.cluster_url
+            )));
+        }
+        if config.cluster_url.scheme() != Some(&Scheme::HTTPS) {
+            // kube would send the credentials in clear.
+            let user = config.auth_info;
+            config.auth_info = AuthInfo {
+                impersonate: user.impersonate,
+                impersonate_uid: user.impersonate_uid,
+                impersonate_groups: user.impersonate_groups,
+                impersonate_user_extra: user.impersonate_user_extra,
+                ..Default::default()
+            };
+        } else if config.accept_invalid_certs
+            && (config.root_cert.is_some() || config.root_cert_file.is_some())
+        {
+            // kube would ignore the authority, and send the credentials to any server.
+            return Err(refused("insecure-skip-tls-verify cannot be set beside a certificate authority; remove one of them".into()));
+        }
+        // kube sends none, and the server then calls the field manager "unknown".
+        if !config.headers.iter().any(|(name, _)| name == USER_AGENT) {
+            config.headers.push((USER_AGENT, user_agent()));
+        }
+        let source = Source::take(&mut config.auth_info);
+        Ok(Self { config, source })
+    }
+
+    pub fn can_renew(&self) -> bool {
+        self.source.is_some()
+    }
+
+    /// Blocks while a plugin runs.
+    pub fn session(&self, earlier: Option<&Session>) -> kube::Result<Session> {
+        match &self.source {
+            None => self.session_with(Secret::default(), None, earlier),
+            Some(Source::Plugin(plugin)) => {
+                let issued = plugin::run(plugin, plugin::TIME_LIMIT).map_err(kube::Error::Auth)?;
+                self.session_with(issued.secret, issued.expiration_timestamp, earlier)
+            }
+            Some(Source::Files { token, certificate }) => {
+                let until = clock::now().checked_add(FILE_INTERVAL).ok();
+                let mut secret = Secret::default();
+                if let Some(path) = token {
+                    secret.token = self.read_token(path, earlier)?;
+                }
+                // Where these fail, kube reads the files itself and says why it cannot.
+                if let Some((certificate, key)) = certificate {
+                    secret.client_certificate_data = fs::read_to_string(certificate).ok();
+                    secret.client_key_data = fs::read_to_string(key).ok();
+                }
+                match (self.session_with(secret, until, earlier), earlier) {
+                    // A certificate and its key are not replaced in one moment.
+                    (Err(_), Some(earlier)) => {
+                        self.session_with(earlier.secret.clone(), until, Some(earlier))
+                    }
+                    (session, _) => session,
+                }
+            }
+        }
+    }
+
+    fn session_with(
+        &self,
+        secret: Secret,
+        until: Option<Timestamp>,
+        earlier: Option<&Session>,
+    ) -> kube::Result<Session> {
+        let client = match earlier.filter(|earlier| earlier.secret == secret) {
+            Some(earlier) => earlier.client.clone(),
+            None => self.client(secret.clone())?,
+        };
+        Ok(Session {
+            client,
+            secret,
+            until,
+        })
+    }
+
+    /// While the file is missing or empty, the last token stays in use.
+    fn read_token(&self, path: &str, earlier: Option<&Session>) -> kube::Result<Option<String>> {
+        // kube sends the final newline along.
+        let error = match fs::read_to_string(path) {
+            Ok(text) if !text.trim().is_empty() => return Ok(Some(text.trim().into())),
+            Ok(_) => io::Error::new(io::ErrorKind::InvalidData, "the file is empty"),
+            Err(error) => error,
+        };
+        match earlier {
+            Some(earlier) => Ok(earlier.secret.token.clone()),
+            None if self.config.auth_info.token.is_some() => Ok(None),
+            None => Err(kube::Error::Auth(AuthError::ReadTokenFile(
+                error,
+                path.into(),
+            ))),
+        }
+    }
+
+    fn client(&self, secret: Secret) -> kube::Result<Client> {
+        let mut config = self.config.clone();
+        let user = &mut config.auth_info;
+        if let Some(token) = secret.token.filter(|token| !token.is_empty()) {
+            user.token = Some(token.into());
+        }
+        if let Some((certificate, key)) = secret
+            .client_certificate_data
+            .zip(secret.client_key_data)
+            .filter(|(certificate, _)| !certificate.is_empty())
+        {
+            user.client_certificate_data = Some(STANDARD.encode(certificate));
+            user.client_key_data = Some(STANDARD.encode(key).into());
+        }
+        // kube panics on a token that cannot be a header.
+        let fields = serde_json::to_value(&*user).map_err(kube::Error::SerdeError)?;
+        if let Some(Err(error)) = fields["token"].as_str().map(HeaderValue::from_str) {
+            return Err(kube::Error::Auth(AuthError::InvalidBearerToken(error)));
+        }
+        Client::try_from(config)
+    }
+}
+
+/// The server takes what is before the first slash for the field manager, which is the program's name as in Go.
+fn user_agent() -> HeaderValue {
+    const LIBRARY: &str = concat!("provreq/", env!("CARGO_PKG_VERSION"));
+    let path = env::args_os().next().unwrap_or_default();
+    let program = Path::new(&path)
+        .file_stem()
+        .and_then(|name| name.to_str())
+        .unwrap_or("provreq");
+    let agent = format!(
+        "{program}/v0 ({}/{}) {LIBRARY}",
+        env::consts::OS,
+        env::consts::ARCH
+    );
+    agent
+        .try_into()
+        .unwrap_or(HeaderValue::from_static(LIBRARY))
+}
+
+fn refused(reason: String) -> kube::Error {
+    kube::Error::Service(reason.into())
+}
