@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fmt,
     sync::{
-        LazyLock,
+        Arc, LazyLock,
         atomic::{AtomicUsize, Ordering},
     },
     time::Duration,
@@ -26,11 +26,14 @@ use provreq_runtime::{
     crd::{self, CrdError, IfExists},
     scope,
 };
-use provreq_schema::rights::Rights;
+use provreq_schema::internal::rights::Rights;
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
-use crate::plane::{Binaries, ControlPlane, User};
+use crate::{
+    leftovers::Leftovers,
+    plane::{Binaries, ControlPlane, User},
+};
 
 /// A made-up group. Each role gets a rule on it, by which to see that the server has read the role.
 const MARK: &str = "envtest.provreq";
@@ -67,10 +70,24 @@ pub enum Error {
 }
 
 /// A new namespace on a real API server, which the tests of one binary share. See the [crate] docs for an example.
+///
+/// Dropping its last clone removes all that was created through its clients.
 #[derive(Clone)]
 pub struct TestCluster {
     config: Config,
+    /// For the namespace and the roles, which stay for as long as any client does.
     admin: Connection,
+    client: kube::Client,
+    objects: Arc<Objects>,
+}
+
+/// What the test's own clients create. It goes with the last clone of the cluster, even if a task still holds a client.
+struct Objects(Arc<Leftovers>);
+
+impl Drop for Objects {
+    fn drop(&mut self) {
+        self.0.remove();
+    }
 }
 
 impl TestCluster {
@@ -88,8 +105,14 @@ impl TestCluster {
         let mut config = kubeconfig.and_then(Config::try_from).map_err(unavailable)?;
         config.proxy_url = None;
         config.default_namespace = unique("test");
+        let plain = Connection::from_config(config.clone())?;
+        let admin =
+            Connection::new(Leftovers::new(config.clone()).noting(plain.client().clone(), ()));
+        let objects = Leftovers::new(config.clone());
         let cluster = Self {
-            admin: Connection::from_config(config.clone())?,
+            client: objects.noting(plain.client().clone(), admin.clone()),
+            objects: Arc::new(Objects(objects)),
+            admin,
             config,
         };
 
@@ -99,7 +122,7 @@ impl TestCluster {
                 Some(spec) if *spec == crd.spec => {}
                 Some(_) => return Err(Error::OtherCrd(crd.name_any())),
                 None => {
-                    crd::install(&cluster.admin, crd, IfExists::Replace).await?;
+                    crd::install(&plain, crd, IfExists::Replace).await?;
                     installed.insert(crd.name_any(), crd.spec.clone());
                 }
             }
@@ -117,7 +140,7 @@ impl TestCluster {
 
     /// A client that may do anything.
     pub fn client(&self) -> kube::Client {
-        self.admin.client().clone()
+        self.client.clone()
     }
 
     /// A client that may do only what the Roles and ClusterRoles in a YAML or JSON manifest allow.
@@ -179,7 +202,10 @@ impl TestCluster {
         for mark in ["near", "far"] {
             self.until_allowed(&user, mark).await?;
         }
-        Ok(user.client().clone())
+        Ok(self
+            .objects
+            .0
+            .noting(user.client().clone(), self.admin.clone()))
     }
 
     async fn until_allowed(&self, user: &Connection, mark: &str) -> Result<(), Error> {

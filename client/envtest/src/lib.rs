@@ -4,6 +4,8 @@
 
 #[cfg(feature = "client")]
 mod cluster;
+#[cfg(feature = "client")]
+mod leftovers;
 #[doc(hidden)]
 pub mod plane;
 

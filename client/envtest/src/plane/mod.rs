@@ -4,9 +4,10 @@ mod binaries;
 mod process;
 
 use std::{
-    fs,
-    io::Write,
+    fs::File,
+    io::{Read, Write},
     net::TcpListener,
+    os::unix::fs::OpenOptionsExt,
     path::{Path, PathBuf},
     process::{Command, Output, Stdio},
     thread,
@@ -15,6 +16,9 @@ use std::{
 use anyhow::{Context, Result, ensure};
 pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
 use process::{Process, Scratch};
+
+/// etcd asks nobody who they are, so it listens only in the private folder. It takes only a name that has a port.
+const ETCD_SOCKET: &str = "etcd:0";
 
 /// Who a kubeconfig signs in as.
 #[derive(Clone, Copy, Debug)]
@@ -30,10 +34,9 @@ pub struct ControlPlane {
     // Dropped in this order.
     controllers: Vec<Process>,
     server: Option<Process>,
-    _etcd: Process,
+    etcd: Process,
     dir: Scratch,
     binaries: Binaries,
-    etcd_url: String,
     port: u16,
     has_service_accounts: bool,
     server_flags: Vec<String>,
@@ -56,9 +59,9 @@ impl ControlPlane {
 
     fn try_start(binaries: &Binaries, flags: &[&str]) -> Result<Self> {
         let dir = Scratch::new()?;
-        let [port, etcd_port, peer_port] = free_ports()?;
+        let [port, ..] = free_ports()?;
         let [etcd_url, peer_url] =
-            [etcd_port, peer_port].map(|port| format!("http://127.0.0.1:{port}"));
+            [ETCD_SOCKET, "etcd-peer:0"].map(|name| format!("unix://{name}"));
         let arguments = [
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
@@ -74,10 +77,9 @@ impl ControlPlane {
         let mut plane = Self {
             controllers: Vec::new(),
             server: None,
-            _etcd: etcd,
+            etcd,
             dir,
             binaries,
-            etcd_url,
             port,
             has_service_accounts: false,
             server_flags: flags.iter().map(ToString::to_string).collect(),
@@ -95,13 +97,11 @@ impl ControlPlane {
             (User::Admin, "system:masters"),
             (User::Restricted, "restricted"),
         ] {
-            let token: String = std::iter::repeat_with(fastrand::alphanumeric)
-                .take(32)
-                .collect();
+            let token = new_token()?;
             tokens += &format!("{token},{0},{0},{groups}\n", name(user));
-            fs::write(self.kubeconfig(user), kubeconfig(dir, self.port, &token))?;
+            write_secret(&self.kubeconfig(user), &kubeconfig(dir, self.port, &token))?;
         }
-        Ok(fs::write(dir.join("tokens.csv"), tokens)?)
+        write_secret(&dir.join("tokens.csv"), &tokens)
     }
 
     /// Kills the API server and starts it again on the same port and data.
@@ -109,7 +109,7 @@ impl ControlPlane {
         self.server = None;
         let mut arguments = vec![
             format!("--secure-port={}", self.port),
-            format!("--etcd-servers={}", self.etcd_url),
+            format!("--etcd-servers=unix://{ETCD_SOCKET}"),
         ];
         let fixed = [
             "--bind-address=127.0.0.1",
@@ -148,7 +148,10 @@ impl ControlPlane {
             self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "")
                 .is_ok()
         };
-        server.wait_until(|| answers("/readyz") && answers("/api/v1/namespaces/default"))?;
+        let is_ready = || answers("/readyz") && answers("/api/v1/namespaces/default");
+        // Without etcd, the server would go on trying.
+        let waited = server.wait_until(|| self.etcd.check_running().is_err() || is_ready());
+        self.etcd.check_running().and(waited)?;
         self.server = Some(server);
         Ok(())
     }
@@ -175,7 +178,7 @@ impl ControlPlane {
         self.start_controller("kube-scheduler", "--profiling=false")?;
         self.start_controller(
             "kube-controller-manager",
-            "--controllers=garbagecollector,job,deployment,replicaset,resourcequota",
+            "--controllers=garbagecollector,job,deployment,replicaset,statefulset,resourcequota",
         )
     }
 
@@ -226,8 +229,8 @@ impl ControlPlane {
     }
 
     /// Where etcd listens.
-    pub fn etcd_url(&self) -> &str {
-        &self.etcd_url
+    pub fn etcd_socket(&self) -> PathBuf {
+        self.dir.path().join(ETCD_SOCKET)
     }
 
     /// Applies a file or folder of CRDs with kubectl, and waits until all CRDs are established.
@@ -273,6 +276,23 @@ impl ControlPlane {
         );
         Ok(String::from_utf8(stdout)?)
     }
+}
+
+/// The server's port is open to every local user, so a token must not follow from the time.
+fn new_token() -> Result<String> {
+    let mut bytes = [0; 16];
+    File::open("/dev/urandom")?.read_exact(&mut bytes)?;
+    Ok(format!("{:032x}", u128::from_be_bytes(bytes)))
+}
+
+fn write_secret(path: &Path, text: &str) -> Result<()> {
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(path)?;
+    Ok(file.write_all(text.as_bytes())?)
 }
 
 fn name(user: User) -> &'static str {

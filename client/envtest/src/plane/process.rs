@@ -4,8 +4,8 @@
 //! waits on a pipe from this process, and cleans up when the pipe closes.
 
 use std::{
-    fs::{self, File},
-    os::unix::process::CommandExt,
+    fs::{self, File, Permissions},
+    os::unix::{fs::PermissionsExt, process::CommandExt},
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     thread,
@@ -83,17 +83,24 @@ impl Process {
     pub fn wait_until(&self, is_ready: impl Fn() -> bool) -> Result<()> {
         let started = Instant::now();
         while !is_ready() {
-            let (name, log) = (
-                self.log.file_stem().unwrap_or_default().display(),
-                self.log_tail(),
-            );
-            ensure!(
-                !log.ends_with("exited") && started.elapsed() < STARTUP,
-                "{name} did not become ready; its log ends:\n{log}"
-            );
+            self.check_running()?;
+            ensure!(started.elapsed() < STARTUP, self.failure());
             thread::sleep(Duration::from_millis(300));
         }
         Ok(())
+    }
+
+    pub fn check_running(&self) -> Result<()> {
+        ensure!(!self.log_tail().ends_with("exited"), self.failure());
+        Ok(())
+    }
+
+    fn failure(&self) -> String {
+        let name = self.log.file_stem().unwrap_or_default().display();
+        format!(
+            "{name} did not become ready; its log ends:\n{}",
+            self.log_tail()
+        )
     }
 
     fn log_tail(&self) -> String {
@@ -112,6 +119,8 @@ impl Scratch {
     pub fn new() -> Result<Self> {
         let path = tempfile::Builder::new()
             .prefix("provreq-")
+            // It holds the tokens, and etcd's socket.
+            .permissions(Permissions::from_mode(0o700))
             .tempdir()?
             .keep();
         // The servers may still be writing at the first try.
