@@ -3,7 +3,8 @@
 use std::{error::Error as StdError, fmt, sync::Arc, time::Duration};
 
 use kube::core::{Status, response::StatusCause};
-use provreq_schema::text::{Plain, causes};
+use provreq_schema::internal::text::{Plain, causes};
+use serde::Serialize;
 
 /// Why a call failed.
 #[derive(Debug, thiserror::Error)]
@@ -336,7 +337,8 @@ impl fmt::Display for Call {
 }
 
 /// What a call does. It displays as RBAC spells it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verb {
     /// Reads one object.
@@ -359,7 +361,7 @@ pub enum Verb {
 
 impl fmt::Display for Verb {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_lowercase())
+        self.serialize(f)
     }
 }
 

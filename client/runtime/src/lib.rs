@@ -6,7 +6,7 @@ pub mod apply;
 mod clock;
 mod conflict;
 mod connection;
-pub mod conversion;
+mod conversion;
 pub mod crd;
 mod error;
 #[cfg(feature = "fake")]
@@ -15,6 +15,8 @@ mod fields;
 mod fields_v1;
 mod grace;
 pub mod informer;
+#[doc(hidden)]
+pub mod internal;
 mod kubectl;
 mod object;
 mod transport;
@@ -22,9 +24,5 @@ mod typed;
 
 pub use connection::Connection;
 pub use error::{Call, Error, FieldConflict, Verb};
-#[doc(hidden)]
-pub use grace::Grace;
-#[doc(hidden)]
-pub use kubectl::Flags;
 pub use object::Object;
 pub use typed::{AllNamespaces, ClusterScoped, Namespaced, TypedClient, scope};

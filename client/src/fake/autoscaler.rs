@@ -33,7 +33,6 @@ use crate::{Clientset, informer::Event};
 pub struct ScriptedAutoscaler {
     scripts: Vec<Script>,
     namespace: Option<String>,
-    refuses_the_impossible: bool,
 }
 
 /// A running [`ScriptedAutoscaler`], which stops when this is dropped.
@@ -47,7 +46,6 @@ impl ScriptedAutoscaler {
         Self {
             scripts: vec![script],
             namespace: None,
-            refuses_the_impossible: false,
         }
     }
 
@@ -61,17 +59,6 @@ impl ScriptedAutoscaler {
     pub fn namespace(self, namespace: &str) -> Self {
         Self {
             namespace: Some(namespace.into()),
-            ..self
-        }
-    }
-
-    /// Finds no room, whatever the script says, for a scale-up that the real one never makes: for a template that it
-    /// cannot place, or for pods that need [several node groups](crate::provision::Search::in_parts).
-    ///
-    /// It knows no nodes, so pod sets that choose their nodes differently count as needing different groups.
-    pub fn refuse_the_impossible(self) -> Self {
-        Self {
-            refuses_the_impossible: true,
             ..self
         }
     }
@@ -99,9 +86,8 @@ impl ScriptedAutoscaler {
                     self.scripts[0].clone()
                 };
                 let stage = Stage::new(&clients, &request);
-                let refuses = self.refuses_the_impossible;
                 playing.spawn(async move {
-                    let is_refused = refuses && stage.is_impossible().await;
+                    let is_refused = stage.is_impossible().await;
                     Player::new(stage)
                         .play(if is_refused {
                             Script::new().no_capacity()

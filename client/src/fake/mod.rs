@@ -25,5 +25,5 @@ mod stage;
 pub use autoscaler::{RunningAutoscaler, ScriptedAutoscaler};
 pub use cluster::FakeCluster;
 #[doc(inline)]
-pub use provreq_runtime::fake::{Fault, LoggedCall, SetupError, now};
+pub use provreq_runtime::fake::{FakeServer, Fault, LoggedCall, SetupError, now};
 pub use script::Script;

@@ -12,13 +12,8 @@ use kube::{
     ResourceExt,
     api::{DeleteParams, ObjectMeta, PostParams, Preconditions},
 };
-use provreq_api::{
-    classes, conditions,
-    forecast::node_groups,
-    kueue::PodSet,
-    lint::{self, Code},
-    v1::ProvisioningRequest,
-};
+use provreq_api::{classes, conditions, v1::ProvisioningRequest};
+use provreq_workload::lint::{self, Code};
 use serde_json::json;
 
 use crate::{Clientset, Error, Namespaced, informer::Event};
@@ -64,24 +59,21 @@ impl Stage {
     /// Whether it is for a scale-up that upstream can never make.
     pub async fn is_impossible(&self) -> bool {
         let mut objects = Vec::new();
-        let mut sets = Vec::new();
         for name in self.request.template_names() {
             // A missing one fails the request.
             let Ok(template) = persist(|| self.templates.get(name)).await else {
                 return false;
             };
             objects.push(json!(template));
-            sets.push(PodSet::new(name, 1, template.template.unwrap_or_default()));
         }
         objects.push(json!(self.request));
         let is_obstacle =
             |code| matches!(code, Code::SeveralNodeGroups | Code::UnschedulableTemplate);
         self.request.spec.provisioning_class_name == classes::BEST_EFFORT_ATOMIC_SCALE_UP
-            && (node_groups(&sets).len() > 1
-                || lint::objects(&objects)
-                    .iter()
-                    .flatten()
-                    .any(|found| is_obstacle(found.code)))
+            && lint::objects(&objects)
+                .iter()
+                .flatten()
+                .any(|found| is_obstacle(found.code))
     }
 
     /// Waits until there is such a message.

@@ -1,4 +1,4 @@
-//! What the fake refuses of built-in kinds once they are checked, beside the real server.
+//! What the fake refuses of built-in kinds, beside the real server.
 
 use k8s_openapi::api::{
     apps::v1::{DaemonSet, Deployment, StatefulSet},
@@ -23,9 +23,6 @@ struct Both {
 impl Both {
     async fn new() -> Self {
         let (real, fake) = (shared().cluster().await, FakeCluster::new());
-        fake.check_builtins();
-        let namespace = json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": real.namespace } });
-        fake.seed_manifest(namespace.to_string()).unwrap();
         Self { real, fake }
     }
 
@@ -188,68 +185,125 @@ async fn wrong_types_and_unknown_fields_meet_what_they_meet_on_the_server() {
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
-async fn a_namespace_has_to_exist_before_anything_is_made_in_it() {
+async fn metadata_and_quantities_are_refused_where_the_server_refuses_them() {
     let both = Both::new().await;
-    let later = format!("{}-later", both.real.namespace);
-    let maps = both
-        .serve::<ConfigMap>()
-        .replace(&both.real.namespace, &later);
-    let map = json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "a" } });
-    let request = json!(crate::support::request("a").build());
-    for (method, url, content_type, body, code) in [
-        ("POST", maps.clone(), raw::JSON, &map, 404),
+    let all = both.serve::<Deployment>();
+    both.call("POST", &all, raw::JSON, &deployment()).await;
+    let owner = |uid: &str| json!({ "apiVersion": "v1", "kind": "ConfigMap", "name": uid, "uid": uid, "controller": true });
+    let (pods, pod) = ("/spec/template/metadata", "/spec/template/spec");
+    let container = "/spec/template/spec/containers/0";
+    let mut wrong = Vec::new();
+    for (place, field, value, is_valid) in [
+        ("/metadata", "annotations", json!({ "a b": "" }), false),
         (
-            "PATCH",
-            format!("{maps}/a?fieldManager=m"),
-            raw::APPLY,
-            &map,
-            404,
+            "/metadata",
+            "annotations",
+            json!({ "a": "x".repeat(256 << 10) }),
+            false,
         ),
         (
-            "POST",
-            raw::collection(&request, &later),
-            raw::JSON,
-            &request,
-            404,
+            "/metadata",
+            "annotations",
+            json!({ "Example.com/A": "any text" }),
+            true,
         ),
-        ("GET", maps.clone(), raw::JSON, &Value::Null, 200),
+        ("/metadata", "finalizers", json!(["mine"]), false),
+        ("/metadata", "finalizers", json!(["a b/c"]), false),
+        ("/metadata", "finalizers", json!(["orphan"]), true),
         (
-            "POST",
-            raw::collection(&map, "default") + "?dryRun=All",
-            raw::JSON,
-            &map,
-            201,
+            "/metadata",
+            "ownerReferences",
+            json!([{ "apiVersion": "v1", "kind": "ConfigMap", "name": "a", "uid": "" }]),
+            false,
         ),
         (
-            "POST",
-            both.serve::<Namespace>(),
-            raw::JSON,
-            &json!({ "metadata": { "name": later } }),
-            201,
+            "/metadata",
+            "ownerReferences",
+            json!([owner("a"), owner("b")]),
+            false,
         ),
-        ("POST", maps.clone(), raw::JSON, &map, 201),
+        ("/metadata", "ownerReferences", json!([owner("a")]), true),
+        (
+            pods,
+            "labels",
+            json!({ "app": "a", "b": "not a value" }),
+            false,
+        ),
+        (
+            pods,
+            "labels",
+            json!({ "app": "a", "b": "x".repeat(64) }),
+            false,
+        ),
+        (pods, "annotations", json!({ "a/b/c": "" }), false),
+        (pods, "annotations", json!({ "a": "not a value" }), true),
+        (
+            container,
+            "resources",
+            json!({ "limits": { "memory": "1GB" } }),
+            false,
+        ),
+        (
+            container,
+            "resources",
+            json!({ "requests": { "cpu": "" } }),
+            false,
+        ),
+        (
+            container,
+            "resources",
+            json!({ "requests": { "cpu": "0.5", "memory": "1e9" } }),
+            true,
+        ),
+        (
+            pod,
+            "volumes",
+            json!([{ "name": "v", "emptyDir": { "sizeLimit": "big" } }]),
+            false,
+        ),
     ] {
-        let codes = both
-            .call(method, &url, content_type, body)
-            .await
-            .map(|answer| answer.code);
-        assert_eq!(codes, [code; 2], "{method} {url}");
+        let mut object = deployment();
+        object.pointer_mut(place).unwrap()[field] = value.clone();
+        for (method, content_type, name, path) in [
+            ("POST", raw::JSON, "new", ""),
+            ("PUT", raw::JSON, "o", "/o"),
+            ("PATCH", raw::MERGE, "o", "/o"),
+            ("PATCH", raw::APPLY, "new", "/new"),
+        ] {
+            object["metadata"]["name"] = name.into();
+            let url = format!("{all}{path}?dryRun=All&fieldManager=m");
+            let codes = both
+                .call(method, &url, content_type, &object)
+                .await
+                .map(|answer| answer.code);
+            if codes.map(|code| code < 300) != [is_valid; 2] {
+                wrong.push(format!(
+                    "{method} {place}/{field} {:.80}: {codes:?}",
+                    value.to_string()
+                ));
+            }
+        }
     }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
 #[tokio::test]
-async fn nothing_of_this_is_checked_unless_it_is_asked_for() {
-    let object = json!({ "metadata": { "name": "Not A Name" }, "data": { "a": 1 }, "datum": 2 });
-    let client = Cluster::fake_with_builtins().client;
-    let answer = raw::call(
-        &client,
-        "POST",
-        "/api/v1/namespaces/absent/configmaps",
-        raw::JSON,
-        &object,
-    )
-    .await;
-    assert_eq!((answer.code, &answer.body["datum"]), (201, &json!(2)));
+async fn a_new_fake_checks_jobs_and_pods_in_any_namespace() {
+    let client = FakeCluster::new().client();
+    for url in [
+        "/apis/batch/v1/namespaces/any/jobs",
+        "/api/v1/namespaces/any/pods",
+    ] {
+        for (name, seconds, code) in [
+            ("a", json!("2"), 400),
+            ("Not A Name", json!(2), 422),
+            ("a", json!(2), 201),
+        ] {
+            let object = json!({ "metadata": { "name": name }, "spec": { "activeDeadlineSeconds": seconds } });
+            let answer = raw::call(&client, "POST", url, raw::JSON, &object).await;
+            assert_eq!(answer.code, code, "{url} {object}");
+        }
+    }
 }
 
 /// Each directive with each sort of value, beside each sort of change, in each sort of place.

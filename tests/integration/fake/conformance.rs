@@ -153,7 +153,8 @@ async fn stale_writes_conflict_and_empty_ones_keep_the_version(cluster: Cluster)
 async fn the_status_subresource_is_apart_from_the_rest(cluster: Cluster) {
     let mut live = cluster.create(request("r")).await;
     let requests = cluster.requests();
-    live.set_condition(conditions::new("A", true, "R", ""));
+    live.set_condition(conditions::new(conditions::ACCEPTED, true, "R", ""))
+        .unwrap();
     live.labels_mut().insert("a".into(), "b".into());
     live = requests
         .replace_status("r", &Default::default(), &live)

@@ -3,7 +3,7 @@
 use std::{fs, sync::Arc, time::Duration};
 
 use futures::StreamExt;
-use k8s_openapi::api::{batch::v1::Job, core::v1::PodTemplate};
+use k8s_openapi::api::{apps::v1::Deployment, core::v1::PodTemplate};
 use kube::{
     Api, ResourceExt,
     api::{ListParams, WatchEvent},
@@ -49,9 +49,9 @@ async fn a_dump_seeds_objects_with_their_status_and_bad_seeds_are_refused() {
         ),
         (
             json!({ "apiVersion": "v1", "kind": "PodTemplate", "metadata": [] }),
-            "name",
+            "metadata",
         ),
-        (json!(Job::default()), "add_builtin"),
+        (json!(Deployment::default()), "add_builtin"),
         (json!(7), "add_builtin"),
     ] {
         let error = fake.seed(&object).unwrap_err().to_string();
@@ -176,7 +176,11 @@ async fn what_is_not_supported_says_so() {
     let connection = cluster.clients.connection();
     let templates = cluster.templates();
     let errors = [
-        connection.namespaced::<Job>("ml").get_opt("j").await.err(),
+        connection
+            .namespaced::<Deployment>("ml")
+            .get_opt("d")
+            .await
+            .err(),
         connection
             .namespaced::<widgets::v1beta1::Widget>("ml")
             .get_opt("w")
@@ -189,7 +193,7 @@ async fn what_is_not_supported_says_so() {
     ];
     let errors = errors.map(Option::unwrap);
     assert!(
-        errors[0].to_string().contains("jobs.batch"),
+        errors[0].to_string().contains("deployments.apps"),
         "{}",
         errors[0]
     );
@@ -302,7 +306,7 @@ async fn watches_that_lag_show_a_reconciler_that_trusts_its_cache() {
     }
     assert!(
         FakeCluster::new()
-            .delay_watches::<Job>(Duration::ZERO)
+            .delay_watches::<Deployment>(Duration::ZERO)
             .is_err()
     );
 }

@@ -53,12 +53,12 @@ fn fake(namespaces: [&str; 2]) -> FakeCluster {
     fake.add_builtin::<ConfigMap>();
     fake.add_builtin::<Deployment>();
     fake.add_builtin::<Lease>();
-    fake.check_builtins();
+    // Some of the calls read them.
+    fake.add_builtin::<Namespace>();
     for name in namespaces {
-        fake.seed(
-            &serde_json::from_value::<Namespace>(json!({ "metadata": { "name": name } })).unwrap(),
-        )
-        .unwrap();
+        let mut namespace = Namespace::default();
+        namespace.metadata.name = Some(name.into());
+        fake.seed(&namespace).unwrap();
     }
     fake
 }

@@ -37,7 +37,7 @@ impl Correction {
         self.0.is_some()
     }
 
-    /// Puts what is owned in place of each part that has not been changed since. Doing it twice does no harm.
+    /// Puts what is owned in place of each part that has not been changed since.
     pub fn apply(&self, current: &mut Value) {
         if let Some(record) = &self.0 {
             correct(

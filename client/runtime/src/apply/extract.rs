@@ -8,7 +8,7 @@ use serde_path_to_error::Segment;
 use super::{
     ApplyConfiguration,
     correction::Correction,
-    selection::{Defaults, Ownership, Selection, Selector, through_type},
+    selection::{Ownership, Selection, Selector},
 };
 use crate::fields_v1::Fields;
 
@@ -18,10 +18,7 @@ use crate::fields_v1::Fields;
 pub enum ExtractError {
     /// The object with this name has no `managedFields`. An empty result would give up all that the
     /// manager owns when applied.
-    #[error(
-        "{0:?} has no managedFields; read it from the server, or from an informer with \
-         `InformerConfig::keep_managed_fields`"
-    )]
+    #[error("{0:?} has no managedFields, so what each manager owns is not known")]
     NoManagedFields(String),
     /// The manager last applied in this API version, whose fields have other paths.
     #[error("the manager last applied as {0}, which differs in shape; extract in that version")]
@@ -64,16 +61,9 @@ pub(crate) fn extract<A: ApplyConfiguration>(
         ours: Fields(fields),
         everyones: everyone.map(|fields| Fields(&fields.0)).collect(),
     };
-    let defaults = match A::DEFAULTED_MAPS {
-        Some(paths) => Defaults::At(paths),
-        None => Defaults::OfType {
-            live,
-            through_type: through_type::<A::Resource>,
-        },
-    };
     let mut selector = Selector {
         atomic_maps: A::ATOMIC_MAPS,
-        defaults,
+        defaulted_maps: A::DEFAULTED_MAPS,
         path: Vec::new(),
     };
     let Selection {

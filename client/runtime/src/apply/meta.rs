@@ -39,7 +39,7 @@ pub struct ObjectMetaApply {
     /// Finalizers, each owned by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizers: Option<Vec<String>>,
-    /// It is here since every configuration has one of these, whichever release generated it.
+    /// It is here since every configuration has one of these.
     #[serde(skip)]
     pub(super) correction: Correction,
 }
@@ -52,21 +52,24 @@ impl ObjectMetaApply {
             ..Self::default()
         }
     }
+}
 
-    /// Serializes the configuration that has this metadata, less what `extract` had to make up for it.
-    #[doc(hidden)]
-    pub fn serialize_whole<S: Serializer>(
-        &self,
-        configuration: &impl Serialize,
-        serializer: S,
-    ) -> Result<S::Ok, S::Error> {
-        if !self.correction.is_needed() {
-            return configuration.serialize(serializer);
-        }
-        let mut value = serde_json::to_value(configuration).map_err(S::Error::custom)?;
-        self.correction.apply(&mut value);
-        value.serialize(serializer)
+/// Serializes the configuration that has this metadata, less what `extract` had to make up for it.
+///
+/// # Errors
+///
+/// As the serializer.
+pub fn serialize_configuration<S: Serializer>(
+    metadata: &ObjectMetaApply,
+    configuration: &impl Serialize,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    if !metadata.correction.is_needed() {
+        return configuration.serialize(serializer);
     }
+    let mut value = serde_json::to_value(configuration).map_err(S::Error::custom)?;
+    metadata.correction.apply(&mut value);
+    value.serialize(serializer)
 }
 
 /// The fields of a [`Condition`] that one manager owns. A whole one converts with `.into()`.

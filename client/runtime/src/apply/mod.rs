@@ -8,7 +8,7 @@
 //!
 //! /// Adds a label, and keeps all else that this manager has applied.
 //! async fn add_label<A: ApplyConfiguration>(client: &Namespaced<A::Resource>) -> Result<(), Box<dyn std::error::Error>> {
-//!     let owned = A::extract(&client.get("nightly").await?, "accounting")?;
+//!     let owned: A = client.extract("nightly", "accounting").await?;
 //!     client.apply(&PatchParams::apply("accounting"), &owned.with_label("team", "vision")).await?;
 //!     Ok(())
 //! }
@@ -16,30 +16,23 @@
 
 mod correction;
 mod extract;
-mod meta;
+pub(crate) mod meta;
 mod selection;
+pub(crate) mod shape;
 
 pub use extract::ExtractError;
 pub(crate) use extract::extract;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 pub use meta::{ConditionApply, ObjectMetaApply};
-use serde::{Serialize, Serializer, de::DeserializeOwned};
+use serde::{Serialize, de::DeserializeOwned};
+use shape::Shape;
 
 use crate::Object;
 
 /// The part of an object that one manager wants to own. Code generation implements it for every kind.
-pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
+pub trait ApplyConfiguration: Shape + Serialize + DeserializeOwned + Sync {
     /// The kind and version that this configures.
     type Resource: Object;
-    /// The API versions in which a field has the same path as in this one.
-    #[doc(hidden)]
-    const SAME_SHAPE: &[&str];
-    /// The maps and structs that are owned as a whole, as paths such as `.spec.items.*.selector`.
-    #[doc(hidden)]
-    const ATOMIC_MAPS: &[&str];
-    /// The structs that have fields with defaults. `None` in code that the first release generated.
-    #[doc(hidden)]
-    const DEFAULTED_MAPS: Option<&[&str]> = None;
 
     /// The metadata.
     fn metadata(&self) -> &ObjectMetaApply;
@@ -50,33 +43,6 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     /// The object's name.
     fn name(&self) -> &str {
         self.metadata().name.as_deref().unwrap_or_default()
-    }
-
-    /// What `manager` owns in a live object through [`apply`](crate::TypedClient::apply). Applying the
-    /// result changes nothing.
-    ///
-    /// A type from another module or crate, such as `PodSpec`, is held whole, so it may show fields that the
-    /// manager does not own. Those are not sent unless you change them. The note of that is in the configuration's
-    /// [`metadata`](Self::metadata), so edit the metadata and do not replace it.
-    ///
-    /// This sees values as the object's type writes them. Where that differs from what the server holds, as for
-    /// a `HashSet` or an empty list that is skipped, use [`TypedClient::extract`](crate::TypedClient::extract).
-    ///
-    /// # Errors
-    ///
-    /// If the object has no `managedFields`, if the manager applied in a version of another shape, or if
-    /// what it owns does not fit this type.
-    fn extract(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
-        extract(&serde_json::to_value(object)?, manager, "")
-    }
-
-    /// What `manager` owns in a live object through [`apply_status`](crate::TypedClient::apply_status).
-    ///
-    /// # Errors
-    ///
-    /// As [`extract`](Self::extract).
-    fn extract_status(object: &Self::Resource, manager: &str) -> Result<Self, ExtractError> {
-        extract(&serde_json::to_value(object)?, manager, "status")
     }
 
     /// Adds a label.
@@ -132,14 +98,5 @@ pub trait ApplyConfiguration: Serialize + DeserializeOwned + Sync {
     fn with_uid(mut self, uid: impl Into<String>) -> Self {
         self.metadata_mut().uid = Some(uid.into());
         self
-    }
-}
-
-/// A configuration as it is sent. One that the first release generated does not correct itself.
-pub(crate) struct Corrected<'a, A>(pub &'a A);
-
-impl<A: ApplyConfiguration> Serialize for Corrected<'_, A> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.metadata().serialize_whole(self.0, serializer)
     }
 }

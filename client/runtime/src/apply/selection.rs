@@ -1,11 +1,8 @@
 //! Picking out the parts of a value that one manager owns.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use crate::{
-    Object,
-    fields_v1::{Fields, Step},
-};
+use crate::fields_v1::{Fields, Step};
 
 /// Who owns one value and its parts.
 pub(super) struct Ownership<'a> {
@@ -33,25 +30,10 @@ pub(super) struct Selection {
     pub surroundings: Value,
 }
 
-/// How to tell that a map's members may have come from defaults.
-pub(super) enum Defaults<'a> {
-    /// The generator has listed the maps that have any.
-    At(&'a [&'a str]),
-    /// The first release's code has no such list, so the kind's type is asked what it makes of an empty map.
-    OfType {
-        live: &'a Value,
-        through_type: fn(Value) -> serde_json::Result<Value>,
-    },
-}
-
-pub(super) fn through_type<K: Object>(object: Value) -> serde_json::Result<Value> {
-    serde_json::to_value(K::deserialize(object)?)
-}
-
 #[derive(Clone, Copy)]
 pub(super) enum Place<'a> {
     Member(&'a str),
-    Item(usize),
+    Item,
 }
 
 impl Place<'_> {
@@ -60,16 +42,9 @@ impl Place<'_> {
     }
 }
 
-fn value_at<'v>(root: &'v mut Value, path: &[Place]) -> Option<&'v mut Value> {
-    path.iter().try_fold(root, |value, place| match *place {
-        Place::Member(name) => value.get_mut(name),
-        Place::Item(index) => value.get_mut(index),
-    })
-}
-
 pub(super) struct Selector<'a> {
     pub atomic_maps: &'a [&'a str],
-    pub defaults: Defaults<'a>,
+    pub defaulted_maps: &'a [&'a str],
     pub path: Vec<Place<'a>>,
 }
 
@@ -105,36 +80,13 @@ impl<'a> Selector<'a> {
             return true;
         }
         let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
-        // A typed object has a null for each `None`.
+        // A manager may have applied a null for each `None`.
         let may_be_empty = value
             .as_object()
             .is_some_and(|members| members.values().all(Value::is_null));
         // What neither a manager nor a default has put there shows that the CRD is not as the types say.
-        !is_divided && !may_be_empty && !self.may_be_defaults(value)
-    }
-
-    fn may_be_defaults(&self, value: &Value) -> bool {
-        let Value::Object(members) = value else {
-            return false;
-        };
-        match self.defaults {
-            Defaults::At(paths) => self.is_at(paths),
-            Defaults::OfType { live, through_type } => {
-                let mut emptied = live.clone();
-                if let Some(map) = value_at(&mut emptied, &self.path) {
-                    *map = json!({});
-                }
-                let Ok(mut refilled) = through_type(emptied) else {
-                    return false;
-                };
-                let Some(defaults) = value_at(&mut refilled, &self.path) else {
-                    return false;
-                };
-                members
-                    .iter()
-                    .all(|(name, member)| defaults.get(name).unwrap_or(&Value::Null) == member)
-            }
-        }
+        let may_be_defaults = value.is_object() && self.is_at(self.defaulted_maps);
+        !is_divided && !may_be_empty && !may_be_defaults
     }
 
     fn is_at(&self, patterns: &[&str]) -> bool {
@@ -174,7 +126,7 @@ impl<'a> Selector<'a> {
             .collect();
         let mut owned = Vec::new();
         let mut surroundings = Vec::new();
-        for (index, item) in items.iter().enumerate() {
+        for item in items {
             let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else {
                 continue;
             };
@@ -189,7 +141,7 @@ impl<'a> Selector<'a> {
                 .filter_map(|fields| fields.child(step))
                 .collect();
             let mut selection = self.below(
-                Place::Item(index),
+                Place::Item,
                 item,
                 &Ownership {
                     ours: *ours,

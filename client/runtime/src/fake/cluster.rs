@@ -12,7 +12,7 @@ use kube::{
     core::{ApiResource, conversion::ConversionReview},
 };
 use parking_lot::Mutex;
-use provreq_schema::{manifest, rights::Rights};
+use provreq_schema::{internal::rights::Rights, manifest};
 use serde::Serialize;
 use serde_json::Value;
 use tower::BoxError;
@@ -36,9 +36,8 @@ use crate::{Call, Object, Verb};
 /// - values under a check that [`CrdValidator`](provreq_schema::validation::CrdValidator) cannot make, unless
 ///   those are [allowed](Self::allow_unsupported).
 ///
-/// Every namespace exists and every call is allowed, until you [check the one](Self::check_builtins) or
-/// [limit the other](Self::client_with_roles). Built-in kinds merge as on the server, but have only the few defaults and
-/// checks that controllers trip over.
+/// Every namespace exists, and every call is allowed until you [limit a client](Self::client_with_roles). Built-in kinds merge as on the
+/// server, and are held to their names, field types, metadata and quantities. The rules and defaults of single kinds need a real server.
 #[derive(Clone, Default)]
 pub struct FakeServer {
     store: Arc<Mutex<Store>>,
@@ -134,12 +133,6 @@ impl FakeServer {
     /// refuse them.
     pub fn allow_unsupported(&self) {
         self.store.lock().allow_unsupported();
-    }
-
-    /// Holds built-in kinds to valid names and to their fields' types, and treats their unknown fields as the server does.
-    /// A namespace then has to exist before anything is created in it, and `default` does.
-    pub fn check_builtins(&self) {
-        server::check_builtins(&mut self.store.lock());
     }
 
     /// Serves the kind `K` in these versions only, as an older or newer cluster would.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use provreq_schema::rights::Rights;
+use provreq_schema::internal::rights::Rights;
 use serde_json::{Value, json};
 
 use super::LoggedCall;

@@ -52,7 +52,7 @@ impl InformerConfig {
         }
     }
 
-    /// Keeps `metadata.managedFields`, which [`extract`](crate::apply::ApplyConfiguration::extract) needs.
+    /// Keeps `metadata.managedFields`, which say who owns each field.
     ///
     /// An object without them is still safe to send back: the server then keeps its own.
     pub fn keep_managed_fields(self) -> Self {

@@ -17,7 +17,7 @@ use super::{
     stats::Stats,
     task::Health,
 };
-use crate::{Error, Grace, Object, clock, transport::Endpoint};
+use crate::{Error, Object, clock, grace::Grace, transport::Endpoint};
 
 /// After a failure. With jitter, which can double a delay, that is 0.1 to 30 seconds.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::{TypedClient, scope};
 use crate::{
     Call, Error, Object, Verb,
-    apply::{ApplyConfiguration, Corrected, ExtractError, extract},
+    apply::{ApplyConfiguration, ExtractError, extract},
 };
 
 const STATUS: &str = "status";
@@ -111,22 +111,23 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch(
-            configuration.name(),
-            params,
-            &Patch::Apply(Corrected(configuration)),
-        )
-        .await
+        self.patch(configuration.name(), params, &Patch::Apply(configuration))
+            .await
     }
 
     /// Reads the object, and gives what `manager` owns in it through [`apply`](Self::apply).
     ///
-    /// Unlike [`ApplyConfiguration::extract`], this starts from the server's JSON. Applying the result then
-    /// changes nothing even where the kind's type would respell, reorder or drop a value.
+    /// Applying the result changes nothing. It is made from the server's JSON, so that holds even where the
+    /// kind's type would respell, reorder or drop a value.
+    ///
+    /// A type from another module or crate, such as `PodSpec`, is held whole, so it may show fields that the
+    /// manager does not own. Those are not sent unless you change them. The note of that is in the configuration's
+    /// [`metadata`](ApplyConfiguration::metadata), so edit the metadata and do not replace it.
     ///
     /// # Errors
     ///
-    /// As [`get`](Self::get) and [`ApplyConfiguration::extract`].
+    /// As [`get`](Self::get). Also if the object has no `managedFields`, if the manager applied in a version of
+    /// another shape, or if what it owns does not fit the configuration.
     pub async fn extract<A>(&self, name: &str, manager: &str) -> Result<A, ExtractError>
     where
         A: ApplyConfiguration<Resource = K>,
@@ -264,12 +265,8 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     where
         A: ApplyConfiguration<Resource = K>,
     {
-        self.patch_status(
-            configuration.name(),
-            params,
-            &Patch::Apply(Corrected(configuration)),
-        )
-        .await
+        self.patch_status(configuration.name(), params, &Patch::Apply(configuration))
+            .await
     }
 
     fn status_call(&self, verb: Verb, name: &str) -> Call {

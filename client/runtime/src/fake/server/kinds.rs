@@ -7,7 +7,10 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
 };
 use kube::core::{ApiResource, NamespaceResourceScope};
 use parking_lot::Mutex;
-use provreq_schema::validation::{CrdValidator, FaultKind, check_schema};
+use provreq_schema::{
+    internal::check_schema,
+    validation::{CrdValidator, FaultKind},
+};
 use serde_json::{Value, json};
 
 use super::builtin::{self, Prune, Record, Selectable};
@@ -139,7 +142,7 @@ impl KindSpec {
             .next()
             .filter(|name| !name.is_empty())
             .unwrap_or("core");
-        let outline = provreq_schema::builtin::outline(&format!(
+        let outline = provreq_schema::internal::outline(&format!(
             "{short_group}.{}.{}",
             resource.version, resource.kind
         ));

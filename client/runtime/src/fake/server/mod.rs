@@ -34,7 +34,7 @@ use serde_json::{Value, json};
 use served::Served;
 pub(super) use store::Store;
 use tower::BoxError;
-pub(super) use write::{check_builtins, seed};
+pub(super) use write::seed;
 
 use crate::{Call, Verb};
 

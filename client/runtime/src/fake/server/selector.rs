@@ -1,6 +1,6 @@
 //! Which objects a list or a watch is about.
 
-use provreq_schema::selector::{Labels, LabelsError, equation, terms};
+use provreq_schema::internal::selector::{Labels, LabelsError, equation, terms};
 use serde_json::Value;
 
 use super::{Context, Refusal, builtin::Selectable, status};

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kube::core::conversion::{ConversionRequest, ConversionReview};
+use provreq_schema::internal::prune;
 use serde_json::Value;
 
 use super::{
@@ -31,8 +32,6 @@ pub(super) struct Served {
     pub spec: Arc<KindSpec>,
     pub version: usize,
     pub webhook: Option<Webhook>,
-    /// Whether a built-in kind is held to its names and types.
-    pub is_checked: bool,
 }
 
 impl Served {
@@ -44,12 +43,14 @@ impl Served {
         self.version().validator.is_none()
     }
 
-    /// For a built-in kind that is checked, removes the unknown fields and gives their paths.
+    /// For a built-in kind, removes the unknown fields and gives their paths. The error names a value that Go could not decode.
     pub fn prune(&self, object: &mut Value) -> Result<Vec<String>, String> {
-        self.spec
-            .prune
-            .filter(|_| self.is_checked)
-            .map_or(Ok(Vec::new()), |prune| prune(object))
+        let Some(prune) = self.spec.prune else {
+            return Ok(Vec::new());
+        };
+        let unknown = prune(object)?;
+        builtin::check_quantities(object, &self.version().schema)?;
+        Ok(unknown)
     }
 
     pub fn key(&self, namespace: &str, name: &str) -> Key {
@@ -116,7 +117,7 @@ impl Served {
             None => object["apiVersion"] = to.api_version.as_str().into(),
         }
         if let Some(validator) = &to.validator {
-            validator.prune(&mut object);
+            prune(validator, &mut object);
         }
         Ok(object)
     }

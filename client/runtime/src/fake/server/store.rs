@@ -34,8 +34,6 @@ pub(in crate::fake) struct Store {
     /// How many dependents block the deletion of each owner.
     pub(super) blockers: HashMap<String, usize>,
     pub(super) checks: UnsupportedChecks,
-    /// Whether built-in kinds are held to their names and types, and namespaces have to exist.
-    pub(super) checks_builtins: bool,
     /// The uids that seeded objects name as owners. They count as alive until they are seen to go.
     pub(super) presumed_owners: BTreeSet<String>,
     /// What the garbage collector has yet to look at.
@@ -77,7 +75,6 @@ impl Default for Store {
             dirty: VecDeque::new(),
             blockers: HashMap::new(),
             checks: UnsupportedChecks::default(),
-            checks_builtins: false,
         };
         store.register(KindSpec::builtin::<Crd>());
         store
@@ -198,7 +195,6 @@ impl Store {
             spec: spec.clone(),
             version,
             webhook: webhook.clone(),
-            is_checked: self.checks_builtins,
         }
     }
 

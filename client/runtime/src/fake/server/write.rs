@@ -1,10 +1,6 @@
 //! Creating and updating.
 
-use k8s_openapi::api::core::v1::Namespace;
-use provreq_schema::{
-    names,
-    validation::{FaultKind, Faults},
-};
+use provreq_schema::validation::{FaultKind, Faults};
 use serde_json::{Value, json};
 
 use super::{
@@ -58,11 +54,10 @@ pub(super) fn insert(
     object: Value,
 ) -> Result<Value, Refusal> {
     let kind = &context.kind;
-    check_namespace(store, context.namespace())?;
     let mut object = admit(kind, object)?;
     if kind.is_builtin() {
         (kind.spec.record.prepare)(&mut object);
-        check_labels(&object)?;
+        builtin::check_metadata(&kind.spec, &object)?;
     }
     if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
         return Err(status::unclassified(
@@ -219,8 +214,8 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
             return Err(status::failure(400, format!("unknown field {unknown:?}")));
         }
         builtin::decode(&kind.spec.record, &mut object);
+        builtin::check_metadata(&kind.spec, &object)?;
     }
-    check_namespace(store, text(&object["metadata"]["namespace"]))?;
     object = admit(&kind, object)?;
     if kind.version().has_status && !given["status"].is_null() {
         let with_status = with_status(object.clone(), &given);
@@ -267,7 +262,7 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
             format!("{}{suffix}", &prefix[..prefix.floor_char_boundary(58)]).into();
     }
     let name = text(&object["metadata"]["name"]).to_owned();
-    if kind.is_builtin() && kind.is_checked {
+    if kind.is_builtin() {
         kind.spec
             .record
             .name
@@ -296,45 +291,8 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
     Ok(object)
 }
 
-/// Has built-in kinds checked from now on, and adds the namespaces that every cluster has.
-pub(in crate::fake) fn check_builtins(store: &mut Store) {
-    store.checks_builtins = true;
-    store.register(KindSpec::builtin::<Namespace>());
-    for name in ["default", "kube-node-lease", "kube-public", "kube-system"] {
-        // It fails only if the namespace is there.
-        let _ = seed(
-            store,
-            json!({ "apiVersion": "v1", "kind": "Namespace", "metadata": { "name": name } }),
-        );
-    }
-}
-
-fn check_namespace(store: &Store, name: &str) -> Result<(), Refusal> {
-    let namespaces = store.by_type(&"v1".into(), &"Namespace".into());
-    match namespaces.filter(|_| store.checks_builtins && !name.is_empty()) {
-        Some(kind) if store.get(&kind.key("", name)).is_none() => {
-            Err(status::not_found(&kind.spec, name))
-        }
-        _ => Ok(()),
-    }
-}
-
-fn check_labels(object: &Value) -> Result<(), Refusal> {
-    for (key, value) in object["metadata"]["labels"]
-        .as_object()
-        .into_iter()
-        .flatten()
-    {
-        let verdict = names::check_label_key(key).and(names::check_label_value(text(value)));
-        verdict.map_err(|error| {
-            status::invalid_field("metadata.labels", &format!("{key:?}: {value} {error}"))
-        })?;
-    }
-    Ok(())
-}
-
 fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(), Refusal> {
-    check_labels(new)?;
+    builtin::check_metadata(kind, new)?;
     if is_deleting(old)
         && finalizers(new)
             .iter()

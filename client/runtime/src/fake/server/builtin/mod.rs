@@ -1,11 +1,13 @@
 //! What the fake knows of built-in kinds beyond how their lists merge. Other defaults and checks are absent.
 
+mod common;
 mod events;
 mod jobs;
 mod records;
 mod secrets;
 mod types;
 
+pub(super) use common::{check_metadata, check_quantities};
 pub(super) use events::{EVENTS_GROUP, as_core_event, as_newer_event};
 pub(super) use records::{CUSTOM, Generation, Record};
 use serde_json::{Value, json};
