@@ -2,20 +2,15 @@
 //!
 //! A copy needs provreq-client's feature `unstable-runtime`. `controller.yaml` deploys it.
 
-use std::{process::ExitCode, time::Duration};
+use std::{collections::BTreeSet, process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
-use futures::StreamExt;
-use k8s_openapi::api::{batch::v1::Job, core::v1::Pod, events::v1::Event};
+use futures::{StreamExt, future::join_all};
+use k8s_openapi::api::{batch::v1::Job, events::v1::Event};
 use provreq_api::{classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
-use provreq_examples::{
-    console,
-    job_controller::{self, Watched},
-    sample,
-    target::Target,
-};
+use provreq_examples::{console, job_controller, sample, target::Target};
 
 /// Gets capacity for suspended Jobs labelled example.com/provisioning-class=CLASS, then resumes them
 #[derive(Parser)]
@@ -45,22 +40,26 @@ async fn run(args: Args) -> Result<()> {
     if namespaces.is_empty() {
         namespaces.push(clients.connection().client().default_namespace().into());
     }
-    // Informers retry in silence, so a bad namespace, or a missing CRD or right, is best found now.
+    // Informers retry in silence, so a bad namespace, or a missing CRD or permission, is best found now.
     let requests = clients.autoscaling().all_provisioning_requests();
     let one = kube::api::ListParams::default().limit(1);
     let (watched, place) = if args.all_namespaces {
         requests.list(&one).await?;
-        (Watched::All, "all namespaces".into())
+        (BTreeSet::from([None]), "all namespaces".into())
     } else {
         for namespace in &namespaces {
             requests.in_namespace(namespace).list(&one).await?;
         }
         (
-            Watched::Only(namespaces.iter().cloned().collect()),
+            namespaces.iter().cloned().map(Some).collect(),
             namespaces.join(", "),
         )
     };
-    let controller = job_controller::run_in(clients.clone(), watched);
+    let controller = join_all(
+        watched
+            .into_iter()
+            .map(|namespace| job_controller::run(clients.clone(), namespace)),
+    );
     let Some(cluster) = fake else {
         eprintln!(
             "Watching {place} for suspended Jobs labelled {}",
@@ -71,8 +70,6 @@ async fn run(args: Args) -> Result<()> {
     };
 
     // On the fake, see one Job through and stop.
-    cluster.add_builtin::<Job>();
-    cluster.add_builtin::<Pod>();
     cluster.add_builtin::<Event>();
     let namespace = &namespaces[0];
     let job = sample::job(namespace, "train-llm", 8, sample::pod_template());

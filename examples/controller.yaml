@@ -16,17 +16,23 @@ rules:
 # A Job that has run keeps its template until its start time is cleared.
 - apiGroups: [batch]
   resources: [jobs/status]
-  verbs: [get, patch]
+  verbs: [patch]
 - apiGroups: [autoscaling.x-k8s.io]
   resources: [provisioningrequests]
   verbs: [get, list, watch, create, delete]
 - apiGroups: [""]
   resources: [podtemplates]
   verbs: [get, list, create, patch, delete]
-# It creates pods only in dry runs.
+# It creates pods only in dry runs, and patches only those that an earlier release annotated.
 - apiGroups: [""]
   resources: [pods]
-  verbs: [list, create]
+  verbs: [list, watch, create, patch]
+- apiGroups: [""]
+  resources: [resourcequotas]
+  verbs: [list]
+- apiGroups: [kueue.x-k8s.io]
+  resources: [localqueues]
+  verbs: [get]
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create]
@@ -37,22 +43,19 @@ metadata: {name: job-controller, namespace: ml}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: job-controller}
 subjects: [{kind: ServiceAccount, name: job-controller, namespace: ml}]
 ---
-# Optional: with these it sees who has taken booked nodes, and in which zones volumes can be.
+# Optional: with this it sees in which zones volumes can be.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
-metadata: {name: job-controller-nodes}
+metadata: {name: job-controller-volumes}
 rules:
-- apiGroups: [""]
-  resources: [nodes, pods]
-  verbs: [list]
 - apiGroups: [storage.k8s.io]
   resources: [storageclasses]
   verbs: [get, list]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {name: job-controller-nodes}
-roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: job-controller-nodes}
+metadata: {name: job-controller-volumes}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: job-controller-volumes}
 subjects: [{kind: ServiceAccount, name: job-controller, namespace: ml}]
 ---
 apiVersion: apps/v1

@@ -4,8 +4,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use provreq_api::review;
 use provreq_examples::console::{self, Format};
+use provreq_workload::lint::review;
 
 /// Prints manifests as YAML with requests and configs in another version. Comments are not kept
 #[derive(Parser)]

@@ -5,12 +5,12 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use jiff::Timestamp;
-use provreq_api::{
-    explain::Cause,
-    inspect::{Dump, Query, Report},
-    v1::ProvisioningRequest,
-};
+use provreq_api::v1::ProvisioningRequest;
 use provreq_examples::{console, target::Target};
+use provreq_workload::explain::{
+    Cause,
+    inspect::{Dump, Query, Report},
+};
 
 /// Says why a ProvisioningRequest is where it is, and what to do next
 #[derive(Parser)]

@@ -4,8 +4,8 @@ use std::{num::NonZeroU32, path::PathBuf, process::ExitCode};
 
 use anyhow::Result;
 use clap::Parser;
-use provreq_api::review::{self, PlanOptions};
 use provreq_examples::console::{self, Format};
+use provreq_workload::lint::review::{self, PlanOptions};
 
 /// Reads a ProvisioningRequestConfig and a workload, and prints the PodTemplates and the request
 #[derive(Parser)]

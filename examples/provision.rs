@@ -1,21 +1,21 @@
-//! Gets capacity for a training job, showing progress, and prints the Job ready to submit.
+//! Starts a training Job once there is room for all of its pods, and shows its progress.
 
 use std::{process::ExitCode, time::Duration};
 
 use anyhow::Result;
 use clap::Parser;
 use futures::TryStreamExt;
-use k8s_openapi::api::core::v1::Pod;
+use k8s_openapi::api::batch::v1::Job;
 use provreq_api::{
     classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig, manifest,
 };
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
-    provision::Progress,
+    provision::{Stage, Until},
 };
 use provreq_examples::{console, sample, target::Target};
 
-/// Gets capacity for a training job, and prints the Job ready to submit
+/// Starts a training Job once there is room for all of its pods
 #[derive(Parser)]
 struct Args {
     #[command(flatten)]
@@ -49,10 +49,9 @@ async fn run(args: Args) -> Result<()> {
             args.timeout
                 .unwrap_or(if fake.is_some() { 10 } else { 1800 }),
         );
-    let _autoscaler = fake.map(|cluster| {
-        cluster.add_builtin::<Pod>();
-        autoscaler().spawn(cluster.unobserved_client())
-    });
+    let _autoscaler = fake
+        .as_ref()
+        .map(|cluster| autoscaler().spawn(cluster.unobserved_client()));
     let namespace = args
         .namespace
         .as_deref()
@@ -63,36 +62,34 @@ async fn run(args: Args) -> Result<()> {
         .managed_resource(sample::GPU)
         .backoff_base_seconds(2)
         .build();
-    let mut template = sample::pod_template();
+    let job = sample::job(namespace, &args.name, args.pods, sample::pod_template());
     let provision = clients
         .provision(namespace, &args.name)
         .config(&config)
-        .pod_set("workers", args.pods, template.clone());
+        .workload(&job);
 
-    let mut progress = provision.progress(deadline);
-    while let Some(item) = progress.try_next().await? {
-        match item {
-            Progress::Update(update) => {
-                if let Some(failure) = &update.dry_run_failure {
-                    eprintln!("Warning: {failure}");
-                }
-                eprintln!("{update}");
-            }
-            Progress::RetryIn(delay) => eprintln!("Trying again in {delay:.1?}"),
-            Progress::Trouble(cause) => eprintln!("Warning: {cause}"),
-            Progress::Warning(warning) => eprintln!("Warning: {warning}"),
-            Progress::Ready(capacity) => {
-                if let Some(end) = capacity.booking_end() {
-                    eprintln!("Submit this Job before {end}:");
-                }
-                capacity.attach("workers", &mut template)?;
-            }
-            _ => {}
+    let mut progress = provision.progress(Until::Started, deadline);
+    let mut warned = 0;
+    while let Some(status) = progress.try_next().await? {
+        for warning in status.warnings.iter().skip(warned) {
+            eprintln!("Warning: {warning}");
+        }
+        warned = status.warnings.len();
+        match &status.trouble {
+            Some(cause) => eprintln!("Warning: {cause}"),
+            None => eprintln!("{status}"),
+        }
+        // The fake makes no pods for the scheduler to see.
+        if fake.is_some() && matches!(status.stage, Stage::Starting) {
+            break;
         }
     }
-    console::print(&manifest::to_yaml([sample::job(
-        namespace, &args.name, args.pods, template,
-    )])?)
+    let started: Job = clients
+        .connection()
+        .namespaced(namespace)
+        .get(&args.name)
+        .await?;
+    console::print(&manifest::to_yaml([started])?)
 }
 
 /// Fails the first attempt, and provisions the second.

@@ -4,8 +4,8 @@ use std::{path::PathBuf, process::ExitCode};
 
 use anyhow::{Result, ensure};
 use clap::Parser;
-use provreq_api::review::{self, Severity};
 use provreq_examples::console::{self, Format};
+use provreq_workload::lint::review::{self, Severity};
 
 /// Checks manifests offline. Exits 1 on an error, and 2 for bad usage or an unreadable file
 #[derive(Parser)]

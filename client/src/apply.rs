@@ -6,9 +6,8 @@
 //! use provreq_client::apply::{ApplyConfiguration, autoscaling_v1::ProvisioningRequestApply};
 //!
 //! let requests = clients.autoscaling().provisioning_requests("ml");
-//! let live = requests.get("train").await?;
-//! let mine = ProvisioningRequestApply::extract(&live, "accounting")?.with_label("team", "vision");
-//! requests.apply(&PatchParams::apply("accounting"), &mine).await?;
+//! let mine: ProvisioningRequestApply = requests.extract("train", "accounting").await?;
+//! requests.apply(&PatchParams::apply("accounting"), &mine.with_label("team", "vision")).await?;
 //! # Ok(()) }
 //! ```
 

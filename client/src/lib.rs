@@ -2,9 +2,7 @@
 #![cfg_attr(docsrs, feature(doc_cfg))]
 #![warn(clippy::missing_errors_doc)]
 
-// Generated code names this crate the same way here as in users' crates.
-extern crate self as provreq_client;
-
+pub mod api;
 pub mod apply;
 #[cfg(feature = "fake")]
 pub mod fake;
@@ -12,6 +10,8 @@ mod generated;
 pub mod informer;
 #[cfg(feature = "provision")]
 mod inspect;
+#[doc(hidden)]
+pub mod internal;
 #[cfg(feature = "provision")]
 pub mod provision;
 
@@ -35,11 +35,8 @@ pub use generated::clientset;
 ///
 #[doc(inline)]
 pub use generated::clientset::Clientset;
-pub use provreq_api as api;
 #[doc(inline)]
 pub use provreq_runtime::{
     AllNamespaces, Call, ClusterScoped, Connection, Error, FieldConflict, Namespaced, Object,
-    TypedClient, Verb, conversion, crd, scope,
+    TypedClient, Verb, crd, scope,
 };
-#[doc(hidden)]
-pub use provreq_runtime::{Flags, Grace};

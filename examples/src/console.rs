@@ -8,10 +8,8 @@ use std::{
 };
 
 use anyhow::{Context, Result, ensure};
-use provreq_api::{
-    manifest::{self, Document},
-    review::{Review, Severity},
-};
+use provreq_api::manifest::{self, Document};
+use provreq_workload::lint::review::{Review, Severity};
 
 /// How to print objects.
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -2,7 +2,7 @@
 
 //! Typed clients by group, version and kind.
 
-use provreq_client::{Connection, Error, informer::InformerFactory};
+use provreq_runtime::{Connection, Error, informer::InformerFactory};
 
 /// A typed client for every kind and version. Clones share one connection and its informers.
 #[derive(Clone, Debug)]
@@ -84,14 +84,14 @@ impl Autoscaling<'_> {
     pub fn provisioning_requests(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::v1::ProvisioningRequest> {
+    ) -> provreq_runtime::Namespaced<provreq_api::v1::ProvisioningRequest> {
         self.0.namespaced(namespace).negotiating(&["v1", "v1beta1"])
     }
 
     /// The ProvisioningRequest objects in all namespaces.
     pub fn all_provisioning_requests(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::v1::ProvisioningRequest> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::v1::ProvisioningRequest> {
         self.0.all_namespaces().negotiating(&["v1", "v1beta1"])
     }
 
@@ -99,7 +99,7 @@ impl Autoscaling<'_> {
     pub fn capacity_buffers(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
+    ) -> provreq_runtime::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
         self.0
             .namespaced(namespace)
             .negotiating(&["v1beta1", "v1alpha1"])
@@ -108,7 +108,7 @@ impl Autoscaling<'_> {
     /// The CapacityBuffer objects in all namespaces.
     pub fn all_capacity_buffers(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
         self.0
             .all_namespaces()
             .negotiating(&["v1beta1", "v1alpha1"])
@@ -117,7 +117,7 @@ impl Autoscaling<'_> {
     /// The CapacityQuota objects in the cluster.
     pub fn capacity_quotas(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
         self.0
             .cluster_scoped()
             .negotiating(&["v1beta1", "v1alpha1"])
@@ -133,14 +133,14 @@ impl AutoscalingV1<'_> {
     pub fn provisioning_requests(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::v1::ProvisioningRequest> {
+    ) -> provreq_runtime::Namespaced<provreq_api::v1::ProvisioningRequest> {
         self.0.namespaced(namespace)
     }
 
     /// The ProvisioningRequest objects in all namespaces.
     pub fn all_provisioning_requests(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::v1::ProvisioningRequest> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::v1::ProvisioningRequest> {
         self.0.all_namespaces()
     }
 }
@@ -154,21 +154,21 @@ impl AutoscalingV1alpha1<'_> {
     pub fn capacity_buffers(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::buffer::v1alpha1::CapacityBuffer> {
+    ) -> provreq_runtime::Namespaced<provreq_api::buffer::v1alpha1::CapacityBuffer> {
         self.0.namespaced(namespace)
     }
 
     /// The CapacityBuffer objects in all namespaces.
     pub fn all_capacity_buffers(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1alpha1::CapacityBuffer> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::buffer::v1alpha1::CapacityBuffer> {
         self.0.all_namespaces()
     }
 
     /// The CapacityQuota objects in the cluster.
     pub fn capacity_quotas(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1alpha1::CapacityQuota> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::quota::v1alpha1::CapacityQuota> {
         self.0.cluster_scoped()
     }
 }
@@ -182,14 +182,14 @@ impl AutoscalingV1beta1<'_> {
     pub fn provisioning_requests(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::v1beta1::ProvisioningRequest> {
+    ) -> provreq_runtime::Namespaced<provreq_api::v1beta1::ProvisioningRequest> {
         self.0.namespaced(namespace)
     }
 
     /// The ProvisioningRequest objects in all namespaces.
     pub fn all_provisioning_requests(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::v1beta1::ProvisioningRequest> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::v1beta1::ProvisioningRequest> {
         self.0.all_namespaces()
     }
 
@@ -197,21 +197,21 @@ impl AutoscalingV1beta1<'_> {
     pub fn capacity_buffers(
         self,
         namespace: &str,
-    ) -> provreq_client::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
+    ) -> provreq_runtime::Namespaced<provreq_api::buffer::v1beta1::CapacityBuffer> {
         self.0.namespaced(namespace)
     }
 
     /// The CapacityBuffer objects in all namespaces.
     pub fn all_capacity_buffers(
         self,
-    ) -> provreq_client::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
+    ) -> provreq_runtime::AllNamespaces<provreq_api::buffer::v1beta1::CapacityBuffer> {
         self.0.all_namespaces()
     }
 
     /// The CapacityQuota objects in the cluster.
     pub fn capacity_quotas(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::quota::v1beta1::CapacityQuota> {
         self.0.cluster_scoped()
     }
 }
@@ -224,7 +224,8 @@ impl Kueue<'_> {
     /// The ProvisioningRequestConfig objects in the cluster.
     pub fn provisioning_request_configs(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::kueue::v1beta2::ProvisioningRequestConfig> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::kueue::v1beta2::ProvisioningRequestConfig>
+    {
         self.0.cluster_scoped().negotiating(&["v1beta2", "v1beta1"])
     }
 }
@@ -237,7 +238,8 @@ impl KueueV1beta1<'_> {
     /// The ProvisioningRequestConfig objects in the cluster.
     pub fn provisioning_request_configs(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::kueue::v1beta1::ProvisioningRequestConfig> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::kueue::v1beta1::ProvisioningRequestConfig>
+    {
         self.0.cluster_scoped()
     }
 }
@@ -250,7 +252,8 @@ impl KueueV1beta2<'_> {
     /// The ProvisioningRequestConfig objects in the cluster.
     pub fn provisioning_request_configs(
         self,
-    ) -> provreq_client::ClusterScoped<provreq_api::kueue::v1beta2::ProvisioningRequestConfig> {
+    ) -> provreq_runtime::ClusterScoped<provreq_api::kueue::v1beta2::ProvisioningRequestConfig>
+    {
         self.0.cluster_scoped()
     }
 }

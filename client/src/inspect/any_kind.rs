@@ -5,7 +5,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use super::raw::Raw;
-use crate::{AllNamespaces, Connection};
+use crate::{AllNamespaces, Connection, internal::addressing};
 
 pub(crate) struct AnyKind {
     /// Of `Pod`, only the scope matters.
@@ -42,7 +42,7 @@ impl AnyKind {
 
     fn new(connection: &Connection, resource: ApiResource) -> Self {
         Self {
-            client: connection.all_namespaces().addressing(resource.clone()),
+            client: addressing(connection.all_namespaces(), resource.clone()),
             resource,
         }
     }

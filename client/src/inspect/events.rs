@@ -5,7 +5,7 @@ use std::future;
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::Event;
 use kube::api::ListParams;
-use provreq_api::inspect::Query;
+use provreq_workload::explain::inspect::Query;
 use serde_json::Value;
 
 use super::read::{escaped, list, list_in};

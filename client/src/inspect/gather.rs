@@ -4,53 +4,65 @@ use kube::api::ListParams;
 use provreq_api::{
     buffer::{State, v1beta1::CapacityBuffer},
     classes,
-    diagnose::Booking,
-    inspect::{Dump, Kind, Query},
-    marks,
     v1::ProvisioningRequest,
+};
+use provreq_workload::{
+    explain::inspect::{Dump, Kind, Query},
+    internal::{Booking, marks, nodes_that_may_be_idle},
 };
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
     events::SCALE_UPS,
+    nodes::has_karpenter,
     read::{add, list, list_in, raw, read, read_from},
 };
 use crate::{Clientset, Error};
 
-impl Clientset {
-    /// Reads the objects that a query asks for, and their templates. That is what [`Dump::table`] needs.
-    ///
-    /// # Errors
-    ///
-    /// If those objects cannot be read. One that does not exist is no error, and templates that cannot be read are
-    /// noted in [`Dump::unread`].
-    pub async fn look_up(&self, query: &Query) -> Result<Dump, Error> {
-        let mut dump = Dump::default();
-        let ours = self.autoscaling();
-        match query.kind {
-            Kind::Request => dump.objects = self.requests(query).await?,
-            Kind::Buffer => dump.objects = read(raw(&ours.all_capacity_buffers()), query).await?,
-            Kind::Quota => dump.objects = read_from(&raw(&ours.capacity_quotas()), query).await?,
-            _ => self.add_workloads(query, &mut dump).await?,
-        }
-        self.add_templates(query, &mut dump).await;
-        Ok(dump)
-    }
+/// How much to read about the objects of a query. Each depth includes those before it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// The objects and their templates, which is what [`Dump::table`] needs.
+    Objects,
+    /// A workload's pods. They show how far it has come, though not always why.
+    Pods,
+    /// The Events, nodes, quotas and queues that [`Dump::explain`] can use.
+    Causes,
+}
 
-    /// As [`look_up`](Self::look_up), with a workload's pods. That shows how far it has come, though not always why.
-    #[doc(hidden)]
-    pub async fn glance(&self, query: &Query) -> Result<Dump, Error> {
-        let mut dump = self.look_up(query).await?;
+/// As [`Clientset::gather`], which reads to the last depth.
+///
+/// # Errors
+///
+/// As [`Clientset::gather`].
+pub async fn gather(clients: &Clientset, query: &Query, depth: Depth) -> Result<Dump, Error> {
+    let mut dump = Dump::default();
+    let ours = clients.autoscaling();
+    match query.kind {
+        Kind::Request => dump.objects = clients.requests(query).await?,
+        Kind::Buffer => dump.objects = read(raw(&ours.all_capacity_buffers()), query).await?,
+        Kind::Quota => dump.objects = read_from(&raw(&ours.capacity_quotas()), query).await?,
+        _ => clients.add_workloads(query, &mut dump).await?,
+    }
+    clients.add_templates(query, &mut dump).await;
+    if depth >= Depth::Pods {
         let had_request = !dump.select(query).is_empty();
-        self.add_pods(query, &mut dump).await;
+        clients.add_pods(query, &mut dump).await;
+        // The pods may have led to a request.
         if !had_request {
-            self.add_templates(query, &mut dump).await;
+            clients.add_templates(query, &mut dump).await;
         }
-        Ok(dump)
     }
+    if depth >= Depth::Causes {
+        dump = clients.with_causes(query, dump).await;
+    }
+    Ok(dump)
+}
 
-    /// As [`look_up`](Self::look_up), and also reads the Events, nodes, quotas, queues and pods that [`Dump::explain`] can use.
+impl Clientset {
+    /// Reads the objects that a query asks for, and the templates, Events, nodes, quotas, queues and pods that
+    /// [`Dump::explain`] can use.
     /// A node has only the fields that it reads.
     ///
     /// ```no_run
@@ -65,19 +77,23 @@ impl Clientset {
     ///
     /// # Errors
     ///
-    /// As [`look_up`](Self::look_up). Whatever else cannot be read is noted in [`Dump::unread`].
+    /// If the objects that are asked for cannot be read. One that does not exist is no error.
+    /// Whatever else cannot be read is noted in [`Dump::unread`].
     pub async fn gather(&self, query: &Query) -> Result<Dump, Error> {
-        let mut dump = self.glance(query).await?;
+        gather(self, query, Depth::Causes).await
+    }
+
+    async fn with_causes(&self, query: &Query, mut dump: Dump) -> Dump {
         self.add_obstacles_of_pods(query, &mut dump).await;
         self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
         let is_unnoticed = subjects
             .iter()
             .any(|object| object["status"]["conditions"][0].is_null());
-        let has_karpenter = is_unnoticed && self.has_karpenter().await;
+        let has_karpenter = is_unnoticed && has_karpenter(self).await;
         if subjects.is_empty() || query.kind == Kind::Quota {
             dump.has_karpenter = has_karpenter;
-            return Ok(dump);
+            return dump;
         }
         let only_checks =
             |object: &&Value| object["spec"]["provisioningClassName"] == classes::CHECK_CAPACITY;
@@ -108,7 +124,7 @@ impl Clientset {
             }
         }
         let now = self.connection().now();
-        let may_be_idle = dump.nodes_that_may_be_idle(query, now).is_some();
+        let may_be_idle = nodes_that_may_be_idle(&dump, query, now).is_some();
         // The nodes' sizes can rule a quota out.
         let needs_sizes = may_be_idle || dump.objects.len() > before;
         match query.kind {
@@ -117,11 +133,11 @@ impl Clientset {
             _ => self.add_all_nodes(&mut dump).await,
         }
         self.add_residents(
-            dump.nodes_that_may_be_idle(query, now).unwrap_or_default(),
+            nodes_that_may_be_idle(&dump, query, now).unwrap_or_default(),
             &mut dump,
         )
         .await;
-        Ok(dump)
+        dump
     }
 
     async fn requests(&self, query: &Query) -> Result<Vec<Value>, Error> {
@@ -130,15 +146,28 @@ impl Clientset {
         let (Some(name), []) = (&query.name, &found[..]) else {
             return Ok(found);
         };
-        let attempts = ListParams::default().labels(&format!(
-            "{}={}",
-            marks::PROVISION_LABEL,
-            marks::label_value(name)
-        ));
-        match list_in(requests, query, &attempts).await {
-            Err(Error::Forbidden { .. }) => Ok(found),
-            attempts => attempts,
+        let labelled = async |key: &str| {
+            let params =
+                ListParams::default().labels(&format!("{key}={}", marks::label_value(name)));
+            list_in(requests.clone(), query, &params).await
+        };
+        let attempts = match labelled(marks::PROVISION_LABEL).await {
+            Err(Error::Forbidden { .. }) => return Ok(found),
+            attempts => attempts?,
+        };
+        let has_parts = |request: &Value| {
+            request["metadata"]["annotations"][marks::PARTS_ANNOTATION].is_string()
+        };
+        if !attempts.iter().any(has_parts) {
+            return Ok(attempts);
         }
+        let mut all = labelled(marks::SEARCH_LABEL).await?;
+        all.retain(|part| {
+            !attempts
+                .iter()
+                .any(|it| it["metadata"]["uid"] == part["metadata"]["uid"])
+        });
+        Ok([attempts, all].concat())
     }
 
     async fn events_of(&self, subjects: &[&Value], query: &Query) -> Result<Vec<Value>, Error> {

@@ -1,4 +1,4 @@
-//! Reading from a cluster what [`provreq_api::inspect`] needs. Nothing here writes.
+//! Reading from a cluster what [`provreq_workload::explain::inspect`] needs. Nothing here writes.
 
 mod any_kind;
 mod events;
@@ -12,5 +12,8 @@ mod watch;
 mod workload;
 
 pub(crate) use any_kind::AnyKind;
+pub use gather::{Depth, gather};
+pub use nodes::has_karpenter;
+pub(crate) use queue::local_queues;
 pub(crate) use raw::Raw;
-pub(crate) use read::on_node;
+pub use watch::list_and_follow;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use futures::TryStreamExt;
 use k8s_openapi::api::core::v1::Node;
 use kube::{api::ListParams, core::Selector};
-use provreq_api::{diagnose::KARPENTER_POOL_LABEL, inspect::Dump};
+use provreq_workload::{explain::inspect::Dump, internal::KARPENTER_POOL_LABEL};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -47,17 +47,6 @@ impl Clientset {
         }
     }
 
-    /// Whether a node of Karpenter's can be seen.
-    #[doc(hidden)]
-    pub async fn has_karpenter(&self) -> bool {
-        let one = ListParams::default().labels(KARPENTER_POOL_LABEL).limit(1);
-        self.connection()
-            .cluster_scoped::<Node>()
-            .list(&one)
-            .await
-            .is_ok_and(|nodes| !nodes.items.is_empty())
-    }
-
     async fn add_nodes(&self, params: ListParams, dump: &mut Dump) -> bool {
         let nodes = self
             .connection()
@@ -65,6 +54,17 @@ impl Clientset {
             .list_stream(&params.limit(PAGE));
         add(dump, "nodes", nodes.map_ok(essentials).try_collect().await)
     }
+}
+
+/// Whether a node of Karpenter's can be seen.
+pub async fn has_karpenter(clients: &Clientset) -> bool {
+    let one = ListParams::default().labels(KARPENTER_POOL_LABEL).limit(1);
+    clients
+        .connection()
+        .cluster_scoped::<Node>()
+        .list(&one)
+        .await
+        .is_ok_and(|nodes| !nodes.items.is_empty())
 }
 
 fn essentials(

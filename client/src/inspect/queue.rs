@@ -5,9 +5,9 @@ use kube::{
     api::ListParams,
     core::{ApiResource, GroupVersionKind},
 };
-use provreq_api::{
-    inspect::{Dump, Query},
-    kueue::queue_name,
+use provreq_workload::{
+    explain::inspect::{Dump, Query},
+    internal::{self, queue_name},
 };
 use serde_json::Value;
 
@@ -16,12 +16,16 @@ use super::{
     raw::Raw,
     read::{add, get, list, list_in},
 };
-use crate::{Clientset, Error};
+use crate::{Clientset, Connection, Error, internal::addressing};
 
 const GROUP: &str = "kueue.x-k8s.io";
 const VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
 /// On a Workload, the uid of the object that it is for. That of a pod group lacks it.
 const UID_LABEL: &str = "kueue.x-k8s.io/job-uid";
+
+pub(crate) fn local_queues(connection: &Connection) -> AnyKind {
+    AnyKind::negotiated(connection, GROUP, "LocalQueue", VERSIONS)
+}
 
 impl Clientset {
     pub(super) fn kueues(&self, kind: &str) -> AnyKind {
@@ -63,7 +67,7 @@ impl Clientset {
 
     /// Adds the queues, checks and Events of a Workload that has not been admitted, each as the last leads to it.
     pub(super) async fn add_queues(&self, query: &Query, dump: &mut Dump) {
-        let leads = |dump: &Dump| dump.leads(query, self.connection().now()).queue;
+        let leads = |dump: &Dump| internal::leads(dump, query, self.connection().now()).queue;
         let Some(first) = leads(dump) else { return };
         let local = get(
             self.kueues("LocalQueue")
@@ -105,9 +109,7 @@ impl Clientset {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSIONS[0], kind));
         // Of `Node`, only the scope matters.
         get(
-            self.connection()
-                .cluster_scoped::<Raw<Node>>()
-                .addressing(resource)
+            addressing(self.connection().cluster_scoped::<Raw<Node>>(), resource)
                 .negotiating(VERSIONS),
             name,
         )

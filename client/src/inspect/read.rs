@@ -2,8 +2,8 @@
 
 use futures::TryStreamExt;
 use kube::{api::ListParams, core::NamespaceResourceScope};
-use provreq_api::inspect::{Dump, Query};
-use provreq_schema::text::with_causes;
+use provreq_schema::internal::text::with_causes;
+use provreq_workload::explain::inspect::{Dump, Query};
 use serde_json::{Value, json};
 
 use super::raw::Raw;

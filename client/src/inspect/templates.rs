@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::api::ListParams;
-use provreq_api::inspect::{Dump, Query};
+use provreq_workload::explain::inspect::{Dump, Query};
 use serde_json::Value;
 
 use super::read::{add, get, list_in};

@@ -7,8 +7,8 @@ use futures::{
     stream::{self, BoxStream},
 };
 use kube::core::NamespaceResourceScope;
-use provreq_api::inspect::{Dump, Kind, Query};
-use provreq_schema::text::with_causes;
+use provreq_schema::internal::text::with_causes;
+use provreq_workload::explain::inspect::{Dump, Kind, Query};
 use serde_json::json;
 
 use super::{
@@ -29,8 +29,13 @@ enum Start {
     Fail,
 }
 
+/// As [`Clientset::follow`], but any failure of the first list ends it.
+pub fn list_and_follow(clients: &Clientset, query: &Query) -> Changes {
+    clients.follow_from(Start::Fail, query)
+}
+
 impl Clientset {
-    /// What [`look_up`](Self::look_up) gives, and then the same for each object that changes. A deleted one comes
+    /// The objects that a query asks for with their templates, and then the same for each object that changes. A deleted one comes
     /// once more, with a `deletionTimestamp` and no finalizers. An object's templates are read when it is first
     /// seen or its spec changes, so a change of status costs no call unless one is missing.
     ///
@@ -38,12 +43,6 @@ impl Clientset {
     /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that trying again will not mend.
     pub fn follow(&self, query: &Query) -> BoxStream<'static, Result<Dump, Error>> {
         self.follow_from(Start::KeepTrying, query)
-    }
-
-    /// As [`follow`](Self::follow), but any failure of the first list ends it.
-    #[doc(hidden)]
-    pub fn list_and_follow(&self, query: &Query) -> Changes {
-        self.follow_from(Start::Fail, query)
     }
 
     fn follow_from(&self, start: Start, query: &Query) -> Changes {

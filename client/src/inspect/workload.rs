@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::api::core::v1::{Event, Pod};
 use kube::api::ListParams;
-use provreq_api::{
-    inspect::{Dump, Query},
-    workload::{Demand, Kind},
+use provreq_workload::{
+    Kind,
+    explain::inspect::{self, Dump, Query},
+    internal::{self, Demand, KindExt},
 };
 use serde_json::Value;
 
@@ -24,11 +25,14 @@ const MOST_SUBJECTS: usize = 16;
 impl Clientset {
     /// Adds the workloads, and the requests that may be theirs. Those of a controller can be found without them.
     pub(super) async fn add_workloads(&self, query: &Query, dump: &mut Dump) -> Result<(), Error> {
-        let kind = query.kind.workload();
+        let kind = workload_kind(query);
         let any = match kind {
-            Some(kind) => {
-                AnyKind::negotiated(self.connection(), kind.group, kind.name, kind.versions)
-            }
+            Some(kind) => AnyKind::negotiated(
+                self.connection(),
+                kind.group(),
+                kind.name(),
+                kind.versions(),
+            ),
             None => self.kueues("Workload"),
         };
         let refusal = match read(any.client.clone(), query).await {
@@ -44,16 +48,18 @@ impl Clientset {
         requests.namespace.clone_from(&query.namespace);
         if let [workload] = &dump.objects[..] {
             let workload = workload.clone();
-            if let Some(runner) = kind.and_then(|kind| kind.runs_as) {
+            if let Some(runner) = kind.and_then(|kind| kind.runs_as()) {
                 let any = AnyKind::negotiated(
                     self.connection(),
-                    runner.group,
-                    runner.name,
-                    runner.versions,
+                    runner.group(),
+                    runner.name(),
+                    runner.versions(),
                 );
                 add(dump, &runner.plural(), read(any.client, query).await);
             }
-            requests.name = dump.leads(query, self.connection().now()).named.pop_first();
+            requests.name = internal::leads(dump, query, self.connection().now())
+                .named
+                .pop_first();
             if kind.is_none()
                 && owners(&workload)
                     .filter(|owner| owner["kind"] == "Pod")
@@ -117,7 +123,7 @@ impl Clientset {
 
         let now = self.connection().now();
         let requests = raw(&self.autoscaling().provisioning_requests(&namespace));
-        for name in dump.leads(query, now).unread {
+        for name in internal::leads(dump, query, now).unread {
             add(
                 dump,
                 "provisioningrequests",
@@ -131,7 +137,7 @@ impl Clientset {
             return;
         };
         let now = self.connection().now();
-        let leads = dump.leads(query, now);
+        let leads = internal::leads(dump, query, now);
         if leads.lacks_pods {
             self.add_creation_failures(&namespace, demand.kind, dump)
                 .await;
@@ -147,8 +153,11 @@ impl Clientset {
         if leads.nodes.is_some() {
             self.add_all_nodes(dump).await;
         }
-        self.add_residents(dump.leads(query, now).nodes.unwrap_or_default(), dump)
-            .await;
+        self.add_residents(
+            internal::leads(dump, query, now).nodes.unwrap_or_default(),
+            dump,
+        )
+        .await;
     }
 
     pub(super) async fn add_residents(&self, nodes: Vec<String>, dump: &mut Dump) {
@@ -191,7 +200,7 @@ impl Clientset {
             .flatten()
             .map(|event| &event["involvedObject"]);
         let subjects =
-            subjects.filter(|subject| kind.makes_through.contains(&text(&subject["kind"])));
+            subjects.filter(|subject| kind.child_kinds().contains(&text(&subject["kind"])));
         for subject in subjects
             .filter(|subject| seen.insert(subject["uid"].to_string()))
             .take(MOST_SUBJECTS)
@@ -224,9 +233,9 @@ impl Clientset {
 /// The namespace and the demand of the object that has the pods of the one workload that was asked for.
 fn only_workload(query: &Query, dump: &Dump) -> Option<(String, Demand)> {
     let name = query.name.as_ref()?;
-    let found = match query.kind.workload() {
+    let found = match workload_kind(query) {
         Some(kind) => {
-            let kind = kind.runs_as.unwrap_or(kind);
+            let kind = kind.runs_as().unwrap_or(kind);
             dump.objects.iter().find(|object| {
                 Kind::of(object) == Some(kind) && object["metadata"]["name"] == *name
             })
@@ -252,4 +261,11 @@ fn owners(object: &Value) -> impl Iterator<Item = &Value> {
 
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+fn workload_kind(query: &Query) -> Option<&'static Kind> {
+    match query.kind {
+        inspect::Kind::Workload(kind) => Some(kind),
+        _ => None,
+    }
 }

@@ -2,26 +2,28 @@
 
 use std::time::Duration;
 
-use k8s_openapi::{
-    api::core::v1::PodTemplateSpec, apimachinery::pkg::apis::meta::v1::OwnerReference,
-};
+use k8s_openapi::api::core::v1::PodTemplateSpec;
 use kube::Resource;
 use provreq_api::{
     classes::parameters,
-    forecast::Forecast,
     kueue::{
-        PARAMETER_ANNOTATION_PREFIX, PodSet, QUEUE_LABEL, Workload, queue_name,
+        PARAMETER_ANNOTATION_PREFIX, QUEUE_LABEL,
         v1beta2::{ProvisioningRequestConfig, RetryStrategy},
     },
-    workload::{self, Demand, Kind, WorkloadError},
+};
+use provreq_workload::{
+    Kind, PodSet, WorkloadError,
+    internal::{Change, queue_name},
 };
 use serde::Serialize;
 use serde_json::Value;
 
 use super::{
+    booking::Alternative,
     clients::Clients,
     description::{Description, Unusable},
     dry_run::DryRun,
+    workload::Workload,
 };
 
 /// The capacity that one workload needs. Start with [`Clientset::provision`](crate::Clientset::provision).
@@ -32,11 +34,32 @@ use super::{
 #[must_use]
 pub struct Provision {
     pub(super) clients: Clients,
+    /// All but the workload, which a call may find to have changed.
     pub(super) description: Description,
+    pub(super) workload: Option<Workload>,
+    pub(super) alternatives: Vec<Alternative>,
 }
 
 impl Provision {
-    /// Sets the provisioning class, in place of the config's.
+    pub(super) fn new(clients: Clients, namespace: &str, name: &str) -> Self {
+        Self {
+            clients,
+            description: Description::new(namespace, name),
+            workload: None,
+            alternatives: Vec::new(),
+        }
+    }
+
+    /// What attaching its capacity may change in a template, under any alternative.
+    pub(super) fn change(&self) -> Change {
+        if self.alternatives.is_empty() {
+            self.description.change()
+        } else {
+            Change::Spec
+        }
+    }
+
+    /// Sets the provisioning class, in place of the config's. With neither, it is the atomic scale-up.
     pub fn class(mut self, class: impl Into<String>) -> Self {
         self.description.class = Some(class.into());
         self
@@ -48,7 +71,8 @@ impl Provision {
         self
     }
 
-    /// Sets the retries, in place of the config's. With neither, there is one attempt.
+    /// Sets the retries, in place of the config's. With neither, a wait ends when its request fails, and
+    /// [`advance`](Self::advance) keeps trying for a workload.
     pub fn retry(mut self, strategy: RetryStrategy) -> Self {
         self.description.retry = Some(strategy);
         self
@@ -67,6 +91,9 @@ impl Provision {
         count: i32,
         template: PodTemplateSpec,
     ) -> Self {
+        if let Some(queue) = queue_name(&serde_json::json!(template)) {
+            self.description.queue = Some(queue.into());
+        }
         self.description
             .workload
             .pod_sets
@@ -74,95 +101,58 @@ impl Provision {
         self
     }
 
-    /// Takes all that a Job or [another workload](provreq_api::workload) says about itself: its pod sets,
-    /// and the parameters in its annotations. If it was read from the cluster, it is also the
-    /// [owner](Self::owner). An owner or a parameter that you set yourself wins, in whichever order.
+    /// Sets the Job or [other workload](provreq_workload) to start: a manifest, or an object from the cluster.
+    ///
+    /// It gives the pod sets, and the parameters in its annotations. Once it exists, it is also the [owner](Self::owner).
+    /// An owner or a parameter that you set yourself wins, in whichever order.
     ///
     /// The request is for the pods that will exist: as many as the workload's controller makes and its status still
     /// calls for, with the labels that they will get, and without volumes whose claims come only with them.
     ///
-    /// The description is the same before and after [`Capacity::attach_workload`](super::Capacity::attach_workload).
     /// If the object cannot be used, the next call fails with [`ProvisionError::Workload`](super::ProvisionError::Workload).
-    ///
-    /// ```no_run
-    /// # async fn example(clients: provreq_client::Clientset, mut job: k8s_openapi::api::batch::v1::Job) -> Result<(), Box<dyn std::error::Error>> {
-    /// # use std::time::Duration;
-    /// # use provreq_client::api::classes;
-    /// let provision = clients.provision("ml", "train").class(classes::CHECK_CAPACITY).workload(&job);
-    /// provision.wait(Duration::from_mins(30)).await?.attach_workload(&mut job)?;
-    /// # Ok(()) }
-    /// ```
     pub fn workload(self, object: &impl Serialize) -> Self {
-        self.with_workload(object, None, Ok)
+        self.with_workload(to_json(object), None, Ok(None))
     }
 
     /// As [`workload`](Self::workload), for an object of a [kind that you describe](Kind).
-    pub fn workload_of_kind(mut self, kind: &'static Kind, object: &impl Serialize) -> Self {
-        self.description.own_kind = Some(kind);
-        self.with_workload(object, Some(kind), Ok)
+    pub fn workload_of_kind(self, kind: &'static Kind, object: &impl Serialize) -> Self {
+        self.with_workload(to_json(object), Some(kind), Ok(None))
     }
 
     /// As [`workload`](Self::workload), for a TrainJob and the runtime that it names.
     pub fn train_job(self, train_job: &impl Serialize, runtime: &impl Serialize) -> Self {
-        self.with_workload(train_job, None, |train_job| {
-            workload::job_set_of(&train_job, &to_json(runtime)?)
-        })
+        self.with_workload(to_json(train_job), None, to_json(runtime).map(Some))
     }
 
-    /// `runner_of` gives the object that has the workload's templates.
     fn with_workload(
         mut self,
-        object: &impl Serialize,
-        kind: Option<&'static Kind>,
-        runner_of: impl FnOnce(Value) -> Result<Value, WorkloadError>,
+        object: Result<Value, WorkloadError>,
+        own_kind: Option<&'static Kind>,
+        runtime: Result<Option<Value>, WorkloadError>,
     ) -> Self {
-        let object = to_json(object);
-        // Even a workload that cannot be read has to be the owner, or a release would not spare another's.
-        if self.description.owner.is_none()
-            && let Some((reference, namespace)) = object.as_ref().ok().and_then(stored_identity)
-        {
-            self = self.owned_by(Some(reference), namespace.as_deref());
-        }
-        self.description.queue = object
-            .as_ref()
-            .ok()
-            .and_then(queue_name)
-            .map(Into::into)
-            .or(self.description.queue);
-        let added = object
-            .and_then(runner_of)
-            .and_then(|runner| self.add_pod_sets(&runner, kind));
-        if let Err(error) = added {
-            self.description.unusable = Some(Unusable::Unreadable(error));
+        match (object, runtime) {
+            (Ok(object), Ok(runtime)) => {
+                let position = self.description.workload.pod_sets.len();
+                self.workload = Some(Workload {
+                    object,
+                    own_kind,
+                    runtime,
+                    position,
+                });
+            }
+            (Err(error), _) | (_, Err(error)) => {
+                self.description.unusable = Some(Unusable::Unreadable(error))
+            }
         }
         self
     }
 
-    fn add_pod_sets(
-        &mut self,
-        object: &Value,
-        kind: Option<&'static Kind>,
-    ) -> Result<(), WorkloadError> {
-        let kind = Kind::required(object, kind)?;
-        let Workload {
-            namespace,
-            annotations,
-            pod_sets,
-            ..
-        } = kind.read(object)?;
-        let description = &mut self.description;
-        if let Some(namespace) = namespace.filter(|namespace| namespace != description.namespace())
-        {
-            description.unusable = Some(Unusable::InNamespace(namespace));
-            return Ok(());
-        }
-        description.forecast.extend(Forecast::of(kind, object)?);
-        description.source = Demand::of_kind(kind, object);
-        description.workload.pod_sets.extend(pod_sets);
-        for (key, value) in annotations {
-            description.workload.annotations.entry(key).or_insert(value);
-        }
-        Ok(())
+    /// Adds an alternative, which is tried after those before it. The first takes the place of the provision as it is.
+    ///
+    /// One is left when its [time](Alternative::patience) is over or its request fails. After the last comes the first again.
+    pub fn alternative(mut self, alternative: Alternative) -> Self {
+        self.alternatives.push(alternative);
+        self
     }
 
     /// Asks for capacity although the workload or the owner has a queue's label, which is otherwise
@@ -180,7 +170,7 @@ impl Provision {
 
     /// Makes an object that was read from the cluster own the request, which is then deleted with it.
     ///
-    /// Do not give a Kueue Workload: Kueue deletes every request that one owns and that it did not make.
+    /// A Kueue Workload is refused: Kueue deletes every request that one owns and that it did not make.
     pub fn owner<K: Resource<DynamicType = ()>>(mut self, owner: &K) -> Self {
         let queue = owner
             .meta()
@@ -191,45 +181,10 @@ impl Provision {
             .filter(|name| !name.is_empty())
             .cloned()
             .or(self.description.queue);
-        self.owned_by(
+        self.description.set_owner(
             owner.controller_owner_ref(&()),
             owner.meta().namespace.as_deref(),
-        )
-    }
-
-    fn owned_by(mut self, reference: Option<OwnerReference>, namespace: Option<&str>) -> Self {
-        let reference = match reference {
-            _ if namespace.is_some_and(|namespace| namespace != self.description.namespace()) => {
-                Err("is in another namespace, so the garbage collector would delete the request")
-            }
-            // Blocking the owner's deletion would need the right to update its finalizers.
-            Some(reference) => Ok(OwnerReference {
-                block_owner_deletion: None,
-                ..reference
-            }),
-            None => Err("has no name or uid; use the object that the server returned"),
-        };
-        self.description.owner = Some(reference);
-        self
-    }
-
-    /// Says whether an earlier call gave up, by the text of its [`Outcome`](super::Outcome) as you stored it.
-    ///
-    /// The last request is the only trace of giving up, and the autoscaler deletes it after seven days.
-    /// The provision would then start again. With `Some`, it makes no call and ends with
-    /// [`Outcome::Recorded`](super::Outcome::Recorded). [`release`](Self::release) still works.
-    ///
-    /// ```
-    /// use k8s_openapi::api::batch::v1::Job;
-    /// use kube::ResourceExt;
-    /// use provreq_client::provision::Provision;
-    ///
-    /// fn remembering(provision: Provision, job: &Job) -> Provision {
-    ///     provision.gave_up(job.annotations().get("example.com/no-capacity"))
-    /// }
-    /// ```
-    pub fn gave_up(mut self, record: Option<impl Into<String>>) -> Self {
-        self.description.gave_up = record.map(Into::into);
+        );
         self
     }
 
@@ -270,23 +225,6 @@ impl Provision {
             parameters::OBTAINABILITY,
         )
     }
-}
-
-/// The reference to an object that the server returned, and its namespace. `None` for any other.
-fn stored_identity(object: &Value) -> Option<(OwnerReference, Option<String>)> {
-    let text = |pointer| {
-        Some(object.pointer(pointer)?.as_str()?.to_owned()).filter(|text| !text.is_empty())
-    };
-    let reference = OwnerReference {
-        uid: text("/metadata/uid")?,
-        // With a part missing, it still tells our objects from others'.
-        api_version: text("/apiVersion").unwrap_or_default(),
-        kind: text("/kind").unwrap_or_default(),
-        name: text("/metadata/name").unwrap_or_default(),
-        controller: Some(true),
-        block_owner_deletion: None,
-    };
-    Some((reference, text("/metadata/namespace")))
 }
 
 fn to_json(object: &impl Serialize) -> Result<Value, WorkloadError> {

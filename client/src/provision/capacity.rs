@@ -1,23 +1,22 @@
 //! Capacity that is ready for use.
 
-use std::{collections::BTreeMap, fmt};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt,
+};
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use provreq_api::{
-    kueue::{AttachError, Plan, PodUpdates},
-    v1::ProvisioningRequest,
-    workload::{self, Kind, WorkloadError},
-};
+use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_workload::{AttachError, PodUpdates, WorkloadError, internal::for_workload};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{clients::Clients, description::Description, place::Place};
+use super::{ProvisionError, clients::Clients, description::Description, place::Place, stored};
 use crate::Error;
 
 /// A booking of the room that a workload asked for. Dropping it releases nothing.
 ///
 /// New nodes are usually still booting, and the scheduler may give them to other pods.
-/// [`Provision::pods`](super::Provision::pods) tells whether yours came to run.
 #[derive(Clone)]
 pub struct Capacity(Vec<Booking>);
 
@@ -26,29 +25,36 @@ struct Booking {
     clients: Clients,
     request: ProvisioningRequest,
     updates: PodUpdates,
-    own_kind: Option<&'static Kind>,
     alternative: Option<String>,
 }
 
 impl Capacity {
     pub(super) const NOT_NEEDED: Self = Self(Vec::new());
 
-    pub(super) fn new(
+    pub(super) fn of(
         clients: &Clients,
-        description: &Description,
-        plan: &Plan,
+        part: &Description,
         request: ProvisioningRequest,
-    ) -> Self {
-        let mut updates = plan.pod_updates(&request);
-        updates.placements.clone_from(&description.placements);
+    ) -> Result<Self, ProvisionError> {
+        let Some(plan) = stored::plan_of(part, &request)? else {
+            return Ok(Self::NOT_NEEDED);
+        };
+        let mut updates = for_workload(
+            plan.pod_updates(&request),
+            part.own_kind,
+            part.placements.clone(),
+        );
+        // An annotated pod never triggers a scale-up, so each later one would be stranded.
+        if is_upstreams(&request.spec.provisioning_class_name) {
+            updates.annotations.clear();
+        }
         let alternative = Place::of(&request).alternative;
-        Self(vec![Booking {
+        Ok(Self(vec![Booking {
             clients: clients.clone(),
-            updates,
             request,
-            own_kind: description.own_kind,
+            updates,
             alternative,
-        }])
+        }]))
     }
 
     pub(super) fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
@@ -61,7 +67,7 @@ impl Capacity {
         self.requests().next()
     }
 
-    /// The request of each [part](super::Search::in_parts).
+    /// The request for each node group.
     pub fn requests(&self) -> impl Iterator<Item = &ProvisioningRequest> {
         self.0.iter().map(|booking| &booking.request)
     }
@@ -85,22 +91,31 @@ impl Capacity {
             .min()
     }
 
-    /// What the class reports about the capacity, such as its node pool.
-    pub fn details(&self) -> &BTreeMap<String, String> {
-        static NONE: BTreeMap<String, String> = BTreeMap::new();
-        self.request()
-            .and_then(|request| request.status.as_ref()?.provisioning_class_details.as_ref())
-            .unwrap_or(&NONE)
+    /// What the class reports about the capacity, such as its node pool, with the name of each request.
+    pub fn details(&self) -> impl Iterator<Item = (&str, &BTreeMap<String, String>)> {
+        self.requests().filter_map(|request| {
+            let details = request
+                .status
+                .as_ref()?
+                .provisioning_class_details
+                .as_ref()?;
+            Some((request.metadata.name.as_deref()?, details))
+        })
     }
 
-    /// The details that the config wants for node selectors and the request lacks.
-    pub fn missing_details(&self) -> &[String] {
-        self.0
-            .first()
-            .map_or(&[], |booking| &booking.updates.missing_details)
+    /// The details that the config wants for node selectors and any of the requests lacks.
+    pub fn missing_details(&self) -> BTreeSet<&str> {
+        let missing = self
+            .0
+            .iter()
+            .flat_map(|booking| &booking.updates.missing_details);
+        missing.map(String::as_str).collect()
     }
 
-    /// Adds the annotations and node selectors to the template of the named pod set.
+    /// Readies the template of the named pod set for this capacity.
+    ///
+    /// It gets the alternative's change and the config's node selectors. Under GKE's and vendors' classes it also names the
+    /// request. Under the autoscaler's own it does not, and the pods take the booked room as ordinary pods.
     ///
     /// # Errors
     ///
@@ -111,21 +126,25 @@ impl Capacity {
             .try_for_each(|booking| booking.updates.attach(pod_set, template))
     }
 
-    /// Attaches every pod template of a Job or [another workload](provreq_api::workload) that needed
-    /// capacity. [`workload::detach`] undoes it.
+    /// Attaches every pod template of a Job or [another workload](provreq_workload) that needed
+    /// capacity. [`workload::detach`](provreq_workload::detach) undoes it.
     ///
     /// # Errors
     ///
-    /// As [`workload::attach`]. The object is then unchanged.
+    /// As [`workload::attach`](provreq_workload::attach). The object is then unchanged.
     pub fn attach_workload<T: Serialize + DeserializeOwned>(
         &self,
         object: &mut T,
     ) -> Result<(), WorkloadError> {
-        let Some(first) = self.0.first() else {
+        if self.0.is_empty() {
             return Ok(());
-        };
-        let parts: Vec<_> = self.0.iter().map(|booking| &booking.updates).collect();
-        workload::attach_parts(first.own_kind, object, &parts)
+        }
+        let parts: Vec<_> = self
+            .0
+            .iter()
+            .map(|booking| booking.updates.clone())
+            .collect();
+        provreq_workload::attach(object, &parts)
     }
 
     /// Deletes the requests and their templates, unless others have taken their names since.

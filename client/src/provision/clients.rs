@@ -2,16 +2,18 @@
 
 use k8s_openapi::api::core::v1::{Pod, PodTemplate};
 use kube::api::{DeleteParams, Preconditions};
-use provreq_api::{
-    explain::{Explanation, explain},
-    v1::ProvisioningRequest,
-};
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::explain::{Explanation, explain};
 
 use super::{
     decide::{Deletion, Kind},
     marks,
 };
-use crate::{Clientset, Connection, Error, Namespaced, inspect::Raw};
+use crate::{
+    Clientset, Connection, Error, Namespaced,
+    informer::{Informer, InformerConfig},
+    inspect::Raw,
+};
 
 #[derive(Clone, Debug)]
 pub(super) struct Clients {
@@ -20,6 +22,9 @@ pub(super) struct Clients {
     pub templates: Namespaced<PodTemplate>,
     pub pods: Namespaced<Pod>,
 }
+
+/// How many pods are held whole at a time.
+pub(super) const PAGE_OF_PODS: u32 = 250;
 
 pub(super) type RawRequest = Raw<ProvisioningRequest>;
 
@@ -44,6 +49,12 @@ impl Clients {
 
     pub fn raw_requests(&self) -> Namespaced<RawRequest> {
         self.requests.decoded_as()
+    }
+
+    /// The one informer on the requests of all provisions in the namespace.
+    pub fn request_informer(&self) -> Informer<ProvisioningRequest> {
+        self.requests
+            .informer_with(InformerConfig::default().labels(marks::PROVISION_LABEL))
     }
 
     pub async fn delete(&self, deletion: &Deletion) -> Result<Deleted, Error> {

@@ -5,23 +5,21 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use provreq_api::{
-    forecast::{Counting, Forecast},
-    kueue::{
-        self, Placement, Plan,
-        v1beta2::{ProvisioningRequestConfig, RetryStrategy},
+    classes::BEST_EFFORT_ATOMIC_SCALE_UP,
+    internal::is_upstreams,
+    kueue::v1beta2::{ProvisioningRequestConfig, ProvisioningRequestConfigSpec, RetryStrategy},
+    v1::ProvisioningRequest,
+};
+use provreq_workload::{
+    Kind, Plan, PodSet, WorkloadError,
+    internal::{
+        Change, Counting, Forecast, Placement,
+        marks::{PARTS_ANNOTATION, SEARCH_LABEL},
     },
     lint::Warning,
-    v1::ProvisioningRequest,
-    validation::Validate,
-    workload::{Demand, Kind, WorkloadError},
 };
 
-use super::{
-    dry_run::DryRun,
-    error::ProvisionError,
-    marks,
-    place::{Place, SEARCH_LABEL},
-};
+use super::{dry_run::DryRun, error::ProvisionError, marks, place::Place, stored};
 
 /// A longer name is the result of shortening.
 const LONGEST_WHOLE_NAME: usize = 247;
@@ -29,36 +27,33 @@ const LONGEST_WHOLE_NAME: usize = 247;
 #[derive(Clone, Debug)]
 pub(super) struct Description {
     /// The pod sets as they were written.
-    pub workload: kueue::Workload,
+    pub workload: provreq_workload::Workload,
     pub forecast: Forecast,
     /// The workload's kind, if the caller has described that.
     pub own_kind: Option<&'static Kind>,
     pub managed_resources: Vec<String>,
-    /// The object that was last given as the workload, as it was then.
-    pub source: Option<Demand>,
     pub config: Option<ProvisioningRequestConfig>,
     pub class: Option<String>,
     pub retry: Option<RetryStrategy>,
     /// An error says why the object that was given cannot be an owner.
     pub owner: Option<Result<OwnerReference, &'static str>>,
-    pub gave_up: Option<String>,
     pub dry_run: DryRun,
     /// Why the object that was given as the workload cannot be used.
     pub unusable: Option<Unusable>,
     /// By pod set, what an alternative has changed in the pods.
     pub placements: BTreeMap<String, Placement>,
-    pub searching: Option<Searching>,
+    /// The label of the provision that this is a part of. For the first part it is its own.
+    pub whole_label: String,
+    pub place: Place,
+    /// How many parts of that provision need a request.
+    pub part_count: usize,
+    /// Whether another alternative follows if its request fails.
+    pub is_followed_by_another: bool,
+    /// All parts' pod sets, if those are to be checked before this part's templates are made.
+    pub whole: Option<Box<Description>>,
     /// The queue that the workload or the owner names.
     pub queue: Option<String>,
     pub ignores_queue: bool,
-}
-
-/// What a part of a search writes on its requests.
-#[derive(Clone, Debug)]
-pub(super) struct Searching {
-    pub label: String,
-    pub place: Place,
-    pub has_next_alternative: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -69,22 +64,24 @@ pub(super) enum Unusable {
 
 impl Description {
     pub fn new(namespace: &str, name: &str) -> Self {
-        let workload = kueue::Workload::new(namespace, name);
+        let workload = provreq_workload::Workload::new(namespace, name);
         Self {
             workload,
             forecast: Forecast::default(),
             own_kind: None,
             managed_resources: Vec::new(),
-            source: None,
             config: None,
             class: None,
             retry: None,
             owner: None,
-            gave_up: None,
             dry_run: DryRun::default(),
             unusable: None,
             placements: BTreeMap::new(),
-            searching: None,
+            whole_label: marks::label_value(name),
+            place: Place::default(),
+            part_count: 1,
+            is_followed_by_another: false,
+            whole: None,
             queue: None,
             ignores_queue: false,
         }
@@ -103,33 +100,77 @@ impl Description {
         marks::label_value(&self.workload.name)
     }
 
+    /// Another provision may have a part's name. Only requests say whose part they are.
     pub fn has_labelled(&self, object: &impl Resource) -> bool {
-        object.labels().get(marks::PROVISION_LABEL) == Some(&self.label())
+        let labels = object.labels();
+        labels.get(marks::PROVISION_LABEL) == Some(&self.label())
+            && labels
+                .get(SEARCH_LABEL)
+                .is_none_or(|whole| *whole == self.whole_label)
     }
 
-    pub fn class_name(&self) -> Option<&str> {
-        let of_config = || {
-            Some(
-                self.config
-                    .as_ref()?
-                    .spec
-                    .as_ref()?
-                    .provisioning_class_name
-                    .as_str(),
-            )
+    /// The part with this name, which asks only for these pod sets.
+    pub fn part(&self, name: String, pod_sets: &[String]) -> Self {
+        let mut part = self.clone();
+        part.workload.name = name;
+        for set in &mut part.workload.pod_sets {
+            if !pod_sets.contains(&set.name) {
+                part.forecast.leave_out(set);
+            }
+        }
+        part
+    }
+
+    /// The pod sets that a request for all of the workload's pods would have.
+    pub fn sets_with_pods(&self) -> Vec<PodSet> {
+        let skipped = match self.plan_counting(1, Counting::All) {
+            Ok(Some(plan)) => plan.skipped,
+            Ok(None) | Err(_) => return Vec::new(),
         };
-        self.class.as_deref().or_else(of_config)
+        let sets = self.workload.pod_sets.iter();
+        sets.filter(|set| !skipped.contains(&set.name))
+            .cloned()
+            .collect()
     }
 
-    /// The pods of all sets, whether or not they need capacity.
-    pub fn pod_count(&self) -> usize {
-        let counts = self
-            .workload
-            .pod_sets
-            .iter()
-            .map(|set| self.forecast.count(set, Counting::All));
-        let counts = counts.map(|count| usize::try_from(count).unwrap_or_default());
-        counts.fold(0, usize::saturating_add)
+    /// The plan for the missing pods that are in none of these sets, whether or not they need capacity.
+    pub fn plan_of_other_pods(&self, pod_sets: &[&String]) -> Result<Option<Plan>, ProvisionError> {
+        let names = self.workload.pod_sets.iter().map(|set| set.name.clone());
+        let others: Vec<_> = names.filter(|name| !pod_sets.contains(&name)).collect();
+        let mut rest = self.part(self.workload.name.clone(), &others);
+        rest.managed_resources.clear();
+        if let Some(spec) = rest.config.as_mut().and_then(|config| config.spec.as_mut()) {
+            spec.managed_resources = None;
+        }
+        rest.plan_counting(1, Counting::Lacking)
+    }
+
+    pub fn class_name(&self) -> &str {
+        let of_config = self
+            .config_spec()
+            .map(|spec| spec.provisioning_class_name.as_str());
+        self.class
+            .as_deref()
+            .or(of_config)
+            .unwrap_or(BEST_EFFORT_ATOMIC_SCALE_UP)
+    }
+
+    /// What attaching its capacity may change in a template.
+    pub fn change(&self) -> Change {
+        if self
+            .config_spec()
+            .is_some_and(|spec| spec.pod_set_updates.is_some())
+        {
+            Change::Spec
+        } else if is_upstreams(self.class_name()) {
+            Change::Nothing
+        } else {
+            Change::Annotations
+        }
+    }
+
+    fn config_spec(&self) -> Option<&ProvisioningRequestConfigSpec> {
+        self.config.as_ref()?.spec.as_ref()
     }
 
     pub fn has_other_owner(&self, object: &impl Resource) -> bool {
@@ -151,19 +192,18 @@ impl Description {
         number.is_some_and(is_of) || (request.len() > LONGEST_WHOLE_NAME && (1..=TRIED).any(is_of))
     }
 
+    /// `None` if the caller has given neither retries nor a config.
+    pub fn given_strategy(&self) -> Option<RetryStrategy> {
+        let of_config = self.config_spec().and_then(|spec| spec.retry_strategy);
+        self.retry
+            .or(self.config.as_ref().map(|_| of_config.unwrap_or_default()))
+    }
+
     pub fn strategy(&self) -> RetryStrategy {
-        match (self.retry, &self.config) {
-            (Some(strategy), _) => strategy,
-            (None, Some(config)) => config
-                .spec
-                .as_ref()
-                .and_then(|spec| spec.retry_strategy)
-                .unwrap_or_default(),
-            (None, None) => RetryStrategy {
-                backoff_limit_count: Some(0),
-                ..RetryStrategy::default()
-            },
-        }
+        self.given_strategy().unwrap_or(RetryStrategy {
+            backoff_limit_count: Some(0),
+            ..RetryStrategy::default()
+        })
     }
 
     /// Checks that asking for capacity is not Kueue's job.
@@ -172,6 +212,27 @@ impl Description {
             Some(queue) => Err(ProvisionError::Queued { queue }),
             None => Ok(()),
         }
+    }
+
+    pub fn set_owner(&mut self, reference: Option<OwnerReference>, namespace: Option<&str>) {
+        self.owner = Some(match reference {
+            _ if namespace.is_some_and(|namespace| namespace != self.namespace()) => {
+                Err("is in another namespace, so the garbage collector would delete the request")
+            }
+            Some(owner)
+                if owner.kind == "Workload" && owner.api_version.starts_with("kueue.x-k8s.io/") =>
+            {
+                Err(
+                    "is a Kueue Workload, and Kueue deletes every request that one owns and that it did not make",
+                )
+            }
+            // Blocking the owner's deletion would need the permission to update its finalizers.
+            Some(reference) => Ok(OwnerReference {
+                block_owner_deletion: None,
+                ..reference
+            }),
+            None => Err("has no name or uid; use the object that the server returned"),
+        });
     }
 
     pub fn owner_reference(&self) -> Result<Option<OwnerReference>, ProvisionError> {
@@ -185,7 +246,7 @@ impl Description {
         matches!(&self.owner, Some(Ok(ours)) if ours.uid == reference.uid)
     }
 
-    /// The valid, marked objects of one attempt. `None` if no pod set needs capacity.
+    /// The marked objects of one attempt. `None` if no pod set needs capacity.
     ///
     /// Where no pod is lacking, they are for finding a request that was made while some were.
     pub fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
@@ -195,17 +256,6 @@ impl Description {
             }
         }
         self.plan_as_written(attempt)
-    }
-
-    /// The plan to hold an existing request to.
-    pub fn plan_of(&self, request: &ProvisioningRequest) -> Result<Option<Plan>, ProvisionError> {
-        let attempt = marks::number(request);
-        if !marks::is_forecast(request)
-            && let Some(plan) = self.plan_as_written(attempt)?
-        {
-            return Ok(Some(plan));
-        }
-        self.plan(attempt)
     }
 
     pub fn plan_counting(
@@ -218,16 +268,16 @@ impl Description {
             .forecast
             .plan(&config, &self.workload, "", attempt, counting)?;
         if let Some(plan) = &mut plan {
-            marks::mark_as_forecast(&mut plan.request);
+            stored::mark(&mut plan.request);
         }
         self.marked(plan, &config, attempt)
     }
 
-    /// What formats 1 and 2 hold for this description.
+    /// The plan by Kueue's rules alone, with no correction for the pods that will exist.
     pub fn plan_as_written(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
         let config = self.effective_config()?;
         self.marked(
-            kueue::plan(&config, &self.workload, "", attempt)?,
+            provreq_workload::plan(&config, &self.workload, "", attempt)?,
             &config,
             attempt,
         )
@@ -235,10 +285,14 @@ impl Description {
 
     /// What will go wrong with a request, as far as the description shows.
     pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
-        let Ok(Some(plan)) = self.plan_of(request) else {
+        let Ok(Some(plan)) = stored::plan_of(self, request) else {
             return Vec::new();
         };
-        [Forecast::of_plan(&plan), self.forecast.of_workload(&plan)].concat()
+        let mut forecast = self.forecast.clone();
+        if is_upstreams(self.class_name()) {
+            forecast.unattached();
+        }
+        [Forecast::of_plan(&plan), forecast.of_workload(&plan)].concat()
     }
 
     fn marked(
@@ -251,20 +305,20 @@ impl Description {
         let Some(mut plan) = plan else {
             return Ok(None);
         };
-        if let Some(Searching { label, place, .. }) = &self.searching {
-            plan.request
-                .labels_mut()
-                .insert(SEARCH_LABEL.into(), label.clone());
-            place.write_to(&mut plan.request);
-            if let Some(alternative) = &place.alternative {
-                marks::name_templates_for(alternative, &mut plan);
-            }
+        plan.request
+            .labels_mut()
+            .insert(SEARCH_LABEL.into(), self.whole_label.clone());
+        if self.part_count > 1 {
+            let annotations = plan.request.annotations_mut();
+            annotations.insert(PARTS_ANNOTATION.into(), self.part_count.to_string());
         }
-        let has_next_alternative = self
-            .searching
-            .as_ref()
-            .is_some_and(|it| it.has_next_alternative);
-        if has_next_alternative
+        if self.place != Place::default() {
+            self.place.write_to(&mut plan.request);
+        }
+        if let Some(alternative) = &self.place.alternative {
+            marks::name_templates_for(alternative, &mut plan);
+        }
+        if self.is_followed_by_another
             || self
                 .strategy()
                 .delay_before(attempt.saturating_add(1))
@@ -286,7 +340,6 @@ impl Description {
         mark(&mut plan.request.metadata);
         marks::describe_request(&mut plan, attempt);
         marks::describe_needs(&mut plan, config);
-        plan.request.validate().map_err(ProvisionError::Invalid)?;
         Ok(Some(plan))
     }
 
@@ -304,16 +357,10 @@ impl Description {
         if let Some(set) = self.workload.pod_sets.iter().find(|set| set.count < 0) {
             return Err(ProvisionError::NegativeCount(set.name.clone()));
         }
-        if self.config.is_none() && self.class.is_none() {
-            return Err(ProvisionError::NoClass);
-        }
         let mut config = self.config.clone().unwrap_or_default();
-        if let Some(class) = &self.class {
-            config
-                .spec
-                .get_or_insert_default()
-                .provisioning_class_name
-                .clone_from(class);
+        // A config without a spec is a mistake, which the plan reports.
+        if self.class.is_some() || self.config.is_none() {
+            config.spec.get_or_insert_default().provisioning_class_name = self.class_name().into();
         }
         if !self.managed_resources.is_empty() {
             config.spec.get_or_insert_default().managed_resources =

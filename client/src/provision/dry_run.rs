@@ -3,6 +3,7 @@
 use json_patch::{Patch, PatchOperation};
 use k8s_openapi::api::core::v1::{Container, Pod, PodSpec, PodTemplate};
 use kube::{ResourceExt, api::ObjectMeta};
+use provreq_workload::internal::LEADER_WORKER_SET_LABEL;
 use serde_json::json;
 
 use super::marks::Digest;
@@ -10,7 +11,7 @@ use super::marks::Digest;
 /// The annotation on a template that holds what the dry run changed in it, as a JSON patch.
 const CHANGES: &str = "provreq/dry-run-changes";
 /// The server's refusals name the pod, so with a fixed name they read the same each time.
-const POD_NAME: &str = "provreq-dry-run";
+pub(super) const POD_NAME: &str = "provreq-dry-run";
 const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 
 /// Whether each template is built from a Pod that the server has made in a dry run.
@@ -21,13 +22,11 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DryRun {
-    /// Where the dry run is forbidden, not served, refused, or unanswered for 15 seconds, use the template as given. The reason is
-    /// logged, and reported once in [`Update::dry_run_failure`](super::Update::dry_run_failure).
+    /// Fail with [`DryRunFailed`](super::ProvisionError::DryRunFailed) if the server refuses the pod. Without the permission
+    /// to try, or if a webhook is silent for 15 seconds, use the template as given and warn.
     #[default]
     BestEffort,
-    /// Fail instead, with [`DryRunFailed`](super::ProvisionError::DryRunFailed), before any node is bought.
-    ///
-    /// The dry run is of one pod, so it does not show a quota that has room for only some of them.
+    /// Fail in those cases too.
     Strict,
     /// Make no dry run.
     Off,
@@ -37,10 +36,14 @@ pub enum DryRun {
 pub(super) fn pod_for(given: &PodTemplate) -> Pod {
     let template = given.template.clone().unwrap_or_default();
     let ObjectMeta {
-        labels,
+        mut labels,
         annotations,
         ..
     } = template.metadata.unwrap_or_default();
+    // That operator's webhook adds nothing that the template lacks and a node has to provide.
+    if let Some(labels) = &mut labels {
+        labels.remove(LEADER_WORKER_SET_LABEL);
+    }
     let metadata = ObjectMeta {
         name: Some(POD_NAME.into()),
         labels,
@@ -59,10 +62,17 @@ pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
     let mut result = given.clone();
     let template = result.template.get_or_insert_default();
     let ObjectMeta {
-        labels,
+        mut labels,
         annotations,
         ..
     } = admitted.metadata;
+    let given_labels = template.metadata.as_ref().and_then(|it| it.labels.as_ref());
+    if let Some((key, name)) = given_labels.and_then(|it| it.get_key_value(LEADER_WORKER_SET_LABEL))
+    {
+        labels
+            .get_or_insert_default()
+            .insert(key.clone(), name.clone());
+    }
     if labels.is_some() || annotations.is_some() || template.metadata.is_some() {
         let others = template.metadata.take().unwrap_or_default();
         template.metadata = Some(ObjectMeta {

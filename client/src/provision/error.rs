@@ -1,11 +1,8 @@
 //! How asking for capacity can end without it.
 
-use provreq_api::{
-    diagnose::Names, explain::Explanation, kueue::PlanError, validation::Faults,
-    workload::WorkloadError,
-};
+use provreq_workload::{PlanError, WorkloadError, explain::Explanation};
 
-use super::{outcome::Outcome, pods::report::PodReport};
+use super::{outcome::Outcome, status::Status};
 use crate::Error;
 
 /// Why there is no capacity.
@@ -15,7 +12,7 @@ pub enum ProvisionError {
     /// The last attempt ended without usable capacity.
     #[error(transparent)]
     Ended(#[from] Outcome),
-    /// The deadline passed. The request stays in the cluster.
+    /// The deadline passed before there was room.
     #[error("timed out waiting for capacity{}", explanation.as_ref().map(|e| format!(": {e}")).unwrap_or_default())]
     #[non_exhaustive]
     TimedOut {
@@ -24,22 +21,26 @@ pub enum ProvisionError {
         /// The failure that was being retried, if any.
         source: Option<Box<Error>>,
     },
-    /// The deadline of [`Pods::wait`](super::Pods::wait) passed. The report says what is in the way.
+    /// The deadline passed after the workload had started. The status says what is in the way of its pods.
     #[error("timed out waiting for the pods: {0}")]
-    PodsNotRunning(Box<PodReport>),
-    /// The workload failed during [`Pods::wait`](super::Pods::wait), or before it.
+    PodsNotRunning(Box<Status>),
+    /// The workload has failed, or was deleted.
     #[error("{0}")]
-    WorkloadFailed(Box<PodReport>),
-    /// [`Pods::wait`](super::Pods::wait) ended without knowing how the pods stand.
-    #[error("cannot tell whether the pods run{}", after_rescuing(rescued))]
+    WorkloadFailed(Box<Status>),
+    /// A ResourceQuota cannot hold all of the pods. No request was made.
+    #[error("the ResourceQuota {quota} has {left} of {resource} left, and the pods need {needed}")]
     #[non_exhaustive]
-    PodsUnseen {
-        /// The pods whose annotation the wait had removed by then.
-        rescued: Vec<String>,
-        /// The call that failed. `None` if the server did not answer in time.
-        source: Option<Box<Error>>,
+    OverQuota {
+        /// Its namespace and name.
+        quota: String,
+        /// The limit that is too low, such as `requests.cpu`.
+        resource: String,
+        /// How much of it is not in use.
+        left: String,
+        /// How much the pods need.
+        needed: String,
     },
-    /// Under [`DryRun::Strict`](super::DryRun::Strict), the server did not take a pod. No request was made.
+    /// In a [dry run](super::DryRun), the server did not take a pod. No request was made.
     #[error("the dry run of a pod for {template} failed: {refusal}")]
     #[non_exhaustive]
     DryRunFailed {
@@ -68,10 +69,13 @@ pub enum ProvisionError {
     /// No request can be made from the pod sets and config.
     #[error(transparent)]
     Plan(#[from] PlanError),
-    /// Under this class, nodes may go with their request, so [`make_room`](super::Provision::make_room) cannot work.
-    #[error("the nodes of the class {0:?} may belong to their request, so pods have to name it")]
-    NodesNeedTheirRequest(String),
-    /// One of a search's alternatives cannot be used.
+    /// There is no workload to start.
+    #[error("there is no workload to start: give one, or call `wait` and make the pods yourself")]
+    NoWorkload,
+    /// The workload has no name, so it could not be found again.
+    #[error("the workload has no metadata.name, so a second call would create it twice")]
+    UnnamedWorkload,
+    /// One of the alternatives cannot be used.
     #[error("the alternative {name:?} {problem}")]
     #[non_exhaustive]
     BadAlternative {
@@ -86,19 +90,10 @@ pub enum ProvisionError {
     /// The pod set with this name has a count below 0.
     #[error("pod set {0:?} has a negative count")]
     NegativeCount(String),
-    /// Neither a class nor a config was given.
-    #[error("there is no provisioning class: give a class or a config")]
-    NoClass,
     /// The owner cannot own anything in the namespace.
     #[error("the owner {0}")]
     BadOwner(&'static str),
-    /// The server would refuse the request. Nothing was sent.
-    #[error("the request would be invalid: {0}")]
-    Invalid(Faults),
     /// An object with the planned name exists, and is not the planned one. It was left untouched.
-    ///
-    /// A request cannot be edited, so this is also what follows when the pod sets or the config change.
-    /// Only then is `reason` [`Outdated`](OccupiedReason::Outdated), and a release the right answer.
     #[error("{kind} {name} already exists and {difference}; {advice}")]
     #[non_exhaustive]
     Occupied {
@@ -130,25 +125,29 @@ pub enum ProvisionError {
 }
 
 impl ProvisionError {
+    /// Whether it is found before any call is made.
+    pub(super) fn is_about_the_description(&self) -> bool {
+        matches!(
+            self,
+            Self::Workload(_)
+                | Self::WorkloadElsewhere(_)
+                | Self::Queued { .. }
+                | Self::Plan(_)
+                | Self::NoWorkload
+                | Self::UnnamedWorkload
+                | Self::BadAlternative { .. }
+                | Self::NoPodSets
+                | Self::NegativeCount(_)
+                | Self::BadOwner(_)
+        )
+    }
+
     /// Whether the same call may succeed later with nothing changed.
     pub fn is_transient(&self) -> bool {
         match self {
             Self::Client(error) => error.is_transient(),
-            Self::PodsUnseen { source, .. } => {
-                source.as_ref().is_none_or(|error| error.is_transient())
-            }
             other => matches!(other, Self::TimedOut { .. } | Self::PodsNotRunning(_)),
         }
-    }
-}
-
-fn after_rescuing(pods: &[String]) -> String {
-    match pods {
-        [] => String::new(),
-        _ => format!(
-            ", after removing the request's annotation from {}",
-            Names(pods)
-        ),
     }
 }
 
@@ -157,7 +156,7 @@ fn after_rescuing(pods: &[String]) -> String {
 #[non_exhaustive]
 pub enum OccupiedReason {
     /// It is this provision's own, and was made for other pod sets, another class or other parameters.
-    /// A request cannot be edited, so [release](super::Provision::release) the provision to start over.
+    /// It would have been replaced, but pods run on its nodes, or another process has just made it.
     Outdated,
     /// It is this provision's own, and somebody has since edited it, or it cannot be decoded. A release
     /// clears it, but whatever changed it may do so again.

@@ -2,34 +2,28 @@
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt, api::ListParams};
-use provreq_api::{
-    kueue::{Plan, v1beta2::ProvisioningRequestConfig},
-    marks,
-    v1::ProvisioningRequest,
-};
+pub(super) use marks::label_value;
+use provreq_api::{kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+use provreq_workload::{Plan, internal::marks};
 use serde_json::json;
 
 use super::needs;
-
-pub(super) use marks::label_value;
 
 /// The label on every request and template of a provision. Its value is the provision's name or, if that
 /// cannot be a label value, the name's SHA-1.
 pub const PROVISION_LABEL: &str = marks::PROVISION_LABEL;
 /// The annotation that holds a request's attempt number, which a shortened name loses.
 pub const ATTEMPT_ANNOTATION: &str = marks::ATTEMPT_ANNOTATION;
-/// Says that a request is for the pods as they will exist. One without it is for them as they were written.
-const FORMAT_ANNOTATION: &str = "provreq/format";
-const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
+pub(super) const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
 
 /// A hash of something as it was sent, before defaults and admission changed it.
 #[derive(Clone, Copy)]
 pub(super) enum Digest {
     /// On a template: its pods.
     Pods,
-    /// On a request: its spec. Requests of the first release lack it.
+    /// On a request: its spec.
     Spec,
-    /// On a request: the pods of all its templates. Requests of the first release lack it.
+    /// On a request: the pods of all its templates.
     AllPods,
 }
 
@@ -65,6 +59,16 @@ impl Digest {
 pub(super) fn selection(name: &str) -> ListParams {
     ListParams::default().labels(&format!("{PROVISION_LABEL}={}", label_value(name)))
 }
+
+/// The label of the provision that an object is of, or of which it is a part.
+pub(super) fn whole_of(object: &impl Resource) -> Option<&String> {
+    let labels = object.labels();
+    labels
+        .get(marks::SEARCH_LABEL)
+        .or(labels.get(PROVISION_LABEL))
+}
+
+pub(super) use provreq_workload::internal::marks::part_name;
 
 pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
     request
@@ -142,29 +146,10 @@ pub(super) fn describe_needs(plan: &mut Plan, config: &ProvisioningRequestConfig
         .insert(NEEDS_ANNOTATION.into(), digests.join(","));
 }
 
-/// The hash of the needs of the pod set at this position. Requests of the first release lack it.
-pub(super) fn needs(request: &ProvisioningRequest, position: usize) -> Option<&str> {
-    request
-        .annotations()
-        .get(NEEDS_ANNOTATION)?
-        .split(',')
-        .nth(position)
-}
-
-pub(super) fn mark_as_forecast(request: &mut ProvisioningRequest) {
-    request
-        .annotations_mut()
-        .insert(FORMAT_ANNOTATION.into(), "3".into());
-}
-
 pub(super) fn mark_as_retried(request: &mut ProvisioningRequest) {
     request
         .annotations_mut()
         .insert(marks::RETRIED_ANNOTATION.into(), "true".into());
-}
-
-pub(super) fn is_forecast(request: &ProvisioningRequest) -> bool {
-    request.annotations().contains_key(FORMAT_ANNOTATION)
 }
 
 pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {

@@ -1,69 +1,58 @@
-//! Asking for capacity in one call: submit, wait, retry, explain.
+//! Starting a workload once there is room for all of its pods.
 //!
 //! ```no_run
-//! # use k8s_openapi::api::core::v1::PodTemplateSpec;
-//! # async fn example(clients: provreq_client::Clientset, mut template: PodTemplateSpec) -> Result<(), Box<dyn std::error::Error>> {
+//! # async fn example(clients: provreq_client::Clientset, job: k8s_openapi::api::batch::v1::Job) -> Result<(), Box<dyn std::error::Error>> {
 //! use std::time::Duration;
-//! use provreq_client::api::classes;
 //!
-//! let capacity = clients
-//!     .provision("ml", "train-llm")
-//!     .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
-//!     .pod_set("workers", 64, template.clone())
-//!     .wait(Duration::from_mins(30))
-//!     .await?;
-//! capacity.attach("workers", &mut template)?;
+//! clients.provision("ml", "train").workload(&job).start(Duration::from_mins(30)).await?;
 //! # Ok(()) }
 //! ```
+//!
+//! A reconciler calls [`Provision::advance`] instead. Callers that make their own pods use
+//! [`Provision::pod_set`], [`Provision::wait`] and the [`Capacity`] that it gives.
 
+mod booking;
 mod builder;
+pub(crate) mod calls;
 mod capacity;
 mod clients;
 mod conditions;
-mod coverage;
 mod decide;
 mod description;
 mod driver;
 mod dry_run;
 mod error;
+mod lifecycle;
 mod marks;
 mod needs;
 mod outcome;
 mod place;
-mod pods;
-mod progress;
-mod search;
 mod seen;
-mod step;
+mod status;
+mod stored;
 mod wait;
+mod workload;
 
+pub use booking::Alternative;
 pub use builder::Provision;
 pub use capacity::Capacity;
 use clients::Clients;
-pub use coverage::Coverage;
-pub use decide::WorkloadState;
-use description::Description;
 pub use dry_run::DryRun;
 pub use error::{OccupiedReason, ProvisionError};
 pub use marks::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 pub use outcome::Outcome;
-pub use pods::{PodReport, Pods};
-pub use progress::{Progress, Update};
+use provreq_workload::explain::Explanation;
 #[doc(inline)]
-pub use provreq_api::diagnose::Obstacle;
-use provreq_api::explain::Explanation;
-pub use search::{Alternative, Search};
-pub use step::{Status, Step};
+pub use provreq_workload::internal::Obstacle;
+pub use status::{Attempt, PodCounts, Stage, Status};
+pub use wait::Until;
 
 use crate::{Clientset, Error};
 
 impl Clientset {
     /// Describes the capacity that a workload needs. The namespace and name identify it across restarts.
     pub fn provision(&self, namespace: &str, name: &str) -> Provision {
-        Provision {
-            clients: Clients::new(self, namespace),
-            description: Description::new(namespace, name),
-        }
+        Provision::new(Clients::new(self, namespace), namespace, name)
     }
 
     /// Reads a request and its templates, and explains its state.

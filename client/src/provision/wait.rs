@@ -1,345 +1,316 @@
-//! Stepping until there is an outcome, woken by a shared watch.
+//! The one loop of all waits.
+
+mod watch;
 
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use futures::{FutureExt, StreamExt, channel::mpsc, stream, stream::BoxStream};
-use kube::ResourceExt;
-use provreq_api::{
-    classes, diagnose::Booking, explain::explain, lint::Warning, v1::ProvisioningRequest,
+use futures::{
+    FutureExt, StreamExt,
+    channel::mpsc,
+    stream::{self, BoxStream},
 };
-use provreq_schema::text::{Plain, with_causes};
-use tokio::time::{Instant, sleep, timeout, timeout_at};
+use provreq_api::v1::ProvisioningRequest;
+use provreq_schema::internal::text::{Plain, with_causes};
+use provreq_workload::{explain::explain, internal::add_warnings};
+use tokio::time::{Instant, sleep, timeout};
+use watch::RequestWatch;
 
 use super::{
-    Capacity, PROVISION_LABEL, Progress, Provision, ProvisionError, Update, WorkloadState,
-    decide::{Aim, Followed, Verdict},
-    step::RESYNC,
+    Capacity, Provision, ProvisionError, Stage, Status,
+    booking::{Booking, Caller, Report},
+    lifecycle::{self, Lifecycle},
+    workload::Workload,
 };
-use crate::{
-    Error, Grace,
-    informer::{Event, Informer, InformerConfig},
-};
+use crate::{Error, internal::Grace};
 
-/// After a failure, or a step that brought nothing new.
+/// After a failure, or a look that brought nothing new.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_secs(5))
     .with_jitter()
     .without_max_times();
-
-/// How long the cache gets to show what a step has read, before the server is asked again.
-const CATCHING_UP: Duration = Duration::from_secs(1);
-
-/// How many steps in a row may contradict the cache before the informer is told to list again.
-const TOLERATED_DOUBTS: u32 = 2;
-
+/// So that a deadline which is about to pass causes no rush of calls.
+const LEAST_PAUSE: Duration = Duration::from_millis(100);
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAINING: Duration = Duration::from_secs(1);
+/// How long a wait that has failed tries to delete its request.
+const WITHDRAWING: Duration = Duration::from_secs(10);
 
-pub(super) type Reporter<'a> = dyn FnMut(Progress) + Send + 'a;
-
-/// What a wait reports, and then its result.
-pub(super) fn as_stream<F>(
-    wait: impl FnOnce(Box<Reporter<'static>>) -> F,
-) -> BoxStream<'static, Result<Progress, ProvisionError>>
-where
-    F: Future<Output = Result<Capacity, ProvisionError>> + Send + 'static,
-{
-    let (sender, receiver) = mpsc::unbounded();
-    // Sending fails only when the receiver is gone, and then so is the wait.
-    let send = move |item| drop(sender.unbounded_send(item));
-    let send_last = send.clone();
-    let work = wait(Box::new(move |progress| send(Ok(progress))))
-        .map(move |result| send_last(result.map(Progress::Ready)));
-    stream::select(
-        receiver,
-        work.into_stream().filter_map(|()| std::future::ready(None)),
-    )
-    .boxed()
+/// What [`Provision::progress`] waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Until {
+    /// As [`Provision::wait`].
+    Booked,
+    /// As [`Provision::start`].
+    Started,
+    /// As [`Provision::wait_until_running`].
+    Running,
 }
 
 impl Provision {
-    /// Submits, waits by watching, and retries, until there is capacity or the deadline passes.
+    /// Gets room for the [workload](Self::workload), creates or resumes it, and returns once it is handed over.
     ///
-    /// Transient errors are retried, so it outlasts a restart of the server. Dropping the future leaves the
-    /// request in place, and a later call takes it up again. All waits in one namespace share one watch.
+    /// A manifest is created only once its room is booked. A workload that runs already, or has finished, is left as it is.
+    /// Transient errors are retried, so this outlasts a restart of the server.
+    ///
+    /// When it fails, the request is deleted. When the future is dropped the request stays, and a later call resumes it.
+    ///
+    /// # Errors
+    ///
+    /// [`ProvisionError::TimedOut`] if there is no room by the deadline, [`ProvisionError::PodsNotRunning`] if the scheduler
+    /// has not seen the pods by then, [`ProvisionError::Ended`] if the autoscaler gives up,
+    /// [`ProvisionError::WorkloadFailed`], and otherwise as [`advance`](Self::advance).
+    pub async fn start(&self, deadline: Duration) -> Result<Status, ProvisionError> {
+        Wait::new(self, Until::Started, &mut |_| {})
+            .run(deadline)
+            .await
+    }
+
+    /// As [`start`](Self::start), and goes on until all pods are ready or the workload has finished.
+    ///
+    /// # Errors
+    ///
+    /// As [`start`](Self::start). [`ProvisionError::PodsNotRunning`] says what is in the pods' way.
+    pub async fn wait_until_running(&self, deadline: Duration) -> Result<Status, ProvisionError> {
+        Wait::new(self, Until::Running, &mut |_| {})
+            .run(deadline)
+            .await
+    }
+
+    /// Waits only for the booking, for a caller that makes its own pods. [Release](Capacity::release) it once the
+    /// scheduler has seen them.
+    ///
+    /// When it fails, the request is deleted. When the future is dropped the request stays, and a later call resumes it.
     ///
     /// # Errors
     ///
     /// [`ProvisionError::Ended`] if the last attempt ends without capacity, [`ProvisionError::TimedOut`] at
     /// the deadline, and otherwise as [`submit`](Self::submit).
     pub async fn wait(&self, deadline: Duration) -> Result<Capacity, ProvisionError> {
-        self.run(deadline, &mut |_| {}).await
-    }
-
-    /// Gets nodes for a workload that outlives any booking, such as a Deployment, and whose pods must therefore not
-    /// name a request. It [waits](Self::wait) for the booking, and deletes the request at once.
-    ///
-    /// Create or scale the workload straight afterwards, as it was written. The autoscaler counts on the nodes while they
-    /// boot, and its later pods get nodes in the ordinary way. For a workload that runs already, only the pods that it
-    /// lacks are asked for, so give it with the replicas that it is about to have.
-    ///
-    /// ```no_run
-    /// # use k8s_openapi::api::apps::v1::Deployment;
-    /// # async fn example(clients: provreq_client::Clientset, web: Deployment) -> Result<(), Box<dyn std::error::Error>> {
-    /// # use std::time::Duration;
-    /// # use provreq_client::api::classes;
-    /// let provision = clients.provision("ml", "web").class(classes::BEST_EFFORT_ATOMIC_SCALE_UP).workload(&web);
-    /// provision.make_room(Duration::from_mins(30)).await?;
-    /// clients.connection().namespaced("ml").create(&Default::default(), &web).await?;
-    /// # Ok(()) }
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// [`ProvisionError::NodesNeedTheirRequest`] unless the class is one of Cluster Autoscaler's own two, and otherwise
-    /// as [`wait`](Self::wait).
-    pub async fn make_room(&self, deadline: Duration) -> Result<(), ProvisionError> {
-        if let Some(class) = self
-            .description
-            .class_name()
-            .filter(|class| !classes::is_upstreams(class))
-        {
-            return Err(ProvisionError::NodesNeedTheirRequest(class.into()));
-        }
-        let mut unattached = self.clone();
-        unattached.description.forecast.unattached();
-        Ok(unattached.wait(deadline).await?.release().await?)
-    }
-
-    /// As [`wait`](Self::wait), reporting each change. The stream ends with [`Progress::Ready`] or an error.
-    pub fn progress(
-        &self,
-        deadline: Duration,
-    ) -> BoxStream<'static, Result<Progress, ProvisionError>> {
-        let provision = self.clone();
-        as_stream(|mut report| async move { provision.run(deadline, &mut *report).await })
-    }
-
-    pub(super) async fn run(
-        &self,
-        deadline: Duration,
-        report: &mut Reporter<'_>,
-    ) -> Result<Capacity, ProvisionError> {
-        let mut waiter = Waiter {
-            provision: self,
-            report,
-            followed: None,
-            reported: None,
-            dry_run_failure: None,
-            warnings: Vec::new(),
-            informer: None,
-            doubts: 0,
-            retrying: None,
-            trouble: None,
-            grace: Grace::default(),
-        };
-        if let Ok(result) = timeout(deadline, waiter.drive()).await {
-            return result;
-        }
-        let mut explanation = None;
-        if let Some(Followed { request, .. }) = &waiter.followed {
-            let thorough = timeout(EXPLAINING, self.clients.explain(request)).await;
-            let mut found =
-                thorough.unwrap_or_else(|_| explain(request, &[], self.clients.connection.now()));
-            found.add_warnings(&waiter.warnings);
-            explanation = Some(found.into());
-        }
-        Err(ProvisionError::TimedOut {
-            explanation,
-            source: waiter.retrying.map(Box::new),
+        let status = Wait::new(self, Until::Booked, &mut |_| {})
+            .run(deadline)
+            .await?;
+        Ok(match status.stage {
+            Stage::Booked(capacity) => capacity,
+            _ => Capacity::NOT_NEEDED,
         })
     }
+
+    /// Runs a wait, and reports each change of its status. The stream ends with the goal, or with an error.
+    pub fn progress(
+        &self,
+        until: Until,
+        deadline: Duration,
+    ) -> BoxStream<'static, Result<Status, ProvisionError>> {
+        let provision = self.clone();
+        let (sender, receiver) = mpsc::unbounded();
+        let work = async move {
+            // Sending fails only when the receiver is gone, and then so is the wait.
+            let mut report = |status| drop(sender.unbounded_send(Ok(status)));
+            let result = Wait::new(&provision, until, &mut report)
+                .run(deadline)
+                .await;
+            drop(sender.unbounded_send(result));
+        };
+        let nothing = work.into_stream().filter_map(|()| std::future::ready(None));
+        stream::select(receiver, nothing).boxed()
+    }
 }
 
-struct Waiter<'a> {
+struct Wait<'a> {
     provision: &'a Provision,
-    report: &'a mut (dyn FnMut(Progress) + Send),
-    followed: Option<Followed>,
-    reported: Option<Update>,
-    /// It goes out with the next update.
-    dry_run_failure: Option<String>,
-    /// Those that have been reported.
-    warnings: Vec<Warning>,
-    informer: Option<Informer<ProvisioningRequest>>,
-    /// How many times in a row the cache has called for a step that found nothing new.
-    doubts: u32,
+    until: Until,
+    report: &'a mut (dyn FnMut(Status) + Send),
+    started: Instant,
+    /// The workload as it was last seen.
+    workload: Option<Workload>,
+    /// The last status, with all warnings so far.
+    status: Option<Status>,
+    /// The request that the last look was about.
+    request: Option<ProvisioningRequest>,
     /// The failure that is being retried.
     retrying: Option<Error>,
-    /// The last one that was reported, until things go well again.
-    trouble: Option<String>,
     grace: Grace,
+    has_looked: bool,
 }
 
-/// Why it is time for the next step.
-enum Wake {
-    /// A delay is over, and the cache has had nothing to say against the last step.
-    Due,
-    /// The cache shows something other than this request, which the last step read.
-    CacheDiffers(Box<ProvisioningRequest>),
-}
+impl<'a> Wait<'a> {
+    fn new(
+        provision: &'a Provision,
+        until: Until,
+        report: &'a mut (dyn FnMut(Status) + Send),
+    ) -> Self {
+        Self {
+            provision,
+            until,
+            report,
+            started: Instant::now(),
+            workload: provision.workload.clone(),
+            status: None,
+            request: None,
+            retrying: None,
+            grace: Grace::default(),
+            has_looked: false,
+        }
+    }
 
-impl Waiter<'_> {
-    async fn drive(&mut self) -> Result<Capacity, ProvisionError> {
-        let provision = self.provision;
-        let mut driver = provision.driver();
+    async fn run(mut self, deadline: Duration) -> Result<Status, ProvisionError> {
+        let error = match timeout(deadline, Box::pin(self.look_until_done())).await {
+            Ok(Ok(status)) => return Ok(status),
+            Ok(Err(error)) => error,
+            Err(_) => self.timed_out().await,
+        };
+        if self.has_request_to_withdraw(&error) {
+            self.withdraw(matches!(error, ProvisionError::Ended(_)))
+                .await;
+        }
+        Err(error)
+    }
+
+    async fn look_until_done(&mut self) -> Result<Status, ProvisionError> {
+        let mut watch = RequestWatch::new(&self.provision.clients);
         let mut delays = BACKOFF.build();
-        let mut wake = Wake::Due;
         loop {
-            let aim = self
-                .followed
-                .clone()
-                .map_or(Aim::Step(WorkloadState::Waiting), Aim::Wait);
-            let verdict = driver.run(&aim).await;
+            let status = match self.look().await {
+                Ok(status) => status,
+                Err(error) => {
+                    self.retry_or_fail(error)?;
+                    sleep(delays.next().unwrap_or_default()).await;
+                    continue;
+                }
+            };
             self.retrying = None;
-            if let Ok(verdict) = &verdict {
-                self.grace.went_well();
-                self.dry_run_failure = driver.new_dry_run_failure();
-                let followed = self
-                    .followed
-                    .as_ref()
-                    .map(|followed| followed.request.uid());
-                if let Some(request) = verdict
-                    .request()
-                    .filter(|request| Some(request.uid()) != followed)
-                {
-                    self.warn(driver.warnings(request));
-                }
+            self.grace.went_well();
+            let status = self.with_earlier_warnings(status);
+            if self.is_goal(&status.stage) {
+                return Ok(status);
             }
-            let waited = match verdict {
-                Ok(Verdict::NothingToDo) => return Ok(Capacity::NOT_NEEDED),
-                Ok(Verdict::Ready(request)) => {
-                    self.follow(&request);
-                    return provision.capacity(*request);
+            self.note(Status {
+                trouble: watch.trouble(),
+                ..status.clone()
+            });
+            match status.stage {
+                Stage::GaveUp(outcome) => return Err(outcome.into()),
+                Stage::Failed(_) | Stage::Deleted => {
+                    return Err(ProvisionError::WorkloadFailed(status.into()));
                 }
-                Ok(Verdict::GaveUp(outcome, last)) => {
-                    if let Some(request) = last {
-                        self.follow(&request);
-                    }
-                    return Err(outcome.into());
+                _ => {}
+            }
+
+            let pause = status.look_again.max(LEAST_PAUSE);
+            let waited = match (&status.stage, self.request.clone()) {
+                (Stage::Waiting, Some(request)) => {
+                    watch
+                        .until_changed(&request, pause, |error| self.note_trouble(error))
+                        .await
                 }
-                Ok(Verdict::Retrying(request, left)) => Ok(self.back_off(&request, left).await),
-                Ok(Verdict::Submitted(request)) => {
-                    self.weigh_the_cache(&wake, &request);
-                    self.follow(&request);
-                    if self.doubts > 0 {
-                        sleep(delays.next().unwrap_or_default()).await;
-                    }
-                    self.watch(request).await.map_err(ProvisionError::Client)
+                _ => {
+                    sleep(pause.min(self.pause_for_pods())).await;
+                    Ok(())
                 }
-                Err(error) => Err(error),
             };
             match waited {
-                Ok(reason) => {
-                    if self.doubts == 0 {
-                        delays = BACKOFF.build();
-                    }
-                    if self
-                        .informer
-                        .as_ref()
-                        .is_none_or(|informer| informer.last_error().is_none())
-                    {
-                        self.trouble = None;
-                    }
-                    wake = reason;
-                }
+                Ok(()) => delays = BACKOFF.build(),
                 Err(error) => {
-                    self.absorb(error)?;
+                    self.retry_or_fail(error.into())?;
                     sleep(delays.next().unwrap_or_default()).await;
                 }
             }
         }
     }
 
-    /// Each attempt has the same warnings, but for the names in them.
-    fn warn(&mut self, warnings: Vec<Warning>) {
-        let is_new = |new: &Warning| {
-            self.warnings
-                .iter()
-                .all(|old| (old.code, &old.path) != (new.code, &new.path))
+    async fn look(&mut self) -> Result<Status, ProvisionError> {
+        let caller = if self.has_looked {
+            Caller::Wait
+        } else {
+            Caller::NewWait
         };
-        for warning in warnings.into_iter().filter(is_new).collect::<Vec<_>>() {
-            (self.report)(Progress::Warning(warning.clone()));
-            self.warnings.push(warning);
+        let Report {
+            status, request, ..
+        } = match (self.until, &self.workload) {
+            (Until::Booked, _) => lifecycle::book_only(self.provision, caller).await?,
+            (_, None) => return Err(ProvisionError::NoWorkload),
+            (until, Some(workload)) => {
+                let mut lifecycle = Lifecycle::new(self.provision, workload, caller);
+                let report = match until {
+                    Until::Running => lifecycle.advance_and_count_pods().await,
+                    _ => lifecycle.advance().await,
+                };
+                self.workload = Some(lifecycle.into_workload());
+                report?
+            }
+        };
+        self.request = request;
+        self.has_looked = true;
+        Ok(status)
+    }
+
+    fn is_goal(&self, stage: &Stage) -> bool {
+        match stage {
+            Stage::Booked(_) | Stage::Running | Stage::Finished => true,
+            Stage::Started | Stage::Suspended | Stage::ManagedBy(_) => self.until != Until::Running,
+            Stage::Waiting
+            | Stage::Starting
+            | Stage::Failed(_)
+            | Stage::Deleted
+            | Stage::GaveUp(_) => false,
         }
     }
 
-    async fn back_off(&mut self, ended: &ProvisioningRequest, left: Duration) -> Wake {
-        self.doubts = 0;
-        let now = self.provision.clients.connection.now();
-        let followed = self.follow(ended);
-        if followed.noticed_end.is_none() {
-            followed.noticed_end = Some(now);
-            (self.report)(Progress::RetryIn(left));
-        }
-        sleep(left.min(RESYNC)).await;
-        Wake::Due
+    /// Nothing watches pods, so they are counted less often the longer they take.
+    fn pause_for_pods(&self) -> Duration {
+        (self.started.elapsed() / 10).clamp(Duration::from_millis(500), Duration::from_secs(15))
     }
 
-    /// Counts a step that found the request as it was, although the cache had said otherwise.
-    fn weigh_the_cache(&mut self, wake: &Wake, read: &ProvisioningRequest) {
-        match wake {
-            Wake::CacheDiffers(before) if is_same_revision(before, read) => self.doubts += 1,
-            _ => self.doubts = 0,
+    /// Only the look that makes the templates gives some of the warnings. Each attempt has the same ones, but for their names.
+    fn with_earlier_warnings(&self, mut status: Status) -> Status {
+        let mut all = self
+            .status
+            .as_ref()
+            .map(|last| last.warnings.clone())
+            .unwrap_or_default();
+        for warning in status.warnings {
+            if all
+                .iter()
+                .all(|known| (known.code, &known.path) != (warning.code, &warning.path))
+            {
+                all.push(warning);
+            }
         }
-        if self.doubts > TOLERATED_DOUBTS
-            && let Some(informer) = &self.informer
-            && informer.has_synced()
-        {
-            informer.relist();
-        }
+        status.warnings = all;
+        status
     }
 
-    /// Reports changes to a request that the autoscaler has not answered, until one calls for a step.
-    async fn watch(&mut self, read: Box<ProvisioningRequest>) -> Result<Wake, Error> {
-        // Asking each time replaces one that has been shut down.
-        let informer = self
-            .provision
-            .clients
-            .requests
-            .informer_with(InformerConfig::default().labels(PROVISION_LABEL));
-        self.informer = Some(informer.clone());
-        let mut events =
-            informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
-        let started = Instant::now();
-        let mut has_caught_up = false;
-        loop {
-            // A request that comes and goes while the watch is down causes no event, hence the timeouts.
-            let deadline = started + if has_caught_up { RESYNC } else { CATCHING_UP };
-            let event = tokio::select! {
-                biased;
-                event = timeout_at(deadline, events.next()) => event,
-                error = informer.lasting_error() => return Err(error),
-                error = informer.next_error() => {
-                    self.report_trouble(&error);
-                    continue;
-                }
-            };
-            let cached = match event {
-                Ok(Some(Event::Added(cached) | Event::Updated { new: cached, .. })) => cached,
-                Err(_) if has_caught_up => return Ok(Wake::Due),
-                Err(_) | Ok(Some(Event::Deleted(_)) | None) => return Ok(Wake::CacheDiffers(read)),
-            };
-            if !has_caught_up && revision(&cached) < revision(&read) {
-                continue;
-            }
-            has_caught_up |= is_same_revision(&cached, &read);
-            if has_caught_up && cached.uid() == read.uid() {
-                self.follow(&cached);
-            }
-            let is_unanswered =
-                Booking::of(&cached, self.provision.clients.connection.now()) == Booking::Waiting;
-            let is_there =
-                cached.uid() == read.uid() && cached.metadata.deletion_timestamp.is_none();
-            if !(has_caught_up && is_unanswered && is_there) {
-                return Ok(Wake::CacheDiffers(read));
-            }
+    /// Keeps the status, and reports it if it is news.
+    fn note(&mut self, status: Status) {
+        let words = |status: &Status| {
+            (
+                status.to_string(),
+                status.trouble.clone(),
+                status.warnings.len(),
+            )
+        };
+        if self.status.as_ref().map(words) != Some(words(&status)) {
+            (self.report)(status.clone());
         }
+        self.status = Some(status);
+    }
+
+    fn note_trouble(&mut self, error: &Error) {
+        let last = self
+            .status
+            .clone()
+            .unwrap_or(Status::at(Stage::Waiting, LEAST_PAUSE));
+        self.note(Status {
+            trouble: Some(Plain(with_causes(error)).to_string()),
+            ..last
+        });
     }
 
     /// Gives the error back, unless it may pass.
-    fn absorb(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
+    fn retry_or_fail(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
         let cause = match error {
             ProvisionError::Client(error) if self.grace.may_pass(&error) => error,
             ProvisionError::NoQuotaToRetry { source, .. } if self.grace.may_pass(&source) => {
@@ -347,45 +318,69 @@ impl Waiter<'_> {
             }
             error => return Err(error),
         };
-        self.report_trouble(&cause);
+        self.note_trouble(&cause);
         self.retrying = Some(cause);
         Ok(())
     }
 
-    fn report_trouble(&mut self, error: &Error) {
-        let text = Plain(with_causes(error)).to_string();
-        if self.trouble.as_ref() != Some(&text) {
-            self.trouble = Some(text.clone());
-            (self.report)(Progress::Trouble(text));
+    async fn timed_out(&mut self) -> ProvisionError {
+        let status = self.status.clone();
+        if let Some(status) = status.filter(|status| !matches!(status.stage, Stage::Waiting)) {
+            return ProvisionError::PodsNotRunning(status.into());
+        }
+        let clients = &self.provision.clients;
+        let mut explanation = None;
+        if let (Some(request), Some(status)) = (&self.request, &self.status) {
+            let thorough = timeout(EXPLAINING, clients.explain(request)).await;
+            let mut found =
+                thorough.unwrap_or_else(|_| explain(request, &[], clients.connection.now()));
+            add_warnings(&mut found, &status.warnings);
+            explanation = Some(found.into());
+        }
+        ProvisionError::TimedOut {
+            explanation,
+            source: self.retrying.take().map(Box::new),
         }
     }
 
-    fn follow(&mut self, request: &ProvisioningRequest) -> &mut Followed {
-        let update = Update::of(request);
-        let dry_run_failure = self.dry_run_failure.take();
-        if self.reported.as_ref() != Some(&update) || dry_run_failure.is_some() {
-            self.reported = Some(update.clone());
-            (self.report)(Progress::Update(Update {
-                dry_run_failure,
-                ..update
-            }));
+    fn has_request_to_withdraw(&self, error: &ProvisionError) -> bool {
+        let stage = self.status.as_ref().map(|status| &status.stage);
+        match (error, stage) {
+            // Somebody else is at work under this name.
+            (ProvisionError::Occupied { .. }, _) => false,
+            (_, Some(Stage::Waiting | Stage::Starting | Stage::GaveUp(_))) => true,
+            // A request that is still there has the nodes of a workload that has started.
+            (_, Some(_)) => false,
+            (error, None) => !error.is_about_the_description(),
         }
-        let earlier = self
-            .followed
-            .take()
-            .filter(|earlier| earlier.request.uid() == request.uid());
-        let noticed_end = earlier.and_then(|earlier| earlier.noticed_end);
-        self.followed.insert(Followed {
-            request: request.clone().into(),
-            noticed_end,
-        })
     }
-}
 
-fn revision(request: &ProvisioningRequest) -> Option<u64> {
-    request.resource_version()?.parse().ok()
-}
-
-fn is_same_revision(one: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {
-    one.uid() == other.uid() && one.resource_version() == other.resource_version()
+    /// The failure that led here matters more to the caller than one of this.
+    async fn withdraw(&mut self, has_ended: bool) {
+        let last = self.request.take();
+        let booking = Booking::new(self.provision, self.workload.as_ref(), Caller::Wait);
+        let retrying = async {
+            let mut delays = BACKOFF.build();
+            loop {
+                let withdrawn = match (has_ended, &last) {
+                    (false, _) => booking.withdraw().await,
+                    (true, Some(last)) => booking.withdraw_ended(last).await,
+                    (true, None) => Ok(()),
+                };
+                match withdrawn {
+                    Err(error) if error.is_transient() => {
+                        sleep(delays.next().unwrap_or_default()).await
+                    }
+                    result => return result,
+                }
+            }
+        };
+        match timeout(WITHDRAWING, Box::pin(retrying)).await {
+            Ok(Ok(())) => {}
+            Ok(Err(error)) => tracing::warn!("the request stays, and may still buy nodes: {error}"),
+            Err(_) => tracing::warn!(
+                "the request stays, and may still buy nodes: the server did not answer"
+            ),
+        }
+    }
 }

@@ -1,13 +1,16 @@
 //! Events on a Job, which `kubectl describe job` shows.
 
-use std::{collections::HashMap, fmt::Display};
+use std::collections::HashMap;
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::{
     Resource, ResourceExt,
     runtime::events::{Event, EventType, Recorder},
 };
-use provreq_client::informer::Lister;
+use provreq_client::{
+    informer::Lister,
+    provision::{ProvisionError, Stage, Status},
+};
 use tokio::sync::Mutex;
 
 const CONTROLLER: &str = "example.com/job-controller";
@@ -23,19 +26,34 @@ pub(super) struct Note {
 }
 
 impl Note {
-    pub fn normal(reason: &'static str, text: impl Display) -> Self {
-        Self {
-            type_: EventType::Normal,
+    /// `None` for what passes by itself, and for a Job that needs nothing more.
+    pub fn about(result: &Result<Status, ProvisionError>) -> Option<Self> {
+        let (type_, reason, text) = match result {
+            Err(error) if error.is_transient() => return None,
+            Err(error) => (EventType::Warning, "CannotProvision", error.to_string()),
+            Ok(status) => match (&status.stage, status.warnings.first()) {
+                (Stage::Waiting, None) => {
+                    (EventType::Normal, "WaitingForCapacity", status.to_string())
+                }
+                (Stage::Waiting, Some(first)) => (
+                    EventType::Warning,
+                    "WaitingForCapacity",
+                    format!("{status}; {first}"),
+                ),
+                (Stage::Starting, _) => (
+                    EventType::Normal,
+                    "CapacityBooked",
+                    "there is room for all pods".into(),
+                ),
+                (Stage::GaveUp(_), _) => (EventType::Warning, "GaveUp", status.to_string()),
+                _ => return None,
+            },
+        };
+        Some(Self {
+            type_,
             reason,
-            text: text.to_string(),
-        }
-    }
-
-    pub fn warning(reason: &'static str, text: impl Display) -> Self {
-        Self {
-            type_: EventType::Warning,
-            ..Self::normal(reason, text)
-        }
+            text,
+        })
     }
 }
 

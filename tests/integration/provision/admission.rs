@@ -8,7 +8,7 @@ use provreq_api::classes;
 use provreq_client::{
     Error,
     fake::{Script, ScriptedAutoscaler},
-    provision::{Provision, ProvisionError, Step, WorkloadState},
+    provision::{Provision, ProvisionError, Stage},
 };
 use provreq_examples::{job_controller, sample};
 use serde_json::{Value, json};
@@ -23,14 +23,17 @@ use crate::support::{
 const REQUEST_COUNT: &str = "count/provisioningrequests.autoscaling.x-k8s.io";
 
 pub async fn with_quota(hard: Value) -> Cluster {
+    with_quota_spec(json!({ "hard": hard })).await
+}
+
+pub async fn with_quota_spec(spec: Value) -> Cluster {
     let cluster = shared().cluster().await;
     let quotas = cluster
         .clients
         .connection()
         .namespaced::<ResourceQuota>(&cluster.namespace);
     let quota =
-        serde_json::from_value(json!({ "metadata": { "name": "q" }, "spec": { "hard": hard } }))
-            .unwrap();
+        serde_json::from_value(json!({ "metadata": { "name": "q" }, "spec": spec })).unwrap();
     quotas.create(&Default::default(), &quota).await.unwrap();
     // The server enforces a quota from when its own cache has the usage.
     eventually("the quota is counted", async || {
@@ -40,7 +43,7 @@ pub async fn with_quota(hard: Value) -> Cluster {
             .unwrap()
             .status
             .and_then(|status| status.used);
-        used.is_some_and(|used| used.len() == hard.as_object().unwrap().len())
+        used.is_some_and(|used| used.len() == spec["hard"].as_object().unwrap().len())
     })
     .await;
     tokio::time::sleep(Duration::from_secs(1)).await;
@@ -111,11 +114,7 @@ async fn a_retry_says_that_it_needs_quota_for_a_second_request() {
     let cluster = with_quota(json!({ REQUEST_COUNT: "1" })).await;
     one_set(&cluster).submit().await.unwrap();
     fail(&cluster, "train-1").await;
-    let error = one_set(&cluster)
-        .step(WorkloadState::Waiting)
-        .await
-        .unwrap_err()
-        .to_string();
+    let error = one_set(&cluster).advance().await.unwrap_err().to_string();
     assert!(
         error.contains("train-2") && error.contains("a retry needs quota for two requests"),
         "{error}"
@@ -189,6 +188,7 @@ pub async fn with_mutations() -> Cluster {
 async fn what_admission_changes_in_our_objects_is_no_conflict() {
     let cluster = with_mutations().await;
     let request = provision(&cluster).submit().await.unwrap().unwrap();
+    let uid = request.uid();
     assert_eq!(request.parameter("team"), Some("added"));
     let template: PodTemplate = cluster.templates().get("ppt-train-1-leader").await.unwrap();
     assert_eq!(
@@ -196,10 +196,7 @@ async fn what_admission_changes_in_our_objects_is_no_conflict() {
         Some("added")
     );
 
-    assert!(matches!(
-        step(&provision(&cluster)).await,
-        Step::LookAgain(_)
-    ));
+    assert!(matches!(step(&provision(&cluster)).await, Stage::Waiting));
     assert_eq!(provision(&cluster).submit().await.unwrap(), Some(request));
     assert_only(&cluster, "train-1").await;
     let refused = cluster.through(|call| {
@@ -214,16 +211,9 @@ async fn what_admission_changes_in_our_objects_is_no_conflict() {
         provision(&refused).submit().await,
         Err(ProvisionError::Client(Error::Forbidden { .. }))
     ));
-    let changed = provision(&cluster)
-        .parameter("team", "vision")
-        .step(WorkloadState::Waiting)
-        .await;
-    assert!(
-        changed
-            .unwrap_err()
-            .to_string()
-            .contains("has other parameters")
-    );
+    let changed = provision(&cluster).parameter("team", "vision");
+    let replaced = changed.submit().await.unwrap().unwrap();
+    assert_ne!(replaced.uid(), uid);
 }
 
 #[tokio::test]
@@ -247,10 +237,7 @@ async fn admission_that_stamps_a_template_anew_each_time_or_drops_our_annotation
 
         provision(&cluster).release().await.unwrap();
         let request = provision(&cluster).submit().await.unwrap();
-        assert!(matches!(
-            step(&provision(&cluster)).await,
-            Step::LookAgain(_)
-        ));
+        assert!(matches!(step(&provision(&cluster)).await, Stage::Waiting));
         assert_eq!(provision(&cluster).submit().await.unwrap(), request);
         assert_only(&cluster, "train-1").await;
     }
@@ -263,7 +250,7 @@ async fn the_controller_keeps_a_request_that_admission_changed() {
     let mut events = cluster.requests().informer().events();
     let running = tokio::spawn(job_controller::run(
         cluster.clients.clone(),
-        cluster.namespace.clone(),
+        Some(cluster.namespace.clone()),
     ));
     let script = Script::new()
         .no_capacity()

@@ -7,7 +7,7 @@ use std::{
 
 use kube::ResourceExt;
 use provreq_api::classes;
-use provreq_client::provision::{Provision, ProvisionError, Step, WorkloadState};
+use provreq_client::provision::{Provision, Stage};
 use provreq_examples::sample;
 
 use super::{book, fail, provision, retries, step};
@@ -69,10 +69,10 @@ async fn a_step_with_nothing_to_do_reads_three_objects_at_most(cluster: Cluster)
             .await
             .unwrap()
             .unwrap();
-        let check = async |workload, expected: fn(&Step) -> bool| {
+        let check = async |expected: fn(&Stage) -> bool| {
             let work = async |it: &Cluster| {
                 assert!(expected(
-                    &with_sets(it, sets, None).step(workload).await.unwrap()
+                    &with_sets(it, sets, None).advance().await.unwrap().stage
                 ))
             };
             let calls = all_calls(&cluster, work).await;
@@ -81,19 +81,9 @@ async fn a_step_with_nothing_to_do_reads_three_objects_at_most(cluster: Cluster)
                 "{sets} sets: {calls:?}"
             );
         };
-        check(WorkloadState::Waiting, |step| {
-            matches!(step, Step::LookAgain(_))
-        })
-        .await;
+        check(|step| matches!(step, Stage::Waiting)).await;
         book(&cluster, &request.name_any()).await;
-        check(WorkloadState::Waiting, |step| {
-            matches!(step, Step::Ready(_))
-        })
-        .await;
-        check(WorkloadState::Started, |step| {
-            matches!(step, Step::Ready(_))
-        })
-        .await;
+        check(|step| matches!(step, Stage::Booked(_))).await;
     }
 }
 
@@ -101,32 +91,32 @@ async fn a_later_attempt_is_found_without_a_list_from_etcd(cluster: Cluster) {
     let retrying = |it: &Cluster| provision(it).retry(retries(1, 0));
     retrying(&cluster).submit().await.unwrap();
     fail(&cluster, "train-1").await;
-    assert!(matches!(
-        step(&retrying(&cluster)).await,
-        Step::LookAgain(_)
-    ));
+    assert!(matches!(step(&retrying(&cluster)).await, Stage::Waiting));
 
     let is_from_etcd =
         |uri: &http::Uri| is_list(uri) && !uri.query().unwrap().contains("resourceVersion=0");
     // The server's cache takes a moment to catch up.
     crate::support::eventually("a step spares etcd", async || {
         let work =
-            async |it: &Cluster| assert!(matches!(step(&retrying(it)).await, Step::LookAgain(_)));
+            async |it: &Cluster| assert!(matches!(step(&retrying(it)).await, Stage::Waiting));
         !calls(&cluster, work).await.iter().any(is_from_etcd)
     })
     .await;
 }
 
 async fn a_change_to_any_one_of_many_pod_sets_is_noticed(cluster: Cluster) {
-    with_sets(&cluster, 5, None).submit().await.unwrap();
     for changed in 0..5 {
-        let result = with_sets(&cluster, 5, Some(changed))
-            .step(WorkloadState::Waiting)
-            .await;
-        assert!(
-            matches!(result, Err(ProvisionError::Occupied { .. })),
-            "{result:?}"
-        );
+        let before = with_sets(&cluster, 5, None)
+            .submit()
+            .await
+            .unwrap()
+            .unwrap();
+        with_sets(&cluster, 5, Some(changed))
+            .advance()
+            .await
+            .unwrap();
+        let after = cluster.requests().get(&before.name_any()).await.unwrap();
+        assert_ne!(after.uid(), before.uid(), "{changed}");
     }
 }
 

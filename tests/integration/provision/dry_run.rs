@@ -9,10 +9,11 @@ use provreq_api::classes;
 use provreq_client::{
     Connection, Verb,
     fake::{FakeCluster, Fault, Script, ScriptedAutoscaler},
-    provision::{DryRun, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState},
+    provision::{DryRun, OccupiedReason, Provision, ProvisionError, Stage, Status, Until},
 };
 use provreq_control_plane::User;
 use provreq_examples::sample;
+use provreq_workload::lint::Code;
 use serde_json::{Value, json};
 
 use super::{
@@ -29,6 +30,13 @@ use crate::support::{
 };
 
 const PODS: &str = "/pods";
+
+/// Why the dry run was skipped, if it was.
+fn skipped(status: &Status) -> Option<String> {
+    let mut warnings = status.warnings.iter();
+    let found = warnings.find(|warning| warning.code == Code::NotChecked);
+    found.map(ToString::to_string)
+}
 
 fn plain() -> Value {
     json!({ "spec": { "containers": [{ "name": "main", "image": "example.com/main:1" }] } })
@@ -221,18 +229,10 @@ async fn sameness_depends_on_what_was_given_and_takes_no_dry_run_of_a_pod() {
         let mut spelt_out = plain();
         spelt_out["spec"]["dnsPolicy"] = "ClusterFirst".into();
         let later = async |it: &Cluster| {
-            assert!(matches!(step(&of(it, &plain())).await, Step::LookAgain(_)));
+            assert!(matches!(step(&of(it, &plain())).await, Stage::Waiting));
             for same in [plain(), spelt_out] {
                 assert_eq!(of(it, &same).submit().await.unwrap(), request);
             }
-            let changed = of(it, &with_cpus("1")).submit().await;
-            assert!(matches!(
-                changed,
-                Err(ProvisionError::Occupied {
-                    reason: OccupiedReason::Outdated,
-                    ..
-                })
-            ));
         };
         assert!(
             !calls(&cluster, later)
@@ -254,6 +254,11 @@ async fn sameness_depends_on_what_was_given_and_takes_no_dry_run_of_a_pod() {
                 ..
             })
         ));
+
+        of(&cluster, &plain()).release().await.unwrap();
+        let request = of(&cluster, &plain()).submit().await.unwrap();
+        let changed = of(&cluster, &with_cpus("2")).submit().await.unwrap();
+        assert_ne!(changed.unwrap().metadata.uid, request.unwrap().metadata.uid);
     }
 }
 
@@ -292,30 +297,13 @@ async fn a_refusal_is_reported_once_and_is_an_error_only_when_strict() {
         (with_quota(json!({ "pods": "0" })).await, "exceeded quota"),
     ] {
         until_pods(&cluster, |pod| pod.is_err()).await;
-        let error = provision(&cluster)
-            .dry_run(DryRun::Strict)
-            .wait(PATIENCE)
-            .await
-            .unwrap_err();
+        let error = provision(&cluster).wait(PATIENCE).await.unwrap_err();
         assert!(
             matches!(error, ProvisionError::DryRunFailed { .. })
                 && error.to_string().contains(words),
             "{error}"
         );
         assert_eq!(objects(&cluster).await, [""; 0]);
-
-        let failure = async || {
-            provision(&cluster)
-                .reconcile(WorkloadState::Waiting)
-                .await
-                .unwrap()
-                .current
-                .unwrap()
-                .dry_run_failure
-        };
-        assert_eq!(failure().await.unwrap().matches(words).count(), 1);
-        assert_eq!(failure().await, None);
-        assert_only(&cluster, "train-1").await;
     }
 }
 
@@ -339,42 +327,31 @@ async fn a_template_that_is_refused_for_what_admission_added_is_made_as_given() 
             .await
             .is_err()
     );
-    let status = of(&choosy, &plain())
-        .reconcile(WorkloadState::Waiting)
-        .await
-        .unwrap();
-    assert!(
-        status
-            .current
-            .unwrap()
-            .dry_run_failure
-            .unwrap()
-            .contains("the test refuses it")
-    );
+    let status = of(&choosy, &plain()).advance().await.unwrap();
+    assert!(skipped(&status).unwrap().contains("the test refuses it"));
     assert_eq!(*cpus(&stored(&cluster).await), Value::Null);
 }
 
 #[tokio::test(start_paused = true)]
-async fn only_a_broken_connection_during_the_dry_run_is_worth_another_call() {
-    for (fault, goes_on) in [
-        (Fault::fail(400), true),
-        (Fault::fail(403), true),
-        (Fault::fail(404), true),
-        (Fault::fail(422), true),
-        (Fault::fail(500), true),
-        (Fault::fail(429), true),
-        (Fault::fail(503), true),
-        (Fault::disconnect(), false),
+async fn a_dry_run_that_is_refused_fails_and_one_that_cannot_be_made_is_skipped() {
+    for (fault, expected) in [
+        (Fault::fail(400), "refused"),
+        (Fault::fail(422), "refused"),
+        (Fault::fail(404), "skipped"),
+        (Fault::fail(500), "skipped"),
+        (Fault::fail(429), "skipped"),
+        (Fault::fail(503), "skipped"),
+        (Fault::disconnect(), "transient"),
     ] {
         let fake = FakeCluster::new();
-        fake.add_builtin::<Pod>();
         fake.inject(fault.clone().on::<Pod>());
-        let result = provision(&Cluster::new(fake.client(), "ml")).submit().await;
-        assert_eq!(
-            result.map(drop).map_err(|error| error.is_transient()),
-            if goes_on { Ok(()) } else { Err(true) },
-            "{fault:?}"
-        );
+        let found = match provision(&Cluster::new(fake.client(), "ml")).submit().await {
+            Ok(_) => "skipped",
+            Err(ProvisionError::DryRunFailed { .. }) => "refused",
+            Err(error) if error.is_transient() => "transient",
+            Err(error) => panic!("{error}"),
+        };
+        assert_eq!(found, expected, "{fault:?}");
     }
 }
 
@@ -397,11 +374,8 @@ async fn a_webhook_for_pods_that_hangs_or_is_busy_does_not_hold_up_the_request()
         let cluster = Cluster::new(connection.client().clone(), cluster.namespace);
         let failure = async || {
             provision(&cluster).release().await.unwrap();
-            let status = provision(&cluster)
-                .reconcile(WorkloadState::Waiting)
-                .await
-                .unwrap();
-            status.current.unwrap().dry_run_failure
+            let status = provision(&cluster).advance().await.unwrap();
+            skipped(&status)
         };
         eventually("the webhook is met", async || {
             failure().await.is_some_and(|text| text.contains(words))
@@ -412,36 +386,27 @@ async fn a_webhook_for_pods_that_hangs_or_is_busy_does_not_hold_up_the_request()
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_wait_reports_once_that_pods_are_not_served_however_many_attempts_it_makes() {
+async fn a_wait_reports_a_skipped_dry_run_once_however_many_attempts_it_makes() {
     let fake = FakeCluster::new();
+    fake.inject(Fault::fail(501).on::<Pod>().times(usize::MAX));
     let cluster = Cluster::new(fake.client(), "ml");
     let _autoscaler =
         cluster.autoscale(ScriptedAutoscaler::new(failing()).then(Script::new().provision()));
     let items: Vec<_> = provision(&cluster)
         .retry(retries(1, 1))
-        .progress(PATIENCE)
+        .progress(Until::Booked, PATIENCE)
         .try_collect()
         .await
         .unwrap();
-    let failure = |item| {
-        if let Progress::Update(update) = item {
-            update.dry_run_failure
-        } else {
-            None
-        }
-    };
-    let [only] = &items.into_iter().filter_map(failure).collect::<Vec<_>>()[..] else {
+    let [only] = &items.last().unwrap().warnings[..] else {
         panic!("not once")
     };
-    assert_eq!(only.matches("501").count(), 1, "{only}");
-    // Tests that were written before there was a dry run find the log that they expect.
-    assert!(!fake.calls().iter().any(|logged| logged.is::<Pod>()));
+    assert_eq!(only.to_string().matches("501").count(), 1, "{only}");
 }
 
 #[tokio::test]
 async fn the_dry_run_stores_no_pod_and_is_sent_the_pods_labels() {
     let fake = FakeCluster::new();
-    fake.add_builtin::<Pod>();
     let sent = Arc::new(Mutex::new(Vec::new()));
     let log = sent.clone();
     let cluster = Cluster::new(fake.client(), "ml").through(move |call| {
@@ -467,4 +432,56 @@ async fn the_dry_run_stores_no_pod_and_is_sent_the_pods_labels() {
             .count(),
         1
     );
+}
+
+#[tokio::test]
+async fn fields_that_k8s_openapi_lacks_reach_the_dry_run_and_the_template() {
+    let sent = Arc::new(Mutex::new(Vec::new()));
+    let log = sent.clone();
+    let cluster = Cluster::fake().through(move |call| {
+        if call.is("POST", PODS) || call.is("POST", TEMPLATES) {
+            log.lock().unwrap().push(call.json());
+        }
+        call.send()
+    });
+    let mut job = json!(cluster.manifest());
+    let pod = &mut job["spec"]["template"]["spec"];
+    pod["topology"] = json!({ "rack": "one" });
+    pod["containers"][0]["resources"]["devices"] = json!([1]);
+    // The first is left out of the template, so the second moves up.
+    pod["volumes"] = json!([
+        { "name": "scratch", "ephemeral": { "volumeClaimTemplate": { "spec": {} } } },
+        { "name": "fast", "nvme": {} },
+    ]);
+    cluster
+        .clients
+        .provision("ml", "train")
+        .workload(&job)
+        .submit()
+        .await
+        .unwrap();
+
+    let [pod, template] = &sent.lock().unwrap()[..] else {
+        panic!()
+    };
+    let planned = provreq_workload::read(&job).unwrap();
+    let config = provreq_api::kueue::v1beta2::ProvisioningRequestConfig::builder("c")
+        .provisioning_class("c")
+        .build();
+    let planned = provreq_workload::plan(&config, &planned, "", 1)
+        .unwrap()
+        .unwrap();
+    let manifest = planned.manifests().next().unwrap();
+    for spec in [
+        &pod["spec"],
+        &template["template"]["spec"],
+        &manifest["template"]["spec"],
+    ] {
+        assert_eq!(spec["topology"]["rack"], "one");
+        assert_eq!(spec["containers"][0]["resources"]["devices"], json!([1]));
+        assert_eq!(
+            spec["volumes"].as_array().unwrap().last().unwrap(),
+            &json!({ "name": "fast", "nvme": {} })
+        );
+    }
 }

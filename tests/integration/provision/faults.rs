@@ -5,7 +5,7 @@ use std::time::Duration;
 use provreq_client::{
     Verb,
     fake::{FakeCluster, Fault, Script, ScriptedAutoscaler},
-    provision::ProvisionError,
+    provision::{DryRun, ProvisionError},
 };
 use tokio::time::timeout;
 
@@ -71,7 +71,7 @@ async fn a_definite_failure_removes_what_the_call_created_even_after_a_lost_repl
         fake.inject(fault.clone());
         let cluster = Cluster::new(fake.client(), "ml");
         assert!(matches!(
-            provision(&cluster).wait(HOUR).await,
+            provision(&cluster).dry_run(DryRun::Off).wait(HOUR).await,
             Err(ProvisionError::Client(_))
         ));
         assert_eq!(objects(&cluster).await, [""; 0], "{fault:?}");

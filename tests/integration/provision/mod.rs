@@ -2,17 +2,18 @@
 
 mod admission;
 mod again;
+mod alternatives;
 mod cost;
-mod cures;
 mod dry_run;
 mod faults;
 mod formats;
+mod lifecycle;
 mod ownership;
-mod pods;
+mod parts;
 mod races;
 mod real;
+mod refusals;
 mod roles;
-mod search;
 mod simulation;
 mod spans;
 mod states;
@@ -21,6 +22,8 @@ mod submit;
 mod time;
 mod wait;
 
+use formats::restore::restore;
+use futures::StreamExt;
 use jiff::Timestamp;
 use k8s_openapi::{
     api::batch::v1::Job,
@@ -30,11 +33,11 @@ use kube::ResourceExt;
 use provreq_api::{classes, conditions, kueue::v1beta2::RetryStrategy};
 use provreq_client::{
     fake::{self, Script},
-    provision::{Provision, Step, WorkloadState},
+    provision::{Provision, Stage, Status, Until},
 };
 use provreq_examples::sample;
 
-use crate::support::Cluster;
+use crate::support::{Cluster, PATIENCE};
 
 fn provision(cluster: &Cluster) -> Provision {
     named(cluster, "train")
@@ -62,8 +65,14 @@ fn failing() -> Script {
     Script::new().fail("Expired", "no GPUs")
 }
 
-async fn step(provision: &Provision) -> Step {
-    provision.step(WorkloadState::Waiting).await.unwrap()
+async fn step(provision: &Provision) -> Stage {
+    provision.advance().await.unwrap().stage
+}
+
+/// What a wait for the booking says first.
+pub async fn first_status(provision: &Provision) -> Status {
+    let mut progress = provision.progress(Until::Booked, PATIENCE);
+    progress.next().await.unwrap().unwrap()
 }
 
 async fn create_job(cluster: &Cluster, name: &str) -> Job {
@@ -84,7 +93,7 @@ pub async fn mark_at(cluster: &Cluster, name: &str, type_: &str, reason: &str, t
         ..conditions::new(type_, true, reason, "")
     };
     let mark = |live: &mut provreq_api::v1::ProvisioningRequest| {
-        live.set_condition(condition.clone());
+        live.set_condition(condition.clone()).unwrap();
     };
     cluster.requests().modify_status(name, mark).await.unwrap();
 }

@@ -3,9 +3,7 @@
 use k8s_openapi::api::batch::v1::Job;
 use kube::{ResourceExt, api::DeleteParams};
 use provreq_api::{classes, crds};
-use provreq_client::provision::{
-    ATTEMPT_ANNOTATION, PROVISION_LABEL, ProvisionError, Step, WorkloadState,
-};
+use provreq_client::provision::{ATTEMPT_ANNOTATION, PROVISION_LABEL, ProvisionError, Stage};
 use provreq_examples::sample;
 use serde_json::json;
 
@@ -52,7 +50,7 @@ async fn another_owners_earlier_attempt_is_not_retired(cluster: Cluster) {
         .retry(retries(1, 0));
     ours.submit().await.unwrap();
     fail(&cluster, "train-1").await;
-    assert!(matches!(step(&ours).await, Step::LookAgain(_)));
+    assert!(matches!(step(&ours).await, Stage::Waiting));
 
     let other =
         kube::Resource::controller_owner_ref(&create_job(&cluster, "other").await, &()).unwrap();
@@ -60,7 +58,7 @@ async fn another_owners_earlier_attempt_is_not_retired(cluster: Cluster) {
         .label(PROVISION_LABEL, "train")
         .annotation(ATTEMPT_ANNOTATION, "1");
     let theirs = cluster.create(marked.owner(other)).await;
-    assert!(matches!(step(&ours).await, Step::LookAgain(_)));
+    assert!(matches!(step(&ours).await, Stage::Waiting));
     ours.release().await.unwrap();
     assert_eq!(
         cluster
@@ -142,10 +140,7 @@ async fn an_undecodable_request_is_named_and_released() {
     assert_eq!(objects(&cluster).await, [""; 0]);
 
     create_undecodable().await;
-    let error = provision(&cluster)
-        .step(WorkloadState::Waiting)
-        .await
-        .unwrap_err();
+    let error = provision(&cluster).advance().await.unwrap_err();
     assert!(
         matches!(&error, ProvisionError::Occupied { name, .. } if name.ends_with("/train-2")),
         "{error}"
@@ -188,7 +183,7 @@ async fn owner_references_follow_the_cluster_to_v1() {
     );
     assert!(matches!(
         step(&named(&cluster, "waiting")).await,
-        Step::LookAgain(_)
+        Stage::Waiting
     ));
     assert_eq!(
         version_in("ppt-waiting-1-leader").await,

@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use kube::ResourceExt;
 use provreq_client::{
     Error,
-    provision::{Outcome, Provision, ProvisionError, Step, WorkloadState},
+    provision::{Outcome, Provision, ProvisionError, Stage, Until},
 };
 
 use super::{assert_only, book, fail, objects, provision, retries, step};
@@ -52,7 +52,7 @@ async fn assert_whole_or_gone(cluster: &Cluster) {
 async fn reach_the_second_attempt(cluster: &Cluster) {
     retrying(cluster).submit().await.unwrap();
     fail(cluster, "train-1").await;
-    assert!(matches!(step(&retrying(cluster)).await, Step::LookAgain(_)));
+    assert!(matches!(step(&retrying(cluster)).await, Stage::Waiting));
     assert_only(cluster, "train-2").await;
 }
 
@@ -122,7 +122,7 @@ async fn a_release_at_any_point_of_a_step_leaves_nothing_broken(cluster: Cluster
             async |slow| step(&provision(slow)).await,
             release,
         );
-        assert!(matches!(stepped.await, Step::LookAgain(_)));
+        assert!(matches!(stepped.await, Stage::Waiting));
         assert_whole_or_gone(&cluster).await;
     }
 }
@@ -152,10 +152,7 @@ async fn a_step_at_any_point_of_a_release_leaves_nothing_broken(cluster: Cluster
     for position in 0..super::cost::calls(&cluster, release).await.len() {
         leave_templates().await;
         let meanwhile = async || {
-            assert!(matches!(
-                step(&provision(&cluster)).await,
-                Step::LookAgain(_)
-            ));
+            assert!(matches!(step(&provision(&cluster)).await, Stage::Waiting));
             Fate::Send
         };
         cluster
@@ -193,10 +190,7 @@ async fn a_retired_attempt_is_removed_though_its_creator_died(cluster: Cluster) 
     assert!(died.await.unwrap_err().is_transient());
     book(&cluster, "train-1").await;
 
-    assert!(matches!(
-        step(&retrying(&cluster)).await,
-        Step::LookAgain(_)
-    ));
+    assert!(matches!(step(&retrying(&cluster)).await, Stage::Waiting));
     assert_only(&cluster, "train-2").await;
 }
 
@@ -216,22 +210,19 @@ async fn a_late_retry_does_not_displace_a_fresh_start(cluster: Cluster) {
             meanwhile,
         )
         .await;
-    assert!(matches!(late, Step::Ready(_)));
+    assert!(matches!(late, Stage::Booked(_)));
     eventually("the late attempt is gone", async || {
         objects(&cluster).await.len() == 3
     })
     .await;
     assert_only(&cluster, "train-1").await;
-    assert!(matches!(
-        retrying(&cluster).step(WorkloadState::Started).await,
-        Ok(Step::Ready(_))
-    ));
+    assert!(matches!(step(&retrying(&cluster)).await, Stage::Booked(_)));
 }
 
 async fn a_late_retry_does_not_outlive_a_release(cluster: Cluster) {
     retrying(&cluster).submit().await.unwrap();
     let wait = async |slow: &Cluster| {
-        let mut progress = retrying(slow).progress(PATIENCE / 6);
+        let mut progress = retrying(slow).progress(Until::Booked, PATIENCE / 6);
         // The request fails only once the wait follows it.
         progress.try_next().await.unwrap();
         fail(&cluster, "train-1").await;

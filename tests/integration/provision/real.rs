@@ -101,7 +101,7 @@ pub async fn flow(user: &Cluster, admin: &Cluster) {
             .await
             .unwrap()
             .phase
-            .as_str(),
+            .to_string(),
         "Provisioned"
     );
     capacity.release().await.unwrap();
@@ -118,7 +118,6 @@ pub async fn controller(user: &Cluster, admin: &Cluster) {
     resume(user, admin, "job").await;
 }
 
-/// The server refuses a change to the template of a Job that has a start time.
 pub async fn controller_on_a_job_that_ran(user: &Cluster, admin: &Cluster) {
     jobs(admin)
         .create(&Default::default(), &opted_in(admin, "again"))
@@ -148,7 +147,7 @@ async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
     ));
     let running = tokio::spawn(job_controller::run(
         user.clients.clone(),
-        user.namespace.clone(),
+        Some(user.namespace.clone()),
     ));
     let spec = async || jobs(admin).get(name).await.unwrap().spec.unwrap();
     eventually("the Job is resumed", async || {
@@ -156,10 +155,7 @@ async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
     })
     .await;
     let request = format!("{name}-1");
-    assert_eq!(
-        annotations::request(&spec().await.template),
-        Some(request.as_str())
-    );
+    assert_eq!(annotations::request(&spec().await.template), None);
     assert_eq!(
         admin.requests().get(&request).await.unwrap().spec.pod_sets[0].count,
         8
@@ -170,7 +166,6 @@ async fn resume(user: &Cluster, admin: &Cluster, name: &str) {
 #[tokio::test]
 async fn both_work_on_a_fake_that_serves_only_v1beta1() {
     let fake = FakeCluster::new();
-    fake.add_builtin::<Job>();
     fake.serve_only::<ProvisioningRequest>(&["v1beta1"])
         .unwrap();
     let cluster = Cluster::new(fake.client(), "ml");

@@ -1,23 +1,19 @@
 //! The roles that the manual gives, on the real server.
 
-use std::{fs, time::Duration};
+use std::fs;
 
 use k8s_openapi::api::core::v1::Event;
-use provreq_api::{classes, conditions::reasons, lint::Code, manifest, v1::ProvisioningRequest};
-use provreq_client::provision::{DryRun, Obstacle, ProvisionError, WorkloadState};
+use provreq_api::manifest;
+use provreq_client::provision::{Alternative, Stage};
 use provreq_control_plane::User;
-use serde_json::Value;
+use provreq_workload::lint::Code;
+use serde_json::{Value, json};
 
 use super::{
-    pods::{booked, described, expire},
-    provision,
+    book, first_status, objects, provision,
     real::{controller, controller_on_a_job_that_ran, flow},
 };
-use crate::support::{
-    Cluster, PATIENCE, Plane, case, eventually,
-    pods::{Is, SELECTOR, ended_as, pod},
-    shared,
-};
+use crate::support::{Cluster, PATIENCE, Plane, case, eventually, pods::Is, shared};
 
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
@@ -34,7 +30,7 @@ async fn the_flow_and_the_controller_work_with_their_roles() {
     grant(shared(), &admin, "provreq-provision").await;
     flow(&user, &admin).await;
 
-    // This is all that the first release asked for.
+    // The least that a provision needs.
     let of_example = role_in(
         include_str!("../../../examples/controller.yaml"),
         "job-controller",
@@ -67,78 +63,44 @@ async fn the_flow_and_the_controller_work_with_their_roles() {
 /// A ClusterRole would change what the restricted user may do in other tests, so this has its own plane.
 #[tokio::test]
 #[ignore = "needs kube-apiserver"]
-async fn each_role_for_pods_allows_what_the_manual_says() {
+async fn each_role_allows_what_the_manual_says() {
     let plane = Plane::with_crds();
     let (admin, user) = admin_and_user(&plane).await;
     grant(&plane, &admin, "provreq-provision").await;
-    let class = classes::BEST_EFFORT_ATOMIC_SCALE_UP;
-    let strict = described(&user, class).dry_run(DryRun::Strict);
-    let pods = strict.pods(SELECTOR).rescue_stranded();
-    assert!(matches!(
-        strict.submit().await,
-        Err(ProvisionError::DryRunFailed { .. })
-    ));
-    assert!(
-        pods.check()
-            .await
-            .unwrap_err()
-            .to_string()
-            .starts_with("forbidden to list")
-    );
+    let on = |gpu| Alternative::new(gpu).node_selector("gpu", gpu);
+    let job = admin.add_suspended_job().await;
+    admin.report_on_job(json!({})).await;
+    let train = user.clients.provision(&user.namespace, "train");
+    let train = train.alternative(on("h100")).alternative(on("a100"));
+    let advance = async || train.clone().workload(&admin.job().await).advance().await;
+    let error = advance().await.unwrap_err().to_string();
+    assert!(error.starts_with("forbidden to patch"), "{error}");
 
-    grant(&plane, &admin, "provreq-pods").await;
-    strict.submit().await.unwrap();
-    drop(booked(&admin, class).await);
-    let scaled_up = |live: &mut ProvisioningRequest| {
-        for condition in live
-            .status
-            .iter_mut()
-            .flat_map(|status| status.conditions.iter_mut().flatten())
-        {
-            condition.reason = reasons::CAPACITY_IS_PROVISIONED.into();
-        }
-    };
-    admin
-        .requests()
-        .modify_status("train-1", scaled_up)
-        .await
-        .unwrap();
-    admin.add_pod(pod("a", "train-1"), Is::Ready).await;
-    admin.add_pod(pod("b", "train-1"), Is::Refused).await;
-    assert!(matches!(
-        pods.check().await.unwrap().obstacle,
-        Some(Obstacle::NotScheduled { .. })
-    ));
-
-    grant(&plane, &admin, "provreq-nodes").await;
-    assert!(matches!(
-        pods.check().await.unwrap().obstacle,
-        Some(Obstacle::NodesMissing { .. })
-    ));
-    expire(&admin).await;
-    let Err(ProvisionError::PodsNotRunning(report)) = pods.wait(Duration::from_secs(2)).await
-    else {
-        panic!("the pods do not run")
-    };
-    assert_eq!(report.rescued, ["b"]);
-
-    let job = admin.add_job(2, 2).await;
-    admin.report_on_job(ended_as("Failed")).await;
-    let of_job = user
-        .clients
-        .provision(&user.namespace, "train")
-        .class(class)
-        .workload(&job)
-        .pods(SELECTOR);
-    assert!(matches!(
-        of_job.check().await.unwrap().obstacle,
-        Some(Obstacle::NotScheduled { .. })
-    ));
     grant(&plane, &admin, "provreq-workload").await;
-    assert!(matches!(
-        of_job.wait(PATIENCE).await,
-        Err(ProvisionError::WorkloadFailed(_))
-    ));
+    let unchecked = async || {
+        train.clone().workload(&job).release().await.unwrap();
+        let warnings = advance().await.unwrap().warnings;
+        warnings
+            .iter()
+            .filter(|it| it.code == Code::NotChecked)
+            .count()
+    };
+    assert_eq!(unchecked().await, 2);
+    grant(&plane, &admin, "provreq-checks").await;
+    assert_eq!(unchecked().await, 1);
+
+    book(&admin, "train-1").await;
+    advance().await.unwrap();
+    for name in ["a", "b"] {
+        admin
+            .add_pod_of(&admin.job().await, name, Is::Refused)
+            .await;
+    }
+    assert!(matches!(advance().await.unwrap().stage, Stage::Starting));
+    grant(&plane, &admin, "provreq-pods").await;
+    assert!(matches!(advance().await.unwrap().stage, Stage::Started));
+    assert_eq!(objects(&admin).await, [""; 0]);
+    assert_eq!(provision(&user).advance().await.unwrap().warnings, []);
 
     let zonal = manifest::read(
         "case",
@@ -154,13 +116,8 @@ async fn each_role_for_pods_allows_what_the_manual_says() {
         let provision = user
             .clients
             .provision(&user.namespace, name)
-            .class(class)
             .workload(&database);
-        let warnings = provision
-            .reconcile(WorkloadState::Waiting)
-            .await
-            .unwrap()
-            .warnings;
+        let warnings = first_status(&provision).await.warnings;
         warnings
             .iter()
             .all(|warning| warning.code != Code::VolumesLeftOut)

@@ -3,7 +3,6 @@
 use std::{fs, sync::Arc};
 
 use provreq_client::fake::{Script, ScriptedAutoscaler};
-use provreq_examples::sample;
 use tracing::instrument::WithSubscriber;
 
 use super::{failing, provision, retries};
@@ -43,41 +42,4 @@ async fn each_attempt_has_a_span_within_the_provisions() {
             "{log}"
         );
     }
-    assert_eq!(
-        log.matches("the pods are asked for as given").count(),
-        1,
-        "{log}"
-    );
 }
-
-#[tokio::test]
-async fn an_owner_that_is_a_kueue_workload_is_warned_of() {
-    let mut job = sample::job("ml", "w", 1, sample::pod_template());
-    job.metadata.uid = Some("uid".into());
-    let workload = Workload {
-        metadata: job.metadata.clone(),
-        spec: WorkloadSpec {},
-    };
-    let warning = "Kueue will delete the request";
-    assert!(
-        log_of(provision(&Cluster::fake()).owner(&workload).submit())
-            .await
-            .contains(warning)
-    );
-    assert!(
-        !log_of(provision(&Cluster::fake()).owner(&job).submit())
-            .await
-            .contains(warning)
-    );
-}
-
-#[derive(
-    Clone, Debug, kube::CustomResource, serde::Serialize, serde::Deserialize, schemars::JsonSchema,
-)]
-#[kube(
-    group = "kueue.x-k8s.io",
-    version = "v1beta2",
-    kind = "Workload",
-    namespaced
-)]
-struct WorkloadSpec {}

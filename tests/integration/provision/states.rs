@@ -1,22 +1,23 @@
 //! One table of states, through every way of asking about them.
 
+use futures::StreamExt;
 use jiff::SignedDuration;
 use provreq_api::{
     classes,
     conditions::{BOOKING_EXPIRED, FAILED, PROVISIONED, reasons},
-    inspect::Query,
 };
 use provreq_client::{
     fake,
-    provision::{Provision, Step, WorkloadState},
+    provision::{Provision, Stage, Until},
 };
 use provreq_control_plane::User;
+use provreq_workload::explain::inspect::Query;
 use serde_json::{Value, json};
 
 use super::mark_at;
 use crate::support::{
-    Cluster,
-    pods::{Is, SELECTOR, ended_as, pod_of},
+    Cluster, PATIENCE,
+    pods::{Is, ended_as, pod_of},
     program::{plugin, run},
     shared,
 };
@@ -44,7 +45,7 @@ enum Job {
 /// The booking, the Job, and how many pods it has in which state.
 type State = (Booking, Job, usize, Is);
 
-/// Each state, with what a workload that is yet to start is told, the report of `Pods`, and the causes of `explain`.
+/// Each state, with what the flow says of the booking, its count of the pods, and the causes of `explain`.
 #[rustfmt::skip]
 const STATES: [(State, &str, &str, &str); 17] = {
     use {Booking::*, Is::*, Job::Active};
@@ -52,27 +53,27 @@ const STATES: [(State, &str, &str, &str); 17] = {
         ((Waiting, Active, 0, Ready),             "wait",    "0 of 8 NotCreated",              "pods-not-created in-progress"),
         ((Waiting, Active, 8, Refused),           "wait",    "0 of 8 NotScheduled",            "in-progress not-scheduled"),
         ((Held, Active, 8, Refused),              "start",   "0 of 8 NotScheduled",            "not-scheduled"),
-        ((Held, Active, 10, Refused),             "start",   "0 of 10 MorePodsThanBooked, 2 stranded", "stranded not-scheduled"),
+        ((Held, Active, 10, Refused),             "start",   "0 of 10 NotScheduled",            "stranded not-scheduled"),
         ((Held, Active, 1, Ready),                "start",   "1 of 8 NotCreated",              "pods-not-created"),
         ((Held, Active, 8, Unpulled),             "start",   "0 of 8 NotReady",                "pods-not-ready"),
         ((Held, Active, 8, Ready),                "start",   "8 of 8 Running",                 "running"),
         ((JustConsumed, Active, 8, Ready),        "start",   "8 of 8 Running",                 "running"),
-        ((ConsumedAnHourAgo, Active, 8, Refused), "give up", "0 of 8 BookingEnded, 8 stranded", "stranded not-scheduled"),
+        ((ConsumedAnHourAgo, Active, 8, Refused), "give up", "0 of 8 NotScheduled",             "stranded not-scheduled"),
         ((ConsumedAnHourAgo, Active, 0, Ready),   "give up", "0 of 8 NotCreated",              "pods-not-created"),
-        ((EndedUnmarked, Active, 8, Refused),     "give up", "0 of 8 BookingEnded, 8 stranded", "stranded not-scheduled booking-expired"),
+        ((EndedUnmarked, Active, 8, Refused),     "give up", "0 of 8 NotScheduled",             "stranded not-scheduled booking-expired"),
         ((Expired, Active, 8, Gated),             "give up", "0 of 8 NotScheduled",            "not-scheduled booking-expired"),
         ((Expired, Job::OneLeft, 1, Ready),       "give up", "1 of 1 Running",                 "running"),
-        ((Expired, Job::OneLeft, 1, Refused),     "give up", "0 of 1 BookingEnded, 1 stranded", "stranded not-scheduled booking-expired"),
-        ((Expired, Job::Complete, 8, Succeeded),  "give up", "0 of 0 Finished",                "finished"),
-        ((Expired, Job::Failed, 0, Ready),        "give up", "0 of 0 WorkloadFailed",          "failed"),
-        ((Failed, Active, 8, Refused),            "give up", "0 of 8 BookingEnded, 8 stranded", "failed stranded not-scheduled"),
+        ((Expired, Job::OneLeft, 1, Refused),     "give up", "0 of 1 NotScheduled",             "stranded not-scheduled booking-expired"),
+        ((Expired, Job::Complete, 8, Succeeded),  "give up", "Finished",                       "finished"),
+        ((Expired, Job::Failed, 0, Ready),        "give up", "Failed",                         "failed"),
+        ((Failed, Active, 8, Refused),            "give up", "0 of 8 NotScheduled",             "failed stranded not-scheduled"),
     ]
 };
 
 #[tokio::test]
 async fn the_flow_and_pods_and_explain_agree_on_the_fake() {
     for (state, step, pods, causes) in STATES {
-        let cluster = Cluster::fake_with_pods();
+        let cluster = Cluster::fake();
         let provision = bring_about(&cluster, state).await;
         assert_eq!(
             ask(&cluster, &provision).await,
@@ -130,7 +131,8 @@ async fn bring_about(cluster: &Cluster, (booking, progress, count, pod_state): S
         .clients
         .provision(&cluster.namespace, "train")
         .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
-    let provision = provision.workload(&job);
+    let template = job.spec.clone().unwrap().template;
+    let provision = provision.pod_set("main", 8, template).owner(&job);
     provision.submit().await.unwrap();
 
     let booked = |minutes| (PROVISIONED, reasons::CAPACITY_IS_FOUND, minutes);
@@ -180,22 +182,31 @@ async fn bring_about(cluster: &Cluster, (booking, progress, count, pod_state): S
 }
 
 async fn ask(cluster: &Cluster, provision: &Provision) -> [String; 3] {
-    let step = match provision.step(WorkloadState::Waiting).await.unwrap() {
-        Step::LookAgain(_) => "wait",
-        Step::Ready(_) => "start",
-        Step::GaveUp(_) => "give up",
+    let step = match provision.advance().await.unwrap().stage {
+        Stage::Waiting => "wait",
+        Stage::Booked(_) => "start",
+        Stage::GaveUp(_) => "give up",
+        other => panic!("{other:?}"),
     };
 
-    let report = provision.pods(SELECTOR).check().await.unwrap();
-    let mut pods = format!(
-        "{} of {} {}",
-        report.ready,
-        report.wanted,
-        report.conditions(None)[0].reason
-    );
-    if !report.stranded.is_empty() {
-        pods += &format!(", {} stranded", report.stranded.len());
-    }
+    // Under another name, so that the request stays for `explain`.
+    let follower = cluster.clients.provision(&cluster.namespace, "follower");
+    let mut progress = follower
+        .workload(&cluster.job().await)
+        .progress(Until::Running, PATIENCE);
+    let status = progress.next().await.unwrap().unwrap();
+    let pods = match (status.stage, status.pods) {
+        (Stage::Finished, _) => "Finished".into(),
+        (Stage::Failed(_), _) => "Failed".into(),
+        (stage, counts) => {
+            let counts = counts.unwrap();
+            let state = counts
+                .obstacle
+                .map_or(format!("{stage:?}"), |it| format!("{it:?}"));
+            let name = state.split(' ').next().unwrap();
+            format!("{} of {} {name}", counts.ready, counts.wanted)
+        }
+    };
 
     let mut query: Query = "job/train".parse().unwrap();
     query.namespace = Some(cluster.namespace.clone());

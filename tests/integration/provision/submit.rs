@@ -11,7 +11,7 @@ use provreq_api::{classes, kueue::v1beta2::ProvisioningRequestConfig};
 use provreq_client::{
     Verb,
     fake::{FakeCluster, Script, ScriptedAutoscaler},
-    provision::ProvisionError,
+    provision::{DryRun, ProvisionError},
 };
 use provreq_examples::sample;
 use serde_json::json;
@@ -20,6 +20,7 @@ use super::{assert_only, objects, provision};
 use crate::support::{Cluster, PATIENCE, eventually, request};
 
 on_both!(
+    a_request_that_the_server_refuses_leaves_nothing,
     submitting_again_changes_nothing,
     an_equal_template_is_adopted_and_a_different_one_is_left_alone,
     a_different_request_is_left_alone,
@@ -219,9 +220,9 @@ async fn release_spares_a_later_request_of_the_same_name(cluster: Cluster) {
 #[tokio::test]
 async fn templates_come_first_and_are_never_without_an_owner() {
     let fake = FakeCluster::new();
-    let mut owner = sample::job("ml", "owner", 1, sample::pod_template());
-    owner.metadata.uid = Some("job-uid".into());
+    let owner = super::create_job(&Cluster::new(fake.unobserved_client(), "ml"), "owner").await;
     provision(&Cluster::new(fake.client(), "ml"))
+        .dry_run(DryRun::Off)
         .owner(&owner)
         .submit()
         .await
@@ -255,12 +256,7 @@ async fn nothing_is_sent_for_bad_input_or_when_no_request_is_needed() {
     let bare = cluster.clients.provision("ml", "train");
     let job = |namespace| sample::job(namespace, "j", 1, sample::pod_template());
     for (provision, cause) in [
-        (bare.clone().class("c"), "add a pod set"),
-        (bare.pod_set("p", 1, sample::pod_template()), "give a class"),
-        (
-            provision(&cluster).class("Upper"),
-            "spec.provisioningClassName",
-        ),
+        (bare, "add a pod set"),
         (
             provision(&cluster).pod_set("Upper", 1, sample::pod_template()),
             "ppt-train-1-Upper",
@@ -292,4 +288,21 @@ async fn nothing_is_sent_for_bad_input_or_when_no_request_is_needed() {
         (capacity.request(), template, fake.calls()),
         (None, sample::pod_template(), Vec::new())
     );
+}
+
+async fn a_request_that_the_server_refuses_leaves_nothing(cluster: Cluster) {
+    let error = provision(&cluster)
+        .class("Upper")
+        .submit()
+        .await
+        .unwrap_err();
+    assert!(matches!(
+        error,
+        ProvisionError::Client(provreq_client::Error::Invalid { .. })
+    ));
+    assert!(
+        error.to_string().contains("spec.provisioningClassName"),
+        "{error}"
+    );
+    assert_eq!(objects(&cluster).await, [""; 0]);
 }

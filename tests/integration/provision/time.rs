@@ -13,13 +13,13 @@ use provreq_api::conditions::{BOOKING_EXPIRED, FAILED, PROVISIONED, Phase, reaso
 use provreq_client::{
     fake::{self, Script, ScriptedAutoscaler},
     informer::InformerConfig,
-    provision::{Outcome, PROVISION_LABEL, ProvisionError, Step, WorkloadState},
+    provision::{Outcome, PROVISION_LABEL, ProvisionError, Stage},
 };
 use tokio::time::{Instant, sleep};
 
 use super::{assert_only, book, mark_at, objects, provision, retries, step};
 use crate::support::{
-    Cluster, PATIENCE,
+    Cluster,
     intercept::{Call, Fate},
     request,
 };
@@ -54,11 +54,7 @@ async fn a_booking_past_its_end_is_expired_for_a_waiting_workload(cluster: Clust
             .await;
         }
 
-        assert!(matches!(
-            provision.step(WorkloadState::Started).await,
-            Ok(Step::Ready(_))
-        ));
-        let Step::GaveUp(outcome @ Outcome::BookingExpired(_)) = step(&provision).await else {
+        let Stage::GaveUp(outcome @ Outcome::BookingExpired(_)) = step(&provision).await else {
             panic!("{age:?}")
         };
         assert!(
@@ -68,12 +64,8 @@ async fn a_booking_past_its_end_is_expired_for_a_waiting_workload(cluster: Clust
             "{outcome}"
         );
         assert!(matches!(
-            provision.wait(PATIENCE).await,
-            Err(ProvisionError::Ended(Outcome::BookingExpired(_)))
-        ));
-        assert!(matches!(
             step(&provision.retry(retries(1, 60))).await,
-            Step::LookAgain(_)
+            Stage::Waiting
         ));
         assert_only(&cluster, "train-2").await;
     }
@@ -103,14 +95,14 @@ async fn the_backoff_goes_by_the_servers_clock() {
         mark_at(&cluster, "train-1", FAILED, "Expired", fake::now().0 + skew).await;
 
         sleep(MINUTE).await;
-        let halfway = step(&provision).await;
+        let halfway = provision.advance().await.unwrap();
         assert!(
-            matches!(halfway, Step::LookAgain(left) if (58..=61).contains(&left.as_secs())),
+            (58..=61).contains(&halfway.look_again.as_secs()),
             "{skew}: {halfway:?}"
         );
         assert_only(&cluster, "train-1").await;
         sleep(MINUTE + Duration::from_secs(2)).await;
-        assert!(matches!(step(&provision).await, Step::LookAgain(_)));
+        assert!(matches!(step(&provision).await, Stage::Waiting));
         assert_only(&cluster, "train-2").await;
     }
 }
@@ -121,7 +113,7 @@ async fn a_stamp_from_the_future_does_not_stretch_a_wait() {
     let mut failed = provision(&Cluster::fake()).submit().await.unwrap().unwrap();
     let mut failure = provreq_api::conditions::new(FAILED, true, "Expired", "");
     failure.last_transition_time.0 = fake::now().0 + HOUR;
-    failed.set_condition(failure);
+    failed.set_condition(failure).unwrap();
     // Without them, nothing in the cluster says when the failure was really written.
     failed.metadata.managed_fields = None;
     fake.seed(&failed).unwrap();
@@ -149,7 +141,7 @@ async fn a_stamp_from_the_future_does_not_hold_up_a_reconciler() {
     provision.submit().await.unwrap();
     mark_at(&cluster, "train-1", FAILED, "Expired", fake::now().0 + HOUR).await;
     sleep(Duration::from_secs(2)).await;
-    assert!(matches!(step(&provision).await, Step::LookAgain(_)));
+    assert!(matches!(step(&provision).await, Stage::Waiting));
     assert_only(&cluster, "train-2").await;
 }
 

@@ -3,17 +3,16 @@
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use kube::ResourceExt;
 use provreq_api::{
-    annotations, classes, conditions::reasons, explain::Cause,
-    kueue::v1beta2::ProvisioningRequestConfig,
+    annotations, classes, conditions::reasons, kueue::v1beta2::ProvisioningRequestConfig,
 };
 use provreq_client::{
     Error, Verb,
     fake::{self, FakeCluster, Fault, Script, ScriptedAutoscaler},
-    provision::{ATTEMPT_ANNOTATION, Outcome, Progress, ProvisionError, Step, WorkloadState},
+    provision::{Outcome, ProvisionError, Stage, Until},
 };
 use provreq_examples::sample;
+use provreq_workload::explain::Cause;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -40,26 +39,21 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
         .config(&config.build())
         .class(classes::GKE_QUEUED_PROVISIONING)
         .max_run_duration(HOUR);
-    let mut items: Vec<_> = provision.progress(HOUR).try_collect().await.unwrap();
+    let items: Vec<_> = provision
+        .progress(Until::Booked, HOUR)
+        .try_collect()
+        .await
+        .unwrap();
 
-    let Some(Progress::Ready(capacity)) = items.pop() else {
+    let Stage::Booked(capacity) = items.last().unwrap().stage.clone() else {
         panic!()
     };
-    assert!(
-        matches!(items.remove(0), Progress::Warning(it) if it.code.as_str() == "multiple-pod-sets")
-    );
-    let lines = items.iter().map(|item| {
-        if let Progress::Update(update) = item {
-            update.to_string()
-        } else {
-            "retry".into()
-        }
-    });
+    assert_eq!(items[0].warnings[0].code.as_str(), "multiple-pod-sets");
+    let lines = items.iter().map(ToString::to_string);
     let attempt = |n, end| {
         [
             "Pending",
             "Pending: NotAccepted",
-            "Accepted: SuccessfullyQueued",
             "Accepted: NotProvisioned: There is no room yet.",
             end,
         ]
@@ -69,7 +63,6 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
         lines.collect::<Vec<_>>(),
         [
             &attempt(1, "Failed: Expired")[..],
-            &["retry".into()],
             &attempt(2, "Provisioned")
         ]
         .concat()
@@ -87,10 +80,10 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     );
     assert_eq!(
         (
-            capacity.details()["NodePoolName"].as_str(),
+            capacity.details().next().unwrap().1["NodePoolName"].as_str(),
             capacity.missing_details()
         ),
-        ("scripted", &["SelectedZone".to_owned()][..])
+        ("scripted", ["SelectedZone"].into())
     );
     let mut template = sample::pod_template();
     capacity.attach("workers", &mut template).unwrap();
@@ -108,13 +101,15 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
 async fn each_ending_is_its_own_outcome() {
     use ProvisionError::{Ended, TimedOut};
     let ending = async |script: Script| {
-        let cluster = Cluster::fake();
+        let fake = FakeCluster::new();
+        // So that the wait sees only how the script ends.
+        fake.delay_watches::<provreq_api::v1::ProvisioningRequest>(Duration::from_secs(1))
+            .unwrap();
+        let cluster = Cluster::new(fake.client(), "ml");
         let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(script));
         let provision = provision(&cluster).class(classes::GKE_QUEUED_PROVISIONING);
-        provision.submit().await.unwrap();
-        sleep(MINUTE).await;
-        let result = provision.wait(HOUR).await;
-        assert_only(&cluster, "train-1").await;
+        let result = provision.retry(retries(0, 0)).wait(HOUR).await;
+        assert_eq!(objects(&cluster).await.is_empty(), result.is_err());
         result
     };
     let booked = || Script::new().provision();
@@ -169,10 +164,7 @@ async fn a_deleted_or_replaced_request_is_noticed_at_once_and_not_made_again() {
         else {
             panic!()
         };
-        assert!(matches!(
-            (outcome, is_replaced),
-            (Outcome::Replaced { .. }, true) | (Outcome::Deleted { .. }, false)
-        ));
+        assert!(matches!(outcome, Outcome::Deleted { .. }));
         assert_eq!(
             (objects(&cluster).await.len(), started.elapsed().as_secs()),
             (usize::from(is_replaced), 5)
@@ -257,13 +249,7 @@ async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
         "{:?}",
         started.elapsed()
     );
-    let left = cluster
-        .requests()
-        .list(&Default::default())
-        .await
-        .unwrap()
-        .items;
-    assert!(left.len() == 1 && left[0].annotations()[ATTEMPT_ANNOTATION] == "4");
+    assert_eq!(objects(&cluster).await, [""; 0]);
     let verbs = fake
         .calls()
         .into_iter()
@@ -275,12 +261,12 @@ async fn count_and_backoff_survive_restarts_even_with_shortened_names() {
         .collect();
     assert_eq!(
         writes.join(" "),
-        "create create delete create delete create delete"
+        "create create delete create delete create delete delete"
     );
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
+async fn a_booking_that_expires_is_retried() {
     let fake = FakeCluster::new();
     let cluster = Cluster::new(fake.client(), "ml");
     let _autoscaler =
@@ -288,43 +274,27 @@ async fn a_booking_that_expires_is_retried_only_before_the_workload_starts() {
             .spawn(fake.unobserved_client());
     let provision = provision(&cluster).retry(retries(1, 120));
     assert!(matches!(
-        provision.step(WorkloadState::Started).await.unwrap(),
-        Step::GaveUp(Outcome::Deleted { .. })
-    ));
-    assert!(matches!(
-        provision.step(WorkloadState::Waiting).await.unwrap(),
-        Step::LookAgain(_)
+        provision.advance().await.unwrap().stage,
+        Stage::Waiting
     ));
     sleep(MINUTE).await;
     assert!(matches!(
-        provision.step(WorkloadState::Waiting).await.unwrap(),
-        Step::Ready(_)
+        provision.advance().await.unwrap().stage,
+        Stage::Booked(_)
     ));
     sleep(MINUTE * 10).await;
-    assert!(
-        matches!(provision.step(WorkloadState::Waiting).await.unwrap(), Step::LookAgain(left) if (58..=60).contains(&left.as_secs()))
-    );
+    let left = provision.advance().await.unwrap().look_again;
+    assert!((58..=60).contains(&left.as_secs()), "{left:?}");
 
     sleep(HOUR).await;
-    let before = fake.calls().len();
     assert!(matches!(
-        provision.step(WorkloadState::Started).await.unwrap(),
-        Step::Ready(_)
-    ));
-    assert!(
-        fake.calls()[before..]
-            .iter()
-            .map(|logged| logged.call.verb)
-            .all(|verb| verb == Verb::Get)
-    );
-    assert!(matches!(
-        provision.step(WorkloadState::Waiting).await.unwrap(),
-        Step::LookAgain(_)
+        provision.advance().await.unwrap().stage,
+        Stage::Waiting
     ));
     assert_only(&cluster, "train-2").await;
     sleep(HOUR).await;
     assert!(matches!(
-        provision.step(WorkloadState::Waiting).await.unwrap(),
-        Step::GaveUp(Outcome::BookingExpired(_))
+        provision.advance().await.unwrap().stage,
+        Stage::GaveUp(Outcome::BookingExpired(_))
     ));
 }

@@ -2,7 +2,7 @@
 
 //! Apply configurations for `autoscaling.x-k8s.io/v1`.
 
-use provreq_client::apply;
+use provreq_runtime::{apply, internal};
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`ProvisioningRequest`](provreq_api::v1::ProvisioningRequest) that one manager owns.
@@ -48,11 +48,14 @@ impl ProvisioningRequestApply {
     }
 }
 
-impl apply::ApplyConfiguration for ProvisioningRequestApply {
-    type Resource = provreq_api::v1::ProvisioningRequest;
+impl internal::Shape for ProvisioningRequestApply {
     const SAME_SHAPE: &[&str] = &["autoscaling.x-k8s.io/v1", "autoscaling.x-k8s.io/v1beta1"];
     const ATOMIC_MAPS: &[&str] = &[];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
+    const DEFAULTED_MAPS: &[&str] = &[];
+}
+
+impl apply::ApplyConfiguration for ProvisioningRequestApply {
+    type Resource = provreq_api::v1::ProvisioningRequest;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -83,7 +86,8 @@ impl Serialize for ProvisioningRequestApply {
             spec,
             status,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,

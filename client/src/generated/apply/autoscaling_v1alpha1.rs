@@ -2,7 +2,7 @@
 
 //! Apply configurations for `autoscaling.x-k8s.io/v1alpha1`.
 
-use provreq_client::apply;
+use provreq_runtime::{apply, internal};
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`CapacityBuffer`](provreq_api::buffer::v1alpha1::CapacityBuffer) that one manager owns.
@@ -48,14 +48,17 @@ impl CapacityBufferApply {
     }
 }
 
-impl apply::ApplyConfiguration for CapacityBufferApply {
-    type Resource = provreq_api::buffer::v1alpha1::CapacityBuffer;
+impl internal::Shape for CapacityBufferApply {
     const SAME_SHAPE: &[&str] = &[
         "autoscaling.x-k8s.io/v1alpha1",
         "autoscaling.x-k8s.io/v1beta1",
     ];
     const ATOMIC_MAPS: &[&str] = &[];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec"]);
+    const DEFAULTED_MAPS: &[&str] = &[".spec"];
+}
+
+impl apply::ApplyConfiguration for CapacityBufferApply {
+    type Resource = provreq_api::buffer::v1alpha1::CapacityBuffer;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -86,7 +89,8 @@ impl Serialize for CapacityBufferApply {
             spec,
             status,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,
@@ -334,14 +338,17 @@ impl CapacityQuotaApply {
     }
 }
 
-impl apply::ApplyConfiguration for CapacityQuotaApply {
-    type Resource = provreq_api::quota::v1alpha1::CapacityQuota;
+impl internal::Shape for CapacityQuotaApply {
     const SAME_SHAPE: &[&str] = &[
         "autoscaling.x-k8s.io/v1alpha1",
         "autoscaling.x-k8s.io/v1beta1",
     ];
     const ATOMIC_MAPS: &[&str] = &[".spec.selector"];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[]);
+    const DEFAULTED_MAPS: &[&str] = &[];
+}
+
+impl apply::ApplyConfiguration for CapacityQuotaApply {
+    type Resource = provreq_api::quota::v1alpha1::CapacityQuota;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -372,7 +379,8 @@ impl Serialize for CapacityQuotaApply {
             spec,
             status,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,

@@ -2,7 +2,7 @@
 
 //! Apply configurations for `kueue.x-k8s.io/v1beta1`.
 
-use provreq_client::apply;
+use provreq_runtime::{apply, internal};
 use serde::{Deserialize, Serialize};
 
 /// The fields of a [`ProvisioningRequestConfig`](provreq_api::kueue::v1beta1::ProvisioningRequestConfig) that one manager owns.
@@ -38,11 +38,14 @@ impl ProvisioningRequestConfigApply {
     }
 }
 
-impl apply::ApplyConfiguration for ProvisioningRequestConfigApply {
-    type Resource = provreq_api::kueue::v1beta1::ProvisioningRequestConfig;
+impl internal::Shape for ProvisioningRequestConfigApply {
     const SAME_SHAPE: &[&str] = &["kueue.x-k8s.io/v1beta1", "kueue.x-k8s.io/v1beta2"];
     const ATOMIC_MAPS: &[&str] = &[];
-    const DEFAULTED_MAPS: Option<&[&str]> = Some(&[".spec", ".spec.retryStrategy"]);
+    const DEFAULTED_MAPS: &[&str] = &[".spec", ".spec.retryStrategy"];
+}
+
+impl apply::ApplyConfiguration for ProvisioningRequestConfigApply {
+    type Resource = provreq_api::kueue::v1beta1::ProvisioningRequestConfig;
 
     fn metadata(&self) -> &apply::ObjectMetaApply {
         &self.metadata
@@ -70,7 +73,8 @@ impl Serialize for ProvisioningRequestConfigApply {
             metadata,
             spec,
         } = self;
-        metadata.serialize_whole(
+        internal::serialize_configuration(
+            metadata,
             &Fields {
                 api_version,
                 kind,

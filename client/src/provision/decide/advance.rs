@@ -4,23 +4,19 @@ use std::time::Duration;
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
-use provreq_api::{
-    conditions::reasons,
-    forecast::Counting,
-    kueue::{Plan, PlannedPodSet},
-    v1::ProvisioningRequest,
-};
+use provreq_api::{conditions::reasons, v1::ProvisioningRequest};
+use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
     moves::{Aim, Mend, Move, Verdict},
     sameness::Vouched,
     situation::Situation,
-    standing::{Standing, WorkloadState},
 };
 use crate::provision::{
-    Outcome, ProvisionError,
+    ProvisionError,
     marks::{self, Digest},
     seen::Extent,
+    stored,
 };
 
 /// How long the quota controller gets to notice a deletion.
@@ -37,80 +33,14 @@ impl<'a> Situation<'a> {
         {
             return Ok(read);
         }
-        let established = attempts.iter().rfind(|request| {
-            // A workload that has started is on the last attempt that was made whole, however that has fared.
-            self.is_confirmed(request)
-                && (self.is_live(request) || self.workload() == WorkloadState::Started)
-        });
-        let current = established.or(attempts.last()).copied();
-        if let Some(next) = self.check_followed(current) {
-            return Ok(next);
+        let established = attempts
+            .iter()
+            .rfind(|request| self.is_confirmed(request) && self.is_live(request));
+        match established.or(attempts.last()) {
+            None if matches!(self.aim, Aim::Resume) => Ok(Move::Finish(Verdict::Gone)),
+            None => self.begin(first, None),
+            Some(current) => self.carry_on(current),
         }
-        match (current, self.workload()) {
-            (None, WorkloadState::Waiting) => self.begin(first, None),
-            (None, WorkloadState::Started) => Ok(self.deleted()),
-            (Some(current), WorkloadState::Waiting) => self.carry_on(current),
-            (Some(current), WorkloadState::Started) => self.report(current),
-        }
-    }
-
-    /// Ends a wait whose request is gone, unless another process has moved on to a later attempt.
-    fn check_followed(&self, current: Option<&ProvisioningRequest>) -> Option<Move> {
-        let Aim::Wait(followed) = self.aim else {
-            return None;
-        };
-        if current.and_then(marks::attempt) > marks::attempt(&followed.request) {
-            return None;
-        }
-        let name = followed.request.name_any();
-        if let Some(read) = self.read_request(&name) {
-            return Some(read);
-        }
-        match self.seen.request(&name) {
-            Some(live) if live.uid() != followed.request.uid() => {
-                let name = self.description.qualified(&self.description.workload.name);
-                Some(Move::Finish(Verdict::GaveUp(
-                    Outcome::Replaced { name },
-                    None,
-                )))
-            }
-            Some(live) if live.metadata.deletion_timestamp.is_none() => None,
-            _ => Some(self.deleted()),
-        }
-    }
-
-    fn deleted(&self) -> Move {
-        let name = self.description.qualified(&self.description.workload.name);
-        let has_started = self.workload() == WorkloadState::Started;
-        Move::Finish(Verdict::GaveUp(
-            Outcome::Deleted { name, has_started },
-            None,
-        ))
-    }
-
-    /// For a workload that has started, there is only reading.
-    fn report(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
-        self.check_readable(current)?;
-        if self.seen.extent != Extent::Whole {
-            if let Some(read) = self.read_templates(current.template_names().take(1)) {
-                return Ok(read);
-            }
-            if !self.is_confirmed(current) {
-                return Ok(Move::Survey);
-            }
-            // The workload may be on a retry, made by somebody who was not allowed to delete this one.
-            if matches!(
-                Standing::of(current, WorkloadState::Waiting, self.now),
-                Standing::Ended(..)
-            ) && let Some(next) = self
-                .description
-                .plan(marks::number(current).saturating_add(1))?
-                && let Some(read) = self.read_request(&next.request.name_any())
-            {
-                return Ok(read);
-            }
-        }
-        self.verdict(current)
     }
 
     /// Makes an attempt that has no request of ours yet.
@@ -127,7 +57,9 @@ impl<'a> Situation<'a> {
         {
             return Ok(Move::Finish(Verdict::NothingToDo));
         }
-        let as_begun = self.begun_as_written(plan)?;
+        let read = self.seen.templates.values().flatten();
+        let existing: Vec<_> = read.chain(&self.seen.labelled_templates).collect();
+        let as_begun = stored::plan_of_templates(self.description, plan, &existing)?;
         let plan = as_begun.as_ref().unwrap_or(plan);
         let name = plan.request.name_any();
         if let Some(read) = self.read_request(&name) {
@@ -174,34 +106,9 @@ impl<'a> Situation<'a> {
         })
     }
 
-    /// The plan of an attempt of which only templates exist, if those are of format 1 or 2 and differ for it.
-    fn begun_as_written(&self, plan: &Plan) -> Result<Option<Plan>, ProvisionError> {
-        let existing = || {
-            self.seen
-                .templates
-                .values()
-                .flatten()
-                .chain(&self.seen.labelled_templates)
-        };
-        if existing().next().is_none() {
-            return Ok(None);
-        }
-        let is_in = |plan: &Plan, live: &PodTemplate| {
-            plan.templates().any(|wanted| {
-                wanted.name_any() == live.name_any() && Digest::Pods.matches(wanted, live)
-            })
-        };
-        let as_written = self
-            .description
-            .plan_as_written(marks::number(&plan.request))?;
-        Ok(as_written.filter(|as_written| {
-            existing().any(|live| is_in(as_written, live) && !is_in(plan, live))
-        }))
-    }
-
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
     fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
-        let Some(plan) = self.description.plan_of(current)? else {
+        let Some(plan) = stored::plan_of(self.description, current)? else {
             return Ok(Move::Finish(Verdict::NothingToDo));
         };
         // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.

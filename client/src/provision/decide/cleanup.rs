@@ -1,14 +1,15 @@
 //! What may be deleted: earlier attempts, stray templates, a whole provision, and a failed call's work.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{Resource, ResourceExt};
-use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
+use kube::Resource;
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::Plan;
 
 use super::{
     moves::{Deletion, Move, Verdict},
     situation::{Holder, Situation},
 };
-use crate::provision::{ProvisionError, marks, seen::Extent};
+use crate::provision::{ProvisionError, marks, seen::Extent, stored};
 
 impl<'a> Situation<'a> {
     /// Deletes those of the requests that are ours. The templates go first, so that after a crash the
@@ -84,37 +85,23 @@ impl<'a> Situation<'a> {
 
     /// The requests go first, so that the autoscaler does not fail them for a missing template.
     pub(super) fn release(&self) -> Result<Move, ProvisionError> {
-        // Without an owner, the name alone says what is the provision's.
-        let has_owner = self.description.owner_reference()?.is_some();
+        self.description.owner_reference()?;
         // A step may have added to what was deleted, so only a survey that finds nothing is the end.
         if self.seen.extent != Extent::Whole || self.seen.has_deleted_since_survey {
             return Ok(Move::Survey);
         }
-        let is_doomed = |request: &ProvisioningRequest| {
-            if has_owner {
-                self.description.is_ours(request)
-            } else {
-                self.description.has_labelled(request)
-            }
-        };
-        let is_listed = |name: &str| {
-            self.seen
-                .labelled_templates
-                .iter()
-                .any(|listed| listed.name_any() == name)
-        };
+        let is_doomed = |request: &ProvisioningRequest| self.description.is_ours(request);
         let mut deletions = Vec::new();
         for request in self.seen.all_requests() {
             if !is_doomed(request) || !self.is_yet_to_delete(request) {
                 continue;
             }
-            // A template that the first release adopted has no label.
-            let unlisted = || request.template_names().filter(|name| !is_listed(name));
-            if let Some(read) = self.read_templates(unlisted()) {
+            let unlisted = stored::unlabelled_templates(request, &self.seen.labelled_templates);
+            if let Some(read) = self.read_templates(unlisted.iter().copied()) {
                 return Ok(read);
             }
             deletions.push(Deletion::of_request(request));
-            let templates = unlisted().filter_map(|name| self.seen.template(name));
+            let templates = unlisted.iter().filter_map(|name| self.seen.template(name));
             deletions.extend(
                 templates
                     .filter(|template| marks::holds(request, template))
@@ -126,7 +113,7 @@ impl<'a> Situation<'a> {
                 Holder::Unseen(reference) => return Ok(Move::LookUp(reference.clone())),
                 Holder::NoRequest | Holder::Gone => true,
                 Holder::Request(holder) => is_doomed(holder),
-                Holder::Other => !has_owner,
+                Holder::Other => false,
             };
             if goes && self.is_yet_to_delete(template) {
                 deletions.push(Deletion::of_template(template));

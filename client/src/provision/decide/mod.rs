@@ -1,4 +1,4 @@
-//! From what was read, the workload's state and the time to the next move. Nothing here does I/O.
+//! From what was read and the time to the next move. Nothing here does I/O.
 //!
 //! Several processes may work on one provision, and any call may be slow, fail or be their last. No
 //! write spans two objects, so these rules keep the objects in order:
@@ -24,12 +24,11 @@ mod tests;
 mod verdict;
 
 use jiff::Timestamp;
-pub(super) use moves::{Aim, Deletion, Followed, Kind, Mend, Move, Verdict};
+pub(super) use moves::{Aim, Deletion, Kind, Mend, Move, Verdict};
 use situation::Situation;
-pub use standing::WorkloadState;
 
 use super::{
-    Outcome, ProvisionError,
+    ProvisionError,
     description::Description,
     seen::{Extent, Seen},
 };
@@ -49,13 +48,7 @@ pub(super) fn next_move(
     match aim {
         Aim::Undo => return Ok(situation.undo()),
         Aim::Release => return situation.release(),
-        Aim::Submit | Aim::Step(_) | Aim::Wait(_) => {}
-    }
-    if let Some(record) = &description.gave_up {
-        return Ok(Move::Finish(Verdict::GaveUp(
-            Outcome::Recorded(record.clone()),
-            None,
-        )));
+        Aim::Submit | Aim::Step | Aim::Resume => {}
     }
     let Some(first) = description.plan(1)? else {
         return Ok(Move::Finish(Verdict::NothingToDo));

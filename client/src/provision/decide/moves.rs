@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::ResourceExt;
 use provreq_api::v1::ProvisioningRequest;
 
-use super::standing::WorkloadState;
 use crate::provision::Outcome;
 
 /// What a call is for.
@@ -16,21 +14,13 @@ pub(in crate::provision) enum Aim {
     /// Make sure that the current attempt is whole.
     Submit,
     /// The same, and retry or give a verdict.
-    Step(WorkloadState),
-    /// A step for a waiting workload, in which a request that has been deleted is not made again.
-    Wait(Followed),
+    Step,
+    /// The same for a provision that was seen to have a request. It makes no first attempt.
+    Resume,
     /// Delete all of the provision's objects.
     Release,
     /// Delete what this call created, after a failure.
     Undo,
-}
-
-/// The request that a wait has been waiting on.
-#[derive(Clone, Debug)]
-pub(in crate::provision) struct Followed {
-    pub request: Box<ProvisioningRequest>,
-    /// When the wait first saw that it had ended.
-    pub noticed_end: Option<Timestamp>,
 }
 
 #[derive(Debug)]
@@ -96,13 +86,15 @@ pub(in crate::provision) struct Deletion {
 pub(in crate::provision) enum Verdict {
     /// No pod set needs capacity, or there is nothing more to delete.
     NothingToDo,
+    /// The request that was to be resumed has been deleted.
+    Gone,
     /// The attempt is whole. A step says this only while the autoscaler has not answered.
     Submitted(Box<ProvisioningRequest>),
     Ready(Box<ProvisioningRequest>),
     /// The attempt has ended, and the next is due after this long.
     Retrying(Box<ProvisioningRequest>, Duration),
-    /// With the last request, if there is one.
-    GaveUp(Outcome, Option<Box<ProvisioningRequest>>),
+    /// With the last request.
+    GaveUp(Outcome, Box<ProvisioningRequest>),
 }
 
 impl Move {
@@ -130,11 +122,11 @@ impl Verdict {
     /// The current attempt's request.
     pub fn request(&self) -> Option<&ProvisioningRequest> {
         match self {
-            Self::NothingToDo => None,
+            Self::NothingToDo | Self::Gone => None,
             Self::Submitted(request) | Self::Ready(request) | Self::Retrying(request, _) => {
                 Some(request)
             }
-            Self::GaveUp(_, last) => last.as_deref(),
+            Self::GaveUp(_, last) => Some(last),
         }
     }
 }

@@ -2,20 +2,17 @@
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{Resource, ResourceExt};
-use provreq_api::{
-    forecast::Counting,
-    kueue::{Plan, PlannedPodSet},
-    v1::{PodSet, ProvisioningRequest},
-};
+use provreq_api::v1::{PodSet, ProvisioningRequest};
+use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
     moves::{Deletion, Kind, Move},
     situation::{Holder, Situation},
-    standing::WorkloadState,
 };
 use crate::provision::{
-    OccupiedReason, PROVISION_LABEL, ProvisionError,
+    OccupiedReason, ProvisionError,
     marks::{self, Digest},
+    stored,
 };
 
 const BEING_DELETED: &str = "is being deleted";
@@ -32,10 +29,7 @@ pub(super) enum Vouched {
 impl<'a> Situation<'a> {
     /// Checks that the request is ours to look at.
     pub(super) fn check_readable(&self, live: &ProvisioningRequest) -> Result<(), ProvisionError> {
-        // A caller that only reads need not name the owner.
-        let may_have_any_owner =
-            self.workload() == WorkloadState::Started && self.description.owner.is_none();
-        if !may_have_any_owner && self.description.has_other_owner(live) {
+        if self.description.has_other_owner(live) {
             return Err(self.occupied(
                 Kind::Request,
                 live,
@@ -105,7 +99,7 @@ impl<'a> Situation<'a> {
             fewer.iter().all(holds)
         };
         let booked = &live.spec.pod_sets;
-        Ok(marks::is_forecast(live)
+        Ok(stored::counts_remaining_work(live)
             && is_within(&sets(Counting::Lacking)?, booked)
             && is_within(booked, &sets(Counting::All)?))
     }
@@ -116,7 +110,7 @@ impl<'a> Situation<'a> {
         plan: &Plan,
         live: &ProvisioningRequest,
     ) -> Result<(), ProvisionError> {
-        if Digest::AllPods.of(live).is_some() && !Digest::AllPods.matches(&plan.request, live) {
+        if stored::is_for_other_pods(plan, live) {
             return Err(self.occupied(
                 Kind::Request,
                 live,
@@ -220,10 +214,10 @@ impl<'a> Situation<'a> {
         if live.meta().deletion_timestamp.is_some() {
             return Err(self.occupied(kind, live, OccupiedReason::BeingDeleted, BEING_DELETED));
         }
-        let Some(other) = live.labels().get(PROVISION_LABEL) else {
+        let Some(other) = marks::whole_of(live) else {
             return Ok(());
         };
-        if *other == self.description.label() {
+        if self.description.has_labelled(live) {
             return Ok(());
         }
         let ours = &self.description.workload.name;

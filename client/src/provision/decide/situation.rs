@@ -7,7 +7,7 @@ use provreq_api::v1::ProvisioningRequest;
 
 use super::{
     moves::{Aim, Kind, Move},
-    standing::{Standing, WorkloadState},
+    standing::Standing,
 };
 use crate::provision::{
     description::Description,
@@ -35,13 +35,6 @@ pub(super) enum Holder<'a> {
 }
 
 impl<'a> Situation<'a> {
-    pub fn workload(&self) -> WorkloadState {
-        match self.aim {
-            Aim::Step(workload) => *workload,
-            _ => WorkloadState::Waiting,
-        }
-    }
-
     /// The requests that bear this provision's marks, whoever owns them, in order of attempt.
     pub fn attempts(&self) -> Vec<&'a ProvisioningRequest> {
         let is_attempt = |request: &&ProvisioningRequest| {
@@ -53,7 +46,7 @@ impl<'a> Situation<'a> {
     }
 
     pub fn standing(&self, request: &ProvisioningRequest) -> Standing {
-        Standing::of(request, self.workload(), self.now)
+        Standing::of(request, self.now)
     }
 
     /// Whether the request has or may yet get capacity.

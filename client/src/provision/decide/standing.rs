@@ -1,24 +1,14 @@
-//! What a booking means for a workload that waits, and for one that has started.
+//! What a booking means for a workload that waits.
 
 use jiff::Timestamp;
-pub(super) use provreq_api::diagnose::Ending;
 use provreq_api::{
     conditions::{Phase, reasons},
-    diagnose::Booking,
-    explain::explain,
     v1::ProvisioningRequest,
 };
+pub(super) use provreq_workload::internal::Ending;
+use provreq_workload::{explain::explain, internal::Booking};
 
 use crate::provision::Outcome;
-
-/// Whether the pods have been let go. Only the caller knows: a booking expires either way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum WorkloadState {
-    /// They are waiting for capacity.
-    Waiting,
-    /// They have been created, or are free to be.
-    Started,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Standing {
@@ -28,12 +18,9 @@ pub(super) enum Standing {
 }
 
 impl Standing {
-    pub fn of(request: &ProvisioningRequest, workload: WorkloadState, now: Timestamp) -> Self {
+    pub fn of(request: &ProvisioningRequest, now: Timestamp) -> Self {
         match Booking::of(request, now) {
             Booking::Waiting => Self::Unanswered,
-            booking if workload == WorkloadState::Started && !booking.is_in_the_way() => {
-                Self::Usable
-            }
             Booking::Held { .. } | Booking::Consumed => Self::Usable,
             Booking::Ended { how, at } => Self::Ended(how, at),
         }

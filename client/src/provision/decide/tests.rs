@@ -1,5 +1,3 @@
-use std::time::Duration;
-
 use jiff::Timestamp;
 use k8s_openapi::{
     api::core::v1::{PodTemplate, PodTemplateSpec},
@@ -9,11 +7,12 @@ use kube::ResourceExt;
 use provreq_api::{
     classes,
     conditions::{self, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED, reasons},
-    kueue::{PodSet, v1beta2::RetryStrategy},
+    kueue::v1beta2::RetryStrategy,
     v1::ProvisioningRequest,
 };
+use provreq_workload::PodSet;
 
-use super::{Aim, Followed, Mend, Move, Verdict, WorkloadState, next_move};
+use super::{Aim, Mend, Move, Verdict, next_move};
 use crate::provision::{
     Outcome, PROVISION_LABEL, ProvisionError,
     description::Description,
@@ -23,8 +22,6 @@ use crate::provision::{
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const V1: &str = "autoscaling.x-k8s.io/v1";
-const WAITING: Aim = Aim::Step(WorkloadState::Waiting);
-const STARTED: Aim = Aim::Step(WorkloadState::Started);
 
 fn job(uid: &str) -> OwnerReference {
     OwnerReference {
@@ -117,7 +114,8 @@ impl World {
             it.set_condition(Condition {
                 last_transition_time: time,
                 ..conditions::new(type_, true, reason, "")
-            });
+            })
+            .unwrap();
         })
     }
 
@@ -234,18 +232,12 @@ fn words(next: Result<Move, ProvisionError>) -> String {
             Outcome::Failed(_) => "failed",
             Outcome::BookingExpired(_) => "expired",
             Outcome::Revoked(_) => "revoked",
-            Outcome::Deleted {
-                has_started: true, ..
-            } => "deleted, as is normal",
-            Outcome::Deleted {
-                has_started: false, ..
-            } => "deleted",
-            Outcome::Replaced { .. } => "replaced",
+            Outcome::Deleted { .. } => "deleted",
             Outcome::Recorded(_) => "recorded",
-            Outcome::OutOfAlternatives { .. } => "out of alternatives",
         }
         .into(),
         Ok(Move::Finish(Verdict::NothingToDo)) => "done".into(),
+        Ok(Move::Finish(Verdict::Gone)) => "gone".into(),
         Err(ProvisionError::Occupied { reason, .. }) => format!("{reason:?}"),
         Err(error) => error.to_string(),
     }
@@ -272,7 +264,7 @@ fn check_described(
 #[test]
 fn an_attempt_is_made_in_stages() {
     check(
-        &WAITING,
+        &Aim::Step,
         [
             (nothing().with(|seen| seen.requests.clear()), "read p-1"),
             (nothing(), "create 1-a 1-b for ours"),
@@ -304,7 +296,7 @@ fn an_attempt_is_made_in_stages() {
 }
 
 #[test]
-fn a_booking_is_usable_until_its_end_or_for_good_once_started() {
+fn a_booking_is_usable_until_its_end() {
     let consumed = |ago| {
         first().booked("p-1", ago).condition(
             "p-1",
@@ -321,30 +313,23 @@ fn a_booking_is_usable_until_its_end_or_for_good_once_started() {
     let revoked = first()
         .booked("p-1", 9000)
         .condition("p-1", CAPACITY_REVOKED, "Revoked", 0);
-    for (world, waiting, started) in [
-        (
-            nothing(),
-            "create 1-a 1-b for ours",
-            "deleted, as is normal",
-        ),
-        (first(), "submitted p-1", "submitted p-1"),
-        (first().booked("p-1", 599), "ready p-1", "ready p-1"),
-        (first().booked("p-1", 600), "retry in 60", "ready p-1"),
-        (marked(5), "retry in 30", "ready p-1"),
-        (consumed(599), "ready p-1", "ready p-1"),
-        (consumed(610), "retry in 50", "ready p-1"),
-        (
-            nothing().request(2).handed_over(2).booked("p-2", 600),
-            "expired",
-            "ready p-2",
-        ),
-        (first().failed("p-1", 20), "retry in 40", "failed"),
-        (first().failed("p-1", -3600), "retry in 60", "failed"),
-        (revoked, "revoked", "revoked"),
-    ] {
-        check(&WAITING, [(world.clone(), waiting)]);
-        check(&STARTED, [(world, started)]);
-    }
+    check(
+        &Aim::Step,
+        [
+            (first().booked("p-1", 599), "ready p-1"),
+            (first().booked("p-1", 600), "retry in 60"),
+            (marked(5), "retry in 30"),
+            (consumed(599), "ready p-1"),
+            (consumed(610), "retry in 50"),
+            (
+                nothing().request(2).handed_over(2).booked("p-2", 600),
+                "expired",
+            ),
+            (first().failed("p-1", 20), "retry in 40"),
+            (first().failed("p-1", -3600), "retry in 60"),
+            (revoked, "revoked"),
+        ],
+    );
 }
 
 #[test]
@@ -352,7 +337,7 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
     let due = || first().failed("p-1", 60);
     let freed = || due().without(&["ppt-p-1-a", "ppt-p-1-b"]);
     check(
-        &WAITING,
+        &Aim::Step,
         [
             (due(), "tidy 1-a 1-b"),
             (due().made(1, true), "retry in 0"),
@@ -382,7 +367,7 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
 #[test]
 fn of_two_attempts_one_is_kept() {
     check(
-        &WAITING,
+        &Aim::Step,
         [
             // An earlier attempt has come back.
             (
@@ -423,25 +408,6 @@ fn of_two_attempts_one_is_kept() {
             (nothing().request(2), "hand over 2-a 2-b"),
         ],
     );
-    let expired = || first().booked("p-1", 9000);
-    check(
-        &STARTED,
-        [
-            (expired().request(2).failed("p-2", 0), "ready p-1"),
-            // The first could not be deleted.
-            (
-                expired().request(2).handed_over(2).failed("p-2", 0),
-                "failed",
-            ),
-            (
-                expired()
-                    .extent(Extent::Named)
-                    .with(|seen| seen.requests.retain(|name, _| name == "p-1")),
-                "read p-2",
-            ),
-            (expired().extent(Extent::Named), "ready p-1"),
-        ],
-    );
 }
 
 #[test]
@@ -453,7 +419,7 @@ fn strays_go_unless_somebody_may_want_them() {
         })
     };
     check(
-        &WAITING,
+        &Aim::Step,
         [
             (first().templates(2).listed(), "tidy 2-a 2-b"),
             (theirs(first().templates(2)).listed(), "tidy 2-b"),
@@ -508,7 +474,7 @@ fn what_is_in_the_way_has_a_reason() {
     let defaulted = || template(|it| it.template = None);
     let edited = || defaulted().edit_template("ppt-p-1-b", |it| it.metadata.generation = Some(2));
     check(
-        &WAITING,
+        &Aim::Step,
         [
             (request(|it| it.spec.pod_sets[0].count = 9), "submitted p-1"),
             (
@@ -558,12 +524,12 @@ fn what_is_in_the_way_has_a_reason() {
 
     let mut resized = description();
     resized.workload.pod_sets[0].count = 9;
-    check_described(&resized, &WAITING, [(first(), "Outdated")]);
+    check_described(&resized, &Aim::Step, [(first(), "Outdated")]);
     let mut other_pods = description();
     other_pods.workload.pod_sets[0].template.spec = Some(Default::default());
     check_described(
         &other_pods,
-        &WAITING,
+        &Aim::Step,
         [(first().without(&["ppt-p-1-a"]), "Outdated")],
     );
 }
@@ -574,7 +540,7 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
     let cached = |world: World| world.extent(Extent::Cached);
     let second = || nothing().request(2).handed_over(2);
     check(
-        &WAITING,
+        &Aim::Step,
         [
             (World(Seen::default()), "read p-1"),
             (
@@ -593,7 +559,7 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
                 "survey",
             ),
             (named(nothing()), "skim"),
-            // The first release did not confirm its requests, and left no digests on them.
+            // Format 1 did not confirm its requests, and left no digests on them.
             (
                 named(first().edit_request("p-1", |it| {
                     it.annotations_mut()
@@ -609,57 +575,7 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
             (cached(first().failed("p-1", 60)), "survey"),
         ],
     );
-    check(
-        &STARTED,
-        [
-            (named(nothing().request(1).booked("p-1", 0)), "survey"),
-            (cached(nothing()), "survey"),
-        ],
-    );
     check(&Aim::Submit, [(World(Seen::default()), "survey")]);
-}
-
-#[test]
-fn a_wait_does_not_make_its_request_again() {
-    let following = |noticed_end| {
-        Aim::Wait(Followed {
-            request: first().0.request("p-1").unwrap().clone().into(),
-            noticed_end,
-        })
-    };
-    check(
-        &following(None),
-        [
-            (nothing(), "deleted"),
-            (
-                first().edit_request("p-1", |it| it.metadata.deletion_timestamp = Some(Time(NOW))),
-                "deleted",
-            ),
-            (
-                first().edit_request("p-1", |it| it.metadata.uid = Some("another".into())),
-                "replaced",
-            ),
-            (nothing().request(2).handed_over(2), "submitted p-2"),
-        ],
-    );
-    check(
-        &following(Some(NOW - Duration::from_secs(45))),
-        [(first().failed("p-1", -3600), "retry in 15")],
-    );
-}
-
-#[test]
-fn a_provision_that_gave_up_reads_and_makes_nothing() {
-    let mut description = description();
-    description.gave_up = Some("no GPUs".into());
-    for aim in [WAITING, STARTED, Aim::Submit] {
-        check_described(&description, &aim, [(World(Seen::default()), "recorded")]);
-    }
-    check_described(
-        &description,
-        &Aim::Release,
-        [(first().listed(), "delete p-1 1-a 1-b")],
-    );
 }
 
 #[test]
@@ -680,7 +596,7 @@ fn a_release_spares_what_another_owns() {
                 nothing().with(|seen| seen.has_deleted_since_survey = true),
                 "survey",
             ),
-            // The first release did not label the templates that it adopted.
+            // Format 1 did not label the templates that it adopted.
             (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
             (first(), "delete p-1 1-a 1-b"),
             (first().listed().without(&["p-1"]), "look up p-1"),
@@ -689,11 +605,7 @@ fn a_release_spares_what_another_owns() {
     );
     let mut description = description();
     description.owner = None;
-    check_described(
-        &description,
-        &Aim::Release,
-        [(theirs(), "delete p-1 1-a 1-b")],
-    );
+    check_described(&description, &Aim::Release, [(theirs(), "done")]);
     description.owner = Some(Err("is unusable"));
     check_described(
         &description,
@@ -719,5 +631,13 @@ fn an_undo_takes_back_only_what_is_not_in_use() {
             ),
             (failed().request(2).held_by(2, 1, V1).made(2, true), "done"),
         ],
+    );
+}
+
+#[test]
+fn a_request_that_is_gone_is_not_made_again_by_resuming() {
+    check(
+        &Aim::Resume,
+        [(nothing(), "gone"), (first(), "submitted p-1")],
     );
 }

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use kube::ResourceExt;
-use provreq_api::{kueue::Plan, v1::ProvisioningRequest};
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::Plan;
 
 use super::{
-    moves::{Aim, Move, Verdict},
+    moves::{Move, Verdict},
     situation::Situation,
-    standing::{Ending, Standing, WorkloadState, outcome},
+    standing::{Ending, Standing, outcome},
 };
 use crate::provision::{ProvisionError, marks};
 
@@ -27,10 +27,15 @@ impl Situation<'_> {
         let Some((plan, delay)) = self.next_attempt(current)? else {
             return Ok(Move::Finish(Verdict::GaveUp(
                 outcome(ending, current, self.now),
-                Some(request),
+                request,
             )));
         };
-        let left = delay.saturating_sub(self.time_since(current, ended_at));
+        let since = self
+            .now
+            .duration_since(ended_at)
+            .try_into()
+            .unwrap_or_default();
+        let left = delay.saturating_sub(since);
         // One call makes one attempt at most, however quickly they fail.
         if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
             return Ok(Move::Finish(Verdict::Retrying(
@@ -52,7 +57,7 @@ impl Situation<'_> {
         ended: &ProvisioningRequest,
     ) -> Result<Option<(Plan, Duration)>, ProvisionError> {
         let is_revoked = matches!(self.standing(ended), Standing::Ended(Ending::Revoked, _));
-        if is_revoked || self.workload() == WorkloadState::Started {
+        if is_revoked {
             return Ok(None);
         }
         let Some(next) = marks::attempt(ended).and_then(|attempt| attempt.checked_add(1)) else {
@@ -62,19 +67,5 @@ impl Situation<'_> {
             return Ok(None);
         };
         Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
-    }
-
-    /// A request cannot have ended after a wait saw that it had.
-    fn time_since(&self, ended: &ProvisioningRequest, mut ended_at: Timestamp) -> Duration {
-        if let Aim::Wait(followed) = self.aim
-            && followed.request.uid() == ended.uid()
-            && let Some(noticed) = followed.noticed_end
-        {
-            ended_at = ended_at.min(noticed);
-        }
-        self.now
-            .duration_since(ended_at)
-            .try_into()
-            .unwrap_or_default()
     }
 }

@@ -3,8 +3,11 @@
 use std::time::Duration;
 
 use futures::future::join_all;
-use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{ResourceExt, api::PostParams};
+use k8s_openapi::api::core::v1::{PodSpec, PodTemplate};
+use kube::{ResourceExt, api::PostParams, core::NamespaceResourceScope};
+use provreq_workload::internal::{NewerFields, not_checked};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -12,7 +15,8 @@ use super::{
     write::{is_over_quota, is_race},
 };
 use crate::{
-    Error,
+    Error, Namespaced, Object,
+    inspect::Raw,
     provision::{DryRun, ProvisionError, dry_run},
 };
 
@@ -27,6 +31,19 @@ pub(super) struct Draft {
     pub given: PodTemplate,
     /// The same as a dry run of its pod showed it, if there was one.
     admitted: Option<PodTemplate>,
+}
+
+impl Draft {
+    /// The pods as far as they are known.
+    pub fn pod(&self) -> Option<&PodSpec> {
+        self.admitted
+            .as_ref()
+            .unwrap_or(&self.given)
+            .template
+            .as_ref()?
+            .spec
+            .as_ref()
+    }
 }
 
 /// What came of a pod's dry run.
@@ -86,8 +103,9 @@ impl Driver<'_> {
             dry_run: true,
             ..PostParams::default()
         };
-        let pod = dry_run::pod_for(given);
-        let once = || self.clients.pods.create(&params, &pod);
+        let mut pod = json!(dry_run::pod_for(given));
+        NewerFields::of(given).restore(&mut pod["spec"]);
+        let once = || create_as_json(&self.clients.pods, &params, &pod);
         let persistently = async {
             for _ in 0..RETRIES {
                 match once().await {
@@ -108,7 +126,13 @@ impl Driver<'_> {
             DryRun::Strict | DryRun::Off => Ok(once().await),
         };
         match result {
-            Ok(Ok(pod)) => Admission::Admitted(dry_run::template_like(pod, given).into()),
+            Ok(Ok((pod, written))) => {
+                let spec = pod.spec.as_ref();
+                let newer = spec.map(|spec| NewerFields::between(&written["spec"], spec));
+                let mut admitted = dry_run::template_like(pod, given);
+                newer.unwrap_or_default().note_on(&mut admitted);
+                Admission::Admitted(admitted.into())
+            }
             Ok(Err(error)) => Admission::Failed(error),
             Err(_) => Admission::Unanswered,
         }
@@ -125,7 +149,7 @@ impl Driver<'_> {
         if error.is_transient() && (is_strict || !may_be_a_webhooks) {
             return Err(error.into());
         }
-        if is_strict {
+        if is_strict || is_refusal_of_the_pod(&error) {
             let template = self.description.qualified(&given.name_any());
             return Err(ProvisionError::DryRunFailed {
                 template,
@@ -138,7 +162,11 @@ impl Driver<'_> {
 
     pub(super) async fn create_template(&self, draft: &Draft) -> Result<Created, Error> {
         let params = PostParams::default();
-        let create = async |template| self.clients.templates.create(&params, template).await;
+        let create = async |template| {
+            let whole = NewerFields::whole(template);
+            let created = create_as_json(&self.clients.templates, &params, &whole).await;
+            created.map(|(typed, _)| typed)
+        };
         let Some(admitted) = draft
             .admitted
             .as_ref()
@@ -174,21 +202,50 @@ impl Driver<'_> {
     }
 
     fn note_dry_run_failure(&mut self, error: &dyn std::fmt::Display) {
-        let text =
+        let message =
             format!("the pods are asked for as given, without what admission may add: {error}");
-        if self.dry_run_failures.contains(&text) {
-            return;
-        }
-        tracing::warn!("{text}");
-        self.dry_run_failures.push(text);
+        self.warn(not_checked(
+            "dry run",
+            message,
+            "allow `create` on pods, and check the webhooks for pods",
+        ));
     }
+}
 
-    /// Why dry runs have failed, leaving out what this has said before.
-    pub(in crate::provision) fn new_dry_run_failure(&mut self) -> Option<String> {
-        let new = self.dry_run_failures[self.reported_failures..].join("; ");
-        self.reported_failures = self.dry_run_failures.len();
-        Some(new).filter(|new| !new.is_empty())
+/// Sends and receives fields that `K` lacks. Gives what was created as a `K`, and as it came.
+async fn create_as_json<K>(
+    client: &Namespaced<K>,
+    params: &PostParams,
+    object: &Value,
+) -> Result<(K, Value), Error>
+where
+    K: Object<Scope = NamespaceResourceScope>,
+{
+    let unusable = |error| Error::BadInput(format!("the pods cannot be converted: {error}"));
+    let raw: Raw<K> = Deserialize::deserialize(object).map_err(unusable)?;
+    let created = json!(client.decoded_as::<Raw<K>>().create(params, &raw).await?);
+    Ok((K::deserialize(&created).map_err(unusable)?, created))
+}
+
+/// Whether admission has judged the pod, and would refuse the real ones too.
+fn is_refusal_of_the_pod(error: &Error) -> bool {
+    let Some(status) = error.status().filter(|_| !error.is_transient()) else {
+        return false;
+    };
+    // The server has no code or reason for these, only its words. RBAC decides before the pod's name is read.
+    let is_a_webhooks = status.message.contains("denied the request");
+    match error {
+        Error::Invalid { .. } => true,
+        Error::Forbidden { .. } => is_a_webhooks || status.message.contains(dry_run::POD_NAME),
+        _ => is_a_webhooks || (status.code == 400 && !is_dry_run_unsupported(error)),
     }
+}
+
+/// A webhook with side effects makes the server refuse every dry run that would call it.
+pub(in crate::provision) fn is_dry_run_unsupported(error: &Error) -> bool {
+    error
+        .status()
+        .is_some_and(|status| status.message.contains("does not support dry run"))
 }
 
 fn is_about_content(error: &Error) -> bool {

@@ -2,21 +2,23 @@
 
 mod admit;
 mod places;
+mod quota;
 mod read;
 mod spans;
 mod write;
 
 use std::collections::BTreeSet;
 
-use kube::ResourceExt;
-use provreq_api::{lint::Warning, v1::ProvisioningRequest};
+pub(super) use admit::is_dry_run_unsupported;
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::lint::Warning;
 use spans::Spans;
 use tracing::Instrument;
 
 use super::{
     ProvisionError,
     clients::Clients,
-    decide::{Aim, Move, Verdict, WorkloadState, next_move},
+    decide::{Aim, Move, Verdict, next_move},
     description::Description,
     seen::{Extent, Made, Seen},
 };
@@ -36,10 +38,6 @@ pub(super) struct Driver<'a> {
     seen: Seen,
     /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
     past_versions: BTreeSet<String>,
-    /// Each distinct reason for which a template was used as given.
-    dry_run_failures: Vec<String>,
-    /// How many of those the caller has been told.
-    reported_failures: usize,
     /// What the making of templates has shown.
     warnings: Vec<Warning>,
     spans: Spans,
@@ -52,8 +50,6 @@ impl<'a> Driver<'a> {
             description,
             seen: Seen::default(),
             past_versions: BTreeSet::new(),
-            dry_run_failures: Vec::new(),
-            reported_failures: 0,
             warnings: Vec::new(),
             spans: Spans::new(description),
         }
@@ -62,19 +58,48 @@ impl<'a> Driver<'a> {
     /// After a transient error, the next run goes on from there and still knows what this one created.
     /// After any other, that is taken back.
     pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
-        if matches!(
-            aim,
-            Aim::Submit | Aim::Wait(_) | Aim::Step(WorkloadState::Waiting)
-        ) {
-            self.description.check_unqueued()?;
-        }
         let span = self.spans.provision();
-        self.pursue_or_undo(aim).instrument(span).await
+        Box::pin(self.pursue_or_undo(aim)).instrument(span).await
+    }
+
+    /// The verdict of a step, if a few reads by name give it. This never writes.
+    pub async fn look_quickly(&mut self) -> Result<Option<Verdict>, ProvisionError> {
+        let span = self.spans.provision();
+        for _ in 0..MAX_MOVES {
+            let next = next_move(
+                self.description,
+                &Aim::Step,
+                &self.seen,
+                self.clients.connection.now(),
+            )?;
+            match next {
+                Move::Survey => break,
+                Move::Finish(verdict) => return Ok(Some(verdict)),
+                _ => {}
+            }
+            match Box::pin(self.carry_out(next, &Aim::Step))
+                .instrument(span.clone())
+                .await
+            {
+                Err(error) if error.is_transient() => return Err(error),
+                // The long way may need other permissions.
+                Err(_) => break,
+                Ok(()) => {}
+            }
+        }
+        Ok(None)
     }
 
     /// All that is known to be wrong with a request.
     pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
         [self.description.warnings(request), self.warnings.clone()].concat()
+    }
+
+    fn warn(&mut self, warning: Warning) {
+        if !self.warnings.contains(&warning) {
+            tracing::warn!("{warning}");
+            self.warnings.push(warning);
+        }
     }
 
     async fn pursue_or_undo(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
@@ -99,6 +124,8 @@ impl<'a> Driver<'a> {
     async fn pursue(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
         self.seen = Seen {
             made: std::mem::take(&mut self.seen.made),
+            // Whoever runs a step has had its quick look.
+            extent: Extent::Stale,
             ..Seen::default()
         };
         let mut surveys = 0;
@@ -109,9 +136,6 @@ impl<'a> Driver<'a> {
                 &self.seen,
                 self.clients.connection.now(),
             )?;
-            let is_glance = matches!(aim, Aim::Step(_) | Aim::Wait(_))
-                && matches!(self.seen.extent, Extent::Named | Extent::Cached)
-                && !matches!(next, Move::Survey);
             let span = self.spans.for_move(&next);
             match next {
                 Move::Finish(verdict) => {
@@ -122,14 +146,7 @@ impl<'a> Driver<'a> {
                 Move::Survey => surveys += 1,
                 _ => {}
             }
-            let result = self.carry_out(next, aim).instrument(span).await;
-            match result {
-                // A glance is only a shortcut, and the long way may need other rights.
-                Err(error) if is_glance && !error.is_transient() => {
-                    self.seen.extent = Extent::Stale
-                }
-                result => result?,
-            }
+            Box::pin(self.carry_out(next, aim)).instrument(span).await?;
         }
         let name = self.description.qualified(&self.description.workload.name);
         Err(Error::Contended(format!("the provision {name}")).into())
@@ -145,7 +162,7 @@ impl<'a> Driver<'a> {
             Move::LookUp(holder) => self.look_up(holder).await?,
             Move::Probe(wanted) => self.probe(&wanted).await?,
             Move::CreateTemplates { request, templates } => {
-                self.create_templates(request.name_any(), templates).await?
+                self.create_templates(&request, templates).await?
             }
             Move::CreateRequest(request) => self.create_request(&request).await?,
             Move::Adopt(marked) => self.adopt(&marked).await?,

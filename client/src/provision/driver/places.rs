@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use k8s_openapi::api::{core::v1::PodTemplate, storage::v1::StorageClass};
-use provreq_api::forecast::volumes;
+use provreq_workload::internal::{volumes, volumes_left_out};
 
 use super::Driver;
 use crate::Error;
@@ -39,11 +39,9 @@ impl Driver<'_> {
         for warning in placed
             .iter_mut()
             .flat_map(|template| volumes::keep_places(template, &known))
+            .map(volumes_left_out)
         {
-            if !self.warnings.contains(&warning) {
-                tracing::warn!("{warning}");
-                self.warnings.push(warning);
-            }
+            self.warn(warning);
         }
         Ok(placed)
     }

@@ -15,7 +15,6 @@ use super::{AT_ONCE, Driver};
 use crate::{
     Error,
     provision::{
-        WorkloadState,
         clients::RawRequest,
         decide::Aim,
         dry_run, marks,
@@ -28,7 +27,6 @@ impl Driver<'_> {
         self.forget_templates();
         self.seen.labelled_templates = match aim {
             Aim::Release => self.clients.templates.list(&self.selection()).await?.items,
-            Aim::Step(WorkloadState::Started) => Vec::new(),
             _ => self.cached_templates().await?,
         };
         self.list_requests(&self.selection()).await?;

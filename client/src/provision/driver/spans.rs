@@ -4,7 +4,7 @@ use kube::ResourceExt;
 use tracing::Span;
 
 use crate::provision::{
-    Update,
+    Attempt,
     decide::{Move, Verdict},
     description::Description,
     marks,
@@ -51,12 +51,12 @@ impl Spans {
 
 pub(super) fn log(verdict: &Verdict) {
     match verdict {
-        Verdict::NothingToDo => {}
+        Verdict::NothingToDo | Verdict::Gone => {}
         Verdict::Submitted(request) | Verdict::Ready(request) => {
-            tracing::debug!("{}", Update::of(request))
+            tracing::debug!("{}", Attempt::of(request))
         }
         Verdict::Retrying(request, left) => {
-            tracing::debug!(retry_in = ?left, "{}", Update::of(request))
+            tracing::debug!(retry_in = ?left, "{}", Attempt::of(request))
         }
         Verdict::GaveUp(outcome, _) => tracing::debug!("{outcome}"),
     }

@@ -8,7 +8,8 @@ use kube::{
     ResourceExt,
     api::{Patch, PatchParams, PostParams},
 };
-use provreq_api::{lint, v1::ProvisioningRequest};
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::lint;
 use serde_json::json;
 
 use super::{AT_ONCE, Driver, admit::Draft};
@@ -26,11 +27,12 @@ use crate::{
 impl Driver<'_> {
     pub(super) async fn create_templates(
         &mut self,
-        request: String,
+        request: &ProvisioningRequest,
         templates: Vec<PodTemplate>,
     ) -> Result<(), ProvisionError> {
         let drafts = self.drafts(&templates).await?;
-        self.start_making(request);
+        self.check_all_pods(request, &drafts).await?;
+        self.start_making(request.name_any());
         // The first goes alone, or two rivals could each get one and block the other.
         let (first, others) = drafts.split_at(drafts.len().min(1));
         for drafts in iter::once(first).chain(others.chunks(AT_ONCE)) {
@@ -93,12 +95,6 @@ impl Driver<'_> {
         let name = wanted.name_any();
         for warning in lint::request(wanted) {
             tracing::warn!(request = name, "{warning}");
-        }
-        if wanted.owner_references().iter().any(is_a_kueue_workload) {
-            tracing::warn!(
-                request = name,
-                "Kueue will delete the request, because one of its Workloads owns it"
-            );
         }
         self.start_making(name.clone());
         let had_request = std::mem::replace(&mut self.seen.made.has_request, true);
@@ -289,10 +285,6 @@ impl Driver<'_> {
             };
         }
     }
-}
-
-fn is_a_kueue_workload(owner: &OwnerReference) -> bool {
-    owner.kind == "Workload" && owner.api_version.starts_with("kueue.x-k8s.io/")
 }
 
 /// Whether it is certain that nothing was written.

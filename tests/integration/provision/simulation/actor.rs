@@ -7,10 +7,9 @@ use std::{
 };
 
 use fastrand::Rng;
-use futures::stream;
 use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
-use provreq_client::provision::{Capacity, Provision, ProvisionError, Step, WorkloadState};
+use provreq_client::provision::{Capacity, Provision, ProvisionError, Stage};
 use provreq_examples::sample;
 use serde_json::Value;
 use tokio::{
@@ -20,30 +19,29 @@ use tokio::{
 
 use super::{
     super::{provision, retries},
-    search::search,
+    alternatives::search,
     witness::Witness,
 };
 use crate::support::{
     Cluster,
     intercept::{Answer, Call, Fate},
     pick,
-    pods::SELECTOR,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Action {
     Submit,
     Step,
-    StepStarted,
     Wait,
     Release,
-    /// A check of the pods, with both cures.
-    Cure,
-    /// A wait for the pods, with both cures.
-    SeeThrough,
     SearchStep,
     SearchWait,
-    AskAgain,
+    /// Starts the owner, as a program would.
+    Start,
+    /// A pass of a reconciler, with the owner as it is now.
+    Advance,
+    /// The same with the owner as it first was.
+    AdvanceStale,
 }
 
 /// What all actors have done.
@@ -59,9 +57,13 @@ pub struct History {
     creators: HashMap<String, Option<String>>,
     /// Each write to an object that was created for another owner.
     pub trespasses: Vec<String>,
-    /// Each cure that broke a rule.
+    /// Each write that broke a rule of the lifecycle.
     pub harms: Vec<&'static str>,
     pub errors: Vec<ProvisionError>,
+    /// Whether a release has begun, which a wait that crashes afterwards does not report.
+    pub has_withdrawn: bool,
+    /// The class of the lifecycle's provision.
+    pub class: &'static str,
 }
 
 #[derive(Clone)]
@@ -81,8 +83,8 @@ struct Life {
     /// Of a hundred reads, how many go wrong.
     trouble: u32,
     crash: Notify,
-    /// `None` unless it may cure.
-    witness: Option<Arc<Witness>>,
+    /// `None` unless it works on the lifecycle.
+    witness: Option<Witness>,
 }
 
 impl Actor {
@@ -105,7 +107,11 @@ impl Actor {
                 &[0, 0, 20, 500, 3000],
             )))
             .await;
-            let witness = matches!(action, Action::Cure | Action::SeeThrough).then(Arc::default);
+            let witness = matches!(
+                action,
+                Action::Start | Action::Advance | Action::AdvanceStale
+            )
+            .then_some(Witness);
             let life = Arc::new(Life {
                 actor: self.clone(),
                 rng: rng.fork().into(),
@@ -131,33 +137,47 @@ impl Actor {
         action: Action,
     ) -> Result<Option<Capacity>, ProvisionError> {
         let provision = self.provision(cluster);
-        let pods = provision
-            .pods(SELECTOR)
-            .rescue_stranded()
-            .release_when_running();
+        let of = |job: &Job| {
+            let class = self.history.lock().unwrap().class;
+            cluster
+                .clients
+                .provision("ml", "train")
+                .class(class)
+                .retry(retries(9, 1))
+                .workload(job)
+        };
+        let first = || self.owner.as_ref().unwrap();
         match action {
-            Action::Cure => pods.check().await.map(|_| None),
-            Action::SeeThrough => pods.wait(Duration::from_secs(12)).await.map(|_| None),
+            // It is dropped before its deadline, as a program that is killed would be.
+            Action::Start => {
+                match timeout(Duration::from_secs(30), of(first()).start(Duration::MAX)).await {
+                    Ok(result) => result.map(|_| None),
+                    Err(_) => Ok(None),
+                }
+            }
+            Action::Advance => {
+                let live = self.cluster.jobs().get_opt("train").await.unwrap();
+                of(live.as_ref().unwrap_or(first()))
+                    .advance()
+                    .await
+                    .map(|_| None)
+            }
+            Action::AdvanceStale => of(first()).advance().await.map(|_| None),
             Action::Submit => provision.submit().await.map(|_| None),
             Action::Release => Ok(provision.release().await.map(|()| None)?),
             Action::Wait => provision.wait(Duration::from_secs(30)).await.map(Some),
-            Action::StepStarted => provision.step(WorkloadState::Started).await.map(|_| None),
-            Action::Step => provision.step(WorkloadState::Waiting).await.map(capacity),
-            Action::SearchStep => search(provision)
-                .reconcile(WorkloadState::Waiting)
+            Action::Step => provision
+                .advance()
                 .await
-                .map(|status| capacity(status.step)),
+                .map(|status| capacity(status.stage)),
+            Action::SearchStep => search(provision)
+                .advance()
+                .await
+                .map(|status| capacity(status.stage)),
             Action::SearchWait => search(provision)
                 .wait(Duration::from_secs(30))
                 .await
                 .map(Some),
-            Action::AskAgain => {
-                let once = cluster.clients.ask_again(None, stream::iter([()]));
-                Ok(timeout(Duration::from_secs(30), once)
-                    .await
-                    .unwrap_or(Ok(()))
-                    .map(|()| None)?)
-            }
         }
     }
 
@@ -183,12 +203,15 @@ impl Actor {
     }
 
     /// Sends the call, and notes whose object it wrote.
-    async fn send(self, call: Call, fate: Fate, witness: Option<Arc<Witness>>) -> Answer {
+    async fn send(self, call: Call, fate: Fate, witness: Option<Witness>) -> Answer {
         let deed = match &witness {
             Some(witness) => witness.foresee(&self.cluster, &call).await,
             None => None,
         };
         let method = call.head.method.clone();
+        let is_dry_run = call.has_option("dryRun=All");
+        self.history.lock().unwrap().has_withdrawn |=
+            call.has_option("labelSelector=provreq%2Fsearch%3Dtrain");
         let line = format!(
             "{method} {} {}",
             call.head.uri,
@@ -206,15 +229,16 @@ impl Actor {
         let body = body.collect_bytes().await?;
         self.log(format!("{line}: {fate:?} {}", head.status));
         if let Some(witness) = witness {
-            match deed
-                .filter(|_| head.status.is_success())
-                .map(|deed| witness.judge(deed))
-            {
+            let verdict = match deed.filter(|_| head.status.is_success()) {
+                Some(deed) => Some(witness.judge(&self.cluster, deed).await),
+                None => None,
+            };
+            match verdict {
                 Some(Ok(what)) => self.log(what.into()),
                 Some(Err(harm)) => self.history.lock().unwrap().harms.push(harm),
                 None => {}
             }
-        } else if head.status.is_success() {
+        } else if head.status.is_success() && !is_dry_run {
             let answer: Value = serde_json::from_slice(&body)?;
             let uid = answer["metadata"]["uid"]
                 .as_str()
@@ -245,10 +269,10 @@ impl Actor {
     }
 }
 
-fn capacity(step: Step) -> Option<Capacity> {
-    match step {
-        Step::Ready(capacity) => Some(capacity),
-        Step::LookAgain(_) | Step::GaveUp(_) => None,
+fn capacity(stage: Stage) -> Option<Capacity> {
+    match stage {
+        Stage::Booked(capacity) => Some(capacity),
+        _ => None,
     }
 }
 
@@ -273,7 +297,7 @@ impl Life {
         } = self.draw(&call);
         // A call that is on its way arrives even if its sender has died.
         let actor = self.actor.clone();
-        let witness = self.witness.clone();
+        let witness = self.witness;
         let delivery = tokio::spawn(async move {
             sleep(before).await;
             actor.send(call, fate.unwrap_or(Fate::Send), witness).await
@@ -307,7 +331,8 @@ impl Life {
             rng,
             &[
                 Fate::Refuse(500),
-                Fate::Refuse(403),
+                // A final error withdraws the request, booked or not.
+                Fate::Refuse(if self.witness.is_some() { 503 } else { 403 }),
                 Fate::Disconnect,
                 Fate::LoseReply,
             ],

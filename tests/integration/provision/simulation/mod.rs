@@ -1,8 +1,8 @@
 //! Two or three processes at work on one provision at random, with a mishap possible at every call.
 
 mod actor;
-mod cures;
-mod search;
+mod alternatives;
+mod lifecycle;
 mod witness;
 
 use std::{
@@ -16,7 +16,6 @@ use std::{
 use actor::{Action, Actor, History};
 use fastrand::Rng;
 use futures::future::join_all;
-use k8s_openapi::api::batch::v1::Job;
 use kube::ResourceExt;
 use provreq_api::conditions::Phase;
 use provreq_client::{
@@ -120,13 +119,12 @@ impl Run {
         ("a write that came second", "Send 409"),
         ("a third attempt", r#""train-3": Send 201"#),
         ("capacity", "gave Ok(Some("),
-        ("a wait whose request was released", "it was deleted"),
+        ("a wait whose request was released", "was deleted"),
         ("another owner in the way", "has another owner"),
     ];
 
     async fn play(mut rng: Rng) -> Self {
         let fake = FakeCluster::new();
-        fake.add_builtin::<Job>();
         let cluster = Cluster::new(fake.client(), "ml");
         // Another provision, which nobody has any business with.
         named(&cluster, "train-1").submit().await.unwrap();
@@ -156,7 +154,6 @@ impl Run {
             Action::Submit,
             Action::Step,
             Action::Step,
-            Action::StepStarted,
             Action::Wait,
             Action::Wait,
             Action::Wait,
@@ -238,7 +235,7 @@ impl Run {
                 "{names:?} lacks a template"
             );
         }
-        if !self.actions.contains(&Action::Release) {
+        if !self.may_have_started_over() {
             let furthest = format!("train-{}", self.history.lock().unwrap().furthest_attempt);
             ensure!(
                 requests
@@ -256,7 +253,18 @@ impl Run {
         Ok(())
     }
 
+    /// A wait that fails releases the provision, and a new one replaces the last attempt if that has failed.
+    fn may_have_started_over(&self) -> bool {
+        let history = self.history.lock().unwrap();
+        let has_failed = |line: &String| line.contains("Wait gave Err");
+        self.actions.contains(&Action::Release)
+            || history.has_withdrawn
+            || history.lines.iter().any(has_failed)
+            || history.furthest_attempt == 4
+    }
+
     fn check_history(&self) -> Result<(), String> {
+        let may_have_started_over = self.may_have_started_over();
         let history = self.history.lock().unwrap();
         ensure!(
             history.trespasses.is_empty(),
@@ -277,7 +285,7 @@ impl Run {
             };
             ensure!(is_expected, "an actor was told: {error}");
         }
-        if !self.actions.contains(&Action::Release) {
+        if !may_have_started_over {
             let first = history.ready.first();
             ensure!(
                 history.ready.iter().all(|uid| Some(uid) == first),

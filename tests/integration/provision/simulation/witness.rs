@@ -1,42 +1,30 @@
-//! The two rules for cures, judged from the cluster itself as each write arrives.
-//!
-//! No write spans a pod and a request. So a booking counts against a rescue only if it was already there when
-//! the rescuer listed the pods.
+//! The rules of the lifecycle, judged from the cluster itself as each write arrives.
 
-use std::{collections::HashMap, sync::Mutex};
-
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use provreq_api::{annotations, conditions::Phase, v1::ProvisioningRequest};
+use provreq_api::conditions::Phase;
 
 use crate::support::{
     Cluster,
     intercept::{Call, REQUESTS},
+    workloads::is_suspended,
 };
 
-/// How many pods the provision has.
-pub const BOOKED: usize = 9;
+/// The label by which the test's user marks the Job that they have suspended.
+pub const PAUSED: &str = "paused";
 
-/// Watches one process.
-#[derive(Default)]
-pub struct Witness {
-    /// By each request's uid, how many more pods it had than it was for, at the process's last list.
-    surplus: Mutex<HashMap<String, usize>>,
-}
+#[derive(Clone, Copy)]
+pub struct Witness;
 
 /// A write that is about to arrive.
 pub enum Deed {
-    /// With the uid of the live request that the pod names.
-    Rescue(Option<String>),
-    Release {
-        is_used: bool,
-    },
+    DeleteBooking { is_gkes: bool },
+    Suspend { is_revoked: bool },
+    Resume { is_booked: bool, is_paused: bool },
+    TouchPod,
 }
 
 impl Witness {
-    pub async fn foresee(&self, cluster: &Cluster, call: &Call) -> Option<Deed> {
-        let is_list = call.is("GET", "/pods") && call.has_option("limit=250");
-        if !(is_list || call.is("PATCH", "/pods/") || call.is("DELETE", REQUESTS)) {
+    pub async fn foresee(self, cluster: &Cluster, call: &Call) -> Option<Deed> {
+        if call.head.method == "GET" || call.has_option("dryRun=All") {
             return None;
         }
         let requests = cluster
@@ -45,85 +33,91 @@ impl Witness {
             .await
             .unwrap()
             .items;
-        let pods = cluster
-            .pods()
-            .list(&Default::default())
-            .await
-            .unwrap()
-            .items;
-        if is_list {
-            let surplus = |request: &ProvisioningRequest| {
-                let is_active = |pod: &&Pod| {
-                    pod.status.as_ref().and_then(|it| it.phase.as_deref()) != Some("Succeeded")
-                };
-                let count = pods_of(request, &pods).filter(is_active).count();
-                (
-                    request.uid().unwrap(),
-                    if request.name_any() == "train-2024" {
-                        0
-                    } else {
-                        count.saturating_sub(BOOKED)
-                    },
-                )
-            };
-            *self.surplus.lock().unwrap() = requests.iter().map(surplus).collect();
+        let has = |phase| {
+            requests
+                .iter()
+                .any(|request| request.phase().phase == phase)
+        };
+        if call.is("DELETE", REQUESTS) {
+            let name = call.head.uri.path().rsplit('/').next();
+            let request = requests
+                .iter()
+                .find(|request| request.metadata.name.as_deref() == name)?;
+            let is_gkes = request.revocation_time().is_some();
+            return (request.phase().phase == Phase::Provisioned)
+                .then_some(Deed::DeleteBooking { is_gkes });
+        }
+        if call.head.uri.path().contains("/pods") {
+            return Some(Deed::TouchPod);
+        }
+        if !call.head.uri.path().contains("/jobs") {
             return None;
         }
-
-        let name = call.head.uri.path().rsplit('/').next()?;
-        let request = |name: &str| requests.iter().find(|request| request.name_any() == name);
-        if call.head.method == "PATCH" {
-            let named = request(annotations::request(
-                pods.iter().find(|pod| pod.name_any() == name)?,
-            )?);
-            return Some(Deed::Rescue(
-                named
-                    .filter(|request| is_live(request))
-                    .and_then(ResourceExt::uid),
-            ));
+        let body = call.json();
+        let sets_suspend = body
+            .as_array()
+            .into_iter()
+            .flatten()
+            .find(|change| change["path"] == "/spec/suspend");
+        if sets_suspend.is_some_and(|change| change["value"] == true) {
+            return Some(Deed::Suspend {
+                is_revoked: has(Phase::CapacityRevoked),
+            });
         }
-        let request = request(name)?;
-        let bound = pods_of(request, &pods).filter(|pod| is_bound(pod)).count();
-        let is_booked = request.phase().phase == Phase::Provisioned;
-        Some(Deed::Release {
-            is_used: !is_live(request) || (is_booked && bound >= BOOKED),
+        let job = cluster.jobs().get_opt("train").await.unwrap();
+        let is_paused = job.is_some_and(|job| {
+            job.metadata
+                .labels
+                .is_some_and(|labels| labels.contains_key(PAUSED))
+        });
+        // A revocation may overtake the write.
+        let is_booked = has(Phase::Provisioned) || has(Phase::CapacityRevoked);
+        (sets_suspend.is_some() || call.head.method == "POST").then_some(Deed::Resume {
+            is_booked,
+            is_paused,
         })
     }
 
     /// What the write was, now that it has been made. An error is harm.
-    pub fn judge(&self, deed: Deed) -> Result<&'static str, &'static str> {
-        let mut surplus = self.surplus.lock().unwrap();
+    pub async fn judge(self, cluster: &Cluster, deed: Deed) -> Result<&'static str, &'static str> {
         match deed {
-            Deed::Release { is_used: true } => Ok("released a used booking"),
-            Deed::Release { is_used: false } => {
-                Err("a booking was released before its own pods were bound")
-            }
-            Deed::Rescue(uid) => match uid.and_then(|uid| surplus.get_mut(&uid)) {
-                None => Ok("rescued after the booking"),
-                Some(0) => Err("a pod lost its annotation while a live booking covered it"),
-                Some(left) => {
-                    *left -= 1;
-                    Ok("rescued beyond the booking")
+            Deed::TouchPod => Err("a pod was written"),
+            Deed::Suspend { is_revoked: true } => Ok("held a revoked Job"),
+            Deed::Suspend { is_revoked: false } => Err("running pods were stopped"),
+            Deed::Resume {
+                is_paused: true, ..
+            } => Err("a Job that its user had suspended was resumed"),
+            Deed::Resume {
+                is_booked: false, ..
+            } => Err("a Job was started without a booking"),
+            Deed::Resume { .. } => Ok("started the Job"),
+            Deed::DeleteBooking { is_gkes } => {
+                let Some(job) = cluster.jobs().get_opt("train").await.unwrap() else {
+                    return Err("a booking was lost before its Job existed");
+                };
+                let has_ended = job
+                    .status
+                    .as_ref()
+                    .is_some_and(|status| status.conditions.is_some());
+                let is_paused = job
+                    .metadata
+                    .labels
+                    .as_ref()
+                    .is_some_and(|labels| labels.contains_key(PAUSED));
+                let pods = cluster.pods().list(&Default::default()).await.unwrap();
+                let seen = pods.iter().filter(|pod| {
+                    pod.status
+                        .as_ref()
+                        .is_some_and(|it| it.conditions.is_some())
+                });
+                if has_ended || is_paused {
+                    Ok("released a Job that makes no pods")
+                } else if !is_gkes && !is_suspended(&job) && seen.count() == 2 {
+                    Ok("handed over")
+                } else {
+                    Err("a booking was lost before its pods were seen")
                 }
-            },
+            }
         }
     }
-}
-
-fn is_live(request: &ProvisioningRequest) -> bool {
-    request.phase().phase != Phase::BookingExpired
-}
-
-/// Pods are bound as they are made here. Those that were bound before the request was made are an earlier one's.
-fn pods_of<'a>(request: &'a ProvisioningRequest, pods: &'a [Pod]) -> impl Iterator<Item = &'a Pod> {
-    let names_it = |pod: &&Pod| annotations::request(*pod) == request.metadata.name.as_deref();
-    pods.iter()
-        .filter(names_it)
-        .filter(|pod| !is_bound(pod) || pod.creation_timestamp() >= request.creation_timestamp())
-}
-
-fn is_bound(pod: &Pod) -> bool {
-    pod.spec
-        .as_ref()
-        .is_some_and(|spec| spec.node_name.is_some())
 }

@@ -1,0 +1,106 @@
+//! The object that keeps a provision's place while it has no request.
+//!
+//! It is a PodTemplate that nothing refers to, so that it needs no permission of its own.
+
+use k8s_openapi::api::core::v1::PodTemplate;
+use kube::{
+    ResourceExt,
+    api::{ObjectMeta, Patch},
+};
+use serde_json::json;
+
+use super::{Booking, Snapshot};
+use crate::{
+    Error,
+    provision::{
+        OccupiedReason, ProvisionError,
+        decide::Deletion,
+        description::Description,
+        place::{PLACE_ANNOTATION, Place},
+    },
+};
+
+/// `provision` is the value of the provision's label.
+pub(super) fn name(provision: &str) -> String {
+    format!("provreq-bookmark-{provision}")
+}
+
+impl Booking<'_> {
+    /// Stores the place, unless the bookmark has changed since it was read.
+    pub(super) async fn put_bookmark(
+        &self,
+        lead: &Description,
+        place: &Place,
+        snapshot: &Snapshot,
+    ) -> Result<(), ProvisionError> {
+        let name = name(&self.description.label());
+        if snapshot.is_bookmark_taken {
+            return Err(ProvisionError::Occupied {
+                kind: "PodTemplate",
+                name: self.description.qualified(&name),
+                reason: OccupiedReason::OtherOwner,
+                difference: "has another owner",
+                advice: "release that owner's provision, or use another name".into(),
+            });
+        }
+        let templates = &self.clients.templates;
+        let result = match &snapshot.bookmark {
+            None => {
+                templates
+                    .create(&Default::default(), &new(name, lead, place)?)
+                    .await
+            }
+            Some(read) => {
+                let annotations = json!({ PLACE_ANNOTATION: json!(place).to_string() });
+                let metadata = json!({ "resourceVersion": read.resource_version(), "annotations": annotations });
+                let patch = Patch::Merge(json!({ "metadata": metadata }));
+                templates.patch(&name, &Default::default(), &patch).await
+            }
+        };
+        match result {
+            Ok(_) | Err(Error::AlreadyExists { .. } | Error::Conflict { .. }) => Ok(()),
+            Err(Error::NotFound { .. }) if snapshot.bookmark.is_some() => Ok(()),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    pub(super) async fn delete_bookmark(&self, snapshot: &Snapshot) -> Result<(), Error> {
+        let Some(bookmark) = &snapshot.bookmark else {
+            return Ok(());
+        };
+        self.delete(&[Deletion::of_template(bookmark)]).await
+    }
+
+    pub(super) async fn release_bookmark(&self) -> Result<(), Error> {
+        let found = self
+            .clients
+            .templates
+            .get_opt(&name(&self.description.label()))
+            .await?;
+        let bookmark = found.filter(|found| !self.description.has_other_owner(found));
+        self.delete_bookmark(&Snapshot {
+            bookmark,
+            ..Snapshot::default()
+        })
+        .await
+    }
+}
+
+/// It has the pods and the owner of the lead's first template, so that any policy which takes that takes this.
+fn new(name: String, lead: &Description, place: &Place) -> Result<PodTemplate, ProvisionError> {
+    let model = lead
+        .plan(1)?
+        .and_then(|plan| plan.templates().next().cloned())
+        .unwrap_or_default();
+    let metadata = ObjectMeta {
+        name: Some(name),
+        owner_references: model.metadata.owner_references,
+        ..ObjectMeta::default()
+    };
+    let mut bookmark = PodTemplate {
+        metadata,
+        template: model.template,
+    };
+    place.write_to(&mut bookmark);
+    Ok(bookmark)
+}

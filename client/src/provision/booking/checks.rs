@@ -1,0 +1,77 @@
+//! What is checked before the first request is made.
+
+use kube::api::PostParams;
+use provreq_workload::internal::{Counting, flaw};
+
+use super::Booking;
+use crate::{Error, provision::ProvisionError};
+
+impl Booking<'_> {
+    /// Checks the description under every alternative, so that a mistake does not wait for its turn.
+    pub(in crate::provision) fn check_description(&self) -> Result<(), ProvisionError> {
+        self.description.check_unqueued()?;
+        let sets = &self.description.workload.pod_sets;
+        for (rank, alternative) in self.alternatives.iter().enumerate() {
+            let bad = |problem| ProvisionError::BadAlternative {
+                name: alternative.name.clone(),
+                problem,
+            };
+            if self.alternatives[..rank]
+                .iter()
+                .any(|earlier| earlier.name == alternative.name)
+            {
+                return Err(bad("is given twice".into()));
+            }
+            let is_unknown =
+                |name: &&String| !sets.is_empty() && sets.iter().all(|set| set.name != **name);
+            if let Some(unknown) = alternative.pod_sets.iter().find(is_unknown) {
+                return Err(bad(format!(
+                    "is for the pod set {unknown:?}, which the workload lacks"
+                )));
+            }
+        }
+        for rank in 0..self.alternatives.len().max(1) {
+            self.under(rank, self.description.clone())
+                .plan_counting(1, Counting::Lacking)?;
+        }
+        Ok(())
+    }
+
+    /// Checks that each part's request can say what its pods need.
+    pub(in crate::provision) fn check_plans(&self) -> Result<(), ProvisionError> {
+        for part in self.parts(None) {
+            for rank in 0..self.alternatives.len().max(1) {
+                let plan = self
+                    .under(rank, part.clone())
+                    .plan_counting(1, Counting::Lacking)?;
+                if let Some(flaw) = plan.and_then(flaw) {
+                    return Err(flaw.into());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Has the server check the request of each later alternative in a dry run.
+    pub(super) async fn check_later_requests(&self) -> Result<(), ProvisionError> {
+        let dry_run = PostParams {
+            dry_run: true,
+            ..PostParams::default()
+        };
+        for (rank, alternative) in self.alternatives.iter().enumerate().skip(1) {
+            if !alternative.changes_the_request() {
+                continue;
+            }
+            let Some(plan) = self.under(rank, self.description.clone()).plan(1)? else {
+                continue;
+            };
+            // Any other refusal, such as a quota's, may be over by then.
+            if let Err(error @ Error::Invalid { .. }) =
+                self.clients.requests.create(&dry_run, &plan.request).await
+            {
+                return Err(error.into());
+            }
+        }
+        Ok(())
+    }
+}

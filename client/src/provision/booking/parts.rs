@@ -1,0 +1,158 @@
+//! Which pod sets go into which request. Each such part is driven as a provision of its own.
+
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::internal::{Counting, requests_for};
+
+use super::{
+    Booking, Snapshot,
+    choice::{Position, Rules},
+};
+use crate::provision::{ProvisionError, description::Description, marks, place::Place, stored};
+
+impl Booking<'_> {
+    /// In the order of asking, before any alternative has changed them. `first` is the stored request of the first.
+    pub(super) fn parts(&self, first: Option<&ProvisioningRequest>) -> Vec<Description> {
+        let whole = &self.description;
+        if whole.workload.pod_sets.len() < 2 {
+            return vec![whole.clone()];
+        }
+        if let Some(first) = first
+            && let Some(parts) = stored::parts(whole, &self.as_asked_for(first), first)
+        {
+            return parts;
+        }
+        let mut parts = Vec::new();
+        for sets in self.groups() {
+            let name = match parts.is_empty() {
+                true => whole.workload.name.clone(),
+                false => marks::part_name(&whole.workload.name, &sets[0]),
+            };
+            parts.push(whole.part(name, &sets));
+        }
+        if parts.is_empty() {
+            parts.push(whole.clone());
+        }
+        parts
+    }
+
+    /// The labels that its parts have or may have had.
+    pub(super) fn possible_labels(&self) -> Vec<String> {
+        let workload = &self.description.workload;
+        let mut names = vec![workload.name.clone()];
+        if workload.pod_sets.len() > 1 {
+            for set in &workload.pod_sets {
+                names.push(marks::part_name(&workload.name, &set.name));
+                names.push(stored::part_name(&workload.name, &set.name));
+            }
+        }
+        names.iter().map(|name| marks::label_value(name)).collect()
+    }
+
+    /// The pod sets that share a request under every alternative. Those that the alternatives change come first.
+    fn groups(&self) -> Vec<Vec<String>> {
+        let is_changed = |set: &str| {
+            self.alternatives
+                .iter()
+                .any(|alternative| alternative.places(set))
+        };
+        let under = |rank| {
+            let description = self.under(rank, self.description.clone());
+            requests_for(
+                description.class_name(),
+                &description.sets_with_pods(),
+                is_changed,
+            )
+        };
+        let mut groups = under(0);
+        for rank in 1..self.alternatives.len() {
+            groups = split_by(&groups, &under(rank));
+        }
+        groups.sort_by_key(|sets| !sets.iter().any(|set| is_changed(set)));
+        groups
+    }
+
+    /// The first part that lacks pods or else the first, under the first alternative.
+    pub(super) fn lead(&self, parts: &[Description]) -> Result<Description, ProvisionError> {
+        for part in &parts[..parts.len() - 1] {
+            let part = self.under(0, part.clone());
+            if part.plan_counting(1, Counting::Lacking)?.is_some() {
+                return Ok(part);
+            }
+        }
+        Ok(self.under(0, parts[parts.len() - 1].clone()))
+    }
+
+    /// The parts as they are to be stepped.
+    pub(super) fn placed(
+        &self,
+        parts: Vec<Description>,
+        rules: &Rules,
+        position: &Position,
+        snapshot: &Snapshot,
+    ) -> Vec<Description> {
+        let mut placed = Vec::new();
+        for part in parts {
+            let mut part = self.under(position.rank, part);
+            let label = part.label();
+            part.retry = Some(rules.retries(&label, &position.place));
+            part.place = position.place.clone();
+            if label == rules.lead {
+                part.is_followed_by_another = self.alternatives.len() > 1;
+                // The pods that a quota has to hold are all counted before the first node is bought.
+                if snapshot.latest(&label).is_none() {
+                    part.whole = Some(self.under(position.rank, self.description.clone()).into());
+                }
+            } else {
+                part.place.uncounted = 0;
+            }
+            placed.push(part);
+        }
+        if placed.len() > 1 {
+            let lacks_pods = |part: &&Description| {
+                matches!(part.plan_counting(1, Counting::Lacking), Ok(Some(_)))
+            };
+            let part_count = placed.iter().filter(lacks_pods).count();
+            for part in &mut placed {
+                part.part_count = part_count;
+            }
+        }
+        placed
+    }
+
+    pub(super) fn under(&self, rank: usize, mut description: Description) -> Description {
+        if let Some(alternative) = self.alternatives.get(rank) {
+            alternative.apply_to(&mut description);
+        }
+        description
+    }
+
+    /// All pod sets, under the request's alternative.
+    fn as_asked_for(&self, request: &ProvisioningRequest) -> Description {
+        let mut description = self.description.clone();
+        description.place = Place::of(request);
+        let name = description.place.alternative.as_ref();
+        let rank = self
+            .alternatives
+            .iter()
+            .position(|alternative| Some(&alternative.name) == name);
+        self.under(rank.unwrap_or(0), description)
+    }
+}
+
+/// Two sets stay together only if they are together in `others` too, or in none of those.
+fn split_by(groups: &[Vec<String>], others: &[Vec<String>]) -> Vec<Vec<String>> {
+    let mut pieces = Vec::new();
+    for group in groups {
+        for other in others {
+            let shared: Vec<_> = group
+                .iter()
+                .filter(|set| other.contains(set))
+                .cloned()
+                .collect();
+            if !shared.is_empty() {
+                pieces.push(shared);
+            }
+        }
+    }
+    pieces
+}

@@ -1,0 +1,164 @@
+//! Deleting a provision's requests.
+
+use std::collections::BTreeSet;
+
+use futures::{TryStreamExt, future};
+use kube::{ResourceExt, api::ListParams};
+use provreq_api::{
+    annotations, conditions::Phase, internal::is_upstreams, v1::ProvisioningRequest,
+};
+use provreq_workload::internal::{self, Member, marks::SEARCH_LABEL};
+
+use super::{Booking, Snapshot, choice::as_read, snapshot::part_of};
+use crate::{
+    Error,
+    provision::{
+        PROVISION_LABEL, ProvisionError,
+        clients::{Deleted, PAGE_OF_PODS},
+        decide::{Aim, Deletion},
+        description::Description,
+        driver::Driver,
+    },
+};
+
+impl Booking<'_> {
+    /// Deletes the requests, templates and bookmark of all parts.
+    pub(in crate::provision) async fn release(&self) -> Result<(), Error> {
+        self.description.owner_reference().map_err(cannot_release)?;
+        // The workload may have had other pod sets.
+        let selector = format!("{SEARCH_LABEL}={}", self.description.label());
+        let listed = self
+            .clients
+            .raw_requests()
+            .list(&ListParams::default().labels(&selector))
+            .await?;
+        let mut labels: BTreeSet<_> = listed
+            .iter()
+            .filter_map(|request| request.labels().get(PROVISION_LABEL).cloned())
+            .collect();
+        // A part may have only templates as yet.
+        labels.extend(self.parts(None).iter().map(Description::label));
+
+        // A wait that found the bookmark would make its request again, and a step may write one meanwhile.
+        self.release_bookmark().await?;
+        for label in labels.into_iter().rev() {
+            self.release_part(label).await?;
+        }
+        self.release_bookmark().await
+    }
+
+    /// Releases the provision, unless pods depend on it.
+    pub(in crate::provision) async fn withdraw(&self) -> Result<(), Error> {
+        let snapshot = Snapshot {
+            requests: self.read_requests().await?,
+            ..Snapshot::default()
+        };
+        if self.are_unused(&snapshot).await? {
+            self.release().await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes the requests of a provision that has ended with this one, unless another process has begun anew.
+    pub(in crate::provision) async fn withdraw_ended(
+        &self,
+        last: &ProvisioningRequest,
+    ) -> Result<(), Error> {
+        let snapshot = self.read().await?;
+        if snapshot.has(last) {
+            self.start_over(&snapshot).await?;
+        }
+        Ok(())
+    }
+
+    /// Deletes what was read, so that the provision begins again. Says whether that was safe.
+    pub(super) async fn start_over(&self, snapshot: &Snapshot) -> Result<bool, Error> {
+        if !self.are_unused(snapshot).await? {
+            return Ok(false);
+        }
+        if snapshot.requests.is_empty() {
+            // Only templates are in the way.
+            self.release().await?;
+        }
+        for request in &snapshot.requests {
+            self.clients.release(request).await?;
+        }
+        self.delete_bookmark(snapshot).await?;
+        Ok(true)
+    }
+
+    /// Whether no pod runs on nodes that belong to one of the requests, as those of GKE's queue do.
+    pub(super) async fn are_unused(&self, snapshot: &Snapshot) -> Result<bool, Error> {
+        let has_nodes = |request: &&ProvisioningRequest| {
+            !is_upstreams(&request.spec.provisioning_class_name)
+                && matches!(
+                    request.phase().phase,
+                    Phase::Provisioned | Phase::BookingExpired
+                )
+        };
+        let names: Vec<_> = snapshot
+            .requests
+            .iter()
+            .filter(has_nodes)
+            .map(ResourceExt::name_any)
+            .collect();
+        if names.is_empty() {
+            return Ok(true);
+        }
+        let pods = self
+            .clients
+            .pods
+            .list_stream(&ListParams::default().limit(PAGE_OF_PODS));
+        let is_in_use = pods.try_any(|pod| {
+            let names_one = annotations::request(&pod)
+                .is_some_and(|name| names.iter().any(|ours| ours == name));
+            future::ready(names_one && Member::of(&pod).is_live())
+        });
+        match is_in_use.await {
+            Ok(is_in_use) => Ok(!is_in_use),
+            Err(error) if error.is_transient() => Err(error),
+            // Without the pods, only the workload can show it.
+            Err(_) => Ok(self.is_workload_held),
+        }
+    }
+
+    /// Deletes the unanswered requests of the parts after one that has no booking, so that their nodes do not idle.
+    pub(super) async fn withdraw_later_parts(
+        &self,
+        later: &[Description],
+        snapshot: &Snapshot,
+    ) -> Result<(), Error> {
+        let mut deletions = Vec::new();
+        for request in &snapshot.requests {
+            let is_later = later.iter().any(|part| part.label() == part_of(request));
+            if is_later && internal::Booking::of(request, self.now()) == internal::Booking::Waiting
+            {
+                deletions.push(as_read(request));
+            }
+        }
+        self.delete(&deletions).await
+    }
+
+    /// In this order, and no further than the first that has changed.
+    pub(super) async fn delete(&self, deletions: &[Deletion]) -> Result<(), Error> {
+        for deletion in deletions {
+            if self.clients.delete(deletion).await? == Deleted::NoLongerTheSame {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    async fn release_part(&self, label: String) -> Result<(), Error> {
+        let part = self.description.part(label, &[]);
+        let released = Driver::new(self.clients, &part).run(&Aim::Release).await;
+        released.map(drop).map_err(cannot_release)
+    }
+}
+
+fn cannot_release(error: ProvisionError) -> Error {
+    match error {
+        ProvisionError::Client(error) => error,
+        error => Error::BadInput(format!("cannot release the provision: {error}")),
+    }
+}

@@ -1,0 +1,156 @@
+//! Checking, before any node is bought, that the server will take all of a workload's pods.
+
+use k8s_openapi::api::core::v1::{PodSpec, ResourceQuota, ResourceQuotaSpec};
+use kube::ResourceExt;
+use provreq_api::{
+    internal::{Amounts, ONE, spell},
+    resources::Resources,
+    v1::ProvisioningRequest,
+};
+use provreq_workload::internal::not_checked;
+
+use super::{Driver, admit::Draft};
+use crate::{Error, provision::ProvisionError};
+
+impl Driver<'_> {
+    /// `drafts` are the request's. The pods of other parts, and those that need no booking, get a dry run here.
+    pub(super) async fn check_all_pods(
+        &mut self,
+        request: &ProvisioningRequest,
+        drafts: &[Draft],
+    ) -> Result<(), ProvisionError> {
+        let (Some(whole), Some(own)) = (&self.description.whole, self.description.plan(1)?) else {
+            return Ok(());
+        };
+        let own_sets: Vec<_> = own.pod_sets.iter().flat_map(|set| &set.sources).collect();
+        let mut pods = counted(request, drafts);
+        if let Some(others) = whole.plan_of_other_pods(&own_sets)? {
+            let templates: Vec<_> = others.templates().cloned().collect();
+            pods.extend(counted(&others.request, &self.drafts(&templates).await?));
+        }
+
+        let quotas = self
+            .clients
+            .connection
+            .namespaced::<ResourceQuota>(self.description.namespace());
+        let quotas = match quotas.list(&Default::default()).await {
+            Ok(listed) => listed.items,
+            Err(error) if error.is_transient() => return Err(error.into()),
+            Err(error @ Error::Forbidden { .. }) => {
+                let message = format!("a ResourceQuota may refuse some of the pods: {error}");
+                self.warn(not_checked(
+                    "quotas",
+                    message,
+                    "allow `list` on resourcequotas",
+                ));
+                return Ok(());
+            }
+            Err(_) => return Ok(()),
+        };
+        quotas.iter().try_for_each(|quota| check(quota, &pods))
+    }
+}
+
+/// Each draft's pod, and how many of it the request is for.
+fn counted(request: &ProvisioningRequest, drafts: &[Draft]) -> Vec<(PodSpec, i32)> {
+    let mut pods = Vec::new();
+    for draft in drafts {
+        let mut sets = request.spec.pod_sets.iter();
+        let set = sets.find(|set| set.pod_template_ref.name == draft.given.name_any());
+        pods.extend(draft.pod().cloned().zip(set.map(|set| set.count)));
+    }
+    pods
+}
+
+fn check(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), ProvisionError> {
+    let (Some(spec), Some(status)) = (&quota.spec, &quota.status) else {
+        return Ok(());
+    };
+    let pods: Vec<_> = pods
+        .iter()
+        .filter(|(pod, _)| is_counted(spec, pod))
+        .collect();
+    let [hard, used] = [&status.hard, &status.used]
+        .map(|amounts| Resources::parse(amounts.iter().flatten()).unwrap_or_default());
+    for (resource, left) in hard.less(&used).nanos() {
+        let amounts = pods
+            .iter()
+            .map(|(pod, count)| usage(pod, resource).saturating_mul((*count).into()));
+        let needed = amounts.fold(0, i128::saturating_add);
+        if needed > left {
+            return Err(ProvisionError::OverQuota {
+                quota: format!(
+                    "{}/{}",
+                    quota.namespace().unwrap_or_default(),
+                    quota.name_any()
+                ),
+                resource: resource.into(),
+                left: spell(left),
+                needed: spell(needed),
+            });
+        }
+    }
+    Ok(())
+}
+
+/// Whether the pod is surely in all of the quota's scopes.
+fn is_counted(quota: &ResourceQuotaSpec, pod: &PodSpec) -> bool {
+    let mut scopes = quota.scopes.iter().flatten();
+    let selector = quota.scope_selector.iter();
+    let mut terms = selector.flat_map(|selector| selector.match_expressions.iter().flatten());
+    scopes.all(|scope| is_in_scope(pod, scope, "Exists", &[]))
+        && terms.all(|term| {
+            let values = term.values.as_deref().unwrap_or_default();
+            is_in_scope(pod, &term.scope_name, &term.operator, values)
+        })
+}
+
+fn is_in_scope(pod: &PodSpec, scope: &str, operator: &str, values: &[String]) -> bool {
+    let class = pod.priority_class_name.as_ref();
+    let is_listed = class.is_some_and(|class| values.contains(class));
+    let is_best_effort = usage(pod, "cpu") == 0 && usage(pod, "memory") == 0;
+    match (scope, operator) {
+        ("PriorityClass", "In") => is_listed,
+        ("PriorityClass", "NotIn") => !is_listed,
+        ("PriorityClass", "Exists") => class.is_some(),
+        ("PriorityClass", "DoesNotExist") => class.is_none(),
+        ("Terminating", _) => pod.active_deadline_seconds.is_some(),
+        ("NotTerminating", _) => pod.active_deadline_seconds.is_none(),
+        ("BestEffort", _) => is_best_effort,
+        ("NotBestEffort", _) => !is_best_effort,
+        // The dry run has shown whether a quota with any other scope holds one pod.
+        _ => false,
+    }
+}
+
+/// How much of a quota's limit one pod uses, in billionths.
+fn usage(pod: &PodSpec, limit: &str) -> i128 {
+    if matches!(limit, "pods" | "count/pods") {
+        return ONE;
+    }
+    let mut pod = pod.clone();
+    let resource = match limit.strip_prefix("limits.") {
+        Some(resource) => {
+            // A limit stands in for a missing request.
+            let containers = pod
+                .containers
+                .iter_mut()
+                .chain(pod.init_containers.iter_mut().flatten());
+            for resources in containers
+                .filter_map(|container| container.resources.as_mut())
+                .chain(&mut pod.resources)
+            {
+                resources.requests = None;
+            }
+            resource
+        }
+        None => match limit.strip_prefix("requests.") {
+            Some(resource) => resource,
+            // A vendor's resource is limited only under `requests.`.
+            None if limit.contains('/') => return 0,
+            None => limit,
+        },
+    };
+    let needs = Resources::of_pod(&pod).unwrap_or_default();
+    needs.amount(resource).unwrap_or(0)
+}

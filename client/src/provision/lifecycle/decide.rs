@@ -1,0 +1,170 @@
+//! From a workload and what is known of its requests and pods to the next move. Nothing here does I/O.
+//!
+//! ```text
+//! waiting ──booked──▶ starting ──the scheduler has seen its pods──▶ started
+//! ```
+//!
+//! Several processes may work on one workload, and any call may be their last. These rules keep it in order:
+//!
+//! 1. The write that creates or resumes the workload also marks it as starting. So a workload that is suspended
+//!    and has no mark is waiting, and one that has a mark was suspended by its user.
+//! 2. Every write to the workload names the version that it was decided on.
+//! 3. A request is deleted only on a copy of the workload that this call has read itself.
+//! 4. The workload is marked as started only after its requests are gone, since it then gets no further call.
+
+use jiff::Timestamp;
+use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_workload::internal::{Booking, Control, Ending, Life};
+
+use super::mark::Mark;
+
+/// What is known of a workload that exists.
+pub(super) struct Situation<'a> {
+    pub control: &'a Control,
+    pub mark: Option<Mark>,
+    /// Whether the server has given this copy during this call.
+    pub is_fresh: bool,
+    /// Whether starting it will, or may, change a template.
+    pub changes_templates: bool,
+    /// Whether its templates name a request under a class whose nodes belong to that request.
+    pub needs_its_request: bool,
+    /// Whether they name a request of the provision under one of the autoscaler's own classes.
+    pub has_stale_annotation: bool,
+    /// Whether a request may have been made after the workload was handed over.
+    pub may_have_leftovers: bool,
+    /// `None` until they are read.
+    pub requests: Option<&'a [ProvisioningRequest]>,
+    /// Whether the scheduler has seen all of its pods. `None` until they are read.
+    pub are_pods_seen: Option<bool>,
+    pub now: Timestamp,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Move {
+    ReadWorkload,
+    ReadRequests,
+    ReadPods,
+    /// Ask for its room, and resume it once that is booked.
+    Book,
+    /// Its pods of an earlier run have yet to go.
+    WaitUntilStopped,
+    /// The server allows no change to the template of a Job that has a start time.
+    ClearStartTime,
+    Detach,
+    /// Suspend it, and mark it as waiting.
+    Hold,
+    Release,
+    /// Release it, and mark it as started.
+    HandOver,
+    /// Remove the annotation from the pods that name a request which is gone.
+    RescuePods,
+    /// Its booking holds, and the scheduler has yet to see its pods.
+    WaitForScheduler,
+    /// It runs on the nodes of its request.
+    KeepRequest,
+    Nothing,
+}
+
+impl Situation<'_> {
+    pub fn next_move(&self) -> Move {
+        let has_ended = matches!(self.control.life, Life::Finished | Life::Failed(_));
+        if self.control.manager.is_some() {
+            return Move::Nothing;
+        }
+        if self.mark == Some(Mark::Started) {
+            return if self.may_have_leftovers {
+                self.when_fresh(Move::Release)
+            } else {
+                Move::Nothing
+            };
+        }
+        if has_ended || self.control.is_being_deleted {
+            return self.when_fresh(Move::HandOver);
+        }
+        if self.is_waiting() {
+            return self.prepare();
+        }
+        let Some(requests) = self.requests else {
+            return Move::ReadRequests;
+        };
+        if self.needs_its_request {
+            return self.run_on(requests);
+        }
+        self.hand_over(requests)
+    }
+
+    fn is_waiting(&self) -> bool {
+        let has_not_started = match self.mark {
+            Some(mark) => mark == Mark::Waiting,
+            // A workload that was attached without a mark has started too.
+            None => !self.needs_its_request && !self.has_stale_annotation,
+        };
+        self.control.life == Life::Suspended && has_not_started
+    }
+
+    fn prepare(&self) -> Move {
+        let control = self.control;
+        if !control.is_attached && !self.changes_templates {
+            Move::Book
+        } else if !control.has_stopped {
+            Move::WaitUntilStopped
+        } else if control.has_start_time {
+            Move::ClearStartTime
+        } else if control.is_attached {
+            Move::Detach
+        } else {
+            Move::Book
+        }
+    }
+
+    /// This is the only move that stops pods.
+    fn run_on(&self, requests: &[ProvisioningRequest]) -> Move {
+        let is_revoked = |request| {
+            matches!(
+                Booking::of(request, self.now),
+                Booking::Ended {
+                    how: Ending::Revoked,
+                    ..
+                }
+            )
+        };
+        if requests.iter().any(is_revoked)
+            && self.control.life == Life::Active
+            && self.control.can_be_held
+        {
+            Move::Hold
+        } else {
+            Move::KeepRequest
+        }
+    }
+
+    fn hand_over(&self, requests: &[ProvisioningRequest]) -> Move {
+        let holds_room = |request: &ProvisioningRequest| {
+            is_upstreams(&request.spec.provisioning_class_name)
+                && matches!(Booking::of(request, self.now), Booking::Held { .. })
+        };
+        if self.control.life == Life::Active && requests.iter().any(holds_room) {
+            match self.are_pods_seen {
+                None => return Move::ReadPods,
+                Some(false) => return Move::WaitForScheduler,
+                Some(true) => {}
+            }
+        }
+        if !self.has_stale_annotation {
+            self.when_fresh(Move::HandOver)
+        } else if !requests.is_empty() {
+            self.when_fresh(Move::Release)
+        } else {
+            // A running workload's template cannot change, so each of its later pods needs this too.
+            Move::RescuePods
+        }
+    }
+
+    fn when_fresh(&self, next: Move) -> Move {
+        if self.is_fresh {
+            next
+        } else {
+            Move::ReadWorkload
+        }
+    }
+}

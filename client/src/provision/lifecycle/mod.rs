@@ -1,0 +1,491 @@
+//! Taking a workload from waiting to started. This reads and writes; `decide` says what.
+
+mod book_only;
+mod child_jobs;
+mod decide;
+mod mark;
+mod pods;
+mod runtime;
+mod store;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub(super) use book_only::{book_only, stored_twin};
+use child_jobs::ChildJobs;
+use decide::{Move, Situation};
+use kube::{ResourceExt, api::Patch};
+use mark::Mark;
+use pods::Pods;
+use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_workload::{
+    Kind, WorkloadError,
+    internal::{Change, Control, Life, Obstacle, State, not_checked, queue_name, set_suspended},
+    lint::Warning,
+};
+use serde_json::{Value, json};
+use store::{Lookup, Store, Write, check_no_default_queue};
+
+use super::{
+    Attempt, Capacity, Outcome, Provision, ProvisionError, Stage, Status,
+    booking::{Booking, Caller, Report},
+    marks,
+    status::{RESYNC, SETTLED},
+    workload::Workload,
+};
+use crate::Error;
+
+/// Far more than a workload takes from waiting to started, with a rival at every write.
+const MOST_MOVES: usize = 40;
+/// How soon to look again at pods that are on their way out, or at a workload that is.
+const STOPPING: Duration = Duration::from_secs(5);
+/// How soon to look again for pods that still get the annotation. Each is stranded until then.
+const RESCUING: Duration = Duration::from_secs(30);
+
+/// One call's work on a workload.
+pub(super) struct Lifecycle<'a> {
+    provision: &'a Provision,
+    caller: Caller,
+    store: Store,
+    workload: Workload,
+    /// Whether the server has given `workload` during this call, or cannot be asked.
+    is_fresh: bool,
+    is_gone: bool,
+    may_have_leftovers: bool,
+    requests: Option<Vec<ProvisioningRequest>>,
+    pods: Option<Pods>,
+    warnings: Vec<Warning>,
+}
+
+impl<'a> Lifecycle<'a> {
+    pub fn new(provision: &'a Provision, workload: &Workload, caller: Caller) -> Self {
+        Self {
+            provision,
+            caller,
+            store: Store::new(
+                &provision.clients,
+                provision.description.namespace(),
+                workload,
+            ),
+            workload: workload.clone(),
+            is_fresh: false,
+            is_gone: false,
+            may_have_leftovers: false,
+            requests: None,
+            pods: None,
+            warnings: Vec::new(),
+        }
+    }
+
+    pub fn into_workload(self) -> Workload {
+        self.workload
+    }
+
+    pub async fn advance(&mut self) -> Result<Report, ProvisionError> {
+        self.booking().check_description()?;
+        if self.workload.name().is_empty() {
+            return Err(ProvisionError::UnnamedWorkload);
+        }
+        if self.workload.own_kind.is_none() && Kind::of(&self.workload.object).is_none() {
+            return Err(WorkloadError::OnlyForPlanning.into());
+        }
+        // Only a reconciler has a cache that follows the workload.
+        if self.caller != Caller::Reconciler || self.workload.uid().is_none() {
+            // A process that was killed may have left a request.
+            self.may_have_leftovers = self.caller == Caller::NewWait;
+            self.read_workload().await?;
+        }
+        runtime::use_snapshot(self.provision, &mut self.workload).await?;
+        for _ in 0..MOST_MOVES {
+            if let Some(mut report) = Box::pin(self.make_a_move()).await? {
+                report.status.warnings.append(&mut self.warnings);
+                return Ok(report);
+            }
+        }
+        Err(Error::Contended(format!("the workload {}", self.workload.name())).into())
+    }
+
+    /// As [`advance`](Self::advance), and for a workload that has started also finds out whether it runs.
+    pub async fn advance_and_count_pods(&mut self) -> Result<Report, ProvisionError> {
+        let mut report = self.advance().await?;
+        let status = &mut report.status;
+        if !matches!(status.stage, Stage::Started | Stage::ManagedBy(_)) {
+            return Ok(report);
+        }
+        self.read_pods().await?;
+        let pods = self.pods.take().unwrap_or_default();
+        match pods.state {
+            Some(State::Running) => status.stage = Stage::Running,
+            Some(State::Finished) => status.stage = Stage::Finished,
+            Some(State::Stopped(Obstacle::WorkloadFailed { reason, .. })) => {
+                status.stage = Stage::Failed(reason)
+            }
+            Some(State::Stopped(_)) | None => {}
+        }
+        status.pods = pods.counts;
+        status.warnings.append(&mut self.warnings);
+        Ok(report)
+    }
+
+    /// `None` if there is more to do at once.
+    async fn make_a_move(&mut self) -> Result<Option<Report>, ProvisionError> {
+        if self.is_gone {
+            return Ok(Some(Status::at(Stage::Deleted, SETTLED).into()));
+        }
+        let control = self.workload.control()?;
+        if self.workload.uid().is_none() {
+            return Box::pin(self.book()).await;
+        }
+        let status = match self.situation(&control).next_move() {
+            Move::Book => return Box::pin(self.book()).await,
+            Move::ReadWorkload => return self.read_workload().await.map(|()| None),
+            Move::ReadRequests => {
+                self.requests = Some(self.booking().read_requests().await?);
+                return Ok(None);
+            }
+            Move::ReadPods => return self.read_pods().await.map(|()| None),
+            Move::ClearStartTime => {
+                let written = self.store.clear_start_time(&self.workload).await?;
+                return self.note_written(written).await.map(|()| None);
+            }
+            Move::Detach => {
+                let mut wanted = self.workload.object.clone();
+                provreq_workload::detach(&mut wanted)?;
+                // Templates that were annotated one by one have no record to detach by.
+                provreq_workload::internal::remove_annotations(&mut wanted);
+                return self.write(&wanted).await.map(|()| None);
+            }
+            Move::Hold => {
+                tracing::info!(
+                    workload = self.workload.name(),
+                    "the nodes were revoked, so it is suspended"
+                );
+                return self
+                    .write(&self.edited(Mark::Waiting, true)?)
+                    .await
+                    .map(|()| None);
+            }
+            Move::Release => return self.release().await.map(|()| None),
+            Move::HandOver => {
+                self.release().await?;
+                if !control.is_being_deleted {
+                    let mut wanted = self.workload.object.clone();
+                    Mark::Started.write_to(&mut wanted);
+                    return self.write(&wanted).await.map(|()| None);
+                }
+                Status::at(Stage::Deleted, SETTLED)
+            }
+            Move::RescuePods => {
+                self.rescue_pods(&control).await?;
+                Status::at(stage_of(&control), RESCUING)
+            }
+            Move::WaitUntilStopped => Status::at(Stage::Waiting, STOPPING),
+            Move::WaitForScheduler => self.starting(),
+            Move::KeepRequest => self.keep_requests(&control).await?,
+            Move::Nothing => Status::at(stage_of(&control), SETTLED),
+        };
+        Ok(Some(status.into()))
+    }
+
+    fn booking(&self) -> Booking<'a> {
+        Booking::new(self.provision, Some(&self.workload), self.caller)
+    }
+
+    fn situation<'s>(&'s self, control: &'s Control) -> Situation<'s> {
+        let description = &self.provision.description;
+        let class = control.class.as_deref().unwrap_or(description.class_name());
+        let names_ours = !self.own_names(control).is_empty();
+        Situation {
+            control,
+            mark: Mark::of(&self.workload),
+            is_fresh: self.is_fresh,
+            changes_templates: self.provision.change() > Change::Nothing,
+            needs_its_request: names_ours && !is_upstreams(class),
+            has_stale_annotation: names_ours && is_upstreams(class),
+            may_have_leftovers: self.may_have_leftovers,
+            requests: self.requests.as_deref(),
+            are_pods_seen: self.pods.as_ref().map(|pods| pods.are_seen),
+            now: self.provision.clients.connection.now(),
+        }
+    }
+
+    /// The provision's requests that the templates name. The name alone proves little: `train-2024` may be anybody's.
+    fn own_names(&self, control: &Control) -> Vec<String> {
+        let is_ours = |name: &&String| {
+            control.has_record || self.booking().description().names_an_attempt(name)
+        };
+        control.requests.iter().filter(is_ours).cloned().collect()
+    }
+
+    async fn book(&mut self) -> Result<Option<Report>, ProvisionError> {
+        if let (Caller::Reconciler, Some(why)) = (self.caller, mark::gave_up(&self.workload)) {
+            return Ok(Some(
+                Status::at(Stage::GaveUp(Outcome::Recorded(why.into())), SETTLED).into(),
+            ));
+        }
+        let booking = self.booking().for_held_workload();
+        let mut report = match booking.look_quickly().await? {
+            Some(report) => report,
+            // A copy from a cache may be of a workload that has since started.
+            None if !self.is_fresh => return self.read_workload().await.map(|()| None),
+            None => {
+                let snapshot = booking.read().await?;
+                if snapshot.is_empty() && !self.check_start().await? {
+                    return self.read_workload().await.map(|()| None);
+                }
+                let report = Box::pin(booking.advance_from(snapshot)).await;
+                // A rival may have started the workload meanwhile, and then nobody else would delete the request.
+                if report.as_ref().map_or(true, |report| report.has_asked)
+                    && self.has_changed().await?
+                {
+                    self.may_have_leftovers = true;
+                    return Ok(None);
+                }
+                report?
+            }
+        };
+        match &report.status.stage {
+            Stage::Booked(capacity) => {
+                Box::pin(self.start_on(capacity)).await?;
+                self.warnings.append(&mut report.status.warnings);
+                return Ok(None);
+            }
+            // The last request is the only record for a workload that does not exist.
+            Stage::GaveUp(outcome)
+                if self.caller == Caller::Reconciler && self.workload.uid().is_some() =>
+            {
+                self.release().await?;
+                let mut wanted = self.workload.object.clone();
+                mark::write_gave_up(&mut wanted, outcome.to_string());
+                self.write(&wanted).await?;
+            }
+            _ => {}
+        }
+        Ok(Some(report))
+    }
+
+    /// Fails if the workload could not be started, or is Kueue's. Says whether it is still as it was read.
+    async fn check_start(&self) -> Result<bool, ProvisionError> {
+        let description = &self.provision.description;
+        self.workload.check_usable(self.provision.change())?;
+        let jobs = ChildJobs::read(self.provision, &self.workload, &Capacity::NOT_NEEDED).await?;
+        jobs.check_deletable().await?;
+        let wanted = self.started_on(&Capacity::NOT_NEEDED)?;
+        let admitted = match self
+            .store
+            .write(&self.workload, &wanted, Write::DryRun)
+            .await
+        {
+            Ok(None) => return Ok(false),
+            Ok(Some(admitted)) => admitted,
+            Err(error) if super::driver::is_dry_run_unsupported(&error) => wanted,
+            Err(error) => return Err(error.into()),
+        };
+        if description.ignores_queue {
+            return Ok(true);
+        }
+        if let Some(queue) = queue_name(&admitted) {
+            return Err(ProvisionError::Queued {
+                queue: queue.into(),
+            });
+        }
+        check_no_default_queue(&self.provision.clients, description.namespace()).await?;
+        Ok(true)
+    }
+
+    /// Creates or resumes the workload, unless somebody else comes first.
+    async fn start_on(&mut self, capacity: &Capacity) -> Result<(), ProvisionError> {
+        let jobs = ChildJobs::read(self.provision, &self.workload, capacity).await?;
+        if !jobs.are_up_to_date() {
+            // The Jobs are made again at once, so the templates have to be ready.
+            let mut attached = self.edited(Mark::Waiting, true)?;
+            capacity.attach_workload(&mut attached)?;
+            let written = self
+                .store
+                .write(&self.workload, &attached, Write::Real)
+                .await?;
+            let was_written = written.is_some();
+            self.note_written(written).await?;
+            if !was_written {
+                return Ok(());
+            }
+            jobs.delete_stale().await?;
+        }
+        self.write(&self.started_on(capacity)?).await
+    }
+
+    fn started_on(&self, capacity: &Capacity) -> Result<Value, ProvisionError> {
+        let mut wanted = self.edited(Mark::Starting, false)?;
+        capacity.attach_workload(&mut wanted)?;
+        Ok(wanted)
+    }
+
+    fn edited(&self, mark: Mark, is_suspended: bool) -> Result<Value, ProvisionError> {
+        let mut wanted = self.workload.object.clone();
+        set_suspended(self.workload.kind()?, &mut wanted, is_suspended);
+        mark.write_to(&mut wanted);
+        Ok(wanted)
+    }
+
+    async fn write(&mut self, wanted: &Value) -> Result<(), ProvisionError> {
+        let written = self
+            .store
+            .write(&self.workload, wanted, Write::Real)
+            .await?;
+        self.note_written(written).await
+    }
+
+    /// `None` is a write that somebody else came before.
+    async fn note_written(&mut self, written: Option<Value>) -> Result<(), ProvisionError> {
+        let Some(object) = written else {
+            if !self.has_changed().await? {
+                return Err(
+                    Error::Contended(format!("the workload {}", self.workload.name())).into(),
+                );
+            }
+            return Ok(());
+        };
+        self.set_workload(object);
+        self.is_fresh = true;
+        Ok(())
+    }
+
+    async fn has_changed(&mut self) -> Result<bool, ProvisionError> {
+        let before = self.workload.object["metadata"]["resourceVersion"].clone();
+        self.read_workload().await?;
+        Ok(self.is_gone || self.workload.object["metadata"]["resourceVersion"] != before)
+    }
+
+    async fn read_workload(&mut self) -> Result<(), ProvisionError> {
+        let uid = self.workload.uid();
+        match self.store.read(self.workload.name()).await? {
+            Lookup::Found(object) if uid.is_none() || object["metadata"]["uid"].as_str() == uid => {
+                self.set_workload(object)
+            }
+            Lookup::Found(_) | Lookup::NotFound => self.is_gone = uid.is_some(),
+            // Each write is still refused if the copy is stale.
+            Lookup::Forbidden => {}
+        }
+        self.is_fresh = true;
+        Ok(())
+    }
+
+    fn set_workload(&mut self, object: Value) {
+        let before = std::mem::replace(&mut self.workload.object, object);
+        let after = &self.workload.object;
+        // What was read stays true while only the status changes, which it does often as pods start.
+        if before["spec"] != after["spec"]
+            || before["metadata"]["annotations"] != after["metadata"]["annotations"]
+        {
+            self.requests = None;
+            self.pods = None;
+        }
+    }
+
+    async fn release(&mut self) -> Result<(), ProvisionError> {
+        self.booking().release().await?;
+        self.requests = Some(Vec::new());
+        self.may_have_leftovers = false;
+        Ok(())
+    }
+
+    async fn read_pods(&mut self) -> Result<(), ProvisionError> {
+        let mut pods = match self.workload.demand() {
+            Some(demand) => Pods::read(&self.provision.clients, &demand).await?,
+            None => Pods::default(),
+        };
+        self.warnings.extend(pods.warning.take());
+        self.pods = Some(pods);
+        Ok(())
+    }
+
+    async fn rescue_pods(&mut self, control: &Control) -> Result<(), ProvisionError> {
+        self.read_pods().await?;
+        if let (Some(pods), Some(demand)) = (&self.pods, self.workload.demand()) {
+            pods.rescue(&self.provision.clients, &demand, &self.own_names(control))
+                .await?;
+        }
+        Ok(())
+    }
+
+    fn starting(&mut self) -> Status {
+        let now = self.provision.clients.connection.now();
+        let first = self.requests.iter().flatten().next();
+        let left =
+            first.and_then(|request| request.booking_end()?.duration_since(now).try_into().ok());
+        let age =
+            provreq_api::conditions::BOOKING_DURATION.saturating_sub(left.unwrap_or_default());
+        // The booking and its pods count twice until the hand-over, which can keep other requests waiting.
+        let look_again = (age / 4).clamp(Duration::from_millis(250), Duration::from_secs(10));
+        Status {
+            current: first.map(Attempt::of),
+            pods: self.pods.take().and_then(|pods| pods.counts),
+            ..Status::at(Stage::Starting, look_again)
+        }
+    }
+
+    /// Has the workload own the requests that were made before it existed, so that they go when it does.
+    async fn keep_requests(&mut self, control: &Control) -> Result<Status, ProvisionError> {
+        let clients = &self.provision.clients;
+        let requests = self.requests.take().unwrap_or_default();
+        for request in requests
+            .iter()
+            .filter(|request| marks::controller(*request).is_none())
+        {
+            let mut owners = request.owner_references().to_vec();
+            owners.extend(self.workload.reference());
+            let metadata =
+                json!({ "resourceVersion": request.resource_version(), "ownerReferences": owners });
+            let patch = Patch::Merge(json!({ "metadata": metadata }));
+            match clients
+                .requests
+                .patch(&request.name_any(), &Default::default(), &patch)
+                .await
+            {
+                Ok(_) | Err(Error::NotFound { .. }) => {}
+                Err(Error::Conflict { .. }) => {
+                    return Err(Error::Contended(request.name_any()).into());
+                }
+                Err(error) if error.is_transient() => return Err(error.into()),
+                Err(error) => {
+                    let message =
+                        format!("the request will stay when the workload is deleted: {error}");
+                    self.warnings.push(not_checked(
+                        "owner",
+                        message,
+                        "allow `patch` on provisioningrequests",
+                    ));
+                }
+            }
+        }
+        let revocation = requests
+            .iter()
+            .filter_map(ProvisioningRequest::revocation_time)
+            .min();
+        let look_again = match revocation
+            .map(|at| Duration::try_from(at.duration_since(clients.connection.now())))
+        {
+            None => SETTLED,
+            Some(Ok(left)) if !left.is_zero() => left.min(SETTLED),
+            // It is for the autoscaler to say more.
+            Some(_) => RESYNC,
+        };
+        Ok(Status {
+            current: requests.first().map(Attempt::of),
+            ..Status::at(stage_of(control), look_again)
+        })
+    }
+}
+
+/// The stage of a workload that is not waiting for us.
+fn stage_of(control: &Control) -> Stage {
+    match (&control.life, &control.manager) {
+        (Life::Finished, _) => Stage::Finished,
+        (Life::Failed(why), _) => Stage::Failed(why.clone()),
+        _ if control.is_being_deleted => Stage::Deleted,
+        (_, Some(manager)) => Stage::ManagedBy(manager.clone()),
+        (Life::Suspended, None) => Stage::Suspended,
+        (Life::Active, None) => Stage::Started,
+    }
+}

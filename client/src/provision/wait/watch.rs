@@ -1,0 +1,123 @@
+//! Waking a wait when its request changes. All waits in one namespace share one informer.
+
+use std::time::Duration;
+
+use futures::StreamExt;
+use kube::ResourceExt;
+use provreq_api::v1::ProvisioningRequest;
+use provreq_schema::internal::text::{Plain, with_causes};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use crate::{
+    Error,
+    informer::{Event, Informer},
+    provision::clients::Clients,
+};
+
+/// How long the cache gets to show what a look has read, before the server is asked again.
+const CATCHING_UP: Duration = Duration::from_secs(1);
+/// How many looks in a row may contradict the cache before the informer is told to list again.
+const TOLERATED_DOUBTS: u32 = 2;
+const LONGEST_DOUBTFUL_PAUSE: Duration = Duration::from_secs(5);
+
+pub(super) struct RequestWatch<'a> {
+    clients: &'a Clients,
+    informer: Option<Informer<ProvisioningRequest>>,
+    /// The request as the last look read it, if the cache then showed something else.
+    contradicted: Option<ProvisioningRequest>,
+    /// How many times in a row the cache has called for a look that found nothing new.
+    doubts: u32,
+}
+
+impl<'a> RequestWatch<'a> {
+    pub fn new(clients: &'a Clients) -> Self {
+        Self {
+            clients,
+            informer: None,
+            contradicted: None,
+            doubts: 0,
+        }
+    }
+
+    /// The failure that the watch is recovering from.
+    pub fn trouble(&self) -> Option<String> {
+        let error = self.informer.as_ref()?.last_error()?;
+        Some(Plain(with_causes(&*error)).to_string())
+    }
+
+    /// Returns once the cache shows something other than `read`, or else after `limit`.
+    pub async fn until_changed(
+        &mut self,
+        read: &ProvisioningRequest,
+        limit: Duration,
+        mut on_trouble: impl FnMut(&Error),
+    ) -> Result<(), Error> {
+        // Asking each time replaces one that has been shut down.
+        let informer = self
+            .informer
+            .insert(self.clients.request_informer())
+            .clone();
+        let end = Instant::now() + limit;
+        self.weigh_the_cache(read, &informer, limit).await;
+
+        let mut events =
+            informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
+        let caught_up_by = end.min(Instant::now() + CATCHING_UP);
+        let mut has_caught_up = false;
+        loop {
+            // A request that comes and goes while the watch is down causes no event, hence the timeouts.
+            let deadline = if has_caught_up { end } else { caught_up_by };
+            let event = tokio::select! {
+                biased;
+                event = timeout_at(deadline, events.next()) => event,
+                error = informer.lasting_error() => return Err(error),
+                error = informer.next_error() => {
+                    on_trouble(&error);
+                    continue;
+                }
+            };
+            match event {
+                Err(_) if has_caught_up => return Ok(()),
+                Ok(Some(Event::Added(cached) | Event::Updated { new: cached, .. })) => {
+                    if is_same_revision(&cached, read) {
+                        has_caught_up = true;
+                    } else if has_caught_up || revision(&cached) >= revision(read) {
+                        break;
+                    }
+                }
+                Err(_) | Ok(Some(Event::Deleted(_)) | None) => break,
+            }
+        }
+        self.contradicted = Some(read.clone());
+        Ok(())
+    }
+
+    /// Slows down, and in the end lists again, while looks find the request as it was although the cache says otherwise.
+    async fn weigh_the_cache(
+        &mut self,
+        read: &ProvisioningRequest,
+        informer: &Informer<ProvisioningRequest>,
+        limit: Duration,
+    ) {
+        match self.contradicted.take() {
+            Some(before) if is_same_revision(&before, read) => self.doubts += 1,
+            _ => self.doubts = 0,
+        }
+        if self.doubts > TOLERATED_DOUBTS && informer.has_synced() {
+            informer.relist();
+        }
+        if self.doubts > 0 {
+            let pause =
+                Duration::from_millis(100).saturating_mul(2_u32.saturating_pow(self.doubts));
+            sleep(pause.min(LONGEST_DOUBTFUL_PAUSE).min(limit)).await;
+        }
+    }
+}
+
+fn revision(request: &ProvisioningRequest) -> Option<u64> {
+    request.resource_version()?.parse().ok()
+}
+
+fn is_same_revision(one: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {
+    one.uid() == other.uid() && one.resource_version() == other.resource_version()
+}
