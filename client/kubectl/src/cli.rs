@@ -12,12 +12,11 @@ use clap::{
     CommandFactory, Parser,
     error::{ContextKind, ContextValue, ErrorKind},
 };
-use jiff::Timestamp;
-use provreq_api::{
-    inspect::{Kind, Query},
-    review::PlanOptions,
+use provreq_client::{Error, internal};
+use provreq_workload::{
+    explain::inspect::{Kind, Query},
+    lint::review::PlanOptions,
 };
-use provreq_client::Error;
 use tokio::time::timeout;
 
 use crate::{
@@ -27,12 +26,12 @@ use crate::{
     get::{self, Style},
     input, manifests,
     output::{self, Format, Usage},
-    subjects,
+    run, subjects,
     table::Columns,
     wait,
 };
 
-/// Says why a ProvisioningRequest has no capacity, and finds the mistake in its manifest. It never writes to a cluster
+/// Starts a workload once there is room for all of its pods, and says why one has none. Only run writes to a cluster
 #[derive(Parser)]
 #[command(
     name = "kubectl-provreq",
@@ -61,6 +60,13 @@ enum Output {
 
 #[derive(clap::Subcommand)]
 enum Command {
+    /// Apply manifests, and start their workloads once there is room for all of their pods
+    Run {
+        #[command(flatten)]
+        files: Files,
+        #[command(flatten)]
+        flags: run::Flags,
+    },
     /// List requests, buffers or quotas
     Get {
         #[command(flatten)]
@@ -97,8 +103,8 @@ enum Command {
     Plan {
         #[command(flatten)]
         files: Files,
-        /// Use this class and no config, and also print the workload, tied to the request
-        #[arg(long)]
+        /// Show what run would ask for with this class, and use no config; atomic, check and gke are short names
+        #[arg(long, value_parser = run::class)]
         class: Option<String>,
         /// The AdmissionCheck; by default that of the workload's queue, or the one in the input
         #[arg(long, value_name = "NAME")]
@@ -106,15 +112,9 @@ enum Command {
         /// The attempt; by default the first
         #[arg(long, value_name = "N")]
         attempt: Option<NonZeroU32>,
-        /// Give the request a name that no earlier run had, so that the plan is safe to apply again
-        #[arg(long, requires = "class", conflicts_with_all = ["check", "attempt"])]
-        fresh: bool,
         /// Ask only for the pod sets that use this resource, as in nvidia.com/gpu; may be repeated
         #[arg(long, value_name = "NAME", requires = "class")]
         managed_resource: Vec<String>,
-        /// Do not print the workload, which is to run without naming the request
-        #[arg(long, requires = "class")]
-        request_only: bool,
     },
     /// Print manifests with our kinds in another version. Comments are not kept
     Convert {
@@ -130,7 +130,7 @@ enum Command {
 
 #[derive(clap::Args)]
 struct Filenames {
-    /// A YAML or JSON file, a folder of them, or - for standard input. No cluster is contacted
+    /// A YAML or JSON file, a folder of them, or - for standard input. Except by run, no cluster is then contacted
     #[arg(long, short, value_name = "PATH")]
     filename: Vec<PathBuf>,
     /// Also read the folders within a folder
@@ -211,7 +211,8 @@ async fn for_this_autoscaler(error: anyhow::Error, cluster: &Cluster) -> anyhow:
     if !(crd.starts_with("provisioningrequests.") || crd.starts_with("capacityquotas.")) {
         return error;
     }
-    let has_karpenter = async { anyhow::Ok(cluster.connect().await?.has_karpenter().await) };
+    let has_karpenter =
+        async { anyhow::Ok(internal::has_karpenter(&cluster.connect().await?).await) };
     match timeout(Duration::from_secs(1), has_karpenter).await {
         Ok(Ok(true)) => {
             anyhow!(
@@ -237,6 +238,7 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
     };
     let as_manifests = output.unwrap_or(Format::Yaml);
     match command {
+        Command::Run { files, flags } => run::run(cluster, &files.expand()?, &flags, output).await,
         Command::Get {
             selection,
             watch,
@@ -280,17 +282,12 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
             class,
             check,
             attempt,
-            fresh,
             managed_resource,
-            request_only,
         } => {
             let mut options = PlanOptions::default();
             options.class = class;
-            // The check's name is the middle of the request's.
-            options.check =
-                check.or_else(|| fresh.then(|| format!("{:x}", Timestamp::now().as_millisecond())));
+            options.check = check;
             options.managed_resources = managed_resource;
-            options.is_request_only = request_only;
             options.attempt = attempt;
             options.namespace = cluster.given_namespace();
             manifests::plan(&files.expand()?, &options, as_manifests)

@@ -5,8 +5,11 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::SignedDuration;
 use kube::config::KubeConfigOptions;
-use provreq_client::{Clientset, Connection, Flags};
-use provreq_schema::text::Plain;
+use provreq_client::{
+    Clientset,
+    internal::{Flags, sign_in, with_call_log},
+};
+use provreq_schema::internal::text::Plain;
 use tokio::sync::OnceCell;
 
 use crate::output::{self, Usage};
@@ -85,7 +88,7 @@ impl Cluster {
             path.metadata()
                 .with_context(|| Usage(format!("--kubeconfig: cannot read {}", path.display())))?;
         }
-        let connection = async { Connection::sign_in(flags.config()?).await };
+        let connection = async { sign_in(flags.config()?).await };
         let mut connection = connection.await.context("cannot use the kubeconfig")?;
         if let Some(timeout) = self.request_timeout {
             connection = connection.with_timeout(if timeout.is_zero() {
@@ -95,7 +98,7 @@ impl Cluster {
             });
         }
         if self.verbosity >= Some(CALLS_LEVEL) {
-            connection = connection.with_call_log(|line| output::note(Plain(line)));
+            connection = with_call_log(connection, |line| output::note(Plain(line)));
         }
         Ok(connection
             .with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text))))

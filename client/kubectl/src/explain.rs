@@ -4,11 +4,11 @@ use std::{io, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
-use provreq_api::{
-    explain::Cause,
+use provreq_client::Clientset;
+use provreq_workload::explain::{
+    Cause,
     inspect::{Dump, Kind, Query, Report},
 };
-use provreq_client::Clientset;
 
 use crate::{
     input, manifests,

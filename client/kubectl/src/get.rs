@@ -3,9 +3,12 @@
 use anyhow::{Result, bail, ensure};
 use futures::TryStreamExt;
 use jiff::Timestamp;
-use provreq_api::inspect::{Dump, Query};
-use provreq_client::Clientset;
-use provreq_schema::text::Plain;
+use provreq_client::{
+    Clientset,
+    internal::{Depth, gather, list_and_follow},
+};
+use provreq_schema::internal::text::Plain;
+use provreq_workload::explain::inspect::{Dump, Query};
 use serde_json::{Value, json};
 
 use crate::{
@@ -40,9 +43,10 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
     let (mut objects, mut tables, mut missing) = (Vec::new(), Vec::new(), Vec::new());
     for query in queries {
         let (dump, now) = match source {
-            Source::Cluster(clients) => {
-                (&clients.look_up(query).await?, clients.connection().now())
-            }
+            Source::Cluster(clients) => (
+                &gather(clients, query, Depth::Objects).await?,
+                clients.connection().now(),
+            ),
             Source::Files(_) => (&files.dump, Timestamp::now()),
         };
         let found = dump.select(query);
@@ -62,7 +66,8 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
             Style::Data(_) => objects.extend(found.into_iter().cloned()),
         }
     }
-    for (number, rows) in Rows::joined(tables).into_iter().enumerate() {
+    for (number, mut rows) in Rows::joined(tables).into_iter().enumerate() {
+        let notes = std::mem::take(&mut rows.notes);
         output::print(if number == 0 || flags.no_headers {
             ""
         } else {
@@ -73,6 +78,7 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
             ..Printer::default()
         }
         .print(rows)?;
+        notes.into_iter().for_each(output::note);
     }
     if let Style::Data(format) = style {
         let is_by_name = queries.iter().all(|query| query.name.is_some());
@@ -102,7 +108,7 @@ pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Fla
         least_widths: &[0, 0, 14, 22],
         widths: Vec::new(),
     };
-    let mut changes = clients.list_and_follow(query);
+    let mut changes = list_and_follow(clients, query);
     let mut unread = Unread::default();
     while let Some(dump) = changes.try_next().await? {
         unread.report(&dump);
@@ -144,7 +150,7 @@ async fn resolved(clients: &Clientset, query: &Query, flags: &Flags) -> Result<Q
     if query.name.is_none() {
         return Ok(own);
     }
-    let dump = clients.look_up(query).await?;
+    let dump = gather(clients, query, Depth::Objects).await?;
     match dump.select(query).pop() {
         Some(object) => {
             own.name = object["metadata"]["name"].as_str().map(Into::into);

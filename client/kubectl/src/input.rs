@@ -8,7 +8,7 @@ use std::{
 
 use anyhow::{Context, Result};
 use provreq_api::manifest::{self, Document};
-use provreq_schema::text::Plain;
+use provreq_schema::internal::text::Plain;
 use walkdir::WalkDir;
 
 use crate::output::{Usage, note};

@@ -8,6 +8,8 @@ mod get;
 mod input;
 mod manifests;
 mod output;
+mod progress;
+mod run;
 mod subjects;
 mod table;
 mod wait;

@@ -4,10 +4,8 @@ use std::{collections::BTreeSet, io, path::PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
-use provreq_api::{
-    crds,
-    review::{self, Diagnostic, PlanOptions, Review, Severity},
-};
+use provreq_api::crds;
+use provreq_workload::lint::review::{self, Diagnostic, PlanOptions, Review, Severity};
 
 use crate::{
     input,
@@ -53,9 +51,7 @@ pub fn convert(files: &[PathBuf], version: Option<&str>, format: Format) -> Resu
 
 /// The versions that any of our kinds has.
 pub fn versions() -> PossibleValuesParser {
-    let versions = crds::all_recursive()
-        .into_iter()
-        .flat_map(|crd| crd.spec.versions);
+    let versions = crds::all().into_iter().flat_map(|crd| crd.spec.versions);
     let names: BTreeSet<_> = versions.map(|version| version.name).collect();
     PossibleValuesParser::new(names.into_iter().map(|name| &*name.leak()))
 }

@@ -10,7 +10,7 @@ use anstream::{AutoStream, ColorChoice, stream::RawStream};
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use provreq_api::manifest;
-use provreq_schema::text::{Plain, is_unsafe, with_causes};
+use provreq_schema::internal::text::{Plain, is_unsafe, with_causes};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -59,6 +59,12 @@ pub fn print_objects<T: Serialize>(objects: &[T], format: Format) -> Result<()> 
         print(&(line + "\n"))?;
     }
     Ok(())
+}
+
+/// Prints one of several objects that come one by one.
+pub fn print_document(object: &impl Serialize, format: Format) -> Result<()> {
+    print_objects(&[object], format)?;
+    print(if format == Format::Yaml { "---\n" } else { "" })
 }
 
 /// Runs work that may print nothing for long, and ends it as soon as the reader of standard output leaves.

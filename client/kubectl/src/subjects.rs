@@ -1,7 +1,7 @@
 //! The words that say which objects are meant, as for kubectl.
 
 use anyhow::Result;
-use provreq_api::inspect::{Kind, Query};
+use provreq_workload::explain::inspect::{Kind, Query};
 
 use crate::output::Usage;
 

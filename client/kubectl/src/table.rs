@@ -4,8 +4,8 @@ use std::io;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use provreq_api::inspect::{Dump, Kind, Query, Table};
-use provreq_schema::text::Plain;
+use provreq_schema::internal::text::Plain;
+use provreq_workload::explain::inspect::{Dump, Kind, Query, Table};
 use serde_json::Value;
 
 use crate::output;
@@ -17,6 +17,8 @@ pub struct Rows {
     titles: Vec<String>,
     rows: Vec<Vec<String>>,
     shows_namespace: bool,
+    /// What is to be said below the table.
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -28,7 +30,10 @@ pub enum Columns {
 impl Rows {
     pub fn of(dump: &Dump, query: &Query, columns: Columns, now: Timestamp) -> Self {
         let Table {
-            titles, mut rows, ..
+            titles,
+            mut rows,
+            notes,
+            ..
         } = dump.table(query, now);
         let mut titles: Vec<_> = titles.iter().map(ToString::to_string).collect();
         if columns == Columns::Wide {
@@ -54,6 +59,7 @@ impl Rows {
         Self {
             titles,
             rows,
+            notes,
             shows_namespace: query.namespace.is_none() && query.kind != Kind::Quota,
         }
     }
@@ -70,6 +76,7 @@ impl Rows {
                     last.titles
                         .extend(next.titles.into_iter().skip(last.titles.len()));
                     last.rows.extend(next.rows);
+                    last.notes.extend(next.notes);
                 }
                 None => tables.push(next),
             }
@@ -129,6 +136,7 @@ impl Printer {
             titles,
             mut rows,
             shows_namespace,
+            ..
         }: Rows,
     ) -> Result<()> {
         if rows.is_empty() {

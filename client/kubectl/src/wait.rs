@@ -4,12 +4,15 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow, bail, ensure};
 use futures::StreamExt;
-use provreq_api::{
-    inspect::{Dump, Kind, Query, Reach, Report},
-    marks::SEARCH_LABEL,
+use provreq_client::{
+    Clientset,
+    internal::{Depth, Grace, gather},
 };
-use provreq_client::{Clientset, Grace};
-use provreq_schema::text::{Plain, with_causes};
+use provreq_schema::internal::text::{Plain, with_causes};
+use provreq_workload::{
+    explain::inspect::{Dump, Kind, Query, Report},
+    internal::{Reach, is_on_a_request, marks::SEARCH_LABEL, pod_tally, reach},
+};
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::{
@@ -17,13 +20,14 @@ use crate::{
     explain::{self, Source},
     get,
     output::{self, Format, Usage},
+    progress::{Progress, Step},
 };
 
 /// How often a workload is looked at. A change to its request brings a look at once.
 const INTERVAL: Duration = Duration::from_secs(2);
 /// How often a request that is being watched is looked at all the same.
 const RESYNC: Duration = Duration::from_secs(30);
-/// How long a search gets to make the request again that it has deleted.
+/// How long a provision gets to make the request again that it has deleted.
 const TIME_TO_RETURN: Duration = Duration::from_secs(10);
 
 /// How long after the timeout a first look or the explanation may still take.
@@ -36,6 +40,8 @@ pub enum Goal {
     Provisioned,
     /// All pods that the workload wants are ready, or it has finished
     Running,
+    /// The workload has done its work; if it fails, so does this command
+    Finished,
 }
 
 #[derive(PartialEq)]
@@ -58,7 +64,7 @@ pub async fn run(
     );
     ensure!(
         goal == Goal::Provisioned || query.kind != Kind::Request,
-        Usage("only a workload can be running; name one, as in job/NAME".into())
+        Usage("only a workload can be running or finished; name one, as in job/NAME".into())
     );
     let start = Instant::now();
     let left = |overtime| {
@@ -74,15 +80,8 @@ pub async fn run(
         .map_err(unanswered)??;
     query.namespace = Some(cluster.namespace(clients));
     let query = &query;
-    let mut wait = Wait {
-        clients,
-        query,
-        goal,
-        last: None,
-        unread: get::Unread::default(),
-        may_return_until: None,
-        grace: Grace::default(),
-    };
+    let progress = Progress::new(format);
+    let mut wait = Wait::new(clients, query, goal, &progress);
     let mut end = timeout(left(OVERTIME), wait.look())
         .await
         .map_err(unanswered)??;
@@ -97,6 +96,7 @@ pub async fn run(
             .transpose()?;
     }
     let mut reports = Vec::from_iter(wait.last);
+    drop(progress);
     // By now a controller may have released a request that was provisioned.
     if end != Some(End::Reached) {
         match timeout(left(OVERTIME).min(OVERTIME), clients.gather(query)).await {
@@ -110,16 +110,17 @@ pub async fn run(
             }
         }
     }
-    explain::print(&reports, format)?;
+    // The verdict stands whether or not anybody reads why.
+    let printed = explain::print(&reports, format);
     match end {
         _ if reports
             .iter()
             .any(|report| goal.end_at(report) == Some(End::Reached)) =>
         {
-            Ok(())
+            printed
         }
         Some(End::Hopeless) => {
-            bail!("it has ended without capacity to use, and nothing will try again")
+            bail!("it has failed or has ended without capacity, and nothing will try again")
         }
         Some(End::Deleted) => {
             bail!(
@@ -135,12 +136,34 @@ pub async fn run(
     }
 }
 
+/// Follows a workload that exists until it has reached the goal.
+pub async fn follow(
+    clients: &Clientset,
+    query: &Query,
+    goal: Goal,
+    progress: &Progress,
+) -> Result<()> {
+    let mut wait = Wait::new(clients, query, goal, progress);
+    let end = match wait.look().await {
+        Ok(Some(end)) => end,
+        Err(error) if !error.is_transient() => return Err(error.into()),
+        Ok(None) | Err(_) => wait.until_the_end().await?,
+    };
+    match (end, wait.last) {
+        (End::Reached, _) => Ok(()),
+        (End::Hopeless, Some(report)) => bail!("{}", report.findings[0]),
+        _ => bail!("it was deleted"),
+    }
+}
+
 impl Goal {
     fn end_at(self, report: &Report) -> Option<End> {
-        match (report.reach, self) {
-            (Reach::Running, _) | (Reach::Provisioned, Self::Provisioned) => Some(End::Reached),
+        match (reach(report), self) {
+            (Reach::Finished, _)
+            | (Reach::Running, Self::Provisioned | Self::Running)
+            | (Reach::Provisioned, Self::Provisioned) => Some(End::Reached),
             (Reach::Hopeless, _) => Some(End::Hopeless),
-            (Reach::Waiting | Reach::Provisioned, _) => None,
+            (Reach::Waiting | Reach::Provisioned | Reach::Running, _) => None,
         }
     }
 }
@@ -149,14 +172,28 @@ struct Wait<'a> {
     clients: &'a Clientset,
     query: &'a Query,
     goal: Goal,
+    progress: &'a Progress,
     last: Option<Report>,
     unread: get::Unread,
-    /// `None` unless the last request was a search's.
+    /// `None` unless the last request was one that its provision may make again.
     may_return_until: Option<Instant>,
     grace: Grace,
 }
 
-impl Wait<'_> {
+impl<'a> Wait<'a> {
+    fn new(clients: &'a Clientset, query: &'a Query, goal: Goal, progress: &'a Progress) -> Self {
+        Self {
+            clients,
+            query,
+            goal,
+            progress,
+            last: None,
+            unread: get::Unread::default(),
+            may_return_until: None,
+            grace: Grace::default(),
+        }
+    }
+
     async fn until_the_end(&mut self) -> Result<End> {
         let mut watched = None;
         let mut is_in_doubt = false;
@@ -165,7 +202,7 @@ impl Wait<'_> {
             let request = self
                 .last
                 .as_ref()
-                .filter(|report| report.booking.is_some())
+                .filter(|report| is_on_a_request(report))
                 .map(|report| report.name.clone());
             if request.is_some() && request != watched {
                 let mut by_name = Query::default();
@@ -203,7 +240,7 @@ impl Wait<'_> {
         let reports = change.explain(&Query::default(), self.clients.connection().now());
         let Some(report) = reports
             .into_iter()
-            .find(|report| report.reach == Reach::Provisioned)
+            .find(|report| reach(report) == Reach::Provisioned)
         else {
             return false;
         };
@@ -211,9 +248,29 @@ impl Wait<'_> {
         true
     }
 
+    fn step(&self, report: &Report) -> Step {
+        let stage = match reach(report) {
+            Reach::Waiting | Reach::Hopeless => "waiting",
+            Reach::Provisioned => "starting",
+            Reach::Running | Reach::Finished => "running",
+        };
+        let finding = &report.findings[0];
+        let message = if is_on_a_request(report) {
+            format!("{}: {}: {finding}", report.name, report.phase)
+        } else {
+            finding.to_string()
+        };
+        Step {
+            subject: self.query.name.clone().unwrap_or_default(),
+            stage: stage.into(),
+            pods: pod_tally(report),
+            message,
+        }
+    }
+
     /// Shows what has changed. `None` while there is more to wait for.
     async fn look(&mut self) -> Result<Option<End>, provreq_client::Error> {
-        let dump = self.clients.glance(self.query).await?;
+        let dump = gather(self.clients, self.query, Depth::Pods).await?;
         self.grace.went_well();
         self.unread.report(&dump);
         let Some(report) = dump
@@ -231,18 +288,8 @@ impl Wait<'_> {
             .any(|request| request["metadata"]["labels"][SEARCH_LABEL].is_string());
         self.may_return_until = is_of_search.then(|| Instant::now() + TIME_TO_RETURN);
         let end = self.goal.end_at(&report);
-        if end.is_none()
-            && self
-                .last
-                .as_ref()
-                .is_none_or(|last| last.findings != report.findings)
-        {
-            let phase = if report.booking.is_some() {
-                format!("{}: ", report.phase)
-            } else {
-                String::new()
-            };
-            output::note(format!("{}: {phase}{}", report.name, report.findings[0]));
+        if end.is_none() {
+            self.progress.show(self.step(&report));
         }
         self.last = Some(report);
         Ok(end)

@@ -62,7 +62,9 @@ impl World {
         let condition = conditions::new(type_, status, reason, "");
         self.cluster
             .requests()
-            .modify_status(name, |live| _ = live.set_condition(condition.clone()))
+            .modify_status(name, |live| {
+                _ = live.set_condition(condition.clone()).unwrap()
+            })
             .await
             .unwrap();
     }

@@ -6,11 +6,10 @@ use k8s_openapi::api::core::v1::{Event, Node, PodTemplate};
 use provreq_api::{
     classes::BEST_EFFORT_ATOMIC_SCALE_UP,
     conditions::{self, PROVISIONED, reasons},
-    explain::Cause,
-    inspect::Query,
     quota::{self, v1beta1::CapacityQuota},
 };
-use provreq_client::fake::FakeCluster;
+use provreq_client::{fake::FakeCluster, internal::list_and_follow};
+use provreq_workload::explain::{Cause, inspect::Query};
 use serde_json::{Value, from_value, json};
 
 use crate::support::{Cluster, next, request};
@@ -104,14 +103,14 @@ async fn one_request_is_explained_from_its_own_events_and_nodes() {
 async fn a_watch_lists_once_and_a_change_of_status_costs_it_no_call() {
     let (admin, user, calls) = crowded();
     let query = Query::default();
-    let mut changes = user.clients.list_and_follow(&query);
+    let mut changes = list_and_follow(&user.clients, &query);
     assert_eq!(next(&mut changes).await.unwrap().select(&query).len(), 40);
     for number in 0..40 {
         let booked = conditions::new(PROVISIONED, true, "Why", "");
         admin
             .requests()
             .modify_status(&format!("r{number}"), |live| {
-                _ = live.set_condition(booked.clone())
+                _ = live.set_condition(booked.clone()).unwrap()
             })
             .await
             .unwrap();
@@ -150,7 +149,9 @@ async fn a_watch_finds_a_template_that_is_made_after_its_request() {
     let booked = conditions::new(PROVISIONED, true, "Why", "");
     cluster
         .requests()
-        .modify_status("early", |live| _ = live.set_condition(booked.clone()))
+        .modify_status("early", |live| {
+            _ = live.set_condition(booked.clone()).unwrap()
+        })
         .await
         .unwrap();
     assert_eq!(next(&mut changes).await.unwrap().objects.len(), 2);

@@ -5,7 +5,7 @@ mod field;
 mod habits;
 mod large;
 mod plan;
-mod rerun;
+mod run;
 mod wait;
 
 use serde_json::Value;

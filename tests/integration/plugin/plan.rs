@@ -2,9 +2,7 @@
 
 use std::fs;
 
-use provreq_api::{
-    annotations::CONSUME_REQUEST, classes::BEST_EFFORT_ATOMIC_SCALE_UP, manifest, workload,
-};
+use provreq_api::{classes::BEST_EFFORT_ATOMIC_SCALE_UP, manifest};
 use serde_json::json;
 
 use super::codes;
@@ -19,7 +17,7 @@ fn field(name: &str) -> String {
 }
 
 #[test]
-fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
+fn with_a_class_any_known_workload_is_planned_and_not_printed() {
     let pod = json!({ "spec": { "containers": [{ "name": "c", "image": "i" }] } });
     let role = json!({ "template": pod });
     let ray = json!({ "headGroupSpec": role });
@@ -47,26 +45,19 @@ fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
         ),
     ] {
         let written = json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "w" }, "spec": spec });
-        let planned = run(
-            &mut plugin(&format!("plan --class {BEST_EFFORT_ATOMIC_SCALE_UP} -f -")),
-            written.to_string(),
-        );
-        let expected = if api_version == "apps/v1" {
-            "outlives-booking"
-        } else {
-            ""
-        };
-        assert_eq!(codes(&planned.stderr), expected, "{kind}");
+        let planned = run(&mut plugin("plan --class atomic -f -"), written.to_string());
+        assert_eq!(planned.stderr, "", "{kind}");
         let mut objects = planned.objects();
-        let mut tied = objects.pop().unwrap();
-        assert_eq!(objects.pop().unwrap()["metadata"]["name"], "w-1");
+        let request = objects.pop().unwrap();
+        assert_eq!(request["metadata"]["name"], "w-1");
         assert_eq!(
-            tied.to_string().matches(CONSUME_REQUEST).count(),
-            objects.len(),
+            request["spec"]["provisioningClassName"],
+            BEST_EFFORT_ATOMIC_SCALE_UP
+        );
+        assert!(
+            objects.iter().all(|object| object["kind"] == "PodTemplate"),
             "{kind}"
         );
-        workload::detach(&mut tied).unwrap();
-        assert_eq!(tied, written);
         assert_eq!(
             run(&mut plugin("validate -f -"), planned.stdout).stderr,
             "",
@@ -76,32 +67,32 @@ fn with_a_class_any_known_workload_is_planned_and_tied_to_its_request() {
 }
 
 #[test]
-fn the_flags_that_warnings_name_do_as_they_say() {
-    let gke = "plan -f - --class queued-provisioning.gke.io";
-    let planned = run(
-        &mut plugin(&format!("{gke} --managed-resource google.com/tpu")),
-        field("plan-class-cpu-head"),
-    );
-    let [_, request, cluster] = &planned.objects()[..] else {
-        panic!("{}", planned.stdout)
+fn with_a_class_the_requests_are_those_that_run_would_make() {
+    let mut mpi_job = crate::operators::workload("mpi-two-keys");
+    let counts = |arguments: &str, workload: &serde_json::Value| {
+        let planned = run(
+            &mut plugin(&format!("plan -f - {arguments}")),
+            workload.to_string(),
+        );
+        let mut requests = planned.objects();
+        requests.retain(|object| object["kind"] == "ProvisioningRequest");
+        let sets = requests
+            .iter()
+            .map(|request| request["spec"]["podSets"].as_array().unwrap());
+        json!(
+            sets.map(|sets| sets.iter().map(|set| &set["count"]).collect::<Vec<_>>())
+                .collect::<Vec<_>>()
+        )
     };
+    assert_eq!(counts("--class atomic", &mpi_job), json!([[4]]));
+    assert_eq!(counts("--class check", &mpi_job), json!([[1, 4]]));
     assert_eq!(
-        (&*planned.stderr, &request["spec"]["podSets"][0]["count"]),
-        ("", &json!(4))
+        counts("--class check --managed-resource nvidia.com/gpu", &mpi_job),
+        json!([[4]])
     );
-    assert!(
-        !cluster["spec"]["headGroupSpec"]
-            .to_string()
-            .contains(CONSUME_REQUEST)
-    );
-
-    let planned = run(
-        &mut plugin(&format!(
-            "plan -f - --class {BEST_EFFORT_ATOMIC_SCALE_UP} --request-only"
-        )),
-        field("plan-lws"),
-    );
-    assert_eq!((&*planned.stderr, planned.objects().len()), ("", 2));
+    let workers = &mut mpi_job["spec"]["mpiReplicaSpecs"]["Worker"]["template"]["spec"];
+    workers["containers"][0]["resources"] = json!({ "requests": { "cpu": "1" } });
+    assert_eq!(counts("--class atomic", &mpi_job), json!([[1], [4]]));
 }
 
 #[test]
@@ -162,7 +153,7 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
             "--class check-capacity",
             field("plan-job"),
             0,
-            "misspelt-class unfit-to-apply",
+            "misspelt-class",
         ),
         (
             "",
@@ -216,7 +207,7 @@ async fn kubectl_applies_the_plan() {
         .unwrap();
     assert_eq!(
         applied,
-        "podtemplate/ppt-train-1-main\nprovisioningrequest.autoscaling.x-k8s.io/train-1\njob.batch/train\n"
+        "podtemplate/ppt-train-1-main\nprovisioningrequest.autoscaling.x-k8s.io/train-1\n"
     );
     assert_eq!(
         cluster

@@ -5,7 +5,7 @@ use std::time::Duration;
 use provreq_api::classes;
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
-    provision::Provision,
+    provision::{Provision, Stage},
 };
 use provreq_control_plane::User;
 use provreq_examples::sample;
@@ -15,7 +15,7 @@ use tokio::{task::JoinHandle, time::sleep};
 use crate::{
     provision::retries,
     support::{
-        Cluster, PATIENCE,
+        Cluster, PATIENCE, eventually,
         pods::{Is, pod_of},
         program::{Run, plugin, run},
         shared,
@@ -90,10 +90,22 @@ async fn it_waits_for_a_request_to_be_made_and_follows_a_retry_to_running_pods()
 #[ignore = "needs kube-apiserver"]
 async fn it_ends_early_only_on_the_last_attempt_or_where_no_request_is_needed() {
     let cluster = shared().cluster().await;
-    let provision = suspended_job(&cluster).await;
+    // Without the workload, the last request stays for as long as the plugin takes to see it.
+    drop(suspended_job(&cluster).await);
+    let provision = cluster
+        .clients
+        .provision(&cluster.namespace, "train")
+        .class(classes::CHECK_CAPACITY)
+        .pod_set("main", 1, sample::pod_template())
+        .owner(&cluster.job().await)
+        .retry(retries(1, 4));
     let waiting = wait(&cluster, "job/train");
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().fail("Expired", "")));
-    provision.wait(PATIENCE).await.unwrap_err();
+    eventually("it has given up", async || {
+        let stage = provision.advance().await.unwrap().stage;
+        matches!(stage, Stage::GaveUp(_))
+    })
+    .await;
     let waited = waiting.await.unwrap();
     assert!(
         waited.code == 1 && waited.stdout.contains("train-2"),
@@ -126,13 +138,13 @@ async fn it_ends_early_only_on_the_last_attempt_or_where_no_request_is_needed() 
 
 #[tokio::test]
 async fn nothing_of_kueues_is_read_for_a_workload_that_is_in_no_queue() {
-    let cluster = Cluster::fake_with_pods();
+    let cluster = Cluster::fake();
     suspended_job(&cluster).await.submit().await.unwrap();
     let watched = cluster.through(|call| {
         assert!(!call.head.uri.path().contains("kueue"), "{}", call.head.uri);
         call.send()
     });
-    let mut query: provreq_api::inspect::Query = "job/train".parse().unwrap();
+    let mut query: provreq_workload::explain::inspect::Query = "job/train".parse().unwrap();
     query.namespace = Some("ml".into());
     assert_eq!(
         watched

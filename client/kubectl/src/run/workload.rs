@@ -1,0 +1,305 @@
+//! One workload of the input: what is to be done about it, and doing that.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use futures::TryStreamExt;
+use provreq_client::{
+    Clientset, internal,
+    provision::{Provision, Stage, Status, Until},
+};
+use provreq_workload::{
+    Kind,
+    explain::inspect::Query,
+    internal::{Control, KindExt, Life, PodTally, is_runtime_of, queue_name, suspend_field},
+};
+use serde_json::{Value, json};
+use tokio::time::sleep;
+
+use super::{
+    flags::Flags,
+    object::{self, Error, Object, Title, Write},
+    rollout,
+};
+use crate::{
+    progress::{Progress, Step},
+    wait::{self, Goal},
+};
+
+pub struct Workload {
+    pub object: Object,
+    kind: &'static Kind,
+    pub action: Action,
+    /// `None` if Kueue gets its capacity.
+    pub provision: Option<Provision>,
+}
+
+pub enum Action {
+    Create,
+    /// It exists. This is the patch for what has changed in its manifest.
+    Keep(Option<Value>),
+    /// This object has its name, and has to go first.
+    Replace(Value),
+}
+
+impl Workload {
+    /// Finds out what is to be done, and has the server check that in a dry run.
+    pub async fn examine(
+        clients: &Clientset,
+        object: Object,
+        kind: &'static Kind,
+        input: &[Value],
+        flags: &Flags,
+    ) -> Result<Self> {
+        // The server finds a name taken only after all other checks.
+        let admitted = match object.create(Write::DryRun).await {
+            Err(Error::Refused(status)) if status.reason == "AlreadyExists" => {
+                object.manifest.clone()
+            }
+            result => result?,
+        };
+        let live = object.read().await?;
+        // A webhook may add the queue's label.
+        let is_queued = live
+            .iter()
+            .chain([&admitted])
+            .any(|it| queue_name(it).is_some());
+        let action = match live {
+            None => Action::Create,
+            Some(live) => action_on(&object, kind, live, flags).await?,
+        };
+
+        let mut provision = None;
+        if !is_queued {
+            let described = flags.describe(provision_of(clients, &object, kind, input).await?);
+            internal::check(&described)?;
+            provision = Some(described);
+        }
+        Ok(Self {
+            object,
+            kind,
+            action,
+            provision,
+        })
+    }
+
+    /// Changes or deletes the object that has its name.
+    pub async fn prepare(&self, progress: &Progress) -> Result<()> {
+        match &self.action {
+            Action::Create | Action::Keep(None) => {}
+            Action::Keep(Some(patch)) => {
+                self.object.patch(patch, Write::Real).await?;
+                progress.note(format!("{} configured", self.title()));
+            }
+            Action::Replace(live) => {
+                self.show(
+                    progress,
+                    "replacing",
+                    None,
+                    "waiting for the old one to go".into(),
+                );
+                self.object.delete(live, Write::Real).await?;
+                progress.note(format!("{} deleted", self.title()));
+            }
+        }
+        Ok(())
+    }
+
+    /// Waits until its room is booked, and starts nothing. Says whether it had to wait.
+    pub async fn book(&self, progress: &Progress) -> Result<bool> {
+        match &self.provision {
+            Some(provision) if !matches!(self.action, Action::Keep(_)) => {
+                self.watch(provision, Until::Booked, progress).await
+            }
+            _ => Ok(false),
+        }
+    }
+
+    pub async fn start(&self, clients: &Clientset, goal: Goal, progress: &Progress) -> Result<()> {
+        match (&self.provision, &self.action) {
+            (Some(provision), _) => {
+                let until = if goal == Goal::Provisioned {
+                    Until::Started
+                } else {
+                    Until::Running
+                };
+                self.watch(provision, until, progress).await?;
+                if goal != Goal::Provisioned {
+                    self.until_rolled_out(progress).await?;
+                }
+                if goal != Goal::Finished {
+                    return Ok(());
+                }
+            }
+            (None, Action::Keep(_)) => {}
+            (None, Action::Create | Action::Replace(_)) => {
+                self.object.create(Write::Real).await?;
+                progress.note(format!("{} created, for Kueue to start", self.title()));
+            }
+        }
+        let kind = format!("{}.{}", self.kind.name(), self.kind.group());
+        let mut query: Query =
+            format!("{}/{}", kind.trim_end_matches('.'), self.object.name()).parse()?;
+        query.namespace = object::own_namespace(&self.object.manifest).map(Into::into);
+        wait::follow(clients, &query, goal, progress).await
+    }
+
+    pub fn title(&self) -> Title<'_> {
+        Title(&self.object.manifest)
+    }
+
+    /// The old pods of a changed Deployment or the like are ready too, so only its status shows that the new ones are.
+    async fn until_rolled_out(&self, progress: &Progress) -> Result<()> {
+        if !matches!(self.action, Action::Keep(_)) {
+            return Ok(());
+        }
+        while let Some(live) = self.object.read().await? {
+            if let Some(why) = rollout::failure(&live) {
+                bail!("its rollout has failed: {why}");
+            }
+            if !rollout::is_under_way(&live) {
+                return Ok(());
+            }
+            self.show(progress, "rolling out", None, String::new());
+            sleep(Duration::from_secs(1)).await;
+        }
+        bail!("it was deleted")
+    }
+
+    /// Says whether the workload was ever seen waiting.
+    async fn watch(
+        &self,
+        provision: &Provision,
+        until: Until,
+        progress: &Progress,
+    ) -> Result<bool> {
+        let mut statuses = provision.progress(until, Duration::MAX);
+        let mut has_waited = false;
+        let mut warned = 0;
+        while let Some(status) = statuses.try_next().await? {
+            for warning in status.warnings.iter().skip(warned) {
+                progress.note(format!("Warning: {}: {warning}", self.title()));
+            }
+            warned = status.warnings.len();
+            has_waited |= matches!(status.stage, Stage::Waiting);
+            let pods = status.pods.as_ref().map(|pods| PodTally {
+                wanted: pods.wanted,
+                scheduled: pods.scheduled,
+                ready: pods.ready,
+            });
+            self.show(progress, word_for(&status.stage), pods, message_of(&status));
+        }
+        Ok(has_waited)
+    }
+
+    fn show(&self, progress: &Progress, stage: &str, pods: Option<PodTally>, message: String) {
+        let subject = self.object.name().into();
+        progress.show(Step {
+            subject,
+            stage: stage.into(),
+            pods,
+            message,
+        });
+    }
+}
+
+/// What to do about an object that has the workload's name.
+async fn action_on(object: &Object, kind: &Kind, live: Value, flags: &Flags) -> Result<Action> {
+    let control = Control::of(kind, &live);
+    let obstacle = match control.life {
+        _ if control.is_being_deleted => "it is being deleted".into(),
+        Life::Finished => "it has finished".into(),
+        Life::Failed(why) => format!("it has failed ({why})"),
+        Life::Active | Life::Suspended => {
+            let Some(mut patch) = object.changes_since(&live) else {
+                return Ok(Action::Keep(None));
+            };
+            // Whether it runs is the flow's to say, or Kueue's.
+            object::remove(&mut patch, &suspend_field(kind));
+            match object.patch(&patch, Write::DryRun).await {
+                Ok(_) => return Ok(Action::Keep(Some(patch))),
+                Err(Error::Refused(status))
+                    if status.code == 422 || status.message.contains("denied the request") =>
+                {
+                    let causes = status.details.iter().flat_map(|details| &details.causes);
+                    let fields: Vec<_> = causes.map(|cause| cause.field.as_str()).collect();
+                    let what = if fields.is_empty() {
+                        status.message.clone()
+                    } else {
+                        fields.join(", ")
+                    };
+                    format!("it exists, and differs in what cannot be changed ({what})")
+                }
+                Err(error) => bail!(error),
+            }
+        }
+    };
+    ensure!(
+        flags.replace,
+        "{obstacle}; --replace deletes it and starts it again"
+    );
+    object.delete(&live, Write::DryRun).await?;
+    Ok(Action::Replace(live))
+}
+
+async fn provision_of(
+    clients: &Clientset,
+    object: &Object,
+    kind: &'static Kind,
+    input: &[Value],
+) -> Result<Provision> {
+    let manifest = &object.manifest;
+    let namespace = object::own_namespace(manifest).unwrap_or_default();
+    let is_namesake = |other: &Value| {
+        object::name(other) == object.name() && Kind::of(other).is_some_and(|other| other != kind)
+    };
+    let mut name = object.name().to_owned();
+    if input.iter().any(is_namesake) {
+        name += &format!("-{}", kind.name().to_lowercase());
+    }
+    let provision = clients.provision(namespace, &name);
+    if kind.runs_as().is_none() {
+        return Ok(provision.workload(manifest));
+    }
+
+    if let Some(runtime) = input.iter().find(|other| is_runtime_of(manifest, other)) {
+        return Ok(provision.train_job(manifest, runtime));
+    }
+    let reference = &manifest["spec"]["runtimeRef"];
+    let named = json!({
+        "apiVersion": manifest["apiVersion"],
+        "kind": reference["kind"].as_str().unwrap_or("ClusterTrainingRuntime"),
+        "metadata": { "name": reference["name"] },
+    });
+    let runtime = Object::locate(clients.connection().client(), &named, namespace).await?;
+    let runtime = runtime.read().await?;
+    let runtime = runtime.with_context(|| format!("there is no {}", Title(&named)))?;
+    Ok(provision.train_job(manifest, &runtime))
+}
+
+fn word_for(stage: &Stage) -> &'static str {
+    match stage {
+        Stage::Booked(_) => "booked",
+        Stage::Starting | Stage::Started | Stage::ManagedBy(_) => "starting",
+        Stage::Running => "running",
+        Stage::Suspended => "suspended",
+        Stage::Finished => "finished",
+        Stage::Failed(_) | Stage::Deleted | Stage::GaveUp(_) => "failed",
+        _ => "waiting",
+    }
+}
+
+/// What the stage and the counts do not say.
+fn message_of(status: &Status) -> String {
+    let of_pods = status.pods.as_ref().and_then(|pods| {
+        let obstacle = pods.obstacle.as_ref().map(ToString::to_string);
+        pods.container_trouble.clone().or(obstacle)
+    });
+    match (&status.trouble, &status.stage) {
+        (Some(trouble), _) => format!("trying again after: {trouble}"),
+        (None, Stage::Starting | Stage::Started | Stage::Running | Stage::Finished) => {
+            of_pods.unwrap_or_default()
+        }
+        (None, _) => status.to_string(),
+    }
+}
