@@ -131,7 +131,7 @@ fn the_phase_is_the_highest_true_condition() {
         let found = conditions::phase(&list);
         let expected = mask.checked_ilog2().map(|bit| order[bit as usize]);
         assert_eq!(
-            (found.phase.as_str(), found.reason),
+            (found.phase.to_string().as_str(), found.reason),
             (expected.unwrap_or("Pending"), expected.unwrap_or(""))
         );
     }
@@ -240,5 +240,25 @@ proptest! {
         prop_assert_eq!(json!(older), relabelled.clone());
         prop_assert_eq!(&serde_json::from_value::<v1beta1::ProvisioningRequest>(relabelled).unwrap(), &older);
         prop_assert_eq!(v1::ProvisioningRequest::from(older), original);
+    }
+}
+
+#[test]
+fn a_request_refuses_a_condition_that_would_stop_it_on_gke() {
+    let of_class = |class| {
+        provreq_api::v1::ProvisioningRequest::builder("r")
+            .provisioning_class(class)
+            .build()
+    };
+    let mut unknown = conditions::new(conditions::ACCEPTED, true, "R", "");
+    unknown.status = "Unknown".into();
+    for condition in [conditions::new("CapacityReady", true, "R", ""), unknown] {
+        let mut request = of_class(provreq_api::classes::GKE_QUEUED_PROVISIONING);
+        assert!(request.set_condition(condition.clone()).is_err());
+        assert_eq!(request.status, None);
+        assert_eq!(
+            of_class("example.com/own").set_condition(condition),
+            Ok(true)
+        );
     }
 }

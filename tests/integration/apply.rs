@@ -23,10 +23,11 @@ use serde_json::json;
 use crate::support::{Cluster, next, request};
 
 on_both!(
+    an_object_without_managed_fields_refuses_extract,
     two_managers_each_own_one_condition,
     extract_then_apply_changes_nothing,
     extract_leaves_out_defaults_and_other_managers_items,
-    a_cached_object_is_safe_to_send_back_and_refuses_extract,
+    a_cached_object_is_safe_to_send_back,
 );
 
 fn with_condition(type_: &str, reason: &str) -> ProvisioningRequestApply {
@@ -81,7 +82,7 @@ async fn two_managers_each_own_one_condition(cluster: Cluster) {
         ["C", "B"]
     );
 
-    let mine = ProvisioningRequestApply::extract_status(&live, "first").unwrap();
+    let mine: ProvisioningRequestApply = requests.extract_status("r", "first").await.unwrap();
     assert_eq!(mine.status, with_condition("Accepted", "C").status);
     assert_eq!(requests.apply_status(&first, &mine).await.unwrap(), live);
 
@@ -146,11 +147,11 @@ async fn extract_then_apply_changes_nothing(cluster: Cluster) {
         .await
         .unwrap();
 
-    let extracted = ProvisioningRequestApply::extract(&live, "mine").unwrap();
+    let extracted: ProvisioningRequestApply = requests.extract("r", "mine").await.unwrap();
     sent.metadata.namespace = live.namespace();
     assert_eq!(extracted, sent);
     assert_eq!(requests.apply(&params, &extracted).await.unwrap(), live);
-    let nothing = ProvisioningRequestApply::extract(&live, "stranger").unwrap();
+    let nothing: ProvisioningRequestApply = requests.extract("r", "stranger").await.unwrap();
     assert_eq!(
         (nothing.name(), &nothing.spec, &nothing.metadata.labels),
         ("r", &None, &None)
@@ -178,7 +179,8 @@ async fn extract_leaves_out_defaults_and_other_managers_items(cluster: Cluster) 
         .apply(&PatchParams::apply("b"), &config("b"))
         .await
         .unwrap();
-    let extracted = ProvisioningRequestConfigApply::extract(&live, "a").unwrap();
+    let extracted: ProvisioningRequestConfigApply =
+        configs.extract(&live.name_any(), "a").await.unwrap();
     assert_eq!(extracted, config("a"));
     assert_eq!(
         configs
@@ -189,17 +191,14 @@ async fn extract_leaves_out_defaults_and_other_managers_items(cluster: Cluster) 
     );
 }
 
-async fn a_cached_object_is_safe_to_send_back_and_refuses_extract(cluster: Cluster) {
+async fn a_cached_object_is_safe_to_send_back(cluster: Cluster) {
     let live = cluster.create(request("r")).await;
     let requests = cluster.requests();
     let cached = next(&mut requests.informer().events())
         .await
         .object()
         .clone();
-    assert!(matches!(
-        ProvisioningRequestApply::extract(&cached, "m"),
-        Err(ExtractError::NoManagedFields(_))
-    ));
+
     assert_eq!(
         requests
             .replace("r", &Default::default(), &cached)
@@ -209,4 +208,17 @@ async fn a_cached_object_is_safe_to_send_back_and_refuses_extract(cluster: Clust
     );
     let keeping = requests.informer_with(InformerConfig::default().keep_managed_fields());
     assert_eq!(**next(&mut keeping.events()).await.object(), live);
+}
+
+async fn an_object_without_managed_fields_refuses_extract(cluster: Cluster) {
+    cluster.create(request("r")).await;
+    let requests = cluster.requests();
+    let clear =
+        kube::api::Patch::Merge(serde_json::json!({ "metadata": { "managedFields": [{}] } }));
+    requests
+        .patch("r", &Default::default(), &clear)
+        .await
+        .unwrap();
+    let extracted = requests.extract::<ProvisioningRequestApply>("r", "m").await;
+    assert!(matches!(extracted, Err(ExtractError::NoManagedFields(_))));
 }

@@ -7,7 +7,7 @@ use kube::{
 };
 use provreq_api::{
     buffer::{self, BufferBuilder, SizeError, SizeRule, State, v1beta1::CapacityBuffer},
-    conditions, crds, lint, manifest,
+    conditions, crds, manifest,
     quota::{self, v1beta1::CapacityQuota},
     resources::Resources,
     validation::Validate,
@@ -19,6 +19,7 @@ use provreq_client::{
     },
     fake::FakeCluster,
 };
+use provreq_workload::lint;
 use serde_json::{Value, from_value, json};
 
 use crate::support::{Cluster, PATIENCE, next, raw, shared};
@@ -183,7 +184,8 @@ fn the_usual_crds_leave_these_kinds_out() {
     };
     assert_eq!(
         names(crds::all()),
-        "provisioningrequests.autoscaling.x-k8s.io provisioningrequestconfigs.kueue.x-k8s.io"
+        "provisioningrequests.autoscaling.x-k8s.io provisioningrequestconfigs.kueue.x-k8s.io \
+         capacitybuffers.autoscaling.x-k8s.io capacityquotas.autoscaling.x-k8s.io"
     );
     assert_eq!(
         names(crds::capacity::all()),

@@ -64,7 +64,7 @@ async fn each_version_reads_watches_and_updates_the_other(cluster: Cluster) {
     let mut read = newer.get("a").await.unwrap();
     assert_eq!(read, created.into());
     assert!(matches!(next(&mut events).await.unwrap(), WatchEvent::Added(seen) if seen == read));
-    read.set_condition(accepted.clone());
+    read.set_condition(accepted.clone()).unwrap();
     let updated = newer
         .replace_status("a", &Default::default(), &read)
         .await
@@ -153,12 +153,22 @@ async fn concurrent_modifications_all_land(cluster: Cluster) {
     let requests = cluster.requests();
     let add = |type_: &'static str| {
         requests.modify_status("r", move |live| {
-            _ = live.set_condition(conditions::new(type_, true, "R", ""))
+            _ = live
+                .set_condition(conditions::new(type_, true, "R", ""))
+                .unwrap()
         })
     };
-    futures::future::try_join_all(["A", "B", "C", "D"].map(add))
-        .await
-        .unwrap();
+    futures::future::try_join_all(
+        [
+            conditions::ACCEPTED,
+            conditions::PROVISIONED,
+            conditions::FAILED,
+            conditions::BOOKING_EXPIRED,
+        ]
+        .map(add),
+    )
+    .await
+    .unwrap();
     assert_eq!(requests.get("r").await.unwrap().conditions().len(), 4);
 }
 
@@ -237,8 +247,10 @@ async fn kubectl_shows_the_printer_columns() {
     let cluster = shared().cluster().await;
     cluster.create(request("r")).await;
     let wait = |live: &mut v1::ProvisioningRequest| {
-        live.set_condition(conditions::new(conditions::ACCEPTED, true, "R", ""));
-        live.set_condition(conditions::new(conditions::PROVISIONED, false, "R", ""));
+        live.set_condition(conditions::new(conditions::ACCEPTED, true, "R", ""))
+            .unwrap();
+        live.set_condition(conditions::new(conditions::PROVISIONED, false, "R", ""))
+            .unwrap();
     };
     cluster.requests().modify_status("r", wait).await.unwrap();
     let table = shared()

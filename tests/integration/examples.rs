@@ -7,15 +7,15 @@ use std::{
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::{Api, config::Kubeconfig};
-use provreq_api::{annotations::CONSUME_REQUEST, classes, manifest};
+use provreq_api::{classes, manifest};
 use provreq_client::fake::{Script, ScriptedAutoscaler};
 use provreq_control_plane::User;
 use provreq_examples::{job_controller::opt_in, sample};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{
     Plane, case, case_rows, eventually,
-    program::{Run, example, run},
+    program::{example, run},
     root, shared,
 };
 
@@ -111,7 +111,7 @@ fn convert_changes_only_the_version_of_our_kinds() {
         expected.iter().eq(manifest::read("f", &original)
             .unwrap()
             .iter()
-            .map(manifest::Document::value))
+            .map(|document| document.value()))
     );
     expected[1]["apiVersion"] = "autoscaling.x-k8s.io/v1beta1".into();
     assert_eq!(older.objects(), expected);
@@ -194,13 +194,13 @@ fn examples_use_the_fake_by_default_and_say_so() {
         );
         found
     });
-    let consumed = |run: &Run| {
-        run.objects()[0]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST].clone()
-    };
-    assert!(
-        provision.stderr.contains("train-llm-1: Failed") && consumed(&provision) == "train-llm-2"
-    );
-    assert_eq!(consumed(&controller), "train-llm-1");
+    assert!(provision.stderr.contains("train-llm-1: Failed"));
+    for started in [&provision, &controller] {
+        let job = &started.objects()[0];
+        assert_ne!(job["spec"]["suspend"], true);
+        let stage = job["metadata"]["annotations"]["provreq/stage"].as_str();
+        assert!(stage.unwrap().starts_with("starting"));
+    }
     assert!(explain.stdout.contains("is retired"));
     assert_eq!(watch.stdout, "2\n");
     assert!(
@@ -253,7 +253,13 @@ fn explain_reads_a_dump() {
 #[ignore = "needs kube-apiserver"]
 async fn examples_use_a_cluster_when_asked() {
     let cluster = shared().cluster().await;
-    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+    // No pod is made here, so the Job is handed over when its booking ends.
+    let booked = Script::new().provision();
+    let brief = booked
+        .clone()
+        .wait(std::time::Duration::from_secs(3))
+        .expire_booking();
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(brief).then(booked));
     let on_cluster = |line: &str| {
         let found = run(
             example(line)
@@ -268,14 +274,15 @@ async fn examples_use_a_cluster_when_asked() {
         );
         found
     };
-    let job = on_cluster(&format!("provision -n {}", cluster.namespace));
-    let created = shared()
-        .kubectl(&["create", "-f", "-", "-o", "json"], &job.stdout)
+    on_cluster(&format!("provision -n {} --timeout 60", cluster.namespace));
+    let job = cluster.jobs().get("train-llm").await.unwrap();
+    assert_eq!(job.spec.unwrap().parallelism, Some(8));
+    let provision = cluster.clients.provision(&cluster.namespace, "other");
+    provision
+        .pod_set("main", 1, sample::pod_template())
+        .wait(crate::support::PATIENCE)
+        .await
         .unwrap();
-    assert_eq!(
-        serde_json::from_str::<Value>(&created).unwrap()["spec"]["parallelism"],
-        json!(8)
-    );
     assert!(
         on_cluster(&format!("explain -n {}", cluster.namespace))
             .stdout
@@ -382,12 +389,10 @@ async fn the_controller_serves_one_namespace_or_several_or_all_as_its_service_ac
                 classes::CHECK_CAPACITY,
             );
             jobs.create(&Default::default(), &job).await.unwrap();
-            let has_looked_for_pods =
+            let list_events =
                 format!("get events -n {namespace} --field-selector=involvedObject.name={name}");
             eventually("the Job runs", async || {
-                kubectl(&has_looked_for_pods)
-                    .unwrap()
-                    .contains("WaitingForPods")
+                kubectl(&list_events).unwrap().contains("CapacityBooked")
             })
             .await;
             assert_eq!(

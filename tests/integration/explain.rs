@@ -9,15 +9,15 @@ use provreq_api::{
     buffer::{self, v1beta1::CapacityBuffer},
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, GKE_QUEUED_PROVISIONING},
     conditions::{self, ACCEPTED, BOOKING_EXPIRED, CAPACITY_REVOKED, FAILED, PROVISIONED},
-    explain::{
-        Cause::{self, *},
-        explain,
-    },
-    inspect::Dump,
     quota,
     validation::Validate,
 };
 use provreq_client::provision::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
+use provreq_workload::explain::{
+    Cause::{self, *},
+    explain,
+    inspect::Dump,
+};
 use serde_json::{Value, json};
 
 use crate::support::{Cluster, request};

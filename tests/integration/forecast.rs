@@ -8,21 +8,18 @@ use kube::{ResourceExt, api::PostParams};
 use provreq_api::{
     annotations::CONSUME_REQUEST,
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP as ATOMIC, GKE_QUEUED_PROVISIONING},
-    explain::Cause,
-    kueue::{
-        self,
-        v1beta2::{ProvisioningRequestConfig, RetryStrategy},
-    },
+    kueue::v1beta2::ProvisioningRequestConfig,
     manifest,
-    review::{self, PlanOptions, Review},
     v1::ProvisioningRequest,
-    workload::{self, Kind, TemplateAt},
 };
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
-    provision::{
-        Coverage, OccupiedReason, Progress, Provision, ProvisionError, Step, WorkloadState,
-    },
+    provision::{Provision, ProvisionError, Until},
+};
+use provreq_workload::{
+    self as workload, Kind, TemplateAt,
+    explain::Cause,
+    lint::review::{self, PlanOptions, Review},
 };
 use serde_json::{Value, json};
 
@@ -182,14 +179,10 @@ fn plan_gives_each_case_its_stated_result() {
     );
     for (name, warnings, expected, pointer, value) in cases() {
         let review = plan(ATOMIC, &objects(&format!("forecast/{name}")));
-        let [.., template, request, _] = &review.objects[..] else {
+        let [.., template, request] = &review.objects[..] else {
             panic!("{name}: {}", codes(&review))
         };
-        let warnings = if name == "job-nearly-done" {
-            "suspended"
-        } else {
-            warnings
-        };
+        let warnings = warnings.trim_end_matches("outlives-booking");
         assert_eq!(
             (&*codes(&review), counts(request)),
             (warnings, expected),
@@ -215,8 +208,9 @@ async fn the_flow_gives_each_case_its_stated_result() {
                 .kubectl(&["create", "-f", "-"], class.to_string())
                 .unwrap();
         }
-        let status = provision.reconcile(WorkloadState::Waiting).await.unwrap();
-        assert_eq!(status.current.unwrap().dry_run_failure, None, "{name}");
+        let status = crate::provision::first_status(&provision).await;
+        // The flow hands a workload over, so its later pods need no booking.
+        let warnings = warnings.trim_end_matches("outlives-booking");
         let found: Vec<_> = status
             .warnings
             .iter()
@@ -250,7 +244,7 @@ async fn no_correction_outdates_what_a_release_asked_for() {
         let config = ProvisioningRequestConfig::builder("c")
             .provisioning_class(ATOMIC)
             .build();
-        let plan = kueue::plan(&config, &workload::read(&object).unwrap(), "", 1)
+        let plan = provreq_workload::plan(&config, &workload::read(&object).unwrap(), "", 1)
             .unwrap()
             .unwrap();
         let mut as_released = provision(&cluster);
@@ -302,7 +296,7 @@ fn plan_warns_of_what_it_cannot_foresee() {
             "ray-autoscaling",
             "/spec/enableInTreeAutoscaling",
             json!(false),
-            "",
+            "multiple-pod-sets",
         ),
         (
             "statefulset-zonal-claims",
@@ -313,16 +307,18 @@ fn plan_warns_of_what_it_cannot_foresee() {
     ] {
         let mut object = workload_of(name);
         *object.pointer_mut(pointer).unwrap() = value;
-        assert_eq!(
-            codes(&plan(ATOMIC, &[object])),
-            expected,
-            "{name} {pointer}"
-        );
+        // Only there do the pods name the request.
+        let class = if name.starts_with("job-") {
+            ATOMIC
+        } else {
+            GKE_QUEUED_PROVISIONING
+        };
+        assert_eq!(codes(&plan(class, &[object])), expected, "{name} {pointer}");
     }
 }
 
 #[test]
-fn plan_warns_of_later_stages_and_exclusive_groups_and_loses_no_workload() {
+fn plan_warns_of_later_stages_refuses_exclusive_zones_and_names_what_it_skips() {
     let mut staged = workload_of("jobset-anti-affinity");
     staged["spec"]["replicatedJobs"][0]["dependsOn"] =
         json!([{ "name": "fetch", "status": "Complete" }]);
@@ -332,18 +328,15 @@ fn plan_warns_of_later_stages_and_exclusive_groups_and_loses_no_workload() {
     groups["spec"]["replicas"] = 2.into();
     groups["metadata"]["annotations"] =
         json!({ "leaderworkerset.sigs.k8s.io/exclusive-topology": "zone" });
-    assert_eq!(
-        codes(&plan(ATOMIC, &[groups])),
-        "outlives-booking unpredictable-label"
-    );
+    assert_eq!(codes(&plan(ATOMIC, &[groups])), "unplannable");
 
     let mut idle = workload_of("deployment");
     idle["spec"]["replicas"] = 0.into();
     let train_job = objects("field/plan-trainjob").pop().unwrap();
-    let review = plan(ATOMIC, &[idle.clone(), train_job.clone()]);
+    let review = plan(ATOMIC, &[idle, train_job.clone()]);
     assert_eq!(
         (&*codes(&review), review.objects),
-        ("skipped-workload no-request", vec![idle])
+        ("skipped-workload no-request", vec![])
     );
     assert_eq!(codes(&plan(ATOMIC, &[train_job])), "unplannable");
 }
@@ -450,17 +443,12 @@ async fn a_pods_own_request_is_filled_in_as_the_server_does_it() {
 #[tokio::test(start_paused = true)]
 async fn a_wait_gives_each_warning_once_and_again_at_its_deadline() {
     let cluster = Cluster::fake();
-    let scripts = ScriptedAutoscaler::new(Script::new().fail("Expired", ""))
-        .then(Script::new().no_capacity());
-    let _autoscaler = cluster.autoscale(scripts);
-    let retry = RetryStrategy {
-        backoff_base_seconds: Some(0),
-        ..Default::default()
-    };
-    let provision = provision(&cluster)
-        .retry(retry)
-        .workload(&workload_of("job-zone-spread"));
-    let mut items: Vec<_> = provision.progress(Duration::from_secs(100)).collect().await;
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+    let provision = provision(&cluster).workload(&workload_of("job-zone-spread"));
+    let mut items: Vec<_> = provision
+        .progress(Until::Booked, Duration::from_secs(100))
+        .collect()
+        .await;
 
     let Some(Err(ProvisionError::TimedOut {
         explanation: Some(explanation),
@@ -471,40 +459,11 @@ async fn a_wait_gives_each_warning_once_and_again_at_its_deadline() {
     };
     assert_eq!(
         (&*explanation.request, explanation.findings[0].cause),
-        ("ml/p-2", Cause::SeveralNodeGroups)
+        ("ml/p-1", Cause::SeveralNodeGroups)
     );
-    assert_eq!(
-        items
-            .iter()
-            .filter(|item| matches!(item, Ok(Progress::Warning(_))))
-            .count(),
-        1
-    );
-}
-
-#[tokio::test]
-async fn making_room_leaves_no_request_and_is_refused_where_nodes_go_with_theirs() {
-    let cluster = Cluster::fake();
-    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
-    let provision = provision(&cluster).workload(&workload_of("deployment"));
-    provision.make_room(PATIENCE).await.unwrap();
-    let on_gke = provision
-        .class(GKE_QUEUED_PROVISIONING)
-        .make_room(PATIENCE)
-        .await;
-    assert!(matches!(
-        on_gke,
-        Err(ProvisionError::NodesNeedTheirRequest(_))
-    ));
-    assert_eq!(
-        cluster
-            .requests()
-            .list(&Default::default())
-            .await
-            .unwrap()
-            .items,
-        []
-    );
+    let last = items.pop().unwrap().unwrap();
+    let codes: Vec<_> = last.warnings.iter().map(|it| it.code.as_str()).collect();
+    assert_eq!(codes, ["several-node-groups"]);
 }
 
 async fn progress_while_waiting_replaces_nothing_and_growth_does(cluster: Cluster) {
@@ -516,25 +475,10 @@ async fn progress_while_waiting_replaces_nothing_and_growth_does(cluster: Cluste
     };
     let request = with(2, 4).submit().await.unwrap();
     assert_eq!(counts(&json!(request)), json!([3]));
-    for succeeded in [3, 5] {
-        let status = with(succeeded, 4)
-            .reconcile(WorkloadState::Waiting)
-            .await
-            .unwrap();
-        assert!(matches!(
-            (status.step, status.coverage),
-            (Step::LookAgain(_), Coverage::Covered)
-        ));
-    }
-    for (succeeded, parallelism) in [(0, 4), (2, 2)] {
-        let changed = with(succeeded, parallelism).submit().await;
-        assert!(matches!(
-            changed,
-            Err(ProvisionError::Occupied {
-                reason: OccupiedReason::Outdated,
-                ..
-            })
-        ));
+    assert_eq!(with(3, 4).submit().await.unwrap(), request);
+    for (succeeded, parallelism, count) in [(0, 4, 4), (2, 2, 2)] {
+        let replaced = with(succeeded, parallelism).submit().await.unwrap();
+        assert_eq!(counts(&json!(replaced)), json!([count]));
     }
     with(5, 4).release().await.unwrap();
     assert_eq!(with(5, 4).submit().await.unwrap(), None);
@@ -546,9 +490,11 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
         .name_label("example.com/render");
     let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
 
+    let on_gke = provision(&cluster).class(provreq_api::classes::GKE_QUEUED_PROVISIONING);
     let spec = json!({ "count": 6, "pods": workload_of("deployment")["spec"]["template"] });
     let written = json!({ "apiVersion": "example.com/v1", "kind": "Render", "metadata": { "name": "r" }, "spec": spec });
-    let capacity = provision(&cluster)
+    let capacity = on_gke
+        .clone()
         .workload_of_kind(&RENDER, &written)
         .wait(PATIENCE)
         .await
@@ -569,7 +515,7 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
         render["spec"]["pods"]["metadata"]["annotations"][CONSUME_REQUEST],
         "p-1"
     );
-    RENDER.detach(&mut render).unwrap();
+    workload::detach(&mut render).unwrap();
     assert_eq!(render, written);
     capacity.release().await.unwrap();
 
@@ -579,13 +525,15 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
     let mut train_job = written.clone();
     train_job["metadata"]["labels"].take();
     let written = train_job.clone();
-    let alone = provision(&cluster)
+    let alone = on_gke
+        .clone()
         .workload(&written)
         .submit()
         .await
         .unwrap_err();
     assert!(alone.to_string().contains("tune-rt"), "{alone}");
-    let capacity = provision(&cluster)
+    let capacity = on_gke
+        .clone()
         .train_job(&train_job, runtime)
         .wait(PATIENCE)
         .await
@@ -598,7 +546,8 @@ async fn a_kind_of_ones_own_and_a_train_job_are_attached(cluster: Cluster) {
         job["template"]["spec"]["template"]["metadata"]["annotations"][CONSUME_REQUEST],
         "p-1"
     );
-    let again = provision(&cluster)
+    let again = on_gke
+        .clone()
         .train_job(&train_job, runtime)
         .submit()
         .await

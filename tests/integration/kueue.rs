@@ -7,11 +7,12 @@ use provreq_api::{
     annotations::{self, Spelling},
     classes,
     kueue::{
-        self, AttachError, ConfigBuilder, PlanError, PodSet, Workload, v1beta1,
+        ConfigBuilder, v1beta1,
         v1beta2::{PodSetMergePolicy, PodSetUpdates, ProvisioningRequestConfig, RetryStrategy},
     },
     validation::Validate,
 };
+use provreq_workload::{AttachError, PlanError, PodSet, Workload};
 use serde_json::{Value, json};
 
 use crate::support::{self, Cluster, case_rows, seeded};
@@ -34,7 +35,7 @@ fn merges(policy: PodSetMergePolicy, a: Value, b: Value) -> bool {
     let workload = Workload::new("ml", "train")
         .pod_set(set("a", a))
         .pod_set(set("b", b));
-    kueue::plan(
+    provreq_workload::plan(
         &config().pod_set_merge_policy(policy).build(),
         &workload,
         "prov",
@@ -54,7 +55,7 @@ fn plans_match_what_kueue_created() {
     for row in rows {
         let config = serde_json::from_value(row["config"].clone()).unwrap();
         let workload = serde_json::from_value(row["workload"].clone()).unwrap();
-        let plan = kueue::plan(
+        let plan = provreq_workload::plan(
             &config,
             &workload,
             row["check"].as_str().unwrap(),
@@ -196,11 +197,11 @@ fn what_cannot_be_planned_names_its_cause() {
         .pod_set_merge_policy(PodSetMergePolicy::IdenticalPodTemplates)
         .build();
     let error = |config: &_, workload: &_, attempt| {
-        kueue::plan(config, workload, "prov", attempt).unwrap_err()
+        provreq_workload::plan(config, workload, "prov", attempt).unwrap_err()
     };
     assert!(
-        kueue::plan(&config().build(), &many(32), "prov", 1).is_ok()
-            && kueue::plan(&merging, &many(33), "prov", 1).is_ok()
+        provreq_workload::plan(&config().build(), &many(32), "prov", 1).is_ok()
+            && provreq_workload::plan(&merging, &many(33), "prov", 1).is_ok()
     );
     assert_eq!(
         error(&config().build(), &many(33), 1),
@@ -245,7 +246,7 @@ fn pod_updates_reach_merged_sets_and_report_missing_details() {
         .node_selector_from_detail("pool", "NodePoolName")
         .node_selector_from_detail("zone", "SelectedZone");
     let sets = workload([("a".into(), 1), ("idle".into(), 0), ("b".into(), 2)]);
-    let plan = kueue::plan(&config.build(), &sets, "prov", 1)
+    let plan = provreq_workload::plan(&config.build(), &sets, "prov", 1)
         .unwrap()
         .unwrap();
     assert_eq!(plan.pod_sets[0].sources, ["a", "b"]);
@@ -287,7 +288,7 @@ fn pod_updates_reach_merged_sets_and_report_missing_details() {
 
 #[test]
 fn attaching_removes_older_keys_unless_they_name_this_request() {
-    let plan = kueue::plan(&config().build(), &workload([("a".into(), 1)]), "prov", 1)
+    let plan = provreq_workload::plan(&config().build(), &workload([("a".into(), 1)]), "prov", 1)
         .unwrap()
         .unwrap();
     let updates = plan.pod_updates(&support::request("train-prov-1").build());

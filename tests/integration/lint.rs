@@ -4,8 +4,9 @@ use provreq_api::{
     annotations::{CLASS_NAME, CONSUME_REQUEST},
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING},
     kueue::{v1beta1, v1beta2::ProvisioningRequestConfig},
-    lint, manifest, review,
+    manifest,
 };
+use provreq_workload::lint::{self, review};
 use serde_json::{Value, json};
 
 use crate::support::{request, shared};

@@ -26,6 +26,7 @@ mod manual;
 mod matrix;
 mod migration;
 mod network;
+mod operators;
 mod plugin;
 mod provision;
 mod queues;

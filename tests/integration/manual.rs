@@ -6,7 +6,7 @@ use regex::Regex;
 
 use crate::{
     codegen::linking,
-    support::{program::run, root, shared, tutorial},
+    support::{Plane, only_v1beta1, program::run, root, shared, tutorial},
 };
 
 fn read(path: &str) -> String {
@@ -32,7 +32,7 @@ fn captured(pattern: &str, text: &str) -> Vec<String> {
 fn the_tutorials_tests_pass_and_both_fail_for_a_missing_verb() {
     let scratch = tempfile::tempdir().unwrap();
     let dir = scratch.path();
-    tutorial::write(dir, str::to_owned).unwrap();
+    tutorial::write(tutorial::PAGE, dir).unwrap();
     let library = "--extern=gpu_gate=libgpu_gate.rlib";
     for arguments in [
         &["src/lib.rs", "--crate-name=gpu_gate", "--crate-type=lib"][..],
@@ -53,9 +53,10 @@ fn the_tutorials_tests_pass_and_both_fail_for_a_missing_verb() {
         )
         .unwrap();
 
-    tutorial::write(dir, |text| {
-        text.replace("[list, watch, patch]", "[list, watch]")
-    })
+    tutorial::write(
+        &tutorial::PAGE.replace("[get, list, watch, patch]", "[get, list, watch]"),
+        dir,
+    )
     .unwrap();
     let printed = test();
     let reports: Vec<_> = printed.split(" stdout ----").skip(1).collect();
@@ -73,8 +74,8 @@ fn the_tutorials_tests_pass_and_both_fail_for_a_missing_verb() {
 fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
     let mut codes = BTreeSet::new();
     for (file, name) in [
-        ("api/src/lint/mod.rs", "Code"),
-        ("api/src/explain/cause.rs", "Cause"),
+        ("api/workload/src/finding/code.rs", "Code"),
+        ("api/workload/src/finding/cause.rs", "Cause"),
         ("api/schema/src/validation/fault.rs", "FaultKind"),
         ("api/schema/src/manifest/error.rs", "ErrorKind"),
     ] {
@@ -85,7 +86,7 @@ fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
                 .map(|variant| heck::AsKebabCase(variant).to_string()),
         );
     }
-    for file in files_in("api/src/review") {
+    for file in files_in("api/workload/src/lint/review") {
         // A diagnostic's code is the first argument, or the first of a pair with its message.
         let pattern = r#"(?:Diagnostic::\w+|\s)\(\s*"([a-z-]+)",\s*(?:[a-z]|"[^"]+ )"#;
         codes.extend(captured(pattern, &fs::read_to_string(file).unwrap()));
@@ -103,10 +104,11 @@ fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
 #[test]
 fn every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked() {
     let (mut broken, readme) = (Vec::new(), read("README.md"));
-    for page in files_in("docs").chain([root().join("README.md")]) {
+    for page in files_in("docs").chain(["README.md", "CHANGELOG.md"].map(|name| root().join(name)))
+    {
         let name = page.file_name().unwrap().to_str().unwrap();
         assert!(
-            name == "README.md" || readme.contains(&format!("(docs/{name})")),
+            name == "README.md" || readme.contains(&format!("{name})")),
             "{name}"
         );
         for link in captured(r"\]\(([^:) ]+)\)", &fs::read_to_string(&page).unwrap()) {
@@ -130,4 +132,30 @@ fn every_link_leads_to_a_file_and_a_heading_and_every_page_is_linked() {
         }
     }
     assert!(broken.is_empty(), "{broken:#?}");
+}
+
+#[test]
+#[ignore = "needs kube-apiserver"]
+fn the_readme_installs_the_missing_crds_and_leaves_those_of_others() {
+    let plane = Plane::empty();
+    let theirs = serde_json::json!(only_v1beta1()).to_string();
+    plane
+        .kubectl(
+            &["apply", "--server-side", "--field-manager=gke", "-f", "-"],
+            theirs,
+        )
+        .unwrap();
+    let spec_of = |name| plane.kubectl(&["get", "crd", name, "-o=jsonpath={.spec}"], "");
+    let before = spec_of("provisioningrequests.autoscaling.x-k8s.io").unwrap();
+
+    let line = captured(r"(?m)^kubectl (.*) api/crds/ ", &read("README.md")).remove(0);
+    let folder = root().join("api/crds").display().to_string();
+    let arguments: Vec<_> = line.split(' ').chain([folder.as_str()]).collect();
+    let error = plane.kubectl(&arguments, "").unwrap_err().to_string();
+    assert!(error.contains("already exists"), "{error}");
+    assert_eq!(
+        spec_of("provisioningrequests.autoscaling.x-k8s.io").unwrap(),
+        before
+    );
+    spec_of("provisioningrequestconfigs.kueue.x-k8s.io").unwrap();
 }

@@ -6,7 +6,7 @@ use provreq_api::{
     quota::v1beta1::CapacityQuota,
 };
 use provreq_client::{Error, Namespaced};
-use provreq_schema::validation::oldest_server_for;
+use provreq_schema::internal::oldest_server_for;
 use serde_json::json;
 use vitess_topo::v1beta1::VitessTopoNode;
 

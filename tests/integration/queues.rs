@@ -3,15 +3,16 @@
 use std::fs;
 
 use k8s_openapi::api::batch::v1::Job;
-use provreq_api::{
-    classes,
-    explain::Cause,
-    inspect::{Dump, Reach},
-    kueue::QUEUE_LABEL,
-    lint, manifest,
-    review::{self, PlanOptions},
+use provreq_api::{classes, kueue::QUEUE_LABEL, manifest};
+use provreq_client::provision::ProvisionError;
+use provreq_workload::{
+    explain::{Cause, inspect::Dump},
+    internal::{self, Reach},
+    lint::{
+        self,
+        review::{self, PlanOptions},
+    },
 };
-use provreq_client::provision::{ProvisionError, WorkloadState};
 use serde_json::{Value, json};
 
 use crate::support::{Cluster, case, request};
@@ -368,7 +369,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
                 json!({ "conditions": [holds("Finished", "Succeeded")] }),
             )],
             Cause::Finished,
-            Reach::Running,
+            Reach::Finished,
         ),
         (
             vec![
@@ -399,7 +400,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
             )
             .remove(0);
         assert_eq!(
-            (report.findings[0].cause, report.reach),
+            (report.findings[0].cause, internal::reach(&report)),
             (cause, reach),
             "{report}"
         );
@@ -442,11 +443,7 @@ async fn the_flow_refuses_a_queued_workload_unless_told_and_still_releases() {
         bare().workload(&job),
         bare().pod_set("main", 2, template).owner(&job),
     ] {
-        let by_search = provision
-            .clone()
-            .search()
-            .reconcile(WorkloadState::Waiting)
-            .await;
+        let by_search = provision.clone().advance().await;
         for error in [
             provision.submit().await.unwrap_err(),
             by_search.unwrap_err(),

@@ -7,15 +7,15 @@ use kube::ResourceExt;
 use provreq_api::{
     annotations::{CLASS_NAME, CONSUME_REQUEST},
     classes,
-    kueue::{self, PodUpdates, v1beta2::ProvisioningRequestConfig},
+    kueue::v1beta2::ProvisioningRequestConfig,
     manifest,
-    workload::{self, WorkloadError},
 };
 use provreq_client::{
     fake::{Script, ScriptedAutoscaler},
-    provision::{Coverage, ProvisionError, Step, WorkloadState},
+    provision::ProvisionError,
 };
 use provreq_examples::sample;
+use provreq_workload::{self as workload, PodUpdates, WorkloadError};
 use serde_json::{Value, json};
 
 use crate::support::{Cluster, PATIENCE, case};
@@ -53,7 +53,7 @@ fn config() -> ProvisioningRequestConfig {
 
 /// For an attempt whose nodes are in this pool.
 fn updates(object: &impl serde::Serialize, attempt: u32, pool: &str) -> PodUpdates {
-    let plan = kueue::plan(&config(), &workload::read(object).unwrap(), "", attempt)
+    let plan = provreq_workload::plan(&config(), &workload::read(object).unwrap(), "", attempt)
         .unwrap()
         .unwrap();
     let mut request = plan.request.clone();
@@ -122,7 +122,7 @@ fn the_containers_that_kuberay_adds_are_counted() {
 #[test]
 fn parameters_are_read_from_where_kueue_reads_them() {
     for (name, seconds) in [("few-completions", "7200"), ("serve", "3600")] {
-        let plan = kueue::plan(&config(), &workload::read(&named(name)).unwrap(), "", 1)
+        let plan = provreq_workload::plan(&config(), &workload::read(&named(name)).unwrap(), "", 1)
             .unwrap()
             .unwrap();
         assert_eq!(
@@ -138,7 +138,7 @@ fn attaching_reaches_every_template_with_pods_and_detaching_undoes_it() {
         let read = workload::read(&written).unwrap();
         let mut object = written.clone();
         for attempt in [1, 2] {
-            workload::attach(&mut object, &updates(&written, attempt, "gpus")).unwrap();
+            workload::attach(&mut object, &[updates(&written, attempt, "gpus")]).unwrap();
             let is_attached = |template: &&Value| {
                 let annotations = &template["metadata"]["annotations"];
                 annotations[CONSUME_REQUEST] == format!("{}-{attempt}", read.name)
@@ -163,7 +163,7 @@ fn attaching_reaches_every_template_with_pods_and_detaching_undoes_it() {
 #[test]
 fn detaching_keeps_what_others_have_changed_since() {
     let mut job = named("bare");
-    workload::attach(&mut job, &updates(&named("bare"), 1, "gpus")).unwrap();
+    workload::attach(&mut job, &[updates(&named("bare"), 1, "gpus")]).unwrap();
     let edit = |job: &mut Value| {
         let template = &mut job["spec"]["template"];
         template["metadata"]["labels"] = json!({ "team": "vision" });
@@ -180,7 +180,7 @@ fn detaching_keeps_what_others_have_changed_since() {
 fn a_typed_object_works_as_its_json_does() {
     let written = sample::job("ml", "train", 8, sample::pod_template());
     let mut job = written.clone();
-    workload::attach(&mut job, &updates(&written, 1, "gpus")).unwrap();
+    workload::attach(&mut job, &[updates(&written, 1, "gpus")]).unwrap();
     assert_eq!(
         provreq_api::annotations::request(&job.spec.as_ref().unwrap().template),
         Some("train-1")
@@ -195,7 +195,7 @@ fn a_conflict_in_one_template_changes_none() {
     written["spec"]["mpiReplicaSpecs"]["Worker"]["template"]["spec"]["nodeSelector"] =
         json!({ "pool": "other" });
     let mut object = written.clone();
-    let result = workload::attach(&mut object, &updates(&written, 1, "gpus"));
+    let result = workload::attach(&mut object, &[updates(&written, 1, "gpus")]);
     assert!(
         matches!(result, Err(WorkloadError::Attach(_))),
         "{result:?}"
@@ -209,13 +209,13 @@ fn an_error_names_the_kind_or_the_field() {
         (
             "bare",
             "/kind",
-            json!("CronJob"),
-            r#""CronJob" of "batch/v1" is not a known kind"#,
+            json!("Batch"),
+            r#""Batch" of "batch/v1" is not a known kind"#,
         ),
         (
             "bare",
             "/apiVersion",
-            json!("batch.volcano.sh/v1alpha1"),
+            json!("batch.example.com/v1alpha1"),
             "use one of Pod, Job.batch, Deployment.apps",
         ),
         ("bare", "/kind", json!(null), "kind is missing"),
@@ -295,8 +295,8 @@ fn an_error_names_the_kind_or_the_field() {
         (
             "torch",
             "/spec/pytorchReplicaSpecs",
-            json!({ "worker": {} }),
-            r#"the role "worker", which is not Master or Worker"#,
+            json!({ "Chief": {} }),
+            r#"the role "Chief", which is not Master or Worker"#,
         ),
     ] {
         let mut object = named(name);
@@ -334,7 +334,7 @@ fn no_wrong_value_anywhere_causes_a_panic_or_half_an_edit() {
                 *spoilt.pointer_mut(place).unwrap() = wrong;
                 let mut object = spoilt.clone();
                 let read = workload::read(&object);
-                if workload::attach(&mut object, &updates).is_ok() {
+                if workload::attach(&mut object, std::slice::from_ref(&updates)).is_ok() {
                     assert_eq!(workload::read(&object), read, "{spoilt}");
                     workload::detach(&mut object).unwrap();
                 }
@@ -413,14 +413,8 @@ async fn a_stored_job_is_the_whole_description(cluster: Cluster) {
         json!(attached)["spec"]["template"]["spec"]["nodeSelector"],
         json!({ "pool": "gpus" })
     );
-    let status = provision(&attached)
-        .reconcile(WorkloadState::Waiting)
-        .await
-        .unwrap();
-    assert!(matches!(
-        (status.step, status.coverage),
-        (Step::Ready(_), Coverage::Covered)
-    ));
+    let again = provision(&attached).wait(PATIENCE).await.unwrap();
+    assert_eq!(again.request().unwrap().uid(), request.uid());
     assert_eq!(
         jobs.modify(&name, |job| workload::detach(job).unwrap())
             .await

@@ -1,163 +1,99 @@
-//! The example controller.
+//! The example controller, each time beside a plain Job.
 
-use k8s_openapi::api::{core::v1::Pod, events::v1::Event};
-use kube::ResourceExt;
-use provreq_api::annotations;
-use provreq_examples::job_controller::GAVE_UP_ANNOTATION;
+use k8s_openapi::api::core::v1::Pod;
+use kube::{ResourceExt, api::Patch};
+use provreq_api::annotations::{self, Spelling};
+use serde_json::json;
 
-use super::world::{Boot, JOB, World};
-use crate::support::eventually;
+use super::world::{Boot, How, JOB, World, beside_plain, settle};
+use crate::support::{PATIENCE, eventually, workloads::is_suspended};
 
-/// A Job of two pods, which run on a node each. Its request has been released.
-async fn running() -> (World, Vec<Pod>) {
+async fn running(how: How, pods: i32) -> (World, Vec<Pod>) {
     let mut world = World::new(Boot::Succeeds).await;
-    world.submit(world.job(2, Some("3"))).await;
-    let pods = world.all_run(2).await;
+    let job = world.job(pods, Some("3"));
+    match how {
+        How::Plain => world.start(&job, how).await,
+        How::Provisioned => world.submit(job).await,
+    }
+    let pods = world.running(pods as usize).await;
     world.until_released().await;
     (world, pods)
 }
 
-/// Checks that all pods come to run on a second booking, with no node to spare.
-async fn assert_runs_anew(world: &World, count: usize) {
-    let second = world.bookings(2).await.remove(1);
-    assert_eq!(usize::try_from(second.spec.pod_sets[0].count), Ok(count));
-    for pod in world.all_run(count).await {
-        assert_eq!(annotations::request(&pod), Some("train-1"));
-        assert!(pod.creation_timestamp() >= second.creation_timestamp());
-    }
-    assert_eq!(
-        (world.node_count().await, world.bookings(2).await.len()),
-        (count, 2)
-    );
-}
-
-async fn has_event(world: &World, reason: &str, words: &str) -> bool {
-    let events = world
-        .cluster
-        .clients
-        .connection()
-        .namespaced::<Event>(&world.cluster.namespace);
-    let is_it = |event: Event| {
-        event.reason.as_deref() == Some(reason) && event.note.unwrap().contains(words)
-    };
-    events
-        .list(&Default::default())
-        .await
-        .unwrap()
-        .into_iter()
-        .any(is_it)
+fn survivors(before: &[Pod], after: &[Pod]) -> usize {
+    before
+        .iter()
+        .filter(|old| after.iter().any(|pod| pod.uid() == old.uid()))
+        .count()
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
-async fn a_plain_job_runs() {
-    let (world, ..) = running().await;
-    assert_eq!(world.node_count().await, 2);
-    assert!(has_event(&world, "CapacityBooked", "train-1: Provisioned").await);
-    eventually("it says so", async || {
-        has_event(&world, "PodsRunning", "").await
-    })
-    .await;
-}
-
-#[tokio::test]
-#[ignore = "needs cluster-autoscaler"]
-async fn a_job_that_loses_a_node_runs_again() {
-    let (world, pods) = running().await;
-    world.lose_node_of(&pods[0]).await;
-    assert_runs_anew(&world, 2).await;
-    assert!(has_event(&world, "CapacityLost", "the booking has ended").await);
-}
-
-#[tokio::test]
-#[ignore = "needs cluster-autoscaler"]
-async fn a_job_whose_parallelism_is_raised_runs_again() {
-    let (world, _) = running().await;
-    world
-        .jobs()
-        .modify(JOB, |job| job.spec.as_mut().unwrap().parallelism = Some(4))
-        .await
-        .unwrap();
-    assert_runs_anew(&world, 4).await;
-    assert!(has_event(&world, "CapacityLost", "the booking has ended").await);
-}
-
-#[tokio::test]
-#[ignore = "needs cluster-autoscaler"]
-async fn a_job_that_is_suspended_runs_again() {
-    let (world, _) = running().await;
-    world
-        .jobs()
-        .modify(JOB, |job| job.spec.as_mut().unwrap().suspend = Some(true))
-        .await
-        .unwrap();
-    assert_runs_anew(&world, 2).await;
-}
-
-#[tokio::test]
-#[ignore = "needs cluster-autoscaler"]
-async fn a_job_that_is_resumed_by_hand_after_expiry_and_the_loss_of_its_nodes_runs_again() {
-    let mut world = World::new(Boot::Succeeds).await;
-    let mut job = world.job(2, Some("3"));
-    // As if the controller had started it, and were down while it is suspended and resumed.
-    job.spec.as_mut().unwrap().suspend = Some(true);
-    let mut job = world
-        .jobs()
-        .create(&Default::default(), &job)
-        .await
-        .unwrap();
-    world
-        .provision(&job)
-        .wait(crate::support::PATIENCE)
-        .await
-        .unwrap()
-        .attach_workload(&mut job)
-        .unwrap();
-    let set_suspended = async |is_suspended| {
-        let change = |live: &mut k8s_openapi::api::batch::v1::Job| {
-            live.spec.clone_from(&job.spec);
-            live.spec.as_mut().unwrap().suspend = Some(is_suspended);
-        };
-        world.jobs().modify(JOB, change).await.unwrap();
-    };
-    set_suspended(false).await;
-    let pods = world.all_run(2).await;
-    world.expire_booking().await;
-    set_suspended(true).await;
-    world.all_run(0).await;
-    for pod in pods {
+async fn an_eviction_and_raised_parallelism_stop_no_other_pod() {
+    let results = beside_plain(async |how| {
+        let (world, first) = running(how, 3).await;
         world
-            .nodes()
-            .delete(&pod.spec.unwrap().node_name.unwrap(), &Default::default())
+            .pods()
+            .delete(&first[0].name_any(), &Default::default())
             .await
             .unwrap();
-    }
-    set_suspended(false).await;
-
-    world.take_over().await;
-    assert_runs_anew(&world, 2).await;
+        eventually("it is replaced", async || {
+            survivors(&first, &world.running(3).await) < 3
+        })
+        .await;
+        let second = world.running(3).await;
+        let raise = Patch::Merge(json!({ "spec": { "parallelism": 4 } }));
+        world
+            .jobs()
+            .patch(JOB, &Default::default(), &raise)
+            .await
+            .unwrap();
+        let third = world.running(4).await;
+        (
+            survivors(&first, &second),
+            survivors(&second, &third),
+            world.node_count().await,
+        )
+    });
+    assert_eq!(results.await, [(2, 3, 4); 2]);
 }
 
 #[tokio::test]
 #[ignore = "needs cluster-autoscaler"]
-async fn it_gives_up_on_nodes_that_never_become_ready_and_says_so() {
-    let mut world = World::new(Boot::Hangs).await;
-    world.submit(world.job(2, Some("3"))).await;
-    for count in 1..=3 {
-        world.bookings(count).await;
-        eventually("the pods exist", async || world.job_pods().await.len() == 2).await;
-        world.expire_booking().await;
-    }
-    eventually("it gives up", async || {
-        has_event(&world, "GaveUp", "have not become Ready").await
+async fn a_job_that_its_user_pauses_stays_paused_until_they_resume_it() {
+    let results = beside_plain(async |how| {
+        let (world, _) = running(how, 2).await;
+        world.cluster.suspend_job(true).await;
+        world.running(0).await;
+        settle().await;
+        let stayed = is_suspended(&world.cluster.job().await) && world.request().await.is_none();
+        world.cluster.suspend_job(false).await;
+        world.running(2).await;
+        (stayed, world.node_count().await)
+    });
+    assert_eq!(results.await, [(true, 2); 2]);
+}
+
+#[tokio::test]
+#[ignore = "needs cluster-autoscaler"]
+async fn a_job_with_an_annotated_template_gets_its_later_pods_rescued() {
+    let mut world = World::new(Boot::Succeeds).await;
+    let mut job = world.job(2, Some("3"));
+    let capacity = world.provision(&job).wait(PATIENCE).await.unwrap();
+    let class = &capacity.request().unwrap().spec.provisioning_class_name;
+    annotations::set(
+        &mut job.spec.as_mut().unwrap().template,
+        "train-1",
+        class,
+        Spelling::Current,
+    );
+    world.start(&job, How::Plain).await;
+    let pods = world.running(2).await;
+    world.lose_node_of(&pods[0]).await;
+    world.take_over().await;
+    eventually("it is replaced", async || {
+        survivors(&pods, &world.running(2).await) == 1
     })
     .await;
-    let job = world.jobs().get(JOB).await.unwrap();
-    assert!(
-        job.annotations()[GAVE_UP_ANNOTATION].contains("the booked nodes have not become Ready")
-    );
-    assert_eq!(
-        (job.spec.unwrap().suspend, world.request().await),
-        (Some(true), None)
-    );
+    assert_eq!(world.request().await, None);
 }

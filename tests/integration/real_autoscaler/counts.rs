@@ -1,18 +1,11 @@
 //! The nodes that are bought, against those that are needed.
 
-use std::time::Duration;
-
 use k8s_openapi::api::{apps::v1::Deployment, batch::v1::Job};
-use provreq_api::classes;
 use provreq_control_plane::NODE_GROUP_LABEL;
 use serde_json::{Value, json};
-use tokio::time::sleep;
 
-use super::world::{Boot, JOB, World};
+use super::world::{Boot, JOB, World, settle};
 use crate::support::{PATIENCE, eventually};
-
-/// Several of the autoscaler's loops.
-const SETTLING: Duration = Duration::from_secs(8);
 
 fn with_pods(job: &Job, change: impl FnOnce(&mut Value)) -> Job {
     let mut job = json!(job);
@@ -100,19 +93,11 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
     let spec = json!({ "replicas": 3, "selector": { "matchLabels": { "app": "web" } }, "template": template });
     let web: Deployment =
         serde_json::from_value(json!({ "metadata": { "name": "web" }, "spec": spec })).unwrap();
-    let make_room = async |web: &Deployment| {
-        let provision = world
-            .cluster
-            .clients
-            .provision(&world.cluster.namespace, "web");
-        provision
-            .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
-            .workload(web)
-            .make_room(PATIENCE)
-            .await
-            .unwrap();
-        world.node_count().await
-    };
+    let provision = world
+        .cluster
+        .clients
+        .provision(&world.cluster.namespace, "web")
+        .workload(&web);
     let nodes_once_rolled_out = async |replicas| {
         eventually("every replica is new and ready", async || {
             let live = deployments.get("web").await.unwrap();
@@ -125,22 +110,18 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
                 ] == [Some(replicas); 3]
         })
         .await;
-        sleep(SETTLING).await;
+        settle().await;
         world.node_count().await
     };
 
-    assert_eq!(make_room(&web).await, 3);
-    deployments.create(&Default::default(), &web).await.unwrap();
-    assert_eq!(nodes_once_rolled_out(3).await, 3);
+    for _ in 0..2 {
+        provision.start(PATIENCE).await.unwrap();
+        assert_eq!(nodes_once_rolled_out(3).await, 3);
+    }
+    assert_eq!(world.bookings(1).await.len(), 1);
 
-    let mut web = deployments.get("web").await.unwrap();
-    assert_eq!(make_room(&web).await, 3);
-    web.spec.as_mut().unwrap().replicas = Some(4);
-    assert_eq!(make_room(&web).await, 4);
-    deployments
-        .modify("web", |live| live.spec = web.spec.clone())
-        .await
-        .unwrap();
+    let grow = |live: &mut Deployment| live.spec.as_mut().unwrap().replicas = Some(4);
+    deployments.modify("web", grow).await.unwrap();
     assert_eq!(nodes_once_rolled_out(4).await, 4);
 
     let upgrade = |live: &mut Deployment| {

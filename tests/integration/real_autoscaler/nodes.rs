@@ -12,6 +12,7 @@ use provreq_control_plane::{ControlPlane, NODE_GROUP_LABEL};
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep};
 
+pub const TAINT: &str = "example.com/dedicated";
 const BOOT_TIME: Duration = Duration::from_secs(5);
 
 /// Starts the scheduler, the controllers and the autoscaler, with empty groups of these names and greatest sizes.
@@ -38,11 +39,14 @@ pub fn start(
     )
 }
 
-/// A node with four CPUs and one device.
+/// A node with four CPUs and one device. Of the groups `X-cpus` and `X-tainted`, the first has no device, the second
+/// has a taint, and both have the label `pair=X`.
 fn node(group: &str, most: u32) -> Value {
-    let room =
-        json!({ "cpu": "4", "memory": "16Gi", "pods": "110", "example.com/accelerator": "1" });
-    json!({
+    let mut room = json!({ "cpu": "4", "memory": "16Gi", "pods": "110" });
+    if !group.ends_with("-cpus") {
+        room["example.com/accelerator"] = json!("1");
+    }
+    let mut node = json!({
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {
@@ -54,7 +58,15 @@ fn node(group: &str, most: u32) -> Value {
             },
         },
         "status": { "capacity": room, "allocatable": room },
-    })
+    });
+    if let Some((pair, role @ ("cpus" | "tainted"))) = group.rsplit_once('-') {
+        node["metadata"]["labels"]["pair"] = json!(pair);
+        node["metadata"]["labels"][format!("{role}-of")] = json!(pair);
+        if role == "tainted" {
+            node["spec"]["taints"] = json!([{ "key": TAINT, "effect": "NoSchedule" }]);
+        }
+    }
+    node
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -97,17 +109,17 @@ impl Kubelets {
                 .or_insert_with(Instant::now)
                 .elapsed()
                 > BOOT_TIME;
-            if self.boot == Boot::Succeeds
-                && has_booted
-                && node.spec.is_some_and(|spec| spec.taints.is_some())
-            {
+            let taints = node.spec.and_then(|spec| spec.taints).unwrap_or_default();
+            let (lasting, passing): (Vec<_>, Vec<_>) =
+                taints.into_iter().partition(|taint| taint.key == TAINT);
+            if self.boot == Boot::Succeeds && has_booted && !passing.is_empty() {
                 let status = Patch::Merge(json!({ "status": { "conditions": ready } }));
                 self.nodes
                     .patch_status(&name, &Default::default(), &status)
                     .await?;
                 let labels = json!({ "kubernetes.io/hostname": name });
                 let booted =
-                    json!({ "metadata": { "labels": labels }, "spec": { "taints": null } });
+                    json!({ "metadata": { "labels": labels }, "spec": { "taints": lasting } });
                 self.nodes
                     .patch(&name, &Default::default(), &Patch::Merge(booted))
                     .await?;

@@ -21,6 +21,7 @@ use crate::support::{
     PATIENCE, Plane, eventually,
     program::{Run, plugin, run},
     root,
+    running::{Running, allow_running},
 };
 
 const WEBHOOKS_FOR: [&str; 4] = ["jobs", "workloads", "clusterqueues", "resourceflavors"];
@@ -182,11 +183,8 @@ async fn wait_goes_from_apply_to_running_through_a_failed_attempt() {
             .cluster
             .clients
             .provision(&world.cluster.namespace, "room");
-        room.class(classes::BEST_EFFORT_ATOMIC_SCALE_UP)
-            .workload(&world.job(2, Some("3")))
-            .make_room(PATIENCE)
-            .await
-            .unwrap();
+        let room = room.workload(&world.gang("room", 2));
+        room.wait(PATIENCE).await.unwrap().release().await.unwrap();
     };
     let (waited, ()) = tokio::join!(
         provreq(
@@ -401,4 +399,24 @@ async fn the_flow_and_the_controller_leave_a_queued_job_to_kueue() {
         ),
         (2, 1, 1, Some(2))
     );
+}
+
+#[tokio::test]
+#[ignore = "needs Kueue"]
+async fn run_applies_a_queued_job_and_follows_it() {
+    let world = World::on(plane(), Boot::Succeeds).await;
+    queue(&world, atomic());
+    let namespace = &world.cluster.namespace;
+    allow_running(plane(), namespace);
+    let input = [json!(queued(&world, 2))];
+    for words in ["created, for Kueue to start", "job/train is running"] {
+        let running = Running::start(plane(), User::Restricted, namespace, "--timeout 3m", &input);
+        running.end().await.assert(0, words);
+    }
+    world.all_run(2).await;
+    let [booking] = &world.bookings(1).await[..] else {
+        panic!("there was a second booking")
+    };
+    assert_eq!(booking.owner_references()[0].kind, "Workload");
+    assert_eq!(world.node_count().await, 2);
 }

@@ -1,6 +1,9 @@
 //! A control plane with a scheduler, a Job controller and a real autoscaler, and a stand-in for kubelets.
 
 use std::{
+    collections::BTreeMap,
+    ops::Range,
+    path::PathBuf,
     sync::{Arc, LazyLock, Mutex},
     time::Duration,
 };
@@ -12,14 +15,10 @@ use k8s_openapi::api::{
 };
 use kube::{
     ResourceExt,
-    api::{DeleteParams, ListParams},
+    api::{DeleteParams, ListParams, Patch},
 };
-use provreq_api::{
-    classes,
-    conditions::{BOOKING_DURATION, Phase},
-    v1::ProvisioningRequest,
-};
-use provreq_client::{ClusterScoped, Namespaced, fake, provision::Provision};
+use provreq_api::{classes, v1::ProvisioningRequest};
+use provreq_client::{ClusterScoped, Namespaced, provision::Provision};
 use provreq_control_plane::NODE_GROUP_LABEL;
 use provreq_examples::{job_controller, sample};
 use serde_json::{Value, json};
@@ -27,13 +26,15 @@ use tokio::{task::JoinSet, time::sleep};
 
 use super::nodes::{self, Kubelets};
 pub use super::nodes::{Boot, phase};
-use crate::support::{Cluster, Plane, eventually};
+use crate::support::{Cluster, PATIENCE, Plane, eventually};
 
 pub const JOB: &str = "train";
 pub const SELECTOR: &str = "batch.kubernetes.io/job-name=train";
 
 /// The autoscaler reads its groups once, so each test takes one of these.
 const GROUPS: usize = 48;
+/// The same for groups of at most two nodes, and for pairs of groups.
+const SPECIAL: usize = 8;
 /// A group that can never have more than one node.
 pub const SOLD_OUT: &str = "sold-out";
 
@@ -44,7 +45,18 @@ pub fn plane() -> &'static Plane {
 
 pub fn with_groups(mut plane: Plane) -> Plane {
     let groups = (0..GROUPS).map(|number| (format!("group-{number}"), 10));
-    nodes::start(&mut plane, groups.chain([(SOLD_OUT.into(), 1)])).unwrap();
+    let special = (0..SPECIAL).flat_map(|number| {
+        [
+            (format!("small-{number}"), 2),
+            (format!("pair-{number}-cpus"), 4),
+            (format!("pair-{number}-tainted"), 4),
+        ]
+    });
+    nodes::start(
+        &mut plane,
+        groups.chain(special).chain([(SOLD_OUT.into(), 1)]),
+    )
+    .unwrap();
     plane
 }
 
@@ -53,6 +65,8 @@ pub struct World {
     plane: &'static Plane,
     pub cluster: Cluster,
     pub group: String,
+    /// The label that its nodes have with that value.
+    label: &'static str,
     /// Each request as it was when it was booked, since it may be released soon after.
     bookings: Arc<Mutex<Vec<ProvisioningRequest>>>,
     tasks: JoinSet<()>,
@@ -64,16 +78,50 @@ impl World {
     }
 
     pub async fn on(plane: &'static Plane, boot: Boot) -> Self {
-        static FREE: Mutex<std::ops::Range<usize>> = Mutex::new(0..GROUPS);
-        let group = format!(
-            "group-{}",
-            FREE.lock().unwrap().next().expect("raise GROUPS")
-        );
+        /// By the folder of each control plane.
+        static FREE: Mutex<BTreeMap<PathBuf, Range<usize>>> = Mutex::new(BTreeMap::new());
+        let number = FREE
+            .lock()
+            .unwrap()
+            .entry(plane.dir().into())
+            .or_insert(0..GROUPS)
+            .next();
+        let number = number.expect("raise GROUPS");
+        Self::with_nodes(plane, boot, NODE_GROUP_LABEL, format!("group-{number}")).await
+    }
+
+    /// With a group of at most two nodes.
+    pub async fn small() -> Self {
+        static FREE: Mutex<Range<usize>> = Mutex::new(0..SPECIAL);
+        let number = FREE.lock().unwrap().next().expect("raise SPECIAL");
+        Self::with_nodes(
+            plane(),
+            Boot::Succeeds,
+            NODE_GROUP_LABEL,
+            format!("small-{number}"),
+        )
+        .await
+    }
+
+    /// With the two groups `<group>-cpus` and `<group>-tainted`.
+    pub async fn pair() -> Self {
+        static FREE: Mutex<Range<usize>> = Mutex::new(0..SPECIAL);
+        let number = FREE.lock().unwrap().next().expect("raise SPECIAL");
+        Self::with_nodes(plane(), Boot::Succeeds, "pair", format!("pair-{number}")).await
+    }
+
+    async fn with_nodes(
+        plane: &'static Plane,
+        boot: Boot,
+        label: &'static str,
+        group: String,
+    ) -> Self {
         let cluster = plane.cluster().await;
         let mut world = Self {
             plane,
             cluster,
             group,
+            label,
             bookings: Arc::default(),
             tasks: JoinSet::new(),
         };
@@ -160,8 +208,50 @@ impl World {
         self.jobs().modify(JOB, label).await.unwrap();
         self.tasks.spawn(job_controller::run(
             self.cluster.clients.clone(),
-            self.cluster.namespace.clone(),
+            Some(self.cluster.namespace.clone()),
         ));
+    }
+
+    /// Starts the Job, with the one call or without provreq.
+    pub async fn start(&self, job: &Job, how: How) {
+        let provision = self
+            .cluster
+            .clients
+            .provision(&self.cluster.namespace, &job.name_any());
+        match how {
+            How::Plain => drop(self.jobs().create(&Default::default(), job).await.unwrap()),
+            How::Provisioned => drop(provision.workload(job).start(PATIENCE).await.unwrap()),
+        }
+    }
+
+    /// Waits until so many pods of any workload run.
+    pub async fn running(&self, count: usize) -> Vec<Pod> {
+        let running = ListParams::default().fields("status.phase=Running");
+        let mut pods = Vec::new();
+        eventually(&format!("{count} pods run"), async || {
+            pods = self.pods().list(&running).await.unwrap().items;
+            pods.len() == count
+        })
+        .await;
+        pods
+    }
+
+    pub async fn end(&self, pods: &[Pod], phase: &str) {
+        let patch = Patch::Merge(json!({ "status": { "phase": phase } }));
+        for pod in pods {
+            self.pods()
+                .patch_status(&pod.name_any(), &Default::default(), &patch)
+                .await
+                .unwrap();
+        }
+    }
+
+    /// A Job that runs once, and whose pods each need a node.
+    pub fn gang(&self, name: &str, pods: i32) -> Job {
+        let mut job = self.job(pods, Some("3"));
+        job.metadata.name = Some(name.into());
+        job.spec.as_mut().unwrap().completions = Some(pods);
+        job
     }
 
     pub fn jobs(&self) -> Namespaced<Job> {
@@ -177,7 +267,7 @@ impl World {
     }
 
     fn in_group(&self) -> ListParams {
-        ListParams::default().labels(&format!("{NODE_GROUP_LABEL}={}", self.group))
+        ListParams::default().labels(&format!("{}={}", self.label, self.group))
     }
 
     pub async fn group_nodes(&self) -> Vec<Node> {
@@ -228,33 +318,6 @@ impl World {
         .await;
     }
 
-    /// Backdates the conditions, so that the booking ends now, and waits for the autoscaler to say so.
-    pub async fn expire_booking(&self) {
-        // Times are in whole seconds, and the pods so far are to be older than the booking's end.
-        sleep(Duration::from_secs(1)).await;
-        let start = fake::now().0 - BOOKING_DURATION;
-        let backdate = |live: &mut ProvisioningRequest| {
-            for condition in live.status.as_mut().unwrap().conditions.as_mut().unwrap() {
-                condition.last_transition_time.0 = start;
-            }
-        };
-        let backdated = self
-            .cluster
-            .requests()
-            .modify_status("train-1", backdate)
-            .await
-            .unwrap();
-        eventually("the autoscaler ends the booking", async || {
-            // The example controller does not wait for that, if it has stranded pods.
-            let same = self
-                .request()
-                .await
-                .filter(|live| live.uid() == backdated.uid());
-            same.is_none_or(|live| live.phase().phase == Phase::BookingExpired)
-        })
-        .await;
-    }
-
     /// Deletes a pod's node, and then the pod, as the garbage collector for pods would.
     pub async fn lose_node_of(&self, pod: &Pod) {
         let node = pod.spec.as_ref().unwrap().node_name.as_ref().unwrap();
@@ -267,4 +330,21 @@ impl World {
             .await
             .unwrap();
     }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum How {
+    Plain,
+    Provisioned,
+}
+
+/// Plays a situation with a plain workload and with a provisioned one, side by side. Gives the results in that order.
+pub async fn beside_plain<T>(situation: impl AsyncFn(How) -> T) -> [T; 2] {
+    let (plain, provisioned) = tokio::join!(situation(How::Plain), situation(How::Provisioned));
+    [plain, provisioned]
+}
+
+/// Gives the autoscaler a few loops in which to buy nodes that it should not.
+pub async fn settle() {
+    sleep(Duration::from_secs(8)).await;
 }

@@ -2,10 +2,10 @@
 
 use provreq_api::{
     buffer::{SizeRule, State, v1beta1::CapacityBuffer},
-    lint,
     quota::{v1alpha1, v1beta1::CapacityQuota},
     resources::Resources,
 };
+use provreq_workload::lint;
 use serde_json::{Value, from_value, json};
 
 use super::rows;

@@ -1,9 +1,9 @@
 //! Explanations, held to what Cluster Autoscaler 1.36 did.
 
 use jiff::{SignedDuration, Timestamp};
-use provreq_api::{
-    classes,
-    explain::Cause::{self, *},
+use provreq_api::classes;
+use provreq_workload::explain::{
+    Cause::{self, *},
     inspect::{Dump, Query, Report},
 };
 use serde_json::{Value, from_value, json};

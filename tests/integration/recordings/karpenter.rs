@@ -2,9 +2,9 @@
 
 use std::fs;
 
-use provreq_api::{
-    buffer::{SizeRule, v1beta1::CapacityBuffer},
-    explain::Cause,
+use provreq_api::buffer::{SizeRule, v1beta1::CapacityBuffer};
+use provreq_workload::explain::{
+    Cause,
     inspect::{Dump, Query, Report},
 };
 use serde_json::Value;

@@ -2,7 +2,10 @@
 
 use std::fs;
 
-use provreq_api::inspect::{Dump, Query, Reach, Report, Retry};
+use provreq_workload::{
+    explain::inspect::{Dump, Query, Report, Retry},
+    internal::{self, Reach},
+};
 use serde_json::{Value, json};
 
 use crate::support::root;
@@ -76,7 +79,11 @@ fn each_situation_leads_with_its_true_cause_and_names_what_it_should() {
             assert!(!said.contains(advice), "{said}");
         }
         let is_final = FINAL.contains(&&*lead(&report));
-        assert_eq!(report.reach == Reach::Hopeless, is_final, "{said}");
+        assert_eq!(
+            internal::reach(&report) == Reach::Hopeless,
+            is_final,
+            "{said}"
+        );
         assert_eq!(
             report
                 .hold

@@ -16,7 +16,7 @@ use k8s_openapi::{
 use provreq_api::v1::{ProvisioningRequestSpec, ProvisioningRequestStatus};
 use provreq_client::{
     fake::{self, Script, ScriptedAutoscaler},
-    provision::{Outcome, Provision, Step, WorkloadState},
+    provision::{Outcome, Provision, Stage},
 };
 use serde::{Deserialize, de::DeserializeOwned};
 use tokio::time::sleep;
@@ -87,43 +87,35 @@ impl Moment {
             .unwrap_or_default()
     }
 
-    /// The right steps for a workload that waits and for one that has started, and the reason to report.
-    fn meaning(&self, now: Timestamp) -> (&str, &str, &str) {
+    /// The right step, and the reason to report.
+    fn meaning(&self, now: Timestamp) -> (&str, &str) {
         let find = |type_: &str, status: &str| {
             self.conditions()
                 .iter()
                 .find(|found| found.type_ == type_ && found.status == status)
         };
         if let Some(failed) = find("Failed", "True") {
-            ("failed", "failed", &failed.reason)
+            ("failed", &failed.reason)
         } else if let Some(expired) = find("BookingExpired", "True") {
-            ("expired", "ready", &expired.reason)
+            ("expired", &expired.reason)
         } else if let Some(booked) = find("Provisioned", "True") {
             let is_fresh =
                 now.duration_since(booked.last_transition_time.0) < SignedDuration::from_mins(10);
-            (
-                if is_fresh { "ready" } else { "expired" },
-                "ready",
-                &booked.reason,
-            )
+            (if is_fresh { "ready" } else { "expired" }, &booked.reason)
         } else {
             let last = find("Provisioned", "False").or(find("Accepted", "True"));
-            (
-                "look again",
-                "look again",
-                last.map_or("", |last| &last.reason),
-            )
+            ("look again", last.map_or("", |last| &last.reason))
         }
     }
 }
 
-fn word(step: &Step) -> &'static str {
+fn word(step: &Stage) -> &'static str {
     match step {
-        Step::Ready(_) => "ready",
-        Step::LookAgain(_) => "look again",
-        Step::GaveUp(Outcome::Failed(_)) => "failed",
-        Step::GaveUp(Outcome::BookingExpired(_)) => "expired",
-        Step::GaveUp(_) => "something else",
+        Stage::Booked(_) => "ready",
+        Stage::Waiting => "look again",
+        Stage::GaveUp(Outcome::Failed(_)) => "failed",
+        Stage::GaveUp(Outcome::BookingExpired(_)) => "expired",
+        _ => "something else",
     }
 }
 
@@ -152,13 +144,9 @@ async fn every_recorded_status_gives_the_right_step() {
                 .await
                 .unwrap();
 
-            let waiting = provision.reconcile(WorkloadState::Waiting).await.unwrap();
-            let started = provision.step(WorkloadState::Started).await.unwrap();
-            let found = (
-                word(&waiting.step),
-                word(&started),
-                &*waiting.current.unwrap().reason,
-            );
+            let waiting = provision.advance().await.unwrap();
+
+            let found = (word(&waiting.stage), &*waiting.current.unwrap().reason);
             assert_eq!(
                 found,
                 moment.meaning(seen),

@@ -12,13 +12,16 @@ use std::{
 use k8s_openapi::{
     api::{
         apps::v1::Deployment,
-        batch::v1::Job,
         coordination::v1::Lease,
-        core::v1::{ConfigMap, Namespace, Pod, PodTemplate, Secret, Service},
+        core::v1::{ConfigMap, Namespace, PodTemplate, Secret, Service},
     },
     apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
 };
-use kube::{api::ObjectMeta, config::Kubeconfig};
+use kube::{
+    Api,
+    api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, TypeMeta},
+    config::Kubeconfig,
+};
 use provreq_api::{crds, manifest, v1::ProvisioningRequest};
 use provreq_client::{
     Clientset, Namespaced,
@@ -26,6 +29,8 @@ use provreq_client::{
     fake::{FakeCluster, RunningAutoscaler, ScriptedAutoscaler},
 };
 use provreq_control_plane::{Binaries, ControlPlane, User};
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{case, root};
 
@@ -54,6 +59,7 @@ impl Plane {
             "api/crds/capacity",
             "examples/vitess-topo/crds",
             "tests/cases/gadgets.yaml",
+            "tests/cases/operators.yaml",
         ] {
             plane.apply_crds(&root().join(path)).unwrap();
         }
@@ -71,7 +77,7 @@ impl Plane {
         crd::install(
             Clientset::new(self.client(User::Admin)).connection(),
             crd,
-            IfExists::Replace,
+            IfExists::ForceReplace,
         )
         .await
         .unwrap();
@@ -145,18 +151,18 @@ impl Cluster {
     /// A fake with the kinds of the shared control plane.
     pub fn fake() -> Self {
         let fake = FakeCluster::new();
-        fake.add_builtin::<Job>();
         fake.add_crd(&gadget_crd()).unwrap();
         fake.add_crd(&vitess_topo::crds::vitess_topo_nodes())
             .unwrap();
         Self::new(fake.client(), "ml")
     }
 
-    /// A fake that holds Pods and Jobs.
-    pub fn fake_with_pods() -> Self {
+    /// A fake that holds Pods, and workloads of several kinds.
+    pub fn fake_with_workloads() -> Self {
         let fake = FakeCluster::new();
-        fake.add_builtin::<Pod>();
-        fake.add_builtin::<Job>();
+        fake.add_builtin::<Deployment>();
+        fake.seed_manifest(fs::read(case("operators.yaml")).unwrap())
+            .unwrap();
         Self::new(fake.client(), "ml")
     }
 
@@ -165,9 +171,7 @@ impl Cluster {
         let fake = FakeCluster::new();
         fake.add_builtin::<ConfigMap>();
         fake.add_builtin::<Deployment>();
-        fake.add_builtin::<Job>();
         fake.add_builtin::<Lease>();
-        fake.add_builtin::<Pod>();
         fake.add_builtin::<Secret>();
         fake.add_builtin::<Service>();
         Self::new(fake.client(), "ml")
@@ -188,6 +192,26 @@ impl Cluster {
             .create(&Default::default(), &request.build())
             .await
             .unwrap()
+    }
+
+    /// The client for an object's kind.
+    pub fn api_of(&self, object: &Value) -> Api<DynamicObject> {
+        let kind = GroupVersionKind::try_from(TypeMeta::deserialize(object).unwrap()).unwrap();
+        Api::namespaced_with(
+            self.client.clone(),
+            &self.namespace,
+            &ApiResource::from_gvk(&kind),
+        )
+    }
+
+    pub async fn create_any(&self, object: &Value) -> Value {
+        let decoded = DynamicObject::deserialize(object).unwrap();
+        json!(
+            self.api_of(object)
+                .create(&Default::default(), &decoded)
+                .await
+                .unwrap()
+        )
     }
 
     pub fn autoscale(&self, autoscaler: ScriptedAutoscaler) -> RunningAutoscaler {

@@ -58,6 +58,17 @@ impl Call {
             .await?)
     }
 
+    /// Gives the second answer, as a client does that repeats a call after a gateway's timeout.
+    pub async fn send_twice(self) -> Answer {
+        self.upstream
+            .send(http::Request::from_parts(
+                self.head.clone(),
+                self.body.clone().into(),
+            ))
+            .await?;
+        self.send().await
+    }
+
     /// Answers 200, and then nothing.
     pub async fn stall(self) -> Answer {
         // Only a client can make a `Body` of a stream.

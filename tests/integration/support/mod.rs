@@ -6,8 +6,10 @@ pub mod pods;
 pub mod program;
 pub mod proxy;
 pub mod raw;
+pub mod running;
 pub mod tutorial;
 pub mod webhook;
+pub mod workloads;
 
 use std::{
     fs,
@@ -17,7 +19,7 @@ use std::{
 
 pub use cluster::{Cluster, Plane, gadget_crd, only_v1beta1, shared};
 use proptest::test_runner::{Config, RngSeed};
-use provreq_api::{RequestBuilder, classes, v1::ProvisioningRequest};
+use provreq_api::{RequestBuilder, classes, manifest, v1::ProvisioningRequest};
 use serde_json::Value;
 
 /// Long enough for anything that should happen at all, on a busy machine.
@@ -53,6 +55,14 @@ pub fn root() -> &'static Path {
 
 pub fn case(name: &str) -> PathBuf {
     root().join("tests/cases").join(name)
+}
+
+pub fn case_objects(name: &str) -> Vec<Value> {
+    let documents = manifest::read(name, &fs::read(case(name)).unwrap()).unwrap();
+    documents
+        .into_iter()
+        .map(|document| document.into_value())
+        .collect()
 }
 
 pub fn case_rows(name: &str) -> Vec<Value> {

@@ -2,15 +2,12 @@
 
 use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
 use kube::{Resource, ResourceExt, api::Patch};
-use provreq_api::annotations::{self, CONSUME_REQUEST};
+use provreq_api::annotations::CONSUME_REQUEST;
 use provreq_client::{Namespaced, fake};
 use provreq_examples::sample;
 use serde_json::{Value, json};
 
 use super::Cluster;
-
-/// Matches every pod that is added here.
-pub const SELECTOR: &str = "job-name=train";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Is {
@@ -109,15 +106,5 @@ impl Cluster {
             .patch_status(&pod.name_any(), &Default::default(), &patch)
             .await
             .unwrap();
-    }
-
-    /// The names of the pods that name a request.
-    pub async fn annotated(&self) -> Vec<String> {
-        let all = self.pods().list(&Default::default()).await.unwrap();
-        assert!(all.iter().all(|pod| pod.annotations()["other"] == "kept"));
-        all.iter()
-            .filter(|pod| annotations::request(*pod).is_some())
-            .map(ResourceExt::name_any)
-            .collect()
     }
 }

@@ -4,7 +4,7 @@ use std::{
     env,
     io::Write,
     path::PathBuf,
-    process::{Command, Stdio},
+    process::{Child, Command, Stdio},
     sync::LazyLock,
 };
 
@@ -28,14 +28,7 @@ pub fn run(command: &mut Command, stdin: impl AsRef<[u8]>) -> Run {
         .unwrap();
     // The program may exit without reading.
     let _ = child.stdin.take().unwrap().write_all(stdin.as_ref());
-    let output = child.wait_with_output().unwrap();
-    let [stdout, stderr] =
-        [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    Run {
-        code: output.status.code().unwrap(),
-        stdout,
-        stderr,
-    }
+    Run::of(child)
 }
 
 pub fn cargo(arguments: &str) -> Command {
@@ -91,6 +84,29 @@ fn program(line: &str) -> Command {
 }
 
 impl Run {
+    /// Waits for the program to end.
+    pub fn of(child: Child) -> Self {
+        let output = child.wait_with_output().unwrap();
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code().unwrap(),
+            stdout,
+            stderr,
+        }
+    }
+
+    /// Checks the exit code, and that the standard error has these words.
+    #[track_caller]
+    pub fn assert(&self, code: i32, words: &str) {
+        assert!(
+            self.code == code && self.stderr.contains(words),
+            "{}: {}",
+            self.code,
+            self.stderr
+        );
+    }
+
     /// What was printed as YAML or JSON, by a program that succeeded.
     pub fn objects(&self) -> Vec<Value> {
         assert_eq!(self.code, 0, "{}", self.stderr);

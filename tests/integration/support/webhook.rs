@@ -1,4 +1,4 @@
-//! An admission webhook on loopback that is in trouble.
+//! Webhooks on loopback.
 
 use std::{convert::Infallible, future, sync::Arc};
 
@@ -22,8 +22,8 @@ pub enum Trouble {
     Refuses(u16),
 }
 
-/// Has the shared server ask it about each new pod of the cluster's namespace.
-pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
+/// For a server on loopback, with its own certificate as PEM.
+pub fn acceptor() -> (TlsAcceptor, String) {
     let pair = rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap();
     let key = PrivateKeyDer::Pkcs8(pair.signing_key.serialize_der().into());
     #[allow(
@@ -36,7 +36,12 @@ pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
         .unwrap()
         .with_no_client_auth();
     let tls = tls.with_single_cert(vec![pair.cert.der().clone()], key);
-    let acceptor = TlsAcceptor::from(Arc::new(tls.unwrap()));
+    (TlsAcceptor::from(Arc::new(tls.unwrap())), pair.cert.pem())
+}
+
+/// Answers each review over TLS, or hangs where `reply` gives nothing. Returns its `clientConfig`.
+pub async fn serve(reply: impl Fn(Value) -> Option<Value> + Clone + Send + 'static) -> Value {
+    let (acceptor, certificate) = acceptor();
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("https://{}/", listener.local_addr().unwrap());
     tokio::spawn(async move {
@@ -44,17 +49,32 @@ pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
             let Ok(stream) = acceptor.accept(socket).await else {
                 continue;
             };
-            let service = service_fn(move |request| answer(request, trouble));
+            let reply = reply.clone();
+            let service = service_fn(move |request| answer(request, reply.clone()));
             tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(stream), service));
         }
     });
+    json!({ "url": url, "caBundle": ByteString(certificate.into()) })
+}
+
+/// Has the shared server ask an admission webhook that is in trouble about each new pod of the cluster's namespace.
+pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
+    let refuse = move |mut review: Value| {
+        let Trouble::Refuses(code) = trouble else {
+            return None;
+        };
+        let status = json!({ "code": code, "message": "busy" });
+        review["response"] =
+            json!({ "uid": review["request"]["uid"], "allowed": false, "status": status });
+        Some(review)
+    };
     let configuration = json!({
         "apiVersion": "admissionregistration.k8s.io/v1",
         "kind": "ValidatingWebhookConfiguration",
         "metadata": { "name": cluster.namespace },
         "webhooks": [{
             "name": "troubled.example.com",
-            "clientConfig": { "url": url, "caBundle": ByteString(pair.cert.pem().into()) },
+            "clientConfig": serve(refuse).await,
             "rules": [{ "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"] }],
             "namespaceSelector": { "matchLabels": { "kubernetes.io/metadata.name": cluster.namespace } },
             "timeoutSeconds": 30,
@@ -69,16 +89,12 @@ pub async fn for_pods(cluster: &Cluster, trouble: Trouble) {
 
 async fn answer(
     request: http::Request<Incoming>,
-    trouble: Trouble,
+    reply: impl Fn(Value) -> Option<Value>,
 ) -> Result<http::Response<Full<Bytes>>, Infallible> {
-    let Trouble::Refuses(code) = trouble else {
+    let body = request.collect().await.unwrap().to_bytes();
+    let Some(review) = reply(serde_json::from_slice(&body).unwrap()) else {
         return future::pending().await;
     };
-    let mut review: Value =
-        serde_json::from_slice(&request.collect().await.unwrap().to_bytes()).unwrap();
-    let status = json!({ "code": code, "message": "busy" });
-    review["response"] =
-        json!({ "uid": review["request"]["uid"], "allowed": false, "status": status });
     let response = http::Response::builder().header("content-type", "application/json");
     Ok(response.body(review.to_string().into()).unwrap())
 }

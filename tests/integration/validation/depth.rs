@@ -2,8 +2,9 @@
 
 use std::thread;
 
-use provreq_schema::validation::{
-    CrdValidator, FaultKind, check_schema, oldest_server_for, rules_judge_alike,
+use provreq_schema::{
+    internal::{check_schema, oldest_server_for, rules_judge_alike},
+    validation::{CrdValidator, FaultKind},
 };
 use serde_json::{Value, json};
 

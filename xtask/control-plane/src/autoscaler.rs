@@ -1,9 +1,9 @@
 //! A real Cluster Autoscaler, whose kwok provider adds Node objects and no machines.
 
-use std::{env, path::Path};
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use provreq_envtest::plane::{ControlPlane, free_ports};
+
+use crate::operator::path_in;
 
 /// The environment variable that names a cluster-autoscaler binary.
 pub const AUTOSCALER_VARIABLE: &str = "PROVREQ_AUTOSCALER";
@@ -13,10 +13,7 @@ pub const NODE_GROUP_LABEL: &str = "pool";
 /// Starts the autoscaler that [`AUTOSCALER_VARIABLE`] names. `node_list` is a `List` with a Node for each
 /// group, in YAML or JSON. Our CRDs and one Ready node have to exist.
 pub fn start_autoscaler(plane: &mut ControlPlane, node_list: &str) -> Result<()> {
-    let binary = env::var_os(AUTOSCALER_VARIABLE)
-        .with_context(|| format!("{AUTOSCALER_VARIABLE} is not set"))?;
-    let binary = Path::new(&binary).canonicalize();
-    let binary = binary.with_context(|| format!("{AUTOSCALER_VARIABLE} names no file"))?;
+    let binary = path_in(AUTOSCALER_VARIABLE)?;
 
     let config = format!(
         "{{apiVersion: v1alpha1, readNodesFrom: configmap, nodegroups: {{fromNodeLabelKey: {NODE_GROUP_LABEL}}}, \

@@ -1,9 +1,11 @@
 //! A real Kueue, out of cluster.
 
-use std::{env, fs, net::TcpStream, path::Path, process::Command};
+use std::{fs, net::TcpStream};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use provreq_envtest::plane::{ControlPlane, free_ports};
+
+use crate::operator::{openssl, path_in};
 
 /// The environment variable that names a kueue binary.
 pub const KUEUE_VARIABLE: &str = "PROVREQ_KUEUE";
@@ -26,24 +28,11 @@ pub fn start_kueue(
     plane: &mut ControlPlane,
     install: impl FnOnce(&ControlPlane, &str, &[u8]) -> Result<()>,
 ) -> Result<()> {
-    let binary =
-        env::var_os(KUEUE_VARIABLE).with_context(|| format!("{KUEUE_VARIABLE} is not set"))?;
-    let binary = Path::new(&binary)
-        .canonicalize()
-        .with_context(|| format!("{KUEUE_VARIABLE} names no file"))?;
+    let binary = path_in(KUEUE_VARIABLE)?;
     let certificates = plane.dir().join("kueue-certificates");
     fs::create_dir(&certificates)?;
     for line in CERTIFICATES {
-        let output = Command::new("openssl")
-            .args(line.split_whitespace())
-            .current_dir(&certificates)
-            .output();
-        let output = output.context("cannot run openssl")?;
-        ensure!(
-            output.status.success(),
-            "openssl {line}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        openssl(line, &certificates)?;
     }
     plane.kubectl(&["create", "namespace", "kueue-system"], "")?;
     let files = format!("--from-file={}", certificates.display());

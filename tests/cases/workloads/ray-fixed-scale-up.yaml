@@ -1,0 +1,28 @@
+# It gives 2 workers, since 8 of 10 are ready.
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata: {name: r, namespace: default, uid: u}
+spec:
+  headGroupSpec:
+    template:
+      spec:
+        nodeSelector: {pool: a}
+        containers:
+        - name: c
+          image: x
+          resources:
+            requests: {cpu: '3'}
+  workerGroupSpecs:
+  - groupName: w
+    replicas: 10
+    minReplicas: 0
+    maxReplicas: 20
+    template:
+      spec:
+        nodeSelector: {pool: a}
+        containers:
+        - name: c
+          image: x
+          resources:
+            requests: {cpu: '3'}
+status: {state: ready, readyWorkerReplicas: 8, desiredWorkerReplicas: 8}
