@@ -23,7 +23,7 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          # The compatibility gate reads the first release from history.
+          # The compatibility gate reads the last release from history.
           fetch-depth: 0
       - uses: mamba-org/setup-micromamba@v2
       # The stated minimum, so that every check also vouches for it.

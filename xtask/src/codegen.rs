@@ -24,10 +24,20 @@ pub struct Args {
     /// Write nothing; list stale, missing and orphaned files, and exit 1 if there are any
     #[arg(long)]
     check: bool,
+    /// Write the CRDs even where they break those on disk
+    #[arg(long, conflicts_with = "check")]
+    accept_breaking: bool,
 }
 
 pub fn run(args: &Args) -> Result<bool> {
-    let mode = if args.check { Mode::Check } else { Mode::Write };
+    let (mode, flag) = match args {
+        Args { check: true, .. } => (Mode::Check, Some("--check")),
+        Args {
+            accept_breaking: true,
+            ..
+        } => (Mode::AcceptBreaking, Some("--accept-breaking")),
+        _ => (Mode::Write, None),
+    };
     let mut is_up_to_date = true;
     for generator in [provreq(), widget_example()] {
         let report = generator.run(mode)?;
@@ -35,7 +45,7 @@ pub fn run(args: &Args) -> Result<bool> {
         is_up_to_date &= report.is_up_to_date();
     }
     let mut vitess = cargo("run --quiet --package vitess-topo-generator --");
-    is_up_to_date &= succeeds(vitess.args(args.check.then_some("--check")))?;
+    is_up_to_date &= succeeds(vitess.args(flag))?;
     if !is_up_to_date && args.check {
         eprintln!("Generated files are out of date: run `{COMMAND}`.");
     }

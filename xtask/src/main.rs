@@ -5,10 +5,17 @@ mod builtin_table;
 mod cluster;
 mod codegen;
 mod compat;
+mod compile_time;
 mod crd;
 mod matrix;
 mod package;
+mod release;
+#[allow(dead_code, reason = "the other benchmarks use the rest")]
+#[path = "../bench/src/report.rs"]
+mod report;
 mod test;
+#[path = "../../tests/integration/support/tutorial.rs"]
+mod tutorial;
 
 // The types are compiled from their source files and not through their crates. Generated code is then
 // no part of this build, and cannot break the command that mends it.
@@ -53,7 +60,7 @@ enum Task {
     Bench(bench::Args),
     /// Package the libraries, and use them from outside the workspace
     Package,
-    /// Build and run the first release's programs against today's libraries
+    /// Build the samples of the last release's docs against today's libraries
     Compat,
 }
 

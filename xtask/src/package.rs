@@ -4,15 +4,13 @@ use std::{env, fs, path::Path, process::Command};
 
 use anyhow::{Result, ensure};
 
-use crate::{cargo, must_succeed, root};
+use crate::{cargo, must_succeed, root, tutorial};
 
-#[path = "../../tests/integration/support/tutorial.rs"]
-mod tutorial;
-
-const CRATES: [&str; 7] = [
+const CRATES: [&str; 8] = [
     "provreq-schema",
     "provreq-runtime",
     "provreq-api",
+    "provreq-workload",
     "provreq-client",
     "provreq-codegen",
     "provreq-envtest",
@@ -132,6 +130,7 @@ provreq-codegen = {{ {source} }}
 provreq-envtest = {{ {source} }}
 provreq-runtime = {{ {source}, features = ["fake"] }}
 provreq-schema = {{ {source}, features = ["manifest"] }}
+provreq-workload = {{ {source} }}
 k8s-openapi = {{ version = "0.29", features = ["v1_34"] }}
 # The rest is as in the tutorial, so that both use one build of each.
 futures = "0.3"
@@ -150,13 +149,11 @@ tokio = {{ version = "1", features = ["macros", "rt-multi-thread", "test-util"] 
 
 fn follow_the_tutorial(dir: &Path, patches: &str) -> Result<()> {
     let version = format!("version = \"{VERSION}\"");
-    let paths =
-        ["client", "client/envtest"].map(|folder| format!("path = \"../provreq/{folder}\""));
-    tutorial::write(dir, |text| {
-        paths
-            .iter()
-            .fold(text.to_owned(), |text, path| text.replace(path, &version))
-    })?;
+    let mut page = tutorial::PAGE.to_owned();
+    for folder in ["client", "client/envtest"] {
+        page = page.replace(&format!("path = \"../provreq/{folder}\""), &version);
+    }
+    tutorial::write(&page, dir)?;
     let manifest = dir.join("Cargo.toml");
     fs::write(
         &manifest,

@@ -4,7 +4,8 @@ use std::{env, path, process::Command};
 
 use anyhow::Result;
 use provreq_control_plane::{
-    AUTOSCALER_VARIABLE, Binaries, KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE,
+    AUTOSCALER_VARIABLE, Binaries, JOB_SET, KUBERAY, KUEUE_MANIFESTS_VARIABLE, KUEUE_VARIABLE,
+    LEADER_WORKER_SET, TRAINER,
 };
 
 use crate::{cargo, root, succeeds};
@@ -39,7 +40,7 @@ const OUTSIDE_DATA: [(&str, &str, &str); 5] = [
 ];
 
 /// Other projects' programs: the tests that need them, which program it is, and the variables that say where.
-const OUTSIDE_PROGRAMS: [(&str, &str, &[&str]); 2] = [
+const OUTSIDE_PROGRAMS: [(&str, &str, &[&str]); 6] = [
     ("real_autoscaler::", "autoscaler", &[AUTOSCALER_VARIABLE]),
     (
         "real_kueue::",
@@ -48,6 +49,44 @@ const OUTSIDE_PROGRAMS: [(&str, &str, &[&str]); 2] = [
             AUTOSCALER_VARIABLE,
             KUEUE_VARIABLE,
             KUEUE_MANIFESTS_VARIABLE,
+        ],
+    ),
+    (
+        "real_job_set::",
+        "JobSet",
+        &[
+            AUTOSCALER_VARIABLE,
+            JOB_SET.variable,
+            JOB_SET.manifests_variable,
+        ],
+    ),
+    (
+        "real_trainer::",
+        "Trainer",
+        &[
+            AUTOSCALER_VARIABLE,
+            JOB_SET.variable,
+            JOB_SET.manifests_variable,
+            TRAINER.variable,
+            TRAINER.manifests_variable,
+        ],
+    ),
+    (
+        "real_kuberay::",
+        "KubeRay",
+        &[
+            AUTOSCALER_VARIABLE,
+            KUBERAY.variable,
+            KUBERAY.manifests_variable,
+        ],
+    ),
+    (
+        "real_leader_worker_set::",
+        "LeaderWorkerSet",
+        &[
+            AUTOSCALER_VARIABLE,
+            LEADER_WORKER_SET.variable,
+            LEADER_WORKER_SET.manifests_variable,
         ],
     ),
 ];

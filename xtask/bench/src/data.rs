@@ -4,6 +4,8 @@ use std::{ops::Range, path::Path, time::Duration};
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt, stream};
+use http_body_util::BodyExt;
+use hyper_util::rt::TokioIo;
 use k8s_openapi::{ByteString, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{
     api::{ListParams, Patch, PatchParams, PostParams},
@@ -21,6 +23,7 @@ use provreq_client::{
 };
 use provreq_control_plane::{Binaries, ControlPlane, User};
 use serde_json::json;
+use tokio::net::UnixStream;
 
 use crate::link::{Link, Quality};
 
@@ -123,7 +126,9 @@ pub async fn populate(
     model.metadata.uid = Some(owner_uid(first).replace("6f1d", "0a2b"));
     let model = serde_json::to_string(&model)?;
 
-    let etcd = kube::Client::try_from(kube::Config::new(plane.etcd_url().parse()?))?;
+    let socket = TokioIo::new(UnixStream::connect(plane.etcd_socket()).await?);
+    let (mut etcd, connection) = hyper::client::conn::http1::handshake(socket).await?;
+    tokio::spawn(connection);
     let put = |index: usize| {
         let key = format!(
             "/registry/autoscaling.x-k8s.io/provisioningrequests/{NAMESPACE}/{}",
@@ -136,8 +141,17 @@ pub async fn populate(
     };
     for batch in (first + 1..indexes.end).collect::<Vec<_>>().chunks(100) {
         let transaction = json!({ "success": batch.iter().copied().map(put).collect::<Vec<_>>() });
-        etcd.request_text(http::Request::post("/v3/kv/txn").body(transaction.to_string().into())?)
+        let request = http::Request::post("/v3/kv/txn").header("host", "etcd");
+        etcd.ready().await?;
+        let answer = etcd
+            .send_request(request.body(transaction.to_string())?)
             .await?;
+        anyhow::ensure!(
+            answer.status().is_success(),
+            "etcd answered {}",
+            answer.status()
+        );
+        answer.collect().await?;
     }
     let is_cached = async || {
         let last = ListParams::default()

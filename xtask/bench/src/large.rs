@@ -16,8 +16,6 @@ use provreq_api::{
     classes::{BEST_EFFORT_ATOMIC_SCALE_UP, CHECK_CAPACITY},
     conditions::{self, reasons},
     crds,
-    explain::Cause,
-    inspect::{Dump, Query, Report as Explanation},
     quota::{self, v1beta1::CapacityQuota},
     v1::ProvisioningRequest,
 };
@@ -28,6 +26,10 @@ use provreq_client::{
 };
 use provreq_control_plane::{ControlPlane, User};
 use provreq_examples::sample;
+use provreq_workload::explain::{
+    Cause,
+    inspect::{Dump, Query, Report as Explanation},
+};
 use serde_json::{Value, from_value, json};
 
 use crate::{

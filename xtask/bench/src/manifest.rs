@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use provreq_api::{lint, manifest};
+use provreq_api::manifest;
+use provreq_workload::lint;
 use serde_json::json;
 
 use crate::{

@@ -1,32 +1,25 @@
-//! Seeing pods through on a large cluster, beside the plain way of listing everything.
+//! Counting a large Job's pods for its hand-over, beside one plain list of them.
 
-use std::{path::PathBuf, time::Duration};
+use std::path::PathBuf;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::ValueEnum;
 use futures::{StreamExt, TryStreamExt, stream};
-use k8s_openapi::api::core::v1::{Node, Pod};
-use kube::api::{ListParams, Patch};
-use provreq_api::{annotations, classes, conditions};
-use provreq_client::{
-    Clientset, Connection,
-    provision::{Obstacle, Provision, ProvisionError},
-};
-use provreq_control_plane::{ControlPlane, User};
+use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use kube::Resource;
+use kube::api::ListParams;
+use provreq_api::conditions;
+use provreq_client::{Clientset, Connection, provision::Status};
+use provreq_control_plane::User;
 use serde_json::{Value, from_value, json};
-use tokio::time::sleep;
 
 use crate::{
     data::{self, NAMESPACE},
-    link::{Link, UNLIMITED},
     process::{Measured, argument, print_usage},
     report::{Report, Target, median},
 };
 
-const NODES: usize = 2_000;
-const FEW_PODS: usize = 8;
 const MANY_PODS: usize = 5_000;
-const WAIT: Duration = Duration::from_secs(45);
 const SELECTOR: &str = "job-name=train";
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -37,7 +30,12 @@ pub enum Counter {
 
 pub async fn run(report: &mut Report) -> Result<()> {
     let (plane, clients) = data::control_plane().await?;
-    provision(&clients).submit().await?;
+    let jobs = clients.connection().namespaced::<Job>(NAMESPACE);
+    let spec =
+        json!({ "suspend": true, "parallelism": MANY_PODS, "template": { "spec": pod_spec() } });
+    let job = from_value(json!({ "metadata": { "name": "train" }, "spec": spec }))?;
+    let job = jobs.create(&Default::default(), &job).await?;
+    advance(&clients).await?;
     let booked = conditions::new(
         conditions::PROVISIONED,
         true,
@@ -45,21 +43,11 @@ pub async fn run(report: &mut Report) -> Result<()> {
         "",
     );
     let requests = clients.autoscaling().provisioning_requests(NAMESPACE);
-    add_nodes(&clients).await?;
     requests
         .modify_status("train-1", |live| _ = live.set_condition(booked.clone()))
         .await?;
-    add_pods(&clients, 0..FEW_PODS).await?;
-    downloads(report, &plane).await?;
-
-    // With the nodes, the other side would need more memory still.
-    clients
-        .connection()
-        .cluster_scoped::<Node>()
-        .api()
-        .delete_collection(&Default::default(), &Default::default())
-        .await?;
-    add_pods(&clients, FEW_PODS..MANY_PODS).await?;
+    advance(&clients).await?;
+    add_pods(&clients, &job).await?;
     let kubeconfig = plane.kubeconfig(User::Admin).display().to_string();
     let mut peaks = [Vec::new(), Vec::new()];
     for _ in 0..5 {
@@ -93,50 +81,9 @@ pub async fn run(report: &mut Report) -> Result<()> {
 pub async fn count(counter: Counter, kubeconfig: PathBuf) -> Result<()> {
     let clients = Clientset::from(Connection::from_config(data::config(&kubeconfig).await?)?);
     print_usage(match counter {
-        Counter::Check => provision(&clients).pods(SELECTOR).check().await?.created,
+        Counter::Check => advance(&clients).await?.pods.map_or(0, |pods| pods.created),
         Counter::OneList => list_pods(&clients).await?,
     })
-}
-
-async fn downloads(report: &mut Report, plane: &ControlPlane) -> Result<()> {
-    let linked = async || -> Result<(Link, Clientset)> {
-        let link = data::link(plane, UNLIMITED).await?;
-        let mut config = data::config(&plane.kubeconfig(User::Admin)).await?;
-        config.cluster_url = link.url.parse()?;
-        Ok((link, Connection::from_config(config)?.into()))
-    };
-    let (our_link, ours) = linked().await?;
-    let pods = provision(&ours).pods(SELECTOR).rescue_stranded();
-    match pods.wait(WAIT).await {
-        Err(ProvisionError::PodsNotRunning(found))
-            if matches!(found.obstacle, Some(Obstacle::NodesMissing { .. })) => {}
-        other => bail!("the wait did not see the nodes boot: {other:?}"),
-    }
-
-    let (their_link, theirs) = linked().await?;
-    // At the start, every ten seconds, and at the deadline.
-    for pause in [0, 10, 10, 10, 10, 5] {
-        sleep(Duration::from_secs(pause)).await;
-        list_pods(&theirs).await?;
-        theirs
-            .connection()
-            .cluster_scoped::<Node>()
-            .list(&ListParams::default().match_any())
-            .await?;
-    }
-    let [waited, polled] = [our_link, their_link].map(|link| link.take_received() as f64 / 1e6);
-    println!(
-        "Received in 45 s on {NODES} nodes: {waited:.2} MB by a wait, {polled:.2} MB by listing every 10 s"
-    );
-    report.add(
-        "Wait while nodes boot, download / listing every 10 s",
-        waited / polled,
-        Target::AtMost {
-            goal: 0.2,
-            limit: 0.21,
-        },
-    );
-    Ok(())
 }
 
 async fn list_pods(clients: &Clientset) -> Result<usize> {
@@ -150,12 +97,12 @@ async fn list_pods(clients: &Clientset) -> Result<usize> {
         .len())
 }
 
-fn provision(clients: &Clientset) -> Provision {
-    let template = from_value(json!({ "spec": pod_spec() })).unwrap_or_default();
+async fn advance(clients: &Clientset) -> Result<Status> {
+    let jobs = clients.connection().namespaced::<Job>(NAMESPACE);
     let provision = clients
         .provision(NAMESPACE, "train")
-        .class(classes::BEST_EFFORT_ATOMIC_SCALE_UP);
-    provision.pod_set("workers", MANY_PODS as i32, template)
+        .workload(&jobs.get("train").await?);
+    Ok(provision.advance().await?)
 }
 
 fn pod_spec() -> Value {
@@ -168,59 +115,17 @@ fn pod_spec() -> Value {
     json!({ "containers": [container], "volumes": [{ "name": "shm", "emptyDir": {} }], "restartPolicy": "Never" })
 }
 
-/// Pods for which the scheduler has found no node.
-async fn add_pods(clients: &Clientset, numbers: std::ops::Range<usize>) -> Result<()> {
+/// Pods that the scheduler has yet to see.
+async fn add_pods(clients: &Clientset, job: &Job) -> Result<()> {
     let pods = clients.connection().namespaced::<Pod>(NAMESPACE);
-    let refusal = json!({ "type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "no room" });
-    let status = Patch::Merge(json!({ "status": { "conditions": [refusal] } }));
     let add = async |number| -> Result<()> {
-        let name = format!("train-{number}");
-        let annotations = json!({ annotations::CONSUME_REQUEST: "train-1" });
-        let metadata =
-            json!({ "name": name, "labels": { "job-name": "train" }, "annotations": annotations });
-        pods.create(
-            &Default::default(),
-            &from_value(json!({ "metadata": metadata, "spec": pod_spec() }))?,
-        )
-        .await?;
-        pods.patch_status(&name, &Default::default(), &status)
-            .await?;
+        let mut pod = json!(job)["spec"]["template"].take();
+        pod["metadata"]["name"] = json!(format!("train-{number}"));
+        pod["metadata"]["ownerReferences"] = json!([job.controller_owner_ref(&())]);
+        pods.create(&Default::default(), &from_value(pod)?).await?;
         Ok(())
     };
-    stream::iter(numbers)
-        .map(add)
-        .buffer_unordered(8)
-        .try_collect()
-        .await
-}
-
-/// The last few are still booting.
-async fn add_nodes(clients: &Clientset) -> Result<()> {
-    let nodes = clients.connection().cluster_scoped::<Node>();
-    let add = async |number: usize| -> Result<()> {
-        let mut rng = fastrand::Rng::with_seed(number as u64);
-        let mut id = || format!("{:032x}", rng.u128(..));
-        let room = json!({ "cpu": "64", "memory": "512Gi", "nvidia.com/gpu": "8", "pods": "110" });
-        let ready = if number + FEW_PODS < NODES {
-            "True"
-        } else {
-            "False"
-        };
-        let images: Vec<_> = (0..10)
-            .map(|n| json!({ "names": [format!("example.com/image-{n}:1")], "sizeBytes": 1 << 30 }))
-            .collect();
-        let conditions = json!([{ "type": "Ready", "status": ready }]);
-        let node = json!({
-            "metadata": { "name": format!("node-{number}"), "labels": { "pool": "gpus", "instance": id() } },
-            "spec": { "providerID": format!("example://{}", id()) },
-            "status": { "capacity": room, "allocatable": room, "conditions": conditions, "images": images },
-        });
-        nodes
-            .create(&Default::default(), &from_value(node)?)
-            .await?;
-        Ok(())
-    };
-    stream::iter(0..NODES)
+    stream::iter(0..MANY_PODS)
         .map(add)
         .buffer_unordered(8)
         .try_collect()

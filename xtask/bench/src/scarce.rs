@@ -2,8 +2,11 @@
 
 use std::{collections::HashMap, env, time::Duration};
 
-use anyhow::Result;
-use k8s_openapi::api::{batch::v1::Job, core::v1::Pod};
+use anyhow::{Result, bail, ensure};
+use k8s_openapi::api::{
+    batch::v1::Job,
+    core::v1::{Node, Pod},
+};
 use kube::{
     ResourceExt,
     api::{DeleteParams, ListParams, Patch},
@@ -32,29 +35,47 @@ const STUCK: Duration = Duration::from_mins(2);
 const SAMPLING: Duration = Duration::from_millis(250);
 
 /// Each has a namespace and an empty group of its name.
-const TRIALS: [Trial; 4] = [
+const TRIALS: [Trial; 6] = [
     Trial {
         name: "plain-jobs",
         jobs: 20,
         gang: 1,
+        arrival: Arrival::AtOnce,
         has_requests: false,
     },
     Trial {
         name: "jobs-with-requests",
         jobs: 20,
         gang: 1,
+        arrival: Arrival::AtOnce,
         has_requests: true,
     },
     Trial {
         name: "plain-gangs",
         jobs: 8,
         gang: 3,
+        arrival: Arrival::AtOnce,
         has_requests: false,
     },
     Trial {
         name: "gangs-with-requests",
         jobs: 8,
         gang: 3,
+        arrival: Arrival::AtOnce,
+        has_requests: true,
+    },
+    Trial {
+        name: "plain-in-a-row",
+        jobs: 3,
+        gang: 2,
+        arrival: Arrival::InARow,
+        has_requests: false,
+    },
+    Trial {
+        name: "in-a-row-with-requests",
+        jobs: 3,
+        gang: 2,
+        arrival: Arrival::InARow,
         has_requests: true,
     },
 ];
@@ -64,7 +85,15 @@ struct Trial {
     jobs: usize,
     /// The pods of a Job, which need a node each.
     gang: usize,
+    arrival: Arrival,
     has_requests: bool,
+}
+
+#[derive(PartialEq)]
+enum Arrival {
+    AtOnce,
+    /// Each Job is created when the one before has finished.
+    InARow,
 }
 
 struct Tally {
@@ -73,6 +102,8 @@ struct Tally {
     seconds: f64,
     /// Spent until then by running pods whose gang was not whole.
     partial_node_seconds: f64,
+    /// How many were bought.
+    nodes: usize,
 }
 
 pub async fn run(report: &mut Report) -> Result<()> {
@@ -87,32 +118,47 @@ pub async fn run(report: &mut Report) -> Result<()> {
         &std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("../../api/crds/capacity"),
     )?;
     nodes::start(&mut plane, TRIALS.map(|trial| (trial.name.into(), NODES)))?;
-    println!(
-        "| Trial | Finished | Seconds | Node-seconds in partly started gangs |\n|---|---|---|---|"
-    );
-    let mut times = Vec::new();
+    println!("| Trial | Finished | Seconds | Nodes | Node-seconds in partly started gangs |");
+    println!("|---|---|---|---|---|");
+    let mut tallies = Vec::new();
     for trial in TRIALS {
-        let Tally {
-            finished,
-            seconds,
-            partial_node_seconds,
-        } = trial.run(&plane, &clients).await?;
+        let tally = trial.run(&plane, &clients).await?;
         println!(
-            "| {} | {finished} of {} | {seconds:.0} | {partial_node_seconds:.0} |",
-            trial.name, trial.jobs
+            "| {} | {} of {} | {:.0} | {} | {:.0} |",
+            trial.name,
+            tally.finished,
+            trial.jobs,
+            tally.seconds,
+            tally.nodes,
+            tally.partial_node_seconds
         );
-        times.push(if finished == trial.jobs {
-            seconds
-        } else {
-            f64::NAN
-        });
+        // Plain gangs can block each other for good.
+        let may_be_stuck =
+            !trial.has_requests && trial.gang > 1 && trial.arrival == Arrival::AtOnce;
+        ensure!(
+            tally.finished == trial.jobs || may_be_stuck,
+            "{} is stuck",
+            trial.name
+        );
+        tallies.push(tally);
     }
+    let [plain, ours, _, _, plain_in_a_row, ours_in_a_row] = &tallies[..] else {
+        bail!("a trial is missing");
+    };
     report.add(
         "Twenty Jobs on five nodes, under the example controller / plain",
-        times[1] / times[0],
+        ours.seconds / plain.seconds,
         Target::AtMost {
-            goal: 2.0,
-            limit: 1.5,
+            goal: 1.1,
+            limit: 1.3,
+        },
+    );
+    report.add(
+        "Three Jobs in a row, nodes under the example controller / plain",
+        ours_in_a_row.nodes as f64 / plain_in_a_row.nodes as f64,
+        Target::AtMost {
+            goal: 1.0,
+            limit: 1.0,
         },
     );
     Ok(())
@@ -142,19 +188,17 @@ impl Trial {
             Kubelets {
                 nodes: connection.cluster_scoped(),
                 pods: pods.clone(),
-                group,
+                group: group.clone(),
                 boot: Boot::Succeeds,
             }
             .run(),
         );
         if self.has_requests {
-            tasks.spawn(job_controller::run(clients.clone(), self.name.into()));
+            tasks.spawn(job_controller::run(clients.clone(), Some(self.name.into())));
         }
-        let start = Instant::now();
-        for number in 0..self.jobs {
-            jobs.create(&Default::default(), &self.job(number)?).await?;
-        }
-        let tally = self.work(&pods, start).await?;
+        let mut tally = self.work(&jobs, &pods).await?;
+        let nodes = connection.cluster_scoped::<Node>().list(&group).await?;
+        tally.nodes = nodes.items.len();
         jobs.delete_collection(&DeleteParams::background(), &Default::default())
             .await?;
         Ok(tally)
@@ -174,14 +218,21 @@ impl Trial {
         })
     }
 
-    /// Ends each gang's pods when they have run together for long enough.
-    async fn work(&self, pods: &Namespaced<Pod>, start: Instant) -> Result<Tally> {
+    /// Creates the Jobs, and ends each gang's pods when they have run together for long enough.
+    async fn work(&self, jobs: &Namespaced<Job>, pods: &Namespaced<Pod>) -> Result<Tally> {
+        let start = Instant::now();
+        let mut created = 0;
         let succeeded = Patch::Merge(json!({ "status": { "phase": "Succeeded" } }));
         let (mut finished, mut last_finish) = (0, start);
         let mut whole_since = HashMap::new();
         let mut partial_node_seconds = 0.0;
         let mut sampled = start;
         while finished < self.jobs && last_finish.elapsed() < STUCK {
+            while created < self.jobs && (self.arrival == Arrival::AtOnce || created == finished) {
+                jobs.create(&Default::default(), &self.job(created)?)
+                    .await?;
+                created += 1;
+            }
             sleep(SAMPLING).await;
             let mut gangs = HashMap::<_, Vec<_>>::new();
             for pod in pods
@@ -214,6 +265,7 @@ impl Trial {
             finished,
             seconds: start.elapsed().as_secs_f64(),
             partial_node_seconds,
+            nodes: 0,
         })
     }
 }

@@ -9,7 +9,7 @@ use kube::api::ObjectMeta;
 use provreq_api::classes;
 use provreq_client::{
     Clientset, Connection,
-    provision::{Provision, Step, WorkloadState},
+    provision::{Provision, Stage},
 };
 use provreq_control_plane::{ControlPlane, User};
 
@@ -40,12 +40,9 @@ pub async fn run(report: &mut Report) -> Result<()> {
         for _ in 0..ROUNDS {
             for (provision, samples) in provisions.iter().zip(&mut samples) {
                 let started = Instant::now();
-                let step = provision.step(WorkloadState::Waiting).await?;
+                let step = provision.advance().await?.stage;
                 samples.push(started.elapsed().as_secs_f64() * 1e3);
-                ensure!(
-                    matches!(step, Step::LookAgain(_)),
-                    "the request is not waiting"
-                );
+                ensure!(matches!(step, Stage::Waiting), "the request is not waiting");
             }
         }
         let [empty, crowded] = samples.map(median);
@@ -86,12 +83,9 @@ async fn first_step(report: &mut Report, plane: &ControlPlane) -> Result<()> {
                 sets,
             );
             let started = Instant::now();
-            let step = provision.step(WorkloadState::Waiting).await?;
+            let step = provision.advance().await?.stage;
             samples.push(started.elapsed().as_secs_f64());
-            ensure!(
-                matches!(step, Step::LookAgain(_)),
-                "the request is not waiting"
-            );
+            ensure!(matches!(step, Stage::Waiting), "the request is not waiting");
             provision.release().await?;
         }
     }
