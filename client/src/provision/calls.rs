@@ -61,6 +61,10 @@ impl Provision {
         } = lifecycle::book_only(self, Caller::Submitter).await?;
         match status.stage {
             Stage::GaveUp(outcome) => Err(outcome.into()),
+            // Its old pods have yet to go, and `None` would say that it needs no request.
+            Stage::Waiting if request.is_none() => {
+                Err(Error::Contended("the Job, which has yet to stop".into()).into())
+            }
             _ => Ok(request),
         }
     }

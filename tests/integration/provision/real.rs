@@ -22,7 +22,7 @@ use provreq_examples::{job_controller, sample};
 use serde_json::json;
 
 use super::{assert_only, failing, named, objects, provision, retries};
-use crate::support::{Cluster, PATIENCE, Plane, eventually, only_v1beta1};
+use crate::support::{Cluster, PATIENCE, Plane, eventually, only_v1beta1, shared};
 
 on_both!(
     the_flow_retries_to_success,
@@ -271,4 +271,37 @@ impl Watches {
         });
         kube::Client::new(service, "default")
     }
+}
+
+/// Without the clearing, the server would refuse the attached template after the nodes were bought.
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_job_that_has_run_can_be_attached_after_a_wait() {
+    let cluster = shared().cluster().await;
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+    let on_gke = async || {
+        let provision = cluster.clients.provision(&cluster.namespace, "train");
+        provision
+            .class(classes::GKE_QUEUED_PROVISIONING)
+            .workload(&cluster.job().await)
+    };
+    cluster.add_job(2, 2).await;
+    cluster.report_on_job(json!({})).await;
+    let refusal = on_gke().await.wait(PATIENCE).await.unwrap_err();
+    assert!(
+        refusal.to_string().contains("suspend it first"),
+        "{refusal}"
+    );
+
+    cluster.suspend_job(true).await;
+    cluster.report_on_job(json!({ "active": 1 })).await;
+    assert!(on_gke().await.submit().await.unwrap_err().is_transient());
+    assert!(objects(&cluster).await.is_empty());
+
+    cluster.report_on_job(json!({ "active": 0 })).await;
+    let capacity = on_gke().await.wait(PATIENCE).await.unwrap();
+    let attach = |job: &mut Job| capacity.attach_workload(job).unwrap();
+    let job = cluster.jobs().modify("train", attach).await.unwrap();
+    let template = job.spec.unwrap().template;
+    assert_eq!(annotations::request(&template), Some("train-1"));
 }

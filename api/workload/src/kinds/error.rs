@@ -53,6 +53,9 @@ pub enum WorkloadError {
         /// Its kind, as kubectl would name it.
         kind: String,
     },
+    /// The template of a Job that has started was to be changed.
+    #[error("the Job has started, so its template cannot change; suspend it first")]
+    NotSuspended,
     /// A CronJob was to be started.
     #[error(
         "a CronJob starts its Jobs itself; suspend its jobTemplate, and start each Job that it makes"

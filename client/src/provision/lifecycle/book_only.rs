@@ -1,8 +1,14 @@
 //! Booking room for a workload that the caller starts itself.
 
-use provreq_workload::internal::Life;
+use provreq_workload::{
+    WorkloadError,
+    internal::{Change, Life, check_own_controller},
+};
 
-use super::store::{Lookup, Store, check_no_default_queue};
+use super::{
+    STOPPING,
+    store::{Lookup, Store, check_no_default_queue},
+};
 use crate::{
     Error,
     provision::{
@@ -29,8 +35,9 @@ pub(in crate::provision) async fn book_only(
             .is_ok_and(|control| matches!(control.life, Life::Active | Life::Suspended))
     });
     let control = twin.as_ref().unwrap_or(given).control()?;
+    // A manifest that is left to another controller is a mistake. A stored workload like that just needs no room.
     if twin.is_none() && given.uid().is_none() {
-        given.check_usable(provision.change())?;
+        check_own_controller(&given.object)?;
     }
     let mut workload = given.clone();
     if let Some(twin) = twin {
@@ -44,6 +51,12 @@ pub(in crate::provision) async fn book_only(
         return Ok(Status::at(Stage::Booked(Capacity::NOT_NEEDED), SETTLED).into());
     }
     workload.check_usable(provision.change())?;
+    if control.has_start_time
+        && provision.change() > Change::Nothing
+        && !clear_start_time(provision, &workload).await?
+    {
+        return Ok(Status::at(Stage::Waiting, STOPPING).into());
+    }
     super::runtime::use_snapshot(provision, &mut workload).await?;
 
     let booking = Booking::new(provision, Some(&workload), caller);
@@ -55,6 +68,26 @@ pub(in crate::provision) async fn book_only(
         check_no_default_queue(&provision.clients, provision.description.namespace()).await?;
     }
     booking.advance_from(snapshot).await
+}
+
+/// The server refuses a change to the template of a Job that has a start time, and the caller would learn that only
+/// after the nodes were bought. Says whether the Job can take the change now.
+async fn clear_start_time(provision: &Provision, job: &Workload) -> Result<bool, ProvisionError> {
+    let store = Store::new(&provision.clients, provision.description.namespace(), job);
+    let job = match store.read(job.name()).await? {
+        Lookup::Found(object) => job.with_object(object),
+        Lookup::Forbidden => job.clone(),
+        Lookup::NotFound => return Ok(true),
+    };
+    let control = job.control()?;
+    if !control.has_start_time {
+        return Ok(true);
+    }
+    // The Job controller would set it again at once.
+    if control.life != Life::Suspended {
+        return Err(WorkloadError::NotSuspended.into());
+    }
+    Ok(control.has_stopped && store.clear_start_time(&job).await?.is_some())
 }
 
 /// If the workload is a manifest, the object that has its name. `None` also where that cannot be read.
