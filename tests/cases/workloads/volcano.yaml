@@ -4,7 +4,10 @@ kind: Job
 metadata: {name: v, namespace: default}
 spec:
   minAvailable: 4
-  volumes: [{mountPath: /data, volumeClaimName: data}]
+  priorityClassName: nightly
+  volumes:
+  - {mountPath: /data, volumeClaimName: data}
+  - {mountPath: /scratch, volumeClaim: {storageClassName: fast}}
   tasks:
   - name: lead
     replicas: 1

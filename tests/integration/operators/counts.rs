@@ -316,6 +316,13 @@ async fn the_pods_of_new_kinds_are_as_their_operators_make_them() {
         "data"
     );
 
+    assert_eq!(volcano[1]["spec"]["priorityClassName"], "nightly");
+    let left_out = &planned(&workload("volcano")).objects[0]["metadata"]["annotations"];
+    assert_eq!(
+        left_out["provreq/left-out-volumes"],
+        r#"{"volcano-claim-1":"fast"}"#
+    );
+
     let wrapped = of("app-wrapper").await;
     let labels = &wrapped[0]["metadata"]["labels"];
     assert_eq!(

@@ -32,6 +32,8 @@ pub(crate) struct Slot {
     pub path: Path,
     /// What the controller uses when the template is left out.
     pub default: Option<Value>,
+    /// The priority class that the controller gives a pod which has none.
+    pub priority_class: Option<String>,
     /// The containers that the controller adds.
     pub sidecars: Vec<Container>,
     /// The volumes that the controller adds, whose claims exist.
@@ -83,6 +85,7 @@ impl Slot {
             goal: Goal::Forever,
             path: template.path.clone(),
             default: None,
+            priority_class: None,
             sidecars: Vec::new(),
             volumes: Vec::new(),
             claims: Arc::default(),
@@ -149,6 +152,11 @@ impl Slot {
             .map(|claim| &claim.volume)
             .collect();
         drop_mounts(pod, |name| per_pod.contains(name));
+        if pod.priority_class_name.as_deref().is_none_or(str::is_empty)
+            && self.priority_class.is_some()
+        {
+            pod.priority_class_name = self.priority_class;
+        }
         pod.containers.extend(self.sidecars);
         for volume in self.volumes {
             pod.volumes.get_or_insert_default().push(volume);

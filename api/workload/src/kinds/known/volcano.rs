@@ -9,7 +9,7 @@ use crate::{
         field::Field,
         kind::{Changes, Kind, Slots},
         progress::{Goal, Life, reported},
-        slot::Slot,
+        slot::{Claim, Slot},
     },
 };
 
@@ -51,7 +51,9 @@ fn tasks(_: &Kind, root: &Field) -> Slots {
                 inventory::namespace(root.value).unwrap_or_default(),
             );
         slots.push(Slot {
+            priority_class: spec.get("priorityClassName").optional()?,
             volumes: named_claims(spec.value),
+            claims: claims_to_make(spec.value).into(),
             ..slot
         });
     }
@@ -73,6 +75,23 @@ fn named_claims(spec: &Value) -> Vec<Volume> {
         ..Volume::default()
     };
     names.enumerate().map(volume).collect()
+}
+
+/// The claims that Volcano makes with the Job.
+fn claims_to_make(spec: &Value) -> Vec<Claim> {
+    let mut claims = Vec::new();
+    for (index, volume) in items(&spec["volumes"]).iter().enumerate() {
+        if volume["volumeClaim"].is_object() {
+            let class = volume["volumeClaim"]["storageClassName"].as_str();
+            claims.push(Claim {
+                volume: format!("volcano-claim-{index}"),
+                class: class.map(Into::into),
+                // One claim serves all pods. But no template mounts it, and it holds them all to its zones.
+                is_shared: false,
+            });
+        }
+    }
+    claims
 }
 
 /// An aborted Job makes no pods until it gets a command, which is for its user to give.
