@@ -4,6 +4,6 @@ pub use provreq_runtime::internal::*;
 
 #[cfg(feature = "provision")]
 pub use crate::{
-    inspect::{Depth, gather, has_karpenter, list_and_follow},
+    inspect::{Depth, add_gone_owners, gather, has_karpenter, list_and_follow},
     provision::calls::{check, withdraw},
 };

@@ -5,7 +5,7 @@ use futures::TryStreamExt;
 use jiff::Timestamp;
 use provreq_client::{
     Clientset,
-    internal::{Depth, gather, list_and_follow},
+    internal::{Depth, add_gone_owners, gather, list_and_follow},
 };
 use provreq_schema::internal::text::Plain;
 use provreq_workload::explain::inspect::{Dump, Query};
@@ -44,7 +44,7 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
     for query in queries {
         let (dump, now) = match source {
             Source::Cluster(clients) => (
-                &gather(clients, query, Depth::Objects).await?,
+                &read(clients, query, style).await?,
                 clients.connection().now(),
             ),
             Source::Files(_) => (&files.dump, Timestamp::now()),
@@ -98,6 +98,14 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
         files.refused
     );
     Ok(())
+}
+
+async fn read(clients: &Clientset, query: &Query, style: Style) -> Result<Dump> {
+    let mut dump = gather(clients, query, Depth::Objects).await?;
+    if let Style::Table(_) = style {
+        add_gone_owners(clients, &mut dump).await;
+    }
+    Ok(dump)
 }
 
 pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Flags) -> Result<()> {

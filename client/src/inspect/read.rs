@@ -107,3 +107,8 @@ pub(super) async fn list<K: Object, S>(
         .try_collect()
         .await
 }
+
+/// A string, or nothing for any other value.
+pub(super) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

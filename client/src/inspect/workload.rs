@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
-    read::{add, get, list, list_in, on_node, raw, read},
+    read::{add, get, list, list_in, on_node, raw, read, text},
 };
 use crate::{Clientset, Error};
 
@@ -257,10 +257,6 @@ fn owners(object: &Value) -> impl Iterator<Item = &Value> {
         .as_array()
         .into_iter()
         .flatten()
-}
-
-fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 fn workload_kind(query: &Query) -> Option<&'static Kind> {

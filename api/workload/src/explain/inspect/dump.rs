@@ -1,5 +1,7 @@
 //! The objects at hand.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 /// Objects of any kinds. Where there is none of a kind, nothing is concluded from that.
@@ -16,6 +18,8 @@ pub struct Dump {
     pub has_all_pods: bool,
     /// The nodes of which all pods, of any namespace, are here.
     pub searched_nodes: Vec<String>,
+    /// The uids of owners that were looked for, and do not exist.
+    pub gone_owners: BTreeSet<String>,
     /// Whether a node of Karpenter's was seen, though it may not be here.
     pub has_karpenter: bool,
     /// What could not be read and why, as in `nodes (forbidden)`. Each report repeats it.

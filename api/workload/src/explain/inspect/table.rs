@@ -123,16 +123,22 @@ enum Leftover {
     Unused,
     /// It waits or holds room, and no workload owns it.
     WithoutWorkload,
+    /// The workload that owns it has been deleted.
+    WorkloadGone,
 }
 
 impl Leftover {
-    fn of(request: &ProvisioningRequest, now: Timestamp) -> Option<Self> {
+    fn of(request: &ProvisioningRequest, evidence: &Evidence) -> Option<Self> {
         if !request.labels().contains_key(PROVISION_LABEL)
             || request.metadata.deletion_timestamp.is_some()
         {
             return None;
         }
-        match Booking::of(request, now) {
+        let mut owners = request.owner_references().iter();
+        if owners.any(|owner| evidence.dump.gone_owners.contains(&owner.uid)) {
+            return Some(Self::WorkloadGone);
+        }
+        match Booking::of(request, evidence.now) {
             // Under another class, the request has to stay for as long as its pods run.
             Booking::Ended {
                 how: Ending::Expired,
@@ -148,8 +154,9 @@ impl Leftover {
 
 fn note(evidence: &Evidence, object: &Value) -> Option<String> {
     let request = ProvisioningRequest::deserialize(object).ok()?;
-    let why = match Leftover::of(&request, evidence.now)? {
+    let why = match Leftover::of(&request, evidence)? {
         Leftover::Unused => "was not used before its booking ended; delete it with",
+        Leftover::WorkloadGone => "belongs to a workload that is gone; delete it with",
         Leftover::WithoutWorkload => {
             "has no workload; unless a `run` or a program still waits for it, delete it with"
         }
@@ -201,8 +208,9 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
         } => Phase::BookingExpired,
         _ => detail.phase,
     };
-    let reason = match Leftover::of(&request, evidence.now) {
+    let reason = match Leftover::of(&request, evidence) {
         Some(Leftover::Unused) => "Unused",
+        Some(Leftover::WorkloadGone) => "WorkloadGone",
         _ if phase != detail.phase => "",
         _ => reason,
     };
