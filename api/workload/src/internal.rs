@@ -20,6 +20,7 @@ pub use crate::{
     },
     explain::inspect::{
         leads::{Leads, QueueLeads},
+        node_filter::NodeFilter,
         report::{PodTally, Reach},
     },
     kinds::{

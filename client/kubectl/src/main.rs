@@ -7,6 +7,7 @@ mod explain;
 mod get;
 mod input;
 mod manifests;
+mod new_nodes;
 mod output;
 mod progress;
 mod run;

@@ -25,12 +25,28 @@ pub struct Step {
     pub message: String,
 }
 
+/// The nodes that have joined since the command began, and that suit the pods.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub struct NodeTally {
+    pub joined: usize,
+    pub ready: usize,
+}
+
+/// All that one line says.
+#[derive(Clone, PartialEq, Serialize)]
+struct Line {
+    #[serde(flatten)]
+    step: Step,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    nodes: Option<NodeTally>,
+}
+
 /// On a terminal it has a live line for each subject. Elsewhere it prints each change.
 pub struct Progress {
     format: Option<Format>,
     live: Option<MultiProgress>,
     /// By subject.
-    shown: RefCell<HashMap<String, (Step, Option<ProgressBar>)>>,
+    shown: RefCell<HashMap<String, (Line, Option<ProgressBar>)>>,
 }
 
 impl Progress {
@@ -45,21 +61,35 @@ impl Progress {
     }
 
     pub fn show(&self, step: Step) {
+        let nodes = self.last(&step.subject).and_then(|last| last.nodes);
+        self.print(Line { step, nodes });
+    }
+
+    pub fn show_nodes(&self, subject: &str, nodes: NodeTally) {
+        if let Some(Line { step, .. }) = self.last(subject) {
+            let nodes = (nodes.joined > 0).then_some(nodes);
+            self.print(Line { step, nodes });
+        }
+    }
+
+    fn last(&self, subject: &str) -> Option<Line> {
+        Some(self.shown.borrow().get(subject)?.0.clone())
+    }
+
+    fn print(&self, line: Line) {
         let mut shown = self.shown.borrow_mut();
-        let last = shown.get(&step.subject);
-        if last.is_some_and(|(last, _)| *last == step) {
-            return;
-        }
-        let line = last
-            .and_then(|(_, line)| line.clone())
-            .or_else(|| self.new_line());
-        match (&line, self.format) {
-            (Some(line), _) => line.set_message(step.to_string()),
-            (None, None) => output::note(&step),
+        let bar = match shown.get(&line.step.subject) {
+            Some((last, _)) if *last == line => return,
+            Some((_, bar)) => bar.clone(),
+            None => self.new_line(),
+        };
+        match (&bar, self.format) {
+            (Some(bar), _) => bar.set_message(line.to_string()),
+            (None, None) => output::note(&line),
             // The exit code is the verdict, whether or not anybody reads this.
-            (None, Some(format)) => _ = output::print_document(&step, format),
+            (None, Some(format)) => _ = output::print_document(&line, format),
         }
-        shown.insert(step.subject.clone(), (step, line));
+        shown.insert(line.step.subject.clone(), (line, bar));
     }
 
     /// Prints a line that stays.
@@ -95,19 +125,21 @@ impl Drop for Progress {
     }
 }
 
-impl Display for Step {
+impl Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", Plain(&self.subject), self.stage)?;
-        if let Some(PodTally {
-            wanted,
-            scheduled,
-            ready,
-        }) = self.pods
-        {
-            write!(f, ", on nodes {scheduled}/{wanted}, ready {ready}/{wanted}")?;
+        let step = &self.step;
+        write!(f, "{}: {}", Plain(&step.subject), step.stage)?;
+        if let Some(nodes) = self.nodes {
+            write!(f, ", nodes {}/{}", nodes.ready, nodes.joined)?;
         }
-        if !self.message.is_empty() {
-            write!(f, ": {}", Plain(&self.message))?;
+        if let Some(pods) = step.pods {
+            write!(f, ", pods {}/{}", pods.ready, pods.wanted)?;
+            if pods.scheduled > pods.ready {
+                write!(f, " ({} scheduled)", pods.scheduled)?;
+            }
+        }
+        if !step.message.is_empty() {
+            write!(f, ": {}", Plain(&step.message))?;
         }
         Ok(())
     }

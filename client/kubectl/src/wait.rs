@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::{
     cluster::Cluster,
     explain::{self, Source},
-    get,
+    get, new_nodes,
     output::{self, Format, Usage},
     progress::{Progress, Step},
 };
@@ -90,7 +90,8 @@ pub async fn run(
         explain::nothing_found(&Source::Cluster(clients.clone()), query)
     );
     if end.is_none() {
-        end = timeout(left(Duration::ZERO), wait.until_the_end())
+        let waiting = new_nodes::counting(clients, query, &progress, wait.until_the_end());
+        end = timeout(left(Duration::ZERO), waiting)
             .await
             .ok()
             .transpose()?;

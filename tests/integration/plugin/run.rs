@@ -1,10 +1,17 @@
 //! `run`, with the test in the roles of the autoscaler and the Job controller.
 
-use std::{io, process::Stdio};
+use std::{
+    io::{self, BufRead, BufReader},
+    process::Stdio,
+    time::Duration,
+};
 
 use k8s_openapi::api::core::v1::ConfigMap;
-use kube::{ResourceExt, api::Patch};
-use provreq_api::conditions;
+use kube::{
+    ResourceExt,
+    api::{DeleteParams, Patch},
+};
+use provreq_api::{annotations, classes::GKE_QUEUED_PROVISIONING, conditions};
 use provreq_client::fake::{self, Script, ScriptedAutoscaler};
 use provreq_control_plane::User;
 use serde_json::{Value, json};
@@ -13,7 +20,7 @@ use crate::{
     operators,
     provision::mark_at,
     support::{
-        Cluster, eventually,
+        Cluster, Plane, eventually,
         pods::{Is, ended_as},
         program::{self, Run, plugin},
         running::Running,
@@ -271,7 +278,7 @@ async fn no_workload_is_created_before_all_have_room() {
     let running = start(&cluster, "", &input);
     until_asked(&cluster, 2).await;
     book(&cluster, "train-1", 0).await;
-    tokio::time::sleep(std::time::Duration::from_secs(2)).await;
+    tokio::time::sleep(Duration::from_secs(2)).await;
     assert!(!has_job(&cluster).await);
     running.interrupt();
     running.end().await.assert(1, "Nothing is left");
@@ -341,6 +348,128 @@ async fn get_names_the_requests_that_may_serve_nobody() {
         .kubectl(&command.split(' ').collect::<Vec<_>>(), "")
         .unwrap();
     until_asked(&cluster, 0).await;
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn get_names_a_request_that_has_outlived_its_workload() {
+    // This one collects no garbage, so the request stays.
+    let plane = Plane::with_crds();
+    let cluster = plane.cluster().await;
+    let get = || {
+        let mut command = plugin(&format!("get -n {}", cluster.namespace));
+        program::run(command.env("KUBECONFIG", plane.kubeconfig(User::Admin)), "")
+    };
+    let job = cluster.add_suspended_job().await;
+    let provision = cluster.clients.provision(&cluster.namespace, "train");
+    provision.workload(&job).submit().await.unwrap();
+    assert_eq!(get().stderr, "");
+
+    let background = DeleteParams::background();
+    cluster.jobs().delete("train", &background).await.unwrap();
+    let listed = get();
+    listed.assert(0, "train-1 belongs to a workload that is gone");
+    assert!(listed.stdout.contains("WorkloadGone"), "{}", listed.stdout);
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn under_gkes_class_the_pods_name_the_request_and_the_workload_comes_to_own_it() {
+    let cluster = shared().cluster().await;
+    let running = run_with_pods(&cluster, "--class gke", &[json!(cluster.manifest())]).await;
+    running.end().await.assert(0, "job/train is running");
+    let job = cluster.job().await;
+    let request = cluster.requests().get("train-1").await.unwrap();
+    assert_eq!(Some(request.owner_references()[0].uid.clone()), job.uid());
+    assert_eq!(
+        request.spec.provisioning_class_name,
+        GKE_QUEUED_PROVISIONING
+    );
+    let template = job.spec.unwrap().template;
+    assert_eq!(annotations::request(&template), Some("train-1"));
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn a_workload_of_each_kind_is_created_only_once_it_is_booked() {
+    let plane = Plane::with_crds();
+    for crd in operators::crds() {
+        plane.install(&crd).await;
+    }
+    for (input, counts) in operators::one_of_each_kind() {
+        let cluster = plane.cluster().await;
+        let workload = input.last().unwrap();
+        let (kind, name) = (
+            &workload["kind"],
+            workload["metadata"]["name"].as_str().unwrap(),
+        );
+        let exists = async || {
+            cluster
+                .api_of(workload)
+                .get_opt(name)
+                .await
+                .unwrap()
+                .is_some()
+        };
+        let _running = Running::start(&plane, User::Admin, &cluster.namespace, "", &input);
+        until_asked(&cluster, 1).await;
+        assert_eq!(operators::counts(&cluster).await, json!([counts]), "{kind}");
+        assert!(!exists().await, "{kind}");
+        book(&cluster, &format!("{name}-1"), 0).await;
+        eventually(&format!("the {kind} exists"), exists).await;
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn progress_counts_the_nodes_that_join_for_the_pods() {
+    let plane = Plane::with_crds();
+    let cluster = plane.cluster().await;
+    let mut job = json!(cluster.manifest());
+    job["spec"]["template"]["spec"]["nodeSelector"] = json!({ "pool": "a" });
+    let _autoscaler = cluster.autoscale(ScriptedAutoscaler::new(Script::new().provision()));
+    let run = Running::start(&plane, User::Admin, &cluster.namespace, "", &[job]);
+    eventually("the Job exists", async || has_job(&cluster).await).await;
+    let job = cluster.job().await;
+    cluster.add_pod_of(&job, "a", Is::Refused).await;
+
+    let mut wait = plugin(&format!(
+        "wait job/train --for running -o json -n {}",
+        cluster.namespace
+    ));
+    wait.env("KUBECONFIG", plane.kubeconfig(User::Admin));
+    let mut wait = wait.stdout(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(wait.stdout.take().unwrap()).lines();
+    let mut next = || serde_json::from_str::<Value>(&lines.next().unwrap().unwrap()).unwrap();
+    let first = next();
+    assert_eq!(
+        (&first["subject"], &first["pods"]["wanted"]),
+        (&json!("train"), &json!(2))
+    );
+
+    // Only nodes that join after the watch has begun are counted.
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    for (name, pool, is_ready) in [
+        ("a1", "a", "True"),
+        ("a2", "a", "False"),
+        ("b1", "b", "True"),
+    ] {
+        let node = json!({
+            "apiVersion": "v1", "kind": "Node", "metadata": { "name": name, "labels": { "pool": pool } },
+            "status": { "conditions": [{ "type": "Ready", "status": is_ready }] },
+        });
+        plane
+            .kubectl(&["create", "-f", "-"], node.to_string())
+            .unwrap();
+    }
+    tokio::time::sleep(Duration::from_secs(3)).await;
+    cluster.delete_pods().await;
+    for name in ["b", "c"] {
+        cluster.add_pod_of(&job, name, Is::Ready).await;
+    }
+    run.end().await.assert(0, "nodes 1/2, pods 0/2");
+    while next()["nodes"] != json!({ "joined": 2, "ready": 1 }) {}
+    assert!(wait.wait().unwrap().success());
 }
 
 #[tokio::test]

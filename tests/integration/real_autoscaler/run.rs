@@ -64,7 +64,7 @@ async fn a_file_runs_and_a_second_run_buys_nothing() {
     let input = with_settings(&world, 3);
     let first = start(&world, "", &input).end().await;
     first.assert(0, "configmap/settings created");
-    first.assert(0, "train: running, on nodes 3/3, ready 3/3");
+    first.assert(0, "train: running, pods 3/3");
     let pods = world.job_pods().await;
 
     start(&world, "", &input)

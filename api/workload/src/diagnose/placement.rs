@@ -25,7 +25,7 @@ const PASSING_TAINTS: [&str; 7] = [
 pub struct Room {
     pub name: String,
     pub(crate) joined: Option<Timestamp>,
-    pub(crate) is_ready: bool,
+    pub is_ready: bool,
     pub(crate) labels: Option<Labels>,
     /// Those that keep pods off.
     taints: Vec<Taint>,

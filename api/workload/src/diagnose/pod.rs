@@ -29,7 +29,7 @@ pub struct Member {
     pub(super) labels: BTreeMap<String, String>,
     pub(super) created: Option<Timestamp>,
     pub(super) binding: Option<Binding>,
-    pub(super) needs: Needs,
+    pub(crate) needs: Needs,
     pub(crate) state: PodState,
 }
 

@@ -20,7 +20,7 @@ use workload::{Action, Workload};
 
 use crate::{
     cluster::Cluster,
-    input,
+    input, new_nodes,
     output::{Format, Usage},
     progress::Progress,
     wait::Goal,
@@ -143,8 +143,11 @@ impl Run<'_> {
             {}
         }
         let goal = self.flags.goal;
-        self.for_each(async |workload| workload.start(&self.clients, goal, progress).await)
-            .await?;
+        self.for_each(async |workload| {
+            let starting = workload.start(&self.clients, goal, progress);
+            new_nodes::counting(&self.clients, &workload.query()?, progress, starting).await
+        })
+        .await?;
         let reached = match goal {
             Goal::Provisioned => "has its room",
             Goal::Running => "is running",

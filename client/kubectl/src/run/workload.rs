@@ -137,11 +137,15 @@ impl Workload {
                 progress.note(format!("{} created, for Kueue to start", self.title()));
             }
         }
+        wait::follow(clients, &self.query()?, goal, progress).await
+    }
+
+    pub fn query(&self) -> Result<Query> {
         let kind = format!("{}.{}", self.kind.name(), self.kind.group());
         let mut query: Query =
             format!("{}/{}", kind.trim_end_matches('.'), self.object.name()).parse()?;
         query.namespace = object::own_namespace(&self.object.manifest).map(Into::into);
-        wait::follow(clients, &query, goal, progress).await
+        Ok(query)
     }
 
     pub fn title(&self) -> Title<'_> {

@@ -29,6 +29,8 @@ mod fit;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod leads;
 mod lineage;
+#[allow(missing_docs, reason = "only `internal` exports it")]
+pub(crate) mod node_filter;
 mod parts;
 mod pods;
 mod pools;
