@@ -1,0 +1,93 @@
+# kubectl provreq explain job/train -f multikueue-manager.yaml ; it says that no worker cluster has admitted it and that its request is there, and does not speak of idle nodes
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ResourceFlavor
+metadata: {name: a100, uid: u-a100, resourceVersion: '41', creationTimestamp: '2026-03-02T09:00:00Z'}
+spec:
+  nodeLabels: {pool: a100}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: AdmissionCheck
+metadata: {name: prov, uid: u-prov, resourceVersion: '41', creationTimestamp: '2026-03-02T09:00:00Z'}
+spec:
+  controllerName: kueue.x-k8s.io/multikueue
+  parameters: {apiGroup: kueue.x-k8s.io, kind: MultiKueueConfig, name: fleet}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: ClusterQueue
+metadata: {name: gpus, uid: u-gpus, resourceVersion: '41', creationTimestamp: '2026-03-02T09:00:00Z'}
+spec:
+  namespaceSelector: {}
+  resourceGroups:
+  - coveredResources: [nvidia.com/gpu]
+    flavors:
+    - name: a100
+      resources:
+      - {name: nvidia.com/gpu, nominalQuota: 128}
+  admissionChecksStrategy:
+    admissionChecks:
+    - {name: prov}
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: LocalQueue
+metadata: {name: gpu, namespace: ml, uid: u-gpu, resourceVersion: '41', creationTimestamp: '2026-03-02T09:00:00Z'}
+spec: {clusterQueue: gpus}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: train
+  namespace: ml
+  labels: {kueue.x-k8s.io/queue-name: gpu}
+  uid: u-train
+  resourceVersion: '41'
+  creationTimestamp: '2026-03-02T09:00:00Z'
+spec:
+  suspend: true
+  parallelism: 4
+  completions: 4
+  template:
+    spec:
+      containers:
+      - name: main
+        image: example.com/app:1
+        resources:
+          limits: {nvidia.com/gpu: 8}
+      restartPolicy: Never
+  managedBy: kueue.x-k8s.io/multikueue
+---
+apiVersion: kueue.x-k8s.io/v1beta2
+kind: Workload
+metadata:
+  name: job-train-3c9ab
+  namespace: ml
+  uid: u-job-train-3c9ab
+  resourceVersion: '41'
+  creationTimestamp: '2026-03-02T09:00:00Z'
+  ownerReferences:
+  - {apiVersion: batch/v1, kind: Job, name: train, uid: u-train, controller: true}
+spec:
+  active: true
+  queueName: gpu
+  podSets:
+  - name: main
+    count: 4
+    template:
+      spec:
+        containers:
+        - name: main
+          image: example.com/app:1
+          resources:
+            limits: {nvidia.com/gpu: 8}
+        restartPolicy: Never
+status:
+  admission:
+    clusterQueue: gpus
+    podSetAssignments:
+    - name: main
+      count: 4
+      flavors: {nvidia.com/gpu: a100}
+  nominatedClusterNames: [east, west]
+  admissionChecks:
+  - {name: prov, state: Pending, message: '', lastTransitionTime: '2026-03-02T09:00:00Z'}
+  conditions:
+  - {type: QuotaReserved, status: 'True', reason: QuotaReserved, message: Quota reserved in ClusterQueue gpus, lastTransitionTime: '2026-03-02T09:00:00Z'}
