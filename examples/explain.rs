@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use provreq_api::v1::ProvisioningRequest;
 use provreq_examples::{console, target::Target};
 use provreq_workload::explain::{
-    Cause,
+    Code,
     inspect::{Dump, Query, Report},
 };
 
@@ -39,7 +39,9 @@ async fn run(args: Args) -> Result<()> {
         let objects = console::read(&args.file)?
             .into_iter()
             .map(|document| document.into_value());
-        return print(&Dump::new(objects).explain(&query, Timestamp::now()));
+        let mut dump = Dump::new(objects);
+        dump.saved_at = Some(Timestamp::now());
+        return print(&dump.explain(&query, Timestamp::now()));
     }
 
     let (clients, fake) = args.target.connect().await?;
@@ -69,7 +71,7 @@ fn print(reports: &[Report]) -> Result<()> {
     }
     let findings = reports.iter().flat_map(|report| &report.findings);
     let unread = findings
-        .filter(|found| found.cause == Cause::Undecodable)
+        .filter(|found| found.code == Code::Undecodable)
         .count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
     Ok(())

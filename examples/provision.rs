@@ -72,7 +72,7 @@ async fn run(args: Args) -> Result<()> {
     let mut warned = 0;
     while let Some(status) = progress.try_next().await? {
         for warning in status.warnings.iter().skip(warned) {
-            eprintln!("Warning: {warning}");
+            eprintln!("{warning}");
         }
         warned = status.warnings.len();
         match &status.trouble {

@@ -5,7 +5,7 @@ use std::{path::PathBuf, process::ExitCode};
 use anyhow::{Result, ensure};
 use clap::Parser;
 use provreq_examples::console::{self, Format};
-use provreq_workload::lint::review::{self, Severity};
+use provreq_workload::lint::{Severity, review};
 
 /// Checks manifests offline. Exits 1 on an error, and 2 for bad usage or an unreadable file
 #[derive(Parser)]

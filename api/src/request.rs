@@ -71,11 +71,10 @@ impl ProvisioningRequest {
 
     /// When the booking ends or ended. `None` if the request was never provisioned.
     pub fn booking_end(&self) -> Option<Timestamp> {
-        self.true_since(conditions::BOOKING_EXPIRED).or_else(|| {
-            self.true_since(conditions::PROVISIONED)?
-                .checked_add(conditions::BOOKING_DURATION)
-                .ok()
-        })
+        // A booking that has run out ended then, however much later the autoscaler says so.
+        let due = booking_due(self)?;
+        let marked = self.true_since(conditions::BOOKING_EXPIRED);
+        Some(marked.map_or(due, |marked| marked.min(due)))
     }
 
     /// When GKE takes the nodes back. `None` for other classes, before the request is provisioned, and
@@ -97,4 +96,14 @@ impl ProvisioningRequest {
         let condition = conditions::find(self.conditions(), type_)?;
         (condition.status == "True").then_some(condition.last_transition_time.0)
     }
+}
+
+/// When the booking's ten minutes are over. `None` if there never was one.
+pub fn booking_due(request: &ProvisioningRequest) -> Option<Timestamp> {
+    let types = [conditions::PROVISIONED, conditions::BOOKING_EXPIRED];
+    let start = types
+        .into_iter()
+        .filter_map(|type_| request.true_since(type_))
+        .min()?;
+    start.checked_add(conditions::BOOKING_DURATION).ok()
 }

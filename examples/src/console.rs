@@ -9,7 +9,7 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 use provreq_api::manifest::{self, Document};
-use provreq_workload::lint::review::{Review, Severity};
+use provreq_workload::lint::{Severity, review::Review};
 
 /// How to print objects.
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -80,8 +80,8 @@ pub fn print_objects(review: &Review, format: Format) -> Result<()> {
 
 /// Prints a review's findings, and fails if there is an error among them.
 pub fn report(review: &Review) -> Result<()> {
-    for diagnostic in &review.diagnostics {
-        let _ = writeln!(io::stderr(), "{diagnostic}");
+    for finding in &review.findings {
+        let _ = writeln!(io::stderr(), "{finding}");
     }
     let errors = review.count(Severity::Error);
     ensure!(errors == 0, "found {errors} error(s)");

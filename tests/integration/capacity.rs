@@ -329,22 +329,19 @@ fn each_mistake_that_the_server_accepts_has_a_code() {
             buffer(of_deployment().percentage(10).limit("memory", "1Gi")),
             "",
         ),
-        (
-            buffer(CapacityBuffer::builder("b").replicas(1)),
-            "missing-reference",
-        ),
+        (buffer(CapacityBuffer::builder("b").replicas(1)), "bad-spec"),
         (
             buffer(of_template().replicas(1).strategy("active-capacity")),
-            "unknown-strategy",
+            "bad-spec",
         ),
-        (buffer(of_deployment()), "missing-size"),
+        (buffer(of_deployment()), "bad-spec"),
         (
             buffer(
                 of_deployment()
                     .scalable("", "Deployment", "web")
                     .replicas(1),
             ),
-            "missing-api-group",
+            "bad-spec",
         ),
         (
             buffer(
@@ -352,24 +349,18 @@ fn each_mistake_that_the_server_accepts_has_a_code() {
                     .scalable("apps/v1", "Deployment", "web")
                     .replicas(1),
             ),
-            "missing-api-group",
+            "bad-spec",
         ),
-        (
-            buffer(of_template().limit("memory", "1Gi")),
-            "unrelated-limits",
-        ),
+        (buffer(of_template().limit("memory", "1Gi")), "bad-spec"),
         (
             buffer(of_template().pod_template("other").replicas(1)),
             "missing-template",
         ),
-        (
-            buffer(of_template().replicas(1).percentage(10)),
-            "ignored-percentage",
-        ),
+        (buffer(of_template().replicas(1).percentage(10)), "bad-spec"),
         (selecting("In", json!(["a"])), ""),
-        (selecting("Near", json!(["a"])), "bad-selector"),
-        (selecting("In", json!([])), "bad-selector"),
-        (selecting("Exists", json!(["a"])), "bad-selector"),
+        (selecting("Near", json!(["a"])), "bad-spec"),
+        (selecting("In", json!([])), "bad-spec"),
+        (selecting("Exists", json!(["a"])), "bad-spec"),
     ] {
         provreq_api::validation::Validator::for_object(&object)
             .unwrap()

@@ -222,7 +222,7 @@ fn explain_reads_a_dump() {
         "",
     );
     assert!(
-        dump.stdout.starts_with("ml/train has been Provisioned")
+        dump.stdout.starts_with("ml/train has been BookingExpired")
             && dump.stdout.contains("2026-03-02T09:51:00Z"),
         "{}",
         dump.stdout

@@ -14,8 +14,8 @@ use provreq_api::{
 };
 use provreq_client::provision::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 use provreq_workload::explain::{
-    Cause::{self, *},
-    explain,
+    Code::{self, *},
+    Report, explain,
     inspect::Dump,
 };
 use serde_json::{Value, json};
@@ -46,17 +46,17 @@ fn each_state_has_its_cause_and_next_step() {
         ),
         (
             class("reserved.example.com"),
-            &[UnknownClass, AutoscalerNotEnabled],
+            &[AutoscalerNotEnabled],
             "vendor",
         ),
         (
             request("r").parameter("processorInstance", "blue"),
-            &[ProcessorInstance, AutoscalerNotEnabled],
+            &[AutoscalerNotEnabled],
             "\"blue\"",
         ),
         (
             class(BEST_EFFORT_ATOMIC_SCALE_UP).parameter("ValidUntilSeconds", "9"),
-            &[AutoscalerNotEnabled, IneffectiveParameter],
+            &[AutoscalerNotEnabled, BadParameter],
             "no effect",
         ),
         (with(ACCEPTED, true, "Accepted"), &[InProgress], "wait"),
@@ -68,11 +68,11 @@ fn each_state_has_its_cause_and_next_step() {
         (
             with(ACCEPTED, false, "Quota"),
             &[NotAccepted],
-            "(Quota: why); GKE fails",
+            "GKE says \"Quota: why\"",
         ),
         (
             with(PROVISIONED, false, "CapacityIsNotFound"),
-            &[StillRetrying],
+            &[NoCapacity],
             "keeps trying",
         ),
         (
@@ -88,7 +88,7 @@ fn each_state_has_its_cause_and_next_step() {
         (
             with(BOOKING_EXPIRED, true, "CapacityBookingConsumed"),
             &[BookingConsumed],
-            "nothing needs doing",
+            "were scheduled",
         ),
         (
             with(CAPACITY_REVOKED, true, "R"),
@@ -100,14 +100,18 @@ fn each_state_has_its_cause_and_next_step() {
             &[MissingTemplate],
             "create the templates",
         ),
-        (with(FAILED, true, "Expired"), &[Failed], "(Expired: why)"),
+        (
+            with(FAILED, true, "Expired"),
+            &[Failed],
+            "says \"Expired: why\"",
+        ),
     ] {
         let explanation = explain(&request.build(), &[], jiff::Timestamp::now());
         assert_eq!(
             explanation
                 .findings
                 .iter()
-                .map(|finding| finding.cause)
+                .map(|finding| finding.code)
                 .collect::<Vec<_>>(),
             causes
         );
@@ -122,7 +126,7 @@ fn a_booking_whose_time_is_up_is_not_offered() {
         .build();
     let later = jiff::Timestamp::now() + conditions::BOOKING_DURATION * 2;
     assert_eq!(
-        explain(&booked, &[], later).findings[0].cause,
+        explain(&booked, &[], later).findings[0].code,
         BookingExpired
     );
 }
@@ -148,7 +152,7 @@ on_both!(a_provision_is_explained_by_its_last_attempt);
 async fn a_provision_is_explained_by_its_last_attempt(cluster: Cluster) {
     let explained = async |name: &str| {
         let explanation = cluster.clients.explain(&cluster.namespace, name).await;
-        explanation.map(|it| it.request.split_once('/').unwrap().1.to_owned())
+        explanation.map(|it| it.name)
     };
     for attempt in ["9", "10"] {
         let mut marked = request(&format!("train-{attempt}")).build();
@@ -199,7 +203,7 @@ fn each_of_gkes_reasons_has_a_step_of_its_own_while_waiting_and_after_failing() 
         explain(&request, &[], jiff::Timestamp::now())
             .findings
             .remove(0)
-            .next_step
+            .fix
     };
     let reasons = [
         "NodepoolSizeReached",
@@ -236,14 +240,15 @@ fn a_waiting_requests_age_counts_from_its_creation() {
     );
 }
 
-fn causes_in(subject: &str, objects: &[Value]) -> Vec<Cause> {
-    let reports =
-        Dump::new(objects.to_vec()).explain(&subject.parse().unwrap(), jiff::Timestamp::now());
-    reports[0]
-        .findings
-        .iter()
-        .map(|finding| finding.cause)
-        .collect()
+fn report_on(subject: &str, objects: &[Value]) -> Report {
+    let dump = Dump::new(objects.to_vec());
+    dump.explain(&subject.parse().unwrap(), jiff::Timestamp::now())
+        .remove(0)
+}
+
+fn causes_in(subject: &str, objects: &[Value]) -> Vec<Code> {
+    let findings = report_on(subject, objects).findings;
+    findings.iter().map(|finding| finding.code).collect()
 }
 
 fn stuck_scale_up() -> Value {
@@ -282,7 +287,9 @@ fn only_the_events_of_this_very_object_are_quoted() {
         (event("CapacityBuffer", "ml", "r", "6f1c", "10"), false),
     ] {
         assert_eq!(
-            causes_in("r", &[stuck_scale_up(), event.clone()]).contains(&ScaleUpRefused),
+            report_on("r", &[stuck_scale_up(), event.clone()])
+                .to_string()
+                .contains("says \"No.\""),
             is_quoted,
             "{event}"
         );
@@ -306,7 +313,7 @@ fn only_the_events_of_this_very_object_are_quoted() {
                 event("CapacityBuffer", "ml", "r", "6f1c", "10")
             ]
         ),
-        [ScaleUpRefused, InEffect]
+        [NoCapacity, InEffect]
     );
 
     // A refusal is old once a group has grown, or a node that suits the pods has joined.
@@ -324,9 +331,9 @@ fn only_the_events_of_this_very_object_are_quoted() {
         json!({ "apiVersion": "v1", "kind": "Node", "metadata": metadata, "status": { "allocatable": { "cpu": cpus } } })
     };
     for (other, lead) in [
-        (grown("09"), ScaleUpRefused),
+        (grown("09"), NoCapacity),
         (grown("11"), InEffect),
-        (node("1"), ScaleUpRefused),
+        (node("1"), NoCapacity),
         (node("4"), InEffect),
     ] {
         assert_eq!(
@@ -469,7 +476,7 @@ fn a_pod_is_stranded_only_without_a_node_and_keeps_its_annotation_on_gke() {
             .explain(&"pod/p".parse().unwrap(), jiff::Timestamp::now());
         let first = &reports[0].findings[0];
         assert_eq!(
-            (first.cause, first.next_step.contains("remove")),
+            (first.code, first.fix.contains("remove")),
             (Stranded, class != GKE_QUEUED_PROVISIONING)
         );
     }
@@ -484,7 +491,7 @@ fn a_new_request_is_not_blamed_on_a_missing_flag() {
             json!(now - jiff::SignedDuration::from_secs(age));
         let findings = explain(&serde_json::from_value(request).unwrap(), &[], now).findings;
         assert!(
-            findings.iter().map(|found| found.cause).eq([cause]),
+            findings.iter().map(|found| found.code).eq([cause]),
             "{findings:?}"
         );
     }
@@ -514,5 +521,61 @@ fn without_its_pods_a_job_is_judged_by_its_status_and_no_request_by_its_name() {
             causes_in("job/train", &[job.clone(), named_alike.clone()]),
             [cause]
         );
+    }
+}
+
+#[test]
+fn the_autoscaler_is_blamed_only_if_it_has_touched_no_request_for_longer_than_its_backoff() {
+    let tried = |name: &str, minutes_ago| {
+        let mut request = stuck_scale_up();
+        let time = jiff::Timestamp::now() - jiff::SignedDuration::from_mins(minutes_ago);
+        request["metadata"]["name"] = json!(name);
+        request["status"]["conditions"][0]["lastTransitionTime"] = json!(Time(time));
+        request
+    };
+    for (requests, lead) in [
+        (vec![tried("r", 11)], NoCapacity),
+        (vec![tried("r", 20)], AutoscalerNotEnabled),
+        (vec![tried("r", 20), tried("other", 1)], NoCapacity),
+    ] {
+        assert_eq!(causes_in("r", &requests)[0], lead);
+    }
+}
+
+#[test]
+fn a_job_is_headed_by_its_own_state_and_shows_the_warnings_that_still_hold() {
+    let mut job = json!(provreq_examples::sample::job(
+        "ml",
+        "train",
+        1,
+        provreq_examples::sample::pod_template()
+    ));
+    let event = |name: &str, type_: &str, reason: &str| {
+        let about = json!({ "kind": "Job", "name": name, "namespace": "ml" });
+        json!({ "apiVersion": "v1", "kind": "Event", "involvedObject": about, "type": type_, "reason": reason, "message": "Why." })
+    };
+    let events = [
+        event("train", "Warning", "Odd"),
+        event("train", "Normal", "Fine"),
+        event("other", "Warning", "Theirs"),
+    ];
+    let failed = json!({ "conditions": [{ "type": "Failed", "status": "True" }] });
+    for (status, summary, shown) in [
+        (
+            json!({ "active": 1, "ready": 1 }),
+            "job/train is running",
+            0,
+        ),
+        (
+            json!({ "active": 1 }),
+            "job/train has pods that are not ready",
+            1,
+        ),
+        (failed, "job/train has failed", 1),
+    ] {
+        job["status"] = status;
+        let report = report_on("job/train", &[&events[..], &[job.clone()]].concat());
+        assert_eq!(report.summary, summary);
+        assert_eq!(report.events, ["Odd on job/train: Why."][..shown]);
     }
 }

@@ -18,7 +18,7 @@ use provreq_client::{
 };
 use provreq_workload::{
     self as workload, Kind, TemplateAt,
-    explain::Cause,
+    explain::Code,
     lint::review::{self, PlanOptions, Review},
 };
 use serde_json::{Value, json};
@@ -148,7 +148,7 @@ fn plan(class: &str, objects: &[Value]) -> Review {
 
 fn codes(review: &Review) -> String {
     review
-        .diagnostics
+        .findings
         .iter()
         .map(|found| found.code.as_str())
         .collect::<Vec<_>>()
@@ -296,7 +296,7 @@ fn plan_warns_of_what_it_cannot_foresee() {
             "ray-autoscaling",
             "/spec/enableInTreeAutoscaling",
             json!(false),
-            "multiple-pod-sets",
+            "unsupported-on-gke",
         ),
         (
             "statefulset-zonal-claims",
@@ -336,9 +336,12 @@ fn plan_warns_of_later_stages_refuses_exclusive_zones_and_names_what_it_skips() 
     let review = plan(ATOMIC, &[idle, train_job.clone()]);
     assert_eq!(
         (&*codes(&review), review.objects),
-        ("skipped-workload no-request", vec![])
+        ("queued-with-request skipped-workload no-request", vec![])
     );
-    assert_eq!(codes(&plan(ATOMIC, &[train_job])), "unplannable");
+    assert_eq!(
+        codes(&plan(ATOMIC, &[train_job])),
+        "queued-with-request unplannable"
+    );
 }
 
 #[test]
@@ -458,8 +461,8 @@ async fn a_wait_gives_each_warning_once_and_again_at_its_deadline() {
         panic!()
     };
     assert_eq!(
-        (&*explanation.request, explanation.findings[0].cause),
-        ("ml/p-1", Cause::SeveralNodeGroups)
+        (&*explanation.name, explanation.findings[0].code),
+        ("p-1", Code::SeveralNodeGroups)
     );
     let last = items.pop().unwrap().unwrap();
     let codes: Vec<_> = last.warnings.iter().map(|it| it.code.as_str()).collect();

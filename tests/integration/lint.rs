@@ -25,13 +25,13 @@ fn parameters_are_judged_by_class_in_requests_and_configs() {
     for (class, key, value, expected) in [
         (CHECK_CAPACITY, "noRetry", "true", ""),
         (CHECK_CAPACITY, "noRetry", "True", "bad-parameter"),
-        (CHECK_CAPACITY, "noretry", "true", "ignored-parameter"),
+        (CHECK_CAPACITY, "noretry", "true", "bad-parameter"),
         (CHECK_CAPACITY, "somethingNew", "1", ""),
         (
             BEST_EFFORT_ATOMIC_SCALE_UP,
             "noRetry",
             "true",
-            "ignored-parameter",
+            "bad-parameter",
         ),
         (
             GKE_QUEUED_PROVISIONING,
@@ -43,7 +43,7 @@ fn parameters_are_judged_by_class_in_requests_and_configs() {
             GKE_QUEUED_PROVISIONING,
             "validUntilSeconds",
             "9",
-            "ignored-parameter",
+            "bad-parameter",
         ),
         (
             GKE_QUEUED_PROVISIONING,
@@ -102,13 +102,10 @@ fn templates_are_matched_by_namespace_and_name() {
         codes(&[template(Some("other")), anywhere.clone()]),
         "missing-template"
     );
-    assert_eq!(
-        codes(&[template(None), anywhere]),
-        "zone-with-obtainability"
-    );
+    assert_eq!(codes(&[template(None), anywhere]), "unsupported-on-gke");
     assert_eq!(
         codes(&[json!(queued.pod_set("more", 1).build())]),
-        "multiple-pod-sets"
+        "unsupported-on-gke"
     );
 }
 
@@ -168,15 +165,15 @@ fn pods_are_held_to_the_request_that_they_name() {
             ),
             "",
         ),
-        (job_of(3, gpus(4), tied.clone()), "pods-exceed-request"),
-        (job_of(1, gpus(5), tied.clone()), "pods-exceed-request"),
+        (job_of(3, gpus(4), tied.clone()), "workload-mismatch"),
+        (job_of(1, gpus(5), tied.clone()), "workload-mismatch"),
         (
             job_of(1, pod_needing(json!({ "amd.com/gpu": 1 })), tied.clone()),
-            "pods-exceed-request",
+            "workload-mismatch",
         ),
         (
             job_of(3, pod_needing(json!({})), tied.clone()),
-            "pods-exceed-request",
+            "workload-mismatch",
         ),
         (
             job_of(
@@ -184,11 +181,11 @@ fn pods_are_held_to_the_request_that_they_name() {
                 gpus(4),
                 json!({ CONSUME_REQUEST: "r", CLASS_NAME: GKE_QUEUED_PROVISIONING }),
             ),
-            "class-annotation",
+            "workload-mismatch",
         ),
         (
             job_of(2, gpus(4), json!({ CLASS_NAME: CHECK_CAPACITY })),
-            "unused-request class-annotation",
+            "workload-mismatch workload-mismatch",
         ),
         (elsewhere, "unknown-request"),
     ] {
@@ -213,7 +210,10 @@ fn parameter_annotations_are_judged_with_the_config_if_there_is_one() {
         )
     };
     let job = |own: Value, on_pods: Value, deadline: Option<i32>| {
-        let mut job = job_of(1, pod_needing(json!({})), on_pods);
+        let mut job = job_of(1, pod_needing(json!({})), on_pods.clone());
+        if on_pods[CONSUME_REQUEST].is_null() {
+            job["metadata"]["labels"] = json!({ "kueue.x-k8s.io/queue-name": "q" });
+        }
         job["metadata"]["annotations"] = own;
         job["spec"]["activeDeadlineSeconds"] = deadline.into();
         job
@@ -228,7 +228,7 @@ fn parameter_annotations_are_judged_with_the_config_if_there_is_one() {
         ),
         (
             vec![job(none.clone(), json!({ DURATION: "599" }), None)],
-            "misplaced-parameter bad-parameter",
+            "misplaced-annotation bad-parameter",
         ),
         (
             vec![job(json!({ DURATION: 3600 }), none.clone(), None)],
@@ -240,14 +240,14 @@ fn parameter_annotations_are_judged_with_the_config_if_there_is_one() {
                 none.clone(),
                 None,
             )],
-            "ignored-parameter",
+            "bad-parameter",
         ),
         (
             vec![
                 config(CHECK_CAPACITY),
                 job(hour.clone(), none.clone(), Some(9000)),
             ],
-            "ignored-parameter",
+            "bad-parameter",
         ),
         (
             vec![
@@ -388,7 +388,7 @@ async fn a_template_is_malformed_when_kubectl_refuses_it() {
         let review = review::validate(manifest::read_each("f", text.as_bytes()), None);
         let verdict = shared().kubectl(&["create", "--dry-run=server", "-f", "-"], &text);
         assert_eq!(
-            review.diagnostics.is_empty(),
+            review.findings.is_empty(),
             verdict.is_ok(),
             "{text}: {review:?} {verdict:?}"
         );

@@ -72,25 +72,16 @@ fn the_tutorials_tests_pass_and_both_fail_for_a_missing_verb() {
 
 #[test]
 fn every_code_has_a_meaning_and_a_cure_and_no_other_is_listed() {
-    let mut codes = BTreeSet::new();
-    for (file, name) in [
-        ("api/workload/src/finding/code.rs", "Code"),
-        ("api/workload/src/finding/cause.rs", "Cause"),
-        ("api/schema/src/validation/fault.rs", "FaultKind"),
-        ("api/schema/src/manifest/error.rs", "ErrorKind"),
-    ] {
+    let variants = |file: &str, name: &str| -> BTreeSet<String> {
         let body = captured(&format!(r"(?s)pub enum {name} \{{(.*?)\n\}}"), &read(file)).remove(0);
-        codes.extend(
-            captured(r"(?m)^    (\w+),$", &body)
-                .iter()
-                .map(|variant| heck::AsKebabCase(variant).to_string()),
-        );
-    }
-    for file in files_in("api/workload/src/lint/review") {
-        // A diagnostic's code is the first argument, or the first of a pair with its message.
-        let pattern = r#"(?:Diagnostic::\w+|\s)\(\s*"([a-z-]+)",\s*(?:[a-z]|"[^"]+ )"#;
-        codes.extend(captured(pattern, &fs::read_to_string(file).unwrap()));
-    }
+        let names = captured(r"(?m)^    (\w+),$", &body).into_iter();
+        names
+            .map(|variant| heck::AsKebabCase(variant).to_string())
+            .collect()
+    };
+    let codes = variants("api/workload/src/finding/code.rs", "Code");
+    assert!(codes.is_superset(&variants("api/schema/src/validation/fault.rs", "FaultKind")));
+    assert!(codes.is_superset(&variants("api/schema/src/manifest/error.rs", "ErrorKind")));
     let listed = captured(
         r"(?m)^\| `([a-z-]+)` \| [^|]+ \| [^|]+ \|$",
         &read("docs/codes.md"),

@@ -6,7 +6,7 @@ use k8s_openapi::api::batch::v1::Job;
 use provreq_api::{classes, kueue::QUEUE_LABEL, manifest};
 use provreq_client::provision::ProvisionError;
 use provreq_workload::{
-    explain::{Cause, inspect::Dump},
+    explain::{Code, inspect::Dump},
     internal::{self, Reach},
     lint::{
         self,
@@ -88,6 +88,13 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
             json!({ "autoscaling.x-k8s.io/consume-provisioning-request": "own" }),
         )
     };
+    let parameter = || {
+        (
+            JOB,
+            "metadata.annotations",
+            json!({ "provreq.kueue.x-k8s.io/team": "a" }),
+        )
+    };
     let rows: Vec<(Vec<Edit>, &str)> = vec![
         (vec![], ""),
         (
@@ -121,7 +128,7 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
                 "spec.controllerName",
                 json!("kueue.x-k8s.io/provisioning"),
             )],
-            "misspelt-controller",
+            "bad-spec",
         ),
         (
             vec![(
@@ -133,7 +140,7 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
         ),
         (
             vec![(CLUSTER_QUEUE, "spec.namespaceSelector", Value::Null)],
-            "no-namespace-selector",
+            "namespace-not-allowed",
         ),
         (
             vec![(CLUSTER_QUEUE, "spec.stopPolicy", json!("Hold"))],
@@ -145,14 +152,14 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
         ),
         (
             vec![(CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"]))],
-            "old-checks-field",
+            "unknown-field",
         ),
         (
             vec![
                 (CLUSTER_QUEUE, "spec.admissionChecks", json!(["prov"])),
                 (CLUSTER_QUEUE, "apiVersion", json!("kueue.x-k8s.io/v1beta1")),
             ],
-            "",
+            "deprecated-version",
         ),
         (vec![small()], "exceeds-quota"),
         (
@@ -210,6 +217,47 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
             "unmanaged-accelerator",
         ),
         (vec![(CONFIG, "spec.managedResources", json!([]))], ""),
+        (
+            vec![(
+                CONFIG,
+                "spec.managedResources",
+                json!(["nvidia.com/gpu", "nvida.com/gpu", "gpu", "example.com/fpga"]),
+            )],
+            "unmanaged-accelerator unmanaged-accelerator",
+        ),
+        (
+            vec![(LOCAL_QUEUE, "spec.stoppolicy", json!("Hold"))],
+            "unknown-field",
+        ),
+        (
+            vec![(
+                CLUSTER_QUEUE,
+                "spec.resourceGroups.0.flavors.0.resources.0.borowingLimit",
+                json!(1),
+            )],
+            "unknown-field",
+        ),
+        (vec![(CLUSTER_QUEUE, "spec.somethingNew", json!(1))], ""),
+        (
+            vec![
+                (CLUSTER_QUEUE, "spec.cohortName", json!("all")),
+                (CLUSTER_QUEUE, "spec.namespaceSelector", Value::Null),
+            ],
+            "namespace-not-allowed",
+        ),
+        (
+            vec![(JOB, "metadata.labels", Value::Null), parameter()],
+            "no-request",
+        ),
+        (
+            vec![
+                (JOB, "metadata.labels", Value::Null),
+                parameter(),
+                (LOCAL_QUEUE, "metadata.name", json!("default")),
+                small(),
+            ],
+            "exceeds-quota",
+        ),
         (vec![names_a_request()], "queued-with-request"),
         (
             vec![names_a_request(), (JOB, "metadata.uid", json!("1"))],
@@ -225,6 +273,128 @@ fn validate_finds_what_cannot_admit_the_job_and_is_silent_where_it_may() {
             .collect();
         assert_eq!(codes.join(" "), expected, "{edits:?}");
     }
+}
+
+/// What `validate` says of the objects, as codes.
+fn validated(objects: &[Value]) -> String {
+    let input: String = objects.iter().map(|it| format!("---\n{it}\n")).collect();
+    let review = review::validate(manifest::read_each("f", input.as_bytes()), None);
+    let codes: Vec<_> = review.findings.iter().map(|it| it.code.as_str()).collect();
+    codes.join(" ")
+}
+
+#[test]
+fn validate_uses_the_other_objects_of_its_input() {
+    let object = |api_version: &str, kind: &str| json!({ "apiVersion": api_version, "kind": kind, "metadata": { "name": "high" } });
+    let limit_range = |rule: Value| {
+        let metadata =
+            json!({ "name": "l", "namespace": set_up(&[])[JOB]["metadata"]["namespace"] });
+        json!({ "apiVersion": "v1", "kind": "LimitRange", "metadata": metadata, "spec": { "limits": [rule] } })
+    };
+    let configured = |resources: Value| {
+        let text = format!(
+            "apiVersion: config.kueue.x-k8s.io/v1beta2\nkind: Configuration\nresources: {resources}\n"
+        );
+        json!({ "apiVersion": "v1", "kind": "ConfigMap", "metadata": { "name": "k" }, "data": { "config.yaml": text } })
+    };
+    let of_workloads = || object("kueue.x-k8s.io/v1beta2", "WorkloadPriorityClass");
+    let of_pods = || object("scheduling.k8s.io/v1", "PriorityClass");
+    let labelled = |class| {
+        (
+            JOB,
+            "metadata.labels",
+            json!({ QUEUE_LABEL: "q", "kueue.x-k8s.io/priority-class": class }),
+        )
+    };
+    let with_class = |class| (JOB, "spec.template.spec.priorityClassName", json!(class));
+    let cpu = || {
+        (
+            JOB,
+            "spec.template.spec.containers.0.resources.limits.cpu",
+            json!(1),
+        )
+    };
+    let transformed =
+        |strategy| json!({ "transformations": [{ "input": "cpu", "strategy": strategy }] });
+    for (edit, other, expected) in [
+        (labelled("hihg"), of_workloads(), "unknown-reference"),
+        (labelled("high"), of_workloads(), ""),
+        (labelled("hihg"), of_pods(), ""),
+        (with_class("nightly"), of_pods(), "unknown-reference"),
+        (with_class("system-node-critical"), of_pods(), ""),
+        (
+            with_class("high"),
+            limit_range(json!({ "type": "Container", "max": { "nvidia.com/gpu": 1 } })),
+            "workload-invalid",
+        ),
+        (
+            with_class("high"),
+            limit_range(json!({ "type": "Container", "max": { "nvidia.com/gpu": 8 } })),
+            "",
+        ),
+        (
+            with_class("high"),
+            limit_range(json!({ "type": "Container", "default": { "cpu": 1 } })),
+            "resource-not-covered",
+        ),
+        (
+            with_class("high"),
+            limit_range(json!({ "type": "PersistentVolumeClaim", "max": { "storage": 1 } })),
+            "",
+        ),
+        (cpu(), configured(transformed("Replace")), ""),
+        (
+            cpu(),
+            configured(transformed("Retain")),
+            "resource-not-covered",
+        ),
+        (
+            cpu(),
+            configured(json!({ "quotaCheckStrategy": "IgnoreUndeclared" })),
+            "",
+        ),
+    ] {
+        let objects = [set_up(&[edit]), vec![other.clone()]].concat();
+        assert_eq!(validated(&objects), expected, "{other}");
+    }
+}
+
+#[test]
+fn an_object_is_judged_by_the_crd_that_comes_with_it() {
+    let mut crd = json!(crate::operators::crds()[0]);
+    let spec = json!({ "type": "object", "required": ["queue"], "properties": { "queue": { "type": "string" } } });
+    crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"] =
+        json!({ "type": "object", "properties": { "spec": spec } });
+    for (version, spec, expected) in [
+        ("v1alpha1", json!({ "queue": "a" }), ""),
+        ("v1alpha1", json!({ "queue": 1 }), "wrong-type"),
+        (
+            "v1alpha1",
+            json!({ "queue": "a", "tsaks": [] }),
+            "unknown-field",
+        ),
+        ("v9", json!({ "queue": "a" }), "unknown-version"),
+    ] {
+        let api_version = format!("batch.volcano.sh/{version}");
+        let job = json!({ "apiVersion": api_version, "kind": "Job", "metadata": { "name": "j" }, "spec": spec });
+        assert_eq!(validated(&[job.clone(), crd.clone()]), expected, "{job}");
+        assert_eq!(validated(&[job]), "");
+    }
+    crd["spec"]["versions"] = json!("none");
+    assert_eq!(validated(&[crd]), "decode");
+}
+
+#[test]
+fn a_plan_with_a_class_has_the_defaults_of_the_inputs_limit_range() {
+    let mut options = PlanOptions::default();
+    options.class = Some(classes::CHECK_CAPACITY.into());
+    let input = fs::read(case("field/limit-range-uncovered.yaml")).unwrap();
+    let planned = review::plan(&manifest::read("f", &input).unwrap(), &options);
+    let resources = &planned.objects[0]["template"]["spec"]["containers"][0]["resources"];
+    assert_eq!(
+        resources["requests"],
+        json!({ "ephemeral-storage": "200Mi", "nvidia.com/gpu": "8" })
+    );
 }
 
 #[test]
@@ -269,15 +439,19 @@ fn plan_follows_the_queue_and_says_where_admission_decides() {
                 json!([{ "name": "prov" }, { "name": "absent" }]),
             )],
             "fit-prov-1=2",
-            "unknown-check",
+            "unknown-reference unknown-reference",
         ),
         (vec![on("h100")], "fit-prov-1=2", ""),
-        (vec![on("other")], "", "no-request"),
-        (vec![two_flavors()], "fit-prov-1=2", "depends-on-admission"),
+        (vec![on("other")], "", "unknown-reference no-request"),
+        (
+            vec![two_flavors()],
+            "fit-prov-1=2",
+            "unknown-reference depends-on-admission",
+        ),
         (
             vec![two_flavors(), on("spot")],
             "fit-prov-1=2",
-            "depends-on-admission depends-on-admission",
+            "unknown-reference depends-on-admission depends-on-admission",
         ),
         (
             vec![(
@@ -291,12 +465,12 @@ fn plan_follows_the_queue_and_says_where_admission_decides() {
         (
             as_deployment().into(),
             "fit-0-prov-1=1 fit-1-prov-1=1 fit-2-prov-1=1",
-            "admitted-in-parts",
+            "depends-on-admission",
         ),
         (
             as_groups,
             "fit-0-prov-1=4 fit-1-prov-1=4",
-            "admitted-in-parts",
+            "depends-on-admission",
         ),
     ];
     for (edits, expected, codes) in rows {
@@ -322,7 +496,7 @@ fn plan_follows_the_queue_and_says_where_admission_decides() {
             })
             .collect();
         let found: Vec<_> = planned
-            .diagnostics
+            .findings
             .iter()
             .map(|found| found.code.as_str())
             .collect();
@@ -361,14 +535,14 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
             vec![workload(
                 json!({ "conditions": [holds("Finished", "Failed")] }),
             )],
-            Cause::Failed,
+            Code::Failed,
             Reach::Hopeless,
         ),
         (
             vec![workload(
                 json!({ "conditions": [holds("Finished", "Succeeded")] }),
             )],
-            Cause::Finished,
+            Code::Finished,
             Reach::Finished,
         ),
         (
@@ -377,7 +551,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
                 request_with("w-a-1", holds("Accepted", "")),
                 request_with("w-b-1", holds("Provisioned", "")),
             ],
-            Cause::InProgress,
+            Code::InProgress,
             Reach::Waiting,
         ),
         (
@@ -389,7 +563,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
                 ),
                 pod("p1", json!({ "phase": "Pending" })),
             ],
-            Cause::PodsNotReady,
+            Code::PodsNotReady,
             Reach::Provisioned,
         ),
     ] {
@@ -400,7 +574,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
             )
             .remove(0);
         assert_eq!(
-            (report.findings[0].cause, internal::reach(&report)),
+            (report.findings[0].code, internal::reach(&report)),
             (cause, reach),
             "{report}"
         );

@@ -8,7 +8,7 @@ use crate::{cargo, compile_time, report::Report, succeeds};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Which to run: compile, informer, link, events, scale, validation, manifest, fake, step, pods, large, scarce; all of them if none is given
+    /// Which to run: compile, informer, link, events, scale, validation, manifest, plan, fake, step, pods, large, scarce; all of them if none is given
     suites: Vec<String>,
 }
 

@@ -12,6 +12,7 @@ pub use crate::{
     buffer::size::without_limits,
     kinds::{find as crd_of, storage_version},
     quota::selector::parse as parse_selector,
+    request::booking_due,
     types::schema::MAX_POD_SETS,
 };
 

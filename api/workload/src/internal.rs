@@ -3,24 +3,24 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
+use provreq_api::v1::ProvisioningRequest;
 
 use crate::{
     Kind, Plan, PlanError, PodUpdates,
-    explain::{
-        Explanation,
-        inspect::{self, Dump, Query, Report},
-    },
-    lint::{Code, Warning},
+    explain::inspect::{self, Dump, Query, Report},
+    lint::{Code, Finding},
 };
 pub use crate::{
     diagnose::{
-        Booking, Census, Diagnosis, Ending, Excess, Expected, Inquiry, KARPENTER_POOL_LABEL,
-        Member, Names, Obstacle, Ownership, Requests, Room, Site, State, is_backing_off,
-        views::queue_name,
+        Booking, Census, Diagnosis, Ending, Expected, KARPENTER_POOL_LABEL, Member, Ownership,
+        Problem, Requests, Room, State, is_backing_off,
+        usage::holding_queue,
+        views::{DEFAULT_QUEUE, queue_name},
     },
     explain::inspect::{
         leads::{Leads, QueueLeads},
         node_filter::NodeFilter,
+        pods::obstacle,
         report::{PodTally, Reach},
     },
     kinds::{
@@ -113,8 +113,14 @@ pub fn flaw(plan: Plan) -> Option<PlanError> {
     plan.flaw
 }
 
-pub fn add_warnings(explanation: &mut Explanation, warnings: &[Warning]) {
-    explanation.add_warnings(warnings);
+/// As [`explain`](crate::explain::explain), with the warnings about the request's plan.
+pub fn explain_planned(
+    request: &ProvisioningRequest,
+    missing_templates: &[&str],
+    warnings: &[Finding],
+    now: Timestamp,
+) -> Report {
+    inspect::request::explain_alone(request, missing_templates, warnings, now)
 }
 
 pub fn leads(dump: &Dump, query: &Query, now: Timestamp) -> Leads {
@@ -137,6 +143,6 @@ pub fn is_on_a_request(report: &Report) -> bool {
     report.booking.is_some()
 }
 
-pub fn not_checked(what: &str, message: String, fix: &str) -> Warning {
-    Warning::new(Code::NotChecked, what, message, fix)
+pub fn not_checked(what: &str, message: String, fix: &str) -> Finding {
+    Finding::in_field(Code::NotChecked, what, message, fix)
 }

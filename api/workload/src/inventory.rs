@@ -1,7 +1,8 @@
 //! Finding objects by kind and name among those of a manifest or a dump.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 /// A group and a kind.
@@ -20,6 +21,7 @@ pub(crate) const LOCAL_QUEUE: Type = ("kueue.x-k8s.io", "LocalQueue");
 pub(crate) const CLUSTER_QUEUE: Type = ("kueue.x-k8s.io", "ClusterQueue");
 pub(crate) const FLAVOR: Type = ("kueue.x-k8s.io", "ResourceFlavor");
 pub(crate) const WORKLOAD: Type = ("kueue.x-k8s.io", "Workload");
+pub(crate) const KUEUE_CONFIGURATION: Type = ("config.kueue.x-k8s.io", "Configuration");
 
 #[derive(PartialEq, Eq, Hash)]
 enum Namespace<'a> {
@@ -40,9 +42,9 @@ pub(crate) struct Entry<'a> {
 #[derive(Default)]
 pub(crate) struct Inventory<'a> {
     by_type: HashMap<Type<'a>, Vec<Entry<'a>>>,
-    /// The first object of each name.
+    /// The first object of each name. Of Kueue's it is the last, which `kubectl apply` leaves in place.
     by_name: HashMap<(Type<'a>, Namespace<'a>, &'a str), Entry<'a>>,
-    places: HashSet<(Type<'a>, Option<&'a str>)>,
+    by_namespace: HashMap<(Type<'a>, Option<&'a str>), Vec<Entry<'a>>>,
 }
 
 impl<'a> Inventory<'a> {
@@ -56,16 +58,19 @@ impl<'a> Inventory<'a> {
                 .or_default()
                 .push(entry);
             inventory
-                .places
-                .insert((type_of(object), namespace(object)));
+                .by_namespace
+                .entry((type_of(object), namespace(object)))
+                .or_default()
+                .push(entry);
             for namespace in [
                 namespace(object).map_or(Namespace::Unset, Namespace::Named),
                 Namespace::Any,
             ] {
-                inventory
-                    .by_name
-                    .entry((type_of(object), namespace, name(object)))
-                    .or_insert(entry);
+                let key = (type_of(object), namespace, name(object));
+                let kept = inventory.by_name.entry(key).or_insert(entry);
+                if type_of(object).0 == WORKLOAD.0 {
+                    *kept = entry;
+                }
             }
         }
         inventory
@@ -83,8 +88,10 @@ impl<'a> Inventory<'a> {
         !self.all(type_).is_empty()
     }
 
-    pub fn has_any_in(&self, type_: Type<'a>, namespace: Option<&'a str>) -> bool {
-        self.places.contains(&(type_, namespace))
+    /// Those that give exactly this namespace.
+    pub fn all_in(&self, type_: Type<'a>, namespace: Option<&'a str>) -> &[Entry<'a>] {
+        let found = self.by_namespace.get(&(type_, namespace));
+        found.map(Vec::as_slice).unwrap_or_default()
     }
 
     /// An unset namespace, on either side, matches any.
@@ -129,6 +136,15 @@ pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
 /// Whether the object was read from a cluster, and not written to be applied.
 pub(crate) fn is_live(object: &Value) -> bool {
     object["metadata"]["uid"].is_string()
+}
+
+/// The time in a field, or none for any other value.
+pub(crate) fn time(value: &Value) -> Option<Timestamp> {
+    value.as_str()?.parse().ok()
+}
+
+pub(crate) fn created(object: &Value) -> Option<Timestamp> {
+    time(&object["metadata"]["creationTimestamp"])
 }
 
 /// The members of a map, or none for any other value.

@@ -77,7 +77,7 @@ enum Command {
         #[command(flatten)]
         flags: get::Flags,
     },
-    /// Say why a request is where it is, and what to do next
+    /// Say why a workload or a request is where it is, and what to do next; `explain jobs` lists all that are not running
     Explain(Selection),
     /// Wait until a request is provisioned or a workload runs, showing its progress
     Wait {

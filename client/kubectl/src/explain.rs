@@ -5,14 +5,16 @@ use std::{io, path::PathBuf};
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use provreq_client::Clientset;
+use provreq_schema::internal::text::Plain;
 use provreq_workload::explain::{
-    Cause,
+    Code,
     inspect::{Dump, Kind, Query, Report},
 };
 
 use crate::{
     input, manifests,
     output::{self, Format},
+    table::{Printer, Rows},
 };
 
 /// Where objects are read from.
@@ -39,10 +41,22 @@ pub fn read(files: &[PathBuf]) -> Result<Files> {
         }
     }
     manifests::report(&errors);
+    let mut dump = Dump::new(objects);
+    dump.saved_at = Some(saved_at(files));
     Ok(Files {
-        dump: Dump::new(objects),
+        dump,
         refused: errors.len(),
     })
+}
+
+/// When the newest of the files was written. Standard input is written now.
+fn saved_at(files: &[PathBuf]) -> Timestamp {
+    let modified =
+        |path: &PathBuf| Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
+    let times = files
+        .iter()
+        .map(|path| modified(path).unwrap_or_else(Timestamp::now));
+    times.max().unwrap_or_else(Timestamp::now)
 }
 
 pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> Result<()> {
@@ -62,12 +76,26 @@ pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> 
         missing.extend(found.is_empty().then(|| nothing_found(source, query)));
         reports.extend(found);
     }
-    print(&reports, format)?;
+    match queries {
+        [
+            query @ Query {
+                kind: Kind::Workload(_) | Kind::KueueWorkload,
+                name: None,
+                ..
+            },
+        ] if missing.is_empty() => {
+            reports.retain(|report| {
+                !matches!(report.findings[0].code, Code::Running | Code::Finished)
+            });
+            print_overview(&reports, query, format)?;
+        }
+        _ => print(&reports, format)?,
+    }
     let is_undecodable = |report: &&Report| {
         report
             .findings
             .iter()
-            .any(|found| found.cause == Cause::Undecodable)
+            .any(|found| found.code == Code::Undecodable)
     };
     let unread = files.refused + reports.iter().filter(is_undecodable).count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
@@ -92,6 +120,25 @@ fn of_files(dump: &Dump, query: &Query) -> Vec<Report> {
         .collect()
 }
 
+/// A line for each workload.
+fn print_overview(reports: &[Report], query: &Query, format: Option<Format>) -> Result<()> {
+    if let Some(format) = format {
+        return output::print_objects(reports, format);
+    }
+    let Some(first) = reports.first() else {
+        output::note(format!("Each {} is running, or has finished.", query.kind));
+        return Ok(());
+    };
+    Printer::default().print(Rows::of_causes(reports, query))?;
+    if !first.unread.is_empty() {
+        output::note(format!(
+            "Warning: could not read {}",
+            Plain(first.unread.join(", "))
+        ));
+    }
+    Ok(())
+}
+
 pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
     if let Some(format) = format {
         return output::print_objects(reports, format);
@@ -101,7 +148,7 @@ pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
         let (summary, findings) = text.split_once('\n').unwrap_or((&text, ""));
         let summary = output::paint(
             &io::stdout(),
-            output::style_of(&report.phase).bold(),
+            output::style_of_finding(&report.findings[0]).bold(),
             summary,
         );
         output::print(&format!("{summary}\n{findings}\n"))?;

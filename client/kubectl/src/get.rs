@@ -173,7 +173,10 @@ async fn resolved(clients: &Clientset, query: &Query, flags: &Flags) -> Result<Q
 /// Why a query with a name selects nothing.
 fn no_object(source: &Source, dump: &Dump, query: &Query) -> String {
     match dump.explain(query, Timestamp::now()).first() {
-        Some(workload) => format!("{}; `explain` says why", Plain(&workload.summary)),
+        Some(workload) => format!(
+            "{} has no ProvisioningRequest; `explain` says why",
+            Plain(&workload.subject)
+        ),
         None => explain::nothing_found(source, query),
     }
 }

@@ -5,12 +5,42 @@ use std::{collections::BTreeSet, io, path::PathBuf};
 use anyhow::{Result, ensure};
 use clap::builder::PossibleValuesParser;
 use provreq_api::crds;
-use provreq_workload::lint::review::{self, Diagnostic, PlanOptions, Review, Severity};
+use provreq_workload::lint::{
+    Code, Finding, Severity,
+    review::{self, PlanOptions, Review},
+};
+use serde::Serialize;
 
 use crate::{
     input,
     output::{self, Format},
 };
+
+/// A finding as `validate` prints it for programs.
+#[derive(Serialize)]
+struct Located<'a> {
+    file: &'a str,
+    line: usize,
+    severity: Severity,
+    code: Code,
+    path: &'a str,
+    /// With the fix.
+    message: String,
+}
+
+impl<'a> From<&'a Finding> for Located<'a> {
+    fn from(found: &'a Finding) -> Self {
+        let separator = if found.fix.is_empty() { "" } else { "; " };
+        Self {
+            file: &found.file,
+            line: found.line,
+            severity: found.severity,
+            code: found.code,
+            path: &found.path,
+            message: format!("{}{separator}{}", found.message, found.fix),
+        }
+    }
+}
 
 /// With a format, the findings go to standard output as data.
 pub fn validate(
@@ -21,9 +51,12 @@ pub fn validate(
 ) -> Result<()> {
     let review = review::validate(input::read_each(files)?, namespace);
     let printed = match format {
-        Some(format) => output::print_objects(&review.diagnostics, format),
+        Some(format) => output::print_objects(
+            &Vec::from_iter(review.findings.iter().map(Located::from)),
+            format,
+        ),
         None => {
-            report(&review.diagnostics);
+            report(&review.findings);
             Ok(())
         }
     };
@@ -57,7 +90,7 @@ pub fn versions() -> PossibleValuesParser {
 }
 
 fn print(review: &Review, format: Format) -> Result<()> {
-    report(&review.diagnostics);
+    report(&review.findings);
     refuse_errors(review)?;
     output::print_objects(&review.objects, format)
 }
@@ -68,13 +101,13 @@ fn refuse_errors(review: &Review) -> Result<()> {
     Ok(())
 }
 
-pub fn report(diagnostics: &[Diagnostic]) {
-    for diagnostic in diagnostics {
-        let style = if diagnostic.severity == Severity::Error {
+pub fn report(findings: &[Finding]) {
+    for finding in findings {
+        let style = if finding.severity == Severity::Error {
             output::BAD
         } else {
             output::WAITING
         };
-        output::note(output::paint(&io::stderr(), style, diagnostic));
+        output::note(output::paint(&io::stderr(), style, finding));
     }
 }

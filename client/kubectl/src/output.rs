@@ -11,6 +11,7 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use provreq_api::manifest;
 use provreq_schema::internal::text::{Plain, is_unsafe, with_causes};
+use provreq_workload::lint::{Finding, Severity};
 use serde::Serialize;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
@@ -105,6 +106,14 @@ pub fn paint(stream: &impl RawStream, style: Style, text: impl Display) -> Strin
     match AutoStream::choice(stream) {
         ColorChoice::Never => text.to_string(),
         _ => format!("{style}{text}{style:#}"),
+    }
+}
+
+pub fn style_of_finding(finding: &Finding) -> Style {
+    match finding.severity {
+        Severity::Note => GOOD,
+        _ if finding.needs_action => BAD,
+        _ => WAITING,
     }
 }
 

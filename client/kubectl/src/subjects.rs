@@ -13,6 +13,15 @@ pub fn queries(words: &[String], selector: Option<&str>) -> Result<Vec<Query>> {
         (Some(kind @ (Kind::Request | Kind::Buffer | Kind::Quota)), [_]) => {
             return Ok(vec![all(kind, selector)?]);
         }
+        // In the singular, such a word is more likely a request's name.
+        (Some(kind), [word])
+            if word
+                .split('.')
+                .next()
+                .is_some_and(|name| name.ends_with('s')) =>
+        {
+            return Ok(vec![all(kind, selector)?]);
+        }
         _ if selector.is_some() => {
             return Err(Usage("give a name or a selector, and not both".into()).into());
         }

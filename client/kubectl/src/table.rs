@@ -5,7 +5,7 @@ use std::io;
 use anyhow::Result;
 use jiff::Timestamp;
 use provreq_schema::internal::text::Plain;
-use provreq_workload::explain::inspect::{Dump, Kind, Query, Table};
+use provreq_workload::explain::inspect::{Dump, Kind, Query, Report, Table};
 use serde_json::Value;
 
 use crate::output;
@@ -61,6 +61,29 @@ impl Rows {
             rows,
             notes,
             shows_namespace: query.namespace.is_none() && query.kind != Kind::Quota,
+        }
+    }
+
+    /// The first finding of each report.
+    pub fn of_causes(reports: &[Report], query: &Query) -> Self {
+        let row = |report: &Report| {
+            let cause = &report.findings[0];
+            let namespace = report.namespace.as_deref().unwrap_or("-");
+            let cells = [
+                namespace,
+                &report.subject,
+                cause.code.as_str(),
+                &cause.message,
+            ];
+            Vec::from(cells.map(|cell| Plain(cell).to_string()))
+        };
+        let mut rows: Vec<_> = reports.iter().map(row).collect();
+        rows.sort();
+        Self {
+            titles: Vec::from(["NAMESPACE", "NAME", "CAUSE", "DESCRIPTION"].map(Into::into)),
+            rows,
+            shows_namespace: query.namespace.is_none(),
+            notes: Vec::new(),
         }
     }
 

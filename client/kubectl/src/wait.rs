@@ -152,7 +152,7 @@ pub async fn follow(
     };
     match (end, wait.last) {
         (End::Reached, _) => Ok(()),
-        (End::Hopeless, Some(report)) => bail!("{}", report.findings[0]),
+        (End::Hopeless, Some(report)) => bail!("{}", report.findings[0].with_details()),
         _ => bail!("it was deleted"),
     }
 }
@@ -255,11 +255,11 @@ impl<'a> Wait<'a> {
             Reach::Provisioned => "starting",
             Reach::Running | Reach::Finished => "running",
         };
-        let finding = &report.findings[0];
+        let finding = report.findings[0].with_details();
         let message = if is_on_a_request(report) {
             format!("{}: {}: {finding}", report.name, report.phase)
         } else {
-            finding.to_string()
+            finding
         };
         Step {
             subject: self.query.name.clone().unwrap_or_default(),

@@ -85,6 +85,7 @@ impl Clientset {
 
     async fn with_causes(&self, query: &Query, mut dump: Dump) -> Dump {
         self.add_obstacles_of_pods(query, &mut dump).await;
+        self.add_warnings(query, &mut dump).await;
         self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
         let is_unnoticed = subjects
@@ -155,10 +156,9 @@ impl Clientset {
             Err(Error::Forbidden { .. }) => return Ok(found),
             attempts => attempts?,
         };
-        let has_parts = |request: &Value| {
-            request["metadata"]["annotations"][marks::PARTS_ANNOTATION].is_string()
-        };
-        if !attempts.iter().any(has_parts) {
+        let may_have_parts =
+            |request: &Value| request["metadata"]["labels"][marks::SEARCH_LABEL].is_string();
+        if !attempts.iter().any(may_have_parts) {
             return Ok(attempts);
         }
         let mut all = labelled(marks::SEARCH_LABEL).await?;

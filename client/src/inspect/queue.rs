@@ -1,5 +1,7 @@
 //! Collecting Kueue's objects. Nothing is read unless a queue's label or a request's owner shows that Kueue is at work.
 
+use std::collections::HashSet;
+
 use k8s_openapi::api::core::v1::{Event, Node};
 use kube::{
     api::ListParams,
@@ -7,16 +9,16 @@ use kube::{
 };
 use provreq_workload::{
     explain::inspect::{Dump, Query},
-    internal::{self, queue_name},
+    internal::{self, QueueLeads, holding_queue, queue_name},
 };
 use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
     raw::Raw,
-    read::{add, get, list, list_in},
+    read::{add, get, list, list_in, list_where, text},
 };
-use crate::{Clientset, Connection, Error, internal::addressing};
+use crate::{Clientset, ClusterScoped, Connection, Error, internal::addressing};
 
 const GROUP: &str = "kueue.x-k8s.io";
 const VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
@@ -62,57 +64,117 @@ impl Clientset {
         if found.as_ref().is_ok_and(Vec::is_empty) {
             found = read(ListParams::default()).await;
         }
-        add(dump, "workloads", found);
+        dump.has_all_workloads = add(dump, "workloads", found);
     }
 
-    /// Adds the queues, checks and Events of a Workload that has not been admitted, each as the last leads to it.
+    /// Adds the queues, checks, flavors and Events of a Workload that has not been admitted, each as the last leads to it.
     pub(super) async fn add_queues(&self, query: &Query, dump: &mut Dump) {
+        if query.name.is_none() {
+            return self.add_all_queues(query, dump).await;
+        }
         let leads = |dump: &Dump| internal::leads(dump, query, self.connection().now()).queue;
         let Some(first) = leads(dump) else { return };
-        let local = get(
-            self.kueues("LocalQueue")
-                .client
-                .in_namespace(&first.namespace),
-            first.local_queue,
-        )
-        .await;
+        let local_queues = self
+            .kueues("LocalQueue")
+            .client
+            .in_namespace(&first.namespace);
+        let mut local = get(local_queues.clone(), first.local_queue).await;
+        if local.as_ref().is_ok_and(Vec::is_empty) {
+            // One of the others may be what was meant.
+            local = list(&local_queues, &ListParams::default()).await;
+        }
         add(dump, "localqueues", local);
         if let Some(name) = leads(dump).and_then(|leads| leads.cluster_queue) {
             add(
                 dump,
                 "clusterqueues",
-                self.of_the_cluster("ClusterQueue", name).await,
+                get(self.of_the_cluster("ClusterQueue"), name).await,
             );
         }
-        for name in leads(dump).map(|leads| leads.checks).unwrap_or_default() {
-            add(
-                dump,
-                "admissionchecks",
-                self.of_the_cluster("AdmissionCheck", name).await,
-            );
+        let Some(last) = leads(dump) else { return };
+        for (kind, names) in [
+            ("AdmissionCheck", &last.checks),
+            ("ResourceFlavor", &last.flavors),
+        ] {
+            for name in names {
+                add(
+                    dump,
+                    &plural(kind),
+                    get(self.of_the_cluster(kind), name.clone()).await,
+                );
+            }
         }
-        if first.awaits_topology {
+        if last.awaits_topology {
+            let events = self.connection().namespaced::<Event>(&last.namespace);
             let params = ListParams::default().fields("reason=SecondPassFailed");
+            add(dump, "events", list(&events, &params).await);
+        }
+        if last.has_rivals {
+            self.add_rivals(&last, dump).await;
+        }
+    }
+
+    async fn add_all_queues(&self, query: &Query, dump: &mut Dump) {
+        if !dump
+            .objects
+            .iter()
+            .any(|object| object["kind"] == "Workload")
+        {
+            return;
+        }
+        let all = ListParams::default();
+        add(
+            dump,
+            "localqueues",
+            list_in(self.kueues("LocalQueue").client, query, &all).await,
+        );
+        for kind in ["ClusterQueue", "AdmissionCheck", "ResourceFlavor"] {
             add(
                 dump,
-                "events",
-                list(
-                    &self.connection().namespaced::<Event>(&first.namespace),
-                    &params,
-                )
-                .await,
+                &plural(kind),
+                list(&self.of_the_cluster(kind), &all).await,
             );
         }
     }
 
-    async fn of_the_cluster(&self, kind: &str, name: String) -> Result<Vec<Value>, Error> {
+    /// Adds the other queues of the cohort, and the Workloads that hold quota.
+    async fn add_rivals(&self, leads: &QueueLeads, dump: &mut Dump) {
+        let all = ListParams::default();
+        if leads.cohort.is_some() {
+            let queues = list(&self.of_the_cluster("ClusterQueue"), &all).await;
+            let queues = queues.map(|queues| without_known(queues, dump));
+            add(dump, "clusterqueues", queues);
+        }
+        let holders = async |namespace| {
+            let workloads = self.kueues("Workload").client;
+            list_where(workloads, namespace, &all, |it| holding_queue(it).is_some()).await
+        };
+        let mut found = holders(None).await;
+        if let Err(Error::Forbidden { .. }) = found {
+            add(dump, "the workloads of other namespaces", found);
+            found = holders(Some(&leads.namespace)).await;
+        }
+        let found = found.map(|found| without_known(found, dump));
+        add(dump, "workloads", found);
+    }
+
+    fn of_the_cluster(&self, kind: &str) -> ClusterScoped<Raw<Node>> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSIONS[0], kind));
         // Of `Node`, only the scope matters.
-        get(
-            addressing(self.connection().cluster_scoped::<Raw<Node>>(), resource)
-                .negotiating(VERSIONS),
-            name,
-        )
-        .await
+        addressing(self.connection().cluster_scoped(), resource).negotiating(VERSIONS)
     }
+}
+
+fn plural(kind: &str) -> String {
+    format!("{}s", kind.to_lowercase())
+}
+
+fn without_known(mut found: Vec<Value>, dump: &Dump) -> Vec<Value> {
+    let known: HashSet<_> = dump
+        .objects
+        .iter()
+        .map(|object| text(&object["metadata"]["uid"]))
+        .collect();
+    found.retain(|object| !known.contains(text(&object["metadata"]["uid"])));
+    found
 }

@@ -91,10 +91,25 @@ pub(super) async fn list_in<K: Object<Scope = NamespaceResourceScope>>(
     query: &Query,
     params: &ListParams,
 ) -> Result<Vec<Value>, Error> {
-    match &query.namespace {
-        Some(namespace) => list(&client.in_namespace(namespace), params).await,
-        None => list(&client, params).await,
+    list_where(client, query.namespace.as_deref(), params, |_| true).await
+}
+
+/// Only the objects that are wanted are kept, since there may be many others.
+pub(super) async fn list_where<K: Object<Scope = NamespaceResourceScope>>(
+    client: AllNamespaces<K>,
+    namespace: Option<&str>,
+    params: &ListParams,
+    is_wanted: impl Fn(&Value) -> bool,
+) -> Result<Vec<Value>, Error> {
+    let mut objects = match namespace {
+        Some(namespace) => client.in_namespace(namespace).list_stream(params),
+        None => client.list_stream(params),
+    };
+    let mut wanted = Vec::new();
+    while let Some(object) = objects.try_next().await? {
+        wanted.extend(Some(json!(object)).filter(&is_wanted));
     }
+    Ok(wanted)
 }
 
 pub(super) async fn list<K: Object, S>(

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
-    read::{add, get, list, list_in, on_node, raw, read, text},
+    read::{add, escaped, get, list, list_in, list_where, on_node, raw, read, text},
 };
 use crate::{Clientset, Error};
 
@@ -46,17 +46,23 @@ impl Clientset {
 
         let mut requests = Query::default();
         requests.namespace.clone_from(&query.namespace);
-        if let [workload] = &dump.objects[..] {
+        if let Some(runner) = kind
+            .and_then(|kind| kind.runs_as())
+            .filter(|_| !dump.objects.is_empty())
+        {
+            let any = AnyKind::negotiated(
+                self.connection(),
+                runner.group(),
+                runner.name(),
+                runner.versions(),
+            );
+            // The selector is for the workloads, whose labels their JobSets need not have.
+            let mut namesakes = requests.clone();
+            namesakes.name.clone_from(&query.name);
+            add(dump, &runner.plural(), read(any.client, &namesakes).await);
+        }
+        if let Some(workload) = dump.objects.first().filter(|_| query.name.is_some()) {
             let workload = workload.clone();
-            if let Some(runner) = kind.and_then(|kind| kind.runs_as()) {
-                let any = AnyKind::negotiated(
-                    self.connection(),
-                    runner.group(),
-                    runner.name(),
-                    runner.versions(),
-                );
-                add(dump, &runner.plural(), read(any.client, query).await);
-            }
             requests.name = internal::leads(dump, query, self.connection().now())
                 .named
                 .pop_first();
@@ -85,12 +91,19 @@ impl Clientset {
                 self.add_owners(workload, dump).await;
             }
         }
-        let found = read(
+        match read(
             raw(&self.autoscaling().all_provisioning_requests()),
             &requests,
         )
-        .await?;
-        dump.objects.extend(found);
+        .await
+        {
+            // Kueue's stock role for users has no permission on requests.
+            Err(error @ Error::Forbidden { .. }) => {
+                _ = add(dump, "provisioningrequests", Err(error))
+            }
+            Err(Error::CrdNotInstalled { .. }) => {}
+            found => dump.objects.extend(found?),
+        }
         if kind.is_some() {
             self.add_queued(query, dump).await;
         }
@@ -109,8 +122,11 @@ impl Clientset {
         Ok(())
     }
 
-    /// For one workload, adds its pods and the requests that they name.
+    /// Adds the workloads' pods and, for one workload, the requests that they name.
     pub(super) async fn add_pods(&self, query: &Query, dump: &mut Dump) {
+        if let (Some(kind), None) = (workload_kind(query), &query.name) {
+            return self.add_pods_of_all(kind, query, dump).await;
+        }
         let Some((namespace, demand)) = only_workload(query, dump) else {
             return;
         };
@@ -132,6 +148,62 @@ impl Clientset {
         }
     }
 
+    async fn add_pods_of_all(&self, kind: &Kind, query: &Query, dump: &mut Dump) {
+        if kind.name() == "Pod" || dump.objects.is_empty() {
+            return;
+        }
+        let kind = kind.runs_as().unwrap_or(kind);
+        let may_be_its_maker = |owner: &Value| {
+            owner["kind"] == kind.name()
+                || kind
+                    .child_kinds()
+                    .iter()
+                    .any(|it| owner["kind"] == *it || *it == "*")
+        };
+        let pods = self.connection().all_namespaces::<Pod>();
+        let found = list_where(
+            pods,
+            query.namespace.as_deref(),
+            &ListParams::default(),
+            |pod| owners(pod).any(may_be_its_maker),
+        )
+        .await;
+        dump.has_all_pods = add(dump, "pods", found);
+    }
+
+    /// Adds the warning Events that `kubectl describe` would show of the workloads and of a few of their pods.
+    pub(super) async fn add_warnings(&self, query: &Query, dump: &mut Dump) {
+        let Some(kind) = workload_kind(query).filter(|_| !dump.objects.is_empty()) else {
+            return;
+        };
+        let events = self.connection().all_namespaces::<Event>();
+        let Some(name) = &query.name else {
+            let params = ListParams::default().fields("type=Warning,reason!=FailedScheduling");
+            add(dump, "events", list_in(events, query, &params).await);
+            return;
+        };
+        let leads = internal::leads(dump, query, self.connection().now());
+        if leads.is_well {
+            return;
+        }
+        let pods = leads.troubled_pods.iter().map(|pod| ("Pod", pod));
+        for (kind, name) in BTreeSet::from_iter(pods.chain([(kind.name(), name)])) {
+            let fields = format!(
+                "type=Warning,involvedObject.kind={kind},involvedObject.name={}",
+                escaped(name)
+            );
+            let found = list_in(
+                events.clone(),
+                query,
+                &ListParams::default().fields(&fields),
+            )
+            .await;
+            if !add(dump, "events", found) {
+                return;
+            }
+        }
+    }
+
     pub(super) async fn add_obstacles_of_pods(&self, query: &Query, dump: &mut Dump) {
         let Some((namespace, demand)) = only_workload(query, dump) else {
             return;
@@ -142,7 +214,7 @@ impl Clientset {
             self.add_creation_failures(&namespace, demand.kind, dump)
                 .await;
         }
-        if dump.select(query).is_empty() {
+        if !leads.refused_pods.is_empty() {
             add(
                 dump,
                 "events",

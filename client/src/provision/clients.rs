@@ -3,7 +3,10 @@
 use k8s_openapi::api::core::v1::{Pod, PodTemplate};
 use kube::api::{DeleteParams, Preconditions};
 use provreq_api::v1::ProvisioningRequest;
-use provreq_workload::explain::{Explanation, explain};
+use provreq_workload::{
+    explain::{Finding, Report},
+    internal::explain_planned,
+};
 
 use super::{
     decide::{Deletion, Kind},
@@ -111,13 +114,13 @@ impl Clients {
     }
 
     /// A template that cannot be read is not reported as missing.
-    pub async fn explain(&self, request: &ProvisioningRequest) -> Explanation {
+    pub async fn explain(&self, request: &ProvisioningRequest, warnings: &[Finding]) -> Report {
         let mut missing = Vec::new();
         for name in request.template_names() {
             if !missing.contains(&name) && matches!(self.templates.get_opt(name).await, Ok(None)) {
                 missing.push(name);
             }
         }
-        explain(request, &missing, self.connection.now())
+        explain_planned(request, &missing, warnings, self.connection.now())
     }
 }

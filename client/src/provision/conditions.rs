@@ -47,7 +47,7 @@ impl Status {
         let mut message = self.to_string();
         if let Stage::Waiting = self.stage {
             for warning in &self.warnings {
-                message += &format!("; warning[{}]: {warning}", warning.code);
+                message += &format!("; {warning}");
             }
         }
         message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));

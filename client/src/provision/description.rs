@@ -16,7 +16,7 @@ use provreq_workload::{
         Change, Counting, Forecast, Placement,
         marks::{PARTS_ANNOTATION, SEARCH_LABEL},
     },
-    lint::Warning,
+    lint::Finding,
 };
 
 use super::{dry_run::DryRun, error::ProvisionError, marks, place::Place, stored};
@@ -284,7 +284,7 @@ impl Description {
     }
 
     /// What will go wrong with a request, as far as the description shows.
-    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
+    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Finding> {
         let Ok(Some(plan)) = stored::plan_of(self, request) else {
             return Vec::new();
         };

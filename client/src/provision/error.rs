@@ -1,6 +1,6 @@
 //! How asking for capacity can end without it.
 
-use provreq_workload::{PlanError, WorkloadError, explain::Explanation};
+use provreq_workload::{PlanError, WorkloadError, explain::Report};
 
 use super::{outcome::Outcome, status::Status};
 use crate::Error;
@@ -17,7 +17,7 @@ pub enum ProvisionError {
     #[non_exhaustive]
     TimedOut {
         /// The request's state. `None` if it could not be submitted in time.
-        explanation: Option<Box<Explanation>>,
+        explanation: Option<Box<Report>>,
         /// The failure that was being retried, if any.
         source: Option<Box<Error>>,
     },

@@ -41,9 +41,8 @@ pub use dry_run::DryRun;
 pub use error::{OccupiedReason, ProvisionError};
 pub use marks::{ATTEMPT_ANNOTATION, PROVISION_LABEL};
 pub use outcome::Outcome;
-use provreq_workload::explain::Explanation;
+use provreq_workload::explain::Report;
 #[doc(inline)]
-pub use provreq_workload::internal::Obstacle;
 pub use status::{Attempt, PodCounts, Stage, Status};
 pub use wait::Until;
 
@@ -62,8 +61,8 @@ impl Clientset {
     /// # Errors
     ///
     /// If there is neither, or the request cannot be read.
-    pub async fn explain(&self, namespace: &str, name: &str) -> Result<Explanation, Error> {
+    pub async fn explain(&self, namespace: &str, name: &str) -> Result<Report, Error> {
         let clients = Clients::new(self, namespace);
-        Ok(clients.explain(&clients.find(name).await?).await)
+        Ok(clients.explain(&clients.find(name).await?, &[]).await)
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use provreq_schema::internal::text::Plain;
-use provreq_workload::explain::Explanation;
+use provreq_workload::explain::Report;
 
 /// How an attempt ended, when no other follows it.
 ///
@@ -12,11 +12,11 @@ use provreq_workload::explain::Explanation;
 #[non_exhaustive]
 pub enum Outcome {
     /// The autoscaler gave up.
-    Failed(Box<Explanation>),
+    Failed(Box<Report>),
     /// The booking ran out before the workload started.
-    BookingExpired(Box<Explanation>),
+    BookingExpired(Box<Report>),
     /// GKE took the nodes back.
-    Revoked(Box<Explanation>),
+    Revoked(Box<Report>),
     /// Somebody deleted the request during a wait.
     #[non_exhaustive]
     Deleted {
@@ -34,8 +34,9 @@ impl fmt::Display for Outcome {
                 let separator = if ended.message.is_empty() { "" } else { ": " };
                 write!(
                     f,
-                    "{} ended as {} ({}{separator}{})",
-                    ended.request,
+                    "{}/{} ended as {} ({}{separator}{})",
+                    ended.namespace.as_deref().unwrap_or_default(),
+                    ended.name,
                     ended.phase,
                     Plain(&ended.reason),
                     Plain(&ended.message)

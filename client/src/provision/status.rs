@@ -9,8 +9,8 @@ use provreq_api::{
 };
 use provreq_schema::internal::text::Plain;
 use provreq_workload::{
-    internal::{Diagnosis, Obstacle, State},
-    lint::Warning,
+    internal::{Demand, Diagnosis, obstacle},
+    lint::Finding,
 };
 
 use super::{capacity::Capacity, outcome::Outcome, place::Place};
@@ -33,7 +33,7 @@ pub struct Status {
     /// When to call again, unless the workload or its request changes sooner.
     pub look_again: Duration,
     /// What will go wrong with the request, and what could not be checked.
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<Finding>,
     /// In a wait, the failure that is being retried.
     pub trouble: Option<String>,
 }
@@ -97,7 +97,7 @@ pub struct PodCounts {
     /// How many are ready.
     pub ready: usize,
     /// What holds up those that are furthest behind.
-    pub obstacle: Option<Obstacle>,
+    pub obstacle: Option<Finding>,
     /// What is wrong with a container of one pod that is not ready, such as `ImagePullBackOff`.
     pub container_trouble: Option<String>,
 }
@@ -135,16 +135,13 @@ impl Attempt {
 }
 
 impl PodCounts {
-    pub(super) fn of(diagnosis: &Diagnosis) -> Self {
+    pub(super) fn of(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Self {
         Self {
             wanted: diagnosis.created.saturating_add(diagnosis.missing),
             created: diagnosis.created,
             scheduled: diagnosis.scheduled,
             ready: diagnosis.ready,
-            obstacle: match &diagnosis.state {
-                State::Running | State::Finished => None,
-                State::Stopped(obstacle) => Some(obstacle.clone()),
-            },
+            obstacle: obstacle(diagnosis, demand, has_pods),
             container_trouble: diagnosis.trouble.clone(),
         }
     }
@@ -203,10 +200,9 @@ impl fmt::Display for PodCounts {
             f,
             "{ready} of {wanted} pods are ready ({created} created, {scheduled} scheduled)"
         )?;
-        match (&self.obstacle, &self.container_trouble) {
-            (None, _) => Ok(()),
-            (Some(Obstacle::NotReady), Some(trouble)) => write!(f, ": {}", Plain(trouble)),
-            (Some(obstacle), _) => write!(f, ": {obstacle}"),
-        }
+        let Some(obstacle) = &self.obstacle else {
+            return Ok(());
+        };
+        write!(f, ": {}", Plain(obstacle.with_details()))
     }
 }

@@ -12,7 +12,7 @@ use futures::{
 };
 use provreq_api::v1::ProvisioningRequest;
 use provreq_schema::internal::text::{Plain, with_causes};
-use provreq_workload::{explain::explain, internal::add_warnings};
+use provreq_workload::internal::explain_planned;
 use tokio::time::{Instant, sleep, timeout};
 use watch::RequestWatch;
 
@@ -331,10 +331,10 @@ impl<'a> Wait<'a> {
         let clients = &self.provision.clients;
         let mut explanation = None;
         if let (Some(request), Some(status)) = (&self.request, &self.status) {
-            let thorough = timeout(EXPLAINING, clients.explain(request)).await;
-            let mut found =
-                thorough.unwrap_or_else(|_| explain(request, &[], clients.connection.now()));
-            add_warnings(&mut found, &status.warnings);
+            let thorough = timeout(EXPLAINING, clients.explain(request, &status.warnings)).await;
+            let found = thorough.unwrap_or_else(|_| {
+                explain_planned(request, &[], &status.warnings, clients.connection.now())
+            });
             explanation = Some(found.into());
         }
         ProvisionError::TimedOut {

@@ -80,7 +80,7 @@ async fn each_case_gives_its_stated_result() {
             }
             (found, expected) => {
                 assert_eq!(found.unwrap(), expected.unwrap(), "{name}");
-                assert!(!plan.objects.is_empty(), "{name}: {:?}", plan.diagnostics);
+                assert!(!plan.objects.is_empty(), "{name}: {:?}", plan.findings);
             }
         }
     }
@@ -152,7 +152,7 @@ async fn exclusive_placement_that_no_request_can_express_is_refused() {
         assert!(error.contains(words), "{error}");
         assert!(
             planned(&job_set)
-                .diagnostics
+                .findings
                 .iter()
                 .any(|found| found.to_string().contains(words))
         );

@@ -157,11 +157,11 @@ async fn each_user_learns_what_their_rights_allow() {
 
     assert_eq!(
         causes(&world.explain(User::Admin, "check")),
-        "too-few-nodes still-retrying pod-needs"
+        "too-few-nodes no-capacity"
     );
     assert_eq!(
         causes(&world.explain(User::Admin, "grow")),
-        "scale-up-refused still-retrying capacity-quota"
+        "no-capacity capacity-quota"
     );
     assert_eq!(world.explain(User::Admin, "grow -A")["unread"], json!([]));
     assert_eq!(
@@ -213,7 +213,7 @@ async fn each_user_learns_what_their_rights_allow() {
         ("job/train", "jobs podtemplates events capacityquotas"),
     ] {
         let report = world.explain(User::Restricted, subject);
-        assert_eq!(causes(&report), "still-retrying");
+        assert_eq!(causes(&report), "no-capacity");
         assert_eq!(
             report["unread"],
             unread
@@ -226,7 +226,7 @@ async fn each_user_learns_what_their_rights_allow() {
         world
             .run(User::Restricted, "explain check")
             .stdout
-            .contains("could not read podtemplates (forbidden), nodes")
+            .contains("Unread podtemplates (forbidden), nodes")
     );
     assert!(
         world
@@ -262,7 +262,7 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
         .await;
     assert_eq!(
         causes(&world.explain(User::Admin, "pod/late")),
-        "failed pod-needs stranded not-scheduled"
+        "failed stranded not-scheduled"
     );
     assert_eq!(
         causes(&world.explain(User::Admin, "po/lost")),
@@ -302,6 +302,59 @@ async fn workloads_lead_to_their_requests_and_one_bad_object_stops_no_other() {
         unknown.code == 1 && unknown.stderr.contains("absent"),
         "{}",
         unknown.stderr
+    );
+}
+
+#[tokio::test]
+#[ignore = "needs kube-apiserver"]
+async fn all_jobs_that_are_not_running_get_a_line_each() {
+    let world = World::new().await;
+    let namespace = &world.cluster.namespace;
+    for (name, state) in [
+        ("fine", Is::Ready),
+        ("unpulled", Is::Unpulled),
+        ("refused", Is::Refused),
+    ] {
+        let job = sample::job(namespace, name, 1, sample::pod_template());
+        let job = world
+            .cluster
+            .jobs()
+            .create(&Default::default(), &job)
+            .await
+            .unwrap();
+        world.cluster.add_pod_of(&job, name, state).await;
+    }
+    let about = json!({ "kind": "Pod", "namespace": namespace, "name": "unpulled" });
+    world.create(json!({
+        "apiVersion": "v1", "kind": "Event", "metadata": { "name": "e" }, "involvedObject": about,
+        "type": "Warning", "reason": "Failed", "message": "No such image.",
+    }));
+
+    let starts = |arguments, count| {
+        let listed = world.run(User::Admin, arguments).stdout;
+        let start = |line: &str| {
+            line.split_whitespace()
+                .take(count)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
+        listed.lines().map(start).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        starts("explain jobs", 2),
+        [
+            "NAME CAUSE",
+            "job/refused not-scheduled",
+            "job/unpulled pods-not-ready"
+        ]
+    );
+    assert_eq!(
+        starts("explain jobs -A", 2)[1],
+        format!("{namespace} job/refused")
+    );
+    assert_eq!(
+        world.explain(User::Admin, "job/unpulled")["events"],
+        json!(["Failed on pod/unpulled: No such image."])
     );
 }
 
@@ -393,7 +446,8 @@ async fn other_kinds_lead_to_their_requests_and_events_through_their_owners() {
     }
     let said = world.run(User::Admin, "explain deploy/web").stdout;
     assert!(
-        said.contains("only 0 of 3 pod(s) exist, and its controller says \"No quota for web-1.\""),
+        said.contains("only 0 of 3 pod(s) exist")
+            && said.contains("its controller says \"No quota for web-1.\""),
         "{said}"
     );
 }

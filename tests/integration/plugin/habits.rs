@@ -207,10 +207,7 @@ fn a_folder_is_read_in_order_of_name_and_deeper_only_when_asked() {
     }
     let found = ["validate -f", "validate -R -f"]
         .map(|line| codes(&run(plugin(line).arg(folder.path()), "").stderr));
-    assert_eq!(
-        found,
-        ["template-after-request", "template-after-request syntax"]
-    );
+    assert_eq!(found, ["missing-template", "missing-template syntax"]);
 }
 
 #[test]

@@ -9,7 +9,7 @@ use provreq_api::{
     quota::{self, v1beta1::CapacityQuota},
 };
 use provreq_client::{fake::FakeCluster, internal::list_and_follow};
-use provreq_workload::explain::{Cause, inspect::Query};
+use provreq_workload::explain::{Code, inspect::Query};
 use serde_json::{Value, from_value, json};
 
 use crate::support::{Cluster, next, request};
@@ -90,9 +90,9 @@ async fn one_request_is_explained_from_its_own_events_and_nodes() {
         let report = dump
             .explain(&query, user.clients.connection().now())
             .remove(0);
-        let has = |cause| report.findings.iter().any(|found| found.cause == cause);
+        let has = |cause| report.findings.iter().any(|found| found.code == cause);
         assert_eq!(
-            [has(Cause::ScaleUpRefused), has(Cause::CapacityQuota)],
+            [has(Code::NoCapacity), has(Code::CapacityQuota)],
             [true, may_exceed_the_quota],
             "{report}"
         );

@@ -106,7 +106,13 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
 
     let named = field("plan-check-name");
     let documents = manifest::read("f", named.as_bytes()).unwrap();
-    let other = |index: usize| documents[index].value().to_string().replace("gpu", "tpu");
+    let other = |index: usize| {
+        documents[index]
+            .value()
+            .to_string()
+            .replace("nvidia", "google")
+            .replace("gpu", "tpu")
+    };
     let two_of_each = format!("{named}---\n{}\n---\n{}", other(0), other(1));
     let conflicting = admitted.replace(
         "restartPolicy: Never",
@@ -117,43 +123,43 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
             "",
             admitted.replace("name: big", "name: other"),
             0,
-            "missing-flavor",
+            "unknown-reference",
         ),
-        ("", conflicting, 1, "flavor-conflict"),
+        ("", conflicting, 1, "flavor-mismatch"),
         ("", format!("{named}---\n{}", other(0)), 0, ""),
-        ("", two_of_each.clone(), 1, "several-checks"),
+        ("", two_of_each.clone(), 1, "missing-config"),
         ("--check tpu-capacity", two_of_each.clone(), 0, "no-request"),
         (
             "--check tpu-capacty",
             two_of_each,
             1,
-            "unknown-check missing-config",
+            "unknown-reference missing-config",
         ),
-        ("--check gpu-capacty", named.clone(), 0, "unknown-check"),
+        ("--check gpu-capacty", named.clone(), 0, "unknown-reference"),
         ("--check any-name", admitted.clone(), 0, ""),
         (
             "",
             named.replace("name: gpus}", "name: gpu}"),
             1,
-            "missing-config",
+            "missing-config missing-config",
         ),
         (
             "",
             field("check-names-no-config").replace("name: gpu}", "name: gpus}"),
             1,
-            "no-workload",
+            "no-objects",
         ),
         (
             "",
             field("parameter-on-pod-template"),
             0,
-            "misplaced-parameter",
+            "misplaced-annotation",
         ),
         (
             "--class check-capacity",
             field("plan-job"),
             0,
-            "misspelt-class",
+            "queued-with-request misspelt-class",
         ),
         (
             "",

@@ -6,8 +6,9 @@ use k8s_openapi::api::batch::v1::Job;
 use kube::{ResourceExt, api::Patch};
 use provreq_api::{annotations, classes::GKE_QUEUED_PROVISIONING as GKE, conditions};
 use provreq_client::{
+    api::lint::Code,
     fake::{self, FakeCluster, Script, ScriptedAutoscaler},
-    provision::{Alternative, Obstacle, Outcome, Provision, ProvisionError, Stage, Status},
+    provision::{Alternative, Outcome, Provision, ProvisionError, Stage, Status},
 };
 use serde_json::json;
 use tokio::time::sleep;
@@ -602,7 +603,10 @@ async fn a_wait_for_running_pods_says_what_is_in_their_way() {
     let ProvisionError::PodsNotRunning(status) = error else {
         panic!("{error}")
     };
-    assert_eq!(status.pods.unwrap().obstacle, Some(Obstacle::NotReady));
+    assert_eq!(
+        status.pods.unwrap().obstacle.unwrap().code,
+        Code::PodsNotReady
+    );
 }
 
 /// Tokio's threads have 2 MiB, and the caller needs some of that.

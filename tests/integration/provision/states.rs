@@ -50,23 +50,23 @@ type State = (Booking, Job, usize, Is);
 const STATES: [(State, &str, &str, &str); 17] = {
     use {Booking::*, Is::*, Job::Active};
     [
-        ((Waiting, Active, 0, Ready),             "wait",    "0 of 8 NotCreated",              "pods-not-created in-progress"),
-        ((Waiting, Active, 8, Refused),           "wait",    "0 of 8 NotScheduled",            "in-progress not-scheduled"),
-        ((Held, Active, 8, Refused),              "start",   "0 of 8 NotScheduled",            "not-scheduled"),
-        ((Held, Active, 10, Refused),             "start",   "0 of 10 NotScheduled",            "stranded not-scheduled"),
-        ((Held, Active, 1, Ready),                "start",   "1 of 8 NotCreated",              "pods-not-created"),
-        ((Held, Active, 8, Unpulled),             "start",   "0 of 8 NotReady",                "pods-not-ready"),
-        ((Held, Active, 8, Ready),                "start",   "8 of 8 Running",                 "running"),
-        ((JustConsumed, Active, 8, Ready),        "start",   "8 of 8 Running",                 "running"),
-        ((ConsumedAnHourAgo, Active, 8, Refused), "give up", "0 of 8 NotScheduled",             "stranded not-scheduled"),
-        ((ConsumedAnHourAgo, Active, 0, Ready),   "give up", "0 of 8 NotCreated",              "pods-not-created"),
-        ((EndedUnmarked, Active, 8, Refused),     "give up", "0 of 8 NotScheduled",             "stranded not-scheduled booking-expired"),
-        ((Expired, Active, 8, Gated),             "give up", "0 of 8 NotScheduled",            "not-scheduled booking-expired"),
-        ((Expired, Job::OneLeft, 1, Ready),       "give up", "1 of 1 Running",                 "running"),
-        ((Expired, Job::OneLeft, 1, Refused),     "give up", "0 of 1 NotScheduled",             "stranded not-scheduled booking-expired"),
-        ((Expired, Job::Complete, 8, Succeeded),  "give up", "Finished",                       "finished"),
-        ((Expired, Job::Failed, 0, Ready),        "give up", "Failed",                         "failed"),
-        ((Failed, Active, 8, Refused),            "give up", "0 of 8 NotScheduled",             "failed stranded not-scheduled"),
+        ((Waiting, Active, 0, Ready),             "wait",    "0 of 8 PodsNotCreated",   "pods-not-created in-progress"),
+        ((Waiting, Active, 8, Refused),           "wait",    "0 of 8 NotScheduled",     "in-progress not-scheduled"),
+        ((Held, Active, 8, Refused),              "start",   "0 of 8 NotScheduled",     "not-scheduled"),
+        ((Held, Active, 10, Refused),             "start",   "0 of 10 NotScheduled",    "stranded not-scheduled"),
+        ((Held, Active, 1, Ready),                "start",   "1 of 8 PodsNotCreated",   "pods-not-created"),
+        ((Held, Active, 8, Unpulled),             "start",   "0 of 8 PodsNotReady",     "pods-not-ready"),
+        ((Held, Active, 8, Ready),                "start",   "8 of 8 Running",          "running"),
+        ((JustConsumed, Active, 8, Ready),        "start",   "8 of 8 Running",          "running"),
+        ((ConsumedAnHourAgo, Active, 8, Refused), "give up", "0 of 8 NotScheduled",     "stranded not-scheduled"),
+        ((ConsumedAnHourAgo, Active, 0, Ready),   "give up", "0 of 8 PodsNotCreated",   "pods-not-created"),
+        ((EndedUnmarked, Active, 8, Refused),     "give up", "0 of 8 NotScheduled",     "stranded not-scheduled"),
+        ((Expired, Active, 8, Gated),             "give up", "0 of 8 NotScheduled",     "not-scheduled"),
+        ((Expired, Job::OneLeft, 1, Ready),       "give up", "1 of 1 Running",          "running"),
+        ((Expired, Job::OneLeft, 1, Refused),     "give up", "0 of 1 NotScheduled",     "stranded not-scheduled"),
+        ((Expired, Job::Complete, 8, Succeeded),  "give up", "Finished",                "finished"),
+        ((Expired, Job::Failed, 0, Ready),        "give up", "Failed",                  "failed"),
+        ((Failed, Active, 8, Refused),            "give up", "0 of 8 NotScheduled",     "failed stranded not-scheduled"),
     ]
 };
 
@@ -202,9 +202,8 @@ async fn ask(cluster: &Cluster, provision: &Provision) -> [String; 3] {
             let counts = counts.unwrap();
             let state = counts
                 .obstacle
-                .map_or(format!("{stage:?}"), |it| format!("{it:?}"));
-            let name = state.split(' ').next().unwrap();
-            format!("{} of {} {name}", counts.ready, counts.wanted)
+                .map_or(format!("{stage:?}"), |it| format!("{:?}", it.code));
+            format!("{} of {} {state}", counts.ready, counts.wanted)
         }
     };
 

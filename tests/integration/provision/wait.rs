@@ -12,7 +12,7 @@ use provreq_client::{
     provision::{Outcome, ProvisionError, Stage, Until},
 };
 use provreq_examples::sample;
-use provreq_workload::explain::Cause;
+use provreq_workload::explain::Code;
 use serde_json::json;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -48,7 +48,7 @@ async fn progress_shows_each_change_and_the_capacity_can_be_attached() {
     let Stage::Booked(capacity) = items.last().unwrap().stage.clone() else {
         panic!()
     };
-    assert_eq!(items[0].warnings[0].code.as_str(), "multiple-pod-sets");
+    assert_eq!(items[0].warnings[0].code.as_str(), "unsupported-on-gke");
     let lines = items.iter().map(ToString::to_string);
     let attempt = |n, end| {
         [
@@ -185,11 +185,13 @@ async fn a_timeout_carries_the_explanation() {
     else {
         panic!()
     };
-    assert_eq!(explanation.findings[0].cause, Cause::RetiredClass);
+    assert_eq!(explanation.findings[0].code, Code::RetiredClass);
     assert_eq!(
         result.unwrap_err().to_string(),
-        "timed out waiting for capacity: ml/train-1 has had no status for 5m: no autoscaler has picked it up\n  \
-         class \"atomic-scale-up.autoscaling.x-k8s.io\" is retired; use \"best-effort-atomic-scale-up.autoscaling.x-k8s.io\""
+        "timed out waiting for capacity: ml/train-1 has had no status for 5m
+  Cause  class \"atomic-scale-up.autoscaling.x-k8s.io\" is retired
+         waiting will not help
+  Next   use \"best-effort-atomic-scale-up.autoscaling.x-k8s.io\""
     );
 }
 

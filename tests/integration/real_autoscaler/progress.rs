@@ -5,9 +5,9 @@ use std::time::Duration;
 use k8s_openapi::api::batch::v1::Job;
 use provreq_client::{
     fake,
-    provision::{Obstacle, ProvisionError, Stage, Status},
+    provision::{ProvisionError, Stage, Status},
 };
-use provreq_workload::explain::{Cause, Finding, inspect::Query};
+use provreq_workload::explain::{Code, Finding, inspect::Query};
 use serde_json::json;
 
 use super::world::{Boot, How, JOB, World};
@@ -51,14 +51,14 @@ async fn a_job_of_several_waves_is_booked_once_and_followed_to_its_end() {
         let pods = world.running(wanted).await;
         let counts = run(&world, PATIENCE).await.unwrap().pods.unwrap();
         assert_eq!((counts.ready, counts.wanted), (wanted, wanted));
-        assert_eq!(lead(&world).await.cause, Cause::Running);
+        assert_eq!(lead(&world).await.code, Code::Running);
         world.end(&pods, "Succeeded").await;
     }
     assert!(matches!(
         run(&world, PATIENCE).await.unwrap().stage,
         Stage::Finished
     ));
-    assert_eq!(lead(&world).await.cause, Cause::Finished);
+    assert_eq!(lead(&world).await.code, Code::Finished);
     assert_eq!(
         (world.node_count().await, world.bookings(1).await.len()),
         (2, 1)
@@ -78,13 +78,13 @@ async fn pods_that_a_quota_refuses_are_told_in_the_controllers_words() {
     };
     let pods = status.pods.unwrap();
     assert_eq!(
-        (pods.ready, pods.wanted, pods.obstacle),
-        (1, 3, Some(Obstacle::NotCreated))
+        (pods.ready, pods.wanted, pods.obstacle.map(|it| it.code)),
+        (1, 3, Some(Code::PodsNotCreated))
     );
 
     let lead = lead(&world).await;
     assert!(
-        lead.cause == Cause::PodsNotCreated && lead.description.contains("exceeded quota: few"),
+        lead.code == Code::PodsNotCreated && lead.with_details().contains("exceeded quota: few"),
         "{lead}"
     );
 }
@@ -109,7 +109,7 @@ async fn a_job_that_fails_ends_the_wait() {
 
     let lead = lead(&world).await;
     assert!(
-        lead.cause == Cause::Failed && lead.description.contains("DeadlineExceeded"),
+        lead.code == Code::Failed && lead.with_details().contains("DeadlineExceeded"),
         "{lead}"
     );
 }

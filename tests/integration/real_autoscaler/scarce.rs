@@ -10,7 +10,7 @@ use provreq_client::{
 };
 use provreq_control_plane::NODE_GROUP_LABEL;
 use provreq_workload::{
-    explain::{Cause, inspect::Query},
+    explain::{Code, inspect::Query},
     internal::is_backing_off,
 };
 use serde_json::json;
@@ -106,7 +106,7 @@ async fn a_request_sleeps_beside_an_idle_group_until_it_is_asked_for_again() {
         report
             .iter()
             .flat_map(|report| &report.findings)
-            .map(|found| found.cause)
+            .map(|found| found.code)
             .collect::<Vec<_>>()
     };
     let asleep = provision.submit().await.unwrap().unwrap();
@@ -116,7 +116,7 @@ async fn a_request_sleeps_beside_an_idle_group_until_it_is_asked_for_again() {
     .await;
     let while_full = causes().await;
     assert!(
-        while_full.contains(&Cause::StillRetrying) && !while_full.contains(&Cause::BackingOff),
+        while_full.contains(&Code::NoCapacity) && !while_full.contains(&Code::BackingOff),
         "{while_full:?}"
     );
     // This begins the watch for freed room.
@@ -128,7 +128,7 @@ async fn a_request_sleeps_beside_an_idle_group_until_it_is_asked_for_again() {
         .await
         .unwrap();
     world.all_run(0).await;
-    assert_eq!(causes().await, [Cause::BackingOff]);
+    assert_eq!(causes().await, [Code::BackingOff]);
 
     let capacity = provision.wait(PATIENCE).await.unwrap();
     assert_ne!(

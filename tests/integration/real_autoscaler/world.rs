@@ -62,7 +62,7 @@ pub fn with_groups(mut plane: Plane) -> Plane {
 
 /// One test's namespace and its empty node group.
 pub struct World {
-    plane: &'static Plane,
+    pub plane: &'static Plane,
     pub cluster: Cluster,
     pub group: String,
     /// The label that its nodes have with that value.

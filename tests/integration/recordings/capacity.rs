@@ -35,14 +35,14 @@ fn every_recorded_buffer_reads_rightly() {
     for object in objects {
         let name = object["metadata"]["name"].as_str().unwrap();
         let (state, warning) = match name {
-            "no-ref" => (State::Unnoticed, "missing-reference"),
-            "strategy" => (State::Unnoticed, "unknown-strategy"),
-            "limits-other" => (State::NotReady, "unrelated-limits"),
+            "no-ref" => (State::Unnoticed, "bad-spec"),
+            "strategy" => (State::Unnoticed, "bad-spec"),
+            "limits-other" => (State::NotReady, "bad-spec"),
             "missing" => (State::NotReady, "missing-template"),
-            "no-count" => (State::NotReady, "missing-size"),
-            "no-group" => (State::NotReady, "missing-api-group"),
+            "no-count" => (State::NotReady, "bad-spec"),
+            "no-group" => (State::NotReady, "bad-spec"),
             "zero" => (State::Empty, ""),
-            "percent-on-template" => (State::Requested, "ignored-percentage"),
+            "percent-on-template" => (State::Requested, "bad-spec"),
             _ => (State::Requested, ""),
         };
         let buffer: CapacityBuffer = from_value(object.clone()).unwrap();

@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 use provreq_api::classes;
 use provreq_workload::explain::{
-    Cause::{self, *},
+    Code::{self, *},
     inspect::{Dump, Query, Report},
 };
 use serde_json::{Value, from_value, json};
@@ -39,8 +39,8 @@ fn dump(recording: &Value, name: &str, nodes: &Value, status: &Value) -> Dump {
     dump
 }
 
-fn has(report: &Report, cause: Cause) -> bool {
-    report.findings.iter().any(|finding| finding.cause == cause)
+fn has(report: &Report, cause: Code) -> bool {
+    report.findings.iter().any(|finding| finding.code == cause)
 }
 
 #[test]
@@ -90,7 +90,7 @@ fn nodes_are_too_few_only_where_the_autoscaler_found_no_room() {
 }
 
 /// The likeliest cause, going by what the recording was set up to show.
-fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Cause {
+fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Code {
     let conditions = status["conditions"]
         .as_array()
         .map(Vec::as_slice)
@@ -115,8 +115,10 @@ fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Cause 
             trace["request"]["provisioningClassName"] == classes::CHECK_CAPACITY,
         ) {
             ("retired-class", _) => RetiredClass,
-            ("processor-instance", true) => ProcessorInstance,
+            ("processor-instance", true) => AutoscalerNotEnabled,
             ("missing-template", _) => MissingTemplate,
+            _ if name == "two-sets-two-groups/w-1" => SeveralNodeGroups,
+            _ if lacks_nodes && name != "week-old/p-1" => TooFewNodes,
             _ if now
                 .duration_since(from_value(trace["created"].clone()).unwrap())
                 .as_secs()
@@ -144,8 +146,8 @@ fn expected(name: &str, trace: &Value, status: &Value, now: Timestamp) -> Cause 
         ("two-sets-two-groups/w-1", _) => SeveralNodeGroups,
         ("week-old/p-1", None) => InProgress,
         _ if lacks_nodes => TooFewNodes,
-        ("atomic-no-gpu/w-1", _) => ScaleUpRefused,
-        (_, Some(_)) => StillRetrying,
+        ("atomic-no-gpu/w-1", _) => NoCapacity,
+        (_, Some(_)) => NoCapacity,
         (_, None) => InProgress,
     }
 }
@@ -175,15 +177,15 @@ fn every_recorded_status_is_explained_rightly() {
             }
             let report = dump.explain(&Query::default(), now).remove(0);
             let expected = expected(name, &trace, &moment["status"], now);
-            if report.findings[0].cause != expected {
+            if report.findings[0].code != expected {
                 wrong.push(format!(
                     "{name} after {seconds} s: not {expected}: {report}"
                 ));
             }
-            if let (Booked | ScaleUpRefused, Some(event)) = (expected, events.last()) {
+            if let (Booked | NoCapacity, Some(event)) = (expected, events.last()) {
                 assert!(
-                    report
-                        .to_string()
+                    report.findings[0]
+                        .with_details()
                         .contains(event["message"].as_str().unwrap()),
                     "{name}: {report}"
                 );

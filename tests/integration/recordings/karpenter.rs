@@ -4,7 +4,7 @@ use std::fs;
 
 use provreq_api::buffer::{SizeRule, v1beta1::CapacityBuffer};
 use provreq_workload::explain::{
-    Cause,
+    Code,
     inspect::{Dump, Query, Report},
 };
 use serde_json::Value;
@@ -48,7 +48,7 @@ fn no_line_is_read_with_a_false_claim() {
             let said = format!("{}: {report}", line["name"]);
             println!("{said}");
             let lead = &report.findings[0];
-            let is_faulty = matches!(lead.cause, Cause::BadSpec | Cause::MissingTemplate);
+            let is_faulty = matches!(lead.code, Code::BadSpec | Code::MissingTemplate);
             assert_eq!(
                 [is_faulty, report.phase == "NotReady"],
                 [line["truth"] == "bad-spec"; 2],
@@ -56,11 +56,9 @@ fn no_line_is_read_with_a_false_claim() {
             );
             assert_eq!(report.phase == "Empty", line["truth"] == "empty", "{said}");
             assert!(
-                lead.cause != Cause::InEffect
+                lead.code != Code::InEffect
                     || report.phase == "Empty"
-                    || lead
-                        .description
-                        .contains("does not mean that the room exists"),
+                    || lead.message.contains("does not mean that the room exists"),
                 "{said}"
             );
             assert!(
@@ -75,15 +73,15 @@ fn no_line_is_read_with_a_false_claim() {
                 let is_refused = report
                     .findings
                     .iter()
-                    .any(|found| found.cause == Cause::ScaleUpRefused);
+                    .any(|found| found.code == Code::NoCapacity);
                 assert!(
                     !is_refused
                         || (file == CLUSTER_AUTOSCALER
-                            && lead.next_step.starts_with("unless room has been freed")),
+                            && lead.fix.starts_with("unless room has been freed")),
                     "{said}"
                 );
                 assert!(
-                    report.phase != "NoRoom" && lead.cause != Cause::UncountedAccelerator,
+                    report.phase != "NoRoom" && lead.code != Code::UncountedAccelerator,
                     "{said}"
                 );
             }
@@ -92,7 +90,7 @@ fn no_line_is_read_with_a_false_claim() {
                     report
                         .findings
                         .iter()
-                        .all(|found| found.cause != Cause::BadSpec),
+                        .all(|found| found.code != Code::BadSpec),
                     "{said}"
                 );
             }

@@ -1,24 +1,22 @@
 //! `explain`, held to situations that were recorded beside a real Kueue. Their true causes are model-labelled.
 
-use std::fs;
-
 use provreq_workload::{
     explain::inspect::{Dump, Query, Report, Retry},
     internal::{self, Reach},
 };
 use serde_json::{Value, json};
 
-use crate::support::root;
+use super::rows;
 
-/// The released causes that say that there is no capacity.
-const NO_CAPACITY: [&str; 2] = ["scale-up-refused", "still-retrying"];
-const FINAL: [&str; 3] = ["retries-exhausted", "deactivated", "failed-to-start"];
+const FINAL: [&str; 4] = [
+    "retries-exhausted",
+    "deactivated",
+    "not-requeued",
+    "failed-to-start",
+];
 
 fn situations() -> Vec<Value> {
-    let text = fs::read_to_string(root().join("../shared/kueue/situations.jsonl")).unwrap();
-    text.lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    [rows("kueue/situations.jsonl"), rows("kueue/misread.jsonl")].concat()
 }
 
 fn subject(situation: &Value) -> String {
@@ -44,12 +42,7 @@ fn explain(situation: &Value, subject: &str, keeps: impl Fn(&Value) -> bool) -> 
 }
 
 fn lead(report: &Report) -> String {
-    let cause = report.findings[0].cause.to_string();
-    if NO_CAPACITY.contains(&&*cause) {
-        "no-capacity".into()
-    } else {
-        cause
-    }
+    report.findings[0].code.to_string()
 }
 
 #[test]
@@ -78,6 +71,12 @@ fn each_situation_leads_with_its_true_cause_and_names_what_it_should() {
         ] {
             assert!(!said.contains(advice), "{said}");
         }
+        let is_short = |line: &str| line.len() <= 120 || line.trim_start().starts_with("kubectl ");
+        assert!(said.lines().all(is_short), "{said}");
+        assert!(
+            said.starts_with(&format!("{} ", subject(&situation))),
+            "{said}"
+        );
         let is_final = FINAL.contains(&&*lead(&report));
         assert_eq!(
             internal::reach(&report) == Reach::Hopeless,
@@ -92,7 +91,12 @@ fn each_situation_leads_with_its_true_cause_and_names_what_it_should() {
             is_final,
             "{said}"
         );
-        if let Some(hold) = &report.hold {
+        // A pod's Workload does not lead back to the Deployment.
+        if let Some(hold) = report
+            .hold
+            .as_ref()
+            .filter(|_| situation["kind"] != "deployment")
+        {
             assert_eq!(
                 explain(&situation, &format!("workload/{}", hold.workload), |_| true).findings,
                 report.findings
@@ -119,8 +123,10 @@ fn without_the_clusters_own_objects_only_what_they_alone_show_is_lost() {
     assert_eq!(
         changed,
         [
+            "behind-strict-fifo-head unknown",
             "cluster-queue-held cluster-queue-inactive",
-            "uncovered-gpu waiting-for-quota"
+            "uncovered-gpu unknown",
+            "booked-nodes-never-ready stranded",
         ]
     );
 }
@@ -146,4 +152,49 @@ fn a_deployment_leads_to_its_pods_workloads_and_a_backoff_says_when_it_ends() {
         json!([hold["kind"], hold["name"], hold["retry"]]),
         json!(["AdmissionCheck", "forecast-cap", { "at": "2026-12-29T04:09:27Z" }])
     );
+}
+
+#[test]
+fn a_refusal_that_is_not_known_is_quoted_and_gets_no_advice() {
+    let mut situation = situations()
+        .into_iter()
+        .find(|it| it["name"] == "quota-in-use")
+        .unwrap();
+    for object in situation["objects"].as_array_mut().unwrap() {
+        if object["metadata"]["name"] == "job-sasrec-dd532" {
+            let refusal = &mut object["status"]["conditions"][0];
+            refusal["reason"] = json!("SomethingNew");
+            refusal["message"] = json!("insufficient unused quota, or so");
+        }
+    }
+    let report = explain(&situation, "job/sasrec", |_| true);
+    let [finding] = &report.findings[..] else {
+        panic!("{report}")
+    };
+    assert_eq!(
+        (finding.code.as_str(), &*finding.fix, &finding.command),
+        ("unknown", "", &None)
+    );
+    assert_eq!(
+        finding.details,
+        ["Kueue says \"insufficient unused quota, or so\""]
+    );
+}
+
+#[test]
+fn a_controller_is_overdue_only_as_of_when_the_objects_were_saved() {
+    for (name, cause) in [
+        ("running", "running"),
+        ("no-capacity-group-too-small", "no-capacity"),
+    ] {
+        let situation = situations()
+            .into_iter()
+            .find(|it| it["name"] == name)
+            .unwrap();
+        let mut dump = Dump::new(situation["objects"].as_array().unwrap().clone());
+        dump.saved_at = situation["now"].as_str().unwrap().parse().ok();
+        let next_day = dump.saved_at.unwrap() + jiff::SignedDuration::from_hours(24);
+        let reports = dump.explain(&subject(&situation).parse().unwrap(), next_day);
+        assert_eq!(lead(&reports[0]), cause);
+    }
 }

@@ -27,8 +27,8 @@ use provreq_client::{
 use provreq_control_plane::{ControlPlane, User};
 use provreq_examples::sample;
 use provreq_workload::explain::{
-    Cause,
-    inspect::{Dump, Query, Report as Explanation},
+    Code,
+    inspect::{self, Dump, Query},
 };
 use serde_json::{Value, from_value, json};
 
@@ -115,15 +115,15 @@ pub async fn explain_one(kubeconfig: PathBuf) -> Result<()> {
     );
     ensure!(
         dump.has_all_nodes
-            && [Cause::ScaleUpRefused, Cause::CapacityQuota]
+            && [Code::NoCapacity, Code::CapacityQuota]
                 .iter()
                 .all(|it| has(&reports[0], *it))
     );
     print_usage(reports.len())
 }
 
-fn has(report: &Explanation, cause: Cause) -> bool {
-    report.findings.iter().any(|found| found.cause == cause)
+fn has(report: &inspect::Report, cause: Code) -> bool {
+    report.findings.iter().any(|found| found.code == cause)
 }
 
 fn seconds_to_explain(dump: &Dump, shape: Shape) -> f64 {
@@ -131,9 +131,9 @@ fn seconds_to_explain(dump: &Dump, shape: Shape) -> f64 {
     let reports = dump.explain(&Query::default(), Timestamp::now());
     let seconds = started.elapsed().as_secs_f64();
     let cause = if matches!(shape, Shape::TooMuch) {
-        Cause::TooFewNodes
+        Code::TooFewNodes
     } else {
-        Cause::CapacityQuota
+        Code::CapacityQuota
     };
     assert!(reports.iter().all(|report| has(report, cause)));
     seconds

@@ -24,8 +24,10 @@ const CERTIFICATES: [&str; 4] = [
 
 /// Starts the Kueue that [`KUEUE_VARIABLE`] names. `install` gets the URL of its webhooks and the PEM of their
 /// authority, and has to apply its CRDs and webhook configurations. The request's CRD has to exist.
+/// `settings` are more lines for its configuration.
 pub fn start_kueue(
     plane: &mut ControlPlane,
+    settings: &str,
     install: impl FnOnce(&ControlPlane, &str, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let binary = path_in(KUEUE_VARIABLE)?;
@@ -62,7 +64,8 @@ metrics: {{bindAddress: '0'}}
 webhook: {{host: 127.0.0.1, port: {port}, certDir: {certificates:?}}}
 leaderElection: {{leaderElect: false}}
 featureGates: {{VisibilityOnDemand: false}}
-integrations: {{frameworks: [batch/job]}}
+integrations: {{frameworks: [batch/job, pod, deployment]}}
+{settings}
 "
     );
     fs::write(plane.dir().join("kueue.yaml"), config)?;

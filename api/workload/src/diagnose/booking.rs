@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use provreq_api::{
-    conditions::{self, BOOKING_DURATION, Phase, reasons},
-    internal::is_upstreams,
+    conditions::{self, Phase, reasons},
+    internal::{booking_due, is_upstreams},
     v1::ProvisioningRequest,
 };
 
@@ -41,7 +42,7 @@ pub enum Ending {
 impl Booking {
     pub fn of(request: &ProvisioningRequest, now: Timestamp) -> Self {
         let detail = request.phase();
-        let due = due(request);
+        let due = booking_due(request);
         // A booking that has run out ended then, however much later the autoscaler says so.
         let marked_at =
             believable(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
@@ -65,6 +66,20 @@ impl Booking {
             },
             _ => Self::Waiting,
         }
+    }
+
+    /// The request's phase with its reason and message. The autoscaler says that a booking is over only in its next
+    /// loop, or never if it is down.
+    pub fn phase(self, request: &ProvisioningRequest) -> (Phase, &str, &str) {
+        let detail = request.phase();
+        if detail.phase == Phase::Provisioned && self.is_over() {
+            return (
+                Phase::BookingExpired,
+                reasons::CAPACITY_RESERVATION_TIME_EXPIRED,
+                "",
+            );
+        }
+        (detail.phase, detail.reason, detail.message)
     }
 
     /// Whether a workload may start on it. One that was consumed a moment ago is the work of another process,
@@ -96,6 +111,23 @@ pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
     is_upstreams(&request.spec.provisioning_class_name)
         && conditions::obstacle(request.conditions())
             .is_some_and(|found| found.type_ == conditions::PROVISIONED)
+}
+
+/// When Cluster Autoscaler last looked at the request. Each try rewrites the times of these conditions.
+pub(crate) fn last_try(request: &ProvisioningRequest) -> Option<Timestamp> {
+    let types = [conditions::ACCEPTED, conditions::PROVISIONED];
+    let found = types
+        .into_iter()
+        .filter_map(|type_| conditions::find(request.conditions(), type_));
+    let last = found
+        .map(|condition| condition.last_transition_time.0)
+        .max();
+    last.filter(|_| is_upstreams(&request.spec.provisioning_class_name))
+}
+
+/// The condition that says when and how the request got its room.
+pub(crate) fn provisioned(request: &ProvisioningRequest) -> Option<&Condition> {
+    conditions::find(request.conditions(), conditions::PROVISIONED).filter(|it| it.status == "True")
 }
 
 /// What is known of the requests that pods name. Of a name that is in none of these, nothing is.
@@ -147,21 +179,6 @@ pub(super) fn booked(request: &ProvisioningRequest) -> usize {
         .iter()
         .map(|set| unsigned(set.count))
         .fold(0, usize::saturating_add)
-}
-
-/// When the booking's ten minutes are over. `None` if there never was one.
-fn due(request: &ProvisioningRequest) -> Option<Timestamp> {
-    let shows_a_booking =
-        |type_: &str| [conditions::PROVISIONED, conditions::BOOKING_EXPIRED].contains(&type_);
-    let stamps = request
-        .conditions()
-        .iter()
-        .filter(|found| found.status == "True" && shows_a_booking(&found.type_));
-    stamps
-        .map(|found| found.last_transition_time.0)
-        .min()?
-        .checked_add(BOOKING_DURATION)
-        .ok()
 }
 
 /// The autoscaler stamps conditions by its own clock. If a stamp is in the future, the API server's

@@ -27,22 +27,6 @@ pub enum Excess<'a> {
     MorePods { needed: usize, booked: usize },
 }
 
-impl Excess<'_> {
-    /// By how many pods, where only their numbers are known.
-    pub fn in_pods(needed: usize, booked: usize) -> usize {
-        let [needed, booked] = [needed, booked].map(|count| {
-            [Group {
-                count,
-                each: Resources::default(),
-            }]
-        });
-        match excess(&needed, &booked) {
-            Some((_, Excess::MorePods { needed, booked })) => needed - booked,
-            _ => 0,
-        }
-    }
-}
-
 /// Which of `needed` is too much, and how. One large pod may stand for several small ones, so sums are compared.
 pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Excess<'a>)> {
     let mut compared = HashSet::new();

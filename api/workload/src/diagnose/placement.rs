@@ -20,12 +20,16 @@ const PASSING_TAINTS: [&str; 7] = [
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
 ];
 
+const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
+
 /// A node. The default is one of which nothing is known.
 #[derive(Debug, Default)]
 pub struct Room {
     pub name: String,
     pub(crate) joined: Option<Timestamp>,
     pub is_ready: bool,
+    /// Whether its kubelet has stopped reporting.
+    pub(crate) is_lost: bool,
     pub(crate) labels: Option<Labels>,
     /// Those that keep pods off.
     taints: Vec<Taint>,
@@ -55,7 +59,7 @@ impl Room {
         let mut taints = spec.taints.unwrap_or_default();
         if spec.unschedulable == Some(true) {
             taints.push(Taint {
-                key: "node.kubernetes.io/unschedulable".into(),
+                key: CORDON_TAINT.into(),
                 effect: "NoSchedule".into(),
                 ..Default::default()
             });
@@ -69,14 +73,15 @@ impl Room {
         let status = status.unwrap_or_default();
         let [allocatable, capacity] =
             [status.allocatable, status.capacity].map(|amounts| Resources::parse(&amounts?).ok());
+        let mut conditions = status.conditions.iter().flatten();
+        let readiness = conditions
+            .find(|it| it.type_ == "Ready")
+            .map(|it| it.status.as_str());
         Self {
             name: metadata.name.unwrap_or_default(),
             joined: metadata.creation_timestamp.map(|time| time.0),
-            is_ready: status
-                .conditions
-                .iter()
-                .flatten()
-                .any(|it| it.type_ == "Ready" && it.status == "True"),
+            is_ready: readiness == Some("True"),
+            is_lost: readiness == Some("Unknown"),
             labels: Some(metadata.labels.unwrap_or_default()),
             taints,
             allocatable,
@@ -96,6 +101,18 @@ impl Room {
             Some(taint) => Suitability::Tainted(&taint.key),
             None => Suitability::Suits,
         }
+    }
+
+    pub(crate) fn is_cordoned(&self) -> bool {
+        self.taints.iter().any(|taint| taint.key == CORDON_TAINT)
+    }
+
+    /// Whether nothing but a cordon keeps such a pod off the empty node.
+    pub(crate) fn is_only_cordoned(&self, needs: &Needs) -> bool {
+        let mut untolerated = self.taints.iter().filter(|taint| !needs.tolerates(taint));
+        self.suitability(needs) == Suitability::Tainted(CORDON_TAINT)
+            && untolerated.all(|taint| taint.key == CORDON_TAINT)
+            && self.holds(needs, &[]).is_some_and(|(count, _)| count > 0)
     }
 
     /// How many such pods it holds beside `others`, and the resource that runs out first. `None` if nothing

@@ -26,7 +26,7 @@ pub struct Member {
     pub class: Option<String>,
     /// Its controller, or else its first owner.
     pub owner: Option<OwnerReference>,
-    pub(super) labels: BTreeMap<String, String>,
+    pub(crate) labels: BTreeMap<String, String>,
     pub(super) created: Option<Timestamp>,
     pub(super) binding: Option<Binding>,
     pub(crate) needs: Needs,
@@ -55,6 +55,18 @@ pub(crate) enum PodState {
 }
 
 impl Member {
+    /// Whether the scheduler has refused the pod before it looked at any node, as it does for a missing claim.
+    ///
+    /// It counts the nodes for each other reason, as in `0/5 nodes are available: 5 Insufficient cpu.`
+    pub fn is_refused_on_any_node(&self) -> bool {
+        let PodState::Refused(message) = &self.state else {
+            return false;
+        };
+        message
+            .split_once(" nodes are available: ")
+            .is_some_and(|(_, reasons)| reasons.starts_with(char::is_alphabetic))
+    }
+
     pub fn of(pod: &Pod) -> Self {
         let created = pod.creation_timestamp().map(|time| time.0);
         let node = pod

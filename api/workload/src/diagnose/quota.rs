@@ -1,18 +1,17 @@
 //! Whether a ClusterQueue could ever admit a workload, by their specs. What is in doubt counts as fitting.
 
-use std::fmt;
+use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::{Taint, Toleration};
-use provreq_api::{
-    internal::{Amounts, spell},
-    kueue::QUEUE_LABEL,
-};
-use provreq_schema::quantity;
+use k8s_openapi::api::core::v1::{PodSpec, Taint, Toleration};
+use provreq_api::{internal::Amounts, kueue::QUEUE_LABEL};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::{
+    limit_ranges::LimitRanges,
+    views::{ClusterQueue, FlavorQuota, ResourceGroup, ignores_uncovered, is_excluded},
+};
 use crate::{
-    diagnose::views::{ClusterQueue, ResourceGroup},
     inventory::{self, FLAVOR, Inventory, WORKLOAD, items, members, text},
     kinds::{self, Workload},
     plan::needs::Needs,
@@ -33,32 +32,94 @@ pub(crate) enum Misfit {
     /// With why the first of the flavors does not suit.
     NoFlavor {
         flavor: String,
-        reason: String,
+        mismatch: Mismatch,
     },
 }
 
-/// The pods that Kueue admits together: each set's count, and what one pod needs.
-pub(crate) fn admitted_together(object: &Value) -> Vec<(i128, Needs)> {
-    let read = match inventory::type_of(object) {
-        WORKLOAD => Workload::deserialize(object).ok(),
-        _ => kinds::read(object).ok(),
-    };
-    let parts = i128::from(
-        separate_admissions(object)
-            .map_or(1, |(_, count)| count)
-            .max(1),
-    );
-    let sets = read
-        .into_iter()
-        .flat_map(|read| read.pod_sets)
-        .filter(|set| set.count > 0);
-    sets.filter_map(|set| {
-        Some((
-            i128::from(set.count) / parts,
-            Needs::of(set.template.spec.as_ref()?)?,
-        ))
-    })
-    .collect()
+/// Why pods cannot use a flavor.
+pub(crate) enum Mismatch {
+    Taint(Taint),
+    Label {
+        key: String,
+        has: String,
+        selected: String,
+    },
+}
+
+/// The pods that Kueue admits together.
+pub(crate) struct Gang(Vec<GangSet>);
+
+pub(crate) struct GangSet {
+    pub count: i128,
+    /// With the defaults of its namespace's LimitRanges.
+    pub pod: PodSpec,
+    pub needs: Needs,
+}
+
+impl Gang {
+    pub fn of<'a>(all: &Inventory<'a>, object: &'a Value) -> Self {
+        let read = match inventory::type_of(object) {
+            WORKLOAD => Workload::deserialize(object).ok(),
+            _ => kinds::read(object).ok(),
+        };
+        let parts = separate_admissions(object).map_or(1, |(_, count)| count.max(1));
+        let ranges = LimitRanges::of(all, inventory::namespace(object));
+        let mut sets = Vec::new();
+        for set in read.into_iter().flat_map(|read| read.pod_sets) {
+            let mut pod = set.template.spec.unwrap_or_default();
+            ranges.add_defaults(&mut pod);
+            if let Some(needs) = Needs::of(&pod).filter(|_| set.count > 0) {
+                sets.push(GangSet {
+                    count: (set.count / parts).into(),
+                    pod,
+                    needs,
+                });
+            }
+        }
+        Self(sets)
+    }
+
+    pub fn sets(&self) -> &[GangSet] {
+        &self.0
+    }
+
+    /// How much it needs of each resource that counts towards quota.
+    pub fn totals(&self, all: &Inventory) -> BTreeMap<&str, i128> {
+        let mut totals = BTreeMap::<_, i128>::new();
+        for set in &self.0 {
+            for (resource, each) in set.needs.resources.nanos() {
+                if each > 0 && !is_excluded(all, resource) {
+                    let total = totals.entry(resource).or_default();
+                    *total = total.saturating_add(each.saturating_mul(set.count));
+                }
+            }
+        }
+        totals
+    }
+
+    /// The flavors of the group that suit all pods which need something of it.
+    pub fn flavors_in<'a>(
+        &self,
+        all: &Inventory<'a>,
+        group: ResourceGroup<'a>,
+    ) -> Vec<FlavorQuota<'a>> {
+        let users: Vec<_> = self
+            .0
+            .iter()
+            .filter(|set| uses(&set.needs, group))
+            .collect();
+        let suits = |flavor: &FlavorQuota<'a>| {
+            users
+                .iter()
+                .all(|set| Mismatch::of(all, flavor.name(), &set.needs).is_none())
+        };
+        group.flavors().filter(suits).collect()
+    }
+}
+
+pub(crate) fn uses(needs: &Needs, group: ResourceGroup) -> bool {
+    let mut resources = needs.resources.nanos();
+    resources.any(|(resource, amount)| amount > 0 && group.covers(resource))
 }
 
 /// For a kind that Kueue admits a part at a time, the word for one part and how many there are.
@@ -86,33 +147,31 @@ pub(crate) fn may_be_admitted_in_part(object: &Value) -> bool {
 }
 
 impl Misfit {
-    pub fn of<'a>(all: &Inventory<'a>, queue: ClusterQueue<'a>, object: &Value) -> Option<Self> {
-        let is_quota_final = !queue.can_borrow() && !may_be_admitted_in_part(object);
-        let sets = admitted_together(object);
-        for (count, needs) in &sets {
-            for (resource, amount) in needs.resources.nanos().filter(|(_, amount)| *amount > 0) {
+    pub fn of<'a>(all: &Inventory<'a>, queue: ClusterQueue<'a>, object: &'a Value) -> Option<Self> {
+        let is_quota_final = queue.cohort().is_none() && !may_be_admitted_in_part(object);
+        let gang = Gang::of(all, object);
+        let totals = gang.totals(all);
+        for set in gang.sets() {
+            for (&resource, &total) in &totals {
+                let Some(each) = set
+                    .needs
+                    .resources
+                    .amount(resource)
+                    .filter(|each| *each > 0)
+                else {
+                    continue;
+                };
                 let Some(group) = queue.groups().find(|group| group.covers(resource)) else {
+                    if ignores_uncovered(all) {
+                        continue;
+                    }
                     return Some(Self::NotCovered {
                         resource: resource.into(),
                     });
                 };
-                let of_all = sets.iter().map(|(count, needs)| {
-                    needs
-                        .resources
-                        .amount(resource)
-                        .unwrap_or(0)
-                        .saturating_mul(*count)
-                });
-                let beyond = exceeds(
-                    group,
-                    resource,
-                    amount.saturating_mul(*count),
-                    of_all.fold(0, i128::saturating_add),
-                );
-                if let Some(misfit) = beyond
-                    .filter(|_| is_quota_final)
-                    .or_else(|| no_flavor(all, group, needs))
-                {
+                let of_set = each.saturating_mul(set.count);
+                let excess = exceeds(group, resource, of_set, total).filter(|_| is_quota_final);
+                if let Some(misfit) = excess.or_else(|| no_flavor(all, group, &set.needs)) {
                     return Some(misfit);
                 }
             }
@@ -123,14 +182,8 @@ impl Misfit {
 
 /// One pod set has to fit one flavor, and all of them all flavors.
 fn exceeds(group: ResourceGroup, resource: &str, of_one: i128, of_all: i128) -> Option<Misfit> {
-    let nanos = |written: &Value| {
-        quantity::nanos(
-            &written
-                .as_str()
-                .map_or_else(|| written.to_string(), Into::into),
-        )
-    };
-    let quotas: Vec<_> = group.quotas(resource).map(nanos).collect::<Option<_>>()?;
+    let quotas = group.flavors().map(|flavor| flavor.nominal(resource));
+    let quotas: Vec<_> = quotas.collect::<Option<_>>()?;
     let limits = [
         (of_one, *quotas.iter().max()?),
         (of_all, quotas.iter().copied().fold(0, i128::saturating_add)),
@@ -144,72 +197,41 @@ fn exceeds(group: ResourceGroup, resource: &str, of_one: i128, of_all: i128) -> 
 }
 
 fn no_flavor<'a>(all: &Inventory<'a>, group: ResourceGroup<'a>, needs: &Needs) -> Option<Misfit> {
-    let unsuited = |name| {
-        Some((
-            name,
-            why_not(&all.find(FLAVOR, None, name)?.object["spec"], needs)?,
-        ))
-    };
-    let (flavor, reason) = group
-        .flavors()
-        .map(unsuited)
-        .collect::<Option<Vec<_>>>()?
-        .into_iter()
-        .next()?;
-    Some(Misfit::NoFlavor {
-        flavor: flavor.into(),
-        reason,
-    })
-}
-
-fn why_not(flavor: &Value, needs: &Needs) -> Option<String> {
-    let mut needs = needs.clone();
-    needs.tolerations.extend(
-        items(&flavor["tolerations"])
-            .iter()
-            .flat_map(Toleration::deserialize),
-    );
-    let mut taints = items(&flavor["nodeTaints"])
-        .iter()
-        .flat_map(Taint::deserialize);
-    if let Some(taint) =
-        taints.find(|taint| taint.effect != "PreferNoSchedule" && !needs.tolerates(taint))
-    {
-        return Some(format!("the pods do not tolerate its taint {}", taint.key));
+    let mut first = None;
+    for flavor in group.flavors() {
+        let mismatch = Mismatch::of(all, flavor.name(), needs)?;
+        first.get_or_insert(Misfit::NoFlavor {
+            flavor: flavor.name().into(),
+            mismatch,
+        });
     }
-    members(&flavor["nodeLabels"]).find_map(|(key, value)| {
-        let selected = needs
-            .node_selector
-            .get(key)
-            .filter(|selected| *selected != text(value))?;
-        Some(format!(
-            "it has {key}={}, and the pods select {key}={selected}",
-            text(value)
-        ))
-    })
+    first
 }
 
-impl fmt::Display for Misfit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::NotCovered { resource } => {
-                write!(f, "the pods need {resource}, which it does not cover")
-            }
-            Self::ExceedsQuota {
-                resource,
-                needed,
-                quota,
-            } => {
-                write!(
-                    f,
-                    "the pods need {} of {resource}, and its quota is {}",
-                    spell(*needed),
-                    spell(*quota)
-                )
-            }
-            Self::NoFlavor { flavor, reason } => {
-                write!(f, "no flavor suits the pods: of {flavor:?}, {reason}")
+impl Mismatch {
+    /// `None` also if the flavor is not at hand.
+    pub fn of<'a>(all: &Inventory<'a>, flavor: &'a str, needs: &Needs) -> Option<Self> {
+        let flavor = &all.find(FLAVOR, None, flavor)?.object["spec"];
+        let mut needs = needs.clone();
+        let added = items(&flavor["tolerations"]).iter();
+        needs
+            .tolerations
+            .extend(added.flat_map(Toleration::deserialize));
+        for taint in items(&flavor["nodeTaints"])
+            .iter()
+            .flat_map(Taint::deserialize)
+        {
+            if taint.effect != "PreferNoSchedule" && !needs.tolerates(&taint) {
+                return Some(Self::Taint(taint));
             }
         }
+        members(&flavor["nodeLabels"]).find_map(|(key, has)| {
+            let selected = needs.node_selector.get(key).filter(|it| *it != text(has))?;
+            Some(Self::Label {
+                key: key.into(),
+                has: text(has).into(),
+                selected: selected.clone(),
+            })
+        })
     }
 }

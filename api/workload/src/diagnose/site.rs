@@ -7,16 +7,14 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
-use provreq_api::{
-    conditions::{self, reasons},
-    v1::ProvisioningRequest,
-};
+use provreq_api::{conditions::reasons, v1::ProvisioningRequest};
 
 use super::{
+    booking::provisioned,
     census::Census,
-    obstacle::Obstacle,
     placement::{Room, Suitability},
     pod::{Member, PodState},
+    problem::Problem,
 };
 use crate::plan::needs::Needs;
 
@@ -32,13 +30,15 @@ pub struct Site<'a> {
     pub residents: &'a [Member],
 }
 
-/// A pod that the scheduler refused during its booking, which the nodes may explain.
+/// A pod that the scheduler refused, which the nodes may explain.
 pub struct Inquiry<'c, 'a> {
     census: &'c Census<'a>,
     pub pod: &'a Member,
     request: &'a ProvisioningRequest,
     booked_at: Timestamp,
     has_added_nodes: bool,
+    /// Whether the pod came after the booking. Then only nodes that never worked tell anything.
+    is_late: bool,
 }
 
 impl Room {
@@ -62,18 +62,18 @@ impl Room {
 }
 
 impl<'a> Census<'a> {
-    /// `None` if the nodes would tell nothing. What became of them says nothing of a pod that came later.
+    /// `None` if the nodes would tell nothing.
     pub fn inquiry(&self) -> Option<Inquiry<'_, 'a>> {
         let request = self.requests.current()?;
-        let booked = conditions::find(request.conditions(), conditions::PROVISIONED)
-            .filter(|it| it.status == "True")?;
+        let booked = provisioned(request)?;
         let pod = self.consumers().find(|pod| pod.is_refused())?;
-        (pod.created < request.booking_end()).then(|| Inquiry {
+        Some(Inquiry {
             census: self,
             pod,
             request,
             booked_at: booked.last_transition_time.0,
             has_added_nodes: booked.reason != reasons::CAPACITY_IS_FOUND,
+            is_late: pod.created >= request.booking_end(),
         })
     }
 }
@@ -81,7 +81,7 @@ impl<'a> Census<'a> {
 impl Inquiry<'_, '_> {
     /// The nodes on which other pods may have taken booked room, the likeliest first.
     pub fn nodes_to_search<'n>(&self, nodes: &'n [Room]) -> Vec<&'n Room> {
-        if self.usable(nodes).any(|node| self.is_booting(node)) {
+        if self.is_late || self.usable(nodes).any(|node| self.is_booting(node)) {
             return Vec::new();
         }
         // Where nodes were added, room on an older one may have come free only after the booking.
@@ -100,13 +100,17 @@ impl Inquiry<'_, '_> {
         candidates
     }
 
-    pub(super) fn finding(&self, site: Site) -> Option<Obstacle> {
-        let missing = |unready| Some(Obstacle::NodesMissing { unready });
+    pub(super) fn finding(&self, site: Site) -> Option<Problem> {
+        let missing = |unready| Some(Problem::NodesMissing { unready });
         let booting = self.usable(site.nodes).filter(|node| self.is_booting(node));
         let unready: Vec<_> = booting.map(|node| node.name.clone()).collect();
         if !unready.is_empty() {
             return missing(unready);
         }
+        if self.is_late {
+            return None;
+        }
+
         let members: HashSet<_> = self
             .census
             .members
@@ -132,7 +136,7 @@ impl Inquiry<'_, '_> {
         node: &Room,
         residents: &[Member],
         is_member: impl Fn(&Member) -> bool,
-    ) -> Option<Obstacle> {
+    ) -> Option<Problem> {
         let is_newcomer = |pod: &&Member| {
             // The autoscaler has left room for the pods that come with every node.
             let comes_with_it = pod
@@ -157,7 +161,7 @@ impl Inquiry<'_, '_> {
             .iter()
             .map(|pod| format!("{}/{}", pod.namespace, pod.name))
             .collect();
-        (displaced > 0).then(|| Obstacle::NodesTaken {
+        (displaced > 0).then(|| Problem::NodesTaken {
             node: node.name.clone(),
             by,
         })
@@ -176,7 +180,9 @@ impl Inquiry<'_, '_> {
     /// Whether the node is not Ready, and new enough for the autoscaler to have counted on it for the request.
     fn is_booting(&self, node: &Room) -> bool {
         let times = self.asked_at().zip(node.joined);
+        let is_given_up = self.is_late && node.is_lost;
         !node.is_ready
+            && !is_given_up
             && times.is_some_and(|(asked, joined)| asked.duration_since(joined) < LONGEST_BOOT)
     }
 

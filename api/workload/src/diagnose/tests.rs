@@ -189,23 +189,23 @@ impl Scene {
     fn summary(&self) -> String {
         self.judge(|found| {
             let state = match &found.state {
-                State::Stopped(obstacle) => <&str>::from(obstacle).into(),
+                State::Stopped(problem) => <&str>::from(problem).into(),
                 other => format!("{other:?}"),
             };
             format!("{}/{} {state}", found.ready, found.created + found.missing)
         })
     }
 
-    /// The obstacle's name, and those of the stranded pods.
+    /// The problem's name, and those of the stranded pods.
     fn stranded(&self) -> String {
         self.judge(|found| {
-            let State::Stopped(obstacle) = &found.state else {
+            let State::Stopped(problem) = &found.state else {
                 return "none".into();
             };
             found
                 .stranded
                 .iter()
-                .fold(<&str>::from(obstacle).to_owned(), |line, pod| {
+                .fold(<&str>::from(problem).to_owned(), |line, pod| {
                     format!("{line} {}", pod.name)
                 })
         })
@@ -502,7 +502,7 @@ fn each_pod_set_of_the_other_kinds_is_followed_apart() {
 }
 
 #[test]
-fn each_obstacle_is_told_from_the_others() {
+fn each_problem_is_told_from_the_others() {
     let n1 = || node("n1", 1, "True");
     let one_short = || scene(&[running("a"), pending("b", 1)]);
     let found = || one_short().booked("CapacityIsFound", &[2]);

@@ -2,14 +2,13 @@
 
 use std::collections::HashMap;
 
-use provreq_api::v1::ProvisioningRequest;
+use provreq_api::{classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest};
 
 use super::{
     booking::{Requests, booked},
     census::{Census, Expected},
-    excess::Excess,
-    obstacle::Obstacle,
     pod::{Member, PodState},
+    problem::Problem,
     site::Site,
 };
 use crate::kinds::{
@@ -17,13 +16,16 @@ use crate::kinds::{
     progress::{Life, unsigned},
 };
 
+/// The label by which GKE ties a queued node to its request.
+pub(crate) const GKE_REQUEST_LABEL: &str = "autoscaling.gke.io/provisioning-request";
+
 /// How a workload stands.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     /// All pods that it wants are ready.
     Running,
     Finished,
-    Stopped(Obstacle),
+    Stopped(Problem),
 }
 
 /// All that is concluded about a workload's pods. Those that have failed or are being deleted are not counted.
@@ -36,7 +38,7 @@ pub struct Diagnosis<'a> {
     pub missing: usize,
     /// How many the scheduler has yet to look at.
     pub unseen: usize,
-    /// The pod without a node that the obstacle is about.
+    /// The pod without a node that the problem is about.
     pub(crate) unscheduled: Option<&'a Member>,
     /// The first pod that has a container in trouble, with its name and that trouble.
     pub trouble: Option<String>,
@@ -79,13 +81,13 @@ impl Diagnosis<'_> {
     }
 }
 
-fn state(stage: Life, of_unscheduled: Option<Obstacle>, missing: usize, unready: usize) -> State {
+fn state(stage: Life, of_unscheduled: Option<Problem>, missing: usize, unready: usize) -> State {
     match (stage, of_unscheduled) {
         (Life::Finished, _) => State::Finished,
-        (Life::Failed(reason), _) => State::Stopped(Obstacle::WorkloadFailed { reason }),
-        (_, Some(obstacle)) => State::Stopped(obstacle),
-        _ if missing > 0 => State::Stopped(Obstacle::NotCreated),
-        _ if unready > 0 => State::Stopped(Obstacle::NotReady),
+        (Life::Failed(reason), _) => State::Stopped(Problem::WorkloadFailed { reason }),
+        (_, Some(problem)) => State::Stopped(problem),
+        _ if missing > 0 => State::Stopped(Problem::NotCreated),
+        _ if unready > 0 => State::Stopped(Problem::NotReady),
         _ => State::Running,
     }
 }
@@ -119,8 +121,8 @@ impl<'a> Census<'a> {
             .or(stranded.first().copied())
             .or_else(|| self.live().find(|pod| pod.is_refused()))
             .or_else(|| self.live().find(|pod| pod.binding.is_none()));
-        let obstacle = unscheduled.map(|pod| self.obstacle(pod, of_nodes));
-        let state = state(stage, obstacle, shortfall.missing, live - ready);
+        let problem = unscheduled.map(|pod| self.problem(pod, of_nodes));
+        let state = state(stage, problem, shortfall.missing, live - ready);
         Diagnosis {
             state,
             created: live + shortfall.filled,
@@ -142,21 +144,34 @@ impl<'a> Census<'a> {
         }
     }
 
-    fn obstacle(&self, pod: &Member, of_nodes: Option<Obstacle>) -> Obstacle {
-        let (PodState::Refused(message) | PodState::Untried(message)) = &pod.state else {
-            return Obstacle::NotReady;
-        };
+    fn problem(&self, pod: &Member, of_nodes: Option<Problem>) -> Problem {
         let booked = self.requests.current().map_or(0, booked);
-        let is_outgrown =
-            self.names_current(pod) && Excess::in_pods(self.consumers().count(), booked) > 0;
+        let is_outgrown = self.names_current(pod) && self.surplus() > 0;
         match of_nodes {
-            _ if pod.is_refused() && is_outgrown => Obstacle::MorePodsThanBooked { booked },
-            Some(obstacle) => obstacle,
-            None if self.has_lost_its_booking(pod) => Obstacle::BookingEnded,
-            None => Obstacle::NotScheduled {
-                message: message.clone(),
-            },
+            _ if self.is_pinned(pod) => Problem::PinnedToQueuedNodes,
+            _ if pod.is_refused() && is_outgrown => Problem::MorePodsThanBooked { booked },
+            Some(problem) => problem,
+            None if self.has_lost_its_booking(pod) => Problem::BookingEnded,
+            None => Problem::NotScheduled,
         }
+    }
+
+    /// How many more pods name the current request than it is for.
+    fn surplus(&self) -> usize {
+        let booked = self.requests.current().map_or(0, booked);
+        self.consumers().count().saturating_sub(booked)
+    }
+
+    /// GKE's webhook gives that selector to every pod that names a request and no class.
+    fn is_pinned(&self, pod: &Member) -> bool {
+        let has_other_class = self
+            .requests
+            .current()
+            .is_some_and(|request| request.spec.provisioning_class_name != GKE_QUEUED_PROVISIONING);
+        has_other_class
+            && self.names_current(pod)
+            && pod.class.is_none()
+            && pod.needs.node_selector.contains_key(GKE_REQUEST_LABEL)
     }
 
     fn has_lost_its_booking(&self, pod: &Member) -> bool {
@@ -183,9 +198,9 @@ impl<'a> Census<'a> {
     /// The newest of the refused pods for which a booking that is not over has no room.
     fn beyond_the_booking(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
         let consumers: Vec<_> = self.consumers().collect();
-        let mut surplus = Excess::in_pods(consumers.len(), booked(request));
+        let mut surplus = self.surplus();
 
-        // Among several pod sets, a pod is surely too many only if no set is as large as its like.
+        // We cannot map pods to pod sets, so a pod is surplus only if the pods identical to it outnumber the largest set.
         let sets = &request.spec.pod_sets;
         let largest = sets
             .iter()
@@ -205,7 +220,7 @@ impl<'a> Census<'a> {
         let mut beyond = Vec::new();
         for pod in consumers.into_iter().rev().filter(|pod| pod.is_refused()) {
             let alike = alike.entry(shape(pod)).or_default();
-            if surplus > 0 && (sets.len() == 1 || Excess::in_pods(*alike, largest) > 0) {
+            if surplus > 0 && (sets.len() == 1 || *alike > largest) {
                 surplus -= 1;
                 *alike -= 1;
                 beyond.push(pod);

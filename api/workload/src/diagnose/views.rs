@@ -1,18 +1,23 @@
 //! The fields that are read of Kueue's other kinds, in `v1beta2` and `v1beta1`. Whatever is missing or malformed is empty.
 
 use provreq_api::kueue::{CONTROLLER_NAME, QUEUE_LABEL};
+use provreq_schema::quantity;
 use serde_json::Value;
 
 use crate::{
     inventory::{
-        self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text,
+        self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, KUEUE_CONFIGURATION, LOCAL_QUEUE,
+        WORKLOAD, items, text,
     },
-    kinds::templates::holders,
+    kinds::{Kind, templates::holders},
 };
 
 /// Kueue's own limits, which also bound the work for each workload.
 const MOST_GROUPS: usize = 16;
 const MOST_IN_A_LIST: usize = 64;
+/// The LocalQueue that takes every workload of its namespace which names no other.
+pub const DEFAULT_QUEUE: &str = "default";
+pub(crate) const MULTI_KUEUE: &str = "kueue.x-k8s.io/multikueue";
 
 /// The LocalQueue that a Workload, or an object of any other kind, is for.
 pub fn queue_name(object: &Value) -> Option<&str> {
@@ -59,7 +64,7 @@ pub(crate) struct Queues<'a> {
 impl<'a> Queues<'a> {
     /// `None` if it names no queue.
     pub fn of(all: &Inventory<'a>, object: &'a Value) -> Option<Self> {
-        let local_name = queue_name(object)?;
+        let local_name = queue_name(object).or_else(|| default_queue(all, object))?;
         let local = all
             .find(LOCAL_QUEUE, inventory::namespace(object), local_name)
             .map(|found| found.object);
@@ -75,6 +80,35 @@ impl<'a> Queues<'a> {
     }
 }
 
+/// Kueue's webhook gives a new workload this label. One that is stored without it came before the queue.
+fn default_queue<'a>(all: &Inventory<'a>, object: &'a Value) -> Option<&'static str> {
+    Kind::planned(object).filter(|_| !inventory::is_live(object))?;
+    all.find(LOCAL_QUEUE, inventory::namespace(object), DEFAULT_QUEUE)?;
+    Some(DEFAULT_QUEUE)
+}
+
+/// Whether Kueue's configuration, if that is at hand, keeps this resource out of all quotas.
+pub(crate) fn is_excluded(all: &Inventory, resource: &str) -> bool {
+    let Some(configuration) = all.all(KUEUE_CONFIGURATION).last() else {
+        return false;
+    };
+    let list = |key| {
+        items(&configuration.object["resources"][key])
+            .iter()
+            .take(MOST_IN_A_LIST)
+    };
+    list("excludeResourcePrefixes").any(|prefix| resource.starts_with(text(prefix)))
+        || list("transformations")
+            .any(|rule| rule["input"] == resource && rule["strategy"] == "Replace")
+}
+
+/// Whether Kueue's configuration has it ignore the resources that a queue does not cover.
+pub(crate) fn ignores_uncovered(all: &Inventory) -> bool {
+    let configuration = all.all(KUEUE_CONFIGURATION).last();
+    configuration
+        .is_some_and(|it| it.object["resources"]["quotaCheckStrategy"] == "IgnoreUndeclared")
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct ClusterQueue<'a>(pub &'a Value);
 
@@ -82,16 +116,23 @@ pub(crate) struct ClusterQueue<'a>(pub &'a Value);
 pub(crate) struct CheckRule<'a> {
     pub name: &'a str,
     /// It applies only to workloads that get one of these. With none, to all.
-    #[cfg_attr(
-        not(all(feature = "manifest", feature = "validation")),
-        expect(dead_code, reason = "only plans read it")
-    )]
     pub on_flavors: &'a [Value],
 }
 
 /// Resources that a pod set gets from one flavor together.
 #[derive(Clone, Copy)]
-pub(crate) struct ResourceGroup<'a>(&'a Value);
+pub(crate) struct ResourceGroup<'a> {
+    position: usize,
+    value: &'a Value,
+}
+
+/// What a ClusterQueue has of one flavor.
+#[derive(Clone, Copy)]
+pub(crate) struct FlavorQuota<'a> {
+    group: usize,
+    position: usize,
+    value: &'a Value,
+}
 
 impl<'a> ClusterQueue<'a> {
     pub fn name(self) -> &'a str {
@@ -123,46 +164,110 @@ impl<'a> ClusterQueue<'a> {
             && !text(&self.0["apiVersion"]).ends_with("/v1beta1")
     }
 
-    pub fn can_borrow(self) -> bool {
-        ["cohortName", "cohort"]
-            .iter()
-            .any(|key| !text(&self.0["spec"][key]).is_empty())
+    /// Whether it has a provisioning check, or a check that is not at hand.
+    pub fn may_make_requests(self, all: &Inventory<'a>) -> bool {
+        self.checks()
+            .any(|rule| makes_requests(all, rule.name) != Some(false))
+    }
+
+    pub fn cohort(self) -> Option<&'a str> {
+        let names = ["cohortName", "cohort"].map(|key| text(&self.0["spec"][key]));
+        names.into_iter().find(|name| !name.is_empty())
     }
 
     pub fn groups(self) -> impl Iterator<Item = ResourceGroup<'a>> {
-        items(&self.0["spec"]["resourceGroups"])
+        let groups = items(&self.0["spec"]["resourceGroups"])
             .iter()
-            .take(MOST_GROUPS)
-            .map(ResourceGroup)
+            .take(MOST_GROUPS);
+        groups
+            .enumerate()
+            .map(|(position, value)| ResourceGroup { position, value })
+    }
+
+    /// How much its own workloads hold. `None` if its status does not say.
+    pub fn reserved(self, flavor: &str, resource: &str) -> Option<i128> {
+        amount(&self.reservation(flavor, resource)?["total"])
+    }
+
+    /// Whether it holds some of this that belongs to other queues of its cohort.
+    pub fn borrows(self, flavor: &str, resource: &str) -> bool {
+        let borrowed = self
+            .reservation(flavor, resource)
+            .and_then(|it| amount(&it["borrowed"]));
+        borrowed > Some(0)
+    }
+
+    fn reservation(self, flavor: &str, resource: &str) -> Option<&'a Value> {
+        let (_, of_flavor) = named(&self.0["status"]["flavorsReservation"], flavor)?;
+        Some(named(&of_flavor["resources"], resource)?.1)
     }
 }
 
 impl<'a> ResourceGroup<'a> {
+    pub fn covered(self) -> impl Iterator<Item = &'a str> {
+        items(&self.value["coveredResources"])
+            .iter()
+            .take(MOST_IN_A_LIST)
+            .map(text)
+    }
+
     pub fn covers(self, resource: &str) -> bool {
-        items(&self.0["coveredResources"])
-            .iter()
-            .take(MOST_IN_A_LIST)
-            .any(|covered| covered == resource)
+        self.covered().any(|covered| covered == resource)
     }
 
-    pub fn flavors(self) -> impl Iterator<Item = &'a str> {
-        items(&self.0["flavors"])
-            .iter()
-            .take(MOST_IN_A_LIST)
-            .map(|flavor| text(&flavor["name"]))
-    }
-
-    /// Each flavor's own quota, as written.
-    pub fn quotas(self, resource: &str) -> impl Iterator<Item = &'a Value> {
-        items(&self.0["flavors"])
-            .iter()
-            .take(MOST_IN_A_LIST)
-            .map(move |flavor| {
-                let found = items(&flavor["resources"])
-                    .iter()
-                    .take(MOST_IN_A_LIST)
-                    .find(|it| it["name"] == resource);
-                found.map_or(&Value::Null, |found| &found["nominalQuota"])
+    pub fn flavors(self) -> impl Iterator<Item = FlavorQuota<'a>> {
+        let flavors = items(&self.value["flavors"]).iter().take(MOST_IN_A_LIST);
+        flavors
+            .enumerate()
+            .map(move |(position, value)| FlavorQuota {
+                group: self.position,
+                position,
+                value,
             })
+    }
+
+    /// Where it is in its ClusterQueue, as a JSON pointer.
+    pub fn pointer(self) -> String {
+        format!("/spec/resourceGroups/{}", self.position)
+    }
+}
+
+impl<'a> FlavorQuota<'a> {
+    pub fn name(self) -> &'a str {
+        text(&self.value["name"])
+    }
+
+    pub fn nominal(self, resource: &str) -> Option<i128> {
+        amount(&named(&self.value["resources"], resource)?.1["nominalQuota"])
+    }
+
+    /// Where it is in its ClusterQueue, as a JSON pointer.
+    pub fn pointer(self) -> String {
+        format!(
+            "/spec/resourceGroups/{}/flavors/{}",
+            self.group, self.position
+        )
+    }
+
+    pub fn pointer_to(self, resource: &str) -> Option<String> {
+        let (position, _) = named(&self.value["resources"], resource)?;
+        Some(format!("{}/resources/{position}", self.pointer()))
+    }
+}
+
+/// The item of a list that has this name, with its position.
+fn named<'a>(list: &'a Value, name: &str) -> Option<(usize, &'a Value)> {
+    let mut all = items(list)
+        .iter()
+        .take(MOST_GROUPS * MOST_IN_A_LIST)
+        .enumerate();
+    all.find(|(_, item)| item["name"] == name)
+}
+
+/// A quantity in billionths. YAML may have made it a number.
+pub(crate) fn amount(written: &Value) -> Option<i128> {
+    match written {
+        Value::String(text) => quantity::nanos(text),
+        other => quantity::nanos(&other.to_string()),
     }
 }

@@ -1,113 +1,229 @@
-//! The mistakes that a warning can name.
+//! The codes of all findings.
 
-use strum::{Display, IntoStaticStr};
+use serde::Serialize;
+use strum::{Display, EnumString, IntoStaticStr};
 
-/// A kind of mistake. It displays as a code that will not change, such as `retired-class`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr)]
+/// What a finding is about, for programs. It displays and serializes in kebab case, as in `missing-template`.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Display,
+    EnumString,
+    IntoStaticStr,
+)]
+#[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Code {
+    /// All pods that a workload wants are ready.
+    Running,
+    /// A workload has done its work.
+    Finished,
+    /// A controller is at work on it, and has reported no problem.
+    InProgress,
+    /// The capacity is booked.
+    Booked,
+    /// The booking is over, since its pods were scheduled.
+    BookingConsumed,
+    /// A buffer or a quota is in effect. That does not mean that a buffer's room exists.
+    InEffect,
+    /// What was read shows no cause.
+    Unknown,
+    /// The workload has failed, or the autoscaler has stopped trying.
+    Failed,
+    /// A workload has fewer pods than it wants.
+    PodsNotCreated,
+    /// A pod has no node.
+    NotScheduled,
+    /// Pods have nodes, and are not ready.
+    PodsNotReady,
+    /// A pod has no node, and the request that it names holds no room for it.
+    Stranded,
+    /// A workload has no request, or would get none.
+    NoRequest,
+    /// Pods name a request that does not exist.
+    UnknownRequest,
+    /// A workload is tied to its request wrongly, or needs more than the request asks for.
+    WorkloadMismatch,
+    /// The autoscaler has found no room, and keeps trying.
+    NoCapacity,
+    /// There is room by now, and the autoscaler has yet to look again.
+    BackingOff,
+    /// The matching nodes could not hold a pod set even if they were empty, and the class adds none.
+    TooFewNodes,
+    /// A CapacityQuota stops the scale-up, or may.
+    CapacityQuota,
+    /// The booking ran out, whether or not the pods had started.
+    BookingExpired,
+    /// GKE refuses the request, and will fail it.
+    NotAccepted,
+    /// GKE took the nodes back.
+    Revoked,
+    /// No autoscaler acts on it.
+    AutoscalerNotEnabled,
     /// No autoscaler acts on this class any more.
     RetiredClass,
     /// The class is close to a known name.
     MisspeltClass,
-    /// The API version is deprecated.
-    DeprecatedVersion,
-    /// A pod uses an older annotation key.
-    DeprecatedAnnotation,
-    /// An annotation is on a Job or the like, and not on its pod template.
-    MisplacedAnnotation,
-    /// The input holds PodTemplates, but not one that a request or a buffer names.
-    MissingTemplate,
-    /// A PodTemplate comes after the request that needs it.
-    TemplateAfterRequest,
-    /// The class never reads this parameter, or not in this letter case.
-    IgnoredParameter,
-    /// The class cannot use this parameter's value.
+    /// A parameter has no effect, or a value that the class cannot use.
     BadParameter,
-    /// GKE's queue may refuse more than one pod set.
-    MultiplePodSets,
-    /// A template selects a zone while the request leaves that to GKE.
-    ZoneWithObtainability,
-    /// A buffer names neither a PodTemplate nor a scalable object.
-    MissingReference,
-    /// No known autoscaler has a buffer's strategy.
-    UnknownStrategy,
-    /// A buffer for a scalable object has no size.
-    MissingSize,
-    /// A buffer does not give the group of its scalable object.
-    MissingApiGroup,
-    /// A buffer's limits name nothing that its pod requests.
-    UnrelatedLimits,
-    /// A buffer has a percentage beside a PodTemplate.
-    IgnoredPercentage,
-    /// A quota's selector is malformed.
-    BadSelector,
-    /// The input holds workloads, and none of their pods names the request.
-    UnusedRequest,
-    /// The input holds requests, but not the one that pods name.
-    UnknownRequest,
-    /// Pods name another class than their request's, a class and no request, or no class where GKE needs it.
-    ClassAnnotation,
-    /// Pods need more than their request asks for.
-    PodsExceedRequest,
-    /// A parameter's annotation is on a pod template, where Kueue does not look for it.
-    MisplacedParameter,
     /// GKE takes the nodes back before the workload's deadline.
     ShortRunDuration,
-    /// An AdmissionCheck names no config of the input.
-    MissingConfig,
+    /// GKE's queue refuses or ignores something in the request or its templates.
+    UnsupportedOnGke,
+    /// A PodTemplate does not exist, or comes only after its request.
+    MissingTemplate,
     /// A template has something for which the autoscaler never finds room.
     UnschedulableTemplate,
     /// The pods need different node groups, and one scale-up uses one.
     SeveralNodeGroups,
+    /// The object does not fit its type.
+    Undecodable,
+    /// Kueue has made no Workload for a queued object.
+    WorkloadNotCreated,
+    /// Kueue refuses the workload as it is written.
+    WorkloadInvalid,
+    /// The LocalQueue that a workload names does not exist.
+    LocalQueueMissing,
+    /// Its LocalQueue leads to no ClusterQueue.
+    ClusterQueueMissing,
+    /// Its ClusterQueue lacks a flavor or a working check.
+    ClusterQueueInactive,
+    /// A queue is on hold.
+    QueueStopped,
+    /// Its ClusterQueue does not select its namespace.
+    NamespaceNotAllowed,
+    /// It needs more than its ClusterQueue could ever give.
+    ExceedsQuota,
+    /// It needs a resource for which its ClusterQueue has no quota.
+    ResourceNotCovered,
+    /// Its pods can use none of its ClusterQueue's flavors.
+    FlavorMismatch,
+    /// Other workloads have the quota, or come first.
+    WaitingForQuota,
+    /// Kueue admits nothing until the pods of another workload are ready.
+    AdmissionBlocked,
+    /// Kueue has evicted it for another workload.
+    Preempted,
+    /// Its request has ended, and Kueue waits before it makes the next.
+    RetryBackoff,
+    /// Kueue has evicted it, since its pods were not ready in time.
+    PodsReadyTimeout,
+    /// An admission check that makes no request has yet to pass it.
+    OtherCheckPending,
+    /// Kueue has found it no place in a topology.
+    TopologyPending,
+    /// Kueue has given up on it, and deactivated its Workload.
+    RetriesExhausted,
+    /// Its Workload has been deactivated for another reason.
+    Deactivated,
+    /// Its Workload is active again, and Kueue has not put it back in the queue.
+    NotRequeued,
+    /// Kueue has admitted it, and could not start it.
+    FailedToStart,
+    /// The next step is Kueue's, and is overdue.
+    KueueNotActing,
+    /// A workload that Kueue manages has a request of its own.
+    QueuedWithRequest,
+    /// No config of a workload's queue manages its accelerator.
+    UnmanagedAccelerator,
+    /// A buffer, a quota, a queue or a check has a mistake for which it never works.
+    BadSpec,
+    /// A ResourceQuota has made a buffer smaller.
+    LimitedByQuotas,
+    /// A buffer's pod has an accelerator only under its limits, which Karpenter does not count.
+    UncountedAccelerator,
+    /// A name leads to none of the objects of its kind in the input.
+    UnknownReference,
+    /// Nothing in the input says which ProvisioningRequestConfig applies.
+    MissingConfig,
+    /// An annotation is where nothing reads it.
+    MisplacedAnnotation,
+    /// The API version is deprecated, or no longer served.
+    DeprecatedVersion,
+    /// A pod uses an older annotation key.
+    DeprecatedAnnotation,
     /// A workload goes on making pods after its booking, and they would be stranded.
     OutlivesBooking,
     /// A required rule between pods goes by a label whose value is not known before they exist.
     UnpredictableLabel,
     /// Volumes were left out of a template, and where they can be is not known.
     VolumesLeftOut,
-    /// A workload or a queue names one of Kueue's objects that is not in the input, which has others of that kind.
-    UnknownReference,
-    /// An AdmissionCheck refers to a config, and its controller's name is close to that of Kueue's.
-    MisspeltController,
-    /// A ClusterQueue takes no namespace.
-    NoNamespaceSelector,
-    /// A queue is on hold.
-    QueueStopped,
-    /// A ClusterQueue lists its checks in a field that its version lacks.
-    OldChecksField,
-    /// A ClusterQueue has both a MultiKueue check and a provisioning check.
-    ConflictingChecks,
-    /// A workload names its queue in an annotation.
-    MisplacedQueueName,
-    /// A queued workload's pods name a request already.
-    QueuedWithRequest,
-    /// A workload needs more than its ClusterQueue has.
-    ExceedsQuota,
-    /// A workload needs a resource that its ClusterQueue does not cover.
-    ResourceNotCovered,
-    /// A workload's pods can use none of its ClusterQueue's flavors.
-    FlavorMismatch,
-    /// No config of a workload's queue manages its accelerator.
-    UnmanagedAccelerator,
-    /// A buffer's pod has an accelerator only under its limits, which Karpenter does not count.
-    UncountedAccelerator,
-    /// A buffer names an object that is not in the input, which has others of that kind.
-    MissingScalable,
-    /// A quota limits something that no node has.
-    UnknownResource,
-    /// Pods select other nodes than their request's templates do.
-    OtherNodes,
-    /// A template of GKE's queue has an anti-affinity, which that ignores.
-    IgnoredAntiAffinity,
     /// Something could not be read or tried, so less is known than usual.
     NotChecked,
+    /// The input holds nothing to work on.
+    NoObjects,
+    /// An object with pods is left out of the plan.
+    SkippedWorkload,
+    /// The workload names another namespace than the one that was given.
+    OtherNamespace,
+    /// Kueue may make other requests than the planned ones.
+    DependsOnAdmission,
+    /// No request can be made for the workload.
+    Unplannable,
+
+    // The rest are the kinds of errors of the manifest reader and of the validator.
+    /// The file is not text.
+    Encoding,
+    /// The file is neither YAML nor JSON.
+    Syntax,
+    /// The input is past a limit.
+    Limit,
+    /// A document is no Kubernetes object.
+    NotAnObject,
+    /// A kind is misspelt, or in the wrong group.
+    UnknownKind,
+    /// The kind has no such version.
+    UnknownVersion,
+    /// The object does not fit the type that was asked for.
+    Decode,
+    /// The object's type or metadata cannot be decoded.
+    Malformed,
+    /// The kind has no such field.
+    UnknownField,
+    /// A field is missing.
+    Required,
+    /// A value has the wrong type or format.
+    WrongType,
+    /// A value is none of those allowed.
+    NotInEnum,
+    /// A string is too long.
+    TooLong,
+    /// A list or a map has too many entries.
+    TooMany,
+    /// An item repeats an earlier one.
+    Duplicate,
+    /// The change is not allowed now.
+    Forbidden,
+    /// A value breaks a pattern, a range or a rule.
+    Invalid,
+    /// The value cannot be judged offline.
+    Unsupported,
 }
 
 impl Code {
-    /// The stable code.
+    /// The code as it is printed.
     pub fn as_str(self) -> &'static str {
         self.into()
+    }
+
+    /// Whether it only states how things stand.
+    pub(super) fn is_note(self) -> bool {
+        matches!(
+            self,
+            Self::Running
+                | Self::Finished
+                | Self::InProgress
+                | Self::Booked
+                | Self::BookingConsumed
+                | Self::InEffect
+        )
     }
 }

@@ -1,89 +1,183 @@
 //! What is said about a manifest or a cluster.
 
-mod cause;
 mod code;
+mod kubectl;
 
 use std::fmt;
 
-pub use cause::Cause;
 pub use code::Code;
+pub(crate) use kubectl::{Kubectl, title};
 use provreq_schema::internal::text::Plain;
 use serde::Serialize;
 
-/// One likely cause. It displays as one line.
+/// How many bytes of another program's message are quoted.
+const LONGEST_QUOTE: usize = 600;
+
+/// One thing that is so, and what to do about it. It displays as `file:line: warning[code]: path: message; fix`.
+///
+/// It serializes as in a [report](crate::explain::Report), which has no files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Finding {
-    /// The cause, for programs.
-    pub cause: Cause,
-    /// The cause, for people.
-    pub description: String,
-    /// What to do about it.
-    pub next_step: String,
-}
-
-impl fmt::Display for Finding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}; {}",
-            Plain(&self.description),
-            Plain(&self.next_step)
-        )
-    }
-}
-
-pub(crate) fn finding(
-    cause: Cause,
-    description: impl Into<String>,
-    next_step: impl Into<String>,
-) -> Finding {
-    Finding {
-        cause,
-        description: description.into(),
-        next_step: next_step.into(),
-    }
-}
-
-/// Something that will not do what its author meant.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Warning {
-    /// Which mistake this is.
+    /// What it is about, for programs.
+    #[serde(rename = "cause")]
     pub code: Code,
-    /// The field, such as `spec.parameters.noRetry`.
-    pub path: String,
-    /// What is wrong.
+    /// What it is about, for people.
+    #[serde(rename = "description")]
     pub message: String,
-    /// What to do about it.
+    /// What backs it, such as the words of Kueue or of the autoscaler. Each is one line.
+    pub details: Vec<String>,
+    /// Whether waiting cannot end it.
+    pub needs_action: bool,
+    /// What to do. Empty if there is nothing to do, or if that is not known.
+    #[serde(rename = "nextStep")]
     pub fix: String,
+    /// A command for a POSIX shell that does it.
+    pub command: Option<String>,
+    /// How bad it is.
+    #[serde(skip)]
+    pub severity: Severity,
+    /// The field, such as `spec.parameters.noRetry`. Empty if it is not about one.
+    #[serde(skip)]
+    pub path: String,
+    /// The name of the input that has the field. Empty if there is none.
+    #[serde(skip)]
+    pub file: String,
+    /// The line in that file, from 1. It is 0 if there is no file.
+    #[serde(skip)]
+    pub line: usize,
+    /// Whether the command changes something.
+    #[serde(skip)]
+    pub(crate) is_remedy: bool,
 }
 
-impl Warning {
-    pub(crate) fn new(
+/// How bad a [`Finding`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Severity {
+    /// kubectl or the server would refuse the input, or nothing can be made of it.
+    Error,
+    /// It does not do what its author meant.
+    Warning,
+    /// Nothing is wrong.
+    Note,
+}
+
+impl Finding {
+    pub(crate) fn new(code: Code, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            message: message.into(),
+            details: Vec::new(),
+            needs_action: false,
+            fix: String::new(),
+            command: None,
+            severity: if code.is_note() {
+                Severity::Note
+            } else {
+                Severity::Warning
+            },
+            path: String::new(),
+            file: String::new(),
+            line: 0,
+            is_remedy: false,
+        }
+    }
+
+    pub(crate) fn in_field(
         code: Code,
         path: impl Into<String>,
         message: impl Into<String>,
         fix: impl Into<String>,
     ) -> Self {
         Self {
-            code,
             path: path.into(),
-            message: message.into(),
-            fix: fix.into(),
+            ..Self::new(code, message).advise(fix)
         }
+    }
+
+    pub(crate) fn details(mut self, lines: impl IntoIterator<Item = String>) -> Self {
+        self.details.extend(lines);
+        self
+    }
+
+    pub(crate) fn detail(self, line: impl Into<String>) -> Self {
+        self.details([line.into()])
+    }
+
+    /// Adds another program's message, unless that is empty or here already.
+    pub(crate) fn quote(mut self, who: &str, said: &str) -> Self {
+        let line = format!("{who} says \"{}\"", shortened(said));
+        if !said.is_empty() && !self.details.contains(&line) {
+            self.details.push(line);
+        }
+        self
+    }
+
+    pub(crate) fn needing_action(self) -> Self {
+        Self {
+            needs_action: true,
+            ..self
+        }
+    }
+
+    pub(crate) fn advise(self, fix: impl Into<String>) -> Self {
+        Self {
+            fix: fix.into(),
+            ..self
+        }
+    }
+
+    /// Advice that cannot be tested, with a command that shows what to look at.
+    pub(crate) fn check(self, what: impl Into<String>, command: Kubectl) -> Self {
+        Self {
+            command: Some(command.to_string()),
+            ..self.advise(what)
+        }
+    }
+
+    /// A command that ends the problem. Each has a test that runs it beside the real controllers.
+    pub(crate) fn remedy(self, what: impl Into<String>, command: Kubectl) -> Self {
+        Self {
+            is_remedy: true,
+            ..self.check(what, command)
+        }
+    }
+
+    /// The message and its details, on one line.
+    pub fn with_details(&self) -> String {
+        [std::slice::from_ref(&self.message), &self.details]
+            .concat()
+            .join("; ")
     }
 }
 
-impl fmt::Display for Warning {
+pub(crate) fn shortened(said: &str) -> String {
+    match said.floor_char_boundary(LONGEST_QUOTE) {
+        end if end < said.len() => format!("{}...", &said[..end]),
+        _ => said.into(),
+    }
+}
+
+impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}: {}; {}",
-            Plain(&self.path),
-            Plain(&self.message),
-            Plain(&self.fix)
-        )
+        if !self.file.is_empty() {
+            write!(f, "{}:{}: ", Plain(&self.file), self.line)?;
+        }
+        write!(f, "{}[{}]: ", self.severity, self.code)?;
+        if !self.path.is_empty() {
+            write!(f, "{}: ", Plain(&self.path))?;
+        }
+        write!(f, "{}", Plain(self.with_details()))?;
+        if !self.fix.is_empty() {
+            write!(f, "; {}", Plain(&self.fix))?;
+        }
+        match &self.command {
+            Some(command) => write!(f, ": {}", Plain(command)),
+            None => Ok(()),
+        }
     }
 }

@@ -12,20 +12,20 @@ use provreq_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Warning};
+use super::{Code, Finding};
 use crate::{
     diagnose::Autoscaler,
     inventory::{self, Entry, Inventory, LIMIT_RANGE, POD_TEMPLATE, Type, members, text},
 };
 
-pub(super) fn check_quota(quota: &Value) -> Vec<Warning> {
+pub(super) fn check_quota(quota: &Value) -> Vec<Finding> {
     let mut warnings = Vec::new();
     if let Ok(written) = Deserialize::deserialize(&quota["spec"]["selector"])
         && let Err(problem) = parse_selector(&written)
     {
         let message = format!("{problem}, so the quota is never enforced");
-        warnings.push(Warning::new(
-            Code::BadSelector,
+        warnings.push(Finding::in_field(
+            Code::BadSpec,
             "spec.selector",
             message,
             "correct the selector",
@@ -44,8 +44,8 @@ pub(super) fn check_quota(quota: &Value) -> Vec<Warning> {
             _ => continue,
         };
         let message = format!("no node has {name:.317}, so this limits nothing");
-        warnings.push(Warning::new(
-            Code::UnknownResource,
+        warnings.push(Finding::in_field(
+            Code::BadSpec,
             "spec.limits.resources",
             message,
             format!("write {meant:.317}"),
@@ -76,7 +76,7 @@ impl<'i, 'a> Buffers<'i, 'a> {
         }
     }
 
-    pub fn check(&mut self, buffer: &'a Value) -> Vec<Warning> {
+    pub fn check(&mut self, buffer: &'a Value) -> Vec<Finding> {
         let Ok(spec) = CapacityBufferSpec::deserialize(&buffer["spec"]) else {
             return Vec::new();
         };
@@ -87,13 +87,13 @@ impl<'i, 'a> Buffers<'i, 'a> {
         if source.is_none() && self.all.has_any(type_) && !name.is_empty() {
             let (code, path) = match type_ {
                 POD_TEMPLATE => (Code::MissingTemplate, "spec.podTemplateRef.name"),
-                _ => (Code::MissingScalable, "spec.scalableRef.name"),
+                _ => (Code::UnknownReference, "spec.scalableRef.name"),
             };
             let message = format!(
                 "{} {name:?} is not among these objects, and the buffer needs it",
                 type_.1
             );
-            warnings.push(Warning::new(
+            warnings.push(Finding::in_field(
                 code,
                 path,
                 message,
@@ -112,7 +112,7 @@ impl<'i, 'a> Buffers<'i, 'a> {
             let message = format!(
                 "the pod has {device} only under limits, so Karpenter keeps room for pods without it"
             );
-            warnings.push(Warning::new(
+            warnings.push(Finding::in_field(
                 Code::UncountedAccelerator,
                 "spec",
                 message,
@@ -164,7 +164,7 @@ fn check_limits(
     spec: &CapacityBufferSpec,
     requests: Option<&Resources>,
     autoscaler: Autoscaler,
-) -> Option<Warning> {
+) -> Option<Finding> {
     let limits = spec.limits.as_ref()?;
     let is_related =
         |name: &String| requests.is_none_or(|requests| requests.amount(name) > Some(0));
@@ -179,18 +179,18 @@ fn check_limits(
     let message =
         format!("the limits name none of the resources that the pod requests, so {effect}");
     let fix = "limit a resource that the pod requests, or remove the limits";
-    Some(Warning::new(
-        Code::UnrelatedLimits,
+    Some(Finding::in_field(
+        Code::BadSpec,
         "spec.limits",
         message,
         fix,
     ))
 }
 
-fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning> {
+fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Finding> {
     let mut warnings = Vec::new();
     let mut warn = |code, path, message: &str, fix: &str| {
-        warnings.push(Warning::new(code, path, message, fix))
+        warnings.push(Finding::in_field(code, path, message, fix))
     };
     let strategy = spec.provisioning_strategy.as_deref().unwrap_or_default();
     if !["", ACTIVE_CAPACITY, GKE_STANDBY_CAPACITY].contains(&strategy)
@@ -200,7 +200,7 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
             "Cluster Autoscaler does not know the strategy {strategy:?}, and gives the buffer no status, though Karpenter takes any"
         );
         warn(
-            Code::UnknownStrategy,
+            Code::BadSpec,
             "spec.provisioningStrategy",
             &message,
             &format!("use {ACTIVE_CAPACITY:?}"),
@@ -210,7 +210,7 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
         (None, None) => {
             let message = "the buffer names no pod to keep room for, so no autoscaler can use it";
             warn(
-                Code::MissingReference,
+                Code::BadSpec,
                 "spec",
                 message,
                 "add podTemplateRef or scalableRef",
@@ -219,7 +219,7 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
         (Some(_), _) if spec.percentage.is_some() => {
             let message = "a percentage has no effect beside podTemplateRef";
             warn(
-                Code::IgnoredPercentage,
+                Code::BadSpec,
                 "spec.percentage",
                 message,
                 "remove it, or use scalableRef",
@@ -229,7 +229,7 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
         (None, Some(scalable)) => {
             if spec.replicas.is_none() && spec.percentage.is_none() && spec.limits.is_none() {
                 warn(
-                    Code::MissingSize,
+                    Code::BadSpec,
                     "spec",
                     "the buffer has no size",
                     "add replicas, percentage or limits",
@@ -250,12 +250,7 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Warning
                     )
                 };
                 let fix = "give apiGroup without a version, as in \"apps\"";
-                warn(
-                    Code::MissingApiGroup,
-                    "spec.scalableRef.apiGroup",
-                    &message,
-                    fix,
-                );
+                warn(Code::BadSpec, "spec.scalableRef.apiGroup", &message, fix);
             }
         }
     }

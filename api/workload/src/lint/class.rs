@@ -2,7 +2,7 @@
 
 use provreq_api::classes::{self, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING, parameters::*};
 
-use super::{Code, Warning};
+use super::{Code, Finding};
 
 /// What a value must be, and the test for it.
 type Expected = (&'static str, fn(&str) -> bool);
@@ -45,28 +45,27 @@ const PARAMETERS: [(&str, &str, Expected); 5] = [
 pub(super) fn check<'a>(
     class: &str,
     parameters: impl Iterator<Item = (&'a str, &'a str)>,
-    pod_sets: usize,
-) -> Vec<Warning> {
+) -> Vec<Finding> {
     let mut warnings = Vec::from_iter(check_name(class));
     if classes::WORKING.contains(&class) {
         warnings
             .extend(parameters.filter_map(|(key, value)| check_parameter(Some(class), key, value)));
     }
-    if class == GKE_QUEUED_PROVISIONING && pod_sets > 1 {
-        let message =
-            format!("there are {pod_sets} pod sets, and older GKE versions queue only one");
-        let fix = "merge them or make a request for each, unless your GKE version takes several";
-        warnings.push(Warning::new(
-            Code::MultiplePodSets,
-            "spec.podSets",
-            message,
-            fix,
-        ));
-    }
     warnings
 }
 
-fn check_name(class: &str) -> Option<Warning> {
+pub(super) fn check_pod_sets(class: &str, pod_sets: usize) -> Option<Finding> {
+    (class == GKE_QUEUED_PROVISIONING && pod_sets > 1).then(|| {
+        Finding::in_field(
+            Code::UnsupportedOnGke,
+            "spec.podSets",
+            format!("there are {pod_sets} pod sets, and older GKE versions queue only one"),
+            "unless yours takes several, merge them with podSetMergePolicy, or ask only for the sets that use a managed resource",
+        )
+    })
+}
+
+fn check_name(class: &str) -> Option<Finding> {
     let (code, problem, working) = match classes::replacement(class) {
         Some(working) => (Code::RetiredClass, "is retired", working),
         None => (
@@ -75,28 +74,31 @@ fn check_name(class: &str) -> Option<Warning> {
             classes::suggestion(class)?,
         ),
     };
-    Some(Warning::new(
-        code,
-        "spec.provisioningClassName",
-        format!("class {class:?} {problem}"),
-        format!("use {working:?}"),
-    ))
+    Some(
+        Finding::in_field(
+            code,
+            "spec.provisioningClassName",
+            format!("class {class:?} {problem}"),
+            format!("use {working:?}"),
+        )
+        .needing_action(),
+    )
 }
 
 /// Without a class, the parameter is taken to be for the one that reads it.
-pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Option<Warning> {
+pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Option<Finding> {
     let (known, reader, (expected, is_valid)) = PARAMETERS
         .into_iter()
         .find(|(known, ..)| known.eq_ignore_ascii_case(key))?;
     let (code, message, fix) = if class.is_some_and(|class| class != reader) {
         (
-            Code::IgnoredParameter,
+            Code::BadParameter,
             format!("{key} has no effect, since only {reader} reads it"),
             "remove it".into(),
         )
     } else if known != key {
         (
-            Code::IgnoredParameter,
+            Code::BadParameter,
             format!("{key} has no effect, since letter case matters"),
             format!("write {known}"),
         )
@@ -109,7 +111,7 @@ pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Op
     } else {
         return None;
     };
-    Some(Warning::new(
+    Some(Finding::in_field(
         code,
         format!("spec.parameters.{key}"),
         message,

@@ -10,7 +10,7 @@ use provreq_api::{
 };
 use serde_json::Value;
 
-use super::{Code, Warning, pods};
+use super::{Code, Finding, pods};
 use crate::{
     diagnose::{Excess, Group, excess},
     inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, members, text},
@@ -40,7 +40,7 @@ impl<'a> Mentions<'a> {
         }
     }
 
-    pub fn check_request(&self, request: &Value) -> Option<Warning> {
+    pub fn check_request(&self, request: &Value) -> Option<Finding> {
         let name = inventory::name(request);
         let namespace = inventory::namespace(request);
         let is_named = self.named.get(name).is_some_and(|places| {
@@ -53,8 +53,8 @@ impl<'a> Mentions<'a> {
         }
         let message = "none of the pods here names this request, so its booking goes unused";
         let fix = format!("annotate their template with {CONSUME_REQUEST}: {name}");
-        Some(Warning::new(
-            Code::UnusedRequest,
+        Some(Finding::in_field(
+            Code::WorkloadMismatch,
             "metadata.name",
             message,
             fix,
@@ -87,7 +87,7 @@ impl<'i, 'a> Consumers<'i, 'a> {
         }
     }
 
-    pub fn check(&mut self, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Warning> {
+    pub fn check(&mut self, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Finding> {
         let mut warnings = Vec::new();
         // A pod that has its node needs no request any more.
         if !pods::runs_its_pods(object) || !text(&object["spec"]["nodeName"]).is_empty() {
@@ -100,7 +100,7 @@ impl<'i, 'a> Consumers<'i, 'a> {
                 continue;
             };
             match self.all.find(REQUEST, inventory::namespace(object), name) {
-                _ if name.is_empty() => warnings.push(Warning::new(
+                _ if name.is_empty() => warnings.push(Finding::in_field(
                     Code::UnknownRequest,
                     pod.path_of_annotation(key),
                     "the annotation is empty, and pods that have it get no new nodes",
@@ -122,7 +122,7 @@ impl<'i, 'a> Consumers<'i, 'a> {
                          missing one get no new nodes"
                     );
                     let fix = "add it there, or correct the name";
-                    warnings.push(Warning::new(
+                    warnings.push(Finding::in_field(
                         Code::UnknownRequest,
                         pod.path_of_annotation(key),
                         message,
@@ -139,7 +139,7 @@ impl<'i, 'a> Consumers<'i, 'a> {
     }
 
     /// Warns if every template of the request selects another value of some label than the pod does.
-    fn check_nodes(&self, pod: &Holder, request: &'a Value) -> Option<Warning> {
+    fn check_nodes(&self, pod: &Holder, request: &'a Value) -> Option<Finding> {
         let conflict = |set: &'a Value| {
             let template = self.all.find(
                 POD_TEMPLATE,
@@ -155,15 +155,15 @@ impl<'i, 'a> Consumers<'i, 'a> {
             .iter()
             .take(provreq_api::internal::MAX_POD_SETS);
         let message = sets.map(conflict).collect::<Option<Vec<_>>>()?.pop()?;
-        Some(Warning::new(
-            Code::OtherNodes,
+        Some(Finding::in_field(
+            Code::WorkloadMismatch,
             pod.path_of("spec.nodeSelector"),
             message,
             "make the two selectors agree",
         ))
     }
 
-    fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Warning> {
+    fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Finding> {
         let booked = self.booked(request)?;
         let needs = |pod: &&Holder| {
             Some(Group {
@@ -178,8 +178,8 @@ impl<'i, 'a> Consumers<'i, 'a> {
             "make the request {:?} and its templates match the workload",
             inventory::name(request)
         );
-        Some(Warning::new(
-            Code::PodsExceedRequest,
+        Some(Finding::in_field(
+            Code::WorkloadMismatch,
             pods[index].path_of("spec"),
             message,
             fix,
@@ -242,18 +242,18 @@ fn in_words(excess: &Excess) -> String {
     }
 }
 
-fn check_lone_class(pod: &Holder) -> Option<Warning> {
+fn check_lone_class(pod: &Holder) -> Option<Finding> {
     let (key, _) = pod.class()?;
     let message = "the pods name a class and no request, so they use no booking";
-    Some(Warning::new(
-        Code::ClassAnnotation,
+    Some(Finding::in_field(
+        Code::WorkloadMismatch,
         pod.path_of_annotation(key),
         message,
         format!("add {CONSUME_REQUEST}"),
     ))
 }
 
-fn check_class(pod: &Holder, request: &Value) -> Option<Warning> {
+fn check_class(pod: &Holder, request: &Value) -> Option<Finding> {
     let class = request["spec"]["provisioningClassName"].as_str()?;
     let (path, message) = match pod.class() {
         Some((key, named)) if named != class => (
@@ -265,12 +265,21 @@ fn check_class(pod: &Holder, request: &Value) -> Option<Warning> {
             pod.path_of("metadata.annotations"),
             "the class annotation is absent, and GKE reads it".into(),
         ),
+        None if is_for_gke(pod) => (
+            pod.path_of("metadata.annotations"),
+            "the class annotation is absent, and without it GKE pins the pods to queued nodes that never come".into(),
+        ),
         _ => return None,
     };
-    Some(Warning::new(
-        Code::ClassAnnotation,
+    Some(Finding::in_field(
+        Code::WorkloadMismatch,
         path,
         message,
         format!("write {CLASS_NAME}: {class}"),
     ))
+}
+
+fn is_for_gke(pod: &Holder) -> bool {
+    let mut selector = members(&pod.value["spec"]["nodeSelector"]);
+    selector.any(|(key, _)| key.starts_with("cloud.google.com/"))
 }

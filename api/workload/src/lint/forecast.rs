@@ -1,11 +1,11 @@
 //! What will go wrong with a plan. The flow and the plugin give the same warnings.
 
-use provreq_api::{classes::GKE_QUEUED_PROVISIONING, internal::Amounts, resources::Resources};
-use serde_json::{Value, json};
+use provreq_api::classes::GKE_QUEUED_PROVISIONING;
+use serde_json::json;
 
+use super::{class, objects};
 use crate::{
-    finding::{Code, Warning},
-    lint,
+    finding::{Code, Finding},
     plan::{
         Plan, PlannedPodSet,
         forecast::{Forecast, SetForecast},
@@ -15,34 +15,24 @@ use crate::{
 
 impl Forecast {
     /// The warnings about the planned objects. Their paths are in those.
-    pub fn of_plan(plan: &Plan) -> Vec<Warning> {
-        let objects: Vec<Value> = plan
-            .templates()
-            .map(|template| json!(template))
-            .chain([json!(plan.request)])
-            .collect();
-        let mut warnings: Vec<_> = lint::objects(&objects).into_iter().flatten().collect();
-        let Some(resource) = accelerator_of_some(plan) else {
-            return warnings;
-        };
-        let is_about_sets = |warning: &&mut Warning| {
-            matches!(
-                warning.code,
-                Code::MultiplePodSets | Code::SeveralNodeGroups
-            )
-        };
-        for warning in warnings.iter_mut().filter(is_about_sets) {
-            warning.fix = format!(
-                "ask only for the sets that use {resource}, with `--managed-resource {resource}`, `managed_resource` or a \
-                 config's managedResources, or else {}",
-                warning.fix
-            );
-        }
-        warnings
+    pub fn of_plan(plan: &Plan) -> Vec<Finding> {
+        let spec = &plan.request.spec;
+        let parameters = spec.parameters.iter().flatten();
+        let of_class = class::check(
+            &spec.provisioning_class_name,
+            parameters.map(|(key, value)| (key.as_str(), value.as_str())),
+        );
+        [of_class, Self::of_pod_sets(plan)].concat()
+    }
+
+    /// Those of them that are not about the class and its parameters.
+    pub(super) fn of_pod_sets(plan: &Plan) -> Vec<Finding> {
+        let templates: Vec<_> = plan.templates().map(|template| json!(template)).collect();
+        objects::pod_sets(&templates, &json!(plan.request))
     }
 
     /// The warnings about the workload that a plan is for. Their paths are in that.
-    pub fn of_workload(&self, plan: &Plan) -> Vec<Warning> {
+    pub fn of_workload(&self, plan: &Plan) -> Vec<Finding> {
         let sets = || {
             plan.pod_sets
                 .iter()
@@ -60,22 +50,7 @@ impl Forecast {
     }
 }
 
-/// A device that some of the pod sets use, and not all.
-fn accelerator_of_some(plan: &Plan) -> Option<String> {
-    let pods = plan
-        .templates()
-        .filter_map(|template| template.template.as_ref()?.spec.as_ref());
-    let needs: Vec<_> = pods.flat_map(Resources::of_pod).collect();
-    let mut devices = needs
-        .iter()
-        .flat_map(Resources::devices)
-        .map(|(name, _)| name);
-    devices
-        .find(|device| needs.iter().any(|each| each.amount(device).is_none()))
-        .map(Into::into)
-}
-
-fn outlives_booking(plan: &Plan, set: &SetForecast) -> Warning {
+fn outlives_booking(plan: &Plan, set: &SetForecast) -> Finding {
     let message = format!(
         "this {} goes on making pods after the booking, and those that name the request get no nodes, so a rollout \
          or a scale-up would hang",
@@ -86,15 +61,15 @@ fn outlives_booking(plan: &Plan, set: &SetForecast) -> Warning {
     } else {
         "use the atomic class, under which its pods name no request"
     };
-    Warning::new(Code::OutlivesBooking, "kind", message, fix)
+    Finding::in_field(Code::OutlivesBooking, "kind", message, fix)
 }
 
-fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Warning {
+fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Finding {
     let message = format!(
         "the pods of {:?} are made only once others have finished, so their nodes idle until then, and the booking may be over",
         planned.sources[0]
     );
-    Warning::new(
+    Finding::in_field(
         Code::OutlivesBooking,
         &set.path,
         message,
@@ -102,7 +77,7 @@ fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Warning {
     )
 }
 
-fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Warning> {
+fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Finding> {
     let template = planned.template.template.as_ref()?;
     let known = template
         .metadata
@@ -128,7 +103,7 @@ fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<War
     let path = format!("{}.spec", set.path)
         .trim_start_matches('.')
         .to_owned();
-    Some(Warning::new(
+    Some(Finding::in_field(
         Code::UnpredictableLabel,
         path,
         message,
@@ -137,7 +112,7 @@ fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<War
 }
 
 /// The warning for a StorageClass, or with `None` the default one, whose places are not known.
-pub fn volumes_left_out(class: Option<String>) -> Warning {
+pub fn volumes_left_out(class: Option<String>) -> Finding {
     let class = match class {
         Some(name) => format!("the StorageClass {name:?}"),
         None => "the default StorageClass".into(),
@@ -146,5 +121,5 @@ pub fn volumes_left_out(class: Option<String>) -> Warning {
         "volumes of {class} are left out, and where they can be is not known, so the nodes may be elsewhere"
     );
     let fix = "let that class be read, or select the volumes' zone in the template";
-    Warning::new(Code::VolumesLeftOut, "spec.podSets", message, fix)
+    Finding::in_field(Code::VolumesLeftOut, "spec.podSets", message, fix)
 }

@@ -9,16 +9,18 @@ use provreq_api::{
 };
 use serde_json::Value;
 
-use super::{Code, Warning, class};
+use super::{Code, Finding, class};
 use crate::{
     diagnose::views::queue_name,
     inventory::{self, CONFIG, Inventory, REQUEST, text},
     kinds::{Kind, ParametersOn, templates::Holder},
 };
 
-const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
+pub(crate) const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
+pub(crate) const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
+pub(crate) const TIME_LIMIT_LABEL: &str = "kueue.x-k8s.io/max-exec-time-seconds";
 
-pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -> Option<Warning> {
+pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -> Option<Finding> {
     let reference = &check["spec"]["parameters"];
     let controller = text(&check["spec"]["controllerName"]);
     if controller != CONTROLLER_NAME {
@@ -29,14 +31,8 @@ pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -
             "no controller is known as {controller:?}, so the check would never become active"
         );
         let fix = format!("use {CONTROLLER_NAME:?}");
-        return is_near.then(|| {
-            Warning::new(
-                Code::MisspeltController,
-                "spec.controllerName",
-                message,
-                fix,
-            )
-        });
+        return is_near
+            .then(|| Finding::in_field(Code::BadSpec, "spec.controllerName", message, fix));
     }
     let name = text(&reference["name"]);
     let (path, problem) = if (text(&reference["apiGroup"]), text(&reference["kind"])) != CONFIG {
@@ -53,7 +49,7 @@ pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -
         return None;
     };
     let message = format!("{problem}, and without one it admits no workload");
-    Some(Warning::new(
+    Some(Finding::in_field(
         Code::MissingConfig,
         path,
         message,
@@ -69,7 +65,7 @@ fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
     }
 }
 
-pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Warning> {
+pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Finding> {
     let class = only_config(all).and_then(|config| config["provisioningClassName"].as_str());
     let is_read_only_on_top =
         Kind::of(object).is_some_and(|kind| kind.parameters == ParametersOn::Top);
@@ -87,10 +83,15 @@ pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder)
             let message =
                 format!("Kueue reads this only on the {kind} itself, so it has no effect here");
             let fix = format!("move it to the {kind}'s metadata.annotations");
-            warnings.push(Warning::new(Code::MisplacedParameter, &path, message, fix));
+            warnings.push(Finding::in_field(
+                Code::MisplacedAnnotation,
+                &path,
+                message,
+                fix,
+            ));
         }
         let Some(value) = value.as_str() else {
-            warnings.push(Warning::new(
+            warnings.push(Finding::in_field(
                 Code::BadParameter,
                 path,
                 "an annotation has to be a string",
@@ -101,7 +102,7 @@ pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder)
         if class.is_none_or(|class| classes::WORKING.contains(&class)) {
             warnings.extend(
                 class::check_parameter(class, parameter, value)
-                    .map(|found| Warning { path, ..found }),
+                    .map(|found| Finding { path, ..found }),
             );
         }
     }
@@ -113,7 +114,7 @@ pub(super) fn check_run_duration<'a>(
     all: &Inventory<'a>,
     object: &'a Value,
     pod: &Holder<'a>,
-) -> Option<Warning> {
+) -> Option<Finding> {
     let time_limit = text(&object["metadata"]["labels"][TIME_LIMIT_LABEL])
         .parse()
         .ok();
@@ -145,7 +146,7 @@ pub(super) fn check_run_duration<'a>(
         "the pods may run for {deadline} seconds, and GKE deletes their nodes after {duration}"
     );
     let fix = format!("raise {MAX_RUN_DURATION_SECONDS}, or shorten the deadline");
-    Some(Warning::new(
+    Some(Finding::in_field(
         Code::ShortRunDuration,
         pod.path_of("spec"),
         message,

@@ -4,9 +4,11 @@ use provreq_api::internal;
 use serde_json::Value;
 
 use super::{
-    Code, Warning, capacity, class,
+    Code, Finding, capacity, class,
     consumers::{Consumers, Mentions},
-    kueue, pods, queues,
+    kueue, pods, queue_fields,
+    queued::Manifest,
+    queues::Wiring,
     templates::Templates,
 };
 use crate::{
@@ -15,9 +17,30 @@ use crate::{
     kinds::templates::{Holder, holders},
 };
 
+/// What is to be done with the objects.
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    not(all(feature = "manifest", feature = "validation")),
+    expect(dead_code, reason = "only manifests are planned for")
+)]
+pub(super) enum Purpose {
+    Apply,
+    /// Kueue is to make the requests, whether or not the workloads name a queue.
+    PlanForKueue,
+    /// The workloads are to get requests of their own.
+    PlanWithClass,
+}
+
 /// All warnings for objects of any kinds, in the order in which they will be applied. The result has one
 /// list for each object. The objects need not be valid.
-pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warning>> {
+pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Finding>> {
+    objects_for(Purpose::Apply, objects)
+}
+
+pub(super) fn objects_for<'a>(
+    purpose: Purpose,
+    objects: impl IntoIterator<Item = &'a Value>,
+) -> Vec<Vec<Finding>> {
     let objects: Vec<_> = objects.into_iter().collect();
     let all = Inventory::new(objects.iter().copied());
     let holders: Vec<_> = objects.iter().map(|object| holders(object)).collect();
@@ -30,29 +53,44 @@ pub fn objects<'a>(objects: impl IntoIterator<Item = &'a Value>) -> Vec<Vec<Warn
 
     let mut buffers = capacity::Buffers::new(&all);
     let mut consumers = Consumers::new(&all);
+    let wiring = Wiring::new(&all);
     let mut lists = Vec::new();
     for (position, (object, holders)) in objects.into_iter().zip(&holders).enumerate() {
         let mut warnings = Vec::from_iter(check_version(object));
+        if inventory::type_of(object).0 == inventory::CONFIG.0 {
+            warnings.extend(queue_fields::check(object));
+        }
         match inventory::type_of(object) {
             inventory::REQUEST => {
                 warnings.extend(check_class(object));
+                warnings.extend(check_pod_sets(object));
                 warnings.extend(templates.check(Entry { position, object }));
                 warnings.extend(mentions.check_request(object));
             }
-            inventory::CONFIG => warnings.extend(check_class(object)),
+            inventory::CONFIG => {
+                warnings.extend(check_class(object));
+                warnings.extend(wiring.check_managed_resources(object));
+            }
             inventory::ADMISSION_CHECK => {
                 warnings.extend(kueue::check_admission_check(&all, object))
             }
-            inventory::LOCAL_QUEUE => warnings.extend(queues::check_local_queue(&all, object)),
+            inventory::LOCAL_QUEUE => warnings.extend(wiring.check_local_queue(object)),
             inventory::CLUSTER_QUEUE => {
-                warnings.extend(queues::check_cluster_queue(&all, ClusterQueue(object)))
+                warnings.extend(wiring.check_cluster_queue(ClusterQueue(object)))
             }
             inventory::BUFFER => warnings.extend(buffers.check(object)),
             inventory::QUOTA => warnings.extend(capacity::check_quota(object)),
             _ => {
                 warnings.extend(check_annotations(&all, object, holders));
                 warnings.extend(consumers.check(object, holders));
-                warnings.extend(queues::check_workload(&all, object, holders));
+                warnings.extend(
+                    Manifest {
+                        all: &all,
+                        object,
+                        holders,
+                    }
+                    .check(purpose),
+                );
             }
         }
         lists.push(warnings);
@@ -64,7 +102,7 @@ fn check_annotations<'a>(
     all: &Inventory<'a>,
     object: &'a Value,
     holders: &[Holder<'a>],
-) -> Vec<Warning> {
+) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for holder in holders {
         warnings.extend(pods::check(holder));
@@ -77,7 +115,16 @@ fn check_annotations<'a>(
     warnings
 }
 
-fn check_version(object: &Value) -> Option<Warning> {
+fn check_version(object: &Value) -> Option<Finding> {
+    if object["apiVersion"] == "kueue.x-k8s.io/v1beta1" {
+        let message = "v1beta1 is deprecated, and Kueue 0.20 no longer serves it";
+        return Some(Finding::in_field(
+            Code::DeprecatedVersion,
+            "apiVersion",
+            message,
+            "use kueue.x-k8s.io/v1beta2",
+        ));
+    }
     let (crd, version) = internal::crd_of(object)?;
     crd.spec
         .versions
@@ -87,7 +134,7 @@ fn check_version(object: &Value) -> Option<Warning> {
     if inventory::type_of(object) == inventory::QUOTA {
         fix += ", unless you run autoscaler 1.36";
     }
-    Some(Warning::new(
+    Some(Finding::in_field(
         Code::DeprecatedVersion,
         "apiVersion",
         format!("{version} is deprecated"),
@@ -95,13 +142,34 @@ fn check_version(object: &Value) -> Option<Warning> {
     ))
 }
 
-fn check_class(object: &Value) -> Vec<Warning> {
+fn check_class(object: &Value) -> Vec<Finding> {
     let spec = &object["spec"];
     let parameters = spec["parameters"].as_object().into_iter().flatten();
     let parameters = parameters.filter_map(|(key, value)| Some((key.as_str(), value.as_str()?)));
-    class::check(
+    class::check(text(&spec["provisioningClassName"]), parameters)
+}
+
+fn check_pod_sets(request: &Value) -> Option<Finding> {
+    let spec = &request["spec"];
+    class::check_pod_sets(
         text(&spec["provisioningClassName"]),
-        parameters,
         items(&spec["podSets"]).len(),
     )
+}
+
+/// The warnings about a request's pod sets and their templates, which come before it.
+pub(super) fn pod_sets(templates: &[Value], request: &Value) -> Vec<Finding> {
+    let all = Inventory::new(templates);
+    let mut checker = Templates::new(&all);
+    for template in templates {
+        checker.note_labels(template, &holders(template));
+    }
+    let of_templates = checker.check(Entry {
+        position: templates.len(),
+        object: request,
+    });
+    check_pod_sets(request)
+        .into_iter()
+        .chain(of_templates)
+        .collect()
 }

@@ -10,7 +10,7 @@ use provreq_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Warning, pods};
+use super::{Code, Finding, pods};
 use crate::{
     inventory::{self, Entry, Inventory, POD_TEMPLATE, items, members, text},
     kinds::templates::Holder,
@@ -86,7 +86,7 @@ impl<'i, 'a> Templates<'i, 'a> {
             .collect()
     }
 
-    pub fn check(&mut self, request: Entry<'a>) -> Vec<Warning> {
+    pub fn check(&mut self, request: Entry<'a>) -> Vec<Finding> {
         if !self.all.has_any(POD_TEMPLATE) {
             return Vec::new();
         }
@@ -104,12 +104,11 @@ impl<'i, 'a> Templates<'i, 'a> {
             };
             let mut warn = |code, problem: &str, fix: &str| {
                 let path = format!("spec.podSets[{index}].podTemplateRef.name");
-                warnings.push(Warning::new(
-                    code,
-                    path,
-                    format!("PodTemplate {name:?} {problem}"),
-                    fix,
-                ));
+                let message = format!("PodTemplate {name:?} {problem}");
+                warnings.push(Finding {
+                    needs_action: code == Code::UnschedulableTemplate,
+                    ..Finding::in_field(code, path, message, fix)
+                });
             };
             let Some(template) =
                 self.all
@@ -128,18 +127,14 @@ impl<'i, 'a> Templates<'i, 'a> {
                 template.position > request.position && !inventory::is_live(template.object);
             if comes_late && class != GKE_QUEUED_PROVISIONING {
                 let problem = "is created after the request, which may fail before it exists";
-                warn(
-                    Code::TemplateAfterRequest,
-                    problem,
-                    "put the template first",
-                );
+                warn(Code::MissingTemplate, problem, "put the template first");
             }
             let pod = &template.object["template"]["spec"];
             if leaves_zone_to_gke && !pod["nodeSelector"][ZONE_LABEL].is_null() {
                 let problem =
                     format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY");
                 warn(
-                    Code::ZoneWithObtainability,
+                    Code::UnsupportedOnGke,
                     &problem,
                     "remove the selector or the parameter",
                 );
@@ -151,7 +146,7 @@ impl<'i, 'a> Templates<'i, 'a> {
             {
                 let problem = "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes";
                 warn(
-                    Code::IgnoredAntiAffinity,
+                    Code::UnsupportedOnGke,
                     problem,
                     "have each pod request more than half of a node",
                 );
@@ -181,7 +176,7 @@ impl<'i, 'a> Templates<'i, 'a> {
                 warn(
                     Code::SeveralNodeGroups,
                     problem,
-                    "make a request for each group",
+                    "ask only for the sets that use a managed resource, or for each group by itself",
                 );
             }
         }

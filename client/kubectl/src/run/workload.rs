@@ -182,7 +182,7 @@ impl Workload {
         let mut warned = 0;
         while let Some(status) = statuses.try_next().await? {
             for warning in status.warnings.iter().skip(warned) {
-                progress.note(format!("Warning: {}: {warning}", self.title()));
+                progress.note(format!("{}: {warning}", self.title()));
             }
             warned = status.warnings.len();
             has_waited |= matches!(status.stage, Stage::Waiting);
@@ -295,10 +295,8 @@ fn word_for(stage: &Stage) -> &'static str {
 
 /// What the stage and the counts do not say.
 fn message_of(status: &Status) -> String {
-    let of_pods = status.pods.as_ref().and_then(|pods| {
-        let obstacle = pods.obstacle.as_ref().map(ToString::to_string);
-        pods.container_trouble.clone().or(obstacle)
-    });
+    let obstacle = status.pods.as_ref().and_then(|pods| pods.obstacle.as_ref());
+    let of_pods = obstacle.map(|obstacle| obstacle.with_details());
     match (&status.trouble, &status.stage) {
         (Some(trouble), _) => format!("trying again after: {trouble}"),
         (None, Stage::Starting | Stage::Started | Stage::Running | Stage::Finished) => {

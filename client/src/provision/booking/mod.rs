@@ -18,7 +18,7 @@ pub use alternative::Alternative;
 use choice::{Move, Position, Rules};
 use jiff::Timestamp;
 use provreq_api::{classes::parameters, kueue::v1beta2::RetryStrategy, v1::ProvisioningRequest};
-use provreq_workload::{internal, lint::Warning};
+use provreq_workload::{internal, lint::Finding};
 pub(super) use snapshot::Snapshot;
 
 use super::{
@@ -384,7 +384,7 @@ impl<'a> Booking<'a> {
             && internal::Booking::of(request, self.now()) == internal::Booking::Consumed
     }
 
-    fn booked(&self, parts: Vec<Capacity>, warnings: Vec<Warning>) -> Report {
+    fn booked(&self, parts: Vec<Capacity>, warnings: Vec<Finding>) -> Report {
         let capacity = Capacity::joined(parts);
         let request = capacity.request().cloned();
         // Once that time has passed, it is for the autoscaler to say more.
@@ -414,7 +414,7 @@ impl<'a> Booking<'a> {
     }
 }
 
-fn waiting(request: ProvisioningRequest, look_again: Duration, warnings: Vec<Warning>) -> Report {
+fn waiting(request: ProvisioningRequest, look_again: Duration, warnings: Vec<Finding>) -> Report {
     let current = Some(Attempt::of(&request));
     let status = Status {
         current,

@@ -1,10 +1,7 @@
 //! What a booking means for a workload that waits.
 
 use jiff::Timestamp;
-use provreq_api::{
-    conditions::{Phase, reasons},
-    v1::ProvisioningRequest,
-};
+use provreq_api::v1::ProvisioningRequest;
 pub(super) use provreq_workload::internal::Ending;
 use provreq_workload::{explain::explain, internal::Booking};
 
@@ -28,18 +25,10 @@ impl Standing {
 }
 
 pub(super) fn outcome(ending: Ending, request: &ProvisioningRequest, now: Timestamp) -> Outcome {
-    let mut explanation = Box::new(explain(request, &[], now));
+    let explanation = Box::new(explain(request, &[], now));
     match ending {
         Ending::Failed => Outcome::Failed(explanation),
         Ending::Revoked => Outcome::Revoked(explanation),
-        Ending::Expired | Ending::Used => {
-            if explanation.phase == Phase::Provisioned {
-                // The autoscaler has not marked it yet.
-                explanation.phase = Phase::BookingExpired;
-                explanation.reason = reasons::CAPACITY_RESERVATION_TIME_EXPIRED.into();
-                explanation.message.clear();
-            }
-            Outcome::BookingExpired(explanation)
-        }
+        Ending::Expired | Ending::Used => Outcome::BookingExpired(explanation),
     }
 }

@@ -11,7 +11,7 @@ use std::collections::BTreeSet;
 
 pub(super) use admit::is_dry_run_unsupported;
 use provreq_api::v1::ProvisioningRequest;
-use provreq_workload::lint::Warning;
+use provreq_workload::lint::Finding;
 use spans::Spans;
 use tracing::Instrument;
 
@@ -39,7 +39,7 @@ pub(super) struct Driver<'a> {
     /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
     past_versions: BTreeSet<String>,
     /// What the making of templates has shown.
-    warnings: Vec<Warning>,
+    warnings: Vec<Finding>,
     spans: Spans,
 }
 
@@ -91,11 +91,11 @@ impl<'a> Driver<'a> {
     }
 
     /// All that is known to be wrong with a request.
-    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Warning> {
+    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Finding> {
         [self.description.warnings(request), self.warnings.clone()].concat()
     }
 
-    fn warn(&mut self, warning: Warning) {
+    fn warn(&mut self, warning: Finding) {
         if !self.warnings.contains(&warning) {
             tracing::warn!("{warning}");
             self.warnings.push(warning);

@@ -21,8 +21,8 @@ use pods::Pods;
 use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::{
     Kind, WorkloadError,
-    internal::{Change, Control, Life, Obstacle, State, not_checked, queue_name, set_suspended},
-    lint::Warning,
+    internal::{Change, Control, Life, Problem, State, not_checked, queue_name, set_suspended},
+    lint::Finding,
 };
 use serde_json::{Value, json};
 use store::{Lookup, Store, Write, check_no_default_queue};
@@ -55,7 +55,7 @@ pub(super) struct Lifecycle<'a> {
     may_have_leftovers: bool,
     requests: Option<Vec<ProvisioningRequest>>,
     pods: Option<Pods>,
-    warnings: Vec<Warning>,
+    warnings: Vec<Finding>,
 }
 
 impl<'a> Lifecycle<'a> {
@@ -118,7 +118,7 @@ impl<'a> Lifecycle<'a> {
         match pods.state {
             Some(State::Running) => status.stage = Stage::Running,
             Some(State::Finished) => status.stage = Stage::Finished,
-            Some(State::Stopped(Obstacle::WorkloadFailed { reason, .. })) => {
+            Some(State::Stopped(Problem::WorkloadFailed { reason })) => {
                 status.stage = Stage::Failed(reason)
             }
             Some(State::Stopped(_)) | None => {}

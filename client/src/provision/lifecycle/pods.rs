@@ -9,7 +9,7 @@ use provreq_workload::{
         Census, Demand, Diagnosis, Expected, KindExt, Member, Ownership, Requests, State,
         not_checked,
     },
-    lint::Warning,
+    lint::Finding,
 };
 
 use crate::{
@@ -32,7 +32,7 @@ pub(super) struct Pods {
     pub counts: Option<PodCounts>,
     /// Whether all exist, and the scheduler has found each a node or has said that there is none.
     pub are_seen: bool,
-    pub warning: Option<Warning>,
+    pub warning: Option<Finding>,
 }
 
 impl Pods {
@@ -55,14 +55,13 @@ impl Pods {
             &requests,
             clients.connection.now(),
         );
-        let pods = Self::of(&census.diagnose(None));
+        let pods = Self::of(&census.diagnose(None), demand, true);
         Ok(Self { members, ..pods })
     }
 
     fn by_status(demand: &Demand, why: &str) -> Self {
         let pods = Diagnosis::by_status(demand)
-            .as_ref()
-            .map(Self::of)
+            .map(|diagnosis| Self::of(&diagnosis, demand, false))
             .unwrap_or_default();
         let message =
             format!("the pods were not read, so the booking may stay for its ten minutes: {why}");
@@ -73,10 +72,10 @@ impl Pods {
         }
     }
 
-    fn of(diagnosis: &Diagnosis) -> Self {
+    fn of(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Self {
         Self {
             state: Some(diagnosis.state.clone()),
-            counts: Some(PodCounts::of(diagnosis)),
+            counts: Some(PodCounts::of(diagnosis, demand, has_pods)),
             are_seen: diagnosis.missing == 0 && diagnosis.unseen == 0,
             ..Self::default()
         }

@@ -2,6 +2,7 @@
 
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{Patch, PatchParams, PostParams};
+use provreq_workload::internal::DEFAULT_QUEUE;
 use serde_json::{Value, json};
 
 use crate::{
@@ -9,9 +10,6 @@ use crate::{
     inspect::{AnyKind, Raw, local_queues},
     provision::{ProvisionError, clients::Clients, workload::Workload},
 };
-
-/// The LocalQueue that takes every workload of its namespace which names no other.
-const DEFAULT_QUEUE: &str = "default";
 
 pub(super) struct Store {
     /// Of `Pod`, only the scope matters.

@@ -4,10 +4,7 @@ use provreq_api::v1::ProvisioningRequest;
 use serde::Deserialize;
 
 use super::{evidence::Evidence, query::Query};
-use crate::{
-    diagnose::{Room, SEARCHED_NODES, is_backing_off},
-    finding::{Cause, Finding, finding},
-};
+use crate::diagnose::{Room, SEARCHED_NODES, is_backing_off};
 
 /// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
 pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
@@ -30,13 +27,15 @@ pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<
     })
 }
 
-pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> Option<Finding> {
+/// Whether the request is backing off, although no pod uses the room that it needs.
+pub(super) fn has_idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> bool {
     if evidence.dump.searched_nodes.is_empty() {
-        return None;
+        return false;
     }
     let sets = evidence.pod_sets(request);
     let searched = evidence
-        .nodes()?
+        .nodes()
+        .unwrap_or_default()
         .iter()
         .filter(|node| evidence.dump.searched_nodes.contains(&node.name));
     let searched: Vec<_> = searched.collect();
@@ -47,12 +46,5 @@ pub(super) fn idle_room(evidence: &Evidence, request: &ProvisioningRequest) -> O
         room.sum::<i128>() >= set.count
     };
     let has_room = sets.len() == request.spec.pod_sets.len() && sets.iter().all(fits);
-    (crate::diagnose::is_backing_off(request) && has_room && !searched.is_empty()).then(|| {
-        finding(
-            Cause::BackingOff,
-            "it is backing off, although no pod is using the room that it needs",
-            "wait for the autoscaler's next try, or make the request again, which is tried at once; if that finds no \
-             room either, another request's booking holds it, or a rule between pods forbids it",
-        )
-    })
+    is_backing_off(request) && has_room && !searched.is_empty()
 }

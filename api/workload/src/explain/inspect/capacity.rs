@@ -11,25 +11,23 @@ use super::{
     evidence::Evidence,
     quotas, refusal,
     report::{self, Report},
+    words::reason_and,
 };
 use crate::{
     diagnose::{Autoscaler, Room},
-    explain::words,
-    finding::{Cause, Code, Finding, finding},
+    finding::{Code, Finding},
     inventory::{self, Entry},
     lint::capacity::{pod_of, source_of},
     plan::needs::Needs,
 };
 
-fn cause_of(code: Code) -> Option<Cause> {
-    match code {
-        Code::DeprecatedVersion => None,
-        Code::MissingTemplate => Some(Cause::MissingTemplate),
-        Code::IgnoredPercentage => Some(Cause::IneffectiveParameter),
-        Code::UncountedAccelerator => Some(Cause::UncountedAccelerator),
-        _ => Some(Cause::BadSpec),
-    }
-}
+/// The warnings that bear on how a buffer or a quota works.
+const MISTAKES: [Code; 4] = [
+    Code::BadSpec,
+    Code::MissingTemplate,
+    Code::UnknownReference,
+    Code::UncountedAccelerator,
+];
 
 pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     let buffer: CapacityBuffer = match report::decode(entry.object) {
@@ -38,16 +36,17 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     };
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
-    let mistakes = evidence.mistakes(entry, cause_of);
+    let mistakes = evidence.mistakes(entry, &MISTAKES);
     let Refusals {
         current: refusals,
         old,
     } = refusals(evidence, entry, detail.state);
     let may_be_a_quota = detail.state != State::NoRoom
-        && refusals
-            .iter()
-            .any(|found| found.cause == Cause::ScaleUpRefused);
-    let own = vec![of_state(detail, autoscaler)];
+        && refusals.iter().any(|found| found.code == Code::NoCapacity);
+    let own = vec![
+        of_state(detail, autoscaler)
+            .quote("the autoscaler", evidence.events().scale_up(entry.object)),
+    ];
     // Where the autoscaler has come to a size of 0, the mistakes only say why.
     let mut findings = if detail.state == State::Empty {
         [own, mistakes].concat()
@@ -55,16 +54,14 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         [mistakes, refusals, own].concat()
     };
     if let Some(message) = detail.limited_by_quotas {
-        findings.push(finding(
-            Cause::LimitedByQuotas,
-            message,
-            "raise the namespace's ResourceQuota",
-        ));
+        findings.push(
+            Finding::new(Code::LimitedByQuotas, message)
+                .advise("check the namespace's ResourceQuota"),
+        );
     }
     if may_be_a_quota {
         findings.extend(quotas::in_the_way(evidence, &[]));
     }
-    findings.extend(evidence.events().scale_ups(entry.object));
     findings.extend(old);
     Report {
         phase: detail.state.to_string(),
@@ -112,7 +109,7 @@ fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> R
         .filter(suits)
         .filter_map(|node| node.joined)
         .max();
-    let all = evidence.events().refusals(object);
+    let all = Vec::from_iter(evidence.events().refusal(object).finding());
     if evidence.events().is_refusal_old(object, last_node) {
         Refusals {
             old: all,
@@ -136,59 +133,23 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
             )
         }
     };
-    let said = words(detail.reason, detail.message);
+    let said = reason_and(detail.reason, detail.message);
     match (detail.state, detail.reason) {
-        (State::Unnoticed, _) => finding(
-            Cause::AutoscalerNotEnabled,
-            "no autoscaler has acted on it",
-            check(
+        (State::Unnoticed, _) => Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has acted on it").advise(check(
                 "--capacity-buffer-controller-enabled",
                 "runs with the feature gate CapacityBuffer=true, and has a NodePool",
-            ),
-        ),
-        (State::NotReady, _) => finding(
-            Cause::BadSpec,
-            format!("the autoscaler cannot use it ({said})"),
-            "mend what that names",
-        ),
-        (State::Resolved, _) => finding(
-            Cause::InProgress,
-            "the autoscaler does not count its pods yet",
-            format!(
+            )),
+        (State::NotReady, _) => Finding::new(Code::BadSpec, format!("the autoscaler cannot use it ({said})")).advise("check what that names"),
+        (State::Resolved, _) => Finding::new(Code::InProgress, "the autoscaler does not count its pods yet").advise(format!(
                 "if that lasts, {}",
                 check("--capacity-buffer-pod-injection-enabled", "has a NodePool")
-            ),
-        ),
-        (State::OutOfDate, _) => finding(
-            Cause::InProgress,
-            "its status is for an earlier version of its spec",
-            "wait for the autoscaler's next pass",
-        ),
-        (State::Empty, _) => finding(
-            Cause::InEffect,
-            "its size is 0",
-            "raise its replicas, percentage or limits to keep any room",
-        ),
-        (State::NoRoom, _) => finding(
-            Cause::NoRoom,
-            format!("Karpenter has found no place for some of its pods ({said})"),
-            "it keeps trying, so see whether the pods' NodePool is full for now, or too small",
-        ),
-        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => finding(
-            Cause::InProgress,
-            format!("Karpenter is adding nodes for it ({said})"),
-            "wait",
-        ),
-        (State::Requested, reasons::FITS_EXISTING_CAPACITY) => finding(
-            Cause::InEffect,
-            "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists",
-            "look at the nodes to be sure",
-        ),
-        _ => finding(
-            Cause::InEffect,
-            "the autoscaler counts its pods, which does not mean that the room exists",
-            "look at the nodes to be sure",
-        ),
+            )),
+        (State::OutOfDate, _) => Finding::new(Code::InProgress, "its status is for an earlier version of its spec").advise("wait for the autoscaler's next pass"),
+        (State::Empty, _) => Finding::new(Code::InEffect, "its size is 0").advise("raise its replicas, percentage or limits to keep any room"),
+        (State::NoRoom, _) => Finding::new(Code::NoCapacity, format!("Karpenter has found no place for some of its pods ({said})")).advise("it keeps trying, so check whether the pods' NodePool is full for now, or too small"),
+        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => Finding::new(Code::InProgress, format!("Karpenter is adding nodes for it ({said})")).advise("wait"),
+        (State::Requested, reasons::FITS_EXISTING_CAPACITY) => Finding::new(Code::InEffect, "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists").advise("check the nodes to be sure"),
+        _ => Finding::new(Code::InEffect, "the autoscaler counts its pods, which does not mean that the room exists").advise("check the nodes to be sure"),
     }
 }
 
@@ -209,30 +170,18 @@ pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
         .validity()
         .map(|it| (it.reason.clone(), it.message.clone()))
         .unwrap_or_default();
-    let mut findings = evidence.mistakes(entry, cause_of);
+    let mut findings = evidence.mistakes(entry, &MISTAKES);
     findings.push(if quota.is_enforced() {
         let left = quota.remaining().ok().flatten();
         let description =
             left.map_or("its nodes have not been counted".into(), |left| format!("it has {left} left"));
-        finding(Cause::InEffect, description, "raise its limits to allow more")
+        Finding::new(Code::InEffect, description)
     } else if quota.validity().is_some() {
-        finding(
-            Cause::BadSpec,
-            format!("the autoscaler finds it invalid ({})", words(&reason, &message)),
-            "mend what that names",
-        )
+        Finding::new(Code::BadSpec, format!("the autoscaler finds it invalid ({})", reason_and(&reason, &message))).advise("check what that names")
     } else if evidence.autoscaler() == Autoscaler::Karpenter {
-        finding(
-            Cause::AutoscalerNotEnabled,
-            "the cluster has Karpenter, which reads no CapacityQuota",
-            "set limits on a NodePool instead",
-        )
+        Finding::new(Code::AutoscalerNotEnabled, "the cluster has Karpenter, which reads no CapacityQuota").advise("set limits on a NodePool instead")
     } else {
-        finding(
-            Cause::AutoscalerNotEnabled,
-            "no autoscaler has checked it",
-            "check that Cluster Autoscaler runs with --capacity-quotas-enabled; Karpenter reads none",
-        )
+        Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has checked it").advise("check that Cluster Autoscaler runs with --capacity-quotas-enabled; Karpenter reads none")
     });
     let phase = enforcement(&quota);
     Report {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use serde_json::Value;
 
 /// Objects of any kinds. Where there is none of a kind, nothing is concluded from that.
@@ -16,6 +17,10 @@ pub struct Dump {
     pub has_all_nodes: bool,
     /// Whether the workload's pods were listed, so that there may really be none.
     pub has_all_pods: bool,
+    /// Whether Kueue's Workloads were listed, so that there may really be none.
+    pub has_all_workloads: bool,
+    /// When the objects were saved, if they come from a file. Whether a controller is overdue is judged as of then.
+    pub saved_at: Option<Timestamp>,
     /// The nodes of which all pods, of any namespace, are here.
     pub searched_nodes: Vec<String>,
     /// The uids of owners that were looked for, and do not exist.
@@ -33,5 +38,13 @@ impl Dump {
             objects: objects.into_iter().collect(),
             ..Self::default()
         }
+    }
+
+    /// Whether a request that is not here does not exist.
+    pub(super) fn has_all_requests(&self) -> bool {
+        !self
+            .unread
+            .iter()
+            .any(|note| note.starts_with("provisioningrequests "))
     }
 }

@@ -5,25 +5,21 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::refusal;
-use crate::{
-    finding::{Cause, Finding, finding},
-    inventory::{self, BUFFER, Inventory, REQUEST, text},
-};
-
-/// How many different messages are quoted.
-const QUOTED: usize = 2;
+use super::refusal::Refusal;
+use crate::inventory::{self, BUFFER, Inventory, REQUEST, text};
 
 const REFUSAL: &str = "NotTriggerScaleUp";
 
 /// By the kind and name of their subject, the newest first.
 pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
 
-struct Event<'a> {
+#[derive(Clone, Copy)]
+pub(super) struct Event<'a> {
     namespace: Option<&'a str>,
-    reason: &'a str,
-    message: &'a str,
-    time: Option<Timestamp>,
+    is_warning: bool,
+    pub reason: &'a str,
+    pub message: &'a str,
+    pub time: Option<Timestamp>,
 }
 
 impl<'a> Events<'a> {
@@ -43,9 +39,10 @@ impl<'a> Events<'a> {
             ];
             by_subject.entry(subject(about)).or_default().push(Event {
                 namespace: about["namespace"].as_str().or(inventory::namespace(event)),
+                is_warning: event["type"] == "Warning",
                 reason: text(&event["reason"]),
                 message: text(either("message", "note")),
-                time: times.into_iter().find_map(|time| text(time).parse().ok()),
+                time: times.into_iter().find_map(inventory::time),
             });
         }
         for events in by_subject.values_mut() {
@@ -55,8 +52,8 @@ impl<'a> Events<'a> {
         Self(by_subject)
     }
 
-    pub fn refusals(&self, object: &Value) -> Vec<Finding> {
-        refusal::of_cluster_autoscaler(
+    pub fn refusal(&self, object: &Value) -> Refusal {
+        Refusal::of_cluster_autoscaler(
             self.about(object)
                 .filter(|event| event.reason == REFUSAL)
                 .map(|event| event.message),
@@ -73,10 +70,16 @@ impl<'a> Events<'a> {
         last(REFUSAL).is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
     }
 
-    pub fn scale_ups(&self, object: &Value) -> Vec<Finding> {
-        let next_step = "if pods stay Pending, check that those nodes have become Ready";
-        self.quote(object, "TriggeredScaleUp")
-            .map(|said| finding(Cause::ScaleUpTriggered, said, next_step))
+    /// What the autoscaler last said of the nodes that it has ordered, or nothing.
+    pub fn scale_up<'e>(&'e self, object: &'e Value) -> &'e str {
+        self.newest(object, "TriggeredScaleUp").unwrap_or_default()
+    }
+
+    /// The newest first.
+    pub fn warnings(&self, object: &Value) -> Vec<Event<'a>> {
+        self.about(object)
+            .filter(|event| event.is_warning)
+            .copied()
             .collect()
     }
 
@@ -98,9 +101,7 @@ impl<'a> Events<'a> {
     }
 
     fn about<'e>(&'e self, object: &'e Value) -> impl Iterator<Item = &'e Event<'a>> {
-        let created = text(&object["metadata"]["creationTimestamp"])
-            .parse::<Timestamp>()
-            .ok();
+        let created = inventory::created(object);
         let by_subject: &HashMap<(&str, &str), _> = &self.0;
         let named = by_subject
             .get(&(text(&object["kind"]), inventory::name(object)))
@@ -114,20 +115,6 @@ impl<'a> Events<'a> {
                 .is_some_and(|(time, created)| time < created);
             inventory::is_in(object, event.namespace) && !is_stale
         })
-    }
-
-    fn quote(&self, object: &Value, reason: &str) -> impl Iterator<Item = String> + use<> {
-        let mut messages = Vec::new();
-        for event in self.about(object).filter(|event| event.reason == reason) {
-            if messages.len() < QUOTED && !messages.contains(&event.message) {
-                messages.push(event.message);
-            }
-        }
-        let quotes: Vec<_> = messages
-            .iter()
-            .map(|message| format!("the autoscaler says \"{message}\""))
-            .collect();
-        quotes.into_iter()
     }
 }
 

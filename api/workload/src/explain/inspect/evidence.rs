@@ -2,11 +2,12 @@
 
 use std::{
     cell::OnceCell,
-    collections::{HashMap, HashSet},
+    collections::{BTreeSet, HashMap, HashSet},
 };
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Pod, PodSpec};
+use kube::core::{Expression, Selector};
 use provreq_api::{quota::v1beta1::CapacityQuota, v1::ProvisioningRequest};
 use serde::Deserialize;
 use serde_json::Value;
@@ -15,12 +16,13 @@ use super::{
     dump::Dump,
     events::Events,
     lineage::{Lineage, Tie},
+    parts::Searches,
     pools::Pools,
     query::Query,
 };
 use crate::{
-    diagnose::{Autoscaler, Member, Ownership, Room},
-    finding::{Cause, Code, Finding, Warning, finding},
+    diagnose::{Autoscaler, Member, Ownership, Room, last_try, usage::Usage},
+    finding::{Code, Finding},
     inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST, WORKLOAD},
     kinds::Demand,
     lint,
@@ -37,7 +39,10 @@ pub(super) struct Evidence<'a> {
     pods: OnceCell<Pods>,
     nodes: OnceCell<Pools>,
     quotas: OnceCell<Vec<CapacityQuota>>,
-    warnings: OnceCell<Vec<Vec<Warning>>>,
+    warnings: OnceCell<Vec<Vec<Finding>>>,
+    usage: OnceCell<Usage<'a>>,
+    searches: OnceCell<Searches<'a>>,
+    last_try: OnceCell<Option<Timestamp>>,
     /// By the template's position.
     needs: HashMap<usize, OnceCell<Option<Needs>>>,
 }
@@ -48,6 +53,37 @@ struct Pods {
     members: Vec<Member>,
     /// Where each is among the members, by its position in the dump.
     places: HashMap<usize, usize>,
+    /// Where those with each label are among the members.
+    by_label: OnceCell<HashMap<(String, String), Vec<usize>>>,
+}
+
+impl Pods {
+    /// At least the places of those that one of the selectors matches.
+    fn selected_by(&self, selectors: &[Selector]) -> Vec<usize> {
+        let by_label = self.by_label.get_or_init(|| {
+            let mut index = HashMap::<_, Vec<_>>::new();
+            for (place, pod) in self.members.iter().enumerate() {
+                for label in pod.labels.clone() {
+                    index.entry(label).or_default().push(place);
+                }
+            }
+            index
+        });
+        let mut places = BTreeSet::new();
+        for selector in selectors {
+            let lists = selector.clone().into_iter().filter_map(|rule| match rule {
+                Expression::Equal(key, value) => {
+                    Some(by_label.get(&(key, value)).map_or(&[][..], Vec::as_slice))
+                }
+                _ => None,
+            });
+            match lists.min_by_key(|list| list.len()) {
+                Some(rarest) => places.extend(rarest),
+                None => places.extend(0..self.members.len()),
+            }
+        }
+        Vec::from_iter(places)
+    }
 }
 
 /// One of a request's pod sets, with its template.
@@ -77,7 +113,34 @@ impl<'a> Evidence<'a> {
             nodes: OnceCell::new(),
             quotas: OnceCell::new(),
             warnings: OnceCell::new(),
+            usage: OnceCell::new(),
+            searches: OnceCell::new(),
+            last_try: OnceCell::new(),
         }
+    }
+
+    /// When the objects were read.
+    pub fn as_of(&self) -> Timestamp {
+        self.dump
+            .saved_at
+            .map_or(self.now, |saved| saved.min(self.now))
+    }
+
+    pub fn usage(&self) -> &Usage<'a> {
+        self.usage.get_or_init(|| Usage::new(&self.all))
+    }
+
+    pub fn searches(&self) -> &Searches<'a> {
+        self.searches.get_or_init(|| Searches::new(&self.all))
+    }
+
+    /// When Cluster Autoscaler last looked at any request.
+    pub fn last_try(&self) -> Option<Timestamp> {
+        *self.last_try.get_or_init(|| {
+            let requests = self.all.all(REQUEST).iter();
+            let decoded = requests.flat_map(|entry| ProvisioningRequest::deserialize(entry.object));
+            decoded.filter_map(|request| last_try(&request)).max()
+        })
     }
 
     pub fn autoscaler(&self) -> Autoscaler {
@@ -106,10 +169,10 @@ impl<'a> Evidence<'a> {
             .filter(|tie| tie.named.is_none() && tie.request.is_none())
         {
             tie.queued = tie.queued.or_else(|| self.queued_by_pods(tie.workload?));
-            let of_kueue = tie
-                .queued
-                .and_then(|queued| self.lineage().request_of(queued));
-            tie.request = of_kueue.or_else(|| self.request_of_pods(tie.workload?));
+            tie.request = match (tie.queued, tie.workload) {
+                (Some(queued), _) => self.lineage().request_of(queued),
+                (None, workload) => workload.and_then(|workload| self.request_of_pods(workload)),
+            };
         }
         ties
     }
@@ -117,12 +180,20 @@ impl<'a> Evidence<'a> {
     fn queued_by_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
         let demand = Demand::of(workload.object).filter(|_| self.all.has_any(WORKLOAD))?;
         let pods = self.pods_of(workload, &demand).into_iter();
-        let found = pods.filter_map(|pod| {
-            self.all
-                .find(POD, inventory::namespace(workload.object), &pod.name)
-        });
         self.lineage()
-            .queued_by(found.map(|found| &self.dump.objects[found.position]))
+            .queued_by(pods.filter_map(|pod| self.object_of(pod)))
+    }
+
+    pub fn object_of(&self, pod: &Member) -> Option<&'a Value> {
+        let namespace = Some(pod.namespace.as_str()).filter(|it| !it.is_empty());
+        let found = self.all.find(POD, namespace, &pod.name)?;
+        Some(&self.dump.objects[found.position])
+    }
+
+    /// The objects that this one owns.
+    pub fn children(&self, object: &'a Value) -> Vec<&'a Value> {
+        let children = self.lineage().children(object).into_iter();
+        children.map(|child| child.object).collect()
     }
 
     /// A webhook may annotate pods whose template names no request.
@@ -144,18 +215,27 @@ impl<'a> Evidence<'a> {
 
     /// The pods that are shown to be the workload's.
     pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&Member> {
-        let candidates = match demand.kind.makes_through {
-            [] => [vec![workload], self.lineage().children(workload.object)].concat(),
-            _ => self.all.all(POD).to_vec(),
+        let pods = self.pods();
+        let candidates: Vec<_> = match demand.kind.makes_through {
+            [] => {
+                let own = [vec![workload], self.lineage().children(workload.object)].concat();
+                own.iter()
+                    .filter_map(|pod| pods.places.get(&pod.position))
+                    .copied()
+                    .collect()
+            }
+            _ => pods.selected_by(&demand.selectors),
         };
-        let Pods { members, places } = self.pods();
-        let is_near =
-            |pod: &&Entry| inventory::is_in(pod.object, inventory::namespace(workload.object));
-        let near = candidates
-            .iter()
-            .filter(is_near)
-            .filter_map(|pod| Some(&members[*places.get(&pod.position)?]));
-        near.filter(|pod| Ownership::of(pod, demand) == Ownership::Own)
+        let namespace = inventory::namespace(workload.object);
+        let is_own = |pod: &&Member| {
+            let is_near =
+                pod.namespace.is_empty() || namespace.is_none_or(|it| it == pod.namespace);
+            is_near && Ownership::of(pod, demand) == Ownership::Own
+        };
+        candidates
+            .into_iter()
+            .map(|place| &pods.members[place])
+            .filter(is_own)
             .collect()
     }
 
@@ -179,11 +259,7 @@ impl<'a> Evidence<'a> {
 
     /// Why the workload's controller, or that of an object which it made, last failed to create something.
     pub fn creation_failure(&self, workload: &'a Value) -> Option<&'a str> {
-        let children = self
-            .lineage()
-            .children(workload)
-            .into_iter()
-            .map(|child| child.object);
+        let children = self.children(workload).into_iter();
         self.events().creation_failure(children.chain([workload]))
     }
 
@@ -214,19 +290,16 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    /// The object's warnings that `cause_of` gives a cause.
-    pub fn mistakes(&self, entry: Entry, cause_of: fn(Code) -> Option<Cause>) -> Vec<Finding> {
-        let warnings = &self
+    /// The object's warnings that have one of these codes.
+    pub fn mistakes(&self, entry: Entry, codes: &[Code]) -> Vec<Finding> {
+        let all = self
             .warnings
-            .get_or_init(|| lint::objects(&self.dump.objects))[entry.position];
-        let as_finding = |warning: &Warning| {
-            Some(finding(
-                cause_of(warning.code)?,
-                &warning.message,
-                &warning.fix,
-            ))
-        };
-        warnings.iter().filter_map(as_finding).collect()
+            .get_or_init(|| lint::objects(&self.dump.objects));
+        let warnings = all[entry.position].iter();
+        warnings
+            .filter(|it| codes.contains(&it.code))
+            .cloned()
+            .collect()
     }
 
     pub fn missing_templates<'r>(&self, request: &'r ProvisioningRequest) -> Vec<&'r str> {

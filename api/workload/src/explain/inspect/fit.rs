@@ -10,7 +10,7 @@ use provreq_api::{
 
 use super::{evidence::PodSet, pools::Pools};
 use crate::{
-    finding::{Cause, Finding, finding},
+    finding::{Code, Finding},
     plan::needs::Needs,
 };
 
@@ -54,41 +54,32 @@ pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
     if pools.nodes.is_empty() {
         causes.push("there are none".into());
     }
-    Some(finding(
-        Cause::TooFewNodes,
-        format!(
-            "even empty, the nodes could not hold {} pod(s) of {:?}: {}",
-            set.count,
-            set.template,
-            causes.join(", and ")
-        ),
-        format!("add nodes, change what the pods ask for, or use {BEST_EFFORT_ATOMIC_SCALE_UP:?}"),
-    ))
+    let message = format!(
+        "even empty, the nodes could not hold {} pod(s) of {:?}",
+        set.count, set.template
+    );
+    Some(Finding::new(Code::TooFewNodes, message).details(causes).advise(format!(
+        "check whether you can add nodes, ask for less, or use {BEST_EFFORT_ATOMIC_SCALE_UP:?}"
+    )))
 }
 
-pub(super) fn pod_needs(set: &PodSet) -> Finding {
+pub(super) fn pod_needs(set: &PodSet) -> String {
     let Needs {
         resources,
         node_selector,
         affinity,
         ..
     } = set.needs;
-    let each = if *resources == Resources::default() {
-        "no resources".into()
+    let mut line = format!("one pod of {:?} needs ", set.template);
+    if *resources == Resources::default() {
+        line += "no resources";
     } else {
-        resources.to_string()
-    };
-    let has_selection = !node_selector.is_empty() || affinity.is_some();
-    let place = if has_selection {
-        format!(", on a node that meets {}", selection(set.needs))
-    } else {
-        String::new()
-    };
-    finding(
-        Cause::PodNeeds,
-        format!("one pod of {:?} needs {each}{place}", set.template),
-        "compare that with what is free; other requests' bookings count as taken",
-    )
+        line += &resources.to_string();
+    }
+    if !node_selector.is_empty() || affinity.is_some() {
+        line += &format!(", on a node that meets {}", selection(set.needs));
+    }
+    line
 }
 
 fn selection(needs: &Needs) -> String {

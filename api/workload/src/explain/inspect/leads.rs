@@ -5,13 +5,14 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::{
-    case::{Case, is_refused_by_itself},
     evidence::Evidence,
+    pod_case::{PodCase, is_refused_by_itself},
     query::Query,
 };
 use crate::{
     diagnose::{
-        queue::{Block, Standing},
+        PodState, State,
+        queue::{Block, Queued, Standing},
         views::Queues,
     },
     inventory::{self, items, text},
@@ -32,6 +33,10 @@ pub struct Leads {
     pub lacks_pods: bool,
     /// A few of the pods that name no request and that the scheduler has refused, of which Events may tell.
     pub refused_pods: Vec<String>,
+    /// A few of the pods that are neither ready nor done, of which warning Events may tell.
+    pub troubled_pods: Vec<String>,
+    /// Whether a workload is known to run or to have finished.
+    pub is_well: bool,
     /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
     pub nodes: Option<Vec<String>>,
     /// `None` unless the query is for one workload, which Kueue has not admitted.
@@ -44,7 +49,11 @@ pub struct QueueLeads {
     pub local_queue: String,
     pub cluster_queue: Option<String>,
     pub checks: BTreeSet<String>,
+    pub flavors: BTreeSet<String>,
+    pub cohort: Option<String>,
     pub awaits_topology: bool,
+    /// Whether other Workloads may be in its way.
+    pub has_rivals: bool,
 }
 
 pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
@@ -55,7 +64,7 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
             .filter(|_| query.name.is_some())
             .and_then(|it| queue_leads(evidence, it.object));
         leads.named.extend(tie.named.map(Into::into));
-        let Some(case) = Case::new(evidence, &tie) else {
+        let Some(case) = PodCase::new(evidence, &tie) else {
             continue;
         };
         leads.unread.extend(
@@ -65,9 +74,17 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
                 .filter(|name| Some(name.as_str()) != tie.named)
                 .cloned(),
         );
-        let lacks_pods = case
-            .diagnose(evidence)
-            .is_some_and(|diagnosis| diagnosis.missing > 0);
+        let diagnosis = case.diagnose(evidence);
+        let lacks_pods = diagnosis.as_ref().is_some_and(|it| it.missing > 0);
+        leads.is_well =
+            diagnosis.is_some_and(|it| matches!(it.state, State::Running | State::Finished));
+        let troubled = case
+            .pods
+            .iter()
+            .filter(|pod| !matches!(pod.state, PodState::Ready | PodState::Succeeded));
+        leads
+            .troubled_pods
+            .extend(troubled.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
         let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
         leads
             .refused_pods
@@ -85,10 +102,17 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
 }
 
 fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
-    let awaits_topology = match Standing::of(&evidence.all, queued, None) {
+    let standing = Queued {
+        all: &evidence.all,
+        workload: queued,
+        request: None,
+        has_all_requests: false,
+        as_of: evidence.as_of(),
+    };
+    let block = match standing.standing() {
         Standing::Admitted | Standing::Finished { .. } => return None,
-        Standing::Blocked(blocker) => blocker.block == Block::TopologyPending,
-        Standing::Reserved { .. } => false,
+        Standing::Blocked(blocker) => Some(blocker.block),
+        Standing::Reserved { .. } => None,
     };
     let queues = Queues::of(&evidence.all, queued)?;
     let of_status = items(&queued["status"]["admissionChecks"])
@@ -99,11 +123,29 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLe
         .iter()
         .flat_map(|queue| queue.checks())
         .map(|rule| rule.name);
+    let groups = queues.cluster.iter().flat_map(|queue| queue.groups());
     Some(QueueLeads {
         namespace: inventory::namespace(queued)?.into(),
         local_queue: queues.local_name.into(),
         cluster_queue: queues.cluster_name.map(Into::into),
         checks: of_status.chain(of_queue).map(Into::into).collect(),
-        awaits_topology,
+        flavors: groups
+            .flat_map(|group| group.flavors())
+            .map(|flavor| flavor.name().into())
+            .collect(),
+        cohort: queues
+            .cluster
+            .and_then(|queue| queue.cohort())
+            .map(Into::into),
+        awaits_topology: block == Some(Block::TopologyPending),
+        has_rivals: matches!(
+            block,
+            Some(
+                Block::WaitingForQuota
+                    | Block::BehindAnother
+                    | Block::AdmissionBlocked
+                    | Block::Preempted
+            )
+        ),
     })
 }

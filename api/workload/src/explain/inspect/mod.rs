@@ -4,7 +4,7 @@
 //!
 //! ```
 //! use provreq_api::{classes, v1::ProvisioningRequest};
-//! use provreq_workload::explain::{Cause, inspect::{Dump, Query}};
+//! use provreq_workload::explain::{Code, inspect::{Dump, Query}};
 //! use serde_json::json;
 //!
 //! let request = ProvisioningRequest::builder("train").provisioning_class(classes::CHECK_CAPACITY).pod_set("shape", 4);
@@ -16,42 +16,53 @@
 //! ]);
 //!
 //! let reports = dump.explain(&Query::default(), jiff::Timestamp::now());
-//! assert!(reports[0].findings.iter().any(|finding| finding.cause == Cause::TooFewNodes));
+//! assert!(reports[0].findings.iter().any(|finding| finding.code == Code::TooFewNodes));
 //! ```
 
+mod absent;
 mod backoff;
 mod capacity;
-mod case;
 mod dump;
 mod events;
 mod evidence;
 mod fit;
+mod gke;
+mod heading;
+mod hold;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod leads;
 mod lineage;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod node_filter;
 mod parts;
-mod pods;
+mod pod_case;
+pub(crate) mod pods;
 mod pools;
 mod query;
-mod queue;
+mod queue_words;
+mod quota_words;
 mod quotas;
 mod refusal;
+mod remedies;
 #[allow(missing_docs, reason = "only `internal` exports some of it")]
 pub(crate) mod report;
-mod request;
+pub(crate) mod request;
+mod request_words;
 mod table;
+mod text;
+mod words;
 mod workload;
 
 pub use dump::Dump;
 use evidence::Evidence;
+pub use hold::{Hold, Retry};
 use jiff::Timestamp;
 use leads::Leads;
+use parts::Shortfall;
 pub use query::{Kind, Query, QueryError};
-pub use queue::{Hold, Retry};
 use report::Reach;
 pub use report::Report;
+use request::RequestCase;
 use serde_json::Value;
 pub use table::Table;
 
@@ -83,40 +94,52 @@ impl Dump {
     /// report that says so.
     pub fn explain(&self, query: &Query, now: Timestamp) -> Vec<Report> {
         let evidence = Evidence::new(self, now);
-        let explain = match query.kind {
-            Kind::Workload(_) | Kind::KueueWorkload => {
-                return workload::explain(&evidence, query);
-            }
-            Kind::Request => request::explain,
-            Kind::Buffer => capacity::explain_buffer,
-            Kind::Quota => capacity::explain_quota,
-        };
-        let report = |entry: Entry| {
-            let is_by_its_own_name = query.name.as_deref() == Some(inventory::name(entry.object));
-            let report = match query.kind {
-                Kind::Request if !is_by_its_own_name => parts::explain_whole(&evidence, entry),
-                _ => explain(&evidence, entry),
-            };
-            let reach = match report.booking {
-                Some(Booking::Ended {
-                    how: Ending::Used, ..
-                }) => Reach::Provisioned,
-                // The request that was asked for by its own name does not come back.
-                Some(Booking::Ended { .. }) if is_by_its_own_name => Reach::Hopeless,
-                _ => report.reach,
-            };
-            Report { reach, ..report }
-        };
-        query
-            .select(&evidence.all)
-            .into_iter()
-            .map(report)
-            .collect()
+        let selected = || query.select(&evidence.all).into_iter();
+        match query.kind {
+            Kind::Workload(_) | Kind::KueueWorkload => workload::explain(&evidence, query),
+            Kind::Request => selected()
+                .map(|entry| explain_request(&evidence, query, entry))
+                .collect(),
+            Kind::Buffer => selected()
+                .map(|entry| capacity::explain_buffer(&evidence, entry))
+                .collect(),
+            Kind::Quota => selected()
+                .map(|entry| capacity::explain_quota(&evidence, entry))
+                .collect(),
+        }
     }
 
     /// A row for each object that [`select`](Self::select) gives, at the time `now`.
     pub fn table(&self, query: &Query, now: Timestamp) -> Table {
         table::of(&Evidence::new(self, now), query.kind, &self.select(query))
+    }
+}
+
+fn explain_request<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'a>) -> Report {
+    let is_by_its_own_name = query.name.as_deref() == Some(inventory::name(entry.object));
+    let case = if query.name.is_some() && !is_by_its_own_name {
+        RequestCase::of_provision(evidence, entry)
+    } else {
+        RequestCase::new(evidence, entry)
+    };
+    let mut case = match case {
+        Ok(case) => case,
+        Err(undecodable) => return *undecodable,
+    };
+    if query.name.is_none() {
+        case.shortfall = Shortfall::of(evidence, entry);
+    }
+    let reach = match case.booking {
+        Booking::Ended {
+            how: Ending::Used, ..
+        } => Reach::Provisioned,
+        // The request that was asked for by its own name does not come back.
+        Booking::Ended { .. } if is_by_its_own_name => Reach::Hopeless,
+        _ => case.reach(),
+    };
+    Report {
+        reach,
+        ..case.report()
     }
 }
 

@@ -1,59 +1,74 @@
 //! A provision that has a request for each of several node groups is booked only once they all are.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
-use super::{
-    evidence::Evidence,
-    query::latest,
-    report::{Reach, Report},
-    request,
-};
+use provreq_api::v1::ProvisioningRequest;
+use serde::Deserialize;
+
+use super::{evidence::Evidence, query::latest};
 use crate::{
-    finding::{Cause, finding},
-    inventory::{self, Entry, REQUEST, text},
+    diagnose::Booking,
+    inventory::{self, Entry, Inventory, REQUEST, text},
     marks::{PARTS_ANNOTATION, PROVISION_LABEL, SEARCH_LABEL},
 };
 
-/// The report on a request, which is as far along as the last part of its provision.
-pub(super) fn explain_whole(evidence: &Evidence, entry: Entry) -> Report {
-    let mut report = request::explain(evidence, entry);
-    let metadata = &entry.object["metadata"];
-    let count = text(&metadata["annotations"][PARTS_ANNOTATION]).parse::<usize>();
-    let (Ok(count), Reach::Provisioned) = (count, report.reach) else {
-        return report;
-    };
+/// A provision has at most one part for each pod set.
+const MOST_PARTS: usize = provreq_api::internal::MAX_POD_SETS;
 
-    let mut attempts = BTreeMap::<_, Vec<_>>::new();
-    for other in evidence.all.all(REQUEST) {
-        let labels = &other.object["metadata"]["labels"];
-        if labels[SEARCH_LABEL] == metadata["labels"][SEARCH_LABEL]
-            && inventory::is_in(other.object, inventory::namespace(entry.object))
-        {
-            let part = text(&labels[PROVISION_LABEL]);
-            attempts.entry(part).or_default().push(*other);
+/// By the namespace and the name of each provision, the last attempt of each of its parts.
+pub(super) struct Searches<'a>(HashMap<(Option<&'a str>, &'a str), Vec<Entry<'a>>>);
+
+/// A provision that still lacks some of its bookings.
+#[derive(Clone, Copy)]
+pub(super) struct Shortfall<'a> {
+    pub booked: usize,
+    pub needed: usize,
+    /// A part without room. `None` if the next has yet to be made.
+    pub waiting: Option<Entry<'a>>,
+}
+
+impl<'a> Searches<'a> {
+    pub fn new(all: &Inventory<'a>) -> Self {
+        let mut attempts = BTreeMap::<_, Vec<_>>::new();
+        for request in all.all(REQUEST) {
+            if let Some(search) = key(*request) {
+                let part = text(&request.object["metadata"]["labels"][PROVISION_LABEL]);
+                attempts.entry((search, part)).or_default().push(*request);
+            }
         }
+        let mut parts = HashMap::<_, Vec<_>>::new();
+        for ((search, _), of_part) in attempts {
+            parts
+                .entry(search)
+                .or_default()
+                .extend(latest(of_part.into_iter()));
+        }
+        Self(parts)
     }
-    let parts = attempts
-        .into_values()
-        .flat_map(|part| latest(part.into_iter()));
-    let (booked, others): (Vec<_>, Vec<_>) = parts
-        .map(|part| request::explain(evidence, part))
-        .partition(|part| part.reach == Reach::Provisioned);
-    if booked.len() >= count {
-        return report;
-    }
+}
 
-    let description = format!(
-        "only {} of its provision's {count} requests are booked",
-        booked.len()
-    );
-    let (reach, next_step) = match others.first() {
-        Some(part) => (
-            part.reach,
-            format!("explain {}, which is {}", part.name, part.phase),
-        ),
-        None => (Reach::Waiting, "wait for the next to be made".into()),
-    };
-    report.findings = vec![finding(Cause::InProgress, description, next_step)];
-    Report { reach, ..report }
+impl<'a> Shortfall<'a> {
+    /// `None` if the request is its provision's only one, or if all have been booked.
+    pub fn of(evidence: &Evidence<'a>, request: Entry<'a>) -> Option<Self> {
+        let parts = evidence.searches().0.get(&key(request)?)?;
+        let parts = &parts[..parts.len().min(MOST_PARTS)];
+        let announced = text(&request.object["metadata"]["annotations"][PARTS_ANNOTATION]);
+        let needed = announced.parse().unwrap_or(parts.len());
+        let lacks_room = |part: &&Entry| {
+            let request = ProvisioningRequest::deserialize(part.object);
+            request.is_ok_and(|it| Booking::of(&it, evidence.now).is_in_the_way())
+        };
+        let waiting: Vec<_> = parts.iter().filter(lacks_room).collect();
+        let booked = parts.len() - waiting.len();
+        (needed > 1 && booked < needed).then(|| Self {
+            booked,
+            needed,
+            waiting: waiting.first().map(|it| **it),
+        })
+    }
+}
+
+fn key(request: Entry<'_>) -> Option<(Option<&str>, &str)> {
+    let search = request.object["metadata"]["labels"][SEARCH_LABEL].as_str()?;
+    Some((inventory::namespace(request.object), search))
 }

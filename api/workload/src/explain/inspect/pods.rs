@@ -1,161 +1,226 @@
 //! The words for what a workload's pods show.
 
 use provreq_api::{
-    annotations::CONSUME_REQUEST, classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest,
+    annotations::CLASS_NAME, classes::GKE_QUEUED_PROVISIONING, internal::KEYS,
+    v1::ProvisioningRequest,
 };
+use serde_json::Value;
 
+use super::{remedies, words::listed};
 use crate::{
-    diagnose::{Booking, Diagnosis, Names, Obstacle, PodState, State},
-    finding::{Cause, Finding, finding},
+    diagnose::{Booking, Diagnosis, GKE_REQUEST_LABEL, PodState, Problem, State},
+    finding::{Code, Finding, Kubectl},
     kinds::{Demand, progress::Life},
 };
 
-pub(super) struct Account<'a> {
+pub(super) struct PodWords<'a> {
     pub diagnosis: &'a Diagnosis<'a>,
     pub demand: &'a Demand,
     pub request: Option<&'a ProvisioningRequest>,
     pub booking: Option<Booking>,
+    /// Kueue's Workload for it.
+    pub queued: Option<&'a Value>,
     /// Whether any of its pods is at hand, in whatever state.
     pub has_pods: bool,
     /// Why its controller last failed to create something.
     pub refusal: Option<&'a str>,
 }
 
-impl Account<'_> {
+/// What holds up the pods that are furthest behind. `None` if nothing does.
+pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Option<Finding> {
+    let words = PodWords {
+        diagnosis,
+        demand,
+        request: None,
+        booking: None,
+        queued: None,
+        has_pods,
+        refusal: None,
+    };
+    let is_stopped = matches!(diagnosis.state, State::Stopped(_));
+    words.findings().into_iter().next().filter(|_| is_stopped)
+}
+
+impl PodWords<'_> {
     /// There is at least one, unless the request is in the way.
     pub fn findings(&self) -> Vec<Finding> {
-        let subject = format!("the {} {}", self.demand.kind.name, self.demand.name);
-        match &self.diagnosis.state {
-            State::Finished => {
-                vec![finding(
-                    Cause::Finished,
-                    format!("{subject} has finished"),
-                    "it needs no more room",
-                )]
-            }
+        let lead = match &self.diagnosis.state {
+            State::Finished => Finding::new(
+                Code::Finished,
+                "it has done its work, and needs no more room",
+            ),
             State::Running if self.diagnosis.ready == 0 => {
-                vec![finding(
-                    Cause::Running,
-                    format!("{subject} wants no pods now"),
-                    "if it should, see its spec",
-                )]
+                Finding::new(Code::Running, "it wants no pods now")
             }
-            State::Running => {
-                let description = format!(
-                    "{subject} has all of its {} pod(s) ready",
-                    self.diagnosis.ready
-                );
-                vec![finding(Cause::Running, description, "nothing needs doing")]
+            State::Running => Finding::new(
+                Code::Running,
+                format!("all of its {} pod(s) are ready", self.diagnosis.ready),
+            ),
+            State::Stopped(Problem::WorkloadFailed { reason }) => {
+                Finding::new(Code::Failed, "it has failed, and will not run again")
+                    .quote("its controller", reason)
+                    .advise("check its pods' logs")
             }
-            State::Stopped(Obstacle::WorkloadFailed { reason }) => {
-                let detail = if reason.is_empty() {
-                    String::new()
-                } else {
-                    format!(" ({reason})")
-                };
-                let next_step = "it will not run again, so see its pods' logs and make it anew";
-                vec![finding(
-                    Cause::Failed,
-                    format!("{subject} has failed{detail}"),
-                    next_step,
-                )]
+            State::Stopped(Problem::PinnedToQueuedNodes) => self.pinned(),
+            State::Stopped(Problem::NodesMissing { unready }) if !unready.is_empty() => {
+                self.unready_nodes(unready)
             }
-            State::Stopped(obstacle) => {
+            State::Stopped(problem) => {
                 let all = [
                     self.stranded(),
-                    self.not_scheduled(obstacle),
+                    self.not_scheduled(problem),
                     self.not_created(),
                     self.not_ready(),
                 ];
-                all.into_iter().flatten().collect()
+                return all.into_iter().flatten().collect();
             }
+        };
+        vec![lead]
+    }
+
+    fn pinned(&self) -> Finding {
+        let class = self
+            .request
+            .map_or("", |request| &request.spec.provisioning_class_name);
+        Finding::new(Code::WorkloadMismatch, "GKE has given the pod a selector for queued nodes, since its class annotation is absent")
+            .detail(format!("no node of its request has the label {GKE_REQUEST_LABEL}, and a pod's selector cannot change"))
+            .needing_action()
+            .advise(format!("make the pod again with the annotation {CLASS_NAME}: {class}"))
+    }
+
+    fn unready_nodes(&self, unready: &[String]) -> Finding {
+        let describe = Kubectl::new("describe").named("node", &unready[..1]);
+        let names = listed(unready.iter());
+        if self.booking.is_some_and(Booking::is_over) {
+            return Finding::new(
+                Code::NotScheduled,
+                format!("the booked nodes never became Ready: {names}"),
+            )
+            .detail("the booking is over, and another would only count on the same nodes")
+            .needing_action()
+            .check("check why they did not start", describe);
         }
+        Finding::new(
+            Code::NotScheduled,
+            format!("the booked nodes have not become Ready yet: {names}"),
+        )
+        .check("wait while they boot; if that lasts, check them", describe)
     }
 
     fn stranded(&self) -> Option<Finding> {
-        let names: Vec<_> = self
-            .diagnosis
-            .stranded
-            .iter()
-            .map(|pod| pod.name.clone())
-            .collect();
-        if names.is_empty() {
-            return None;
+        let stranded = &self.diagnosis.stranded;
+        let namespace = Some(stranded.first()?.namespace.as_str()).filter(|it| !it.is_empty());
+        let names = || stranded.iter().map(|pod| &pod.name);
+        let found = Finding::new(
+            Code::Stranded,
+            format!("no new node comes for the pod(s) {}", listed(names())),
+        )
+        .detail(
+            "they name a request that holds no room for them, and such pods trigger no scale-up",
+        )
+        .needing_action();
+        if let Some(queued) = self.queued {
+            let healthy = self.diagnosis.ready;
+            let fix = format!(
+                "have Kueue ask again, which restarts all of its pods, {healthy} healthy one(s) included"
+            );
+            return Some(match remedies::delete_workload(queued) {
+                Some(command) => found.remedy(fix, command),
+                None => found.advise(
+                    "check whether the pods can be made again, so that Kueue asks for them",
+                ),
+            });
         }
-        let description = format!(
-            "no new node comes for the pod(s) {} while they name a request that holds no room for them",
-            Names(&names)
-        );
         // GKE adds queued nodes only for a request.
-        let next_step = match self.request {
-            Some(request) if request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {
-                "make the pods again for a new request".into()
-            }
-            _ => {
-                format!(
-                    "remove their annotation {CONSUME_REQUEST}, or make the pods again for a new request"
-                )
-            }
-        };
-        Some(finding(Cause::Stranded, description, next_step))
+        let class = self
+            .request
+            .map(|it| it.spec.provisioning_class_name.as_str())
+            .or(stranded[0].class.as_deref());
+        if class == Some(GKE_QUEUED_PROVISIONING) {
+            return Some(
+                found.advise("check whether the pods can be made again for a new request"),
+            );
+        }
+        let (current, older) = KEYS[0];
+        let annotate = Kubectl::new("annotate")
+            .named("pod", names())
+            .namespace(namespace);
+        let fix = "remove their annotation, and they get nodes as any pods do";
+        Some(found.remedy(
+            fix,
+            annotate.words([format!("{current}-"), format!("{older}-")]),
+        ))
     }
 
-    fn not_scheduled(&self, obstacle: &Obstacle) -> Option<Finding> {
+    fn not_scheduled(&self, problem: &Problem) -> Option<Finding> {
         let pod = self.diagnosis.unscheduled?;
-        let (PodState::Refused(message) | PodState::Untried(message)) = &pod.state else {
+        let (PodState::Refused(said) | PodState::Untried(said)) = &pod.state else {
             return None;
         };
         let is_explained =
-            !self.diagnosis.stranded.is_empty() || self.booking.is_none_or(Booking::is_in_the_way);
-        let said = match message.as_str() {
-            "" if is_explained => return None,
-            "" => format!("the scheduler has yet to try the pod {}", pod.name),
-            _ => format!("of the pod {}, the scheduler says \"{message}\"", pod.name),
+            !self.diagnosis.stranded.is_empty() || self.booking.is_some_and(Booking::is_in_the_way);
+        if is_explained && said.is_empty() {
+            return None;
+        }
+        let message = match (problem, &pod.state) {
+            (Problem::NodesMissing { .. }, _) => {
+                "the booked nodes have not all come, or the pods need more than their template says"
+                    .into()
+            }
+            (Problem::NodesTaken { node, by }, _) => {
+                format!("other pods took the room on {node}: {}", listed(by.iter()))
+            }
+            (Problem::MorePodsThanBooked { booked }, _) => {
+                format!("there are more pods than the {booked} booked")
+            }
+            (_, PodState::Untried(_)) => {
+                format!("the scheduler has yet to try the pod {}", pod.name)
+            }
+            _ => format!("the pod {} has no node", pod.name),
         };
-        let description = match obstacle {
-            Obstacle::NotScheduled { .. } | Obstacle::BookingEnded => said,
-            _ => format!("{obstacle}, and {said}"),
-        };
+        let found = Finding::new(Code::NotScheduled, message).quote("the scheduler", said);
         let may_get_nodes =
             pod.request.is_some() && self.booking.is_some_and(|booking| !booking.is_over());
-        let next_step = match pod.state {
-            PodState::Untried(_) => "if that lasts, see its scheduling gates and its scheduler",
-            _ if may_get_nodes && self.diagnosis.stranded.is_empty() => {
-                "that is expected until the request's nodes are Ready; after that, compare the pod with its template"
+        Some(match pod.state {
+            _ if is_explained => found,
+            PodState::Untried(_) => {
+                found.advise("if that lasts, check its scheduling gates and its scheduler")
             }
-            _ => "that is why the present nodes do not take it",
-        };
-        Some(finding(Cause::NotScheduled, description, next_step))
+            _ if pod.is_refused_on_any_node() => {
+                found.advise("check what the scheduler names; more nodes will not help")
+            }
+            _ if may_get_nodes => found.advise(
+                "wait until the request's nodes are Ready; then check the pod against its template",
+            ),
+            _ => found.advise("check whether nodes that suit it are on their way"),
+        })
     }
 
     fn not_created(&self) -> Option<Finding> {
         let Diagnosis {
             created, missing, ..
         } = *self.diagnosis;
+        if missing == 0 {
+            return None;
+        }
         let count = format!(
             "only {created} of {} pod(s) exist",
             created.saturating_add(missing)
         );
-        let (description, next_step) = match (&self.demand.stage, self.refusal) {
-            _ if missing == 0 => return None,
-            (Life::Suspended, _) if self.booking.is_some_and(Booking::is_over) => (
-                format!("{count}, since it is suspended"),
-                "its booking is over, so get a new one before it resumes",
+        let found = |message| Finding::new(Code::PodsNotCreated, message);
+        Some(match (&self.demand.stage, self.refusal) {
+            (Life::Suspended, _) if self.booking.is_some_and(Booking::is_over) => {
+                found(format!("{count}, since it is suspended"))
+                    .detail("its booking is over, so it needs a new one before it resumes")
+            }
+            (Life::Suspended, _) => found(format!("{count}, since it is suspended")),
+            (_, Some(said)) => found(count)
+                .quote("its controller", said)
+                .advise("check what that names"),
+            (_, None) => found(count).advise(
+                "check its Events, and whether its controller is waiting after pods that failed",
             ),
-            (Life::Suspended, _) => (
-                format!("{count}, since it is suspended"),
-                "it makes them once it is resumed",
-            ),
-            (_, Some(said)) => (
-                format!("{count}, and its controller says \"{said}\""),
-                "mend what that names",
-            ),
-            (_, None) => (
-                count,
-                "see its Events, and whether its controller is waiting after pods that failed",
-            ),
-        };
-        Some(finding(Cause::PodsNotCreated, description, next_step))
+        })
     }
 
     fn not_ready(&self) -> Option<Finding> {
@@ -163,33 +228,28 @@ impl Account<'_> {
             created,
             scheduled,
             ready,
-            ref trouble,
             ..
         } = *self.diagnosis;
-        let (unready, next_step) = match (self.has_pods, trouble) {
-            (false, _) => (
-                created - ready,
-                "that is by its status, so look at the pods for the cause",
-            ),
-            (true, Some(_)) => (
-                scheduled - ready,
-                "they have their nodes, so mend what that names",
-            ),
-            (true, None) => (
-                scheduled - ready,
-                "they have their nodes; if that lasts, see their Events and probes",
-            ),
+        let unready = if self.has_pods {
+            scheduled - ready
+        } else {
+            created - ready
         };
-        let detail = trouble
-            .as_ref()
-            .map(|trouble| format!(": {trouble}"))
-            .unwrap_or_default();
-        (unready > 0).then(|| {
-            finding(
-                Cause::PodsNotReady,
-                format!("{unready} pod(s) are not ready{detail}"),
-                next_step,
-            )
+        if unready == 0 {
+            return None;
+        }
+        let found = Finding::new(
+            Code::PodsNotReady,
+            format!("{unready} pod(s) are not ready"),
+        );
+        Some(match &self.diagnosis.trouble {
+            _ if !self.has_pods => found.advise("check the pods, which were not read"),
+            Some(trouble) => found
+                .detail(trouble)
+                .advise("they have their nodes, so check what that names"),
+            None => {
+                found.advise("they have their nodes; if that lasts, check their Events and probes")
+            }
         })
     }
 }

@@ -15,6 +15,9 @@ use crate::{
     plan::needs::Needs,
 };
 
+/// Bounds the work for each request.
+const MOST_CORDONED: usize = 64;
+
 pub(super) struct Pools {
     pub nodes: Vec<Room>,
     index: OnceCell<Index>,
@@ -38,6 +41,8 @@ pub(super) struct Pool {
     /// How many are ruled out by the taint with each key.
     pub tainted: BTreeMap<String, usize>,
     pub unselected: usize,
+    /// The positions of the selected nodes that are Ready and cordoned.
+    cordoned: Vec<usize>,
     /// The most that a selected node has of each resource.
     pub largest: BTreeMap<String, i128>,
 }
@@ -60,6 +65,16 @@ impl Pools {
             .clone()
     }
 
+    /// The nodes that would take such a pod, were they not cordoned.
+    pub fn cordoned(&self, needs: &Needs) -> Vec<&Room> {
+        let pool = self.of(needs);
+        let nodes = pool.cordoned.iter().map(|position| &self.nodes[*position]);
+        nodes
+            .take(MOST_CORDONED)
+            .filter(|node| node.is_only_cordoned(needs))
+            .collect()
+    }
+
     fn judge(&self, needs: &Needs) -> Pool {
         let mut pool = Pool {
             unselected: self.nodes.len(),
@@ -80,6 +95,9 @@ impl Pools {
                 }
             }
             pool.unselected -= 1;
+            if node.is_cordoned() && node.is_ready {
+                pool.cordoned.push(position);
+            }
             for (resource, amount) in node
                 .capacity
                 .iter()

@@ -9,7 +9,7 @@ use provreq_api::{
 
 use super::evidence::{Evidence, PodSet};
 use crate::{
-    finding::{Cause, Finding, finding},
+    finding::{Code, Finding},
     plan::needs::Needs,
 };
 
@@ -40,11 +40,8 @@ pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
                 "CapacityQuota {:?} may be in the way: it has {left} left",
                 quota.name_any()
             );
-            findings.push(finding(
-                Cause::CapacityQuota,
-                description,
-                "raise its limits, or free some of its nodes",
-            ));
+            let found = Finding::new(Code::CapacityQuota, description);
+            findings.push(found.advise("check whether its limits leave room for these nodes"));
         }
     }
     findings

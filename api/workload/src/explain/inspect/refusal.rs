@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::words::listed;
 use crate::{
     diagnose::KARPENTER_POOL_LABEL,
-    finding::{Cause, Finding, finding},
+    finding::{Code, Finding, Kubectl},
 };
 
 /// How many different refusals, and how many clauses and characters of each, are quoted.
@@ -15,48 +16,75 @@ const LONGEST_CLAUSE: usize = 320;
 const MOST_POOLS: usize = 256;
 const QUOTA_MARK: &str = "exceeded quota: \"CapacityQuota/";
 
-/// From Cluster Autoscaler's messages, the newest first. Each repeats its clauses for every pod, in any order.
-///
-/// Where they name quotas, those are all that is said.
-pub(super) fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Vec<Finding> {
-    let mut findings = Vec::new();
-    let mut said = Vec::new();
-    for message in messages {
-        let start = message
-            .find("scale-up: ")
-            .map_or(0, |at| at + "scale-up: ".len());
-        let clauses = distinct(message[start..].split(','));
-        let set: BTreeSet<_> = clauses.iter().copied().collect();
-        if said.len() == QUOTED || said.contains(&set) {
-            continue;
+/// What Cluster Autoscaler's Events on one object say.
+#[derive(Default)]
+pub(super) struct Refusal {
+    /// The CapacityQuotas that the newest names.
+    quotas: Vec<String>,
+    /// The newest few messages that differ, each cut short.
+    said: Vec<String>,
+}
+
+impl Refusal {
+    /// From messages, the newest first. Each repeats its clauses for every pod, in any order.
+    pub fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
+        let mut refusal = Self::default();
+        let mut seen = Vec::new();
+        for message in messages {
+            let start = message
+                .find("scale-up: ")
+                .map_or(0, |at| at + "scale-up: ".len());
+            let clauses = distinct(message[start..].split(','));
+            let set: BTreeSet<_> = clauses.iter().copied().collect();
+            if seen.is_empty() {
+                let after_marks = message.split(QUOTA_MARK).skip(1);
+                let quotas = distinct(after_marks.filter_map(|rest| Some(rest.split_once('"')?.0)));
+                refusal.quotas = quotas.into_iter().map(Into::into).collect();
+            }
+            if seen.len() < QUOTED && !seen.contains(&set) {
+                seen.push(set);
+                refusal
+                    .said
+                    .push(format!("{}{}", &message[..start], joined(&clauses, ", ")));
+            }
         }
-        said.push(set);
-        let words = format!(
-            "the autoscaler says \"{}{}\"",
-            &message[..start],
-            joined(&clauses, ", ")
-        );
-        let quotas = distinct(
-            message
-                .split(QUOTA_MARK)
-                .skip(1)
-                .filter_map(|rest| Some(rest.split_once('"')?.0)),
-        );
-        if !quotas.is_empty() && findings.is_empty() {
-            let description = format!(
-                "the CapacityQuota {} stops the scale-up, and {words}",
-                joined(&quotas, " and ")
-            );
-            return vec![finding(
-                Cause::CapacityQuota,
-                description,
-                "raise its limits, or free some of its nodes",
-            )];
-        }
-        let next_step = "unless room has been freed since, add or enlarge a node group that suits the pods, or change what they ask for";
-        findings.push(finding(Cause::ScaleUpRefused, words, next_step));
+        refusal
     }
-    findings
+
+    pub fn is_empty(&self) -> bool {
+        self.said.is_empty()
+    }
+
+    pub fn names_a_quota(&self) -> bool {
+        !self.quotas.is_empty()
+    }
+
+    /// The finding with the autoscaler's words.
+    pub fn backing(&self, finding: Finding) -> Finding {
+        self.said
+            .iter()
+            .fold(finding, |found, said| found.quote("the autoscaler", said))
+    }
+
+    /// `None` if the autoscaler has said nothing.
+    pub fn finding(&self) -> Option<Finding> {
+        let found = if self.names_a_quota() {
+            let message = format!(
+                "the CapacityQuota {} stops the scale-up",
+                listed(self.quotas.iter())
+            );
+            let command = Kubectl::new("describe").named("capacityquota", &self.quotas);
+            Finding::new(Code::CapacityQuota, message).check(
+                "check whether you can raise its limits, or free some of its nodes",
+                command,
+            )
+        } else {
+            Finding::new(Code::NoCapacity, "the autoscaler has added no nodes for the pods").advise(
+                "unless room has been freed since, check that a node group suits the pods and may grow",
+            )
+        };
+        (!self.is_empty()).then(|| self.backing(found))
+    }
 }
 
 /// From one of Karpenter's messages, which has a clause for each NodePool. `selector` is that of the pods.
@@ -97,12 +125,14 @@ pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -
         .into_iter()
         .find(|clauses| !clauses.is_empty())
         .unwrap_or(all);
-    let next_step =
-        "raise the limits of a NodePool that suits the pods, add one, or change what they ask for";
-    finding(
-        Cause::ScaleUpRefused,
-        format!("Karpenter says \"{}\"", joined(&clauses, "; ")),
-        next_step,
+    Finding::new(
+        Code::NoCapacity,
+        "Karpenter has added no nodes for the pods",
+    )
+    .quote("Karpenter", &joined(&clauses, "; "))
+    .check(
+        "check that a NodePool suits the pods and is below its limits",
+        Kubectl::new("get nodepools"),
     )
 }
 

@@ -1,22 +1,21 @@
 //! What is said about one object.
 
-use std::fmt;
-
-use provreq_schema::internal::text::Plain;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
-use super::queue::Hold;
+use super::hold::Hold;
 use crate::{
     diagnose::Booking,
-    finding::{Cause, Finding, finding},
+    finding::{Code, Finding, title},
     inventory::{self, text},
 };
 
-/// An object's state, with its likely causes. It displays as a summary and one line for each finding.
+/// An object's state, with its causes. It displays as a summary, the chain, and a few short lines for each finding.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Report {
+    /// The object that was asked about, as in `job/train`.
+    pub subject: String,
     /// The kind of the object. For a workload or a pod that has a request, the object is that request.
     pub kind: String,
     /// Its namespace, if it has one.
@@ -30,18 +29,22 @@ pub struct Report {
     pub reason: String,
     /// The message of that condition.
     pub message: String,
-    /// One line that names the object and its state.
+    /// One line that names the subject and its state.
     pub summary: String,
-    /// The likeliest first. There is at least one.
+    /// For a workload, each link from its queue to its pods that exists so far.
+    pub chain: Vec<String>,
+    /// The cause comes first. There is at least one.
     pub findings: Vec<Finding>,
+    /// The newest warning Events of a workload and its pods, unless a finding quotes them.
+    pub events: Vec<String>,
     /// What could not be read, and might have told more.
     pub unread: Vec<String>,
-    /// `None` unless the object is a request.
-    #[serde(skip)]
-    pub(crate) booking: Option<Booking>,
     /// For a workload, what Kueue holds it back for, if anything but its request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
+    /// `None` unless the object is a request.
+    #[serde(skip)]
+    pub(crate) booking: Option<Booking>,
     #[serde(skip)]
     pub(crate) reach: Reach,
     /// `None` unless the object is a workload whose pods are known.
@@ -82,6 +85,7 @@ impl Report {
             .map(|namespace| format!("{namespace}/"))
             .unwrap_or_default();
         Self {
+            subject: title(object),
             kind: text(&object["kind"]).into(),
             namespace: namespace.map(Into::into),
             name: name.into(),
@@ -96,9 +100,12 @@ impl Report {
 /// The object as its type, or the report that it does not fit.
 pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Report>> {
     serde_path_to_error::deserialize(object).map_err(|error| {
-        let next_step =
-            "delete it and make a sound one, since it can stop the autoscaler from reading any";
-        let findings = vec![finding(Cause::Undecodable, error.to_string(), next_step)];
+        let findings = vec![
+            Finding::new(Code::Undecodable, error.to_string())
+                .detail("one such object can stop the autoscaler from reading any")
+                .needing_action()
+                .advise("check that field, and make the object again"),
+        ];
         Report {
             findings,
             reach: Reach::Hopeless,
@@ -106,21 +113,4 @@ pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Repor
         }
         .into()
     })
-}
-
-impl fmt::Display for Report {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}", Plain(&self.summary))?;
-        for finding in &self.findings {
-            write!(f, "\n  {finding}")?;
-        }
-        if !self.unread.is_empty() {
-            write!(
-                f,
-                "\n  could not read {}, which may tell more",
-                Plain(self.unread.join(", "))
-            )?;
-        }
-        Ok(())
-    }
 }

@@ -1,141 +1,330 @@
-//! A request's own explanation, with what other objects add to it.
+//! The report on a request: which findings it gets, and in which order.
 
+use jiff::{SignedDuration, Timestamp};
 use kube::ResourceExt;
 use provreq_api::{
     classes::CHECK_CAPACITY,
-    conditions::{self, reasons},
+    conditions::{self, Phase, reasons},
     v1::ProvisioningRequest,
 };
+use serde_json::{Value, json};
 
 use super::{
     backoff,
+    dump::Dump,
     evidence::Evidence,
-    fit, quotas,
+    fit, gke,
+    parts::Shortfall,
+    quotas,
+    refusal::Refusal,
     report::{self, Reach, Report},
+    words::{reason_and, rounded},
 };
 use crate::{
-    diagnose::{Autoscaler, Booking, Ending},
-    explain,
-    finding::{Cause, Finding, finding},
-    inventory::Entry,
-    marks,
+    diagnose::{Booking, Ending, last_try},
+    finding::{Code, Finding},
+    inventory::{Entry, WORKLOAD},
+    lint, marks,
 };
 
-pub(super) fn explain(evidence: &Evidence, entry: Entry) -> Report {
-    let request: ProvisioningRequest = match report::decode(entry.object) {
-        Ok(request) => request,
-        Err(report) => return *report,
+/// The warnings for which a request can never get room.
+const FATAL_WARNINGS: [Code; 2] = [Code::UnschedulableTemplate, Code::SeveralNodeGroups];
+/// The autoscaler's longest backoff is ten minutes by default, and it takes one request a loop.
+const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(15);
+/// A file in which nothing has happened for longer is more likely an old dump that was copied since.
+const OLDEST_FILE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// A request, with all that is known about it.
+pub(super) struct RequestCase<'e, 'a> {
+    pub evidence: &'e Evidence<'a>,
+    pub object: &'a Value,
+    pub request: ProvisioningRequest,
+    pub booking: Booking,
+    pub missing_templates: Vec<String>,
+    /// About its templates and pod sets.
+    warnings: Vec<Finding>,
+    /// `None` unless it is looked at as a part of its provision.
+    pub shortfall: Option<Shortfall<'a>>,
+    /// The Workload that Kueue has made it for.
+    pub made_for: Option<&'a Value>,
+}
+
+/// For a caller that has only the request, and perhaps the warnings about its plan.
+pub(crate) fn explain_alone(
+    request: &ProvisioningRequest,
+    missing_templates: &[&str],
+    warnings: &[Finding],
+    now: Timestamp,
+) -> Report {
+    let dump = Dump::new([json!(request)]);
+    let case = RequestCase {
+        evidence: &Evidence::new(&dump, now),
+        object: &dump.objects[0],
+        request: request.clone(),
+        booking: Booking::of(request, now),
+        missing_templates: missing_templates.iter().map(ToString::to_string).collect(),
+        warnings: warnings.to_vec(),
+        shortfall: None,
+        made_for: None,
     };
-    let own = explain::explain(
-        &request,
-        &evidence.missing_templates(&request),
-        evidence.now,
-    );
-    let mut findings = own.findings;
-    if request.conditions().is_empty() && evidence.autoscaler() == Autoscaler::Karpenter {
-        findings.retain(|found| {
-            !matches!(found.cause, Cause::AutoscalerNotEnabled | Cause::InProgress)
+    case.report()
+}
+
+impl<'e, 'a> RequestCase<'e, 'a> {
+    /// Fails with the report that it cannot be decoded.
+    pub fn new(evidence: &'e Evidence<'a>, entry: Entry<'a>) -> Result<Self, Box<Report>> {
+        let request: ProvisioningRequest = report::decode(entry.object)?;
+        let booking = Booking::of(&request, evidence.now);
+        let missing = evidence.missing_templates(&request).into_iter();
+        let mut warnings = Vec::new();
+        if booking.is_in_the_way() {
+            warnings = evidence.mistakes(entry, &FATAL_WARNINGS);
+        }
+        Ok(Self {
+            evidence,
+            object: entry.object,
+            missing_templates: missing.map(Into::into).collect(),
+            request,
+            booking,
+            warnings,
+            shortfall: None,
+            made_for: None,
+        })
+    }
+
+    /// As [`new`](Self::new), for the part of the request's provision that is furthest behind.
+    pub fn of_provision(evidence: &'e Evidence<'a>, entry: Entry<'a>) -> Result<Self, Box<Report>> {
+        let shortfall = Shortfall::of(evidence, entry);
+        let behind = shortfall.and_then(|it| it.waiting).unwrap_or(entry);
+        Ok(Self {
+            shortfall,
+            ..Self::new(evidence, behind)?
+        })
+    }
+
+    pub fn report(&self) -> Report {
+        Report {
+            findings: self.findings(),
+            ..self.heading()
+        }
+    }
+
+    /// The report without its findings.
+    pub fn heading(&self) -> Report {
+        let (phase, reason, message) = self.booking.phase(&self.request);
+        Report {
+            phase: phase.to_string(),
+            reason: reason.into(),
+            message: message.into(),
+            chain: Vec::from_iter(self.parts_link()),
+            booking: Some(self.booking),
+            reach: self.reach(),
+            ..Report::on(self.object, &self.state(), &self.evidence.dump.unread)
+        }
+    }
+
+    pub fn parts_link(&self) -> Option<String> {
+        let Shortfall { booked, needed, .. } = self.shortfall?;
+        Some(format!(
+            "only {booked} of its provision's {needed} requests booked"
+        ))
+    }
+
+    pub fn reach(&self) -> Reach {
+        let is_retried = self
+            .request
+            .annotations()
+            .contains_key(marks::RETRIED_ANNOTATION);
+        match self.booking {
+            Booking::Held { .. } | Booking::Consumed if self.shortfall.is_none() => {
+                Reach::Provisioned
+            }
+            Booking::Held { .. } | Booking::Consumed | Booking::Waiting => Reach::Waiting,
+            Booking::Ended { how, .. } if how != Ending::Revoked && is_retried => Reach::Waiting,
+            Booking::Ended { .. } => Reach::Hopeless,
+        }
+    }
+
+    /// What is certain comes first, then what its status says, then what may be so.
+    pub fn findings(&self) -> Vec<Finding> {
+        let own = lint::request(&self.request);
+        let causes = match self.booking {
+            Booking::Waiting if self.request.conditions().is_empty() => self.without_status(&own),
+            Booking::Waiting
+            | Booking::Ended {
+                how: Ending::Failed,
+                ..
+            } => self.without_room(),
+            Booking::Held { until } => self
+                .missing()
+                .into_iter()
+                .chain([self.booked(until)])
+                .collect(),
+            Booking::Consumed => vec![self.consumed()],
+            Booking::Ended {
+                how: Ending::Used, ..
+            } => vec![self.used()],
+            Booking::Ended {
+                how: Ending::Expired,
+                at,
+            } => vec![self.expired(at)],
+            Booking::Ended {
+                how: Ending::Revoked,
+                ..
+            } => vec![self.revoked()],
+        };
+        let of_parameters = own.iter().filter(|it| it.code == Code::BadParameter);
+        let of_plan = self
+            .warnings
+            .iter()
+            .filter(|it| !FATAL_WARNINGS.contains(&it.code) && !own.contains(it));
+        causes
+            .into_iter()
+            .chain(of_parameters.chain(of_plan).cloned())
+            .collect()
+    }
+
+    fn without_status(&self, own: &[Finding]) -> Vec<Finding> {
+        let of_class = own
+            .iter()
+            .find(|it| matches!(it.code, Code::RetiredClass | Code::MisspeltClass));
+        let unseen = of_class.cloned().or_else(|| self.unnoticed());
+        let findings: Vec<_> = unseen.into_iter().chain(self.blockers()).collect();
+        if findings.is_empty() {
+            vec![self.just_made()]
+        } else {
+            findings
+        }
+    }
+
+    fn without_room(&self) -> Vec<Finding> {
+        let mut findings = self.blockers();
+        if self.lacks_a_template() {
+            return findings;
+        }
+        let is_waiting = self.booking == Booking::Waiting;
+        let refusal = self.evidence.events().refusal(self.object);
+        if refusal.names_a_quota() {
+            findings.extend(refusal.finding());
+        }
+        if let Some(silence) = self.silence().filter(|_| is_waiting) {
+            findings.push(self.abandoned(silence));
+        } else if is_waiting && backoff::has_idle_room(self.evidence, &self.request) {
+            findings.push(self.backing_off());
+            return findings;
+        }
+        let unquoted = if refusal.names_a_quota() {
+            &Refusal::default()
+        } else {
+            &refusal
+        };
+        findings.push(if is_waiting {
+            self.waiting(unquoted)
+        } else {
+            self.failed(unquoted)
         });
-        let next_step = "unless Cluster Autoscaler runs too, start the pods without one, and Karpenter adds their nodes";
-        findings.push(finding(
-            Cause::AutoscalerNotEnabled,
-            "the cluster has Karpenter, which never acts on a request",
-            next_step,
-        ));
-    }
-    let booking = Booking::of(&request, evidence.now);
-    match booking {
-        Booking::Held { .. }
-        | Booking::Consumed
-        | Booking::Ended {
-            how: Ending::Expired | Ending::Used,
-            ..
-        } => findings.extend(evidence.events().scale_ups(entry.object)),
-        Booking::Ended {
-            how: Ending::Revoked,
-            ..
-        } => {}
-        // What stopped the last try no longer holds.
-        Booking::Waiting if let Some(idle) = backoff::idle_room(evidence, &request) => {
-            findings.retain(|found| found.cause != Cause::StillRetrying);
-            findings.splice(
-                ..0,
-                evidence
-                    .mistakes(entry, Cause::of_obstacle)
-                    .into_iter()
-                    .chain([idle]),
-            );
+        if self.found_no_room() && !self.only_checks() && !refusal.names_a_quota() {
+            let sets = self.evidence.pod_sets(&self.request);
+            findings.extend(quotas::in_the_way(self.evidence, &sets));
         }
-        Booking::Waiting
-        | Booking::Ended {
-            how: Ending::Failed,
-            ..
-        } => {
-            let Obstacles { certain, possible } = obstacles(evidence, entry, &request);
-            // What has stopped a request from being looked at comes first.
-            let is_earlier = |found: &Finding| {
-                request.conditions().is_empty() || found.cause == Cause::MissingTemplate
-            };
-            let position = findings
-                .iter()
-                .take_while(|found| is_earlier(found))
-                .count();
-            findings.splice(position..position, certain);
-            findings.extend(possible);
+        findings
+    }
+
+    /// What keeps it from getting room, whatever its status says.
+    fn blockers(&self) -> Vec<Finding> {
+        let mut findings = Vec::from_iter(self.missing());
+        let fatal = self
+            .warnings
+            .iter()
+            .filter(|it| FATAL_WARNINGS.contains(&it.code));
+        findings.extend(fatal.cloned());
+        // Cordoned nodes do not count as room, but they are not too few.
+        let is_cordon = self.found_no_room() && !self.cordoned_nodes().is_empty();
+        if self.only_checks()
+            && !is_cordon
+            && let Some(pools) = self.evidence.pools()
+        {
+            let sets = self.evidence.pod_sets(&self.request);
+            findings.extend(sets.iter().filter_map(|set| fit::too_few_nodes(pools, set)));
+        }
+        findings
+    }
+
+    /// How long the autoscaler has left it alone, if that is longer than any backoff and it has touched no other.
+    pub fn silence(&self) -> Option<SignedDuration> {
+        last_try(&self.request)?;
+        let silence = self
+            .evidence
+            .as_of()
+            .duration_since(self.evidence.last_try()?);
+        let is_an_old_file = self.evidence.dump.saved_at.is_some() && silence > OLDEST_FILE;
+        (silence > LONGEST_SILENCE && !is_an_old_file).then_some(silence)
+    }
+
+    /// The reason for which it waits, or has ended.
+    pub fn reason(&self) -> &str {
+        let obstacle = conditions::obstacle(self.request.conditions());
+        obstacle.map_or(self.request.phase().reason, |found| &found.reason)
+    }
+
+    pub fn lacks_a_template(&self) -> bool {
+        [
+            reasons::FAILED_TO_CREATE_PODS,
+            reasons::FAILED_TO_BOOK_CAPACITY,
+            gke::MISSING_POD_TEMPLATES,
+        ]
+        .contains(&self.reason())
+    }
+
+    pub fn found_no_room(&self) -> bool {
+        [reasons::CAPACITY_IS_NOT_FOUND, reasons::EXPIRED].contains(&self.reason())
+    }
+
+    pub fn only_checks(&self) -> bool {
+        self.request.spec.provisioning_class_name == CHECK_CAPACITY
+    }
+
+    /// Kueue makes its requests, their templates and its pods' annotations itself, and would use none that a user made.
+    pub fn is_kueues(&self) -> bool {
+        let mut owners = self.request.owner_references().iter();
+        owners.any(|owner| owner.kind == WORKLOAD.1 && owner.api_version.starts_with(WORKLOAD.0))
+    }
+
+    fn state(&self) -> String {
+        let (phase, reason, _) = self.booking.phase(&self.request);
+        let since = match self.booking {
+            Booking::Waiting => waiting_since(&self.request),
+            Booking::Ended { at, .. } => Some(at),
+            Booking::Held { .. } | Booking::Consumed => self.request.phase().since,
+        };
+        let age =
+            since.map(|since| format!(" for {}", rounded(self.evidence.now.duration_since(since))));
+        let age = age.unwrap_or_default();
+        match phase {
+            _ if self.request.conditions().is_empty() => format!("has had no status{age}"),
+            Phase::Pending => format!("has been Pending{age}"),
+            Phase::Accepted => format!("has been waiting{age}, and is Accepted"),
+            phase => format!("has been {phase}{age} ({reason})"),
         }
     }
-    let is_retried = request
-        .annotations()
-        .contains_key(marks::RETRIED_ANNOTATION);
-    let reach = match booking {
-        Booking::Held { .. } | Booking::Consumed => Reach::Provisioned,
-        Booking::Waiting => Reach::Waiting,
-        Booking::Ended { how, .. } if how != Ending::Revoked && is_retried => Reach::Waiting,
-        Booking::Ended { .. } => Reach::Hopeless,
-    };
-    let findings = findings
-        .into_iter()
-        .map(|found| explain::advised_for(&request, found))
-        .collect();
-    Report {
-        reach,
-        phase: own.phase.to_string(),
-        reason: own.reason,
-        message: own.message,
-        summary: own.summary,
-        findings,
-        booking: Some(booking),
-        ..Report::on(entry.object, "", &evidence.dump.unread)
+
+    /// The words of the condition that holds it up or has ended it.
+    pub fn said(&self) -> String {
+        match conditions::obstacle(self.request.conditions()) {
+            Some(obstacle) => reason_and(&obstacle.reason, &obstacle.message),
+            None => reason_and(self.request.phase().reason, self.request.phase().message),
+        }
     }
 }
 
-struct Obstacles {
-    certain: Vec<Finding>,
-    possible: Vec<Finding>,
-}
-
-fn obstacles(evidence: &Evidence, entry: Entry, request: &ProvisioningRequest) -> Obstacles {
-    let mut certain = evidence.mistakes(entry, Cause::of_obstacle);
-    let refusals = evidence.events().refusals(entry.object);
-    let is_quota_named = refusals
+/// Each retry rewrites the conditions' times, so they count only where a dump has left out the creation time.
+pub(super) fn waiting_since(request: &ProvisioningRequest) -> Option<Timestamp> {
+    let stamps = request
+        .conditions()
         .iter()
-        .any(|found| found.cause == Cause::CapacityQuota);
-    certain.extend(refusals);
-
-    let sets = evidence.pod_sets(request);
-    let reason = conditions::obstacle(request.conditions())
-        .map_or(request.phase().reason, |found| &found.reason);
-    let found_no_room = [reasons::CAPACITY_IS_NOT_FOUND, reasons::EXPIRED].contains(&reason);
-    let mut possible = Vec::new();
-    if request.spec.provisioning_class_name == CHECK_CAPACITY {
-        if let Some(pools) = evidence.pools() {
-            certain.extend(sets.iter().filter_map(|set| fit::too_few_nodes(pools, set)));
-        }
-        if found_no_room {
-            possible.extend(sets.iter().map(fit::pod_needs));
-        }
-    } else if found_no_room && !is_quota_named {
-        possible = quotas::in_the_way(evidence, &sets);
-    }
-    Obstacles { certain, possible }
+        .map(|condition| condition.last_transition_time.0);
+    request
+        .creation_timestamp()
+        .map(|time| time.0)
+        .or(stamps.min())
 }

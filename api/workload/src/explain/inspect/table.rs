@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use provreq_api::{
     buffer::v1beta1::CapacityBuffer,
     classes::{GKE_QUEUED_PROVISIONING, parameters::VALID_UNTIL_SECONDS},
-    conditions::{self, Phase},
+    conditions,
     internal::{is_upstreams, spell},
     names,
     quota::v1beta1::CapacityQuota,
@@ -20,10 +20,10 @@ use super::{
     capacity,
     evidence::{Evidence, PodSet},
     query::Kind,
+    words::rounded,
 };
 use crate::{
     diagnose::{Booking, Ending},
-    explain::rounded,
     inventory::{self, items, text},
     marks::PROVISION_LABEL,
 };
@@ -172,17 +172,15 @@ fn note(evidence: &Evidence, object: &Value) -> Option<String> {
 }
 
 fn age(evidence: &Evidence, object: &Value) -> String {
-    let created = text(&object["metadata"]["creationTimestamp"]).parse();
-    created.map_or("?".into(), |created| {
+    inventory::created(object).map_or("?".into(), |created| {
         rounded(evidence.now.duration_since(created))
     })
 }
 
 fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let request = ProvisioningRequest::deserialize(object).ok()?;
-    let detail = request.phase();
-    let reason =
-        conditions::obstacle(request.conditions()).map_or(detail.reason, |found| &found.reason);
+    let (phase, reason, _) = Booking::of(&request, evidence.now).phase(&request);
+    let reason = conditions::obstacle(request.conditions()).map_or(reason, |found| &found.reason);
     let pods: i64 = request
         .spec
         .pod_sets
@@ -200,18 +198,9 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     };
     let left =
         next_deadline(&request, evidence.now).map(|end| rounded(end.duration_since(evidence.now)));
-    // The autoscaler says that a booking is over only in its next loop, or never if it is down.
-    let phase = match Booking::of(&request, evidence.now) {
-        Booking::Ended {
-            how: Ending::Expired,
-            ..
-        } => Phase::BookingExpired,
-        _ => detail.phase,
-    };
     let reason = match Leftover::of(&request, evidence) {
         Some(Leftover::Unused) => "Unused",
         Some(Leftover::WorkloadGone) => "WorkloadGone",
-        _ if phase != detail.phase => "",
         _ => reason,
     };
     Some(vec![

@@ -1,31 +1,51 @@
-//! A workload's explanation: what its pods show, and what its request adds to that.
+//! The report on a workload. Kueue comes first, then the request, then the pods: each has to let it by before the next matters.
 
-use provreq_api::{annotations::CONSUME_REQUEST, v1::ProvisioningRequest};
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
-    case::{Case, is_refused_by_itself},
+    absent,
     evidence::Evidence,
+    heading,
+    hold::{Hold, Retry},
     lineage::{Tie, runner},
-    parts,
-    pods::Account,
+    pod_case::{PodCase, is_refused_by_itself},
+    pods::PodWords,
     query::Query,
-    queue,
+    queue_words::{Held, not_acting},
     report::{PodTally, Reach, Report},
+    request::RequestCase,
 };
 use crate::{
     diagnose::{
-        Booking, Obstacle, State,
-        queue::{Block, Blocker, Standing},
-        views::queue_name,
+        Booking, Diagnosis, Member, Problem, State,
+        queue::{Block, Blocker, Queued, Standing, Step, TIME_TO_ACT},
+        views::{condition, queue_name},
     },
-    explain::{self, advised_for},
-    finding::{Cause, Code, Finding, finding},
-    inventory::{self, Entry, POD},
+    finding::{Code, Finding, title},
+    inventory::{self, Entry},
 };
 
-/// Whose findings are told, and in which order.
+/// The warnings about how a workload is tied to its request.
+const MISMATCHES: [Code; 2] = [Code::WorkloadMismatch, Code::MisplacedAnnotation];
+
+/// A workload, with all that is known about it.
+pub(super) struct WorkloadCase<'e, 'a> {
+    pub evidence: &'e Evidence<'a>,
+    pub tie: &'e Tie<'a>,
+    /// The user's own object, or Kueue's Workload if that is not at hand.
+    pub subject: Entry<'a>,
+    pub request: Option<RequestCase<'e, 'a>>,
+    pods: Option<&'e PodCase<'e>>,
+    pub diagnosis: Option<Diagnosis<'e>>,
+}
+
+struct Verdict {
+    findings: Vec<Finding>,
+    reach: Reach,
+    hold: Option<Hold>,
+}
+
+/// Whose findings are given, and in which order.
 enum Order {
     PodsAlone,
     PodsFirst,
@@ -34,319 +54,282 @@ enum Order {
 }
 
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
-    evidence
-        .ties(query)
-        .iter()
+    let ties = evidence.ties(query);
+    ties.iter()
         .filter_map(|tie| explain_tie(evidence, tie))
         .collect()
 }
 
-/// Kueue comes first, then the request, then the pods: each has to let the workload by before the next matters.
 fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
-    let of_request = tie
+    let request = tie
         .request
-        .map(|request| parts::explain_whole(evidence, request));
+        .map(|request| RequestCase::of_provision(evidence, request));
+    let mut request = match request.transpose() {
+        Ok(request) => request,
+        Err(undecodable) => return Some(*undecodable),
+    };
     let Some(subject) = tie.workload.or(tie.queued) else {
-        return of_request;
+        return Some(request?.report());
     };
-    let booking = of_request.as_ref().and_then(|report| report.booking);
-    let standing = tie.queued.map(|queued| {
-        (
-            queued.object,
-            Standing::of(&evidence.all, queued.object, booking),
-        )
-    });
-    let report = of_request.unwrap_or_else(|| {
-        without_request(
-            evidence,
-            subject.object,
-            tie.named,
-            standing.as_ref().map(|(_, it)| it),
-        )
-    });
-    match standing {
-        Some((queued, Standing::Blocked(blocker))) => Some(held_back(
-            evidence,
-            subject.object,
-            queued,
-            &blocker,
-            report,
-        )),
-        Some((_, Standing::Reserved { .. })) => {
-            // Kueue says itself when it gives up.
-            let reach = if report.reach == Reach::Provisioned {
-                Reach::Provisioned
-            } else {
-                Reach::Waiting
-            };
-            Some(Report {
-                findings: [mistakes(evidence, subject), report.findings].concat(),
-                reach,
-                ..report
-            })
-        }
-        Some((_, Standing::Finished { has_failed, said })) if tie.workload.is_none() => {
-            let (cause, reach) = if has_failed {
-                (Cause::Failed, Reach::Hopeless)
-            } else {
-                (Cause::Finished, Reach::Finished)
-            };
-            let findings = vec![finding(
-                cause,
-                format!("it has ended, and Kueue says \"{said}\""),
-                "it needs no more room",
-            )];
-            Some(Report {
-                findings,
-                reach,
-                ..report
-            })
-        }
-        // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
-        Some(_) if tie.request.is_none_or(|request| is_kueues(request.object)) => Some(with_pods(
-            evidence,
-            tie,
-            subject,
-            Report {
-                reach: Reach::Provisioned,
-                ..report
-            },
-        )),
-        Some(_) | None => Some(with_pods(evidence, tie, subject, report)),
+    if let Some((request, queued)) = request.as_mut().zip(tie.queued) {
+        request.made_for = Some(queued.object);
     }
-}
-
-fn held_back<'a>(
-    evidence: &Evidence<'a>,
-    subject: &Value,
-    queued: &'a Value,
-    blocker: &Blocker<'a>,
-    mut report: Report,
-) -> Report {
-    let (hold, lead) = queue::hold(evidence, queued, blocker);
-    let has_its_nodes = report.reach == Reach::Provisioned
-        && matches!(
-            blocker.block,
-            Block::OtherCheckPending | Block::TopologyPending
-        );
-    report.reach = match hold.retry {
-        queue::Retry::Never => Reach::Hopeless,
-        _ if has_its_nodes => Reach::Provisioned,
-        _ => Reach::Waiting,
+    let pods = PodCase::new(evidence, tie);
+    let case = WorkloadCase {
+        evidence,
+        tie,
+        subject,
+        request,
+        pods: pods.as_ref(),
+        diagnosis: pods.as_ref().and_then(|pods| pods.diagnose(evidence)),
     };
-    if report.booking.is_none() {
-        report.summary = Report::on(subject, "is held back by Kueue", &[]).summary;
-    }
-    // Of a request, only why it has failed still matters.
-    if report.booking.is_none() || blocker.block != Block::RetryBackoff {
-        report.findings.clear();
-    }
-    report.findings.insert(0, lead);
-    Report {
-        hold: Some(hold),
-        ..report
-    }
+    Some(case.report())
 }
 
-fn is_kueues(request: &Value) -> bool {
-    ProvisioningRequest::deserialize(request).is_ok_and(|request| explain::is_kueues(&request))
-}
-
-fn mistakes(evidence: &Evidence, workload: Entry) -> Vec<Finding> {
-    evidence.mistakes(workload, |code| {
-        use Code::{
-            ClassAnnotation, MisplacedAnnotation, MisplacedParameter, OtherNodes, PodsExceedRequest,
+impl<'a> WorkloadCase<'_, 'a> {
+    fn report(&self) -> Report {
+        let Verdict {
+            findings,
+            reach,
+            hold,
+        } = self.verdict();
+        let of_object = match &self.request {
+            Some(request) => request.heading(),
+            None => Report::on(self.subject.object, "", &self.evidence.dump.unread),
         };
-        matches!(
-            code,
-            ClassAnnotation
-                | MisplacedAnnotation
-                | MisplacedParameter
-                | OtherNodes
-                | PodsExceedRequest
-        )
-        .then_some(Cause::WorkloadMismatch)
-    })
-}
-
-fn with_pods<'a>(
-    evidence: &Evidence<'a>,
-    tie: &Tie<'a>,
-    workload: Entry<'a>,
-    report: Report,
-) -> Report {
-    let mistakes = mistakes(evidence, workload);
-    let case = Case::new(evidence, tie);
-    let Some((case, diagnosis)) = case
-        .as_ref()
-        .and_then(|case| Some((case, case.diagnose(evidence)?)))
-    else {
-        let with_doubt = |found: Finding| match found.cause {
-            Cause::BookingConsumed => Finding {
-                next_step: "its pods are not at hand, so look at those".into(),
-                ..found
-            },
-            _ => found,
-        };
-        let of_request = report.findings.into_iter().map(with_doubt).collect();
-        return Report {
-            findings: [mistakes, of_request].concat(),
-            ..report
-        };
-    };
-
-    let account = Account {
-        diagnosis: &diagnosis,
-        demand: &case.demand,
-        request: case.requests.current(),
-        booking: report.booking,
-        has_pods: !case.pods.is_empty(),
-        refusal: runner(&evidence.all, workload)
-            .and_then(|runner| evidence.creation_failure(runner.object)),
-    };
-    let advised = |found| match account.request {
-        Some(request) => advised_for(request, found),
-        None => found,
-    };
-    let of_pods: Vec<_> = account.findings().into_iter().map(advised).collect();
-    let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
-    let of_request = report.findings;
-    let is_past_queues = !case.demand.is_suspended() && queue_name(workload.object).is_none();
-    let needs_no_request = is_past_queues && tie.request.is_none() && tie.named.is_none();
-    let reach = match diagnosis.state {
-        State::Running => Reach::Running,
-        State::Finished => Reach::Finished,
-        State::Stopped(Obstacle::WorkloadFailed { .. }) => Reach::Hopeless,
-        State::Stopped(_) if !needs_nodes || needs_no_request => Reach::Provisioned,
-        State::Stopped(_) => report.reach,
-    };
-    let refusals = refusals_of_pods(evidence, workload.object, case);
-    let findings = match order(&account, tie.queued.is_some()) {
-        _ if tie.request.is_none() && !refusals.is_empty() => {
-            [refusals, of_pods, mistakes].concat()
-        }
-        Order::PodsAlone => [of_pods, mistakes].concat(),
-        Order::PodsFirst => [of_pods, mistakes, still_relevant(&of_request)].concat(),
-        Order::RequestFirst => [mistakes, of_request, of_pods].concat(),
-        Order::RequestAlone => [mistakes, of_request].concat(),
-    };
-    Report {
-        findings,
-        pods: Some(PodTally {
+        let pods = self.diagnosis.as_ref().map(|diagnosis| PodTally {
             wanted: diagnosis.created.saturating_add(diagnosis.missing),
             scheduled: diagnosis.scheduled,
             ready: diagnosis.ready,
-        }),
-        reach,
-        ..report
+        });
+        Report {
+            subject: title(self.subject.object),
+            summary: heading::summary(self, findings[0].code),
+            chain: heading::chain(self, pods),
+            events: heading::events(self, &findings),
+            findings,
+            hold,
+            reach,
+            pods,
+            ..of_object
+        }
     }
-}
 
-/// The autoscaler has looked at a pod that names no request as at any other, and a request would fare no better.
-fn refusals_of_pods(evidence: &Evidence, workload: &Value, case: &Case) -> Vec<Finding> {
-    let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
-    let pods = refused.filter_map(|pod| {
-        evidence
-            .all
-            .find(POD, inventory::namespace(workload), &pod.name)
-    });
-    pods.map(|pod| evidence.events().refusals(pod.object))
-        .find(|found| !found.is_empty())
-        .unwrap_or_default()
-}
+    fn verdict(&self) -> Verdict {
+        let Some(queued) = self.tie.queued else {
+            if queue_name(self.subject.object).is_some() && self.request.is_none() && self.is_held()
+            {
+                return Verdict::new(vec![absent::workload(self)], Reach::Waiting);
+            }
+            return self.by_pods(self.request_reach());
+        };
+        let standing = Queued {
+            all: &self.evidence.all,
+            workload: queued.object,
+            request: self.request.as_ref().map(|case| &case.request),
+            has_all_requests: self.evidence.dump.has_all_requests(),
+            as_of: self.evidence.as_of(),
+        };
+        match standing.standing() {
+            Standing::Blocked(blocker) => self.held_back(queued.object, &blocker),
+            Standing::Reserved { check, said } => {
+                let of_request = match &self.request {
+                    Some(request) => request.findings(),
+                    None => vec![absent::request_of_check(self, check, said)],
+                };
+                // Kueue says itself when it gives up.
+                let is_booked = self.request_reach() == Reach::Provisioned;
+                let reach = if is_booked {
+                    Reach::Provisioned
+                } else {
+                    Reach::Waiting
+                };
+                Verdict::new([of_request, self.mistakes()].concat(), reach)
+            }
+            Standing::Finished { has_failed, said } if self.tie.workload.is_none() => {
+                let (code, reach) = if has_failed {
+                    (Code::Failed, Reach::Hopeless)
+                } else {
+                    (Code::Finished, Reach::Finished)
+                };
+                Verdict::new(
+                    vec![Finding::new(code, "it has ended").quote("Kueue", said)],
+                    reach,
+                )
+            }
+            Standing::Admitted if self.is_start_overdue(queued.object) => Verdict::new(
+                vec![not_acting("resume it, although it is admitted")],
+                Reach::Provisioned,
+            ),
+            // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
+            _ if self.request.as_ref().is_none_or(RequestCase::is_kueues) => {
+                self.by_pods(Reach::Provisioned)
+            }
+            _ => self.by_pods(self.request_reach()),
+        }
+    }
 
-fn order(account: &Account, is_admitted: bool) -> Order {
-    let has_faulty_request = account.booking.is_some_and(Booking::is_in_the_way);
-    let has_no_room = has_faulty_request || (account.booking.is_none() && !is_admitted);
-    let is_held = matches!(account.booking, Some(Booking::Held { .. }));
-    let is_suspended = account.demand.is_suspended();
-    let has_begun = account.has_pods || account.demand.tally.is_some() || account.refusal.is_some();
-    match &account.diagnosis.state {
-        State::Finished => Order::PodsAlone,
-        State::Running | State::Stopped(Obstacle::NotReady | Obstacle::WorkloadFailed { .. }) => {
-            if has_faulty_request {
+    fn held_back(&self, workload: &'a Value, blocker: &Blocker<'a>) -> Verdict {
+        let held = Held {
+            evidence: self.evidence,
+            subject: self.subject.object,
+            workload,
+            pods: self.members(),
+            blocker,
+        };
+        let mut findings = vec![held.finding()];
+        let hold = Hold::new(workload, blocker, findings[0].code);
+        if let Some(request) = self
+            .request
+            .as_ref()
+            .filter(|_| blocker.block == Block::RetryBackoff)
+        {
+            findings.extend(request.findings());
+        }
+        let is_past_the_request = matches!(
+            blocker.block,
+            Block::OtherCheckPending
+                | Block::TopologyPending
+                | Block::Due(Step::PassCheck | Step::Admit)
+                | Block::Overdue(Step::PassCheck | Step::Admit)
+        );
+        let reach = match hold.retry {
+            Retry::Never => Reach::Hopeless,
+            _ if is_past_the_request && self.request_reach() == Reach::Provisioned => {
+                Reach::Provisioned
+            }
+            _ => Reach::Waiting,
+        };
+        Verdict {
+            findings,
+            reach,
+            hold: Some(hold),
+        }
+    }
+
+    /// `reach` is how far it has come if its pods still need nodes.
+    fn by_pods(&self, reach: Reach) -> Verdict {
+        let Some((pods, diagnosis)) = self.pods.zip(self.diagnosis.as_ref()) else {
+            return Verdict::new([self.mistakes(), self.of_request()].concat(), reach);
+        };
+        let runner = runner(&self.evidence.all, self.subject);
+        let words = PodWords {
+            diagnosis,
+            demand: &pods.demand,
+            request: pods.requests.current(),
+            booking: self.request.as_ref().map(|request| request.booking),
+            queued: self.tie.queued.map(|queued| queued.object),
+            has_pods: !pods.pods.is_empty(),
+            refusal: runner.and_then(|runner| self.evidence.creation_failure(runner.object)),
+        };
+        let findings = match self.order(&words) {
+            Order::PodsAlone => {
+                [self.refusal_of_pods(), words.findings(), self.mistakes()].concat()
+            }
+            Order::PodsFirst => [words.findings(), self.mistakes(), self.of_request()].concat(),
+            Order::RequestFirst => [self.mistakes(), self.of_request(), words.findings()].concat(),
+            Order::RequestAlone => [self.mistakes(), self.of_request()].concat(),
+        };
+        let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
+        let needs_no_request = !pods.demand.is_suspended()
+            && queue_name(self.subject.object).is_none()
+            && self.request.is_none()
+            && self.tie.named.is_none();
+        let reach = match diagnosis.state {
+            State::Running => Reach::Running,
+            State::Finished => Reach::Finished,
+            State::Stopped(Problem::WorkloadFailed { .. }) => Reach::Hopeless,
+            State::Stopped(_) if !needs_nodes || needs_no_request => Reach::Provisioned,
+            State::Stopped(_) => reach,
+        };
+        Verdict::new(findings, reach)
+    }
+
+    fn order(&self, words: &PodWords) -> Order {
+        let is_suspended = words.demand.is_suspended();
+        let has_begun = words.has_pods || words.demand.tally.is_some() || words.refusal.is_some();
+        let is_faulty = words.booking.is_some_and(Booking::is_in_the_way);
+        let is_absent = words.booking.is_none() && words.queued.is_none();
+        let is_booked = matches!(words.booking, Some(Booking::Held { .. }));
+        match &words.diagnosis.state {
+            State::Finished | State::Stopped(Problem::PinnedToQueuedNodes) => Order::PodsAlone,
+            State::Running | State::Stopped(Problem::NotReady | Problem::WorkloadFailed { .. })
+                if is_faulty =>
+            {
                 Order::PodsFirst
-            } else {
+            }
+            State::Running | State::Stopped(Problem::NotReady | Problem::WorkloadFailed { .. }) => {
                 Order::PodsAlone
             }
+            State::Stopped(Problem::NotCreated)
+                if (is_faulty || is_absent) && (is_suspended || !has_begun) =>
+            {
+                Order::RequestAlone
+            }
+            State::Stopped(Problem::NotCreated) if is_booked && is_suspended => Order::RequestFirst,
+            State::Stopped(Problem::NotCreated) if is_faulty => Order::PodsFirst,
+            State::Stopped(Problem::NotCreated) => Order::PodsAlone,
+            State::Stopped(_) if is_faulty || (is_absent && self.tie.named.is_some()) => {
+                Order::RequestFirst
+            }
+            State::Stopped(_) => Order::PodsAlone,
         }
-        State::Stopped(Obstacle::NotCreated) if has_no_room && (is_suspended || !has_begun) => {
-            Order::RequestAlone
+    }
+
+    fn of_request(&self) -> Vec<Finding> {
+        match &self.request {
+            Some(request) => request.findings(),
+            None => vec![absent::request(self)],
         }
-        State::Stopped(Obstacle::NotCreated) if is_held && is_suspended => Order::RequestFirst,
-        State::Stopped(Obstacle::NotCreated) => Order::PodsFirst,
-        State::Stopped(_) if has_no_room => Order::RequestFirst,
-        State::Stopped(_) => Order::PodsFirst,
+    }
+
+    fn request_reach(&self) -> Reach {
+        self.request
+            .as_ref()
+            .map_or(Reach::Waiting, RequestCase::reach)
+    }
+
+    fn mistakes(&self) -> Vec<Finding> {
+        self.evidence.mistakes(self.subject, &MISMATCHES)
+    }
+
+    /// The autoscaler looks at a pod that names no request as at any other, and says why it adds no node.
+    fn refusal_of_pods(&self) -> Vec<Finding> {
+        let refused = self
+            .members()
+            .iter()
+            .filter(|pod| is_refused_by_itself(pod));
+        let mut objects = refused.filter_map(|pod| self.evidence.object_of(pod));
+        Vec::from_iter(objects.find_map(|pod| self.evidence.events().refusal(pod).finding()))
+    }
+
+    pub fn members(&self) -> &[&Member] {
+        self.pods.map_or(&[], |pods| &pods.pods)
+    }
+
+    /// Whether it is suspended, or its pods are gated, or nothing shows that it is not.
+    fn is_held(&self) -> bool {
+        let Some((pods, diagnosis)) = self.pods.zip(self.diagnosis.as_ref()) else {
+            return true;
+        };
+        pods.demand.is_suspended() || (diagnosis.unseen > 0 && !pods.pods.is_empty())
+    }
+
+    fn is_start_overdue(&self, workload: &Value) -> bool {
+        let admitted = condition(workload, "Admitted", true)
+            .and_then(|it| inventory::time(&it["lastTransitionTime"]));
+        self.pods.is_some_and(|pods| pods.demand.is_suspended())
+            && admitted
+                .is_some_and(|since| self.evidence.as_of().duration_since(since) > TIME_TO_ACT)
     }
 }
 
-/// These three tell what to do with a request's pods, which is out of place once those have been looked at.
-fn still_relevant(of_request: &[Finding]) -> Vec<Finding> {
-    let is_about_pods = |cause| {
-        matches!(
-            cause,
-            Cause::Booked | Cause::BookingConsumed | Cause::NoRequest
-        )
-    };
-    of_request
-        .iter()
-        .filter(|found| !is_about_pods(found.cause))
-        .cloned()
-        .collect()
-}
-
-fn without_request(
-    evidence: &Evidence,
-    workload: &Value,
-    named: Option<&str>,
-    standing: Option<&Standing>,
-) -> Report {
-    let found = match named {
-        _ if let Some(Standing::Reserved { check, said }) = standing => {
-            let words = if said.is_empty() {
-                String::new()
-            } else {
-                format!(", whose check {check:?} says \"{said}\"")
-            };
-            let next_step =
-                "Kueue keeps trying by itself; if this lasts, mend what the check names";
-            finding(
-                Cause::NoRequest,
-                format!("it has quota, and waits for a request from Kueue{words}"),
-                next_step,
-            )
+impl Verdict {
+    fn new(findings: Vec<Finding>, reach: Reach) -> Self {
+        Self {
+            findings,
+            reach,
+            hold: None,
         }
-        _ if standing.is_some() => finding(
-            Cause::NoRequest,
-            "Kueue has admitted it, and holds no request for it",
-            "see its pods",
-        ),
-        _ if queue_name(workload).is_some() => finding(
-            Cause::NoRequest,
-            "Kueue makes a request only once the workload has quota, in a queue with a provisioning check",
-            "its Workload would say more, and is not at hand; if `kubectl get workloads` has none for it, check that Kueue manages its kind",
-        ),
-        Some(name) => finding(
-            Cause::UnknownRequest,
-            format!(
-                "it names the request {name:?}, which is not there, and such pods get no new nodes"
-            ),
-            format!(
-                "unless they have nodes already, create the request or remove the annotation {CONSUME_REQUEST}"
-            ),
-        ),
-        None => finding(
-            Cause::NoRequest,
-            "it names no request, and none was made for it",
-            "to get room for all of its pods first, start it with `kubectl provreq run`",
-        ),
-    };
-    Report {
-        findings: vec![found],
-        ..Report::on(
-            workload,
-            "has no ProvisioningRequest",
-            &evidence.dump.unread,
-        )
     }
 }

@@ -42,7 +42,8 @@ pub fn is_runtime_of(train_job: &Value, runtime: &Value) -> bool {
         && inventory::is_in(runtime, inventory::namespace(train_job))
 }
 
-fn reference(train_job: &Value) -> (&str, &str) {
+/// The kind and the name of its runtime.
+pub(crate) fn reference(train_job: &Value) -> (&str, &str) {
     let reference = &train_job["spec"]["runtimeRef"];
     (
         reference["kind"]

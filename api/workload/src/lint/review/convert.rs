@@ -2,8 +2,11 @@
 
 use provreq_api::{crds, internal, manifest::Document};
 
-use super::{Diagnostic, Review};
-use crate::inventory::{self, CONFIG, text};
+use super::Review;
+use crate::{
+    finding::{Code, Finding},
+    inventory::{self, CONFIG, text},
+};
 
 /// Moves each object of our kinds to this version, or with `None` to the stored one. See [`Document::convert`].
 ///
@@ -27,11 +30,11 @@ pub fn convert(documents: Vec<Document>, version: Option<&str>) -> Review {
         if let Err(error) = document.convert(version) {
             return Review {
                 objects: Vec::new(),
-                diagnostics: vec![error.into()],
+                findings: vec![error.into()],
             };
         }
         // Versions differ in their limits, as with duplicate node selector keys.
-        review.diagnostics.extend(Diagnostic::refusals(&document));
+        review.findings.extend(Finding::refusals(&document));
         let api_version = text(&document.value()["apiVersion"]);
         if document.group() == CONFIG.0 && api_version.split('/').nth(1) != Some(for_kueue) {
             let message = format!(
@@ -40,8 +43,8 @@ pub fn convert(documents: Vec<Document>, version: Option<&str>) -> Review {
                 inventory::name(document.value())
             );
             review
-                .diagnostics
-                .push(Diagnostic::warning("not-converted", message).at(&document, "apiVersion"));
+                .findings
+                .push(Finding::new(Code::DeprecatedVersion, message).at(&document, "apiVersion"));
         }
         review.objects.push(document.into_value());
     }

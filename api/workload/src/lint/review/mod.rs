@@ -15,11 +15,13 @@
 //!   podSets: [{count: 8, podTemplateRef: {name: workers}}]
 //! ";
 //! let review = review::validate(manifest::read_each("train.yaml", text.as_bytes()), None);
-//! assert!(review.diagnostics[0].to_string().starts_with("train.yaml:6: warning[retired-class]"));
+//! assert!(review.findings[0].to_string().starts_with("train.yaml:6: warning[retired-class]"));
 //! ```
 
 mod convert;
-mod diagnostic;
+mod definitions;
+mod kueue_config;
+mod located;
 mod plan;
 mod quantities;
 mod route;
@@ -29,10 +31,11 @@ mod templates;
 mod validate;
 
 pub use convert::convert;
-pub use diagnostic::{Diagnostic, Severity};
 pub use plan::{PlanOptions, plan};
 use serde_json::Value;
 pub use validate::validate;
+
+use crate::finding::{Finding, Severity};
 
 /// What came of some manifests.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,15 +44,15 @@ pub struct Review {
     /// The objects to print. Each function says which they are.
     pub objects: Vec<Value>,
     /// The errors and warnings.
-    pub diagnostics: Vec<Diagnostic>,
+    pub findings: Vec<Finding>,
 }
 
 impl Review {
-    /// How many diagnostics have this severity.
+    /// How many findings have this severity.
     pub fn count(&self, severity: Severity) -> usize {
-        self.diagnostics
+        self.findings
             .iter()
-            .filter(|diagnostic| diagnostic.severity == severity)
+            .filter(|finding| finding.severity == severity)
             .count()
     }
 }

@@ -4,25 +4,27 @@ use std::{collections::HashSet, num::NonZeroU32};
 
 use k8s_openapi::api::{core::v1::PodSpec, storage::v1::StorageClass};
 use provreq_api::{
-    internal::is_upstreams,
-    kueue::v1beta2::ProvisioningRequestConfig,
-    manifest::Document,
-    validation::{FaultKind, Validate},
+    internal::is_upstreams, kueue::v1beta2::ProvisioningRequestConfig, manifest::Document,
+    validation::Validate,
 };
 use serde_json::json;
 
 use super::{
-    Diagnostic, Review, quantities,
+    Review, kueue_config, quantities,
     route::{Flavors, Router},
-    sources,
+    sources::{self, Runtimes},
     subject::{self, Subject, unplannable},
     templates,
 };
 use crate::{
-    finding::Code,
-    inventory::{self, REQUEST, WORKLOAD},
+    finding::{Code, Finding},
+    inventory::{self, ADMISSION_CHECK, CONFIG, REQUEST, WORKLOAD},
     kinds::{control::check_own_controller, templates::holders},
-    lint, marks,
+    lint::{
+        self,
+        objects::{Purpose, objects_for},
+    },
+    marks,
     plan::{
         self, Plan,
         forecast::{Counting, Forecast},
@@ -55,7 +57,7 @@ pub fn plan(documents: &[Document], options: &PlanOptions) -> Review {
     let mut review = Review::default();
     if let Err(error) = plan_all(documents, options, &mut review) {
         review.objects.clear();
-        review.diagnostics.push(*error);
+        review.findings.push(*error);
     }
     review
 }
@@ -64,29 +66,31 @@ fn plan_all(
     documents: &[Document],
     options: &PlanOptions,
     review: &mut Review,
-) -> Result<(), Box<Diagnostic>> {
-    if options.class.is_none() {
-        review
-            .diagnostics
-            .extend(sources::unknown_check(documents, options.check.as_deref()));
+) -> Result<(), Box<Finding>> {
+    let router = Router::new(documents);
+    let wanted = options.check.as_deref();
+    if let Some(wanted) = wanted.filter(|_| options.class.is_none()) {
+        review.findings.extend(router.checks.unknown(wanted));
     }
     // Input that lacks both is told of the config first.
     let of_config = || {
-        sources::check_and_config(documents, options.check.as_deref())
+        router
+            .checks
+            .choose(wanted)
             .err()
             .filter(|_| options.class.is_none())
     };
     let mut workloads =
         sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
-    review.diagnostics.extend(sources::passed_over(documents));
-
-    let runtimes = sources::runtimes(documents);
     review
-        .diagnostics
-        .extend(sources::drop_those_without_runtime(
-            &mut workloads,
-            &runtimes,
-        ));
+        .findings
+        .extend(check_inputs(documents, &workloads, options));
+    review.findings.extend(sources::passed_over(documents));
+    let runtimes = Runtimes::new(documents);
+    review.findings.extend(sources::drop_those_without_runtime(
+        &mut workloads,
+        &runtimes,
+    ));
     let mut subjects = workloads
         .iter()
         .map(|document| Subject::read(document, &runtimes))
@@ -95,9 +99,9 @@ fn plan_all(
         check_templates(subject, review)?;
     }
     if options.class.is_none() {
-        let joined = subject::join_pod_groups(subjects, &mut review.diagnostics).into_iter();
+        let joined = subject::join_pod_groups(subjects, &mut review.findings).into_iter();
         subjects = joined
-            .flat_map(|subject| subject.into_admissions(&mut review.diagnostics))
+            .flat_map(|subject| subject.into_admissions(&mut review.findings))
             .collect();
     }
     let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
@@ -105,28 +109,23 @@ fn plan_all(
         .iter()
         .map(|class| class.decode())
         .collect::<Result<_, _>>()
-        .map_err(Diagnostic::from)?;
+        .map_err(Finding::from)?;
     let planner = Planner {
         options,
-        router: Router::new(documents),
+        router,
         storage_classes,
     };
     let routes = subjects
         .iter()
         .map(|subject| planner.route(subject, review))
         .collect::<Result<Vec<_>, _>>()?;
-    let configs = routes
-        .iter()
-        .flat_map(|route| &route.checks)
-        .filter_map(|check| check.source);
-    check_inputs(configs, &workloads, review);
     for (subject, route) in subjects.into_iter().zip(&routes) {
         if route.checks.is_empty() {
             let message =
                 "No request is made: the workload's queue has no provisioning check for it.";
             review
-                .diagnostics
-                .push(Diagnostic::warning("no-request", message).at(subject.document, ""));
+                .findings
+                .push(Finding::new(Code::NoRequest, message).at(subject.document, ""));
         }
         for check in &route.checks {
             for part in planner.parts(subject.clone(), check) {
@@ -137,7 +136,7 @@ fn plan_all(
     // The parts of one workload have the same warnings.
     let mut said = HashSet::new();
     review
-        .diagnostics
+        .findings
         .retain(|found| said.insert(found.to_string()));
     let mut names = HashSet::new();
     let mut requests = review
@@ -151,35 +150,65 @@ fn plan_all(
             "two workloads would share the request {:?}; rename one",
             inventory::name(second)
         );
-        return Err(Diagnostic::error("unplannable", message).into());
+        return Err(Finding::error(Code::Unplannable, message).into());
     }
     Ok(())
 }
 
-/// Lints the workloads and the configs that are used. A mistyped field or policy would otherwise change the plan in silence.
-fn check_inputs<'a>(
-    configs: impl Iterator<Item = &'a Document>,
-    workloads: &[&'a Document],
-    review: &mut Review,
-) {
-    let mut seen = HashSet::new();
-    let mut inputs: Vec<_> = configs
-        .filter(|config| seen.insert(std::ptr::from_ref(*config)))
-        .collect();
-    let mut found: Vec<_> = inputs
+/// Lints what the plan is made from. A mistyped field or policy would otherwise change it in silence.
+fn check_inputs(
+    documents: &[Document],
+    workloads: &[&Document],
+    options: &PlanOptions,
+) -> Vec<Finding> {
+    let of_class = options
+        .class
+        .as_ref()
+        .map(|class| json!(config_of(class, options)));
+    let is_setting = |document: &&Document| match inventory::type_of(document.value()) {
+        WORKLOAD => false,
+        CONFIG | ADMISSION_CHECK => of_class.is_none(),
+        (group, kind) => group == CONFIG.0 || matches!(kind, "LimitRange" | "PriorityClass"),
+    };
+    let inputs: Vec<_> = documents
         .iter()
-        .flat_map(|config| Diagnostic::refusals(config))
+        .filter(is_setting)
+        .chain(workloads.iter().copied())
         .collect();
-    inputs.extend(workloads);
-    for (document, warnings) in inputs.iter().zip(lint::objects(
-        inputs.iter().map(|document| document.value()),
-    )) {
-        let warnings = warnings
-            .iter()
-            .filter(|warning| warning.code != Code::DeprecatedVersion);
-        found.extend(warnings.map(|warning| Diagnostic::of_warning(document, warning)));
+    let configurations = kueue_config::within(documents.iter().map(|document| document.value()));
+    let objects = inputs
+        .iter()
+        .map(|document| document.value())
+        .chain(&of_class)
+        .chain(&configurations);
+    let purpose = if of_class.is_some() {
+        Purpose::PlanWithClass
+    } else {
+        Purpose::PlanForKueue
+    };
+
+    let mut lists = objects_for(purpose, objects).into_iter();
+    let mut findings = Vec::new();
+    for (document, warnings) in inputs.iter().zip(&mut lists) {
+        let is_used =
+            of_class.is_none() || document.group() != CONFIG.0 || document.kind() == WORKLOAD.1;
+        if is_used {
+            findings.extend(Finding::refusals(document));
+            findings.extend(
+                warnings
+                    .into_iter()
+                    .map(|warning| warning.in_file(document)),
+            );
+        }
     }
-    review.diagnostics.splice(..0, found);
+    // The class is in no file.
+    findings.extend(lists.flatten());
+    findings
+}
+
+fn config_of(class: &str, options: &PlanOptions) -> ProvisioningRequestConfig {
+    let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
+    config.managed_resources(&options.managed_resources).build()
 }
 
 struct Planner<'a> {
@@ -197,46 +226,31 @@ struct Route<'a> {
 struct Check<'a> {
     name: &'a str,
     config: ProvisioningRequestConfig,
-    /// The config's document. `None` for a bare class.
-    source: Option<&'a Document>,
 }
 
 impl<'a> Planner<'a> {
-    fn route(
-        &self,
-        subject: &Subject<'a>,
-        review: &mut Review,
-    ) -> Result<Route<'a>, Box<Diagnostic>> {
+    fn route(&self, subject: &Subject<'a>, review: &mut Review) -> Result<Route<'a>, Box<Finding>> {
         let wanted = self.options.check.as_deref();
         let is_past_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
         let flavors = if is_past_kueue {
             Flavors::new()
         } else {
-            self.router.flavors(subject, &mut review.diagnostics)
+            self.router.flavors(subject, &mut review.findings)
         };
         let mut checks = Vec::new();
         if let Some(class) = &self.options.class {
-            let config = ProvisioningRequestConfig::builder("").provisioning_class(class);
-            let config = config
-                .managed_resources(&self.options.managed_resources)
-                .build();
             checks.push(Check {
                 name: wanted.unwrap_or_default(),
-                config,
-                source: None,
+                config: config_of(class, self.options),
             });
         } else {
             for (name, source) in
                 self.router
-                    .checks(subject, &flavors, wanted, &mut review.diagnostics)?
+                    .checks(subject, &flavors, wanted, &mut review.findings)?
             {
-                let config = source
-                    .decode()
-                    .inspect_err(|_| review.diagnostics.extend(Diagnostic::refusals(source)));
                 checks.push(Check {
                     name,
-                    config: config.map_err(Diagnostic::from)?,
-                    source: Some(source),
+                    config: source.decode().map_err(Finding::from)?,
                 });
             }
         }
@@ -249,7 +263,7 @@ impl<'a> Planner<'a> {
         check: &Check,
         flavors: &Flavors<'a>,
         review: &mut Review,
-    ) -> Result<(), Box<Diagnostic>> {
+    ) -> Result<(), Box<Finding>> {
         let document = subject.document;
         subject.workload.namespace = subject
             .workload
@@ -258,10 +272,11 @@ impl<'a> Planner<'a> {
         if self.options.class.as_deref().is_some_and(is_upstreams) {
             subject.forecast.unattached();
         }
-        review.diagnostics.extend(self.other_namespace(document));
+        review.findings.extend(self.other_namespace(document));
 
         if self.options.class.is_some() {
             check_own_controller(document.value()).map_err(|error| unplannable(document, error))?;
+            self.router.add_defaults(&mut subject);
         }
         let Some(mut plan) = self
             .objects_for(&subject, check)
@@ -270,15 +285,15 @@ impl<'a> Planner<'a> {
             let message =
                 "No request is needed: no pod set has both pods to place and a managed resource.";
             review
-                .diagnostics
-                .push(Diagnostic::warning("no-request", message).at(document, ""));
+                .findings
+                .push(Finding::new(Code::NoRequest, message).at(document, ""));
             return Ok(());
         };
         if let Some(flaw) = &plan.flaw {
             return Err(unplannable(document, flaw));
         }
         review
-            .diagnostics
+            .findings
             .extend(self.router.apply(document, flavors, &mut plan)?);
         if let Err(faults) = plan.request.validate() {
             return Err(unplannable(
@@ -292,9 +307,10 @@ impl<'a> Planner<'a> {
             of_volumes.extend(unknown.into_iter().map(lint::forecast::volumes_left_out));
         }
         of_volumes.dedup();
+        let of_plan = Forecast::of_pod_sets(&plan).into_iter().chain(of_volumes);
         review
-            .diagnostics
-            .extend(self.lint(document, [Forecast::of_plan(&plan), of_volumes].concat()));
+            .findings
+            .extend(of_plan.map(|warning| in_the_plan(document, warning)));
         review
             .objects
             .extend(plan.manifests().chain([json!(plan.request)]));
@@ -303,10 +319,10 @@ impl<'a> Planner<'a> {
             return Ok(());
         }
         let of_workload = subject.forecast.of_workload(&plan);
-        review.diagnostics.extend(
+        review.findings.extend(
             of_workload
-                .iter()
-                .map(|warning| Diagnostic::of_warning(document, warning)),
+                .into_iter()
+                .map(|warning| warning.in_file(document)),
         );
         Ok(())
     }
@@ -356,7 +372,7 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn other_namespace(&self, document: &Document) -> Option<Diagnostic> {
+    fn other_namespace(&self, document: &Document) -> Option<Finding> {
         let own = inventory::namespace(document.value())?;
         let given = self
             .options
@@ -365,43 +381,26 @@ impl<'a> Planner<'a> {
             .filter(|given| *given != own)?;
         let message =
             format!("the plan is for the workload's own namespace {own:?}, not for {given:?}");
-        Some(Diagnostic::warning("other-namespace", message).at(document, "metadata.namespace"))
-    }
-
-    /// The warnings about the planned objects that the input has not given already.
-    fn lint(&self, document: &Document, warnings: Vec<lint::Warning>) -> Vec<Diagnostic> {
-        let has_config = self.options.class.is_none();
-        let mut found = Vec::new();
-        for mut warning in warnings {
-            match warning.code {
-                Code::BadParameter => continue,
-                Code::RetiredClass | Code::MisspeltClass | Code::IgnoredParameter if has_config => {
-                    continue;
-                }
-                Code::MultiplePodSets if has_config => {
-                    warning.fix = "set podSetMergePolicy in the config so that they merge, unless your GKE version takes several".into();
-                }
-                _ => {}
-            }
-            found.push(
-                Diagnostic::warning(warning.code, format!("in the plan, {warning}"))
-                    .at(document, ""),
-            );
-        }
-        found
+        Some(Finding::new(Code::OtherNamespace, message).at(document, "metadata.namespace"))
     }
 }
 
+/// A warning about a planned object, at the workload that it was planned for.
+fn in_the_plan(workload: &Document, warning: Finding) -> Finding {
+    let message = format!("in the plan, {}: {}", warning.path, warning.message);
+    Finding { message, ..warning }.at(workload, "")
+}
+
 /// Fails on a quantity that the server would refuse, and warns of each field that the plan will lack.
-fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Diagnostic>> {
+fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Finding>> {
     for template in holders(&subject.runner)
         .iter()
         .filter(|holder| holder.is_pod())
     {
         let written = &template.value["spec"];
         if let Some((path, fault)) = quantities::faults(written).into_iter().next() {
-            let error = Diagnostic::error(
-                FaultKind::Invalid,
+            let error = Finding::error(
+                Code::Invalid,
                 format!("{fault}, so the server would refuse it"),
             );
             return Err(error
@@ -412,11 +411,8 @@ fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Dia
             continue;
         };
         for path in templates::unknown_fields(written, &json!(kept), &template.path_of("spec")) {
-            let warning = Diagnostic::warning(
-                FaultKind::UnknownField,
-                "unknown field, left out of the plan",
-            );
-            review.diagnostics.push(warning.at(subject.document, &path));
+            let warning = Finding::new(Code::UnknownField, "unknown field, left out of the plan");
+            review.findings.push(warning.at(subject.document, &path));
         }
     }
     Ok(())

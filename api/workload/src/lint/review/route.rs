@@ -2,24 +2,27 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{PodSpec, Toleration};
-use provreq_api::{kueue::DEFAULT_POD_SET_NAME, manifest::Document, resources::Resources};
+use k8s_openapi::api::core::v1::Toleration;
+use provreq_api::{kueue::DEFAULT_POD_SET_NAME, manifest::Document};
 use serde::Deserialize;
 
-use super::{Diagnostic, sources, subject::Subject};
+use super::{sources::Checks, subject::Subject};
 use crate::{
     diagnose::{
-        quota::may_be_admitted_in_part,
+        limit_ranges::LimitRanges,
+        quota::{Mismatch, may_be_admitted_in_part, uses},
         views::{ClusterQueue, Queues, makes_requests},
     },
+    finding::{Code, Finding},
     inventory::{FLAVOR, Inventory, items, members, text},
-    kinds::{Placement, PodSet},
-    plan::Plan,
+    kinds::Placement,
+    plan::{Plan, needs::Needs},
 };
 
 pub(super) struct Router<'a> {
     documents: &'a [Document],
     all: Inventory<'a>,
+    pub checks: Checks<'a>,
 }
 
 /// The flavors of each pod set, by its name.
@@ -41,12 +44,13 @@ impl<'a> Router<'a> {
     pub fn new(documents: &'a [Document]) -> Self {
         Self {
             documents,
+            checks: Checks::new(documents),
             all: Inventory::new(documents.iter().map(|document| document.value())),
         }
     }
 
-    /// Those that it was admitted with, or else those of which its queue has only one.
-    pub fn flavors(&self, subject: &Subject<'a>, warnings: &mut Vec<Diagnostic>) -> Flavors<'a> {
+    /// Those that it was admitted with, or else those of which only one could take it.
+    pub fn flavors(&self, subject: &Subject<'a>, warnings: &mut Vec<Finding>) -> Flavors<'a> {
         let object = subject.document.value();
         let assignments = items(&object["status"]["admission"]["podSetAssignments"]);
         let assigned = |it: &'a serde_json::Value| {
@@ -67,30 +71,75 @@ impl<'a> Router<'a> {
             doubts
                 .insert("Kueue may admit fewer pods at a time, and the plan is for all".to_owned());
         }
-        for (queue, set) in self.queue(subject).into_iter().flat_map(|queue| {
-            subject
-                .workload
-                .pod_sets
-                .iter()
-                .map(move |set| (queue, set))
-        }) {
-            let needs = resources(set);
-            for group in queue
-                .groups()
-                .filter(|group| needs.nanos().any(|(name, _)| group.covers(name)))
-            {
-                match group.flavors().collect::<Vec<_>>()[..] {
-                    [only] => _ = flavors.entry(set.name.clone()).or_default().insert(only),
-                    ref several => {
-                        doubts.insert(format!("Kueue chooses among the flavors {}, and the plan lacks that one's selector and tolerations", several.join(", ")));
-                    }
+        for (set, candidates) in self.candidates(subject) {
+            match candidates[..] {
+                [only] => _ = flavors.entry(set.into()).or_default().insert(only),
+                _ => {
+                    doubts.insert(format!(
+                        "Kueue chooses among the flavors {}, and the plan lacks that one's selector and tolerations",
+                        candidates.join(", ")
+                    ));
                 }
             }
         }
-        warnings.extend(doubts.into_iter().map(|doubt| {
-            Diagnostic::warning("depends-on-admission", doubt).at(subject.document, "")
-        }));
+        warnings.extend(
+            doubts.into_iter().map(|doubt| {
+                Finding::new(Code::DependsOnAdmission, doubt).at(subject.document, "")
+            }),
+        );
         flavors
+    }
+
+    /// For each pod set and each resource group that it needs, the flavors that Kueue could choose.
+    fn candidates<'s>(&self, subject: &'s Subject<'a>) -> Vec<(&'s str, Vec<&'a str>)> {
+        let Some(queue) = self.queue(subject) else {
+            return Vec::new();
+        };
+        let is_quota_final =
+            queue.cohort().is_none() && !may_be_admitted_in_part(subject.document.value());
+        let mut candidates = Vec::new();
+        for set in &subject.workload.pod_sets {
+            let needs = set
+                .template
+                .spec
+                .as_ref()
+                .and_then(Needs::of)
+                .unwrap_or_default();
+            for group in queue.groups().filter(|group| uses(&needs, *group)) {
+                let mut flavors: Vec<_> = group.flavors().collect();
+                flavors.retain(|flavor| {
+                    let is_too_small = |(resource, each): (&str, i128)| {
+                        flavor
+                            .nominal(resource)
+                            .is_some_and(|quota| quota < each.saturating_mul(set.count.into()))
+                    };
+                    let lacks_quota = is_quota_final && needs.resources.nanos().any(is_too_small);
+                    !lacks_quota && Mismatch::of(&self.all, flavor.name(), &needs).is_none()
+                });
+                // That none could take it has a warning of its own.
+                if flavors.is_empty() {
+                    flavors.extend(group.flavors());
+                }
+                candidates.push((
+                    set.name.as_str(),
+                    flavors.iter().map(|flavor| flavor.name()).collect(),
+                ));
+            }
+        }
+        candidates
+    }
+
+    /// Gives its pods what the LimitRanges of its namespace would.
+    pub fn add_defaults(&self, subject: &mut Subject) {
+        let ranges = LimitRanges::of(&self.all, subject.workload.namespace.as_deref());
+        for pod in subject
+            .workload
+            .pod_sets
+            .iter_mut()
+            .filter_map(|set| set.template.spec.as_mut())
+        {
+            ranges.add_defaults(pod);
+        }
     }
 
     /// The name and the config of each check that Kueue would make a request for. `wanted` overrules the queue.
@@ -99,13 +148,13 @@ impl<'a> Router<'a> {
         subject: &Subject<'a>,
         flavors: &Flavors,
         wanted: Option<&'a str>,
-        warnings: &mut Vec<Diagnostic>,
-    ) -> Result<Vec<(&'a str, &'a Document)>, Box<Diagnostic>> {
+        warnings: &mut Vec<Finding>,
+    ) -> Result<Vec<(&'a str, &'a Document)>, Box<Finding>> {
         let Some(mut names) = self
             .named_checks(subject, flavors, warnings)
             .filter(|_| wanted.is_none())
         else {
-            return Ok(vec![sources::check_and_config(self.documents, wanted)?]);
+            return Ok(vec![self.checks.choose(wanted)?]);
         };
         names.retain(|name| makes_requests(&self.all, name) != Some(false));
         if names.len() > 1 {
@@ -118,16 +167,16 @@ impl<'a> Router<'a> {
                     "the input has no AdmissionCheck {name:?}, which may or may not make a request"
                 );
                 warnings
-                    .push(Diagnostic::warning("unknown-check", message).at(subject.document, ""));
+                    .push(Finding::new(Code::UnknownReference, message).at(subject.document, ""));
             }
             names.retain(|name| makes_requests(&self.all, name).is_some());
             if names.is_empty() {
-                return Ok(vec![sources::check_and_config(self.documents, None)?]);
+                return Ok(vec![self.checks.choose(None)?]);
             }
         }
         names
             .into_iter()
-            .map(|name| sources::check_and_config(self.documents, Some(name)))
+            .map(|name| self.checks.choose(Some(name)))
             .collect()
     }
 
@@ -136,7 +185,7 @@ impl<'a> Router<'a> {
         &self,
         subject: &Subject<'a>,
         flavors: &Flavors,
-        warnings: &mut Vec<Diagnostic>,
+        warnings: &mut Vec<Finding>,
     ) -> Option<Vec<&'a str>> {
         let states = items(&subject.document.value()["status"]["admissionChecks"]);
         // Until it has quota, the status lacks the checks that depend on a flavor.
@@ -146,10 +195,11 @@ impl<'a> Router<'a> {
         }
         let queue = self.queue(subject)?;
         let is_sure = |flavor: &str| flavors.values().any(|names| names.contains(flavor));
+        let candidates = self.candidates(subject);
         let may_be_chosen = |flavor: &str| {
-            queue
-                .groups()
-                .any(|group| group.flavors().count() > 1 && group.flavors().any(|it| it == flavor))
+            candidates
+                .iter()
+                .any(|(_, names)| names.len() > 1 && names.contains(&flavor))
         };
         let mut names = Vec::new();
         for rule in queue.checks() {
@@ -161,9 +211,8 @@ impl<'a> Router<'a> {
                     "the check {:?} applies only if Kueue chooses the flavor {flavor:?}",
                     rule.name
                 );
-                warnings.push(
-                    Diagnostic::warning("depends-on-admission", message).at(subject.document, ""),
-                );
+                warnings
+                    .push(Finding::new(Code::DependsOnAdmission, message).at(subject.document, ""));
                 names.push(rule.name);
             }
         }
@@ -180,7 +229,7 @@ impl<'a> Router<'a> {
         document: &Document,
         flavors: &Flavors<'a>,
         plan: &mut Plan,
-    ) -> Result<Vec<Diagnostic>, Box<Diagnostic>> {
+    ) -> Result<Vec<Finding>, Box<Finding>> {
         let assignments = &document.value()["status"]["admission"]["podSetAssignments"];
         let path = if assignments.is_null() {
             ""
@@ -195,13 +244,12 @@ impl<'a> Router<'a> {
                     let message = format!(
                         "the ResourceFlavor {name:?} is not among these objects, so the plan lacks its selector and tolerations; add it"
                     );
-                    warnings
-                        .push(Diagnostic::warning("missing-flavor", message).at(document, path));
+                    warnings.push(Finding::new(Code::UnknownReference, message).at(document, path));
                     continue;
                 };
                 let spec = self.documents[flavor.position]
                     .decode::<Flavor>()
-                    .map_err(Diagnostic::from)?
+                    .map_err(Finding::from)?
                     .spec
                     .unwrap_or_default();
                 for (key, selected) in template
@@ -215,7 +263,7 @@ impl<'a> Router<'a> {
                         let message = format!(
                             "the flavor {name:?} has {key}={value}, and the pods select {key}={selected}"
                         );
-                        return Err(Diagnostic::error("flavor-conflict", message)
+                        return Err(Finding::error(Code::FlavorMismatch, message)
                             .at(document, path)
                             .into());
                     }
@@ -229,8 +277,4 @@ impl<'a> Router<'a> {
         }
         Ok(warnings)
     }
-}
-
-fn resources(set: &PodSet) -> Resources {
-    Resources::of_pod(set.template.spec.as_ref().unwrap_or(&PodSpec::default())).unwrap_or_default()
 }

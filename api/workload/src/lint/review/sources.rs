@@ -1,11 +1,15 @@
 //! Choosing the workloads and the config to plan from.
 
-use provreq_api::{kueue::CONTROLLER_NAME, manifest::Document};
+use std::collections::BTreeMap;
 
-use super::Diagnostic;
+use provreq_api::{kueue::CONTROLLER_NAME, manifest::Document};
+use serde_json::Value;
+
 use crate::{
-    finding::Code,
-    inventory::{self, ADMISSION_CHECK, CONFIG, POD_TEMPLATE, Type, WORKLOAD, items, text},
+    finding::{Code, Finding},
+    inventory::{
+        self, ADMISSION_CHECK, CONFIG, Inventory, POD_TEMPLATE, Type, WORKLOAD, items, text,
+    },
     kinds::{self, known::trainer, templates::holders},
 };
 
@@ -20,7 +24,7 @@ pub(super) fn of_type<'a>(documents: &'a [Document], type_: Type) -> Vec<&'a Doc
 }
 
 /// Kueue's Workloads, which stand for the Jobs beside them, or else the workloads that no other owns.
-pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Diagnostic>> {
+pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Finding>> {
     let mut found = of_type(documents, WORKLOAD);
     if found.is_empty() {
         found = documents
@@ -39,29 +43,41 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Di
             WORKLOAD.0,
             kinds::Kind::names()
         );
-        return Err(Diagnostic::error("no-workload", message).into());
+        return Err(Finding::error(Code::NoObjects, message).into());
     }
     Ok(found)
 }
 
 /// The objects that TrainJobs may take their templates from.
-pub(super) fn runtimes(documents: &[Document]) -> Vec<&Document> {
-    let is_runtime = |document: &&Document| {
-        document.group() == trainer::GROUP && document.kind().ends_with("Runtime")
-    };
-    documents.iter().filter(is_runtime).collect()
+pub(super) struct Runtimes<'a>(Inventory<'a>);
+
+impl<'a> Runtimes<'a> {
+    pub fn new(documents: &'a [Document]) -> Self {
+        let objects = documents
+            .iter()
+            .filter(|document| document.group() == trainer::GROUP);
+        Self(Inventory::new(objects.map(|document| document.value())))
+    }
+
+    /// `None` also for an object that is no TrainJob.
+    pub fn of<'o>(&'o self, train_job: &'o Value) -> Option<&'o Value> {
+        let (kind, name) = trainer::reference(train_job);
+        let found = self.0.find(
+            (trainer::GROUP, kind),
+            inventory::namespace(train_job),
+            name,
+        )?;
+        Some(found.object)
+    }
 }
 
 /// Passes over each TrainJob whose runtime is not at hand, unless nothing would be left to plan.
 pub(super) fn drop_those_without_runtime(
     workloads: &mut Vec<&Document>,
-    runtimes: &[&Document],
-) -> Vec<Diagnostic> {
+    runtimes: &Runtimes,
+) -> Vec<Finding> {
     let lacks_it = |document: &&Document| {
-        document.group() == trainer::GROUP
-            && !runtimes
-                .iter()
-                .any(|runtime| trainer::is_runtime_of(document.value(), runtime.value()))
+        document.group() == trainer::GROUP && runtimes.of(document.value()).is_none()
     };
     if workloads.iter().all(lacks_it) {
         return Vec::new();
@@ -71,13 +87,13 @@ pub(super) fn drop_those_without_runtime(
     let dropped = workloads.extract_if(.., |document| lacks_it(document));
     dropped
         .map(|document| {
-            Diagnostic::warning("skipped-workload", message).at(document, "spec.runtimeRef")
+            Finding::new(Code::SkippedWorkload, message).at(document, "spec.runtimeRef")
         })
         .collect()
 }
 
 /// A warning for each object that makes pods, and whose kind is not known.
-pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
+pub(super) fn passed_over(documents: &[Document]) -> Vec<Finding> {
     let is_passed_over = |document: &&Document| {
         let object = document.value();
         kinds::Kind::planned(object).is_none()
@@ -91,7 +107,7 @@ pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
             "this {} has pod templates, and is left out of the plan since its kind is not known",
             document.kind()
         );
-        Diagnostic::warning("skipped-workload", message).at(document, "kind")
+        Finding::new(Code::SkippedWorkload, message).at(document, "kind")
     };
     documents
         .iter()
@@ -100,69 +116,80 @@ pub(super) fn passed_over(documents: &[Document]) -> Vec<Diagnostic> {
         .collect()
 }
 
-/// The AdmissionChecks for which Kueue makes requests.
-fn provisioning_checks(documents: &[Document]) -> Vec<&Document> {
-    let mut checks = of_type(documents, ADMISSION_CHECK);
-    checks.retain(|check| check.value()["spec"]["controllerName"] == CONTROLLER_NAME);
-    checks
+/// The configs, and the AdmissionChecks for which Kueue makes requests. Of two with one name, the later counts, as after
+/// `kubectl apply`.
+pub(super) struct Checks<'a> {
+    checks: BTreeMap<&'a str, &'a Document>,
+    configs: BTreeMap<&'a str, &'a Document>,
 }
 
-/// Warns if the input has checks, and the wanted one is not among them. It may still exist in the cluster.
-pub(super) fn unknown_check(documents: &[Document], wanted: Option<&str>) -> Option<Diagnostic> {
-    let wanted = wanted?;
-    let checks = provisioning_checks(documents);
-    let names: Vec<_> = checks
-        .iter()
-        .map(|check| inventory::name(check.value()))
-        .collect();
-    if names.is_empty() || names.contains(&wanted) {
-        return None;
+impl<'a> Checks<'a> {
+    pub fn new(documents: &'a [Document]) -> Self {
+        let by_name = |type_| {
+            let all = of_type(documents, type_).into_iter();
+            BTreeMap::from_iter(all.map(|document| (inventory::name(document.value()), document)))
+        };
+        let mut checks = by_name(ADMISSION_CHECK);
+        checks.retain(|_, check| check.value()["spec"]["controllerName"] == CONTROLLER_NAME);
+        Self {
+            checks,
+            configs: by_name(CONFIG),
+        }
     }
-    let message = format!(
-        "the input has no AdmissionCheck {wanted:?}, only {}",
-        names.join(", ")
-    );
-    Some(Diagnostic::warning("unknown-check", message))
-}
 
-/// The AdmissionCheck's name and its config.
-pub(super) fn check_and_config<'a>(
-    documents: &'a [Document],
-    wanted: Option<&'a str>,
-) -> Result<(&'a str, &'a Document), Box<Diagnostic>> {
-    let name = |document: &'a Document| inventory::name(document.value());
-    let configs = of_type(documents, CONFIG);
-    let mut checks = provisioning_checks(documents);
-    checks.retain(|check| wanted.is_none_or(|wanted| name(check) == wanted));
-    match (&checks[..], &configs[..]) {
-        ([], [config]) => Ok((wanted.unwrap_or(DEFAULT_CHECK), config)),
-        ([], _) => {
-            let message = format!(
-                "the input must hold exactly one {}, and holds {}; add an AdmissionCheck to choose one, or give --class",
-                CONFIG.1,
-                configs.len()
-            );
-            Err(Diagnostic::error(Code::MissingConfig, message).into())
+    /// Warns if the input has checks, and the wanted one is not among them. It may still exist in the cluster.
+    pub fn unknown(&self, wanted: &str) -> Option<Finding> {
+        if self.checks.is_empty() || self.checks.contains_key(wanted) {
+            return None;
         }
-        ([check], _) => {
-            let wanted = text(&check.value()["spec"]["parameters"]["name"]);
-            let Some(config) = configs.iter().find(|config| name(config) == wanted) else {
+        let message = format!(
+            "the input has no AdmissionCheck {wanted:?}, only {}",
+            self.names()
+        );
+        Some(Finding::new(Code::UnknownReference, message))
+    }
+
+    /// The name and the config of the wanted check, or else of the only one.
+    pub fn choose(&self, wanted: Option<&'a str>) -> Result<(&'a str, &'a Document), Box<Finding>> {
+        let check = match wanted {
+            Some(name) => self.checks.get_key_value(name),
+            None if self.checks.len() > 1 => {
                 let message = format!(
-                    "the config {wanted:?} is not among these objects; add it, or correct the name"
+                    "the input has the AdmissionChecks {}; choose one with --check",
+                    self.names()
                 );
-                return Err(Diagnostic::error(Code::MissingConfig, message)
-                    .at(check, "spec.parameters.name")
-                    .into());
-            };
-            Ok((name(check), config))
-        }
-        _ => {
-            let names: Vec<_> = checks.iter().map(|check| name(check)).collect();
+                return Err(Finding::error(Code::MissingConfig, message).into());
+            }
+            None => self.checks.first_key_value(),
+        };
+        let Some((name, check)) = check else {
+            return Ok((wanted.unwrap_or(DEFAULT_CHECK), self.only_config()?));
+        };
+        let config = text(&check.value()["spec"]["parameters"]["name"]);
+        let Some(found) = self.configs.get(config) else {
             let message = format!(
-                "the input has the AdmissionChecks {}; choose one with --check",
-                names.join(", ")
+                "the config {config:?} is not among these objects; add it, or correct the name"
             );
-            Err(Diagnostic::error("several-checks", message).into())
+            return Err(Finding::error(Code::MissingConfig, message)
+                .at(check, "spec.parameters.name")
+                .into());
+        };
+        Ok((name, found))
+    }
+
+    fn only_config(&self) -> Result<&'a Document, Box<Finding>> {
+        if let (1, Some(only)) = (self.configs.len(), self.configs.values().next()) {
+            return Ok(only);
         }
+        let message = format!(
+            "the input must hold exactly one {}, and holds {}; add an AdmissionCheck to choose one, or give --class",
+            CONFIG.1,
+            self.configs.len()
+        );
+        Err(Finding::error(Code::MissingConfig, message).into())
+    }
+
+    fn names(&self) -> String {
+        Vec::from_iter(self.checks.keys().copied()).join(", ")
     }
 }

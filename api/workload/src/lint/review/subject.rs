@@ -6,19 +6,20 @@ use provreq_api::{internal::MAX_POD_SETS, kueue::DEFAULT_POD_SET_NAME, manifest:
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::diagnostic::Diagnostic;
+use super::sources::Runtimes;
 use crate::{
     diagnose::quota::separate_admissions,
+    finding::{Code, Finding},
     inventory::{self, POD, WORKLOAD, items, text},
     kinds::{
         self, PodSet, Workload, WorkloadError,
         known::{kind_of, trainer},
     },
+    lint::kueue::GROUP_SIZE_ANNOTATION,
     plan::forecast::Forecast,
 };
 
 const GROUP_KEY: &str = "kueue.x-k8s.io/pod-group-name";
-const GROUP_SIZE_ANNOTATION: &str = "kueue.x-k8s.io/pod-group-total-count";
 const ROLE_ANNOTATION: &str = "kueue.x-k8s.io/role-hash";
 
 /// How many pods of a Deployment, or groups of a LeaderWorkerSet, get a plan of their own.
@@ -33,16 +34,16 @@ pub(super) struct Subject<'a> {
     pub forecast: Forecast,
 }
 
-pub(super) fn unplannable(document: &Document, problem: impl ToString) -> Box<Diagnostic> {
-    Diagnostic::error("unplannable", problem.to_string())
+pub(super) fn unplannable(document: &Document, problem: impl ToString) -> Box<Finding> {
+    Finding::error(Code::Unplannable, problem.to_string())
         .at(document, "")
         .into()
 }
 
 impl<'a> Subject<'a> {
-    pub fn read(document: &'a Document, runtimes: &[&Document]) -> Result<Self, Box<Diagnostic>> {
+    pub fn read(document: &'a Document, runtimes: &Runtimes) -> Result<Self, Box<Finding>> {
         let mut subject = if document.kind() == WORKLOAD.1 {
-            let workload = document.decode().map_err(Diagnostic::from)?;
+            let workload = document.decode().map_err(Finding::from)?;
             Self {
                 document,
                 runner: document.value().clone(),
@@ -76,16 +77,10 @@ impl<'a> Subject<'a> {
         Ok(subject)
     }
 
-    fn of_known_kind(
-        document: &'a Document,
-        runtimes: &[&Document],
-    ) -> Result<Self, WorkloadError> {
+    fn of_known_kind(document: &'a Document, runtimes: &Runtimes) -> Result<Self, WorkloadError> {
         let object = document.value();
-        let runner = match runtimes
-            .iter()
-            .find(|runtime| trainer::is_runtime_of(object, runtime.value()))
-        {
-            Some(runtime) => trainer::job_set_of(object, runtime.value())?,
+        let runner = match runtimes.of(object) {
+            Some(runtime) => trainer::job_set_of(object, runtime)?,
             None => object.clone(),
         };
         let workload = kinds::read(&runner)?;
@@ -99,7 +94,7 @@ impl<'a> Subject<'a> {
     }
 
     /// One for each Workload that Kueue would make of it.
-    pub fn into_admissions(mut self, warnings: &mut Vec<Diagnostic>) -> Vec<Self> {
+    pub fn into_admissions(mut self, warnings: &mut Vec<Finding>) -> Vec<Self> {
         let Some((part, count @ 1..)) = separate_admissions(self.document.value()) else {
             return vec![self];
         };
@@ -111,7 +106,7 @@ impl<'a> Subject<'a> {
         let message = format!(
             "Kueue admits each {part} by itself, so each has a request, here named by its number{rest}"
         );
-        warnings.push(Diagnostic::warning("admitted-in-parts", message).at(self.document, ""));
+        warnings.push(Finding::new(Code::DependsOnAdmission, message).at(self.document, ""));
         for set in &mut self.workload.pod_sets {
             set.count /= count;
         }
@@ -185,7 +180,7 @@ fn role(set: &PodSet) -> Value {
 /// Makes one subject of each pod group, as Kueue makes one Workload. Warns of a group that is not whole.
 pub(super) fn join_pod_groups<'a>(
     subjects: Vec<Subject<'a>>,
-    warnings: &mut Vec<Diagnostic>,
+    warnings: &mut Vec<Finding>,
 ) -> Vec<Subject<'a>> {
     let mut joined = Vec::<Subject>::new();
     let mut places = HashMap::new();
@@ -217,7 +212,7 @@ pub(super) fn join_pod_groups<'a>(
             let message = format!(
                 "the pod group has {size} pods, and the plan is for the {found} that are here"
             );
-            warnings.push(Diagnostic::warning("partial-pod-group", message).at(group.document, ""));
+            warnings.push(Finding::new(Code::DependsOnAdmission, message).at(group.document, ""));
         }
     }
     joined

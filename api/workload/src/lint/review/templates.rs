@@ -1,15 +1,13 @@
 //! Pod templates against k8s-openapi's types.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use provreq_api::{
-    manifest::{Document, ErrorKind},
-    resources::Resources,
-    validation::FaultKind,
-};
+use provreq_api::{manifest::Document, resources::Resources};
 use serde_json::{Value, json};
 
-use super::Diagnostic;
-use crate::inventory::POD_TEMPLATE;
+use crate::{
+    finding::{Code, Finding},
+    inventory::POD_TEMPLATE,
+};
 
 /// The ends of the paths of pod fields that only some of Kubernetes 1.33 to 1.37 have. The build knows one version,
 /// and the cluster may have another.
@@ -18,7 +16,7 @@ const RECENT_FIELDS: &str = ".spec.hostnameOverride .spec.workloadRef .spec.sche
     .serviceAccountToken.user .clusterTrustBundle.user .podCertificate.user .emptyDir.mode .httpGet.protocol .grpc.mode";
 
 /// An error if the object is meant to be a PodTemplate, and kubectl would find no such kind.
-pub(super) fn check_type(document: &Document) -> Option<Diagnostic> {
+pub(super) fn check_type(document: &Document) -> Option<Finding> {
     let (_, kind) = POD_TEMPLATE;
     let is_near = document.kind().len() < 100
         && strsim::osa_distance(&document.kind().to_lowercase(), &kind.to_lowercase()) <= 2;
@@ -28,8 +26,8 @@ pub(super) fn check_type(document: &Document) -> Option<Diagnostic> {
         return None;
     }
     Some(
-        Diagnostic::error(
-            ErrorKind::UnknownKind,
+        Finding::error(
+            Code::UnknownKind,
             "there is no such kind; write PodTemplate, with apiVersion v1",
         )
         .at(document, "kind"),
@@ -37,30 +35,23 @@ pub(super) fn check_type(document: &Document) -> Option<Diagnostic> {
 }
 
 /// The errors in a PodTemplate's types and field names. The server checks much more.
-pub(super) fn check(document: &Document) -> Vec<Diagnostic> {
+pub(super) fn check(document: &Document) -> Vec<Finding> {
     let template: PodTemplate = match document.decode() {
         Ok(template) => template,
         Err(error) => {
-            return vec![Diagnostic {
-                code: FaultKind::WrongType.to_string(),
+            return vec![Finding {
+                code: Code::WrongType,
                 ..error.into()
             }];
         }
     };
-    let error = |kind: FaultKind, path: &str, message: &str| {
-        Diagnostic::error(kind, message).at(document, path)
-    };
+    let error =
+        |kind: Code, path: &str, message: &str| Finding::error(kind, message).at(document, path);
     let mut unknown = unknown_fields(document.value(), &json!(template), "");
     unknown.retain(|path| !RECENT_FIELDS.split(' ').any(|end| path.ends_with(end)));
     let mut errors: Vec<_> = unknown
         .iter()
-        .map(|path| {
-            error(
-                FaultKind::UnknownField,
-                path,
-                "a PodTemplate has no such field",
-            )
-        })
+        .map(|path| error(Code::UnknownField, path, "a PodTemplate has no such field"))
         .collect();
 
     let pod = template
@@ -69,14 +60,14 @@ pub(super) fn check(document: &Document) -> Vec<Diagnostic> {
         .unwrap_or_default();
     if pod.containers.is_empty() && errors.is_empty() {
         errors.push(error(
-            FaultKind::Required,
+            Code::Required,
             "template.spec.containers",
             "is required",
         ));
     }
     if let Err(malformed) = Resources::of_pod(&pod) {
         errors.push(error(
-            FaultKind::Invalid,
+            Code::Invalid,
             "template.spec",
             &malformed.to_string(),
         ));

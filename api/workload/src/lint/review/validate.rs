@@ -4,24 +4,27 @@ use std::borrow::Cow;
 
 use provreq_api::{
     manifest::{self, Document},
-    validation::Validator,
+    validation::FaultKind,
 };
 
-use super::{Diagnostic, Review, Severity, templates};
-use crate::{inventory, lint};
+use super::{Review, definitions::Definitions, kueue_config, templates};
+use crate::{
+    finding::{Code, Finding, Severity},
+    inventory, lint,
+};
 
 /// Judges objects in the order in which they will be applied. `namespace` is for those that have none.
 ///
-/// Our kinds are judged as the server does, and PodTemplates for their types and fields. The result's objects are the
-/// valid ones of our kinds, after defaulting.
+/// Our kinds, and any whose CRD is in the input, are judged as the server does, and PodTemplates for their types and
+/// fields. The result's objects are the valid ones of those that have a CRD, after defaulting.
 pub fn validate(
     documents: Vec<Result<Document, manifest::Error>>,
     namespace: Option<&str>,
 ) -> Review {
     let mut review = Review::default();
     if documents.is_empty() {
-        review.diagnostics.push(Diagnostic::warning(
-            "no-objects",
+        review.findings.push(Finding::new(
+            Code::NoObjects,
             "the input holds no objects, so nothing was checked",
         ));
     }
@@ -38,39 +41,56 @@ pub fn validate(
             object.to_mut()["metadata"]["namespace"] = namespace.into();
         }
     }
-    let mut warnings = lint::objects(objects.iter().map(AsRef::as_ref)).into_iter();
+    let configurations = kueue_config::within(objects.iter().map(AsRef::as_ref));
+    let mut warnings =
+        lint::objects(objects.iter().map(AsRef::as_ref).chain(&configurations)).into_iter();
+    let mut definitions = Definitions::default();
+    for document in documents.iter().flatten() {
+        review
+            .findings
+            .extend(definitions.add(document).err().map(|error| *error));
+    }
 
     for document in &documents {
-        let document = match document {
-            Ok(document) => document,
-            Err(error) => {
-                review.diagnostics.push(error.clone().into());
-                continue;
+        match document {
+            Ok(document) => {
+                judge(document, &definitions, &mut review);
+                let warnings = warnings.next().unwrap_or_default().into_iter();
+                review
+                    .findings
+                    .extend(warnings.map(|warning| warning.in_file(document)));
             }
-        };
-        match Validator::for_object(document.value())
-            .map(|validator| validator.create(document.value().clone()))
-        {
-            Some(Ok(stored)) => review.objects.push(stored),
-            Some(Err(faults)) => {
-                review.diagnostics.extend(
-                    faults
-                        .iter()
-                        .map(|fault| Diagnostic::of_fault(Severity::Error, document, fault)),
-                );
-            }
-            None if inventory::type_of(document.value()) == inventory::POD_TEMPLATE => {
-                review.diagnostics.extend(templates::check(document));
-            }
-            None => {}
+            Err(error) => review.findings.push(error.clone().into()),
         }
-        review.diagnostics.extend(templates::check_type(document));
-        let warnings = warnings.next().unwrap_or_default();
-        review.diagnostics.extend(
-            warnings
-                .iter()
-                .map(|warning| Diagnostic::of_warning(document, warning)),
-        );
     }
     review
+}
+
+fn judge(document: &Document, definitions: &Definitions, review: &mut Review) {
+    let object = document.value();
+    match definitions.validator_for(document) {
+        Ok(Some(validator)) => match validator.create(object.clone()) {
+            Ok(stored) => review.objects.push(stored),
+            Err(faults) => {
+                for fault in faults.iter() {
+                    // The server may well take what cannot be judged here.
+                    let severity = if fault.kind == FaultKind::Unsupported {
+                        Severity::Warning
+                    } else {
+                        Severity::Error
+                    };
+                    review
+                        .findings
+                        .push(Finding::of_fault(severity, document, fault));
+                }
+            }
+        },
+        Ok(None) => {
+            if inventory::type_of(object) == inventory::POD_TEMPLATE {
+                review.findings.extend(templates::check(document));
+            }
+            review.findings.extend(templates::check_type(document));
+        }
+        Err(error) => review.findings.push(*error),
+    }
 }

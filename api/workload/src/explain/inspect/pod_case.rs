@@ -16,13 +16,13 @@ use crate::{
 };
 
 /// A workload, with what is at hand of its pods and of the requests that they name.
-pub(super) struct Case<'e> {
+pub(super) struct PodCase<'e> {
     pub demand: Demand,
     pub pods: Vec<&'e Member>,
     pub requests: Requests,
 }
 
-impl<'e> Case<'e> {
+impl<'e> PodCase<'e> {
     pub fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
         let own = tie.workload?;
         let (entry, demand) = match Demand::of_ended(own.object) {
@@ -47,7 +47,8 @@ impl<'e> Case<'e> {
                 .find(REQUEST, inventory::namespace(workload), name)
             {
                 Some(request) => requests.own.extend(decoded(request)),
-                None => _ = requests.gone.insert(name.into()),
+                None if evidence.dump.has_all_requests() => _ = requests.gone.insert(name.into()),
+                None => {}
             }
         }
         requests.own.extend(tie.request.and_then(decoded));
@@ -81,5 +82,7 @@ impl<'e> Case<'e> {
 }
 
 pub(super) fn is_refused_by_itself(pod: &Member) -> bool {
-    pod.request.is_none() && matches!(pod.state, PodState::Refused(_))
+    pod.request.is_none()
+        && matches!(pod.state, PodState::Refused(_))
+        && !pod.is_refused_on_any_node()
 }

@@ -1,0 +1,136 @@
+//! What the LimitRanges of a namespace do to a pod's containers.
+
+use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::api::resource::Quantity};
+use provreq_api::internal::spell;
+use provreq_schema::quantity;
+use serde_json::Value;
+
+use super::views::amount;
+use crate::inventory::{self, Inventory, LIMIT_RANGE, items, members};
+
+/// Bounds the work for each workload.
+const MOST_RULES: usize = 16;
+/// The fields that give a container's limit and its request. The server fills each from the next.
+const LIMIT_DEFAULTS: [&str; 2] = ["default", "max"];
+const REQUEST_DEFAULTS: [&str; 4] = ["defaultRequest", "default", "max", "min"];
+
+/// The rules for containers.
+pub(crate) struct LimitRanges<'a>(Vec<Rule<'a>>);
+
+struct Rule<'a> {
+    range: &'a str,
+    value: &'a Value,
+}
+
+/// A container's request or limit that the server refuses.
+pub(crate) struct Violation<'a> {
+    pub range: &'a str,
+    pub resource: &'a str,
+    pub amount: i128,
+    /// The minimum or maximum that it breaks.
+    pub bound: i128,
+}
+
+impl<'a> LimitRanges<'a> {
+    pub fn of(all: &Inventory<'a>, namespace: Option<&'a str>) -> Self {
+        let mut rules = Vec::new();
+        for range in all.all_in(LIMIT_RANGE, namespace).iter().take(MOST_RULES) {
+            for value in items(&range.object["spec"]["limits"])
+                .iter()
+                .take(MOST_RULES)
+            {
+                if value["type"] == "Container" {
+                    rules.push(Rule {
+                        range: inventory::name(range.object),
+                        value,
+                    });
+                }
+            }
+        }
+        Self(rules)
+    }
+
+    /// Fills in the limits and requests that the server would.
+    pub fn add_defaults(&self, pod: &mut PodSpec) {
+        let init_containers = pod.init_containers.iter_mut().flatten();
+        for container in pod.containers.iter_mut().chain(init_containers) {
+            for rule in &self.0 {
+                let resources = container.resources.get_or_insert_default();
+                // A container's own limit comes before any default.
+                for (name, limit) in resources.limits.clone().unwrap_or_default() {
+                    resources
+                        .requests
+                        .get_or_insert_default()
+                        .entry(name)
+                        .or_insert(limit);
+                }
+                for (name, default) in rule.defaults(&LIMIT_DEFAULTS) {
+                    resources
+                        .limits
+                        .get_or_insert_default()
+                        .entry(name)
+                        .or_insert(default);
+                }
+                for (name, default) in rule.defaults(&REQUEST_DEFAULTS) {
+                    resources
+                        .requests
+                        .get_or_insert_default()
+                        .entry(name)
+                        .or_insert(default);
+                }
+            }
+        }
+    }
+
+    /// The LimitRange that has a default for this resource.
+    pub fn giving(&self, resource: &str) -> Option<&'a str> {
+        let gives = |rule: &&Rule| {
+            REQUEST_DEFAULTS
+                .iter()
+                .any(|field| !rule.value[field][resource].is_null())
+        };
+        Some(self.0.iter().find(gives)?.range)
+    }
+
+    /// For a pod that has its defaults.
+    pub fn violation(&self, pod: &PodSpec) -> Option<Violation<'a>> {
+        let containers = pod
+            .containers
+            .iter()
+            .chain(pod.init_containers.iter().flatten());
+        for resources in containers.filter_map(|container| container.resources.as_ref()) {
+            for (name, written) in resources.requests.iter().chain(&resources.limits).flatten() {
+                let amount = quantity::nanos(&written.0)?;
+                if let Some(found) = self.0.iter().find_map(|rule| rule.violation(name, amount)) {
+                    return Some(found);
+                }
+            }
+        }
+        None
+    }
+}
+
+impl<'a> Rule<'a> {
+    fn defaults(&self, fields: &[&str]) -> Vec<(String, Quantity)> {
+        let all = fields
+            .iter()
+            .flat_map(|field| members(&self.value[field]).take(MOST_RULES));
+        all.filter_map(|(name, written)| Some((name.into(), Quantity(spell(amount(written)?)))))
+            .collect()
+    }
+
+    fn violation(&self, resource: &str, found: i128) -> Option<Violation<'a>> {
+        let bound = |field: &str| {
+            let (name, written) = self.value[field].as_object()?.get_key_value(resource)?;
+            Some((name.as_str(), amount(written)?))
+        };
+        let too_small = bound("min").filter(|(_, min)| found < *min);
+        let (resource, bound) = too_small.or(bound("max").filter(|(_, max)| found > *max))?;
+        Some(Violation {
+            range: self.range,
+            resource,
+            amount: found,
+            bound,
+        })
+    }
+}

@@ -1,0 +1,182 @@
+//! Who has a ClusterQueue's quota, by its status and by the other Workloads.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde_json::Value;
+
+use super::{
+    quota::Gang,
+    views::{ClusterQueue, FlavorQuota, ResourceGroup, condition},
+};
+use crate::inventory::{CLUSTER_QUEUE, Inventory, WORKLOAD, items, members, text};
+
+/// Of a cohort's queues, so many are looked at.
+const MOST_PEERS: usize = 256;
+
+/// The Workloads and ClusterQueues at hand, indexed.
+#[derive(Default)]
+pub(crate) struct Usage<'a> {
+    /// By the name of each ClusterQueue, the Workloads that hold quota in it.
+    holders: HashMap<&'a str, Vec<&'a Value>>,
+    by_cohort: HashMap<&'a str, Vec<ClusterQueue<'a>>>,
+    by_uid: HashMap<&'a str, &'a Value>,
+    /// Those that are admitted, and whose pods are not all ready.
+    unready: Vec<&'a Value>,
+}
+
+/// Why a Workload that could fit has no quota.
+pub(crate) enum Shortage<'a> {
+    /// Its queue's own workloads have it, or that is not known.
+    InUse,
+    /// It would fit in its queue's own quota, and other queues of the cohort have borrowed that.
+    LentOut {
+        /// As far as they are at hand.
+        borrowers: Vec<&'a str>,
+        /// Whether its queue's policy is never to take it back.
+        is_never_reclaimed: bool,
+    },
+}
+
+impl<'a> Usage<'a> {
+    pub fn new(all: &Inventory<'a>) -> Self {
+        let mut usage = Self::default();
+        for workload in all.all(WORKLOAD).iter().map(|entry| entry.object) {
+            usage
+                .by_uid
+                .insert(text(&workload["metadata"]["uid"]), workload);
+            let Some(queue) = holding_queue(workload) else {
+                continue;
+            };
+            usage.holders.entry(queue).or_default().push(workload);
+            if condition(workload, "Admitted", true).is_some()
+                && condition(workload, "PodsReady", true).is_none()
+            {
+                usage.unready.push(workload);
+            }
+        }
+        for queue in all
+            .all(CLUSTER_QUEUE)
+            .iter()
+            .map(|entry| ClusterQueue(entry.object))
+        {
+            if let Some(cohort) = queue.cohort() {
+                usage.by_cohort.entry(cohort).or_default().push(queue);
+            }
+        }
+        usage
+    }
+
+    pub fn holders(&self, queue: &str) -> &[&'a Value] {
+        self.holders
+            .get(queue)
+            .map(Vec::as_slice)
+            .unwrap_or_default()
+    }
+
+    pub fn workload(&self, uid: &str) -> Option<&'a Value> {
+        self.by_uid.get(uid).copied()
+    }
+
+    pub fn unready(&self) -> &[&'a Value] {
+        &self.unready
+    }
+
+    /// For a Workload that Kueue has refused for lack of unused quota.
+    pub fn shortage(
+        &self,
+        all: &Inventory<'a>,
+        queue: ClusterQueue<'a>,
+        workload: &'a Value,
+    ) -> Shortage<'a> {
+        let gang = Gang::of(all, workload);
+        let totals = gang.totals(all);
+        let mut free = Vec::new();
+        for group in needed_groups(queue, &totals) {
+            let flavors = free_flavors(all, queue, group, &gang);
+            if flavors.is_empty() {
+                return Shortage::InUse;
+            }
+            free.extend(flavors);
+        }
+        let Some(cohort) = queue.cohort().filter(|_| !free.is_empty()) else {
+            return Shortage::InUse;
+        };
+        let has_borrowed = |peer: &&ClusterQueue| {
+            let borrows =
+                |flavor: &FlavorQuota| totals.keys().any(|it| peer.borrows(flavor.name(), it));
+            peer.name() != queue.name() && free.iter().any(borrows)
+        };
+        let peers = self
+            .by_cohort
+            .get(cohort)
+            .into_iter()
+            .flatten()
+            .take(MOST_PEERS);
+        let policy = text(&queue.0["spec"]["preemption"]["reclaimWithinCohort"]);
+        Shortage::LentOut {
+            borrowers: peers.filter(has_borrowed).map(|peer| peer.name()).collect(),
+            is_never_reclaimed: matches!(policy, "" | "Never"),
+        }
+    }
+}
+
+/// The ClusterQueue in which a Workload holds quota.
+pub fn holding_queue(workload: &Value) -> Option<&str> {
+    let queue = workload["status"]["admission"]["clusterQueue"].as_str();
+    queue.filter(|_| condition(workload, "Finished", true).is_none())
+}
+
+/// The flavors that Kueue has chosen for a Workload, each once.
+pub(crate) fn assigned_flavors(workload: &Value) -> Vec<&str> {
+    let assignments = items(&workload["status"]["admission"]["podSetAssignments"]).iter();
+    let flavors = assignments.flat_map(|set| members(&set["flavors"]));
+    let mut names: Vec<_> = flavors.map(|(_, flavor)| text(flavor)).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+/// A flavor that Kueue has chosen for the Workload, and another that it would fit in now.
+pub(crate) fn untried_flavor<'a>(
+    all: &Inventory<'a>,
+    queue: ClusterQueue<'a>,
+    workload: &'a Value,
+) -> Option<(&'a str, &'a str)> {
+    let assigned = assigned_flavors(workload);
+    let gang = Gang::of(all, workload);
+    queue.groups().find_map(|group| {
+        let chosen = group.flavors().find(|it| assigned.contains(&it.name()))?;
+        let mut free = free_flavors(all, queue, group, &gang).into_iter();
+        let other = free.find(|it| !assigned.contains(&it.name()))?;
+        Some((chosen.name(), other.name()))
+    })
+}
+
+pub(crate) fn needed_groups<'a>(
+    queue: ClusterQueue<'a>,
+    totals: &BTreeMap<&str, i128>,
+) -> Vec<ResourceGroup<'a>> {
+    let is_needed = |group: &ResourceGroup| totals.keys().any(|resource| group.covers(resource));
+    queue.groups().filter(is_needed).collect()
+}
+
+/// Those that suit the pods, and of which the queue's own workloads leave enough.
+fn free_flavors<'a>(
+    all: &Inventory<'a>,
+    queue: ClusterQueue<'a>,
+    group: ResourceGroup<'a>,
+    gang: &Gang,
+) -> Vec<FlavorQuota<'a>> {
+    let mut totals = gang.totals(all);
+    totals.retain(|resource, _| group.covers(resource));
+    let mut flavors = gang.flavors_in(all, group);
+    flavors.retain(|flavor| {
+        totals.iter().all(|(resource, needed)| {
+            let amounts = flavor
+                .nominal(resource)
+                .zip(queue.reserved(flavor.name(), resource));
+            amounts.is_some_and(|(nominal, reserved)| nominal.saturating_sub(reserved) >= *needed)
+        })
+    });
+    flavors
+}

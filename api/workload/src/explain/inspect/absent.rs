@@ -1,0 +1,130 @@
+//! The words for a workload that lacks its request, or Kueue's Workload.
+
+use provreq_api::annotations::CONSUME_REQUEST;
+
+use super::workload::WorkloadCase;
+use crate::{
+    diagnose::queue::TIME_TO_ACT,
+    finding::{Code, Finding, Kubectl},
+    inventory::{self, WORKLOAD, text},
+    kinds::templates::holders,
+    lint::kueue::{GROUP_SIZE_ANNOTATION, PRIORITY_LABEL},
+};
+
+/// The reasons of the Events by which Kueue says that it makes no Workload.
+const REFUSALS: [&str; 3] = [
+    "ErrWorkloadCompose",
+    "WorkloadPriorityClassNotFound",
+    "JobNestingTooDeep",
+];
+/// The start of the autoscaler's message, which Kueue copies to its check.
+const NO_CAPACITY: &str = "Capacity is not found";
+
+pub(super) fn request(case: &WorkloadCase) -> Finding {
+    match case.tie.named {
+        _ if case.tie.queued.is_some() => Finding::new(
+            Code::Unknown,
+            "Kueue has admitted it, and its pods were not read",
+        ),
+        _ if !case.evidence.dump.has_all_requests() => Finding::new(
+            Code::Unknown,
+            "it may wait for a request, and those could not be read",
+        ),
+        Some(name) => Finding::new(
+            Code::UnknownRequest,
+            format!("it names the request {name:?}, which does not exist"),
+        )
+        .detail(format!(
+            "pods with the annotation {CONSUME_REQUEST} get no new nodes"
+        ))
+        .advise("check that name, or whether the annotation is still needed"),
+        None => Finding::new(
+            Code::NoRequest,
+            "it has no pods, and no request was made for it",
+        )
+        .advise(
+            "check what should start it; `kubectl provreq run` gets room for all of its pods first",
+        ),
+    }
+}
+
+/// For a Workload that has quota, and whose check says `said`.
+pub(super) fn request_of_check(case: &WorkloadCase, check: &str, said: &str) -> Finding {
+    let found = if case.evidence.dump.has_all_requests() {
+        Finding::new(
+            Code::NoRequest,
+            "it has quota, and Kueue has made no request for it",
+        )
+    } else if said.starts_with(NO_CAPACITY) {
+        Finding::new(
+            Code::NoCapacity,
+            "it has quota, and the autoscaler has found no capacity yet",
+        )
+    } else {
+        Finding::new(
+            Code::Unknown,
+            "it has quota and waits for a check, and its request could not be read",
+        )
+    };
+    found.quote(&format!("the check {check}"), said)
+}
+
+/// For a queued object that is held, and has no Workload at hand.
+pub(super) fn workload(case: &WorkloadCase) -> Finding {
+    let (evidence, object) = (case.evidence, case.subject.object);
+    let pods = case
+        .members()
+        .iter()
+        .filter_map(|pod| evidence.object_of(pod));
+    let mut warnings = [object]
+        .into_iter()
+        .chain(pods)
+        .flat_map(|it| evidence.events().warnings(it));
+    let refusal = warnings.find(|event| REFUSALS.contains(&event.reason));
+    let is_new = inventory::created(object)
+        .is_some_and(|it| evidence.as_of().duration_since(it) < TIME_TO_ACT);
+    let are_workloads_known = evidence.dump.has_all_workloads || evidence.all.has_any(WORKLOAD);
+    let found = Finding::new(
+        Code::WorkloadNotCreated,
+        "Kueue has made no Workload for it",
+    );
+    let found = match refusal {
+        Some(event) => found.quote("Kueue", event.message),
+        None if !are_workloads_known => {
+            return Finding::new(
+                Code::Unknown,
+                "it is in a queue, and Kueue's Workloads were not read",
+            );
+        }
+        None if is_new => {
+            return Finding::new(Code::InProgress, "Kueue is about to make a Workload for it")
+                .advise("wait");
+        }
+        None => found,
+    };
+
+    let namespace = inventory::namespace(object);
+    if let Some(size) = object["metadata"]["annotations"][GROUP_SIZE_ANNOTATION].as_str() {
+        return found.check(
+            format!("check that all {size} pods of its group exist"),
+            Kubectl::new("get pods").namespace(namespace),
+        );
+    }
+    if let Some(class) = object["metadata"]["labels"][PRIORITY_LABEL].as_str() {
+        return found.check(
+            format!("check that the WorkloadPriorityClass {class} exists"),
+            Kubectl::new("get workloadpriorityclasses"),
+        );
+    }
+    let mut classes = holders(object)
+        .into_iter()
+        .map(|pod| text(&pod.value["spec"]["priorityClassName"]));
+    match classes.find(|class| !class.is_empty()) {
+        Some(class) => found.check(
+            format!("check that the PriorityClass {class} exists; if it does not, only Kueue's log says so"),
+            Kubectl::new("get").named("priorityclass", [class]),
+        ),
+        None if refusal.is_some() => found,
+        None => found.check("check that Kueue is running, and manages this kind and namespace", Kubectl::new("get pods -n kueue-system")),
+    }
+}

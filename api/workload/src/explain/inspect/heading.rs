@@ -1,0 +1,154 @@
+//! What a workload's report says beside its findings: the summary, the chain and the Events.
+
+use std::{cmp::Reverse, collections::HashSet};
+
+use kube::ResourceExt;
+
+use super::{report::PodTally, words::rounded, workload::WorkloadCase};
+use crate::{
+    diagnose::{PodState, Problem, State, usage::assigned_flavors, views::Queues},
+    finding::{Code, Finding, shortened, title},
+    inventory::{self, WORKLOAD},
+};
+
+const SHOWN_EVENTS: usize = 3;
+
+/// `cause` is the code of the first finding.
+pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
+    let name = title(case.subject.object);
+    let has_failed = match &case.diagnosis {
+        Some(diagnosis) => matches!(
+            diagnosis.state,
+            State::Stopped(Problem::WorkloadFailed { .. })
+        ),
+        None => case.request.is_none(),
+    };
+    let state = match cause {
+        Code::Running => return format!("{name} is running"),
+        Code::Finished => return format!("{name} has finished"),
+        Code::Failed if has_failed => return format!("{name} has failed"),
+        Code::WaitingForQuota | Code::Preempted => {
+            match queues(case).and_then(|it| it.cluster_name) {
+                Some(queue) => format!("is waiting for quota in ClusterQueue {queue}"),
+                None => "is waiting for quota".into(),
+            }
+        }
+        Code::NoCapacity
+        | Code::BackingOff
+        | Code::TooFewNodes
+        | Code::CapacityQuota
+        | Code::RetryBackoff => "is waiting for capacity".into(),
+        Code::InProgress | Code::Booked => "is on its way".into(),
+        Code::NotScheduled | Code::Stranded => "has pods without a node".into(),
+        Code::PodsNotReady => "has pods that are not ready".into(),
+        Code::PodsNotCreated => "lacks pods".into(),
+        Code::Deactivated | Code::RetriesExhausted => "is deactivated".into(),
+        // Only the request is known, and that is as it would be beside running pods.
+        Code::BookingConsumed | Code::BookingExpired if case.diagnosis.is_none() => {
+            "has pods that were not read".into()
+        }
+        Code::Unknown if case.diagnosis.is_none() => "may not be running".into(),
+        _ => "is not running".into(),
+    };
+    match inventory::created(case.subject.object) {
+        Some(created) => format!(
+            "{name} {state} ({})",
+            rounded(case.evidence.now.duration_since(created))
+        ),
+        None => format!("{name} {state}"),
+    }
+}
+
+pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> {
+    let mut links = Vec::new();
+    if let Some(queued) = case.tie.queued {
+        links.push(format!("{} {}", WORKLOAD.1, inventory::name(queued.object)));
+    }
+    if let Some(queues) = queues(case) {
+        links.push(format!("LocalQueue {}", queues.local_name));
+        links.extend(
+            queues
+                .cluster_name
+                .map(|name| format!("ClusterQueue {name}")),
+        );
+    }
+    let flavors = case
+        .tie
+        .queued
+        .map(|queued| assigned_flavors(queued.object));
+    if let Some(flavors) = flavors.filter(|flavors| !flavors.is_empty()) {
+        links.push(format!("flavor {}", flavors.join(", ")));
+    }
+    if let Some(case) = &case.request {
+        let (phase, ..) = case.booking.phase(&case.request);
+        links.push(format!("request {} ({phase})", case.request.name_any()));
+        links.extend(case.parts_link());
+    }
+    let live = case.members().iter().filter(|pod| pod.is_live());
+    let nodes: HashSet<_> = live.filter_map(|pod| pod.node()).collect();
+    if !nodes.is_empty() {
+        links.push(format!("{} node(s)", nodes.len()));
+    }
+    if let Some(pods) = pods.filter(|pods| pods.wanted > 0) {
+        links.push(format!("{}/{} pods ready", pods.ready, pods.wanted));
+    }
+    links
+}
+
+/// The newest for each reason. Those of a pod that is ready are over.
+pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
+    if matches!(findings[0].code, Code::Running | Code::Finished) {
+        return Vec::new();
+    }
+    let evidence = case.evidence;
+    let mut objects = evidence.children(case.subject.object);
+    objects.retain(|child| ![WORKLOAD, inventory::POD].contains(&inventory::type_of(child)));
+    objects.push(case.subject.object);
+    let troubled = case
+        .members()
+        .iter()
+        .filter(|pod| !matches!(pod.state, PodState::Ready | PodState::Succeeded));
+    objects.extend(troubled.filter_map(|pod| evidence.object_of(pod)));
+
+    let mut events = Vec::new();
+    for object in objects {
+        events.extend(
+            evidence
+                .events()
+                .warnings(object)
+                .into_iter()
+                .map(|event| (object, event)),
+        );
+    }
+    events.sort_by_key(|(_, event)| Reverse(event.time));
+    // A pod's condition has the scheduler's last word.
+    let mut reasons = HashSet::from(["FailedScheduling"]);
+    let mut lines = Vec::new();
+    for (object, event) in events
+        .into_iter()
+        .filter(|(_, event)| reasons.insert(event.reason))
+    {
+        let message = shortened(event.message);
+        let is_quoted = findings
+            .iter()
+            .flat_map(|it| &it.details)
+            .any(|line| line.contains(&message));
+        if !is_quoted && lines.len() < SHOWN_EVENTS {
+            let age = event
+                .time
+                .map(|time| format!(", {} ago", rounded(evidence.now.duration_since(time))));
+            lines.push(format!(
+                "{} on {}{}: {message}",
+                event.reason,
+                title(object),
+                age.unwrap_or_default()
+            ));
+        }
+    }
+    lines
+}
+
+fn queues<'a>(case: &WorkloadCase<'_, 'a>) -> Option<Queues<'a>> {
+    let object = case.tie.queued.unwrap_or(case.subject).object;
+    Queues::of(&case.evidence.all, object)
+}

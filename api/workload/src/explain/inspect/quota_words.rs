@@ -1,0 +1,213 @@
+//! The words for a workload whose quota others have.
+
+use serde_json::{Value, json};
+
+use super::{queue_words::Held, remedies, words::listed};
+use crate::{
+    diagnose::{
+        PodState,
+        usage::Shortage,
+        views::{ClusterQueue, Queues, condition},
+    },
+    finding::{Code, Finding, Kubectl, title},
+    inventory::{self, items, text},
+};
+
+impl<'a> Held<'_, 'a> {
+    pub fn waiting_for_quota(&self) -> Finding {
+        if let Some(queue) = self.queue() {
+            if self.waits_for_its_own_pods(queue) {
+                return self.rollout();
+            }
+            let shortage = self
+                .evidence
+                .usage()
+                .shortage(&self.evidence.all, queue, self.workload);
+            if let Shortage::LentOut {
+                borrowers,
+                is_never_reclaimed,
+            } = shortage
+            {
+                return self.lent_out(queue, &borrowers, is_never_reclaimed);
+            }
+        }
+        self.found(
+            Code::WaitingForQuota,
+            "other workloads have the quota that it needs",
+        )
+        .details(self.holders())
+        .advise("wait for them to end")
+    }
+
+    pub fn behind_another(&self) -> Finding {
+        Finding::new(
+            Code::WaitingForQuota,
+            "its queue is StrictFIFO, so Kueue judges it only after those ahead of it",
+        )
+        .details(self.holders())
+        .check(
+            "check the first of them",
+            Kubectl::new("get workloads.kueue.x-k8s.io -A"),
+        )
+    }
+
+    pub fn admission_blocked(&self) -> Finding {
+        let unready = self.evidence.usage().unready();
+        let names = listed(unready.iter().map(|workload| self.name_of(workload)));
+        self.found(Code::AdmissionBlocked, "Kueue admits nothing until the pods of another workload are ready")
+            .details((!unready.is_empty()).then(|| format!("admitted, and not ready: {names}")))
+            .advise("check why those are not ready; this is waitForPodsReady.blockAdmission in Kueue's configuration")
+    }
+
+    pub fn preempted(&self) -> Finding {
+        let preemption = condition(self.workload, "Preempted", true).or(condition(
+            self.workload,
+            "Evicted",
+            true,
+        ));
+        let preemption = preemption.unwrap_or(&Value::Null);
+        let said = text(&preemption["message"]);
+        let preemptor =
+            between(said, "(UID: ", ',').and_then(|uid| self.evidence.usage().workload(uid));
+        let its_queue =
+            between(said, "preemptor path: ", ';').and_then(|path| path.rsplit('/').next());
+        let by = match (preemptor, its_queue) {
+            (Some(preemptor), _) => self.name_of(preemptor),
+            (None, Some(queue)) => format!("a workload of the ClusterQueue {queue}"),
+            (None, None) => "another workload".into(),
+        };
+        let message = format!("Kueue preempted it for {by}, and has put it back in the queue");
+        // Kueue's own message names the preemptor only by its uid.
+        let found = Finding::new(Code::Preempted, message).details(self.holders());
+        match text(&preemption["reason"]) {
+            "InClusterQueue" => found
+                .detail("the preemptor comes first in the same ClusterQueue")
+                .advise("wait for quota, or check its own priority"),
+            "InCohortReclamation" => {
+                let lender = its_queue.unwrap_or("the lender");
+                let found = found.detail(format!("it ran on quota borrowed from {lender}, which has taken that back, whatever the priority"));
+                let raise = self.queue().and_then(|queue| {
+                    remedies::raise_quota(&self.evidence.all, queue, self.workload)
+                });
+                match raise {
+                    Some(command) => found.remedy(
+                        "wait until that is free again, or give its queue quota of its own",
+                        command,
+                    ),
+                    None => found.advise("wait until that is free again"),
+                }
+            }
+            _ => found.quote("Kueue", said).advise("wait for quota"),
+        }
+    }
+
+    fn lent_out(
+        &self,
+        queue: ClusterQueue,
+        borrowers: &[&str],
+        is_never_reclaimed: bool,
+    ) -> Finding {
+        let who = match borrowers {
+            [] => "another ClusterQueue of its cohort".into(),
+            _ => format!("the ClusterQueue {}", listed(borrowers.iter())),
+        };
+        let message = format!("{who} has borrowed the quota of {}", queue.name());
+        let held = borrowers
+            .first()
+            .and_then(|borrower| self.holders_in(borrower));
+        let found = self.found(Code::WaitingForQuota, message).details(held);
+        if !is_never_reclaimed {
+            return found
+                .advise("check its priority against the queue's preemption.reclaimWithinCohort");
+        }
+        let reclaim = json!({ "spec": { "preemption": { "reclaimWithinCohort": "Any" } } });
+        found
+            .detail("reclaimWithinCohort is Never, so it waits for as long as the borrowers run")
+            .remedy(
+                "let the queue take its quota back, which evicts the borrowers' running pods",
+                Kubectl::merge_patch(queue.0, &reclaim),
+            )
+    }
+
+    /// Whether it is a Deployment's new pod, and the old ones have all the quota and stay until it is ready.
+    fn waits_for_its_own_pods(&self, queue: ClusterQueue) -> bool {
+        if inventory::type_of(self.subject) != ("apps", "Deployment")
+            || !keeps_all_pods(self.subject)
+        {
+            return false;
+        }
+        let owner = text(&self.workload["metadata"]["ownerReferences"][0]["name"]);
+        let Some(waiting) = self.pods.iter().find(|pod| pod.name == owner) else {
+            return false;
+        };
+        let old = self
+            .pods
+            .iter()
+            .filter(|pod| pod.state == PodState::Ready && pod.owner != waiting.owner);
+        let old = old.count() as u64;
+        old > 0 && queue.0["status"]["reservingWorkloads"].as_u64() == Some(old)
+    }
+
+    fn rollout(&self) -> Finding {
+        let found = self
+            .found(
+                Code::WaitingForQuota,
+                "its rollout waits for quota that its own old pods hold",
+            )
+            .detail("the Deployment keeps those until a new pod is ready");
+        // In a cohort, another queue may come to have quota to lend.
+        let can_borrow = self.queue().is_some_and(|queue| queue.cohort().is_some());
+        let found = if can_borrow {
+            found
+        } else {
+            found.needing_action()
+        };
+        let patch = json!({ "spec": { "strategy": { "rollingUpdate": { "maxUnavailable": 1 } } } });
+        found.remedy(
+            "let it stop one healthy old pod at a time",
+            Kubectl::merge_patch(self.subject, &patch),
+        )
+    }
+
+    fn holders(&self) -> Option<String> {
+        let queues = Queues::of(&self.evidence.all, self.workload)?;
+        self.holders_in(queues.cluster_name?)
+    }
+
+    fn holders_in(&self, queue: &str) -> Option<String> {
+        let holders = self.evidence.usage().holders(queue);
+        let names = listed(holders.iter().map(|workload| self.name_of(workload)));
+        (!holders.is_empty()).then(|| format!("quota in {queue} is held by {names}"))
+    }
+
+    /// Another Workload, by the object that it is for.
+    fn name_of(&self, other: &Value) -> String {
+        let name = match items(&other["metadata"]["ownerReferences"]) {
+            [owner] => title(owner),
+            _ => title(other),
+        };
+        match inventory::namespace(other) {
+            Some(namespace) if Some(namespace) != inventory::namespace(self.workload) => {
+                format!("{name} in {namespace}")
+            }
+            _ => name,
+        }
+    }
+}
+
+/// Whether a Deployment's rollout may leave no pod unavailable. A percentage is rounded down.
+fn keeps_all_pods(deployment: &Value) -> bool {
+    let strategy = &deployment["spec"]["strategy"];
+    let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);
+    let unavailable = &strategy["rollingUpdate"]["maxUnavailable"];
+    let percent = text(unavailable)
+        .strip_suffix('%')
+        .and_then(|it| it.parse::<u64>().ok());
+    let is_none =
+        *unavailable == 0 || percent.is_some_and(|percent| replicas.saturating_mul(percent) < 100);
+    is_none && strategy["rollingUpdate"]["maxSurge"] != 0
+}
+
+fn between<'t>(text: &'t str, start: &str, end: char) -> Option<&'t str> {
+    Some(text.split_once(start)?.1.split_once(end)?.0)
+}

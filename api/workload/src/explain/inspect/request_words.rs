@@ -1,0 +1,345 @@
+//! The words for each state of a request.
+
+use jiff::{SignedDuration, Timestamp};
+use provreq_api::{
+    classes::{BEST_EFFORT_ATOMIC_SCALE_UP, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING, parameters},
+    conditions::{self, reasons},
+};
+
+use super::{
+    fit, gke,
+    refusal::Refusal,
+    request::RequestCase,
+    words::{listed, rounded},
+};
+use crate::{
+    diagnose::{Autoscaler, Booking, is_backing_off, usage::untried_flavor, views::Queues},
+    finding::{Code, Finding, Kubectl},
+    inventory,
+};
+
+/// Three of the autoscaler's loops.
+const TIME_TO_NOTICE: SignedDuration = SignedDuration::from_secs(30);
+const AUTOSCALER: &str = "the autoscaler";
+
+impl RequestCase<'_, '_> {
+    pub fn just_made(&self) -> Finding {
+        Finding::new(
+            Code::InProgress,
+            "the request is new, and an autoscaler takes some seconds to look",
+        )
+        .advise("wait")
+    }
+
+    /// Why no autoscaler has written a status. `None` while it is too early to tell.
+    pub fn unnoticed(&self) -> Option<Finding> {
+        let found = |message: String| Finding::new(Code::AutoscalerNotEnabled, message);
+        if self.evidence.autoscaler() == Autoscaler::Karpenter {
+            return Some(
+                found("the cluster has Karpenter, which never acts on a request".into())
+                    .advise("check whether Cluster Autoscaler runs too; if not, start the pods without a request"),
+            );
+        }
+        let class = self.request.spec.provisioning_class_name.as_str();
+        let instance = self
+            .request
+            .parameter(parameters::PROCESSOR_INSTANCE)
+            .filter(|name| !name.is_empty());
+        let created = inventory::created(self.object);
+        let is_new =
+            created.is_some_and(|it| self.evidence.as_of().duration_since(it) < TIME_TO_NOTICE);
+        Some(match (class, instance) {
+            (CHECK_CAPACITY, Some(name)) => found(format!("only the autoscaler instance {name:?} takes the request"))
+                .advise("check that it runs; without processorInstance the default one would act"),
+            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP | GKE_QUEUED_PROVISIONING, _) if is_new => return None,
+            (GKE_QUEUED_PROVISIONING, _) => found(format!("nothing has acted on the request, and only GKE knows {class}"))
+                .advise("check that this is a GKE cluster with queued provisioning"),
+            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP, _) => found("no autoscaler has written a status for the request".into())
+                .details([
+                    "Cluster Autoscaler ignores requests without --enable-provisioning-requests".into(),
+                    "from 1.33, and before 1.33.6, 1.34.5 and 1.35.2, it also needs --kube-api-content-type=application/json".into(),
+                    "it needs permissions on requests, their status and PodTemplates; Karpenter never acts on a request".into(),
+                ])
+                .advise("check that Cluster Autoscaler is running, and then its flags and its log"),
+            _ => found(format!("the class {class:?} is not one of Cluster Autoscaler's, and nothing has acted on it"))
+                .advise("check that its vendor's controller is running"),
+        })
+    }
+
+    pub fn abandoned(&self, silence: SignedDuration) -> Finding {
+        let message = format!(
+            "the autoscaler has not looked at the request for {}",
+            rounded(silence)
+        );
+        let status = Kubectl::new("get configmap cluster-autoscaler-status -n kube-system -o yaml");
+        Finding::new(Code::AutoscalerNotEnabled, message)
+            .detail("by default it tries again at least every ten minutes")
+            .needing_action()
+            .check(
+                "check that Cluster Autoscaler is running, and when it last reported",
+                status,
+            )
+    }
+
+    /// `None` unless a template is known to be missing, or the autoscaler says so.
+    pub fn missing(&self) -> Option<Finding> {
+        let names = &self.missing_templates;
+        let found = match &names[..] {
+            [] if !self.lacks_a_template() => return None,
+            [] => Finding::new(Code::MissingTemplate, "a PodTemplate was missing")
+                .quote(AUTOSCALER, &self.said()),
+            _ => {
+                let quoted = listed(names.iter().map(|name| format!("{name:?}")));
+                Finding::new(
+                    Code::MissingTemplate,
+                    format!("the PodTemplate {quoted} does not exist"),
+                )
+            }
+        };
+        let is_awaited = self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING
+            && self.booking == Booking::Waiting;
+        Some(if self.is_kueues() {
+            found.advise(
+                "Kueue makes the templates and retries a request that fails, so check its Workload",
+            )
+        } else if is_awaited {
+            found
+                .needing_action()
+                .advise("create it now, since GKE waits only 2 minutes for it")
+        } else {
+            found
+                .needing_action()
+                .advise("create the templates first, and then a new request")
+        })
+    }
+
+    pub fn backing_off(&self) -> Finding {
+        let message = "the autoscaler is backing off, although no pod is using the room that the request needs";
+        let advice = if self.is_kueues() {
+            "wait for its next try, within ten minutes"
+        } else {
+            "wait for its next try, or make the request again, which is tried at once"
+        };
+        Finding::new(Code::BackingOff, message)
+            .detail("another request's booking may hold that room, or a rule between pods may forbid it")
+            .advise(advice)
+    }
+
+    pub fn waiting(&self, refusal: &Refusal) -> Finding {
+        let now = self.evidence.now;
+        match conditions::obstacle(self.request.conditions()) {
+            Some(start) if start.reason == reasons::NOT_ACCEPTED => gke::starting(start, now),
+            Some(obstacle) if obstacle.type_ == conditions::ACCEPTED => Finding::new(
+                Code::NotAccepted,
+                "GKE does not accept the request, and fails it after 2 minutes",
+            )
+            .quote("GKE", &self.said())
+            .advise(gke::advice(&obstacle.reason).map_or("", |(_, check)| check)),
+            Some(obstacle) if obstacle.reason != gke::NOT_PROVISIONED => self.no_capacity(refusal),
+            _ if self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {
+                gke::queued(&self.request, now)
+            }
+            _ if !refusal.is_empty() => self.no_capacity(refusal),
+            _ => Finding::new(
+                Code::InProgress,
+                "the autoscaler has the request, and has reported no problem",
+            )
+            .advise("wait"),
+        }
+    }
+
+    fn no_capacity(&self, refusal: &Refusal) -> Finding {
+        let found = self
+            .cordoned()
+            .or_else(|| self.untried_flavor())
+            .unwrap_or_else(|| self.no_room());
+        // The message of this reason is always the same.
+        let said = if self.reason() == reasons::CAPACITY_IS_NOT_FOUND {
+            String::new()
+        } else {
+            self.said()
+        };
+        let is_retried = is_backing_off(&self.request) && self.silence().is_none();
+        let backoff = "the autoscaler keeps trying for seven days, every 1 to 10 minutes however much room is freed";
+        refusal
+            .backing(found.quote(AUTOSCALER, &said))
+            .details(is_retried.then(|| backoff.into()))
+    }
+
+    fn no_room(&self) -> Finding {
+        if self.only_checks() {
+            return Finding::new(
+                Code::NoCapacity,
+                "there is no room yet, and this class adds no nodes",
+            )
+            .details(self.pod_needs())
+            .detail(format!(
+                "{BEST_EFFORT_ATOMIC_SCALE_UP} would add nodes, and {} would fail at once",
+                parameters::NO_RETRY
+            ))
+            .advise("check what is free, where other requests' bookings count as taken");
+        }
+        let message = format!(
+            "the autoscaler has found no capacity yet{}",
+            gke::place(&self.request)
+        );
+        Finding::new(Code::NoCapacity, message).advise(match gke::advice(self.reason()) {
+            Some((_, check)) => check,
+            None => {
+                "check that a node group suits the pods and may grow enough, and the cloud's quotas"
+            }
+        })
+    }
+
+    fn cordoned(&self) -> Option<Finding> {
+        let nodes = Some(self.cordoned_nodes()).filter(|nodes| !nodes.is_empty())?;
+        let message = format!(
+            "there is no capacity, and nodes that would suit the pods are cordoned: {}",
+            listed(nodes.iter())
+        );
+        let uncordon = Kubectl::new("uncordon").named("node", &nodes);
+        Some(
+            Finding::new(Code::NoCapacity, message)
+                .remedy("if they are fit for use, uncordon them", uncordon),
+        )
+    }
+
+    fn untried_flavor(&self) -> Option<Finding> {
+        let all = &self.evidence.all;
+        let workload = self.made_for?;
+        let (chosen, free) = untried_flavor(all, Queues::of(all, workload)?.cluster?, workload)?;
+        let found = Finding::new(
+            Code::NoCapacity,
+            format!("Kueue chose the flavor {chosen}, which has no capacity"),
+        )
+        .detail(format!(
+            "the flavor {free} has free quota, and Kueue will not try it while this request waits"
+        ));
+        // Kueue undoes an edit to the selector of a job that has reserved quota.
+        Some(found.advise(format!(
+            "check whether {chosen} can grow; if not, create the job again with a selector for the nodes of {free}"
+        )))
+    }
+
+    pub fn cordoned_nodes(&self) -> Vec<&str> {
+        let Some(pools) = self.evidence.pools() else {
+            return Vec::new();
+        };
+        let sets = self.evidence.pod_sets(&self.request);
+        let nodes = sets.iter().flat_map(|set| pools.cordoned(set.needs));
+        let mut names: Vec<_> = nodes.map(|node| node.name.as_str()).collect();
+        names.sort_unstable();
+        names.dedup();
+        names
+    }
+
+    fn pod_needs(&self) -> Vec<String> {
+        let sets = self.evidence.pod_sets(&self.request);
+        sets.iter().map(fit::pod_needs).collect()
+    }
+
+    pub fn failed(&self, refusal: &Refusal) -> Finding {
+        let found =
+            |message: String| Finding::new(Code::Failed, message).quote(AUTOSCALER, &self.said());
+        let found = match (self.reason(), gke::advice(self.reason())) {
+            (reasons::CAPACITY_IS_NOT_FOUND, _) if self.only_checks() => found(
+                "there was no room, and this class adds no nodes".into(),
+            )
+            .details(self.pod_needs())
+            .advise(format!(
+                "check what is free, or whether {BEST_EFFORT_ATOMIC_SCALE_UP} should add nodes"
+            )),
+            (reasons::EXPIRED, _) => found("no capacity was found in seven days".into())
+                .advise("check the node groups' maximums and the cloud's quotas"),
+            (_, Some((meaning, check))) => found(format!("{meaning}{}", gke::place(&self.request)))
+                .detail("while that holds, an equal request would fail again")
+                .advise(check),
+            (_, None) => {
+                let templates =
+                    Kubectl::new("describe").named("podtemplate", self.request.template_names());
+                let templates = templates.namespace(inventory::namespace(self.object));
+                found(
+                    "the autoscaler has failed the request, for a reason that is not known here"
+                        .into(),
+                )
+                .check("check that against the templates", templates)
+            }
+        };
+        self.ended(refusal.backing(found))
+    }
+
+    pub fn booked(&self, until: Timestamp) -> Finding {
+        if let Some(shortfall) = self.shortfall {
+            let found = Finding::new(
+                Code::InProgress,
+                "this request is booked, and another of its provision is not",
+            );
+            let Some(waiting) = shortfall.waiting else {
+                return found.advise("wait for the next to be made");
+            };
+            let explain =
+                Kubectl::new("provreq explain").named("request", [inventory::name(waiting.object)]);
+            return found.check(
+                "check that one",
+                explain.namespace(inventory::namespace(waiting.object)),
+            );
+        }
+        let advice = if self.is_kueues() {
+            "Kueue starts the pods once all of its checks have passed"
+        } else {
+            "start the pods before then"
+        };
+        self.with_scale_up(
+            Finding::new(
+                Code::Booked,
+                format!("the capacity is booked until {until}"),
+            )
+            .advise(advice),
+        )
+    }
+
+    pub fn consumed(&self) -> Finding {
+        self.with_scale_up(Finding::new(
+            Code::BookingConsumed,
+            "the request's pods were scheduled",
+        ))
+    }
+
+    pub fn used(&self) -> Finding {
+        let message = "the request's pods were scheduled, and the booking holds no room for more";
+        self.with_scale_up(Finding::new(Code::BookingConsumed, message))
+    }
+
+    pub fn expired(&self, at: Timestamp) -> Finding {
+        let advice = if self.is_kueues() {
+            "if the workload has not started, Kueue retries by itself, up to its config's limit"
+        } else {
+            "check whether the pods run; if they never started, they need a new request"
+        };
+        let message =
+            format!("the booking ran out at {at}, as it also does while the pods are running");
+        self.with_scale_up(Finding::new(Code::BookingExpired, message).advise(advice))
+    }
+
+    pub fn revoked(&self) -> Finding {
+        Finding::new(
+            Code::Revoked,
+            "GKE has taken the nodes back, since their run duration is over",
+        )
+        .details(self.is_kueues().then(|| "Kueue does not retry that".into()))
+        .needing_action()
+        .advise("check that maxRunDurationSeconds is long enough, and start the workload again")
+    }
+
+    fn ended(&self, found: Finding) -> Finding {
+        if self.is_kueues() {
+            found.detail("Kueue retries by itself, up to its config's limit")
+        } else {
+            found.detail("the autoscaler will not try this request again")
+        }
+    }
+
+    fn with_scale_up(&self, found: Finding) -> Finding {
+        found.quote(AUTOSCALER, self.evidence.events().scale_up(self.object))
+    }
+}

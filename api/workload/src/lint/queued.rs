@@ -1,0 +1,368 @@
+//! Workloads that their queue or their namespace cannot admit.
+//!
+//! This is only for a workload that is yet to be applied. Of any other, Kueue's own verdict says more.
+
+use std::fmt;
+
+use provreq_api::{
+    internal::{Amounts, spell},
+    kueue::{PARAMETER_ANNOTATION_PREFIX, QUEUE_LABEL},
+};
+use serde_json::Value;
+
+use super::{
+    Code, Finding,
+    kueue::PRIORITY_LABEL,
+    objects::Purpose,
+    queues::{leads_nowhere, unknown},
+};
+use crate::{
+    diagnose::{
+        limit_ranges::LimitRanges,
+        quota::{Gang, Misfit, Mismatch},
+        views::{ClusterQueue, Queues, makes_requests, queue_name},
+    },
+    inventory::{
+        self, ADMISSION_CHECK, CONFIG, Inventory, LIMIT_RANGE, LOCAL_QUEUE, Type, items, text,
+    },
+    kinds::{Kind, templates::Holder},
+};
+
+const PRIORITY_CLASS: Type = ("scheduling.k8s.io", "PriorityClass");
+const WORKLOAD_PRIORITY_CLASS: Type = ("kueue.x-k8s.io", "WorkloadPriorityClass");
+const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
+
+pub(super) struct Manifest<'i, 'a> {
+    pub all: &'i Inventory<'a>,
+    pub object: &'a Value,
+    pub holders: &'i [Holder<'a>],
+}
+
+impl<'a> Manifest<'_, 'a> {
+    pub fn check(&self, purpose: Purpose) -> Vec<Finding> {
+        if inventory::is_live(self.object) {
+            return Vec::new();
+        }
+        let mut warnings = Vec::from_iter(self.priority_class());
+        warnings.extend(self.limit_range());
+        match (Queues::of(self.all, self.object), purpose) {
+            (None, Purpose::Apply) => {
+                warnings.extend(self.queue_annotation().or_else(|| self.lone_parameter()))
+            }
+            (None, Purpose::PlanForKueue | Purpose::PlanWithClass) => {
+                warnings.extend(self.queue_annotation())
+            }
+            (Some(queues), Purpose::PlanWithClass) => warnings.extend(self.bought_twice(queues)),
+            (Some(queues), Purpose::Apply | Purpose::PlanForKueue) => {
+                warnings.extend(self.in_queue(queues))
+            }
+        }
+        warnings
+    }
+
+    fn in_queue(&self, queues: Queues<'a>) -> Vec<Finding> {
+        let mut warnings = Vec::new();
+        let has_others = !self
+            .all
+            .all_in(LOCAL_QUEUE, inventory::namespace(self.object))
+            .is_empty();
+        if queues.local.is_none() && has_others {
+            warnings.push(leads_nowhere(
+                LOCAL_QUEUE,
+                queues.local_name,
+                &label_path(QUEUE_LABEL),
+            ));
+        }
+        if let Some(class) = self.object["metadata"]["labels"][PRIORITY_LABEL].as_str() {
+            warnings.extend(unknown(
+                self.all,
+                WORKLOAD_PRIORITY_CLASS,
+                class,
+                &label_path(PRIORITY_LABEL),
+            ));
+        }
+        warnings.extend(self.own_request(queues));
+        warnings.extend(self.autoscaling_ray());
+        if let Some(queue) = queues.cluster {
+            warnings.extend(self.misfit(queue));
+            warnings.extend(self.unmanaged_device(queue));
+        }
+        warnings
+    }
+
+    fn pods(&self) -> impl Iterator<Item = &Holder<'a>> {
+        self.holders.iter().filter(|holder| holder.is_pod())
+    }
+
+    fn priority_class(&self) -> Option<Finding> {
+        self.pods().find_map(|pod| {
+            // Every cluster has the system's own classes.
+            let class = pod.value["spec"]["priorityClassName"]
+                .as_str()
+                .filter(|it| !it.is_empty() && !it.starts_with("system-"))?;
+            unknown(
+                self.all,
+                PRIORITY_CLASS,
+                class,
+                &pod.path_of("spec.priorityClassName"),
+            )
+        })
+    }
+
+    fn limit_range(&self) -> Option<Finding> {
+        if !self.all.has_any(LIMIT_RANGE) {
+            return None;
+        }
+        let ranges = LimitRanges::of(self.all, inventory::namespace(self.object));
+        let gang = Gang::of(self.all, self.object);
+        let found = gang
+            .sets()
+            .iter()
+            .find_map(|set| ranges.violation(&set.pod))?;
+        let message = format!(
+            "a container has {} of {}, and the LimitRange {:?} allows at {} {}",
+            spell(found.amount),
+            found.resource,
+            found.range,
+            if found.amount > found.bound {
+                "most"
+            } else {
+                "least"
+            },
+            spell(found.bound),
+        );
+        Some(Finding::in_field(
+            Code::WorkloadInvalid,
+            "spec",
+            message,
+            "change the container, or the LimitRange",
+        ))
+    }
+
+    fn queue_annotation(&self) -> Option<Finding> {
+        self.object["metadata"]["annotations"][QUEUE_LABEL].as_str()?;
+        Some(Finding::in_field(
+            Code::MisplacedAnnotation,
+            format!("metadata.annotations.{QUEUE_LABEL}"),
+            "Kueue reads the queue's name only from a label, so this runs outside any queue",
+            "make it a label",
+        ))
+    }
+
+    fn lone_parameter(&self) -> Option<Finding> {
+        Kind::planned(self.object)?;
+        let path = self.holders.iter().find_map(|holder| {
+            let (key, _) = holder
+                .annotations()
+                .find(|(key, _)| key.starts_with(PARAMETER_ANNOTATION_PREFIX))?;
+            Some(holder.path_of_annotation(key))
+        })?;
+        Some(Finding::in_field(
+            Code::NoRequest,
+            path,
+            "this is a parameter for Kueue's request, and the workload names no queue, so Kueue makes none",
+            format!(
+                "add the label {QUEUE_LABEL}, unless `run` or a LocalQueue named default is to start it"
+            ),
+        ))
+    }
+
+    fn bought_twice(&self, queues: Queues) -> Option<Finding> {
+        Kind::planned(self.object)?;
+        let name = queues.local_name;
+        let labelled = self
+            .holders
+            .iter()
+            .rev()
+            .find(|it| !it.value["metadata"]["labels"][QUEUE_LABEL].is_null());
+        let (path, why) = match labelled {
+            _ if queue_name(self.object).is_none() => (
+                "metadata".into(),
+                "the LocalQueue named default makes Kueue manage this unlabelled workload".into(),
+            ),
+            Some(pod) if !pod.is_root() => (
+                pod.path_of(&label_path(QUEUE_LABEL)),
+                format!(
+                    "the template has the label of the queue {name:?}, so Kueue may queue each pod"
+                ),
+            ),
+            _ => (
+                label_path(QUEUE_LABEL),
+                format!("Kueue manages it in the queue {name:?}"),
+            ),
+        };
+        let message =
+            format!("{why}, and a request of its own would ask for its nodes a second time");
+        Some(Finding::in_field(
+            Code::QueuedWithRequest,
+            path,
+            message,
+            "leave its request to Kueue, or take it out of the queue",
+        ))
+    }
+
+    fn own_request(&self, queues: Queues<'a>) -> Option<Finding> {
+        // Without a provisioning check, Kueue leaves the annotation alone.
+        if queues
+            .cluster
+            .is_some_and(|queue| !queue.may_make_requests(self.all))
+        {
+            return None;
+        }
+        let (pod, (key, name)) = self.pods().find_map(|pod| Some((pod, pod.request()?)))?;
+        Some(Finding::in_field(
+            Code::QueuedWithRequest,
+            pod.path_of_annotation(key),
+            format!(
+                "the pods name the request {name:?}, so Kueue could not tie them to its own, and would never start them"
+            ),
+            "remove the annotation, or the queue's label",
+        ))
+    }
+
+    fn autoscaling_ray(&self) -> Option<Finding> {
+        let path = match inventory::type_of(self.object) {
+            ("ray.io", "RayCluster") => "spec.enableInTreeAutoscaling",
+            ("ray.io", "RayJob") => "spec.rayClusterSpec.enableInTreeAutoscaling",
+            ("ray.io", "RayService") => "spec.rayClusterConfig.enableInTreeAutoscaling",
+            _ => return None,
+        };
+        let scales = path.split('.').fold(self.object, |value, key| &value[key]) == true;
+        let is_elastic = self.object["metadata"]["annotations"][ELASTIC_ANNOTATION] == "true";
+        (scales && !is_elastic).then(|| {
+            Finding::in_field(
+                Code::WorkloadInvalid,
+                path,
+                "Kueue refuses an autoscaling Ray cluster that is not marked as an elastic job",
+                format!(
+                    "turn autoscaling off, or add the annotation {ELASTIC_ANNOTATION}: \"true\""
+                ),
+            )
+        })
+    }
+
+    fn misfit(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
+        let misfit = Misfit::of(self.all, queue, self.object)?;
+        let (code, fix) = match misfit {
+            Misfit::NotCovered { .. } => (
+                Code::ResourceNotCovered,
+                "add it to the queue's resourceGroups, unless Kueue's configuration excludes or transforms it",
+            ),
+            Misfit::ExceedsQuota { .. } => (
+                Code::ExceedsQuota,
+                "raise its nominalQuota, or ask for less",
+            ),
+            Misfit::NoFlavor { .. } => (
+                Code::FlavorMismatch,
+                "change the pods or the ResourceFlavor",
+            ),
+        };
+        let mut message = format!(
+            "the ClusterQueue {:?} cannot admit it, since {misfit}",
+            queue.name()
+        );
+        if let Misfit::NotCovered { resource } = &misfit
+            && let Some(range) =
+                LimitRanges::of(self.all, inventory::namespace(self.object)).giving(resource)
+        {
+            message += &format!("; the LimitRange {range:?} gives them that");
+        }
+        Some(Finding::in_field(
+            code,
+            label_path(QUEUE_LABEL),
+            message,
+            fix,
+        ))
+    }
+
+    /// For a pod set with a device, for which none of the queue's provisioning checks would ask.
+    fn unmanaged_device(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
+        let mut managed = Vec::new();
+        for rule in queue
+            .checks()
+            .filter(|rule| makes_requests(self.all, rule.name) != Some(false))
+        {
+            let check = self.all.find(ADMISSION_CHECK, None, rule.name)?.object;
+            let config = self
+                .all
+                .find(CONFIG, None, text(&check["spec"]["parameters"]["name"]))?
+                .object;
+            // A config without the list manages everything.
+            managed.push(
+                Some(items(&config["spec"]["managedResources"])).filter(|list| !list.is_empty())?,
+            );
+        }
+        let is_managed = |resource: &str| {
+            managed
+                .iter()
+                .any(|list| list.iter().any(|it| it == resource))
+        };
+        let gang = Gang::of(self.all, self.object);
+        let mut unmanaged = gang.sets().iter().filter(|set| {
+            !managed.is_empty()
+                && !set
+                    .needs
+                    .resources
+                    .nanos()
+                    .any(|(name, _)| is_managed(name))
+        });
+        let (what, fix) = unmanaged.find_map(|set| match set.needs.resources.devices().next() {
+            Some((device, _)) => Some((
+                format!("need {device}, which no config of the queue manages"),
+                "add it to the config's managedResources",
+            )),
+            None => set.pod.resource_claims.iter().flatten().next().map(|_| {
+                (
+                    "take their devices through a claim, which managedResources does not see"
+                        .into(),
+                    "leave managedResources out, or list a resource that the pods request",
+                )
+            }),
+        })?;
+        let message = format!("the pods {what}, so Kueue admits them with no request");
+        Some(Finding::in_field(
+            Code::UnmanagedAccelerator,
+            label_path(QUEUE_LABEL),
+            message,
+            fix,
+        ))
+    }
+}
+
+fn label_path(key: &str) -> String {
+    format!("metadata.labels.{key}")
+}
+
+impl fmt::Display for Misfit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::NotCovered { resource } => {
+                write!(f, "the pods need {resource}, which it does not cover")
+            }
+            Self::ExceedsQuota {
+                resource,
+                needed,
+                quota,
+            } => {
+                write!(
+                    f,
+                    "the pods need {} of {resource}, and its quota is {}",
+                    spell(*needed),
+                    spell(*quota)
+                )
+            }
+            Self::NoFlavor { flavor, mismatch } => {
+                write!(f, "no flavor suits the pods: of {flavor:?}, ")?;
+                match mismatch {
+                    Mismatch::Taint(taint) => {
+                        write!(f, "the pods do not tolerate its taint {}", taint.key)
+                    }
+                    Mismatch::Label { key, has, selected } => write!(
+                        f,
+                        "it has {key}={has}, and the pods select {key}={selected}"
+                    ),
+                }
+            }
+        }
+    }
+}
