@@ -11,6 +11,7 @@ mod manifest;
 #[path = "../../../tests/integration/real_autoscaler/nodes.rs"]
 #[expect(dead_code, reason = "no benchmark has nodes that hang")]
 mod nodes;
+mod plan;
 mod pods;
 mod process;
 mod report;
@@ -48,6 +49,7 @@ enum Suite {
     Fake,
     Validation,
     Manifest,
+    Plan,
     Step,
     Pods,
     Large,
@@ -87,6 +89,9 @@ pub async fn run() -> Result<ExitCode> {
     }
     if wants(Suite::Manifest) {
         manifest::run(&mut report)?;
+    }
+    if wants(Suite::Plan) {
+        plan::run(&mut report)?;
     }
     if wants(Suite::Step) {
         step::run(&mut report).await?;
