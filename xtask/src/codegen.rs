@@ -56,7 +56,7 @@ fn provreq() -> Generator {
     generator_for(requests().into_iter().chain(capacity()))
 }
 
-pub fn generator_for(kinds: impl IntoIterator<Item = Kind>) -> Generator {
+fn generator_for(kinds: impl IntoIterator<Item = Kind>) -> Generator {
     let generator = Generator::new(root(), COMMAND)
         .refinements(&REFINEMENTS)
         .source_dir("api/src/types")
@@ -67,7 +67,7 @@ pub fn generator_for(kinds: impl IntoIterator<Item = Kind>) -> Generator {
     kinds.into_iter().fold(generator, Generator::kind)
 }
 
-pub fn requests() -> [Kind; 2] {
+fn requests() -> [Kind; 2] {
     let request = Kind::new()
         .version(Version::of::<v1::ProvisioningRequest>("v1"))
         .version(Version::of::<v1beta1::ProvisioningRequest>("v1beta1"));
@@ -82,7 +82,7 @@ pub fn requests() -> [Kind; 2] {
 }
 
 /// These are installed apart from the others, since the quota's rules need a newer server.
-pub fn capacity() -> [Kind; 2] {
+fn capacity() -> [Kind; 2] {
     let buffer = Kind::new()
         .version(Version::of::<buffer::v1alpha1::CapacityBuffer>(
             "buffer::v1alpha1",

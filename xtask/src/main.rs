@@ -6,7 +6,8 @@ mod cluster;
 mod codegen;
 mod compat;
 mod compile_time;
-mod crd;
+mod crd_diff;
+mod dist;
 mod matrix;
 mod package;
 mod release;
@@ -18,7 +19,7 @@ mod test;
 mod tutorial;
 
 // The types are compiled from their source files and not through their crates. Generated code is then
-// no part of this build, and cannot break the command that mends it.
+// no part of this build, and cannot break the command that fixes it.
 #[allow(dead_code)]
 #[path = "../../api/src/types/mod.rs"]
 mod api_types;
@@ -50,15 +51,15 @@ enum Task {
     Test(test::Args),
     /// Run a control plane with our CRDs, and print the path of its kubeconfig
     Cluster,
-    /// Print the CRDs, for an older Kubernetes if asked
-    Crd(crd::PrintArgs),
     /// List the changes between two CRD files or folders; exit 1 if one is breaking
-    CrdDiff(crd::DiffArgs),
+    CrdDiff(crd_diff::Args),
     /// Try the CRDs and clients on real servers of each Kubernetes version
     Matrix(matrix::Args),
     /// Compare speed and memory with kube's, and print the ratios; exit 1 if one is past its limit
     Bench(bench::Args),
-    /// Package the libraries, and use them from outside the workspace
+    /// Build the plugin's archive for this machine, a krew manifest and the CRD files, in target/dist
+    Dist,
+    /// Package the crates and the plugin's archive, and use them from outside the workspace
     Package,
     /// Build the samples of the last release's docs against today's libraries
     Compat,
@@ -70,10 +71,10 @@ fn main() -> ExitCode {
         Task::BuiltinTable(args) => builtin_table::run(&args),
         Task::Test(args) => test::run(&args),
         Task::Cluster => cluster::run(),
-        Task::Crd(args) => crd::print(&args),
-        Task::CrdDiff(args) => crd::diff(&args),
+        Task::CrdDiff(args) => crd_diff::run(&args),
         Task::Matrix(args) => matrix::run(&args),
         Task::Bench(args) => bench::run(&args),
+        Task::Dist => dist::run(),
         Task::Package => package::run(),
         Task::Compat => compat::run(),
     };

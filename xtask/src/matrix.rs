@@ -3,9 +3,10 @@
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
+use provreq_codegen::crd;
 use provreq_control_plane::{Binaries, ControlPlane, User, VERSIONS};
 
-use crate::{cargo, crd, root};
+use crate::{cargo, root};
 
 const CRD_DIRS: [&str; 2] = ["api/crds", "examples/vitess-topo/crds"];
 /// The first version that takes the published files as they are.
@@ -56,7 +57,7 @@ pub fn run(args: &Args) -> Result<bool> {
         &args.versions
     } {
         eprintln!("Kubernetes {version}");
-        let minor = crd::minor_version(version)?;
+        let minor = minor_version(version)?;
         let plane = ControlPlane::start(&Binaries::install(version)?)?;
         let mut results = vec![install(&plane, minor)];
         results.extend(CHECKS.map(|(_, test)| check(&plane, test)));
@@ -89,7 +90,7 @@ fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
         .chain(CAPACITY)
     {
         let path = root().join(path);
-        let crds = provreq_codegen::crd::read(&path)?;
+        let crds = crd::read(&path)?;
         expected += crds.len();
         if minor >= unchanged_from {
             plane.apply_crds(&path)?;
@@ -103,7 +104,11 @@ fn install(plane: &ControlPlane, minor: u32) -> Result<()> {
             );
         }
         let file = tempfile::Builder::new().suffix(".yaml").tempfile()?;
-        fs::write(&file, crd::render(&crds, minor)?.0)?;
+        let mut documents = Vec::new();
+        for full in &crds {
+            documents.push(crd::to_yaml(&crd::for_kubernetes(full, minor)?.crd)?);
+        }
+        fs::write(&file, documents.join("---\n"))?;
         plane.apply_crds(file.path())?;
     }
     let true_conditions = r#"jsonpath={.items[*].status.conditions[?(@.status=="True")].type}"#;
@@ -134,9 +139,17 @@ fn check(plane: &ControlPlane, test: &str) -> Result<()> {
 }
 
 fn release(text: &str) -> Result<&'static str> {
-    let minor = crd::minor_version(text)?;
+    let minor = minor_version(text)?;
     let found = VERSIONS
         .into_iter()
-        .find(|version| crd::minor_version(version).is_ok_and(|other| other == minor));
+        .find(|version| minor_version(version).is_ok_and(|other| other == minor));
     found.with_context(|| format!("the matrix has {}", VERSIONS.join(", ")))
+}
+
+fn minor_version(text: &str) -> Result<u32> {
+    let minor = text
+        .trim_start_matches('v')
+        .strip_prefix("1.")
+        .and_then(|rest| rest.split('.').next()?.parse().ok());
+    minor.context("expected a version such as 1.21")
 }

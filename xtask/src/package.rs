@@ -1,10 +1,19 @@
 //! Using the libraries and the plugin as somebody outside the workspace would.
 
-use std::{env, fs, path::Path, process::Command};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use anyhow::{Result, ensure};
+use provreq_control_plane::{Binaries, ControlPlane, User};
 
-use crate::{cargo, must_succeed, root, tutorial};
+use crate::{
+    cargo,
+    dist::{self, PLUGIN, VERSION},
+    must_succeed, root, tutorial,
+};
 
 const CRATES: [&str; 8] = [
     "provreq-schema",
@@ -16,8 +25,6 @@ const CRATES: [&str; 8] = [
     "provreq-envtest",
     PLUGIN,
 ];
-const PLUGIN: &str = "kubectl-provreq";
-const VERSION: &str = env!("CARGO_PKG_VERSION");
 
 pub fn run() -> Result<bool> {
     let scratch = tempfile::Builder::new()
@@ -83,17 +90,65 @@ pub fn run() -> Result<bool> {
         dir,
         &["--path", &root().join("client/kubectl").to_string_lossy()],
     )?;
-    install(dir, &["--path", &unpacked.to_string_lossy()])?;
+    let plugin = install(dir, &["--path", &unpacked.to_string_lossy()])?;
+
+    eprintln!("Using the plugin's archive and the CRD files through kubectl");
+    use_the_release_files(&plugin, dir)?;
     Ok(true)
 }
 
-/// Installs the plugin below `dir`, and runs it.
-fn install(dir: &Path, source: &[&str]) -> Result<()> {
-    let prefix = tempfile::tempdir_in(dir)?;
+/// Makes the files of `cargo xtask dist` from this build of the plugin, and installs them as the manual says.
+fn use_the_release_files(plugin: &Path, dir: &Path) -> Result<()> {
+    let (files, bin) = (dir.join("dist"), dir.join("bin"));
+    let archive = dist::write(plugin, &files)?;
+    let mut verify = Command::new("sha256sum");
+    verify.arg("-c").arg(archive.with_added_extension("sha256"));
+    must_succeed(verify.current_dir(&files))?;
+    fs::create_dir(&bin)?;
+    must_succeed(
+        Command::new("tar")
+            .arg("-xzf")
+            .arg(&archive)
+            .arg("-C")
+            .arg(&bin)
+            .arg(PLUGIN),
+    )?;
+
+    let binaries = Binaries::find()?;
+    let plane = ControlPlane::start(&binaries)?;
+    for (file, _) in dist::CRD_FILES {
+        plane.apply_crds(&files.join(file))?;
+    }
+    let request = root().join("tests/cases/field/run-duration.yaml");
+    plane.kubectl(&["create", "namespace", "lab"], "")?;
+    plane.kubectl(&["create", "-f", "-"], fs::read(request)?)?;
+    for (arguments, expected) in [
+        ("--version", VERSION),
+        ("get -A", "Pending"),
+        ("get buffers", ""),
+        ("get quotas", ""),
+    ] {
+        let output = Command::new(binaries.dir().join("kubectl"))
+            .arg("provreq")
+            .args(arguments.split(' '))
+            .env("PATH", &bin)
+            .env("KUBECONFIG", plane.kubeconfig(User::Admin))
+            .output()?;
+        ensure!(
+            output.status.success() && String::from_utf8_lossy(&output.stdout).contains(expected),
+            "kubectl provreq {arguments}: {output:?}"
+        );
+    }
+    Ok(())
+}
+
+/// Installs the plugin below `dir`, runs it, and gives its path.
+fn install(dir: &Path, source: &[&str]) -> Result<PathBuf> {
+    let prefix = tempfile::tempdir_in(dir)?.keep();
     // Unoptimized, and in one folder, so that the third-party crates are built once and quickly.
     let mut install = cargo("install --locked --debug --config profile.dev.debug=false --root");
     install
-        .arg(prefix.path())
+        .arg(&prefix)
         .args(source)
         .arg("--target-dir")
         .arg(root().join("target/consumer"));
@@ -104,8 +159,8 @@ fn install(dir: &Path, source: &[&str]) -> Result<()> {
             .env("K8S_OPENAPI_ENABLED_VERSION", ""),
     )?;
 
-    let mut validate = Command::new(prefix.path().join("bin").join(PLUGIN));
-    let output = validate
+    let plugin = prefix.join("bin").join(PLUGIN);
+    let output = Command::new(&plugin)
         .args(["validate", "-f"])
         .arg(root().join("tests/cases/field/run-duration.yaml"))
         .output()?;
@@ -114,7 +169,7 @@ fn install(dir: &Path, source: &[&str]) -> Result<()> {
         output.status.success() && printed.contains("warning[bad-parameter]"),
         "the plugin printed: {printed}"
     );
-    Ok(())
+    Ok(plugin)
 }
 
 fn consume(dir: &Path, source: &str, patches: &str) -> Result<()> {

@@ -21,7 +21,7 @@ use tokio::time::timeout;
 
 use crate::{
     cluster::{Cluster, duration},
-    completion,
+    completion, crds,
     explain::{self, Source},
     get::{self, Style},
     input, manifests,
@@ -124,6 +124,8 @@ enum Command {
         #[arg(long, value_name = "VERSION", value_parser = manifests::versions())]
         to: Option<String>,
     },
+    /// Print the CRDs of ProvisioningRequest and ProvisioningRequestConfig
+    Crds(crds::Flags),
     /// Print a completion script for kubectl-provreq
     Completion { shell: clap_complete::Shell },
 }
@@ -295,6 +297,7 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
         Command::Convert { files, to } => {
             manifests::convert(&files.expand()?, to.as_deref(), as_manifests)
         }
+        Command::Crds(flags) => crds::print(&flags, as_manifests),
         Command::Completion { shell } => completion::print_script(shell, Args::command()),
     }
 }

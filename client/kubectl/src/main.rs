@@ -3,6 +3,7 @@
 mod cli;
 mod cluster;
 mod completion;
+mod crds;
 mod explain;
 mod get;
 mod input;

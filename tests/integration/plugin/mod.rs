@@ -1,6 +1,7 @@
 //! `kubectl provreq`, run as a program.
 
 mod cluster;
+mod crds;
 mod field;
 mod habits;
 mod large;
