@@ -6,7 +6,7 @@ use provreq_api::{
 };
 use provreq_control_plane::{NODE_GROUP_LABEL, User};
 use provreq_examples::sample;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::world::{Boot, World, plane};
 use crate::support::{
@@ -68,9 +68,17 @@ async fn the_quota_that_stops_a_request_is_named() {
         .submit()
         .await
         .unwrap();
-    let name = format!("CapacityQuota {:?} may be in the way", world.group);
+    // The quota is a suspect until an Event names it, and then the cause. The two have different words.
+    let names_it = |finding: &Value| {
+        finding["cause"] == "capacity-quota"
+            && finding["description"]
+                .as_str()
+                .unwrap()
+                .contains(&world.group)
+    };
     eventually("the quota is named", async || {
-        said(&world, "explain train").contains(&name)
+        let report: Value = serde_json::from_str(&said(&world, "explain train -o json")).unwrap();
+        report["findings"].as_array().unwrap().iter().any(names_it)
     })
     .await;
 }
