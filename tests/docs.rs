@@ -22,7 +22,6 @@ pages! {
     kueue: "../docs/kueue.md",
     network: "../docs/network.md",
     performance: "../docs/performance.md",
-    queues: "../docs/queues.md",
     scarce: "../docs/scarce.md",
     testing: "../docs/testing.md",
     validation: "../docs/validation.md",
