@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{
-    Error, ErrorKind,
+    error::{Error, ErrorKind},
     lines::Lines,
     node::{Content, Node},
 };

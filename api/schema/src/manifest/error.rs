@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::limits::MAX_DEPTH;
 use crate::internal::text::Plain;
 
 /// Why a manifest, or an object in it, is refused. It displays as `file:line: field: message`.
@@ -87,10 +88,7 @@ impl Problem {
         Self::new(
             ErrorKind::Limit,
             line,
-            format!(
-                "nesting is deeper than the limit of {} levels",
-                super::MAX_DEPTH
-            ),
+            format!("nesting is deeper than the limit of {} levels", MAX_DEPTH),
         )
     }
 

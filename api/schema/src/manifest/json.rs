@@ -6,7 +6,8 @@ use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde_json::Value;
 
 use super::{
-    ErrorKind, MAX_DEPTH, Problem,
+    error::{ErrorKind, Problem},
+    limits::MAX_DEPTH,
     node::{Content, Entry, Node},
     scalar,
 };

@@ -23,6 +23,7 @@ mod dashes;
 mod document;
 mod error;
 mod json;
+mod limits;
 mod lines;
 mod node;
 mod scalar;
@@ -35,16 +36,8 @@ use std::sync::Arc;
 pub use document::RawDocument;
 use error::Problem;
 pub use error::{Error, ErrorKind};
+pub use limits::{MAX_ALIAS_BYTES, MAX_BYTES, MAX_DEPTH};
 pub use write::to_yaml;
-
-/// The most bytes that one input may have: 512 MiB.
-pub const MAX_BYTES: usize = 512 << 20;
-/// How deeply maps and lists may nest, aliases included.
-pub const MAX_DEPTH: usize = 100;
-/// How many bytes YAML aliases may add to one input, on top of four times its own size: 16 MiB.
-///
-/// Each value counts as its text and 16 bytes.
-pub const MAX_ALIAS_BYTES: usize = 16 << 20;
 
 type Parser = fn(&str, &mut dyn FnMut(node::Node)) -> Result<(), Problem>;
 

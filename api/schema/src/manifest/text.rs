@@ -2,7 +2,10 @@
 
 use encoding_rs::{DecoderResult, UTF_8};
 
-use super::{ErrorKind, MAX_BYTES, Problem};
+use super::{
+    error::{ErrorKind, Problem},
+    limits::MAX_BYTES,
+};
 
 /// UTF-8, unless a BOM says UTF-16.
 pub(super) fn decode(bytes: &[u8]) -> Result<String, Problem> {

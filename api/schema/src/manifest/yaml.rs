@@ -6,7 +6,9 @@ use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Options, Parser, ScalarStyle, ScanError, Tag};
 
 use super::{
-    ErrorKind, MAX_ALIAS_BYTES, MAX_DEPTH, Problem, dashes,
+    dashes,
+    error::{ErrorKind, Problem},
+    limits::{MAX_ALIAS_BYTES, MAX_DEPTH},
     node::{Content, Entry, Node},
     scalar,
 };

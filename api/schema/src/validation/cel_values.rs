@@ -6,8 +6,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use chrono::{DateTime, TimeDelta};
 use serde_json::{Map, Value};
 
-use super::escape;
-use crate::validation::{
+use super::{
+    cel::escape,
     formats::{Format, duration},
     schema::{Node, Type},
 };

@@ -5,6 +5,7 @@
 //! neither Go nor Rust can read the object.
 
 mod cel;
+mod cel_values;
 mod check;
 mod compare;
 pub(crate) mod definition;

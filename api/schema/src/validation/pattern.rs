@@ -51,6 +51,11 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
     Regex::new(&respelt).map_err(|error| error.to_string())
 }
 
+/// Compiles a pattern that is written in this crate, in the regex crate's own syntax.
+pub(super) fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the patterns in this crate are valid")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,6 +5,7 @@ use serde_json::Value;
 use super::{
     Fault, FaultKind,
     cel::{Inputs, Verdict},
+    cel_values,
     check::for_each_child,
     compare::{align, is_unchanged},
     fault::Path,
@@ -47,7 +48,10 @@ pub(super) fn check(
         if let Some(old) = &mut old {
             align(node, value, old);
         }
-        let inputs = Inputs::new(node, value, old.as_ref());
+        let inputs = Inputs {
+            value: cel_values::convert(node, value),
+            old: old.map(|old| cel_values::convert(node, &old)),
+        };
         for rule in rules {
             let blamed = if rule.field_path.is_empty() {
                 path

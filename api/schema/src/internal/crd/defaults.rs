@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::items;
+use super::json::items;
 
 /// Drops the nulls of optional fields whose schemas `keeps` does not choose.
 pub fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) -> bool) {

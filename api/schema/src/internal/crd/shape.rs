@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{entries, enum_of, items};
+use super::json::{entries, enum_of, items};
 
 #[derive(PartialEq)]
 pub struct ShapeDifference {

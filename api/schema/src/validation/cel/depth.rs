@@ -2,7 +2,7 @@
 
 use cel::{IdedExpr, parser::Parser};
 
-use super::parts_of;
+use super::syntax::parts_of;
 
 /// The limits of the server's parser.
 const DEEPEST: u16 = 250;

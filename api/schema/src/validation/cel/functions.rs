@@ -10,7 +10,10 @@ use cel::{
 use chrono::TimeDelta;
 use regex::Regex;
 
-use super::{network, objects, optional};
+use super::{
+    network,
+    objects::{self, optional},
+};
 use crate::validation::{formats::duration, pattern};
 
 /// How many compiled patterns each thread keeps.

@@ -1,31 +1,28 @@
 //! CEL rules, evaluated by the cel crate with Kubernetes' functions added.
 
+mod address;
 mod depth;
+mod environment;
+mod function_names;
 mod functions;
 mod network;
 mod objects;
+mod quantity;
 mod rewrite;
-mod values;
+mod syntax;
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
-use cel::{Context, Env, extensions, objects::OptionalValue};
+use cel::Context;
 use depth::Program;
 pub(super) use depth::with_parsed;
-pub(super) use rewrite::{escape, parts_of};
+use environment::ENVIRONMENT;
+pub(super) use function_names::function_names;
+use objects::optional;
 use serde_json::Value;
+pub(super) use syntax::{escape, parts_of};
 
-use super::{FaultKind, schema::Node};
-
-static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut environment = Env::stdlib();
-    for extension in [extensions::strings, extensions::lists] {
-        environment
-            .add_extension(extension)
-            .expect("the crate's own extensions do not clash");
-    }
-    environment.into()
-});
+use super::fault::FaultKind;
 
 static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     let mut context = Context::with_env(ENVIRONMENT.clone());
@@ -49,17 +46,8 @@ pub(super) struct Rule {
 
 /// The values that the rules of one node see.
 pub(super) struct Inputs {
-    value: cel::Value,
-    old: Option<cel::Value>,
-}
-
-impl Inputs {
-    pub fn new(node: &Node, value: &Value, old: Option<&Value>) -> Self {
-        Self {
-            value: values::convert(node, value),
-            old: old.map(|old| values::convert(node, old)),
-        }
-    }
+    pub value: cel::Value,
+    pub old: Option<cel::Value>,
 }
 
 impl Rule {
@@ -131,19 +119,4 @@ pub(super) enum Verdict {
     Broken(FaultKind, String),
     /// It has no answer for this value, as when it reads a field that is absent. The server refuses that too.
     Failed(String),
-}
-
-fn optional(value: Option<cel::Value>) -> cel::Value {
-    cel::Value::Opaque(Arc::new(
-        value.map_or_else(OptionalValue::none, OptionalValue::of),
-    ))
-}
-
-/// The functions of Kubernetes 1.34, without the names of their groups.
-pub(super) fn function_names() -> impl Iterator<Item = &'static str> {
-    let names = [rewrite::BUILT_IN, rewrite::OURS, rewrite::LACKING]
-        .into_iter()
-        .flat_map(|names| names.split(' '));
-    let names = names.filter(|name| !rewrite::NEWER.split(' ').any(|newer| newer == *name));
-    names.map(|name| name.rsplit('.').next().unwrap_or(name))
 }

@@ -4,17 +4,15 @@ use std::sync::Arc;
 
 use cel::{
     Value::{self, Bool, Int, String as Text},
-    objects::Opaque,
+    objects::{Opaque, OptionalValue},
 };
 use semver::Version;
 
-use super::{network::Address, optional};
+use super::{address::Address, quantity::Quantity};
 use crate::{
-    names, quantity,
+    names,
     validation::formats::{Format, url::Url},
 };
-
-const NANOS: i128 = 1_000_000_000;
 
 /// A value of one of Kubernetes' own types.
 #[derive(Debug, PartialEq, Eq)]
@@ -46,67 +44,10 @@ impl Object {
     }
 }
 
-#[derive(Clone, Copy, Debug, Eq)]
-pub(super) struct Quantity {
-    nanos: i128,
-    /// The server goes by how it was written: `1000m`, `1.0` and `1.5Gi` are not integers to it.
-    is_written_whole: bool,
-}
-
-impl PartialEq for Quantity {
-    fn eq(&self, other: &Self) -> bool {
-        self.nanos == other.nanos
-    }
-}
-
-impl Quantity {
-    fn parse(text: &str) -> Option<Self> {
-        let nanos = quantity::nanos(text).filter(|_| text.trim() == text)?;
-        let unsigned = text.trim_start_matches(['+', '-']);
-        let (number, suffix) = unsigned.split_at(
-            unsigned
-                .find(|c: char| !c.is_ascii_digit() && c != '.')
-                .unwrap_or(unsigned.len()),
-        );
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
-        let is_written_whole = if let Some(power) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-            .iter()
-            .position(|it| *it == suffix)
-        {
-            fraction.is_empty() && digits + 3 * (power + 1) <= 14
-        } else {
-            let last_place = format!("0.{:0>width$}{suffix}", 1, width = fraction.len());
-            let last_place = if fraction.is_empty() {
-                format!("1{suffix}")
-            } else {
-                last_place
-            };
-            digits <= 18 && quantity::nanos(&last_place).is_some_and(|unit| unit >= NANOS)
-        };
-        Some(Self {
-            nanos,
-            is_written_whole,
-        })
-    }
-
-    fn of(value: &Value) -> Option<Self> {
-        match (value, Object::of(value)) {
-            (Int(integer), _) => Some(Self {
-                nanos: i128::from(*integer) * NANOS,
-                is_written_whole: true,
-            }),
-            (_, Some(Object::Quantity(quantity))) => Some(*quantity),
-            _ => None,
-        }
-    }
-
-    fn as_integer(self) -> Option<i64> {
-        (self.nanos / NANOS)
-            .try_into()
-            .ok()
-            .filter(|_| self.is_written_whole)
-    }
+pub(super) fn optional(value: Option<Value>) -> Value {
+    Value::Opaque(Arc::new(
+        value.map_or_else(OptionalValue::none, OptionalValue::of),
+    ))
 }
 
 pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
@@ -146,7 +87,11 @@ fn method(name: &str, target: &Object, arguments: &[Value]) -> Option<Value> {
             }
         }
         ("add" | "sub", Object::Quantity(a), [b]) => {
-            let b = Quantity::of(b)?;
+            let b = match (b, Object::of(b)) {
+                (Int(integer), _) => Quantity::from_integer(*integer),
+                (_, Some(Object::Quantity(quantity))) => *quantity,
+                _ => return None,
+            };
             let nanos = a
                 .nanos
                 .checked_add(if name == "add" { b.nanos } else { -b.nanos })?;

@@ -2,37 +2,19 @@
 
 use cel::{
     IdedExpr,
-    common::ast::{CallExpr, EntryExpr, Expr, LiteralValue},
+    common::ast::{CallExpr, Expr, LiteralValue},
 };
 
-use super::{ENVIRONMENT, Program, with_parsed};
+use super::{
+    depth::{Program, with_parsed},
+    environment::ENVIRONMENT,
+    function_names::{BUILT_IN, OURS},
+    syntax::parts_of,
+};
 
 /// The one function through which all of ours are called, with the name as its first argument. The crate would
 /// not let them replace its own.
 pub(super) const DISPATCH: &str = "@kubernetes";
-
-/// The functions and macros that the crate has, and that behave as the server's.
-pub(super) const BUILT_IN: &str = "all bool bytes charAt contains distinct double dyn endsWith exists existsOne \
-    exists_one flatten format getDate getDayOfMonth getDayOfWeek getDayOfYear getFullYear getHours getMilliseconds \
-    getMinutes getMonth getSeconds hasValue int join lists.range lowerAscii optFlatMap optMap optional.none optional.of \
-    optional.ofNonZeroValue or orValue replace reverse size slice sort sortBy split startsWith string strings.quote \
-    substring timestamp transformList trim type uint upperAscii value";
-
-/// Those that the crate lacks, or has in another way.
-pub(super) const OURS: &str = "add asApproximateFloat asInteger cidr compareTo containsCIDR containsIP duration family \
-    find findAll first format.byte format.date format.datetime format.dns1035Label format.dns1035LabelPrefix \
-    format.dns1123Label format.dns1123LabelPrefix format.dns1123Subdomain format.dns1123SubdomainPrefix \
-    format.labelValue format.named format.qualifiedName format.uri format.uuid getEscapedPath getHost getHostname getPort \
-    getQuery getScheme indexOf ip ip.isCanonical isCIDR isGlobalUnicast isGreaterThan isIP isInteger isLessThan \
-    isLinkLocalMulticast isLinkLocalUnicast isLoopback isQuantity isSemver isSorted isURL isUnspecified last \
-    lastIndexOf major masked matches max min minor patch prefixLength quantity semver sets.contains sets.equivalent \
-    sets.intersects sign sub sum url validate";
-
-/// Those of the server that cannot be evaluated here.
-pub(super) const LACKING: &str = "optional.unwrap transformMap transformMapEntry unwrapOpt";
-
-/// Those above that 1.34 evaluates, and does not yet let a new rule call.
-pub(super) const NEWER: &str = "distinct flatten lists.range reverse slice sort sortBy";
 
 const GROUPS: [&str; 6] = ["format", "ip", "lists", "optional", "sets", "strings"];
 
@@ -171,46 +153,4 @@ fn fill_in(expression: &mut IdedExpr, blanks: &[(&str, &IdedExpr)]) {
     for part in parts_of(&mut expression.expr) {
         fill_in(part, blanks);
     }
-}
-
-/// The expressions directly within one.
-pub(in crate::validation) fn parts_of(expression: &mut Expr) -> Vec<&mut IdedExpr> {
-    let entries = match expression {
-        Expr::Select(select) => return vec![&mut select.operand],
-        Expr::Call(call) => {
-            return call
-                .target
-                .as_deref_mut()
-                .into_iter()
-                .chain(&mut call.args)
-                .collect();
-        }
-        Expr::List(list) => return list.elements.iter_mut().collect(),
-        Expr::Comprehension(each) => {
-            return vec![
-                &mut each.iter_range,
-                &mut each.accu_init,
-                &mut each.loop_cond,
-                &mut each.loop_step,
-                &mut each.result,
-            ];
-        }
-        Expr::Map(map) => &mut map.entries,
-        _ => return Vec::new(),
-    };
-    let mut parts = Vec::new();
-    for entry in entries {
-        if let EntryExpr::MapEntry(entry) = &mut entry.expr {
-            parts.extend([&mut entry.key, &mut entry.value]);
-        }
-    }
-    parts
-}
-
-/// A property's name as a rule has to spell it.
-pub(in crate::validation) fn escape(name: &str) -> String {
-    name.replace("__", "__underscores__")
-        .replace('.', "__dot__")
-        .replace('-', "__dash__")
-        .replace('/', "__slash__")
 }

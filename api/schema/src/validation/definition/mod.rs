@@ -2,11 +2,13 @@
 
 mod availability;
 mod expression;
+mod location;
 mod rule_change;
 mod rule_check;
 
 pub use availability::oldest_server_for;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
+use location::Location;
 pub use rule_change::rules_judge_alike;
 use serde_json::{Value, json};
 
@@ -37,7 +39,7 @@ pub fn check_schema(schema: &JSONSchemaProps) -> Vec<Fault> {
     let mut faults = Vec::new();
     visit(
         &json!(schema),
-        &Place {
+        &Location {
             path: String::new(),
             has_old_value: true,
         },
@@ -46,48 +48,29 @@ pub fn check_schema(schema: &JSONSchemaProps) -> Vec<Fault> {
     faults
 }
 
-struct Place {
-    path: String,
-    /// False below a list whose items have no keys, where an update cannot be matched with what it replaces.
-    has_old_value: bool,
-}
-
-impl Place {
-    fn fault(&self, kind: FaultKind, message: String) -> Fault {
-        Fault::new(self.path.trim_start_matches('.'), kind, message)
-    }
-
-    fn below(&self, step: &str) -> Self {
-        Self {
-            path: format!("{}{step}", self.path),
-            has_old_value: self.has_old_value,
-        }
-    }
-}
-
-fn visit(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
-    check_default(schema, place, faults);
-    check_pattern(schema, place, faults);
+fn visit(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
+    check_default(schema, location, faults);
+    check_pattern(schema, location, faults);
     for rule in schema["x-kubernetes-validations"]
         .as_array()
         .into_iter()
         .flatten()
     {
-        faults.extend(rule_check::check(rule, schema, place));
+        faults.extend(rule_check::check(rule, schema, location));
     }
     for (name, property) in schema["properties"].as_object().into_iter().flatten() {
-        visit(property, &place.below(&format!(".{name}")), faults);
+        visit(property, &location.below(&format!(".{name}")), faults);
     }
     if let Some(value) = schema.get("additionalProperties") {
-        visit(value, &place.below("[*]"), faults);
+        visit(value, &location.below("[*]"), faults);
     }
     if let Some(item) = schema.get("items") {
-        let has_old_value = place.has_old_value && schema["x-kubernetes-list-type"] == "map";
+        let has_old_value = location.has_old_value && schema["x-kubernetes-list-type"] == "map";
         visit(
             item,
-            &Place {
+            &Location {
                 has_old_value,
-                ..place.below("[*]")
+                ..location.below("[*]")
             },
             faults,
         );
@@ -95,7 +78,7 @@ fn visit(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
 }
 
 /// The server judges a default as it is written, without the defaults of its fields.
-fn check_default(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
+fn check_default(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
     let Some(default) = schema.get("default").filter(|default| !default.is_null()) else {
         return;
     };
@@ -117,14 +100,14 @@ fn check_default(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
         .into_iter()
         .filter(|fault| fault.kind != FaultKind::Unsupported)
     {
-        faults.push(place.fault(
+        faults.push(location.fault(
             fault.kind,
             format!("the default {} is invalid: {fault}", excerpt(default)),
         ));
     }
 }
 
-fn check_pattern(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
+fn check_pattern(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
     let Some(text) = schema["pattern"]
         .as_str()
         .filter(|text| pattern::compile(text).is_err())
@@ -136,12 +119,12 @@ fn check_pattern(schema: &Value, place: &Place, faults: &mut Vec<Fault>) {
             .iter()
             .any(|look| text.contains(look))
         {
-            place.fault(
+            location.fault(
                 FaultKind::Invalid,
                 format!("the pattern {text:?} looks ahead or behind, which RE2 cannot"),
             )
         } else {
-            place.fault(
+            location.fault(
                 FaultKind::Unsupported,
                 format!("the pattern {text:?} may not be valid RE2"),
             )

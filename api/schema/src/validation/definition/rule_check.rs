@@ -7,8 +7,8 @@ use cel::{
 use serde_json::Value;
 
 use super::{
-    Place,
     expression::{optional_select, parse, property},
+    location::Location,
 };
 use crate::validation::{
     Fault, FaultKind,
@@ -20,8 +20,8 @@ use crate::validation::{
 const GLOBALS: &str = "base64 bool bytes double dyn format google int ip kubernetes list lists map math net \
     null_type optional optional_type sets string strings type uint";
 
-pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
-    let is_resource = place.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
+pub(super) fn check(rule: &Value, schema: &Value, location: &Location) -> Vec<Fault> {
+    let is_resource = location.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
     let own = if is_resource {
         Type::Resource(schema)
     } else {
@@ -44,7 +44,7 @@ pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
         ];
         let mut checker = Checker {
             variables,
-            place,
+            location,
             findings: Vec::new(),
         };
         match parse(text, |expression| checker.type_of(&expression)) {
@@ -59,7 +59,7 @@ pub(super) fn check(rule: &Value, schema: &Value, place: &Place) -> Vec<Fault> {
             Err(problem) => checker.refuse(problem),
         }
         for (kind, problem) in checker.findings {
-            faults.push(place.fault(kind, format!("the {key} {} {problem}", excerpt(text))));
+            faults.push(location.fault(kind, format!("the {key} {} {problem}", excerpt(text))));
         }
     }
     faults
@@ -121,7 +121,7 @@ impl<'a> Type<'a> {
 
 struct Checker<'a> {
     variables: Vec<(String, Type<'a>)>,
-    place: &'a Place,
+    location: &'a Location,
     findings: Vec<(FaultKind, String)>,
 }
 
@@ -171,7 +171,7 @@ impl<'a> Checker<'a> {
     }
 
     fn variable(&mut self, name: &str) -> Type<'a> {
-        if name == "oldSelf" && !self.place.has_old_value {
+        if name == "oldSelf" && !self.location.has_old_value {
             self.refuse(
                 "uses oldSelf inside a list that has no keys; make that a list of the type map"
                     .into(),

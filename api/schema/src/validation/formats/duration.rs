@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::regex;
+use crate::validation::pattern::regex;
 
 const SECOND: i64 = 1_000_000_000;
 /// The names of each unit. A word that starts with the last name counts too.

@@ -10,6 +10,8 @@ use regex::Regex;
 use serde_json::Value;
 use texts::{FORMATS, TextFormat};
 
+use super::pattern::regex;
+
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     Int32,
@@ -72,8 +74,4 @@ pub(super) fn is_date_time(text: &str) -> bool {
     });
     let mut parts = text.split(['T', 't']);
     parts.next().is_some_and(is_date) && parts.next().is_some_and(|time| TIME.is_match(time))
-}
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the patterns in this module are valid")
 }

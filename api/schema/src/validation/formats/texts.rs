@@ -4,7 +4,8 @@ use std::{net::IpAddr, sync::LazyLock};
 
 use regex::Regex;
 
-use super::{regex, url::Url};
+use super::url::Url;
+use crate::validation::pattern::regex;
 
 pub(in crate::validation) struct TextFormat {
     pub name: &'static str,

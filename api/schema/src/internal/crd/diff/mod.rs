@@ -1,47 +1,21 @@
 //! Which changes to a CRD can break its users or its stored objects.
 
+mod change;
 mod rules;
 
-use std::{collections::BTreeSet, fmt};
+use std::collections::BTreeSet;
 
+pub use change::Change;
+use change::{BREAKING, SAFE};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+pub use rules::RuleJudge;
 use serde_json::{Value, json};
 
 use super::{
-    Crd, entries, enum_of, essential_default, items, shape::ShapeDifference, shape_differences,
-    to_json,
+    defaults::essential_default,
+    json::{entries, enum_of, items, to_json},
+    shape::{ShapeDifference, shape_differences},
 };
-
-/// One difference between two CRDs.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Change {
-    /// Whether it can break a user or a stored object. True when that cannot be told.
-    pub is_breaking: bool,
-    /// Whether it breaks nothing by itself, and still needs a thought, as an added enum value does.
-    pub is_caution: bool,
-    /// The CRD, version and field.
-    pub path: String,
-    /// What changed.
-    pub description: String,
-}
-
-impl fmt::Display for Change {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = match self {
-            Self {
-                is_breaking: true, ..
-            } => "breaking",
-            Self {
-                is_caution: true, ..
-            } => "caution",
-            _ => "safe",
-        };
-        write!(f, "{word}: {}: {}", self.path, self.description)
-    }
-}
-
-/// Whether an old and a new CEL rule, with their fields' schemas, judge all earlier objects alike. False if that cannot be told.
-pub type RuleJudge = fn([&str; 2], [&Value; 2]) -> bool;
 
 /// The changes from one set of CRDs to another, which are matched by name.
 pub fn diff(old: &[Crd], new: &[Crd], are_alike: RuleJudge) -> Vec<Change> {
@@ -62,9 +36,6 @@ pub fn diff(old: &[Crd], new: &[Crd], are_alike: RuleJudge) -> Vec<Change> {
     differ.members(&by_name(old), &by_name(new), "", "CRD", SAFE, Differ::spec);
     differ.changes
 }
-
-const BREAKING: bool = true;
-const SAFE: bool = false;
 
 fn spec_with_defaults(crd: &Crd) -> Value {
     let mut crd = crd.clone();
@@ -140,12 +111,8 @@ struct Differ {
 
 impl Differ {
     fn push(&mut self, is_breaking: bool, path: &str, description: String) {
-        self.changes.push(Change {
-            is_breaking,
-            is_caution: false,
-            path: path.trim().into(),
-            description,
-        });
+        self.changes
+            .push(Change::new(is_breaking, path, description));
     }
 
     fn caution(&mut self, path: &str, description: String) {
@@ -407,7 +374,10 @@ impl Differ {
                 "enum" if !old.is_null() && !new.is_null() => {
                     self.enum_values(items(old), items(new), path)
                 }
-                "x-kubernetes-validations" => self.rules([old_schema, new_schema], path),
+                "x-kubernetes-validations" => {
+                    let changes = rules::diff([old_schema, new_schema], path, self.are_alike);
+                    self.changes.extend(changes);
+                }
                 "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
                     self.value(
                         !new.is_null() && (old.is_null() || is_above(old, new)),

@@ -2,8 +2,11 @@
 
 use serde_json::Value;
 
-use super::{BREAKING, Differ, SAFE};
-use crate::internal::crd::items;
+use super::change::{BREAKING, Change, SAFE};
+use crate::internal::crd::json::items;
+
+/// Whether an old and a new CEL rule, with their fields' schemas, judge all earlier objects alike. False if that cannot be told.
+pub type RuleJudge = fn([&str; 2], [&Value; 2]) -> bool;
 
 /// How many characters of a rule a line shows.
 const SHOWN: usize = 60;
@@ -14,58 +17,65 @@ struct Rule<'a> {
     runs_without_old_value: bool,
 }
 
-impl Differ {
-    /// Any change to what is enforced breaks: a dropped rule was a promise to whoever reads the objects.
-    pub(super) fn rules(&mut self, schemas: [&Value; 2], path: &str) {
-        let are_alike = self.are_alike;
-        let [before, after] = schemas.map(Rule::all_of);
-        let mut removed: Vec<_> = before
-            .iter()
-            .filter(|old| !after.iter().any(|new| new.is(old)))
-            .collect();
-        let mut added: Vec<_> = after
-            .iter()
-            .filter(|new| !before.iter().any(|old| old.is(new)))
-            .collect();
-        if removed.is_empty() && added.is_empty() {
-            return self.push(SAFE, path, "rule messages or order changed".into());
-        }
+/// Any change to what is enforced breaks: a dropped rule was a promise to whoever reads the objects.
+pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Vec<Change> {
+    let [before, after] = schemas.map(Rule::all_of);
+    let mut removed: Vec<_> = before
+        .iter()
+        .filter(|old| !after.iter().any(|new| new.is(old)))
+        .collect();
+    let mut added: Vec<_> = after
+        .iter()
+        .filter(|new| !before.iter().any(|old| old.is(new)))
+        .collect();
+    if removed.is_empty() && added.is_empty() {
+        return vec![Change::new(
+            SAFE,
+            path,
+            "rule messages or order changed".into(),
+        )];
+    }
 
-        for new in added.extract_if(.., |new| are_alike(["true", new.text], schemas)) {
-            self.push(
-                SAFE,
+    let mut changes = Vec::new();
+    for new in added.extract_if(.., |new| are_alike(["true", new.text], schemas)) {
+        changes.push(Change::new(
+            SAFE,
+            path,
+            format!("rule {} added, which earlier objects keep", new.excerpt()),
+        ));
+    }
+    let is_alike = |old: &Rule, new: &Rule| {
+        old.runs_without_old_value == new.runs_without_old_value
+            && are_alike([old.text, new.text], schemas)
+    };
+    for old in take_pairs(&mut removed, &mut added, is_alike) {
+        changes.push(Change::new(
+            SAFE,
+            path,
+            format!(
+                "rule {} rewritten, to the same effect on earlier objects",
+                old.excerpt()
+            ),
+        ));
+    }
+    let has_its_message =
+        |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;
+    let mut rewritten = take_pairs(&mut removed, &mut added, has_its_message);
+    rewritten.extend(take_pairs(&mut removed, &mut added, |_, _| true));
+    for (rules, what) in [
+        (rewritten, "rewritten"),
+        (added, "added"),
+        (removed, "removed"),
+    ] {
+        for rule in rules {
+            changes.push(Change::new(
+                BREAKING,
                 path,
-                format!("rule {} added, which earlier objects keep", new.excerpt()),
-            );
-        }
-        let is_alike = |old: &Rule, new: &Rule| {
-            old.runs_without_old_value == new.runs_without_old_value
-                && are_alike([old.text, new.text], schemas)
-        };
-        for old in take_pairs(&mut removed, &mut added, is_alike) {
-            self.push(
-                SAFE,
-                path,
-                format!(
-                    "rule {} rewritten, to the same effect on earlier objects",
-                    old.excerpt()
-                ),
-            );
-        }
-        let has_its_message =
-            |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;
-        let mut rewritten = take_pairs(&mut removed, &mut added, has_its_message);
-        rewritten.extend(take_pairs(&mut removed, &mut added, |_, _| true));
-        for (rules, what) in [
-            (rewritten, "rewritten"),
-            (added, "added"),
-            (removed, "removed"),
-        ] {
-            for rule in rules {
-                self.push(BREAKING, path, format!("rule {} {what}", rule.excerpt()));
-            }
+                format!("rule {} {what}", rule.excerpt()),
+            ));
         }
     }
+    changes
 }
 
 /// Takes each old rule that has a match out of its list, with that match. Returns the old ones.
