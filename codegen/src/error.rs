@@ -1,8 +1,6 @@
 //! Why generation stops.
 
-use std::{io, path::PathBuf};
-
-use crate::crd::Violation;
+use std::{fmt, io, path::PathBuf};
 
 /// Why generation stops. Nothing has been written unless the error is [`Error::Io`].
 #[derive(Debug, thiserror::Error)]
@@ -117,6 +115,22 @@ impl Error {
             path: path.into(),
             source,
         }
+    }
+}
+
+/// A place in a schema that the server would refuse.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Violation {
+    /// The field, such as `.spec.ports[*]`. The root is `.`.
+    pub path: String,
+    /// The rule it breaks.
+    pub rule: String,
+}
+
+impl fmt::Display for Violation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {}", self.path, self.rule)
     }
 }
 

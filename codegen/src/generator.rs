@@ -11,6 +11,7 @@ use crate::{
     Error, Kind, Mode, Refinement, Report,
     crd::{self, Descriptions, Settings},
     emit,
+    load::load_kinds,
     model::{self, KindModel},
     output::Output,
 };
@@ -242,7 +243,7 @@ impl Generator {
     }
 
     fn models(&self) -> Result<Vec<KindModel>, Error> {
-        model::lower(
+        load_kinds(
             &self.kinds,
             &self.root.join(&self.source_dir),
             &self.settings,

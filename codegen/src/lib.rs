@@ -8,7 +8,9 @@ pub mod crd;
 mod emit;
 mod error;
 mod generator;
+mod header;
 mod kind;
+mod load;
 mod model;
 mod output;
 

@@ -1,23 +1,19 @@
 //! Whether the server would take a generated CRD, with what to write in the Rust types if not.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceDefinitionVersion, JSONSchemaProps,
+    CustomResourceDefinition as Crd, CustomResourceDefinitionVersion, JSONSchemaProps,
 };
 use provreq_schema::{internal::check_schema, names, validation::FaultKind};
 use serde_json::json;
 
-use super::{Crd, Violation, check_structural, defaults, paths};
-use crate::model::{Content, Place};
+use super::{defaults, findings::Findings, paths, structural::check_structural};
+use crate::{
+    error::Violation,
+    model::{Content, Place},
+};
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const ANY_JSON: &str = r#"`#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]`"#;
-
-/// What is wrong with a version, and what only the server can tell.
-#[derive(Default)]
-pub(super) struct Findings {
-    pub problems: Vec<String>,
-    pub doubts: Vec<String>,
-}
 
 /// The violations of the rules for a structural schema, each with its Rust field.
 pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Violation> {

@@ -1,17 +1,18 @@
 //! From kube's CRD for each version to one CRD in the form that controller-gen writes.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
-    CustomResourceConversion, CustomResourceDefinitionVersion, JSONSchemaProps, WebhookConversion,
+    CustomResourceConversion, CustomResourceDefinition as Crd, CustomResourceDefinitionVersion,
+    JSONSchemaProps, WebhookConversion,
 };
+use provreq_schema::internal::crd::versions_mut;
 use serde_json::json;
 
 use super::{
-    Crd, Descriptions, acceptance, defaults,
+    acceptance, defaults,
     enums::derived_crd,
     refine::{finish, refine, repair},
-    size::{Fit, fit},
+    size::{Descriptions, Fit, fit},
     strictness::{Refinement, keep_only},
-    versions_mut,
 };
 use crate::{
     Error, Kind,

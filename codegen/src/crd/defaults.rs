@@ -1,9 +1,8 @@
 //! Nulls in defaults. A default has one for each `None`, and plain `kubectl apply` drops them all from a CRD.
 
-use provreq_schema::internal::crd::{drop_nulls, essential_default};
+use provreq_schema::internal::crd::{drop_nulls, essential_default, walk};
 use serde_json::Value;
 
-use super::walk;
 use crate::model::{Content, Place};
 
 fn needs_a_null(schema: &Value) -> bool {

@@ -1,9 +1,12 @@
 //! CRDs for servers that do not know all of their fields.
 
-use provreq_schema::internal::oldest_server_for;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use provreq_schema::internal::{
+    crd::{Schema, versions_mut, walk_schemas},
+    oldest_server_for,
+};
 use serde_json::{Value, json};
 
-use super::{Crd, Schema, versions_mut, walk_schemas};
 use crate::Error;
 
 /// A CRD that an older server accepts.

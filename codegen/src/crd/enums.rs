@@ -2,7 +2,8 @@
 
 use std::{collections::BTreeSet, panic};
 
-use super::Crd;
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+
 use crate::{
     Error, Version,
     model::{

@@ -2,7 +2,9 @@
 
 use std::{fs, io, path::Path};
 
-use super::{Crd, yaml::crds_in};
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+
+use super::yaml::crds_in;
 use crate::Error;
 
 /// The CRDs that `kubectl apply -f` would find in a file or a folder.

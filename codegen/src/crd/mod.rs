@@ -30,6 +30,7 @@ mod defaults;
 mod downgrade;
 mod enums;
 mod files;
+mod findings;
 mod paths;
 mod refine;
 pub(crate) mod size;
@@ -41,15 +42,13 @@ pub(crate) use assemble::{Assembled, Settings, assemble};
 pub use downgrade::{Downgraded, for_kubernetes};
 pub use files::read;
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
+use provreq_schema::internal;
 pub use provreq_schema::internal::crd::Change;
-pub(crate) use provreq_schema::internal::crd::{shape_differences, to_json};
-use provreq_schema::internal::{
-    self,
-    crd::{Schema, entries, items, versions_mut, walk, walk_schemas},
-};
 pub(crate) use size::Descriptions;
-pub use structural::{Violation, check_structural};
+pub use structural::check_structural;
 pub use yaml::{from_yaml, to_yaml};
+
+pub use crate::error::Violation;
 
 /// The changes from one set of CRDs to another, which are matched by name.
 ///

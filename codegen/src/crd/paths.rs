@@ -1,9 +1,10 @@
 //! The paths by which a CRD names its own fields.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionVersion;
+use provreq_schema::internal::crd::{items, walk};
 use serde_json::Value;
 
-use super::{acceptance::Findings, items, walk};
+use super::findings::Findings;
 
 const ON_THE_WIRE: &str = "write its name on the wire, as in \".spec.queueName\"";
 

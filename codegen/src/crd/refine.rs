@@ -1,9 +1,11 @@
 //! From kube's schema to one under which the server keeps all that the Rust types send.
 
-use provreq_schema::internal::{self, crd::drop_nulls};
+use provreq_schema::internal::{
+    self,
+    crd::{Schema, drop_nulls, entries, items, walk},
+};
 use serde_json::{Value, json};
 
-use super::{Schema, walk};
 use crate::model::{Content, Nulls, Place};
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
@@ -87,7 +89,7 @@ fn make_int_or_string(schema: &mut Schema) {
     let mut pending = Vec::from_iter(schema.remove("anyOf"));
     let mut format = Value::Null;
     while let Some(branches) = pending.pop() {
-        for (keyword, value) in super::items(&branches).iter().flat_map(super::entries) {
+        for (keyword, value) in items(&branches).iter().flat_map(entries) {
             match keyword.as_str() {
                 "anyOf" => pending.push(value.clone()),
                 "minimum" | "maximum" | "minLength" | "maxLength" | "pattern" => {

@@ -1,8 +1,8 @@
 //! Making a CRD small enough for `kubectl apply`, which keeps a copy of it in an annotation.
 
+use provreq_schema::internal::crd::{versions_mut, walk, walk_schemas};
 use serde_json::Value;
 
-use super::{versions_mut, walk, walk_schemas};
 use crate::model::{Content, Place};
 
 /// The most that an object's annotations may hold, less room for the copy's key.

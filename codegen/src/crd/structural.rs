@@ -1,27 +1,10 @@
 //! The rules that the API server sets for a CRD's schema.
 
-use std::fmt;
-
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::JSONSchemaProps;
+use provreq_schema::internal::crd::{entries, items};
 use serde_json::{Value, json};
 
-use super::{entries, items};
-
-/// A place in a schema that the server would refuse.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Violation {
-    /// The field, such as `.spec.ports[*]`. The root is `.`.
-    pub path: String,
-    /// The rule it breaks.
-    pub rule: String,
-}
-
-impl fmt::Display for Violation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.path, self.rule)
-    }
-}
+use crate::error::Violation;
 
 /// Every way in which a version's schema is not structural.
 pub fn check_structural(schema: &JSONSchemaProps) -> Vec<Violation> {

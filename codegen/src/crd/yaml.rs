@@ -1,10 +1,15 @@
 //! CRD files. This is the one place that uses serde_yaml, and only to write.
 
-use k8s_openapi::Resource;
-use provreq_schema::manifest::{self, ErrorKind};
+use k8s_openapi::{
+    Resource,
+    apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd,
+};
+use provreq_schema::{
+    internal::crd::to_json,
+    manifest::{self, ErrorKind},
+};
 use serde_json::Value;
 
-use super::{Crd, to_json};
 use crate::Error;
 
 /// The CRD as YAML that kubectl reads back unchanged.

@@ -6,7 +6,7 @@ use heck::ToUpperCamelCase;
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
 
-use super::{Crates, Module, doc};
+use super::{crates::Crates, module::Module, tokens::doc};
 use crate::model::{KindModel, VersionModel};
 
 pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {

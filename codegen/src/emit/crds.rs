@@ -3,10 +3,14 @@
 use std::collections::BTreeMap;
 
 use proc_macro2::TokenStream;
+use provreq_schema::internal::crd::to_json;
 use quote::{format_ident, quote};
 
-use super::{Module, doc, raw_string};
-use crate::{crd, model::KindModel};
+use super::{
+    module::Module,
+    tokens::{doc, raw_string},
+};
+use crate::model::KindModel;
 
 pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
     let mut folders = BTreeMap::<_, Vec<_>>::new();
@@ -58,7 +62,7 @@ fn folder(kinds: &[&KindModel], subfolders: &[&syn::Ident], yaml_dir: &str) -> T
         let function = format_ident!("{}", name(kind));
         let constant = format_ident!("{}_YAML", name(kind).to_uppercase());
         let path = format!("{yaml_dir}/{}", kind.crd_path());
-        let json = raw_string(&format!("{:#}", crd::to_json(&kind.crd)));
+        let json = raw_string(&format!("{:#}", to_json(&kind.crd)));
         let constant_doc = doc(format!("The CRD of {} as YAML, ready for `kubectl apply`.", kind.name()));
         let function_doc = doc(format!("The CRD of {}, with all of its versions.", kind.name()));
         // kube's `crd()` decodes from a `Value`. Doing the same compiles that large decoder only once.

@@ -2,7 +2,7 @@
 
 use quote::quote;
 
-use super::Module;
+use super::module::Module;
 use crate::model::{KindModel, Ty};
 
 pub(crate) fn markers(kinds: &[KindModel], marker: &syn::Path) -> Module {

@@ -3,7 +3,7 @@
 use heck::ToSnakeCase;
 use quote::{format_ident, quote};
 
-use super::{Crates, Module, doc};
+use super::{crates::Crates, module::Module, tokens::doc};
 use crate::model::{KindModel, VersionModel};
 
 pub(crate) fn webhooks(kinds: &[KindModel], crates: &Crates) -> Module {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{
+use super::types::{
     Absent, Encoding, Field, FieldSchema, Fields, Omission, Shape, Ty, TypeDef, TypeId, Types,
     Variant, Wire,
 };

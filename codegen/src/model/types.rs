@@ -6,7 +6,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Ident, Member};
 
-use super::Instance;
+use super::own_impl::Instance;
 
 pub(crate) struct Types {
     /// The path of the version's module within its crate.

@@ -11,7 +11,7 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::Ident;
 
-use super::{Crates, Module, doc};
+use super::{crates::Crates, module::Module, tokens::doc};
 use crate::{
     Error,
     model::{Field, KindModel, Shape, Ty, TypeDef, TypeId, Types, VersionModel, Wire},

@@ -5,16 +5,19 @@ use quote::quote;
 use serde_json::Value;
 
 use super::{
-    HERE, STORAGE, apply, local_path,
+    from_impls::apply,
     mapped::{Form, Mapped},
-    pairing::{Body, Conversion, FieldPair, FieldPairs, Pairing, Step, VariantPair, innermost},
+    pairing::{
+        Body, Conversion, FieldPair, FieldPairs, HERE, Pairing, STORAGE, Step, VariantPair,
+        innermost,
+    },
+    paths::{local_path, type_path},
     requirements::{Need, is_required, requirements},
     sharing::LoneField,
-    type_path,
 };
 use crate::{
     Error,
-    emit::raw_string,
+    emit::tokens::raw_string,
     kind::Absence,
     model::{
         Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire,

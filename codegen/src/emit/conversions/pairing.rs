@@ -13,6 +13,10 @@ use crate::{
     },
 };
 
+/// The positions of the two versions in each two-element array.
+pub(super) const HERE: usize = 0;
+pub(super) const STORAGE: usize = 1;
+
 pub(super) struct Pairing<'a> {
     pub ids: [TypeId; 2],
     pub body: Body<'a>,

@@ -1,10 +1,10 @@
 //! Fields that several versions have, and the stored one lacks. They share one carried value.
 
+use provreq_schema::internal::crd::shape_differences;
 use serde_json::Value;
 
 use crate::{
     Error,
-    crd::shape_differences,
     model::{KindModel, TypeId},
 };
 

@@ -4,11 +4,11 @@ use quote::{ToTokens, format_ident, quote};
 use syn::{Attribute, Generics, Ident, Item, Member, Meta, Visibility, parse_quote};
 
 use super::{
-    Reader, Scope,
     attributes::{
         arguments, derived_root, derives, has, has_attribute, is_test_only, only, text_of,
     },
     names::{Target, reach},
+    reader::{DEEPEST, Reader, Scope},
     wire,
 };
 use crate::{
@@ -18,9 +18,6 @@ use crate::{
         TypeId, Variant, Wire,
     },
 };
-
-/// Only an alias of itself, or a generic type that grows its own argument, goes deeper.
-pub(super) const DEEPEST: usize = 64;
 
 /// What a struct and an enum have in common.
 struct Header<'a> {

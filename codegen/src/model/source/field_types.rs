@@ -10,9 +10,9 @@ use syn::{
 };
 
 use super::{
-    Reader, Scope,
     modules::ModulePath,
     names::{Target, joined},
+    reader::{Reader, Scope},
 };
 use crate::{
     Error,

@@ -5,15 +5,14 @@ use std::{collections::BTreeSet, rc::Rc};
 use syn::{GenericArgument, Ident, Item, ItemImpl, PathArguments, parse_quote};
 
 use super::{
-    Reader, Scope,
     attributes::is_test_only,
-    definitions::DEEPEST,
     modules::Module,
     names::{Target, joined},
+    reader::{DEEPEST, Reader, Scope},
 };
 use crate::{
+    header::is_generated,
     model::{OwnImpl, Ty},
-    output::is_generated,
 };
 
 impl Reader {

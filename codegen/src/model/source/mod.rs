@@ -9,6 +9,7 @@ mod field_types;
 mod impls;
 mod modules;
 mod names;
+mod reader;
 mod wire;
 
 use std::{
@@ -18,12 +19,13 @@ use std::{
 
 use modules::ModulePath;
 use names::{Names, Target};
+use reader::Reader;
 use syn::{Ident, Item};
 
-use super::{OwnImpl, Ty, TypeDef, TypeId, Types, parse_path};
+use super::{OwnImpl, Ty, TypeId, Types, parse_path};
 use crate::{Error, Version};
 
-pub(super) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error> {
+pub(crate) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error> {
     let (reader, root) = read_root(source_dir, version)?;
     Ok(Types {
         module: parse_path(&version.module)?,
@@ -32,7 +34,7 @@ pub(super) fn read(source_dir: &Path, version: &Version) -> Result<Types, Error>
     })
 }
 
-pub(super) fn own_impls(source_dir: &Path, version: &Version) -> Result<Vec<OwnImpl>, Error> {
+pub(crate) fn own_impls(source_dir: &Path, version: &Version) -> Result<Vec<OwnImpl>, Error> {
     Ok(read_root(source_dir, version)?.0.own_impls())
 }
 
@@ -110,23 +112,4 @@ fn find_root(
         }
     }
     Ok(None)
-}
-
-/// Collects the types that one root reaches.
-struct Reader {
-    names: Names,
-    /// The version's module as its user names it.
-    registered: ModulePath,
-    /// The version's module and the root's. All below them is the version's own.
-    own_modules: [ModulePath; 2],
-    defs: BTreeMap<TypeId, TypeDef>,
-    begun: BTreeSet<TypeId>,
-    depth: usize,
-}
-
-/// Where a type is written.
-struct Scope<'a> {
-    module: &'a [Ident],
-    /// What each type parameter, and `Self`, stands for.
-    parameters: BTreeMap<Ident, Ty>,
 }
