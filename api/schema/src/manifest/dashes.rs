@@ -4,7 +4,7 @@ use std::{borrow::Cow, collections::HashSet};
 
 /// The text with each dash that could be such an item replaced, and the character that stands for it.
 ///
-/// It cannot be told here whether a dash is inside a string, so every scalar needs the character put back.
+/// This cannot know whether a dash is inside a string, so every scalar needs the character put back.
 pub(super) fn hide(text: &str) -> (Cow<'_, str>, Option<char>) {
     let is_lone = |at: &usize| {
         text[..*at].ends_with([' ', '\t', '\n', '\r', ',', '[', '{'])
@@ -15,21 +15,24 @@ pub(super) fn hide(text: &str) -> (Cow<'_, str>, Option<char>) {
         .map(|(at, _)| at)
         .filter(is_lone)
         .peekable();
-    let Some(stand_in) = lone.peek().and_then(|_| unused_character(text)) else {
+    if lone.peek().is_none() {
+        return (text.into(), None);
+    }
+    let Some(placeholder) = unused_character(text) else {
         return (text.into(), None);
     };
     let mut hidden = String::new();
     let mut start = 0;
     for at in lone {
         hidden.push_str(&text[start..at]);
-        hidden.push(stand_in);
+        hidden.push(placeholder);
         start = at + 1;
     }
     hidden.push_str(&text[start..]);
-    (hidden.into(), Some(stand_in))
+    (hidden.into(), Some(placeholder))
 }
 
-/// One for private use that the text has neither as it is nor as an escape.
+/// A private-use character that the text does not contain, either literally or as an escape.
 fn unused_character(text: &str) -> Option<char> {
     let mut private = '\u{f0000}'..='\u{ffffd}';
     let escaped = text

@@ -61,21 +61,16 @@ impl RawDocument {
     ///
     /// If it does not fit, with the field and its line.
     pub fn decode<T: DeserializeOwned>(&self) -> Result<T, Error> {
-        let without_nulls = |_| {
-            let mut value = self.value.clone();
-            drop_null_members(&mut value);
-            serde_path_to_error::deserialize(value)
-        };
-        T::deserialize(&self.value)
-            .or_else(without_nulls)
-            .map_err(|error| {
-                let path = error.path().to_string();
-                self.error(
-                    ErrorKind::Decode,
-                    path.trim_start_matches('.'),
-                    error.into_inner().to_string(),
-                )
-            })
+        if let Ok(object) = T::deserialize(&self.value) {
+            return Ok(object);
+        }
+        let mut value = self.value.clone();
+        drop_null_members(&mut value);
+        serde_path_to_error::deserialize(value).map_err(|error| {
+            let path = error.path().to_string();
+            let message = error.into_inner().to_string();
+            self.error(ErrorKind::Decode, path.trim_start_matches('.'), message)
+        })
     }
 
     /// Labels the object with another version of its group, and changes nothing else.
@@ -114,7 +109,7 @@ impl RawDocument {
                 return Err(self.error(ErrorKind::UnknownVersion, "apiVersion", message));
             }
         } else if let Some(meant) = all.iter().find(|spec| spec.names.kind == kind)
-            && (!in_group.is_empty() || is_near(group, &meant.group))
+            && (!in_group.is_empty() || is_mistaken_group(group, &meant.group))
         {
             let message = format!(
                 "{api_version:?} has no kind {kind}; it is in the group {}",
@@ -149,8 +144,10 @@ fn is_misspelling(kind: &str, known: &str) -> bool {
     kind.len() < 100 && strsim::osa_distance(&known.to_lowercase(), &kind.to_lowercase()) <= 2
 }
 
-/// Whether a group is a slip for `known`, and not somebody else's. A bare version stands where a group was left out.
-fn is_near(group: &str, known: &str) -> bool {
+/// Whether `group` is a mistake for `known`, and not somebody else's group.
+///
+/// If `apiVersion` has no group, `group` holds the version, which has no dot.
+fn is_mistaken_group(group: &str, known: &str) -> bool {
     let (label, domain) = group.split_once('.').unwrap_or((group, ""));
     let is_kubernetes_own =
         ["k8s.io", "sigs.k8s.io", "kubernetes.io", "x-k8s.io"].contains(&domain);
@@ -159,8 +156,15 @@ fn is_near(group: &str, known: &str) -> bool {
         || (is_kubernetes_own && known.split('.').next() == Some(label))
 }
 
+/// No real `apiVersion` or `kind` is this long.
+const MAX_TYPE_BYTES: usize = 320;
+
 /// The `apiVersion` and `kind` that a list gives to items that have neither.
-type ItemType<'a> = [Option<&'a str>; 2];
+#[derive(Clone, Copy)]
+pub(super) struct ItemType<'a> {
+    api_version: Option<&'a str>,
+    kind: Option<&'a str>,
+}
 
 /// Adds the objects in a parsed document. `list` is what the list that holds it says of its items.
 pub(super) fn flatten(
@@ -180,8 +184,12 @@ pub(super) fn flatten(
             ..
         }) => {
             // Each item gets a copy, so nothing longer than a real name is passed on.
-            let item_type = [node.text("apiVersion"), item_kind]
-                .map(|text| text.filter(|text| text.len() < 320));
+            let item_type = ItemType {
+                api_version: node
+                    .text("apiVersion")
+                    .filter(|text| text.len() < MAX_TYPE_BYTES),
+                kind: item_kind.filter(|text| text.len() < MAX_TYPE_BYTES),
+            };
             for item in items.iter() {
                 flatten(file, item, Some(item_type), found);
             }
@@ -222,7 +230,7 @@ fn object(file: &Arc<str>, node: &Node, list: Option<ItemType>) -> Result<RawDoc
             "expected an object with apiVersion and kind",
         ));
     }
-    if let Some([api_version, kind]) = list
+    if let Some(ItemType { api_version, kind }) = list
         && node.text("kind").is_none()
         && node.text("apiVersion").is_none()
     {

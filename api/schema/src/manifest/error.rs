@@ -92,14 +92,15 @@ impl Problem {
         )
     }
 
-    /// Says so if the syntax is at fault because the text is a Helm template.
-    pub fn noting_helm(mut self, text: &str) -> Self {
-        const SIGNS: [&str; 5] = ["{{-", ".Values", ".Release", ".Chart", "include \""];
-        let is_action = |(index, line): (usize, &str)| {
-            let is_at_fault = index + 1 == self.line && line.contains("{{ ");
-            line.contains("{{") && (is_at_fault || SIGNS.iter().any(|sign| line.contains(sign)))
+    /// Adds a hint to a syntax error if the text looks like an unrendered Helm template.
+    pub fn with_helm_hint(mut self, text: &str) -> Self {
+        const HELM_MARKERS: [&str; 5] = ["{{-", ".Values", ".Release", ".Chart", "include \""];
+        let is_template_line = |(index, line): (usize, &str)| {
+            let is_error_line = index + 1 == self.line && line.contains("{{ ");
+            line.contains("{{")
+                && (is_error_line || HELM_MARKERS.iter().any(|marker| line.contains(marker)))
         };
-        if self.kind == ErrorKind::Syntax && text.lines().enumerate().any(is_action) {
+        if self.kind == ErrorKind::Syntax && text.lines().enumerate().any(is_template_line) {
             let advice = "this looks like an unrendered Helm template; give the output of `helm template` instead";
             self.message = format!("{advice} ({})", self.message);
         }

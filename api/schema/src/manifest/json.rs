@@ -18,6 +18,7 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
         rest: text.as_bytes(),
         line: &line,
     });
+    // `end` fails as long as anything but whitespace is left.
     while deserializer.end().is_err() {
         let seed = Seed {
             line: &line,
@@ -53,7 +54,9 @@ impl io::Read for LineCounter<'_> {
         };
         *slot = byte;
         self.rest = rest;
-        self.line.set(self.line.get() + usize::from(byte == b'\n'));
+        if byte == b'\n' {
+            self.line.set(self.line.get() + 1);
+        }
         Ok(1)
     }
 }
@@ -122,9 +125,11 @@ impl<'de> Visitor<'de> for Seed<'_> {
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {
         let inner = self.inner()?;
-        std::iter::from_fn(|| access.next_element_seed(inner).transpose())
-            .collect::<Result<_, _>>()
-            .map(Content::List)
+        let mut items = Vec::new();
+        while let Some(item) = access.next_element_seed(inner)? {
+            items.push(item);
+        }
+        Ok(Content::List(items.into()))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut access: A) -> Result<Content, A::Error> {

@@ -20,7 +20,8 @@ impl Lines {
         loop {
             let wanted = hash(SEED, path);
             // The last of equal hashes, since the later of two equal keys counts.
-            match self.0[..self.0.partition_point(|(hash, _)| *hash <= wanted)].last() {
+            let end = self.0.partition_point(|(hash, _)| *hash <= wanted);
+            match self.0[..end].last() {
                 Some(&(hash, line)) if hash == wanted => return line,
                 _ if path.is_empty() => return 1,
                 _ => path = &path[..path.rfind(['.', '[']).unwrap_or(0)],
@@ -48,7 +49,7 @@ fn collect(node: &Node, path: u64, separator: &str, lines: &mut Vec<(u64, usize)
 
 const SEED: u64 = 0xcbf2_9ce4_8422_2325;
 
-/// FNV-1a, which can be carried on from the hash of a path's start.
+/// FNV-1a, which can be continued from the hash of a path's prefix.
 fn hash(start: u64, text: &str) -> u64 {
     text.bytes().fold(start, |hash, byte| {
         (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3)

@@ -53,24 +53,16 @@ pub fn read(file: &str, bytes: &[u8]) -> Result<Vec<RawDocument>, Error> {
 /// As [`read`], but goes on after an object that is refused. A syntax error still ends the input.
 pub fn read_each(file: &str, bytes: &[u8]) -> Vec<Result<RawDocument, Error>> {
     let file = Arc::from(file);
+    let text = match text::decode(bytes) {
+        Ok(text) => text,
+        Err(problem) => return vec![Err(problem.in_file(&file))],
+    };
     let Parsed {
         mut documents,
         problem,
-    } = match text::decode(bytes) {
-        Ok(text) => {
-            let parsed = parse(&file, &text);
-            Parsed {
-                problem: parsed.problem.map(|problem| problem.noting_helm(&text)),
-                ..parsed
-            }
-        }
-        Err(problem) => Parsed {
-            documents: Vec::new(),
-            problem: Some(problem),
-        },
-    };
+    } = parse(&file, &text);
     if let Some(problem) = problem {
-        documents.push(Err(problem.in_file(&file)));
+        documents.push(Err(problem.with_helm_hint(&text).in_file(&file)));
     }
     documents
 }
@@ -83,18 +75,10 @@ struct Parsed {
 }
 
 fn parse(file: &Arc<str>, text: &str) -> Parsed {
-    let parse_with = |parser: Parser| {
-        let mut documents = Vec::new();
-        let problem = parser(text, &mut |node| {
-            document::flatten(file, &node, None, &mut documents)
-        })
-        .err();
-        Parsed { documents, problem }
-    };
     if !text.trim_start().starts_with('{') {
-        return parse_with(yaml::parse);
+        return parse_with(file, text, yaml::parse);
     }
-    let as_json = parse_with(json::parse);
+    let as_json = parse_with(file, text, json::parse);
     let Some(json_problem) = &as_json.problem else {
         return as_json;
     };
@@ -102,12 +86,23 @@ fn parse(file: &Arc<str>, text: &str) -> Parsed {
         return as_json;
     }
     // It may be YAML after all: flow style, or JSON documents with `---` between them.
-    let as_yaml = parse_with(yaml::parse);
+    let as_yaml = parse_with(file, text, yaml::parse);
     let got_further =
         |problem: &Problem| problem.line > json_problem.line && text.contains("\n---");
     if as_yaml.problem.as_ref().is_none_or(got_further) {
         as_yaml
     } else {
         as_json
+    }
+}
+
+fn parse_with(file: &Arc<str>, text: &str, parser: Parser) -> Parsed {
+    let mut documents = Vec::new();
+    let result = parser(text, &mut |node| {
+        document::flatten(file, &node, None, &mut documents)
+    });
+    Parsed {
+        documents,
+        problem: result.err(),
     }
 }

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde_json::Value;
 
-/// Cheap to clone, so that an alias costs nothing until it has been found within the limits.
+/// Cheap to clone, so that an alias costs nothing before it is checked against the limits.
 #[derive(Clone)]
 pub(super) struct Node {
     /// For a member of a map, the line of its key.
@@ -43,7 +43,9 @@ impl Node {
         };
         let mut last = None;
         for_each_member(entries, &mut |found, node| {
-            last = (found == key).then_some(node).or(last)
+            if found == key {
+                last = Some(node);
+            }
         });
         last
     }
@@ -66,7 +68,7 @@ impl Node {
             Content::Map(entries) => {
                 let mut members = serde_json::Map::new();
                 for_each_member(entries, &mut |key, node| {
-                    drop(members.insert(key.into(), node.to_value()))
+                    members.insert(key.into(), node.to_value());
                 });
                 members.into()
             }

@@ -22,7 +22,9 @@ pub fn to_yaml(
 ) -> Result<String, serde_json::Error> {
     let mut yaml = String::new();
     for (index, object) in objects.into_iter().enumerate() {
-        yaml.push_str(if index == 0 { "" } else { "---\n" });
+        if index > 0 {
+            yaml.push_str("---\n");
+        }
         write(&serde_json::to_value(object)?, 0, &mut yaml);
     }
     Ok(yaml)
@@ -30,18 +32,21 @@ pub fn to_yaml(
 
 /// Writes a value that starts at the cursor, and whose further lines are indented by `indent`.
 fn write(value: &Value, indent: usize, yaml: &mut String) {
-    let pad = |yaml: &mut String, indent| yaml.extend(std::iter::repeat_n(' ', indent));
     match value {
         Value::Array(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
-                pad(yaml, if index == 0 { 0 } else { indent });
+                if index > 0 {
+                    pad(yaml, indent);
+                }
                 yaml.push_str("- ");
                 write(item, indent + 2, yaml);
             }
         }
         Value::Object(map) if !map.is_empty() => {
             for (index, (key, member)) in map.iter().enumerate() {
-                pad(yaml, if index == 0 { 0 } else { indent });
+                if index > 0 {
+                    pad(yaml, indent);
+                }
                 let key = string(key);
                 if key.len() > MAX_SIMPLE_KEY {
                     yaml.extend(["? ", &key, "\n"]);
@@ -49,19 +54,32 @@ fn write(value: &Value, indent: usize, yaml: &mut String) {
                 } else {
                     yaml.push_str(&key);
                 }
-                let inner = match member {
-                    Value::Array(items) if !items.is_empty() => Some(indent),
-                    Value::Object(map) if !map.is_empty() => Some(indent + 2),
-                    _ => None,
-                };
-                yaml.push_str(if inner.is_some() { ":\n" } else { ": " });
-                pad(yaml, inner.unwrap_or(0));
-                write(member, inner.unwrap_or(0), yaml);
+                write_member(member, indent, yaml);
             }
         }
         Value::String(text) => yaml.extend([&string(text), "\n"]),
         other => yaml.extend([&other.to_string(), "\n"]),
     }
+}
+
+/// Writes the colon and the value after a key that is indented by `indent`.
+fn write_member(member: &Value, indent: usize, yaml: &mut String) {
+    let block_indent = match member {
+        Value::Array(items) if !items.is_empty() => indent,
+        Value::Object(map) if !map.is_empty() => indent + 2,
+        _ => {
+            yaml.push_str(": ");
+            write(member, 0, yaml);
+            return;
+        }
+    };
+    yaml.push_str(":\n");
+    pad(yaml, block_indent);
+    write(member, block_indent, yaml);
+}
+
+fn pad(yaml: &mut String, indent: usize) {
+    yaml.extend(std::iter::repeat_n(' ', indent));
 }
 
 fn string(text: &str) -> String {

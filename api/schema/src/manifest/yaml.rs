@@ -21,6 +21,7 @@ pub(super) fn parse(text: &str, on_document: &mut dyn FnMut(Node)) -> Result<(),
     let mut start = 0;
     let mut end = 0;
     let mut lines_before = 0;
+    // The added `---` ends the last document.
     for (index, line) in text.split_inclusive('\n').chain(["---"]).enumerate() {
         // Files that were joined bring their BOMs along.
         if let Some(rest) = line.trim_start_matches('\u{feff}').strip_prefix("---") {
@@ -78,7 +79,7 @@ fn syntax_problem(error: &ScanError, lines_before: usize) -> Problem {
     Problem::new(ErrorKind::Syntax, line, format!("invalid YAML: {info}"))
 }
 
-/// A finished value, and what it comes to with its aliases expanded.
+/// A finished value, and its size with its aliases expanded.
 #[derive(Clone)]
 struct Measured {
     node: Node,
@@ -86,7 +87,8 @@ struct Measured {
     depth: usize,
 }
 
-struct Open {
+/// A list or a map whose end has not been read yet.
+struct OpenCollection {
     line: usize,
     anchor: usize,
     bytes: usize,
@@ -96,6 +98,7 @@ struct Open {
 
 enum Members {
     List(Vec<Node>),
+    /// The entries so far, and a key that is waiting for its value.
     Map(Vec<Entry>, Option<Key>),
 }
 
@@ -105,7 +108,7 @@ enum Key {
 }
 
 struct Builder {
-    open: Vec<Open>,
+    open: Vec<OpenCollection>,
     anchors: HashMap<usize, Measured>,
     alias_budget: usize,
     /// What stands in the text for a lone dash.
@@ -117,31 +120,26 @@ impl Builder {
     fn build(&mut self, text: &str, options: Options, lines_before: usize) -> Result<(), Problem> {
         for event in Parser::new_from_str_with_options(text, options) {
             let (event, span) = event.map_err(|error| syntax_problem(&error, lines_before))?;
-            self.take(event, lines_before + span.start.line())?;
+            self.handle_event(event, lines_before + span.start.line())?;
         }
         Ok(())
     }
 
-    fn take(&mut self, event: Event, line: usize) -> Result<(), Problem> {
+    fn handle_event(&mut self, event: Event, line: usize) -> Result<(), Problem> {
         match event {
             Event::Scalar(text, style, anchor, tag) => {
-                if let (
-                    Some(Open {
-                        members: Members::Map(_, key @ None),
-                        ..
-                    }),
-                    "<<",
-                    ScalarStyle::Plain,
-                    None,
-                ) = (self.open.last_mut(), &*text, style, &tag)
+                let is_merge_key = text == "<<" && style == ScalarStyle::Plain && tag.is_none();
+                if is_merge_key
+                    && let Some(parent) = self.open.last_mut()
+                    && let Members::Map(_, key @ None) = &mut parent.members
                 {
                     *key = Some(Key::Merge);
                     return Ok(());
                 }
-                let text = self
-                    .dash
-                    .map(|dash| text.replace(dash, "-").into())
-                    .unwrap_or(text);
+                let text = match self.dash {
+                    Some(dash) => text.replace(dash, "-").into(),
+                    None => text,
+                };
                 let content = Content::Scalar(resolve(&text, style, tag.as_deref(), line)?);
                 self.finish(
                     Measured {
@@ -159,7 +157,7 @@ impl Builder {
                 self.start(line, anchor, Members::Map(Vec::new(), None))
             }
             Event::SequenceEnd | Event::MappingEnd => {
-                let Some(Open {
+                let Some(OpenCollection {
                     line,
                     anchor,
                     bytes,
@@ -196,7 +194,7 @@ impl Builder {
         if self.open.len() >= MAX_DEPTH {
             return Err(Problem::too_deep(line));
         }
-        self.open.push(Open {
+        self.open.push(OpenCollection {
             line,
             anchor,
             bytes: BYTES_PER_VALUE,
@@ -235,6 +233,7 @@ impl Builder {
     }
 
     fn finish(&mut self, value: Measured, anchor: usize) -> Result<(), Problem> {
+        // The parser gives 0 for a value that has no anchor.
         if anchor != 0 {
             self.anchors.insert(anchor, value.clone());
         }
@@ -258,18 +257,17 @@ impl Builder {
         Ok(())
     }
 
+    /// The path of the field that is being read.
     fn path(&self) -> String {
-        let step = |open: &Open| match &open.members {
-            Members::List(items) => format!("[{}]", items.len()),
-            Members::Map(_, Some(Key::Text(key, _))) => format!(".{key}"),
-            Members::Map(..) => String::new(),
-        };
-        self.open
-            .iter()
-            .map(step)
-            .collect::<String>()
-            .trim_start_matches('.')
-            .into()
+        let mut path = String::new();
+        for open in &self.open {
+            match &open.members {
+                Members::List(items) => path += &format!("[{}]", items.len()),
+                Members::Map(_, Some(Key::Text(key, _))) => path += &format!(".{key}"),
+                Members::Map(..) => {}
+            }
+        }
+        path.trim_start_matches('.').into()
     }
 }
 
