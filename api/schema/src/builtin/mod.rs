@@ -1,7 +1,7 @@
 //! Schemas for Kubernetes' own types inside a CRD, as Go's controller-gen writes them.
 //!
 //! k8s-openapi's schemas have no list types, no limits on a `Condition` and no pattern on a `Quantity`, and
-//! let the server prune a `RawExtension` to `{}`. `provreq-codegen` mends that wherever it can read your
+//! let the server prune a `RawExtension` to `{}`. `provreq-codegen` fixes that wherever it can read your
 //! source. These functions do the same from an attribute: for types in another crate, or with kube's own `crd()`.
 //!
 //! ```

@@ -6,7 +6,7 @@ use super::{special, table};
 
 /// The parts of a type's schema that k8s-openapi's lacks: its extensions, and the defaults of list keys.
 ///
-/// The last three parts of the name count, as in `core.v1.Pod`. It is `None` if there is nothing to add.
+/// Only the last three parts of the name are used, as in `core.v1.Pod`. Returns `None` if there is nothing to add.
 pub fn outline(type_name: &str) -> Option<Value> {
     let start = type_name
         .rmatch_indices('.')
@@ -51,9 +51,9 @@ fn add(schema: &mut Value, outline: &Value) {
     }
     // The server merges a few of its own lists by keys that a CRD may not have.
     let is_refused = schema["type"] != "array" || !has_keys_in_every_item(schema);
-    if let Some(keywords) = schema
-        .as_object_mut()
-        .filter(|_| is_refused && !has_list_type)
+    if is_refused
+        && !has_list_type
+        && let Some(keywords) = schema.as_object_mut()
     {
         keywords.remove(LIST_TYPE);
         keywords.remove(LIST_KEYS);

@@ -35,26 +35,27 @@ static TYPES: LazyLock<BTreeMap<&str, Vec<&str>>> = LazyLock::new(|| {
 
 /// `enclosing` holds the types that are being written out, since some contain themselves.
 pub(super) fn outline(name: &str, enclosing: &mut Vec<&'static str>) -> Option<Value> {
-    let (name, rows) = TYPES
-        .get_key_value(name)
-        .filter(|(name, _)| !enclosing.contains(name))?;
+    let (name, rows) = TYPES.get_key_value(name)?;
+    if enclosing.contains(name) {
+        return None;
+    }
     enclosing.push(name);
     let mut schema = special::outline(name).unwrap_or_else(|| json!({}));
     for row in rows {
         let mut words = row.split(' ');
-        let place = match words.next() {
+        let node = match words.next() {
             Some(".") | None => &mut schema,
             Some(field) => &mut schema["properties"][field],
         };
-        set_type(place, words.next().unwrap_or_default(), enclosing);
+        set_type(node, words.next().unwrap_or_default(), enclosing);
         for (fact, value) in words.filter_map(|fact| fact.split_once('=')) {
             match fact {
-                "list" => place["x-kubernetes-list-type"] = value.into(),
-                "keys" => place["x-kubernetes-list-map-keys"] = value.split(',').collect(),
-                "map" => place["x-kubernetes-map-type"] = value.into(),
-                "patch" => place["x-kubernetes-patch-strategy"] = value.into(),
-                "merge-key" => place["x-kubernetes-patch-merge-key"] = value.into(),
-                keyword => place[keyword] = value.into(),
+                "list" => node["x-kubernetes-list-type"] = value.into(),
+                "keys" => node["x-kubernetes-list-map-keys"] = value.split(',').collect(),
+                "map" => node["x-kubernetes-map-type"] = value.into(),
+                "patch" => node["x-kubernetes-patch-strategy"] = value.into(),
+                "merge-key" => node["x-kubernetes-patch-merge-key"] = value.into(),
+                keyword => node[keyword] = value.into(),
             }
         }
     }
@@ -62,14 +63,14 @@ pub(super) fn outline(name: &str, enclosing: &mut Vec<&'static str>) -> Option<V
     Some(schema)
 }
 
-fn set_type(place: &mut Value, spelling: &str, enclosing: &mut Vec<&'static str>) {
+fn set_type(node: &mut Value, spelling: &str, enclosing: &mut Vec<&'static str>) {
     if let Some(item) = spelling.strip_prefix("[]") {
-        set_type(&mut place["items"], item, enclosing);
+        set_type(&mut node["items"], item, enclosing);
     } else if let Some(value) = spelling.strip_prefix("{}") {
-        set_type(&mut place["additionalProperties"], value, enclosing);
+        set_type(&mut node["additionalProperties"], value, enclosing);
     } else if let Some(schema) = outline(spelling, enclosing) {
-        *place = schema;
-    } else if place.is_null() {
-        *place = json!({});
+        *node = schema;
+    } else if node.is_null() {
+        *node = json!({});
     }
 }

@@ -1,4 +1,4 @@
-//! The rights that a manifest gives, for the fake and the test server to read alike.
+//! The RBAC permissions that a manifest grants. The fake and the test server both read them here.
 
 use k8s_openapi::api::rbac::v1::{ClusterRole, PolicyRule};
 use serde::Deserialize;
@@ -7,7 +7,7 @@ use crate::manifest::{self, RawDocument};
 
 const GROUP: &str = "rbac.authorization.k8s.io";
 
-/// The rules of a manifest's roles, by where they count.
+/// The rules of a manifest's roles, by where they apply.
 #[derive(Default)]
 pub struct Rights {
     /// Those of Roles, and of ClusterRoles that a RoleBinding names.
@@ -17,33 +17,14 @@ pub struct Rights {
 }
 
 impl Rights {
-    /// Where there are bindings, a role counts only as it is bound. The error says why the rights cannot be told.
+    /// If the manifest has bindings, only the roles that they bind apply. The error says why the permissions are unknown.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
         let all = manifest::read("manifest", bytes).map_err(|error| error.to_string())?;
-        let of = |kinds: [&'static str; 2]| {
-            all.iter()
-                .filter(move |it| it.group() == GROUP && kinds.contains(&it.kind()))
-        };
-        let roles: Vec<_> = of(["Role", "ClusterRole"]).collect();
+        let roles = of_kinds(&all, ["Role", "ClusterRole"]);
+        // Each role, with the kind that decides its scope: that of its binding, or else its own.
         let mut grants = Vec::new();
-        for binding in of(["RoleBinding", "ClusterRoleBinding"]) {
-            let [kind, name] = ["kind", "name"].map(|field| &binding.value()["roleRef"][field]);
-            let namespace =
-                |document: &RawDocument| document.value()["metadata"]["namespace"].clone();
-            let is_it = |role: &&&RawDocument| {
-                let is_near = role.kind() == "ClusterRole" || namespace(role) == namespace(binding);
-                kind == role.kind() && role.value()["metadata"]["name"] == *name && is_near
-            };
-            let lacking = || {
-                format!(
-                    "manifest:{}: the {kind} {name} is not in the manifest",
-                    binding.line_of("roleRef")
-                )
-            };
-            grants.push((
-                *roles.iter().find(is_it).ok_or_else(lacking)?,
-                binding.kind(),
-            ));
+        for binding in of_kinds(&all, ["RoleBinding", "ClusterRoleBinding"]) {
+            grants.push((bound_role(binding, &roles)?, binding.kind()));
         }
         if grants.is_empty() {
             grants.extend(roles.iter().map(|role| (*role, role.kind())));
@@ -65,15 +46,41 @@ impl Rights {
     }
 }
 
+fn of_kinds<'a>(documents: &'a [RawDocument], kinds: [&str; 2]) -> Vec<&'a RawDocument> {
+    documents
+        .iter()
+        .filter(|document| document.group() == GROUP && kinds.contains(&document.kind()))
+        .collect()
+}
+
+/// The role that a binding's `roleRef` names. A Role has to be in the binding's namespace.
+fn bound_role<'a>(
+    binding: &RawDocument,
+    roles: &[&'a RawDocument],
+) -> Result<&'a RawDocument, String> {
+    let kind = &binding.value()["roleRef"]["kind"];
+    let name = &binding.value()["roleRef"]["name"];
+    let namespace = &binding.value()["metadata"]["namespace"];
+    for role in roles {
+        let metadata = &role.value()["metadata"];
+        let is_in_scope = role.kind() == "ClusterRole" || metadata["namespace"] == *namespace;
+        if kind == role.kind() && metadata["name"] == *name && is_in_scope {
+            return Ok(role);
+        }
+    }
+    let line = binding.line_of("roleRef");
+    Err(format!(
+        "manifest:{line}: the {kind} {name} is not in the manifest"
+    ))
+}
+
 fn rules(role: &RawDocument) -> Result<Vec<PolicyRule>, String> {
     let mut fields = role.value().clone();
     fields["kind"] = "ClusterRole".into();
     let at = |problem: String| format!("manifest:{}: {problem}", role.line_of(""));
-    match ClusterRole::deserialize(fields).map_err(|error| at(error.to_string()))? {
-        ClusterRole {
-            aggregation_rule: Some(_),
-            ..
-        } => Err(at("an aggregated role has no rules of its own".into())),
-        ClusterRole { rules, .. } => Ok(rules.unwrap_or_default()),
+    let role = ClusterRole::deserialize(fields).map_err(|error| at(error.to_string()))?;
+    if role.aggregation_rule.is_some() {
+        return Err(at("an aggregated role has no rules of its own".into()));
     }
+    Ok(role.rules.unwrap_or_default())
 }

@@ -59,41 +59,55 @@ impl Labels {
 }
 
 fn requirement(term: &str) -> Result<Expression, LabelsError> {
-    let invalid =
-        |problem: &dyn std::fmt::Display| LabelsError::Invalid(term.into(), problem.to_string());
-    let (key, values, is_negated) = if term.contains(['<', '>']) {
+    if term.contains(['<', '>']) {
         return Err(LabelsError::Comparison);
-    } else if let Some((start, list)) = term.split_once('(') {
-        let list = list
-            .trim_end()
-            .strip_suffix(')')
-            .ok_or_else(|| invalid(&"expected )"))?;
-        match start.split_whitespace().collect::<Vec<_>>()[..] {
-            [key, operator @ ("in" | "notin")] => {
-                (key, Some(list.split(',').collect()), operator == "notin")
-            }
-            _ => return Err(invalid(&"expected in or notin")),
-        }
-    } else if let Some((key, value, is_negated)) = equation(term) {
-        (key, Some(vec![value]), is_negated)
-    } else {
-        term.trim()
-            .strip_prefix('!')
-            .map_or((term, None, false), |key| (key, None, true))
-    };
-    let values: Option<BTreeSet<String>> =
-        values.map(|all: Vec<&str>| all.into_iter().map(|value| value.trim().into()).collect());
-    names::check_label_key(key.trim()).map_err(|rule| invalid(&rule))?;
-    for value in values.iter().flatten() {
-        names::check_label_value(value).map_err(|rule| invalid(&rule))?;
     }
-    let key = key.trim().into();
-    Ok(match (values, is_negated) {
-        (Some(values), false) => Expression::In(key, values),
-        (Some(values), true) => Expression::NotIn(key, values),
-        (None, false) => Expression::Exists(key),
-        (None, true) => Expression::DoesNotExist(key),
-    })
+    parse_term(term).map_err(|problem| LabelsError::Invalid(term.into(), problem))
+}
+
+fn parse_term(term: &str) -> Result<Expression, String> {
+    if let Some((start, list)) = term.split_once('(') {
+        let list = list.trim_end().strip_suffix(')').ok_or("expected )")?;
+        let words: Vec<_> = start.split_whitespace().collect();
+        return match words[..] {
+            [key, "in"] => Ok(Expression::In(
+                label_key(key)?,
+                label_values(list.split(','))?,
+            )),
+            [key, "notin"] => Ok(Expression::NotIn(
+                label_key(key)?,
+                label_values(list.split(','))?,
+            )),
+            _ => Err("expected in or notin".into()),
+        };
+    }
+    if let Some((key, value, is_negated)) = equation(term) {
+        let key = label_key(key)?;
+        let values = label_values([value])?;
+        return Ok(if is_negated {
+            Expression::NotIn(key, values)
+        } else {
+            Expression::In(key, values)
+        });
+    }
+    match term.trim().strip_prefix('!') {
+        Some(key) => Ok(Expression::DoesNotExist(label_key(key)?)),
+        None => Ok(Expression::Exists(label_key(term)?)),
+    }
+}
+
+fn label_key(text: &str) -> Result<String, String> {
+    let key = text.trim();
+    names::check_label_key(key).map_err(|error| error.to_string())?;
+    Ok(key.into())
+}
+
+fn label_values<'a>(texts: impl IntoIterator<Item = &'a str>) -> Result<BTreeSet<String>, String> {
+    let values: BTreeSet<String> = texts.into_iter().map(|text| text.trim().into()).collect();
+    for value in &values {
+        names::check_label_value(value).map_err(|error| error.to_string())?;
+    }
+    Ok(values)
 }
 
 /// Splits at the commas that are neither in parentheses nor escaped.
@@ -103,16 +117,25 @@ pub fn terms(selector: &str) -> Vec<&str> {
     }
     let mut is_in_list = false;
     let mut is_escaped = false;
-    let is_separator = |c| {
-        is_in_list = c == '(' || (is_in_list && c != ')');
-        let was_escaped = std::mem::replace(&mut is_escaped, false);
-        is_escaped = c == '\\' && !was_escaped;
-        c == ',' && !is_in_list && !was_escaped
-    };
-    selector.split(is_separator).collect()
+    let mut terms = Vec::new();
+    let mut start = 0;
+    for (at, character) in selector.char_indices() {
+        match character {
+            '(' => is_in_list = true,
+            ')' => is_in_list = false,
+            ',' if !is_in_list && !is_escaped => {
+                terms.push(&selector[start..at]);
+                start = at + 1;
+            }
+            _ => {}
+        }
+        is_escaped = character == '\\' && !is_escaped;
+    }
+    terms.push(&selector[start..]);
+    terms
 }
 
-/// The two sides of `=`, `==` or `!=`, and whether it is the last.
+/// The two sides of `=`, `==` or `!=`, and whether the operator is `!=`.
 pub fn equation(term: &str) -> Option<(&str, &str, bool)> {
     let (left, right) = term.split_once('=')?;
     Some(match left.strip_suffix('!') {

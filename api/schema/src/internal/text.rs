@@ -1,4 +1,4 @@
-//! Other people's text on its way to a terminal.
+//! Printing untrusted text and errors to a terminal.
 
 use std::{
     error::Error,
@@ -38,12 +38,14 @@ pub fn causes<'a>(
 pub fn with_causes(error: &(dyn Error + 'static)) -> String {
     let mut line = String::new();
     for text in causes(error).map(ToString::to_string) {
-        // They only name a layer of kube's.
+        // These prefixes only name a layer of kube's client.
         let text = text
             .trim_start_matches("ServiceError: ")
             .trim_start_matches("HyperError: ");
         if !line.ends_with(text) {
-            line += if line.is_empty() { "" } else { ": " };
+            if !line.is_empty() {
+                line += ": ";
+            }
             line += text;
         }
     }

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::json::items;
 
-/// Drops the nulls of optional fields whose schemas `keeps` does not choose.
+/// Removes each optional field that is null from a default, unless `keeps` is true for the field's schema.
 pub fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) -> bool) {
     match default {
         Value::Array(items) => {
@@ -28,7 +28,7 @@ pub fn drop_nulls(default: &mut Value, schema: &Value, keeps: fn(&Value) -> bool
     }
 }
 
-/// The default with only the nulls that do something, which is to keep a field's own default out.
+/// The default with only the nulls that have an effect: those that stop a field's own default from applying.
 pub fn essential_default(schema: &Value) -> Value {
     let mut default = schema["default"].clone();
     drop_nulls(&mut default, schema, |field| !field["default"].is_null());

@@ -7,15 +7,13 @@ use serde_json::{Map, Value, json};
 pub fn to_json(crd: &Crd) -> Value {
     let mut json = json!(crd);
     walk_schemas(&mut json, &mut |schema, _| {
-        for (_, bound) in schema
-            .iter_mut()
-            .filter(|(key, _)| matches!(key.as_str(), "minimum" | "maximum"))
-        {
-            if let Some(whole) = bound
-                .as_f64()
-                .filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53))
+        for keyword in ["minimum", "maximum"] {
+            if let Some(bound) = schema.get_mut(keyword)
+                && let Some(number) = bound.as_f64()
+                && number.fract() == 0.0
+                && number.abs() < 2_f64.powi(53)
             {
-                *bound = (whole as i64).into();
+                *bound = (number as i64).into();
             }
         }
     });

@@ -9,9 +9,9 @@ pub(super) const SAFE: bool = false;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// Whether it can break a user or a stored object. True when that cannot be told.
+    /// Whether it can break a user or a stored object. True when that is unknown.
     pub is_breaking: bool,
-    /// Whether it breaks nothing by itself, and still needs a thought, as an added enum value does.
+    /// Whether it breaks nothing by itself, and still needs attention, as an added enum value does.
     pub is_caution: bool,
     /// The CRD, version and field.
     pub path: String,
@@ -32,14 +32,12 @@ impl Change {
 
 impl fmt::Display for Change {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = match self {
-            Self {
-                is_breaking: true, ..
-            } => "breaking",
-            Self {
-                is_caution: true, ..
-            } => "caution",
-            _ => "safe",
+        let word = if self.is_breaking {
+            "breaking"
+        } else if self.is_caution {
+            "caution"
+        } else {
+            "safe"
         };
         write!(f, "{word}: {}: {}", self.path, self.description)
     }

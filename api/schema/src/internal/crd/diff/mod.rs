@@ -9,7 +9,7 @@ pub use change::Change;
 use change::{BREAKING, SAFE};
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition as Crd;
 pub use rules::RuleJudge;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{
     defaults::essential_default,
@@ -19,22 +19,37 @@ use super::{
 
 /// The changes from one set of CRDs to another, which are matched by name.
 pub fn diff(old: &[Crd], new: &[Crd], are_alike: RuleJudge) -> Vec<Change> {
-    let by_name = |crds: &[Crd]| -> Value {
-        crds.iter()
-            .map(|crd| {
-                (
-                    crd.metadata.name.clone().unwrap_or_default(),
-                    spec_with_defaults(crd),
-                )
-            })
-            .collect()
-    };
     let mut differ = Differ {
         changes: Vec::new(),
         are_alike,
     };
-    differ.members(&by_name(old), &by_name(new), "", "CRD", SAFE, Differ::spec);
+    differ.members(
+        &specs_by_name(old),
+        &specs_by_name(new),
+        "",
+        "CRD",
+        SAFE,
+        Differ::spec,
+    );
     differ.changes
+}
+
+fn specs_by_name(crds: &[Crd]) -> Value {
+    let mut specs = Map::new();
+    for crd in crds {
+        let name = crd.metadata.name.clone().unwrap_or_default();
+        specs.insert(name, spec_with_defaults(crd));
+    }
+    specs.into()
+}
+
+fn versions_by_name(versions: &Value) -> Value {
+    let mut by_name = Map::new();
+    for version in items(versions) {
+        let name = version["name"].as_str().unwrap_or_default();
+        by_name.insert(name.into(), version.clone());
+    }
+    by_name.into()
 }
 
 fn spec_with_defaults(crd: &Crd) -> Value {
@@ -55,7 +70,7 @@ fn spec_with_defaults(crd: &Crd) -> Value {
     to_json(&crd)["spec"].take()
 }
 
-/// Whether a schema keeps any JSON, and limits none.
+/// Whether a schema accepts and keeps any JSON.
 fn takes_anything(schema: &Value) -> bool {
     const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
     let is_harmless =
@@ -69,25 +84,36 @@ fn storage(spec: &Value) -> Option<&Value> {
         .find(|version| version["storage"] == true)
 }
 
-/// Where the server would relabel a served version's objects into another shape.
-fn misfits(spec: &Value) -> Vec<(&str, ShapeDifference)> {
-    let Some(stored) = storage(spec).filter(|_| spec["conversion"].is_null()) else {
+/// A difference in shape between a served version and the storage version.
+#[derive(PartialEq)]
+struct Mismatch<'a> {
+    version: &'a str,
+    difference: ShapeDifference,
+}
+
+/// Without a conversion webhook the server only changes `apiVersion`, so all served versions need one shape.
+fn mismatches(spec: &Value) -> Vec<Mismatch<'_>> {
+    let Some(stored) = storage(spec) else {
         return Vec::new();
     };
-    let mut misfits = Vec::new();
-    for version in items(&spec["versions"])
-        .iter()
-        .filter(|version| version["served"] == true)
-    {
-        let name = version["name"].as_str().unwrap_or_default();
-        let [own, stored] = [version, stored].map(|version| &version["schema"]["openAPIV3Schema"]);
-        misfits.extend(
-            shape_differences(own, stored)
-                .into_iter()
-                .map(|difference| (name, difference)),
-        );
+    if !spec["conversion"].is_null() {
+        return Vec::new();
     }
-    misfits
+    let stored_schema = &stored["schema"]["openAPIV3Schema"];
+    let mut mismatches = Vec::new();
+    for served in items(&spec["versions"]) {
+        if served["served"] != true {
+            continue;
+        }
+        let version = served["name"].as_str().unwrap_or_default();
+        for difference in shape_differences(&served["schema"]["openAPIV3Schema"], stored_schema) {
+            mismatches.push(Mismatch {
+                version,
+                difference,
+            });
+        }
+    }
+    mismatches
 }
 
 /// Each key whose value differs, with both values. An absent one is null.
@@ -102,6 +128,65 @@ fn changed<'a>(
     keys.into_iter()
         .map(|key| (key, &old[key], &new[key]))
         .filter(|(_, old, new)| old != new)
+}
+
+/// Whether the new type accepts all values of the old one and more, as when a string becomes an int-or-string.
+fn is_type_widened(old: &Value, new: &Value) -> bool {
+    if !new["type"].is_null() {
+        return false;
+    }
+    match old["type"].as_str() {
+        Some("string" | "integer") if new["x-kubernetes-int-or-string"] == true => true,
+        Some(_) => takes_anything(new),
+        None => false,
+    }
+}
+
+/// The keywords of a schema, in a form that is the same for schemas that mean the same.
+fn comparable_keywords(schema: &Value, is_int_or_string: bool) -> Value {
+    let enum_values = enum_of(schema);
+    let mut keywords = json!({});
+    for (key, value) in entries(schema) {
+        let only_holds_enum = key == "allOf" && *value == json!([{ "enum": enum_values }]);
+        if !only_holds_enum && !is_implied(key, value, is_int_or_string) {
+            keywords[key] = value.clone();
+        }
+    }
+    keywords["enum"] = enum_values.clone();
+    keywords["default"] = essential_default(schema);
+    keywords
+}
+
+/// Whether a schema means the same without this keyword.
+fn is_implied(key: &str, value: &Value, is_int_or_string: bool) -> bool {
+    match key {
+        "x-kubernetes-list-type" => value == "atomic",
+        "x-kubernetes-map-type" => value == "granular",
+        "minLength" | "minItems" | "minProperties" => value == 0,
+        "default" | "additionalProperties" => false,
+        "anyOf" => {
+            let typed_branches = json!([{ "type": "integer" }, { "type": "string" }]);
+            // kube leaves the branches empty.
+            is_int_or_string && (*value == typed_branches || *value == json!([{}, {}]))
+        }
+        _ => value == false,
+    }
+}
+
+/// Every object has `apiVersion`, `kind` and `metadata`, so a schema that starts to list them adds no field.
+fn copy_standard_fields(new_properties: &Value, old_properties: &mut Value) {
+    for name in ["apiVersion", "kind", "metadata"] {
+        let new = &new_properties[name];
+        let has_no_limits = entries(new).all(|(key, _)| key == "type" || key == "description");
+        if old_properties[name].is_null() && has_no_limits {
+            old_properties[name] = new.clone();
+        }
+    }
+}
+
+/// An absent limit is below any number.
+fn is_above(a: &Value, b: &Value) -> bool {
+    a.as_f64() > b.as_f64()
 }
 
 struct Differ {
@@ -163,22 +248,17 @@ impl Differ {
     }
 
     fn spec(&mut self, old: &Value, new: &Value, path: &str) {
-        self.new_misfits(old, new, path);
+        self.new_mismatches(old, new, path);
         let has_several_versions = items(&new["versions"]).len() > 1;
-        let by_name = |versions: &Value| -> Value {
-            items(versions)
-                .iter()
-                .map(|v| (v["name"].as_str().unwrap_or_default(), v.clone()))
-                .collect()
-        };
         for (key, old, new) in changed(old, new) {
             match key {
                 "versions" => {
-                    let mut old = by_name(old);
-                    self.retired_versions(&mut old, &by_name(new), path);
+                    let mut old = versions_by_name(old);
+                    let new = versions_by_name(new);
+                    self.retired_versions(&mut old, &new, path);
                     self.members(
                         &old,
-                        &by_name(new),
+                        &new,
                         &format!("{path} "),
                         "version",
                         SAFE,
@@ -212,7 +292,8 @@ impl Differ {
         }
     }
 
-    /// Takes out the removed versions that nobody could call. The server keeps one that may still be stored.
+    /// Reports each removed version that was neither served nor the storage version, and takes it out of `old`.
+    /// The server refuses to remove a version in which objects may still be stored.
     fn retired_versions(&mut self, old: &mut Value, new: &Value, path: &str) {
         let Some(versions) = old.as_object_mut() else {
             return;
@@ -230,16 +311,19 @@ impl Differ {
         });
     }
 
-    fn new_misfits(&mut self, old: &Value, new: &Value, path: &str) {
+    fn new_mismatches(&mut self, old: &Value, new: &Value, path: &str) {
         let [stored_before, stored] =
             [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
-        let known = misfits(old);
-        let mut found = misfits(new);
+        let known = mismatches(old);
+        let mut found = mismatches(new);
         if stored == stored_before {
-            found.retain(|misfit| misfit.1.loses_data && !known.contains(misfit));
+            found.retain(|mismatch| mismatch.difference.loses_data && !known.contains(mismatch));
         }
-        for of_one_version in found.chunk_by(|a, b| a.0 == b.0) {
-            let (version, first) = &of_one_version[0];
+        for of_one_version in found.chunk_by(|a, b| a.version == b.version) {
+            let Mismatch {
+                version,
+                difference: first,
+            } = &of_one_version[0];
             let more = match of_one_version.len() - 1 {
                 0 => String::new(),
                 count => format!(" and {count} more"),
@@ -290,42 +374,10 @@ impl Differ {
 
     fn schema(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
         let is_int_or_string = new_schema["x-kubernetes-int-or-string"] == true;
-        // As when k8s-openapi's `Quantity` came to take numbers.
-        let is_widened = new_schema["type"].is_null()
-            && match old_schema["type"].as_str() {
-                Some("string" | "integer") if is_int_or_string => true,
-                Some(_) => takes_anything(new_schema),
-                None => false,
-            };
-        let is_implied = |key: &str, value: &Value| match key {
-            "x-kubernetes-list-type" => value == "atomic",
-            "x-kubernetes-map-type" => value == "granular",
-            "minLength" | "minItems" | "minProperties" => value == 0,
-            "default" | "additionalProperties" => false,
-            // kube leaves the branches empty.
-            "anyOf" => {
-                is_int_or_string
-                    && [
-                        json!([{ "type": "integer" }, { "type": "string" }]),
-                        json!([{}, {}]),
-                    ]
-                    .contains(value)
-            }
-            _ => value == false,
-        };
-        let explicit = |schema: &Value| -> Value {
-            let values = enum_of(schema);
-            let keywords = entries(schema).filter(|(key, value)| {
-                !is_implied(key, value)
-                    && (*key != "allOf" || **value != json!([{ "enum": values }]))
-            });
-            let mut explicit: Value = keywords.map(|(key, value)| (key, value.clone())).collect();
-            explicit["enum"] = values.clone();
-            explicit["default"] = essential_default(schema);
-            explicit
-        };
-        for (key, old, new) in changed(&explicit(old_schema), &explicit(new_schema)) {
-            let is_above = |a: &Value, b: &Value| a.as_f64() > b.as_f64();
+        let is_widened = is_type_widened(old_schema, new_schema);
+        let old_keywords = comparable_keywords(old_schema, is_int_or_string);
+        let new_keywords = comparable_keywords(new_schema, is_int_or_string);
+        for (key, old, new) in changed(&old_keywords, &new_keywords) {
             match key {
                 "description" | "title" | "example" | "externalDocs" => {}
                 "type" if is_widened => self.caution(
@@ -346,17 +398,9 @@ impl Differ {
                     // Where unknown fields were kept, stored objects may already use the new name.
                     let adding_breaks = old_schema["x-kubernetes-preserve-unknown-fields"] == true;
                     let mut old = old.clone();
-                    // Every object has these, whether or not its schema says so.
-                    for name in ["apiVersion", "kind", "metadata"]
-                        .into_iter()
-                        .filter(|_| path.ends_with(' '))
-                    {
-                        if old[name].is_null()
-                            && entries(&new[name])
-                                .all(|(key, _)| key == "type" || key == "description")
-                        {
-                            old[name] = new[name].clone();
-                        }
+                    // The path of the root schema ends with a space.
+                    if path.ends_with(' ') {
+                        copy_standard_fields(new, &mut old);
                     }
                     self.members(
                         &old,
@@ -401,7 +445,7 @@ impl Differ {
         }
     }
 
-    /// A null among them goes with `nullable`, which has its own line.
+    /// A null is skipped, because the change to `nullable` is reported separately.
     fn enum_values(&mut self, old: &[Value], new: &[Value], path: &str) {
         for added in new
             .iter()

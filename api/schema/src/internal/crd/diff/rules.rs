@@ -9,7 +9,7 @@ use crate::internal::crd::json::items;
 pub type RuleJudge = fn([&str; 2], [&Value; 2]) -> bool;
 
 /// How many characters of a rule a line shows.
-const SHOWN: usize = 60;
+const EXCERPT_CHARS: usize = 60;
 
 struct Rule<'a> {
     text: &'a str,
@@ -22,11 +22,11 @@ pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Ve
     let [before, after] = schemas.map(Rule::all_of);
     let mut removed: Vec<_> = before
         .iter()
-        .filter(|old| !after.iter().any(|new| new.is(old)))
+        .filter(|old| !after.iter().any(|new| new.is_same_as(old)))
         .collect();
     let mut added: Vec<_> = after
         .iter()
-        .filter(|new| !before.iter().any(|old| old.is(new)))
+        .filter(|new| !before.iter().any(|old| old.is_same_as(new)))
         .collect();
     if removed.is_empty() && added.is_empty() {
         return vec![Change::new(
@@ -37,6 +37,7 @@ pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Ve
     }
 
     let mut changes = Vec::new();
+    // A rule that is the same as `true` for all earlier objects breaks none of them.
     for new in added.extract_if(.., |new| are_alike(["true", new.text], schemas)) {
         changes.push(Change::new(
             SAFE,
@@ -58,9 +59,9 @@ pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Ve
             ),
         ));
     }
-    let has_its_message =
+    let has_same_message =
         |old: &Rule, new: &Rule| old.message.is_some() && old.message == new.message;
-    let mut rewritten = take_pairs(&mut removed, &mut added, has_its_message);
+    let mut rewritten = take_pairs(&mut removed, &mut added, has_same_message);
     rewritten.extend(take_pairs(&mut removed, &mut added, |_, _| true));
     for (rules, what) in [
         (rewritten, "rewritten"),
@@ -78,17 +79,23 @@ pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Ve
     changes
 }
 
-/// Takes each old rule that has a match out of its list, with that match. Returns the old ones.
+/// Removes each old rule that matches a new one from `removed`, and its match from `added`. Returns those old rules.
 fn take_pairs<'a>(
     removed: &mut Vec<&'a Rule<'a>>,
     added: &mut Vec<&Rule>,
     matches: impl Fn(&Rule, &Rule) -> bool,
 ) -> Vec<&'a Rule<'a>> {
-    let takes_one = |old: &mut &Rule| {
-        let position = added.iter().position(|new| matches(old, new));
-        position.map(|position| added.remove(position)).is_some()
-    };
-    removed.extract_if(.., takes_one).collect()
+    let mut paired = Vec::new();
+    for old in std::mem::take(removed) {
+        match added.iter().position(|new| matches(old, new)) {
+            Some(position) => {
+                added.remove(position);
+                paired.push(old);
+            }
+            None => removed.push(old),
+        }
+    }
+    paired
 }
 
 impl<'a> Rule<'a> {
@@ -104,13 +111,13 @@ impl<'a> Rule<'a> {
             .collect()
     }
 
-    fn is(&self, other: &Self) -> bool {
+    fn is_same_as(&self, other: &Self) -> bool {
         self.text == other.text && self.runs_without_old_value == other.runs_without_old_value
     }
 
     fn excerpt(&self) -> Value {
         let line = self.text.split_whitespace().collect::<Vec<_>>().join(" ");
-        match line.char_indices().nth(SHOWN) {
+        match line.char_indices().nth(EXCERPT_CHARS) {
             Some((end, _)) => format!("{}...", &line[..end]).into(),
             None => line.into(),
         }
