@@ -55,7 +55,10 @@ pub fn check_namespace(name: &str) -> Result<(), NameError> {
 /// The rule that it breaks.
 pub fn check_label_key(key: &str) -> Result<(), NameError> {
     let name = match key.split_once('/') {
-        Some((prefix, name)) => check_object_name(prefix).map(|()| name)?,
+        Some((prefix, name)) => {
+            check_object_name(prefix)?;
+            name
+        }
         None => key,
     };
     check_label_part(name)
@@ -109,8 +112,11 @@ fn is_word(text: &str, anywhere: fn(&u8) -> bool, inside: &[u8]) -> bool {
 /// A name's prefix as the server checks it: a letter stands in for a final dash, and for the character before that.
 #[cfg(feature = "validation")]
 pub(crate) fn masked_prefix(prefix: &str) -> String {
-    let stem = prefix.strip_suffix('-').filter(|stem| !stem.is_empty());
-    stem.map_or(prefix.into(), |stem| {
-        format!("{}a", &stem[..stem.floor_char_boundary(stem.len() - 1)])
-    })
+    match prefix.strip_suffix('-') {
+        Some(stem) if !stem.is_empty() => {
+            let last_char = stem.floor_char_boundary(stem.len() - 1);
+            format!("{}a", &stem[..last_char])
+        }
+        _ => prefix.into(),
+    }
 }

@@ -7,7 +7,7 @@ use chrono::{DateTime, TimeDelta};
 use serde_json::{Map, Value};
 
 use super::{
-    cel::escape,
+    cel::{escape, is_listed},
     formats::{Format, duration},
     schema::{Node, Type},
 };
@@ -20,10 +20,9 @@ pub(super) fn convert(node: &Node, value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(value) => (*value).into(),
-        Value::Number(number) => match number.as_i64().filter(|_| node.type_ != Some(Type::Number))
-        {
-            Some(integer) => integer.into(),
-            None => number.as_f64().unwrap_or_default().into(),
+        Value::Number(number) => match number.as_i64() {
+            Some(integer) if node.type_ != Some(Type::Number) => integer.into(),
+            _ => number.as_f64().unwrap_or_default().into(),
         },
         Value::String(text) => node
             .format
@@ -56,7 +55,7 @@ fn object(node: &Node, members: &Map<String, Value>) -> HashMap<String, cel::Val
             continue;
         }
         let member = convert(schema, member);
-        if RESERVED.split(' ').any(|word| word == name) {
+        if is_listed(RESERVED, name) {
             converted.insert(format!("__{name}__"), member.clone());
         }
         converted.insert(escape(name), member);

@@ -46,7 +46,8 @@ pub(super) fn for_each_child(
     }
 }
 
-/// Checks a value and all below it. What an update leaves unchanged is let through.
+/// Checks a value and all below it. As on the server, a value that an update leaves unchanged is
+/// accepted even if it is invalid (validation ratcheting).
 pub(super) fn values(
     node: &Node,
     value: &Value,
@@ -55,28 +56,23 @@ pub(super) fn values(
     faults: &mut Vec<Fault>,
 ) {
     let before = faults.len();
-    faults.extend(
-        node.unsupported
-            .iter()
-            .map(|reason| path.fault(Unsupported, reason)),
-    );
+    for reason in &node.unsupported {
+        faults.push(path.fault(Unsupported, reason));
+    }
     if has_type(node, value, path, faults) {
         keywords(node, value, path, faults);
         branches(node, value, path, faults);
         for_each_child(node, value, old, path, |node, value, old, path| {
             values(node, value, old, path, faults)
         });
-    } else if value.is_null() && node.is_nullable && node.allowed.is_some() {
+    } else if value.is_null() && node.is_nullable && node.enum_values.is_some() {
         faults.push(path.fault(NotInEnum, "null is never one of an enum's values"));
     }
     if faults.len() > before && old.is_some_and(|old| is_unchanged(node, value, old)) {
         // An unsupported keyword may be a rule about the update itself.
-        let forgiven = faults.split_off(before);
-        faults.extend(
-            forgiven
-                .into_iter()
-                .filter(|fault| fault.kind == Unsupported),
-        );
+        let mut ratcheted = faults.split_off(before);
+        ratcheted.retain(|fault| fault.kind == Unsupported);
+        faults.extend(ratcheted);
     }
 }
 
@@ -92,12 +88,9 @@ pub(super) fn duplicates(node: &Node, value: &Value, path: Path, faults: &mut Ve
             break;
         };
         let message = format!("{} appears more than once", excerpt(&identity));
-        if *counts
-            .entry(identity)
-            .and_modify(|count| *count += 1)
-            .or_insert(1)
-            == 2
-        {
+        let count = counts.entry(identity).or_insert(0);
+        *count += 1;
+        if *count == 2 {
             faults.push(Path::Index(&path, index).fault(Duplicate, message));
         }
     }
@@ -134,16 +127,11 @@ fn has_type(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) -> 
 
 fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     let mut report = |kind, message: String| faults.push(path.fault(kind, message));
-    if let Some(allowed) = node
-        .allowed
-        .as_ref()
-        .filter(|allowed| !allowed.contains(value))
+    if let Some(allowed) = &node.enum_values
+        && !allowed.contains(value)
     {
-        let allowed = allowed
-            .iter()
-            .map(Value::to_string)
-            .collect::<Vec<_>>()
-            .join(", ");
+        let allowed: Vec<_> = allowed.iter().map(Value::to_string).collect();
+        let allowed = allowed.join(", ");
         report(
             NotInEnum,
             format!("{} is not one of {allowed}", excerpt(value)),
@@ -161,10 +149,8 @@ fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
                 TooLong,
                 &mut report,
             );
-            if let Some((_, pattern)) = node
-                .pattern
-                .as_ref()
-                .filter(|(regex, _)| !regex.is_match(text))
+            if let Some((regex, pattern)) = &node.pattern
+                && !regex.is_match(text)
             {
                 report(Invalid, format!("{} must match {pattern}", excerpt(value)));
             }
@@ -179,10 +165,11 @@ fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
                 TooMany,
                 &mut report,
             );
-            let missing = node.required.iter().filter(|name| !map.contains_key(*name));
-            faults.extend(
-                missing.map(|name| Path::Field(&path, name).fault(Required, "is required")),
-            );
+            for name in &node.required {
+                if !map.contains_key(name) {
+                    faults.push(Path::Field(&path, name).fault(Required, "is required"));
+                }
+            }
         }
         Value::Null | Value::Bool(_) => {}
     }
@@ -195,13 +182,17 @@ fn size(
     too_big: FaultKind,
     report: &mut impl FnMut(FaultKind, String),
 ) {
-    if let Some(min) = limits.min.filter(|min| (found as u64) < *min) {
+    if let Some(min) = limits.min
+        && (found as u64) < min
+    {
         report(
             Invalid,
             format!("has {found} {unit}, and needs at least {min}"),
         );
     }
-    if let Some(max) = limits.max.filter(|max| (found as u64) > *max) {
+    if let Some(max) = limits.max
+        && (found as u64) > max
+    {
         report(
             too_big,
             format!("has {found} {unit}, and may have at most {max}"),
@@ -214,94 +205,101 @@ fn range(node: &Node, number: &Number, report: &mut impl FnMut(FaultKind, String
     if let Some(Bound {
         value,
         is_exclusive,
-    }) = node
-        .minimum
-        .filter(|b| found < b.value || (b.is_exclusive && found == b.value))
+    }) = node.minimum
     {
-        report(
-            Invalid,
-            format!(
-                "{number} must be {} {value}",
-                if is_exclusive {
-                    "more than"
-                } else {
-                    "at least"
-                }
-            ),
-        );
+        if is_exclusive && found <= value {
+            report(Invalid, format!("{number} must be more than {value}"));
+        } else if found < value {
+            report(Invalid, format!("{number} must be at least {value}"));
+        }
     }
     if let Some(Bound {
         value,
         is_exclusive,
-    }) = node
-        .maximum
-        .filter(|b| found > b.value || (b.is_exclusive && found == b.value))
+    }) = node.maximum
     {
-        report(
-            Invalid,
-            format!(
-                "{number} must be {} {value}",
-                if is_exclusive { "less than" } else { "at most" }
-            ),
-        );
+        if is_exclusive && found >= value {
+            report(Invalid, format!("{number} must be less than {value}"));
+        } else if found > value {
+            report(Invalid, format!("{number} must be at most {value}"));
+        }
     }
-    if let Some(factor) = node
-        .multiple_of
-        .filter(|factor| number.as_i64().is_some_and(|n| n % factor != 0))
+    if let Some(factor) = node.multiple_of
+        && let Some(integer) = number.as_i64()
+        && integer % factor != 0
     {
         report(Invalid, format!("{number} must be a multiple of {factor}"));
     }
 }
 
+/// Checks `allOf`, `anyOf`, `oneOf` and `not`.
 fn branches(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     for branch in &node.all_of {
         values(branch, value, None, path, faults);
     }
-    // `None` for a branch that cannot be judged. Its own fault says so, and it counts neither way.
-    let mut verdicts = |branches: &[Node]| -> Vec<Option<bool>> {
-        let verdict = |branch| {
-            let mut found = Vec::new();
-            values(branch, value, None, path, &mut found);
-            if found.iter().any(|fault| fault.kind != Unsupported) {
-                return Some(false);
-            }
-            let is_judged = found.is_empty();
-            faults.extend(found);
-            is_judged.then_some(true)
-        };
-        branches.iter().map(verdict).collect()
+    let any_of = match_branches(&node.any_of, value, path, faults);
+    let one_of = match_branches(&node.one_of, value, path, faults);
+    let not = match &node.not {
+        Some(branch) => match_branches(std::slice::from_ref(&**branch), value, path, faults),
+        None => BranchCounts::default(),
     };
-    let all_fail = |verdicts: &[Option<bool>]| {
-        !verdicts.is_empty() && verdicts.iter().all(|it| *it == Some(false))
-    };
-    let mut broken = Vec::new();
-    if all_fail(&verdicts(&node.any_of)) {
-        broken.push("must match at least one schema of anyOf");
+    if any_of.all_failed() {
+        faults.push(path.fault(Invalid, "must match at least one schema of anyOf"));
     }
-    let one_of = verdicts(&node.one_of);
-    if all_fail(&one_of) || one_of.iter().filter(|it| **it == Some(true)).count() > 1 {
-        broken.push("must match exactly one schema of oneOf");
+    if one_of.all_failed() || one_of.matched > 1 {
+        faults.push(path.fault(Invalid, "must match exactly one schema of oneOf"));
     }
-    if node
-        .not
-        .as_deref()
-        .is_some_and(|not| verdicts(std::slice::from_ref(not)) == [Some(true)])
-    {
-        broken.push("must not match the schema of not");
+    if not.matched > 0 {
+        faults.push(path.fault(Invalid, "must not match the schema of not"));
     }
-    faults.extend(broken.into_iter().map(|rule| path.fault(Invalid, rule)));
 }
 
-/// Checks the type and the metadata of each embedded resource. No update is forgiven these.
+/// How many of a keyword's branches had each outcome.
+#[derive(Default)]
+struct BranchCounts {
+    matched: usize,
+    failed: usize,
+    /// These cannot be checked offline, and count neither way.
+    unsupported: usize,
+}
+
+impl BranchCounts {
+    fn all_failed(&self) -> bool {
+        self.failed > 0 && self.matched == 0 && self.unsupported == 0
+    }
+}
+
+/// Checks the value against each branch. Only a branch that cannot be checked offline adds to `faults`.
+fn match_branches(
+    branches: &[Node],
+    value: &Value,
+    path: Path,
+    faults: &mut Vec<Fault>,
+) -> BranchCounts {
+    let mut counts = BranchCounts::default();
+    for branch in branches {
+        let mut found = Vec::new();
+        values(branch, value, None, path, &mut found);
+        if found.is_empty() {
+            counts.matched += 1;
+        } else if found.iter().all(|fault| fault.kind == Unsupported) {
+            counts.unsupported += 1;
+            faults.extend(found);
+        } else {
+            counts.failed += 1;
+        }
+    }
+    counts
+}
+
+/// Checks the type and the metadata of each embedded resource. Ratcheting does not apply to these.
 pub(super) fn embedded_resources(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     if node.is_embedded_resource && value.is_object() {
         let mut found = Vec::new();
         metadata::check_embedded(value, &mut found);
-        faults.extend(
-            found
-                .into_iter()
-                .map(|fault| Path::Field(&path, &fault.path).fault(fault.kind, fault.message)),
-        );
+        for fault in found {
+            faults.push(Path::Field(&path, &fault.path).fault(fault.kind, fault.message));
+        }
     }
     for_each_child(node, value, None, path, |node, value, _, path| {
         embedded_resources(node, value, path, faults)

@@ -35,42 +35,47 @@ pub(super) fn pair_items<'a>(
         .map(|item| (identity(list, item), item))
         .collect();
     move |item| {
-        let is_scalar = |key| {
-            matches!(
-                item[key],
-                Value::Bool(_) | Value::Number(_) | Value::String(_)
-            )
-        };
-        let has_keys = matches!(&list.list, ListType::Map(keys) if keys.iter().all(is_scalar));
-        if by_key.is_empty() || !has_keys {
-            None
-        } else {
-            by_key.get(&identity(list, item)).copied()
+        if by_key.is_empty() || !has_scalar_keys(list, item) {
+            return None;
         }
+        by_key.get(&identity(list, item)).copied()
     }
 }
 
-/// Whether an update leaves the value alone, and so is forgiven its faults. A member that has no schema
+fn has_scalar_keys(list: &Node, item: &Value) -> bool {
+    let ListType::Map(keys) = &list.list else {
+        return false;
+    };
+    keys.iter().all(|key| {
+        matches!(
+            item[key],
+            Value::Bool(_) | Value::Number(_) | Value::String(_)
+        )
+    })
+}
+
+/// Whether an update leaves the value unchanged, so that ratcheting accepts it. A member that has no schema
 /// always counts as changed.
 pub(super) fn is_unchanged(node: &Node, new: &Value, old: &Value) -> bool {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => {
-            let same = |(name, new): (&String, &Value)| {
-                node.member(name)
-                    .zip(old.get(name))
-                    .is_some_and(|(schema, old)| is_unchanged(schema, new, old))
-            };
-            new.len() == old.len() && new.iter().all(same)
+            new.len() == old.len()
+                && new
+                    .iter()
+                    .all(|(name, new)| match (node.member(name), old.get(name)) {
+                        (Some(schema), Some(old)) => is_unchanged(schema, new, old),
+                        _ => false,
+                    })
         }
         (Value::Array(items), Value::Array(old_items)) if matches!(node.list, ListType::Map(_)) => {
             let counterpart = pair_items(node, Some(old));
-            let same = |new| {
-                node.items
-                    .as_ref()
-                    .zip(counterpart(new))
-                    .is_some_and(|(s, old)| is_unchanged(s, new, old))
-            };
-            items.len() == old_items.len() && items.iter().all(same)
+            items.len() == old_items.len()
+                && items
+                    .iter()
+                    .all(|new| match (&node.items, counterpart(new)) {
+                        (Some(schema), Some(old)) => is_unchanged(schema, new, old),
+                        _ => false,
+                    })
         }
         _ => new == old,
     }
@@ -91,11 +96,10 @@ pub(super) fn align(node: &Node, new: &Value, old: &mut Value) {
         }
         (Value::Array(new), Value::Array(old)) => {
             if !matches!(node.list, ListType::Atomic) {
-                let positions: HashMap<_, _> = new
-                    .iter()
-                    .map(|item| identity(node, item))
-                    .zip(0_usize..)
-                    .collect();
+                let mut positions = HashMap::new();
+                for (position, item) in new.iter().enumerate() {
+                    positions.insert(identity(node, item), position);
+                }
                 old.sort_by_cached_key(|item| {
                     positions
                         .get(&identity(node, item))

@@ -66,7 +66,7 @@ pub enum FaultKind {
     Forbidden,
     /// The value breaks a pattern, a range or a rule.
     Invalid,
-    /// The value falls under a schema keyword that cannot be judged offline. The server may accept it.
+    /// The value falls under a schema keyword that cannot be checked offline. The server may accept it.
     Unsupported,
 }
 
@@ -90,13 +90,8 @@ impl Deref for Faults {
 
 impl fmt::Display for Faults {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(
-            &self
-                .iter()
-                .map(Fault::to_string)
-                .collect::<Vec<_>>()
-                .join("; "),
-        )
+        let messages: Vec<_> = self.iter().map(Fault::to_string).collect();
+        f.write_str(&messages.join("; "))
     }
 }
 

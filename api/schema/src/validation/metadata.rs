@@ -16,46 +16,46 @@ const MAX_PREFIX_BYTES: usize = 58;
 
 /// The Go type of a metadata field.
 #[derive(Clone, Copy)]
-enum Shape {
+enum GoType {
     /// Left out when empty.
-    Text,
+    OptionalString,
     /// Written even when empty.
-    Name,
+    String,
     Integer,
-    Flag,
+    Boolean,
     Time,
     /// An object, not looked into.
     Any,
     Map,
-    List(&'static Shape),
-    Struct(&'static [(&'static str, Shape)]),
+    List(&'static GoType),
+    Struct(&'static [(&'static str, GoType)]),
 }
 
-const OWNER: Shape = Shape::Struct(&[
-    ("apiVersion", Shape::Name),
-    ("blockOwnerDeletion", Shape::Flag),
-    ("controller", Shape::Flag),
-    ("kind", Shape::Name),
-    ("name", Shape::Name),
-    ("uid", Shape::Name),
+const OWNER: GoType = GoType::Struct(&[
+    ("apiVersion", GoType::String),
+    ("blockOwnerDeletion", GoType::Boolean),
+    ("controller", GoType::Boolean),
+    ("kind", GoType::String),
+    ("name", GoType::String),
+    ("uid", GoType::String),
 ]);
 
-const METADATA: Shape = Shape::Struct(&[
-    ("annotations", Shape::Map),
-    ("creationTimestamp", Shape::Time),
-    ("deletionGracePeriodSeconds", Shape::Integer),
-    ("deletionTimestamp", Shape::Time),
-    ("finalizers", Shape::List(&Shape::Name)),
-    ("generateName", Shape::Text),
-    ("generation", Shape::Integer),
-    ("labels", Shape::Map),
-    ("managedFields", Shape::List(&Shape::Any)),
-    ("name", Shape::Text),
-    ("namespace", Shape::Text),
-    ("ownerReferences", Shape::List(&OWNER)),
-    ("resourceVersion", Shape::Text),
-    ("selfLink", Shape::Text),
-    ("uid", Shape::Text),
+const METADATA: GoType = GoType::Struct(&[
+    ("annotations", GoType::Map),
+    ("creationTimestamp", GoType::Time),
+    ("deletionGracePeriodSeconds", GoType::Integer),
+    ("deletionTimestamp", GoType::Time),
+    ("finalizers", GoType::List(&GoType::String)),
+    ("generateName", GoType::OptionalString),
+    ("generation", GoType::Integer),
+    ("labels", GoType::Map),
+    ("managedFields", GoType::List(&GoType::Any)),
+    ("name", GoType::OptionalString),
+    ("namespace", GoType::OptionalString),
+    ("ownerReferences", GoType::List(&OWNER)),
+    ("resourceVersion", GoType::OptionalString),
+    ("selfLink", GoType::OptionalString),
+    ("uid", GoType::OptionalString),
 ]);
 
 /// Gives metadata the form it has after passing through Go's struct.
@@ -67,52 +67,52 @@ pub(super) fn normalize(metadata: &mut Value, path: Path, faults: &mut Vec<Fault
     }
 }
 
-fn coerce(shape: Shape, value: &mut Value, path: Path, faults: &mut Vec<Fault>) {
-    match (shape, &mut *value) {
-        (Shape::Name, Value::Null) => *value = "".into(),
-        (Shape::Struct(_), Value::Null) => *value = Map::new().into(),
-        (Shape::Any, Value::Object(_))
+fn coerce(go_type: GoType, value: &mut Value, path: Path, faults: &mut Vec<Fault>) {
+    match (go_type, &mut *value) {
+        (GoType::String, Value::Null) => *value = "".into(),
+        (GoType::Struct(_), Value::Null) => *value = Map::new().into(),
+        (GoType::Any, Value::Object(_))
         | (_, Value::Null)
-        | (Shape::Text | Shape::Name, Value::String(_))
-        | (Shape::Flag, Value::Bool(_)) => {}
-        (Shape::Integer, Value::Number(number)) if number.is_i64() => {}
-        (Shape::Time, Value::String(text))
+        | (GoType::OptionalString | GoType::String, Value::String(_))
+        | (GoType::Boolean, Value::Bool(_)) => {}
+        (GoType::Integer, Value::Number(number)) if number.is_i64() => {}
+        (GoType::Time, Value::String(text))
             if is_date_time(text)
                 && text.contains('T')
                 && text.parse::<jiff::Timestamp>().is_ok() => {}
-        (Shape::Map, Value::Object(map)) => {
+        (GoType::Map, Value::Object(map)) => {
             for (key, value) in map.iter_mut() {
-                coerce(Shape::Name, value, Path::Field(&path, key), faults);
+                coerce(GoType::String, value, Path::Field(&path, key), faults);
             }
         }
-        (Shape::List(item), Value::Array(items)) => {
+        (GoType::List(item), Value::Array(items)) => {
             for (index, value) in items.iter_mut().enumerate() {
                 coerce(*item, value, Path::Index(&path, index), faults);
             }
         }
-        (Shape::Struct(fields), Value::Object(map)) => map.retain(|name, value| {
+        (GoType::Struct(fields), Value::Object(map)) => map.retain(|name, value| {
             let path = Path::Field(&path, name);
-            let Some((_, shape)) = fields.iter().find(|(known, _)| known == name) else {
+            let Some((_, go_type)) = fields.iter().find(|(known, _)| known == name) else {
                 faults.push(path.fault(UnknownField, "unknown field"));
                 return false;
             };
-            coerce(*shape, value, path, faults);
+            coerce(*go_type, value, path, faults);
             match value {
                 Value::Null => false,
-                Value::String(text) => !text.is_empty() || matches!(shape, Shape::Name),
+                Value::String(text) => !text.is_empty() || matches!(go_type, GoType::String),
                 Value::Array(items) => !items.is_empty(),
                 Value::Object(map) => !map.is_empty(),
                 _ => true,
             }
         }),
         _ => {
-            let expected = match shape {
-                Shape::Integer => "an integer",
-                Shape::Flag => "a boolean",
-                Shape::Time => "an RFC 3339 time",
-                Shape::List(_) => "a list",
-                Shape::Any | Shape::Map | Shape::Struct(_) => "an object",
-                Shape::Text | Shape::Name => "a string (in YAML, put it in quotes)",
+            let expected = match go_type {
+                GoType::Integer => "an integer",
+                GoType::Boolean => "a boolean",
+                GoType::Time => "an RFC 3339 time",
+                GoType::List(_) => "a list",
+                GoType::Any | GoType::Map | GoType::Struct(_) => "an object",
+                GoType::OptionalString | GoType::String => "a string (in YAML, put it in quotes)",
             };
             faults.push(path.fault(
                 Malformed,
@@ -127,7 +127,7 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
     let prefix = metadata["generateName"].as_str();
     if let Some(prefix) = prefix {
         let masked = names::masked_prefix(prefix);
-        name_rule(
+        report_invalid_name(
             "metadata.generateName",
             prefix,
             names::check_object_name(&masked),
@@ -141,7 +141,7 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
         )
     });
     match name.or(generated.as_deref()) {
-        Some(name) => name_rule(
+        Some(name) => report_invalid_name(
             "metadata.name",
             name,
             names::check_object_name(name),
@@ -155,7 +155,7 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
         None => {}
     }
     if let Some(namespace) = metadata["namespace"].as_str() {
-        name_rule(
+        report_invalid_name(
             "metadata.namespace",
             namespace,
             names::check_namespace(namespace),
@@ -168,12 +168,10 @@ pub(super) fn check_create(metadata: &Value, faults: &mut Vec<Fault>) {
 /// An embedded resource needs no name, and may have any that fits in a URL.
 pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
     for field in ["apiVersion", "kind"] {
-        let is_valid = |text: &str| match field {
-            "kind" => {
-                names::check_namespace(&text.to_lowercase()).is_ok()
-                    && text.starts_with(char::is_alphabetic)
-            }
-            _ => !text.is_empty() && text.matches('/').count() <= 1,
+        let is_valid = if field == "kind" {
+            is_valid_kind
+        } else {
+            is_valid_api_version
         };
         match resource.get(field) {
             None => faults.push(Fault::new(
@@ -201,7 +199,7 @@ pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
         }
     }
     if let Some(namespace) = metadata["namespace"].as_str() {
-        name_rule(
+        report_invalid_name(
             "metadata.namespace",
             namespace,
             names::check_namespace(namespace),
@@ -211,14 +209,20 @@ pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
     check_common(metadata, faults);
 }
 
+fn is_valid_kind(text: &str) -> bool {
+    names::check_namespace(&text.to_lowercase()).is_ok() && text.starts_with(char::is_alphabetic)
+}
+
+fn is_valid_api_version(text: &str) -> bool {
+    !text.is_empty() && text.matches('/').count() <= 1
+}
+
 pub(super) fn check_update(metadata: &Value, old: &Value, faults: &mut Vec<Fault>) {
     // The server fills in all of these but the name when they are absent.
     for field in ["name", "namespace", "uid", "deletionGracePeriodSeconds"] {
         let is_given = field == "name" || !metadata[field].is_null();
-        if is_given
-            && metadata[field] != old[field]
-            && (field == "deletionGracePeriodSeconds" || !old[field].is_null())
-        {
+        let is_fixed = field == "deletionGracePeriodSeconds" || !old[field].is_null();
+        if is_given && is_fixed && metadata[field] != old[field] {
             faults.push(Fault::new(
                 &format!("metadata.{field}"),
                 Invalid,
@@ -258,8 +262,8 @@ pub fn metadata_faults(metadata: &Value, parent: &str) -> Vec<Fault> {
 
 fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     for (key, value) in texts(&metadata["labels"]) {
-        name_rule("metadata.labels", key, names::check_label_key(key), faults);
-        name_rule(
+        report_invalid_name("metadata.labels", key, names::check_label_key(key), faults);
+        report_invalid_name(
             "metadata.labels",
             value,
             names::check_label_value(value),
@@ -268,7 +272,7 @@ fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
     }
     let mut bytes = 0;
     for (key, value) in texts(&metadata["annotations"]) {
-        name_rule(
+        report_invalid_name(
             "metadata.annotations",
             key,
             names::check_label_key(&key.to_lowercase()),
@@ -280,19 +284,18 @@ fn check_common(metadata: &Value, faults: &mut Vec<Fault>) {
         let message = format!("take {bytes} bytes, and may take at most {MAX_ANNOTATION_BYTES}");
         faults.push(Fault::new("metadata.annotations", TooLong, message));
     }
-    let finalizers = || list(&metadata["finalizers"]).filter_map(Value::as_str);
-    for name in finalizers() {
-        name_rule(
+    let finalizers: Vec<_> = list(&metadata["finalizers"])
+        .filter_map(Value::as_str)
+        .collect();
+    for name in &finalizers {
+        report_invalid_name(
             "metadata.finalizers",
             name,
             names::check_label_key(name),
             faults,
         );
     }
-    if ["orphan", "foregroundDeletion"]
-        .iter()
-        .all(|name| finalizers().any(|found| found == *name))
-    {
+    if finalizers.contains(&"orphan") && finalizers.contains(&"foregroundDeletion") {
         faults.push(Fault::new(
             "metadata.finalizers",
             Invalid,
@@ -316,25 +319,21 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
                 "must name a version, such as batch/v1",
             ));
         }
-        for field in ["kind", "name", "uid"]
-            .into_iter()
-            .filter(|field| owner[field].as_str().is_none_or(str::is_empty))
-        {
-            faults.push(Fault::new(
-                &format!("{PATH}.{field}"),
-                Invalid,
-                "must not be empty",
-            ));
+        for field in ["kind", "name", "uid"] {
+            if owner[field].as_str().is_none_or(str::is_empty) {
+                faults.push(Fault::new(
+                    &format!("{PATH}.{field}"),
+                    Invalid,
+                    "must not be empty",
+                ));
+            }
         }
         if matches!(api_version, "v1" | "/v1") && owner["kind"] == "Event" {
             faults.push(Fault::new(PATH, Invalid, "an Event cannot be an owner"));
         }
     }
-    if list(owners)
-        .filter(|owner| owner["controller"] == true)
-        .count()
-        > 1
-    {
+    let controllers = list(owners).filter(|owner| owner["controller"] == true);
+    if controllers.count() > 1 {
         faults.push(Fault::new(
             PATH,
             Invalid,
@@ -343,7 +342,12 @@ fn check_owners(owners: &Value, faults: &mut Vec<Fault>) {
     }
 }
 
-fn name_rule(path: &str, text: &str, verdict: Result<(), NameError>, faults: &mut Vec<Fault>) {
+fn report_invalid_name(
+    path: &str,
+    text: &str,
+    verdict: Result<(), NameError>,
+    faults: &mut Vec<Fault>,
+) {
     if let Err(rule) = verdict {
         faults.push(Fault::new(
             path,

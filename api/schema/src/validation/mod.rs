@@ -1,6 +1,6 @@
 //! The API server's verdict on an object, without a server.
 //!
-//! [`CrdValidator`] judges JSON by any structural CRD. It follows Kubernetes 1.34, with one deliberate
+//! [`CrdValidator`] validates JSON against any structural CRD. It follows Kubernetes 1.34, with one deliberate
 //! difference: an integer beyond its `int32` format is an error here. The server stores it, and then
 //! neither Go nor Rust can read the object.
 

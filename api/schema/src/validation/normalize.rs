@@ -1,6 +1,6 @@
 //! What the server does to an object as it decodes it: pruning, null handling and defaulting.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::{Fault, FaultKind, fault::Path, metadata, schema::Node};
 
@@ -20,44 +20,9 @@ pub(super) fn normalize(
 ) {
     match value {
         Value::Object(map) => {
-            map.retain(|name, member| {
-                let is_standard = (node.is_embedded_resource || matches!(path, Path::Root))
-                    && matches!(name.as_str(), "apiVersion" | "kind" | "metadata");
-                let path = Path::Field(&path, name);
-                match node.member(name) {
-                    _ if is_standard && node.is_embedded_resource && name == "metadata" => {
-                        metadata::normalize(member, path, unknown);
-                        true
-                    }
-                    _ if is_standard => true,
-                    Some(schema) => {
-                        normalize(schema, member, defaults, path, unknown);
-                        !member.is_null() || schema.is_nullable
-                    }
-                    None if node.keeps_unknown => true,
-                    None => {
-                        unknown
-                            .push(path.fault(FaultKind::UnknownField, unknown_field(node, name)));
-                        false
-                    }
-                }
-            });
-            for (name, schema) in node
-                .properties
-                .iter()
-                .filter(|(_, schema)| schema.default.is_some())
-            {
-                if defaults == Defaults::Filled && !map.contains_key(name) {
-                    let mut default = schema.default.clone().unwrap_or_default();
-                    normalize(
-                        schema,
-                        &mut default,
-                        defaults,
-                        Path::Field(&path, name),
-                        unknown,
-                    );
-                    map.insert(name.clone(), default);
-                }
+            prune_members(node, map, defaults, path, unknown);
+            if defaults == Defaults::Filled {
+                fill_defaults(node, map, path, unknown);
             }
         }
         Value::Array(items) => {
@@ -74,14 +39,64 @@ pub(super) fn normalize(
         }
         // The server takes `1.0` for an integer, and stores `1`.
         Value::Number(number) if number.is_f64() => {
-            if let Some(whole) = number
-                .as_f64()
-                .filter(|n| n.fract() == 0.0 && n.abs() < 2_f64.powi(53))
+            if let Some(whole) = number.as_f64()
+                && whole.fract() == 0.0
+                && whole.abs() < 2_f64.powi(53)
             {
                 *value = (whole as i64).into();
             }
         }
         _ => {}
+    }
+}
+
+/// Normalizes each member, and removes unknown ones and nulls that the schema does not allow.
+fn prune_members(
+    node: &Node,
+    members: &mut Map<String, Value>,
+    defaults: Defaults,
+    path: Path,
+    unknown: &mut Vec<Fault>,
+) {
+    let is_resource = node.is_embedded_resource || matches!(path, Path::Root);
+    members.retain(|name, member| {
+        let path = Path::Field(&path, name);
+        // Every resource has these fields, whatever its schema says.
+        if is_resource && matches!(name.as_str(), "apiVersion" | "kind" | "metadata") {
+            if node.is_embedded_resource && name == "metadata" {
+                metadata::normalize(member, path, unknown);
+            }
+            return true;
+        }
+        match node.member(name) {
+            Some(schema) => {
+                normalize(schema, member, defaults, path, unknown);
+                !member.is_null() || schema.is_nullable
+            }
+            None if node.keeps_unknown => true,
+            None => {
+                unknown.push(path.fault(FaultKind::UnknownField, unknown_field(node, name)));
+                false
+            }
+        }
+    });
+}
+
+fn fill_defaults(
+    node: &Node,
+    members: &mut Map<String, Value>,
+    path: Path,
+    unknown: &mut Vec<Fault>,
+) {
+    for (name, schema) in &node.properties {
+        if let Some(default) = &schema.default
+            && !members.contains_key(name)
+        {
+            let mut default = default.clone();
+            let path = Path::Field(&path, name);
+            normalize(schema, &mut default, Defaults::Filled, path, unknown);
+            members.insert(name.clone(), default);
+        }
     }
 }
 

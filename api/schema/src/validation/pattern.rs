@@ -1,9 +1,9 @@
-//! Go's regular expressions, respelt where the regex crate would read them otherwise.
+//! Go's regular expressions, translated where the regex crate would read them differently.
 
 use regex::Regex;
 
 pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
-    let mut respelt = String::new();
+    let mut translated = String::new();
     let mut class_start = None;
     let mut chars = pattern.char_indices();
     while let Some((at, c)) = chars.next() {
@@ -11,24 +11,24 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
         match (c, class_start) {
             // Go's shorthand classes are ASCII only.
             ('\\', _) => match chars.next().map(|(_, escaped)| escaped) {
-                Some('d') => respelt.push_str("[0-9]"),
-                Some('D') => respelt.push_str("[^0-9]"),
-                Some('w') => respelt.push_str("[0-9A-Za-z_]"),
-                Some('W') => respelt.push_str("[^0-9A-Za-z_]"),
-                Some('s') => respelt.push_str(r"[\t\n\f\r ]"),
-                Some('S') => respelt.push_str(r"[^\t\n\f\r ]"),
-                Some('b') => respelt.push_str(r"(?-u:\b)"),
-                Some('B') => respelt.push_str(r"(?-u:\B)"),
-                Some(literal @ ('<' | '>')) => respelt.push(literal),
-                escaped => respelt.extend([c].into_iter().chain(escaped)),
+                Some('d') => translated.push_str("[0-9]"),
+                Some('D') => translated.push_str("[^0-9]"),
+                Some('w') => translated.push_str("[0-9A-Za-z_]"),
+                Some('W') => translated.push_str("[^0-9A-Za-z_]"),
+                Some('s') => translated.push_str(r"[\t\n\f\r ]"),
+                Some('S') => translated.push_str(r"[^\t\n\f\r ]"),
+                Some('b') => translated.push_str(r"(?-u:\b)"),
+                Some('B') => translated.push_str(r"(?-u:\B)"),
+                Some(literal @ ('<' | '>')) => translated.push(literal),
+                escaped => translated.extend([c].into_iter().chain(escaped)),
             },
             ('[', None) => {
                 class_start = Some(at + if rest.starts_with("[^") { 2 } else { 1 });
-                respelt.push(c);
+                translated.push(c);
             }
             ('[', Some(_)) if rest.starts_with("[:") && rest.contains(":]") => {
-                respelt.push(c);
-                respelt.extend(
+                translated.push(c);
+                translated.extend(
                     chars
                         .by_ref()
                         .map(|(_, c)| c)
@@ -37,18 +37,18 @@ pub(super) fn compile(pattern: &str) -> Result<Regex, String> {
                 );
             }
             // Inside a class these are operators in Rust, and plain characters in Go.
-            ('[' | '&' | '~', Some(_)) => respelt.extend(['\\', c]),
+            ('[' | '&' | '~', Some(_)) => translated.extend(['\\', c]),
             ('-', Some(_)) if rest.starts_with("--") => {
                 return Err("'--' in a class means something else here".into());
             }
             (']', Some(start)) if at > start => {
                 class_start = None;
-                respelt.push(c);
+                translated.push(c);
             }
-            _ => respelt.push(c),
+            _ => translated.push(c),
         }
     }
-    Regex::new(&respelt).map_err(|error| error.to_string())
+    Regex::new(&translated).map_err(|error| error.to_string())
 }
 
 /// Compiles a pattern that is written in this crate, in the regex crate's own syntax.
@@ -89,7 +89,7 @@ mod tests {
     }
 
     #[test]
-    fn what_cannot_be_respelt_is_refused() {
+    fn what_cannot_be_translated_is_refused() {
         for (pattern, cause) in [
             ("[+--]", "'--' in a class"),
             (r"\Qa\E", "unrecognized escape"),

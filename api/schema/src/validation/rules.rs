@@ -12,18 +12,20 @@ use super::{
     schema::{Node, Type},
 };
 
-/// `is_settled` says that an enclosing value is unchanged, which forgives all but transition rules.
+/// Runs the rules of a value and of all below it.
+///
+/// `is_ratcheted` says that an enclosing value is unchanged. Then only a transition rule can be broken.
 pub(super) fn check(
     node: &Node,
     value: &Value,
     old: Option<&Value>,
-    is_settled: bool,
+    is_ratcheted: bool,
     path: Path,
     faults: &mut Vec<Fault>,
 ) {
     let old = old.filter(|old| !old.is_null());
     let is_container = value.is_object() || value.is_array();
-    let is_settled = is_settled
+    let is_ratcheted = is_ratcheted
         || old.is_some_and(|old| {
             (is_container || !node.rules.is_empty()) && is_unchanged(node, value, old)
         });
@@ -34,10 +36,9 @@ pub(super) fn check(
         .peekable();
     if rules.peek().is_some() && !value.is_null() {
         // Ratcheting can let a value of the wrong type get this far, and the server cannot evaluate it.
-        if node
-            .type_
-            .zip(Type::of(value))
-            .is_some_and(|(expected, found)| !expected.admits(found))
+        if let Some(expected) = node.type_
+            && let Some(found) = Type::of(value)
+            && !expected.admits(found)
         {
             return faults.push(path.fault(
                 FaultKind::Invalid,
@@ -53,20 +54,20 @@ pub(super) fn check(
             old: old.map(|old| cel_values::convert(node, &old)),
         };
         for rule in rules {
-            let blamed = if rule.field_path.is_empty() {
+            let field = if rule.field_path.is_empty() {
                 path
             } else {
                 Path::Field(&path, &rule.field_path)
             };
             match rule.evaluate(&inputs) {
-                Verdict::Broken(..) if is_settled && !rule.is_transition => {}
-                Verdict::Broken(kind, message) => faults.push(blamed.fault(kind, message)),
+                Verdict::Broken(..) if is_ratcheted && !rule.is_transition => {}
+                Verdict::Broken(kind, message) => faults.push(field.fault(kind, message)),
                 Verdict::Failed(message) => faults.push(path.fault(FaultKind::Invalid, message)),
                 Verdict::Holds => {}
             }
         }
     }
     for_each_child(node, value, old, path, |node, value, old, path| {
-        check(node, value, old, is_settled, path, faults)
+        check(node, value, old, is_ratcheted, path, faults)
     });
 }

@@ -12,7 +12,7 @@ pub(super) struct Node {
     pub type_: Option<Type>,
     pub is_nullable: bool,
     pub default: Option<Value>,
-    pub allowed: Option<Vec<Value>>,
+    pub enum_values: Option<Vec<Value>>,
     pub format: Option<Format>,
     /// With the text that the schema gave.
     pub pattern: Option<(Regex, String)>,
@@ -35,7 +35,7 @@ pub(super) struct Node {
     pub rules: Vec<Rule>,
     /// Whether it is an object with its own `apiVersion`, `kind` and `metadata`.
     pub is_embedded_resource: bool,
-    /// The keywords here that cannot be judged, each with the reason.
+    /// The keywords here that cannot be checked, each with the reason.
     pub unsupported: Vec<String>,
 }
 
@@ -84,14 +84,6 @@ impl Node {
 
     fn add(&mut self, keyword: &str, value: &Value, schema: &Value) -> Result<(), String> {
         let list = || value.as_array().into_iter().flatten();
-        let texts = |list: &Value| {
-            list.as_array()
-                .into_iter()
-                .flatten()
-                .filter_map(Value::as_str)
-                .map(Into::into)
-                .collect()
-        };
         let bound = |flag: &str| {
             value.as_f64().map(|value| Bound {
                 value,
@@ -101,15 +93,15 @@ impl Node {
         let text = value.as_str().unwrap_or_default();
         match keyword {
             "type" => {
-                self.type_ = self
-                    .type_
-                    .or(Some(Type::parse(text).ok_or("the type is unknown")?))
+                let parsed = Type::parse(text).ok_or("the type is unknown")?;
+                // `x-kubernetes-int-or-string` wins, whichever keyword comes first.
+                self.type_.get_or_insert(parsed);
             }
             "x-kubernetes-int-or-string" if *value == true => self.type_ = Some(Type::IntOrString),
             "nullable" => self.is_nullable = *value == true,
             "default" => self.default = Some(value.clone()).filter(|value| !value.is_null()),
             "enum" => {
-                self.allowed = value
+                self.enum_values = value
                     .as_array()
                     .filter(|values| !values.is_empty())
                     .cloned()
@@ -131,7 +123,7 @@ impl Node {
             "maxItems" => self.item_count.max = value.as_u64(),
             "minProperties" => self.property_count.min = value.as_u64(),
             "maxProperties" => self.property_count.max = value.as_u64(),
-            "required" => self.required = texts(value),
+            "required" => self.required = strings(value),
             "properties" => {
                 let properties = value.as_object().into_iter().flatten();
                 self.properties = properties
@@ -142,19 +134,17 @@ impl Node {
                 self.additional = Some(Self::compile(value).into())
             }
             "additionalProperties" if *value == true => {
-                self.additional = Some(
-                    Self {
-                        is_nullable: true,
-                        ..Self::default()
-                    }
-                    .into(),
-                );
+                let anything = Self {
+                    is_nullable: true,
+                    ..Self::default()
+                };
+                self.additional = Some(anything.into());
             }
             "x-kubernetes-preserve-unknown-fields" => self.keeps_unknown = *value == true,
             "items" if value.is_object() => self.items = Some(Self::compile(value).into()),
             "x-kubernetes-list-type" if text == "set" => self.list = ListType::Set,
             "x-kubernetes-list-type" if text == "map" => {
-                self.list = ListType::Map(texts(&schema["x-kubernetes-list-map-keys"]));
+                self.list = ListType::Map(strings(&schema["x-kubernetes-list-map-keys"]));
             }
             "allOf" => self.all_of = list().map(Self::compile).collect(),
             "anyOf" => self.any_of = list().map(Self::compile).collect(),
@@ -173,7 +163,7 @@ impl Node {
             "x-kubernetes-embedded-resource" => self.is_embedded_resource = *value == true,
             "x-kubernetes-list-type" if text == "atomic" => {}
             "uniqueItems" | "x-kubernetes-int-or-string" if *value == false => {}
-            // These judge nothing, or are read beside another keyword.
+            // These restrict nothing, or are read with another keyword.
             "description" | "title" | "example" | "externalDocs" | "x-kubernetes-map-type" => {}
             "exclusiveMinimum" | "exclusiveMaximum" | "x-kubernetes-list-map-keys" => {}
             _ => return Err("the keyword is not supported".into()),
@@ -211,6 +201,11 @@ impl Node {
             branch.walk(path, visit);
         }
     }
+}
+
+fn strings(list: &Value) -> Vec<String> {
+    let items = list.as_array().into_iter().flatten();
+    items.filter_map(Value::as_str).map(Into::into).collect()
 }
 
 impl Type {

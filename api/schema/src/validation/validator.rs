@@ -97,7 +97,7 @@ impl CrdValidator {
         })
     }
 
-    /// The keywords in the schema that cannot be judged offline. A value that falls under one gets the
+    /// The keywords in the schema that cannot be checked offline. A value that falls under one gets the
     /// same fault.
     pub fn unsupported(&self) -> Vec<Fault> {
         let mut faults = Vec::new();
@@ -111,7 +111,7 @@ impl CrdValidator {
         faults
     }
 
-    /// Lets a value pass whatever [cannot be judged](Self::unsupported). The server may still refuse it.
+    /// Lets a value pass whatever [cannot be checked](Self::unsupported). The server may still refuse it.
     #[must_use]
     pub fn allow_unsupported(self) -> Self {
         Self {
@@ -173,7 +173,7 @@ impl CrdValidator {
         );
     }
 
-    /// Judges a create. The server drops the status where there is a status subresource, and so does this.
+    /// Validates a create. The server drops the status where there is a status subresource, and so does this.
     ///
     /// # Errors
     ///
@@ -188,7 +188,7 @@ impl CrdValidator {
         self.finish(object, None, faults)
     }
 
-    /// Judges an update of the stored object `old`. An invalid value that stays as it was is let through.
+    /// Validates an update of the stored object `old`. An invalid value that stays as it was is accepted (ratcheting).
     ///
     /// # Errors
     ///
@@ -204,7 +204,7 @@ impl CrdValidator {
         self.finish(object, Some(&old), faults)
     }
 
-    /// Judges a write to the status subresource of the stored object `old`.
+    /// Validates a write to the status subresource of the stored object `old`.
     ///
     /// # Errors
     ///
@@ -222,7 +222,9 @@ impl CrdValidator {
         }
         let mut updated = old.clone();
         copy_status(&object, &mut updated);
-        if let Some((schema, status)) = self.root.member("status").zip(updated.get("status")) {
+        if let Some(schema) = self.root.member("status")
+            && let Some(status) = updated.get("status")
+        {
             check::values(
                 schema,
                 status,
@@ -255,6 +257,13 @@ impl CrdValidator {
         object
     }
 
+    fn duplicates(&self, object: &Value) -> Vec<Fault> {
+        let mut faults = Vec::new();
+        check::duplicates(&self.root, object, Path::Root, &mut faults);
+        faults
+    }
+
+    /// The checks that every write ends with: replica counts, embedded resources, duplicates and CEL rules.
     fn finish(
         &self,
         object: Value,
@@ -262,12 +271,9 @@ impl CrdValidator {
         mut faults: Vec<Fault>,
     ) -> Result<Value, Faults> {
         for pointer in &self.replicas {
-            let is_count = |value: &Value| {
-                value
-                    .as_u64()
-                    .is_some_and(|count| i32::try_from(count).is_ok())
-            };
-            if !object.pointer(pointer).is_none_or(is_count) {
+            if let Some(replicas) = object.pointer(pointer)
+                && !is_replica_count(replicas)
+            {
                 faults.push(Fault::new(
                     &pointer.replace('/', "."),
                     FaultKind::Invalid,
@@ -278,25 +284,15 @@ impl CrdValidator {
         if self.has_embedded_resources {
             check::embedded_resources(&self.root, &object, Path::Root, &mut faults);
         }
-        faults.retain(|fault| !self.allows_unsupported || fault.kind != FaultKind::Unsupported);
-        let duplicates = |object| {
-            let mut found = Vec::new();
-            check::duplicates(&self.root, object, Path::Root, &mut found);
-            found
-        };
-        // One duplicate anywhere in the old object excuses all in the new one.
-        let repeated = duplicates(&object);
-        if !repeated.is_empty() && old.is_none_or(|old| duplicates(old).is_empty()) {
-            faults.extend(repeated);
+        if self.allows_unsupported {
+            faults.retain(|fault| fault.kind != FaultKind::Unsupported);
         }
-        // Like the server, rules run only on values of the right type and size.
-        use FaultKind::{NotInEnum, Required, TooLong, TooMany, WrongType};
-        if !faults.iter().any(|fault| {
-            matches!(
-                fault.kind,
-                NotInEnum | Required | TooLong | TooMany | WrongType
-            )
-        }) {
+        // One duplicate anywhere in the old object excuses all in the new one.
+        let duplicates = self.duplicates(&object);
+        if !duplicates.is_empty() && old.is_none_or(|old| self.duplicates(old).is_empty()) {
+            faults.extend(duplicates);
+        }
+        if !faults.iter().any(blocks_rules) {
             rules::check(&self.root, &object, old, false, Path::Root, &mut faults);
         }
         if faults.is_empty() {
@@ -314,6 +310,21 @@ impl fmt::Debug for CrdValidator {
             .field(&self.kind)
             .finish()
     }
+}
+
+fn is_replica_count(value: &Value) -> bool {
+    value
+        .as_u64()
+        .is_some_and(|count| i32::try_from(count).is_ok())
+}
+
+/// The server runs CEL rules only if all values have the right type and size.
+fn blocks_rules(fault: &Fault) -> bool {
+    use FaultKind::{NotInEnum, Required, TooLong, TooMany, WrongType};
+    matches!(
+        fault.kind,
+        NotInEnum | Required | TooLong | TooMany | WrongType
+    )
 }
 
 fn copy_status(from: &Value, to: &mut Value) {

@@ -5,12 +5,12 @@ use cel::{IdedExpr, parser::Parser};
 use super::syntax::parts_of;
 
 /// The limits of the server's parser.
-const DEEPEST: u16 = 250;
-const LONGEST: usize = 100_000;
+const MAX_DEPTH: u16 = 250;
+const MAX_CHARS: usize = 100_000;
 
 /// Twice what the deepest rules take in a debug build. Only the part that is used gets memory.
-const STACK: usize = 256 << 20;
-const STACK_TO_EVALUATE_A_LEVEL: usize = 128 << 10;
+const PARSER_STACK_BYTES: usize = 256 << 20;
+const STACK_BYTES_PER_LEVEL: usize = 128 << 10;
 
 /// Parses a rule, and gives it to `work`, which may walk it. The error says what is wrong with the text.
 pub(in crate::validation) fn with_parsed<T>(
@@ -18,25 +18,22 @@ pub(in crate::validation) fn with_parsed<T>(
     text: &str,
     work: impl FnOnce(IdedExpr) -> T,
 ) -> Result<T, String> {
-    if text.chars().count() > LONGEST {
-        return Err(format!("has more than {LONGEST} characters"));
+    if text.chars().count() > MAX_CHARS {
+        return Err(format!("has more than {MAX_CHARS} characters"));
     }
-    stacker::grow(STACK, || {
-        match parser.max_recursion_depth(DEEPEST).parse(text) {
-            Ok(expression) => Ok(work(expression)),
-            Err(all)
-                if all
-                    .errors
-                    .iter()
-                    .any(|error| error.msg.contains("Recursion limit")) =>
-            {
-                Err(format!("is nested more than {DEEPEST} levels deep"))
-            }
-            Err(all) => Err(format!(
-                "has a syntax error at column {}",
-                all.errors.first().map_or(1, |error| error.pos.1)
-            )),
+    stacker::grow(PARSER_STACK_BYTES, || {
+        let errors = match parser.max_recursion_depth(MAX_DEPTH).parse(text) {
+            Ok(expression) => return Ok(work(expression)),
+            Err(failure) => failure.errors,
+        };
+        if errors
+            .iter()
+            .any(|error| error.msg.contains("Recursion limit"))
+        {
+            return Err(format!("is nested more than {MAX_DEPTH} levels deep"));
         }
+        let column = errors.first().map_or(1, |error| error.pos.1);
+        Err(format!("has a syntax error at column {column}"))
     })
 }
 
@@ -49,7 +46,7 @@ pub(super) struct Program {
 impl Program {
     pub fn new(mut expression: IdedExpr) -> Self {
         Self {
-            stack: depth(&mut expression) * STACK_TO_EVALUATE_A_LEVEL,
+            stack: depth(&mut expression) * STACK_BYTES_PER_LEVEL,
             expression,
         }
     }

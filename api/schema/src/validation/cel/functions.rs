@@ -17,31 +17,21 @@ use super::{
 use crate::validation::{formats::duration, pattern};
 
 /// How many compiled patterns each thread keeps.
-const KEPT_PATTERNS: usize = 256;
+const MAX_CACHED_PATTERNS: usize = 256;
 
+/// Calls the function that the first argument names. Each group of functions gives `None` for a call that is not its own.
 pub(super) fn dispatch(Arguments(arguments): Arguments) -> Result<Value, ExecutionError> {
     let [Text(name), arguments @ ..] = arguments.as_slice() else {
         return Err(ExecutionError::MissingArgumentOrTarget);
     };
-    let answer = of_text(name, arguments)
-        .or_else(|| of_lists(name, arguments))
+    let answer = call_on_string(name, arguments)
+        .or_else(|| call_on_list(name, arguments))
         .or_else(|| network::call(name, arguments))
         .or_else(|| objects::call(name, arguments));
     answer.ok_or_else(|| ExecutionError::function_error(name, "it has no result for this value"))
 }
 
-fn of_text(name: &str, arguments: &[Value]) -> Option<Value> {
-    let find_all = |text: &str, pattern: &str, most: i64| {
-        let most = usize::try_from(most).unwrap_or(usize::MAX);
-        with_pattern(pattern, |regex| {
-            regex
-                .find_iter(text)
-                .take(most)
-                .map(|it| it.as_str())
-                .collect::<Vec<_>>()
-                .into()
-        })
-    };
+fn call_on_string(name: &str, arguments: &[Value]) -> Option<Value> {
     match (name, arguments) {
         ("matches", [Text(text), Text(pattern)]) => {
             with_pattern(pattern, |regex| regex.is_match(text).into())
@@ -50,38 +40,50 @@ fn of_text(name: &str, arguments: &[Value]) -> Option<Value> {
             regex.find(text).map_or("", |it| it.as_str()).into()
         }),
         ("findAll", [Text(text), Text(pattern)]) => find_all(text, pattern, -1),
-        ("findAll", [Text(text), Text(pattern), Int(most)]) => find_all(text, pattern, *most),
+        ("findAll", [Text(text), Text(pattern), Int(limit)]) => find_all(text, pattern, *limit),
         ("duration", [Text(text)]) => {
             Some(Duration(TimeDelta::nanoseconds(duration::strict(text)?)))
         }
         ("duration", [already @ Duration(_)]) => Some(already.clone()),
         ("indexOf" | "lastIndexOf", [Text(text), Text(part), offset @ ..]) => {
-            let starts: Vec<_> = text
-                .char_indices()
-                .map(|(start, _)| start)
-                .chain([text.len()])
-                .collect();
             let offset = match offset {
                 [Int(offset)] => Some(usize::try_from(*offset).ok()?),
                 _ => None,
             };
-            let mut found =
-                (0..starts.len()).filter(|index| text[starts[*index]..].starts_with(part.as_str()));
-            Some(index(if name == "indexOf" {
-                found.find(|index| offset.is_none_or(|offset| *index >= offset))
+            let mut positions = char_positions(text, part);
+            let found = if name == "indexOf" {
+                positions.find(|position| offset.is_none_or(|offset| *position >= offset))
             } else {
-                found.rfind(|index| offset.is_none_or(|offset| *index <= offset))
-            }))
+                positions.rfind(|position| offset.is_none_or(|offset| *position <= offset))
+            };
+            Some(index(found))
         }
         _ => None,
     }
+}
+
+/// Each position at which `part` starts in `text`. CEL counts characters, not bytes.
+fn char_positions(text: &str, part: &str) -> impl DoubleEndedIterator<Item = usize> {
+    let mut starts: Vec<_> = text.char_indices().map(|(start, _)| start).collect();
+    starts.push(text.len());
+    (0..starts.len()).filter(move |position| text[starts[*position]..].starts_with(part))
+}
+
+/// A negative `limit` means no limit.
+fn find_all(text: &str, pattern: &str, limit: i64) -> Option<Value> {
+    let limit = usize::try_from(limit).unwrap_or(usize::MAX);
+    with_pattern(pattern, |regex| {
+        let matches = regex.find_iter(text).take(limit);
+        let texts: Vec<_> = matches.map(|found| found.as_str()).collect();
+        texts.into()
+    })
 }
 
 fn with_pattern(pattern: &str, answer: impl FnOnce(&Regex) -> Value) -> Option<Value> {
     thread_local!(static COMPILED: RefCell<HashMap<String, Regex>> = RefCell::default());
     COMPILED.with_borrow_mut(|compiled| {
         if !compiled.contains_key(pattern) {
-            if compiled.len() == KEPT_PATTERNS {
+            if compiled.len() == MAX_CACHED_PATTERNS {
                 compiled.clear();
             }
             compiled.insert(pattern.into(), pattern::compile(pattern).ok()?);
@@ -90,9 +92,7 @@ fn with_pattern(pattern: &str, answer: impl FnOnce(&Regex) -> Value) -> Option<V
     })
 }
 
-fn of_lists(name: &str, arguments: &[Value]) -> Option<Value> {
-    let has_all = |all: &[Value], some: &[Value]| some.iter().all(|item| all.contains(item));
-    let by_order = |a: &&Value, b: &&Value| a.partial_cmp(b).unwrap_or(Ordering::Equal);
+fn call_on_list(name: &str, arguments: &[Value]) -> Option<Value> {
     Some(match (name, arguments) {
         ("@pairs", [List(items)]) => (0..)
             .zip(items.iter())
@@ -123,6 +123,14 @@ fn of_lists(name: &str, arguments: &[Value]) -> Option<Value> {
         ("sets.intersects", [List(a), List(b)]) => a.iter().any(|item| b.contains(item)).into(),
         _ => return None,
     })
+}
+
+fn has_all(list: &[Value], wanted: &[Value]) -> bool {
+    wanted.iter().all(|item| list.contains(item))
+}
+
+fn by_order(a: &&Value, b: &&Value) -> Ordering {
+    a.partial_cmp(b).unwrap_or(Ordering::Equal)
 }
 
 fn add(a: Value, b: &Value) -> Option<Value> {

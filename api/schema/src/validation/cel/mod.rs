@@ -17,7 +17,7 @@ use cel::Context;
 use depth::Program;
 pub(super) use depth::with_parsed;
 use environment::ENVIRONMENT;
-pub(super) use function_names::function_names;
+pub(super) use function_names::{function_names, is_listed};
 use objects::optional;
 use serde_json::Value;
 pub(super) use syntax::{escape, parts_of};
@@ -28,7 +28,7 @@ static FUNCTIONS: LazyLock<Context<'static, 'static>> = LazyLock::new(|| {
     let mut context = Context::with_env(ENVIRONMENT.clone());
     context
         .add_function(rewrite::DISPATCH, functions::dispatch)
-        .expect("the name is ours alone");
+        .expect("no other function has this name");
     context
 });
 
@@ -36,7 +36,7 @@ pub(super) struct Rule {
     program: Program,
     message: String,
     message_expression: Option<Program>,
-    /// The field to blame, below the rule's own.
+    /// The field that a failure is reported on, relative to the rule's own.
     pub field_path: String,
     kind: FaultKind,
     /// Whether it compares with the old value.
@@ -51,7 +51,7 @@ pub(super) struct Inputs {
 }
 
 impl Rule {
-    /// The error says why the rule cannot be judged.
+    /// The error says why the rule cannot be evaluated offline.
     pub fn compile(rule: &Value) -> Result<Self, String> {
         let text = rule["rule"].as_str().unwrap_or_default();
         let program = rewrite::compile(text)?;
@@ -91,32 +91,35 @@ impl Rule {
         context.add_variable_from_value("self", inputs.value.clone());
         if self.has_optional_old_value {
             context.add_variable_from_value("oldSelf", optional(inputs.old.clone()));
-        } else if let Some(old) = inputs
-            .old
-            .as_ref()
-            .filter(|_| self.is_transition || self.message_expression.is_some())
+        } else if let Some(old) = &inputs.old
+            && (self.is_transition || self.message_expression.is_some())
         {
             context.add_variable_from_value("oldSelf", old.clone());
         }
-        let resolve = |program: &Program| program.run(|expression| context.resolve(expression));
-        match resolve(&self.program) {
+        match self.program.run(|expression| context.resolve(expression)) {
             Ok(cel::Value::Bool(true)) => Verdict::Holds,
-            Ok(_) => match self.message_expression.as_ref().map(resolve) {
-                Some(Ok(cel::Value::String(message)))
-                    if !message.trim().is_empty() && !message.contains('\n') =>
-                {
-                    Verdict::Broken(self.kind, message.trim().into())
-                }
-                _ => Verdict::Broken(self.kind, self.message.clone()),
-            },
+            Ok(_) => Verdict::Broken(self.kind, self.failure_message(&context)),
             Err(error) => Verdict::Failed(format!("cannot evaluate a rule: {error:.200}")),
         }
+    }
+
+    /// Like the server, this uses `message` unless `messageExpression` gives one line of text.
+    fn failure_message(&self, context: &Context) -> String {
+        if let Some(program) = &self.message_expression
+            && let Ok(cel::Value::String(message)) =
+                program.run(|expression| context.resolve(expression))
+            && !message.trim().is_empty()
+            && !message.contains('\n')
+        {
+            return message.trim().into();
+        }
+        self.message.clone()
     }
 }
 
 pub(super) enum Verdict {
     Holds,
     Broken(FaultKind, String),
-    /// It has no answer for this value, as when it reads a field that is absent. The server refuses that too.
+    /// Evaluation failed, as when the rule reads an absent field. The server refuses that too.
     Failed(String),
 }

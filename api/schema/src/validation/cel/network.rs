@@ -17,14 +17,14 @@ pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
         ("ip.isCanonical", Text(text), _) => (Address::ip(text)?.ip.to_string() == **text).into(),
         ("isCIDR", Text(text), _) => Address::range(text).is_some().into(),
         ("cidr", Text(text), _) => Object::Address(Address::range(text)?).into_value(),
-        (_, _, Some(Object::Address(address))) => of_address(name, *address, others)?,
-        (_, _, Some(Object::Url(url))) => of_url(name, url)?,
+        (_, _, Some(Object::Address(address))) => call_on_address(name, *address, others)?,
+        (_, _, Some(Object::Url(url))) => call_on_url(name, url)?,
         ("@text", other, _) => other.clone(),
         _ => return None,
     })
 }
 
-fn of_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value> {
+fn call_on_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value> {
     let Address { ip, prefix } = address;
     Some(match (name, arguments) {
         ("@text", []) => prefix
@@ -40,12 +40,12 @@ fn of_address(name: &str, address: Address, arguments: &[Value]) -> Option<Value
         },
         ("isGlobalUnicast", []) => {
             let is_broadcast = matches!(ip, IpAddr::V4(ip) if ip.is_broadcast());
-            (!(is_broadcast
+            let is_special = is_broadcast
                 || ip.is_unspecified()
                 || ip.is_loopback()
                 || ip.is_multicast()
-                || address.is_link_local()))
-            .into()
+                || address.is_link_local();
+            (!is_special).into()
         }
         ("ip", []) => Object::Address(Address { ip, prefix: None }).into_value(),
         ("masked", []) => {
@@ -72,7 +72,7 @@ fn address_argument(value: &Value, parse: fn(&str) -> Option<Address>) -> Option
     }
 }
 
-fn of_url(name: &str, url: &Url) -> Option<Value> {
+fn call_on_url(name: &str, url: &Url) -> Option<Value> {
     Some(match name {
         "getScheme" => url.scheme.as_str().into(),
         "getHost" => url.host.as_str().into(),

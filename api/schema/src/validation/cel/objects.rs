@@ -51,9 +51,8 @@ pub(super) fn optional(value: Option<Value>) -> Value {
 }
 
 pub(super) fn call(name: &str, arguments: &[Value]) -> Option<Value> {
-    if let Some(format) = name
-        .strip_prefix("format.")
-        .filter(|format| *format != "named")
+    if let Some(format) = name.strip_prefix("format.")
+        && format != "named"
     {
         return Some(Object::Format(format.into()).into_value());
     }
@@ -110,10 +109,14 @@ fn method(name: &str, target: &Object, arguments: &[Value]) -> Option<Value> {
         ("major", Object::Version(version), []) => Int(version.major.try_into().ok()?),
         ("minor", Object::Version(version), []) => Int(version.minor.try_into().ok()?),
         ("patch", Object::Version(version), []) => Int(version.patch.try_into().ok()?),
-        ("validate", Object::Format(format), [Text(text)]) => optional(
-            (!conforms(format, text)?)
-                .then(|| vec![format!("must have the format {format}")].into()),
-        ),
+        ("validate", Object::Format(format), [Text(text)]) => {
+            if conforms(format, text)? {
+                optional(None)
+            } else {
+                let errors = vec![format!("must have the format {format}")];
+                optional(Some(errors.into()))
+            }
+        }
         _ => return None,
     })
 }
@@ -122,18 +125,11 @@ fn method(name: &str, target: &Object, arguments: &[Value]) -> Option<Value> {
 fn version(text: &str, options: &[Value]) -> Option<Version> {
     let mut text = text.to_owned();
     if options == [Bool(true)] {
-        let without_zeros = |part: &str| match part.trim_start_matches('0') {
-            rest if part.len() > 1 && !rest.starts_with(|c: char| c.is_ascii_digit()) => {
-                format!("0{rest}")
-            }
-            _ if part.len() <= 1 => part.to_owned(),
-            rest => rest.to_owned(),
-        };
         let mut parts: Vec<_> = text
             .strip_prefix('v')
             .unwrap_or(&text)
             .splitn(3, '.')
-            .map(without_zeros)
+            .map(strip_leading_zeros)
             .collect();
         parts.resize(3, "0".into());
         text = parts.join(".");
@@ -144,11 +140,23 @@ fn version(text: &str, options: &[Value]) -> Option<Version> {
     })
 }
 
+/// A zero stays if no other digit follows it, so `00-rc` becomes `0-rc`.
+fn strip_leading_zeros(part: &str) -> String {
+    if part.len() <= 1 {
+        return part.to_owned();
+    }
+    let rest = part.trim_start_matches('0');
+    if rest.starts_with(|c: char| c.is_ascii_digit()) {
+        rest.to_owned()
+    } else {
+        format!("0{rest}")
+    }
+}
+
 /// `None` if no format has this name.
 fn conforms(format: &str, text: &str) -> Option<bool> {
-    if let Some(whole) = format
-        .strip_suffix("Prefix")
-        .filter(|whole| whole.starts_with("dns"))
+    if let Some(whole) = format.strip_suffix("Prefix")
+        && whole.starts_with("dns")
     {
         return conforms(whole, &names::masked_prefix(text));
     }

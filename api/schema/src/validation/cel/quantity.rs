@@ -7,7 +7,7 @@ const NANOS: i128 = 1_000_000_000;
 #[derive(Clone, Copy, Debug, Eq)]
 pub(super) struct Quantity {
     pub nanos: i128,
-    /// The server goes by how it was written: `1000m`, `1.0` and `1.5Gi` are not integers to it.
+    /// Whether the server calls it an integer. That depends on the spelling: `1000m`, `1.0` and `1.5Gi` are not.
     pub is_written_whole: bool,
 }
 
@@ -19,32 +19,12 @@ impl PartialEq for Quantity {
 
 impl Quantity {
     pub fn parse(text: &str) -> Option<Self> {
-        let nanos = quantity::nanos(text).filter(|_| text.trim() == text)?;
-        let unsigned = text.trim_start_matches(['+', '-']);
-        let (number, suffix) = unsigned.split_at(
-            unsigned
-                .find(|c: char| !c.is_ascii_digit() && c != '.')
-                .unwrap_or(unsigned.len()),
-        );
-        let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
-        let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
-        let is_written_whole = if let Some(power) = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]
-            .iter()
-            .position(|it| *it == suffix)
-        {
-            fraction.is_empty() && digits + 3 * (power + 1) <= 14
-        } else {
-            let last_place = format!("0.{:0>width$}{suffix}", 1, width = fraction.len());
-            let last_place = if fraction.is_empty() {
-                format!("1{suffix}")
-            } else {
-                last_place
-            };
-            digits <= 18 && quantity::nanos(&last_place).is_some_and(|unit| unit >= NANOS)
-        };
+        if text.trim() != text {
+            return None;
+        }
         Some(Self {
-            nanos,
-            is_written_whole,
+            nanos: quantity::nanos(text)?,
+            is_written_whole: is_written_whole(text),
         })
     }
 
@@ -56,9 +36,26 @@ impl Quantity {
     }
 
     pub fn as_integer(self) -> Option<i64> {
-        (self.nanos / NANOS)
-            .try_into()
-            .ok()
-            .filter(|_| self.is_written_whole)
+        if !self.is_written_whole {
+            return None;
+        }
+        (self.nanos / NANOS).try_into().ok()
     }
+}
+
+fn is_written_whole(text: &str) -> bool {
+    const BINARY_SUFFIXES: [&str; 6] = ["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"];
+    let (number, suffix) = quantity::split_suffix(text.trim_start_matches(['+', '-']));
+    let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
+    let digits = whole.trim_start_matches('0').len().max(1) + fraction.len();
+    if let Some(power) = BINARY_SUFFIXES.iter().position(|known| *known == suffix) {
+        return fraction.is_empty() && digits + 3 * (power + 1) <= 14;
+    }
+    // The value of a 1 in the last decimal place, which is `0.01k` for `1.25k`.
+    let last_place = if fraction.is_empty() {
+        format!("1{suffix}")
+    } else {
+        format!("0.{:0>width$}{suffix}", 1, width = fraction.len())
+    };
+    digits <= 18 && quantity::nanos(&last_place).is_some_and(|unit| unit >= NANOS)
 }

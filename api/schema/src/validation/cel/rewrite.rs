@@ -8,12 +8,12 @@ use cel::{
 use super::{
     depth::{Program, with_parsed},
     environment::ENVIRONMENT,
-    function_names::{BUILT_IN, OURS},
+    function_names::{BUILT_IN, CUSTOM, is_listed},
     syntax::parts_of,
 };
 
-/// The one function through which all of ours are called, with the name as its first argument. The crate would
-/// not let them replace its own.
+/// The one function through which all custom functions are called, with the name as its first argument. The cel
+/// crate does not let them replace its own.
 pub(super) const DISPATCH: &str = "@kubernetes";
 
 const GROUPS: [&str; 6] = ["format", "ip", "lists", "optional", "sets", "strings"];
@@ -32,17 +32,17 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
     let Expr::Call(call) = &mut expression.expr else {
         return Ok(());
     };
+    // Operators need no rewriting, and their names do not start with a letter.
     if !call
         .func_name
         .starts_with(|c: char| c.is_ascii_alphabetic())
     {
         return Ok(());
     }
-    if let Some(expanded) = with_one_variable(call) {
+    if let Some(expanded) = expand_two_variable_macro(call) {
         *expression = expanded;
         return Ok(());
     }
-    let is_in = |names: &str, name: &str| names.split(' ').any(|known| known == name);
     let grouped = match call.target.as_ref().map(|target| &target.expr) {
         Some(Expr::Ident(group)) if GROUPS.contains(&group.as_str()) => {
             format!("{group}.{}", call.func_name)
@@ -50,34 +50,30 @@ fn rewrite(expression: &mut IdedExpr) -> Result<(), String> {
         _ => String::new(),
     };
     let name = call.func_name.clone();
-    if is_in(OURS, &grouped) {
+    if is_listed(CUSTOM, &grouped) {
         *call = dispatched(&grouped, std::mem::take(&mut call.args));
-    } else if is_in(OURS, &name) {
+    } else if is_listed(CUSTOM, &name) {
         check_pattern(call)?;
-        let target = call.target.take().map(|target| *target);
-        *call = dispatched(
-            &name,
-            target
-                .into_iter()
-                .chain(std::mem::take(&mut call.args))
-                .collect(),
-        );
+        // The target of a method becomes its first argument.
+        let mut arguments = std::mem::take(&mut call.args);
+        if let Some(target) = call.target.take() {
+            arguments.insert(0, *target);
+        }
+        *call = dispatched(&name, arguments);
     } else if name == "string" {
-        call.args = vec![node(Expr::Call(dispatched(
-            "@text",
-            std::mem::take(&mut call.args),
-        )))];
-    } else if !is_in(BUILT_IN, &name) && !is_in(BUILT_IN, &grouped) {
+        // `@text` turns an IP address or a CIDR into a string, and leaves other values alone.
+        let text = dispatched("@text", std::mem::take(&mut call.args));
+        call.args = vec![node(Expr::Call(text))];
+    } else if !is_listed(BUILT_IN, &name) && !is_listed(BUILT_IN, &grouped) {
         return Err(format!("the function {name} is not supported"));
     }
     Ok(())
 }
 
 fn check_pattern(call: &CallExpr) -> Result<(), String> {
-    let pattern = call
-        .args
-        .get(usize::from(call.target.is_none()))
-        .map(|argument| &argument.expr);
+    // The pattern is the first argument of a method, and the second of a function.
+    let position = if call.target.is_some() { 0 } else { 1 };
+    let pattern = call.args.get(position).map(|argument| &argument.expr);
     match (call.func_name.as_str(), pattern) {
         ("matches" | "find" | "findAll", Some(Expr::Literal(LiteralValue::String(pattern)))) => {
             crate::validation::pattern::compile(pattern.inner()).map(drop)
@@ -102,8 +98,10 @@ fn node(expr: Expr) -> IdedExpr {
     IdedExpr { id: 0, expr }
 }
 
-/// A macro with two variables, as ones that have one. A loop over a list of one item binds a name.
-fn with_one_variable(call: &CallExpr) -> Option<IdedExpr> {
+/// Expands a macro that has two variables, such as `all(key, value, ..)`, into macros that have one.
+///
+/// The result loops over `[key, value]` pairs, and binds each name by mapping a list of one item.
+fn expand_two_variable_macro(call: &CallExpr) -> Option<IdedExpr> {
     let [
         IdedExpr {
             expr: Expr::Ident(key),
@@ -132,7 +130,7 @@ fn with_one_variable(call: &CallExpr) -> Option<IdedExpr> {
         vec![(**call.target.as_ref()?).clone()],
     )));
     let mut expanded = ENVIRONMENT.parser().parse(&template).ok()?;
-    fill_in(
+    substitute(
         &mut expanded,
         &[
             ("PAIRS", &pairs),
@@ -143,14 +141,14 @@ fn with_one_variable(call: &CallExpr) -> Option<IdedExpr> {
     Some(expanded)
 }
 
-fn fill_in(expression: &mut IdedExpr, blanks: &[(&str, &IdedExpr)]) {
-    if let Some((_, filling)) = blanks
+fn substitute(expression: &mut IdedExpr, placeholders: &[(&str, &IdedExpr)]) {
+    if let Some((_, replacement)) = placeholders
         .iter()
         .find(|(name, _)| matches!(&expression.expr, Expr::Ident(it) if it == name))
     {
-        return expression.clone_from(filling);
+        return expression.clone_from(replacement);
     }
     for part in parts_of(&mut expression.expr) {
-        fill_in(part, blanks);
+        substitute(part, placeholders);
     }
 }

@@ -1,4 +1,4 @@
-//! Which servers take a rule.
+//! Which Kubernetes versions accept a rule.
 
 use cel::{
     IdedExpr,
@@ -6,10 +6,10 @@ use cel::{
 };
 
 use super::expression;
-use crate::validation::cel::parts_of;
+use crate::validation::cel::{is_listed, parts_of};
 
 /// The first minor version that runs rules by default.
-const FIRST: u32 = 25;
+const FIRST_WITH_RULES: u32 = 25;
 
 /// The first minor version at which a new CRD may call each function. It is one after the function was added, so that
 /// a server can be rolled back.
@@ -28,16 +28,10 @@ const SINCE: [(u32, &str); 7] = [
 
 /// The oldest Kubernetes minor version that has all the functions and syntax that a rule uses.
 pub fn oldest_server_for(rule: &str) -> u32 {
-    expression::parse(rule, |mut parsed| needed_by(&mut parsed)).unwrap_or(FIRST)
+    expression::parse(rule, |mut parsed| needed_by(&mut parsed)).unwrap_or(FIRST_WITH_RULES)
 }
 
 fn needed_by(expression: &mut IdedExpr) -> u32 {
-    let since = |name: &str| {
-        let found = SINCE
-            .iter()
-            .find(|(_, names)| names.split(' ').any(|known| known == name));
-        found.map_or(FIRST, |(minor, _)| *minor)
-    };
     let own = match &expression.expr {
         Expr::Call(call) => {
             match (
@@ -52,10 +46,19 @@ fn needed_by(expression: &mut IdedExpr) -> u32 {
                 (name, _) => since(name),
             }
         }
-        _ => FIRST,
+        _ => FIRST_WITH_RULES,
     };
     parts_of(&mut expression.expr)
         .into_iter()
         .map(needed_by)
         .fold(own, u32::max)
+}
+
+fn since(function: &str) -> u32 {
+    for (minor, names) in SINCE {
+        if is_listed(names, function) {
+            return minor;
+        }
+    }
+    FIRST_WITH_RULES
 }

@@ -23,7 +23,7 @@ use super::{
 /// The defaults, patterns and CEL rules for which the server would refuse a structural schema.
 ///
 /// A path has `[*]` for the items of a list and the values of a map. A fault of the kind
-/// [`Unsupported`](FaultKind::Unsupported) is a doubt that only a server can settle, such as a rule's cost.
+/// [`Unsupported`](FaultKind::Unsupported) is something that only a server can check, such as a rule's cost.
 ///
 /// ```
 /// use provreq_schema::internal::check_schema;
@@ -77,7 +77,7 @@ fn visit(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
     }
 }
 
-/// The server judges a default as it is written, without the defaults of its fields.
+/// The server validates a default as it is written, without the defaults of its fields.
 fn check_default(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
     let Some(default) = schema.get("default").filter(|default| !default.is_null()) else {
         return;
@@ -108,26 +108,18 @@ fn check_default(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
 }
 
 fn check_pattern(schema: &Value, location: &Location, faults: &mut Vec<Fault>) {
-    let Some(text) = schema["pattern"]
-        .as_str()
-        .filter(|text| pattern::compile(text).is_err())
-    else {
+    const LOOKAROUNDS: [&str; 4] = ["(?=", "(?!", "(?<=", "(?<!"];
+    let Some(text) = schema["pattern"].as_str() else {
         return;
     };
-    faults.push(
-        if ["(?=", "(?!", "(?<=", "(?<!"]
-            .iter()
-            .any(|look| text.contains(look))
-        {
-            location.fault(
-                FaultKind::Invalid,
-                format!("the pattern {text:?} looks ahead or behind, which RE2 cannot"),
-            )
-        } else {
-            location.fault(
-                FaultKind::Unsupported,
-                format!("the pattern {text:?} may not be valid RE2"),
-            )
-        },
-    );
+    if pattern::compile(text).is_ok() {
+        return;
+    }
+    if LOOKAROUNDS.iter().any(|start| text.contains(start)) {
+        let message = format!("the pattern {text:?} looks ahead or behind, which RE2 cannot");
+        faults.push(location.fault(FaultKind::Invalid, message));
+    } else {
+        let message = format!("the pattern {text:?} may not be valid RE2");
+        faults.push(location.fault(FaultKind::Unsupported, message));
+    }
 }

@@ -12,35 +12,45 @@ use crate::validation::cel::parts_of;
 /// Whether two rules give the same verdict on all values that were valid under the old schema.
 ///
 /// Each pair has the old one first. The answer is false wherever that cannot be shown.
-pub fn rules_judge_alike(rules: [&str; 2], schemas: [&Value; 2]) -> bool {
-    let simplified = |mut expression| {
-        let variables = ["self", "oldSelf"]
-            .map(|name| (name.into(), Some(schemas)))
-            .into();
-        Simplifier {
-            variables,
-            guarded: Vec::new(),
-            functions: Context::default(),
-        }
-        .simplify(&mut expression);
-        expression
+pub fn rules_judge_alike([old_rule, new_rule]: [&str; 2], schemas: [&Value; 2]) -> bool {
+    // The calls are nested because a parsed rule may be used only on the large stack that `parse` provides.
+    let are_equal = parse(old_rule, |old| {
+        parse(new_rule, |new| {
+            simplified(old, schemas) == simplified(new, schemas)
+        })
+    });
+    are_equal == Ok(Ok(true))
+}
+
+fn simplified(mut expression: IdedExpr, schemas: Schemas) -> IdedExpr {
+    let mut simplifier = Simplifier {
+        variables: vec![
+            ("self".into(), Some(schemas)),
+            ("oldSelf".into(), Some(schemas)),
+        ],
+        guarded: Vec::new(),
+        functions: Context::default(),
     };
-    parse(rules[0], |old| {
-        parse(rules[1], |new| simplified(old) == simplified(new))
-    }) == Ok(Ok(true))
+    simplifier.simplify(&mut expression);
+    expression
 }
 
 /// The old and the new schema of a value.
 type Schemas<'a> = [&'a Value; 2];
 
-/// A variable, by its position among those in scope, and the fields that are read from it.
-type Path = (usize, Vec<String>);
+/// A chain of fields that starts at a variable, such as `self.spec.replicas`.
+#[derive(PartialEq)]
+struct FieldPath {
+    /// The variable's position among those in scope.
+    variable: usize,
+    fields: Vec<String>,
+}
 
 /// Rewrites an expression as it is for a value that has none of the new fields and enum values.
 struct Simplifier<'a> {
     variables: Vec<(String, Option<Schemas<'a>>)>,
-    /// The fields that a `has` has found, wherever the part in hand matters.
-    guarded: Vec<Path>,
+    /// The fields that an enclosing `has()` check has shown to be present.
+    guarded: Vec<FieldPath>,
     /// It has no variables, so only a constant evaluates in it.
     functions: Context<'static, 'static>,
 }
@@ -132,7 +142,7 @@ impl<'a> Simplifier<'a> {
         }
     }
 
-    /// Settles a comparison of an enum with a value that it did not have.
+    /// Evaluates a comparison of an enum field with a value that the old schema did not allow.
     fn without_new_values(&self, expression: &Expr) -> Option<Expr> {
         let Expr::Call(call) = expression else {
             return None;
@@ -145,10 +155,11 @@ impl<'a> Simplifier<'a> {
         let [left, right] = call.args.as_slice() else {
             return None;
         };
-        (self.never_held(left, right) || self.never_held(right, left)).then(|| boolean(outcome))
+        (self.was_not_allowed(left, right) || self.was_not_allowed(right, left))
+            .then(|| boolean(outcome))
     }
 
-    fn never_held(&self, field: &IdedExpr, value: &IdedExpr) -> bool {
+    fn was_not_allowed(&self, field: &IdedExpr, value: &IdedExpr) -> bool {
         let Expr::Literal(LiteralValue::String(text)) = &value.expr else {
             return false;
         };
@@ -195,18 +206,22 @@ impl<'a> Simplifier<'a> {
         }
     }
 
-    fn path(&self, expression: &IdedExpr) -> Option<Path> {
+    fn path(&self, expression: &IdedExpr) -> Option<FieldPath> {
         match &expression.expr {
-            Expr::Ident(name) => Some((
-                self.variables
+            Expr::Ident(name) => {
+                let variable = self
+                    .variables
                     .iter()
-                    .rposition(|(known, _)| known == name)?,
-                Vec::new(),
-            )),
+                    .rposition(|(known, _)| known == name)?;
+                Some(FieldPath {
+                    variable,
+                    fields: Vec::new(),
+                })
+            }
             Expr::Select(select) => {
-                let (variable, mut fields) = self.path(&select.operand)?;
-                fields.push(select.field.clone());
-                Some((variable, fields))
+                let mut path = self.path(&select.operand)?;
+                path.fields.push(select.field.clone());
+                Some(path)
             }
             _ => None,
         }
@@ -242,13 +257,16 @@ fn fold(expression: &Expr) -> Option<Expr> {
     };
     match (func_name.as_str(), args.as_slice()) {
         (operators::CONDITIONAL, [condition, yes, no]) => {
-            Some(if constant(condition)? { yes } else { no }.expr.clone())
+            let chosen = if constant(condition)? { yes } else { no };
+            Some(chosen.expr.clone())
         }
         (operators::LOGICAL_AND | operators::LOGICAL_OR, [left, right]) => {
+            // `true` decides an `||`, and `false` decides an `&&`.
             let deciding = func_name == operators::LOGICAL_OR;
-            let (known, other) = constant(left)
-                .zip(Some(right))
-                .or(constant(right).zip(Some(left)))?;
+            let (known, other) = match constant(left) {
+                Some(known) => (known, right),
+                None => (constant(right)?, left),
+            };
             Some(if known == deciding {
                 boolean(known)
             } else {

@@ -1,4 +1,4 @@
-//! Whether the server would compile a rule. What cannot be told here is let through.
+//! Whether the server would compile a rule. What cannot be checked offline is accepted.
 
 use cel::{
     IdedExpr,
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::validation::{
     Fault, FaultKind,
-    cel::{escape, function_names},
+    cel::{escape, function_names, is_listed},
     fault::excerpt,
 };
 
@@ -23,18 +23,21 @@ const GLOBALS: &str = "base64 bool bytes double dyn format google int ip kuberne
 pub(super) fn check(rule: &Value, schema: &Value, location: &Location) -> Vec<Fault> {
     let is_resource = location.path.is_empty() || schema["x-kubernetes-embedded-resource"] == true;
     let own = if is_resource {
-        Type::Resource(schema)
+        CelType::Resource(schema)
     } else {
-        Type::of(schema)
+        CelType::of(schema)
     };
     let old = if rule["optionalOldSelf"] == true {
-        Type::Optional(own.clone().into())
+        CelType::Optional(own.clone().into())
     } else {
         own.clone()
     };
 
     let mut faults = Vec::new();
-    for (key, expected) in [("rule", Type::Boolean), ("messageExpression", Type::Text)] {
+    for (key, expected) in [
+        ("rule", CelType::Boolean),
+        ("messageExpression", CelType::Text),
+    ] {
         let Some(text) = rule[key].as_str() else {
             continue;
         };
@@ -42,7 +45,7 @@ pub(super) fn check(rule: &Value, schema: &Value, location: &Location) -> Vec<Fa
             ("self".into(), own.clone()),
             ("oldSelf".into(), old.clone()),
         ];
-        let mut checker = Checker {
+        let mut checker = TypeChecker {
             variables,
             location,
             findings: Vec::new(),
@@ -66,7 +69,7 @@ pub(super) fn check(rule: &Value, schema: &Value, location: &Location) -> Vec<Fa
 }
 
 #[derive(Clone, PartialEq)]
-enum Type<'a> {
+enum CelType<'a> {
     Unknown,
     Boolean,
     Number,
@@ -78,10 +81,10 @@ enum Type<'a> {
     /// The metadata of such an object.
     Metadata,
     List(&'a Value),
-    Optional(Box<Type<'a>>),
+    Optional(Box<CelType<'a>>),
 }
 
-impl<'a> Type<'a> {
+impl<'a> CelType<'a> {
     fn of(schema: &'a Value) -> Self {
         match schema["type"].as_str().unwrap_or_default() {
             "boolean" => Self::Boolean,
@@ -119,13 +122,13 @@ impl<'a> Type<'a> {
     }
 }
 
-struct Checker<'a> {
-    variables: Vec<(String, Type<'a>)>,
+struct TypeChecker<'a> {
+    variables: Vec<(String, CelType<'a>)>,
     location: &'a Location,
     findings: Vec<(FaultKind, String)>,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> TypeChecker<'a> {
     fn refuse(&mut self, problem: String) {
         self.note(FaultKind::Invalid, problem);
     }
@@ -136,18 +139,18 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn type_of(&mut self, expression: &IdedExpr) -> Type<'a> {
+    fn type_of(&mut self, expression: &IdedExpr) -> CelType<'a> {
         match &expression.expr {
-            Expr::Literal(LiteralValue::Boolean(_)) => Type::Boolean,
+            Expr::Literal(LiteralValue::Boolean(_)) => CelType::Boolean,
             Expr::Literal(
                 LiteralValue::Int(_) | LiteralValue::UInt(_) | LiteralValue::Double(_),
-            ) => Type::Number,
-            Expr::Literal(LiteralValue::String(_)) => Type::Text,
+            ) => CelType::Number,
+            Expr::Literal(LiteralValue::String(_)) => CelType::Text,
             Expr::Ident(name) => self.variable(name),
             Expr::Select(select) => {
                 let operand = self.type_of(&select.operand);
                 let field = self.field(operand, &select.field);
-                if select.test { Type::Boolean } else { field }
+                if select.test { CelType::Boolean } else { field }
             }
             Expr::Call(call) => self.call(call),
             Expr::Comprehension(comprehension) => self.comprehension(comprehension),
@@ -159,18 +162,21 @@ impl<'a> Checker<'a> {
                 });
                 self.visit_all(entries.flatten())
             }
-            _ => Type::Unknown,
+            _ => CelType::Unknown,
         }
     }
 
-    fn visit_all<'e>(&mut self, expressions: impl IntoIterator<Item = &'e IdedExpr>) -> Type<'a> {
+    fn visit_all<'e>(
+        &mut self,
+        expressions: impl IntoIterator<Item = &'e IdedExpr>,
+    ) -> CelType<'a> {
         for expression in expressions {
             self.type_of(expression);
         }
-        Type::Unknown
+        CelType::Unknown
     }
 
-    fn variable(&mut self, name: &str) -> Type<'a> {
+    fn variable(&mut self, name: &str) -> CelType<'a> {
         if name == "oldSelf" && !self.location.has_old_value {
             self.refuse(
                 "uses oldSelf inside a list that has no keys; make that a list of the type map"
@@ -180,40 +186,42 @@ impl<'a> Checker<'a> {
         if let Some((_, found)) = self.variables.iter().rfind(|(known, _)| known == name) {
             return found.clone();
         }
-        if !GLOBALS.split(' ').any(|known| known == name) {
+        if !is_listed(GLOBALS, name) {
             self.refuse(format!(
                 "names {name}, which is no variable; a field is written self.{name}"
             ));
         }
-        Type::Unknown
+        CelType::Unknown
     }
 
-    fn field(&mut self, operand: Type<'a>, name: &str) -> Type<'a> {
+    fn field(&mut self, operand: CelType<'a>, name: &str) -> CelType<'a> {
         let schema = match (operand, name) {
-            (Type::Unknown, _) => return Type::Unknown,
-            (Type::Optional(inner), _) => return Type::Optional(self.field(*inner, name).into()),
-            (Type::Resource(_), "metadata") => return Type::Metadata,
-            (Type::Resource(_), "apiVersion" | "kind")
-            | (Type::Metadata, "name" | "generateName") => {
-                return Type::Text;
+            (CelType::Unknown, _) => return CelType::Unknown,
+            (CelType::Optional(inner), _) => {
+                return CelType::Optional(self.field(*inner, name).into());
             }
-            (Type::Metadata, _) => {
+            (CelType::Resource(_), "metadata") => return CelType::Metadata,
+            (CelType::Resource(_), "apiVersion" | "kind")
+            | (CelType::Metadata, "name" | "generateName") => {
+                return CelType::Text;
+            }
+            (CelType::Metadata, _) => {
                 self.refuse(format!(
                     "names metadata.{name}, but a rule sees only name and generateName"
                 ));
-                return Type::Unknown;
+                return CelType::Unknown;
             }
-            (Type::Object(schema) | Type::Resource(schema), _) => schema,
+            (CelType::Object(schema) | CelType::Resource(schema), _) => schema,
             (other, _) => {
                 self.refuse(format!("asks {} for the field {name}", other.name()));
-                return Type::Unknown;
+                return CelType::Unknown;
             }
         };
-        if let Some(found) = property(schema, name)
-            .map(|(_, found)| found)
-            .or(schema.get("additionalProperties"))
-        {
-            return Type::of(found);
+        if let Some((_, found)) = property(schema, name) {
+            return CelType::of(found);
+        }
+        if let Some(values) = schema.get("additionalProperties") {
+            return CelType::of(values);
         }
         let known = schema["properties"]
             .as_object()
@@ -226,15 +234,15 @@ impl<'a> Checker<'a> {
         self.refuse(format!(
             "names the field {name}, which does not exist{hint}"
         ));
-        Type::Unknown
+        CelType::Unknown
     }
 
-    fn call(&mut self, call: &CallExpr) -> Type<'a> {
+    fn call(&mut self, call: &CallExpr) -> CelType<'a> {
         if let Some((operand, name)) = optional_select(call) {
             let operand = self.type_of(operand);
             return match self.field(operand, name) {
-                optional @ Type::Optional(_) => optional,
-                field => Type::Optional(field.into()),
+                optional @ CelType::Optional(_) => optional,
+                field => CelType::Optional(field.into()),
             };
         }
         let name = call.func_name.as_str();
@@ -242,23 +250,23 @@ impl<'a> Checker<'a> {
         let target = call
             .target
             .as_ref()
-            .map_or(Type::Unknown, |target| self.type_of(target));
+            .map_or(CelType::Unknown, |target| self.type_of(target));
 
         // The parser leaves the newer macros as calls.
-        let bound = match name {
+        let variable_count = match name {
             "optMap" | "optFlatMap" | "sortBy" => 1,
             "all" | "exists" | "existsOne" | "exists_one" => 2,
             _ if name.starts_with("transform") => 2,
             _ => 0,
         };
-        let (names, arguments) = call.args.split_at(bound.min(call.args.len()));
+        let (names, arguments) = call.args.split_at(variable_count.min(call.args.len()));
         let outer = self.variables.len();
         for name in names {
             if let Expr::Ident(name) = &name.expr {
-                self.variables.push((name.clone(), Type::Unknown));
+                self.variables.push((name.clone(), CelType::Unknown));
             }
         }
-        if bound > 0 {
+        if variable_count > 0 {
             self.check_bounded(&target);
         }
         let arguments: Vec<_> = arguments
@@ -269,7 +277,12 @@ impl<'a> Checker<'a> {
         self.result(name, target, &arguments)
     }
 
-    fn result(&mut self, function: &str, target: Type<'a>, arguments: &[Type<'a>]) -> Type<'a> {
+    fn result(
+        &mut self,
+        function: &str,
+        target: CelType<'a>,
+        arguments: &[CelType<'a>],
+    ) -> CelType<'a> {
         use operators::{EQUALS, GREATER, GREATER_EQUALS, INDEX, LESS, LESS_EQUALS, NOT_EQUALS};
         match (function, target, arguments) {
             (
@@ -280,12 +293,12 @@ impl<'a> Checker<'a> {
                 if left.differs_from(right) {
                     self.refuse(format!("compares {} with {}", left.name(), right.name()));
                 }
-                Type::Boolean
+                CelType::Boolean
             }
             (INDEX, _, [container, _]) => container.element(),
-            ("value" | "orValue", Type::Optional(inner), _) => *inner,
-            ("size", ..) => Type::Number,
-            _ => Type::Unknown,
+            ("value" | "orValue", CelType::Optional(inner), _) => *inner,
+            ("size", ..) => CelType::Number,
+            _ => CelType::Unknown,
         }
     }
 
@@ -305,27 +318,27 @@ impl<'a> Checker<'a> {
         }
     }
 
-    fn comprehension(&mut self, comprehension: &ComprehensionExpr) -> Type<'a> {
+    fn comprehension(&mut self, comprehension: &ComprehensionExpr) -> CelType<'a> {
         let range = self.type_of(&comprehension.iter_range);
         self.check_bounded(&range);
-        let item = if matches!(range, Type::List(_)) {
+        let item = if matches!(range, CelType::List(_)) {
             range.element()
         } else {
-            Type::Unknown
+            CelType::Unknown
         };
         let outer = self.variables.len();
         self.variables.push((comprehension.iter_var.clone(), item));
         self.variables
-            .push((comprehension.accu_var.clone(), Type::Unknown));
+            .push((comprehension.accu_var.clone(), CelType::Unknown));
         self.type_of(&comprehension.loop_step);
         self.variables.truncate(outer);
-        Type::Unknown
+        CelType::Unknown
     }
 
-    fn check_bounded(&mut self, range: &Type) {
+    fn check_bounded(&mut self, range: &CelType) {
         let limit = match range {
-            Type::List(schema) if schema["maxItems"].is_null() => "maxItems",
-            Type::Object(schema) if schema["maxProperties"].is_null() => "maxProperties",
+            CelType::List(schema) if schema["maxItems"].is_null() => "maxItems",
+            CelType::Object(schema) if schema["maxProperties"].is_null() => "maxProperties",
             _ => return,
         };
         let problem = format!(
@@ -336,9 +349,9 @@ impl<'a> Checker<'a> {
     }
 }
 
-/// The known name that `name` is a slip for: in its case, its underscores, or one letter.
+/// The known name that `name` is a typo of. They may differ in case, in underscores, and in one letter.
 fn nearest(name: &str, mut known: impl Iterator<Item = String>) -> Option<String> {
     let plain = |name: &str| name.replace('_', "").to_lowercase();
-    let slips = usize::from(name.len() > 4);
-    known.find(|known| strsim::osa_distance(&plain(known), &plain(name)) <= slips)
+    let max_edits = if name.len() > 4 { 1 } else { 0 };
+    known.find(|known| strsim::osa_distance(&plain(known), &plain(name)) <= max_edits)
 }

@@ -37,7 +37,7 @@ pub(super) static FORMATS: [TextFormat; 19] = [
     format("bsonobjectid", "24 hex digits", |text| {
         is_match!(text, "[[:xdigit:]]{{24}}")
     }),
-    format("cidr", "a range such as 10.0.0.0/8", is_range),
+    format("cidr", "a range such as 10.0.0.0/8", is_cidr),
     format("creditcard", "a credit card number", is_card_number),
     format("email", "an email address", is_email),
     format("hexcolor", "a colour such as #00ff80", |text| {
@@ -93,28 +93,29 @@ fn sloppy_ip(text: &str) -> Option<IpAddr> {
     ZEROS.replace_all(text, "$1$2").parse().ok()
 }
 
-fn is_range(text: &str) -> bool {
-    let Some((ip, digits)) = text
-        .split_once('/')
-        .filter(|(_, digits)| !digits.starts_with('+'))
-    else {
+fn is_cidr(text: &str) -> bool {
+    let Some((ip, digits)) = text.split_once('/') else {
         return false;
     };
-    sloppy_ip(ip)
-        .zip(digits.parse::<u32>().ok())
-        .is_some_and(|(ip, length)| length <= if ip.is_ipv4() { 32 } else { 128 })
+    let (Some(ip), Ok(length)) = (sloppy_ip(ip), digits.parse::<u32>()) else {
+        return false;
+    };
+    let max_length = if ip.is_ipv4() { 32 } else { 128 };
+    // Rust parses a leading `+`, which the server refuses.
+    !digits.starts_with('+') && length <= max_length
 }
 
 fn is_hardware_address(text: &str) -> bool {
-    [(':', 2), ('-', 2), ('.', 4)]
-        .into_iter()
-        .any(|(separator, width)| {
-            let is_group = |group: &str| {
-                group.len() == width && group.bytes().all(|byte| byte.is_ascii_hexdigit())
-            };
-            text.split(separator).all(is_group)
-                && [12, 16, 40].contains(&(text.split(separator).count() * width))
-        })
+    for (separator, width) in [(':', 2), ('-', 2), ('.', 4)] {
+        let groups: Vec<_> = text.split(separator).collect();
+        let is_hex = groups.iter().all(|group| {
+            group.len() == width && group.bytes().all(|byte| byte.is_ascii_hexdigit())
+        });
+        if is_hex && [12, 16, 40].contains(&(groups.len() * width)) {
+            return true;
+        }
+    }
+    false
 }
 
 /// A name with no dot may have a dash only as its second character.
@@ -165,17 +166,14 @@ fn is_card_number(text: &str) -> bool {
         16 => starts_with("35 4 51 52 53 54 55 6011 65"),
         _ => false,
     };
-    let doubled = digits
-        .bytes()
-        .rev()
-        .zip([1, 2].into_iter().cycle())
-        .map(|(digit, weight)| u32::from(digit - b'0') * weight);
-    is_issued
-        && doubled
-            .map(|product| product / 10 + product % 10)
-            .sum::<u32>()
-            % 10
-            == 0
+    // The Luhn checksum: every second digit from the right is doubled, and all digits are added.
+    let mut checksum = 0;
+    for (index, digit) in digits.bytes().rev().enumerate() {
+        let weight = if index % 2 == 0 { 1 } else { 2 };
+        let product = u32::from(digit - b'0') * weight;
+        checksum += product / 10 + product % 10;
+    }
+    is_issued && checksum % 10 == 0
 }
 
 fn is_isbn_10(text: &str) -> bool {

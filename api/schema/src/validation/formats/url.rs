@@ -1,4 +1,4 @@
-//! URLs as Go reads them. The url crate follows browsers, which mend and refuse other things.
+//! URLs as Go reads them. The url crate follows browsers, which accept and refuse different URLs.
 
 use std::net::Ipv6Addr;
 
@@ -29,16 +29,10 @@ impl Url {
         if text.contains(|c: char| c.is_ascii_control()) {
             return None;
         }
-        let is_scheme = |scheme: &str| {
-            scheme.starts_with(|c: char| c.is_ascii_alphabetic())
-                && scheme
-                    .chars()
-                    .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
+        let (scheme, rest) = match text.split_once(':') {
+            Some((scheme, rest)) if is_scheme(scheme) => (scheme, rest),
+            _ => ("", text),
         };
-        let (scheme, rest) = text
-            .split_once(':')
-            .filter(|(scheme, _)| is_scheme(scheme))
-            .unwrap_or(("", text));
         let (mut path, query) = rest.split_once('?').unwrap_or((rest, ""));
         let mut url = Self {
             scheme: scheme.to_lowercase(),
@@ -49,7 +43,7 @@ impl Url {
             return (!scheme.is_empty()).then_some(url);
         }
         let has_host = !scheme.is_empty() || (may_start_with_host && !path.starts_with("///"));
-        if let Some(rest) = path.strip_prefix("//").filter(|_| has_host) {
+        if has_host && let Some(rest) = path.strip_prefix("//") {
             let authority;
             (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
             url.host = host_of(authority)?;
@@ -59,17 +53,14 @@ impl Url {
     }
 
     pub fn host_and_port(&self) -> (&str, &str) {
-        let split = self
-            .host
-            .rsplit_once(':')
-            .filter(|(_, port)| port.bytes().all(|byte| byte.is_ascii_digit()));
-        let (name, port) = split.unwrap_or((&self.host, ""));
-        (
-            name.strip_prefix('[')
-                .and_then(|name| name.strip_suffix(']'))
-                .unwrap_or(name),
-            port,
-        )
+        let (name, port) = match self.host.rsplit_once(':') {
+            Some((name, port)) if port.bytes().all(|byte| byte.is_ascii_digit()) => (name, port),
+            _ => (self.host.as_str(), ""),
+        };
+        let without_brackets = name
+            .strip_prefix('[')
+            .and_then(|name| name.strip_suffix(']'));
+        (without_brackets.unwrap_or(name), port)
     }
 
     pub fn escaped_path(&self) -> String {
@@ -94,6 +85,13 @@ impl Url {
         )
         .to_string()
     }
+}
+
+fn is_scheme(text: &str) -> bool {
+    text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || "+-.".contains(c))
 }
 
 fn host_of(authority: &str) -> Option<String> {
