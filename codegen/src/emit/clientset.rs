@@ -11,20 +11,14 @@ use crate::model::{KindModel, VersionModel};
 
 pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
     let runtime = &crates.runtime;
-    // From the clientset's method to its docs and the accessors of the struct it returns.
-    let mut groups = BTreeMap::<String, (String, TokenStream)>::new();
-    let mut add = |name, docs, accessors| {
-        groups
-            .entry(name)
-            .or_insert((docs, TokenStream::new()))
-            .1
-            .extend(accessors)
-    };
+    // The key is the name of the clientset's method that returns the group.
+    let mut groups = BTreeMap::new();
     for kind in kinds {
         let served = || kind.versions.iter().filter(|version| version.served);
         for version in served() {
             let docs = format!("The kinds of `{}`.", kind.api_version(version));
-            add(
+            add_accessors(
+                &mut groups,
                 kind.group_version_name(version),
                 docs,
                 accessors(kind, version, crates, None),
@@ -41,7 +35,8 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
                 "The kinds of `{}`, in whichever version the cluster serves.",
                 kind.crd.spec.group
             );
-            add(
+            add_accessors(
+                &mut groups,
                 kind.group_name.clone(),
                 docs,
                 accessors(kind, kind.storage(), crates, Some(negotiation)),
@@ -51,7 +46,7 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
 
     let mut methods = TokenStream::new();
     let mut structs = TokenStream::new();
-    for (name, (docs, accessors)) in groups {
+    for (name, Group { docs, accessors }) in groups {
         let method = format_ident!("{name}");
         let type_ = format_ident!("{}", name.to_upper_camel_case());
         let docs = doc(docs);
@@ -119,6 +114,25 @@ pub(crate) fn clientset(kinds: &[KindModel], crates: &Crates) -> Module {
         "Typed clients by group, version and kind.",
         items,
     )
+}
+
+/// A struct that the clientset returns for an API group or a group version.
+struct Group {
+    docs: String,
+    accessors: TokenStream,
+}
+
+fn add_accessors(
+    groups: &mut BTreeMap<String, Group>,
+    name: String,
+    docs: String,
+    accessors: TokenStream,
+) {
+    let group = groups.entry(name).or_insert(Group {
+        docs,
+        accessors: TokenStream::new(),
+    });
+    group.accessors.extend(accessors);
 }
 
 fn accessors(

@@ -45,22 +45,12 @@ pub(crate) fn crds(kinds: &[KindModel], yaml_dir: &str) -> Module {
 }
 
 fn folder(kinds: &[&KindModel], subfolders: &[&syn::Ident], yaml_dir: &str) -> TokenStream {
-    let name = |kind: &KindModel| {
-        let is_unique = kinds
-            .iter()
-            .filter(|other| other.plural_name() == kind.plural_name())
-            .count()
-            == 1;
-        if is_unique {
-            kind.plural_name()
-        } else {
-            format!("{}_{}", kind.group_name, kind.plural_name())
-        }
-    };
-    let functions = kinds.iter().map(|kind| format_ident!("{}", name(kind)));
+    let functions = kinds
+        .iter()
+        .map(|kind| format_ident!("{}", function_name(kind, kinds)));
     let items = kinds.iter().map(|kind| {
-        let function = format_ident!("{}", name(kind));
-        let constant = format_ident!("{}_YAML", name(kind).to_uppercase());
+        let function = format_ident!("{}", function_name(kind, kinds));
+        let constant = format_ident!("{}_YAML", function_name(kind, kinds).to_uppercase());
         let path = format!("{yaml_dir}/{}", kind.crd_path());
         let json = raw_string(&format!("{:#}", to_json(&kind.crd)));
         let constant_doc = doc(format!("The CRD of {} as YAML, ready for `kubectl apply`.", kind.name()));
@@ -91,5 +81,16 @@ fn folder(kinds: &[&KindModel], subfolders: &[&syn::Ident], yaml_dir: &str) -> T
         }
 
         #(#items)*
+    }
+}
+
+/// The kind's plural, with its group in front if another kind in the folder has the same plural.
+fn function_name(kind: &KindModel, folder: &[&KindModel]) -> String {
+    let plural = kind.plural_name();
+    let same_plural = folder.iter().filter(|other| other.plural_name() == plural);
+    if same_plural.count() == 1 {
+        plural
+    } else {
+        format!("{}_{plural}", kind.group_name)
     }
 }

@@ -232,7 +232,9 @@ impl Emitter<'_> {
     /// The declaration and the setter of each field.
     fn members(&mut self, source: &TypeDef, fields: &[&Field]) -> (TokenStream, TokenStream) {
         let owner = &source.name;
-        let member = |field: &&Field| {
+        let mut declarations = TokenStream::new();
+        let mut setters = TokenStream::new();
+        for field in fields {
             let ty = &value_type(field);
             if let Some(obstacle) = self.obstacle(ty) {
                 self.problems
@@ -261,9 +263,10 @@ impl Emitter<'_> {
                     self
                 }
             };
-            (declaration, setter)
-        };
-        fields.iter().map(member).unzip()
+            declarations.extend(declaration);
+            setters.extend(setter);
+        }
+        (declarations, setters)
     }
 
     /// The type of a setter's parameter, and the expression that makes the field of it.

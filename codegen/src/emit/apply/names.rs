@@ -22,15 +22,11 @@ pub(super) fn configuration_names(types: &Types) -> BTreeMap<TypeId, Ident> {
     for (stem, alike) in &by_stem {
         for (id, def) in alike {
             let is_nested = alike.len() > 1 && def.home != types.root().home;
-            let module = def
-                .home
-                .last()
-                .filter(|_| is_nested)
-                .map(|it| it.to_string().to_upper_camel_case());
-            names.insert(
-                (*id).clone(),
-                format_ident!("{}{stem}Apply", module.unwrap_or_default()),
-            );
+            let module = match def.home.last() {
+                Some(module) if is_nested => module.to_string().to_upper_camel_case(),
+                _ => String::new(),
+            };
+            names.insert((*id).clone(), format_ident!("{module}{stem}Apply"));
         }
     }
     names

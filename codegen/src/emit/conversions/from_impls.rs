@@ -5,7 +5,7 @@ use quote::{format_ident, quote};
 use syn::Member;
 
 use super::{
-    pairing::{Body, Conversion, FieldPairs, HERE, Pairing, Step},
+    pairing::{Body, Conversion, FieldPairs, HERE, Pairing, Step, VariantPair},
     paths::{local_path, pattern_path},
 };
 use crate::{
@@ -97,12 +97,17 @@ pub(super) fn impl_from(
             quote!(let #pattern = from; #value)
         }
         Body::Enum(variants) => {
-            let arms = variants.iter().map(|(variants, pairs)| {
-                let [old, new] = [from, to].map(|side| &variants[side].name);
-                let (pattern, value) =
-                    convert(pairs, quote!(#source_pattern::#old), quote!(Self::#new));
-                quote!(#pattern => #value,)
-            });
+            let arms = variants.iter().map(
+                |VariantPair {
+                     variants,
+                     fields: pairs,
+                 }| {
+                    let [old, new] = [from, to].map(|side| &variants[side].name);
+                    let (pattern, value) =
+                        convert(pairs, quote!(#source_pattern::#old), quote!(Self::#new));
+                    quote!(#pattern => #value,)
+                },
+            );
             quote!(match from { #(#arms)* })
         }
     };
@@ -137,7 +142,7 @@ pub(super) fn impl_from(
     }
 }
 
-/// A pattern that names every field, so that a new one cannot be passed over.
+/// A pattern that names every field, so that a new one cannot be skipped.
 fn bindings(pairs: &FieldPairs, from: usize) -> TokenStream {
     let fields = pairs.list.iter().filter_map(|pair| {
         let field = pair.fields[from]?;

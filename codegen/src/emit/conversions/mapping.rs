@@ -20,7 +20,8 @@ use crate::{
     emit::tokens::raw_string,
     kind::Absence,
     model::{
-        Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, VersionModel, Wire,
+        Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, Variant,
+        VersionModel, Wire,
     },
 };
 
@@ -219,7 +220,11 @@ impl<'a> Mapper<'a> {
         schemas: Schemas,
     ) -> Option<Mapped> {
         let mut mapped = Mapped::default();
-        for ([here, stored], pairs) in variants {
+        for VariantPair {
+            variants: [here, stored],
+            fields: pairs,
+        } in variants
+        {
             match (&here.wire_name, &stored.wire_name) {
                 (Some(here), Some(stored)) => {
                     let schemas = [
@@ -247,36 +252,29 @@ impl<'a> Mapper<'a> {
         variants: &[VariantPair],
         schemas: Schemas,
     ) -> Option<Mapped> {
-        let each = variants
-            .iter()
-            .map(|(_, pairs)| self.fields(owner, pairs, schemas));
-        let each: Vec<_> = each.collect::<Option<_>>()?;
+        let mut by_variant = Vec::new();
+        for variant in variants {
+            by_variant.push(self.fields(owner, &variant.fields, schemas)?);
+        }
         let mut all = Mapped::default();
-        for (variant, mapped) in variants.iter().zip(&each) {
-            let Form::Members(members) = &mapped.form else {
-                mapped.is_same().then_some(())?;
-                continue;
+        for (index, mapped) in by_variant.iter().enumerate() {
+            let members = match &mapped.form {
+                Form::Same => continue,
+                Form::Members(members) => members,
+                Form::Other(_) => return None,
             };
+            let pairs = &variants[index].fields.list;
+            let has_lone_field = pairs
+                .iter()
+                .any(|pair| pair.fields.iter().any(Option::is_none));
+            if has_lone_field || !mapped.carried.is_empty() {
+                return None;
+            }
             for (name, member) in members {
-                let may_have_it = |other: &VariantPair| {
-                    other.0[HERE]
-                        .fields
-                        .list
-                        .iter()
-                        .any(|field| !matches!(&field.wire, Wire::Named(it) if it != name))
-                };
-                let is_its_own = variants
-                    .iter()
-                    .all(|other| std::ptr::eq(other, variant) || !may_have_it(other));
-                if !is_its_own
-                    || !mapped.carried.is_empty()
-                    || variant
-                        .1
-                        .list
-                        .iter()
-                        .any(|pair| pair.fields.iter().any(Option::is_none))
-                {
-                    return None;
+                for (other_index, other) in variants.iter().enumerate() {
+                    if other_index != index && may_have_property(other.variants[HERE], name) {
+                        return None;
+                    }
                 }
                 all.add(name, member.clone());
             }
@@ -292,11 +290,7 @@ impl<'a> Mapper<'a> {
         }
         let mut mapped = Mapped::default();
         for pair in &pairs.list {
-            match pair.fields.map(|field| {
-                field
-                    .map(|field| &field.wire)
-                    .filter(|wire| **wire != Wire::Skipped)
-            }) {
+            match pair.fields.map(wire_of) {
                 [None, None] => {}
                 [Some(Wire::Named(here)), Some(Wire::Named(stored))] => {
                     self.shared_field(pair, [here, stored], schemas, &mut mapped)?;
@@ -524,6 +518,22 @@ impl<'a> Mapper<'a> {
         );
         type_path(self.versions[side], ty)
     }
+}
+
+/// Where serde writes the field. `None` if the version lacks it or serde skips it.
+fn wire_of(field: Option<&Field>) -> Option<&Wire> {
+    match &field?.wire {
+        Wire::Skipped => None,
+        wire => Some(wire),
+    }
+}
+
+/// A field that is not written under one name, such as a flattened one, may have any property.
+fn may_have_property(variant: &Variant, name: &str) -> bool {
+    variant.fields.list.iter().any(|field| match &field.wire {
+        Wire::Named(own) => own == name,
+        _ => true,
+    })
 }
 
 fn side_code(side: usize) -> TokenStream {

@@ -29,10 +29,9 @@ use crate::{
 pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     let mut modules = Vec::new();
     // Kinds and versions may share types, and each impl may exist only once.
-    let mut written = BTreeSet::new();
-    let mut is_new = |ends: [Instance; 2]| {
-        let mut own_impls = kinds.iter().flat_map(|kind| &kind.own_impls);
-        !own_impls.any(|own| own.converts(ends.each_ref())) && written.insert(ends)
+    let mut impls = Impls {
+        kinds,
+        generated: BTreeSet::new(),
     };
     for kind in kinds.iter().filter(|kind| kind.others().count() > 0) {
         let mut items = TokenStream::new();
@@ -57,7 +56,7 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 for from in [HERE, STORAGE] {
                     let ends = [from, 1 - from]
                         .map(|side| versions[side].types.instance(&pairing.ids[side]));
-                    if (can_fail && !is_root) || !is_new(ends) {
+                    if (can_fail && !is_root) || !impls.claim(ends) {
                         continue;
                     }
                     items.extend(if can_fail {
@@ -76,7 +75,7 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
                 )?);
             }
             for to in kind.others().filter(|to| to.name != version.name) {
-                if is_new([version, to].map(|it| it.types.instance(&it.types.root))) {
+                if impls.claim([version, to].map(|it| it.types.instance(&it.types.root))) {
                     items.extend(via_storage(kind, version, to));
                 }
             }
@@ -104,6 +103,23 @@ pub(crate) fn conversions(kinds: &[KindModel]) -> Result<Module, Error> {
     )
     .private()
     .with_children(modules))
+}
+
+/// The conversion impls that exist so far.
+struct Impls<'a> {
+    kinds: &'a [KindModel],
+    generated: BTreeSet<[Instance; 2]>,
+}
+
+impl Impls<'_> {
+    /// Records an impl from one type to another. Returns false if the user wrote it, or if it was already generated.
+    fn claim(&mut self, ends: [Instance; 2]) -> bool {
+        let mut own_impls = self.kinds.iter().flat_map(|kind| &kind.own_impls);
+        if own_impls.any(|own| own.converts(ends.each_ref())) {
+            return false;
+        }
+        self.generated.insert(ends)
+    }
 }
 
 /// The types' crate may depend on no crate of ours, so it gets a copy of `json`.

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 
 use crate::{
     Error,
-    kind::{Absence, Change, Declaration},
+    kind::{Absence, Change},
     model::{
         Absent, Field, Fields, KindModel, OwnImpl, Reach, Shape, Style, Ty, TypeId, Variant,
         VersionModel, parse_path,
@@ -27,7 +27,10 @@ pub(super) enum Body<'a> {
     Enum(Vec<VariantPair<'a>>),
 }
 
-pub(super) type VariantPair<'a> = ([&'a Variant; 2], FieldPairs<'a>);
+pub(super) struct VariantPair<'a> {
+    pub variants: [&'a Variant; 2],
+    pub fields: FieldPairs<'a>,
+}
 
 pub(super) struct FieldPairs<'a> {
     pub styles: [Style; 2],
@@ -83,22 +86,19 @@ pub(super) fn pair<'a>(
         pairings.extend(matcher.types(&ids)?.map(|body| Pairing { ids, body }));
         next += 1;
     }
-    // A type that is converted by hand takes along all that it holds, of which an earlier error may have spoken.
-    let is_paired = |name: &str| {
-        pairings
-            .iter()
-            .any(|pairing| version.types.defs[&pairing.ids[0]].name == name)
-    };
-    let is_hidden =
-        |name: &str| version.types.defs.values().any(|def| def.name == name) && !is_paired(name);
-    let has_hand = pairings.len() < matcher.queue.len();
-    let is_unused = |(index, declared): &(usize, &Declaration)| {
-        !(matcher.used.contains(index) || (has_hand && is_hidden(&declared.type_name)))
-    };
+    let has_unpaired_types = pairings.len() < matcher.queue.len();
+    let mut seen = BTreeSet::new();
     let mut differences = matcher.differences;
-    let mut said = BTreeSet::new();
-    differences.retain(|difference| said.insert(difference.clone()));
-    for (_, unused) in version.declarations.iter().enumerate().filter(is_unused) {
+    differences.retain(|difference| seen.insert(difference.clone()));
+    for (index, unused) in version.declarations.iter().enumerate() {
+        if matcher.used.contains(&index) {
+            continue;
+        }
+        // The types inside one that is converted by hand are never paired. An earlier error may have asked for
+        // declarations on them, so those are not reported as unused.
+        if has_unpaired_types && is_unpaired(version, &pairings, &unused.type_name) {
+            continue;
+        }
         let type_name = &unused.type_name;
         let member = &unused.member;
         differences.push(format!(
@@ -117,6 +117,16 @@ pub(super) fn pair<'a>(
         storage,
         differences,
     })
+}
+
+/// Whether the version has a type of this name that is in no pairing.
+fn is_unpaired(version: &VersionModel, pairings: &[Pairing], name: &str) -> bool {
+    let defs = &version.types.defs;
+    let exists = defs.values().any(|def| def.name == name);
+    exists
+        && !pairings
+            .iter()
+            .any(|pairing| defs[&pairing.ids[HERE]].name == name)
 }
 
 /// The types that have a field whose conversion can fail, at any depth.
@@ -157,7 +167,7 @@ impl<'a> Body<'a> {
     pub fn pairs(&self) -> Vec<&FieldPair<'a>> {
         match self {
             Self::Struct(pairs) => pairs.list.iter().collect(),
-            Self::Enum(variants) => variants.iter().flat_map(|(_, pairs)| &pairs.list).collect(),
+            Self::Enum(variants) => variants.iter().flat_map(|pair| &pair.fields.list).collect(),
         }
     }
 }
@@ -186,7 +196,7 @@ impl<'a> Matcher<'a> {
                     .obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate),
             );
             if version.types.defs[id].has_drop {
-                self.needs_hand(name, "implements `Drop`, so its fields cannot be moved out");
+                self.require_by_hand(name, "implements `Drop`, so its fields cannot be moved out");
             }
         }
         Ok(
@@ -198,7 +208,10 @@ impl<'a> Matcher<'a> {
                     Some(self.variants(name, here, stored)?)
                 }
                 _ => {
-                    self.needs_hand(name, "is a struct in one version and an enum in the other");
+                    self.require_by_hand(
+                        name,
+                        "is a struct in one version and an enum in the other",
+                    );
                     None
                 }
             },
@@ -213,7 +226,7 @@ impl<'a> Matcher<'a> {
             |own: &&OwnImpl| own.converts([&here, &stored]) || own.converts([&stored, &here]);
         for own in self.kind.own_impls.iter().filter(is_between) {
             match own.trait_name {
-                "From" if self.kind.has_webhook() => self.needs_hand(name, "has a `From` of yours, which the webhook would not use"),
+                "From" if self.kind.has_webhook() => self.require_by_hand(name, "has a `From` of yours, which the webhook would not use"),
                 "From" => {}
                 other => self.differences.push(format!(
                     "`{name}` has a `{other}` of yours, which a `From` conflicts with: remove it, or make it a `From`"
@@ -232,19 +245,23 @@ impl<'a> Matcher<'a> {
         let mut pairs = Vec::new();
         for variant in here {
             let name = self.name_in_storage(owner, &variant.name.to_string());
-            match unmatched.iter().position(|other| other.name == name).map(|index| unmatched.remove(index)) {
-                Some(other) => {
-                    pairs.push(([variant, other], self.fields(owner, &variant.fields, &other.fields)?));
-                }
-                None => self.differences.push(format!(
+            let Some(index) = unmatched.iter().position(|other| other.name == name) else {
+                self.differences.push(format!(
                     "`{owner}::{0}` is not in {1}: write `.renamed({owner:?}, \"{0}\", \"NewName\")`, or \
                      `.by_hand({owner:?})` and both `From` impls",
                     variant.name, self.storage.name
-                )),
-            }
+                ));
+                continue;
+            };
+            let other = unmatched.remove(index);
+            let fields = self.fields(owner, &variant.fields, &other.fields)?;
+            pairs.push(VariantPair {
+                variants: [variant, other],
+                fields,
+            });
         }
         for variant in unmatched {
-            self.needs_hand(
+            self.require_by_hand(
                 owner,
                 &format!(
                     "has the variant `{}` only in {}",
@@ -267,7 +284,7 @@ impl<'a> Matcher<'a> {
         };
         let is_tuple = pairs.styles.contains(&Style::Tuple);
         if is_tuple && (here.style != stored.style || here.list.len() != stored.list.len()) {
-            self.needs_hand(owner, "has fields that cannot be matched by name");
+            self.require_by_hand(owner, "has fields that cannot be matched by name");
             return Ok(pairs);
         }
         self.check_access(owner, here, self.version);
@@ -312,14 +329,14 @@ impl<'a> Matcher<'a> {
         }
         for field in unmatched {
             let name = field.name();
-            let only_there = |change: &Change| {
+            let only_in_storage = |change: &Change| {
                 if let Change::OnlyInStorage(absence) = change {
                     Some(*absence)
                 } else {
                     None
                 }
             };
-            if let Some(absence) = self.declared(owner, &name, only_there) {
+            if let Some(absence) = self.declared(owner, &name, only_in_storage) {
                 self.check_default(owner, field, self.storage);
                 pairs.list.push(FieldPair {
                     fields: [None, Some(field)],
@@ -338,16 +355,12 @@ impl<'a> Matcher<'a> {
 
     fn check_access(&mut self, owner: &str, fields: &Fields, version: &VersionModel) {
         for field in &fields.list {
-            let problem = match field {
-                Field {
-                    reach: Reach::Nobody,
-                    ..
-                } => "is private: make it `pub` or `pub(crate)`",
-                Field {
-                    is_conditional: true,
-                    ..
-                } => "has a `#[cfg]`: remove that",
-                _ => continue,
+            let problem = if field.reach == Reach::Nobody {
+                "is private: make it `pub` or `pub(crate)`"
+            } else if field.is_conditional {
+                "has a `#[cfg]`: remove that"
+            } else {
+                continue;
             };
             self.differences.push(format!(
                 "`{owner}::{}` in {} {problem}, or write `.by_hand({owner:?})` and both `From` impls",
@@ -487,7 +500,7 @@ impl<'a> Matcher<'a> {
         Some(picked)
     }
 
-    fn needs_hand(&mut self, owner: &str, problem: &str) {
+    fn require_by_hand(&mut self, owner: &str, problem: &str) {
         self.differences.push(format!(
             "`{owner}` {problem}: write `.by_hand({owner:?})` and both `From` impls"
         ));

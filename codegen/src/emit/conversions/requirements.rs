@@ -22,16 +22,14 @@ pub(super) fn requirements(schema: &Value, need: Need) -> Value {
         Need::Required => &["required", "type", "enum", "format", "minimum", "oneOf"],
         Need::Optional => &["required"],
     };
-    for (keyword, value) in keywords
-        .iter()
-        .filter_map(|keyword| Some((keyword, schema.get(keyword)?)))
-    {
-        kept[keyword] = value.clone();
+    for keyword in keywords {
+        if let Some(value) = schema.get(keyword) {
+            kept[keyword] = value.clone();
+        }
     }
     // A made-up number starts from the minimum, and users' arithmetic would overflow on this one.
-    if let Some(kept) = kept
-        .as_object_mut()
-        .filter(|_| schema["minimum"].as_f64() == Some(i32::MIN.into()))
+    if schema["minimum"].as_f64() == Some(i32::MIN.into())
+        && let Some(kept) = kept.as_object_mut()
     {
         kept.remove("minimum");
     }
