@@ -30,11 +30,11 @@ pub fn command_line(generators: impl IntoIterator<Item = Generator>) -> ExitCode
             return ExitCode::from(2);
         }
     };
-    let is_well = result.unwrap_or_else(|error| {
+    let is_success = result.unwrap_or_else(|error| {
         eprintln!("error: {}", plain_lines(&with_causes(&error)).trim_end());
         false
     });
-    if is_well {
+    if is_success {
         ExitCode::SUCCESS
     } else {
         ExitCode::FAILURE
@@ -52,11 +52,10 @@ fn generate(generators: &[Generator], mode: Mode) -> Result<bool, Error> {
 }
 
 fn compare(generators: &[Generator], old: &Path) -> Result<bool, Error> {
-    let new = generators
-        .iter()
-        .map(Generator::crds)
-        .collect::<Result<Vec<_>, _>>()?
-        .concat();
+    let mut new = Vec::new();
+    for generator in generators {
+        new.extend(generator.crds()?);
+    }
     let changes = crd::diff(&crd::read(old)?, &new);
     for change in &changes {
         println!("{}", Plain(change));

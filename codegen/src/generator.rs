@@ -199,22 +199,30 @@ impl Generator {
         output.sync(mode)
     }
 
-    /// A kind that has no CRD on disk may have shipped with kube's. Only its author knows.
+    /// A kind that has no CRD on disk may already have shipped with kube's `crd()`. So if the generated CRD would be
+    /// stricter, the author has to choose the refinements.
     fn check_first_run(&self, kinds: &[KindModel]) -> Result<(), Error> {
-        let is_new = |kind: &&KindModel| kind.has_crd && !self.crd_file(kind).exists();
-        if self.has_chosen_refinements || !kinds.iter().any(|kind| is_new(&kind)) {
+        if self.has_chosen_refinements {
             return Ok(());
         }
-        let as_kubes = self.clone().refinements(&[]).models()?;
-        let [old, new] = [&as_kubes[..], kinds].map(|kinds| {
-            let new_kinds = kinds.iter().filter(is_new);
-            new_kinds.map(|kind| kind.crd.clone()).collect::<Vec<_>>()
-        });
-        let changes = breaking(&old, &new);
+        let refined = self.crds_not_on_disk(kinds);
+        if refined.is_empty() {
+            return Ok(());
+        }
+        let unrefined_kinds = self.clone().refinements(&[]).models()?;
+        let changes = breaking(&self.crds_not_on_disk(&unrefined_kinds), &refined);
         if changes.is_empty() {
             return Ok(());
         }
         Err(Error::StricterThanKube(changes))
+    }
+
+    fn crds_not_on_disk(&self, kinds: &[KindModel]) -> Vec<CustomResourceDefinition> {
+        kinds
+            .iter()
+            .filter(|kind| kind.has_crd && !self.crd_file(kind).exists())
+            .map(|kind| kind.crd.clone())
+            .collect()
     }
 
     fn check_against_disk(&self, kinds: &[KindModel]) -> Result<(), Error> {

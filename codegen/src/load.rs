@@ -17,49 +17,61 @@ pub(crate) fn load_kinds(
     source_dir: &Path,
     settings: &Settings,
 ) -> Result<Vec<KindModel>, Error> {
-    let mut models = kinds
-        .iter()
-        .map(|kind| load_kind(kind, source_dir, settings))
-        .collect::<Result<Vec<_>, _>>()?;
-    let mut files = BTreeSet::new();
-    if let Some(twice) = models.iter().find(|kind| !files.insert(kind.file_name())) {
-        return Err(Error::Registration(format!(
-            "{} is registered twice",
-            twice.name()
-        )));
+    let mut models = Vec::new();
+    for kind in kinds {
+        models.push(load_kind(kind, source_dir, settings)?);
     }
-    let groups: BTreeSet<_> = models
-        .iter()
-        .map(|kind| kind.crd.spec.group.clone())
-        .collect();
-    let short = |group: &str| group.split('.').next().unwrap_or(group).to_snake_case();
+    let mut files = BTreeSet::new();
+    let mut groups = BTreeSet::new();
+    for kind in &models {
+        if !files.insert(kind.file_name()) {
+            return Err(Error::Registration(format!(
+                "{} is registered twice",
+                kind.name()
+            )));
+        }
+        groups.insert(kind.crd.spec.group.clone());
+    }
     for kind in &mut models {
-        let group = &kind.crd.spec.group;
-        let is_unique = groups
-            .iter()
-            .filter(|other| short(other) == short(group))
-            .count()
-            == 1;
-        // The name becomes a method of the clientset and a struct, beside these.
-        let taken =
-            "clientset connection error from informer_factory informers new result try_default";
-        let is_free = !taken.split(' ').any(|name| name == short(group));
-        let is_usable = is_unique && is_free && syn::parse_str::<Ident>(&short(group)).is_ok();
-        kind.group_name = if is_usable {
-            short(group)
-        } else {
-            identifier(group)
-        };
+        kind.group_name = group_name(&kind.crd.spec.group, &groups);
     }
     Ok(models)
 }
 
-fn load_kind(kind: &Kind, source_dir: &Path, settings: &Settings) -> Result<KindModel, Error> {
-    let types = kind
-        .versions
+/// The Rust name of an API group: its first label where that is usable, and otherwise the whole group.
+fn group_name(group: &str, all_groups: &BTreeSet<String>) -> String {
+    // The name becomes a method of the clientset and a struct, beside these.
+    const RESERVED: [&str; 9] = [
+        "clientset",
+        "connection",
+        "error",
+        "from",
+        "informer_factory",
+        "informers",
+        "new",
+        "result",
+        "try_default",
+    ];
+    let short = first_label(group);
+    let is_shared = all_groups
         .iter()
-        .map(|version| source::read(source_dir, version));
-    let types = types.collect::<Result<Vec<_>, _>>()?;
+        .any(|other| other != group && first_label(other) == short);
+    if is_shared || RESERVED.contains(&short.as_str()) || syn::parse_str::<Ident>(&short).is_err() {
+        identifier(group)
+    } else {
+        short
+    }
+}
+
+fn first_label(group: &str) -> String {
+    group.split('.').next().unwrap_or(group).to_snake_case()
+}
+
+fn load_kind(kind: &Kind, source_dir: &Path, settings: &Settings) -> Result<KindModel, Error> {
+    let mut types = Vec::new();
+    for version in &kind.versions {
+        types.push(source::read(source_dir, version)?);
+    }
     let crd::Assembled {
         crd,
         is_ours,

@@ -139,27 +139,22 @@ impl<'a> Output<'a> {
         if mode == Mode::Check {
             return Ok(report);
         }
-        let orphans = report
-            .files()
-            .filter(|(_, drift)| *drift == Drift::Orphaned)
-            .map(|(path, _)| path);
-        let foreign: Vec<_> = orphans
-            .filter(|path| !is_generated(&self.root.join(path)))
-            .map(Into::into)
-            .collect();
+        let mut foreign = Vec::new();
+        for (path, drift) in report.files() {
+            if drift == Drift::Orphaned && !is_generated(&self.root.join(path)) {
+                foreign.push(path.into());
+            }
+        }
         if !foreign.is_empty() {
             return Err(Error::ForeignFiles(foreign));
         }
         for (path, _) in report.files() {
             let full = self.root.join(path);
-            match self.files.get(path) {
-                Some(text) => full
-                    .parent()
-                    .map_or(Ok(()), fs::create_dir_all)
-                    .and_then(|()| fs::write(&full, text)),
+            let result = match self.files.get(path) {
+                Some(text) => write_file(&full, text),
                 None => fs::remove_file(&full),
-            }
-            .map_err(Error::io(full))?;
+            };
+            result.map_err(Error::io(full))?;
         }
         Ok(report)
     }
@@ -201,6 +196,13 @@ impl<'a> Output<'a> {
         }
         Ok(drift)
     }
+}
+
+fn write_file(path: &Path, text: &str) -> io::Result<()> {
+    if let Some(dir) = path.parent() {
+        fs::create_dir_all(dir)?;
+    }
+    fs::write(path, text)
 }
 
 fn rustfmt(dir: &Path, source: &str) -> io::Result<String> {

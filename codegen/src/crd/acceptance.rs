@@ -19,34 +19,38 @@ const ANY_JSON: &str = r#"`#[schemars(extend("x-kubernetes-preserve-unknown-fiel
 pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Violation> {
     let mut violations = check_structural(schema);
     for Violation { path, rule } in &mut violations {
-        let advice = match rule.as_str() {
-            it if it.starts_with("a type is required") => {
-                format!(
-                    ": for any JSON write {ANY_JSON}, or use k8s-openapi's `RawExtension` or `IntOrString`"
-                )
-            }
-            it if it.starts_with("$ref") => {
-                ": use k8s-openapi's `RawExtension` for the nested value".into()
-            }
-            it if it.starts_with("an array needs") => ": use a struct in place of a tuple".into(),
-            it if it.starts_with("patternProperties") => ": give the map `String` keys".into(),
-            it if it.starts_with("properties and") => {
-                ": give the map a field of its own, or flatten a map of `serde_json::Value`".into()
-            }
-            it if it.starts_with("the list key") => {
-                ": give the key a type that is not an `Option`".into()
-            }
-            it if it.ends_with("inside allOf") => ": flatten at most one enum into a struct".into(),
-            _ => String::new(),
-        };
         if let Some(origin) = origin(path, places) {
+            let advice = advice(rule);
             *rule = format!("{rule}; see `{origin}`{advice}");
         }
     }
     violations
 }
 
-pub(super) fn of_version(
+/// What to change in the Rust types for a broken rule. It starts with a colon, or is empty.
+fn advice(rule: &str) -> String {
+    if rule.starts_with("a type is required") {
+        format!(
+            ": for any JSON write {ANY_JSON}, or use k8s-openapi's `RawExtension` or `IntOrString`"
+        )
+    } else if rule.starts_with("$ref") {
+        ": use k8s-openapi's `RawExtension` for the nested value".into()
+    } else if rule.starts_with("an array needs") {
+        ": use a struct in place of a tuple".into()
+    } else if rule.starts_with("patternProperties") {
+        ": give the map `String` keys".into()
+    } else if rule.starts_with("properties and") {
+        ": give the map a field of its own, or flatten a map of `serde_json::Value`".into()
+    } else if rule.starts_with("the list key") {
+        ": give the key a type that is not an `Option`".into()
+    } else if rule.ends_with("inside allOf") {
+        ": flatten at most one enum into a struct".into()
+    } else {
+        String::new()
+    }
+}
+
+pub(super) fn check_version(
     version: &CustomResourceDefinitionVersion,
     schema: &JSONSchemaProps,
     places: &[Place],
@@ -73,17 +77,18 @@ pub(super) fn of_version(
     }
     for fault in check_schema(schema) {
         let path = format!(".{}", fault.path);
-        let place =
-            origin(&path, places).map_or(path.clone(), |origin| format!("`{origin}` at {path}"));
-        let list = if fault.kind == FaultKind::Unsupported {
-            &mut findings.doubts
-        } else {
-            &mut findings.problems
+        let message = match origin(&path, places) {
+            Some(origin) => format!("`{origin}` at {path}: {}", fault.message),
+            None => format!("{path}: {}", fault.message),
         };
-        list.push(format!("{place}: {}", fault.message));
+        if fault.kind == FaultKind::Unsupported {
+            findings.warnings.push(message);
+        } else {
+            findings.problems.push(message);
+        }
     }
     let mut root = json!(schema);
-    findings.doubts.extend(defaults::doubts(&mut root));
+    findings.warnings.extend(defaults::null_warnings(&mut root));
     let has_status = version
         .subresources
         .as_ref()
@@ -102,6 +107,7 @@ pub(super) fn of_version(
     findings
 }
 
+/// The Rust field that most closely encloses a path in the schema.
 fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
     let encloses = |place: &&Place| {
         path.strip_prefix(&place.at.path)
@@ -115,7 +121,7 @@ fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
 }
 
 /// What is wrong with the kind as a whole.
-pub(super) fn of_kind(crd: &Crd) -> Vec<String> {
+pub(super) fn check_kind(crd: &Crd) -> Vec<String> {
     let mut problems = Vec::new();
     let group = &crd.spec.group;
     if !group.contains('.') || names::check_object_name(group).is_err() {
@@ -153,7 +159,8 @@ pub(super) fn of_kind(crd: &Crd) -> Vec<String> {
         ));
     }
 
-    // The server lifts what all versions have in common to the top, and then misses a schema there.
+    // The server moves what all versions have in common to the top level of the spec. It then finds selectable
+    // fields there without a schema.
     if let [first, others @ ..] = crd.spec.versions.as_slice()
         && first
             .selectable_fields

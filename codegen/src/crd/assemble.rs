@@ -5,7 +5,7 @@ use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::{
     JSONSchemaProps, WebhookConversion,
 };
 use provreq_schema::internal::crd::versions_mut;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
     acceptance, defaults,
@@ -41,18 +41,17 @@ pub(crate) struct Assembled {
     pub warnings: Vec<String>,
 }
 
-/// `types` has those of each of the kind's versions.
+/// `types` has the Rust types of each version, in the order of `kind.versions`.
 pub(crate) fn assemble(
     kind: &Kind,
     types: &[Types],
     settings: &Settings,
 ) -> Result<Assembled, Error> {
-    let parts = kind
-        .versions
-        .iter()
-        .zip(types)
-        .map(|(version, types)| derived_crd(version, types));
-    let mut crd = merge_versions(&parts.collect::<Result<Vec<_>, _>>()?)?;
+    let mut version_crds = Vec::new();
+    for (version, types) in kind.versions.iter().zip(types) {
+        version_crds.push(derived_crd(version, types)?);
+    }
+    let mut crd = merge_versions(&version_crds)?;
     let name = crd.spec.names.kind.clone();
     crd.spec
         .names
@@ -67,23 +66,23 @@ pub(crate) fn assemble(
     let mut json = json!(crd);
     let mut all_places = Vec::new();
     let mut warnings = Vec::new();
-    for (version, types) in versions_mut(&mut json).zip(types).filter(|_| has_schemas) {
-        let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
-        let root = &mut version["schema"]["openAPIV3Schema"];
-        let places = places(types, root);
-        repair(root, &places);
-        let kubes = root.clone();
-        refine(root, &places);
-        keep_only(&settings.refinements, &kubes, root);
-        if settings.refinements.contains(&Refinement::NoNulls) {
-            let left = defaults::leave_to_serde(root, &places);
-            warnings.extend(left.iter().map(|warning| format!("{name} {path}{warning}")));
+    if has_schemas {
+        for (version, types) in versions_mut(&mut json).zip(types) {
+            let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
+            let root = &mut version["schema"]["openAPIV3Schema"];
+            let places = places(types, root);
+            repair(root, &places);
+            let unrefined = root.clone();
+            refine(root, &places);
+            keep_only(&settings.refinements, &unrefined, root);
+            if settings.refinements.contains(&Refinement::NoNulls) {
+                let left = defaults::leave_to_serde(root, &places);
+                warnings.extend(left.iter().map(|warning| format!("{name} {path}{warning}")));
+            }
+            finish(root);
+            all_places.push(places);
         }
-        finish(root);
-        all_places.push(places);
     }
-    let decode =
-        |json| serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()));
 
     if kind.is_without_crd || !has_schemas {
         if kind.webhook.is_some()
@@ -118,7 +117,7 @@ pub(crate) fn assemble(
     let crd: Crd = decode(json)?;
     check_storage(&crd)?;
     warnings.extend(check_versions(kind, &crd, &all_places)?);
-    problems.extend(acceptance::of_kind(&crd));
+    problems.extend(acceptance::check_kind(&crd));
     if !problems.is_empty() {
         return Err(Error::Refused {
             subject: name,
@@ -130,6 +129,10 @@ pub(crate) fn assemble(
         is_ours: true,
         warnings,
     })
+}
+
+fn decode(json: Value) -> Result<Crd, Error> {
+    serde_json::from_value(json).map_err(|error| Error::Registration(error.to_string()))
 }
 
 fn schema(version: &CustomResourceDefinitionVersion) -> Option<&JSONSchemaProps> {
@@ -147,8 +150,8 @@ fn conversion(kind: &Kind) -> Option<CustomResourceConversion> {
     })
 }
 
-fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
-    let first = parts
+fn merge_versions(version_crds: &[Crd]) -> Result<Crd, Error> {
+    let first = version_crds
         .first()
         .ok_or_else(|| Error::Registration("a kind has no versions".into()))?;
     let refuse = |problem: &str| {
@@ -159,7 +162,7 @@ fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
     };
     let mut crd = first.clone();
     crd.spec.versions.clear();
-    for spec in parts.iter().map(|part| &part.spec) {
+    for spec in version_crds.iter().map(|crd| &crd.spec) {
         let [version] = spec.versions.as_slice() else {
             return refuse("each type must define one version");
         };
@@ -184,13 +187,8 @@ fn merge_versions(parts: &[Crd]) -> Result<Crd, Error> {
 }
 
 fn check_storage(crd: &Crd) -> Result<(), Error> {
-    match crd
-        .spec
-        .versions
-        .iter()
-        .filter(|version| version.storage)
-        .count()
-    {
+    let stored = crd.spec.versions.iter().filter(|version| version.storage);
+    match stored.count() {
         1 => Ok(()),
         stored => Err(Error::Registration(format!(
             "{}: {stored} versions are stored; give all but one `#[kube(storage = false)]`",
@@ -216,15 +214,15 @@ fn check_versions(kind: &Kind, crd: &Crd, places: &[Vec<Place>]) -> Result<Vec<S
                 violations,
             });
         }
-        let findings = acceptance::of_version(version, schema, places);
+        let findings = acceptance::check_version(version, schema, places);
         if !findings.problems.is_empty() {
             return Err(registered.refusal(findings.problems));
         }
         warnings.extend(
             findings
-                .doubts
+                .warnings
                 .iter()
-                .map(|doubt| format!("{} {}: {doubt}", registered.kind, version.name)),
+                .map(|warning| format!("{} {}: {warning}", registered.kind, version.name)),
         );
     }
     Ok(warnings)

@@ -19,9 +19,8 @@ pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) -> Vec<String> 
         .iter()
         .filter(|place| matches!(place.content, Content::Defaulted))
     {
-        if let Some(schema) = root
-            .pointer_mut(&at.pointer)
-            .filter(|schema| needs_a_null(schema))
+        if let Some(schema) = root.pointer_mut(&at.pointer)
+            && needs_a_null(schema)
         {
             schema["default"] = Value::Null;
             warnings.push(format!(
@@ -35,15 +34,15 @@ pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) -> Vec<String> 
 }
 
 /// A warning for each default that still needs a null.
-pub(super) fn doubts(root: &mut Value) -> Vec<String> {
-    let mut doubts = Vec::new();
+pub(super) fn null_warnings(root: &mut Value) -> Vec<String> {
+    let mut warnings = Vec::new();
     walk(root, "", &mut |schema, path| {
         if schema.contains_key("default") && needs_a_null(&Value::Object(schema.clone())) {
-            doubts.push(format!(
+            warnings.push(format!(
                 "the default of {path} has a null, which plain `kubectl apply` drops from the CRD, so that the field's own \
                  default takes its place: apply it with `--server-side`"
             ));
         }
     });
-    doubts
+    warnings
 }

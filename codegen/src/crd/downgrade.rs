@@ -76,43 +76,42 @@ fn downgrade_node(schema: &mut Schema, minor: u32) -> Vec<String> {
     let Some(Value::Array(mut rules)) = schema.remove(RULES) else {
         return lost;
     };
-    rules.retain_mut(|rule| {
-        let text = rule["rule"].to_string();
-        let needed = oldest_server_for(rule["rule"].as_str().unwrap_or_default());
-        let needed = if rule["optionalOldSelf"] == true {
-            needed.max(30)
-        } else {
-            needed
-        };
-        if minor < needed {
-            lost.push(format!(
-                "the rule {text} is not enforced (needs 1.{needed})"
-            ));
-            return false;
-        }
-        let for_message =
-            oldest_server_for(rule["messageExpression"].as_str().unwrap_or_default()).max(27);
-        for (field, needed) in [
-            ("messageExpression", for_message),
-            ("fieldPath", 28),
-            ("reason", 28),
-            ("optionalOldSelf", 30),
-        ] {
-            if minor < needed
-                && rule
-                    .as_object_mut()
-                    .and_then(|rule| rule.remove(field))
-                    .is_some()
-            {
-                lost.push(format!(
-                    "the rule {text} loses its {field} (needs 1.{needed})"
-                ));
-            }
-        }
-        true
-    });
+    rules.retain_mut(|rule| downgrade_rule(rule, minor, &mut lost));
     if !rules.is_empty() {
         schema.insert(RULES.into(), rules.into());
     }
     lost
+}
+
+/// Removes the fields of a rule that the server does not know. Returns false if the whole rule has to go.
+fn downgrade_rule(rule: &mut Value, minor: u32, lost: &mut Vec<String>) -> bool {
+    let text = rule["rule"].to_string();
+    let mut needed = oldest_server_for(rule["rule"].as_str().unwrap_or_default());
+    if rule["optionalOldSelf"] == true {
+        needed = needed.max(30);
+    }
+    if minor < needed {
+        lost.push(format!(
+            "the rule {text} is not enforced (needs 1.{needed})"
+        ));
+        return false;
+    }
+    let message_expression = rule["messageExpression"].as_str().unwrap_or_default();
+    let for_message = oldest_server_for(message_expression).max(27);
+    for (field, needed) in [
+        ("messageExpression", for_message),
+        ("fieldPath", 28),
+        ("reason", 28),
+        ("optionalOldSelf", 30),
+    ] {
+        if minor < needed
+            && let Some(fields) = rule.as_object_mut()
+            && fields.remove(field).is_some()
+        {
+            lost.push(format!(
+                "the rule {text} loses its {field} (needs 1.{needed})"
+            ));
+        }
+    }
+    true
 }

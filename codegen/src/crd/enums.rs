@@ -17,21 +17,24 @@ const KEEP_AS_IT_IS: &str =
 /// kube panics where it has no schema for an enum. The usual cases are found in the source beforehand.
 pub(super) fn derived_crd(version: &Version, types: &Types) -> Result<Crd, Error> {
     let mut enums = Vec::new();
-    visit(
+    collect_enums(
         types,
         &Ty::Local(types.root.clone()),
         "",
         &mut BTreeSet::new(),
         &mut enums,
     );
-    let foreseen: Vec<_> = enums.iter().filter_map(Use::problem).collect();
-    if !foreseen.is_empty() {
-        return Err(version.refusal(foreseen));
+    let known_problems: Vec<_> = enums.iter().filter_map(EnumUse::problem).collect();
+    if !known_problems.is_empty() {
+        return Err(version.refusal(known_problems));
     }
     panic::catch_unwind(version.crd).map_err(|payload| {
-        let message =
-            payload.downcast_ref::<String>().map(String::as_str).or(payload.downcast_ref().copied());
-        let mut problems: Vec<_> = enums.iter().filter_map(Use::suspicion).collect();
+        // A panic's payload is a `String` or a `&str`.
+        let message = match payload.downcast_ref::<String>() {
+            Some(message) => Some(message.as_str()),
+            None => payload.downcast_ref::<&str>().copied(),
+        };
+        let mut problems: Vec<_> = enums.iter().filter_map(EnumUse::likely_cause_of_panic).collect();
         if problems.is_empty() {
             problems.push(format!(
                 "kube cannot make its schema, as happens with a tagged or mixed enum from another crate ({})",
@@ -43,13 +46,13 @@ pub(super) fn derived_crd(version: &Version, types: &Types) -> Result<Crd, Error
 }
 
 /// An enum whose schema is derived, and the first field that holds it.
-struct Use<'a> {
+struct EnumUse<'a> {
     def: &'a TypeDef,
     variants: Vec<&'a Variant>,
     field: String,
 }
 
-impl Use<'_> {
+impl EnumUse<'_> {
     fn problem(&self) -> Option<String> {
         let Self {
             def,
@@ -80,32 +83,33 @@ impl Use<'_> {
         }
     }
 
-    fn suspicion(&self) -> Option<String> {
+    fn likely_cause_of_panic(&self) -> Option<String> {
         let Self {
             def,
             variants,
             field,
         } = self;
-        variants.iter().any(|variant| variant.wire_name.is_none()).then(|| {
-            format!(
-                "`{}` in `{field}` is untagged, and kube cannot join its variants: give fields of one name one \
-                 type and one description, {KEEP_AS_IT_IS}",
-                def.name
-            )
-        })
+        if variants.iter().all(|variant| variant.wire_name.is_some()) {
+            return None;
+        }
+        Some(format!(
+            "`{}` in `{field}` is untagged, and kube cannot join its variants: give fields of one name one \
+             type and one description, {KEEP_AS_IT_IS}",
+            def.name
+        ))
     }
 }
 
-fn visit<'a>(
+fn collect_enums<'a>(
     types: &'a Types,
     ty: &Ty,
     field: &str,
     seen: &mut BTreeSet<TypeId>,
-    enums: &mut Vec<Use<'a>>,
+    enums: &mut Vec<EnumUse<'a>>,
 ) {
     let def = match ty {
         Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) | Ty::Map(_, _, inner) => {
-            return visit(types, inner, field, seen, enums);
+            return collect_enums(types, inner, field, seen, enums);
         }
         Ty::Local(id) if types.defs[id].has_derived_schema && seen.insert(id.clone()) => {
             &types.defs[id]
@@ -119,7 +123,7 @@ fn visit<'a>(
                 .iter()
                 .filter(|variant| variant.is_in_schema)
                 .collect();
-            enums.push(Use {
+            enums.push(EnumUse {
                 def,
                 variants: variants.clone(),
                 field: field.into(),
@@ -132,7 +136,7 @@ fn visit<'a>(
     };
     for inner in fields {
         if inner.schema != FieldSchema::Custom && inner.wire != Wire::Skipped {
-            visit(
+            collect_enums(
                 types,
                 &inner.ty,
                 &format!("{}::{}", def.name, inner.name()),

@@ -10,7 +10,7 @@ use crate::Error;
 /// The CRDs that `kubectl apply -f` would find in a file or a folder.
 ///
 /// In a folder that is each `.yaml`, `.yml` and `.json` file, in order of name, and not its subfolders. Whatever
-/// is not a CRD, such as a kustomization, is passed over.
+/// is not a CRD, such as a kustomization, is skipped.
 ///
 /// # Errors
 ///

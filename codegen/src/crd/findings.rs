@@ -4,5 +4,5 @@
 #[derive(Default)]
 pub(super) struct Findings {
     pub problems: Vec<String>,
-    pub doubts: Vec<String>,
+    pub warnings: Vec<String>,
 }

@@ -31,7 +31,17 @@ pub(super) fn check(
     mut root: Value,
     findings: &mut Findings,
 ) {
-    let Findings { problems, doubts } = findings;
+    check_selectable_fields(version, &root, &mut findings.problems);
+    check_printer_columns(version, &root, findings);
+    check_scale(version, &root, &mut findings.problems);
+    check_rule_field_paths(&mut root, &mut findings.problems);
+}
+
+fn check_selectable_fields(
+    version: &CustomResourceDefinitionVersion,
+    root: &Value,
+    problems: &mut Vec<String>,
+) {
     for path in version
         .selectable_fields
         .iter()
@@ -47,6 +57,14 @@ pub(super) fn check(
             ));
         }
     }
+}
+
+fn check_printer_columns(
+    version: &CustomResourceDefinitionVersion,
+    root: &Value,
+    findings: &mut Findings,
+) {
+    let Findings { problems, warnings } = findings;
     for column in version.additional_printer_columns.iter().flatten() {
         let (name, path) = (&column.name, &column.json_path);
         let is_known =
@@ -56,12 +74,19 @@ pub(super) fn check(
                 "the printcolumn {name:?} needs a path that starts with a dot, and one of the types boolean, date, \
                  integer, number and string"
             ));
-        } else if !path.starts_with(".metadata.") && matches!(follow(&root, path), Found::Nothing) {
-            doubts.push(format!(
+        } else if !path.starts_with(".metadata.") && matches!(follow(root, path), Found::Nothing) {
+            warnings.push(format!(
                 "the printcolumn {name:?} stays empty, since {path} names no field: {ON_THE_WIRE}"
             ));
         }
     }
+}
+
+fn check_scale(
+    version: &CustomResourceDefinitionVersion,
+    root: &Value,
+    problems: &mut Vec<String>,
+) {
     if let Some(scale) = version
         .subresources
         .as_ref()
@@ -82,14 +107,17 @@ pub(super) fn check(
                     "the path {path:?} in `scale` must start with {:?}",
                     starts[0]
                 ));
-            } else if path.contains('[') || !follow(&root, path).may_be(type_) {
+            } else if path.contains('[') || !follow(root, path).may_be(type_) {
                 problems.push(format!(
                     "the path {path:?} in `scale` names no {type_}: {ON_THE_WIRE}"
                 ));
             }
         }
     }
-    walk(&mut root, "", &mut |schema, place| {
+}
+
+fn check_rule_field_paths(root: &mut Value, problems: &mut Vec<String>) {
+    walk(root, "", &mut |schema, rule_path| {
         let Some(rules) = schema.get("x-kubernetes-validations") else {
             return;
         };
@@ -98,9 +126,9 @@ pub(super) fn check(
             .filter_map(|rule| rule["fieldPath"].as_str())
         {
             if matches!(follow(&Value::Object(schema.clone()), path), Found::Nothing) {
-                let place = if place.is_empty() { "." } else { place };
+                let rule_path = if rule_path.is_empty() { "." } else { rule_path };
                 problems.push(format!(
-                    "the field path {path:?} of a rule at {place} names no field there: {ON_THE_WIRE}"
+                    "the field path {path:?} of a rule at {rule_path} names no field there: {ON_THE_WIRE}"
                 ));
             }
         }

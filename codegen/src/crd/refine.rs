@@ -13,7 +13,7 @@ const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
 const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 
-/// Mends what no server would take, and so no shipped CRD has.
+/// Fixes the parts of kube's schema that every server refuses. No shipped CRD has those, so this breaks nobody.
 pub(super) fn repair(root: &mut Value, places: &[Place]) {
     for Place { at, .. } in places
         .iter()
@@ -25,6 +25,7 @@ pub(super) fn repair(root: &mut Value, places: &[Place]) {
     }
 }
 
+/// Adds what the Rust source tells and kube's schema lacks: list keys, built-in types' schemas, nulls and bounds.
 pub(super) fn refine(root: &mut Value, places: &[Place]) {
     for Place { at, content } in places.iter().filter(|place| !place.at.is_custom) {
         let Some(node) = root.pointer_mut(&at.pointer) else {
@@ -59,7 +60,7 @@ pub(super) fn refine(root: &mut Value, places: &[Place]) {
     }
     walk(root, "", &mut |schema, _| {
         let format = schema.get("format").cloned().unwrap_or_default();
-        bound(schema, &format);
+        add_integer_bounds(schema, &format);
     });
 }
 
@@ -70,7 +71,7 @@ pub(super) fn finish(root: &mut Value) {
 }
 
 /// The server takes any integer of 64 bits, whatever the format. A tighter bound stays.
-fn bound(schema: &mut Schema, format: &Value) {
+fn add_integer_bounds(schema: &mut Schema, format: &Value) {
     // schemars bounds the smaller ones.
     let (least, most): (i64, i64) = match format.as_str() {
         Some("int32") => (i32::MIN.into(), i32::MAX.into()),
@@ -80,8 +81,12 @@ fn bound(schema: &mut Schema, format: &Value) {
     let of = |keyword| schema.get(keyword).and_then(Value::as_f64);
     let lacks_minimum = of("minimum").is_none_or(|minimum| minimum < least as f64);
     let lacks_maximum = of("maximum").is_none_or(|maximum| maximum > most as f64);
-    schema.extend(lacks_minimum.then(|| ("minimum".into(), least.into())));
-    schema.extend(lacks_maximum.then(|| ("maximum".into(), most.into())));
+    if lacks_minimum {
+        schema.insert("minimum".into(), least.into());
+    }
+    if lacks_maximum {
+        schema.insert("maximum".into(), most.into());
+    }
 }
 
 /// kube leaves the limits of each variant in a branch that has no type. A limit applies only to values of its own type.
@@ -93,14 +98,14 @@ fn make_int_or_string(schema: &mut Schema) {
             match keyword.as_str() {
                 "anyOf" => pending.push(value.clone()),
                 "minimum" | "maximum" | "minLength" | "maxLength" | "pattern" => {
-                    _ = schema.insert(keyword.clone(), value.clone())
+                    schema.insert(keyword.clone(), value.clone());
                 }
                 "format" => format = value.clone(),
                 _ => {}
             }
         }
     }
-    bound(schema, &format);
+    add_integer_bounds(schema, &format);
     schema.insert(INT_OR_STRING.into(), true.into());
     schema.insert(
         "anyOf".into(),
@@ -114,7 +119,7 @@ fn complete_builtin(node: &mut Value, name: &str) {
         keep_unknown_if_bare(schema);
         // An `IntOrString` holds an `i32`. A quantity is the one that has a pattern.
         if schema.contains_key(INT_OR_STRING) && !schema.contains_key("pattern") {
-            bound(schema, &"int32".into());
+            add_integer_bounds(schema, &"int32".into());
         }
         if path.is_empty() {
             return;

@@ -32,7 +32,7 @@ pub(super) enum Fit {
     Refusal(String),
 }
 
-/// `places` has those of each version.
+/// Drops descriptions from the CRD as `wanted` says. `places` has one list for each version.
 pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) -> Fit {
     let whole = applied_size(crd).div_ceil(1024);
     if wanted != Descriptions::AsManyAsFit {
@@ -69,9 +69,9 @@ pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) 
 fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
     match kept {
         Descriptions::AsManyAsFit | Descriptions::All => {}
-        Descriptions::Omitted => {
-            walk_schemas(crd, &mut |schema, _| drop(schema.remove("description")))
-        }
+        Descriptions::Omitted => walk_schemas(crd, &mut |schema, _| {
+            schema.remove("description");
+        }),
         Descriptions::Own => {
             for (version, places) in versions_mut(crd).zip(places) {
                 let is_foreign = |place: &&Place| match place.content {
@@ -82,7 +82,7 @@ fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
                 for place in places.iter().filter(is_foreign) {
                     let pointer = format!("/schema/openAPIV3Schema{}", place.at.pointer);
                     if let Some(foreign) = version.pointer_mut(&pointer) {
-                        // The outermost is the field's own.
+                        // The outermost description is that of the user's field, so it stays.
                         walk(foreign, "", &mut |schema, path| {
                             schema.retain(|keyword, _| keyword != "description" || path.is_empty());
                         });

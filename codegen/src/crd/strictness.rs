@@ -49,27 +49,27 @@ impl Refinement {
 }
 
 /// Undoes the refinements that are not `wanted`.
-pub(super) fn keep_only(wanted: &[Refinement], kubes: &Value, refined: &mut Value) {
-    if !kubes.is_object() || !refined.is_object() {
+pub(super) fn keep_only(wanted: &[Refinement], unrefined: &Value, refined: &mut Value) {
+    if !unrefined.is_object() || !refined.is_object() {
         return;
     }
     for refinement in Refinement::ALL.iter().filter(|it| !wanted.contains(it)) {
         for &keyword in refinement.keywords(refined) {
             // A field that is sent as null has to stay nullable.
-            let is_looser = keyword == "nullable" && kubes[keyword] != true;
-            if !is_looser && kubes[keyword] != refined[keyword] {
-                refined[keyword] = kubes[keyword].clone();
+            let is_looser = keyword == "nullable" && unrefined[keyword] != true;
+            if !is_looser && unrefined[keyword] != refined[keyword] {
+                refined[keyword] = unrefined[keyword].clone();
             }
         }
     }
     if let Some(Value::Object(properties)) = refined.get_mut("properties") {
         for (name, property) in properties {
-            keep_only(wanted, &kubes["properties"][name], property);
+            keep_only(wanted, &unrefined["properties"][name], property);
         }
     }
     for element in ["items", "additionalProperties"] {
         if let Some(child) = refined.get_mut(element) {
-            keep_only(wanted, &kubes[element], child);
+            keep_only(wanted, &unrefined[element], child);
         }
     }
 }

@@ -30,19 +30,18 @@ pub fn to_yaml(crd: &Crd) -> Result<String, Error> {
     replace_strings(&mut json, &mut |text| {
         if is_ambiguous(text) {
             let placeholder = format!("{marker}-{}-", quoted.len());
-            quoted.push((
-                placeholder.clone(),
-                format!("\"{}\"", std::mem::replace(text, placeholder)),
-            ));
+            quoted.push((placeholder.clone(), format!("\"{text}\"")));
+            *text = placeholder;
         }
     });
-    let yaml = serde_yaml::to_string(&json).map_err(|error| Error::Yaml(error.to_string()))?;
-    Ok(quoted.iter().fold(yaml, |yaml, (placeholder, text)| {
-        yaml.replacen(placeholder, text, 1)
-    }))
+    let mut yaml = serde_yaml::to_string(&json).map_err(|error| Error::Yaml(error.to_string()))?;
+    for (placeholder, text) in &quoted {
+        yaml = yaml.replacen(placeholder, text, 1);
+    }
+    Ok(yaml)
 }
 
-/// The CRDs in a YAML or JSON file, read as kubectl reads it. Other documents are passed over.
+/// The CRDs in a YAML or JSON file, read as kubectl reads it. Other documents are skipped.
 ///
 /// # Errors
 ///

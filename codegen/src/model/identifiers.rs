@@ -9,12 +9,12 @@ pub(crate) fn parse_path(text: &str) -> Result<syn::Path, Error> {
 }
 
 pub(crate) fn parse_subfolder(name: &str) -> Result<Ident, Error> {
-    let ident = syn::parse_str(name)
-        .ok()
-        .filter(|_| name == identifier(name));
-    ident.ok_or_else(|| {
-        Error::Registration(format!("the subfolder {name:?} cannot name a Rust module"))
-    })
+    match syn::parse_str(name) {
+        Ok(ident) if name == identifier(name) => Ok(ident),
+        _ => Err(Error::Registration(format!(
+            "the subfolder {name:?} cannot name a Rust module"
+        ))),
+    }
 }
 
 /// A Kubernetes name as a Rust identifier.

@@ -63,13 +63,12 @@ impl KindModel {
     pub fn plural_name(&self) -> String {
         let singular = self.name().to_snake_case();
         let plural = &self.crd.spec.names.plural;
-        let split = singular.rsplit_once('_').and_then(|(start, _)| {
-            Some(format!(
-                "{start}_{}",
-                plural.strip_prefix(&start.replace('_', ""))?
-            ))
-        });
-        identifier(split.as_deref().unwrap_or(plural))
+        if let Some((start, _)) = singular.rsplit_once('_')
+            && let Some(last_word) = plural.strip_prefix(&start.replace('_', ""))
+        {
+            return identifier(&format!("{start}_{last_word}"));
+        }
+        identifier(plural)
     }
 
     /// The snake-case name of one of the kind's group versions.
@@ -105,39 +104,41 @@ impl KindModel {
             .filter(|version| self.has_crd && version.name != self.storage().name)
     }
 
+    /// Fails if the versions need a conversion webhook and the kind declares none.
     pub fn check_webhook(&self) -> Result<(), Error> {
-        let storage = self.storage();
-        let mut differences = self.others().filter_map(|version| {
-            let converted = version
-                .declarations
-                .iter()
-                .find(|declared| declared.changes_values());
-            let path = shape_differences(&version.schema, &storage.schema)
-                .into_iter()
-                .next()
-                .map(|it| it.path)
-                .or_else(|| {
-                    converted.map(|declared| {
-                        format!("{}::{}", declared.type_name, declared.member)
-                            .trim_end_matches(':')
-                            .into()
-                    })
-                })?;
-            Some((version.name.clone(), path))
-        });
-        match differences.next() {
-            Some((version, path)) if !self.has_webhook() => Err(Error::WebhookNeeded {
-                kind: self.name().into(),
-                version,
-                storage: storage.name.clone(),
-                path,
-            }),
-            _ => Ok(()),
+        if self.has_webhook() {
+            return Ok(());
         }
+        let storage = self.storage();
+        for version in self.others() {
+            if let Some(path) = version.first_difference(storage) {
+                return Err(Error::WebhookNeeded {
+                    kind: self.name().into(),
+                    version: version.name.clone(),
+                    storage: storage.name.clone(),
+                    path,
+                });
+            }
+        }
+        Ok(())
     }
 }
 
 impl VersionModel {
+    /// The first field for which changing `apiVersion` is not enough to convert an object.
+    fn first_difference(&self, storage: &Self) -> Option<String> {
+        if let Some(difference) = shape_differences(&self.schema, &storage.schema).first() {
+            return Some(difference.path.clone());
+        }
+        let converted = self
+            .declarations
+            .iter()
+            .find(|declared| declared.changes_values())?;
+        // A declaration for a whole type has no member.
+        let path = format!("{}::{}", converted.type_name, converted.member);
+        Some(path.trim_end_matches(':').into())
+    }
+
     pub fn can_fail_to_convert(&self) -> bool {
         let mut changes = self.declarations.iter().map(|declared| &declared.change);
         changes.any(|change| matches!(change, Change::Converted { can_fail: true, .. }))

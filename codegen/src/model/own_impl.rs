@@ -24,18 +24,23 @@ pub(crate) struct OwnImpl {
 
 impl OwnImpl {
     pub fn converts(&self, ends: [&Instance; 2]) -> bool {
-        let mut bound = BTreeMap::new();
-        self.ends.iter().zip(ends).all(|(written, actual)| {
-            let mut arguments = written.arguments.iter().zip(&actual.arguments);
-            written.home == actual.home
-                && written.name == actual.name
-                && arguments.all(|(written, actual)| {
-                    if self.parameters.contains(written) {
-                        *bound.entry(written).or_insert(actual) == actual
-                    } else {
-                        written == actual
-                    }
-                })
-        })
+        // A type parameter matches any argument, but the same one wherever it appears.
+        let mut bindings = BTreeMap::new();
+        for (written, actual) in self.ends.iter().zip(ends) {
+            if written.home != actual.home || written.name != actual.name {
+                return false;
+            }
+            for (written, actual) in written.arguments.iter().zip(&actual.arguments) {
+                let expected = if self.parameters.contains(written) {
+                    *bindings.entry(written).or_insert(actual)
+                } else {
+                    written
+                };
+                if expected != actual {
+                    return false;
+                }
+            }
+        }
+        true
     }
 }

@@ -43,7 +43,7 @@ impl Types {
         self.defs[id].instance(&self.defs)
     }
 
-    /// Why code for which types must have this reach cannot name the type, with what to write.
+    /// Why generated code that needs this access cannot name the type, and how to fix that.
     pub fn obstacle_to_naming(&self, ty: &Ty, needed: Reach) -> Option<String> {
         let (reach, parts) = match ty {
             Ty::Local(id) => (
@@ -99,7 +99,7 @@ pub(crate) struct TypeDef {
     pub name: Ident,
     /// The module that defines it.
     pub home: Vec<Ident>,
-    /// The path that reaches furthest, without arguments.
+    /// Its most public path, without arguments.
     pub path: syn::Path,
     pub arguments: Vec<Ty>,
     pub reach: Reach,
@@ -174,9 +174,10 @@ pub(crate) struct Fields {
 impl Fields {
     /// The one field of `Name(field)`.
     pub fn newtype(&self) -> Option<&Field> {
-        self.list
-            .first()
-            .filter(|_| self.style == Style::Tuple && self.list.len() == 1)
+        match self.list.as_slice() {
+            [only] if self.style == Style::Tuple => Some(only),
+            _ => None,
+        }
     }
 }
 
@@ -347,6 +348,11 @@ impl Ty {
     }
 
     pub fn is_set(&self) -> bool {
-        matches!(self, Self::List(path, _) if path.segments.last().is_some_and(|it| it.ident.to_string().ends_with("Set")))
+        let Self::List(path, _) = self else {
+            return false;
+        };
+        path.segments
+            .last()
+            .is_some_and(|last| last.ident.to_string().ends_with("Set"))
     }
 }

@@ -8,7 +8,7 @@ use super::{
         arguments, derived_root, derives, has, has_attribute, is_test_only, only, text_of,
     },
     names::{Target, reach},
-    reader::{DEEPEST, Reader, Scope},
+    reader::{MAX_DEPTH, Reader, Scope},
     wire,
 };
 use crate::{
@@ -78,8 +78,8 @@ impl Reader {
         if header.generics.params.len() != header.generics.type_params().count() {
             return Ok(None);
         }
-        if self.depth == DEEPEST {
-            let problem = format!("`{name}` is nested more than {DEEPEST} types deep");
+        if self.depth == MAX_DEPTH {
+            let problem = format!("`{name}` is nested more than {MAX_DEPTH} types deep");
             return Err(Error::Source {
                 path: source.file.clone(),
                 problem,

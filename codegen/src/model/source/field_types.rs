@@ -49,26 +49,18 @@ impl Reader {
         };
         let outer = parse_quote!(#(#absolute)::*);
         let boxed = |ty: &Ty| Box::new(ty.clone());
-        Ok(
-            match (
-                absolute
-                    .last()
-                    .map(Ident::to_string)
-                    .unwrap_or_default()
-                    .as_str(),
-                arguments.as_slice(),
-            ) {
-                ("Option", [value]) => Ty::Option(boxed(value)),
-                ("Box", [value]) => Ty::Box(boxed(value)),
-                ("Vec" | "VecDeque" | "BTreeSet" | "HashSet", [item]) => {
-                    Ty::List(outer, boxed(item))
-                }
-                ("BTreeMap" | "HashMap" | "IndexMap", [key, value]) => {
-                    Ty::Map(outer, boxed(key), boxed(value))
-                }
-                _ => return self.other(type_, scope),
-            },
-        )
+        let name = absolute.last().map(Ident::to_string).unwrap_or_default();
+        match (name.as_str(), arguments.as_slice()) {
+            ("Option", [value]) => Ok(Ty::Option(boxed(value))),
+            ("Box", [value]) => Ok(Ty::Box(boxed(value))),
+            ("Vec" | "VecDeque" | "BTreeSet" | "HashSet", [item]) => {
+                Ok(Ty::List(outer, boxed(item)))
+            }
+            ("BTreeMap" | "HashMap" | "IndexMap", [key, value]) => {
+                Ok(Ty::Map(outer, boxed(key), boxed(value)))
+            }
+            _ => self.other(type_, scope),
+        }
     }
 
     /// A type that the generator only names.
@@ -79,7 +71,7 @@ impl Reader {
             made_by_macro: None,
             problem: None,
         };
-        let mut absolute = Absolute {
+        let mut absolute = MakeAbsolute {
             reader: self,
             scope,
             found,
@@ -113,40 +105,29 @@ impl Reader {
             (Target::Unread(found), [name])
                 if *found == names && !PRELUDE.split(' ').any(|it| name == it) =>
             {
-                self.unseen(name, module)
+                self.resolve_undeclared(name, module)
             }
             _ => Ok(Meaning::Known(target)),
         }
     }
 
-    /// A name that nothing in sight defines comes from another crate's glob, or from a macro.
-    fn unseen(&self, name: &Ident, module: &[Ident]) -> Result<Meaning, Error> {
+    /// A name that the module neither defines nor imports by name comes from another crate's glob, or from a macro.
+    fn resolve_undeclared(&self, name: &Ident, module: &[Ident]) -> Result<Meaning, Error> {
         let mut sources = Vec::new();
-        self.unseen_sources(name, module, &mut BTreeSet::new(), &mut sources)?;
-        let is_certain = |source: &&Target| {
-            let path = source
-                .absolute()
-                .iter()
-                .map(Ident::to_string)
-                .collect::<Vec<_>>()
-                .join(".");
-            (path.starts_with("k8s_openapi.") && internal::outline(&path).is_some())
-                || COLLECTIONS
-                    .iter()
-                    .any(|known| path == format!("std.collections.{known}"))
-        };
-        Ok(
-            match (sources.iter().find(is_certain), sources.as_slice()) {
-                (Some(source), _) | (None, [source]) => Meaning::Known(source.clone()),
-                (None, []) => Meaning::Known(Target::Item(module.into(), name.clone())),
-                (None, _) => Meaning::Ambiguous(format!(
-                    "the generator cannot tell where `{name}` is from: import it by name"
-                )),
-            },
-        )
+        self.possible_sources(name, module, &mut BTreeSet::new(), &mut sources)?;
+        if let Some(source) = sources.iter().find(|source| is_known_type(source)) {
+            return Ok(Meaning::Known(source.clone()));
+        }
+        Ok(match sources.as_slice() {
+            [] => Meaning::Known(Target::Item(module.into(), name.clone())),
+            [source] => Meaning::Known(source.clone()),
+            _ => Meaning::Ambiguous(format!(
+                "the generator cannot tell where `{name}` is from: import it by name"
+            )),
+        })
     }
 
-    fn unseen_sources(
+    fn possible_sources(
         &self,
         name: &Ident,
         module: &[Ident],
@@ -156,27 +137,17 @@ impl Reader {
         if !visited.insert(module.into()) {
             return Ok(());
         }
-        let mentions_it = |item: &Item| {
-            let Item::Macro(found) = item else {
-                return false;
-            };
-            let text = found.mac.tokens.to_string();
-            found.ident.is_none()
-                && text
-                    .split(|c: char| !c.is_alphanumeric() && c != '_')
-                    .any(|word| name == word)
-        };
-        if self
-            .names
-            .modules
-            .get(module)?
-            .is_some_and(|source| source.items.iter().any(mentions_it))
+        if let Some(source) = self.names.modules.get(module)?
+            && source
+                .items
+                .iter()
+                .any(|item| is_macro_call_with(item, name))
         {
             sources.push(Target::Item(module.into(), name.clone()));
         }
         for (glob, _) in self.names.globs(module)? {
             match glob {
-                Target::Module(other) => self.unseen_sources(name, &other, visited, sources)?,
+                Target::Module(other) => self.possible_sources(name, &other, visited, sources)?,
                 Target::Unread(path) if !sources.contains(&Target::Unread(joined(&path, name))) => {
                     sources.push(Target::Unread(joined(&path, name)));
                 }
@@ -187,6 +158,27 @@ impl Reader {
     }
 }
 
+/// Whether this is a type of k8s-openapi or a standard collection that is known to exist.
+fn is_known_type(target: &Target) -> bool {
+    let segments: Vec<_> = target.absolute().iter().map(Ident::to_string).collect();
+    let path = segments.join(".");
+    match path.strip_prefix("std.collections.") {
+        Some(name) => COLLECTIONS.contains(&name),
+        None => path.starts_with("k8s_openapi.") && internal::outline(&path).is_some(),
+    }
+}
+
+/// Whether the item calls a macro whose input has this name, and so may define it.
+fn is_macro_call_with(item: &Item, name: &Ident) -> bool {
+    let Item::Macro(found) = item else {
+        return false;
+    };
+    let text = found.mac.tokens.to_string();
+    let mut words = text.split(|c: char| !c.is_alphanumeric() && c != '_');
+    // An item with a name is a `macro_rules!` definition.
+    found.ident.is_none() && words.any(|word| name == word)
+}
+
 enum Meaning {
     Known(Target),
     /// With what to write.
@@ -194,14 +186,14 @@ enum Meaning {
 }
 
 /// Makes each path in a type absolute.
-struct Absolute<'a> {
+struct MakeAbsolute<'a> {
     reader: &'a Reader,
     scope: &'a Scope<'a>,
     found: OtherType,
     failure: Option<Error>,
 }
 
-impl Absolute<'_> {
+impl MakeAbsolute<'_> {
     fn replace(&mut self, path: &mut syn::Path) -> Result<(), Error> {
         if path
             .segments
@@ -241,7 +233,7 @@ impl Absolute<'_> {
     }
 }
 
-impl VisitMut for Absolute<'_> {
+impl VisitMut for MakeAbsolute<'_> {
     fn visit_type_mut(&mut self, type_: &mut Type) {
         let argument = match type_ {
             Type::Path(found) => found

@@ -8,7 +8,7 @@ use super::{
     attributes::is_test_only,
     modules::Module,
     names::{Target, joined},
-    reader::{DEEPEST, Reader, Scope},
+    reader::{MAX_DEPTH, Reader, Scope},
 };
 use crate::{
     header::is_generated,
@@ -19,7 +19,7 @@ impl Reader {
     /// The conversions between the user's types.
     pub(super) fn own_impls(&mut self) -> Vec<OwnImpl> {
         let mut found = Vec::new();
-        for (path, module) in self.modules_in_reach() {
+        for (path, module) in self.declared_modules() {
             found.extend(impls(&module).filter_map(|item| self.own_impl(item, &path)));
         }
         found
@@ -27,7 +27,7 @@ impl Reader {
 
     /// Whether any module implements the trait for the type that `home` defines under this name.
     pub(super) fn implements(&self, trait_: &str, home: &[Ident], name: &Ident) -> bool {
-        self.modules_in_reach().iter().any(|(path, module)| {
+        self.declared_modules().iter().any(|(path, module)| {
             impls(module).any(|item| {
                 let implemented = item
                     .trait_
@@ -51,8 +51,8 @@ impl Reader {
         }
     }
 
-    /// Those that are declared from the version's own module up. What cannot be read is left out.
-    fn modules_in_reach(&self) -> Vec<(Vec<Ident>, Rc<Module>)> {
+    /// The root type's module, its ancestors, and all modules that they declare. Unreadable and generated ones are skipped.
+    fn declared_modules(&self) -> Vec<(Vec<Ident>, Rc<Module>)> {
         let own = self.own_modules[1].clone();
         let mut pending: Vec<_> = (0..=own.len())
             .map(|length| own[..length].to_vec())
@@ -63,7 +63,7 @@ impl Reader {
             let Ok(Some(module)) = self.names.modules.get(&path) else {
                 continue;
             };
-            if is_generated(&module.file) || path.len() > DEEPEST || !seen.insert(path.clone()) {
+            if is_generated(&module.file) || path.len() > MAX_DEPTH || !seen.insert(path.clone()) {
                 continue;
             }
             for item in &module.items {

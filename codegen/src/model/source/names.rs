@@ -15,7 +15,7 @@ pub(super) enum Target {
     Module(ModulePath),
     /// Something that this module defines, perhaps through a macro.
     Item(ModulePath, Ident),
-    /// The absolute path of something whose source is not at hand.
+    /// The absolute path of something whose source was not read.
     Unread(Vec<Ident>),
 }
 
@@ -72,7 +72,7 @@ impl Names {
         })
     }
 
-    /// What one name means in a module, and how far that name reaches.
+    /// What one name means in a module, and who can use that name.
     pub fn look_up(
         &self,
         module: &[Ident],
@@ -156,7 +156,7 @@ impl Names {
         Ok(imports)
     }
 
-    /// The path to a target that reaches furthest. `near` has more modules that may export it.
+    /// The most public path to a target. `near` has more modules that may export it.
     pub fn best_path(
         &self,
         target: &Target,

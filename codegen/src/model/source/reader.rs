@@ -8,7 +8,7 @@ use super::{modules::ModulePath, names::Names};
 use crate::model::{Ty, TypeDef, TypeId};
 
 /// Only an alias of itself, or a generic type that grows its own argument, goes deeper.
-pub(super) const DEEPEST: usize = 64;
+pub(super) const MAX_DEPTH: usize = 64;
 
 /// Collects the types that one root reaches.
 pub(super) struct Reader {
@@ -18,6 +18,7 @@ pub(super) struct Reader {
     /// The version's module and the root's. All below them is the version's own.
     pub own_modules: [ModulePath; 2],
     pub defs: BTreeMap<TypeId, TypeDef>,
+    /// The types whose reading has started. A type that contains itself is here before it is in `defs`.
     pub begun: BTreeSet<TypeId>,
     pub depth: usize,
 }
