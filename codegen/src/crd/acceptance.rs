@@ -9,17 +9,17 @@ use serde_json::json;
 use super::{defaults, findings::Findings, paths, structural::check_structural};
 use crate::{
     error::Violation,
-    model::{Content, Place},
+    model::{Content, SchemaPart},
 };
 
 const APPROVAL: &str = "api-approved.kubernetes.io";
 const ANY_JSON: &str = r#"`#[schemars(extend("x-kubernetes-preserve-unknown-fields" = true))]`"#;
 
 /// The violations of the rules for a structural schema, each with its Rust field.
-pub(super) fn violations(schema: &JSONSchemaProps, places: &[Place]) -> Vec<Violation> {
+pub(super) fn violations(schema: &JSONSchemaProps, parts: &[SchemaPart]) -> Vec<Violation> {
     let mut violations = check_structural(schema);
     for Violation { path, rule } in &mut violations {
-        if let Some(origin) = origin(path, places) {
+        if let Some(origin) = origin(path, parts) {
             let advice = advice(rule);
             *rule = format!("{rule}; see `{origin}`{advice}");
         }
@@ -53,12 +53,12 @@ fn advice(rule: &str) -> String {
 pub(super) fn check_version(
     version: &CustomResourceDefinitionVersion,
     schema: &JSONSchemaProps,
-    places: &[Place],
+    parts: &[SchemaPart],
 ) -> Findings {
     let mut findings = Findings::default();
-    for Place { at, .. } in places
+    for SchemaPart { at, .. } in parts
         .iter()
-        .filter(|place| matches!(place.content, Content::Undeclared))
+        .filter(|part| matches!(part.content, Content::Undeclared))
     {
         findings.problems.push(format!(
             "`{}` is sent as {}, which the schema lacks, so the server would drop it: skip or rename it for serde \
@@ -66,9 +66,9 @@ pub(super) fn check_version(
             at.origin, at.path
         ));
     }
-    for Place { at, .. } in places
+    for SchemaPart { at, .. } in parts
         .iter()
-        .filter(|place| matches!(place.content, Content::Unsent))
+        .filter(|part| matches!(part.content, Content::Unsent))
     {
         findings.problems.push(format!(
             "`{}` is not always sent, and the schema requires {}: give it `#[serde(default)]`",
@@ -77,7 +77,7 @@ pub(super) fn check_version(
     }
     for fault in check_schema(schema) {
         let path = format!(".{}", fault.path);
-        let message = match origin(&path, places) {
+        let message = match origin(&path, parts) {
             Some(origin) => format!("`{origin}` at {path}: {}", fault.message),
             None => format!("{path}: {}", fault.message),
         };
@@ -108,16 +108,16 @@ pub(super) fn check_version(
 }
 
 /// The Rust field that most closely encloses a path in the schema.
-fn origin<'a>(path: &str, places: &'a [Place]) -> Option<&'a str> {
-    let encloses = |place: &&Place| {
-        path.strip_prefix(&place.at.path)
+fn origin<'a>(path: &str, parts: &'a [SchemaPart]) -> Option<&'a str> {
+    let encloses = |part: &&SchemaPart| {
+        path.strip_prefix(&part.at.path)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
     };
-    let nearest = places
+    let nearest = parts
         .iter()
         .filter(encloses)
-        .max_by_key(|place| place.at.path.len());
-    nearest.map(|place| place.at.origin.as_str())
+        .max_by_key(|part| part.at.path.len());
+    nearest.map(|part| part.at.origin.as_str())
 }
 
 /// What is wrong with the kind as a whole.

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error, Kind,
-    model::{Place, Types, places},
+    model::{SchemaPart, Types, schema_parts},
 };
 
 #[derive(Clone, Debug)]
@@ -64,23 +64,23 @@ pub(crate) fn assemble(
         .all(|version| schema(version).is_some());
 
     let mut json = json!(crd);
-    let mut all_places = Vec::new();
+    let mut all_parts = Vec::new();
     let mut warnings = Vec::new();
     if has_schemas {
         for (version, types) in versions_mut(&mut json).zip(types) {
             let path = format!("{}: ", version["name"].as_str().unwrap_or_default());
             let root = &mut version["schema"]["openAPIV3Schema"];
-            let places = places(types, root);
-            repair(root, &places);
+            let parts = schema_parts(types, root);
+            repair(root, &parts);
             let unrefined = root.clone();
-            refine(root, &places);
+            refine(root, &parts);
             keep_only(&settings.refinements, &unrefined, root);
             if settings.refinements.contains(&Refinement::NoNulls) {
-                let left = defaults::leave_to_serde(root, &places);
+                let left = defaults::leave_to_serde(root, &parts);
                 warnings.extend(left.iter().map(|warning| format!("{name} {path}{warning}")));
             }
             finish(root);
-            all_places.push(places);
+            all_parts.push(parts);
         }
     }
 
@@ -109,14 +109,14 @@ pub(crate) fn assemble(
 
     json["spec"]["conversion"] = json!(conversion(kind));
     let mut problems = Vec::new();
-    match fit(&mut json, &all_places, settings.descriptions) {
+    match fit(&mut json, &all_parts, settings.descriptions) {
         Fit::Whole => {}
         Fit::Warning(warning) => warnings.push(format!("{name}: {warning}")),
         Fit::Refusal(problem) => problems.push(problem),
     }
     let crd: Crd = decode(json)?;
     check_storage(&crd)?;
-    warnings.extend(check_versions(kind, &crd, &all_places)?);
+    warnings.extend(check_versions(kind, &crd, &all_parts)?);
     problems.extend(acceptance::check_kind(&crd));
     if !problems.is_empty() {
         return Err(Error::Refused {
@@ -198,14 +198,13 @@ fn check_storage(crd: &Crd) -> Result<(), Error> {
 }
 
 /// Returns the warnings.
-fn check_versions(kind: &Kind, crd: &Crd, places: &[Vec<Place>]) -> Result<Vec<String>, Error> {
+fn check_versions(kind: &Kind, crd: &Crd, parts: &[Vec<SchemaPart>]) -> Result<Vec<String>, Error> {
     let mut warnings = Vec::new();
-    for ((registered, version), places) in kind.versions.iter().zip(&crd.spec.versions).zip(places)
-    {
+    for ((registered, version), parts) in kind.versions.iter().zip(&crd.spec.versions).zip(parts) {
         let Some(schema) = schema(version) else {
             continue;
         };
-        let violations = acceptance::violations(schema, places);
+        let violations = acceptance::violations(schema, parts);
         if !violations.is_empty() {
             let kind = crd.spec.names.kind.clone();
             return Err(Error::NotStructural {
@@ -214,7 +213,7 @@ fn check_versions(kind: &Kind, crd: &Crd, places: &[Vec<Place>]) -> Result<Vec<S
                 violations,
             });
         }
-        let findings = acceptance::check_version(version, schema, places);
+        let findings = acceptance::check_version(version, schema, parts);
         if !findings.problems.is_empty() {
             return Err(registered.refusal(findings.problems));
         }

@@ -3,7 +3,7 @@
 use provreq_schema::internal::crd::{drop_nulls, essential_default, walk};
 use serde_json::Value;
 
-use crate::model::{Content, Place};
+use crate::model::{Content, SchemaPart};
 
 fn needs_a_null(schema: &Value) -> bool {
     let mut without = schema["default"].clone();
@@ -13,11 +13,11 @@ fn needs_a_null(schema: &Value) -> bool {
 
 /// Where a default needs a null, this leaves it to serde, which gives the same for a field that is absent.
 /// Returns a warning for each.
-pub(super) fn leave_to_serde(root: &mut Value, places: &[Place]) -> Vec<String> {
+pub(super) fn leave_to_serde(root: &mut Value, parts: &[SchemaPart]) -> Vec<String> {
     let mut warnings = Vec::new();
-    for Place { at, .. } in places
+    for SchemaPart { at, .. } in parts
         .iter()
-        .filter(|place| matches!(place.content, Content::Defaulted))
+        .filter(|part| matches!(part.content, Content::Defaulted))
     {
         if let Some(schema) = root.pointer_mut(&at.pointer)
             && needs_a_null(schema)

@@ -6,7 +6,7 @@ use provreq_schema::internal::{
 };
 use serde_json::{Value, json};
 
-use crate::model::{Content, Nulls, Place};
+use crate::model::{Content, Nulls, SchemaPart};
 
 const KEEPS_UNKNOWN: &str = "x-kubernetes-preserve-unknown-fields";
 const INT_OR_STRING: &str = "x-kubernetes-int-or-string";
@@ -14,8 +14,8 @@ const LIST_TYPE: &str = "x-kubernetes-list-type";
 const LIST_KEYS: &str = "x-kubernetes-list-map-keys";
 
 /// Fixes the parts of kube's schema that every server refuses. No shipped CRD has those, so this breaks nobody.
-pub(super) fn repair(root: &mut Value, places: &[Place]) {
-    for Place { at, .. } in places
+pub(super) fn repair(root: &mut Value, parts: &[SchemaPart]) {
+    for SchemaPart { at, .. } in parts
         .iter()
         .filter(|it| matches!(it.content, Content::IntOrString) && !it.at.is_custom)
     {
@@ -26,8 +26,8 @@ pub(super) fn repair(root: &mut Value, places: &[Place]) {
 }
 
 /// Adds what the Rust source tells and kube's schema lacks: list keys, built-in types' schemas, nulls and bounds.
-pub(super) fn refine(root: &mut Value, places: &[Place]) {
-    for Place { at, content } in places.iter().filter(|place| !place.at.is_custom) {
+pub(super) fn refine(root: &mut Value, parts: &[SchemaPart]) {
+    for SchemaPart { at, content } in parts.iter().filter(|part| !part.at.is_custom) {
         let Some(node) = root.pointer_mut(&at.pointer) else {
             continue;
         };
@@ -48,11 +48,11 @@ pub(super) fn refine(root: &mut Value, places: &[Place]) {
     }
     // The variants of an untagged enum may share a property. It is nullable if any of them needs that.
     for wanted in [Nulls::NotSent, Nulls::Sent] {
-        for place in places
+        for part in parts
             .iter()
-            .filter(|place| matches!(&place.content, Content::Field(it) if *it == wanted))
+            .filter(|part| matches!(&part.content, Content::Field(it) if *it == wanted))
         {
-            if let Some(Value::Object(schema)) = root.pointer_mut(&place.at.pointer) {
+            if let Some(Value::Object(schema)) = root.pointer_mut(&part.at.pointer) {
                 // Without `nullable` the server prunes a null, and refuses it in an apply.
                 schema.insert("nullable".into(), (wanted == Nulls::Sent).into());
             }

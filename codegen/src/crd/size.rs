@@ -3,7 +3,7 @@
 use provreq_schema::internal::crd::{versions_mut, walk, walk_schemas};
 use serde_json::Value;
 
-use crate::model::{Content, Place};
+use crate::model::{Content, SchemaPart};
 
 /// The most that an object's annotations may hold, less room for the copy's key.
 const LIMIT: usize = (256 << 10) - 128;
@@ -32,11 +32,11 @@ pub(super) enum Fit {
     Refusal(String),
 }
 
-/// Drops descriptions from the CRD as `wanted` says. `places` has one list for each version.
-pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) -> Fit {
+/// Drops descriptions from the CRD as `wanted` says. `parts` has one list for each version.
+pub(super) fn fit(crd: &mut Value, parts: &[Vec<SchemaPart>], wanted: Descriptions) -> Fit {
     let whole = applied_size(crd).div_ceil(1024);
     if wanted != Descriptions::AsManyAsFit {
-        keep(wanted, crd, places);
+        keep(wanted, crd, parts);
         let size = applied_size(crd);
         if size <= LIMIT {
             return Fit::Whole;
@@ -53,7 +53,7 @@ pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) 
         (Descriptions::Own, "the descriptions of other crates' types"),
         (Descriptions::Omitted, "all descriptions"),
     ] {
-        keep(kept, crd, places);
+        keep(kept, crd, parts);
         if applied_size(crd) <= LIMIT {
             return Fit::Warning(format!(
                 "left out {dropped}, since `kubectl apply` takes at most 256 KiB; choose with `Generator::descriptions`"
@@ -66,21 +66,21 @@ pub(super) fn fit(crd: &mut Value, places: &[Vec<Place>], wanted: Descriptions) 
     ))
 }
 
-fn keep(kept: Descriptions, crd: &mut Value, places: &[Vec<Place>]) {
+fn keep(kept: Descriptions, crd: &mut Value, parts: &[Vec<SchemaPart>]) {
     match kept {
         Descriptions::AsManyAsFit | Descriptions::All => {}
         Descriptions::Omitted => walk_schemas(crd, &mut |schema, _| {
             schema.remove("description");
         }),
         Descriptions::Own => {
-            for (version, places) in versions_mut(crd).zip(places) {
-                let is_foreign = |place: &&Place| match place.content {
+            for (version, parts) in versions_mut(crd).zip(parts) {
+                let is_foreign = |part: &&SchemaPart| match part.content {
                     Content::Builtin(_) => true,
-                    Content::Unread => !place.at.is_custom,
+                    Content::Unread => !part.at.is_custom,
                     _ => false,
                 };
-                for place in places.iter().filter(is_foreign) {
-                    let pointer = format!("/schema/openAPIV3Schema{}", place.at.pointer);
+                for part in parts.iter().filter(is_foreign) {
+                    let pointer = format!("/schema/openAPIV3Schema{}", part.at.pointer);
                     if let Some(foreign) = version.pointer_mut(&pointer) {
                         // The outermost description is that of the user's field, so it stays.
                         walk(foreign, "", &mut |schema, path| {

@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::ToTokens;
 use syn::visit_mut::{self, VisitMut};
 
-use crate::model::{Reach, Ty, Types};
+use crate::model::{Access, Ty, Types};
 
 /// How generated client code names other crates.
 pub(crate) struct Crates {
@@ -31,17 +31,17 @@ impl Crates {
         parsed.to_token_stream()
     }
 
-    /// The reach that a type must have for client code to name it.
-    pub(super) fn needed_reach(&self) -> Reach {
+    /// The access that a type must have for client code to name it.
+    pub(super) fn needed_access(&self) -> Access {
         if self
             .types
             .segments
             .first()
             .is_some_and(|first| first.ident == "crate")
         {
-            Reach::Crate
+            Access::Crate
         } else {
-            Reach::Everyone
+            Access::Public
         }
     }
 }

@@ -7,7 +7,7 @@ use super::types::{
     Variant, Wire,
 };
 
-pub(crate) struct Place {
+pub(crate) struct SchemaPart {
     pub at: Location,
     pub content: Content,
 }
@@ -54,12 +54,12 @@ pub(crate) enum Nulls {
     Unknown,
 }
 
-pub(crate) fn places(types: &Types, schema: &Value) -> Vec<Place> {
+pub(crate) fn schema_parts(types: &Types, schema: &Value) -> Vec<SchemaPart> {
     let mut walker = Walker {
         types,
         schema,
         enclosing: Vec::new(),
-        places: Vec::new(),
+        parts: Vec::new(),
     };
     let root = types.root();
     if let Shape::Struct(fields) = &root.shape {
@@ -67,7 +67,7 @@ pub(crate) fn places(types: &Types, schema: &Value) -> Vec<Place> {
             walker.field(root, &root.name.to_string(), field, &Location::default());
         }
     }
-    walker.places
+    walker.parts
 }
 
 impl Location {
@@ -89,7 +89,7 @@ struct Walker<'a> {
     types: &'a Types,
     schema: &'a Value,
     enclosing: Vec<&'a TypeId>,
-    places: Vec<Place>,
+    parts: Vec<SchemaPart>,
 }
 
 impl<'a> Walker<'a> {
@@ -98,7 +98,7 @@ impl<'a> Walker<'a> {
     }
 
     fn add(&mut self, at: &Location, content: Content) {
-        self.places.push(Place {
+        self.parts.push(SchemaPart {
             at: at.clone(),
             content,
         });

@@ -44,20 +44,20 @@ impl Types {
     }
 
     /// Why generated code that needs this access cannot name the type, and how to fix that.
-    pub fn obstacle_to_naming(&self, ty: &Ty, needed: Reach) -> Option<String> {
-        let (reach, parts) = match ty {
+    pub fn obstacle_to_naming(&self, ty: &Ty, needed: Access) -> Option<String> {
+        let (access, parts) = match ty {
             Ty::Local(id) => (
-                self.defs[id].reach,
+                self.defs[id].access,
                 self.defs[id].arguments.iter().collect(),
             ),
             Ty::Other(other) if other.problem.is_some() => return other.problem.clone(),
-            Ty::Other(other) => (other.reach, Vec::new()),
+            Ty::Other(other) => (other.access, Vec::new()),
             Ty::Option(inner) | Ty::Box(inner) | Ty::List(_, inner) => {
-                (Reach::Everyone, vec![&**inner])
+                (Access::Public, vec![&**inner])
             }
-            Ty::Map(_, key, value) => (Reach::Everyone, vec![&**key, &**value]),
+            Ty::Map(_, key, value) => (Access::Public, vec![&**key, &**value]),
         };
-        if reach < needed {
+        if access < needed {
             let path = ty.spelling().to_string().replace(' ', "");
             return Some(format!(
                 "generated code cannot name `{path}`: make it `pub`, and export it from a public module with `pub use`"
@@ -89,10 +89,10 @@ fn identity(defs: &BTreeMap<TypeId, TypeDef>, ty: &Ty) -> String {
 
 /// Which generated code can name something.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Reach {
-    Nobody,
+pub(crate) enum Access {
+    Private,
     Crate,
-    Everyone,
+    Public,
 }
 
 pub(crate) struct TypeDef {
@@ -102,7 +102,7 @@ pub(crate) struct TypeDef {
     /// Its most public path, without arguments.
     pub path: syn::Path,
     pub arguments: Vec<Ty>,
-    pub reach: Reach,
+    pub access: Access,
     /// Whether it belongs to the version, and is not shared from another module.
     pub is_own: bool,
     pub shape: Shape,
@@ -191,7 +191,7 @@ pub(crate) enum Style {
 pub(crate) struct Field {
     pub member: Member,
     pub ty: Ty,
-    pub reach: Reach,
+    pub access: Access,
     /// Whether a `#[cfg]` decides if it exists.
     pub is_conditional: bool,
     /// The serde attributes that decide its name and place on the wire.
@@ -275,7 +275,7 @@ pub(crate) enum Ty {
 #[derive(Clone, PartialEq)]
 pub(crate) struct OtherType {
     pub type_: syn::Type,
-    pub reach: Reach,
+    pub access: Access,
     /// Its name, if it is in the types' crate and has no definition there that can be read.
     pub made_by_macro: Option<Ident>,
     /// Why its path is not known.
@@ -287,7 +287,7 @@ impl Ty {
         Self::Other(
             OtherType {
                 type_,
-                reach: Reach::Everyone,
+                access: Access::Public,
                 made_by_macro: None,
                 problem: None,
             }

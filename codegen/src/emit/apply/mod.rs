@@ -328,7 +328,7 @@ impl Emitter<'_> {
             if first.is_none() && !matches!(leaf, Ty::Local(id) if self.has_configuration(id)) {
                 first = self
                     .types
-                    .obstacle_to_naming(leaf, self.crates.needed_reach());
+                    .obstacle_to_naming(leaf, self.crates.needed_access());
             }
             TokenStream::new()
         });

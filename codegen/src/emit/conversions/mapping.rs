@@ -20,7 +20,7 @@ use crate::{
     emit::tokens::raw_string,
     kind::Absence,
     model::{
-        Absent, Encoding, Field, KindModel, Omission, Reach, Style, Ty, TypeId, Variant,
+        Absent, Access, Encoding, Field, KindModel, Omission, Style, Ty, TypeId, Variant,
         VersionModel, Wire,
     },
 };
@@ -514,7 +514,7 @@ impl<'a> Mapper<'a> {
         self.problems.extend(
             self.versions[side]
                 .types
-                .obstacle_to_naming(ty, Reach::Crate),
+                .obstacle_to_naming(ty, Access::Crate),
         );
         type_path(self.versions[side], ty)
     }

@@ -8,7 +8,7 @@ use crate::{
     Error,
     kind::{Absence, Change},
     model::{
-        Absent, Field, Fields, KindModel, OwnImpl, Reach, Shape, Style, Ty, TypeId, Variant,
+        Absent, Access, Field, Fields, KindModel, OwnImpl, Shape, Style, Ty, TypeId, Variant,
         VersionModel, parse_path,
     },
 };
@@ -193,7 +193,7 @@ impl<'a> Matcher<'a> {
             self.differences.extend(
                 version
                     .types
-                    .obstacle_to_naming(&Ty::Local(id.clone()), Reach::Crate),
+                    .obstacle_to_naming(&Ty::Local(id.clone()), Access::Crate),
             );
             if version.types.defs[id].has_drop {
                 self.require_by_hand(name, "implements `Drop`, so its fields cannot be moved out");
@@ -355,7 +355,7 @@ impl<'a> Matcher<'a> {
 
     fn check_access(&mut self, owner: &str, fields: &Fields, version: &VersionModel) {
         for field in &fields.list {
-            let problem = if field.reach == Reach::Nobody {
+            let problem = if field.access == Access::Private {
                 "is private: make it `pub` or `pub(crate)`"
             } else if field.is_conditional {
                 "has a `#[cfg]`: remove that"

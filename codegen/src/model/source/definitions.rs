@@ -7,14 +7,14 @@ use super::{
     attributes::{
         arguments, derived_root, derives, has, has_attribute, is_test_only, only, text_of,
     },
-    names::{Target, reach},
+    names::{Target, access},
     reader::{MAX_DEPTH, Reader, Scope},
     wire,
 };
 use crate::{
     Error,
     model::{
-        Absent, Encoding, Field, FieldSchema, Fields, Omission, Reach, Shape, Style, Ty, TypeDef,
+        Absent, Access, Encoding, Field, FieldSchema, Fields, Omission, Shape, Style, Ty, TypeDef,
         TypeId, Variant, Wire,
     },
 };
@@ -122,7 +122,7 @@ impl Reader {
     ) -> Result<TypeId, Error> {
         let module = scope.module;
         let target = Target::Item(module.into(), name.clone());
-        let (path, reach) = self.names.best_path(&target, &[&self.registered])?;
+        let (path, access) = self.names.best_path(&target, &[&self.registered])?;
         let spelt_arguments = all_arguments.iter().map(Ty::spelling);
         let generics = (!all_arguments.is_empty()).then(|| quote!(<#(#spelt_arguments),*>));
         let id = TypeId(quote!(#(#path)::* #generics).to_string());
@@ -143,7 +143,7 @@ impl Reader {
             home: module.into(),
             path: parse_quote!(#(#path)::*),
             arguments: all_arguments,
-            reach,
+            access,
             is_own: self.own_modules.iter().any(|own| module.starts_with(own)),
             shape: Shape::Enum(Vec::new()),
             encoding: encoding(header.attrs, &serde),
@@ -302,10 +302,10 @@ impl Reader {
         Ok(Field {
             member,
             ty,
-            reach: if rules.is_variant {
-                Reach::Everyone
+            access: if rules.is_variant {
+                Access::Public
             } else {
-                reach(&field.vis, scope.module)
+                access(&field.vis, scope.module)
             },
             is_conditional: has_attribute(&field.attrs, "cfg"),
             naming: only(&serde, &["rename", "flatten"]),

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     Error,
-    model::{OtherType, Reach, Ty},
+    model::{Access, OtherType, Ty},
 };
 
 /// The types that need no import.
@@ -67,7 +67,7 @@ impl Reader {
     fn other(&self, type_: &Type, scope: &Scope) -> Result<Ty, Error> {
         let found = OtherType {
             type_: type_.clone(),
-            reach: Reach::Everyone,
+            access: Access::Public,
             made_by_macro: None,
             problem: None,
         };
@@ -212,8 +212,8 @@ impl MakeAbsolute<'_> {
             }
         };
         let near = [self.reader.registered.as_slice(), self.scope.module];
-        let (names, reach) = self.reader.names.best_path(&target, &near)?;
-        self.found.reach = self.found.reach.min(reach);
+        let (names, access) = self.reader.names.best_path(&target, &near)?;
+        self.found.access = self.found.access.min(access);
         if let Target::Item(_, name) = &target
             && self.found.type_.to_token_stream().to_string() == path.to_token_stream().to_string()
         {

@@ -8,7 +8,7 @@ use super::{
     attributes::derived_root,
     modules::{ModulePath, Modules},
 };
-use crate::{Error, model::Reach};
+use crate::{Error, model::Access};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Target {
@@ -24,7 +24,7 @@ struct Import {
     path: Vec<Ident>,
     /// `None` for a glob.
     name: Option<Ident>,
-    reach: Reach,
+    access: Access,
 }
 
 pub(super) struct Names {
@@ -77,7 +77,7 @@ impl Names {
         &self,
         module: &[Ident],
         name: &Ident,
-    ) -> Result<Option<(Target, Reach)>, Error> {
+    ) -> Result<Option<(Target, Access)>, Error> {
         let key = (module.to_vec(), name.clone());
         if self.pending.borrow().contains(&key) {
             return Ok(None);
@@ -88,20 +88,20 @@ impl Names {
         found
     }
 
-    fn search(&self, module: &[Ident], name: &Ident) -> Result<Option<(Target, Reach)>, Error> {
+    fn search(&self, module: &[Ident], name: &Ident) -> Result<Option<(Target, Access)>, Error> {
         let Some(source) = self.modules.get(module)? else {
             return Ok(None);
         };
         if let Some(child) = source.declaration(name) {
             return Ok(Some((
                 Target::Module(joined(module, name)),
-                reach(&child.vis, module),
+                access(&child.vis, module),
             )));
         }
         if let Some(visibility) = source.items.iter().find_map(|item| defines(item, name)) {
             return Ok(Some((
                 Target::Item(module.into(), name.clone()),
-                reach(visibility, module),
+                access(visibility, module),
             )));
         }
         if let Some(import) = self
@@ -109,21 +109,21 @@ impl Names {
             .iter()
             .find(|import| import.name.as_ref() == Some(name))
         {
-            return Ok(Some((self.resolve(module, &import.path)?, import.reach)));
+            return Ok(Some((self.resolve(module, &import.path)?, import.access)));
         }
-        for (glob, glob_reach) in self.globs(module)? {
+        for (glob, glob_access) in self.globs(module)? {
             if let Target::Module(from) = glob
-                && let Some((found, reach)) = self.look_up(&from, name)?
-                && (reach > Reach::Nobody || module.starts_with(&from))
+                && let Some((found, access)) = self.look_up(&from, name)?
+                && (access > Access::Private || module.starts_with(&from))
             {
-                return Ok(Some((found, reach.min(glob_reach))));
+                return Ok(Some((found, access.min(glob_access))));
             }
         }
         Ok(None)
     }
 
     /// What the module imports with `*`.
-    pub fn globs(&self, module: &[Ident]) -> Result<Vec<(Target, Reach)>, Error> {
+    pub fn globs(&self, module: &[Ident]) -> Result<Vec<(Target, Access)>, Error> {
         // A glob's own path is not looked for in the other globs, which would take factorial time.
         let key = (module.to_vec(), quote::format_ident!("self"));
         if self.pending.borrow().contains(&key) {
@@ -135,7 +135,7 @@ impl Names {
             .filter(|import| import.name.is_none());
         self.pending.borrow_mut().push(key);
         let found = globs
-            .map(|glob| Ok((self.resolve(module, &glob.path)?, glob.reach)))
+            .map(|glob| Ok((self.resolve(module, &glob.path)?, glob.access)))
             .collect();
         self.pending.borrow_mut().pop();
         found
@@ -150,7 +150,7 @@ impl Names {
             .flat_map(|source| &source.items)
         {
             if let Item::Use(item) = item {
-                flatten(&item.tree, &[], reach(&item.vis, module), &mut imports);
+                flatten(&item.tree, &[], access(&item.vis, module), &mut imports);
             }
         }
         Ok(imports)
@@ -161,11 +161,11 @@ impl Names {
         &self,
         target: &Target,
         near: &[&[Ident]],
-    ) -> Result<(Vec<Ident>, Reach), Error> {
+    ) -> Result<(Vec<Ident>, Access), Error> {
         let Target::Item(home, name) = target else {
-            return Ok((target.absolute(), Reach::Everyone));
+            return Ok((target.absolute(), Access::Public));
         };
-        let mut best = (target.absolute(), Reach::Nobody);
+        let mut best = (target.absolute(), Access::Private);
         let ancestors = (0..=home.len()).rev().map(|length| &home[..length]);
         for module in near.iter().copied().chain(ancestors) {
             let renames = self
@@ -176,15 +176,15 @@ impl Names {
                 .filter_map(|import| import.name)
                 .chain([name.clone()])
             {
-                let reach = match self.look_up(module, &alias)? {
-                    Some((found, reach)) if found == *target => reach,
+                let access = match self.look_up(module, &alias)? {
+                    Some((found, access)) if found == *target => access,
                     // What a macro defines cannot be seen, and is taken to be public.
-                    None if module == home.as_slice() && alias == *name => Reach::Everyone,
+                    None if module == home.as_slice() && alias == *name => Access::Public,
                     _ => continue,
                 };
-                let reach = reach.min(self.reach_of_module(module, near[0])?);
-                if reach > best.1 {
-                    best = (Target::Item(module.into(), alias).absolute(), reach);
+                let access = access.min(self.access_of_module(module, near[0])?);
+                if access > best.1 {
+                    best = (Target::Item(module.into(), alias).absolute(), access);
                 }
             }
         }
@@ -192,13 +192,13 @@ impl Names {
     }
 
     /// The `registered` module is public, as its user has said.
-    fn reach_of_module(&self, module: &[Ident], registered: &[Ident]) -> Result<Reach, Error> {
-        let mut least = Reach::Everyone;
+    fn access_of_module(&self, module: &[Ident], registered: &[Ident]) -> Result<Access, Error> {
+        let mut least = Access::Public;
         for (depth, name) in module.iter().enumerate() {
             if !registered.starts_with(&module[..=depth])
-                && let Some((_, reach)) = self.look_up(&module[..depth], name)?
+                && let Some((_, access)) = self.look_up(&module[..depth], name)?
             {
-                least = least.min(reach);
+                least = least.min(access);
             }
         }
         Ok(least)
@@ -219,15 +219,15 @@ impl Target {
 }
 
 /// Who can name something that `module` declares with this visibility, apart from that module's relatives.
-pub(super) fn reach(visibility: &Visibility, module: &[Ident]) -> Reach {
+pub(super) fn access(visibility: &Visibility, module: &[Ident]) -> Access {
     match visibility {
-        Visibility::Public(_) => Reach::Everyone,
-        Visibility::Restricted(to) if to.path.is_ident("crate") => Reach::Crate,
+        Visibility::Public(_) => Access::Public,
+        Visibility::Restricted(to) if to.path.is_ident("crate") => Access::Crate,
         Visibility::Restricted(to) if to.path.is_ident("super") && module.len() == 1 => {
-            Reach::Crate
+            Access::Crate
         }
-        _ if module.is_empty() => Reach::Crate,
-        _ => Reach::Nobody,
+        _ if module.is_empty() => Access::Crate,
+        _ => Access::Private,
     }
 }
 
@@ -243,14 +243,14 @@ fn defines<'a>(item: &'a Item, name: &Ident) -> Option<&'a Visibility> {
     (own_name == name || derived_root(item).is_some_and(|root| *name == root)).then_some(visibility)
 }
 
-fn flatten(tree: &UseTree, prefix: &[Ident], reach: Reach, imports: &mut Vec<Import>) {
+fn flatten(tree: &UseTree, prefix: &[Ident], access: Access, imports: &mut Vec<Import>) {
     let (last, rename) = match tree {
         UseTree::Path(tree) => {
-            return flatten(&tree.tree, &joined(prefix, &tree.ident), reach, imports);
+            return flatten(&tree.tree, &joined(prefix, &tree.ident), access, imports);
         }
         UseTree::Group(group) => {
             for tree in &group.items {
-                flatten(tree, prefix, reach, imports);
+                flatten(tree, prefix, access, imports);
             }
             return;
         }
@@ -258,7 +258,7 @@ fn flatten(tree: &UseTree, prefix: &[Ident], reach: Reach, imports: &mut Vec<Imp
             return imports.push(Import {
                 path: prefix.into(),
                 name: None,
-                reach,
+                access,
             });
         }
         UseTree::Name(tree) => (&tree.ident, None),
@@ -273,7 +273,7 @@ fn flatten(tree: &UseTree, prefix: &[Ident], reach: Reach, imports: &mut Vec<Imp
         imports.push(Import {
             path,
             name: Some(name),
-            reach,
+            access,
         });
     }
 }
