@@ -59,9 +59,9 @@ pub(super) fn values(
     for reason in &node.unsupported {
         faults.push(path.fault(Unsupported, reason));
     }
-    if has_type(node, value, path, faults) {
-        keywords(node, value, path, faults);
-        branches(node, value, path, faults);
+    if check_type(node, value, path, faults) {
+        check_keywords(node, value, path, faults);
+        check_branches(node, value, path, faults);
         for_each_child(node, value, old, path, |node, value, old, path| {
             values(node, value, old, path, faults)
         });
@@ -99,8 +99,8 @@ pub(super) fn duplicates(node: &Node, value: &Value, path: Path, faults: &mut Ve
     });
 }
 
-/// Whether there is a value of the right type to check further.
-fn has_type(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) -> bool {
+/// Reports a value of the wrong type. Returns whether there is a value of the right type to check further.
+fn check_type(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) -> bool {
     let (expected, found) = match (node.type_, Type::of(value)) {
         (None, _) => return !value.is_null(),
         (Some(_), None) if node.is_nullable => return false,
@@ -125,7 +125,7 @@ fn has_type(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) -> 
     false
 }
 
-fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
+fn check_keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     let mut report = |kind, message: String| faults.push(path.fault(kind, message));
     if let Some(allowed) = &node.enum_values
         && !allowed.contains(value)
@@ -142,7 +142,7 @@ fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     }
     match value {
         Value::String(text) => {
-            size(
+            check_size(
                 node.length,
                 text.chars().count(),
                 "characters",
@@ -155,10 +155,12 @@ fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
                 report(Invalid, format!("{} must match {pattern}", excerpt(value)));
             }
         }
-        Value::Number(number) => range(node, number, &mut report),
-        Value::Array(items) => size(node.item_count, items.len(), "items", TooMany, &mut report),
+        Value::Number(number) => check_range(node, number, &mut report),
+        Value::Array(items) => {
+            check_size(node.item_count, items.len(), "items", TooMany, &mut report)
+        }
         Value::Object(map) => {
-            size(
+            check_size(
                 node.property_count,
                 map.len(),
                 "entries",
@@ -175,7 +177,7 @@ fn keywords(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     }
 }
 
-fn size(
+fn check_size(
     limits: Size,
     found: usize,
     unit: &str,
@@ -200,7 +202,7 @@ fn size(
     }
 }
 
-fn range(node: &Node, number: &Number, report: &mut impl FnMut(FaultKind, String)) {
+fn check_range(node: &Node, number: &Number, report: &mut impl FnMut(FaultKind, String)) {
     let found = number.as_f64().unwrap_or_default();
     if let Some(Bound {
         value,
@@ -233,7 +235,7 @@ fn range(node: &Node, number: &Number, report: &mut impl FnMut(FaultKind, String
 }
 
 /// Checks `allOf`, `anyOf`, `oneOf` and `not`.
-fn branches(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
+fn check_branches(node: &Node, value: &Value, path: Path, faults: &mut Vec<Fault>) {
     for branch in &node.all_of {
         values(branch, value, None, path, faults);
     }

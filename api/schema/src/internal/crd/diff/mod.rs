@@ -23,13 +23,13 @@ pub fn diff(old: &[Crd], new: &[Crd], are_alike: RuleJudge) -> Vec<Change> {
         changes: Vec::new(),
         are_alike,
     };
-    differ.members(
+    differ.compare_members(
         &specs_by_name(old),
         &specs_by_name(new),
         "",
         "CRD",
         SAFE,
-        Differ::spec,
+        Differ::compare_specs,
     );
     differ.changes
 }
@@ -209,7 +209,7 @@ impl Differ {
         });
     }
 
-    fn value(&mut self, is_breaking: bool, path: &str, key: &str, old: &Value, new: &Value) {
+    fn report_value(&mut self, is_breaking: bool, path: &str, key: &str, old: &Value, new: &Value) {
         let description = match (old, new) {
             (Value::Null, _) => format!("{key} {new} added"),
             (_, Value::Null) => format!("{key} {old} removed"),
@@ -219,7 +219,14 @@ impl Differ {
     }
 
     /// Compares two lists as sets. Either adding or removing breaks, and the other is safe.
-    fn set(&mut self, adding_breaks: bool, path: &str, what: &str, old: &[Value], new: &[Value]) {
+    fn compare_sets(
+        &mut self,
+        adding_breaks: bool,
+        path: &str,
+        what: &str,
+        old: &[Value],
+        new: &[Value],
+    ) {
         for added in new.iter().filter(|item| !old.contains(item)) {
             self.push(adding_breaks, path, format!("{what} {added} added"));
         }
@@ -228,7 +235,7 @@ impl Differ {
         }
     }
 
-    fn members(
+    fn compare_members(
         &mut self,
         old: &Value,
         new: &Value,
@@ -247,22 +254,22 @@ impl Differ {
         }
     }
 
-    fn spec(&mut self, old: &Value, new: &Value, path: &str) {
-        self.new_mismatches(old, new, path);
+    fn compare_specs(&mut self, old: &Value, new: &Value, path: &str) {
+        self.report_new_mismatches(old, new, path);
         let has_several_versions = items(&new["versions"]).len() > 1;
         for (key, old, new) in changed(old, new) {
             match key {
                 "versions" => {
                     let mut old = versions_by_name(old);
                     let new = versions_by_name(new);
-                    self.retired_versions(&mut old, &new, path);
-                    self.members(
+                    self.report_retired_versions(&mut old, &new, path);
+                    self.compare_members(
                         &old,
                         &new,
                         &format!("{path} "),
                         "version",
                         SAFE,
-                        Self::version,
+                        Self::compare_versions,
                     );
                 }
                 "conversion" if !new.is_null() => {
@@ -281,20 +288,20 @@ impl Differ {
                     for (key, old, new) in changed(old, new) {
                         match key {
                             "shortNames" | "categories" => {
-                                self.set(SAFE, path, key, items(old), items(new))
+                                self.compare_sets(SAFE, path, key, items(old), items(new))
                             }
-                            _ => self.value(BREAKING, path, key, old, new),
+                            _ => self.report_value(BREAKING, path, key, old, new),
                         }
                     }
                 }
-                _ => self.value(BREAKING, path, key, old, new),
+                _ => self.report_value(BREAKING, path, key, old, new),
             }
         }
     }
 
     /// Reports each removed version that was neither served nor the storage version, and takes it out of `old`.
     /// The server refuses to remove a version in which objects may still be stored.
-    fn retired_versions(&mut self, old: &mut Value, new: &Value, path: &str) {
+    fn report_retired_versions(&mut self, old: &mut Value, new: &Value, path: &str) {
         let Some(versions) = old.as_object_mut() else {
             return;
         };
@@ -311,7 +318,7 @@ impl Differ {
         });
     }
 
-    fn new_mismatches(&mut self, old: &Value, new: &Value, path: &str) {
+    fn report_new_mismatches(&mut self, old: &Value, new: &Value, path: &str) {
         let [stored_before, stored] =
             [old, new].map(|spec| storage(spec).and_then(|it| it["name"].as_str()));
         let known = mismatches(old);
@@ -337,10 +344,10 @@ impl Differ {
         }
     }
 
-    fn version(&mut self, old: &Value, new: &Value, path: &str) {
+    fn compare_versions(&mut self, old: &Value, new: &Value, path: &str) {
         for (key, old, new) in changed(old, new) {
             match key {
-                "schema" => self.schema(
+                "schema" => self.compare_schemas(
                     &old["openAPIV3Schema"],
                     &new["openAPIV3Schema"],
                     &format!("{path} "),
@@ -349,16 +356,16 @@ impl Differ {
                     self.push(SAFE, path, "printer columns changed".into())
                 }
                 "deprecated" | "deprecationWarning" | "storage" => {
-                    self.value(SAFE, path, key, old, new)
+                    self.report_value(SAFE, path, key, old, new)
                 }
-                "served" => self.value(*new != true, path, key, old, new),
+                "served" => self.report_value(*new != true, path, key, old, new),
                 "selectableFields" => {
-                    self.set(SAFE, path, "selectable field", items(old), items(new))
+                    self.compare_sets(SAFE, path, "selectable field", items(old), items(new))
                 }
                 "subresources" => {
                     for (name, old, new) in changed(old, new) {
                         // A new status subresource makes the server ignore the status in ordinary writes.
-                        self.value(
+                        self.report_value(
                             name != "scale" || !old.is_null(),
                             path,
                             &format!("subresource {name}"),
@@ -367,12 +374,12 @@ impl Differ {
                         );
                     }
                 }
-                _ => self.value(BREAKING, path, key, old, new),
+                _ => self.report_value(BREAKING, path, key, old, new),
             }
         }
     }
 
-    fn schema(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
+    fn compare_schemas(&mut self, old_schema: &Value, new_schema: &Value, path: &str) {
         let is_int_or_string = new_schema["x-kubernetes-int-or-string"] == true;
         let is_widened = is_type_widened(old_schema, new_schema);
         let old_keywords = comparable_keywords(old_schema, is_int_or_string);
@@ -393,7 +400,9 @@ impl Differ {
                     self.push(SAFE, path, "values that are objects are now kept".into())
                 }
                 // The server ignores a status that comes with the rest of an object, and drops a null one.
-                "nullable" if path.ends_with(" .status") => self.value(SAFE, path, key, old, new),
+                "nullable" if path.ends_with(" .status") => {
+                    self.report_value(SAFE, path, key, old, new)
+                }
                 "properties" => {
                     // Where unknown fields were kept, stored objects may already use the new name.
                     let adding_breaks = old_schema["x-kubernetes-preserve-unknown-fields"] == true;
@@ -402,28 +411,30 @@ impl Differ {
                     if path.ends_with(' ') {
                         copy_standard_fields(new, &mut old);
                     }
-                    self.members(
+                    self.compare_members(
                         &old,
                         new,
                         &format!("{path}."),
                         "field",
                         adding_breaks,
-                        Self::schema,
+                        Self::compare_schemas,
                     );
                 }
                 "items" | "additionalProperties" if old.is_object() && new.is_object() => {
-                    self.schema(old, new, &format!("{path}[*]"));
+                    self.compare_schemas(old, new, &format!("{path}[*]"));
                 }
-                "required" => self.set(BREAKING, path, "required field", items(old), items(new)),
+                "required" => {
+                    self.compare_sets(BREAKING, path, "required field", items(old), items(new))
+                }
                 "enum" if !old.is_null() && !new.is_null() => {
-                    self.enum_values(items(old), items(new), path)
+                    self.compare_enums(items(old), items(new), path)
                 }
                 "x-kubernetes-validations" => {
                     let changes = rules::diff([old_schema, new_schema], path, self.are_alike);
                     self.changes.extend(changes);
                 }
                 "maximum" | "maxLength" | "maxItems" | "maxProperties" => {
-                    self.value(
+                    self.report_value(
                         !new.is_null() && (old.is_null() || is_above(old, new)),
                         path,
                         key,
@@ -432,21 +443,21 @@ impl Differ {
                     );
                 }
                 "minimum" | "minLength" | "minItems" | "minProperties" => {
-                    self.value(is_above(new, old), path, key, old, new);
+                    self.report_value(is_above(new, old), path, key, old, new);
                 }
                 "enum" | "pattern" | "multipleOf" | "exclusiveMinimum" | "exclusiveMaximum" => {
-                    self.value(!new.is_null(), path, key, old, new);
+                    self.report_value(!new.is_null(), path, key, old, new);
                 }
                 "nullable" | "x-kubernetes-preserve-unknown-fields" => {
-                    self.value(new.is_null(), path, key, old, new)
+                    self.report_value(new.is_null(), path, key, old, new)
                 }
-                _ => self.value(BREAKING, path, key, old, new),
+                _ => self.report_value(BREAKING, path, key, old, new),
             }
         }
     }
 
     /// A null is skipped, because the change to `nullable` is reported separately.
-    fn enum_values(&mut self, old: &[Value], new: &[Value], path: &str) {
+    fn compare_enums(&mut self, old: &[Value], new: &[Value], path: &str) {
         for added in new
             .iter()
             .filter(|value| !value.is_null() && !old.contains(value))
