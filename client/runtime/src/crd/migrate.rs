@@ -8,8 +8,8 @@ use provreq_schema::internal::text::with_causes;
 
 use super::{
     Crd, CrdError, has_webhook,
+    managed_fields::{Handler, Paths},
     objects::Objects,
-    owners::{Handler, Paths},
     rewrite::Rewriter,
 };
 use crate::{Connection, Error, fields::text};

@@ -11,9 +11,9 @@
 //! ```
 
 mod install;
+mod managed_fields;
 mod migrate;
 mod objects;
-mod owners;
 mod replace;
 mod rewrite;
 

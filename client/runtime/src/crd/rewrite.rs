@@ -5,8 +5,8 @@ use serde::{Deserialize, de::IgnoredAny};
 use serde_json::{Value, json};
 
 use super::{
+    managed_fields::{Handler, Paths, convert},
     objects::{Objects, is_conversion_failure, locate, read_again},
-    owners::{Handler, Paths, convert},
 };
 use crate::{
     Error, Verb,

@@ -2,11 +2,11 @@
 //!
 //! Everything here answers a behaviour of kube 5.3, which a comment names, and can go when kube changes.
 
-mod choice;
 mod credentials;
 mod issuer;
+mod kubeconfig;
 mod plugin;
 mod proxy;
 
-pub use choice::Flags;
 pub(crate) use credentials::{Credentials, on_a_thread};
+pub use kubeconfig::Flags;

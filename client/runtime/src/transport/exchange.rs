@@ -12,8 +12,8 @@ use tower::BoxError;
 use tracing::Instrument;
 
 use super::{
+    limit::Turns,
     retry::{Patience, unwrapped},
-    turns::Turns,
     warnings::Warnings,
 };
 use crate::{

@@ -12,7 +12,7 @@ use provreq_schema::internal::text::causes;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use super::{DEFAULT_TIMEOUT, turns::Turn};
+use super::{DEFAULT_TIMEOUT, limit::Turn};
 use crate::kubectl::Credentials;
 
 const MAX_RETRIES: u32 = 10;
