@@ -20,28 +20,28 @@ pub(crate) fn now() -> Timestamp {
 #[derive(Default)]
 pub(crate) struct ServerClock {
     /// How far it is ahead of ours.
-    lead: Mutex<SignedDuration>,
+    skew: Mutex<SignedDuration>,
 }
 
 impl ServerClock {
     pub fn now(&self) -> Timestamp {
         now()
-            .checked_add(*self.lead.lock())
+            .checked_add(*self.skew.lock())
             .unwrap_or(Timestamp::MAX)
     }
 
     /// Takes in the `Date` of an answer to a call that was sent and answered at these times, by our clock.
     ///
     /// A date is in whole seconds, and was written at some moment in between. That allows a range of
-    /// leads, and the estimate moves no further than it must. So clocks that agree keep a lead of zero.
+    /// skews, and the estimate moves no further than it must. So clocks that agree keep a skew of zero.
     pub fn observe(&self, date: &[u8], sent: Timestamp, answered: Timestamp) {
         let Ok(date) = DateTimeParser::new().parse_timestamp(date) else {
             return;
         };
-        let least = date.duration_since(answered);
-        let most = date.duration_since(sent) + SignedDuration::from_secs(1);
-        let mut lead = self.lead.lock();
-        *lead = (*lead).min(most).max(least);
+        let min_skew = date.duration_since(answered);
+        let max_skew = date.duration_since(sent) + SignedDuration::from_secs(1);
+        let mut skew = self.skew.lock();
+        *skew = (*skew).min(max_skew).max(min_skew);
     }
 }
 
@@ -50,11 +50,11 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_lead_moves_only_as_far_as_a_date_requires() {
+    fn the_skew_moves_only_as_far_as_a_date_requires() {
         let clock = ServerClock::default();
         let at = |time: &str| format!("2026-03-02T{time}Z").parse().unwrap();
-        // The date, when the call was sent and answered, and the lead in milliseconds after it.
-        for (date, sent, answered, lead) in [
+        // The date, when the call was sent and answered, and the skew in milliseconds after it.
+        for (date, sent, answered, skew) in [
             (
                 "Mon, 02 Mar 2026 08:00:00 GMT",
                 "08:00:00.7",
@@ -83,7 +83,7 @@ mod tests {
             ),
         ] {
             clock.observe(date.as_bytes(), at(sent), at(answered));
-            assert_eq!(clock.lead.lock().as_millis(), lead, "{date}");
+            assert_eq!(clock.skew.lock().as_millis(), skew, "{date}");
         }
     }
 }

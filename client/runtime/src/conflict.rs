@@ -23,7 +23,7 @@ impl ConflictRetries {
     }
 
     /// Waits until it is time to try again, or gives the error back if that is not to be done.
-    pub async fn absorb(&mut self, error: Error) -> Result<(), Error> {
+    pub async fn wait_or_fail(&mut self, error: Error) -> Result<(), Error> {
         let (Error::Conflict { .. }, Some(delay)) = (&error, self.0.next()) else {
             return Err(error);
         };

@@ -12,8 +12,10 @@ use parking_lot::Mutex;
 use crate::{
     AllNamespaces, ClusterScoped, Error, Namespaced, Object, TypedClient,
     informer::InformerFactory,
-    kubectl::{Credentials, Flags, on_a_thread},
-    transport::{DEFAULT_TIMEOUT, Discovery, Endpoint, Transport, Turns, Warnings, with_retries},
+    kubectl::{Credentials, Flags, spawn_detached},
+    transport::{
+        DEFAULT_TIMEOUT, Discovery, Endpoint, InFlightLimit, Transport, Warnings, with_retries,
+    },
 };
 
 /// A [`kube::Client`] with deadlines, warnings and shared informers. It gives a typed client for any kind.
@@ -54,7 +56,7 @@ impl Connection {
                 timeout: DEFAULT_TIMEOUT,
                 warnings: Arc::new(warnings),
                 clock: Arc::default(),
-                turns: Arc::default(),
+                in_flight: Arc::default(),
                 log: None,
             },
             discovery: Arc::default(),
@@ -121,14 +123,14 @@ impl Connection {
     pub fn from_config(mut config: Config) -> Result<Self, Error> {
         let has_retries = std::mem::take(&mut config.default_retry);
         let namespace = config.default_namespace.clone();
-        let credentials = Credentials::new(config).map_err(Error::unusable)?;
+        let credentials = Credentials::new(config).map_err(Error::connect)?;
         Ok(Self::new(with_retries(credentials, has_retries, namespace)))
     }
 
     /// As [`from_config`](Self::from_config), without blocking.
     pub(crate) async fn sign_in(config: Config) -> Result<Self, Error> {
-        let connection = on_a_thread(move || Self::from_config(config)).await;
-        connection.map_err(Error::unusable)?
+        let connection = spawn_detached(move || Self::from_config(config)).await;
+        connection.map_err(Error::connect)?
     }
 
     /// Sets how long the server may stay silent, before an answer or within one. A watch may be silent
@@ -143,7 +145,7 @@ impl Connection {
     /// their turn for as long as the server goes on answering. Watches and followed logs do not count.
     #[must_use]
     pub fn with_max_calls_in_flight(mut self, most: NonZeroUsize) -> Self {
-        self.transport.turns = Arc::new(Turns::new(most));
+        self.transport.in_flight = Arc::new(InFlightLimit::new(most));
         self
     }
 

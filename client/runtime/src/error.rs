@@ -222,12 +222,12 @@ impl Error {
         }
     }
 
-    pub(crate) fn unusable(cause: impl Into<kube::Error>) -> Self {
+    pub(crate) fn connect(cause: impl Into<kube::Error>) -> Self {
         Self::Connect(Box::new(cause.into()))
     }
 
     /// Whether the server does not know the user, or does not allow it the call.
-    pub(crate) fn is_refusal(&self) -> bool {
+    pub(crate) fn is_auth_failure(&self) -> bool {
         self.status()
             .is_some_and(|status| matches!(status.code, 401 | 403))
     }

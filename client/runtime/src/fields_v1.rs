@@ -39,7 +39,7 @@ impl<'a> Step<'a> {
     }
 
     /// The step as a key of the tree.
-    pub fn spelling(&self) -> String {
+    pub fn to_key(&self) -> String {
         match self {
             Self::Field(name) => format!("f:{name}"),
             Self::Keyed(keys) => format!("k:{}", Value::Object(keys.clone())),
@@ -62,7 +62,7 @@ impl<'a> Fields<'a> {
     }
 
     pub fn child(self, step: &Step) -> Option<Self> {
-        self.0.get(step.spelling()).map(Self)
+        self.0.get(step.to_key()).map(Self)
     }
 
     pub fn is_leaf(self) -> bool {
@@ -87,7 +87,7 @@ mod tests {
             (r#"k:{"port":80,"protocol":"a:b"}"#, Step::Keyed(keys)),
             (r#"v:"orphan""#, Step::Item(json!("orphan"))),
         ] {
-            assert_eq!(step.spelling(), text);
+            assert_eq!(step.to_key(), text);
             assert_eq!(Step::parse(text), Some(step));
         }
         for text in ["", ".", "i:0", "k:1", "v:{"] {

@@ -48,6 +48,6 @@ impl Grace {
             .filter(|spell| is_recent(spell.last))
             .map_or(now, |spell| spell.first);
         self.refusals = Some(Spell { first, last: now });
-        self.is_under_way && error.is_refusal() && is_recent(first)
+        self.is_under_way && error.is_auth_failure() && is_recent(first)
     }
 }

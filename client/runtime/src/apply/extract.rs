@@ -59,7 +59,7 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     let everyone = entries.iter().filter_map(|entry| entry.fields_v1.as_ref());
     let ownership = Ownership {
         ours: Fields(fields),
-        everyones: everyone.map(|fields| Fields(&fields.0)).collect(),
+        all_managers: everyone.map(|fields| Fields(&fields.0)).collect(),
     };
     let mut selector = Selector {
         atomic_maps: A::ATOMIC_MAPS,
@@ -68,7 +68,7 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     };
     let Selection {
         mut owned,
-        surroundings,
+        live: aligned_live,
     } = selector.select(live, &ownership);
     owned["apiVersion"] = json!(A::Resource::api_version(&()));
     owned["kind"] = json!(A::Resource::kind(&()));
@@ -77,21 +77,21 @@ pub(crate) fn extract<A: ApplyConfiguration>(
         owned["metadata"]["namespace"] = json!(namespace);
     }
 
-    let mut configuration: A = decode(owned.clone(), &surroundings)?;
+    let mut configuration: A = decode(owned.clone(), &aligned_live)?;
     let decoded = serde_json::to_value(&configuration)?;
     configuration.metadata_mut().correction = Correction::new(decoded, owned, fields);
     Ok(configuration)
 }
 
 /// A type that is held whole may require fields that the manager does not own. Those are lent by the live object.
-fn decode<A: DeserializeOwned>(mut owned: Value, surroundings: &Value) -> serde_json::Result<A> {
+fn decode<A: DeserializeOwned>(mut owned: Value, live: &Value) -> serde_json::Result<A> {
     loop {
         let error = match serde_path_to_error::deserialize(&owned) {
             Ok(configuration) => return Ok(configuration),
             Err(error) => error,
         };
         let mut part = &mut owned;
-        let mut whole = surroundings;
+        let mut whole = live;
         for segment in error.path() {
             (part, whole) = match segment {
                 Segment::Seq { index } if part.get(index).is_some() => {

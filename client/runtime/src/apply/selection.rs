@@ -7,19 +7,19 @@ use crate::fields_v1::{Fields, Step};
 /// Who owns one value and its parts.
 pub(super) struct Ownership<'a> {
     pub ours: Fields<'a>,
-    pub everyones: Vec<Fields<'a>>,
+    pub all_managers: Vec<Fields<'a>>,
 }
 
 impl Ownership<'_> {
-    fn of(&self, step: &Step) -> Option<Self> {
-        let everyones = self
-            .everyones
+    fn child(&self, step: &Step) -> Option<Self> {
+        let all_managers = self
+            .all_managers
             .iter()
             .filter_map(|fields| fields.child(step))
             .collect();
         Some(Self {
             ours: self.ours.child(step)?,
-            everyones,
+            all_managers,
         })
     }
 }
@@ -27,16 +27,16 @@ impl Ownership<'_> {
 pub(super) struct Selection {
     pub owned: Value,
     /// The live value with only the owned items in its lists, so that a path in `owned` leads to the same place.
-    pub surroundings: Value,
+    pub live: Value,
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Place<'a> {
+pub(super) enum PathSegment<'a> {
     Member(&'a str),
     Item,
 }
 
-impl Place<'_> {
+impl PathSegment<'_> {
     fn matches(self, step: &str) -> bool {
         step == "*" || matches!(self, Self::Member(name) if name == step)
     }
@@ -45,7 +45,7 @@ impl Place<'_> {
 pub(super) struct Selector<'a> {
     pub atomic_maps: &'a [&'a str],
     pub defaulted_maps: &'a [&'a str],
-    pub path: Vec<Place<'a>>,
+    pub path: Vec<PathSegment<'a>>,
 }
 
 impl<'a> Selector<'a> {
@@ -59,13 +59,18 @@ impl<'a> Selector<'a> {
             }
             _ => Selection {
                 owned: value.clone(),
-                surroundings: value.clone(),
+                live: value.clone(),
             },
         }
     }
 
-    fn below(&mut self, place: Place<'a>, value: &'a Value, ownership: &Ownership) -> Selection {
-        self.path.push(place);
+    fn select_child(
+        &mut self,
+        segment: PathSegment<'a>,
+        value: &'a Value,
+        ownership: &Ownership,
+    ) -> Selection {
+        self.path.push(segment);
         let selection = self.select(value, ownership);
         self.path.pop();
         selection
@@ -79,7 +84,10 @@ impl<'a> Selector<'a> {
         if self.is_at(self.atomic_maps) || self.is_at(&[".metadata.ownerReferences.*"]) {
             return true;
         }
-        let is_divided = ownership.everyones.iter().any(|fields| !fields.is_leaf());
+        let is_divided = ownership
+            .all_managers
+            .iter()
+            .any(|fields| !fields.is_leaf());
         // A manager may have applied a null for each `None`.
         let may_be_empty = value
             .as_object()
@@ -96,25 +104,25 @@ impl<'a> Selector<'a> {
                 && steps
                     .iter()
                     .zip(&self.path)
-                    .all(|(step, place)| place.matches(step))
+                    .all(|(step, segment)| segment.matches(step))
         })
     }
 
     fn members(&mut self, members: &'a Map<String, Value>, ownership: &Ownership) -> Selection {
         let mut owned = Map::new();
-        let mut surroundings = Map::new();
+        let mut live = Map::new();
         for (name, member) in members {
-            let Some(ownership) = ownership.of(&Step::Field(name)) else {
-                surroundings.insert(name.clone(), member.clone());
+            let Some(ownership) = ownership.child(&Step::Field(name)) else {
+                live.insert(name.clone(), member.clone());
                 continue;
             };
-            let selection = self.below(Place::Member(name), member, &ownership);
+            let selection = self.select_child(PathSegment::Member(name), member, &ownership);
             owned.insert(name.clone(), selection.owned);
-            surroundings.insert(name.clone(), selection.surroundings);
+            live.insert(name.clone(), selection.live);
         }
         Selection {
             owned: owned.into(),
-            surroundings: surroundings.into(),
+            live: live.into(),
         }
     }
 
@@ -125,27 +133,27 @@ impl<'a> Selector<'a> {
             .filter_map(|(step, ours)| Some((Step::parse(step)?, ours)))
             .collect();
         let mut owned = Vec::new();
-        let mut surroundings = Vec::new();
+        let mut live = Vec::new();
         for item in items {
             let Some((step, ours)) = steps.iter().find(|(step, _)| step.leads_to(item)) else {
                 continue;
             };
             let Step::Keyed(keys) = step else {
                 owned.push(item.clone());
-                surroundings.push(item.clone());
+                live.push(item.clone());
                 continue;
             };
-            let everyones = ownership
-                .everyones
+            let all_managers = ownership
+                .all_managers
                 .iter()
                 .filter_map(|fields| fields.child(step))
                 .collect();
-            let mut selection = self.below(
-                Place::Item,
+            let mut selection = self.select_child(
+                PathSegment::Item,
                 item,
                 &Ownership {
                     ours: *ours,
-                    everyones,
+                    all_managers,
                 },
             );
             // A key that is not owned, beside one that is, has its default.
@@ -155,11 +163,11 @@ impl<'a> Selector<'a> {
                 members.extend(keys.clone());
             }
             owned.push(selection.owned);
-            surroundings.push(selection.surroundings);
+            live.push(selection.live);
         }
         Selection {
             owned: owned.into(),
-            surroundings: surroundings.into(),
+            live: live.into(),
         }
     }
 }

@@ -46,7 +46,7 @@ pub(super) async fn replace(
         }
         match crds.replace(&name, &PostParams::default(), &wanted).await {
             Ok(_) => return Ok(()),
-            Err(error) => retries.absorb(error).await?,
+            Err(error) => retries.wait_or_fail(error).await?,
         }
     }
 }

@@ -34,7 +34,7 @@ impl Rewriter<'_> {
         self.check_round_trip(&object).await?;
         let mut retries = ConflictRetries::new();
         while let Err(error) = self.store_again(&object).await {
-            retries.absorb(error).await?;
+            retries.wait_or_fail(error).await?;
             object = read_again(current, &object).await?;
         }
         Ok(())

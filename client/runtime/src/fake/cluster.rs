@@ -20,7 +20,7 @@ use tower::BoxError;
 use super::{
     Fault,
     faults::{Action, Faults},
-    rbac::{self, Holder},
+    rbac::{self, Grants},
     server::{self, KindSpec, Request, Response, Store},
 };
 use crate::{Call, Object, Verb};
@@ -49,7 +49,7 @@ pub struct FakeServer {
 enum Caller {
     Unobserved,
     /// `None` may do anything.
-    Observed(Option<Arc<Holder>>),
+    Observed(Option<Arc<Grants>>),
 }
 
 /// A call that the fake received.
@@ -198,7 +198,7 @@ impl FakeServer {
     ) -> Result<kube::Client, SetupError> {
         let rights = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
         Ok(self.connect(Caller::Observed(Some(
-            Holder {
+            Grants {
                 rights,
                 namespace: namespace.into(),
             }
@@ -260,7 +260,7 @@ impl FakeServer {
     fn connect(&self, caller: Caller) -> kube::Client {
         let cluster = self.clone();
         let namespace = match &caller {
-            Caller::Observed(Some(holder)) => holder.namespace.clone(),
+            Caller::Observed(Some(grants)) => grants.namespace.clone(),
             _ => "default".into(),
         };
         let service = tower::service_fn(move |request: http::Request<Body>| {
@@ -268,10 +268,10 @@ impl FakeServer {
             async move {
                 let (head, body) = request.into_parts();
                 match (Request::parse(&head, body.collect_bytes().await?), caller) {
-                    (Some(request), Caller::Observed(holder))
-                        if !server::is_mere_probe(&cluster.store, &request) =>
+                    (Some(request), Caller::Observed(grants))
+                        if !server::is_dry_run_of_unknown_kind(&cluster.store, &request) =>
                     {
-                        cluster.observe(&request, holder.as_deref()).await
+                        cluster.observe(&request, grants.as_deref()).await
                     }
                     (Some(request), _) => Ok(server::handle(&cluster.store, &request)),
                     (None, _) => Ok(server::discover(&cluster.store.lock(), &head)),
@@ -281,8 +281,8 @@ impl FakeServer {
         kube::Client::new(service, namespace)
     }
 
-    fn answer(&self, request: &Request, holder: Option<&Holder>) -> Response {
-        let refused = holder.and_then(|holder| {
+    fn answer(&self, request: &Request, grants: Option<&Grants>) -> Response {
+        let refused = grants.and_then(|grants| {
             let creation = server::would_create(&self.store.lock(), request).then(|| Call {
                 verb: Verb::Create,
                 ..request.call.clone()
@@ -290,7 +290,7 @@ impl FakeServer {
             [request.authorized()]
                 .into_iter()
                 .chain(creation)
-                .find(|call| !holder.may(call))
+                .find(|call| !grants.may(call))
         });
         match refused {
             Some(call) => server::failure_of(
@@ -305,7 +305,7 @@ impl FakeServer {
     async fn observe(
         &self,
         request: &Request,
-        holder: Option<&Holder>,
+        grants: Option<&Grants>,
     ) -> Result<Response, BoxError> {
         let position = {
             let mut calls = self.calls.lock();
@@ -328,7 +328,7 @@ impl FakeServer {
                 "a fault was injected into the fake cluster",
             ),
             Some(Action::Disconnect) => return Err(server::broken_connection()),
-            _ => self.answer(request, holder),
+            _ => self.answer(request, grants),
         };
         if matches!(action, Some(Action::LoseReply)) {
             return Err(server::broken_connection());

@@ -10,12 +10,12 @@ use super::LoggedCall;
 use crate::{Call, Verb};
 
 /// What a client may do.
-pub(super) struct Holder {
+pub(super) struct Grants {
     pub rights: Rights,
     pub namespace: String,
 }
 
-impl Holder {
+impl Grants {
     /// The call's name is the one that the server authorizes by.
     pub fn may(&self, call: &Call) -> bool {
         let is_near = namespace(call) == Some(&self.namespace);

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Shape,
-    set::{FieldSet, Path, below, has_below},
+    set::{FieldSet, Path, has_descendant, with_step},
     shape::{Part, assemble},
 };
 
@@ -52,7 +52,7 @@ pub(crate) fn compare(
         }
     }
     for (step, (shape, [old, new])) in pairs {
-        below(path, step, |path| {
+        with_step(path, step, |path| {
             compare_repeats(shape, &old, &new, path, changes)
         });
     }
@@ -85,7 +85,7 @@ pub(crate) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut Fi
         is_declared,
     } in shape.parts(value).into_iter().flatten()
     {
-        below(path, step, |path| {
+        with_step(path, step, |path| {
             let is_empty_map = value.as_object().is_some_and(|map| map.is_empty());
             if !is_declared || is_empty_map || shape.parts(value).is_none() {
                 set.insert(path.clone());
@@ -142,14 +142,15 @@ pub(crate) fn prune(
 ) -> Value {
     let Some(parts) = shape
         .parts(value)
-        .filter(|parts| !parts.is_empty() && has_below(before, path))
+        .filter(|parts| !parts.is_empty() && has_descendant(before, path))
     else {
         return value.clone();
     };
     let kept = parts.into_iter().filter_map(|part| {
-        below(path, part.step.clone(), |path| {
-            let is_in =
-                |set: &FieldSet| set.contains(path) || (part.is_declared && has_below(set, path));
+        with_step(path, part.step.clone(), |path| {
+            let is_in = |set: &FieldSet| {
+                set.contains(path) || (part.is_declared && has_descendant(set, path))
+            };
             (!is_in(before) || is_in(owned)).then(|| {
                 (
                     part.step,
@@ -170,8 +171,8 @@ pub(crate) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Pa
         return value.clone();
     };
     let kept = parts.into_iter().filter_map(|part| {
-        below(path, part.step.clone(), |path| {
-            (fields.contains(path) || has_below(fields, path))
+        with_step(path, part.step.clone(), |path| {
+            (fields.contains(path) || has_descendant(fields, path))
                 .then(|| (part.step, keep(part.shape, part.value, fields, path)))
         })
     });

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::fields_v1::{Fields, ITSELF, Step};
 
-/// The [spelling](Step::spelling) of each step.
+/// The [FieldsV1 key](Step::to_key) of each step.
 pub(crate) type Path = Vec<String>;
 pub(crate) type FieldSet = BTreeSet<Path>;
 
@@ -16,7 +16,7 @@ pub(crate) fn decode(fields: &Value) -> FieldSet {
             set.insert(path.clone());
         }
         for (step, child) in fields.children() {
-            below(path, step.into(), |path| walk(child, path, set));
+            with_step(path, step.into(), |path| walk(child, path, set));
         }
     }
     let mut set = FieldSet::new();
@@ -28,7 +28,7 @@ pub(crate) fn encode(set: &FieldSet) -> Value {
     let mut root = json!({});
     for path in set {
         let node = path.iter().fold(&mut root, |node, step| &mut node[step]);
-        *node = if has_below(set, path) {
+        *node = if has_descendant(set, path) {
             json!({ ITSELF: {} })
         } else {
             json!({})
@@ -38,7 +38,7 @@ pub(crate) fn encode(set: &FieldSet) -> Value {
 }
 
 /// Whether the set has a path that goes on from this one.
-pub(crate) fn has_below(set: &FieldSet, path: &Path) -> bool {
+pub(crate) fn has_descendant(set: &FieldSet, path: &Path) -> bool {
     use std::ops::Bound::{Excluded, Unbounded};
     set.range::<Path, _>((Excluded(path), Unbounded))
         .next()
@@ -46,7 +46,7 @@ pub(crate) fn has_below(set: &FieldSet, path: &Path) -> bool {
 }
 
 /// Runs `visit` with one more step on the path.
-pub(crate) fn below<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Path) -> T) -> T {
+pub(crate) fn with_step<T>(path: &mut Path, step: String, visit: impl FnOnce(&mut Path) -> T) -> T {
     path.push(step);
     let result = visit(path);
     path.pop();

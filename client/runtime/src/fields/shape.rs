@@ -89,7 +89,7 @@ impl<'s> Shape<'s> {
                     let shape = self.inner(declared.unwrap_or(&self.0["additionalProperties"]));
                     let is_declared = declared.is_some() || self.1 == Detail::Outline;
                     Part {
-                        step: Step::Field(name).spelling(),
+                        step: Step::Field(name).to_key(),
                         shape,
                         value,
                         is_declared,
@@ -114,7 +114,7 @@ impl<'s> Shape<'s> {
 
     fn item_step(self, item: &Value) -> String {
         if self.0["x-kubernetes-list-type"] == "set" {
-            return Step::Item(item.clone()).spelling();
+            return Step::Item(item.clone()).to_key();
         }
         let key = items(&self.0["x-kubernetes-list-map-keys"])
             .iter()
@@ -129,11 +129,11 @@ impl<'s> Shape<'s> {
             });
         let mut key: Map<_, _> = key.collect();
         key.sort_keys();
-        Step::Keyed(key).spelling()
+        Step::Keyed(key).to_key()
     }
 
     /// Why the value cannot be merged at all. This comes before validation, and has no part in it.
-    pub(crate) fn misfit(self, value: &Value) -> Option<String> {
+    pub(crate) fn schema_mismatch(self, value: &Value) -> Option<String> {
         let fits = matches!(
             (text(&self.0["type"]), value),
             ("", _)
@@ -152,10 +152,10 @@ impl<'s> Shape<'s> {
                 let is_open = self.0["properties"].is_null()
                     || self.0["x-kubernetes-preserve-unknown-fields"] == true;
                 let problem = match self.member(name) {
-                    Some(schema) => self.inner(schema).misfit(member),
-                    None if is_open || self.1 == Detail::Outline => {
-                        self.inner(&self.0["additionalProperties"]).misfit(member)
-                    }
+                    Some(schema) => self.inner(schema).schema_mismatch(member),
+                    None if is_open || self.1 == Detail::Outline => self
+                        .inner(&self.0["additionalProperties"])
+                        .schema_mismatch(member),
                     None => Some(": field not declared in schema".into()),
                 };
                 Some(format!(".{name}{}", problem?))
@@ -173,7 +173,7 @@ impl<'s> Shape<'s> {
                 list.iter().enumerate().find_map(|(index, item)| {
                     Some(format!(
                         "[{index}]{}",
-                        self.inner(&self.0["items"]).misfit(item)?
+                        self.inner(&self.0["items"]).schema_mismatch(item)?
                     ))
                 })
             }

@@ -31,14 +31,14 @@ pub(super) enum WatchLine<K> {
 
 /// The little that is needed of an object or a bookmark.
 #[derive(Deserialize)]
-struct Outline {
-    metadata: Identity,
+struct MetadataOnly {
+    metadata: Metadata,
 }
 
 /// What is left of a list when its objects have been taken out.
 #[derive(Deserialize)]
 struct EmptiedList {
-    metadata: Identity,
+    metadata: Metadata,
     items: Option<Vec<IgnoredAny>>,
 }
 
@@ -57,13 +57,13 @@ impl EmptiedList {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Identity {
+struct Metadata {
     namespace: String,
     name: String,
     resource_version: Option<String>,
 }
 
-impl Identity {
+impl Metadata {
     fn undecodable(self, error: &serde_json::Error) -> Undecodable {
         Undecodable {
             namespace: self.namespace,
@@ -154,10 +154,10 @@ impl Decoder {
             else {
                 return Ok(taken);
             };
-            let json = self.without(&bytes[taken..taken + extent.end], extent.found);
+            let json = self.strip_managed_fields(&bytes[taken..taken + extent.end], extent.found);
             on_item(match parse(json) {
                 Ok(object) => Ok(compact(&object)),
-                Err(error) => Err(parse::<Outline>(json)?.metadata.undecodable(&error)),
+                Err(error) => Err(parse::<MetadataOnly>(json)?.metadata.undecodable(&error)),
             });
             taken += extent.end;
         }
@@ -171,7 +171,7 @@ impl Decoder {
     ) -> Result<(Option<String>, WatchLine<K>), Error> {
         let managed_fields =
             scan::object(line, &["object", "metadata", "managedFields"]).and_then(|e| e.found);
-        let json = self.without(line, managed_fields);
+        let json = self.strip_managed_fields(line, managed_fields);
         let malformed = |error| call.undecodable(error);
         // Nearly every event has an object of the kind, and so is parsed once.
         let (type_, object) = match parse::<WatchEvent<K>>(json) {
@@ -183,8 +183,8 @@ impl Decoder {
                 Err(error),
             ),
         };
-        let identity = || {
-            parse::<WatchEvent<Outline>>(json)
+        let metadata = || {
+            parse::<WatchEvent<MetadataOnly>>(json)
                 .map(|event| event.object.metadata)
                 .map_err(malformed)
         };
@@ -195,7 +195,7 @@ impl Decoder {
                 let status: WatchEvent<Status> = parse(json).map_err(malformed)?;
                 return Err(Error::from_status(call.clone(), status.object));
             }
-            EventType::Bookmark => return Ok((identity()?.resource_version, WatchLine::Bookmark)),
+            EventType::Bookmark => return Ok((metadata()?.resource_version, WatchLine::Bookmark)),
         };
         Ok(match object {
             Ok(object) => (
@@ -203,10 +203,10 @@ impl Decoder {
                 wrap(Ok(compact(&object))),
             ),
             Err(error) => {
-                let mut identity = identity()?;
+                let mut metadata = metadata()?;
                 (
-                    identity.resource_version.take(),
-                    wrap(Err(identity.undecodable(&error))),
+                    metadata.resource_version.take(),
+                    wrap(Err(metadata.undecodable(&error))),
                 )
             }
         })
@@ -214,7 +214,11 @@ impl Decoder {
 
     /// managedFields are often half of an object and the slowest part to build, so they become `null`
     /// before serde sees them.
-    fn without<'a>(&'a mut self, json: &'a [u8], managed_fields: Option<Range<usize>>) -> &'a [u8] {
+    fn strip_managed_fields<'a>(
+        &'a mut self,
+        json: &'a [u8],
+        managed_fields: Option<Range<usize>>,
+    ) -> &'a [u8] {
         if self.keep_managed_fields {
             return json;
         }

@@ -28,10 +28,10 @@ use crate::{Error, Object, transport::Endpoint};
 ///
 /// Start or join one with [`TypedClient::informer`](crate::TypedClient::informer).
 #[derive(Clone)]
-pub struct InformerFactory(Arc<Mutex<HashMap<Identity, Running>>>);
+pub struct InformerFactory(Arc<Mutex<HashMap<InformerId, Running>>>);
 
 #[derive(PartialEq, Eq, Hash)]
-struct Identity {
+struct InformerId {
     kind: TypeId,
     resource: String,
     namespace: Option<String>,
@@ -94,7 +94,7 @@ impl InformerFactory {
         transform: Option<Transform<K>>,
     ) -> Informer<K> {
         static TRANSFORMS: AtomicU64 = AtomicU64::new(0);
-        let identity = Identity {
+        let id = InformerId {
             kind: TypeId::of::<K>(),
             resource: endpoint.crd_name(),
             namespace: endpoint.namespace.clone(),
@@ -105,7 +105,7 @@ impl InformerFactory {
                 .map(|_| TRANSFORMS.fetch_add(1, Ordering::Relaxed)),
         };
         let mut all = self.0.lock();
-        if let Some(running) = all.get(&identity)
+        if let Some(running) = all.get(&id)
             && let Some(task) = running
                 .task
                 .upgrade()
@@ -141,7 +141,7 @@ impl InformerFactory {
             abort,
         });
         all.insert(
-            identity,
+            id,
             Running {
                 cache: Arc::downgrade(&cache) as _,
                 task: Arc::downgrade(&task),

@@ -29,7 +29,7 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
 const HEALTHY_WATCH: Duration = Duration::from_millis(900);
 
 /// How many refusals a new informer puts up with, which takes under a second. One of several servers may be starting.
-const EARLY_REFUSALS: u64 = 2;
+const EARLY_AUTH_FAILURES: u64 = 2;
 
 pub(super) type Transform<K> = Box<dyn Fn(&mut K) + Send + Sync>;
 
@@ -122,7 +122,7 @@ impl<K: Object> Reflector<K> {
             error = &error as &dyn std::error::Error,
             "informer will try again"
         );
-        let is_early = error.is_refusal() && self.stats.lock().errors <= EARLY_REFUSALS;
+        let is_early = error.is_auth_failure() && self.stats.lock().errors <= EARLY_AUTH_FAILURES;
         let is_lasting = !grace.may_pass(&error) && !is_early;
         self.health.send_modify(|health| {
             *health = Health {
@@ -153,7 +153,7 @@ impl<K: Object> Reflector<K> {
                 .map(Ok)
                 .chain(undecodable.into_iter().map(Err)),
         );
-        self.note_contact().lists += 1;
+        self.record_contact().lists += 1;
         self.health.send_modify(|health| health.has_synced = true);
         Ok(version)
     }
@@ -163,14 +163,14 @@ impl<K: Object> Reflector<K> {
             .endpoint
             .watch(&self.config.watch_params(), version)
             .await?;
-        drop(self.note_contact());
+        drop(self.record_contact());
         grace.went_well();
         self.health
             .send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);
         let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
         while let Some((reached, line)) = lines.try_next().await? {
-            self.note_contact().events += u64::from(!matches!(line, WatchLine::Bookmark));
+            self.record_contact().events += u64::from(!matches!(line, WatchLine::Bookmark));
             match line {
                 WatchLine::Put(object) => self
                     .cache
@@ -187,7 +187,7 @@ impl<K: Object> Reflector<K> {
         Ok(())
     }
 
-    fn note_contact(&self) -> MutexGuard<'_, Stats> {
+    fn record_contact(&self) -> MutexGuard<'_, Stats> {
         let mut stats = self.stats.lock();
         stats.last_contact = Some(clock::now());
         stats

@@ -71,7 +71,10 @@ impl Credentials {
             let state = self.state.lock();
             (state.session.clone(), state.renewing_since)
         };
-        if session.until.is_none_or(|until| until > clock::now()) {
+        if session
+            .expires_at
+            .is_none_or(|expiry| expiry > clock::now())
+        {
             return Ok(session);
         }
         let deadline = renewing_since.unwrap_or_else(Instant::now) + RENEWAL_GRACE;
@@ -90,7 +93,7 @@ impl Credentials {
         self.state.lock().renewing_since = Some(Instant::now());
         let Self { issuer, state, .. } = self.clone();
         // It goes on if the call times out, so that a slow login is not begun again and again.
-        let renewal = on_a_thread(move || {
+        let renewal = spawn_detached(move || {
             let _renewing = renewing;
             let renewed = issuer.session(Some(&latest)).map(Arc::new);
             let mut state = state.lock();
@@ -103,7 +106,7 @@ impl Credentials {
 }
 
 /// A runtime waits for its own blocking tasks when it shuts down, and a plugin may hang.
-pub(crate) async fn on_a_thread<T: Send + 'static>(
+pub(crate) async fn spawn_detached<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> kube::Result<T> {
     let (sender, receiver) = oneshot::channel();

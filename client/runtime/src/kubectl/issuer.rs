@@ -39,7 +39,7 @@ pub(super) struct Session {
     pub client: Client,
     /// What it has in place of the config's own credentials.
     pub secret: Secret,
-    pub until: Option<Timestamp>,
+    pub expires_at: Option<Timestamp>,
 }
 
 impl Source {
@@ -68,7 +68,7 @@ impl Issuer {
     pub fn new(mut config: Config) -> kube::Result<Self> {
         config.cluster_url = with_scheme(config.cluster_url);
         if config.cluster_url.host().is_none_or(str::is_empty) {
-            return Err(refused(format!(
+            return Err(invalid_config(format!(
                 "the server {} has no host",
                 config.cluster_url
             )));
@@ -87,7 +87,7 @@ impl Issuer {
             && (config.root_cert.is_some() || config.root_cert_file.is_some())
         {
             // kube would ignore the authority, and send the credentials to any server.
-            return Err(refused("insecure-skip-tls-verify cannot be set beside a certificate authority; remove one of them".into()));
+            return Err(invalid_config("insecure-skip-tls-verify cannot be set beside a certificate authority; remove one of them".into()));
         }
         // kube sends none, and the server then calls the field manager "unknown".
         if !config.headers.iter().any(|(name, _)| name == USER_AGENT) {
@@ -102,28 +102,28 @@ impl Issuer {
     }
 
     /// Blocks while a plugin runs.
-    pub fn session(&self, earlier: Option<&Session>) -> kube::Result<Session> {
+    pub fn session(&self, previous: Option<&Session>) -> kube::Result<Session> {
         match &self.source {
-            None => self.session_with(Secret::default(), None, earlier),
+            None => self.session_with(Secret::default(), None, previous),
             Some(Source::Plugin(plugin)) => {
                 let issued = plugin::run(plugin, plugin::TIME_LIMIT).map_err(kube::Error::Auth)?;
-                self.session_with(issued.secret, issued.expiration_timestamp, earlier)
+                self.session_with(issued.secret, issued.expiration_timestamp, previous)
             }
             Some(Source::Files { token, certificate }) => {
-                let until = clock::now().checked_add(FILE_INTERVAL).ok();
+                let expires_at = clock::now().checked_add(FILE_INTERVAL).ok();
                 let mut secret = Secret::default();
                 if let Some(path) = token {
-                    secret.token = self.read_token(path, earlier)?;
+                    secret.token = self.read_token(path, previous)?;
                 }
                 // Where these fail, kube reads the files itself and says why it cannot.
                 if let Some((certificate, key)) = certificate {
                     secret.client_certificate_data = fs::read_to_string(certificate).ok();
                     secret.client_key_data = fs::read_to_string(key).ok();
                 }
-                match (self.session_with(secret, until, earlier), earlier) {
+                match (self.session_with(secret, expires_at, previous), previous) {
                     // A certificate and its key are not replaced in one moment.
-                    (Err(_), Some(earlier)) => {
-                        self.session_with(earlier.secret.clone(), until, Some(earlier))
+                    (Err(_), Some(previous)) => {
+                        self.session_with(previous.secret.clone(), expires_at, Some(previous))
                     }
                     (session, _) => session,
                 }
@@ -134,30 +134,30 @@ impl Issuer {
     fn session_with(
         &self,
         secret: Secret,
-        until: Option<Timestamp>,
-        earlier: Option<&Session>,
+        expires_at: Option<Timestamp>,
+        previous: Option<&Session>,
     ) -> kube::Result<Session> {
-        let client = match earlier.filter(|earlier| earlier.secret == secret) {
-            Some(earlier) => earlier.client.clone(),
+        let client = match previous.filter(|previous| previous.secret == secret) {
+            Some(previous) => previous.client.clone(),
             None => self.client(secret.clone())?,
         };
         Ok(Session {
             client,
             secret,
-            until,
+            expires_at,
         })
     }
 
     /// While the file is missing or empty, the last token stays in use.
-    fn read_token(&self, path: &str, earlier: Option<&Session>) -> kube::Result<Option<String>> {
+    fn read_token(&self, path: &str, previous: Option<&Session>) -> kube::Result<Option<String>> {
         // kube sends the final newline along.
         let error = match fs::read_to_string(path) {
             Ok(text) if !text.trim().is_empty() => return Ok(Some(text.trim().into())),
             Ok(_) => io::Error::new(io::ErrorKind::InvalidData, "the file is empty"),
             Err(error) => error,
         };
-        match earlier {
-            Some(earlier) => Ok(earlier.secret.token.clone()),
+        match previous {
+            Some(previous) => Ok(previous.secret.token.clone()),
             None if self.config.auth_info.token.is_some() => Ok(None),
             None => Err(kube::Error::Auth(AuthError::ReadTokenFile(
                 error,
@@ -207,6 +207,6 @@ fn user_agent() -> HeaderValue {
         .unwrap_or(HeaderValue::from_static(LIBRARY))
 }
 
-fn refused(reason: String) -> kube::Error {
+fn invalid_config(reason: String) -> kube::Error {
     kube::Error::Service(reason.into())
 }

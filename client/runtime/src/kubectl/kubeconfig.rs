@@ -55,14 +55,14 @@ impl Flags {
             return self.config_of(&kubeconfig);
         }
         if env::var_os("KUBERNETES_SERVICE_HOST").is_none() {
-            return Err(refused(
+            return Err(invalid_config(
                 "no kubeconfig has a current context, and this is not a pod".into(),
             ));
         }
         let mut config = Config::incluster()
-            .map_err(|error| Error::unusable(kube::Error::Service(error.into())))?;
-        self.change_user(&mut config.auth_info)?;
-        if let Some(namespace) = pods_namespace() {
+            .map_err(|error| Error::connect(kube::Error::Service(error.into())))?;
+        self.apply_user_flags(&mut config.auth_info)?;
+        if let Some(namespace) = in_cluster_namespace() {
             config.default_namespace = namespace;
         }
         Ok(config)
@@ -72,13 +72,13 @@ impl Flags {
         let context = self.context(kubeconfig)?;
         let cluster = self.cluster(kubeconfig, &context)?;
         let mut user = self.user(kubeconfig, &context)?;
-        self.change_user(&mut user)?;
+        self.apply_user_flags(&mut user)?;
 
         let named_proxy = cluster.proxy_url.clone();
         // Each has the empty name.
         let context = Context {
             user: Some(String::new()),
-            namespace: context.namespace.or_else(pods_namespace),
+            namespace: context.namespace.or_else(in_cluster_namespace),
             ..Default::default()
         };
         let chosen = Kubeconfig {
@@ -97,7 +97,7 @@ impl Flags {
             }],
             ..Default::default()
         };
-        let mut config = Config::try_from(chosen).map_err(Error::unusable)?;
+        let mut config = Config::try_from(chosen).map_err(Error::connect)?;
         proxy::correct(&mut config, named_proxy.as_deref());
         Ok(config)
     }
@@ -111,7 +111,7 @@ impl Flags {
         let named = kubeconfig.contexts.iter().find(|named| named.name == *name);
         let context = named.and_then(|named| named.context.clone());
         let context =
-            context.ok_or_else(|| Error::unusable(KubeconfigError::LoadContext(name.clone())))?;
+            context.ok_or_else(|| Error::connect(KubeconfigError::LoadContext(name.clone())))?;
         Ok(Context {
             namespace: context.namespace.filter(|name| !name.is_empty()),
             ..context
@@ -122,13 +122,13 @@ impl Flags {
         let name = self.names.cluster.as_ref().unwrap_or(&context.cluster);
         let named = kubeconfig.clusters.iter().find(|named| named.name == *name);
         let mut cluster = match named.and_then(|named| named.cluster.as_ref()) {
-            Some(cluster) => without_empty_texts(cluster)?,
+            Some(cluster) => without_empty_strings(cluster)?,
             None if self.server.is_some() && self.names.cluster.is_none() => Cluster::default(),
             None if name.is_empty() => {
-                return Err(Error::unusable(KubeconfigError::CurrentContextNotSet));
+                return Err(Error::connect(KubeconfigError::CurrentContextNotSet));
             }
             None => {
-                return Err(Error::unusable(KubeconfigError::LoadClusterOfContext(
+                return Err(Error::connect(KubeconfigError::LoadClusterOfContext(
                     name.clone(),
                 )));
             }
@@ -155,8 +155,10 @@ impl Flags {
             .find(|named| Some(&named.name) == name);
         match (named, &self.names.user) {
             // kube would go on as nobody.
-            (None, Some(name)) => Err(refused(format!("the kubeconfig has no user {name:?}"))),
-            _ => without_empty_texts(
+            (None, Some(name)) => Err(invalid_config(format!(
+                "the kubeconfig has no user {name:?}"
+            ))),
+            _ => without_empty_strings(
                 &named
                     .and_then(|named| named.auth_info.clone())
                     .unwrap_or_default(),
@@ -164,7 +166,7 @@ impl Flags {
         }
     }
 
-    fn change_user(&self, user: &mut AuthInfo) -> Result<(), Error> {
+    fn apply_user_flags(&self, user: &mut AuthInfo) -> Result<(), Error> {
         if let Some(token) = &self.token {
             // As in kubectl, a `tokenFile` still wins.
             user.token = Some(token.clone().into());
@@ -184,13 +186,13 @@ impl Flags {
                 .is_some_and(|extra| !extra.is_empty())
             || user.impersonate_uid.is_some();
         if has_more && user.impersonate.is_none() {
-            return Err(refused(
+            return Err(invalid_config(
                 "a group, uid or extra can be impersonated only together with a user".into(),
             ));
         }
         // kube would pick one.
         if user.token.is_some() && (user.username.is_some() || user.password.is_some()) {
-            return Err(refused(
+            return Err(invalid_config(
                 "the kubeconfig's user has both a token and a username or password".into(),
             ));
         }
@@ -199,7 +201,7 @@ impl Flags {
 }
 
 /// The namespace that kubectl falls back on in a pod. kube knows neither of these rules.
-fn pods_namespace() -> Option<String> {
+fn in_cluster_namespace() -> Option<String> {
     const ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
     let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
     let is_pod = variable("KUBERNETES_SERVICE_HOST").is_some()
@@ -231,7 +233,7 @@ fn read_all() -> Result<Kubeconfig, Error> {
         let mut next = read(path)?;
         // kube lets an empty name win over a later file's.
         next.current_context.take_if(|name| name.is_empty());
-        merged = merged.merge(next).map_err(Error::unusable)?;
+        merged = merged.merge(next).map_err(Error::connect)?;
     }
     Ok(merged)
 }
@@ -239,12 +241,12 @@ fn read_all() -> Result<Kubeconfig, Error> {
 fn read(path: &Path) -> Result<Kubeconfig, Error> {
     let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
         // kube quotes the lines around the fault, tokens and keys included.
-        KubeconfigError::Parse(fault) => refused(format!(
+        KubeconfigError::Parse(fault) => invalid_config(format!(
             "failed to parse kubeconfig {}: {}",
             path.display(),
             fault.without_snippet()
         )),
-        other => Error::unusable(other),
+        other => Error::connect(other),
     })?;
     // kube makes an empty path into that of the kubeconfig's folder.
     let clusters = kubeconfig
@@ -272,16 +274,16 @@ fn read(path: &Path) -> Result<Kubeconfig, Error> {
 }
 
 /// To Go an empty text is none. kube takes it for a token, a path or a name.
-fn without_empty_texts<T: Serialize + DeserializeOwned>(section: &T) -> Result<T, Error> {
+fn without_empty_strings<T: Serialize + DeserializeOwned>(section: &T) -> Result<T, Error> {
     let cleaned = serde_json::to_value(section).and_then(|mut fields| {
         if let Value::Object(fields) = &mut fields {
             fields.retain(|_, value| value != "");
         }
         serde_json::from_value(fields)
     });
-    cleaned.map_err(|error| Error::unusable(kube::Error::SerdeError(error)))
+    cleaned.map_err(|error| Error::connect(kube::Error::SerdeError(error)))
 }
 
-fn refused(reason: String) -> Error {
-    Error::unusable(kube::Error::Service(reason.into()))
+fn invalid_config(reason: String) -> Error {
+    Error::connect(kube::Error::Service(reason.into()))
 }

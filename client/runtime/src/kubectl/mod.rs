@@ -8,5 +8,5 @@ mod kubeconfig;
 mod plugin;
 mod proxy;
 
-pub(crate) use credentials::{Credentials, on_a_thread};
+pub(crate) use credentials::{Credentials, spawn_detached};
 pub use kubeconfig::Flags;

@@ -29,18 +29,18 @@ pub(super) struct Secret {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Issued {
+pub(super) struct ExecCredentialStatus {
     #[serde(flatten)]
     pub secret: Secret,
     pub expiration_timestamp: Option<Timestamp>,
 }
 
 #[derive(Deserialize)]
-struct Answer {
-    status: Option<Issued>,
+struct ExecCredential {
+    status: Option<ExecCredentialStatus>,
 }
 
-pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<Issued, AuthError> {
+pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<ExecCredentialStatus, AuthError> {
     let program = plugin.command.as_ref().ok_or(AuthError::MissingCommand)?;
     let may_talk = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
     let is_interactive = may_talk && io::stdin().is_terminal();
@@ -101,17 +101,17 @@ pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<Issued, AuthEr
         });
     }
     let unreadable = |_| AuthError::AuthExec(format!("{program} did not print an ExecCredential"));
-    let answer: Answer = serde_saphyr::from_slice(&output.stdout).map_err(unreadable)?;
+    let answer: ExecCredential = serde_saphyr::from_slice(&output.stdout).map_err(unreadable)?;
     let issued = answer.status.ok_or(AuthError::ExecPluginFailed)?;
-    match issued.secret.flaw() {
-        Some(flaw) => Err(AuthError::AuthExec(format!("{program} gave {flaw}"))),
+    match issued.secret.problem() {
+        Some(problem) => Err(AuthError::AuthExec(format!("{program} gave {problem}"))),
         None => Ok(issued),
     }
 }
 
 impl Secret {
     /// What would make a call with it anonymous.
-    fn flaw(&self) -> Option<&'static str> {
+    fn problem(&self) -> Option<&'static str> {
         let parts = [
             &self.token,
             &self.client_certificate_data,

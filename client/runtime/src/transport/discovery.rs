@@ -18,13 +18,13 @@ pub(crate) struct Discovery {
     /// By CRD name.
     served: parking_lot::Mutex<HashMap<String, Vec<String>>>,
     /// Held during discovery, so that a burst of first calls asks only once.
-    asking: tokio::sync::Mutex<()>,
+    in_progress: tokio::sync::Mutex<()>,
 }
 
 /// Whether an earlier answer will do.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Freshness {
-    Remembered,
+    Cached,
     Fresh,
 }
 
@@ -48,17 +48,17 @@ impl Discovery {
                 .find_map(|want| served.iter().find(|v| v == want).cloned())
         };
         let remembered = || match freshness {
-            Freshness::Remembered => best(self.served.lock().get(&crd)?),
+            Freshness::Cached => best(self.served.lock().get(&crd)?),
             Freshness::Fresh => None,
         };
         if let Some(version) = remembered() {
             return Ok(version);
         }
-        let turn = within(transport.timeout, self.asking.lock()).await;
-        let _turn = turn.map_err(|broken| broken.during(&call(resource)))?;
+        let turn = within(transport.timeout, self.in_progress.lock()).await;
+        let _turn = turn.map_err(|error| error.during(&call(resource)))?;
         // Others wait for this answer for a limited time, so it must not queue behind ordinary calls.
         let transport = &Transport {
-            turns: Default::default(),
+            in_flight: Default::default(),
             ..transport.clone()
         };
         if let Some(version) = remembered() {

@@ -63,7 +63,7 @@ impl Endpoint {
                 &self.transport,
                 &self.resource,
                 self.candidates,
-                Freshness::Remembered,
+                Freshness::Cached,
             )
             .await
     }

@@ -12,8 +12,8 @@ use tower::BoxError;
 use tracing::Instrument;
 
 use super::{
-    limit::Turns,
-    retry::{Patience, unwrapped},
+    limit::InFlightLimit,
+    retry::{CallTimeout, unwrapped},
     warnings::Warnings,
 };
 use crate::{
@@ -24,10 +24,10 @@ use crate::{
 pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What kube asks for by default. It is assumed for a watch that leaves its length to the server.
-const DEFAULT_WATCH: Duration = Duration::from_secs(290);
+const DEFAULT_WATCH_TIMEOUT: Duration = Duration::from_secs(290);
 
 /// How late the end of a watch may come before its connection counts as dead. kube has no pings to tell that.
-const WATCH_OVERTIME: Duration = Duration::from_secs(15);
+const WATCH_GRACE: Duration = Duration::from_secs(15);
 
 /// A [`kube::Client`] with deadlines, whose warnings are reported.
 #[derive(Clone)]
@@ -37,18 +37,18 @@ pub(crate) struct Transport {
     pub timeout: Duration,
     pub warnings: Arc<Warnings>,
     pub clock: Arc<ServerClock>,
-    pub turns: Arc<Turns>,
+    pub in_flight: Arc<InFlightLimit>,
     pub log: Option<fn(&str)>,
 }
 
 /// A body, as it arrives.
-pub(super) type Chunks = BoxStream<'static, Result<Bytes, Broken>>;
+pub(super) type Chunks = BoxStream<'static, Result<Bytes, ExchangeError>>;
 
 /// Why an answer did not come, or did not come whole.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Broken {
+pub(super) enum ExchangeError {
     #[error("no answer within {0:?}")]
-    Silent(Duration, #[source] Elapsed),
+    Timeout(Duration, #[source] Elapsed),
     #[error(transparent)]
     Failed(#[from] kube::Error),
 }
@@ -57,12 +57,12 @@ impl Transport {
     pub(super) async fn exchange(
         &self,
         mut request: http::Request<Body>,
-    ) -> Result<http::Response<Chunks>, Broken> {
-        request.extensions_mut().insert(Patience(self.timeout));
-        let length = watch_length(request.uri());
+    ) -> Result<http::Response<Chunks>, ExchangeError> {
+        request.extensions_mut().insert(CallTimeout(self.timeout));
+        let length = watch_timeout(request.uri());
         let is_watch = has_option(request.uri(), "watch");
         let overtime = if is_watch && !length.is_zero() {
-            WATCH_OVERTIME
+            WATCH_GRACE
         } else {
             Duration::MAX
         };
@@ -71,7 +71,7 @@ impl Transport {
         let response = if is_endless {
             self.send(request).await?
         } else {
-            self.send_in_turn(request).await?
+            self.send_with_permit(request).await?
         };
         self.warnings.report(response.headers());
         let next_chunk = move |mut body: Body| async move {
@@ -84,25 +84,29 @@ impl Transport {
     }
 
     /// This takes a task, since a caller may leave a call unpolled while it makes another, as `buffered` does.
-    async fn send_in_turn(
+    async fn send_with_permit(
         &self,
         mut request: http::Request<Body>,
-    ) -> Result<http::Response<Body>, Broken> {
+    ) -> Result<http::Response<Body>, ExchangeError> {
         let transport = self.clone();
         let call = async move {
-            let turn = transport.turns.take(transport.timeout).await;
-            let turn = turn.map_err(|elapsed| Broken::Silent(transport.timeout, elapsed))?;
+            let turn = transport.in_flight.take(transport.timeout).await;
+            let turn =
+                turn.map_err(|elapsed| ExchangeError::Timeout(transport.timeout, elapsed))?;
             request.extensions_mut().insert(turn.clone());
             let response = transport.send(request).await;
             turn.end();
-            response.inspect(|_| transport.turns.note_answer())
+            response.inspect(|_| transport.in_flight.record_response())
         };
         let (call, response) = call.in_current_span().remote_handle();
         tokio::spawn(call);
         response.await
     }
 
-    async fn send(&self, request: http::Request<Body>) -> Result<http::Response<Body>, Broken> {
+    async fn send(
+        &self,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, ExchangeError> {
         let logged = self.log.map(|log| {
             (
                 log,
@@ -142,9 +146,12 @@ impl Transport {
                 let response = transport
                     .exchange(request)
                     .await
-                    .map_err(Broken::into_cause)?;
-                let frames =
-                    |chunks: Chunks| chunks.map_ok(Frame::data).map_err(Broken::into_cause);
+                    .map_err(ExchangeError::into_cause)?;
+                let frames = |chunks: Chunks| {
+                    chunks
+                        .map_ok(Frame::data)
+                        .map_err(ExchangeError::into_cause)
+                };
                 Ok::<_, BoxError>(response.map(|chunks| StreamBody::new(frames(chunks))))
             }
         });
@@ -152,11 +159,11 @@ impl Transport {
     }
 }
 
-impl Broken {
+impl ExchangeError {
     pub fn during(self, call: &Call) -> Error {
         let call = Box::new(call.clone());
         match self {
-            Self::Silent(after, _) => Error::Timeout { call, after },
+            Self::Timeout(after, _) => Error::Timeout { call, after },
             Self::Failed(source) => Error::Transport {
                 call,
                 source: source.into(),
@@ -166,16 +173,19 @@ impl Broken {
 
     fn into_cause(self) -> BoxError {
         match self {
-            Self::Silent(_, elapsed) => elapsed.into(),
+            Self::Timeout(_, elapsed) => elapsed.into(),
             Self::Failed(error) => unwrapped(error),
         }
     }
 }
 
-pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T, Broken> {
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = T>,
+) -> Result<T, ExchangeError> {
     timeout(limit, work)
         .await
-        .map_err(|elapsed| Broken::Silent(limit, elapsed))
+        .map_err(|elapsed| ExchangeError::Timeout(limit, elapsed))
 }
 
 fn has_option(uri: &http::Uri, name: &str) -> bool {
@@ -184,11 +194,11 @@ fn has_option(uri: &http::Uri, name: &str) -> bool {
 }
 
 /// How long a watch may rightly have nothing to say. Zero for other calls.
-fn watch_length(uri: &http::Uri) -> Duration {
+fn watch_timeout(uri: &http::Uri) -> Duration {
     let mut pairs = uri.query().unwrap_or_default().split('&');
     match pairs.find_map(|pair| pair.strip_prefix("timeoutSeconds=")?.parse().ok()) {
         None => Duration::ZERO,
-        Some(0) => DEFAULT_WATCH,
+        Some(0) => DEFAULT_WATCH_TIMEOUT,
         Some(seconds) => Duration::from_secs(seconds),
     }
 }

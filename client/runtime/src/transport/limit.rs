@@ -20,12 +20,12 @@ use tokio::{
 const DEFAULT: usize = 32;
 
 /// Calls take turns, in the order in which they come.
-pub(crate) struct Turns {
+pub(crate) struct InFlightLimit {
     free: Arc<Semaphore>,
     answers: AtomicUsize,
 }
 
-impl Default for Turns {
+impl Default for InFlightLimit {
     fn default() -> Self {
         Self {
             free: Semaphore::new(DEFAULT).into(),
@@ -34,7 +34,7 @@ impl Default for Turns {
     }
 }
 
-impl Turns {
+impl InFlightLimit {
     pub fn new(most: NonZeroUsize) -> Self {
         Self {
             free: Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)).into(),
@@ -43,14 +43,14 @@ impl Turns {
     }
 
     /// A long queue is no failure, so this gives up only when no call has been answered for `patience`.
-    pub(super) async fn take(&self, patience: Duration) -> Result<Turn, Elapsed> {
+    pub(super) async fn take(&self, patience: Duration) -> Result<Permit, Elapsed> {
         let mut turn = pin!(self.free.clone().acquire_owned());
         loop {
             let answers = self.answers.load(Ordering::Relaxed);
             match timeout(patience, &mut turn).await {
                 Err(_) if answers != self.answers.load(Ordering::Relaxed) => {}
                 turn => {
-                    return Ok(Turn {
+                    return Ok(Permit {
                         free: self.free.clone(),
                         permit: Arc::new(Mutex::new(turn?.ok())),
                     });
@@ -59,19 +59,19 @@ impl Turns {
         }
     }
 
-    pub(super) fn note_answer(&self) {
+    pub(super) fn record_response(&self) {
         self.answers.fetch_add(1, Ordering::Relaxed);
     }
 }
 
 /// One call's turn. Its request carries a clone, for the retries.
 #[derive(Clone)]
-pub(super) struct Turn {
+pub(super) struct Permit {
     free: Arc<Semaphore>,
     permit: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
 }
 
-impl Turn {
+impl Permit {
     /// Lets other calls go first meanwhile.
     pub async fn sleep(&self, delay: Duration) {
         self.end();

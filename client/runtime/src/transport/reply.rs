@@ -7,13 +7,13 @@ use futures::{AsyncBufRead, AsyncBufReadExt, Stream, TryStreamExt, stream};
 use kube::{client::Body, core::Status};
 use serde::de::DeserializeOwned;
 
-use super::exchange::{Broken, Chunks, Transport};
+use super::exchange::{Chunks, ExchangeError, Transport};
 use crate::{Call, Error};
 
 /// How much of a refusal is read. The server's largest request is smaller, and a `Status` may quote it.
-const LONGEST_REFUSAL: usize = 4 << 20;
+const MAX_ERROR_BYTES: usize = 4 << 20;
 /// How many characters are quoted of a refusal that is no `Status`, such as a proxy's error page.
-const QUOTED: usize = 200;
+const MAX_QUOTED_CHARS: usize = 200;
 
 /// A successful answer whose body is still to be read.
 pub(crate) struct Reply {
@@ -28,14 +28,12 @@ impl Reply {
         transport: &Transport,
     ) -> Result<Self, Error> {
         let response = transport.exchange(request.map(Body::from)).await;
-        let (head, body) = response
-            .map_err(|broken| broken.during(&call))?
-            .into_parts();
+        let (head, body) = response.map_err(|error| error.during(&call))?.into_parts();
         let mut reply = Self { call, body };
         if head.status.is_success() {
             return Ok(reply);
         }
-        let body = reply.bytes(LONGEST_REFUSAL).await?;
+        let body = reply.bytes(MAX_ERROR_BYTES).await?;
         let status = serde_json::from_slice::<Status>(&body)
             .ok()
             .filter(Status::is_failure);
@@ -51,7 +49,7 @@ impl Reply {
         self.body
             .try_next()
             .await
-            .map_err(|broken| broken.during(&self.call))
+            .map_err(|error| error.during(&self.call))
     }
 
     pub async fn json<T: DeserializeOwned>(mut self) -> Result<T, Error> {
@@ -71,7 +69,7 @@ impl Reply {
                 let (mut reader, mut buffer, call, mut decode) = state?;
                 match next_line(&mut reader, &mut buffer).await.transpose()? {
                     Ok(line) => Some((decode(line, &call), Some((reader, buffer, call, decode)))),
-                    Err(broken) => Some((Err(broken.during(&call)), None)),
+                    Err(error) => Some((Err(error.during(&call)), None)),
                 }
             },
         )
@@ -91,10 +89,10 @@ impl Reply {
 fn excerpt(page: &[u8]) -> String {
     let line = String::from_utf8_lossy(page)
         .split_whitespace()
-        .take(QUOTED)
+        .take(MAX_QUOTED_CHARS)
         .collect::<Vec<_>>()
         .join(" ");
-    match line.char_indices().nth(QUOTED) {
+    match line.char_indices().nth(MAX_QUOTED_CHARS) {
         Some((end, _)) => format!("{}...", &line[..end]),
         None => line,
     }
@@ -104,7 +102,7 @@ fn excerpt(page: &[u8]) -> String {
 async fn next_line<'a>(
     reader: &mut (impl AsyncBufRead + Unpin),
     buffer: &'a mut Vec<u8>,
-) -> Result<Option<&'a [u8]>, Broken> {
+) -> Result<Option<&'a [u8]>, ExchangeError> {
     loop {
         buffer.clear();
         if let Err(error) = reader.read_until(b'\n', buffer).await {

@@ -12,7 +12,7 @@ use provreq_schema::internal::text::causes;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use super::{DEFAULT_TIMEOUT, limit::Turn};
+use super::{DEFAULT_TIMEOUT, limit::Permit};
 use crate::kubectl::Credentials;
 
 const MAX_RETRIES: u32 = 10;
@@ -20,7 +20,7 @@ const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
 
 /// How long a call's sender waits for an answer. Retries end before that.
 #[derive(Clone, Copy)]
-pub(super) struct Patience(pub Duration);
+pub(super) struct CallTimeout(pub Duration);
 
 /// A client that sends its calls with these credentials, and again if it `has_retries`.
 pub(crate) fn with_retries(
@@ -55,7 +55,7 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
     let patience = request
         .extensions()
         .get()
-        .map_or(DEFAULT_TIMEOUT, |Patience(patience)| *patience);
+        .map_or(DEFAULT_TIMEOUT, |CallTimeout(patience)| *patience);
     let (head, mut body) = request.into_parts();
     let mut retries = 0;
     loop {
@@ -65,7 +65,7 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
             .send(Request::from_parts(head.clone(), body))
             .await;
         let delay = match &result {
-            Ok(response) => invited_delay(response),
+            Ok(response) => retry_after(response),
             Err(error) => (head.method == Method::GET && is_broken(error))
                 .then_some(AFTER_A_BROKEN_CONNECTION),
         };
@@ -77,7 +77,7 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
             return result;
         };
         drop(result);
-        match head.extensions.get::<Turn>() {
+        match head.extensions.get::<Permit>() {
             Some(turn) => turn.sleep(delay).await,
             None => sleep(delay).await,
         }
@@ -87,7 +87,7 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
 }
 
 /// The server gives a delay only where it has not acted on the call.
-fn invited_delay(response: &Response<Body>) -> Option<Duration> {
+fn retry_after(response: &Response<Body>) -> Option<Duration> {
     if response.status() != StatusCode::TOO_MANY_REQUESTS && !response.status().is_server_error() {
         return None;
     }

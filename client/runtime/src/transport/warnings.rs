@@ -6,7 +6,7 @@ use http::{HeaderMap, header::WARNING};
 use parking_lot::Mutex;
 
 /// Warnings can hold object names, so the record of those already given has to be bounded.
-const REMEMBERED: usize = 4096;
+const MAX_REMEMBERED: usize = 4096;
 
 pub(crate) struct Warnings {
     handler: Box<dyn Fn(&str) + Send + Sync>,
@@ -28,7 +28,7 @@ impl Warnings {
             .flat_map(|h| texts(&String::from_utf8_lossy(h.as_bytes())))
         {
             let mut seen = self.seen.lock();
-            if seen.len() >= REMEMBERED {
+            if seen.len() >= MAX_REMEMBERED {
                 seen.clear();
             }
             let is_new = seen.insert(text.clone());
@@ -107,9 +107,9 @@ mod tests {
         }
         assert_eq!(given.try_iter().collect::<Vec<_>>(), ["0", "1"]);
 
-        for number in 0..2 * REMEMBERED {
+        for number in 0..2 * MAX_REMEMBERED {
             report(number);
         }
-        assert!(warnings.seen.lock().len() <= REMEMBERED);
+        assert!(warnings.seen.lock().len() <= MAX_REMEMBERED);
     }
 }

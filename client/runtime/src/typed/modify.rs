@@ -60,7 +60,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
         loop {
             match self.modify_once(target, name, &mut change).await {
                 Ok(object) => return Ok(object),
-                Err(error) => retries.absorb(error).await?,
+                Err(error) => retries.wait_or_fail(error).await?,
             }
         }
     }

@@ -23,7 +23,7 @@ pub(in crate::fake) struct Writer<'a> {
 }
 
 pub(in crate::fake) enum ApplyError {
-    Misfit(String),
+    SchemaMismatch(String),
     Conversion(String),
     Conflicts(Vec<StatusCause>),
 }
@@ -63,8 +63,8 @@ pub(in crate::fake) fn apply(
     applied: &Value,
     force: bool,
 ) -> Result<Value, ApplyError> {
-    if let Some(problem) = writer.shape.misfit(applied) {
-        return Err(ApplyError::Misfit(problem));
+    if let Some(problem) = writer.shape.schema_mismatch(applied) {
+        return Err(ApplyError::SchemaMismatch(problem));
     }
     let mut entries = live
         .and_then(|live| read(items(&live["metadata"]["managedFields"])))

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::{
     Store,
     delete::{self, FOREGROUND, ORPHAN, Propagation},
-    metadata::{finalizers, is_deleting, is_released, owners, uid},
+    metadata::{finalizers, is_deleting, is_removable, owners, uid},
     served::Key,
 };
 use crate::fake::{items, set, text};
@@ -106,6 +106,6 @@ fn drop_from(store: &mut Store, key: &Key, list: &str, is_dropped: impl Fn(&Valu
         list,
         Some(kept).filter(|kept| !kept.is_empty()).into(),
     );
-    let remains = !is_released(&object);
+    let remains = !is_removable(&object);
     store.commit(key, remains.then_some(object));
 }

@@ -7,9 +7,9 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Refusal,
+    ApiError,
     kinds::KindSpec,
-    metadata::stamp,
+    metadata::init_metadata,
     served::Key,
     status,
     store::{CRDS, Store},
@@ -17,7 +17,7 @@ use super::{
 use crate::fake::{self, items, set};
 
 /// Installs a CRD as a test's setup does, or replaces it.
-pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> {
+pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), ApiError> {
     let name = format!("{}.{}", crd.spec.names.plural, crd.spec.group);
     let key = Key {
         kind: CRDS,
@@ -25,7 +25,7 @@ pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> 
     };
     let mut object = json!(crd);
     object["metadata"]["name"] = name.into();
-    stamp(&mut object);
+    init_metadata(&mut object);
     object["metadata"]["generation"] = 1.into();
     if let Some(earlier) = store.get(&key) {
         object["metadata"]["uid"] = earlier["metadata"]["uid"].clone();
@@ -38,7 +38,7 @@ pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), Refusal> 
 }
 
 /// Checks a CRD, and gives it its defaults and its status.
-pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpec>, Refusal> {
+pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpec>, ApiError> {
     let crd =
         Crd::deserialize(&*object).map_err(|error| status::failure(400, error.to_string()))?;
     let names = &crd.spec.names;

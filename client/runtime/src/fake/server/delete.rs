@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal, Store, builtin, list,
+    ApiError, Context, Store, builtin, list,
     metadata::{bump_generation, finalizers, is_deleting},
     served::Key,
     status,
@@ -31,7 +31,7 @@ struct Options {
     propagation_policy: Option<Propagation>,
 }
 
-pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, Refusal> {
+pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, ApiError> {
     let options = options(context)?;
     let live = context.live(store)?;
     let remains = delete_one(store, context, &live, &options)?;
@@ -40,7 +40,7 @@ pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, Refu
     Ok(remains.unwrap_or(json!({ "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success", "details": details })))
 }
 
-pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<Value, Refusal> {
+pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<Value, ApiError> {
     let options = options(context)?;
     let listed = list::list(store, context)?;
     for live in items(&listed["items"]) {
@@ -49,9 +49,9 @@ pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<
     Ok(listed)
 }
 
-fn options(context: &Context) -> Result<Options, Refusal> {
+fn options(context: &Context) -> Result<Options, ApiError> {
     let request = context.request;
-    let given = match (request.body.is_empty(), request.option("propagationPolicy")) {
+    let given = match (request.body.is_empty(), request.param("propagationPolicy")) {
         (false, _) => request.json()?,
         (true, "") => json!({}),
         (true, policy) => json!({ "propagationPolicy": policy }),
@@ -64,7 +64,7 @@ fn options(context: &Context) -> Result<Options, Refusal> {
     let mut options: Options =
         serde_json::from_value(given).map_err(|error| status::failure(422, error.to_string()))?;
     if request.body.is_empty() {
-        options.grace_period_seconds = request.option("gracePeriodSeconds").parse().ok();
+        options.grace_period_seconds = request.param("gracePeriodSeconds").parse().ok();
     }
     if request.body.is_empty() && request.is_dry_run() {
         options.dry_run.push("All".into());
@@ -78,7 +78,7 @@ fn delete_one(
     context: &Context,
     live: &Value,
     options: &Options,
-) -> Result<Option<Value>, Refusal> {
+) -> Result<Option<Value>, ApiError> {
     let kind = &context.kind;
     let name = text(&live["metadata"]["name"]);
     for field in ["uid", "resourceVersion"] {
@@ -93,7 +93,7 @@ fn delete_one(
         }
     }
     let orphans =
-        kind.spec.record.orphans && !finalizers(live).iter().any(|found| found == FOREGROUND);
+        kind.spec.strategy.orphans && !finalizers(live).iter().any(|found| found == FOREGROUND);
     let propagation = options
         .propagation_policy
         .or(orphans.then_some(Propagation::Orphan));
@@ -104,7 +104,7 @@ fn delete_one(
     remove(store, &key, propagation, options.grace_period_seconds);
     store
         .get(&key)
-        .map(|stored| kind.present(stored))
+        .map(|stored| kind.to_response(stored))
         .transpose()
 }
 

@@ -7,7 +7,7 @@ use k8s_openapi::Resource;
 use kube::core::{Version, subresource::Scale};
 use serde_json::{Value, json};
 
-use super::{KindSpec, Refusal, Response, Store, kinds::VersionSpec, status};
+use super::{ApiError, KindSpec, Response, Store, kinds::VersionSpec, status};
 use crate::fake::items;
 
 const VERBS: [&str; 8] = [
@@ -24,12 +24,12 @@ const SUBRESOURCE_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub(in crate::fake) fn discover(store: &Store, head: &Parts) -> Response {
     describe(store, head).map_or_else(
-        |refusal| super::refuse(&refusal),
+        |error| super::refuse(&error),
         |body| super::answer(200, &body),
     )
 }
 
-fn describe(store: &Store, head: &Parts) -> Result<Value, Refusal> {
+fn describe(store: &Store, head: &Parts) -> Result<Value, ApiError> {
     let accept = head
         .headers
         .get(http::header::ACCEPT)

@@ -2,16 +2,16 @@
 
 use serde_json::{Value, json};
 
-use super::{Refusal, status};
+use super::{ApiError, status};
 
-pub(super) fn apply(object: &mut Value, patch: &Value) -> Result<(), Refusal> {
+pub(super) fn apply(object: &mut Value, patch: &Value) -> Result<(), ApiError> {
     let operations = patch
         .as_array()
         .filter(|operations| operations.iter().all(Value::is_object));
     for operation in operations
         .ok_or_else(|| status::failure(400, "a JSON patch must be a list of operations"))?
     {
-        let Some(operation) = by_the_standard(object, operation.clone()) else {
+        let Some(operation) = to_rfc_6902(object, operation.clone()) else {
             continue;
         };
         let refuse = |error: &dyn std::error::Error| {
@@ -25,7 +25,7 @@ pub(super) fn apply(object: &mut Value, patch: &Value) -> Result<(), Refusal> {
 }
 
 /// What the standard calls the operation that the server would carry out. `None` for a test that passes.
-fn by_the_standard(object: &Value, mut operation: Value) -> Option<Value> {
+fn to_rfc_6902(object: &Value, mut operation: Value) -> Option<Value> {
     let path = operation["path"].as_str().unwrap_or_default().to_owned();
     let Some((parent_path, last)) = path.rsplit_once('/') else {
         return Some(operation);

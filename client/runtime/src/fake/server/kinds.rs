@@ -13,7 +13,7 @@ use provreq_schema::{
 };
 use serde_json::{Value, json};
 
-use super::builtin::{self, Prune, Record, Selectable};
+use super::builtin::{self, Prune, Selectable, Strategy};
 use crate::{Object, fake::fields::Shape};
 
 /// What becomes of a value under a check that the validator cannot make.
@@ -35,15 +35,15 @@ pub(in crate::fake) struct KindSpec {
     pub(super) has_webhook: bool,
     pub(super) versions: Vec<VersionSpec>,
     pub(super) storage: usize,
-    pub(super) record: Record,
+    pub(super) strategy: Strategy,
     /// `None` for a custom kind, which has its validator.
     pub(super) prune: Option<Prune>,
 }
 
 /// Where a kind has what its Scale shows, each as in `.spec.replicas`.
 pub(super) struct ScalePaths {
-    pub wanted: String,
-    pub present: String,
+    pub spec_replicas: String,
+    pub status_replicas: String,
     pub selector: Option<String>,
 }
 
@@ -108,7 +108,7 @@ impl KindSpec {
                 .position(|v| v.storage)
                 .ok_or(format!("{kind} has no storage version"))?,
             versions,
-            record: builtin::CUSTOM,
+            strategy: builtin::CUSTOM,
             prune: None,
         })
     }
@@ -146,7 +146,7 @@ impl KindSpec {
             "{short_group}.{}.{}",
             resource.version, resource.kind
         ));
-        let record = Record::of(&resource.group, &resource.kind);
+        let strategy = Strategy::of(&resource.group, &resource.kind);
         let version = VersionSpec {
             name: resource.version,
             api_version: resource.api_version,
@@ -155,10 +155,10 @@ impl KindSpec {
             warning: None,
             validator: None,
             schema: Shape::complete(outline.unwrap_or(json!({}))),
-            selectable: builtin::selectable(&resource.group, &record),
-            scale: record.has_scale.then(|| ScalePaths {
-                wanted: ".spec.replicas".into(),
-                present: ".status.replicas".into(),
+            selectable: builtin::selectable(&resource.group, &strategy),
+            scale: strategy.has_scale.then(|| ScalePaths {
+                spec_replicas: ".spec.replicas".into(),
+                status_replicas: ".status.replicas".into(),
                 selector: Some(".spec.selector".into()),
             }),
         };
@@ -172,7 +172,7 @@ impl KindSpec {
             has_webhook: false,
             versions: vec![version],
             storage: 0,
-            record,
+            strategy,
             prune: Some(builtin::prune::<K>),
         })
     }
@@ -224,8 +224,8 @@ impl VersionSpec {
                 .map(|field| Selectable::parse(field.json_path.trim_start_matches('.')))
                 .collect(),
             scale: subresources.scale.map(|scale| ScalePaths {
-                wanted: scale.spec_replicas_path,
-                present: scale.status_replicas_path,
+                spec_replicas: scale.spec_replicas_path,
+                status_replicas: scale.status_replicas_path,
                 selector: scale.label_selector_path,
             }),
             api_version,

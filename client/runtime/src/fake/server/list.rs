@@ -4,9 +4,9 @@ use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{Context, Refusal, Store, selector::Selection, status, store::Table};
+use super::{ApiError, Context, Store, selector::Selection, status, store::Table};
 
-pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
+pub(super) fn list(store: &Store, context: &Context) -> Result<Value, ApiError> {
     let kind = &context.kind;
     let selection = Selection::of(context)?;
     let Page {
@@ -22,7 +22,7 @@ pub(super) fn list(store: &Store, context: &Context) -> Result<Value, Refusal> {
     let mut metadata = json!({ "continue": "", "resourceVersion": revision.to_string() });
     while let Some((path, object)) = rest.next() {
         if selection.matches(object) {
-            items.push(kind.present(object)?);
+            items.push(kind.to_response(object)?);
         }
         if limit == Some(items.len() as u64) && rest.peek().is_some() {
             // Only the first page counts them, and each token passes the count on.
@@ -52,7 +52,7 @@ fn objects_at<'a>(
     revision: u64,
     prefix: &'a str,
     after: &'a str,
-) -> Result<impl Iterator<Item = (&'a String, &'a Arc<Value>)>, Refusal> {
+) -> Result<impl Iterator<Item = (&'a String, &'a Arc<Value>)>, ApiError> {
     let changes = table
         .changes_after(revision)?
         .rev()
@@ -89,12 +89,12 @@ struct Page<'a> {
     limit: Option<u64>,
 }
 
-fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, Refusal> {
+fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, ApiError> {
     let request = context.request;
     let wanted = request.number("resourceVersion")?;
-    let matching = request.option("resourceVersionMatch");
+    let matching = request.param("resourceVersionMatch");
     let limit = request.number("limit")?.filter(|limit| *limit > 0);
-    let token = request.option("continue");
+    let token = request.param("continue");
     let (revision, limit) = match (wanted, matching) {
         (None | Some(0), "") if !token.is_empty() => {
             let parsed = token.split_once(':').and_then(|(revision, rest)| {

@@ -20,7 +20,7 @@ pub(super) fn blocked_owners(object: &Value) -> impl Iterator<Item = &str> {
 }
 
 /// Whether the object has been deleted, and neither a finalizer nor a grace period keeps it.
-pub(super) fn is_released(object: &Value) -> bool {
+pub(super) fn is_removable(object: &Value) -> bool {
     let has_grace = object["metadata"]["deletionGracePeriodSeconds"].as_i64() > Some(0);
     is_deleting(object) && finalizers(object).is_empty() && !has_grace
 }
@@ -40,7 +40,7 @@ pub(super) fn bump_generation(object: &mut Value) {
 }
 
 /// Gives an object the identity of a new one.
-pub(super) fn stamp(object: &mut Value) {
+pub(super) fn init_metadata(object: &mut Value) {
     let hex = |digits: usize| {
         std::iter::repeat_with(|| fastrand::digit(16))
             .take(digits)

@@ -31,7 +31,7 @@ use kube::core::Status;
 use parking_lot::Mutex;
 pub(super) use request::Request;
 use serde_json::{Value, json};
-use served::Served;
+use served::KindVersion;
 pub(super) use store::Store;
 use tower::BoxError;
 pub(super) use write::seed;
@@ -39,21 +39,21 @@ pub(super) use write::seed;
 use crate::{Call, Verb};
 
 pub(super) type Response = http::Response<UnsyncBoxBody<Bytes, BoxError>>;
-type Refusal = Box<Status>;
+type ApiError = Box<Status>;
 
 const MAX_BODY_BYTES: usize = 3 << 20;
 
 /// One request, with the kind and version that it turned out to be for.
 struct Context<'a> {
     request: &'a Request,
-    kind: Served,
+    kind: KindVersion,
     warnings: Vec<String>,
     /// Empty lists and maps that an apply leaves in the stored metadata.
     empty_metadata: serde_json::Map<String, Value>,
 }
 
 /// Whether this is a dry run of a kind that is not held. Like discovery, it only shows what the server has.
-pub(super) fn is_mere_probe(store: &Mutex<Store>, request: &Request) -> bool {
+pub(super) fn is_dry_run_of_unknown_kind(store: &Mutex<Store>, request: &Request) -> bool {
     request.is_dry_run()
         && store
             .lock()
@@ -74,7 +74,7 @@ pub(super) fn would_create(store: &Store, request: &Request) -> bool {
         return false;
     };
     let may_create = (*verb == Verb::Patch && request.is_apply())
-        || (*verb == Verb::Update && kind.spec.record.put.creates);
+        || (*verb == Verb::Update && kind.spec.strategy.put.creates);
     let key = kind.key(
         namespace.as_deref().unwrap_or_default(),
         name.as_deref().unwrap_or_default(),
@@ -86,7 +86,7 @@ pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response 
     let store = &mut *shared.lock();
     let kind = match store.resolve(request) {
         Ok(kind) => kind,
-        Err(refusal) => return refuse(&refusal),
+        Err(error) => return refuse(&error),
     };
     let mut context = Context {
         request,
@@ -94,8 +94,7 @@ pub(super) fn handle(shared: &Arc<Mutex<Store>>, request: &Request) -> Response 
         kind,
         empty_metadata: Default::default(),
     };
-    let mut response =
-        dispatch(shared, store, &mut context).unwrap_or_else(|refusal| refuse(&refusal));
+    let mut response = dispatch(shared, store, &mut context).unwrap_or_else(|error| refuse(&error));
     collector::collect(store);
     for warning in context
         .warnings
@@ -113,7 +112,7 @@ fn dispatch(
     shared: &Arc<Mutex<Store>>,
     store: &mut Store,
     context: &mut Context,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let request = context.request;
     request.check_options()?;
     if request.body.len() > MAX_BODY_BYTES {
@@ -154,10 +153,10 @@ impl Context<'_> {
     }
 
     /// The addressed object, in the requested version.
-    fn live(&self, store: &Store) -> Result<Value, Refusal> {
+    fn live(&self, store: &Store) -> Result<Value, ApiError> {
         let stored = store.get(&self.kind.key(self.namespace(), self.name()));
         self.kind
-            .present(stored.ok_or_else(|| status::not_found(&self.kind.spec, self.name()))?)
+            .to_response(stored.ok_or_else(|| status::not_found(&self.kind.spec, self.name()))?)
     }
 }
 

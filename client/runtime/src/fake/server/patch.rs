@@ -4,7 +4,7 @@ use provreq_schema::manifest;
 use serde_json::Value;
 
 use super::{
-    Context, Refusal, Request, Store, json_patch, metadata::uid, status, strategic, write,
+    ApiError, Context, Request, Store, json_patch, metadata::uid, status, strategic, write,
 };
 use crate::fake::{
     fields::{self, ApplyError},
@@ -12,7 +12,7 @@ use crate::fake::{
 };
 
 /// The status code and the object.
-pub(super) fn patch(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
+pub(super) fn patch(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiError> {
     if context.request.is_apply() {
         return apply(store, context);
     }
@@ -29,7 +29,7 @@ enum PatchType {
     Strategic,
 }
 
-fn patch_type(context: &Context) -> Result<PatchType, Refusal> {
+fn patch_type(context: &Context) -> Result<PatchType, ApiError> {
     let found = match context.request.content_type() {
         "application/json-patch+json" => PatchType::Json,
         "application/merge-patch+json" => PatchType::Merge,
@@ -43,7 +43,7 @@ fn patch_type(context: &Context) -> Result<PatchType, Refusal> {
             ));
         }
     };
-    if !context.request.option("force").is_empty() {
+    if !context.request.param("force").is_empty() {
         return Err(status::invalid_field(
             "force",
             "may be given only with an apply",
@@ -53,7 +53,7 @@ fn patch_type(context: &Context) -> Result<PatchType, Refusal> {
 }
 
 /// A value after any patch but an apply.
-pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, Refusal> {
+pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, ApiError> {
     let patch = context.request.json()?;
     let mut object = live.clone();
     match patch_type(context)? {
@@ -69,8 +69,8 @@ pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, Refusal>
     Ok(object)
 }
 
-pub(super) fn applied_object(request: &Request) -> Result<Value, Refusal> {
-    if request.option("fieldManager").is_empty() {
+pub(super) fn applied_object(request: &Request) -> Result<Value, ApiError> {
+    if request.param("fieldManager").is_empty() {
         return Err(status::invalid_field(
             "fieldManager",
             "is required for an apply",
@@ -89,15 +89,15 @@ pub(super) fn merge_applied(
     context: &Context,
     live: Option<&Value>,
     applied: &Value,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ApiError> {
     let merged = fields::apply(
         &context.writer(),
         live,
         applied,
-        context.request.option("force") == "true",
+        context.request.param("force") == "true",
     );
     merged.map_err(|error| match error {
-        ApplyError::Misfit(problem) => misfit(problem),
+        ApplyError::SchemaMismatch(problem) => schema_mismatch(problem),
         ApplyError::Conversion(problem) => status::unclassified(problem),
         ApplyError::Conflicts(causes) => {
             let list: Vec<_> = causes
@@ -112,23 +112,23 @@ pub(super) fn merge_applied(
     })
 }
 
-fn misfit(problem: String) -> Refusal {
+fn schema_mismatch(problem: String) -> ApiError {
     status::unclassified(format!(
         "the applied object does not fit the schema: {problem}"
     ))
 }
 
-fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
+fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiError> {
     let request = context.request;
     let kind = context.kind.clone();
-    if request.option("fieldManager").is_empty() {
+    if request.param("fieldManager").is_empty() {
         return Err(status::invalid_field(
             "fieldManager",
             "is required for an apply",
         ));
     }
     let live = match context.live(store) {
-        Err(refusal) if request.is_status() || refusal.code != 404 => return Err(refusal),
+        Err(error) if request.is_status() || error.code != 404 => return Err(error),
         live => live.ok(),
     };
     let applied = applied_object(request)?;
@@ -141,9 +141,11 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refus
         return Err(status::failure(400, "metadata.managedFields must be nil"));
     }
 
-    let unknown = kind.prune(&mut applied.clone()).map_err(misfit)?;
+    let unknown = kind.prune(&mut applied.clone()).map_err(schema_mismatch)?;
     if let Some(path) = unknown.first() {
-        return Err(misfit(format!(".{path}: field not declared in schema")));
+        return Err(schema_mismatch(format!(
+            ".{path}: field not declared in schema"
+        )));
     }
     let merged = merge_applied(context, live.as_ref(), &applied)?;
     // The server does not tidy the result of an apply as it does a body. So a null in it fails validation,

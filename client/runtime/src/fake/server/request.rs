@@ -7,7 +7,7 @@ use http::{Method, header, request::Parts};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{Refusal, status};
+use super::{ApiError, status};
 use crate::{Call, Verb};
 
 pub(super) const SCALE: &str = "scale";
@@ -18,7 +18,7 @@ pub(in crate::fake) struct Request {
     pub body: Bytes,
     /// False if the method does not go with the path, as in a PUT to a collection.
     pub(super) is_routable: bool,
-    has_sound_name: bool,
+    has_valid_name: bool,
     query: HashMap<String, String>,
     headers: http::HeaderMap,
 }
@@ -52,7 +52,7 @@ impl Request {
         // Go drops a parameter that it cannot decode, and of two with one name takes the first.
         let parameters = head.uri.query().unwrap_or_default().rsplit('&');
         let parameters =
-            parameters.filter(|parameter| has_sound_escapes(parameter) && !parameter.contains(';'));
+            parameters.filter(|parameter| has_valid_escapes(parameter) && !parameter.contains(';'));
         let query: HashMap<_, _> = parameters
             .flat_map(|parameter| form_urlencoded::parse(parameter.as_bytes()).into_owned())
             .collect();
@@ -90,7 +90,7 @@ impl Request {
                 name.map(|name| (*name).into())
             },
         };
-        let has_sound_name = has_sound_escapes(head.uri.path())
+        let has_valid_name = has_valid_escapes(head.uri.path())
             && name.is_none_or(|name| !name.contains('%') && !matches!(*name, "." | ".."));
         let headers = head.headers.clone();
         Some(Self {
@@ -98,7 +98,7 @@ impl Request {
             version: version.into(),
             body,
             is_routable,
-            has_sound_name,
+            has_valid_name,
             query,
             headers,
         })
@@ -110,7 +110,7 @@ impl Request {
             Verb::Create => None,
             Verb::List | Verb::Watch => {
                 let selected = self
-                    .option("fieldSelector")
+                    .param("fieldSelector")
                     .split(',')
                     .find_map(|term| term.strip_prefix("metadata.name="));
                 selected.map(|name| name.trim_start_matches('=').into())
@@ -124,19 +124,19 @@ impl Request {
     }
 
     /// A query parameter, which is empty if absent.
-    pub(super) fn option(&self, name: &str) -> &str {
+    pub(super) fn param(&self, name: &str) -> &str {
         self.query.get(name).map_or("", String::as_str)
     }
 
-    pub(super) fn number(&self, name: &str) -> Result<Option<u64>, Refusal> {
-        let text = Some(self.option(name)).filter(|text| !text.is_empty());
+    pub(super) fn number(&self, name: &str) -> Result<Option<u64>, ApiError> {
+        let text = Some(self.param(name)).filter(|text| !text.is_empty());
         text.map(str::parse)
             .transpose()
             .map_err(|_| status::failure(400, format!("{name} must be a number")))
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
-        !self.option("dryRun").is_empty()
+        !self.param("dryRun").is_empty()
     }
 
     pub(super) fn is_status(&self) -> bool {
@@ -160,7 +160,7 @@ impl Request {
             .split('/')
             .next()
             .unwrap_or_default();
-        [self.option("fieldManager"), from_agent]
+        [self.param("fieldManager"), from_agent]
             .into_iter()
             .find(|name| !name.is_empty())
             .unwrap_or("unknown")
@@ -171,14 +171,14 @@ impl Request {
             .contains("as=PartialObjectMetadata")
     }
 
-    pub(super) fn json(&self) -> Result<Value, Refusal> {
+    pub(super) fn json(&self) -> Result<Value, ApiError> {
         serde_json::from_slice(&self.body)
             .map_err(|error| status::failure(400, format!("the body is not JSON: {error}")))
     }
 
-    pub(super) fn check_options(&self) -> Result<(), Refusal> {
+    pub(super) fn check_options(&self) -> Result<(), ApiError> {
         let accept = self.header(header::ACCEPT);
-        if !self.has_sound_name {
+        if !self.has_valid_name {
             Err(status::failure(400, "the name cannot be part of a URL"))
         } else if accept.contains("as=Table")
             || !(accept.is_empty() || accept.contains("json") || accept.contains("*/*"))
@@ -191,19 +191,19 @@ impl Request {
                 "bodies of type {}",
                 self.content_type()
             )))
-        } else if !self.option("sendInitialEvents").is_empty() {
+        } else if !self.param("sendInitialEvents").is_empty() {
             Err(status::unsupported("streaming lists"))
-        } else if !matches!(self.option("dryRun"), "" | "All") {
+        } else if !matches!(self.param("dryRun"), "" | "All") {
             Err(status::invalid_field("dryRun", "must be All"))
         } else if !matches!(
-            self.option("fieldValidation"),
+            self.param("fieldValidation"),
             "" | "Ignore" | "Warn" | "Strict"
         ) {
             Err(status::invalid_field(
                 "fieldValidation",
                 "must be Ignore, Warn or Strict",
             ))
-        } else if self.option("fieldManager").len() > 128 {
+        } else if self.param("fieldManager").len() > 128 {
             Err(status::invalid_field(
                 "fieldManager",
                 "may have at most 128 bytes",
@@ -221,7 +221,7 @@ impl Request {
     }
 }
 
-fn has_sound_escapes(text: &str) -> bool {
+fn has_valid_escapes(text: &str) -> bool {
     text.split('%').skip(1).all(|rest| {
         rest.get(..2)
             .is_some_and(|hex| hex.bytes().all(|byte| byte.is_ascii_hexdigit()))

@@ -5,13 +5,13 @@ use kube::core::{Selector, subresource::Scale};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Context, Refusal, Store, kinds::ScalePaths, patch, status, write};
+use super::{ApiError, Context, Store, kinds::ScalePaths, patch, status, write};
 use crate::{
     Verb,
     fake::{fields, set, text},
 };
 
-pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
+pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, ApiError> {
     let kind = context.kind.clone();
     let paths = kind
         .version()
@@ -31,7 +31,7 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
         .ok_or_else(|| status::invalid_field("spec.replicas", "must be a count of replicas"))?;
 
     let mut change = paths
-        .wanted
+        .spec_replicas
         .rsplit('.')
         .filter(|name| !name.is_empty())
         .fold(json!(replicas), |inner, name| json!({ name: inner }));
@@ -56,19 +56,20 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
     )
 }
 
-fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, Refusal> {
+fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, ApiError> {
     let at = |path: &str| object.pointer(&path.replace('.', "/"));
-    let wanted = at(&paths.wanted)
+    let wanted = at(&paths.spec_replicas)
         .cloned()
         .or(context.kind.is_builtin().then(|| 1.into()));
-    let wanted = wanted
-        .ok_or_else(|| status::failure(500, format!("the object has no {}", paths.wanted)))?;
+    let wanted = wanted.ok_or_else(|| {
+        status::failure(500, format!("the object has no {}", paths.spec_replicas))
+    })?;
     let mut scale = json!({
         "apiVersion": Scale::API_VERSION,
         "kind": Scale::KIND,
         "metadata": {},
         "spec": {},
-        "status": { "replicas": at(&paths.present).unwrap_or(&json!(0)) },
+        "status": { "replicas": at(&paths.status_replicas).unwrap_or(&json!(0)) },
     });
     for field in [
         "name",

@@ -3,7 +3,7 @@
 use provreq_schema::internal::selector::{Labels, LabelsError, equation, terms};
 use serde_json::Value;
 
-use super::{Context, Refusal, builtin::Selectable, status};
+use super::{ApiError, Context, builtin::Selectable, status};
 
 pub(super) struct Selection {
     /// The start of every selected key.
@@ -20,15 +20,13 @@ struct Field {
 }
 
 impl Selection {
-    pub fn of(context: &Context) -> Result<Self, Refusal> {
+    pub fn of(context: &Context) -> Result<Self, ApiError> {
         let labels =
-            Labels::parse(context.request.option("labelSelector")).map_err(
-                |error| match error {
-                    LabelsError::Comparison => status::unsupported("< and > in label selectors"),
-                    LabelsError::Invalid(..) => status::failure(400, error.to_string()),
-                },
-            )?;
-        let fields = terms(context.request.option("fieldSelector"))
+            Labels::parse(context.request.param("labelSelector")).map_err(|error| match error {
+                LabelsError::Comparison => status::unsupported("< and > in label selectors"),
+                LabelsError::Invalid(..) => status::failure(400, error.to_string()),
+            })?;
+        let fields = terms(context.request.param("fieldSelector"))
             .into_iter()
             .filter(|term| !term.is_empty());
         let fields = fields
@@ -65,7 +63,7 @@ impl Field {
     }
 }
 
-fn field(term: &str, context: &Context) -> Result<Field, Refusal> {
+fn field(term: &str, context: &Context) -> Result<Field, ApiError> {
     let (name, value, is_negated) = equation(term)
         .ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
     let kind = &context.kind;

@@ -7,7 +7,7 @@ use provreq_schema::internal::prune;
 use serde_json::Value;
 
 use super::{
-    Refusal, builtin,
+    ApiError, builtin,
     kinds::{KindSpec, VersionSpec},
     status,
 };
@@ -26,7 +26,7 @@ pub(super) struct Key {
 }
 
 #[derive(Clone)]
-pub(super) struct Served {
+pub(super) struct KindVersion {
     /// The table that holds its objects.
     pub id: usize,
     pub spec: Arc<KindSpec>,
@@ -34,7 +34,7 @@ pub(super) struct Served {
     pub webhook: Option<Webhook>,
 }
 
-impl Served {
+impl KindVersion {
     pub fn version(&self) -> &VersionSpec {
         &self.spec.versions[self.version]
     }
@@ -61,7 +61,7 @@ impl Served {
     }
 
     /// A stored object in this version. It gets the defaults of the version that it was stored in, and no others.
-    pub fn present(&self, stored: &Value) -> Result<Value, Refusal> {
+    pub fn to_response(&self, stored: &Value) -> Result<Value, ApiError> {
         let mut object = stored.clone();
         if self.spec.group == builtin::EVENTS_GROUP {
             return Ok(builtin::as_newer_event(object));
@@ -77,7 +77,7 @@ impl Served {
     }
 
     /// An object in the storage version.
-    pub fn to_stored(&self, object: Value) -> Result<Value, Refusal> {
+    pub fn to_stored(&self, object: Value) -> Result<Value, ApiError> {
         if self.spec.group == builtin::EVENTS_GROUP {
             return Ok(builtin::as_core_event(object));
         }
@@ -91,7 +91,7 @@ impl Served {
         Ok(stored)
     }
 
-    pub fn check_convertible(&self) -> Result<(), Refusal> {
+    pub fn check_convertible(&self) -> Result<(), ApiError> {
         if self.spec.has_webhook && self.webhook.is_none() && self.version != self.spec.storage {
             return Err(status::unsupported(
                 "a version that needs a conversion webhook until `convert_with` has its handler",
@@ -123,7 +123,7 @@ impl Served {
     }
 }
 
-impl Versions for Served {
+impl Versions for KindVersion {
     fn other_shape(&self, api_version: &str) -> Option<Shape<'_>> {
         let differs = self.spec.has_webhook
             && self.webhook.is_some()

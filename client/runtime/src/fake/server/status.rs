@@ -7,10 +7,10 @@ use kube::core::{
 use provreq_schema::validation::{Fault, FaultKind};
 use serde_json::{Value, json};
 
-use super::{Refusal, kinds::KindSpec};
+use super::{ApiError, kinds::KindSpec};
 
 /// A failure with the usual reason for its code.
-pub(super) fn failure(code: u16, message: impl AsRef<str>) -> Refusal {
+pub(super) fn failure(code: u16, message: impl AsRef<str>) -> ApiError {
     let reason = match code {
         400 => "BadRequest",
         401 => "Unauthorized",
@@ -35,22 +35,22 @@ pub(super) fn failure(code: u16, message: impl AsRef<str>) -> Refusal {
 }
 
 /// What the server answers when an error of its own has no status.
-pub(super) fn unclassified(message: impl AsRef<str>) -> Refusal {
+pub(super) fn unclassified(message: impl AsRef<str>) -> ApiError {
     Status::failure(message.as_ref(), "").with_code(500).boxed()
 }
 
-pub(super) fn unsupported(what: impl AsRef<str>) -> Refusal {
+pub(super) fn unsupported(what: impl AsRef<str>) -> ApiError {
     failure(
         501,
         format!("the fake cluster does not support {}", what.as_ref()),
     )
 }
 
-pub(super) fn no_such_path() -> Refusal {
+pub(super) fn no_such_path() -> ApiError {
     failure(404, "the server could not find the requested resource")
 }
 
-pub(super) fn about(status: Refusal, group: &str, kind: &str, name: &str) -> Refusal {
+pub(super) fn about(status: ApiError, group: &str, kind: &str, name: &str) -> ApiError {
     status
         .with_details(StatusDetails {
             name: name.into(),
@@ -63,7 +63,7 @@ pub(super) fn about(status: Refusal, group: &str, kind: &str, name: &str) -> Ref
         .boxed()
 }
 
-pub(super) fn with_causes(mut status: Refusal, causes: Vec<StatusCause>) -> Refusal {
+pub(super) fn with_causes(mut status: ApiError, causes: Vec<StatusCause>) -> ApiError {
     if status.details.is_none() {
         status = about(status, "", "", "");
     }
@@ -73,7 +73,7 @@ pub(super) fn with_causes(mut status: Refusal, causes: Vec<StatusCause>) -> Refu
     status
 }
 
-pub(super) fn not_found(kind: &KindSpec, name: &str) -> Refusal {
+pub(super) fn not_found(kind: &KindSpec, name: &str) -> ApiError {
     about(
         failure(404, format!("{} {name:?} not found", kind.qualified())),
         &kind.group,
@@ -82,7 +82,7 @@ pub(super) fn not_found(kind: &KindSpec, name: &str) -> Refusal {
     )
 }
 
-pub(super) fn already_exists(kind: &KindSpec, name: &str) -> Refusal {
+pub(super) fn already_exists(kind: &KindSpec, name: &str) -> ApiError {
     let status = Status::failure(
         &format!("{} {name:?} already exists", kind.qualified()),
         "AlreadyExists",
@@ -95,7 +95,7 @@ pub(super) fn already_exists(kind: &KindSpec, name: &str) -> Refusal {
     )
 }
 
-pub(super) fn conflict(kind: &KindSpec, name: &str, why: &str) -> Refusal {
+pub(super) fn conflict(kind: &KindSpec, name: &str, why: &str) -> ApiError {
     about(
         failure(
             409,
@@ -107,7 +107,7 @@ pub(super) fn conflict(kind: &KindSpec, name: &str, why: &str) -> Refusal {
     )
 }
 
-pub(super) fn invalid_field(field: &str, message: &str) -> Refusal {
+pub(super) fn invalid_field(field: &str, message: &str) -> ApiError {
     let cause = StatusCause {
         reason: "FieldValueInvalid".into(),
         message: message.into(),
@@ -116,7 +116,7 @@ pub(super) fn invalid_field(field: &str, message: &str) -> Refusal {
     with_causes(failure(422, format!("{field}: {message}")), vec![cause])
 }
 
-pub(super) fn from_faults(kind: &KindSpec, name: &str, faults: &[Fault]) -> Refusal {
+pub(super) fn from_faults(kind: &KindSpec, name: &str, faults: &[Fault]) -> ApiError {
     let message = faults
         .iter()
         .map(Fault::to_string)

@@ -12,11 +12,11 @@ use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
 use super::{
-    Refusal, builtin,
+    ApiError, builtin,
     kinds::{KindSpec, UnsupportedChecks},
     metadata::{blocked_owners, is_deleting, owners, uid},
     request::{Request, SCALE},
-    served::{Key, Served, Webhook},
+    served::{Key, KindVersion, Webhook},
     status,
 };
 use crate::{Verb, fake::text};
@@ -48,7 +48,7 @@ pub(super) struct Table {
     pub objects: BTreeMap<String, Arc<Value>>,
     pub history: VecDeque<Change>,
     /// The oldest revision from which the history is complete.
-    pub horizon: u64,
+    pub compacted_revision: u64,
     /// Wakes watches. Its value counts the times that they were cut.
     pub signal: watch::Sender<u64>,
     /// How long after a change watches hear of it.
@@ -96,7 +96,7 @@ impl Store {
                 webhook: None,
                 objects: BTreeMap::new(),
                 history: VecDeque::new(),
-                horizon: 0,
+                compacted_revision: 0,
                 signal: watch::Sender::default(),
                 lag: Duration::ZERO,
             });
@@ -163,7 +163,7 @@ impl Store {
         let table = &mut self.tables[id];
         if expire {
             self.revision += 1;
-            table.horizon = self.revision;
+            table.compacted_revision = self.revision;
             table.history.clear();
         }
         table.signal.send_modify(|cuts| *cuts += u64::from(!expire));
@@ -185,12 +185,12 @@ impl Store {
             .position(|table| table.spec.group == group && table.spec.plural == plural)
     }
 
-    fn served(&self, id: usize, version: usize) -> Served {
+    fn served(&self, id: usize, version: usize) -> KindVersion {
         let Table { spec, webhook, .. } = &self.tables[id];
         let shared = (spec.group == builtin::EVENTS_GROUP)
             .then(|| self.find("", &spec.plural))
             .flatten();
-        Served {
+        KindVersion {
             id: shared.unwrap_or(id),
             spec: spec.clone(),
             version,
@@ -199,7 +199,7 @@ impl Store {
     }
 
     /// The kind and version with this `apiVersion` and `kind`, served or not.
-    pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<Served> {
+    pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<KindVersion> {
         self.tables
             .iter()
             .enumerate()
@@ -214,7 +214,7 @@ impl Store {
             })
     }
 
-    pub(super) fn resolve(&self, request: &Request) -> Result<Served, Refusal> {
+    pub(super) fn resolve(&self, request: &Request) -> Result<KindVersion, ApiError> {
         let call = &request.call;
         let Some(id) = self.find(&call.group, &call.resource) else {
             let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
@@ -288,10 +288,10 @@ impl Store {
             new: new.clone(),
         });
         if table.history.len() > HISTORY {
-            table.horizon = table
+            table.compacted_revision = table
                 .history
                 .pop_front()
-                .map_or(table.horizon, |change| change.revision);
+                .map_or(table.compacted_revision, |change| change.revision);
         }
         table.signal.send_modify(|_| {});
         self.reindex(key, old.as_deref(), new.as_deref());
@@ -364,11 +364,14 @@ impl Table {
     pub fn changes_after(
         &self,
         revision: u64,
-    ) -> Result<impl DoubleEndedIterator<Item = &Change>, Refusal> {
-        if revision < self.horizon {
+    ) -> Result<impl DoubleEndedIterator<Item = &Change>, ApiError> {
+        if revision < self.compacted_revision {
             return Err(status::failure(
                 410,
-                format!("too old resource version: {revision} ({})", self.horizon),
+                format!(
+                    "too old resource version: {revision} ({})",
+                    self.compacted_revision
+                ),
             ));
         }
         Ok(self.history.range(

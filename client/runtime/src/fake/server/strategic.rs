@@ -4,7 +4,7 @@ use std::{collections::HashSet, mem::discriminant};
 
 use serde_json::{Map, Value};
 
-use super::{Refusal, status};
+use super::{ApiError, status};
 use crate::fake::{items, text};
 
 const DIRECTIVE: &str = "$patch";
@@ -13,7 +13,7 @@ const DELETE_FROM: &str = "$deleteFromPrimitiveList/";
 const SET_ORDER: &str = "$setElementOrder/";
 
 /// `live` with the patch merged in, or what is wrong with the patch.
-pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value, Refusal> {
+pub(super) fn merge(schema: &Value, live: &Value, patch: &Value) -> Result<Value, ApiError> {
     match patch {
         Value::Object(patch) => merge_object(schema, live, patch),
         Value::Array(patch) if text(&schema["x-kubernetes-patch-strategy"]).contains("merge") => {
@@ -27,7 +27,7 @@ fn merge_object(
     schema: &Value,
     live: &Value,
     patch: &Map<String, Value>,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ApiError> {
     let mut merged = match patch.get(DIRECTIVE).map(text) {
         Some("delete") => return Ok(Map::new().into()),
         Some("replace") => Map::new(),
@@ -76,7 +76,7 @@ fn check_directives(
     schema: &Value,
     live: &Value,
     patch: &Map<String, Value>,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     let malformed = |problem: String| Err(status::failure(400, problem));
     if let Some(retained) = patch.get(RETAIN_KEYS) {
         let is_lost = |(name, value): &(&String, &Value)| {
@@ -219,7 +219,7 @@ impl List<'_> {
         }
     }
 
-    fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, Refusal> {
+    fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, ApiError> {
         let (directives, given): (Vec<_>, Vec<_>) = patch
             .iter()
             .cloned()

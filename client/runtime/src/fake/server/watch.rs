@@ -15,7 +15,7 @@ use tokio::{
 use tower::BoxError;
 
 use super::{
-    Context, Refusal, Response, Served, Store, selector::Selection, status, store::Change,
+    ApiError, Context, KindVersion, Response, Store, selector::Selection, status, store::Change,
 };
 
 const BOOKMARK_INTERVAL: Duration = Duration::from_mins(1);
@@ -25,7 +25,7 @@ pub(super) fn start(
     shared: &Arc<Mutex<Store>>,
     store: &Store,
     context: &Context,
-) -> Result<Response, Refusal> {
+) -> Result<Response, ApiError> {
     let request = context.request;
     let table = &store.tables[context.kind.id];
     let from = request
@@ -44,7 +44,7 @@ pub(super) fn start(
         cuts: *table.signal.borrow(),
         signal: table.signal.subscribe(),
         end: Instant::now() + Duration::from_secs(seconds).min(LONGEST_WATCH),
-        next_bookmark: (request.option("allowWatchBookmarks") == "true")
+        next_bookmark: (request.param("allowWatchBookmarks") == "true")
             .then(|| Instant::now() + BOOKMARK_INTERVAL),
         next_change: None,
         unsent: String::new(),
@@ -74,7 +74,7 @@ pub(super) fn start(
 
 struct Watch {
     store: Arc<Mutex<Store>>,
-    kind: Served,
+    kind: KindVersion,
     selection: Selection,
     is_metadata_only: bool,
     revision: u64,
@@ -155,9 +155,9 @@ impl Watch {
             (Some(_), Some(new)) => ("MODIFIED", new),
             (Some(old), None) => ("DELETED", old),
         };
-        let mut object = match self.kind.present(stored) {
+        let mut object = match self.kind.to_response(stored) {
             Ok(object) => object,
-            Err(refusal) => return self.fail(&refusal),
+            Err(error) => return self.fail(&error),
         };
         if type_ == "DELETED" {
             object["metadata"]["resourceVersion"] = change.revision.to_string().into();
@@ -172,9 +172,9 @@ impl Watch {
         );
     }
 
-    fn fail(&mut self, refusal: &Refusal) {
+    fn fail(&mut self, error: &ApiError) {
         self.has_failed = true;
-        self.push("ERROR", &status::to_json(refusal));
+        self.push("ERROR", &status::to_json(error));
     }
 
     fn push(&mut self, type_: &str, object: &Value) {

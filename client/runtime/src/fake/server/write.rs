@@ -4,12 +4,14 @@ use provreq_schema::validation::{FaultKind, Faults};
 use serde_json::{Value, json};
 
 use super::{
-    Context, Refusal,
+    ApiError, Context,
     builtin::{self, Generation},
     definitions,
     kinds::KindSpec,
-    metadata::{bump_generation, finalizers, is_deleting, is_released, owners, stamp, uid},
-    served::{Key, Served},
+    metadata::{
+        bump_generation, finalizers, init_metadata, is_deleting, is_removable, owners, uid,
+    },
+    served::{Key, KindVersion},
     status,
     store::{CRDS, Store},
 };
@@ -18,18 +20,18 @@ use crate::fake::{
     set, text,
 };
 
-pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, Refusal> {
+pub(super) fn create(store: &mut Store, context: &mut Context) -> Result<Value, ApiError> {
     let mut object = context.decode(context.request.json()?, 400)?;
     fields::track_update(&context.writer(), None, &mut object);
     insert(store, context, object)
 }
 
 /// The status code and the object.
-pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, Value), Refusal> {
+pub(super) fn replace(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiError> {
     let mut object = context.decode(context.request.json()?, 400)?;
-    let may_create = context.kind.spec.record.put.creates && !context.request.is_status();
+    let may_create = context.kind.spec.strategy.put.creates && !context.request.is_status();
     let live = match context.live(store) {
-        Err(refusal) if refusal.code == 404 && may_create => None,
+        Err(error) if error.code == 404 && may_create => None,
         live => Some(live?),
     };
     if !uid(&object).is_empty() && Some(uid(&object)) != live.as_ref().map(uid) {
@@ -52,11 +54,11 @@ pub(super) fn insert(
     store: &mut Store,
     context: &Context,
     object: Value,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ApiError> {
     let kind = &context.kind;
     let mut object = admit(kind, object)?;
     if kind.is_builtin() {
-        (kind.spec.record.prepare)(&mut object);
+        (kind.spec.strategy.prepare)(&mut object);
         builtin::check_metadata(&kind.spec, &object)?;
     }
     if !text(&object["metadata"]["resourceVersion"]).is_empty() && !context.request.is_dry_run() {
@@ -74,18 +76,17 @@ fn save(
     context: &Context,
     key: &Key,
     mut object: Value,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ApiError> {
     let defined = (key.kind == CRDS)
         .then(|| definitions::establish(store, &mut object))
         .transpose()?;
     let stored = context.to_stored(object)?;
     if context.request.is_dry_run() {
-        return context.kind.present(&stored);
+        return context.kind.to_response(&stored);
     }
-    if store
-        .get(key)
-        .is_none_or(|old| timeless(old) != timeless(&stored))
-    {
+    if store.get(key).is_none_or(|old| {
+        without_managed_fields_times(old) != without_managed_fields_times(&stored)
+    }) {
         store.commit(key, Some(stored));
     }
     if let Some(spec) = defined {
@@ -93,7 +94,7 @@ fn save(
     }
     context
         .kind
-        .present(store.get(key).map_or(&Value::Null, AsRef::as_ref))
+        .to_response(store.get(key).map_or(&Value::Null, AsRef::as_ref))
 }
 
 /// Replaces `live` with a decoded object.
@@ -102,11 +103,11 @@ pub(super) fn update(
     context: &Context,
     live: &Value,
     mut object: Value,
-) -> Result<Value, Refusal> {
+) -> Result<Value, ApiError> {
     let kind = &context.kind;
     let name = context.name();
     match text(&object["metadata"]["resourceVersion"]) {
-        "" if !kind.spec.record.put.needs_version => {}
+        "" if !kind.spec.strategy.put.needs_version => {}
         "" => {
             return Err(status::invalid_field(
                 "metadata.resourceVersion",
@@ -124,8 +125,8 @@ pub(super) fn update(
     }
     let managed_fields = object["metadata"]["managedFields"].clone();
     object = match (&kind.version().validator, context.request.is_status()) {
-        (Some(validator), true) => judge(kind, name, validator.update_status(object, live))?,
-        (Some(validator), false) => judge(kind, name, validator.update(object, live))?,
+        (Some(validator), true) => validated(kind, name, validator.update_status(object, live))?,
+        (Some(validator), false) => validated(kind, name, validator.update(object, live))?,
         (None, _) if ![uid(live), ""].contains(&uid(&object)) => {
             return Err(status::invalid_field("metadata.uid", "cannot be changed"));
         }
@@ -156,14 +157,14 @@ pub(super) fn update(
         .map(|(name, _)| name);
     let is_changed = fields
         .any(|field| field != "metadata" && object.get(field) != live.get(field))
-        || (kind.spec.record.generation == Generation::SpecAndAnnotations
+        || (kind.spec.strategy.generation == Generation::SpecAndAnnotations
             && object["metadata"]["annotations"] != live["metadata"]["annotations"]);
     if is_changed && !context.request.is_status() {
         bump_generation(&mut object);
     }
 
     let key = kind.key(context.namespace(), name);
-    if !is_released(&object) {
+    if !is_removable(&object) {
         return save(store, context, &key, object);
     }
     if !context.request.is_dry_run() {
@@ -173,7 +174,7 @@ pub(super) fn update(
 }
 
 /// A write that would change only the times in `managedFields`, and with them their order, is no write.
-fn timeless(object: &Value) -> Value {
+fn without_managed_fields_times(object: &Value) -> Value {
     let mut object = object.clone();
     if let Some(Value::Array(entries)) = object["metadata"].get_mut("managedFields") {
         for entry in entries.iter_mut() {
@@ -185,7 +186,7 @@ fn timeless(object: &Value) -> Value {
 }
 
 /// Adds an object as it is, status included.
-pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refusal> {
+pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), ApiError> {
     let kind = store
         .by_type(&given["apiVersion"], &given["kind"])
         .ok_or_else(|| {
@@ -213,14 +214,14 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
         {
             return Err(status::failure(400, format!("unknown field {unknown:?}")));
         }
-        builtin::decode(&kind.spec.record, &mut object);
+        builtin::decode(&kind.spec.strategy, &mut object);
         builtin::check_metadata(&kind.spec, &object)?;
     }
     object = admit(&kind, object)?;
     if kind.version().has_status && !given["status"].is_null() {
         let with_status = with_status(object.clone(), &given);
         object = match &kind.version().validator {
-            Some(validator) => judge(
+            Some(validator) => validated(
                 &kind,
                 text(&given["metadata"]["name"]),
                 validator.update_status(with_status, &object),
@@ -251,7 +252,7 @@ pub(in crate::fake) fn seed(store: &mut Store, given: Value) -> Result<(), Refus
 }
 
 /// Validates a new object, and fills in what the server generates.
-fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
+fn admit(kind: &KindVersion, mut object: Value) -> Result<Value, ApiError> {
     const LETTERS: &[u8] = b"bcdfghjklmnpqrstvwxz2456789";
     let prefix = text(&object["metadata"]["generateName"]);
     if text(&object["metadata"]["name"]).is_empty() && !prefix.is_empty() {
@@ -270,7 +271,7 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
             .map_err(|rule| status::invalid_field("metadata.name", &format!("{name:?} {rule}")))?;
     }
     object = match &kind.version().validator {
-        Some(validator) => judge(kind, &name, validator.create(object))?,
+        Some(validator) => validated(kind, &name, validator.create(object))?,
         None if name.is_empty() => {
             return Err(status::invalid_field(
                 "metadata.name",
@@ -280,18 +281,18 @@ fn admit(kind: &Served, mut object: Value) -> Result<Value, Refusal> {
         None if kind.version().has_status => with_status(object, &json!({ "status": {} })),
         None => object,
     };
-    stamp(&mut object);
+    init_metadata(&mut object);
     set(
         &mut object["metadata"],
         "generation",
-        (kind.spec.record.generation != Generation::None)
+        (kind.spec.strategy.generation != Generation::None)
             .then_some(1)
             .into(),
     );
     Ok(object)
 }
 
-fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(), Refusal> {
+fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(), ApiError> {
     builtin::check_metadata(kind, new)?;
     if is_deleting(old)
         && finalizers(new)
@@ -303,13 +304,13 @@ fn check_builtin_update(kind: &KindSpec, new: &Value, old: &Value) -> Result<(),
             "none can be added while the object is being deleted",
         ));
     }
-    let changed = (kind.record.changed_immutable_field)(new, old);
+    let changed = (kind.strategy.changed_immutable_field)(new, old);
     changed.map_or(Ok(()), |field| {
         Err(status::invalid_field(field, "field is immutable"))
     })
 }
 
-fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<Key, Refusal> {
+fn free_key(store: &Store, kind: &KindVersion, object: &Value) -> Result<Key, ApiError> {
     let name = text(&object["metadata"]["name"]);
     let key = kind.key(text(&object["metadata"]["namespace"]), name);
     if store.get(&key).is_some() {
@@ -319,7 +320,11 @@ fn free_key(store: &Store, kind: &Served, object: &Value) -> Result<Key, Refusal
     }
 }
 
-fn judge(kind: &Served, name: &str, verdict: Result<Value, Faults>) -> Result<Value, Refusal> {
+fn validated(
+    kind: &KindVersion,
+    name: &str,
+    verdict: Result<Value, Faults>,
+) -> Result<Value, ApiError> {
     verdict.map_err(|faults| status::from_faults(&kind.spec, name, &faults))
 }
 
@@ -329,7 +334,7 @@ fn with_status(mut object: Value, from: &Value) -> Value {
 }
 
 impl Context<'_> {
-    fn to_stored(&self, object: Value) -> Result<Value, Refusal> {
+    fn to_stored(&self, object: Value) -> Result<Value, ApiError> {
         let stored = self.kind.to_stored(object)?;
         // A conversion tidies the metadata.
         Ok(if self.kind.version == self.kind.spec.storage {
@@ -361,7 +366,7 @@ impl Context<'_> {
     }
 
     /// Prunes and defaults an object that was sent or patched. `code` is the answer if that fails.
-    pub(super) fn decode(&mut self, mut object: Value, code: u16) -> Result<Value, Refusal> {
+    pub(super) fn decode(&mut self, mut object: Value, code: u16) -> Result<Value, ApiError> {
         let kind = self.kind.clone();
         let undecodable = |problem: String| {
             status::failure(
@@ -382,20 +387,20 @@ impl Context<'_> {
             unknown.push(fault.path);
         }
         for text in unknown.iter().map(|path| format!("unknown field {path:?}")) {
-            match self.request.option("fieldValidation") {
+            match self.request.param("fieldValidation") {
                 "Strict" => return Err(undecodable(text)),
                 "Ignore" => {}
                 _ => self.warnings.push(text),
             }
         }
         if kind.is_builtin() {
-            builtin::decode(&kind.spec.record, &mut object);
+            builtin::decode(&kind.spec.strategy, &mut object);
         }
         self.locate(object)
     }
 
     /// Checks that the object is the one that the URL names, and fills in its namespace.
-    pub(super) fn locate(&self, mut object: Value) -> Result<Value, Refusal> {
+    pub(super) fn locate(&self, mut object: Value) -> Result<Value, ApiError> {
         let metadata = object
             .get_mut("metadata")
             .filter(|metadata| metadata.is_object());

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use crate::fake::{
     items,
-    server::{Refusal, kinds::KindSpec, status},
+    server::{ApiError, kinds::KindSpec, status},
     text,
 };
 
@@ -16,10 +16,10 @@ const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDelet
 pub(in crate::fake::server) fn check_metadata(
     kind: &KindSpec,
     object: &Value,
-) -> Result<(), Refusal> {
+) -> Result<(), ApiError> {
     let metadata = &object["metadata"];
     let mut faults = internal::metadata_faults(metadata, "");
-    if !kind.record.is_free_form {
+    if !kind.strategy.is_free_form {
         let mut nested = Vec::new();
         find_metadata(object, "", &mut nested);
         for (path, metadata) in nested.iter().filter(|(path, _)| !path.is_empty()) {

@@ -9,7 +9,7 @@ mod types;
 
 pub(super) use common::{check_metadata, check_quantities};
 pub(super) use events::{EVENTS_GROUP, as_core_event, as_newer_event};
-pub(super) use records::{CUSTOM, Generation, Record};
+pub(super) use records::{CUSTOM, Generation, Strategy};
 use serde_json::{Value, json};
 pub(super) use types::{Prune, prune};
 
@@ -35,8 +35,8 @@ impl Selectable {
     }
 }
 
-pub(super) fn selectable(group: &str, record: &Record) -> Vec<Selectable> {
-    let mut fields: Vec<_> = record
+pub(super) fn selectable(group: &str, strategy: &Strategy) -> Vec<Selectable> {
+    let mut fields: Vec<_> = strategy
         .selectable
         .iter()
         .copied()
@@ -49,8 +49,8 @@ pub(super) fn selectable(group: &str, record: &Record) -> Vec<Selectable> {
 }
 
 /// Makes an object as it is after passing through Go's types.
-pub(super) fn decode(record: &Record, object: &mut Value) {
-    if !record.is_free_form {
+pub(super) fn decode(strategy: &Strategy, object: &mut Value) {
+    if !strategy.is_free_form {
         drop_empty(object);
     }
     for field in ["annotations", "labels"] {
@@ -61,7 +61,7 @@ pub(super) fn decode(record: &Record, object: &mut Value) {
             set(metadata, field, Value::Null);
         }
     }
-    (record.fill_defaults)(object);
+    (strategy.fill_defaults)(object);
 }
 
 fn drop_empty(value: &mut Value) {

@@ -1,4 +1,4 @@
-//! One record for each built-in kind that differs from the rest.
+//! One strategy for each built-in kind that differs from the rest.
 
 use provreq_schema::names;
 use serde_json::{Value, json};
@@ -11,10 +11,10 @@ const NETWORKING: &str = "networking.k8s.io";
 const RBAC: &str = "rbac.authorization.k8s.io";
 
 #[derive(Clone, Copy)]
-pub(in crate::fake) struct Record {
+pub(in crate::fake) struct Strategy {
     group: &'static str,
     kind: &'static str,
-    pub name: Name,
+    pub name: NameRule,
     pub generation: Generation,
     pub put: Put,
     /// Whether a delete without a policy leaves its dependents.
@@ -32,7 +32,7 @@ pub(in crate::fake) struct Record {
 }
 
 #[derive(Clone, Copy)]
-pub(in crate::fake) enum Name {
+pub(in crate::fake) enum NameRule {
     /// Of at most this length.
     Subdomain(usize),
     Label,
@@ -60,16 +60,16 @@ const CREATES: Put = Put {
     creates: true,
     needs_version: false,
 };
-const BY_VERSION: Put = Put {
+const NEEDS_VERSION: Put = Put {
     creates: false,
     needs_version: true,
 };
 
-const fn plain(group: &'static str, kind: &'static str) -> Record {
-    Record {
+const fn plain(group: &'static str, kind: &'static str) -> Strategy {
+    Strategy {
         group,
         kind,
-        name: Name::Subdomain(253),
+        name: NameRule::Subdomain(253),
         generation: Generation::None,
         put: Put {
             creates: false,
@@ -85,28 +85,28 @@ const fn plain(group: &'static str, kind: &'static str) -> Record {
     }
 }
 
-const fn counted(group: &'static str, kind: &'static str) -> Record {
-    Record {
+const fn with_generation(group: &'static str, kind: &'static str) -> Strategy {
+    Strategy {
         generation: Generation::Spec,
         ..plain(group, kind)
     }
 }
 
-const fn of_rbac(kind: &'static str) -> Record {
-    Record {
-        name: Name::Any,
+const fn of_rbac(kind: &'static str) -> Strategy {
+    Strategy {
+        name: NameRule::Any,
         put: CREATES,
         ..plain(RBAC, kind)
     }
 }
 
 /// What holds for every custom kind.
-pub(in crate::fake) const CUSTOM: Record = Record {
-    put: BY_VERSION,
-    ..counted("", "")
+pub(in crate::fake) const CUSTOM: Strategy = Strategy {
+    put: NEEDS_VERSION,
+    ..with_generation("", "")
 };
 
-const EVENT: Record = Record {
+const EVENT: Strategy = Strategy {
     put: CREATES,
     selectable: &[
         "involvedObject.apiVersion",
@@ -124,35 +124,35 @@ const EVENT: Record = Record {
     ..plain(EVENTS_GROUP, "Event")
 };
 
-const RECORDS: &[Record] = &[
-    Record {
+const STRATEGIES: &[Strategy] = &[
+    Strategy {
         changed_immutable_field: secrets::changed_data,
         ..plain("", "ConfigMap")
     },
-    Record {
+    Strategy {
         put: CREATES,
         ..plain("", "Endpoints")
     },
-    Record {
+    Strategy {
         group: "",
-        name: Name::Any,
+        name: NameRule::Any,
         ..EVENT
     },
-    Record {
+    Strategy {
         put: CREATES,
         ..plain("", "LimitRange")
     },
-    Record {
-        name: Name::Label,
+    Strategy {
+        name: NameRule::Label,
         selectable: &["status.phase"],
         prepare: |namespace| namespace["status"] = json!({ "phase": "Active" }),
         ..plain("", "Namespace")
     },
-    Record {
+    Strategy {
         selectable: &["spec.unschedulable=false"],
         ..plain("", "Node")
     },
-    Record {
+    Strategy {
         selectable: &[
             "spec.hostNetwork=false",
             "spec.nodeName",
@@ -164,117 +164,117 @@ const RECORDS: &[Record] = &[
             "status.podIP",
         ],
         prepare: |pod| pod["status"] = json!({ "phase": "Pending" }),
-        ..counted("", "Pod")
+        ..with_generation("", "Pod")
     },
-    counted("", "PodTemplate"),
-    Record {
+    with_generation("", "PodTemplate"),
+    Strategy {
         orphans: true,
         has_scale: true,
         selectable: &["status.replicas=0"],
-        ..counted("", "ReplicationController")
+        ..with_generation("", "ReplicationController")
     },
-    Record {
+    Strategy {
         selectable: &["type"],
         fill_defaults: secrets::fill_defaults,
         changed_immutable_field: secrets::changed_data_or_type,
         ..plain("", "Secret")
     },
-    Record {
-        name: Name::Service,
+    Strategy {
+        name: NameRule::Service,
         put: CREATES,
         selectable: &["spec.clusterIP", "spec.type=ClusterIP"],
         ..plain("", "Service")
     },
-    Record {
-        put: BY_VERSION,
-        ..counted(ADMISSION, "MutatingWebhookConfiguration")
+    Strategy {
+        put: NEEDS_VERSION,
+        ..with_generation(ADMISSION, "MutatingWebhookConfiguration")
     },
-    counted(ADMISSION, "ValidatingAdmissionPolicy"),
-    counted(ADMISSION, "ValidatingAdmissionPolicyBinding"),
-    Record {
-        put: BY_VERSION,
-        ..counted(ADMISSION, "ValidatingWebhookConfiguration")
+    with_generation(ADMISSION, "ValidatingAdmissionPolicy"),
+    with_generation(ADMISSION, "ValidatingAdmissionPolicyBinding"),
+    Strategy {
+        put: NEEDS_VERSION,
+        ..with_generation(ADMISSION, "ValidatingWebhookConfiguration")
     },
-    Record {
-        put: BY_VERSION,
+    Strategy {
+        put: NEEDS_VERSION,
         is_free_form: true,
-        ..counted("apiextensions.k8s.io", "CustomResourceDefinition")
+        ..with_generation("apiextensions.k8s.io", "CustomResourceDefinition")
     },
-    Record {
+    Strategy {
         is_free_form: true,
         ..plain("apps", "ControllerRevision")
     },
-    counted("apps", "DaemonSet"),
-    Record {
+    with_generation("apps", "DaemonSet"),
+    Strategy {
         generation: Generation::SpecAndAnnotations,
         has_scale: true,
         ..plain("apps", "Deployment")
     },
-    Record {
+    Strategy {
         has_scale: true,
         selectable: &["status.replicas=0"],
-        ..counted("apps", "ReplicaSet")
+        ..with_generation("apps", "ReplicaSet")
     },
-    Record {
-        name: Name::Label,
+    Strategy {
+        name: NameRule::Label,
         has_scale: true,
-        ..counted("apps", "StatefulSet")
+        ..with_generation("apps", "StatefulSet")
     },
-    Record {
-        name: Name::Subdomain(52),
-        ..counted("batch", "CronJob")
+    Strategy {
+        name: NameRule::Subdomain(52),
+        ..with_generation("batch", "CronJob")
     },
-    Record {
-        name: Name::Subdomain(63),
+    Strategy {
+        name: NameRule::Subdomain(63),
         orphans: true,
         selectable: &["status.successful>status.succeeded=0"],
         fill_defaults: jobs::fill_defaults,
         prepare: jobs::generate_selector,
         changed_immutable_field: jobs::changed_immutable_field,
-        ..counted("batch", "Job")
+        ..with_generation("batch", "Job")
     },
-    Record {
-        name: Name::Any,
+    Strategy {
+        name: NameRule::Any,
         selectable: &["spec.signerName"],
         ..plain("certificates.k8s.io", "CertificateSigningRequest")
     },
-    Record {
+    Strategy {
         put: Put {
             creates: true,
             needs_version: true,
         },
         ..plain("coordination.k8s.io", "Lease")
     },
-    counted("discovery.k8s.io", "EndpointSlice"),
+    with_generation("discovery.k8s.io", "EndpointSlice"),
     EVENT,
-    counted(FLOW_CONTROL, "FlowSchema"),
-    counted(FLOW_CONTROL, "PriorityLevelConfiguration"),
-    counted(NETWORKING, "Ingress"),
-    counted(NETWORKING, "IngressClass"),
-    counted(NETWORKING, "NetworkPolicy"),
-    Record {
-        name: Name::Any,
-        put: BY_VERSION,
-        ..counted("policy", "PodDisruptionBudget")
+    with_generation(FLOW_CONTROL, "FlowSchema"),
+    with_generation(FLOW_CONTROL, "PriorityLevelConfiguration"),
+    with_generation(NETWORKING, "Ingress"),
+    with_generation(NETWORKING, "IngressClass"),
+    with_generation(NETWORKING, "NetworkPolicy"),
+    Strategy {
+        name: NameRule::Any,
+        put: NEEDS_VERSION,
+        ..with_generation("policy", "PodDisruptionBudget")
     },
     of_rbac("ClusterRole"),
     of_rbac("ClusterRoleBinding"),
     of_rbac("Role"),
     of_rbac("RoleBinding"),
-    counted("scheduling.k8s.io", "PriorityClass"),
+    with_generation("scheduling.k8s.io", "PriorityClass"),
 ];
 
-impl Record {
+impl Strategy {
     pub fn of(group: &str, kind: &str) -> Self {
-        RECORDS
+        STRATEGIES
             .iter()
-            .find(|record| (record.group, record.kind) == (group, kind))
+            .find(|strategy| (strategy.group, strategy.kind) == (group, kind))
             .copied()
             .unwrap_or(plain("", ""))
     }
 }
 
-impl Name {
+impl NameRule {
     /// The rule that a name breaks.
     pub fn check(self, name: &str) -> Result<(), String> {
         match self {
