@@ -5,8 +5,8 @@ use serde_json::Value;
 use super::{
     Store,
     delete::{self, FOREGROUND, ORPHAN, Propagation},
+    kind_version::Key,
     metadata::{finalizers, is_deleting, is_removable, owners, uid},
-    served::Key,
 };
 use crate::fake::{items, set, text};
 

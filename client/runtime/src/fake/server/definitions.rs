@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::{
     ApiError,
+    kind_version::Key,
     kinds::KindSpec,
     metadata::init_metadata,
-    served::Key,
     status,
     store::{CRDS, Store},
 };

@@ -5,9 +5,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, Context, Store, builtin, list,
+    ApiError, Context, Store, builtin,
+    kind_version::Key,
+    list,
     metadata::{bump_generation, finalizers, is_deleting},
-    served::Key,
     status,
 };
 use crate::fake::{self, items, set, text};

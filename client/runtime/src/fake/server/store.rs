@@ -13,10 +13,10 @@ use tokio::{sync::watch, time::Instant};
 
 use super::{
     ApiError, builtin,
+    kind_version::{Key, KindVersion, Webhook},
     kinds::{KindSpec, UnsupportedChecks},
     metadata::{blocked_owners, is_deleting, owners, uid},
     request::{Request, SCALE},
-    served::{Key, KindVersion, Webhook},
     status,
 };
 use crate::{Verb, fake::text};

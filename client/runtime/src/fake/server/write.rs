@@ -7,11 +7,11 @@ use super::{
     ApiError, Context,
     builtin::{self, Generation},
     definitions,
+    kind_version::{Key, KindVersion},
     kinds::KindSpec,
     metadata::{
         bump_generation, finalizers, init_metadata, is_deleting, is_removable, owners, uid,
     },
-    served::{Key, KindVersion},
     status,
     store::{CRDS, Store},
 };

@@ -3,14 +3,14 @@
 mod common;
 mod events;
 mod jobs;
-mod records;
 mod secrets;
+mod strategies;
 mod types;
 
 pub(super) use common::{check_metadata, check_quantities};
 pub(super) use events::{EVENTS_GROUP, as_core_event, as_newer_event};
-pub(super) use records::{CUSTOM, Generation, Strategy};
 use serde_json::{Value, json};
+pub(super) use strategies::{CUSTOM, Generation, Strategy};
 pub(super) use types::{Prune, prune};
 
 use crate::fake::{items, set, text};
