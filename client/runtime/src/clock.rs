@@ -8,9 +8,9 @@ use parking_lot::Mutex;
 pub(crate) fn now() -> Timestamp {
     let tokio = tokio::time::Instant::now().into_std();
     let real = std::time::Instant::now();
-    let signed = |duration| SignedDuration::try_from(duration).unwrap_or_default();
-    let offset = signed(tokio.saturating_duration_since(real))
-        - signed(real.saturating_duration_since(tokio));
+    let ahead = SignedDuration::try_from(tokio.saturating_duration_since(real));
+    let behind = SignedDuration::try_from(real.saturating_duration_since(tokio));
+    let offset = ahead.unwrap_or_default() - behind.unwrap_or_default();
     Timestamp::now()
         .checked_add(offset)
         .unwrap_or(Timestamp::MAX)
@@ -30,7 +30,7 @@ impl ServerClock {
             .unwrap_or(Timestamp::MAX)
     }
 
-    /// Takes in the `Date` of an answer to a call that was sent and answered at these times, by our clock.
+    /// Updates the skew from the `Date` of an answer to a call that was sent and answered at these times, by our clock.
     ///
     /// A date is in whole seconds, and was written at some moment in between. That allows a range of
     /// skews, and the estimate moves no further than it must. So clocks that agree keep a skew of zero.

@@ -22,7 +22,8 @@ impl ConflictRetries {
         Self(BACKOFF.build())
     }
 
-    /// Waits until it is time to try again, or gives the error back if that is not to be done.
+    /// After a conflict, waits until it is time to retry. Returns the error if it is of another kind,
+    /// or if no retries are left.
     pub async fn wait_or_fail(&mut self, error: Error) -> Result<(), Error> {
         let (Error::Conflict { .. }, Some(delay)) = (&error, self.0.next()) else {
             return Err(error);

@@ -99,23 +99,20 @@ impl Connection {
         kubeconfig: Kubeconfig,
         options: &KubeConfigOptions,
     ) -> Result<Self, Error> {
-        Self::sign_in(
-            Flags {
-                names: options.clone(),
-                ..Flags::default()
-            }
-            .config_of(&kubeconfig)?,
-        )
-        .await
+        let flags = Flags {
+            names: options.clone(),
+            ..Flags::default()
+        };
+        Self::sign_in(flags.config_of(&kubeconfig)?).await
     }
 
     /// Connects as the config says, and retries and renews credentials as client-go does. It blocks while a credential
     /// plugin runs.
     ///
-    /// As kubectl, it sends no credentials to a server at `http://`.
+    /// Like kubectl, it sends no credentials to a server at `http://`.
     ///
     /// A call is sent again, up to ten times and within the timeout, if the server answers 429 or 5xx with a
-    /// `Retry-After`. A read also is if its connection breaks. `default_retry: false` turns both off.
+    /// `Retry-After`. A read is also sent again if its connection breaks. `default_retry: false` turns both off.
     ///
     /// # Errors
     ///
@@ -142,10 +139,10 @@ impl Connection {
     }
 
     /// Sets how many calls this connection and its later clones have in flight at once, by default 32. The rest wait
-    /// their turn for as long as the server goes on answering. Watches and followed logs do not count.
+    /// in a queue for as long as the server goes on answering. Watches and followed logs do not count.
     #[must_use]
-    pub fn with_max_calls_in_flight(mut self, most: NonZeroUsize) -> Self {
-        self.transport.in_flight = Arc::new(InFlightLimit::new(most));
+    pub fn with_max_calls_in_flight(mut self, max: NonZeroUsize) -> Self {
+        self.transport.in_flight = Arc::new(InFlightLimit::new(max));
         self
     }
 

@@ -1,6 +1,6 @@
 //! What a call can fail with.
 
-use std::{error::Error as StdError, fmt, sync::Arc, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use kube::core::{Status, response::StatusCause};
 use provreq_schema::internal::text::{Plain, causes};
@@ -60,7 +60,7 @@ pub enum Error {
     /// An apply would change fields that other managers own.
     #[error(
         "cannot {call}: {}; leave these out, or force the apply",
-        join(conflicts, ToString::to_string)
+        join(conflicts)
     )]
     #[non_exhaustive]
     ApplyConflict {
@@ -168,17 +168,20 @@ fn answered(status: &Status) -> &'static str {
 
 /// Whether the call, the credentials or the certificates are at fault, and not the network.
 fn is_misconfigured(error: &kube::Error) -> bool {
-    // The TLS libraries and the proxy tunnel share no type, but these words.
-    const SIGNS: [&str; 3] = [
+    // The TLS libraries and the proxy tunnel share no error type, so their messages are matched.
+    const MESSAGES: [&str; 3] = [
         "invalid peer certificate",
         "certificate verify failed",
         "proxy authentication required",
     ];
-    let is_a_sign = |cause: &(dyn StdError + 'static)| {
+    if matches!(error, kube::Error::BuildRequest(_)) {
+        return true;
+    }
+    causes(error).any(|cause| {
+        let text = cause.to_string();
         cause.is::<kube::client::AuthError>()
-            || SIGNS.iter().any(|sign| cause.to_string().contains(sign))
-    };
-    matches!(error, kube::Error::BuildRequest(_)) || causes(error).any(is_a_sign)
+            || MESSAGES.iter().any(|message| text.contains(message))
+    })
 }
 
 impl Error {
@@ -211,7 +214,7 @@ impl Error {
         }
     }
 
-    /// Whether the server has too many calls to take this one, or still had after retries. That is transient.
+    /// Whether the server answered 429 Too Many Requests, even after any retries. Such an error is transient.
     pub fn is_throttled(&self) -> bool {
         match self {
             Self::NotSynced {
@@ -226,7 +229,7 @@ impl Error {
         Self::Connect(Box::new(cause.into()))
     }
 
-    /// Whether the server does not know the user, or does not allow it the call.
+    /// Whether the server answered 401 Unauthorized or 403 Forbidden.
     pub(crate) fn is_auth_failure(&self) -> bool {
         self.status()
             .is_some_and(|status| matches!(status.code, 401 | 403))
@@ -263,7 +266,7 @@ impl Error {
         }
     }
 
-    /// Whether the server refused with this code, and no other variant stands for that.
+    /// Whether this is [`Error::Api`] with this code. It is false for errors that have a variant of their own.
     pub(crate) fn is_api(&self, code: u16) -> bool {
         matches!(self, Self::Api { status, .. } if status.code == code)
     }
@@ -277,8 +280,9 @@ fn names_an_object(status: &Status) -> bool {
         .is_some_and(|details| !details.name.is_empty())
 }
 
-fn join<T>(items: &[T], text: impl Fn(&T) -> String) -> String {
-    items.iter().map(text).collect::<Vec<_>>().join(", ")
+fn join(conflicts: &[FieldConflict]) -> String {
+    let texts: Vec<_> = conflicts.iter().map(ToString::to_string).collect();
+    texts.join(", ")
 }
 
 /// An API call, in RBAC's terms.

@@ -1,4 +1,4 @@
-//! Telling a server that has just started from a right that is missing.
+//! Telling a server that has just started from a permission that is missing.
 
 use std::time::Duration;
 
@@ -8,28 +8,29 @@ use crate::Error;
 
 /// A server that has just started refuses users until it has read their roles, and an informer may take half a
 /// minute to try again.
-const LENGTH: Duration = Duration::from_secs(45);
+const GRACE_PERIOD: Duration = Duration::from_secs(45);
 
-/// Decides which failures long work puts up with.
+/// Decides which errors a long-running operation retries.
 #[derive(Default)]
 pub struct Grace {
-    /// Before that, a refusal is a mistake in the role, and is told at once.
-    is_under_way: bool,
-    refusals: Option<Spell>,
+    /// Until the operation has started, a 401 or 403 means a mistake in the role, and is reported at once.
+    has_started: bool,
+    streak: Option<ErrorStreak>,
 }
 
+/// A run of errors that are not transient, each within the grace period of the one before.
 #[derive(Clone, Copy)]
-struct Spell {
+struct ErrorStreak {
     first: Instant,
     last: Instant,
 }
 
 impl Grace {
-    /// Notes that the server has allowed what the work needs.
+    /// Records that the server has allowed the operation's calls.
     pub fn went_well(&mut self) {
         *self = Self {
-            is_under_way: true,
-            refusals: None,
+            has_started: true,
+            streak: None,
         };
     }
 
@@ -37,17 +38,16 @@ impl Grace {
     /// [lasting error](crate::informer::Informer::lasting_error) has had that time already.
     pub fn may_pass(&mut self, error: &Error) -> bool {
         if error.is_transient() {
-            // The server may be starting once more.
+            // The server may be restarting.
             self.went_well();
             return true;
         }
         let now = Instant::now();
-        let is_recent = |time: Instant| now.duration_since(time) < LENGTH;
-        let first = self
-            .refusals
-            .filter(|spell| is_recent(spell.last))
-            .map_or(now, |spell| spell.first);
-        self.refusals = Some(Spell { first, last: now });
-        self.is_under_way && error.is_auth_failure() && is_recent(first)
+        let first = match self.streak {
+            Some(streak) if now.duration_since(streak.last) < GRACE_PERIOD => streak.first,
+            _ => now,
+        };
+        self.streak = Some(ErrorStreak { first, last: now });
+        self.has_started && error.is_auth_failure() && now.duration_since(first) < GRACE_PERIOD
     }
 }

@@ -21,7 +21,7 @@ pub(crate) struct Discovery {
     in_progress: tokio::sync::Mutex<()>,
 }
 
-/// Whether an earlier answer will do.
+/// Whether the cached result of discovery may be used.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Freshness {
     Cached,
@@ -42,43 +42,49 @@ impl Discovery {
         freshness: Freshness,
     ) -> Result<String, Error> {
         let crd = crd_name(resource);
-        let best = |served: &[String]| {
-            wanted
-                .iter()
-                .find_map(|want| served.iter().find(|v| v == want).cloned())
-        };
-        let remembered = || match freshness {
-            Freshness::Cached => best(self.served.lock().get(&crd)?),
-            Freshness::Fresh => None,
-        };
-        if let Some(version) = remembered() {
+        if let Some(version) = self.cached_choice(&crd, wanted, freshness) {
             return Ok(version);
         }
-        let turn = within(transport.timeout, self.in_progress.lock()).await;
-        let _turn = turn.map_err(|error| error.during(&call(resource)))?;
+        let _guard = within(transport.timeout, self.in_progress.lock())
+            .await
+            .map_err(|error| error.during(&call(resource)))?;
         // Others wait for this answer for a limited time, so it must not queue behind ordinary calls.
         let transport = &Transport {
             in_flight: Default::default(),
             ..transport.clone()
         };
-        if let Some(version) = remembered() {
+        // Another caller may have run discovery while this one waited for the lock.
+        if let Some(version) = self.cached_choice(&crd, wanted, freshness) {
             return Ok(version);
         }
         let served = served_versions(transport, resource).await?;
         self.served.lock().insert(crd.clone(), served.clone());
-        match best(&served) {
-            Some(version) => Ok(version),
-            None if served.is_empty() => Err(Error::CrdNotInstalled { crd }),
-            None => {
-                let wanted = wanted.iter().map(ToString::to_string).collect();
-                Err(Error::VersionNotServed {
-                    crd,
-                    wanted,
-                    served,
-                })
-            }
+        if let Some(version) = first_served(wanted, &served) {
+            return Ok(version);
+        }
+        if served.is_empty() {
+            return Err(Error::CrdNotInstalled { crd });
+        }
+        Err(Error::VersionNotServed {
+            crd,
+            wanted: wanted.iter().map(ToString::to_string).collect(),
+            served,
+        })
+    }
+
+    fn cached_choice(&self, crd: &str, wanted: &[&str], freshness: Freshness) -> Option<String> {
+        match freshness {
+            Freshness::Cached => first_served(wanted, self.served.lock().get(crd)?),
+            Freshness::Fresh => None,
         }
     }
+}
+
+fn first_served(wanted: &[&str], served: &[String]) -> Option<String> {
+    wanted
+        .iter()
+        .find(|wanted| served.iter().any(|version| version == *wanted))
+        .map(ToString::to_string)
 }
 
 pub(super) fn crd_name(resource: &ApiResource) -> String {

@@ -17,7 +17,7 @@ use super::{
 };
 use crate::{Call, Error, Verb};
 
-type Built = Result<http::Request<Vec<u8>>, request::Error>;
+type BuildResult = Result<http::Request<Vec<u8>>, request::Error>;
 
 #[derive(Clone)]
 pub(crate) struct Endpoint {
@@ -77,7 +77,7 @@ impl Endpoint {
         }
     }
 
-    /// The version to call, by a fresh look at the cluster.
+    /// The version to call, after running discovery again.
     pub async fn rediscover(&self) -> Result<String, Error> {
         let own = [self.resource.version.as_str()];
         let wanted = if self.candidates.is_empty() {
@@ -122,7 +122,7 @@ impl Endpoint {
     pub fn send<'a>(
         &'a self,
         call: Call,
-        build: &'a (dyn Fn(&Request) -> Built + Sync),
+        build: &'a (dyn Fn(&Request) -> BuildResult + Sync),
     ) -> BoxFuture<'a, Result<Reply, Error>> {
         self.send_in_a_served_version(call, build).boxed()
     }
@@ -130,10 +130,10 @@ impl Endpoint {
     async fn send_in_a_served_version(
         &self,
         call: Call,
-        build: &(dyn Fn(&Request) -> Built + Sync),
+        build: &(dyn Fn(&Request) -> BuildResult + Sync),
     ) -> Result<Reply, Error> {
         self.check_namespace()?;
-        // A create has its name in the body, where the server judges it.
+        // A create has its name in the body, where the server validates it.
         if let Some(name) = &call.name
             && call.verb != Verb::Create
         {
@@ -152,8 +152,8 @@ impl Endpoint {
             Err(error) if error.is_api(404) && !self.resource.group.is_empty() => {
                 // The path is not served. Discovery tells why, or gives a version that now is.
                 match self.rediscover().await? {
-                    now if now == version => Err(error),
-                    now => self.send_as(&now, call, build).await,
+                    served if served == version => Err(error),
+                    served => self.send_as(&served, call, build).await,
                 }
             }
             result => result,
@@ -175,7 +175,7 @@ impl Endpoint {
         &self,
         version: &str,
         call: Call,
-        build: &(dyn Fn(&Request) -> Built + Sync),
+        build: &(dyn Fn(&Request) -> BuildResult + Sync),
     ) -> Result<Reply, Error> {
         let api_version = self.api_version(version);
         let root = if self.resource.group.is_empty() {

@@ -1,4 +1,4 @@
-//! One exchange with the server. Every call's deadlines are kept here.
+//! One exchange with the server. This module enforces every call's timeouts.
 
 use std::{sync::Arc, time::Duration};
 
@@ -13,15 +13,13 @@ use tracing::Instrument;
 
 use super::{
     limit::InFlightLimit,
-    retry::{CallTimeout, unwrapped},
+    retry::{CallTimeout, unwrap_service_error},
     warnings::Warnings,
 };
 use crate::{
     Call, Error,
     clock::{self, ServerClock},
 };
-
-pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// What kube asks for by default. It is assumed for a watch that leaves its length to the server.
 const DEFAULT_WATCH_TIMEOUT: Duration = Duration::from_secs(290);
@@ -59,23 +57,17 @@ impl Transport {
         mut request: http::Request<Body>,
     ) -> Result<http::Response<Chunks>, ExchangeError> {
         request.extensions_mut().insert(CallTimeout(self.timeout));
-        let length = watch_timeout(request.uri());
-        let is_watch = has_option(request.uri(), "watch");
-        let overtime = if is_watch && !length.is_zero() {
-            WATCH_GRACE
-        } else {
-            Duration::MAX
-        };
-        let silence = self.timeout.min(overtime).saturating_add(length);
-        let is_endless = is_watch || has_option(request.uri(), "follow");
-        let response = if is_endless {
+        let read_timeout = self.read_timeout(request.uri());
+        let is_long_running =
+            has_option(request.uri(), "watch") || has_option(request.uri(), "follow");
+        let response = if is_long_running {
             self.send(request).await?
         } else {
             self.send_with_permit(request).await?
         };
         self.warnings.report(response.headers());
         let next_chunk = move |mut body: Body| async move {
-            let Some(frame) = within(silence, body.frame()).await? else {
+            let Some(frame) = within(read_timeout, body.frame()).await? else {
                 return Ok(None);
             };
             Ok(Some((frame?.into_data().unwrap_or_default(), body)))
@@ -83,20 +75,39 @@ impl Transport {
         Ok(response.map(|body| stream::try_unfold(body, next_chunk).boxed()))
     }
 
-    /// This takes a task, since a caller may leave a call unpolled while it makes another, as `buffered` does.
+    /// How long the server may send nothing while the body is read.
+    fn read_timeout(&self, uri: &http::Uri) -> Duration {
+        let watch_timeout = watch_timeout(uri);
+        let grace = if has_option(uri, "watch") && !watch_timeout.is_zero() {
+            self.timeout.min(WATCH_GRACE)
+        } else {
+            self.timeout
+        };
+        watch_timeout.saturating_add(grace)
+    }
+
+    /// Sends the request once the in-flight limit allows it.
+    ///
+    /// The call runs in its own task. A caller may leave one call unpolled while it awaits another,
+    /// as `buffered` does, and the unpolled call would otherwise never release its permit.
     async fn send_with_permit(
         &self,
         mut request: http::Request<Body>,
     ) -> Result<http::Response<Body>, ExchangeError> {
         let transport = self.clone();
         let call = async move {
-            let turn = transport.in_flight.take(transport.timeout).await;
-            let turn =
-                turn.map_err(|elapsed| ExchangeError::Timeout(transport.timeout, elapsed))?;
-            request.extensions_mut().insert(turn.clone());
+            let permit = transport
+                .in_flight
+                .acquire(transport.timeout)
+                .await
+                .map_err(|elapsed| ExchangeError::Timeout(transport.timeout, elapsed))?;
+            request.extensions_mut().insert(permit.clone());
             let response = transport.send(request).await;
-            turn.end();
-            response.inspect(|_| transport.in_flight.record_response())
+            permit.release();
+            if response.is_ok() {
+                transport.in_flight.record_response();
+            }
+            response
         };
         let (call, response) = call.in_current_span().remote_handle();
         tokio::spawn(call);
@@ -107,34 +118,40 @@ impl Transport {
         &self,
         request: http::Request<Body>,
     ) -> Result<http::Response<Body>, ExchangeError> {
-        let logged = self.log.map(|log| {
-            (
-                log,
-                format!("{} {}", request.method(), request.uri()),
-                Instant::now(),
-            )
-        });
         let sent = clock::now();
-        let response = within(self.timeout, self.client.send(request))
-            .await
-            .and_then(|sent| Ok(sent?));
-        if let Some((log, call, sent)) = logged {
-            let outcome = response
-                .as_ref()
-                .map_or_else(ToString::to_string, |it| it.status().to_string());
-            log(&format!(
-                "{call}: {outcome} after {} ms",
-                sent.elapsed().as_millis()
-            ));
-        }
-        if let Some(date) = response
-            .as_ref()
-            .ok()
-            .and_then(|it| it.headers().get(http::header::DATE))
-        {
+        let response = match self.log {
+            Some(log) => self.send_and_log(request, log).await?,
+            None => self.send_within_timeout(request).await?,
+        };
+        if let Some(date) = response.headers().get(http::header::DATE) {
             self.clock.observe(date.as_bytes(), sent, clock::now());
         }
-        response
+        Ok(response)
+    }
+
+    async fn send_and_log(
+        &self,
+        request: http::Request<Body>,
+        log: fn(&str),
+    ) -> Result<http::Response<Body>, ExchangeError> {
+        let call = format!("{} {}", request.method(), request.uri());
+        let started = Instant::now();
+        let result = self.send_within_timeout(request).await;
+        let outcome = match &result {
+            Ok(response) => response.status().to_string(),
+            Err(error) => error.to_string(),
+        };
+        let milliseconds = started.elapsed().as_millis();
+        log(&format!("{call}: {outcome} after {milliseconds} ms"));
+        result
+    }
+
+    async fn send_within_timeout(
+        &self,
+        request: http::Request<Body>,
+    ) -> Result<http::Response<Body>, ExchangeError> {
+        let result = within(self.timeout, self.client.send(request)).await?;
+        Ok(result?)
     }
 
     /// A client for plain `Api<K>` calls, which go through this transport.
@@ -147,12 +164,12 @@ impl Transport {
                     .exchange(request)
                     .await
                     .map_err(ExchangeError::into_cause)?;
-                let frames = |chunks: Chunks| {
-                    chunks
+                Ok::<_, BoxError>(response.map(|chunks| {
+                    let frames = chunks
                         .map_ok(Frame::data)
-                        .map_err(ExchangeError::into_cause)
-                };
-                Ok::<_, BoxError>(response.map(|chunks| StreamBody::new(frames(chunks))))
+                        .map_err(ExchangeError::into_cause);
+                    StreamBody::new(frames)
+                }))
             }
         });
         kube::Client::new(service, self.client.default_namespace())
@@ -174,7 +191,7 @@ impl ExchangeError {
     fn into_cause(self) -> BoxError {
         match self {
             Self::Timeout(_, elapsed) => elapsed.into(),
-            Self::Failed(error) => unwrapped(error),
+            Self::Failed(error) => unwrap_service_error(error),
         }
     }
 }
@@ -193,7 +210,7 @@ fn has_option(uri: &http::Uri, name: &str) -> bool {
     pairs.any(|pair| matches!(pair.strip_prefix(name), Some("=true" | "=1")))
 }
 
-/// How long a watch may rightly have nothing to say. Zero for other calls.
+/// The `timeoutSeconds` of a watch, during which it may have no events. It is zero for other calls.
 fn watch_timeout(uri: &http::Uri) -> Duration {
     let mut pairs = uri.query().unwrap_or_default().split('&');
     match pairs.find_map(|pair| pair.strip_prefix("timeoutSeconds=")?.parse().ok()) {

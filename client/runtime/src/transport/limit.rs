@@ -1,4 +1,4 @@
-//! The bound on calls in flight.
+//! Limiting how many calls are in flight at once.
 
 use std::{
     num::NonZeroUsize,
@@ -17,70 +17,77 @@ use tokio::{
 };
 
 /// With default settings, an API server runs 49 calls at once for all ordinary users together.
-const DEFAULT: usize = 32;
+const DEFAULT_MAX_IN_FLIGHT: usize = 32;
 
-/// Calls take turns, in the order in which they come.
+/// Hands out a permit for each call, first come, first served.
 pub(crate) struct InFlightLimit {
-    free: Arc<Semaphore>,
-    answers: AtomicUsize,
+    semaphore: Arc<Semaphore>,
+    /// How many responses have arrived. A waiting call reads this to tell a busy server from a dead one.
+    responses: AtomicUsize,
 }
 
 impl Default for InFlightLimit {
     fn default() -> Self {
         Self {
-            free: Semaphore::new(DEFAULT).into(),
-            answers: AtomicUsize::default(),
+            semaphore: Semaphore::new(DEFAULT_MAX_IN_FLIGHT).into(),
+            responses: AtomicUsize::default(),
         }
     }
 }
 
 impl InFlightLimit {
-    pub fn new(most: NonZeroUsize) -> Self {
+    pub fn new(max: NonZeroUsize) -> Self {
         Self {
-            free: Semaphore::new(most.get().min(Semaphore::MAX_PERMITS)).into(),
+            semaphore: Semaphore::new(max.get().min(Semaphore::MAX_PERMITS)).into(),
             ..Self::default()
         }
     }
 
-    /// A long queue is no failure, so this gives up only when no call has been answered for `patience`.
-    pub(super) async fn take(&self, patience: Duration) -> Result<Permit, Elapsed> {
-        let mut turn = pin!(self.free.clone().acquire_owned());
+    /// Waits for a permit. A long queue is not a failure, so this times out only if the server
+    /// has answered no call at all for `idle_timeout`.
+    pub(super) async fn acquire(&self, idle_timeout: Duration) -> Result<Permit, Elapsed> {
+        // The future outlives each timeout, so that the call keeps its place in the queue.
+        let mut acquiring = pin!(self.semaphore.clone().acquire_owned());
         loop {
-            let answers = self.answers.load(Ordering::Relaxed);
-            match timeout(patience, &mut turn).await {
-                Err(_) if answers != self.answers.load(Ordering::Relaxed) => {}
-                turn => {
+            let responses_before = self.responses.load(Ordering::Relaxed);
+            match timeout(idle_timeout, &mut acquiring).await {
+                Ok(permit) => {
                     return Ok(Permit {
-                        free: self.free.clone(),
-                        permit: Arc::new(Mutex::new(turn?.ok())),
+                        semaphore: self.semaphore.clone(),
+                        permit: Arc::new(Mutex::new(permit.ok())),
                     });
+                }
+                Err(elapsed) => {
+                    if self.responses.load(Ordering::Relaxed) == responses_before {
+                        return Err(elapsed);
+                    }
                 }
             }
         }
     }
 
     pub(super) fn record_response(&self) {
-        self.answers.fetch_add(1, Ordering::Relaxed);
+        self.responses.fetch_add(1, Ordering::Relaxed);
     }
 }
 
-/// One call's turn. Its request carries a clone, for the retries.
+/// Allows one call to be in flight. The request carries a clone, so that a retry can release it while it waits.
 #[derive(Clone)]
 pub(super) struct Permit {
-    free: Arc<Semaphore>,
+    semaphore: Arc<Semaphore>,
     permit: Arc<Mutex<Option<OwnedSemaphorePermit>>>,
 }
 
 impl Permit {
-    /// Lets other calls go first meanwhile.
+    /// Releases the permit, sleeps, and acquires it again.
     pub async fn sleep(&self, delay: Duration) {
-        self.end();
+        self.release();
         sleep(delay).await;
-        let permit = self.free.clone().acquire_owned().await;
+        let permit = self.semaphore.clone().acquire_owned().await;
         *self.permit.lock() = permit.ok();
     }
 
-    pub fn end(&self) {
+    pub fn release(&self) {
         self.permit.lock().take();
     }
 }

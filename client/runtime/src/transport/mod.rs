@@ -10,8 +10,8 @@ mod warnings;
 
 pub(crate) use discovery::Discovery;
 pub(crate) use endpoint::Endpoint;
-pub(crate) use exchange::{DEFAULT_TIMEOUT, Transport};
+pub(crate) use exchange::Transport;
 pub(crate) use limit::InFlightLimit;
 pub(crate) use reply::Reply;
-pub(crate) use retry::with_retries;
+pub(crate) use retry::{DEFAULT_TIMEOUT, with_retries};
 pub(crate) use warnings::Warnings;

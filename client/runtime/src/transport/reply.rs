@@ -10,9 +10,9 @@ use serde::de::DeserializeOwned;
 use super::exchange::{Chunks, ExchangeError, Transport};
 use crate::{Call, Error};
 
-/// How much of a refusal is read. The server's largest request is smaller, and a `Status` may quote it.
+/// How much of an error response is read. The server's largest request is smaller, and a `Status` may quote it.
 const MAX_ERROR_BYTES: usize = 4 << 20;
-/// How many characters are quoted of a refusal that is no `Status`, such as a proxy's error page.
+/// How many characters are quoted of an error response that is not a `Status`, such as a proxy's error page.
 const MAX_QUOTED_CHARS: usize = 200;
 
 /// A successful answer whose body is still to be read.
@@ -34,10 +34,10 @@ impl Reply {
             return Ok(reply);
         }
         let body = reply.bytes(MAX_ERROR_BYTES).await?;
-        let status = serde_json::from_slice::<Status>(&body)
-            .ok()
-            .filter(Status::is_failure);
-        let status = status.unwrap_or_else(|| Status::failure(&excerpt(&body), ""));
+        let status = match serde_json::from_slice::<Status>(&body) {
+            Ok(status) if status.is_failure() => status,
+            _ => Status::failure(&excerpt(&body), ""),
+        };
         Err(Error::from_status(
             reply.call,
             status.with_code(head.status.as_u16()),
@@ -66,18 +66,24 @@ impl Reply {
         stream::unfold(
             Some((reader, Vec::new(), self.call, decode)),
             async |state| {
+                // The state is `None` once the connection has failed.
                 let (mut reader, mut buffer, call, mut decode) = state?;
-                match next_line(&mut reader, &mut buffer).await.transpose()? {
-                    Ok(line) => Some((decode(line, &call), Some((reader, buffer, call, decode)))),
+                match next_line(&mut reader, &mut buffer).await {
+                    Ok(Some(line)) => {
+                        let item = decode(line, &call);
+                        Some((item, Some((reader, buffer, call, decode))))
+                    }
+                    Ok(None) => None,
                     Err(error) => Some((Err(error.during(&call)), None)),
                 }
             },
         )
     }
 
-    async fn bytes(&mut self, enough: usize) -> Result<Vec<u8>, Error> {
+    /// Reads the body, and stops after the chunk that reaches `limit`.
+    async fn bytes(&mut self, limit: usize) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        while bytes.len() < enough
+        while bytes.len() < limit
             && let Some(chunk) = self.chunk().await?
         {
             bytes.extend_from_slice(&chunk);

@@ -3,7 +3,7 @@
 //! kube's own layer repeats any call after 429, 503 or 504. That can create an object twice, and it goes on for so long
 //! that the caller sees silence and not the server's answer.
 
-use std::{error::Error as StdError, io, time::Duration};
+use std::{io, time::Duration};
 
 use http::{Method, Request, Response, StatusCode, header::RETRY_AFTER};
 use http_body_util::BodyExt;
@@ -12,17 +12,18 @@ use provreq_schema::internal::text::causes;
 use tokio::time::{Instant, sleep};
 use tower::BoxError;
 
-use super::{DEFAULT_TIMEOUT, limit::Permit};
+use super::limit::Permit;
 use crate::kubectl::Credentials;
 
+pub(crate) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_RETRIES: u32 = 10;
-const AFTER_A_BROKEN_CONNECTION: Duration = Duration::from_secs(1);
+const BROKEN_CONNECTION_DELAY: Duration = Duration::from_secs(1);
 
 /// How long a call's sender waits for an answer. Retries end before that.
 #[derive(Clone, Copy)]
 pub(super) struct CallTimeout(pub Duration);
 
-/// A client that sends its calls with these credentials, and again if it `has_retries`.
+/// Builds a client that sends its calls with these credentials, and retries them if `has_retries` is set.
 pub(crate) fn with_retries(
     credentials: Credentials,
     has_retries: bool,
@@ -36,14 +37,14 @@ pub(crate) fn with_retries(
             } else {
                 credentials.send(request).await
             };
-            response.map(|response| response.map(|body| body.map_err(unwrapped)))
+            response.map(|response| response.map(|body| body.map_err(unwrap_service_error)))
         }
     });
     kube::Client::new(service, namespace)
 }
 
 /// Each client that a body passes through wraps its errors once more.
-pub(super) fn unwrapped(error: kube::Error) -> BoxError {
+pub(super) fn unwrap_service_error(error: kube::Error) -> BoxError {
     match error {
         kube::Error::Service(cause) => cause,
         other => other.into(),
@@ -52,33 +53,33 @@ pub(super) fn unwrapped(error: kube::Error) -> BoxError {
 
 async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<Response<Body>> {
     let started = Instant::now();
-    let patience = request
-        .extensions()
-        .get()
-        .map_or(DEFAULT_TIMEOUT, |CallTimeout(patience)| *patience);
+    let timeout = match request.extensions().get() {
+        Some(CallTimeout(timeout)) => *timeout,
+        None => DEFAULT_TIMEOUT,
+    };
     let (head, mut body) = request.into_parts();
     let mut retries = 0;
     loop {
-        let copy = body.try_clone().filter(|_| retries < MAX_RETRIES);
+        let copy = body.try_clone();
         let sent = Instant::now();
         let result = credentials
             .send(Request::from_parts(head.clone(), body))
             .await;
-        let delay = match &result {
-            Ok(response) => retry_after(response),
-            Err(error) => (head.method == Method::GET && is_broken(error))
-                .then_some(AFTER_A_BROKEN_CONNECTION),
-        };
-        // The next answer may well take longer than this one did.
-        let is_in_time = |delay: &Duration| {
-            delay.saturating_add(started.elapsed() + 2 * sent.elapsed()) < patience
-        };
-        let (Some(copy), Some(delay)) = (copy, delay.filter(is_in_time)) else {
+        // A streaming body cannot be sent twice.
+        let Some(copy) = copy else {
             return result;
         };
+        let Some(delay) = retry_delay(&head.method, &result) else {
+            return result;
+        };
+        // The next attempt may be slower than this one, so allow it twice the time.
+        let expected_total = delay.saturating_add(started.elapsed() + 2 * sent.elapsed());
+        if retries >= MAX_RETRIES || expected_total >= timeout {
+            return result;
+        }
         drop(result);
         match head.extensions.get::<Permit>() {
-            Some(turn) => turn.sleep(delay).await,
+            Some(permit) => permit.sleep(delay).await,
             None => sleep(delay).await,
         }
         body = copy;
@@ -86,31 +87,41 @@ async fn send(credentials: Credentials, request: Request<Body>) -> kube::Result<
     }
 }
 
-/// The server gives a delay only where it has not acted on the call.
+/// How long to wait before a retry, or `None` if the call must not be retried.
+fn retry_delay(method: &Method, result: &kube::Result<Response<Body>>) -> Option<Duration> {
+    match result {
+        Ok(response) => retry_after(response),
+        // A write may have been made before the connection broke, so only reads are retried.
+        Err(error) if method == Method::GET && is_broken_connection(error) => {
+            Some(BROKEN_CONNECTION_DELAY)
+        }
+        Err(_) => None,
+    }
+}
+
+/// The server sends `Retry-After` only if it has not acted on the call.
 fn retry_after(response: &Response<Body>) -> Option<Duration> {
-    if response.status() != StatusCode::TOO_MANY_REQUESTS && !response.status().is_server_error() {
+    let status = response.status();
+    if status != StatusCode::TOO_MANY_REQUESTS && !status.is_server_error() {
         return None;
     }
-    response
-        .headers()
-        .get(RETRY_AFTER)?
-        .to_str()
-        .ok()?
-        .parse()
-        .ok()
-        .map(Duration::from_secs)
+    let header = response.headers().get(RETRY_AFTER)?;
+    let seconds = header.to_str().ok()?.parse().ok()?;
+    Some(Duration::from_secs(seconds))
 }
 
 /// Whether a connection that had been made was reset or closed.
-fn is_broken(error: &kube::Error) -> bool {
-    let is_a_break = |cause: &(dyn StdError + 'static)| {
-        let kind = cause.downcast_ref().map(io::Error::kind);
-        matches!(
-            kind,
-            Some(io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof)
-        ) || cause
-            .downcast_ref()
-            .is_some_and(hyper::Error::is_incomplete_message)
-    };
-    causes(error).any(is_a_break)
+fn is_broken_connection(error: &kube::Error) -> bool {
+    causes(error).any(|cause| {
+        if let Some(error) = cause.downcast_ref::<io::Error>() {
+            matches!(
+                error.kind(),
+                io::ErrorKind::ConnectionReset | io::ErrorKind::UnexpectedEof
+            )
+        } else if let Some(error) = cause.downcast_ref::<hyper::Error>() {
+            error.is_incomplete_message()
+        } else {
+            false
+        }
+    })
 }

@@ -1,6 +1,6 @@
 //! The server's `Warning` headers.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, str::Chars};
 
 use http::{HeaderMap, header::WARNING};
 use parking_lot::Mutex;
@@ -22,21 +22,22 @@ impl Warnings {
     }
 
     pub fn report(&self, headers: &HeaderMap) {
-        for text in headers
-            .get_all(WARNING)
-            .iter()
-            .flat_map(|h| texts(&String::from_utf8_lossy(h.as_bytes())))
-        {
-            let mut seen = self.seen.lock();
-            if seen.len() >= MAX_REMEMBERED {
-                seen.clear();
-            }
-            let is_new = seen.insert(text.clone());
-            drop(seen);
-            if is_new {
-                (self.handler)(&text);
+        for header in headers.get_all(WARNING) {
+            for text in texts(&String::from_utf8_lossy(header.as_bytes())) {
+                if self.remember(&text) {
+                    (self.handler)(&text);
+                }
             }
         }
+    }
+
+    /// Records a warning, and returns whether it is new.
+    fn remember(&self, text: &str) -> bool {
+        let mut seen = self.seen.lock();
+        if seen.len() >= MAX_REMEMBERED {
+            seen.clear();
+        }
+        seen.insert(text.to_owned())
     }
 }
 
@@ -45,20 +46,34 @@ fn texts(header: &str) -> Vec<String> {
     let mut texts = Vec::new();
     let mut expects_text = true;
     let mut chars = header.chars();
-    while let Some(c) = chars.next() {
-        expects_text |= c == ',';
-        if c == '"' {
-            let mut text = String::new();
-            while let Some(c) = chars.next().filter(|c| *c != '"') {
-                text.extend(if c == '\\' { chars.next() } else { Some(c) });
+    while let Some(character) = chars.next() {
+        match character {
+            ',' => expects_text = true,
+            '"' => {
+                let quoted = read_quoted(&mut chars);
+                // A second quoted string before the next comma is the date.
+                if expects_text {
+                    texts.push(quoted);
+                }
+                expects_text = false;
             }
-            if expects_text {
-                texts.push(text);
-            }
-            expects_text = false;
+            _ => {}
         }
     }
     texts
+}
+
+/// Reads up to the closing quote, and removes backslash escapes.
+fn read_quoted(chars: &mut Chars) -> String {
+    let mut text = String::new();
+    while let Some(character) = chars.next() {
+        match character {
+            '"' => break,
+            '\\' => text.extend(chars.next()),
+            _ => text.push(character),
+        }
+    }
+    text
 }
 
 #[cfg(test)]
