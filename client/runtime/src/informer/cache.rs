@@ -49,24 +49,18 @@ impl<K> Cache<K> {
 }
 
 impl<K: Object> Cache<K> {
-    /// The cached copy if it is the same revision, so that a relist does not hold everything twice.
+    /// Returns the cached copy if it has the same revision, so that a relist does not hold everything twice.
     pub fn share(&self, object: K) -> Arc<K> {
         let state = self.read();
-        let cached = if state.objects.is_empty() {
-            None
-        } else {
-            state.objects.get(&key_of(&object))
-        };
-        let revision = |object: &K| {
-            (
-                object.meta().uid.clone(),
-                object.meta().resource_version.clone(),
-            )
-        };
-        match cached {
-            Some(cached) if revision(cached) == revision(&object) => cached.clone(),
-            _ => Arc::new(object),
+        // The first list has nothing to share, and so need not build a key for each object.
+        if !state.objects.is_empty()
+            && let Some(cached) = state.objects.get(&key_of(&object))
+            && cached.meta().uid == object.meta().uid
+            && cached.meta().resource_version == object.meta().resource_version
+        {
+            return cached.clone();
         }
+        Arc::new(object)
     }
 
     /// Makes the cache hold exactly these objects.
@@ -75,7 +69,8 @@ impl<K: Object> Cache<K> {
         let mut vanished = state.objects.clone();
         state.undecodable.clear();
         for object in listed {
-            vanished.remove(&state.put(object));
+            let key = state.put(object);
+            vanished.remove(&key);
         }
         for (key, last) in vanished {
             state.remove(&key, Some(last));
@@ -87,10 +82,11 @@ impl<K: Object> Cache<K> {
     }
 
     pub fn delete(&self, object: Result<K, Undecodable>) {
-        let key = object
-            .as_ref()
-            .map_or_else(|bad| key(&bad.namespace, &bad.name), key_of);
-        self.0.write().remove(&key, object.ok().map(Arc::new));
+        let (key, last) = match object {
+            Ok(object) => (key_of(&object), Some(Arc::new(object))),
+            Err(bad) => (key(&bad.namespace, &bad.name), None),
+        };
+        self.0.write().remove(&key, last);
     }
 
     /// Looks up an index, which is built on first use.
@@ -107,7 +103,7 @@ impl<K: Object> Cache<K> {
             .get(value)
     }
 
-    /// Sends later changes to `queue`. The guard shows the state that they follow.
+    /// Sends later changes to `queue`. The returned guard shows the state just before the first of them.
     pub fn subscribe(
         &self,
         queue: &Arc<Queue<K>>,

@@ -38,14 +38,14 @@ impl<K: Object + Debug> Informer<K> {
             writer.apply_watcher_event(&watcher::Event::InitDone);
             stream::iter(cached).chain(events.filter_map(move |event| {
                 let object = event.object().clone();
-                let is_deleted = matches!(event, Event::Deleted(_));
-                let change = if is_deleted {
-                    watcher::Event::Delete
+                let trigger = if matches!(event, Event::Deleted(_)) {
+                    writer.apply_watcher_event(&watcher::Event::Delete(K::clone(&object)));
+                    None
                 } else {
-                    watcher::Event::Apply
+                    writer.apply_watcher_event(&watcher::Event::Apply(K::clone(&object)));
+                    Some(object)
                 };
-                writer.apply_watcher_event(&change(K::clone(&object)));
-                std::future::ready((!is_deleted).then_some(object))
+                std::future::ready(trigger)
             }))
         };
         Controller::for_shared_stream(triggers.flatten_stream(), store)

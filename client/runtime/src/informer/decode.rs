@@ -29,7 +29,7 @@ pub(super) enum WatchLine<K> {
     Bookmark,
 }
 
-/// The little that is needed of an object or a bookmark.
+/// The metadata of a bookmark, or of an object that cannot be decoded.
 #[derive(Deserialize)]
 struct MetadataOnly {
     metadata: Metadata,
@@ -103,7 +103,7 @@ impl Decoder {
         }
     }
 
-    /// Hands over each item, and returns the list's resource version.
+    /// Passes each item to `on_item`, and returns the list's resource version.
     pub async fn list<K: Object>(
         &mut self,
         mut reply: Reply,
@@ -113,11 +113,11 @@ impl Decoder {
         // so what is left at the end is the list with no items, and parses only if it is complete.
         let mut buffer = Vec::new();
         let mut envelope = None;
-        let mut wanted = 0;
+        let mut next_scan_at = 0;
         loop {
             let chunk = reply.chunk().await?;
             buffer.extend_from_slice(chunk.as_deref().unwrap_or_default());
-            if buffer.len() >= wanted || chunk.is_none() {
+            if buffer.len() >= next_scan_at || chunk.is_none() {
                 envelope = envelope.or_else(|| scan::items_start(&buffer));
                 if let Some(start) = envelope {
                     let taken = self
@@ -126,7 +126,7 @@ impl Decoder {
                     buffer.drain(start..start + taken);
                 }
                 // A partial item is scanned again from its start. Doubling keeps that linear.
-                wanted = (2 * buffer.len()).max(64 * 1024);
+                next_scan_at = (2 * buffer.len()).max(64 * 1024);
             }
             if chunk.is_none() {
                 return parse(&buffer)
@@ -148,13 +148,14 @@ impl Decoder {
                 .iter()
                 .take_while(|byte| **byte == b',' || byte.is_ascii_whitespace())
                 .count();
-            let rest = Some(&bytes[taken..]).filter(|rest| rest.starts_with(b"{"));
-            let Some(extent) =
-                rest.and_then(|rest| scan::object(rest, &["metadata", "managedFields"]))
-            else {
+            let rest = &bytes[taken..];
+            if !rest.starts_with(b"{") {
+                return Ok(taken);
+            }
+            let Some(extent) = scan::object(rest, &["metadata", "managedFields"]) else {
                 return Ok(taken);
             };
-            let json = self.strip_managed_fields(&bytes[taken..taken + extent.end], extent.found);
+            let json = self.strip_managed_fields(&rest[..extent.end], extent.found);
             on_item(match parse(json) {
                 Ok(object) => Ok(compact(&object)),
                 Err(error) => Err(parse::<MetadataOnly>(json)?.metadata.undecodable(&error)),
@@ -176,12 +177,10 @@ impl Decoder {
         // Nearly every event has an object of the kind, and so is parsed once.
         let (type_, object) = match parse::<WatchEvent<K>>(json) {
             Ok(event) => (event.r#type, Ok(event.object)),
-            Err(error) => (
-                parse::<WatchEvent<IgnoredAny>>(json)
-                    .map_err(malformed)?
-                    .r#type,
-                Err(error),
-            ),
+            Err(error) => {
+                let event = parse::<WatchEvent<IgnoredAny>>(json).map_err(malformed)?;
+                (event.r#type, Err(error))
+            }
         };
         let metadata = || {
             parse::<WatchEvent<MetadataOnly>>(json)
@@ -197,19 +196,17 @@ impl Decoder {
             }
             EventType::Bookmark => return Ok((metadata()?.resource_version, WatchLine::Bookmark)),
         };
-        Ok(match object {
-            Ok(object) => (
-                object.meta().resource_version.clone(),
-                wrap(Ok(compact(&object))),
-            ),
+        match object {
+            Ok(object) => {
+                let version = object.meta().resource_version.clone();
+                Ok((version, wrap(Ok(compact(&object)))))
+            }
             Err(error) => {
                 let mut metadata = metadata()?;
-                (
-                    metadata.resource_version.take(),
-                    wrap(Err(metadata.undecodable(&error))),
-                )
+                let version = metadata.resource_version.take();
+                Ok((version, wrap(Err(metadata.undecodable(&error)))))
             }
-        })
+        }
     }
 
     /// managedFields are often half of an object and the slowest part to build, so they become `null`
@@ -233,12 +230,16 @@ impl Decoder {
     }
 }
 
-/// A parsed list has room for at least four items, and most have one. A copy has no room to spare.
+/// Drops spare capacity. A `Vec` that serde has filled has room for at least four items, and most
+/// hold one. A clone allocates only what it needs.
 fn compact<K: Object>(object: &K) -> K {
     object.clone()
 }
 
 /// Checking the UTF-8 once is quicker than serde_json's check of each string.
 fn parse<T: DeserializeOwned>(json: &[u8]) -> serde_json::Result<T> {
-    str::from_utf8(json).map_or_else(|_| serde_json::from_slice(json), serde_json::from_str)
+    match str::from_utf8(json) {
+        Ok(text) => serde_json::from_str(text),
+        Err(_) => serde_json::from_slice(json),
+    }
 }

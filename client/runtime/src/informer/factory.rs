@@ -46,6 +46,18 @@ struct Running {
     task: Weak<Task>,
 }
 
+impl Running {
+    /// A new handle to the informer, unless it has been dropped or has stopped.
+    fn upgrade<K: Object>(&self) -> Option<Informer<K>> {
+        let task = self.task.upgrade()?;
+        if task.abort.is_finished() {
+            return None;
+        }
+        let cache = self.cache.upgrade()?.downcast().ok()?;
+        Some(Informer { cache, task })
+    }
+}
+
 impl InformerFactory {
     pub(crate) fn new() -> Self {
         Self(Arc::default())
@@ -83,6 +95,7 @@ impl InformerFactory {
         }
         for task in tasks {
             let mut health = task.health.clone();
+            // The channel closes when the reflector is dropped.
             while health.changed().await.is_ok() {}
         }
     }
@@ -105,22 +118,13 @@ impl InformerFactory {
                 .map(|_| TRANSFORMS.fetch_add(1, Ordering::Relaxed)),
         };
         let mut all = self.0.lock();
-        if let Some(running) = all.get(&id)
-            && let Some(task) = running
-                .task
-                .upgrade()
-                .filter(|task| !task.abort.is_finished())
-            && let Some(cache) = running
-                .cache
-                .upgrade()
-                .and_then(|cache| cache.downcast().ok())
-        {
-            return Informer { cache, task };
+        if let Some(informer) = all.get(&id).and_then(Running::upgrade) {
+            return informer;
         }
         all.retain(|_, running| running.task.strong_count() > 0);
 
         let cache = Arc::new(Cache::default());
-        let (report, health) = watch::channel(Health::default());
+        let (health_sender, health) = watch::channel(Health::default());
         let relist = Arc::new(Notify::new());
         let stats = Arc::<Mutex<_>>::default();
         let reflector = Reflector {
@@ -129,7 +133,7 @@ impl InformerFactory {
             stats: stats.clone(),
             config,
             cache: cache.clone(),
-            health: report,
+            health: health_sender,
             relist: relist.clone(),
         };
         let abort = tokio::spawn(reflector.run()).abort_handle();

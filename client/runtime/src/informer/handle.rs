@@ -105,8 +105,8 @@ impl<K: Object> Informer<K> {
         })
     }
 
-    /// Resolves with a failure that trying again will not mend, such as a missing right. While the informer is
-    /// well, this never resolves, so use it in a `select!` beside the events.
+    /// Resolves with a failure that retrying will not fix, such as a missing permission. While the informer is
+    /// healthy, this never resolves, so use it in a `select!` beside the events.
     ///
     /// A server that has just started refuses everybody, so once a watch has worked, 401 and 403 count only after 45 seconds.
     pub async fn lasting_error(&self) -> Error {

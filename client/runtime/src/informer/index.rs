@@ -53,7 +53,7 @@ pub(super) struct IndexTable<K> {
     buckets: HashMap<Box<str>, Bucket<K>>,
 }
 
-/// A lookup's time goes to cache misses. Most values have one object, which is kept where no further miss is needed.
+/// A lookup spends its time on CPU cache misses. Most values have one object, so that case is stored inline.
 enum Bucket<K> {
     One(Key, Arc<K>),
     Many(BTreeMap<Key, Arc<K>>),

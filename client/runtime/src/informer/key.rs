@@ -1,4 +1,4 @@
-//! What a cached object is found by.
+//! The keys of cached objects.
 
 use std::sync::Arc;
 

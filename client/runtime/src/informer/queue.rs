@@ -21,7 +21,7 @@ pub(super) struct Queue<K>(Mutex<Backlog<K>>);
 
 struct Backlog<K> {
     exact: VecDeque<Event<K>>,
-    /// What came after `exact`.
+    /// The changes that came after those in `exact`, merged into one for each object.
     merged: BTreeMap<Key, Merged<K>>,
     is_closed: bool,
     waker: Option<Waker>,
@@ -55,7 +55,7 @@ impl<K> Queue<K> {
                 (None, Event::Added(_)) => None,
                 (None, Event::Updated { old, .. } | Event::Deleted(old)) => Some(old.clone()),
             };
-            // An object that came and went unseen takes no room.
+            // An object that was added and deleted before the consumer saw it needs no entry.
             if seen.is_some() || !matches!(event, Event::Deleted(_)) {
                 backlog.merged.insert(
                     key.clone(),

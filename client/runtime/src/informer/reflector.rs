@@ -25,10 +25,10 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_max_delay(Duration::from_secs(15))
     .with_jitter()
     .without_max_times();
-/// A watch that lasts this long shows that the server is well again.
+/// A watch that lasts this long shows that the server is healthy again.
 const HEALTHY_WATCH: Duration = Duration::from_millis(900);
 
-/// How many refusals a new informer puts up with, which takes under a second. One of several servers may be starting.
+/// How many 401 or 403 answers a new informer tolerates, which takes under a second. One of several servers may be starting.
 const EARLY_AUTH_FAILURES: u64 = 2;
 
 pub(super) type Transform<K> = Box<dyn Fn(&mut K) + Send + Sync>;
@@ -40,7 +40,7 @@ pub(super) struct Reflector<K> {
     pub stats: Arc<Mutex<Stats>>,
     pub cache: Arc<Cache<K>>,
     pub health: watch::Sender<Health>,
-    /// A consumer has found the cache wrong.
+    /// Notified when a consumer finds that the cache is wrong.
     pub relist: Arc<Notify>,
 }
 
@@ -51,6 +51,22 @@ enum Next {
     /// List the present state, from etcd.
     ListLatest,
     Watch(String),
+}
+
+impl Next {
+    /// What to do after this step has failed.
+    fn after_error(self, error: &Error) -> Self {
+        // 410: that version is too old. 504: the server has not reached it.
+        let is_version_unavailable = error.is_api(410) || error.is_api(504);
+        let has_timed_out = matches!(error, Error::Timeout { .. });
+        match self {
+            Self::Watch(version) if is_version_unavailable => Self::List(version),
+            Self::List(_) if is_version_unavailable => Self::ListLatest,
+            // A client that the user built may retry a 504 for longer than the connection waits.
+            Self::List(version) if version != "0" && has_timed_out => Self::ListLatest,
+            same => same,
+        }
+    }
 }
 
 impl<K: Object> Reflector<K> {
@@ -65,49 +81,18 @@ impl<K: Object> Reflector<K> {
         loop {
             let started = Instant::now();
             let was_watching = matches!(next, Next::Watch(_));
-            let result = match &mut next {
-                Next::List(version) => self
-                    .list(Some(version))
-                    .await
-                    .map(|version| next = Next::Watch(version)),
-                Next::ListLatest => {
-                    // This list also answers whoever has asked for one since.
-                    self.relist.notified().now_or_never();
-                    self.list(None)
-                        .await
-                        .map(|version| next = Next::Watch(version))
-                }
-                Next::Watch(version) => tokio::select! {
-                    result = self.watch(version, &mut grace) => result,
-                    () = self.relist.notified() => {
-                        next = Next::ListLatest;
-                        Ok(())
-                    }
-                },
-            };
+            let result = self.step(&mut next, &mut grace).await;
             let has_failed = result.is_err();
             let has_lasted = started.elapsed() >= HEALTHY_WATCH;
             if was_watching && has_lasted && self.health.borrow().error.is_none() {
                 delays = BACKOFF.build();
             }
             if let Err(error) = result {
-                // Watches expire all the time, and a list mends that.
-                let is_routine = was_watching && error.is_api(410);
                 self.stats.lock().errors += 1;
-                // 410: that version is too old. 504: the server has not reached it.
-                let is_out_of_reach = error.is_api(410) || error.is_api(504);
-                next = match next {
-                    Next::Watch(version) if is_out_of_reach => Next::List(version),
-                    Next::List(_) if is_out_of_reach => Next::ListLatest,
-                    // A client that the user built may retry a 504 for longer than the connection waits.
-                    Next::List(version)
-                        if version != "0" && matches!(error, Error::Timeout { .. }) =>
-                    {
-                        Next::ListLatest
-                    }
-                    same => same,
-                };
-                if !is_routine {
+                next = next.after_error(&error);
+                // Watches expire all the time, and a new list fixes that, so it is not reported.
+                let is_expired_watch = was_watching && error.is_api(410);
+                if !is_expired_watch {
                     self.report(error, &mut grace);
                 }
             }
@@ -115,6 +100,23 @@ impl<K: Object> Reflector<K> {
                 sleep(delays.next().unwrap_or_default()).await;
             }
         }
+    }
+
+    /// Runs one list or one watch, and advances `next`.
+    async fn step(&self, next: &mut Next, grace: &mut Grace) -> Result<(), Error> {
+        match next {
+            Next::List(version) => *next = Next::Watch(self.list(Some(version)).await?),
+            Next::ListLatest => {
+                // This list also satisfies a relist that has been requested meanwhile.
+                self.relist.notified().now_or_never();
+                *next = Next::Watch(self.list(None).await?);
+            }
+            Next::Watch(version) => tokio::select! {
+                result = self.watch(version, grace) => result?,
+                () = self.relist.notified() => *next = Next::ListLatest,
+            },
+        }
+        Ok(())
     }
 
     fn report(&self, error: Error, grace: &mut Grace) {
@@ -125,11 +127,8 @@ impl<K: Object> Reflector<K> {
         let is_early = error.is_auth_failure() && self.stats.lock().errors <= EARLY_AUTH_FAILURES;
         let is_lasting = !grace.may_pass(&error) && !is_early;
         self.health.send_modify(|health| {
-            *health = Health {
-                error: Some(error.into()),
-                is_lasting,
-                ..*health
-            }
+            health.error = Some(error.into());
+            health.is_lasting = is_lasting;
         });
     }
 
@@ -147,12 +146,9 @@ impl<K: Object> Reflector<K> {
         let version = Decoder::new(self.config.keep_managed_fields)
             .list(reply, on_item)
             .await?;
-        self.cache.replace(
-            listed
-                .into_iter()
-                .map(Ok)
-                .chain(undecodable.into_iter().map(Err)),
-        );
+        let decoded = listed.into_iter().map(Ok);
+        let skipped = undecodable.into_iter().map(Err);
+        self.cache.replace(decoded.chain(skipped));
         self.record_contact().lists += 1;
         self.health.send_modify(|health| health.has_synced = true);
         Ok(version)
@@ -169,19 +165,26 @@ impl<K: Object> Reflector<K> {
             .send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);
         let mut lines = pin!(reply.lines(|line, call| decoder.watch_line::<K>(line, call)));
-        while let Some((reached, line)) = lines.try_next().await? {
-            self.record_contact().events += u64::from(!matches!(line, WatchLine::Bookmark));
+        while let Some((new_version, line)) = lines.try_next().await? {
+            {
+                let mut stats = self.record_contact();
+                if !matches!(line, WatchLine::Bookmark) {
+                    stats.events += 1;
+                }
+            }
             match line {
-                WatchLine::Put(object) => self
-                    .cache
-                    .put(object.map(|object| self.transformed(object).into())),
-                WatchLine::Delete(object) => self
-                    .cache
-                    .delete(object.map(|object| self.transformed(object))),
+                WatchLine::Put(object) => {
+                    let object = object.map(|object| Arc::new(self.transformed(object)));
+                    self.cache.put(object);
+                }
+                WatchLine::Delete(object) => {
+                    let object = object.map(|object| self.transformed(object));
+                    self.cache.delete(object);
+                }
                 WatchLine::Bookmark => {}
             }
-            if let Some(reached) = reached {
-                *version = reached;
+            if let Some(new_version) = new_version {
+                *version = new_version;
             }
         }
         Ok(())
@@ -193,7 +196,8 @@ impl<K: Object> Reflector<K> {
         stats
     }
 
-    /// The cache tells objects and their revisions apart by what this puts back.
+    /// Applies the user's transform, and then restores the fields by which the cache identifies
+    /// an object and its revision.
     fn transformed(&self, mut object: K) -> K {
         let Some(transform) = &self.transform else {
             return object;
@@ -213,7 +217,7 @@ impl<K: Object> Reflector<K> {
     }
 }
 
-/// However the task ends, a panic in an index included, consumers can tell that the cache is frozen.
+/// This runs however the task ends, even if an index panics, so consumers can tell that the cache is frozen.
 impl<K> Drop for Reflector<K> {
     fn drop(&mut self) {
         self.cache.close();

@@ -31,11 +31,9 @@ pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
             if depth == 0 {
                 return Some(Extent { end: at + 1, found });
             } else if depth == matched {
-                found = if matched == path.len() {
-                    Some(start..at + 1)
-                } else {
-                    found
-                };
+                if matched == path.len() {
+                    found = Some(start..at + 1);
+                }
                 matched -= 1;
             }
         }
@@ -46,14 +44,17 @@ pub(super) fn object(bytes: &[u8], path: &[&str]) -> Option<Extent> {
 /// The position just inside a list's `"items": [`.
 pub(super) fn items_start(bytes: &[u8]) -> Option<usize> {
     let mut depth = 0_usize;
-    Brackets::new(bytes).find_map(|Bracket { opens, key, at }| {
-        depth = if opens {
-            depth + 1
+    for Bracket { opens, key, at } in Brackets::new(bytes) {
+        if opens {
+            depth += 1;
+            if depth == 2 && key == b"items" {
+                return Some(at + 1);
+            }
         } else {
-            depth.saturating_sub(1)
-        };
-        (opens && depth == 2 && key == b"items").then_some(at + 1)
-    })
+            depth = depth.saturating_sub(1);
+        }
+    }
+    None
 }
 
 struct Bracket<'a> {
@@ -105,7 +106,7 @@ impl<'a> Iterator for Brackets<'a> {
     }
 }
 
-/// Where the string ends whose text starts at `at`.
+/// Finds the closing quote of the string whose text starts at `at`.
 #[inline]
 fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
     loop {

@@ -1,4 +1,4 @@
-//! Who hears of which changes.
+//! Routing each event to the queues that subscribe to it.
 
 use std::{
     collections::HashMap,
@@ -9,11 +9,11 @@ use super::{event::Event, key::Key, queue::Queue};
 
 type Queues<K> = Vec<Weak<Queue<K>>>;
 
-/// An event costs nothing for those who wait on other objects.
+/// Subscribers to a single object are found by its key, so events for other objects cost them nothing.
 pub(super) struct Subscribers<K> {
     to_all: Queues<K>,
     by_key: HashMap<Key, Queues<K>>,
-    /// How many more may join before those who have left are forgotten. That keeps joining cheap on average.
+    /// How many more queues may be added before the dropped ones are removed. This amortizes the cost of a sweep.
     until_sweep: usize,
 }
 

@@ -16,7 +16,7 @@ use crate::Error;
 pub(super) struct Health {
     pub has_synced: bool,
     pub error: Option<Arc<Error>>,
-    /// Whether trying again is not expected to mend that.
+    /// Whether the error is one that retrying is not expected to fix.
     pub is_lasting: bool,
 }
 
