@@ -59,13 +59,18 @@ impl Credentials {
             return Ok(response);
         }
         let renewed = self.renew(&used).await?;
-        match copy.filter(|_| renewed.secret != used.secret) {
-            Some(body) => renewed.client.send(Request::from_parts(head, body)).await,
-            None => Ok(response),
+        match copy {
+            Some(body) if renewed.secret != used.secret => {
+                renewed.client.send(Request::from_parts(head, body)).await
+            }
+            _ => Ok(response),
         }
     }
 
-    /// Plugins give an expiry with time to spare, so the server may still take what a slow one has yet to replace.
+    /// The current session, renewed first if it has expired.
+    ///
+    /// If the renewal is slow, this returns the expired session. Plugins report an expiry with time to
+    /// spare, so the server may still accept it.
     async fn latest(&self) -> kube::Result<Arc<Session>> {
         let (session, renewing_since) = {
             let state = self.state.lock();
@@ -87,12 +92,13 @@ impl Credentials {
     async fn renew(&self, stale: &Arc<Session>) -> kube::Result<Arc<Session>> {
         let renewing = self.renewing.clone().lock_owned().await;
         let latest = self.state.lock().session.clone();
+        // Another call may have renewed the session while this one waited for the lock.
         if !Arc::ptr_eq(&latest, stale) {
             return Ok(latest);
         }
         self.state.lock().renewing_since = Some(Instant::now());
         let Self { issuer, state, .. } = self.clone();
-        // It goes on if the call times out, so that a slow login is not begun again and again.
+        // The renewal continues if this call times out, so that a slow login is not restarted by every call.
         let renewal = spawn_detached(move || {
             let _renewing = renewing;
             let renewed = issuer.session(Some(&latest)).map(Arc::new);
@@ -105,7 +111,8 @@ impl Credentials {
     }
 }
 
-/// A runtime waits for its own blocking tasks when it shuts down, and a plugin may hang.
+/// Runs blocking work on a new thread. `spawn_blocking` would not do: a runtime waits for its blocking
+/// tasks when it shuts down, and a plugin may hang.
 pub(crate) async fn spawn_detached<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
 ) -> kube::Result<T> {

@@ -1,4 +1,4 @@
-//! Building a client with the credentials of the moment.
+//! Building a client with the current credentials.
 
 use std::{env, fs, io, path::Path};
 
@@ -29,7 +29,7 @@ pub(super) struct Issuer {
 enum Source {
     Files {
         token: Option<String>,
-        /// With its key.
+        /// The paths of the certificate and of its key.
         certificate: Option<(String, String)>,
     },
     Plugin(Box<ExecConfig>),
@@ -37,30 +37,40 @@ enum Source {
 
 pub(super) struct Session {
     pub client: Client,
-    /// What it has in place of the config's own credentials.
+    /// The credentials that the client uses in place of the config's own.
     pub secret: Secret,
     pub expires_at: Option<Timestamp>,
 }
 
 impl Source {
-    /// kube prefers a `token` to the file that is meant to replace it, and runs a plugin beside a certificate.
+    /// Takes the token file and the plugin out of the config, and returns the source to renew from.
+    ///
+    /// kube would prefer a `token` to the file that is meant to replace it, and would run a plugin even beside a certificate.
     fn take(user: &mut AuthInfo) -> Option<Self> {
-        let (token, plugin) = (user.token_file.take(), user.exec.take());
-        let token = token.filter(|_| user.auth_provider.is_none());
+        let mut token = user.token_file.take();
+        let plugin = user.exec.take();
+        if user.auth_provider.is_some() {
+            token = None;
+        }
         let is_inline = user.client_certificate_data.is_some() || user.client_key_data.is_some();
-        let files = user.client_certificate.clone().zip(user.client_key.clone());
-        let certificate = files.filter(|_| !is_inline);
+        let certificate = match (&user.client_certificate, &user.client_key) {
+            (Some(certificate), Some(key)) if !is_inline => {
+                Some((certificate.clone(), key.clone()))
+            }
+            _ => None,
+        };
         if token.is_some() || certificate.is_some() {
             return Some(Self::Files { token, certificate });
         }
-        let has_other = user.token.is_some()
+        let has_other_credentials = user.token.is_some()
             || user.password.is_some()
             || user.auth_provider.is_some()
             || user.client_certificate.is_some()
             || user.client_certificate_data.is_some();
-        plugin
-            .filter(|_| !has_other)
-            .map(|plugin| Self::Plugin(plugin.into()))
+        if has_other_credentials {
+            return None;
+        }
+        plugin.map(|plugin| Self::Plugin(plugin.into()))
     }
 }
 
@@ -120,13 +130,14 @@ impl Issuer {
                     secret.client_certificate_data = fs::read_to_string(certificate).ok();
                     secret.client_key_data = fs::read_to_string(key).ok();
                 }
-                match (self.session_with(secret, expires_at, previous), previous) {
-                    // A certificate and its key are not replaced in one moment.
-                    (Err(_), Some(previous)) => {
-                        self.session_with(previous.secret.clone(), expires_at, Some(previous))
-                    }
-                    (session, _) => session,
+                let session = self.session_with(secret, expires_at, previous);
+                // A certificate and its key are not replaced at the same instant, so they may not match yet.
+                if session.is_err()
+                    && let Some(previous) = previous
+                {
+                    return self.session_with(previous.secret.clone(), expires_at, Some(previous));
                 }
+                session
             }
         }
     }
@@ -137,9 +148,9 @@ impl Issuer {
         expires_at: Option<Timestamp>,
         previous: Option<&Session>,
     ) -> kube::Result<Session> {
-        let client = match previous.filter(|previous| previous.secret == secret) {
-            Some(previous) => previous.client.clone(),
-            None => self.client(secret.clone())?,
+        let client = match previous {
+            Some(previous) if previous.secret == secret => previous.client.clone(),
+            _ => self.client(secret.clone())?,
         };
         Ok(Session {
             client,
@@ -169,13 +180,14 @@ impl Issuer {
     fn client(&self, secret: Secret) -> kube::Result<Client> {
         let mut config = self.config.clone();
         let user = &mut config.auth_info;
-        if let Some(token) = secret.token.filter(|token| !token.is_empty()) {
+        if let Some(token) = secret.token
+            && !token.is_empty()
+        {
             user.token = Some(token.into());
         }
-        if let Some((certificate, key)) = secret
-            .client_certificate_data
-            .zip(secret.client_key_data)
-            .filter(|(certificate, _)| !certificate.is_empty())
+        if let Some(certificate) = secret.client_certificate_data
+            && let Some(key) = secret.client_key_data
+            && !certificate.is_empty()
         {
             user.client_certificate_data = Some(STANDARD.encode(certificate));
             user.client_key_data = Some(STANDARD.encode(key).into());
@@ -189,7 +201,7 @@ impl Issuer {
     }
 }
 
-/// The server takes what is before the first slash for the field manager, which is the program's name as in Go.
+/// The server uses the part before the first slash as the field manager. As in client-go, that is the program's name.
 fn user_agent() -> HeaderValue {
     const LIBRARY: &str = concat!("provreq/", env!("CARGO_PKG_VERSION"));
     let path = env::args_os().next().unwrap_or_default();

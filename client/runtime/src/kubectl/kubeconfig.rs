@@ -40,7 +40,10 @@ impl Flags {
     /// If there is neither, or it cannot be used.
     pub fn config(&self) -> Result<Config, Error> {
         // kube goes on to the pod's own cluster after any failure of the kubeconfig.
-        let kubeconfig = self.kubeconfig.as_deref().map_or_else(read_all, read)?;
+        let kubeconfig = match &self.kubeconfig {
+            Some(path) => read(path)?,
+            None => read_all()?,
+        };
         let choices = [
             &self.names.context,
             &self.names.cluster,
@@ -75,7 +78,7 @@ impl Flags {
         self.apply_user_flags(&mut user)?;
 
         let named_proxy = cluster.proxy_url.clone();
-        // Each has the empty name.
+        // Give kube a kubeconfig with only the chosen context, cluster and user, each under the empty name.
         let context = Context {
             user: Some(String::new()),
             namespace: context.namespace.or_else(in_cluster_namespace),
@@ -153,17 +156,16 @@ impl Flags {
             .auth_infos
             .iter()
             .find(|named| Some(&named.name) == name);
-        match (named, &self.names.user) {
-            // kube would go on as nobody.
-            (None, Some(name)) => Err(invalid_config(format!(
+        // kube would continue as the anonymous user.
+        if named.is_none()
+            && let Some(name) = &self.names.user
+        {
+            return Err(invalid_config(format!(
                 "the kubeconfig has no user {name:?}"
-            ))),
-            _ => without_empty_strings(
-                &named
-                    .and_then(|named| named.auth_info.clone())
-                    .unwrap_or_default(),
-            ),
+            )));
         }
+        let user = named.and_then(|named| named.auth_info.clone());
+        without_empty_strings(&user.unwrap_or_default())
     }
 
     fn apply_user_flags(&self, user: &mut AuthInfo) -> Result<(), Error> {
@@ -171,12 +173,14 @@ impl Flags {
             // As in kubectl, a `tokenFile` still wins.
             user.token = Some(token.clone().into());
         }
-        user.impersonate = self.as_user.clone().or(user.impersonate.take());
+        if let Some(name) = &self.as_user {
+            user.impersonate = Some(name.clone());
+        }
         if !self.as_groups.is_empty() {
             user.impersonate_groups = Some(self.as_groups.clone());
         }
-        // kube would send the call as the user that was not to be used.
-        let has_more = user
+        // kube would ignore these, and send the call as the real user.
+        let has_impersonation_details = user
             .impersonate_groups
             .as_ref()
             .is_some_and(|groups| !groups.is_empty())
@@ -185,7 +189,7 @@ impl Flags {
                 .as_ref()
                 .is_some_and(|extra| !extra.is_empty())
             || user.impersonate_uid.is_some();
-        if has_more && user.impersonate.is_none() {
+        if has_impersonation_details && user.impersonate.is_none() {
             return Err(invalid_config(
                 "a group, uid or extra can be impersonated only together with a user".into(),
             ));
@@ -240,7 +244,7 @@ fn read_all() -> Result<Kubeconfig, Error> {
 
 fn read(path: &Path) -> Result<Kubeconfig, Error> {
     let mut kubeconfig = Kubeconfig::read_from(path).map_err(|error| match error {
-        // kube quotes the lines around the fault, tokens and keys included.
+        // kube quotes the lines around the error, tokens and keys included.
         KubeconfigError::Parse(fault) => invalid_config(format!(
             "failed to parse kubeconfig {}: {}",
             path.display(),
@@ -249,31 +253,25 @@ fn read(path: &Path) -> Result<Kubeconfig, Error> {
         other => Error::connect(other),
     })?;
     // kube makes an empty path into that of the kubeconfig's folder.
-    let clusters = kubeconfig
-        .clusters
-        .iter_mut()
-        .filter_map(|named| named.cluster.as_mut());
-    let users = kubeconfig
-        .auth_infos
-        .iter_mut()
-        .filter_map(|named| named.auth_info.as_mut());
-    let of_users = users.flat_map(|it| {
-        [
-            &mut it.client_certificate,
-            &mut it.client_key,
-            &mut it.token_file,
-        ]
-    });
-    for file in clusters
-        .map(|cluster| &mut cluster.certificate_authority)
-        .chain(of_users)
-    {
+    let clear_if_empty = |file: &mut Option<String>| {
         file.take_if(|file| path.parent() == Some(Path::new(file)));
+    };
+    for named in &mut kubeconfig.clusters {
+        if let Some(cluster) = &mut named.cluster {
+            clear_if_empty(&mut cluster.certificate_authority);
+        }
+    }
+    for named in &mut kubeconfig.auth_infos {
+        if let Some(user) = &mut named.auth_info {
+            clear_if_empty(&mut user.client_certificate);
+            clear_if_empty(&mut user.client_key);
+            clear_if_empty(&mut user.token_file);
+        }
     }
     Ok(kubeconfig)
 }
 
-/// To Go an empty text is none. kube takes it for a token, a path or a name.
+/// Go treats an empty string as unset, while kube would use it as a token, a path or a name.
 fn without_empty_strings<T: Serialize + DeserializeOwned>(section: &T) -> Result<T, Error> {
     let cleaned = serde_json::to_value(section).and_then(|mut fields| {
         if let Value::Object(fields) = &mut fields {

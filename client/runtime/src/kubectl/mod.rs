@@ -1,6 +1,6 @@
 //! Reaching the cluster that kubectl would reach, as the user that it would be.
 //!
-//! Everything here answers a behaviour of kube 5.3, which a comment names, and can go when kube changes.
+//! Everything here works around a behaviour of kube 5.3, which a comment names, and can go when kube changes.
 
 mod credentials;
 mod issuer;

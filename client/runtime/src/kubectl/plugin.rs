@@ -1,4 +1,4 @@
-//! Running a credential plugin. kube runs it three times for each client, and keeps its answer to itself.
+//! Running a credential plugin. kube runs it three times for each client, and does not expose its output.
 
 use std::{
     io::{self, IsTerminal, Read},
@@ -15,7 +15,7 @@ use kube::{
 use serde::Deserialize;
 use serde_json::json;
 
-/// A login in a browser takes minutes. After this the plugin is ended, so that a later call can run it again.
+/// A login in a browser takes minutes. After this the plugin is killed, so that a later call can run it again.
 pub(super) const TIME_LIMIT: Duration = Duration::from_mins(5);
 
 /// A token, a certificate with its key, or both.
@@ -40,32 +40,29 @@ struct ExecCredential {
     status: Option<ExecCredentialStatus>,
 }
 
-pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<ExecCredentialStatus, AuthError> {
-    let program = plugin.command.as_ref().ok_or(AuthError::MissingCommand)?;
-    let may_talk = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
-    let is_interactive = may_talk && io::stdin().is_terminal();
+/// Builds the command that runs the plugin, with its `KUBERNETES_EXEC_INFO`.
+fn command(plugin: &ExecConfig, program: &str) -> Result<Command, AuthError> {
+    let allows_interaction = plugin.interactive_mode != Some(ExecInteractiveMode::Never);
+    let is_interactive = allows_interaction && io::stdin().is_terminal();
     let mut spec = json!({ "interactive": is_interactive });
     if plugin.provide_cluster_info {
-        spec["cluster"] = json!(
-            plugin
-                .cluster
-                .as_ref()
-                .ok_or(AuthError::ExecMissingClusterInfo)?
-        );
+        let cluster = plugin
+            .cluster
+            .as_ref()
+            .ok_or(AuthError::ExecMissingClusterInfo)?;
+        spec["cluster"] = json!(cluster);
     }
-    let question =
+    let exec_info =
         json!({ "apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": spec });
 
-    let variables = plugin
-        .env
-        .iter()
-        .flatten()
-        .filter_map(|pair| pair.get("name").zip(pair.get("value")));
     let mut command = Command::new(program);
-    command
-        .args(plugin.args.iter().flatten())
-        .envs(variables)
-        .env("KUBERNETES_EXEC_INFO", question.to_string());
+    command.args(plugin.args.iter().flatten());
+    for variable in plugin.env.iter().flatten() {
+        if let (Some(name), Some(value)) = (variable.get("name"), variable.get("value")) {
+            command.env(name, value);
+        }
+    }
+    command.env("KUBERNETES_EXEC_INFO", exec_info.to_string());
     for name in plugin.drop_env.iter().flatten() {
         command.env_remove(name);
     }
@@ -74,25 +71,28 @@ pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<ExecCredential
     } else {
         Stdio::null()
     });
-    // A device login prints its prompt there, whether or not it may read an answer.
+    // A device login prints its prompt to stderr, whether or not it may read an answer.
     command.stderr(Stdio::inherit()).stdout(Stdio::piped());
+    Ok(command)
+}
 
-    let mut output = command
+fn start_error(plugin: &ExecConfig, program: &str, error: &io::Error) -> AuthError {
+    let mut message = format!("{program}: {error}");
+    if error.kind() == io::ErrorKind::NotFound
+        && let Some(hint) = &plugin.install_hint
+    {
+        message += &format!("; {hint}");
+    }
+    AuthError::AuthExecStart(io::Error::new(error.kind(), message))
+}
+
+pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<ExecCredentialStatus, AuthError> {
+    let program = plugin.command.as_ref().ok_or(AuthError::MissingCommand)?;
+    let mut output = command(plugin, program)?
         .spawn()
         .and_then(|child| output_within(child, limit))
-        .map_err(|error| {
-            let hint = plugin
-                .install_hint
-                .as_ref()
-                .filter(|_| error.kind() == io::ErrorKind::NotFound)
-                .map(|hint| format!("; {hint}"))
-                .unwrap_or_default();
-            AuthError::AuthExecStart(io::Error::new(
-                error.kind(),
-                format!("{program}: {error}{hint}"),
-            ))
-        })?;
-    // No error quotes what it printed, which may hold a secret.
+        .map_err(|error| start_error(plugin, program, &error))?;
+    // Errors never quote the plugin's output, which may hold a secret.
     if !output.status.success() {
         output.stdout.clear();
         return Err(AuthError::AuthExecRun {
@@ -110,7 +110,7 @@ pub(super) fn run(plugin: &ExecConfig, limit: Duration) -> Result<ExecCredential
 }
 
 impl Secret {
-    /// What would make a call with it anonymous.
+    /// What is missing, if a call with these credentials would be anonymous.
     fn problem(&self) -> Option<&'static str> {
         let parts = [
             &self.token,
@@ -131,11 +131,15 @@ fn output_within(mut child: Child, limit: Duration) -> io::Result<Output> {
     let pipe = child.stdout.take();
     let reader = thread::Builder::new().spawn(move || {
         let mut stdout = Vec::new();
-        pipe.map_or(Ok(0), |mut pipe| pipe.read_to_end(&mut stdout))
-            .map(|_| stdout)
+        if let Some(mut pipe) = pipe {
+            pipe.read_to_end(&mut stdout)?;
+        }
+        io::Result::Ok(stdout)
     })?;
     while Instant::now() < deadline {
-        if let Some(status) = child.try_wait()?.filter(|_| reader.is_finished()) {
+        if let Some(status) = child.try_wait()?
+            && reader.is_finished()
+        {
             let stdout = reader.join().unwrap_or_else(|_| Ok(Vec::new()))?;
             return Ok(Output {
                 status,
@@ -145,7 +149,8 @@ fn output_within(mut child: Child, limit: Duration) -> io::Result<Output> {
         }
         thread::sleep(Duration::from_millis(5));
     }
-    child.kill().and_then(|()| child.wait())?;
+    child.kill()?;
+    child.wait()?;
     Err(io::Error::new(
         io::ErrorKind::TimedOut,
         format!("no answer within {limit:?}"),

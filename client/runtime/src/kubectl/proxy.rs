@@ -8,14 +8,16 @@ use kube::Config;
 /// Corrects the proxy of a config that kube has read from the environment and a kubeconfig, which may name one.
 pub(super) fn correct(config: &mut Config, named: Option<&str>) {
     // kube sends calls to loopback through HTTPS_PROXY, and applies NO_PROXY to a proxy that the kubeconfig names.
-    let from_the_environment = config
-        .proxy_url
-        .take()
-        .filter(|_| !is_loopback(&config.cluster_url));
-    config.proxy_url = named
-        .and_then(|named| named.parse().ok())
-        .or(from_the_environment)
-        .map(with_scheme);
+    let mut proxy = config.proxy_url.take();
+    if is_loopback(&config.cluster_url) {
+        proxy = None;
+    }
+    if let Some(named) = named
+        && let Ok(named) = named.parse()
+    {
+        proxy = Some(named);
+    }
+    config.proxy_url = proxy.map(with_scheme);
 }
 
 /// kube refuses a proxy without a scheme, and panics on such a server.
