@@ -64,25 +64,27 @@ impl<S: Object> Converter<S> {
                 .into_review();
         };
         let objects = std::mem::take(&mut request.objects);
-        let converted: Result<_, String> =
-            self.codec(&request.desired_api_version).and_then(|target| {
-                let convert = |object: &Value| {
-                    let metadata = &object["metadata"];
-                    let name = match metadata["namespace"].as_str() {
-                        Some(namespace) => format!("{} in {namespace:?}", metadata["name"]),
-                        None => metadata["name"].to_string(),
-                    };
-                    self.convert(object, target)
-                        .map_err(|problem| format!("cannot convert {name}: {problem}"))
-                };
-                objects.iter().map(convert).collect()
-            });
+        let converted = self.convert_all(&objects, &request.desired_api_version);
         let response = ConversionResponse::for_request(request);
         match converted {
             Ok(objects) => response.success(objects),
             Err(message) => response.failure(failure(&message)),
         }
         .into_review()
+    }
+
+    fn convert_all(&self, objects: &[Value], api_version: &str) -> Result<Vec<Value>, String> {
+        let target = self.codec(api_version)?;
+        let mut converted = Vec::with_capacity(objects.len());
+        for object in objects {
+            match self.convert(object, target) {
+                Ok(object) => converted.push(object),
+                Err(problem) => {
+                    return Err(format!("cannot convert {}: {problem}", describe(object)));
+                }
+            }
+        }
+        Ok(converted)
     }
 
     fn convert(&self, object: &Value, target: &Codec) -> Result<Value, String> {
@@ -103,21 +105,27 @@ impl<S: Object> Converter<S> {
     }
 
     fn codec(&self, api_version: &str) -> Result<&Codec, String> {
-        let known = || {
-            self.versions
-                .keys()
-                .map(String::as_str)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        self.versions
-            .get(api_version)
-            .ok_or_else(|| format!("unknown version {api_version:?}; known are {}", known()))
+        self.versions.get(api_version).ok_or_else(|| {
+            let known: Vec<_> = self.versions.keys().map(String::as_str).collect();
+            format!(
+                "unknown version {api_version:?}; known are {}",
+                known.join(", ")
+            )
+        })
     }
 }
 
 impl<S: Object> Default for Converter<S> {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+/// An object's name and namespace, for an error message.
+fn describe(object: &Value) -> String {
+    let metadata = &object["metadata"];
+    match metadata["namespace"].as_str() {
+        Some(namespace) => format!("{} in {namespace:?}", metadata["name"]),
+        None => metadata["name"].to_string(),
     }
 }

@@ -1,7 +1,7 @@
 //! Read, change, write, and try again on a conflict.
 
 use kube::api::{Patch, PatchParams};
-use serde_json::{Value, json};
+use serde_json::{Map, Value};
 
 use super::{TypedClient, scope};
 use crate::{Error, Object, Verb, conflict::ConflictRetries};
@@ -31,7 +31,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     ///
     /// # Errors
     ///
-    /// [`Error::Conflict`] if all ten tries came second, and otherwise as [`get`](Self::get) and
+    /// [`Error::Conflict`] if all ten tries conflicted, and otherwise as [`get`](Self::get) and
     /// [`patch`](Self::patch).
     pub async fn modify(&self, name: &str, change: impl FnMut(&mut K) + Send) -> Result<K, Error> {
         self.modify_through(Target::Object, name, change).await
@@ -84,40 +84,43 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
         let Some(mut patch) = merge_patch(&before, &to_json(&object)?) else {
             return Ok(object);
         };
+        // With the resource version in the patch, the server answers 409 if somebody else wrote first.
         patch["metadata"]["resourceVersion"] = before["metadata"]["resourceVersion"].clone();
+        let params = PatchParams::default();
+        let patch = Patch::Merge(patch);
         match target {
-            Target::Object => {
-                self.patch(name, &PatchParams::default(), &Patch::Merge(patch))
-                    .await
-            }
-            Target::Status => {
-                self.patch_status(name, &PatchParams::default(), &Patch::Merge(patch))
-                    .await
-            }
+            Target::Object => self.patch(name, &params, &patch).await,
+            Target::Status => self.patch_status(name, &params, &patch).await,
         }
     }
 }
 
 /// The JSON merge patch from one value to another, or `None` if they are equal.
 fn merge_patch(before: &Value, after: &Value) -> Option<Value> {
-    match (before, after) {
-        _ if before == after => None,
-        (Value::Object(old), Value::Object(new)) => {
-            let removed = old
-                .keys()
-                .filter(|key| !new.contains_key(*key))
-                .map(|key| (key, json!(null)));
-            let changed = new
-                .iter()
-                .filter_map(|(key, value)| Some((key, merge_patch(&before[key], value)?)));
-            Some(removed.chain(changed).collect())
-        }
-        _ => Some(after.clone()),
+    if before == after {
+        return None;
     }
+    let (Value::Object(old), Value::Object(new)) = (before, after) else {
+        return Some(after.clone());
+    };
+    let mut patch = Map::new();
+    for key in old.keys() {
+        if !new.contains_key(key) {
+            patch.insert(key.clone(), Value::Null);
+        }
+    }
+    for (key, value) in new {
+        if let Some(change) = merge_patch(&before[key], value) {
+            patch.insert(key.clone(), change);
+        }
+    }
+    Some(patch.into())
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     #[test]

@@ -81,7 +81,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// # Errors
     ///
     /// [`Error::NotFound`], [`Error::Invalid`], or [`Error::Conflict`] if the patch names a resource
-    /// version that is past. Also those of [every call](Self#errors).
+    /// version that is out of date. Also those of [every call](Self#errors).
     pub async fn patch<P>(
         &self,
         name: &str,
@@ -121,7 +121,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
     /// kind's type would respell, reorder or drop a value.
     ///
     /// A type from another module or crate, such as `PodSpec`, is held whole, so it may show fields that the
-    /// manager does not own. Those are not sent unless you change them. The note of that is in the configuration's
+    /// manager does not own. Those are not sent unless you change them. That is recorded in the configuration's
     /// [`metadata`](ApplyConfiguration::metadata), so edit the metadata and do not replace it.
     ///
     /// # Errors
@@ -211,7 +211,7 @@ impl<K: Object, S: scope::Named> TypedClient<K, S> {
             .await
     }
 
-    /// Replaces the object's status. The server ignores the rest, bar the resource version.
+    /// Replaces the object's status. The server ignores the rest, except the resource version.
     ///
     /// # Errors
     ///
