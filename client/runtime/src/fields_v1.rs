@@ -53,12 +53,19 @@ impl<'a> Step<'a> {
 pub(crate) struct Fields<'a>(pub &'a Value);
 
 impl<'a> Fields<'a> {
-    /// The nodes below this one, each with the spelling of the step that leads to it.
+    /// The nodes below this one, each with its key.
     pub fn children(self) -> impl Iterator<Item = (&'a str, Self)> {
         let members = self.0.as_object().into_iter().flatten();
         members
             .filter(|(step, _)| *step != ITSELF)
             .map(|(step, child)| (step.as_str(), Self(child)))
+    }
+
+    /// The nodes below this one, each with its parsed step. Steps that cannot be parsed are skipped.
+    pub fn steps(self) -> Vec<(Step<'a>, Self)> {
+        self.children()
+            .filter_map(|(key, child)| Some((Step::parse(key)?, child)))
+            .collect()
     }
 
     pub fn child(self, step: &Step) -> Option<Self> {

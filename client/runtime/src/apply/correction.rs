@@ -23,21 +23,21 @@ struct Record {
 
 impl Correction {
     pub fn new(decoded: Value, owned: Value, fields: &Value) -> Self {
-        Self((decoded != owned).then(|| {
-            Record {
-                decoded,
-                owned,
-                fields: fields.clone(),
-            }
-            .into()
-        }))
+        if decoded == owned {
+            return Self(None);
+        }
+        Self(Some(Arc::new(Record {
+            decoded,
+            owned,
+            fields: fields.clone(),
+        })))
     }
 
     pub fn is_needed(&self) -> bool {
         self.0.is_some()
     }
 
-    /// Puts what is owned in place of each part that has not been changed since.
+    /// Restores the owned value of each part that the user has not changed since the extraction.
     pub fn apply(&self, current: &mut Value) {
         if let Some(record) = &self.0 {
             correct(
@@ -71,6 +71,7 @@ fn correct_members(
     owned: &Value,
     fields: Option<Fields>,
 ) {
+    // Drop each member that the types made up, unless the user has changed it.
     members.retain(|name, member| owned.get(name).is_some() || decoded.get(name) != Some(member));
     for (name, member) in members.iter_mut() {
         if let Some(decoded) = decoded.get(name) {
@@ -82,52 +83,47 @@ fn correct_members(
             );
         }
     }
-    // The types have dropped these, as they do a null.
-    for (name, value) in owned
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| !decoded.contains_key(*name))
-    {
-        members.entry(name).or_insert_with(|| value.clone());
-    }
-}
-
-fn correct_items(items: &mut [Value], decoded: &[Value], owned: &Value, fields: Option<Fields>) {
-    let steps = fields
-        .into_iter()
-        .flat_map(Fields::children)
-        .filter_map(|(step, below)| Some((Step::parse(step)?, below)));
-    let steps: Vec<_> = steps.collect();
-    for item in items {
-        let step = steps.iter().find(|(step, _)| is_item(step, item));
-        let is_its_origin =
-            |earlier: &Value| step.map_or(earlier == item, |(step, _)| is_item(step, earlier));
-        if let Some(index) = decoded
-            .iter()
-            .position(is_its_origin)
-            .filter(|index| owned.get(index).is_some())
-        {
-            correct(
-                item,
-                &decoded[index],
-                &owned[index],
-                step.map(|(_, below)| *below),
-            );
+    // Restore the owned members that decoding dropped, such as nulls.
+    for (name, value) in owned.as_object().into_iter().flatten() {
+        if !decoded.contains_key(name) {
+            members.entry(name).or_insert_with(|| value.clone());
         }
     }
 }
 
-/// A configuration may leave out a key that has its default.
+fn correct_items(items: &mut [Value], decoded: &[Value], owned: &Value, fields: Option<Fields>) {
+    let steps = fields.map(Fields::steps).unwrap_or_default();
+    for item in items {
+        // Find the item as it was extracted: by its key if it has one, and otherwise by its value.
+        let (index, item_fields) = match steps.iter().find(|(step, _)| is_item(step, item)) {
+            Some((step, fields)) => (
+                decoded.iter().position(|original| is_item(step, original)),
+                Some(*fields),
+            ),
+            None => (decoded.iter().position(|original| original == item), None),
+        };
+        if let Some(index) = index
+            && let Some(owned) = owned.get(index)
+        {
+            correct(item, &decoded[index], owned, item_fields);
+        }
+    }
+}
+
+/// Whether the step leads to this item. Unlike a live object, a configuration may omit a key that has its default.
 fn is_item(step: &Step, item: &Value) -> bool {
     let Step::Keyed(keys) = step else {
         return step.leads_to(item);
     };
-    let mut given = keys
-        .iter()
-        .filter_map(|(name, value)| Some(item.get(name)? == value))
-        .peekable();
-    given.peek().is_some() && given.all(|is_equal| is_equal)
+    let mut has_a_key = false;
+    for (name, value) in keys {
+        match item.get(name) {
+            Some(given) if given == value => has_a_key = true,
+            Some(_) => return false,
+            None => {}
+        }
+    }
+    has_a_key
 }
 
 /// Two configurations are equal if their fields are.

@@ -83,13 +83,14 @@ pub(crate) fn extract<A: ApplyConfiguration>(
     Ok(configuration)
 }
 
-/// A type that is held whole may require fields that the manager does not own. Those are lent by the live object.
+/// A type that is held whole may require fields that the manager does not own. Those are copied from the live object.
 fn decode<A: DeserializeOwned>(mut owned: Value, live: &Value) -> serde_json::Result<A> {
     loop {
         let error = match serde_path_to_error::deserialize(&owned) {
             Ok(configuration) => return Ok(configuration),
             Err(error) => error,
         };
+        // Follow the error's path as far as it exists, and use the live value at that point.
         let mut part = &mut owned;
         let mut whole = live;
         for segment in error.path() {

@@ -39,7 +39,7 @@ pub struct ObjectMetaApply {
     /// Finalizers, each owned by itself.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finalizers: Option<Vec<String>>,
-    /// It is here since every configuration has one of these.
+    /// The correction for the whole configuration. It is kept here because every configuration has metadata.
     #[serde(skip)]
     pub(super) correction: Correction,
 }
@@ -54,7 +54,7 @@ impl ObjectMetaApply {
     }
 }
 
-/// Serializes the configuration that has this metadata, less what `extract` had to make up for it.
+/// Serializes the configuration that has this metadata, without the values that `extract` had to fill in.
 ///
 /// # Errors
 ///
@@ -87,7 +87,7 @@ pub struct ConditionApply {
     /// A CamelCase word for programs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// An account for people.
+    /// A message for people.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
     /// When the status took its present value.

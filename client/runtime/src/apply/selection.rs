@@ -10,17 +10,19 @@ pub(super) struct Ownership<'a> {
     pub all_managers: Vec<Fields<'a>>,
 }
 
-impl Ownership<'_> {
+impl<'a> Ownership<'a> {
     fn child(&self, step: &Step) -> Option<Self> {
-        let all_managers = self
-            .all_managers
-            .iter()
-            .filter_map(|fields| fields.child(step))
-            .collect();
         Some(Self {
             ours: self.ours.child(step)?,
-            all_managers,
+            all_managers: self.all_managers_at(step),
         })
+    }
+
+    fn all_managers_at(&self, step: &Step) -> Vec<Fields<'a>> {
+        self.all_managers
+            .iter()
+            .filter_map(|fields| fields.child(step))
+            .collect()
     }
 }
 
@@ -92,7 +94,8 @@ impl<'a> Selector<'a> {
         let may_be_empty = value
             .as_object()
             .is_some_and(|members| members.values().all(Value::is_null));
-        // What neither a manager nor a default has put there shows that the CRD is not as the types say.
+        // Contents that neither a manager nor a default explains mean that the CRD treats the value as atomic,
+        // whatever the types say.
         let may_be_defaults = value.is_object() && self.is_at(self.defaulted_maps);
         !is_divided && !may_be_empty && !may_be_defaults
     }
@@ -127,11 +130,7 @@ impl<'a> Selector<'a> {
     }
 
     fn items(&mut self, items: &'a [Value], ownership: &Ownership) -> Selection {
-        let steps: Vec<_> = ownership
-            .ours
-            .children()
-            .filter_map(|(step, ours)| Some((Step::parse(step)?, ours)))
-            .collect();
+        let steps = ownership.ours.steps();
         let mut owned = Vec::new();
         let mut live = Vec::new();
         for item in items {
@@ -143,20 +142,12 @@ impl<'a> Selector<'a> {
                 live.push(item.clone());
                 continue;
             };
-            let all_managers = ownership
-                .all_managers
-                .iter()
-                .filter_map(|fields| fields.child(step))
-                .collect();
-            let mut selection = self.select_child(
-                PathSegment::Item,
-                item,
-                &Ownership {
-                    ours: *ours,
-                    all_managers,
-                },
-            );
-            // A key that is not owned, beside one that is, has its default.
+            let item_ownership = Ownership {
+                ours: *ours,
+                all_managers: ownership.all_managers_at(step),
+            };
+            let mut selection = self.select_child(PathSegment::Item, item, &item_ownership);
+            // An item needs a key, so add its keys if the manager owns none. If it owns some, the others have their defaults.
             if let Value::Object(members) = &mut selection.owned
                 && !keys.keys().any(|key| members.contains_key(key))
             {
