@@ -19,6 +19,7 @@ mod grace;
 pub mod informer;
 #[doc(hidden)]
 pub mod internal;
+mod json;
 mod kubectl;
 mod object;
 mod transport;

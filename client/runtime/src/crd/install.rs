@@ -6,10 +6,14 @@ use backon::{BackoffBuilder, ExponentialBuilder};
 use kube::{ResourceExt, api::PostParams};
 use tokio::time::{Instant, sleep};
 
-use super::{Crd, CrdError, endpoint, replace::replace};
+use super::{
+    definition::{Crd, endpoint},
+    error::CrdError,
+    replace::replace,
+};
 use crate::{ClusterScoped, Connection, Error};
 
-/// Between looks at a CRD that is not yet established.
+/// The delays between polls of a CRD that is not yet established.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(10))
     .with_max_delay(Duration::from_millis(500))
@@ -69,7 +73,7 @@ pub async fn install(
     let started = Instant::now();
     let mut delays = BACKOFF.build();
     loop {
-        let Some(reason) = obstacle(connection, &crds.get(&name).await?).await? else {
+        let Some(reason) = why_not_ready(connection, &crds.get(&name).await?).await? else {
             return Ok(installed);
         };
         if started.elapsed() > connection.timeout() {
@@ -88,19 +92,21 @@ async fn create_unless_taken(crds: &ClusterScoped<Crd>, crd: &Crd) -> Result<boo
     }
 }
 
-async fn obstacle(connection: &Connection, crd: &Crd) -> Result<Option<String>, Error> {
-    let conditions = || {
-        crd.status
+async fn why_not_ready(connection: &Connection, crd: &Crd) -> Result<Option<String>, Error> {
+    let status = crd.status.as_ref();
+    let conditions = status
+        .and_then(|status| status.conditions.as_deref())
+        .unwrap_or_default();
+    let is_established = conditions
+        .iter()
+        .any(|condition| condition.type_ == "Established" && condition.status == "True");
+    if !is_established {
+        let message = conditions
             .iter()
-            .flat_map(|status| status.conditions.iter().flatten())
-    };
-    if !conditions().any(|condition| condition.type_ == "Established" && condition.status == "True")
-    {
-        let refusal = conditions()
             .filter(|condition| condition.status == "False")
-            .find_map(|c| c.message.clone());
+            .find_map(|condition| condition.message.clone());
         return Ok(Some(
-            refusal.unwrap_or_else(|| "it has no Established condition yet".into()),
+            message.unwrap_or_else(|| "it has no Established condition yet".into()),
         ));
     }
     // Discovery lags behind the condition, and negotiating clients go by discovery.
@@ -111,6 +117,7 @@ async fn obstacle(connection: &Connection, crd: &Crd) -> Result<Option<String>, 
         Err(Error::CrdNotInstalled { .. } | Error::VersionNotServed { .. }) => {
             Ok(Some("discovery does not list it yet".into()))
         }
-        found => found.map(|_| None),
+        Err(error) => Err(error),
+        Ok(_) => Ok(None),
     }
 }

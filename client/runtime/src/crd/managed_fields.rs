@@ -1,4 +1,6 @@
-//! Moving `managedFields` to the storage version. An entry in any other has the server convert the object at each write.
+//! Moving `managedFields` to the storage version.
+//!
+//! An entry in any other version makes the server convert the object at each write.
 
 use std::collections::BTreeMap;
 
@@ -9,8 +11,11 @@ use k8s_openapi::{
 use kube::core::conversion::ConversionReview;
 use serde_json::{Value, json};
 
-use super::Crd;
-use crate::fields::{self, Shape, set, text};
+use super::definition::{Crd, schema_of};
+use crate::{
+    fields::{self, Shape, set},
+    json::text,
+};
 
 pub(super) type Handler<'a> = &'a (dyn Fn(ConversionReview) -> ConversionReview + Sync);
 
@@ -27,7 +32,7 @@ impl<'a> Paths<'a> {
             return Self::Same;
         };
         let schemas = crd.spec.versions.iter().map(|version| {
-            let schema = json!(version.schema)["openAPIV3Schema"].take();
+            let schema = schema_of(version);
             (
                 format!("{}/{}", crd.spec.group, version.name),
                 Shape::complete(schema),
@@ -36,7 +41,7 @@ impl<'a> Paths<'a> {
         Self::Converted(handler, schemas.collect())
     }
 
-    /// The entries in the object's own version.
+    /// Moves the entries to the object's own version.
     pub fn moved(
         &self,
         entries: &[ManagedFieldsEntry],
@@ -45,28 +50,11 @@ impl<'a> Paths<'a> {
         let api_version = text(&object["apiVersion"]);
         let mut by_owner = BTreeMap::<_, ManagedFieldsEntry>::new();
         for mut entry in entries.iter().cloned() {
-            let older = entry
-                .api_version
-                .replace(api_version.into())
-                .filter(|older| older != api_version);
-            if let (Self::Converted(handler, schemas), Some(older), Some(FieldsV1(owned))) =
-                (self, older, &mut entry.fields_v1)
+            if let Some(older) = entry.api_version.replace(api_version.into())
+                && older != api_version
+                && let Some(FieldsV1(owned)) = &mut entry.fields_v1
             {
-                let shape = |version: &str| {
-                    schemas
-                        .get(version)
-                        .map(Shape::of)
-                        .ok_or(format!("the CRD has no {version}"))
-                };
-                let whole = convert(*handler, object, &older)?;
-                let shapes = [shape(&older)?, shape(api_version)?];
-                let to_storage = |part: &Value| convert(*handler, part, api_version);
-                *owned = set::encode(&fields::translate(
-                    &set::decode(owned),
-                    &whole,
-                    shapes,
-                    to_storage,
-                )?);
+                self.translate(owned, &older, object)?;
             }
             // A manager that wrote through two versions had an entry for each.
             let owner = (
@@ -81,6 +69,32 @@ impl<'a> Paths<'a> {
         }
         Ok(by_owner.into_values().collect())
     }
+
+    /// Rewrites a FieldsV1 value from the paths of the version `older` to those of the object's own.
+    fn translate(&self, owned: &mut Value, older: &str, object: &Value) -> Result<(), String> {
+        let Self::Converted(handler, schemas) = self else {
+            return Ok(());
+        };
+        let api_version = text(&object["apiVersion"]);
+        let whole = convert(*handler, object, older)?;
+        let from = shape_of(schemas, older)?;
+        let to = shape_of(schemas, api_version)?;
+        let translated = fields::translate(&set::decode(owned), &whole, from, to, |part| {
+            convert(*handler, part, api_version)
+        })?;
+        *owned = set::encode(&translated);
+        Ok(())
+    }
+}
+
+fn shape_of<'s>(
+    schemas: &'s BTreeMap<String, Value>,
+    api_version: &str,
+) -> Result<Shape<'s>, String> {
+    match schemas.get(api_version) {
+        Some(schema) => Ok(Shape::of(schema)),
+        None => Err(format!("the CRD has no {api_version}")),
+    }
 }
 
 pub(super) fn convert(
@@ -90,9 +104,10 @@ pub(super) fn convert(
 ) -> Result<Value, String> {
     let request = json!({ "uid": "", "desiredAPIVersion": api_version, "objects": [object] });
     let review = json!({ "apiVersion": "apiextensions.k8s.io/v1", "kind": "ConversionReview", "request": request });
-    let response =
-        handler(serde_json::from_value(review).map_err(|error| error.to_string())?).response;
-    let mut response = response.ok_or("the conversion handler gave no response")?;
+    let review = serde_json::from_value(review).map_err(|error| error.to_string())?;
+    let mut response = handler(review)
+        .response
+        .ok_or("the conversion handler gave no response")?;
     response
         .converted_objects
         .pop()

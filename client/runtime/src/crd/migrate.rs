@@ -4,44 +4,21 @@ use std::{fmt, time::Duration};
 
 use futures::{FutureExt, StreamExt, future::BoxFuture, stream};
 use kube::core::conversion::ConversionReview;
-use provreq_schema::internal::text::with_causes;
 
 use super::{
-    Crd, CrdError, has_webhook,
+    definition::{Crd, has_webhook, stored_versions},
+    error::CrdError,
     managed_fields::{Handler, Paths},
     objects::Objects,
+    outcome::{LeftObject, Migration},
     rewrite::Rewriter,
 };
-use crate::{Connection, Error, fields::text};
+use crate::{Connection, Error, json::text};
 
 const CONCURRENT_WRITES: usize = 8;
 /// A server keeps writing the old version until it has seen the CRD change. Kubernetes allows the same
 /// five seconds for the servers of a cluster to see a new CRD.
-const SETTLE: Duration = Duration::from_secs(5);
-
-/// How far a migration has got.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Migration {
-    /// Objects that are now stored in the storage version.
-    pub rewritten: u64,
-    /// Objects that were deleted before their turn.
-    pub vanished: u64,
-    /// Objects that were left as they are, since they would lose a value or the server refused them.
-    pub failed: u64,
-}
-
-/// An object that a migration has left as it is. It displays as one line.
-#[derive(Debug)]
-#[non_exhaustive]
-pub struct LeftObject {
-    /// `None` if its kind has none.
-    pub namespace: Option<String>,
-    /// Its name.
-    pub name: String,
-    /// Why it was left.
-    pub cause: Error,
-}
+const PROPAGATION_DELAY: Duration = Duration::from_secs(5);
 
 /// A migration that is yet to run. Await it. See [`migrate_storage`].
 #[must_use = "it does nothing until it is awaited"]
@@ -115,33 +92,31 @@ impl<'a> Migrate<'a> {
             paths: Paths::of(&crd, handler),
             is_dry_run: self.is_dry_run,
         };
-        let stored = crd
-            .status
-            .as_ref()
-            .and_then(|status| status.stored_versions.as_ref());
-        if stored != Some(&storage) {
-            tokio::time::sleep(SETTLE).await;
+        if stored_versions(&crd) != Some(&storage) {
+            tokio::time::sleep(PROPAGATION_DELAY).await;
         }
 
         let progress = rewrite_all(&crd, &rewriter, &mut *self.on_progress).await?;
         if self.is_dry_run {
             return Ok(progress);
         }
-        let is_same = |live: &Crd| {
-            (&live.metadata.uid, live.metadata.generation)
-                == (&crd.metadata.uid, crd.metadata.generation)
-        };
-        let trim = |live: &mut Crd| {
-            if is_same(live) {
-                live.status.get_or_insert_default().stored_versions = Some(storage.clone());
-            }
-        };
-        if is_same(&crds.modify_status(self.crd_name, trim).await?) {
-            Ok(progress)
-        } else {
-            Err(CrdError::Changed(self.crd_name.into()))
+        // If the CRD has changed meanwhile, objects may again be stored in another version.
+        let live = crds
+            .modify_status(self.crd_name, |live| {
+                if has_same_spec(live, &crd) {
+                    live.status.get_or_insert_default().stored_versions = Some(storage.clone());
+                }
+            })
+            .await?;
+        if !has_same_spec(&live, &crd) {
+            return Err(CrdError::Changed(self.crd_name.into()));
         }
+        Ok(progress)
     }
+}
+
+fn has_same_spec(a: &Crd, b: &Crd) -> bool {
+    a.metadata.uid == b.metadata.uid && a.metadata.generation == b.metadata.generation
 }
 
 async fn rewrite_all(
@@ -216,14 +191,5 @@ impl fmt::Debug for Migrate<'_> {
             .field("crd_name", &self.crd_name)
             .field("is_dry_run", &self.is_dry_run)
             .finish_non_exhaustive()
-    }
-}
-
-impl fmt::Display for LeftObject {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if let Some(namespace) = &self.namespace {
-            write!(f, "{namespace}/")?;
-        }
-        write!(f, "{}: {}", self.name, with_causes(&self.cause))
     }
 }

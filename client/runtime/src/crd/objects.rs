@@ -1,17 +1,19 @@
 //! Reading a CRD's objects, whichever version each is stored in.
 
-use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinitionVersion;
 use kube::{
     ResourceExt,
     api::{GetParams, ListParams, ObjectList},
 };
 use provreq_schema::internal::crd::shape_differences;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::{Crd, CrdError, endpoint, endpoint_in, has_webhook};
-use crate::{Connection, Error, Verb, fields::text, transport::Endpoint};
+use super::{
+    definition::{Crd, endpoint, endpoint_in, has_webhook, schema_of, stored_versions},
+    error::CrdError,
+};
+use crate::{Connection, Error, Verb, json::text, transport::Endpoint};
 
-const PAGE: u32 = 250;
+const PAGE_SIZE: u32 = 250;
 
 pub(super) struct Objects {
     /// In the storage version, if that is served.
@@ -26,18 +28,12 @@ impl Objects {
             crd: crd.name_any(),
             reason: "no version is served".into(),
         })?;
-        let stored = crd
-            .status
-            .as_ref()
-            .and_then(|status| status.stored_versions.as_ref());
+        let stored = stored_versions(crd);
         let versions = &crd.spec.versions;
-        let schema = |version: &CustomResourceDefinitionVersion| {
-            json!(version.schema)["openAPIV3Schema"].take()
-        };
         let storage_schema = versions
             .iter()
             .find(|version| version.storage)
-            .map(schema)
+            .map(schema_of)
             .unwrap_or_default();
 
         let mut older = Vec::new();
@@ -45,7 +41,7 @@ impl Objects {
             let may_be_stored = stored.is_some_and(|stored| stored.contains(&version.name));
             // Without a webhook the server prunes what the storage version has no field for.
             let may_lose = has_webhook(crd)
-                || !shape_differences(&schema(version), &storage_schema).is_empty();
+                || !shape_differences(&schema_of(version), &storage_schema).is_empty();
             if !(may_be_stored && may_lose) {
                 continue;
             }
@@ -60,9 +56,10 @@ impl Objects {
         Ok(Self { current, older })
     }
 
-    /// One object that cannot be converted fails its whole page. By itself it can be read in the version in which it is stored.
+    /// Lists one page. An object that cannot be converted fails its whole page, so the page is halved
+    /// until that object is alone in it, and can be read in the version in which it is stored.
     pub async fn page(&self, token: &str) -> Result<ObjectList<Value>, Error> {
-        let mut limit = PAGE;
+        let mut limit = PAGE_SIZE;
         loop {
             let mut page = list(&self.current, token, limit).await;
             for older in &self.older {
@@ -78,7 +75,7 @@ impl Objects {
     }
 }
 
-/// The server has no reason for it, only these words.
+/// The server has no status reason for a failed conversion, so its message is matched.
 pub(super) fn is_conversion_failure(error: &Error) -> bool {
     error
         .status()
@@ -108,23 +105,29 @@ pub(super) async fn read_again(objects: &Endpoint, object: &Value) -> Result<Val
 }
 
 async fn list(objects: &Endpoint, token: &str, limit: u32) -> Result<ObjectList<Value>, Error> {
-    let list = async |token: &str| {
-        objects
-            .list(&ListParams::default().limit(limit).continue_token(token))
-            .await?
-            .json()
-            .await
-    };
-    let page = list(token).await;
-    // With an expired token comes one that goes on from the same place in the present. That is enough,
-    // since anything written meanwhile is in the storage version.
-    let expired = page
-        .as_ref()
-        .err()
-        .filter(|error| error.is_api(410))
-        .and_then(Error::status);
-    match expired.and_then(|status| status.metadata.as_ref()?.continue_.clone()) {
-        Some(fresh) => list(&fresh).await,
-        None => page,
+    let page = list_once(objects, token, limit).await;
+    // When a token has expired, the server offers another that continues from the same key at the
+    // latest revision. That is enough, since anything written meanwhile is in the storage version.
+    if let Err(error) = &page
+        && let Some(token) = replacement_token(error)
+    {
+        return list_once(objects, token, limit).await;
     }
+    page
+}
+
+async fn list_once(
+    objects: &Endpoint,
+    token: &str,
+    limit: u32,
+) -> Result<ObjectList<Value>, Error> {
+    let params = ListParams::default().limit(limit).continue_token(token);
+    objects.list(&params).await?.json().await
+}
+
+fn replacement_token(error: &Error) -> Option<&str> {
+    if !error.is_api(410) {
+        return None;
+    }
+    error.status()?.metadata.as_ref()?.continue_.as_deref()
 }

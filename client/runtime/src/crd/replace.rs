@@ -9,12 +9,15 @@ use kube::{
 use provreq_schema::internal::crd::diff;
 use serde_json::{Value, json};
 
-use super::{Crd, CrdError, endpoint};
+use super::{
+    definition::{Crd, endpoint},
+    error::CrdError,
+};
 use crate::{
     Connection, Error,
     conflict::ConflictRetries,
-    fields::items,
     fields_v1::{Fields, ITSELF, Step},
+    json::items,
 };
 
 const CA_BUNDLE: &str = "/conversion/webhook/clientConfig/caBundle";
@@ -30,7 +33,7 @@ pub(super) async fn replace(
     loop {
         let live = crds.get(&name).await?;
         let wanted = with_what_others_own(crd, &live)?;
-        // Judging CEL rules would link an evaluator into every client.
+        // Evaluating CEL rules would link an evaluator into every client.
         let changes = diff(slice::from_ref(&live), slice::from_ref(&wanted), |_, _| {
             false
         });
@@ -51,7 +54,7 @@ pub(super) async fn replace(
     }
 }
 
-/// False also where the objects cannot be listed.
+/// Whether the CRD has no objects. It is false if they cannot be listed.
 async fn is_unused(connection: &Connection, crd: &Crd) -> bool {
     let Some(objects) = endpoint(connection, crd) else {
         return false;
@@ -63,11 +66,11 @@ async fn is_unused(connection: &Connection, crd: &Crd) -> bool {
     page.is_ok_and(|page| page.items.is_empty())
 }
 
-/// The live CRD with the new spec, and whatever of the old one that leaves to others.
+/// The live CRD with the new spec, plus the fields that other managers own and the new spec omits.
 fn with_what_others_own(new: &Crd, live: &Crd) -> Result<Crd, Error> {
     let old = json!(live.spec);
     let mut spec = json!(new.spec);
-    // An operator may have added the whole webhook. One version needs none.
+    // An operator may have added the whole webhook. A CRD with a single version needs none.
     if spec["conversion"].is_null() && items(&spec["versions"]).len() > 1 {
         spec["conversion"] = json!({});
     }
@@ -76,7 +79,7 @@ fn with_what_others_own(new: &Crd, live: &Crd) -> Result<Crd, Error> {
             continue;
         };
         let owned = &fields.0["f:spec"];
-        // Whoever has these installed an earlier release, which the new spec supersedes.
+        // A manager that owns these fields installed an earlier release, which the new spec supersedes.
         if owned["f:group"].is_null() && owned["f:versions"].is_null() {
             keep(Fields(owned), &old, &mut spec);
         }
@@ -101,13 +104,13 @@ fn with_what_others_own(new: &Crd, live: &Crd) -> Result<Crd, Error> {
 
 /// Copies the owned fields that `new` leaves out.
 fn keep(owned: Fields, old: &Value, new: &mut Value) {
-    for (step, below) in owned.children() {
+    for (step, child) in owned.children() {
         let Some(Step::Field(name)) = Step::parse(step) else {
             continue;
         };
-        let is_owned_whole = below.children().next().is_none() || below.0.get(ITSELF).is_some();
+        let is_owned_whole = child.is_leaf() || child.0.get(ITSELF).is_some();
         if new[name].is_object() {
-            keep(below, &old[name], &mut new[name]);
+            keep(child, &old[name], &mut new[name]);
         } else if new[name].is_null() && is_owned_whole {
             new[name] = old[name].clone();
         }

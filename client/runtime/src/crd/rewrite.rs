@@ -11,7 +11,7 @@ use super::{
 use crate::{
     Error, Verb,
     conflict::ConflictRetries,
-    fields::{items, text},
+    json::{items, text},
 };
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
@@ -40,7 +40,7 @@ impl Rewriter<'_> {
         Ok(())
     }
 
-    /// Nothing says which version an object is stored in, so it has to come back whole in each that it may be.
+    /// The server does not say which version an object is stored in, so it must survive a round trip through each candidate.
     async fn check_round_trip(&self, object: &Value) -> Result<(), Error> {
         for older in &self.objects.older {
             let mut original = match read_again(older, object).await {
@@ -106,15 +106,17 @@ impl Rewriter<'_> {
         reply.json().await.map(|IgnoredAny| ())
     }
 
-    /// kubectl's last manifest in the object's version, if a webhook that did not convert it has left it in another.
+    /// kubectl's last-applied annotation, converted to the object's version. `None` if it is in that version already.
     fn converted_manifest(&self, object: &Value) -> Option<Value> {
         let manifest = text(&object["metadata"]["annotations"][LAST_APPLIED]);
         let applied_in = serde_json::from_str::<Value>(manifest).ok()?["apiVersion"].take();
         if applied_in == object["apiVersion"] {
             return None;
         }
-        let there = convert(self.handler?, object, text(&applied_in)).ok()?;
-        let back = convert(self.handler?, &there, text(&object["apiVersion"])).ok()?;
+        // The handler converts the annotation along with the object, so send the object there and back.
+        let handler = self.handler?;
+        let there = convert(handler, object, text(&applied_in)).ok()?;
+        let back = convert(handler, &there, text(&object["apiVersion"])).ok()?;
         back["metadata"]["annotations"].get(LAST_APPLIED).cloned()
     }
 }
@@ -123,15 +125,22 @@ impl Rewriter<'_> {
 fn first_loss(original: &Value, back: &Value) -> Option<String> {
     match original {
         Value::Null => None,
-        Value::Object(members) if back.is_object() => members.iter().find_map(|(name, member)| {
-            Some(format!(".{name}{}", first_loss(member, &back[name])?))
-        }),
-        Value::Array(all) if all.len() == items(back).len() => (0..all.len()).find_map(|index| {
-            Some(format!(
-                "[{index}]{}",
-                first_loss(&all[index], &back[index])?
-            ))
-        }),
+        Value::Object(members) if back.is_object() => {
+            for (name, member) in members {
+                if let Some(path) = first_loss(member, &back[name]) {
+                    return Some(format!(".{name}{path}"));
+                }
+            }
+            None
+        }
+        Value::Array(list) if list.len() == items(back).len() => {
+            for (index, item) in list.iter().enumerate() {
+                if let Some(path) = first_loss(item, &back[index]) {
+                    return Some(format!("[{index}]{path}"));
+                }
+            }
+            None
+        }
         // The server writes 1.0 as 1.
         Value::Number(number) if back.is_f64() && number.as_f64() == back.as_f64() => None,
         _ if original == back => None,

@@ -5,9 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::{
-    Shape,
     set::{FieldSet, Path, has_descendant, with_step},
-    shape::{Part, assemble},
+    shape::{Part, Shape, assemble},
 };
 
 #[derive(Default)]
@@ -27,34 +26,64 @@ pub(crate) fn compare(
     if old == new {
         return;
     }
-    let [old_parts, new_parts] = [old, new].map(|value| shape.parts(value?));
-    let has_parts =
-        |parts: &Option<Vec<Part>>| parts.as_ref().is_some_and(|parts| !parts.is_empty());
-    let is_container = |value: Option<&Value>, parts: &Option<_>| {
-        parts.is_some() || value.is_some_and(Value::is_null)
-    };
-    let differs_only_within = is_container(old, &old_parts)
-        && is_container(new, &new_parts)
-        && (has_parts(&old_parts) || has_parts(&new_parts));
+    let old_parts = old.and_then(|value| shape.parts(value));
+    let new_parts = new.and_then(|value| shape.parts(value));
+    // A null counts as an empty container.
+    let old_is_container = old_parts.is_some() || old.is_some_and(Value::is_null);
+    let new_is_container = new_parts.is_some() || new.is_some_and(Value::is_null);
+    let differs_only_within = old_is_container
+        && new_is_container
+        && (has_parts(old_parts.as_deref()) || has_parts(new_parts.as_deref()));
     if new.is_none() {
         changes.removed.insert(path.clone());
     } else if !differs_only_within {
         changes.changed.insert(path.clone());
     }
-    let mut pairs = BTreeMap::<String, (Shape, [Vec<&Value>; 2])>::new();
-    for (side, parts) in [old_parts, new_parts].into_iter().enumerate() {
-        for part in parts.into_iter().flatten() {
-            pairs
-                .entry(part.step)
-                .or_insert((part.shape, Default::default()))
-                .1[side]
-                .push(part.value);
-        }
+    let mut by_step = BTreeMap::new();
+    for part in old_parts.into_iter().flatten() {
+        let versions = by_step
+            .entry(part.step)
+            .or_insert(OldAndNew::new(part.shape));
+        versions.old.push(part.value);
     }
-    for (step, (shape, [old, new])) in pairs {
+    for part in new_parts.into_iter().flatten() {
+        let versions = by_step
+            .entry(part.step)
+            .or_insert(OldAndNew::new(part.shape));
+        versions.new.push(part.value);
+    }
+    for (step, OldAndNew { shape, old, new }) in by_step {
         with_step(path, step, |path| {
             compare_repeats(shape, &old, &new, path, changes)
         });
+    }
+}
+
+/// The values that one step leads to. There are several if a list repeats a key.
+struct OldAndNew<'s, 'v> {
+    shape: Shape<'s>,
+    old: Vec<&'v Value>,
+    new: Vec<&'v Value>,
+}
+
+impl<'s> OldAndNew<'s, '_> {
+    fn new(shape: Shape<'s>) -> Self {
+        Self {
+            shape,
+            old: Vec::new(),
+            new: Vec::new(),
+        }
+    }
+}
+
+fn has_parts(parts: Option<&[Part]>) -> bool {
+    parts.is_some_and(|parts| !parts.is_empty())
+}
+
+fn single<'v>(values: &[&'v Value]) -> Option<&'v Value> {
+    match values {
+        [only] => Some(only),
+        _ => None,
     }
 }
 
@@ -66,9 +95,7 @@ fn compare_repeats(
     path: &mut Path,
     changes: &mut Changes,
 ) {
-    let [single_old, single_new] =
-        [old, new].map(|values| values.first().copied().filter(|_| values.len() == 1));
-    compare(shape, single_old, single_new, path, changes);
+    compare(shape, single(old), single(new), path, changes);
     if new.len() > 1 && old != new {
         changes.changed.insert(path.clone());
     } else if old.len() > 1 && new.is_empty() {
@@ -95,7 +122,7 @@ pub(crate) fn claimed(shape: Shape, value: &Value, path: &mut Path, set: &mut Fi
     }
 }
 
-/// `applied` laid over `live`. Applied list items keep their order, and the others keep their place
+/// Merges `applied` into `live`. Applied list items keep their order, and the others keep their place
 /// ahead of the applied item that followed them.
 pub(crate) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
     let (old, new) = match (shape.parts(live), shape.parts(applied)) {
@@ -103,32 +130,39 @@ pub(crate) fn merge(shape: Shape, live: &Value, applied: &Value) -> Value {
         (Some(old), None) if applied.is_null() && !old.is_empty() => return live.clone(),
         _ => return applied.clone(),
     };
-    let find = |parts: &[Part], step: &str| parts.iter().position(|part| part.step == step);
-    let untouched = |parts: &[Part]| -> Vec<_> {
-        let parts = parts.iter().filter(|part| find(&new, &part.step).is_none());
-        parts
-            .map(|part| (part.step.clone(), part.value.clone()))
-            .collect()
-    };
     let mut merged = Vec::new();
     let mut rest = old.as_slice();
     for (index, part) in new.iter().enumerate() {
+        // First come the live parts that lie ahead of the next part that both sides have.
         let next_shared = new[index..]
             .iter()
-            .find(|part| find(&old, &part.step).is_some());
+            .find(|part| position(&old, &part.step).is_some());
         let end = next_shared
-            .and_then(|shared| find(rest, &shared.step))
+            .and_then(|shared| position(rest, &shared.step))
             .unwrap_or(rest.len());
-        merged.extend(untouched(&rest[..end]));
+        merged.extend(not_applied(&rest[..end], &new));
         rest = &rest[end..];
-        let value = find(&old, &part.step).map(|at| merge(part.shape, old[at].value, part.value));
-        merged.push((
-            part.step.clone(),
-            value.unwrap_or_else(|| part.value.clone()),
-        ));
+
+        let value = match position(&old, &part.step) {
+            Some(at) => merge(part.shape, old[at].value, part.value),
+            None => part.value.clone(),
+        };
+        merged.push((part.step.clone(), value));
     }
-    merged.extend(untouched(rest));
+    merged.extend(not_applied(rest, &new));
     assemble(applied, merged)
+}
+
+fn position(parts: &[Part], step: &str) -> Option<usize> {
+    parts.iter().position(|part| part.step == step)
+}
+
+/// The step and value of each live part that is not among the applied ones.
+fn not_applied(live: &[Part], applied: &[Part]) -> Vec<(String, Value)> {
+    live.iter()
+        .filter(|part| position(applied, &part.step).is_none())
+        .map(|part| (part.step.clone(), part.value.clone()))
+        .collect()
 }
 
 /// Removes what a manager used to apply and nobody owns now. A declared field counts as owned when
@@ -140,29 +174,30 @@ pub(crate) fn prune(
     owned: &FieldSet,
     path: &mut Path,
 ) -> Value {
-    let Some(parts) = shape
-        .parts(value)
-        .filter(|parts| !parts.is_empty() && has_descendant(before, path))
-    else {
+    let parts = shape.parts(value).unwrap_or_default();
+    if parts.is_empty() || !has_descendant(before, path) {
         return value.clone();
-    };
-    let kept = parts.into_iter().filter_map(|part| {
-        with_step(path, part.step.clone(), |path| {
-            let is_in = |set: &FieldSet| {
-                set.contains(path) || (part.is_declared && has_descendant(set, path))
-            };
-            (!is_in(before) || is_in(owned)).then(|| {
-                (
-                    part.step,
-                    prune(part.shape, part.value, before, owned, path),
-                )
-            })
-        })
-    });
-    match kept.collect::<Vec<_>>() {
-        kept if kept.is_empty() => Value::Null,
-        kept => assemble(value, kept),
     }
+    let mut kept = Vec::new();
+    for part in parts {
+        path.push(part.step.clone());
+        if !covers(before, path, &part) || covers(owned, path, &part) {
+            kept.push((
+                part.step,
+                prune(part.shape, part.value, before, owned, path),
+            ));
+        }
+        path.pop();
+    }
+    if kept.is_empty() {
+        return Value::Null;
+    }
+    assemble(value, kept)
+}
+
+/// Whether the set owns the part, which is at `path`.
+fn covers(set: &FieldSet, path: &Path, part: &Part) -> bool {
+    set.contains(path) || (part.is_declared && has_descendant(set, path))
 }
 
 /// The parts of a value that these fields name.
@@ -170,11 +205,13 @@ pub(crate) fn keep(shape: Shape, value: &Value, fields: &FieldSet, path: &mut Pa
     let Some(parts) = shape.parts(value) else {
         return value.clone();
     };
-    let kept = parts.into_iter().filter_map(|part| {
-        with_step(path, part.step.clone(), |path| {
-            (fields.contains(path) || has_descendant(fields, path))
-                .then(|| (part.step, keep(part.shape, part.value, fields, path)))
-        })
-    });
+    let mut kept = Vec::new();
+    for part in parts {
+        path.push(part.step.clone());
+        if fields.contains(path) || has_descendant(fields, path) {
+            kept.push((part.step, keep(part.shape, part.value, fields, path)));
+        }
+        path.pop();
+    }
     assemble(value, kept)
 }

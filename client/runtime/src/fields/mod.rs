@@ -13,12 +13,14 @@ use serde_json::Value;
 use set::{FieldSet, Path};
 pub(crate) use shape::Shape;
 
-/// The fields of one version, by their paths in another. `whole` and the first shape are of the former. As on the server,
-/// `convert` gets only a part of the object.
+/// Translates field paths from the version with the shape `from` to the one with the shape `to`.
+///
+/// `whole` is the object in the first version. As on the server, `convert` gets only the part of it that `fields` names.
 pub(crate) fn translate(
     fields: &FieldSet,
     whole: &Value,
-    [from, to]: [Shape; 2],
+    from: Shape,
+    to: Shape,
     convert: impl FnOnce(&Value) -> Result<Value, String>,
 ) -> Result<FieldSet, String> {
     let mut part = merge::keep(from, whole, fields, &mut Path::new());
@@ -32,7 +34,7 @@ pub(crate) fn translate(
     Ok(translated)
 }
 
-/// What identifies an object, or is the server's, has no manager.
+/// Whether a manager can own the field. Those that identify an object, or that the server sets, have no manager.
 pub(crate) fn is_ownable(path: &Path) -> bool {
     const METADATA: [&str; 5] = [
         "f:annotations",
@@ -48,14 +50,4 @@ pub(crate) fn is_ownable(path: &Path) -> bool {
             .is_some_and(|field| METADATA.contains(&field.as_str())),
         [first, ..] => first != "f:apiVersion" && first != "f:kind",
     }
-}
-
-/// The items of a list, or none for anything else.
-pub(crate) fn items(value: &Value) -> &[Value] {
-    value.as_array().map(Vec::as_slice).unwrap_or_default()
-}
-
-/// The text of a string, or none for anything else.
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

@@ -1,21 +1,29 @@
 //! How a schema divides an object into separately owned parts.
 
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 use serde_json::{Map, Value, json};
 
-use super::{items, text};
-use crate::fields_v1::Step;
+use crate::{
+    fields_v1::Step,
+    json::{items, text},
+};
+
+/// The length of the `f:`, `k:` or `v:` that a step starts with.
+const STEP_PREFIX_LEN: usize = 2;
 
 /// A schema, as far as ownership goes. Without one, maps are divided and lists are not.
 #[derive(Clone, Copy)]
-pub(crate) struct Shape<'a>(&'a Value, Detail);
+pub(crate) struct Shape<'a> {
+    schema: &'a Value,
+    detail: Detail,
+}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Detail {
     /// The schema has every field.
     Whole,
-    /// It has only those of a built-in kind that merge in a way of their own.
+    /// The schema is of a built-in kind, and has only the fields with special merge rules.
     Outline,
 }
 
@@ -59,50 +67,55 @@ impl<'s> Shape<'s> {
     }
 
     pub fn of(schema: &'s Value) -> Self {
-        Self(schema, Detail::Whole)
+        Self {
+            schema,
+            detail: Detail::Whole,
+        }
     }
 
     pub fn of_outline(schema: &'s Value) -> Self {
-        Self(schema, Detail::Outline)
+        Self {
+            schema,
+            detail: Detail::Outline,
+        }
     }
 
     fn inner(self, schema: &'s Value) -> Self {
-        Self(schema, self.1)
+        Self { schema, ..self }
     }
 
     /// The schema of a declared field. An embedded resource has the standard ones.
     fn member(self, name: &str) -> Option<&'s Value> {
         static STANDARD: LazyLock<Value> = LazyLock::new(|| Shape::complete(json!({})));
-        let is_resource = self.0["x-kubernetes-embedded-resource"] == true;
-        STANDARD["properties"]
-            .get(name)
-            .filter(|_| is_resource)
-            .or(self.0["properties"].get(name))
+        let is_resource = self.schema["x-kubernetes-embedded-resource"] == true;
+        if is_resource && let Some(schema) = STANDARD["properties"].get(name) {
+            return Some(schema);
+        }
+        self.schema["properties"].get(name)
     }
 
     /// `None` for a value that is owned as a whole.
     pub(crate) fn parts<'v>(self, value: &'v Value) -> Option<Vec<Part<'s, 'v>>> {
         match value {
-            Value::Object(map) if self.0["x-kubernetes-map-type"] != "atomic" => {
-                let part = |(name, value): (&String, _)| {
+            Value::Object(map) if self.schema["x-kubernetes-map-type"] != "atomic" => {
+                let mut parts = Vec::with_capacity(map.len());
+                for (name, value) in map {
                     let declared = self.member(name);
-                    let shape = self.inner(declared.unwrap_or(&self.0["additionalProperties"]));
-                    let is_declared = declared.is_some() || self.1 == Detail::Outline;
-                    Part {
+                    parts.push(Part {
                         step: Step::Field(name).to_key(),
-                        shape,
+                        shape: self.inner(declared.unwrap_or(&self.schema["additionalProperties"])),
                         value,
-                        is_declared,
-                    }
-                };
-                Some(map.iter().map(part).collect())
+                        is_declared: declared.is_some() || self.detail == Detail::Outline,
+                    });
+                }
+                Some(parts)
             }
             Value::Array(list)
-                if matches!(text(&self.0["x-kubernetes-list-type"]), "set" | "map") =>
+                if matches!(text(&self.schema["x-kubernetes-list-type"]), "set" | "map") =>
             {
                 let part = |value| Part {
                     step: self.item_step(value),
-                    shape: self.inner(&self.0["items"]),
+                    shape: self.inner(&self.schema["items"]),
                     value,
                     is_declared: false,
                 };
@@ -113,29 +126,25 @@ impl<'s> Shape<'s> {
     }
 
     fn item_step(self, item: &Value) -> String {
-        if self.0["x-kubernetes-list-type"] == "set" {
+        if self.schema["x-kubernetes-list-type"] == "set" {
             return Step::Item(item.clone()).to_key();
         }
-        let key = items(&self.0["x-kubernetes-list-map-keys"])
+        let mut key = Map::new();
+        for name in items(&self.schema["x-kubernetes-list-map-keys"])
             .iter()
             .map(text)
-            .map(|name| {
-                (
-                    name.to_owned(),
-                    item.get(name)
-                        .unwrap_or(&self.0["items"]["properties"][name]["default"])
-                        .clone(),
-                )
-            });
-        let mut key: Map<_, _> = key.collect();
+        {
+            let default = &self.schema["items"]["properties"][name]["default"];
+            key.insert(name.into(), item.get(name).unwrap_or(default).clone());
+        }
         key.sort_keys();
         Step::Keyed(key).to_key()
     }
 
-    /// Why the value cannot be merged at all. This comes before validation, and has no part in it.
+    /// Why the value cannot be merged at all. The server checks this before validation, and apart from it.
     pub(crate) fn schema_mismatch(self, value: &Value) -> Option<String> {
         let fits = matches!(
-            (text(&self.0["type"]), value),
+            (text(&self.schema["type"]), value),
             ("", _)
                 | (_, Value::Null)
                 | ("object", Value::Object(_))
@@ -145,50 +154,70 @@ impl<'s> Shape<'s> {
                 | ("integer" | "number", Value::Number(_))
         );
         if !fits {
-            return Some(format!(": expected {}, got {value}", text(&self.0["type"])));
+            return Some(format!(
+                ": expected {}, got {value}",
+                text(&self.schema["type"])
+            ));
         }
         match value {
-            Value::Object(map) => map.iter().find_map(|(name, member)| {
-                let is_open = self.0["properties"].is_null()
-                    || self.0["x-kubernetes-preserve-unknown-fields"] == true;
-                let problem = match self.member(name) {
-                    Some(schema) => self.inner(schema).schema_mismatch(member),
-                    None if is_open || self.1 == Detail::Outline => self
-                        .inner(&self.0["additionalProperties"])
-                        .schema_mismatch(member),
-                    None => Some(": field not declared in schema".into()),
-                };
-                Some(format!(".{name}{}", problem?))
-            }),
-            Value::Array(list) => {
-                let mut steps = std::collections::BTreeSet::new();
-                let is_keyless = |step: &str| matches!(Step::parse(step), Some(Step::Keyed(keys)) if keys.values().any(Value::is_null));
-                let parts = self.parts(value).unwrap_or_default();
-                if let Some(part) = parts
-                    .iter()
-                    .find(|part| is_keyless(&part.step) || !steps.insert(&part.step))
-                {
-                    return Some(format!(": missing or duplicate key {}", &part.step[2..]));
-                }
-                list.iter().enumerate().find_map(|(index, item)| {
-                    Some(format!(
-                        "[{index}]{}",
-                        self.inner(&self.0["items"]).schema_mismatch(item)?
-                    ))
-                })
-            }
+            Value::Object(map) => self.member_mismatch(map),
+            Value::Array(_) => self.item_mismatch(value),
             _ => None,
         }
     }
+
+    fn member_mismatch(self, map: &Map<String, Value>) -> Option<String> {
+        let allows_undeclared = self.schema["properties"].is_null()
+            || self.schema["x-kubernetes-preserve-unknown-fields"] == true
+            || self.detail == Detail::Outline;
+        for (name, member) in map {
+            let schema = match self.member(name) {
+                Some(schema) => schema,
+                None if allows_undeclared => &self.schema["additionalProperties"],
+                None => return Some(format!(".{name}: field not declared in schema")),
+            };
+            if let Some(problem) = self.inner(schema).schema_mismatch(member) {
+                return Some(format!(".{name}{problem}"));
+            }
+        }
+        None
+    }
+
+    fn item_mismatch(self, list: &Value) -> Option<String> {
+        let parts = self.parts(list).unwrap_or_default();
+        let mut seen = BTreeSet::new();
+        for Part { step, .. } in &parts {
+            if lacks_a_key(step) || !seen.insert(step) {
+                return Some(format!(
+                    ": missing or duplicate key {}",
+                    &step[STEP_PREFIX_LEN..]
+                ));
+            }
+        }
+        let item_shape = self.inner(&self.schema["items"]);
+        for (index, item) in items(list).iter().enumerate() {
+            if let Some(problem) = item_shape.schema_mismatch(item) {
+                return Some(format!("[{index}]{problem}"));
+            }
+        }
+        None
+    }
 }
 
-/// A container like `like`, with these parts.
+fn lacks_a_key(step: &str) -> bool {
+    match Step::parse(step) {
+        Some(Step::Keyed(keys)) => keys.values().any(Value::is_null),
+        _ => false,
+    }
+}
+
+/// Builds a list from these parts if `like` is a list, and otherwise a map.
 pub(crate) fn assemble(like: &Value, parts: impl IntoIterator<Item = (String, Value)>) -> Value {
     match like {
         Value::Array(_) => parts.into_iter().map(|(_, value)| value).collect(),
         _ => parts
             .into_iter()
-            .map(|(mut step, value)| (step.split_off(2), value))
+            .map(|(mut step, value)| (step.split_off(STEP_PREFIX_LEN), value))
             .collect(),
     }
 }
