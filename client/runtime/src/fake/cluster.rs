@@ -14,12 +14,11 @@ use kube::{
 use parking_lot::Mutex;
 use provreq_schema::{internal::rights::Rights, manifest};
 use serde::Serialize;
-use serde_json::Value;
 use tower::BoxError;
 
 use super::{
-    Fault,
-    faults::{Action, Faults},
+    calls::LoggedCall,
+    faults::{Action, Fault, Faults},
     rbac::{self, Grants},
     server::{self, KindSpec, Request, Response, Store},
 };
@@ -27,7 +26,7 @@ use crate::{Call, Object, Verb};
 
 /// An API server in memory, behind an ordinary [`kube::Client`]. Clones share one cluster.
 ///
-/// It is held to kube-apiserver 1.34 by a conformance suite and a differential test, and answers 501 to
+/// It is checked against kube-apiserver 1.34 by a conformance suite and a differential test, and answers 501 to
 /// what it does not support:
 ///
 /// - subresources other than `status` and `scale`, tables, protobuf, OpenAPI and streaming lists;
@@ -37,7 +36,7 @@ use crate::{Call, Object, Verb};
 ///   those are [allowed](Self::allow_unsupported).
 ///
 /// Every namespace exists, and every call is allowed until you [limit a client](Self::client_with_roles). Built-in kinds merge as on the
-/// server, and are held to their names, field types, metadata and quantities. The rules and defaults of single kinds need a real server.
+/// server, and their names, field types, metadata and quantities are checked. The rules and defaults of single kinds need a real server.
 #[derive(Clone, Default)]
 pub struct FakeServer {
     store: Arc<Mutex<Store>>,
@@ -47,30 +46,12 @@ pub struct FakeServer {
 
 #[derive(Clone)]
 enum Caller {
+    /// Its calls are not logged, and get no faults.
     Unobserved,
-    /// `None` may do anything.
-    Observed(Option<Arc<Grants>>),
-}
-
-/// A call that the fake received.
-#[derive(Clone, Debug, PartialEq)]
-#[non_exhaustive]
-pub struct LoggedCall {
-    /// The verb and its target.
-    pub call: Call,
-    /// The API version that was called.
-    pub version: String,
-    /// The body, if it was JSON.
-    pub body: Option<Value>,
-    /// The HTTP status of the answer. `None` if there is none yet, or the connection was made to break.
-    pub code: Option<u16>,
-}
-
-impl LoggedCall {
-    /// Whether the call was about the kind `K`, in any version.
-    pub fn is<K: Resource<DynamicType = ()>>(&self) -> bool {
-        self.call.group == K::group(&()) && self.call.resource == K::plural(&())
-    }
+    /// It may do anything.
+    Admin,
+    /// It may do only what its roles grant.
+    Restricted(Arc<Grants>),
 }
 
 /// Why a fake cluster cannot be set up as asked.
@@ -178,15 +159,15 @@ impl FakeServer {
         Ok(())
     }
 
-    /// A client whose calls are logged and meet injected faults. Like any client, it needs a tokio runtime.
+    /// A client whose calls are logged and are subject to injected faults. Like any client, it needs a tokio runtime.
     pub fn client(&self) -> kube::Client {
-        self.connect(Caller::Observed(None))
+        self.connect(Caller::Admin)
     }
 
     /// As [`client`](Self::client), but it may do only what the Roles and ClusterRoles in a YAML or JSON manifest allow.
     ///
     /// Roles count in `namespace`, whichever they name, and that is the client's default. If the manifest has bindings, a
-    /// role counts only as it is bound, to whomever. Other objects are passed over, so give the file that you deploy.
+    /// role counts only as it is bound, to whomever. Other objects are skipped, so give the file that you deploy.
     ///
     /// # Errors
     ///
@@ -196,22 +177,20 @@ impl FakeServer {
         namespace: &str,
         manifest: impl AsRef<[u8]>,
     ) -> Result<kube::Client, SetupError> {
-        let rights = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
-        Ok(self.connect(Caller::Observed(Some(
-            Grants {
-                rights,
-                namespace: namespace.into(),
-            }
-            .into(),
-        ))))
+        let permissions = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
+        let grants = Grants {
+            permissions,
+            namespace: namespace.into(),
+        };
+        Ok(self.connect(Caller::Restricted(Arc::new(grants))))
     }
 
-    /// A client for the test's own use, and for doubles of other controllers: its calls are not logged and meet no faults.
+    /// A client for the test's own use, and for doubles of other controllers: its calls are not logged, and injected faults do not affect them.
     pub fn unobserved_client(&self) -> kube::Client {
         self.connect(Caller::Unobserved)
     }
 
-    /// The calls so far, in order of arrival. Discovery is left out, and so is a dry run of a kind that is not held.
+    /// The calls so far, in order of arrival. Discovery is left out, and so is a dry run of a kind that is not installed.
     pub fn calls(&self) -> Vec<LoggedCall> {
         self.calls.lock().clone()
     }
@@ -223,26 +202,24 @@ impl FakeServer {
         manifest::to_yaml(rbac::smallest_roles(&self.calls.lock(), name)).unwrap_or_default()
     }
 
-    /// Adds a fault. A call meets the first one that matches it.
+    /// Adds a fault. A call gets the first fault that matches it.
     pub fn inject(&self, fault: Fault) {
         self.faults.lock().add(fault);
     }
 
     /// Breaks the connection of every open watch of the kind `K`.
     pub fn cut_watches<K: Resource<DynamicType = ()>>(&self) {
-        self.store
-            .lock()
-            .interrupt(&ApiResource::erase::<K>(&()), false);
+        self.store.lock().cut_watches(&ApiResource::erase::<K>(&()));
     }
 
     /// Forgets the history of the kind `K`, so that its watches and continue tokens get 410 Expired.
     pub fn expire_watches<K: Resource<DynamicType = ()>>(&self) {
         self.store
             .lock()
-            .interrupt(&ApiResource::erase::<K>(&()), true);
+            .expire_watches(&ApiResource::erase::<K>(&()));
     }
 
-    /// Has watches of the kind `K` hear of each change only this long after it, so that caches are stale meanwhile.
+    /// Delays each event on watches of the kind `K` by this long, so that caches are stale meanwhile.
     ///
     /// # Errors
     ///
@@ -260,53 +237,50 @@ impl FakeServer {
     fn connect(&self, caller: Caller) -> kube::Client {
         let cluster = self.clone();
         let namespace = match &caller {
-            Caller::Observed(Some(grants)) => grants.namespace.clone(),
-            _ => "default".into(),
+            Caller::Restricted(grants) => grants.namespace.clone(),
+            Caller::Unobserved | Caller::Admin => "default".into(),
         };
-        let service = tower::service_fn(move |request: http::Request<Body>| {
-            let (cluster, caller) = (cluster.clone(), caller.clone());
-            async move {
-                let (head, body) = request.into_parts();
-                match (Request::parse(&head, body.collect_bytes().await?), caller) {
-                    (Some(request), Caller::Observed(grants))
-                        if !server::is_dry_run_of_unknown_kind(&cluster.store, &request) =>
-                    {
-                        cluster.observe(&request, grants.as_deref()).await
-                    }
-                    (Some(request), _) => Ok(server::handle(&cluster.store, &request)),
-                    (None, _) => Ok(server::discover(&cluster.store.lock(), &head)),
-                }
-            }
-        });
+        let service =
+            tower::service_fn(move |request| cluster.clone().serve(request, caller.clone()));
         kube::Client::new(service, namespace)
     }
 
-    fn answer(&self, request: &Request, grants: Option<&Grants>) -> Response {
-        let refused = grants.and_then(|grants| {
-            let creation = server::would_create(&self.store.lock(), request).then(|| Call {
-                verb: Verb::Create,
-                ..request.call.clone()
-            });
-            [request.authorized()]
-                .into_iter()
-                .chain(creation)
-                .find(|call| !grants.may(call))
-        });
-        match refused {
-            Some(call) => server::failure_of(
-                &call,
-                403,
-                &format!("no rule of the client's roles lets it {call}"),
-            ),
-            None => server::handle(&self.store, request),
+    async fn serve(
+        self,
+        request: http::Request<Body>,
+        caller: Caller,
+    ) -> Result<Response, BoxError> {
+        let (head, body) = request.into_parts();
+        let Some(request) = Request::parse(&head, body.collect_bytes().await?) else {
+            return Ok(server::discover(&self.store.lock(), &head));
+        };
+        if matches!(caller, Caller::Unobserved)
+            || server::is_dry_run_of_unknown_kind(&self.store, &request)
+        {
+            return Ok(server::handle(&self.store, &request));
         }
+        self.observe(&request, &caller).await
     }
 
-    async fn observe(
-        &self,
-        request: &Request,
-        grants: Option<&Grants>,
-    ) -> Result<Response, BoxError> {
+    fn authorize_and_handle(&self, request: &Request, caller: &Caller) -> Response {
+        if let Caller::Restricted(grants) = caller {
+            let mut needed = vec![request.authorized()];
+            if server::would_create(&self.store.lock(), request) {
+                needed.push(Call {
+                    verb: Verb::Create,
+                    ..request.call.clone()
+                });
+            }
+            if let Some(call) = needed.iter().find(|call| !grants.allows(call)) {
+                let message = format!("no rule of the client's roles lets it {call}");
+                return server::failure_of(call, 403, &message);
+            }
+        }
+        server::handle(&self.store, request)
+    }
+
+    /// Logs the call, applies any fault that matches it, and answers it.
+    async fn observe(&self, request: &Request, caller: &Caller) -> Result<Response, BoxError> {
         let position = {
             let mut calls = self.calls.lock();
             calls.push(LoggedCall {
@@ -328,7 +302,7 @@ impl FakeServer {
                 "a fault was injected into the fake cluster",
             ),
             Some(Action::Disconnect) => return Err(server::broken_connection()),
-            _ => self.answer(request, grants),
+            _ => self.authorize_and_handle(request, caller),
         };
         if matches!(action, Some(Action::LoseReply)) {
             return Err(server::broken_connection());

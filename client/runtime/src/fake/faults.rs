@@ -71,7 +71,7 @@ impl Fault {
         }
     }
 
-    /// Strikes this many calls, and not one.
+    /// Affects this many calls. The default is one.
     pub fn times(self, times: usize) -> Self {
         Self { times, ..self }
     }

@@ -18,34 +18,15 @@
 //! # Ok(()) }
 //! ```
 
+mod calls;
+mod clock;
 mod cluster;
 mod faults;
 mod fields;
 mod rbac;
 mod server;
 
-pub use cluster::{FakeServer, LoggedCall, SetupError};
+pub use calls::LoggedCall;
+pub use clock::now;
+pub use cluster::{FakeServer, SetupError};
 pub use faults::Fault;
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::Value;
-
-use crate::fields::{items, text};
-
-/// The time on the fake's clock, in whole seconds. It follows tokio's, so it stands still while that is
-/// paused and jumps when that does.
-pub fn now() -> Time {
-    let now = crate::clock::now();
-    Time(jiff::Timestamp::from_second(now.as_second()).unwrap_or(now))
-}
-
-/// Sets a member of an object, or with `null` removes it.
-fn set(object: &mut Value, name: &str, value: Value) {
-    let Some(map) = object.as_object_mut() else {
-        return;
-    };
-    if value.is_null() {
-        map.remove(name);
-    } else {
-        map.insert(name.into(), value);
-    }
-}

@@ -6,31 +6,37 @@ use k8s_openapi::api::rbac::v1::PolicyRule;
 use provreq_schema::internal::rights::Rights;
 use serde_json::{Value, json};
 
-use super::LoggedCall;
+use super::calls::LoggedCall;
 use crate::{Call, Verb};
 
 /// What a client may do.
 pub(super) struct Grants {
-    pub rights: Rights,
+    pub permissions: Rights,
     pub namespace: String,
 }
 
 impl Grants {
-    /// The call's name is the one that the server authorizes by.
-    pub fn may(&self, call: &Call) -> bool {
-        let is_near = namespace(call) == Some(&self.namespace);
-        let near = self.rights.in_namespace.iter().filter(|_| is_near);
-        near.chain(&self.rights.everywhere)
-            .any(|rule| allows(rule, call))
+    /// Whether any rule allows the call, which has to come from `Request::authorized`.
+    pub fn allows(&self, call: &Call) -> bool {
+        let Rights {
+            in_namespace,
+            everywhere,
+        } = &self.permissions;
+        if namespace(call) == Some(&self.namespace)
+            && in_namespace.iter().any(|rule| rule_allows(rule, call))
+        {
+            return true;
+        }
+        everywhere.iter().any(|rule| rule_allows(rule, call))
     }
 }
 
 /// A namespace counts as being in itself.
 fn namespace(call: &Call) -> Option<&String> {
-    let is_one = call.group.is_empty()
+    let is_a_namespace = call.group.is_empty()
         && call.resource == "namespaces"
         && !matches!(call.verb, Verb::List | Verb::Watch | Verb::Create);
-    if is_one {
+    if is_a_namespace {
         call.name.as_ref()
     } else {
         call.namespace.as_ref()
@@ -38,66 +44,95 @@ fn namespace(call: &Call) -> Option<&String> {
 }
 
 fn resource(call: &Call) -> String {
-    call.subresource
-        .as_ref()
-        .map_or(call.resource.clone(), |part| {
-            format!("{}/{part}", call.resource)
-        })
+    match &call.subresource {
+        Some(subresource) => format!("{}/{subresource}", call.resource),
+        None => call.resource.clone(),
+    }
 }
 
-fn allows(rule: &PolicyRule, call: &Call) -> bool {
-    let has = |list: &[String], wanted: &str| list.iter().any(|item| item == "*" || item == wanted);
-    let [groups, resources, names] = [&rule.api_groups, &rule.resources, &rule.resource_names]
-        .map(|list| list.as_deref().unwrap_or_default());
-    let has_part = call
+fn rule_allows(rule: &PolicyRule, call: &Call) -> bool {
+    let groups = rule.api_groups.as_deref().unwrap_or_default();
+    let resources = rule.resources.as_deref().unwrap_or_default();
+    let names = rule.resource_names.as_deref().unwrap_or_default();
+    let matches_any_subresource = call
         .subresource
         .as_ref()
-        .is_some_and(|part| resources.contains(&format!("*/{part}")));
-    has(&rule.verbs, &call.verb.to_string())
-        && has(groups, &call.group)
-        && (has(resources, &resource(call)) || has_part)
+        .is_some_and(|subresource| resources.contains(&format!("*/{subresource}")));
+    includes(&rule.verbs, &call.verb.to_string())
+        && includes(groups, &call.group)
+        && (includes(resources, &resource(call)) || matches_any_subresource)
         && (names.is_empty() || names.contains(&call.name.clone().unwrap_or_default()))
+}
+
+fn includes(list: &[String], wanted: &str) -> bool {
+    list.iter().any(|item| item == "*" || item == wanted)
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Permission {
+    group: String,
+    resource: String,
+    verb: String,
+}
+
+impl Permission {
+    fn new(call: &Call, verb: Verb) -> Self {
+        Self {
+            group: call.group.clone(),
+            resource: resource(call),
+            verb: verb.to_string(),
+        }
+    }
 }
 
 /// A Role, and a ClusterRole for the calls that are in no namespace. One that would be empty is left out.
 pub(super) fn smallest_roles(calls: &[LoggedCall], name: &str) -> Vec<Value> {
-    let mut needed = BTreeSet::new();
+    let mut cluster_wide = BTreeSet::new();
+    let mut namespaced = BTreeSet::new();
     for LoggedCall { call, code, .. } in calls {
-        // An apply or an update that creates needs both rights.
-        for verb in [call.verb]
-            .into_iter()
-            .chain((*code == Some(201)).then_some(Verb::Create))
-        {
-            needed.insert((
-                call.namespace.is_none(),
-                call.group.clone(),
-                resource(call),
-                verb.to_string(),
-            ));
+        let needed = match call.namespace {
+            Some(_) => &mut namespaced,
+            None => &mut cluster_wide,
+        };
+        needed.insert(Permission::new(call, call.verb));
+        // An apply or an update that creates needs both permissions.
+        if *code == Some(201) {
+            needed.insert(Permission::new(call, Verb::Create));
         }
     }
-    let mut rules = BTreeMap::<_, BTreeMap<_, Vec<_>>>::new();
-    for (is_everywhere, group, resource, verb) in &needed {
-        if *is_everywhere
-            || !needed.contains(&(true, group.clone(), resource.clone(), verb.clone()))
-        {
-            let kind = if *is_everywhere {
-                "ClusterRole"
-            } else {
-                "Role"
-            };
-            rules
-                .entry(kind)
-                .or_default()
-                .entry((group, resource))
-                .or_default()
-                .push(verb);
+    namespaced.retain(|permission| !cluster_wide.contains(permission));
+
+    let mut roles = Vec::new();
+    for (kind, permissions) in [("ClusterRole", cluster_wide), ("Role", namespaced)] {
+        if !permissions.is_empty() {
+            roles.push(role(kind, name, permissions));
         }
     }
-    let role = |(kind, rules): (_, BTreeMap<_, _>)| {
-        let rule = |((group, resource), verbs)| json!({ "apiGroups": [group], "resources": [resource], "verbs": verbs });
-        let rules: Vec<_> = rules.into_iter().map(rule).collect();
-        json!({ "apiVersion": "rbac.authorization.k8s.io/v1", "kind": kind, "metadata": { "name": name }, "rules": rules })
-    };
-    rules.into_iter().map(role).collect()
+    roles
+}
+
+/// A role with one rule for each resource.
+fn role(kind: &str, name: &str, permissions: BTreeSet<Permission>) -> Value {
+    let mut verbs_by_resource = BTreeMap::<_, Vec<_>>::new();
+    for Permission {
+        group,
+        resource,
+        verb,
+    } in permissions
+    {
+        verbs_by_resource
+            .entry((group, resource))
+            .or_default()
+            .push(verb);
+    }
+    let mut rules = Vec::new();
+    for ((group, resource), verbs) in verbs_by_resource {
+        rules.push(json!({ "apiGroups": [group], "resources": [resource], "verbs": verbs }));
+    }
+    json!({
+        "apiVersion": "rbac.authorization.k8s.io/v1",
+        "kind": kind,
+        "metadata": { "name": name },
+        "rules": rules,
+    })
 }

@@ -3,24 +3,15 @@
 use kube::core::response::StatusCause;
 use serde_json::{Value, json};
 
-use super::{
-    Shape, Versions, merge,
-    set::{self, FieldSet, Path},
-    versions::Effects,
+use super::{versions::Effects, writer::Writer};
+use crate::{
+    fake::clock,
+    fields::{
+        merge,
+        set::{self, FieldSet, Path},
+    },
+    json::{items, set_list, text},
 };
-use crate::fake::{self, items, text};
-
-/// Who writes, and through what.
-pub(in crate::fake) struct Writer<'a> {
-    pub manager: &'a str,
-    pub api_version: &'a str,
-    /// Empty for the object itself.
-    pub subresource: &'a str,
-    /// Whether the kind has a status subresource.
-    pub has_status: bool,
-    pub shape: Shape<'a>,
-    pub versions: &'a dyn Versions,
-}
 
 pub(in crate::fake) enum ApplyError {
     SchemaMismatch(String),
@@ -28,9 +19,16 @@ pub(in crate::fake) enum ApplyError {
     Conflicts(Vec<StatusCause>),
 }
 
+/// Entries are sorted in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Operation {
+    Apply,
+    Update,
+}
+
 struct Entry {
     manager: String,
-    is_apply: bool,
+    operation: Operation,
     api_version: String,
     subresource: String,
     time: Value,
@@ -39,21 +37,26 @@ struct Entry {
 
 /// Gives `new` its `managedFields`, after a create, replace or patch.
 pub(in crate::fake) fn track_update(writer: &Writer, live: Option<&Value>, new: &mut Value) {
-    // An ordinary write may bring its own record. `[{}]` is how one clears it.
-    let sent = Some(items(&new["metadata"]["managedFields"]))
-        .filter(|sent| writer.subresource.is_empty() && !sent.is_empty());
-    let mut entries = match sent {
-        Some([only]) if *only == json!({}) => Vec::new(),
-        _ => sent
-            .and_then(read)
-            .or_else(|| read(items(&live?["metadata"]["managedFields"])))
-            .unwrap_or_default(),
-    };
-    // An object without a record is not tracked again until it is applied to.
+    let mut entries = entries_before_update(writer, live, new);
+    // An object without `managedFields` is not tracked again until it is applied to.
     if live.is_none() || !entries.is_empty() {
         record_update(writer, writer.manager, live, new, &mut entries);
     }
     write(entries, new);
+}
+
+/// A write to the object itself may send its own `managedFields`, and clears them by sending `[{}]`.
+fn entries_before_update(writer: &Writer, live: Option<&Value>, new: &Value) -> Vec<Entry> {
+    let sent = items(&new["metadata"]["managedFields"]);
+    if writer.subresource.is_empty() && !sent.is_empty() {
+        if sent == [json!({})] {
+            return Vec::new();
+        }
+        if let Some(entries) = read(new) {
+            return entries;
+        }
+    }
+    live.and_then(read).unwrap_or_default()
 }
 
 /// The object after an apply, with its `managedFields`.
@@ -66,9 +69,7 @@ pub(in crate::fake) fn apply(
     if let Some(problem) = writer.shape.schema_mismatch(applied) {
         return Err(ApplyError::SchemaMismatch(problem));
     }
-    let mut entries = live
-        .and_then(|live| read(items(&live["metadata"]["managedFields"])))
-        .unwrap_or_default();
+    let mut entries = live.and_then(read).unwrap_or_default();
     if let Some(live) = live
         && entries.is_empty()
     {
@@ -80,7 +81,7 @@ pub(in crate::fake) fn apply(
             .translate(&entry.fields, &entry.api_version, &merged)
             .map_err(ApplyError::Conversion)
     };
-    let mut own = take_entry(writer, writer.manager, true, &mut entries);
+    let mut own = take_entry(writer, writer.manager, Operation::Apply, &mut entries);
     let before = in_this_version(&own)?;
     own.api_version = writer.api_version.into();
     own.fields.clear();
@@ -91,8 +92,11 @@ pub(in crate::fake) fn apply(
         .filter(|path| !writer.resets(path))
         .cloned()
         .collect();
-    for entry in entries.iter().filter(|_| !before.is_empty()) {
-        owned.extend(in_this_version(entry)?);
+    // Only what this manager applied before can be pruned, so without that the other owners do not matter.
+    if !before.is_empty() {
+        for entry in &entries {
+            owned.extend(in_this_version(entry)?);
+        }
     }
     own.fields.retain(|path| writer.tracks(path));
 
@@ -113,7 +117,7 @@ pub(in crate::fake) fn apply(
     }
     disown(writer, &mut entries, &effects);
     if live != Some(&new) || own.time.is_null() || own.fields != before {
-        own.time = json!(fake::now());
+        own.time = json!(clock::now());
     }
     entries.push(own);
     write(entries, &mut new);
@@ -135,9 +139,9 @@ fn record_update(
     let mut changes = effects.own;
     changes.changed.retain(|path| writer.tracks(path));
     if !changes.changed.is_empty() {
-        let mut own = take_entry(writer, manager, false, entries);
+        let mut own = take_entry(writer, manager, Operation::Update, entries);
         own.fields.extend(changes.changed);
-        own.time = json!(fake::now());
+        own.time = json!(clock::now());
         entries.push(own);
     }
 }
@@ -146,6 +150,7 @@ fn api_versions(entries: &[Entry]) -> impl Iterator<Item = &str> {
     entries.iter().map(|entry| entry.api_version.as_str())
 }
 
+/// Takes the fields that a write changed or removed away from their previous managers.
 fn disown(writer: &Writer, entries: &mut [Entry], effects: &Effects) {
     for Entry {
         fields,
@@ -161,71 +166,76 @@ fn disown(writer: &Writer, entries: &mut [Entry], effects: &Effects) {
 }
 
 /// A manager has one entry for its applies, and one for its updates in each API version.
-fn take_entry(writer: &Writer, manager: &str, is_apply: bool, entries: &mut Vec<Entry>) -> Entry {
-    let is_same = |entry: &Entry| {
-        (
-            entry.manager.as_str(),
-            entry.is_apply,
-            entry.subresource.as_str(),
-        ) == (manager, is_apply, writer.subresource)
-            && (is_apply || entry.api_version == writer.api_version)
-    };
-    let found = entries
-        .iter()
-        .position(is_same)
-        .map(|index| entries.remove(index));
-    found.unwrap_or_else(|| Entry {
+fn take_entry(
+    writer: &Writer,
+    manager: &str,
+    operation: Operation,
+    entries: &mut Vec<Entry>,
+) -> Entry {
+    let index = entries.iter().position(|entry| {
+        entry.manager == manager
+            && entry.operation == operation
+            && entry.subresource == writer.subresource
+            && (operation == Operation::Apply || entry.api_version == writer.api_version)
+    });
+    if let Some(index) = index {
+        return entries.remove(index);
+    }
+    Entry {
         manager: manager.into(),
-        is_apply,
+        operation,
         api_version: writer.api_version.into(),
         subresource: writer.subresource.into(),
         time: Value::Null,
         fields: FieldSet::new(),
-    })
-}
-
-impl Writer<'_> {
-    /// Whether a change to this field counts against an entry. The server knows which fields it puts back
-    /// only for the version that is being written.
-    fn affects(&self, api_version: &str, path: &Path) -> bool {
-        api_version != self.api_version || !self.resets(path)
-    }
-
-    /// Whether the server counts this field as put back after the write. A status write also leaves the
-    /// metadata as it was, and yet comes to own what it sent there.
-    fn resets(&self, path: &Path) -> bool {
-        self.has_status
-            && path.first().is_some_and(|first| {
-                first
-                    == if self.subresource == "status" {
-                        "f:spec"
-                    } else {
-                        "f:status"
-                    }
-            })
-    }
-
-    pub(super) fn tracks(&self, path: &Path) -> bool {
-        crate::fields::is_ownable(path) && !self.resets(path)
     }
 }
 
 impl Entry {
+    fn decode(entry: &Value) -> Option<Self> {
+        Some(Self {
+            manager: text(&entry["manager"]).into(),
+            operation: match text(&entry["operation"]) {
+                "Apply" => Operation::Apply,
+                "Update" => Operation::Update,
+                _ => return None,
+            },
+            api_version: entry["apiVersion"].as_str()?.into(),
+            subresource: text(&entry["subresource"]).into(),
+            time: entry["time"].clone(),
+            fields: set::decode(&entry["fieldsV1"]),
+        })
+    }
+
+    fn encode(&self) -> Value {
+        let operation = match self.operation {
+            Operation::Apply => "Apply",
+            Operation::Update => "Update",
+        };
+        let mut encoded = json!({
+            "manager": self.manager,
+            "operation": operation,
+            "apiVersion": self.api_version,
+            "fieldsType": "FieldsV1",
+            "fieldsV1": set::encode(&self.fields),
+        });
+        if !self.time.is_null() {
+            encoded["time"] = self.time.clone();
+        }
+        if !self.subresource.is_empty() {
+            encoded["subresource"] = json!(self.subresource);
+        }
+        encoded
+    }
+
     fn conflict(&self, path: &Path) -> StatusCause {
-        let subresource = if self.subresource.is_empty() {
-            String::new()
-        } else {
-            format!(" with subresource {:?}", self.subresource)
-        };
-        let version = if self.is_apply {
-            String::new()
-        } else {
-            format!(" using {}", self.api_version)
-        };
-        let message = format!(
-            "conflict with {}{subresource}{version}",
-            json!(self.manager)
-        );
+        let mut message = format!("conflict with {}", json!(self.manager));
+        if !self.subresource.is_empty() {
+            message += &format!(" with subresource {:?}", self.subresource);
+        }
+        if self.operation == Operation::Update {
+            message += &format!(" using {}", self.api_version);
+        }
         StatusCause {
             reason: "FieldManagerConflict".into(),
             message,
@@ -234,53 +244,23 @@ impl Entry {
     }
 }
 
-fn read(entries: &[Value]) -> Option<Vec<Entry>> {
-    let read_one = |entry: &Value| {
-        Some(Entry {
-            manager: text(&entry["manager"]).into(),
-            is_apply: match text(&entry["operation"]) {
-                "Apply" => true,
-                "Update" => false,
-                _ => return None,
-            },
-            api_version: entry["apiVersion"].as_str()?.into(),
-            subresource: text(&entry["subresource"]).into(),
-            time: entry["time"].clone(),
-            fields: set::decode(&entry["fieldsV1"]),
-        })
-    };
-    entries.iter().map(read_one).collect()
+/// The object's `managedFields`, or `None` if any entry is malformed.
+fn read(object: &Value) -> Option<Vec<Entry>> {
+    let entries = items(&object["metadata"]["managedFields"]);
+    entries.iter().map(Entry::decode).collect()
 }
 
 fn write(mut entries: Vec<Entry>, object: &mut Value) {
     entries.retain(|entry| !entry.fields.is_empty());
-    entries.sort_by_cached_key(|e| {
+    entries.sort_by_cached_key(|entry| {
         (
-            !e.is_apply,
-            text(&e.time).to_owned(),
-            e.manager.clone(),
-            e.api_version.clone(),
-            e.subresource.clone(),
+            entry.operation,
+            text(&entry.time).to_owned(),
+            entry.manager.clone(),
+            entry.api_version.clone(),
+            entry.subresource.clone(),
         )
     });
-    let encode = |entry: &Entry| {
-        let mut encoded = json!({
-            "manager": entry.manager,
-            "operation": if entry.is_apply { "Apply" } else { "Update" },
-            "apiVersion": entry.api_version,
-            "fieldsType": "FieldsV1",
-            "fieldsV1": set::encode(&entry.fields),
-        });
-        fake::set(&mut encoded, "time", entry.time.clone());
-        fake::set(
-            &mut encoded,
-            "subresource",
-            Some(entry.subresource.as_str())
-                .filter(|name| !name.is_empty())
-                .into(),
-        );
-        encoded
-    };
-    let encoded = (!entries.is_empty()).then(|| entries.iter().map(encode).collect::<Value>());
-    fake::set(&mut object["metadata"], "managedFields", encoded.into());
+    let encoded = entries.iter().map(Entry::encode).collect();
+    set_list(&mut object["metadata"], "managedFields", encoded);
 }

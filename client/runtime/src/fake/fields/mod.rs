@@ -2,9 +2,8 @@
 
 mod managers;
 mod versions;
+mod writer;
 
-pub(super) use managers::{ApplyError, Writer, apply, track_update};
+pub(super) use managers::{ApplyError, apply, track_update};
 pub(super) use versions::Versions;
-
-pub(super) use crate::fields::Shape;
-use crate::fields::{merge, set};
+pub(super) use writer::Writer;

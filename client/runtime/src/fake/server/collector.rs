@@ -3,12 +3,12 @@
 use serde_json::Value;
 
 use super::{
-    Store,
     delete::{self, FOREGROUND, ORPHAN, Propagation},
     kind_version::Key,
     metadata::{finalizers, is_deleting, is_removable, owners, uid},
+    store::Store,
 };
-use crate::fake::{items, set, text};
+use crate::json::{items, set_list, text};
 
 pub(super) fn collect(store: &mut Store) {
     while let Some(key) = store.dirty.pop_front() {
@@ -44,29 +44,25 @@ fn finalize(store: &mut Store, key: &Key, object: &Value) {
 
 fn check_owners(store: &mut Store, key: &Key, object: &Value) {
     let namespace = &object["metadata"]["namespace"];
+    // The references to owners that are gone, or that wait for this object to go first.
     let mut gone = Vec::new();
-    let mut is_awaited = false;
-    // An owner of a kind that the fake does not hold is taken to exist.
-    for reference in owners(object).iter().filter(|owner| {
-        store
-            .by_type(&owner["apiVersion"], &owner["kind"])
-            .is_some()
-    }) {
-        let owner = store
-            .keys_by_uid
-            .get(text(&reference["uid"]))
-            .and_then(|key| store.get(key));
-        let owner = owner.filter(|owner| {
-            owner["metadata"]
-                .get("namespace")
-                .is_none_or(|own| own == namespace)
-        });
-        let is_waiting =
-            owner.is_some_and(|owner| is_deleting(owner) && has_finalizer(owner, FOREGROUND));
-        is_awaited |= is_waiting;
-        let is_absent = owner.is_none() && !store.presumed_owners.contains(text(&reference["uid"]));
-        if is_absent || is_waiting {
-            gone.push(reference);
+    let mut has_waiting_owner = false;
+    for reference in owners(object) {
+        // An owner of a kind that the fake does not serve is assumed to exist.
+        if store
+            .by_type(&reference["apiVersion"], &reference["kind"])
+            .is_none()
+        {
+            continue;
+        }
+        let owner_uid = text(&reference["uid"]);
+        match find_owner(store, owner_uid, namespace) {
+            Some(owner) if is_deleting(owner) && has_finalizer(owner, FOREGROUND) => {
+                has_waiting_owner = true;
+                gone.push(reference);
+            }
+            None if !store.presumed_owners.contains(owner_uid) => gone.push(reference),
+            _ => {}
         }
     }
     if gone.is_empty() {
@@ -77,13 +73,19 @@ fn check_owners(store: &mut Store, key: &Key, object: &Value) {
             gone.contains(&reference)
         });
     } else {
-        let passes_it_on = is_awaited && store.dependents.contains_key(uid(object));
-        delete::remove(
-            store,
-            key,
-            passes_it_on.then_some(Propagation::Foreground),
-            None,
-        );
+        // A foreground deletion cascades to this object's own dependents.
+        let is_foreground = has_waiting_owner && store.dependents.contains_key(uid(object));
+        let propagation = is_foreground.then_some(Propagation::Foreground);
+        delete::remove(store, key, propagation, None);
+    }
+}
+
+/// An owner has to be cluster-scoped, or in the namespace of its dependent.
+fn find_owner<'a>(store: &'a Store, uid: &str, namespace: &Value) -> Option<&'a Value> {
+    let owner = store.get(store.keys_by_uid.get(uid)?)?;
+    match owner["metadata"].get("namespace") {
+        Some(other) if other != namespace => None,
+        _ => Some(owner),
     }
 }
 
@@ -101,11 +103,7 @@ fn drop_from(store: &mut Store, key: &Key, list: &str, is_dropped: impl Fn(&Valu
         .filter(|item| !is_dropped(item))
         .cloned()
         .collect();
-    set(
-        &mut object["metadata"],
-        list,
-        Some(kept).filter(|kept| !kept.is_empty()).into(),
-    );
+    set_list(&mut object["metadata"], list, kept);
     let remains = !is_removable(&object);
     store.commit(key, remains.then_some(object));
 }

@@ -7,14 +7,16 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    ApiError,
     kind_version::Key,
     kinds::KindSpec,
     metadata::init_metadata,
-    status,
+    status::{self, ApiError},
     store::{CRDS, Store},
 };
-use crate::fake::{self, items, set};
+use crate::{
+    fake::clock,
+    json::{items, set},
+};
 
 /// Installs a CRD as a test's setup does, or replaces it.
 pub(in crate::fake) fn add(store: &mut Store, crd: &Crd) -> Result<(), ApiError> {
@@ -55,11 +57,11 @@ pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpe
         ("singular", names.kind.to_lowercase()),
         ("listKind", format!("{}List", names.kind)),
     ];
-    for (field, default) in defaults
-        .into_iter()
-        .filter(|(field, _)| json!(names)[field].is_null())
-    {
-        object["spec"]["names"][field] = default.into();
+    let given_names = json!(names);
+    for (field, default) in defaults {
+        if given_names[field].is_null() {
+            object["spec"]["names"][field] = default.into();
+        }
     }
     if crd.spec.conversion.is_none() {
         object["spec"]["conversion"] = json!({ "strategy": "None" });
@@ -72,10 +74,19 @@ pub(super) fn establish(store: &Store, object: &mut Value) -> Result<Arc<KindSpe
     let since = object["metadata"]
         .get("creationTimestamp")
         .cloned()
-        .unwrap_or(json!(fake::now()));
-    let conditions = [("NamesAccepted", "NoConflicts"), ("Established", "InitialNamesAccepted")]
-        .map(|(type_, reason)| json!({ "type": type_, "status": "True", "reason": reason, "lastTransitionTime": since }));
-    let status = json!({ "acceptedNames": object["spec"]["names"], "conditions": conditions, "storedVersions": stored });
+        .unwrap_or(json!(clock::now()));
+    let status = json!({
+        "acceptedNames": object["spec"]["names"],
+        "conditions": [
+            true_condition("NamesAccepted", "NoConflicts", &since),
+            true_condition("Established", "InitialNamesAccepted", &since),
+        ],
+        "storedVersions": stored,
+    });
     set(object, "status", status);
     Ok(spec)
+}
+
+fn true_condition(type_: &str, reason: &str, since: &Value) -> Value {
+    json!({ "type": type_, "status": "True", "reason": reason, "lastTransitionTime": since })
 }

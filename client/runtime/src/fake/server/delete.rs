@@ -5,13 +5,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{
-    ApiError, Context, Store, builtin,
+    builtin,
+    context::Context,
     kind_version::Key,
     list,
     metadata::{bump_generation, finalizers, is_deleting},
-    status,
+    status::{self, ApiError},
+    store::Store,
 };
-use crate::fake::{self, items, set, text};
+use crate::{
+    fake::clock,
+    json::{items, set, set_list, text},
+};
 
 pub(super) const ORPHAN: &str = "orphan";
 pub(super) const FOREGROUND: &str = "foregroundDeletion";
@@ -37,8 +42,20 @@ pub(super) fn delete(store: &mut Store, context: &Context) -> Result<Value, ApiE
     let live = context.live(store)?;
     let remains = delete_one(store, context, &live, &options)?;
     let spec = &context.kind.spec;
-    let details = json!({ "name": context.name(), "group": spec.group, "kind": spec.plural, "uid": live["metadata"]["uid"] });
-    Ok(remains.unwrap_or(json!({ "apiVersion": "v1", "kind": "Status", "metadata": {}, "status": "Success", "details": details })))
+    let details = json!({
+        "name": context.name(),
+        "group": spec.group,
+        "kind": spec.plural,
+        "uid": live["metadata"]["uid"],
+    });
+    let success = json!({
+        "apiVersion": "v1",
+        "kind": "Status",
+        "metadata": {},
+        "status": "Success",
+        "details": details,
+    });
+    Ok(remains.unwrap_or(success))
 }
 
 pub(super) fn delete_collection(store: &mut Store, context: &Context) -> Result<Value, ApiError> {
@@ -73,7 +90,7 @@ fn options(context: &Context) -> Result<Options, ApiError> {
     Ok(options)
 }
 
-/// The object, if finalizers keep it.
+/// Deletes one object, and returns it if finalizers keep it.
 fn delete_one(
     store: &mut Store,
     context: &Context,
@@ -99,7 +116,11 @@ fn delete_one(
         .propagation_policy
         .or(orphans.then_some(Propagation::Orphan));
     if !options.dry_run.is_empty() {
-        return Ok(marked(live, propagation, options.grace_period_seconds));
+        return Ok(marked_for_deletion(
+            live,
+            propagation,
+            options.grace_period_seconds,
+        ));
     }
     let key = kind.key(context.namespace(), name);
     remove(store, &key, propagation, options.grace_period_seconds);
@@ -117,14 +138,18 @@ pub(super) fn remove(
     grace: Option<i64>,
 ) {
     let Some(stored) = store.get(key) else { return };
-    let new = marked(stored, propagation, grace);
+    let new = marked_for_deletion(stored, propagation, grace);
     if new.as_ref() != Some(stored) {
         store.commit(key, new);
     }
 }
 
 /// The object marked for deletion, or `None` if nothing holds it.
-fn marked(object: &Value, propagation: Option<Propagation>, grace: Option<i64>) -> Option<Value> {
+fn marked_for_deletion(
+    object: &Value,
+    propagation: Option<Propagation>,
+    grace: Option<i64>,
+) -> Option<Value> {
     let mut held_by = finalizers(object).to_vec();
     for (policy, finalizer) in [
         (Propagation::Orphan, ORPHAN),
@@ -143,14 +168,10 @@ fn marked(object: &Value, propagation: Option<Propagation>, grace: Option<i64>) 
         return None;
     }
     let mut object = object.clone();
-    set(
-        &mut object["metadata"],
-        "finalizers",
-        Some(held_by).filter(|all| !all.is_empty()).into(),
-    );
+    set_list(&mut object["metadata"], "finalizers", held_by);
     if !is_deleting(&object) {
         bump_generation(&mut object);
-        let end = fake::now()
+        let end = clock::now()
             .0
             .saturating_add(jiff::SignedDuration::from_secs(grace));
         set(

@@ -7,8 +7,13 @@ use k8s_openapi::Resource;
 use kube::core::{Version, subresource::Scale};
 use serde_json::{Value, json};
 
-use super::{ApiError, KindSpec, Response, Store, kinds::VersionSpec, status};
-use crate::fake::items;
+use super::{
+    kinds::{KindSpec, VersionSpec},
+    response::{Response, error_response, json_response},
+    status::{self, ApiError},
+    store::Store,
+};
+use crate::json::items;
 
 const VERBS: [&str; 8] = [
     "delete",
@@ -23,10 +28,10 @@ const VERBS: [&str; 8] = [
 const SUBRESOURCE_VERBS: [&str; 3] = ["get", "patch", "update"];
 
 pub(in crate::fake) fn discover(store: &Store, head: &Parts) -> Response {
-    describe(store, head).map_or_else(
-        |error| super::refuse(&error),
-        |body| super::answer(200, &body),
-    )
+    match describe(store, head) {
+        Ok(body) => json_response(200, &body),
+        Err(error) => error_response(&error),
+    }
 }
 
 fn describe(store: &Store, head: &Parts) -> Result<Value, ApiError> {
@@ -75,18 +80,21 @@ fn named_groups(store: &Store) -> BTreeSet<&str> {
 /// All that the other paths say of these groups, in one answer.
 fn aggregated<'a>(store: &Store, names: impl IntoIterator<Item = &'a str>) -> Value {
     let mut groups = Vec::new();
-    for (name, described) in names
-        .into_iter()
-        .filter_map(|name| Some((name, group(store, name)?)))
-    {
-        let version = |version: &Value| {
-            let of_it = served(store, name).filter(|(_, found)| version["version"] == *found.name);
-            let resources: Vec<_> = of_it
+    for name in names {
+        let Some(described) = group(store, name) else {
+            continue;
+        };
+        let mut versions = Vec::new();
+        for version in items(&described["versions"]) {
+            let version = &version["version"];
+            let resources: Vec<_> = served(store, name)
+                .filter(|(_, found)| *version == *found.name)
                 .map(|(spec, found)| aggregated_resource(spec, found))
                 .collect();
-            json!({ "version": version["version"], "freshness": "Current", "resources": resources })
-        };
-        let versions: Vec<_> = items(&described["versions"]).iter().map(version).collect();
+            versions.push(
+                json!({ "version": version, "freshness": "Current", "resources": resources }),
+            );
+        }
         groups.push(json!({ "metadata": { "name": name }, "versions": versions }));
     }
     json!({ "apiVersion": "apidiscovery.k8s.io/v2", "kind": "APIGroupDiscoveryList", "metadata": {}, "items": groups })
@@ -94,11 +102,13 @@ fn aggregated<'a>(store: &Store, names: impl IntoIterator<Item = &'a str>) -> Va
 
 fn aggregated_resource(spec: &KindSpec, version: &VersionSpec) -> Value {
     let kind = json!({ "group": spec.group, "version": version.name, "kind": spec.kind });
-    let subresource = |(name, kind)| json!({ "subresource": name, "responseKind": kind, "verbs": SUBRESOURCE_VERBS });
-    let subresources = [
-        version.scale.as_ref().map(|_| ("scale", scale_kind())),
-        version.has_status.then(|| ("status", kind.clone())),
-    ];
+    let mut subresources = Vec::new();
+    if version.scale.is_some() {
+        subresources.push(aggregated_subresource("scale", &scale_kind()));
+    }
+    if version.has_status {
+        subresources.push(aggregated_subresource("status", &kind));
+    }
     json!({
         "resource": spec.plural,
         "singularResource": spec.kind.to_lowercase(),
@@ -106,8 +116,12 @@ fn aggregated_resource(spec: &KindSpec, version: &VersionSpec) -> Value {
         "scope": if spec.is_namespaced { "Namespaced" } else { "Cluster" },
         "responseKind": kind,
         "verbs": VERBS,
-        "subresources": subresources.into_iter().flatten().map(subresource).collect::<Vec<_>>(),
+        "subresources": subresources,
     })
+}
+
+fn aggregated_subresource(name: &str, kind: &Value) -> Value {
+    json!({ "subresource": name, "responseKind": kind, "verbs": SUBRESOURCE_VERBS })
 }
 
 fn scale_kind() -> Value {
@@ -148,30 +162,40 @@ fn resources(store: &Store, group: &str, version: &str) -> Option<Value> {
     let mut api_version = None;
     for (spec, found) in served(store, group).filter(|(_, found)| found.name == version) {
         api_version = Some(&found.api_version);
-        let entry = |name: &str, singular: &str, verbs: &[&str]| json!({ "name": name, "singularName": singular, "kind": spec.kind, "namespaced": spec.is_namespaced, "verbs": verbs });
-        let mut main = entry(&spec.plural, &spec.kind.to_lowercase(), &VERBS);
-        crate::fake::set(
-            &mut main,
-            "shortNames",
-            (!spec.short_names.is_empty())
-                .then(|| json!(spec.short_names))
-                .into(),
-        );
+        let mut main = resource(spec, &spec.plural, &spec.kind.to_lowercase(), &VERBS);
+        if !spec.short_names.is_empty() {
+            main["shortNames"] = json!(spec.short_names);
+        }
         resources.push(main);
         if found.has_status {
-            resources.push(entry(
-                &format!("{}/status", spec.plural),
-                "",
-                &SUBRESOURCE_VERBS,
-            ));
+            resources.push(subresource(spec, "status"));
         }
         if found.scale.is_some() {
-            let mut scale = entry(&format!("{}/scale", spec.plural), "", &SUBRESOURCE_VERBS);
+            let mut scale = subresource(spec, "scale");
             json_patch::merge(&mut scale, &scale_kind());
             resources.push(scale);
         }
     }
     Some(
         json!({ "apiVersion": "v1", "kind": "APIResourceList", "groupVersion": api_version?, "resources": resources }),
+    )
+}
+
+fn resource(spec: &KindSpec, name: &str, singular: &str, verbs: &[&str]) -> Value {
+    json!({
+        "name": name,
+        "singularName": singular,
+        "kind": spec.kind,
+        "namespaced": spec.is_namespaced,
+        "verbs": verbs,
+    })
+}
+
+fn subresource(spec: &KindSpec, name: &str) -> Value {
+    resource(
+        spec,
+        &format!("{}/{name}", spec.plural),
+        "",
+        &SUBRESOURCE_VERBS,
     )
 }

@@ -2,15 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{ApiError, status};
+use super::status::{self, ApiError};
 
 pub(super) fn apply(object: &mut Value, patch: &Value) -> Result<(), ApiError> {
-    let operations = patch
-        .as_array()
-        .filter(|operations| operations.iter().all(Value::is_object));
-    for operation in operations
-        .ok_or_else(|| status::failure(400, "a JSON patch must be a list of operations"))?
-    {
+    let operations = match patch {
+        Value::Array(operations) if operations.iter().all(Value::is_object) => operations,
+        _ => {
+            return Err(status::failure(
+                400,
+                "a JSON patch must be a list of operations",
+            ));
+        }
+    };
+    for operation in operations {
         let Some(operation) = to_rfc_6902(object, operation.clone()) else {
             continue;
         };
@@ -24,22 +28,26 @@ pub(super) fn apply(object: &mut Value, patch: &Value) -> Result<(), ApiError> {
     Ok(())
 }
 
-/// What the standard calls the operation that the server would carry out. `None` for a test that passes.
+/// Rewrites an operation into the standard one that has the server's effect. `None` is a test that passes.
 fn to_rfc_6902(object: &Value, mut operation: Value) -> Option<Value> {
     let path = operation["path"].as_str().unwrap_or_default().to_owned();
     let Some((parent_path, last)) = path.rsplit_once('/') else {
         return Some(operation);
     };
     let parent = object.pointer(parent_path).unwrap_or(&Value::Null);
-    if let (Value::Array(items), Some(from_end)) = (
-        parent,
-        last.strip_prefix('-')
-            .and_then(|it| it.parse::<usize>().ok()),
-    ) {
-        let index = (items.len() + usize::from(operation["op"] == "add")).checked_sub(from_end);
-        operation["path"] = index
-            .map_or(path.clone(), |index| format!("{parent_path}/{index}"))
-            .into();
+    // A negative index counts from the end of the list.
+    if let Value::Array(items) = parent
+        && let Some(digits) = last.strip_prefix('-')
+        && let Ok(from_end) = digits.parse::<usize>()
+    {
+        let end = if operation["op"] == "add" {
+            items.len() + 1
+        } else {
+            items.len()
+        };
+        if let Some(index) = end.checked_sub(from_end) {
+            operation["path"] = format!("{parent_path}/{index}").into();
+        }
     }
     // An absent member counts as null.
     if parent.is_object() && object.pointer(&path).is_none() {

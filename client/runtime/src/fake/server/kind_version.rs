@@ -7,13 +7,15 @@ use provreq_schema::internal::prune;
 use serde_json::Value;
 
 use super::{
-    ApiError, builtin,
+    builtin,
     kinds::{KindSpec, VersionSpec},
-    status,
+    status::{self, ApiError},
+    validation,
 };
-use crate::fake::{
-    fields::{Shape, Versions},
-    text,
+use crate::{
+    fake::fields::Versions,
+    fields::Shape,
+    json::{set, text},
 };
 
 pub(in crate::fake) type Webhook = Arc<dyn Fn(ConversionReview) -> ConversionReview + Send + Sync>;
@@ -49,7 +51,7 @@ impl KindVersion {
             return Ok(Vec::new());
         };
         let unknown = prune(object)?;
-        builtin::check_quantities(object, &self.version().schema)?;
+        validation::check_quantities(object, &self.version().schema)?;
         Ok(unknown)
     }
 
@@ -112,9 +114,11 @@ impl KindVersion {
         if object["apiVersion"] == *to.api_version {
             return Ok(object);
         }
-        match self.webhook.as_ref().filter(|_| self.spec.has_webhook) {
-            Some(webhook) => object = call(webhook, object, &to.api_version)?,
-            None => object["apiVersion"] = to.api_version.as_str().into(),
+        match &self.webhook {
+            Some(webhook) if self.spec.has_webhook => {
+                object = call(webhook, object, &to.api_version)?
+            }
+            _ => object["apiVersion"] = to.api_version.as_str().into(),
         }
         if let Some(validator) = &to.validator {
             prune(validator, &mut object);
@@ -125,12 +129,11 @@ impl KindVersion {
 
 impl Versions for KindVersion {
     fn other_shape(&self, api_version: &str) -> Option<Shape<'_>> {
-        let differs = self.spec.has_webhook
-            && self.webhook.is_some()
-            && api_version != self.version().api_version;
-        self.named(api_version)
-            .filter(|_| differs)
-            .map(VersionSpec::shape)
+        let converts = self.spec.has_webhook && self.webhook.is_some();
+        if !converts || api_version == self.version().api_version {
+            return None;
+        }
+        self.named(api_version).map(VersionSpec::shape)
     }
 
     fn convert(&self, object: &Value, api_version: &str) -> Result<Value, String> {
@@ -171,7 +174,7 @@ fn call(webhook: &Webhook, object: Value, api_version: &str) -> Result<Value, St
         .filter(|converted| converted["apiVersion"] == api_version);
     let mut converted = converted.ok_or_else(|| failed("it gave no object of that version"))?;
     for field in ["annotations", "labels"] {
-        crate::fake::set(&mut metadata, field, converted["metadata"][field].clone());
+        set(&mut metadata, field, converted["metadata"][field].clone());
     }
     converted["metadata"] = metadata;
     Ok(converted)

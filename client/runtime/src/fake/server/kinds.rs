@@ -14,9 +14,9 @@ use provreq_schema::{
 use serde_json::{Value, json};
 
 use super::builtin::{self, Prune, Selectable, Strategy};
-use crate::{Object, fake::fields::Shape};
+use crate::{Object, fields::Shape};
 
-/// What becomes of a value under a check that the validator cannot make.
+/// What to do with a value that needs a check that the validator cannot make.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub(in crate::fake) enum UnsupportedChecks {
     #[default]
@@ -40,7 +40,7 @@ pub(in crate::fake) struct KindSpec {
     pub(super) prune: Option<Prune>,
 }
 
-/// Where a kind has what its Scale shows, each as in `.spec.replicas`.
+/// The paths of the fields that a kind's Scale shows, written as in `.spec.replicas`.
 pub(super) struct ScalePaths {
     pub spec_replicas: String,
     pub status_replicas: String,
@@ -66,17 +66,13 @@ impl KindSpec {
     pub fn from_crd(crd: &Crd, checks: UnsupportedChecks) -> Result<Arc<Self>, String> {
         static COMPILED: Mutex<Vec<(UnsupportedChecks, Arc<KindSpec>)>> = Mutex::new(Vec::new());
         let mut compiled = COMPILED.lock();
-        let is_same = |known: &Self| {
-            known
-                .crd
-                .as_ref()
-                .is_some_and(|known| known.spec == crd.spec)
-        };
-        if let Some((_, spec)) = compiled
-            .iter()
-            .find(|(its_checks, known)| *its_checks == checks && is_same(known))
-        {
-            return Ok(spec.clone());
+        for (known_checks, known) in compiled.iter() {
+            if *known_checks == checks
+                && let Some(known_crd) = &known.crd
+                && known_crd.spec == crd.spec
+            {
+                return Ok(known.clone());
+            }
         }
         let spec = Arc::new(Self::compile(crd, checks)?);
         compiled.push((checks, spec.clone()));

@@ -4,7 +4,13 @@ use std::{collections::BTreeMap, ops::Bound, sync::Arc};
 
 use serde_json::{Value, json};
 
-use super::{ApiError, Context, Store, selector::Selection, status, store::Table};
+use super::{
+    context::Context,
+    selector::Selection,
+    status::{self, ApiError},
+    store::{Store, Table},
+};
+use crate::json::set;
 
 pub(super) fn list(store: &Store, context: &Context) -> Result<Value, ApiError> {
     let kind = &context.kind;
@@ -12,7 +18,7 @@ pub(super) fn list(store: &Store, context: &Context) -> Result<Value, ApiError> 
     let Page {
         revision,
         after,
-        left,
+        remaining,
         limit,
     } = page(store, context)?;
     let table = &store.tables[kind.id];
@@ -26,17 +32,14 @@ pub(super) fn list(store: &Store, context: &Context) -> Result<Value, ApiError> 
         }
         if limit == Some(items.len() as u64) && rest.peek().is_some() {
             // Only the first page counts them, and each token passes the count on.
-            let left = match left {
+            let remaining = match remaining {
                 _ if selection.is_filtered() => None,
-                Some(left) => Some(left.saturating_sub(items.len())),
+                Some(remaining) => Some(remaining.saturating_sub(items.len())),
                 None => Some(rest.count()),
             };
-            metadata["continue"] = format!(
-                "{revision}:{}:{path}",
-                left.map(|left| left.to_string()).unwrap_or_default()
-            )
-            .into();
-            crate::fake::set(&mut metadata, "remainingItemCount", left.into());
+            let count = remaining.map(|count| count.to_string()).unwrap_or_default();
+            metadata["continue"] = format!("{revision}:{count}:{path}").into();
+            set(&mut metadata, "remainingItemCount", remaining.into());
             break;
         }
     }
@@ -57,6 +60,7 @@ fn objects_at<'a>(
         .changes_after(revision)?
         .rev()
         .filter(|change| change.path.starts_with(prefix) && *change.path > *after);
+    // Going backwards, the last write for each key is its state at `revision`, or `None` if it did not exist.
     let mut earlier = BTreeMap::new();
     for change in changes {
         earlier.insert(&change.path, change.old.as_ref());
@@ -68,24 +72,28 @@ fn objects_at<'a>(
     let mut present = present
         .take_while(move |(path, _)| path.starts_with(prefix))
         .peekable();
-    let next = move || {
-        let Some((path, object)) =
-            earlier.next_if(|(path, _)| present.peek().is_none_or(|(next, _)| path <= next))
-        else {
-            return present.next().map(Some);
-        };
-        present.next_if(|(next, _)| *next == path);
-        Some(object.map(|object| (path, object)))
-    };
-    Ok(std::iter::from_fn(next).flatten())
+    // Merge the two sorted sequences. Where both have a key, the earlier state wins.
+    Ok(std::iter::from_fn(move || {
+        loop {
+            let undone =
+                earlier.next_if(|(path, _)| present.peek().is_none_or(|(next, _)| path <= next));
+            let Some((path, old)) = undone else {
+                return present.next();
+            };
+            present.next_if(|(next, _)| *next == path);
+            if let Some(old) = old {
+                return Some((path, old));
+            }
+        }
+    }))
 }
 
 struct Page<'a> {
     revision: u64,
     /// The last key of the page before.
     after: &'a str,
-    /// How many objects that page left.
-    left: Option<usize>,
+    /// How many objects remained after that page.
+    remaining: Option<usize>,
     limit: Option<u64>,
 }
 
@@ -97,16 +105,8 @@ fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, ApiError> 
     let token = request.param("continue");
     let (revision, limit) = match (wanted, matching) {
         (None | Some(0), "") if !token.is_empty() => {
-            let parsed = token.split_once(':').and_then(|(revision, rest)| {
-                let (left, after) = rest.split_once(':')?;
-                Some(Page {
-                    revision: revision.parse().ok()?,
-                    after,
-                    left: left.parse().ok(),
-                    limit,
-                })
-            });
-            return parsed.ok_or_else(|| status::failure(400, "invalid continue token"));
+            return parse_token(token, limit)
+                .ok_or_else(|| status::failure(400, "invalid continue token"));
         }
         _ if !token.is_empty() => {
             return Err(status::failure(
@@ -133,7 +133,19 @@ fn page<'a>(store: &Store, context: &Context<'a>) -> Result<Page<'a>, ApiError> 
     Ok(Page {
         revision,
         after: "",
-        left: None,
+        remaining: None,
+        limit,
+    })
+}
+
+/// A continue token is `revision:remaining:last key`.
+fn parse_token(token: &str, limit: Option<u64>) -> Option<Page<'_>> {
+    let (revision, rest) = token.split_once(':')?;
+    let (remaining, after) = rest.split_once(':')?;
+    Some(Page {
+        revision: revision.parse().ok()?,
+        after,
+        remaining: remaining.parse().ok(),
         limit,
     })
 }

@@ -1,8 +1,11 @@
-//! Reading and stamping an object's metadata.
+//! Reading and initializing an object's metadata.
 
 use serde_json::{Value, json};
 
-use crate::fake::{self, items, set, text};
+use crate::{
+    fake::clock,
+    json::{items, set, text},
+};
 
 pub(super) fn uid(object: &Value) -> &str {
     text(&object["metadata"]["uid"])
@@ -48,7 +51,7 @@ pub(super) fn init_metadata(object: &mut Value) {
     };
     let metadata = &mut object["metadata"];
     set(metadata, "uid", [8, 4, 4, 4, 12].map(hex).join("-").into());
-    set(metadata, "creationTimestamp", json!(fake::now()));
+    set(metadata, "creationTimestamp", json!(clock::now()));
     for field in [
         "deletionTimestamp",
         "deletionGracePeriodSeconds",

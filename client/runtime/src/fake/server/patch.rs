@@ -4,14 +4,20 @@ use provreq_schema::manifest;
 use serde_json::Value;
 
 use super::{
-    ApiError, Context, Request, Store, json_patch, metadata::uid, status, strategic, write,
+    context::Context,
+    json_patch,
+    metadata::uid,
+    request::Request,
+    status::{self, ApiError},
+    store::Store,
+    strategic, write,
 };
-use crate::fake::{
-    fields::{self, ApplyError},
-    items, set,
+use crate::{
+    fake::fields::{self, ApplyError},
+    json::{items, set},
 };
 
-/// The status code and the object.
+/// Returns the status code and the object.
 pub(super) fn patch(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiError> {
     if context.request.is_apply() {
         return apply(store, context);
@@ -52,7 +58,7 @@ fn patch_type(context: &Context) -> Result<PatchType, ApiError> {
     Ok(found)
 }
 
-/// A value after any patch but an apply.
+/// Applies the request's patch, of any type but an apply, to a copy of `live`.
 pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, ApiError> {
     let patch = context.request.json()?;
     let mut object = live.clone();
@@ -69,13 +75,18 @@ pub(super) fn patched(context: &Context, live: &Value) -> Result<Value, ApiError
     Ok(object)
 }
 
-pub(super) fn applied_object(request: &Request) -> Result<Value, ApiError> {
+fn require_field_manager(request: &Request) -> Result<(), ApiError> {
     if request.param("fieldManager").is_empty() {
         return Err(status::invalid_field(
             "fieldManager",
             "is required for an apply",
         ));
     }
+    Ok(())
+}
+
+pub(super) fn applied_object(request: &Request) -> Result<Value, ApiError> {
+    require_field_manager(request)?;
     let documents = manifest::read("body", &request.body)
         .map_err(|error| status::failure(400, error.to_string()))?;
     Ok(documents
@@ -121,15 +132,12 @@ fn schema_mismatch(problem: String) -> ApiError {
 fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiError> {
     let request = context.request;
     let kind = context.kind.clone();
-    if request.param("fieldManager").is_empty() {
-        return Err(status::invalid_field(
-            "fieldManager",
-            "is required for an apply",
-        ));
-    }
+    require_field_manager(request)?;
     let live = match context.live(store) {
-        Err(error) if request.is_status() || error.code != 404 => return Err(error),
-        live => live.ok(),
+        Ok(live) => Some(live),
+        // An apply creates a missing object, unless it goes to the status.
+        Err(error) if error.code == 404 && !request.is_status() => None,
+        Err(error) => return Err(error),
     };
     let applied = applied_object(request)?;
     if applied["apiVersion"] != *kind.version().api_version || applied["kind"] != *kind.spec.kind {
@@ -151,20 +159,8 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiEr
     // The server does not tidy the result of an apply as it does a body. So a null in it fails validation,
     // and empty metadata is stored, to be dropped on reading.
     let mut object = context.decode(merged.clone(), 400)?;
-    let is_written = |name: &str| {
-        !kind.is_builtin()
-            && name != "metadata"
-            && (kind.version().has_status && name == "status") == request.is_status()
-    };
-    let mut written = merged
-        .as_object()
-        .into_iter()
-        .flatten()
-        .filter(|(name, _)| is_written(name));
-    if let Some(field) = written
-        .find_map(|(name, value)| Some(format!("{name}{}", pruned_null(value, object.get(name))?)))
-    {
-        return Err(status::invalid_field(&field, "must not be null"));
+    if !kind.is_builtin() {
+        refuse_nulls(context, &merged, &object)?;
     }
     if !request.is_status() {
         for (name, value) in merged["metadata"].as_object().into_iter().flatten() {
@@ -185,6 +181,23 @@ fn apply(store: &mut Store, context: &mut Context) -> Result<(u16, Value), ApiEr
             Ok((201, write::insert(store, context, object)?))
         }
     }
+}
+
+/// Fails if decoding dropped a null from a field that this request writes.
+fn refuse_nulls(context: &Context, merged: &Value, decoded: &Value) -> Result<(), ApiError> {
+    for (name, value) in merged.as_object().into_iter().flatten() {
+        let is_status = context.kind.version().has_status && name == "status";
+        if name == "metadata" || is_status != context.request.is_status() {
+            continue;
+        }
+        if let Some(path) = pruned_null(value, decoded.get(name)) {
+            return Err(status::invalid_field(
+                &format!("{name}{path}"),
+                "must not be null",
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The path to a null in `raw` that normalizing removed.

@@ -7,7 +7,7 @@ use http::{Method, header, request::Parts};
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::{ApiError, status};
+use super::status::{self, ApiError};
 use crate::{Call, Verb};
 
 pub(super) const SCALE: &str = "scale";
@@ -49,13 +49,7 @@ impl Request {
         };
         let resource = *rest.first().filter(|resource| !resource.is_empty())?;
         let name = rest.get(1).filter(|name| !name.is_empty());
-        // Go drops a parameter that it cannot decode, and of two with one name takes the first.
-        let parameters = head.uri.query().unwrap_or_default().rsplit('&');
-        let parameters =
-            parameters.filter(|parameter| has_valid_escapes(parameter) && !parameter.contains(';'));
-        let query: HashMap<_, _> = parameters
-            .flat_map(|parameter| form_urlencoded::parse(parameter.as_bytes()).into_owned())
-            .collect();
+        let query = parse_query(head.uri.query().unwrap_or_default());
         let is_watch = query
             .get("watch")
             .is_some_and(|value| value != "false" && value != "0");
@@ -68,13 +62,6 @@ impl Request {
             (&Method::DELETE, Some(_)) => (Verb::Delete, rest.len() == 2),
             (method, _) => (Verb::Get, method == Method::GET),
         };
-        let named_in_body = || {
-            Some(
-                serde_json::from_slice::<Value>(&body).ok()?["metadata"]["name"]
-                    .as_str()?
-                    .to_owned(),
-            )
-        };
         let call = Call {
             verb,
             group: group.into(),
@@ -85,7 +72,7 @@ impl Request {
                 .map(|more| more.join("/")),
             namespace: namespace.map(Into::into),
             name: if verb == Verb::Create {
-                named_in_body()
+                name_in_body(&body)
             } else {
                 name.map(|name| (*name).into())
             },
@@ -129,10 +116,14 @@ impl Request {
     }
 
     pub(super) fn number(&self, name: &str) -> Result<Option<u64>, ApiError> {
-        let text = Some(self.param(name)).filter(|text| !text.is_empty());
-        text.map(str::parse)
-            .transpose()
-            .map_err(|_| status::failure(400, format!("{name} must be a number")))
+        let text = self.param(name);
+        if text.is_empty() {
+            return Ok(None);
+        }
+        match text.parse() {
+            Ok(number) => Ok(Some(number)),
+            Err(_) => Err(status::failure(400, format!("{name} must be a number"))),
+        }
     }
 
     pub(super) fn is_dry_run(&self) -> bool {
@@ -219,6 +210,25 @@ impl Request {
             .and_then(|value| value.to_str().ok())
             .unwrap_or_default()
     }
+}
+
+/// Like Go, this drops a parameter that cannot be decoded, and takes the first of two with one name.
+fn parse_query(query: &str) -> HashMap<String, String> {
+    let mut parameters = HashMap::new();
+    for pair in query.split('&') {
+        if !has_valid_escapes(pair) || pair.contains(';') {
+            continue;
+        }
+        for (name, value) in form_urlencoded::parse(pair.as_bytes()).into_owned() {
+            parameters.entry(name).or_insert(value);
+        }
+    }
+    parameters
+}
+
+fn name_in_body(body: &[u8]) -> Option<String> {
+    let object: Value = serde_json::from_slice(body).ok()?;
+    object["metadata"]["name"].as_str().map(Into::into)
 }
 
 fn has_valid_escapes(text: &str) -> bool {

@@ -5,11 +5,15 @@ use kube::core::{Selector, subresource::Scale};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{ApiError, Context, Store, kinds::ScalePaths, patch, status, write};
-use crate::{
-    Verb,
-    fake::{fields, set, text},
+use super::{
+    context::Context,
+    kinds::ScalePaths,
+    patch,
+    status::{self, ApiError},
+    store::Store,
+    write,
 };
+use crate::{Verb, fake::fields, json::set};
 
 pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, ApiError> {
     let kind = context.kind.clone();
@@ -30,11 +34,15 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
     let replicas = replicas
         .ok_or_else(|| status::invalid_field("spec.replicas", "must be a count of replicas"))?;
 
-    let mut change = paths
+    // Nest the count under its path, from the inside out.
+    let mut change = json!(replicas);
+    for name in paths
         .spec_replicas
         .rsplit('.')
         .filter(|name| !name.is_empty())
-        .fold(json!(replicas), |inner, name| json!({ name: inner }));
+    {
+        change = json!({ name: change });
+    }
     change["metadata"] = json!({ "name": context.name() });
     if let Some(version) = scale["metadata"]
         .get("resourceVersion")
@@ -58,12 +66,14 @@ pub(super) fn handle(store: &mut Store, context: &mut Context) -> Result<Value, 
 
 fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, ApiError> {
     let at = |path: &str| object.pointer(&path.replace('.', "/"));
-    let wanted = at(&paths.spec_replicas)
-        .cloned()
-        .or(context.kind.is_builtin().then(|| 1.into()));
-    let wanted = wanted.ok_or_else(|| {
-        status::failure(500, format!("the object has no {}", paths.spec_replicas))
-    })?;
+    let replicas = match at(&paths.spec_replicas) {
+        Some(replicas) => replicas.clone(),
+        None if context.kind.is_builtin() => json!(1),
+        None => {
+            let message = format!("the object has no {}", paths.spec_replicas);
+            return Err(status::failure(500, message));
+        }
+    };
     let mut scale = json!({
         "apiVersion": Scale::API_VERSION,
         "kind": Scale::KIND,
@@ -87,7 +97,7 @@ fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, 
     set(
         &mut scale["spec"],
         "replicas",
-        Some(wanted).filter(|wanted| *wanted != 0).into(),
+        if replicas == 0 { Value::Null } else { replicas },
     );
     let selector = paths
         .selector
@@ -100,17 +110,13 @@ fn view(context: &Context, paths: &ScalePaths, object: &Value) -> Result<Value, 
 
 /// A CRD has the text itself, a ReplicationController a map of labels, and any other kind a label selector.
 fn selector_text(selector: &Value) -> Option<String> {
-    let labels = selector
-        .as_object()
-        .filter(|members| members.values().all(Value::is_string));
-    let selector = match labels {
-        _ if selector.is_string() => return Some(text(selector).into()),
-        Some(labels) => json!({ "matchLabels": labels }),
-        None => selector.clone(),
+    let label_selector = match selector {
+        Value::String(text) => return Some(text.clone()),
+        Value::Object(labels) if labels.values().all(Value::is_string) => {
+            json!({ "matchLabels": labels })
+        }
+        other => other.clone(),
     };
-    Some(
-        Selector::try_from(LabelSelector::deserialize(selector).ok()?)
-            .ok()?
-            .to_string(),
-    )
+    let label_selector = LabelSelector::deserialize(label_selector).ok()?;
+    Some(Selector::try_from(label_selector).ok()?.to_string())
 }

@@ -3,7 +3,11 @@
 use provreq_schema::internal::selector::{Labels, LabelsError, equation, terms};
 use serde_json::Value;
 
-use super::{ApiError, Context, builtin::Selectable, status};
+use super::{
+    builtin::Selectable,
+    context::Context,
+    status::{self, ApiError},
+};
 
 pub(super) struct Selection {
     /// The start of every selected key.
@@ -57,9 +61,12 @@ impl Selection {
 
 impl Field {
     fn matches(&self, object: &Value) -> bool {
-        let found = object.pointer(&self.pointer);
-        let found = found.map(|found| found.as_str().map_or_else(|| found.to_string(), Into::into));
-        (*found.as_ref().unwrap_or(&self.when_absent) == self.value) != self.is_negated
+        let is_equal = match object.pointer(&self.pointer) {
+            None => self.when_absent == self.value,
+            Some(Value::String(text)) => *text == self.value,
+            Some(other) => other.to_string().as_str() == self.value,
+        };
+        is_equal != self.is_negated
     }
 }
 
@@ -69,13 +76,12 @@ fn field(term: &str, context: &Context) -> Result<Field, ApiError> {
     let kind = &context.kind;
     let is_standard =
         name == "metadata.name" || (name == "metadata.namespace" && kind.spec.is_namespaced);
-    let standard = is_standard.then(|| Selectable::parse(name));
-    let Some(field) = standard.as_ref().or(kind
-        .version()
-        .selectable
-        .iter()
-        .find(|field| field.name == name))
-    else {
+    let selectable = &kind.version().selectable;
+    let field = if is_standard {
+        &Selectable::parse(name)
+    } else if let Some(field) = selectable.iter().find(|field| field.name == name) {
+        field
+    } else {
         return Err(status::failure(
             400,
             format!("field label not supported: {name}"),

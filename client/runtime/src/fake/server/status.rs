@@ -7,7 +7,9 @@ use kube::core::{
 use provreq_schema::validation::{Fault, FaultKind};
 use serde_json::{Value, json};
 
-use super::{ApiError, kinds::KindSpec};
+use super::kinds::KindSpec;
+
+pub(super) type ApiError = Box<Status>;
 
 /// A failure with the usual reason for its code.
 pub(super) fn failure(code: u16, message: impl AsRef<str>) -> ApiError {

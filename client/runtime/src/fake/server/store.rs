@@ -12,14 +12,14 @@ use serde_json::Value;
 use tokio::{sync::watch, time::Instant};
 
 use super::{
-    ApiError, builtin,
+    builtin,
     kind_version::{Key, KindVersion, Webhook},
     kinds::{KindSpec, UnsupportedChecks},
     metadata::{blocked_owners, is_deleting, owners, uid},
     request::{Request, SCALE},
-    status,
+    status::{self, ApiError},
 };
-use crate::{Verb, fake::text};
+use crate::{Call, Verb, json::text};
 
 /// The CRDs' own table comes first.
 pub(super) const CRDS: usize = 0;
@@ -51,7 +51,7 @@ pub(super) struct Table {
     pub compacted_revision: u64,
     /// Wakes watches. Its value counts the times that they were cut.
     pub signal: watch::Sender<u64>,
-    /// How long after a change watches hear of it.
+    /// How long after a change its watch events are sent.
     pub lag: Duration,
 }
 
@@ -106,11 +106,8 @@ impl Store {
     pub fn allow_unsupported(&mut self) {
         self.checks = UnsupportedChecks::Pass;
         for table in &mut self.tables {
-            if let Some(Ok(spec)) = table
-                .spec
-                .crd
-                .as_ref()
-                .map(|crd| KindSpec::from_crd(crd, self.checks))
+            if let Some(crd) = &table.spec.crd
+                && let Ok(spec) = KindSpec::from_crd(crd, self.checks)
             {
                 table.spec = spec;
             }
@@ -118,17 +115,16 @@ impl Store {
     }
 
     pub fn convert_with(&mut self, resource: &ApiResource, webhook: Webhook) -> Result<(), String> {
-        let table = self
-            .find(&resource.group, &resource.plural)
-            .map(|id| &mut self.tables[id]);
-        let table = table.filter(|table| table.spec.has_webhook);
-        table
-            .ok_or(format!(
+        match self.find(&resource.group, &resource.plural) {
+            Some(id) if self.tables[id].spec.has_webhook => {
+                self.tables[id].webhook = Some(webhook);
+                Ok(())
+            }
+            _ => Err(format!(
                 "{} is not installed with a conversion webhook",
                 resource.kind
-            ))?
-            .webhook = Some(webhook);
-        Ok(())
+            )),
+        }
     }
 
     pub fn crds(&self) -> impl Iterator<Item = &Crd> {
@@ -151,31 +147,33 @@ impl Store {
             found.ok_or(format!("{} has no version {name:?}", resource.kind))
         };
         table.served = versions.iter().map(position).collect::<Result<_, _>>()?;
-        self.interrupt(resource, false);
+        self.cut_watches(resource);
         Ok(())
     }
 
-    pub fn interrupt(&mut self, resource: &ApiResource, expire: bool) {
-        let Some(id) = self.find(&resource.group, &resource.plural) else {
+    pub fn cut_watches(&mut self, resource: &ApiResource) {
+        if let Some(id) = self.find_storage(resource) {
+            self.tables[id].signal.send_modify(|cuts| *cuts += 1);
+        }
+    }
+
+    pub fn expire_watches(&mut self, resource: &ApiResource) {
+        let Some(id) = self.find_storage(resource) else {
             return;
         };
-        let id = self.served(id, 0).id;
+        self.revision += 1;
         let table = &mut self.tables[id];
-        if expire {
-            self.revision += 1;
-            table.compacted_revision = self.revision;
-            table.history.clear();
-        }
-        table.signal.send_modify(|cuts| *cuts += u64::from(!expire));
+        table.compacted_revision = self.revision;
+        table.history.clear();
+        table.wake_watches();
     }
 
     pub fn delay_watches(&mut self, resource: &ApiResource, lag: Duration) -> Result<(), String> {
-        let id = self
-            .find(&resource.group, &resource.plural)
-            .ok_or(format!("{} is not installed", resource.kind))?;
-        let id = self.served(id, 0).id;
+        let Some(id) = self.find_storage(resource) else {
+            return Err(format!("{} is not installed", resource.kind));
+        };
         self.tables[id].lag = lag;
-        self.tables[id].signal.send_modify(|_| {});
+        self.tables[id].wake_watches();
         Ok(())
     }
 
@@ -185,13 +183,24 @@ impl Store {
             .position(|table| table.spec.group == group && table.spec.plural == plural)
     }
 
-    fn served(&self, id: usize, version: usize) -> KindVersion {
+    fn find_storage(&self, resource: &ApiResource) -> Option<usize> {
+        let id = self.find(&resource.group, &resource.plural)?;
+        Some(self.storage_of(id))
+    }
+
+    /// The table that holds a kind's objects. That is its own, except that both groups of Events share the core group's.
+    fn storage_of(&self, id: usize) -> usize {
+        let spec = &self.tables[id].spec;
+        if spec.group == builtin::EVENTS_GROUP {
+            return self.find("", &spec.plural).unwrap_or(id);
+        }
+        id
+    }
+
+    fn kind_version(&self, id: usize, version: usize) -> KindVersion {
         let Table { spec, webhook, .. } = &self.tables[id];
-        let shared = (spec.group == builtin::EVENTS_GROUP)
-            .then(|| self.find("", &spec.plural))
-            .flatten();
         KindVersion {
-            id: shared.unwrap_or(id),
+            id: self.storage_of(id),
             spec: spec.clone(),
             version,
             webhook: webhook.clone(),
@@ -200,68 +209,57 @@ impl Store {
 
     /// The kind and version with this `apiVersion` and `kind`, served or not.
     pub(super) fn by_type(&self, api_version: &Value, kind: &Value) -> Option<KindVersion> {
-        self.tables
-            .iter()
-            .enumerate()
-            .filter(|(_, table)| *kind == *table.spec.kind)
-            .find_map(|(id, table)| {
-                let version = table
-                    .spec
-                    .versions
-                    .iter()
-                    .position(|version| *api_version == *version.api_version)?;
-                Some(self.served(id, version))
-            })
+        for (id, Table { spec, .. }) in self.tables.iter().enumerate() {
+            if *kind != *spec.kind {
+                continue;
+            }
+            let mut versions = spec.versions.iter();
+            if let Some(version) = versions.position(|version| *api_version == *version.api_version)
+            {
+                return Some(self.kind_version(id, version));
+            }
+        }
+        None
     }
 
     pub(super) fn resolve(&self, request: &Request) -> Result<KindVersion, ApiError> {
         let call = &request.call;
         let Some(id) = self.find(&call.group, &call.resource) else {
-            let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
-            let group = if call.group.is_empty() {
-                "the core group"
-            } else {
-                &call.group
-            };
-            let advice = format!(
-                "{} of {group} until `add_builtin` or `add_crd` has registered the kind",
-                call.resource
-            );
-            return Err(if is_builtin {
-                status::unsupported(advice)
-            } else {
-                status::no_such_path()
-            });
+            return Err(unknown_kind(call));
         };
         let Table { spec, served, .. } = &self.tables[id];
         let version = served
             .iter()
             .copied()
             .find(|index| spec.versions[*index].name == request.version);
-        let kind = self.served(id, version.ok_or_else(status::no_such_path)?);
+        let kind = self.kind_version(id, version.ok_or_else(status::no_such_path)?);
         let spans_namespaces = spec.is_namespaced && call.namespace.is_none();
-        match call.subresource.as_deref() {
-            _ if !spec.is_namespaced && call.namespace.is_some() => Err(status::no_such_path()),
-            _ if spans_namespaces && !matches!(call.verb, Verb::List | Verb::Watch) => {
-                Err(status::no_such_path())
-            }
-            Some("status") if !kind.version().has_status => Err(status::not_found(
+        if !spec.is_namespaced && call.namespace.is_some() {
+            return Err(status::no_such_path());
+        }
+        if spans_namespaces && !matches!(call.verb, Verb::List | Verb::Watch) {
+            return Err(status::no_such_path());
+        }
+        let is_served = match call.subresource.as_deref() {
+            None => true,
+            Some("status") => kind.version().has_status,
+            Some(SCALE) => kind.version().scale.is_some(),
+            Some(other) => return Err(status::unsupported(format!("the subresource {other}"))),
+        };
+        if !is_served {
+            return Err(status::not_found(
                 spec,
                 call.name.as_deref().unwrap_or_default(),
-            )),
-            Some(SCALE) if kind.version().scale.is_none() => Err(status::not_found(
-                spec,
-                call.name.as_deref().unwrap_or_default(),
-            )),
-            Some(other) if other != "status" && other != SCALE => {
-                Err(status::unsupported(format!("the subresource {other}")))
-            }
-            _ if !request.is_routable => Err(status::failure(
+            ));
+        }
+        if !request.is_routable {
+            return Err(status::failure(
                 405,
                 "the method is not allowed on this path",
-            )),
-            _ => kind.check_convertible().map(|()| kind),
+            ));
         }
+        kind.check_convertible()?;
+        Ok(kind)
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<&Arc<Value>> {
@@ -287,15 +285,17 @@ impl Store {
             old: old.clone(),
             new: new.clone(),
         });
-        if table.history.len() > HISTORY {
-            table.compacted_revision = table
-                .history
-                .pop_front()
-                .map_or(table.compacted_revision, |change| change.revision);
+        if table.history.len() > HISTORY
+            && let Some(oldest) = table.history.pop_front()
+        {
+            table.compacted_revision = oldest.revision;
         }
-        table.signal.send_modify(|_| {});
+        table.wake_watches();
         self.reindex(key, old.as_deref(), new.as_deref());
-        if let (CRDS, Some(crd), None) = (key.kind, old, new) {
+        if key.kind == CRDS
+            && new.is_none()
+            && let Some(crd) = old
+        {
             self.uninstall(&crd);
         }
     }
@@ -319,6 +319,7 @@ impl Store {
         self.tables[kind].served.clear();
     }
 
+    /// Updates the garbage collector's indexes after a change, and queues the objects that it has to check.
     fn reindex(&mut self, key: &Key, old: Option<&Value>, new: Option<&Value>) {
         for owner in old.into_iter().flat_map(blocked_owners) {
             if let Some(count) = self.blockers.remove(owner).filter(|count| *count > 1) {
@@ -331,15 +332,15 @@ impl Store {
         if let Some(old) = old {
             self.keys_by_uid.remove(uid(old));
             self.presumed_owners.remove(uid(old));
-            for owner in owners(old).iter().map(|owner| text(&owner["uid"])) {
-                if self
-                    .dependents
-                    .get_mut(owner)
-                    .is_some_and(|keys| keys.remove(key) && keys.is_empty())
-                {
-                    self.dependents.remove(owner);
+            for reference in owners(old) {
+                let owner = text(&reference["uid"]);
+                if let Some(keys) = self.dependents.get_mut(owner) {
+                    keys.remove(key);
+                    if keys.is_empty() {
+                        self.dependents.remove(owner);
+                    }
                 }
-                // It may have been waiting for this dependent to go.
+                // The owner may have been waiting for this dependent to go.
                 self.dirty.extend(self.keys_by_uid.get(owner).cloned());
             }
             if new.is_none_or(is_deleting) {
@@ -359,7 +360,27 @@ impl Store {
     }
 }
 
+fn unknown_kind(call: &Call) -> ApiError {
+    let is_builtin = !call.group.contains('.') || call.group.ends_with(".k8s.io");
+    if !is_builtin {
+        return status::no_such_path();
+    }
+    let group = if call.group.is_empty() {
+        "the core group"
+    } else {
+        &call.group
+    };
+    status::unsupported(format!(
+        "{} of {group} until `add_builtin` or `add_crd` has registered the kind",
+        call.resource
+    ))
+}
+
 impl Table {
+    fn wake_watches(&self) {
+        self.signal.send_modify(|_| {});
+    }
+
     /// The changes after a revision, or 410 if they are no longer all known.
     pub fn changes_after(
         &self,
@@ -374,9 +395,9 @@ impl Table {
                 ),
             ));
         }
-        Ok(self.history.range(
-            self.history
-                .partition_point(|change| change.revision <= revision)..,
-        ))
+        let start = self
+            .history
+            .partition_point(|change| change.revision <= revision);
+        Ok(self.history.range(start..))
     }
 }

@@ -4,8 +4,8 @@ use std::{collections::HashSet, mem::discriminant};
 
 use serde_json::{Map, Value};
 
-use super::{ApiError, status};
-use crate::fake::{items, text};
+use super::status::{self, ApiError};
+use crate::json::{items, text};
 
 const DIRECTIVE: &str = "$patch";
 const RETAIN_KEYS: &str = "$retainKeys";
@@ -53,9 +53,8 @@ fn merge_object(
         merged.extend(new.map(|new| (name.clone(), new)));
     }
     for (directive, value) in patch {
-        if let Some(Value::Array(list)) = directive
-            .strip_prefix(DELETE_FROM)
-            .and_then(|name| merged.get_mut(name))
+        if let Some(name) = directive.strip_prefix(DELETE_FROM)
+            && let Some(Value::Array(list)) = merged.get_mut(name)
         {
             list.retain(|item| !items(value).contains(item));
         }
@@ -98,28 +97,36 @@ fn check_directives(
         }) {
             return malformed(format!("{directive} names no field"));
         }
-        let verdict = match (
-            directive.strip_prefix(SET_ORDER),
-            directive.strip_prefix(DELETE_FROM),
-        ) {
-            (Some(name), _)
-                if schema
-                    .get("properties")
-                    .is_some_and(|known| known.get(name).is_none()) =>
-            {
-                Err("is for no list of this type")
-            }
-            (Some(name), _) => List(&schema["properties"][name]).check_order(
-                value,
-                live.get(name),
-                patch.get(name),
-            ),
-            (_, Some(name)) if has_several_types(items(&live[name]).iter().chain(items(value))) => {
-                Err("has an item of another type than the list's")
-            }
-            _ => Ok(()),
-        };
-        verdict.map_err(|problem| status::unclassified(format!("{directive} {problem}")))?;
+        check_list_directive(schema, live, patch, directive, value)
+            .map_err(|problem| status::unclassified(format!("{directive} {problem}")))?;
+    }
+    Ok(())
+}
+
+/// Checks one member of a patch, if it is a `$setElementOrder` or a `$deleteFromPrimitiveList`.
+fn check_list_directive(
+    schema: &Value,
+    live: &Value,
+    patch: &Map<String, Value>,
+    directive: &str,
+    value: &Value,
+) -> Result<(), &'static str> {
+    if let Some(name) = directive.strip_prefix(SET_ORDER) {
+        if let Some(properties) = schema.get("properties")
+            && properties.get(name).is_none()
+        {
+            return Err("is for no list of this type");
+        }
+        return List(&schema["properties"][name]).check_order(
+            value,
+            live.get(name),
+            patch.get(name),
+        );
+    }
+    if let Some(name) = directive.strip_prefix(DELETE_FROM)
+        && has_several_types(items(&live[name]).iter().chain(items(value)))
+    {
+        return Err("has an item of another type than the list's");
     }
     Ok(())
 }
@@ -198,25 +205,29 @@ impl List<'_> {
         {
             return Err("must be a list, and be for one");
         }
-        let mut given = patch
-            .into_iter()
-            .flat_map(items)
-            .filter(|item| item.get(DIRECTIVE).is_none());
-        let mut rest = items(order).iter();
-        let is_in_order =
-            |item: &Value| rest.any(|named| self.identity(named) == self.identity(item));
-        if (live.is_some() || patch.is_some())
-            && items(order)
-                .iter()
-                .map(|item| self.identity(item))
-                .any(|key| key.is_null() || !is_scalar(key))
-        {
-            Err("has an item that names none of the list's")
-        } else if !items(order).is_empty() && !given.all(is_in_order) {
-            Err("must have the patch's items, in their order")
-        } else {
-            Ok(())
+        let order = items(order);
+        let has_unusable_key = order.iter().any(|item| {
+            let key = self.identity(item);
+            key.is_null() || !is_scalar(key)
+        });
+        if has_unusable_key && (live.is_some() || patch.is_some()) {
+            return Err("has an item that names none of the list's");
         }
+        if order.is_empty() {
+            return Ok(());
+        }
+        // The patch's items have to be a subsequence of the order.
+        let mut rest = order;
+        for item in patch.map(items).unwrap_or_default() {
+            if item.get(DIRECTIVE).is_some() {
+                continue;
+            }
+            let Some(index) = self.position(rest, item) else {
+                return Err("must have the patch's items, in their order");
+            };
+            rest = &rest[index + 1..];
+        }
+        Ok(())
     }
 
     fn merge(&self, live: &[Value], patch: &[Value]) -> Result<Vec<Value>, ApiError> {
@@ -267,13 +278,12 @@ impl List<'_> {
         let mut others = others.into_iter().peekable();
         let mut ordered = Vec::new();
         for item in named {
-            let was_at = self.position(live, &item);
-            while let Some(other) = others.next_if(|other| {
-                self.position(live, other)
-                    .zip(was_at)
-                    .is_some_and(|(a, b)| a < b)
-            }) {
-                ordered.push(other);
+            if let Some(was_at) = self.position(live, &item) {
+                let was_ahead =
+                    |other: &Value| self.position(live, other).is_some_and(|at| at < was_at);
+                while let Some(other) = others.next_if(was_ahead) {
+                    ordered.push(other);
+                }
             }
             ordered.push(item);
         }

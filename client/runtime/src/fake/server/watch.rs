@@ -15,7 +15,12 @@ use tokio::{
 use tower::BoxError;
 
 use super::{
-    ApiError, Context, KindVersion, Response, Store, selector::Selection, status, store::Change,
+    context::Context,
+    kind_version::KindVersion,
+    response::{Response, broken_connection, metadata_only, respond},
+    selector::Selection,
+    status::{self, ApiError},
+    store::{Change, Store},
 };
 
 const BOOKMARK_INTERVAL: Duration = Duration::from_mins(1);
@@ -62,14 +67,12 @@ pub(super) fn start(
         }
     }
     let frames = stream::try_unfold(watch, async |mut watch| {
-        Ok::<_, BoxError>(
-            watch
-                .next()
-                .await?
-                .map(|lines| (Frame::data(Bytes::from(lines)), watch)),
-        )
+        let Some(lines) = watch.next().await? else {
+            return Ok::<_, BoxError>(None);
+        };
+        Ok(Some((Frame::data(Bytes::from(lines)), watch)))
     });
-    Ok(super::respond(200, StreamBody::new(frames).boxed_unsync()))
+    Ok(respond(200, StreamBody::new(frames).boxed_unsync()))
 }
 
 struct Watch {
@@ -92,7 +95,7 @@ impl Watch {
     async fn next(&mut self) -> Result<Option<String>, BoxError> {
         loop {
             if *self.signal.borrow_and_update() != self.cuts {
-                return Err(super::broken_connection());
+                return Err(broken_connection());
             } else if !self.has_failed {
                 self.catch_up();
             }
@@ -101,9 +104,13 @@ impl Watch {
             } else if self.has_failed || Instant::now() >= self.end {
                 return Ok(None);
             }
+            let mut wake_at = self.end;
+            for due in [self.next_bookmark, self.next_change].into_iter().flatten() {
+                wake_at = wake_at.min(due);
+            }
             tokio::select! {
                 _ = self.signal.changed() => {}
-                () = sleep_until(self.next_bookmark.into_iter().chain(self.next_change).fold(self.end, Instant::min)) => {}
+                () = sleep_until(wake_at) => {}
             }
         }
     }
@@ -121,7 +128,8 @@ impl Watch {
         for change in changes {
             let due = change.time + table.lag.min(LONGEST_WATCH);
             if !table.lag.is_zero() && due > Instant::now() {
-                (reached, self.next_change) = (change.revision - 1, Some(due));
+                reached = change.revision - 1;
+                self.next_change = Some(due);
                 break;
             }
             self.add(change);
@@ -162,14 +170,10 @@ impl Watch {
         if type_ == "DELETED" {
             object["metadata"]["resourceVersion"] = change.revision.to_string().into();
         }
-        self.push(
-            type_,
-            &if self.is_metadata_only {
-                super::metadata_only(&object, false)
-            } else {
-                object
-            },
-        );
+        if self.is_metadata_only {
+            object = metadata_only(&object, false);
+        }
+        self.push(type_, &object);
     }
 
     fn fail(&mut self, error: &ApiError) {

@@ -2,12 +2,10 @@
 
 use serde_json::Value;
 
-use super::Selectable;
-
 pub(in crate::fake) const EVENTS_GROUP: &str = "events.k8s.io";
 
 /// Each field's name in the core group, and in the newer one.
-const RENAMED: [[&str; 2]; 7] = [
+pub(super) const RENAMED: [[&str; 2]; 7] = [
     ["count", "deprecatedCount"],
     ["firstTimestamp", "deprecatedFirstTimestamp"],
     ["involvedObject", "regarding"],
@@ -35,13 +33,4 @@ fn renamed(mut event: Value, api_version: &str, names: [[&str; 2]; 7]) -> Value 
         }
     }
     event
-}
-
-pub(super) fn rename_selectable(fields: &mut Vec<Selectable>) {
-    fields.retain(|field| field.name != "source");
-    for field in fields {
-        for [core, newer] in RENAMED {
-            field.name = field.name.replace(core, newer);
-        }
-    }
 }

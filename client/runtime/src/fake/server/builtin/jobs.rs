@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::fake::set;
+use crate::json::set;
 
 /// What may change in the template of a suspended Job that has not started.
 const SCHEDULING: [(&str, &str); 6] = [
@@ -72,15 +72,8 @@ fn object_at<'a>(
 
 pub(super) fn changed_immutable_field(new: &Value, old: &Value) -> Option<&'static str> {
     let is_yet_to_start = old["spec"]["suspend"] == true && old["status"]["startTime"].is_null();
-    let [new_template, old_template] = [new, old].map(|job| {
-        let mut template = job["spec"]["template"].clone();
-        for (parent, field) in SCHEDULING.into_iter().filter(|_| is_yet_to_start) {
-            if let Some(parent) = template.pointer_mut(parent) {
-                set(parent, field, Value::Null);
-            }
-        }
-        without_empty_objects(template)
-    });
+    let new_template = immutable_part_of_template(new, is_yet_to_start);
+    let old_template = immutable_part_of_template(old, is_yet_to_start);
     let is_changed = |field: &str| new["spec"][field] != old["spec"][field];
     if is_changed("selector") {
         Some("spec.selector")
@@ -91,7 +84,19 @@ pub(super) fn changed_immutable_field(new: &Value, old: &Value) -> Option<&'stat
     }
 }
 
-/// Go's types mostly cannot tell these from absent ones.
+fn immutable_part_of_template(job: &Value, is_yet_to_start: bool) -> Value {
+    let mut template = job["spec"]["template"].clone();
+    if is_yet_to_start {
+        for (parent, field) in SCHEDULING {
+            if let Some(parent) = template.pointer_mut(parent) {
+                set(parent, field, Value::Null);
+            }
+        }
+    }
+    without_empty_objects(template)
+}
+
+/// Go's types mostly cannot tell an empty object from an absent one.
 fn without_empty_objects(value: Value) -> Value {
     match value {
         Value::Array(items) => items.into_iter().map(without_empty_objects).collect(),

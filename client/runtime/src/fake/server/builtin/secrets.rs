@@ -3,7 +3,7 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::{Value, json};
 
-use crate::fake::{set, text};
+use crate::json::{set, text};
 
 pub(super) fn fill_defaults(secret: &mut Value) {
     let Some(members) = secret.as_object_mut() else {
@@ -23,9 +23,12 @@ pub(super) fn fill_defaults(secret: &mut Value) {
 }
 
 pub(super) fn changed_data(new: &Value, old: &Value) -> Option<&'static str> {
+    if old["immutable"] != true {
+        return None;
+    }
     ["immutable", "data", "binaryData"]
         .into_iter()
-        .find(|field| old["immutable"] == true && new[field] != old[field])
+        .find(|field| new[field] != old[field])
 }
 
 pub(super) fn changed_data_or_type(new: &Value, old: &Value) -> Option<&'static str> {

@@ -1,4 +1,4 @@
-//! One strategy for each built-in kind that differs from the rest.
+//! The rules that differ between built-in kinds, which kube-apiserver keeps in each kind's strategy.
 
 use provreq_schema::names;
 use serde_json::{Value, json};
@@ -42,7 +42,7 @@ pub(in crate::fake) enum NameRule {
     Any,
 }
 
-/// Which changes the generation counts.
+/// Which changes increment the generation.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::fake) enum Generation {
     None,

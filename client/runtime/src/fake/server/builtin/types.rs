@@ -1,4 +1,4 @@
-//! Holding an object to its kind's Rust type, as the server does to Go's.
+//! Checking an object against its kind's Rust type, as the server does against the Go type.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};

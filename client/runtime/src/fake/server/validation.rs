@@ -3,20 +3,17 @@
 use provreq_schema::{internal, quantity};
 use serde_json::{Value, json};
 
-use crate::fake::{
-    items,
-    server::{ApiError, kinds::KindSpec, status},
-    text,
+use super::{
+    kinds::KindSpec,
+    status::{self, ApiError},
 };
+use crate::json::{items, text};
 
 /// The finalizers that need no domain.
 const STANDARD_FINALIZERS: [&str; 3] = ["kubernetes", "orphan", "foregroundDeletion"];
 
 /// Checks the object's own metadata, and the labels and annotations of its templates.
-pub(in crate::fake::server) fn check_metadata(
-    kind: &KindSpec,
-    object: &Value,
-) -> Result<(), ApiError> {
+pub(super) fn check_metadata(kind: &KindSpec, object: &Value) -> Result<(), ApiError> {
     let metadata = &object["metadata"];
     let mut faults = internal::metadata_faults(metadata, "");
     if !kind.strategy.is_free_form {
@@ -42,7 +39,7 @@ pub(in crate::fake::server) fn check_metadata(
     }
 }
 
-/// Each with its parent's path, which ends with a dot.
+/// Finds each `metadata` field, with the path of its parent, which ends with a dot.
 fn find_metadata<'a>(value: &'a Value, path: &str, found: &mut Vec<(String, &'a Value)>) {
     for (name, member) in value.as_object().into_iter().flatten() {
         if name == "metadata" {
@@ -58,10 +55,7 @@ fn find_metadata<'a>(value: &'a Value, path: &str, found: &mut Vec<(String, &'a 
 }
 
 /// k8s-openapi takes any text for a quantity. In the schema, one is an int-or-string with a pattern.
-pub(in crate::fake::server) fn check_quantities(
-    value: &Value,
-    schema: &Value,
-) -> Result<(), String> {
+pub(super) fn check_quantities(value: &Value, schema: &Value) -> Result<(), String> {
     match value {
         _ if schema.is_null() => Ok(()),
         Value::String(text) if schema["anyOf"].is_array() && schema["pattern"].is_string() => {
