@@ -31,14 +31,17 @@ use serde_json::{Value, json};
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
 use crate::{
-    leftovers::Leftovers,
+    leftovers::Tracker,
     plane::{Binaries, ControlPlane, User},
 };
 
-/// A made-up group. Each role gets a rule on it, by which to see that the server has read the role.
-const MARK: &str = "envtest.provreq";
-const PAUSE: Duration = Duration::from_millis(20);
-const MOST_PAUSES: usize = 1500;
+/// A made-up API group. Each role gets a rule on it, which shows when the server has read the role.
+const PROBE_GROUP: &str = "envtest.provreq";
+/// The made-up resources that the Role and the ClusterRole allow.
+const ROLE_PROBE: &str = "near";
+const CLUSTER_ROLE_PROBE: &str = "far";
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+const MAX_POLLS: usize = 1500;
 
 static PLANE: LazyLock<Result<ControlPlane, String>> = LazyLock::new(|| {
     Binaries::find()
@@ -58,10 +61,10 @@ pub enum Error {
     /// Another test of this binary has installed another CRD of this name.
     #[error("the tests of one binary share a server, and another has installed a different {0}")]
     OtherCrd(String),
-    /// The server does not take a CRD.
+    /// The server refuses a CRD.
     #[error(transparent)]
     Crd(#[from] CrdError),
-    /// The manifest cannot be read, or does not say which rights it gives.
+    /// The manifest cannot be read, or does not say which permissions it gives.
     #[error("{0}")]
     Roles(String),
     /// A call failed, as when the server refuses a role.
@@ -75,16 +78,16 @@ pub enum Error {
 #[derive(Clone)]
 pub struct TestCluster {
     config: Config,
-    /// For the namespace and the roles, which stay for as long as any client does.
+    /// Creates the namespace and the roles, which stay for as long as any client does.
     admin: Connection,
     client: kube::Client,
-    objects: Arc<Objects>,
+    cleanup: Arc<CleanupGuard>,
 }
 
-/// What the test's own clients create. It goes with the last clone of the cluster, even if a task still holds a client.
-struct Objects(Arc<Leftovers>);
+/// Removes what the test's own clients created when the last clone of the cluster is dropped, even if a task still holds a client.
+struct CleanupGuard(Arc<Tracker>);
 
-impl Drop for Objects {
+impl Drop for CleanupGuard {
     fn drop(&mut self) {
         self.0.remove();
     }
@@ -106,12 +109,11 @@ impl TestCluster {
         config.proxy_url = None;
         config.default_namespace = unique("test");
         let plain = Connection::from_config(config.clone())?;
-        let admin =
-            Connection::new(Leftovers::new(config.clone()).noting(plain.client().clone(), ()));
-        let objects = Leftovers::new(config.clone());
+        let admin = Connection::new(Tracker::new(config.clone()).track(plain.client().clone(), ()));
+        let tracker = Tracker::new(config.clone());
         let cluster = Self {
-            client: objects.noting(plain.client().clone(), admin.clone()),
-            objects: Arc::new(Objects(objects)),
+            client: tracker.track(plain.client().clone(), admin.clone()),
+            cleanup: Arc::new(CleanupGuard(tracker)),
             admin,
             config,
         };
@@ -146,7 +148,7 @@ impl TestCluster {
     /// A client that may do only what the Roles and ClusterRoles in a YAML or JSON manifest allow.
     ///
     /// Roles count in the test's namespace, whichever they name. If the manifest has bindings, a role counts only as it is
-    /// bound, to whomever. Other objects are passed over, so give the file that you deploy.
+    /// bound, to whomever. Other objects are skipped, so give the file that you deploy.
     ///
     /// # Errors
     ///
@@ -159,59 +161,44 @@ impl TestCluster {
             in_namespace,
             everywhere,
         } = Rights::read(manifest.as_ref()).map_err(Error::Roles)?;
-        let (name, namespace) = (unique("user"), self.namespace());
-        let role = |mut rules: Vec<PolicyRule>, mark: &str| {
-            let [api_groups, resources] = [MARK, mark].map(|text| Some(vec![text.into()]));
-            rules.push(PolicyRule {
-                api_groups,
-                resources,
-                verbs: vec!["get".into()],
-                ..Default::default()
-            });
-            json!({ "metadata": { "name": name }, "rules": rules })
-        };
-        let binding = |kind: &str| {
-            let role =
-                json!({ "apiGroup": "rbac.authorization.k8s.io", "kind": kind, "name": name });
-            json!({ "metadata": { "name": name }, "roleRef": role, "subjects": [{ "kind": "User", "name": name }] })
-        };
+        let name = unique("user");
+        let namespace = self.namespace();
+        let admin = &self.admin;
+        let namespaced_role = role(&name, in_namespace, ROLE_PROBE);
+        create(admin.namespaced::<Role>(namespace), namespaced_role).await?;
         create(
-            self.admin.namespaced::<Role>(namespace),
-            role(in_namespace, "near"),
+            admin.namespaced::<RoleBinding>(namespace),
+            binding(&name, "Role"),
         )
         .await?;
+        let cluster_role = role(&name, everywhere, CLUSTER_ROLE_PROBE);
+        create(admin.cluster_scoped::<ClusterRole>(), cluster_role).await?;
         create(
-            self.admin.namespaced::<RoleBinding>(namespace),
-            binding("Role"),
-        )
-        .await?;
-        create(
-            self.admin.cluster_scoped::<ClusterRole>(),
-            role(everywhere, "far"),
-        )
-        .await?;
-        create(
-            self.admin.cluster_scoped::<ClusterRoleBinding>(),
-            binding("ClusterRole"),
+            admin.cluster_scoped::<ClusterRoleBinding>(),
+            binding(&name, "ClusterRole"),
         )
         .await?;
 
         let mut config = self.config.clone();
         config.auth_info.impersonate = Some(name);
         let user = Connection::from_config(config)?;
-        for mark in ["near", "far"] {
-            self.until_allowed(&user, mark).await?;
+        for probe in [ROLE_PROBE, CLUSTER_ROLE_PROBE] {
+            self.wait_until_allowed(&user, probe).await?;
         }
-        Ok(self
-            .objects
-            .0
-            .noting(user.client().clone(), self.admin.clone()))
+        let tracker = &self.cleanup.0;
+        Ok(tracker.track(user.client().clone(), self.admin.clone()))
     }
 
-    async fn until_allowed(&self, user: &Connection, mark: &str) -> Result<(), Error> {
-        let call = json!({ "group": MARK, "resource": mark, "verb": "get", "namespace": self.namespace() });
+    /// The server's authorizer reads roles from a cache, so a new one does not apply at once.
+    async fn wait_until_allowed(&self, user: &Connection, probe: &str) -> Result<(), Error> {
+        let call = json!({
+            "group": PROBE_GROUP,
+            "resource": probe,
+            "verb": "get",
+            "namespace": self.namespace(),
+        });
         let review = json!({ "metadata": {}, "spec": { "resourceAttributes": call } });
-        for _ in 0..MOST_PAUSES {
+        for _ in 0..MAX_POLLS {
             let answer = create(
                 user.cluster_scoped::<SelfSubjectAccessReview>(),
                 review.clone(),
@@ -220,7 +207,7 @@ impl TestCluster {
             if answer.status.is_some_and(|status| status.allowed) {
                 return Ok(());
             }
-            sleep(PAUSE).await;
+            sleep(POLL_INTERVAL).await;
         }
         Err(unavailable("it has not put the roles into effect"))
     }
@@ -234,16 +221,32 @@ impl fmt::Debug for TestCluster {
     }
 }
 
+/// A Role or ClusterRole with these rules, and one more that allows `probe`.
+fn role(name: &str, mut rules: Vec<PolicyRule>, probe: &str) -> Value {
+    rules.push(PolicyRule {
+        api_groups: Some(vec![PROBE_GROUP.into()]),
+        resources: Some(vec![probe.into()]),
+        verbs: vec!["get".into()],
+        ..Default::default()
+    });
+    json!({ "metadata": { "name": name }, "rules": rules })
+}
+
+/// Binds the user to the role. The user, the role and the binding all have this name.
+fn binding(name: &str, role_kind: &str) -> Value {
+    json!({
+        "metadata": { "name": name },
+        "roleRef": { "apiGroup": "rbac.authorization.k8s.io", "kind": role_kind, "name": name },
+        "subjects": [{ "kind": "User", "name": name }],
+    })
+}
+
 async fn create<K: Object, S: scope::Named>(
     client: TypedClient<K, S>,
     object: Value,
 ) -> Result<K, Error> {
-    Ok(client
-        .create(
-            &Default::default(),
-            &serde_json::from_value(object).map_err(unavailable)?,
-        )
-        .await?)
+    let object = serde_json::from_value(object).map_err(unavailable)?;
+    Ok(client.create(&Default::default(), &object).await?)
 }
 
 fn unique(prefix: &str) -> String {

@@ -12,8 +12,8 @@ use kube::{Client, Config, client::Body};
 use provreq_runtime::Connection;
 use serde_json::{Value, json};
 
-/// What has been created through some clients. It is removed when the last of them is dropped.
-pub(crate) struct Leftovers {
+/// Records the objects that some clients create, and removes them when the last of those clients is dropped.
+pub(crate) struct Tracker {
     admin: Config,
     /// By URL path.
     created: Mutex<Created>,
@@ -21,13 +21,14 @@ pub(crate) struct Leftovers {
 
 #[derive(Default)]
 struct Created {
-    /// In the test's namespace, noted before the call, whose answer a test that ends may never see.
+    /// The collections in the test's namespace. Each is recorded before the call is sent, since a
+    /// test may end before it sees the response.
     collections: BTreeSet<String>,
-    /// Elsewhere, where other tests have objects too.
+    /// The objects outside that namespace. They are recorded one by one, since other tests have objects there too.
     objects: Vec<String>,
 }
 
-impl Leftovers {
+impl Tracker {
     pub fn new(admin: Config) -> Arc<Self> {
         Arc::new(Self {
             admin,
@@ -35,13 +36,13 @@ impl Leftovers {
         })
     }
 
-    /// The same client, with its creations noted here. It holds `kept` for as long as it lives.
-    pub fn noting(self: &Arc<Self>, client: Client, kept: impl Send + 'static) -> Client {
-        let leftovers = self.clone();
+    /// Wraps a client so that what it creates is recorded. The new client keeps `keep_alive` from being dropped.
+    pub fn track(self: &Arc<Self>, client: Client, keep_alive: impl Send + 'static) -> Client {
+        let tracker = self.clone();
         let namespace = client.default_namespace().to_owned();
         let service = tower::service_fn(move |request| {
-            let _kept = &kept;
-            leftovers.clone().send(client.clone(), request)
+            let _keep_alive = &keep_alive;
+            tracker.clone().send(client.clone(), request)
         });
         Client::new(service, namespace)
     }
@@ -68,7 +69,7 @@ impl Leftovers {
         };
         let own = format!("/namespaces/{}/", self.admin.default_namespace);
         if let Some((_, rest)) = collection.split_once(&own) {
-            // More would be a subresource.
+            // A longer path is a subresource.
             if !rest.contains('/') {
                 self.created().collections.insert(collection.into());
             }
@@ -92,32 +93,34 @@ impl Leftovers {
         self.created.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Blocks until all is gone. The test's own runtime may be shutting down, so this has another.
+    /// Removes all that was recorded, and blocks until it is gone.
     pub fn remove(&self) {
         let created = mem::take(&mut *self.created());
         if created.collections.is_empty() && created.objects.is_empty() {
             return;
         }
-        let work = || -> Result<(), Box<dyn std::error::Error>> {
-            let runtime = tokio::runtime::Builder::new_current_thread()
-                .enable_all()
-                .build()?;
-            runtime.block_on(async {
-                let admin = Connection::from_config(self.admin.clone())?;
-                Ok(remove_all(admin.client(), created).await?)
-            })
-        };
+        // The test's own runtime may be shutting down, so use another one, on another thread.
         thread::scope(|scope| {
             scope.spawn(|| {
-                if let Err(error) = work() {
+                if let Err(error) = self.remove_on_new_runtime(created) {
                     eprintln!("provreq-envtest cannot remove what the test has created: {error}");
                 }
             });
         });
     }
+
+    fn remove_on_new_runtime(&self, created: Created) -> Result<(), Box<dyn std::error::Error>> {
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
+        runtime.block_on(async {
+            let admin = Connection::from_config(self.admin.clone())?;
+            Ok(remove_all(admin.client(), created).await?)
+        })
+    }
 }
 
-impl Drop for Leftovers {
+impl Drop for Tracker {
     fn drop(&mut self) {
         self.remove();
     }
@@ -138,22 +141,28 @@ async fn remove_all(admin: &Client, created: Created) -> kube::Result<()> {
     Ok(())
 }
 
-/// No controller is left to lift a finalizer, and no kubelet to end a pod.
+/// Deletes an object by force, since there is no controller to remove a finalizer and no kubelet to stop a pod.
 async fn remove(admin: &Client, path: &str) -> kube::Result<()> {
     let at_once = json!({ "gracePeriodSeconds": 0, "propagationPolicy": "Background" });
-    let mut left = call(admin, Method::DELETE, path, Some(at_once)).await?;
-    if left["metadata"]["finalizers"].is_array() {
+    let mut remaining = call(admin, Method::DELETE, path, Some(at_once)).await?;
+    if remaining["metadata"]["finalizers"].is_array() {
         let patch = json!({ "metadata": { "finalizers": null } });
-        left = call(admin, Method::PATCH, path, Some(patch)).await?;
+        remaining = call(admin, Method::PATCH, path, Some(patch)).await?;
     }
-    if left["kind"] == "Namespace" {
-        left["spec"] = json!({});
-        call(admin, Method::PUT, &format!("{path}/finalize"), Some(left)).await?;
+    if remaining["kind"] == "Namespace" {
+        remaining["spec"] = json!({});
+        call(
+            admin,
+            Method::PUT,
+            &format!("{path}/finalize"),
+            Some(remaining),
+        )
+        .await?;
     }
     Ok(())
 }
 
-/// Null if there is no such thing.
+/// Sends a raw request. The result is null if the server answers 404 or 405.
 async fn call(
     admin: &Client,
     method: Method,
@@ -172,10 +181,8 @@ async fn call(
     let body = body
         .map(|body| body.to_string().into_bytes())
         .unwrap_or_default();
-    match admin
-        .request(request.body(body).map_err(kube::Error::HttpError)?)
-        .await
-    {
+    let request = request.body(body).map_err(kube::Error::HttpError)?;
+    match admin.request(request).await {
         Err(kube::Error::Api(status)) if matches!(status.code, 404 | 405) => Ok(Value::Null),
         result => result,
     }

@@ -32,7 +32,7 @@ const REQUIRED: [&str; 3] = ["etcd", "kube-apiserver", "kubectl"];
 pub struct Binaries(PathBuf);
 
 impl Binaries {
-    /// Those in `KUBEBUILDER_ASSETS` if it is set, and otherwise those of [`DEFAULT_VERSION`].
+    /// The binaries in `KUBEBUILDER_ASSETS` if it is set, and otherwise those of [`DEFAULT_VERSION`].
     pub fn find() -> Result<Self> {
         match env::var_os("KUBEBUILDER_ASSETS").filter(|dir| !dir.is_empty()) {
             Some(dir) => Self::in_dir(Path::new(&dir)).context("KUBEBUILDER_ASSETS is not usable"),
@@ -40,15 +40,17 @@ impl Binaries {
         }
     }
 
-    /// Those of one release, installed from conda-forge into the user's cache on first use.
+    /// The binaries of one release, installed from conda-forge into the user's cache on first use.
     pub fn install(version: &str) -> Result<Self> {
-        let cache = env::var_os("XDG_CACHE_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(env::home_dir()?.join(".cache")));
-        let cache = cache
-            .context("there is no home folder for the cache")?
-            .join("provreq");
+        let cache = match env::var_os("XDG_CACHE_HOME") {
+            Some(dir) => PathBuf::from(dir),
+            None => env::home_dir()
+                .context("there is no home folder for the cache")?
+                .join(".cache"),
+        };
+        let cache = cache.join("provreq");
         fs::create_dir_all(&cache)?;
+        // Several test binaries may try to install at once.
         let lock = File::create(cache.join("lock"))?;
         lock.lock()?;
         let prefix = cache.join(format!("kubernetes-{version}"));

@@ -15,9 +15,9 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 pub use binaries::{Binaries, DEFAULT_VERSION, VERSIONS};
-use process::{Process, Scratch};
+use process::{Process, TempDir};
 
-/// etcd asks nobody who they are, so it listens only in the private folder. It takes only a name that has a port.
+/// etcd has no authentication, so it listens on a socket in the private folder. It needs a port in the socket's name.
 const ETCD_SOCKET: &str = "etcd:0";
 
 /// Who a kubeconfig signs in as.
@@ -35,7 +35,7 @@ pub struct ControlPlane {
     controllers: Vec<Process>,
     server: Option<Process>,
     etcd: Process,
-    dir: Scratch,
+    dir: TempDir,
     binaries: Binaries,
     port: u16,
     has_service_accounts: bool,
@@ -58,10 +58,10 @@ impl ControlPlane {
     }
 
     fn try_start(binaries: &Binaries, flags: &[&str]) -> Result<Self> {
-        let dir = Scratch::new()?;
+        let dir = TempDir::new()?;
         let [port, ..] = free_ports()?;
-        let [etcd_url, peer_url] =
-            [ETCD_SOCKET, "etcd-peer:0"].map(|name| format!("unix://{name}"));
+        let etcd_url = format!("unix://{ETCD_SOCKET}");
+        let peer_url = "unix://etcd-peer:0";
         let arguments = [
             "--data-dir=etcd".into(),
             "--unsafe-no-fsync".into(),
@@ -89,7 +89,7 @@ impl ControlPlane {
         Ok(plane)
     }
 
-    /// Gives each user a new token, which its kubeconfig has at once and the server from its next start.
+    /// Gives each user a new token, in its kubeconfig. The server accepts it from its next start.
     pub fn rotate_tokens(&self) -> Result<()> {
         let dir = self.dir.path();
         let mut tokens = String::new();
@@ -144,16 +144,21 @@ impl ControlPlane {
             self.dir.path(),
         )?;
 
-        let answers = |path| {
-            self.kubectl(&["get", "--request-timeout=5s", "--raw", path], "")
-                .is_ok()
-        };
-        let is_ready = || answers("/readyz") && answers("/api/v1/namespaces/default");
-        // Without etcd, the server would go on trying.
-        let waited = server.wait_until(|| self.etcd.check_running().is_err() || is_ready());
-        self.etcd.check_running().and(waited)?;
+        // If etcd has died, the server would keep trying to reach it, so stop waiting.
+        let waited = server.wait_until(|| self.etcd.check_running().is_err() || self.is_ready());
+        self.etcd.check_running()?;
+        waited?;
         self.server = Some(server);
         Ok(())
+    }
+
+    fn is_ready(&self) -> bool {
+        ["/readyz", "/api/v1/namespaces/default"]
+            .into_iter()
+            .all(|path| {
+                let arguments = ["get", "--request-timeout=5s", "--raw", path];
+                self.kubectl(&arguments, "").is_ok()
+            })
     }
 
     /// Starts kube-controller-manager with only its garbage collector and its quota controller. Install
@@ -239,12 +244,15 @@ impl ControlPlane {
             &["apply", "--validate=true", "-f", &path.to_string_lossy()],
             "",
         )?;
-        // `kubectl wait` fails on a CRD that has no status yet.
-        let wait = || self.kubectl(&["wait", "--for=condition=Established", "crd", "--all"], "");
-        wait().or_else(|_| wait()).map(drop)
+        // `kubectl wait` fails on a CRD that has no status yet, so it gets a second try.
+        let wait = ["wait", "--for=condition=Established", "crd", "--all"];
+        if self.kubectl(&wait, "").is_err() {
+            self.kubectl(&wait, "")?;
+        }
+        Ok(())
     }
 
-    /// Runs kubectl as the admin, and returns what it printed. Its complaint is the error.
+    /// Runs kubectl as the admin, and returns what it printed. If it fails, the error holds its standard error.
     pub fn kubectl(&self, arguments: &[&str], stdin: impl AsRef<[u8]>) -> Result<String> {
         let mut child = Command::new(self.binaries.path("kubectl"))
             .args([
@@ -265,6 +273,7 @@ impl ControlPlane {
             stdout,
             stderr,
         } = thread::scope(|scope| {
+            // Write on another thread, so that neither side blocks on a full pipe.
             scope.spawn(|| pipe.map(|mut pipe| pipe.write_all(stdin)));
             child.wait_with_output()
         })?;
@@ -278,7 +287,7 @@ impl ControlPlane {
     }
 }
 
-/// The server's port is open to every local user, so a token must not follow from the time.
+/// The server's port is open to every local user, so a token must not be guessable.
 fn new_token() -> Result<String> {
     let mut bytes = [0; 16];
     File::open("/dev/urandom")?.read_exact(&mut bytes)?;
@@ -317,10 +326,13 @@ contexts: [{{name: test, context: {{cluster: test, user: test}}}}]
 
 /// Ports on loopback that were free a moment ago.
 pub fn free_ports() -> Result<[u16; 3]> {
-    let bind = || TcpListener::bind("127.0.0.1:0");
-    let listeners = [bind()?, bind()?, bind()?];
-    let [a, b, c] = listeners
-        .each_ref()
-        .map(|listener| listener.local_addr().map(|address| address.port()));
-    Ok([a?, b?, c?])
+    let mut ports = [0; 3];
+    // The listeners stay open until the end, so that the ports differ.
+    let mut listeners = Vec::new();
+    for port in &mut ports {
+        let listener = TcpListener::bind("127.0.0.1:0")?;
+        *port = listener.local_addr()?.port();
+        listeners.push(listener);
+    }
+    Ok(ports)
 }

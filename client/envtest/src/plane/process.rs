@@ -1,6 +1,6 @@
 //! Processes and folders that cannot outlive their owner.
 //!
-//! Destructors do not run for statics, on Ctrl-C or on a kill. So each is in the care of a shell that
+//! Destructors do not run for statics, on Ctrl-C or on a kill. So each one is supervised by a shell that
 //! waits on a pipe from this process, and cleans up when the pipe closes.
 
 use std::{
@@ -14,11 +14,11 @@ use std::{
 
 use anyhow::{Context, Result, ensure};
 
-const STARTUP: Duration = Duration::from_secs(120);
+const STARTUP_TIMEOUT: Duration = Duration::from_secs(120);
 
-struct Keeper(Child);
+struct Supervisor(Child);
 
-impl Keeper {
+impl Supervisor {
     fn spawn(script: &str, configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<Self> {
         let mut shell = Command::new("sh");
         shell
@@ -26,16 +26,14 @@ impl Keeper {
             .stdin(Stdio::piped())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        // In a group of its own, the shell survives the Ctrl-C that ends this process.
-        Ok(Self(
-            configure(shell.process_group(0))
-                .spawn()
-                .context("cannot run sh")?,
-        ))
+        // In a process group of its own, the shell survives the Ctrl-C that ends this process.
+        shell.process_group(0);
+        let child = configure(&mut shell).spawn().context("cannot run sh")?;
+        Ok(Self(child))
     }
 }
 
-impl Drop for Keeper {
+impl Drop for Supervisor {
     fn drop(&mut self) {
         // Waiting closes the pipe.
         let _ = self.0.wait();
@@ -43,7 +41,7 @@ impl Drop for Keeper {
 }
 
 pub(crate) struct Process {
-    _keeper: Keeper,
+    _supervisor: Supervisor,
     log: PathBuf,
 }
 
@@ -66,7 +64,7 @@ impl Process {
             .join(binary.file_name().unwrap_or_default())
             .with_extension("log");
         let file = File::create(&log)?;
-        let keeper = Keeper::spawn(SCRIPT, |shell| {
+        let supervisor = Supervisor::spawn(SCRIPT, |shell| {
             shell
                 .arg(binary)
                 .args(arguments)
@@ -75,7 +73,7 @@ impl Process {
                 .stderr(file)
         })?;
         Ok(Self {
-            _keeper: keeper,
+            _supervisor: supervisor,
             log,
         })
     }
@@ -84,7 +82,7 @@ impl Process {
         let started = Instant::now();
         while !is_ready() {
             self.check_running()?;
-            ensure!(started.elapsed() < STARTUP, self.failure());
+            ensure!(started.elapsed() < STARTUP_TIMEOUT, self.failure());
             thread::sleep(Duration::from_millis(300));
         }
         Ok(())
@@ -110,12 +108,12 @@ impl Process {
     }
 }
 
-pub(crate) struct Scratch {
-    _keeper: Keeper,
+pub(crate) struct TempDir {
+    _supervisor: Supervisor,
     path: PathBuf,
 }
 
-impl Scratch {
+impl TempDir {
     pub fn new() -> Result<Self> {
         let path = tempfile::Builder::new()
             .prefix("provreq-")
@@ -126,7 +124,7 @@ impl Scratch {
         // The servers may still be writing at the first try.
         let script = r#"read -r _; rm -rf "$1" || { sleep 2; rm -rf "$1"; }"#;
         Ok(Self {
-            _keeper: Keeper::spawn(script, |shell| shell.arg(&path))?,
+            _supervisor: Supervisor::spawn(script, |shell| shell.arg(&path))?,
             path,
         })
     }
