@@ -55,8 +55,8 @@ impl Fallback {
 }
 
 impl Flags {
-    /// The provision with what the flags say of capacity.
-    pub(super) fn describe(&self, provision: Provision) -> Provision {
+    /// Sets the provision's class, parameters, managed resources and alternatives from the flags.
+    pub(super) fn configure(&self, provision: Provision) -> Provision {
         let mut provision = provision.class(&self.class);
         for (key, value) in &self.parameter {
             provision = provision.parameter(key, value);
@@ -81,13 +81,13 @@ impl Flags {
     fn alternative(&self, name: &str) -> Alternative {
         let alternative = Alternative::new(name);
         match self.fallback_after {
-            Some(patience) => alternative.patience(patience),
+            Some(timeout) => alternative.patience(timeout),
             None => alternative,
         }
     }
 }
 
-/// A class's whole name, from that or from its short one.
+/// Expands the short name of a class. Any other name is returned as it is.
 pub fn class(name: &str) -> Result<String, Infallible> {
     let whole = match name {
         "atomic" => classes::BEST_EFFORT_ATOMIC_SCALE_UP,

@@ -10,7 +10,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 pub use flags::{Flags, class};
 use futures::future::try_join_all;
-use object::{Object, Title, Write};
+use object::{KindAndName, Object, Write};
 use provreq_client::{Clientset, internal};
 use provreq_schema::internal::text::with_causes;
 use provreq_workload::Kind;
@@ -26,7 +26,7 @@ use crate::{
     wait::Goal,
 };
 
-/// The kinds of objects that the server wants to exist before it takes another that names them.
+/// The kinds whose objects must exist before the server accepts an object that refers to them.
 const PREREQUISITES: [&str; 6] = [
     "ClusterTrainingRuntime",
     "Namespace",
@@ -36,20 +36,20 @@ const PREREQUISITES: [&str; 6] = [
     "TrainingRuntime",
 ];
 /// How long the server and its webhooks may take to notice such an object.
-const NOTICING: Duration = Duration::from_secs(10);
+const PREREQUISITE_TIMEOUT: Duration = Duration::from_secs(10);
 /// How long withdrawing the requests may take.
-const WITHDRAWING: Duration = Duration::from_secs(20);
+const WITHDRAW_TIMEOUT: Duration = Duration::from_secs(20);
 
 struct Run<'a> {
     clients: Clientset,
     flags: &'a Flags,
     input: &'a [Value],
-    /// For the manifests that name none.
+    /// The namespace for the manifests that name none.
     namespace: String,
     progress: Progress,
-    /// The titles of the objects other than workloads that have been applied.
+    /// The kinds and names of the objects other than workloads that have been applied.
     applied: Vec<String>,
-    /// Those that something may have been done about.
+    /// The workloads that may have been changed in the cluster. It is empty until all have been planned.
     workloads: Vec<Workload>,
 }
 
@@ -69,12 +69,14 @@ pub async fn run(
     );
     let given = cluster.given_namespace();
     for manifest in &input {
-        if let Some((own, given)) = object::own_namespace(manifest).zip(given.as_deref()) {
+        if let Some(own) = object::namespace_of(manifest)
+            && let Some(given) = &given
+        {
             ensure!(
                 own == given,
                 Usage(format!(
                     "{} is in the namespace {own:?}, and not in {given:?}",
-                    Title(manifest)
+                    KindAndName(manifest)
                 ))
             );
         }
@@ -117,17 +119,19 @@ impl Run<'_> {
             return Ok(());
         }
         for manifest in self.input.iter().filter(|manifest| !is_workload(manifest)) {
-            let apply = async || anyhow::Ok(self.locate(manifest).await?.apply(Write::Real).await?);
-            let done = self.once_noticed(manifest, apply).await?;
-            self.progress.note(format!("{} {done}", Title(manifest)));
-            self.applied.push(Title(manifest).to_string());
+            let done = self
+                .retry_for_prerequisites(manifest, async || self.apply(manifest, Write::Real).await)
+                .await?;
+            self.progress
+                .note(format!("{} {done}", KindAndName(manifest)));
+            self.applied.push(KindAndName(manifest).to_string());
         }
         let mut workloads = Vec::new();
         for manifest in self.input.iter().filter(|manifest| is_workload(manifest)) {
-            workloads.push(
-                self.once_noticed(manifest, async || self.examine(manifest).await)
-                    .await?,
-            );
+            let workload = self
+                .retry_for_prerequisites(manifest, async || self.plan(manifest).await)
+                .await?;
+            workloads.push(workload);
         }
         self.workloads = workloads;
 
@@ -135,12 +139,7 @@ impl Run<'_> {
         self.for_each(async |workload| workload.prepare(progress).await)
             .await?;
         if self.workloads.len() > 1 {
-            // While one waits, another's booking may end. So all have to be found booked in one round.
-            while self
-                .for_each(async |workload| workload.book(progress).await)
-                .await?
-                .contains(&true)
-            {}
+            self.book_all().await?;
         }
         let goal = self.flags.goal;
         self.for_each(async |workload| {
@@ -154,66 +153,80 @@ impl Run<'_> {
             Goal::Finished => "has finished",
         };
         for workload in &self.workloads {
-            progress.note(format!("{} {reached}", workload.title()));
+            progress.note(format!("{} {reached}", workload.kind_and_name()));
         }
         Ok(())
     }
 
+    /// Waits until all workloads are booked at the same time.
+    ///
+    /// One booking may expire while another is waited for, so this repeats until a round in which none had to wait.
+    async fn book_all(&self) -> Result<()> {
+        loop {
+            let had_to_wait = self
+                .for_each(async |workload| workload.book(&self.progress).await)
+                .await?;
+            if !had_to_wait.contains(&true) {
+                return Ok(());
+            }
+        }
+    }
+
     /// Has the server check the whole input in a dry run, as far as it can before any of it exists.
     async fn check(&self) -> Result<()> {
-        let mut faults = Vec::new();
+        let mut problems = Vec::new();
         for manifest in self.input {
-            let title = Title(manifest);
+            let subject = KindAndName(manifest);
             let outcome = match self.dry_run(manifest).await {
                 Ok(outcome) => outcome,
                 Err(error) if self.lacks_prerequisite(manifest, &error) => {
                     "can be checked only once the rest exists"
                 }
                 Err(error) => {
-                    faults.push(format!("{title}: {}", with_causes(error.as_ref())));
+                    problems.push(format!("{subject}: {}", with_causes(error.as_ref())));
                     continue;
                 }
             };
             if self.flags.dry_run {
-                self.progress.note(format!("{title} {outcome} (dry run)"));
+                self.progress.note(format!("{subject} {outcome} (dry run)"));
             }
         }
-        if !faults.is_empty() {
-            bail!("{}\n  nothing was changed", faults.join("\n  "));
+        if !problems.is_empty() {
+            bail!("{}\n  nothing was changed", problems.join("\n  "));
         }
         Ok(())
     }
 
-    /// What would become of the manifest.
+    /// Says what a real run would do with the manifest.
     async fn dry_run(&self, manifest: &Value) -> Result<&'static str> {
         if !is_workload(manifest) {
-            return Ok(self.locate(manifest).await?.apply(Write::DryRun).await?);
+            return self.apply(manifest, Write::DryRun).await;
         }
-        let workload = self.examine(manifest).await?;
+        let workload = self.plan(manifest).await?;
         Ok(match workload.action {
             Action::Create if workload.provision.is_none() => "created, for Kueue to start",
             Action::Create => "created once it has room",
-            Action::Keep(None) => "unchanged",
-            Action::Keep(Some(_)) => "configured",
+            Action::Unchanged => "unchanged",
+            Action::Patch(_) => "configured",
             Action::Replace(_) => "replaced",
         })
     }
 
-    /// Whether the refusal is for the lack of another object of the input.
+    /// Whether the error is because another object of the input does not exist yet.
     fn lacks_prerequisite(&self, manifest: &Value, error: &anyhow::Error) -> bool {
-        let words = with_causes(error.as_ref());
+        let message = with_causes(error.as_ref());
         let is_lacking = ["not found", "cannot find the kind", "was found"]
             .iter()
-            .any(|it| words.contains(it));
+            .any(|phrase| message.contains(phrase));
         let is_needed = |other: &Value| match other["kind"].as_str().unwrap_or_default() {
             "CustomResourceDefinition" => other["spec"]["names"]["kind"] == manifest["kind"],
-            kind => PREREQUISITES.contains(&kind) && words.contains(object::name(other)),
+            kind => PREREQUISITES.contains(&kind) && message.contains(object::name(other)),
         };
         is_lacking && self.input.iter().any(is_needed)
     }
 
-    /// Does some work on a manifest, and again for a while if it lacks another object of the input.
-    async fn once_noticed<T>(
+    /// Runs `work`, and retries it for a while if the server has not yet noticed another object of the input.
+    async fn retry_for_prerequisites<T>(
         &self,
         manifest: &Value,
         work: impl AsyncFn() -> Result<T>,
@@ -222,14 +235,19 @@ impl Run<'_> {
         loop {
             match work().await {
                 Err(error)
-                    if started.elapsed() < NOTICING
+                    if started.elapsed() < PREREQUISITE_TIMEOUT
                         && self.lacks_prerequisite(manifest, &error) =>
                 {
                     sleep(Duration::from_millis(500)).await;
                 }
-                result => return result.with_context(|| Title(manifest).to_string()),
+                result => return result.with_context(|| KindAndName(manifest).to_string()),
             }
         }
+    }
+
+    async fn apply(&self, manifest: &Value, write: Write) -> Result<&'static str> {
+        let object = self.locate(manifest).await?;
+        Ok(object.apply(write).await?)
     }
 
     async fn locate(&self, manifest: &Value) -> Result<Object> {
@@ -241,9 +259,9 @@ impl Run<'_> {
         .await
     }
 
-    async fn examine(&self, manifest: &Value) -> Result<Workload> {
+    async fn plan(&self, manifest: &Value) -> Result<Workload> {
         let kind = Kind::of(manifest).context("it is no workload")?;
-        Workload::examine(
+        Workload::plan(
             &self.clients,
             self.locate(manifest).await?,
             kind,
@@ -255,34 +273,35 @@ impl Run<'_> {
 
     /// Works on all workloads at once, until one fails.
     async fn for_each<T>(&self, work: impl AsyncFn(&Workload) -> Result<T>) -> Result<Vec<T>> {
-        let titled = async |workload: &Workload| {
-            work(workload)
-                .await
-                .with_context(|| workload.title().to_string())
-        };
-        try_join_all(self.workloads.iter().map(titled)).await
+        let futures = self.workloads.iter().map(async |workload| {
+            let result = work(workload).await;
+            result.with_context(|| workload.kind_and_name().to_string())
+        });
+        try_join_all(futures).await
     }
 
     /// Deletes the requests that no pod depends on, and says what is left.
     async fn withdraw(&self) {
         let mut left = self.applied.clone();
-        let deadline = Instant::now() + WITHDRAWING;
+        let deadline = Instant::now() + WITHDRAW_TIMEOUT;
         for workload in &self.workloads {
-            let title = workload.title();
+            let subject = workload.kind_and_name();
             if let Some(provision) = &workload.provision {
                 let failure = match timeout_at(deadline, internal::withdraw(provision)).await {
                     Ok(Ok(())) => None,
                     Ok(Err(error)) => Some(with_causes(&error)),
                     Err(_) => Some("the cluster does not answer".into()),
                 };
-                left.extend(
-                    failure.map(|why| format!("the request of {title}, which `get` shows ({why})")),
-                );
+                if let Some(why) = failure {
+                    left.push(format!(
+                        "the request of {subject}, which `get` shows ({why})"
+                    ));
+                }
             }
             match timeout_at(deadline, workload.object.read()).await {
                 Ok(Ok(None)) => {}
-                Ok(Ok(Some(_))) => left.push(title.to_string()),
-                _ => left.push(format!("perhaps {title}")),
+                Ok(Ok(Some(_))) => left.push(subject.to_string()),
+                _ => left.push(format!("perhaps {subject}")),
             }
         }
         if !left.is_empty() {

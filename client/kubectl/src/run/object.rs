@@ -13,13 +13,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::time::sleep;
 
-/// kubectl's own note of the manifest, by which the next apply knows what was removed from it.
+/// kubectl's copy of the manifest, from which the next apply learns which fields were removed.
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 const FIELD_MANAGER: &str = "kubectl-client-side-apply";
 
 pub struct Object {
     api: Api<DynamicObject>,
-    /// With its namespace, if its kind has them, and the note of what it is.
+    /// The manifest, with its namespace filled in if the kind is namespaced, and with the last-applied annotation.
     pub manifest: Value,
 }
 
@@ -35,20 +35,20 @@ pub enum Error {
     #[error("{}", .0.message.trim_end())]
     Refused(Box<Status>),
     #[error(transparent)]
-    Unanswered(kube::Error),
+    Transport(kube::Error),
 }
 
 impl From<kube::Error> for Error {
     fn from(error: kube::Error) -> Self {
         match error {
             kube::Error::Api(status) => Self::Refused(status),
-            error => Self::Unanswered(error),
+            error => Self::Transport(error),
         }
     }
 }
 
 impl Object {
-    /// Asks the server where the manifest's kind is. `namespace` is for a manifest that names none.
+    /// Finds the manifest's kind through discovery. `namespace` is for a manifest that names none.
     pub async fn locate(client: &kube::Client, manifest: &Value, namespace: &str) -> Result<Self> {
         let kind = GroupVersionKind::try_from(TypeMeta::deserialize(manifest)?)?;
         ObjectMeta::deserialize(&manifest["metadata"]).context("its metadata cannot be read")?;
@@ -56,7 +56,7 @@ impl Object {
             !name(manifest).is_empty(),
             "it has no metadata.name, so it could not be found again"
         );
-        let namespace = own_namespace(manifest).unwrap_or(namespace);
+        let namespace = namespace_of(manifest).unwrap_or(namespace);
         for part in [&kind.group, &kind.version, namespace, name(manifest)] {
             ensure!(
                 is_path_segment(part),
@@ -74,7 +74,7 @@ impl Object {
             )
         })?;
 
-        let mut manifest = without_servers_fields(manifest);
+        let mut manifest = without_server_fields(manifest);
         let api = match capabilities.scope {
             Scope::Cluster => Api::all_with(client.clone(), &resource),
             Scope::Namespaced => {
@@ -82,8 +82,8 @@ impl Object {
                 Api::namespaced_with(client.clone(), namespace, &resource)
             }
         };
-        let note = manifest.to_string();
-        manifest["metadata"]["annotations"][LAST_APPLIED] = json!(note);
+        let serialized = manifest.to_string();
+        manifest["metadata"]["annotations"][LAST_APPLIED] = json!(serialized);
         Ok(Self { api, manifest })
     }
 
@@ -95,7 +95,7 @@ impl Object {
         Ok(self.api.get_opt(self.name()).await?.map(|live| json!(live)))
     }
 
-    /// Creates or changes it, and says which in kubectl's word.
+    /// Creates or patches the object, and returns kubectl's word for what happened.
     pub async fn apply(&self, write: Write) -> Result<&'static str, Error> {
         let Some(live) = self.read().await? else {
             return self.create(write).await.map(|_| "created");
@@ -154,7 +154,7 @@ impl Object {
         Ok(json!(patched))
     }
 
-    /// Deletes this very object. A real deletion waits until the object and its pods are gone.
+    /// Deletes the object that has the uid of `live`. A real deletion waits until the object and its pods are gone.
     pub async fn delete(&self, live: &Value, write: Write) -> Result<(), Error> {
         let uid = &live["metadata"]["uid"];
         let params = DeleteParams {
@@ -169,11 +169,11 @@ impl Object {
             Err(kube::Error::Api(status)) if status.code == 404 => return Ok(()),
             result => result?,
         };
-        while write == Write::Real
-            && self
-                .read()
-                .await?
-                .is_some_and(|now| now["metadata"]["uid"] == *uid)
+        if write == Write::DryRun {
+            return Ok(());
+        }
+        while let Some(current) = self.read().await?
+            && current["metadata"]["uid"] == *uid
         {
             sleep(Duration::from_millis(500)).await;
         }
@@ -182,9 +182,9 @@ impl Object {
 }
 
 /// A manifest's kind and name, as in `job/train`.
-pub struct Title<'a>(pub &'a Value);
+pub struct KindAndName<'a>(pub &'a Value);
 
-impl fmt::Display for Title<'_> {
+impl fmt::Display for KindAndName<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let kind = self.0["kind"].as_str().unwrap_or_default();
         write!(f, "{}/{}", kind.to_lowercase(), name(self.0))
@@ -195,7 +195,7 @@ pub fn name(object: &Value) -> &str {
     object["metadata"]["name"].as_str().unwrap_or_default()
 }
 
-pub fn own_namespace(object: &Value) -> Option<&str> {
+pub fn namespace_of(object: &Value) -> Option<&str> {
     object["metadata"]["namespace"]
         .as_str()
         .filter(|name| !name.is_empty())
@@ -206,8 +206,8 @@ fn is_path_segment(text: &str) -> bool {
     !matches!(text, "." | "..") && !text.contains(['/', '%', '?', '#'])
 }
 
-/// A file may have been saved from a cluster.
-fn without_servers_fields(manifest: &Value) -> Value {
+/// Removes the fields that the server sets, which a manifest has if it was saved from a cluster.
+fn without_server_fields(manifest: &Value) -> Value {
     let mut manifest = manifest.clone();
     let fields = [
         "uid",
@@ -239,24 +239,30 @@ pub fn remove(object: &mut Value, pointer: &str) {
     }
 }
 
-/// Null if the object has no such note.
+/// The manifest in the last-applied annotation, or null if that is absent or malformed.
 fn last_applied(live: &Value) -> Value {
     let text = live["metadata"]["annotations"][LAST_APPLIED].as_str();
-    let last = text.and_then(|text| serde_json::from_str::<Value>(text).ok());
-    let is_sound = |last: &Value| {
-        let annotations = &last["metadata"]["annotations"];
-        last["metadata"].is_object() && (annotations.is_null() || annotations.is_object())
+    let Ok(last) = serde_json::from_str::<Value>(text.unwrap_or_default()) else {
+        return Value::Null;
     };
-    last.filter(is_sound).unwrap_or_default()
+    let annotations = &last["metadata"]["annotations"];
+    let is_valid =
+        last["metadata"].is_object() && (annotations.is_null() || annotations.is_object());
+    if is_valid { last } else { Value::Null }
 }
 
-/// Gives the patch a null for each field that only `last` has. Of a map, only the keys that `last` has go.
+/// Others add labels and annotations too. So these maps are never removed whole, but key by key.
+fn is_shared_map(key: &str) -> bool {
+    matches!(key, "labels" | "annotations")
+}
+
+/// Gives the patch a null for each field that only `last` has.
 fn add_removals(patch: &mut Value, last: &Value) {
     let (Value::Object(patch), Value::Object(last)) = (patch, last) else {
         return;
     };
     for (key, before) in last {
-        let is_map = matches!(key.as_str(), "labels" | "annotations") && before.is_object();
+        let is_map = is_shared_map(key) && before.is_object();
         let absent = if is_map { json!({}) } else { Value::Null };
         add_removals(patch.entry(key).or_insert(absent), before);
     }
@@ -268,13 +274,14 @@ fn difference(last: &Value, wanted: &Value) -> Option<Value> {
         return (last != wanted).then(|| wanted.clone());
     };
     let mut patch = Map::new();
-    for key in before
-        .keys()
-        .chain(after.keys().filter(|key| !before.contains_key(*key)))
-    {
-        let is_map = matches!(key.as_str(), "labels" | "annotations") && wanted[key].is_null();
-        let emptied = is_map.then(|| json!({}));
-        if let Some(change) = difference(&last[key], emptied.as_ref().unwrap_or(&wanted[key])) {
+    let added_keys = after.keys().filter(|key| !before.contains_key(*key));
+    for key in before.keys().chain(added_keys) {
+        let new = if is_shared_map(key) && wanted[key].is_null() {
+            &json!({})
+        } else {
+            &wanted[key]
+        };
+        if let Some(change) = difference(&last[key], new) {
             patch.insert(key.clone(), change);
         }
     }

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-/// False for any other kind, and for one that leaves replacing its pods to its user.
-pub fn is_under_way(live: &Value) -> bool {
+/// This is false for any other kind, and if the rollout is paused, partitioned or `OnDelete`.
+pub fn is_in_progress(live: &Value) -> bool {
     let kind = live["kind"].as_str().unwrap_or_default();
     let (spec, status) = (&live["spec"], &live["status"]);
     let strategy = &spec["updateStrategy"];
-    let is_by_hand = spec["paused"] == true
+    let is_manual = spec["paused"] == true
         || strategy["type"] == "OnDelete"
         || strategy["rollingUpdate"]["partition"].as_u64() > Some(0);
-    if !matches!(kind, "Deployment" | "StatefulSet" | "LeaderWorkerSet") || is_by_hand {
+    if !matches!(kind, "Deployment" | "StatefulSet" | "LeaderWorkerSet") || is_manual {
         return false;
     }
     let observed = status["observedGeneration"].as_u64();
@@ -23,8 +23,12 @@ pub fn is_under_way(live: &Value) -> bool {
 /// The Deployment controller's message, once it has given up on the last change.
 pub fn failure(live: &Value) -> Option<&str> {
     let status = &live["status"];
-    let is_current = status["observedGeneration"] == live["metadata"]["generation"];
-    let mut conditions = status["conditions"].as_array()?.iter();
-    let found = conditions.find(|it| is_current && it["reason"] == "ProgressDeadlineExceeded")?;
-    found["message"].as_str()
+    if status["observedGeneration"] != live["metadata"]["generation"] {
+        return None;
+    }
+    let conditions = status["conditions"].as_array()?;
+    let condition = conditions
+        .iter()
+        .find(|condition| condition["reason"] == "ProgressDeadlineExceeded")?;
+    condition["message"].as_str()
 }

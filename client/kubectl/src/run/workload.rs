@@ -18,7 +18,7 @@ use tokio::time::sleep;
 
 use super::{
     flags::Flags,
-    object::{self, Error, Object, Title, Write},
+    object::{self, Error, KindAndName, Object, Write},
     rollout,
 };
 use crate::{
@@ -36,22 +36,30 @@ pub struct Workload {
 
 pub enum Action {
     Create,
-    /// It exists. This is the patch for what has changed in its manifest.
-    Keep(Option<Value>),
-    /// This object has its name, and has to go first.
+    /// It exists, and its manifest has not changed.
+    Unchanged,
+    /// It exists, and needs this patch.
+    Patch(Value),
+    /// This live object has its name, and has to be deleted first.
     Replace(Value),
+}
+
+impl Action {
+    fn keeps_live_object(&self) -> bool {
+        matches!(self, Self::Unchanged | Self::Patch(_))
+    }
 }
 
 impl Workload {
     /// Finds out what is to be done, and has the server check that in a dry run.
-    pub async fn examine(
+    pub async fn plan(
         clients: &Clientset,
         object: Object,
         kind: &'static Kind,
         input: &[Value],
         flags: &Flags,
     ) -> Result<Self> {
-        // The server finds a name taken only after all other checks.
+        // The server reports AlreadyExists only after all other checks have passed.
         let admitted = match object.create(Write::DryRun).await {
             Err(Error::Refused(status)) if status.reason == "AlreadyExists" => {
                 object.manifest.clone()
@@ -60,10 +68,8 @@ impl Workload {
         };
         let live = object.read().await?;
         // A webhook may add the queue's label.
-        let is_queued = live
-            .iter()
-            .chain([&admitted])
-            .any(|it| queue_name(it).is_some());
+        let is_queued = queue_name(&admitted).is_some()
+            || live.as_ref().is_some_and(|live| queue_name(live).is_some());
         let action = match live {
             None => Action::Create,
             Some(live) => action_on(&object, kind, live, flags).await?,
@@ -71,9 +77,9 @@ impl Workload {
 
         let mut provision = None;
         if !is_queued {
-            let described = flags.describe(provision_of(clients, &object, kind, input).await?);
-            internal::check(&described)?;
-            provision = Some(described);
+            let configured = flags.configure(provision_of(clients, &object, kind, input).await?);
+            internal::check(&configured)?;
+            provision = Some(configured);
         }
         Ok(Self {
             object,
@@ -83,13 +89,13 @@ impl Workload {
         })
     }
 
-    /// Changes or deletes the object that has its name.
+    /// Patches or deletes the live object, if the action calls for that.
     pub async fn prepare(&self, progress: &Progress) -> Result<()> {
         match &self.action {
-            Action::Create | Action::Keep(None) => {}
-            Action::Keep(Some(patch)) => {
+            Action::Create | Action::Unchanged => {}
+            Action::Patch(patch) => {
                 self.object.patch(patch, Write::Real).await?;
-                progress.note(format!("{} configured", self.title()));
+                progress.note(format!("{} configured", self.kind_and_name()));
             }
             Action::Replace(live) => {
                 self.show(
@@ -99,16 +105,16 @@ impl Workload {
                     "waiting for the old one to go".into(),
                 );
                 self.object.delete(live, Write::Real).await?;
-                progress.note(format!("{} deleted", self.title()));
+                progress.note(format!("{} deleted", self.kind_and_name()));
             }
         }
         Ok(())
     }
 
-    /// Waits until its room is booked, and starts nothing. Says whether it had to wait.
+    /// Waits until its capacity is booked, and starts nothing. Returns whether it had to wait.
     pub async fn book(&self, progress: &Progress) -> Result<bool> {
         match &self.provision {
-            Some(provision) if !matches!(self.action, Action::Keep(_)) => {
+            Some(provision) if !self.action.keeps_live_object() => {
                 self.watch(provision, Until::Booked, progress).await
             }
             _ => Ok(false),
@@ -131,10 +137,13 @@ impl Workload {
                     return Ok(());
                 }
             }
-            (None, Action::Keep(_)) => {}
+            (None, Action::Unchanged | Action::Patch(_)) => {}
             (None, Action::Create | Action::Replace(_)) => {
                 self.object.create(Write::Real).await?;
-                progress.note(format!("{} created, for Kueue to start", self.title()));
+                progress.note(format!(
+                    "{} created, for Kueue to start",
+                    self.kind_and_name()
+                ));
             }
         }
         wait::follow(clients, &self.query()?, goal, progress).await
@@ -144,24 +153,24 @@ impl Workload {
         let kind = format!("{}.{}", self.kind.name(), self.kind.group());
         let mut query: Query =
             format!("{}/{}", kind.trim_end_matches('.'), self.object.name()).parse()?;
-        query.namespace = object::own_namespace(&self.object.manifest).map(Into::into);
+        query.namespace = object::namespace_of(&self.object.manifest).map(Into::into);
         Ok(query)
     }
 
-    pub fn title(&self) -> Title<'_> {
-        Title(&self.object.manifest)
+    pub fn kind_and_name(&self) -> KindAndName<'_> {
+        KindAndName(&self.object.manifest)
     }
 
     /// The old pods of a changed Deployment or the like are ready too, so only its status shows that the new ones are.
     async fn until_rolled_out(&self, progress: &Progress) -> Result<()> {
-        if !matches!(self.action, Action::Keep(_)) {
+        if !self.action.keeps_live_object() {
             return Ok(());
         }
         while let Some(live) = self.object.read().await? {
             if let Some(why) = rollout::failure(&live) {
                 bail!("its rollout has failed: {why}");
             }
-            if !rollout::is_under_way(&live) {
+            if !rollout::is_in_progress(&live) {
                 return Ok(());
             }
             self.show(progress, "rolling out", None, String::new());
@@ -170,7 +179,7 @@ impl Workload {
         bail!("it was deleted")
     }
 
-    /// Says whether the workload was ever seen waiting.
+    /// Shows the provision's progress until it reaches `until`. Returns whether it was ever seen waiting.
     async fn watch(
         &self,
         provision: &Provision,
@@ -182,7 +191,7 @@ impl Workload {
         let mut warned = 0;
         while let Some(status) = statuses.try_next().await? {
             for warning in status.warnings.iter().skip(warned) {
-                progress.note(format!("{}: {warning}", self.title()));
+                progress.note(format!("{}: {warning}", self.kind_and_name()));
             }
             warned = status.warnings.len();
             has_waited |= matches!(status.stage, Stage::Waiting);
@@ -191,7 +200,12 @@ impl Workload {
                 scheduled: pods.scheduled,
                 ready: pods.ready,
             });
-            self.show(progress, word_for(&status.stage), pods, message_of(&status));
+            self.show(
+                progress,
+                stage_name(&status.stage),
+                pods,
+                message_of(&status),
+            );
         }
         Ok(has_waited)
     }
@@ -216,12 +230,12 @@ async fn action_on(object: &Object, kind: &Kind, live: Value, flags: &Flags) -> 
         Life::Failed(why) => format!("it has failed ({why})"),
         Life::Active | Life::Suspended => {
             let Some(mut patch) = object.changes_since(&live) else {
-                return Ok(Action::Keep(None));
+                return Ok(Action::Unchanged);
             };
-            // Whether it runs is the flow's to say, or Kueue's.
+            // The provisioning flow or Kueue decides whether it is suspended, so the patch must not.
             object::remove(&mut patch, &suspend_field(kind));
             match object.patch(&patch, Write::DryRun).await {
-                Ok(_) => return Ok(Action::Keep(Some(patch))),
+                Ok(_) => return Ok(Action::Patch(patch)),
                 Err(Error::Refused(status))
                     if status.code == 422 || status.message.contains("denied the request") =>
                 {
@@ -253,12 +267,13 @@ async fn provision_of(
     input: &[Value],
 ) -> Result<Provision> {
     let manifest = &object.manifest;
-    let namespace = object::own_namespace(manifest).unwrap_or_default();
-    let is_namesake = |other: &Value| {
+    let namespace = object::namespace_of(manifest).unwrap_or_default();
+    let has_same_name = |other: &Value| {
         object::name(other) == object.name() && Kind::of(other).is_some_and(|other| other != kind)
     };
+    // Workloads of different kinds may share a name, and their provisions must not.
     let mut name = object.name().to_owned();
-    if input.iter().any(is_namesake) {
+    if input.iter().any(has_same_name) {
         name += &format!("-{}", kind.name().to_lowercase());
     }
     let provision = clients.provision(namespace, &name);
@@ -277,11 +292,11 @@ async fn provision_of(
     });
     let runtime = Object::locate(clients.connection().client(), &named, namespace).await?;
     let runtime = runtime.read().await?;
-    let runtime = runtime.with_context(|| format!("there is no {}", Title(&named)))?;
+    let runtime = runtime.with_context(|| format!("there is no {}", KindAndName(&named)))?;
     Ok(provision.train_job(manifest, &runtime))
 }
 
-fn word_for(stage: &Stage) -> &'static str {
+fn stage_name(stage: &Stage) -> &'static str {
     match stage {
         Stage::Booked(_) => "booked",
         Stage::Starting | Stage::Started | Stage::ManagedBy(_) => "starting",
@@ -293,15 +308,18 @@ fn word_for(stage: &Stage) -> &'static str {
     }
 }
 
-/// What the stage and the counts do not say.
+/// The text that follows the stage and the pod counts on a line of progress.
 fn message_of(status: &Status) -> String {
-    let obstacle = status.pods.as_ref().and_then(|pods| pods.obstacle.as_ref());
-    let of_pods = obstacle.map(|obstacle| obstacle.with_details());
-    match (&status.trouble, &status.stage) {
-        (Some(trouble), _) => format!("trying again after: {trouble}"),
-        (None, Stage::Starting | Stage::Started | Stage::Running | Stage::Finished) => {
-            of_pods.unwrap_or_default()
+    if let Some(trouble) = &status.trouble {
+        return format!("trying again after: {trouble}");
+    }
+    match status.stage {
+        Stage::Starting | Stage::Started | Stage::Running | Stage::Finished => {
+            let obstacle = status.pods.as_ref().and_then(|pods| pods.obstacle.as_ref());
+            obstacle
+                .map(|obstacle| obstacle.with_details())
+                .unwrap_or_default()
         }
-        (None, _) => status.to_string(),
+        _ => status.to_string(),
     }
 }
