@@ -91,18 +91,19 @@ impl Cluster {
         let connection = async { sign_in(flags.config()?).await };
         let mut connection = connection.await.context("cannot use the kubeconfig")?;
         if let Some(timeout) = self.request_timeout {
-            connection = connection.with_timeout(if timeout.is_zero() {
+            let timeout = if timeout.is_zero() {
                 Duration::MAX
             } else {
                 timeout
-            });
+            };
+            connection = connection.with_timeout(timeout);
         }
         if self.verbosity >= Some(CALLS_LEVEL) {
             connection = with_call_log(connection, |line| output::note(Plain(line)));
         }
-        Ok(connection
-            .with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text))))
-            .into())
+        let connection = connection
+            .with_warning_handler(|text| output::note(format!("Warning: {}", Plain(text))));
+        Ok(connection.into())
     }
 
     fn flags(&self) -> Flags {
@@ -136,7 +137,8 @@ pub fn duration(text: &str) -> Result<Duration> {
 }
 
 fn seconds_or_duration(text: &str) -> Result<Duration> {
-    text.parse()
-        .map(Duration::from_secs)
-        .or_else(|_| duration(text))
+    match text.parse() {
+        Ok(seconds) => Ok(Duration::from_secs(seconds)),
+        Err(_) => duration(text),
+    }
 }

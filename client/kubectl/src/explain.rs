@@ -1,6 +1,9 @@
 //! `explain`.
 
-use std::{io, path::PathBuf};
+use std::{
+    io,
+    path::{Path, PathBuf},
+};
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -31,7 +34,17 @@ pub struct Files {
     pub refused: usize,
 }
 
-pub fn read(files: &[PathBuf]) -> Result<Files> {
+impl Source {
+    /// Reads the files. A cluster has none, and gives an empty result.
+    pub fn read_files(&self) -> Result<Files> {
+        match self {
+            Self::Cluster(_) => Ok(Files::default()),
+            Self::Files(paths) => read(paths),
+        }
+    }
+}
+
+fn read(files: &[PathBuf]) -> Result<Files> {
     let mut objects = Vec::new();
     let mut errors = Vec::new();
     for document in input::read_each(files)? {
@@ -49,78 +62,77 @@ pub fn read(files: &[PathBuf]) -> Result<Files> {
     })
 }
 
-/// When the newest of the files was written. Standard input is written now.
+/// When the newest of the files was written. Standard input counts as written now.
 fn saved_at(files: &[PathBuf]) -> Timestamp {
-    let modified =
-        |path: &PathBuf| Timestamp::try_from(path.metadata().ok()?.modified().ok()?).ok();
     let times = files
         .iter()
-        .map(|path| modified(path).unwrap_or_else(Timestamp::now));
+        .map(|path| modified_at(path).unwrap_or_else(Timestamp::now));
     times.max().unwrap_or_else(Timestamp::now)
 }
 
+fn modified_at(path: &Path) -> Option<Timestamp> {
+    let time = path.metadata().ok()?.modified().ok()?;
+    Timestamp::try_from(time).ok()
+}
+
 pub async fn run(source: &Source, queries: &[Query], format: Option<Format>) -> Result<()> {
-    let mut files = Files::default();
-    if let Source::Files(paths) = source {
-        files = read(paths)?;
-    }
-    let (mut reports, mut missing) = (Vec::new(), Vec::new());
+    let files = source.read_files()?;
+    let mut reports = Vec::new();
+    let mut missing = Vec::new();
     for query in queries {
         let found = match source {
-            Source::Cluster(clients) => clients
-                .gather(query)
-                .await?
-                .explain(query, clients.connection().now()),
-            Source::Files(_) => of_files(&files.dump, query),
+            Source::Cluster(clients) => {
+                let dump = clients.gather(query).await?;
+                dump.explain(query, clients.connection().now())
+            }
+            Source::Files(_) => explain_files(&files.dump, query),
         };
-        missing.extend(found.is_empty().then(|| nothing_found(source, query)));
+        if found.is_empty() {
+            missing.push(nothing_found(source, query));
+        }
         reports.extend(found);
     }
-    match queries {
-        [
-            query @ Query {
-                kind: Kind::Workload(_) | Kind::KueueWorkload,
-                name: None,
-                ..
-            },
-        ] if missing.is_empty() => {
-            reports.retain(|report| {
-                !matches!(report.findings[0].code, Code::Running | Code::Finished)
-            });
-            print_overview(&reports, query, format)?;
-        }
-        _ => print(&reports, format)?,
+    if let [query] = queries
+        && is_for_all_workloads(query)
+        && missing.is_empty()
+    {
+        reports.retain(|report| !matches!(report.findings[0].code, Code::Running | Code::Finished));
+        print_overview(&reports, query, format)?;
+    } else {
+        print(&reports, format)?;
     }
-    let is_undecodable = |report: &&Report| {
-        report
-            .findings
-            .iter()
-            .any(|found| found.code == Code::Undecodable)
-    };
-    let unread = files.refused + reports.iter().filter(is_undecodable).count();
+    let undecodable = reports.iter().filter(|report| is_undecodable(report));
+    let unread = files.refused + undecodable.count();
     ensure!(unread == 0, "{unread} object(s) could not be read");
     ensure!(missing.is_empty(), missing.join("\n  "));
     Ok(())
 }
 
-/// Where nothing was named and there is no request, the buffers and quotas are what was meant.
-fn of_files(dump: &Dump, query: &Query) -> Vec<Report> {
-    let reports = dump.explain(query, Timestamp::now());
-    if !reports.is_empty() || query.name.is_some() || query.kind != Kind::Request {
-        return reports;
-    }
-    let of_kind = |kind| {
-        let mut query = query.clone();
-        query.kind = kind;
-        dump.explain(&query, Timestamp::now())
-    };
-    [Kind::Buffer, Kind::Quota]
-        .into_iter()
-        .flat_map(of_kind)
-        .collect()
+fn is_for_all_workloads(query: &Query) -> bool {
+    query.name.is_none() && matches!(query.kind, Kind::Workload(_) | Kind::KueueWorkload)
 }
 
-/// A line for each workload.
+fn is_undecodable(report: &Report) -> bool {
+    report
+        .findings
+        .iter()
+        .any(|finding| finding.code == Code::Undecodable)
+}
+
+/// If the user named nothing and the files hold no request, this explains their buffers and quotas.
+fn explain_files(dump: &Dump, query: &Query) -> Vec<Report> {
+    let mut reports = dump.explain(query, Timestamp::now());
+    if reports.is_empty() && query.name.is_none() && query.kind == Kind::Request {
+        for kind in [Kind::Buffer, Kind::Quota] {
+            let mut query = query.clone();
+            query.kind = kind;
+            reports.extend(dump.explain(&query, Timestamp::now()));
+        }
+    }
+    reports
+}
+
+/// Prints a line for each workload.
 fn print_overview(reports: &[Report], query: &Query, format: Option<Format>) -> Result<()> {
     if let Some(format) = format {
         return output::print_objects(reports, format);
@@ -157,24 +169,18 @@ pub fn print(reports: &[Report], format: Option<Format>) -> Result<()> {
 }
 
 pub fn nothing_found(source: &Source, query: &Query) -> String {
-    let start = if let Source::Files(_) = source {
-        "the input holds no"
-    } else {
-        "there is no"
+    let mut message = match source {
+        Source::Files(_) => format!("the input holds no {}", query.kind),
+        Source::Cluster(_) => format!("there is no {}", query.kind),
     };
-    let name = query.name.as_ref().map(|name| format!(" {name:?}"));
-    let selector =
-        (!query.selector().is_empty()).then(|| format!(" with the labels {:?}", query.selector()));
-    let namespace = query
-        .namespace
-        .as_ref()
-        .map(|namespace| format!(" in {namespace}"));
-    format!(
-        "{start} {}{}",
-        query.kind,
-        [name, selector, namespace]
-            .into_iter()
-            .flatten()
-            .collect::<String>()
-    )
+    if let Some(name) = &query.name {
+        message += &format!(" {name:?}");
+    }
+    if !query.selector().is_empty() {
+        message += &format!(" with the labels {:?}", query.selector());
+    }
+    if let Some(namespace) = &query.namespace {
+        message += &format!(" in {namespace}");
+    }
+    message
 }

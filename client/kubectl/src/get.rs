@@ -12,7 +12,7 @@ use provreq_workload::explain::inspect::{Dump, Query};
 use serde_json::{Value, json};
 
 use crate::{
-    explain::{self, Files, Source},
+    explain::{self, Source},
     output::{self, Format},
     table::{Columns, Printer, Rows},
 };
@@ -35,12 +35,11 @@ pub struct Flags {
 }
 
 pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags) -> Result<()> {
-    let mut files = Files::default();
-    if let Source::Files(paths) = source {
-        files = explain::read(paths)?;
-    }
+    let files = source.read_files()?;
     let mut unread = Unread::default();
-    let (mut objects, mut tables, mut missing) = (Vec::new(), Vec::new(), Vec::new());
+    let mut objects = Vec::new();
+    let mut tables = Vec::new();
+    let mut missing = Vec::new();
     for query in queries {
         let (dump, now) = match source {
             Source::Cluster(clients) => (
@@ -50,14 +49,18 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
             Source::Files(_) => (&files.dump, Timestamp::now()),
         };
         let found = dump.select(query);
+        if found.is_empty() {
+            if flags.ignore_not_found {
+                continue;
+            }
+            if query.name.is_some() {
+                missing.push(no_object(source, dump, query));
+            } else if let Style::Table(_) = style {
+                output::note(Plain(explain::nothing_found(source, query)));
+            }
+            continue;
+        }
         match style {
-            _ if found.is_empty() && flags.ignore_not_found => {}
-            _ if found.is_empty() && query.name.is_some() => {
-                missing.push(no_object(source, dump, query))
-            }
-            Style::Table(_) if found.is_empty() => {
-                output::note(Plain(explain::nothing_found(source, query)))
-            }
             Style::Table(columns) => {
                 unread.report(dump);
                 tables.push(Rows::of(dump, query, columns, now));
@@ -66,30 +69,9 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
             Style::Data(_) => objects.extend(found.into_iter().cloned()),
         }
     }
-    for (number, mut rows) in Rows::joined(tables).into_iter().enumerate() {
-        let notes = std::mem::take(&mut rows.notes);
-        output::print(if number == 0 || flags.no_headers {
-            ""
-        } else {
-            "\n"
-        })?;
-        Printer {
-            omits_titles: flags.no_headers,
-            ..Printer::default()
-        }
-        .print(rows)?;
-        notes.into_iter().for_each(output::note);
-    }
+    print_tables(tables, flags)?;
     if let Style::Data(format) = style {
-        let is_by_name = queries.iter().all(|query| query.name.is_some());
-        match objects.len() {
-            0 if is_by_name || flags.ignore_not_found => {}
-            1 if is_by_name && queries.len() == 1 => output::print_objects(&objects, format)?,
-            _ => output::print_objects(
-                &[json!({ "apiVersion": "v1", "kind": "List", "items": objects })],
-                format,
-            )?,
-        }
+        print_data(&objects, queries, format, flags)?;
     }
     ensure!(missing.is_empty(), missing.join("\n  "));
     ensure!(
@@ -98,6 +80,37 @@ pub async fn run(source: &Source, queries: &[Query], style: Style, flags: &Flags
         files.refused
     );
     Ok(())
+}
+
+fn print_tables(tables: Vec<Rows>, flags: &Flags) -> Result<()> {
+    for (index, mut rows) in Rows::joined(tables).into_iter().enumerate() {
+        if index > 0 && !flags.no_headers {
+            output::print("\n")?;
+        }
+        let notes = std::mem::take(&mut rows.notes);
+        let mut printer = Printer {
+            no_headers: flags.no_headers,
+            ..Printer::default()
+        };
+        printer.print(rows)?;
+        for note in notes {
+            output::note(note);
+        }
+    }
+    Ok(())
+}
+
+/// Like kubectl, this prints a single named object by itself, and anything else as a List.
+fn print_data(objects: &[Value], queries: &[Query], format: Format, flags: &Flags) -> Result<()> {
+    let is_by_name = queries.iter().all(|query| query.name.is_some());
+    if objects.is_empty() && (is_by_name || flags.ignore_not_found) {
+        return Ok(());
+    }
+    if objects.len() == 1 && is_by_name && queries.len() == 1 {
+        return output::print_objects(objects, format);
+    }
+    let list = json!({ "apiVersion": "v1", "kind": "List", "items": objects });
+    output::print_objects(&[list], format)
 }
 
 async fn read(clients: &Clientset, query: &Query, style: Style) -> Result<Dump> {
@@ -110,10 +123,10 @@ async fn read(clients: &Clientset, query: &Query, style: Style) -> Result<Dump> 
 
 pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Flags) -> Result<()> {
     let query = &resolved(clients, query, flags).await?;
-    // Room for the usual phases and reasons, so that later rows stay under their titles.
+    // Room for the usual phases and reasons, so that later rows stay under their headers.
     let mut printer = Printer {
-        omits_titles: flags.no_headers,
-        least_widths: &[0, 0, 14, 22],
+        no_headers: flags.no_headers,
+        min_widths: &[0, 0, 14, 22],
         widths: Vec::new(),
     };
     let mut changes = list_and_follow(clients, query);
@@ -126,8 +139,10 @@ pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Fla
             }
             Style::Names => print_names(&dump.select(query))?,
             Style::Data(format) => {
-                // Without it, one batch's last document would run into the next one's first.
-                output::print(if format == Format::Yaml { "---\n" } else { "" })?;
+                // Without a separator, one batch's last document would run into the next one's first.
+                if format == Format::Yaml {
+                    output::print("---\n")?;
+                }
                 output::print_objects(&dump.select(query), format)?;
             }
         }
@@ -137,22 +152,17 @@ pub async fn watch(clients: &Clientset, query: &Query, style: Style, flags: &Fla
 
 fn print_names(objects: &[&Value]) -> Result<()> {
     for object in objects {
-        let [kind, api_version, name] = [
-            &object["kind"],
-            &object["apiVersion"],
-            &object["metadata"]["name"],
-        ]
-        .map(|text| text.as_str().unwrap_or_default());
+        let kind = object["kind"].as_str().unwrap_or_default().to_lowercase();
+        let api_version = object["apiVersion"].as_str().unwrap_or_default();
+        let name = object["metadata"]["name"].as_str().unwrap_or_default();
         let group = api_version.split('/').next().unwrap_or_default();
-        output::print(&format!(
-            "{}\n",
-            Plain(format!("{}.{group}/{name}", kind.to_lowercase()))
-        ))?;
+        let line = Plain(format!("{kind}.{group}/{name}"));
+        output::print(&format!("{line}\n"))?;
     }
     Ok(())
 }
 
-/// The query with an object's own name, in place of a provision's or a workload's.
+/// If the query names a provision or a workload, this gives a query that names its request.
 async fn resolved(clients: &Clientset, query: &Query, flags: &Flags) -> Result<Query> {
     let mut own = query.clone();
     if query.name.is_none() {

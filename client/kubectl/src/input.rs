@@ -21,10 +21,8 @@ pub fn expand(paths: &[PathBuf], is_recursive: bool) -> Result<Vec<PathBuf>> {
             files.push(path.clone());
             continue;
         }
-        for entry in WalkDir::new(path)
-            .max_depth(if is_recursive { usize::MAX } else { 1 })
-            .sort_by_file_name()
-        {
+        let max_depth = if is_recursive { usize::MAX } else { 1 };
+        for entry in WalkDir::new(path).max_depth(max_depth).sort_by_file_name() {
             let file = entry.with_context(|| unreadable(path))?.into_path();
             let is_manifest = file
                 .extension()
@@ -51,10 +49,8 @@ pub fn read_each(files: &[PathBuf]) -> Result<Vec<Result<Document, manifest::Err
         } else {
             path.to_string_lossy()
         };
-        documents.extend(manifest::read_each(
-            &name,
-            &bytes(path).with_context(|| unreadable(path))?,
-        ));
+        let bytes = read_bytes(path).with_context(|| unreadable(path))?;
+        documents.extend(manifest::read_each(&name, &bytes));
     }
     Ok(documents)
 }
@@ -72,8 +68,8 @@ fn unreadable(path: &Path) -> Usage {
     Usage(format!("cannot read {}", path.display()))
 }
 
-/// Reads no further than it takes for the manifest reader to see that its limit is passed.
-fn bytes(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads at most one byte over the size limit, which is enough for the manifest reader to refuse the file.
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     let source: Box<dyn Read> = if is_stdin(path) {
         Box::new(io::stdin())
     } else {

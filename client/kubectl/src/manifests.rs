@@ -24,20 +24,20 @@ struct Located<'a> {
     severity: Severity,
     code: Code,
     path: &'a str,
-    /// With the fix.
+    /// The message, followed by the fix.
     message: String,
 }
 
 impl<'a> From<&'a Finding> for Located<'a> {
-    fn from(found: &'a Finding) -> Self {
-        let separator = if found.fix.is_empty() { "" } else { "; " };
+    fn from(finding: &'a Finding) -> Self {
+        let separator = if finding.fix.is_empty() { "" } else { "; " };
         Self {
-            file: &found.file,
-            line: found.line,
-            severity: found.severity,
-            code: found.code,
-            path: &found.path,
-            message: format!("{}{separator}{}", found.message, found.fix),
+            file: &finding.file,
+            line: finding.line,
+            severity: finding.severity,
+            code: finding.code,
+            path: &finding.path,
+            message: format!("{}{separator}{}", finding.message, finding.fix),
         }
     }
 }
@@ -60,7 +60,7 @@ pub fn validate(
             Ok(())
         }
     };
-    // The verdict stands whether or not anybody read it all.
+    // A failed validation decides the exit code, even if the output was closed.
     refuse_errors(&review)?;
     let warnings = review.count(Severity::Warning);
     ensure!(

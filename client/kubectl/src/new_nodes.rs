@@ -22,7 +22,7 @@ use crate::progress::{NodeTally, Progress};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
-/// Does the work, and meanwhile shows how many of the nodes that join for the query's pods are Ready.
+/// Awaits `work`, and meanwhile shows how many of the nodes that join for the query's pods are Ready.
 pub async fn counting<T>(
     clients: &Clientset,
     query: &Query,
@@ -30,7 +30,7 @@ pub async fn counting<T>(
     work: impl Future<Output = T>,
 ) -> T {
     let counter = async {
-        // The count is an extra, and many roles may not read nodes.
+        // Errors are ignored: the count is optional, and many users may not read nodes.
         let Err(_) = count(clients, query, progress).await;
         pending().await
     };
@@ -62,7 +62,7 @@ async fn count(
         loop {
             tokio::select! {
                 event = events.try_next() => match event? {
-                    Some(event) => note(event, &mut joined, &mut version),
+                    Some(event) => record(event, &mut joined, &mut version),
                     None => break,
                 },
                 _ = ticks.tick(), if !joined.is_empty() => {
@@ -78,7 +78,7 @@ async fn count(
     }
 }
 
-fn note(event: WatchEvent<Node>, joined: &mut HashMap<String, Room>, version: &mut String) {
+fn record(event: WatchEvent<Node>, joined: &mut HashMap<String, Room>, version: &mut String) {
     let is_new = matches!(event, WatchEvent::Added(_));
     match event {
         WatchEvent::Added(node) | WatchEvent::Modified(node) => {
@@ -94,9 +94,9 @@ fn note(event: WatchEvent<Node>, joined: &mut HashMap<String, Room>, version: &m
 }
 
 fn tally(joined: &HashMap<String, Room>, filter: &NodeFilter) -> NodeTally {
-    let suiting: Vec<_> = joined.values().filter(|node| filter.takes(node)).collect();
+    let matching: Vec<_> = joined.values().filter(|node| filter.takes(node)).collect();
     NodeTally {
-        joined: suiting.len(),
-        ready: suiting.iter().filter(|node| node.is_ready).count(),
+        joined: matching.len(),
+        ready: matching.iter().filter(|node| node.is_ready).count(),
     }
 }

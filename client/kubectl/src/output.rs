@@ -24,17 +24,17 @@ pub enum Format {
     Json,
 }
 
-/// The command line is at fault, and not what it names.
+/// An error in the command line itself, which gives exit code 2.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub String);
 
-/// The reader of standard output has left, as `head` does.
+/// Standard output has been closed, as by `head`.
 #[derive(Debug, thiserror::Error)]
 #[error("the output was closed")]
 struct Closed;
 
-/// Prints to standard output. If its reader has left, the error ends the program quietly.
+/// Prints to standard output. If that has been closed, the error ends the program quietly.
 pub fn print(text: &str) -> Result<()> {
     match io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(Closed.into()),
@@ -42,7 +42,7 @@ pub fn print(text: &str) -> Result<()> {
     }
 }
 
-/// JSON is one object a line.
+/// Prints YAML documents, or one line of JSON for each object.
 pub fn print_objects<T: Serialize>(objects: &[T], format: Format) -> Result<()> {
     if format == Format::Yaml {
         return print(&manifest::to_yaml(objects)?);
@@ -68,7 +68,7 @@ pub fn print_document(object: &impl Serialize, format: Format) -> Result<()> {
     print(if format == Format::Yaml { "---\n" } else { "" })
 }
 
-/// Runs work that may print nothing for long, and ends it as soon as the reader of standard output leaves.
+/// Runs work that may print nothing for long, and ends it as soon as standard output is closed.
 pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
     let closed = async {
         #[cfg(unix)]
@@ -77,7 +77,7 @@ pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
 
             use tokio::{io::Interest, net::unix::pipe::Sender};
 
-            // It is never written through, and so may stay in blocking mode.
+            // Nothing is written through this handle, so it may stay in blocking mode.
             let pipe = io::stdout()
                 .as_fd()
                 .try_clone_to_owned()
@@ -96,7 +96,7 @@ pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
     }
 }
 
-/// Prints a line to standard error, if anybody reads that.
+/// Prints a line to standard error, and ignores a failure to write.
 pub fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
 }

@@ -32,7 +32,7 @@ pub struct NodeTally {
     pub ready: usize,
 }
 
-/// All that one line says.
+/// The contents of one line of progress.
 #[derive(Clone, PartialEq, Serialize)]
 struct Line {
     #[serde(flatten)]
@@ -45,17 +45,29 @@ struct Line {
 pub struct Progress {
     format: Option<Format>,
     live: Option<MultiProgress>,
-    /// By subject.
-    shown: RefCell<HashMap<String, (Line, Option<ProgressBar>)>>,
+    /// The latest line for each subject.
+    shown: RefCell<HashMap<String, Shown>>,
+}
+
+struct Shown {
+    line: Line,
+    /// The spinner that displays the line, on a terminal.
+    bar: Option<ProgressBar>,
 }
 
 impl Progress {
     pub fn new(format: Option<Format>) -> Self {
-        let is_live = format.is_none() && io::stderr().is_terminal();
+        let mut live = None;
+        if format.is_none() && io::stderr().is_terminal() {
+            let bars = MultiProgress::new();
+            // indicatif hides its bars on a terminal that cannot move its cursor.
+            if !bars.is_hidden() {
+                live = Some(bars);
+            }
+        }
         Self {
             format,
-            // It hides itself on a terminal that cannot move its cursor.
-            live: Some(MultiProgress::new()).filter(|lines| is_live && !lines.is_hidden()),
+            live,
             shown: RefCell::default(),
         }
     }
@@ -73,23 +85,24 @@ impl Progress {
     }
 
     fn last(&self, subject: &str) -> Option<Line> {
-        Some(self.shown.borrow().get(subject)?.0.clone())
+        let shown = self.shown.borrow();
+        shown.get(subject).map(|shown| shown.line.clone())
     }
 
     fn print(&self, line: Line) {
         let mut shown = self.shown.borrow_mut();
         let bar = match shown.get(&line.step.subject) {
-            Some((last, _)) if *last == line => return,
-            Some((_, bar)) => bar.clone(),
-            None => self.new_line(),
+            Some(last) if last.line == line => return,
+            Some(last) => last.bar.clone(),
+            None => self.new_spinner(),
         };
         match (&bar, self.format) {
             (Some(bar), _) => bar.set_message(line.to_string()),
             (None, None) => output::note(&line),
-            // The exit code is the verdict, whether or not anybody reads this.
+            // A closed output must not end the wait, since the exit code carries the result.
             (None, Some(format)) => _ = output::print_document(&line, format),
         }
-        shown.insert(line.step.subject.clone(), (line, bar));
+        shown.insert(line.step.subject.clone(), Shown { line, bar });
     }
 
     /// Prints a line that stays.
@@ -101,26 +114,21 @@ impl Progress {
         }
     }
 
-    fn new_line(&self) -> Option<ProgressBar> {
+    fn new_spinner(&self) -> Option<ProgressBar> {
         let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}").ok()?;
-        let line = self
-            .live
-            .as_ref()?
-            .add(ProgressBar::new_spinner().with_style(style));
-        line.enable_steady_tick(Duration::from_millis(200));
-        Some(line)
+        let bars = self.live.as_ref()?;
+        let bar = bars.add(ProgressBar::new_spinner().with_style(style));
+        bar.enable_steady_tick(Duration::from_millis(200));
+        Some(bar)
     }
 }
 
 impl Drop for Progress {
     fn drop(&mut self) {
-        for line in self
-            .shown
-            .get_mut()
-            .values()
-            .filter_map(|(_, line)| line.as_ref())
-        {
-            line.finish_and_clear();
+        for shown in self.shown.get_mut().values() {
+            if let Some(bar) = &shown.bar {
+                bar.finish_and_clear();
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The words that say which objects are meant, as for kubectl.
+//! Parsing the arguments that name objects, as kubectl does.
 
 use anyhow::Result;
 use provreq_workload::explain::inspect::{Kind, Query};
@@ -7,33 +7,38 @@ use crate::output::Usage;
 
 /// A query for each name, or one for all objects of a kind.
 pub fn queries(words: &[String], selector: Option<&str>) -> Result<Vec<Query>> {
-    let kind = words.first().and_then(|word| word.parse().ok());
-    let subjects = match (kind, words) {
-        (None, []) => return Ok(vec![all(Kind::Request, selector)?]),
-        (Some(kind @ (Kind::Request | Kind::Buffer | Kind::Quota)), [_]) => {
-            return Ok(vec![all(kind, selector)?]);
-        }
-        // In the singular, such a word is more likely a request's name.
-        (Some(kind), [word])
-            if word
-                .split('.')
-                .next()
-                .is_some_and(|name| name.ends_with('s')) =>
-        {
-            return Ok(vec![all(kind, selector)?]);
-        }
-        _ if selector.is_some() => {
-            return Err(Usage("give a name or a selector, and not both".into()).into());
-        }
-        (Some(_), [kind, names @ ..]) if !names.is_empty() => {
-            names.iter().map(|name| format!("{kind}/{name}")).collect()
-        }
-        _ => words.to_vec(),
+    let Some((first, rest)) = words.split_first() else {
+        return Ok(vec![all(Kind::Request, selector)?]);
+    };
+    let kind: Option<Kind> = first.parse().ok();
+    if let Some(kind) = kind
+        && rest.is_empty()
+        && means_all(kind, first)
+    {
+        return Ok(vec![all(kind, selector)?]);
+    }
+    if selector.is_some() {
+        return Err(usage("give a name or a selector, and not both"));
+    }
+    let subjects = if kind.is_some() && !rest.is_empty() {
+        rest.iter().map(|name| format!("{first}/{name}")).collect()
+    } else {
+        words.to_vec()
     };
     subjects
         .iter()
         .map(|subject| subject.parse().map_err(usage))
         .collect()
+}
+
+/// Whether a kind's name, given alone, means all objects of that kind.
+fn means_all(kind: Kind, word: &str) -> bool {
+    if matches!(kind, Kind::Request | Kind::Buffer | Kind::Quota) {
+        return true;
+    }
+    // In the singular, a word such as `job` is more likely the name of a request.
+    let resource = word.split('.').next().unwrap_or_default();
+    resource.ends_with('s')
 }
 
 fn all(kind: Kind, selector: Option<&str>) -> Result<Query> {

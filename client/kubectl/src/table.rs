@@ -5,19 +5,23 @@ use std::io;
 use anyhow::Result;
 use jiff::Timestamp;
 use provreq_schema::internal::text::Plain;
-use provreq_workload::explain::inspect::{Dump, Kind, Query, Report, Table};
+use provreq_workload::explain::inspect::{Dump, Kind, Query, Report};
 use serde_json::Value;
 
 use crate::output;
 
-/// The namespace, the name, the state and the first of the rest say which kind a table is of.
-const TELLING_TITLES: usize = 5;
+/// Two tables are of the same kind if they have this many headers in common at the start.
+const IDENTIFYING_HEADERS: usize = 5;
+/// Each row starts with a namespace, a name and a state.
+const STATE_COLUMN: usize = 2;
+/// A longer cell does not widen its column any further.
+const MAX_COLUMN_WIDTH: usize = 253;
 
 pub struct Rows {
-    titles: Vec<String>,
+    headers: Vec<String>,
     rows: Vec<Vec<String>>,
     shows_namespace: bool,
-    /// What is to be said below the table.
+    /// The lines to print below the table.
     pub notes: Vec<String>,
 }
 
@@ -29,44 +33,35 @@ pub enum Columns {
 
 impl Rows {
     pub fn of(dump: &Dump, query: &Query, columns: Columns, now: Timestamp) -> Self {
-        let Table {
-            titles,
-            mut rows,
-            notes,
-            ..
-        } = dump.table(query, now);
-        let mut titles: Vec<_> = titles.iter().map(ToString::to_string).collect();
+        let table = dump.table(query, now);
+        let mut rows = table.rows;
+        let mut headers: Vec<_> = table.titles.iter().map(ToString::to_string).collect();
         if columns == Columns::Wide {
-            // TPUS stays last, since it comes and goes.
-            let at = titles
+            // TPUS stays last, since only some tables have it.
+            let at = headers
                 .iter()
-                .position(|title| title == "TPUS")
-                .unwrap_or(titles.len());
+                .position(|header| header == "TPUS")
+                .unwrap_or(headers.len());
             let extra = wide_columns(query.kind);
-            titles.splice(at..at, extra.iter().map(|(title, _)| title.to_string()));
+            headers.splice(at..at, extra.iter().map(|column| column.header.into()));
             for (row, object) in rows.iter_mut().zip(dump.select(query)) {
-                let cells = extra
-                    .iter()
-                    .map(|(_, cell)| cell(&object["spec"]).filter(|text| !text.is_empty()));
-                row.splice(
-                    at..at,
-                    cells.map(|text| Plain(text.as_deref().unwrap_or("-")).to_string()),
-                );
+                row.splice(at..at, extra.iter().map(|column| column.cell(object)));
             }
         }
         // A stable sort keeps the changes to one object in their order.
         rows.sort_by(|a, b| a[..2].cmp(&b[..2]));
         Self {
-            titles,
+            headers,
             rows,
-            notes,
+            notes: table.notes,
             shows_namespace: query.namespace.is_none() && query.kind != Kind::Quota,
         }
     }
 
     /// The first finding of each report.
     pub fn of_causes(reports: &[Report], query: &Query) -> Self {
-        let row = |report: &Report| {
+        let mut rows = Vec::new();
+        for report in reports {
             let cause = &report.findings[0];
             let namespace = report.namespace.as_deref().unwrap_or("-");
             let cells = [
@@ -75,125 +70,135 @@ impl Rows {
                 cause.code.as_str(),
                 &cause.message,
             ];
-            Vec::from(cells.map(|cell| Plain(cell).to_string()))
-        };
-        let mut rows: Vec<_> = reports.iter().map(row).collect();
+            rows.push(Vec::from(cells.map(|cell| Plain(cell).to_string())));
+        }
         rows.sort();
         Self {
-            titles: Vec::from(["NAMESPACE", "NAME", "CAUSE", "DESCRIPTION"].map(Into::into)),
+            headers: Vec::from(["NAMESPACE", "NAME", "CAUSE", "DESCRIPTION"].map(Into::into)),
             rows,
             shows_namespace: query.namespace.is_none(),
             notes: Vec::new(),
         }
     }
 
-    /// Joins neighbours that are of one kind.
+    /// Joins adjacent tables of the same kind.
     pub fn joined(all: Vec<Self>) -> Vec<Self> {
         let mut tables: Vec<Self> = Vec::new();
         for next in all.into_iter().filter(|next| !next.rows.is_empty()) {
-            match tables
-                .last_mut()
-                .filter(|last| last.titles[..TELLING_TITLES] == next.titles[..TELLING_TITLES])
+            if let Some(last) = tables.last_mut()
+                && last.headers[..IDENTIFYING_HEADERS] == next.headers[..IDENTIFYING_HEADERS]
             {
-                Some(last) => {
-                    last.titles
-                        .extend(next.titles.into_iter().skip(last.titles.len()));
-                    last.rows.extend(next.rows);
-                    last.notes.extend(next.notes);
-                }
-                None => tables.push(next),
+                let extra_headers = next.headers.into_iter().skip(last.headers.len());
+                last.headers.extend(extra_headers);
+                last.rows.extend(next.rows);
+                last.notes.extend(next.notes);
+            } else {
+                tables.push(next);
             }
         }
         tables
     }
 }
 
-/// A title, and how to get the cell from a spec.
-type Column = (&'static str, fn(&Value) -> Option<String>);
+/// A column that only `-o wide` shows.
+struct WideColumn {
+    header: &'static str,
+    from_spec: fn(&Value) -> Option<String>,
+}
 
-fn wide_columns(kind: Kind) -> &'static [Column] {
-    fn text(value: &Value) -> Option<String> {
-        value.as_str().map(Into::into)
+impl WideColumn {
+    fn cell(&self, object: &Value) -> String {
+        match (self.from_spec)(&object["spec"]) {
+            Some(text) if !text.is_empty() => Plain(text).to_string(),
+            _ => "-".into(),
+        }
     }
-    fn template(holder: &Value) -> Option<String> {
-        text(&holder["podTemplateRef"]["name"])
-    }
+}
+
+fn wide_columns(kind: Kind) -> &'static [WideColumn] {
     match kind {
         Kind::Buffer => &[
-            ("STRATEGY", |spec| text(&spec["provisioningStrategy"])),
-            ("SHAPE", |spec| {
-                template(spec).or_else(|| text(&spec["scalableRef"]["name"]))
-            }),
+            WideColumn {
+                header: "STRATEGY",
+                from_spec: |spec| text(&spec["provisioningStrategy"]),
+            },
+            WideColumn {
+                header: "SHAPE",
+                from_spec: |spec| {
+                    template_name(spec).or_else(|| text(&spec["scalableRef"]["name"]))
+                },
+            },
         ],
-        Kind::Quota => &[("SELECTOR", |spec| {
-            spec.get("selector").map(ToString::to_string)
-        })],
+        Kind::Quota => &[WideColumn {
+            header: "SELECTOR",
+            from_spec: |spec| spec.get("selector").map(ToString::to_string),
+        }],
         _ => &[
-            ("CLASS", |spec| text(&spec["provisioningClassName"])),
-            ("TEMPLATES", |spec| {
-                Some(
-                    spec["podSets"]
-                        .as_array()?
-                        .iter()
-                        .filter_map(template)
-                        .collect::<Vec<_>>()
-                        .join(","),
-                )
-            }),
+            WideColumn {
+                header: "CLASS",
+                from_spec: |spec| text(&spec["provisioningClassName"]),
+            },
+            WideColumn {
+                header: "TEMPLATES",
+                from_spec: template_names,
+            },
         ],
     }
 }
 
-/// Prints rows under one line of titles. Columns widen as they need to.
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(Into::into)
+}
+
+fn template_name(parent: &Value) -> Option<String> {
+    text(&parent["podTemplateRef"]["name"])
+}
+
+fn template_names(spec: &Value) -> Option<String> {
+    let pod_sets = spec["podSets"].as_array()?;
+    let names: Vec<_> = pod_sets.iter().filter_map(template_name).collect();
+    Some(names.join(","))
+}
+
+/// Prints rows under one line of headers. Columns widen as they need to.
 #[derive(Default)]
 pub struct Printer {
-    pub omits_titles: bool,
-    pub least_widths: &'static [usize],
+    pub no_headers: bool,
+    pub min_widths: &'static [usize],
     pub widths: Vec<usize>,
 }
 
 impl Printer {
-    pub fn print(
-        &mut self,
-        Rows {
-            titles,
-            mut rows,
-            shows_namespace,
-            ..
-        }: Rows,
-    ) -> Result<()> {
+    pub fn print(&mut self, table: Rows) -> Result<()> {
+        let mut rows = table.rows;
         if rows.is_empty() {
             return Ok(());
         }
-        if self.widths.is_empty() {
-            self.widths = self.least_widths.to_vec();
-            self.widths.resize(titles.len(), 0);
-            rows.splice(..0, (!self.omits_titles).then_some(titles));
+        let is_first_batch = self.widths.is_empty();
+        if is_first_batch {
+            self.widths = self.min_widths.to_vec();
+            self.widths.resize(table.headers.len(), 0);
+            if !self.no_headers {
+                rows.insert(0, table.headers);
+            }
         }
-        // A watch keeps the columns that it began with.
-        rows.iter_mut()
-            .for_each(|row| row.resize(self.widths.len(), "0".into()));
-        for (column, width) in self.widths.iter_mut().enumerate() {
-            const WIDEST: usize = 253;
-            *width = rows
-                .iter()
-                .map(|row| row[column].chars().count())
-                .fold(*width, usize::max)
-                .min(WIDEST);
+        for row in &mut rows {
+            // A watch keeps the columns that it began with.
+            row.resize(self.widths.len(), "0".into());
+            for (width, cell) in self.widths.iter_mut().zip(row) {
+                *width = cell.chars().count().max(*width).min(MAX_COLUMN_WIDTH);
+            }
         }
+        let first_column = if table.shows_namespace { 0 } else { 1 };
         for row in rows {
-            let mut cells: Vec<_> = row
-                .iter()
-                .zip(&self.widths)
-                .map(|(cell, width)| format!("{cell:width$}"))
-                .collect();
-            cells[2] = output::paint(&io::stdout(), output::style_of(&cells[2]), &cells[2]);
-            output::print(&format!(
-                "{}\n",
-                cells[usize::from(!shows_namespace)..]
-                    .join("   ")
-                    .trim_end()
-            ))?;
+            let mut cells = Vec::new();
+            for (cell, width) in row.iter().zip(&self.widths) {
+                cells.push(format!("{cell:width$}"));
+            }
+            let state = &cells[STATE_COLUMN];
+            cells[STATE_COLUMN] = output::paint(&io::stdout(), output::style_of(state), state);
+            let line = cells[first_column..].join("   ");
+            output::print(&format!("{}\n", line.trim_end()))?;
         }
         Ok(())
     }

@@ -23,15 +23,14 @@ use crate::{
     progress::{Progress, Step},
 };
 
-/// How often a workload is looked at. A change to its request brings a look at once.
-const INTERVAL: Duration = Duration::from_secs(2);
-/// How often a request that is being watched is looked at all the same.
-const RESYNC: Duration = Duration::from_secs(30);
-/// How long a provision gets to make the request again that it has deleted.
-const TIME_TO_RETURN: Duration = Duration::from_secs(10);
-
-/// How long after the timeout a first look or the explanation may still take.
-const OVERTIME: Duration = Duration::from_secs(4);
+/// How often a workload is polled. A change to its request triggers a poll at once.
+const POLL_INTERVAL: Duration = Duration::from_secs(2);
+/// How often a request is polled even though it is being watched.
+const RESYNC_INTERVAL: Duration = Duration::from_secs(30);
+/// How long a provision has to create a request again after deleting it.
+const RECREATE_GRACE: Duration = Duration::from_secs(10);
+/// How long after the timeout the first poll or the final explanation may still take.
+const TIMEOUT_GRACE: Duration = Duration::from_secs(4);
 
 /// What to wait for.
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -45,9 +44,9 @@ pub enum Goal {
 }
 
 #[derive(PartialEq)]
-enum End {
+enum Outcome {
     Reached,
-    Hopeless,
+    Failed,
     Deleted,
 }
 
@@ -67,40 +66,36 @@ pub async fn run(
         Usage("only a workload can be running or finished; name one, as in job/NAME".into())
     );
     let start = Instant::now();
-    let left = |overtime| {
-        limit
-            .saturating_add(overtime)
-            .saturating_sub(start.elapsed())
-    };
+    let remaining = |grace| limit.saturating_add(grace).saturating_sub(start.elapsed());
     let seconds = limit.as_secs_f32();
-    let unanswered = |_| anyhow!("timed out after {seconds}s, with no answer from the cluster");
+    let no_answer = |_| anyhow!("timed out after {seconds}s, with no answer from the cluster");
 
-    let clients = &timeout(left(OVERTIME), cluster.connect())
+    let clients = &timeout(remaining(TIMEOUT_GRACE), cluster.connect())
         .await
-        .map_err(unanswered)??;
+        .map_err(no_answer)??;
     query.namespace = Some(cluster.namespace(clients));
     let query = &query;
     let progress = Progress::new(format);
     let mut wait = Wait::new(clients, query, goal, &progress);
-    let mut end = timeout(left(OVERTIME), wait.look())
+    let mut outcome = timeout(remaining(TIMEOUT_GRACE), wait.poll())
         .await
-        .map_err(unanswered)??;
+        .map_err(no_answer)??;
     ensure!(
         wait.last.is_some(),
         explain::nothing_found(&Source::Cluster(clients.clone()), query)
     );
-    if end.is_none() {
-        let waiting = new_nodes::counting(clients, query, &progress, wait.until_the_end());
-        end = timeout(left(Duration::ZERO), waiting)
-            .await
-            .ok()
-            .transpose()?;
+    if outcome.is_none() {
+        let waiting = new_nodes::counting(clients, query, &progress, wait.until_done());
+        if let Ok(result) = timeout(remaining(Duration::ZERO), waiting).await {
+            outcome = Some(result?);
+        }
     }
     let mut reports = Vec::from_iter(wait.last);
     drop(progress);
-    // By now a controller may have released a request that was provisioned.
-    if end != Some(End::Reached) {
-        match timeout(left(OVERTIME).min(OVERTIME), clients.gather(query)).await {
+    // After a success the state is not read again, since a controller may have released the request by now.
+    if outcome != Some(Outcome::Reached) {
+        let time_left = remaining(TIMEOUT_GRACE).min(TIMEOUT_GRACE);
+        match timeout(time_left, clients.gather(query)).await {
             Ok(Ok(dump)) => reports = dump.explain(query, clients.connection().now()),
             Ok(Err(error)) => output::note(format!(
                 "Warning: this is as last seen: {}",
@@ -111,29 +106,21 @@ pub async fn run(
             }
         }
     }
-    // The verdict stands whether or not anybody reads why.
+    // A failed wait decides the exit code, even if the output was closed.
     let printed = explain::print(&reports, format);
-    match end {
-        _ if reports
-            .iter()
-            .any(|report| goal.end_at(report) == Some(End::Reached)) =>
-        {
-            printed
-        }
-        Some(End::Hopeless) => {
+    if reports
+        .iter()
+        .any(|report| goal.outcome_of(report) == Some(Outcome::Reached))
+    {
+        return printed;
+    }
+    match outcome {
+        Some(Outcome::Failed) => {
             bail!("it has failed or has ended without capacity, and nothing will try again")
         }
-        Some(End::Deleted) => {
-            bail!(
-                "the {} was deleted",
-                if query.kind == Kind::Request {
-                    "request"
-                } else {
-                    "workload"
-                }
-            )
-        }
-        Some(End::Reached) | None => bail!("timed out after {seconds}s"),
+        Some(Outcome::Deleted) if query.kind == Kind::Request => bail!("the request was deleted"),
+        Some(Outcome::Deleted) => bail!("the workload was deleted"),
+        Some(Outcome::Reached) | None => bail!("timed out after {seconds}s"),
     }
 }
 
@@ -145,25 +132,25 @@ pub async fn follow(
     progress: &Progress,
 ) -> Result<()> {
     let mut wait = Wait::new(clients, query, goal, progress);
-    let end = match wait.look().await {
-        Ok(Some(end)) => end,
+    let outcome = match wait.poll().await {
+        Ok(Some(outcome)) => outcome,
         Err(error) if !error.is_transient() => return Err(error.into()),
-        Ok(None) | Err(_) => wait.until_the_end().await?,
+        Ok(None) | Err(_) => wait.until_done().await?,
     };
-    match (end, wait.last) {
-        (End::Reached, _) => Ok(()),
-        (End::Hopeless, Some(report)) => bail!("{}", report.findings[0].with_details()),
+    match (outcome, wait.last) {
+        (Outcome::Reached, _) => Ok(()),
+        (Outcome::Failed, Some(report)) => bail!("{}", report.findings[0].with_details()),
         _ => bail!("it was deleted"),
     }
 }
 
 impl Goal {
-    fn end_at(self, report: &Report) -> Option<End> {
+    fn outcome_of(self, report: &Report) -> Option<Outcome> {
         match (reach(report), self) {
             (Reach::Finished, _)
             | (Reach::Running, Self::Provisioned | Self::Running)
-            | (Reach::Provisioned, Self::Provisioned) => Some(End::Reached),
-            (Reach::Hopeless, _) => Some(End::Hopeless),
+            | (Reach::Provisioned, Self::Provisioned) => Some(Outcome::Reached),
+            (Reach::Hopeless, _) => Some(Outcome::Failed),
             (Reach::Waiting | Reach::Provisioned | Reach::Running, _) => None,
         }
     }
@@ -177,7 +164,7 @@ struct Wait<'a> {
     last: Option<Report>,
     unread: get::Unread,
     /// `None` unless the last request was one that its provision may make again.
-    may_return_until: Option<Instant>,
+    recreate_deadline: Option<Instant>,
     grace: Grace,
 }
 
@@ -190,21 +177,20 @@ impl<'a> Wait<'a> {
             progress,
             last: None,
             unread: get::Unread::default(),
-            may_return_until: None,
+            recreate_deadline: None,
             grace: Grace::default(),
         }
     }
 
-    async fn until_the_end(&mut self) -> Result<End> {
+    async fn until_done(&mut self) -> Result<Outcome> {
         let mut watched = None;
-        let mut is_in_doubt = false;
+        let mut has_last_poll_failed = false;
         let mut changes = futures::stream::pending().boxed();
         loop {
-            let request = self
-                .last
-                .as_ref()
-                .filter(|report| is_on_a_request(report))
-                .map(|report| report.name.clone());
+            let request = match &self.last {
+                Some(report) if is_on_a_request(report) => Some(report.name.clone()),
+                _ => None,
+            };
             if request.is_some() && request != watched {
                 let mut by_name = Query::default();
                 by_name.namespace.clone_from(&self.query.namespace);
@@ -212,27 +198,34 @@ impl<'a> Wait<'a> {
                 changes = self.clients.follow(&by_name).fuse().boxed();
             }
             watched = request;
-            let is_all_watched =
+            // The watch shows every change only if the user asked about that request itself.
+            let is_fully_watched =
                 watched.is_some() && watched == self.query.name && self.query.kind == Kind::Request;
-            let may_rest = is_all_watched && self.may_return_until.is_none() && !is_in_doubt;
+            let interval =
+                if is_fully_watched && self.recreate_deadline.is_none() && !has_last_poll_failed {
+                    RESYNC_INTERVAL
+                } else {
+                    POLL_INTERVAL
+                };
             tokio::select! {
                 Some(change) = changes.next() => {
                     if self.shows_success(&change?) {
-                        return Ok(End::Reached);
+                        return Ok(Outcome::Reached);
                     }
                 }
-                () = sleep(if may_rest { RESYNC } else { INTERVAL }) => {}
+                () = sleep(interval) => {}
             }
-            match self.look().await {
-                Ok(Some(end)) => return Ok(end),
-                Ok(None) => is_in_doubt = false,
-                Err(error) if self.grace.may_pass(&error) => is_in_doubt = true,
+            match self.poll().await {
+                Ok(Some(outcome)) => return Ok(outcome),
+                Ok(None) => has_last_poll_failed = false,
+                Err(error) if self.grace.may_pass(&error) => has_last_poll_failed = true,
                 Err(error) => return Err(error.into()),
             }
         }
     }
 
-    /// A booking may be released before the next look. A workload's request alone does not show that it is served.
+    /// Whether a watch event already shows success. It has to be used, since the booking may be released
+    /// before the next poll. For a workload, the state of its request alone is not enough.
     fn shows_success(&mut self, change: &Dump) -> bool {
         self.unread.report(change);
         if self.query.kind != Kind::Request {
@@ -269,8 +262,8 @@ impl<'a> Wait<'a> {
         }
     }
 
-    /// Shows what has changed. `None` while there is more to wait for.
-    async fn look(&mut self) -> Result<Option<End>, provreq_client::Error> {
+    /// Reads the state and shows what has changed. Returns `None` while there is more to wait for.
+    async fn poll(&mut self) -> Result<Option<Outcome>, provreq_client::Error> {
         let dump = gather(self.clients, self.query, Depth::Pods).await?;
         self.grace.went_well();
         self.unread.report(&dump);
@@ -278,21 +271,24 @@ impl<'a> Wait<'a> {
             .explain(self.query, self.clients.connection().now())
             .pop()
         else {
-            return Ok(self
-                .may_return_until
-                .is_none_or(|until| until <= Instant::now())
-                .then_some(End::Deleted));
+            if self
+                .recreate_deadline
+                .is_some_and(|deadline| Instant::now() < deadline)
+            {
+                return Ok(None);
+            }
+            return Ok(Some(Outcome::Deleted));
         };
-        let is_of_search = dump
+        let may_be_recreated = dump
             .select(self.query)
             .iter()
             .any(|request| request["metadata"]["labels"][SEARCH_LABEL].is_string());
-        self.may_return_until = is_of_search.then(|| Instant::now() + TIME_TO_RETURN);
-        let end = self.goal.end_at(&report);
-        if end.is_none() {
+        self.recreate_deadline = may_be_recreated.then(|| Instant::now() + RECREATE_GRACE);
+        let outcome = self.goal.outcome_of(&report);
+        if outcome.is_none() {
             self.progress.show(self.step(&report));
         }
         self.last = Some(report);
-        Ok(end)
+        Ok(outcome)
     }
 }
