@@ -7,7 +7,7 @@ use provreq_api::{
 };
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::{Script, player::Player, stage::Stage};
+use super::{Script, request_client::Stage, runner::Player};
 use crate::{Clientset, informer::Event};
 
 /// A test double that writes conditions from a script. **It schedules nothing and looks at no nodes.**

@@ -18,9 +18,9 @@
 
 mod autoscaler;
 mod cluster;
-mod player;
+mod request_client;
+mod runner;
 mod script;
-mod stage;
 
 pub use autoscaler::{RunningAutoscaler, ScriptedAutoscaler};
 pub use cluster::FakeCluster;

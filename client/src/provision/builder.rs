@@ -19,7 +19,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::{
-    booking::Alternative,
+    alternative::Alternative,
     clients::Clients,
     description::{Description, Unusable},
     dry_run::DryRun,

@@ -11,7 +11,9 @@ use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::{AttachError, PodUpdates, WorkloadError, internal::for_workload};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{ProvisionError, clients::Clients, description::Description, place::Place, stored};
+use super::{
+    ProvisionError, checkpoint::Place, clients::Clients, description::Description, stored,
+};
 use crate::Error;
 
 /// A booking of the room that a workload asked for. Dropping it releases nothing.

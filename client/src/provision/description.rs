@@ -19,7 +19,7 @@ use provreq_workload::{
     lint::Finding,
 };
 
-use super::{dry_run::DryRun, error::ProvisionError, marks, place::Place, stored};
+use super::{checkpoint::Place, dry_run::DryRun, error::ProvisionError, marks, stored};
 
 /// A longer name is the result of shortening.
 const LONGEST_WHOLE_NAME: usize = 247;

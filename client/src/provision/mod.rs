@@ -11,10 +11,12 @@
 //! A reconciler calls [`Provision::advance`] instead. Callers that make their own pods use
 //! [`Provision::pod_set`], [`Provision::wait`] and the [`Capacity`] that it gives.
 
+mod alternative;
 mod booking;
 mod builder;
 pub(crate) mod calls;
 mod capacity;
+mod checkpoint;
 mod clients;
 mod conditions;
 mod decide;
@@ -25,15 +27,14 @@ mod error;
 mod lifecycle;
 mod marks;
 mod needs;
+mod observed;
 mod outcome;
-mod place;
-mod seen;
 mod status;
 mod stored;
 mod wait;
 mod workload;
 
-pub use booking::Alternative;
+pub use alternative::Alternative;
 pub use builder::Provision;
 pub use capacity::Capacity;
 use clients::Clients;

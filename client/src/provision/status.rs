@@ -13,7 +13,7 @@ use provreq_workload::{
     lint::Finding,
 };
 
-use super::{capacity::Capacity, outcome::Outcome, place::Place};
+use super::{capacity::Capacity, checkpoint::Place, outcome::Outcome};
 
 /// How soon to look again at a request when nothing is due. A watch on it tells sooner.
 pub(super) const RESYNC: Duration = Duration::from_mins(1);

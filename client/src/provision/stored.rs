@@ -20,9 +20,9 @@ use serde::Deserialize;
 
 use super::{
     ProvisionError,
+    checkpoint::{PLACE_ANNOTATION, Place},
     description::Description,
     marks::{self, Digest},
-    place::{PLACE_ANNOTATION, Place},
 };
 
 const FORMAT_ANNOTATION: &str = "provreq/format";

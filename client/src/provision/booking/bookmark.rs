@@ -14,9 +14,9 @@ use crate::{
     Error,
     provision::{
         OccupiedReason, ProvisionError,
+        checkpoint::{PLACE_ANNOTATION, Place},
         decide::Deletion,
         description::Description,
-        place::{PLACE_ANNOTATION, Place},
     },
 };
 

@@ -17,11 +17,8 @@ use provreq_api::{
 };
 use provreq_workload::internal::{Booking, Ending};
 
-use super::{
-    alternative::Alternative,
-    snapshot::{Snapshot, part_of},
-};
-use crate::provision::{decide::Deletion, place::Place};
+use super::snapshot::{Snapshot, part_of};
+use crate::provision::{Alternative, checkpoint::Place, decide::Deletion};
 
 /// What the caller has described.
 pub(super) struct Rules<'a> {

@@ -2,19 +2,17 @@
 //!
 //! This chooses which requests there should be. The driver makes each of them.
 
-mod alternative;
 mod bookmark;
 mod checks;
 mod choice;
+mod freed_capacity;
 mod parts;
 mod queue;
 mod release;
-mod room;
 mod snapshot;
 
 use std::time::Duration;
 
-pub use alternative::Alternative;
 use choice::{Move, Position, Rules};
 use jiff::Timestamp;
 use provreq_api::{classes::parameters, kueue::v1beta2::RetryStrategy, v1::ProvisioningRequest};
@@ -22,12 +20,13 @@ use provreq_workload::{internal, lint::Finding};
 pub(super) use snapshot::Snapshot;
 
 use super::{
-    Attempt, Capacity, OccupiedReason, Outcome, Provision, ProvisionError, Stage, Status,
+    Alternative, Attempt, Capacity, OccupiedReason, Outcome, Provision, ProvisionError, Stage,
+    Status,
+    checkpoint::Place,
     clients::Clients,
     decide::{Aim, Verdict},
     description::Description,
     driver::Driver,
-    place::Place,
     status::{RESYNC, SETTLED},
     stored,
     workload::Workload,
@@ -140,7 +139,9 @@ impl<'a> Booking<'a> {
         }
         let warnings = driver.warnings(&request);
         if !is_booked {
-            let room::Advice::LookAgain(after) = room::advice(self.clients, &request) else {
+            let freed_capacity::Advice::LookAgain(after) =
+                freed_capacity::advice(self.clients, &request)
+            else {
                 return Ok(None);
             };
             return Ok(Some(waiting(request, after, warnings)));
@@ -309,9 +310,10 @@ impl<'a> Booking<'a> {
                 {
                     (*request, RESYNC)
                 }
-                Verdict::Submitted(request) => match room::advice(self.clients, &request) {
-                    room::Advice::LookAgain(after) => (*request, after),
-                    room::Advice::AskAgain => {
+                Verdict::Submitted(request) => match freed_capacity::advice(self.clients, &request)
+                {
+                    freed_capacity::Advice::LookAgain(after) => (*request, after),
+                    freed_capacity::Advice::AskAgain => {
                         self.put_bookmark(part, &choice::asking_again(&request), snapshot)
                             .await?;
                         return Ok(Stepped::LookAgain);

@@ -7,7 +7,9 @@ use super::{
     Booking, Snapshot,
     choice::{Position, Rules},
 };
-use crate::provision::{ProvisionError, description::Description, marks, place::Place, stored};
+use crate::provision::{
+    ProvisionError, checkpoint::Place, description::Description, marks, stored,
+};
 
 impl Booking<'_> {
     /// In the order of asking, before any alternative has changed them. `first` is the stored request of the first.

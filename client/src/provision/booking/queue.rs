@@ -9,7 +9,7 @@ use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::internal::{Booking, is_backing_off};
 
 use super::snapshot::part_of;
-use crate::provision::{marks, place::Place, stored};
+use crate::provision::{checkpoint::Place, marks, stored};
 
 /// A request rests a second for each time that it was made again, up to this. So one that never fits lets others by.
 const LONGEST_REST: u32 = 60;

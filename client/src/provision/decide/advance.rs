@@ -8,14 +8,14 @@ use provreq_api::{conditions::reasons, v1::ProvisioningRequest};
 use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
-    moves::{Aim, Mend, Move, Verdict},
-    sameness::Vouched,
-    situation::Situation,
+    action::{Aim, Mend, Move, Verdict},
+    conflicts::Vouched,
+    decider::Situation,
 };
 use crate::provision::{
     ProvisionError,
     marks::{self, Digest},
-    seen::Extent,
+    observed::Extent,
     stored,
 };
 

@@ -6,10 +6,10 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::Plan;
 
 use super::{
-    moves::{Deletion, Move, Verdict},
-    situation::{Holder, Situation},
+    action::{Deletion, Move, Verdict},
+    decider::{Holder, Situation},
 };
-use crate::provision::{ProvisionError, marks, seen::Extent, stored};
+use crate::provision::{ProvisionError, marks, observed::Extent, stored};
 
 impl<'a> Situation<'a> {
     /// Deletes those of the requests that are ours. The templates go first, so that after a crash the

@@ -12,25 +12,25 @@
 //! 4. A request is deleted only once the next is whole, so that the count of attempts survives a crash.
 //!    Until then it holds the next one's templates, which a release therefore takes along.
 
+mod action;
 mod advance;
 mod cleanup;
-mod glance;
-mod moves;
-mod sameness;
-mod situation;
+mod conflicts;
+mod decider;
+mod fast_path;
 mod standing;
 #[cfg(test)]
 mod tests;
 mod verdict;
 
+pub(super) use action::{Aim, Deletion, Kind, Mend, Move, Verdict};
+use decider::Situation;
 use jiff::Timestamp;
-pub(super) use moves::{Aim, Deletion, Kind, Mend, Move, Verdict};
-use situation::Situation;
 
 use super::{
     ProvisionError,
     description::Description,
-    seen::{Extent, Seen},
+    observed::{Extent, Seen},
 };
 
 pub(super) fn next_move(

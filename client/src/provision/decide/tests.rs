@@ -17,7 +17,7 @@ use crate::provision::{
     Outcome, PROVISION_LABEL, ProvisionError,
     description::Description,
     marks,
-    seen::{Existence, Extent, Made, Seen},
+    observed::{Existence, Extent, Made, Seen},
 };
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);

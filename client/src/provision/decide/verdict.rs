@@ -7,8 +7,8 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::Plan;
 
 use super::{
-    moves::{Move, Verdict},
-    situation::Situation,
+    action::{Move, Verdict},
+    decider::Situation,
     standing::{Ending, Standing, outcome},
 };
 use crate::provision::{ProvisionError, marks};

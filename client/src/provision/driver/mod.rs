@@ -1,10 +1,10 @@
 //! Carrying out moves until there is a verdict. What to do is decided elsewhere.
 
 mod admit;
-mod places;
 mod quota;
 mod read;
 mod spans;
+mod volumes;
 mod write;
 
 use std::collections::BTreeSet;
@@ -20,7 +20,7 @@ use super::{
     clients::Clients,
     decide::{Aim, Move, Verdict, next_move},
     description::Description,
-    seen::{Extent, Made, Seen},
+    observed::{Extent, Made, Seen},
 };
 use crate::Error;
 

@@ -18,7 +18,7 @@ use crate::{
         clients::RawRequest,
         decide::Aim,
         dry_run, marks,
-        seen::{Existence, Extent},
+        observed::{Existence, Extent},
     },
 };
 

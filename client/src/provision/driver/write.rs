@@ -20,7 +20,7 @@ use crate::{
         clients::Deleted,
         decide::{Deletion, Kind, Mend},
         marks,
-        seen::{Existence, Extent, Made},
+        observed::{Existence, Extent, Made},
     },
 };
 

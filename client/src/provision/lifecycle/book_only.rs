@@ -7,7 +7,7 @@ use provreq_workload::{
 
 use super::{
     STOPPING,
-    store::{Lookup, Store, check_no_default_queue},
+    workload_client::{Lookup, Store, check_no_default_queue},
 };
 use crate::{
     Error,

@@ -8,7 +8,7 @@ use kube::{
 use provreq_workload::internal::{Change, child_jobs, kind_of};
 use serde_json::json;
 
-use super::store::Write;
+use super::workload_client::Write;
 use crate::{
     Error, Namespaced,
     provision::{Capacity, Provision, ProvisionError, workload::Workload},

@@ -6,9 +6,9 @@ mod decide;
 mod mark;
 mod pods;
 mod runtime;
-mod store;
 #[cfg(test)]
 mod tests;
+mod workload_client;
 
 use std::time::Duration;
 
@@ -25,7 +25,7 @@ use provreq_workload::{
     lint::Finding,
 };
 use serde_json::{Value, json};
-use store::{Lookup, Store, Write, check_no_default_queue};
+use workload_client::{Lookup, Store, Write, check_no_default_queue};
 
 use super::{
     Attempt, Capacity, Outcome, Provision, ProvisionError, Stage, Status,

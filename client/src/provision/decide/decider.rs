@@ -6,13 +6,13 @@ use kube::{Resource, ResourceExt};
 use provreq_api::v1::ProvisioningRequest;
 
 use super::{
-    moves::{Aim, Kind, Move},
+    action::{Aim, Kind, Move},
     standing::Standing,
 };
 use crate::provision::{
     description::Description,
     marks,
-    seen::{Existence, Seen},
+    observed::{Existence, Seen},
 };
 
 pub(super) struct Situation<'a> {

@@ -5,8 +5,8 @@
 use kube::ResourceExt;
 use provreq_workload::Plan;
 
-use super::{moves::Move, situation::Situation};
-use crate::provision::{seen::Extent, stored};
+use super::{action::Move, decider::Situation};
+use crate::provision::{observed::Extent, stored};
 
 impl Situation<'_> {
     /// Never writes, and never concludes that an object is missing or in the way.

@@ -6,8 +6,8 @@ use provreq_api::v1::{PodSet, ProvisioningRequest};
 use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
-    moves::{Deletion, Kind, Move},
-    situation::{Holder, Situation},
+    action::{Deletion, Kind, Move},
+    decider::{Holder, Situation},
 };
 use crate::provision::{
     OccupiedReason, ProvisionError,

@@ -10,7 +10,7 @@ use provreq_api::{
 };
 use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
-use super::{Script, script::Cue, stage::Stage};
+use super::{Script, request_client::Stage, script::Cue};
 use crate::Error;
 
 /// How long GKE shows a fault as Accepted=False.
