@@ -7,13 +7,11 @@ use std::{
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
-use provreq_workload::{AttachError, PodUpdates, WorkloadError, internal::for_workload};
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::{AttachError, PodUpdates, WorkloadError};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    ProvisionError, checkpoint::Place, clients::Clients, description::Description, stored,
-};
+use super::{checkpoint::Place, clients::Clients};
 use crate::Error;
 
 /// A booking of the room that a workload asked for. Dropping it releases nothing.
@@ -33,30 +31,18 @@ struct Booking {
 impl Capacity {
     pub(super) const NOT_NEEDED: Self = Self(Vec::new());
 
-    pub(super) fn of(
+    pub(super) fn new(
         clients: &Clients,
-        part: &Description,
         request: ProvisioningRequest,
-    ) -> Result<Self, ProvisionError> {
-        let Some(plan) = stored::plan_of(part, &request)? else {
-            return Ok(Self::NOT_NEEDED);
-        };
-        let mut updates = for_workload(
-            plan.pod_updates(&request),
-            part.own_kind,
-            part.placements.clone(),
-        );
-        // An annotated pod never triggers a scale-up, so each later one would be stranded.
-        if is_upstreams(&request.spec.provisioning_class_name) {
-            updates.annotations.clear();
-        }
+        updates: PodUpdates,
+    ) -> Self {
         let alternative = Place::of(&request).alternative;
-        Ok(Self(vec![Booking {
+        Self(vec![Booking {
             clients: clients.clone(),
             request,
             updates,
             alternative,
-        }]))
+        }])
     }
 
     pub(super) fn joined(parts: impl IntoIterator<Item = Self>) -> Self {

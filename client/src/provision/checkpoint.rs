@@ -7,7 +7,7 @@ use provreq_api::v1::ProvisioningRequest;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::{marks, stored};
+use super::marks;
 
 /// The annotation that holds a [`Place`], as JSON.
 pub(super) const PLACE_ANNOTATION: &str = "provreq/place";
@@ -33,7 +33,7 @@ pub(super) struct Place {
 
 impl Place {
     pub fn of(request: &ProvisioningRequest) -> Self {
-        let stored = stored::place(request, marks::number(request));
+        let stored = parse(request, marks::number(request));
         Self {
             since: stored.since.or(request.creation_timestamp()),
             first_asked: stored.first_asked.or(request.creation_timestamp()),
@@ -42,7 +42,7 @@ impl Place {
     }
 
     pub fn of_bookmark(bookmark: &PodTemplate) -> Self {
-        stored::place(bookmark, 1)
+        parse(bookmark, 1)
     }
 
     /// The attempt that a request in this place stands for.
@@ -61,5 +61,26 @@ impl Place {
         object
             .annotations_mut()
             .insert(PLACE_ANNOTATION.into(), json!(self).to_string());
+    }
+}
+
+/// The place on a request with this number, or on a bookmark.
+fn parse(object: &impl Resource, number: u32) -> Place {
+    #[derive(Default, Deserialize)]
+    #[serde(default, rename_all = "camelCase")]
+    struct Stored {
+        #[serde(flatten)]
+        place: Place,
+        /// In format 3, the number of the request that this one was made in place of.
+        read_from: u32,
+    }
+    let text = object.annotations().get(PLACE_ANNOTATION);
+    let stored = text.and_then(|text| serde_json::from_str(text).ok());
+    let Stored { place, read_from } = stored.unwrap_or_default();
+    Place {
+        uncounted: place
+            .uncounted
+            .saturating_add(read_from.saturating_sub(number)),
+        ..place
     }
 }

@@ -9,7 +9,7 @@ use provreq_workload::{
 };
 
 use super::{
-    decide::{Deletion, Kind},
+    deletion::{Deletion, Kind},
     marks,
 };
 use crate::{
@@ -82,6 +82,16 @@ impl Clients {
             Err(Error::Conflict { .. }) => Ok(Deleted::NoLongerTheSame),
             Err(error) => Err(error),
         }
+    }
+
+    /// Deletes the objects in order, and stops at the first one that has changed since it was read.
+    pub async fn delete_in_order(&self, deletions: &[Deletion]) -> Result<(), Error> {
+        for deletion in deletions {
+            if self.delete(deletion).await? == Deleted::NoLongerTheSame {
+                break;
+            }
+        }
+        Ok(())
     }
 
     /// Deletes this very request, and then the templates that it held.

@@ -16,10 +16,9 @@ use provreq_workload::{
         Change, Counting, Forecast, Placement,
         marks::{PARTS_ANNOTATION, SEARCH_LABEL},
     },
-    lint::Finding,
 };
 
-use super::{checkpoint::Place, dry_run::DryRun, error::ProvisionError, marks, stored};
+use super::{checkpoint::Place, dry_run::DryRun, error::ProvisionError, marks};
 
 /// A longer name is the result of shortening.
 const LONGEST_WHOLE_NAME: usize = 247;
@@ -268,7 +267,7 @@ impl Description {
             .forecast
             .plan(&config, &self.workload, "", attempt, counting)?;
         if let Some(plan) = &mut plan {
-            stored::mark(&mut plan.request);
+            marks::write_format(&mut plan.request);
         }
         self.marked(plan, &config, attempt)
     }
@@ -281,18 +280,6 @@ impl Description {
             &config,
             attempt,
         )
-    }
-
-    /// What will go wrong with a request, as far as the description shows.
-    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Finding> {
-        let Ok(Some(plan)) = stored::plan_of(self, request) else {
-            return Vec::new();
-        };
-        let mut forecast = self.forecast.clone();
-        if is_upstreams(self.class_name()) {
-            forecast.unattached();
-        }
-        [Forecast::of_plan(&plan), forecast.of_workload(&plan)].concat()
     }
 
     fn marked(

@@ -14,6 +14,8 @@ use super::needs;
 pub const PROVISION_LABEL: &str = marks::PROVISION_LABEL;
 /// The annotation that holds a request's attempt number, which a shortened name loses.
 pub const ATTEMPT_ANNOTATION: &str = marks::ATTEMPT_ANNOTATION;
+/// The annotation that holds the format in which a request was stored. `stored` lists the formats.
+pub(super) const FORMAT_ANNOTATION: &str = "provreq/format";
 pub(super) const NEEDS_ANNOTATION: &str = "provreq/needs-digests";
 
 /// A hash of something as it was sent, before defaults and admission changed it.
@@ -180,4 +182,16 @@ pub(super) fn holds(request: &ProvisioningRequest, template: &PodTemplate) -> bo
 
 fn sha1(text: &str) -> String {
     sha1_smol::Sha1::from(text).digest().to_string()
+}
+
+/// Marks a new request with today's format.
+pub(super) fn write_format(request: &mut ProvisioningRequest) {
+    request
+        .annotations_mut()
+        .insert(FORMAT_ANNOTATION.into(), "4".into());
+}
+
+/// The name of the bookmark of the provision whose label has this value.
+pub(super) fn bookmark_name(label: &str) -> String {
+    format!("provreq-bookmark-{label}")
 }

@@ -20,6 +20,7 @@ mod checkpoint;
 mod clients;
 mod conditions;
 mod decide;
+mod deletion;
 mod description;
 mod driver;
 mod dry_run;

@@ -20,6 +20,9 @@ pub(super) const RESYNC: Duration = Duration::from_mins(1);
 /// The same where only a change to the workload can change the answer.
 pub(super) const SETTLED: Duration = Duration::from_hours(12);
 
+/// How soon to look again at pods that are on their way out, or at a workload that is.
+pub(super) const STOPPING: Duration = Duration::from_secs(5);
+
 /// Where a provision stands. It displays as one line, which holds no times.
 #[derive(Clone, Debug)]
 #[non_exhaustive]

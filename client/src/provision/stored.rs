@@ -10,22 +10,21 @@
 //! A request keeps its format for life, and the next attempt is made in today's.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{Resource, ResourceExt};
-use provreq_api::{classes::BEST_EFFORT_ATOMIC_SCALE_UP, v1::ProvisioningRequest};
+use kube::ResourceExt;
+use provreq_api::{
+    classes::BEST_EFFORT_ATOMIC_SCALE_UP, internal::is_upstreams, v1::ProvisioningRequest,
+};
 use provreq_workload::{
     Plan, PlannedPodSet,
-    internal::{Counting, marks::SEARCH_LABEL, requests_for},
+    internal::{Counting, Forecast, marks::SEARCH_LABEL, requests_for},
+    lint::Finding,
 };
-use serde::Deserialize;
 
 use super::{
     ProvisionError,
-    checkpoint::{PLACE_ANNOTATION, Place},
     description::Description,
-    marks::{self, Digest},
+    marks::{self, Digest, FORMAT_ANNOTATION},
 };
-
-const FORMAT_ANNOTATION: &str = "provreq/format";
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Format {
@@ -48,13 +47,6 @@ impl Format {
             Some(_) => Self::Four,
         }
     }
-}
-
-/// Marks a new request with today's format.
-pub(super) fn mark(request: &mut ProvisioningRequest) {
-    request
-        .annotations_mut()
-        .insert(FORMAT_ANNOTATION.into(), "4".into());
 }
 
 /// Whether an earlier release made it. Such a request is left to the autoscaler's own retries, and not made again.
@@ -141,27 +133,6 @@ pub(super) fn unlabelled_templates<'r>(
         .collect()
 }
 
-/// The place on a request with this number, or on a bookmark.
-pub(super) fn place(object: &impl Resource, number: u32) -> Place {
-    #[derive(Default, Deserialize)]
-    #[serde(default, rename_all = "camelCase")]
-    struct Stored {
-        #[serde(flatten)]
-        place: Place,
-        /// In format 3, the number of the request that this one was made in place of.
-        read_from: u32,
-    }
-    let text = object.annotations().get(PLACE_ANNOTATION);
-    let stored = text.and_then(|text| serde_json::from_str(text).ok());
-    let Stored { place, read_from } = stored.unwrap_or_default();
-    Place {
-        uncounted: place
-            .uncounted
-            .saturating_add(read_from.saturating_sub(number)),
-        ..place
-    }
-}
-
 /// The name that format 3 gave the part which begins with this pod set.
 pub(super) fn part_name(provision: &str, pod_set: &str) -> String {
     format!("{provision}-{pod_set}")
@@ -209,4 +180,16 @@ pub(super) fn parts(
         parts.push(whole.part(part_name(name, &sets[0]), &sets));
     }
     (!in_first.is_empty()).then_some(parts)
+}
+
+/// What will go wrong with a stored request, as far as the description shows.
+pub(super) fn warnings(description: &Description, request: &ProvisioningRequest) -> Vec<Finding> {
+    let Ok(Some(plan)) = plan_of(description, request) else {
+        return Vec::new();
+    };
+    let mut forecast = description.forecast.clone();
+    if is_upstreams(description.class_name()) {
+        forecast.unattached();
+    }
+    [Forecast::of_plan(&plan), forecast.of_workload(&plan)].concat()
 }

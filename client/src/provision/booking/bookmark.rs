@@ -9,21 +9,17 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{Booking, Snapshot};
+use super::{booker::Booking, snapshot::Snapshot};
 use crate::{
     Error,
     provision::{
         OccupiedReason, ProvisionError,
         checkpoint::{PLACE_ANNOTATION, Place},
-        decide::Deletion,
+        deletion::Deletion,
         description::Description,
+        marks,
     },
 };
-
-/// `provision` is the value of the provision's label.
-pub(super) fn name(provision: &str) -> String {
-    format!("provreq-bookmark-{provision}")
-}
 
 impl Booking<'_> {
     /// Stores the place, unless the bookmark has changed since it was read.
@@ -33,7 +29,7 @@ impl Booking<'_> {
         place: &Place,
         snapshot: &Snapshot,
     ) -> Result<(), ProvisionError> {
-        let name = name(&self.description.label());
+        let name = marks::bookmark_name(&self.description.label());
         if snapshot.is_bookmark_taken {
             return Err(ProvisionError::Occupied {
                 kind: "PodTemplate",
@@ -68,14 +64,16 @@ impl Booking<'_> {
         let Some(bookmark) = &snapshot.bookmark else {
             return Ok(());
         };
-        self.delete(&[Deletion::of_template(bookmark)]).await
+        self.clients
+            .delete_in_order(&[Deletion::of_template(bookmark)])
+            .await
     }
 
     pub(super) async fn release_bookmark(&self) -> Result<(), Error> {
         let found = self
             .clients
             .templates
-            .get_opt(&name(&self.description.label()))
+            .get_opt(&marks::bookmark_name(&self.description.label()))
             .await?;
         let bookmark = found.filter(|found| !self.description.has_other_owner(found));
         self.delete_bookmark(&Snapshot {

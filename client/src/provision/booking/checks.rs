@@ -3,7 +3,7 @@
 use kube::api::PostParams;
 use provreq_workload::internal::{Counting, flaw};
 
-use super::Booking;
+use super::booker::Booking;
 use crate::{Error, provision::ProvisionError};
 
 impl Booking<'_> {

@@ -10,7 +10,7 @@
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use kube::ResourceExt;
+
 use provreq_api::{
     kueue::{DEFAULT_BACKOFF_LIMIT_COUNT, v1beta2::RetryStrategy},
     v1::ProvisioningRequest,
@@ -18,7 +18,7 @@ use provreq_api::{
 use provreq_workload::internal::{Booking, Ending};
 
 use super::snapshot::{Snapshot, part_of};
-use crate::provision::{Alternative, checkpoint::Place, decide::Deletion};
+use crate::provision::{Alternative, checkpoint::Place, deletion::Deletion};
 
 /// What the caller has described.
 pub(super) struct Rules<'a> {
@@ -93,7 +93,10 @@ impl Rules<'_> {
         let mut requests: Vec<_> = snapshot.requests.iter().filter(is_leftover).collect();
         // If the lead has been booked meanwhile, the others stay too.
         requests.sort_by_key(|request| part_of(request) != self.lead);
-        let mut deletions: Vec<_> = requests.into_iter().map(as_read).collect();
+        let mut deletions: Vec<_> = requests
+            .into_iter()
+            .map(Deletion::of_unchanged_request)
+            .collect();
 
         if let Some(bookmark) = &snapshot.bookmark {
             let place = Place::of_bookmark(bookmark);
@@ -250,12 +253,5 @@ pub(super) fn asking_again(request: &ProvisioningRequest) -> Place {
         repeats: place.repeats.saturating_add(1),
         uncounted: place.attempt_of(request) - 1,
         ..place.next_turn()
-    }
-}
-
-pub(super) fn as_read(request: &ProvisioningRequest) -> Deletion {
-    Deletion {
-        resource_version: request.resource_version(),
-        ..Deletion::of_request(request)
     }
 }

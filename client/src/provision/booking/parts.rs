@@ -4,8 +4,9 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::internal::{Counting, requests_for};
 
 use super::{
-    Booking, Snapshot,
+    booker::Booking,
     choice::{Position, Rules},
+    snapshot::Snapshot,
 };
 use crate::provision::{
     ProvisionError, checkpoint::Place, description::Description, marks, stored,

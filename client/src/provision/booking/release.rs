@@ -9,15 +9,15 @@ use provreq_api::{
 };
 use provreq_workload::internal::{self, Member, marks::SEARCH_LABEL};
 
-use super::{Booking, Snapshot, choice::as_read, snapshot::part_of};
+use super::{
+    booker::Booking,
+    snapshot::{Snapshot, part_of},
+};
 use crate::{
     Error,
     provision::{
-        PROVISION_LABEL, ProvisionError,
-        clients::{Deleted, PAGE_OF_PODS},
-        decide::{Aim, Deletion},
-        description::Description,
-        driver::Driver,
+        PROVISION_LABEL, ProvisionError, clients::PAGE_OF_PODS, decide::Aim, deletion::Deletion,
+        description::Description, driver::Driver,
     },
 };
 
@@ -133,20 +133,10 @@ impl Booking<'_> {
             let is_later = later.iter().any(|part| part.label() == part_of(request));
             if is_later && internal::Booking::of(request, self.now()) == internal::Booking::Waiting
             {
-                deletions.push(as_read(request));
+                deletions.push(Deletion::of_unchanged_request(request));
             }
         }
-        self.delete(&deletions).await
-    }
-
-    /// In this order, and no further than the first that has changed.
-    pub(super) async fn delete(&self, deletions: &[Deletion]) -> Result<(), Error> {
-        for deletion in deletions {
-            if self.clients.delete(deletion).await? == Deleted::NoLongerTheSame {
-                break;
-            }
-        }
-        Ok(())
+        self.clients.delete_in_order(&deletions).await
     }
 
     async fn release_part(&self, label: String) -> Result<(), Error> {

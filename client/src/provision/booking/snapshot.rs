@@ -1,15 +1,10 @@
 //! A provision's requests and its bookmark, as they were read.
 
 use k8s_openapi::api::core::v1::PodTemplate;
-use kube::{ResourceExt, api::ListParams};
+use kube::ResourceExt;
 use provreq_api::v1::ProvisioningRequest;
-use serde_json::json;
 
-use super::{Booking, bookmark};
-use crate::{
-    Error,
-    provision::{PROVISION_LABEL, marks},
-};
+use crate::provision::{PROVISION_LABEL, marks};
 
 /// The requests are read first.
 #[derive(Default)]
@@ -60,56 +55,4 @@ pub(super) fn part_of(request: &ProvisioningRequest) -> &str {
         .labels()
         .get(PROVISION_LABEL)
         .map_or("", String::as_str)
-}
-
-impl Booking<'_> {
-    pub(in crate::provision) async fn read(&self) -> Result<Snapshot, Error> {
-        let requests = self.read_requests().await?;
-        let found = self
-            .clients
-            .templates
-            .get_opt(&bookmark::name(&self.description.label()))
-            .await?;
-        let is_bookmark_taken = found
-            .as_ref()
-            .is_some_and(|found| self.description.has_other_owner(found));
-        let bookmark =
-            found.filter(|found| !is_bookmark_taken && found.metadata.deletion_timestamp.is_none());
-        Ok(Snapshot {
-            requests,
-            bookmark,
-            is_bookmark_taken,
-        })
-    }
-
-    pub(in crate::provision) async fn read_requests(
-        &self,
-    ) -> Result<Vec<ProvisioningRequest>, Error> {
-        let selector = format!(
-            "{PROVISION_LABEL} in ({})",
-            self.possible_labels().join(",")
-        );
-        let mut requests = Vec::new();
-        for raw in self
-            .clients
-            .raw_requests()
-            .list(&ListParams::default().labels(&selector))
-            .await?
-        {
-            // The part's own driver reports what is left out here.
-            let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(raw)) else {
-                continue;
-            };
-            // Another provision may have a part's name.
-            let is_a_part = marks::whole_of(&request) == Some(&self.description.label());
-            if is_a_part
-                && !self.description.has_other_owner(&request)
-                && marks::attempt(&request).is_some()
-                && request.metadata.deletion_timestamp.is_none()
-            {
-                requests.push(request);
-            }
-        }
-        Ok(requests)
-    }
 }

@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
-use kube::ResourceExt;
+
 use provreq_api::v1::ProvisioningRequest;
 
-use crate::provision::Outcome;
+use crate::provision::{Outcome, deletion::Deletion};
 
 /// What a call is for.
 #[derive(Clone, Debug)]
@@ -65,22 +65,6 @@ pub(in crate::provision) enum Mend {
     Unheld(PodTemplate),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(in crate::provision) enum Kind {
-    Request,
-    Template,
-}
-
-/// One very object, and not one that has since taken its name.
-#[derive(Debug)]
-pub(in crate::provision) struct Deletion {
-    pub kind: Kind,
-    pub name: String,
-    pub uid: String,
-    /// Set if it may be deleted only as it was read.
-    pub resource_version: Option<String>,
-}
-
 /// Where a call ends.
 #[derive(Debug)]
 pub(in crate::provision) enum Verdict {
@@ -127,37 +111,6 @@ impl Verdict {
                 Some(request)
             }
             Self::GaveUp(_, last) => Some(last),
-        }
-    }
-}
-
-impl Kind {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Request => "ProvisioningRequest",
-            Self::Template => "PodTemplate",
-        }
-    }
-}
-
-impl Deletion {
-    pub fn of_request(request: &ProvisioningRequest) -> Self {
-        let uid = request.uid().unwrap_or_default();
-        Self {
-            kind: Kind::Request,
-            name: request.name_any(),
-            uid,
-            resource_version: None,
-        }
-    }
-
-    pub fn of_template(template: &PodTemplate) -> Self {
-        let uid = template.uid().unwrap_or_default();
-        Self {
-            kind: Kind::Template,
-            name: template.name_any(),
-            uid,
-            resource_version: template.resource_version(),
         }
     }
 }

@@ -6,10 +6,10 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::Plan;
 
 use super::{
-    action::{Deletion, Move, Verdict},
+    action::{Move, Verdict},
     decider::{Holder, Situation},
 };
-use crate::provision::{ProvisionError, marks, observed::Extent, stored};
+use crate::provision::{ProvisionError, deletion::Deletion, marks, observed::Extent, stored};
 
 impl<'a> Situation<'a> {
     /// Deletes those of the requests that are ours. The templates go first, so that after a crash the

@@ -6,11 +6,12 @@ use provreq_api::v1::{PodSet, ProvisioningRequest};
 use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
-    action::{Deletion, Kind, Move},
+    action::Move,
     decider::{Holder, Situation},
 };
 use crate::provision::{
     OccupiedReason, ProvisionError,
+    deletion::{Deletion, Kind},
     marks::{self, Digest},
     stored,
 };

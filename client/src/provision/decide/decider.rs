@@ -4,12 +4,11 @@ use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt};
 use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::internal::Booking;
 
-use super::{
-    action::{Aim, Kind, Move},
-    standing::Standing,
-};
+use super::action::{Aim, Move};
 use crate::provision::{
+    deletion::Kind,
     description::Description,
     marks,
     observed::{Existence, Seen},
@@ -45,14 +44,10 @@ impl<'a> Situation<'a> {
         attempts
     }
 
-    pub fn standing(&self, request: &ProvisioningRequest) -> Standing {
-        Standing::of(request, self.now)
-    }
-
     /// Whether the request has or may yet get capacity.
     pub fn is_live(&self, request: &ProvisioningRequest) -> bool {
         request.metadata.deletion_timestamp.is_none()
-            && !matches!(self.standing(request), Standing::Ended(..))
+            && !matches!(Booking::of(request, self.now), Booking::Ended { .. })
     }
 
     /// Whether somebody has seen the request without a rival, and begun to hand its templates over.

@@ -16,14 +16,15 @@ mod action;
 mod advance;
 mod cleanup;
 mod conflicts;
+mod create;
 mod decider;
 mod fast_path;
-mod standing;
+
 #[cfg(test)]
 mod tests;
 mod verdict;
 
-pub(super) use action::{Aim, Deletion, Kind, Mend, Move, Verdict};
+pub(super) use action::{Aim, Mend, Move, Verdict};
 use decider::Situation;
 use jiff::Timestamp;
 

@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use kube::ResourceExt;
 use provreq_api::v1::ProvisioningRequest;
-use provreq_workload::Plan;
+use provreq_workload::{
+    Plan,
+    explain::explain,
+    internal::{Booking, Ending},
+};
 
 use super::{
     action::{Move, Verdict},
     decider::Situation,
-    standing::{Ending, Standing, outcome},
 };
-use crate::provision::{ProvisionError, marks};
+use crate::provision::{Outcome, ProvisionError, marks};
 
 /// A backoff without a cap can be longer than a timer accepts.
 const LONGEST_SLEEP: Duration = Duration::from_hours(24);
@@ -19,10 +23,12 @@ const LONGEST_SLEEP: Duration = Duration::from_hours(24);
 impl Situation<'_> {
     pub(super) fn verdict(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
         let request = Box::new(current.clone());
-        let (ending, ended_at) = match self.standing(current) {
-            Standing::Unanswered => return Ok(Move::Finish(Verdict::Submitted(request))),
-            Standing::Usable => return Ok(Move::Finish(Verdict::Ready(request))),
-            Standing::Ended(ending, ended_at) => (ending, ended_at),
+        let (ending, ended_at) = match Booking::of(current, self.now) {
+            Booking::Waiting => return Ok(Move::Finish(Verdict::Submitted(request))),
+            Booking::Held { .. } | Booking::Consumed => {
+                return Ok(Move::Finish(Verdict::Ready(request)));
+            }
+            Booking::Ended { how, at } => (how, at),
         };
         let Some((plan, delay)) = self.next_attempt(current)? else {
             return Ok(Move::Finish(Verdict::GaveUp(
@@ -56,7 +62,13 @@ impl Situation<'_> {
         &self,
         ended: &ProvisioningRequest,
     ) -> Result<Option<(Plan, Duration)>, ProvisionError> {
-        let is_revoked = matches!(self.standing(ended), Standing::Ended(Ending::Revoked, _));
+        let is_revoked = matches!(
+            Booking::of(ended, self.now),
+            Booking::Ended {
+                how: Ending::Revoked,
+                ..
+            }
+        );
         if is_revoked {
             return Ok(None);
         }
@@ -67,5 +79,14 @@ impl Situation<'_> {
             return Ok(None);
         };
         Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
+    }
+}
+
+fn outcome(ending: Ending, request: &ProvisioningRequest, now: Timestamp) -> Outcome {
+    let explanation = Box::new(explain(request, &[], now));
+    match ending {
+        Ending::Failed => Outcome::Failed(explanation),
+        Ending::Revoked => Outcome::Revoked(explanation),
+        Ending::Expired | Ending::Used => Outcome::BookingExpired(explanation),
     }
 }

@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    AT_ONCE, Driver,
-    write::{is_over_quota, is_race},
+    errors::{is_about_content, is_refusal_of_the_pod},
+    state::{AT_ONCE, Driver},
 };
 use crate::{
     Error, Namespaced, Object,
@@ -225,29 +225,4 @@ where
     let raw: Raw<K> = Deserialize::deserialize(object).map_err(unusable)?;
     let created = json!(client.decoded_as::<Raw<K>>().create(params, &raw).await?);
     Ok((K::deserialize(&created).map_err(unusable)?, created))
-}
-
-/// Whether admission has judged the pod, and would refuse the real ones too.
-fn is_refusal_of_the_pod(error: &Error) -> bool {
-    let Some(status) = error.status().filter(|_| !error.is_transient()) else {
-        return false;
-    };
-    // The server has no code or reason for these, only its words. RBAC decides before the pod's name is read.
-    let is_a_webhooks = status.message.contains("denied the request");
-    match error {
-        Error::Invalid { .. } => true,
-        Error::Forbidden { .. } => is_a_webhooks || status.message.contains(dry_run::POD_NAME),
-        _ => is_a_webhooks || (status.code == 400 && !is_dry_run_unsupported(error)),
-    }
-}
-
-/// A webhook with side effects makes the server refuse every dry run that would call it.
-pub(in crate::provision) fn is_dry_run_unsupported(error: &Error) -> bool {
-    error
-        .status()
-        .is_some_and(|status| status.message.contains("does not support dry run"))
-}
-
-fn is_about_content(error: &Error) -> bool {
-    !(error.is_transient() || is_race(error) || is_over_quota(error))
 }

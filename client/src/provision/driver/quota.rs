@@ -9,7 +9,7 @@ use provreq_api::{
 };
 use provreq_workload::internal::not_checked;
 
-use super::{Driver, admit::Draft};
+use super::{admit::Draft, state::Driver};
 use crate::{Error, provision::ProvisionError};
 
 impl Driver<'_> {

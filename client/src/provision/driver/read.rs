@@ -11,7 +11,7 @@ use kube::{
 use provreq_api::v1::ProvisioningRequest;
 use serde_json::json;
 
-use super::{AT_ONCE, Driver};
+use super::state::{AT_ONCE, Driver};
 use crate::{
     Error,
     provision::{

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use k8s_openapi::api::{core::v1::PodTemplate, storage::v1::StorageClass};
 use provreq_workload::internal::{volumes, volumes_left_out};
 
-use super::Driver;
+use super::state::Driver;
 use crate::Error;
 
 impl Driver<'_> {

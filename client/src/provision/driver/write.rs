@@ -12,13 +12,18 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::lint;
 use serde_json::json;
 
-use super::{AT_ONCE, Driver, admit::Draft};
+use super::{
+    admit::Draft,
+    errors::{is_over_quota, is_race, is_refusal, may_be_taken},
+    state::{AT_ONCE, Driver},
+};
 use crate::{
     Error,
     provision::{
         PROVISION_LABEL, ProvisionError,
         clients::Deleted,
-        decide::{Deletion, Kind, Mend},
+        decide::Mend,
+        deletion::{Deletion, Kind},
         marks,
         observed::{Existence, Extent, Made},
     },
@@ -285,24 +290,4 @@ impl Driver<'_> {
             };
         }
     }
-}
-
-/// Whether it is certain that nothing was written.
-fn is_refusal<T>(result: &Result<T, Error>) -> bool {
-    result.as_ref().is_err_and(|error| !error.is_transient())
-}
-
-/// A create gets a conflict when it comes second in updating a quota's count.
-pub(super) fn is_race(error: &Error) -> bool {
-    matches!(error, Error::AlreadyExists { .. } | Error::Conflict { .. })
-}
-
-/// Admission comes before the check of the name, so a full quota refuses even an object that exists.
-fn may_be_taken(error: &Error) -> bool {
-    is_race(error) || matches!(error, Error::Forbidden { .. })
-}
-
-/// The server has no code or reason for this, only its words.
-pub(super) fn is_over_quota(error: &Error) -> bool {
-    matches!(error, Error::Forbidden { status, .. } if status.message.contains("exceeded quota"))
 }

@@ -5,16 +5,13 @@ use provreq_workload::{
     internal::{Change, Life, check_own_controller},
 };
 
-use super::{
-    STOPPING,
-    workload_client::{Lookup, Store, check_no_default_queue},
-};
+use super::workload_client::{Lookup, Store, check_no_default_queue};
 use crate::{
     Error,
     provision::{
         Capacity, Provision, ProvisionError, Stage, Status,
         booking::{Booking, Caller, Report},
-        status::SETTLED,
+        status::{SETTLED, STOPPING},
         workload::Workload,
     },
 };

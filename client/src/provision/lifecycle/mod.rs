@@ -31,15 +31,13 @@ use super::{
     Attempt, Capacity, Outcome, Provision, ProvisionError, Stage, Status,
     booking::{Booking, Caller, Report},
     marks,
-    status::{RESYNC, SETTLED},
+    status::{RESYNC, SETTLED, STOPPING},
     workload::Workload,
 };
 use crate::Error;
 
 /// Far more than a workload takes from waiting to started, with a rival at every write.
 const MOST_MOVES: usize = 40;
-/// How soon to look again at pods that are on their way out, or at a workload that is.
-const STOPPING: Duration = Duration::from_secs(5);
 /// How soon to look again for pods that still get the annotation. Each is stranded until then.
 const RESCUING: Duration = Duration::from_secs(30);
 

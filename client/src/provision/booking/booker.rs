@@ -1,0 +1,67 @@
+//! The provision that is being booked, and who is asking.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::provision::{
+    Alternative, Provision, clients::Clients, description::Description, workload::Workload,
+};
+
+/// Who asks. That says how much may be concluded from a request that has ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::provision) enum Caller {
+    /// It does not know whether its own pods were made.
+    Reconciler,
+    Submitter,
+    /// A wait that has seen no request yet. One that has ended is from an earlier run.
+    NewWait,
+    Wait,
+}
+
+pub(in crate::provision) struct Booking<'a> {
+    pub(super) clients: &'a Clients,
+    /// All pod sets, before any alternative has changed them.
+    pub(super) description: Description,
+    pub(super) alternatives: &'a [Alternative],
+    pub(super) caller: Caller,
+    /// Whether the workload itself shows that it has not started.
+    pub(super) is_workload_held: bool,
+}
+
+impl<'a> Booking<'a> {
+    pub fn new(provision: &'a Provision, workload: Option<&Workload>, caller: Caller) -> Self {
+        let mut description = provision.description.clone();
+        if let Some(workload) = workload {
+            workload.add_to(&mut description);
+        }
+        Self {
+            clients: &provision.clients,
+            description,
+            alternatives: &provision.alternatives,
+            caller,
+            is_workload_held: false,
+        }
+    }
+
+    pub fn for_held_workload(self) -> Self {
+        Self {
+            is_workload_held: true,
+            ..self
+        }
+    }
+
+    pub fn description(&self) -> &Description {
+        &self.description
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        self.clients.connection.now()
+    }
+
+    pub(super) fn time_to(&self, end: Timestamp) -> Duration {
+        end.duration_since(self.now())
+            .try_into()
+            .unwrap_or_default()
+    }
+}

@@ -1,0 +1,52 @@
+//! What the driver remembers during one call.
+
+use std::collections::BTreeSet;
+
+use provreq_api::v1::ProvisioningRequest;
+use provreq_workload::lint::Finding;
+
+use super::spans::Spans;
+use crate::provision::{clients::Clients, description::Description, observed::Seen, stored};
+
+/// How many calls that do not depend on each other are made at once.
+pub(super) const AT_ONCE: usize = 16;
+
+pub(in crate::provision) struct Driver<'a> {
+    pub(super) clients: &'a Clients,
+    pub(super) description: &'a Description,
+    pub(super) seen: Seen,
+    /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
+    pub(super) past_versions: BTreeSet<String>,
+    /// What the making of templates has shown.
+    pub(super) warnings: Vec<Finding>,
+    pub(super) spans: Spans,
+}
+
+impl<'a> Driver<'a> {
+    pub fn new(clients: &'a Clients, description: &'a Description) -> Self {
+        Self {
+            clients,
+            description,
+            seen: Seen::default(),
+            past_versions: BTreeSet::new(),
+            warnings: Vec::new(),
+            spans: Spans::new(description),
+        }
+    }
+
+    /// All that is known to be wrong with a request.
+    pub fn warnings(&self, request: &ProvisioningRequest) -> Vec<Finding> {
+        [
+            stored::warnings(self.description, request),
+            self.warnings.clone(),
+        ]
+        .concat()
+    }
+
+    pub(super) fn warn(&mut self, warning: Finding) {
+        if !self.warnings.contains(&warning) {
+            tracing::warn!("{warning}");
+            self.warnings.push(warning);
+        }
+    }
+}
