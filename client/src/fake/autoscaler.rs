@@ -7,7 +7,7 @@ use provreq_api::{
 };
 use tokio::task::{AbortHandle, JoinSet};
 
-use super::{Script, request_client::Stage, runner::Player};
+use super::{Script, request_client::RequestClient, runner::ScriptRunner};
 use crate::{Clientset, informer::Event};
 
 /// A test double that writes conditions from a script. **It schedules nothing and looks at no nodes.**
@@ -74,9 +74,9 @@ impl ScriptedAutoscaler {
             .namespace
             .map_or_else(|| all.informer(), |name| all.in_namespace(&name).informer())
             .events();
-        let mut playing = JoinSet::new();
+        let mut runners = JoinSet::new();
         while let Some(event) = events.next().await {
-            while playing.try_join_next().is_some() {}
+            while runners.try_join_next().is_some() {}
             if let Event::Added(request) = event
                 && is_ours(&request)
             {
@@ -85,11 +85,11 @@ impl ScriptedAutoscaler {
                 } else {
                     self.scripts[0].clone()
                 };
-                let stage = Stage::new(&clients, &request);
-                playing.spawn(async move {
-                    let is_refused = stage.is_impossible().await;
-                    Player::new(stage)
-                        .play(if is_refused {
+                let client = RequestClient::new(&clients, &request);
+                runners.spawn(async move {
+                    let is_refused = client.is_impossible().await;
+                    ScriptRunner::new(client)
+                        .run(if is_refused {
                             Script::new().no_capacity()
                         } else {
                             script

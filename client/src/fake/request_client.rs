@@ -25,9 +25,9 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_jitter()
     .without_max_times();
 
-const MOST_EVENTS_PER_SET: i32 = 100;
+const MAX_EVENTS_PER_SET: i32 = 100;
 
-pub(super) struct Stage {
+pub(super) struct RequestClient {
     /// As it was first seen.
     pub request: ProvisioningRequest,
     requests: Namespaced<ProvisioningRequest>,
@@ -35,7 +35,7 @@ pub(super) struct Stage {
     events: Namespaced<PodEvent>,
 }
 
-impl Stage {
+impl RequestClient {
     pub fn new(clients: &Clientset, request: &ProvisioningRequest) -> Self {
         let namespace = request.namespace().unwrap_or_default();
         Self {
@@ -49,7 +49,10 @@ impl Stage {
     /// A message that names a template which does not exist, if there is one.
     pub async fn missing_template(&self) -> Result<Option<String>, Error> {
         for name in self.request.template_names() {
-            if persist(|| self.templates.get_opt(name)).await?.is_none() {
+            if with_retries(|| self.templates.get_opt(name))
+                .await?
+                .is_none()
+            {
                 return Ok(Some(format!("PodTemplate {name} does not exist")));
             }
         }
@@ -61,7 +64,7 @@ impl Stage {
         let mut objects = Vec::new();
         for name in self.request.template_names() {
             // A missing one fails the request.
-            let Ok(template) = persist(|| self.templates.get(name)).await else {
+            let Ok(template) = with_retries(|| self.templates.get(name)).await else {
                 return false;
             };
             objects.push(json!(template));
@@ -77,7 +80,7 @@ impl Stage {
     }
 
     /// Waits until there is such a message.
-    pub async fn loss_of_a_template(&self) -> Result<String, Error> {
+    pub async fn wait_for_missing_template(&self) -> Result<String, Error> {
         let informer = self.templates.informer();
         // A template that goes before the first list causes no event.
         informer.wait_for_sync(conditions::BOOKING_DURATION).await?;
@@ -149,13 +152,13 @@ impl Stage {
     pub async fn record_on_pods(&self, reason: &str, message: &str) -> Result<(), Error> {
         let params = PostParams::default();
         for (index, set) in self.request.spec.pod_sets.iter().enumerate() {
-            for number in 0..set.count.min(MOST_EVENTS_PER_SET) {
+            for number in 0..set.count.min(MAX_EVENTS_PER_SET) {
                 let event = self.event_on(
                     format!("{}-{index}-{number}", self.request.name_any()),
                     reason,
                     message,
                 );
-                persist(|| self.events.create(&params, &event)).await?;
+                with_retries(|| self.events.create(&params, &event)).await?;
             }
         }
         Ok(())
@@ -196,7 +199,7 @@ impl Stage {
             uid: self.request.uid(),
             resource_version: None,
         });
-        persist(|| self.requests.delete(&name, &params))
+        with_retries(|| self.requests.delete(&name, &params))
             .await
             .map(drop)
     }
@@ -208,14 +211,14 @@ impl Stage {
                 edit(live);
             }
         };
-        persist(|| self.requests.modify_status(&name, edit_same))
+        with_retries(|| self.requests.modify_status(&name, edit_same))
             .await
             .map(drop)
     }
 }
 
 /// Outlasts a restart of a test control plane.
-async fn persist<T, F: Future<Output = Result<T, Error>>>(
+async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
     call: impl Fn() -> F,
 ) -> Result<T, Error> {
     call.retry(BACKOFF).when(Error::is_transient).await

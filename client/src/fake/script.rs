@@ -10,10 +10,10 @@ use std::time::Duration;
 /// that has its templates is never touched.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Script(pub(super) Vec<Cue>);
+pub struct Script(pub(super) Vec<Step>);
 
 #[derive(Clone, Debug)]
-pub(super) enum Cue {
+pub(super) enum Step {
     Wait(Duration),
     Accept,
     NoCapacity,
@@ -37,36 +37,36 @@ impl Script {
 
     /// Lets time pass.
     pub fn wait(self, duration: Duration) -> Self {
-        self.then(Cue::Wait(duration))
+        self.then(Step::Wait(duration))
     }
 
     /// Sets Accepted=True.
     pub fn accept(self) -> Self {
-        self.then(Cue::Accept)
+        self.then(Step::Accept)
     }
 
     /// Sets Provisioned=False. A check-capacity request with `noRetry` fails instead, which ends the script.
     ///
     /// Repeat it to play upstream's retries, each of which rewrites the transition times.
     pub fn no_capacity(self) -> Self {
-        self.then(Cue::NoCapacity)
+        self.then(Step::NoCapacity)
     }
 
     /// Adds a provisioning class detail.
     pub fn detail(self, key: &str, value: &str) -> Self {
-        self.then(Cue::Detail(key.into(), value.into()))
+        self.then(Step::Detail(key.into(), value.into()))
     }
 
     /// Sets Provisioned=True. For GKE's queue, also adds `ResizeRequestName` and `NodePoolName` if absent.
     ///
     /// For upstream's classes, a template that goes in the next ten minutes fails the request.
     pub fn provision(self) -> Self {
-        self.then(Cue::Provision)
+        self.then(Step::Provision)
     }
 
     /// As [`provision`](Self::provision), but the atomic class says that it has added no node.
     pub fn find_capacity(self) -> Self {
-        self.then(Cue::FindCapacity)
+        self.then(Step::FindCapacity)
     }
 
     /// Records an Event on each pod that the autoscaler simulates, up to 100 in each pod set.
@@ -75,7 +75,7 @@ impl Script {
     /// group it has grown, with `TriggeredScaleUp`. The pods do not exist, and are named
     /// `<request>-<pod set index>-<n>`. Only the atomic class has them, so for others this does nothing.
     pub fn pod_events(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::PodEvents {
+        self.then(Step::PodEvents {
             reason: reason.into(),
             message: message.into(),
         })
@@ -84,7 +84,7 @@ impl Script {
     /// Finds a fault in the request itself, which ends the script. For GKE's queue that is Accepted=False
     /// and two minutes later Failed=True; otherwise it is [`fail`](Self::fail).
     pub fn reject(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::Reject {
+        self.then(Step::Reject {
             reason: reason.into(),
             message: message.into(),
         })
@@ -92,7 +92,7 @@ impl Script {
 
     /// Sets Failed=True, which ends the script.
     pub fn fail(self, reason: &str, message: &str) -> Self {
-        self.then(Cue::Fail {
+        self.then(Step::Fail {
             reason: reason.into(),
             message: message.into(),
         })
@@ -100,28 +100,28 @@ impl Script {
 
     /// Sets BookingExpired=True because the time ran out.
     pub fn expire_booking(self) -> Self {
-        self.then(Cue::ExpireBooking)
+        self.then(Step::ExpireBooking)
     }
 
     /// Sets BookingExpired=True because the pods were scheduled.
     pub fn consume_booking(self) -> Self {
-        self.then(Cue::ConsumeBooking)
+        self.then(Step::ConsumeBooking)
     }
 
     /// Sets CapacityRevoked=True, and ends the booking if it has not. Only GKE does that, so for other
     /// classes this does nothing.
     pub fn revoke(self) -> Self {
-        self.then(Cue::Revoke)
+        self.then(Step::Revoke)
     }
 
     /// Once the script is over, however it ended, deletes the request seven days after it was provisioned
     /// or failed. One that was neither stays.
     pub fn delete_after_a_week(self) -> Self {
-        self.then(Cue::DeleteAfterAWeek)
+        self.then(Step::DeleteAfterAWeek)
     }
 
-    fn then(mut self, cue: Cue) -> Self {
-        self.0.push(cue);
+    fn then(mut self, step: Step) -> Self {
+        self.0.push(step);
         self
     }
 }

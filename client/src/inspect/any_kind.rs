@@ -48,7 +48,7 @@ impl AnyKind {
     }
 
     /// The items of a built-in kind's list lack their type.
-    pub fn whole(&self, mut object: Value) -> Value {
+    pub fn with_type_meta(&self, mut object: Value) -> Value {
         if object["kind"].is_null() {
             object["apiVersion"] = self.resource.api_version.clone().into();
             object["kind"] = self.resource.kind.clone().into();

@@ -88,10 +88,10 @@ impl Clientset {
         self.add_warnings(query, &mut dump).await;
         self.add_queues(query, &mut dump).await;
         let subjects = dump.select(query);
-        let is_unnoticed = subjects
+        let has_no_conditions = subjects
             .iter()
             .any(|object| object["status"]["conditions"][0].is_null());
-        let has_karpenter = is_unnoticed && has_karpenter(self).await;
+        let has_karpenter = has_no_conditions && has_karpenter(self).await;
         if subjects.is_empty() || query.kind == Kind::Quota {
             dump.has_karpenter = has_karpenter;
             return dump;
@@ -133,7 +133,7 @@ impl Clientset {
             Kind::Request if !needs_nodes => self.add_selected_nodes(&mut dump).await,
             _ => self.add_all_nodes(&mut dump).await,
         }
-        self.add_residents(
+        self.add_pods_on_nodes(
             nodes_that_may_be_idle(&dump, query, now).unwrap_or_default(),
             &mut dump,
         )
@@ -171,12 +171,12 @@ impl Clientset {
     }
 
     async fn events_of(&self, subjects: &[&Value], query: &Query) -> Result<Vec<Value>, Error> {
-        let lacks_a_place = |object: &&Value| {
+        let is_buffer_without_room = |object: &&Value| {
             let buffer = CapacityBuffer::deserialize(*object);
             query.kind == Kind::Buffer
                 && buffer.is_ok_and(|buffer| buffer.state().state == State::NoRoom)
         };
-        let has_failures = subjects.iter().any(lacks_a_place);
+        let has_failures = subjects.iter().any(is_buffer_without_room);
         match subjects {
             [buffer] if query.kind == Kind::Buffer => {
                 let [namespace, name] = ["namespace", "name"]

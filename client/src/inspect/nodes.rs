@@ -52,7 +52,11 @@ impl Clientset {
             .connection()
             .cluster_scoped::<Node>()
             .list_stream(&params.limit(PAGE));
-        add(dump, "nodes", nodes.map_ok(essentials).try_collect().await)
+        add(
+            dump,
+            "nodes",
+            nodes.map_ok(trimmed_node).try_collect().await,
+        )
     }
 }
 
@@ -67,7 +71,7 @@ pub async fn has_karpenter(clients: &Clientset) -> bool {
         .is_ok_and(|nodes| !nodes.items.is_empty())
 }
 
-fn essentials(
+fn trimmed_node(
     Node {
         metadata,
         spec,

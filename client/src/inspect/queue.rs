@@ -30,7 +30,7 @@ pub(crate) fn local_queues(connection: &Connection) -> AnyKind {
 }
 
 impl Clientset {
-    pub(super) fn kueues(&self, kind: &str) -> AnyKind {
+    pub(super) fn kueue_client(&self, kind: &str) -> AnyKind {
         AnyKind::negotiated(self.connection(), GROUP, kind, VERSIONS)
     }
 
@@ -53,8 +53,9 @@ impl Clientset {
         if uids.is_empty() && !dump.objects.iter().any(is_kueues) {
             return;
         }
-        let read =
-            |params| async move { list_in(self.kueues("Workload").client, query, &params).await };
+        let read = |params| async move {
+            list_in(self.kueue_client("Workload").client, query, &params).await
+        };
         let mut found = Ok(Vec::new());
         if query.name.is_some() && !uids.is_empty() {
             found =
@@ -75,7 +76,7 @@ impl Clientset {
         let leads = |dump: &Dump| internal::leads(dump, query, self.connection().now()).queue;
         let Some(first) = leads(dump) else { return };
         let local_queues = self
-            .kueues("LocalQueue")
+            .kueue_client("LocalQueue")
             .client
             .in_namespace(&first.namespace);
         let mut local = get(local_queues.clone(), first.local_queue).await;
@@ -88,7 +89,7 @@ impl Clientset {
             add(
                 dump,
                 "clusterqueues",
-                get(self.of_the_cluster("ClusterQueue"), name).await,
+                get(self.cluster_scoped_kueue_client("ClusterQueue"), name).await,
             );
         }
         let Some(last) = leads(dump) else { return };
@@ -100,7 +101,7 @@ impl Clientset {
                 add(
                     dump,
                     &plural(kind),
-                    get(self.of_the_cluster(kind), name.clone()).await,
+                    get(self.cluster_scoped_kueue_client(kind), name.clone()).await,
                 );
             }
         }
@@ -110,7 +111,7 @@ impl Clientset {
             add(dump, "events", list(&events, &params).await);
         }
         if last.has_rivals {
-            self.add_rivals(&last, dump).await;
+            self.add_quota_holders(&last, dump).await;
         }
     }
 
@@ -126,27 +127,27 @@ impl Clientset {
         add(
             dump,
             "localqueues",
-            list_in(self.kueues("LocalQueue").client, query, &all).await,
+            list_in(self.kueue_client("LocalQueue").client, query, &all).await,
         );
         for kind in ["ClusterQueue", "AdmissionCheck", "ResourceFlavor"] {
             add(
                 dump,
                 &plural(kind),
-                list(&self.of_the_cluster(kind), &all).await,
+                list(&self.cluster_scoped_kueue_client(kind), &all).await,
             );
         }
     }
 
     /// Adds the other queues of the cohort, and the Workloads that hold quota.
-    async fn add_rivals(&self, leads: &QueueLeads, dump: &mut Dump) {
+    async fn add_quota_holders(&self, leads: &QueueLeads, dump: &mut Dump) {
         let all = ListParams::default();
         if leads.cohort.is_some() {
-            let queues = list(&self.of_the_cluster("ClusterQueue"), &all).await;
+            let queues = list(&self.cluster_scoped_kueue_client("ClusterQueue"), &all).await;
             let queues = queues.map(|queues| without_known(queues, dump));
             add(dump, "clusterqueues", queues);
         }
         let holders = async |namespace| {
-            let workloads = self.kueues("Workload").client;
+            let workloads = self.kueue_client("Workload").client;
             list_where(workloads, namespace, &all, |it| holding_queue(it).is_some()).await
         };
         let mut found = holders(None).await;
@@ -158,7 +159,7 @@ impl Clientset {
         add(dump, "workloads", found);
     }
 
-    fn of_the_cluster(&self, kind: &str) -> ClusterScoped<Raw<Node>> {
+    fn cluster_scoped_kueue_client(&self, kind: &str) -> ClusterScoped<Raw<Node>> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSIONS[0], kind));
         // Of `Node`, only the scope matters.
         addressing(self.connection().cluster_scoped(), resource).negotiating(VERSIONS)

@@ -18,9 +18,9 @@ use super::{
 use crate::{Clientset, Error};
 
 /// A pod's Job's JobSet, or its RayCluster's RayJob.
-const GENERATIONS: usize = 2;
+const MAX_OWNER_DEPTH: usize = 2;
 /// How many objects are read to see whether an Event on one concerns the workload.
-const MOST_SUBJECTS: usize = 16;
+const MAX_INVOLVED_OBJECTS: usize = 16;
 
 impl Clientset {
     /// Adds the workloads, and the requests that may be theirs. Those of a controller can be found without them.
@@ -33,13 +33,13 @@ impl Clientset {
                 kind.name(),
                 kind.versions(),
             ),
-            None => self.kueues("Workload"),
+            None => self.kueue_client("Workload"),
         };
         let refusal = match read(any.client.clone(), query).await {
             Err(refusal @ Error::Forbidden { .. }) => Some(refusal),
             found => {
                 dump.objects
-                    .extend(found?.into_iter().map(|object| any.whole(object)));
+                    .extend(found?.into_iter().map(|object| any.with_type_meta(object)));
                 None
             }
         };
@@ -57,9 +57,9 @@ impl Clientset {
                 runner.versions(),
             );
             // The selector is for the workloads, whose labels their JobSets need not have.
-            let mut namesakes = requests.clone();
-            namesakes.name.clone_from(&query.name);
-            add(dump, &runner.plural(), read(any.client, &namesakes).await);
+            let mut same_name = requests.clone();
+            same_name.name.clone_from(&query.name);
+            add(dump, &runner.plural(), read(any.client, &same_name).await);
         }
         if let Some(workload) = dump.objects.first().filter(|_| query.name.is_some()) {
             let workload = workload.clone();
@@ -153,7 +153,7 @@ impl Clientset {
             return;
         }
         let kind = kind.runs_as().unwrap_or(kind);
-        let may_be_its_maker = |owner: &Value| {
+        let may_be_its_controller = |owner: &Value| {
             owner["kind"] == kind.name()
                 || kind
                     .child_kinds()
@@ -165,7 +165,7 @@ impl Clientset {
             pods,
             query.namespace.as_deref(),
             &ListParams::default(),
-            |pod| owners(pod).any(may_be_its_maker),
+            |pod| owners(pod).any(may_be_its_controller),
         )
         .await;
         dump.has_all_pods = add(dump, "pods", found);
@@ -225,14 +225,14 @@ impl Clientset {
         if leads.nodes.is_some() {
             self.add_all_nodes(dump).await;
         }
-        self.add_residents(
+        self.add_pods_on_nodes(
             internal::leads(dump, query, now).nodes.unwrap_or_default(),
             dump,
         )
         .await;
     }
 
-    pub(super) async fn add_residents(&self, nodes: Vec<String>, dump: &mut Dump) {
+    pub(super) async fn add_pods_on_nodes(&self, nodes: Vec<String>, dump: &mut Dump) {
         for node in nodes {
             if !add(
                 dump,
@@ -246,14 +246,14 @@ impl Clientset {
     }
 
     async fn add_owners(&self, mut object: Value, dump: &mut Dump) {
-        for _ in 0..GENERATIONS {
+        for _ in 0..MAX_OWNER_DEPTH {
             let Some((owner, kind)) =
                 owners(&object).find_map(|owner| Some((owner, Kind::of(owner)?)))
             else {
                 return;
             };
             let found = self
-                .referred_to(owner, text(&object["metadata"]["namespace"]))
+                .get_referenced(owner, text(&object["metadata"]["namespace"]))
                 .await;
             let next = found.as_ref().ok().and_then(|found| found.first().cloned());
             add(dump, &kind.plural(), found);
@@ -275,12 +275,12 @@ impl Clientset {
             subjects.filter(|subject| kind.child_kinds().contains(&text(&subject["kind"])));
         for subject in subjects
             .filter(|subject| seen.insert(subject["uid"].to_string()))
-            .take(MOST_SUBJECTS)
+            .take(MAX_INVOLVED_OBJECTS)
         {
             if !add(
                 dump,
                 "the subjects of events",
-                self.referred_to(subject, namespace).await,
+                self.get_referenced(subject, namespace).await,
             ) {
                 break;
             }
@@ -288,7 +288,11 @@ impl Clientset {
         add(dump, "events", events);
     }
 
-    async fn referred_to(&self, reference: &Value, namespace: &str) -> Result<Vec<Value>, Error> {
+    async fn get_referenced(
+        &self,
+        reference: &Value,
+        namespace: &str,
+    ) -> Result<Vec<Value>, Error> {
         let any = AnyKind::named(
             self.connection(),
             text(&reference["apiVersion"]),

@@ -92,7 +92,7 @@ impl Alternative {
     }
 
     /// Whether it changes where the pods of this set go.
-    pub(super) fn places(&self, pod_set: &str) -> bool {
+    pub(super) fn changes_placement_of(&self, pod_set: &str) -> bool {
         self.placement != Placement::default()
             && (self.pod_sets.is_empty() || self.pod_sets.iter().any(|name| name == pod_set))
     }

@@ -23,7 +23,7 @@ use super::{
     clients::Clients,
     description::{Description, Unusable},
     dry_run::DryRun,
-    workload::Workload,
+    workload::WorkloadObject,
 };
 
 /// The capacity that one workload needs. Start with [`Clientset::provision`](crate::Clientset::provision).
@@ -36,7 +36,7 @@ pub struct Provision {
     pub(super) clients: Clients,
     /// All but the workload, which a call may find to have changed.
     pub(super) description: Description,
-    pub(super) workload: Option<Workload>,
+    pub(super) workload: Option<WorkloadObject>,
     pub(super) alternatives: Vec<Alternative>,
 }
 
@@ -127,15 +127,15 @@ impl Provision {
     fn with_workload(
         mut self,
         object: Result<Value, WorkloadError>,
-        own_kind: Option<&'static Kind>,
+        custom_kind: Option<&'static Kind>,
         runtime: Result<Option<Value>, WorkloadError>,
     ) -> Self {
         match (object, runtime) {
             (Ok(object), Ok(runtime)) => {
                 let position = self.description.workload.pod_sets.len();
-                self.workload = Some(Workload {
+                self.workload = Some(WorkloadObject {
                     object,
-                    own_kind,
+                    custom_kind,
                     runtime,
                     position,
                 });

@@ -4,7 +4,7 @@ use provreq_api::v1::ProvisioningRequest;
 
 use super::{
     Provision, ProvisionError, Stage, Status,
-    booking::{Booking, Caller, Report},
+    booking::{Booker, Caller, StatusUpdate},
     lifecycle::{self, Lifecycle},
 };
 use crate::Error;
@@ -28,22 +28,22 @@ impl Provision {
     ///
     /// As [`submit`](Self::submit), and if the server refuses the workload.
     pub async fn advance(&self) -> Result<Status, ProvisionError> {
-        let report = match &self.workload {
+        let update = match &self.workload {
             Some(workload) => {
                 Lifecycle::new(self, workload, Caller::Reconciler)
                     .advance()
                     .await
             }
-            None => Booking::new(self, None, Caller::Reconciler).advance().await,
+            None => Booker::new(self, None, Caller::Reconciler).advance().await,
         };
         // What was asked for before the workload became Kueue's would buy its nodes twice.
-        if let (Err(ProvisionError::Queued { .. }), Some(workload)) = (&report, &self.workload) {
-            let booking = Booking::new(self, Some(workload), Caller::Reconciler);
-            if workload.uid().is_some() && !booking.read_requests().await?.is_empty() {
-                booking.withdraw().await?;
+        if let (Err(ProvisionError::Queued { .. }), Some(workload)) = (&update, &self.workload) {
+            let booker = Booker::new(self, Some(workload), Caller::Reconciler);
+            if workload.uid().is_some() && !booker.read_requests().await?.is_empty() {
+                booker.release_if_unused().await?;
             }
         }
-        Ok(report?.status)
+        Ok(update?.status)
     }
 
     /// Makes sure that a request exists, and returns it without waiting. `None` means that no pod needs capacity.
@@ -56,7 +56,7 @@ impl Provision {
     /// If the description is invalid, if its names are taken, if the server would refuse the pods, or if a call
     /// fails. [`ProvisionError`] has the cases.
     pub async fn submit(&self) -> Result<Option<ProvisioningRequest>, ProvisionError> {
-        let Report {
+        let StatusUpdate {
             status, request, ..
         } = lifecycle::book_only(self, Caller::Submitter).await?;
         match status.stage {
@@ -79,9 +79,9 @@ impl Provision {
     /// After a call has failed, it is safe to release again.
     pub async fn release(&self) -> Result<(), Error> {
         // The stored workload may have come to own what was asked for with its manifest.
-        let stored = lifecycle::stored_twin(self).await?;
+        let stored = lifecycle::existing_workload(self).await?;
         let workload = stored.as_ref().or(self.workload.as_ref());
-        Booking::new(self, workload, Caller::Reconciler)
+        Booker::new(self, workload, Caller::Reconciler)
             .release()
             .await
     }
@@ -93,12 +93,12 @@ impl Provision {
 ///
 /// As the first call would fail.
 pub fn check(provision: &Provision) -> Result<(), ProvisionError> {
-    let booking = Booking::new(provision, provision.workload.as_ref(), Caller::NewWait);
-    booking.check_description()?;
+    let booker = Booker::new(provision, provision.workload.as_ref(), Caller::FirstPoll);
+    booker.check_description()?;
     if let Some(workload) = &provision.workload {
         workload.check_usable(provision.change())?;
     }
-    booking.check_plans()
+    booker.check_plans()
 }
 
 /// As [`Provision::release`], unless pods run on nodes that belong to one of the requests.
@@ -107,9 +107,9 @@ pub fn check(provision: &Provision) -> Result<(), ProvisionError> {
 ///
 /// As [`Provision::release`].
 pub async fn withdraw(provision: &Provision) -> Result<(), Error> {
-    let stored = lifecycle::stored_twin(provision).await?;
+    let stored = lifecycle::existing_workload(provision).await?;
     let workload = stored.as_ref().or(provision.workload.as_ref());
-    Booking::new(provision, workload, Caller::Reconciler)
-        .withdraw()
+    Booker::new(provision, workload, Caller::Reconciler)
+        .release_if_unused()
         .await
 }

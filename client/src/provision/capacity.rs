@@ -11,17 +11,17 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::{AttachError, PodUpdates, WorkloadError};
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{checkpoint::Place, clients::Clients};
+use super::{checkpoint::Checkpoint, clients::Clients};
 use crate::Error;
 
 /// A booking of the room that a workload asked for. Dropping it releases nothing.
 ///
 /// New nodes are usually still booting, and the scheduler may give them to other pods.
 #[derive(Clone)]
-pub struct Capacity(Vec<Booking>);
+pub struct Capacity(Vec<BookedRequest>);
 
 #[derive(Clone)]
-struct Booking {
+struct BookedRequest {
     clients: Clients,
     request: ProvisioningRequest,
     updates: PodUpdates,
@@ -36,8 +36,8 @@ impl Capacity {
         request: ProvisioningRequest,
         updates: PodUpdates,
     ) -> Self {
-        let alternative = Place::of(&request).alternative;
-        Self(vec![Booking {
+        let alternative = Checkpoint::of(&request).alternative;
+        Self(vec![BookedRequest {
             clients: clients.clone(),
             request,
             updates,
@@ -57,7 +57,7 @@ impl Capacity {
 
     /// The request for each node group.
     pub fn requests(&self) -> impl Iterator<Item = &ProvisioningRequest> {
-        self.0.iter().map(|booking| &booking.request)
+        self.0.iter().map(|booked| &booked.request)
     }
 
     /// The name of the [alternative](super::Alternative) that won. Attaching makes its changes too.
@@ -96,7 +96,7 @@ impl Capacity {
         let missing = self
             .0
             .iter()
-            .flat_map(|booking| &booking.updates.missing_details);
+            .flat_map(|booked| &booked.updates.missing_details);
         missing.map(String::as_str).collect()
     }
 
@@ -111,7 +111,7 @@ impl Capacity {
     pub fn attach(&self, pod_set: &str, template: &mut PodTemplateSpec) -> Result<(), AttachError> {
         self.0
             .iter()
-            .try_for_each(|booking| booking.updates.attach(pod_set, template))
+            .try_for_each(|booked| booked.updates.attach(pod_set, template))
     }
 
     /// Attaches every pod template of a Job or [another workload](provreq_workload) that needed
@@ -127,11 +127,7 @@ impl Capacity {
         if self.0.is_empty() {
             return Ok(());
         }
-        let parts: Vec<_> = self
-            .0
-            .iter()
-            .map(|booking| booking.updates.clone())
-            .collect();
+        let parts: Vec<_> = self.0.iter().map(|booked| booked.updates.clone()).collect();
         provreq_workload::attach(object, &parts)
     }
 
@@ -141,8 +137,8 @@ impl Capacity {
     ///
     /// If a call fails. It is safe to call again.
     pub async fn release(&self) -> Result<(), Error> {
-        for booking in &self.0 {
-            booking.clients.release(&booking.request).await?;
+        for booked in &self.0 {
+            booked.clients.release(&booked.request).await?;
         }
         Ok(())
     }

@@ -10,12 +10,12 @@ use serde_json::json;
 use super::marks;
 
 /// The annotation that holds a [`Place`], as JSON.
-pub(super) const PLACE_ANNOTATION: &str = "provreq/place";
+pub(super) const CHECKPOINT_ANNOTATION: &str = "provreq/place";
 
 /// It is stored, so later releases have to read it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub(super) struct Place {
+pub(super) struct Checkpoint {
     /// How often the provision has deleted its requests in order to make others.
     pub turn: u32,
     pub alternative: Option<String>,
@@ -31,9 +31,9 @@ pub(super) struct Place {
     pub failures: u32,
 }
 
-impl Place {
+impl Checkpoint {
     pub fn of(request: &ProvisioningRequest) -> Self {
-        let stored = parse(request, marks::number(request));
+        let stored = parse(request, marks::attempt_or_first(request));
         Self {
             since: stored.since.or(request.creation_timestamp()),
             first_asked: stored.first_asked.or(request.creation_timestamp()),
@@ -47,7 +47,8 @@ impl Place {
 
     /// The attempt that a request in this place stands for.
     pub fn attempt_of(&self, request: &ProvisioningRequest) -> u32 {
-        self.uncounted.saturating_add(marks::number(request))
+        self.uncounted
+            .saturating_add(marks::attempt_or_first(request))
     }
 
     pub fn next_turn(&self) -> Self {
@@ -60,27 +61,30 @@ impl Place {
     pub fn write_to(&self, object: &mut impl Resource) {
         object
             .annotations_mut()
-            .insert(PLACE_ANNOTATION.into(), json!(self).to_string());
+            .insert(CHECKPOINT_ANNOTATION.into(), json!(self).to_string());
     }
 }
 
 /// The place on a request with this number, or on a bookmark.
-fn parse(object: &impl Resource, number: u32) -> Place {
+fn parse(object: &impl Resource, number: u32) -> Checkpoint {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]
     struct Stored {
         #[serde(flatten)]
-        place: Place,
+        checkpoint: Checkpoint,
         /// In format 3, the number of the request that this one was made in place of.
         read_from: u32,
     }
-    let text = object.annotations().get(PLACE_ANNOTATION);
+    let text = object.annotations().get(CHECKPOINT_ANNOTATION);
     let stored = text.and_then(|text| serde_json::from_str(text).ok());
-    let Stored { place, read_from } = stored.unwrap_or_default();
-    Place {
-        uncounted: place
+    let Stored {
+        checkpoint,
+        read_from,
+    } = stored.unwrap_or_default();
+    Checkpoint {
+        uncounted: checkpoint
             .uncounted
             .saturating_add(read_from.saturating_sub(number)),
-        ..place
+        ..checkpoint
     }
 }

@@ -9,7 +9,7 @@ use provreq_workload::{
 };
 
 use super::{
-    deletion::{Deletion, Kind},
+    deletion::{Deletion, ObjectKind},
     marks,
 };
 use crate::{
@@ -27,7 +27,7 @@ pub(super) struct Clients {
 }
 
 /// How many pods are held whole at a time.
-pub(super) const PAGE_OF_PODS: u32 = 250;
+pub(super) const POD_PAGE_SIZE: u32 = 250;
 
 pub(super) type RawRequest = Raw<ProvisioningRequest>;
 
@@ -37,7 +37,7 @@ pub(super) enum Deleted {
     /// It is gone, or waits only for its finalizers.
     Yes,
     /// It has changed since it was read, or another object has taken its name.
-    NoLongerTheSame,
+    PreconditionFailed,
 }
 
 impl Clients {
@@ -66,12 +66,12 @@ impl Clients {
             resource_version: deletion.resource_version.clone(),
         });
         let result = match deletion.kind {
-            Kind::Request => self
+            ObjectKind::Request => self
                 .raw_requests()
                 .delete(&deletion.name, &params)
                 .await
                 .map(drop),
-            Kind::Template => self
+            ObjectKind::Template => self
                 .templates
                 .delete(&deletion.name, &params)
                 .await
@@ -79,7 +79,7 @@ impl Clients {
         };
         match result {
             Ok(()) | Err(Error::NotFound { .. }) => Ok(Deleted::Yes),
-            Err(Error::Conflict { .. }) => Ok(Deleted::NoLongerTheSame),
+            Err(Error::Conflict { .. }) => Ok(Deleted::PreconditionFailed),
             Err(error) => Err(error),
         }
     }
@@ -87,7 +87,7 @@ impl Clients {
     /// Deletes the objects in order, and stops at the first one that has changed since it was read.
     pub async fn delete_in_order(&self, deletions: &[Deletion]) -> Result<(), Error> {
         for deletion in deletions {
-            if self.delete(deletion).await? == Deleted::NoLongerTheSame {
+            if self.delete(deletion).await? == Deleted::PreconditionFailed {
                 break;
             }
         }
@@ -99,7 +99,7 @@ impl Clients {
         self.delete(&Deletion::of_request(request)).await?;
         for name in request.template_names() {
             if let Some(template) = self.templates.get_opt(name).await?
-                && marks::holds(request, &template)
+                && marks::owns(request, &template)
             {
                 self.delete(&Deletion::of_template(&template)).await?;
             }
@@ -113,7 +113,7 @@ impl Clients {
             Err(error @ (Error::NotFound { .. } | Error::InvalidName { .. })) => error,
             result => return result,
         };
-        match self.requests.list(&marks::selection(name)).await {
+        match self.requests.list(&marks::list_params(name)).await {
             Ok(attempts) => attempts
                 .into_iter()
                 .max_by_key(marks::attempt)

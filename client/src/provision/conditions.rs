@@ -6,7 +6,7 @@ use provreq_api::conditions;
 use super::{Outcome, Stage, Status};
 
 /// The server's limit on a Condition's message, in bytes.
-const LONGEST_MESSAGE: usize = 32768;
+const MAX_MESSAGE_BYTES: usize = 32768;
 
 impl Status {
     /// The Conditions for your own object, whose `metadata.generation` is `generation`.
@@ -50,7 +50,7 @@ impl Status {
                 message += &format!("; {warning}");
             }
         }
-        message.truncate(message.floor_char_boundary(LONGEST_MESSAGE));
+        message.truncate(message.floor_char_boundary(MAX_MESSAGE_BYTES));
         let condition = conditions::new("CapacityReady", is_ready, reason, &message);
         vec![Condition {
             observed_generation: generation,

@@ -5,7 +5,7 @@ use kube::ResourceExt;
 use provreq_api::v1::ProvisioningRequest;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum ObjectKind {
     Request,
     Template,
 }
@@ -13,14 +13,14 @@ pub(super) enum Kind {
 /// One very object, and not one that has since taken its name.
 #[derive(Debug)]
 pub(super) struct Deletion {
-    pub kind: Kind,
+    pub kind: ObjectKind,
     pub name: String,
     pub uid: String,
     /// Set if it may be deleted only as it was read.
     pub resource_version: Option<String>,
 }
 
-impl Kind {
+impl ObjectKind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Request => "ProvisioningRequest",
@@ -33,7 +33,7 @@ impl Deletion {
     pub fn of_request(request: &ProvisioningRequest) -> Self {
         let uid = request.uid().unwrap_or_default();
         Self {
-            kind: Kind::Request,
+            kind: ObjectKind::Request,
             name: request.name_any(),
             uid,
             resource_version: None,
@@ -51,7 +51,7 @@ impl Deletion {
     pub fn of_template(template: &PodTemplate) -> Self {
         let uid = template.uid().unwrap_or_default();
         Self {
-            kind: Kind::Template,
+            kind: ObjectKind::Template,
             name: template.name_any(),
             uid,
             resource_version: template.resource_version(),

@@ -18,10 +18,10 @@ use provreq_workload::{
     },
 };
 
-use super::{checkpoint::Place, dry_run::DryRun, error::ProvisionError, marks};
+use super::{checkpoint::Checkpoint, dry_run::DryRun, error::ProvisionError, marks};
 
 /// A longer name is the result of shortening.
-const LONGEST_WHOLE_NAME: usize = 247;
+const MAX_UNSHORTENED_NAME: usize = 247;
 
 #[derive(Clone, Debug)]
 pub(super) struct Description {
@@ -29,7 +29,7 @@ pub(super) struct Description {
     pub workload: provreq_workload::Workload,
     pub forecast: Forecast,
     /// The workload's kind, if the caller has described that.
-    pub own_kind: Option<&'static Kind>,
+    pub custom_kind: Option<&'static Kind>,
     pub managed_resources: Vec<String>,
     pub config: Option<ProvisioningRequestConfig>,
     pub class: Option<String>,
@@ -42,12 +42,12 @@ pub(super) struct Description {
     /// By pod set, what an alternative has changed in the pods.
     pub placements: BTreeMap<String, Placement>,
     /// The label of the provision that this is a part of. For the first part it is its own.
-    pub whole_label: String,
-    pub place: Place,
+    pub parent_label: String,
+    pub checkpoint: Checkpoint,
     /// How many parts of that provision need a request.
     pub part_count: usize,
     /// Whether another alternative follows if its request fails.
-    pub is_followed_by_another: bool,
+    pub has_next_alternative: bool,
     /// All parts' pod sets, if those are to be checked before this part's templates are made.
     pub whole: Option<Box<Description>>,
     /// The queue that the workload or the owner names.
@@ -67,7 +67,7 @@ impl Description {
         Self {
             workload,
             forecast: Forecast::default(),
-            own_kind: None,
+            custom_kind: None,
             managed_resources: Vec::new(),
             config: None,
             class: None,
@@ -76,10 +76,10 @@ impl Description {
             dry_run: DryRun::default(),
             unusable: None,
             placements: BTreeMap::new(),
-            whole_label: marks::label_value(name),
-            place: Place::default(),
+            parent_label: marks::label_value(name),
+            checkpoint: Checkpoint::default(),
             part_count: 1,
-            is_followed_by_another: false,
+            has_next_alternative: false,
             whole: None,
             queue: None,
             ignores_queue: false,
@@ -100,12 +100,12 @@ impl Description {
     }
 
     /// Another provision may have a part's name. Only requests say whose part they are.
-    pub fn has_labelled(&self, object: &impl Resource) -> bool {
+    pub fn has_our_labels(&self, object: &impl Resource) -> bool {
         let labels = object.labels();
         labels.get(marks::PROVISION_LABEL) == Some(&self.label())
             && labels
                 .get(SEARCH_LABEL)
-                .is_none_or(|whole| *whole == self.whole_label)
+                .is_none_or(|whole| *whole == self.parent_label)
     }
 
     /// The part with this name, which asks only for these pod sets.
@@ -177,7 +177,7 @@ impl Description {
     }
 
     pub fn is_ours(&self, request: &ProvisioningRequest) -> bool {
-        self.has_labelled(request) && !self.has_other_owner(request)
+        self.has_our_labels(request) && !self.has_other_owner(request)
     }
 
     /// Whether one of the provision's attempts has, had or would have this name.
@@ -188,7 +188,8 @@ impl Description {
         let number = request
             .rsplit_once('-')
             .and_then(|(_, number)| number.parse().ok());
-        number.is_some_and(is_of) || (request.len() > LONGEST_WHOLE_NAME && (1..=TRIED).any(is_of))
+        number.is_some_and(is_of)
+            || (request.len() > MAX_UNSHORTENED_NAME && (1..=TRIED).any(is_of))
     }
 
     /// `None` if the caller has given neither retries nor a config.
@@ -294,18 +295,18 @@ impl Description {
         };
         plan.request
             .labels_mut()
-            .insert(SEARCH_LABEL.into(), self.whole_label.clone());
+            .insert(SEARCH_LABEL.into(), self.parent_label.clone());
         if self.part_count > 1 {
             let annotations = plan.request.annotations_mut();
             annotations.insert(PARTS_ANNOTATION.into(), self.part_count.to_string());
         }
-        if self.place != Place::default() {
-            self.place.write_to(&mut plan.request);
+        if self.checkpoint != Checkpoint::default() {
+            self.checkpoint.write_to(&mut plan.request);
         }
-        if let Some(alternative) = &self.place.alternative {
+        if let Some(alternative) = &self.checkpoint.alternative {
             marks::name_templates_for(alternative, &mut plan);
         }
-        if self.is_followed_by_another
+        if self.has_next_alternative
             || self
                 .strategy()
                 .delay_before(attempt.saturating_add(1))
@@ -322,11 +323,11 @@ impl Description {
         };
         for set in &mut plan.pod_sets {
             mark(&mut set.template.metadata);
-            marks::describe_template(&mut set.template);
+            marks::write_template_digest(&mut set.template);
         }
         mark(&mut plan.request.metadata);
-        marks::describe_request(&mut plan, attempt);
-        marks::describe_needs(&mut plan, config);
+        marks::write_request_digests(&mut plan, attempt);
+        marks::write_needs_digests(&mut plan, config);
         Ok(Some(plan))
     }
 

@@ -58,7 +58,7 @@ pub(super) fn pod_for(given: &PodTemplate) -> Pod {
 }
 
 /// The template for pods like the one that the server has admitted.
-pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
+pub(super) fn template_from_pod(admitted: Pod, given: &PodTemplate) -> PodTemplate {
     let mut result = given.clone();
     let template = result.template.get_or_insert_default();
     let ObjectMeta {
@@ -84,12 +84,12 @@ pub(super) fn template_like(admitted: Pod, given: &PodTemplate) -> PodTemplate {
     let given_spec = template.spec.take().unwrap_or_default();
     template.spec = admitted
         .spec
-        .map(|spec| without_particulars(spec, &given_spec));
+        .map(|spec| without_per_pod_fields(spec, &given_spec));
     result
 }
 
 /// The template with a note of how it differs from the given one.
-pub(super) fn noting_changes(mut result: PodTemplate, given: &PodTemplate) -> PodTemplate {
+pub(super) fn with_change_annotation(mut result: PodTemplate, given: &PodTemplate) -> PodTemplate {
     let changes = json_patch::diff(&json!(given.template), &json!(result.template));
     if !changes.is_empty() {
         result
@@ -100,7 +100,7 @@ pub(super) fn noting_changes(mut result: PodTemplate, given: &PodTemplate) -> Po
 }
 
 /// Drops what holds for that one pod only, or only until a controller lets it go.
-fn without_particulars(mut admitted: PodSpec, given: &PodSpec) -> PodSpec {
+fn without_per_pod_fields(mut admitted: PodSpec, given: &PodSpec) -> PodSpec {
     admitted.scheduling_gates = None;
     admitted.node_name.clone_from(&given.node_name);
 

@@ -58,12 +58,12 @@ impl Digest {
 }
 
 /// Selects the objects of the provision with this name.
-pub(super) fn selection(name: &str) -> ListParams {
+pub(super) fn list_params(name: &str) -> ListParams {
     ListParams::default().labels(&format!("{PROVISION_LABEL}={}", label_value(name)))
 }
 
 /// The label of the provision that an object is of, or of which it is a part.
-pub(super) fn whole_of(object: &impl Resource) -> Option<&String> {
+pub(super) fn parent_label_of(object: &impl Resource) -> Option<&String> {
     let labels = object.labels();
     labels
         .get(marks::SEARCH_LABEL)
@@ -82,7 +82,7 @@ pub(super) fn attempt(request: &ProvisioningRequest) -> Option<u32> {
 }
 
 /// The number of a request that is known to be an attempt.
-pub(super) fn number(attempt_request: &ProvisioningRequest) -> u32 {
+pub(super) fn attempt_or_first(attempt_request: &ProvisioningRequest) -> u32 {
     attempt(attempt_request).unwrap_or(1)
 }
 
@@ -105,13 +105,13 @@ pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
     }
 }
 
-pub(super) fn describe_template(template: &mut PodTemplate) {
+pub(super) fn write_template_digest(template: &mut PodTemplate) {
     let pods = json!(template.template).to_string();
     Digest::Pods.write(template, &pods);
 }
 
 /// The templates must have been described.
-pub(super) fn describe_request(plan: &mut Plan, attempt: u32) {
+pub(super) fn write_request_digests(plan: &mut Plan, attempt: u32) {
     let all_pods: String = plan
         .templates()
         .filter_map(|template| Digest::Pods.of(template))
@@ -137,7 +137,7 @@ pub(super) fn describe_request(plan: &mut Plan, attempt: u32) {
 }
 
 /// Writes a short hash of what the pods of each set need of a node, as the user gave them.
-pub(super) fn describe_needs(plan: &mut Plan, config: &ProvisioningRequestConfig) {
+pub(super) fn write_needs_digests(plan: &mut Plan, config: &ProvisioningRequestConfig) {
     const KEPT_DIGITS: usize = 10;
     let digest = |template| {
         sha1(&needs::of_template(template, config).to_string())[..KEPT_DIGITS].to_owned()
@@ -173,7 +173,7 @@ pub(super) fn reference_to(request: &ProvisioningRequest, api_version: &str) -> 
     }
 }
 
-pub(super) fn holds(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
+pub(super) fn owns(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
     template
         .owner_references()
         .iter()

@@ -7,21 +7,21 @@ use provreq_api::v1::ProvisioningRequest;
 
 /// How much of the provision has been read.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) enum Extent {
+pub(super) enum ReadLevel {
     /// Only objects that were asked for by name.
     #[default]
-    Named,
+    ByName,
     /// Also lists from the server's cache, which may be behind.
-    Cached,
+    CachedList,
     /// Every request of the provision, as they all stood at one moment. Only this allows a write.
-    Whole,
+    LatestList,
     /// Somebody else has changed what was read.
     Stale,
 }
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Seen {
-    pub extent: Extent,
+pub(super) struct Observed {
+    pub read_level: ReadLevel,
     /// By name. `None` is a name that was found free.
     pub requests: BTreeMap<String, Option<ProvisioningRequest>>,
     /// The uids of requests that cannot be decoded, of which only the metadata is in `requests`.
@@ -34,36 +34,36 @@ pub(super) struct Seen {
     /// request has a use for is not merely ahead of its request.
     pub labelled_templates: Vec<PodTemplate>,
     /// By uid, what is known of requests that hold templates and are not in `requests`.
-    pub holders: BTreeMap<String, Existence>,
+    pub owner_lookups: BTreeMap<String, OwnerLookup>,
     /// By name, whether a template has the pods that were wanted, as a dry run showed.
     pub has_same_pods: BTreeMap<String, bool>,
     /// The uids that this call has deleted, or was not allowed to.
-    pub dealt_with: BTreeSet<String>,
-    pub has_deleted_since_survey: bool,
+    pub deleted_or_refused: BTreeSet<String>,
+    pub has_deleted_since_list: bool,
     /// Whether a template has been deleted since a quota last refused one.
     pub has_freed_quota: bool,
     /// A quota still counts templates that this call has deleted.
     pub is_quota_behind: bool,
-    pub made: Made,
+    pub created: CreatedObjects,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Existence {
+pub(super) enum OwnerLookup {
     Gone,
     /// The caller may not look.
-    Unknowable,
+    Unreadable,
 }
 
 /// What a call has created for one attempt, or may have where a reply was lost.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Made {
+pub(super) struct CreatedObjects {
     /// The name of the attempt's request.
     pub attempt: String,
     pub templates: BTreeSet<String>,
     pub has_request: bool,
 }
 
-impl Seen {
+impl Observed {
     pub fn request(&self, name: &str) -> Option<&ProvisioningRequest> {
         self.requests.get(name)?.as_ref()
     }
@@ -77,7 +77,7 @@ impl Seen {
     }
 }
 
-impl Made {
+impl CreatedObjects {
     pub fn is_empty(&self) -> bool {
         self.templates.is_empty() && !self.has_request
     }

@@ -13,15 +13,15 @@ use provreq_workload::{
     lint::Finding,
 };
 
-use super::{capacity::Capacity, checkpoint::Place, outcome::Outcome};
+use super::{capacity::Capacity, checkpoint::Checkpoint, outcome::Outcome};
 
 /// How soon to look again at a request when nothing is due. A watch on it tells sooner.
 pub(super) const RESYNC: Duration = Duration::from_mins(1);
 /// The same where only a change to the workload can change the answer.
-pub(super) const SETTLED: Duration = Duration::from_hours(12);
+pub(super) const IDLE_RESYNC: Duration = Duration::from_hours(12);
 
 /// How soon to look again at pods that are on their way out, or at a workload that is.
-pub(super) const STOPPING: Duration = Duration::from_secs(5);
+pub(super) const STOPPING_RESYNC: Duration = Duration::from_secs(5);
 
 /// Where a provision stands. It displays as one line, which holds no times.
 #[derive(Clone, Debug)]
@@ -125,11 +125,11 @@ impl Attempt {
             Some(obstacle) => (obstacle.reason.as_str(), obstacle.message.as_str()),
             None => (detail.reason, detail.message),
         };
-        let place = Place::of(request);
+        let checkpoint = Checkpoint::of(request);
         Self {
             request: request.name_any(),
-            attempt: place.attempt_of(request),
-            alternative: place.alternative,
+            attempt: checkpoint.attempt_of(request),
+            alternative: checkpoint.alternative,
             phase: detail.phase,
             reason: reason.into(),
             message: message.into(),

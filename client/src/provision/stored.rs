@@ -50,7 +50,7 @@ impl Format {
 }
 
 /// Whether an earlier release made it. Such a request is left to the autoscaler's own retries, and not made again.
-pub(super) fn is_older(request: &ProvisioningRequest) -> bool {
+pub(super) fn has_older_format(request: &ProvisioningRequest) -> bool {
     Format::of(request) < Format::Four
 }
 
@@ -59,7 +59,7 @@ pub(super) fn plan_of(
     description: &Description,
     request: &ProvisioningRequest,
 ) -> Result<Option<Plan>, ProvisionError> {
-    let attempt = marks::number(request);
+    let attempt = marks::attempt_or_first(request);
     if Format::of(request) < Format::Three
         && let Some(plan) = description.plan_as_written(attempt)?
     {
@@ -92,7 +92,8 @@ pub(super) fn plan_of_templates(
     if templates.is_empty() {
         return Ok(None);
     }
-    let Some(as_written) = description.plan_as_written(marks::number(&plan.request))? else {
+    let Some(as_written) = description.plan_as_written(marks::attempt_or_first(&plan.request))?
+    else {
         return Ok(None);
     };
     let is_older = templates
@@ -107,7 +108,7 @@ fn is_planned(plan: &Plan, live: &PodTemplate) -> bool {
 }
 
 /// Whether its maker made sure that it was the only live attempt. Format 1 did not.
-pub(super) fn was_checked_for_rivals(request: &ProvisioningRequest) -> bool {
+pub(super) fn was_checked_for_duplicates(request: &ProvisioningRequest) -> bool {
     Digest::Spec.of(request).is_some()
 }
 
@@ -157,7 +158,7 @@ pub(super) fn parts(
         return Some(vec![whole.clone()]);
     }
     let plan = as_in_format_three(asked)
-        .plan_counting(marks::number(first), Counting::All)
+        .plan_counting(marks::attempt_or_first(first), Counting::All)
         .ok()??;
     let is_in_first = |set: &&PlannedPodSet| {
         first

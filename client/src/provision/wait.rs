@@ -18,9 +18,9 @@ use watch::RequestWatch;
 
 use super::{
     Capacity, Provision, ProvisionError, Stage, Status,
-    booking::{Booking, Caller, Report},
+    booking::{Booker, Caller, StatusUpdate},
     lifecycle::{self, Lifecycle},
-    workload::Workload,
+    workload::WorkloadObject,
 };
 use crate::{Error, internal::Grace};
 
@@ -31,11 +31,11 @@ const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_jitter()
     .without_max_times();
 /// So that a deadline which is about to pass causes no rush of calls.
-const LEAST_PAUSE: Duration = Duration::from_millis(100);
+const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long after the deadline the explanation may take to look for missing templates.
-const EXPLAINING: Duration = Duration::from_secs(1);
+const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(1);
 /// How long a wait that has failed tries to delete its request.
-const WITHDRAWING: Duration = Duration::from_secs(10);
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// What [`Provision::progress`] waits for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +125,7 @@ struct Wait<'a> {
     report: &'a mut (dyn FnMut(Status) + Send),
     started: Instant,
     /// The workload as it was last seen.
-    workload: Option<Workload>,
+    workload: Option<WorkloadObject>,
     /// The last status, with all warnings so far.
     status: Option<Status>,
     /// The request that the last look was about.
@@ -133,7 +133,7 @@ struct Wait<'a> {
     /// The failure that is being retried.
     retrying: Option<Error>,
     grace: Grace,
-    has_looked: bool,
+    has_polled: bool,
 }
 
 impl<'a> Wait<'a> {
@@ -152,28 +152,28 @@ impl<'a> Wait<'a> {
             request: None,
             retrying: None,
             grace: Grace::default(),
-            has_looked: false,
+            has_polled: false,
         }
     }
 
     async fn run(mut self, deadline: Duration) -> Result<Status, ProvisionError> {
-        let error = match timeout(deadline, Box::pin(self.look_until_done())).await {
+        let error = match timeout(deadline, Box::pin(self.poll_until_done())).await {
             Ok(Ok(status)) => return Ok(status),
             Ok(Err(error)) => error,
             Err(_) => self.timed_out().await,
         };
-        if self.has_request_to_withdraw(&error) {
-            self.withdraw(matches!(error, ProvisionError::Ended(_)))
+        if self.should_release_after(&error) {
+            self.release(matches!(error, ProvisionError::Ended(_)))
                 .await;
         }
         Err(error)
     }
 
-    async fn look_until_done(&mut self) -> Result<Status, ProvisionError> {
+    async fn poll_until_done(&mut self) -> Result<Status, ProvisionError> {
         let mut watch = RequestWatch::new(&self.provision.clients);
         let mut delays = BACKOFF.build();
         loop {
-            let status = match self.look().await {
+            let status = match self.poll().await {
                 Ok(status) => status,
                 Err(error) => {
                     self.retry_or_fail(error)?;
@@ -187,7 +187,7 @@ impl<'a> Wait<'a> {
             if self.is_goal(&status.stage) {
                 return Ok(status);
             }
-            self.note(Status {
+            self.publish(Status {
                 trouble: watch.trouble(),
                 ..status.clone()
             });
@@ -199,15 +199,15 @@ impl<'a> Wait<'a> {
                 _ => {}
             }
 
-            let pause = status.look_again.max(LEAST_PAUSE);
+            let pause = status.look_again.max(MIN_POLL_INTERVAL);
             let waited = match (&status.stage, self.request.clone()) {
                 (Stage::Waiting, Some(request)) => {
                     watch
-                        .until_changed(&request, pause, |error| self.note_trouble(error))
+                        .until_changed(&request, pause, |error| self.publish_error(error))
                         .await
                 }
                 _ => {
-                    sleep(pause.min(self.pause_for_pods())).await;
+                    sleep(pause.min(self.pod_poll_interval())).await;
                     Ok(())
                 }
             };
@@ -221,13 +221,13 @@ impl<'a> Wait<'a> {
         }
     }
 
-    async fn look(&mut self) -> Result<Status, ProvisionError> {
-        let caller = if self.has_looked {
-            Caller::Wait
+    async fn poll(&mut self) -> Result<Status, ProvisionError> {
+        let caller = if self.has_polled {
+            Caller::LaterPoll
         } else {
-            Caller::NewWait
+            Caller::FirstPoll
         };
-        let Report {
+        let StatusUpdate {
             status, request, ..
         } = match (self.until, &self.workload) {
             (Until::Booked, _) => lifecycle::book_only(self.provision, caller).await?,
@@ -243,7 +243,7 @@ impl<'a> Wait<'a> {
             }
         };
         self.request = request;
-        self.has_looked = true;
+        self.has_polled = true;
         Ok(status)
     }
 
@@ -260,7 +260,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Nothing watches pods, so they are counted less often the longer they take.
-    fn pause_for_pods(&self) -> Duration {
+    fn pod_poll_interval(&self) -> Duration {
         (self.started.elapsed() / 10).clamp(Duration::from_millis(500), Duration::from_secs(15))
     }
 
@@ -284,7 +284,7 @@ impl<'a> Wait<'a> {
     }
 
     /// Keeps the status, and reports it if it is news.
-    fn note(&mut self, status: Status) {
+    fn publish(&mut self, status: Status) {
         let words = |status: &Status| {
             (
                 status.to_string(),
@@ -298,12 +298,12 @@ impl<'a> Wait<'a> {
         self.status = Some(status);
     }
 
-    fn note_trouble(&mut self, error: &Error) {
+    fn publish_error(&mut self, error: &Error) {
         let last = self
             .status
             .clone()
-            .unwrap_or(Status::at(Stage::Waiting, LEAST_PAUSE));
-        self.note(Status {
+            .unwrap_or(Status::at(Stage::Waiting, MIN_POLL_INTERVAL));
+        self.publish(Status {
             trouble: Some(Plain(with_causes(error)).to_string()),
             ..last
         });
@@ -318,7 +318,7 @@ impl<'a> Wait<'a> {
             }
             error => return Err(error),
         };
-        self.note_trouble(&cause);
+        self.publish_error(&cause);
         self.retrying = Some(cause);
         Ok(())
     }
@@ -331,7 +331,8 @@ impl<'a> Wait<'a> {
         let clients = &self.provision.clients;
         let mut explanation = None;
         if let (Some(request), Some(status)) = (&self.request, &self.status) {
-            let thorough = timeout(EXPLAINING, clients.explain(request, &status.warnings)).await;
+            let thorough =
+                timeout(EXPLAIN_TIMEOUT, clients.explain(request, &status.warnings)).await;
             let found = thorough.unwrap_or_else(|_| {
                 explain_planned(request, &[], &status.warnings, clients.connection.now())
             });
@@ -343,7 +344,7 @@ impl<'a> Wait<'a> {
         }
     }
 
-    fn has_request_to_withdraw(&self, error: &ProvisionError) -> bool {
+    fn should_release_after(&self, error: &ProvisionError) -> bool {
         let stage = self.status.as_ref().map(|status| &status.stage);
         match (error, stage) {
             // Somebody else is at work under this name.
@@ -356,15 +357,15 @@ impl<'a> Wait<'a> {
     }
 
     /// The failure that led here matters more to the caller than one of this.
-    async fn withdraw(&mut self, has_ended: bool) {
+    async fn release(&mut self, has_ended: bool) {
         let last = self.request.take();
-        let booking = Booking::new(self.provision, self.workload.as_ref(), Caller::Wait);
+        let booker = Booker::new(self.provision, self.workload.as_ref(), Caller::LaterPoll);
         let retrying = async {
             let mut delays = BACKOFF.build();
             loop {
                 let withdrawn = match (has_ended, &last) {
-                    (false, _) => booking.withdraw().await,
-                    (true, Some(last)) => booking.withdraw_ended(last).await,
+                    (false, _) => booker.release_if_unused().await,
+                    (true, Some(last)) => booker.release_ended(last).await,
                     (true, None) => Ok(()),
                 };
                 match withdrawn {
@@ -375,7 +376,7 @@ impl<'a> Wait<'a> {
                 }
             }
         };
-        match timeout(WITHDRAWING, Box::pin(retrying)).await {
+        match timeout(RELEASE_TIMEOUT, Box::pin(retrying)).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => tracing::warn!("the request stays, and may still buy nodes: {error}"),
             Err(_) => tracing::warn!(

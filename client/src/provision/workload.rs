@@ -13,22 +13,22 @@ use serde_json::Value;
 use super::description::{Description, Unusable};
 
 #[derive(Clone, Debug)]
-pub(super) struct Workload {
+pub(super) struct WorkloadObject {
     pub object: Value,
     /// Its kind, if the caller has described that.
-    pub own_kind: Option<&'static Kind>,
+    pub custom_kind: Option<&'static Kind>,
     /// For a TrainJob, the runtime that has its templates.
     pub runtime: Option<Value>,
     /// How many pod sets the caller gave before it.
     pub position: usize,
 }
 
-impl Workload {
+impl WorkloadObject {
     /// The same workload, as another copy of its object shows it.
     pub fn with_object(&self, object: Value) -> Self {
         Self {
             object,
-            own_kind: self.own_kind,
+            custom_kind: self.custom_kind,
             runtime: self.runtime.clone(),
             position: self.position,
         }
@@ -51,7 +51,7 @@ impl Workload {
     }
 
     pub fn kind(&self) -> Result<&'static Kind, WorkloadError> {
-        kind_of(&self.object, self.own_kind)
+        kind_of(&self.object, self.custom_kind)
     }
 
     pub fn control(&self) -> Result<Control, WorkloadError> {
@@ -66,8 +66,11 @@ impl Workload {
 
     /// The pods that it wants now.
     pub fn demand(&self) -> Option<Demand> {
-        let runner = self.runner().ok()?;
-        Demand::of_kind(kind_of(&runner, self.own_kind).ok()?, &runner)
+        let template_source = self.template_source().ok()?;
+        Demand::of_kind(
+            kind_of(&template_source, self.custom_kind).ok()?,
+            &template_source,
+        )
     }
 
     /// `None` for a manifest.
@@ -98,9 +101,9 @@ impl Workload {
     }
 
     fn add_pod_sets(&self, description: &mut Description) -> Result<(), WorkloadError> {
-        let runner = self.runner()?;
-        let kind = kind_of(&runner, self.own_kind)?;
-        let read = read_as(Some(kind), &runner)?;
+        let template_source = self.template_source()?;
+        let kind = kind_of(&template_source, self.custom_kind)?;
+        let read = read_as(Some(kind), &template_source)?;
         if let Some(namespace) = read
             .namespace
             .filter(|namespace| namespace != description.namespace())
@@ -108,8 +111,8 @@ impl Workload {
             description.unusable = Some(Unusable::InNamespace(namespace));
             return Ok(());
         }
-        description.own_kind = self.own_kind;
-        description.forecast = Forecast::of(kind, &runner)?;
+        description.custom_kind = self.custom_kind;
+        description.forecast = Forecast::of(kind, &template_source)?;
         description
             .workload
             .pod_sets
@@ -121,7 +124,7 @@ impl Workload {
     }
 
     /// The object that has its templates.
-    pub fn runner(&self) -> Result<Value, WorkloadError> {
+    pub fn template_source(&self) -> Result<Value, WorkloadError> {
         match &self.runtime {
             Some(runtime) => job_set_of(&self.object, runtime),
             None => Ok(self.object.clone()),

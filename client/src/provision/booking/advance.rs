@@ -10,46 +10,46 @@ use provreq_workload::{
 };
 
 use super::{
-    booker::{Booking, Caller},
-    choice::{self, Move, Position, Rules},
+    booker::{Booker, Caller},
+    choice::{self, BookingAction, Policy, Selection},
     freed_capacity,
     snapshot::Snapshot,
-    update::{Report, waiting},
+    update::{StatusUpdate, waiting},
 };
 use crate::{
     Error,
     provision::{
         Attempt, Capacity, OccupiedReason, Outcome, ProvisionError, Stage, Status,
-        checkpoint::Place,
-        decide::{Aim, Verdict},
+        checkpoint::Checkpoint,
+        decide::{Goal, Verdict},
         description::Description,
         driver::Driver,
-        status::{RESYNC, SETTLED},
+        status::{IDLE_RESYNC, RESYNC},
         stored,
     },
 };
 
 /// How often one call reads again, beside three times for each alternative, before it calls the provision contended.
-const MOST_LOOKS: usize = 10;
+const MAX_PASSES: usize = 10;
 
 /// What came of stepping the parts of one alternative.
-enum Stepped {
-    Done(Box<Report>),
+enum PassResult {
+    Done(Box<StatusUpdate>),
     /// The requests are of no use. Should they have to stay, this is the result.
-    StartOver(Box<Result<Report, ProvisionError>>),
-    LookAgain,
+    StartOver(Box<Result<StatusUpdate, ProvisionError>>),
+    ReadAgain,
 }
 
-impl<'a> Booking<'a> {
-    pub async fn advance(&self) -> Result<Report, ProvisionError> {
-        if let Some(report) = self.look_quickly().await? {
-            return Ok(report);
+impl<'a> Booker<'a> {
+    pub async fn advance(&self) -> Result<StatusUpdate, ProvisionError> {
+        if let Some(update) = self.try_fast_path().await? {
+            return Ok(update);
         }
         self.advance_from(self.read().await?).await
     }
 
     /// Answers from a few reads by name, if there is one request and nothing to do about it.
-    pub async fn look_quickly(&self) -> Result<Option<Report>, ProvisionError> {
+    pub async fn try_fast_path(&self) -> Result<Option<StatusUpdate>, ProvisionError> {
         self.check_description()?;
         let parts = self.parts(None);
         let ([part], []) = (&parts[..], self.alternatives) else {
@@ -59,7 +59,7 @@ impl<'a> Booking<'a> {
             return Ok(None);
         }
         let mut driver = Driver::new(self.clients, part);
-        let verdict = driver.look_quickly().await?;
+        let verdict = driver.try_fast_path().await?;
         let (request, is_booked) = match verdict {
             Some(Verdict::NothingToDo) => return Ok(Some(self.booked(Vec::new(), Vec::new()))),
             Some(Verdict::Submitted(request)) => (*request, false),
@@ -71,7 +71,7 @@ impl<'a> Booking<'a> {
         }
         let warnings = driver.warnings(&request);
         if !is_booked {
-            let freed_capacity::Advice::LookAgain(after) =
+            let freed_capacity::Advice::CheckAfter(after) =
                 freed_capacity::advice(self.clients, &request)
             else {
                 return Ok(None);
@@ -79,7 +79,7 @@ impl<'a> Booking<'a> {
             return Ok(Some(waiting(request, after, warnings)));
         }
         // After a later turn there is a bookmark to delete.
-        if Place::of(&request).turn > 0 || self.is_spent(&request) {
+        if Checkpoint::of(&request).turn > 0 || self.is_consumed_by_others(&request) {
             return Ok(None);
         }
         Ok(Some(
@@ -87,66 +87,75 @@ impl<'a> Booking<'a> {
         ))
     }
 
-    pub async fn advance_from(&self, mut snapshot: Snapshot) -> Result<Report, ProvisionError> {
+    pub async fn advance_from(
+        &self,
+        mut snapshot: Snapshot,
+    ) -> Result<StatusUpdate, ProvisionError> {
         let name = self.description.qualified(&self.description.workload.name);
-        let mut has_asked = snapshot.is_empty();
+        let mut may_have_created_request = snapshot.is_empty();
         if snapshot.is_empty() {
             self.check_plans()?;
             self.check_later_requests().await?;
         }
         let mut may_start_over = true;
-        for _ in 0..MOST_LOOKS + 3 * self.alternatives.len() {
+        for _ in 0..MAX_PASSES + 3 * self.alternatives.len() {
             // Between two requests there is a bookmark, so this is somebody's way to cancel.
-            if snapshot.is_empty() && self.caller == Caller::Wait && !self.is_workload_held {
-                return Ok(Status::at(Stage::GaveUp(Outcome::Deleted { name }), SETTLED).into());
+            if snapshot.is_empty() && self.caller == Caller::LaterPoll && !self.is_workload_waiting
+            {
+                return Ok(
+                    Status::at(Stage::GaveUp(Outcome::Deleted { name }), IDLE_RESYNC).into(),
+                );
             }
             let parts = self.parts(snapshot.latest(&self.description.label()));
-            let lead = self.lead(&parts)?;
-            let rules = self.rules(&lead, &snapshot).await?;
-            let stepped = match rules.next_move(&snapshot, self.now()) {
-                Move::Bookmark(place) => {
-                    self.put_bookmark(&lead, &place, &snapshot).await?;
-                    Stepped::LookAgain
+            let primary = self.primary(&parts)?;
+            let policy = self.policy(&primary, &snapshot).await?;
+            let pass = match policy.next_action(&snapshot, self.now()) {
+                BookingAction::Bookmark(checkpoint) => {
+                    self.write_bookmark(&primary, &checkpoint, &snapshot)
+                        .await?;
+                    PassResult::ReadAgain
                 }
-                Move::Delete(deletions) => {
+                BookingAction::Delete(deletions) => {
                     self.clients.delete_in_order(&deletions).await?;
-                    Stepped::LookAgain
+                    PassResult::ReadAgain
                 }
-                Move::Pause { ended, until } => {
-                    Stepped::Done(waiting(ended.clone(), self.time_to(until), Vec::new()).into())
+                BookingAction::Pause { ended, until } => {
+                    PassResult::Done(waiting(ended.clone(), self.time_to(until), Vec::new()).into())
                 }
-                Move::Proceed(position) => {
-                    self.step_parts(parts, &rules, &position, &snapshot).await?
+                BookingAction::Proceed(selection) => {
+                    self.advance_parts(parts, &policy, &selection, &snapshot)
+                        .await?
                 }
             };
-            match stepped {
-                Stepped::Done(report) => {
-                    return Ok(Report {
-                        has_asked: has_asked || report.has_asked,
-                        ..*report
+            match pass {
+                PassResult::Done(update) => {
+                    return Ok(StatusUpdate {
+                        may_have_created_request: may_have_created_request
+                            || update.may_have_created_request,
+                        ..*update
                     });
                 }
-                Stepped::StartOver(result) => {
+                PassResult::StartOver(result) => {
                     if !may_start_over || !self.start_over(&snapshot).await? {
                         return *result;
                     }
                     may_start_over = false;
                 }
-                Stepped::LookAgain => {}
+                PassResult::ReadAgain => {}
             }
-            has_asked = true;
+            may_have_created_request = true;
             snapshot = self.read().await?;
         }
         Err(Error::Contended(format!("the provision {name}")).into())
     }
 
-    async fn rules(
+    async fn policy(
         &self,
-        lead: &Description,
+        primary: &Description,
         snapshot: &Snapshot,
-    ) -> Result<Rules<'a>, ProvisionError> {
-        let is_waiting =
-            self.is_workload_held || matches!(self.caller, Caller::NewWait | Caller::Wait);
+    ) -> Result<Policy<'a>, ProvisionError> {
+        let is_waiting = self.is_workload_waiting
+            || matches!(self.caller, Caller::FirstPoll | Caller::LaterPoll);
         let given = self.description.given_strategy();
         // The user who limits the retries limits these too.
         let renews = is_waiting && (given.is_none() || self.alternatives.len() > 1);
@@ -154,19 +163,19 @@ impl<'a> Booking<'a> {
             |request: &ProvisioningRequest| internal::Booking::of(request, self.now()).is_over();
         let renews_bookings =
             renews && snapshot.requests.iter().any(has_ended) && self.are_unused(snapshot).await?;
-        Ok(Rules {
+        Ok(Policy {
             alternatives: self.alternatives,
-            strategy: given.unwrap_or(self.default_strategy(lead)?),
-            lead: lead.label(),
+            strategy: given.unwrap_or(self.default_strategy(primary)?),
+            primary: primary.label(),
             renews_bookings,
         })
     }
 
     /// A wait fails with its request. A reconciler has nobody to tell, so it goes on as a plain workload would.
-    fn default_strategy(&self, lead: &Description) -> Result<RetryStrategy, ProvisionError> {
+    fn default_strategy(&self, primary: &Description) -> Result<RetryStrategy, ProvisionError> {
         let mut limit = 0;
-        if self.caller == Caller::Reconciler && self.is_workload_held {
-            let asks_for_an_end = lead.plan(1)?.is_some_and(|plan| {
+        if self.caller == Caller::Reconciler && self.is_workload_waiting {
+            let asks_for_an_end = primary.plan(1)?.is_some_and(|plan| {
                 plan.request.parameter(parameters::NO_RETRY) == Some("true")
                     || plan
                         .request
@@ -182,31 +191,31 @@ impl<'a> Booking<'a> {
     }
 
     /// Each part is asked for once those before it are booked.
-    async fn step_parts(
+    async fn advance_parts(
         &self,
         parts: Vec<Description>,
-        rules: &Rules<'_>,
-        position: &Position,
+        policy: &Policy<'_>,
+        selection: &Selection,
         snapshot: &Snapshot,
-    ) -> Result<Stepped, ProvisionError> {
-        let parts = self.placed(parts, rules, position, snapshot);
+    ) -> Result<PassResult, ProvisionError> {
+        let parts = self.prepared(parts, policy, selection, snapshot);
         let mut booked = Vec::new();
         let mut warnings = Vec::new();
         for (index, part) in parts.iter().enumerate() {
-            let aim = match (self.caller, snapshot.latest(&part.label())) {
-                (Caller::Submitter, _) => Aim::Submit,
-                (_, Some(_)) => Aim::Resume,
-                (_, None) => Aim::Step,
+            let goal = match (self.caller, snapshot.latest(&part.label())) {
+                (Caller::Submitter, _) => Goal::Submit,
+                (_, Some(_)) => Goal::Resume,
+                (_, None) => Goal::Advance,
             };
             let mut driver = Driver::new(self.clients, part);
-            let verdict = match driver.run(&aim).await {
+            let verdict = match driver.run(&goal).await {
                 Err(
                     error @ ProvisionError::Occupied {
                         reason: OccupiedReason::Outdated,
                         ..
                     },
                 ) => {
-                    return self.after_outdated(error, snapshot).await;
+                    return self.handle_outdated_request(error, snapshot).await;
                 }
                 verdict => verdict?,
             };
@@ -221,99 +230,105 @@ impl<'a> Booking<'a> {
                 .is_none_or(|request| snapshot.has(request));
             let (request, mut look_again) = match verdict {
                 Verdict::NothingToDo => continue,
-                Verdict::Gone => return Ok(Stepped::LookAgain),
+                Verdict::Gone => return Ok(PassResult::ReadAgain),
                 Verdict::Ready(request) => {
-                    let is_spent = is_listed && self.is_spent(&request);
+                    let is_consumed_by_others = is_listed && self.is_consumed_by_others(&request);
                     booked.push(self.capacity(part, *request)?);
-                    if is_spent {
-                        return Ok(Stepped::StartOver(Ok(self.booked(booked, warnings)).into()));
+                    if is_consumed_by_others {
+                        return Ok(PassResult::StartOver(
+                            Ok(self.booked(booked, warnings)).into(),
+                        ));
                     }
                     continue;
                 }
                 // It has ended since it was listed, and another may follow it.
-                Verdict::GaveUp(_, request) if !snapshot.has_as_it_is(&request) => {
-                    return Ok(Stepped::LookAgain);
+                Verdict::GaveUp(_, request) if !snapshot.has_same_version(&request) => {
+                    return Ok(PassResult::ReadAgain);
                 }
                 Verdict::GaveUp(outcome, request) => return Ok(self.gave_up(outcome, *request)),
                 Verdict::Retrying(request, left) => (*request, left),
                 Verdict::Submitted(request)
-                    if part.label() != rules.lead || self.caller == Caller::Submitter =>
+                    if part.label() != policy.primary || self.caller == Caller::Submitter =>
                 {
                     (*request, RESYNC)
                 }
                 Verdict::Submitted(request) => match freed_capacity::advice(self.clients, &request)
                 {
-                    freed_capacity::Advice::LookAgain(after) => (*request, after),
-                    freed_capacity::Advice::AskAgain => {
-                        self.put_bookmark(part, &choice::asking_again(&request), snapshot)
-                            .await?;
-                        return Ok(Stepped::LookAgain);
+                    freed_capacity::Advice::CheckAfter(after) => (*request, after),
+                    freed_capacity::Advice::Recreate => {
+                        self.write_bookmark(
+                            part,
+                            &choice::checkpoint_for_recreation(&request),
+                            snapshot,
+                        )
+                        .await?;
+                        return Ok(PassResult::ReadAgain);
                     }
                 },
             };
-            self.withdraw_later_parts(&parts[index + 1..], snapshot)
+            self.cancel_later_parts(&parts[index + 1..], snapshot)
                 .await?;
             let booking_ends = booked.iter().filter_map(Capacity::booking_end);
             if let Some(end) = booking_ends
-                .chain(rules.deadline(&request, self.now()))
+                .chain(policy.deadline(&request, self.now()))
                 .min()
             {
                 look_again = look_again.min(self.time_to(end));
             }
-            return Ok(Stepped::Done(
-                Report {
-                    has_asked: !is_listed,
+            return Ok(PassResult::Done(
+                StatusUpdate {
+                    may_have_created_request: !is_listed,
                     ..waiting(request, look_again, warnings)
                 }
                 .into(),
             ));
         }
         self.delete_bookmark(snapshot).await?;
-        Ok(Stepped::Done(self.booked(booked, warnings).into()))
+        Ok(PassResult::Done(self.booked(booked, warnings).into()))
     }
 
-    async fn after_outdated(
+    async fn handle_outdated_request(
         &self,
         error: ProvisionError,
         snapshot: &Snapshot,
-    ) -> Result<Stepped, ProvisionError> {
+    ) -> Result<PassResult, ProvisionError> {
         // Another process may only have moved on to another alternative.
         if !self.read().await?.has_same_requests(snapshot) {
-            return Ok(Stepped::LookAgain);
+            return Ok(PassResult::ReadAgain);
         }
         // Two programs that want other pods under one name must not replace each other's request for ever.
-        if self.caller == Caller::Wait
-            && !(self.is_workload_held && self.description.owner.is_some())
+        if self.caller == Caller::LaterPoll
+            && !(self.is_workload_waiting && self.description.owner.is_some())
         {
             return Err(error);
         }
-        Ok(Stepped::StartOver(Err(error).into()))
+        Ok(PassResult::StartOver(Err(error).into()))
     }
 
-    fn gave_up(&self, outcome: Outcome, request: ProvisioningRequest) -> Stepped {
+    fn gave_up(&self, outcome: Outcome, request: ProvisioningRequest) -> PassResult {
         let is_from_an_earlier_run = match outcome {
-            Outcome::Revoked(_) if self.is_workload_held => true,
-            _ => self.caller == Caller::NewWait,
+            Outcome::Revoked(_) if self.is_workload_waiting => true,
+            _ => self.caller == Caller::FirstPoll,
         };
         let status = Status {
             current: Some(Attempt::of(&request)),
-            ..Status::at(Stage::GaveUp(outcome), SETTLED)
+            ..Status::at(Stage::GaveUp(outcome), IDLE_RESYNC)
         };
-        let report = Report {
+        let update = StatusUpdate {
             status,
             request: Some(request),
-            has_asked: false,
+            may_have_created_request: false,
         };
         if is_from_an_earlier_run {
-            Stepped::StartOver(Ok(report).into())
+            PassResult::StartOver(Ok(update).into())
         } else {
-            Stepped::Done(report.into())
+            PassResult::Done(update.into())
         }
     }
 
     /// Whether pods that are not the caller's have used the booking.
-    fn is_spent(&self, request: &ProvisioningRequest) -> bool {
-        (self.is_workload_held || self.caller == Caller::NewWait)
+    fn is_consumed_by_others(&self, request: &ProvisioningRequest) -> bool {
+        (self.is_workload_waiting || self.caller == Caller::FirstPoll)
             && internal::Booking::of(request, self.now()) == internal::Booking::Consumed
     }
 
@@ -327,7 +342,7 @@ impl<'a> Booking<'a> {
         };
         let mut updates = for_workload(
             plan.pod_updates(&request),
-            part.own_kind,
+            part.custom_kind,
             part.placements.clone(),
         );
         // An annotated pod never triggers a scale-up, so each pod that is created later would stay Pending.
@@ -337,22 +352,25 @@ impl<'a> Booking<'a> {
         Ok(Capacity::new(self.clients, request, updates))
     }
 
-    fn booked(&self, parts: Vec<Capacity>, warnings: Vec<Finding>) -> Report {
+    fn booked(&self, parts: Vec<Capacity>, warnings: Vec<Finding>) -> StatusUpdate {
         let capacity = Capacity::joined(parts);
         let request = capacity.request().cloned();
         // Once that time has passed, it is for the autoscaler to say more.
         let left = capacity.booking_end().map(|end| self.time_to(end));
-        let look_again = left.map_or(SETTLED, |left| if left.is_zero() { RESYNC } else { left });
+        let look_again = left.map_or(
+            IDLE_RESYNC,
+            |left| if left.is_zero() { RESYNC } else { left },
+        );
         let current = request.as_ref().map(Attempt::of);
         let status = Status {
             current,
             warnings,
             ..Status::at(Stage::Booked(capacity), look_again)
         };
-        Report {
+        StatusUpdate {
             status,
             request,
-            has_asked: false,
+            may_have_created_request: false,
         }
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use crate::provision::{
-    Alternative, Provision, clients::Clients, description::Description, workload::Workload,
+    Alternative, Provision, clients::Clients, description::Description, workload::WorkloadObject,
 };
 
 /// Who asks. That says how much may be concluded from a request that has ended.
@@ -15,22 +15,26 @@ pub(in crate::provision) enum Caller {
     Reconciler,
     Submitter,
     /// A wait that has seen no request yet. One that has ended is from an earlier run.
-    NewWait,
-    Wait,
+    FirstPoll,
+    LaterPoll,
 }
 
-pub(in crate::provision) struct Booking<'a> {
+pub(in crate::provision) struct Booker<'a> {
     pub(super) clients: &'a Clients,
     /// All pod sets, before any alternative has changed them.
     pub(super) description: Description,
     pub(super) alternatives: &'a [Alternative],
     pub(super) caller: Caller,
     /// Whether the workload itself shows that it has not started.
-    pub(super) is_workload_held: bool,
+    pub(super) is_workload_waiting: bool,
 }
 
-impl<'a> Booking<'a> {
-    pub fn new(provision: &'a Provision, workload: Option<&Workload>, caller: Caller) -> Self {
+impl<'a> Booker<'a> {
+    pub fn new(
+        provision: &'a Provision,
+        workload: Option<&WorkloadObject>,
+        caller: Caller,
+    ) -> Self {
         let mut description = provision.description.clone();
         if let Some(workload) = workload {
             workload.add_to(&mut description);
@@ -40,13 +44,13 @@ impl<'a> Booking<'a> {
             description,
             alternatives: &provision.alternatives,
             caller,
-            is_workload_held: false,
+            is_workload_waiting: false,
         }
     }
 
-    pub fn for_held_workload(self) -> Self {
+    pub fn for_waiting_workload(self) -> Self {
         Self {
-            is_workload_held: true,
+            is_workload_waiting: true,
             ..self
         }
     }

@@ -9,24 +9,24 @@ use kube::{
 };
 use serde_json::json;
 
-use super::{booker::Booking, snapshot::Snapshot};
+use super::{booker::Booker, snapshot::Snapshot};
 use crate::{
     Error,
     provision::{
         OccupiedReason, ProvisionError,
-        checkpoint::{PLACE_ANNOTATION, Place},
+        checkpoint::{CHECKPOINT_ANNOTATION, Checkpoint},
         deletion::Deletion,
         description::Description,
         marks,
     },
 };
 
-impl Booking<'_> {
+impl Booker<'_> {
     /// Stores the place, unless the bookmark has changed since it was read.
-    pub(super) async fn put_bookmark(
+    pub(super) async fn write_bookmark(
         &self,
-        lead: &Description,
-        place: &Place,
+        primary: &Description,
+        checkpoint: &Checkpoint,
         snapshot: &Snapshot,
     ) -> Result<(), ProvisionError> {
         let name = marks::bookmark_name(&self.description.label());
@@ -43,11 +43,11 @@ impl Booking<'_> {
         let result = match &snapshot.bookmark {
             None => {
                 templates
-                    .create(&Default::default(), &new(name, lead, place)?)
+                    .create(&Default::default(), &new(name, primary, checkpoint)?)
                     .await
             }
             Some(read) => {
-                let annotations = json!({ PLACE_ANNOTATION: json!(place).to_string() });
+                let annotations = json!({ CHECKPOINT_ANNOTATION: json!(checkpoint).to_string() });
                 let metadata = json!({ "resourceVersion": read.resource_version(), "annotations": annotations });
                 let patch = Patch::Merge(json!({ "metadata": metadata }));
                 templates.patch(&name, &Default::default(), &patch).await
@@ -85,8 +85,12 @@ impl Booking<'_> {
 }
 
 /// It has the pods and the owner of the lead's first template, so that any policy which takes that takes this.
-fn new(name: String, lead: &Description, place: &Place) -> Result<PodTemplate, ProvisionError> {
-    let model = lead
+fn new(
+    name: String,
+    primary: &Description,
+    checkpoint: &Checkpoint,
+) -> Result<PodTemplate, ProvisionError> {
+    let model = primary
         .plan(1)?
         .and_then(|plan| plan.templates().next().cloned())
         .unwrap_or_default();
@@ -99,6 +103,6 @@ fn new(name: String, lead: &Description, place: &Place) -> Result<PodTemplate, P
         metadata,
         template: model.template,
     };
-    place.write_to(&mut bookmark);
+    checkpoint.write_to(&mut bookmark);
     Ok(bookmark)
 }

@@ -3,20 +3,20 @@
 use kube::api::PostParams;
 use provreq_workload::internal::{Counting, flaw};
 
-use super::booker::Booking;
+use super::booker::Booker;
 use crate::{Error, provision::ProvisionError};
 
-impl Booking<'_> {
+impl Booker<'_> {
     /// Checks the description under every alternative, so that a mistake does not wait for its turn.
     pub(in crate::provision) fn check_description(&self) -> Result<(), ProvisionError> {
         self.description.check_unqueued()?;
         let sets = &self.description.workload.pod_sets;
-        for (rank, alternative) in self.alternatives.iter().enumerate() {
+        for (index, alternative) in self.alternatives.iter().enumerate() {
             let bad = |problem| ProvisionError::BadAlternative {
                 name: alternative.name.clone(),
                 problem,
             };
-            if self.alternatives[..rank]
+            if self.alternatives[..index]
                 .iter()
                 .any(|earlier| earlier.name == alternative.name)
             {
@@ -30,8 +30,8 @@ impl Booking<'_> {
                 )));
             }
         }
-        for rank in 0..self.alternatives.len().max(1) {
-            self.under(rank, self.description.clone())
+        for index in 0..self.alternatives.len().max(1) {
+            self.with_alternative(index, self.description.clone())
                 .plan_counting(1, Counting::Lacking)?;
         }
         Ok(())
@@ -40,9 +40,9 @@ impl Booking<'_> {
     /// Checks that each part's request can say what its pods need.
     pub(in crate::provision) fn check_plans(&self) -> Result<(), ProvisionError> {
         for part in self.parts(None) {
-            for rank in 0..self.alternatives.len().max(1) {
+            for index in 0..self.alternatives.len().max(1) {
                 let plan = self
-                    .under(rank, part.clone())
+                    .with_alternative(index, part.clone())
                     .plan_counting(1, Counting::Lacking)?;
                 if let Some(flaw) = plan.and_then(flaw) {
                     return Err(flaw.into());
@@ -58,11 +58,14 @@ impl Booking<'_> {
             dry_run: true,
             ..PostParams::default()
         };
-        for (rank, alternative) in self.alternatives.iter().enumerate().skip(1) {
+        for (index, alternative) in self.alternatives.iter().enumerate().skip(1) {
             if !alternative.changes_the_request() {
                 continue;
             }
-            let Some(plan) = self.under(rank, self.description.clone()).plan(1)? else {
+            let Some(plan) = self
+                .with_alternative(index, self.description.clone())
+                .plan(1)?
+            else {
                 continue;
             };
             // Any other refusal, such as a quota's, may be over by then.

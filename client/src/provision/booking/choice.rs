@@ -18,21 +18,21 @@ use provreq_api::{
 use provreq_workload::internal::{Booking, Ending};
 
 use super::snapshot::{Snapshot, part_of};
-use crate::provision::{Alternative, checkpoint::Place, deletion::Deletion};
+use crate::provision::{Alternative, checkpoint::Checkpoint, deletion::Deletion};
 
 /// What the caller has described.
-pub(super) struct Rules<'a> {
+pub(super) struct Policy<'a> {
     pub alternatives: &'a [Alternative],
     pub strategy: RetryStrategy,
     /// The label of the first part that needs capacity.
-    pub lead: String,
+    pub primary: String,
     /// Whether a booking that has run out is asked for again at once.
     pub renews_bookings: bool,
 }
 
 #[derive(Debug)]
-pub(super) enum Move<'a> {
-    Bookmark(Place),
+pub(super) enum BookingAction<'a> {
+    Bookmark(Checkpoint),
     /// In this order, and no further than the first that has changed.
     Delete(Vec<Deletion>),
     /// Every alternative has failed, and the next round is not due yet.
@@ -40,72 +40,72 @@ pub(super) enum Move<'a> {
         ended: &'a ProvisioningRequest,
         until: Timestamp,
     },
-    Proceed(Position),
+    Proceed(Selection),
 }
 
 /// The alternative to step the parts of.
 #[derive(Debug)]
-pub(super) struct Position {
+pub(super) struct Selection {
     /// Its index, which is 0 if there are none.
-    pub rank: usize,
-    pub place: Place,
+    pub index: usize,
+    pub checkpoint: Checkpoint,
 }
 
-impl Rules<'_> {
-    pub fn next_move<'s>(&self, snapshot: &'s Snapshot, now: Timestamp) -> Move<'s> {
-        let lead = snapshot.latest(&self.lead);
-        let won = lead
-            .filter(|lead| Booking::of(lead, now).is_usable())
-            .map(Place::of);
-        let bookmarked = snapshot.bookmark.as_ref().map(Place::of_bookmark);
+impl Policy<'_> {
+    pub fn next_action<'s>(&self, snapshot: &'s Snapshot, now: Timestamp) -> BookingAction<'s> {
+        let primary = snapshot.latest(&self.primary);
+        let won = primary
+            .filter(|primary| Booking::of(primary, now).is_usable())
+            .map(Checkpoint::of);
+        let bookmarked = snapshot.bookmark.as_ref().map(Checkpoint::of_bookmark);
         // Of equal places the last is taken, and the lead's own has its counts.
-        let places = bookmarked
+        let checkpoints = bookmarked
             .iter()
             .cloned()
-            .chain(snapshot.requests.iter().chain(lead).map(Place::of));
-        let place = won
+            .chain(snapshot.requests.iter().chain(primary).map(Checkpoint::of));
+        let checkpoint = won
             .clone()
-            .or(places.max_by_key(|place| self.order(place)))
+            .or(checkpoints.max_by_key(|checkpoint| self.sort_key(checkpoint)))
             .unwrap_or_default();
 
-        let deletions = self.leftovers(snapshot, &place, won.is_some(), now);
+        let deletions = self.obsolete_objects(snapshot, &checkpoint, won.is_some(), now);
         if !deletions.is_empty() {
-            return Move::Delete(deletions);
+            return BookingAction::Delete(deletions);
         }
-        match lead {
-            Some(lead) => self.after(lead, place, now),
-            None => self.proceed(place),
+        match primary {
+            Some(primary) => self.action_for_primary(primary, checkpoint, now),
+            None => self.proceed(checkpoint),
         }
     }
 
     /// What belongs to another turn than `current`, or has run out.
-    fn leftovers(
+    fn obsolete_objects(
         &self,
         snapshot: &Snapshot,
-        current: &Place,
+        current: &Checkpoint,
         has_won: bool,
         now: Timestamp,
     ) -> Vec<Deletion> {
         let is_leftover = |request: &&ProvisioningRequest| {
-            let has_run_out = part_of(request) != self.lead && self.is_renewed(request, now);
-            has_run_out || self.order(&Place::of(request)) != self.order(current)
+            let has_run_out = part_of(request) != self.primary && self.needs_renewal(request, now);
+            has_run_out || self.sort_key(&Checkpoint::of(request)) != self.sort_key(current)
         };
         let mut requests: Vec<_> = snapshot.requests.iter().filter(is_leftover).collect();
         // If the lead has been booked meanwhile, the others stay too.
-        requests.sort_by_key(|request| part_of(request) != self.lead);
+        requests.sort_by_key(|request| part_of(request) != self.primary);
         let mut deletions: Vec<_> = requests
             .into_iter()
             .map(Deletion::of_unchanged_request)
             .collect();
 
         if let Some(bookmark) = &snapshot.bookmark {
-            let place = Place::of_bookmark(bookmark);
-            let has_lost = has_won && self.order(&place) > self.order(current);
+            let checkpoint = Checkpoint::of_bookmark(bookmark);
+            let has_lost = has_won && self.sort_key(&checkpoint) > self.sort_key(current);
             // Its process is gone, and nobody has made a request in the time that it had.
             let is_orphan = snapshot.requests.is_empty()
-                && (self.rank(&place).is_none()
+                && (self.alternative_index(&checkpoint).is_none()
                     || self
-                        .end_of(&place)
+                        .alternative_deadline(&checkpoint)
                         .is_some_and(|end| end < now - ORPHANED_AFTER));
             if has_lost || is_orphan {
                 deletions.push(Deletion::of_template(bookmark));
@@ -114,75 +114,88 @@ impl Rules<'_> {
         deletions
     }
 
-    fn after<'s>(&self, lead: &'s ProvisioningRequest, place: Place, now: Timestamp) -> Move<'s> {
-        let restarted = Place {
+    fn action_for_primary<'s>(
+        &self,
+        primary: &'s ProvisioningRequest,
+        checkpoint: Checkpoint,
+        now: Timestamp,
+    ) -> BookingAction<'s> {
+        let restarted = Checkpoint {
             since: Some(Time(now)),
             uncounted: 0,
             failures: 0,
-            ..place.next_turn()
+            ..checkpoint.next_turn()
         };
-        if self.is_renewed(lead, now) {
-            return Move::Bookmark(restarted);
+        if self.needs_renewal(primary, now) {
+            return BookingAction::Bookmark(restarted);
         }
-        let (Some(rank), [_, _, ..]) = (self.rank(&place), self.alternatives) else {
-            return self.proceed(place);
+        let (Some(index), [_, _, ..]) = (self.alternative_index(&checkpoint), self.alternatives)
+        else {
+            return self.proceed(checkpoint);
         };
-        let next = &self.alternatives[(rank + 1) % self.alternatives.len()];
-        let next = Place {
+        let next = &self.alternatives[(index + 1) % self.alternatives.len()];
+        let next = Checkpoint {
             alternative: Some(next.name.clone()),
             ..restarted
         };
-        match Booking::of(lead, now) {
-            Booking::Waiting if self.end_of(&place).is_some_and(|end| end <= now) => {
-                Move::Bookmark(next)
+        match Booking::of(primary, now) {
+            Booking::Waiting
+                if self
+                    .alternative_deadline(&checkpoint)
+                    .is_some_and(|end| end <= now) =>
+            {
+                BookingAction::Bookmark(next)
             }
             Booking::Ended {
                 how: Ending::Failed,
                 at,
             } => {
-                let failures = place.failures.saturating_add(1);
+                let failures = checkpoint.failures.saturating_add(1);
                 let count = u32::try_from(self.alternatives.len()).unwrap_or(u32::MAX);
                 if failures.is_multiple_of(count) {
                     // A round in which all have failed is retried as one request would be.
                     let Some(delay) = self.strategy.delay_before(failures / count + 1) else {
-                        return self.proceed(place);
+                        return self.proceed(checkpoint);
                     };
                     let until = at.checked_add(delay).unwrap_or(Timestamp::MAX);
                     if now < until {
-                        return Move::Pause { ended: lead, until };
+                        return BookingAction::Pause {
+                            ended: primary,
+                            until,
+                        };
                     }
                 }
-                Move::Bookmark(Place { failures, ..next })
+                BookingAction::Bookmark(Checkpoint { failures, ..next })
             }
-            _ => self.proceed(place),
+            _ => self.proceed(checkpoint),
         }
     }
 
     /// An alternative that is no longer listed counts as the first, which then finds its request outdated.
-    fn proceed<'s>(&self, mut place: Place) -> Move<'s> {
-        let rank = self.rank(&place).unwrap_or(0);
-        place.alternative = self
+    fn proceed<'s>(&self, mut checkpoint: Checkpoint) -> BookingAction<'s> {
+        let index = self.alternative_index(&checkpoint).unwrap_or(0);
+        checkpoint.alternative = self
             .alternatives
-            .get(rank)
+            .get(index)
             .map(|alternative| alternative.name.clone());
-        Move::Proceed(Position { rank, place })
+        BookingAction::Proceed(Selection { index, checkpoint })
     }
 
     /// When time alone moves the provision on from this request.
     pub fn deadline(&self, request: &ProvisioningRequest, now: Timestamp) -> Option<Timestamp> {
-        let is_unanswered_lead =
-            part_of(request) == self.lead && Booking::of(request, now) == Booking::Waiting;
-        self.end_of(&Place::of(request))
-            .filter(|_| is_unanswered_lead)
+        let is_unanswered_primary =
+            part_of(request) == self.primary && Booking::of(request, now) == Booking::Waiting;
+        self.alternative_deadline(&Checkpoint::of(request))
+            .filter(|_| is_unanswered_primary)
     }
 
     /// The retries that are left to a request of this part, by its own number.
-    pub fn retries(&self, part: &str, place: &Place) -> RetryStrategy {
+    pub fn retries(&self, part: &str, checkpoint: &Checkpoint) -> RetryStrategy {
         let none = RetryStrategy {
             backoff_limit_count: Some(0),
             ..self.strategy
         };
-        if part != self.lead {
+        if part != self.primary {
             return self.strategy;
         }
         if self.alternatives.len() > 1 {
@@ -190,7 +203,7 @@ impl Rules<'_> {
         }
         let Some(delay) = self
             .strategy
-            .delay_before(place.uncounted.saturating_add(2))
+            .delay_before(checkpoint.uncounted.saturating_add(2))
         else {
             return none;
         };
@@ -199,13 +212,13 @@ impl Rules<'_> {
             .backoff_limit_count
             .unwrap_or(DEFAULT_BACKOFF_LIMIT_COUNT);
         RetryStrategy {
-            backoff_limit_count: Some(limit.saturating_sub_unsigned(place.uncounted)),
+            backoff_limit_count: Some(limit.saturating_sub_unsigned(checkpoint.uncounted)),
             backoff_base_seconds: Some(delay.as_secs().try_into().unwrap_or(i32::MAX)),
             ..self.strategy
         }
     }
 
-    fn is_renewed(&self, request: &ProvisioningRequest, now: Timestamp) -> bool {
+    fn needs_renewal(&self, request: &ProvisioningRequest, now: Timestamp) -> bool {
         let booking = Booking::of(request, now);
         self.renews_bookings
             && matches!(
@@ -218,17 +231,17 @@ impl Rules<'_> {
     }
 
     /// When the time of the place's alternative is over. With no other to go on to, it never is.
-    fn end_of(&self, place: &Place) -> Option<Timestamp> {
+    fn alternative_deadline(&self, checkpoint: &Checkpoint) -> Option<Timestamp> {
         let [_, _, ..] = self.alternatives else {
             return None;
         };
-        let patience = self.alternatives[self.rank(place)?].patience;
-        place.since.as_ref()?.0.checked_add(patience).ok()
+        let patience = self.alternatives[self.alternative_index(checkpoint)?].patience;
+        checkpoint.since.as_ref()?.0.checked_add(patience).ok()
     }
 
     /// `None` if its alternative is not listed.
-    fn rank(&self, place: &Place) -> Option<usize> {
-        match &place.alternative {
+    fn alternative_index(&self, checkpoint: &Checkpoint) -> Option<usize> {
+        match &checkpoint.alternative {
             Some(name) => self
                 .alternatives
                 .iter()
@@ -238,8 +251,8 @@ impl Rules<'_> {
     }
 
     /// Later places are greater. Those that were stored without a turn differ only in their alternative.
-    fn order(&self, place: &Place) -> (u32, Option<usize>) {
-        (place.turn, self.rank(place))
+    fn sort_key(&self, checkpoint: &Checkpoint) -> (u32, Option<usize>) {
+        (checkpoint.turn, self.alternative_index(checkpoint))
     }
 }
 
@@ -247,11 +260,11 @@ impl Rules<'_> {
 const ORPHANED_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_mins(1);
 
 /// The place in which a waiting request is made again. That uses up no attempt, and moves no deadline.
-pub(super) fn asking_again(request: &ProvisioningRequest) -> Place {
-    let place = Place::of(request);
-    Place {
-        repeats: place.repeats.saturating_add(1),
-        uncounted: place.attempt_of(request) - 1,
-        ..place.next_turn()
+pub(super) fn checkpoint_for_recreation(request: &ProvisioningRequest) -> Checkpoint {
+    let checkpoint = Checkpoint::of(request);
+    Checkpoint {
+        repeats: checkpoint.repeats.saturating_add(1),
+        uncounted: checkpoint.attempt_of(request) - 1,
+        ..checkpoint.next_turn()
     }
 }

@@ -32,15 +32,15 @@ use crate::{
 /// The pods that hold room on a node. One that ends leaves this selection.
 const ON_NODES: &str = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
 /// How long the watches go on after their last use.
-const IDLE: Duration = Duration::from_mins(3);
+const IDLE_TIMEOUT: Duration = Duration::from_mins(3);
 /// How long a request keeps the others waiting when it is its turn. Its process may be gone.
-const TIME_TO_ASK: Duration = Duration::from_secs(15);
+const TURN_TIMEOUT: Duration = Duration::from_secs(15);
 /// A request that was refused this long before the watches began may have missed its room.
-const UNWATCHED: SignedDuration = SignedDuration::from_secs(15);
+const MISSED_EVENT_MARGIN: SignedDuration = SignedDuration::from_secs(15);
 
 pub(super) enum Advice {
-    AskAgain,
-    LookAgain(Duration),
+    Recreate,
+    CheckAfter(Duration),
 }
 
 /// By namespace.
@@ -49,10 +49,10 @@ struct Watches(Mutex<HashMap<String, Weak<Watch>>>);
 
 struct Watch {
     requests: Informer<ProvisioningRequest>,
-    state: Mutex<State>,
+    state: Mutex<WatchState>,
 }
 
-struct State {
+struct WatchState {
     last_used: Instant,
     last_freed: Instant,
     /// The uids of the requests that were there when room was last freed.
@@ -60,32 +60,34 @@ struct State {
     /// The request whose turn it is, by uid, and since when.
     turn: Option<(String, Instant)>,
     /// The uids of those that have let their turn pass. They hold up no other.
-    absent: HashSet<String>,
+    unresponsive: HashSet<String>,
 }
 
 /// What to do about a request that has no booking yet.
 pub(super) fn advice(clients: &Clients, request: &ProvisioningRequest) -> Advice {
-    if !is_backing_off(request) || stored::is_older(request) {
-        return Advice::LookAgain(RESYNC);
+    if !is_backing_off(request) || stored::has_older_format(request) {
+        return Advice::CheckAfter(RESYNC);
     }
     let now = clients.connection.now();
     let watch = Watch::join(clients, request);
     let cached = watch.requests.lister().list();
     let mut state = watch.state.lock();
-    let is_present = |other: &&ProvisioningRequest| {
+    let is_competing = |other: &&ProvisioningRequest| {
         other.name_any() != request.name_any()
-            && !stored::is_older(other)
-            && !state.absent.contains(&other.uid().unwrap_or_default())
+            && !stored::has_older_format(other)
+            && !state
+                .unresponsive
+                .contains(&other.uid().unwrap_or_default())
     };
-    let others = cached.iter().map(|other| &**other).filter(is_present);
+    let others = cached.iter().map(|other| &**other).filter(is_competing);
     let waiting: Vec<_> = others.chain([request]).collect();
 
     state.last_used = Instant::now();
     if watch.requests.has_synced()
-        && let Next::Ask(next) = queue::next(waiting.iter().copied(), &state.due, now)
+        && let Next::Recreate(next) = queue::next(waiting.iter().copied(), &state.due, now)
     {
         if next.uid() == request.uid() {
-            return Advice::AskAgain;
+            return Advice::Recreate;
         }
         state.note_turn_of(next.uid().unwrap_or_default());
     }
@@ -93,15 +95,15 @@ pub(super) fn advice(clients: &Clients, request: &ProvisioningRequest) -> Advice
     let pause = (state.last_freed.elapsed() / 30)
         .clamp(Duration::from_millis(500), Duration::from_secs(10));
     let position = u32::try_from(queue::ahead_of(request, &waiting, now) + 1).unwrap_or(u32::MAX);
-    Advice::LookAgain(pause.saturating_mul(position).min(RESYNC))
+    Advice::CheckAfter(pause.saturating_mul(position).min(RESYNC))
 }
 
-impl State {
+impl WatchState {
     fn note_turn_of(&mut self, uid: String) {
         match &self.turn {
             Some((known, since)) if *known == uid => {
-                if since.elapsed() > TIME_TO_ASK {
-                    self.absent.insert(uid);
+                if since.elapsed() > TURN_TIMEOUT {
+                    self.unresponsive.insert(uid);
                 }
             }
             _ => self.turn = Some((uid, Instant::now())),
@@ -119,8 +121,9 @@ impl Watch {
         }
         let refused_at =
             conditions::obstacle(request.conditions()).map(|found| found.last_transition_time.0);
-        let was_unwatched = refused_at.is_some_and(|at| at < clients.connection.now() - UNWATCHED);
-        let state = State {
+        let was_unwatched =
+            refused_at.is_some_and(|at| at < clients.connection.now() - MISSED_EVENT_MARGIN);
+        let state = WatchState {
             last_used: Instant::now(),
             last_freed: Instant::now(),
             due: request
@@ -129,7 +132,7 @@ impl Watch {
                 .into_iter()
                 .collect(),
             turn: None,
-            absent: HashSet::new(),
+            unresponsive: HashSet::new(),
         };
         let watch = Arc::new(Self {
             requests: clients.request_informer(),
@@ -149,7 +152,7 @@ impl Watch {
         let mut requests = self.requests.events();
         let mut pods = Some((pods.events(), pods));
         loop {
-            let end = self.state.lock().last_used + IDLE;
+            let end = self.state.lock().last_used + IDLE_TIMEOUT;
             if end <= Instant::now() {
                 return;
             }
@@ -189,8 +192,10 @@ impl Watch {
             .iter()
             .filter_map(|request| request.uid())
             .collect();
-        let State { due, absent, .. } = &mut *state;
-        absent.retain(|uid| due.contains(uid));
+        let WatchState {
+            due, unresponsive, ..
+        } = &mut *state;
+        unresponsive.retain(|uid| due.contains(uid));
     }
 }
 

@@ -16,5 +16,5 @@ mod release;
 mod snapshot;
 mod update;
 
-pub(super) use booker::{Booking, Caller};
-pub(super) use update::Report;
+pub(super) use booker::{Booker, Caller};
+pub(super) use update::StatusUpdate;

@@ -4,15 +4,15 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::internal::{Counting, requests_for};
 
 use super::{
-    booker::Booking,
-    choice::{Position, Rules},
+    booker::Booker,
+    choice::{Policy, Selection},
     snapshot::Snapshot,
 };
 use crate::provision::{
-    ProvisionError, checkpoint::Place, description::Description, marks, stored,
+    ProvisionError, checkpoint::Checkpoint, description::Description, marks, stored,
 };
 
-impl Booking<'_> {
+impl Booker<'_> {
     /// In the order of asking, before any alternative has changed them. `first` is the stored request of the first.
     pub(super) fn parts(&self, first: Option<&ProvisioningRequest>) -> Vec<Description> {
         let whole = &self.description;
@@ -56,74 +56,81 @@ impl Booking<'_> {
         let is_changed = |set: &str| {
             self.alternatives
                 .iter()
-                .any(|alternative| alternative.places(set))
+                .any(|alternative| alternative.changes_placement_of(set))
         };
-        let under = |rank| {
-            let description = self.under(rank, self.description.clone());
+        let with_alternative = |index| {
+            let description = self.with_alternative(index, self.description.clone());
             requests_for(
                 description.class_name(),
                 &description.sets_with_pods(),
                 is_changed,
             )
         };
-        let mut groups = under(0);
-        for rank in 1..self.alternatives.len() {
-            groups = split_by(&groups, &under(rank));
+        let mut groups = with_alternative(0);
+        for index in 1..self.alternatives.len() {
+            groups = split_by(&groups, &with_alternative(index));
         }
         groups.sort_by_key(|sets| !sets.iter().any(|set| is_changed(set)));
         groups
     }
 
     /// The first part that lacks pods or else the first, under the first alternative.
-    pub(super) fn lead(&self, parts: &[Description]) -> Result<Description, ProvisionError> {
+    pub(super) fn primary(&self, parts: &[Description]) -> Result<Description, ProvisionError> {
         for part in &parts[..parts.len() - 1] {
-            let part = self.under(0, part.clone());
+            let part = self.with_alternative(0, part.clone());
             if part.plan_counting(1, Counting::Lacking)?.is_some() {
                 return Ok(part);
             }
         }
-        Ok(self.under(0, parts[parts.len() - 1].clone()))
+        Ok(self.with_alternative(0, parts[parts.len() - 1].clone()))
     }
 
     /// The parts as they are to be stepped.
-    pub(super) fn placed(
+    pub(super) fn prepared(
         &self,
         parts: Vec<Description>,
-        rules: &Rules,
-        position: &Position,
+        policy: &Policy,
+        selection: &Selection,
         snapshot: &Snapshot,
     ) -> Vec<Description> {
-        let mut placed = Vec::new();
+        let mut prepared = Vec::new();
         for part in parts {
-            let mut part = self.under(position.rank, part);
+            let mut part = self.with_alternative(selection.index, part);
             let label = part.label();
-            part.retry = Some(rules.retries(&label, &position.place));
-            part.place = position.place.clone();
-            if label == rules.lead {
-                part.is_followed_by_another = self.alternatives.len() > 1;
+            part.retry = Some(policy.retries(&label, &selection.checkpoint));
+            part.checkpoint = selection.checkpoint.clone();
+            if label == policy.primary {
+                part.has_next_alternative = self.alternatives.len() > 1;
                 // The pods that a quota has to hold are all counted before the first node is bought.
                 if snapshot.latest(&label).is_none() {
-                    part.whole = Some(self.under(position.rank, self.description.clone()).into());
+                    part.whole = Some(
+                        self.with_alternative(selection.index, self.description.clone())
+                            .into(),
+                    );
                 }
             } else {
-                part.place.uncounted = 0;
+                part.checkpoint.uncounted = 0;
             }
-            placed.push(part);
+            prepared.push(part);
         }
-        if placed.len() > 1 {
+        if prepared.len() > 1 {
             let lacks_pods = |part: &&Description| {
                 matches!(part.plan_counting(1, Counting::Lacking), Ok(Some(_)))
             };
-            let part_count = placed.iter().filter(lacks_pods).count();
-            for part in &mut placed {
+            let part_count = prepared.iter().filter(lacks_pods).count();
+            for part in &mut prepared {
                 part.part_count = part_count;
             }
         }
-        placed
+        prepared
     }
 
-    pub(super) fn under(&self, rank: usize, mut description: Description) -> Description {
-        if let Some(alternative) = self.alternatives.get(rank) {
+    pub(super) fn with_alternative(
+        &self,
+        index: usize,
+        mut description: Description,
+    ) -> Description {
+        if let Some(alternative) = self.alternatives.get(index) {
             alternative.apply_to(&mut description);
         }
         description
@@ -132,13 +139,13 @@ impl Booking<'_> {
     /// All pod sets, under the request's alternative.
     fn as_asked_for(&self, request: &ProvisioningRequest) -> Description {
         let mut description = self.description.clone();
-        description.place = Place::of(request);
-        let name = description.place.alternative.as_ref();
-        let rank = self
+        description.checkpoint = Checkpoint::of(request);
+        let name = description.checkpoint.alternative.as_ref();
+        let index = self
             .alternatives
             .iter()
             .position(|alternative| Some(&alternative.name) == name);
-        self.under(rank.unwrap_or(0), description)
+        self.with_alternative(index.unwrap_or(0), description)
     }
 }
 

@@ -9,26 +9,26 @@ use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::internal::{Booking, is_backing_off};
 
 use super::snapshot::part_of;
-use crate::provision::{checkpoint::Place, marks, stored};
+use crate::provision::{checkpoint::Checkpoint, marks, stored};
 
 /// A request rests a second for each time that it was made again, up to this. So one that never fits lets others by.
-const LONGEST_REST: u32 = 60;
+const MAX_BACKOFF_SECONDS: u32 = 60;
 /// One that has been made again this often may never fit, and no longer holds up those that need as much.
-const DOUBTFUL: u32 = 10;
+const MAX_BLOCKING_REPEATS: u32 = 10;
 /// How long a request that the autoscaler has not answered holds up younger ones.
-const TIME_TO_ANSWER: SignedDuration = SignedDuration::from_mins(1);
+const ANSWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Next<'a> {
-    Ask(&'a ProvisioningRequest),
+    Recreate(&'a ProvisioningRequest),
     /// For this long, or until a request changes.
     Wait(Duration),
     Done,
 }
 
 /// Whether the request is one that may be made again, as a first part's is. Under GKE's class it would lose its place in a queue.
-pub(super) fn is_queued(request: &ProvisioningRequest, now: Timestamp) -> bool {
-    marks::whole_of(request).is_some_and(|whole| whole == part_of(request))
+pub(super) fn may_be_recreated(request: &ProvisioningRequest, now: Timestamp) -> bool {
+    marks::parent_label_of(request).is_some_and(|whole| whole == part_of(request))
         && is_upstreams(&request.spec.provisioning_class_name)
         && request.metadata.deletion_timestamp.is_none()
         && Booking::of(request, now) == Booking::Waiting
@@ -44,9 +44,9 @@ pub(super) fn next<'a>(
 ) -> Next<'a> {
     let mut queue: Vec<_> = requests
         .into_iter()
-        .filter(|request| is_queued(request, now))
+        .filter(|request| may_be_recreated(request, now))
         .collect();
-    queue.sort_by_cached_key(|request| position(request));
+    queue.sort_by_cached_key(|request| queue_order(request));
     let is_due = |request: &ProvisioningRequest| {
         request
             .metadata
@@ -66,8 +66,8 @@ pub(super) fn next<'a>(
     for request in queue {
         let age = now.duration_since(request.creation_timestamp().map_or(now, |made| made.0));
         if !is_backing_off(request) {
-            if age < TIME_TO_ANSWER {
-                return Next::Wait((TIME_TO_ANSWER - age).unsigned_abs());
+            if age < ANSWER_TIMEOUT {
+                return Next::Wait((ANSWER_TIMEOUT - age).unsigned_abs());
             }
             continue;
         }
@@ -75,15 +75,15 @@ pub(super) fn next<'a>(
         if passed.iter().any(|older| needs_as_much(request, older)) {
             continue;
         }
-        let repeats = Place::of(request).repeats;
+        let repeats = Checkpoint::of(request).repeats;
         if is_due(request) {
-            let rest = SignedDuration::from_secs(repeats.min(LONGEST_REST).into()) - age;
+            let rest = SignedDuration::from_secs(repeats.min(MAX_BACKOFF_SECONDS).into()) - age;
             if !rest.is_positive() {
-                return Next::Ask(request);
+                return Next::Recreate(request);
             }
             shortest_rest = shortest_rest.into_iter().chain([rest.unsigned_abs()]).min();
         }
-        if repeats < DOUBTFUL {
+        if repeats < MAX_BLOCKING_REPEATS {
             passed.push(request);
         }
     }
@@ -96,15 +96,15 @@ pub(super) fn ahead_of(
     all: &[&ProvisioningRequest],
     now: Timestamp,
 ) -> usize {
-    let own = position(request);
+    let own = queue_order(request);
     let is_ahead = |other: &&&ProvisioningRequest| {
-        is_queued(other, now) && needs_as_much(request, other) && position(other) < own
+        may_be_recreated(other, now) && needs_as_much(request, other) && queue_order(other) < own
     };
     all.iter().filter(is_ahead).count()
 }
 
-fn position(request: &ProvisioningRequest) -> (Option<Time>, String) {
-    (Place::of(request).first_asked, request.name_any())
+fn queue_order(request: &ProvisioningRequest) -> (Option<Time>, String) {
+    (Checkpoint::of(request).first_asked, request.name_any())
 }
 
 fn needs_as_much(request: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {

@@ -4,13 +4,13 @@ use kube::api::ListParams;
 use provreq_api::v1::ProvisioningRequest;
 use serde_json::json;
 
-use super::{booker::Booking, snapshot::Snapshot};
+use super::{booker::Booker, snapshot::Snapshot};
 use crate::{
     Error,
     provision::{PROVISION_LABEL, marks},
 };
 
-impl Booking<'_> {
+impl Booker<'_> {
     pub(in crate::provision) async fn read(&self) -> Result<Snapshot, Error> {
         let requests = self.read_requests().await?;
         let found = self
@@ -49,7 +49,7 @@ impl Booking<'_> {
                 continue;
             };
             // Another provision may have a part's name.
-            let is_a_part = marks::whole_of(&request) == Some(&self.description.label());
+            let is_a_part = marks::parent_label_of(&request) == Some(&self.description.label());
             if is_a_part
                 && !self.description.has_other_owner(&request)
                 && marks::attempt(&request).is_some()

@@ -10,18 +10,18 @@ use provreq_api::{
 use provreq_workload::internal::{self, Member, marks::SEARCH_LABEL};
 
 use super::{
-    booker::Booking,
+    booker::Booker,
     snapshot::{Snapshot, part_of},
 };
 use crate::{
     Error,
     provision::{
-        PROVISION_LABEL, ProvisionError, clients::PAGE_OF_PODS, decide::Aim, deletion::Deletion,
+        PROVISION_LABEL, ProvisionError, clients::POD_PAGE_SIZE, decide::Goal, deletion::Deletion,
         description::Description, driver::Driver,
     },
 };
 
-impl Booking<'_> {
+impl Booker<'_> {
     /// Deletes the requests, templates and bookmark of all parts.
     pub(in crate::provision) async fn release(&self) -> Result<(), Error> {
         self.description.owner_reference().map_err(cannot_release)?;
@@ -48,7 +48,7 @@ impl Booking<'_> {
     }
 
     /// Releases the provision, unless pods depend on it.
-    pub(in crate::provision) async fn withdraw(&self) -> Result<(), Error> {
+    pub(in crate::provision) async fn release_if_unused(&self) -> Result<(), Error> {
         let snapshot = Snapshot {
             requests: self.read_requests().await?,
             ..Snapshot::default()
@@ -60,7 +60,7 @@ impl Booking<'_> {
     }
 
     /// Deletes the requests of a provision that has ended with this one, unless another process has begun anew.
-    pub(in crate::provision) async fn withdraw_ended(
+    pub(in crate::provision) async fn release_ended(
         &self,
         last: &ProvisioningRequest,
     ) -> Result<(), Error> {
@@ -108,7 +108,7 @@ impl Booking<'_> {
         let pods = self
             .clients
             .pods
-            .list_stream(&ListParams::default().limit(PAGE_OF_PODS));
+            .list_stream(&ListParams::default().limit(POD_PAGE_SIZE));
         let is_in_use = pods.try_any(|pod| {
             let names_one = annotations::request(&pod)
                 .is_some_and(|name| names.iter().any(|ours| ours == name));
@@ -118,12 +118,12 @@ impl Booking<'_> {
             Ok(is_in_use) => Ok(!is_in_use),
             Err(error) if error.is_transient() => Err(error),
             // Without the pods, only the workload can show it.
-            Err(_) => Ok(self.is_workload_held),
+            Err(_) => Ok(self.is_workload_waiting),
         }
     }
 
     /// Deletes the unanswered requests of the parts after one that has no booking, so that their nodes do not idle.
-    pub(super) async fn withdraw_later_parts(
+    pub(super) async fn cancel_later_parts(
         &self,
         later: &[Description],
         snapshot: &Snapshot,
@@ -141,7 +141,7 @@ impl Booking<'_> {
 
     async fn release_part(&self, label: String) -> Result<(), Error> {
         let part = self.description.part(label, &[]);
-        let released = Driver::new(self.clients, &part).run(&Aim::Release).await;
+        let released = Driver::new(self.clients, &part).run(&Goal::Release).await;
         released.map(drop).map_err(cannot_release)
     }
 }

@@ -28,7 +28,7 @@ impl Snapshot {
             .requests
             .iter()
             .filter(|request| part_of(request) == part);
-        attempts.max_by_key(|request| marks::number(request))
+        attempts.max_by_key(|request| marks::attempt_or_first(request))
     }
 
     pub(super) fn has(&self, request: &ProvisioningRequest) -> bool {
@@ -37,7 +37,7 @@ impl Snapshot {
             .any(|listed| listed.metadata.uid == request.metadata.uid)
     }
 
-    pub(super) fn has_as_it_is(&self, request: &ProvisioningRequest) -> bool {
+    pub(super) fn has_same_version(&self, request: &ProvisioningRequest) -> bool {
         self.requests
             .iter()
             .any(|listed| listed.metadata.resource_version == request.metadata.resource_version)

@@ -7,20 +7,20 @@ use provreq_workload::lint::Finding;
 
 use crate::provision::{Attempt, Stage, Status};
 
-pub(in crate::provision) struct Report {
+pub(in crate::provision) struct StatusUpdate {
     pub status: Status,
     /// That of `status.current`.
     pub request: Option<ProvisioningRequest>,
     /// Whether this call may have made a request.
-    pub has_asked: bool,
+    pub may_have_created_request: bool,
 }
 
-impl From<Status> for Report {
+impl From<Status> for StatusUpdate {
     fn from(status: Status) -> Self {
         Self {
             status,
             request: None,
-            has_asked: false,
+            may_have_created_request: false,
         }
     }
 }
@@ -29,16 +29,16 @@ pub(super) fn waiting(
     request: ProvisioningRequest,
     look_again: Duration,
     warnings: Vec<Finding>,
-) -> Report {
+) -> StatusUpdate {
     let current = Some(Attempt::of(&request));
     let status = Status {
         current,
         warnings,
         ..Status::at(Stage::Waiting, look_again)
     };
-    Report {
+    StatusUpdate {
         status,
         request: Some(request),
-        has_asked: false,
+        may_have_created_request: false,
     }
 }

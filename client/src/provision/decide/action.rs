@@ -10,11 +10,11 @@ use crate::provision::{Outcome, deletion::Deletion};
 
 /// What a call is for.
 #[derive(Clone, Debug)]
-pub(in crate::provision) enum Aim {
+pub(in crate::provision) enum Goal {
     /// Make sure that the current attempt is whole.
     Submit,
     /// The same, and retry or give a verdict.
-    Step,
+    Advance,
     /// The same for a provision that was seen to have a request. It makes no first attempt.
     Resume,
     /// Delete all of the provision's objects.
@@ -24,19 +24,19 @@ pub(in crate::provision) enum Aim {
 }
 
 #[derive(Debug)]
-pub(in crate::provision) enum Move {
+pub(in crate::provision) enum Action {
     /// Read the request with this name.
     ReadRequest(String),
     /// Read the templates with these names.
     ReadTemplates(Vec<String>),
     /// List the provision's objects from the server's cache.
-    Skim,
+    ListCached,
     /// Forget what was read, and list the provision's objects as they are now.
-    Survey,
+    ListLatest,
     /// Find out whether the request that holds a template exists.
-    LookUp(OwnerReference),
+    ReadOwner(OwnerReference),
     /// Have the server say whether the stored template of this name is what it would make of this one.
-    Probe(Box<PodTemplate>),
+    CompareByDryRun(Box<PodTemplate>),
     /// Create the templates for this request, the first before any other. If a name is taken, read that one and stop.
     CreateTemplates {
         request: Box<ProvisioningRequest>,
@@ -47,22 +47,22 @@ pub(in crate::provision) enum Move {
     /// Copy these marks onto the equal request that somebody made by hand.
     Adopt(Box<ProvisioningRequest>),
     /// Make the request hold its templates, the last after all others.
-    HandOver {
+    SetTemplateOwner {
         request: Box<ProvisioningRequest>,
-        templates: Vec<Mend>,
+        templates: Vec<TemplateFix>,
     },
     /// Delete these, in this order.
     Delete(Vec<Deletion>),
     /// The same, but the server's refusal is only logged, since it must not hold up the current attempt.
-    Tidy(Vec<Deletion>),
+    TryDelete(Vec<Deletion>),
     Finish(Verdict),
 }
 
 /// A template that a request does not hold as it should.
 #[derive(Debug)]
-pub(in crate::provision) enum Mend {
+pub(in crate::provision) enum TemplateFix {
     Missing(PodTemplate),
-    Unheld(PodTemplate),
+    WrongOwner(PodTemplate),
 }
 
 /// Where a call ends.
@@ -81,23 +81,23 @@ pub(in crate::provision) enum Verdict {
     GaveUp(Outcome, Box<ProvisioningRequest>),
 }
 
-impl Move {
+impl Action {
     /// The request of the attempt that the move works on, if it is about just one.
     pub fn request(&self) -> Option<&ProvisioningRequest> {
         match self {
             Self::CreateTemplates { request, .. }
             | Self::CreateRequest(request)
             | Self::Adopt(request)
-            | Self::HandOver { request, .. } => Some(request),
+            | Self::SetTemplateOwner { request, .. } => Some(request),
             Self::Finish(verdict) => verdict.request(),
             _ => None,
         }
     }
 }
 
-impl Mend {
+impl TemplateFix {
     pub fn template(&self) -> &PodTemplate {
-        let (Self::Missing(template) | Self::Unheld(template)) = self;
+        let (Self::Missing(template) | Self::WrongOwner(template)) = self;
         template
     }
 }

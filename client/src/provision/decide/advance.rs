@@ -6,22 +6,22 @@ use provreq_api::{conditions::reasons, v1::ProvisioningRequest};
 use provreq_workload::{Plan, PlannedPodSet};
 
 use super::{
-    action::{Aim, Mend, Move, Verdict},
-    conflicts::Vouched,
-    decider::Situation,
+    action::{Action, Goal, TemplateFix, Verdict},
+    conflicts::RequestDigest,
+    decider::Decider,
 };
 use crate::provision::{
     ProvisionError,
     marks::{self, Digest},
-    observed::Extent,
+    observed::ReadLevel,
     stored,
 };
 
 /// How many templates a glance reads, where the request vouches for the others.
-const GLANCED_TEMPLATES: usize = 2;
+const FAST_PATH_TEMPLATES: usize = 2;
 
-impl<'a> Situation<'a> {
-    pub(super) fn advance(&self, first: &Plan) -> Result<Move, ProvisionError> {
+impl<'a> Decider<'a> {
+    pub(super) fn advance(&self, first: &Plan) -> Result<Action, ProvisionError> {
         let attempts = self.attempts();
         if attempts.len() > 1
             && let Some(read) =
@@ -33,16 +33,16 @@ impl<'a> Situation<'a> {
             .iter()
             .rfind(|request| self.is_confirmed(request) && self.is_live(request));
         match established.or(attempts.last()) {
-            None if matches!(self.aim, Aim::Resume) => Ok(Move::Finish(Verdict::Gone)),
-            None => self.begin(first, None),
-            Some(current) => self.carry_on(current),
+            None if matches!(self.goal, Goal::Resume) => Ok(Action::Finish(Verdict::Gone)),
+            None => self.create_attempt(first, None),
+            Some(current) => self.complete_attempt(current),
         }
     }
 
     /// Makes the current attempt whole, clears away all else, and gives the verdict.
-    fn carry_on(&self, current: &'a ProvisioningRequest) -> Result<Move, ProvisionError> {
+    fn complete_attempt(&self, current: &'a ProvisioningRequest) -> Result<Action, ProvisionError> {
         let Some(plan) = stored::plan_of(self.description, current)? else {
-            return Ok(Move::Finish(Verdict::NothingToDo));
+            return Ok(Action::Finish(Verdict::NothingToDo));
         };
         // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
         let unconfirmed = self
@@ -50,9 +50,11 @@ impl<'a> Situation<'a> {
             .into_iter()
             .filter(|request| !self.is_confirmed(request));
         if self.description.has_other_owner(current)
-            && let Some(tidy) = self.retire(unconfirmed).or_else(|| self.tidy_strays(None))
+            && let Some(delete) = self
+                .delete_attempts(unconfirmed)
+                .or_else(|| self.delete_orphaned_templates(None))
         {
-            return Ok(tidy);
+            return Ok(delete);
         }
         self.check_request(&plan, current)?;
         let mut sets: Vec<_> = self.sets_to_check(&plan, current).iter().collect();
@@ -65,26 +67,26 @@ impl<'a> Situation<'a> {
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
             return Ok(read);
         }
-        if self.is_retry_of_nothing(current)
-            && let Some(retire) = self.retire([current])
+        if self.is_retry_after_release(current)
+            && let Some(delete) = self.delete_attempts([current])
         {
-            return Ok(retire);
+            return Ok(delete);
         }
         if !self.is_live(current) {
             // A retry has deleted these, and a finalizer may keep them for long.
             sets.retain(|set| {
-                self.seen
+                self.observed
                     .template(&set.template.name_any())
                     .is_none_or(|live| live.metadata.deletion_timestamp.is_none())
             });
         }
-        let vouched = if Digest::AllPods.matches(&plan.request, current) {
-            Vouched::ByRequest
+        let request_digest = if Digest::AllPods.matches(&plan.request, current) {
+            RequestDigest::Matches
         } else {
-            Vouched::No
+            RequestDigest::Unconfirmed
         };
         if let Some(next) =
-            self.check_templates(sets.iter().copied(), &current.name_any(), vouched)?
+            self.check_templates(sets.iter().copied(), &current.name_any(), request_digest)?
         {
             return Ok(next);
         }
@@ -98,19 +100,19 @@ impl<'a> Situation<'a> {
         let holds_ours = |rival: &ProvisioningRequest| {
             current
                 .template_names()
-                .filter_map(|name| self.seen.template(name))
-                .any(|ours| marks::holds(rival, ours))
+                .filter_map(|name| self.observed.template(name))
+                .any(|ours| marks::owns(rival, ours))
         };
-        if let Some(retire) =
-            self.retire(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
+        if let Some(delete) =
+            self.delete_attempts(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
         {
-            return Ok(retire);
+            return Ok(delete);
         }
-        if let Some(hand_over) = self.hand_over(&plan, &sets, current)? {
-            return Ok(hand_over);
+        if let Some(set_template_owner) = self.set_template_owner(&plan, &sets, current)? {
+            return Ok(set_template_owner);
         }
-        if let Some(retire) = self.retire(rivals()) {
-            return Ok(retire);
+        if let Some(delete) = self.delete_attempts(rivals()) {
+            return Ok(delete);
         }
 
         // Another process may be making the next attempt.
@@ -119,11 +121,11 @@ impl<'a> Situation<'a> {
         } else {
             self.next_attempt(current)?
         };
-        if let Some(tidy) = self.tidy_strays(next.as_ref().map(|(plan, _)| plan)) {
-            return Ok(tidy);
+        if let Some(delete) = self.delete_orphaned_templates(next.as_ref().map(|(plan, _)| plan)) {
+            return Ok(delete);
         }
-        match self.aim {
-            Aim::Submit => Ok(Move::Finish(Verdict::Submitted(current.clone().into()))),
+        match self.goal {
+            Goal::Submit => Ok(Action::Finish(Verdict::Submitted(current.clone().into()))),
             _ => self.verdict(current),
         }
     }
@@ -133,16 +135,18 @@ impl<'a> Situation<'a> {
         plan: &'p Plan,
         current: &ProvisioningRequest,
     ) -> &'p [PlannedPodSet] {
-        if self.seen.extent == Extent::Whole || !Digest::AllPods.matches(&plan.request, current) {
+        if self.observed.read_level == ReadLevel::LatestList
+            || !Digest::AllPods.matches(&plan.request, current)
+        {
             return &plan.pod_sets;
         }
-        &plan.pod_sets[plan.pod_sets.len().saturating_sub(GLANCED_TEMPLATES)..]
+        &plan.pod_sets[plan.pod_sets.len().saturating_sub(FAST_PATH_TEMPLATES)..]
     }
 
     /// Whether this call has made a further attempt at a provision that was released meanwhile.
-    fn is_retry_of_nothing(&self, current: &ProvisioningRequest) -> bool {
+    fn is_retry_after_release(&self, current: &ProvisioningRequest) -> bool {
         let attempt = marks::attempt(current);
-        self.seen.made.includes_request(&current.name_any())
+        self.observed.created.includes_request(&current.name_any())
             && attempt > Some(1)
             && !self.is_confirmed(current)
             // One that has ended in any other way has lost its templates to the next retry.
@@ -150,30 +154,30 @@ impl<'a> Situation<'a> {
             && self.attempts().iter().all(|other| marks::attempt(other) >= attempt)
     }
 
-    fn hand_over(
+    fn set_template_owner(
         &self,
         plan: &Plan,
         sets: &[&PlannedPodSet],
         current: &ProvisioningRequest,
-    ) -> Result<Option<Move>, ProvisionError> {
+    ) -> Result<Option<Action>, ProvisionError> {
         let is_the_request = |owner: &OwnerReference| {
             Some(&owner.uid) == current.metadata.uid.as_ref()
-                && owner.api_version == self.seen.api_version
+                && owner.api_version == self.observed.api_version
         };
         let mut templates = Vec::new();
         for wanted in sets.iter().map(|set| &set.template) {
-            match self.seen.template(&wanted.name_any()) {
+            match self.observed.template(&wanted.name_any()) {
                 Some(live) if marks::controller(live).is_some_and(is_the_request) => {}
-                Some(live) => templates.push(Mend::Unheld(live.clone())),
+                Some(live) => templates.push(TemplateFix::WrongOwner(live.clone())),
                 None if self.is_live(current) => {
                     self.check_replaceable_pods(plan, current)?;
-                    templates.push(Mend::Missing(wanted.clone()));
+                    templates.push(TemplateFix::Missing(wanted.clone()));
                 }
                 // A request that has ended has no use for one.
                 None => {}
             }
         }
-        Ok((!templates.is_empty()).then(|| Move::HandOver {
+        Ok((!templates.is_empty()).then(|| Action::SetTemplateOwner {
             request: current.clone().into(),
             templates,
         }))

@@ -6,12 +6,12 @@ use provreq_api::v1::{PodSet, ProvisioningRequest};
 use provreq_workload::{Plan, PlannedPodSet, internal::Counting};
 
 use super::{
-    action::Move,
-    decider::{Holder, Situation},
+    action::Action,
+    decider::{Decider, TemplateOwner},
 };
 use crate::provision::{
     OccupiedReason, ProvisionError,
-    deletion::{Deletion, Kind},
+    deletion::{Deletion, ObjectKind},
     marks::{self, Digest},
     stored,
 };
@@ -22,17 +22,17 @@ const OTHER_PODS: &str = "has other pods";
 
 /// Whether anything but their own digests shows that templates were sent as they would be now.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Vouched {
-    ByRequest,
-    No,
+pub(super) enum RequestDigest {
+    Matches,
+    Unconfirmed,
 }
 
-impl<'a> Situation<'a> {
+impl<'a> Decider<'a> {
     /// Checks that the request is ours to look at.
     pub(super) fn check_readable(&self, live: &ProvisioningRequest) -> Result<(), ProvisionError> {
         if self.description.has_other_owner(live) {
             return Err(self.occupied(
-                Kind::Request,
+                ObjectKind::Request,
                 live,
                 OccupiedReason::OtherOwner,
                 OTHER_OWNER,
@@ -40,10 +40,10 @@ impl<'a> Situation<'a> {
         }
         if live
             .uid()
-            .is_some_and(|uid| self.seen.undecodable.contains(&uid))
+            .is_some_and(|uid| self.observed.undecodable.contains(&uid))
         {
             let reason = self.ours_or_foreign(live, OccupiedReason::Altered);
-            return Err(self.occupied(Kind::Request, live, reason, "cannot be decoded"));
+            return Err(self.occupied(ObjectKind::Request, live, reason, "cannot be decoded"));
         }
         Ok(())
     }
@@ -53,7 +53,7 @@ impl<'a> Situation<'a> {
         plan: &Plan,
         live: &ProvisioningRequest,
     ) -> Result<(), ProvisionError> {
-        self.check_claim(Kind::Request, live, None)?;
+        self.check_available(ObjectKind::Request, live, None)?;
         self.check_readable(live)?;
         let wanted = &plan.request;
         // It was sent as we would send it, so any difference is the work of admission.
@@ -75,7 +75,7 @@ impl<'a> Situation<'a> {
             return Ok(());
         };
         Err(self.occupied(
-            Kind::Request,
+            ObjectKind::Request,
             live,
             self.ours_or_foreign(live, OccupiedReason::Outdated),
             difference,
@@ -87,7 +87,7 @@ impl<'a> Situation<'a> {
         let sets = |counting| -> Result<_, ProvisionError> {
             let plan = self
                 .description
-                .plan_counting(marks::number(live), counting)?;
+                .plan_counting(marks::attempt_or_first(live), counting)?;
             Ok(plan
                 .map(|plan| plan.request.spec.pod_sets)
                 .unwrap_or_default())
@@ -113,7 +113,7 @@ impl<'a> Situation<'a> {
     ) -> Result<(), ProvisionError> {
         if stored::is_for_other_pods(plan, live) {
             return Err(self.occupied(
-                Kind::Request,
+                ObjectKind::Request,
                 live,
                 OccupiedReason::Outdated,
                 "is for other pods",
@@ -127,44 +127,46 @@ impl<'a> Situation<'a> {
         &self,
         sets: impl IntoIterator<Item = &'p PlannedPodSet>,
         request: &str,
-        vouched: Vouched,
-    ) -> Result<Option<Move>, ProvisionError> {
+        request_digest: RequestDigest,
+    ) -> Result<Option<Action>, ProvisionError> {
         for set in sets {
-            let Some(live) = self.seen.template(&set.template.name_any()) else {
+            let Some(live) = self.observed.template(&set.template.name_any()) else {
                 continue;
             };
-            self.check_claim(Kind::Template, live, set.sources.first())?;
-            if let Some(next) = self.check_holder(live, request)? {
+            self.check_available(ObjectKind::Template, live, set.sources.first())?;
+            if let Some(next) = self.check_owner(live, request)? {
                 return Ok(Some(next));
             }
-            if let Some(next) = self.check_pods(&set.template, live, vouched)? {
+            if let Some(next) = self.check_pods(&set.template, live, request_digest)? {
                 return Ok(Some(next));
             }
         }
         Ok(None)
     }
 
-    fn check_holder(
+    fn check_owner(
         &self,
         live: &'a PodTemplate,
         request: &str,
-    ) -> Result<Option<Move>, ProvisionError> {
+    ) -> Result<Option<Action>, ProvisionError> {
         let occupied =
-            |reason, difference| Err(self.occupied(Kind::Template, live, reason, difference));
-        match self.holder(live) {
-            Holder::NoRequest => Ok(None),
-            Holder::Request(holder)
-                if holder.name_any() == request || self.description.is_ours(holder) =>
+            |reason, difference| Err(self.occupied(ObjectKind::Template, live, reason, difference));
+        match self.owner_of(live) {
+            TemplateOwner::NoRequest => Ok(None),
+            TemplateOwner::Request(owner)
+                if owner.name_any() == request || self.description.is_ours(owner) =>
             {
                 Ok(None)
             }
-            Holder::Request(_) | Holder::Other => occupied(OccupiedReason::OtherOwner, OTHER_OWNER),
-            Holder::Unseen(reference) => Ok(Some(Move::LookUp(reference.clone()))),
-            // The garbage collector is about to take it, so it cannot be used again.
-            Holder::Gone if self.description.has_labelled(live) => {
-                Ok(Some(Move::Delete(vec![Deletion::of_template(live)])))
+            TemplateOwner::Request(_) | TemplateOwner::Other => {
+                occupied(OccupiedReason::OtherOwner, OTHER_OWNER)
             }
-            Holder::Gone => occupied(OccupiedReason::BeingDeleted, BEING_DELETED),
+            TemplateOwner::NotRead(reference) => Ok(Some(Action::ReadOwner(reference.clone()))),
+            // The garbage collector is about to take it, so it cannot be used again.
+            TemplateOwner::Gone if self.description.has_our_labels(live) => {
+                Ok(Some(Action::Delete(vec![Deletion::of_template(live)])))
+            }
+            TemplateOwner::Gone => occupied(OccupiedReason::BeingDeleted, BEING_DELETED),
         }
     }
 
@@ -173,30 +175,30 @@ impl<'a> Situation<'a> {
         &self,
         wanted: &PodTemplate,
         live: &PodTemplate,
-        vouched: Vouched,
-    ) -> Result<Option<Move>, ProvisionError> {
+        request_digest: RequestDigest,
+    ) -> Result<Option<Action>, ProvisionError> {
         // Admission has dropped our annotations, and with them all that there was to compare.
         let is_unedited = live.metadata.generation == Some(1);
-        let is_known = (vouched == Vouched::ByRequest && is_unedited)
-            || self.seen.made.templates.contains(&live.name_any());
+        let is_known = (request_digest == RequestDigest::Matches && is_unedited)
+            || self.observed.created.templates.contains(&live.name_any());
         if is_known && Digest::Pods.of(live).is_none() {
             return Ok(None);
         }
-        let was_sent_alike = Digest::Pods.matches(wanted, live);
-        if wanted.template == live.template || (was_sent_alike && is_unedited) {
+        let has_same_digest = Digest::Pods.matches(wanted, live);
+        if wanted.template == live.template || (has_same_digest && is_unedited) {
             return Ok(None);
         }
-        match self.seen.has_same_pods.get(&live.name_any()) {
-            None => Ok(Some(Move::Probe(wanted.clone().into()))),
+        match self.observed.has_same_pods.get(&live.name_any()) {
+            None => Ok(Some(Action::CompareByDryRun(wanted.clone().into()))),
             Some(true) => Ok(None),
             Some(false) => {
-                let reason = if was_sent_alike {
+                let reason = if has_same_digest {
                     OccupiedReason::Altered
                 } else {
                     OccupiedReason::Outdated
                 };
                 Err(self.occupied(
-                    Kind::Template,
+                    ObjectKind::Template,
                     live,
                     self.ours_or_foreign(live, reason),
                     OTHER_PODS,
@@ -206,19 +208,19 @@ impl<'a> Situation<'a> {
     }
 
     /// Checks that the object is there to stay, and is no other provision's. A template has a pod set.
-    fn check_claim(
+    fn check_available(
         &self,
-        kind: Kind,
+        kind: ObjectKind,
         live: &impl Resource,
         pod_set: Option<&String>,
     ) -> Result<(), ProvisionError> {
         if live.meta().deletion_timestamp.is_some() {
             return Err(self.occupied(kind, live, OccupiedReason::BeingDeleted, BEING_DELETED));
         }
-        let Some(other) = marks::whole_of(live) else {
+        let Some(other) = marks::parent_label_of(live) else {
             return Ok(());
         };
-        if self.description.has_labelled(live) {
+        if self.description.has_our_labels(live) {
             return Ok(());
         }
         let ours = &self.description.workload.name;
@@ -237,7 +239,7 @@ impl<'a> Situation<'a> {
     }
 
     fn ours_or_foreign(&self, live: &impl Resource, if_ours: OccupiedReason) -> OccupiedReason {
-        if self.description.has_labelled(live) {
+        if self.description.has_our_labels(live) {
             if_ours
         } else {
             OccupiedReason::Foreign
@@ -246,7 +248,7 @@ impl<'a> Situation<'a> {
 
     fn occupied(
         &self,
-        kind: Kind,
+        kind: ObjectKind,
         live: &impl Resource,
         reason: OccupiedReason,
         difference: &'static str,

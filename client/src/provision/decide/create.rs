@@ -8,74 +8,77 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::{Plan, internal::Counting};
 
 use super::{
-    action::{Move, Verdict},
-    conflicts::Vouched,
-    decider::Situation,
+    action::{Action, Verdict},
+    conflicts::RequestDigest,
+    decider::Decider,
 };
 use crate::provision::{ProvisionError, marks, stored};
 
 /// How long the quota controller gets to notice a deletion.
-const QUOTA_RECOUNT: Duration = Duration::from_secs(1);
+const QUOTA_RECOUNT_DELAY: Duration = Duration::from_secs(1);
 
-impl Situation<'_> {
+impl Decider<'_> {
     /// Makes an attempt that has no request of ours yet.
-    pub(super) fn begin(
+    pub(super) fn create_attempt(
         &self,
         plan: &Plan,
         previous: Option<&ProvisioningRequest>,
-    ) -> Result<Move, ProvisionError> {
-        let attempt = marks::number(&plan.request);
+    ) -> Result<Action, ProvisionError> {
+        let attempt = marks::attempt_or_first(&plan.request);
         if self
             .description
             .plan_counting(attempt, Counting::Lacking)?
             .is_none()
         {
-            return Ok(Move::Finish(Verdict::NothingToDo));
+            return Ok(Action::Finish(Verdict::NothingToDo));
         }
-        let read = self.seen.templates.values().flatten();
-        let existing: Vec<_> = read.chain(&self.seen.labelled_templates).collect();
+        let read = self.observed.templates.values().flatten();
+        let existing: Vec<_> = read.chain(&self.observed.labelled_templates).collect();
         let as_begun = stored::plan_of_templates(self.description, plan, &existing)?;
         let plan = as_begun.as_ref().unwrap_or(plan);
         let name = plan.request.name_any();
         if let Some(read) = self.read_request(&name) {
             return Ok(read);
         }
-        if let Some(by_hand) = self.seen.request(&name) {
-            self.check_request(plan, by_hand)?;
+        if let Some(unmarked) = self.observed.request(&name) {
+            self.check_request(plan, unmarked)?;
             if let Some(read) = self.read_templates(plan.request.template_names()) {
                 return Ok(read);
             }
-            let check = self.check_templates(&plan.pod_sets, &name, Vouched::No)?;
-            return Ok(check.unwrap_or_else(|| Move::Adopt(plan.request.clone().into())));
+            let check = self.check_templates(&plan.pod_sets, &name, RequestDigest::Unconfirmed)?;
+            return Ok(check.unwrap_or_else(|| Action::Adopt(plan.request.clone().into())));
         }
-        if let Some(tidy) = self.tidy_strays(Some(plan)) {
-            return Ok(tidy);
+        if let Some(delete) = self.delete_orphaned_templates(Some(plan)) {
+            return Ok(delete);
         }
-        if let Some(next) = self.give_way(plan) {
+        if let Some(next) = self.delete_templates_on_conflict(plan) {
             return Ok(next);
         }
-        if let Some(next) = self.check_templates(&plan.pod_sets, &name, Vouched::No)? {
+        if let Some(next) =
+            self.check_templates(&plan.pod_sets, &name, RequestDigest::Unconfirmed)?
+        {
             return Ok(next);
         }
 
-        let is_missing = |wanted: &&PodTemplate| self.seen.template(&wanted.name_any()).is_none();
+        let is_missing =
+            |wanted: &&PodTemplate| self.observed.template(&wanted.name_any()).is_none();
         let mut templates: Vec<_> = plan.templates().filter(is_missing).cloned().collect();
         if templates.is_empty() {
-            return Ok(Move::CreateRequest(plan.request.clone().into()));
+            return Ok(Action::CreateRequest(plan.request.clone().into()));
         }
         if let Some(previous) = previous {
-            if self.seen.is_quota_behind {
-                return Ok(Move::Finish(Verdict::Retrying(
+            if self.observed.is_quota_behind {
+                return Ok(Action::Finish(Verdict::Retrying(
                     previous.clone().into(),
-                    QUOTA_RECOUNT,
+                    QUOTA_RECOUNT_DELAY,
                 )));
             }
             for template in &mut templates {
                 *template.owner_references_mut() =
-                    vec![marks::reference_to(previous, &self.seen.api_version)];
+                    vec![marks::reference_to(previous, &self.observed.api_version)];
             }
         }
-        Ok(Move::CreateTemplates {
+        Ok(Action::CreateTemplates {
             request: plan.request.clone().into(),
             templates,
         })

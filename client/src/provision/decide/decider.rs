@@ -6,40 +6,40 @@ use kube::{Resource, ResourceExt};
 use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::internal::Booking;
 
-use super::action::{Aim, Move};
+use super::action::{Action, Goal};
 use crate::provision::{
-    deletion::Kind,
+    deletion::ObjectKind,
     description::Description,
     marks,
-    observed::{Existence, Seen},
+    observed::{Observed, OwnerLookup},
 };
 
-pub(super) struct Situation<'a> {
+pub(super) struct Decider<'a> {
     pub description: &'a Description,
-    pub aim: &'a Aim,
-    pub seen: &'a Seen,
+    pub goal: &'a Goal,
+    pub observed: &'a Observed,
     pub now: Timestamp,
 }
 
 /// Who controls a template.
-pub(super) enum Holder<'a> {
+pub(super) enum TemplateOwner<'a> {
     /// Nobody, or the provision's owner.
     NoRequest,
     Request(&'a ProvisioningRequest),
     /// A request that no longer exists.
     Gone,
     /// A request that has not been looked for.
-    Unseen(&'a OwnerReference),
+    NotRead(&'a OwnerReference),
     Other,
 }
 
-impl<'a> Situation<'a> {
+impl<'a> Decider<'a> {
     /// The requests that bear this provision's marks, whoever owns them, in order of attempt.
     pub fn attempts(&self) -> Vec<&'a ProvisioningRequest> {
         let is_attempt = |request: &&ProvisioningRequest| {
-            self.description.has_labelled(*request) && marks::attempt(request).is_some()
+            self.description.has_our_labels(*request) && marks::attempt(request).is_some()
         };
-        let mut attempts: Vec<_> = self.seen.all_requests().filter(is_attempt).collect();
+        let mut attempts: Vec<_> = self.observed.all_requests().filter(is_attempt).collect();
         attempts.sort_by_key(|request| marks::attempt(request));
         attempts
     }
@@ -54,32 +54,32 @@ impl<'a> Situation<'a> {
     pub fn is_confirmed(&self, request: &ProvisioningRequest) -> bool {
         let mut templates = request
             .template_names()
-            .filter_map(|name| self.seen.template(name));
+            .filter_map(|name| self.observed.template(name));
         templates.any(|template| {
-            marks::holds(request, template) && template.metadata.deletion_timestamp.is_none()
+            marks::owns(request, template) && template.metadata.deletion_timestamp.is_none()
         })
     }
 
-    pub fn holder(&self, template: &'a PodTemplate) -> Holder<'a> {
+    pub fn owner_of(&self, template: &'a PodTemplate) -> TemplateOwner<'a> {
         let Some(owner) = marks::controller(template) else {
-            return Holder::NoRequest;
+            return TemplateOwner::NoRequest;
         };
         if self.description.is_owner(owner) {
-            return Holder::NoRequest;
+            return TemplateOwner::NoRequest;
         }
         let group = owner.api_version.split('/').next().unwrap_or_default();
-        if owner.kind != Kind::Request.name() || group != ProvisioningRequest::group(&()) {
-            return Holder::Other;
+        if owner.kind != ObjectKind::Request.name() || group != ProvisioningRequest::group(&()) {
+            return TemplateOwner::Other;
         }
-        if let Some(request) = self.seen.request(&owner.name)
+        if let Some(request) = self.observed.request(&owner.name)
             && request.uid().as_ref() == Some(&owner.uid)
         {
-            return Holder::Request(request);
+            return TemplateOwner::Request(request);
         }
-        match self.seen.holders.get(&owner.uid) {
-            Some(Existence::Gone) => Holder::Gone,
-            Some(Existence::Unknowable) => Holder::Other,
-            None => Holder::Unseen(owner),
+        match self.observed.owner_lookups.get(&owner.uid) {
+            Some(OwnerLookup::Gone) => TemplateOwner::Gone,
+            Some(OwnerLookup::Unreadable) => TemplateOwner::Other,
+            None => TemplateOwner::NotRead(owner),
         }
     }
 
@@ -87,18 +87,19 @@ impl<'a> Situation<'a> {
     pub fn read_templates(
         &self,
         names: impl IntoIterator<Item = impl Into<String>>,
-    ) -> Option<Move> {
-        let is_unread = |name: &String| !name.is_empty() && !self.seen.templates.contains_key(name);
+    ) -> Option<Action> {
+        let is_unread =
+            |name: &String| !name.is_empty() && !self.observed.templates.contains_key(name);
         let unread: Vec<_> = names
             .into_iter()
             .map(Into::into)
             .filter(is_unread)
             .collect();
-        (!unread.is_empty()).then_some(Move::ReadTemplates(unread))
+        (!unread.is_empty()).then_some(Action::ReadTemplates(unread))
     }
 
     /// The move that reads this request, unless it has been read.
-    pub fn read_request(&self, name: &str) -> Option<Move> {
-        (!self.seen.requests.contains_key(name)).then(|| Move::ReadRequest(name.into()))
+    pub fn read_request(&self, name: &str) -> Option<Action> {
+        (!self.observed.requests.contains_key(name)).then(|| Action::ReadRequest(name.into()))
     }
 }

@@ -5,36 +5,36 @@
 use kube::ResourceExt;
 use provreq_workload::Plan;
 
-use super::{action::Move, decider::Situation};
-use crate::provision::{observed::Extent, stored};
+use super::{action::Action, decider::Decider};
+use crate::provision::{observed::ReadLevel, stored};
 
-impl Situation<'_> {
+impl Decider<'_> {
     /// Never writes, and never concludes that an object is missing or in the way.
-    pub(super) fn glance(&self, first: &Plan) -> Move {
+    pub(super) fn fast_path(&self, first: &Plan) -> Action {
         let attempts = self.attempts();
-        if self.seen.extent == Extent::Named {
+        if self.observed.read_level == ReadLevel::ByName {
             if let Some(read) = self.read_request(&first.request.name_any()) {
                 return read;
             }
             // There may be a later attempt.
             if !attempts
                 .iter()
-                .any(|request| self.is_live(request) && stored::was_checked_for_rivals(request))
+                .any(|request| self.is_live(request) && stored::was_checked_for_duplicates(request))
             {
-                return Move::Skim;
+                return Action::ListCached;
             }
         }
         if attempts.len() != 1 {
-            return Move::Survey;
+            return Action::ListLatest;
         }
         match self.advance(first) {
             Ok(
-                next @ (Move::ReadRequest(_)
-                | Move::ReadTemplates(_)
-                | Move::Probe(_)
-                | Move::Finish(_)),
+                next @ (Action::ReadRequest(_)
+                | Action::ReadTemplates(_)
+                | Action::CompareByDryRun(_)
+                | Action::Finish(_)),
             ) => next,
-            _ => Move::Survey,
+            _ => Action::ListLatest,
         }
     }
 }

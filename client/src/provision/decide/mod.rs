@@ -24,39 +24,39 @@ mod fast_path;
 mod tests;
 mod verdict;
 
-pub(super) use action::{Aim, Mend, Move, Verdict};
-use decider::Situation;
+pub(super) use action::{Action, Goal, TemplateFix, Verdict};
+use decider::Decider;
 use jiff::Timestamp;
 
 use super::{
     ProvisionError,
     description::Description,
-    observed::{Extent, Seen},
+    observed::{Observed, ReadLevel},
 };
 
-pub(super) fn next_move(
+pub(super) fn next_action(
     description: &Description,
-    aim: &Aim,
-    seen: &Seen,
+    goal: &Goal,
+    observed: &Observed,
     now: Timestamp,
-) -> Result<Move, ProvisionError> {
-    let situation = Situation {
+) -> Result<Action, ProvisionError> {
+    let decider = Decider {
         description,
-        aim,
-        seen,
+        goal,
+        observed,
         now,
     };
-    match aim {
-        Aim::Undo => return Ok(situation.undo()),
-        Aim::Release => return situation.release(),
-        Aim::Submit | Aim::Step | Aim::Resume => {}
+    match goal {
+        Goal::Undo => return Ok(decider.undo()),
+        Goal::Release => return decider.release(),
+        Goal::Submit | Goal::Advance | Goal::Resume => {}
     }
     let Some(first) = description.plan(1)? else {
-        return Ok(Move::Finish(Verdict::NothingToDo));
+        return Ok(Action::Finish(Verdict::NothingToDo));
     };
-    match (seen.extent, aim) {
-        (Extent::Whole, _) => situation.advance(&first),
-        (Extent::Stale, _) | (_, Aim::Submit) => Ok(Move::Survey),
-        (Extent::Named | Extent::Cached, _) => Ok(situation.glance(&first)),
+    match (observed.read_level, goal) {
+        (ReadLevel::LatestList, _) => decider.advance(&first),
+        (ReadLevel::Stale, _) | (_, Goal::Submit) => Ok(Action::ListLatest),
+        (ReadLevel::ByName | ReadLevel::CachedList, _) => Ok(decider.fast_path(&first)),
     }
 }

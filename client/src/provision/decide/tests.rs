@@ -12,12 +12,12 @@ use provreq_api::{
 };
 use provreq_workload::PodSet;
 
-use super::{Aim, Mend, Move, Verdict, next_move};
+use super::{Action, Goal, TemplateFix, Verdict, next_action};
 use crate::provision::{
     Outcome, PROVISION_LABEL, ProvisionError,
     description::Description,
     marks,
-    observed::{Existence, Extent, Made, Seen},
+    observed::{CreatedObjects, Observed, OwnerLookup, ReadLevel},
 };
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -51,16 +51,16 @@ fn description() -> Description {
 
 /// What was read, built up a fact at a time.
 #[derive(Clone)]
-struct World(Seen);
+struct World(Observed);
 
 /// A survey that found nothing, and the names of the first two attempts free.
 fn nothing() -> World {
     let requests = ["p-1", "p-2"].map(|name| (name.into(), None)).into();
-    World(Seen {
-        extent: Extent::Whole,
+    World(Observed {
+        read_level: ReadLevel::LatestList,
         api_version: V1.into(),
         requests,
-        ..Seen::default()
+        ..Observed::default()
     })
 }
 
@@ -97,9 +97,9 @@ impl World {
         self.held_by(attempt, attempt, V1)
     }
 
-    fn held_by(mut self, attempt: u32, holder: u32, api_version: &str) -> Self {
+    fn held_by(mut self, attempt: u32, owner: u32, api_version: &str) -> Self {
         let reference =
-            marks::reference_to(self.0.request(&format!("p-{holder}")).unwrap(), api_version);
+            marks::reference_to(self.0.request(&format!("p-{owner}")).unwrap(), api_version);
         for set in ["a", "b"] {
             self = self.edit_template(&format!("ppt-p-{attempt}-{set}"), |it| {
                 *it.owner_references_mut() = vec![reference.clone()];
@@ -140,17 +140,17 @@ impl World {
 
     /// Has the list of labelled templates show those that were read by name.
     fn listed(self) -> Self {
-        self.with(|seen| {
-            seen.labelled_templates = seen.templates.values().flatten().cloned().collect()
+        self.with(|observed| {
+            observed.labelled_templates = observed.templates.values().flatten().cloned().collect()
         })
     }
 
-    fn made(self, attempt: u32, has_request: bool) -> Self {
+    fn created(self, attempt: u32, has_request: bool) -> Self {
         let templates = ["a", "b"]
             .map(|set| format!("ppt-p-{attempt}-{set}"))
             .into();
-        self.with(|seen| {
-            seen.made = Made {
+        self.with(|observed| {
+            observed.created = CreatedObjects {
                 attempt: format!("p-{attempt}"),
                 templates,
                 has_request,
@@ -166,69 +166,71 @@ impl World {
 
     fn gone(self, uid: &str) -> Self {
         self.without(&[uid])
-            .with(|seen| seen.holders = [(uid.into(), Existence::Gone)].into())
+            .with(|observed| observed.owner_lookups = [(uid.into(), OwnerLookup::Gone)].into())
     }
 
-    fn extent(self, extent: Extent) -> Self {
-        self.with(|seen| seen.extent = extent)
+    fn read_level(self, read_level: ReadLevel) -> Self {
+        self.with(|observed| observed.read_level = read_level)
     }
 
     fn edit_request(self, name: &str, edit: impl FnOnce(&mut ProvisioningRequest)) -> Self {
-        self.with(|seen| edit(seen.requests.get_mut(name).unwrap().as_mut().unwrap()))
+        self.with(|observed| edit(observed.requests.get_mut(name).unwrap().as_mut().unwrap()))
     }
 
     fn edit_template(self, name: &str, edit: impl FnOnce(&mut PodTemplate)) -> Self {
-        self.with(|seen| edit(seen.templates.get_mut(name).unwrap().as_mut().unwrap()))
+        self.with(|observed| edit(observed.templates.get_mut(name).unwrap().as_mut().unwrap()))
     }
 
-    fn with(mut self, edit: impl FnOnce(&mut Seen)) -> Self {
+    fn with(mut self, edit: impl FnOnce(&mut Observed)) -> Self {
         edit(&mut self.0);
         self
     }
 }
 
 /// The move in a few words.
-fn words(next: Result<Move, ProvisionError>) -> String {
+fn words(next: Result<Action, ProvisionError>) -> String {
     let join = |names: Vec<String>| names.join(" ").replace("ppt-p-", "");
-    let mend = |mend: Mend| match mend {
-        Mend::Missing(template) => format!("+{}", template.name_any()),
-        Mend::Unheld(template) => template.name_any(),
+    let fix = |fix: TemplateFix| match fix {
+        TemplateFix::Missing(template) => format!("+{}", template.name_any()),
+        TemplateFix::WrongOwner(template) => template.name_any(),
     };
     match next {
-        Ok(Move::ReadRequest(name)) => format!("read {name}"),
-        Ok(Move::ReadTemplates(names)) => format!("read {}", join(names)),
-        Ok(Move::Skim) => "skim".into(),
-        Ok(Move::Survey) => "survey".into(),
-        Ok(Move::LookUp(holder)) => format!("look up {}", holder.name),
-        Ok(Move::Probe(template)) => format!("probe {}", join(vec![template.name_any()])),
-        Ok(Move::CreateTemplates { templates, .. }) => {
-            let holder = &templates[0].owner_references()[0].uid;
+        Ok(Action::ReadRequest(name)) => format!("read {name}"),
+        Ok(Action::ReadTemplates(names)) => format!("read {}", join(names)),
+        Ok(Action::ListCached) => "skim".into(),
+        Ok(Action::ListLatest) => "survey".into(),
+        Ok(Action::ReadOwner(owner)) => format!("look up {}", owner.name),
+        Ok(Action::CompareByDryRun(template)) => {
+            format!("probe {}", join(vec![template.name_any()]))
+        }
+        Ok(Action::CreateTemplates { templates, .. }) => {
+            let owner = &templates[0].owner_references()[0].uid;
             format!(
-                "create {} for {holder}",
+                "create {} for {owner}",
                 join(templates.iter().map(ResourceExt::name_any).collect())
             )
         }
-        Ok(Move::CreateRequest(request)) => format!("create {}", request.name_any()),
-        Ok(Move::Adopt(request)) => format!("adopt {}", request.name_any()),
-        Ok(Move::HandOver { templates, .. }) => {
+        Ok(Action::CreateRequest(request)) => format!("create {}", request.name_any()),
+        Ok(Action::Adopt(request)) => format!("adopt {}", request.name_any()),
+        Ok(Action::SetTemplateOwner { templates, .. }) => {
             format!(
                 "hand over {}",
-                join(templates.into_iter().map(mend).collect())
+                join(templates.into_iter().map(fix).collect())
             )
         }
-        Ok(Move::Delete(all)) => format!(
+        Ok(Action::Delete(all)) => format!(
             "delete {}",
             join(all.into_iter().map(|it| it.name).collect())
         ),
-        Ok(Move::Tidy(all)) => {
+        Ok(Action::TryDelete(all)) => {
             format!("tidy {}", join(all.into_iter().map(|it| it.name).collect()))
         }
-        Ok(Move::Finish(Verdict::Submitted(request))) => {
+        Ok(Action::Finish(Verdict::Submitted(request))) => {
             format!("submitted {}", request.name_any())
         }
-        Ok(Move::Finish(Verdict::Ready(request))) => format!("ready {}", request.name_any()),
-        Ok(Move::Finish(Verdict::Retrying(_, left))) => format!("retry in {}", left.as_secs()),
-        Ok(Move::Finish(Verdict::GaveUp(outcome, _))) => match outcome {
+        Ok(Action::Finish(Verdict::Ready(request))) => format!("ready {}", request.name_any()),
+        Ok(Action::Finish(Verdict::Retrying(_, left))) => format!("retry in {}", left.as_secs()),
+        Ok(Action::Finish(Verdict::GaveUp(outcome, _))) => match outcome {
             Outcome::Failed(_) => "failed",
             Outcome::BookingExpired(_) => "expired",
             Outcome::Revoked(_) => "revoked",
@@ -236,25 +238,25 @@ fn words(next: Result<Move, ProvisionError>) -> String {
             Outcome::Recorded(_) => "recorded",
         }
         .into(),
-        Ok(Move::Finish(Verdict::NothingToDo)) => "done".into(),
-        Ok(Move::Finish(Verdict::Gone)) => "gone".into(),
+        Ok(Action::Finish(Verdict::NothingToDo)) => "done".into(),
+        Ok(Action::Finish(Verdict::Gone)) => "gone".into(),
         Err(ProvisionError::Occupied { reason, .. }) => format!("{reason:?}"),
         Err(error) => error.to_string(),
     }
 }
 
-fn check(aim: &Aim, rows: impl IntoIterator<Item = (World, &'static str)>) {
-    check_described(&description(), aim, rows);
+fn check(goal: &Goal, rows: impl IntoIterator<Item = (World, &'static str)>) {
+    check_described(&description(), goal, rows);
 }
 
 fn check_described(
     description: &Description,
-    aim: &Aim,
+    goal: &Goal,
     rows: impl IntoIterator<Item = (World, &'static str)>,
 ) {
-    for (row, (World(seen), expected)) in rows.into_iter().enumerate() {
+    for (row, (World(observed), expected)) in rows.into_iter().enumerate() {
         assert_eq!(
-            words(next_move(description, aim, &seen, NOW)),
+            words(next_action(description, goal, &observed, NOW)),
             expected,
             "row {row}"
         );
@@ -264,9 +266,12 @@ fn check_described(
 #[test]
 fn an_attempt_is_made_in_stages() {
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
-            (nothing().with(|seen| seen.requests.clear()), "read p-1"),
+            (
+                nothing().with(|observed| observed.requests.clear()),
+                "read p-1",
+            ),
             (nothing(), "create 1-a 1-b for ours"),
             (
                 nothing().templates(1).without(&["ppt-p-1-b"]),
@@ -288,9 +293,12 @@ fn an_attempt_is_made_in_stages() {
                 }),
                 "submitted p-1",
             ),
-            (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
+            (
+                first().with(|observed| observed.templates.clear()),
+                "read 1-a 1-b",
+            ),
             (first(), "submitted p-1"),
-            (first().extent(Extent::Stale), "survey"),
+            (first().read_level(ReadLevel::Stale), "survey"),
         ],
     );
 }
@@ -314,7 +322,7 @@ fn a_booking_is_usable_until_its_end() {
         .booked("p-1", 9000)
         .condition("p-1", CAPACITY_REVOKED, "Revoked", 0);
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
             (first().booked("p-1", 599), "ready p-1"),
             (first().booked("p-1", 600), "retry in 60"),
@@ -337,17 +345,17 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
     let due = || first().failed("p-1", 60);
     let freed = || due().without(&["ppt-p-1-a", "ppt-p-1-b"]);
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
             (due(), "tidy 1-a 1-b"),
-            (due().made(1, true), "retry in 0"),
+            (due().created(1, true), "retry in 0"),
             (freed(), "create 2-a 2-b for p-1"),
             (
                 due().terminating("ppt-p-1-a").terminating("ppt-p-1-b"),
                 "create 2-a 2-b for p-1",
             ),
             (
-                freed().with(|seen| seen.is_quota_behind = true),
+                freed().with(|observed| observed.is_quota_behind = true),
                 "retry in 1",
             ),
             (freed().templates(2).held_by(2, 1, V1), "create p-2"),
@@ -361,13 +369,13 @@ fn a_retry_frees_the_old_templates_first_and_the_old_request_last() {
             ),
         ],
     );
-    check(&Aim::Submit, [(due(), "submitted p-1")]);
+    check(&Goal::Submit, [(due(), "submitted p-1")]);
 }
 
 #[test]
 fn of_two_attempts_one_is_kept() {
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
             // An earlier attempt has come back.
             (
@@ -384,9 +392,9 @@ fn of_two_attempts_one_is_kept() {
             ),
             // A retry from before a release has come late.
             (first().request(2), "tidy 2-a 2-b p-2"),
-            (nothing().request(2).made(2, true), "tidy 2-a 2-b p-2"),
+            (nothing().request(2).created(2, true), "tidy 2-a 2-b p-2"),
             (
-                nothing().request(2).made(2, true).condition(
+                nothing().request(2).created(2, true).condition(
                     "p-2",
                     FAILED,
                     reasons::FAILED_TO_CREATE_PODS,
@@ -398,7 +406,7 @@ fn of_two_attempts_one_is_kept() {
             (
                 nothing()
                     .request(2)
-                    .made(2, true)
+                    .created(2, true)
                     .failed("p-2", 0)
                     .without(&["ppt-p-2-a", "ppt-p-2-b"]),
                 "failed",
@@ -419,7 +427,7 @@ fn strays_go_unless_somebody_may_want_them() {
         })
     };
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
             (first().templates(2).listed(), "tidy 2-a 2-b"),
             (theirs(first().templates(2)).listed(), "tidy 2-b"),
@@ -461,7 +469,7 @@ fn what_is_in_the_way_has_a_reason() {
     let request = |edit: fn(&mut ProvisioningRequest)| first().edit_request("p-1", edit);
     let template = |edit: fn(&mut PodTemplate)| first().edit_template("ppt-p-1-b", edit);
     let probed = |world: World, is_same| {
-        world.with(|seen| seen.has_same_pods = [("ppt-p-1-b".into(), is_same)].into())
+        world.with(|observed| observed.has_same_pods = [("ppt-p-1-b".into(), is_same)].into())
     };
     let unmarked = |world: World| {
         world.edit_request("p-1", |it| {
@@ -474,7 +482,7 @@ fn what_is_in_the_way_has_a_reason() {
     let defaulted = || template(|it| it.template = None);
     let edited = || defaulted().edit_template("ppt-p-1-b", |it| it.metadata.generation = Some(2));
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
             (request(|it| it.spec.pod_sets[0].count = 9), "submitted p-1"),
             (
@@ -492,7 +500,7 @@ fn what_is_in_the_way_has_a_reason() {
                 "OtherProvision",
             ),
             (
-                first().with(|seen| seen.undecodable = ["p-1".into()].into()),
+                first().with(|observed| observed.undecodable = ["p-1".into()].into()),
                 "Altered",
             ),
             (unmarked(nothing().request(1)), "adopt p-1"),
@@ -524,27 +532,27 @@ fn what_is_in_the_way_has_a_reason() {
 
     let mut resized = description();
     resized.workload.pod_sets[0].count = 9;
-    check_described(&resized, &Aim::Step, [(first(), "Outdated")]);
+    check_described(&resized, &Goal::Advance, [(first(), "Outdated")]);
     let mut other_pods = description();
     other_pods.workload.pod_sets[0].template.spec = Some(Default::default());
     check_described(
         &other_pods,
-        &Aim::Step,
+        &Goal::Advance,
         [(first().without(&["ppt-p-1-a"]), "Outdated")],
     );
 }
 
 #[test]
 fn a_glance_concludes_only_when_there_is_nothing_to_do() {
-    let named = |world: World| world.extent(Extent::Named);
-    let cached = |world: World| world.extent(Extent::Cached);
+    let named = |world: World| world.read_level(ReadLevel::ByName);
+    let cached = |world: World| world.read_level(ReadLevel::CachedList);
     let second = || nothing().request(2).handed_over(2);
     check(
-        &Aim::Step,
+        &Goal::Advance,
         [
-            (World(Seen::default()), "read p-1"),
+            (World(Observed::default()), "read p-1"),
             (
-                named(first().with(|seen| seen.templates.clear())),
+                named(first().with(|observed| observed.templates.clear())),
                 "read 1-a 1-b",
             ),
             (named(first()), "submitted p-1"),
@@ -575,7 +583,7 @@ fn a_glance_concludes_only_when_there_is_nothing_to_do() {
             (cached(first().failed("p-1", 60)), "survey"),
         ],
     );
-    check(&Aim::Submit, [(World(Seen::default()), "survey")]);
+    check(&Goal::Submit, [(World(Observed::default()), "survey")]);
 }
 
 #[test]
@@ -586,18 +594,21 @@ fn a_release_spares_what_another_owns() {
             .listed()
     };
     check(
-        &Aim::Release,
+        &Goal::Release,
         [
-            (World(Seen::default()), "survey"),
+            (World(Observed::default()), "survey"),
             (nothing(), "done"),
             (first().templates(2).listed(), "delete p-1 1-a 1-b 2-a 2-b"),
             (theirs(), "done"),
             (
-                nothing().with(|seen| seen.has_deleted_since_survey = true),
+                nothing().with(|observed| observed.has_deleted_since_list = true),
                 "survey",
             ),
             // Format 1 did not label the templates that it adopted.
-            (first().with(|seen| seen.templates.clear()), "read 1-a 1-b"),
+            (
+                first().with(|observed| observed.templates.clear()),
+                "read 1-a 1-b",
+            ),
             (first(), "delete p-1 1-a 1-b"),
             (first().listed().without(&["p-1"]), "look up p-1"),
             (first().listed().gone("p-1"), "delete 1-a 1-b"),
@@ -605,11 +616,11 @@ fn a_release_spares_what_another_owns() {
     );
     let mut description = description();
     description.owner = None;
-    check_described(&description, &Aim::Release, [(theirs(), "done")]);
+    check_described(&description, &Goal::Release, [(theirs(), "done")]);
     description.owner = Some(Err("is unusable"));
     check_described(
         &description,
-        &Aim::Release,
+        &Goal::Release,
         [(theirs(), "the owner is unusable")],
     );
 }
@@ -618,18 +629,21 @@ fn a_release_spares_what_another_owns() {
 fn an_undo_takes_back_only_what_is_not_in_use() {
     let failed = || first().failed("p-1", 60);
     check(
-        &Aim::Undo,
+        &Goal::Undo,
         [
-            (World(Seen::default()).made(1, false), "read 1-a 1-b"),
-            (nothing().templates(1).made(1, false), "delete 1-a 1-b"),
-            (nothing().request(1).made(1, false), "done"),
-            (nothing().request(1).made(1, true), "delete 1-b p-1"),
-            (first().made(1, true), "done"),
+            (World(Observed::default()).created(1, false), "read 1-a 1-b"),
+            (nothing().templates(1).created(1, false), "delete 1-a 1-b"),
+            (nothing().request(1).created(1, false), "done"),
+            (nothing().request(1).created(1, true), "delete 1-b p-1"),
+            (first().created(1, true), "done"),
             (
-                failed().templates(2).held_by(2, 1, V1).made(2, false),
+                failed().templates(2).held_by(2, 1, V1).created(2, false),
                 "delete 2-a 2-b",
             ),
-            (failed().request(2).held_by(2, 1, V1).made(2, true), "done"),
+            (
+                failed().request(2).held_by(2, 1, V1).created(2, true),
+                "done",
+            ),
         ],
     );
 }
@@ -637,7 +651,7 @@ fn an_undo_takes_back_only_what_is_not_in_use() {
 #[test]
 fn a_request_that_is_gone_is_not_made_again_by_resuming() {
     check(
-        &Aim::Resume,
+        &Goal::Resume,
         [(nothing(), "gone"), (first(), "submitted p-1")],
     );
 }

@@ -12,26 +12,26 @@ use provreq_workload::{
 };
 
 use super::{
-    action::{Move, Verdict},
-    decider::Situation,
+    action::{Action, Verdict},
+    decider::Decider,
 };
 use crate::provision::{Outcome, ProvisionError, marks};
 
 /// A backoff without a cap can be longer than a timer accepts.
-const LONGEST_SLEEP: Duration = Duration::from_hours(24);
+const MAX_RETRY_DELAY: Duration = Duration::from_hours(24);
 
-impl Situation<'_> {
-    pub(super) fn verdict(&self, current: &ProvisioningRequest) -> Result<Move, ProvisionError> {
+impl Decider<'_> {
+    pub(super) fn verdict(&self, current: &ProvisioningRequest) -> Result<Action, ProvisionError> {
         let request = Box::new(current.clone());
         let (ending, ended_at) = match Booking::of(current, self.now) {
-            Booking::Waiting => return Ok(Move::Finish(Verdict::Submitted(request))),
+            Booking::Waiting => return Ok(Action::Finish(Verdict::Submitted(request))),
             Booking::Held { .. } | Booking::Consumed => {
-                return Ok(Move::Finish(Verdict::Ready(request)));
+                return Ok(Action::Finish(Verdict::Ready(request)));
             }
             Booking::Ended { how, at } => (how, at),
         };
         let Some((plan, delay)) = self.next_attempt(current)? else {
-            return Ok(Move::Finish(Verdict::GaveUp(
+            return Ok(Action::Finish(Verdict::GaveUp(
                 outcome(ending, current, self.now),
                 request,
             )));
@@ -43,18 +43,18 @@ impl Situation<'_> {
             .unwrap_or_default();
         let left = delay.saturating_sub(since);
         // One call makes one attempt at most, however quickly they fail.
-        if !left.is_zero() || self.seen.made.includes_request(&current.name_any()) {
-            return Ok(Move::Finish(Verdict::Retrying(
+        if !left.is_zero() || self.observed.created.includes_request(&current.name_any()) {
+            return Ok(Action::Finish(Verdict::Retrying(
                 request,
-                left.min(LONGEST_SLEEP),
+                left.min(MAX_RETRY_DELAY),
             )));
         }
         // The old templates go first, so that a quota for one attempt's templates is enough.
         let old_templates = self.deletable_templates(current);
         if !old_templates.is_empty() {
-            return Ok(Move::Tidy(old_templates));
+            return Ok(Action::TryDelete(old_templates));
         }
-        self.begin(&plan, Some(current))
+        self.create_attempt(&plan, Some(current))
     }
 
     /// The attempt that follows one that has ended, and the delay before it. `None` if there is to be none.

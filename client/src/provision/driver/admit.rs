@@ -12,7 +12,7 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     errors::{is_about_content, is_refusal_of_the_pod},
-    state::{AT_ONCE, Driver},
+    state::{Driver, MAX_CONCURRENT_CALLS},
 };
 use crate::{
     Error, Namespaced, Object,
@@ -21,10 +21,10 @@ use crate::{
 };
 
 /// How long a dry run may take under [`DryRun::BestEffort`]. The server by default gives a webhook ten seconds.
-const PATIENCE: Duration = Duration::from_secs(15);
+const DRY_RUN_TIMEOUT: Duration = Duration::from_secs(15);
 /// How often such a dry run is tried again when the server is busy, and after how long.
-const RETRIES: usize = 2;
-const PAUSE: Duration = Duration::from_secs(1);
+const DRY_RUN_RETRIES: usize = 2;
+const DRY_RUN_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// A template that is yet to be created.
 pub(super) struct Draft {
@@ -50,11 +50,11 @@ impl Draft {
 enum Admission {
     Admitted(Box<PodTemplate>),
     Failed(Error),
-    Unanswered,
+    TimedOut,
 }
 
 /// A template that has been created.
-pub(super) struct Created {
+pub(super) struct CreatedTemplate {
     template: PodTemplate,
     /// Why it was created as given, and not as admitted.
     refusal: Option<Error>,
@@ -65,30 +65,33 @@ impl Driver<'_> {
         &mut self,
         templates: &[PodTemplate],
     ) -> Result<Vec<Draft>, ProvisionError> {
-        let placed = self.placed(templates).await?;
+        let constrained = self.with_volume_topology(templates).await?;
         let mut drafts = Vec::new();
         let mut tries_dry_runs = self.description.dry_run != DryRun::Off;
-        for (templates, placed) in templates.chunks(AT_ONCE).zip(placed.chunks(AT_ONCE)) {
-            let tried = placed.iter().filter(|_| tries_dry_runs);
-            let mut results = join_all(tried.map(|placed| self.admit(placed)))
+        for (templates, constrained) in templates
+            .chunks(MAX_CONCURRENT_CALLS)
+            .zip(constrained.chunks(MAX_CONCURRENT_CALLS))
+        {
+            let tried = constrained.iter().filter(|_| tries_dry_runs);
+            let mut results = join_all(tried.map(|constrained| self.admit(constrained)))
                 .await
                 .into_iter();
-            for (given, placed) in templates.iter().zip(placed) {
+            for (given, constrained) in templates.iter().zip(constrained) {
                 let mut draft = Draft {
-                    given: dry_run::noting_changes(placed.clone(), given),
+                    given: dry_run::with_change_annotation(constrained.clone(), given),
                     admitted: None,
                 };
                 match results.next() {
                     None => {}
                     Some(Admission::Admitted(pods)) => {
-                        draft.admitted = Some(dry_run::noting_changes(*pods, given))
+                        draft.admitted = Some(dry_run::with_change_annotation(*pods, given))
                     }
-                    Some(Admission::Failed(error)) => self.go_on_without_dry_run(given, error)?,
-                    Some(Admission::Unanswered) => {
+                    Some(Admission::Failed(error)) => self.warn_or_fail_dry_run(given, error)?,
+                    Some(Admission::TimedOut) => {
                         tries_dry_runs = false;
                         self.note_dry_run_failure(&format!(
                             "a pod's dry run took over {} s",
-                            PATIENCE.as_secs()
+                            DRY_RUN_TIMEOUT.as_secs()
                         ));
                     }
                 }
@@ -107,14 +110,14 @@ impl Driver<'_> {
         NewerFields::of(given).restore(&mut pod["spec"]);
         let once = || create_as_json(&self.clients.pods, &params, &pod);
         let persistently = async {
-            for _ in 0..RETRIES {
+            for _ in 0..DRY_RUN_RETRIES {
                 match once().await {
                     Err(error)
                         if error
                             .status()
                             .is_some_and(|status| matches!(status.code, 429 | 503)) =>
                     {
-                        sleep(PAUSE).await
+                        sleep(DRY_RUN_RETRY_DELAY).await
                     }
                     result => return result,
                 }
@@ -122,23 +125,23 @@ impl Driver<'_> {
             once().await
         };
         let result = match self.description.dry_run {
-            DryRun::BestEffort => timeout(PATIENCE, persistently).await,
+            DryRun::BestEffort => timeout(DRY_RUN_TIMEOUT, persistently).await,
             DryRun::Strict | DryRun::Off => Ok(once().await),
         };
         match result {
             Ok(Ok((pod, written))) => {
                 let spec = pod.spec.as_ref();
                 let newer = spec.map(|spec| NewerFields::between(&written["spec"], spec));
-                let mut admitted = dry_run::template_like(pod, given);
+                let mut admitted = dry_run::template_from_pod(pod, given);
                 newer.unwrap_or_default().note_on(&mut admitted);
                 Admission::Admitted(admitted.into())
             }
             Ok(Err(error)) => Admission::Failed(error),
-            Err(_) => Admission::Unanswered,
+            Err(_) => Admission::TimedOut,
         }
     }
 
-    fn go_on_without_dry_run(
+    fn warn_or_fail_dry_run(
         &mut self,
         given: &PodTemplate,
         error: Error,
@@ -160,7 +163,7 @@ impl Driver<'_> {
         Ok(())
     }
 
-    pub(super) async fn create_template(&self, draft: &Draft) -> Result<Created, Error> {
+    pub(super) async fn create_template(&self, draft: &Draft) -> Result<CreatedTemplate, Error> {
         let params = PostParams::default();
         let create = async |template| {
             let whole = NewerFields::whole(template);
@@ -172,7 +175,7 @@ impl Driver<'_> {
             .as_ref()
             .filter(|admitted| **admitted != draft.given)
         else {
-            return Ok(Created {
+            return Ok(CreatedTemplate {
                 template: create(&draft.given).await?,
                 refusal: None,
             });
@@ -182,19 +185,19 @@ impl Driver<'_> {
             Err(error)
                 if self.description.dry_run == DryRun::BestEffort && is_about_content(&error) =>
             {
-                Ok(Created {
+                Ok(CreatedTemplate {
                     template: create(&draft.given).await?,
                     refusal: Some(error),
                 })
             }
-            result => Ok(Created {
+            result => Ok(CreatedTemplate {
                 template: result?,
                 refusal: None,
             }),
         }
     }
 
-    pub(super) fn note_created(&mut self, created: Created) -> PodTemplate {
+    pub(super) fn note_created(&mut self, created: CreatedTemplate) -> PodTemplate {
         if let Some(refusal) = &created.refusal {
             self.note_dry_run_failure(refusal);
         }

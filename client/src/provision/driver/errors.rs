@@ -3,7 +3,7 @@
 use crate::{Error, provision::dry_run};
 
 /// Whether it is certain that nothing was written.
-pub(super) fn is_refusal<T>(result: &Result<T, Error>) -> bool {
+pub(super) fn is_rejected<T>(result: &Result<T, Error>) -> bool {
     result.as_ref().is_err_and(|error| !error.is_transient())
 }
 
@@ -13,7 +13,7 @@ pub(super) fn is_race(error: &Error) -> bool {
 }
 
 /// Admission comes before the check of the name, so a full quota refuses even an object that exists.
-pub(super) fn may_be_taken(error: &Error) -> bool {
+pub(super) fn may_mean_name_taken(error: &Error) -> bool {
     is_race(error) || matches!(error, Error::Forbidden { .. })
 }
 

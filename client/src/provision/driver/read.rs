@@ -11,89 +11,98 @@ use kube::{
 use provreq_api::v1::ProvisioningRequest;
 use serde_json::json;
 
-use super::state::{AT_ONCE, Driver};
+use super::state::{Driver, MAX_CONCURRENT_CALLS};
 use crate::{
     Error,
     provision::{
         clients::RawRequest,
-        decide::Aim,
+        decide::Goal,
         dry_run, marks,
-        observed::{Existence, Extent},
+        observed::{OwnerLookup, ReadLevel},
     },
 };
 
 impl Driver<'_> {
-    pub(super) async fn survey(&mut self, aim: &Aim) -> Result<(), Error> {
+    pub(super) async fn list_latest(&mut self, goal: &Goal) -> Result<(), Error> {
         self.forget_templates();
-        self.seen.labelled_templates = match aim {
-            Aim::Release => self.clients.templates.list(&self.selection()).await?.items,
+        self.observed.labelled_templates = match goal {
+            Goal::Release => {
+                self.clients
+                    .templates
+                    .list(&self.list_params())
+                    .await?
+                    .items
+            }
             _ => self.cached_templates().await?,
         };
-        self.list_requests(&self.selection()).await?;
-        self.seen.extent = Extent::Whole;
-        self.seen.has_deleted_since_survey = false;
+        self.list_requests(&self.list_params()).await?;
+        self.observed.read_level = ReadLevel::LatestList;
+        self.observed.has_deleted_since_list = false;
         Ok(())
     }
 
-    pub(super) async fn skim(&mut self) -> Result<(), Error> {
-        self.list_requests(&self.selection().match_any()).await?;
-        self.seen.extent = Extent::Cached;
+    pub(super) async fn list_cached(&mut self) -> Result<(), Error> {
+        self.list_requests(&self.list_params().match_any()).await?;
+        self.observed.read_level = ReadLevel::CachedList;
         // With any other number, a survey follows.
         let names: Vec<_> = self
-            .seen
+            .observed
             .all_requests()
             .map(ResourceExt::name_any)
             .collect();
         if let [only] = &names[..] {
             self.read_request(only).await?;
-            self.seen.labelled_templates = self.cached_templates().await?;
+            self.observed.labelled_templates = self.cached_templates().await?;
         }
         Ok(())
     }
 
     /// Lists the requests again, now that this one exists. The server's cache can answer that.
-    pub(super) async fn confirm(&mut self, created: &ProvisioningRequest) -> Result<(), Error> {
+    pub(super) async fn list_after_create(
+        &mut self,
+        created: &ProvisioningRequest,
+    ) -> Result<(), Error> {
         let mut expected = self.request_uids();
         expected.extend(created.uid());
         let version = created.resource_version().unwrap_or_default();
         self.list_requests(
             &self
-                .selection()
+                .list_params()
                 .at(&version)
                 .matching(VersionMatch::NotOlderThan),
         )
         .await?;
         if self.request_uids() != expected {
-            self.seen.extent = Extent::Stale;
+            self.observed.read_level = ReadLevel::Stale;
         }
         // The call that creates a request answers for it as created, however quick the autoscaler is.
-        self.seen
+        self.observed
             .requests
             .insert(created.name_any(), Some(created.clone()));
         Ok(())
     }
 
     pub(super) async fn read_request(&mut self, name: &str) -> Result<(), Error> {
-        let known = self.seen.request(name).and_then(ResourceExt::uid);
+        let known = self.observed.request(name).and_then(ResourceExt::uid);
         let Some(raw) = self.clients.raw_requests().get_opt(name).await? else {
-            self.seen.requests.insert(name.into(), None);
+            self.observed.requests.insert(name.into(), None);
             return Ok(());
         };
         self.note_request(raw);
         // An attempt that the list did not have may have rivals that it did not have either.
-        if self.seen.extent == Extent::Whole
-            && let Some(found) = self.seen.request(name)
+        if self.observed.read_level == ReadLevel::LatestList
+            && let Some(found) = self.observed.request(name)
             && found.uid() != known
-            && self.description.has_labelled(found)
+            && self.description.has_our_labels(found)
             && marks::attempt(found).is_some()
         {
-            self.seen.extent = Extent::Stale;
+            self.observed.read_level = ReadLevel::Stale;
         }
         Ok(())
     }
 
     pub(super) async fn read_templates(&mut self, names: Vec<String>) -> Result<(), Error> {
-        for names in names.chunks(AT_ONCE) {
+        for names in names.chunks(MAX_CONCURRENT_CALLS) {
             let found = try_join_all(
                 names
                     .iter()
@@ -101,50 +110,52 @@ impl Driver<'_> {
             )
             .await?;
             for (name, found) in names.iter().zip(found) {
-                self.seen.has_same_pods.remove(name);
-                self.seen.templates.insert(name.clone(), found);
+                self.observed.has_same_pods.remove(name);
+                self.observed.templates.insert(name.clone(), found);
             }
         }
         Ok(())
     }
 
-    pub(super) async fn look_up(&mut self, holder: OwnerReference) -> Result<(), Error> {
-        let existence = match self.read_request(&holder.name).await {
-            Err(Error::Forbidden { .. } | Error::InvalidName { .. }) => Existence::Unknowable,
+    pub(super) async fn read_owner(&mut self, owner: OwnerReference) -> Result<(), Error> {
+        let lookup = match self.read_request(&owner.name).await {
+            Err(Error::Forbidden { .. } | Error::InvalidName { .. }) => OwnerLookup::Unreadable,
             Err(error) => return Err(error),
-            Ok(()) if self.request_uids().contains(&holder.uid) => return Ok(()),
-            Ok(()) => Existence::Gone,
+            Ok(()) if self.request_uids().contains(&owner.uid) => return Ok(()),
+            Ok(()) => OwnerLookup::Gone,
         };
-        self.seen.holders.insert(holder.uid, existence);
+        self.observed.owner_lookups.insert(owner.uid, lookup);
         Ok(())
     }
 
-    pub(super) async fn probe(&mut self, wanted: &PodTemplate) -> Result<(), Error> {
-        let sent = match self.seen.template(&wanted.name_any()) {
+    pub(super) async fn compare_by_dry_run(&mut self, wanted: &PodTemplate) -> Result<(), Error> {
+        let sent = match self.observed.template(&wanted.name_any()) {
             Some(live) => dry_run::with_changes_of(live, wanted),
             None => wanted.clone(),
         };
-        let is_same = self.could_become_the_stored(&sent).await?;
-        self.seen.has_same_pods.insert(wanted.name_any(), is_same);
+        let is_same = self.matches_stored_template(&sent).await?;
+        self.observed
+            .has_same_pods
+            .insert(wanted.name_any(), is_same);
         Ok(())
     }
 
     /// Only the server knows which defaults it adds, how it spells quantities, and what admission changes.
     /// Admission may treat a create and an update differently, and the stored template may have met both.
-    async fn could_become_the_stored(&self, wanted: &PodTemplate) -> Result<bool, Error> {
-        let stored = self.seen.template(&wanted.name_any());
+    async fn matches_stored_template(&self, wanted: &PodTemplate) -> Result<bool, Error> {
+        let stored = self.observed.template(&wanted.name_any());
         // Admission may stamp an annotation anew each time. None decides which nodes the pods need.
-        let was_sent_alike =
+        let has_same_digest =
             stored.is_some_and(|stored| marks::Digest::Pods.matches(wanted, stored));
         let compared = |template: &PodTemplate| {
             let mut pods = template.template.clone().unwrap_or_default();
             pods.metadata
                 .get_or_insert_default()
                 .annotations
-                .take_if(|_| was_sent_alike);
+                .take_if(|_| has_same_digest);
             pods
         };
-        let is_the_stored = |made: &PodTemplate| Some(compared(made)) == stored.map(compared);
+        let is_the_stored = |created: &PodTemplate| Some(compared(created)) == stored.map(compared);
         let updated = match self.dry_run_update(wanted).await {
             Ok(updated) if is_the_stored(&updated) => return Ok(true),
             Err(error) if error.is_transient() => return Err(error),
@@ -202,14 +213,14 @@ impl Driver<'_> {
         match self
             .clients
             .templates
-            .list(&self.selection().match_any())
+            .list(&self.list_params().match_any())
             .await
         {
             Ok(list) => {
                 let is_past = |listed: &PodTemplate| {
                     listed
                         .resource_version()
-                        .is_some_and(|at| self.past_versions.contains(&at))
+                        .is_some_and(|at| self.outdated_versions.contains(&at))
                 };
                 Ok(list.into_iter().filter(|listed| !is_past(listed)).collect())
             }
@@ -221,7 +232,7 @@ impl Driver<'_> {
     async fn list_requests(&mut self, params: &ListParams) -> Result<(), Error> {
         let listed = self.clients.raw_requests().list(params).await?;
         // A name that was free still is, unless the list has it or a create shows otherwise.
-        self.seen.requests.retain(|_, found| found.is_none());
+        self.observed.requests.retain(|_, found| found.is_none());
         for raw in listed {
             self.note_request(raw);
         }
@@ -229,30 +240,32 @@ impl Driver<'_> {
     }
 
     fn note_request(&mut self, raw: RawRequest) {
-        self.seen.api_version.clone_from(&raw.api_version);
+        self.observed.api_version.clone_from(&raw.api_version);
         let request = serde_json::from_value(json!(raw)).unwrap_or_else(|_| {
-            self.seen.undecodable.extend(raw.uid());
+            self.observed.undecodable.extend(raw.uid());
             ProvisioningRequest {
                 metadata: raw.metadata,
                 ..ProvisioningRequest::default()
             }
         });
-        self.seen.requests.insert(request.name_any(), Some(request));
+        self.observed
+            .requests
+            .insert(request.name_any(), Some(request));
     }
 
     pub(super) fn forget_templates(&mut self) {
-        self.seen.templates.clear();
-        self.seen.has_same_pods.clear();
+        self.observed.templates.clear();
+        self.observed.has_same_pods.clear();
     }
 
     fn request_uids(&self) -> BTreeSet<String> {
-        self.seen
+        self.observed
             .all_requests()
             .filter_map(ResourceExt::uid)
             .collect()
     }
 
-    fn selection(&self) -> ListParams {
-        marks::selection(&self.description.workload.name)
+    fn list_params(&self) -> ListParams {
+        marks::list_params(&self.description.workload.name)
     }
 }

@@ -7,40 +7,40 @@ use crate::{
     Error,
     provision::{
         ProvisionError,
-        decide::{Aim, Move, Verdict, next_move},
-        observed::{Extent, Made, Seen},
+        decide::{Action, Goal, Verdict, next_action},
+        observed::{CreatedObjects, Observed, ReadLevel},
     },
 };
 
 /// How often one call starts over because somebody else got in between.
-const MAX_SURVEYS: usize = 10;
+const MAX_LISTS: usize = 10;
 /// Far more than 32 pod sets take, with each of their templates in need of mending.
-const MAX_MOVES: usize = 256;
+const MAX_ACTIONS: usize = 256;
 
 impl Driver<'_> {
     /// After a transient error, the next run goes on from there and still knows what this one created.
     /// After any other, that is taken back.
-    pub async fn run(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
+    pub async fn run(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
         let span = self.spans.provision();
-        Box::pin(self.pursue_or_undo(aim)).instrument(span).await
+        Box::pin(self.run_or_undo(goal)).instrument(span).await
     }
 
     /// The verdict of a step, if a few reads by name give it. This never writes.
-    pub async fn look_quickly(&mut self) -> Result<Option<Verdict>, ProvisionError> {
+    pub async fn try_fast_path(&mut self) -> Result<Option<Verdict>, ProvisionError> {
         let span = self.spans.provision();
-        for _ in 0..MAX_MOVES {
-            let next = next_move(
+        for _ in 0..MAX_ACTIONS {
+            let next = next_action(
                 self.description,
-                &Aim::Step,
-                &self.seen,
+                &Goal::Advance,
+                &self.observed,
                 self.clients.connection.now(),
             )?;
             match next {
-                Move::Survey => break,
-                Move::Finish(verdict) => return Ok(Some(verdict)),
+                Action::ListLatest => break,
+                Action::Finish(verdict) => return Ok(Some(verdict)),
                 _ => {}
             }
-            match Box::pin(self.carry_out(next, &Aim::Step))
+            match Box::pin(self.execute(next, &Goal::Advance))
                 .instrument(span.clone())
                 .await
             {
@@ -53,13 +53,13 @@ impl Driver<'_> {
         Ok(None)
     }
 
-    async fn pursue_or_undo(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
-        let result = self.pursue(aim).await;
+    async fn run_or_undo(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
+        let result = self.run_actions(goal).await;
         match &result {
             Err(error) if error.is_transient() => return result,
-            Err(_) if !self.seen.made.is_empty() => {
+            Err(_) if !self.observed.created.is_empty() => {
                 // The failure that led here matters more to the caller.
-                if let Err(error) = self.pursue(&Aim::Undo).await {
+                if let Err(error) = self.run_actions(&Goal::Undo).await {
                     tracing::warn!(
                         error = &error as &dyn std::error::Error,
                         "cannot undo a failed call"
@@ -68,58 +68,60 @@ impl Driver<'_> {
             }
             _ => {}
         }
-        self.seen.made = Made::default();
+        self.observed.created = CreatedObjects::default();
         result
     }
 
-    async fn pursue(&mut self, aim: &Aim) -> Result<Verdict, ProvisionError> {
-        self.seen = Seen {
-            made: std::mem::take(&mut self.seen.made),
+    async fn run_actions(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
+        self.observed = Observed {
+            created: std::mem::take(&mut self.observed.created),
             // Whoever runs a step has had its quick look.
-            extent: Extent::Stale,
-            ..Seen::default()
+            read_level: ReadLevel::Stale,
+            ..Observed::default()
         };
-        let mut surveys = 0;
-        for _ in 0..MAX_MOVES {
-            let next = next_move(
+        let mut lists = 0;
+        for _ in 0..MAX_ACTIONS {
+            let next = next_action(
                 self.description,
-                aim,
-                &self.seen,
+                goal,
+                &self.observed,
                 self.clients.connection.now(),
             )?;
-            let span = self.spans.for_move(&next);
+            let span = self.spans.for_action(&next);
             match next {
-                Move::Finish(verdict) => {
+                Action::Finish(verdict) => {
                     span.in_scope(|| spans::log(&verdict));
                     return Ok(verdict);
                 }
-                Move::Survey if surveys == MAX_SURVEYS => break,
-                Move::Survey => surveys += 1,
+                Action::ListLatest if lists == MAX_LISTS => break,
+                Action::ListLatest => lists += 1,
                 _ => {}
             }
-            Box::pin(self.carry_out(next, aim)).instrument(span).await?;
+            Box::pin(self.execute(next, goal)).instrument(span).await?;
         }
         let name = self.description.qualified(&self.description.workload.name);
         Err(Error::Contended(format!("the provision {name}")).into())
     }
 
-    async fn carry_out(&mut self, next: Move, aim: &Aim) -> Result<(), ProvisionError> {
+    async fn execute(&mut self, next: Action, goal: &Goal) -> Result<(), ProvisionError> {
         match next {
-            Move::Finish(_) => {}
-            Move::Survey => self.survey(aim).await?,
-            Move::Skim => self.skim().await?,
-            Move::ReadRequest(name) => self.read_request(&name).await?,
-            Move::ReadTemplates(names) => self.read_templates(names).await?,
-            Move::LookUp(holder) => self.look_up(holder).await?,
-            Move::Probe(wanted) => self.probe(&wanted).await?,
-            Move::CreateTemplates { request, templates } => {
+            Action::Finish(_) => {}
+            Action::ListLatest => self.list_latest(goal).await?,
+            Action::ListCached => self.list_cached().await?,
+            Action::ReadRequest(name) => self.read_request(&name).await?,
+            Action::ReadTemplates(names) => self.read_templates(names).await?,
+            Action::ReadOwner(owner) => self.read_owner(owner).await?,
+            Action::CompareByDryRun(wanted) => self.compare_by_dry_run(&wanted).await?,
+            Action::CreateTemplates { request, templates } => {
                 self.create_templates(&request, templates).await?
             }
-            Move::CreateRequest(request) => self.create_request(&request).await?,
-            Move::Adopt(marked) => self.adopt(&marked).await?,
-            Move::HandOver { request, templates } => self.hand_over(&request, templates).await?,
-            Move::Delete(deletions) => self.delete(&deletions).await?,
-            Move::Tidy(deletions) => self.tidy(&deletions).await?,
+            Action::CreateRequest(request) => self.create_request(&request).await?,
+            Action::Adopt(marked) => self.adopt(&marked).await?,
+            Action::SetTemplateOwner { request, templates } => {
+                self.set_template_owner(&request, templates).await?
+            }
+            Action::Delete(deletions) => self.delete(&deletions).await?,
+            Action::TryDelete(deletions) => self.try_delete(&deletions).await?,
         }
         Ok(())
     }

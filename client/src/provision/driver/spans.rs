@@ -5,7 +5,7 @@ use tracing::Span;
 
 use crate::provision::{
     Attempt,
-    decide::{Move, Verdict},
+    decide::{Action, Verdict},
     description::Description,
     marks,
 };
@@ -33,11 +33,11 @@ impl Spans {
         self.provision.clone()
     }
 
-    pub fn for_move(&mut self, next: &Move) -> Span {
+    pub fn for_action(&mut self, next: &Action) -> Span {
         let Some(request) = next.request() else {
             return Span::none();
         };
-        let attempt = marks::number(request);
+        let attempt = marks::attempt_or_first(request);
         self.attempt.take_if(|(last, _)| *last != attempt);
         let begin = || {
             (

@@ -6,17 +6,17 @@ use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::lint::Finding;
 
 use super::spans::Spans;
-use crate::provision::{clients::Clients, description::Description, observed::Seen, stored};
+use crate::provision::{clients::Clients, description::Description, observed::Observed, stored};
 
 /// How many calls that do not depend on each other are made at once.
-pub(super) const AT_ONCE: usize = 16;
+pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
 
 pub(in crate::provision) struct Driver<'a> {
     pub(super) clients: &'a Clients,
     pub(super) description: &'a Description,
-    pub(super) seen: Seen,
+    pub(super) observed: Observed,
     /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
-    pub(super) past_versions: BTreeSet<String>,
+    pub(super) outdated_versions: BTreeSet<String>,
     /// What the making of templates has shown.
     pub(super) warnings: Vec<Finding>,
     pub(super) spans: Spans,
@@ -27,8 +27,8 @@ impl<'a> Driver<'a> {
         Self {
             clients,
             description,
-            seen: Seen::default(),
-            past_versions: BTreeSet::new(),
+            observed: Observed::default(),
+            outdated_versions: BTreeSet::new(),
             warnings: Vec::new(),
             spans: Spans::new(description),
         }

@@ -9,7 +9,7 @@ use super::state::Driver;
 use crate::Error;
 
 impl Driver<'_> {
-    pub(super) async fn placed(
+    pub(super) async fn with_volume_topology(
         &mut self,
         templates: &[PodTemplate],
     ) -> Result<Vec<PodTemplate>, Error> {
@@ -35,14 +35,14 @@ impl Driver<'_> {
                 }
             }
         }
-        let mut placed = templates.to_vec();
-        for warning in placed
+        let mut constrained = templates.to_vec();
+        for warning in constrained
             .iter_mut()
             .flat_map(|template| volumes::keep_places(template, &known))
             .map(volumes_left_out)
         {
             self.warn(warning);
         }
-        Ok(placed)
+        Ok(constrained)
     }
 }

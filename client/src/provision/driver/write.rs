@@ -14,18 +14,18 @@ use serde_json::json;
 
 use super::{
     admit::Draft,
-    errors::{is_over_quota, is_race, is_refusal, may_be_taken},
-    state::{AT_ONCE, Driver},
+    errors::{is_over_quota, is_race, is_rejected, may_mean_name_taken},
+    state::{Driver, MAX_CONCURRENT_CALLS},
 };
 use crate::{
     Error,
     provision::{
         PROVISION_LABEL, ProvisionError,
         clients::Deleted,
-        decide::Mend,
-        deletion::{Deletion, Kind},
+        decide::TemplateFix,
+        deletion::{Deletion, ObjectKind},
         marks,
-        observed::{Existence, Extent, Made},
+        observed::{CreatedObjects, OwnerLookup, ReadLevel},
     },
 };
 
@@ -37,11 +37,11 @@ impl Driver<'_> {
     ) -> Result<(), ProvisionError> {
         let drafts = self.drafts(&templates).await?;
         self.check_all_pods(request, &drafts).await?;
-        self.start_making(request.name_any());
+        self.track_attempt(request.name_any());
         // The first goes alone, or two rivals could each get one and block the other.
         let (first, others) = drafts.split_at(drafts.len().min(1));
-        for drafts in iter::once(first).chain(others.chunks(AT_ONCE)) {
-            if let Some((error, name)) = self.create_at_once(drafts).await {
+        for drafts in iter::once(first).chain(others.chunks(MAX_CONCURRENT_CALLS)) {
+            if let Some((error, name)) = self.create_concurrently(drafts).await {
                 return Ok(self.read_template_after(error, name).await?);
             }
         }
@@ -49,23 +49,23 @@ impl Driver<'_> {
     }
 
     /// Gives the first failure, with the template's name.
-    async fn create_at_once(&mut self, drafts: &[Draft]) -> Option<(Error, String)> {
-        let tried_before = self.seen.made.templates.clone();
-        self.seen
-            .made
+    async fn create_concurrently(&mut self, drafts: &[Draft]) -> Option<(Error, String)> {
+        let tried_before = self.observed.created.templates.clone();
+        self.observed
+            .created
             .templates
             .extend(drafts.iter().map(|draft| draft.given.name_any()));
         let results = join_all(drafts.iter().map(|draft| self.create_template(draft))).await;
         let mut failure = None;
         for (draft, result) in drafts.iter().zip(results) {
             let name = draft.given.name_any();
-            if is_refusal(&result) && !tried_before.contains(&name) {
-                self.seen.made.templates.remove(&name);
+            if is_rejected(&result) && !tried_before.contains(&name) {
+                self.observed.created.templates.remove(&name);
             }
             match result {
                 Ok(created) => {
                     let template = self.note_created(created);
-                    self.seen.templates.insert(name, Some(template));
+                    self.observed.templates.insert(name, Some(template));
                 }
                 Err(error) => failure = failure.or(Some((error, name))),
             }
@@ -75,18 +75,18 @@ impl Driver<'_> {
 
     /// Reads the template that has the name. If there is none, the create has failed for good.
     async fn read_template_after(&mut self, error: Error, name: String) -> Result<(), Error> {
-        if !may_be_taken(&error) {
+        if !may_mean_name_taken(&error) {
             return Err(error);
         }
         self.read_templates(vec![name.clone()]).await?;
-        if self.seen.template(&name).is_some() {
+        if self.observed.template(&name).is_some() {
             return Ok(());
         }
         if is_race(&error) {
-            self.seen.extent = Extent::Stale;
-        } else if is_over_quota(&error) && self.seen.has_freed_quota {
-            self.seen.has_freed_quota = false;
-            self.seen.is_quota_behind = true;
+            self.observed.read_level = ReadLevel::Stale;
+        } else if is_over_quota(&error) && self.observed.has_freed_quota {
+            self.observed.has_freed_quota = false;
+            self.observed.is_quota_behind = true;
         } else {
             return Err(error);
         }
@@ -101,28 +101,28 @@ impl Driver<'_> {
         for warning in lint::request(wanted) {
             tracing::warn!(request = name, "{warning}");
         }
-        self.start_making(name.clone());
-        let had_request = std::mem::replace(&mut self.seen.made.has_request, true);
+        self.track_attempt(name.clone());
+        let had_request = std::mem::replace(&mut self.observed.created.has_request, true);
         let result = self
             .clients
             .requests
             .create(&PostParams::default(), wanted)
             .await;
-        if is_refusal(&result) {
-            self.seen.made.has_request = had_request;
+        if is_rejected(&result) {
+            self.observed.created.has_request = had_request;
         }
-        self.seen.requests.remove(&name);
+        self.observed.requests.remove(&name);
         let error = match result {
             Ok(created) => {
                 tracing::info!("created the request");
-                return Ok(self.confirm(&created).await?);
+                return Ok(self.list_after_create(&created).await?);
             }
-            Err(error) if may_be_taken(&error) => error,
+            Err(error) if may_mean_name_taken(&error) => error,
             Err(error) => return Err(error.into()),
         };
         self.read_request(&name).await?;
-        if is_race(&error) || self.seen.request(&name).is_some() {
-            self.seen.extent = Extent::Stale;
+        if is_race(&error) || self.observed.request(&name).is_some() {
+            self.observed.read_level = ReadLevel::Stale;
             return Ok(());
         }
         if is_over_quota(&error) && marks::attempt(wanted) > Some(1) {
@@ -136,7 +136,7 @@ impl Driver<'_> {
 
     pub(super) async fn adopt(&mut self, marked: &ProvisioningRequest) -> Result<(), Error> {
         let name = marked.name_any();
-        let uid = self.seen.request(&name).and_then(ResourceExt::uid);
+        let uid = self.observed.request(&name).and_then(ResourceExt::uid);
         let copy_marks = |live: &mut ProvisioningRequest| {
             if live.uid() != uid {
                 return;
@@ -154,24 +154,32 @@ impl Driver<'_> {
             }
         };
         self.clients.requests.modify(&name, copy_marks).await?;
-        self.seen.extent = Extent::Stale;
+        self.observed.read_level = ReadLevel::Stale;
         Ok(())
     }
 
-    pub(super) async fn hand_over(
+    pub(super) async fn set_template_owner(
         &mut self,
         request: &ProvisioningRequest,
-        templates: Vec<Mend>,
+        templates: Vec<TemplateFix>,
     ) -> Result<(), ProvisionError> {
         // The garbage collector has to be able to look the owner up, for as long as the template lives.
-        self.seen.api_version = self.clients.requests.api_version().await?;
-        let reference = marks::reference_to(request, &self.seen.api_version);
+        self.observed.api_version = self.clients.requests.api_version().await?;
+        let reference = marks::reference_to(request, &self.observed.api_version);
         // A later step reads only the last templates, and takes the others to be held if those are.
         let (others, last) = templates.split_at(templates.len().saturating_sub(1));
-        let runs = others.chunk_by(|a, b| matches!((a, b), (Mend::Unheld(_), Mend::Unheld(_))));
-        for mends in runs.flat_map(|run| run.chunks(AT_ONCE)).chain([last]) {
-            let results = match mends {
-                [Mend::Missing(wanted)] => {
+        let runs = others.chunk_by(|a, b| {
+            matches!(
+                (a, b),
+                (TemplateFix::WrongOwner(_), TemplateFix::WrongOwner(_))
+            )
+        });
+        for fixes in runs
+            .flat_map(|run| run.chunks(MAX_CONCURRENT_CALLS))
+            .chain([last])
+        {
+            let results = match fixes {
+                [TemplateFix::Missing(wanted)] => {
                     let mut wanted = wanted.clone();
                     *wanted.owner_references_mut() = vec![reference.clone()];
                     let drafts = self.drafts(&[wanted]).await?;
@@ -183,40 +191,42 @@ impl Driver<'_> {
                 }
                 _ => {
                     join_all(
-                        mends
+                        fixes
                             .iter()
-                            .map(|mend| self.set_holder(mend.template(), &reference)),
+                            .map(|fix| self.patch_owner(fix.template(), &reference)),
                     )
                     .await
                 }
             };
-            for (mend, result) in mends.iter().zip(results) {
-                let name = mend.template().name_any();
+            for (fix, result) in fixes.iter().zip(results) {
+                let name = fix.template().name_any();
                 match result {
-                    Ok(held) if marks::holds(request, &held) => {
-                        self.seen.templates.insert(name, Some(held));
+                    Ok(held) if marks::owns(request, &held) => {
+                        self.observed.templates.insert(name, Some(held));
                         continue;
                     }
                     Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => {}
                     // Only a name that was free can have been taken.
-                    Err(error) if self.seen.template(&name).is_some() => return Err(error.into()),
+                    Err(error) if self.observed.template(&name).is_some() => {
+                        return Err(error.into());
+                    }
                     Err(error) => self.read_template_after(error, name).await?,
                 }
-                self.seen.extent = Extent::Stale;
+                self.observed.read_level = ReadLevel::Stale;
                 return Ok(());
             }
         }
         Ok(())
     }
 
-    async fn set_holder(
+    async fn patch_owner(
         &self,
         live: &PodTemplate,
-        holder: &OwnerReference,
+        controller: &OwnerReference,
     ) -> Result<PodTemplate, Error> {
         let mut owners = live.owner_references().to_vec();
-        owners.retain(|owner| owner.controller != Some(true) && owner.uid != holder.uid);
-        owners.push(holder.clone());
+        owners.retain(|owner| owner.controller != Some(true) && owner.uid != controller.uid);
+        owners.push(controller.clone());
         let patch = Patch::Merge(json!({ "metadata": {
             "resourceVersion": live.resource_version(),
             "ownerReferences": owners,
@@ -230,25 +240,27 @@ impl Driver<'_> {
 
     pub(super) async fn delete(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
         for deletion in deletions {
-            if self.delete_one(deletion).await? == Deleted::NoLongerTheSame {
+            if self.delete_one(deletion).await? == Deleted::PreconditionFailed {
                 break;
             }
         }
         Ok(())
     }
 
-    pub(super) async fn tidy(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
+    pub(super) async fn try_delete(&mut self, deletions: &[Deletion]) -> Result<(), Error> {
         for deletion in deletions {
             match self.delete_one(deletion).await {
                 Ok(Deleted::Yes) => {}
-                Ok(Deleted::NoLongerTheSame) => break,
+                Ok(Deleted::PreconditionFailed) => break,
                 Err(error) if error.is_transient() => return Err(error),
                 Err(error) => {
                     tracing::warn!(
                         error = &error as &dyn std::error::Error,
                         "cannot clear away an earlier attempt"
                     );
-                    self.seen.dealt_with.insert(deletion.uid.clone());
+                    self.observed
+                        .deleted_or_refused
+                        .insert(deletion.uid.clone());
                 }
             }
         }
@@ -257,36 +269,39 @@ impl Driver<'_> {
 
     async fn delete_one(&mut self, deletion: &Deletion) -> Result<Deleted, Error> {
         let deleted = self.clients.delete(deletion).await?;
-        if deleted == Deleted::NoLongerTheSame {
-            self.seen.extent = Extent::Stale;
-            self.past_versions.extend(deletion.resource_version.clone());
-            self.seen.requests.clear();
+        if deleted == Deleted::PreconditionFailed {
+            self.observed.read_level = ReadLevel::Stale;
+            self.outdated_versions
+                .extend(deletion.resource_version.clone());
+            self.observed.requests.clear();
             self.forget_templates();
             return Ok(deleted);
         }
         tracing::debug!(kind = deletion.kind.name(), name = deletion.name, "deleted");
-        self.seen.dealt_with.insert(deletion.uid.clone());
-        self.seen.has_deleted_since_survey = true;
+        self.observed
+            .deleted_or_refused
+            .insert(deletion.uid.clone());
+        self.observed.has_deleted_since_list = true;
         match deletion.kind {
-            Kind::Request => {
-                self.seen.requests.insert(deletion.name.clone(), None);
-                self.seen
-                    .holders
-                    .insert(deletion.uid.clone(), Existence::Gone);
+            ObjectKind::Request => {
+                self.observed.requests.insert(deletion.name.clone(), None);
+                self.observed
+                    .owner_lookups
+                    .insert(deletion.uid.clone(), OwnerLookup::Gone);
             }
-            Kind::Template => {
-                self.seen.templates.insert(deletion.name.clone(), None);
-                self.seen.has_freed_quota = true;
+            ObjectKind::Template => {
+                self.observed.templates.insert(deletion.name.clone(), None);
+                self.observed.has_freed_quota = true;
             }
         }
         Ok(deleted)
     }
 
-    fn start_making(&mut self, attempt: String) {
-        if self.seen.made.attempt != attempt {
-            self.seen.made = Made {
+    fn track_attempt(&mut self, attempt: String) {
+        if self.observed.created.attempt != attempt {
+            self.observed.created = CreatedObjects {
                 attempt,
-                ..Made::default()
+                ..CreatedObjects::default()
             };
         }
     }

@@ -8,34 +8,36 @@ use kube::{
 use provreq_workload::internal::{Change, child_jobs, kind_of};
 use serde_json::json;
 
-use super::workload_client::Write;
+use super::workload_client::WriteMode;
 use crate::{
     Error, Namespaced,
-    provision::{Capacity, Provision, ProvisionError, workload::Workload},
+    provision::{Capacity, Provision, ProvisionError, workload::WorkloadObject},
 };
 
 pub(super) struct ChildJobs {
     client: Namespaced<Job>,
     stale: Vec<Job>,
     /// One that is stale, or may turn out to be.
-    doubtful: Option<Job>,
+    dry_run_target: Option<Job>,
 }
 
 impl ChildJobs {
     /// Finds those that would be stale once the workload has this capacity.
     pub async fn read(
         provision: &Provision,
-        workload: &Workload,
+        workload: &WorkloadObject,
         capacity: &Capacity,
     ) -> Result<Self, ProvisionError> {
         let connection = &provision.clients.connection;
         let client = connection.namespaced::<Job>(provision.description.namespace());
         let mut stale = Vec::new();
-        let mut doubtful = None;
-        let mut runner = workload.runner()?;
-        let kind = kind_of(&runner, workload.own_kind)?;
-        if let (Some(selector), Some(_)) = (child_jobs::selector(kind, &runner), workload.uid()) {
-            capacity.attach_workload(&mut runner)?;
+        let mut dry_run_target = None;
+        let mut template_source = workload.template_source()?;
+        let kind = kind_of(&template_source, workload.custom_kind)?;
+        if let (Some(selector), Some(_)) =
+            (child_jobs::selector(kind, &template_source), workload.uid())
+        {
+            capacity.attach_workload(&mut template_source)?;
             match client
                 .list(&ListParams::default().labels_from(&selector))
                 .await
@@ -45,15 +47,15 @@ impl ChildJobs {
                 Err(error) => return Err(error.into()),
             }
             if provision.change() > Change::Nothing && child_jobs::miss_additions(kind) {
-                doubtful = stale.first().cloned();
+                dry_run_target = stale.first().cloned();
             }
-            stale.retain(|job| child_jobs::is_stale(kind, &runner, &json!(job)));
+            stale.retain(|job| child_jobs::is_stale(kind, &template_source, &json!(job)));
         }
-        let doubtful = stale.first().cloned().or(doubtful);
+        let dry_run_target = stale.first().cloned().or(dry_run_target);
         Ok(Self {
             client,
             stale,
-            doubtful,
+            dry_run_target,
         })
     }
 
@@ -63,22 +65,22 @@ impl ChildJobs {
 
     /// Fails if a Job may have to be deleted, and that is not allowed.
     pub async fn check_deletable(&self) -> Result<(), Error> {
-        match &self.doubtful {
-            Some(job) => self.delete(job, Write::DryRun).await,
+        match &self.dry_run_target {
+            Some(job) => self.delete(job, WriteMode::DryRun).await,
             None => Ok(()),
         }
     }
 
     pub async fn delete_stale(&self) -> Result<(), Error> {
         for job in &self.stale {
-            self.delete(job, Write::Real).await?;
+            self.delete(job, WriteMode::Real).await?;
         }
         Ok(())
     }
 
-    async fn delete(&self, job: &Job, write: Write) -> Result<(), Error> {
+    async fn delete(&self, job: &Job, write: WriteMode) -> Result<(), Error> {
         let params = DeleteParams {
-            dry_run: write == Write::DryRun,
+            dry_run: write == WriteMode::DryRun,
             // A Job that has changed may have been resumed.
             preconditions: Some(Preconditions {
                 uid: job.uid(),

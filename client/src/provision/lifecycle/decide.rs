@@ -16,12 +16,12 @@ use jiff::Timestamp;
 use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::internal::{Booking, Control, Ending, Life};
 
-use super::mark::Mark;
+use super::mark::StageMark;
 
 /// What is known of a workload that exists.
-pub(super) struct Situation<'a> {
+pub(super) struct WorkloadState<'a> {
     pub control: &'a Control,
-    pub mark: Option<Mark>,
+    pub mark: Option<StageMark>,
     /// Whether the server has given this copy during this call.
     pub is_fresh: bool,
     /// Whether starting it will, or may, change a template.
@@ -31,7 +31,7 @@ pub(super) struct Situation<'a> {
     /// Whether they name a request of the provision under one of the autoscaler's own classes.
     pub has_stale_annotation: bool,
     /// Whether a request may have been made after the workload was handed over.
-    pub may_have_leftovers: bool,
+    pub may_have_orphaned_requests: bool,
     /// `None` until they are read.
     pub requests: Option<&'a [ProvisioningRequest]>,
     /// Whether the scheduler has seen all of its pods. `None` until they are read.
@@ -40,7 +40,7 @@ pub(super) struct Situation<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Move {
+pub(super) enum WorkloadAction {
     ReadWorkload,
     ReadRequests,
     ReadPods,
@@ -52,12 +52,12 @@ pub(super) enum Move {
     ClearStartTime,
     Detach,
     /// Suspend it, and mark it as waiting.
-    Hold,
+    Suspend,
     Release,
     /// Release it, and mark it as started.
     HandOver,
     /// Remove the annotation from the pods that name a request which is gone.
-    RescuePods,
+    UnannotatePods,
     /// Its booking holds, and the scheduler has yet to see its pods.
     WaitForScheduler,
     /// It runs on the nodes of its request.
@@ -65,60 +65,60 @@ pub(super) enum Move {
     Nothing,
 }
 
-impl Situation<'_> {
-    pub fn next_move(&self) -> Move {
+impl WorkloadState<'_> {
+    pub fn next_action(&self) -> WorkloadAction {
         let has_ended = matches!(self.control.life, Life::Finished | Life::Failed(_));
         if self.control.manager.is_some() {
-            return Move::Nothing;
+            return WorkloadAction::Nothing;
         }
-        if self.mark == Some(Mark::Started) {
-            return if self.may_have_leftovers {
-                self.when_fresh(Move::Release)
+        if self.mark == Some(StageMark::Started) {
+            return if self.may_have_orphaned_requests {
+                self.after_fresh_read(WorkloadAction::Release)
             } else {
-                Move::Nothing
+                WorkloadAction::Nothing
             };
         }
         if has_ended || self.control.is_being_deleted {
-            return self.when_fresh(Move::HandOver);
+            return self.after_fresh_read(WorkloadAction::HandOver);
         }
         if self.is_waiting() {
-            return self.prepare();
+            return self.prepare_to_book();
         }
         let Some(requests) = self.requests else {
-            return Move::ReadRequests;
+            return WorkloadAction::ReadRequests;
         };
         if self.needs_its_request {
-            return self.run_on(requests);
+            return self.keep_or_suspend(requests);
         }
         self.hand_over(requests)
     }
 
     fn is_waiting(&self) -> bool {
         let has_not_started = match self.mark {
-            Some(mark) => mark == Mark::Waiting,
+            Some(mark) => mark == StageMark::Waiting,
             // A workload that was attached without a mark has started too.
             None => !self.needs_its_request && !self.has_stale_annotation,
         };
         self.control.life == Life::Suspended && has_not_started
     }
 
-    fn prepare(&self) -> Move {
+    fn prepare_to_book(&self) -> WorkloadAction {
         let control = self.control;
         if !control.is_attached && !self.changes_templates {
-            Move::Book
+            WorkloadAction::Book
         } else if !control.has_stopped {
-            Move::WaitUntilStopped
+            WorkloadAction::WaitUntilStopped
         } else if control.has_start_time {
-            Move::ClearStartTime
+            WorkloadAction::ClearStartTime
         } else if control.is_attached {
-            Move::Detach
+            WorkloadAction::Detach
         } else {
-            Move::Book
+            WorkloadAction::Book
         }
     }
 
     /// This is the only move that stops pods.
-    fn run_on(&self, requests: &[ProvisioningRequest]) -> Move {
+    fn keep_or_suspend(&self, requests: &[ProvisioningRequest]) -> WorkloadAction {
         let is_revoked = |request| {
             matches!(
                 Booking::of(request, self.now),
@@ -132,39 +132,39 @@ impl Situation<'_> {
             && self.control.life == Life::Active
             && self.control.can_be_held
         {
-            Move::Hold
+            WorkloadAction::Suspend
         } else {
-            Move::KeepRequest
+            WorkloadAction::KeepRequest
         }
     }
 
-    fn hand_over(&self, requests: &[ProvisioningRequest]) -> Move {
+    fn hand_over(&self, requests: &[ProvisioningRequest]) -> WorkloadAction {
         let holds_room = |request: &ProvisioningRequest| {
             is_upstreams(&request.spec.provisioning_class_name)
                 && matches!(Booking::of(request, self.now), Booking::Held { .. })
         };
         if self.control.life == Life::Active && requests.iter().any(holds_room) {
             match self.are_pods_seen {
-                None => return Move::ReadPods,
-                Some(false) => return Move::WaitForScheduler,
+                None => return WorkloadAction::ReadPods,
+                Some(false) => return WorkloadAction::WaitForScheduler,
                 Some(true) => {}
             }
         }
         if !self.has_stale_annotation {
-            self.when_fresh(Move::HandOver)
+            self.after_fresh_read(WorkloadAction::HandOver)
         } else if !requests.is_empty() {
-            self.when_fresh(Move::Release)
+            self.after_fresh_read(WorkloadAction::Release)
         } else {
             // A running workload's template cannot change, so each of its later pods needs this too.
-            Move::RescuePods
+            WorkloadAction::UnannotatePods
         }
     }
 
-    fn when_fresh(&self, next: Move) -> Move {
+    fn after_fresh_read(&self, next: WorkloadAction) -> WorkloadAction {
         if self.is_fresh {
             next
         } else {
-            Move::ReadWorkload
+            WorkloadAction::ReadWorkload
         }
     }
 }

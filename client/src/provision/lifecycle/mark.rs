@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::provision::workload::Workload;
+use crate::provision::workload::WorkloadObject;
 
 /// Holds a [`Mark`] and, after a slash, the workload's uid. So a copy of the workload does not inherit it.
 const STAGE_ANNOTATION: &str = "provreq/stage";
@@ -12,7 +12,7 @@ const GAVE_UP_ANNOTATION: &str = "provreq/gave-up";
 /// It is stored, so later releases have to read it.
 #[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString)]
 #[strum(serialize_all = "lowercase")]
-pub(super) enum Mark {
+pub(super) enum StageMark {
     /// We have suspended it.
     Waiting,
     /// We have created or resumed it.
@@ -21,8 +21,8 @@ pub(super) enum Mark {
     Started,
 }
 
-impl Mark {
-    pub fn of(workload: &Workload) -> Option<Self> {
+impl StageMark {
+    pub fn of(workload: &WorkloadObject) -> Option<Self> {
         let text = workload.object["metadata"]["annotations"][STAGE_ANNOTATION].as_str()?;
         match text.split_once('/') {
             Some((_, uid)) if Some(uid) != workload.uid() => None,
@@ -45,7 +45,7 @@ impl Mark {
     }
 }
 
-pub(super) fn gave_up(workload: &Workload) -> Option<&str> {
+pub(super) fn gave_up(workload: &WorkloadObject) -> Option<&str> {
     workload.object["metadata"]["annotations"][GAVE_UP_ANNOTATION].as_str()
 }
 

@@ -12,12 +12,12 @@ mod workload_client;
 
 use std::time::Duration;
 
-pub(super) use book_only::{book_only, stored_twin};
+pub(super) use book_only::{book_only, existing_workload};
 use child_jobs::ChildJobs;
-use decide::{Move, Situation};
+use decide::{WorkloadAction, WorkloadState};
 use kube::{ResourceExt, api::Patch};
-use mark::Mark;
-use pods::Pods;
+use mark::StageMark;
+use pods::WorkloadPods;
 use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
 use provreq_workload::{
     Kind, WorkloadError,
@@ -25,43 +25,43 @@ use provreq_workload::{
     lint::Finding,
 };
 use serde_json::{Value, json};
-use workload_client::{Lookup, Store, Write, check_no_default_queue};
+use workload_client::{Lookup, WorkloadClient, WriteMode, check_no_default_queue};
 
 use super::{
     Attempt, Capacity, Outcome, Provision, ProvisionError, Stage, Status,
-    booking::{Booking, Caller, Report},
+    booking::{Booker, Caller, StatusUpdate},
     marks,
-    status::{RESYNC, SETTLED, STOPPING},
-    workload::Workload,
+    status::{IDLE_RESYNC, RESYNC, STOPPING_RESYNC},
+    workload::WorkloadObject,
 };
 use crate::Error;
 
 /// Far more than a workload takes from waiting to started, with a rival at every write.
-const MOST_MOVES: usize = 40;
+const MAX_ACTIONS: usize = 40;
 /// How soon to look again for pods that still get the annotation. Each is stranded until then.
-const RESCUING: Duration = Duration::from_secs(30);
+const UNANNOTATE_RESYNC: Duration = Duration::from_secs(30);
 
 /// One call's work on a workload.
 pub(super) struct Lifecycle<'a> {
     provision: &'a Provision,
     caller: Caller,
-    store: Store,
-    workload: Workload,
+    client: WorkloadClient,
+    workload: WorkloadObject,
     /// Whether the server has given `workload` during this call, or cannot be asked.
     is_fresh: bool,
     is_gone: bool,
-    may_have_leftovers: bool,
+    may_have_orphaned_requests: bool,
     requests: Option<Vec<ProvisioningRequest>>,
-    pods: Option<Pods>,
+    pods: Option<WorkloadPods>,
     warnings: Vec<Finding>,
 }
 
 impl<'a> Lifecycle<'a> {
-    pub fn new(provision: &'a Provision, workload: &Workload, caller: Caller) -> Self {
+    pub fn new(provision: &'a Provision, workload: &WorkloadObject, caller: Caller) -> Self {
         Self {
             provision,
             caller,
-            store: Store::new(
+            client: WorkloadClient::new(
                 &provision.clients,
                 provision.description.namespace(),
                 workload,
@@ -69,47 +69,47 @@ impl<'a> Lifecycle<'a> {
             workload: workload.clone(),
             is_fresh: false,
             is_gone: false,
-            may_have_leftovers: false,
+            may_have_orphaned_requests: false,
             requests: None,
             pods: None,
             warnings: Vec::new(),
         }
     }
 
-    pub fn into_workload(self) -> Workload {
+    pub fn into_workload(self) -> WorkloadObject {
         self.workload
     }
 
-    pub async fn advance(&mut self) -> Result<Report, ProvisionError> {
-        self.booking().check_description()?;
+    pub async fn advance(&mut self) -> Result<StatusUpdate, ProvisionError> {
+        self.booker().check_description()?;
         if self.workload.name().is_empty() {
             return Err(ProvisionError::UnnamedWorkload);
         }
-        if self.workload.own_kind.is_none() && Kind::of(&self.workload.object).is_none() {
+        if self.workload.custom_kind.is_none() && Kind::of(&self.workload.object).is_none() {
             return Err(WorkloadError::OnlyForPlanning.into());
         }
         // Only a reconciler has a cache that follows the workload.
         if self.caller != Caller::Reconciler || self.workload.uid().is_none() {
             // A process that was killed may have left a request.
-            self.may_have_leftovers = self.caller == Caller::NewWait;
+            self.may_have_orphaned_requests = self.caller == Caller::FirstPoll;
             self.read_workload().await?;
         }
-        runtime::use_snapshot(self.provision, &mut self.workload).await?;
-        for _ in 0..MOST_MOVES {
-            if let Some(mut report) = Box::pin(self.make_a_move()).await? {
-                report.status.warnings.append(&mut self.warnings);
-                return Ok(report);
+        runtime::use_runtime_snapshot(self.provision, &mut self.workload).await?;
+        for _ in 0..MAX_ACTIONS {
+            if let Some(mut update) = Box::pin(self.run_next_action()).await? {
+                update.status.warnings.append(&mut self.warnings);
+                return Ok(update);
             }
         }
         Err(Error::Contended(format!("the workload {}", self.workload.name())).into())
     }
 
     /// As [`advance`](Self::advance), and for a workload that has started also finds out whether it runs.
-    pub async fn advance_and_count_pods(&mut self) -> Result<Report, ProvisionError> {
-        let mut report = self.advance().await?;
-        let status = &mut report.status;
+    pub async fn advance_and_count_pods(&mut self) -> Result<StatusUpdate, ProvisionError> {
+        let mut update = self.advance().await?;
+        let status = &mut update.status;
         if !matches!(status.stage, Stage::Started | Stage::ManagedBy(_)) {
-            return Ok(report);
+            return Ok(update);
         }
         self.read_pods().await?;
         let pods = self.pods.take().unwrap_or_default();
@@ -123,85 +123,85 @@ impl<'a> Lifecycle<'a> {
         }
         status.pods = pods.counts;
         status.warnings.append(&mut self.warnings);
-        Ok(report)
+        Ok(update)
     }
 
     /// `None` if there is more to do at once.
-    async fn make_a_move(&mut self) -> Result<Option<Report>, ProvisionError> {
+    async fn run_next_action(&mut self) -> Result<Option<StatusUpdate>, ProvisionError> {
         if self.is_gone {
-            return Ok(Some(Status::at(Stage::Deleted, SETTLED).into()));
+            return Ok(Some(Status::at(Stage::Deleted, IDLE_RESYNC).into()));
         }
         let control = self.workload.control()?;
         if self.workload.uid().is_none() {
             return Box::pin(self.book()).await;
         }
-        let status = match self.situation(&control).next_move() {
-            Move::Book => return Box::pin(self.book()).await,
-            Move::ReadWorkload => return self.read_workload().await.map(|()| None),
-            Move::ReadRequests => {
-                self.requests = Some(self.booking().read_requests().await?);
+        let status = match self.state(&control).next_action() {
+            WorkloadAction::Book => return Box::pin(self.book()).await,
+            WorkloadAction::ReadWorkload => return self.read_workload().await.map(|()| None),
+            WorkloadAction::ReadRequests => {
+                self.requests = Some(self.booker().read_requests().await?);
                 return Ok(None);
             }
-            Move::ReadPods => return self.read_pods().await.map(|()| None),
-            Move::ClearStartTime => {
-                let written = self.store.clear_start_time(&self.workload).await?;
-                return self.note_written(written).await.map(|()| None);
+            WorkloadAction::ReadPods => return self.read_pods().await.map(|()| None),
+            WorkloadAction::ClearStartTime => {
+                let written = self.client.clear_start_time(&self.workload).await?;
+                return self.record_write(written).await.map(|()| None);
             }
-            Move::Detach => {
+            WorkloadAction::Detach => {
                 let mut wanted = self.workload.object.clone();
                 provreq_workload::detach(&mut wanted)?;
                 // Templates that were annotated one by one have no record to detach by.
                 provreq_workload::internal::remove_annotations(&mut wanted);
                 return self.write(&wanted).await.map(|()| None);
             }
-            Move::Hold => {
+            WorkloadAction::Suspend => {
                 tracing::info!(
                     workload = self.workload.name(),
                     "the nodes were revoked, so it is suspended"
                 );
                 return self
-                    .write(&self.edited(Mark::Waiting, true)?)
+                    .write(&self.marked_object(StageMark::Waiting, true)?)
                     .await
                     .map(|()| None);
             }
-            Move::Release => return self.release().await.map(|()| None),
-            Move::HandOver => {
+            WorkloadAction::Release => return self.release().await.map(|()| None),
+            WorkloadAction::HandOver => {
                 self.release().await?;
                 if !control.is_being_deleted {
                     let mut wanted = self.workload.object.clone();
-                    Mark::Started.write_to(&mut wanted);
+                    StageMark::Started.write_to(&mut wanted);
                     return self.write(&wanted).await.map(|()| None);
                 }
-                Status::at(Stage::Deleted, SETTLED)
+                Status::at(Stage::Deleted, IDLE_RESYNC)
             }
-            Move::RescuePods => {
-                self.rescue_pods(&control).await?;
-                Status::at(stage_of(&control), RESCUING)
+            WorkloadAction::UnannotatePods => {
+                self.unannotate_pods(&control).await?;
+                Status::at(stage_of(&control), UNANNOTATE_RESYNC)
             }
-            Move::WaitUntilStopped => Status::at(Stage::Waiting, STOPPING),
-            Move::WaitForScheduler => self.starting(),
-            Move::KeepRequest => self.keep_requests(&control).await?,
-            Move::Nothing => Status::at(stage_of(&control), SETTLED),
+            WorkloadAction::WaitUntilStopped => Status::at(Stage::Waiting, STOPPING_RESYNC),
+            WorkloadAction::WaitForScheduler => self.starting_status(),
+            WorkloadAction::KeepRequest => self.keep_requests(&control).await?,
+            WorkloadAction::Nothing => Status::at(stage_of(&control), IDLE_RESYNC),
         };
         Ok(Some(status.into()))
     }
 
-    fn booking(&self) -> Booking<'a> {
-        Booking::new(self.provision, Some(&self.workload), self.caller)
+    fn booker(&self) -> Booker<'a> {
+        Booker::new(self.provision, Some(&self.workload), self.caller)
     }
 
-    fn situation<'s>(&'s self, control: &'s Control) -> Situation<'s> {
+    fn state<'s>(&'s self, control: &'s Control) -> WorkloadState<'s> {
         let description = &self.provision.description;
         let class = control.class.as_deref().unwrap_or(description.class_name());
-        let names_ours = !self.own_names(control).is_empty();
-        Situation {
+        let names_ours = !self.own_request_names(control).is_empty();
+        WorkloadState {
             control,
-            mark: Mark::of(&self.workload),
+            mark: StageMark::of(&self.workload),
             is_fresh: self.is_fresh,
             changes_templates: self.provision.change() > Change::Nothing,
             needs_its_request: names_ours && !is_upstreams(class),
             has_stale_annotation: names_ours && is_upstreams(class),
-            may_have_leftovers: self.may_have_leftovers,
+            may_have_orphaned_requests: self.may_have_orphaned_requests,
             requests: self.requests.as_deref(),
             are_pods_seen: self.pods.as_ref().map(|pods| pods.are_seen),
             now: self.provision.clients.connection.now(),
@@ -209,44 +209,46 @@ impl<'a> Lifecycle<'a> {
     }
 
     /// The provision's requests that the templates name. The name alone proves little: `train-2024` may be anybody's.
-    fn own_names(&self, control: &Control) -> Vec<String> {
+    fn own_request_names(&self, control: &Control) -> Vec<String> {
         let is_ours = |name: &&String| {
-            control.has_record || self.booking().description().names_an_attempt(name)
+            control.has_record || self.booker().description().names_an_attempt(name)
         };
         control.requests.iter().filter(is_ours).cloned().collect()
     }
 
-    async fn book(&mut self) -> Result<Option<Report>, ProvisionError> {
+    async fn book(&mut self) -> Result<Option<StatusUpdate>, ProvisionError> {
         if let (Caller::Reconciler, Some(why)) = (self.caller, mark::gave_up(&self.workload)) {
             return Ok(Some(
-                Status::at(Stage::GaveUp(Outcome::Recorded(why.into())), SETTLED).into(),
+                Status::at(Stage::GaveUp(Outcome::Recorded(why.into())), IDLE_RESYNC).into(),
             ));
         }
-        let booking = self.booking().for_held_workload();
-        let mut report = match booking.look_quickly().await? {
-            Some(report) => report,
+        let booker = self.booker().for_waiting_workload();
+        let mut update = match booker.try_fast_path().await? {
+            Some(update) => update,
             // A copy from a cache may be of a workload that has since started.
             None if !self.is_fresh => return self.read_workload().await.map(|()| None),
             None => {
-                let snapshot = booking.read().await?;
+                let snapshot = booker.read().await?;
                 if snapshot.is_empty() && !self.check_start().await? {
                     return self.read_workload().await.map(|()| None);
                 }
-                let report = Box::pin(booking.advance_from(snapshot)).await;
+                let update = Box::pin(booker.advance_from(snapshot)).await;
                 // A rival may have started the workload meanwhile, and then nobody else would delete the request.
-                if report.as_ref().map_or(true, |report| report.has_asked)
+                if update
+                    .as_ref()
+                    .map_or(true, |update| update.may_have_created_request)
                     && self.has_changed().await?
                 {
-                    self.may_have_leftovers = true;
+                    self.may_have_orphaned_requests = true;
                     return Ok(None);
                 }
-                report?
+                update?
             }
         };
-        match &report.status.stage {
+        match &update.status.stage {
             Stage::Booked(capacity) => {
-                Box::pin(self.start_on(capacity)).await?;
-                self.warnings.append(&mut report.status.warnings);
+                Box::pin(self.start_workload(capacity)).await?;
+                self.warnings.append(&mut update.status.warnings);
                 return Ok(None);
             }
             // The last request is the only record for a workload that does not exist.
@@ -260,7 +262,7 @@ impl<'a> Lifecycle<'a> {
             }
             _ => {}
         }
-        Ok(Some(report))
+        Ok(Some(update))
     }
 
     /// Fails if the workload could not be started, or is Kueue's. Says whether it is still as it was read.
@@ -269,10 +271,10 @@ impl<'a> Lifecycle<'a> {
         self.workload.check_usable(self.provision.change())?;
         let jobs = ChildJobs::read(self.provision, &self.workload, &Capacity::NOT_NEEDED).await?;
         jobs.check_deletable().await?;
-        let wanted = self.started_on(&Capacity::NOT_NEEDED)?;
+        let wanted = self.started_object(&Capacity::NOT_NEEDED)?;
         let admitted = match self
-            .store
-            .write(&self.workload, &wanted, Write::DryRun)
+            .client
+            .write(&self.workload, &wanted, WriteMode::DryRun)
             .await
         {
             Ok(None) => return Ok(false),
@@ -293,33 +295,33 @@ impl<'a> Lifecycle<'a> {
     }
 
     /// Creates or resumes the workload, unless somebody else comes first.
-    async fn start_on(&mut self, capacity: &Capacity) -> Result<(), ProvisionError> {
+    async fn start_workload(&mut self, capacity: &Capacity) -> Result<(), ProvisionError> {
         let jobs = ChildJobs::read(self.provision, &self.workload, capacity).await?;
         if !jobs.are_up_to_date() {
             // The Jobs are made again at once, so the templates have to be ready.
-            let mut attached = self.edited(Mark::Waiting, true)?;
+            let mut attached = self.marked_object(StageMark::Waiting, true)?;
             capacity.attach_workload(&mut attached)?;
             let written = self
-                .store
-                .write(&self.workload, &attached, Write::Real)
+                .client
+                .write(&self.workload, &attached, WriteMode::Real)
                 .await?;
             let was_written = written.is_some();
-            self.note_written(written).await?;
+            self.record_write(written).await?;
             if !was_written {
                 return Ok(());
             }
             jobs.delete_stale().await?;
         }
-        self.write(&self.started_on(capacity)?).await
+        self.write(&self.started_object(capacity)?).await
     }
 
-    fn started_on(&self, capacity: &Capacity) -> Result<Value, ProvisionError> {
-        let mut wanted = self.edited(Mark::Starting, false)?;
+    fn started_object(&self, capacity: &Capacity) -> Result<Value, ProvisionError> {
+        let mut wanted = self.marked_object(StageMark::Starting, false)?;
         capacity.attach_workload(&mut wanted)?;
         Ok(wanted)
     }
 
-    fn edited(&self, mark: Mark, is_suspended: bool) -> Result<Value, ProvisionError> {
+    fn marked_object(&self, mark: StageMark, is_suspended: bool) -> Result<Value, ProvisionError> {
         let mut wanted = self.workload.object.clone();
         set_suspended(self.workload.kind()?, &mut wanted, is_suspended);
         mark.write_to(&mut wanted);
@@ -328,14 +330,14 @@ impl<'a> Lifecycle<'a> {
 
     async fn write(&mut self, wanted: &Value) -> Result<(), ProvisionError> {
         let written = self
-            .store
-            .write(&self.workload, wanted, Write::Real)
+            .client
+            .write(&self.workload, wanted, WriteMode::Real)
             .await?;
-        self.note_written(written).await
+        self.record_write(written).await
     }
 
     /// `None` is a write that somebody else came before.
-    async fn note_written(&mut self, written: Option<Value>) -> Result<(), ProvisionError> {
+    async fn record_write(&mut self, written: Option<Value>) -> Result<(), ProvisionError> {
         let Some(object) = written else {
             if !self.has_changed().await? {
                 return Err(
@@ -357,7 +359,7 @@ impl<'a> Lifecycle<'a> {
 
     async fn read_workload(&mut self) -> Result<(), ProvisionError> {
         let uid = self.workload.uid();
-        match self.store.read(self.workload.name()).await? {
+        match self.client.read(self.workload.name()).await? {
             Lookup::Found(object) if uid.is_none() || object["metadata"]["uid"].as_str() == uid => {
                 self.set_workload(object)
             }
@@ -382,32 +384,36 @@ impl<'a> Lifecycle<'a> {
     }
 
     async fn release(&mut self) -> Result<(), ProvisionError> {
-        self.booking().release().await?;
+        self.booker().release().await?;
         self.requests = Some(Vec::new());
-        self.may_have_leftovers = false;
+        self.may_have_orphaned_requests = false;
         Ok(())
     }
 
     async fn read_pods(&mut self) -> Result<(), ProvisionError> {
         let mut pods = match self.workload.demand() {
-            Some(demand) => Pods::read(&self.provision.clients, &demand).await?,
-            None => Pods::default(),
+            Some(demand) => WorkloadPods::read(&self.provision.clients, &demand).await?,
+            None => WorkloadPods::default(),
         };
         self.warnings.extend(pods.warning.take());
         self.pods = Some(pods);
         Ok(())
     }
 
-    async fn rescue_pods(&mut self, control: &Control) -> Result<(), ProvisionError> {
+    async fn unannotate_pods(&mut self, control: &Control) -> Result<(), ProvisionError> {
         self.read_pods().await?;
         if let (Some(pods), Some(demand)) = (&self.pods, self.workload.demand()) {
-            pods.rescue(&self.provision.clients, &demand, &self.own_names(control))
-                .await?;
+            pods.unannotate(
+                &self.provision.clients,
+                &demand,
+                &self.own_request_names(control),
+            )
+            .await?;
         }
         Ok(())
     }
 
-    fn starting(&mut self) -> Status {
+    fn starting_status(&mut self) -> Status {
         let now = self.provision.clients.connection.now();
         let first = self.requests.iter().flatten().next();
         let left =
@@ -464,8 +470,8 @@ impl<'a> Lifecycle<'a> {
         let look_again = match revocation
             .map(|at| Duration::try_from(at.duration_since(clients.connection.now())))
         {
-            None => SETTLED,
-            Some(Ok(left)) if !left.is_zero() => left.min(SETTLED),
+            None => IDLE_RESYNC,
+            Some(Ok(left)) if !left.is_zero() => left.min(IDLE_RESYNC),
             // It is for the autoscaler to say more.
             Some(_) => RESYNC,
         };

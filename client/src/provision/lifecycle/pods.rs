@@ -16,16 +16,16 @@ use crate::{
     Error,
     provision::{
         PodCounts,
-        clients::{Clients, PAGE_OF_PODS},
+        clients::{Clients, POD_PAGE_SIZE},
     },
 };
 
 /// How many pods are patched at once.
-const AT_ONCE: usize = 16;
+const MAX_CONCURRENT_PATCHES: usize = 16;
 
 /// What is known of a workload's pods.
 #[derive(Default)]
-pub(super) struct Pods {
+pub(super) struct WorkloadPods {
     members: Vec<Member>,
     /// `None` if neither the pods nor the workload's status tell.
     pub state: Option<State>,
@@ -35,7 +35,7 @@ pub(super) struct Pods {
     pub warning: Option<Finding>,
 }
 
-impl Pods {
+impl WorkloadPods {
     pub async fn read(clients: &Clients, demand: &Demand) -> Result<Self, Error> {
         let members = match list(clients, demand).await {
             Ok(Some(members)) => members,
@@ -82,7 +82,7 @@ impl Pods {
     }
 
     /// Removes the annotations from the workload's own pods that name one of these requests and have no node.
-    pub async fn rescue(
+    pub async fn unannotate(
         &self,
         clients: &Clients,
         demand: &Demand,
@@ -107,7 +107,7 @@ impl Pods {
         };
         stream::iter(patches)
             .map(send)
-            .buffer_unordered(AT_ONCE)
+            .buffer_unordered(MAX_CONCURRENT_PATCHES)
             .try_collect()
             .await
     }
@@ -126,7 +126,7 @@ async fn list(clients: &Clients, demand: &Demand) -> Result<Option<Vec<Member>>,
     for selector in &demand.selectors {
         let params = ListParams::default()
             .labels_from(selector)
-            .limit(PAGE_OF_PODS);
+            .limit(POD_PAGE_SIZE);
         let members: Vec<_> = clients
             .pods
             .list_stream(&params)

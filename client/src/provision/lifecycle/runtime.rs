@@ -6,13 +6,13 @@ use serde_json::Value;
 
 use crate::{
     Error,
-    provision::{Provision, workload::Workload},
+    provision::{Provision, workload::WorkloadObject},
 };
 
 /// From 2.3 on, Trainer keeps the runtime as it was when the TrainJob was made. This puts that in place of the given one.
-pub(super) async fn use_snapshot(
+pub(super) async fn use_runtime_snapshot(
     provision: &Provision,
-    workload: &mut Workload,
+    workload: &mut WorkloadObject,
 ) -> Result<(), Error> {
     let (Some(uid), Some(_)) = (workload.uid(), &workload.runtime) else {
         return Ok(());

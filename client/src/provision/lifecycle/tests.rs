@@ -8,8 +8,8 @@ use provreq_api::{
 use provreq_workload::internal::{Control, Life};
 
 use super::{
-    decide::{Move, Situation},
-    mark::Mark,
+    decide::{WorkloadAction, WorkloadState},
+    mark::StageMark,
 };
 
 const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
@@ -28,7 +28,7 @@ fn request(class: &str, condition: &str, minutes_ago: i64) -> ProvisioningReques
 }
 
 /// The next move for a workload of which these words are true.
-fn next_move(facts: &str) -> Move {
+fn next_action(facts: &str) -> WorkloadAction {
     let has = |word: &str| facts.split(' ').any(|fact| fact == word);
     let lives = [
         ("suspended", Life::Suspended),
@@ -56,14 +56,16 @@ fn next_move(facts: &str) -> Move {
         ("expired", vec![request(class, PROVISIONED, 10)]),
         ("revoked", vec![request(class, CAPACITY_REVOKED, 0)]),
     ];
-    let situation = Situation {
+    let state = WorkloadState {
         control: &control,
-        mark: facts.split(' ').find_map(|fact| fact.parse::<Mark>().ok()),
+        mark: facts
+            .split(' ')
+            .find_map(|fact| fact.parse::<StageMark>().ok()),
         is_fresh: !has("cached"),
         changes_templates: has("alternatives"),
         needs_its_request: has("gke"),
         has_stale_annotation: has("annotated"),
-        may_have_leftovers: has("leftovers"),
+        may_have_orphaned_requests: has("leftovers"),
         requests: requests
             .iter()
             .find(|(word, _)| has(word))
@@ -71,28 +73,31 @@ fn next_move(facts: &str) -> Move {
         are_pods_seen: (has("seen") || has("unseen")).then(|| has("seen")),
         now: NOW,
     };
-    situation.next_move()
+    state.next_action()
 }
 
-fn check(rows: &[(&str, Move)]) {
+fn check(rows: &[(&str, WorkloadAction)]) {
     for (facts, expected) in rows {
-        assert_eq!(next_move(facts), *expected, "{facts}");
+        assert_eq!(next_action(facts), *expected, "{facts}");
     }
 }
 
 #[test]
 fn only_a_suspended_workload_that_has_not_started_is_booked_for() {
     check(&[
-        ("suspended", Move::Book),
-        ("suspended ran has-pods", Move::Book),
-        ("suspended managed", Move::Nothing),
-        ("suspended started", Move::Nothing),
-        ("suspended starting booked", Move::HandOver),
-        ("suspended annotated no-request", Move::RescuePods),
-        ("suspended deleted", Move::HandOver),
-        ("failed", Move::HandOver),
-        ("finished cached", Move::ReadWorkload),
-        ("no-request", Move::HandOver),
+        ("suspended", WorkloadAction::Book),
+        ("suspended ran has-pods", WorkloadAction::Book),
+        ("suspended managed", WorkloadAction::Nothing),
+        ("suspended started", WorkloadAction::Nothing),
+        ("suspended starting booked", WorkloadAction::HandOver),
+        (
+            "suspended annotated no-request",
+            WorkloadAction::UnannotatePods,
+        ),
+        ("suspended deleted", WorkloadAction::HandOver),
+        ("failed", WorkloadAction::HandOver),
+        ("finished cached", WorkloadAction::ReadWorkload),
+        ("no-request", WorkloadAction::HandOver),
     ]);
 }
 
@@ -101,43 +106,49 @@ fn a_template_is_changed_only_once_the_server_allows_it() {
     check(&[
         (
             "suspended alternatives ran has-pods",
-            Move::WaitUntilStopped,
+            WorkloadAction::WaitUntilStopped,
         ),
-        ("suspended alternatives ran", Move::ClearStartTime),
-        ("suspended alternatives", Move::Book),
-        ("suspended waiting gke ran", Move::ClearStartTime),
-        ("suspended waiting gke", Move::Detach),
+        ("suspended alternatives ran", WorkloadAction::ClearStartTime),
+        ("suspended alternatives", WorkloadAction::Book),
+        ("suspended waiting gke ran", WorkloadAction::ClearStartTime),
+        ("suspended waiting gke", WorkloadAction::Detach),
     ]);
 }
 
 #[test]
 fn a_booking_is_kept_until_the_scheduler_has_seen_the_pods() {
     check(&[
-        ("starting", Move::ReadRequests),
-        ("starting booked", Move::ReadPods),
-        ("starting booked unseen", Move::WaitForScheduler),
-        ("starting booked seen cached", Move::ReadWorkload),
-        ("starting booked seen", Move::HandOver),
-        ("starting expired", Move::HandOver),
-        ("unanswered", Move::HandOver),
-        ("started cached", Move::Nothing),
-        ("started leftovers", Move::Release),
-        ("annotated booked unseen", Move::WaitForScheduler),
-        ("annotated booked seen", Move::Release),
-        ("annotated no-request", Move::RescuePods),
+        ("starting", WorkloadAction::ReadRequests),
+        ("starting booked", WorkloadAction::ReadPods),
+        ("starting booked unseen", WorkloadAction::WaitForScheduler),
+        ("starting booked seen cached", WorkloadAction::ReadWorkload),
+        ("starting booked seen", WorkloadAction::HandOver),
+        ("starting expired", WorkloadAction::HandOver),
+        ("unanswered", WorkloadAction::HandOver),
+        ("started cached", WorkloadAction::Nothing),
+        ("started leftovers", WorkloadAction::Release),
+        ("annotated booked unseen", WorkloadAction::WaitForScheduler),
+        ("annotated booked seen", WorkloadAction::Release),
+        ("annotated no-request", WorkloadAction::UnannotatePods),
     ]);
 }
 
 #[test]
 fn only_a_revocation_stops_pods() {
     check(&[
-        ("starting gke booked", Move::KeepRequest),
-        ("starting gke expired", Move::KeepRequest),
-        ("starting gke no-request", Move::KeepRequest),
-        ("starting gke revoked", Move::Hold),
-        ("gke revoked", Move::Hold),
-        ("starting gke revoked unholdable", Move::KeepRequest),
-        ("starting gke revoked suspended", Move::KeepRequest),
-        ("starting gke finished", Move::HandOver),
+        ("starting gke booked", WorkloadAction::KeepRequest),
+        ("starting gke expired", WorkloadAction::KeepRequest),
+        ("starting gke no-request", WorkloadAction::KeepRequest),
+        ("starting gke revoked", WorkloadAction::Suspend),
+        ("gke revoked", WorkloadAction::Suspend),
+        (
+            "starting gke revoked unholdable",
+            WorkloadAction::KeepRequest,
+        ),
+        (
+            "starting gke revoked suspended",
+            WorkloadAction::KeepRequest,
+        ),
+        ("starting gke finished", WorkloadAction::HandOver),
     ]);
 }

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use crate::{
     Error, Namespaced,
     inspect::{AnyKind, Raw, local_queues},
-    provision::{ProvisionError, clients::Clients, workload::Workload},
+    provision::{ProvisionError, clients::Clients, workload::WorkloadObject},
 };
 
-pub(super) struct Store {
+pub(super) struct WorkloadClient {
     /// Of `Pod`, only the scope matters.
     client: Namespaced<Raw<Pod>>,
 }
@@ -23,13 +23,13 @@ pub(super) enum Lookup {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Write {
+pub(super) enum WriteMode {
     Real,
     DryRun,
 }
 
-impl Store {
-    pub fn new(clients: &Clients, namespace: &str, workload: &Workload) -> Self {
+impl WorkloadClient {
+    pub fn new(clients: &Clients, namespace: &str, workload: &WorkloadObject) -> Self {
         let [api_version, kind] =
             ["/apiVersion", "/kind"].map(|field| workload.text(field).unwrap_or_default());
         let any = AnyKind::named(&clients.connection, api_version, kind);
@@ -51,11 +51,11 @@ impl Store {
     /// else came first.
     pub async fn write(
         &self,
-        read: &Workload,
+        read: &WorkloadObject,
         wanted: &Value,
-        write: Write,
+        write: WriteMode,
     ) -> Result<Option<Value>, Error> {
-        let dry_run = write == Write::DryRun;
+        let dry_run = write == WriteMode::DryRun;
         let result = if read.uid().is_none() {
             let manifest = serde_json::from_value(wanted.clone()).map_err(unusable)?;
             self.client
@@ -73,7 +73,7 @@ impl Store {
                 ..PatchParams::default()
             };
             self.client
-                .patch(read.name(), &params, &changes(read, wanted)?)
+                .patch(read.name(), &params, &json_patch_for(read, wanted)?)
                 .await
         };
         match result {
@@ -87,22 +87,22 @@ impl Store {
                 }
                 _ => Err(error),
             },
-            result => unless_overtaken(read, result),
+            result => none_on_conflict(read, result),
         }
     }
 
-    pub async fn clear_start_time(&self, read: &Workload) -> Result<Option<Value>, Error> {
+    pub async fn clear_start_time(&self, read: &WorkloadObject) -> Result<Option<Value>, Error> {
         let patch = json!({ "metadata": { "resourceVersion": version(read) }, "status": { "startTime": null } });
         let result = self
             .client
             .patch_status(read.name(), &PatchParams::default(), &Patch::Merge(patch))
             .await;
-        unless_overtaken(read, result)
+        none_on_conflict(read, result)
     }
 }
 
 /// Only what differs is sent, so fields that the caller's type does not know are kept.
-fn changes(read: &Workload, wanted: &Value) -> Result<Patch<()>, Error> {
+fn json_patch_for(read: &WorkloadObject, wanted: &Value) -> Result<Patch<()>, Error> {
     let mut patch = json_patch::diff(&read.object, wanted);
     let guard =
         json!({ "op": "replace", "path": "/metadata/resourceVersion", "value": version(read) });
@@ -112,12 +112,12 @@ fn changes(read: &Workload, wanted: &Value) -> Result<Patch<()>, Error> {
     Ok(Patch::Json(patch))
 }
 
-fn version(workload: &Workload) -> &Value {
+fn version(workload: &WorkloadObject) -> &Value {
     &workload.object["metadata"]["resourceVersion"]
 }
 
-fn unless_overtaken(
-    read: &Workload,
+fn none_on_conflict(
+    read: &WorkloadObject,
     result: Result<Raw<Pod>, Error>,
 ) -> Result<Option<Value>, Error> {
     match result {

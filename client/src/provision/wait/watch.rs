@@ -15,18 +15,18 @@ use crate::{
 };
 
 /// How long the cache gets to show what a look has read, before the server is asked again.
-const CATCHING_UP: Duration = Duration::from_secs(1);
+const CACHE_SYNC_TIMEOUT: Duration = Duration::from_secs(1);
 /// How many looks in a row may contradict the cache before the informer is told to list again.
-const TOLERATED_DOUBTS: u32 = 2;
-const LONGEST_DOUBTFUL_PAUSE: Duration = Duration::from_secs(5);
+const MAX_FALSE_WAKEUPS: u32 = 2;
+const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 pub(super) struct RequestWatch<'a> {
     clients: &'a Clients,
     informer: Option<Informer<ProvisioningRequest>>,
     /// The request as the last look read it, if the cache then showed something else.
-    contradicted: Option<ProvisioningRequest>,
+    read_before_wakeup: Option<ProvisioningRequest>,
     /// How many times in a row the cache has called for a look that found nothing new.
-    doubts: u32,
+    false_wakeups: u32,
 }
 
 impl<'a> RequestWatch<'a> {
@@ -34,8 +34,8 @@ impl<'a> RequestWatch<'a> {
         Self {
             clients,
             informer: None,
-            contradicted: None,
-            doubts: 0,
+            read_before_wakeup: None,
+            false_wakeups: 0,
         }
     }
 
@@ -50,7 +50,7 @@ impl<'a> RequestWatch<'a> {
         &mut self,
         read: &ProvisioningRequest,
         limit: Duration,
-        mut on_trouble: impl FnMut(&Error),
+        mut on_error: impl FnMut(&Error),
     ) -> Result<(), Error> {
         // Asking each time replaces one that has been shut down.
         let informer = self
@@ -58,11 +58,12 @@ impl<'a> RequestWatch<'a> {
             .insert(self.clients.request_informer())
             .clone();
         let end = Instant::now() + limit;
-        self.weigh_the_cache(read, &informer, limit).await;
+        self.back_off_if_cache_is_stale(read, &informer, limit)
+            .await;
 
         let mut events =
             informer.events_for(&read.namespace().unwrap_or_default(), &read.name_any());
-        let caught_up_by = end.min(Instant::now() + CATCHING_UP);
+        let caught_up_by = end.min(Instant::now() + CACHE_SYNC_TIMEOUT);
         let mut has_caught_up = false;
         loop {
             // A request that comes and goes while the watch is down causes no event, hence the timeouts.
@@ -72,7 +73,7 @@ impl<'a> RequestWatch<'a> {
                 event = timeout_at(deadline, events.next()) => event,
                 error = informer.lasting_error() => return Err(error),
                 error = informer.next_error() => {
-                    on_trouble(&error);
+                    on_error(&error);
                     continue;
                 }
             };
@@ -88,28 +89,28 @@ impl<'a> RequestWatch<'a> {
                 Err(_) | Ok(Some(Event::Deleted(_)) | None) => break,
             }
         }
-        self.contradicted = Some(read.clone());
+        self.read_before_wakeup = Some(read.clone());
         Ok(())
     }
 
     /// Slows down, and in the end lists again, while looks find the request as it was although the cache says otherwise.
-    async fn weigh_the_cache(
+    async fn back_off_if_cache_is_stale(
         &mut self,
         read: &ProvisioningRequest,
         informer: &Informer<ProvisioningRequest>,
         limit: Duration,
     ) {
-        match self.contradicted.take() {
-            Some(before) if is_same_revision(&before, read) => self.doubts += 1,
-            _ => self.doubts = 0,
+        match self.read_before_wakeup.take() {
+            Some(before) if is_same_revision(&before, read) => self.false_wakeups += 1,
+            _ => self.false_wakeups = 0,
         }
-        if self.doubts > TOLERATED_DOUBTS && informer.has_synced() {
+        if self.false_wakeups > MAX_FALSE_WAKEUPS && informer.has_synced() {
             informer.relist();
         }
-        if self.doubts > 0 {
+        if self.false_wakeups > 0 {
             let pause =
-                Duration::from_millis(100).saturating_mul(2_u32.saturating_pow(self.doubts));
-            sleep(pause.min(LONGEST_DOUBTFUL_PAUSE).min(limit)).await;
+                Duration::from_millis(100).saturating_mul(2_u32.saturating_pow(self.false_wakeups));
+            sleep(pause.min(MAX_BACKOFF).min(limit)).await;
         }
     }
 }
