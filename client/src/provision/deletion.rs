@@ -10,13 +10,13 @@ pub(super) enum ObjectKind {
     Template,
 }
 
-/// One very object, and not one that has since taken its name.
+/// An object to delete. The uid protects another object that has since taken its name.
 #[derive(Debug)]
 pub(super) struct Deletion {
     pub kind: ObjectKind,
     pub name: String,
     pub uid: String,
-    /// Set if it may be deleted only as it was read.
+    /// If this is set, the delete fails once the object has changed.
     pub resource_version: Option<String>,
 }
 

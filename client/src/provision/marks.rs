@@ -195,3 +195,10 @@ pub(super) fn write_format(request: &mut ProvisioningRequest) {
 pub(super) fn bookmark_name(label: &str) -> String {
     format!("provreq-bookmark-{label}")
 }
+
+/// Whether one of the request's pod sets names the template.
+pub(super) fn refers_to(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
+    request
+        .template_names()
+        .any(|name| Some(name) == template.metadata.name.as_deref())
+}

@@ -1,4 +1,4 @@
-//! What one call has read, and what it has done so far.
+//! What one run of the driver has read, and what it has done so far.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -11,7 +11,7 @@ pub(super) enum ReadLevel {
     /// Only objects that were asked for by name.
     #[default]
     ByName,
-    /// Also lists from the server's cache, which may be behind.
+    /// Also lists from the API server's watch cache, which may be behind.
     CachedList,
     /// Every request of the provision, as they all stood at one moment. Only this allows a write.
     LatestList,
@@ -22,18 +22,19 @@ pub(super) enum ReadLevel {
 #[derive(Clone, Debug, Default)]
 pub(super) struct Observed {
     pub read_level: ReadLevel,
-    /// By name. `None` is a name that was found free.
+    /// By name. `None` means that the name was read and does not exist.
     pub requests: BTreeMap<String, Option<ProvisioningRequest>>,
     /// The uids of requests that cannot be decoded, of which only the metadata is in `requests`.
     pub undecodable: BTreeSet<String>,
     /// The version in which the server gave the requests.
     pub api_version: String,
-    /// The templates that were read by name. `None` is a name that was found free.
+    /// The templates that were read by name. `None` means that the template does not exist.
     pub templates: BTreeMap<String, Option<PodTemplate>>,
-    /// The templates with the provision's label. They are read before the requests, so that one which no
-    /// request has a use for is not merely ahead of its request.
+    /// The templates with the provision's label. They are listed before the requests, so a template that no
+    /// listed
+    /// request refers to is not just newer than the list of requests.
     pub labelled_templates: Vec<PodTemplate>,
-    /// By uid, what is known of requests that hold templates and are not in `requests`.
+    /// By uid, the requests that own templates and could not be read.
     pub owner_lookups: BTreeMap<String, OwnerLookup>,
     /// By name, whether a template has the pods that were wanted, as a dry run showed.
     pub has_same_pods: BTreeMap<String, bool>,
@@ -50,7 +51,7 @@ pub(super) struct Observed {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum OwnerLookup {
     Gone,
-    /// The caller may not look.
+    /// The caller has no permission to read it, or its name is not valid.
     Unreadable,
 }
 

@@ -1,4 +1,4 @@
-//! What a decision is asked for, and what it can answer.
+//! The goals that a driver can be given, the actions that lead to them, and the results.
 
 use std::time::Duration;
 
@@ -8,14 +8,14 @@ use provreq_api::v1::ProvisioningRequest;
 
 use crate::provision::{Outcome, deletion::Deletion};
 
-/// What a call is for.
+/// What one run of the driver should achieve.
 #[derive(Clone, Debug)]
 pub(in crate::provision) enum Goal {
-    /// Make sure that the current attempt is whole.
+    /// Make sure that the current attempt is complete.
     Submit,
-    /// The same, and retry or give a verdict.
+    /// As `Submit`, and then report the autoscaler's answer, or retry if the attempt has ended.
     Advance,
-    /// The same for a provision that was seen to have a request. It makes no first attempt.
+    /// As `Advance`, for a provision that was seen to have a request. It never creates a first attempt.
     Resume,
     /// Delete all of the provision's objects.
     Release,
@@ -23,66 +23,69 @@ pub(in crate::provision) enum Goal {
     Undo,
 }
 
+/// The driver's next step.
 #[derive(Debug)]
 pub(in crate::provision) enum Action {
     /// Read the request with this name.
     ReadRequest(String),
     /// Read the templates with these names.
     ReadTemplates(Vec<String>),
-    /// List the provision's objects from the server's cache.
+    /// List the provision's objects from the API server's watch cache.
     ListCached,
     /// Forget what was read, and list the provision's objects as they are now.
     ListLatest,
-    /// Find out whether the request that holds a template exists.
+    /// Find out whether the request that owns a template exists.
     ReadOwner(OwnerReference),
-    /// Have the server say whether the stored template of this name is what it would make of this one.
+    /// Find out by a dry run whether the server would turn this template into the stored one of that name.
     CompareByDryRun(Box<PodTemplate>),
     /// Create the templates for this request, the first before any other. If a name is taken, read that one and stop.
     CreateTemplates {
         request: Box<ProvisioningRequest>,
         templates: Vec<PodTemplate>,
     },
-    /// Create the request, and list again to see whether it has a rival.
+    /// Create the request, and list again to see whether another process has created a competing one.
     CreateRequest(Box<ProvisioningRequest>),
-    /// Copy these marks onto the equal request that somebody made by hand.
+    /// Copy these labels, annotations and owners onto the equal request that somebody created by hand.
     Adopt(Box<ProvisioningRequest>),
-    /// Make the request hold its templates, the last after all others.
+    /// Make the request the owner of its templates. The last template is written after all others.
     SetTemplateOwner {
         request: Box<ProvisioningRequest>,
         templates: Vec<TemplateFix>,
     },
     /// Delete these, in this order.
     Delete(Vec<Deletion>),
-    /// The same, but the server's refusal is only logged, since it must not hold up the current attempt.
+    /// As `Delete`, but a refusal is only logged, because it must not block the current attempt.
     TryDelete(Vec<Deletion>),
     Finish(Verdict),
 }
 
-/// A template that a request does not hold as it should.
+/// A template that is missing, or that its request does not own yet.
 #[derive(Debug)]
 pub(in crate::provision) enum TemplateFix {
     Missing(PodTemplate),
     WrongOwner(PodTemplate),
 }
 
-/// Where a call ends.
+/// The result of one run of the driver.
 #[derive(Debug)]
 pub(in crate::provision) enum Verdict {
     /// No pod set needs capacity, or there is nothing more to delete.
     NothingToDo,
     /// The request that was to be resumed has been deleted.
     Gone,
-    /// The attempt is whole. A step says this only while the autoscaler has not answered.
+    /// The attempt is complete. Except under `Goal::Submit`, this also means that the autoscaler has not
+    /// answered.
     Submitted(Box<ProvisioningRequest>),
+    /// The autoscaler has booked the capacity.
     Ready(Box<ProvisioningRequest>),
     /// The attempt has ended, and the next is due after this long.
     Retrying(Box<ProvisioningRequest>, Duration),
-    /// With the last request.
+    /// The attempt has ended, and no other follows. This has its request.
     GaveUp(Outcome, Box<ProvisioningRequest>),
 }
 
 impl Action {
-    /// The request of the attempt that the move works on, if it is about just one.
+    /// The request that the action is about, if it is about just one.
     pub fn request(&self) -> Option<&ProvisioningRequest> {
         match self {
             Self::CreateTemplates { request, .. }

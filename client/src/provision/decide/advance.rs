@@ -1,4 +1,4 @@
-//! Taking a provision forward: choosing the current attempt, and making it whole.
+//! Choosing the current attempt, and completing it.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::ResourceExt;
@@ -17,7 +17,7 @@ use crate::provision::{
     stored,
 };
 
-/// How many templates a glance reads, where the request vouches for the others.
+/// How many templates the fast path reads, if the digest on the request covers the others.
 const FAST_PATH_TEMPLATES: usize = 2;
 
 impl<'a> Decider<'a> {
@@ -29,41 +29,31 @@ impl<'a> Decider<'a> {
         {
             return Ok(read);
         }
-        let established = attempts
+        let confirmed = attempts
             .iter()
             .rfind(|request| self.is_confirmed(request) && self.is_live(request));
-        match established.or(attempts.last()) {
+        match confirmed.or(attempts.last()) {
             None if matches!(self.goal, Goal::Resume) => Ok(Action::Finish(Verdict::Gone)),
             None => self.create_attempt(first, None),
             Some(current) => self.complete_attempt(current),
         }
     }
 
-    /// Makes the current attempt whole, clears away all else, and gives the verdict.
+    /// Completes the current attempt, deletes all other attempts, and gives the verdict.
     fn complete_attempt(&self, current: &'a ProvisioningRequest) -> Result<Action, ProvisionError> {
         let Some(plan) = stored::plan_of(self.description, current)? else {
             return Ok(Action::Finish(Verdict::NothingToDo));
         };
-        // What we made for a name that another owner has taken would be in that owner's way, or buy nodes.
-        let unconfirmed = self
-            .attempts()
-            .into_iter()
-            .filter(|request| !self.is_confirmed(request));
         if self.description.has_other_owner(current)
-            && let Some(delete) = self
-                .delete_attempts(unconfirmed)
-                .or_else(|| self.delete_orphaned_templates(None))
+            && let Some(delete) = self.yield_to_other_owner()
         {
             return Ok(delete);
         }
         self.check_request(&plan, current)?;
+
         let mut sets: Vec<_> = self.sets_to_check(&plan, current).iter().collect();
-        // A set that had no pods to place was left out.
-        sets.retain(|set| {
-            current
-                .template_names()
-                .any(|name| name == set.template.name_any())
-        });
+        // The request leaves out a pod set that had no pods to schedule.
+        sets.retain(|set| marks::refers_to(current, &set.template));
         if let Some(read) = self.read_templates(sets.iter().map(|set| set.template.name_any())) {
             return Ok(read);
         }
@@ -73,12 +63,8 @@ impl<'a> Decider<'a> {
             return Ok(delete);
         }
         if !self.is_live(current) {
-            // A retry has deleted these, and a finalizer may keep them for long.
-            sets.retain(|set| {
-                self.observed
-                    .template(&set.template.name_any())
-                    .is_none_or(|live| live.metadata.deletion_timestamp.is_none())
-            });
+            // A retry has deleted the old templates, and a finalizer may keep them for a long time.
+            sets.retain(|set| !self.is_terminating(&set.template.name_any()));
         }
         let request_digest = if Digest::AllPods.matches(&plan.request, current) {
             RequestDigest::Matches
@@ -91,37 +77,33 @@ impl<'a> Decider<'a> {
             return Ok(next);
         }
 
-        let rivals = || {
-            self.attempts()
-                .into_iter()
-                .filter(|rival| rival.uid() != current.uid())
-        };
-        // Two live requests must never both hold their templates. The one before is still needed, as it holds ours.
-        let holds_ours = |rival: &ProvisioningRequest| {
-            current
-                .template_names()
-                .filter_map(|name| self.observed.template(name))
-                .any(|ours| marks::owns(rival, ours))
-        };
-        if let Some(delete) =
-            self.delete_attempts(rivals().filter(|rival| self.is_live(rival) && !holds_ours(rival)))
-        {
+        let mut others = self.attempts();
+        others.retain(|other| other.uid() != current.uid());
+        // Two live requests must never both own their templates, so live competitors are deleted first.
+        // The previous attempt has to stay for as long as it owns our templates.
+        let competitors = others
+            .iter()
+            .copied()
+            .filter(|other| self.is_live(other) && !self.owns_template_of(other, current));
+        if let Some(delete) = self.delete_attempts(competitors) {
             return Ok(delete);
         }
-        if let Some(set_template_owner) = self.set_template_owner(&plan, &sets, current)? {
-            return Ok(set_template_owner);
+        if let Some(set_owner) = self.set_template_owner(&plan, &sets, current)? {
+            return Ok(set_owner);
         }
-        if let Some(delete) = self.delete_attempts(rivals()) {
+        if let Some(delete) = self.delete_attempts(others) {
             return Ok(delete);
         }
 
-        // Another process may be making the next attempt.
-        let next = if self.is_live(current) {
+        // Another process may be creating the next attempt, so that attempt's templates are not orphans.
+        let retry = if self.is_live(current) {
             None
         } else {
             self.next_attempt(current)?
         };
-        if let Some(delete) = self.delete_orphaned_templates(next.as_ref().map(|(plan, _)| plan)) {
+        if let Some(delete) =
+            self.delete_orphaned_templates(retry.as_ref().map(|retry| &retry.plan))
+        {
             return Ok(delete);
         }
         match self.goal {
@@ -130,6 +112,26 @@ impl<'a> Decider<'a> {
         }
     }
 
+    /// Deletes what we created under a name that another owner has taken. It would block that owner, or buy nodes.
+    fn yield_to_other_owner(&self) -> Option<Action> {
+        let mut unconfirmed = self.attempts();
+        unconfirmed.retain(|request| !self.is_confirmed(request));
+        self.delete_attempts(unconfirmed)
+            .or_else(|| self.delete_orphaned_templates(None))
+    }
+
+    fn is_terminating(&self, template: &str) -> bool {
+        self.observed
+            .template(template)
+            .is_some_and(|live| live.metadata.deletion_timestamp.is_some())
+    }
+
+    fn owns_template_of(&self, owner: &ProvisioningRequest, request: &ProvisioningRequest) -> bool {
+        self.templates_of(request)
+            .any(|template| marks::owns(owner, template))
+    }
+
+    /// All pod sets or, on the fast path, only the last few. Rule 1 of this module says why those are enough.
     fn sets_to_check<'p>(
         &self,
         plan: &'p Plan,
@@ -143,17 +145,18 @@ impl<'a> Decider<'a> {
         &plan.pod_sets[plan.pod_sets.len().saturating_sub(FAST_PATH_TEMPLATES)..]
     }
 
-    /// Whether this call has made a further attempt at a provision that was released meanwhile.
+    /// Whether this call has created a retry for a provision that somebody released meanwhile.
     fn is_retry_after_release(&self, current: &ProvisioningRequest) -> bool {
         let attempt = marks::attempt(current);
         self.observed.created.includes_request(&current.name_any())
             && attempt > Some(1)
             && !self.is_confirmed(current)
-            // One that has ended in any other way has lost its templates to the next retry.
+            // A request that has ended in any other way has lost its templates to the next retry.
             && (self.is_live(current) || current.phase().reason == reasons::FAILED_TO_CREATE_PODS)
             && self.attempts().iter().all(|other| marks::attempt(other) >= attempt)
     }
 
+    /// The action that makes the request own these sets' templates. `None` if it owns them already.
     fn set_template_owner(
         &self,
         plan: &Plan,
@@ -173,11 +176,14 @@ impl<'a> Decider<'a> {
                     self.check_replaceable_pods(plan, current)?;
                     templates.push(TemplateFix::Missing(wanted.clone()));
                 }
-                // A request that has ended has no use for one.
+                // A request that has ended does not need its template.
                 None => {}
             }
         }
-        Ok((!templates.is_empty()).then(|| Action::SetTemplateOwner {
+        if templates.is_empty() {
+            return Ok(None);
+        }
+        Ok(Some(Action::SetTemplateOwner {
             request: current.clone().into(),
             templates,
         }))

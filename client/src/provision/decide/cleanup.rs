@@ -1,4 +1,4 @@
-//! What may be deleted: earlier attempts, stray templates, a whole provision, and a failed call's work.
+//! What may be deleted: earlier attempts, orphaned templates, a whole provision, and a failed call's objects.
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::Resource;
@@ -25,37 +25,37 @@ impl<'a> Decider<'a> {
                 deletions.push(Deletion::of_request(request));
             }
         }
-        (!deletions.is_empty()).then_some(Action::TryDelete(deletions))
+        try_delete(deletions)
     }
 
-    /// Those of a request's templates that it holds, or that we made and were about to hand over to it.
+    /// The request's templates that it owns, or that we created and had yet to make it the owner of.
     pub(super) fn deletable_templates(&self, request: &ProvisioningRequest) -> Vec<Deletion> {
-        let is_the_requests =
-            |template: &PodTemplate| marks::owns(request, template) || self.is_unused(template);
-        let templates = request
-            .template_names()
-            .filter_map(|name| self.observed.template(name));
-        templates
-            .filter(|template| is_the_requests(template) && self.is_left_to_delete(*template))
-            .map(Deletion::of_template)
-            .collect()
+        let mut deletions = Vec::new();
+        for template in self.templates_of(request) {
+            let belongs_to_request = marks::owns(request, template) || self.is_unused(template);
+            if belongs_to_request && self.is_left_to_delete(template) {
+                deletions.push(Deletion::of_template(template));
+            }
+        }
+        deletions
     }
 
-    /// Deletes what calls that were killed have left, and neither a request nor the coming attempt can use.
-    pub(super) fn delete_orphaned_templates(&self, coming: Option<&Plan>) -> Option<Action> {
+    /// Deletes the templates that crashed processes have left, and that neither a request nor the next attempt
+    /// needs.
+    pub(super) fn delete_orphaned_templates(&self, next_attempt: Option<&Plan>) -> Option<Action> {
         let mut orphans = Vec::new();
         for template in &self.observed.labelled_templates {
-            let is_our_owners =
+            let belongs_to_our_owner =
                 marks::controller(template).is_some_and(|owner| self.description.is_owner(owner));
-            let has_use_for_it = |request: &ProvisioningRequest| {
-                refers_to(request, template)
-                    && !(is_our_owners && self.description.has_other_owner(request))
+            let needs_it = |request: &ProvisioningRequest| {
+                marks::refers_to(request, template)
+                    && !(belongs_to_our_owner && self.description.has_other_owner(request))
             };
             let mut users = self
                 .observed
                 .all_requests()
-                .chain(coming.map(|plan| &plan.request));
-            if !self.is_left_to_delete(template) || users.any(has_use_for_it) {
+                .chain(next_attempt.map(|plan| &plan.request));
+            if !self.is_left_to_delete(template) || users.any(needs_it) {
                 continue;
             }
             match self.owner_of(template) {
@@ -68,37 +68,41 @@ impl<'a> Decider<'a> {
                 TemplateOwner::Request(_) | TemplateOwner::Other => {}
             }
         }
-        (!orphans.is_empty()).then_some(Action::TryDelete(orphans))
+        try_delete(orphans)
     }
 
-    /// Gives up our templates of an attempt when another owner has one of them, or each would block the other.
+    /// Deletes our templates of an attempt if another owner has one of its templates. Otherwise each owner would
+    /// block the other.
     pub(super) fn delete_templates_on_conflict(&self, plan: &Plan) -> Option<Action> {
-        let existing = || {
-            plan.request
-                .template_names()
-                .filter_map(|name| self.observed.template(name))
-        };
-        if !existing().any(|template| matches!(self.owner_of(template), TemplateOwner::Other)) {
+        let has_conflict = self
+            .templates_of(&plan.request)
+            .any(|template| matches!(self.owner_of(template), TemplateOwner::Other));
+        if !has_conflict {
             return None;
         }
-        let ours = existing()
-            .filter(|template| self.is_unused(template) && self.is_left_to_delete(*template));
-        let deletions: Vec<_> = ours.map(Deletion::of_template).collect();
-        (!deletions.is_empty()).then_some(Action::TryDelete(deletions))
+        let mut deletions = Vec::new();
+        for template in self.templates_of(&plan.request) {
+            if self.is_unused(template) && self.is_left_to_delete(template) {
+                deletions.push(Deletion::of_template(template));
+            }
+        }
+        try_delete(deletions)
     }
 
-    /// The requests go first, so that the autoscaler does not fail them for a missing template.
+    /// Deletes all of the provision's objects. The requests go first, so that the autoscaler does not fail them
+    /// for a missing template.
     pub(super) fn release(&self) -> Result<Action, ProvisionError> {
         self.description.owner_reference()?;
-        // A step may have added to what was deleted, so only a survey that finds nothing is the end.
+        // Another process may have created objects meanwhile, so the release ends only with a list that finds
+        // nothing.
         if self.observed.read_level != ReadLevel::LatestList || self.observed.has_deleted_since_list
         {
             return Ok(Action::ListLatest);
         }
-        let is_ours = |request: &ProvisioningRequest| self.description.is_ours(request);
+
         let mut deletions = Vec::new();
         for request in self.observed.all_requests() {
-            if !is_ours(request) || !self.is_left_to_delete(request) {
+            if !self.description.is_ours(request) || !self.is_left_to_delete(request) {
                 continue;
             }
             let unlisted = stored::unlabelled_templates(request, &self.observed.labelled_templates);
@@ -116,26 +120,22 @@ impl<'a> Decider<'a> {
             );
         }
         for template in &self.observed.labelled_templates {
-            let goes = match self.owner_of(template) {
+            let is_ours = match self.owner_of(template) {
                 TemplateOwner::NotRead(reference) => {
                     return Ok(Action::ReadOwner(reference.clone()));
                 }
                 TemplateOwner::NoRequest | TemplateOwner::Gone => true,
-                TemplateOwner::Request(owner) => is_ours(owner),
+                TemplateOwner::Request(owner) => self.description.is_ours(owner),
                 TemplateOwner::Other => false,
             };
-            if goes && self.is_left_to_delete(template) {
+            if is_ours && self.is_left_to_delete(template) {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        Ok(if deletions.is_empty() {
-            Action::Finish(Verdict::NothingToDo)
-        } else {
-            Action::Delete(deletions)
-        })
+        Ok(delete_or_finish(deletions))
     }
 
-    /// Takes back what this call created, unless another process has put it to use.
+    /// Deletes what this call created, unless another process has started to use it.
     pub(super) fn undo(&self) -> Action {
         let created = &self.observed.created;
         // The request is read last, since it may have been created at any time before.
@@ -151,7 +151,7 @@ impl<'a> Decider<'a> {
             && created.has_request
             && self.description.is_ours(request)
             && self.is_left_to_delete(request)
-            // The attempt before a later one may be gone already, and the count with it.
+            // A retry is kept: the attempt before it may be gone already, so only it has the attempt count.
             && marks::attempt(request) == Some(1)
         {
             let last = request.template_names().last().unwrap_or_default();
@@ -160,7 +160,8 @@ impl<'a> Decider<'a> {
             }
             let last = self.observed.template(last);
             if !last.is_some_and(|last| marks::owns(request, last)) {
-                // With that template first, this fails if another process has just made the request whole.
+                // The last template is deleted first. That fails if another process has just completed the
+                // attempt.
                 deletions.extend(
                     last.filter(|last| self.is_unused(last))
                         .map(Deletion::of_template),
@@ -174,7 +175,7 @@ impl<'a> Decider<'a> {
             .iter()
             .filter_map(|name| self.observed.template(name))
         {
-            if request.is_some_and(|request| refers_to(request, template)) {
+            if request.is_some_and(|request| marks::refers_to(request, template)) {
                 continue;
             }
             if let TemplateOwner::NotRead(reference) = self.owner_of(template) {
@@ -184,25 +185,22 @@ impl<'a> Decider<'a> {
                 deletions.push(Deletion::of_template(template));
             }
         }
-        if deletions.is_empty() {
-            Action::Finish(Verdict::NothingToDo)
-        } else {
-            Action::Delete(deletions)
-        }
+        delete_or_finish(deletions)
     }
 
-    /// Whether the template is ours, and has not been handed over to a request that names it.
+    /// Whether the template is ours, and is not owned by a request that refers to it.
     fn is_unused(&self, template: &'a PodTemplate) -> bool {
         let is_unclaimed = match self.owner_of(template) {
             TemplateOwner::NoRequest | TemplateOwner::Gone => true,
             TemplateOwner::Request(owner) => {
-                self.description.is_ours(owner) && !refers_to(owner, template)
+                self.description.is_ours(owner) && !marks::refers_to(owner, template)
             }
             TemplateOwner::NotRead(_) | TemplateOwner::Other => false,
         };
         is_unclaimed && self.description.has_our_labels(template)
     }
 
+    /// Whether the object is not terminating, and this call has not tried to delete it.
     fn is_left_to_delete(&self, object: &impl Resource) -> bool {
         let meta = object.meta();
         meta.deletion_timestamp.is_none()
@@ -213,8 +211,18 @@ impl<'a> Decider<'a> {
     }
 }
 
-fn refers_to(request: &ProvisioningRequest, template: &PodTemplate) -> bool {
-    request
-        .template_names()
-        .any(|name| Some(name) == template.metadata.name.as_deref())
+fn try_delete(deletions: Vec<Deletion>) -> Option<Action> {
+    if deletions.is_empty() {
+        None
+    } else {
+        Some(Action::TryDelete(deletions))
+    }
+}
+
+fn delete_or_finish(deletions: Vec<Deletion>) -> Action {
+    if deletions.is_empty() {
+        Action::Finish(Verdict::NothingToDo)
+    } else {
+        Action::Delete(deletions)
+    }
 }

@@ -1,4 +1,4 @@
-//! Whether an object with a planned name is the planned one.
+//! Checking that an object which has a planned name is the planned object. If it is not, the error is `Occupied`.
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{Resource, ResourceExt};
@@ -20,7 +20,7 @@ const BEING_DELETED: &str = "is being deleted";
 const OTHER_OWNER: &str = "has another owner";
 const OTHER_PODS: &str = "has other pods";
 
-/// Whether anything but their own digests shows that templates were sent as they would be now.
+/// Whether the digest on the request shows that its templates were sent as they would be sent now.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum RequestDigest {
     Matches,
@@ -28,7 +28,7 @@ pub(super) enum RequestDigest {
 }
 
 impl<'a> Decider<'a> {
-    /// Checks that the request is ours to look at.
+    /// Checks that the request has no other owner, and can be decoded.
     pub(super) fn check_readable(&self, live: &ProvisioningRequest) -> Result<(), ProvisionError> {
         if self.description.has_other_owner(live) {
             return Err(self.occupied(
@@ -60,8 +60,8 @@ impl<'a> Decider<'a> {
         if Digest::Spec.matches(wanted, live) {
             return Ok(());
         }
-        let parameters =
-            |request: &ProvisioningRequest| request.spec.parameters.clone().unwrap_or_default();
+        let wanted_parameters = wanted.spec.parameters.clone().unwrap_or_default();
+        let live_parameters = live.spec.parameters.clone().unwrap_or_default();
         let difference = if wanted.spec.provisioning_class_name != live.spec.provisioning_class_name
         {
             "has another class"
@@ -69,7 +69,7 @@ impl<'a> Decider<'a> {
             && !self.differs_only_by_progress(live)?
         {
             "has other pod sets"
-        } else if parameters(wanted) != parameters(live) {
+        } else if wanted_parameters != live_parameters {
             "has other parameters"
         } else {
             return Ok(());
@@ -82,27 +82,24 @@ impl<'a> Decider<'a> {
         ))
     }
 
-    /// Whether the request is for all pods that are lacking now, and for none that the workload's spec does not have.
+    /// Whether the request covers all pods that are missing now, and asks for no more than the workload's spec has.
     fn differs_only_by_progress(&self, live: &ProvisioningRequest) -> Result<bool, ProvisionError> {
-        let sets = |counting| -> Result<_, ProvisionError> {
-            let plan = self
-                .description
-                .plan_counting(marks::attempt_or_first(live), counting)?;
-            Ok(plan
-                .map(|plan| plan.request.spec.pod_sets)
-                .unwrap_or_default())
-        };
-        let is_within = |fewer: &[PodSet], more: &[PodSet]| {
-            let holds = |set: &PodSet| {
-                more.iter()
-                    .any(|it| it.pod_template_ref == set.pod_template_ref && it.count >= set.count)
-            };
-            fewer.iter().all(holds)
-        };
+        let attempt = marks::attempt_or_first(live);
         let booked = &live.spec.pod_sets;
         Ok(stored::counts_remaining_work(live)
-            && is_within(&sets(Counting::Lacking)?, booked)
-            && is_within(booked, &sets(Counting::All)?))
+            && is_subset(&self.planned_pod_sets(attempt, Counting::Lacking)?, booked)
+            && is_subset(booked, &self.planned_pod_sets(attempt, Counting::All)?))
+    }
+
+    fn planned_pod_sets(
+        &self,
+        attempt: u32,
+        counting: Counting,
+    ) -> Result<Vec<PodSet>, ProvisionError> {
+        match self.description.plan_counting(attempt, counting)? {
+            Some(plan) => Ok(plan.request.spec.pod_sets),
+            None => Ok(Vec::new()),
+        }
     }
 
     /// Checks that a missing template would be made again with the pods that the request was made for.
@@ -122,7 +119,8 @@ impl<'a> Decider<'a> {
         Ok(())
     }
 
-    /// Checks those of the sets' templates that are known to exist. A move is what it takes to tell.
+    /// Checks the sets' templates that are known to exist. Returns an action if one is needed before it can
+    /// tell.
     pub(super) fn check_templates<'p>(
         &self,
         sets: impl IntoIterator<Item = &'p PlannedPodSet>,
@@ -162,7 +160,7 @@ impl<'a> Decider<'a> {
                 occupied(OccupiedReason::OtherOwner, OTHER_OWNER)
             }
             TemplateOwner::NotRead(reference) => Ok(Some(Action::ReadOwner(reference.clone()))),
-            // The garbage collector is about to take it, so it cannot be used again.
+            // The garbage collector is about to delete it, so it cannot be used again.
             TemplateOwner::Gone if self.description.has_our_labels(live) => {
                 Ok(Some(Action::Delete(vec![Deletion::of_template(live)])))
             }
@@ -177,7 +175,8 @@ impl<'a> Decider<'a> {
         live: &PodTemplate,
         request_digest: RequestDigest,
     ) -> Result<Option<Action>, ProvisionError> {
-        // Admission has dropped our annotations, and with them all that there was to compare.
+        // If admission has removed our digest there is nothing to compare, so a template that is known to be
+        // ours passes.
         let is_unedited = live.metadata.generation == Some(1);
         let is_known = (request_digest == RequestDigest::Matches && is_unedited)
             || self.observed.created.templates.contains(&live.name_any());
@@ -207,7 +206,8 @@ impl<'a> Decider<'a> {
         }
     }
 
-    /// Checks that the object is there to stay, and is no other provision's. A template has a pod set.
+    /// Checks that the object is not terminating, and belongs to no other provision. `pod_set` is given for a
+    /// template.
     fn check_available(
         &self,
         kind: ObjectKind,
@@ -274,4 +274,13 @@ impl<'a> Decider<'a> {
             advice: advice.into(),
         }
     }
+}
+
+/// Whether `larger` has each pod set of `smaller`, with at least as many pods.
+fn is_subset(smaller: &[PodSet], larger: &[PodSet]) -> bool {
+    smaller.iter().all(|set| {
+        larger
+            .iter()
+            .any(|other| other.pod_template_ref == set.pod_template_ref && other.count >= set.count)
+    })
 }

@@ -18,7 +18,8 @@ use crate::provision::{ProvisionError, marks, stored};
 const QUOTA_RECOUNT_DELAY: Duration = Duration::from_secs(1);
 
 impl Decider<'_> {
-    /// Makes an attempt that has no request of ours yet.
+    /// The next action for an attempt that has no request of ours yet. `previous` is the attempt that it
+    /// retries.
     pub(super) fn create_attempt(
         &self,
         plan: &Plan,
@@ -34,12 +35,14 @@ impl Decider<'_> {
         }
         let read = self.observed.templates.values().flatten();
         let existing: Vec<_> = read.chain(&self.observed.labelled_templates).collect();
-        let as_begun = stored::plan_of_templates(self.description, plan, &existing)?;
-        let plan = as_begun.as_ref().unwrap_or(plan);
+        // Templates that were stored in an older format keep their plan.
+        let older_plan = stored::plan_of_templates(self.description, plan, &existing)?;
+        let plan = older_plan.as_ref().unwrap_or(plan);
         let name = plan.request.name_any();
         if let Some(read) = self.read_request(&name) {
             return Ok(read);
         }
+        // A request that somebody created by hand is adopted if it equals ours.
         if let Some(unmarked) = self.observed.request(&name) {
             self.check_request(plan, unmarked)?;
             if let Some(read) = self.read_templates(plan.request.template_names()) {
@@ -73,6 +76,7 @@ impl Decider<'_> {
                     QUOTA_RECOUNT_DELAY,
                 )));
             }
+            // The previous request owns the new templates until the new request does (rule 4).
             for template in &mut templates {
                 *template.owner_references_mut() =
                     vec![marks::reference_to(previous, &self.observed.api_version)];

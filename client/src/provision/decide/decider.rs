@@ -1,4 +1,4 @@
-//! The questions that every decision asks of what was read.
+//! The inputs of every decision, and the queries on them that the decisions share.
 
 use jiff::Timestamp;
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
@@ -28,13 +28,15 @@ pub(super) enum TemplateOwner<'a> {
     Request(&'a ProvisioningRequest),
     /// A request that no longer exists.
     Gone,
-    /// A request that has not been looked for.
+    /// A request that has not been read yet.
     NotRead(&'a OwnerReference),
+    /// An object of another kind, or a request that cannot be read.
     Other,
 }
 
 impl<'a> Decider<'a> {
-    /// The requests that bear this provision's marks, whoever owns them, in order of attempt.
+    /// The requests that have this provision's labels and an attempt number, whoever owns them, sorted by
+    /// attempt.
     pub fn attempts(&self) -> Vec<&'a ProvisioningRequest> {
         let is_attempt = |request: &&ProvisioningRequest| {
             self.description.has_our_labels(*request) && marks::attempt(request).is_some()
@@ -50,14 +52,22 @@ impl<'a> Decider<'a> {
             && !matches!(Booking::of(request, self.now), Booking::Ended { .. })
     }
 
-    /// Whether somebody has seen the request without a rival, and begun to hand its templates over.
+    /// Whether the request owns one of its templates. A process makes it the owner only after a list has shown
+    /// no competing attempt.
     pub fn is_confirmed(&self, request: &ProvisioningRequest) -> bool {
-        let mut templates = request
-            .template_names()
-            .filter_map(|name| self.observed.template(name));
-        templates.any(|template| {
+        self.templates_of(request).any(|template| {
             marks::owns(request, template) && template.metadata.deletion_timestamp.is_none()
         })
+    }
+
+    /// The templates that the request refers to and that are known to exist.
+    pub fn templates_of(
+        &self,
+        request: &ProvisioningRequest,
+    ) -> impl Iterator<Item = &'a PodTemplate> {
+        request
+            .template_names()
+            .filter_map(|name| self.observed.template(name))
     }
 
     pub fn owner_of(&self, template: &'a PodTemplate) -> TemplateOwner<'a> {
@@ -83,7 +93,7 @@ impl<'a> Decider<'a> {
         }
     }
 
-    /// The move that reads these templates, unless all have been read.
+    /// The action that reads these templates, unless all have been read.
     pub fn read_templates(
         &self,
         names: impl IntoIterator<Item = impl Into<String>>,
@@ -95,11 +105,17 @@ impl<'a> Decider<'a> {
             .map(Into::into)
             .filter(is_unread)
             .collect();
-        (!unread.is_empty()).then_some(Action::ReadTemplates(unread))
+        if unread.is_empty() {
+            return None;
+        }
+        Some(Action::ReadTemplates(unread))
     }
 
-    /// The move that reads this request, unless it has been read.
+    /// The action that reads this request, unless it has been read.
     pub fn read_request(&self, name: &str) -> Option<Action> {
-        (!self.observed.requests.contains_key(name)).then(|| Action::ReadRequest(name.into()))
+        if self.observed.requests.contains_key(name) {
+            return None;
+        }
+        Some(Action::ReadRequest(name.into()))
     }
 }

@@ -1,16 +1,16 @@
-//! From what was read and the time to the next move. Nothing here does I/O.
+//! Decides the driver's next API call from what it has read and the time. Nothing here does I/O.
 //!
-//! Several processes may work on one provision, and any call may be slow, fail or be their last. No
-//! write spans two objects, so these rules keep the objects in order:
+//! Several processes may work on one provision. Any API call may be slow or fail, and a process may crash after
+//! any of them. No write covers two objects, so these rules keep the objects consistent:
 //!
-//! 1. An attempt is made in four stages: its templates, its request, a list of the provision's
-//!    requests, and handing the templates over to the request, in order. So a request that holds its
-//!    last template is whole, and had no rival after it was created. That is why a glance can trust it.
-//! 2. Among rivals, one that holds a template and has not ended wins. Otherwise the highest attempt does.
-//! 3. A template is deleted only as it was read. Handing it over changes it, so of a deletion and a
-//!    hand-over one fails, and whoever lost reads again.
-//! 4. A request is deleted only once the next is whole, so that the count of attempts survives a crash.
-//!    Until then it holds the next one's templates, which a release therefore takes along.
+//! 1. An attempt is created in four steps: create its templates, create its request, list the provision's
+//!    requests, and make the request the owner of the templates, in order. So a request that owns its last
+//!    template is *complete*, and had no competing attempt after it was created. The fast path relies on that.
+//! 2. Of competing attempts, one that owns a template and has not ended wins. Otherwise the highest number wins.
+//! 3. A template is deleted with its `resourceVersion` as a precondition. Setting its owner changes that version,
+//!    so of a delete and an owner change one fails, and the process that lost reads again.
+//! 4. A request is deleted only once the next one is complete, so that the attempt count survives a crash.
+//!    Until then it owns the next one's templates, so deleting it also deletes those.
 
 mod action;
 mod advance;

@@ -53,7 +53,7 @@ fn description() -> Description {
 #[derive(Clone)]
 struct World(Observed);
 
-/// A survey that found nothing, and the names of the first two attempts free.
+/// A list that found nothing, and the names of the first two attempts free.
 fn nothing() -> World {
     let requests = ["p-1", "p-2"].map(|name| (name.into(), None)).into();
     World(Observed {
@@ -187,7 +187,7 @@ impl World {
     }
 }
 
-/// The move in a few words.
+/// The action in a few words.
 fn words(next: Result<Action, ProvisionError>) -> String {
     let join = |names: Vec<String>| names.join(" ").replace("ppt-p-", "");
     let fix = |fix: TemplateFix| match fix {
@@ -419,7 +419,7 @@ fn of_two_attempts_one_is_kept() {
 }
 
 #[test]
-fn strays_go_unless_somebody_may_want_them() {
+fn orphaned_templates_go_unless_somebody_may_want_them() {
     let held_by_the_second = || first().request(2).handed_over(2).listed().without(&["p-2"]);
     let theirs = |world: World| {
         world.edit_template("ppt-p-2-a", |it| {
@@ -543,7 +543,7 @@ fn what_is_in_the_way_has_a_reason() {
 }
 
 #[test]
-fn a_glance_concludes_only_when_there_is_nothing_to_do() {
+fn the_fast_path_concludes_only_when_there_is_nothing_to_do() {
     let named = |world: World| world.read_level(ReadLevel::ByName);
     let cached = |world: World| world.read_level(ReadLevel::CachedList);
     let second = || nothing().request(2).handed_over(2);

@@ -1,4 +1,4 @@
-//! What follows from a whole attempt's standing: waiting, capacity, a retry, or giving up.
+//! What follows from the state of a complete attempt: waiting, capacity, a retry, or giving up.
 
 use std::time::Duration;
 
@@ -20,6 +20,13 @@ use crate::provision::{Outcome, ProvisionError, marks};
 /// A backoff without a cap can be longer than a timer accepts.
 const MAX_RETRY_DELAY: Duration = Duration::from_hours(24);
 
+/// The attempt that follows one that has ended.
+pub(super) struct Retry {
+    pub plan: Plan,
+    /// The backoff, counted from the end of the previous attempt.
+    delay: Duration,
+}
+
 impl Decider<'_> {
     pub(super) fn verdict(&self, current: &ProvisioningRequest) -> Result<Action, ProvisionError> {
         let request = Box::new(current.clone());
@@ -30,18 +37,18 @@ impl Decider<'_> {
             }
             Booking::Ended { how, at } => (how, at),
         };
-        let Some((plan, delay)) = self.next_attempt(current)? else {
+        let Some(Retry { plan, delay }) = self.next_attempt(current)? else {
             return Ok(Action::Finish(Verdict::GaveUp(
                 outcome(ending, current, self.now),
                 request,
             )));
         };
-        let since = self
+        let elapsed = self
             .now
             .duration_since(ended_at)
             .try_into()
             .unwrap_or_default();
-        let left = delay.saturating_sub(since);
+        let left = delay.saturating_sub(elapsed);
         // One call makes one attempt at most, however quickly they fail.
         if !left.is_zero() || self.observed.created.includes_request(&current.name_any()) {
             return Ok(Action::Finish(Verdict::Retrying(
@@ -57,11 +64,11 @@ impl Decider<'_> {
         self.create_attempt(&plan, Some(current))
     }
 
-    /// The attempt that follows one that has ended, and the delay before it. `None` if there is to be none.
+    /// `None` if the nodes were revoked, or no retry is left.
     pub(super) fn next_attempt(
         &self,
         ended: &ProvisioningRequest,
-    ) -> Result<Option<(Plan, Duration)>, ProvisionError> {
+    ) -> Result<Option<Retry>, ProvisionError> {
         let is_revoked = matches!(
             Booking::of(ended, self.now),
             Booking::Ended {
@@ -78,7 +85,10 @@ impl Decider<'_> {
         let Some(delay) = self.description.strategy().delay_before(next) else {
             return Ok(None);
         };
-        Ok(self.description.plan(next)?.map(|plan| (plan, delay)))
+        Ok(self
+            .description
+            .plan(next)?
+            .map(|plan| Retry { plan, delay }))
     }
 }
 
