@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    errors::{is_about_content, is_refusal_of_the_pod},
+    errors::{is_about_content, is_refusal_of_the_pod, is_server_busy},
     state::{Driver, MAX_CONCURRENT_CALLS},
 };
 use crate::{
@@ -22,14 +22,14 @@ use crate::{
 
 /// How long a dry run may take under [`DryRun::BestEffort`]. The server by default gives a webhook ten seconds.
 const DRY_RUN_TIMEOUT: Duration = Duration::from_secs(15);
-/// How often such a dry run is tried again when the server is busy, and after how long.
+/// How often such a dry run is retried when the server is busy, and after how long.
 const DRY_RUN_RETRIES: usize = 2;
 const DRY_RUN_RETRY_DELAY: Duration = Duration::from_secs(1);
 
 /// A template that is yet to be created.
 pub(super) struct Draft {
     pub given: PodTemplate,
-    /// The same as a dry run of its pod showed it, if there was one.
+    /// The template with the changes that admission made to its pod in a dry run. `None` without a dry run.
     admitted: Option<PodTemplate>,
 }
 
@@ -46,7 +46,7 @@ impl Draft {
     }
 }
 
-/// What came of a pod's dry run.
+/// The result of a pod's dry run.
 enum Admission {
     Admitted(Box<PodTemplate>),
     Failed(Error),
@@ -61,6 +61,7 @@ pub(super) struct CreatedTemplate {
 }
 
 impl Driver<'_> {
+    /// Prepares templates for creation, with a dry run of each one's pod. After one times out, no more are started.
     pub(super) async fn drafts(
         &mut self,
         templates: &[PodTemplate],
@@ -72,10 +73,11 @@ impl Driver<'_> {
             .chunks(MAX_CONCURRENT_CALLS)
             .zip(constrained.chunks(MAX_CONCURRENT_CALLS))
         {
-            let tried = constrained.iter().filter(|_| tries_dry_runs);
-            let mut results = join_all(tried.map(|constrained| self.admit(constrained)))
-                .await
-                .into_iter();
+            let mut results = Vec::new();
+            if tries_dry_runs {
+                results = join_all(constrained.iter().map(|template| self.admit(template))).await;
+            }
+            let mut results = results.into_iter();
             for (given, constrained) in templates.iter().zip(constrained) {
                 let mut draft = Draft {
                     given: dry_run::with_change_annotation(constrained.clone(), given),
@@ -108,25 +110,19 @@ impl Driver<'_> {
         };
         let mut pod = json!(dry_run::pod_for(given));
         NewerFields::of(given).restore(&mut pod["spec"]);
-        let once = || create_as_json(&self.clients.pods, &params, &pod);
-        let persistently = async {
+        let create = || create_as_json(&self.clients.pods, &params, &pod);
+        let create_with_retries = async {
             for _ in 0..DRY_RUN_RETRIES {
-                match once().await {
-                    Err(error)
-                        if error
-                            .status()
-                            .is_some_and(|status| matches!(status.code, 429 | 503)) =>
-                    {
-                        sleep(DRY_RUN_RETRY_DELAY).await
-                    }
+                match create().await {
+                    Err(error) if is_server_busy(&error) => sleep(DRY_RUN_RETRY_DELAY).await,
                     result => return result,
                 }
             }
-            once().await
+            create().await
         };
         let result = match self.description.dry_run {
-            DryRun::BestEffort => timeout(DRY_RUN_TIMEOUT, persistently).await,
-            DryRun::Strict | DryRun::Off => Ok(once().await),
+            DryRun::BestEffort => timeout(DRY_RUN_TIMEOUT, create_with_retries).await,
+            DryRun::Strict | DryRun::Off => Ok(create().await),
         };
         match result {
             Ok(Ok((pod, written))) => {
@@ -148,8 +144,9 @@ impl Driver<'_> {
     ) -> Result<(), ProvisionError> {
         let is_strict = self.description.dry_run == DryRun::Strict;
         // A webhook for pods may answer with any code, or not at all, for as long as it is down.
-        let may_be_a_webhooks = error.status().is_some() || matches!(error, Error::Timeout { .. });
-        if error.is_transient() && (is_strict || !may_be_a_webhooks) {
+        let may_be_from_webhook =
+            error.status().is_some() || matches!(error, Error::Timeout { .. });
+        if error.is_transient() && (is_strict || !may_be_from_webhook) {
             return Err(error.into());
         }
         if is_strict || is_refusal_of_the_pod(&error) {
@@ -164,37 +161,36 @@ impl Driver<'_> {
     }
 
     pub(super) async fn create_template(&self, draft: &Draft) -> Result<CreatedTemplate, Error> {
-        let params = PostParams::default();
-        let create = async |template| {
-            let whole = NewerFields::whole(template);
-            let created = create_as_json(&self.clients.templates, &params, &whole).await;
-            created.map(|(typed, _)| typed)
-        };
-        let Some(admitted) = draft
-            .admitted
-            .as_ref()
-            .filter(|admitted| **admitted != draft.given)
-        else {
-            return Ok(CreatedTemplate {
-                template: create(&draft.given).await?,
-                refusal: None,
-            });
-        };
-        match create(admitted).await {
-            // A policy may forbid in a template what admission has added to the pod.
-            Err(error)
-                if self.description.dry_run == DryRun::BestEffort && is_about_content(&error) =>
-            {
-                Ok(CreatedTemplate {
-                    template: create(&draft.given).await?,
-                    refusal: Some(error),
-                })
+        let mut refusal = None;
+        if let Some(admitted) = &draft.admitted
+            && *admitted != draft.given
+        {
+            match self.post_template(admitted).await {
+                Ok(template) => {
+                    return Ok(CreatedTemplate {
+                        template,
+                        refusal: None,
+                    });
+                }
+                // A policy may forbid in a template what admission has added to the pod.
+                Err(error)
+                    if self.description.dry_run == DryRun::BestEffort
+                        && is_about_content(&error) =>
+                {
+                    refusal = Some(error)
+                }
+                Err(error) => return Err(error),
             }
-            result => Ok(CreatedTemplate {
-                template: result?,
-                refusal: None,
-            }),
         }
+        let template = self.post_template(&draft.given).await?;
+        Ok(CreatedTemplate { template, refusal })
+    }
+
+    async fn post_template(&self, template: &PodTemplate) -> Result<PodTemplate, Error> {
+        let object = NewerFields::whole(template);
+        let (created, _) =
+            create_as_json(&self.clients.templates, &PostParams::default(), &object).await?;
+        Ok(created)
     }
 
     pub(super) fn note_created(&mut self, created: CreatedTemplate) -> PodTemplate {
@@ -215,7 +211,7 @@ impl Driver<'_> {
     }
 }
 
-/// Sends and receives fields that `K` lacks. Gives what was created as a `K`, and as it came.
+/// Creates the object as JSON, so that fields which `K` lacks are kept. Returns the reply as a `K` and as JSON.
 async fn create_as_json<K>(
     client: &Namespaced<K>,
     params: &PostParams,

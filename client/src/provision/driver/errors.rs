@@ -7,7 +7,8 @@ pub(super) fn is_rejected<T>(result: &Result<T, Error>) -> bool {
     result.as_ref().is_err_and(|error| !error.is_transient())
 }
 
-/// A create gets a conflict when it comes second in updating a quota's count.
+/// Whether another writer came first. A create also gets a conflict when it loses the race to update a quota's
+/// usage.
 pub(super) fn is_race(error: &Error) -> bool {
     matches!(error, Error::AlreadyExists { .. } | Error::Conflict { .. })
 }
@@ -17,22 +18,26 @@ pub(super) fn may_mean_name_taken(error: &Error) -> bool {
     is_race(error) || matches!(error, Error::Forbidden { .. })
 }
 
-/// The server has no code or reason for this, only its words.
+/// Only the message shows that a ResourceQuota has refused the object.
 pub(super) fn is_over_quota(error: &Error) -> bool {
     matches!(error, Error::Forbidden { status, .. } if status.message.contains("exceeded quota"))
 }
 
 /// Whether admission has judged the pod, and would refuse the real ones too.
 pub(super) fn is_refusal_of_the_pod(error: &Error) -> bool {
-    let Some(status) = error.status().filter(|_| !error.is_transient()) else {
+    if error.is_transient() {
+        return false;
+    }
+    let Some(status) = error.status() else {
         return false;
     };
-    // The server has no code or reason for these, only its words. RBAC decides before the pod's name is read.
-    let is_a_webhooks = status.message.contains("denied the request");
+    // Only the message tells these cases apart. An RBAC refusal lacks the pod's name, because authorization
+    // comes before the body is read.
+    let is_from_webhook = status.message.contains("denied the request");
     match error {
         Error::Invalid { .. } => true,
-        Error::Forbidden { .. } => is_a_webhooks || status.message.contains(dry_run::POD_NAME),
-        _ => is_a_webhooks || (status.code == 400 && !is_dry_run_unsupported(error)),
+        Error::Forbidden { .. } => is_from_webhook || status.message.contains(dry_run::POD_NAME),
+        _ => is_from_webhook || (status.code == 400 && !is_dry_run_unsupported(error)),
     }
 }
 
@@ -43,6 +48,14 @@ pub(in crate::provision) fn is_dry_run_unsupported(error: &Error) -> bool {
         .is_some_and(|status| status.message.contains("does not support dry run"))
 }
 
+/// Whether the server has refused the object for what is in it.
 pub(super) fn is_about_content(error: &Error) -> bool {
     !(error.is_transient() || is_race(error) || is_over_quota(error))
+}
+
+/// Whether the reply is 429 Too Many Requests or 503 Service Unavailable.
+pub(super) fn is_server_busy(error: &Error) -> bool {
+    error
+        .status()
+        .is_some_and(|status| matches!(status.code, 429 | 503))
 }

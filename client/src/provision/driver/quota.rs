@@ -13,7 +13,8 @@ use super::{admit::Draft, state::Driver};
 use crate::{Error, provision::ProvisionError};
 
 impl Driver<'_> {
-    /// `drafts` are the request's. The pods of other parts, and those that need no booking, get a dry run here.
+    /// Checks the workload's pods against the namespace's ResourceQuotas. `drafts` are the templates of
+    /// `request`. The pods of other parts, and those that need no booking, get their dry run here.
     pub(super) async fn check_all_pods(
         &mut self,
         request: &ProvisioningRequest,
@@ -23,10 +24,13 @@ impl Driver<'_> {
             return Ok(());
         };
         let own_sets: Vec<_> = own.pod_sets.iter().flat_map(|set| &set.sources).collect();
-        let mut pods = counted(request, drafts);
+        let mut pods = pods_with_counts(request, drafts);
         if let Some(others) = whole.plan_of_other_pods(&own_sets)? {
             let templates: Vec<_> = others.templates().cloned().collect();
-            pods.extend(counted(&others.request, &self.drafts(&templates).await?));
+            pods.extend(pods_with_counts(
+                &others.request,
+                &self.drafts(&templates).await?,
+            ));
         }
 
         let quotas = self
@@ -47,22 +51,26 @@ impl Driver<'_> {
             }
             Err(_) => return Ok(()),
         };
-        quotas.iter().try_for_each(|quota| check(quota, &pods))
+        quotas
+            .iter()
+            .try_for_each(|quota| check_quota(quota, &pods))
     }
 }
 
 /// Each draft's pod, and how many of it the request is for.
-fn counted(request: &ProvisioningRequest, drafts: &[Draft]) -> Vec<(PodSpec, i32)> {
+fn pods_with_counts(request: &ProvisioningRequest, drafts: &[Draft]) -> Vec<(PodSpec, i32)> {
     let mut pods = Vec::new();
     for draft in drafts {
         let mut sets = request.spec.pod_sets.iter();
         let set = sets.find(|set| set.pod_template_ref.name == draft.given.name_any());
-        pods.extend(draft.pod().cloned().zip(set.map(|set| set.count)));
+        if let (Some(pod), Some(set)) = (draft.pod(), set) {
+            pods.push((pod.clone(), set.count));
+        }
     }
     pods
 }
 
-fn check(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), ProvisionError> {
+fn check_quota(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), ProvisionError> {
     let (Some(spec), Some(status)) = (&quota.spec, &quota.status) else {
         return Ok(());
     };
@@ -70,13 +78,14 @@ fn check(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), Provision
         .iter()
         .filter(|(pod, _)| is_counted(spec, pod))
         .collect();
-    let [hard, used] = [&status.hard, &status.used]
-        .map(|amounts| Resources::parse(amounts.iter().flatten()).unwrap_or_default());
+    let hard = Resources::parse(status.hard.iter().flatten()).unwrap_or_default();
+    let used = Resources::parse(status.used.iter().flatten()).unwrap_or_default();
     for (resource, left) in hard.less(&used).nanos() {
-        let amounts = pods
-            .iter()
-            .map(|(pod, count)| usage(pod, resource).saturating_mul((*count).into()));
-        let needed = amounts.fold(0, i128::saturating_add);
+        let mut needed: i128 = 0;
+        for (pod, count) in &pods {
+            let amount = usage(pod, resource).saturating_mul((*count).into());
+            needed = needed.saturating_add(amount);
+        }
         if needed > left {
             return Err(ProvisionError::OverQuota {
                 quota: format!(
@@ -131,7 +140,8 @@ fn usage(pod: &PodSpec, limit: &str) -> i128 {
     let mut pod = pod.clone();
     let resource = match limit.strip_prefix("limits.") {
         Some(resource) => {
-            // A limit stands in for a missing request.
+            // `Resources::of_pod` uses the limit where a request is missing, so without requests it adds up the
+            // limits.
             let containers = pod
                 .containers
                 .iter_mut()

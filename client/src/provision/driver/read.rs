@@ -1,4 +1,4 @@
-//! The moves that change nothing in the cluster.
+//! The actions that change nothing in the cluster.
 
 use std::collections::BTreeSet;
 
@@ -44,7 +44,7 @@ impl Driver<'_> {
     pub(super) async fn list_cached(&mut self) -> Result<(), Error> {
         self.list_requests(&self.list_params().match_any()).await?;
         self.observed.read_level = ReadLevel::CachedList;
-        // With any other number, a survey follows.
+        // With no request or several, an uncached list follows anyway.
         let names: Vec<_> = self
             .observed
             .all_requests()
@@ -75,7 +75,8 @@ impl Driver<'_> {
         if self.request_uids() != expected {
             self.observed.read_level = ReadLevel::Stale;
         }
-        // The call that creates a request answers for it as created, however quick the autoscaler is.
+        // The call that creates a request reports it as it was created, even if the autoscaler has answered
+        // already.
         self.observed
             .requests
             .insert(created.name_any(), Some(created.clone()));
@@ -89,7 +90,7 @@ impl Driver<'_> {
             return Ok(());
         };
         self.note_request(raw);
-        // An attempt that the list did not have may have rivals that it did not have either.
+        // If the list missed this attempt, it may have missed competing ones too.
         if self.observed.read_level == ReadLevel::LatestList
             && let Some(found) = self.observed.request(name)
             && found.uid() != known
@@ -144,18 +145,12 @@ impl Driver<'_> {
     /// Admission may treat a create and an update differently, and the stored template may have met both.
     async fn matches_stored_template(&self, wanted: &PodTemplate) -> Result<bool, Error> {
         let stored = self.observed.template(&wanted.name_any());
-        // Admission may stamp an annotation anew each time. None decides which nodes the pods need.
-        let has_same_digest =
+        // Admission may write a new annotation value each time, and no annotation decides which nodes the pods need.
+        let ignore_annotations =
             stored.is_some_and(|stored| marks::Digest::Pods.matches(wanted, stored));
-        let compared = |template: &PodTemplate| {
-            let mut pods = template.template.clone().unwrap_or_default();
-            pods.metadata
-                .get_or_insert_default()
-                .annotations
-                .take_if(|_| has_same_digest);
-            pods
+        let is_the_stored = |result: &PodTemplate| {
+            stored.is_some_and(|stored| has_same_pods(result, stored, ignore_annotations))
         };
-        let is_the_stored = |created: &PodTemplate| Some(compared(created)) == stored.map(compared);
         let updated = match self.dry_run_update(wanted).await {
             Ok(updated) if is_the_stored(&updated) => return Ok(true),
             Err(error) if error.is_transient() => return Err(error),
@@ -208,7 +203,7 @@ impl Driver<'_> {
             .await
     }
 
-    /// They serve only to find strays, so a caller without the right to list them goes without.
+    /// This list is only used to find orphaned templates, so without the permission to list it is empty.
     async fn cached_templates(&self) -> Result<Vec<PodTemplate>, Error> {
         match self
             .clients
@@ -231,7 +226,7 @@ impl Driver<'_> {
 
     async fn list_requests(&mut self, params: &ListParams) -> Result<(), Error> {
         let listed = self.clients.raw_requests().list(params).await?;
-        // A name that was free still is, unless the list has it or a create shows otherwise.
+        // A name that did not exist is assumed to stay so, unless the list or a create shows otherwise.
         self.observed.requests.retain(|_, found| found.is_none());
         for raw in listed {
             self.note_request(raw);
@@ -241,13 +236,16 @@ impl Driver<'_> {
 
     fn note_request(&mut self, raw: RawRequest) {
         self.observed.api_version.clone_from(&raw.api_version);
-        let request = serde_json::from_value(json!(raw)).unwrap_or_else(|_| {
-            self.observed.undecodable.extend(raw.uid());
-            ProvisioningRequest {
-                metadata: raw.metadata,
-                ..ProvisioningRequest::default()
+        let request = match serde_json::from_value(json!(raw)) {
+            Ok(request) => request,
+            Err(_) => {
+                self.observed.undecodable.extend(raw.uid());
+                ProvisioningRequest {
+                    metadata: raw.metadata,
+                    ..ProvisioningRequest::default()
+                }
             }
-        });
+        };
         self.observed
             .requests
             .insert(request.name_any(), Some(request));
@@ -268,4 +266,17 @@ impl Driver<'_> {
     fn list_params(&self) -> ListParams {
         marks::list_params(&self.description.workload.name)
     }
+}
+
+fn has_same_pods(one: &PodTemplate, other: &PodTemplate, ignore_annotations: bool) -> bool {
+    let mut one = one.template.clone().unwrap_or_default();
+    let mut other = other.template.clone().unwrap_or_default();
+    for pods in [&mut one, &mut other] {
+        // Missing metadata counts as empty metadata.
+        let metadata = pods.metadata.get_or_insert_default();
+        if ignore_annotations {
+            metadata.annotations = None;
+        }
+    }
+    one == other
 }

@@ -12,20 +12,21 @@ use crate::{
     },
 };
 
-/// How often one call starts over because somebody else got in between.
+/// How often one run may list, which it does again each time that another process changes an object.
 const MAX_LISTS: usize = 10;
-/// Far more than 32 pod sets take, with each of their templates in need of mending.
+/// Far more actions than 32 pod sets take, even if each of their templates has to be fixed.
 const MAX_ACTIONS: usize = 256;
 
 impl Driver<'_> {
-    /// After a transient error, the next run goes on from there and still knows what this one created.
-    /// After any other, that is taken back.
+    /// Executes actions until the goal is reached. After a transient error, the next run continues and still
+    /// knows
+    /// what this one created. After any other error, the objects that it created are deleted.
     pub async fn run(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
         let span = self.spans.provision();
         Box::pin(self.run_or_undo(goal)).instrument(span).await
     }
 
-    /// The verdict of a step, if a few reads by name give it. This never writes.
+    /// The verdict for `Goal::Advance`, if a few reads by name are enough to give it. This never writes.
     pub async fn try_fast_path(&mut self) -> Result<Option<Verdict>, ProvisionError> {
         let span = self.spans.provision();
         for _ in 0..MAX_ACTIONS {
@@ -45,7 +46,7 @@ impl Driver<'_> {
                 .await
             {
                 Err(error) if error.is_transient() => return Err(error),
-                // The long way may need other permissions.
+                // The full path may succeed, because it needs other permissions.
                 Err(_) => break,
                 Ok(()) => {}
             }
@@ -58,7 +59,7 @@ impl Driver<'_> {
         match &result {
             Err(error) if error.is_transient() => return result,
             Err(_) if !self.observed.created.is_empty() => {
-                // The failure that led here matters more to the caller.
+                // The original error matters more to the caller, so this one is only logged.
                 if let Err(error) = self.run_actions(&Goal::Undo).await {
                     tracing::warn!(
                         error = &error as &dyn std::error::Error,
@@ -75,7 +76,7 @@ impl Driver<'_> {
     async fn run_actions(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
         self.observed = Observed {
             created: std::mem::take(&mut self.observed.created),
-            // Whoever runs a step has had its quick look.
+            // The caller has tried the fast path already, so the run starts with a list.
             read_level: ReadLevel::Stale,
             ..Observed::default()
         };

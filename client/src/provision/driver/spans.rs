@@ -38,14 +38,16 @@ impl Spans {
             return Span::none();
         };
         let attempt = marks::attempt_or_first(request);
-        self.attempt.take_if(|(last, _)| *last != attempt);
-        let begin = || {
-            (
-                attempt,
-                tracing::info_span!(parent: &self.provision, "attempt", attempt, request = request.name_any()),
-            )
-        };
-        self.attempt.get_or_insert_with(begin).1.clone()
+        if let Some((last, span)) = &self.attempt
+            && *last == attempt
+        {
+            return span.clone();
+        }
+        // The previous attempt's span closes before the next one opens.
+        self.attempt = None;
+        let span = tracing::info_span!(parent: &self.provision, "attempt", attempt, request = request.name_any());
+        self.attempt = Some((attempt, span.clone()));
+        span
     }
 }
 

@@ -11,13 +11,15 @@ use crate::provision::{clients::Clients, description::Description, observed::Obs
 /// How many calls that do not depend on each other are made at once.
 pub(super) const MAX_CONCURRENT_CALLS: usize = 16;
 
+/// Creates, checks and deletes the attempts of one part of a provision.
 pub(in crate::provision) struct Driver<'a> {
     pub(super) clients: &'a Clients,
     pub(super) description: &'a Description,
     pub(super) observed: Observed,
-    /// The versions of templates that a delete has shown to be past, though the server's cache may still list them.
+    /// The resource versions that a failed delete has shown to be outdated. The server's cache may still list
+    /// them.
     pub(super) outdated_versions: BTreeSet<String>,
-    /// What the making of templates has shown.
+    /// The warnings from creating templates.
     pub(super) warnings: Vec<Finding>,
     pub(super) spans: Spans,
 }

@@ -1,4 +1,4 @@
-//! Holding templates to the places where the volumes that were left out of them can be.
+//! Restricting templates to the topology of the volumes that were left out of them.
 
 use std::collections::BTreeSet;
 
@@ -15,11 +15,8 @@ impl Driver<'_> {
     ) -> Result<Vec<PodTemplate>, Error> {
         let client = self.clients.connection.cluster_scoped::<StorageClass>();
         let mut known = Vec::new();
-        for name in templates
-            .iter()
-            .flat_map(volumes::classes)
-            .collect::<BTreeSet<_>>()
-        {
+        let classes: BTreeSet<_> = templates.iter().flat_map(volumes::classes).collect();
+        for name in classes {
             let found = match name {
                 Some(name) => client.get_opt(&name).await.map(Vec::from_iter),
                 None => client.list(&Default::default()).await.map(|all| all.items),
@@ -36,12 +33,10 @@ impl Driver<'_> {
             }
         }
         let mut constrained = templates.to_vec();
-        for warning in constrained
-            .iter_mut()
-            .flat_map(|template| volumes::keep_places(template, &known))
-            .map(volumes_left_out)
-        {
-            self.warn(warning);
+        for template in &mut constrained {
+            for left_out in volumes::keep_places(template, &known) {
+                self.warn(volumes_left_out(left_out));
+            }
         }
         Ok(constrained)
     }

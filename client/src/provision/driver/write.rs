@@ -1,4 +1,4 @@
-//! The moves that change the cluster. One that finds its object changed marks what was read as stale.
+//! The actions that change the cluster. An action that finds its object changed marks what was read as stale.
 
 use std::iter;
 
@@ -38,7 +38,8 @@ impl Driver<'_> {
         let drafts = self.drafts(&templates).await?;
         self.check_all_pods(request, &drafts).await?;
         self.track_attempt(request.name_any());
-        // The first goes alone, or two rivals could each get one and block the other.
+        // The first template is created alone. Otherwise two competing owners could each get one and block the
+        // other.
         let (first, others) = drafts.split_at(drafts.len().min(1));
         for drafts in iter::once(first).chain(others.chunks(MAX_CONCURRENT_CALLS)) {
             if let Some((error, name)) = self.create_concurrently(drafts).await {
@@ -50,6 +51,7 @@ impl Driver<'_> {
 
     /// Gives the first failure, with the template's name.
     async fn create_concurrently(&mut self, drafts: &[Draft]) -> Option<(Error, String)> {
+        // The names are recorded before the call, because a create whose reply is lost may have succeeded.
         let tried_before = self.observed.created.templates.clone();
         self.observed
             .created
@@ -67,13 +69,15 @@ impl Driver<'_> {
                     let template = self.note_created(created);
                     self.observed.templates.insert(name, Some(template));
                 }
-                Err(error) => failure = failure.or(Some((error, name))),
+                Err(error) if failure.is_none() => failure = Some((error, name)),
+                Err(_) => {}
             }
         }
         failure
     }
 
-    /// Reads the template that has the name. If there is none, the create has failed for good.
+    /// After a failed create, reads the template of that name. If there is none, the error is returned unless a
+    /// retry may succeed.
     async fn read_template_after(&mut self, error: Error, name: String) -> Result<(), Error> {
         if !may_mean_name_taken(&error) {
             return Err(error);
@@ -102,7 +106,9 @@ impl Driver<'_> {
             tracing::warn!(request = name, "{warning}");
         }
         self.track_attempt(name.clone());
-        let had_request = std::mem::replace(&mut self.observed.created.has_request, true);
+        // This is recorded before the call, because a create whose reply is lost may have succeeded.
+        let had_request = self.observed.created.has_request;
+        self.observed.created.has_request = true;
         let result = self
             .clients
             .requests
@@ -166,47 +172,41 @@ impl Driver<'_> {
         // The garbage collector has to be able to look the owner up, for as long as the template lives.
         self.observed.api_version = self.clients.requests.api_version().await?;
         let reference = marks::reference_to(request, &self.observed.api_version);
-        // A later step reads only the last templates, and takes the others to be held if those are.
+        // The fast path reads only the last templates, and assumes that the request owns the others too. So the
+        // last one is written after all others.
         let (others, last) = templates.split_at(templates.len().saturating_sub(1));
+        // Neighbouring templates that only need an owner are patched concurrently. A missing one is created alone.
         let runs = others.chunk_by(|a, b| {
             matches!(
                 (a, b),
                 (TemplateFix::WrongOwner(_), TemplateFix::WrongOwner(_))
             )
         });
-        for fixes in runs
-            .flat_map(|run| run.chunks(MAX_CONCURRENT_CALLS))
-            .chain([last])
-        {
-            let results = match fixes {
-                [TemplateFix::Missing(wanted)] => {
-                    let mut wanted = wanted.clone();
-                    *wanted.owner_references_mut() = vec![reference.clone()];
-                    let drafts = self.drafts(&[wanted]).await?;
-                    vec![
-                        self.create_template(&drafts[0])
-                            .await
-                            .map(|created| self.note_created(created)),
-                    ]
+        let batches = runs.flat_map(|run| run.chunks(MAX_CONCURRENT_CALLS));
+        for fixes in batches.chain([last]) {
+            let results = if let [TemplateFix::Missing(wanted)] = fixes {
+                let mut wanted = wanted.clone();
+                *wanted.owner_references_mut() = vec![reference.clone()];
+                let drafts = self.drafts(&[wanted]).await?;
+                match self.create_template(&drafts[0]).await {
+                    Ok(created) => vec![Ok(self.note_created(created))],
+                    Err(error) => vec![Err(error)],
                 }
-                _ => {
-                    join_all(
-                        fixes
-                            .iter()
-                            .map(|fix| self.patch_owner(fix.template(), &reference)),
-                    )
-                    .await
-                }
+            } else {
+                let patches = fixes
+                    .iter()
+                    .map(|fix| self.patch_owner(fix.template(), &reference));
+                join_all(patches).await
             };
             for (fix, result) in fixes.iter().zip(results) {
                 let name = fix.template().name_any();
                 match result {
-                    Ok(held) if marks::owns(request, &held) => {
-                        self.observed.templates.insert(name, Some(held));
+                    Ok(written) if marks::owns(request, &written) => {
+                        self.observed.templates.insert(name, Some(written));
                         continue;
                     }
                     Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => {}
-                    // Only a name that was free can have been taken.
+                    // The template existed before, so the error is not about its name being taken.
                     Err(error) if self.observed.template(&name).is_some() => {
                         return Err(error.into());
                     }
@@ -297,6 +297,7 @@ impl Driver<'_> {
         Ok(deleted)
     }
 
+    /// Records that the objects which are created from now on belong to this attempt.
     fn track_attempt(&mut self, attempt: String) {
         if self.observed.created.attempt != attempt {
             self.observed.created = CreatedObjects {
