@@ -5,14 +5,14 @@ use provreq_api::{
     v1::ProvisioningRequest,
 };
 use provreq_workload::{
-    internal::{self, for_workload},
+    internal::{Booking, for_workload},
     lint::Finding,
 };
 
 use super::{
     booker::{Booker, Caller},
     choice::{self, BookingAction, Policy, Selection},
-    freed_capacity,
+    freed_capacity::{self, Advice},
     snapshot::Snapshot,
     update::{StatusUpdate, waiting},
 };
@@ -29,13 +29,14 @@ use crate::{
     },
 };
 
-/// How often one call reads again, beside three times for each alternative, before it calls the provision contended.
+/// How often one call reads and decides before it fails as contended. Each alternative allows three more passes.
 const MAX_PASSES: usize = 10;
 
-/// What came of stepping the parts of one alternative.
+/// The result of one pass of reading, deciding and acting.
 enum PassResult {
     Done(Box<StatusUpdate>),
-    /// The requests are of no use. Should they have to stay, this is the result.
+    /// The requests are useless, and should be replaced. If they cannot be deleted, the call returns this
+    /// result.
     StartOver(Box<Result<StatusUpdate, ProvisionError>>),
     ReadAgain,
 }
@@ -71,9 +72,7 @@ impl<'a> Booker<'a> {
         }
         let warnings = driver.warnings(&request);
         if !is_booked {
-            let freed_capacity::Advice::CheckAfter(after) =
-                freed_capacity::advice(self.clients, &request)
-            else {
+            let Advice::CheckAfter(after) = freed_capacity::advice(self.clients, &request) else {
                 return Ok(None);
             };
             return Ok(Some(waiting(request, after, warnings)));
@@ -87,6 +86,7 @@ impl<'a> Booker<'a> {
         ))
     }
 
+    /// Decides and acts, starting from this snapshot, until there is a status to report.
     pub async fn advance_from(
         &self,
         mut snapshot: Snapshot,
@@ -99,7 +99,8 @@ impl<'a> Booker<'a> {
         }
         let mut may_start_over = true;
         for _ in 0..MAX_PASSES + 3 * self.alternatives.len() {
-            // Between two requests there is a bookmark, so this is somebody's way to cancel.
+            // A bookmark exists between two requests. With neither, somebody has deleted the request to cancel
+            // the wait.
             if snapshot.is_empty() && self.caller == Caller::LaterPoll && !self.is_workload_waiting
             {
                 return Ok(
@@ -157,10 +158,9 @@ impl<'a> Booker<'a> {
         let is_waiting = self.is_workload_waiting
             || matches!(self.caller, Caller::FirstPoll | Caller::LaterPoll);
         let given = self.description.given_strategy();
-        // The user who limits the retries limits these too.
+        // An expired booking is renewed at once, unless the user has set the retries for a single alternative.
         let renews = is_waiting && (given.is_none() || self.alternatives.len() > 1);
-        let has_ended =
-            |request: &ProvisioningRequest| internal::Booking::of(request, self.now()).is_over();
+        let has_ended = |request: &ProvisioningRequest| Booking::of(request, self.now()).is_over();
         let renews_bookings =
             renews && snapshot.requests.iter().any(has_ended) && self.are_unused(snapshot).await?;
         Ok(Policy {
@@ -171,18 +171,15 @@ impl<'a> Booker<'a> {
         })
     }
 
-    /// A wait fails with its request. A reconciler has nobody to tell, so it goes on as a plain workload would.
+    /// The retries if the user has set none. A wait fails when its request does. A reconciler has nobody to
+    /// report to, so it retries for ever, unless a parameter asks for an end.
     fn default_strategy(&self, primary: &Description) -> Result<RetryStrategy, ProvisionError> {
         let mut limit = 0;
         if self.caller == Caller::Reconciler && self.is_workload_waiting {
-            let asks_for_an_end = primary.plan(1)?.is_some_and(|plan| {
-                plan.request.parameter(parameters::NO_RETRY) == Some("true")
-                    || plan
-                        .request
-                        .parameter(parameters::VALID_UNTIL_SECONDS)
-                        .is_some()
-            });
-            limit = if asks_for_an_end { 0 } else { i32::MAX };
+            let has_end = primary
+                .plan(1)?
+                .is_some_and(|plan| asks_for_an_end(&plan.request));
+            limit = if has_end { 0 } else { i32::MAX };
         }
         Ok(RetryStrategy {
             backoff_limit_count: Some(limit),
@@ -190,7 +187,7 @@ impl<'a> Booker<'a> {
         })
     }
 
-    /// Each part is asked for once those before it are booked.
+    /// Runs the driver for each part in order, and stops at the first part that is not booked.
     async fn advance_parts(
         &self,
         parts: Vec<Description>,
@@ -219,12 +216,9 @@ impl<'a> Booker<'a> {
                 }
                 verdict => verdict?,
             };
-            warnings.extend(
-                verdict
-                    .request()
-                    .into_iter()
-                    .flat_map(|request| driver.warnings(request)),
-            );
+            if let Some(request) = verdict.request() {
+                warnings.extend(driver.warnings(request));
+            }
             let is_listed = verdict
                 .request()
                 .is_none_or(|request| snapshot.has(request));
@@ -241,7 +235,8 @@ impl<'a> Booker<'a> {
                     }
                     continue;
                 }
-                // It has ended since it was listed, and another may follow it.
+                // The request has ended since it was listed, so the policy has to decide again whether another
+                // follows.
                 Verdict::GaveUp(_, request) if !snapshot.has_same_version(&request) => {
                     return Ok(PassResult::ReadAgain);
                 }
@@ -254,14 +249,11 @@ impl<'a> Booker<'a> {
                 }
                 Verdict::Submitted(request) => match freed_capacity::advice(self.clients, &request)
                 {
-                    freed_capacity::Advice::CheckAfter(after) => (*request, after),
-                    freed_capacity::Advice::Recreate => {
-                        self.write_bookmark(
-                            part,
-                            &choice::checkpoint_for_recreation(&request),
-                            snapshot,
-                        )
-                        .await?;
+                    Advice::CheckAfter(after) => (*request, after),
+                    Advice::Recreate => {
+                        // The next pass deletes the request, because the bookmark is then a turn ahead of it.
+                        let next = choice::checkpoint_for_recreation(&request);
+                        self.write_bookmark(part, &next, snapshot).await?;
                         return Ok(PassResult::ReadAgain);
                     }
                 },
@@ -269,19 +261,13 @@ impl<'a> Booker<'a> {
             self.cancel_later_parts(&parts[index + 1..], snapshot)
                 .await?;
             let booking_ends = booked.iter().filter_map(Capacity::booking_end);
-            if let Some(end) = booking_ends
-                .chain(policy.deadline(&request, self.now()))
-                .min()
-            {
-                look_again = look_again.min(self.time_to(end));
+            let deadlines = booking_ends.chain(policy.deadline(&request, self.now()));
+            if let Some(earliest) = deadlines.min() {
+                look_again = look_again.min(self.time_to(earliest));
             }
-            return Ok(PassResult::Done(
-                StatusUpdate {
-                    may_have_created_request: !is_listed,
-                    ..waiting(request, look_again, warnings)
-                }
-                .into(),
-            ));
+            let mut update = waiting(request, look_again, warnings);
+            update.may_have_created_request = !is_listed;
+            return Ok(PassResult::Done(update.into()));
         }
         self.delete_bookmark(snapshot).await?;
         Ok(PassResult::Done(self.booked(booked, warnings).into()))
@@ -329,7 +315,7 @@ impl<'a> Booker<'a> {
     /// Whether pods that are not the caller's have used the booking.
     fn is_consumed_by_others(&self, request: &ProvisioningRequest) -> bool {
         (self.is_workload_waiting || self.caller == Caller::FirstPoll)
-            && internal::Booking::of(request, self.now()) == internal::Booking::Consumed
+            && Booking::of(request, self.now()) == Booking::Consumed
     }
 
     fn capacity(
@@ -355,12 +341,13 @@ impl<'a> Booker<'a> {
     fn booked(&self, parts: Vec<Capacity>, warnings: Vec<Finding>) -> StatusUpdate {
         let capacity = Capacity::joined(parts);
         let request = capacity.request().cloned();
-        // Once that time has passed, it is for the autoscaler to say more.
+        // After the booking's end, only the autoscaler can change the state, so the usual resync applies.
         let left = capacity.booking_end().map(|end| self.time_to(end));
-        let look_again = left.map_or(
-            IDLE_RESYNC,
-            |left| if left.is_zero() { RESYNC } else { left },
-        );
+        let look_again = match left {
+            None => IDLE_RESYNC,
+            Some(left) if left.is_zero() => RESYNC,
+            Some(left) => left,
+        };
         let current = request.as_ref().map(Attempt::of);
         let status = Status {
             current,
@@ -373,4 +360,9 @@ impl<'a> Booker<'a> {
             may_have_created_request: false,
         }
     }
+}
+
+fn asks_for_an_end(request: &ProvisioningRequest) -> bool {
+    request.parameter(parameters::NO_RETRY) == Some("true")
+        || request.parameter(parameters::VALID_UNTIL_SECONDS).is_some()
 }

@@ -8,24 +8,27 @@ use crate::provision::{
     Alternative, Provision, clients::Clients, description::Description, workload::WorkloadObject,
 };
 
-/// Who asks. That says how much may be concluded from a request that has ended.
+/// Which public call is asking. That decides what a request that has ended means.
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::provision) enum Caller {
-    /// It does not know whether its own pods were made.
+    /// `Provision::advance`. It does not know whether the caller's own pods were created.
     Reconciler,
+    /// `Provision::submit`.
     Submitter,
-    /// A wait that has seen no request yet. One that has ended is from an earlier run.
+    /// A wait, until its first poll has succeeded. A request that has ended is from an earlier run.
     FirstPoll,
+    /// A wait, after its first poll.
     LaterPoll,
 }
 
+/// Books and releases the capacity of one provision. It keeps no state between calls.
 pub(in crate::provision) struct Booker<'a> {
     pub(super) clients: &'a Clients,
     /// All pod sets, before any alternative has changed them.
     pub(super) description: Description,
     pub(super) alternatives: &'a [Alternative],
     pub(super) caller: Caller,
-    /// Whether the workload itself shows that it has not started.
+    /// Whether the workload itself shows that it has not started: it is suspended, or does not exist yet.
     pub(super) is_workload_waiting: bool,
 }
 

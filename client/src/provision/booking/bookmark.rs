@@ -1,6 +1,6 @@
-//! The object that keeps a provision's place while it has no request.
+//! The bookmark: the object that stores a provision's checkpoint while it has no request.
 //!
-//! It is a PodTemplate that nothing refers to, so that it needs no permission of its own.
+//! It is a PodTemplate that nothing refers to, so it needs no permission of its own.
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::{
@@ -22,7 +22,7 @@ use crate::{
 };
 
 impl Booker<'_> {
-    /// Stores the place, unless the bookmark has changed since it was read.
+    /// Stores the checkpoint, unless the bookmark has changed since it was read.
     pub(super) async fn write_bookmark(
         &self,
         primary: &Description,
@@ -43,7 +43,10 @@ impl Booker<'_> {
         let result = match &snapshot.bookmark {
             None => {
                 templates
-                    .create(&Default::default(), &new(name, primary, checkpoint)?)
+                    .create(
+                        &Default::default(),
+                        &new_bookmark(name, primary, checkpoint)?,
+                    )
                     .await
             }
             Some(read) => {
@@ -84,8 +87,9 @@ impl Booker<'_> {
     }
 }
 
-/// It has the pods and the owner of the lead's first template, so that any policy which takes that takes this.
-fn new(
+/// The bookmark copies the pods and the owner of the primary part's first template, so that any admission policy
+/// which allows that template allows the bookmark.
+fn new_bookmark(
     name: String,
     primary: &Description,
     checkpoint: &Checkpoint,

@@ -7,7 +7,7 @@ use super::booker::Booker;
 use crate::{Error, provision::ProvisionError};
 
 impl Booker<'_> {
-    /// Checks the description under every alternative, so that a mistake does not wait for its turn.
+    /// Checks the description under every alternative, so that a mistake in a later one is reported at once.
     pub(in crate::provision) fn check_description(&self) -> Result<(), ProvisionError> {
         self.description.check_unqueued()?;
         let sets = &self.description.workload.pod_sets;
@@ -68,7 +68,7 @@ impl Booker<'_> {
             else {
                 continue;
             };
-            // Any other refusal, such as a quota's, may be over by then.
+            // Any other refusal, such as a quota's, may no longer apply when that alternative is tried.
             if let Err(error @ Error::Invalid { .. }) =
                 self.clients.requests.create(&dry_run, &plan.request).await
             {

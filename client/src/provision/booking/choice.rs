@@ -1,16 +1,16 @@
-//! Which alternative a provision is on, and what has to go first. Nothing here does I/O.
+//! Decides which alternative a provision is on, and what has to be deleted first. Nothing here does I/O.
 //!
-//! Several processes may work on one provision, and any call may be their last. These rules keep it in order:
+//! Several processes may work on one provision, and any of them may crash. These rules keep it consistent:
 //!
-//! 1. A part's request has the same name in every turn, so the server holds only one of them.
-//! 2. A request is deleted only as it was read. So one that has been booked meanwhile stays, and wins.
-//! 3. The bookmark moves on before a request is deleted, and goes only once all parts are booked, or an earlier
-//!    turn has won after all.
-//! 4. Only the first part moves the provision on. Once that is booked, its nodes are bought.
+//! 1. A part's request has the same name in every turn, so only one of them can exist.
+//! 2. A request is deleted with its `resourceVersion` as a precondition. So one that was booked meanwhile stays,
+//!    and wins.
+//! 3. The bookmark is advanced before a request is deleted. It is deleted only once all parts are booked, or once
+//!    the request of an earlier turn has been booked after all.
+//! 4. Only the primary part moves the provision to another alternative. Once it is booked, its nodes are bought.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-
 use provreq_api::{
     kueue::{DEFAULT_BACKOFF_LIMIT_COUNT, v1beta2::RetryStrategy},
     v1::ProvisioningRequest,
@@ -20,30 +20,32 @@ use provreq_workload::internal::{Booking, Ending};
 use super::snapshot::{Snapshot, part_of};
 use crate::provision::{Alternative, checkpoint::Checkpoint, deletion::Deletion};
 
-/// What the caller has described.
+/// The caller's rules for alternatives and retries.
 pub(super) struct Policy<'a> {
     pub alternatives: &'a [Alternative],
     pub strategy: RetryStrategy,
     /// The label of the first part that needs capacity.
     pub primary: String,
-    /// Whether a booking that has run out is asked for again at once.
+    /// Whether an expired booking is requested again at once.
     pub renews_bookings: bool,
 }
 
 #[derive(Debug)]
 pub(super) enum BookingAction<'a> {
+    /// Store this checkpoint in the bookmark, which starts the next turn.
     Bookmark(Checkpoint),
-    /// In this order, and no further than the first that has changed.
+    /// Delete these in order, and stop at the first one that has changed.
     Delete(Vec<Deletion>),
     /// Every alternative has failed, and the next round is not due yet.
     Pause {
         ended: &'a ProvisioningRequest,
         until: Timestamp,
     },
+    /// Run the driver for the parts, under this alternative.
     Proceed(Selection),
 }
 
-/// The alternative to step the parts of.
+/// The alternative that the provision is on.
 #[derive(Debug)]
 pub(super) struct Selection {
     /// Its index, which is 0 if there are none.
@@ -54,21 +56,13 @@ pub(super) struct Selection {
 impl Policy<'_> {
     pub fn next_action<'s>(&self, snapshot: &'s Snapshot, now: Timestamp) -> BookingAction<'s> {
         let primary = snapshot.latest(&self.primary);
-        let won = primary
-            .filter(|primary| Booking::of(primary, now).is_usable())
-            .map(Checkpoint::of);
-        let bookmarked = snapshot.bookmark.as_ref().map(Checkpoint::of_bookmark);
-        // Of equal places the last is taken, and the lead's own has its counts.
-        let checkpoints = bookmarked
-            .iter()
-            .cloned()
-            .chain(snapshot.requests.iter().chain(primary).map(Checkpoint::of));
-        let checkpoint = won
-            .clone()
-            .or(checkpoints.max_by_key(|checkpoint| self.sort_key(checkpoint)))
-            .unwrap_or_default();
+        let booked = primary.filter(|primary| Booking::of(primary, now).is_usable());
+        let checkpoint = match booked {
+            Some(booked) => Checkpoint::of(booked),
+            None => self.latest_checkpoint(snapshot, primary),
+        };
 
-        let deletions = self.obsolete_objects(snapshot, &checkpoint, won.is_some(), now);
+        let deletions = self.obsolete_objects(snapshot, &checkpoint, booked.is_some(), now);
         if !deletions.is_empty() {
             return BookingAction::Delete(deletions);
         }
@@ -78,20 +72,37 @@ impl Policy<'_> {
         }
     }
 
-    /// What belongs to another turn than `current`, or has run out.
+    fn latest_checkpoint(
+        &self,
+        snapshot: &Snapshot,
+        primary: Option<&ProvisioningRequest>,
+    ) -> Checkpoint {
+        let mut checkpoints = Vec::new();
+        checkpoints.extend(snapshot.bookmark.as_ref().map(Checkpoint::of_bookmark));
+        checkpoints.extend(snapshot.requests.iter().map(Checkpoint::of));
+        // `max_by_key` takes the last of equal items. That has to be the primary's, which has the right counts.
+        checkpoints.extend(primary.map(Checkpoint::of));
+        checkpoints
+            .into_iter()
+            .max_by_key(|checkpoint| self.sort_key(checkpoint))
+            .unwrap_or_default()
+    }
+
+    /// The objects that belong to another turn than `current`, or have expired. `is_booked` is about the primary part.
     fn obsolete_objects(
         &self,
         snapshot: &Snapshot,
         current: &Checkpoint,
-        has_won: bool,
+        is_booked: bool,
         now: Timestamp,
     ) -> Vec<Deletion> {
-        let is_leftover = |request: &&ProvisioningRequest| {
-            let has_run_out = part_of(request) != self.primary && self.needs_renewal(request, now);
-            has_run_out || self.sort_key(&Checkpoint::of(request)) != self.sort_key(current)
+        let is_obsolete = |request: &&ProvisioningRequest| {
+            let has_expired = part_of(request) != self.primary && self.needs_renewal(request, now);
+            has_expired || self.sort_key(&Checkpoint::of(request)) != self.sort_key(current)
         };
-        let mut requests: Vec<_> = snapshot.requests.iter().filter(is_leftover).collect();
-        // If the lead has been booked meanwhile, the others stay too.
+        let mut requests: Vec<_> = snapshot.requests.iter().filter(is_obsolete).collect();
+        // The primary's request comes first. If it was booked meanwhile, its delete fails and the others stay
+        // too.
         requests.sort_by_key(|request| part_of(request) != self.primary);
         let mut deletions: Vec<_> = requests
             .into_iter()
@@ -100,14 +111,15 @@ impl Policy<'_> {
 
         if let Some(bookmark) = &snapshot.bookmark {
             let checkpoint = Checkpoint::of_bookmark(bookmark);
-            let has_lost = has_won && self.sort_key(&checkpoint) > self.sort_key(current);
-            // Its process is gone, and nobody has made a request in the time that it had.
+            let is_overtaken = is_booked && self.sort_key(&checkpoint) > self.sort_key(current);
+            // The process that wrote the bookmark is gone: nobody has created a request before the alternative's
+            // timeout.
             let is_orphan = snapshot.requests.is_empty()
                 && (self.alternative_index(&checkpoint).is_none()
                     || self
                         .alternative_deadline(&checkpoint)
                         .is_some_and(|end| end < now - ORPHANED_AFTER));
-            if has_lost || is_orphan {
+            if is_overtaken || is_orphan {
                 deletions.push(Deletion::of_template(bookmark));
             }
         }
@@ -129,8 +141,10 @@ impl Policy<'_> {
         if self.needs_renewal(primary, now) {
             return BookingAction::Bookmark(restarted);
         }
-        let (Some(index), [_, _, ..]) = (self.alternative_index(&checkpoint), self.alternatives)
-        else {
+        if self.alternatives.len() < 2 {
+            return self.proceed(checkpoint);
+        }
+        let Some(index) = self.alternative_index(&checkpoint) else {
             return self.proceed(checkpoint);
         };
         let next = &self.alternatives[(index + 1) % self.alternatives.len()];
@@ -139,11 +153,7 @@ impl Policy<'_> {
             ..restarted
         };
         match Booking::of(primary, now) {
-            Booking::Waiting
-                if self
-                    .alternative_deadline(&checkpoint)
-                    .is_some_and(|end| end <= now) =>
-            {
+            Booking::Waiting if self.has_timed_out(&checkpoint, now) => {
                 BookingAction::Bookmark(next)
             }
             Booking::Ended {
@@ -181,17 +191,17 @@ impl Policy<'_> {
         BookingAction::Proceed(Selection { index, checkpoint })
     }
 
-    /// When time alone moves the provision on from this request.
+    /// When the provision gives up on this request and tries the next alternative.
     pub fn deadline(&self, request: &ProvisioningRequest, now: Timestamp) -> Option<Timestamp> {
-        let is_unanswered_primary =
-            part_of(request) == self.primary && Booking::of(request, now) == Booking::Waiting;
+        if part_of(request) != self.primary || Booking::of(request, now) != Booking::Waiting {
+            return None;
+        }
         self.alternative_deadline(&Checkpoint::of(request))
-            .filter(|_| is_unanswered_primary)
     }
 
-    /// The retries that are left to a request of this part, by its own number.
+    /// The retry strategy for this part's driver, which counts attempts by the request's own number.
     pub fn retries(&self, part: &str, checkpoint: &Checkpoint) -> RetryStrategy {
-        let none = RetryStrategy {
+        let no_retries = RetryStrategy {
             backoff_limit_count: Some(0),
             ..self.strategy
         };
@@ -199,13 +209,13 @@ impl Policy<'_> {
             return self.strategy;
         }
         if self.alternatives.len() > 1 {
-            return none;
+            return no_retries;
         }
         let Some(delay) = self
             .strategy
             .delay_before(checkpoint.uncounted.saturating_add(2))
         else {
-            return none;
+            return no_retries;
         };
         let limit = self
             .strategy
@@ -216,6 +226,11 @@ impl Policy<'_> {
             backoff_base_seconds: Some(delay.as_secs().try_into().unwrap_or(i32::MAX)),
             ..self.strategy
         }
+    }
+
+    fn has_timed_out(&self, checkpoint: &Checkpoint, now: Timestamp) -> bool {
+        self.alternative_deadline(checkpoint)
+            .is_some_and(|end| end <= now)
     }
 
     fn needs_renewal(&self, request: &ProvisioningRequest, now: Timestamp) -> bool {
@@ -230,13 +245,13 @@ impl Policy<'_> {
             )
     }
 
-    /// When the time of the place's alternative is over. With no other to go on to, it never is.
+    /// When the checkpoint's alternative times out. A single alternative never does.
     fn alternative_deadline(&self, checkpoint: &Checkpoint) -> Option<Timestamp> {
-        let [_, _, ..] = self.alternatives else {
+        if self.alternatives.len() < 2 {
             return None;
-        };
-        let patience = self.alternatives[self.alternative_index(checkpoint)?].patience;
-        checkpoint.since.as_ref()?.0.checked_add(patience).ok()
+        }
+        let timeout = self.alternatives[self.alternative_index(checkpoint)?].patience;
+        checkpoint.since.as_ref()?.0.checked_add(timeout).ok()
     }
 
     /// `None` if its alternative is not listed.
@@ -246,20 +261,22 @@ impl Policy<'_> {
                 .alternatives
                 .iter()
                 .position(|alternative| alternative.name == *name),
-            None => self.alternatives.is_empty().then_some(0),
+            None if self.alternatives.is_empty() => Some(0),
+            None => None,
         }
     }
 
-    /// Later places are greater. Those that were stored without a turn differ only in their alternative.
+    /// Later checkpoints sort higher. Those that were stored without a turn differ only in their alternative.
     fn sort_key(&self, checkpoint: &Checkpoint) -> (u32, Option<usize>) {
         (checkpoint.turn, self.alternative_index(checkpoint))
     }
 }
 
-/// How long after its alternative's time a bookmark without a request is still followed.
+/// How long after its alternative's timeout a bookmark without a request is still used.
 const ORPHANED_AFTER: jiff::SignedDuration = jiff::SignedDuration::from_mins(1);
 
-/// The place in which a waiting request is made again. That uses up no attempt, and moves no deadline.
+/// The checkpoint for deleting a waiting request and creating it again. That uses up no attempt, and moves no
+/// deadline.
 pub(super) fn checkpoint_for_recreation(request: &ProvisioningRequest) -> Checkpoint {
     let checkpoint = Checkpoint::of(request);
     Checkpoint {

@@ -1,8 +1,8 @@
-//! Noticing that room may have been freed in a namespace.
+//! Noticing that capacity may have been freed in a namespace.
 //!
-//! The autoscaler leaves a request that found no room alone for 1 to 10 minutes, and tries a new one at once. So
-//! whoever waits for such a request makes it again when a pod or a booking has gone. The watches that tell of that
-//! are shared by all provisions of a connection, and end once none has needed them for a while.
+//! The autoscaler backs off for 1 to 10 minutes from a request that found no capacity, but tries a new request at
+//! once. So a caller that waits for such a request deletes it and creates it again when a pod or a booking ends.
+//! All provisions of a connection share the watches, which stop once none has used them for a while.
 
 use std::{
     collections::{HashMap, HashSet},
@@ -29,11 +29,12 @@ use crate::{
     provision::{clients::Clients, status::RESYNC, stored},
 };
 
-/// The pods that hold room on a node. One that ends leaves this selection.
+/// Selects the pods that take up a node's resources. A pod that ends stops matching, which the watch reports as
+/// a deletion.
 const ON_NODES: &str = "spec.nodeName!=,status.phase!=Succeeded,status.phase!=Failed";
 /// How long the watches go on after their last use.
 const IDLE_TIMEOUT: Duration = Duration::from_mins(3);
-/// How long a request keeps the others waiting when it is its turn. Its process may be gone.
+/// How long the others wait for the request whose turn it is. Its process may be gone.
 const TURN_TIMEOUT: Duration = Duration::from_secs(15);
 /// A request that was refused this long before the watches began may have missed its room.
 const MISSED_EVENT_MARGIN: SignedDuration = SignedDuration::from_secs(15);
@@ -59,7 +60,7 @@ struct WatchState {
     due: HashSet<String>,
     /// The request whose turn it is, by uid, and since when.
     turn: Option<(String, Instant)>,
-    /// The uids of those that have let their turn pass. They hold up no other.
+    /// The uids of the requests that have missed their turn. They block no others.
     unresponsive: HashSet<String>,
 }
 
@@ -91,7 +92,8 @@ pub(super) fn advice(clients: &Clients, request: &ProvisioningRequest) -> Advice
         }
         state.note_turn_of(next.uid().unwrap_or_default());
     }
-    // Nothing wakes a reconciler when room is freed. The first in line looks most often, and less so as things calm down.
+    // Nothing wakes a reconciler when capacity is freed, so it polls. The first in the queue polls most often,
+    // and all poll less often the longer nothing is freed.
     let pause = (state.last_freed.elapsed() / 30)
         .clamp(Duration::from_millis(500), Duration::from_secs(10));
     let position = u32::try_from(queue::ahead_of(request, &waiting, now) + 1).unwrap_or(u32::MAX);
@@ -123,14 +125,14 @@ impl Watch {
             conditions::obstacle(request.conditions()).map(|found| found.last_transition_time.0);
         let was_unwatched =
             refused_at.is_some_and(|at| at < clients.connection.now() - MISSED_EVENT_MARGIN);
+        let mut due = HashSet::new();
+        if was_unwatched {
+            due.extend(request.uid());
+        }
         let state = WatchState {
             last_used: Instant::now(),
             last_freed: Instant::now(),
-            due: request
-                .uid()
-                .filter(|_| was_unwatched)
-                .into_iter()
-                .collect(),
+            due,
             turn: None,
             unresponsive: HashSet::new(),
         };

@@ -1,4 +1,4 @@
-//! Which pod sets go into which request. Each such part is driven as a provision of its own.
+//! Splitting the pod sets into parts, one for each request. The driver treats each part as a provision of its own.
 
 use provreq_api::v1::ProvisioningRequest;
 use provreq_workload::internal::{Counting, requests_for};
@@ -13,7 +13,8 @@ use crate::provision::{
 };
 
 impl Booker<'_> {
-    /// In the order of asking, before any alternative has changed them. `first` is the stored request of the first.
+    /// The parts in the order in which they are requested, before any alternative has changed them. `first` is
+    /// the stored request of the first part, whose format decides how they are split.
     pub(super) fn parts(&self, first: Option<&ProvisioningRequest>) -> Vec<Description> {
         let whole = &self.description;
         if whole.workload.pod_sets.len() < 2 {
@@ -26,9 +27,10 @@ impl Booker<'_> {
         }
         let mut parts = Vec::new();
         for sets in self.groups() {
-            let name = match parts.is_empty() {
-                true => whole.workload.name.clone(),
-                false => marks::part_name(&whole.workload.name, &sets[0]),
+            let name = if parts.is_empty() {
+                whole.workload.name.clone()
+            } else {
+                marks::part_name(&whole.workload.name, &sets[0])
             };
             parts.push(whole.part(name, &sets));
         }
@@ -53,28 +55,32 @@ impl Booker<'_> {
 
     /// The pod sets that share a request under every alternative. Those that the alternatives change come first.
     fn groups(&self) -> Vec<Vec<String>> {
-        let is_changed = |set: &str| {
-            self.alternatives
-                .iter()
-                .any(|alternative| alternative.changes_placement_of(set))
-        };
-        let with_alternative = |index| {
-            let description = self.with_alternative(index, self.description.clone());
-            requests_for(
-                description.class_name(),
-                &description.sets_with_pods(),
-                is_changed,
-            )
-        };
-        let mut groups = with_alternative(0);
+        let mut groups = self.groups_under(0);
         for index in 1..self.alternatives.len() {
-            groups = split_by(&groups, &with_alternative(index));
+            groups = split_by(&groups, &self.groups_under(index));
         }
-        groups.sort_by_key(|sets| !sets.iter().any(|set| is_changed(set)));
+        groups.sort_by_key(|sets| !sets.iter().any(|set| self.is_moved_by_an_alternative(set)));
         groups
     }
 
-    /// The first part that lacks pods or else the first, under the first alternative.
+    /// The pod sets that share a request under the alternative with this index.
+    fn groups_under(&self, index: usize) -> Vec<Vec<String>> {
+        let description = self.with_alternative(index, self.description.clone());
+        requests_for(
+            description.class_name(),
+            &description.sets_with_pods(),
+            |set: &str| self.is_moved_by_an_alternative(set),
+        )
+    }
+
+    fn is_moved_by_an_alternative(&self, pod_set: &str) -> bool {
+        self.alternatives
+            .iter()
+            .any(|alternative| alternative.changes_placement_of(pod_set))
+    }
+
+    /// The primary part, under the first alternative: the first part that has missing pods, or else the last
+    /// part.
     pub(super) fn primary(&self, parts: &[Description]) -> Result<Description, ProvisionError> {
         for part in &parts[..parts.len() - 1] {
             let part = self.with_alternative(0, part.clone());
@@ -85,7 +91,7 @@ impl Booker<'_> {
         Ok(self.with_alternative(0, parts[parts.len() - 1].clone()))
     }
 
-    /// The parts as they are to be stepped.
+    /// The parts under the selected alternative, each with the retries and the checkpoint that its driver needs.
     pub(super) fn prepared(
         &self,
         parts: Vec<Description>,
@@ -149,7 +155,8 @@ impl Booker<'_> {
     }
 }
 
-/// Two sets stay together only if they are together in `others` too, or in none of those.
+/// Splits the groups, so that two pod sets stay together only if they are together in `others` too. A pod set
+/// that is in none of `others` is dropped.
 fn split_by(groups: &[Vec<String>], others: &[Vec<String>]) -> Vec<Vec<String>> {
     let mut pieces = Vec::new();
     for group in groups {

@@ -1,4 +1,4 @@
-//! Whose turn it is to be asked for again. Nothing here does I/O.
+//! Decides which waiting request is created again next, after capacity was freed. Nothing here does I/O.
 
 use std::{collections::HashSet, time::Duration};
 
@@ -11,9 +11,11 @@ use provreq_workload::internal::{Booking, is_backing_off};
 use super::snapshot::part_of;
 use crate::provision::{checkpoint::Checkpoint, marks, stored};
 
-/// A request rests a second for each time that it was made again, up to this. So one that never fits lets others by.
+/// A request backs off one second for each time that it was created again, up to this limit. So one that never
+/// fits lets others go first.
 const MAX_BACKOFF_SECONDS: u32 = 60;
-/// One that has been made again this often may never fit, and no longer holds up those that need as much.
+/// A request that was created again this often may never fit, and no longer blocks those that are at least as
+/// large.
 const MAX_BLOCKING_REPEATS: u32 = 10;
 /// How long a request that the autoscaler has not answered holds up younger ones.
 const ANSWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
@@ -21,12 +23,13 @@ const ANSWER_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 #[derive(Debug, PartialEq)]
 pub(super) enum Next<'a> {
     Recreate(&'a ProvisioningRequest),
-    /// For this long, or until a request changes.
+    /// Wait for this long, or until a request changes.
     Wait(Duration),
     Done,
 }
 
-/// Whether the request is one that may be made again, as a first part's is. Under GKE's class it would lose its place in a queue.
+/// Whether the request may be deleted and created again. Only a first part's may, and not under GKE's class,
+/// where it would lose its position in the queue.
 pub(super) fn may_be_recreated(request: &ProvisioningRequest, now: Timestamp) -> bool {
     marks::parent_label_of(request).is_some_and(|whole| whole == part_of(request))
         && is_upstreams(&request.spec.provisioning_class_name)
@@ -34,7 +37,8 @@ pub(super) fn may_be_recreated(request: &ProvisioningRequest, now: Timestamp) ->
         && Booking::of(request, now) == Booking::Waiting
 }
 
-/// `due` has the uids of the requests that were there when room was last freed.
+/// Chooses the request to create again. `due` has the uids of the requests that existed when capacity was last
+/// freed.
 ///
 /// The autoscaler takes new requests in no set order, so only one is made at a time.
 pub(super) fn next<'a>(
@@ -47,22 +51,13 @@ pub(super) fn next<'a>(
         .filter(|request| may_be_recreated(request, now))
         .collect();
     queue.sort_by_cached_key(|request| queue_order(request));
-    let is_due = |request: &ProvisioningRequest| {
-        request
-            .metadata
-            .uid
-            .as_ref()
-            .is_some_and(|uid| due.contains(uid))
-    };
-    queue.truncate(
-        queue
-            .iter()
-            .rposition(|request| is_due(request))
-            .map_or(0, |last| last + 1),
-    );
+    // Requests that are younger than the last due one do not matter.
+    while queue.last().is_some_and(|last| !is_due(last, due)) {
+        queue.pop();
+    }
 
-    let mut passed: Vec<&ProvisioningRequest> = Vec::new();
-    let mut shortest_rest = None::<Duration>;
+    let mut blockers: Vec<&ProvisioningRequest> = Vec::new();
+    let mut shortest_backoff = None::<Duration>;
     for request in queue {
         let age = now.duration_since(request.creation_timestamp().map_or(now, |made| made.0));
         if !is_backing_off(request) {
@@ -71,23 +66,35 @@ pub(super) fn next<'a>(
             }
             continue;
         }
-        // Where an older one has found no room, or has yet to try, this one is not to.
-        if passed.iter().any(|older| needs_as_much(request, older)) {
+        // A request is skipped if an older one, no larger, has just failed to get capacity or has yet to try.
+        if blockers.iter().any(|older| needs_as_much(request, older)) {
             continue;
         }
         let repeats = Checkpoint::of(request).repeats;
-        if is_due(request) {
-            let rest = SignedDuration::from_secs(repeats.min(MAX_BACKOFF_SECONDS).into()) - age;
-            if !rest.is_positive() {
+        if is_due(request, due) {
+            let backoff = SignedDuration::from_secs(repeats.min(MAX_BACKOFF_SECONDS).into());
+            let left = backoff - age;
+            if !left.is_positive() {
                 return Next::Recreate(request);
             }
-            shortest_rest = shortest_rest.into_iter().chain([rest.unsigned_abs()]).min();
+            let left = left.unsigned_abs();
+            if shortest_backoff.is_none_or(|shortest| left < shortest) {
+                shortest_backoff = Some(left);
+            }
         }
         if repeats < MAX_BLOCKING_REPEATS {
-            passed.push(request);
+            blockers.push(request);
         }
     }
-    shortest_rest.map_or(Next::Done, Next::Wait)
+    shortest_backoff.map_or(Next::Done, Next::Wait)
+}
+
+fn is_due(request: &ProvisioningRequest, due: &HashSet<String>) -> bool {
+    request
+        .metadata
+        .uid
+        .as_ref()
+        .is_some_and(|uid| due.contains(uid))
 }
 
 /// How many older requests that need no more than this one are waiting too.
@@ -107,15 +114,20 @@ fn queue_order(request: &ProvisioningRequest) -> (Option<Time>, String) {
     (Checkpoint::of(request).first_asked, request.name_any())
 }
 
+/// Whether `request` has the class of `other`, and at least as many of the same pods in each of its pod sets.
 fn needs_as_much(request: &ProvisioningRequest, other: &ProvisioningRequest) -> bool {
-    let has_as_many = |(position, set): (usize, &provreq_api::v1::PodSet)| {
-        stored::needs(request, position) == stored::needs(other, position)
-            && request
-                .spec
-                .pod_sets
-                .get(position)
-                .is_some_and(|own| own.count >= set.count)
-    };
-    request.spec.provisioning_class_name == other.spec.provisioning_class_name
-        && other.spec.pod_sets.iter().enumerate().all(has_as_many)
+    if request.spec.provisioning_class_name != other.spec.provisioning_class_name {
+        return false;
+    }
+    for (index, other_set) in other.spec.pod_sets.iter().enumerate() {
+        let Some(set) = request.spec.pod_sets.get(index) else {
+            return false;
+        };
+        if set.count < other_set.count
+            || stored::needs(request, index) != stored::needs(other, index)
+        {
+            return false;
+        }
+    }
+    true
 }

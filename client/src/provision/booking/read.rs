@@ -44,7 +44,7 @@ impl Booker<'_> {
             .list(&ListParams::default().labels(&selector))
             .await?
         {
-            // The part's own driver reports what is left out here.
+            // A request that cannot be decoded is skipped here. The driver of its part reports it.
             let Ok(request) = serde_json::from_value::<ProvisioningRequest>(json!(raw)) else {
                 continue;
             };

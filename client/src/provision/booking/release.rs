@@ -7,7 +7,7 @@ use kube::{ResourceExt, api::ListParams};
 use provreq_api::{
     annotations, conditions::Phase, internal::is_upstreams, v1::ProvisioningRequest,
 };
-use provreq_workload::internal::{self, Member, marks::SEARCH_LABEL};
+use provreq_workload::internal::{Booking, Member, marks::SEARCH_LABEL};
 
 use super::{
     booker::Booker,
@@ -25,7 +25,7 @@ impl Booker<'_> {
     /// Deletes the requests, templates and bookmark of all parts.
     pub(in crate::provision) async fn release(&self) -> Result<(), Error> {
         self.description.owner_reference().map_err(cannot_release)?;
-        // The workload may have had other pod sets.
+        // The workload may have had other pod sets before, so the parts are also found by label.
         let selector = format!("{SEARCH_LABEL}={}", self.description.label());
         let listed = self
             .clients
@@ -39,7 +39,8 @@ impl Booker<'_> {
         // A part may have only templates as yet.
         labels.extend(self.parts(None).iter().map(Description::label));
 
-        // A wait that found the bookmark would make its request again, and a step may write one meanwhile.
+        // The bookmark is deleted before the requests, because a wait that found it would create its request
+        // again. It is deleted after them too, because another process may have written one meanwhile.
         self.release_bookmark().await?;
         for label in labels.into_iter().rev() {
             self.release_part(label).await?;
@@ -59,7 +60,8 @@ impl Booker<'_> {
         Ok(())
     }
 
-    /// Deletes the requests of a provision that has ended with this one, unless another process has begun anew.
+    /// Deletes the requests of a provision whose last request has ended, unless another process has started
+    /// again.
     pub(in crate::provision) async fn release_ended(
         &self,
         last: &ProvisioningRequest,
@@ -71,7 +73,8 @@ impl Booker<'_> {
         Ok(())
     }
 
-    /// Deletes what was read, so that the provision begins again. Says whether that was safe.
+    /// Deletes the snapshot's objects, so that the provision starts again. Returns false, and deletes nothing,
+    /// if pods use them.
     pub(super) async fn start_over(&self, snapshot: &Snapshot) -> Result<bool, Error> {
         if !self.are_unused(snapshot).await? {
             return Ok(false);
@@ -110,14 +113,14 @@ impl Booker<'_> {
             .pods
             .list_stream(&ListParams::default().limit(POD_PAGE_SIZE));
         let is_in_use = pods.try_any(|pod| {
-            let names_one = annotations::request(&pod)
+            let uses_one = annotations::request(&pod)
                 .is_some_and(|name| names.iter().any(|ours| ours == name));
-            future::ready(names_one && Member::of(&pod).is_live())
+            future::ready(uses_one && Member::of(&pod).is_live())
         });
         match is_in_use.await {
             Ok(is_in_use) => Ok(!is_in_use),
             Err(error) if error.is_transient() => Err(error),
-            // Without the pods, only the workload can show it.
+            // The pods cannot be read, so only a workload that has not started proves that none runs.
             Err(_) => Ok(self.is_workload_waiting),
         }
     }
@@ -131,8 +134,7 @@ impl Booker<'_> {
         let mut deletions = Vec::new();
         for request in &snapshot.requests {
             let is_later = later.iter().any(|part| part.label() == part_of(request));
-            if is_later && internal::Booking::of(request, self.now()) == internal::Booking::Waiting
-            {
+            if is_later && Booking::of(request, self.now()) == Booking::Waiting {
                 deletions.push(Deletion::of_unchanged_request(request));
             }
         }

@@ -6,10 +6,10 @@ use provreq_api::v1::ProvisioningRequest;
 
 use crate::provision::{PROVISION_LABEL, marks};
 
-/// The requests are read first.
+/// The requests were read before the bookmark.
 #[derive(Default)]
 pub(in crate::provision) struct Snapshot {
-    /// Those of all parts.
+    /// The requests of all parts.
     pub requests: Vec<ProvisioningRequest>,
     pub(super) bookmark: Option<PodTemplate>,
     /// Whether another owner has the bookmark's name.

@@ -9,9 +9,9 @@ use crate::provision::{Attempt, Stage, Status};
 
 pub(in crate::provision) struct StatusUpdate {
     pub status: Status,
-    /// That of `status.current`.
+    /// The request that `status.current` describes.
     pub request: Option<ProvisioningRequest>,
-    /// Whether this call may have made a request.
+    /// Whether this call may have created a request.
     pub may_have_created_request: bool,
 }
 
