@@ -1,4 +1,4 @@
-//! The one loop of all waits.
+//! The loop behind `start`, `wait`, `wait_until_running` and `progress`: poll, report the status, and sleep.
 
 mod watch;
 
@@ -24,13 +24,13 @@ use super::{
 };
 use crate::{Error, internal::Grace};
 
-/// After a failure, or a look that brought nothing new.
+/// The delays after a failure.
 const BACKOFF: ExponentialBuilder = ExponentialBuilder::new()
     .with_min_delay(Duration::from_millis(100))
     .with_max_delay(Duration::from_secs(5))
     .with_jitter()
     .without_max_times();
-/// So that a deadline which is about to pass causes no rush of calls.
+/// This keeps a deadline that is about to pass from causing a burst of calls.
 const MIN_POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How long after the deadline the explanation may take to look for missing templates.
 const EXPLAIN_TIMEOUT: Duration = Duration::from_secs(1);
@@ -114,8 +114,9 @@ impl Provision {
                 .await;
             drop(sender.unbounded_send(result));
         };
-        let nothing = work.into_stream().filter_map(|()| std::future::ready(None));
-        stream::select(receiver, nothing).boxed()
+        // This stream yields nothing. Polling it runs the wait, which sends the items through the channel.
+        let running = work.into_stream().filter_map(|()| std::future::ready(None));
+        stream::select(receiver, running).boxed()
     }
 }
 
@@ -128,7 +129,7 @@ struct Wait<'a> {
     workload: Option<WorkloadObject>,
     /// The last status, with all warnings so far.
     status: Option<Status>,
-    /// The request that the last look was about.
+    /// The request that the last poll was about.
     request: Option<ProvisioningRequest>,
     /// The failure that is being retried.
     retrying: Option<Error>,
@@ -264,18 +265,18 @@ impl<'a> Wait<'a> {
         (self.started.elapsed() / 10).clamp(Duration::from_millis(500), Duration::from_secs(15))
     }
 
-    /// Only the look that makes the templates gives some of the warnings. Each attempt has the same ones, but for their names.
+    /// Adds the warnings of earlier polls, because only the poll that creates the templates gives some of them.
+    /// Warnings are compared by code and path, since their text names the attempt.
     fn with_earlier_warnings(&self, mut status: Status) -> Status {
-        let mut all = self
-            .status
-            .as_ref()
-            .map(|last| last.warnings.clone())
-            .unwrap_or_default();
+        let mut all = match &self.status {
+            Some(last) => last.warnings.clone(),
+            None => Vec::new(),
+        };
         for warning in status.warnings {
-            if all
+            let is_known = all
                 .iter()
-                .all(|known| (known.code, &known.path) != (warning.code, &warning.path))
-            {
+                .any(|known| known.code == warning.code && known.path == warning.path);
+            if !is_known {
                 all.push(warning);
             }
         }
@@ -283,16 +284,14 @@ impl<'a> Wait<'a> {
         status
     }
 
-    /// Keeps the status, and reports it if it is news.
+    /// Stores the status, and reports it if it has changed.
     fn publish(&mut self, status: Status) {
-        let words = |status: &Status| {
-            (
-                status.to_string(),
-                status.trouble.clone(),
-                status.warnings.len(),
-            )
-        };
-        if self.status.as_ref().map(words) != Some(words(&status)) {
+        let is_unchanged = self.status.as_ref().is_some_and(|last| {
+            last.to_string() == status.to_string()
+                && last.trouble == status.trouble
+                && last.warnings.len() == status.warnings.len()
+        });
+        if !is_unchanged {
             (self.report)(status.clone());
         }
         self.status = Some(status);
@@ -309,7 +308,7 @@ impl<'a> Wait<'a> {
         });
     }
 
-    /// Gives the error back, unless it may pass.
+    /// Returns the error, unless a retry may succeed.
     fn retry_or_fail(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
         let cause = match error {
             ProvisionError::Client(error) if self.grace.may_pass(&error) => error,
@@ -324,9 +323,10 @@ impl<'a> Wait<'a> {
     }
 
     async fn timed_out(&mut self) -> ProvisionError {
-        let status = self.status.clone();
-        if let Some(status) = status.filter(|status| !matches!(status.stage, Stage::Waiting)) {
-            return ProvisionError::PodsNotRunning(status.into());
+        if let Some(status) = &self.status
+            && !matches!(status.stage, Stage::Waiting)
+        {
+            return ProvisionError::PodsNotRunning(status.clone().into());
         }
         let clients = &self.provision.clients;
         let mut explanation = None;
@@ -347,28 +347,29 @@ impl<'a> Wait<'a> {
     fn should_release_after(&self, error: &ProvisionError) -> bool {
         let stage = self.status.as_ref().map(|status| &status.stage);
         match (error, stage) {
-            // Somebody else is at work under this name.
+            // Somebody else is using this name.
             (ProvisionError::Occupied { .. }, _) => false,
             (_, Some(Stage::Waiting | Stage::Starting | Stage::GaveUp(_))) => true,
-            // A request that is still there has the nodes of a workload that has started.
+            // The workload has started, so a request that still exists has its nodes.
             (_, Some(_)) => false,
             (error, None) => !error.is_about_the_description(),
         }
     }
 
-    /// The failure that led here matters more to the caller than one of this.
+    /// Deletes the request of a wait that has failed. An error here is only logged, because the original one
+    /// matters more.
     async fn release(&mut self, has_ended: bool) {
         let last = self.request.take();
         let booker = Booker::new(self.provision, self.workload.as_ref(), Caller::LaterPoll);
         let retrying = async {
             let mut delays = BACKOFF.build();
             loop {
-                let withdrawn = match (has_ended, &last) {
+                let released = match (has_ended, &last) {
                     (false, _) => booker.release_if_unused().await,
                     (true, Some(last)) => booker.release_ended(last).await,
                     (true, None) => Ok(()),
                 };
-                match withdrawn {
+                match released {
                     Err(error) if error.is_transient() => {
                         sleep(delays.next().unwrap_or_default()).await
                     }

@@ -16,7 +16,7 @@ use crate::{
     },
 };
 
-/// Asks only for the pods that are missing.
+/// Books capacity for the workload's missing pods, and neither creates nor resumes it.
 pub(in crate::provision) async fn book_only(
     provision: &Provision,
     caller: Caller,
@@ -26,7 +26,7 @@ pub(in crate::provision) async fn book_only(
     };
     Booker::new(provision, Some(given), caller).check_description()?;
     let existing = existing_workload(provision).await?;
-    // A manifest whose namesake has ended is for a new run.
+    // If the stored workload with the manifest's name has ended, the manifest is for a new run.
     let existing = existing.filter(|existing| {
         existing
             .control()
@@ -91,15 +91,17 @@ async fn clear_start_time(
     Ok(control.has_stopped && client.clear_start_time(&job).await?.is_some())
 }
 
-/// If the workload is a manifest, the object that has its name. `None` also where that cannot be read.
+/// If the provision's workload is a manifest, the stored object with its name. `None` also if that cannot be
+/// read.
 pub(in crate::provision) async fn existing_workload(
     provision: &Provision,
 ) -> Result<Option<WorkloadObject>, Error> {
-    let is_manifest =
-        |workload: &&WorkloadObject| workload.uid().is_none() && workload.kind().is_ok();
-    let Some(manifest) = provision.workload.as_ref().filter(is_manifest) else {
+    let Some(manifest) = &provision.workload else {
         return Ok(None);
     };
+    if manifest.uid().is_some() || manifest.kind().is_err() {
+        return Ok(None);
+    }
     let client = WorkloadClient::new(
         &provision.clients,
         provision.description.namespace(),

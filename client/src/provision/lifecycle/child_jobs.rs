@@ -1,4 +1,4 @@
-//! Deleting the Jobs of a held workload that would not get a change to its templates.
+//! Deleting the Jobs of a suspended workload that would not get a change to its templates.
 
 use k8s_openapi::api::batch::v1::Job;
 use kube::{
@@ -17,12 +17,12 @@ use crate::{
 pub(super) struct ChildJobs {
     client: Namespaced<Job>,
     stale: Vec<Job>,
-    /// One that is stale, or may turn out to be.
+    /// A Job that is stale or may turn out to be. A dry run of its deletion checks the permission.
     dry_run_target: Option<Job>,
 }
 
 impl ChildJobs {
-    /// Finds those that would be stale once the workload has this capacity.
+    /// Finds the Jobs that would be stale once the workload is attached to this capacity.
     pub async fn read(
         provision: &Provision,
         workload: &WorkloadObject,

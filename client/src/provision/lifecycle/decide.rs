@@ -1,15 +1,15 @@
-//! From a workload and what is known of its requests and pods to the next move. Nothing here does I/O.
+//! Decides the next action from a workload and what is known of its requests and pods. Nothing here does I/O.
 //!
 //! ```text
 //! waiting ──booked──▶ starting ──the scheduler has seen its pods──▶ started
 //! ```
 //!
-//! Several processes may work on one workload, and any call may be their last. These rules keep it in order:
+//! Several processes may work on one workload, and any of them may crash. These rules keep it consistent:
 //!
 //! 1. The write that creates or resumes the workload also marks it as starting. So a workload that is suspended
 //!    and has no mark is waiting, and one that has a mark was suspended by its user.
-//! 2. Every write to the workload names the version that it was decided on.
-//! 3. A request is deleted only on a copy of the workload that this call has read itself.
+//! 2. Every write to the workload has the `resourceVersion` that the decision was based on.
+//! 3. A request is deleted only after this call has read the workload from the server, never from a cache.
 //! 4. The workload is marked as started only after its requests are gone, since it then gets no further call.
 
 use jiff::Timestamp;
@@ -22,7 +22,7 @@ use super::mark::StageMark;
 pub(super) struct WorkloadState<'a> {
     pub control: &'a Control,
     pub mark: Option<StageMark>,
-    /// Whether the server has given this copy during this call.
+    /// Whether this copy was read from the server during this call.
     pub is_fresh: bool,
     /// Whether starting it will, or may, change a template.
     pub changes_templates: bool,
@@ -44,23 +44,25 @@ pub(super) enum WorkloadAction {
     ReadWorkload,
     ReadRequests,
     ReadPods,
-    /// Ask for its room, and resume it once that is booked.
+    /// Request its capacity, and resume it once that is booked.
     Book,
-    /// Its pods of an earlier run have yet to go.
+    /// Wait until the pods of its earlier run are gone.
     WaitUntilStopped,
     /// The server allows no change to the template of a Job that has a start time.
     ClearStartTime,
+    /// Remove from its templates what an earlier booking added.
     Detach,
     /// Suspend it, and mark it as waiting.
     Suspend,
+    /// Delete its requests.
     Release,
-    /// Release it, and mark it as started.
+    /// Delete its requests, and mark it as started.
     HandOver,
     /// Remove the annotation from the pods that name a request which is gone.
     UnannotatePods,
-    /// Its booking holds, and the scheduler has yet to see its pods.
+    /// Keep the booking, because the scheduler has yet to see its pods.
     WaitForScheduler,
-    /// It runs on the nodes of its request.
+    /// Keep the request, because the workload runs on nodes that belong to it.
     KeepRequest,
     Nothing,
 }
@@ -117,7 +119,7 @@ impl WorkloadState<'_> {
         }
     }
 
-    /// This is the only move that stops pods.
+    /// For a workload that runs on its request's nodes. `Suspend` is the only action that stops pods.
     fn keep_or_suspend(&self, requests: &[ProvisioningRequest]) -> WorkloadAction {
         let is_revoked = |request| {
             matches!(

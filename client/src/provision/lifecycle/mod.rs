@@ -1,4 +1,4 @@
-//! Taking a workload from waiting to started. This reads and writes; `decide` says what.
+//! Taking a workload from waiting to started. `decide` chooses each action, and this file executes it.
 
 mod book_only;
 mod child_jobs;
@@ -36,9 +36,9 @@ use super::{
 };
 use crate::Error;
 
-/// Far more than a workload takes from waiting to started, with a rival at every write.
+/// Far more actions than a workload takes from waiting to started, even with a conflict at every write.
 const MAX_ACTIONS: usize = 40;
-/// How soon to look again for pods that still get the annotation. Each is stranded until then.
+/// How soon to check again for new pods that get the annotation. Each stays Pending until then.
 const UNANNOTATE_RESYNC: Duration = Duration::from_secs(30);
 
 /// One call's work on a workload.
@@ -47,7 +47,7 @@ pub(super) struct Lifecycle<'a> {
     caller: Caller,
     client: WorkloadClient,
     workload: WorkloadObject,
-    /// Whether the server has given `workload` during this call, or cannot be asked.
+    /// Whether `workload` was read from the server during this call, or the caller has no permission to read it.
     is_fresh: bool,
     is_gone: bool,
     may_have_orphaned_requests: bool,
@@ -80,6 +80,7 @@ impl<'a> Lifecycle<'a> {
         self.workload
     }
 
+    /// Executes actions until the workload has to wait for something, or needs nothing more.
     pub async fn advance(&mut self) -> Result<StatusUpdate, ProvisionError> {
         self.booker().check_description()?;
         if self.workload.name().is_empty() {
@@ -126,64 +127,71 @@ impl<'a> Lifecycle<'a> {
         Ok(update)
     }
 
-    /// `None` if there is more to do at once.
+    /// Executes one action. Returns `None` if the next one should follow at once.
     async fn run_next_action(&mut self) -> Result<Option<StatusUpdate>, ProvisionError> {
         if self.is_gone {
             return Ok(Some(Status::at(Stage::Deleted, IDLE_RESYNC).into()));
         }
         let control = self.workload.control()?;
+        // A manifest is created only once its capacity is booked.
         if self.workload.uid().is_none() {
             return Box::pin(self.book()).await;
         }
-        let status = match self.state(&control).next_action() {
+        match self.state(&control).next_action() {
             WorkloadAction::Book => return Box::pin(self.book()).await,
-            WorkloadAction::ReadWorkload => return self.read_workload().await.map(|()| None),
+            WorkloadAction::ReadWorkload => self.read_workload().await?,
             WorkloadAction::ReadRequests => {
-                self.requests = Some(self.booker().read_requests().await?);
-                return Ok(None);
+                self.requests = Some(self.booker().read_requests().await?)
             }
-            WorkloadAction::ReadPods => return self.read_pods().await.map(|()| None),
+            WorkloadAction::ReadPods => self.read_pods().await?,
             WorkloadAction::ClearStartTime => {
                 let written = self.client.clear_start_time(&self.workload).await?;
-                return self.record_write(written).await.map(|()| None);
+                self.record_write(written).await?;
             }
             WorkloadAction::Detach => {
                 let mut wanted = self.workload.object.clone();
                 provreq_workload::detach(&mut wanted)?;
-                // Templates that were annotated one by one have no record to detach by.
+                // Templates that were annotated one by one have no record of the attachment for `detach` to use.
                 provreq_workload::internal::remove_annotations(&mut wanted);
-                return self.write(&wanted).await.map(|()| None);
+                self.write(&wanted).await?;
             }
             WorkloadAction::Suspend => {
                 tracing::info!(
                     workload = self.workload.name(),
                     "the nodes were revoked, so it is suspended"
                 );
-                return self
-                    .write(&self.marked_object(StageMark::Waiting, true)?)
-                    .await
-                    .map(|()| None);
+                self.write(&self.suspended_object()?).await?;
             }
-            WorkloadAction::Release => return self.release().await.map(|()| None),
+            WorkloadAction::Release => self.release().await?,
             WorkloadAction::HandOver => {
                 self.release().await?;
-                if !control.is_being_deleted {
-                    let mut wanted = self.workload.object.clone();
-                    StageMark::Started.write_to(&mut wanted);
-                    return self.write(&wanted).await.map(|()| None);
+                if control.is_being_deleted {
+                    return Ok(Some(Status::at(Stage::Deleted, IDLE_RESYNC).into()));
                 }
-                Status::at(Stage::Deleted, IDLE_RESYNC)
+                let mut wanted = self.workload.object.clone();
+                StageMark::Started.write_to(&mut wanted);
+                self.write(&wanted).await?;
             }
+
+            // After each of these there is nothing more to do for now.
             WorkloadAction::UnannotatePods => {
                 self.unannotate_pods(&control).await?;
-                Status::at(stage_of(&control), UNANNOTATE_RESYNC)
+                return Ok(Some(
+                    Status::at(stage_of(&control), UNANNOTATE_RESYNC).into(),
+                ));
             }
-            WorkloadAction::WaitUntilStopped => Status::at(Stage::Waiting, STOPPING_RESYNC),
-            WorkloadAction::WaitForScheduler => self.starting_status(),
-            WorkloadAction::KeepRequest => self.keep_requests(&control).await?,
-            WorkloadAction::Nothing => Status::at(stage_of(&control), IDLE_RESYNC),
-        };
-        Ok(Some(status.into()))
+            WorkloadAction::WaitUntilStopped => {
+                return Ok(Some(Status::at(Stage::Waiting, STOPPING_RESYNC).into()));
+            }
+            WorkloadAction::WaitForScheduler => return Ok(Some(self.starting_status().into())),
+            WorkloadAction::KeepRequest => {
+                return Ok(Some(self.keep_requests(&control).await?.into()));
+            }
+            WorkloadAction::Nothing => {
+                return Ok(Some(Status::at(stage_of(&control), IDLE_RESYNC).into()));
+            }
+        }
+        Ok(None)
     }
 
     fn booker(&self) -> Booker<'a> {
@@ -193,14 +201,14 @@ impl<'a> Lifecycle<'a> {
     fn state<'s>(&'s self, control: &'s Control) -> WorkloadState<'s> {
         let description = &self.provision.description;
         let class = control.class.as_deref().unwrap_or(description.class_name());
-        let names_ours = !self.own_request_names(control).is_empty();
+        let names_our_request = !self.own_request_names(control).is_empty();
         WorkloadState {
             control,
             mark: StageMark::of(&self.workload),
             is_fresh: self.is_fresh,
             changes_templates: self.provision.change() > Change::Nothing,
-            needs_its_request: names_ours && !is_upstreams(class),
-            has_stale_annotation: names_ours && is_upstreams(class),
+            needs_its_request: names_our_request && !is_upstreams(class),
+            has_stale_annotation: names_our_request && is_upstreams(class),
             may_have_orphaned_requests: self.may_have_orphaned_requests,
             requests: self.requests.as_deref(),
             are_pods_seen: self.pods.as_ref().map(|pods| pods.are_seen),
@@ -216,6 +224,8 @@ impl<'a> Lifecycle<'a> {
         control.requests.iter().filter(is_ours).cloned().collect()
     }
 
+    /// Books capacity for a workload that is waiting, and starts it once that has succeeded.
+    /// Returns `None` if the next action should follow at once.
     async fn book(&mut self) -> Result<Option<StatusUpdate>, ProvisionError> {
         if let (Caller::Reconciler, Some(why)) = (self.caller, mark::gave_up(&self.workload)) {
             return Ok(Some(
@@ -226,19 +236,23 @@ impl<'a> Lifecycle<'a> {
         let mut update = match booker.try_fast_path().await? {
             Some(update) => update,
             // A copy from a cache may be of a workload that has since started.
-            None if !self.is_fresh => return self.read_workload().await.map(|()| None),
+            None if !self.is_fresh => {
+                self.read_workload().await?;
+                return Ok(None);
+            }
             None => {
                 let snapshot = booker.read().await?;
                 if snapshot.is_empty() && !self.check_start().await? {
-                    return self.read_workload().await.map(|()| None);
+                    self.read_workload().await?;
+                    return Ok(None);
                 }
                 let update = Box::pin(booker.advance_from(snapshot)).await;
-                // A rival may have started the workload meanwhile, and then nobody else would delete the request.
-                if update
-                    .as_ref()
-                    .map_or(true, |update| update.may_have_created_request)
-                    && self.has_changed().await?
-                {
+                let may_have_created_request = match &update {
+                    Ok(update) => update.may_have_created_request,
+                    Err(_) => true,
+                };
+                // Another process may have started the workload meanwhile, and then nobody else would delete the request.
+                if may_have_created_request && self.has_changed().await? {
                     self.may_have_orphaned_requests = true;
                     return Ok(None);
                 }
@@ -251,7 +265,8 @@ impl<'a> Lifecycle<'a> {
                 self.warnings.append(&mut update.status.warnings);
                 return Ok(None);
             }
-            // The last request is the only record for a workload that does not exist.
+            // The outcome is recorded on the workload. If that does not exist, the last request stays as the
+            // only record.
             Stage::GaveUp(outcome)
                 if self.caller == Caller::Reconciler && self.workload.uid().is_some() =>
             {
@@ -265,7 +280,8 @@ impl<'a> Lifecycle<'a> {
         Ok(Some(update))
     }
 
-    /// Fails if the workload could not be started, or is Kueue's. Says whether it is still as it was read.
+    /// Checks by a dry run that the workload can be started, and is not Kueue's. Returns false if it has changed
+    /// since it was read.
     async fn check_start(&self) -> Result<bool, ProvisionError> {
         let description = &self.provision.description;
         self.workload.check_usable(self.provision.change())?;
@@ -298,8 +314,8 @@ impl<'a> Lifecycle<'a> {
     async fn start_workload(&mut self, capacity: &Capacity) -> Result<(), ProvisionError> {
         let jobs = ChildJobs::read(self.provision, &self.workload, capacity).await?;
         if !jobs.are_up_to_date() {
-            // The Jobs are made again at once, so the templates have to be ready.
-            let mut attached = self.marked_object(StageMark::Waiting, true)?;
+            // The workload's controller recreates the Jobs at once, so its templates have to be attached first.
+            let mut attached = self.suspended_object()?;
             capacity.attach_workload(&mut attached)?;
             let written = self
                 .client
@@ -315,16 +331,20 @@ impl<'a> Lifecycle<'a> {
         self.write(&self.started_object(capacity)?).await
     }
 
+    /// The workload as it is written to start it: resumed, marked as starting, and attached to the capacity.
     fn started_object(&self, capacity: &Capacity) -> Result<Value, ProvisionError> {
-        let mut wanted = self.marked_object(StageMark::Starting, false)?;
+        let mut wanted = self.workload.object.clone();
+        set_suspended(self.workload.kind()?, &mut wanted, false);
+        StageMark::Starting.write_to(&mut wanted);
         capacity.attach_workload(&mut wanted)?;
         Ok(wanted)
     }
 
-    fn marked_object(&self, mark: StageMark, is_suspended: bool) -> Result<Value, ProvisionError> {
+    /// The workload, suspended and marked as waiting.
+    fn suspended_object(&self) -> Result<Value, ProvisionError> {
         let mut wanted = self.workload.object.clone();
-        set_suspended(self.workload.kind()?, &mut wanted, is_suspended);
-        mark.write_to(&mut wanted);
+        set_suspended(self.workload.kind()?, &mut wanted, true);
+        StageMark::Waiting.write_to(&mut wanted);
         Ok(wanted)
     }
 
@@ -336,7 +356,8 @@ impl<'a> Lifecycle<'a> {
         self.record_write(written).await
     }
 
-    /// `None` is a write that somebody else came before.
+    /// Keeps the object that a write returned. `None` means that the write had a conflict, and the workload is
+    /// read again.
     async fn record_write(&mut self, written: Option<Value>) -> Result<(), ProvisionError> {
         let Some(object) = written else {
             if !self.has_changed().await? {
@@ -351,6 +372,7 @@ impl<'a> Lifecycle<'a> {
         Ok(())
     }
 
+    /// Reads the workload again, and says whether it has changed or is gone.
     async fn has_changed(&mut self) -> Result<bool, ProvisionError> {
         let before = self.workload.object["metadata"]["resourceVersion"].clone();
         self.read_workload().await?;
@@ -416,10 +438,12 @@ impl<'a> Lifecycle<'a> {
     fn starting_status(&mut self) -> Status {
         let now = self.provision.clients.connection.now();
         let first = self.requests.iter().flatten().next();
-        let left =
-            first.and_then(|request| request.booking_end()?.duration_since(now).try_into().ok());
-        let age =
-            provreq_api::conditions::BOOKING_DURATION.saturating_sub(left.unwrap_or_default());
+        let end = first.and_then(ProvisioningRequest::booking_end);
+        let left = match end {
+            Some(end) => Duration::try_from(end.duration_since(now)).unwrap_or_default(),
+            None => Duration::ZERO,
+        };
+        let age = provreq_api::conditions::BOOKING_DURATION.saturating_sub(left);
         // The booking and its pods count twice until the hand-over, which can keep other requests waiting.
         let look_again = (age / 4).clamp(Duration::from_millis(250), Duration::from_secs(10));
         Status {
@@ -429,14 +453,15 @@ impl<'a> Lifecycle<'a> {
         }
     }
 
-    /// Has the workload own the requests that were made before it existed, so that they go when it does.
+    /// Makes the workload the owner of the requests that were created before it, so that they are deleted with
+    /// it.
     async fn keep_requests(&mut self, control: &Control) -> Result<Status, ProvisionError> {
         let clients = &self.provision.clients;
         let requests = self.requests.take().unwrap_or_default();
-        for request in requests
-            .iter()
-            .filter(|request| marks::controller(*request).is_none())
-        {
+        for request in &requests {
+            if marks::controller(request).is_some() {
+                continue;
+            }
             let mut owners = request.owner_references().to_vec();
             owners.extend(self.workload.reference());
             let metadata =
@@ -467,13 +492,13 @@ impl<'a> Lifecycle<'a> {
             .iter()
             .filter_map(ProvisioningRequest::revocation_time)
             .min();
-        let look_again = match revocation
-            .map(|at| Duration::try_from(at.duration_since(clients.connection.now())))
-        {
+        let look_again = match revocation {
             None => IDLE_RESYNC,
-            Some(Ok(left)) if !left.is_zero() => left.min(IDLE_RESYNC),
-            // It is for the autoscaler to say more.
-            Some(_) => RESYNC,
+            Some(at) => match Duration::try_from(at.duration_since(clients.connection.now())) {
+                Ok(left) if !left.is_zero() => left.min(IDLE_RESYNC),
+                // The time has passed, and the autoscaler has yet to report the revocation.
+                _ => RESYNC,
+            },
         };
         Ok(Status {
             current: requests.first().map(Attempt::of),

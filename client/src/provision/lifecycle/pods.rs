@@ -100,7 +100,7 @@ impl WorkloadPods {
         }
         let send = |(name, patch): (String, _)| async move {
             match clients.pods.patch(&name, &Default::default(), &patch).await {
-                // It has changed since it was read. The next look judges it again.
+                // The pod has changed since it was read. The next call checks it again.
                 Ok(_) | Err(Error::Conflict { .. } | Error::NotFound { .. }) => Ok(()),
                 Err(error) => Err(error),
             }

@@ -9,7 +9,8 @@ use crate::{
     provision::{Provision, workload::WorkloadObject},
 };
 
-/// From 2.3 on, Trainer keeps the runtime as it was when the TrainJob was made. This puts that in place of the given one.
+/// From 2.3 on, Trainer stores the runtime in a ConfigMap when the TrainJob is created. This replaces the given
+/// runtime with that snapshot.
 pub(super) async fn use_runtime_snapshot(
     provision: &Provision,
     workload: &mut WorkloadObject,

@@ -27,7 +27,7 @@ fn request(class: &str, condition: &str, minutes_ago: i64) -> ProvisioningReques
     request
 }
 
-/// The next move for a workload of which these words are true.
+/// The next action for a workload of which these words are true.
 fn next_action(facts: &str) -> WorkloadAction {
     let has = |word: &str| facts.split(' ').any(|fact| fact == word);
     let lives = [

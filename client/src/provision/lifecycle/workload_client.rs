@@ -77,7 +77,8 @@ impl WorkloadClient {
                 .await
         };
         match result {
-            // A patch whose fields have moved is refused before its version is compared.
+            // The server rejects a JSON patch whose paths no longer exist as invalid, before it compares the
+            // version. That is a conflict too.
             Err(error @ Error::Invalid { .. }) if read.uid().is_some() => match self
                 .read(read.name())
                 .await?
@@ -116,6 +117,7 @@ fn version(workload: &WorkloadObject) -> &Value {
     &workload.object["metadata"]["resourceVersion"]
 }
 
+/// The written object, or `None` if another writer came first.
 fn none_on_conflict(
     read: &WorkloadObject,
     result: Result<Raw<Pod>, Error>,

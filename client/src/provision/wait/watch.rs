@@ -14,18 +14,18 @@ use crate::{
     provision::clients::Clients,
 };
 
-/// How long the cache gets to show what a look has read, before the server is asked again.
+/// How long the cache gets to catch up with what a poll has read, before the server is asked again.
 const CACHE_SYNC_TIMEOUT: Duration = Duration::from_secs(1);
-/// How many looks in a row may contradict the cache before the informer is told to list again.
+/// How many polls in a row may contradict the cache before the informer is told to list again.
 const MAX_FALSE_WAKEUPS: u32 = 2;
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
 
 pub(super) struct RequestWatch<'a> {
     clients: &'a Clients,
     informer: Option<Informer<ProvisioningRequest>>,
-    /// The request as the last look read it, if the cache then showed something else.
+    /// The request as the last poll read it, if the cache then showed something else.
     read_before_wakeup: Option<ProvisioningRequest>,
-    /// How many times in a row the cache has called for a look that found nothing new.
+    /// How many times in a row the cache has caused a poll that found nothing new.
     false_wakeups: u32,
 }
 
@@ -52,7 +52,7 @@ impl<'a> RequestWatch<'a> {
         limit: Duration,
         mut on_error: impl FnMut(&Error),
     ) -> Result<(), Error> {
-        // Asking each time replaces one that has been shut down.
+        // Getting the informer each time replaces one that has been shut down.
         let informer = self
             .informer
             .insert(self.clients.request_informer())
@@ -93,7 +93,8 @@ impl<'a> RequestWatch<'a> {
         Ok(())
     }
 
-    /// Slows down, and in the end lists again, while looks find the request as it was although the cache says otherwise.
+    /// Backs off, and eventually lists again, while polls find the request unchanged although the cache says
+    /// otherwise.
     async fn back_off_if_cache_is_stale(
         &mut self,
         read: &ProvisioningRequest,
