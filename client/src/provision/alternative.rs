@@ -8,7 +8,7 @@ use provreq_workload::internal::Placement;
 
 use crate::provision::description::Description;
 
-const DEFAULT_PATIENCE: Duration = Duration::from_mins(5);
+const DEFAULT_TIMEOUT: Duration = Duration::from_mins(5);
 
 /// A change to a provision's pods or class, and how long to wait for it. See [`Provision::alternative`](crate::provision::Provision::alternative).
 ///
@@ -25,11 +25,11 @@ pub struct Alternative {
 }
 
 impl Alternative {
-    /// One that changes nothing yet. Its name is stored, and says later which alternative won.
+    /// An alternative that changes nothing yet. Its name is stored, and later says which alternative won.
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
-            patience: DEFAULT_PATIENCE,
+            patience: DEFAULT_TIMEOUT,
             class: None,
             parameters: BTreeMap::new(),
             placement: Placement::default(),
@@ -66,7 +66,7 @@ impl Alternative {
 
     /// Adds a toleration to the pods.
     pub fn toleration(mut self, mut toleration: Toleration) -> Self {
-        // The server drops an empty field, and detaching would then not know the toleration again.
+        // The server drops empty fields, and detaching would then not recognize the toleration.
         let Toleration {
             key,
             operator,
@@ -98,7 +98,9 @@ impl Alternative {
     }
 
     pub(super) fn apply_to(&self, description: &mut Description) {
-        description.class = self.class.clone().or(description.class.take());
+        if self.class.is_some() {
+            description.class = self.class.clone();
+        }
         description
             .workload
             .annotations

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use k8s_openapi::api::core::v1::PodTemplateSpec;
-use kube::Resource;
+use kube::{Resource, ResourceExt};
 use provreq_api::{
     classes::parameters,
     kueue::{
@@ -34,7 +34,7 @@ use super::{
 #[must_use]
 pub struct Provision {
     pub(super) clients: Clients,
-    /// All but the workload, which a call may find to have changed.
+    /// Everything except the workload, which is added for each call because it may have changed.
     pub(super) description: Description,
     pub(super) workload: Option<WorkloadObject>,
     pub(super) alternatives: Vec<Alternative>,
@@ -149,7 +149,8 @@ impl Provision {
 
     /// Adds an alternative, which is tried after those before it. The first takes the place of the provision as it is.
     ///
-    /// One is left when its [time](Alternative::patience) is over or its request fails. After the last comes the first again.
+    /// The provision moves on when an alternative [times out](Alternative::patience) or its request fails. After
+    /// the last one it starts again with the first.
     pub fn alternative(mut self, alternative: Alternative) -> Self {
         self.alternatives.push(alternative);
         self
@@ -172,15 +173,11 @@ impl Provision {
     ///
     /// A Kueue Workload is refused: Kueue deletes every request that one owns and that it did not make.
     pub fn owner<K: Resource<DynamicType = ()>>(mut self, owner: &K) -> Self {
-        let queue = owner
-            .meta()
-            .labels
-            .as_ref()
-            .and_then(|labels| labels.get(QUEUE_LABEL));
-        self.description.queue = queue
-            .filter(|name| !name.is_empty())
-            .cloned()
-            .or(self.description.queue);
+        if let Some(queue) = owner.labels().get(QUEUE_LABEL)
+            && !queue.is_empty()
+        {
+            self.description.queue = Some(queue.clone());
+        }
         self.description.set_owner(
             owner.controller_owner_ref(&()),
             owner.meta().namespace.as_deref(),

@@ -10,7 +10,7 @@ use super::{
 use crate::Error;
 
 impl Provision {
-    /// Makes the moves of [`start`](Self::start) that are due, and never waits. For reconcilers.
+    /// Takes the steps of [`start`](Self::start) that are due, and never waits. For reconcilers.
     ///
     /// The stage is read from the [workload](Self::workload), so a copy from your cache will do. One that has
     /// been handed over costs no call.
@@ -36,7 +36,7 @@ impl Provision {
             }
             None => Booker::new(self, None, Caller::Reconciler).advance().await,
         };
-        // What was asked for before the workload became Kueue's would buy its nodes twice.
+        // A request from before the workload got a queue would buy its nodes a second time, beside Kueue's.
         if let (Err(ProvisionError::Queued { .. }), Some(workload)) = (&update, &self.workload) {
             let booker = Booker::new(self, Some(workload), Caller::Reconciler);
             if workload.uid().is_some() && !booker.read_requests().await?.is_empty() {
@@ -61,7 +61,7 @@ impl Provision {
         } = lifecycle::book_only(self, Caller::Submitter).await?;
         match status.stage {
             Stage::GaveUp(outcome) => Err(outcome.into()),
-            // Its old pods have yet to go, and `None` would say that it needs no request.
+            // The Job's old pods still exist, and `None` would say that it needs no request.
             Stage::Waiting if request.is_none() => {
                 Err(Error::Contended("the Job, which has yet to stop".into()).into())
             }
@@ -71,14 +71,14 @@ impl Provision {
 
     /// Deletes every request and template of this provision, in whatever state. It leaves the workload as it is.
     ///
-    /// Only the namespace, the name and the owner matter. What another owner has is spared.
+    /// Only the namespace, the name and the owner matter. Objects that have another owner are kept.
     ///
     /// # Errors
     ///
     /// [`Error::BadInput`] if the [owner](Self::owner) cannot be one, in which case nothing is deleted.
     /// After a call has failed, it is safe to release again.
     pub async fn release(&self) -> Result<(), Error> {
-        // The stored workload may have come to own what was asked for with its manifest.
+        // The stored workload may have become the owner of the requests that were created for its manifest.
         let stored = lifecycle::existing_workload(self).await?;
         let workload = stored.as_ref().or(self.workload.as_ref());
         Booker::new(self, workload, Caller::Reconciler)

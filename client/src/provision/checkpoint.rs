@@ -1,5 +1,5 @@
-//! How far a provision has come through its alternatives. Each of its requests says so, and between two
-//! requests a bookmark does.
+//! How far a provision has come through its alternatives. Each of its requests stores that, and between two
+//! requests the bookmark does.
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::Time};
 use kube::{Resource, ResourceExt};
@@ -9,23 +9,23 @@ use serde_json::json;
 
 use super::marks;
 
-/// The annotation that holds a [`Place`], as JSON.
+/// The annotation that holds a [`Checkpoint`], as JSON.
 pub(super) const CHECKPOINT_ANNOTATION: &str = "provreq/place";
 
-/// It is stored, so later releases have to read it.
+/// The field names are stored in the cluster, so they must not change.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Checkpoint {
     /// How often the provision has deleted its requests in order to make others.
     pub turn: u32,
     pub alternative: Option<String>,
-    /// When the alternative was begun. Without it, when the request was made.
+    /// When the provision started on this alternative. The default is the request's creation time.
     pub since: Option<Time>,
-    /// When the provision was begun. Without it, when the request was made.
+    /// When the provision made its first request. The default is the request's creation time.
     pub first_asked: Option<Time>,
-    /// How often it has asked again because room was freed.
+    /// How often the request was created again because capacity was freed.
     pub repeats: u32,
-    /// The attempts that the request's own number does not count, since one that is made again is number 1.
+    /// The attempts that the request's own number leaves out, since a request that is created again is number 1.
     pub uncounted: u32,
     /// How many alternatives in a row have failed.
     pub failures: u32,
@@ -45,7 +45,7 @@ impl Checkpoint {
         parse(bookmark, 1)
     }
 
-    /// The attempt that a request in this place stands for.
+    /// The attempt that a request with this checkpoint stands for.
     pub fn attempt_of(&self, request: &ProvisioningRequest) -> u32 {
         self.uncounted
             .saturating_add(marks::attempt_or_first(request))
@@ -65,7 +65,7 @@ impl Checkpoint {
     }
 }
 
-/// The place on a request with this number, or on a bookmark.
+/// Reads the checkpoint of a request with this attempt number, or of a bookmark.
 fn parse(object: &impl Resource, number: u32) -> Checkpoint {
     #[derive(Default, Deserialize)]
     #[serde(default, rename_all = "camelCase")]

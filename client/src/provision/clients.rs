@@ -26,7 +26,7 @@ pub(super) struct Clients {
     pub pods: Namespaced<Pod>,
 }
 
-/// How many pods are held whole at a time.
+/// The page size for lists of pods, which bounds the memory that they take.
 pub(super) const POD_PAGE_SIZE: u32 = 250;
 
 pub(super) type RawRequest = Raw<ProvisioningRequest>;
@@ -94,7 +94,7 @@ impl Clients {
         Ok(())
     }
 
-    /// Deletes this very request, and then the templates that it held.
+    /// Deletes the request with this uid, and then the templates that it owned.
     pub async fn release(&self, request: &ProvisioningRequest) -> Result<(), Error> {
         self.delete(&Deletion::of_request(request)).await?;
         for name in request.template_names() {
@@ -123,7 +123,7 @@ impl Clients {
         }
     }
 
-    /// A template that cannot be read is not reported as missing.
+    /// Explains the request's state. A template that cannot be read is not reported as missing.
     pub async fn explain(&self, request: &ProvisioningRequest, warnings: &[Finding]) -> Report {
         let mut missing = Vec::new();
         for name in request.template_names() {

@@ -23,6 +23,7 @@ use super::{checkpoint::Checkpoint, dry_run::DryRun, error::ProvisionError, mark
 /// A longer name is the result of shortening.
 const MAX_UNSHORTENED_NAME: usize = 247;
 
+/// What the caller has asked for: a whole provision, or one part of it under one alternative.
 #[derive(Clone, Debug)]
 pub(super) struct Description {
     /// The pod sets as they were written.
@@ -99,7 +100,8 @@ impl Description {
         marks::label_value(&self.workload.name)
     }
 
-    /// Another provision may have a part's name. Only requests say whose part they are.
+    /// Whether the object has this part's labels. Another provision may have the same name as a part, and only
+    /// requests have the label that tells them apart.
     pub fn has_our_labels(&self, object: &impl Resource) -> bool {
         let labels = object.labels();
         labels.get(marks::PROVISION_LABEL) == Some(&self.label())
@@ -182,21 +184,29 @@ impl Description {
 
     /// Whether one of the provision's attempts has, had or would have this name.
     pub fn names_an_attempt(&self, request: &str) -> bool {
-        /// A shortened name has lost its number, so the first few are tried.
-        const TRIED: u32 = 100;
-        let is_of = |attempt| matches!(self.plan(attempt), Ok(Some(plan)) if plan.request.name_any() == request);
-        let number = request
-            .rsplit_once('-')
-            .and_then(|(_, number)| number.parse().ok());
-        number.is_some_and(is_of)
-            || (request.len() > MAX_UNSHORTENED_NAME && (1..=TRIED).any(is_of))
+        /// A shortened name has lost its number, so this many attempts are tried.
+        const MAX_TRIED: u32 = 100;
+        if let Some((_, suffix)) = request.rsplit_once('-')
+            && let Ok(attempt) = suffix.parse()
+            && self.attempt_has_name(attempt, request)
+        {
+            return true;
+        }
+        request.len() > MAX_UNSHORTENED_NAME
+            && (1..=MAX_TRIED).any(|attempt| self.attempt_has_name(attempt, request))
+    }
+
+    fn attempt_has_name(&self, attempt: u32, name: &str) -> bool {
+        matches!(self.plan(attempt), Ok(Some(plan)) if plan.request.name_any() == name)
     }
 
     /// `None` if the caller has given neither retries nor a config.
     pub fn given_strategy(&self) -> Option<RetryStrategy> {
+        if self.retry.is_some() || self.config.is_none() {
+            return self.retry;
+        }
         let of_config = self.config_spec().and_then(|spec| spec.retry_strategy);
-        self.retry
-            .or(self.config.as_ref().map(|_| of_config.unwrap_or_default()))
+        Some(of_config.unwrap_or_default())
     }
 
     pub fn strategy(&self) -> RetryStrategy {
@@ -208,9 +218,11 @@ impl Description {
 
     /// Checks that asking for capacity is not Kueue's job.
     pub fn check_unqueued(&self) -> Result<(), ProvisionError> {
-        match self.queue.clone().filter(|_| !self.ignores_queue) {
-            Some(queue) => Err(ProvisionError::Queued { queue }),
-            None => Ok(()),
+        match &self.queue {
+            Some(queue) if !self.ignores_queue => Err(ProvisionError::Queued {
+                queue: queue.clone(),
+            }),
+            _ => Ok(()),
         }
     }
 
@@ -246,9 +258,10 @@ impl Description {
         matches!(&self.owner, Some(Ok(ours)) if ours.uid == reference.uid)
     }
 
-    /// The marked objects of one attempt. `None` if no pod set needs capacity.
+    /// The objects of one attempt, with their labels and annotations. `None` if no pod set needs capacity.
     ///
-    /// Where no pod is lacking, they are for finding a request that was made while some were.
+    /// If no pod is missing, the plan is for all pods, so that a request from when some were missing can be
+    /// found.
     pub fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
         for counting in [Counting::Lacking, Counting::All] {
             if let Some(plan) = self.plan_counting(attempt, counting)? {
@@ -283,6 +296,7 @@ impl Description {
         )
     }
 
+    /// Adds the provision's labels, annotations and owner to the objects of a plan.
     fn marked(
         &self,
         plan: Option<Plan>,
@@ -306,12 +320,11 @@ impl Description {
         if let Some(alternative) = &self.checkpoint.alternative {
             marks::name_templates_for(alternative, &mut plan);
         }
-        if self.has_next_alternative
-            || self
-                .strategy()
-                .delay_before(attempt.saturating_add(1))
-                .is_some()
-        {
+        let has_retry = self
+            .strategy()
+            .delay_before(attempt.saturating_add(1))
+            .is_some();
+        if self.has_next_alternative || has_retry {
             marks::mark_as_retried(&mut plan.request);
         }
         let mark = |metadata: &mut ObjectMeta| {

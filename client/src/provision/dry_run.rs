@@ -18,7 +18,7 @@ const TOKEN_PATH: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 ///
 /// The autoscaler takes a template as it stands. Real pods also get LimitRange defaults, RuntimeClass
 /// overhead and injected sidecars, and then may not fit the nodes that were bought for them. A dry run shows
-/// those, stores nothing, and needs the right to create pods. It is made once for each template.
+/// those, stores nothing, and needs the permission to create pods. It is made once for each template.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum DryRun {
@@ -88,7 +88,7 @@ pub(super) fn template_from_pod(admitted: Pod, given: &PodTemplate) -> PodTempla
     result
 }
 
-/// The template with a note of how it differs from the given one.
+/// Adds an annotation that says how the template differs from the given one.
 pub(super) fn with_change_annotation(mut result: PodTemplate, given: &PodTemplate) -> PodTemplate {
     let changes = json_patch::diff(&json!(given.template), &json!(result.template));
     if !changes.is_empty() {
@@ -99,7 +99,7 @@ pub(super) fn with_change_annotation(mut result: PodTemplate, given: &PodTemplat
     result
 }
 
-/// Drops what holds for that one pod only, or only until a controller lets it go.
+/// Removes what applies only to that one pod, or only until a controller ungates it.
 fn without_per_pod_fields(mut admitted: PodSpec, given: &PodSpec) -> PodSpec {
     admitted.scheduling_gates = None;
     admitted.node_name.clone_from(&given.node_name);
@@ -140,19 +140,20 @@ fn retain<T>(list: &mut Option<Vec<T>>, keeps: impl Fn(&T) -> bool) {
     list.take_if(|left| left.is_empty());
 }
 
-/// What would have been sent for `wanted`, had it met the admission that `live` met. No dry run is needed
-/// for that, and it does not matter what admission does today.
+/// Applies to `wanted` the admission changes that are recorded on `live`. That needs no dry run, and does not
+/// depend on what admission does today.
 pub(super) fn with_changes_of(live: &PodTemplate, wanted: &PodTemplate) -> PodTemplate {
     let changes = live
         .annotations()
         .get(CHANGES)
         .and_then(|text| serde_json::from_str::<Patch>(text).ok());
-    let is_given_alike = Digest::Pods.matches(wanted, live);
+    let has_same_digest = Digest::Pods.matches(wanted, live);
     let mut pods = json!(wanted.template);
     for change in changes.unwrap_or_default().0 {
-        // In other pods a change may only fill a gap, so that it cannot hide a value of the user's.
+        // If the pods differ, a change may only add a missing field, so that it cannot hide a value of the
+        // user's.
         let fills_a_gap = matches!(&change, PatchOperation::Add(add) if pods.pointer(add.path.as_str()).is_none());
-        if (is_given_alike || fills_a_gap) && json_patch::patch(&mut pods, &[change]).is_err() {
+        if (has_same_digest || fills_a_gap) && json_patch::patch(&mut pods, &[change]).is_err() {
             return wanted.clone();
         }
     }

@@ -1,4 +1,4 @@
-//! What a provision writes on its objects in order to know them again.
+//! The labels, annotations and owner references by which a provision recognizes its objects.
 
 use k8s_openapi::{api::core::v1::PodTemplate, apimachinery::pkg::apis::meta::v1::OwnerReference};
 use kube::{Resource, ResourceExt, api::ListParams};
@@ -62,7 +62,8 @@ pub(super) fn list_params(name: &str) -> ListParams {
     ListParams::default().labels(&format!("{PROVISION_LABEL}={}", label_value(name)))
 }
 
-/// The label of the provision that an object is of, or of which it is a part.
+/// The label value of the provision that an object belongs to. For an object of a part, that is the whole
+/// provision.
 pub(super) fn parent_label_of(object: &impl Resource) -> Option<&String> {
     let labels = object.labels();
     labels
@@ -86,7 +87,8 @@ pub(super) fn attempt_or_first(attempt_request: &ProvisioningRequest) -> u32 {
     attempt(attempt_request).unwrap_or(1)
 }
 
-/// Alternatives share their request's name, and must never take each other's templates.
+/// Adds a hash of the alternative to each template's name. Alternatives share their request's name, and must
+/// never use each other's templates.
 pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
     const KEPT_BYTES: usize = 240;
     for (planned, set) in plan
@@ -96,11 +98,8 @@ pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
     {
         let name = &mut set.pod_template_ref.name;
         let digest = sha1(&format!("{name} {alternative}"));
-        *name = format!(
-            "{}-{}",
-            name[..name.len().min(KEPT_BYTES)].trim_end_matches('.'),
-            &digest[..8]
-        );
+        let prefix = name[..name.len().min(KEPT_BYTES)].trim_end_matches('.');
+        *name = format!("{prefix}-{}", &digest[..8]);
         planned.template.metadata.name = Some(name.clone());
     }
 }
@@ -110,7 +109,7 @@ pub(super) fn write_template_digest(template: &mut PodTemplate) {
     Digest::Pods.write(template, &pods);
 }
 
-/// The templates must have been described.
+/// Writes the request's digests and attempt number. The templates must have their digests already.
 pub(super) fn write_request_digests(plan: &mut Plan, attempt: u32) {
     let all_pods: String = plan
         .templates()
@@ -139,10 +138,11 @@ pub(super) fn write_request_digests(plan: &mut Plan, attempt: u32) {
 /// Writes a short hash of what the pods of each set need of a node, as the user gave them.
 pub(super) fn write_needs_digests(plan: &mut Plan, config: &ProvisioningRequestConfig) {
     const KEPT_DIGITS: usize = 10;
-    let digest = |template| {
-        sha1(&needs::of_template(template, config).to_string())[..KEPT_DIGITS].to_owned()
-    };
-    let digests: Vec<_> = plan.templates().map(digest).collect();
+    let mut digests = Vec::new();
+    for template in plan.templates() {
+        let digest = sha1(&needs::of_template(template, config).to_string());
+        digests.push(digest[..KEPT_DIGITS].to_owned());
+    }
     plan.request
         .annotations_mut()
         .insert(NEEDS_ANNOTATION.into(), digests.join(","));
@@ -161,7 +161,7 @@ pub(super) fn controller(object: &impl Resource) -> Option<&OwnerReference> {
         .find(|owner| owner.controller == Some(true))
 }
 
-/// The reference by which a request holds a template.
+/// The owner reference that makes a request the controller of a template.
 pub(super) fn reference_to(request: &ProvisioningRequest, api_version: &str) -> OwnerReference {
     OwnerReference {
         api_version: api_version.into(),
@@ -184,7 +184,7 @@ fn sha1(text: &str) -> String {
     sha1_smol::Sha1::from(text).digest().to_string()
 }
 
-/// Marks a new request with today's format.
+/// Marks a new request with the current format.
 pub(super) fn write_format(request: &mut ProvisioningRequest) {
     request
         .annotations_mut()

@@ -17,10 +17,10 @@ use super::{capacity::Capacity, checkpoint::Checkpoint, outcome::Outcome};
 
 /// How soon to look again at a request when nothing is due. A watch on it tells sooner.
 pub(super) const RESYNC: Duration = Duration::from_mins(1);
-/// The same where only a change to the workload can change the answer.
+/// How soon to check again when only a change to the workload can change the answer.
 pub(super) const IDLE_RESYNC: Duration = Duration::from_hours(12);
 
-/// How soon to look again at pods that are on their way out, or at a workload that is.
+/// How soon to check again on pods, or a workload, that are terminating.
 pub(super) const STOPPING_RESYNC: Duration = Duration::from_secs(5);
 
 /// Where a provision stands. It displays as one line, which holds no times.

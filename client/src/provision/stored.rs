@@ -1,13 +1,14 @@
-//! Reading what earlier releases stored. No other code knows how the formats differ.
+//! Reading objects that were stored in older formats. Only this file and the parser in `checkpoint` know how the
+//! formats differ.
 //!
 //! | Format | Its requests are for | They have |
 //! |---|---|---|
 //! | 1 | The pod sets as written | Only the provision's label and the attempt's number |
 //! | 2 | The pod sets as written | Also digests of their spec, their pods and those pods' needs |
 //! | 3 | The pods that will exist | Also `provreq/format`. Only those of a search have parts, which are named after their first pod set |
-//! | 4 | The pods that will exist and need a booking, with their exclusive placement | Parts for any provision, named with a hash and counted in `provreq/parts`, and places that count turns |
+//! | 4 | The pods that will exist and need a booking, with their exclusive placement | Parts for any provision, named with a hash and counted in `provreq/parts`, and checkpoints that count turns |
 //!
-//! A request keeps its format for life, and the next attempt is made in today's.
+//! A request keeps its format for life, and the next attempt is created in the current one.
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::ResourceExt;
@@ -15,7 +16,7 @@ use provreq_api::{
     classes::BEST_EFFORT_ATOMIC_SCALE_UP, internal::is_upstreams, v1::ProvisioningRequest,
 };
 use provreq_workload::{
-    Plan, PlannedPodSet,
+    Plan,
     internal::{Counting, Forecast, marks::SEARCH_LABEL, requests_for},
     lint::Finding,
 };
@@ -49,7 +50,8 @@ impl Format {
     }
 }
 
-/// Whether an earlier release made it. Such a request is left to the autoscaler's own retries, and not made again.
+/// Whether the request is in format 1, 2 or 3. Such a request is left to the autoscaler's own retries, and is
+/// not created again.
 pub(super) fn has_older_format(request: &ProvisioningRequest) -> bool {
     Format::of(request) < Format::Four
 }
@@ -99,7 +101,7 @@ pub(super) fn plan_of_templates(
     let is_older = templates
         .iter()
         .any(|live| is_planned(&as_written, live) && !is_planned(plan, live));
-    Ok(is_older.then_some(as_written))
+    Ok(if is_older { Some(as_written) } else { None })
 }
 
 fn is_planned(plan: &Plan, live: &PodTemplate) -> bool {
@@ -107,7 +109,7 @@ fn is_planned(plan: &Plan, live: &PodTemplate) -> bool {
         .any(|wanted| wanted.name_any() == live.name_any() && Digest::Pods.matches(wanted, live))
 }
 
-/// Whether its maker made sure that it was the only live attempt. Format 1 did not.
+/// Whether the process that created the request made sure that it was the only live attempt. Format 1 did not.
 pub(super) fn was_checked_for_duplicates(request: &ProvisioningRequest) -> bool {
     Digest::Spec.of(request).is_some()
 }
@@ -157,20 +159,16 @@ pub(super) fn parts(
     if !may_have_other_parts(first) {
         return Some(vec![whole.clone()]);
     }
-    let plan = as_in_format_three(asked)
-        .plan_counting(marks::attempt_or_first(first), Counting::All)
-        .ok()??;
-    let is_in_first = |set: &&PlannedPodSet| {
-        first
-            .template_names()
-            .any(|name| name == set.template.name_any())
+    let attempt = marks::attempt_or_first(first);
+    let Ok(Some(plan)) = as_in_format_three(asked).plan_counting(attempt, Counting::All) else {
+        return None;
     };
-    let in_first: Vec<_> = plan
-        .pod_sets
-        .iter()
-        .filter(is_in_first)
-        .flat_map(|set| set.sources.clone())
-        .collect();
+    let mut in_first = Vec::new();
+    for set in &plan.pod_sets {
+        if marks::refers_to(first, &set.template) {
+            in_first.extend(set.sources.clone());
+        }
+    }
     let mut others = asked.sets_with_pods();
     others.retain(|set| !in_first.contains(&set.name));
 
@@ -180,7 +178,11 @@ pub(super) fn parts(
     for sets in requests_for(BEST_EFFORT_ATOMIC_SCALE_UP, &others, |_| true) {
         parts.push(whole.part(part_name(name, &sets[0]), &sets));
     }
-    (!in_first.is_empty()).then_some(parts)
+    if in_first.is_empty() {
+        None
+    } else {
+        Some(parts)
+    }
 }
 
 /// What will go wrong with a stored request, as far as the description shows.

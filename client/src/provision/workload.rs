@@ -77,7 +77,7 @@ impl WorkloadObject {
     pub fn reference(&self) -> Option<OwnerReference> {
         Some(OwnerReference {
             uid: self.uid()?.into(),
-            // With a part missing, it still tells our objects from others'.
+            // Even with a field missing, the uid tells our objects from others'.
             api_version: self.text("/apiVersion").unwrap_or_default().into(),
             kind: self.text("/kind").unwrap_or_default().into(),
             name: self.name().into(),
@@ -123,7 +123,7 @@ impl WorkloadObject {
         Ok(())
     }
 
-    /// The object that has its templates.
+    /// The object that has the pod templates: the workload itself or, for a TrainJob, its JobSet.
     pub fn template_source(&self) -> Result<Value, WorkloadError> {
         match &self.runtime {
             Some(runtime) => job_set_of(&self.object, runtime),
