@@ -70,12 +70,13 @@ impl ScriptedAutoscaler {
 
     async fn run(mut self, clients: Clientset) {
         let all = clients.autoscaling().all_provisioning_requests();
-        let mut events = self
-            .namespace
-            .map_or_else(|| all.informer(), |name| all.in_namespace(&name).informer())
-            .events();
+        let mut events = match &self.namespace {
+            Some(namespace) => all.in_namespace(namespace).informer().events(),
+            None => all.informer().events(),
+        };
         let mut runners = JoinSet::new();
         while let Some(event) = events.next().await {
+            // Drop the tasks that have finished.
             while runners.try_join_next().is_some() {}
             if let Event::Added(request) = event
                 && is_ours(&request)
@@ -87,14 +88,12 @@ impl ScriptedAutoscaler {
                 };
                 let client = RequestClient::new(&clients, &request);
                 runners.spawn(async move {
-                    let is_refused = client.is_impossible().await;
-                    ScriptRunner::new(client)
-                        .run(if is_refused {
-                            Script::new().no_capacity()
-                        } else {
-                            script
-                        })
-                        .await;
+                    let script = if client.is_impossible().await {
+                        Script::new().no_capacity()
+                    } else {
+                        script
+                    };
+                    ScriptRunner::new(client).run(script).await;
                 });
             }
         }

@@ -79,7 +79,7 @@ impl RequestClient {
                 .any(|found| is_obstacle(found.code))
     }
 
-    /// Waits until there is such a message.
+    /// Waits until one of the request's templates is gone, and returns a message that names it.
     pub async fn wait_for_missing_template(&self) -> Result<String, Error> {
         let informer = self.templates.informer();
         // A template that goes before the first list causes no event.
@@ -217,7 +217,7 @@ impl RequestClient {
     }
 }
 
-/// Outlasts a restart of a test control plane.
+/// Retries transient errors, so that the call survives a restart of a test control plane.
 async fn with_retries<T, F: Future<Output = Result<T, Error>>>(
     call: impl Fn() -> F,
 ) -> Result<T, Error> {

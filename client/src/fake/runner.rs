@@ -189,7 +189,7 @@ impl ScriptRunner {
         }
     }
 
-    /// Begins a look for room, which upstream cannot take without the templates.
+    /// Starts an attempt to find capacity, which upstream cannot make without the templates.
     async fn begin_scale_up_attempt(&mut self) -> Result<(), Error> {
         if self.class != Class::Gke {
             self.fail_for_missing_template().await?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 /// The steps that a request goes through, in order.
 ///
 /// The conditions that each step sets depend on the request's class: GKE's for its queue, and upstream's
-/// for the other two. Upstream sets Accepted=True anew each time that it looks for room. GKE begins with
+/// for the other two. Upstream sets Accepted=True again each time that it looks for room. GKE begins with
 /// Accepted=False, and accepts a request before the first step that needs it. With no steps at all, a request
 /// that has its templates is never touched.
 #[derive(Clone, Debug, Default)]

@@ -21,18 +21,12 @@ impl AnyKind {
         kind: &str,
         versions: &'static [&'static str],
     ) -> Self {
-        let any = Self::new(
-            connection,
-            ApiResource::from_gvk(&GroupVersionKind::gvk(group, versions[0], kind)),
-        );
-        if versions.len() == 1 {
-            any
-        } else {
-            Self {
-                client: any.client.negotiating(versions),
-                ..any
-            }
+        let gvk = GroupVersionKind::gvk(group, versions[0], kind);
+        let mut any = Self::new(connection, ApiResource::from_gvk(&gvk));
+        if versions.len() > 1 {
+            any.client = any.client.negotiating(versions);
         }
+        any
     }
 
     /// The kind's plural has to be regular, as are those of all workloads.
@@ -47,7 +41,7 @@ impl AnyKind {
         }
     }
 
-    /// The items of a built-in kind's list lack their type.
+    /// Adds `apiVersion` and `kind`, which the items of a built-in kind's list lack.
     pub fn with_type_meta(&self, mut object: Value) -> Value {
         if object["kind"].is_null() {
             object["apiVersion"] = self.resource.api_version.clone().into();

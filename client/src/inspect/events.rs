@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use provreq_workload::explain::inspect::Query;
 use serde_json::Value;
 
-use super::read::{escaped, list, list_in};
+use super::read::{escaped, list, list_in, text};
 use crate::{Clientset, Error};
 
 /// The reasons that Cluster Autoscaler gives.
@@ -31,11 +31,11 @@ impl Clientset {
         Ok(events)
     }
 
-    /// The Events on the pods that the autoscaler imagines for a request. It says the same of all pods of a set, but for
+    /// The Events on the pods that the autoscaler simulates for a request. It says the same of all pods of a set, but for
     /// the first few if they have room already, and for the last if it cannot keep up.
     pub(super) async fn events_of_request(&self, request: &Value) -> Result<Vec<Value>, Error> {
-        let [namespace, name] =
-            ["namespace", "name"].map(|key| request["metadata"][key].as_str().unwrap_or_default());
+        let namespace = text(&request["metadata"]["namespace"]);
+        let name = text(&request["metadata"]["name"]);
         let mut samples = Vec::new();
         for (index, set) in request["spec"]["podSets"]
             .as_array()
@@ -84,7 +84,7 @@ impl Clientset {
         Ok(Vec::new())
     }
 
-    /// Karpenter's Events on a buffer's imagined pods. Any of those may be the one that fails, and no selector takes a prefix.
+    /// Karpenter's Events on a buffer's simulated pods. Any of those may be the one that fails, and no selector takes a prefix.
     pub(super) async fn failures_of_buffer(
         &self,
         namespace: &str,

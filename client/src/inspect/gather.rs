@@ -1,4 +1,4 @@
-//! Collecting the objects that bear on a query.
+//! Collecting the objects that are relevant to a query.
 
 use kube::api::ListParams;
 use provreq_api::{
@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{
     events::SCALE_UPS,
     nodes::has_karpenter,
-    read::{add, list, list_in, raw, read, read_from},
+    read::{add, list, list_in, raw, read, read_from, text},
 };
 use crate::{Clientset, Error};
 
@@ -96,9 +96,9 @@ impl Clientset {
             dump.has_karpenter = has_karpenter;
             return dump;
         }
-        let only_checks =
+        let is_capacity_check =
             |object: &&Value| object["spec"]["provisioningClassName"] == classes::CHECK_CAPACITY;
-        let events = if subjects.iter().all(only_checks) {
+        let events = if subjects.iter().all(is_capacity_check) {
             Ok(Vec::new())
         } else {
             self.events_of(&subjects, query).await
@@ -107,37 +107,32 @@ impl Clientset {
             .into_iter()
             .filter(|object| lacks_room(object, self.connection().now()))
             .collect();
-        let needs_nodes = waiting.iter().any(only_checks);
-        let needs_quotas = !waiting.iter().all(only_checks);
+        let needs_nodes = waiting.iter().any(is_capacity_check);
+        let needs_quotas = !waiting.iter().all(is_capacity_check);
 
         dump.has_karpenter = has_karpenter;
         add(&mut dump, "events", events);
         let before = dump.objects.len();
         if needs_quotas {
-            match list(
-                &raw(&self.autoscaling().capacity_quotas()),
-                &ListParams::default(),
-            )
-            .await
-            {
-                Err(Error::CrdNotInstalled { .. }) => {}
-                quotas => _ = add(&mut dump, "capacityquotas", quotas),
+            let client = raw(&self.autoscaling().capacity_quotas());
+            let quotas = list(&client, &ListParams::default()).await;
+            if !matches!(quotas, Err(Error::CrdNotInstalled { .. })) {
+                add(&mut dump, "capacityquotas", quotas);
             }
         }
         let now = self.connection().now();
         let may_be_idle = nodes_that_may_be_idle(&dump, query, now).is_some();
         // The nodes' sizes can rule a quota out.
         let needs_sizes = may_be_idle || dump.objects.len() > before;
-        match query.kind {
-            _ if dump.has_all_nodes || !(needs_nodes || needs_sizes) => {}
-            Kind::Request if !needs_nodes => self.add_selected_nodes(&mut dump).await,
-            _ => self.add_all_nodes(&mut dump).await,
+        if !dump.has_all_nodes && (needs_nodes || needs_sizes) {
+            if query.kind == Kind::Request && !needs_nodes {
+                self.add_selected_nodes(&mut dump).await;
+            } else {
+                self.add_all_nodes(&mut dump).await;
+            }
         }
-        self.add_pods_on_nodes(
-            nodes_that_may_be_idle(&dump, query, now).unwrap_or_default(),
-            &mut dump,
-        )
-        .await;
+        let idle_nodes = nodes_that_may_be_idle(&dump, query, now).unwrap_or_default();
+        self.add_pods_on_nodes(idle_nodes, &mut dump).await;
         dump
     }
 
@@ -179,8 +174,8 @@ impl Clientset {
         let has_failures = subjects.iter().any(is_buffer_without_room);
         match subjects {
             [buffer] if query.kind == Kind::Buffer => {
-                let [namespace, name] = ["namespace", "name"]
-                    .map(|key| buffer["metadata"][key].as_str().unwrap_or_default());
+                let namespace = text(&buffer["metadata"]["namespace"]);
+                let name = text(&buffer["metadata"]["name"]);
                 if has_failures {
                     return self.failures_of_buffer(namespace, name).await;
                 }

@@ -20,7 +20,7 @@ impl Clientset {
         dump.has_all_nodes = self.add_nodes(ListParams::default(), dump).await;
     }
 
-    /// Adds the nodes that have the labels which all templates at hand select.
+    /// Adds the nodes that match the node selector which all templates in the dump have in common.
     pub(super) async fn add_selected_nodes(&self, dump: &mut Dump) {
         type Labels = BTreeMap<String, String>;
         let templates = dump
@@ -36,12 +36,8 @@ impl Clientset {
         });
         match shared.filter(|shared| !shared.is_empty()) {
             Some(shared) => {
-                _ = self
-                    .add_nodes(
-                        ListParams::default().labels_from(&Selector::from_iter(shared)),
-                        dump,
-                    )
-                    .await
+                let params = ListParams::default().labels_from(&Selector::from_iter(shared));
+                self.add_nodes(params, dump).await;
             }
             None => self.add_all_nodes(dump).await,
         }

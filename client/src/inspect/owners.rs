@@ -7,7 +7,10 @@ use kube::{ResourceExt, api::ListParams};
 use provreq_workload::{Kind, explain::inspect::Dump, internal::marks::PROVISION_LABEL};
 use serde_json::Value;
 
-use super::{any_kind::AnyKind, read::text};
+use super::{
+    any_kind::AnyKind,
+    read::{owners, text},
+};
 use crate::{Clientset, Error};
 
 /// Up to so many owners of one kind are read by name, for which a role needs only `get`.
@@ -23,8 +26,7 @@ pub async fn add_gone_owners(clients: &Clientset, dump: &mut Dump) {
             continue;
         }
         // Of any other kind the plural is not known, and a wrong address would be "not found" too.
-        let owners = metadata["ownerReferences"].as_array().into_iter().flatten();
-        for owner in owners.filter(|owner| Kind::of(owner).is_some()) {
+        for owner in owners(object).filter(|owner| Kind::of(owner).is_some()) {
             let namespace = text(&metadata["namespace"]);
             let key = (namespace, text(&owner["apiVersion"]), text(&owner["kind"]));
             by_kind.entry(key).or_default().push(owner);

@@ -16,7 +16,7 @@ use serde_json::Value;
 use super::{
     any_kind::AnyKind,
     raw::Raw,
-    read::{add, get, list, list_in, list_where, text},
+    read::{add, get, list, list_in, list_where, owners, text},
 };
 use crate::{Clientset, ClusterScoped, Connection, Error, internal::addressing};
 
@@ -36,13 +36,7 @@ impl Clientset {
 
     /// Adds the Workloads that may be those of the dump's objects.
     pub(super) async fn add_queued(&self, query: &Query, dump: &mut Dump) {
-        let is_kueues = |object: &Value| {
-            let mut owners = object["metadata"]["ownerReferences"]
-                .as_array()
-                .into_iter()
-                .flatten();
-            owners.any(|owner| owner["kind"] == "Workload")
-        };
+        let is_kueues = |object: &Value| owners(object).any(|owner| owner["kind"] == "Workload");
         let queued = dump
             .objects
             .iter()
@@ -68,7 +62,7 @@ impl Clientset {
         dump.has_all_workloads = add(dump, "workloads", found);
     }
 
-    /// Adds the queues, checks, flavors and Events of a Workload that has not been admitted, each as the last leads to it.
+    /// Adds the queues, checks, flavors and Events of a Workload that has not been admitted. Each object names the next.
     pub(super) async fn add_queues(&self, query: &Query, dump: &mut Dump) {
         if query.name.is_none() {
             return self.add_all_queues(query, dump).await;

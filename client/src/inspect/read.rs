@@ -107,7 +107,10 @@ pub(super) async fn list_where<K: Object<Scope = NamespaceResourceScope>>(
     };
     let mut wanted = Vec::new();
     while let Some(object) = objects.try_next().await? {
-        wanted.extend(Some(json!(object)).filter(&is_wanted));
+        let object = json!(object);
+        if is_wanted(&object) {
+            wanted.push(object);
+        }
     }
     Ok(wanted)
 }
@@ -126,4 +129,12 @@ pub(super) async fn list<K: Object, S>(
 /// A string, or nothing for any other value.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
+}
+
+/// The object's owner references.
+pub(super) fn owners(object: &Value) -> impl Iterator<Item = &Value> {
+    object["metadata"]["ownerReferences"]
+        .as_array()
+        .into_iter()
+        .flatten()
 }

@@ -8,7 +8,7 @@ use kube::api::ListParams;
 use provreq_workload::explain::inspect::{Dump, Query};
 use serde_json::Value;
 
-use super::read::{add, get, list_in};
+use super::read::{add, get, list_in, text};
 use crate::{Clientset, Error};
 
 /// Up to so many templates are read by name, for which a role needs only `get`.
@@ -54,7 +54,7 @@ struct Known {
     generation: Option<i64>,
     /// One that is missing may be made at any time.
     lacks_one: bool,
-    /// Or the notes on why they may not be read.
+    /// The error has the notes on why they could not be read.
     templates: Result<Vec<Value>, Vec<String>>,
 }
 
@@ -105,15 +105,18 @@ impl Templates {
     async fn read(&mut self, owners: &[&Value]) -> Vec<String> {
         let names: BTreeSet<_> = owners.iter().copied().flat_map(template_names).collect();
         let found = self.clients.templates(names, &self.query).await;
-        let is_settled = !found.as_ref().is_err_and(Error::is_transient);
+        let is_transient = found.as_ref().is_err_and(Error::is_transient);
         let mut read = Dump::default();
         let is_read = add(&mut read, "podtemplates", found);
+        if is_transient {
+            return read.unread;
+        }
         let by_name: HashMap<_, _> = read
             .objects
             .iter()
             .map(|template| (key(template), template))
             .collect();
-        for owner in owners.iter().filter(|_| is_settled) {
+        for owner in owners {
             let own = template_names(owner)
                 .filter_map(|name| by_name.get(&name).copied().cloned())
                 .collect();
@@ -144,28 +147,25 @@ fn generation(object: &Value) -> Option<i64> {
 }
 
 fn key(template: &Value) -> (String, String) {
-    ["namespace", "name"]
-        .map(|key| {
-            template["metadata"][key]
-                .as_str()
-                .unwrap_or_default()
-                .to_owned()
-        })
-        .into()
+    let metadata = &template["metadata"];
+    (
+        text(&metadata["namespace"]).to_owned(),
+        text(&metadata["name"]).to_owned(),
+    )
 }
 
 /// The namespace and name of each template that a request or a buffer names.
 fn template_names(object: &Value) -> impl Iterator<Item = (String, String)> {
     let namespace = object["metadata"]["namespace"].as_str().unwrap_or_default();
-    let holders = object["spec"]["podSets"]
+    let specs = object["spec"]["podSets"]
         .as_array()
         .into_iter()
         .flatten()
         .chain([&object["spec"]]);
-    holders.filter_map(move |holder| {
+    specs.filter_map(move |spec| {
         Some((
             namespace.into(),
-            holder["podTemplateRef"]["name"].as_str()?.into(),
+            spec["podTemplateRef"]["name"].as_str()?.into(),
         ))
     })
 }

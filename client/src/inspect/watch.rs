@@ -40,7 +40,7 @@ impl Clientset {
     /// seen or its spec changes, so a change of status costs no call unless one is missing.
     ///
     /// A name has to be the object's own, and the query's kind a request, a buffer or a quota. The stream reconnects by
-    /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that trying again will not mend.
+    /// itself, and meanwhile gives dumps that have only the reason in [`Dump::unread`]. It ends after an error that a retry will not fix.
     pub fn follow(&self, query: &Query) -> BoxStream<'static, Result<Dump, Error>> {
         self.follow_from(Start::KeepTrying, query)
     }

@@ -1,4 +1,4 @@
-//! Collecting what bears on a workload: its owners, its requests, its pods, and what keeps those away.
+//! Collecting what is relevant to a workload: its owners, its requests, its pods, and what blocks those.
 
 use std::collections::BTreeSet;
 
@@ -13,11 +13,11 @@ use serde_json::Value;
 
 use super::{
     any_kind::AnyKind,
-    read::{add, escaped, get, list, list_in, list_where, on_node, raw, read, text},
+    read::{add, escaped, get, list, list_in, list_where, on_node, owners, raw, read, text},
 };
 use crate::{Clientset, Error};
 
-/// A pod's Job's JobSet, or its RayCluster's RayJob.
+/// How many owners up to follow: from a pod to its Job and JobSet, or to its RayCluster and RayJob.
 const MAX_OWNER_DEPTH: usize = 2;
 /// How many objects are read to see whether an Event on one concerns the workload.
 const MAX_INVOLVED_OBJECTS: usize = 16;
@@ -46,9 +46,8 @@ impl Clientset {
 
         let mut requests = Query::default();
         requests.namespace.clone_from(&query.namespace);
-        if let Some(runner) = kind
-            .and_then(|kind| kind.runs_as())
-            .filter(|_| !dump.objects.is_empty())
+        if !dump.objects.is_empty()
+            && let Some(runner) = kind.and_then(|kind| kind.runs_as())
         {
             let any = AnyKind::negotiated(
                 self.connection(),
@@ -61,45 +60,33 @@ impl Clientset {
             same_name.name.clone_from(&query.name);
             add(dump, &runner.plural(), read(any.client, &same_name).await);
         }
-        if let Some(workload) = dump.objects.first().filter(|_| query.name.is_some()) {
+        if query.name.is_some()
+            && let Some(workload) = dump.objects.first()
+        {
             let workload = workload.clone();
             requests.name = internal::leads(dump, query, self.connection().now())
                 .named
                 .pop_first();
-            if kind.is_none()
-                && owners(&workload)
-                    .filter(|owner| owner["kind"] == "Pod")
-                    .count()
-                    > 1
-            {
-                let group = format!(
-                    "kueue.x-k8s.io/pod-group-name={}",
-                    text(&workload["metadata"]["name"])
-                );
-                add(
-                    dump,
-                    "pods",
-                    list_in(
-                        self.connection().all_namespaces::<Pod>(),
-                        query,
-                        &ListParams::default().labels(&group),
-                    )
-                    .await,
-                );
+            let pod_owners = owners(&workload)
+                .filter(|owner| owner["kind"] == "Pod")
+                .count();
+            // A Kueue Workload that several pods own is for a pod group.
+            if kind.is_none() && pod_owners > 1 {
+                let group = text(&workload["metadata"]["name"]);
+                let params =
+                    ListParams::default().labels(&format!("kueue.x-k8s.io/pod-group-name={group}"));
+                let pods = self.connection().all_namespaces::<Pod>();
+                add(dump, "pods", list_in(pods, query, &params).await);
             }
             if requests.name.is_none() {
                 self.add_owners(workload, dump).await;
             }
         }
-        match read(
-            raw(&self.autoscaling().all_provisioning_requests()),
-            &requests,
-        )
-        .await
-        {
+        let client = raw(&self.autoscaling().all_provisioning_requests());
+        match read(client, &requests).await {
             // Kueue's stock role for users has no permission on requests.
             Err(error @ Error::Forbidden { .. }) => {
-                _ = add(dump, "provisioningrequests", Err(error))
+                add(dump, "provisioningrequests", Err(error));
             }
             Err(Error::CrdNotInstalled { .. }) => {}
             found => dump.objects.extend(found?),
@@ -111,11 +98,8 @@ impl Clientset {
         match refusal {
             Some(refusal) if dump.select(query).is_empty() => return Err(refusal),
             Some(refusal) => {
-                _ = add(
-                    dump,
-                    &kind.map_or("workloads".into(), Kind::plural),
-                    Err(refusal),
-                )
+                let plural = kind.map_or("workloads".into(), Kind::plural);
+                add(dump, &plural, Err(refusal));
             }
             None => {}
         }
@@ -173,7 +157,10 @@ impl Clientset {
 
     /// Adds the warning Events that `kubectl describe` would show of the workloads and of a few of their pods.
     pub(super) async fn add_warnings(&self, query: &Query, dump: &mut Dump) {
-        let Some(kind) = workload_kind(query).filter(|_| !dump.objects.is_empty()) else {
+        if dump.objects.is_empty() {
+            return;
+        }
+        let Some(kind) = workload_kind(query) else {
             return;
         };
         let events = self.connection().all_namespaces::<Event>();
@@ -233,12 +220,10 @@ impl Clientset {
     }
 
     pub(super) async fn add_pods_on_nodes(&self, nodes: Vec<String>, dump: &mut Dump) {
+        let pods = self.connection().all_namespaces::<Pod>();
         for node in nodes {
-            if !add(
-                dump,
-                "the pods of other namespaces",
-                list(&self.connection().all_namespaces::<Pod>(), &on_node(&node)).await,
-            ) {
+            let found = list(&pods, &on_node(&node)).await;
+            if !add(dump, "the pods of other namespaces", found) {
                 break;
             }
             dump.searched_nodes.push(node);
@@ -262,26 +247,23 @@ impl Clientset {
         }
     }
 
-    /// Adds the warnings on workloads, and those of their subjects that this kind may have made.
+    /// Adds the warning Events on anything but pods, and those of their objects that this kind may have created.
     async fn add_creation_failures(&self, namespace: &str, kind: &Kind, dump: &mut Dump) {
         let params = ListParams::default().fields("type=Warning,involvedObject.kind!=Pod");
         let events = list(&self.connection().namespaced::<Event>(namespace), &params).await;
         let mut seen = BTreeSet::new();
-        let subjects = events
-            .iter()
-            .flatten()
-            .map(|event| &event["involvedObject"]);
-        let subjects =
-            subjects.filter(|subject| kind.child_kinds().contains(&text(&subject["kind"])));
-        for subject in subjects
-            .filter(|subject| seen.insert(subject["uid"].to_string()))
-            .take(MAX_INVOLVED_OBJECTS)
-        {
-            if !add(
-                dump,
-                "the subjects of events",
-                self.get_referenced(subject, namespace).await,
-            ) {
+        for event in events.iter().flatten() {
+            let involved = &event["involvedObject"];
+            if !kind.child_kinds().contains(&text(&involved["kind"])) {
+                continue;
+            }
+            let is_new = seen.insert(involved["uid"].to_string());
+            if !is_new {
+                continue;
+            }
+            let found = self.get_referenced(involved, namespace).await;
+            let was_read = add(dump, "the subjects of events", found);
+            if !was_read || seen.len() == MAX_INVOLVED_OBJECTS {
                 break;
             }
         }
@@ -326,13 +308,6 @@ fn only_workload(query: &Query, dump: &Dump) -> Option<(String, Demand)> {
         text(&found["metadata"]["namespace"]).into(),
         Demand::of(found)?,
     ))
-}
-
-fn owners(object: &Value) -> impl Iterator<Item = &Value> {
-    object["metadata"]["ownerReferences"]
-        .as_array()
-        .into_iter()
-        .flatten()
 }
 
 fn workload_kind(query: &Query) -> Option<&'static Kind> {
