@@ -129,7 +129,7 @@ fn without_per_pod_fields(mut admitted: PodSpec, given: &PodSpec) -> PodSpec {
     admitted
 }
 
-fn containers(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
+pub(super) fn containers(pod: &mut PodSpec) -> impl Iterator<Item = &mut Container> {
     pod.containers
         .iter_mut()
         .chain(pod.init_containers.iter_mut().flatten())

@@ -90,16 +90,17 @@ pub(super) fn attempt_or_first(attempt_request: &ProvisioningRequest) -> u32 {
 /// Adds a hash of the alternative to each template's name. Alternatives share their request's name, and must
 /// never use each other's templates.
 pub(super) fn name_templates_for(alternative: &str, plan: &mut Plan) {
-    const KEPT_BYTES: usize = 240;
+    const MAX_PREFIX_BYTES: usize = 240;
+    const HASH_DIGITS: usize = 8;
     for (planned, set) in plan
         .pod_sets
         .iter_mut()
         .zip(&mut plan.request.spec.pod_sets)
     {
         let name = &mut set.pod_template_ref.name;
-        let digest = sha1(&format!("{name} {alternative}"));
-        let prefix = name[..name.len().min(KEPT_BYTES)].trim_end_matches('.');
-        *name = format!("{prefix}-{}", &digest[..8]);
+        let hash = short_sha1(&format!("{name} {alternative}"), HASH_DIGITS);
+        let prefix = name[..name.len().min(MAX_PREFIX_BYTES)].trim_end_matches('.');
+        *name = format!("{prefix}-{hash}");
         planned.template.metadata.name = Some(name.clone());
     }
 }
@@ -137,11 +138,11 @@ pub(super) fn write_request_digests(plan: &mut Plan, attempt: u32) {
 
 /// Writes a short hash of what the pods of each set need of a node, as the user gave them.
 pub(super) fn write_needs_digests(plan: &mut Plan, config: &ProvisioningRequestConfig) {
-    const KEPT_DIGITS: usize = 10;
+    const HASH_DIGITS: usize = 10;
     let mut digests = Vec::new();
     for template in plan.templates() {
-        let digest = sha1(&needs::of_template(template, config).to_string());
-        digests.push(digest[..KEPT_DIGITS].to_owned());
+        let needs = needs::of_template(template, config).to_string();
+        digests.push(short_sha1(&needs, HASH_DIGITS));
     }
     plan.request
         .annotations_mut()
@@ -201,4 +202,8 @@ pub(super) fn refers_to(request: &ProvisioningRequest, template: &PodTemplate) -
     request
         .template_names()
         .any(|name| Some(name) == template.metadata.name.as_deref())
+}
+
+fn short_sha1(text: &str, digits: usize) -> String {
+    sha1(text)[..digits].to_owned()
 }

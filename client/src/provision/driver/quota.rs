@@ -10,7 +10,10 @@ use provreq_api::{
 use provreq_workload::internal::not_checked;
 
 use super::{admit::Draft, state::Driver};
-use crate::{Error, provision::ProvisionError};
+use crate::{
+    Error,
+    provision::{ProvisionError, dry_run},
+};
 
 impl Driver<'_> {
     /// Checks the workload's pods against the namespace's ResourceQuotas. `drafts` are the templates of
@@ -142,14 +145,12 @@ fn usage(pod: &PodSpec, limit: &str) -> i128 {
         Some(resource) => {
             // `Resources::of_pod` uses the limit where a request is missing, so without requests it adds up the
             // limits.
-            let containers = pod
-                .containers
-                .iter_mut()
-                .chain(pod.init_containers.iter_mut().flatten());
-            for resources in containers
-                .filter_map(|container| container.resources.as_mut())
-                .chain(&mut pod.resources)
-            {
+            for container in dry_run::containers(&mut pod) {
+                if let Some(resources) = &mut container.resources {
+                    resources.requests = None;
+                }
+            }
+            if let Some(resources) = &mut pod.resources {
                 resources.requests = None;
             }
             resource

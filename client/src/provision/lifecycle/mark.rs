@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::provision::workload::WorkloadObject;
 
-/// Holds a [`Mark`] and, after a slash, the workload's uid. So a copy of the workload does not inherit it.
+/// Holds a [`StageMark`] and, after a slash, the workload's uid. So a copy of the workload does not inherit it.
 const STAGE_ANNOTATION: &str = "provreq/stage";
 /// Says why a reconciler has given up. Without it the provision would start again once its last request is deleted.
 const GAVE_UP_ANNOTATION: &str = "provreq/gave-up";
