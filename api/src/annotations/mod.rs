@@ -12,6 +12,8 @@
 //! assert_eq!(annotations::request(&template), Some("train"));
 //! ```
 
+pub(crate) mod keys;
+
 use std::collections::BTreeMap;
 
 use k8s_openapi::{
@@ -19,12 +21,8 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use crate::internal::KEYS;
-
-/// Names the request whose capacity the pod uses. This one alone suffices.
-pub const CONSUME_REQUEST: &str = "autoscaling.x-k8s.io/consume-provisioning-request";
-/// Names the class of that request.
-pub const CLASS_NAME: &str = "autoscaling.x-k8s.io/provisioning-class-name";
+use self::keys::{CLASS_KEYS, KEYS, REQUEST_KEYS};
+pub use self::keys::{CLASS_NAME, CONSUME_REQUEST};
 
 /// Which keys [`set`] writes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -39,12 +37,12 @@ pub enum Spelling {
 
 /// The name of the request that the pod consumes. The current key wins, even when empty.
 pub fn request(pod: &impl PodLike) -> Option<&str> {
-    read(pod, KEYS[0])
+    read(pod, REQUEST_KEYS)
 }
 
 /// The class that the pod names. The current key wins, even when empty.
 pub fn class(pod: &impl PodLike) -> Option<&str> {
-    read(pod, KEYS[1])
+    read(pod, CLASS_KEYS)
 }
 
 /// Makes the pod consume `request`.

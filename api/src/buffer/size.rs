@@ -3,10 +3,7 @@
 use k8s_openapi::api::core::v1::PodSpec;
 
 use super::v1beta1::CapacityBuffer;
-use crate::{
-    internal::Amounts,
-    resources::{QuantityError, Resources},
-};
+use crate::resources::{QuantityError, Resources, amounts::Amounts};
 
 /// How an autoscaler combines `replicas` and `percentage`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

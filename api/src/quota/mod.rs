@@ -25,8 +25,7 @@ use v1beta1::CapacityQuota;
 pub use crate::types::quota::{v1alpha1, v1beta1};
 use crate::{
     conditions,
-    internal::Amounts,
-    resources::{QuantityError, Resources},
+    resources::{QuantityError, Resources, amounts::Amounts},
 };
 
 /// The resource that stands for the number of nodes.

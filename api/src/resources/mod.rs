@@ -11,6 +11,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+pub(crate) mod amounts;
+pub(crate) mod units;
+
 use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::{
@@ -19,7 +22,7 @@ use k8s_openapi::{
 };
 use provreq_schema::{internal::text::Plain, quantity};
 
-use crate::internal::{Amounts, spell};
+use self::units::spell;
 
 /// An amount for each of some resources. It displays as in `cpu=500m, memory=4Gi`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -102,7 +105,7 @@ impl Resources {
     /// Whether `room` has at least this much of each resource.
     pub fn fits_in(&self, room: &Self) -> bool {
         self.nanos()
-            .all(|(name, amount)| amount <= room.amount(name).unwrap_or(0))
+            .all(|(name, amount)| amount <= room.0.get(name).copied().unwrap_or(0))
     }
 
     /// These amounts, with the limits filling the gaps and the requests taking their place.

@@ -1,6 +1,6 @@
 //! What it takes to hold a workload and to start it.
 
-use provreq_api::internal::KEYS;
+use provreq_api::internal::{CLASS_KEYS, KEYS, REQUEST_KEYS};
 use serde_json::{Value, json};
 
 use super::{
@@ -74,7 +74,7 @@ impl Control {
                 .filter_map(|all| all[current].as_str().or(all[older].as_str()));
             found.map(Into::into).collect()
         };
-        let requests = values(KEYS[0]);
+        let requests = values(REQUEST_KEYS);
         let has_record = trainer::is_attached(object)
             || all_annotations.iter().any(|all| all[RECORD].is_string());
         Self {
@@ -89,7 +89,7 @@ impl Control {
             has_record,
             is_attached: has_record || !requests.is_empty(),
             requests,
-            class: values(KEYS[1]).pop(),
+            class: values(CLASS_KEYS).pop(),
             life,
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use provreq_api::internal::KEYS;
+use provreq_api::internal::{CLASS_KEYS, KEYS, REQUEST_KEYS};
 use serde_json::Value;
 
 use super::{kind::Kind, progress::unsigned, slot::Slot};
@@ -58,12 +58,12 @@ impl<'a> Holder<'a> {
 
     /// The key and value of the annotation that names a request. An empty one stops a scale-up like any other.
     pub fn request(&self) -> Option<(&'static str, &'a str)> {
-        self.annotation(KEYS[0])
+        self.annotation(REQUEST_KEYS)
     }
 
     /// The key and value of the annotation that names a class.
     pub fn class(&self) -> Option<(&'static str, &'a str)> {
-        self.annotation(KEYS[1])
+        self.annotation(CLASS_KEYS)
             .filter(|(_, class)| !class.is_empty())
     }
 

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use provreq_api::{
     annotations::{CLASS_NAME, CONSUME_REQUEST},
     classes::GKE_QUEUED_PROVISIONING,
-    internal::{Amounts, KEYS, spell},
+    internal::{Amounts, REQUEST_KEYS, spell},
     resources::Resources,
 };
 use serde_json::Value;
@@ -64,7 +64,7 @@ impl<'a> Mentions<'a> {
 
 /// The annotation's values at any depth. A misplaced one has a warning of its own, and other kinds have other places.
 fn named_requests(value: &Value) -> Vec<&str> {
-    let (current, older) = KEYS[0];
+    let (current, older) = REQUEST_KEYS;
     let own = [current, older]
         .into_iter()
         .filter_map(|key| value.get(key)?.as_str());

@@ -3,44 +3,20 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::resources::Resources;
+use super::{Resources, units::is_device};
 
-/// One of a resource, in the billionths that amounts are kept in.
-pub const ONE: i128 = 1_000_000_000;
-
-/// Whether the resource is a vendor's, such as a GPU.
-pub fn is_device(name: &str) -> bool {
-    name.contains('/') && !name.contains("kubernetes.io/")
-}
-
-/// The amount in the largest unit that keeps it whole. Binary units start at Mi, so that 1024 CPUs stay 1024.
-pub fn spell(nanos: i128) -> String {
-    const UNITS: [(i128, &str); 6] = [
-        (ONE << 40, "Ti"),
-        (ONE << 30, "Gi"),
-        (ONE << 20, "Mi"),
-        (ONE, ""),
-        (1_000_000, "m"),
-        (1_000, "u"),
-    ];
-    let unit = UNITS
-        .into_iter()
-        .find(|(size, _)| nanos % size == 0 && (nanos != 0 || *size == ONE));
-    let (size, suffix) = unit.unwrap_or((1, "n"));
-    format!("{}{suffix}", nanos / size)
-}
-
+/// The methods of [`Resources`] that only provreq's own crates use.
 pub trait Amounts: Sized {
     /// What the pod with this spec needs. `None` if the spec is malformed.
     fn of_json(spec: &Value) -> Option<Self>;
 
-    /// The vendors' resources of which there is any.
+    /// The extended resources, such as GPUs, whose amount is above zero.
     fn devices(&self) -> impl Iterator<Item = (&str, i128)>;
 
-    /// In billionths.
+    /// The amount of one resource, in billionths.
     fn amount(&self, resource: &str) -> Option<i128>;
 
-    /// What is left of each of these resources, and at least nothing.
+    /// Subtracts `used` from each amount. No amount goes below zero.
     fn less(self, used: &Self) -> Self;
 }
 
