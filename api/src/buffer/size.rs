@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::PodSpec;
 
 use super::v1beta1::CapacityBuffer;
-use crate::resources::{QuantityError, Resources, amounts::Amounts};
+use crate::resources::{QuantityError, Resources, amounts::Amounts, pod::all_requirements_mut};
 
 /// How an autoscaler combines `replicas` and `percentage`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -116,14 +116,7 @@ impl CapacityBuffer {
 /// The pod as Karpenter counts it.
 pub fn without_limits(pod: &PodSpec) -> PodSpec {
     let mut pod = pod.clone();
-    let containers = pod
-        .containers
-        .iter_mut()
-        .chain(pod.init_containers.iter_mut().flatten());
-    for resources in containers
-        .filter_map(|container| container.resources.as_mut())
-        .chain(&mut pod.resources)
-    {
+    for resources in all_requirements_mut(&mut pod) {
         resources.limits = None;
     }
     pod

@@ -9,6 +9,7 @@ pub use crate::{
     request::booking_due,
     resources::{
         amounts::Amounts,
+        pod::{all_containers, all_containers_mut, all_requirements_mut},
         units::{ONE, is_device, spell},
     },
     types::schema::MAX_POD_SETS,

@@ -12,6 +12,7 @@
 //! ```
 
 pub(crate) mod amounts;
+pub(crate) mod pod;
 pub(crate) mod units;
 
 use std::{collections::BTreeMap, fmt};

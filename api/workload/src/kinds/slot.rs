@@ -7,7 +7,7 @@ use std::{
 
 use k8s_openapi::api::core::v1::{Container, PodSpec, PodTemplateSpec, Volume};
 use kube::core::ObjectMeta;
-use provreq_api::annotations;
+use provreq_api::{annotations, internal::all_containers_mut};
 use serde_json::Value;
 
 use super::{
@@ -169,11 +169,7 @@ impl Slot {
 }
 
 pub(crate) fn drop_mounts(pod: &mut PodSpec, is_dropped: impl Fn(&String) -> bool) {
-    for container in pod
-        .containers
-        .iter_mut()
-        .chain(pod.init_containers.iter_mut().flatten())
-    {
+    for container in all_containers_mut(pod) {
         if let Some(mounts) = &mut container.volume_mounts {
             mounts.retain(|mount| !is_dropped(&mount.name));
         }

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec, ResourceRequirements};
+use k8s_openapi::api::core::v1::{PodTemplate, PodTemplateSpec};
 use kube::{ResourceExt, core::ObjectMeta};
 use provreq_api::{
     annotations,
-    internal::MAX_POD_SETS,
+    internal::{MAX_POD_SETS, all_containers, all_requirements_mut},
     kueue::{
         PARAMETER_ANNOTATION_PREFIX,
         v1beta2::{NodeSelectorUpdate, ProvisioningRequestConfig, ProvisioningRequestConfigSpec},
@@ -179,7 +179,7 @@ pub fn plan(
     let (needed, skipped): (Vec<_>, Vec<_>) = workload
         .pod_sets
         .iter()
-        .partition(|set| counts(set, managed));
+        .partition(|set| needs_capacity(set, managed));
     if needed.is_empty() {
         return Ok(None);
     }
@@ -236,18 +236,31 @@ pub fn plan(
     }))
 }
 
-fn counts(set: &PodSet, managed: &[String]) -> bool {
-    let pods = set.template.spec.iter();
-    let containers = pods.flat_map(|pod| {
-        pod.containers
-            .iter()
-            .chain(pod.init_containers.iter().flatten())
-    });
-    let mut resources = containers
-        .filter_map(|container| container.resources.as_ref())
-        .flat_map(|resources| resources.requests.iter().chain(&resources.limits))
-        .flat_map(BTreeMap::keys);
-    set.count > 0 && (managed.is_empty() || resources.any(|name| managed.contains(name)))
+/// Whether the set has pods that use a managed resource. An empty list manages every resource.
+fn needs_capacity(set: &PodSet, managed: &[String]) -> bool {
+    if set.count <= 0 {
+        return false;
+    }
+    if managed.is_empty() {
+        return true;
+    }
+    let Some(pod) = &set.template.spec else {
+        return false;
+    };
+    for container in all_containers(pod) {
+        let Some(resources) = &container.resources else {
+            continue;
+        };
+        for amounts in [&resources.requests, &resources.limits]
+            .into_iter()
+            .flatten()
+        {
+            if amounts.keys().any(|name| managed.contains(name)) {
+                return true;
+            }
+        }
+    }
+    false
 }
 
 fn parameters(
@@ -266,20 +279,10 @@ fn parameters(
 /// Fills missing requests from limits, as the server does for pods and autoscalers before 1.31 do not.
 fn with_requests(mut template: PodTemplateSpec) -> PodTemplateSpec {
     if let Some(pod) = &mut template.spec {
-        let containers = pod
-            .containers
-            .iter_mut()
-            .chain(pod.init_containers.iter_mut().flatten());
-        let all = containers
-            .filter_map(|container| container.resources.as_mut())
-            .chain(&mut pod.resources);
-        for ResourceRequirements {
-            limits, requests, ..
-        } in all
-        {
-            for (name, limit) in limits.iter().flatten() {
+        for resources in all_requirements_mut(pod) {
+            for (name, limit) in resources.limits.iter().flatten() {
+                let requests = resources.requests.get_or_insert_default();
                 requests
-                    .get_or_insert_default()
                     .entry(name.clone())
                     .or_insert_with(|| limit.clone());
             }

@@ -10,6 +10,7 @@ use k8s_openapi::api::{
     storage::v1::StorageClass,
 };
 use kube::ResourceExt;
+use provreq_api::internal::all_containers;
 use serde_json::json;
 
 use crate::kinds::slot::{Claim, drop_mounts};
@@ -60,11 +61,7 @@ pub(super) fn leave_out(template: &mut PodTemplate, of_controller: &[Claim]) {
 }
 
 fn mounted(pod: &PodSpec) -> impl Iterator<Item = &String> {
-    let containers = pod
-        .containers
-        .iter()
-        .chain(pod.init_containers.iter().flatten());
-    containers
+    all_containers(pod)
         .flat_map(|container| container.volume_mounts.iter().flatten())
         .map(|mount| &mount.name)
 }
