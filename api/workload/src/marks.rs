@@ -17,12 +17,22 @@ pub const ATTEMPT_ANNOTATION: &str = "provreq/attempt";
 pub fn label_value(name: &str) -> String {
     match names::check_label_value(name) {
         Ok(()) => name.into(),
-        Err(_) => sha1_smol::Sha1::from(name).digest().to_string(),
+        Err(_) => hash(name),
     }
 }
 
 /// The name of the part that begins with this pod set. Its hash keeps it from being another provision's name.
 pub fn part_name(provision: &str, pod_set: &str) -> String {
-    let digest = sha1_smol::Sha1::from(format!("{provision} {pod_set}")).digest();
-    format!("{provision}-{pod_set}-{:.8}", digest.to_string())
+    let suffix = short_hash(&format!("{provision} {pod_set}"));
+    format!("{provision}-{pod_set}-{suffix}")
+}
+
+/// The SHA-1 of the text, as 40 hexadecimal digits.
+pub(crate) fn hash(text: &str) -> String {
+    sha1_smol::Sha1::from(text).digest().to_string()
+}
+
+/// The first 8 digits of [`hash`], as a suffix that tells names apart.
+pub(crate) fn short_hash(text: &str) -> String {
+    hash(text)[..8].to_owned()
 }

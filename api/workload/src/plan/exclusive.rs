@@ -12,9 +12,12 @@ use kube::ResourceExt;
 use provreq_api::internal::MAX_POD_SETS;
 
 use super::{Plan, PlanError, PlannedPodSet, forecast::Forecast, groups::uses_one_group};
-use crate::kinds::{
-    Workload,
-    exclusive::{Exclusive, Group},
+use crate::{
+    kinds::{
+        Workload,
+        exclusive::{Exclusive, Group},
+    },
+    marks,
 };
 
 /// The one topology in which a node group has as many domains as are needed.
@@ -133,14 +136,14 @@ fn needs_several_domains<'a>(sources: impl Iterator<Item = &'a Source<'a>>) -> O
 fn key(workload: &Workload, pod_set: &str, group: Option<&Group>) -> String {
     let name = group.map_or(pod_set, |group| &group.name);
     let whole = format!("{:?} {} {name}", workload.namespace, workload.name);
-    sha1_smol::Sha1::from(whole).digest().to_string()
+    marks::hash(&whole)
 }
 
 fn rename(template: &mut PodTemplate, pod_set: &str, key: &str) {
     let name = template.name_any();
-    let digest = sha1_smol::Sha1::from(format!("{name} {pod_set} {key}")).digest();
+    let suffix = marks::short_hash(&format!("{name} {pod_set} {key}"));
     let kept = name[..name.len().min(KEPT_BYTES)].trim_end_matches('.');
-    template.metadata.name = Some(format!("{kept}-{:.8}", digest.to_string()));
+    template.metadata.name = Some(format!("{kept}-{suffix}"));
 }
 
 fn label(template: &mut PodTemplate, label: &str, key: &str) {

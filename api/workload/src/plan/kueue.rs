@@ -16,7 +16,10 @@ use provreq_api::{
 };
 
 use super::merge;
-use crate::kinds::{NewerFields, PodSet, PodUpdates, Workload};
+use crate::{
+    kinds::{NewerFields, PodSet, PodUpdates, Workload},
+    marks,
+};
 
 /// The objects for one attempt. Create the templates first.
 #[derive(Clone, Debug, PartialEq)]
@@ -303,7 +306,7 @@ enum Naming {
 fn object_name(naming: Naming, kind: &'static str, mut name: String) -> Result<String, PlanError> {
     const KEPT_BYTES: usize = 247;
     if name.len() > KEPT_BYTES {
-        let digest = sha1_smol::Sha1::from(&name).digest().to_string();
+        let digest = marks::hash(&name);
         let mut kept = &name[..name.ceil_char_boundary(KEPT_BYTES)];
         if let Naming::Own = naming {
             kept = kept.strip_suffix('.').unwrap_or(kept);
