@@ -14,8 +14,8 @@ use super::{
     error::WorkloadError,
     field::{Field, Path},
     slot::Slot,
+    updates::PodUpdates,
 };
-use crate::kinds::PodUpdates;
 
 /// The annotation that holds a [`Record`], as JSON.
 pub(super) const RECORD: &str = "provreq/attached";

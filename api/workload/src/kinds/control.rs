@@ -8,7 +8,7 @@ use super::{
     error::WorkloadError,
     field::Field,
     kind::{Changes, Kind},
-    known::trainer,
+    known::runtime_patches,
     progress::{Life, unsigned},
 };
 use crate::inventory::{self, items, members, text};
@@ -75,7 +75,7 @@ impl Control {
             found.map(Into::into).collect()
         };
         let requests = values(REQUEST_KEYS);
-        let has_record = trainer::is_attached(object)
+        let has_record = runtime_patches::is_attached(object)
             || all_annotations.iter().any(|all| all[RECORD].is_string());
         Self {
             is_being_deleted: object["metadata"]["deletionTimestamp"].is_string(),

@@ -2,8 +2,6 @@
 
 use provreq_schema::internal::text::Plain;
 
-use crate::kinds::AttachError;
-
 /// Why a workload cannot be read, attached or detached.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -79,4 +77,28 @@ pub enum WorkloadError {
     /// The capacity does not fit one of the pod templates.
     #[error(transparent)]
     Attach(#[from] AttachError),
+}
+
+/// Why updates cannot be written to a template.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum AttachError {
+    /// The workload has no such pod set.
+    #[error("there is no pod set {name:?}; the capacity is for {known:?}")]
+    UnknownPodSet {
+        /// The name that was given.
+        name: String,
+        /// The pod sets that the request is for.
+        known: Vec<String>,
+    },
+    /// The template already selects other nodes.
+    #[error("{}", Plain(format!("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")))]
+    SelectorConflict {
+        /// The node label.
+        key: String,
+        /// The template's value.
+        existing: String,
+        /// The request's value.
+        wanted: String,
+    },
 }

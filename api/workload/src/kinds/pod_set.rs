@@ -7,7 +7,7 @@ use kube::core::ObjectMeta;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::NewerFields;
+use super::newer_fields::NewerFields;
 
 /// A named group of pod sets that need capacity together.
 ///

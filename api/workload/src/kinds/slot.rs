@@ -14,9 +14,10 @@ use super::{
     error::WorkloadError,
     exclusive::Exclusive,
     field::{Field, Path},
+    newer_fields::NewerFields,
+    pod_set::PodSet,
     progress::{Goal, Tally},
 };
-use crate::kinds::{NewerFields, PodSet};
 
 /// Where a workload keeps a pod template, and what its controller makes of it.
 pub(crate) struct Slot {

@@ -4,9 +4,8 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
 use provreq_api::internal::KEYS;
-use provreq_schema::internal::text::Plain;
 
-use super::Kind;
+use super::{error::AttachError, kind::Kind};
 
 /// The annotations and node selector for the pods of a provisioned request.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -137,28 +136,4 @@ impl PodUpdates {
         }
         existing.extend(self.annotations.clone());
     }
-}
-
-/// Why updates cannot be written to a template.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum AttachError {
-    /// The workload has no such pod set.
-    #[error("there is no pod set {name:?}; the capacity is for {known:?}")]
-    UnknownPodSet {
-        /// The name that was given.
-        name: String,
-        /// The pod sets that the request is for.
-        known: Vec<String>,
-    },
-    /// The template already selects other nodes.
-    #[error("{}", Plain(format!("the template selects {key}={existing}, but the capacity is on nodes with {key}={wanted}")))]
-    SelectorConflict {
-        /// The node label.
-        key: String,
-        /// The template's value.
-        existing: String,
-        /// The request's value.
-        wanted: String,
-    },
 }

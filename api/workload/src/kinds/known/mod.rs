@@ -5,6 +5,7 @@ pub(crate) mod apps;
 mod batch;
 mod kubeflow;
 mod ray;
+pub(super) mod runtime_patches;
 pub(crate) mod trainer;
 mod volcano;
 
