@@ -11,7 +11,11 @@ use k8s_openapi::{
 use kube::ResourceExt;
 use provreq_api::internal::MAX_POD_SETS;
 
-use super::{Plan, PlanError, PlannedPodSet, forecast::Forecast, groups::uses_one_group};
+use super::{
+    error::PlanError,
+    groups::uses_one_group,
+    kueue::{Plan, PlannedPodSet},
+};
 use crate::{
     kinds::{
         Workload,
@@ -25,25 +29,30 @@ const HOSTNAME: &str = "kubernetes.io/hostname";
 /// How much of a template's name is kept before its group's key.
 const KEPT_BYTES: usize = 240;
 
-/// `workload` has the counts that were planned for. A plan that cannot express the rules stays as it is, with a flaw.
-pub(super) fn express(plan: &mut Plan, forecast: &Forecast, workload: &Workload) {
-    let sets = workload
-        .pod_sets
-        .iter()
-        .filter(|set| !plan.skipped.contains(&set.name));
-    let sources: BTreeMap<_, _> = sets
-        .map(|set| {
-            let rules = forecast.0.get(&set.name).map(|set| &set.exclusive[..]);
-            let source = Source {
-                count: set.count,
-                rules: rules.unwrap_or_default(),
-            };
-            (set.name.as_str(), source)
-        })
-        .collect();
-    let Some(any_rule) = forecast.0.values().find_map(|set| set.exclusive.last()) else {
+/// Splits the plan's pod sets by group, and adds the affinity rules.
+///
+/// `rules` has the rules of each pod set by its name, and `workload` has the counts that were planned for.
+/// If a request cannot express the rules, the plan stays as it is and gets a flaw.
+pub(super) fn add_to_plan(
+    plan: &mut Plan,
+    rules: &BTreeMap<&str, &[Exclusive]>,
+    workload: &Workload,
+) {
+    let Some(any_rule) = rules.values().find_map(|of_set| of_set.last()) else {
         return;
     };
+    let mut sources = BTreeMap::new();
+    for set in &workload.pod_sets {
+        if plan.skipped.contains(&set.name) {
+            continue;
+        }
+        let name = set.name.as_str();
+        let source = Source {
+            count: set.count,
+            rules: rules.get(name).copied().unwrap_or_default(),
+        };
+        sources.insert(name, source);
+    }
     if uses_one_group(&plan.request.spec.provisioning_class_name)
         && let Some(topology) = needs_several_domains(sources.values())
     {

@@ -13,13 +13,15 @@ use provreq_api::{
 };
 use serde_json::Value;
 
-use super::{exclusive, labels, volumes};
-use crate::{
-    kinds::{
-        Kind, PodSet, Workload, WorkloadError, exclusive::Exclusive, progress::unsigned,
-        slot::Claim, templates::holders,
-    },
-    plan::{self, Plan, PlanError},
+use super::{
+    error::PlanError,
+    exclusive,
+    kueue::{self, Plan},
+    labels, volumes,
+};
+use crate::kinds::{
+    Kind, PodSet, Workload, WorkloadError, exclusive::Exclusive, progress::unsigned, slot::Claim,
+    templates::holders,
 };
 
 /// With it, GKE works out what a template needs of a node as it does for a real pod.
@@ -144,7 +146,7 @@ impl Forecast {
         for set in &mut counted.pod_sets {
             set.count = self.count(set, counting);
         }
-        let Some(mut plan) = plan::plan(config, &counted, check, attempt)? else {
+        let Some(mut plan) = kueue::plan(config, &counted, check, attempt)? else {
             return Ok(None);
         };
         for planned in &mut plan.pod_sets {
@@ -177,7 +179,11 @@ impl Forecast {
                 volumes::leave_out(&mut planned.template, &first.claims);
             }
         }
-        exclusive::express(&mut plan, self, &counted);
+        let mut rules = BTreeMap::new();
+        for (name, set) in &self.0 {
+            rules.insert(name.as_str(), set.exclusive.as_slice());
+        }
+        exclusive::add_to_plan(&mut plan, &rules, &counted);
         Ok(Some(plan))
     }
 }

@@ -5,7 +5,7 @@ use provreq_api::{internal::MAX_POD_SETS, kueue::v1beta2::PodSetMergePolicy};
 use provreq_schema::quantity;
 use serde_json::{Value, json};
 
-use super::PlanError;
+use super::error::PlanError;
 use crate::kinds::PodSet;
 
 pub(super) struct Group<'a> {

@@ -1,5 +1,6 @@
 //! Which pods to ask for, and in which requests.
 
+mod error;
 mod exclusive;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod forecast;
@@ -10,4 +11,5 @@ mod merge;
 pub(crate) mod needs;
 pub(crate) mod volumes;
 
-pub use kueue::{Plan, PlanError, PlannedPodSet, plan};
+pub use error::PlanError;
+pub use kueue::{Plan, PlannedPodSet, plan};
