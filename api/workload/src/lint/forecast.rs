@@ -3,7 +3,7 @@
 use provreq_api::classes::GKE_QUEUED_PROVISIONING;
 use serde_json::json;
 
-use super::{class, objects};
+use super::{objects, typed};
 use crate::{
     finding::{Code, Finding},
     plan::{
@@ -17,11 +17,7 @@ impl Forecast {
     /// The warnings about the planned objects. Their paths are in those.
     pub fn of_plan(plan: &Plan) -> Vec<Finding> {
         let spec = &plan.request.spec;
-        let parameters = spec.parameters.iter().flatten();
-        let of_class = class::check(
-            &spec.provisioning_class_name,
-            parameters.map(|(key, value)| (key.as_str(), value.as_str())),
-        );
+        let of_class = typed::check_class(&spec.provisioning_class_name, &spec.parameters);
         [of_class, Self::of_pod_sets(plan)].concat()
     }
 

@@ -22,35 +22,9 @@ mod queues;
 pub mod review;
 pub(crate) mod spelling;
 mod templates;
+mod typed;
 
 pub use objects::objects;
-use provreq_api::{kueue::v1beta2::ProvisioningRequestConfig, v1::ProvisioningRequest};
+pub use typed::{config, request};
 
 pub use crate::finding::{Code, Finding, Severity};
-
-/// The warnings that a request gives by itself. [`objects`] also looks at its templates.
-pub fn request(request: &ProvisioningRequest) -> Vec<Finding> {
-    let spec = &request.spec;
-    let parameters = spec
-        .parameters
-        .iter()
-        .flatten()
-        .map(|(key, value)| (key.as_str(), value.as_str()));
-    let class = &spec.provisioning_class_name;
-    let mut warnings = class::check(class, parameters);
-    warnings.extend(class::check_pod_sets(class, spec.pod_sets.len()));
-    warnings
-}
-
-/// The warnings that every request made from this config would give.
-pub fn config(config: &ProvisioningRequestConfig) -> Vec<Finding> {
-    let Some(spec) = &config.spec else {
-        return Vec::new();
-    };
-    let parameters = spec
-        .parameters
-        .iter()
-        .flatten()
-        .map(|(key, value)| (key.as_str(), value.as_str()));
-    class::check(&spec.provisioning_class_name, parameters)
-}

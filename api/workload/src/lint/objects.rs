@@ -7,7 +7,7 @@ use super::{
     Code, Finding, capacity, class,
     consumers::{Consumers, Mentions},
     kueue, pods, queue_fields,
-    queued::Manifest,
+    queued::{Manifest, Purpose},
     queues::Wiring,
     templates::Templates,
 };
@@ -16,20 +16,6 @@ use crate::{
     inventory::{self, Entry, Inventory, items, text},
     kinds::templates::{Holder, holders},
 };
-
-/// What is to be done with the objects.
-#[derive(Clone, Copy)]
-#[cfg_attr(
-    not(all(feature = "manifest", feature = "validation")),
-    expect(dead_code, reason = "only manifests are planned for")
-)]
-pub(super) enum Purpose {
-    Apply,
-    /// Kueue is to make the requests, whether or not the workloads name a queue.
-    PlanForKueue,
-    /// The workloads are to get requests of their own.
-    PlanWithClass,
-}
 
 /// All warnings for objects of any kinds, in the order in which they will be applied. The result has one
 /// list for each object. The objects need not be valid.

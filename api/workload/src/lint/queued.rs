@@ -13,7 +13,6 @@ use serde_json::Value;
 use super::{
     Code, Finding,
     kueue::PRIORITY_LABEL,
-    objects::Purpose,
     queues::{leads_nowhere, unknown},
 };
 use crate::{
@@ -365,4 +364,18 @@ impl fmt::Display for Misfit {
             }
         }
     }
+}
+
+/// What is to be done with the objects.
+#[derive(Clone, Copy)]
+#[cfg_attr(
+    not(all(feature = "manifest", feature = "validation")),
+    expect(dead_code, reason = "only manifests are planned for")
+)]
+pub(super) enum Purpose {
+    Apply,
+    /// Kueue is to make the requests, whether or not the workloads name a queue.
+    PlanForKueue,
+    /// The workloads are to get requests of their own.
+    PlanWithClass,
 }

@@ -23,6 +23,7 @@ mod definitions;
 mod kueue_config;
 mod located;
 mod plan;
+mod pod_groups;
 mod quantities;
 mod route;
 mod sources;

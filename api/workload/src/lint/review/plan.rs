@@ -10,20 +10,17 @@ use provreq_api::{
 use serde_json::json;
 
 use super::{
-    Review, kueue_config, quantities,
+    Review, kueue_config, pod_groups, quantities,
     route::{Flavors, Router},
     sources::{self, Runtimes},
-    subject::{self, Subject, unplannable},
+    subject::{Subject, unplannable},
     templates,
 };
 use crate::{
     finding::{Code, Finding},
     inventory::{self, ADMISSION_CHECK, CONFIG, REQUEST, WORKLOAD},
     kinds::{control::check_own_controller, templates::holders},
-    lint::{
-        self,
-        objects::{Purpose, objects_for},
-    },
+    lint::{self, objects::objects_for, queued::Purpose},
     marks,
     plan::{
         self, Plan,
@@ -99,7 +96,7 @@ fn plan_all(
         check_templates(subject, review)?;
     }
     if options.class.is_none() {
-        let joined = subject::join_pod_groups(subjects, &mut review.findings).into_iter();
+        let joined = pod_groups::join(subjects, &mut review.findings).into_iter();
         subjects = joined
             .flat_map(|subject| subject.into_admissions(&mut review.findings))
             .collect();
