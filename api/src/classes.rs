@@ -52,30 +52,36 @@ pub fn replacement(class: &str) -> Option<&'static str> {
 ///
 /// `None` for working and retired names, and for a name under somebody else's domain.
 pub fn suggestion(class: &str) -> Option<&'static str> {
-    const LONGEST_NEAR_MISS: usize = 80;
-    if class.len() > LONGEST_NEAR_MISS || WORKING.contains(&class) || replacement(class).is_some() {
+    const MAX_MISSPELLING_LENGTH: usize = 80;
+    if class.len() > MAX_MISSPELLING_LENGTH
+        || WORKING.contains(&class)
+        || replacement(class).is_some()
+    {
         return None;
     }
     let class = class.to_ascii_lowercase();
     let (label, domain) = split(&class);
-    let known = WORKING
-        .iter()
-        .map(|name| (*name, *name))
-        .chain(RETIRED.iter().copied());
-    known
-        .filter(|(name, _)| {
-            osa_distance(&class, name) <= 1
-                || (is_upstream(domain) && is_close(label, split(name).0))
-        })
-        .min_by_key(|(name, _)| osa_distance(label, split(name).0))
-        .map(|(_, working)| working)
+    let working = WORKING.iter().map(|name| (*name, *name));
+    // The replacement of the closest name, and how far that name's first label is from ours.
+    let mut best = None;
+    for (name, replacement) in working.chain(RETIRED.iter().copied()) {
+        let (known_label, _) = split(name);
+        let is_near = osa_distance(&class, name) <= 1
+            || (is_upstream(domain) && is_close(label, known_label));
+        let distance = osa_distance(label, known_label);
+        if is_near && best.is_none_or(|(_, least)| distance < least) {
+            best = Some((replacement, distance));
+        }
+    }
+    best.map(|(replacement, _)| replacement)
 }
 
+/// Splits a class into its first label and its domain.
 fn split(class: &str) -> (&str, &str) {
     class.split_once('.').unwrap_or((class, ""))
 }
 
-/// Whether a domain is one of the known classes' own, give or take a slip.
+/// Whether a domain is one of the known classes' own, allowing for typos.
 fn is_upstream(domain: &str) -> bool {
     const LONG: [&str; 3] = [
         "autoscaling.x-k8s.io",

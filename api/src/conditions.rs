@@ -105,7 +105,7 @@ impl fmt::Display for Phase {
     }
 }
 
-/// A phase, with the words of the condition that decided it.
+/// A phase, with the reason and message of the condition that decided it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct PhaseDetail<'a> {
@@ -122,27 +122,26 @@ pub struct PhaseDetail<'a> {
 /// The phase given by the first True one of Failed, CapacityRevoked, BookingExpired, Provisioned
 /// and Accepted.
 pub fn phase(conditions: &[Condition]) -> PhaseDetail<'_> {
-    use Phase::{Accepted, BookingExpired, CapacityRevoked, Failed, Provisioned};
-    [
-        Failed,
-        CapacityRevoked,
-        BookingExpired,
-        Provisioned,
-        Accepted,
-    ]
-    .into_iter()
-    .find_map(|phase| {
-        let condition =
-            find(conditions, &phase.to_string()).filter(|found| found.status == "True")?;
-        let since = Some(condition.last_transition_time.0);
-        Some(PhaseDetail {
-            phase,
-            reason: &condition.reason,
-            message: &condition.message,
-            since,
-        })
-    })
-    .unwrap_or_default()
+    let by_precedence = [
+        (FAILED, Phase::Failed),
+        (CAPACITY_REVOKED, Phase::CapacityRevoked),
+        (BOOKING_EXPIRED, Phase::BookingExpired),
+        (PROVISIONED, Phase::Provisioned),
+        (ACCEPTED, Phase::Accepted),
+    ];
+    for (type_, phase) in by_precedence {
+        if let Some(condition) = find(conditions, type_)
+            && condition.status == "True"
+        {
+            return PhaseDetail {
+                phase,
+                reason: &condition.reason,
+                message: &condition.message,
+                since: Some(condition.last_transition_time.0),
+            };
+        }
+    }
+    PhaseDetail::default()
 }
 
 /// The False condition that says what a waiting request is waiting for.

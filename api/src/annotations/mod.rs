@@ -65,8 +65,10 @@ pub fn remove(pod: &mut impl PodLike) {
         return;
     }
     let annotations = &mut pod.pod_metadata_mut().annotations;
-    for key in KEYS.into_iter().flat_map(<[&str; 2]>::from) {
-        annotations.get_or_insert_default().remove(key);
+    let present = annotations.get_or_insert_default();
+    for (current, older) in KEYS {
+        present.remove(current);
+        present.remove(older);
     }
     annotations.take_if(|left| left.is_empty());
 }
@@ -77,7 +79,7 @@ pub fn remove(pod: &mut impl PodLike) {
 pub fn upgrade(pod: &mut impl PodLike) -> bool {
     let mut changed = false;
     for (current, older) in KEYS {
-        if let Some(value) = of(pod)
+        if let Some(value) = annotations_of(pod)
             .and_then(|annotations| annotations.get(older))
             .cloned()
         {
@@ -125,12 +127,12 @@ impl PodLike for PodTemplate {
     }
 }
 
-fn of(pod: &impl PodLike) -> Option<&BTreeMap<String, String>> {
+fn annotations_of(pod: &impl PodLike) -> Option<&BTreeMap<String, String>> {
     pod.pod_metadata()?.annotations.as_ref()
 }
 
 fn read<'a>(pod: &'a impl PodLike, (current, older): (&str, &str)) -> Option<&'a str> {
-    let annotations = of(pod)?;
+    let annotations = annotations_of(pod)?;
     annotations
         .get(current)
         .or_else(|| annotations.get(older))

@@ -14,7 +14,7 @@ pub enum SizeRule {
     Current,
     /// As in Cluster Autoscaler 1.36: the smaller, with the share rounded down.
     Autoscaler136,
-    /// As [`Current`](Self::Current), but what gives no size is passed over: limits on nothing that the pod requests, and a
+    /// As [`Current`](Self::Current), but what gives no size is ignored: limits on nothing that the pod requests, and a
     /// share of 0. With nothing left the size is 0. A container's limit does not stand in for its request.
     Karpenter,
 }
@@ -53,34 +53,30 @@ impl CapacityBuffer {
         scalable_replicas: Option<i32>,
         rule: SizeRule,
     ) -> Result<i32, SizeError> {
+        let replicas = self.spec.replicas.map(i128::from);
         let share = self.share(scalable_replicas, rule)?;
-        let size = if rule == SizeRule::Karpenter {
-            let wanted = self
-                .spec
-                .replicas
-                .map(i128::from)
-                .max(share.filter(|share| *share > 0));
-            let cap = match self.cap(&without_limits(pod)) {
-                Err(SizeError::UnrelatedLimits) => None,
-                cap => cap?,
-            };
-            wanted.into_iter().chain(cap).min().unwrap_or(0)
-        } else {
-            let counts = self.spec.replicas.map(i128::from).into_iter().chain(share);
-            let wanted = if rule == SizeRule::Autoscaler136 {
-                counts.min()
-            } else {
-                counts.max()
-            };
-            wanted
-                .into_iter()
-                .chain(self.cap(pod)?)
-                .min()
-                .ok_or(SizeError::NotGiven)?
+        let size = match rule {
+            SizeRule::Current => {
+                let wanted = larger(replicas, share);
+                smaller(wanted, self.cap(pod)?).ok_or(SizeError::NotGiven)?
+            }
+            SizeRule::Autoscaler136 => {
+                let wanted = smaller(replicas, share);
+                smaller(wanted, self.cap(pod)?).ok_or(SizeError::NotGiven)?
+            }
+            SizeRule::Karpenter => {
+                let wanted = larger(replicas, share.filter(|share| *share > 0));
+                let cap = match self.cap(&without_limits(pod)) {
+                    Err(SizeError::UnrelatedLimits) => None,
+                    cap => cap?,
+                };
+                smaller(wanted, cap).unwrap_or(0)
+            }
         };
         Ok(size.max(0).try_into().unwrap_or(i32::MAX))
     }
 
+    /// How many pods `percentage` comes to. `None` if the buffer has no percentage, or no scalable object.
     fn share(
         &self,
         scalable_replicas: Option<i32>,
@@ -104,13 +100,32 @@ impl CapacityBuffer {
         };
         let limits = Resources::parse(limits)?;
         let requests = Resources::of_pod(pod)?;
-        let requested = requests.nanos().filter(|(_, amount)| *amount > 0);
-        let caps = requested.filter_map(|(name, amount)| Some(limits.amount(name)? / amount));
-        caps.filter(|cap| *cap >= 0)
-            .min()
-            .map(Some)
-            .ok_or(SizeError::UnrelatedLimits)
+        let mut cap = None;
+        for (name, request) in requests.nanos() {
+            if request > 0
+                && let Some(limit) = limits.amount(name)
+            {
+                let pods = limit / request;
+                if pods >= 0 {
+                    cap = smaller(cap, Some(pods));
+                }
+            }
+        }
+        if cap.is_none() {
+            return Err(SizeError::UnrelatedLimits);
+        }
+        Ok(cap)
     }
+}
+
+/// The smaller of those that are set.
+fn smaller(a: Option<i128>, b: Option<i128>) -> Option<i128> {
+    [a, b].into_iter().flatten().min()
+}
+
+/// The larger of those that are set.
+fn larger(a: Option<i128>, b: Option<i128>) -> Option<i128> {
+    [a, b].into_iter().flatten().max()
 }
 
 /// The pod as Karpenter counts it.

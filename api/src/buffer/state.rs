@@ -37,7 +37,7 @@ impl fmt::Display for State {
     }
 }
 
-/// A state, with the words of the condition that decided it.
+/// A state, with the reason and message of the condition that decided it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct StateDetail<'a> {
@@ -57,18 +57,20 @@ impl CapacityBuffer {
         let find = |type_| conditions::find(self.conditions(), type_);
         let (state, deciding) = match (find(READY_FOR_PROVISIONING), find(PROVISIONING)) {
             (Some(ready), _) if ready.status != "True" => (State::NotReady, ready),
-            (Some(ready), Some(echo)) if echo.reason == reasons::NOT_READY_FOR_PROVISIONING => {
+            // Karpenter updates Provisioning a little after ReadyForProvisioning, so this reason is stale.
+            (Some(ready), Some(provisioning))
+                if provisioning.reason == reasons::NOT_READY_FOR_PROVISIONING =>
+            {
                 (State::Resolved, ready)
             }
             (_, Some(provisioning)) => (by_provisioning(provisioning), provisioning),
             (Some(ready), None) => (State::Resolved, ready),
             (None, None) => return StateDetail::default(),
         };
-        let is_old = deciding
-            .observed_generation
-            .zip(self.metadata.generation)
-            .is_some_and(|(seen, now)| seen < now);
-        let state = if is_old { State::OutOfDate } else { state };
+        let state = match (deciding.observed_generation, self.metadata.generation) {
+            (Some(observed), Some(current)) if observed < current => State::OutOfDate,
+            _ => state,
+        };
         let limited = find(LIMITED_BY_QUOTAS).filter(|limited| limited.status == "True");
         StateDetail {
             state,
@@ -88,20 +90,22 @@ impl CapacityBuffer {
 }
 
 fn by_provisioning(condition: &Condition) -> State {
-    let failed = || {
-        condition
-            .message
-            .strip_suffix(" failed")?
-            .rsplit(' ')
-            .next()?
-            .parse::<u64>()
-            .ok()
-    };
+    if condition.status == "True" {
+        return State::Requested;
+    }
     match condition.reason.as_str() {
-        _ if condition.status == "True" => State::Requested,
         reasons::BUFFER_IS_EMPTY | reasons::BUFFER_EMPTY => State::Empty,
-        reasons::REQUIRES_NEW_CAPACITY if failed() > Some(0) => State::NoRoom,
+        reasons::REQUIRES_NEW_CAPACITY if failed_pods(&condition.message) > Some(0) => {
+            State::NoRoom
+        }
         reasons::REQUIRES_NEW_CAPACITY => State::Requested,
         _ => State::NotReady,
     }
+}
+
+/// The number in a message of Karpenter's that ends in, say, `3 failed`.
+fn failed_pods(message: &str) -> Option<u64> {
+    let rest = message.strip_suffix(" failed")?;
+    let last_word = rest.rsplit(' ').next()?;
+    last_word.parse().ok()
 }

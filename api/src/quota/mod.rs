@@ -79,8 +79,8 @@ impl CapacityQuota {
         {
             return Ok(None);
         }
-        Ok(Some(
-            Resources::parse(limits)?.less(&Resources::parse(&used.resources)?),
-        ))
+        let limits = Resources::parse(limits)?;
+        let used = Resources::parse(&used.resources)?;
+        Ok(Some(limits.less(&used)))
     }
 }

@@ -18,7 +18,7 @@ pub(crate) mod units;
 use std::{collections::BTreeMap, fmt};
 
 use k8s_openapi::{
-    api::core::v1::{PodSpec, ResourceRequirements},
+    api::core::v1::{Container, PodSpec, ResourceRequirements},
     apimachinery::pkg::api::resource::Quantity,
 };
 use provreq_schema::{internal::text::Plain, quantity};
@@ -51,11 +51,13 @@ impl Resources {
     ) -> Result<Self, QuantityError> {
         let mut amounts = BTreeMap::new();
         for (name, Quantity(text)) in quantities {
-            let malformed = || QuantityError {
-                resource: name.clone(),
-                text: text.clone(),
+            let Some(nanos) = quantity::nanos(text) else {
+                return Err(QuantityError {
+                    resource: name.clone(),
+                    text: text.clone(),
+                });
             };
-            amounts.insert(name.clone(), quantity::nanos(text).ok_or_else(malformed)?);
+            amounts.insert(name.clone(), nanos);
         }
         Ok(Self(amounts))
     }
@@ -70,21 +72,23 @@ impl Resources {
     ///
     /// If a quantity is malformed.
     pub fn of_pod(pod: &PodSpec) -> Result<Self, QuantityError> {
-        let of_container = |resources| Self::default().within(resources);
         let mut running = Self::default();
-        let mut peak = Self::default();
+        let mut init_peak = Self::default();
         for container in pod.init_containers.iter().flatten() {
-            let with_it = running.clone().plus(&of_container(&container.resources)?);
-            peak = peak.combine(&with_it, i128::max);
+            let while_it_runs = running.clone().plus(&Self::of_container(container)?);
+            init_peak = init_peak.combine(&while_it_runs, i128::max);
+            // A sidecar keeps running beside everything that starts after it.
             if container.restart_policy.as_deref() == Some("Always") {
-                running = with_it;
+                running = while_it_runs;
             }
         }
         for container in &pod.containers {
-            running = running.plus(&of_container(&container.resources)?);
+            running = running.plus(&Self::of_container(container)?);
         }
-        let whole = running.combine(&peak, i128::max).within(&pod.resources)?;
-        Ok(whole.plus(&Self::parse(pod.overhead.iter().flatten())?))
+        let of_containers = running.combine(&init_peak, i128::max);
+        let of_pod = of_containers.with_requirements(&pod.resources)?;
+        let overhead = Self::parse(pod.overhead.iter().flatten())?;
+        Ok(of_pod.plus(&overhead))
     }
 
     /// The amount of one resource.
@@ -109,17 +113,25 @@ impl Resources {
             .all(|(name, amount)| amount <= room.0.get(name).copied().unwrap_or(0))
     }
 
-    /// These amounts, with the limits filling the gaps and the requests taking their place.
-    fn within(self, resources: &Option<ResourceRequirements>) -> Result<Self, QuantityError> {
+    /// The requests of one container, with limits in place of missing ones.
+    fn of_container(container: &Container) -> Result<Self, QuantityError> {
+        Self::default().with_requirements(&container.resources)
+    }
+
+    /// For each resource: its request if there is one, or else the amount here, or else its limit.
+    fn with_requirements(
+        self,
+        resources: &Option<ResourceRequirements>,
+    ) -> Result<Self, QuantityError> {
         let Some(resources) = resources else {
             return Ok(self);
         };
-        let mut amounts = Self::parse(resources.limits.iter().flatten())?;
-        amounts.0.extend(self.0);
-        amounts
-            .0
-            .extend(Self::parse(resources.requests.iter().flatten())?.0);
-        Ok(amounts)
+        let limits = Self::parse(resources.limits.iter().flatten())?;
+        let requests = Self::parse(resources.requests.iter().flatten())?;
+        let mut amounts = limits.0;
+        amounts.extend(self.0);
+        amounts.extend(requests.0);
+        Ok(Self(amounts))
     }
 
     fn combine(mut self, other: &Self, combine: fn(i128, i128) -> i128) -> Self {

@@ -66,10 +66,10 @@ impl Validator {
     ///
     /// An unknown version gives `None` as another kind does; the manifest reader is what refuses it.
     pub fn for_object(object: &Value) -> Option<&'static Self> {
-        let fits = |known: &&Known| {
+        let known = KNOWN.iter().find(|known| {
             object["apiVersion"] == *known.api_version && object["kind"] == known.kind
-        };
-        KNOWN.iter().find(fits).map(|known| &known.validator)
+        })?;
+        Some(&known.validator)
     }
 }
 
