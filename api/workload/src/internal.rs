@@ -61,11 +61,11 @@ pub trait KindExt {
     fn group(&self) -> &'static str;
     fn name(&self) -> &'static str;
     fn plural(&self) -> String;
-    /// Those in use, best first.
+    /// The API versions in use, with the preferred one first.
     fn versions(&self) -> &'static [&'static str];
     /// The kinds of the objects that it makes, and that in turn make its pods.
     fn child_kinds(&self) -> &'static [&'static str];
-    /// For a kind without templates of its own, that of the object of the same name which has its pods.
+    /// If this kind has no pod templates, the kind of the same-named object that has them: JobSet for a TrainJob.
     fn runs_as(&self) -> Option<&'static Kind>;
 }
 

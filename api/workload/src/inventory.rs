@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-/// A group and a kind.
+/// An API group and a kind.
 pub(crate) type Type<'a> = (&'a str, &'a str);
 
 pub(crate) const POD_TEMPLATE: Type = ("", "PodTemplate");
@@ -32,7 +32,7 @@ enum Namespace<'a> {
     Any,
 }
 
-/// An object, and how many came before it.
+/// An object, and its position in the input.
 #[derive(Clone, Copy)]
 pub(crate) struct Entry<'a> {
     pub position: usize,
@@ -42,7 +42,7 @@ pub(crate) struct Entry<'a> {
 #[derive(Default)]
 pub(crate) struct Inventory<'a> {
     by_type: HashMap<Type<'a>, Vec<Entry<'a>>>,
-    /// The first object of each name. Of Kueue's it is the last, which `kubectl apply` leaves in place.
+    /// The first object of each name. For Kueue's kinds it is the last, which is what `kubectl apply` leaves.
     by_name: HashMap<(Type<'a>, Namespace<'a>, &'a str), Entry<'a>>,
     by_namespace: HashMap<(Type<'a>, Option<&'a str>), Vec<Entry<'a>>>,
 }
@@ -52,24 +52,20 @@ impl<'a> Inventory<'a> {
         let mut inventory = Self::default();
         for (position, object) in objects.into_iter().enumerate() {
             let entry = Entry { position, object };
-            inventory
-                .by_type
-                .entry(type_of(object))
-                .or_default()
-                .push(entry);
-            inventory
-                .by_namespace
-                .entry((type_of(object), namespace(object)))
-                .or_default()
-                .push(entry);
-            for namespace in [
-                namespace(object).map_or(Namespace::Unset, Namespace::Named),
-                Namespace::Any,
-            ] {
-                let key = (type_of(object), namespace, name(object));
-                let kept = inventory.by_name.entry(key).or_insert(entry);
-                if type_of(object).0 == WORKLOAD.0 {
-                    *kept = entry;
+            let type_ = type_of(object);
+            let namespace = namespace(object);
+            inventory.by_type.entry(type_).or_default().push(entry);
+            let in_namespace = inventory.by_namespace.entry((type_, namespace));
+            in_namespace.or_default().push(entry);
+
+            let is_kueue_kind = type_.0 == WORKLOAD.0;
+            let own_namespace = namespace.map_or(Namespace::Unset, Namespace::Named);
+            for namespace in [own_namespace, Namespace::Any] {
+                let key = (type_, namespace, name(object));
+                if is_kueue_kind {
+                    inventory.by_name.insert(key, entry);
+                } else {
+                    inventory.by_name.entry(key).or_insert(entry);
                 }
             }
         }
@@ -83,15 +79,21 @@ impl<'a> Inventory<'a> {
             .unwrap_or_default()
     }
 
-    /// Input without any object of a type has left them to another file.
+    /// If the input has no object of a type, checks assume that those objects are in another file.
     pub fn has_any(&self, type_: Type<'a>) -> bool {
         !self.all(type_).is_empty()
     }
 
-    /// Those that give exactly this namespace.
+    /// The objects whose `metadata.namespace` is exactly this.
     pub fn all_in(&self, type_: Type<'a>, namespace: Option<&'a str>) -> &[Entry<'a>] {
         let found = self.by_namespace.get(&(type_, namespace));
         found.map(Vec::as_slice).unwrap_or_default()
+    }
+
+    /// The PodTemplate that one of a request's `podSets` refers to.
+    pub fn template_of(&self, request: &'a Value, pod_set: &'a Value) -> Option<Entry<'a>> {
+        let name = text(&pod_set["podTemplateRef"]["name"]);
+        self.find(POD_TEMPLATE, namespace(request), name)
     }
 
     /// An unset namespace, on either side, matches any.
@@ -128,9 +130,10 @@ pub(crate) fn namespace(object: &Value) -> Option<&str> {
 
 /// An unset namespace, on either side, matches any.
 pub(crate) fn is_in(object: &Value, wanted: Option<&str>) -> bool {
-    namespace(object)
-        .zip(wanted)
-        .is_none_or(|(found, wanted)| found == wanted)
+    match (namespace(object), wanted) {
+        (Some(found), Some(wanted)) => found == wanted,
+        _ => true,
+    }
 }
 
 /// Whether the object was read from a cluster, and not written to be applied.
@@ -156,7 +159,7 @@ pub(crate) fn members(value: &Value) -> impl Iterator<Item = (&str, &Value)> {
         .map(|(key, member)| (key.as_str(), member))
 }
 
-/// A string, or nothing for any other value.
+/// A string, or `""` for any other value.
 pub(crate) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

@@ -20,7 +20,7 @@ use super::{
 /// The annotation that holds a [`Record`], as JSON.
 pub(super) const RECORD: &str = "provreq/attached";
 
-type Texts = BTreeMap<String, String>;
+type StringMap = BTreeMap<String, String>;
 
 /// What attaching changed in a template. It is stored, so later releases have to read it.
 #[derive(Default, Serialize, Deserialize)]
@@ -28,27 +28,27 @@ type Texts = BTreeMap<String, String>;
 struct Record {
     /// The annotations that named a request or a class before.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    replaced: Texts,
+    replaced: StringMap,
     /// The entries that were written to the node selector.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    node_selector: Texts,
+    node_selector: StringMap,
     /// The values that some of those had before.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    selected_before: Texts,
+    selected_before: StringMap,
     /// The tolerations that were added.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tolerations: Vec<Toleration>,
     /// The parts that had to be made, and what stood in their place.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     made: BTreeMap<Part, Before>,
-    /// The image in a template that had to be made. It follows another template's, which may since have changed.
+    /// The image in a template that had to be made. It was copied from another template, which may since have changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     image: Option<String>,
 }
 
 const IMAGE: &str = "/spec/containers/0/image";
 
-/// Each comes before the part that holds it.
+/// A field that attaching may have to create. Children sort before their parents, so detaching removes them first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Part {
@@ -59,6 +59,7 @@ enum Part {
     Template,
 }
 
+/// What a [`Part`] was before attaching created it.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 enum Before {
@@ -75,7 +76,7 @@ pub(super) fn attach(
     if updates.skips(&slot.name) {
         return Ok(());
     }
-    let mut after = before.with(&slot.name, updates)?;
+    let mut after = before.updated(&slot.name, updates)?;
     // Without an annotation to write there is often nothing to change, and then nothing to record.
     if updates.annotations.is_empty() && after == before {
         return Ok(());
@@ -89,7 +90,9 @@ pub(super) fn attach(
         made: BTreeMap::new(),
         image: None,
     };
-    record.replaced.retain(|key, _| names_a_request(key));
+    record
+        .replaced
+        .retain(|key, _| is_request_or_class_key(key));
     record
         .node_selector
         .retain(|key, value| before.node_selector.get(key) != Some(value));
@@ -104,7 +107,7 @@ pub(super) fn attach(
         parts.push(Part::Tolerations);
     }
     for part in parts {
-        if let Some(before) = part.make(object, slot) {
+        if let Some(before) = part.create(object, slot) {
             record.made.insert(part, before);
         }
     }
@@ -146,32 +149,29 @@ pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadErro
             "has a {RECORD} that was edited ({error}); remove it"
         ))
     })?;
-    fields.annotations.retain(|key, _| !names_a_request(key));
+    fields
+        .annotations
+        .retain(|key, _| !is_request_or_class_key(key));
     fields.annotations.extend(record.replaced);
     for (key, written) in record.node_selector {
         if fields.node_selector.get(&key) == Some(&written) {
-            fields.node_selector.remove(&key);
-            fields.node_selector.extend(
-                record
-                    .selected_before
-                    .get(&key)
-                    .map(|before| (key, before.clone())),
-            );
+            match record.selected_before.get(&key) {
+                Some(before) => fields.node_selector.insert(key, before.clone()),
+                None => fields.node_selector.remove(&key),
+            };
         }
     }
     fields.write(object, slot);
     if let Some(list) = tolerations(object, slot) {
-        list.retain(|toleration| {
-            !record
-                .tolerations
-                .iter()
-                .any(|added| json!(added) == *toleration)
-        });
+        for added in &record.tolerations {
+            let added = json!(added);
+            list.retain(|toleration| *toleration != added);
+        }
     }
-    // Without a recorded image, any is taken for the one that was written.
+    // If the record has no image, assume that the current one is the one that attaching wrote.
     let image = record.image.or_else(|| image_of(object, slot));
     for (part, before) in record.made {
-        part.unmake(object, slot, before, image.as_deref());
+        part.remove(object, slot, before, image.as_deref());
     }
     Ok(())
 }
@@ -187,7 +187,8 @@ fn tolerations<'o>(object: &'o mut Value, slot: &Slot) -> Option<&'o mut Vec<Val
         .as_array_mut()
 }
 
-pub(super) fn names_a_request(annotation: &str) -> bool {
+/// Whether this is the key of the request or the class annotation, in either spelling.
+pub(super) fn is_request_or_class_key(annotation: &str) -> bool {
     KEYS.iter()
         .any(|&(current, older)| annotation == current || annotation == older)
 }
@@ -195,8 +196,8 @@ pub(super) fn names_a_request(annotation: &str) -> bool {
 /// The fields of a template that attaching can change.
 #[derive(PartialEq)]
 struct Attachable {
-    annotations: Texts,
-    node_selector: Texts,
+    annotations: StringMap,
+    node_selector: StringMap,
     tolerations: Vec<Toleration>,
 }
 
@@ -206,22 +207,16 @@ impl Attachable {
         if metadata.is_set() {
             metadata.clone().object()?;
         }
+        let annotations = metadata.get("annotations").optional()?;
+        let spec = template.spec()?;
         Ok(Self {
-            annotations: metadata.get("annotations").optional()?.unwrap_or_default(),
-            node_selector: template
-                .spec()?
-                .get("nodeSelector")
-                .optional()?
-                .unwrap_or_default(),
-            tolerations: template
-                .spec()?
-                .get("tolerations")
-                .optional()?
-                .unwrap_or_default(),
+            annotations: annotations.unwrap_or_default(),
+            node_selector: spec.get("nodeSelector").optional()?.unwrap_or_default(),
+            tolerations: spec.get("tolerations").optional()?.unwrap_or_default(),
         })
     }
 
-    fn with(&self, pod_set: &str, updates: &PodUpdates) -> Result<Self, WorkloadError> {
+    fn updated(&self, pod_set: &str, updates: &PodUpdates) -> Result<Self, WorkloadError> {
         let mut template = PodTemplateSpec {
             metadata: Some(ObjectMeta {
                 annotations: Some(self.annotations.clone()),
@@ -245,14 +240,14 @@ impl Attachable {
         })
     }
 
-    /// Fills those of the two maps that exist.
+    /// Writes the annotations and the node selector, each only if the template has that field.
     fn write(self, object: &mut Value, slot: &Slot) {
-        for (part, texts) in [
+        for (part, entries) in [
             (Part::Annotations, self.annotations),
             (Part::NodeSelector, self.node_selector),
         ] {
             if let Some(map @ Value::Object(_)) = object.pointer_mut(&part.path(slot).pointer()) {
-                *map = json!(texts);
+                *map = json!(entries);
             }
         }
     }
@@ -273,12 +268,14 @@ impl Part {
         }
     }
 
-    fn when_new(self, slot: &Slot, image: Option<&str>) -> Value {
+    fn initial_value(self, slot: &Slot, image: Option<&str>) -> Value {
         match (self, &slot.default) {
             (Self::Template, Some(default)) => {
                 let mut template = default.clone();
-                if let Some((place, image)) = template.pointer_mut(IMAGE).zip(image) {
-                    *place = image.into();
+                if let Some(image) = image
+                    && let Some(field) = template.pointer_mut(IMAGE)
+                {
+                    *field = image.into();
                 }
                 template
             }
@@ -287,8 +284,8 @@ impl Part {
         }
     }
 
-    /// Makes the part, and says what stood in its place. `None` if it is there already.
-    fn make(self, object: &mut Value, slot: &Slot) -> Option<Before> {
+    /// Creates the part, and returns what it was before. `None` if it is there already.
+    fn create(self, object: &mut Value, slot: &Slot) -> Option<Before> {
         let (parent, key) = self.path(slot).split_key()?;
         let parent = object.pointer_mut(&parent.pointer())?.as_object_mut()?;
         let before = match parent.get(&key) {
@@ -296,19 +293,19 @@ impl Part {
             Some(Value::Null) => Before::Null,
             Some(_) => return None,
         };
-        parent.insert(key, self.when_new(slot, None));
+        parent.insert(key, self.initial_value(slot, None));
         Some(before)
     }
 
-    /// Takes the part away again, unless somebody has since put it to use.
-    fn unmake(self, object: &mut Value, slot: &Slot, before: Before, image: Option<&str>) {
+    /// Removes a part that attaching created, unless somebody has since added to it.
+    fn remove(self, object: &mut Value, slot: &Slot, before: Before, image: Option<&str>) {
         let Some((parent, key)) = self.path(slot).split_key() else {
             return;
         };
         let Some(Value::Object(parent)) = object.pointer_mut(&parent.pointer()) else {
             return;
         };
-        if parent.get(&key) == Some(&self.when_new(slot, image)) {
+        if parent.get(&key) == Some(&self.initial_value(slot, image)) {
             match before {
                 Before::Absent => parent.remove(&key),
                 Before::Null => parent.insert(key, Value::Null),

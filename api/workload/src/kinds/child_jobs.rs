@@ -4,9 +4,9 @@ use kube::core::Selector;
 use serde_json::Value;
 
 use super::{
-    attachment::{RECORD, names_a_request},
+    attachment::{RECORD, is_request_or_class_key},
     field::Field,
-    kind::{Changes, Kind, labelled},
+    kind::{Changes, Kind, label_selector},
     progress::Life,
 };
 use crate::inventory::{self, items, members, text};
@@ -18,27 +18,27 @@ const LAUNCHER: &str = "launcher";
 pub fn selector(kind: &Kind, object: &Value) -> Option<Selector> {
     match kind.changes {
         Changes::AreMergedIntoJobs(label) | Changes::MissJobs(label) => {
-            labelled(label, &object["metadata"]["name"])
+            label_selector(label, &object["metadata"]["name"])
         }
         Changes::ReachPods | Changes::AreRefusedInSpec | Changes::AreRefused => None,
     }
 }
 
-/// Whether even a first attachment makes the kind's Jobs stale.
+/// Whether the kind's Jobs miss even what is added to a template, so that the first attachment makes them stale.
 pub fn miss_additions(kind: &Kind) -> bool {
     matches!(kind.changes, Changes::MissJobs(_))
 }
 
-/// Whether this is a Job of the workload whose pods would be placed otherwise than the workload's template says.
+/// Whether this is a Job of the workload whose copy of the template is out of date in what attaching changes.
 /// Once it is deleted, the workload's controller makes it again.
 pub fn is_stale(kind: &Kind, object: &Value, job: &Value) -> bool {
     let mut owners = items(&job["metadata"]["ownerReferences"]).iter();
-    let is_its_own = owners.any(|owner| {
-        kind.is_that_of(inventory::type_of(owner)) && owner["name"] == inventory::name(object)
+    let is_owned = owners.any(|owner| {
+        kind.has_type(inventory::type_of(owner)) && owner["name"] == inventory::name(object)
     });
-    // It makes no more pods, and another would do its work a second time.
+    // A Job that has ended makes no more pods, and replacing it would run its work again.
     let has_ended = Life::by_conditions(job, &["Complete"], &["Failed"], &Value::Null).is_over();
-    if !is_its_own || has_ended {
+    if !is_owned || has_ended {
         return false;
     }
     let pod_set = kind
@@ -57,20 +57,20 @@ pub fn is_stale(kind: &Kind, object: &Value, job: &Value) -> bool {
 }
 
 /// The annotations that attaching writes.
-fn marks(template: &Value) -> impl Iterator<Item = (&str, &Value)> {
+fn attach_annotations(template: &Value) -> impl Iterator<Item = (&str, &Value)> {
     let annotations = members(&template["metadata"]["annotations"]);
-    annotations.filter(|(key, _)| *key == RECORD || names_a_request(key))
+    annotations.filter(|(key, _)| *key == RECORD || is_request_or_class_key(key))
 }
 
 fn is_attached(template: &Value) -> bool {
-    marks(template).next().is_some()
+    attach_annotations(template).next().is_some()
 }
 
 /// Whether the copy has a key or a toleration that `wanted` lacks.
 fn has_more(copy: &Value, wanted: &Value) -> bool {
     let annotations = &wanted["metadata"]["annotations"];
     let tolerations = items(&wanted["spec"]["tolerations"]);
-    marks(copy).any(|(key, _)| annotations[key].is_null())
+    attach_annotations(copy).any(|(key, _)| annotations[key].is_null())
         || members(&copy["spec"]["nodeSelector"])
             .any(|(key, _)| wanted["spec"]["nodeSelector"][key].is_null())
         || items(&copy["spec"]["tolerations"])
@@ -78,7 +78,7 @@ fn has_more(copy: &Value, wanted: &Value) -> bool {
             .any(|toleration| !tolerations.contains(toleration))
 }
 
-/// The record among the marks has all else that attaching changes.
+/// Comparing the annotations is enough, because the record among them lists everything else that attaching changed.
 fn copy_differs(copy: &Value, wanted: &Value) -> bool {
-    !marks(copy).eq(marks(wanted))
+    !attach_annotations(copy).eq(attach_annotations(wanted))
 }

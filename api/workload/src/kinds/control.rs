@@ -1,10 +1,10 @@
-//! What it takes to hold a workload and to start it.
+//! Whether a workload can be suspended, changed and resumed, and how.
 
-use provreq_api::internal::{CLASS_KEYS, KEYS, REQUEST_KEYS};
+use provreq_api::internal::{CLASS_KEYS, REQUEST_KEYS};
 use serde_json::{Value, json};
 
 use super::{
-    attachment::RECORD,
+    attachment::{RECORD, is_request_or_class_key},
     error::WorkloadError,
     field::Field,
     kind::{Changes, Kind},
@@ -45,7 +45,7 @@ pub struct Control {
     pub has_start_time: bool,
     /// Whether a template has the record of an attachment.
     pub has_record: bool,
-    /// Whether a template has that, or names a request.
+    /// Whether a template has such a record, or names a request.
     pub is_attached: bool,
     /// The requests that its templates name.
     pub requests: Vec<String>,
@@ -56,7 +56,7 @@ pub struct Control {
 impl Control {
     /// Whatever is missing or malformed counts as not set.
     pub fn of(kind: &Kind, object: &Value) -> Self {
-        let life = (kind.stage)(kind, object);
+        let life = (kind.life)(kind, object);
         let has_stopped = (kind.has_stopped)(object);
         let slots = kind.slots_of(object).unwrap_or_default();
         let is_up = slots.iter().any(|slot| slot.running.live > 0);
@@ -68,13 +68,7 @@ impl Control {
 
         let mut all_annotations = Vec::new();
         collect_annotations(templates(object), &mut all_annotations);
-        let values = |(current, older): (&str, &str)| -> Vec<String> {
-            let found = all_annotations
-                .iter()
-                .filter_map(|all| all[current].as_str().or(all[older].as_str()));
-            found.map(Into::into).collect()
-        };
-        let requests = values(REQUEST_KEYS);
+        let requests = annotation_values(&all_annotations, REQUEST_KEYS);
         let has_record = runtime_patches::is_attached(object)
             || all_annotations.iter().any(|all| all[RECORD].is_string());
         Self {
@@ -84,12 +78,12 @@ impl Control {
             has_its_pods: life == Life::Active && has_pods && !(kind.outlives_booking)(object),
             is_growing,
             has_stopped,
-            has_start_time: kind.is_that_of(("batch", "Job"))
+            has_start_time: kind.has_type(("batch", "Job"))
                 && object["status"]["startTime"].is_string(),
             has_record,
             is_attached: has_record || !requests.is_empty(),
             requests,
-            class: values(CLASS_KEYS).pop(),
+            class: annotation_values(&all_annotations, CLASS_KEYS).pop(),
             life,
         }
     }
@@ -110,12 +104,12 @@ pub enum Change {
 ///
 /// If it exists, and its kind refuses that.
 pub fn check_change(kind: &Kind, object: &Value, change: Change) -> Result<(), WorkloadError> {
-    let most = match kind.changes {
+    let allowed = match kind.changes {
         Changes::AreRefused => Change::Nothing,
         Changes::AreRefusedInSpec => Change::Annotations,
         Changes::ReachPods | Changes::AreMergedIntoJobs(_) | Changes::MissJobs(_) => Change::Spec,
     };
-    if change > most && inventory::is_live(object) {
+    if change > allowed && inventory::is_live(object) {
         return Err(WorkloadError::Immutable {
             kind: kind.qualified(),
         });
@@ -157,7 +151,7 @@ pub fn set_suspended(kind: &Kind, object: &mut Value, is_suspended: bool) {
     *field = json!(is_suspended);
 }
 
-/// Has none of the workload's templates name a request or a class.
+/// Removes the annotations that name a request or a class from all of the workload's templates.
 pub fn remove_annotations(object: &mut Value) {
     if inventory::type_of(object) == inventory::POD {
         remove_below(object);
@@ -168,10 +162,7 @@ pub fn remove_annotations(object: &mut Value) {
 
 fn remove_below(value: &mut Value) {
     if let Some(Value::Object(annotations)) = value.pointer_mut("/metadata/annotations") {
-        annotations.retain(|key, _| {
-            KEYS.iter()
-                .all(|(current, older)| key != current && key != older)
-        });
+        annotations.retain(|key, _| !is_request_or_class_key(key));
     }
     match value {
         Value::Object(members) => members.values_mut().for_each(remove_below),
@@ -199,6 +190,21 @@ fn collect_annotations<'a>(value: &'a Value, found: &mut Vec<&'a Value>) {
     }
 }
 
+/// The value in each map of annotations that has either key. The current key wins.
+fn annotation_values(maps: &[&Value], (current, older): (&str, &str)) -> Vec<String> {
+    let mut values = Vec::new();
+    for annotations in maps {
+        if let Some(value) = annotations[current]
+            .as_str()
+            .or(annotations[older].as_str())
+        {
+            values.push(value.to_owned());
+        }
+    }
+    values
+}
+
+/// The controller that `managedBy` names, unless it is the kind's own.
 fn other_controller(object: &Value) -> Option<&str> {
     let spec = &object["spec"];
     let named = spec["managedBy"]
@@ -211,7 +217,7 @@ fn manager(object: &Value) -> Option<String> {
     if let Some(name) = other_controller(object) {
         return Some(name.into());
     }
-    // A JobSet suspends and resumes its Jobs, as other workloads do what they make.
+    // A workload suspends and resumes the objects that it owns, as a JobSet does its Jobs.
     let mut owners = items(&object["metadata"]["ownerReferences"]).iter();
     let parent = owners.find(|owner| owner["controller"] == true && Kind::of(owner).is_some())?;
     Some(format!(

@@ -13,7 +13,7 @@ use super::{
 };
 use crate::inventory::{self, members, text};
 
-const LONGEST_NAME: usize = 253;
+const MAX_NAME_LENGTH: usize = 253;
 
 /// What a workload asks of the cluster, by its spec and its status.
 #[derive(Clone, Debug)]
@@ -27,7 +27,7 @@ pub struct Demand {
     pub selectors: Vec<Selector>,
     pub(crate) stage: Life,
     pub(crate) sets: Vec<SetDemand>,
-    /// `None` if its kind has none, or its controller has written no status.
+    /// The pod counts in its status. `None` if its kind has none, or its controller has written no status.
     pub(crate) tally: Option<Tally>,
 }
 
@@ -44,10 +44,16 @@ impl Demand {
         Self::of_kind(Kind::of(object)?, object)
     }
 
-    /// For a workload that runs as another object, and has ended by its own status. That object may be gone.
+    /// For a workload that runs as another object, such as a TrainJob, if its own status says that it has ended.
+    /// The other object may be gone by then.
     pub(crate) fn of_ended(object: &Value) -> Option<Self> {
-        let kind = Kind::of(object).filter(|kind| kind.runs_as.is_some())?;
-        Some(Self::of_slots(kind, object, Vec::new())).filter(|demand| demand.stage.is_over())
+        let kind = Kind::of(object)?;
+        let demand = Self::of_slots(kind, object, Vec::new());
+        if kind.runs_as.is_some() && demand.stage.is_over() {
+            Some(demand)
+        } else {
+            None
+        }
     }
 
     pub fn of_kind(kind: &'static Kind, object: &Value) -> Option<Self> {
@@ -57,9 +63,12 @@ impl Demand {
     fn of_slots(kind: &'static Kind, object: &Value, slots: Vec<Slot>) -> Self {
         let status = &object["status"];
         let has_status = members(status).next().is_some();
-        let tally = |(live, ready): (&str, &str)| Tally {
-            live: reported(&status[live]),
-            ready: reported(&status[ready]),
+        let tally = match kind.tally {
+            Some((live, ready)) if has_status => Some(Tally {
+                live: reported(&status[live]),
+                ready: reported(&status[ready]),
+            }),
+            _ => None,
         };
         Self {
             kind,
@@ -67,7 +76,7 @@ impl Demand {
             name: inventory::name(object).into(),
             uid: object["metadata"]["uid"].as_str().map(Into::into),
             selectors: (kind.selectors)(kind, object),
-            stage: (kind.stage)(kind, object),
+            stage: (kind.life)(kind, object),
             sets: slots
                 .into_iter()
                 .map(|slot| SetDemand {
@@ -76,33 +85,50 @@ impl Demand {
                     goal: slot.goal,
                 })
                 .collect(),
-            tally: kind.tally.filter(|_| has_status).map(tally),
+            tally,
         }
     }
 
-    /// Whether a pod with these labels is its own, by way of this controller.
+    /// Whether a pod with these labels, and with this controller as its owner, belongs to the workload.
     pub(crate) fn makes_through(
         &self,
-        maker: &OwnerReference,
+        owner: &OwnerReference,
         labels: &BTreeMap<String, String>,
     ) -> bool {
-        // Deployments' selectors may overlap. A ReplicaSet has its Deployment's name, cut to fit, and a hash.
-        let stem = labels
-            .get("pod-template-hash")
-            .and_then(|hash| maker.name.strip_suffix(hash)?.strip_suffix('-'));
-        let is_cut = |stem: &str| maker.name.len() == LONGEST_NAME && self.name.starts_with(stem);
-        let is_its_maker = self.kind.makes_through.contains(&&*maker.kind)
-            && stem.is_none_or(|stem| stem == self.name || is_cut(stem));
-        let mut selectors = self.selectors.iter();
-        (is_its_maker || self.kind.makes_through == ANY_KIND)
-            && selectors.any(|selector| selector.matches(labels))
+        if self.kind.makes_through != ANY_KIND && !self.may_have_made(owner, labels) {
+            return false;
+        }
+        self.selectors
+            .iter()
+            .any(|selector| selector.matches(labels))
+    }
+
+    /// Whether the workload may have made the owner of a pod with these labels.
+    fn may_have_made(&self, owner: &OwnerReference, labels: &BTreeMap<String, String>) -> bool {
+        if !self.kind.makes_through.contains(&owner.kind.as_str()) {
+            return false;
+        }
+        // The selectors of two Deployments may overlap, so compare names too. A ReplicaSet is named
+        // `<deployment>-<pod-template-hash>`, with the Deployment's name truncated to fit.
+        let Some(hash) = labels.get("pod-template-hash") else {
+            return true;
+        };
+        let Some(prefix) = owner
+            .name
+            .strip_suffix(hash)
+            .and_then(|rest| rest.strip_suffix('-'))
+        else {
+            return true;
+        };
+        let may_be_truncated = owner.name.len() == MAX_NAME_LENGTH;
+        prefix == self.name || (may_be_truncated && self.name.starts_with(prefix))
     }
 
     pub(crate) fn is_suspended(&self) -> bool {
         self.stage == Life::Suspended
     }
 
-    /// How many pods its spec has run together, whatever is left to do.
+    /// How many pods run at once according to its spec, however much work is left.
     pub fn at_once(&self) -> usize {
         self.sets
             .iter()

@@ -26,7 +26,7 @@ pub(crate) struct Group {
     pub pods: i32,
 }
 
-/// `groups` has the name and the number of pods of each.
+/// Collects [`Exclusive::groups`] from each group's name and number of pods, in the workload's order.
 pub(super) fn last_groups(groups: impl DoubleEndedIterator<Item = (String, i32)>) -> Vec<Group> {
     let last = groups.rev().take(MAX_POD_SETS + 1);
     last.map(|(name, pods)| Group { name, pods }).collect()

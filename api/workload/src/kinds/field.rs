@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::error::WorkloadError;
 
-/// The way to a field from the root of an object.
+/// The path to a field from the root of an object.
 #[derive(Clone, Default)]
 pub(crate) struct Path(Vec<Step>);
 
@@ -20,14 +20,19 @@ enum Step {
 impl Path {
     /// As a JSON pointer.
     pub fn pointer(&self) -> String {
-        let text = |step: &Step| match step {
-            Step::Key(key) => format!("/{}", key.replace('~', "~0").replace('/', "~1")),
-            Step::Index(index) => format!("/{index}"),
-        };
-        self.0.iter().map(text).collect()
+        let mut pointer = String::new();
+        for step in &self.0 {
+            pointer.push('/');
+            match step {
+                // RFC 6901 escapes these two characters.
+                Step::Key(key) => pointer += &key.replace('~', "~0").replace('/', "~1"),
+                Step::Index(index) => pointer += &index.to_string(),
+            }
+        }
+        pointer
     }
 
-    /// The way to the object that has this field, and the field's key.
+    /// The path of the object that has this field, and the field's key.
     pub fn split_key(&self) -> Option<(Self, String)> {
         let (Step::Key(key), parent) = self.0.split_last()? else {
             return None;
@@ -35,20 +40,19 @@ impl Path {
         Some((Self(parent.to_vec()), key.to_string()))
     }
 
+    /// As in `spec.replicatedJobs[0].name`.
     pub fn dotted(&self) -> String {
-        let text = |step: &Step| match step {
-            Step::Key(key) => format!(".{key}"),
-            Step::Index(index) => format!("[{index}]"),
-        };
-        self.0
-            .iter()
-            .map(text)
-            .collect::<String>()
-            .trim_start_matches('.')
-            .into()
+        let mut dotted = String::new();
+        for step in &self.0 {
+            match step {
+                Step::Key(key) => dotted += &format!(".{key}"),
+                Step::Index(index) => dotted += &format!("[{index}]"),
+            }
+        }
+        dotted.trim_start_matches('.').into()
     }
 
-    fn then(&self, step: Step) -> Self {
+    fn join(&self, step: Step) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 }
@@ -80,18 +84,18 @@ impl<'a> Field<'a> {
         let key = key.into();
         Self {
             value: &self.value[&*key],
-            path: self.path.then(Step::Key(key)),
+            path: self.path.join(Step::Key(key)),
         }
     }
 
     pub fn item(&self, index: usize) -> Self {
         Self {
-            path: self.path.then(Step::Index(index)),
+            path: self.path.join(Step::Index(index)),
             value: &self.value[index],
         }
     }
 
-    /// The field at some keys, joined by dots.
+    /// The field at a dotted path below this one, such as `spec.template`.
     pub fn descend(&self, keys: &'static str) -> Self {
         keys.split('.')
             .fold(self.clone(), |field, key| field.get(key))
@@ -147,7 +151,7 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// This number of replicas, times the pods in each.
+    /// This number of replicas, which defaults to 1, times the pods in each.
     pub fn times(&self, pods_in_each: i32) -> Result<i32, WorkloadError> {
         let pods = self.count()?.unwrap_or(1).checked_mul(pods_in_each);
         pods.ok_or_else(|| self.fault(format!("comes to more than {} pods", i32::MAX)))

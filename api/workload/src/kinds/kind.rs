@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::{
     error::WorkloadError,
     field::Field,
-    progress::{Goal, Life, counts_pods},
+    progress::{Goal, Life, has_active_pods},
     slot::Slot,
 };
 use crate::inventory;
@@ -37,11 +37,11 @@ pub(super) const ANY_KIND: &[&str] = &["*"];
 pub struct Kind {
     pub(crate) group: &'static str,
     pub(crate) name: &'static str,
-    /// Those in use, best first. They do not differ in what is read here.
+    /// The API versions in use, with the preferred one first. They agree in all fields that are read here.
     pub(crate) versions: &'static [&'static str],
     /// The kinds of the objects that it makes, and that in turn make its pods.
     pub(crate) makes_through: &'static [&'static str],
-    /// For a kind without templates of its own, that of the object of the same name which has its pods.
+    /// If this kind has no pod templates, the kind of the same-named object that has them: JobSet for a TrainJob.
     pub(crate) runs_as: Option<&'static Kind>,
     pub(super) short_names: &'static [&'static str],
     pub(crate) parameters: ParametersOn,
@@ -50,10 +50,13 @@ pub struct Kind {
     pub(crate) set_label: Option<&'static str>,
     /// More labels whose value may be the name of the pod's set.
     pub(crate) other_set_labels: &'static [&'static str],
-    /// The starts of the keys of all labels that its pods get, whether or not their values can be known.
+    /// The key prefixes of all labels that its pods get, whether or not their values can be known.
     pub(crate) label_prefixes: &'static [&'static str],
-    /// The types of the conditions that mean success, and of those that mean failure.
-    pub(super) endings: (&'static [&'static str], &'static [&'static str]),
+    /// The types of the conditions that mean success.
+    pub(super) success_conditions: &'static [&'static str],
+    /// The types of the conditions that mean failure.
+    pub(super) failure_conditions: &'static [&'static str],
+    /// The dotted path of the field that suspends it.
     pub(super) suspend: &'static str,
     /// Whether suspending the object stops its pods, and resuming it starts them again.
     pub(super) can_be_held: fn(&Value) -> bool,
@@ -67,7 +70,7 @@ pub struct Kind {
     pub(super) slots: fn(&Kind, &Field) -> Slots,
     /// Each of its pods matches one of these.
     pub(super) selectors: fn(&Kind, &Value) -> Vec<Selector>,
-    pub(super) stage: fn(&Kind, &Value) -> Life,
+    pub(super) life: fn(&Kind, &Value) -> Life,
 }
 
 /// Where a [`Kind`] keeps the template of one pod set. A path is field names joined by dots.
@@ -79,9 +82,10 @@ pub struct TemplateAt {
     replicas: Option<&'static str>,
 }
 
-/// What becomes of a change to a template, once the object exists and while it is held.
+/// What happens when a template is changed in an object that exists and is suspended.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Changes {
+    /// The next pods are made from the new template.
     ReachPods,
     /// Its Jobs, which have this label with its name, get what is added and keep what is removed.
     AreMergedIntoJobs(&'static str),
@@ -89,15 +93,18 @@ pub(super) enum Changes {
     MissJobs(&'static str),
     /// Only annotations can be replaced.
     AreRefusedInSpec,
+    /// The server refuses any change.
     AreRefused,
 }
 
-/// Whose annotations Kueue reads parameters from.
+/// Where Kueue reads the annotations that give parameters.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ParametersOn {
+    /// On the object itself.
     Top,
+    /// On its pod template.
     Pods,
-    /// The object's own are read here, and those on its pods are no mistake.
+    /// We read the object's own, and do not warn about those on its pod template.
     Either,
 }
 
@@ -136,23 +143,29 @@ impl Kind {
             set_label: None,
             other_set_labels: &[],
             label_prefixes: &[],
-            endings: (&[], &[]),
+            success_conditions: &[],
+            failure_conditions: &[],
             suspend: "spec.suspend",
             can_be_held: |_| true,
-            has_stopped: |object| !counts_pods(&object["status"]),
+            has_stopped: |object| !has_active_pods(&object["status"]),
             changes: Changes::ReachPods,
             tally: None,
             outlives_booking: |_| false,
             slots: Self::listed_slots,
             selectors: |kind, object| {
-                Vec::from_iter(
-                    kind.name_label
-                        .and_then(|key| labelled(key, &object["metadata"]["name"])),
-                )
+                let Some(key) = kind.name_label else {
+                    return Vec::new();
+                };
+                Vec::from_iter(label_selector(key, &object["metadata"]["name"]))
             },
-            stage: |kind, object| {
+            life: |kind, object| {
                 let suspend = Field::root(object).descend(kind.suspend).value;
-                Life::by_conditions(object, kind.endings.0, kind.endings.1, suspend)
+                Life::by_conditions(
+                    object,
+                    kind.success_conditions,
+                    kind.failure_conditions,
+                    suspend,
+                )
             },
         }
     }
@@ -194,7 +207,8 @@ impl Kind {
         failure: &'static [&'static str],
     ) -> Self {
         Self {
-            endings: (success, failure),
+            success_conditions: success,
+            failure_conditions: failure,
             ..self
         }
     }
@@ -207,27 +221,31 @@ impl Kind {
         }
     }
 
+    /// The pod sets of the templates that were given to [`templates`](Self::templates).
     pub(super) fn listed_slots(&self, root: &Field) -> Slots {
         root.spec()?;
-        let slot = |at: &TemplateAt| {
-            let count = at
-                .replicas
-                .map_or(Ok(1), |path| root.descend(path).times(1))?;
-            let goal = if self.endings.0.is_empty() {
+        let mut slots = Vec::new();
+        for template in self.templates {
+            let count = match template.replicas {
+                Some(path) => root.descend(path).times(1)?,
+                None => 1,
+            };
+            let goal = if self.success_conditions.is_empty() {
                 Goal::Forever
             } else {
                 Goal::each_once(count, 0)
             };
-            Ok(Slot::new(at.pod_set, count, &root.descend(at.path)).until(goal))
-        };
-        self.templates.iter().map(slot).collect()
+            let slot = Slot::new(template.pod_set, count, &root.descend(template.path));
+            slots.push(slot.with_goal(goal));
+        }
+        Ok(slots)
     }
 
     pub(crate) fn slots_of(&self, object: &Value) -> Slots {
         (self.slots)(self, &Field::root(object))
     }
 
-    pub(super) fn is_that_of(&self, type_: inventory::Type) -> bool {
+    pub(super) fn has_type(&self, type_: inventory::Type) -> bool {
         (self.group, self.name) == type_
     }
 
@@ -258,7 +276,7 @@ impl Kind {
 
 impl PartialEq for Kind {
     fn eq(&self, other: &Self) -> bool {
-        self.is_that_of((other.group, other.name))
+        self.has_type((other.group, other.name))
     }
 }
 
@@ -271,7 +289,7 @@ impl fmt::Debug for Kind {
 }
 
 /// Selects the pods whose label `key` has this value. `None` unless it is a string.
-pub(super) fn labelled(key: &str, value: &Value) -> Option<Selector> {
+pub(super) fn label_selector(key: &str, value: &Value) -> Option<Selector> {
     Some(Selector::from_iter([(
         key.to_owned(),
         value.as_str()?.to_owned(),

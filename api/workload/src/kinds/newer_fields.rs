@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 const ANNOTATION: &str = "provreq/newer-fields";
-/// What tells an item from the others of its list, which admission and the forecast may add to or shorten.
+/// The fields that identify an item of a list. An index would not do, since admission and planning add and remove items.
 const ITEM_KEYS: [&str; 2] = ["name", "mountPath"];
 
-/// Each with its path in the pod's spec.
+/// The values of such fields, each with its path in the pod's spec.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct NewerFields(Vec<(Vec<Step>, Value)>);
 
@@ -18,13 +18,14 @@ pub struct NewerFields(Vec<(Vec<Step>, Value)>);
 #[serde(untagged)]
 enum Step {
     Field(String),
-    /// Of an item that has no name.
+    /// An item that has none of the [`ITEM_KEYS`].
     Index(usize),
+    /// The item that has these values under the [`ITEM_KEYS`].
     Item(Map<String, Value>),
 }
 
 impl NewerFields {
-    /// What `typed` has lost of the spec that it was decoded from.
+    /// The fields of `written` that were dropped when it was decoded into `typed`.
     pub fn between(written: &Value, typed: &PodSpec) -> Self {
         let mut found = Self::default();
         found.collect(written, &json!(typed), &mut Vec::new());
@@ -59,14 +60,14 @@ impl NewerFields {
         }
     }
 
-    /// Those that were noted on the template.
+    /// Reads the fields from the template's annotation.
     pub fn of(template: &PodTemplate) -> Self {
         let text = template.annotations().get(ANNOTATION);
         text.and_then(|text| serde_json::from_str(text).ok())
             .unwrap_or_default()
     }
 
-    /// Notes them on the template, unless there are none.
+    /// Stores the fields in an annotation on the template, unless there are none.
     pub fn note_on(&self, template: &mut PodTemplate) {
         if !self.0.is_empty() {
             template
@@ -75,7 +76,7 @@ impl NewerFields {
         }
     }
 
-    /// Puts them back into a pod's spec. One whose parent is gone is left out.
+    /// Puts the fields back into a pod's spec. A field whose parent is gone is skipped.
     pub fn restore(&self, spec: &mut Value) {
         for (path, value) in &self.0 {
             let Some((Step::Field(name), parents)) = path.split_last() else {
@@ -87,7 +88,7 @@ impl NewerFields {
         }
     }
 
-    /// The template as it is to be sent.
+    /// The template as JSON to send to the server, with these fields restored.
     pub fn whole(template: &PodTemplate) -> Value {
         let mut whole = json!(template);
         if let Some(spec) = whole.pointer_mut("/template/spec") {
@@ -98,10 +99,13 @@ impl NewerFields {
 }
 
 fn keys_of(item: &Value) -> Map<String, Value> {
-    let present = ITEM_KEYS
-        .iter()
-        .filter_map(|key| Some((key.to_string(), item.get(key)?.clone())));
-    present.collect()
+    let mut keys = Map::new();
+    for key in ITEM_KEYS {
+        if let Some(value) = item.get(key) {
+            keys.insert(key.into(), value.clone());
+        }
+    }
+    keys
 }
 
 fn descend<'a>(value: &'a mut Value, step: &Step) -> Option<&'a mut Value> {

@@ -40,20 +40,20 @@ pub fn read_as(
     detach_all(kind, &mut object)?;
     let root = Field::root(&object);
     let metadata: ObjectMeta = root.get("metadata").optional()?.unwrap_or_default();
-    let holder = match kind.parameters {
+    let annotated = match kind.parameters {
         ParametersOn::Pods => root.get("spec").get("template"),
         ParametersOn::Top | ParametersOn::Either => root.clone(),
     };
-    let annotations = holder.get("metadata").get("annotations").optional()?;
+    let annotations = annotated.get("metadata").get("annotations").optional()?;
+    let mut pod_sets = Vec::new();
+    for slot in kind.slots_of(&object)? {
+        pod_sets.push(slot.pod_set(&root)?);
+    }
     Ok(Workload {
         namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
         name: metadata.name.unwrap_or_default(),
         annotations: annotations.unwrap_or_default(),
-        pod_sets: kind
-            .slots_of(&object)?
-            .into_iter()
-            .map(|slot| slot.pod_set(&root))
-            .collect::<Result<_, _>>()?,
+        pod_sets,
     })
 }
 

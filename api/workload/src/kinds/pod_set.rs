@@ -113,15 +113,16 @@ impl TryFrom<PodSetObject> for PodSet {
     fn try_from(written: PodSetObject) -> Result<Self, String> {
         let template = PodTemplateSpec::deserialize(&written.template)
             .map_err(|error| format!("template: {error}"))?;
-        let spec = template.spec.as_ref();
+        let newer_fields = match &template.spec {
+            Some(spec) => NewerFields::between(&written.template["spec"], spec),
+            None => NewerFields::default(),
+        };
         Ok(Self {
             name: written
                 .name
                 .unwrap_or_else(|| provreq_api::kueue::DEFAULT_POD_SET_NAME.into()),
             count: written.count.unwrap_or(1),
-            newer_fields: spec
-                .map(|spec| NewerFields::between(&written.template["spec"], spec))
-                .unwrap_or_default(),
+            newer_fields,
             template,
         })
     }

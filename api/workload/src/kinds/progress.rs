@@ -49,35 +49,28 @@ pub(crate) struct Tally {
 }
 
 impl Life {
-    /// `endings` are the condition types that mean success, and `failures` those that mean failure.
+    /// `successes` and `failures` are the types of the conditions that end the workload.
     pub(super) fn by_conditions(
         object: &Value,
-        endings: &[&str],
+        successes: &[&str],
         failures: &[&str],
         suspend: &Value,
     ) -> Self {
-        let find = |types: &[&str]| {
-            let holds =
-                |found: &&Value| types.contains(&text(&found["type"])) && found["status"] == "True";
-            items(&object["status"]["conditions"]).iter().find(holds)
-        };
-        match (find(failures), find(endings)) {
-            (Some(failure), _) => Self::failed(failure),
-            (None, Some(_)) => Self::Finished,
-            (None, None) => Self::unless_suspended(suspend),
+        let status = &object["status"];
+        if let Some(failure) = find_true_condition(status, failures) {
+            Self::failed(failure)
+        } else if find_true_condition(status, successes).is_some() {
+            Self::Finished
+        } else {
+            Self::unless_suspended(suspend)
         }
     }
 
-    /// `account` has a `reason`, a `message`, both or neither.
-    pub(super) fn failed(account: &Value) -> Self {
-        let parts = [text(&account["reason"]), text(&account["message"])];
-        Self::Failed(
-            parts
-                .into_iter()
-                .filter(|part| !part.is_empty())
-                .collect::<Vec<_>>()
-                .join(": "),
-        )
+    /// `cause` is a condition or a status, which may have a `reason` and a `message`.
+    pub(super) fn failed(cause: &Value) -> Self {
+        let mut parts = vec![text(&cause["reason"]), text(&cause["message"])];
+        parts.retain(|part| !part.is_empty());
+        Self::Failed(parts.join(": "))
     }
 
     pub(crate) fn is_over(&self) -> bool {
@@ -103,8 +96,10 @@ impl Goal {
         }
     }
 
-    /// How many pods of a set of `count` should exist now. A status lags, so the pods that were `seen` to have
-    /// succeeded under each controller count too.
+    /// How many pods of a set of `count` should exist now.
+    ///
+    /// A workload's status lags behind its pods. So `seen` has the number of pods that were seen to have succeeded
+    /// under each controller, and those count too.
     pub fn wanted(self, count: usize, seen: &[usize]) -> usize {
         match self {
             Self::Forever => count,
@@ -114,24 +109,27 @@ impl Goal {
                 total,
                 succeeded,
                 failed,
-            } => count.min(
-                total
-                    .saturating_sub(failed)
-                    .saturating_sub(succeeded.max(seen.iter().sum())),
-            ),
+            } => {
+                let succeeded = succeeded.max(seen.iter().sum());
+                let remaining = total.saturating_sub(failed).saturating_sub(succeeded);
+                count.min(remaining)
+            }
             Self::Jobs {
                 jobs,
                 finished,
                 completions,
             } => {
-                let each = count.checked_div(jobs).unwrap_or_default();
-                let (done, begun): (Vec<usize>, Vec<usize>) =
-                    seen.iter().partition(|seen| **seen >= completions);
-                let fresh = jobs
-                    .saturating_sub(finished.max(done.len()))
-                    .saturating_sub(begun.len());
-                let of_begun = begun.iter().map(|seen| each.min(completions - seen));
-                of_begun.fold(fresh * each, usize::saturating_add)
+                let pods_per_job = count.checked_div(jobs).unwrap_or_default();
+                let (complete, started): (Vec<usize>, Vec<usize>) = seen
+                    .iter()
+                    .partition(|succeeded| **succeeded >= completions);
+                let finished = finished.max(complete.len());
+                let not_started = jobs.saturating_sub(finished).saturating_sub(started.len());
+                let mut wanted = not_started * pods_per_job;
+                for succeeded in started {
+                    wanted = wanted.saturating_add(pods_per_job.min(completions - succeeded));
+                }
+                wanted
             }
         }
     }
@@ -142,21 +140,28 @@ impl Goal {
     }
 }
 
-/// Jobs, JobSets, TrainJobs and Kubeflow's jobs all count their pods under these names, at some depth.
-pub(super) fn counts_pods(status: &Value) -> bool {
+/// Whether the status counts any pod as `active` or `terminating`, at any depth. Jobs, JobSets, TrainJobs and
+/// Kubeflow's jobs all use these names.
+pub(super) fn has_active_pods(status: &Value) -> bool {
     let mut below = members(status).map(|(_, child)| child).chain(items(status));
     reported(&status["active"]) > 0
         || reported(&status["terminating"]) > 0
-        || below.any(counts_pods)
+        || below.any(has_active_pods)
 }
 
 /// Whether the status has a True condition of this type.
-pub(super) fn holds(status: &Value, type_: &str) -> bool {
-    let mut conditions = items(&status["conditions"]).iter();
-    conditions.any(|found| found["type"] == type_ && found["status"] == "True")
+pub(super) fn is_condition_true(status: &Value, type_: &str) -> bool {
+    find_true_condition(status, &[type_]).is_some()
 }
 
-/// A count in a status, which leaves out zeros.
+/// The first True condition that has one of these types.
+fn find_true_condition<'a>(status: &'a Value, types: &[&str]) -> Option<&'a Value> {
+    items(&status["conditions"]).iter().find(|condition| {
+        types.contains(&text(&condition["type"])) && condition["status"] == "True"
+    })
+}
+
+/// A count in a status. An absent count is 0, since controllers omit zeros.
 pub(super) fn reported(count: &Value) -> usize {
     count
         .as_u64()

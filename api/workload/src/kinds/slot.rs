@@ -23,11 +23,11 @@ use super::{
 pub(crate) struct Slot {
     pub name: String,
     pub count: i32,
-    /// Kueue knows less of the controller's defaults and limits.
+    /// The count that Kueue would use. It can differ, since Kueue ignores some of the controller's defaults and limits.
     pub count_for_kueue: i32,
     /// The pods that it has already, for a kind that can grow while it runs.
     pub running: Tally,
-    /// Whether it may have more than that, since its status does not tell the sets apart.
+    /// Whether `running` is only a lower bound, because the status does not count each set separately.
     pub may_have_more: bool,
     pub goal: Goal,
     pub path: Path,
@@ -43,7 +43,7 @@ pub(crate) struct Slot {
     pub claims: Arc<[Claim]>,
     /// The labels that the controller adds, beside those in the kind's record.
     pub labels: BTreeMap<String, String>,
-    /// The rules that the controller adds, from the widest groups to the narrowest.
+    /// The rules of exclusive placement that the controller adds, from the widest groups to the narrowest.
     pub exclusive: Vec<Exclusive>,
     /// Whether its pods are made only once those of another set have finished.
     pub starts_late: bool,
@@ -61,17 +61,16 @@ pub(crate) struct Claim {
 
 impl Claim {
     pub(super) fn of_templates(list: &Field) -> Result<Vec<Self>, WorkloadError> {
-        let claim = |template: &Field| {
-            let class = template.value["spec"]["storageClassName"]
-                .as_str()
-                .map(Into::into);
-            Ok(Self {
+        let mut claims = Vec::new();
+        for template in list.items()? {
+            let class = template.value["spec"]["storageClassName"].as_str();
+            claims.push(Self {
                 volume: template.descend("metadata.name").required()?,
-                class,
+                class: class.map(Into::into),
                 is_shared: false,
-            })
-        };
-        list.items()?.iter().map(claim).collect()
+            });
+        }
+        Ok(claims)
     }
 }
 
@@ -101,7 +100,7 @@ impl Slot {
         self
     }
 
-    pub fn until(self, goal: Goal) -> Self {
+    pub fn with_goal(self, goal: Goal) -> Self {
         Self { goal, ..self }
     }
 

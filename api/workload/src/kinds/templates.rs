@@ -2,25 +2,25 @@
 
 use std::collections::HashMap;
 
-use provreq_api::internal::{CLASS_KEYS, KEYS, REQUEST_KEYS};
+use provreq_api::internal::{CLASS_KEYS, REQUEST_KEYS};
 use serde_json::Value;
 
-use super::{kind::Kind, progress::unsigned, slot::Slot};
+use super::{kind::Kind, progress::unsigned};
 use crate::inventory::{items, members};
 
-/// Each warning holds its path, and one long key can be above any number of pods.
-const LONGEST_PATH: usize = 512;
+/// Longer paths are truncated. Each warning stores its path, and one long key can be above any number of templates.
+const MAX_PATH_LENGTH: usize = 512;
 
 /// A pod, a pod template, or something with pod templates below it.
 pub(crate) struct Holder<'a> {
     /// With a leading dot, and empty for the object itself.
     path: String,
     pub value: &'a Value,
-    /// The least `activeDeadlineSeconds` on the way to it.
+    /// The smallest `activeDeadlineSeconds` at or above it.
     pub deadline: Option<i64>,
     /// How many pods are wanted of it. `None` if it only has templates below it.
     pub pods: Option<usize>,
-    /// What any of its pods is annotated with.
+    /// Which annotations any pod at or below it has.
     pub on_pods: Annotated,
 }
 
@@ -68,36 +68,42 @@ impl<'a> Holder<'a> {
     }
 
     /// The current key wins, even when empty.
-    fn annotation(&self, keys: (&'static str, &'static str)) -> Option<(&'static str, &'a str)> {
-        let value = |key| Some((key, self.value["metadata"]["annotations"][key].as_str()?));
-        value(keys.0).or_else(|| value(keys.1))
+    fn annotation(
+        &self,
+        (current, older): (&'static str, &'static str),
+    ) -> Option<(&'static str, &'a str)> {
+        for key in [current, older] {
+            if let Some(value) = self.value["metadata"]["annotations"][key].as_str() {
+                return Some((key, value));
+            }
+        }
+        None
     }
 }
 
-/// The object's templates and all that is above them. Each comes after those below it.
+/// The object's pod templates and all of their ancestors. Children come before their parents.
 ///
-/// The record of a known kind says where they are. In any other object, they are told by their shape, and
-/// stand for one pod each.
+/// For a known kind, its [`Kind`] says where the templates are. In any other object, a template is anything with
+/// `spec.containers`, and stands for one pod.
 pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
-    let slots = Kind::planned(object).and_then(|kind| kind.slots_of(object).ok());
-    let by_path = |slots: Vec<Slot>| {
-        slots
-            .iter()
-            .map(|slot| {
-                (
-                    slot.path.dotted(),
-                    slot.goal.wanted(unsigned(slot.count), &[]),
-                )
-            })
-            .collect()
-    };
     let mut search = Search {
-        known: slots.map(by_path),
+        known: wanted_pods_by_path(object),
         path: String::new(),
         found: Vec::new(),
     };
     search.visit(object, None);
     search.found
+}
+
+/// How many pods are wanted of each template. `None` if the kind is not known, or its pod sets cannot be read.
+fn wanted_pods_by_path(object: &Value) -> Option<HashMap<String, usize>> {
+    let kind = Kind::planned(object)?;
+    let mut by_path = HashMap::new();
+    for slot in kind.slots_of(object).ok()? {
+        let wanted = slot.goal.wanted(unsigned(slot.count), &[]);
+        by_path.insert(slot.path.dotted(), wanted);
+    }
+    Some(by_path)
 }
 
 struct Search<'a> {
@@ -110,28 +116,26 @@ struct Search<'a> {
 impl<'a> Search<'a> {
     /// `None` if there are no pods at or below `value`.
     fn visit(&mut self, value: &'a Value, deadline: Option<i64>) -> Option<Annotated> {
-        let own = [&value["spec"], &value["runPolicy"]]
-            .map(|part| part["activeDeadlineSeconds"].as_i64());
-        let deadline = own.into_iter().chain([deadline]).flatten().min();
+        let deadlines = [
+            value["spec"]["activeDeadlineSeconds"].as_i64(),
+            value["runPolicy"]["activeDeadlineSeconds"].as_i64(),
+            deadline,
+        ];
+        let deadline = deadlines.into_iter().flatten().min();
         let pods = self.pods_of(value);
         let on_pods = match pods {
-            Some(_) => {
-                let [request, class] = KEYS.map(|(current, older)| {
-                    has_annotation(value, current) || has_annotation(value, older)
-                });
-                Annotated { request, class }
-            }
-            None => self.descend(value, deadline)?,
+            Some(_) => Annotated {
+                request: has_either_annotation(value, REQUEST_KEYS),
+                class: has_either_annotation(value, CLASS_KEYS),
+            },
+            None => self.visit_children(value, deadline)?,
         };
-        let gap = if self.path.len() > LONGEST_PATH {
-            "..."
+        let path = if self.path.len() > MAX_PATH_LENGTH {
+            let end = self.path.floor_char_boundary(MAX_PATH_LENGTH);
+            format!("{}...", &self.path[..end])
         } else {
-            ""
+            self.path.clone()
         };
-        let path = format!(
-            "{}{gap}",
-            &self.path[..self.path.floor_char_boundary(LONGEST_PATH)]
-        );
         self.found.push(Holder {
             path,
             value,
@@ -150,26 +154,37 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn descend(&mut self, value: &'a Value, deadline: Option<i64>) -> Option<Annotated> {
-        let is_nested = |child: &Value| child.is_object() || child.is_array();
-        let fields = members(value).filter(|(key, child)| *key != "metadata" && is_nested(child));
-        let fields = fields.map(|(key, child)| (format!(".{key}"), child));
-        let items = items(value).iter().enumerate();
-        let steps = fields.chain(items.map(|(index, item)| (format!("[{index}]"), item)));
-        let below = steps.filter_map(|(step, child)| {
-            let length = self.path.len();
+    /// `None` if there are no pods below `value`.
+    fn visit_children(&mut self, value: &'a Value, deadline: Option<i64>) -> Option<Annotated> {
+        let mut children = Vec::new();
+        for (key, child) in members(value) {
+            if key != "metadata" && (child.is_object() || child.is_array()) {
+                children.push((format!(".{key}"), child));
+            }
+        }
+        for (index, item) in items(value).iter().enumerate() {
+            children.push((format!("[{index}]"), item));
+        }
+
+        let parent_length = self.path.len();
+        let mut on_any_pod: Option<Annotated> = None;
+        for (step, child) in children {
             self.path.push_str(&step);
-            let on_pods = self.visit(child, deadline);
-            self.path.truncate(length);
-            on_pods
-        });
-        below.reduce(|a, b| Annotated {
-            request: a.request || b.request,
-            class: a.class || b.class,
-        })
+            if let Some(on_pods) = self.visit(child, deadline) {
+                let combined = on_any_pod.get_or_insert(on_pods);
+                combined.request |= on_pods.request;
+                combined.class |= on_pods.class;
+            }
+            self.path.truncate(parent_length);
+        }
+        on_any_pod
     }
 }
 
 fn has_annotation(value: &Value, key: &str) -> bool {
     !value["metadata"]["annotations"][key].is_null()
+}
+
+fn has_either_annotation(value: &Value, (current, older): (&str, &str)) -> bool {
+    has_annotation(value, current) || has_annotation(value, older)
 }

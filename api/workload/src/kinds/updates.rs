@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
-use provreq_api::internal::KEYS;
+use provreq_api::internal::{KEYS, REQUEST_KEYS};
 
 use super::{error::AttachError, kind::Kind};
 
@@ -40,20 +40,14 @@ impl Eq for Placement {}
 impl Placement {
     /// A toleration that is there already is not added.
     pub fn apply_to(&self, template: &mut PodTemplateSpec) {
-        for (key, value) in self.node_selector.clone() {
-            template
-                .spec
-                .get_or_insert_default()
-                .node_selector
-                .get_or_insert_default()
-                .insert(key, value);
+        for (key, value) in &self.node_selector {
+            let pod = template.spec.get_or_insert_default();
+            let selector = pod.node_selector.get_or_insert_default();
+            selector.insert(key.clone(), value.clone());
         }
         for toleration in &self.tolerations {
-            let all = template
-                .spec
-                .get_or_insert_default()
-                .tolerations
-                .get_or_insert_default();
+            let pod = template.spec.get_or_insert_default();
+            let all = pod.tolerations.get_or_insert_default();
             if !all.contains(toleration) {
                 all.push(toleration.clone());
             }
@@ -82,34 +76,13 @@ impl PodUpdates {
         if let Some(placement) = self.placements.get(pod_set) {
             placement.apply_to(&mut placed);
         }
-        for (key, existing) in placed
-            .spec
-            .iter()
-            .flat_map(|pod| pod.node_selector.iter().flatten())
-        {
-            if let Some(wanted) = self
-                .node_selector
-                .get(key)
-                .filter(|wanted| *wanted != existing)
-            {
-                return Err(AttachError::SelectorConflict {
-                    key: key.clone(),
-                    existing: existing.clone(),
-                    wanted: wanted.clone(),
-                });
-            }
-        }
+        self.check_node_selector(&placed)?;
         *template = placed;
         if self.annotations.is_empty() {
             provreq_api::annotations::remove(template);
         } else {
-            self.annotate(
-                template
-                    .metadata
-                    .get_or_insert_default()
-                    .annotations
-                    .get_or_insert_default(),
-            );
+            let metadata = template.metadata.get_or_insert_default();
+            self.annotate(metadata.annotations.get_or_insert_default());
         }
         if !self.node_selector.is_empty() {
             let pod = template.spec.get_or_insert_default();
@@ -120,13 +93,32 @@ impl PodUpdates {
         Ok(())
     }
 
+    /// Fails if the template selects another value for a label that the updates select.
+    fn check_node_selector(&self, template: &PodTemplateSpec) -> Result<(), AttachError> {
+        let Some(pod) = &template.spec else {
+            return Ok(());
+        };
+        for (key, existing) in pod.node_selector.iter().flatten() {
+            if let Some(wanted) = self.node_selector.get(key)
+                && wanted != existing
+            {
+                return Err(AttachError::SelectorConflict {
+                    key: key.clone(),
+                    existing: existing.clone(),
+                    wanted: wanted.clone(),
+                });
+            }
+        }
+        Ok(())
+    }
+
     pub(crate) fn skips(&self, pod_set: &str) -> bool {
         self.skipped.iter().any(|name| name == pod_set)
     }
 
     /// Older keys stay only where they name this request, as after [`annotations::set`] with both spellings.
     fn annotate(&self, existing: &mut BTreeMap<String, String>) {
-        let [(consume, older_consume), _] = KEYS;
+        let (consume, older_consume) = REQUEST_KEYS;
         let keeps_older = existing.get(older_consume) == self.annotations.get(consume);
         for (current, older) in KEYS {
             existing.remove(older);

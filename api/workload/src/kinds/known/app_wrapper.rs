@@ -24,22 +24,23 @@ pub(super) const APP_WRAPPER: Kind = Kind {
         objects.any(|object| Kind::of(object).is_some_and(|kind| (kind.outlives_booking)(object)))
     },
     slots: components,
-    stage,
+    life,
     ..Kind::new("workload.codeflare.dev", "AppWrapper")
         .name_label("workload.codeflare.dev/appwrapper")
         .makes_through(ANY_KIND)
 };
 
-/// The pod sets are numbered through all components.
+/// The pod sets of all components. Each is named by its position among them all.
 fn components(_: &Kind, root: &Field) -> Slots {
     let mut slots = Vec::new();
     for component in root.spec()?.get("components").items()? {
         let object = component.get("template").object()?;
-        // Its webhook refuses one AppWrapper within another.
-        let known = Kind::of(object.value).filter(|kind| **kind != APP_WRAPPER);
-        match known.filter(|kind| kind.runs_as.is_none()) {
-            Some(kind) => slots.extend(of_known(kind, &object)?),
-            None => slots.extend(declared(&component)?),
+        match Kind::of(object.value) {
+            // AppWrapper's webhook refuses one AppWrapper within another.
+            Some(kind) if *kind != APP_WRAPPER && kind.runs_as.is_none() => {
+                slots.extend(of_known(kind, &object)?);
+            }
+            _ => slots.extend(declared(&component)?),
         }
     }
     let name = inventory::name(root.value);
@@ -55,9 +56,12 @@ fn of_known(kind: &Kind, object: &Field) -> Slots {
     slots.retain(|slot| slot.default.is_none());
     let name = inventory::name(object.value);
     for slot in &mut slots {
-        let own = [(kind.name_label, name), (kind.set_label, &*slot.name)];
-        let own = own.map(|(key, value)| Some((key?.to_owned(), value.to_owned())));
-        slot.labels.extend(own.into_iter().flatten());
+        if let Some(key) = kind.name_label {
+            slot.labels.insert(key.into(), name.into());
+        }
+        if let Some(key) = kind.set_label {
+            slot.labels.insert(key.into(), slot.name.clone());
+        }
         for group in slot.exclusive.iter_mut().flat_map(|rule| &mut rule.groups) {
             group.name = format!("{name}/{}", group.name);
         }
@@ -65,12 +69,14 @@ fn of_known(kind: &Kind, object: &Field) -> Slots {
     Ok(slots)
 }
 
+/// The pod sets that a component lists in its `podSets`.
 fn declared(component: &Field) -> Slots {
-    let slot = |set: &Field| {
+    let mut slots = Vec::new();
+    for set in component.get("podSets").items()? {
         let template = follow(component, &set.get("path"))?;
-        Ok(Slot::new("", set.get("replicas").times(1)?, &template))
-    };
-    component.get("podSets").items()?.iter().map(slot).collect()
+        slots.push(Slot::new("", set.get("replicas").times(1)?, &template));
+    }
+    Ok(slots)
 }
 
 /// The field of the component at a path such as `template.spec.groups[0].template`.
@@ -89,7 +95,7 @@ fn follow<'a>(component: &Field<'a>, path: &Field) -> Result<Field<'a>, Workload
     Ok(field)
 }
 
-fn stage(_: &Kind, wrapper: &Value) -> Life {
+fn life(_: &Kind, wrapper: &Value) -> Life {
     let status = &wrapper["status"];
     match text(&status["phase"]) {
         "Succeeded" => Life::Finished,

@@ -20,6 +20,10 @@ use crate::kinds::{
 /// LeaderWorkerSet's webhook refuses a pod with this label unless one of its StatefulSets has made it.
 pub const LEADER_WORKER_SET_LABEL: &str = "leaderworkerset.sigs.k8s.io/name";
 
+const EXCLUSIVE_ANNOTATION: &str = "leaderworkerset.sigs.k8s.io/exclusive-topology";
+const SUBGROUP_EXCLUSIVE_ANNOTATION: &str =
+    "leaderworkerset.sigs.k8s.io/subgroup-exclusive-topology";
+
 pub(super) const DEPLOYMENT: Kind = Kind {
     short_names: &["deploy"],
     can_be_held: |_| false,
@@ -63,107 +67,159 @@ pub(super) const LEADER_WORKER_SET: Kind = Kind {
 
 fn replicas(kind: &Kind, root: &Field) -> Slots {
     let claims = Claim::of_templates(&root.descend("spec.volumeClaimTemplates"))?;
-    let complete = |slot| Slot {
-        claims: claims[..].into(),
-        running: running(root, 1),
-        ..slot
-    };
-    Ok(kind.listed_slots(root)?.into_iter().map(complete).collect())
+    let mut slots = kind.listed_slots(root)?;
+    for slot in &mut slots {
+        slot.claims = claims.as_slice().into();
+        slot.running = running(root, 1);
+    }
+    Ok(slots)
 }
 
 fn leaders_and_workers(_: &Kind, root: &Field) -> Slots {
-    let spec = root.spec()?;
-    let group = spec.get("leaderWorkerTemplate").object()?;
+    let group = root.spec()?.get("leaderWorkerTemplate").object()?;
     let size = group.get("size").count()?.unwrap_or(1).max(1);
     let claims = Claim::of_templates(&group.get("volumeClaimTemplates"))?;
-    let slot = |name, members: Range<i32>, key| -> Result<Slot, WorkloadError> {
-        let pods_in_each = members.end - members.start;
-        let slot = Slot::new(
-            name,
-            spec.get("replicas").times(pods_in_each)?,
-            &group.get(key),
-        );
-        Ok(Slot {
-            claims: claims[..].into(),
-            running: running(root, pods_in_each),
-            exclusive: exclusive_rules(root, size, &members)?,
-            ..slot
-        })
+    let leader_template = group.get("leaderTemplate");
+    let worker_template = group.get("workerTemplate");
+    let mut slots = if leader_template.is_set() {
+        let leader = group_members(root, "leader", &leader_template, size, 0..1)?
+            .label("leaderworkerset.sigs.k8s.io/worker-index", "0");
+        let workers = group_members(root, "worker", &worker_template, size, 1..size)?;
+        vec![leader, workers]
+    } else {
+        // Without a template of its own, the leader uses the workers'.
+        vec![group_members(
+            root,
+            DEFAULT_POD_SET_NAME,
+            &worker_template,
+            size,
+            0..size,
+        )?]
     };
-    if !group.get("leaderTemplate").is_set() {
-        return Ok(vec![slot(DEFAULT_POD_SET_NAME, 0..size, "workerTemplate")?]);
+    for slot in &mut slots {
+        slot.claims = claims.as_slice().into();
     }
-    let leader = slot("leader", 0..1, "leaderTemplate")?
-        .label("leaderworkerset.sigs.k8s.io/worker-index", "0");
-    Ok(vec![leader, slot("worker", 1..size, "workerTemplate")?])
+    Ok(slots)
 }
 
-/// The rules for the pods at these positions in each group of `size`. The leader is at 0.
-fn exclusive_rules(
+/// The pod set of the pods at these `indexes` in each group of `size` pods. The leader has index 0.
+fn group_members(
     root: &Field,
+    name: &str,
+    template: &Field,
     size: i32,
-    members: &Range<i32>,
-) -> Result<Vec<Exclusive>, WorkloadError> {
-    let replicas = 0..root.descend("spec.replicas").times(1)?;
-    let topology = |key: &str| {
-        let annotations = &root.value["metadata"]["annotations"];
-        annotations[format!("leaderworkerset.sigs.k8s.io/{key}")].as_str()
-    };
-    let mut rules = Vec::new();
-    if let Some(topology) = topology("exclusive-topology") {
-        let pods = members.end - members.start;
-        rules.push(Exclusive {
+    indexes: Range<i32>,
+) -> Result<Slot, WorkloadError> {
+    let pods_in_each = indexes.end - indexes.start;
+    let count = root.descend("spec.replicas").times(pods_in_each)?;
+    let mut slot = Slot::new(name, count, template);
+    slot.running = running(root, pods_in_each);
+
+    let replicas = root.descend("spec.replicas").times(1)?;
+    let annotations = &root.value["metadata"]["annotations"];
+    if let Some(topology) = annotations[EXCLUSIVE_ANNOTATION].as_str() {
+        let groups = (0..replicas).map(|replica| (replica.to_string(), pods_in_each));
+        slot.exclusive.push(Exclusive {
             topology: topology.into(),
             label: "leaderworkerset.sigs.k8s.io/group-key",
             is_across_namespaces: false,
             labels_all_pods: false,
             are_pods_alone: size == 1,
-            groups: last_groups(replicas.clone().map(|index| (index.to_string(), pods))),
+            groups: last_groups(groups),
         });
     }
+    slot.exclusive
+        .extend(subgroup_rule(root, replicas, size, indexes)?);
+    Ok(slot)
+}
 
+/// The rule that gives each subgroup a topology domain of its own, if it applies to any pod at these `indexes`.
+fn subgroup_rule(
+    root: &Field,
+    replicas: i32,
+    size: i32,
+    mut indexes: Range<i32>,
+) -> Result<Option<Exclusive>, WorkloadError> {
     let policy = root.descend("spec.leaderWorkerTemplate.subGroupPolicy");
-    let length = policy.get("subGroupSize").count()?.filter(|pods| *pods > 0);
-    let Some((topology, length)) = topology("subgroup-exclusive-topology").zip(length) else {
-        return Ok(rules);
+    let Some(subgroup_size @ 1..) = policy.get("subGroupSize").count()? else {
+        return Ok(None);
     };
-    // Where the workers alone fill the subgroups, the leader is one more in the first.
-    let extra = i32::from((size - 1) % length == 0);
-    let subgroup_of = |position: i32| (position - extra).max(0) / length;
-    let start_of = |subgroup: i32| match subgroup {
-        0 => 0,
-        _ => subgroup.saturating_mul(length).saturating_add(extra),
+    let annotations = &root.value["metadata"]["annotations"];
+    let Some(topology) = annotations[SUBGROUP_EXCLUSIVE_ANNOTATION].as_str() else {
+        return Ok(None);
     };
-    let is_leader_apart = policy.value["subGroupPolicyType"] == "LeaderExcluded";
-    let members = members.start.max(i32::from(is_leader_apart))..members.end;
-    if members.is_empty() {
-        return Ok(rules);
+    if policy.value["subGroupPolicyType"] == "LeaderExcluded" {
+        indexes.start = indexes.start.max(1);
     }
-    let of_replica = |replica| {
-        let members = members.clone();
-        (subgroup_of(members.start)..=subgroup_of(members.end - 1)).map(move |subgroup| {
-            let start = start_of(subgroup).max(members.start);
-            let end = start_of(subgroup + 1).min(members.end);
-            (format!("{replica}-{subgroup}"), end - start)
-        })
-    };
-    rules.push(Exclusive {
+    if indexes.is_empty() {
+        return Ok(None);
+    }
+
+    let subgroups = Subgroups::new(size, subgroup_size);
+    // This stays lazy, because both counts can be huge and only the last few groups are kept.
+    let groups = (0..replicas).flat_map(|replica| {
+        subgroups
+            .split(indexes.clone())
+            .map(move |(subgroup, pods)| (format!("{replica}-{subgroup}"), pods))
+    });
+    Ok(Some(Exclusive {
         topology: topology.into(),
         label: "leaderworkerset.sigs.k8s.io/subgroup-key",
         is_across_namespaces: false,
         labels_all_pods: false,
         are_pods_alone: false,
-        groups: last_groups(replicas.flat_map(of_replica)),
-    });
-    Ok(rules)
+        groups: last_groups(groups),
+    }))
+}
+
+/// How LeaderWorkerSet divides the pods of one group into subgroups.
+#[derive(Clone, Copy)]
+struct Subgroups {
+    size: i32,
+    /// 1 if the workers alone fill the subgroups, so that the leader is an extra pod in the first. Otherwise 0.
+    extra_in_first: i32,
+}
+
+impl Subgroups {
+    fn new(group_size: i32, size: i32) -> Self {
+        let workers = group_size - 1;
+        Self {
+            size,
+            extra_in_first: i32::from(workers % size == 0),
+        }
+    }
+
+    fn subgroup_of(self, index: i32) -> i32 {
+        (index - self.extra_in_first).max(0) / self.size
+    }
+
+    fn first_index_of(self, subgroup: i32) -> i32 {
+        if subgroup == 0 {
+            return 0;
+        }
+        subgroup
+            .saturating_mul(self.size)
+            .saturating_add(self.extra_in_first)
+    }
+
+    /// Each subgroup that has some of the pods at these indexes, and how many it has.
+    fn split(self, indexes: Range<i32>) -> impl DoubleEndedIterator<Item = (i32, i32)> {
+        let first = self.subgroup_of(indexes.start);
+        let last = self.subgroup_of(indexes.end - 1);
+        (first..=last).map(move |subgroup| {
+            let start = self.first_index_of(subgroup).max(indexes.start);
+            let end = self.first_index_of(subgroup + 1).min(indexes.end);
+            (subgroup, end - start)
+        })
+    }
 }
 
 fn running(root: &Field, pods_in_each: i32) -> Tally {
-    let pods =
-        |key: &str| reported(&root.value["status"][key]).saturating_mul(unsigned(pods_in_each));
+    let status = &root.value["status"];
+    let pods_in_each = unsigned(pods_in_each);
     Tally {
-        live: pods("replicas"),
-        ready: pods("readyReplicas"),
+        live: reported(&status["replicas"]).saturating_mul(pods_in_each),
+        ready: reported(&status["readyReplicas"]).saturating_mul(pods_in_each),
     }
 }
 

@@ -13,7 +13,7 @@ use crate::{
         error::WorkloadError,
         exclusive::{Exclusive, last_groups},
         field::Field,
-        kind::{Changes, Kind, Slots, labelled},
+        kind::{Changes, Kind, Slots, label_selector},
         progress::{Goal, Life, reported, unsigned},
         slot::{Claim, Slot},
     },
@@ -28,7 +28,7 @@ const EXCLUSIVE_ANNOTATION: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 pub(super) const POD: Kind = Kind {
     short_names: &["po"],
     can_be_held: |_| false,
-    // A gated pod waits for its room.
+    // A pod with a scheduling gate has not started yet.
     has_stopped: |pod| {
         !inventory::is_live(pod) || !items(&pod["spec"]["schedulingGates"]).is_empty()
     },
@@ -36,10 +36,10 @@ pub(super) const POD: Kind = Kind {
     slots: |_, root| {
         root.spec()?;
         Ok(vec![
-            Slot::new(DEFAULT_POD_SET_NAME, 1, root).until(Goal::each_once(1, 0)),
+            Slot::new(DEFAULT_POD_SET_NAME, 1, root).with_goal(Goal::each_once(1, 0)),
         ])
     },
-    stage: |_, pod| match text(&pod["status"]["phase"]) {
+    life: |_, pod| match text(&pod["status"]["phase"]) {
         "Succeeded" => Life::Finished,
         "Failed" => Life::failed(&pod["status"]),
         _ => Life::Active,
@@ -52,7 +52,7 @@ pub(super) const JOB: Kind = Kind {
     tally: Some(("active", "ready")),
     slots: job,
     selectors: job_selectors,
-    // The second of each pair is set at once, and the first only when the last pod has terminated.
+    // SuccessCriteriaMet and FailureTarget are set at once. Complete and Failed wait for the last pod to terminate.
     ..Kind::new("batch", "Job").ends_with(
         &["Complete", "SuccessCriteriaMet"],
         &["Failed", "FailureTarget"],
@@ -107,45 +107,50 @@ fn job(_: &Kind, root: &Field) -> Slots {
         },
         None => Goal::AnySuccess { succeeded },
     };
-    let slot = Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).until(goal);
-    let is_labelled = spec.value["manualSelector"] != true;
-    Ok(vec![if is_labelled {
-        of_job(slot, inventory::name(root.value))
-    } else {
-        slot
-    }])
+    let slot = Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).with_goal(goal);
+    // With a manual selector, the server adds no labels to the template.
+    if spec.value["manualSelector"] == true {
+        return Ok(vec![slot]);
+    }
+    Ok(vec![with_job_name_labels(
+        slot,
+        inventory::name(root.value),
+    )])
 }
 
-pub(super) fn of_job(slot: Slot, name: &str) -> Slot {
-    JOB_NAME_LABELS
-        .into_iter()
-        .fold(slot, |slot, key| slot.label(key, name))
+pub(super) fn with_job_name_labels(mut slot: Slot, job_name: &str) -> Slot {
+    for key in JOB_NAME_LABELS {
+        slot = slot.label(key, job_name);
+    }
+    slot
 }
 
+/// How many pods a Job with this spec runs at once.
 fn pods_of_job(spec: &Field) -> Result<i32, WorkloadError> {
     let parallelism = spec.get("parallelism").count()?.unwrap_or(1);
-    Ok(parallelism.min(spec.get("completions").count()?.unwrap_or(parallelism)))
+    let completions = spec.get("completions").count()?.unwrap_or(parallelism);
+    Ok(parallelism.min(completions))
 }
 
 /// How many indexes a list such as `1,3-5` has.
 fn count_indexes(list: &str) -> usize {
-    let length = |range: &str| {
-        let (first, last) = range.split_once('-').unwrap_or((range, range));
-        last.parse::<usize>()
-            .ok()?
-            .checked_sub(first.parse().ok()?)?
-            .checked_add(1)
-    };
-    list.split(',')
-        .filter_map(length)
-        .fold(0, usize::saturating_add)
+    let lengths = list.split(',').filter_map(range_length);
+    lengths.fold(0, usize::saturating_add)
+}
+
+/// 3 for `3-5`, and 1 for `7`. `None` if the range is malformed.
+fn range_length(range: &str) -> Option<usize> {
+    let (first, last) = range.split_once('-').unwrap_or((range, range));
+    let first: usize = first.parse().ok()?;
+    let last: usize = last.parse().ok()?;
+    last.checked_sub(first)?.checked_add(1)
 }
 
 fn job_selectors(kind: &Kind, job: &Value) -> Vec<Selector> {
     if job["spec"]["manualSelector"] == true {
         return own_selector(kind, job);
     }
-    Vec::from_iter(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
+    Vec::from_iter(label_selector(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
 }
 
 fn job_set(_: &Kind, root: &Field) -> Slots {
@@ -180,27 +185,30 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
             completions: unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each)),
         };
         let mut slot = Slot::new(&name, count, &spec.get("template"))
-            .until(goal)
+            .with_goal(goal)
             .label("jobset.sigs.k8s.io/replicatedjob-replicas", jobs)
             .label(
                 "jobset.sigs.k8s.io/group-name",
                 job.value["groupName"].as_str().unwrap_or("default"),
             );
         if jobs == 1 && !set_name.is_empty() {
-            slot = of_job(slot, &format!("{set_name}-{name}-0"))
+            slot = with_job_name_labels(slot, &format!("{set_name}-{name}-0"))
                 .label("jobset.sigs.k8s.io/job-index", 0);
         }
-        let mut owners = [&job.value["template"], root.value].into_iter();
-        let topology = owners
-            .find_map(|owner| owner["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].as_str());
-        slot.exclusive.extend(topology.map(|topology| Exclusive {
-            topology: topology.into(),
-            label: JOB_KEY_LABEL,
-            is_across_namespaces: true,
-            labels_all_pods: true,
-            are_pods_alone: pods_in_each == 1,
-            groups: last_groups((0..jobs).map(|index| (format!("{name}-{index}"), pods_in_each))),
-        }));
+        let job_topology =
+            job.value["template"]["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].as_str();
+        let set_topology = root.value["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].as_str();
+        if let Some(topology) = job_topology.or(set_topology) {
+            let groups = (0..jobs).map(|index| (format!("{name}-{index}"), pods_in_each));
+            slot.exclusive.push(Exclusive {
+                topology: topology.into(),
+                label: JOB_KEY_LABEL,
+                is_across_namespaces: true,
+                labels_all_pods: true,
+                are_pods_alone: pods_in_each == 1,
+                groups: last_groups(groups),
+            });
+        }
         slot.starts_late = items(&job.value["dependsOn"])
             .iter()
             .any(|earlier| earlier["status"] == "Complete");

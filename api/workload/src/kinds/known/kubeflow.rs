@@ -5,7 +5,7 @@ use crate::{
     kinds::{
         field::Field,
         kind::{Changes, Kind, Slots},
-        progress::{Goal, counts_pods, holds, reported},
+        progress::{Goal, has_active_pods, is_condition_true, reported},
         slot::Slot,
     },
 };
@@ -18,7 +18,9 @@ pub(super) const PYTORCH_JOB: Kind = Kind {
     other_set_labels: &[TYPE_LABEL, ROLE_LABEL],
     label_prefixes: &["training.kubeflow.org/"],
     suspend: "spec.runPolicy.suspend",
-    has_stopped: |job| !holds(&job["status"], "Running") && !counts_pods(&job["status"]),
+    has_stopped: |job| {
+        !is_condition_true(&job["status"], "Running") && !has_active_pods(&job["status"])
+    },
     slots: |kind, root| roles(kind, root, "pytorchReplicaSpecs", &["Master", "Worker"]),
     ..Kind::new("kubeflow.org", "PyTorchJob")
         .name_label("training.kubeflow.org/job-name")
@@ -59,7 +61,7 @@ pub(super) const PADDLE_JOB: Kind = Kind {
 pub(super) const MPI_JOB: Kind = Kind {
     name: "MPIJob",
     versions: &["v2beta1", "v1"],
-    // The launcher.
+    // The launcher runs as a Job.
     makes_through: &["Job"],
     slots: mpi_roles,
     changes: Changes::MissJobs("app"),
@@ -68,32 +70,31 @@ pub(super) const MPI_JOB: Kind = Kind {
 
 fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -> Slots {
     let specs = root.spec()?.get(key).object()?;
-    // Only MPIJobs have one spelling.
-    let is_spelling = |written: &str, role: &str| {
-        written == role || (*kind != MPI_JOB && written.eq_ignore_ascii_case(role))
-    };
-    let written = || members(specs.value).map(|(role, _)| role);
-    // Its pods would otherwise be left out in silence.
-    if let Some(role) = written().find(|it| !known.iter().any(|role| is_spelling(it, role))) {
-        return Err(specs.fault(format!(
-            "has the role {role:?}, which is not {}",
-            known.join(" or ")
-        )));
+    // The pods of an unknown role would otherwise be left out without a warning.
+    for (written, _) in members(specs.value) {
+        if !known.iter().any(|role| is_spelling_of(kind, written, role)) {
+            let known = known.join(" or ");
+            return Err(specs.fault(format!("has the role {written:?}, which is not {known}")));
+        }
     }
     let mut slots = Vec::new();
-    for role in known.iter().copied() {
-        let mut spellings = written().filter(|it| is_spelling(it, role));
-        let spec = spellings.next().map(|it| specs.get(it.to_owned()));
+    for &role in known {
+        let mut spellings =
+            members(specs.value).filter(|(written, _)| is_spelling_of(kind, written, role));
+        let Some((written, _)) = spellings.next() else {
+            continue;
+        };
         if spellings.next().is_some() {
             return Err(specs.fault(format!("has the role {role} twice")));
         }
-        let Some(spec) = spec.filter(Field::is_set) else {
+        let spec = specs.get(written.to_owned());
+        if !spec.is_set() {
             continue;
-        };
+        }
         let count = spec.get("replicas").times(1)?;
         let succeeded = reported(&root.value["status"]["replicaStatuses"][role]["succeeded"]);
-        let slot =
-            Slot::new(role, count, &spec.get("template")).until(Goal::each_once(count, succeeded));
+        let slot = Slot::new(role, count, &spec.get("template"))
+            .with_goal(Goal::each_once(count, succeeded));
         let operator = format!("{}-controller", kind.name.to_lowercase());
         slots.push(
             slot.label(OPERATOR_LABEL, operator)
@@ -103,14 +104,20 @@ fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -
     Ok(slots)
 }
 
+/// Letter case in a role's name matters only in an MPIJob.
+fn is_spelling_of(kind: &Kind, written: &str, role: &str) -> bool {
+    if *kind == MPI_JOB {
+        written == role
+    } else {
+        written.eq_ignore_ascii_case(role)
+    }
+}
+
 fn mpi_roles(kind: &Kind, root: &Field) -> Slots {
     let mut slots = roles(kind, root, "mpiReplicaSpecs", &["Launcher", "Worker"])?;
+    let worker_replicas = root.descend("spec.mpiReplicaSpecs.Worker.replicas");
     for slot in &mut slots {
-        if slot.name == "worker"
-            && !root
-                .descend("spec.mpiReplicaSpecs.Worker.replicas")
-                .is_set()
-        {
+        if slot.name == "worker" && !worker_replicas.is_set() {
             slot.count = 0;
         }
         // That version has an operator of its own.

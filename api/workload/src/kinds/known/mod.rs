@@ -43,14 +43,14 @@ impl Kind {
 
     /// As [`of`](Self::of), and also a CronJob, whose next Job can be planned for.
     pub(crate) fn planned(object: &Value) -> Option<&'static Self> {
-        let cron_job = &batch::CRON_JOB;
-        Self::of(object).or(cron_job
-            .is_that_of(inventory::type_of(object))
-            .then_some(cron_job))
+        if batch::CRON_JOB.has_type(inventory::type_of(object)) {
+            return Some(&batch::CRON_JOB);
+        }
+        Self::of(object)
     }
 
     pub(crate) fn find(type_: inventory::Type) -> Option<&'static Self> {
-        KINDS.into_iter().find(|kind| kind.is_that_of(type_))
+        KINDS.into_iter().find(|kind| kind.has_type(type_))
     }
 
     /// The kind that kubectl knows by this word in lower case.
@@ -75,13 +75,18 @@ pub fn kind_of(
 ) -> Result<&'static Kind, WorkloadError> {
     let api_version = Field::root(object).get("apiVersion").required()?;
     let kind = Field::root(object).get("kind").required()?;
-    let found = given
-        .or_else(|| Kind::planned(object))
-        .filter(|found| found.is_that_of(inventory::type_of(object)));
-    let known = || given.map_or_else(Kind::names, Kind::qualified);
-    found.ok_or_else(|| WorkloadError::UnknownKind {
+    if let Some(found) = given.or_else(|| Kind::planned(object))
+        && found.has_type(inventory::type_of(object))
+    {
+        return Ok(found);
+    }
+    let known = match given {
+        Some(given) => given.qualified(),
+        None => Kind::names(),
+    };
+    Err(WorkloadError::UnknownKind {
         api_version,
         kind,
-        known: known(),
+        known,
     })
 }

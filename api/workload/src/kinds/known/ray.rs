@@ -6,14 +6,14 @@ use k8s_openapi::{
 };
 use serde_json::{Value, json};
 
-use super::batch::{JOB_NAME_LABELS, of_job};
+use super::batch::{JOB_NAME_LABELS, with_job_name_labels};
 use crate::{
     inventory::{self, members, text},
     kinds::{
         error::WorkloadError,
         field::Field,
-        kind::{Kind, Slots, labelled},
-        progress::{Life, Tally, holds, reported, unsigned},
+        kind::{Kind, Slots, label_selector},
+        progress::{Life, Tally, is_condition_true, reported, unsigned},
         slot::Slot,
     },
 };
@@ -31,10 +31,11 @@ pub(super) const CLUSTER: Kind = Kind {
     slots: |_, root| {
         let status = &root.value["status"];
         let is_up = status["state"] == "ready" && root.value["spec"]["suspend"] != true;
-        Ok(with_running(
-            is_up.then_some(status),
-            cluster(&root.spec()?)?,
-        ))
+        let mut slots = cluster(&root.spec()?)?;
+        if is_up {
+            set_running(&mut slots, status);
+        }
+        Ok(slots)
     },
     ..Kind::new("ray.io", "RayCluster").name_label(CLUSTER_LABEL)
 };
@@ -50,42 +51,46 @@ pub(super) const JOB: Kind = Kind {
         survives_suspension(job) && job["status"]["jobDeploymentStatus"] != "Waiting"
     },
     has_stopped: |job| {
-        let stage = text(&job["status"]["jobDeploymentStatus"]);
+        let status = text(&job["status"]["jobDeploymentStatus"]);
         matches!(
-            stage,
+            status,
             "" | "Suspended" | "Complete" | "Failed" | "ValidationFailed"
         )
     },
     slots: job,
     selectors: |_, job| {
-        let cluster = labelled(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
+        let cluster = label_selector(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
         cluster
             .into_iter()
-            .chain(labelled(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
+            .chain(label_selector(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
             .collect()
     },
-    stage: job_stage,
+    life: job_life,
     ..CLUSTER
 };
 
 pub(super) const SERVICE: Kind = Kind {
     name: "RayService",
-    has_stopped: |service| !holds(&service["status"], "Ready"),
+    has_stopped: |service| !is_condition_true(&service["status"], "Ready"),
     name_label: None,
     makes_through: &[CLUSTER.name],
     slots: |_, root| {
         let status = &root.value["status"];
-        let of_cluster = &status["activeServiceStatus"]["rayClusterStatus"];
-        let slots = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
-        Ok(with_running(
-            holds(status, "Ready").then_some(of_cluster),
-            slots,
-        ))
+        let mut slots = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
+        if is_condition_true(status, "Ready") {
+            set_running(
+                &mut slots,
+                &status["activeServiceStatus"]["rayClusterStatus"],
+            );
+        }
+        Ok(slots)
     },
     selectors: |_, service| {
         let clusters = ["activeServiceStatus", "pendingServiceStatus"].into_iter();
         clusters
-            .filter_map(|key| labelled(CLUSTER_LABEL, &service["status"][key]["rayClusterName"]))
+            .filter_map(|key| {
+                label_selector(CLUSTER_LABEL, &service["status"][key]["rayClusterName"])
+            })
             .collect()
     },
     ..CLUSTER.outlives_booking()
@@ -100,30 +105,31 @@ fn survives_suspension(job: &Value) -> bool {
     job["spec"]["shutdownAfterJobFinishes"] == true
 }
 
-/// `status` is that of a cluster that is up, and `slots` are its head and its groups.
+/// Fills in the running pods from the `status` of a cluster that is up. `slots` are its head and then its worker groups.
 ///
-/// It counts the workers of all groups together. So each group may lack as many as they all do.
-fn with_running(status: Option<&Value>, mut slots: Vec<Slot>) -> Vec<Slot> {
-    let Some((status, (head, groups))) = status.zip(slots.split_first_mut()) else {
-        return slots;
+/// The status counts the workers of all groups together. So we assume that each group may lack all missing workers.
+fn set_running(slots: &mut [Slot], status: &Value) {
+    let Some((head, groups)) = slots.split_first_mut() else {
+        return;
     };
     head.running = Tally { live: 1, ready: 1 };
     let wanted: usize = groups.iter().map(|group| unsigned(group.count)).sum();
     let ready = reported(&status["readyWorkerReplicas"]);
     let live = reported(&status["desiredWorkerReplicas"]).max(ready);
+    let not_live = wanted.saturating_sub(live);
+    let not_ready = wanted.saturating_sub(ready);
     for group in groups {
-        let at_least = |all| unsigned(group.count).saturating_sub(wanted.saturating_sub(all));
-        group.may_have_more = at_least(live) < unsigned(group.count).min(live);
+        let count = unsigned(group.count);
         group.running = Tally {
-            live: at_least(live),
-            ready: at_least(ready),
+            live: count.saturating_sub(not_live),
+            ready: count.saturating_sub(not_ready),
         };
+        group.may_have_more = group.running.live < count.min(live);
     }
-    slots
 }
 
 /// `jobStatus` alone is not final, since a failed run may be tried again.
-fn job_stage(_: &Kind, job: &Value) -> Life {
+fn job_life(_: &Kind, job: &Value) -> Life {
     let status = &job["status"];
     match (
         text(&status["jobDeploymentStatus"]),
@@ -136,12 +142,8 @@ fn job_stage(_: &Kind, job: &Value) -> Life {
 }
 
 fn cluster(spec: &Field) -> Slots {
-    let mut head = node(
-        Slot::new("head", 1, &head_template(spec)),
-        "head",
-        "headgroup",
-        &spec.get("headGroupSpec"),
-    );
+    let head = Slot::new("head", 1, &head_template(spec));
+    let mut head = with_ray_labels(head, "head", "headgroup", &spec.get("headGroupSpec"));
     if spec.get("enableInTreeAutoscaling").optional()? == Some(true) {
         let given = spec.get("autoscalerOptions").get("resources").optional()?;
         let resources = given.unwrap_or_else(|| resources(["500m", "512Mi"], ["500m", "512Mi"]));
@@ -151,59 +153,45 @@ fn cluster(spec: &Field) -> Slots {
     for group in spec.get("workerGroupSpecs").items()? {
         let name: String = group.get("groupName").required()?;
         let hosts = group.get("numOfHosts").count()?.unwrap_or(1).max(1);
-        let slot = Slot::new(
-            &name,
-            group.get("replicas").times(hosts)?,
-            &group.get("template"),
-        );
-        slots.push(node(
-            Slot {
-                count: workers(&group, hosts)?,
-                ..slot
-            },
-            "worker",
-            &name,
-            &group,
-        ));
+        let count_for_kueue = group.get("replicas").times(hosts)?;
+        let mut slot = Slot::new(&name, count_for_kueue, &group.get("template"));
+        slot.count = workers(&group, hosts)?;
+        slots.push(with_ray_labels(slot, "worker", &name, &group));
     }
     Ok(slots)
 }
 
+/// How many pods KubeRay makes for a worker group whose replicas each have this many hosts.
 fn workers(group: &Field, hosts: i32) -> Result<i32, WorkloadError> {
     if group.value["suspend"] == true {
         return Ok(0);
     }
-    let least = group.get("minReplicas").count()?.unwrap_or(0);
-    let most = group.get("maxReplicas").count()?.unwrap_or(i32::MAX);
-    let replicas = group
-        .get("replicas")
-        .count()?
-        .unwrap_or(0)
-        .min(most)
-        .max(least);
+    let min = group.get("minReplicas").count()?.unwrap_or(0);
+    let max = group.get("maxReplicas").count()?.unwrap_or(i32::MAX);
+    let replicas = group.get("replicas").count()?.unwrap_or(0);
+    // `clamp` would panic if the minimum is above the maximum.
+    let replicas = replicas.min(max).max(min);
     replicas
         .checked_mul(hosts)
         .ok_or_else(|| group.fault(format!("comes to more than {} pods", i32::MAX)))
 }
 
-fn node(slot: Slot, type_: &str, group_name: &str, group: &Field) -> Slot {
-    let slot = slot
+/// Adds the labels that KubeRay gives the pods of a head or worker group.
+fn with_ray_labels(slot: Slot, node_type: &str, group_name: &str, group: &Field) -> Slot {
+    let mut slot = slot
         .label("ray.io/is-ray-node", "yes")
         .label("app.kubernetes.io/name", "kuberay")
         .label("app.kubernetes.io/created-by", "kuberay-operator");
-    let slot = members(&group.value["labels"])
-        .fold(slot, |slot, (key, value)| slot.label(key, text(value)));
-    slot.label(TYPE_LABEL, type_).label(GROUP_LABEL, group_name)
+    for (key, value) in members(&group.value["labels"]) {
+        slot = slot.label(key, text(value));
+    }
+    slot.label(TYPE_LABEL, node_type)
+        .label(GROUP_LABEL, group_name)
 }
 
 fn job(_: &Kind, root: &Field) -> Slots {
     let spec = root.spec()?;
-    if spec
-        .get("clusterSelector")
-        .value
-        .as_object()
-        .is_some_and(|selector| !selector.is_empty())
-    {
+    if members(&spec.value["clusterSelector"]).next().is_some() {
         return Err(WorkloadError::NoClusterOfItsOwn);
     }
     let cluster_spec = spec.get("rayClusterSpec").object()?;
@@ -215,10 +203,10 @@ fn job(_: &Kind, root: &Field) -> Slots {
     }
     let status = &root.value["status"];
     let is_up = status["jobDeploymentStatus"] == "Running" && spec.value["suspend"] != true;
-    let mut slots = with_running(
-        is_up.then_some(&status["rayClusterStatus"]),
-        cluster(&cluster_spec)?,
-    );
+    let mut slots = cluster(&cluster_spec)?;
+    if is_up {
+        set_running(&mut slots, &status["rayClusterStatus"]);
+    }
     let submitter = container(
         "ray-job-submitter",
         resources(["500m", "200Mi"], ["1", "1Gi"]),
@@ -232,7 +220,7 @@ fn job(_: &Kind, root: &Field) -> Slots {
             if is_up {
                 slot.running = Tally { live: 1, ready: 1 };
             }
-            slots.push(of_job(slot, inventory::name(root.value)));
+            slots.push(with_job_name_labels(slot, inventory::name(root.value)));
         }
         Some("SidecarMode") => slots[0].sidecars.push(submitter),
         // In the other modes, no pod submits the job.

@@ -15,11 +15,13 @@ pub(super) const MANAGER: &str = "provreq/attached";
 /// The key of the entry, and of its one annotation, that takes the place of ours in a TrainJob that exists. Trainer can
 /// never again update a JobSet whose templates have lost all of their metadata.
 const DETACHED: &str = "provreq/detached";
-/// The records in our entry's templates. The second is for a TrainJob whose `runtimePatches` were an empty list.
-const RECORDS: [&str; 2] = ["{}", r#"{"wasEmpty":true}"#];
+/// The record in our entry's templates.
+const EMPTY_RECORD: &str = "{}";
+/// The record if `runtimePatches` was an empty list, which detaching then has to keep.
+const WAS_EMPTY_RECORD: &str = r#"{"wasEmpty":true}"#;
 const JOBS: &str = "/trainingRuntimeSpec/template/spec/replicatedJobs";
 const ANNOTATIONS: &str = "/template/spec/template/metadata/annotations";
-/// What `runtimePatches` has replaced.
+/// The fields that `runtimePatches` replaced in Trainer 2.2.
 pub(super) const OLDER_PATCHES: [&str; 2] = ["podSpecOverrides", "podTemplateOverrides"];
 
 pub(in crate::kinds) fn attach(
@@ -28,7 +30,11 @@ pub(in crate::kinds) fn attach(
 ) -> Result<(), WorkloadError> {
     let spec = Field::root(train_job).spec()?;
     let mut patches: Vec<Value> = spec.get("runtimePatches").optional()?.unwrap_or_default();
-    let record = RECORDS[usize::from(spec.value["runtimePatches"] == json!([]))];
+    let record = if spec.value["runtimePatches"] == json!([]) {
+        WAS_EMPTY_RECORD
+    } else {
+        EMPTY_RECORD
+    };
     let mut jobs = Vec::new();
     for updates in parts {
         for name in &updates.pod_sets {
@@ -39,24 +45,23 @@ pub(in crate::kinds) fn attach(
             }
             let mut pods = json!(pods);
             pods["metadata"]["annotations"][RECORD] = json!(record);
-            // A patch has no containers to give.
-            pods.get_mut("spec")
-                .and_then(Value::as_object_mut)
-                .map(|pod| pod.remove("containers"));
+            // A `PodSpec` always serializes its containers, and the patch is not about those.
+            if let Some(Value::Object(pod)) = pods.get_mut("spec") {
+                pod.remove("containers");
+            }
             jobs.push(job_patch(name, pods));
         }
     }
     if jobs.is_empty() {
         return Ok(());
     }
-    if let Some(older) = OLDER_PATCHES
-        .into_iter()
-        .map(|key| spec.get(key))
-        .find(Field::is_set)
-    {
-        return Err(
-            older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches")
-        );
+    for key in OLDER_PATCHES {
+        let older = spec.get(key);
+        if older.is_set() {
+            return Err(
+                older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches")
+            );
+        }
     }
     patches.push(entry(MANAGER, jobs));
     train_job["spec"]["runtimePatches"] = patches.into();
@@ -71,11 +76,11 @@ pub(in crate::kinds) fn detach(train_job: &mut Value) {
     let Some(Value::Array(patches)) = spec.get_mut("runtimePatches") else {
         return;
     };
-    let Some(ours) = take(patches, MANAGER) else {
+    let Some(ours) = remove_entry(patches, MANAGER) else {
         return;
     };
     if exists {
-        let earlier = take(patches, DETACHED).unwrap_or_default();
+        let earlier = remove_entry(patches, DETACHED).unwrap_or_default();
         let names = jobs_of(&ours).iter().chain(jobs_of(&earlier));
         let names: BTreeSet<_> = names.map(|job| text(&job["name"])).collect();
         let pods = json!({ "metadata": { "annotations": { DETACHED: "true" } } });
@@ -85,13 +90,13 @@ pub(in crate::kinds) fn detach(train_job: &mut Value) {
     let was_empty = jobs_of(&ours)
         .iter()
         .filter_map(|job| job.pointer(ANNOTATIONS))
-        .any(|annotations| annotations[RECORD] == RECORDS[1]);
+        .any(|annotations| annotations[RECORD] == WAS_EMPTY_RECORD);
     if patches.is_empty() && !was_empty {
         spec.remove("runtimePatches");
     }
 }
 
-fn take(patches: &mut Vec<Value>, manager: &str) -> Option<Value> {
+fn remove_entry(patches: &mut Vec<Value>, manager: &str) -> Option<Value> {
     let position = patches
         .iter()
         .position(|patch| patch["manager"] == manager)?;

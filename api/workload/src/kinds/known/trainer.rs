@@ -119,45 +119,69 @@ pub fn job_set_of(train_job: &Value, runtime: &Value) -> Result<Value, WorkloadE
     Ok(job_set)
 }
 
-/// The TrainJob's own end counts, since at its deadline Trainer deletes the JobSet.
+/// The TrainJob's status in a JobSet's terms. The real JobSet's would not do, since Trainer deletes it at the deadline.
 fn status_as_job_set(status: &Value) -> Value {
     let mut conditions = items(&status["conditions"]).to_vec();
-    for condition in conditions.iter_mut().filter(|it| it["type"] == "Complete") {
-        condition["type"] = json!("Completed");
+    for condition in &mut conditions {
+        if condition["type"] == "Complete" {
+            condition["type"] = json!("Completed");
+        }
     }
     json!({ "conditions": conditions, "replicatedJobsStatus": status["jobsStatus"] })
 }
 
-/// What the TrainJob changes in the pods of one replicated job, of the fields that choose their nodes.
+/// The TrainJob's patches to the pod template of one replicated job, in the order in which they apply.
 fn patches_for(train_job: &Value, job: &str) -> Vec<Value> {
     let spec = &train_job["spec"];
-    let is_for_it = |patch: &&Value| {
-        items(&patch["targetJobs"])
-            .iter()
-            .any(|target| target["name"] == job)
-    };
-    let [of_specs, of_templates] =
-        OLDER_PATCHES.map(|key| items(&spec[key]).iter().filter(is_for_it));
-    let current = items(&spec["runtimePatches"])
-        .iter()
-        .filter(|patch| patch["manager"] != MANAGER);
-    let current = current
-        .flat_map(jobs_of)
-        .filter(|patch| patch["name"] == job)
-        .map(|patch| &patch["template"]["spec"]["template"]);
+    let [spec_overrides, template_overrides] = OLDER_PATCHES;
+    let mut patches = Vec::new();
+    for pod in items(&spec[spec_overrides]) {
+        if targets(pod, job) {
+            patches.push(scheduling_patch(&Value::Null, pod));
+        }
+    }
+    for template in items(&spec[template_overrides]) {
+        if targets(template, job) {
+            patches.push(scheduling_patch(
+                &template["metadata"]["labels"],
+                &template["spec"],
+            ));
+        }
+    }
+    for entry in items(&spec["runtimePatches"]) {
+        // Attaching wrote this entry, and the pod sets have to be the same with or without it.
+        if entry["manager"] == MANAGER {
+            continue;
+        }
+        for job_patch in jobs_of(entry) {
+            if job_patch["name"] == job {
+                let template = &job_patch["template"]["spec"]["template"];
+                patches.push(scheduling_patch(
+                    &template["metadata"]["labels"],
+                    &template["spec"],
+                ));
+            }
+        }
+    }
+    patches
+}
 
-    let templates = of_templates
-        .chain(current)
-        .map(|template| (&template["metadata"]["labels"], &template["spec"]));
-    let patch = |(labels, pod): (&Value, &Value)| {
-        let pod = json!({ "nodeSelector": pod["nodeSelector"], "affinity": pod["affinity"], "tolerations": pod["tolerations"] });
-        json!({ "metadata": { "labels": labels }, "spec": pod })
-    };
-    of_specs
-        .map(|pod| (&Value::Null, pod))
-        .chain(templates)
-        .map(patch)
-        .collect()
+/// Whether one of the older overrides applies to this replicated job.
+fn targets(pod_override: &Value, job: &str) -> bool {
+    let targets = items(&pod_override["targetJobs"]);
+    targets.iter().any(|target| target["name"] == job)
+}
+
+/// A patch with only the fields that decide which nodes a pod can use.
+fn scheduling_patch(labels: &Value, pod: &Value) -> Value {
+    json!({
+        "metadata": { "labels": labels },
+        "spec": {
+            "nodeSelector": pod["nodeSelector"],
+            "affinity": pod["affinity"],
+            "tolerations": pod["tolerations"],
+        },
+    })
 }
 
 /// Unlike in a merge patch, a null changes nothing.

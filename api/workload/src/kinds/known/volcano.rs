@@ -24,7 +24,7 @@ pub(super) const JOB: Kind = Kind {
     },
     changes: Changes::AreRefused,
     slots: tasks,
-    stage,
+    life,
     ..Kind::new("batch.volcano.sh", "Job")
         .name_label("volcano.sh/job-name")
         .set_label("volcano.sh/task-spec")
@@ -41,7 +41,7 @@ fn tasks(_: &Kind, root: &Field) -> Slots {
         let count = task.get("replicas").count()?.unwrap_or(0);
         let phases = &root.value["status"]["taskStatusCount"][&name]["phase"];
         let slot = Slot::new(&name, count, &task.get("template"))
-            .until(Goal::each_once(count, reported(&phases["Succeeded"])))
+            .with_goal(Goal::each_once(count, reported(&phases["Succeeded"])))
             .label(
                 "volcano.sh/queue-name",
                 spec.value["queue"].as_str().unwrap_or("default"),
@@ -60,21 +60,24 @@ fn tasks(_: &Kind, root: &Field) -> Slots {
     Ok(slots)
 }
 
-/// Every pod mounts the Job's volumes. Those that name a claim may hold the pods to a zone.
+/// Every pod mounts the Job's volumes. Those that name a claim may restrict the pods to a zone.
 fn named_claims(spec: &Value) -> Vec<Volume> {
-    let volumes = items(&spec["volumes"]).iter();
-    let names = volumes
-        .filter(|volume| volume["volumeClaim"].is_null())
-        .filter_map(|volume| volume["volumeClaimName"].as_str());
-    let volume = |(index, claim): (usize, &str)| Volume {
-        name: format!("volcano-job-{index}"),
-        persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
-            claim_name: claim.into(),
-            read_only: None,
-        }),
-        ..Volume::default()
-    };
-    names.enumerate().map(volume).collect()
+    let mut volumes = Vec::new();
+    for volume in items(&spec["volumes"]) {
+        if volume["volumeClaim"].is_null()
+            && let Some(claim) = volume["volumeClaimName"].as_str()
+        {
+            volumes.push(Volume {
+                name: format!("volcano-job-{}", volumes.len()),
+                persistent_volume_claim: Some(PersistentVolumeClaimVolumeSource {
+                    claim_name: claim.into(),
+                    read_only: None,
+                }),
+                ..Volume::default()
+            });
+        }
+    }
+    volumes
 }
 
 /// The claims that Volcano makes with the Job.
@@ -86,7 +89,8 @@ fn claims_to_make(spec: &Value) -> Vec<Claim> {
             claims.push(Claim {
                 volume: format!("volcano-claim-{index}"),
                 class: class.map(Into::into),
-                // One claim serves all pods. But no template mounts it, and it holds them all to its zones.
+                // All pods do share this claim. But a shared claim counts only if the template mounts it, and Volcano
+                // adds the mount itself.
                 is_shared: false,
             });
         }
@@ -94,8 +98,8 @@ fn claims_to_make(spec: &Value) -> Vec<Claim> {
     claims
 }
 
-/// An aborted Job makes no pods until it gets a command, which is for its user to give.
-fn stage(_: &Kind, job: &Value) -> Life {
+/// An aborted Job counts as failed, because it makes no pods until its user resumes it with a command.
+fn life(_: &Kind, job: &Value) -> Life {
     let state = &job["status"]["state"];
     match text(&state["phase"]) {
         "Completing" | "Completed" => Life::Finished,
