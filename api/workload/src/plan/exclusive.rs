@@ -9,7 +9,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement},
 };
 use kube::ResourceExt;
-use provreq_api::internal::MAX_POD_SETS;
+use provreq_api::{internal::MAX_POD_SETS, v1};
 
 use super::{
     error::PlanError,
@@ -60,36 +60,42 @@ pub(super) fn add_to_plan(
         return;
     }
 
-    let mut divided = Vec::new();
+    let mut pod_sets = Vec::new();
+    let mut requested = Vec::new();
     for planned in &plan.pod_sets {
         for name in &planned.sources {
             let source = &sources[name.as_str()];
-            let rule = source.rules.last();
-            for (group, count) in source.shares() {
-                let key = key(workload, name, group);
+            for Share { group, pods } in source.shares() {
+                let key = group_key(workload, name, group);
                 let mut template = planned.template.clone();
                 rename(&mut template, name, &key);
-                if let Some(rule) = rule.filter(|rule| rule.are_pods_alone || group.is_some()) {
-                    label(&mut template, rule.label, &key);
-                    add_rules(&mut template, rule, &key);
+                if let Some(rule) = source.rules.last()
+                    && (rule.are_pods_alone || group.is_some())
+                {
+                    add_label(&mut template, rule.label, &key);
+                    add_affinity(&mut template, rule, &key);
                 } else if any_rule.labels_all_pods {
-                    label(&mut template, any_rule.label, &key);
+                    add_label(&mut template, any_rule.label, &key);
                 }
-                let sources = vec![name.clone()];
-                divided.push((PlannedPodSet { template, sources }, count));
+                requested.push(v1::PodSet {
+                    pod_template_ref: v1::Reference {
+                        name: template.name_any(),
+                    },
+                    count: pods,
+                });
+                pod_sets.push(PlannedPodSet {
+                    template,
+                    sources: vec![name.clone()],
+                });
             }
         }
     }
-    if divided.len() > MAX_POD_SETS {
+    if pod_sets.len() > MAX_POD_SETS {
         plan.flaw = Some(PlanError::TooManyExclusiveGroups);
         return;
     }
-    let request = divided.iter().fold(
-        provreq_api::v1::ProvisioningRequest::builder(""),
-        |request, (set, count)| request.pod_set(set.template.name_any(), *count),
-    );
-    plan.request.spec.pod_sets = request.build().spec.pod_sets;
-    plan.pod_sets = divided.into_iter().map(|(set, _)| set).collect();
+    plan.request.spec.pod_sets = requested;
+    plan.pod_sets = pod_sets;
 }
 
 /// One of the workload's pod sets.
@@ -98,54 +104,74 @@ struct Source<'a> {
     rules: &'a [Exclusive],
 }
 
+/// Some of the pods of a [`Source`].
+struct Share<'a> {
+    /// `None` for pods that are in no group, or are each a group by itself.
+    group: Option<&'a Group>,
+    pods: i32,
+}
+
 impl<'a> Source<'a> {
-    /// The groups under this rule that have some of the pods, with how many.
-    fn groups(&self, rule: &'a Exclusive) -> Vec<(&'a Group, i32)> {
+    /// Deals the pods out to the rule's groups, starting with the last. The result is in the workload's order.
+    fn shares_under(&self, rule: &'a Exclusive) -> Vec<Share<'a>> {
         let mut left = self.count;
-        let mut groups = Vec::new();
+        let mut shares = Vec::new();
         for group in &rule.groups {
             let pods = group.pods.min(left);
             left -= pods;
-            groups.extend((pods > 0).then_some((group, pods)));
+            if pods > 0 {
+                shares.push(Share {
+                    group: Some(group),
+                    pods,
+                });
+            }
         }
-        groups.reverse();
-        groups
+        shares.reverse();
+        shares
     }
 
-    /// The pods of each pod set that it becomes, by the narrowest rule.
-    fn shares(&self) -> Vec<(Option<&'a Group>, i32)> {
-        let rule = self.rules.last().filter(|rule| !rule.are_pods_alone);
-        let groups = rule.map(|rule| self.groups(rule)).unwrap_or_default();
-        let others = self.count - groups.iter().map(|(_, pods)| pods).sum::<i32>();
-        let shares = groups.into_iter().map(|(group, pods)| (Some(group), pods));
+    /// Splits the pods by the narrowest rule. Each share becomes a pod set of the request.
+    fn shares(&self) -> Vec<Share<'a>> {
+        let mut shares = match self.rules.last() {
+            Some(rule) if !rule.are_pods_alone => self.shares_under(rule),
+            _ => Vec::new(),
+        };
+        let in_groups: i32 = shares.iter().map(|share| share.pods).sum();
+        let pods = self.count - in_groups;
+        if pods > 0 {
+            shares.push(Share { group: None, pods });
+        }
         shares
-            .chain((others > 0).then_some((None, others)))
-            .collect()
     }
 }
 
 /// A topology, other than that of single nodes, in which the pods need more than one domain.
 fn needs_several_domains<'a>(sources: impl Iterator<Item = &'a Source<'a>>) -> Option<&'a str> {
-    let mut groups = BTreeMap::<_, BTreeSet<_>>::new();
+    let mut groups_by_rule = BTreeMap::<_, BTreeSet<_>>::new();
     for source in sources {
         for rule in source.rules.iter().filter(|rule| rule.topology != HOSTNAME) {
-            let names = source
-                .groups(rule)
-                .into_iter()
-                .map(|(group, _)| &group.name);
-            let place = (rule.label, rule.topology.as_str());
-            groups.entry(place).or_default().extend(names);
+            let key = (rule.label, rule.topology.as_str());
+            let names = groups_by_rule.entry(key).or_default();
+            for share in source.shares_under(rule) {
+                names.extend(share.group.map(|group| &group.name));
+            }
         }
     }
-    let several = groups.into_iter().find(|(_, names)| names.len() > 1);
-    several.map(|((_, topology), _)| topology)
+    for ((_, topology), names) in groups_by_rule {
+        if names.len() > 1 {
+            return Some(topology);
+        }
+    }
+    None
 }
 
 /// The value of the rule's label, which no other workload's pods have.
-fn key(workload: &Workload, pod_set: &str, group: Option<&Group>) -> String {
+fn group_key(workload: &Workload, pod_set: &str, group: Option<&Group>) -> String {
     let name = group.map_or(pod_set, |group| &group.name);
-    let whole = format!("{:?} {} {name}", workload.namespace, workload.name);
-    marks::hash(&whole)
+    marks::hash(&format!(
+        "{:?} {} {name}",
+        workload.namespace, workload.name
+    ))
 }
 
 fn rename(template: &mut PodTemplate, pod_set: &str, key: &str) {
@@ -155,7 +181,7 @@ fn rename(template: &mut PodTemplate, pod_set: &str, key: &str) {
     template.metadata.name = Some(format!("{kept}-{suffix}"));
 }
 
-fn label(template: &mut PodTemplate, label: &str, key: &str) {
+fn add_label(template: &mut PodTemplate, label: &str, key: &str) {
     let pods = template.template.get_or_insert_default();
     let labels = &mut pods.metadata.get_or_insert_default().labels;
     labels
@@ -163,33 +189,47 @@ fn label(template: &mut PodTemplate, label: &str, key: &str) {
         .insert(label.into(), key.into());
 }
 
-/// The pods go near those with the same key, and away from those with another.
-fn add_rules(template: &mut PodTemplate, rule: &Exclusive, key: &str) {
-    let is = |operator: &str| LabelSelectorRequirement {
+/// Adds an affinity to pods with the same key, and an anti-affinity to pods with another.
+fn add_affinity(template: &mut PodTemplate, rule: &Exclusive, key: &str) {
+    let pods = template.template.get_or_insert_default();
+    let pod = pods.spec.get_or_insert_default();
+    let affinity = pod.affinity.get_or_insert_default();
+
+    let mut other_pods = vec![requirement(rule, "Exists", None)];
+    // Pods that are each a group by itself share one key, so they have to avoid that key too.
+    if !rule.are_pods_alone {
+        other_pods.push(requirement(rule, "NotIn", Some(key)));
+        let same_group = vec![requirement(rule, "In", Some(key))];
+        let near = affinity.pod_affinity.get_or_insert_default();
+        let terms = &mut near.required_during_scheduling_ignored_during_execution;
+        terms
+            .get_or_insert_default()
+            .push(affinity_term(rule, same_group));
+    }
+    let apart = affinity.pod_anti_affinity.get_or_insert_default();
+    let terms = &mut apart.required_during_scheduling_ignored_during_execution;
+    terms
+        .get_or_insert_default()
+        .push(affinity_term(rule, other_pods));
+}
+
+fn requirement(rule: &Exclusive, operator: &str, value: Option<&str>) -> LabelSelectorRequirement {
+    LabelSelectorRequirement {
         key: rule.label.into(),
         operator: operator.into(),
-        values: (operator != "Exists").then(|| vec![key.into()]),
-    };
-    let term = |expressions| PodAffinityTerm {
+        values: value.map(|value| vec![value.into()]),
+    }
+}
+
+fn affinity_term(rule: &Exclusive, expressions: Vec<LabelSelectorRequirement>) -> PodAffinityTerm {
+    PodAffinityTerm {
         label_selector: Some(LabelSelector {
             match_expressions: Some(expressions),
             match_labels: None,
         }),
+        // An empty selector matches all namespaces, and an absent one only the pod's own.
         namespace_selector: rule.is_across_namespaces.then(LabelSelector::default),
         topology_key: rule.topology.clone(),
         ..PodAffinityTerm::default()
-    };
-    let pods = template.template.get_or_insert_default();
-    let pod = pods.spec.get_or_insert_default();
-    let affinity = pod.affinity.get_or_insert_default();
-    let mut others = vec![is("Exists")];
-    if !rule.are_pods_alone {
-        others.push(is("NotIn"));
-        let near = affinity.pod_affinity.get_or_insert_default();
-        let terms = &mut near.required_during_scheduling_ignored_during_execution;
-        terms.get_or_insert_default().push(term(vec![is("In")]));
     }
-    let apart = affinity.pod_anti_affinity.get_or_insert_default();
-    let terms = &mut apart.required_during_scheduling_ignored_during_execution;
-    terms.get_or_insert_default().push(term(others));
 }

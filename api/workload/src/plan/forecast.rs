@@ -24,7 +24,7 @@ use crate::kinds::{
     templates::holders,
 };
 
-/// With it, GKE works out what a template needs of a node as it does for a real pod.
+/// With this label, GKE works out what a template needs of a node as it does for a real pod.
 const GKE_POLICIES_LABEL: &str = "cloud.google.com/apply-warden-policies";
 
 /// What controllers will make of some pod sets, by name. A set that is not here is taken as it was given.
@@ -34,11 +34,11 @@ pub struct Forecast(pub(crate) BTreeMap<String, SetForecast>);
 /// Which of a workload's pods to count.
 #[derive(Clone, Copy)]
 pub enum Counting {
-    /// All that its spec has run together.
+    /// All pods that run at once according to its spec.
     All,
-    /// Those that it needs for the work that is left.
+    /// The pods that it needs for the work that is left.
     Wanted,
-    /// Of those, the ones that do not run already.
+    /// The wanted pods that do not run already.
     Lacking,
 }
 
@@ -50,6 +50,7 @@ pub(crate) struct SetForecast {
     pub all: i32,
     pub wanted: i32,
     pub lacking: i32,
+    /// Whether `lacking` is only an upper bound.
     pub may_lack_fewer: bool,
     pub labels: BTreeMap<String, String>,
     pub exclusive: Vec<Exclusive>,
@@ -99,34 +100,35 @@ impl Forecast {
         self.0.extend(other.0);
     }
 
-    /// For a workload whose pods will not name the request, it does not matter how long it lives.
+    /// Notes that the pods will not name the request, so it does not matter if the workload outlives the booking.
     pub fn unattached(&mut self) {
         for set in self.0.values_mut() {
             set.outlives_booking = false;
         }
     }
 
-    /// Has plans leave out the operators' rules of exclusive placement.
+    /// Leaves the operators' rules of exclusive placement out of later plans.
     pub fn ignore_exclusive_placement(&mut self) {
         for set in self.0.values_mut() {
             set.exclusive.clear();
         }
     }
 
-    /// Has plans pass over the set, as one that needs no capacity.
+    /// Makes later plans skip the set, as if it needed no capacity.
     pub fn leave_out(&mut self, set: &mut PodSet) {
         self.0.remove(&set.name);
         set.count = set.count.min(0);
     }
 
     pub fn count(&self, set: &PodSet, counting: Counting) -> i32 {
-        self.0
-            .get(&set.name)
-            .map_or(set.count, |set| match counting {
-                Counting::All => set.all,
-                Counting::Wanted => set.wanted,
-                Counting::Lacking => set.lacking,
-            })
+        let Some(forecast) = self.0.get(&set.name) else {
+            return set.count;
+        };
+        match counting {
+            Counting::All => forecast.all,
+            Counting::Wanted => forecast.wanted,
+            Counting::Lacking => forecast.lacking,
+        }
     }
 
     /// As [`kueue::plan`], for the pods that will exist.
@@ -172,10 +174,8 @@ impl Forecast {
                 plan.flaw = Some(PlanError::UnknownShortfall);
             }
             if let Some(first) = sources.first() {
-                labels::add(
-                    &mut planned.template,
-                    &sources.iter().map(|set| &set.labels).collect::<Vec<_>>(),
-                );
+                let labels_of_sets: Vec<_> = sources.iter().map(|set| &set.labels).collect();
+                labels::add(&mut planned.template, &labels_of_sets);
                 volumes::leave_out(&mut planned.template, &first.claims);
             }
         }

@@ -12,39 +12,25 @@ use provreq_api::{
 
 use crate::{kinds::PodSet, plan::needs::Needs};
 
-/// The positions of the sets that share each node group. Those with the most devices to a pod come first, as the
-/// likeliest to be scarce.
+/// Partitions the sets by the node group that they can share, and returns their positions.
 ///
-/// A class that adds no nodes, or of which nothing is known, has all in one.
+/// The sets with the most devices per pod come first, since their nodes are the likeliest to be scarce. Under a class
+/// that adds no nodes, or one that we do not know, all sets stay together.
 pub(crate) fn node_groups(class: &str, sets: &[&Needs]) -> Vec<Vec<usize>> {
+    if sets.is_empty() {
+        return Vec::new();
+    }
     let mut positions: Vec<_> = (0..sets.len()).collect();
     if !uses_one_group(class) {
-        return Vec::from_iter((!sets.is_empty()).then_some(positions));
+        return vec![positions];
     }
-    positions.sort_by_key(|position| {
-        Reverse(
-            sets[*position]
-                .resources
-                .devices()
-                .map(|(_, amount)| amount)
-                .max(),
-        )
-    });
+    positions.sort_by_key(|&position| Reverse(most_devices(sets[position])));
     let mut groups: Vec<Vec<usize>> = Vec::new();
     for position in positions {
-        let can_join = |group: &&mut Vec<usize>| {
-            let members: Vec<_> = group
-                .iter()
-                .chain([&position])
-                .map(|member| sets[*member])
-                .collect();
-            members.iter().any(|strictest| {
-                members
-                    .iter()
-                    .all(|member| member.may_go_wherever(strictest))
-            })
-        };
-        match groups.iter_mut().find(can_join) {
+        match groups
+            .iter_mut()
+            .find(|group| can_join(sets, group, position))
+        {
             Some(group) => group.push(position),
             None => groups.push(vec![position]),
         }
@@ -55,44 +41,53 @@ pub(crate) fn node_groups(class: &str, sets: &[&Needs]) -> Vec<Vec<usize>> {
     groups
 }
 
+/// The largest amount that a pod needs of any one device. `None` if it needs no device.
+fn most_devices(needs: &Needs) -> Option<i128> {
+    needs.resources.devices().map(|(_, amount)| amount).max()
+}
+
+fn has_devices(needs: &Needs) -> bool {
+    most_devices(needs).is_some()
+}
+
+/// Sets can share a node group if one of them is the strictest, so that its nodes suit all the others.
+fn can_join(sets: &[&Needs], group: &[usize], candidate: usize) -> bool {
+    let mut members: Vec<_> = group.iter().map(|&position| sets[position]).collect();
+    members.push(sets[candidate]);
+    members.iter().any(|strictest| {
+        members
+            .iter()
+            .all(|member| member.may_go_wherever(strictest))
+    })
+}
+
 /// The names of the sets in each request.
 ///
-/// Beside sets with devices, one without any is left out unless it selects their group or `must_be_booked`. As an
-/// ordinary pod it triggers its own scale-up, and admission often lets only the others onto the devices' nodes.
+/// If some sets need devices, a set that needs none is left out, unless it selects their node group or
+/// `must_be_booked`. Its pods trigger an ordinary scale-up, and admission often keeps them off the devices' nodes.
 pub fn requests_for(
     class: &str,
     sets: &[PodSet],
     must_be_booked: impl Fn(&str) -> bool,
 ) -> Vec<Vec<String>> {
-    let needs: Vec<_> = sets
-        .iter()
-        .map(|set| {
-            set.template
-                .spec
-                .as_ref()
-                .and_then(Needs::of)
-                .unwrap_or_default()
-        })
-        .collect();
-    let has_devices = |position: &usize| needs[*position].resources.devices().next().is_some();
-    let leaves_out =
-        uses_one_group(class) && (0..sets.len()).any(|position| has_devices(&position));
+    let needs: Vec<_> = sets.iter().map(Needs::of_set).collect();
+    let may_leave_out = uses_one_group(class) && needs.iter().any(has_devices);
 
     let mut requests = Vec::new();
     for group in node_groups(class, &needs.iter().collect::<Vec<_>>()) {
-        let is_scarce = group.iter().any(has_devices);
-        let is_booked = |position: &usize| {
-            !leaves_out
-                || has_devices(position)
-                || (is_scarce && needs[*position].selects_a_group())
-                || must_be_booked(&sets[*position].name)
-        };
-        let names: Vec<_> = group
-            .iter()
-            .copied()
-            .filter(is_booked)
-            .map(|position| sets[position].name.clone())
-            .collect();
+        let group_has_devices = group.iter().any(|&position| has_devices(&needs[position]));
+        let mut names = Vec::new();
+        for position in group {
+            let name = &sets[position].name;
+            let needs = &needs[position];
+            if !may_leave_out
+                || has_devices(needs)
+                || (group_has_devices && needs.selects_a_group())
+                || must_be_booked(name)
+            {
+                names.push(name.clone());
+            }
+        }
         if !names.is_empty() {
             requests.push(names);
         }
@@ -100,6 +95,7 @@ pub fn requests_for(
     requests
 }
 
+/// Whether a request of this class gets all of its nodes from one node group.
 pub(super) fn uses_one_group(class: &str) -> bool {
     matches!(class, BEST_EFFORT_ATOMIC_SCALE_UP | GKE_QUEUED_PROVISIONING)
 }

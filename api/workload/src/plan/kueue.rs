@@ -60,10 +60,16 @@ impl Plan {
                 None => missing_details.push(detail.clone()),
             }
         }
+        // Exclusive placement can split one of the workload's sets over several of the request's.
         let mut seen = BTreeSet::new();
-        let sources = self.pod_sets.iter().flat_map(|set| &set.sources);
+        let mut pod_sets = Vec::new();
+        for name in self.pod_sets.iter().flat_map(|set| &set.sources) {
+            if seen.insert(name) {
+                pod_sets.push(name.clone());
+            }
+        }
         PodUpdates {
-            pod_sets: sources.filter(|name| seen.insert(*name)).cloned().collect(),
+            pod_sets,
             annotations: BTreeMap::from([
                 (annotations::CONSUME_REQUEST.into(), provisioned.name_any()),
                 (
@@ -127,8 +133,10 @@ pub fn plan(
         return Err(PlanError::AttemptZero);
     }
     let mut seen = BTreeSet::new();
-    if let Some(repeated) = workload.pod_sets.iter().find(|set| !seen.insert(&set.name)) {
-        return Err(PlanError::DuplicatePodSet(repeated.name.clone()));
+    for set in &workload.pod_sets {
+        if !seen.insert(&set.name) {
+            return Err(PlanError::DuplicatePodSet(set.name.clone()));
+        }
     }
     let managed = spec.managed_resources.as_deref().unwrap_or_default();
     let (needed, skipped): (Vec<_>, Vec<_>) = workload
@@ -139,26 +147,22 @@ pub fn plan(
         return Ok(None);
     }
 
-    let naming = if check.is_empty() {
-        Naming::Own
+    let (naming, stem) = if check.is_empty() {
+        (Naming::Own, workload.name.clone())
     } else {
-        Naming::Kueue
-    };
-    let stem = match naming {
-        Naming::Own => workload.name.clone(),
-        Naming::Kueue => format!("{}-{check}", workload.name),
+        (Naming::Kueue, format!("{}-{check}", workload.name))
     };
     let name = object_name(naming, "ProvisioningRequest", format!("{stem}-{attempt}"))?;
     let mut request =
         ProvisioningRequest::builder(&name).provisioning_class(&spec.provisioning_class_name);
     let mut pod_sets = Vec::new();
-    for group in merge::group(needed, spec.pod_set_merge_policy.as_ref())? {
+    for merged in merge::merge(needed, spec.pod_set_merge_policy.as_ref())? {
         let template_name = object_name(
             naming,
             "PodTemplate",
-            format!("ppt-{name}-{}", group.first.name),
+            format!("ppt-{name}-{}", merged.first.name),
         )?;
-        request = request.pod_set(&template_name, group.count);
+        request = request.pod_set(&template_name, merged.count);
         let metadata = ObjectMeta {
             name: Some(template_name),
             namespace: workload.namespace.clone(),
@@ -166,27 +170,29 @@ pub fn plan(
         };
         let mut template = PodTemplate {
             metadata,
-            template: Some(with_requests(group.first.template.clone())),
+            template: Some(with_requests(merged.first.template.clone())),
         };
-        group.first.newer_fields.note_on(&mut template);
+        merged.first.newer_fields.note_on(&mut template);
         pod_sets.push(PlannedPodSet {
             template,
-            sources: group.members,
+            sources: merged.members,
         });
     }
     let mut request = request.build();
     request.metadata.namespace.clone_from(&workload.namespace);
-    request.spec.parameters = Some(parameters(spec, workload)).filter(|all| !all.is_empty());
+    let parameters = parameters(spec, workload);
+    if !parameters.is_empty() {
+        request.spec.parameters = Some(parameters);
+    }
+    let node_selector = match &spec.pod_set_updates {
+        Some(updates) => updates.node_selector.clone().unwrap_or_default(),
+        None => Vec::new(),
+    };
     Ok(Some(Plan {
         request,
         pod_sets,
         skipped: skipped.into_iter().map(|set| set.name.clone()).collect(),
-        node_selector: spec
-            .pod_set_updates
-            .iter()
-            .flat_map(|u| u.node_selector.clone())
-            .flatten()
-            .collect(),
+        node_selector,
         flaw: None,
     }))
 }
@@ -251,10 +257,11 @@ fn with_requests(mut template: PodTemplateSpec) -> PodTemplateSpec {
 enum Naming {
     /// A dot at the cut makes the name invalid, and Kueue cannot create the object.
     Kueue,
-    /// Kueue always has a check. Without one, a dot at the cut is dropped.
+    /// For a request without an AdmissionCheck, which Kueue never makes. A dot at the cut is dropped.
     Own,
 }
 
+/// Shortens a long name by truncating it and adding a hash, and checks that the result is valid.
 fn object_name(naming: Naming, kind: &'static str, mut name: String) -> Result<String, PlanError> {
     const KEPT_BYTES: usize = 247;
     if name.len() > KEPT_BYTES {

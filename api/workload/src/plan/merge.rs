@@ -8,31 +8,37 @@ use serde_json::{Value, json};
 use super::error::PlanError;
 use crate::kinds::PodSet;
 
-pub(super) struct Group<'a> {
+/// Pod sets of the workload that become one pod set of the request.
+pub(super) struct MergedSet<'a> {
+    /// The set that gives the name and the template.
     pub first: &'a PodSet,
     pub members: Vec<String>,
     pub count: i32,
+    /// What the policy compares. `None` if nothing is merged.
     key: Option<Value>,
 }
 
-/// Each set joins the first earlier group that it matches.
-pub(super) fn group<'a>(
+/// Merges each set into the first earlier one that it matches.
+pub(super) fn merge<'a>(
     sets: Vec<&'a PodSet>,
     policy: Option<&PodSetMergePolicy>,
-) -> Result<Vec<Group<'a>>, PlanError> {
-    let mut groups = Vec::<Group>::new();
+) -> Result<Vec<MergedSet<'a>>, PlanError> {
+    let mut all = Vec::<MergedSet>::new();
     for set in sets {
         let key = policy.and_then(|policy| key(&set.template, policy));
-        if let Some(group) = groups.iter_mut().find(|group| {
-            key.is_some() && group.key == key && group.first.newer_fields == set.newer_fields
-        }) {
-            let overflow = || PlanError::CountOverflow(group.first.name.clone());
-            group.count = group.count.checked_add(set.count).ok_or_else(overflow)?;
-            group.members.push(set.name.clone());
-        } else if groups.len() == MAX_POD_SETS {
+        let matching = all.iter_mut().find(|merged| {
+            key.is_some() && merged.key == key && merged.first.newer_fields == set.newer_fields
+        });
+        if let Some(merged) = matching {
+            let Some(count) = merged.count.checked_add(set.count) else {
+                return Err(PlanError::CountOverflow(merged.first.name.clone()));
+            };
+            merged.count = count;
+            merged.members.push(set.name.clone());
+        } else if all.len() == MAX_POD_SETS {
             return Err(PlanError::TooManyPodSets);
         } else {
-            groups.push(Group {
+            all.push(MergedSet {
                 first: set,
                 members: vec![set.name.clone()],
                 count: set.count,
@@ -40,7 +46,7 @@ pub(super) fn group<'a>(
             });
         }
     }
-    Ok(groups)
+    Ok(all)
 }
 
 /// What `policy` compares, in a form that is equal exactly when Kueue finds it so.
@@ -69,7 +75,7 @@ fn scheduling_requirements(pod: &PodSpec) -> Value {
     }})
 }
 
-/// Maps whose keys are the user's, and so say nothing about their values.
+/// Maps whose keys the user chooses. Such a key must not be mistaken for a field's name.
 const TEXT_MAPS: &[&str] = &[
     "annotations",
     "labels",

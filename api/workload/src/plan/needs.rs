@@ -1,13 +1,16 @@
 //! What a pod asks of a node. This is no scheduler: what it cannot judge counts as fitting.
 
-use std::collections::BTreeMap;
+use std::{cmp::Ordering, collections::BTreeMap};
 
 use k8s_openapi::api::core::v1::{
-    NodeSelector, NodeSelectorRequirement, PodSpec, Taint, Toleration,
+    NodeSelector, NodeSelectorRequirement, NodeSelectorTerm, PodSpec, Taint, Toleration,
 };
 use kube::core::{Expression, SelectorExt};
 use provreq_api::{internal::Amounts, resources::Resources};
 
+use crate::kinds::PodSet;
+
+/// Node labels whose values many node groups share.
 const BROAD_LABELS: [&str; 4] = [
     "kubernetes.io/arch",
     "kubernetes.io/os",
@@ -44,26 +47,30 @@ impl Needs {
         })
     }
 
-    /// Whether every node that the other's pods may use suits these too, given room.
-    pub fn may_go_wherever(&self, other: &Self) -> bool {
-        let has_device = |(name, _)| {
-            other
-                .resources
-                .amount(name)
-                .is_some_and(|amount| amount > 0)
-        };
-        self.node_selector
-            .iter()
-            .all(|(key, value)| other.node_selector.get(key) == Some(value))
-            && (self.affinity.is_none() || self.affinity == other.affinity)
-            && other
-                .tolerations
-                .iter()
-                .all(|toleration| self.tolerations.contains(toleration))
-            && self.resources.devices().all(has_device)
+    /// What each pod of the set needs. A missing or malformed spec needs nothing.
+    pub fn of_set(set: &PodSet) -> Self {
+        let pod = set.template.spec.as_ref();
+        pod.and_then(Self::of).unwrap_or_default()
     }
 
-    /// Whether it chooses its nodes by a label that is not shared by many groups, as a zone is.
+    /// Whether these pods can use every node that the other's pods can, if the node has room.
+    pub fn may_go_wherever(&self, other: &Self) -> bool {
+        let is_affinity_implied = self.affinity.is_none() || self.affinity == other.affinity;
+        let tolerates_as_much = other
+            .tolerations
+            .iter()
+            .all(|toleration| self.tolerations.contains(toleration));
+        let needs_no_other_device = self
+            .resources
+            .devices()
+            .all(|(name, _)| other.resources.amount(name).unwrap_or(0) > 0);
+        self.node_selector_matches(&other.node_selector)
+            && is_affinity_implied
+            && tolerates_as_much
+            && needs_no_other_device
+    }
+
+    /// Whether the pod selects nodes by a label other than the [`BROAD_LABELS`], which likely names a node group.
     pub fn selects_a_group(&self) -> bool {
         let terms = self
             .affinity
@@ -77,52 +84,70 @@ impl Needs {
         keys.any(|key| !BROAD_LABELS.contains(&key.as_str()))
     }
 
-    /// Field matches are taken to hold.
+    /// Whether a node with these labels matches the node selector and the affinity. `matchFields` is assumed to match.
     pub fn selects(&self, labels: &Labels) -> bool {
-        let allows = |affinity: &NodeSelector| {
-            let mut terms = affinity.node_selector_terms.iter();
-            terms.any(|term| {
-                term.match_expressions
-                    .iter()
-                    .flatten()
-                    .all(|wanted| holds(wanted, labels))
-            })
+        if !self.node_selector_matches(labels) {
+            return false;
+        }
+        let Some(affinity) = &self.affinity else {
+            return true;
         };
+        let terms = &affinity.node_selector_terms;
+        terms.iter().any(|term| term_matches(term, labels))
+    }
+
+    fn node_selector_matches(&self, labels: &Labels) -> bool {
         self.node_selector
             .iter()
             .all(|(key, value)| labels.get(key) == Some(value))
-            && self.affinity.as_ref().is_none_or(allows)
     }
 
-    /// A toleration that compares numbers is taken to hold.
+    /// A toleration that compares numbers is assumed to match the taint's value.
     pub fn tolerates(&self, taint: &Taint) -> bool {
-        fn text(text: &Option<String>) -> &str {
-            text.as_deref().unwrap_or_default()
-        }
-        self.tolerations.iter().any(|toleration| {
-            let [key, effect, operator] =
-                [&toleration.key, &toleration.effect, &toleration.operator].map(text);
-            let needs_value = operator.is_empty() || operator == "Equal";
-            (key.is_empty() || key == taint.key)
-                && (effect.is_empty() || effect == taint.effect)
-                && (!needs_value || text(&toleration.value) == text(&taint.value))
-        })
+        self.tolerations
+            .iter()
+            .any(|toleration| toleration_matches(toleration, taint))
     }
 }
 
-fn holds(requirement: &NodeSelectorRequirement, labels: &Labels) -> bool {
+fn toleration_matches(toleration: &Toleration, taint: &Taint) -> bool {
+    let key = toleration.key.as_deref().unwrap_or_default();
+    let effect = toleration.effect.as_deref().unwrap_or_default();
+    let value = toleration.value.as_deref().unwrap_or_default();
+    let value_matches = match toleration.operator.as_deref() {
+        None | Some("" | "Equal") => value == taint.value.as_deref().unwrap_or_default(),
+        Some(_) => true,
+    };
+    // An empty key or effect matches any.
+    (key.is_empty() || key == taint.key)
+        && (effect.is_empty() || effect == taint.effect)
+        && value_matches
+}
+
+fn term_matches(term: &NodeSelectorTerm, labels: &Labels) -> bool {
+    let mut requirements = term.match_expressions.iter().flatten();
+    requirements.all(|requirement| requirement_matches(requirement, labels))
+}
+
+/// `None` unless both are integers.
+fn compare_integers(label: Option<&String>, bound: Option<&String>) -> Option<Ordering> {
+    let label: i64 = label?.parse().ok()?;
+    let bound: i64 = bound?.parse().ok()?;
+    Some(label.cmp(&bound))
+}
+
+fn requirement_matches(requirement: &NodeSelectorRequirement, labels: &Labels) -> bool {
     let NodeSelectorRequirement {
         key,
         operator,
         values,
     } = requirement.clone();
     let values = values.unwrap_or_default();
-    let number = |text: Option<&String>| text?.parse::<i64>().ok();
-    let numbers = number(labels.get(&key)).zip(number(values.first()));
+    let ordering = compare_integers(labels.get(&key), values.first());
     let expression = match operator.as_str() {
         // Only node selectors have these two.
-        "Gt" => return numbers.is_some_and(|(label, bound)| label > bound),
-        "Lt" => return numbers.is_some_and(|(label, bound)| label < bound),
+        "Gt" => return ordering == Some(Ordering::Greater),
+        "Lt" => return ordering == Some(Ordering::Less),
         "In" => Expression::In(key, values.into_iter().collect()),
         "NotIn" => Expression::NotIn(key, values.into_iter().collect()),
         "DoesNotExist" => Expression::DoesNotExist(key),

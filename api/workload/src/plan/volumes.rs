@@ -1,5 +1,7 @@
-//! Volumes whose claims come only with the pods. The autoscaler finds no room for a pod that lacks its claim, so they
-//! are left out, and only the places where they can be are kept.
+//! Volumes whose claims are created only with the pods.
+//!
+//! The autoscaler finds no room for a pod whose claim is missing. So the planned template leaves such volumes out, and
+//! gets a node affinity for the `allowedTopologies` of their StorageClasses instead.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -15,11 +17,11 @@ use serde_json::json;
 
 use crate::kinds::slot::{Claim, drop_mounts};
 
-/// The annotation on a template that has each volume which was left out, with its StorageClass or null for the default.
+/// The annotation that maps each volume that was left out to its StorageClass, or to null for the default class.
 const LEFT_OUT: &str = "provreq/left-out-volumes";
 const DEFAULT_CLASS: &str = "storageclass.kubernetes.io/is-default-class";
-/// Each class multiplies the terms of a node affinity by its own.
-const MOST_TERMS: usize = 100;
+/// Limits the size of the node affinity, since each class multiplies its terms by the number of allowed topologies.
+const MAX_TERMS: usize = 100;
 
 pub(super) fn leave_out(template: &mut PodTemplate, of_controller: &[Claim]) {
     let Some(pod) = template
@@ -40,13 +42,11 @@ pub(super) fn leave_out(template: &mut PodTemplate, of_controller: &[Claim]) {
         }
     }
     let mounted: BTreeSet<_> = mounted(pod).collect();
-    let applies = |claim: &&Claim| !claim.is_shared || mounted.contains(&claim.volume);
-    left_out.extend(
-        of_controller
-            .iter()
-            .filter(applies)
-            .map(|claim| (claim.volume.clone(), claim.class.clone())),
-    );
+    for claim in of_controller {
+        if !claim.is_shared || mounted.contains(&claim.volume) {
+            left_out.insert(claim.volume.clone(), claim.class.clone());
+        }
+    }
     if left_out.is_empty() {
         return;
     }
@@ -74,40 +74,42 @@ pub fn classes(template: &PodTemplate) -> BTreeSet<Option<String>> {
     left_out.unwrap_or_default().into_values().collect()
 }
 
-/// Holds a planned template's pods to the places that its [`classes`] allow. Returns the classes whose places are not `known`.
+/// Restricts a planned template's pods to the topologies that its [`classes`] allow.
+///
+/// Returns the classes for which that failed, because they are not among the `known` ones or allow too many topologies.
 pub fn keep_places(template: &mut PodTemplate, known: &[StorageClass]) -> Vec<Option<String>> {
-    let mut unknown = Vec::new();
+    let mut failed = Vec::new();
     for name in classes(template) {
-        let is_it = |class: &&StorageClass| match &name {
-            Some(name) => class.metadata.name.as_ref() == Some(name),
-            None => class
-                .annotations()
-                .get(DEFAULT_CLASS)
-                .is_some_and(|value| value == "true"),
-        };
-        // Of several defaults, the server takes the newest.
-        let class = known
-            .iter()
-            .filter(is_it)
-            .max_by_key(|class| class.creation_timestamp());
-        let pod = template
-            .template
-            .get_or_insert_default()
-            .spec
-            .get_or_insert_default();
-        if class.is_some_and(|class| {
-            restrict(pod, class.allowed_topologies.as_deref().unwrap_or_default())
-        }) {
+        let pods = template.template.get_or_insert_default();
+        let pod = pods.spec.get_or_insert_default();
+        let Some(class) = find_class(known, name.as_ref()) else {
+            failed.push(name);
             continue;
+        };
+        let topologies = class.allowed_topologies.as_deref().unwrap_or_default();
+        if !try_restrict(pod, topologies) {
+            failed.push(name);
         }
-        unknown.push(name);
     }
-    unknown
+    failed
 }
 
-/// Says whether it could be done.
-fn restrict(pod: &mut PodSpec, places: &[TopologySelectorTerm]) -> bool {
-    if places.is_empty() {
+/// The class with this name, or the default class.
+fn find_class<'a>(known: &'a [StorageClass], name: Option<&String>) -> Option<&'a StorageClass> {
+    let candidates = known.iter().filter(|class| match name {
+        Some(name) => class.metadata.name.as_ref() == Some(name),
+        None => class
+            .annotations()
+            .get(DEFAULT_CLASS)
+            .is_some_and(|value| value == "true"),
+    });
+    // If several classes are marked as the default, the server takes the newest.
+    candidates.max_by_key(|class| class.creation_timestamp())
+}
+
+/// Adds the topologies to the pod's node affinity. Returns false if that would take too many terms.
+fn try_restrict(pod: &mut PodSpec, topologies: &[TopologySelectorTerm]) -> bool {
+    if topologies.is_empty() {
         return true;
     }
     let affinity = pod
@@ -121,26 +123,28 @@ fn restrict(pod: &mut PodSpec, places: &[TopologySelectorTerm]) -> bool {
         .node_selector_terms;
     if terms.is_empty() {
         terms.push(NodeSelectorTerm::default());
-    } else if terms.len().saturating_mul(places.len()) > MOST_TERMS {
+    } else if terms.len().saturating_mul(topologies.len()) > MAX_TERMS {
         return false;
     }
-    let both = |term: &NodeSelectorTerm, place: &TopologySelectorTerm| {
-        let mut term = term.clone();
-        for label in place.match_label_expressions.iter().flatten() {
-            let (key, values) = (label.key.clone(), Some(label.values.clone()));
-            term.match_expressions
-                .get_or_insert_default()
-                .push(NodeSelectorRequirement {
-                    key,
-                    operator: "In".into(),
-                    values,
-                });
+    // A node has to match one of the terms and one of the topologies, so each pair becomes a term.
+    let mut combined = Vec::new();
+    for term in terms.iter() {
+        for topology in topologies {
+            combined.push(with_topology(term.clone(), topology));
         }
-        term
-    };
-    *terms = terms
-        .iter()
-        .flat_map(|term| places.iter().map(|place| both(term, place)))
-        .collect();
+    }
+    *terms = combined;
     true
+}
+
+fn with_topology(mut term: NodeSelectorTerm, topology: &TopologySelectorTerm) -> NodeSelectorTerm {
+    for label in topology.match_label_expressions.iter().flatten() {
+        let expressions = term.match_expressions.get_or_insert_default();
+        expressions.push(NodeSelectorRequirement {
+            key: label.key.clone(),
+            operator: "In".into(),
+            values: Some(label.values.clone()),
+        });
+    }
+    term
 }
