@@ -14,16 +14,18 @@ use crate::{
 /// than their name, if they stay in another version than its configs get.
 pub fn convert(documents: Vec<Document>, version: Option<&str>) -> Review {
     let configs = crds::provisioning_request_configs();
-    let is_kueues = |name: &&str| {
-        configs
-            .spec
-            .versions
-            .iter()
-            .any(|known| known.name == *name)
+    let for_kueue = match version {
+        Some(version)
+            if configs
+                .spec
+                .versions
+                .iter()
+                .any(|known| known.name == version) =>
+        {
+            version
+        }
+        _ => internal::storage_version(&configs),
     };
-    let for_kueue = version
-        .filter(is_kueues)
-        .unwrap_or(internal::storage_version(&configs));
 
     let mut review = Review::default();
     for mut document in documents {

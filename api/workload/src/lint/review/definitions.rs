@@ -1,4 +1,4 @@
-//! Judging objects by the CRDs that come with them.
+//! Finding the validator for an object, among our CRDs and those in the same input.
 
 use std::{cell::OnceCell, collections::HashMap};
 
@@ -21,7 +21,7 @@ struct Definition {
 }
 
 impl Definitions {
-    /// Takes the document in, if it is a CRD. A later one replaces an earlier one.
+    /// Adds the document, if it is a CRD. A later one replaces an earlier one.
     pub fn add(&mut self, document: &Document) -> Result<(), Box<Finding>> {
         if document.value()["apiVersion"] != "apiextensions.k8s.io/v1"
             || document.kind() != "CustomResourceDefinition"

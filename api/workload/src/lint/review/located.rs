@@ -1,4 +1,4 @@
-//! Findings at their places in files.
+//! Giving findings a file and a line.
 
 use provreq_api::{
     manifest::{self, Document},
@@ -23,7 +23,7 @@ impl Finding {
         .in_file(document)
     }
 
-    /// At the line of its own field.
+    /// Sets the file, and the line of the field that the finding's path names.
     pub(super) fn in_file(self, document: &Document) -> Self {
         Self {
             file: document.file().into(),
@@ -42,15 +42,18 @@ impl Finding {
 
     /// A warning for each reason for which the server would refuse an object of our kinds.
     pub(super) fn refusals(document: &Document) -> Vec<Self> {
-        let validator = Validator::for_object(document.value());
-        let Some(Err(faults)) = validator.map(|it| it.create(document.value().clone())) else {
+        let Some(validator) = Validator::for_object(document.value()) else {
             return Vec::new();
         };
-        let refusal = |fault: &Fault| {
-            let message = format!("the server would refuse this: {}", fault.message);
-            Self::new(code_of(fault.kind), message).at(document, &fault.path)
+        let Err(faults) = validator.create(document.value().clone()) else {
+            return Vec::new();
         };
-        faults.iter().map(refusal).collect()
+        let mut warnings = Vec::new();
+        for fault in faults.iter() {
+            let message = format!("the server would refuse this: {}", fault.message);
+            warnings.push(Self::new(code_of(fault.kind), message).at(document, &fault.path));
+        }
+        warnings
     }
 }
 
@@ -65,7 +68,7 @@ impl From<manifest::Error> for Finding {
     }
 }
 
-/// The code with the name of a kind of error.
+/// The code that has the same name as this kind of error.
 fn code_of(kind: impl ToString) -> Code {
     kind.to_string().parse().unwrap_or(Code::Invalid)
 }

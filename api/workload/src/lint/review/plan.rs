@@ -7,12 +7,13 @@ use provreq_api::{
     internal::is_upstreams, kueue::v1beta2::ProvisioningRequestConfig, manifest::Document,
     validation::Validate,
 };
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{
-    Review, kueue_config, pod_groups, quantities,
+    Review, kueue_config, pod_groups,
+    quantities::{self, BadQuantity},
     route::{Flavors, Router},
-    sources::{self, Runtimes},
+    sources::{self, Checks, Runtimes},
     subject::{Subject, unplannable},
     templates,
 };
@@ -65,57 +66,21 @@ fn plan_all(
     review: &mut Review,
 ) -> Result<(), Box<Finding>> {
     let router = Router::new(documents);
-    let wanted = options.check.as_deref();
-    if let Some(wanted) = wanted.filter(|_| options.class.is_none()) {
-        review.findings.extend(router.checks.unknown(wanted));
-    }
-    // Input that lacks both is told of the config first.
-    let of_config = || {
-        router
-            .checks
-            .choose(wanted)
-            .err()
-            .filter(|_| options.class.is_none())
-    };
-    let mut workloads =
-        sources::workloads(documents).map_err(|error| of_config().unwrap_or(error))?;
-    review
-        .findings
-        .extend(check_inputs(documents, &workloads, options));
-    review.findings.extend(sources::passed_over(documents));
-    let runtimes = Runtimes::new(documents);
-    review.findings.extend(sources::drop_those_without_runtime(
-        &mut workloads,
-        &runtimes,
-    ));
-    let mut subjects = workloads
-        .iter()
-        .map(|document| Subject::read(document, &runtimes))
-        .collect::<Result<Vec<_>, _>>()?;
-    for subject in &subjects {
-        check_templates(subject, review)?;
-    }
-    if options.class.is_none() {
-        let joined = pod_groups::join(subjects, &mut review.findings).into_iter();
-        subjects = joined
-            .flat_map(|subject| subject.into_admissions(&mut review.findings))
-            .collect();
-    }
+    let subjects = read_subjects(documents, options, &router.checks, review)?;
     let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
-    let storage_classes = classes
-        .iter()
-        .map(|class| class.decode())
-        .collect::<Result<_, _>>()
-        .map_err(Finding::from)?;
+    let mut storage_classes = Vec::new();
+    for class in classes {
+        storage_classes.push(class.decode().map_err(Finding::from)?);
+    }
     let planner = Planner {
         options,
         router,
         storage_classes,
     };
-    let routes = subjects
-        .iter()
-        .map(|subject| planner.route(subject, review))
-        .collect::<Result<Vec<_>, _>>()?;
+    let mut routes = Vec::new();
+    for subject in &subjects {
+        routes.push(planner.route(subject, review)?);
+    }
     for (subject, route) in subjects.into_iter().zip(&routes) {
         if route.checks.is_empty() {
             let message =
@@ -130,29 +95,90 @@ fn plan_all(
             }
         }
     }
-    // The parts of one workload have the same warnings.
-    let mut said = HashSet::new();
+    // The parts of one workload give the same warnings, so drop the duplicates.
+    let mut seen = HashSet::new();
     review
         .findings
-        .retain(|found| said.insert(found.to_string()));
-    let mut names = HashSet::new();
-    let mut requests = review
-        .objects
-        .iter()
-        .filter(|object| inventory::type_of(object) == REQUEST);
-    if let Some(second) = requests
-        .find(|request| !names.insert((inventory::namespace(request), inventory::name(request))))
-    {
-        let message = format!(
-            "two workloads would share the request {:?}; rename one",
-            inventory::name(second)
-        );
-        return Err(Finding::error(Code::Unplannable, message).into());
+        .retain(|found| seen.insert(found.to_string()));
+    check_unique_names(&review.objects)
+}
+
+/// Finds the workloads to plan for, and checks the input that their plans depend on.
+fn read_subjects<'a>(
+    documents: &'a [Document],
+    options: &'a PlanOptions,
+    checks: &Checks<'a>,
+    review: &mut Review,
+) -> Result<Vec<Subject<'a>>, Box<Finding>> {
+    let is_for_kueue = options.class.is_none();
+    let wanted_check = options.check.as_deref();
+    if is_for_kueue && let Some(wanted) = wanted_check {
+        review.findings.extend(checks.check_exists(wanted));
+    }
+    let mut workloads = match sources::workloads(documents) {
+        Ok(workloads) => workloads,
+        Err(error) => {
+            // If the config is missing too, report that instead.
+            if is_for_kueue {
+                checks.choose(wanted_check)?;
+            }
+            return Err(error);
+        }
+    };
+    review
+        .findings
+        .extend(check_inputs(documents, &workloads, options));
+    review
+        .findings
+        .extend(sources::check_unknown_kinds(documents));
+    let runtimes = Runtimes::new(documents);
+    let skipped = sources::skip_train_jobs_without_runtime(&mut workloads, &runtimes);
+    review.findings.extend(skipped);
+
+    let mut subjects = Vec::new();
+    for document in workloads {
+        subjects.push(Subject::read(document, &runtimes)?);
+    }
+    for subject in &subjects {
+        check_templates(subject, review)?;
+    }
+    if !is_for_kueue {
+        return Ok(subjects);
+    }
+    let mut admissions = Vec::new();
+    for subject in pod_groups::join(subjects, &mut review.findings) {
+        admissions.extend(subject.into_admissions(&mut review.findings));
+    }
+    Ok(admissions)
+}
+
+/// Fails if two planned requests have the same namespace and name.
+fn check_unique_names(planned: &[Value]) -> Result<(), Box<Finding>> {
+    let mut seen = HashSet::new();
+    for object in planned {
+        if inventory::type_of(object) != REQUEST {
+            continue;
+        }
+        let name = inventory::name(object);
+        if !seen.insert((inventory::namespace(object), name)) {
+            let message = format!("two workloads would share the request {name:?}; rename one");
+            return Err(Finding::error(Code::Unplannable, message).into());
+        }
     }
     Ok(())
 }
 
-/// Lints what the plan is made from. A mistyped field or policy would otherwise change it in silence.
+/// Whether the document is one of the cluster's settings that a plan depends on.
+fn is_setting(document: &Document, options: &PlanOptions) -> bool {
+    match inventory::type_of(document.value()) {
+        WORKLOAD => false,
+        // A class takes the place of these.
+        CONFIG | ADMISSION_CHECK => options.class.is_none(),
+        (group, kind) => group == CONFIG.0 || matches!(kind, "LimitRange" | "PriorityClass"),
+    }
+}
+
+/// Lints what the plan is made from. A mistyped field or policy would otherwise change it without a warning.
 fn check_inputs(
     documents: &[Document],
     workloads: &[&Document],
@@ -162,14 +188,9 @@ fn check_inputs(
         .class
         .as_ref()
         .map(|class| json!(config_of(class, options)));
-    let is_setting = |document: &&Document| match inventory::type_of(document.value()) {
-        WORKLOAD => false,
-        CONFIG | ADMISSION_CHECK => of_class.is_none(),
-        (group, kind) => group == CONFIG.0 || matches!(kind, "LimitRange" | "PriorityClass"),
-    };
     let inputs: Vec<_> = documents
         .iter()
-        .filter(is_setting)
+        .filter(|document| is_setting(document, options))
         .chain(workloads.iter().copied())
         .collect();
     let configurations = kueue_config::within(documents.iter().map(|document| document.value()));
@@ -198,7 +219,7 @@ fn check_inputs(
             );
         }
     }
-    // The class is in no file.
+    // The remaining objects are in no file, so their warnings get no line.
     findings.extend(lists.flatten());
     findings
 }
@@ -228,8 +249,8 @@ struct Check<'a> {
 impl<'a> Planner<'a> {
     fn route(&self, subject: &Subject<'a>, review: &mut Review) -> Result<Route<'a>, Box<Finding>> {
         let wanted = self.options.check.as_deref();
-        let is_past_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
-        let flavors = if is_past_kueue {
+        let bypasses_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
+        let flavors = if bypasses_kueue {
             Flavors::new()
         } else {
             self.router.flavors(subject, &mut review.findings)
@@ -276,7 +297,7 @@ impl<'a> Planner<'a> {
             self.router.add_defaults(&mut subject);
         }
         let Some(mut plan) = self
-            .objects_for(&subject, check)
+            .make_plan(&subject, check)
             .map_err(|error| unplannable(document, error))?
         else {
             let message =
@@ -324,10 +345,13 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// With a class, one for each request that the flow would make.
+    /// With a class, splits the subject into one for each request that the flow would make.
     fn parts(&self, whole: Subject<'a>, check: &Check) -> Vec<Subject<'a>> {
-        let (Some(class), Ok(Some(plan))) = (&self.options.class, self.objects_for(&whole, check))
-        else {
+        let Some(class) = &self.options.class else {
+            return vec![whole];
+        };
+        // Planning the whole subject will report the error, or that no request is needed.
+        let Ok(Some(plan)) = self.make_plan(&whole, check) else {
             return vec![whole];
         };
         let mut sets = whole.workload.pod_sets.clone();
@@ -338,24 +362,17 @@ impl<'a> Planner<'a> {
             if !parts.is_empty() {
                 part.workload.name = marks::part_name(&whole.workload.name, &names[0]);
             }
-            for set in part
-                .workload
-                .pod_sets
-                .iter_mut()
-                .filter(|set| !names.contains(&set.name))
-            {
-                part.forecast.leave_out(set);
+            for set in &mut part.workload.pod_sets {
+                if !names.contains(&set.name) {
+                    part.forecast.leave_out(set);
+                }
             }
             parts.push(part);
         }
         parts
     }
 
-    fn objects_for(
-        &self,
-        subject: &Subject,
-        check: &Check,
-    ) -> Result<Option<Plan>, plan::PlanError> {
+    fn make_plan(&self, subject: &Subject, check: &Check) -> Result<Option<Plan>, plan::PlanError> {
         let attempt = self.options.attempt.map_or(1, NonZeroU32::get);
         match self.options.class {
             Some(_) => subject.forecast.plan(
@@ -371,11 +388,10 @@ impl<'a> Planner<'a> {
 
     fn other_namespace(&self, document: &Document) -> Option<Finding> {
         let own = inventory::namespace(document.value())?;
-        let given = self
-            .options
-            .namespace
-            .as_deref()
-            .filter(|given| *given != own)?;
+        let given = self.options.namespace.as_deref()?;
+        if given == own {
+            return None;
+        }
         let message =
             format!("the plan is for the workload's own namespace {own:?}, not for {given:?}");
         Some(Finding::new(Code::OtherNamespace, message).at(document, "metadata.namespace"))
@@ -390,15 +406,15 @@ fn in_the_plan(workload: &Document, warning: Finding) -> Finding {
 
 /// Fails on a quantity that the server would refuse, and warns of each field that the plan will lack.
 fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Finding>> {
-    for template in holders(&subject.runner)
+    for template in holders(&subject.with_templates)
         .iter()
         .filter(|holder| holder.is_pod())
     {
         let written = &template.value["spec"];
-        if let Some((path, fault)) = quantities::faults(written).into_iter().next() {
+        if let Err(BadQuantity { path, problem }) = quantities::check(written) {
             let error = Finding::error(
                 Code::Invalid,
-                format!("{fault}, so the server would refuse it"),
+                format!("{problem}, so the server would refuse it"),
             );
             return Err(error
                 .at(subject.document, &template.path_of(&format!("spec.{path}")))

@@ -6,60 +6,75 @@ use serde_json::Value;
 
 use crate::inventory::{items, members};
 
-/// The path of each below the pod's spec, and what is wrong with it.
-pub(super) fn faults(pod: &Value) -> Vec<(String, String)> {
-    let mut faults = Vec::new();
-    let mut check =
-        |path: String, fault: Option<String>| faults.extend(fault.map(|fault| (path, fault)));
-    let containers = ["containers", "initContainers"]
-        .into_iter()
-        .flat_map(|key| {
-            let listed = items(&pod[key]).iter().enumerate();
-            listed.map(move |(index, container)| {
-                (format!("{key}[{index}].resources"), &container["resources"])
-            })
-        });
-    for (path, resources) in containers.chain([("resources".into(), &pod["resources"])]) {
-        for (name, limit) in members(&resources["limits"]) {
-            check(
-                format!("{path}.limits.{name}"),
-                of_resource(name, limit, &Value::Null),
-            );
-        }
-        for (name, request) in members(&resources["requests"]) {
-            check(
-                format!("{path}.requests.{name}"),
-                of_resource(name, request, &resources["limits"][name]),
-            );
-        }
-    }
-    for (index, volume) in items(&pod["volumes"]).iter().enumerate() {
-        let claim =
-            &volume["ephemeral"]["volumeClaimTemplate"]["spec"]["resources"]["requests"]["storage"];
-        check(
-            format!("volumes[{index}].emptyDir.sizeLimit"),
-            amount(&volume["emptyDir"]["sizeLimit"]).err(),
-        );
-        check(format!("volumes[{index}].ephemeral"), amount(claim).err());
-    }
-    faults
+/// A quantity that the server would refuse.
+pub(super) struct BadQuantity {
+    /// Where it is below the pod's spec.
+    pub path: String,
+    pub problem: String,
 }
 
-fn of_resource(name: &str, written: &Value, limit: &Value) -> Option<String> {
-    let nanos = match amount(written) {
-        Ok(nanos) => nanos?,
-        Err(fault) => return Some(fault),
-    };
-    let is_device = is_device(name);
-    let problem = match amount(limit).ok().flatten() {
-        _ if is_device && nanos % ONE != 0 => "is not a whole number of devices",
-        Some(limit) if nanos > limit => "is more than its limit",
-        Some(limit) if is_device && nanos != limit => {
-            "differs from its limit, which for a device it may not"
+/// Checks the quantities in a pod's spec, and stops at the first bad one.
+pub(super) fn check(pod: &Value) -> Result<(), BadQuantity> {
+    for key in ["containers", "initContainers"] {
+        for (index, container) in items(&pod[key]).iter().enumerate() {
+            check_requirements(
+                &format!("{key}[{index}].resources"),
+                &container["resources"],
+            )?;
         }
-        _ => return None,
+    }
+    check_requirements("resources", &pod["resources"])?;
+    for (index, volume) in items(&pod["volumes"]).iter().enumerate() {
+        let claim = &volume["ephemeral"]["volumeClaimTemplate"]["spec"];
+        for (field, size) in [
+            ("emptyDir.sizeLimit", &volume["emptyDir"]["sizeLimit"]),
+            ("ephemeral", &claim["resources"]["requests"]["storage"]),
+        ] {
+            if let Err(problem) = amount(size) {
+                let path = format!("volumes[{index}].{field}");
+                return Err(BadQuantity { path, problem });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check_requirements(path: &str, resources: &Value) -> Result<(), BadQuantity> {
+    for (name, limit) in members(&resources["limits"]) {
+        if let Err(problem) = check_resource(name, limit, &Value::Null) {
+            let path = format!("{path}.limits.{name}");
+            return Err(BadQuantity { path, problem });
+        }
+    }
+    for (name, request) in members(&resources["requests"]) {
+        if let Err(problem) = check_resource(name, request, &resources["limits"][name]) {
+            let path = format!("{path}.requests.{name}");
+            return Err(BadQuantity { path, problem });
+        }
+    }
+    Ok(())
+}
+
+/// Checks one amount, and compares it with `limit` unless that is null.
+fn check_resource(name: &str, written: &Value, limit: &Value) -> Result<(), String> {
+    let Some(nanos) = amount(written)? else {
+        return Ok(());
     };
-    Some(format!("{written} {problem}"))
+    if is_device(name) && nanos % ONE != 0 {
+        return Err(format!("{written} is not a whole number of devices"));
+    }
+    let Ok(Some(limit)) = amount(limit) else {
+        return Ok(());
+    };
+    if nanos > limit {
+        return Err(format!("{written} is more than its limit"));
+    }
+    if is_device(name) && nanos != limit {
+        return Err(format!(
+            "{written} differs from its limit, which for a device it may not"
+        ));
+    }
+    Ok(())
 }
 
 /// In billionths. `None` if it is left out.

@@ -49,44 +49,36 @@ impl<'a> Router<'a> {
         }
     }
 
-    /// Those that it was admitted with, or else those of which only one could take it.
+    /// The flavors that the workload was admitted with. Before admission, those for which Kueue has no other choice.
     pub fn flavors(&self, subject: &Subject<'a>, warnings: &mut Vec<Finding>) -> Flavors<'a> {
         let object = subject.document.value();
-        let assignments = items(&object["status"]["admission"]["podSetAssignments"]);
-        let assigned = |it: &'a serde_json::Value| {
-            let name = it["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME);
-            (
-                name.into(),
-                members(&it["flavors"])
-                    .map(|(_, flavor)| text(flavor))
-                    .collect(),
-            )
-        };
-        let mut flavors: Flavors = assignments.iter().map(assigned).collect();
+        let mut flavors = Flavors::new();
+        for assignment in items(&object["status"]["admission"]["podSetAssignments"]) {
+            let set = assignment["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME);
+            let assigned = members(&assignment["flavors"]).map(|(_, flavor)| text(flavor));
+            flavors.insert(set.into(), assigned.collect());
+        }
         if !flavors.is_empty() {
             return flavors;
         }
-        let mut doubts = BTreeSet::new();
+        let mut caveats = BTreeSet::new();
         if may_be_admitted_in_part(object) {
-            doubts
+            caveats
                 .insert("Kueue may admit fewer pods at a time, and the plan is for all".to_owned());
         }
         for (set, candidates) in self.candidates(subject) {
-            match candidates[..] {
-                [only] => _ = flavors.entry(set.into()).or_default().insert(only),
-                _ => {
-                    doubts.insert(format!(
-                        "Kueue chooses among the flavors {}, and the plan lacks that one's selector and tolerations",
-                        candidates.join(", ")
-                    ));
-                }
+            if let [only] = candidates[..] {
+                flavors.entry(set.into()).or_default().insert(only);
+            } else {
+                caveats.insert(format!(
+                    "Kueue chooses among the flavors {}, and the plan lacks that one's selector and tolerations",
+                    candidates.join(", ")
+                ));
             }
         }
-        warnings.extend(
-            doubts.into_iter().map(|doubt| {
-                Finding::new(Code::DependsOnAdmission, doubt).at(subject.document, "")
-            }),
-        );
+        for message in caveats {
+            warnings.push(Finding::new(Code::DependsOnAdmission, message).at(subject.document, ""));
+        }
         flavors
     }
 
@@ -95,28 +87,23 @@ impl<'a> Router<'a> {
         let Some(queue) = self.queue(subject) else {
             return Vec::new();
         };
+        // A workload can fit in less quota than it asks for by borrowing, or by partial admission.
         let is_quota_final =
             queue.cohort().is_none() && !may_be_admitted_in_part(subject.document.value());
         let mut candidates = Vec::new();
         for set in &subject.workload.pod_sets {
-            let needs = set
-                .template
-                .spec
-                .as_ref()
-                .and_then(Needs::of)
-                .unwrap_or_default();
+            let needs = Needs::of_set(set);
             for group in queue.groups().filter(|group| uses(&needs, *group)) {
                 let mut flavors: Vec<_> = group.flavors().collect();
                 flavors.retain(|flavor| {
-                    let is_too_small = |(resource, each): (&str, i128)| {
-                        flavor
-                            .nominal(resource)
-                            .is_some_and(|quota| quota < each.saturating_mul(set.count.into()))
-                    };
-                    let lacks_quota = is_quota_final && needs.resources.nanos().any(is_too_small);
+                    let exceeds_quota = needs.resources.nanos().any(|(resource, each)| {
+                        let total = each.saturating_mul(set.count.into());
+                        flavor.nominal(resource).is_some_and(|quota| quota < total)
+                    });
+                    let lacks_quota = is_quota_final && exceeds_quota;
                     !lacks_quota && Mismatch::of(&self.all, flavor.name(), &needs).is_none()
                 });
-                // That none could take it has a warning of its own.
+                // If no flavor fits, another check warns about that.
                 if flavors.is_empty() {
                     flavors.extend(group.flavors());
                 }
@@ -129,16 +116,13 @@ impl<'a> Router<'a> {
         candidates
     }
 
-    /// Gives its pods what the LimitRanges of its namespace would.
+    /// Gives the workload's pods the defaults of the LimitRanges in its namespace.
     pub fn add_defaults(&self, subject: &mut Subject) {
         let ranges = LimitRanges::of(&self.all, subject.workload.namespace.as_deref());
-        for pod in subject
-            .workload
-            .pod_sets
-            .iter_mut()
-            .filter_map(|set| set.template.spec.as_mut())
-        {
-            ranges.add_defaults(pod);
+        for set in &mut subject.workload.pod_sets {
+            if let Some(pod) = &mut set.template.spec {
+                ranges.add_defaults(pod);
+            }
         }
     }
 
@@ -150,15 +134,17 @@ impl<'a> Router<'a> {
         wanted: Option<&'a str>,
         warnings: &mut Vec<Finding>,
     ) -> Result<Vec<(&'a str, &'a Document)>, Box<Finding>> {
-        let Some(mut names) = self
-            .named_checks(subject, flavors, warnings)
-            .filter(|_| wanted.is_none())
-        else {
+        // This comes first, since its warnings apply even if a check is wanted.
+        let named = self.named_checks(subject, flavors, warnings);
+        if wanted.is_some() {
             return Ok(vec![self.checks.choose(wanted)?]);
+        }
+        let Some(mut names) = named else {
+            return Ok(vec![self.checks.choose(None)?]);
         };
         names.retain(|name| makes_requests(&self.all, name) != Some(false));
         if names.len() > 1 {
-            // One that is not in the input may be any controller's.
+            // A check that is not in the input may belong to any controller.
             for name in names
                 .iter()
                 .filter(|name| makes_requests(&self.all, name).is_none())
@@ -180,7 +166,7 @@ impl<'a> Router<'a> {
             .collect()
     }
 
-    /// `None` if neither its status nor its queue is at hand.
+    /// The checks that the workload's status or its queue names. `None` if the input has neither.
     fn named_checks(
         &self,
         subject: &Subject<'a>,
@@ -194,7 +180,7 @@ impl<'a> Router<'a> {
             return Some(states.iter().map(|state| text(&state["name"])).collect());
         }
         let queue = self.queue(subject)?;
-        let is_sure = |flavor: &str| flavors.values().any(|names| names.contains(flavor));
+        let is_chosen = |flavor: &str| flavors.values().any(|names| names.contains(flavor));
         let candidates = self.candidates(subject);
         let may_be_chosen = |flavor: &str| {
             candidates
@@ -204,7 +190,7 @@ impl<'a> Router<'a> {
         let mut names = Vec::new();
         for rule in queue.checks() {
             let mut on_flavors = rule.on_flavors.iter().map(text);
-            if rule.on_flavors.is_empty() || on_flavors.clone().any(is_sure) {
+            if rule.on_flavors.is_empty() || on_flavors.clone().any(is_chosen) {
                 names.push(rule.name);
             } else if let Some(flavor) = on_flavors.find(|flavor| may_be_chosen(flavor)) {
                 let message = format!(
@@ -223,6 +209,8 @@ impl<'a> Router<'a> {
         Queues::of(&self.all, subject.document.value())?.cluster
     }
 
+    /// Adds the node labels and tolerations of the flavors to the plan's templates.
+    ///
     /// Kueue does this after merging, so a merged set gets the flavors of its first member.
     pub fn apply(
         &self,
@@ -247,25 +235,23 @@ impl<'a> Router<'a> {
                     warnings.push(Finding::new(Code::UnknownReference, message).at(document, path));
                     continue;
                 };
-                let spec = self.documents[flavor.position]
-                    .decode::<Flavor>()
-                    .map_err(Finding::from)?
+                let flavor: Flavor = self.documents[flavor.position]
+                    .decode()
+                    .map_err(Finding::from)?;
+                let spec = flavor.spec.unwrap_or_default();
+                let selector = template
                     .spec
-                    .unwrap_or_default();
-                for (key, selected) in template
-                    .spec
-                    .iter()
-                    .flat_map(|pod| pod.node_selector.iter().flatten())
-                {
-                    if let Some(value) =
-                        spec.node_labels.get(key).filter(|value| *value != selected)
+                    .as_ref()
+                    .and_then(|pod| pod.node_selector.as_ref());
+                for (key, selected) in selector.into_iter().flatten() {
+                    if let Some(value) = spec.node_labels.get(key)
+                        && value != selected
                     {
                         let message = format!(
                             "the flavor {name:?} has {key}={value}, and the pods select {key}={selected}"
                         );
-                        return Err(Finding::error(Code::FlavorMismatch, message)
-                            .at(document, path)
-                            .into());
+                        let error = Finding::error(Code::FlavorMismatch, message);
+                        return Err(error.at(document, path).into());
                     }
                 }
                 Placement {

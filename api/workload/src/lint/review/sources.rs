@@ -32,10 +32,8 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Fi
             .filter(|document| kinds::Kind::planned(document.value()).is_some())
             .collect();
     }
-    let is_owned =
-        |document: &&Document| !items(&document.value()["metadata"]["ownerReferences"]).is_empty();
-    if !found.iter().all(is_owned) {
-        found.retain(|document| document.kind() == WORKLOAD.1 || !is_owned(document));
+    if !found.iter().all(|document| has_owner(document)) {
+        found.retain(|document| document.kind() == WORKLOAD.1 || !has_owner(document));
     }
     if found.is_empty() {
         let message = format!(
@@ -46,6 +44,10 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Fi
         return Err(Finding::error(Code::NoObjects, message).into());
     }
     Ok(found)
+}
+
+fn has_owner(document: &Document) -> bool {
+    !items(&document.value()["metadata"]["ownerReferences"]).is_empty()
 }
 
 /// The objects that TrainJobs may take their templates from.
@@ -59,7 +61,12 @@ impl<'a> Runtimes<'a> {
         Self(Inventory::new(objects.map(|document| document.value())))
     }
 
-    /// `None` also for an object that is no TrainJob.
+    /// Whether the document is a TrainJob whose runtime is not in the input.
+    fn is_missing_for(&self, document: &Document) -> bool {
+        document.group() == trainer::GROUP && self.of(document.value()).is_none()
+    }
+
+    /// The TrainJob's runtime. `None` if that is not in the input, or the object is no TrainJob.
     pub fn of<'o>(&'o self, train_job: &'o Value) -> Option<&'o Value> {
         let (kind, name) = trainer::reference(train_job);
         let found = self.0.find(
@@ -71,49 +78,52 @@ impl<'a> Runtimes<'a> {
     }
 }
 
-/// Passes over each TrainJob whose runtime is not at hand, unless nothing would be left to plan.
-pub(super) fn drop_those_without_runtime(
+/// Skips each TrainJob whose runtime is not in the input, unless nothing would be left to plan.
+pub(super) fn skip_train_jobs_without_runtime(
     workloads: &mut Vec<&Document>,
     runtimes: &Runtimes,
 ) -> Vec<Finding> {
-    let lacks_it = |document: &&Document| {
-        document.group() == trainer::GROUP && runtimes.of(document.value()).is_none()
-    };
-    if workloads.iter().all(lacks_it) {
+    if workloads
+        .iter()
+        .all(|document| runtimes.is_missing_for(document))
+    {
         return Vec::new();
     }
     let message =
         "this TrainJob is left out of the plan, since its runtime is not among these objects";
-    let dropped = workloads.extract_if(.., |document| lacks_it(document));
-    dropped
-        .map(|document| {
-            Finding::new(Code::SkippedWorkload, message).at(document, "spec.runtimeRef")
-        })
-        .collect()
+    let mut warnings = Vec::new();
+    for skipped in workloads.extract_if(.., |document| runtimes.is_missing_for(document)) {
+        warnings.push(Finding::new(Code::SkippedWorkload, message).at(skipped, "spec.runtimeRef"));
+    }
+    warnings
 }
 
 /// A warning for each object that makes pods, and whose kind is not known.
-pub(super) fn passed_over(documents: &[Document]) -> Vec<Finding> {
-    let is_passed_over = |document: &&Document| {
+pub(super) fn check_unknown_kinds(documents: &[Document]) -> Vec<Finding> {
+    let mut warnings = Vec::new();
+    for document in documents {
         let object = document.value();
-        kinds::Kind::planned(object).is_none()
-            && ![POD_TEMPLATE, WORKLOAD].contains(&inventory::type_of(object))
-            && document.group() != trainer::GROUP
-            && items(&object["metadata"]["ownerReferences"]).is_empty()
-            && !holders(object).is_empty()
-    };
-    let warning = |document: &Document| {
+        let is_known = kinds::Kind::planned(object).is_some()
+            || [POD_TEMPLATE, WORKLOAD].contains(&inventory::type_of(object))
+            || document.group() == trainer::GROUP;
+        if is_known || has_owner(document) || holders(object).is_empty() {
+            continue;
+        }
         let message = format!(
             "this {} has pod templates, and is left out of the plan since its kind is not known",
             document.kind()
         );
-        Finding::new(Code::SkippedWorkload, message).at(document, "kind")
-    };
-    documents
-        .iter()
-        .filter(is_passed_over)
-        .map(warning)
-        .collect()
+        warnings.push(Finding::new(Code::SkippedWorkload, message).at(document, "kind"));
+    }
+    warnings
+}
+
+fn by_name<'a>(documents: &'a [Document], type_: Type) -> BTreeMap<&'a str, &'a Document> {
+    let mut by_name = BTreeMap::new();
+    for document in of_type(documents, type_) {
+        by_name.insert(inventory::name(document.value()), document);
+    }
+    by_name
 }
 
 /// The configs, and the AdmissionChecks for which Kueue makes requests. Of two with one name, the later counts, as after
@@ -125,20 +135,16 @@ pub(super) struct Checks<'a> {
 
 impl<'a> Checks<'a> {
     pub fn new(documents: &'a [Document]) -> Self {
-        let by_name = |type_| {
-            let all = of_type(documents, type_).into_iter();
-            BTreeMap::from_iter(all.map(|document| (inventory::name(document.value()), document)))
-        };
-        let mut checks = by_name(ADMISSION_CHECK);
+        let mut checks = by_name(documents, ADMISSION_CHECK);
         checks.retain(|_, check| check.value()["spec"]["controllerName"] == CONTROLLER_NAME);
         Self {
             checks,
-            configs: by_name(CONFIG),
+            configs: by_name(documents, CONFIG),
         }
     }
 
     /// Warns if the input has checks, and the wanted one is not among them. It may still exist in the cluster.
-    pub fn unknown(&self, wanted: &str) -> Option<Finding> {
+    pub fn check_exists(&self, wanted: &str) -> Option<Finding> {
         if self.checks.is_empty() || self.checks.contains_key(wanted) {
             return None;
         }
@@ -178,7 +184,9 @@ impl<'a> Checks<'a> {
     }
 
     fn only_config(&self) -> Result<&'a Document, Box<Finding>> {
-        if let (1, Some(only)) = (self.configs.len(), self.configs.values().next()) {
+        if self.configs.len() == 1
+            && let Some(only) = self.configs.values().next()
+        {
             return Ok(only);
         }
         let message = format!(

@@ -1,4 +1,4 @@
-//! One thing to plan for, as read from the input.
+//! A workload to plan for, as read from the input.
 
 use std::collections::HashMap;
 
@@ -19,13 +19,13 @@ use crate::{
 };
 
 /// How many pods of a Deployment, or groups of a LeaderWorkerSet, get a plan of their own.
-const MOST_PARTS: i32 = 100;
+const MAX_PARTS: i32 = 100;
 
 #[derive(Clone)]
 pub(super) struct Subject<'a> {
     pub document: &'a Document,
     /// The object that has the templates: the document's own, or a TrainJob's JobSet.
-    pub runner: Value,
+    pub with_templates: Value,
     pub workload: Workload,
     pub forecast: Forecast,
 }
@@ -42,7 +42,7 @@ impl<'a> Subject<'a> {
             let workload = document.decode().map_err(Finding::from)?;
             Self {
                 document,
-                runner: document.value().clone(),
+                with_templates: document.value().clone(),
                 workload,
                 forecast: Forecast::default(),
             }
@@ -54,48 +54,33 @@ impl<'a> Subject<'a> {
                 .trim_end_matches('-')
                 .into();
         }
-        let assignments =
-            items(&document.value()["status"]["admission"]["podSetAssignments"]).iter();
-        let admitted: HashMap<_, _> = assignments
-            .map(|it| {
-                (
-                    it["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME),
-                    &it["count"],
-                )
-            })
-            .collect();
-        for set in &mut subject.workload.pod_sets {
-            set.count = admitted
-                .get(&*set.name)
-                .and_then(|count| i32::deserialize(*count).ok())
-                .unwrap_or(set.count);
-        }
+        use_admitted_counts(&mut subject.workload, document.value());
         Ok(subject)
     }
 
     fn of_known_kind(document: &'a Document, runtimes: &Runtimes) -> Result<Self, WorkloadError> {
         let object = document.value();
-        let runner = match runtimes.of(object) {
+        let with_templates = match runtimes.of(object) {
             Some(runtime) => trainer::job_set_of(object, runtime)?,
             None => object.clone(),
         };
-        let workload = kinds::read(&runner)?;
-        let forecast = Forecast::of(kind_of(&runner, None)?, &runner)?;
+        let workload = kinds::read(&with_templates)?;
+        let forecast = Forecast::of(kind_of(&with_templates, None)?, &with_templates)?;
         Ok(Self {
             document,
-            runner,
+            with_templates,
             workload,
             forecast,
         })
     }
 
-    /// One for each Workload that Kueue would make of it.
+    /// Splits it into one subject for each Workload that Kueue would make of it.
     pub fn into_admissions(mut self, warnings: &mut Vec<Finding>) -> Vec<Self> {
         let Some((part, count @ 1..)) = separate_admissions(self.document.value()) else {
             return vec![self];
         };
-        let rest = if count > MOST_PARTS {
-            format!("; only the first {MOST_PARTS} are printed")
+        let rest = if count > MAX_PARTS {
+            format!("; only the first {MAX_PARTS} are printed")
         } else {
             String::new()
         };
@@ -106,11 +91,28 @@ impl<'a> Subject<'a> {
         for set in &mut self.workload.pod_sets {
             set.count /= count;
         }
-        let numbered = |number| {
+        let mut parts = Vec::new();
+        for number in 0..count.min(MAX_PARTS) {
             let mut part = self.clone();
             part.workload.name += &format!("-{number}");
-            part
-        };
-        (0..count.min(MOST_PARTS)).map(numbered).collect()
+            parts.push(part);
+        }
+        parts
+    }
+}
+
+/// Replaces the counts with those in a Kueue Workload's admission, which may be for fewer pods than its spec has.
+fn use_admitted_counts(workload: &mut Workload, object: &Value) {
+    let mut admitted = HashMap::new();
+    for assignment in items(&object["status"]["admission"]["podSetAssignments"]) {
+        let name = assignment["name"].as_str().unwrap_or(DEFAULT_POD_SET_NAME);
+        admitted.insert(name, &assignment["count"]);
+    }
+    for set in &mut workload.pod_sets {
+        if let Some(&count) = admitted.get(set.name.as_str())
+            && let Ok(count) = i32::deserialize(count)
+        {
+            set.count = count;
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! Pod templates against k8s-openapi's types.
+//! Checks pod templates against k8s-openapi's types.
 
 use k8s_openapi::api::core::v1::PodTemplate;
 use provreq_api::{manifest::Document, resources::Resources};
@@ -45,32 +45,25 @@ pub(super) fn check(document: &Document) -> Vec<Finding> {
             }];
         }
     };
-    let error =
-        |kind: Code, path: &str, message: &str| Finding::error(kind, message).at(document, path);
-    let mut unknown = unknown_fields(document.value(), &json!(template), "");
-    unknown.retain(|path| !RECENT_FIELDS.split(' ').any(|end| path.ends_with(end)));
-    let mut errors: Vec<_> = unknown
-        .iter()
-        .map(|path| error(Code::UnknownField, path, "a PodTemplate has no such field"))
-        .collect();
+    let mut errors = Vec::new();
+    for path in unknown_fields(document.value(), &json!(template), "") {
+        if !RECENT_FIELDS.split(' ').any(|end| path.ends_with(end)) {
+            let error = Finding::error(Code::UnknownField, "a PodTemplate has no such field");
+            errors.push(error.at(document, &path));
+        }
+    }
 
     let pod = template
         .template
         .and_then(|template| template.spec)
         .unwrap_or_default();
     if pod.containers.is_empty() && errors.is_empty() {
-        errors.push(error(
-            Code::Required,
-            "template.spec.containers",
-            "is required",
-        ));
+        let error = Finding::error(Code::Required, "is required");
+        errors.push(error.at(document, "template.spec.containers"));
     }
     if let Err(malformed) = Resources::of_pod(&pod) {
-        errors.push(error(
-            Code::Invalid,
-            "template.spec",
-            &malformed.to_string(),
-        ));
+        let error = Finding::error(Code::Invalid, malformed.to_string());
+        errors.push(error.at(document, "template.spec"));
     }
     errors
 }

@@ -13,9 +13,9 @@ use crate::{
     inventory, lint,
 };
 
-/// Judges objects in the order in which they will be applied. `namespace` is for those that have none.
+/// Validates objects in the order in which they will be applied. `namespace` is for those that have none.
 ///
-/// Our kinds, and any whose CRD is in the input, are judged as the server does, and PodTemplates for their types and
+/// Our kinds, and any whose CRD is in the input, are validated as the server does, and PodTemplates for their types and
 /// fields. The result's objects are the valid ones of those that have a CRD, after defaulting.
 pub fn validate(
     documents: Vec<Result<Document, manifest::Error>>,
@@ -46,15 +46,15 @@ pub fn validate(
         lint::objects(objects.iter().map(AsRef::as_ref).chain(&configurations)).into_iter();
     let mut definitions = Definitions::default();
     for document in documents.iter().flatten() {
-        review
-            .findings
-            .extend(definitions.add(document).err().map(|error| *error));
+        if let Err(error) = definitions.add(document) {
+            review.findings.push(*error);
+        }
     }
 
     for document in &documents {
         match document {
             Ok(document) => {
-                judge(document, &definitions, &mut review);
+                validate_one(document, &definitions, &mut review);
                 let warnings = warnings.next().unwrap_or_default().into_iter();
                 review
                     .findings
@@ -66,14 +66,14 @@ pub fn validate(
     review
 }
 
-fn judge(document: &Document, definitions: &Definitions, review: &mut Review) {
+fn validate_one(document: &Document, definitions: &Definitions, review: &mut Review) {
     let object = document.value();
     match definitions.validator_for(document) {
         Ok(Some(validator)) => match validator.create(object.clone()) {
             Ok(stored) => review.objects.push(stored),
             Err(faults) => {
                 for fault in faults.iter() {
-                    // The server may well take what cannot be judged here.
+                    // The server may accept what we cannot check.
                     let severity = if fault.kind == FaultKind::Unsupported {
                         Severity::Warning
                     } else {
