@@ -12,7 +12,10 @@ use provreq_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Finding};
+use super::{
+    Code, Finding,
+    truncate::{MAX_LABEL_KEY, truncate},
+};
 use crate::{
     diagnose::Autoscaler,
     inventory::{self, Entry, Inventory, LIMIT_RANGE, POD_TEMPLATE, Type, members, text},
@@ -43,28 +46,45 @@ pub(super) fn check_quota(quota: &Value) -> Vec<Finding> {
             }
             _ => continue,
         };
-        let message = format!("no node has {name:.317}, so this limits nothing");
+        let name = truncate(name, MAX_LABEL_KEY);
+        let meant = truncate(meant, MAX_LABEL_KEY);
+        let message = format!("no node has {name}, so this limits nothing");
         warnings.push(Finding::in_field(
             Code::BadSpec,
             "spec.limits.resources",
             message,
-            format!("write {meant:.317}"),
+            format!("write {meant}"),
         ));
     }
     warnings
 }
 
-/// Checks buffers against the objects that they refer to. A fault for one autoscaler is left out if the other is at work.
+/// Checks buffers against the objects that they refer to.
+///
+/// A mistake that matters to only one of Cluster Autoscaler and Karpenter is not reported if the other is in use.
 pub(super) struct Buffers<'i, 'a> {
     all: &'i Inventory<'a>,
     autoscaler: Autoscaler,
-    /// What the pods of each such object request, by its position. Many buffers may share one.
+    /// What the pods of each such object request, by its position. This is cached, since many buffers may share one.
     requests: HashMap<usize, Option<Requests>>,
 }
 
 struct Requests {
+    /// With limits in place of missing requests, as Cluster Autoscaler counts them.
     with_limits: Resources,
+    /// Only the requests, as Karpenter counts them.
     as_written: Resources,
+}
+
+impl Requests {
+    /// `None` if the object's pod is malformed.
+    fn of(source: &Value) -> Option<Self> {
+        let pod = PodSpec::deserialize(pod_of(source)).ok()?;
+        Some(Self {
+            with_limits: Resources::of_pod(&pod).ok()?,
+            as_written: Resources::of_pod(&without_limits(&pod)).ok()?,
+        })
+    }
 }
 
 impl<'i, 'a> Buffers<'i, 'a> {
@@ -81,7 +101,7 @@ impl<'i, 'a> Buffers<'i, 'a> {
             return Vec::new();
         };
         let autoscaler = self.autoscaler.of_buffer(buffer);
-        let mut warnings = check_alone(&spec, autoscaler);
+        let mut warnings = check_spec(&spec, autoscaler);
         let (type_, name) = source_of(buffer);
         let source = self.all.find(type_, inventory::namespace(buffer), name);
         if source.is_none() && self.all.has_any(type_) && !name.is_empty() {
@@ -100,48 +120,32 @@ impl<'i, 'a> Buffers<'i, 'a> {
                 "add it in the buffer's namespace, or correct the name",
             ));
         }
-        // Cluster Autoscaler lets admission add to a buffer's pod.
+        // Cluster Autoscaler lets admission add to a buffer's pod, so a LimitRange can change its requests.
         let may_get_defaults = self.all.has_any(LIMIT_RANGE);
-        let requests = source.and_then(|source| self.requests_of(source));
-        if let Some(requests) = requests.filter(|_| autoscaler != Autoscaler::Cluster)
-            && let Some((device, _)) = requests
-                .with_limits
-                .devices()
-                .find(|(name, _)| requests.as_written.amount(name).is_none())
+        let mut known_requests = None;
+        if let Some(source) = source
+            && let Some(requests) = self.requests_of(source)
         {
-            let message = format!(
-                "the pod has {device} only under limits, so Karpenter keeps room for pods without it"
-            );
-            warnings.push(Finding::in_field(
-                Code::UncountedAccelerator,
-                "spec",
-                message,
-                "write it under requests too",
-            ));
+            if autoscaler != Autoscaler::Cluster {
+                warnings.extend(check_device_without_request(requests));
+            }
+            if !may_get_defaults {
+                known_requests = Some(&requests.with_limits);
+            }
         }
-        let requests = requests
-            .filter(|_| !may_get_defaults)
-            .map(|requests| &requests.with_limits);
-        warnings.extend(check_limits(&spec, requests, autoscaler));
+        warnings.extend(check_limits(&spec, known_requests, autoscaler));
         warnings
     }
 
     fn requests_of(&mut self, source: Entry) -> Option<&Requests> {
-        let read = || {
-            let pod = PodSpec::deserialize(pod_of(source.object)).ok()?;
-            Some(Requests {
-                with_limits: Resources::of_pod(&pod).ok()?,
-                as_written: Resources::of_pod(&without_limits(&pod)).ok()?,
-            })
-        };
-        self.requests
-            .entry(source.position)
-            .or_insert_with(read)
+        let cached = self.requests.entry(source.position);
+        cached
+            .or_insert_with(|| Requests::of(source.object))
             .as_ref()
     }
 }
 
-/// The type and the name of the object that has a buffer's pod. Karpenter takes an absent group for `apps`.
+/// The type and the name of the object that has a buffer's pod. Karpenter treats an absent group as `apps`.
 pub(crate) fn source_of(buffer: &Value) -> (Type<'_>, &str) {
     if let Some(name) = buffer["spec"]["podTemplateRef"]["name"].as_str() {
         return (POD_TEMPLATE, name);
@@ -154,10 +158,26 @@ pub(crate) fn source_of(buffer: &Value) -> (Type<'_>, &str) {
     (type_, text(&scalable["name"]))
 }
 
+/// The pod spec in a PodTemplate, or in a scalable object such as a Deployment.
 pub(crate) fn pod_of(source: &Value) -> &Value {
-    &source
+    let template = source
         .get("template")
-        .unwrap_or(&source["spec"]["template"])["spec"]
+        .unwrap_or(&source["spec"]["template"]);
+    &template["spec"]
+}
+
+fn check_device_without_request(requests: &Requests) -> Option<Finding> {
+    let mut devices = requests.with_limits.devices();
+    let (device, _) = devices.find(|(name, _)| requests.as_written.amount(name).is_none())?;
+    let message = format!(
+        "the pod has {device} only under limits, so Karpenter keeps room for pods without it"
+    );
+    Some(Finding::in_field(
+        Code::UncountedAccelerator,
+        "spec",
+        message,
+        "write it under requests too",
+    ))
 }
 
 fn check_limits(
@@ -166,10 +186,14 @@ fn check_limits(
     autoscaler: Autoscaler,
 ) -> Option<Finding> {
     let limits = spec.limits.as_ref()?;
-    let is_related =
-        |name: &String| requests.is_none_or(|requests| requests.amount(name) > Some(0));
+    let may_apply = match requests {
+        Some(requests) => limits.keys().any(|name| requests.amount(name) > Some(0)),
+        None => !limits.is_empty(),
+    };
+    if may_apply {
+        return None;
+    }
     let effect = match (spec.replicas.or(spec.percentage), autoscaler) {
-        _ if limits.keys().any(is_related) => return None,
         (Some(_), Autoscaler::Karpenter) => return None,
         (Some(_), _) => {
             "Cluster Autoscaler gives the buffer no size, though Karpenter ignores them"
@@ -187,11 +211,8 @@ fn check_limits(
     ))
 }
 
-fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Finding> {
+fn check_spec(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Finding> {
     let mut warnings = Vec::new();
-    let mut warn = |code, path, message: &str, fix: &str| {
-        warnings.push(Finding::in_field(code, path, message, fix))
-    };
     let strategy = spec.provisioning_strategy.as_deref().unwrap_or_default();
     if !["", ACTIVE_CAPACITY, GKE_STANDBY_CAPACITY].contains(&strategy)
         && autoscaler != Autoscaler::Karpenter
@@ -199,41 +220,41 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Finding
         let message = format!(
             "Cluster Autoscaler does not know the strategy {strategy:?}, and gives the buffer no status, though Karpenter takes any"
         );
-        warn(
+        warnings.push(Finding::in_field(
             Code::BadSpec,
             "spec.provisioningStrategy",
-            &message,
-            &format!("use {ACTIVE_CAPACITY:?}"),
-        );
+            message,
+            format!("use {ACTIVE_CAPACITY:?}"),
+        ));
     }
     match (&spec.pod_template_ref, &spec.scalable_ref) {
         (None, None) => {
             let message = "the buffer names no pod to keep room for, so no autoscaler can use it";
-            warn(
+            warnings.push(Finding::in_field(
                 Code::BadSpec,
                 "spec",
                 message,
                 "add podTemplateRef or scalableRef",
-            );
+            ));
         }
         (Some(_), _) if spec.percentage.is_some() => {
             let message = "a percentage has no effect beside podTemplateRef";
-            warn(
+            warnings.push(Finding::in_field(
                 Code::BadSpec,
                 "spec.percentage",
                 message,
                 "remove it, or use scalableRef",
-            );
+            ));
         }
         (Some(_), _) => {}
         (None, Some(scalable)) => {
             if spec.replicas.is_none() && spec.percentage.is_none() && spec.limits.is_none() {
-                warn(
+                warnings.push(Finding::in_field(
                     Code::BadSpec,
                     "spec",
                     "the buffer has no size",
                     "add replicas, percentage or limits",
-                );
+                ));
             }
             let group = scalable.api_group.as_deref().unwrap_or_default();
             let is_absent = group.is_empty() && scalable.kind != "ReplicationController";
@@ -250,7 +271,12 @@ fn check_alone(spec: &CapacityBufferSpec, autoscaler: Autoscaler) -> Vec<Finding
                     )
                 };
                 let fix = "give apiGroup without a version, as in \"apps\"";
-                warn(Code::BadSpec, "spec.scalableRef.apiGroup", &message, fix);
+                warnings.push(Finding::in_field(
+                    Code::BadSpec,
+                    "spec.scalableRef.apiGroup",
+                    message,
+                    fix,
+                ));
             }
         }
     }

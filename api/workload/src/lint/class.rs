@@ -4,42 +4,47 @@ use provreq_api::classes::{self, CHECK_CAPACITY, GKE_QUEUED_PROVISIONING, parame
 
 use super::{Code, Finding};
 
-/// What a value must be, and the test for it.
-type Expected = (&'static str, fn(&str) -> bool);
+/// A parameter that we know.
+struct Parameter {
+    key: &'static str,
+    /// The one class that reads it.
+    class: &'static str,
+    /// What `is_valid` accepts, in words.
+    expected: &'static str,
+    is_valid: fn(&str) -> bool,
+}
 
-const SECONDS: Expected = ("a positive whole number of seconds", |text| {
-    text.parse::<i64>().is_ok_and(|n| n > 0)
-});
-
-const RUN_DURATION: Expected = (
-    "a whole number of seconds from 600 to 604800, which is seven days",
-    |text| {
-        text.parse()
-            .is_ok_and(|seconds| (600..=DEFAULT_MAX_RUN_DURATION_SECONDS).contains(&seconds))
+const PARAMETERS: [Parameter; 5] = [
+    Parameter {
+        key: NO_RETRY,
+        class: CHECK_CAPACITY,
+        expected: "exactly \"true\" or \"false\"",
+        is_valid: |text| matches!(text, "true" | "false"),
     },
-);
-
-/// Each known parameter, and the one class that reads it.
-const PARAMETERS: [(&str, &str, Expected); 5] = [
-    (
-        NO_RETRY,
-        CHECK_CAPACITY,
-        ("exactly \"true\" or \"false\"", |text| {
-            matches!(text, "true" | "false")
-        }),
-    ),
-    (PROCESSOR_INSTANCE, CHECK_CAPACITY, ("any text", |_| true)),
-    (VALID_UNTIL_SECONDS, GKE_QUEUED_PROVISIONING, SECONDS),
-    (
-        MAX_RUN_DURATION_SECONDS,
-        GKE_QUEUED_PROVISIONING,
-        RUN_DURATION,
-    ),
-    (
-        CAPACITY_SEARCH_STRATEGY,
-        GKE_QUEUED_PROVISIONING,
-        ("\"OBTAINABILITY\"", |text| text == OBTAINABILITY),
-    ),
+    Parameter {
+        key: PROCESSOR_INSTANCE,
+        class: CHECK_CAPACITY,
+        expected: "any text",
+        is_valid: |_| true,
+    },
+    Parameter {
+        key: VALID_UNTIL_SECONDS,
+        class: GKE_QUEUED_PROVISIONING,
+        expected: "a positive whole number of seconds",
+        is_valid: |text| matches!(text.parse::<i64>(), Ok(1..)),
+    },
+    Parameter {
+        key: MAX_RUN_DURATION_SECONDS,
+        class: GKE_QUEUED_PROVISIONING,
+        expected: "a whole number of seconds from 600 to 604800, which is seven days",
+        is_valid: |text| matches!(text.parse(), Ok(600..=DEFAULT_MAX_RUN_DURATION_SECONDS)),
+    },
+    Parameter {
+        key: CAPACITY_SEARCH_STRATEGY,
+        class: GKE_QUEUED_PROVISIONING,
+        expected: "\"OBTAINABILITY\"",
+        is_valid: |text| text == OBTAINABILITY,
+    },
 ];
 
 pub(super) fn check<'a>(
@@ -55,14 +60,15 @@ pub(super) fn check<'a>(
 }
 
 pub(super) fn check_pod_sets(class: &str, pod_sets: usize) -> Option<Finding> {
-    (class == GKE_QUEUED_PROVISIONING && pod_sets > 1).then(|| {
-        Finding::in_field(
-            Code::UnsupportedOnGke,
-            "spec.podSets",
-            format!("there are {pod_sets} pod sets, and older GKE versions queue only one"),
-            "unless yours takes several, merge them with podSetMergePolicy, or ask only for the sets that use a managed resource",
-        )
-    })
+    if class != GKE_QUEUED_PROVISIONING || pod_sets <= 1 {
+        return None;
+    }
+    Some(Finding::in_field(
+        Code::UnsupportedOnGke,
+        "spec.podSets",
+        format!("there are {pod_sets} pod sets, and older GKE versions queue only one"),
+        "unless yours takes several, merge them with podSetMergePolicy, or ask only for the sets that use a managed resource",
+    ))
 }
 
 fn check_name(class: &str) -> Option<Finding> {
@@ -85,36 +91,25 @@ fn check_name(class: &str) -> Option<Finding> {
     )
 }
 
-/// Without a class, the parameter is taken to be for the one that reads it.
+/// Without a class, the parameter is assumed to be for the class that reads it.
 pub(super) fn check_parameter(class: Option<&str>, key: &str, value: &str) -> Option<Finding> {
-    let (known, reader, (expected, is_valid)) = PARAMETERS
-        .into_iter()
-        .find(|(known, ..)| known.eq_ignore_ascii_case(key))?;
-    let (code, message, fix) = if class.is_some_and(|class| class != reader) {
-        (
-            Code::BadParameter,
-            format!("{key} has no effect, since only {reader} reads it"),
-            "remove it".into(),
-        )
-    } else if known != key {
-        (
-            Code::BadParameter,
-            format!("{key} has no effect, since letter case matters"),
-            format!("write {known}"),
-        )
-    } else if !is_valid(value) {
-        (
-            Code::BadParameter,
-            format!("{key} cannot be {value:?}"),
-            format!("write {expected}"),
-        )
+    let known = PARAMETERS
+        .iter()
+        .find(|known| known.key.eq_ignore_ascii_case(key))?;
+    let message;
+    let fix;
+    if class.is_some_and(|class| class != known.class) {
+        message = format!("{key} has no effect, since only {} reads it", known.class);
+        fix = "remove it".to_owned();
+    } else if known.key != key {
+        message = format!("{key} has no effect, since letter case matters");
+        fix = format!("write {}", known.key);
+    } else if !(known.is_valid)(value) {
+        message = format!("{key} cannot be {value:?}");
+        fix = format!("write {}", known.expected);
     } else {
         return None;
-    };
-    Some(Finding::in_field(
-        code,
-        format!("spec.parameters.{key}"),
-        message,
-        fix,
-    ))
+    }
+    let path = format!("spec.parameters.{key}");
+    Some(Finding::in_field(Code::BadParameter, path, message, fix))
 }

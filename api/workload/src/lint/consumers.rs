@@ -1,28 +1,31 @@
-//! Workloads against the requests that their pods name.
+//! Checks workloads against the requests that their pods name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use provreq_api::{
     annotations::{CLASS_NAME, CONSUME_REQUEST},
     classes::GKE_QUEUED_PROVISIONING,
-    internal::{Amounts, REQUEST_KEYS, spell},
+    internal::{Amounts, MAX_POD_SETS, REQUEST_KEYS, spell},
     resources::Resources,
 };
 use serde_json::Value;
 
-use super::{Code, Finding, pods};
+use super::{
+    Code, Finding, pods,
+    truncate::{MAX_LABEL_KEY, MAX_LABEL_VALUE, truncate},
+};
 use crate::{
     diagnose::{Excess, Group, excess},
-    inventory::{self, Entry, Inventory, POD_TEMPLATE, REQUEST, items, members, text},
+    inventory::{self, Entry, Inventory, REQUEST, items, members, text},
     kinds::templates::Holder,
 };
 
-/// What the workloads of an input say about requests.
+/// Which requests the workloads of an input name.
 #[derive(Default)]
 pub(super) struct Mentions<'a> {
     has_workloads: bool,
-    /// Whether some pods name a request that is not there. They may be meant for any other.
-    has_strays: bool,
+    /// Whether some pods name a request that is not in the input. They may be meant for any request that is.
+    has_dangling_reference: bool,
     /// Each request's name, with each namespace in which it is named.
     named: HashMap<&'a str, HashSet<Option<&'a str>>>,
 }
@@ -35,7 +38,7 @@ impl<'a> Mentions<'a> {
         self.has_workloads |= !holders.is_empty();
         let namespace = inventory::namespace(object);
         for name in named_requests(object) {
-            self.has_strays |= all.find(REQUEST, namespace, name).is_none();
+            self.has_dangling_reference |= all.find(REQUEST, namespace, name).is_none();
             self.named.entry(name).or_default().insert(namespace);
         }
     }
@@ -43,12 +46,12 @@ impl<'a> Mentions<'a> {
     pub fn check_request(&self, request: &Value) -> Option<Finding> {
         let name = inventory::name(request);
         let namespace = inventory::namespace(request);
-        let is_named = self.named.get(name).is_some_and(|places| {
-            namespace.is_none() || places.contains(&namespace) || places.contains(&None)
+        let is_named = self.named.get(name).is_some_and(|namespaces| {
+            namespace.is_none() || namespaces.contains(&namespace) || namespaces.contains(&None)
         });
-        // Its owner ties the pods to it once it is provisioned.
+        // A request's owner, such as Kueue, annotates the pods only once the request is provisioned.
         let is_managed = !items(&request["metadata"]["ownerReferences"]).is_empty();
-        if !self.has_workloads || self.has_strays || is_named || is_managed {
+        if !self.has_workloads || self.has_dangling_reference || is_named || is_managed {
             return None;
         }
         let message = "none of the pods here names this request, so its booking goes unused";
@@ -62,7 +65,8 @@ impl<'a> Mentions<'a> {
     }
 }
 
-/// The annotation's values at any depth. A misplaced one has a warning of its own, and other kinds have other places.
+/// The values of the request annotation, at any depth. A misplaced annotation gets a warning of its own, and an
+/// unknown kind may keep its annotations anywhere.
 fn named_requests(value: &Value) -> Vec<&str> {
     let (current, older) = REQUEST_KEYS;
     let own = [current, older]
@@ -96,26 +100,28 @@ impl<'i, 'a> Consumers<'i, 'a> {
         let mut by_request = BTreeMap::<usize, (Entry, Vec<&Holder>)>::new();
         for pod in holders.iter().filter(|holder| holder.is_pod()) {
             let Some((key, name)) = pod.request() else {
-                warnings.extend(check_lone_class(pod));
+                warnings.extend(check_class_without_request(pod));
                 continue;
             };
-            match self.all.find(REQUEST, inventory::namespace(object), name) {
-                _ if name.is_empty() => warnings.push(Finding::in_field(
+            if name.is_empty() {
+                warnings.push(Finding::in_field(
                     Code::UnknownRequest,
                     pod.path_of_annotation(key),
                     "the annotation is empty, and pods that have it get no new nodes",
                     "remove its key, or name a request",
-                )),
+                ));
+                continue;
+            }
+            match self.all.find(REQUEST, inventory::namespace(object), name) {
                 Some(request) => {
                     warnings.extend(check_class(pod, request.object));
                     warnings.extend(self.check_nodes(pod, request.object));
-                    by_request
+                    let (_, pods) = by_request
                         .entry(request.position)
-                        .or_insert((request, Vec::new()))
-                        .1
-                        .push(pod);
+                        .or_insert((request, Vec::new()));
+                    pods.push(pod);
                 }
-                // In a cluster, requests go before the workloads that used them.
+                // A live workload is not reported, since requests are deleted before the workloads that used them.
                 None if self.all.has_any(REQUEST) && !inventory::is_live(object) => {
                     let message = format!(
                         "the request {name:?} is not among these objects in the pods' namespace, and pods that name a \
@@ -140,21 +146,14 @@ impl<'i, 'a> Consumers<'i, 'a> {
 
     /// Warns if every template of the request selects another value of some label than the pod does.
     fn check_nodes(&self, pod: &Holder, request: &'a Value) -> Option<Finding> {
-        let conflict = |set: &'a Value| {
-            let template = self.all.find(
-                POD_TEMPLATE,
-                inventory::namespace(request),
-                text(&set["podTemplateRef"]["name"]),
-            )?;
-            members(&pod.value["spec"]["nodeSelector"]).find_map(|(key, own)| {
-                let booked = template.object["template"]["spec"]["nodeSelector"][key].as_str().filter(|booked| own != booked)?;
-                Some(format!("the pods select {key:.317}={:.63}, and their request's template {booked:.63}, so they cannot use its nodes", text(own)))
-            })
-        };
-        let sets = items(&request["spec"]["podSets"])
-            .iter()
-            .take(provreq_api::internal::MAX_POD_SETS);
-        let message = sets.map(conflict).collect::<Option<Vec<_>>>()?.pop()?;
+        let mut last_conflict = None;
+        for set in items(&request["spec"]["podSets"]).iter().take(MAX_POD_SETS) {
+            let template = self.all.template_of(request, set)?;
+            // The pod may be able to use the nodes of a template that has no conflict.
+            let conflict = selector_conflict(pod, template.object)?;
+            last_conflict = Some(conflict);
+        }
+        let message = last_conflict?;
         Some(Finding::in_field(
             Code::WorkloadMismatch,
             pod.path_of("spec.nodeSelector"),
@@ -165,15 +164,15 @@ impl<'i, 'a> Consumers<'i, 'a> {
 
     fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Finding> {
         let booked = self.booked(request)?;
-        let needs = |pod: &&Holder| {
-            Some(Group {
+        let mut needed = Vec::new();
+        for pod in pods {
+            needed.push(Group {
                 count: pod.pods?,
                 each: Resources::of_json(&pod.value["spec"])?,
-            })
-        };
-        let needed: Vec<Group> = pods.iter().map(needs).collect::<Option<_>>()?;
+            });
+        }
         let (index, excess) = excess(&needed, &booked)?;
-        let message = format!("{}, so some pods may get no node", in_words(&excess));
+        let message = format!("{}, so some pods may get no node", describe_excess(&excess));
         let fix = format!(
             "make the request {:?} and its templates match the workload",
             inventory::name(request)
@@ -186,33 +185,47 @@ impl<'i, 'a> Consumers<'i, 'a> {
         ))
     }
 
-    /// `None` unless every template is there, and the server would take so many.
+    /// The pods that the request asks for. `None` if a template is missing, or the server would refuse the number of sets.
     fn booked(&mut self, request: &'a Value) -> Option<Vec<Group>> {
         let sets = items(&request["spec"]["podSets"]);
-        if sets.is_empty() || sets.len() > provreq_api::internal::MAX_POD_SETS {
+        if sets.is_empty() || sets.len() > MAX_POD_SETS {
             return None;
         }
-        let group = |set: &'a Value| {
-            let name = text(&set["podTemplateRef"]["name"]);
-            let template = self
-                .all
-                .find(POD_TEMPLATE, inventory::namespace(request), name)?;
-            let read = || Resources::of_json(&template.object["template"]["spec"]);
+        let mut booked = Vec::new();
+        for set in sets {
+            let template = self.all.template_of(request, set)?;
             let each = self
                 .requests
                 .entry(template.position)
-                .or_insert_with(read)
-                .clone()?;
-            Some(Group {
+                .or_insert_with(|| Resources::of_json(&template.object["template"]["spec"]));
+            booked.push(Group {
                 count: set["count"].as_u64()?.try_into().ok()?,
-                each,
-            })
-        };
-        sets.iter().map(group).collect()
+                each: each.clone()?,
+            });
+        }
+        Some(booked)
     }
 }
 
-fn in_words(excess: &Excess) -> String {
+/// Describes the first node label for which the pod and the PodTemplate select different values.
+fn selector_conflict(pod: &Holder, template: &Value) -> Option<String> {
+    let template_selector = &template["template"]["spec"]["nodeSelector"];
+    for (key, own) in members(&pod.value["spec"]["nodeSelector"]) {
+        if let Some(booked) = template_selector[key].as_str()
+            && own != booked
+        {
+            let key = truncate(key, MAX_LABEL_KEY);
+            let own = truncate(text(own), MAX_LABEL_VALUE);
+            let booked = truncate(booked, MAX_LABEL_VALUE);
+            return Some(format!(
+                "the pods select {key}={own}, and their request's template {booked}, so they cannot use its nodes"
+            ));
+        }
+    }
+    None
+}
+
+fn describe_excess(excess: &Excess) -> String {
     match *excess {
         Excess::LargerPod {
             resource,
@@ -242,7 +255,7 @@ fn in_words(excess: &Excess) -> String {
     }
 }
 
-fn check_lone_class(pod: &Holder) -> Option<Finding> {
+fn check_class_without_request(pod: &Holder) -> Option<Finding> {
     let (key, _) = pod.class()?;
     let message = "the pods name a class and no request, so they use no booking";
     Some(Finding::in_field(

@@ -3,7 +3,11 @@
 use provreq_api::classes::GKE_QUEUED_PROVISIONING;
 use serde_json::json;
 
-use super::{objects, typed};
+use super::{
+    objects,
+    truncate::{MAX_LABEL_KEY, truncate},
+    typed,
+};
 use crate::{
     finding::{Code, Finding},
     plan::{
@@ -14,34 +18,39 @@ use crate::{
 };
 
 impl Forecast {
-    /// The warnings about the planned objects. Their paths are in those.
+    /// The warnings about the planned objects. Their paths refer to those objects.
     pub fn of_plan(plan: &Plan) -> Vec<Finding> {
         let spec = &plan.request.spec;
         let of_class = typed::check_class(&spec.provisioning_class_name, &spec.parameters);
         [of_class, Self::of_pod_sets(plan)].concat()
     }
 
-    /// Those of them that are not about the class and its parameters.
+    /// As [`of_plan`](Self::of_plan), without the warnings about the class and its parameters.
     pub(super) fn of_pod_sets(plan: &Plan) -> Vec<Finding> {
         let templates: Vec<_> = plan.templates().map(|template| json!(template)).collect();
         objects::pod_sets(&templates, &json!(plan.request))
     }
 
-    /// The warnings about the workload that a plan is for. Their paths are in that.
+    /// The warnings about the workload that a plan is for. Their paths refer to the workload.
     pub fn of_workload(&self, plan: &Plan) -> Vec<Finding> {
-        let sets = || {
-            plan.pod_sets
-                .iter()
-                .filter_map(|planned| Some((planned, self.0.get(&planned.sources[0])?)))
-        };
-        let outliving = sets().find(|(_, set)| set.outlives_booking);
-        let mut warnings = Vec::from_iter(outliving.map(|(_, set)| outlives_booking(plan, set)));
-        warnings.extend(
-            sets()
-                .filter(|(_, set)| set.starts_late)
-                .map(|(planned, set)| starts_late(planned, set)),
-        );
-        warnings.extend(sets().filter_map(|(planned, set)| unpredictable_label(planned, set)));
+        let mut sets = Vec::new();
+        for planned in &plan.pod_sets {
+            if let Some(set) = self.0.get(&planned.sources[0]) {
+                sets.push((planned, set));
+            }
+        }
+        let mut warnings = Vec::new();
+        if let Some((_, set)) = sets.iter().find(|(_, set)| set.outlives_booking) {
+            warnings.push(outlives_booking(plan, set));
+        }
+        for (planned, set) in &sets {
+            if set.starts_late {
+                warnings.push(starts_late(planned, set));
+            }
+        }
+        for (planned, set) in &sets {
+            warnings.extend(unpredictable_label(planned, set));
+        }
         warnings
     }
 }
@@ -73,27 +82,28 @@ fn starts_late(planned: &PlannedPodSet, set: &SetForecast) -> Finding {
     )
 }
 
+fn is_added_by_controller(set: &SetForecast, key: &str) -> bool {
+    let prefixes = set.kind.label_prefixes;
+    prefixes.iter().any(|prefix| key.starts_with(prefix))
+        || set.kind.name_label == Some(key)
+        || set.labels.contains_key(key)
+}
+
 fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Finding> {
     let template = planned.template.template.as_ref()?;
     let known = template
         .metadata
         .as_ref()
         .and_then(|metadata| metadata.labels.as_ref());
-    let is_added = |key: &str| {
-        set.kind
-            .label_prefixes
-            .iter()
-            .any(|start| key.starts_with(start))
-            || set.kind.name_label == Some(key)
-            || set.labels.contains_key(key)
-    };
-    let mut keys = labels::in_required_rules(template.spec.as_ref()?)
+    let key = labels::in_required_rules(template.spec.as_ref()?)
         .into_iter()
-        .map(String::as_str);
-    let key =
-        keys.find(|key| is_added(key) && known.is_none_or(|known| !known.contains_key(*key)))?;
+        .find(|&key| {
+            let is_known = known.is_some_and(|known| known.contains_key(key));
+            is_added_by_controller(set, key) && !is_known
+        })?;
+    let key = truncate(key, MAX_LABEL_KEY);
     let message = format!(
-        "a required rule between pods goes by the label {key:.317}, whose value is not known before they exist, so \
+        "a required rule between pods goes by the label {key}, whose value is not known before they exist, so \
          the wrong number of nodes may be bought"
     );
     let path = format!("{}.spec", set.path)
@@ -107,7 +117,7 @@ fn unpredictable_label(planned: &PlannedPodSet, set: &SetForecast) -> Option<Fin
     ))
 }
 
-/// The warning for a StorageClass, or with `None` the default one, whose places are not known.
+/// The warning for a StorageClass, or with `None` the default one, whose allowed topologies are not known.
 pub fn volumes_left_out(class: Option<String>) -> Finding {
     let class = match class {
         Some(name) => format!("the StorageClass {name:?}"),

@@ -26,13 +26,19 @@ pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -
     if controller != CONTROLLER_NAME {
         // Another vendor's controller may read the same configs.
         let is_vendors = controller.contains('/') && !controller.to_lowercase().contains("kueue");
-        let is_near = reference["kind"] == CONFIG.1 && !is_vendors;
+        if reference["kind"] != CONFIG.1 || is_vendors {
+            return None;
+        }
         let message = format!(
             "no controller is known as {controller:?}, so the check would never become active"
         );
         let fix = format!("use {CONTROLLER_NAME:?}");
-        return is_near
-            .then(|| Finding::in_field(Code::BadSpec, "spec.controllerName", message, fix));
+        return Some(Finding::in_field(
+            Code::BadSpec,
+            "spec.controllerName",
+            message,
+            fix,
+        ));
     }
     let name = text(&reference["name"]);
     let (path, problem) = if (text(&reference["apiGroup"]), text(&reference["kind"])) != CONFIG {
@@ -57,7 +63,7 @@ pub(super) fn check_admission_check<'a>(all: &Inventory<'a>, check: &'a Value) -
     ))
 }
 
-/// The config that workloads will get. With several it is not known which.
+/// The spec of the config that workloads will get. `None` unless the input has exactly one config.
 fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
     match all.all(CONFIG) {
         [config] => Some(&config.object["spec"]),
@@ -99,11 +105,10 @@ pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder)
             ));
             continue;
         };
-        if class.is_none_or(|class| classes::WORKING.contains(&class)) {
-            warnings.extend(
-                class::check_parameter(class, parameter, value)
-                    .map(|found| Finding { path, ..found }),
-            );
+        if class.is_none_or(|class| classes::WORKING.contains(&class))
+            && let Some(found) = class::check_parameter(class, parameter, value)
+        {
+            warnings.push(Finding { path, ..found });
         }
     }
     warnings
@@ -119,21 +124,7 @@ pub(super) fn check_run_duration<'a>(
         .parse()
         .ok();
     let deadline: i64 = pod.deadline.into_iter().chain(time_limit).min()?;
-    let given = match pod.request() {
-        Some((_, name)) => duration_in(
-            &all.find(REQUEST, inventory::namespace(object), name)?
-                .object["spec"],
-        )?,
-        None => {
-            let key = format!("{PARAMETER_ANNOTATION_PREFIX}{MAX_RUN_DURATION_SECONDS}");
-            let config = only_config(all).map(duration_in);
-            match object["metadata"]["annotations"].get(key) {
-                Some(annotated) if config != Some(None) => annotated,
-                _ if queue_name(object).is_some() => config??,
-                _ => return None,
-            }
-        }
-    };
+    let given = run_duration_parameter(all, object, pod)?;
     let duration = if given.is_null() {
         DEFAULT_MAX_RUN_DURATION_SECONDS.into()
     } else {
@@ -154,8 +145,40 @@ pub(super) fn check_run_duration<'a>(
     ))
 }
 
-/// The run duration in the spec of a request or a config. `None` unless it is for GKE's queue.
-fn duration_in(spec: &Value) -> Option<&Value> {
-    (spec["provisioningClassName"] == GKE_QUEUED_PROVISIONING)
-        .then(|| &spec["parameters"][MAX_RUN_DURATION_SECONDS])
+/// The `maxRunDurationSeconds` of the request that the pods will use, which is null if that request has none.
+/// `None` if the request is not known, or is not for GKE's queue.
+fn run_duration_parameter<'a>(
+    all: &Inventory<'a>,
+    object: &'a Value,
+    pod: &Holder<'a>,
+) -> Option<&'a Value> {
+    if let Some((_, name)) = pod.request() {
+        let request = all.find(REQUEST, inventory::namespace(object), name)?;
+        let spec = &request.object["spec"];
+        if !is_for_gke_queue(spec) {
+            return None;
+        }
+        return Some(&spec["parameters"][MAX_RUN_DURATION_SECONDS]);
+    }
+
+    // Kueue will make the request from its config, and the workload's annotation overrides the config.
+    let config = only_config(all);
+    if config.is_some_and(|config| !is_for_gke_queue(config)) {
+        return None;
+    }
+    let key = format!("{PARAMETER_ANNOTATION_PREFIX}{MAX_RUN_DURATION_SECONDS}");
+    if let Some(annotated) = object["metadata"]["annotations"].get(key) {
+        return Some(annotated);
+    }
+    match config {
+        Some(config) if queue_name(object).is_some() => {
+            Some(&config["parameters"][MAX_RUN_DURATION_SECONDS])
+        }
+        _ => None,
+    }
+}
+
+/// `spec` is that of a request or a config.
+fn is_for_gke_queue(spec: &Value) -> bool {
+    spec["provisioningClassName"] == GKE_QUEUED_PROVISIONING
 }

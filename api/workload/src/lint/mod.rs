@@ -22,6 +22,7 @@ mod queues;
 pub mod review;
 pub(crate) mod spelling;
 mod templates;
+mod truncate;
 mod typed;
 
 pub use objects::objects;

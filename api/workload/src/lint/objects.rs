@@ -34,7 +34,7 @@ pub(super) fn objects_for<'a>(
     let mut templates = Templates::new(&all);
     for (object, holders) in objects.iter().zip(&holders) {
         mentions.add(&all, object, holders);
-        templates.note_labels(object, holders);
+        templates.add_labels(object, holders);
     }
 
     let mut buffers = capacity::Buffers::new(&all);
@@ -69,14 +69,12 @@ pub(super) fn objects_for<'a>(
             _ => {
                 warnings.extend(check_annotations(&all, object, holders));
                 warnings.extend(consumers.check(object, holders));
-                warnings.extend(
-                    Manifest {
-                        all: &all,
-                        object,
-                        holders,
-                    }
-                    .check(purpose),
-                );
+                let workload = Manifest {
+                    all: &all,
+                    object,
+                    holders,
+                };
+                warnings.extend(workload.check(purpose));
             }
         }
         lists.push(warnings);
@@ -94,10 +92,10 @@ fn check_annotations<'a>(
         warnings.extend(pods::check(holder));
         warnings.extend(kueue::check_parameters(all, object, holder));
     }
-    let mut pods = holders
-        .iter()
-        .filter(|holder| holder.is_pod() && pods::runs_its_pods(object));
-    warnings.extend(pods.find_map(|pod| kueue::check_run_duration(all, object, pod)));
+    if pods::runs_its_pods(object) {
+        let mut pods = holders.iter().filter(|holder| holder.is_pod());
+        warnings.extend(pods.find_map(|pod| kueue::check_run_duration(all, object, pod)));
+    }
     warnings
 }
 
@@ -112,10 +110,14 @@ fn check_version(object: &Value) -> Option<Finding> {
         ));
     }
     let (crd, version) = internal::crd_of(object)?;
-    crd.spec
+    let is_deprecated = crd
+        .spec
         .versions
         .iter()
-        .find(|known| known.name == version && known.deprecated == Some(true))?;
+        .any(|known| known.name == version && known.deprecated == Some(true));
+    if !is_deprecated {
+        return None;
+    }
     let mut fix = format!("use {}/{}", crd.spec.group, internal::storage_version(crd));
     if inventory::type_of(object) == inventory::QUOTA {
         fix += ", unless you run autoscaler 1.36";
@@ -148,7 +150,7 @@ pub(super) fn pod_sets(templates: &[Value], request: &Value) -> Vec<Finding> {
     let all = Inventory::new(templates);
     let mut checker = Templates::new(&all);
     for template in templates {
-        checker.note_labels(template, &holders(template));
+        checker.add_labels(template, &holders(template));
     }
     let of_templates = checker.check(Entry {
         position: templates.len(),

@@ -1,24 +1,27 @@
 //! Mistakes in where the annotations of pods are.
 
-use provreq_api::internal::KEYS;
+use provreq_api::internal::{CLASS_KEYS, REQUEST_KEYS};
 use serde_json::Value;
 
 use super::{Code, Finding};
 use crate::{inventory, kinds::templates::Holder};
 
-/// Whether the object's pod templates become pods. Those of these two kinds only describe others' pods.
+/// Whether the object's pod templates become pods. A PodTemplate and a Kueue Workload only describe pods.
 pub(super) fn runs_its_pods(object: &Value) -> bool {
     object["kind"] != inventory::POD_TEMPLATE.1 && inventory::type_of(object) != inventory::WORKLOAD
 }
 
 pub(super) fn check(holder: &Holder) -> Vec<Finding> {
     let mut warnings = Vec::new();
-    let has = |key: &&str| holder.has_annotation(key);
-    for ((current, older), is_on_pods) in KEYS
-        .into_iter()
-        .zip([holder.on_pods.request, holder.on_pods.class])
-    {
-        if !is_on_pods && let Some(key) = [current, older].into_iter().find(has) {
+    for (keys, is_on_pods) in [
+        (REQUEST_KEYS, holder.on_pods.request),
+        (CLASS_KEYS, holder.on_pods.class),
+    ] {
+        let (current, older) = keys;
+        let present = [current, older]
+            .into_iter()
+            .find(|key| holder.has_annotation(key));
+        if !is_on_pods && let Some(key) = present {
             let message =
                 "the autoscaler reads this only on pods, and they do not inherit it from here";
             let path = holder.path_of_annotation(key);
@@ -29,7 +32,7 @@ pub(super) fn check(holder: &Holder) -> Vec<Finding> {
                 "move it to the pod template",
             ));
         }
-        if has(&older) {
+        if holder.has_annotation(older) {
             let fix = format!("use {current}, unless you run autoscaler 1.30.0 or 1.30.1");
             let path = holder.path_of_annotation(older);
             warnings.push(Finding::in_field(

@@ -1,4 +1,4 @@
-//! Misspelt fields in Kueue's objects. A field that is near no known one may be a newer Kueue's, and passes.
+//! Misspelt fields in Kueue's objects. A field that resembles no known one is allowed, since a newer Kueue may have it.
 
 use serde_json::Value;
 

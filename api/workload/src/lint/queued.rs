@@ -1,6 +1,6 @@
 //! Workloads that their queue or their namespace cannot admit.
 //!
-//! This is only for a workload that is yet to be applied. Of any other, Kueue's own verdict says more.
+//! These checks are only for a workload that is yet to be applied. For a live one, Kueue's own status says more.
 
 use std::fmt;
 
@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::{
     Code, Finding,
     kueue::PRIORITY_LABEL,
-    queues::{leads_nowhere, unknown},
+    queues::{check_reference, unknown_reference},
 };
 use crate::{
     diagnose::{
@@ -31,6 +31,7 @@ const PRIORITY_CLASS: Type = ("scheduling.k8s.io", "PriorityClass");
 const WORKLOAD_PRIORITY_CLASS: Type = ("kueue.x-k8s.io", "WorkloadPriorityClass");
 const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 
+/// Checks one workload's manifest.
 pub(super) struct Manifest<'i, 'a> {
     pub all: &'i Inventory<'a>,
     pub object: &'a Value,
@@ -45,13 +46,16 @@ impl<'a> Manifest<'_, 'a> {
         let mut warnings = Vec::from_iter(self.priority_class());
         warnings.extend(self.limit_range());
         match (Queues::of(self.all, self.object), purpose) {
-            (None, Purpose::Apply) => {
-                warnings.extend(self.queue_annotation().or_else(|| self.lone_parameter()))
-            }
+            (None, Purpose::Apply) => warnings.extend(
+                self.queue_annotation()
+                    .or_else(|| self.parameter_without_queue()),
+            ),
             (None, Purpose::PlanForKueue | Purpose::PlanWithClass) => {
                 warnings.extend(self.queue_annotation())
             }
-            (Some(queues), Purpose::PlanWithClass) => warnings.extend(self.bought_twice(queues)),
+            (Some(queues), Purpose::PlanWithClass) => {
+                warnings.extend(self.duplicate_request(queues))
+            }
             (Some(queues), Purpose::Apply | Purpose::PlanForKueue) => {
                 warnings.extend(self.in_queue(queues))
             }
@@ -66,14 +70,14 @@ impl<'a> Manifest<'_, 'a> {
             .all_in(LOCAL_QUEUE, inventory::namespace(self.object))
             .is_empty();
         if queues.local.is_none() && has_others {
-            warnings.push(leads_nowhere(
+            warnings.push(unknown_reference(
                 LOCAL_QUEUE,
                 queues.local_name,
                 &label_path(QUEUE_LABEL),
             ));
         }
         if let Some(class) = self.object["metadata"]["labels"][PRIORITY_LABEL].as_str() {
-            warnings.extend(unknown(
+            warnings.extend(check_reference(
                 self.all,
                 WORKLOAD_PRIORITY_CLASS,
                 class,
@@ -94,18 +98,18 @@ impl<'a> Manifest<'_, 'a> {
     }
 
     fn priority_class(&self) -> Option<Finding> {
-        self.pods().find_map(|pod| {
+        for pod in self.pods() {
+            let class = text(&pod.value["spec"]["priorityClassName"]);
             // Every cluster has the system's own classes.
-            let class = pod.value["spec"]["priorityClassName"]
-                .as_str()
-                .filter(|it| !it.is_empty() && !it.starts_with("system-"))?;
-            unknown(
-                self.all,
-                PRIORITY_CLASS,
-                class,
-                &pod.path_of("spec.priorityClassName"),
-            )
-        })
+            if class.is_empty() || class.starts_with("system-") {
+                continue;
+            }
+            let path = pod.path_of("spec.priorityClassName");
+            if let Some(warning) = check_reference(self.all, PRIORITY_CLASS, class, &path) {
+                return Some(warning);
+            }
+        }
+        None
     }
 
     fn limit_range(&self) -> Option<Finding> {
@@ -148,7 +152,7 @@ impl<'a> Manifest<'_, 'a> {
         ))
     }
 
-    fn lone_parameter(&self) -> Option<Finding> {
+    fn parameter_without_queue(&self) -> Option<Finding> {
         Kind::planned(self.object)?;
         let path = self.holders.iter().find_map(|holder| {
             let (key, _) = holder
@@ -166,30 +170,31 @@ impl<'a> Manifest<'_, 'a> {
         ))
     }
 
-    fn bought_twice(&self, queues: Queues) -> Option<Finding> {
+    /// Warns that a request of the workload's own would duplicate the one that Kueue makes.
+    fn duplicate_request(&self, queues: Queues) -> Option<Finding> {
         Kind::planned(self.object)?;
         let name = queues.local_name;
-        let labelled = self
+        let outermost_labelled = self
             .holders
             .iter()
-            .rev()
-            .find(|it| !it.value["metadata"]["labels"][QUEUE_LABEL].is_null());
-        let (path, why) = match labelled {
-            _ if queue_name(self.object).is_none() => (
-                "metadata".into(),
-                "the LocalQueue named default makes Kueue manage this unlabelled workload".into(),
-            ),
-            Some(pod) if !pod.is_root() => (
-                pod.path_of(&label_path(QUEUE_LABEL)),
-                format!(
-                    "the template has the label of the queue {name:?}, so Kueue may queue each pod"
-                ),
-            ),
-            _ => (
-                label_path(QUEUE_LABEL),
-                format!("Kueue manages it in the queue {name:?}"),
-            ),
-        };
+            .rfind(|holder| !holder.value["metadata"]["labels"][QUEUE_LABEL].is_null());
+        let path;
+        let why;
+        if queue_name(self.object).is_none() {
+            path = "metadata".to_owned();
+            why = "the LocalQueue named default makes Kueue manage this unlabelled workload"
+                .to_owned();
+        } else if let Some(template) = outermost_labelled
+            && !template.is_root()
+        {
+            path = template.path_of(&label_path(QUEUE_LABEL));
+            why = format!(
+                "the template has the label of the queue {name:?}, so Kueue may queue each pod"
+            );
+        } else {
+            path = label_path(QUEUE_LABEL);
+            why = format!("Kueue manages it in the queue {name:?}");
+        }
         let message =
             format!("{why}, and a request of its own would ask for its nodes a second time");
         Some(Finding::in_field(
@@ -226,18 +231,17 @@ impl<'a> Manifest<'_, 'a> {
             ("ray.io", "RayService") => "spec.rayClusterConfig.enableInTreeAutoscaling",
             _ => return None,
         };
-        let scales = path.split('.').fold(self.object, |value, key| &value[key]) == true;
+        let enabled = path.split('.').fold(self.object, |value, key| &value[key]);
         let is_elastic = self.object["metadata"]["annotations"][ELASTIC_ANNOTATION] == "true";
-        (scales && !is_elastic).then(|| {
-            Finding::in_field(
-                Code::WorkloadInvalid,
-                path,
-                "Kueue refuses an autoscaling Ray cluster that is not marked as an elastic job",
-                format!(
-                    "turn autoscaling off, or add the annotation {ELASTIC_ANNOTATION}: \"true\""
-                ),
-            )
-        })
+        if *enabled != true || is_elastic {
+            return None;
+        }
+        Some(Finding::in_field(
+            Code::WorkloadInvalid,
+            path,
+            "Kueue refuses an autoscaling Ray cluster that is not marked as an elastic job",
+            format!("turn autoscaling off, or add the annotation {ELASTIC_ANNOTATION}: \"true\""),
+        ))
     }
 
     fn misfit(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
@@ -274,57 +278,66 @@ impl<'a> Manifest<'_, 'a> {
         ))
     }
 
-    /// For a pod set with a device, for which none of the queue's provisioning checks would ask.
+    /// Warns of a pod set that needs a device, if none of the queue's provisioning checks would make a request for it.
     fn unmanaged_device(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
-        let mut managed = Vec::new();
-        for rule in queue
-            .checks()
-            .filter(|rule| makes_requests(self.all, rule.name) != Some(false))
-        {
-            let check = self.all.find(ADMISSION_CHECK, None, rule.name)?.object;
-            let config = self
-                .all
-                .find(CONFIG, None, text(&check["spec"]["parameters"]["name"]))?
-                .object;
-            // A config without the list manages everything.
-            managed.push(
-                Some(items(&config["spec"]["managedResources"])).filter(|list| !list.is_empty())?,
-            );
-        }
-        let is_managed = |resource: &str| {
-            managed
-                .iter()
-                .any(|list| list.iter().any(|it| it == resource))
-        };
+        let managed = self.managed_resources(queue)?;
         let gang = Gang::of(self.all, self.object);
-        let mut unmanaged = gang.sets().iter().filter(|set| {
-            !managed.is_empty()
-                && !set
-                    .needs
-                    .resources
-                    .nanos()
-                    .any(|(name, _)| is_managed(name))
-        });
-        let (what, fix) = unmanaged.find_map(|set| match set.needs.resources.devices().next() {
-            Some((device, _)) => Some((
-                format!("need {device}, which no config of the queue manages"),
-                "add it to the config's managedResources",
-            )),
-            None => set.pod.resource_claims.iter().flatten().next().map(|_| {
-                (
-                    "take their devices through a claim, which managedResources does not see"
-                        .into(),
-                    "leave managedResources out, or list a resource that the pods request",
-                )
-            }),
-        })?;
-        let message = format!("the pods {what}, so Kueue admits them with no request");
-        Some(Finding::in_field(
-            Code::UnmanagedAccelerator,
-            label_path(QUEUE_LABEL),
-            message,
-            fix,
-        ))
+        for set in gang.sets() {
+            let resources = &set.needs.resources;
+            if resources
+                .nanos()
+                .any(|(name, _)| managed.iter().any(|it| *it == name))
+            {
+                continue;
+            }
+            let claims = set.pod.resource_claims.as_deref().unwrap_or_default();
+            let what;
+            let fix;
+            if let Some((device, _)) = resources.devices().next() {
+                what = format!("need {device}, which no config of the queue manages");
+                fix = "add it to the config's managedResources";
+            } else if !claims.is_empty() {
+                what = "take their devices through a claim, which managedResources does not see"
+                    .to_owned();
+                fix = "leave managedResources out, or list a resource that the pods request";
+            } else {
+                continue;
+            }
+            let message = format!("the pods {what}, so Kueue admits them with no request");
+            return Some(Finding::in_field(
+                Code::UnmanagedAccelerator,
+                label_path(QUEUE_LABEL),
+                message,
+                fix,
+            ));
+        }
+        None
+    }
+
+    /// The `managedResources` of all of the queue's provisioning checks.
+    ///
+    /// `None` if the queue has no such check, if a check or its config is not in the input, or if a config manages
+    /// every resource.
+    fn managed_resources(&self, queue: ClusterQueue<'a>) -> Option<Vec<&'a Value>> {
+        let mut managed = Vec::new();
+        for rule in queue.checks() {
+            if makes_requests(self.all, rule.name) == Some(false) {
+                continue;
+            }
+            let check = self.all.find(ADMISSION_CHECK, None, rule.name)?.object;
+            let config_name = text(&check["spec"]["parameters"]["name"]);
+            let config = self.all.find(CONFIG, None, config_name)?.object;
+            let listed = items(&config["spec"]["managedResources"]);
+            // A config without the list manages everything.
+            if listed.is_empty() {
+                return None;
+            }
+            managed.extend(listed);
+        }
+        if managed.is_empty() {
+            return None;
+        }
+        Some(managed)
     }
 }
 

@@ -1,6 +1,6 @@
-//! Mistakes in how Kueue's queues are wired.
+//! Mistakes in Kueue's queues, and in the references between Kueue's objects.
 //!
-//! An object may be in the cluster already, so a name leads nowhere only if the input has others of that kind.
+//! An object may be in the cluster already, so a reference is reported only if the input has other objects of that kind.
 
 use std::collections::{BTreeSet, HashSet};
 
@@ -36,49 +36,62 @@ pub(super) struct Wiring<'i, 'a> {
 
 impl<'i, 'a> Wiring<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
-        let local_queues = all.all(LOCAL_QUEUE).iter();
-        let groups = all
-            .all(CLUSTER_QUEUE)
-            .iter()
-            .flat_map(|queue| ClusterQueue(queue.object).groups());
+        let mut used = HashSet::new();
+        for queue in all.all(LOCAL_QUEUE) {
+            used.insert(text(&queue.object["spec"]["clusterQueue"]));
+        }
+        let mut resources = BTreeSet::from(COMMON_RESOURCES);
+        for queue in all.all(CLUSTER_QUEUE) {
+            for group in ClusterQueue(queue.object).groups() {
+                resources.extend(group.covered());
+            }
+        }
         Self {
             all,
-            used: local_queues
-                .map(|queue| text(&queue.object["spec"]["clusterQueue"]))
-                .collect(),
-            resources: groups
-                .flat_map(|group| group.covered())
-                .chain(COMMON_RESOURCES)
-                .collect(),
+            used,
+            resources,
         }
     }
 
     pub fn check_local_queue(&self, queue: &'a Value) -> Vec<Finding> {
         let name = text(&queue["spec"]["clusterQueue"]);
-        let unknown = unknown(self.all, CLUSTER_QUEUE, name, "spec.clusterQueue");
-        unknown.into_iter().chain(stopped(queue)).collect()
+        let mut warnings = Vec::new();
+        warnings.extend(check_reference(
+            self.all,
+            CLUSTER_QUEUE,
+            name,
+            "spec.clusterQueue",
+        ));
+        warnings.extend(check_stop_policy(queue));
+        warnings
     }
 
     pub fn check_cluster_queue(&self, queue: ClusterQueue<'a>) -> Vec<Finding> {
-        let mut warnings = Vec::from_iter(stopped(queue.0));
+        let mut warnings = Vec::from_iter(check_stop_policy(queue.0));
         let flavors: Vec<_> = queue
             .groups()
             .flat_map(|group| group.flavors())
             .map(|it| it.name())
             .collect();
         for name in &flavors {
-            warnings.extend(unknown(self.all, FLAVOR, name, "spec.resourceGroups"));
+            warnings.extend(check_reference(
+                self.all,
+                FLAVOR,
+                name,
+                "spec.resourceGroups",
+            ));
         }
         for rule in queue.checks() {
-            warnings.extend(unknown(self.all, ADMISSION_CHECK, rule.name, CHECKS));
-            if let Some(stray) = rule
-                .on_flavors
-                .iter()
-                .map(text)
-                .find(|name| !flavors.contains(name))
-            {
+            warnings.extend(check_reference(
+                self.all,
+                ADMISSION_CHECK,
+                rule.name,
+                CHECKS,
+            ));
+            let mut on_flavors = rule.on_flavors.iter().map(text);
+            if let Some(missing) = on_flavors.find(|name| !flavors.contains(name)) {
                 let message = format!(
-                    "onFlavors names the flavor {stray:?}, which the queue lacks, so Kueue refuses the queue or never runs the check {:?} for it",
+                    "onFlavors names the flavor {missing:?}, which the queue lacks, so Kueue refuses the queue or never runs the check {:?} for it",
                     rule.name
                 );
                 warnings.push(Finding::in_field(
@@ -89,6 +102,7 @@ impl<'i, 'a> Wiring<'i, 'a> {
                 ));
             }
         }
+        // A queue that only lends its quota to its cohort needs no selector.
         let only_lends = queue.cohort().is_some() && !self.used.contains(queue.name());
         if queue.0["spec"]["namespaceSelector"].is_null() && !only_lends {
             warnings.push(Finding::in_field(
@@ -119,13 +133,12 @@ impl<'i, 'a> Wiring<'i, 'a> {
 
     pub fn check_managed_resources(&self, config: &Value) -> Vec<Finding> {
         let mut warnings = Vec::new();
-        for (index, name) in items(&config["spec"]["managedResources"])
-            .iter()
-            .map(text)
-            .enumerate()
-        {
+        let managed = items(&config["spec"]["managedResources"]);
+        for (index, name) in managed.iter().map(text).enumerate() {
+            if self.resources.contains(name) {
+                continue;
+            }
             let meant = match name {
-                _ if self.resources.contains(name) => None,
                 "gpu" | "gpus" => Some("the device's full name, such as nvidia.com/gpu"),
                 _ => nearest(name, self.resources.iter().copied()),
             };
@@ -154,30 +167,32 @@ impl<'i, 'a> Wiring<'i, 'a> {
     }
 }
 
-fn stopped(queue: &Value) -> Option<Finding> {
-    let message = "the queue admits nothing while it is on hold";
-    is_stopped(queue).then(|| {
-        Finding::in_field(
-            Code::QueueStopped,
-            "spec.stopPolicy",
-            message,
-            "set it to None",
-        )
-    })
+fn check_stop_policy(queue: &Value) -> Option<Finding> {
+    if !is_stopped(queue) {
+        return None;
+    }
+    Some(Finding::in_field(
+        Code::QueueStopped,
+        "spec.stopPolicy",
+        "the queue admits nothing while it is on hold",
+        "set it to None",
+    ))
 }
 
-/// For a kind without namespaces.
-pub(super) fn unknown<'a>(
+/// Checks a reference to an object of a cluster-scoped kind.
+pub(super) fn check_reference<'a>(
     all: &Inventory<'a>,
     type_: Type<'a>,
     name: &'a str,
     path: &str,
 ) -> Option<Finding> {
-    (all.has_any(type_) && all.find(type_, None, name).is_none())
-        .then(|| leads_nowhere(type_, name, path))
+    if !all.has_any(type_) || all.find(type_, None, name).is_some() {
+        return None;
+    }
+    Some(unknown_reference(type_, name, path))
 }
 
-pub(super) fn leads_nowhere((_, kind): Type, name: &str, path: &str) -> Finding {
+pub(super) fn unknown_reference((_, kind): Type, name: &str, path: &str) -> Finding {
     let message = format!(
         "the {kind} {name:?} is not among these objects, and without it nothing is admitted"
     );

@@ -1,4 +1,4 @@
-//! A request against the PodTemplates that it names.
+//! Checks a request against the PodTemplates that it names.
 
 use std::collections::{HashMap, HashSet};
 
@@ -10,25 +10,58 @@ use provreq_api::{
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Code, Finding, pods};
+use super::{
+    Code, Finding, pods,
+    truncate::{MAX_LABEL_KEY, truncate},
+};
 use crate::{
     inventory::{self, Entry, Inventory, POD_TEMPLATE, items, members, text},
     kinds::templates::Holder,
     plan::{groups::node_groups, needs::Needs},
 };
 
+const REQUIRED_TERMS: &str = "requiredDuringSchedulingIgnoredDuringExecution";
 const ZONE_LABEL: &str = "topology.kubernetes.io/zone";
 
 /// A label's key, and its value or `None` for any.
 type Label<'a> = (&'a str, Option<&'a str>);
+
+/// What is wrong with a PodTemplate.
+#[derive(Clone)]
+struct Problem {
+    code: Code,
+    /// Continues a sentence that starts with the template's name.
+    text: String,
+    fix: &'static str,
+}
+
+impl Problem {
+    fn new(code: Code, text: impl Into<String>, fix: &'static str) -> Self {
+        Self {
+            code,
+            text: text.into(),
+            fix,
+        }
+    }
+
+    /// The finding at the pod set with this index, which names the template.
+    fn into_finding(self, index: usize, template_name: &str) -> Finding {
+        let path = format!("spec.podSets[{index}].podTemplateRef.name");
+        let message = format!("PodTemplate {template_name:?} {}", self.text);
+        Finding {
+            needs_action: self.code == Code::UnschedulableTemplate,
+            ..Finding::in_field(self.code, path, message, self.fix)
+        }
+    }
+}
 
 /// Checks requests one by one.
 pub(super) struct Templates<'i, 'a> {
     all: &'i Inventory<'a>,
     /// The labels of the pods that the autoscaler can see: those of templates, and of pods that wait for no request.
     labels: HashSet<Label<'a>>,
-    /// What is wrong with each template and the fix, by its position. Many requests may share one.
-    obstacles: HashMap<usize, Option<(String, &'static str)>>,
+    /// What is wrong with each template, by its position. This is cached, since many requests may share a template.
+    obstacles: HashMap<usize, Option<Problem>>,
     /// What the pods of each template need, by its position.
     needs: HashMap<usize, Needs>,
 }
@@ -43,225 +76,233 @@ impl<'i, 'a> Templates<'i, 'a> {
         }
     }
 
-    pub fn note_labels(&mut self, object: &'a Value, holders: &[Holder<'a>]) {
-        let is_seen = |pod: &&Holder| {
-            pod.is_pod() && (!pods::runs_its_pods(object) || pod.request().is_none())
-        };
-        for pod in holders.iter().filter(is_seen) {
+    /// Adds the labels of the object's pods to those that an affinity can match.
+    pub fn add_labels(&mut self, object: &'a Value, holders: &[Holder<'a>]) {
+        for pod in holders.iter().filter(|holder| holder.is_pod()) {
+            if pods::runs_its_pods(object) && pod.request().is_some() {
+                continue;
+            }
             for (key, value) in members(&pod.value["metadata"]["labels"]) {
                 self.labels.extend([(key, value.as_str()), (key, None)]);
             }
         }
     }
 
-    /// The first pod set of each node group, but for that of the request's first set.
-    fn first_of_other_groups(&mut self, request: Entry<'a>, class: &str) -> Vec<usize> {
-        let sets = items(&request.object["spec"]["podSets"]);
-        if !(2..=MAX_POD_SETS).contains(&sets.len()) {
-            return Vec::new();
-        }
-        let mut found = Vec::new();
-        for (index, set) in sets.iter().enumerate() {
-            let name = text(&set["podTemplateRef"]["name"]);
-            if let Some(template) =
-                self.all
-                    .find(POD_TEMPLATE, inventory::namespace(request.object), name)
-            {
-                let read =
-                    || Needs::of(&PodSpec::deserialize(&template.object["template"]["spec"]).ok()?);
-                self.needs
-                    .entry(template.position)
-                    .or_insert_with(|| read().unwrap_or_default());
-                found.push((index, template.position));
-            }
-        }
-        let needs: Vec<_> = found
-            .iter()
-            .map(|(_, template)| &self.needs[template])
-            .collect();
-        let firsts = node_groups(class, &needs).into_iter().map(|group| group[0]);
-        firsts
-            .filter(|first| *first > 0)
-            .map(|first| found[first].0)
-            .collect()
-    }
-
     pub fn check(&mut self, request: Entry<'a>) -> Vec<Finding> {
         if !self.all.has_any(POD_TEMPLATE) {
             return Vec::new();
         }
-        let spec = &request.object["spec"];
-        let class = text(&spec["provisioningClassName"]);
-        let is_known = classes::WORKING.contains(&class);
-        let leaves_zone_to_gke = class == GKE_QUEUED_PROVISIONING
-            && spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY]
-                == parameters::OBTAINABILITY;
-        let apart_from_first = self.first_of_other_groups(request, class);
+        let in_other_groups = self.first_of_other_groups(request.object);
         let mut warnings = Vec::new();
-        for (index, set) in items(&spec["podSets"]).iter().enumerate() {
+        for (index, set) in items(&request.object["spec"]["podSets"]).iter().enumerate() {
             let Some(name) = set["podTemplateRef"]["name"].as_str() else {
                 continue;
             };
-            let mut warn = |code, problem: &str, fix: &str| {
-                let path = format!("spec.podSets[{index}].podTemplateRef.name");
-                let message = format!("PodTemplate {name:?} {problem}");
-                warnings.push(Finding {
-                    needs_action: code == Code::UnschedulableTemplate,
-                    ..Finding::in_field(code, path, message, fix)
-                });
-            };
-            let Some(template) =
-                self.all
-                    .find(POD_TEMPLATE, inventory::namespace(request.object), name)
-            else {
-                let problem = "is not among these objects, and without it the request fails";
-                warn(
+            let Some(template) = self.all.template_of(request.object, set) else {
+                let missing = Problem::new(
                     Code::MissingTemplate,
-                    problem,
+                    "is not among these objects, and without it the request fails",
                     "add it in the request's namespace, or correct the name",
                 );
+                warnings.push(missing.into_finding(index, name));
                 continue;
             };
-            // GKE waits two minutes for templates.
-            let comes_late =
-                template.position > request.position && !inventory::is_live(template.object);
-            if comes_late && class != GKE_QUEUED_PROVISIONING {
-                let problem = "is created after the request, which may fail before it exists";
-                warn(Code::MissingTemplate, problem, "put the template first");
-            }
-            let pod = &template.object["template"]["spec"];
-            if leaves_zone_to_gke && !pod["nodeSelector"][ZONE_LABEL].is_null() {
-                let problem =
-                    format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY");
-                warn(
-                    Code::UnsupportedOnGke,
-                    &problem,
-                    "remove the selector or the parameter",
-                );
-            }
-            let apart = &pod["affinity"]["podAntiAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
-            if class == GKE_QUEUED_PROVISIONING
-                && !items(apart).is_empty()
-                && set["count"].as_i64() > Some(1)
-            {
-                let problem = "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes";
-                warn(
-                    Code::UnsupportedOnGke,
-                    problem,
-                    "have each pod request more than half of a node",
-                );
-            }
-            let find = || obstacle(pod, &self.labels);
-            if is_known
-                && let Some((problem, fix)) =
-                    self.obstacles.entry(template.position).or_insert_with(find)
-            {
-                warn(Code::UnschedulableTemplate, problem, fix);
-            }
-            if is_known
-                && class != CHECK_CAPACITY
-                && let Some(key) = must_spread_over(pod, &set["count"])
-            {
-                let problem = format!(
-                    "has to spread over several values of {key:.317}, and one scale-up uses one node group"
-                );
-                warn(
+            let mut problems = self.check_template(request, template, &set["count"]);
+            if in_other_groups.contains(&index) {
+                problems.push(Problem::new(
                     Code::SeveralNodeGroups,
-                    &problem,
-                    "make a request for each value, unless one group spans them",
-                );
-            }
-            if apart_from_first.contains(&index) {
-                let problem = "chooses its nodes in another way than an earlier pod set, and one scale-up uses one node group";
-                warn(
-                    Code::SeveralNodeGroups,
-                    problem,
+                    "chooses its nodes in another way than an earlier pod set, and one scale-up uses one node group",
                     "ask only for the sets that use a managed resource, or for each group by itself",
-                );
+                ));
+            }
+            for problem in problems {
+                warnings.push(problem.into_finding(index, name));
             }
         }
         warnings
     }
+
+    /// Checks a template of which the request asks for `count` pods.
+    fn check_template(&mut self, request: Entry, template: Entry, count: &Value) -> Vec<Problem> {
+        let spec = &request.object["spec"];
+        let class = text(&spec["provisioningClassName"]);
+        let pod = &template.object["template"]["spec"];
+        let mut problems = Vec::new();
+
+        if class == GKE_QUEUED_PROVISIONING {
+            // GKE waits two minutes for templates, so their order does not matter there.
+            problems.extend(check_for_gke(spec, pod, count));
+        } else if template.position > request.position && !inventory::is_live(template.object) {
+            problems.push(Problem::new(
+                Code::MissingTemplate,
+                "is created after the request, which may fail before it exists",
+                "put the template first",
+            ));
+        }
+        if !classes::WORKING.contains(&class) {
+            return problems;
+        }
+        let obstacle = self
+            .obstacles
+            .entry(template.position)
+            .or_insert_with(|| obstacle(pod, &self.labels));
+        problems.extend(obstacle.clone());
+        if class != CHECK_CAPACITY
+            && let Some(key) = must_spread_over(pod, count)
+        {
+            let key = truncate(key, MAX_LABEL_KEY);
+            problems.push(Problem::new(
+                Code::SeveralNodeGroups,
+                format!("has to spread over several values of {key}, and one scale-up uses one node group"),
+                "make a request for each value, unless one group spans them",
+            ));
+        }
+        problems
+    }
+
+    /// The index of the first pod set of each node group, except for the group of the request's first set.
+    fn first_of_other_groups(&mut self, request: &'a Value) -> Vec<usize> {
+        let sets = items(&request["spec"]["podSets"]);
+        if !(2..=MAX_POD_SETS).contains(&sets.len()) {
+            return Vec::new();
+        }
+        // Sets whose template is missing are left out of both lists.
+        let mut set_indexes = Vec::new();
+        let mut templates = Vec::new();
+        for (index, set) in sets.iter().enumerate() {
+            if let Some(template) = self.all.template_of(request, set) {
+                self.needs
+                    .entry(template.position)
+                    .or_insert_with(|| needs_of(template.object));
+                set_indexes.push(index);
+                templates.push(template.position);
+            }
+        }
+        let needs: Vec<_> = templates
+            .iter()
+            .map(|position| &self.needs[position])
+            .collect();
+        let class = text(&request["spec"]["provisioningClassName"]);
+        let mut firsts = Vec::new();
+        for group in node_groups(class, &needs) {
+            if group[0] > 0 {
+                firsts.push(set_indexes[group[0]]);
+            }
+        }
+        firsts
+    }
 }
 
-/// The node label, other than the host's name, over which so many of these pods have to be spread.
+/// What the pods of a PodTemplate need. A malformed template needs nothing.
+fn needs_of(template: &Value) -> Needs {
+    match PodSpec::deserialize(&template["template"]["spec"]) {
+        Ok(pod) => Needs::of(&pod).unwrap_or_default(),
+        Err(_) => Needs::default(),
+    }
+}
+
+/// Finds what GKE's queue does not support.
+fn check_for_gke(request_spec: &Value, pod: &Value, count: &Value) -> Vec<Problem> {
+    let mut problems = Vec::new();
+    let strategy = &request_spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY];
+    if strategy == parameters::OBTAINABILITY && !pod["nodeSelector"][ZONE_LABEL].is_null() {
+        problems.push(Problem::new(
+            Code::UnsupportedOnGke,
+            format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY"),
+            "remove the selector or the parameter",
+        ));
+    }
+    let anti_affinity = items(&pod["affinity"]["podAntiAffinity"][REQUIRED_TERMS]);
+    if !anti_affinity.is_empty() && count.as_i64() > Some(1) {
+        problems.push(Problem::new(
+            Code::UnsupportedOnGke,
+            "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes",
+            "have each pod request more than half of a node",
+        ));
+    }
+    problems
+}
+
+/// The node label, other than the hostname, over which `count` of these pods have to be spread.
 fn must_spread_over<'a>(pod: &'a Value, count: &Value) -> Option<&'a str> {
-    let binds = |rule: &&Value| {
-        rule["whenUnsatisfiable"] == "DoNotSchedule"
-            && rule["topologyKey"] != "kubernetes.io/hostname"
-            && rule["minDomains"].as_i64() > Some(1)
-            && count.as_i64() > rule["maxSkew"].as_i64()
-    };
-    items(&pod["topologySpreadConstraints"])
-        .iter()
-        .find(binds)?["topologyKey"]
-        .as_str()
+    for constraint in items(&pod["topologySpreadConstraints"]) {
+        if constraint["whenUnsatisfiable"] == "DoNotSchedule"
+            && constraint["topologyKey"] != "kubernetes.io/hostname"
+            && constraint["minDomains"].as_i64() > Some(1)
+            && count.as_i64() > constraint["maxSkew"].as_i64()
+        {
+            return constraint["topologyKey"].as_str();
+        }
+    }
+    None
 }
 
-/// What keeps the autoscaler from placing pods that do not exist yet, and the fix.
-fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<(String, &'static str)> {
-    const NEVER: &str = "so the autoscaler finds no room for its pods";
-    if let Some(volume) = items(&pod["volumes"])
-        .iter()
-        .find(|volume| volume["ephemeral"].is_object())
-    {
-        let problem = format!(
-            "has the generic ephemeral volume {:.80}, whose claim only a real pod gets, {NEVER}",
-            volume["name"].to_string()
-        );
-        return Some((
-            problem,
-            "leave the volume and its mounts out of the template; the pods may keep them",
-        ));
+/// What keeps the autoscaler from placing pods that do not exist yet.
+fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<Problem> {
+    const NO_ROOM: &str = "so the autoscaler finds no room for its pods";
+    const MAX_QUOTED_NAME: usize = 80;
+    for volume in items(&pod["volumes"]) {
+        if volume["ephemeral"].is_object() {
+            let quoted = volume["name"].to_string();
+            let name = truncate(&quoted, MAX_QUOTED_NAME);
+            return Some(Problem::new(
+                Code::UnschedulableTemplate,
+                format!(
+                    "has the generic ephemeral volume {name}, whose claim only a real pod gets, {NO_ROOM}"
+                ),
+                "leave the volume and its mounts out of the template; the pods may keep them",
+            ));
+        }
     }
-    if items(&pod["resourceClaims"])
-        .iter()
-        .any(|claim| claim["resourceClaimTemplateName"].is_string())
-    {
-        let problem =
-            format!("has a resourceClaimTemplateName, whose claim only a real pod gets, {NEVER}");
-        return Some((
-            problem,
-            "name a ResourceClaim that exists, or ask for the device as a resource",
-        ));
+    for claim in items(&pod["resourceClaims"]) {
+        if claim["resourceClaimTemplateName"].is_string() {
+            return Some(Problem::new(
+                Code::UnschedulableTemplate,
+                format!(
+                    "has a resourceClaimTemplateName, whose claim only a real pod gets, {NO_ROOM}"
+                ),
+                "name a ResourceClaim that exists, or ask for the device as a resource",
+            ));
+        }
     }
-    let terms =
-        items(&pod["affinity"]["podAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]);
-    let local = terms.iter().filter(|term| {
-        items(&term["namespaces"]).is_empty() && term["namespaceSelector"].is_null()
-    });
-    let key = local
-        .filter_map(|term| LabelSelector::deserialize(&term["labelSelector"]).ok())
-        .find_map(|selector| lacking(&selector, labels))?;
-    let problem =
-        format!("needs to be near pods with a label {key:.317} that its own pods lack, {NEVER}");
-    Some((
-        problem,
-        "give the template that label, or leave the affinity out of it",
-    ))
+    for term in items(&pod["affinity"]["podAffinity"][REQUIRED_TERMS]) {
+        let is_in_own_namespace =
+            items(&term["namespaces"]).is_empty() && term["namespaceSelector"].is_null();
+        if is_in_own_namespace
+            && let Ok(selector) = LabelSelector::deserialize(&term["labelSelector"])
+            && let Some(key) = missing_label(&selector, labels)
+        {
+            let key = truncate(key, MAX_LABEL_KEY);
+            return Some(Problem::new(
+                Code::UnschedulableTemplate,
+                format!(
+                    "needs to be near pods with a label {key} that its own pods lack, {NO_ROOM}"
+                ),
+                "give the template that label, or leave the affinity out of it",
+            ));
+        }
+    }
+    None
 }
 
 /// The key of a label that the selector needs and no pod has.
-fn lacking(selector: &LabelSelector, labels: &HashSet<Label>) -> Option<String> {
-    let has = |key: &str, value: Option<&str>| labels.contains(&(key, value));
+fn missing_label<'s>(selector: &'s LabelSelector, labels: &HashSet<Label>) -> Option<&'s str> {
     for (key, value) in selector.match_labels.iter().flatten() {
-        if !has(key, Some(value)) {
-            return Some(key.clone());
+        if !labels.contains(&(key, Some(value))) {
+            return Some(key);
         }
     }
-    let unmet =
-        selector
-            .match_expressions
-            .iter()
-            .flatten()
-            .find(|wanted| match wanted.operator.as_str() {
-                "In" => !wanted
-                    .values
-                    .iter()
-                    .flatten()
-                    .any(|value| has(&wanted.key, Some(value))),
-                "Exists" => !has(&wanted.key, None),
-                _ => false,
-            });
-    unmet.map(|wanted| wanted.key.clone())
+    for requirement in selector.match_expressions.iter().flatten() {
+        let key = requirement.key.as_str();
+        let mut values = requirement.values.iter().flatten();
+        let can_match = match requirement.operator.as_str() {
+            "In" => values.any(|value| labels.contains(&(key, Some(value)))),
+            "Exists" => labels.contains(&(key, None)),
+            _ => true,
+        };
+        if !can_match {
+            return Some(key);
+        }
+    }
+    None
 }
