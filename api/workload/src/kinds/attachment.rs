@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     error::WorkloadError,
     field::{Field, Path},
-    slot::Slot,
+    pod_set_info::Slot,
     updates::PodUpdates,
 };
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{
     kind::{ANY_KIND, Kind},
+    pod_set_info::Slot,
     progress::{Goal, Life, Tally, reported, unsigned},
-    slot::Slot,
 };
 use crate::inventory::{self, members, text};
 

@@ -8,8 +8,8 @@ use serde_json::Value;
 use super::{
     error::WorkloadError,
     field::Field,
+    pod_set_info::Slot,
     progress::{Goal, Life, has_active_pods},
-    slot::Slot,
 };
 use crate::inventory;
 

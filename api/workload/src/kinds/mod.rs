@@ -14,8 +14,8 @@ pub(crate) mod known;
 mod newer_fields;
 mod operations;
 mod pod_set;
+pub(crate) mod pod_set_info;
 pub(crate) mod progress;
-pub(crate) mod slot;
 pub(crate) mod templates;
 mod updates;
 

@@ -20,8 +20,8 @@ use super::{
     labels, volumes,
 };
 use crate::kinds::{
-    Kind, PodSet, Workload, WorkloadError, exclusive::Exclusive, progress::unsigned, slot::Claim,
-    templates::holders,
+    Kind, PodSet, Workload, WorkloadError, exclusive::Exclusive, pod_set_info::Claim,
+    progress::unsigned, templates::holders,
 };
 
 /// With this label, GKE works out what a template needs of a node as it does for a real pod.

@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::needs::Labels;
 use crate::{
     inventory,
-    kinds::{Kind, slot::Slot},
+    kinds::{Kind, pod_set_info::Slot},
 };
 
 /// The added labels that are the same for all pods of the set, and known before the pods exist.

@@ -15,7 +15,7 @@ use kube::ResourceExt;
 use provreq_api::internal::all_containers;
 use serde_json::json;
 
-use crate::kinds::slot::{Claim, drop_mounts};
+use crate::kinds::pod_set_info::{Claim, drop_mounts};
 
 /// The annotation that maps each volume that was left out to its StorageClass, or to null for the default class.
 const LEFT_OUT: &str = "provreq/left-out-volumes";

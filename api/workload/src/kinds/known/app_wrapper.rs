@@ -8,8 +8,8 @@ use crate::{
         error::WorkloadError,
         field::Field,
         kind::{ANY_KIND, Changes, Kind, Slots},
+        pod_set_info::Slot,
         progress::Life,
-        slot::Slot,
     },
 };
 

@@ -13,8 +13,8 @@ use crate::kinds::{
     exclusive::{Exclusive, last_groups},
     field::Field,
     kind::{Kind, ParametersOn, Slots, TemplateAt},
+    pod_set_info::{Claim, Slot},
     progress::{Tally, reported, unsigned},
-    slot::{Claim, Slot},
 };
 
 /// LeaderWorkerSet's webhook refuses a pod with this label unless one of its StatefulSets has made it.

@@ -14,8 +14,8 @@ use crate::{
         exclusive::{Exclusive, last_groups},
         field::Field,
         kind::{Changes, Kind, Slots, label_selector},
+        pod_set_info::{Claim, Slot},
         progress::{Goal, Life, reported, unsigned},
-        slot::{Claim, Slot},
     },
 };
 

@@ -5,8 +5,8 @@ use crate::{
     kinds::{
         field::Field,
         kind::{Changes, Kind, Slots},
+        pod_set_info::Slot,
         progress::{Goal, has_active_pods, is_condition_true, reported},
-        slot::Slot,
     },
 };
 

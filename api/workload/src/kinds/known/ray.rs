@@ -13,8 +13,8 @@ use crate::{
         error::WorkloadError,
         field::Field,
         kind::{Kind, Slots, label_selector},
+        pod_set_info::Slot,
         progress::{Life, Tally, is_condition_true, reported, unsigned},
-        slot::Slot,
     },
 };
 

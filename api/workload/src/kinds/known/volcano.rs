@@ -8,8 +8,8 @@ use crate::{
     kinds::{
         field::Field,
         kind::{Changes, Kind, Slots},
+        pod_set_info::{Claim, Slot},
         progress::{Goal, Life, reported},
-        slot::{Claim, Slot},
     },
 };
 
