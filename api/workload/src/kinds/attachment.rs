@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::{
     error::WorkloadError,
     field::{Field, Path},
-    pod_set_info::Slot,
+    pod_set_info::PodSetInfo,
     updates::PodUpdates,
 };
 
@@ -69,14 +69,14 @@ enum Before {
 
 pub(super) fn attach(
     object: &mut Value,
-    slot: &Slot,
+    info: &PodSetInfo,
     updates: &PodUpdates,
 ) -> Result<(), WorkloadError> {
-    let before = Attachable::read(&slot.template(&Field::root(object))?)?;
-    if updates.skips(&slot.name) {
+    let before = Attachable::read(&info.template(&Field::root(object))?)?;
+    if updates.skips(&info.name) {
         return Ok(());
     }
-    let mut after = before.updated(&slot.name, updates)?;
+    let mut after = before.updated(&info.name, updates)?;
     // Without an annotation to write there is often nothing to change, and then nothing to record.
     if updates.annotations.is_empty() && after == before {
         return Ok(());
@@ -107,18 +107,18 @@ pub(super) fn attach(
         parts.push(Part::Tolerations);
     }
     for part in parts {
-        if let Some(before) = part.create(object, slot) {
+        if let Some(before) = part.create(object, info) {
             record.made.insert(part, before);
         }
     }
     if record.made.contains_key(&Part::Template) {
-        record.image = image_of(object, slot);
+        record.image = image_of(object, info);
     }
     after
         .annotations
         .insert(RECORD.into(), json!(record).to_string());
-    after.write(object, slot);
-    if let Some(list) = tolerations(object, slot) {
+    after.write(object, info);
+    if let Some(list) = tolerations(object, info) {
         list.extend(record.tolerations.iter().map(|added| json!(added)));
     }
     Ok(())
@@ -127,8 +127,8 @@ pub(super) fn attach(
 /// Detaches the templates at or below a value, whatever kind of object has them.
 pub(super) fn detach_below(value: &mut Value) -> Result<(), WorkloadError> {
     if value["metadata"]["annotations"][RECORD].is_string() {
-        let slot = Slot::new("", 0, &Field::root(value));
-        return detach(value, &slot);
+        let info = PodSetInfo::new("", 0, &Field::root(value));
+        return detach(value, &info);
     }
     match value {
         Value::Object(members) => members.values_mut().try_for_each(detach_below),
@@ -137,8 +137,8 @@ pub(super) fn detach_below(value: &mut Value) -> Result<(), WorkloadError> {
     }
 }
 
-pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadError> {
-    let template = slot.template(&Field::root(object))?;
+pub(super) fn detach(object: &mut Value, info: &PodSetInfo) -> Result<(), WorkloadError> {
+    let template = info.template(&Field::root(object))?;
     let mut fields = Attachable::read(&template)?;
     let Some(record) = fields.annotations.remove(RECORD) else {
         return Ok(());
@@ -161,29 +161,29 @@ pub(super) fn detach(object: &mut Value, slot: &Slot) -> Result<(), WorkloadErro
             };
         }
     }
-    fields.write(object, slot);
-    if let Some(list) = tolerations(object, slot) {
+    fields.write(object, info);
+    if let Some(list) = tolerations(object, info) {
         for added in &record.tolerations {
             let added = json!(added);
             list.retain(|toleration| *toleration != added);
         }
     }
     // If the record has no image, assume that the current one is the one that attaching wrote.
-    let image = record.image.or_else(|| image_of(object, slot));
+    let image = record.image.or_else(|| image_of(object, info));
     for (part, before) in record.made {
-        part.remove(object, slot, before, image.as_deref());
+        part.remove(object, info, before, image.as_deref());
     }
     Ok(())
 }
 
-fn image_of(object: &Value, slot: &Slot) -> Option<String> {
-    let template = object.pointer(&slot.path.pointer())?;
+fn image_of(object: &Value, info: &PodSetInfo) -> Option<String> {
+    let template = object.pointer(&info.path.pointer())?;
     Some(template.pointer(IMAGE)?.as_str()?.into())
 }
 
-fn tolerations<'o>(object: &'o mut Value, slot: &Slot) -> Option<&'o mut Vec<Value>> {
+fn tolerations<'o>(object: &'o mut Value, info: &PodSetInfo) -> Option<&'o mut Vec<Value>> {
     object
-        .pointer_mut(&Part::Tolerations.path(slot).pointer())?
+        .pointer_mut(&Part::Tolerations.path(info).pointer())?
         .as_array_mut()
 }
 
@@ -241,12 +241,12 @@ impl Attachable {
     }
 
     /// Writes the annotations and the node selector, each only if the template has that field.
-    fn write(self, object: &mut Value, slot: &Slot) {
+    fn write(self, object: &mut Value, info: &PodSetInfo) {
         for (part, entries) in [
             (Part::Annotations, self.annotations),
             (Part::NodeSelector, self.node_selector),
         ] {
-            if let Some(map @ Value::Object(_)) = object.pointer_mut(&part.path(slot).pointer()) {
+            if let Some(map @ Value::Object(_)) = object.pointer_mut(&part.path(info).pointer()) {
                 *map = json!(entries);
             }
         }
@@ -254,9 +254,9 @@ impl Attachable {
 }
 
 impl Part {
-    fn path(self, slot: &Slot) -> Path {
+    fn path(self, info: &PodSetInfo) -> Path {
         let template = Field {
-            path: slot.path.clone(),
+            path: info.path.clone(),
             value: &Value::Null,
         };
         match self {
@@ -268,8 +268,8 @@ impl Part {
         }
     }
 
-    fn initial_value(self, slot: &Slot, image: Option<&str>) -> Value {
-        match (self, &slot.default) {
+    fn initial_value(self, info: &PodSetInfo, image: Option<&str>) -> Value {
+        match (self, &info.default) {
             (Self::Template, Some(default)) => {
                 let mut template = default.clone();
                 if let Some(image) = image
@@ -285,27 +285,27 @@ impl Part {
     }
 
     /// Creates the part, and returns what it was before. `None` if it is there already.
-    fn create(self, object: &mut Value, slot: &Slot) -> Option<Before> {
-        let (parent, key) = self.path(slot).split_key()?;
+    fn create(self, object: &mut Value, info: &PodSetInfo) -> Option<Before> {
+        let (parent, key) = self.path(info).split_key()?;
         let parent = object.pointer_mut(&parent.pointer())?.as_object_mut()?;
         let before = match parent.get(&key) {
             None => Before::Absent,
             Some(Value::Null) => Before::Null,
             Some(_) => return None,
         };
-        parent.insert(key, self.initial_value(slot, None));
+        parent.insert(key, self.initial_value(info, None));
         Some(before)
     }
 
     /// Removes a part that attaching created, unless somebody has since added to it.
-    fn remove(self, object: &mut Value, slot: &Slot, before: Before, image: Option<&str>) {
-        let Some((parent, key)) = self.path(slot).split_key() else {
+    fn remove(self, object: &mut Value, info: &PodSetInfo, before: Before, image: Option<&str>) {
+        let Some((parent, key)) = self.path(info).split_key() else {
             return;
         };
         let Some(Value::Object(parent)) = object.pointer_mut(&parent.pointer()) else {
             return;
         };
-        if parent.get(&key) == Some(&self.initial_value(slot, image)) {
+        if parent.get(&key) == Some(&self.initial_value(info, image)) {
             match before {
                 Before::Absent => parent.remove(&key),
                 Before::Null => parent.insert(key, Value::Null),

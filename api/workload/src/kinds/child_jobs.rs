@@ -44,11 +44,11 @@ pub fn is_stale(kind: &Kind, object: &Value, job: &Value) -> bool {
     let pod_set = kind
         .set_label
         .map_or(LAUNCHER, |key| text(&job["metadata"]["labels"][key]));
-    let slots = kind.slots_of(object).unwrap_or_default();
-    let Some(slot) = slots.iter().find(|slot| slot.name == pod_set) else {
+    let infos = kind.pod_set_infos(object).unwrap_or_default();
+    let Some(info) = infos.iter().find(|info| info.name == pod_set) else {
         return false;
     };
-    let wanted = Field::root(object).at(&slot.path).value;
+    let wanted = Field::root(object).at(&info.path).value;
     let copy = &job["spec"]["template"];
     match kind.changes {
         Changes::AreMergedIntoJobs(_) => is_attached(copy) && has_more(copy, wanted),

@@ -58,12 +58,12 @@ impl Control {
     pub fn of(kind: &Kind, object: &Value) -> Self {
         let life = (kind.life)(kind, object);
         let has_stopped = (kind.has_stopped)(object);
-        let slots = kind.slots_of(object).unwrap_or_default();
-        let is_up = slots.iter().any(|slot| slot.running.live > 0);
+        let infos = kind.pod_set_infos(object).unwrap_or_default();
+        let is_up = infos.iter().any(|info| info.running.live > 0);
         let is_growing = is_up
-            && slots
+            && infos
                 .iter()
-                .any(|slot| slot.running.live < unsigned(slot.count));
+                .any(|info| info.running.live < unsigned(info.count));
         let has_pods = is_up || !has_stopped;
 
         let mut all_annotations = Vec::new();

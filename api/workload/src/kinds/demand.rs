@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::{
     kind::{ANY_KIND, Kind},
-    pod_set_info::Slot,
-    progress::{Goal, Life, Tally, reported, unsigned},
+    pod_set_info::PodSetInfo,
+    progress::{Goal, Life, PodCounts, reported, unsigned},
 };
 use crate::inventory::{self, members, text};
 
@@ -28,7 +28,7 @@ pub struct Demand {
     pub(crate) stage: Life,
     pub(crate) sets: Vec<SetDemand>,
     /// The pod counts in its status. `None` if its kind has none, or its controller has written no status.
-    pub(crate) tally: Option<Tally>,
+    pub(crate) tally: Option<PodCounts>,
 }
 
 #[derive(Clone, Debug)]
@@ -48,7 +48,7 @@ impl Demand {
     /// The other object may be gone by then.
     pub(crate) fn of_ended(object: &Value) -> Option<Self> {
         let kind = Kind::of(object)?;
-        let demand = Self::of_slots(kind, object, Vec::new());
+        let demand = Self::of_pod_sets(kind, object, Vec::new());
         if kind.runs_as.is_some() && demand.stage.is_over() {
             Some(demand)
         } else {
@@ -57,14 +57,18 @@ impl Demand {
     }
 
     pub fn of_kind(kind: &'static Kind, object: &Value) -> Option<Self> {
-        Some(Self::of_slots(kind, object, kind.slots_of(object).ok()?))
+        Some(Self::of_pod_sets(
+            kind,
+            object,
+            kind.pod_set_infos(object).ok()?,
+        ))
     }
 
-    fn of_slots(kind: &'static Kind, object: &Value, slots: Vec<Slot>) -> Self {
+    fn of_pod_sets(kind: &'static Kind, object: &Value, infos: Vec<PodSetInfo>) -> Self {
         let status = &object["status"];
         let has_status = members(status).next().is_some();
         let tally = match kind.tally {
-            Some((live, ready)) if has_status => Some(Tally {
+            Some((live, ready)) if has_status => Some(PodCounts {
                 live: reported(&status[live]),
                 ready: reported(&status[ready]),
             }),
@@ -77,12 +81,12 @@ impl Demand {
             uid: object["metadata"]["uid"].as_str().map(Into::into),
             selectors: (kind.selectors)(kind, object),
             stage: (kind.life)(kind, object),
-            sets: slots
+            sets: infos
                 .into_iter()
-                .map(|slot| SetDemand {
-                    name: slot.name,
-                    count: unsigned(slot.count),
-                    goal: slot.goal,
+                .map(|info| SetDemand {
+                    name: info.name,
+                    count: unsigned(info.count),
+                    goal: info.goal,
                 })
                 .collect(),
             tally,

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::{
     error::WorkloadError,
     field::Field,
-    pod_set_info::Slot,
+    pod_set_info::PodSetInfo,
     progress::{Goal, Life, has_active_pods},
 };
 use crate::inventory;
 
-pub(super) type Slots = Result<Vec<Slot>, WorkloadError>;
+pub(super) type PodSetInfos = Result<Vec<PodSetInfo>, WorkloadError>;
 
 /// As [`Kind::makes_through`], for a kind that makes whatever objects its user puts in it.
 pub(super) const ANY_KIND: &[&str] = &["*"];
@@ -67,7 +67,8 @@ pub struct Kind {
     pub(super) tally: Option<(&'static str, &'static str)>,
     /// Whether the object goes on making pods after any booking.
     pub(crate) outlives_booking: fn(&Value) -> bool,
-    pub(super) slots: fn(&Kind, &Field) -> Slots,
+    /// Reads the pod sets from the root of an object.
+    pub(super) read_pod_sets: fn(&Kind, &Field) -> PodSetInfos,
     /// Each of its pods matches one of these.
     pub(super) selectors: fn(&Kind, &Value) -> Vec<Selector>,
     pub(super) life: fn(&Kind, &Value) -> Life,
@@ -151,7 +152,7 @@ impl Kind {
             changes: Changes::ReachPods,
             tally: None,
             outlives_booking: |_| false,
-            slots: Self::listed_slots,
+            read_pod_sets: Self::listed_pod_sets,
             selectors: |kind, object| {
                 let Some(key) = kind.name_label else {
                     return Vec::new();
@@ -222,9 +223,9 @@ impl Kind {
     }
 
     /// The pod sets of the templates that were given to [`templates`](Self::templates).
-    pub(super) fn listed_slots(&self, root: &Field) -> Slots {
+    pub(super) fn listed_pod_sets(&self, root: &Field) -> PodSetInfos {
         root.spec()?;
-        let mut slots = Vec::new();
+        let mut infos = Vec::new();
         for template in self.templates {
             let count = match template.replicas {
                 Some(path) => root.descend(path).times(1)?,
@@ -235,14 +236,14 @@ impl Kind {
             } else {
                 Goal::each_once(count, 0)
             };
-            let slot = Slot::new(template.pod_set, count, &root.descend(template.path));
-            slots.push(slot.with_goal(goal));
+            let info = PodSetInfo::new(template.pod_set, count, &root.descend(template.path));
+            infos.push(info.with_goal(goal));
         }
-        Ok(slots)
+        Ok(infos)
     }
 
-    pub(crate) fn slots_of(&self, object: &Value) -> Slots {
-        (self.slots)(self, &Field::root(object))
+    pub(crate) fn pod_set_infos(&self, object: &Value) -> PodSetInfos {
+        (self.read_pod_sets)(self, &Field::root(object))
     }
 
     pub(super) fn has_type(&self, type_: inventory::Type) -> bool {

@@ -46,8 +46,8 @@ pub fn read_as(
     };
     let annotations = annotated.get("metadata").get("annotations").optional()?;
     let mut pod_sets = Vec::new();
-    for slot in kind.slots_of(&object)? {
-        pod_sets.push(slot.pod_set(&root)?);
+    for info in kind.pod_set_infos(&object)? {
+        pod_sets.push(info.pod_set(&root)?);
     }
     Ok(Workload {
         namespace: metadata.namespace.filter(|namespace| !namespace.is_empty()),
@@ -77,9 +77,9 @@ pub fn attach<T: Serialize + DeserializeOwned>(
         if kind.runs_as.is_some() {
             return runtime_patches::attach(object, parts);
         }
-        for slot in kind.slots_of(object)? {
+        for info in kind.pod_set_infos(object)? {
             for updates in parts {
-                attachment::attach(object, &slot, updates)?;
+                attachment::attach(object, &info, updates)?;
             }
         }
         Ok(())
@@ -115,9 +115,9 @@ fn detach_all(kind: &Kind, object: &mut Value) -> Result<(), WorkloadError> {
         runtime_patches::detach(object);
         return Ok(());
     }
-    kind.slots_of(object)?
+    kind.pod_set_infos(object)?
         .iter()
-        .try_for_each(|slot| attachment::detach(object, slot))
+        .try_for_each(|info| attachment::detach(object, info))
 }
 
 fn edit<T: Serialize + DeserializeOwned>(

@@ -12,21 +12,21 @@ use serde_json::Value;
 
 use super::{
     error::WorkloadError,
-    exclusive::Exclusive,
+    exclusive::ExclusivePlacement,
     field::{Field, Path},
     newer_fields::NewerFields,
     pod_set::PodSet,
-    progress::{Goal, Tally},
+    progress::{Goal, PodCounts},
 };
 
 /// Where a workload keeps a pod template, and what its controller makes of it.
-pub(crate) struct Slot {
+pub(crate) struct PodSetInfo {
     pub name: String,
     pub count: i32,
     /// The count that Kueue would use. It can differ, since Kueue ignores some of the controller's defaults and limits.
     pub count_for_kueue: i32,
     /// The pods that it has already, for a kind that can grow while it runs.
-    pub running: Tally,
+    pub running: PodCounts,
     /// Whether `running` is only a lower bound, because the status does not count each set separately.
     pub may_have_more: bool,
     pub goal: Goal,
@@ -44,7 +44,7 @@ pub(crate) struct Slot {
     /// The labels that the controller adds, beside those in the kind's record.
     pub labels: BTreeMap<String, String>,
     /// The rules of exclusive placement that the controller adds, from the widest groups to the narrowest.
-    pub exclusive: Vec<Exclusive>,
+    pub exclusive: Vec<ExclusivePlacement>,
     /// Whether its pods are made only once those of another set have finished.
     pub starts_late: bool,
 }
@@ -74,13 +74,13 @@ impl Claim {
     }
 }
 
-impl Slot {
+impl PodSetInfo {
     pub fn new(name: &str, count: i32, template: &Field) -> Self {
         Self {
             name: name.to_lowercase(),
             count,
             count_for_kueue: count,
-            running: Tally::default(),
+            running: PodCounts::default(),
             may_have_more: false,
             goal: Goal::Forever,
             path: template.path.clone(),
@@ -115,6 +115,7 @@ impl Slot {
         template.object()
     }
 
+    /// The pod set as planning sees it: the template, with what the controller adds and without any request's annotations.
     pub fn pod_set(self, root: &Field) -> Result<PodSet, WorkloadError> {
         let written = self.template(root)?;
         let mut template = PodTemplateSpec {

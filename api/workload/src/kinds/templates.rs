@@ -99,9 +99,9 @@ pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
 fn wanted_pods_by_path(object: &Value) -> Option<HashMap<String, usize>> {
     let kind = Kind::planned(object)?;
     let mut by_path = HashMap::new();
-    for slot in kind.slots_of(object).ok()? {
-        let wanted = slot.goal.wanted(unsigned(slot.count), &[]);
-        by_path.insert(slot.path.dotted(), wanted);
+    for info in kind.pod_set_infos(object).ok()? {
+        let wanted = info.goal.wanted(unsigned(info.count), &[]);
+        by_path.insert(info.path.dotted(), wanted);
     }
     Some(by_path)
 }

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     kinds::{
         Workload,
-        exclusive::{Exclusive, Group},
+        exclusive::{ExclusiveGroup, ExclusivePlacement},
     },
     marks,
 };
@@ -35,7 +35,7 @@ const KEPT_BYTES: usize = 240;
 /// If a request cannot express the rules, the plan stays as it is and gets a flaw.
 pub(super) fn add_to_plan(
     plan: &mut Plan,
-    rules: &BTreeMap<&str, &[Exclusive]>,
+    rules: &BTreeMap<&str, &[ExclusivePlacement]>,
     workload: &Workload,
 ) {
     let Some(any_rule) = rules.values().find_map(|of_set| of_set.last()) else {
@@ -101,19 +101,19 @@ pub(super) fn add_to_plan(
 /// One of the workload's pod sets.
 struct Source<'a> {
     count: i32,
-    rules: &'a [Exclusive],
+    rules: &'a [ExclusivePlacement],
 }
 
 /// Some of the pods of a [`Source`].
 struct Share<'a> {
     /// `None` for pods that are in no group, or are each a group by itself.
-    group: Option<&'a Group>,
+    group: Option<&'a ExclusiveGroup>,
     pods: i32,
 }
 
 impl<'a> Source<'a> {
     /// Deals the pods out to the rule's groups, starting with the last. The result is in the workload's order.
-    fn shares_under(&self, rule: &'a Exclusive) -> Vec<Share<'a>> {
+    fn shares_under(&self, rule: &'a ExclusivePlacement) -> Vec<Share<'a>> {
         let mut left = self.count;
         let mut shares = Vec::new();
         for group in &rule.groups {
@@ -166,7 +166,7 @@ fn needs_several_domains<'a>(sources: impl Iterator<Item = &'a Source<'a>>) -> O
 }
 
 /// The value of the rule's label, which no other workload's pods have.
-fn group_key(workload: &Workload, pod_set: &str, group: Option<&Group>) -> String {
+fn group_key(workload: &Workload, pod_set: &str, group: Option<&ExclusiveGroup>) -> String {
     let name = group.map_or(pod_set, |group| &group.name);
     marks::hash(&format!(
         "{:?} {} {name}",
@@ -190,7 +190,7 @@ fn add_label(template: &mut PodTemplate, label: &str, key: &str) {
 }
 
 /// Adds an affinity to pods with the same key, and an anti-affinity to pods with another.
-fn add_affinity(template: &mut PodTemplate, rule: &Exclusive, key: &str) {
+fn add_affinity(template: &mut PodTemplate, rule: &ExclusivePlacement, key: &str) {
     let pods = template.template.get_or_insert_default();
     let pod = pods.spec.get_or_insert_default();
     let affinity = pod.affinity.get_or_insert_default();
@@ -213,7 +213,11 @@ fn add_affinity(template: &mut PodTemplate, rule: &Exclusive, key: &str) {
         .push(affinity_term(rule, other_pods));
 }
 
-fn requirement(rule: &Exclusive, operator: &str, value: Option<&str>) -> LabelSelectorRequirement {
+fn requirement(
+    rule: &ExclusivePlacement,
+    operator: &str,
+    value: Option<&str>,
+) -> LabelSelectorRequirement {
     LabelSelectorRequirement {
         key: rule.label.into(),
         operator: operator.into(),
@@ -221,7 +225,10 @@ fn requirement(rule: &Exclusive, operator: &str, value: Option<&str>) -> LabelSe
     }
 }
 
-fn affinity_term(rule: &Exclusive, expressions: Vec<LabelSelectorRequirement>) -> PodAffinityTerm {
+fn affinity_term(
+    rule: &ExclusivePlacement,
+    expressions: Vec<LabelSelectorRequirement>,
+) -> PodAffinityTerm {
     PodAffinityTerm {
         label_selector: Some(LabelSelector {
             match_expressions: Some(expressions),

@@ -20,7 +20,7 @@ use super::{
     labels, volumes,
 };
 use crate::kinds::{
-    Kind, PodSet, Workload, WorkloadError, exclusive::Exclusive, pod_set_info::Claim,
+    Kind, PodSet, Workload, WorkloadError, exclusive::ExclusivePlacement, pod_set_info::Claim,
     progress::unsigned, templates::holders,
 };
 
@@ -53,7 +53,7 @@ pub(crate) struct SetForecast {
     /// Whether `lacking` is only an upper bound.
     pub may_lack_fewer: bool,
     pub labels: BTreeMap<String, String>,
-    pub exclusive: Vec<Exclusive>,
+    pub exclusive: Vec<ExclusivePlacement>,
     pub claims: Arc<[Claim]>,
     pub outlives_booking: bool,
     pub starts_late: bool,
@@ -69,29 +69,29 @@ impl Forecast {
             .iter()
             .any(|holder| holder.request().is_some());
         let mut sets = BTreeMap::new();
-        for slot in kind.slots_of(object)? {
-            let wanted = slot.goal.wanted(unsigned(slot.count), &[]);
+        for info in kind.pod_set_infos(object)? {
+            let wanted = info.goal.wanted(unsigned(info.count), &[]);
             // A pod that names no request gets a node by itself.
             let placed = if is_attached {
-                slot.running.ready
+                info.running.ready
             } else {
-                slot.running.live
+                info.running.live
             };
             let lacking = wanted.saturating_sub(placed);
             let set = SetForecast {
                 kind,
-                path: slot.path.dotted(),
-                all: slot.count,
-                wanted: wanted.try_into().unwrap_or(slot.count),
-                lacking: lacking.try_into().unwrap_or(slot.count),
-                may_lack_fewer: slot.may_have_more,
-                labels: labels::added(kind, object, &slot),
-                exclusive: slot.exclusive,
-                claims: slot.claims,
+                path: info.path.dotted(),
+                all: info.count,
+                wanted: wanted.try_into().unwrap_or(info.count),
+                lacking: lacking.try_into().unwrap_or(info.count),
+                may_lack_fewer: info.may_have_more,
+                labels: labels::added(kind, object, &info),
+                exclusive: info.exclusive,
+                claims: info.claims,
                 outlives_booking,
-                starts_late: slot.starts_late,
+                starts_late: info.starts_late,
             };
-            sets.insert(slot.name, set);
+            sets.insert(info.name, set);
         }
         Ok(Self(sets))
     }

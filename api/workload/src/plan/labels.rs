@@ -12,19 +12,19 @@ use serde_json::Value;
 use super::needs::Labels;
 use crate::{
     inventory,
-    kinds::{Kind, pod_set_info::Slot},
+    kinds::{Kind, pod_set_info::PodSetInfo},
 };
 
 /// The added labels that are the same for all pods of the set, and known before the pods exist.
-pub(super) fn added(kind: &Kind, object: &Value, slot: &Slot) -> Labels {
+pub(super) fn added(kind: &Kind, object: &Value, info: &PodSetInfo) -> Labels {
     let mut labels = Labels::new();
     if let Some(key) = kind.name_label {
         labels.insert(key.into(), inventory::name(object).into());
     }
     if let Some(key) = kind.set_label {
-        labels.insert(key.into(), slot.name.clone());
+        labels.insert(key.into(), info.name.clone());
     }
-    labels.extend(slot.labels.clone());
+    labels.extend(info.labels.clone());
     // A name that is yet to be generated is empty.
     labels.retain(|_, value| !value.is_empty() && names::check_label_value(value).is_ok());
     labels

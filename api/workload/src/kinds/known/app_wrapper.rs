@@ -7,8 +7,8 @@ use crate::{
     kinds::{
         error::WorkloadError,
         field::Field,
-        kind::{ANY_KIND, Changes, Kind, Slots},
-        pod_set_info::Slot,
+        kind::{ANY_KIND, Changes, Kind, PodSetInfos},
+        pod_set_info::PodSetInfo,
         progress::Life,
     },
 };
@@ -23,7 +23,7 @@ pub(super) const APP_WRAPPER: Kind = Kind {
         let mut objects = components.map(|component| &component["template"]);
         objects.any(|object| Kind::of(object).is_some_and(|kind| (kind.outlives_booking)(object)))
     },
-    slots: components,
+    read_pod_sets: components,
     life,
     ..Kind::new("workload.codeflare.dev", "AppWrapper")
         .name_label("workload.codeflare.dev/appwrapper")
@@ -31,52 +31,56 @@ pub(super) const APP_WRAPPER: Kind = Kind {
 };
 
 /// The pod sets of all components. Each is named by its position among them all.
-fn components(_: &Kind, root: &Field) -> Slots {
-    let mut slots = Vec::new();
+fn components(_: &Kind, root: &Field) -> PodSetInfos {
+    let mut infos = Vec::new();
     for component in root.spec()?.get("components").items()? {
         let object = component.get("template").object()?;
         match Kind::of(object.value) {
             // AppWrapper's webhook refuses one AppWrapper within another.
             Some(kind) if *kind != APP_WRAPPER && kind.runs_as.is_none() => {
-                slots.extend(of_known(kind, &object)?);
+                infos.extend(of_known(kind, &object)?);
             }
-            _ => slots.extend(declared(&component)?),
+            _ => infos.extend(declared(&component)?),
         }
     }
     let name = inventory::name(root.value);
-    for (index, slot) in slots.iter_mut().enumerate() {
-        slot.name = format!("{name}-{index}");
+    for (index, info) in infos.iter_mut().enumerate() {
+        info.name = format!("{name}-{index}");
     }
-    Ok(slots)
+    Ok(infos)
 }
 
-fn of_known(kind: &Kind, object: &Field) -> Slots {
-    let mut slots = (kind.slots)(kind, object)?;
+fn of_known(kind: &Kind, object: &Field) -> PodSetInfos {
+    let mut infos = (kind.read_pod_sets)(kind, object)?;
     // A RayJob's submitter does not get the AppWrapper's label, and so is not found among its pods.
-    slots.retain(|slot| slot.default.is_none());
+    infos.retain(|info| info.default.is_none());
     let name = inventory::name(object.value);
-    for slot in &mut slots {
+    for info in &mut infos {
         if let Some(key) = kind.name_label {
-            slot.labels.insert(key.into(), name.into());
+            info.labels.insert(key.into(), name.into());
         }
         if let Some(key) = kind.set_label {
-            slot.labels.insert(key.into(), slot.name.clone());
+            info.labels.insert(key.into(), info.name.clone());
         }
-        for group in slot.exclusive.iter_mut().flat_map(|rule| &mut rule.groups) {
+        for group in info.exclusive.iter_mut().flat_map(|rule| &mut rule.groups) {
             group.name = format!("{name}/{}", group.name);
         }
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// The pod sets that a component lists in its `podSets`.
-fn declared(component: &Field) -> Slots {
-    let mut slots = Vec::new();
+fn declared(component: &Field) -> PodSetInfos {
+    let mut infos = Vec::new();
     for set in component.get("podSets").items()? {
         let template = follow(component, &set.get("path"))?;
-        slots.push(Slot::new("", set.get("replicas").times(1)?, &template));
+        infos.push(PodSetInfo::new(
+            "",
+            set.get("replicas").times(1)?,
+            &template,
+        ));
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// The field of the component at a path such as `template.spec.groups[0].template`.

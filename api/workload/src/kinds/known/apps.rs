@@ -10,11 +10,11 @@ use serde_json::Value;
 
 use crate::kinds::{
     error::WorkloadError,
-    exclusive::{Exclusive, last_groups},
+    exclusive::{ExclusivePlacement, last_groups},
     field::Field,
-    kind::{Kind, ParametersOn, Slots, TemplateAt},
-    pod_set_info::{Claim, Slot},
-    progress::{Tally, reported, unsigned},
+    kind::{Kind, ParametersOn, PodSetInfos, TemplateAt},
+    pod_set_info::{Claim, PodSetInfo},
+    progress::{PodCounts, reported, unsigned},
 };
 
 /// LeaderWorkerSet's webhook refuses a pod with this label unless one of its StatefulSets has made it.
@@ -30,7 +30,7 @@ pub(super) const DEPLOYMENT: Kind = Kind {
     parameters: ParametersOn::Pods,
     label_prefixes: &["pod-template-hash"],
     tally: Some(("replicas", "readyReplicas")),
-    slots: replicas,
+    read_pod_sets: replicas,
     selectors: own_selector,
     ..Kind::new("apps", "Deployment")
         .templates(&[
@@ -58,30 +58,30 @@ pub(super) const LEADER_WORKER_SET: Kind = Kind {
     can_be_held: |_| false,
     parameters: ParametersOn::Either,
     label_prefixes: &["leaderworkerset.sigs.k8s.io/"],
-    slots: leaders_and_workers,
+    read_pod_sets: leaders_and_workers,
     ..Kind::new("leaderworkerset.x-k8s.io", "LeaderWorkerSet")
         .name_label(LEADER_WORKER_SET_LABEL)
         .makes_through(&[STATEFUL_SET.name])
         .outlives_booking()
 };
 
-fn replicas(kind: &Kind, root: &Field) -> Slots {
+fn replicas(kind: &Kind, root: &Field) -> PodSetInfos {
     let claims = Claim::of_templates(&root.descend("spec.volumeClaimTemplates"))?;
-    let mut slots = kind.listed_slots(root)?;
-    for slot in &mut slots {
-        slot.claims = claims.as_slice().into();
-        slot.running = running(root, 1);
+    let mut infos = kind.listed_pod_sets(root)?;
+    for info in &mut infos {
+        info.claims = claims.as_slice().into();
+        info.running = running(root, 1);
     }
-    Ok(slots)
+    Ok(infos)
 }
 
-fn leaders_and_workers(_: &Kind, root: &Field) -> Slots {
+fn leaders_and_workers(_: &Kind, root: &Field) -> PodSetInfos {
     let group = root.spec()?.get("leaderWorkerTemplate").object()?;
     let size = group.get("size").count()?.unwrap_or(1).max(1);
     let claims = Claim::of_templates(&group.get("volumeClaimTemplates"))?;
     let leader_template = group.get("leaderTemplate");
     let worker_template = group.get("workerTemplate");
-    let mut slots = if leader_template.is_set() {
+    let mut infos = if leader_template.is_set() {
         let leader = group_members(root, "leader", &leader_template, size, 0..1)?
             .label("leaderworkerset.sigs.k8s.io/worker-index", "0");
         let workers = group_members(root, "worker", &worker_template, size, 1..size)?;
@@ -96,10 +96,10 @@ fn leaders_and_workers(_: &Kind, root: &Field) -> Slots {
             0..size,
         )?]
     };
-    for slot in &mut slots {
-        slot.claims = claims.as_slice().into();
+    for info in &mut infos {
+        info.claims = claims.as_slice().into();
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// The pod set of the pods at these `indexes` in each group of `size` pods. The leader has index 0.
@@ -109,17 +109,17 @@ fn group_members(
     template: &Field,
     size: i32,
     indexes: Range<i32>,
-) -> Result<Slot, WorkloadError> {
+) -> Result<PodSetInfo, WorkloadError> {
     let pods_in_each = indexes.end - indexes.start;
     let count = root.descend("spec.replicas").times(pods_in_each)?;
-    let mut slot = Slot::new(name, count, template);
-    slot.running = running(root, pods_in_each);
+    let mut info = PodSetInfo::new(name, count, template);
+    info.running = running(root, pods_in_each);
 
     let replicas = root.descend("spec.replicas").times(1)?;
     let annotations = &root.value["metadata"]["annotations"];
     if let Some(topology) = annotations[EXCLUSIVE_ANNOTATION].as_str() {
         let groups = (0..replicas).map(|replica| (replica.to_string(), pods_in_each));
-        slot.exclusive.push(Exclusive {
+        info.exclusive.push(ExclusivePlacement {
             topology: topology.into(),
             label: "leaderworkerset.sigs.k8s.io/group-key",
             is_across_namespaces: false,
@@ -128,9 +128,9 @@ fn group_members(
             groups: last_groups(groups),
         });
     }
-    slot.exclusive
+    info.exclusive
         .extend(subgroup_rule(root, replicas, size, indexes)?);
-    Ok(slot)
+    Ok(info)
 }
 
 /// The rule that gives each subgroup a topology domain of its own, if it applies to any pod at these `indexes`.
@@ -139,7 +139,7 @@ fn subgroup_rule(
     replicas: i32,
     size: i32,
     mut indexes: Range<i32>,
-) -> Result<Option<Exclusive>, WorkloadError> {
+) -> Result<Option<ExclusivePlacement>, WorkloadError> {
     let policy = root.descend("spec.leaderWorkerTemplate.subGroupPolicy");
     let Some(subgroup_size @ 1..) = policy.get("subGroupSize").count()? else {
         return Ok(None);
@@ -162,7 +162,7 @@ fn subgroup_rule(
             .split(indexes.clone())
             .map(move |(subgroup, pods)| (format!("{replica}-{subgroup}"), pods))
     });
-    Ok(Some(Exclusive {
+    Ok(Some(ExclusivePlacement {
         topology: topology.into(),
         label: "leaderworkerset.sigs.k8s.io/subgroup-key",
         is_across_namespaces: false,
@@ -214,10 +214,10 @@ impl Subgroups {
     }
 }
 
-fn running(root: &Field, pods_in_each: i32) -> Tally {
+fn running(root: &Field, pods_in_each: i32) -> PodCounts {
     let status = &root.value["status"];
     let pods_in_each = unsigned(pods_in_each);
-    Tally {
+    PodCounts {
         live: reported(&status["replicas"]).saturating_mul(pods_in_each),
         ready: reported(&status["readyReplicas"]).saturating_mul(pods_in_each),
     }

@@ -11,10 +11,10 @@ use crate::{
     inventory::{self, items, text},
     kinds::{
         error::WorkloadError,
-        exclusive::{Exclusive, last_groups},
+        exclusive::{ExclusivePlacement, last_groups},
         field::Field,
-        kind::{Changes, Kind, Slots, label_selector},
-        pod_set_info::{Claim, Slot},
+        kind::{Changes, Kind, PodSetInfos, label_selector},
+        pod_set_info::{Claim, PodSetInfo},
         progress::{Goal, Life, reported, unsigned},
     },
 };
@@ -33,10 +33,10 @@ pub(super) const POD: Kind = Kind {
         !inventory::is_live(pod) || !items(&pod["spec"]["schedulingGates"]).is_empty()
     },
     changes: Changes::AreRefusedInSpec,
-    slots: |_, root| {
+    read_pod_sets: |_, root| {
         root.spec()?;
         Ok(vec![
-            Slot::new(DEFAULT_POD_SET_NAME, 1, root).with_goal(Goal::each_once(1, 0)),
+            PodSetInfo::new(DEFAULT_POD_SET_NAME, 1, root).with_goal(Goal::each_once(1, 0)),
         ])
     },
     life: |_, pod| match text(&pod["status"]["phase"]) {
@@ -50,7 +50,7 @@ pub(super) const POD: Kind = Kind {
 pub(super) const JOB: Kind = Kind {
     label_prefixes: &["batch.kubernetes.io/", "controller-uid", "job-name"],
     tally: Some(("active", "ready")),
-    slots: job,
+    read_pod_sets: job,
     selectors: job_selectors,
     // SuccessCriteriaMet and FailureTarget are set at once. Complete and Failed wait for the last pod to terminate.
     ..Kind::new("batch", "Job").ends_with(
@@ -64,10 +64,10 @@ pub(super) const CRON_JOB: Kind = Kind {
     name: "CronJob",
     can_be_held: |_| false,
     tally: None,
-    slots: |_, root| {
+    read_pod_sets: |_, root| {
         let spec = root.descend("spec.jobTemplate.spec").object()?;
         let count = pods_of_job(&spec)?;
-        Ok(vec![Slot::new(
+        Ok(vec![PodSetInfo::new(
             DEFAULT_POD_SET_NAME,
             count,
             &spec.get("template"),
@@ -85,7 +85,7 @@ pub(super) const JOB_SET: Kind = Kind {
         "controller-uid",
         "job-name",
     ],
-    slots: job_set,
+    read_pod_sets: job_set,
     changes: Changes::AreMergedIntoJobs(SET_NAME_LABEL),
     ..Kind::new("jobset.x-k8s.io", "JobSet")
         .name_label(SET_NAME_LABEL)
@@ -94,7 +94,7 @@ pub(super) const JOB_SET: Kind = Kind {
         .ends_with(&["Completed"], &["Failed"])
 };
 
-fn job(_: &Kind, root: &Field) -> Slots {
+fn job(_: &Kind, root: &Field) -> PodSetInfos {
     let spec = root.spec()?;
     let count = pods_of_job(&spec)?;
     let status = &root.value["status"];
@@ -107,22 +107,22 @@ fn job(_: &Kind, root: &Field) -> Slots {
         },
         None => Goal::AnySuccess { succeeded },
     };
-    let slot = Slot::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).with_goal(goal);
+    let info = PodSetInfo::new(DEFAULT_POD_SET_NAME, count, &spec.get("template")).with_goal(goal);
     // With a manual selector, the server adds no labels to the template.
     if spec.value["manualSelector"] == true {
-        return Ok(vec![slot]);
+        return Ok(vec![info]);
     }
     Ok(vec![with_job_name_labels(
-        slot,
+        info,
         inventory::name(root.value),
     )])
 }
 
-pub(super) fn with_job_name_labels(mut slot: Slot, job_name: &str) -> Slot {
+pub(super) fn with_job_name_labels(mut info: PodSetInfo, job_name: &str) -> PodSetInfo {
     for key in JOB_NAME_LABELS {
-        slot = slot.label(key, job_name);
+        info = info.label(key, job_name);
     }
-    slot
+    info
 }
 
 /// How many pods a Job with this spec runs at once.
@@ -153,7 +153,7 @@ fn job_selectors(kind: &Kind, job: &Value) -> Vec<Selector> {
     Vec::from_iter(label_selector(JOB_NAME_LABELS[1], &job["metadata"]["name"]))
 }
 
-fn job_set(_: &Kind, root: &Field) -> Slots {
+fn job_set(_: &Kind, root: &Field) -> PodSetInfos {
     let statuses = items(&root.value["status"]["replicatedJobsStatus"]).iter();
     let succeeded_jobs: HashMap<_, _> = statuses
         .map(|status| (text(&status["name"]), reported(&status["succeeded"])))
@@ -168,7 +168,7 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
     }
     let claims: Arc<[Claim]> = claims.into();
     let set_name = inventory::name(root.value);
-    let mut slots = Vec::new();
+    let mut infos = Vec::new();
     for job in root.spec()?.get("replicatedJobs").items()? {
         let name: String = job.get("name").required()?;
         let spec = job.get("template").get("spec");
@@ -184,7 +184,7 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
                 .unwrap_or_default(),
             completions: unsigned(spec.get("completions").count()?.unwrap_or(pods_in_each)),
         };
-        let mut slot = Slot::new(&name, count, &spec.get("template"))
+        let mut info = PodSetInfo::new(&name, count, &spec.get("template"))
             .with_goal(goal)
             .label("jobset.sigs.k8s.io/replicatedjob-replicas", jobs)
             .label(
@@ -192,7 +192,7 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
                 job.value["groupName"].as_str().unwrap_or("default"),
             );
         if jobs == 1 && !set_name.is_empty() {
-            slot = with_job_name_labels(slot, &format!("{set_name}-{name}-0"))
+            info = with_job_name_labels(info, &format!("{set_name}-{name}-0"))
                 .label("jobset.sigs.k8s.io/job-index", 0);
         }
         let job_topology =
@@ -200,7 +200,7 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
         let set_topology = root.value["metadata"]["annotations"][EXCLUSIVE_ANNOTATION].as_str();
         if let Some(topology) = job_topology.or(set_topology) {
             let groups = (0..jobs).map(|index| (format!("{name}-{index}"), pods_in_each));
-            slot.exclusive.push(Exclusive {
+            info.exclusive.push(ExclusivePlacement {
                 topology: topology.into(),
                 label: JOB_KEY_LABEL,
                 is_across_namespaces: true,
@@ -209,11 +209,11 @@ fn job_set(_: &Kind, root: &Field) -> Slots {
                 groups: last_groups(groups),
             });
         }
-        slot.starts_late = items(&job.value["dependsOn"])
+        info.starts_late = items(&job.value["dependsOn"])
             .iter()
             .any(|earlier| earlier["status"] == "Complete");
-        slot.claims = claims.clone();
-        slots.push(slot);
+        info.claims = claims.clone();
+        infos.push(info);
     }
-    Ok(slots)
+    Ok(infos)
 }

@@ -4,8 +4,8 @@ use crate::{
     inventory::members,
     kinds::{
         field::Field,
-        kind::{Changes, Kind, Slots},
-        pod_set_info::Slot,
+        kind::{Changes, Kind, PodSetInfos},
+        pod_set_info::PodSetInfo,
         progress::{Goal, has_active_pods, is_condition_true, reported},
     },
 };
@@ -21,7 +21,7 @@ pub(super) const PYTORCH_JOB: Kind = Kind {
     has_stopped: |job| {
         !is_condition_true(&job["status"], "Running") && !has_active_pods(&job["status"])
     },
-    slots: |kind, root| roles(kind, root, "pytorchReplicaSpecs", &["Master", "Worker"]),
+    read_pod_sets: |kind, root| roles(kind, root, "pytorchReplicaSpecs", &["Master", "Worker"]),
     ..Kind::new("kubeflow.org", "PyTorchJob")
         .name_label("training.kubeflow.org/job-name")
         .ends_with(&["Succeeded"], &["Failed"])
@@ -29,7 +29,7 @@ pub(super) const PYTORCH_JOB: Kind = Kind {
 
 pub(super) const TF_JOB: Kind = Kind {
     name: "TFJob",
-    slots: |kind, root| {
+    read_pod_sets: |kind, root| {
         roles(
             kind,
             root,
@@ -42,19 +42,19 @@ pub(super) const TF_JOB: Kind = Kind {
 
 pub(super) const JAX_JOB: Kind = Kind {
     name: "JAXJob",
-    slots: |kind, root| roles(kind, root, "jaxReplicaSpecs", &["Worker"]),
+    read_pod_sets: |kind, root| roles(kind, root, "jaxReplicaSpecs", &["Worker"]),
     ..PYTORCH_JOB
 };
 
 pub(super) const XGBOOST_JOB: Kind = Kind {
     name: "XGBoostJob",
-    slots: |kind, root| roles(kind, root, "xgbReplicaSpecs", &["Master", "Worker"]),
+    read_pod_sets: |kind, root| roles(kind, root, "xgbReplicaSpecs", &["Master", "Worker"]),
     ..PYTORCH_JOB
 };
 
 pub(super) const PADDLE_JOB: Kind = Kind {
     name: "PaddleJob",
-    slots: |kind, root| roles(kind, root, "paddleReplicaSpecs", &["Master", "Worker"]),
+    read_pod_sets: |kind, root| roles(kind, root, "paddleReplicaSpecs", &["Master", "Worker"]),
     ..PYTORCH_JOB
 };
 
@@ -63,12 +63,12 @@ pub(super) const MPI_JOB: Kind = Kind {
     versions: &["v2beta1", "v1"],
     // The launcher runs as a Job.
     makes_through: &["Job"],
-    slots: mpi_roles,
+    read_pod_sets: mpi_roles,
     changes: Changes::MissJobs("app"),
     ..PYTORCH_JOB
 };
 
-fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -> Slots {
+fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -> PodSetInfos {
     let specs = root.spec()?.get(key).object()?;
     // The pods of an unknown role would otherwise be left out without a warning.
     for (written, _) in members(specs.value) {
@@ -77,7 +77,7 @@ fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -
             return Err(specs.fault(format!("has the role {written:?}, which is not {known}")));
         }
     }
-    let mut slots = Vec::new();
+    let mut infos = Vec::new();
     for &role in known {
         let mut spellings =
             members(specs.value).filter(|(written, _)| is_spelling_of(kind, written, role));
@@ -93,15 +93,15 @@ fn roles(kind: &Kind, root: &Field, key: &'static str, known: &[&'static str]) -
         }
         let count = spec.get("replicas").times(1)?;
         let succeeded = reported(&root.value["status"]["replicaStatuses"][role]["succeeded"]);
-        let slot = Slot::new(role, count, &spec.get("template"))
+        let info = PodSetInfo::new(role, count, &spec.get("template"))
             .with_goal(Goal::each_once(count, succeeded));
         let operator = format!("{}-controller", kind.name.to_lowercase());
-        slots.push(
-            slot.label(OPERATOR_LABEL, operator)
+        infos.push(
+            info.label(OPERATOR_LABEL, operator)
                 .label(TYPE_LABEL, role.to_lowercase()),
         );
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// Letter case in a role's name matters only in an MPIJob.
@@ -113,21 +113,21 @@ fn is_spelling_of(kind: &Kind, written: &str, role: &str) -> bool {
     }
 }
 
-fn mpi_roles(kind: &Kind, root: &Field) -> Slots {
-    let mut slots = roles(kind, root, "mpiReplicaSpecs", &["Launcher", "Worker"])?;
+fn mpi_roles(kind: &Kind, root: &Field) -> PodSetInfos {
+    let mut infos = roles(kind, root, "mpiReplicaSpecs", &["Launcher", "Worker"])?;
     let worker_replicas = root.descend("spec.mpiReplicaSpecs.Worker.replicas");
-    for slot in &mut slots {
-        if slot.name == "worker" && !worker_replicas.is_set() {
-            slot.count = 0;
+    for info in &mut infos {
+        if info.name == "worker" && !worker_replicas.is_set() {
+            info.count = 0;
         }
         // That version has an operator of its own.
         if root.value["apiVersion"] == "kubeflow.org/v2beta1" {
-            slot.labels = [
+            info.labels = [
                 (OPERATOR_LABEL.into(), "mpi-operator".into()),
-                (ROLE_LABEL.into(), slot.name.clone()),
+                (ROLE_LABEL.into(), info.name.clone()),
             ]
             .into();
         }
     }
-    Ok(slots)
+    Ok(infos)
 }

@@ -12,9 +12,9 @@ use crate::{
     kinds::{
         error::WorkloadError,
         field::Field,
-        kind::{Kind, Slots, label_selector},
-        pod_set_info::Slot,
-        progress::{Life, Tally, is_condition_true, reported, unsigned},
+        kind::{Kind, PodSetInfos, label_selector},
+        pod_set_info::PodSetInfo,
+        progress::{Life, PodCounts, is_condition_true, reported, unsigned},
     },
 };
 
@@ -28,14 +28,14 @@ pub(super) const CLUSTER: Kind = Kind {
     label_prefixes: &["ray.io/"],
     outlives_booking: |cluster| is_autoscaling(&cluster["spec"]),
     has_stopped: |cluster| cluster["status"]["state"] != "ready",
-    slots: |_, root| {
+    read_pod_sets: |_, root| {
         let status = &root.value["status"];
         let is_up = status["state"] == "ready" && root.value["spec"]["suspend"] != true;
-        let mut slots = cluster(&root.spec()?)?;
+        let mut infos = cluster(&root.spec()?)?;
         if is_up {
-            set_running(&mut slots, status);
+            set_running(&mut infos, status);
         }
-        Ok(slots)
+        Ok(infos)
     },
     ..Kind::new("ray.io", "RayCluster").name_label(CLUSTER_LABEL)
 };
@@ -57,7 +57,7 @@ pub(super) const JOB: Kind = Kind {
             "" | "Suspended" | "Complete" | "Failed" | "ValidationFailed"
         )
     },
-    slots: job,
+    read_pod_sets: job,
     selectors: |_, job| {
         let cluster = label_selector(CLUSTER_LABEL, &job["status"]["rayClusterName"]);
         cluster
@@ -74,16 +74,16 @@ pub(super) const SERVICE: Kind = Kind {
     has_stopped: |service| !is_condition_true(&service["status"], "Ready"),
     name_label: None,
     makes_through: &[CLUSTER.name],
-    slots: |_, root| {
+    read_pod_sets: |_, root| {
         let status = &root.value["status"];
-        let mut slots = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
+        let mut infos = cluster(&root.spec()?.get("rayClusterConfig").object()?)?;
         if is_condition_true(status, "Ready") {
             set_running(
-                &mut slots,
+                &mut infos,
                 &status["activeServiceStatus"]["rayClusterStatus"],
             );
         }
-        Ok(slots)
+        Ok(infos)
     },
     selectors: |_, service| {
         let clusters = ["activeServiceStatus", "pendingServiceStatus"].into_iter();
@@ -105,14 +105,14 @@ fn survives_suspension(job: &Value) -> bool {
     job["spec"]["shutdownAfterJobFinishes"] == true
 }
 
-/// Fills in the running pods from the `status` of a cluster that is up. `slots` are its head and then its worker groups.
+/// Fills in the running pods from the `status` of a cluster that is up. `infos` are its head and then its worker groups.
 ///
 /// The status counts the workers of all groups together. So we assume that each group may lack all missing workers.
-fn set_running(slots: &mut [Slot], status: &Value) {
-    let Some((head, groups)) = slots.split_first_mut() else {
+fn set_running(infos: &mut [PodSetInfo], status: &Value) {
+    let Some((head, groups)) = infos.split_first_mut() else {
         return;
     };
-    head.running = Tally { live: 1, ready: 1 };
+    head.running = PodCounts { live: 1, ready: 1 };
     let wanted: usize = groups.iter().map(|group| unsigned(group.count)).sum();
     let ready = reported(&status["readyWorkerReplicas"]);
     let live = reported(&status["desiredWorkerReplicas"]).max(ready);
@@ -120,7 +120,7 @@ fn set_running(slots: &mut [Slot], status: &Value) {
     let not_ready = wanted.saturating_sub(ready);
     for group in groups {
         let count = unsigned(group.count);
-        group.running = Tally {
+        group.running = PodCounts {
             live: count.saturating_sub(not_live),
             ready: count.saturating_sub(not_ready),
         };
@@ -141,24 +141,24 @@ fn job_life(_: &Kind, job: &Value) -> Life {
     }
 }
 
-fn cluster(spec: &Field) -> Slots {
-    let head = Slot::new("head", 1, &head_template(spec));
+fn cluster(spec: &Field) -> PodSetInfos {
+    let head = PodSetInfo::new("head", 1, &head_template(spec));
     let mut head = with_ray_labels(head, "head", "headgroup", &spec.get("headGroupSpec"));
     if spec.get("enableInTreeAutoscaling").optional()? == Some(true) {
         let given = spec.get("autoscalerOptions").get("resources").optional()?;
         let resources = given.unwrap_or_else(|| resources(["500m", "512Mi"], ["500m", "512Mi"]));
         head.sidecars.push(container("autoscaler", resources, spec));
     }
-    let mut slots = vec![head];
+    let mut infos = vec![head];
     for group in spec.get("workerGroupSpecs").items()? {
         let name: String = group.get("groupName").required()?;
         let hosts = group.get("numOfHosts").count()?.unwrap_or(1).max(1);
         let count_for_kueue = group.get("replicas").times(hosts)?;
-        let mut slot = Slot::new(&name, count_for_kueue, &group.get("template"));
-        slot.count = workers(&group, hosts)?;
-        slots.push(with_ray_labels(slot, "worker", &name, &group));
+        let mut info = PodSetInfo::new(&name, count_for_kueue, &group.get("template"));
+        info.count = workers(&group, hosts)?;
+        infos.push(with_ray_labels(info, "worker", &name, &group));
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// How many pods KubeRay makes for a worker group whose replicas each have this many hosts.
@@ -177,19 +177,24 @@ fn workers(group: &Field, hosts: i32) -> Result<i32, WorkloadError> {
 }
 
 /// Adds the labels that KubeRay gives the pods of a head or worker group.
-fn with_ray_labels(slot: Slot, node_type: &str, group_name: &str, group: &Field) -> Slot {
-    let mut slot = slot
+fn with_ray_labels(
+    info: PodSetInfo,
+    node_type: &str,
+    group_name: &str,
+    group: &Field,
+) -> PodSetInfo {
+    let mut info = info
         .label("ray.io/is-ray-node", "yes")
         .label("app.kubernetes.io/name", "kuberay")
         .label("app.kubernetes.io/created-by", "kuberay-operator");
     for (key, value) in members(&group.value["labels"]) {
-        slot = slot.label(key, text(value));
+        info = info.label(key, text(value));
     }
-    slot.label(TYPE_LABEL, node_type)
+    info.label(TYPE_LABEL, node_type)
         .label(GROUP_LABEL, group_name)
 }
 
-fn job(_: &Kind, root: &Field) -> Slots {
+fn job(_: &Kind, root: &Field) -> PodSetInfos {
     let spec = root.spec()?;
     if members(&spec.value["clusterSelector"]).next().is_some() {
         return Err(WorkloadError::NoClusterOfItsOwn);
@@ -203,9 +208,9 @@ fn job(_: &Kind, root: &Field) -> Slots {
     }
     let status = &root.value["status"];
     let is_up = status["jobDeploymentStatus"] == "Running" && spec.value["suspend"] != true;
-    let mut slots = cluster(&cluster_spec)?;
+    let mut infos = cluster(&cluster_spec)?;
     if is_up {
-        set_running(&mut slots, &status["rayClusterStatus"]);
+        set_running(&mut infos, &status["rayClusterStatus"]);
     }
     let submitter = container(
         "ray-job-submitter",
@@ -214,19 +219,19 @@ fn job(_: &Kind, root: &Field) -> Slots {
     );
     match spec.get("submissionMode").optional::<String>()?.as_deref() {
         None | Some("K8sJobMode") => {
-            let mut slot = Slot::new("submitter", 1, &spec.get("submitterPodTemplate"));
-            slot.default =
+            let mut info = PodSetInfo::new("submitter", 1, &spec.get("submitterPodTemplate"));
+            info.default =
                 Some(json!({ "spec": { "containers": [submitter], "restartPolicy": "Never" } }));
             if is_up {
-                slot.running = Tally { live: 1, ready: 1 };
+                info.running = PodCounts { live: 1, ready: 1 };
             }
-            slots.push(with_job_name_labels(slot, inventory::name(root.value)));
+            infos.push(with_job_name_labels(info, inventory::name(root.value)));
         }
-        Some("SidecarMode") => slots[0].sidecars.push(submitter),
+        Some("SidecarMode") => infos[0].sidecars.push(submitter),
         // In the other modes, no pod submits the job.
         Some(_) => {}
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 fn head_template<'a>(cluster_spec: &Field<'a>) -> Field<'a> {

@@ -19,7 +19,7 @@ const NODE: &str = "node";
 pub(super) const TRAIN_JOB: Kind = Kind {
     versions: &["v1alpha1"],
     runs_as: Some(&JOB_SET),
-    slots: |_, root| Err(missing_runtime(root.value)),
+    read_pod_sets: |_, root| Err(missing_runtime(root.value)),
     ..Kind::new(GROUP, "TrainJob").ends_with(&["Complete"], &["Failed"])
 };
 

@@ -7,8 +7,8 @@ use crate::{
     inventory::{self, items, text},
     kinds::{
         field::Field,
-        kind::{Changes, Kind, Slots},
-        pod_set_info::{Claim, Slot},
+        kind::{Changes, Kind, PodSetInfos},
+        pod_set_info::{Claim, PodSetInfo},
         progress::{Goal, Life, reported},
     },
 };
@@ -23,16 +23,16 @@ pub(super) const JOB: Kind = Kind {
         counts.all(|key| reported(&job["status"][key]) == 0)
     },
     changes: Changes::AreRefused,
-    slots: tasks,
+    read_pod_sets: tasks,
     life,
     ..Kind::new("batch.volcano.sh", "Job")
         .name_label("volcano.sh/job-name")
         .set_label("volcano.sh/task-spec")
 };
 
-fn tasks(_: &Kind, root: &Field) -> Slots {
+fn tasks(_: &Kind, root: &Field) -> PodSetInfos {
     let spec = root.spec()?;
-    let mut slots = Vec::new();
+    let mut infos = Vec::new();
     for (index, task) in spec.get("tasks").items()?.iter().enumerate() {
         let name: Option<String> = task.get("name").optional()?;
         let name = name
@@ -40,7 +40,7 @@ fn tasks(_: &Kind, root: &Field) -> Slots {
             .unwrap_or_else(|| format!("default{index}"));
         let count = task.get("replicas").count()?.unwrap_or(0);
         let phases = &root.value["status"]["taskStatusCount"][&name]["phase"];
-        let slot = Slot::new(&name, count, &task.get("template"))
+        let info = PodSetInfo::new(&name, count, &task.get("template"))
             .with_goal(Goal::each_once(count, reported(&phases["Succeeded"])))
             .label(
                 "volcano.sh/queue-name",
@@ -50,14 +50,14 @@ fn tasks(_: &Kind, root: &Field) -> Slots {
                 "volcano.sh/job-namespace",
                 inventory::namespace(root.value).unwrap_or_default(),
             );
-        slots.push(Slot {
+        infos.push(PodSetInfo {
             priority_class: spec.get("priorityClassName").optional()?,
             volumes: named_claims(spec.value),
             claims: claims_to_make(spec.value).into(),
-            ..slot
+            ..info
         });
     }
-    Ok(slots)
+    Ok(infos)
 }
 
 /// Every pod mounts the Job's volumes. Those that name a claim may restrict the pods to a zone.
