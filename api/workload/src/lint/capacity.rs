@@ -62,7 +62,7 @@ pub(super) fn check_quota(quota: &Value) -> Vec<Finding> {
 /// Checks buffers against the objects that they refer to.
 ///
 /// A mistake that matters to only one of Cluster Autoscaler and Karpenter is not reported if the other is in use.
-pub(super) struct Buffers<'i, 'a> {
+pub(super) struct BufferChecker<'i, 'a> {
     all: &'i Inventory<'a>,
     autoscaler: Autoscaler,
     /// What the pods of each such object request, by its position. This is cached, since many buffers may share one.
@@ -87,7 +87,7 @@ impl Requests {
     }
 }
 
-impl<'i, 'a> Buffers<'i, 'a> {
+impl<'i, 'a> BufferChecker<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         Self {
             all,

@@ -22,7 +22,7 @@ use crate::{
 
 /// Which requests the workloads of an input name.
 #[derive(Default)]
-pub(super) struct Mentions<'a> {
+pub(super) struct RequestReferences<'a> {
     has_workloads: bool,
     /// Whether some pods name a request that is not in the input. They may be meant for any request that is.
     has_dangling_reference: bool,
@@ -30,7 +30,7 @@ pub(super) struct Mentions<'a> {
     named: HashMap<&'a str, HashSet<Option<&'a str>>>,
 }
 
-impl<'a> Mentions<'a> {
+impl<'a> RequestReferences<'a> {
     pub fn add(&mut self, all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) {
         if !pods::runs_its_pods(object) {
             return;
@@ -77,13 +77,13 @@ fn named_requests(value: &Value) -> Vec<&str> {
 }
 
 /// Checks workloads one by one.
-pub(super) struct Consumers<'i, 'a> {
+pub(super) struct ConsumerChecker<'i, 'a> {
     all: &'i Inventory<'a>,
     /// What the pods of each template request, by its position.
     requests: HashMap<usize, Option<Resources>>,
 }
 
-impl<'i, 'a> Consumers<'i, 'a> {
+impl<'i, 'a> ConsumerChecker<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         Self {
             all,

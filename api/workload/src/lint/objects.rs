@@ -5,11 +5,11 @@ use serde_json::Value;
 
 use super::{
     Code, Finding, capacity, class,
-    consumers::{Consumers, Mentions},
+    consumers::{ConsumerChecker, RequestReferences},
     kueue, pods, queue_fields,
-    queued::{Manifest, Purpose},
-    queues::Wiring,
-    templates::Templates,
+    queued::{Purpose, WorkloadChecker},
+    queues::QueueChecker,
+    templates::TemplateChecker,
 };
 use crate::{
     diagnose::views::ClusterQueue,
@@ -30,16 +30,16 @@ pub(super) fn objects_for<'a>(
     let objects: Vec<_> = objects.into_iter().collect();
     let all = Inventory::new(objects.iter().copied());
     let holders: Vec<_> = objects.iter().map(|object| holders(object)).collect();
-    let mut mentions = Mentions::default();
-    let mut templates = Templates::new(&all);
+    let mut references = RequestReferences::default();
+    let mut templates = TemplateChecker::new(&all);
     for (object, holders) in objects.iter().zip(&holders) {
-        mentions.add(&all, object, holders);
+        references.add(&all, object, holders);
         templates.add_labels(object, holders);
     }
 
-    let mut buffers = capacity::Buffers::new(&all);
-    let mut consumers = Consumers::new(&all);
-    let wiring = Wiring::new(&all);
+    let mut buffers = capacity::BufferChecker::new(&all);
+    let mut consumers = ConsumerChecker::new(&all);
+    let queues = QueueChecker::new(&all);
     let mut lists = Vec::new();
     for (position, (object, holders)) in objects.into_iter().zip(&holders).enumerate() {
         let mut warnings = Vec::from_iter(check_version(object));
@@ -51,25 +51,25 @@ pub(super) fn objects_for<'a>(
                 warnings.extend(check_class(object));
                 warnings.extend(check_pod_sets(object));
                 warnings.extend(templates.check(Entry { position, object }));
-                warnings.extend(mentions.check_request(object));
+                warnings.extend(references.check_request(object));
             }
             inventory::CONFIG => {
                 warnings.extend(check_class(object));
-                warnings.extend(wiring.check_managed_resources(object));
+                warnings.extend(queues.check_managed_resources(object));
             }
             inventory::ADMISSION_CHECK => {
                 warnings.extend(kueue::check_admission_check(&all, object))
             }
-            inventory::LOCAL_QUEUE => warnings.extend(wiring.check_local_queue(object)),
+            inventory::LOCAL_QUEUE => warnings.extend(queues.check_local_queue(object)),
             inventory::CLUSTER_QUEUE => {
-                warnings.extend(wiring.check_cluster_queue(ClusterQueue(object)))
+                warnings.extend(queues.check_cluster_queue(ClusterQueue(object)))
             }
             inventory::BUFFER => warnings.extend(buffers.check(object)),
             inventory::QUOTA => warnings.extend(capacity::check_quota(object)),
             _ => {
                 warnings.extend(check_annotations(&all, object, holders));
                 warnings.extend(consumers.check(object, holders));
-                let workload = Manifest {
+                let workload = WorkloadChecker {
                     all: &all,
                     object,
                     holders,
@@ -148,7 +148,7 @@ fn check_pod_sets(request: &Value) -> Option<Finding> {
 /// The warnings about a request's pod sets and their templates, which come before it.
 pub(super) fn pod_sets(templates: &[Value], request: &Value) -> Vec<Finding> {
     let all = Inventory::new(templates);
-    let mut checker = Templates::new(&all);
+    let mut checker = TemplateChecker::new(&all);
     for template in templates {
         checker.add_labels(template, &holders(template));
     }

@@ -32,13 +32,13 @@ const WORKLOAD_PRIORITY_CLASS: Type = ("kueue.x-k8s.io", "WorkloadPriorityClass"
 const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 
 /// Checks one workload's manifest.
-pub(super) struct Manifest<'i, 'a> {
+pub(super) struct WorkloadChecker<'i, 'a> {
     pub all: &'i Inventory<'a>,
     pub object: &'a Value,
     pub holders: &'i [Holder<'a>],
 }
 
-impl<'a> Manifest<'_, 'a> {
+impl<'a> WorkloadChecker<'_, 'a> {
     pub fn check(&self, purpose: Purpose) -> Vec<Finding> {
         if inventory::is_live(self.object) {
             return Vec::new();

@@ -26,7 +26,7 @@ const COMMON_RESOURCES: [&str; 7] = [
 ];
 
 /// Checks Kueue's objects one by one.
-pub(super) struct Wiring<'i, 'a> {
+pub(super) struct QueueChecker<'i, 'a> {
     all: &'i Inventory<'a>,
     /// The ClusterQueues that a LocalQueue names.
     used: HashSet<&'a str>,
@@ -34,7 +34,7 @@ pub(super) struct Wiring<'i, 'a> {
     resources: BTreeSet<&'a str>,
 }
 
-impl<'i, 'a> Wiring<'i, 'a> {
+impl<'i, 'a> QueueChecker<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         let mut used = HashSet::new();
         for queue in all.all(LOCAL_QUEUE) {

@@ -56,7 +56,7 @@ impl Problem {
 }
 
 /// Checks requests one by one.
-pub(super) struct Templates<'i, 'a> {
+pub(super) struct TemplateChecker<'i, 'a> {
     all: &'i Inventory<'a>,
     /// The labels of the pods that the autoscaler can see: those of templates, and of pods that wait for no request.
     labels: HashSet<Label<'a>>,
@@ -66,7 +66,7 @@ pub(super) struct Templates<'i, 'a> {
     needs: HashMap<usize, Needs>,
 }
 
-impl<'i, 'a> Templates<'i, 'a> {
+impl<'i, 'a> TemplateChecker<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         Self {
             all,

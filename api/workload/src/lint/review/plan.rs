@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{
     Review, kueue_config, pod_groups,
     quantities::{self, BadQuantity},
-    route::{Flavors, Router},
+    route::{Flavors, KueueSetup},
     sources::{self, Checks, Runtimes},
     subject::{Subject, unplannable},
     templates,
@@ -65,8 +65,8 @@ fn plan_all(
     options: &PlanOptions,
     review: &mut Review,
 ) -> Result<(), Box<Finding>> {
-    let router = Router::new(documents);
-    let subjects = read_subjects(documents, options, &router.checks, review)?;
+    let kueue = KueueSetup::new(documents);
+    let subjects = read_subjects(documents, options, &kueue.checks, review)?;
     let classes = sources::of_type(documents, ("storage.k8s.io", "StorageClass"));
     let mut storage_classes = Vec::new();
     for class in classes {
@@ -74,24 +74,24 @@ fn plan_all(
     }
     let planner = Planner {
         options,
-        router,
+        kueue,
         storage_classes,
     };
-    let mut routes = Vec::new();
+    let mut assignments = Vec::new();
     for subject in &subjects {
-        routes.push(planner.route(subject, review)?);
+        assignments.push(planner.assign(subject, review)?);
     }
-    for (subject, route) in subjects.into_iter().zip(&routes) {
-        if route.checks.is_empty() {
+    for (subject, assignment) in subjects.into_iter().zip(&assignments) {
+        if assignment.checks.is_empty() {
             let message =
                 "No request is made: the workload's queue has no provisioning check for it.";
             review
                 .findings
                 .push(Finding::new(Code::NoRequest, message).at(subject.document, ""));
         }
-        for check in &route.checks {
+        for check in &assignment.checks {
             for part in planner.parts(subject.clone(), check) {
-                planner.plan(part, check, &route.flavors, review)?;
+                planner.plan(part, check, &assignment.flavors, review)?;
             }
         }
     }
@@ -231,12 +231,12 @@ fn config_of(class: &str, options: &PlanOptions) -> ProvisioningRequestConfig {
 
 struct Planner<'a> {
     options: &'a PlanOptions,
-    router: Router<'a>,
+    kueue: KueueSetup<'a>,
     storage_classes: Vec<StorageClass>,
 }
 
-/// What one subject is planned with.
-struct Route<'a> {
+/// The checks and flavors that one subject is planned with.
+struct Assignment<'a> {
     checks: Vec<Check<'a>>,
     flavors: Flavors<'a>,
 }
@@ -247,13 +247,17 @@ struct Check<'a> {
 }
 
 impl<'a> Planner<'a> {
-    fn route(&self, subject: &Subject<'a>, review: &mut Review) -> Result<Route<'a>, Box<Finding>> {
+    fn assign(
+        &self,
+        subject: &Subject<'a>,
+        review: &mut Review,
+    ) -> Result<Assignment<'a>, Box<Finding>> {
         let wanted = self.options.check.as_deref();
         let bypasses_kueue = self.options.class.is_some() && subject.document.kind() != WORKLOAD.1;
         let flavors = if bypasses_kueue {
             Flavors::new()
         } else {
-            self.router.flavors(subject, &mut review.findings)
+            self.kueue.flavors(subject, &mut review.findings)
         };
         let mut checks = Vec::new();
         if let Some(class) = &self.options.class {
@@ -263,7 +267,7 @@ impl<'a> Planner<'a> {
             });
         } else {
             for (name, source) in
-                self.router
+                self.kueue
                     .checks(subject, &flavors, wanted, &mut review.findings)?
             {
                 checks.push(Check {
@@ -272,7 +276,7 @@ impl<'a> Planner<'a> {
                 });
             }
         }
-        Ok(Route { checks, flavors })
+        Ok(Assignment { checks, flavors })
     }
 
     fn plan(
@@ -294,7 +298,7 @@ impl<'a> Planner<'a> {
 
         if self.options.class.is_some() {
             check_own_controller(document.value()).map_err(|error| unplannable(document, error))?;
-            self.router.add_defaults(&mut subject);
+            self.kueue.add_defaults(&mut subject);
         }
         let Some(mut plan) = self
             .make_plan(&subject, check)
@@ -312,7 +316,7 @@ impl<'a> Planner<'a> {
         }
         review
             .findings
-            .extend(self.router.apply(document, flavors, &mut plan)?);
+            .extend(self.kueue.apply(document, flavors, &mut plan)?);
         if let Err(faults) = plan.request.validate() {
             return Err(unplannable(
                 document,

@@ -19,7 +19,8 @@ use crate::{
     plan::{Plan, needs::Needs},
 };
 
-pub(super) struct Router<'a> {
+/// Kueue's queues, flavors and checks, as far as the input has them.
+pub(super) struct KueueSetup<'a> {
     documents: &'a [Document],
     all: Inventory<'a>,
     pub checks: Checks<'a>,
@@ -40,7 +41,7 @@ struct FlavorSpec {
     tolerations: Vec<Toleration>,
 }
 
-impl<'a> Router<'a> {
+impl<'a> KueueSetup<'a> {
     pub fn new(documents: &'a [Document]) -> Self {
         Self {
             documents,
