@@ -8,10 +8,11 @@ use provreq_api::{
 use serde::Deserialize;
 
 use super::{
+    capacity_quotas,
     evidence::Evidence,
-    quotas, refusal,
+    format::reason_and,
+    no_scale_up,
     report::{self, Report},
-    words::reason_and,
 };
 use crate::{
     diagnose::{Autoscaler, Room},
@@ -60,7 +61,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         );
     }
     if may_be_a_quota {
-        findings.extend(quotas::in_the_way(evidence, &[]));
+        findings.extend(capacity_quotas::in_the_way(evidence, &[]));
     }
     findings.extend(old);
     Report {
@@ -93,7 +94,7 @@ fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> R
         let selector = needs.unwrap_or_default().node_selector;
         let said = evidence.events().newest(object, "FailedScheduling");
         return Refusals {
-            current: Vec::from_iter(said.map(|said| refusal::of_karpenter(said, &selector))),
+            current: Vec::from_iter(said.map(|said| no_scale_up::of_karpenter(said, &selector))),
             old: Vec::new(),
         };
     }

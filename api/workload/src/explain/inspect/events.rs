@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::refusal::Refusal;
+use super::no_scale_up::Refusal;
 use crate::inventory::{self, BUFFER, Inventory, REQUEST, text};
 
 const REFUSAL: &str = "NotTriggerScaleUp";

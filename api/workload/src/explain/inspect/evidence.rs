@@ -15,9 +15,9 @@ use serde_json::Value;
 use super::{
     dump::Dump,
     events::Events,
-    lineage::{Lineage, Tie},
+    node_index::Pools,
+    owners::{Lineage, Tie},
     parts::Searches,
-    pools::Pools,
     query::Query,
 };
 use crate::{

@@ -8,7 +8,7 @@ use provreq_api::{
     resources::Resources,
 };
 
-use super::{evidence::PodSet, pools::Pools};
+use super::{evidence::PodSet, node_index::Pools};
 use crate::{
     finding::{Code, Finding},
     plan::needs::Needs,

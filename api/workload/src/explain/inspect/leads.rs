@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{
     evidence::Evidence,
-    pod_case::{PodCase, is_refused_by_itself},
     query::Query,
+    workload_pods::{PodCase, is_refused_by_itself},
 };
 use crate::{
     diagnose::{

@@ -19,39 +19,39 @@
 //! assert!(reports[0].findings.iter().any(|finding| finding.code == Code::TooFewNodes));
 //! ```
 
-mod absent;
 mod backoff;
 mod capacity;
+mod capacity_quotas;
+mod display;
 mod dump;
 mod events;
 mod evidence;
 mod fit;
+mod fixes;
+mod format;
 mod gke;
-mod heading;
 mod hold;
+mod kueue_findings;
+mod kueue_quota_findings;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod leads;
-mod lineage;
+mod missing_objects;
+mod no_scale_up;
 #[allow(missing_docs, reason = "only `internal` exports it")]
 pub(crate) mod node_filter;
+mod node_index;
+mod owners;
 mod parts;
-mod pod_case;
 pub(crate) mod pods;
-mod pools;
 mod query;
-mod queue_words;
-mod quota_words;
-mod quotas;
-mod refusal;
-mod remedies;
 #[allow(missing_docs, reason = "only `internal` exports some of it")]
 pub(crate) mod report;
 pub(crate) mod request;
-mod request_words;
+mod request_findings;
 mod table;
-mod text;
-mod words;
 mod workload;
+mod workload_pods;
+mod workload_summary;
 
 pub use dump::Dump;
 use evidence::Evidence;

@@ -6,7 +6,7 @@ use provreq_api::{
 };
 use serde_json::Value;
 
-use super::{remedies, words::listed};
+use super::{fixes, format::listed};
 use crate::{
     diagnose::{Booking, Diagnosis, GKE_REQUEST_LABEL, PodState, Problem, State},
     finding::{Code, Finding, Kubectl},
@@ -124,7 +124,7 @@ impl PodWords<'_> {
             let fix = format!(
                 "have Kueue ask again, which restarts all of its pods, {healthy} healthy one(s) included"
             );
-            return Some(match remedies::delete_workload(queued) {
+            return Some(match fixes::delete_workload(queued) {
                 Some(command) => found.remedy(fix, command),
                 None => found.advise(
                     "check whether the pods can be made again, so that Kueue asks for them",

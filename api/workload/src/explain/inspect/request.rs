@@ -10,15 +10,15 @@ use provreq_api::{
 use serde_json::{Value, json};
 
 use super::{
-    backoff,
+    backoff, capacity_quotas,
     dump::Dump,
     evidence::Evidence,
-    fit, gke,
+    fit,
+    format::{reason_and, rounded},
+    gke,
+    no_scale_up::Refusal,
     parts::Shortfall,
-    quotas,
-    refusal::Refusal,
     report::{self, Reach, Report},
-    words::{reason_and, rounded},
 };
 use crate::{
     diagnose::{Booking, Ending, last_try},
@@ -225,7 +225,7 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         });
         if self.found_no_room() && !self.only_checks() && !refusal.names_a_quota() {
             let sets = self.evidence.pod_sets(&self.request);
-            findings.extend(quotas::in_the_way(self.evidence, &sets));
+            findings.extend(capacity_quotas::in_the_way(self.evidence, &sets));
         }
         findings
     }

@@ -19,8 +19,8 @@ use serde_json::Value;
 use super::{
     capacity,
     evidence::{Evidence, PodSet},
+    format::rounded,
     query::Kind,
-    words::rounded,
 };
 use crate::{
     diagnose::{Booking, Ending},

@@ -3,17 +3,17 @@
 use serde_json::Value;
 
 use super::{
-    absent,
     evidence::Evidence,
-    heading,
     hold::{Hold, Retry},
-    lineage::{Tie, runner},
-    pod_case::{PodCase, is_refused_by_itself},
+    kueue_findings::{Held, not_acting},
+    missing_objects,
+    owners::{Tie, runner},
     pods::PodWords,
     query::Query,
-    queue_words::{Held, not_acting},
     report::{PodTally, Reach, Report},
     request::RequestCase,
+    workload_pods::{PodCase, is_refused_by_itself},
+    workload_summary,
 };
 use crate::{
     diagnose::{
@@ -104,9 +104,9 @@ impl<'a> WorkloadCase<'_, 'a> {
         });
         Report {
             subject: title(self.subject.object),
-            summary: heading::summary(self, findings[0].code),
-            chain: heading::chain(self, pods),
-            events: heading::events(self, &findings),
+            summary: workload_summary::summary(self, findings[0].code),
+            chain: workload_summary::chain(self, pods),
+            events: workload_summary::events(self, &findings),
             findings,
             hold,
             reach,
@@ -119,7 +119,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         let Some(queued) = self.tie.queued else {
             if queue_name(self.subject.object).is_some() && self.request.is_none() && self.is_held()
             {
-                return Verdict::new(vec![absent::workload(self)], Reach::Waiting);
+                return Verdict::new(vec![missing_objects::workload(self)], Reach::Waiting);
             }
             return self.by_pods(self.request_reach());
         };
@@ -135,7 +135,7 @@ impl<'a> WorkloadCase<'_, 'a> {
             Standing::Reserved { check, said } => {
                 let of_request = match &self.request {
                     Some(request) => request.findings(),
-                    None => vec![absent::request_of_check(self, check, said)],
+                    None => vec![missing_objects::request_of_check(self, check, said)],
                 };
                 // Kueue says itself when it gives up.
                 let is_booked = self.request_reach() == Reach::Provisioned;
@@ -279,7 +279,7 @@ impl<'a> WorkloadCase<'_, 'a> {
     fn of_request(&self) -> Vec<Finding> {
         match &self.request {
             Some(request) => request.findings(),
-            None => vec![absent::request(self)],
+            None => vec![missing_objects::request(self)],
         }
     }
 

@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use kube::ResourceExt;
 
-use super::{report::PodTally, words::rounded, workload::WorkloadCase};
+use super::{format::rounded, report::PodTally, workload::WorkloadCase};
 use crate::{
     diagnose::{PodState, Problem, State, usage::assigned_flavors, views::Queues},
     finding::{Code, Finding, shortened, title},

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::{
     evidence::Evidence,
-    lineage::{Tie, runner},
+    owners::{Tie, runner},
 };
 use crate::{
     diagnose::{Census, Diagnosis, Expected, Member, PodState, Requests, Site},

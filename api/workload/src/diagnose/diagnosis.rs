@@ -7,9 +7,9 @@ use provreq_api::{classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest};
 use super::{
     booking::{Requests, booked},
     census::{Census, Expected},
+    nodes::Site,
     pod::{Member, PodState},
     problem::Problem,
-    site::Site,
 };
 use crate::kinds::{
     Demand,

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::words::listed;
+use super::format::listed;
 use crate::{
     diagnose::KARPENTER_POOL_LABEL,
     finding::{Code, Finding, Kubectl},

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{queue_words::Held, remedies, words::listed};
+use super::{fixes, format::listed, kueue_findings::Held};
 use crate::{
     diagnose::{
         PodState,
@@ -86,9 +86,9 @@ impl<'a> Held<'_, 'a> {
             "InCohortReclamation" => {
                 let lender = its_queue.unwrap_or("the lender");
                 let found = found.detail(format!("it ran on quota borrowed from {lender}, which has taken that back, whatever the priority"));
-                let raise = self.queue().and_then(|queue| {
-                    remedies::raise_quota(&self.evidence.all, queue, self.workload)
-                });
+                let raise = self
+                    .queue()
+                    .and_then(|queue| fixes::raise_quota(&self.evidence.all, queue, self.workload));
                 match raise {
                     Some(command) => found.remedy(
                         "wait until that is free again, or give its queue quota of its own",

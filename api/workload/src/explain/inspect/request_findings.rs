@@ -7,10 +7,11 @@ use provreq_api::{
 };
 
 use super::{
-    fit, gke,
-    refusal::Refusal,
+    fit,
+    format::{listed, rounded},
+    gke,
+    no_scale_up::Refusal,
     request::RequestCase,
-    words::{listed, rounded},
 };
 use crate::{
     diagnose::{Autoscaler, Booking, is_backing_off, usage::untried_flavor, views::Queues},

@@ -3,7 +3,7 @@
 use provreq_api::kueue::QUEUE_LABEL;
 use serde_json::{Value, json};
 
-use super::{evidence::Evidence, remedies, words::listed};
+use super::{evidence::Evidence, fixes, format::listed};
 use crate::{
     diagnose::{
         Member,
@@ -136,7 +136,7 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn remade(&self, found: Finding, fix: &str) -> Finding {
-        match remedies::delete_workload(self.workload) {
+        match fixes::delete_workload(self.workload) {
             Some(command) => found.remedy(fix, command),
             None => found.advise("check that the cause is gone, and make the workload again"),
         }
@@ -151,7 +151,7 @@ impl<'a> Held<'_, 'a> {
         );
         let others = self.evidence.all.all_in(LOCAL_QUEUE, namespace).iter();
         let meant = nearest(name, others.map(|queue| inventory::name(queue.object)));
-        match meant.and_then(|meant| Some((meant, remedies::change_queue(self.subject, meant)?))) {
+        match meant.and_then(|meant| Some((meant, fixes::change_queue(self.subject, meant)?))) {
             Some((meant, command)) => found.remedy(format!("use the LocalQueue {meant}"), command),
             None => found.check(
                 format!("check the label {QUEUE_LABEL} against the namespace's queues"),
@@ -186,7 +186,7 @@ impl<'a> Held<'_, 'a> {
             format!("the {kind} {name} takes no workloads from this namespace"),
         );
         let both = self.queue().zip(inventory::namespace(self.workload));
-        let admit = both.and_then(|(queue, namespace)| remedies::admit_namespace(queue, namespace));
+        let admit = both.and_then(|(queue, namespace)| fixes::admit_namespace(queue, namespace));
         self.offer(
             found,
             admit,
@@ -229,7 +229,7 @@ impl<'a> Held<'_, 'a> {
         );
         let raise = self
             .queue()
-            .and_then(|queue| remedies::raise_quota(&self.evidence.all, queue, self.workload));
+            .and_then(|queue| fixes::raise_quota(&self.evidence.all, queue, self.workload));
         self.offer(
             found,
             raise,
@@ -245,7 +245,7 @@ impl<'a> Held<'_, 'a> {
         );
         let cover = self
             .queue()
-            .and_then(|queue| remedies::cover_resources(&self.evidence.all, queue, self.workload));
+            .and_then(|queue| fixes::cover_resources(&self.evidence.all, queue, self.workload));
         self.offer(
             found,
             cover,
@@ -261,7 +261,7 @@ impl<'a> Held<'_, 'a> {
             Some(Misfit::NoFlavor {
                 mismatch: Mismatch::Taint(taint),
                 ..
-            }) => remedies::tolerate(self.subject, &taint),
+            }) => fixes::tolerate(self.subject, &taint),
             _ => None,
         };
         self.offer(
