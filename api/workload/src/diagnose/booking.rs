@@ -45,7 +45,7 @@ impl Booking {
         let due = booking_due(request);
         // A booking that has run out ended then, however much later the autoscaler says so.
         let marked_at =
-            believable(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
+            correct_clock_skew(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
         let marked = |how| Self::Ended { how, at: marked_at };
         let is_consumed = detail.reason == reasons::CAPACITY_BOOKING_CONSUMED;
         match (detail.phase, due.filter(|due| *due <= now)) {
@@ -114,7 +114,7 @@ pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
 }
 
 /// When Cluster Autoscaler last looked at the request. Each try rewrites the times of these conditions.
-pub(crate) fn last_try(request: &ProvisioningRequest) -> Option<Timestamp> {
+pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp> {
     let types = [conditions::ACCEPTED, conditions::PROVISIONED];
     let found = types
         .into_iter()
@@ -183,7 +183,11 @@ pub(super) fn booked(request: &ProvisioningRequest) -> usize {
 
 /// The autoscaler stamps conditions by its own clock. If a stamp is in the future, the API server's
 /// record of when the status was written is taken instead.
-fn believable(request: &ProvisioningRequest, stamp: Timestamp, now: Timestamp) -> Timestamp {
+fn correct_clock_skew(
+    request: &ProvisioningRequest,
+    stamp: Timestamp,
+    now: Timestamp,
+) -> Timestamp {
     if stamp <= now {
         return stamp;
     }

@@ -37,7 +37,7 @@ pub enum Ownership {
 /// A workload's pods, with what it wants and what was booked for it.
 pub struct Census<'a> {
     /// Oldest first, in whatever state.
-    pub(super) members: Vec<&'a Member>,
+    pub(super) pods: Vec<&'a Member>,
     pub(super) expected: Expected<'a>,
     pub(super) requests: &'a Requests,
     pub(super) now: Timestamp,
@@ -45,9 +45,9 @@ pub struct Census<'a> {
 
 /// How the pods compare with those that are wanted.
 #[derive(Clone, Copy)]
-pub(super) struct Shortfall {
+pub(super) struct MissingPods {
     /// How many pods that have succeeded stand for running ones.
-    pub filled: usize,
+    pub succeeded_as_running: usize,
     pub missing: usize,
 }
 
@@ -85,12 +85,12 @@ impl<'a> Census<'a> {
         now: Timestamp,
     ) -> Self {
         let mut census = Self {
-            members: Vec::new(),
+            pods: Vec::new(),
             expected,
             requests,
             now,
         };
-        let is_member = |pod: &&Member| match census.ownership(pod) {
+        let is_own = |pod: &&Member| match census.ownership(pod) {
             Ownership::Own => true,
             Ownership::Stranger => false,
             Ownership::Unproven => pod
@@ -98,8 +98,8 @@ impl<'a> Census<'a> {
                 .as_ref()
                 .is_none_or(|name| !requests.foreign.contains(name)),
         };
-        census.members = pods.into_iter().filter(is_member).collect();
-        census.members.sort_by_key(|pod| (pod.created, &pod.name));
+        census.pods = pods.into_iter().filter(is_own).collect();
+        census.pods.sort_by_key(|pod| (pod.created, &pod.name));
         census
     }
 
@@ -110,7 +110,7 @@ impl<'a> Census<'a> {
     }
 
     pub(super) fn live(&self) -> impl Iterator<Item = &'a Member> {
-        self.members.iter().copied().filter(|pod| pod.is_live())
+        self.pods.iter().copied().filter(|pod| pod.is_live())
     }
 
     pub(super) fn current(&self) -> Option<(&'a ProvisioningRequest, Booking)> {
@@ -154,12 +154,12 @@ impl<'a> Census<'a> {
         let Some(demand) = self.expected.demand() else {
             return Life::Active;
         };
-        let (sets, _) = self.by_set(demand);
+        let (sets, _) = self.count_by_pod_set(demand);
         let is_done = demand
             .sets
             .iter()
             .zip(sets)
-            .all(|(set, seen)| set.goal.is_met(&seen.successes()));
+            .all(|(set, counts)| set.goal.is_met(&counts.successes()));
         let has_work = demand.sets.iter().any(|set| set.count > 0);
         if demand.stage != Life::Active || !has_work || !is_done || self.live().next().is_some() {
             return demand.stage.clone();
@@ -174,54 +174,54 @@ impl<'a> Census<'a> {
         Life::Finished
     }
 
-    pub(super) fn shortfall(&self, expected: Expected) -> Shortfall {
+    pub(super) fn missing_pods(&self, expected: Expected) -> MissingPods {
         match expected {
             Expected::Count(count) => {
                 let gap = count.saturating_sub(self.live().count());
                 // Until it has pods on the current request, a workload that ran before has yet to resume.
                 let has_resumed = self
-                    .members
+                    .pods
                     .iter()
                     .any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
                 let succeeded = self
-                    .members
+                    .pods
                     .iter()
                     .filter(|pod| pod.state == PodState::Succeeded)
                     .count();
-                let filled = if has_resumed { succeeded.min(gap) } else { 0 };
-                Shortfall {
-                    filled,
-                    missing: gap - filled,
+                let succeeded_as_running = if has_resumed { succeeded.min(gap) } else { 0 };
+                MissingPods {
+                    succeeded_as_running,
+                    missing: gap - succeeded_as_running,
                 }
             }
             Expected::Workload(demand) => {
-                let (sets, of_no_set) = self.by_set(demand);
-                let gaps = demand.sets.iter().zip(sets).map(|(set, seen)| {
+                let (sets, unassigned) = self.count_by_pod_set(demand);
+                let gaps = demand.sets.iter().zip(sets).map(|(set, counts)| {
                     set.goal
-                        .wanted(set.count, &seen.successes())
-                        .saturating_sub(seen.live)
+                        .wanted(set.count, &counts.successes())
+                        .saturating_sub(counts.live)
                 });
-                Shortfall {
-                    filled: 0,
+                MissingPods {
+                    succeeded_as_running: 0,
                     missing: gaps
                         .fold(0, usize::saturating_add)
-                        .saturating_sub(of_no_set.live),
+                        .saturating_sub(unassigned.live),
                 }
             }
         }
     }
 
     /// The pods of each of the workload's sets, and those whose labels name none.
-    fn by_set(&self, demand: &Demand) -> (Vec<Seen<'a>>, Seen<'a>) {
+    fn count_by_pod_set(&self, demand: &Demand) -> (Vec<PodCounts<'a>>, PodCounts<'a>) {
         let positions: HashMap<_, _> = demand
             .sets
             .iter()
             .enumerate()
             .map(|(at, set)| (&set.name, at))
             .collect();
-        let mut sets = vec![Seen::default(); demand.sets.len()];
-        let mut of_no_set = Seen::default();
-        for pod in &self.members {
+        let mut sets = vec![PodCounts::default(); demand.sets.len()];
+        let mut unassigned = PodCounts::default();
+        for pod in &self.pods {
             let names = demand
                 .kind
                 .set_label
@@ -232,27 +232,27 @@ impl<'a> Census<'a> {
                 .filter_map(|name| positions.get(&name.to_lowercase()).copied())
                 .next();
             let position = named.or((sets.len() == 1).then_some(0));
-            let seen = position.map_or(&mut of_no_set, |position| &mut sets[position]);
-            seen.live += usize::from(pod.is_live());
+            let counts = position.map_or(&mut unassigned, |position| &mut sets[position]);
+            counts.live += usize::from(pod.is_live());
             if pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own {
-                *seen
+                *counts
                     .succeeded
                     .entry(pod.owner.as_ref().map(|owner| &*owner.uid))
                     .or_default() += 1;
             }
         }
-        (sets, of_no_set)
+        (sets, unassigned)
     }
 }
 
 #[derive(Clone, Default)]
-struct Seen<'a> {
+struct PodCounts<'a> {
     live: usize,
     /// By the uid of their controller.
     succeeded: HashMap<Option<&'a str>, usize>,
 }
 
-impl Seen<'_> {
+impl PodCounts<'_> {
     fn successes(&self) -> Vec<usize> {
         self.succeeded.values().copied().collect()
     }

@@ -7,7 +7,7 @@ use provreq_api::{classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest};
 use super::{
     booking::{Requests, booked},
     census::{Census, Expected},
-    nodes::Site,
+    nodes::NodesAndPods,
     pod::{Member, PodState},
     problem::Problem,
 };
@@ -58,7 +58,7 @@ impl Diagnosis<'_> {
             }
         };
         let missing = census
-            .shortfall(census.expected)
+            .missing_pods(census.expected)
             .missing
             .saturating_sub(live);
         let stage = if live > 0 {
@@ -81,8 +81,13 @@ impl Diagnosis<'_> {
     }
 }
 
-fn state(stage: Life, of_unscheduled: Option<Problem>, missing: usize, unready: usize) -> State {
-    match (stage, of_unscheduled) {
+fn state(
+    stage: Life,
+    scheduling_problem: Option<Problem>,
+    missing: usize,
+    unready: usize,
+) -> State {
+    match (stage, scheduling_problem) {
         (Life::Finished, _) => State::Finished,
         (Life::Failed(reason), _) => State::Stopped(Problem::WorkloadFailed { reason }),
         (_, Some(problem)) => State::Stopped(problem),
@@ -93,23 +98,23 @@ fn state(stage: Life, of_unscheduled: Option<Problem>, missing: usize, unready: 
 }
 
 impl<'a> Census<'a> {
-    /// `site` is what was read for the [inquiry](Self::inquiry), if anything.
-    pub fn diagnose(&self, site: Option<Site>) -> Diagnosis<'a> {
+    /// `cluster` is what was read for the [inquiry](Self::unschedulable_pod), if anything.
+    pub fn diagnose(&self, cluster: Option<NodesAndPods>) -> Diagnosis<'a> {
         let stage = self.stage();
         let has_ended = matches!(stage, Life::Finished | Life::Failed(_));
-        let shortfall = self.shortfall(self.expected);
+        let missing_pods = self.missing_pods(self.expected);
         let live = self.live().count();
         let ready = self
             .live()
             .filter(|pod| pod.state == PodState::Ready)
             .count();
 
-        let inquiry = self.inquiry();
-        let of_nodes = inquiry
+        let unschedulable_pod = self.unschedulable_pod();
+        let node_problem = unschedulable_pod
             .as_ref()
-            .zip(site)
-            .and_then(|(inquiry, site)| inquiry.finding(site));
-        let sample = inquiry.map(|inquiry| inquiry.pod);
+            .zip(cluster)
+            .and_then(|(unschedulable_pod, cluster)| unschedulable_pod.node_problem(cluster));
+        let sample = unschedulable_pod.map(|unschedulable_pod| unschedulable_pod.pod);
         // No pod of a workload that has ended should be given a node.
         let stranded = if has_ended {
             Vec::new()
@@ -121,17 +126,18 @@ impl<'a> Census<'a> {
             .or(stranded.first().copied())
             .or_else(|| self.live().find(|pod| pod.is_refused()))
             .or_else(|| self.live().find(|pod| pod.binding.is_none()));
-        let problem = unscheduled.map(|pod| self.problem(pod, of_nodes));
-        let state = state(stage, problem, shortfall.missing, live - ready);
+        let problem = unscheduled.map(|pod| self.problem(pod, node_problem));
+        let state = state(stage, problem, missing_pods.missing, live - ready);
         Diagnosis {
             state,
-            created: live + shortfall.filled,
-            scheduled: self.live().filter_map(Member::node).count() + shortfall.filled,
-            ready: ready + shortfall.filled,
-            missing: if has_ended { 0 } else { shortfall.missing },
+            created: live + missing_pods.succeeded_as_running,
+            scheduled: self.live().filter_map(Member::node).count()
+                + missing_pods.succeeded_as_running,
+            ready: ready + missing_pods.succeeded_as_running,
+            missing: if has_ended { 0 } else { missing_pods.missing },
             unseen: self
                 .live()
-                .filter(|pod| matches!(pod.state, PodState::Untried(_)))
+                .filter(|pod| matches!(pod.state, PodState::NotAttempted(_)))
                 .count(),
             unscheduled,
             trouble: self.live().find_map(|pod| match &pod.state {
@@ -144,11 +150,11 @@ impl<'a> Census<'a> {
         }
     }
 
-    fn problem(&self, pod: &Member, of_nodes: Option<Problem>) -> Problem {
+    fn problem(&self, pod: &Member, node_problem: Option<Problem>) -> Problem {
         let booked = self.requests.current().map_or(0, booked);
         let is_outgrown = self.names_current(pod) && self.surplus() > 0;
-        match of_nodes {
-            _ if self.is_pinned(pod) => Problem::PinnedToQueuedNodes,
+        match node_problem {
+            _ if self.is_pinned_to_queued_nodes(pod) => Problem::PinnedToQueuedNodes,
             _ if pod.is_refused() && is_outgrown => Problem::MorePodsThanBooked { booked },
             Some(problem) => problem,
             None if self.has_lost_its_booking(pod) => Problem::BookingEnded,
@@ -163,7 +169,7 @@ impl<'a> Census<'a> {
     }
 
     /// GKE's webhook gives that selector to every pod that names a request and no class.
-    fn is_pinned(&self, pod: &Member) -> bool {
+    fn is_pinned_to_queued_nodes(&self, pod: &Member) -> bool {
         let has_other_class = self
             .requests
             .current()
@@ -190,13 +196,13 @@ impl<'a> Census<'a> {
         if let Some((request, booking)) = self.current()
             && !booking.is_over()
         {
-            stranded.extend(self.beyond_the_booking(request));
+            stranded.extend(self.surplus_pods(request));
         }
         stranded
     }
 
     /// The newest of the refused pods for which a booking that is not over has no room.
-    fn beyond_the_booking(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
+    fn surplus_pods(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
         let consumers: Vec<_> = self.consumers().collect();
         let mut surplus = self.surplus();
 

@@ -9,7 +9,7 @@ use super::views::amount;
 use crate::inventory::{self, Inventory, LIMIT_RANGE, items, members};
 
 /// Bounds the work for each workload.
-const MOST_RULES: usize = 16;
+const MAX_RULES: usize = 16;
 /// The fields that give a container's limit and its request. The server fills each from the next.
 const LIMIT_DEFAULTS: [&str; 2] = ["default", "max"];
 const REQUEST_DEFAULTS: [&str; 4] = ["defaultRequest", "default", "max", "min"];
@@ -34,10 +34,10 @@ pub(crate) struct Violation<'a> {
 impl<'a> LimitRanges<'a> {
     pub fn of(all: &Inventory<'a>, namespace: Option<&'a str>) -> Self {
         let mut rules = Vec::new();
-        for range in all.all_in(LIMIT_RANGE, namespace).iter().take(MOST_RULES) {
+        for range in all.all_in(LIMIT_RANGE, namespace).iter().take(MAX_RULES) {
             for value in items(&range.object["spec"]["limits"])
                 .iter()
-                .take(MOST_RULES)
+                .take(MAX_RULES)
             {
                 if value["type"] == "Container" {
                     rules.push(Rule {
@@ -114,7 +114,7 @@ impl<'a> Rule<'a> {
     fn defaults(&self, fields: &[&str]) -> Vec<(String, Quantity)> {
         let all = fields
             .iter()
-            .flat_map(|field| members(&self.value[field]).take(MOST_RULES));
+            .flat_map(|field| members(&self.value[field]).take(MAX_RULES));
         all.filter_map(|(name, written)| Some((name.into(), Quantity(spell(amount(written)?)))))
             .collect()
     }

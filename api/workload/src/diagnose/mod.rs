@@ -21,14 +21,14 @@ pub(crate) mod views;
 
 pub(crate) use autoscaler::Autoscaler;
 pub use autoscaler::KARPENTER_POOL_LABEL;
-pub(crate) use booking::last_try;
+pub(crate) use booking::last_processed;
 pub use booking::{Booking, Ending, Requests, is_backing_off};
 pub use census::{Census, Expected, Ownership};
 pub(crate) use diagnosis::GKE_REQUEST_LABEL;
 pub use diagnosis::{Diagnosis, State};
 pub use excess::{Excess, Group, excess};
-pub(crate) use nodes::SEARCHED_NODES;
-pub use nodes::Site;
+pub(crate) use nodes::MAX_SEARCHED_NODES;
+pub use nodes::NodesAndPods;
 pub use placement::Room;
 pub(crate) use placement::Suitability;
 pub use pod::Member;

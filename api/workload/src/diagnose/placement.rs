@@ -10,7 +10,7 @@ use provreq_api::{
 use crate::plan::needs::{Labels, Needs};
 
 /// The starts of the keys of taints that a booting node has. The autoscaler counts on such a node.
-const PASSING_TAINTS: [&str; 7] = [
+const TRANSIENT_TAINTS: [&str; 7] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/network-unavailable",
@@ -29,7 +29,7 @@ pub struct Room {
     pub(crate) joined: Option<Timestamp>,
     pub is_ready: bool,
     /// Whether its kubelet has stopped reporting.
-    pub(crate) is_lost: bool,
+    pub(crate) is_unreachable: bool,
     pub(crate) labels: Option<Labels>,
     /// Those that keep pods off.
     taints: Vec<Taint>,
@@ -66,7 +66,7 @@ impl Room {
         }
         taints.retain(|taint| {
             taint.effect != "PreferNoSchedule"
-                && !PASSING_TAINTS
+                && !TRANSIENT_TAINTS
                     .iter()
                     .any(|start| taint.key.starts_with(start))
         });
@@ -81,7 +81,7 @@ impl Room {
             name: metadata.name.unwrap_or_default(),
             joined: metadata.creation_timestamp.map(|time| time.0),
             is_ready: readiness == Some("True"),
-            is_lost: readiness == Some("Unknown"),
+            is_unreachable: readiness == Some("Unknown"),
             labels: Some(metadata.labels.unwrap_or_default()),
             taints,
             allocatable,
@@ -112,12 +112,14 @@ impl Room {
         let mut untolerated = self.taints.iter().filter(|taint| !needs.tolerates(taint));
         self.suitability(needs) == Suitability::Tainted(CORDON_TAINT)
             && untolerated.all(|taint| taint.key == CORDON_TAINT)
-            && self.holds(needs, &[]).is_some_and(|(count, _)| count > 0)
+            && self
+                .pod_capacity(needs, &[])
+                .is_some_and(|(count, _)| count > 0)
     }
 
     /// How many such pods it holds beside `others`, and the resource that runs out first. `None` if nothing
     /// is known to.
-    pub(crate) fn holds<'n>(
+    pub(crate) fn pod_capacity<'n>(
         &self,
         needs: &'n Needs,
         others: &[&Needs],

@@ -42,16 +42,16 @@ pub(super) struct Binding {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum PodState {
     /// It has a scheduling gate, or the scheduler has yet to look. With the scheduler's words, if any.
-    Untried(String),
+    NotAttempted(String),
     /// The scheduler has found no node for it, in these words.
-    Refused(String),
+    Unschedulable(String),
     /// It has a node and is not ready. With what is wrong with a container, if anything.
     Starting(Option<String>),
     Ready,
     Succeeded,
     Failed,
     /// It is being deleted.
-    Leaving,
+    Terminating,
 }
 
 impl Member {
@@ -59,7 +59,7 @@ impl Member {
     ///
     /// It counts the nodes for each other reason, as in `0/5 nodes are available: 5 Insufficient cpu.`
     pub fn is_refused_on_any_node(&self) -> bool {
-        let PodState::Refused(message) = &self.state else {
+        let PodState::Unschedulable(message) = &self.state else {
             return false;
         };
         message
@@ -119,13 +119,13 @@ impl Member {
     pub fn is_live(&self) -> bool {
         !matches!(
             self.state,
-            PodState::Succeeded | PodState::Failed | PodState::Leaving
+            PodState::Succeeded | PodState::Failed | PodState::Terminating
         )
     }
 
     /// Whether the scheduler has found no node for it.
     pub fn is_refused(&self) -> bool {
-        matches!(self.state, PodState::Refused(_))
+        matches!(self.state, PodState::Unschedulable(_))
     }
 }
 
@@ -138,16 +138,16 @@ impl PodState {
         {
             Some("Succeeded") => Self::Succeeded,
             Some("Failed") => Self::Failed,
-            _ if pod.metadata.deletion_timestamp.is_some() => Self::Leaving,
+            _ if pod.metadata.deletion_timestamp.is_some() => Self::Terminating,
             _ if node.is_none() => Self::without_node(pod),
             _ if condition(pod, "Ready").is_some_and(|ready| ready.status == "True") => Self::Ready,
-            _ => Self::Starting(trouble(pod)),
+            _ => Self::Starting(container_problem(pod)),
         }
     }
 
     fn without_node(pod: &Pod) -> Self {
-        let verdict = condition(pod, "PodScheduled");
-        let words = verdict
+        let scheduled = condition(pod, "PodScheduled");
+        let message = scheduled
             .and_then(|found| found.message.clone())
             .unwrap_or_default();
         let is_gated = pod
@@ -156,29 +156,29 @@ impl PodState {
             .flat_map(|spec| spec.scheduling_gates.iter().flatten())
             .next()
             .is_some();
-        let is_refused = match verdict {
+        let is_refused = match scheduled {
             Some(found) => found.reason.as_deref() == Some("Unschedulable"),
             // A manifest is asked about for the case that it finds no room.
             None => pod.metadata.uid.is_none(),
         };
         if is_refused && !is_gated {
-            Self::Refused(words)
+            Self::Unschedulable(message)
         } else {
-            Self::Untried(words)
+            Self::NotAttempted(message)
         }
     }
 }
 
-fn trouble(pod: &Pod) -> Option<String> {
+fn container_problem(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
     let mut containers = [&status.init_container_statuses, &status.container_statuses]
         .into_iter()
         .flatten()
         .flatten();
-    containers.find_map(trouble_of_container)
+    containers.find_map(problem_of_container)
 }
 
-fn trouble_of_container(container: &ContainerStatus) -> Option<String> {
+fn problem_of_container(container: &ContainerStatus) -> Option<String> {
     let state = container.state.as_ref()?;
     let (reason, message) = match (&state.waiting, &state.terminated) {
         (Some(waiting), _) => (waiting.reason.as_deref()?, &waiting.message),

@@ -14,58 +14,67 @@ use crate::inventory::{
 };
 
 /// Kueue reacts to a change within a second or two.
-pub(crate) const TIME_TO_ACT: SignedDuration = SignedDuration::from_secs(20);
+pub(crate) const KUEUE_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(20);
 
 /// Older releases give only the reasons `Pending` and `Inadmissible`, so these phrases tell their refusals apart.
 ///
 /// The first that a message holds decides. One flavor with quota in use outweighs others that do not suit.
-const PHRASES: [(&str, Block); 12] = [
-    ("namespace doesn't match", Block::NamespaceNotAllowed),
-    ("LimitRange", Block::Invalid(Invalid::LimitRange)),
-    ("is not mapped in DRA", Block::Invalid(Invalid::DeviceClass)),
-    ("to be in PodsReady condition", Block::AdmissionBlocked),
-    ("insufficient unused quota", Block::WaitingForQuota),
-    ("unavailable in ClusterQueue", Block::ResourceNotCovered),
-    ("maximum capacity", Block::ExceedsQuota),
-    ("insufficient quota", Block::ExceedsQuota),
-    ("no topology domains", Block::NoTopology),
-    ("untolerated taint", Block::FlavorMismatch),
-    ("node affinity", Block::FlavorMismatch),
-    ("TopologyAwareScheduling", Block::FlavorMismatch),
+const MESSAGE_PHRASES: [(&str, BlockReason); 12] = [
+    ("namespace doesn't match", BlockReason::NamespaceNotAllowed),
+    ("LimitRange", BlockReason::Invalid(Invalid::LimitRange)),
+    (
+        "is not mapped in DRA",
+        BlockReason::Invalid(Invalid::DeviceClass),
+    ),
+    (
+        "to be in PodsReady condition",
+        BlockReason::AdmissionBlocked,
+    ),
+    ("insufficient unused quota", BlockReason::WaitingForQuota),
+    (
+        "unavailable in ClusterQueue",
+        BlockReason::ResourceNotCovered,
+    ),
+    ("maximum capacity", BlockReason::ExceedsQuota),
+    ("insufficient quota", BlockReason::ExceedsQuota),
+    ("no topology domains", BlockReason::NoTopology),
+    ("untolerated taint", BlockReason::FlavorMismatch),
+    ("node affinity", BlockReason::FlavorMismatch),
+    ("TopologyAwareScheduling", BlockReason::FlavorMismatch),
 ];
 
-pub(crate) enum Standing<'a> {
+pub(crate) enum AdmissionState<'a> {
     Blocked(Blocker<'a>),
     /// It has quota, and the rest is up to its request. With the name and the message of the check that waits.
     Reserved {
         check: &'a str,
-        said: &'a str,
+        message: &'a str,
     },
     Admitted,
     Finished {
         has_failed: bool,
-        said: &'a str,
+        message: &'a str,
     },
 }
 
 pub(crate) struct Blocker<'a> {
-    pub block: Block,
+    pub reason: BlockReason,
     /// The kind and name of the object that is in the way.
     pub kind: &'a str,
     pub name: &'a str,
     /// Kueue's own words.
-    pub said: Vec<&'a str>,
+    pub messages: Vec<&'a str>,
     /// When it goes back to the queue.
-    pub until: Option<Timestamp>,
+    pub requeue_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Block {
+pub(crate) enum BlockReason {
     LocalQueueMissing,
     ClusterQueueMissing,
     ClusterQueueInactive,
     /// Kueue has never written a status for a provisioning check.
-    CheckUnserved,
+    CheckWithoutStatus,
     QueueStopped,
     NamespaceNotAllowed,
     Invalid(Invalid),
@@ -99,7 +108,7 @@ pub(crate) enum Block {
     /// Kueue gives a reason that is not known here.
     Unrecognized,
     /// Kueue has written no verdict, and its ClusterQueue is not at hand.
-    NoVerdict,
+    NotEvaluated,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -120,7 +129,7 @@ pub(crate) enum Step {
 }
 
 /// A Workload, with what else bears on it.
-pub(crate) struct Queued<'i, 'a> {
+pub(crate) struct KueueWorkload<'i, 'a> {
     pub all: &'i Inventory<'a>,
     pub workload: &'a Value,
     /// Its last request.
@@ -131,194 +140,208 @@ pub(crate) struct Queued<'i, 'a> {
     pub as_of: Timestamp,
 }
 
-impl<'a> Queued<'_, 'a> {
+impl<'a> KueueWorkload<'_, 'a> {
     /// What is final comes first, and then what would block it even if the last eviction had never happened.
-    pub fn standing(&self) -> Standing<'a> {
-        if let Some(finished) = self.holds("Finished") {
+    pub fn admission_state(&self) -> AdmissionState<'a> {
+        if let Some(finished) = self.true_condition("Finished") {
             return match text(&finished["reason"]) {
-                "FailedToStart" => Standing::Blocked(self.own(Block::FailedToStart, [finished])),
-                reason => Standing::Finished {
-                    has_failed: reason == "Failed",
-                    said: text(&finished["message"]),
+                "FailedToStart" => {
+                    AdmissionState::Blocked(self.blocker(BlockReason::FailedToStart, [finished]))
+                }
+                condition_reason => AdmissionState::Finished {
+                    has_failed: condition_reason == "Failed",
+                    message: text(&finished["message"]),
                 },
             };
         }
         if let Some(blocker) = self.deactivation() {
-            return Standing::Blocked(blocker);
+            return AdmissionState::Blocked(blocker);
         }
-        let is_reserved = self.holds("QuotaReserved").is_some()
-            || (self.request.is_some() && self.refusal().is_none());
+        let is_reserved = self.true_condition("QuotaReserved").is_some()
+            || (self.request.is_some() && self.quota_refusal().is_none());
         if !is_reserved {
-            return Standing::Blocked(self.without_quota());
+            return AdmissionState::Blocked(self.without_quota());
         }
         match self.eviction() {
-            Some(eviction) => Standing::Blocked(eviction),
-            None if self.holds("Admitted").is_some() => Standing::Admitted,
-            None => self.checks(),
+            Some(eviction) => AdmissionState::Blocked(eviction),
+            None if self.true_condition("Admitted").is_some() => AdmissionState::Admitted,
+            None => self.state_of_checks(),
         }
     }
 
     fn deactivation(&self) -> Option<Blocker<'a>> {
-        let rejected = self.check_in("Rejected");
-        let eviction = self.holds("Evicted");
+        let rejected = self.check_in_state("Rejected");
+        let eviction = self.true_condition("Evicted");
         if self.workload["spec"]["active"] != false && rejected.is_none() {
             // Kueue requeues a reactivated Workload only if a person had deactivated it.
-            let left_out = condition(self.workload, "Requeued", false)?;
-            let was_kueues_doing = text(&left_out["reason"]).starts_with("DeactivatedDueTo");
-            let is_left_out = was_kueues_doing && self.holds("QuotaReserved").is_none();
-            return is_left_out.then(|| self.own(Block::NotRequeued, [left_out]));
+            let not_requeued = condition(self.workload, "Requeued", false)?;
+            let was_deactivated_by_kueue =
+                text(&not_requeued["reason"]).starts_with("DeactivatedDueTo");
+            let is_left_out =
+                was_deactivated_by_kueue && self.true_condition("QuotaReserved").is_none();
+            return is_left_out.then(|| self.blocker(BlockReason::NotRequeued, [not_requeued]));
         }
-        let reason = eviction.map_or("", |eviction| text(&eviction["reason"]));
-        let block = match reason.strip_prefix("DeactivatedDueTo") {
-            _ if rejected.is_some() => Block::RetriesExhausted,
-            Some("AdmissionCheck" | "RequeuingLimitExceeded") => Block::RetriesExhausted,
-            Some("MaximumExecutionTimeExceeded") => Block::OutOfTime,
-            _ => Block::Deactivated,
+        let condition_reason = eviction.map_or("", |eviction| text(&eviction["reason"]));
+        let reason = match condition_reason.strip_prefix("DeactivatedDueTo") {
+            _ if rejected.is_some() => BlockReason::RetriesExhausted,
+            Some("AdmissionCheck" | "RequeuingLimitExceeded") => BlockReason::RetriesExhausted,
+            Some("MaximumExecutionTimeExceeded") => BlockReason::OutOfTime,
+            _ => BlockReason::Deactivated,
         };
-        Some(self.own(block, eviction.into_iter().chain(rejected)))
+        Some(self.blocker(reason, eviction.into_iter().chain(rejected)))
     }
 
     fn without_quota(&self) -> Blocker<'a> {
         if let Some(blocker) = self.broken_queue() {
             return blocker;
         }
-        if let Some(waiting) = self.holds("WaitingForReplacementPods") {
-            return self.own(Block::LacksPods, [waiting]);
+        if let Some(waiting) = self.true_condition("WaitingForReplacementPods") {
+            return self.blocker(BlockReason::LacksPods, [waiting]);
         }
-        let verdict = self.verdict();
+        let quota_blocker = self.quota_blocker();
         let may_be_for_the_eviction = matches!(
-            verdict.block,
-            Block::WaitingForQuota
-                | Block::BehindAnother
-                | Block::Due(_)
-                | Block::Overdue(_)
-                | Block::Unrecognized
-                | Block::NoVerdict
+            quota_blocker.reason,
+            BlockReason::WaitingForQuota
+                | BlockReason::BehindAnother
+                | BlockReason::Due(_)
+                | BlockReason::Overdue(_)
+                | BlockReason::Unrecognized
+                | BlockReason::NotEvaluated
         );
         self.eviction()
             .filter(|_| may_be_for_the_eviction)
-            .unwrap_or(verdict)
+            .unwrap_or(quota_blocker)
     }
 
     fn eviction(&self) -> Option<Blocker<'a>> {
-        let eviction = self.holds("Evicted")?;
-        let is_out_of_the_queue = self.holds("Requeued").is_none();
-        let block = match text(&eviction["reason"]) {
-            "Preempted" => Block::Preempted,
+        let eviction = self.true_condition("Evicted")?;
+        let is_out_of_the_queue = self.true_condition("Requeued").is_none();
+        let reason = match text(&eviction["reason"]) {
+            "Preempted" => BlockReason::Preempted,
             "PodsReadyTimeout" if is_out_of_the_queue => {
-                self.unless_overdue(Block::PodsReadyTimeout)
+                self.unless_overdue(BlockReason::PodsReadyTimeout)
             }
-            "AdmissionCheck" if is_out_of_the_queue => self.unless_overdue(Block::RetryBackoff),
+            "AdmissionCheck" if is_out_of_the_queue => {
+                self.unless_overdue(BlockReason::RetryBackoff)
+            }
             _ => return None,
         };
-        let refusal = self.refusal().filter(|_| !is_out_of_the_queue);
-        Some(self.own(block, [eviction].into_iter().chain(refusal)))
+        let quota_refusal = self.quota_refusal().filter(|_| !is_out_of_the_queue);
+        Some(self.blocker(reason, [eviction].into_iter().chain(quota_refusal)))
     }
 
-    fn checks(&self) -> Standing<'a> {
-        if let Some(check) = self.check_in("Retry") {
-            return Standing::Blocked(
-                self.of_check(self.unless_overdue(Block::RetryBackoff), check),
+    fn state_of_checks(&self) -> AdmissionState<'a> {
+        if let Some(check) = self.check_in_state("Retry") {
+            return AdmissionState::Blocked(
+                self.check_blocker(self.unless_overdue(BlockReason::RetryBackoff), check),
             );
         }
         let checks = items(&self.workload["status"]["admissionChecks"]);
         let booked = self.request.and_then(provisioned);
         // Where a check cannot be read, it is another's if one that is Ready accounts for the booking.
-        let is_served = booked.is_some() && self.check_in("Ready").is_some();
+        let is_served = booked.is_some() && self.check_in_state("Ready").is_some();
         let is_for_workers = self.workload["status"]["nominatedClusterNames"].is_array();
-        let is_ours = |check: &&'a Value| {
+        let is_provisioning_check = |check: &&'a Value| {
             makes_requests(self.all, text(&check["name"])).unwrap_or(!is_served && !is_for_workers)
         };
         let pending = checks.iter().filter(|check| check["state"] == "Pending");
-        let (ours, others): (Vec<_>, Vec<_>) = pending.partition(is_ours);
-        if let Some(check) = ours.first() {
+        let (provisioning_checks, other_checks): (Vec<_>, Vec<_>) =
+            pending.partition(is_provisioning_check);
+        if let Some(check) = provisioning_checks.first() {
             return self.provisioning_check(check);
         }
-        if let Some(check) = others.first() {
+        if let Some(check) = other_checks.first() {
             let found = self.all.find(ADMISSION_CHECK, None, text(&check["name"]));
             let is_multi_kueue = found.map_or(is_for_workers, |it| {
                 it.object["spec"]["controllerName"] == MULTI_KUEUE
             });
-            let block = if is_multi_kueue {
-                Block::NoWorkerCluster
+            let reason = if is_multi_kueue {
+                BlockReason::NoWorkerCluster
             } else {
-                Block::OtherCheckPending
+                BlockReason::OtherCheckPending
             };
-            return Standing::Blocked(self.of_check(block, check));
+            return AdmissionState::Blocked(self.check_blocker(reason, check));
         }
         match condition(self.workload, "Admitted", false) {
             Some(found) if found["reason"] == "PendingDelayedTopologyRequests" => {
-                Standing::Blocked(self.own(Block::TopologyPending, [found]))
+                AdmissionState::Blocked(self.blocker(BlockReason::TopologyPending, [found]))
             }
-            _ if checks.is_empty() => Standing::Reserved {
+            _ if checks.is_empty() => AdmissionState::Reserved {
                 check: "",
-                said: "",
+                message: "",
             },
             _ => {
                 let passed = checks
                     .iter()
                     .filter_map(|check| time(&check["lastTransitionTime"]));
                 let since = passed.max().max(booked.map(|it| it.last_transition_time.0));
-                Standing::Blocked(self.own(self.due(Step::Admit, since), []))
+                AdmissionState::Blocked(self.blocker(self.pending_step(Step::Admit, since), []))
             }
         }
     }
 
-    fn provisioning_check(&self, check: &'a Value) -> Standing<'a> {
-        let (name, said) = (text(&check["name"]), text(&check["message"]));
+    fn provisioning_check(&self, check: &'a Value) -> AdmissionState<'a> {
+        let (name, message) = (text(&check["name"]), text(&check["message"]));
         let found = self.all.find(ADMISSION_CHECK, None, name);
         let inactive = found.and_then(|found| condition(found.object, "Active", false));
-        if inactive.is_some() || said == "the check is not active" {
-            let blocker = self.own(
-                Block::ClusterQueueInactive,
+        if inactive.is_some() || message == "the check is not active" {
+            let blocker = self.blocker(
+                BlockReason::ClusterQueueInactive,
                 [check].into_iter().chain(inactive),
             );
-            return Standing::Blocked(Blocker {
+            return AdmissionState::Blocked(Blocker {
                 kind: ADMISSION_CHECK.1,
                 name,
                 ..blocker
             });
         }
-        let reserved = self.holds("QuotaReserved").unwrap_or(&Value::Null);
+        let reserved = self.true_condition("QuotaReserved").unwrap_or(&Value::Null);
         let since = time(&check["lastTransitionTime"]).max(time(&reserved["lastTransitionTime"]));
-        let block = match self.request {
-            Some(request) if let Some(booked) = provisioned(request) => self.due(
+        let reason = match self.request {
+            Some(request) if let Some(booked) = provisioned(request) => self.pending_step(
                 Step::PassCheck,
                 since.max(Some(booked.last_transition_time.0)),
             ),
-            None if self.has_all_requests && found.is_some() && said.is_empty() => {
-                self.due(Step::MakeRequest, since)
+            None if self.has_all_requests && found.is_some() && message.is_empty() => {
+                self.pending_step(Step::MakeRequest, since)
             }
-            _ => return Standing::Reserved { check: name, said },
+            _ => {
+                return AdmissionState::Reserved {
+                    check: name,
+                    message,
+                };
+            }
         };
-        Standing::Blocked(self.of_check(block, check))
+        AdmissionState::Blocked(self.check_blocker(reason, check))
     }
 
     /// The Workload says only that a queue is inactive, and the queue or its check says why.
     fn broken_queue(&self) -> Option<Blocker<'a>> {
         let queues = Queues::of(self.all, self.workload)?;
-        let refusal = self.refusal();
-        let message = refusal.map_or("", |refusal| text(&refusal["message"]));
-        let (block, kind, name) = match message.split(' ').collect::<Vec<_>>()[..] {
+        let quota_refusal = self.quota_refusal();
+        let message = quota_refusal.map_or("", |quota_refusal| text(&quota_refusal["message"]));
+        let (reason, kind, name) = match message.split(' ').collect::<Vec<_>>()[..] {
             [kind @ "LocalQueue", name, "doesn't", "exist"] => {
-                (Block::LocalQueueMissing, kind, name)
+                (BlockReason::LocalQueueMissing, kind, name)
             }
             [kind @ "ClusterQueue", name, "doesn't", "exist"] => {
-                (Block::ClusterQueueMissing, kind, name)
+                (BlockReason::ClusterQueueMissing, kind, name)
             }
             _ if queues.local.is_some_and(is_stopped) => {
-                (Block::QueueStopped, LOCAL_QUEUE.1, queues.local_name)
+                (BlockReason::QueueStopped, LOCAL_QUEUE.1, queues.local_name)
             }
             _ if let Some(queue) = queues.cluster.filter(|queue| is_stopped(queue.0)) => {
-                (Block::QueueStopped, CLUSTER_QUEUE.1, queue.name())
+                (BlockReason::QueueStopped, CLUSTER_QUEUE.1, queue.name())
             }
-            [kind @ "LocalQueue", name, "is", "inactive"] => (Block::QueueStopped, kind, name),
+            [kind @ "LocalQueue", name, "is", "inactive"] => {
+                (BlockReason::QueueStopped, kind, name)
+            }
             [kind @ "ClusterQueue", name, "is", "inactive"] => {
-                (Block::ClusterQueueInactive, kind, name)
+                (BlockReason::ClusterQueueInactive, kind, name)
             }
             _ => return None,
         };
-        let mut sources = Vec::from_iter(refusal);
+        let mut sources = Vec::from_iter(quota_refusal);
         if let Some(queue) = queues.cluster.filter(|_| kind == CLUSTER_QUEUE.1) {
             sources.extend(condition(queue.0, "Active", false));
             for check in queue
@@ -327,11 +350,11 @@ impl<'a> Queued<'_, 'a> {
             {
                 let name = inventory::name(check.object);
                 let has_status = !items(&check.object["status"]["conditions"]).is_empty();
-                if block == Block::ClusterQueueInactive
+                if reason == BlockReason::ClusterQueueInactive
                     && !has_status
                     && makes_requests(self.all, name) == Some(true)
                 {
-                    let blocker = self.own(Block::CheckUnserved, sources);
+                    let blocker = self.blocker(BlockReason::CheckWithoutStatus, sources);
                     return Some(Blocker {
                         kind: ADMISSION_CHECK.1,
                         name,
@@ -344,33 +367,38 @@ impl<'a> Queued<'_, 'a> {
         Some(Blocker {
             kind,
             name,
-            ..self.own(block, sources)
+            ..self.blocker(reason, sources)
         })
     }
 
     /// Why its ClusterQueue gives it no quota.
-    fn verdict(&self) -> Blocker<'a> {
-        let refusal = self.refusal().unwrap_or(&Value::Null);
-        let message = text(&refusal["message"]);
-        let by_phrase = PHRASES.iter().find(|(phrase, _)| message.contains(phrase));
-        let by_phrase = by_phrase.map(|(_, block)| *block);
-        let block = match (text(&refusal["reason"]), by_phrase) {
-            ("WaitingForQuota" | "WaitingForPreemptedWorkloads", _) => Block::WaitingForQuota,
-            ("WaitingForPodsReady", _) => Block::AdmissionBlocked,
-            ("ExceedsMaxQuota", _) => Block::ExceedsQuota,
-            ("TopologyPlacementFailed", _) => Block::NoTopology,
-            ("NoMatchingFlavor", Some(Block::ResourceNotCovered)) => Block::ResourceNotCovered,
-            ("NoMatchingFlavor", _) => Block::FlavorMismatch,
-            ("Misconfigured", Some(block @ (Block::NamespaceNotAllowed | Block::Invalid(_)))) => {
-                block
+    fn quota_blocker(&self) -> Blocker<'a> {
+        let quota_refusal = self.quota_refusal().unwrap_or(&Value::Null);
+        let message = text(&quota_refusal["message"]);
+        let by_phrase = MESSAGE_PHRASES
+            .iter()
+            .find(|(phrase, _)| message.contains(phrase));
+        let by_phrase = by_phrase.map(|(_, reason)| *reason);
+        let reason = match (text(&quota_refusal["reason"]), by_phrase) {
+            ("WaitingForQuota" | "WaitingForPreemptedWorkloads", _) => BlockReason::WaitingForQuota,
+            ("WaitingForPodsReady", _) => BlockReason::AdmissionBlocked,
+            ("ExceedsMaxQuota", _) => BlockReason::ExceedsQuota,
+            ("TopologyPlacementFailed", _) => BlockReason::NoTopology,
+            ("NoMatchingFlavor", Some(BlockReason::ResourceNotCovered)) => {
+                BlockReason::ResourceNotCovered
             }
-            ("Misconfigured", _) => Block::Invalid(Invalid::Other),
-            ("Pending" | "Inadmissible" | "Waiting" | "", Some(block)) => block,
-            ("PendingEvaluation", _) => self.without_verdict(),
-            ("", None) if message.is_empty() => self.without_verdict(),
-            _ => Block::Unrecognized,
+            ("NoMatchingFlavor", _) => BlockReason::FlavorMismatch,
+            (
+                "Misconfigured",
+                Some(reason @ (BlockReason::NamespaceNotAllowed | BlockReason::Invalid(_))),
+            ) => reason,
+            ("Misconfigured", _) => BlockReason::Invalid(Invalid::Other),
+            ("Pending" | "Inadmissible" | "Waiting" | "", Some(reason)) => reason,
+            ("PendingEvaluation", _) => self.reason_from_specs(),
+            ("", None) if message.is_empty() => self.reason_from_specs(),
+            _ => BlockReason::Unrecognized,
         };
-        let blocker = self.own(block, [refusal]);
+        let blocker = self.blocker(reason, [quota_refusal]);
         match Queues::of(self.all, self.workload) {
             Some(Queues {
                 cluster_name: Some(name),
@@ -392,41 +420,43 @@ impl<'a> Queued<'_, 'a> {
     }
 
     /// Kueue sometimes fails to write its verdict, and then only the specs show it.
-    fn without_verdict(&self) -> Block {
+    fn reason_from_specs(&self) -> BlockReason {
         let changed = self
-            .refusal()
+            .quota_refusal()
             .and_then(|it| time(&it["lastTransitionTime"]));
-        let due = self.due(
+        let pending_step = self.pending_step(
             Step::Evaluate,
             changed.or(inventory::created(self.workload)),
         );
         let Some(queue) = Queues::of(self.all, self.workload).and_then(|queues| queues.cluster)
         else {
-            return Block::NoVerdict;
+            return BlockReason::NotEvaluated;
         };
         let is_strict = queue.0["spec"]["queueingStrategy"] == "StrictFIFO";
         match Misfit::of(self.all, queue, self.workload) {
-            Some(Misfit::NotCovered { .. }) => Block::ResourceNotCovered,
-            Some(Misfit::ExceedsQuota { .. }) => Block::ExceedsQuota,
-            Some(Misfit::NoFlavor { .. }) => Block::FlavorMismatch,
+            Some(Misfit::NotCovered { .. }) => BlockReason::ResourceNotCovered,
+            Some(Misfit::ExceedsQuota { .. }) => BlockReason::ExceedsQuota,
+            Some(Misfit::NoFlavor { .. }) => BlockReason::FlavorMismatch,
             None if is_strict && queue.0["status"]["pendingWorkloads"].as_u64() > Some(1) => {
-                Block::BehindAnother
+                BlockReason::BehindAnother
             }
-            None => due,
+            None => pending_step,
         }
     }
 
-    fn due(&self, step: Step, since: Option<Timestamp>) -> Block {
+    fn pending_step(&self, step: Step, since: Option<Timestamp>) -> BlockReason {
         match since {
-            Some(since) if self.as_of.duration_since(since) > TIME_TO_ACT => Block::Overdue(step),
-            _ => Block::Due(step),
+            Some(since) if self.as_of.duration_since(since) > KUEUE_GRACE_PERIOD => {
+                BlockReason::Overdue(step)
+            }
+            _ => BlockReason::Due(step),
         }
     }
 
     /// For a wait that Kueue ends at a given time.
-    fn unless_overdue(&self, wait: Block) -> Block {
-        match self.due(Step::Requeue, self.requeue_time()) {
-            overdue @ Block::Overdue(_) => overdue,
+    fn unless_overdue(&self, wait: BlockReason) -> BlockReason {
+        match self.pending_step(Step::Requeue, self.requeue_time()) {
+            overdue @ BlockReason::Overdue(_) => overdue,
             _ => wait,
         }
     }
@@ -435,36 +465,40 @@ impl<'a> Queued<'_, 'a> {
         time(&self.workload["status"]["requeueState"]["requeueAt"])
     }
 
-    fn holds(&self, type_: &str) -> Option<&'a Value> {
+    fn true_condition(&self, type_: &str) -> Option<&'a Value> {
         condition(self.workload, type_, true)
     }
 
-    fn refusal(&self) -> Option<&'a Value> {
+    fn quota_refusal(&self) -> Option<&'a Value> {
         condition(self.workload, "QuotaReserved", false)
     }
 
-    fn check_in(&self, state: &str) -> Option<&'a Value> {
+    fn check_in_state(&self, state: &str) -> Option<&'a Value> {
         let mut checks = items(&self.workload["status"]["admissionChecks"]).iter();
         checks.find(|check| check["state"] == state)
     }
 
-    fn of_check(&self, block: Block, check: &'a Value) -> Blocker<'a> {
+    fn check_blocker(&self, reason: BlockReason, check: &'a Value) -> Blocker<'a> {
         Blocker {
             kind: ADMISSION_CHECK.1,
             name: text(&check["name"]),
-            ..self.own(block, [check])
+            ..self.blocker(reason, [check])
         }
     }
 
     /// One that is about the Workload itself, with the messages of these conditions or checks.
-    fn own(&self, block: Block, sources: impl IntoIterator<Item = &'a Value>) -> Blocker<'a> {
-        let said = sources.into_iter().map(|source| text(&source["message"]));
+    fn blocker(
+        &self,
+        reason: BlockReason,
+        sources: impl IntoIterator<Item = &'a Value>,
+    ) -> Blocker<'a> {
+        let message = sources.into_iter().map(|source| text(&source["message"]));
         Blocker {
-            block,
+            reason,
             kind: WORKLOAD.1,
             name: inventory::name(self.workload),
-            said: said.filter(|said| !said.is_empty()).collect(),
-            until: self.requeue_time(),
+            messages: message.filter(|message| !message.is_empty()).collect(),
+            requeue_at: self.requeue_time(),
         }
     }
 }

@@ -2,7 +2,9 @@ use jiff::{SignedDuration, Timestamp};
 use provreq_api::{annotations::CONSUME_REQUEST, v1::ProvisioningRequest};
 use serde_json::{Value, json};
 
-use super::{Census, Diagnosis, Expected, Member, Requests, Room, Site, State, Suitability};
+use super::{
+    Census, Diagnosis, Expected, Member, NodesAndPods, Requests, Room, State, Suitability,
+};
 use crate::{kinds::Demand, plan::needs::Needs};
 
 /// So many minutes after the request was made and provisioned.
@@ -171,18 +173,18 @@ impl Scene {
             .as_ref()
             .map_or(Expected::Count(2), Expected::Workload);
         let pods = members(&self.pods);
-        let residents = members(&[&self.pods[..], &self.strangers].concat());
+        let all_pods = members(&[&self.pods[..], &self.strangers].concat());
         let nodes: Vec<_> = self
             .nodes
             .iter()
             .flatten()
             .map(|node| Room::of(decode(node.clone())))
             .collect();
-        let site = self.nodes.is_some().then_some(Site {
+        let cluster = self.nodes.is_some().then_some(NodesAndPods {
             nodes: &nodes,
-            residents: &residents,
+            pods: &all_pods,
         });
-        read(Census::new(&pods, expected, &requests, minute(self.now)).diagnose(site))
+        read(Census::new(&pods, expected, &requests, minute(self.now)).diagnose(cluster))
     }
 
     /// As in `1/2 NotCreated`, for the pods that are ready and wanted.

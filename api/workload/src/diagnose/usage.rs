@@ -11,7 +11,7 @@ use super::{
 use crate::inventory::{CLUSTER_QUEUE, Inventory, WORKLOAD, items, members, text};
 
 /// Of a cohort's queues, so many are looked at.
-const MOST_PEERS: usize = 256;
+const MAX_COHORT_QUEUES: usize = 256;
 
 /// The Workloads and ClusterQueues at hand, indexed.
 #[derive(Default)]
@@ -111,7 +111,7 @@ impl<'a> Usage<'a> {
             .get(cohort)
             .into_iter()
             .flatten()
-            .take(MOST_PEERS);
+            .take(MAX_COHORT_QUEUES);
         let policy = text(&queue.0["spec"]["preemption"]["reclaimWithinCohort"]);
         Shortage::LentOut {
             borrowers: peers.filter(has_borrowed).map(|peer| peer.name()).collect(),

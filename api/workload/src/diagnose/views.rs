@@ -13,8 +13,8 @@ use crate::{
 };
 
 /// Kueue's own limits, which also bound the work for each workload.
-const MOST_GROUPS: usize = 16;
-const MOST_IN_A_LIST: usize = 64;
+const MAX_RESOURCE_GROUPS: usize = 16;
+const MAX_LIST_ITEMS: usize = 64;
 /// The LocalQueue that takes every workload of its namespace which names no other.
 pub const DEFAULT_QUEUE: &str = "default";
 pub(crate) const MULTI_KUEUE: &str = "kueue.x-k8s.io/multikueue";
@@ -95,7 +95,7 @@ pub(crate) fn is_excluded(all: &Inventory, resource: &str) -> bool {
     let list = |key| {
         items(&configuration.object["resources"][key])
             .iter()
-            .take(MOST_IN_A_LIST)
+            .take(MAX_LIST_ITEMS)
     };
     list("excludeResourcePrefixes").any(|prefix| resource.starts_with(text(prefix)))
         || list("transformations")
@@ -155,7 +155,7 @@ impl<'a> ClusterQueue<'a> {
             name: text(&rule["name"]),
             on_flavors: items(&rule["onFlavors"]),
         });
-        older.chain(rules).take(MOST_IN_A_LIST)
+        older.chain(rules).take(MAX_LIST_ITEMS)
     }
 
     /// Whether it lists checks in a field that only `v1beta1` has.
@@ -178,7 +178,7 @@ impl<'a> ClusterQueue<'a> {
     pub fn groups(self) -> impl Iterator<Item = ResourceGroup<'a>> {
         let groups = items(&self.0["spec"]["resourceGroups"])
             .iter()
-            .take(MOST_GROUPS);
+            .take(MAX_RESOURCE_GROUPS);
         groups
             .enumerate()
             .map(|(position, value)| ResourceGroup { position, value })
@@ -207,7 +207,7 @@ impl<'a> ResourceGroup<'a> {
     pub fn covered(self) -> impl Iterator<Item = &'a str> {
         items(&self.value["coveredResources"])
             .iter()
-            .take(MOST_IN_A_LIST)
+            .take(MAX_LIST_ITEMS)
             .map(text)
     }
 
@@ -216,7 +216,7 @@ impl<'a> ResourceGroup<'a> {
     }
 
     pub fn flavors(self) -> impl Iterator<Item = FlavorQuota<'a>> {
-        let flavors = items(&self.value["flavors"]).iter().take(MOST_IN_A_LIST);
+        let flavors = items(&self.value["flavors"]).iter().take(MAX_LIST_ITEMS);
         flavors
             .enumerate()
             .map(move |(position, value)| FlavorQuota {
@@ -259,7 +259,7 @@ impl<'a> FlavorQuota<'a> {
 fn named<'a>(list: &'a Value, name: &str) -> Option<(usize, &'a Value)> {
     let mut all = items(list)
         .iter()
-        .take(MOST_GROUPS * MOST_IN_A_LIST)
+        .take(MAX_RESOURCE_GROUPS * MAX_LIST_ITEMS)
         .enumerate();
     all.find(|(_, item)| item["name"] == name)
 }

@@ -11,7 +11,7 @@ use provreq_schema::internal::text::Plain;
 use serde::Serialize;
 
 /// How many bytes of another program's message are quoted.
-const LONGEST_QUOTE: usize = 600;
+const MAX_QUOTE_BYTES: usize = 600;
 
 /// One thing that is so, and what to do about it. It displays as `file:line: warning[code]: path: message; fix`.
 ///
@@ -109,9 +109,9 @@ impl Finding {
     }
 
     /// Adds another program's message, unless that is empty or here already.
-    pub(crate) fn quote(mut self, who: &str, said: &str) -> Self {
-        let line = format!("{who} says \"{}\"", shortened(said));
-        if !said.is_empty() && !self.details.contains(&line) {
+    pub(crate) fn quote(mut self, who: &str, message: &str) -> Self {
+        let line = format!("{who} says \"{}\"", shortened(message));
+        if !message.is_empty() && !self.details.contains(&line) {
             self.details.push(line);
         }
         self
@@ -155,10 +155,10 @@ impl Finding {
     }
 }
 
-pub(crate) fn shortened(said: &str) -> String {
-    match said.floor_char_boundary(LONGEST_QUOTE) {
-        end if end < said.len() => format!("{}...", &said[..end]),
-        _ => said.into(),
+pub(crate) fn shortened(message: &str) -> String {
+    match message.floor_char_boundary(MAX_QUOTE_BYTES) {
+        end if end < message.len() => format!("{}...", &message[..end]),
+        _ => message.into(),
     }
 }
 

@@ -4,7 +4,7 @@ use provreq_api::v1::ProvisioningRequest;
 use serde::Deserialize;
 
 use super::{evidence::Evidence, query::Query};
-use crate::diagnose::{Room, SEARCHED_NODES, is_backing_off};
+use crate::diagnose::{MAX_SEARCHED_NODES, Room, is_backing_off};
 
 /// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
 pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
@@ -16,12 +16,15 @@ pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<
         .filter(is_backing_off)?;
     let sets = evidence.pod_sets(&request);
     let suits = |node: &&Room| {
-        node.is_ready && sets.iter().any(|set| node.has_room_for(set.needs, &[]) > 0)
+        node.is_ready
+            && sets
+                .iter()
+                .any(|set| node.pods_that_fit(set.needs, &[]) > 0)
     };
     let nodes = evidence.nodes().unwrap_or_default().iter().filter(suits);
     (query.name.is_some() && !sets.is_empty()).then(|| {
         nodes
-            .take(SEARCHED_NODES)
+            .take(MAX_SEARCHED_NODES)
             .map(|node| node.name.clone())
             .collect()
     })
@@ -42,7 +45,7 @@ pub(super) fn has_idle_room(evidence: &Evidence, request: &ProvisioningRequest) 
     let fits = |set: &super::evidence::PodSet| {
         let room = searched
             .iter()
-            .map(|node| node.has_room_for(set.needs, evidence.members()) as i128);
+            .map(|node| node.pods_that_fit(set.needs, evidence.members()) as i128);
         room.sum::<i128>() >= set.count
     };
     let has_room = sets.len() == request.spec.pod_sets.len() && sets.iter().all(fits);

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use super::{
     capacity_quotas,
     evidence::Evidence,
-    format::reason_and,
+    format::reason_and_message,
     no_scale_up,
     report::{self, Report},
 };
@@ -23,7 +23,7 @@ use crate::{
 };
 
 /// The warnings that bear on how a buffer or a quota works.
-const MISTAKES: [Code; 4] = [
+const RELEVANT_WARNINGS: [Code; 4] = [
     Code::BadSpec,
     Code::MissingTemplate,
     Code::UnknownReference,
@@ -37,7 +37,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     };
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
-    let mistakes = evidence.mistakes(entry, &MISTAKES);
+    let lint_warnings = evidence.lint_warnings(entry, &RELEVANT_WARNINGS);
     let Refusals {
         current: refusals,
         old,
@@ -50,9 +50,9 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     ];
     // Where the autoscaler has come to a size of 0, the mistakes only say why.
     let mut findings = if detail.state == State::Empty {
-        [own, mistakes].concat()
+        [own, lint_warnings].concat()
     } else {
-        [mistakes, refusals, own].concat()
+        [lint_warnings, refusals, own].concat()
     };
     if let Some(message) = detail.limited_by_quotas {
         findings.push(
@@ -61,7 +61,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         );
     }
     if may_be_a_quota {
-        findings.extend(capacity_quotas::in_the_way(evidence, &[]));
+        findings.extend(capacity_quotas::possibly_exceeded(evidence, &[]));
     }
     findings.extend(old);
     Report {
@@ -92,16 +92,18 @@ fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> R
         source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
     if state == State::NoRoom {
         let selector = needs.unwrap_or_default().node_selector;
-        let said = evidence.events().newest(object, "FailedScheduling");
+        let message = evidence.events().newest(object, "FailedScheduling");
         return Refusals {
-            current: Vec::from_iter(said.map(|said| no_scale_up::of_karpenter(said, &selector))),
+            current: Vec::from_iter(
+                message.map(|message| no_scale_up::of_karpenter(message, &selector)),
+            ),
             old: Vec::new(),
         };
     }
     let suits = |node: &&Room| {
         needs
             .as_ref()
-            .is_some_and(|needs| node.has_room_for(needs, &[]) > 0)
+            .is_some_and(|needs| node.pods_that_fit(needs, &[]) > 0)
     };
     let last_node = evidence
         .nodes()
@@ -110,8 +112,8 @@ fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> R
         .filter(suits)
         .filter_map(|node| node.joined)
         .max();
-    let all = Vec::from_iter(evidence.events().refusal(object).finding());
-    if evidence.events().is_refusal_old(object, last_node) {
+    let all = Vec::from_iter(evidence.events().no_scale_up(object).finding());
+    if evidence.events().is_no_scale_up_stale(object, last_node) {
         Refusals {
             old: all,
             ..Refusals::default()
@@ -134,21 +136,21 @@ fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
             )
         }
     };
-    let said = reason_and(detail.reason, detail.message);
+    let message = reason_and_message(detail.reason, detail.message);
     match (detail.state, detail.reason) {
         (State::Unnoticed, _) => Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has acted on it").advise(check(
                 "--capacity-buffer-controller-enabled",
                 "runs with the feature gate CapacityBuffer=true, and has a NodePool",
             )),
-        (State::NotReady, _) => Finding::new(Code::BadSpec, format!("the autoscaler cannot use it ({said})")).advise("check what that names"),
+        (State::NotReady, _) => Finding::new(Code::BadSpec, format!("the autoscaler cannot use it ({message})")).advise("check what that names"),
         (State::Resolved, _) => Finding::new(Code::InProgress, "the autoscaler does not count its pods yet").advise(format!(
                 "if that lasts, {}",
                 check("--capacity-buffer-pod-injection-enabled", "has a NodePool")
             )),
         (State::OutOfDate, _) => Finding::new(Code::InProgress, "its status is for an earlier version of its spec").advise("wait for the autoscaler's next pass"),
         (State::Empty, _) => Finding::new(Code::InEffect, "its size is 0").advise("raise its replicas, percentage or limits to keep any room"),
-        (State::NoRoom, _) => Finding::new(Code::NoCapacity, format!("Karpenter has found no place for some of its pods ({said})")).advise("it keeps trying, so check whether the pods' NodePool is full for now, or too small"),
-        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => Finding::new(Code::InProgress, format!("Karpenter is adding nodes for it ({said})")).advise("wait"),
+        (State::NoRoom, _) => Finding::new(Code::NoCapacity, format!("Karpenter has found no place for some of its pods ({message})")).advise("it keeps trying, so check whether the pods' NodePool is full for now, or too small"),
+        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => Finding::new(Code::InProgress, format!("Karpenter is adding nodes for it ({message})")).advise("wait"),
         (State::Requested, reasons::FITS_EXISTING_CAPACITY) => Finding::new(Code::InEffect, "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists").advise("check the nodes to be sure"),
         _ => Finding::new(Code::InEffect, "the autoscaler counts its pods, which does not mean that the room exists").advise("check the nodes to be sure"),
     }
@@ -171,14 +173,14 @@ pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
         .validity()
         .map(|it| (it.reason.clone(), it.message.clone()))
         .unwrap_or_default();
-    let mut findings = evidence.mistakes(entry, &MISTAKES);
+    let mut findings = evidence.lint_warnings(entry, &RELEVANT_WARNINGS);
     findings.push(if quota.is_enforced() {
         let left = quota.remaining().ok().flatten();
         let description =
             left.map_or("its nodes have not been counted".into(), |left| format!("it has {left} left"));
         Finding::new(Code::InEffect, description)
     } else if quota.validity().is_some() {
-        Finding::new(Code::BadSpec, format!("the autoscaler finds it invalid ({})", reason_and(&reason, &message))).advise("check what that names")
+        Finding::new(Code::BadSpec, format!("the autoscaler finds it invalid ({})", reason_and_message(&reason, &message))).advise("check what that names")
     } else if evidence.autoscaler() == Autoscaler::Karpenter {
         Finding::new(Code::AutoscalerNotEnabled, "the cluster has Karpenter, which reads no CapacityQuota").advise("set limits on a NodePool instead")
     } else {

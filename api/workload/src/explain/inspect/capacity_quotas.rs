@@ -14,7 +14,7 @@ use crate::{
 };
 
 /// Each enforced quota that cannot be ruled out. Without pod sets, none can.
-pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
+pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for quota in evidence.enforced_quotas() {
         let counted: Vec<_> = sets
@@ -40,8 +40,8 @@ pub(super) fn in_the_way(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
                 "CapacityQuota {:?} may be in the way: it has {left} left",
                 quota.name_any()
             );
-            let found = Finding::new(Code::CapacityQuota, description);
-            findings.push(found.advise("check whether its limits leave room for these nodes"));
+            let finding = Finding::new(Code::CapacityQuota, description);
+            findings.push(finding.advise("check whether its limits leave room for these nodes"));
         }
     }
     findings
@@ -73,5 +73,5 @@ fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
     if resource.contains('/') && requested == 0 {
         return Some(0);
     }
-    Some(requested.max(*evidence.pools()?.of(set.needs).largest.get(resource)?))
+    Some(requested.max(*evidence.node_index()?.of(set.needs).largest.get(resource)?))
 }

@@ -5,10 +5,10 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::no_scale_up::Refusal;
+use super::no_scale_up::NoScaleUp;
 use crate::inventory::{self, BUFFER, Inventory, REQUEST, text};
 
-const REFUSAL: &str = "NotTriggerScaleUp";
+const NOT_TRIGGER_SCALE_UP: &str = "NotTriggerScaleUp";
 
 /// By the kind and name of their subject, the newest first.
 pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
@@ -52,22 +52,23 @@ impl<'a> Events<'a> {
         Self(by_subject)
     }
 
-    pub fn refusal(&self, object: &Value) -> Refusal {
-        Refusal::of_cluster_autoscaler(
+    pub fn no_scale_up(&self, object: &Value) -> NoScaleUp {
+        NoScaleUp::of_cluster_autoscaler(
             self.about(object)
-                .filter(|event| event.reason == REFUSAL)
+                .filter(|event| event.reason == NOT_TRIGGER_SCALE_UP)
                 .map(|event| event.message),
         )
     }
 
     /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
-    pub fn is_refusal_old(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
+    pub fn is_no_scale_up_stale(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
         let last = |reason| {
             self.about(object)
                 .find(|event| event.reason == reason)
                 .and_then(|event| event.time)
         };
-        last(REFUSAL).is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
+        last(NOT_TRIGGER_SCALE_UP)
+            .is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
     }
 
     /// What the autoscaler last said of the nodes that it has ordered, or nothing.

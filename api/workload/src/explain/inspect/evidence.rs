@@ -15,13 +15,13 @@ use serde_json::Value;
 use super::{
     dump::Dump,
     events::Events,
-    node_index::Pools,
-    owners::{Lineage, Tie},
-    parts::Searches,
+    node_index::NodeIndex,
+    owners::{OwnerIndex, RelatedObjects},
+    parts::ProvisionIndex,
     query::Query,
 };
 use crate::{
-    diagnose::{Autoscaler, Member, Ownership, Room, last_try, usage::Usage},
+    diagnose::{Autoscaler, Member, Ownership, Room, last_processed, usage::Usage},
     finding::{Code, Finding},
     inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST, WORKLOAD},
     kinds::Demand,
@@ -35,14 +35,14 @@ pub(super) struct Evidence<'a> {
     pub now: Timestamp,
     autoscaler: OnceCell<Autoscaler>,
     events: OnceCell<Events<'a>>,
-    lineage: OnceCell<Lineage<'a>>,
+    owner_index: OnceCell<OwnerIndex<'a>>,
     pods: OnceCell<Pods>,
-    nodes: OnceCell<Pools>,
+    nodes: OnceCell<NodeIndex>,
     quotas: OnceCell<Vec<CapacityQuota>>,
     warnings: OnceCell<Vec<Vec<Finding>>>,
     usage: OnceCell<Usage<'a>>,
-    searches: OnceCell<Searches<'a>>,
-    last_try: OnceCell<Option<Timestamp>>,
+    provisions: OnceCell<ProvisionIndex<'a>>,
+    last_processed: OnceCell<Option<Timestamp>>,
     /// By the template's position.
     needs: HashMap<usize, OnceCell<Option<Needs>>>,
 }
@@ -52,7 +52,7 @@ pub(super) struct Evidence<'a> {
 struct Pods {
     members: Vec<Member>,
     /// Where each is among the members, by its position in the dump.
-    places: HashMap<usize, usize>,
+    indexes: HashMap<usize, usize>,
     /// Where those with each label are among the members.
     by_label: OnceCell<HashMap<(String, String), Vec<usize>>>,
 }
@@ -61,15 +61,15 @@ impl Pods {
     /// At least the places of those that one of the selectors matches.
     fn selected_by(&self, selectors: &[Selector]) -> Vec<usize> {
         let by_label = self.by_label.get_or_init(|| {
-            let mut index = HashMap::<_, Vec<_>>::new();
-            for (place, pod) in self.members.iter().enumerate() {
+            let mut by_label = HashMap::<_, Vec<_>>::new();
+            for (index, pod) in self.members.iter().enumerate() {
                 for label in pod.labels.clone() {
-                    index.entry(label).or_default().push(place);
+                    by_label.entry(label).or_default().push(index);
                 }
             }
-            index
+            by_label
         });
-        let mut places = BTreeSet::new();
+        let mut indexes = BTreeSet::new();
         for selector in selectors {
             let lists = selector.clone().into_iter().filter_map(|rule| match rule {
                 Expression::Equal(key, value) => {
@@ -78,11 +78,11 @@ impl Pods {
                 _ => None,
             });
             match lists.min_by_key(|list| list.len()) {
-                Some(rarest) => places.extend(rarest),
-                None => places.extend(0..self.members.len()),
+                Some(rarest) => indexes.extend(rarest),
+                None => indexes.extend(0..self.members.len()),
             }
         }
-        Vec::from_iter(places)
+        Vec::from_iter(indexes)
     }
 }
 
@@ -106,7 +106,7 @@ impl<'a> Evidence<'a> {
             all,
             now,
             needs,
-            lineage: OnceCell::new(),
+            owner_index: OnceCell::new(),
             pods: OnceCell::new(),
             autoscaler: OnceCell::new(),
             events: OnceCell::new(),
@@ -114,8 +114,8 @@ impl<'a> Evidence<'a> {
             quotas: OnceCell::new(),
             warnings: OnceCell::new(),
             usage: OnceCell::new(),
-            searches: OnceCell::new(),
-            last_try: OnceCell::new(),
+            provisions: OnceCell::new(),
+            last_processed: OnceCell::new(),
         }
     }
 
@@ -130,16 +130,17 @@ impl<'a> Evidence<'a> {
         self.usage.get_or_init(|| Usage::new(&self.all))
     }
 
-    pub fn searches(&self) -> &Searches<'a> {
-        self.searches.get_or_init(|| Searches::new(&self.all))
+    pub fn provisions(&self) -> &ProvisionIndex<'a> {
+        self.provisions
+            .get_or_init(|| ProvisionIndex::new(&self.all))
     }
 
     /// When Cluster Autoscaler last looked at any request.
-    pub fn last_try(&self) -> Option<Timestamp> {
-        *self.last_try.get_or_init(|| {
+    pub fn last_processed(&self) -> Option<Timestamp> {
+        *self.last_processed.get_or_init(|| {
             let requests = self.all.all(REQUEST).iter();
             let decoded = requests.flat_map(|entry| ProvisioningRequest::deserialize(entry.object));
-            decoded.filter_map(|request| last_try(&request)).max()
+            decoded.filter_map(|request| last_processed(&request)).max()
         })
     }
 
@@ -157,31 +158,33 @@ impl<'a> Evidence<'a> {
         self.events.get_or_init(|| Events::new(&self.all))
     }
 
-    fn lineage(&self) -> &Lineage<'a> {
-        self.lineage
-            .get_or_init(|| Lineage::new(&self.dump.objects))
+    fn owner_index(&self) -> &OwnerIndex<'a> {
+        self.owner_index
+            .get_or_init(|| OwnerIndex::new(&self.dump.objects))
     }
 
-    pub fn ties(&self, query: &Query) -> Vec<Tie<'a>> {
-        let mut ties = self.lineage().ties(&self.all, query);
-        for tie in ties
+    pub fn related_objects(&self, query: &Query) -> Vec<RelatedObjects<'a>> {
+        let mut related_objects = self.owner_index().related_objects(&self.all, query);
+        for related in related_objects
             .iter_mut()
-            .filter(|tie| tie.named.is_none() && tie.request.is_none())
+            .filter(|related| related.named_request.is_none() && related.request.is_none())
         {
-            tie.queued = tie.queued.or_else(|| self.queued_by_pods(tie.workload?));
-            tie.request = match (tie.queued, tie.workload) {
-                (Some(queued), _) => self.lineage().request_of(queued),
+            related.kueue_workload = related
+                .kueue_workload
+                .or_else(|| self.kueue_workload_of_pods(related.workload?));
+            related.request = match (related.kueue_workload, related.workload) {
+                (Some(kueue_workload), _) => self.owner_index().request_of(kueue_workload),
                 (None, workload) => workload.and_then(|workload| self.request_of_pods(workload)),
             };
         }
-        ties
+        related_objects
     }
 
-    fn queued_by_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
+    fn kueue_workload_of_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
         let demand = Demand::of(workload.object).filter(|_| self.all.has_any(WORKLOAD))?;
         let pods = self.pods_of(workload, &demand).into_iter();
-        self.lineage()
-            .queued_by(pods.filter_map(|pod| self.object_of(pod)))
+        self.owner_index()
+            .kueue_workload_of(pods.filter_map(|pod| self.object_of(pod)))
     }
 
     pub fn object_of(&self, pod: &Member) -> Option<&'a Value> {
@@ -192,7 +195,7 @@ impl<'a> Evidence<'a> {
 
     /// The objects that this one owns.
     pub fn children(&self, object: &'a Value) -> Vec<&'a Value> {
-        let children = self.lineage().children(object).into_iter();
+        let children = self.owner_index().children(object).into_iter();
         children.map(|child| child.object).collect()
     }
 
@@ -218,9 +221,9 @@ impl<'a> Evidence<'a> {
         let pods = self.pods();
         let candidates: Vec<_> = match demand.kind.makes_through {
             [] => {
-                let own = [vec![workload], self.lineage().children(workload.object)].concat();
+                let own = [vec![workload], self.owner_index().children(workload.object)].concat();
                 own.iter()
-                    .filter_map(|pod| pods.places.get(&pod.position))
+                    .filter_map(|pod| pods.indexes.get(&pod.position))
                     .copied()
                     .collect()
             }
@@ -234,7 +237,7 @@ impl<'a> Evidence<'a> {
         };
         candidates
             .into_iter()
-            .map(|place| &pods.members[place])
+            .map(|index| &pods.members[index])
             .filter(is_own)
             .collect()
     }
@@ -249,7 +252,7 @@ impl<'a> Evidence<'a> {
                     inventory::name(entry.object),
                 )) && let Ok(pod) = Pod::deserialize(entry.object)
                 {
-                    pods.places.insert(entry.position, pods.members.len());
+                    pods.indexes.insert(entry.position, pods.members.len());
                     pods.members.push(Member::of(&pod));
                 }
             }
@@ -265,17 +268,17 @@ impl<'a> Evidence<'a> {
 
     /// `None` if they are not known.
     pub fn nodes(&self) -> Option<&[Room]> {
-        Some(&self.pools()?.nodes)
+        Some(&self.node_index()?.nodes)
     }
 
     /// `None` if the nodes are not known.
-    pub fn pools(&self) -> Option<&Pools> {
+    pub fn node_index(&self) -> Option<&NodeIndex> {
         let room = |node: &Entry| {
             Node::deserialize(node.object)
                 .map(Room::of)
                 .unwrap_or_default()
         };
-        let read = || Pools::new(self.all.all(NODE).iter().map(room).collect());
+        let read = || NodeIndex::new(self.all.all(NODE).iter().map(room).collect());
         (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read))
     }
 
@@ -291,7 +294,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// The object's warnings that have one of these codes.
-    pub fn mistakes(&self, entry: Entry, codes: &[Code]) -> Vec<Finding> {
+    pub fn lint_warnings(&self, entry: Entry, codes: &[Code]) -> Vec<Finding> {
         let all = self
             .warnings
             .get_or_init(|| lint::objects(&self.dump.objects));

@@ -8,21 +8,21 @@ use provreq_api::{
     resources::Resources,
 };
 
-use super::{evidence::PodSet, node_index::Pools};
+use super::{evidence::PodSet, node_index::NodeIndex};
 use crate::{
     finding::{Code, Finding},
     plan::needs::Needs,
 };
 
-pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
-    let pool = pools.of(set.needs);
-    let mut held = 0_i128;
+pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Finding> {
+    let matching = node_index.of(set.needs);
+    let mut total = 0_i128;
     let mut limits = BTreeMap::<_, usize>::new();
-    for (position, nodes) in &pool.sizes {
-        let (count, limit) = pools.nodes[*position].holds(set.needs, &[])?;
-        held = held.saturating_add((count as i128).saturating_mul(*nodes as i128));
+    for (position, nodes) in &matching.sizes {
+        let (count, limit) = node_index.nodes[*position].pod_capacity(set.needs, &[])?;
+        total = total.saturating_add((count as i128).saturating_mul(*nodes as i128));
         *limits.entry(limit).or_default() += nodes;
-        if held >= set.count {
+        if total >= set.count {
             return None;
         }
     }
@@ -35,23 +35,24 @@ pub(super) fn too_few_nodes(pools: &Pools, set: &PodSet) -> Option<Finding> {
             .amount(limit)
             .map(|amount| format!(", of which a pod needs {}", spell(amount)));
         causes.push(format!(
-            "those that suit it would hold {held}, limited by {limit}{}",
+            "those that suit it would hold {total}, limited by {limit}{}",
             need.unwrap_or_default()
         ));
     }
     causes.extend(
-        pool.tainted
+        matching
+            .tainted
             .iter()
             .map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")),
     );
-    if pool.unselected > 0 {
+    if matching.unselected > 0 {
         causes.push(format!(
             "{} rules out {} of them",
             selection(set.needs),
-            pool.unselected
+            matching.unselected
         ));
     }
-    if pools.nodes.is_empty() {
+    if node_index.nodes.is_empty() {
         causes.push("there are none".into());
     }
     let message = format!(

@@ -3,12 +3,15 @@
 use jiff::SignedDuration;
 
 /// How many names a line lists.
-const NAMED: usize = 3;
+const MAX_LISTED_NAMES: usize = 3;
 
 /// The first few names, and how many more there are.
-pub(super) fn listed(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
-    let more = names.len().saturating_sub(NAMED);
-    let first: Vec<_> = names.take(NAMED).map(|name| name.to_string()).collect();
+pub(super) fn short_list(names: impl ExactSizeIterator<Item = impl ToString>) -> String {
+    let more = names.len().saturating_sub(MAX_LISTED_NAMES);
+    let first: Vec<_> = names
+        .take(MAX_LISTED_NAMES)
+        .map(|name| name.to_string())
+        .collect();
     match more {
         0 => first.join(", "),
         _ => format!("{} and {more} more", first.join(", ")),
@@ -16,7 +19,7 @@ pub(super) fn listed(names: impl ExactSizeIterator<Item = impl ToString>) -> Str
 }
 
 /// A condition's reason with its message, if it has one.
-pub(super) fn reason_and(reason: &str, message: &str) -> String {
+pub(super) fn reason_and_message(reason: &str, message: &str) -> String {
     if message.is_empty() {
         reason.into()
     } else {
@@ -24,7 +27,7 @@ pub(super) fn reason_and(reason: &str, message: &str) -> String {
     }
 }
 
-pub(super) fn rounded(duration: SignedDuration) -> String {
+pub(super) fn short_duration(duration: SignedDuration) -> String {
     let seconds = duration.as_secs();
     match seconds {
         ..120 => format!("{}s", seconds.max(0)),

@@ -15,7 +15,7 @@ pub(super) const MISSING_POD_TEMPLATES: &str = "MissingPodTemplates";
 pub(super) const NOT_PROVISIONED: &str = "NotProvisioned";
 
 /// GKE queues or fails a request within two minutes, so by now it has not looked.
-const LONGEST_START: SignedDuration = SignedDuration::from_mins(10);
+const ACCEPT_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 const LONG_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
 /// Reasons, what they mean, and what to check.
@@ -46,15 +46,15 @@ const ADVICE: [(&str, &str, &str); 21] = [
 
 /// What a reason means, and what to check. `None` for one that a user cannot act on.
 pub(super) fn advice(reason: &str) -> Option<(&'static str, &'static str)> {
-    let found = ADVICE
+    let finding = ADVICE
         .iter()
         .find(|(reasons, ..)| reasons.split(' ').any(|known| known == reason));
-    found.map(|(_, meaning, step)| (*meaning, *step))
+    finding.map(|(_, meaning, step)| (*meaning, *step))
 }
 
 /// For the Accepted=False with which every request starts.
 pub(super) fn starting(start: &Condition, now: Timestamp) -> Finding {
-    if now.duration_since(start.last_transition_time.0) > LONGEST_START {
+    if now.duration_since(start.last_transition_time.0) > ACCEPT_TIMEOUT {
         return Finding::new(
             Code::NotAccepted,
             "GKE has seen the request, and should have queued it by now",
@@ -66,15 +66,15 @@ pub(super) fn starting(start: &Condition, now: Timestamp) -> Finding {
 }
 
 pub(super) fn queued(request: &ProvisioningRequest, now: Timestamp) -> Finding {
-    let found = Finding::new(
+    let finding = Finding::new(
         Code::InProgress,
         format!("the request is queued{}", place(request)),
     );
     if waiting_since(request).is_none_or(|since| now.duration_since(since) < LONG_WAIT) {
-        return found.advise("wait");
+        return finding.advise("wait");
     }
     let unlimited = format!("it has no {VALID_UNTIL_SECONDS}, which would limit the wait");
-    found
+    finding
         .details(
             request
                 .parameter(VALID_UNTIL_SECONDS)

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::{
-    diagnose::queue::{Block, Blocker},
+    diagnose::queue::{BlockReason, Blocker},
     finding::Code,
     inventory,
 };
@@ -49,16 +49,18 @@ fn as_time<S: serde::Serializer>(time: &Timestamp, serializer: S) -> Result<S::O
 
 impl Hold {
     pub(super) fn new(workload: &Value, blocker: &Blocker, cause: Code) -> Self {
-        let retry = match (blocker.block, blocker.until) {
+        let retry = match (blocker.reason, blocker.requeue_at) {
             (
-                Block::RetriesExhausted
-                | Block::OutOfTime
-                | Block::Deactivated
-                | Block::NotRequeued
-                | Block::FailedToStart,
+                BlockReason::RetriesExhausted
+                | BlockReason::OutOfTime
+                | BlockReason::Deactivated
+                | BlockReason::NotRequeued
+                | BlockReason::FailedToStart,
                 _,
             ) => Retry::Never,
-            (Block::RetryBackoff | Block::PodsReadyTimeout, Some(time)) => Retry::At(time),
+            (BlockReason::RetryBackoff | BlockReason::PodsReadyTimeout, Some(time)) => {
+                Retry::At(time)
+            }
             _ => Retry::OnChange,
         };
         Self {
@@ -66,7 +68,7 @@ impl Hold {
             workload: inventory::name(workload).into(),
             kind: blocker.kind.into(),
             name: blocker.name.into(),
-            messages: blocker.said.iter().map(ToString::to_string).collect(),
+            messages: blocker.messages.iter().map(ToString::to_string).collect(),
             retry,
         }
     }

@@ -3,11 +3,11 @@
 use provreq_api::kueue::QUEUE_LABEL;
 use serde_json::{Value, json};
 
-use super::{evidence::Evidence, fixes, format::listed};
+use super::{evidence::Evidence, fixes, format::short_list};
 use crate::{
     diagnose::{
         Member,
-        queue::{Block, Blocker, Invalid, Step},
+        queue::{BlockReason, Blocker, Invalid, Step},
         quota::{Misfit, Mismatch},
         views::{ClusterQueue, Queues},
     },
@@ -17,7 +17,7 @@ use crate::{
 };
 
 /// A workload that Kueue holds back.
-pub(super) struct Held<'e, 'a> {
+pub(super) struct BlockedWorkload<'e, 'a> {
     pub evidence: &'e Evidence<'a>,
     /// The user's own object, or the Workload if that is not at hand.
     pub subject: &'a Value,
@@ -26,87 +26,88 @@ pub(super) struct Held<'e, 'a> {
     pub blocker: &'e Blocker<'a>,
 }
 
-impl<'a> Held<'_, 'a> {
+impl<'a> BlockedWorkload<'_, 'a> {
     pub fn finding(&self) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
-        match self.blocker.block {
-            Block::LocalQueueMissing => self.local_queue_missing(),
-            Block::ClusterQueueMissing => self
-                .lasting(Code::ClusterQueueMissing, format!("the ClusterQueue {name} does not exist"))
+        match self.blocker.reason {
+            BlockReason::LocalQueueMissing => self.local_queue_missing(),
+            BlockReason::ClusterQueueMissing => self
+                .finding_needing_action(Code::ClusterQueueMissing, format!("the ClusterQueue {name} does not exist"))
                 .check("check which ClusterQueue the LocalQueue should name", Kubectl::new("get clusterqueues")),
-            Block::ClusterQueueInactive => self
-                .lasting(Code::ClusterQueueInactive, format!("the {kind} {name} is inactive, so nothing is admitted"))
+            BlockReason::ClusterQueueInactive => self
+                .finding_needing_action(Code::ClusterQueueInactive, format!("the {kind} {name} is inactive, so nothing is admitted"))
                 .check("check what its Active condition names", self.describe_blocker()),
-            Block::CheckUnserved => self
-                .lasting(Code::ClusterQueueInactive, format!("Kueue has written no status for the AdmissionCheck {name}"))
+            BlockReason::CheckWithoutStatus => self
+                .finding_needing_action(Code::ClusterQueueInactive, format!("Kueue has written no status for the AdmissionCheck {name}"))
                 .detail("Kueue serves such checks only if the ProvisioningRequest CRD was there when it started")
                 .check(
                     "check that the CRD is there; if not, install it; then restart Kueue",
                     Kubectl::new("get crd provisioningrequests.autoscaling.x-k8s.io"),
                 ),
-            Block::QueueStopped => self.stopped(),
-            Block::NamespaceNotAllowed => self.namespace_not_allowed(),
-            Block::Invalid(invalid) => self.invalid(invalid),
-            Block::ExceedsQuota => self.exceeds_quota(),
-            Block::ResourceNotCovered => self.not_covered(),
-            Block::FlavorMismatch => self.flavor_mismatch(),
-            Block::NoTopology => self.no_topology(),
-            Block::WaitingForQuota => self.waiting_for_quota(),
-            Block::BehindAnother => self.behind_another(),
-            Block::AdmissionBlocked => self.admission_blocked(),
-            Block::Preempted => self.preempted(),
-            Block::LacksPods => self
-                .lasting(Code::PodsNotCreated, "its pod group has lost pods, and Kueue waits for their replacements")
+            BlockReason::QueueStopped => self.stopped(),
+            BlockReason::NamespaceNotAllowed => self.namespace_not_allowed(),
+            BlockReason::Invalid(invalid) => self.invalid(invalid),
+            BlockReason::ExceedsQuota => self.exceeds_quota(),
+            BlockReason::ResourceNotCovered => self.not_covered(),
+            BlockReason::FlavorMismatch => self.flavor_mismatch(),
+            BlockReason::NoTopology => self.no_topology(),
+            BlockReason::WaitingForQuota => self.waiting_for_quota(),
+            BlockReason::BehindAnother => self.behind_another(),
+            BlockReason::AdmissionBlocked => self.admission_blocked(),
+            BlockReason::Preempted => self.preempted(),
+            BlockReason::LacksPods => self
+                .finding_needing_action(Code::PodsNotCreated, "its pod group has lost pods, and Kueue waits for their replacements")
                 .advise("check which pods of the group are missing, and have them made again"),
-            Block::RetryBackoff => self.retry_backoff(),
-            Block::PodsReadyTimeout => self
-                .found(Code::PodsReadyTimeout, "Kueue evicted it, since its pods were not ready in time")
+            BlockReason::RetryBackoff => self.retry_backoff(),
+            BlockReason::PodsReadyTimeout => self
+                .finding_with_messages(Code::PodsReadyTimeout, "Kueue evicted it, since its pods were not ready in time")
                 .details(self.next_try())
                 .advise("check why its nodes or pods did not start, and Kueue's waitForPodsReady.timeout"),
-            Block::RetriesExhausted => self.remade(
-                self.lasting(Code::RetriesExhausted, "Kueue has deactivated it, since its last attempt failed or a check rejected it"),
+            BlockReason::RetriesExhausted => self.with_delete_workload_fix(
+                self.finding_needing_action(Code::RetriesExhausted, "Kueue has deactivated it, since its last attempt failed or a check rejected it"),
                 "once that is fixed, delete the Workload; setting spec.active to true may not queue it again",
             ),
-            Block::OutOfTime => self.remade(
-                self.lasting(Code::Deactivated, format!("it has used up the time that the label {TIME_LIMIT_LABEL} allows")),
+            BlockReason::OutOfTime => self.with_delete_workload_fix(
+                self.finding_needing_action(Code::Deactivated, format!("it has used up the time that the label {TIME_LIMIT_LABEL} allows")),
                 "raise that label if it needs longer, and delete the Workload to start the clock again",
             ),
-            Block::NotRequeued => self.remade(
-                self.lasting(Code::NotRequeued, "its Workload is active again, and Kueue has not put it back in the queue"),
+            BlockReason::NotRequeued => self.with_delete_workload_fix(
+                self.finding_needing_action(Code::NotRequeued, "its Workload is active again, and Kueue has not put it back in the queue"),
                 "delete the Workload, and Kueue makes a new one",
             ),
-            Block::Deactivated => self.lasting(Code::Deactivated, "somebody has deactivated its Workload").remedy(
+            BlockReason::Deactivated => self.finding_needing_action(Code::Deactivated, "somebody has deactivated its Workload").remedy(
                 "activate it again",
                 Kubectl::merge_patch(self.workload, &json!({ "spec": { "active": true } })),
             ),
-            Block::OtherCheckPending => self
-                .found(Code::OtherCheckPending, format!("the AdmissionCheck {name} has not passed it yet"))
+            BlockReason::OtherCheckPending => self
+                .finding_with_messages(Code::OtherCheckPending, format!("the AdmissionCheck {name} has not passed it yet"))
                 .check("check that its controller is running, and what that waits for", self.describe_blocker()),
-            Block::NoWorkerCluster => self.no_worker_cluster(),
-            Block::TopologyPending => self
-                .found(Code::TopologyPending, "its checks have passed, and Kueue has found it no place in its topology yet")
+            BlockReason::NoWorkerCluster => self.no_worker_cluster(),
+            BlockReason::TopologyPending => self
+                .finding_with_messages(Code::TopologyPending, "its checks have passed, and Kueue has found it no place in its topology yet")
                 .quote("Kueue", self.evidence.events().newest(self.workload, "SecondPassFailed").unwrap_or_default())
                 .advise("check that the new nodes are Ready, and have the labels of the flavor's Topology"),
-            Block::FailedToStart => self
-                .lasting(Code::FailedToStart, "Kueue admitted it, and could not start it")
+            BlockReason::FailedToStart => self
+                .finding_needing_action(Code::FailedToStart, "Kueue admitted it, and could not start it")
                 .advise("check the pod template for what conflicts, such as a request's annotations, and make it again"),
-            Block::Due(step) => Finding::new(Code::InProgress, format!("Kueue is about to {}", self.step(step))).advise("wait"),
-            Block::Overdue(step) => not_acting(&self.step(step)),
-            Block::Unrecognized => self.found(Code::Unknown, "Kueue gives it no quota, for a reason that is not known here"),
-            Block::NoVerdict => Finding::new(Code::Unknown, "Kueue has given no verdict on it, and its ClusterQueue was not read"),
+            BlockReason::Due(step) => Finding::new(Code::InProgress, format!("Kueue is about to {}", self.step(step))).advise("wait"),
+            BlockReason::Overdue(step) => not_acting(&self.step(step)),
+            BlockReason::Unrecognized => self.finding_with_messages(Code::Unknown, "Kueue gives it no quota, for a reason that is not known here"),
+            BlockReason::NotEvaluated => Finding::new(Code::Unknown, "Kueue has given no verdict on it, and its ClusterQueue was not read"),
         }
     }
 
     /// With Kueue's own words.
-    pub fn found(&self, code: Code, message: impl Into<String>) -> Finding {
-        let said = self.blocker.said.iter();
-        said.fold(Finding::new(code, message), |found, said| {
-            found.quote("Kueue", said)
-        })
+    pub fn finding_with_messages(&self, code: Code, message: impl Into<String>) -> Finding {
+        let mut finding = Finding::new(code, message);
+        for quoted in &self.blocker.messages {
+            finding = finding.quote("Kueue", quoted);
+        }
+        finding
     }
 
-    fn lasting(&self, code: Code, message: impl Into<String>) -> Finding {
-        self.found(code, message).needing_action()
+    fn finding_needing_action(&self, code: Code, message: impl Into<String>) -> Finding {
+        self.finding_with_messages(code, message).needing_action()
     }
 
     pub fn queue(&self) -> Option<ClusterQueue<'a>> {
@@ -122,38 +123,40 @@ impl<'a> Held<'_, 'a> {
     }
 
     /// The remedy if there is one, and otherwise a look at what is in the way.
-    pub fn offer(
+    pub fn with_fix_or_check(
         &self,
-        found: Finding,
+        finding: Finding,
         remedy: Option<Kubectl>,
         fix: &str,
         check: &str,
     ) -> Finding {
         match remedy {
-            Some(command) => found.remedy(fix, command),
-            None => found.check(check, self.describe_blocker()),
+            Some(command) => finding.remedy(fix, command),
+            None => finding.check(check, self.describe_blocker()),
         }
     }
 
-    fn remade(&self, found: Finding, fix: &str) -> Finding {
+    fn with_delete_workload_fix(&self, finding: Finding, fix: &str) -> Finding {
         match fixes::delete_workload(self.workload) {
-            Some(command) => found.remedy(fix, command),
-            None => found.advise("check that the cause is gone, and make the workload again"),
+            Some(command) => finding.remedy(fix, command),
+            None => finding.advise("check that the cause is gone, and make the workload again"),
         }
     }
 
     fn local_queue_missing(&self) -> Finding {
         let name = self.blocker.name;
         let namespace = inventory::namespace(self.workload);
-        let found = self.lasting(
+        let finding = self.finding_needing_action(
             Code::LocalQueueMissing,
             format!("the LocalQueue {name} does not exist"),
         );
         let others = self.evidence.all.all_in(LOCAL_QUEUE, namespace).iter();
         let meant = nearest(name, others.map(|queue| inventory::name(queue.object)));
         match meant.and_then(|meant| Some((meant, fixes::change_queue(self.subject, meant)?))) {
-            Some((meant, command)) => found.remedy(format!("use the LocalQueue {meant}"), command),
-            None => found.check(
+            Some((meant, command)) => {
+                finding.remedy(format!("use the LocalQueue {meant}"), command)
+            }
+            None => finding.check(
                 format!("check the label {QUEUE_LABEL} against the namespace's queues"),
                 Kubectl::new("get localqueues").namespace(namespace),
             ),
@@ -162,7 +165,8 @@ impl<'a> Held<'_, 'a> {
 
     fn stopped(&self) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
-        let found = self.lasting(Code::QueueStopped, format!("the {kind} {name} is on hold"));
+        let finding = self
+            .finding_needing_action(Code::QueueStopped, format!("the {kind} {name} is on hold"));
         let queues = Queues::of(&self.evidence.all, self.workload);
         let queue = if kind == CLUSTER_QUEUE.1 {
             self.queue().map(|queue| queue.0)
@@ -171,8 +175,8 @@ impl<'a> Held<'_, 'a> {
         };
         let resume = queue
             .map(|queue| Kubectl::merge_patch(queue, &json!({ "spec": { "stopPolicy": "None" } })));
-        self.offer(
-            found,
+        self.with_fix_or_check(
+            finding,
             resume,
             "if the hold is over, lift it",
             "check its spec.stopPolicy",
@@ -181,14 +185,14 @@ impl<'a> Held<'_, 'a> {
 
     fn namespace_not_allowed(&self) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
-        let found = self.lasting(
+        let finding = self.finding_needing_action(
             Code::NamespaceNotAllowed,
             format!("the {kind} {name} takes no workloads from this namespace"),
         );
         let both = self.queue().zip(inventory::namespace(self.workload));
         let admit = both.and_then(|(queue, namespace)| fixes::admit_namespace(queue, namespace));
-        self.offer(
-            found,
+        self.with_fix_or_check(
+            finding,
             admit,
             "if it should, have it select the namespace",
             "check the ClusterQueue's spec.namespaceSelector",
@@ -196,17 +200,19 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn invalid(&self, invalid: Invalid) -> Finding {
-        let found = |message| self.lasting(Code::WorkloadInvalid, message);
+        let invalid_finding = |message| self.finding_needing_action(Code::WorkloadInvalid, message);
         match invalid {
-            Invalid::LimitRange => found("its pods break a LimitRange of the namespace").check(
-                "check their requests and limits against it",
-                Kubectl::new("describe limitranges").namespace(inventory::namespace(self.workload)),
-            ),
+            Invalid::LimitRange => invalid_finding("its pods break a LimitRange of the namespace")
+                .check(
+                    "check their requests and limits against it",
+                    Kubectl::new("describe limitranges")
+                        .namespace(inventory::namespace(self.workload)),
+                ),
             Invalid::DeviceClass => {
-                found("Kueue's configuration lacks a DeviceClass that its pods claim")
+                invalid_finding("Kueue's configuration lacks a DeviceClass that its pods claim")
                     .advise("check resources.deviceClassMappings in Kueue's configuration")
             }
-            Invalid::Other => found("Kueue refuses it as it is written"),
+            Invalid::Other => invalid_finding("Kueue refuses it as it is written"),
         }
     }
 
@@ -217,21 +223,21 @@ impl<'a> Held<'_, 'a> {
     /// What the specs show is given only where Kueue has said nothing.
     fn misfit_finding(&self, code: Code, message: &str) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
-        let by_specs = self.misfit().filter(|_| self.blocker.said.is_empty());
-        self.lasting(code, format!("the {kind} {name} {message}"))
+        let by_specs = self.misfit().filter(|_| self.blocker.messages.is_empty());
+        self.finding_needing_action(code, format!("the {kind} {name} {message}"))
             .details(by_specs.map(|misfit| misfit.to_string()))
     }
 
     fn exceeds_quota(&self) -> Finding {
-        let found = self.misfit_finding(
+        let finding = self.misfit_finding(
             Code::ExceedsQuota,
             "has too little quota for it, even when empty",
         );
         let raise = self
             .queue()
             .and_then(|queue| fixes::raise_quota(&self.evidence.all, queue, self.workload));
-        self.offer(
-            found,
+        self.with_fix_or_check(
+            finding,
             raise,
             "ask for less, or raise the quota to what it needs",
             "check the ClusterQueue's quotas, or ask for less",
@@ -239,15 +245,15 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn not_covered(&self) -> Finding {
-        let found = self.misfit_finding(
+        let finding = self.misfit_finding(
             Code::ResourceNotCovered,
             "has no quota at all for a resource that it needs",
         );
         let cover = self
             .queue()
             .and_then(|queue| fixes::cover_resources(&self.evidence.all, queue, self.workload));
-        self.offer(
-            found,
+        self.with_fix_or_check(
+            finding,
             cover,
             "do without that resource, or give the queue a quota for it",
             "check the ClusterQueue's resourceGroups",
@@ -255,7 +261,7 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn flavor_mismatch(&self) -> Finding {
-        let found =
+        let finding =
             self.misfit_finding(Code::FlavorMismatch, "has no flavor that its pods can use");
         let tolerate = match self.misfit() {
             Some(Misfit::NoFlavor {
@@ -264,8 +270,8 @@ impl<'a> Held<'_, 'a> {
             }) => fixes::tolerate(self.subject, &taint),
             _ => None,
         };
-        self.offer(
-            found,
+        self.with_fix_or_check(
+            finding,
             tolerate,
             "if the pods may run on such nodes, tolerate the taint",
             "check the pods' selector and tolerations against the queue's flavors",
@@ -273,15 +279,15 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn no_topology(&self) -> Finding {
-        let found = self.found(
+        let finding = self.finding_with_messages(
             Code::TopologyPending,
             "no nodes of its flavor give it a place in the topology that it asks for",
         );
-        let buys_none = self
+        let cannot_add_nodes = self
             .queue()
             .is_some_and(|queue| !queue.may_make_requests(&self.evidence.all));
-        found
-            .details(buys_none.then(|| "the ClusterQueue has no provisioning check, so nothing buys nodes for it".into()))
+        finding
+            .details(cannot_add_nodes.then(|| "the ClusterQueue has no provisioning check, so nothing buys nodes for it".into()))
             .advise("check that the flavor has Ready nodes with the topology's labels, and that those have room")
     }
 
@@ -291,7 +297,7 @@ impl<'a> Held<'_, 'a> {
             .all
             .find(ADMISSION_CHECK, None, self.blocker.name);
         let config = check.map(|check| text(&check.object["spec"]["parameters"]["name"]));
-        self.found(
+        self.finding_with_messages(
             Code::RetryBackoff,
             "its request has ended, and Kueue is between two attempts",
         )
@@ -304,8 +310,8 @@ impl<'a> Held<'_, 'a> {
 
     fn no_worker_cluster(&self) -> Finding {
         let clusters = inventory::items(&self.workload["status"]["nominatedClusterNames"]);
-        let offered = format!("it is offered to {}", listed(clusters.iter().map(text)));
-        self.found(
+        let offered = format!("it is offered to {}", short_list(clusters.iter().map(text)));
+        self.finding_with_messages(
             Code::OtherCheckPending,
             "no worker cluster of MultiKueue has admitted it",
         )
@@ -316,7 +322,7 @@ impl<'a> Held<'_, 'a> {
     fn next_try(&self) -> Option<String> {
         Some(format!(
             "Kueue tries again by itself at {}",
-            self.blocker.until?
+            self.blocker.requeue_at?
         ))
     }
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{fixes, format::listed, kueue_findings::Held};
+use super::{fixes, format::short_list, kueue_findings::BlockedWorkload};
 use crate::{
     diagnose::{
         PodState,
@@ -13,7 +13,7 @@ use crate::{
     inventory::{self, items, text},
 };
 
-impl<'a> Held<'_, 'a> {
+impl<'a> BlockedWorkload<'_, 'a> {
     pub fn waiting_for_quota(&self) -> Finding {
         if let Some(queue) = self.queue() {
             if self.waits_for_its_own_pods(queue) {
@@ -31,7 +31,7 @@ impl<'a> Held<'_, 'a> {
                 return self.lent_out(queue, &borrowers, is_never_reclaimed);
             }
         }
-        self.found(
+        self.finding_with_messages(
             Code::WaitingForQuota,
             "other workloads have the quota that it needs",
         )
@@ -53,8 +53,8 @@ impl<'a> Held<'_, 'a> {
 
     pub fn admission_blocked(&self) -> Finding {
         let unready = self.evidence.usage().unready();
-        let names = listed(unready.iter().map(|workload| self.name_of(workload)));
-        self.found(Code::AdmissionBlocked, "Kueue admits nothing until the pods of another workload are ready")
+        let names = short_list(unready.iter().map(|workload| self.name_of(workload)));
+        self.finding_with_messages(Code::AdmissionBlocked, "Kueue admits nothing until the pods of another workload are ready")
             .details((!unready.is_empty()).then(|| format!("admitted, and not ready: {names}")))
             .advise("check why those are not ready; this is waitForPodsReady.blockAdmission in Kueue's configuration")
     }
@@ -66,11 +66,11 @@ impl<'a> Held<'_, 'a> {
             true,
         ));
         let preemption = preemption.unwrap_or(&Value::Null);
-        let said = text(&preemption["message"]);
-        let preemptor =
-            between(said, "(UID: ", ',').and_then(|uid| self.evidence.usage().workload(uid));
-        let its_queue =
-            between(said, "preemptor path: ", ';').and_then(|path| path.rsplit('/').next());
+        let kueue_message = text(&preemption["message"]);
+        let preemptor = between(kueue_message, "(UID: ", ',')
+            .and_then(|uid| self.evidence.usage().workload(uid));
+        let its_queue = between(kueue_message, "preemptor path: ", ';')
+            .and_then(|path| path.rsplit('/').next());
         let by = match (preemptor, its_queue) {
             (Some(preemptor), _) => self.name_of(preemptor),
             (None, Some(queue)) => format!("a workload of the ClusterQueue {queue}"),
@@ -78,26 +78,28 @@ impl<'a> Held<'_, 'a> {
         };
         let message = format!("Kueue preempted it for {by}, and has put it back in the queue");
         // Kueue's own message names the preemptor only by its uid.
-        let found = Finding::new(Code::Preempted, message).details(self.holders());
+        let finding = Finding::new(Code::Preempted, message).details(self.holders());
         match text(&preemption["reason"]) {
-            "InClusterQueue" => found
+            "InClusterQueue" => finding
                 .detail("the preemptor comes first in the same ClusterQueue")
                 .advise("wait for quota, or check its own priority"),
             "InCohortReclamation" => {
                 let lender = its_queue.unwrap_or("the lender");
-                let found = found.detail(format!("it ran on quota borrowed from {lender}, which has taken that back, whatever the priority"));
+                let finding = finding.detail(format!("it ran on quota borrowed from {lender}, which has taken that back, whatever the priority"));
                 let raise = self
                     .queue()
                     .and_then(|queue| fixes::raise_quota(&self.evidence.all, queue, self.workload));
                 match raise {
-                    Some(command) => found.remedy(
+                    Some(command) => finding.remedy(
                         "wait until that is free again, or give its queue quota of its own",
                         command,
                     ),
-                    None => found.advise("wait until that is free again"),
+                    None => finding.advise("wait until that is free again"),
                 }
             }
-            _ => found.quote("Kueue", said).advise("wait for quota"),
+            _ => finding
+                .quote("Kueue", kueue_message)
+                .advise("wait for quota"),
         }
     }
 
@@ -109,19 +111,21 @@ impl<'a> Held<'_, 'a> {
     ) -> Finding {
         let who = match borrowers {
             [] => "another ClusterQueue of its cohort".into(),
-            _ => format!("the ClusterQueue {}", listed(borrowers.iter())),
+            _ => format!("the ClusterQueue {}", short_list(borrowers.iter())),
         };
         let message = format!("{who} has borrowed the quota of {}", queue.name());
-        let held = borrowers
+        let holders = borrowers
             .first()
             .and_then(|borrower| self.holders_in(borrower));
-        let found = self.found(Code::WaitingForQuota, message).details(held);
+        let finding = self
+            .finding_with_messages(Code::WaitingForQuota, message)
+            .details(holders);
         if !is_never_reclaimed {
-            return found
+            return finding
                 .advise("check its priority against the queue's preemption.reclaimWithinCohort");
         }
         let reclaim = json!({ "spec": { "preemption": { "reclaimWithinCohort": "Any" } } });
-        found
+        finding
             .detail("reclaimWithinCohort is Never, so it waits for as long as the borrowers run")
             .remedy(
                 "let the queue take its quota back, which evicts the borrowers' running pods",
@@ -149,21 +153,21 @@ impl<'a> Held<'_, 'a> {
     }
 
     fn rollout(&self) -> Finding {
-        let found = self
-            .found(
+        let finding = self
+            .finding_with_messages(
                 Code::WaitingForQuota,
                 "its rollout waits for quota that its own old pods hold",
             )
             .detail("the Deployment keeps those until a new pod is ready");
         // In a cohort, another queue may come to have quota to lend.
         let can_borrow = self.queue().is_some_and(|queue| queue.cohort().is_some());
-        let found = if can_borrow {
-            found
+        let finding = if can_borrow {
+            finding
         } else {
-            found.needing_action()
+            finding.needing_action()
         };
         let patch = json!({ "spec": { "strategy": { "rollingUpdate": { "maxUnavailable": 1 } } } });
-        found.remedy(
+        finding.remedy(
             "let it stop one healthy old pod at a time",
             Kubectl::merge_patch(self.subject, &patch),
         )
@@ -176,7 +180,7 @@ impl<'a> Held<'_, 'a> {
 
     fn holders_in(&self, queue: &str) -> Option<String> {
         let holders = self.evidence.usage().holders(queue);
-        let names = listed(holders.iter().map(|workload| self.name_of(workload)));
+        let names = short_list(holders.iter().map(|workload| self.name_of(workload)));
         (!holders.is_empty()).then(|| format!("quota in {queue} is held by {names}"))
     }
 

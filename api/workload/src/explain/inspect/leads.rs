@@ -7,12 +7,12 @@ use serde_json::Value;
 use super::{
     evidence::Evidence,
     query::Query,
-    workload_pods::{PodCase, is_refused_by_itself},
+    workload_pods::{WorkloadPods, is_unschedulable_without_request},
 };
 use crate::{
     diagnose::{
         PodState, State,
-        queue::{Block, Queued, Standing},
+        queue::{AdmissionState, BlockReason, KueueWorkload},
         views::Queues,
     },
     inventory::{self, items, text},
@@ -58,20 +58,20 @@ pub struct QueueLeads {
 
 pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
     let mut leads = Leads::default();
-    for tie in evidence.ties(query) {
-        leads.queue = tie
-            .queued
+    for related in evidence.related_objects(query) {
+        leads.queue = related
+            .kueue_workload
             .filter(|_| query.name.is_some())
             .and_then(|it| queue_leads(evidence, it.object));
-        leads.named.extend(tie.named.map(Into::into));
-        let Some(case) = PodCase::new(evidence, &tie) else {
+        leads.named.extend(related.named_request.map(Into::into));
+        let Some(case) = WorkloadPods::new(evidence, &related) else {
             continue;
         };
         leads.unread.extend(
             case.requests
                 .gone
                 .iter()
-                .filter(|name| Some(name.as_str()) != tie.named)
+                .filter(|name| Some(name.as_str()) != related.named_request)
                 .cloned(),
         );
         let diagnosis = case.diagnose(evidence);
@@ -85,13 +85,16 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
         leads
             .troubled_pods
             .extend(troubled.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
-        let refused = case.pods.iter().filter(|pod| is_refused_by_itself(pod));
+        let refused = case
+            .pods
+            .iter()
+            .filter(|pod| is_unschedulable_without_request(pod));
         leads
             .refused_pods
             .extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
         leads.lacks_pods |= lacks_pods && case.demand.stage == Life::Active;
-        if let Some(inquiry) = case.census(evidence).inquiry() {
-            let nodes = inquiry.nodes_to_search(evidence.nodes().unwrap_or_default());
+        if let Some(unschedulable_pod) = case.census(evidence).unschedulable_pod() {
+            let nodes = unschedulable_pod.nodes_to_search(evidence.nodes().unwrap_or_default());
             leads
                 .nodes
                 .get_or_insert_default()
@@ -101,21 +104,21 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
     leads
 }
 
-fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLeads> {
-    let standing = Queued {
+fn queue_leads<'a>(evidence: &Evidence<'a>, kueue_workload: &'a Value) -> Option<QueueLeads> {
+    let admission_state = KueueWorkload {
         all: &evidence.all,
-        workload: queued,
+        workload: kueue_workload,
         request: None,
         has_all_requests: false,
         as_of: evidence.as_of(),
     };
-    let block = match standing.standing() {
-        Standing::Admitted | Standing::Finished { .. } => return None,
-        Standing::Blocked(blocker) => Some(blocker.block),
-        Standing::Reserved { .. } => None,
+    let block = match admission_state.admission_state() {
+        AdmissionState::Admitted | AdmissionState::Finished { .. } => return None,
+        AdmissionState::Blocked(blocker) => Some(blocker.reason),
+        AdmissionState::Reserved { .. } => None,
     };
-    let queues = Queues::of(&evidence.all, queued)?;
-    let of_status = items(&queued["status"]["admissionChecks"])
+    let queues = Queues::of(&evidence.all, kueue_workload)?;
+    let of_status = items(&kueue_workload["status"]["admissionChecks"])
         .iter()
         .map(|check| text(&check["name"]));
     let of_queue = queues
@@ -125,7 +128,7 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLe
         .map(|rule| rule.name);
     let groups = queues.cluster.iter().flat_map(|queue| queue.groups());
     Some(QueueLeads {
-        namespace: inventory::namespace(queued)?.into(),
+        namespace: inventory::namespace(kueue_workload)?.into(),
         local_queue: queues.local_name.into(),
         cluster_queue: queues.cluster_name.map(Into::into),
         checks: of_status.chain(of_queue).map(Into::into).collect(),
@@ -137,14 +140,14 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, queued: &'a Value) -> Option<QueueLe
             .cluster
             .and_then(|queue| queue.cohort())
             .map(Into::into),
-        awaits_topology: block == Some(Block::TopologyPending),
+        awaits_topology: block == Some(BlockReason::TopologyPending),
         has_rivals: matches!(
             block,
             Some(
-                Block::WaitingForQuota
-                    | Block::BehindAnother
-                    | Block::AdmissionBlocked
-                    | Block::Preempted
+                BlockReason::WaitingForQuota
+                    | BlockReason::BehindAnother
+                    | BlockReason::AdmissionBlocked
+                    | BlockReason::Preempted
             )
         ),
     })

@@ -4,7 +4,7 @@ use provreq_api::annotations::CONSUME_REQUEST;
 
 use super::workload::WorkloadCase;
 use crate::{
-    diagnose::queue::TIME_TO_ACT,
+    diagnose::queue::KUEUE_GRACE_PERIOD,
     finding::{Code, Finding, Kubectl},
     inventory::{self, WORKLOAD, text},
     kinds::templates::holders,
@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The reasons of the Events by which Kueue says that it makes no Workload.
-const REFUSALS: [&str; 3] = [
+const FAILURE_REASONS: [&str; 3] = [
     "ErrWorkloadCompose",
     "WorkloadPriorityClassNotFound",
     "JobNestingTooDeep",
@@ -20,9 +20,9 @@ const REFUSALS: [&str; 3] = [
 /// The start of the autoscaler's message, which Kueue copies to its check.
 const NO_CAPACITY: &str = "Capacity is not found";
 
-pub(super) fn request(case: &WorkloadCase) -> Finding {
-    match case.tie.named {
-        _ if case.tie.queued.is_some() => Finding::new(
+pub(super) fn missing_request(case: &WorkloadCase) -> Finding {
+    match case.related.named_request {
+        _ if case.related.kueue_workload.is_some() => Finding::new(
             Code::Unknown,
             "Kueue has admitted it, and its pods were not read",
         ),
@@ -48,14 +48,18 @@ pub(super) fn request(case: &WorkloadCase) -> Finding {
     }
 }
 
-/// For a Workload that has quota, and whose check says `said`.
-pub(super) fn request_of_check(case: &WorkloadCase, check: &str, said: &str) -> Finding {
-    let found = if case.evidence.dump.has_all_requests() {
+/// For a Workload that has quota, and whose check says `message`.
+pub(super) fn missing_request_for_check(
+    case: &WorkloadCase,
+    check: &str,
+    message: &str,
+) -> Finding {
+    let finding = if case.evidence.dump.has_all_requests() {
         Finding::new(
             Code::NoRequest,
             "it has quota, and Kueue has made no request for it",
         )
-    } else if said.starts_with(NO_CAPACITY) {
+    } else if message.starts_with(NO_CAPACITY) {
         Finding::new(
             Code::NoCapacity,
             "it has quota, and the autoscaler has found no capacity yet",
@@ -66,11 +70,11 @@ pub(super) fn request_of_check(case: &WorkloadCase, check: &str, said: &str) -> 
             "it has quota and waits for a check, and its request could not be read",
         )
     };
-    found.quote(&format!("the check {check}"), said)
+    finding.quote(&format!("the check {check}"), message)
 }
 
 /// For a queued object that is held, and has no Workload at hand.
-pub(super) fn workload(case: &WorkloadCase) -> Finding {
+pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
     let (evidence, object) = (case.evidence, case.subject.object);
     let pods = case
         .members()
@@ -80,16 +84,16 @@ pub(super) fn workload(case: &WorkloadCase) -> Finding {
         .into_iter()
         .chain(pods)
         .flat_map(|it| evidence.events().warnings(it));
-    let refusal = warnings.find(|event| REFUSALS.contains(&event.reason));
+    let refusal = warnings.find(|event| FAILURE_REASONS.contains(&event.reason));
     let is_new = inventory::created(object)
-        .is_some_and(|it| evidence.as_of().duration_since(it) < TIME_TO_ACT);
+        .is_some_and(|it| evidence.as_of().duration_since(it) < KUEUE_GRACE_PERIOD);
     let are_workloads_known = evidence.dump.has_all_workloads || evidence.all.has_any(WORKLOAD);
-    let found = Finding::new(
+    let finding = Finding::new(
         Code::WorkloadNotCreated,
         "Kueue has made no Workload for it",
     );
-    let found = match refusal {
-        Some(event) => found.quote("Kueue", event.message),
+    let finding = match refusal {
+        Some(event) => finding.quote("Kueue", event.message),
         None if !are_workloads_known => {
             return Finding::new(
                 Code::Unknown,
@@ -100,18 +104,18 @@ pub(super) fn workload(case: &WorkloadCase) -> Finding {
             return Finding::new(Code::InProgress, "Kueue is about to make a Workload for it")
                 .advise("wait");
         }
-        None => found,
+        None => finding,
     };
 
     let namespace = inventory::namespace(object);
     if let Some(size) = object["metadata"]["annotations"][GROUP_SIZE_ANNOTATION].as_str() {
-        return found.check(
+        return finding.check(
             format!("check that all {size} pods of its group exist"),
             Kubectl::new("get pods").namespace(namespace),
         );
     }
     if let Some(class) = object["metadata"]["labels"][PRIORITY_LABEL].as_str() {
-        return found.check(
+        return finding.check(
             format!("check that the WorkloadPriorityClass {class} exists"),
             Kubectl::new("get workloadpriorityclasses"),
         );
@@ -120,11 +124,11 @@ pub(super) fn workload(case: &WorkloadCase) -> Finding {
         .into_iter()
         .map(|pod| text(&pod.value["spec"]["priorityClassName"]));
     match classes.find(|class| !class.is_empty()) {
-        Some(class) => found.check(
+        Some(class) => finding.check(
             format!("check that the PriorityClass {class} exists; if it does not, only Kueue's log says so"),
             Kubectl::new("get").named("priorityclass", [class]),
         ),
-        None if refusal.is_some() => found,
-        None => found.check("check that Kueue is running, and manages this kind and namespace", Kubectl::new("get pods -n kueue-system")),
+        None if refusal.is_some() => finding,
+        None => finding.check("check that Kueue is running, and manages this kind and namespace", Kubectl::new("get pods -n kueue-system")),
     }
 }

@@ -58,7 +58,7 @@ use evidence::Evidence;
 pub use hold::{Hold, Retry};
 use jiff::Timestamp;
 use leads::Leads;
-use parts::Shortfall;
+use parts::IncompleteProvision;
 pub use query::{Kind, Query, QueryError};
 use report::Reach;
 pub use report::Report;
@@ -79,9 +79,9 @@ impl Dump {
         let found = match query.kind {
             Kind::Request | Kind::Buffer | Kind::Quota => query.select(&evidence.all),
             Kind::Workload(_) | Kind::KueueWorkload => evidence
-                .ties(query)
+                .related_objects(query)
                 .into_iter()
-                .filter_map(|tie| tie.request)
+                .filter_map(|related| related.request)
                 .collect(),
         };
         found
@@ -127,7 +127,7 @@ fn explain_request<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'a>)
         Err(undecodable) => return *undecodable,
     };
     if query.name.is_none() {
-        case.shortfall = Shortfall::of(evidence, entry);
+        case.incomplete_provision = IncompleteProvision::of(evidence, entry);
     }
     let reach = match case.booking {
         Booking::Ended {

@@ -2,30 +2,30 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::format::listed;
+use super::format::short_list;
 use crate::{
     diagnose::KARPENTER_POOL_LABEL,
     finding::{Code, Finding, Kubectl},
 };
 
 /// How many different refusals, and how many clauses and characters of each, are quoted.
-const QUOTED: usize = 2;
-const MOST_CLAUSES: usize = 8;
-const LONGEST_CLAUSE: usize = 320;
+const MAX_QUOTED_MESSAGES: usize = 2;
+const MAX_CLAUSES: usize = 8;
+const MAX_CLAUSE_BYTES: usize = 320;
 /// Each is looked for in the whole message.
-const MOST_POOLS: usize = 256;
+const MAX_NODE_POOLS: usize = 256;
 const QUOTA_MARK: &str = "exceeded quota: \"CapacityQuota/";
 
 /// What Cluster Autoscaler's Events on one object say.
 #[derive(Default)]
-pub(super) struct Refusal {
+pub(super) struct NoScaleUp {
     /// The CapacityQuotas that the newest names.
     quotas: Vec<String>,
     /// The newest few messages that differ, each cut short.
-    said: Vec<String>,
+    messages: Vec<String>,
 }
 
-impl Refusal {
+impl NoScaleUp {
     /// From messages, the newest first. Each repeats its clauses for every pod, in any order.
     pub fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
         let mut refusal = Self::default();
@@ -41,18 +41,20 @@ impl Refusal {
                 let quotas = distinct(after_marks.filter_map(|rest| Some(rest.split_once('"')?.0)));
                 refusal.quotas = quotas.into_iter().map(Into::into).collect();
             }
-            if seen.len() < QUOTED && !seen.contains(&set) {
+            if seen.len() < MAX_QUOTED_MESSAGES && !seen.contains(&set) {
                 seen.push(set);
-                refusal
-                    .said
-                    .push(format!("{}{}", &message[..start], joined(&clauses, ", ")));
+                refusal.messages.push(format!(
+                    "{}{}",
+                    &message[..start],
+                    join_truncated(&clauses, ", ")
+                ));
             }
         }
         refusal
     }
 
     pub fn is_empty(&self) -> bool {
-        self.said.is_empty()
+        self.messages.is_empty()
     }
 
     pub fn names_a_quota(&self) -> bool {
@@ -60,18 +62,18 @@ impl Refusal {
     }
 
     /// The finding with the autoscaler's words.
-    pub fn backing(&self, finding: Finding) -> Finding {
-        self.said
-            .iter()
-            .fold(finding, |found, said| found.quote("the autoscaler", said))
+    pub fn quote_in(&self, finding: Finding) -> Finding {
+        self.messages.iter().fold(finding, |finding, message| {
+            finding.quote("the autoscaler", message)
+        })
     }
 
     /// `None` if the autoscaler has said nothing.
     pub fn finding(&self) -> Option<Finding> {
-        let found = if self.names_a_quota() {
+        let finding = if self.names_a_quota() {
             let message = format!(
                 "the CapacityQuota {} stops the scale-up",
-                listed(self.quotas.iter())
+                short_list(self.quotas.iter())
             );
             let command = Kubectl::new("describe").named("capacityquota", &self.quotas);
             Finding::new(Code::CapacityQuota, message).check(
@@ -83,7 +85,7 @@ impl Refusal {
                 "unless room has been freed since, check that a node group suits the pods and may grow",
             )
         };
-        (!self.is_empty()).then(|| self.backing(found))
+        (!self.is_empty()).then(|| self.quote_in(finding))
     }
 }
 
@@ -102,7 +104,7 @@ pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -
     let selects_by_name = selector.contains_key(KARPENTER_POOL_LABEL)
         || all
             .iter()
-            .take(MOST_POOLS)
+            .take(MAX_NODE_POOLS)
             .filter_map(|clause| pool_of(clause))
             .any(is_selected);
     let is_strangers_limit = |clause: &&str| {
@@ -113,7 +115,7 @@ pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -
     let possible: Vec<_> = all
         .iter()
         .copied()
-        .take(MOST_POOLS)
+        .take(MAX_NODE_POOLS)
         .filter(|clause| !is_strangers_limit(clause))
         .collect();
     let suited: Vec<_> = possible
@@ -129,7 +131,7 @@ pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -
         Code::NoCapacity,
         "Karpenter has added no nodes for the pods",
     )
-    .quote("Karpenter", &joined(&clauses, "; "))
+    .quote("Karpenter", &join_truncated(&clauses, "; "))
     .check(
         "check that a NodePool suits the pods and is below its limits",
         Kubectl::new("get nodepools"),
@@ -151,15 +153,15 @@ fn distinct<'m>(clauses: impl Iterator<Item = &'m str>) -> Vec<&'m str> {
         .collect()
 }
 
-fn joined(clauses: &[&str], separator: &str) -> String {
-    let cut = |clause: &&str| match clause.floor_char_boundary(LONGEST_CLAUSE) {
+fn join_truncated(clauses: &[&str], separator: &str) -> String {
+    let cut = |clause: &&str| match clause.floor_char_boundary(MAX_CLAUSE_BYTES) {
         end if end < clause.len() => format!("{}...", &clause[..end]),
         _ => (*clause).to_owned(),
     };
-    let more = (clauses.len() > MOST_CLAUSES).then(|| "...".into());
+    let more = (clauses.len() > MAX_CLAUSES).then(|| "...".into());
     clauses
         .iter()
-        .take(MOST_CLAUSES)
+        .take(MAX_CLAUSES)
         .map(cut)
         .chain(more)
         .collect::<Vec<_>>()

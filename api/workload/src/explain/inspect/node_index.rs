@@ -16,17 +16,17 @@ use crate::{
 };
 
 /// Bounds the work for each request.
-const MOST_CORDONED: usize = 64;
+const MAX_CORDONED_NODES: usize = 64;
 
-pub(super) struct Pools {
+pub(super) struct NodeIndex {
     pub nodes: Vec<Room>,
-    index: OnceCell<Index>,
-    judged: RefCell<HashMap<String, Rc<Pool>>>,
+    label_index: OnceCell<LabelIndex>,
+    cache: RefCell<HashMap<String, Rc<MatchingNodes>>>,
 }
 
 /// The positions of the nodes.
 #[derive(Default)]
-struct Index {
+struct LabelIndex {
     /// By the hash of a label's key and value, which spares a copy of each.
     by_label: HashMap<u64, Vec<usize>>,
     /// Those of which nothing is known, and which any pod may select.
@@ -35,7 +35,7 @@ struct Index {
 
 /// The nodes, for pods with one selector, one affinity and the same tolerations.
 #[derive(Default)]
-pub(super) struct Pool {
+pub(super) struct MatchingNodes {
     /// One of each size among those that suit, by its position, and how many have that size.
     pub sizes: Vec<(usize, usize)>,
     /// How many are ruled out by the taint with each key.
@@ -47,45 +47,48 @@ pub(super) struct Pool {
     pub largest: BTreeMap<String, i128>,
 }
 
-impl Pools {
+impl NodeIndex {
     pub fn new(nodes: Vec<Room>) -> Self {
         Self {
             nodes,
-            index: OnceCell::new(),
-            judged: RefCell::default(),
+            label_index: OnceCell::new(),
+            cache: RefCell::default(),
         }
     }
 
-    pub fn of(&self, needs: &Needs) -> Rc<Pool> {
+    pub fn of(&self, needs: &Needs) -> Rc<MatchingNodes> {
         let choice = json!([needs.node_selector, needs.affinity, needs.tolerations]).to_string();
-        self.judged
+        self.cache
             .borrow_mut()
             .entry(choice)
-            .or_insert_with(|| self.judge(needs).into())
+            .or_insert_with(|| self.find_matching(needs).into())
             .clone()
     }
 
     /// The nodes that would take such a pod, were they not cordoned.
     pub fn cordoned(&self, needs: &Needs) -> Vec<&Room> {
-        let pool = self.of(needs);
-        let nodes = pool.cordoned.iter().map(|position| &self.nodes[*position]);
+        let matching = self.of(needs);
+        let nodes = matching
+            .cordoned
+            .iter()
+            .map(|position| &self.nodes[*position]);
         nodes
-            .take(MOST_CORDONED)
+            .take(MAX_CORDONED_NODES)
             .filter(|node| node.is_only_cordoned(needs))
             .collect()
     }
 
-    fn judge(&self, needs: &Needs) -> Pool {
-        let mut pool = Pool {
+    fn find_matching(&self, needs: &Needs) -> MatchingNodes {
+        let mut matching = MatchingNodes {
             unselected: self.nodes.len(),
-            ..Pool::default()
+            ..MatchingNodes::default()
         };
         let mut sizes = BTreeMap::new();
         for position in self.candidates(needs) {
             let node = &self.nodes[position];
             match node.suitability(needs) {
                 Suitability::Unselected => continue,
-                Suitability::Tainted(key) => *pool.tainted.entry(key.into()).or_default() += 1,
+                Suitability::Tainted(key) => *matching.tainted.entry(key.into()).or_default() += 1,
                 Suitability::Suits => {
                     let size = node
                         .allocatable
@@ -94,9 +97,9 @@ impl Pools {
                     sizes.entry(size).or_insert((position, 0)).1 += 1;
                 }
             }
-            pool.unselected -= 1;
+            matching.unselected -= 1;
             if node.is_cordoned() && node.is_ready {
-                pool.cordoned.push(position);
+                matching.cordoned.push(position);
             }
             for (resource, amount) in node
                 .capacity
@@ -105,19 +108,20 @@ impl Pools {
                 .take(1)
                 .flat_map(Resources::nanos)
             {
-                let largest = pool.largest.entry(resource.into()).or_default();
+                let largest = matching.largest.entry(resource.into()).or_default();
                 *largest = amount.max(*largest);
             }
         }
-        Pool {
+        MatchingNodes {
             sizes: sizes.into_values().collect(),
-            ..pool
+            ..matching
         }
     }
 
     /// At least the nodes with the rarest of the labels that the pod selects.
     fn candidates(&self, needs: &Needs) -> Vec<usize> {
-        let Index { by_label, unknown } = self.index.get_or_init(|| Index::of(&self.nodes));
+        let LabelIndex { by_label, unknown } =
+            self.label_index.get_or_init(|| LabelIndex::of(&self.nodes));
         let having = |label| by_label.get(&hash(label)).map_or(&[][..], Vec::as_slice);
         match needs
             .node_selector
@@ -131,18 +135,22 @@ impl Pools {
     }
 }
 
-impl Index {
+impl LabelIndex {
     fn of(nodes: &[Room]) -> Self {
-        let mut index = Self::default();
+        let mut label_index = Self::default();
         for (position, node) in nodes.iter().enumerate() {
-            index
+            label_index
                 .unknown
                 .extend(node.labels.is_none().then_some(position));
             for label in BTreeSet::from_iter(node.labels.iter().flatten().map(hash)) {
-                index.by_label.entry(label).or_default().push(position);
+                label_index
+                    .by_label
+                    .entry(label)
+                    .or_default()
+                    .push(position);
             }
         }
-        index
+        label_index
     }
 }
 

@@ -13,32 +13,32 @@ use crate::{
 };
 
 /// A workload and its request.
-pub(super) struct Tie<'a> {
+pub(super) struct RelatedObjects<'a> {
     /// `None` if only its request is at hand.
     pub workload: Option<Entry<'a>>,
     /// The request that its templates name.
-    pub named: Option<&'a str>,
+    pub named_request: Option<&'a str>,
     pub request: Option<Entry<'a>>,
     /// Kueue's Workload for it.
-    pub queued: Option<Entry<'a>>,
+    pub kueue_workload: Option<Entry<'a>>,
 }
 
 /// Who owns what among the objects of a dump.
-pub(super) struct Lineage<'a> {
+pub(super) struct OwnerIndex<'a> {
     /// By the kind and name of each owner, its objects with the uid that they give for it.
     owned: HashMap<(&'a str, &'a str), Vec<(&'a str, Entry<'a>)>>,
 }
 
 /// An object that need not be at hand.
 #[derive(Clone, Copy)]
-struct Identity<'a> {
+struct ObjectRef<'a> {
     kind: &'a str,
     name: &'a str,
     namespace: Option<&'a str>,
     uid: Option<&'a str>,
 }
 
-impl<'a> Identity<'a> {
+impl<'a> ObjectRef<'a> {
     fn of(object: &'a Value) -> Self {
         Self {
             kind: text(&object["kind"]),
@@ -49,7 +49,7 @@ impl<'a> Identity<'a> {
     }
 }
 
-impl<'a> Lineage<'a> {
+impl<'a> OwnerIndex<'a> {
     pub fn new(objects: &'a [Value]) -> Self {
         let mut owned = HashMap::<_, Vec<_>>::new();
         for (position, object) in objects.iter().enumerate() {
@@ -66,65 +66,75 @@ impl<'a> Lineage<'a> {
 
     /// The objects that this one owns itself.
     pub fn children(&self, object: &'a Value) -> Vec<Entry<'a>> {
-        self.owned_by(Identity::of(object))
+        self.owned_by(ObjectRef::of(object))
     }
 
-    pub fn ties(&self, all: &Inventory<'a>, query: &Query) -> Vec<Tie<'a>> {
+    pub fn related_objects(&self, all: &Inventory<'a>, query: &Query) -> Vec<RelatedObjects<'a>> {
         let workloads = query.select(all);
         if query.kind.type_() == WORKLOAD {
             return workloads
                 .into_iter()
-                .map(|queued| self.tie_of_queued(all, queued))
+                .map(|kueue_workload| self.related_to_kueue_workload(all, kueue_workload))
                 .collect();
         }
         if let (Some(name), []) = (&query.name, &workloads[..]) {
             let (_, kind) = query.kind.type_();
-            let absent = Identity {
+            let absent = ObjectRef {
                 kind,
                 name,
                 namespace: query.namespace.as_deref(),
                 uid: None,
             };
-            let tie = |request| Tie {
+            let related = |request| RelatedObjects {
                 workload: None,
-                named: None,
+                named_request: None,
                 request: Some(request),
-                queued: None,
+                kueue_workload: None,
             };
-            return self.made_for(&[absent]).into_iter().map(tie).collect();
+            return self
+                .requests_owned_by(&[absent])
+                .into_iter()
+                .map(related)
+                .collect();
         }
         workloads
             .into_iter()
-            .map(|workload| self.tie(all, workload))
+            .map(|workload| self.related(all, workload))
             .collect()
     }
 
-    fn tie(&self, all: &Inventory<'a>, workload: Entry<'a>) -> Tie<'a> {
-        let named = runner(all, workload).and_then(|runner| named_request(runner.object));
-        let family = ancestry(all, workload.object);
-        let queued = least_advanced(family.iter().flat_map(|owner| self.owned_by(*owner)));
-        let request = match named {
+    fn related(&self, all: &Inventory<'a>, workload: Entry<'a>) -> RelatedObjects<'a> {
+        let named_request = template_owner(all, workload)
+            .and_then(|template_owner| request_named_by(template_owner.object));
+        let ancestors = ancestry(all, workload.object);
+        let kueue_workload =
+            least_advanced(ancestors.iter().flat_map(|owner| self.owned_by(*owner)));
+        let request = match named_request {
             Some(name) => all.find(REQUEST, inventory::namespace(workload.object), name),
-            None if let Some(queued) = queued => self.request_of(queued),
-            None => self.made_for(&family).pop(),
+            None if let Some(kueue_workload) = kueue_workload => self.request_of(kueue_workload),
+            None => self.requests_owned_by(&ancestors).pop(),
         };
-        Tie {
+        RelatedObjects {
             workload: Some(workload),
-            named,
+            named_request,
             request,
-            queued,
+            kueue_workload,
         }
     }
 
-    fn tie_of_queued(&self, all: &Inventory<'a>, queued: Entry<'a>) -> Tie<'a> {
+    fn related_to_kueue_workload(
+        &self,
+        all: &Inventory<'a>,
+        kueue_workload: Entry<'a>,
+    ) -> RelatedObjects<'a> {
         let at_hand = |owner: &'a Value| {
             let found = all.find(
                 inventory::type_of(owner),
-                inventory::namespace(queued.object),
+                inventory::namespace(kueue_workload.object),
                 text(&owner["name"]),
             );
             found.filter(|found| {
-                Identity::of(found.object)
+                ObjectRef::of(found.object)
                     .uid
                     .is_none_or(|uid| owner["uid"] == uid)
             })
@@ -134,34 +144,35 @@ impl<'a> Lineage<'a> {
             condition(pod.object, "Ready", true).is_some()
                 || pod.object["status"]["phase"] == "Succeeded"
         };
-        let workload = owners(queued.object)
+        let workload = owners(kueue_workload.object)
             .iter()
             .filter_map(at_hand)
             .min_by_key(is_through);
-        let named = workload.and_then(|workload| named_request(runner(all, workload)?.object));
-        Tie {
+        let named_request =
+            workload.and_then(|workload| request_named_by(template_owner(all, workload)?.object));
+        RelatedObjects {
             workload,
-            named,
-            request: self.request_of(queued),
-            queued: Some(queued),
+            named_request,
+            request: self.request_of(kueue_workload),
+            kueue_workload: Some(kueue_workload),
         }
     }
 
     /// Of a Deployment's pods, each has a Workload of its own.
-    pub fn queued_by(&self, pods: impl Iterator<Item = &'a Value>) -> Option<Entry<'a>> {
+    pub fn kueue_workload_of(&self, pods: impl Iterator<Item = &'a Value>) -> Option<Entry<'a>> {
         least_advanced(pods.flat_map(|pod| self.children(pod)))
     }
 
     /// Its last request, leaving out those of checks that have passed if there are others.
-    pub fn request_of(&self, queued: Entry<'a>) -> Option<Entry<'a>> {
-        let checks = items(&queued.object["status"]["admissionChecks"]).iter();
+    pub fn request_of(&self, kueue_workload: Entry<'a>) -> Option<Entry<'a>> {
+        let checks = items(&kueue_workload.object["status"]["admissionChecks"]).iter();
         let updates = checks
             .filter(|check| check["state"] == "Ready")
             .flat_map(|check| items(&check["podSetUpdates"]));
         let passed: HashSet<_> = updates
             .map(|update| text(&update["annotations"][CONSUME_REQUEST]))
             .collect();
-        let mut requests = self.children(queued.object);
+        let mut requests = self.children(kueue_workload.object);
         requests.retain(|child| inventory::type_of(child.object) == REQUEST);
         let is_open = |request: &Entry| !passed.contains(inventory::name(request.object));
         latest(requests.iter().copied().filter(is_open))
@@ -170,9 +181,9 @@ impl<'a> Lineage<'a> {
     }
 
     /// The last request that a controller made for any of these. Pods name it only once it is provisioned.
-    fn made_for(&self, family: &[Identity]) -> Vec<Entry<'a>> {
+    fn requests_owned_by(&self, ancestors: &[ObjectRef]) -> Vec<Entry<'a>> {
         let mut found = BTreeMap::new();
-        for child in family.iter().flat_map(|owner| self.owned_by(*owner)) {
+        for child in ancestors.iter().flat_map(|owner| self.owned_by(*owner)) {
             // Kueue puts its Workload between the two.
             let through =
                 (inventory::type_of(child.object) == WORKLOAD).then(|| self.children(child.object));
@@ -190,7 +201,7 @@ impl<'a> Lineage<'a> {
         )
     }
 
-    fn owned_by(&self, owner: Identity) -> Vec<Entry<'a>> {
+    fn owned_by(&self, owner: ObjectRef) -> Vec<Entry<'a>> {
         let owned: &HashMap<(&str, &str), _> = &self.owned;
         let is_its = |(uid, entry): &&(&str, Entry)| {
             owner.uid.is_none_or(|own| own == *uid)
@@ -202,7 +213,7 @@ impl<'a> Lineage<'a> {
 }
 
 /// The object that has the workload's templates and pods. For most kinds that is the workload itself.
-pub(super) fn runner<'a>(all: &Inventory<'a>, workload: Entry<'a>) -> Option<Entry<'a>> {
+pub(super) fn template_owner<'a>(all: &Inventory<'a>, workload: Entry<'a>) -> Option<Entry<'a>> {
     let Some(kind) = Kind::of(workload.object).and_then(|kind| kind.runs_as) else {
         return Some(workload);
     };
@@ -228,7 +239,7 @@ fn least_advanced<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<
 }
 
 /// The request that a workload's templates name.
-fn named_request(workload: &Value) -> Option<&str> {
+fn request_named_by(workload: &Value) -> Option<&str> {
     holders(workload)
         .iter()
         .filter(|holder| holder.is_pod())
@@ -236,15 +247,15 @@ fn named_request(workload: &Value) -> Option<&str> {
 }
 
 /// The object, its owners, and theirs as far as they are at hand.
-fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<Identity<'a>> {
-    let own = Identity::of(object);
-    let mut family = vec![own];
+fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<ObjectRef<'a>> {
+    let own = ObjectRef::of(object);
+    let mut ancestors = vec![own];
     let mut seen = HashSet::new();
     let mut open = vec![object];
     while let Some(object) = open.pop() {
         for owner in owners(object) {
             let name = text(&owner["name"]);
-            family.push(Identity {
+            ancestors.push(ObjectRef {
                 kind: text(&owner["kind"]),
                 name,
                 uid: owner["uid"].as_str(),
@@ -252,7 +263,7 @@ fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<Identity<'a>> {
             });
             let found = all.find(inventory::type_of(owner), own.namespace, name);
             let is_that_one = |found: &Entry| {
-                Identity::of(found.object)
+                ObjectRef::of(found.object)
                     .uid
                     .is_none_or(|uid| owner["uid"] == uid)
             };
@@ -262,7 +273,7 @@ fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<Identity<'a>> {
             open.extend(found.map(|found| found.object));
         }
     }
-    family
+    ancestors
 }
 
 fn owners(object: &Value) -> &[Value] {

@@ -13,21 +13,21 @@ use crate::{
 };
 
 /// A provision has at most one part for each pod set.
-const MOST_PARTS: usize = provreq_api::internal::MAX_POD_SETS;
+const MAX_PARTS: usize = provreq_api::internal::MAX_POD_SETS;
 
 /// By the namespace and the name of each provision, the last attempt of each of its parts.
-pub(super) struct Searches<'a>(HashMap<(Option<&'a str>, &'a str), Vec<Entry<'a>>>);
+pub(super) struct ProvisionIndex<'a>(HashMap<(Option<&'a str>, &'a str), Vec<Entry<'a>>>);
 
 /// A provision that still lacks some of its bookings.
 #[derive(Clone, Copy)]
-pub(super) struct Shortfall<'a> {
+pub(super) struct IncompleteProvision<'a> {
     pub booked: usize,
     pub needed: usize,
     /// A part without room. `None` if the next has yet to be made.
     pub waiting: Option<Entry<'a>>,
 }
 
-impl<'a> Searches<'a> {
+impl<'a> ProvisionIndex<'a> {
     pub fn new(all: &Inventory<'a>) -> Self {
         let mut attempts = BTreeMap::<_, Vec<_>>::new();
         for request in all.all(REQUEST) {
@@ -47,11 +47,11 @@ impl<'a> Searches<'a> {
     }
 }
 
-impl<'a> Shortfall<'a> {
+impl<'a> IncompleteProvision<'a> {
     /// `None` if the request is its provision's only one, or if all have been booked.
     pub fn of(evidence: &Evidence<'a>, request: Entry<'a>) -> Option<Self> {
-        let parts = evidence.searches().0.get(&key(request)?)?;
-        let parts = &parts[..parts.len().min(MOST_PARTS)];
+        let parts = evidence.provisions().0.get(&key(request)?)?;
+        let parts = &parts[..parts.len().min(MAX_PARTS)];
         let announced = text(&request.object["metadata"]["annotations"][PARTS_ANNOTATION]);
         let needed = announced.parse().unwrap_or(parts.len());
         let lacks_room = |part: &&Entry| {

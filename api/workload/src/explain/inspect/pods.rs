@@ -6,45 +6,45 @@ use provreq_api::{
 };
 use serde_json::Value;
 
-use super::{fixes, format::listed};
+use super::{fixes, format::short_list};
 use crate::{
     diagnose::{Booking, Diagnosis, GKE_REQUEST_LABEL, PodState, Problem, State},
     finding::{Code, Finding, Kubectl},
     kinds::{Demand, progress::Life},
 };
 
-pub(super) struct PodWords<'a> {
+pub(super) struct PodFindings<'a> {
     pub diagnosis: &'a Diagnosis<'a>,
     pub demand: &'a Demand,
     pub request: Option<&'a ProvisioningRequest>,
     pub booking: Option<Booking>,
     /// Kueue's Workload for it.
-    pub queued: Option<&'a Value>,
+    pub kueue_workload: Option<&'a Value>,
     /// Whether any of its pods is at hand, in whatever state.
     pub has_pods: bool,
     /// Why its controller last failed to create something.
-    pub refusal: Option<&'a str>,
+    pub creation_failure: Option<&'a str>,
 }
 
 /// What holds up the pods that are furthest behind. `None` if nothing does.
 pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Option<Finding> {
-    let words = PodWords {
+    let words = PodFindings {
         diagnosis,
         demand,
         request: None,
         booking: None,
-        queued: None,
+        kueue_workload: None,
         has_pods,
-        refusal: None,
+        creation_failure: None,
     };
     let is_stopped = matches!(diagnosis.state, State::Stopped(_));
     words.findings().into_iter().next().filter(|_| is_stopped)
 }
 
-impl PodWords<'_> {
+impl PodFindings<'_> {
     /// There is at least one, unless the request is in the way.
     pub fn findings(&self) -> Vec<Finding> {
-        let lead = match &self.diagnosis.state {
+        let finding = match &self.diagnosis.state {
             State::Finished => Finding::new(
                 Code::Finished,
                 "it has done its work, and needs no more room",
@@ -75,7 +75,7 @@ impl PodWords<'_> {
                 return all.into_iter().flatten().collect();
             }
         };
-        vec![lead]
+        vec![finding]
     }
 
     fn pinned(&self) -> Finding {
@@ -90,7 +90,7 @@ impl PodWords<'_> {
 
     fn unready_nodes(&self, unready: &[String]) -> Finding {
         let describe = Kubectl::new("describe").named("node", &unready[..1]);
-        let names = listed(unready.iter());
+        let names = short_list(unready.iter());
         if self.booking.is_some_and(Booking::is_over) {
             return Finding::new(
                 Code::NotScheduled,
@@ -111,22 +111,22 @@ impl PodWords<'_> {
         let stranded = &self.diagnosis.stranded;
         let namespace = Some(stranded.first()?.namespace.as_str()).filter(|it| !it.is_empty());
         let names = || stranded.iter().map(|pod| &pod.name);
-        let found = Finding::new(
+        let finding = Finding::new(
             Code::Stranded,
-            format!("no new node comes for the pod(s) {}", listed(names())),
+            format!("no new node comes for the pod(s) {}", short_list(names())),
         )
         .detail(
             "they name a request that holds no room for them, and such pods trigger no scale-up",
         )
         .needing_action();
-        if let Some(queued) = self.queued {
+        if let Some(kueue_workload) = self.kueue_workload {
             let healthy = self.diagnosis.ready;
             let fix = format!(
                 "have Kueue ask again, which restarts all of its pods, {healthy} healthy one(s) included"
             );
-            return Some(match fixes::delete_workload(queued) {
-                Some(command) => found.remedy(fix, command),
-                None => found.advise(
+            return Some(match fixes::delete_workload(kueue_workload) {
+                Some(command) => finding.remedy(fix, command),
+                None => finding.advise(
                     "check whether the pods can be made again, so that Kueue asks for them",
                 ),
             });
@@ -138,7 +138,7 @@ impl PodWords<'_> {
             .or(stranded[0].class.as_deref());
         if class == Some(GKE_QUEUED_PROVISIONING) {
             return Some(
-                found.advise("check whether the pods can be made again for a new request"),
+                finding.advise("check whether the pods can be made again for a new request"),
             );
         }
         let (current, older) = KEYS[0];
@@ -146,7 +146,7 @@ impl PodWords<'_> {
             .named("pod", names())
             .namespace(namespace);
         let fix = "remove their annotation, and they get nodes as any pods do";
-        Some(found.remedy(
+        Some(finding.remedy(
             fix,
             annotate.words([format!("{current}-"), format!("{older}-")]),
         ))
@@ -154,12 +154,12 @@ impl PodWords<'_> {
 
     fn not_scheduled(&self, problem: &Problem) -> Option<Finding> {
         let pod = self.diagnosis.unscheduled?;
-        let (PodState::Refused(said) | PodState::Untried(said)) = &pod.state else {
+        let (PodState::Unschedulable(quoted) | PodState::NotAttempted(quoted)) = &pod.state else {
             return None;
         };
         let is_explained =
             !self.diagnosis.stranded.is_empty() || self.booking.is_some_and(Booking::is_in_the_way);
-        if is_explained && said.is_empty() {
+        if is_explained && quoted.is_empty() {
             return None;
         }
         let message = match (problem, &pod.state) {
@@ -168,31 +168,34 @@ impl PodWords<'_> {
                     .into()
             }
             (Problem::NodesTaken { node, by }, _) => {
-                format!("other pods took the room on {node}: {}", listed(by.iter()))
+                format!(
+                    "other pods took the room on {node}: {}",
+                    short_list(by.iter())
+                )
             }
             (Problem::MorePodsThanBooked { booked }, _) => {
                 format!("there are more pods than the {booked} booked")
             }
-            (_, PodState::Untried(_)) => {
+            (_, PodState::NotAttempted(_)) => {
                 format!("the scheduler has yet to try the pod {}", pod.name)
             }
             _ => format!("the pod {} has no node", pod.name),
         };
-        let found = Finding::new(Code::NotScheduled, message).quote("the scheduler", said);
+        let finding = Finding::new(Code::NotScheduled, message).quote("the scheduler", quoted);
         let may_get_nodes =
             pod.request.is_some() && self.booking.is_some_and(|booking| !booking.is_over());
         Some(match pod.state {
-            _ if is_explained => found,
-            PodState::Untried(_) => {
-                found.advise("if that lasts, check its scheduling gates and its scheduler")
+            _ if is_explained => finding,
+            PodState::NotAttempted(_) => {
+                finding.advise("if that lasts, check its scheduling gates and its scheduler")
             }
             _ if pod.is_refused_on_any_node() => {
-                found.advise("check what the scheduler names; more nodes will not help")
+                finding.advise("check what the scheduler names; more nodes will not help")
             }
-            _ if may_get_nodes => found.advise(
+            _ if may_get_nodes => finding.advise(
                 "wait until the request's nodes are Ready; then check the pod against its template",
             ),
-            _ => found.advise("check whether nodes that suit it are on their way"),
+            _ => finding.advise("check whether nodes that suit it are on their way"),
         })
     }
 
@@ -207,17 +210,17 @@ impl PodWords<'_> {
             "only {created} of {} pod(s) exist",
             created.saturating_add(missing)
         );
-        let found = |message| Finding::new(Code::PodsNotCreated, message);
-        Some(match (&self.demand.stage, self.refusal) {
+        let finding = |message| Finding::new(Code::PodsNotCreated, message);
+        Some(match (&self.demand.stage, self.creation_failure) {
             (Life::Suspended, _) if self.booking.is_some_and(Booking::is_over) => {
-                found(format!("{count}, since it is suspended"))
+                finding(format!("{count}, since it is suspended"))
                     .detail("its booking is over, so it needs a new one before it resumes")
             }
-            (Life::Suspended, _) => found(format!("{count}, since it is suspended")),
-            (_, Some(said)) => found(count)
-                .quote("its controller", said)
+            (Life::Suspended, _) => finding(format!("{count}, since it is suspended")),
+            (_, Some(quoted)) => finding(count)
+                .quote("its controller", quoted)
                 .advise("check what that names"),
-            (_, None) => found(count).advise(
+            (_, None) => finding(count).advise(
                 "check its Events, and whether its controller is waiting after pods that failed",
             ),
         })
@@ -238,18 +241,17 @@ impl PodWords<'_> {
         if unready == 0 {
             return None;
         }
-        let found = Finding::new(
+        let finding = Finding::new(
             Code::PodsNotReady,
             format!("{unready} pod(s) are not ready"),
         );
         Some(match &self.diagnosis.trouble {
-            _ if !self.has_pods => found.advise("check the pods, which were not read"),
-            Some(trouble) => found
+            _ if !self.has_pods => finding.advise("check the pods, which were not read"),
+            Some(trouble) => finding
                 .detail(trouble)
                 .advise("they have their nodes, so check what that names"),
-            None => {
-                found.advise("they have their nodes; if that lasts, check their Events and probes")
-            }
+            None => finding
+                .advise("they have their nodes; if that lasts, check their Events and probes"),
         })
     }
 }

@@ -14,14 +14,14 @@ use super::{
     dump::Dump,
     evidence::Evidence,
     fit,
-    format::{reason_and, rounded},
+    format::{reason_and_message, short_duration},
     gke,
-    no_scale_up::Refusal,
-    parts::Shortfall,
+    no_scale_up::NoScaleUp,
+    parts::IncompleteProvision,
     report::{self, Reach, Report},
 };
 use crate::{
-    diagnose::{Booking, Ending, last_try},
+    diagnose::{Booking, Ending, last_processed},
     finding::{Code, Finding},
     inventory::{Entry, WORKLOAD},
     lint, marks,
@@ -30,9 +30,9 @@ use crate::{
 /// The warnings for which a request can never get room.
 const FATAL_WARNINGS: [Code; 2] = [Code::UnschedulableTemplate, Code::SeveralNodeGroups];
 /// The autoscaler's longest backoff is ten minutes by default, and it takes one request a loop.
-const LONGEST_SILENCE: SignedDuration = SignedDuration::from_mins(15);
+const MAX_INACTIVITY: SignedDuration = SignedDuration::from_mins(15);
 /// A file in which nothing has happened for longer is more likely an old dump that was copied since.
-const OLDEST_FILE: SignedDuration = SignedDuration::from_hours(7 * 24);
+const MAX_DUMP_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A request, with all that is known about it.
 pub(super) struct RequestCase<'e, 'a> {
@@ -44,9 +44,9 @@ pub(super) struct RequestCase<'e, 'a> {
     /// About its templates and pod sets.
     warnings: Vec<Finding>,
     /// `None` unless it is looked at as a part of its provision.
-    pub shortfall: Option<Shortfall<'a>>,
+    pub incomplete_provision: Option<IncompleteProvision<'a>>,
     /// The Workload that Kueue has made it for.
-    pub made_for: Option<&'a Value>,
+    pub kueue_workload: Option<&'a Value>,
 }
 
 /// For a caller that has only the request, and perhaps the warnings about its plan.
@@ -64,8 +64,8 @@ pub(crate) fn explain_alone(
         booking: Booking::of(request, now),
         missing_templates: missing_templates.iter().map(ToString::to_string).collect(),
         warnings: warnings.to_vec(),
-        shortfall: None,
-        made_for: None,
+        incomplete_provision: None,
+        kueue_workload: None,
     };
     case.report()
 }
@@ -78,7 +78,7 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         let missing = evidence.missing_templates(&request).into_iter();
         let mut warnings = Vec::new();
         if booking.is_in_the_way() {
-            warnings = evidence.mistakes(entry, &FATAL_WARNINGS);
+            warnings = evidence.lint_warnings(entry, &FATAL_WARNINGS);
         }
         Ok(Self {
             evidence,
@@ -87,17 +87,19 @@ impl<'e, 'a> RequestCase<'e, 'a> {
             request,
             booking,
             warnings,
-            shortfall: None,
-            made_for: None,
+            incomplete_provision: None,
+            kueue_workload: None,
         })
     }
 
     /// As [`new`](Self::new), for the part of the request's provision that is furthest behind.
     pub fn of_provision(evidence: &'e Evidence<'a>, entry: Entry<'a>) -> Result<Self, Box<Report>> {
-        let shortfall = Shortfall::of(evidence, entry);
-        let behind = shortfall.and_then(|it| it.waiting).unwrap_or(entry);
+        let incomplete_provision = IncompleteProvision::of(evidence, entry);
+        let behind = incomplete_provision
+            .and_then(|it| it.waiting)
+            .unwrap_or(entry);
         Ok(Self {
-            shortfall,
+            incomplete_provision,
             ..Self::new(evidence, behind)?
         })
     }
@@ -105,26 +107,26 @@ impl<'e, 'a> RequestCase<'e, 'a> {
     pub fn report(&self) -> Report {
         Report {
             findings: self.findings(),
-            ..self.heading()
+            ..self.report_without_findings()
         }
     }
 
     /// The report without its findings.
-    pub fn heading(&self) -> Report {
+    pub fn report_without_findings(&self) -> Report {
         let (phase, reason, message) = self.booking.phase(&self.request);
         Report {
             phase: phase.to_string(),
             reason: reason.into(),
             message: message.into(),
-            chain: Vec::from_iter(self.parts_link()),
+            chain: Vec::from_iter(self.provision_progress()),
             booking: Some(self.booking),
             reach: self.reach(),
             ..Report::on(self.object, &self.state(), &self.evidence.dump.unread)
         }
     }
 
-    pub fn parts_link(&self) -> Option<String> {
-        let Shortfall { booked, needed, .. } = self.shortfall?;
+    pub fn provision_progress(&self) -> Option<String> {
+        let IncompleteProvision { booked, needed, .. } = self.incomplete_provision?;
         Some(format!(
             "only {booked} of its provision's {needed} requests booked"
         ))
@@ -136,7 +138,7 @@ impl<'e, 'a> RequestCase<'e, 'a> {
             .annotations()
             .contains_key(marks::RETRIED_ANNOTATION);
         match self.booking {
-            Booking::Held { .. } | Booking::Consumed if self.shortfall.is_none() => {
+            Booking::Held { .. } | Booking::Consumed if self.incomplete_provision.is_none() => {
                 Reach::Provisioned
             }
             Booking::Held { .. } | Booking::Consumed | Booking::Waiting => Reach::Waiting,
@@ -154,9 +156,9 @@ impl<'e, 'a> RequestCase<'e, 'a> {
             | Booking::Ended {
                 how: Ending::Failed,
                 ..
-            } => self.without_room(),
+            } => self.without_capacity(),
             Booking::Held { until } => self
-                .missing()
+                .missing_template()
                 .into_iter()
                 .chain([self.booked(until)])
                 .collect(),
@@ -197,68 +199,71 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         }
     }
 
-    fn without_room(&self) -> Vec<Finding> {
+    fn without_capacity(&self) -> Vec<Finding> {
         let mut findings = self.blockers();
         if self.lacks_a_template() {
             return findings;
         }
         let is_waiting = self.booking == Booking::Waiting;
-        let refusal = self.evidence.events().refusal(self.object);
-        if refusal.names_a_quota() {
-            findings.extend(refusal.finding());
+        let no_scale_up = self.evidence.events().no_scale_up(self.object);
+        if no_scale_up.names_a_quota() {
+            findings.extend(no_scale_up.finding());
         }
-        if let Some(silence) = self.silence().filter(|_| is_waiting) {
-            findings.push(self.abandoned(silence));
+        if let Some(inactivity) = self.inactivity().filter(|_| is_waiting) {
+            findings.push(self.abandoned(inactivity));
         } else if is_waiting && backoff::has_idle_room(self.evidence, &self.request) {
             findings.push(self.backing_off());
             return findings;
         }
-        let unquoted = if refusal.names_a_quota() {
-            &Refusal::default()
+        let unquoted = if no_scale_up.names_a_quota() {
+            &NoScaleUp::default()
         } else {
-            &refusal
+            &no_scale_up
         };
         findings.push(if is_waiting {
             self.waiting(unquoted)
         } else {
             self.failed(unquoted)
         });
-        if self.found_no_room() && !self.only_checks() && !refusal.names_a_quota() {
+        if self.found_no_capacity() && !self.is_check_capacity() && !no_scale_up.names_a_quota() {
             let sets = self.evidence.pod_sets(&self.request);
-            findings.extend(capacity_quotas::in_the_way(self.evidence, &sets));
+            findings.extend(capacity_quotas::possibly_exceeded(self.evidence, &sets));
         }
         findings
     }
 
     /// What keeps it from getting room, whatever its status says.
     fn blockers(&self) -> Vec<Finding> {
-        let mut findings = Vec::from_iter(self.missing());
+        let mut findings = Vec::from_iter(self.missing_template());
         let fatal = self
             .warnings
             .iter()
             .filter(|it| FATAL_WARNINGS.contains(&it.code));
         findings.extend(fatal.cloned());
         // Cordoned nodes do not count as room, but they are not too few.
-        let is_cordon = self.found_no_room() && !self.cordoned_nodes().is_empty();
-        if self.only_checks()
+        let is_cordon = self.found_no_capacity() && !self.cordoned_nodes().is_empty();
+        if self.is_check_capacity()
             && !is_cordon
-            && let Some(pools) = self.evidence.pools()
+            && let Some(node_index) = self.evidence.node_index()
         {
             let sets = self.evidence.pod_sets(&self.request);
-            findings.extend(sets.iter().filter_map(|set| fit::too_few_nodes(pools, set)));
+            findings.extend(
+                sets.iter()
+                    .filter_map(|set| fit::too_few_nodes(node_index, set)),
+            );
         }
         findings
     }
 
     /// How long the autoscaler has left it alone, if that is longer than any backoff and it has touched no other.
-    pub fn silence(&self) -> Option<SignedDuration> {
-        last_try(&self.request)?;
-        let silence = self
+    pub fn inactivity(&self) -> Option<SignedDuration> {
+        last_processed(&self.request)?;
+        let inactivity = self
             .evidence
             .as_of()
-            .duration_since(self.evidence.last_try()?);
-        let is_an_old_file = self.evidence.dump.saved_at.is_some() && silence > OLDEST_FILE;
-        (silence > LONGEST_SILENCE && !is_an_old_file).then_some(silence)
+            .duration_since(self.evidence.last_processed()?);
+        let is_an_old_file = self.evidence.dump.saved_at.is_some() && inactivity > MAX_DUMP_AGE;
+        (inactivity > MAX_INACTIVITY && !is_an_old_file).then_some(inactivity)
     }
 
     /// The reason for which it waits, or has ended.
@@ -276,16 +281,16 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         .contains(&self.reason())
     }
 
-    pub fn found_no_room(&self) -> bool {
+    pub fn found_no_capacity(&self) -> bool {
         [reasons::CAPACITY_IS_NOT_FOUND, reasons::EXPIRED].contains(&self.reason())
     }
 
-    pub fn only_checks(&self) -> bool {
+    pub fn is_check_capacity(&self) -> bool {
         self.request.spec.provisioning_class_name == CHECK_CAPACITY
     }
 
     /// Kueue makes its requests, their templates and its pods' annotations itself, and would use none that a user made.
-    pub fn is_kueues(&self) -> bool {
+    pub fn is_owned_by_kueue(&self) -> bool {
         let mut owners = self.request.owner_references().iter();
         owners.any(|owner| owner.kind == WORKLOAD.1 && owner.api_version.starts_with(WORKLOAD.0))
     }
@@ -297,8 +302,12 @@ impl<'e, 'a> RequestCase<'e, 'a> {
             Booking::Ended { at, .. } => Some(at),
             Booking::Held { .. } | Booking::Consumed => self.request.phase().since,
         };
-        let age =
-            since.map(|since| format!(" for {}", rounded(self.evidence.now.duration_since(since))));
+        let age = since.map(|since| {
+            format!(
+                " for {}",
+                short_duration(self.evidence.now.duration_since(since))
+            )
+        });
         let age = age.unwrap_or_default();
         match phase {
             _ if self.request.conditions().is_empty() => format!("has had no status{age}"),
@@ -309,10 +318,10 @@ impl<'e, 'a> RequestCase<'e, 'a> {
     }
 
     /// The words of the condition that holds it up or has ended it.
-    pub fn said(&self) -> String {
+    pub fn condition_text(&self) -> String {
         match conditions::obstacle(self.request.conditions()) {
-            Some(obstacle) => reason_and(&obstacle.reason, &obstacle.message),
-            None => reason_and(self.request.phase().reason, self.request.phase().message),
+            Some(obstacle) => reason_and_message(&obstacle.reason, &obstacle.message),
+            None => reason_and_message(self.request.phase().reason, self.request.phase().message),
         }
     }
 }

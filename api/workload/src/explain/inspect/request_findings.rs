@@ -8,9 +8,9 @@ use provreq_api::{
 
 use super::{
     fit,
-    format::{listed, rounded},
+    format::{short_duration, short_list},
     gke,
-    no_scale_up::Refusal,
+    no_scale_up::NoScaleUp,
     request::RequestCase,
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
 };
 
 /// Three of the autoscaler's loops.
-const TIME_TO_NOTICE: SignedDuration = SignedDuration::from_secs(30);
+const AUTOSCALER_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
 const AUTOSCALER: &str = "the autoscaler";
 
 impl RequestCase<'_, '_> {
@@ -34,10 +34,10 @@ impl RequestCase<'_, '_> {
 
     /// Why no autoscaler has written a status. `None` while it is too early to tell.
     pub fn unnoticed(&self) -> Option<Finding> {
-        let found = |message: String| Finding::new(Code::AutoscalerNotEnabled, message);
+        let finding = |message: String| Finding::new(Code::AutoscalerNotEnabled, message);
         if self.evidence.autoscaler() == Autoscaler::Karpenter {
             return Some(
-                found("the cluster has Karpenter, which never acts on a request".into())
+                finding("the cluster has Karpenter, which never acts on a request".into())
                     .advise("check whether Cluster Autoscaler runs too; if not, start the pods without a request"),
             );
         }
@@ -47,30 +47,30 @@ impl RequestCase<'_, '_> {
             .parameter(parameters::PROCESSOR_INSTANCE)
             .filter(|name| !name.is_empty());
         let created = inventory::created(self.object);
-        let is_new =
-            created.is_some_and(|it| self.evidence.as_of().duration_since(it) < TIME_TO_NOTICE);
+        let is_new = created
+            .is_some_and(|it| self.evidence.as_of().duration_since(it) < AUTOSCALER_GRACE_PERIOD);
         Some(match (class, instance) {
-            (CHECK_CAPACITY, Some(name)) => found(format!("only the autoscaler instance {name:?} takes the request"))
+            (CHECK_CAPACITY, Some(name)) => finding(format!("only the autoscaler instance {name:?} takes the request"))
                 .advise("check that it runs; without processorInstance the default one would act"),
             (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP | GKE_QUEUED_PROVISIONING, _) if is_new => return None,
-            (GKE_QUEUED_PROVISIONING, _) => found(format!("nothing has acted on the request, and only GKE knows {class}"))
+            (GKE_QUEUED_PROVISIONING, _) => finding(format!("nothing has acted on the request, and only GKE knows {class}"))
                 .advise("check that this is a GKE cluster with queued provisioning"),
-            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP, _) => found("no autoscaler has written a status for the request".into())
+            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP, _) => finding("no autoscaler has written a status for the request".into())
                 .details([
                     "Cluster Autoscaler ignores requests without --enable-provisioning-requests".into(),
                     "from 1.33, and before 1.33.6, 1.34.5 and 1.35.2, it also needs --kube-api-content-type=application/json".into(),
                     "it needs permissions on requests, their status and PodTemplates; Karpenter never acts on a request".into(),
                 ])
                 .advise("check that Cluster Autoscaler is running, and then its flags and its log"),
-            _ => found(format!("the class {class:?} is not one of Cluster Autoscaler's, and nothing has acted on it"))
+            _ => finding(format!("the class {class:?} is not one of Cluster Autoscaler's, and nothing has acted on it"))
                 .advise("check that its vendor's controller is running"),
         })
     }
 
-    pub fn abandoned(&self, silence: SignedDuration) -> Finding {
+    pub fn abandoned(&self, inactivity: SignedDuration) -> Finding {
         let message = format!(
             "the autoscaler has not looked at the request for {}",
-            rounded(silence)
+            short_duration(inactivity)
         );
         let status = Kubectl::new("get configmap cluster-autoscaler-status -n kube-system -o yaml");
         Finding::new(Code::AutoscalerNotEnabled, message)
@@ -83,14 +83,14 @@ impl RequestCase<'_, '_> {
     }
 
     /// `None` unless a template is known to be missing, or the autoscaler says so.
-    pub fn missing(&self) -> Option<Finding> {
+    pub fn missing_template(&self) -> Option<Finding> {
         let names = &self.missing_templates;
-        let found = match &names[..] {
+        let finding = match &names[..] {
             [] if !self.lacks_a_template() => return None,
             [] => Finding::new(Code::MissingTemplate, "a PodTemplate was missing")
-                .quote(AUTOSCALER, &self.said()),
+                .quote(AUTOSCALER, &self.condition_text()),
             _ => {
-                let quoted = listed(names.iter().map(|name| format!("{name:?}")));
+                let quoted = short_list(names.iter().map(|name| format!("{name:?}")));
                 Finding::new(
                     Code::MissingTemplate,
                     format!("the PodTemplate {quoted} does not exist"),
@@ -99,16 +99,16 @@ impl RequestCase<'_, '_> {
         };
         let is_awaited = self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING
             && self.booking == Booking::Waiting;
-        Some(if self.is_kueues() {
-            found.advise(
+        Some(if self.is_owned_by_kueue() {
+            finding.advise(
                 "Kueue makes the templates and retries a request that fails, so check its Workload",
             )
         } else if is_awaited {
-            found
+            finding
                 .needing_action()
                 .advise("create it now, since GKE waits only 2 minutes for it")
         } else {
-            found
+            finding
                 .needing_action()
                 .advise("create the templates first, and then a new request")
         })
@@ -116,7 +116,7 @@ impl RequestCase<'_, '_> {
 
     pub fn backing_off(&self) -> Finding {
         let message = "the autoscaler is backing off, although no pod is using the room that the request needs";
-        let advice = if self.is_kueues() {
+        let advice = if self.is_owned_by_kueue() {
             "wait for its next try, within ten minutes"
         } else {
             "wait for its next try, or make the request again, which is tried at once"
@@ -126,7 +126,7 @@ impl RequestCase<'_, '_> {
             .advise(advice)
     }
 
-    pub fn waiting(&self, refusal: &Refusal) -> Finding {
+    pub fn waiting(&self, no_scale_up: &NoScaleUp) -> Finding {
         let now = self.evidence.now;
         match conditions::obstacle(self.request.conditions()) {
             Some(start) if start.reason == reasons::NOT_ACCEPTED => gke::starting(start, now),
@@ -134,13 +134,15 @@ impl RequestCase<'_, '_> {
                 Code::NotAccepted,
                 "GKE does not accept the request, and fails it after 2 minutes",
             )
-            .quote("GKE", &self.said())
+            .quote("GKE", &self.condition_text())
             .advise(gke::advice(&obstacle.reason).map_or("", |(_, check)| check)),
-            Some(obstacle) if obstacle.reason != gke::NOT_PROVISIONED => self.no_capacity(refusal),
+            Some(obstacle) if obstacle.reason != gke::NOT_PROVISIONED => {
+                self.no_capacity(no_scale_up)
+            }
             _ if self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {
                 gke::queued(&self.request, now)
             }
-            _ if !refusal.is_empty() => self.no_capacity(refusal),
+            _ if !no_scale_up.is_empty() => self.no_capacity(no_scale_up),
             _ => Finding::new(
                 Code::InProgress,
                 "the autoscaler has the request, and has reported no problem",
@@ -149,26 +151,26 @@ impl RequestCase<'_, '_> {
         }
     }
 
-    fn no_capacity(&self, refusal: &Refusal) -> Finding {
-        let found = self
+    fn no_capacity(&self, no_scale_up: &NoScaleUp) -> Finding {
+        let finding = self
             .cordoned()
             .or_else(|| self.untried_flavor())
-            .unwrap_or_else(|| self.no_room());
+            .unwrap_or_else(|| self.generic_no_capacity());
         // The message of this reason is always the same.
-        let said = if self.reason() == reasons::CAPACITY_IS_NOT_FOUND {
+        let message = if self.reason() == reasons::CAPACITY_IS_NOT_FOUND {
             String::new()
         } else {
-            self.said()
+            self.condition_text()
         };
-        let is_retried = is_backing_off(&self.request) && self.silence().is_none();
+        let is_retried = is_backing_off(&self.request) && self.inactivity().is_none();
         let backoff = "the autoscaler keeps trying for seven days, every 1 to 10 minutes however much room is freed";
-        refusal
-            .backing(found.quote(AUTOSCALER, &said))
+        no_scale_up
+            .quote_in(finding.quote(AUTOSCALER, &message))
             .details(is_retried.then(|| backoff.into()))
     }
 
-    fn no_room(&self) -> Finding {
-        if self.only_checks() {
+    fn generic_no_capacity(&self) -> Finding {
+        if self.is_check_capacity() {
             return Finding::new(
                 Code::NoCapacity,
                 "there is no room yet, and this class adds no nodes",
@@ -196,7 +198,7 @@ impl RequestCase<'_, '_> {
         let nodes = Some(self.cordoned_nodes()).filter(|nodes| !nodes.is_empty())?;
         let message = format!(
             "there is no capacity, and nodes that would suit the pods are cordoned: {}",
-            listed(nodes.iter())
+            short_list(nodes.iter())
         );
         let uncordon = Kubectl::new("uncordon").named("node", &nodes);
         Some(
@@ -207,9 +209,9 @@ impl RequestCase<'_, '_> {
 
     fn untried_flavor(&self) -> Option<Finding> {
         let all = &self.evidence.all;
-        let workload = self.made_for?;
+        let workload = self.kueue_workload?;
         let (chosen, free) = untried_flavor(all, Queues::of(all, workload)?.cluster?, workload)?;
-        let found = Finding::new(
+        let finding = Finding::new(
             Code::NoCapacity,
             format!("Kueue chose the flavor {chosen}, which has no capacity"),
         )
@@ -217,17 +219,17 @@ impl RequestCase<'_, '_> {
             "the flavor {free} has free quota, and Kueue will not try it while this request waits"
         ));
         // Kueue undoes an edit to the selector of a job that has reserved quota.
-        Some(found.advise(format!(
+        Some(finding.advise(format!(
             "check whether {chosen} can grow; if not, create the job again with a selector for the nodes of {free}"
         )))
     }
 
     pub fn cordoned_nodes(&self) -> Vec<&str> {
-        let Some(pools) = self.evidence.pools() else {
+        let Some(node_index) = self.evidence.node_index() else {
             return Vec::new();
         };
         let sets = self.evidence.pod_sets(&self.request);
-        let nodes = sets.iter().flat_map(|set| pools.cordoned(set.needs));
+        let nodes = sets.iter().flat_map(|set| node_index.cordoned(set.needs));
         let mut names: Vec<_> = nodes.map(|node| node.name.as_str()).collect();
         names.sort_unstable();
         names.dedup();
@@ -239,53 +241,56 @@ impl RequestCase<'_, '_> {
         sets.iter().map(fit::pod_needs).collect()
     }
 
-    pub fn failed(&self, refusal: &Refusal) -> Finding {
-        let found =
-            |message: String| Finding::new(Code::Failed, message).quote(AUTOSCALER, &self.said());
-        let found = match (self.reason(), gke::advice(self.reason())) {
-            (reasons::CAPACITY_IS_NOT_FOUND, _) if self.only_checks() => found(
+    pub fn failed(&self, no_scale_up: &NoScaleUp) -> Finding {
+        let finding = |message: String| {
+            Finding::new(Code::Failed, message).quote(AUTOSCALER, &self.condition_text())
+        };
+        let finding = match (self.reason(), gke::advice(self.reason())) {
+            (reasons::CAPACITY_IS_NOT_FOUND, _) if self.is_check_capacity() => finding(
                 "there was no room, and this class adds no nodes".into(),
             )
             .details(self.pod_needs())
             .advise(format!(
                 "check what is free, or whether {BEST_EFFORT_ATOMIC_SCALE_UP} should add nodes"
             )),
-            (reasons::EXPIRED, _) => found("no capacity was found in seven days".into())
+            (reasons::EXPIRED, _) => finding("no capacity was found in seven days".into())
                 .advise("check the node groups' maximums and the cloud's quotas"),
-            (_, Some((meaning, check))) => found(format!("{meaning}{}", gke::place(&self.request)))
-                .detail("while that holds, an equal request would fail again")
-                .advise(check),
+            (_, Some((meaning, check))) => {
+                finding(format!("{meaning}{}", gke::place(&self.request)))
+                    .detail("while that holds, an equal request would fail again")
+                    .advise(check)
+            }
             (_, None) => {
                 let templates =
                     Kubectl::new("describe").named("podtemplate", self.request.template_names());
                 let templates = templates.namespace(inventory::namespace(self.object));
-                found(
+                finding(
                     "the autoscaler has failed the request, for a reason that is not known here"
                         .into(),
                 )
                 .check("check that against the templates", templates)
             }
         };
-        self.ended(refusal.backing(found))
+        self.ended(no_scale_up.quote_in(finding))
     }
 
     pub fn booked(&self, until: Timestamp) -> Finding {
-        if let Some(shortfall) = self.shortfall {
-            let found = Finding::new(
+        if let Some(incomplete_provision) = self.incomplete_provision {
+            let finding = Finding::new(
                 Code::InProgress,
                 "this request is booked, and another of its provision is not",
             );
-            let Some(waiting) = shortfall.waiting else {
-                return found.advise("wait for the next to be made");
+            let Some(waiting) = incomplete_provision.waiting else {
+                return finding.advise("wait for the next to be made");
             };
             let explain =
                 Kubectl::new("provreq explain").named("request", [inventory::name(waiting.object)]);
-            return found.check(
+            return finding.check(
                 "check that one",
                 explain.namespace(inventory::namespace(waiting.object)),
             );
         }
-        let advice = if self.is_kueues() {
+        let advice = if self.is_owned_by_kueue() {
             "Kueue starts the pods once all of its checks have passed"
         } else {
             "start the pods before then"
@@ -312,7 +317,7 @@ impl RequestCase<'_, '_> {
     }
 
     pub fn expired(&self, at: Timestamp) -> Finding {
-        let advice = if self.is_kueues() {
+        let advice = if self.is_owned_by_kueue() {
             "if the workload has not started, Kueue retries by itself, up to its config's limit"
         } else {
             "check whether the pods run; if they never started, they need a new request"
@@ -327,20 +332,23 @@ impl RequestCase<'_, '_> {
             Code::Revoked,
             "GKE has taken the nodes back, since their run duration is over",
         )
-        .details(self.is_kueues().then(|| "Kueue does not retry that".into()))
+        .details(
+            self.is_owned_by_kueue()
+                .then(|| "Kueue does not retry that".into()),
+        )
         .needing_action()
         .advise("check that maxRunDurationSeconds is long enough, and start the workload again")
     }
 
-    fn ended(&self, found: Finding) -> Finding {
-        if self.is_kueues() {
-            found.detail("Kueue retries by itself, up to its config's limit")
+    fn ended(&self, finding: Finding) -> Finding {
+        if self.is_owned_by_kueue() {
+            finding.detail("Kueue retries by itself, up to its config's limit")
         } else {
-            found.detail("the autoscaler will not try this request again")
+            finding.detail("the autoscaler will not try this request again")
         }
     }
 
-    fn with_scale_up(&self, found: Finding) -> Finding {
-        found.quote(AUTOSCALER, self.evidence.events().scale_up(self.object))
+    fn with_scale_up(&self, finding: Finding) -> Finding {
+        finding.quote(AUTOSCALER, self.evidence.events().scale_up(self.object))
     }
 }

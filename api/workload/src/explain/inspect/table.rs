@@ -19,7 +19,7 @@ use serde_json::Value;
 use super::{
     capacity,
     evidence::{Evidence, PodSet},
-    format::rounded,
+    format::short_duration,
     query::Kind,
 };
 use crate::{
@@ -173,7 +173,7 @@ fn note(evidence: &Evidence, object: &Value) -> Option<String> {
 
 fn age(evidence: &Evidence, object: &Value) -> String {
     inventory::created(object).map_or("?".into(), |created| {
-        rounded(evidence.now.duration_since(created))
+        short_duration(evidence.now.duration_since(created))
     })
 }
 
@@ -196,8 +196,8 @@ fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
             "?".into()
         }
     };
-    let left =
-        next_deadline(&request, evidence.now).map(|end| rounded(end.duration_since(evidence.now)));
+    let left = next_deadline(&request, evidence.now)
+        .map(|end| short_duration(end.duration_since(evidence.now)));
     let reason = match Leftover::of(&request, evidence) {
         Some(Leftover::Unused) => "Unused",
         Some(Leftover::WorkloadGone) => "WorkloadGone",

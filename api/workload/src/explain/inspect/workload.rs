@@ -5,20 +5,20 @@ use serde_json::Value;
 use super::{
     evidence::Evidence,
     hold::{Hold, Retry},
-    kueue_findings::{Held, not_acting},
+    kueue_findings::{BlockedWorkload, not_acting},
     missing_objects,
-    owners::{Tie, runner},
-    pods::PodWords,
+    owners::{RelatedObjects, template_owner},
+    pods::PodFindings,
     query::Query,
     report::{PodTally, Reach, Report},
     request::RequestCase,
-    workload_pods::{PodCase, is_refused_by_itself},
+    workload_pods::{WorkloadPods, is_unschedulable_without_request},
     workload_summary,
 };
 use crate::{
     diagnose::{
         Booking, Diagnosis, Member, Problem, State,
-        queue::{Block, Blocker, Queued, Standing, Step, TIME_TO_ACT},
+        queue::{AdmissionState, BlockReason, Blocker, KUEUE_GRACE_PERIOD, KueueWorkload, Step},
         views::{condition, queue_name},
     },
     finding::{Code, Finding, title},
@@ -31,15 +31,15 @@ const MISMATCHES: [Code; 2] = [Code::WorkloadMismatch, Code::MisplacedAnnotation
 /// A workload, with all that is known about it.
 pub(super) struct WorkloadCase<'e, 'a> {
     pub evidence: &'e Evidence<'a>,
-    pub tie: &'e Tie<'a>,
+    pub related: &'e RelatedObjects<'a>,
     /// The user's own object, or Kueue's Workload if that is not at hand.
     pub subject: Entry<'a>,
     pub request: Option<RequestCase<'e, 'a>>,
-    pods: Option<&'e PodCase<'e>>,
+    pods: Option<&'e WorkloadPods<'e>>,
     pub diagnosis: Option<Diagnosis<'e>>,
 }
 
-struct Verdict {
+struct Explanation {
     findings: Vec<Finding>,
     reach: Reach,
     hold: Option<Hold>,
@@ -54,30 +54,31 @@ enum Order {
 }
 
 pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
-    let ties = evidence.ties(query);
-    ties.iter()
-        .filter_map(|tie| explain_tie(evidence, tie))
+    let related_objects = evidence.related_objects(query);
+    related_objects
+        .iter()
+        .filter_map(|related| explain_workload(evidence, related))
         .collect()
 }
 
-fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
-    let request = tie
+fn explain_workload<'a>(evidence: &Evidence<'a>, related: &RelatedObjects<'a>) -> Option<Report> {
+    let request = related
         .request
         .map(|request| RequestCase::of_provision(evidence, request));
     let mut request = match request.transpose() {
         Ok(request) => request,
         Err(undecodable) => return Some(*undecodable),
     };
-    let Some(subject) = tie.workload.or(tie.queued) else {
+    let Some(subject) = related.workload.or(related.kueue_workload) else {
         return Some(request?.report());
     };
-    if let Some((request, queued)) = request.as_mut().zip(tie.queued) {
-        request.made_for = Some(queued.object);
+    if let Some((request, kueue_workload)) = request.as_mut().zip(related.kueue_workload) {
+        request.kueue_workload = Some(kueue_workload.object);
     }
-    let pods = PodCase::new(evidence, tie);
+    let pods = WorkloadPods::new(evidence, related);
     let case = WorkloadCase {
         evidence,
-        tie,
+        related,
         subject,
         request,
         pods: pods.as_ref(),
@@ -88,13 +89,13 @@ fn explain_tie<'a>(evidence: &Evidence<'a>, tie: &Tie<'a>) -> Option<Report> {
 
 impl<'a> WorkloadCase<'_, 'a> {
     fn report(&self) -> Report {
-        let Verdict {
+        let Explanation {
             findings,
             reach,
             hold,
-        } = self.verdict();
+        } = self.explanation();
         let of_object = match &self.request {
-            Some(request) => request.heading(),
+            Some(request) => request.report_without_findings(),
             None => Report::on(self.subject.object, "", &self.evidence.dump.unread),
         };
         let pods = self.diagnosis.as_ref().map(|diagnosis| PodTally {
@@ -115,27 +116,34 @@ impl<'a> WorkloadCase<'_, 'a> {
         }
     }
 
-    fn verdict(&self) -> Verdict {
-        let Some(queued) = self.tie.queued else {
+    fn explanation(&self) -> Explanation {
+        let Some(kueue_workload) = self.related.kueue_workload else {
             if queue_name(self.subject.object).is_some() && self.request.is_none() && self.is_held()
             {
-                return Verdict::new(vec![missing_objects::workload(self)], Reach::Waiting);
+                return Explanation::new(
+                    vec![missing_objects::missing_kueue_workload(self)],
+                    Reach::Waiting,
+                );
             }
-            return self.by_pods(self.request_reach());
+            return self.explain_by_pods(self.request_reach());
         };
-        let standing = Queued {
+        let admission_state = KueueWorkload {
             all: &self.evidence.all,
-            workload: queued.object,
+            workload: kueue_workload.object,
             request: self.request.as_ref().map(|case| &case.request),
             has_all_requests: self.evidence.dump.has_all_requests(),
             as_of: self.evidence.as_of(),
         };
-        match standing.standing() {
-            Standing::Blocked(blocker) => self.held_back(queued.object, &blocker),
-            Standing::Reserved { check, said } => {
+        match admission_state.admission_state() {
+            AdmissionState::Blocked(blocker) => {
+                self.explain_blocked(kueue_workload.object, &blocker)
+            }
+            AdmissionState::Reserved { check, message } => {
                 let of_request = match &self.request {
                     Some(request) => request.findings(),
-                    None => vec![missing_objects::request_of_check(self, check, said)],
+                    None => vec![missing_objects::missing_request_for_check(
+                        self, check, message,
+                    )],
                 };
                 // Kueue says itself when it gives up.
                 let is_booked = self.request_reach() == Reach::Provisioned;
@@ -144,54 +152,63 @@ impl<'a> WorkloadCase<'_, 'a> {
                 } else {
                     Reach::Waiting
                 };
-                Verdict::new([of_request, self.mistakes()].concat(), reach)
+                Explanation::new([of_request, self.lint_warnings()].concat(), reach)
             }
-            Standing::Finished { has_failed, said } if self.tie.workload.is_none() => {
+            AdmissionState::Finished {
+                has_failed,
+                message,
+            } if self.related.workload.is_none() => {
                 let (code, reach) = if has_failed {
                     (Code::Failed, Reach::Hopeless)
                 } else {
                     (Code::Finished, Reach::Finished)
                 };
-                Verdict::new(
-                    vec![Finding::new(code, "it has ended").quote("Kueue", said)],
+                Explanation::new(
+                    vec![Finding::new(code, "it has ended").quote("Kueue", message)],
                     reach,
                 )
             }
-            Standing::Admitted if self.is_start_overdue(queued.object) => Verdict::new(
-                vec![not_acting("resume it, although it is admitted")],
-                Reach::Provisioned,
-            ),
-            // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
-            _ if self.request.as_ref().is_none_or(RequestCase::is_kueues) => {
-                self.by_pods(Reach::Provisioned)
+            AdmissionState::Admitted if self.is_start_overdue(kueue_workload.object) => {
+                Explanation::new(
+                    vec![not_acting("resume it, although it is admitted")],
+                    Reach::Provisioned,
+                )
             }
-            _ => self.by_pods(self.request_reach()),
+            // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
+            _ if self
+                .request
+                .as_ref()
+                .is_none_or(RequestCase::is_owned_by_kueue) =>
+            {
+                self.explain_by_pods(Reach::Provisioned)
+            }
+            _ => self.explain_by_pods(self.request_reach()),
         }
     }
 
-    fn held_back(&self, workload: &'a Value, blocker: &Blocker<'a>) -> Verdict {
-        let held = Held {
+    fn explain_blocked(&self, workload: &'a Value, blocker: &Blocker<'a>) -> Explanation {
+        let blocked = BlockedWorkload {
             evidence: self.evidence,
             subject: self.subject.object,
             workload,
             pods: self.members(),
             blocker,
         };
-        let mut findings = vec![held.finding()];
+        let mut findings = vec![blocked.finding()];
         let hold = Hold::new(workload, blocker, findings[0].code);
         if let Some(request) = self
             .request
             .as_ref()
-            .filter(|_| blocker.block == Block::RetryBackoff)
+            .filter(|_| blocker.reason == BlockReason::RetryBackoff)
         {
             findings.extend(request.findings());
         }
         let is_past_the_request = matches!(
-            blocker.block,
-            Block::OtherCheckPending
-                | Block::TopologyPending
-                | Block::Due(Step::PassCheck | Step::Admit)
-                | Block::Overdue(Step::PassCheck | Step::Admit)
+            blocker.reason,
+            BlockReason::OtherCheckPending
+                | BlockReason::TopologyPending
+                | BlockReason::Due(Step::PassCheck | Step::Admit)
+                | BlockReason::Overdue(Step::PassCheck | Step::Admit)
         );
         let reach = match hold.retry {
             Retry::Never => Reach::Hopeless,
@@ -200,7 +217,7 @@ impl<'a> WorkloadCase<'_, 'a> {
             }
             _ => Reach::Waiting,
         };
-        Verdict {
+        Explanation {
             findings,
             reach,
             hold: Some(hold),
@@ -208,33 +225,50 @@ impl<'a> WorkloadCase<'_, 'a> {
     }
 
     /// `reach` is how far it has come if its pods still need nodes.
-    fn by_pods(&self, reach: Reach) -> Verdict {
+    fn explain_by_pods(&self, reach: Reach) -> Explanation {
         let Some((pods, diagnosis)) = self.pods.zip(self.diagnosis.as_ref()) else {
-            return Verdict::new([self.mistakes(), self.of_request()].concat(), reach);
+            return Explanation::new([self.lint_warnings(), self.of_request()].concat(), reach);
         };
-        let runner = runner(&self.evidence.all, self.subject);
-        let words = PodWords {
+        let template_owner = template_owner(&self.evidence.all, self.subject);
+        let pod_findings = PodFindings {
             diagnosis,
             demand: &pods.demand,
             request: pods.requests.current(),
             booking: self.request.as_ref().map(|request| request.booking),
-            queued: self.tie.queued.map(|queued| queued.object),
+            kueue_workload: self
+                .related
+                .kueue_workload
+                .map(|kueue_workload| kueue_workload.object),
             has_pods: !pods.pods.is_empty(),
-            refusal: runner.and_then(|runner| self.evidence.creation_failure(runner.object)),
+            creation_failure: template_owner
+                .and_then(|template_owner| self.evidence.creation_failure(template_owner.object)),
         };
-        let findings = match self.order(&words) {
-            Order::PodsAlone => {
-                [self.refusal_of_pods(), words.findings(), self.mistakes()].concat()
-            }
-            Order::PodsFirst => [words.findings(), self.mistakes(), self.of_request()].concat(),
-            Order::RequestFirst => [self.mistakes(), self.of_request(), words.findings()].concat(),
-            Order::RequestAlone => [self.mistakes(), self.of_request()].concat(),
+        let findings = match self.order(&pod_findings) {
+            Order::PodsAlone => [
+                self.no_scale_up_of_pods(),
+                pod_findings.findings(),
+                self.lint_warnings(),
+            ]
+            .concat(),
+            Order::PodsFirst => [
+                pod_findings.findings(),
+                self.lint_warnings(),
+                self.of_request(),
+            ]
+            .concat(),
+            Order::RequestFirst => [
+                self.lint_warnings(),
+                self.of_request(),
+                pod_findings.findings(),
+            ]
+            .concat(),
+            Order::RequestAlone => [self.lint_warnings(), self.of_request()].concat(),
         };
         let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
         let needs_no_request = !pods.demand.is_suspended()
             && queue_name(self.subject.object).is_none()
             && self.request.is_none()
-            && self.tie.named.is_none();
+            && self.related.named_request.is_none();
         let reach = match diagnosis.state {
             State::Running => Reach::Running,
             State::Finished => Reach::Finished,
@@ -242,16 +276,18 @@ impl<'a> WorkloadCase<'_, 'a> {
             State::Stopped(_) if !needs_nodes || needs_no_request => Reach::Provisioned,
             State::Stopped(_) => reach,
         };
-        Verdict::new(findings, reach)
+        Explanation::new(findings, reach)
     }
 
-    fn order(&self, words: &PodWords) -> Order {
-        let is_suspended = words.demand.is_suspended();
-        let has_begun = words.has_pods || words.demand.tally.is_some() || words.refusal.is_some();
-        let is_faulty = words.booking.is_some_and(Booking::is_in_the_way);
-        let is_absent = words.booking.is_none() && words.queued.is_none();
-        let is_booked = matches!(words.booking, Some(Booking::Held { .. }));
-        match &words.diagnosis.state {
+    fn order(&self, pod_findings: &PodFindings) -> Order {
+        let is_suspended = pod_findings.demand.is_suspended();
+        let has_begun = pod_findings.has_pods
+            || pod_findings.demand.tally.is_some()
+            || pod_findings.creation_failure.is_some();
+        let is_faulty = pod_findings.booking.is_some_and(Booking::is_in_the_way);
+        let is_absent = pod_findings.booking.is_none() && pod_findings.kueue_workload.is_none();
+        let is_booked = matches!(pod_findings.booking, Some(Booking::Held { .. }));
+        match &pod_findings.diagnosis.state {
             State::Finished | State::Stopped(Problem::PinnedToQueuedNodes) => Order::PodsAlone,
             State::Running | State::Stopped(Problem::NotReady | Problem::WorkloadFailed { .. })
                 if is_faulty =>
@@ -269,7 +305,9 @@ impl<'a> WorkloadCase<'_, 'a> {
             State::Stopped(Problem::NotCreated) if is_booked && is_suspended => Order::RequestFirst,
             State::Stopped(Problem::NotCreated) if is_faulty => Order::PodsFirst,
             State::Stopped(Problem::NotCreated) => Order::PodsAlone,
-            State::Stopped(_) if is_faulty || (is_absent && self.tie.named.is_some()) => {
+            State::Stopped(_)
+                if is_faulty || (is_absent && self.related.named_request.is_some()) =>
+            {
                 Order::RequestFirst
             }
             State::Stopped(_) => Order::PodsAlone,
@@ -279,7 +317,7 @@ impl<'a> WorkloadCase<'_, 'a> {
     fn of_request(&self) -> Vec<Finding> {
         match &self.request {
             Some(request) => request.findings(),
-            None => vec![missing_objects::request(self)],
+            None => vec![missing_objects::missing_request(self)],
         }
     }
 
@@ -289,18 +327,18 @@ impl<'a> WorkloadCase<'_, 'a> {
             .map_or(Reach::Waiting, RequestCase::reach)
     }
 
-    fn mistakes(&self) -> Vec<Finding> {
-        self.evidence.mistakes(self.subject, &MISMATCHES)
+    fn lint_warnings(&self) -> Vec<Finding> {
+        self.evidence.lint_warnings(self.subject, &MISMATCHES)
     }
 
     /// The autoscaler looks at a pod that names no request as at any other, and says why it adds no node.
-    fn refusal_of_pods(&self) -> Vec<Finding> {
+    fn no_scale_up_of_pods(&self) -> Vec<Finding> {
         let refused = self
             .members()
             .iter()
-            .filter(|pod| is_refused_by_itself(pod));
+            .filter(|pod| is_unschedulable_without_request(pod));
         let mut objects = refused.filter_map(|pod| self.evidence.object_of(pod));
-        Vec::from_iter(objects.find_map(|pod| self.evidence.events().refusal(pod).finding()))
+        Vec::from_iter(objects.find_map(|pod| self.evidence.events().no_scale_up(pod).finding()))
     }
 
     pub fn members(&self) -> &[&Member] {
@@ -319,12 +357,13 @@ impl<'a> WorkloadCase<'_, 'a> {
         let admitted = condition(workload, "Admitted", true)
             .and_then(|it| inventory::time(&it["lastTransitionTime"]));
         self.pods.is_some_and(|pods| pods.demand.is_suspended())
-            && admitted
-                .is_some_and(|since| self.evidence.as_of().duration_since(since) > TIME_TO_ACT)
+            && admitted.is_some_and(|since| {
+                self.evidence.as_of().duration_since(since) > KUEUE_GRACE_PERIOD
+            })
     }
 }
 
-impl Verdict {
+impl Explanation {
     fn new(findings: Vec<Finding>, reach: Reach) -> Self {
         Self {
             findings,

@@ -7,28 +7,28 @@ use serde::Deserialize;
 
 use super::{
     evidence::Evidence,
-    owners::{Tie, runner},
+    owners::{RelatedObjects, template_owner},
 };
 use crate::{
-    diagnose::{Census, Diagnosis, Expected, Member, PodState, Requests, Site},
+    diagnose::{Census, Diagnosis, Expected, Member, NodesAndPods, PodState, Requests},
     inventory::{self, Entry, REQUEST},
     kinds::Demand,
 };
 
 /// A workload, with what is at hand of its pods and of the requests that they name.
-pub(super) struct PodCase<'e> {
+pub(super) struct WorkloadPods<'e> {
     pub demand: Demand,
     pub pods: Vec<&'e Member>,
     pub requests: Requests,
 }
 
-impl<'e> PodCase<'e> {
-    pub fn new<'a>(evidence: &'e Evidence<'a>, tie: &Tie<'a>) -> Option<Self> {
-        let own = tie.workload?;
+impl<'e> WorkloadPods<'e> {
+    pub fn new<'a>(evidence: &'e Evidence<'a>, related: &RelatedObjects<'a>) -> Option<Self> {
+        let own = related.workload?;
         let (entry, demand) = match Demand::of_ended(own.object) {
             Some(demand) => (own, demand),
             None => {
-                let entry = runner(&evidence.all, own)?;
+                let entry = template_owner(&evidence.all, own)?;
                 (entry, Demand::of(entry.object)?)
             }
         };
@@ -36,7 +36,9 @@ impl<'e> PodCase<'e> {
         let pods = evidence.pods_of(entry, &demand);
         let mut requests = Requests::default();
         let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
-        let current = tie.request.map(|request| inventory::name(request.object));
+        let current = related
+            .request
+            .map(|request| inventory::name(request.object));
         let named: BTreeSet<_> = pods
             .iter()
             .filter_map(|pod| pod.request.as_deref())
@@ -51,7 +53,7 @@ impl<'e> PodCase<'e> {
                 None => {}
             }
         }
-        requests.own.extend(tie.request.and_then(decoded));
+        requests.own.extend(related.request.and_then(decoded));
         Some(Self {
             demand,
             pods,
@@ -73,16 +75,16 @@ impl<'e> PodCase<'e> {
         if self.pods.is_empty() && !evidence.dump.has_all_pods {
             return Diagnosis::by_status(&self.demand);
         }
-        let site = evidence.nodes().map(|nodes| Site {
+        let cluster = evidence.nodes().map(|nodes| NodesAndPods {
             nodes,
-            residents: evidence.members(),
+            pods: evidence.members(),
         });
-        Some(self.census(evidence).diagnose(site))
+        Some(self.census(evidence).diagnose(cluster))
     }
 }
 
-pub(super) fn is_refused_by_itself(pod: &Member) -> bool {
+pub(super) fn is_unschedulable_without_request(pod: &Member) -> bool {
     pod.request.is_none()
-        && matches!(pod.state, PodState::Refused(_))
+        && matches!(pod.state, PodState::Unschedulable(_))
         && !pod.is_refused_on_any_node()
 }

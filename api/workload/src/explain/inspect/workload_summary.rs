@@ -4,14 +4,14 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use kube::ResourceExt;
 
-use super::{format::rounded, report::PodTally, workload::WorkloadCase};
+use super::{format::short_duration, report::PodTally, workload::WorkloadCase};
 use crate::{
     diagnose::{PodState, Problem, State, usage::assigned_flavors, views::Queues},
     finding::{Code, Finding, shortened, title},
     inventory::{self, WORKLOAD},
 };
 
-const SHOWN_EVENTS: usize = 3;
+const MAX_EVENTS: usize = 3;
 
 /// `cause` is the code of the first finding.
 pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
@@ -53,7 +53,7 @@ pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
     match inventory::created(case.subject.object) {
         Some(created) => format!(
             "{name} {state} ({})",
-            rounded(case.evidence.now.duration_since(created))
+            short_duration(case.evidence.now.duration_since(created))
         ),
         None => format!("{name} {state}"),
     }
@@ -61,8 +61,12 @@ pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
 
 pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> {
     let mut links = Vec::new();
-    if let Some(queued) = case.tie.queued {
-        links.push(format!("{} {}", WORKLOAD.1, inventory::name(queued.object)));
+    if let Some(kueue_workload) = case.related.kueue_workload {
+        links.push(format!(
+            "{} {}",
+            WORKLOAD.1,
+            inventory::name(kueue_workload.object)
+        ));
     }
     if let Some(queues) = queues(case) {
         links.push(format!("LocalQueue {}", queues.local_name));
@@ -73,16 +77,16 @@ pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> 
         );
     }
     let flavors = case
-        .tie
-        .queued
-        .map(|queued| assigned_flavors(queued.object));
+        .related
+        .kueue_workload
+        .map(|kueue_workload| assigned_flavors(kueue_workload.object));
     if let Some(flavors) = flavors.filter(|flavors| !flavors.is_empty()) {
         links.push(format!("flavor {}", flavors.join(", ")));
     }
     if let Some(case) = &case.request {
         let (phase, ..) = case.booking.phase(&case.request);
         links.push(format!("request {} ({phase})", case.request.name_any()));
-        links.extend(case.parts_link());
+        links.extend(case.provision_progress());
     }
     let live = case.members().iter().filter(|pod| pod.is_live());
     let nodes: HashSet<_> = live.filter_map(|pod| pod.node()).collect();
@@ -104,11 +108,11 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
     let mut objects = evidence.children(case.subject.object);
     objects.retain(|child| ![WORKLOAD, inventory::POD].contains(&inventory::type_of(child)));
     objects.push(case.subject.object);
-    let troubled = case
+    let unready = case
         .members()
         .iter()
         .filter(|pod| !matches!(pod.state, PodState::Ready | PodState::Succeeded));
-    objects.extend(troubled.filter_map(|pod| evidence.object_of(pod)));
+    objects.extend(unready.filter_map(|pod| evidence.object_of(pod)));
 
     let mut events = Vec::new();
     for object in objects {
@@ -133,10 +137,13 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
             .iter()
             .flat_map(|it| &it.details)
             .any(|line| line.contains(&message));
-        if !is_quoted && lines.len() < SHOWN_EVENTS {
-            let age = event
-                .time
-                .map(|time| format!(", {} ago", rounded(evidence.now.duration_since(time))));
+        if !is_quoted && lines.len() < MAX_EVENTS {
+            let age = event.time.map(|time| {
+                format!(
+                    ", {} ago",
+                    short_duration(evidence.now.duration_since(time))
+                )
+            });
             lines.push(format!(
                 "{} on {}{}: {message}",
                 event.reason,
@@ -149,6 +156,6 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
 }
 
 fn queues<'a>(case: &WorkloadCase<'_, 'a>) -> Option<Queues<'a>> {
-    let object = case.tie.queued.unwrap_or(case.subject).object;
+    let object = case.related.kueue_workload.unwrap_or(case.subject).object;
     Queues::of(&case.evidence.all, object)
 }
