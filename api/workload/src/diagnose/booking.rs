@@ -125,6 +125,18 @@ pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp>
     last.filter(|_| is_upstreams(&request.spec.provisioning_class_name))
 }
 
+/// Each retry rewrites the conditions' times, so they count only where a dump has left out the creation time.
+pub(crate) fn waiting_since(request: &ProvisioningRequest) -> Option<Timestamp> {
+    let stamps = request
+        .conditions()
+        .iter()
+        .map(|condition| condition.last_transition_time.0);
+    request
+        .creation_timestamp()
+        .map(|time| time.0)
+        .or(stamps.min())
+}
+
 /// The condition that says when and how the request got its room.
 pub(crate) fn provisioned(request: &ProvisioningRequest) -> Option<&Condition> {
     conditions::find(request.conditions(), conditions::PROVISIONED).filter(|it| it.status == "True")

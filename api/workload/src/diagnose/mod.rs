@@ -21,8 +21,8 @@ pub(crate) mod views;
 
 pub(crate) use autoscaler::Autoscaler;
 pub use autoscaler::KARPENTER_POOL_LABEL;
-pub(crate) use booking::last_processed;
 pub use booking::{Booking, Ending, Requests, is_backing_off};
+pub(crate) use booking::{last_processed, waiting_since};
 pub use census::{Census, Expected, Ownership};
 pub(crate) use diagnosis::GKE_REQUEST_LABEL;
 pub use diagnosis::{Diagnosis, State};

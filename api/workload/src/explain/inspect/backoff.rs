@@ -8,7 +8,7 @@ use crate::diagnose::{MAX_SEARCHED_NODES, Room, is_backing_off};
 
 /// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
 pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
-    let [only] = evidence.dump.select(query)[..] else {
+    let [only] = evidence.select(query)[..] else {
         return None;
     };
     let request = ProvisioningRequest::deserialize(only)

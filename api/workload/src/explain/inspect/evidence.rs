@@ -18,7 +18,7 @@ use super::{
     node_index::NodeIndex,
     owners::{OwnerIndex, RelatedObjects},
     parts::ProvisionIndex,
-    query::Query,
+    query::{Kind, Query},
 };
 use crate::{
     diagnose::{Autoscaler, Member, Ownership, Room, last_processed, usage::Usage},
@@ -163,6 +163,22 @@ impl<'a> Evidence<'a> {
             .get_or_init(|| OwnerIndex::new(&self.dump.objects))
     }
 
+    /// Returns the objects that the query selects. For a workload or a pod, it returns the request.
+    pub fn select(&self, query: &Query) -> Vec<&'a Value> {
+        let entries = match query.kind {
+            Kind::Request | Kind::Buffer | Kind::Quota => query.select(&self.all),
+            Kind::Workload(_) | Kind::KueueWorkload => {
+                let workloads = self.related_objects(query);
+                workloads
+                    .iter()
+                    .filter_map(|related| related.request)
+                    .collect()
+            }
+        };
+        entries.into_iter().map(|entry| entry.object).collect()
+    }
+
+    /// Finds the request and Kueue's Workload for each workload that the query selects.
     pub fn related_objects(&self, query: &Query) -> Vec<RelatedObjects<'a>> {
         let mut related_objects = self.owner_index().related_objects(&self.all, query);
         for related in related_objects

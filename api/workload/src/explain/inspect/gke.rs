@@ -7,8 +7,10 @@ use provreq_api::{
     v1::ProvisioningRequest,
 };
 
-use super::request::waiting_since;
-use crate::finding::{Code, Finding};
+use crate::{
+    diagnose::waiting_since,
+    finding::{Code, Finding},
+};
 
 pub(super) const MISSING_POD_TEMPLATES: &str = "MissingPodTemplates";
 /// With Provisioned=False: the request is queued, and nothing is known to be in its way.

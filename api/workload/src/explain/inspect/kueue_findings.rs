@@ -1,32 +1,21 @@
 //! The words for what Kueue holds a workload back for.
 
 use provreq_api::kueue::QUEUE_LABEL;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{evidence::Evidence, fixes, format::short_list};
+use super::{blocked_workload::BlockedWorkload, fixes, format::short_list};
 use crate::{
     diagnose::{
-        Member,
         queue::{BlockReason, Blocker, Invalid, Step},
         quota::{Misfit, Mismatch},
-        views::{ClusterQueue, Queues},
+        views::Queues,
     },
     finding::{Code, Finding, Kubectl},
     inventory::{self, ADMISSION_CHECK, CLUSTER_QUEUE, LOCAL_QUEUE, text},
     lint::{kueue::TIME_LIMIT_LABEL, spelling::nearest},
 };
 
-/// A workload that Kueue holds back.
-pub(super) struct BlockedWorkload<'e, 'a> {
-    pub evidence: &'e Evidence<'a>,
-    /// The user's own object, or the Workload if that is not at hand.
-    pub subject: &'a Value,
-    pub workload: &'a Value,
-    pub pods: &'e [&'e Member],
-    pub blocker: &'e Blocker<'a>,
-}
-
-impl<'a> BlockedWorkload<'_, 'a> {
+impl BlockedWorkload<'_, '_> {
     pub fn finding(&self) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
         match self.blocker.reason {
@@ -97,24 +86,11 @@ impl<'a> BlockedWorkload<'_, 'a> {
         }
     }
 
-    /// With Kueue's own words.
-    pub fn finding_with_messages(&self, code: Code, message: impl Into<String>) -> Finding {
-        let mut finding = Finding::new(code, message);
-        for quoted in &self.blocker.messages {
-            finding = finding.quote("Kueue", quoted);
-        }
-        finding
-    }
-
     fn finding_needing_action(&self, code: Code, message: impl Into<String>) -> Finding {
         self.finding_with_messages(code, message).needing_action()
     }
 
-    pub fn queue(&self) -> Option<ClusterQueue<'a>> {
-        Queues::of(&self.evidence.all, self.workload)?.cluster
-    }
-
-    pub fn describe_blocker(&self) -> Kubectl {
+    fn describe_blocker(&self) -> Kubectl {
         let Blocker { kind, name, .. } = *self.blocker;
         let namespace = inventory::namespace(self.workload).filter(|_| kind == LOCAL_QUEUE.1);
         Kubectl::new("describe")
@@ -123,7 +99,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
     }
 
     /// The remedy if there is one, and otherwise a look at what is in the way.
-    pub fn with_fix_or_check(
+    fn with_fix_or_check(
         &self,
         finding: Finding,
         remedy: Option<Kubectl>,

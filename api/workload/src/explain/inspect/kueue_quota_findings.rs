@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{fixes, format::short_list, kueue_findings::BlockedWorkload};
+use super::{blocked_workload::BlockedWorkload, fixes, format::short_list};
 use crate::{
     diagnose::{
         PodState,

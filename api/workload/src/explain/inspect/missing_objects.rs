@@ -2,7 +2,7 @@
 
 use provreq_api::annotations::CONSUME_REQUEST;
 
-use super::workload::WorkloadCase;
+use super::workload_case::WorkloadCase;
 use crate::{
     diagnose::queue::KUEUE_GRACE_PERIOD,
     finding::{Code, Finding, Kubectl},

@@ -20,6 +20,7 @@
 //! ```
 
 mod backoff;
+mod blocked_workload;
 mod capacity;
 mod capacity_quotas;
 mod display;
@@ -47,9 +48,11 @@ mod query;
 #[allow(missing_docs, reason = "only `internal` exports some of it")]
 pub(crate) mod report;
 pub(crate) mod request;
+mod request_case;
 mod request_findings;
 mod table;
 mod workload;
+mod workload_case;
 mod workload_pods;
 mod workload_summary;
 
@@ -58,36 +61,19 @@ use evidence::Evidence;
 pub use hold::{Hold, Retry};
 use jiff::Timestamp;
 use leads::Leads;
-use parts::IncompleteProvision;
+
 pub use query::{Kind, Query, QueryError};
-use report::Reach;
+
 pub use report::Report;
-use request::RequestCase;
+
 use serde_json::Value;
 pub use table::Table;
-
-use crate::{
-    diagnose::{Booking, Ending},
-    inventory::{self, Entry},
-};
 
 impl Dump {
     /// The objects that the query asks for. For a workload or a pod, that is its request.
     pub fn select(&self, query: &Query) -> Vec<&Value> {
-        // Which objects they are does not depend on the time.
-        let evidence = Evidence::new(self, Timestamp::MIN);
-        let found = match query.kind {
-            Kind::Request | Kind::Buffer | Kind::Quota => query.select(&evidence.all),
-            Kind::Workload(_) | Kind::KueueWorkload => evidence
-                .related_objects(query)
-                .into_iter()
-                .filter_map(|related| related.request)
-                .collect(),
-        };
-        found
-            .into_iter()
-            .map(|entry| &self.objects[entry.position])
-            .collect()
+        // The selection does not depend on the time.
+        Evidence::new(self, Timestamp::MIN).select(query)
     }
 
     /// A report on each object that the query asks for, at the time `now`. One that cannot be decoded gets a
@@ -98,7 +84,7 @@ impl Dump {
         match query.kind {
             Kind::Workload(_) | Kind::KueueWorkload => workload::explain(&evidence, query),
             Kind::Request => selected()
-                .map(|entry| explain_request(&evidence, query, entry))
+                .map(|entry| request::explain(&evidence, query, entry))
                 .collect(),
             Kind::Buffer => selected()
                 .map(|entry| capacity::explain_buffer(&evidence, entry))
@@ -111,35 +97,7 @@ impl Dump {
 
     /// A row for each object that [`select`](Self::select) gives, at the time `now`.
     pub fn table(&self, query: &Query, now: Timestamp) -> Table {
-        table::of(&Evidence::new(self, now), query.kind, &self.select(query))
-    }
-}
-
-fn explain_request<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'a>) -> Report {
-    let is_by_its_own_name = query.name.as_deref() == Some(inventory::name(entry.object));
-    let case = if query.name.is_some() && !is_by_its_own_name {
-        RequestCase::of_provision(evidence, entry)
-    } else {
-        RequestCase::new(evidence, entry)
-    };
-    let mut case = match case {
-        Ok(case) => case,
-        Err(undecodable) => return *undecodable,
-    };
-    if query.name.is_none() {
-        case.incomplete_provision = IncompleteProvision::of(evidence, entry);
-    }
-    let reach = match case.booking {
-        Booking::Ended {
-            how: Ending::Used, ..
-        } => Reach::Provisioned,
-        // The request that was asked for by its own name does not come back.
-        Booking::Ended { .. } if is_by_its_own_name => Reach::Hopeless,
-        _ => case.reach(),
-    };
-    Report {
-        reach,
-        ..case.report()
+        table::of(&Evidence::new(self, now), query)
     }
 }
 

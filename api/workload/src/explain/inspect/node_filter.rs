@@ -20,7 +20,7 @@ impl NodeFilter {
         let evidence = Evidence::new(dump, Timestamp::MIN);
         let pods = evidence.members().iter();
         let mut all: Vec<_> = pods.map(|pod| pod.needs.clone()).collect();
-        for request in dump
+        for request in evidence
             .select(query)
             .into_iter()
             .flat_map(ProvisioningRequest::deserialize)

@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use jiff::Timestamp;
 use provreq_api::v1::ProvisioningRequest;
 use serde::Deserialize;
 
-use super::{evidence::Evidence, query::latest};
+use super::query::latest;
 use crate::{
     diagnose::Booking,
     inventory::{self, Entry, Inventory, REQUEST, text},
@@ -45,25 +46,35 @@ impl<'a> ProvisionIndex<'a> {
         }
         Self(parts)
     }
-}
 
-impl<'a> IncompleteProvision<'a> {
-    /// `None` if the request is its provision's only one, or if all have been booked.
-    pub fn of(evidence: &Evidence<'a>, request: Entry<'a>) -> Option<Self> {
-        let parts = evidence.provisions().0.get(&key(request)?)?;
+    /// Returns how far the request's provision is from being booked, or `None` if the provision has only one
+    /// request or is fully booked.
+    pub fn incomplete(
+        &self,
+        request: Entry<'a>,
+        now: Timestamp,
+    ) -> Option<IncompleteProvision<'a>> {
+        let parts = self.0.get(&key(request)?)?;
         let parts = &parts[..parts.len().min(MAX_PARTS)];
-        let announced = text(&request.object["metadata"]["annotations"][PARTS_ANNOTATION]);
-        let needed = announced.parse().unwrap_or(parts.len());
-        let lacks_room = |part: &&Entry| {
-            let request = ProvisioningRequest::deserialize(part.object);
-            request.is_ok_and(|it| Booking::of(&it, evidence.now).is_in_the_way())
-        };
-        let waiting: Vec<_> = parts.iter().filter(lacks_room).collect();
+        let annotation = text(&request.object["metadata"]["annotations"][PARTS_ANNOTATION]);
+        let needed = annotation.parse().unwrap_or(parts.len());
+
+        let mut waiting = Vec::new();
+        for part in parts {
+            if let Ok(decoded) = ProvisioningRequest::deserialize(part.object)
+                && Booking::of(&decoded, now).is_in_the_way()
+            {
+                waiting.push(*part);
+            }
+        }
         let booked = parts.len() - waiting.len();
-        (needed > 1 && booked < needed).then(|| Self {
+        if needed <= 1 || booked >= needed {
+            return None;
+        }
+        Some(IncompleteProvision {
             booked,
             needed,
-            waiting: waiting.first().map(|it| **it),
+            waiting: waiting.first().copied(),
         })
     }
 }

@@ -11,7 +11,7 @@ use super::{
     format::{short_duration, short_list},
     gke,
     no_scale_up::NoScaleUp,
-    request::RequestCase,
+    request_case::RequestCase,
 };
 use crate::{
     diagnose::{Autoscaler, Booking, is_backing_off, usage::untried_flavor, views::Queues},

@@ -20,7 +20,7 @@ use super::{
     capacity,
     evidence::{Evidence, PodSet},
     format::short_duration,
-    query::Kind,
+    query::{Kind, Query},
 };
 use crate::{
     diagnose::{Booking, Ending},
@@ -42,78 +42,90 @@ pub struct Table {
 
 const TPU: &str = "/tpu";
 
-type Cells = fn(&Evidence, &Value) -> Option<Vec<String>>;
+const BUFFER_TITLES: &[&str] = &["NAMESPACE", "NAME", "STATE", "REASON", "PODS", "AGE"];
+const QUOTA_TITLES: &[&str] = &["NAMESPACE", "NAME", "STATE", "LIMITS", "LEFT", "AGE"];
+/// The last column is shown only if a request asks for TPUs.
+const REQUEST_TITLES: &[&str] = &[
+    "NAMESPACE",
+    "NAME",
+    "PHASE",
+    "REASON",
+    "PODS",
+    "GPUS",
+    "AGE",
+    "LEFT",
+    "TPUS",
+];
+const STATE_COLUMN: usize = 2;
 
-pub(super) fn of(evidence: &Evidence, kind: Kind, objects: &[&Value]) -> Table {
-    let (titles, cells): (&[_], Cells) = match kind {
-        Kind::Buffer => (
-            &["NAMESPACE", "NAME", "STATE", "REASON", "PODS", "AGE"],
-            of_buffer,
-        ),
-        Kind::Quota => (
-            &["NAMESPACE", "NAME", "STATE", "LIMITS", "LEFT", "AGE"],
-            of_quota,
-        ),
+pub(super) fn of(evidence: &Evidence, query: &Query) -> Table {
+    let objects = evidence.select(query);
+    let titles = match query.kind {
+        Kind::Buffer => BUFFER_TITLES,
+        Kind::Quota => QUOTA_TITLES,
         Kind::Request | Kind::Workload(_) | Kind::KueueWorkload => {
-            const TITLES: &[&str] = &[
-                "NAMESPACE",
-                "NAME",
-                "PHASE",
-                "REASON",
-                "PODS",
-                "GPUS",
-                "AGE",
-                "LEFT",
-                "TPUS",
-            ];
-            let has_tpus = |object: &&Value| {
-                ProvisioningRequest::deserialize(*object)
-                    .is_ok_and(|it| devices(&evidence.pod_sets(&it), TPU) > 0)
-            };
-            (
-                if objects.iter().any(has_tpus) {
-                    TITLES
-                } else {
-                    &TITLES[..TITLES.len() - 1]
-                },
-                of_request,
-            )
-        }
-    };
-    let row = |object: &&Value| {
-        let metadata = &object["metadata"];
-        let mut row = vec![
-            text(&metadata["namespace"]).into(),
-            inventory::name(object).into(),
-        ];
-        row.extend(cells(evidence, object).unwrap_or_else(|| vec!["Undecodable".into()]));
-        row.resize(titles.len(), "?".into());
-        if metadata["deletionTimestamp"].is_string() {
-            row[2] = if items(&metadata["finalizers"]).is_empty() {
-                "Deleted"
+            if objects.iter().any(|object| asks_for_tpus(evidence, object)) {
+                REQUEST_TITLES
             } else {
-                "Terminating"
+                &REQUEST_TITLES[..REQUEST_TITLES.len() - 1]
             }
-            .into();
         }
-        row.iter()
-            .map(|cell| {
-                if cell.is_empty() {
-                    "-".into()
-                } else {
-                    Plain(cell).to_string()
-                }
-            })
-            .collect()
     };
+    let mut rows = Vec::new();
+    let mut notes = Vec::new();
+    for object in objects {
+        rows.push(row(evidence, query.kind, object, titles.len()));
+        notes.extend(note(evidence, object));
+    }
     Table {
         titles,
-        rows: objects.iter().map(row).collect(),
-        notes: objects
-            .iter()
-            .filter_map(|object| note(evidence, object))
-            .collect(),
+        rows,
+        notes,
     }
+}
+
+fn asks_for_tpus(evidence: &Evidence, request: &Value) -> bool {
+    let Ok(request) = ProvisioningRequest::deserialize(request) else {
+        return false;
+    };
+    devices(&evidence.pod_sets(&request), TPU) > 0
+}
+
+fn row(evidence: &Evidence, kind: Kind, object: &Value, columns: usize) -> Vec<String> {
+    let metadata = &object["metadata"];
+    let mut row = vec![
+        text(&metadata["namespace"]).into(),
+        inventory::name(object).into(),
+    ];
+    let cells = match kind {
+        Kind::Buffer => buffer_cells(evidence, object),
+        Kind::Quota => quota_cells(evidence, object),
+        Kind::Request | Kind::Workload(_) | Kind::KueueWorkload => request_cells(evidence, object),
+    };
+    match cells {
+        Some(cells) => row.extend(cells),
+        None => row.push("Undecodable".into()),
+    }
+    // This pads the row of an undecodable object, and drops the TPUS cell if that column is hidden.
+    row.resize(columns, "?".into());
+
+    if metadata["deletionTimestamp"].is_string() {
+        let has_finalizers = !items(&metadata["finalizers"]).is_empty();
+        let state = if has_finalizers {
+            "Terminating"
+        } else {
+            "Deleted"
+        };
+        row[STATE_COLUMN] = state.into();
+    }
+    for cell in &mut row {
+        *cell = if cell.is_empty() {
+            "-".into()
+        } else {
+            Plain(&*cell).to_string()
+        };
+    }
+    row
 }
 
 /// Why a request of provreq's may serve nobody.
@@ -177,7 +189,7 @@ fn age(evidence: &Evidence, object: &Value) -> String {
     })
 }
 
-fn of_request(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
+fn request_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let request = ProvisioningRequest::deserialize(object).ok()?;
     let (phase, reason, _) = Booking::of(&request, evidence.now).phase(&request);
     let reason = conditions::obstacle(request.conditions()).map_or(reason, |found| &found.reason);
@@ -257,7 +269,7 @@ fn next_deadline(request: &ProvisioningRequest, now: Timestamp) -> Option<Timest
     (deadline > now).then_some(deadline)
 }
 
-fn of_buffer(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
+fn buffer_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let buffer = CapacityBuffer::deserialize(object).ok()?;
     let detail = buffer.state();
     let pods = buffer
@@ -273,7 +285,7 @@ fn of_buffer(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     ])
 }
 
-fn of_quota(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
+fn quota_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let quota = CapacityQuota::deserialize(object).ok()?;
     let amounts = [
         Resources::parse(&quota.spec.limits.resources).ok(),

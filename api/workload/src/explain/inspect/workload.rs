@@ -3,41 +3,32 @@
 use serde_json::Value;
 
 use super::{
+    blocked_workload::BlockedWorkload,
     evidence::Evidence,
     hold::{Hold, Retry},
-    kueue_findings::{BlockedWorkload, not_acting},
+    kueue_findings::not_acting,
     missing_objects,
     owners::{RelatedObjects, template_owner},
     pods::PodFindings,
     query::Query,
     report::{PodTally, Reach, Report},
-    request::RequestCase,
+    request_case::RequestCase,
+    workload_case::WorkloadCase,
     workload_pods::{WorkloadPods, is_unschedulable_without_request},
     workload_summary,
 };
 use crate::{
     diagnose::{
-        Booking, Diagnosis, Member, Problem, State,
+        Booking, Problem, State,
         queue::{AdmissionState, BlockReason, Blocker, KUEUE_GRACE_PERIOD, KueueWorkload, Step},
         views::{condition, queue_name},
     },
     finding::{Code, Finding, title},
-    inventory::{self, Entry},
+    inventory,
 };
 
 /// The warnings about how a workload is tied to its request.
 const MISMATCHES: [Code; 2] = [Code::WorkloadMismatch, Code::MisplacedAnnotation];
-
-/// A workload, with all that is known about it.
-pub(super) struct WorkloadCase<'e, 'a> {
-    pub evidence: &'e Evidence<'a>,
-    pub related: &'e RelatedObjects<'a>,
-    /// The user's own object, or Kueue's Workload if that is not at hand.
-    pub subject: Entry<'a>,
-    pub request: Option<RequestCase<'e, 'a>>,
-    pods: Option<&'e WorkloadPods<'e>>,
-    pub diagnosis: Option<Diagnosis<'e>>,
-}
 
 struct Explanation {
     findings: Vec<Finding>,
@@ -339,10 +330,6 @@ impl<'a> WorkloadCase<'_, 'a> {
             .filter(|pod| is_unschedulable_without_request(pod));
         let mut objects = refused.filter_map(|pod| self.evidence.object_of(pod));
         Vec::from_iter(objects.find_map(|pod| self.evidence.events().no_scale_up(pod).finding()))
-    }
-
-    pub fn members(&self) -> &[&Member] {
-        self.pods.map_or(&[], |pods| &pods.pods)
     }
 
     /// Whether it is suspended, or its pods are gated, or nothing shows that it is not.

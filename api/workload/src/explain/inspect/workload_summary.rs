@@ -4,7 +4,7 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use kube::ResourceExt;
 
-use super::{format::short_duration, report::PodTally, workload::WorkloadCase};
+use super::{format::short_duration, report::PodTally, workload_case::WorkloadCase};
 use crate::{
     diagnose::{PodState, Problem, State, usage::assigned_flavors, views::Queues},
     finding::{Code, Finding, shortened, title},

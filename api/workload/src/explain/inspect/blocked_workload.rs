@@ -1,0 +1,38 @@
+//! What is known about a workload that Kueue has not admitted.
+
+use serde_json::Value;
+
+use super::evidence::Evidence;
+use crate::{
+    diagnose::{
+        Member,
+        queue::Blocker,
+        views::{ClusterQueue, Queues},
+    },
+    finding::{Code, Finding},
+};
+
+/// A workload that Kueue holds back.
+pub(super) struct BlockedWorkload<'e, 'a> {
+    pub evidence: &'e Evidence<'a>,
+    /// The user's own object, or the Workload if that is not at hand.
+    pub subject: &'a Value,
+    pub workload: &'a Value,
+    pub pods: &'e [&'e Member],
+    pub blocker: &'e Blocker<'a>,
+}
+
+impl<'a> BlockedWorkload<'_, 'a> {
+    /// With Kueue's own words.
+    pub fn finding_with_messages(&self, code: Code, message: impl Into<String>) -> Finding {
+        let mut finding = Finding::new(code, message);
+        for quoted in &self.blocker.messages {
+            finding = finding.quote("Kueue", quoted);
+        }
+        finding
+    }
+
+    pub fn queue(&self) -> Option<ClusterQueue<'a>> {
+        Queues::of(&self.evidence.all, self.workload)?.cluster
+    }
+}

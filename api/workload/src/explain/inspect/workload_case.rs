@@ -1,0 +1,27 @@
+//! What is known about one workload.
+
+use super::{
+    evidence::Evidence, owners::RelatedObjects, request_case::RequestCase,
+    workload_pods::WorkloadPods,
+};
+use crate::{
+    diagnose::{Diagnosis, Member},
+    inventory::Entry,
+};
+
+/// A workload, with all that is known about it.
+pub(super) struct WorkloadCase<'e, 'a> {
+    pub evidence: &'e Evidence<'a>,
+    pub related: &'e RelatedObjects<'a>,
+    /// The user's own object, or Kueue's Workload if that is not at hand.
+    pub subject: Entry<'a>,
+    pub request: Option<RequestCase<'e, 'a>>,
+    pub pods: Option<&'e WorkloadPods<'e>>,
+    pub diagnosis: Option<Diagnosis<'e>>,
+}
+
+impl WorkloadCase<'_, '_> {
+    pub fn members(&self) -> &[&Member] {
+        self.pods.map_or(&[], |pods| &pods.pods)
+    }
+}
