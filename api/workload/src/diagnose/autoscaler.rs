@@ -31,20 +31,18 @@ impl Autoscaler {
 
     /// The one that has last written a buffer's status, or else this.
     pub fn of_buffer(self, buffer: &Value) -> Self {
-        let by_reason = |condition: &Value| match text(&condition["reason"]) {
-            reasons::ATTRIBUTES_SET_SUCCESSFULLY
-            | reasons::FAKE_PODS_INJECTED
-            | reasons::BUFFER_IS_EMPTY => Some(Self::Cluster),
-            reasons::RESOLVED
-            | reasons::FITS_EXISTING_CAPACITY
-            | reasons::REQUIRES_NEW_CAPACITY
-            | reasons::BUFFER_EMPTY => Some(Self::Karpenter),
-            _ => None,
-        };
-        items(&buffer["status"]["conditions"])
-            .iter()
-            .rev()
-            .find_map(by_reason)
-            .unwrap_or(self)
+        for condition in items(&buffer["status"]["conditions"]).iter().rev() {
+            match text(&condition["reason"]) {
+                reasons::ATTRIBUTES_SET_SUCCESSFULLY
+                | reasons::FAKE_PODS_INJECTED
+                | reasons::BUFFER_IS_EMPTY => return Self::Cluster,
+                reasons::RESOLVED
+                | reasons::FITS_EXISTING_CAPACITY
+                | reasons::REQUIRES_NEW_CAPACITY
+                | reasons::BUFFER_EMPTY => return Self::Karpenter,
+                _ => {}
+            }
+        }
+        self
     }
 }

@@ -44,13 +44,19 @@ impl Booking {
         let detail = request.phase();
         let due = booking_due(request);
         // A booking that has run out ended then, however much later the autoscaler says so.
-        let marked_at =
-            correct_clock_skew(request, detail.since.unwrap_or(now), now).min(due.unwrap_or(now));
-        let marked = |how| Self::Ended { how, at: marked_at };
+        let changed_at = correct_clock_skew(request, detail.since.unwrap_or(now), now);
+        let at = changed_at.min(due.unwrap_or(now));
+        let expired_at = due.filter(|due| *due <= now);
         let is_consumed = detail.reason == reasons::CAPACITY_BOOKING_CONSUMED;
-        match (detail.phase, due.filter(|due| *due <= now)) {
-            (Phase::Failed, _) => marked(Ending::Failed),
-            (Phase::CapacityRevoked, _) => marked(Ending::Revoked),
+        match (detail.phase, expired_at) {
+            (Phase::Failed, _) => Self::Ended {
+                how: Ending::Failed,
+                at,
+            },
+            (Phase::CapacityRevoked, _) => Self::Ended {
+                how: Ending::Revoked,
+                at,
+            },
             (Phase::Provisioned, None) => Self::Held {
                 until: due.unwrap_or(Timestamp::MAX),
             },
@@ -58,7 +64,10 @@ impl Booking {
                 how: Ending::Expired,
                 at,
             },
-            (Phase::BookingExpired, _) if !is_consumed => marked(Ending::Expired),
+            (Phase::BookingExpired, _) if !is_consumed => Self::Ended {
+                how: Ending::Expired,
+                at,
+            },
             (Phase::BookingExpired, None) => Self::Consumed,
             (Phase::BookingExpired, Some(at)) => Self::Ended {
                 how: Ending::Used,
@@ -115,14 +124,14 @@ pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
 
 /// When Cluster Autoscaler last looked at the request. Each try rewrites the times of these conditions.
 pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp> {
-    let types = [conditions::ACCEPTED, conditions::PROVISIONED];
-    let found = types
+    if !is_upstreams(&request.spec.provisioning_class_name) {
+        return None;
+    }
+    [conditions::ACCEPTED, conditions::PROVISIONED]
         .into_iter()
-        .filter_map(|type_| conditions::find(request.conditions(), type_));
-    let last = found
+        .filter_map(|type_| conditions::find(request.conditions(), type_))
         .map(|condition| condition.last_transition_time.0)
-        .max();
-    last.filter(|_| is_upstreams(&request.spec.provisioning_class_name))
+        .max()
 }
 
 /// Each retry rewrites the conditions' times, so they count only where a dump has left out the creation time.
@@ -184,7 +193,7 @@ impl Requests {
 }
 
 /// How many pods a request is for.
-pub(super) fn booked(request: &ProvisioningRequest) -> usize {
+pub(super) fn pod_count(request: &ProvisioningRequest) -> usize {
     request
         .spec
         .pod_sets
@@ -207,10 +216,10 @@ fn correct_clock_skew(
         .managed_fields()
         .iter()
         .filter(|entry| entry.subresource.as_deref() == Some("status"));
-    writes
-        .filter_map(|entry| Some(entry.time.as_ref()?.0))
-        .max()
-        .or(request.creation_timestamp().map(|created| created.0))
-        .unwrap_or(now)
-        .min(now)
+    let last_write = writes
+        .filter_map(|entry| entry.time.as_ref())
+        .map(|time| time.0)
+        .max();
+    let created = request.creation_timestamp().map(|time| time.0);
+    last_write.or(created).unwrap_or(now).min(now)
 }

@@ -62,18 +62,27 @@ impl<'a> Expected<'a> {
 
 impl Ownership {
     pub fn of(pod: &Member, workload: &Demand) -> Self {
-        let is_it = |kind: &str, name: &str, uid: Option<&String>| {
-            (kind, name) == (workload.kind.name, &workload.name)
-                && (workload.uid.is_none() || workload.uid.as_ref() == uid)
+        if is_workload(workload, "Pod", &pod.name, pod.uid.as_ref()) {
+            return Self::Own;
+        }
+        let Some(owner) = &pod.owner else {
+            return Self::Unproven;
         };
-        match &pod.owner {
-            _ if is_it("Pod", &pod.name, pod.uid.as_ref()) => Self::Own,
-            None => Self::Unproven,
-            Some(owner) if is_it(&owner.kind, &owner.name, Some(&owner.uid)) => Self::Own,
-            Some(owner) if workload.makes_through(owner, &pod.labels) => Self::Own,
-            Some(_) => Self::Stranger,
+        if is_workload(workload, &owner.kind, &owner.name, Some(&owner.uid))
+            || workload.makes_through(owner, &pod.labels)
+        {
+            Self::Own
+        } else {
+            Self::Stranger
         }
     }
+}
+
+/// Whether the kind, name and uid identify the workload. A manifest has no uid, and then any uid matches.
+fn is_workload(workload: &Demand, kind: &str, name: &str, uid: Option<&String>) -> bool {
+    kind == workload.kind.name
+        && name == workload.name
+        && (workload.uid.is_none() || workload.uid.as_ref() == uid)
 }
 
 impl<'a> Census<'a> {
@@ -90,15 +99,16 @@ impl<'a> Census<'a> {
             requests,
             now,
         };
-        let is_own = |pod: &&Member| match census.ownership(pod) {
-            Ownership::Own => true,
-            Ownership::Stranger => false,
-            Ownership::Unproven => pod
-                .request
-                .as_ref()
-                .is_none_or(|name| !requests.foreign.contains(name)),
-        };
-        census.pods = pods.into_iter().filter(is_own).collect();
+        for pod in pods {
+            let is_included = match (census.ownership(pod), &pod.request) {
+                (Ownership::Own, _) | (Ownership::Unproven, None) => true,
+                (Ownership::Unproven, Some(request)) => !requests.foreign.contains(request),
+                (Ownership::Stranger, _) => false,
+            };
+            if is_included {
+                census.pods.push(pod);
+            }
+        }
         census.pods.sort_by_key(|pod| (pod.created, &pod.name));
         census
     }
@@ -140,13 +150,17 @@ impl<'a> Census<'a> {
         let (Some(bound), Some(asked)) = (binding.since, request.creation_timestamp()) else {
             return false;
         };
-        // Times are in whole seconds. Within one, a pod that was last written before the booking is older.
-        let number = |version: &Option<String>| version.as_ref()?.parse::<u64>().ok();
-        let versions =
-            number(&pod.resource_version).zip(number(&request.metadata.resource_version));
-        let was_written_earlier =
-            !booking.is_over() && versions.is_some_and(|(pod, request)| pod < request);
-        bound < asked.0 || (bound == asked.0 && was_written_earlier)
+        if bound != asked.0 {
+            return bound < asked.0;
+        }
+        // Timestamps have whole seconds, so within one second we compare resource versions instead.
+        match (
+            resource_version(pod.resource_version.as_deref()),
+            resource_version(request.metadata.resource_version.as_deref()),
+        ) {
+            (Some(of_pod), Some(of_request)) => !booking.is_over() && of_pod < of_request,
+            _ => false,
+        }
     }
 
     /// The workload's own stage, or its end where only its status is yet to say so.
@@ -174,40 +188,44 @@ impl<'a> Census<'a> {
         Life::Finished
     }
 
-    pub(super) fn missing_pods(&self, expected: Expected) -> MissingPods {
-        match expected {
-            Expected::Count(count) => {
-                let gap = count.saturating_sub(self.live().count());
-                // Until it has pods on the current request, a workload that ran before has yet to resume.
-                let has_resumed = self
-                    .pods
-                    .iter()
-                    .any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
-                let succeeded = self
-                    .pods
-                    .iter()
-                    .filter(|pod| pod.state == PodState::Succeeded)
-                    .count();
-                let succeeded_as_running = if has_resumed { succeeded.min(gap) } else { 0 };
-                MissingPods {
-                    succeeded_as_running,
-                    missing: gap - succeeded_as_running,
-                }
-            }
-            Expected::Workload(demand) => {
-                let (sets, unassigned) = self.count_by_pod_set(demand);
-                let gaps = demand.sets.iter().zip(sets).map(|(set, counts)| {
-                    set.goal
-                        .wanted(set.count, &counts.successes())
-                        .saturating_sub(counts.live)
-                });
-                MissingPods {
-                    succeeded_as_running: 0,
-                    missing: gaps
-                        .fold(0, usize::saturating_add)
-                        .saturating_sub(unassigned.live),
-                }
-            }
+    /// Compares the pods with those that are expected.
+    pub(super) fn missing_pods(&self) -> MissingPods {
+        match self.expected {
+            Expected::Count(count) => self.missing_from_count(count),
+            Expected::Workload(demand) => self.missing_from_workload(demand),
+        }
+    }
+
+    fn missing_from_count(&self, count: usize) -> MissingPods {
+        let gap = count.saturating_sub(self.live().count());
+        // A workload that ran before has not resumed until it has pods on the current request.
+        let has_resumed = self
+            .pods
+            .iter()
+            .any(|pod| pod.binding.is_some() && !self.was_bound_earlier(pod));
+        let succeeded = self
+            .pods
+            .iter()
+            .filter(|pod| pod.state == PodState::Succeeded)
+            .count();
+        let succeeded_as_running = if has_resumed { succeeded.min(gap) } else { 0 };
+        MissingPods {
+            succeeded_as_running,
+            missing: gap - succeeded_as_running,
+        }
+    }
+
+    fn missing_from_workload(&self, demand: &Demand) -> MissingPods {
+        let (by_set, unassigned) = self.count_by_pod_set(demand);
+        let mut missing = 0_usize;
+        for (set, counts) in demand.sets.iter().zip(by_set) {
+            let wanted = set.goal.wanted(set.count, &counts.successes());
+            missing = missing.saturating_add(wanted.saturating_sub(counts.live));
+        }
+        // A pod whose labels name no pod set may belong to any of them.
+        MissingPods {
+            succeeded_as_running: 0,
+            missing: missing.saturating_sub(unassigned.live),
         }
     }
 
@@ -222,23 +240,26 @@ impl<'a> Census<'a> {
         let mut sets = vec![PodCounts::default(); demand.sets.len()];
         let mut unassigned = PodCounts::default();
         for pod in &self.pods {
-            let names = demand
+            let mut keys = demand
                 .kind
                 .set_label
                 .iter()
-                .chain(demand.kind.other_set_labels)
-                .filter_map(|key| pod.labels.get(*key));
-            let named = names
-                .filter_map(|name| positions.get(&name.to_lowercase()).copied())
-                .next();
-            let position = named.or((sets.len() == 1).then_some(0));
-            let counts = position.map_or(&mut unassigned, |position| &mut sets[position]);
-            counts.live += usize::from(pod.is_live());
+                .chain(demand.kind.other_set_labels);
+            let position = keys.find_map(|key| {
+                let name = pod.labels.get(*key)?.to_lowercase();
+                positions.get(&name).copied()
+            });
+            let counts = match position {
+                Some(position) => &mut sets[position],
+                None if sets.len() == 1 => &mut sets[0],
+                None => &mut unassigned,
+            };
+            if pod.is_live() {
+                counts.live += 1;
+            }
             if pod.state == PodState::Succeeded && self.ownership(pod) == Ownership::Own {
-                *counts
-                    .succeeded
-                    .entry(pod.owner.as_ref().map(|owner| &*owner.uid))
-                    .or_default() += 1;
+                let controller = pod.owner.as_ref().map(|owner| owner.uid.as_str());
+                *counts.succeeded.entry(controller).or_default() += 1;
             }
         }
         (sets, unassigned)
@@ -256,4 +277,8 @@ impl PodCounts<'_> {
     fn successes(&self) -> Vec<usize> {
         self.succeeded.values().copied().collect()
     }
+}
+
+fn resource_version(text: Option<&str>) -> Option<u64> {
+    text?.parse().ok()
 }

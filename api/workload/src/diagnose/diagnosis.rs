@@ -1,11 +1,11 @@
 //! The first thing in a workload's way, and which of its pods are stranded.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use provreq_api::{classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest};
 
 use super::{
-    booking::{Requests, booked},
+    booking::{Requests, pod_count},
     census::{Census, Expected},
     nodes::NodesAndPods,
     pod::{Member, PodState},
@@ -54,13 +54,11 @@ impl Diagnosis<'_> {
         let (live, ready) = match demand.stage {
             Life::Finished | Life::Failed(_) => (0, 0),
             Life::Active | Life::Suspended => {
-                demand.tally.map(|tally| (tally.live, tally.ready))?
+                let tally = demand.tally?;
+                (tally.live, tally.ready)
             }
         };
-        let missing = census
-            .missing_pods(census.expected)
-            .missing
-            .saturating_sub(live);
+        let missing = census.missing_pods().missing.saturating_sub(live);
         let stage = if live > 0 {
             demand.stage.clone()
         } else {
@@ -102,19 +100,18 @@ impl<'a> Census<'a> {
     pub fn diagnose(&self, cluster: Option<NodesAndPods>) -> Diagnosis<'a> {
         let stage = self.stage();
         let has_ended = matches!(stage, Life::Finished | Life::Failed(_));
-        let missing_pods = self.missing_pods(self.expected);
+        let missing_pods = self.missing_pods();
         let live = self.live().count();
         let ready = self
             .live()
             .filter(|pod| pod.state == PodState::Ready)
             .count();
 
-        let unschedulable_pod = self.unschedulable_pod();
-        let node_problem = unschedulable_pod
-            .as_ref()
-            .zip(cluster)
-            .and_then(|(unschedulable_pod, cluster)| unschedulable_pod.node_problem(cluster));
-        let sample = unschedulable_pod.map(|unschedulable_pod| unschedulable_pod.pod);
+        let consumer = self.unschedulable_pod();
+        let node_problem = match (&consumer, cluster) {
+            (Some(consumer), Some(cluster)) => consumer.node_problem(cluster),
+            _ => None,
+        };
         // No pod of a workload that has ended should be given a node.
         let stranded = if has_ended {
             Vec::new()
@@ -122,7 +119,9 @@ impl<'a> Census<'a> {
             self.stranded()
         };
 
-        let unscheduled = sample
+        // The problem is reported for one pod: the one whose cause is the most specific.
+        let unscheduled = consumer
+            .map(|consumer| consumer.pod)
             .or(stranded.first().copied())
             .or_else(|| self.live().find(|pod| pod.is_refused()))
             .or_else(|| self.live().find(|pod| pod.binding.is_none()));
@@ -151,20 +150,24 @@ impl<'a> Census<'a> {
     }
 
     fn problem(&self, pod: &Member, node_problem: Option<Problem>) -> Problem {
-        let booked = self.requests.current().map_or(0, booked);
+        let booked = self.requests.current().map_or(0, pod_count);
         let is_outgrown = self.names_current(pod) && self.surplus() > 0;
-        match node_problem {
-            _ if self.is_pinned_to_queued_nodes(pod) => Problem::PinnedToQueuedNodes,
-            _ if pod.is_refused() && is_outgrown => Problem::MorePodsThanBooked { booked },
-            Some(problem) => problem,
-            None if self.has_lost_its_booking(pod) => Problem::BookingEnded,
-            None => Problem::NotScheduled,
+        if self.is_pinned_to_queued_nodes(pod) {
+            Problem::PinnedToQueuedNodes
+        } else if pod.is_refused() && is_outgrown {
+            Problem::MorePodsThanBooked { booked }
+        } else if let Some(problem) = node_problem {
+            problem
+        } else if self.has_lost_its_booking(pod) {
+            Problem::BookingEnded
+        } else {
+            Problem::NotScheduled
         }
     }
 
     /// How many more pods name the current request than it is for.
     fn surplus(&self) -> usize {
-        let booked = self.requests.current().map_or(0, booked);
+        let booked = self.requests.current().map_or(0, pod_count);
         self.consumers().count().saturating_sub(booked)
     }
 
@@ -213,26 +216,29 @@ impl<'a> Census<'a> {
             .map(|set| unsigned(set.count))
             .max()
             .unwrap_or_default();
-        let shape = |pod: &'a Member| {
-            (
-                pod.needs.resources.nanos().collect::<Vec<_>>(),
-                &pod.needs.node_selector,
-            )
-        };
-        let mut alike = HashMap::<_, usize>::new();
+
+        let mut identical = HashMap::<_, usize>::new();
         for pod in &consumers {
-            *alike.entry(shape(pod)).or_default() += 1;
+            *identical.entry(scheduling_key(pod)).or_default() += 1;
         }
-        let mut beyond = Vec::new();
+        let mut surplus_pods = Vec::new();
         for pod in consumers.into_iter().rev().filter(|pod| pod.is_refused()) {
-            let alike = alike.entry(shape(pod)).or_default();
-            if surplus > 0 && (sets.len() == 1 || *alike > largest) {
+            let copies = identical.entry(scheduling_key(pod)).or_default();
+            if surplus > 0 && (sets.len() == 1 || *copies > largest) {
                 surplus -= 1;
-                *alike -= 1;
-                beyond.push(pod);
+                *copies -= 1;
+                surplus_pods.push(pod);
             }
         }
-        beyond.reverse();
-        beyond
+        surplus_pods.reverse();
+        surplus_pods
     }
+}
+
+/// Two pods count as identical if they have the same resource requests and the same node selector.
+fn scheduling_key(pod: &Member) -> (Vec<(&str, i128)>, &BTreeMap<String, String>) {
+    (
+        pod.needs.resources.nanos().collect(),
+        &pod.needs.node_selector,
+    )
 }

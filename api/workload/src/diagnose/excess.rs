@@ -35,7 +35,7 @@ pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Exces
         .enumerate()
         .filter(|(_, group)| group.count > 0)
     {
-        for (resource, one) in group.each.nanos() {
+        for (resource, per_pod) in group.each.nanos() {
             let largest = booked
                 .iter()
                 .filter_map(|group| group.each.amount(resource))
@@ -45,12 +45,12 @@ pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Exces
             if largest == 0 && !resource.contains('/') {
                 continue;
             }
-            if one > largest {
+            if per_pod > largest {
                 return Some((
                     index,
                     Excess::LargerPod {
                         resource,
-                        needed: one,
+                        needed: per_pod,
                         booked: largest,
                     },
                 ));
@@ -58,7 +58,8 @@ pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Exces
             if !compared.insert(resource) {
                 continue;
             }
-            let [needed, booked] = [needed, booked].map(|groups| total(groups, resource));
+            let needed = total(needed, resource);
+            let booked = total(booked, resource);
             if needed > booked {
                 return Some((
                     index,
@@ -71,23 +72,26 @@ pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Exces
             }
         }
     }
-    let pods = |groups: &[Group]| {
-        groups
-            .iter()
-            .map(|group| group.count)
-            .fold(0, usize::saturating_add)
-    };
-    let [needed, booked] = [needed, booked].map(pods);
-    (compared.is_empty() && needed > booked).then_some((0, Excess::MorePods { needed, booked }))
+    let needed = pod_count(needed);
+    let booked = pod_count(booked);
+    if compared.is_empty() && needed > booked {
+        return Some((0, Excess::MorePods { needed, booked }));
+    }
+    None
 }
 
 fn total(groups: &[Group], resource: &str) -> i128 {
-    let of = |group: &Group| {
-        group
-            .each
-            .amount(resource)
-            .unwrap_or(0)
-            .saturating_mul(group.count as i128)
-    };
-    groups.iter().map(of).fold(0, i128::saturating_add)
+    let mut total = 0_i128;
+    for group in groups {
+        let each = group.each.amount(resource).unwrap_or(0);
+        total = total.saturating_add(each.saturating_mul(group.count as i128));
+    }
+    total
+}
+
+fn pod_count(groups: &[Group]) -> usize {
+    groups
+        .iter()
+        .map(|group| group.count)
+        .fold(0, usize::saturating_add)
 }

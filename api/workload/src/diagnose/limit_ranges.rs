@@ -84,12 +84,15 @@ impl<'a> LimitRanges<'a> {
 
     /// The LimitRange that has a default for this resource.
     pub fn giving(&self, resource: &str) -> Option<&'a str> {
-        let gives = |rule: &&Rule| {
-            REQUEST_DEFAULTS
+        for rule in &self.0 {
+            if REQUEST_DEFAULTS
                 .iter()
                 .any(|field| !rule.value[field][resource].is_null())
-        };
-        Some(self.0.iter().find(gives)?.range)
+            {
+                return Some(rule.range);
+            }
+        }
+        None
     }
 
     /// For a pod that has its defaults.
@@ -112,25 +115,32 @@ impl<'a> LimitRanges<'a> {
 
 impl<'a> Rule<'a> {
     fn defaults(&self, fields: &[&str]) -> Vec<(String, Quantity)> {
-        let all = fields
-            .iter()
-            .flat_map(|field| members(&self.value[field]).take(MAX_RULES));
-        all.filter_map(|(name, written)| Some((name.into(), Quantity(spell(amount(written)?)))))
-            .collect()
+        let mut defaults = Vec::new();
+        for field in fields {
+            for (name, written) in members(&self.value[field]).take(MAX_RULES) {
+                if let Some(amount) = amount(written) {
+                    defaults.push((name.into(), Quantity(spell(amount))));
+                }
+            }
+        }
+        defaults
     }
 
-    fn violation(&self, resource: &str, found: i128) -> Option<Violation<'a>> {
-        let bound = |field: &str| {
-            let (name, written) = self.value[field].as_object()?.get_key_value(resource)?;
-            Some((name.as_str(), amount(written)?))
-        };
-        let too_small = bound("min").filter(|(_, min)| found < *min);
-        let (resource, bound) = too_small.or(bound("max").filter(|(_, max)| found > *max))?;
+    fn violation(&self, resource: &str, amount: i128) -> Option<Violation<'a>> {
+        let too_small = self.bound("min", resource).filter(|(_, min)| amount < *min);
+        let too_large = self.bound("max", resource).filter(|(_, max)| amount > *max);
+        let (resource, bound) = too_small.or(too_large)?;
         Some(Violation {
             range: self.range,
             resource,
-            amount: found,
+            amount,
             bound,
         })
+    }
+
+    /// Returns the resource's name, borrowed from the LimitRange, and its amount under `min` or `max`.
+    fn bound(&self, field: &str, resource: &str) -> Option<(&'a str, i128)> {
+        let (name, written) = self.value[field].as_object()?.get_key_value(resource)?;
+        Some((name.as_str(), amount(written)?))
     }
 }

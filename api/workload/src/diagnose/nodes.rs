@@ -44,15 +44,16 @@ pub struct UnschedulablePod<'c, 'a> {
 impl Room {
     /// How many such pods it could take, beside those of `pods` that are on it.
     pub(crate) fn pods_that_fit(&self, needs: &Needs, pods: &[Member]) -> usize {
-        let pods: Vec<_> = pods
+        if self.suitability(needs) != Suitability::Suits {
+            return 0;
+        }
+        let on_node: Vec<_> = pods
             .iter()
             .filter(|pod| self.is_used_by(pod))
             .map(|pod| &pod.needs)
             .collect();
-        let room = self
-            .pod_capacity(needs, &pods)
-            .filter(|_| self.suitability(needs) == Suitability::Suits);
-        room.map_or(0, |(count, _)| count)
+        self.pod_capacity(needs, &on_node)
+            .map_or(0, |capacity| capacity.pods)
     }
 
     fn is_used_by(&self, pod: &Member) -> bool {
@@ -91,6 +92,7 @@ impl UnschedulablePod<'_, '_> {
             |node: &&Room| node.is_ready && (self.is_new(node) || !self.has_added_nodes);
         let mut candidates: Vec<_> = self.suitable_nodes(nodes).filter(may_be_booked).collect();
         let own_pods = self.pods_per_node();
+        // New nodes come first, then those with the fewest of our pods, then the youngest.
         candidates.sort_by_key(|node| {
             (
                 !self.is_new(node),
@@ -103,30 +105,27 @@ impl UnschedulablePod<'_, '_> {
     }
 
     pub(super) fn node_problem(&self, cluster: NodesAndPods) -> Option<Problem> {
-        let missing = |unready| Some(Problem::NodesMissing { unready });
         let booting = self
             .suitable_nodes(cluster.nodes)
             .filter(|node| self.is_booting(node));
         let unready: Vec<_> = booting.map(|node| node.name.clone()).collect();
         if !unready.is_empty() {
-            return missing(unready);
+            return Some(Problem::NodesMissing { unready });
         }
         if self.is_created_after_booking {
             return None;
         }
 
-        let pods: HashSet<_> = self
+        let own_names: HashSet<_> = self
             .census
             .pods
             .iter()
             .map(|pod| (&pod.namespace, &pod.name))
             .collect();
-        let is_own = |pod: &Member| pods.contains(&(&pod.namespace, &pod.name));
-        let mut searched = self.nodes_to_search(cluster.nodes).into_iter();
-        if let Some(taken_by_others) =
-            searched.find_map(|node| self.taken_by_others(node, cluster.pods, is_own))
-        {
-            return Some(taken_by_others);
+        for node in self.nodes_to_search(cluster.nodes) {
+            if let Some(problem) = self.taken_by_others(node, cluster.pods, &own_names) {
+                return Some(problem);
+            }
         }
         // A new node that the scheduler leaves empty shows that more of them would not help.
         let own_pods = self.pods_per_node();
@@ -134,45 +133,47 @@ impl UnschedulablePod<'_, '_> {
             .suitable_nodes(cluster.nodes)
             .filter(|node| self.is_new(node));
         if self.has_added_nodes && new.all(|node| own_pods.contains_key(&*node.name)) {
-            return missing(unready);
+            return Some(Problem::NodesMissing { unready });
         }
         None
     }
 
+    /// Checks whether other workloads' pods, scheduled since the booking, keep our pod off the node.
     fn taken_by_others(
         &self,
         node: &Room,
         pods: &[Member],
-        is_own: impl Fn(&Member) -> bool,
+        own_names: &HashSet<(&String, &String)>,
     ) -> Option<Problem> {
-        let is_newcomer = |pod: &&Member| {
-            // The autoscaler has left room for the pods that come with every node.
-            let comes_with_it = pod
+        let mut newcomers = Vec::new();
+        let mut needs_of_others = Vec::new();
+        for pod in pods.iter().filter(|pod| node.is_used_by(pod)) {
+            let is_own = own_names.contains(&(&pod.namespace, &pod.name));
+            // The autoscaler has left room for DaemonSet pods and static pods.
+            let comes_with_node = pod
                 .owner
                 .as_ref()
                 .is_some_and(|owner| matches!(&*owner.kind, "DaemonSet" | "Node"));
-            let since = pod.binding.as_ref().and_then(|binding| binding.since);
-            pod.is_live() && !is_own(pod) && !comes_with_it && since >= Some(self.booked_at)
-        };
-        let (newcomers, others): (Vec<_>, Vec<_>) = pods
-            .iter()
-            .filter(|pod| node.is_used_by(pod))
-            .partition(is_newcomer);
+            let bound_at = pod.binding.as_ref().and_then(|binding| binding.since);
+            if pod.is_live() && !is_own && !comes_with_node && bound_at >= Some(self.booked_at) {
+                newcomers.push(pod);
+            } else {
+                needs_of_others.push(&pod.needs);
+            }
+        }
 
-        let holds_beside = |pods: &[&Member]| {
-            let needs: Vec<_> = pods.iter().map(|pod| &pod.needs).collect();
-            node.pod_capacity(&self.pod.needs, &needs)
-                .map(|(count, _)| count)
-        };
-        let displaced = holds_beside(&others)?
-            .saturating_sub(holds_beside(&[&others[..], &newcomers].concat())?);
-        let by = newcomers
-            .iter()
-            .map(|pod| format!("{}/{}", pod.namespace, pod.name))
-            .collect();
-        (displaced > 0).then(|| Problem::NodesTaken {
+        let before = node.pod_capacity(&self.pod.needs, &needs_of_others)?;
+        needs_of_others.extend(newcomers.iter().map(|pod| &pod.needs));
+        let after = node.pod_capacity(&self.pod.needs, &needs_of_others)?;
+        if after.pods >= before.pods {
+            return None;
+        }
+        Some(Problem::NodesTaken {
             node: node.name.clone(),
-            by,
+            by: newcomers
+                .iter()
+                .map(|pod| format!("{}/{}", pod.namespace, pod.name))
+                .collect(),
         })
     }
 
@@ -188,13 +189,13 @@ impl UnschedulablePod<'_, '_> {
 
     /// Whether the node is not Ready, and new enough for the autoscaler to have counted on it for the request.
     fn is_booting(&self, node: &Room) -> bool {
-        let times = self.requested_at().zip(node.joined);
-        let is_given_up = self.is_created_after_booking && node.is_unreachable;
-        !node.is_ready
-            && !is_given_up
-            && times.is_some_and(|(asked, joined)| {
-                asked.duration_since(joined) < MAX_NODE_PROVISION_TIME
-            })
+        if node.is_ready || (self.is_created_after_booking && node.is_unreachable) {
+            return false;
+        }
+        let (Some(requested_at), Some(joined)) = (self.requested_at(), node.joined) else {
+            return false;
+        };
+        requested_at.duration_since(joined) < MAX_NODE_PROVISION_TIME
     }
 
     fn requested_at(&self) -> Option<Timestamp> {

@@ -47,14 +47,20 @@ pub(crate) enum Suitability<'a> {
     Tainted(&'a str),
 }
 
+/// How many pods of one shape a node can hold.
+pub(crate) struct PodCapacity<'a> {
+    pub pods: usize,
+    /// The resource that runs out first.
+    pub limited_by: &'a str,
+}
+
 impl Room {
-    pub fn of(
-        Node {
+    pub fn of(node: Node) -> Self {
+        let Node {
             metadata,
             spec,
             status,
-        }: Node,
-    ) -> Self {
+        } = node;
         let spec = spec.unwrap_or_default();
         let mut taints = spec.taints.unwrap_or_default();
         if spec.unschedulable == Some(true) {
@@ -71,8 +77,12 @@ impl Room {
                     .any(|start| taint.key.starts_with(start))
         });
         let status = status.unwrap_or_default();
-        let [allocatable, capacity] =
-            [status.allocatable, status.capacity].map(|amounts| Resources::parse(&amounts?).ok());
+        let allocatable = status
+            .allocatable
+            .and_then(|amounts| Resources::parse(&amounts).ok());
+        let capacity = status
+            .capacity
+            .and_then(|amounts| Resources::parse(&amounts).ok());
         let mut conditions = status.conditions.iter().flatten();
         let readiness = conditions
             .find(|it| it.type_ == "Ready")
@@ -114,28 +124,31 @@ impl Room {
             && untolerated.all(|taint| taint.key == CORDON_TAINT)
             && self
                 .pod_capacity(needs, &[])
-                .is_some_and(|(count, _)| count > 0)
+                .is_some_and(|capacity| capacity.pods > 0)
     }
 
-    /// How many such pods it holds beside `others`, and the resource that runs out first. `None` if nothing
-    /// is known to.
+    /// Returns how many pods with these needs the node can hold beside `others`, or `None` if no limit is known.
     pub(crate) fn pod_capacity<'n>(
         &self,
         needs: &'n Needs,
         others: &[&Needs],
-    ) -> Option<(usize, &'n str)> {
-        let left = others
-            .iter()
-            .fold(self.allocatable.clone()?, |left, other| {
-                left.less(&other.resources)
-            });
-        let requested = needs.resources.nanos().filter(|(_, amount)| *amount > 0);
-        let counts =
-            requested.map(|(name, amount)| (left.amount(name).unwrap_or(0) / amount, name));
-        let places = left
+    ) -> Option<PodCapacity<'n>> {
+        let mut free = self.allocatable.clone()?;
+        for other in others {
+            free = free.less(&other.resources);
+        }
+        let by_resource = needs
+            .resources
+            .nanos()
+            .filter(|(_, amount)| *amount > 0)
+            .map(|(name, amount)| (free.amount(name).unwrap_or(0) / amount, name));
+        let by_max_pods = free
             .amount("pods")
             .map(|pods| (pods / ONE - others.len() as i128, "pods"));
-        let (count, limit) = counts.chain(places).min()?;
-        Some((count.max(0).try_into().unwrap_or(usize::MAX), limit))
+        let (count, limited_by) = by_resource.chain(by_max_pods).min()?;
+        Some(PodCapacity {
+            pods: count.max(0).try_into().unwrap_or(usize::MAX),
+            limited_by,
+        })
     }
 }

@@ -150,12 +150,11 @@ impl PodState {
         let message = scheduled
             .and_then(|found| found.message.clone())
             .unwrap_or_default();
-        let is_gated = pod
+        let gates = pod
             .spec
-            .iter()
-            .flat_map(|spec| spec.scheduling_gates.iter().flatten())
-            .next()
-            .is_some();
+            .as_ref()
+            .and_then(|spec| spec.scheduling_gates.as_ref());
+        let is_gated = gates.is_some_and(|gates| !gates.is_empty());
         let is_refused = match scheduled {
             Some(found) => found.reason.as_deref() == Some("Unschedulable"),
             // A manifest is asked about for the case that it finds no room.
@@ -171,11 +170,11 @@ impl PodState {
 
 fn container_problem(pod: &Pod) -> Option<String> {
     let status = pod.status.as_ref()?;
-    let mut containers = [&status.init_container_statuses, &status.container_statuses]
-        .into_iter()
-        .flatten()
-        .flatten();
-    containers.find_map(problem_of_container)
+    let init_containers = status.init_container_statuses.iter().flatten();
+    let containers = status.container_statuses.iter().flatten();
+    init_containers
+        .chain(containers)
+        .find_map(problem_of_container)
 }
 
 fn problem_of_container(container: &ContainerStatus) -> Option<String> {

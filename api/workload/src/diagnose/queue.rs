@@ -175,11 +175,12 @@ impl<'a> KueueWorkload<'_, 'a> {
         if self.workload["spec"]["active"] != false && rejected.is_none() {
             // Kueue requeues a reactivated Workload only if a person had deactivated it.
             let not_requeued = condition(self.workload, "Requeued", false)?;
-            let was_deactivated_by_kueue =
-                text(&not_requeued["reason"]).starts_with("DeactivatedDueTo");
-            let is_left_out =
-                was_deactivated_by_kueue && self.true_condition("QuotaReserved").is_none();
-            return is_left_out.then(|| self.blocker(BlockReason::NotRequeued, [not_requeued]));
+            if text(&not_requeued["reason"]).starts_with("DeactivatedDueTo")
+                && self.true_condition("QuotaReserved").is_none()
+            {
+                return Some(self.blocker(BlockReason::NotRequeued, [not_requeued]));
+            }
+            return None;
         }
         let condition_reason = eviction.map_or("", |eviction| text(&eviction["reason"]));
         let reason = match condition_reason.strip_prefix("DeactivatedDueTo") {
@@ -199,7 +200,8 @@ impl<'a> KueueWorkload<'_, 'a> {
             return self.blocker(BlockReason::LacksPods, [waiting]);
         }
         let quota_blocker = self.quota_blocker();
-        let may_be_for_the_eviction = matches!(
+        // After an eviction these reasons are only its consequence, so the eviction is the better answer.
+        let may_follow_from_eviction = matches!(
             quota_blocker.reason,
             BlockReason::WaitingForQuota
                 | BlockReason::BehindAnother
@@ -208,9 +210,10 @@ impl<'a> KueueWorkload<'_, 'a> {
                 | BlockReason::Unrecognized
                 | BlockReason::NotEvaluated
         );
-        self.eviction()
-            .filter(|_| may_be_for_the_eviction)
-            .unwrap_or(quota_blocker)
+        if may_follow_from_eviction && let Some(eviction) = self.eviction() {
+            return eviction;
+        }
+        quota_blocker
     }
 
     fn eviction(&self) -> Option<Blocker<'a>> {
@@ -226,8 +229,11 @@ impl<'a> KueueWorkload<'_, 'a> {
             }
             _ => return None,
         };
-        let quota_refusal = self.quota_refusal().filter(|_| !is_out_of_the_queue);
-        Some(self.blocker(reason, [eviction].into_iter().chain(quota_refusal)))
+        let mut sources = vec![eviction];
+        if !is_out_of_the_queue {
+            sources.extend(self.quota_refusal());
+        }
+        Some(self.blocker(reason, sources))
     }
 
     fn state_of_checks(&self) -> AdmissionState<'a> {
@@ -239,22 +245,22 @@ impl<'a> KueueWorkload<'_, 'a> {
         let checks = items(&self.workload["status"]["admissionChecks"]);
         let booked = self.request.and_then(provisioned);
         // Where a check cannot be read, it is another's if one that is Ready accounts for the booking.
-        let is_served = booked.is_some() && self.check_in_state("Ready").is_some();
-        let is_for_workers = self.workload["status"]["nominatedClusterNames"].is_array();
-        let is_provisioning_check = |check: &&'a Value| {
-            makes_requests(self.all, text(&check["name"])).unwrap_or(!is_served && !is_for_workers)
-        };
+        let is_booking_accounted_for = booked.is_some() && self.check_in_state("Ready").is_some();
+        let has_nominated_clusters = self.workload["status"]["nominatedClusterNames"].is_array();
         let pending = checks.iter().filter(|check| check["state"] == "Pending");
-        let (provisioning_checks, other_checks): (Vec<_>, Vec<_>) =
-            pending.partition(is_provisioning_check);
+        let (provisioning_checks, other_checks): (Vec<_>, Vec<_>) = pending.partition(|check| {
+            makes_requests(self.all, text(&check["name"]))
+                .unwrap_or(!is_booking_accounted_for && !has_nominated_clusters)
+        });
         if let Some(check) = provisioning_checks.first() {
             return self.provisioning_check(check);
         }
         if let Some(check) = other_checks.first() {
             let found = self.all.find(ADMISSION_CHECK, None, text(&check["name"]));
-            let is_multi_kueue = found.map_or(is_for_workers, |it| {
-                it.object["spec"]["controllerName"] == MULTI_KUEUE
-            });
+            let is_multi_kueue = match found {
+                Some(found) => found.object["spec"]["controllerName"] == MULTI_KUEUE,
+                None => has_nominated_clusters,
+            };
             let reason = if is_multi_kueue {
                 BlockReason::NoWorkerCluster
             } else {
@@ -342,7 +348,9 @@ impl<'a> KueueWorkload<'_, 'a> {
             _ => return None,
         };
         let mut sources = Vec::from_iter(quota_refusal);
-        if let Some(queue) = queues.cluster.filter(|_| kind == CLUSTER_QUEUE.1) {
+        if kind == CLUSTER_QUEUE.1
+            && let Some(queue) = queues.cluster
+        {
             sources.extend(condition(queue.0, "Active", false));
             for check in queue
                 .checks()
@@ -399,23 +407,17 @@ impl<'a> KueueWorkload<'_, 'a> {
             _ => BlockReason::Unrecognized,
         };
         let blocker = self.blocker(reason, [quota_refusal]);
-        match Queues::of(self.all, self.workload) {
-            Some(Queues {
-                cluster_name: Some(name),
-                ..
-            }) => Blocker {
-                kind: CLUSTER_QUEUE.1,
-                name,
-                ..blocker
-            },
-            Some(Queues {
-                local_name: name, ..
-            }) => Blocker {
-                kind: LOCAL_QUEUE.1,
-                name,
-                ..blocker
-            },
-            None => blocker,
+        let Some(queues) = Queues::of(self.all, self.workload) else {
+            return blocker;
+        };
+        let (kind, name) = match queues.cluster_name {
+            Some(name) => (CLUSTER_QUEUE.1, name),
+            None => (LOCAL_QUEUE.1, queues.local_name),
+        };
+        Blocker {
+            kind,
+            name,
+            ..blocker
         }
     }
 
@@ -486,18 +488,18 @@ impl<'a> KueueWorkload<'_, 'a> {
         }
     }
 
-    /// One that is about the Workload itself, with the messages of these conditions or checks.
+    /// Builds a blocker that points at the Workload itself, with the messages of the given conditions or checks.
     fn blocker(
         &self,
         reason: BlockReason,
         sources: impl IntoIterator<Item = &'a Value>,
     ) -> Blocker<'a> {
-        let message = sources.into_iter().map(|source| text(&source["message"]));
+        let messages = sources.into_iter().map(|source| text(&source["message"]));
         Blocker {
             reason,
             kind: WORKLOAD.1,
             name: inventory::name(self.workload),
-            messages: message.filter(|message| !message.is_empty()).collect(),
+            messages: messages.filter(|message| !message.is_empty()).collect(),
             requeue_at: self.requeue_time(),
         }
     }

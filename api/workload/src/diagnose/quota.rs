@@ -68,7 +68,9 @@ impl Gang {
         for set in read.into_iter().flat_map(|read| read.pod_sets) {
             let mut pod = set.template.spec.unwrap_or_default();
             ranges.add_defaults(&mut pod);
-            if let Some(needs) = Needs::of(&pod).filter(|_| set.count > 0) {
+            if set.count > 0
+                && let Some(needs) = Needs::of(&pod)
+            {
                 sets.push(GangSet {
                     count: (set.count / parts).into(),
                     pod,
@@ -148,19 +150,16 @@ pub(crate) fn may_be_admitted_in_part(object: &Value) -> bool {
 
 impl Misfit {
     pub fn of<'a>(all: &Inventory<'a>, queue: ClusterQueue<'a>, object: &'a Value) -> Option<Self> {
+        // In a cohort the queue may borrow, and with partial admission the workload may shrink.
         let is_quota_final = queue.cohort().is_none() && !may_be_admitted_in_part(object);
         let gang = Gang::of(all, object);
         let totals = gang.totals(all);
         for set in gang.sets() {
             for (&resource, &total) in &totals {
-                let Some(each) = set
-                    .needs
-                    .resources
-                    .amount(resource)
-                    .filter(|each| *each > 0)
-                else {
+                let each = set.needs.resources.amount(resource).unwrap_or(0);
+                if each <= 0 {
                     continue;
-                };
+                }
                 let Some(group) = queue.groups().find(|group| group.covers(resource)) else {
                     if ignores_uncovered(all) {
                         continue;
@@ -169,9 +168,11 @@ impl Misfit {
                         resource: resource.into(),
                     });
                 };
-                let of_set = each.saturating_mul(set.count);
-                let excess = exceeds(group, resource, of_set, total).filter(|_| is_quota_final);
-                if let Some(misfit) = excess.or_else(|| no_flavor(all, group, &set.needs)) {
+                let set_total = each.saturating_mul(set.count);
+                if is_quota_final && let Some(misfit) = exceeds(group, resource, set_total, total) {
+                    return Some(misfit);
+                }
+                if let Some(misfit) = no_flavor(all, group, &set.needs) {
                     return Some(misfit);
                 }
             }
@@ -181,14 +182,18 @@ impl Misfit {
 }
 
 /// One pod set has to fit one flavor, and all of them all flavors.
-fn exceeds(group: ResourceGroup, resource: &str, of_one: i128, of_all: i128) -> Option<Misfit> {
+fn exceeds(group: ResourceGroup, resource: &str, one_set: i128, all_sets: i128) -> Option<Misfit> {
     let quotas = group.flavors().map(|flavor| flavor.nominal(resource));
     let quotas: Vec<_> = quotas.collect::<Option<_>>()?;
-    let limits = [
-        (of_one, *quotas.iter().max()?),
-        (of_all, quotas.iter().copied().fold(0, i128::saturating_add)),
-    ];
-    let (needed, quota) = limits.into_iter().find(|(needed, quota)| needed > quota)?;
+    let largest = *quotas.iter().max()?;
+    let sum = quotas.iter().copied().fold(0, i128::saturating_add);
+    let (needed, quota) = if one_set > largest {
+        (one_set, largest)
+    } else if all_sets > sum {
+        (all_sets, sum)
+    } else {
+        return None;
+    };
     Some(Misfit::ExceedsQuota {
         resource: resource.into(),
         needed,
@@ -199,6 +204,7 @@ fn exceeds(group: ResourceGroup, resource: &str, of_one: i128, of_all: i128) -> 
 fn no_flavor<'a>(all: &Inventory<'a>, group: ResourceGroup<'a>, needs: &Needs) -> Option<Misfit> {
     let mut first = None;
     for flavor in group.flavors() {
+        // This returns early if the flavor suits, since one is enough.
         let mismatch = Mismatch::of(all, flavor.name(), needs)?;
         first.get_or_insert(Misfit::NoFlavor {
             flavor: flavor.name().into(),
@@ -225,13 +231,17 @@ impl Mismatch {
                 return Some(Self::Taint(taint));
             }
         }
-        members(&flavor["nodeLabels"]).find_map(|(key, has)| {
-            let selected = needs.node_selector.get(key).filter(|it| *it != text(has))?;
-            Some(Self::Label {
-                key: key.into(),
-                has: text(has).into(),
-                selected: selected.clone(),
-            })
-        })
+        for (key, value) in members(&flavor["nodeLabels"]) {
+            if let Some(selected) = needs.node_selector.get(key)
+                && selected != text(value)
+            {
+                return Some(Self::Label {
+                    key: key.into(),
+                    has: text(value).into(),
+                    selected: selected.clone(),
+                });
+            }
+        }
+        None
     }
 }

@@ -98,23 +98,31 @@ impl<'a> Usage<'a> {
             }
             free.extend(flavors);
         }
-        let Some(cohort) = queue.cohort().filter(|_| !free.is_empty()) else {
+        let Some(cohort) = queue.cohort() else {
             return Shortage::InUse;
         };
-        let has_borrowed = |peer: &&ClusterQueue| {
-            let borrows =
-                |flavor: &FlavorQuota| totals.keys().any(|it| peer.borrows(flavor.name(), it));
-            peer.name() != queue.name() && free.iter().any(borrows)
-        };
-        let peers = self
-            .by_cohort
-            .get(cohort)
-            .into_iter()
-            .flatten()
-            .take(MAX_COHORT_QUEUES);
+        if free.is_empty() {
+            return Shortage::InUse;
+        }
+        // The queue's own workloads leave enough of its quota, so other queues must have borrowed it.
+        let peers = self.by_cohort.get(cohort).into_iter().flatten();
+        let mut borrowers = Vec::new();
+        for peer in peers.take(MAX_COHORT_QUEUES) {
+            if peer.name() == queue.name() {
+                continue;
+            }
+            let has_borrowed = free.iter().any(|flavor| {
+                totals
+                    .keys()
+                    .any(|resource| peer.borrows(flavor.name(), resource))
+            });
+            if has_borrowed {
+                borrowers.push(peer.name());
+            }
+        }
         let policy = text(&queue.0["spec"]["preemption"]["reclaimWithinCohort"]);
         Shortage::LentOut {
-            borrowers: peers.filter(has_borrowed).map(|peer| peer.name()).collect(),
+            borrowers,
             is_never_reclaimed: matches!(policy, "" | "Never"),
         }
     }
@@ -122,8 +130,10 @@ impl<'a> Usage<'a> {
 
 /// The ClusterQueue in which a Workload holds quota.
 pub fn holding_queue(workload: &Value) -> Option<&str> {
-    let queue = workload["status"]["admission"]["clusterQueue"].as_str();
-    queue.filter(|_| condition(workload, "Finished", true).is_none())
+    if condition(workload, "Finished", true).is_some() {
+        return None;
+    }
+    workload["status"]["admission"]["clusterQueue"].as_str()
 }
 
 /// The flavors that Kueue has chosen for a Workload, each once.
@@ -172,11 +182,14 @@ fn free_flavors<'a>(
     let mut flavors = gang.flavors_in(all, group);
     flavors.retain(|flavor| {
         totals.iter().all(|(resource, needed)| {
-            let amounts = flavor
-                .nominal(resource)
-                .zip(queue.reserved(flavor.name(), resource));
-            amounts.is_some_and(|(nominal, reserved)| nominal.saturating_sub(reserved) >= *needed)
+            unused_quota(queue, *flavor, resource).is_some_and(|unused| unused >= *needed)
         })
     });
     flavors
+}
+
+fn unused_quota(queue: ClusterQueue, flavor: FlavorQuota, resource: &str) -> Option<i128> {
+    let nominal = flavor.nominal(resource)?;
+    let reserved = queue.reserved(flavor.name(), resource)?;
+    Some(nominal.saturating_sub(reserved))
 }

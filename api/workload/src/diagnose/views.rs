@@ -47,9 +47,8 @@ pub(crate) fn is_stopped(queue: &Value) -> bool {
 
 /// Whether Kueue makes requests for the check of this name. `None` if that is not at hand.
 pub(crate) fn makes_requests<'a>(all: &Inventory<'a>, check: &'a str) -> Option<bool> {
-    Some(
-        all.find(ADMISSION_CHECK, None, check)?.object["spec"]["controllerName"] == CONTROLLER_NAME,
-    )
+    let check = all.find(ADMISSION_CHECK, None, check)?;
+    Some(check.object["spec"]["controllerName"] == CONTROLLER_NAME)
 }
 
 /// The queues of one workload, as far as they are at hand.
@@ -82,7 +81,9 @@ impl<'a> Queues<'a> {
 
 /// Kueue's webhook gives a new workload this label. One that is stored without it came before the queue.
 fn default_queue<'a>(all: &Inventory<'a>, object: &'a Value) -> Option<&'static str> {
-    Kind::planned(object).filter(|_| !inventory::is_live(object))?;
+    if Kind::planned(object).is_none() || inventory::is_live(object) {
+        return None;
+    }
     all.find(LOCAL_QUEUE, inventory::namespace(object), DEFAULT_QUEUE)?;
     Some(DEFAULT_QUEUE)
 }
@@ -92,14 +93,15 @@ pub(crate) fn is_excluded(all: &Inventory, resource: &str) -> bool {
     let Some(configuration) = all.all(KUEUE_CONFIGURATION).last() else {
         return false;
     };
-    let list = |key| {
-        items(&configuration.object["resources"][key])
-            .iter()
-            .take(MAX_LIST_ITEMS)
-    };
-    list("excludeResourcePrefixes").any(|prefix| resource.starts_with(text(prefix)))
-        || list("transformations")
-            .any(|rule| rule["input"] == resource && rule["strategy"] == "Replace")
+    let resources = &configuration.object["resources"];
+    let mut prefixes = items(&resources["excludeResourcePrefixes"])
+        .iter()
+        .take(MAX_LIST_ITEMS);
+    let mut transformations = items(&resources["transformations"])
+        .iter()
+        .take(MAX_LIST_ITEMS);
+    prefixes.any(|prefix| resource.starts_with(text(prefix)))
+        || transformations.any(|rule| rule["input"] == resource && rule["strategy"] == "Replace")
 }
 
 /// Whether Kueue's configuration has it ignore the resources that a queue does not cover.

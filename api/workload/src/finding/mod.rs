@@ -149,16 +149,27 @@ impl Finding {
 
     /// The message and its details, on one line.
     pub fn with_details(&self) -> String {
-        [std::slice::from_ref(&self.message), &self.details]
-            .concat()
-            .join("; ")
+        let mut line = self.message.clone();
+        for detail in &self.details {
+            line.push_str("; ");
+            line.push_str(detail);
+        }
+        line
     }
 }
 
+/// Truncates another program's message to the length that a finding quotes.
 pub(crate) fn shortened(message: &str) -> String {
-    match message.floor_char_boundary(MAX_QUOTE_BYTES) {
-        end if end < message.len() => format!("{}...", &message[..end]),
-        _ => message.into(),
+    truncate(message, MAX_QUOTE_BYTES)
+}
+
+/// Keeps at most `max_bytes` of the text, and adds an ellipsis if anything was cut off.
+pub(crate) fn truncate(text: &str, max_bytes: usize) -> String {
+    let end = text.floor_char_boundary(max_bytes);
+    if end < text.len() {
+        format!("{}...", &text[..end])
+    } else {
+        text.into()
     }
 }
 

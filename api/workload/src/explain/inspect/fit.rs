@@ -19,9 +19,9 @@ pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Find
     let mut total = 0_i128;
     let mut limits = BTreeMap::<_, usize>::new();
     for (position, nodes) in &matching.sizes {
-        let (count, limit) = node_index.nodes[*position].pod_capacity(set.needs, &[])?;
-        total = total.saturating_add((count as i128).saturating_mul(*nodes as i128));
-        *limits.entry(limit).or_default() += nodes;
+        let capacity = node_index.nodes[*position].pod_capacity(set.needs, &[])?;
+        total = total.saturating_add((capacity.pods as i128).saturating_mul(*nodes as i128));
+        *limits.entry(capacity.limited_by).or_default() += nodes;
         if total >= set.count {
             return None;
         }

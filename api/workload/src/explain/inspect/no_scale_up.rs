@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::format::short_list;
 use crate::{
     diagnose::KARPENTER_POOL_LABEL,
-    finding::{Code, Finding, Kubectl},
+    finding::{Code, Finding, Kubectl, truncate},
 };
 
 /// How many different refusals, and how many clauses and characters of each, are quoted.
@@ -154,16 +154,12 @@ fn distinct<'m>(clauses: impl Iterator<Item = &'m str>) -> Vec<&'m str> {
 }
 
 fn join_truncated(clauses: &[&str], separator: &str) -> String {
-    let cut = |clause: &&str| match clause.floor_char_boundary(MAX_CLAUSE_BYTES) {
-        end if end < clause.len() => format!("{}...", &clause[..end]),
-        _ => (*clause).to_owned(),
-    };
-    let more = (clauses.len() > MAX_CLAUSES).then(|| "...".into());
-    clauses
-        .iter()
-        .take(MAX_CLAUSES)
-        .map(cut)
-        .chain(more)
-        .collect::<Vec<_>>()
-        .join(separator)
+    let mut kept = Vec::new();
+    for clause in clauses.iter().take(MAX_CLAUSES) {
+        kept.push(truncate(clause, MAX_CLAUSE_BYTES));
+    }
+    if clauses.len() > MAX_CLAUSES {
+        kept.push("...".into());
+    }
+    kept.join(separator)
 }
