@@ -6,6 +6,7 @@ use provreq_api::{
     quota::v1beta1::CapacityQuota,
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 use super::{
     capacity_quotas,
@@ -15,7 +16,7 @@ use super::{
     report::{self, Report},
 };
 use crate::{
-    diagnose::{Autoscaler, Room},
+    diagnose::Autoscaler,
     finding::{Code, Finding},
     inventory::{self, Entry},
     lint::capacity::{pod_of, source_of},
@@ -38,21 +39,21 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
     let lint_warnings = evidence.lint_warnings(entry, &RELEVANT_WARNINGS);
-    let Refusals {
-        current: refusals,
-        old,
-    } = refusals(evidence, entry, detail.state);
+    let ScaleUpFailures { current, stale } =
+        scale_up_failures(evidence, entry.object, detail.state);
     let may_be_a_quota = detail.state != State::NoRoom
-        && refusals.iter().any(|found| found.code == Code::NoCapacity);
-    let own = vec![
-        of_state(detail, autoscaler)
+        && current
+            .iter()
+            .any(|finding| finding.code == Code::NoCapacity);
+    let state = vec![
+        buffer_state_finding(detail, autoscaler)
             .quote("the autoscaler", evidence.events().scale_up(entry.object)),
     ];
     // Where the autoscaler has come to a size of 0, the mistakes only say why.
     let mut findings = if detail.state == State::Empty {
-        [own, lint_warnings].concat()
+        [state, lint_warnings].concat()
     } else {
-        [lint_warnings, refusals, own].concat()
+        [lint_warnings, current, state].concat()
     };
     if let Some(message) = detail.limited_by_quotas {
         findings.push(
@@ -63,7 +64,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     if may_be_a_quota {
         findings.extend(capacity_quotas::possibly_exceeded(evidence, &[]));
     }
-    findings.extend(old);
+    findings.extend(stale);
     Report {
         phase: detail.state.to_string(),
         reason: detail.reason.into(),
@@ -77,82 +78,116 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     }
 }
 
-/// Events stay after the room has come.
+/// What Events say about nodes that were not added for a buffer. Events remain after the capacity has arrived.
 #[derive(Default)]
-struct Refusals {
+struct ScaleUpFailures {
     current: Vec<Finding>,
-    /// Nodes have come since, though perhaps too few.
-    old: Vec<Finding>,
+    /// Nodes have been added since these, though perhaps too few.
+    stale: Vec<Finding>,
 }
 
-fn refusals(evidence: &Evidence, Entry { object, .. }: Entry, state: State) -> Refusals {
-    let (type_, name) = source_of(object);
-    let source = evidence.all.find(type_, inventory::namespace(object), name);
-    let needs =
-        source.and_then(|source| Needs::of(&PodSpec::deserialize(pod_of(source.object)).ok()?));
+fn scale_up_failures(evidence: &Evidence, buffer: &Value, state: State) -> ScaleUpFailures {
+    let events = evidence.events();
+    let needs = buffer_pod_needs(evidence, buffer);
+    let mut failures = ScaleUpFailures::default();
+    // Only Karpenter reports this state.
     if state == State::NoRoom {
-        let selector = needs.unwrap_or_default().node_selector;
-        let message = evidence.events().newest(object, "FailedScheduling");
-        return Refusals {
-            current: Vec::from_iter(
-                message.map(|message| no_scale_up::of_karpenter(message, &selector)),
-            ),
-            old: Vec::new(),
-        };
-    }
-    let suits = |node: &&Room| {
-        needs
-            .as_ref()
-            .is_some_and(|needs| node.pods_that_fit(needs, &[]) > 0)
-    };
-    let last_node = evidence
-        .nodes()
-        .unwrap_or_default()
-        .iter()
-        .filter(suits)
-        .filter_map(|node| node.joined)
-        .max();
-    let all = Vec::from_iter(evidence.events().no_scale_up(object).finding());
-    if evidence.events().is_no_scale_up_stale(object, last_node) {
-        Refusals {
-            old: all,
-            ..Refusals::default()
+        if let Some(message) = events.newest(buffer, "FailedScheduling") {
+            let selector = needs.unwrap_or_default().node_selector;
+            failures
+                .current
+                .push(no_scale_up::of_karpenter(message, &selector));
         }
+        return failures;
+    }
+
+    let mut last_node_joined = None;
+    if let Some(needs) = &needs {
+        for node in evidence.nodes().unwrap_or_default() {
+            if node.pods_that_fit(needs, &[]) > 0 {
+                last_node_joined = last_node_joined.max(node.joined);
+            }
+        }
+    }
+    let finding = events.no_scale_up(buffer).finding();
+    if events.is_no_scale_up_stale(buffer, last_node_joined) {
+        failures.stale.extend(finding);
     } else {
-        Refusals {
-            current: all,
-            ..Refusals::default()
-        }
+        failures.current.extend(finding);
     }
+    failures
 }
 
-fn of_state(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
-    let check = |flag: &str, on_karpenter: &str| match autoscaler {
-        Autoscaler::Cluster => format!("check that Cluster Autoscaler runs with {flag}"),
-        Autoscaler::Karpenter => format!("check that Karpenter {on_karpenter}"),
-        Autoscaler::Unknown => {
-            format!(
-                "check that Cluster Autoscaler runs with {flag}, or that Karpenter {on_karpenter}"
-            )
-        }
-    };
-    let message = reason_and_message(detail.reason, detail.message);
+/// Returns what one of the buffer's pods needs, if its template or workload is in the dump.
+fn buffer_pod_needs(evidence: &Evidence, buffer: &Value) -> Option<Needs> {
+    let (type_, name) = source_of(buffer);
+    let source = evidence
+        .all
+        .find(type_, inventory::namespace(buffer), name)?;
+    let pod = PodSpec::deserialize(pod_of(source.object)).ok()?;
+    Needs::of(&pod)
+}
+
+fn buffer_state_finding(detail: StateDetail, autoscaler: Autoscaler) -> Finding {
+    let condition = reason_and_message(detail.reason, detail.message);
     match (detail.state, detail.reason) {
-        (State::Unnoticed, _) => Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has acted on it").advise(check(
+        (State::Unnoticed, _) => {
+            let advice = setup_advice(
+                autoscaler,
                 "--capacity-buffer-controller-enabled",
                 "runs with the feature gate CapacityBuffer=true, and has a NodePool",
-            )),
-        (State::NotReady, _) => Finding::new(Code::BadSpec, format!("the autoscaler cannot use it ({message})")).advise("check what that names"),
-        (State::Resolved, _) => Finding::new(Code::InProgress, "the autoscaler does not count its pods yet").advise(format!(
-                "if that lasts, {}",
-                check("--capacity-buffer-pod-injection-enabled", "has a NodePool")
-            )),
-        (State::OutOfDate, _) => Finding::new(Code::InProgress, "its status is for an earlier version of its spec").advise("wait for the autoscaler's next pass"),
-        (State::Empty, _) => Finding::new(Code::InEffect, "its size is 0").advise("raise its replicas, percentage or limits to keep any room"),
-        (State::NoRoom, _) => Finding::new(Code::NoCapacity, format!("Karpenter has found no place for some of its pods ({message})")).advise("it keeps trying, so check whether the pods' NodePool is full for now, or too small"),
-        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => Finding::new(Code::InProgress, format!("Karpenter is adding nodes for it ({message})")).advise("wait"),
-        (State::Requested, reasons::FITS_EXISTING_CAPACITY) => Finding::new(Code::InEffect, "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists").advise("check the nodes to be sure"),
-        _ => Finding::new(Code::InEffect, "the autoscaler counts its pods, which does not mean that the room exists").advise("check the nodes to be sure"),
+            );
+            Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has acted on it").advise(advice)
+        }
+        (State::NotReady, _) => {
+            let message = format!("the autoscaler cannot use it ({condition})");
+            Finding::new(Code::BadSpec, message).advise("check what that names")
+        }
+        (State::Resolved, _) => {
+            let advice = setup_advice(
+                autoscaler,
+                "--capacity-buffer-pod-injection-enabled",
+                "has a NodePool",
+            );
+            let message = "the autoscaler does not count its pods yet";
+            Finding::new(Code::InProgress, message).advise(format!("if that lasts, {advice}"))
+        }
+        (State::OutOfDate, _) => {
+            let message = "its status is for an earlier version of its spec";
+            Finding::new(Code::InProgress, message).advise("wait for the autoscaler's next pass")
+        }
+        (State::Empty, _) => Finding::new(Code::InEffect, "its size is 0")
+            .advise("raise its replicas, percentage or limits to keep any room"),
+        (State::NoRoom, _) => {
+            let message =
+                format!("Karpenter has found no place for some of its pods ({condition})");
+            let advice = "it keeps trying, so check whether the pods' NodePool is full for now, or too small";
+            Finding::new(Code::NoCapacity, message).advise(advice)
+        }
+        (State::Requested, reasons::REQUIRES_NEW_CAPACITY) => {
+            let message = format!("Karpenter is adding nodes for it ({condition})");
+            Finding::new(Code::InProgress, message).advise("wait")
+        }
+        (State::Requested, reasons::FITS_EXISTING_CAPACITY) => {
+            let message = "Karpenter has a place for its pods, also on nodes that are only launching, which does not mean that the room exists";
+            Finding::new(Code::InEffect, message).advise("check the nodes to be sure")
+        }
+        _ => {
+            let message =
+                "the autoscaler counts its pods, which does not mean that the room exists";
+            Finding::new(Code::InEffect, message).advise("check the nodes to be sure")
+        }
+    }
+}
+
+/// Says what to check in the autoscaler's setup. If the autoscaler is unknown, the advice covers both.
+fn setup_advice(autoscaler: Autoscaler, flag: &str, on_karpenter: &str) -> String {
+    match autoscaler {
+        Autoscaler::Cluster => format!("check that Cluster Autoscaler runs with {flag}"),
+        Autoscaler::Karpenter => format!("check that Karpenter {on_karpenter}"),
+        Autoscaler::Unknown => format!(
+            "check that Cluster Autoscaler runs with {flag}, or that Karpenter {on_karpenter}"
+        ),
     }
 }
 
@@ -174,18 +209,7 @@ pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
         .map(|it| (it.reason.clone(), it.message.clone()))
         .unwrap_or_default();
     let mut findings = evidence.lint_warnings(entry, &RELEVANT_WARNINGS);
-    findings.push(if quota.is_enforced() {
-        let left = quota.remaining().ok().flatten();
-        let description =
-            left.map_or("its nodes have not been counted".into(), |left| format!("it has {left} left"));
-        Finding::new(Code::InEffect, description)
-    } else if quota.validity().is_some() {
-        Finding::new(Code::BadSpec, format!("the autoscaler finds it invalid ({})", reason_and_message(&reason, &message))).advise("check what that names")
-    } else if evidence.autoscaler() == Autoscaler::Karpenter {
-        Finding::new(Code::AutoscalerNotEnabled, "the cluster has Karpenter, which reads no CapacityQuota").advise("set limits on a NodePool instead")
-    } else {
-        Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has checked it").advise("check that Cluster Autoscaler runs with --capacity-quotas-enabled; Karpenter reads none")
-    });
+    findings.push(quota_state_finding(evidence, &quota));
     let phase = enforcement(&quota);
     Report {
         phase: phase.into(),
@@ -194,4 +218,27 @@ pub(super) fn explain_quota(evidence: &Evidence, entry: Entry) -> Report {
         findings,
         ..Report::on(entry.object, &format!("is {phase}"), &evidence.dump.unread)
     }
+}
+
+fn quota_state_finding(evidence: &Evidence, quota: &CapacityQuota) -> Finding {
+    if quota.is_enforced() {
+        let message = match quota.remaining() {
+            Ok(Some(left)) => format!("it has {left} left"),
+            _ => "its nodes have not been counted".into(),
+        };
+        return Finding::new(Code::InEffect, message);
+    }
+    if let Some(validity) = quota.validity() {
+        let condition = reason_and_message(&validity.reason, &validity.message);
+        let message = format!("the autoscaler finds it invalid ({condition})");
+        return Finding::new(Code::BadSpec, message).advise("check what that names");
+    }
+    if evidence.autoscaler() == Autoscaler::Karpenter {
+        let message = "the cluster has Karpenter, which reads no CapacityQuota";
+        return Finding::new(Code::AutoscalerNotEnabled, message)
+            .advise("set limits on a NodePool instead");
+    }
+    let advice =
+        "check that Cluster Autoscaler runs with --capacity-quotas-enabled; Karpenter reads none";
+    Finding::new(Code::AutoscalerNotEnabled, "no autoscaler has checked it").advise(advice)
 }

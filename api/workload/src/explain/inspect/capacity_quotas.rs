@@ -21,21 +21,17 @@ pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Fin
             .iter()
             .filter(|set| may_count(quota, set.needs))
             .collect();
-        let left = quota
-            .remaining()
-            .ok()
-            .flatten()
-            .or_else(|| Resources::parse(&quota.spec.limits.resources).ok());
-        let Some(left) = left else { continue };
-        let may_run_out = |(resource, left)| {
-            let most = counted.iter().try_fold(0_i128, |sum, set| {
-                Some(
-                    sum.saturating_add(per_pod(evidence, set, resource)?.saturating_mul(set.count)),
-                )
-            });
-            most.is_none_or(|most| most > left)
+        let left = match quota.remaining() {
+            Ok(Some(left)) => Some(left),
+            // The autoscaler has not reported any usage, so we go by the limits.
+            _ => Resources::parse(&quota.spec.limits.resources).ok(),
         };
-        if sets.is_empty() || left.nanos().any(may_run_out) {
+        let Some(left) = left else { continue };
+        let may_run_out = sets.is_empty()
+            || left.nanos().any(|(resource, left)| {
+                max_usage(evidence, &counted, resource).is_none_or(|usage| usage > left)
+            });
+        if may_run_out {
             let description = format!(
                 "CapacityQuota {:?} may be in the way: it has {left} left",
                 quota.name_any()
@@ -73,5 +69,17 @@ fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
     if resource.contains('/') && requested == 0 {
         return Some(0);
     }
-    Some(requested.max(*evidence.node_index()?.of(set.needs).largest.get(resource)?))
+    let nodes = evidence.node_index()?.of(set.needs);
+    let largest = *nodes.largest.get(resource)?;
+    Some(requested.max(largest))
+}
+
+/// Returns the most that the pod sets may add to a quota's usage, or `None` if that is not known.
+fn max_usage(evidence: &Evidence, sets: &[&PodSet], resource: &str) -> Option<i128> {
+    let mut total = 0_i128;
+    for set in sets {
+        let each = per_pod(evidence, set, resource)?;
+        total = total.saturating_add(each.saturating_mul(set.count));
+    }
+    Some(total)
 }

@@ -30,18 +30,17 @@ impl<'a> Events<'a> {
             .flat_map(|type_| all.all(type_))
         {
             let event = entry.object;
-            let either = |core, newer| event.get(core).unwrap_or(&event[newer]);
-            let about = either("involvedObject", "regarding");
+            let about = either_field(event, "involvedObject", "regarding");
             let times = [
                 &event["series"]["lastObservedTime"],
-                either("lastTimestamp", "deprecatedLastTimestamp"),
+                either_field(event, "lastTimestamp", "deprecatedLastTimestamp"),
                 &event["eventTime"],
             ];
             by_subject.entry(subject(about)).or_default().push(Event {
                 namespace: about["namespace"].as_str().or(inventory::namespace(event)),
                 is_warning: event["type"] == "Warning",
                 reason: text(&event["reason"]),
-                message: text(either("message", "note")),
+                message: text(either_field(event, "message", "note")),
                 time: times.into_iter().find_map(inventory::time),
             });
         }
@@ -62,13 +61,17 @@ impl<'a> Events<'a> {
 
     /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
     pub fn is_no_scale_up_stale(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
-        let last = |reason| {
-            self.about(object)
-                .find(|event| event.reason == reason)
-                .and_then(|event| event.time)
+        let Some(declined_at) = self.last_time(object, NOT_TRIGGER_SCALE_UP) else {
+            return false;
         };
-        last(NOT_TRIGGER_SCALE_UP)
-            .is_some_and(|refused| last("TriggeredScaleUp").max(last_node) > Some(refused))
+        let scaled_up_at = self.last_time(object, "TriggeredScaleUp");
+        scaled_up_at.max(last_node) > Some(declined_at)
+    }
+
+    fn last_time(&self, object: &Value, reason: &str) -> Option<Timestamp> {
+        self.about(object)
+            .find(|event| event.reason == reason)?
+            .time
     }
 
     /// What the autoscaler last said of the nodes that it has ordered, or nothing.
@@ -93,9 +96,10 @@ impl<'a> Events<'a> {
     /// The newest message about something that a controller could not create for one of these.
     pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
         // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
-        let is_one =
+        let is_creation_failure =
             |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
-        let newest_of_each = objects.filter_map(|object| self.about(object).find(is_one));
+        let newest_of_each =
+            objects.filter_map(|object| self.about(object).find(is_creation_failure));
         newest_of_each
             .max_by_key(|event| event.time)
             .map(|event| event.message)
@@ -110,10 +114,10 @@ impl<'a> Events<'a> {
             .flatten();
         named.filter(move |event| {
             // An earlier object may have had the same name.
-            let is_stale = event
-                .time
-                .zip(created)
-                .is_some_and(|(time, created)| time < created);
+            let is_stale = match (event.time, created) {
+                (Some(time), Some(created)) => time < created,
+                _ => false,
+            };
             inventory::is_in(object, event.namespace) && !is_stale
         })
     }
@@ -122,24 +126,35 @@ impl<'a> Events<'a> {
 /// Cluster Autoscaler names an imagined pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
 /// Karpenter names one `capacity-buffer-<buffer>-<number>`, and ends its uid in the same number.
 fn subject(about: &Value) -> (&str, &str) {
-    let (kind, name, uid) = (
-        text(&about["kind"]),
-        text(&about["name"]),
-        text(&about["uid"]),
-    );
-    let Some((rest, number)) = numbered(name).filter(|_| kind == "Pod") else {
+    let kind = text(&about["kind"]);
+    let name = text(&about["name"]);
+    let uid = text(&about["uid"]);
+    if kind != "Pod" {
+        return (kind, name);
+    }
+    let Some((prefix, number)) = split_number(name) else {
         return (kind, name);
     };
-    match (rest.strip_prefix("capacity-buffer-"), numbered(rest)) {
-        (Some(buffer), _) if numbered(uid).is_some_and(|(_, end)| end == number) => {
-            (BUFFER.1, buffer)
-        }
-        (_, Some((request, _))) if uid.is_empty() || uid.contains('/') => (REQUEST.1, request),
-        _ => (kind, name),
+    if let Some(buffer) = prefix.strip_prefix("capacity-buffer-")
+        && split_number(uid).is_some_and(|(_, end)| end == number)
+    {
+        return (BUFFER.1, buffer);
     }
+    if let Some((request, _pod_set)) = split_number(prefix)
+        && (uid.is_empty() || uid.contains('/'))
+    {
+        return (REQUEST.1, request);
+    }
+    (kind, name)
 }
 
-fn numbered(name: &str) -> Option<(&str, &str)> {
+/// Reads a field that has one name in core/v1 Events and another in events.k8s.io.
+fn either_field<'a>(event: &'a Value, core: &str, newer: &str) -> &'a Value {
+    event.get(core).unwrap_or(&event[newer])
+}
+
+/// Splits `name-3` into `name` and `3`.
+fn split_number(name: &str) -> Option<(&str, &str)> {
     name.rsplit_once('-')
         .filter(|(_, number)| number.parse::<u32>().is_ok())
 }

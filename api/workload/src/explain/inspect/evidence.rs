@@ -180,24 +180,31 @@ impl<'a> Evidence<'a> {
 
     /// Finds the request and Kueue's Workload for each workload that the query selects.
     pub fn related_objects(&self, query: &Query) -> Vec<RelatedObjects<'a>> {
-        let mut related_objects = self.owner_index().related_objects(&self.all, query);
-        for related in related_objects
-            .iter_mut()
-            .filter(|related| related.named_request.is_none() && related.request.is_none())
-        {
-            related.kueue_workload = related
-                .kueue_workload
-                .or_else(|| self.kueue_workload_of_pods(related.workload?));
-            related.request = match (related.kueue_workload, related.workload) {
-                (Some(kueue_workload), _) => self.owner_index().request_of(kueue_workload),
-                (None, workload) => workload.and_then(|workload| self.request_of_pods(workload)),
-            };
+        let mut workloads = self.owner_index().related_objects(&self.all, query);
+        for related in &mut workloads {
+            if related.named_request.is_some() || related.request.is_some() {
+                continue;
+            }
+            // The object itself leads to no request, but its pods may.
+            if related.kueue_workload.is_none()
+                && let Some(workload) = related.workload
+            {
+                related.kueue_workload = self.kueue_workload_of_pods(workload);
+            }
+            if let Some(kueue_workload) = related.kueue_workload {
+                related.request = self.owner_index().request_of(kueue_workload);
+            } else if let Some(workload) = related.workload {
+                related.request = self.request_of_pods(workload);
+            }
         }
-        related_objects
+        workloads
     }
 
     fn kueue_workload_of_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
-        let demand = Demand::of(workload.object).filter(|_| self.all.has_any(WORKLOAD))?;
+        if !self.all.has_any(WORKLOAD) {
+            return None;
+        }
+        let demand = Demand::of(workload.object)?;
         let pods = self.pods_of(workload, &demand).into_iter();
         self.owner_index()
             .kueue_workload_of(pods.filter_map(|pod| self.object_of(pod)))
@@ -247,9 +254,9 @@ impl<'a> Evidence<'a> {
         };
         let namespace = inventory::namespace(workload.object);
         let is_own = |pod: &&Member| {
-            let is_near =
+            let is_in_namespace =
                 pod.namespace.is_empty() || namespace.is_none_or(|it| it == pod.namespace);
-            is_near && Ownership::of(pod, demand) == Ownership::Own
+            is_in_namespace && Ownership::of(pod, demand) == Ownership::Own
         };
         candidates
             .into_iter()
@@ -263,11 +270,14 @@ impl<'a> Evidence<'a> {
             let mut pods = Pods::default();
             let mut seen = HashSet::new();
             for entry in self.all.all(POD) {
-                if seen.insert((
+                let key = (
                     inventory::namespace(entry.object),
                     inventory::name(entry.object),
-                )) && let Ok(pod) = Pod::deserialize(entry.object)
-                {
+                );
+                if !seen.insert(key) {
+                    continue;
+                }
+                if let Ok(pod) = Pod::deserialize(entry.object) {
                     pods.indexes.insert(entry.position, pods.members.len());
                     pods.members.push(Member::of(&pod));
                 }
@@ -289,13 +299,18 @@ impl<'a> Evidence<'a> {
 
     /// `None` if the nodes are not known.
     pub fn node_index(&self) -> Option<&NodeIndex> {
-        let room = |node: &Entry| {
-            Node::deserialize(node.object)
-                .map(Room::of)
-                .unwrap_or_default()
-        };
-        let read = || NodeIndex::new(self.all.all(NODE).iter().map(room).collect());
-        (self.dump.has_all_nodes || self.all.has_any(NODE)).then(|| self.nodes.get_or_init(read))
+        if !self.dump.has_all_nodes && !self.all.has_any(NODE) {
+            return None;
+        }
+        Some(self.nodes.get_or_init(|| {
+            let mut nodes = Vec::new();
+            for entry in self.all.all(NODE) {
+                // A node that cannot be decoded still counts, as one of which nothing is known.
+                let node = Node::deserialize(entry.object).map(Room::of);
+                nodes.push(node.unwrap_or_default());
+            }
+            NodeIndex::new(nodes)
+        }))
     }
 
     pub fn enforced_quotas(&self) -> &[CapacityQuota] {
@@ -341,9 +356,11 @@ impl<'a> Evidence<'a> {
             let Some(template) = self.template(request, &set.pod_template_ref.name) else {
                 continue;
             };
-            let read =
-                || Needs::of(&PodSpec::deserialize(&template.object["template"]["spec"]).ok()?);
-            if let Some(needs) = self.needs[&template.position].get_or_init(read) {
+            let needs = self.needs[&template.position].get_or_init(|| {
+                let pod = PodSpec::deserialize(&template.object["template"]["spec"]).ok()?;
+                Needs::of(&pod)
+            });
+            if let Some(needs) = needs {
                 sets.push(PodSet {
                     template: &set.pod_template_ref.name,
                     count: set.count.into(),

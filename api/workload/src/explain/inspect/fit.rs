@@ -8,7 +8,10 @@ use provreq_api::{
     resources::Resources,
 };
 
-use super::{evidence::PodSet, node_index::NodeIndex};
+use super::{
+    evidence::PodSet,
+    node_index::{NodeIndex, SameSize},
+};
 use crate::{
     finding::{Code, Finding},
     plan::needs::Needs,
@@ -18,8 +21,8 @@ pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Find
     let matching = node_index.of(set.needs);
     let mut total = 0_i128;
     let mut limits = BTreeMap::<_, usize>::new();
-    for (position, nodes) in &matching.sizes {
-        let capacity = node_index.nodes[*position].pod_capacity(set.needs, &[])?;
+    for SameSize { sample, nodes } in &matching.sizes {
+        let capacity = node_index.nodes[*sample].pod_capacity(set.needs, &[])?;
         total = total.saturating_add((capacity.pods as i128).saturating_mul(*nodes as i128));
         *limits.entry(capacity.limited_by).or_default() += nodes;
         if total >= set.count {
@@ -29,22 +32,15 @@ pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Find
 
     let mut causes = Vec::new();
     if let Some((limit, _)) = limits.into_iter().max_by_key(|(_, nodes)| *nodes) {
-        let need = set
-            .needs
-            .resources
-            .amount(limit)
-            .map(|amount| format!(", of which a pod needs {}", spell(amount)));
-        causes.push(format!(
-            "those that suit it would hold {total}, limited by {limit}{}",
-            need.unwrap_or_default()
-        ));
+        let mut cause = format!("those that suit it would hold {total}, limited by {limit}");
+        if let Some(amount) = set.needs.resources.amount(limit) {
+            cause += &format!(", of which a pod needs {}", spell(amount));
+        }
+        causes.push(cause);
     }
-    causes.extend(
-        matching
-            .tainted
-            .iter()
-            .map(|(key, nodes)| format!("the taint {key} rules out {nodes} of them")),
-    );
+    for (key, nodes) in &matching.tainted {
+        causes.push(format!("the taint {key} rules out {nodes} of them"));
+    }
     if matching.unselected > 0 {
         causes.push(format!(
             "{} rules out {} of them",
@@ -59,9 +55,14 @@ pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Find
         "even empty, the nodes could not hold {} pod(s) of {:?}",
         set.count, set.template
     );
-    Some(Finding::new(Code::TooFewNodes, message).details(causes).advise(format!(
+    let advice = format!(
         "check whether you can add nodes, ask for less, or use {BEST_EFFORT_ATOMIC_SCALE_UP:?}"
-    )))
+    );
+    Some(
+        Finding::new(Code::TooFewNodes, message)
+            .details(causes)
+            .advise(advice),
+    )
 }
 
 pub(super) fn pod_needs(set: &PodSet) -> String {

@@ -68,31 +68,29 @@ pub(super) fn starting(start: &Condition, now: Timestamp) -> Finding {
 }
 
 pub(super) fn queued(request: &ProvisioningRequest, now: Timestamp) -> Finding {
-    let finding = Finding::new(
+    let mut finding = Finding::new(
         Code::InProgress,
         format!("the request is queued{}", place(request)),
     );
     if waiting_since(request).is_none_or(|since| now.duration_since(since) < LONG_WAIT) {
         return finding.advise("wait");
     }
-    let unlimited = format!("it has no {VALID_UNTIL_SECONDS}, which would limit the wait");
-    finding
-        .details(
-            request
-                .parameter(VALID_UNTIL_SECONDS)
-                .is_none()
-                .then_some(unlimited),
-        )
-        .advise("check that the pool still exists, since a request waits on if its pool is gone")
+    if request.parameter(VALID_UNTIL_SECONDS).is_none() {
+        finding = finding.detail(format!(
+            "it has no {VALID_UNTIL_SECONDS}, which would limit the wait"
+        ));
+    }
+    finding.advise("check that the pool still exists, since a request waits on if its pool is gone")
 }
 
 /// The pool and zone that GKE has chosen, as the end of a clause.
 pub(super) fn place(request: &ProvisioningRequest) -> String {
-    let pool = request
-        .detail(details::NODE_POOL_NAME)
-        .map(|pool| format!(" for the node pool {pool}"));
-    let zone = request
-        .detail(details::SELECTED_ZONE)
-        .map(|zone| format!(" in {zone}"));
-    pool.into_iter().chain(zone).collect()
+    let mut place = String::new();
+    if let Some(pool) = request.detail(details::NODE_POOL_NAME) {
+        place += &format!(" for the node pool {pool}");
+    }
+    if let Some(zone) = request.detail(details::SELECTED_ZONE) {
+        place += &format!(" in {zone}");
+    }
+    place
 }

@@ -20,19 +20,32 @@ impl BlockedWorkload<'_, '_> {
         let Blocker { kind, name, .. } = *self.blocker;
         match self.blocker.reason {
             BlockReason::LocalQueueMissing => self.local_queue_missing(),
-            BlockReason::ClusterQueueMissing => self
-                .finding_needing_action(Code::ClusterQueueMissing, format!("the ClusterQueue {name} does not exist"))
-                .check("check which ClusterQueue the LocalQueue should name", Kubectl::new("get clusterqueues")),
-            BlockReason::ClusterQueueInactive => self
-                .finding_needing_action(Code::ClusterQueueInactive, format!("the {kind} {name} is inactive, so nothing is admitted"))
-                .check("check what its Active condition names", self.describe_blocker()),
-            BlockReason::CheckWithoutStatus => self
-                .finding_needing_action(Code::ClusterQueueInactive, format!("Kueue has written no status for the AdmissionCheck {name}"))
-                .detail("Kueue serves such checks only if the ProvisioningRequest CRD was there when it started")
-                .check(
-                    "check that the CRD is there; if not, install it; then restart Kueue",
-                    Kubectl::new("get crd provisioningrequests.autoscaling.x-k8s.io"),
-                ),
+            BlockReason::ClusterQueueMissing => {
+                let message = format!("the ClusterQueue {name} does not exist");
+                self.finding_needing_action(Code::ClusterQueueMissing, message)
+                    .check(
+                        "check which ClusterQueue the LocalQueue should name",
+                        Kubectl::new("get clusterqueues"),
+                    )
+            }
+            BlockReason::ClusterQueueInactive => {
+                let message = format!("the {kind} {name} is inactive, so nothing is admitted");
+                self.finding_needing_action(Code::ClusterQueueInactive, message)
+                    .check(
+                        "check what its Active condition names",
+                        self.describe_blocker(),
+                    )
+            }
+            BlockReason::CheckWithoutStatus => {
+                let message = format!("Kueue has written no status for the AdmissionCheck {name}");
+                let detail = "Kueue serves such checks only if the ProvisioningRequest CRD was there when it started";
+                self.finding_needing_action(Code::ClusterQueueInactive, message)
+                    .detail(detail)
+                    .check(
+                        "check that the CRD is there; if not, install it; then restart Kueue",
+                        Kubectl::new("get crd provisioningrequests.autoscaling.x-k8s.io"),
+                    )
+            }
             BlockReason::QueueStopped => self.stopped(),
             BlockReason::NamespaceNotAllowed => self.namespace_not_allowed(),
             BlockReason::Invalid(invalid) => self.invalid(invalid),
@@ -44,45 +57,86 @@ impl BlockedWorkload<'_, '_> {
             BlockReason::BehindAnother => self.behind_another(),
             BlockReason::AdmissionBlocked => self.admission_blocked(),
             BlockReason::Preempted => self.preempted(),
-            BlockReason::LacksPods => self
-                .finding_needing_action(Code::PodsNotCreated, "its pod group has lost pods, and Kueue waits for their replacements")
-                .advise("check which pods of the group are missing, and have them made again"),
+            BlockReason::LacksPods => {
+                let message = "its pod group has lost pods, and Kueue waits for their replacements";
+                self.finding_needing_action(Code::PodsNotCreated, message)
+                    .advise("check which pods of the group are missing, and have them made again")
+            }
             BlockReason::RetryBackoff => self.retry_backoff(),
-            BlockReason::PodsReadyTimeout => self
-                .finding_with_messages(Code::PodsReadyTimeout, "Kueue evicted it, since its pods were not ready in time")
-                .details(self.next_try())
-                .advise("check why its nodes or pods did not start, and Kueue's waitForPodsReady.timeout"),
-            BlockReason::RetriesExhausted => self.with_delete_workload_fix(
-                self.finding_needing_action(Code::RetriesExhausted, "Kueue has deactivated it, since its last attempt failed or a check rejected it"),
-                "once that is fixed, delete the Workload; setting spec.active to true may not queue it again",
-            ),
-            BlockReason::OutOfTime => self.with_delete_workload_fix(
-                self.finding_needing_action(Code::Deactivated, format!("it has used up the time that the label {TIME_LIMIT_LABEL} allows")),
-                "raise that label if it needs longer, and delete the Workload to start the clock again",
-            ),
-            BlockReason::NotRequeued => self.with_delete_workload_fix(
-                self.finding_needing_action(Code::NotRequeued, "its Workload is active again, and Kueue has not put it back in the queue"),
-                "delete the Workload, and Kueue makes a new one",
-            ),
-            BlockReason::Deactivated => self.finding_needing_action(Code::Deactivated, "somebody has deactivated its Workload").remedy(
-                "activate it again",
-                Kubectl::merge_patch(self.workload, &json!({ "spec": { "active": true } })),
-            ),
-            BlockReason::OtherCheckPending => self
-                .finding_with_messages(Code::OtherCheckPending, format!("the AdmissionCheck {name} has not passed it yet"))
-                .check("check that its controller is running, and what that waits for", self.describe_blocker()),
+            BlockReason::PodsReadyTimeout => {
+                let message = "Kueue evicted it, since its pods were not ready in time";
+                let advice = "check why its nodes or pods did not start, and Kueue's waitForPodsReady.timeout";
+                self.finding_with_messages(Code::PodsReadyTimeout, message)
+                    .details(self.next_try())
+                    .advise(advice)
+            }
+            BlockReason::RetriesExhausted => {
+                let message = "Kueue has deactivated it, since its last attempt failed or a check rejected it";
+                let fix = "once that is fixed, delete the Workload; setting spec.active to true may not queue it again";
+                let finding = self.finding_needing_action(Code::RetriesExhausted, message);
+                self.with_delete_workload_fix(finding, fix)
+            }
+            BlockReason::OutOfTime => {
+                let message =
+                    format!("it has used up the time that the label {TIME_LIMIT_LABEL} allows");
+                let fix = "raise that label if it needs longer, and delete the Workload to start the clock again";
+                let finding = self.finding_needing_action(Code::Deactivated, message);
+                self.with_delete_workload_fix(finding, fix)
+            }
+            BlockReason::NotRequeued => {
+                let message =
+                    "its Workload is active again, and Kueue has not put it back in the queue";
+                let fix = "delete the Workload, and Kueue makes a new one";
+                let finding = self.finding_needing_action(Code::NotRequeued, message);
+                self.with_delete_workload_fix(finding, fix)
+            }
+            BlockReason::Deactivated => {
+                let message = "somebody has deactivated its Workload";
+                self.finding_needing_action(Code::Deactivated, message)
+                    .remedy(
+                        "activate it again",
+                        Kubectl::merge_patch(self.workload, &json!({ "spec": { "active": true } })),
+                    )
+            }
+            BlockReason::OtherCheckPending => {
+                let message = format!("the AdmissionCheck {name} has not passed it yet");
+                self.finding_with_messages(Code::OtherCheckPending, message)
+                    .check(
+                        "check that its controller is running, and what that waits for",
+                        self.describe_blocker(),
+                    )
+            }
             BlockReason::NoWorkerCluster => self.no_worker_cluster(),
-            BlockReason::TopologyPending => self
-                .finding_with_messages(Code::TopologyPending, "its checks have passed, and Kueue has found it no place in its topology yet")
-                .quote("Kueue", self.evidence.events().newest(self.workload, "SecondPassFailed").unwrap_or_default())
-                .advise("check that the new nodes are Ready, and have the labels of the flavor's Topology"),
-            BlockReason::FailedToStart => self
-                .finding_needing_action(Code::FailedToStart, "Kueue admitted it, and could not start it")
-                .advise("check the pod template for what conflicts, such as a request's annotations, and make it again"),
-            BlockReason::Due(step) => Finding::new(Code::InProgress, format!("Kueue is about to {}", self.step(step))).advise("wait"),
+            BlockReason::TopologyPending => {
+                let message =
+                    "its checks have passed, and Kueue has found it no place in its topology yet";
+                let advice = "check that the new nodes are Ready, and have the labels of the flavor's Topology";
+                let events = self.evidence.events();
+                let failure = events.newest(self.workload, "SecondPassFailed");
+                self.finding_with_messages(Code::TopologyPending, message)
+                    .quote("Kueue", failure.unwrap_or_default())
+                    .advise(advice)
+            }
+            BlockReason::FailedToStart => {
+                let message = "Kueue admitted it, and could not start it";
+                let advice = "check the pod template for what conflicts, such as a request's annotations, and make it again";
+                self.finding_needing_action(Code::FailedToStart, message)
+                    .advise(advice)
+            }
+            BlockReason::Due(step) => Finding::new(
+                Code::InProgress,
+                format!("Kueue is about to {}", self.step(step)),
+            )
+            .advise("wait"),
             BlockReason::Overdue(step) => not_acting(&self.step(step)),
-            BlockReason::Unrecognized => self.finding_with_messages(Code::Unknown, "Kueue gives it no quota, for a reason that is not known here"),
-            BlockReason::NotEvaluated => Finding::new(Code::Unknown, "Kueue has given no verdict on it, and its ClusterQueue was not read"),
+            BlockReason::Unrecognized => {
+                let message = "Kueue gives it no quota, for a reason that is not known here";
+                self.finding_with_messages(Code::Unknown, message)
+            }
+            BlockReason::NotEvaluated => Finding::new(
+                Code::Unknown,
+                "Kueue has given no verdict on it, and its ClusterQueue was not read",
+            ),
         }
     }
 
@@ -92,7 +146,11 @@ impl BlockedWorkload<'_, '_> {
 
     fn describe_blocker(&self) -> Kubectl {
         let Blocker { kind, name, .. } = *self.blocker;
-        let namespace = inventory::namespace(self.workload).filter(|_| kind == LOCAL_QUEUE.1);
+        let namespace = if kind == LOCAL_QUEUE.1 {
+            inventory::namespace(self.workload)
+        } else {
+            None
+        };
         Kubectl::new("describe")
             .named(&kind.to_lowercase(), [name])
             .namespace(namespace)
@@ -128,15 +186,15 @@ impl BlockedWorkload<'_, '_> {
         );
         let others = self.evidence.all.all_in(LOCAL_QUEUE, namespace).iter();
         let meant = nearest(name, others.map(|queue| inventory::name(queue.object)));
-        match meant.and_then(|meant| Some((meant, fixes::change_queue(self.subject, meant)?))) {
-            Some((meant, command)) => {
-                finding.remedy(format!("use the LocalQueue {meant}"), command)
-            }
-            None => finding.check(
-                format!("check the label {QUEUE_LABEL} against the namespace's queues"),
-                Kubectl::new("get localqueues").namespace(namespace),
-            ),
+        if let Some(meant) = meant
+            && let Some(command) = fixes::change_queue(self.subject, meant)
+        {
+            return finding.remedy(format!("use the LocalQueue {meant}"), command);
         }
+        finding.check(
+            format!("check the label {QUEUE_LABEL} against the namespace's queues"),
+            Kubectl::new("get localqueues").namespace(namespace),
+        )
     }
 
     fn stopped(&self) -> Finding {
@@ -165,8 +223,10 @@ impl BlockedWorkload<'_, '_> {
             Code::NamespaceNotAllowed,
             format!("the {kind} {name} takes no workloads from this namespace"),
         );
-        let both = self.queue().zip(inventory::namespace(self.workload));
-        let admit = both.and_then(|(queue, namespace)| fixes::admit_namespace(queue, namespace));
+        let admit = match (self.queue(), inventory::namespace(self.workload)) {
+            (Some(queue), Some(namespace)) => fixes::admit_namespace(queue, namespace),
+            _ => None,
+        };
         self.with_fix_or_check(
             finding,
             admit,
@@ -199,9 +259,13 @@ impl BlockedWorkload<'_, '_> {
     /// What the specs show is given only where Kueue has said nothing.
     fn misfit_finding(&self, code: Code, message: &str) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
-        let by_specs = self.misfit().filter(|_| self.blocker.messages.is_empty());
-        self.finding_needing_action(code, format!("the {kind} {name} {message}"))
-            .details(by_specs.map(|misfit| misfit.to_string()))
+        let finding = self.finding_needing_action(code, format!("the {kind} {name} {message}"));
+        if self.blocker.messages.is_empty()
+            && let Some(misfit) = self.misfit()
+        {
+            return finding.detail(misfit.to_string());
+        }
+        finding
     }
 
     fn exceeds_quota(&self) -> Finding {
@@ -255,16 +319,18 @@ impl BlockedWorkload<'_, '_> {
     }
 
     fn no_topology(&self) -> Finding {
-        let finding = self.finding_with_messages(
+        let mut finding = self.finding_with_messages(
             Code::TopologyPending,
             "no nodes of its flavor give it a place in the topology that it asks for",
         );
-        let cannot_add_nodes = self
-            .queue()
-            .is_some_and(|queue| !queue.may_make_requests(&self.evidence.all));
-        finding
-            .details(cannot_add_nodes.then(|| "the ClusterQueue has no provisioning check, so nothing buys nodes for it".into()))
-            .advise("check that the flavor has Ready nodes with the topology's labels, and that those have room")
+        if let Some(queue) = self.queue()
+            && !queue.may_make_requests(&self.evidence.all)
+        {
+            finding = finding
+                .detail("the ClusterQueue has no provisioning check, so nothing buys nodes for it");
+        }
+        let advice = "check that the flavor has Ready nodes with the topology's labels, and that those have room";
+        finding.advise(advice)
     }
 
     fn retry_backoff(&self) -> Finding {
@@ -285,14 +351,16 @@ impl BlockedWorkload<'_, '_> {
     }
 
     fn no_worker_cluster(&self) -> Finding {
-        let clusters = inventory::items(&self.workload["status"]["nominatedClusterNames"]);
-        let offered = format!("it is offered to {}", short_list(clusters.iter().map(text)));
-        self.finding_with_messages(
+        let mut finding = self.finding_with_messages(
             Code::OtherCheckPending,
             "no worker cluster of MultiKueue has admitted it",
-        )
-        .details((!clusters.is_empty()).then_some(offered))
-        .advise("check it on the worker clusters, where its quota and its request are")
+        );
+        let clusters = inventory::items(&self.workload["status"]["nominatedClusterNames"]);
+        if !clusters.is_empty() {
+            let names = short_list(clusters.iter().map(text));
+            finding = finding.detail(format!("it is offered to {names}"));
+        }
+        finding.advise("check it on the worker clusters, where its quota and its request are")
     }
 
     fn next_try(&self) -> Option<String> {

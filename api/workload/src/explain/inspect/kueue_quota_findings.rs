@@ -52,26 +52,27 @@ impl<'a> BlockedWorkload<'_, 'a> {
     }
 
     pub fn admission_blocked(&self) -> Finding {
+        let message = "Kueue admits nothing until the pods of another workload are ready";
+        let mut finding = self.finding_with_messages(Code::AdmissionBlocked, message);
         let unready = self.evidence.usage().unready();
-        let names = short_list(unready.iter().map(|workload| self.name_of(workload)));
-        self.finding_with_messages(Code::AdmissionBlocked, "Kueue admits nothing until the pods of another workload are ready")
-            .details((!unready.is_empty()).then(|| format!("admitted, and not ready: {names}")))
-            .advise("check why those are not ready; this is waitForPodsReady.blockAdmission in Kueue's configuration")
+        if !unready.is_empty() {
+            let names = short_list(unready.iter().map(|workload| self.name_of(workload)));
+            finding = finding.detail(format!("admitted, and not ready: {names}"));
+        }
+        let advice = "check why those are not ready; this is waitForPodsReady.blockAdmission in Kueue's configuration";
+        finding.advise(advice)
     }
 
     pub fn preempted(&self) -> Finding {
-        let preemption = condition(self.workload, "Preempted", true).or(condition(
-            self.workload,
-            "Evicted",
-            true,
-        ));
-        let preemption = preemption.unwrap_or(&Value::Null);
+        let preempted = condition(self.workload, "Preempted", true);
+        let evicted = condition(self.workload, "Evicted", true);
+        let preemption = preempted.or(evicted).unwrap_or(&Value::Null);
         let kueue_message = text(&preemption["message"]);
         let preemptor = between(kueue_message, "(UID: ", ',')
             .and_then(|uid| self.evidence.usage().workload(uid));
-        let its_queue = between(kueue_message, "preemptor path: ", ';')
+        let preemptor_queue = between(kueue_message, "preemptor path: ", ';')
             .and_then(|path| path.rsplit('/').next());
-        let by = match (preemptor, its_queue) {
+        let by = match (preemptor, preemptor_queue) {
             (Some(preemptor), _) => self.name_of(preemptor),
             (None, Some(queue)) => format!("a workload of the ClusterQueue {queue}"),
             (None, None) => "another workload".into(),
@@ -84,7 +85,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
                 .detail("the preemptor comes first in the same ClusterQueue")
                 .advise("wait for quota, or check its own priority"),
             "InCohortReclamation" => {
-                let lender = its_queue.unwrap_or("the lender");
+                let lender = preemptor_queue.unwrap_or("the lender");
                 let finding = finding.detail(format!("it ran on quota borrowed from {lender}, which has taken that back, whatever the priority"));
                 let raise = self
                     .queue()
@@ -153,7 +154,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
     }
 
     fn rollout(&self) -> Finding {
-        let finding = self
+        let mut finding = self
             .finding_with_messages(
                 Code::WaitingForQuota,
                 "its rollout waits for quota that its own old pods hold",
@@ -161,11 +162,9 @@ impl<'a> BlockedWorkload<'_, 'a> {
             .detail("the Deployment keeps those until a new pod is ready");
         // In a cohort, another queue may come to have quota to lend.
         let can_borrow = self.queue().is_some_and(|queue| queue.cohort().is_some());
-        let finding = if can_borrow {
-            finding
-        } else {
-            finding.needing_action()
-        };
+        if !can_borrow {
+            finding = finding.needing_action();
+        }
         let patch = json!({ "spec": { "strategy": { "rollingUpdate": { "maxUnavailable": 1 } } } });
         finding.remedy(
             "let it stop one healthy old pod at a time",
@@ -180,8 +179,11 @@ impl<'a> BlockedWorkload<'_, 'a> {
 
     fn holders_in(&self, queue: &str) -> Option<String> {
         let holders = self.evidence.usage().holders(queue);
+        if holders.is_empty() {
+            return None;
+        }
         let names = short_list(holders.iter().map(|workload| self.name_of(workload)));
-        (!holders.is_empty()).then(|| format!("quota in {queue} is held by {names}"))
+        Some(format!("quota in {queue} is held by {names}"))
     }
 
     /// Another Workload, by the object that it is for.
@@ -207,11 +209,13 @@ fn keeps_all_pods(deployment: &Value) -> bool {
     let percent = text(unavailable)
         .strip_suffix('%')
         .and_then(|it| it.parse::<u64>().ok());
-    let is_none =
+    let allows_none =
         *unavailable == 0 || percent.is_some_and(|percent| replicas.saturating_mul(percent) < 100);
-    is_none && strategy["rollingUpdate"]["maxSurge"] != 0
+    allows_none && strategy["rollingUpdate"]["maxSurge"] != 0
 }
 
 fn between<'t>(text: &'t str, start: &str, end: char) -> Option<&'t str> {
-    Some(text.split_once(start)?.1.split_once(end)?.0)
+    let (_, rest) = text.split_once(start)?;
+    let (inside, _) = rest.split_once(end)?;
+    Some(inside)
 }

@@ -59,21 +59,19 @@ pub struct QueueLeads {
 pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
     let mut leads = Leads::default();
     for related in evidence.related_objects(query) {
-        leads.queue = related
-            .kueue_workload
-            .filter(|_| query.name.is_some())
-            .and_then(|it| queue_leads(evidence, it.object));
+        leads.queue = match related.kueue_workload {
+            Some(workload) if query.name.is_some() => queue_leads(evidence, workload.object),
+            _ => None,
+        };
         leads.named.extend(related.named_request.map(Into::into));
         let Some(case) = WorkloadPods::new(evidence, &related) else {
             continue;
         };
-        leads.unread.extend(
-            case.requests
-                .gone
-                .iter()
-                .filter(|name| Some(name.as_str()) != related.named_request)
-                .cloned(),
-        );
+        for name in &case.requests.gone {
+            if Some(name.as_str()) != related.named_request {
+                leads.unread.insert(name.clone());
+            }
+        }
         let diagnosis = case.diagnose(evidence);
         let lacks_pods = diagnosis.as_ref().is_some_and(|it| it.missing > 0);
         leads.is_well =
@@ -85,13 +83,13 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
         leads
             .troubled_pods
             .extend(troubled.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
-        let refused = case
+        let unschedulable = case
             .pods
             .iter()
             .filter(|pod| is_unschedulable_without_request(pod));
         leads
             .refused_pods
-            .extend(refused.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
+            .extend(unschedulable.take(SAMPLED_PODS).map(|pod| pod.name.clone()));
         leads.lacks_pods |= lacks_pods && case.demand.stage == Life::Active;
         if let Some(unschedulable_pod) = case.census(evidence).unschedulable_pod() {
             let nodes = unschedulable_pod.nodes_to_search(evidence.nodes().unwrap_or_default());
@@ -105,23 +103,23 @@ pub(super) fn leads<'a>(evidence: &Evidence<'a>, query: &Query) -> Leads {
 }
 
 fn queue_leads<'a>(evidence: &Evidence<'a>, kueue_workload: &'a Value) -> Option<QueueLeads> {
-    let admission_state = KueueWorkload {
+    let workload = KueueWorkload {
         all: &evidence.all,
         workload: kueue_workload,
         request: None,
         has_all_requests: false,
         as_of: evidence.as_of(),
     };
-    let block = match admission_state.admission_state() {
+    let reason = match workload.admission_state() {
         AdmissionState::Admitted | AdmissionState::Finished { .. } => return None,
         AdmissionState::Blocked(blocker) => Some(blocker.reason),
         AdmissionState::Reserved { .. } => None,
     };
     let queues = Queues::of(&evidence.all, kueue_workload)?;
-    let of_status = items(&kueue_workload["status"]["admissionChecks"])
+    let checks_in_status = items(&kueue_workload["status"]["admissionChecks"])
         .iter()
         .map(|check| text(&check["name"]));
-    let of_queue = queues
+    let checks_of_queue = queues
         .cluster
         .iter()
         .flat_map(|queue| queue.checks())
@@ -131,7 +129,10 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, kueue_workload: &'a Value) -> Option
         namespace: inventory::namespace(kueue_workload)?.into(),
         local_queue: queues.local_name.into(),
         cluster_queue: queues.cluster_name.map(Into::into),
-        checks: of_status.chain(of_queue).map(Into::into).collect(),
+        checks: checks_in_status
+            .chain(checks_of_queue)
+            .map(Into::into)
+            .collect(),
         flavors: groups
             .flat_map(|group| group.flavors())
             .map(|flavor| flavor.name().into())
@@ -140,9 +141,9 @@ fn queue_leads<'a>(evidence: &Evidence<'a>, kueue_workload: &'a Value) -> Option
             .cluster
             .and_then(|queue| queue.cohort())
             .map(Into::into),
-        awaits_topology: block == Some(BlockReason::TopologyPending),
+        awaits_topology: reason == Some(BlockReason::TopologyPending),
         has_rivals: matches!(
-            block,
+            reason,
             Some(
                 BlockReason::WaitingForQuota
                     | BlockReason::BehindAnother

@@ -21,31 +21,30 @@ const FAILURE_REASONS: [&str; 3] = [
 const NO_CAPACITY: &str = "Capacity is not found";
 
 pub(super) fn missing_request(case: &WorkloadCase) -> Finding {
-    match case.related.named_request {
-        _ if case.related.kueue_workload.is_some() => Finding::new(
+    if case.related.kueue_workload.is_some() {
+        return Finding::new(
             Code::Unknown,
             "Kueue has admitted it, and its pods were not read",
-        ),
-        _ if !case.evidence.dump.has_all_requests() => Finding::new(
+        );
+    }
+    if !case.evidence.dump.has_all_requests() {
+        return Finding::new(
             Code::Unknown,
             "it may wait for a request, and those could not be read",
-        ),
-        Some(name) => Finding::new(
-            Code::UnknownRequest,
-            format!("it names the request {name:?}, which does not exist"),
-        )
-        .detail(format!(
-            "pods with the annotation {CONSUME_REQUEST} get no new nodes"
-        ))
-        .advise("check that name, or whether the annotation is still needed"),
-        None => Finding::new(
-            Code::NoRequest,
-            "it has no pods, and no request was made for it",
-        )
-        .advise(
-            "check what should start it; `kubectl provreq run` gets room for all of its pods first",
-        ),
+        );
     }
+    if let Some(name) = case.related.named_request {
+        let message = format!("it names the request {name:?}, which does not exist");
+        return Finding::new(Code::UnknownRequest, message)
+            .detail(format!(
+                "pods with the annotation {CONSUME_REQUEST} get no new nodes"
+            ))
+            .advise("check that name, or whether the annotation is still needed");
+    }
+    let message = "it has no pods, and no request was made for it";
+    let advice =
+        "check what should start it; `kubectl provreq run` gets room for all of its pods first";
+    Finding::new(Code::NoRequest, message).advise(advice)
 }
 
 /// For a Workload that has quota, and whose check says `message`.
@@ -84,7 +83,7 @@ pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
         .into_iter()
         .chain(pods)
         .flat_map(|it| evidence.events().warnings(it));
-    let refusal = warnings.find(|event| FAILURE_REASONS.contains(&event.reason));
+    let failure = warnings.find(|event| FAILURE_REASONS.contains(&event.reason));
     let is_new = inventory::created(object)
         .is_some_and(|it| evidence.as_of().duration_since(it) < KUEUE_GRACE_PERIOD);
     let are_workloads_known = evidence.dump.has_all_workloads || evidence.all.has_any(WORKLOAD);
@@ -92,7 +91,7 @@ pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
         Code::WorkloadNotCreated,
         "Kueue has made no Workload for it",
     );
-    let finding = match refusal {
+    let finding = match failure {
         Some(event) => finding.quote("Kueue", event.message),
         None if !are_workloads_known => {
             return Finding::new(
@@ -123,12 +122,17 @@ pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
     let mut classes = holders(object)
         .into_iter()
         .map(|pod| text(&pod.value["spec"]["priorityClassName"]));
-    match classes.find(|class| !class.is_empty()) {
-        Some(class) => finding.check(
-            format!("check that the PriorityClass {class} exists; if it does not, only Kueue's log says so"),
-            Kubectl::new("get").named("priorityclass", [class]),
-        ),
-        None if refusal.is_some() => finding,
-        None => finding.check("check that Kueue is running, and manages this kind and namespace", Kubectl::new("get pods -n kueue-system")),
+    if let Some(class) = classes.find(|class| !class.is_empty()) {
+        let advice = format!(
+            "check that the PriorityClass {class} exists; if it does not, only Kueue's log says so"
+        );
+        return finding.check(advice, Kubectl::new("get").named("priorityclass", [class]));
     }
+    if failure.is_some() {
+        return finding;
+    }
+    finding.check(
+        "check that Kueue is running, and manages this kind and namespace",
+        Kubectl::new("get pods -n kueue-system"),
+    )
 }

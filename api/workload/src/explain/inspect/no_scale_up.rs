@@ -28,7 +28,7 @@ pub(super) struct NoScaleUp {
 impl NoScaleUp {
     /// From messages, the newest first. Each repeats its clauses for every pod, in any order.
     pub fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
-        let mut refusal = Self::default();
+        let mut summary = Self::default();
         let mut seen = Vec::new();
         for message in messages {
             let start = message
@@ -36,21 +36,24 @@ impl NoScaleUp {
                 .map_or(0, |at| at + "scale-up: ".len());
             let clauses = distinct(message[start..].split(','));
             let set: BTreeSet<_> = clauses.iter().copied().collect();
+            // Only the newest message decides which quotas are named.
             if seen.is_empty() {
                 let after_marks = message.split(QUOTA_MARK).skip(1);
-                let quotas = distinct(after_marks.filter_map(|rest| Some(rest.split_once('"')?.0)));
-                refusal.quotas = quotas.into_iter().map(Into::into).collect();
+                let names = after_marks
+                    .filter_map(|rest| rest.split_once('"'))
+                    .map(|(name, _)| name);
+                summary.quotas = distinct(names).into_iter().map(Into::into).collect();
             }
             if seen.len() < MAX_QUOTED_MESSAGES && !seen.contains(&set) {
                 seen.push(set);
-                refusal.messages.push(format!(
+                summary.messages.push(format!(
                     "{}{}",
                     &message[..start],
                     join_truncated(&clauses, ", ")
                 ));
             }
         }
-        refusal
+        summary
     }
 
     pub fn is_empty(&self) -> bool {
@@ -61,15 +64,19 @@ impl NoScaleUp {
         !self.quotas.is_empty()
     }
 
-    /// The finding with the autoscaler's words.
-    pub fn quote_in(&self, finding: Finding) -> Finding {
-        self.messages.iter().fold(finding, |finding, message| {
-            finding.quote("the autoscaler", message)
-        })
+    /// Adds the autoscaler's messages to the finding.
+    pub fn quote_in(&self, mut finding: Finding) -> Finding {
+        for message in &self.messages {
+            finding = finding.quote("the autoscaler", message);
+        }
+        finding
     }
 
     /// `None` if the autoscaler has said nothing.
     pub fn finding(&self) -> Option<Finding> {
+        if self.is_empty() {
+            return None;
+        }
         let finding = if self.names_a_quota() {
             let message = format!(
                 "the CapacityQuota {} stops the scale-up",
@@ -85,7 +92,7 @@ impl NoScaleUp {
                 "unless room has been freed since, check that a node group suits the pods and may grow",
             )
         };
-        (!self.is_empty()).then(|| self.quote_in(finding))
+        Some(self.quote_in(finding))
     }
 }
 
@@ -107,26 +114,28 @@ pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -
             .take(MAX_NODE_POOLS)
             .filter_map(|clause| pool_of(clause))
             .any(is_selected);
-    let is_strangers_limit = |clause: &&str| {
-        selects_by_name
+    let mut relevant = Vec::new();
+    let mut compatible = Vec::new();
+    for &clause in all.iter().take(MAX_NODE_POOLS) {
+        let is_limit_of_other_pool = selects_by_name
             && clause.contains("exceed limits")
-            && pool_of(clause).is_some_and(|pool| !is_selected(pool))
+            && pool_of(clause).is_some_and(|pool| !is_selected(pool));
+        if is_limit_of_other_pool {
+            continue;
+        }
+        relevant.push(clause);
+        if !clause.starts_with("incompatible requirements") {
+            compatible.push(clause);
+        }
+    }
+    // We quote the narrowest list that is not empty.
+    let clauses = if !compatible.is_empty() {
+        compatible
+    } else if !relevant.is_empty() {
+        relevant
+    } else {
+        all
     };
-    let possible: Vec<_> = all
-        .iter()
-        .copied()
-        .take(MAX_NODE_POOLS)
-        .filter(|clause| !is_strangers_limit(clause))
-        .collect();
-    let suited: Vec<_> = possible
-        .iter()
-        .copied()
-        .filter(|clause| !clause.starts_with("incompatible requirements"))
-        .collect();
-    let clauses = [suited, possible]
-        .into_iter()
-        .find(|clauses| !clauses.is_empty())
-        .unwrap_or(all);
     Finding::new(
         Code::NoCapacity,
         "Karpenter has added no nodes for the pods",
@@ -147,10 +156,13 @@ fn pool_of(clause: &str) -> Option<&str> {
 
 fn distinct<'m>(clauses: impl Iterator<Item = &'m str>) -> Vec<&'m str> {
     let mut seen = BTreeSet::new();
-    clauses
-        .map(str::trim)
-        .filter(|clause| !clause.is_empty() && seen.insert(*clause))
-        .collect()
+    let mut distinct = Vec::new();
+    for clause in clauses.map(str::trim) {
+        if !clause.is_empty() && seen.insert(clause) {
+            distinct.push(clause);
+        }
+    }
+    distinct
 }
 
 fn join_truncated(clauses: &[&str], separator: &str) -> String {

@@ -37,7 +37,7 @@ struct LabelIndex {
 #[derive(Default)]
 pub(super) struct MatchingNodes {
     /// One of each size among those that suit, by its position, and how many have that size.
-    pub sizes: Vec<(usize, usize)>,
+    pub sizes: Vec<SameSize>,
     /// How many are ruled out by the taint with each key.
     pub tainted: BTreeMap<String, usize>,
     pub unselected: usize,
@@ -45,6 +45,14 @@ pub(super) struct MatchingNodes {
     cordoned: Vec<usize>,
     /// The most that a selected node has of each resource.
     pub largest: BTreeMap<String, i128>,
+}
+
+/// Nodes that have the same allocatable resources.
+pub(super) struct SameSize {
+    /// The position of one of them.
+    pub sample: usize,
+    /// How many there are.
+    pub nodes: usize,
 }
 
 impl NodeIndex {
@@ -94,20 +102,19 @@ impl NodeIndex {
                         .allocatable
                         .as_ref()
                         .map(|room| Vec::from_iter(room.nanos()));
-                    sizes.entry(size).or_insert((position, 0)).1 += 1;
+                    let group = sizes.entry(size).or_insert(SameSize {
+                        sample: position,
+                        nodes: 0,
+                    });
+                    group.nodes += 1;
                 }
             }
             matching.unselected -= 1;
             if node.is_cordoned() && node.is_ready {
                 matching.cordoned.push(position);
             }
-            for (resource, amount) in node
-                .capacity
-                .iter()
-                .chain(&node.allocatable)
-                .take(1)
-                .flat_map(Resources::nanos)
-            {
+            let size = node.capacity.as_ref().or(node.allocatable.as_ref());
+            for (resource, amount) in size.into_iter().flat_map(Resources::nanos) {
                 let largest = matching.largest.entry(resource.into()).or_default();
                 *largest = amount.max(*largest);
             }
@@ -139,9 +146,9 @@ impl LabelIndex {
     fn of(nodes: &[Room]) -> Self {
         let mut label_index = Self::default();
         for (position, node) in nodes.iter().enumerate() {
-            label_index
-                .unknown
-                .extend(node.labels.is_none().then_some(position));
+            if node.labels.is_none() {
+                label_index.unknown.push(position);
+            }
             for label in BTreeSet::from_iter(node.labels.iter().flatten().map(hash)) {
                 label_index
                     .by_label

@@ -78,6 +78,7 @@ impl<'a> OwnerIndex<'a> {
                 .collect();
         }
         if let (Some(name), []) = (&query.name, &workloads[..]) {
+            // The object is not in the dump, but a request may still name it as its owner.
             let (_, kind) = query.kind.type_();
             let absent = ObjectRef {
                 kind,
@@ -85,17 +86,16 @@ impl<'a> OwnerIndex<'a> {
                 namespace: query.namespace.as_deref(),
                 uid: None,
             };
-            let related = |request| RelatedObjects {
-                workload: None,
-                named_request: None,
-                request: Some(request),
-                kueue_workload: None,
-            };
-            return self
-                .requests_owned_by(&[absent])
-                .into_iter()
-                .map(related)
-                .collect();
+            let mut found = Vec::new();
+            for request in self.requests_owned_by(&[absent]) {
+                found.push(RelatedObjects {
+                    workload: None,
+                    named_request: None,
+                    request: Some(request),
+                    kueue_workload: None,
+                });
+            }
+            return found;
         }
         workloads
             .into_iter()
@@ -127,27 +127,12 @@ impl<'a> OwnerIndex<'a> {
         all: &Inventory<'a>,
         kueue_workload: Entry<'a>,
     ) -> RelatedObjects<'a> {
-        let at_hand = |owner: &'a Value| {
-            let found = all.find(
-                inventory::type_of(owner),
-                inventory::namespace(kueue_workload.object),
-                text(&owner["name"]),
-            );
-            found.filter(|found| {
-                ObjectRef::of(found.object)
-                    .uid
-                    .is_none_or(|uid| owner["uid"] == uid)
-            })
-        };
-        // A pod group has come only as far as the last of its pods.
-        let is_through = |pod: &Entry| {
-            condition(pod.object, "Ready", true).is_some()
-                || pod.object["status"]["phase"] == "Succeeded"
-        };
+        let namespace = inventory::namespace(kueue_workload.object);
+        // A pod group has many owners. It is only as far along as its slowest pod, so we prefer one that is not ready.
         let workload = owners(kueue_workload.object)
             .iter()
-            .filter_map(at_hand)
-            .min_by_key(is_through);
+            .filter_map(|owner| find_owner(all, namespace, owner))
+            .min_by_key(|owner| is_ready_or_succeeded(owner.object));
         let named_request =
             workload.and_then(|workload| request_named_by(template_owner(all, workload)?.object));
         RelatedObjects {
@@ -174,8 +159,8 @@ impl<'a> OwnerIndex<'a> {
             .collect();
         let mut requests = self.children(kueue_workload.object);
         requests.retain(|child| inventory::type_of(child.object) == REQUEST);
-        let is_open = |request: &Entry| !passed.contains(inventory::name(request.object));
-        latest(requests.iter().copied().filter(is_open))
+        let is_pending = |request: &Entry| !passed.contains(inventory::name(request.object));
+        latest(requests.iter().copied().filter(is_pending))
             .pop()
             .or_else(|| latest(requests.into_iter()).pop())
     }
@@ -184,15 +169,14 @@ impl<'a> OwnerIndex<'a> {
     fn requests_owned_by(&self, ancestors: &[ObjectRef]) -> Vec<Entry<'a>> {
         let mut found = BTreeMap::new();
         for child in ancestors.iter().flat_map(|owner| self.owned_by(*owner)) {
-            // Kueue puts its Workload between the two.
-            let through =
-                (inventory::type_of(child.object) == WORKLOAD).then(|| self.children(child.object));
-            found.extend(
-                through
-                    .unwrap_or(vec![child])
-                    .into_iter()
-                    .map(|entry| (entry.position, entry)),
-            );
+            // Kueue's Workload is between the object and its request.
+            if inventory::type_of(child.object) == WORKLOAD {
+                for grandchild in self.children(child.object) {
+                    found.insert(grandchild.position, grandchild);
+                }
+            } else {
+                found.insert(child.position, child);
+            }
         }
         latest(
             found
@@ -203,12 +187,14 @@ impl<'a> OwnerIndex<'a> {
 
     fn owned_by(&self, owner: ObjectRef) -> Vec<Entry<'a>> {
         let owned: &HashMap<(&str, &str), _> = &self.owned;
-        let is_its = |(uid, entry): &&(&str, Entry)| {
-            owner.uid.is_none_or(|own| own == *uid)
-                && inventory::is_in(entry.object, owner.namespace)
-        };
-        let named = owned.get(&(owner.kind, owner.name)).into_iter().flatten();
-        named.filter(is_its).map(|(_, entry)| *entry).collect()
+        let mut children = Vec::new();
+        for (uid, entry) in owned.get(&(owner.kind, owner.name)).into_iter().flatten() {
+            let has_same_uid = owner.uid.is_none_or(|own| own == *uid);
+            if has_same_uid && inventory::is_in(entry.object, owner.namespace) {
+                children.push(*entry);
+            }
+        }
+        children
     }
 }
 
@@ -240,10 +226,15 @@ fn least_advanced<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<
 
 /// The request that a workload's templates name.
 fn request_named_by(workload: &Value) -> Option<&str> {
-    holders(workload)
-        .iter()
-        .filter(|holder| holder.is_pod())
-        .find_map(|pod| Some(pod.request()?.1).filter(|name| !name.is_empty()))
+    for holder in holders(workload) {
+        if holder.is_pod()
+            && let Some((_, name)) = holder.request()
+            && !name.is_empty()
+        {
+            return Some(name);
+        }
+    }
+    None
 }
 
 /// The object, its owners, and theirs as far as they are at hand.
@@ -251,8 +242,8 @@ fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<ObjectRef<'a>> {
     let own = ObjectRef::of(object);
     let mut ancestors = vec![own];
     let mut seen = HashSet::new();
-    let mut open = vec![object];
-    while let Some(object) = open.pop() {
+    let mut to_visit = vec![object];
+    while let Some(object) = to_visit.pop() {
         for owner in owners(object) {
             let name = text(&owner["name"]);
             ancestors.push(ObjectRef {
@@ -261,16 +252,12 @@ fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<ObjectRef<'a>> {
                 uid: owner["uid"].as_str(),
                 ..own
             });
-            let found = all.find(inventory::type_of(owner), own.namespace, name);
-            let is_that_one = |found: &Entry| {
-                ObjectRef::of(found.object)
-                    .uid
-                    .is_none_or(|uid| owner["uid"] == uid)
-            };
-            let found = found
-                .filter(is_that_one)
-                .filter(|found| seen.insert(found.position));
-            open.extend(found.map(|found| found.object));
+            // Owner references in a file may form a cycle.
+            if let Some(found) = find_owner(all, own.namespace, owner)
+                && seen.insert(found.position)
+            {
+                to_visit.push(found.object);
+            }
         }
     }
     ancestors
@@ -278,4 +265,25 @@ fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<ObjectRef<'a>> {
 
 fn owners(object: &Value) -> &[Value] {
     items(&object["metadata"]["ownerReferences"])
+}
+
+/// Finds the object that an owner reference names. An object with the same name and another uid is not that owner.
+fn find_owner<'a>(
+    all: &Inventory<'a>,
+    namespace: Option<&'a str>,
+    reference: &'a Value,
+) -> Option<Entry<'a>> {
+    let found = all.find(
+        inventory::type_of(reference),
+        namespace,
+        text(&reference["name"]),
+    )?;
+    match ObjectRef::of(found.object).uid {
+        Some(uid) if reference["uid"] != uid => None,
+        _ => Some(found),
+    }
+}
+
+fn is_ready_or_succeeded(pod: &Value) -> bool {
+    condition(pod, "Ready", true).is_some() || pod["status"]["phase"] == "Succeeded"
 }

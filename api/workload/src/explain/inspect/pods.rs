@@ -28,7 +28,10 @@ pub(super) struct PodFindings<'a> {
 
 /// What holds up the pods that are furthest behind. `None` if nothing does.
 pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Option<Finding> {
-    let words = PodFindings {
+    if !matches!(diagnosis.state, State::Stopped(_)) {
+        return None;
+    }
+    let pod_findings = PodFindings {
         diagnosis,
         demand,
         request: None,
@@ -37,8 +40,7 @@ pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Optio
         has_pods,
         creation_failure: None,
     };
-    let is_stopped = matches!(diagnosis.state, State::Stopped(_));
-    words.findings().into_iter().next().filter(|_| is_stopped)
+    pod_findings.findings().into_iter().next()
 }
 
 impl PodFindings<'_> {
@@ -82,10 +84,16 @@ impl PodFindings<'_> {
         let class = self
             .request
             .map_or("", |request| &request.spec.provisioning_class_name);
-        Finding::new(Code::WorkloadMismatch, "GKE has given the pod a selector for queued nodes, since its class annotation is absent")
-            .detail(format!("no node of its request has the label {GKE_REQUEST_LABEL}, and a pod's selector cannot change"))
+        let message = "GKE has given the pod a selector for queued nodes, since its class annotation is absent";
+        let detail = format!(
+            "no node of its request has the label {GKE_REQUEST_LABEL}, and a pod's selector cannot change"
+        );
+        Finding::new(Code::WorkloadMismatch, message)
+            .detail(detail)
             .needing_action()
-            .advise(format!("make the pod again with the annotation {CLASS_NAME}: {class}"))
+            .advise(format!(
+                "make the pod again with the annotation {CLASS_NAME}: {class}"
+            ))
     }
 
     fn unready_nodes(&self, unready: &[String]) -> Finding {
@@ -110,10 +118,13 @@ impl PodFindings<'_> {
     fn stranded(&self) -> Option<Finding> {
         let stranded = &self.diagnosis.stranded;
         let namespace = Some(stranded.first()?.namespace.as_str()).filter(|it| !it.is_empty());
-        let names = || stranded.iter().map(|pod| &pod.name);
+        let names: Vec<_> = stranded.iter().map(|pod| &pod.name).collect();
         let finding = Finding::new(
             Code::Stranded,
-            format!("no new node comes for the pod(s) {}", short_list(names())),
+            format!(
+                "no new node comes for the pod(s) {}",
+                short_list(names.iter())
+            ),
         )
         .detail(
             "they name a request that holds no room for them, and such pods trigger no scale-up",
@@ -143,7 +154,7 @@ impl PodFindings<'_> {
         }
         let (current, older) = KEYS[0];
         let annotate = Kubectl::new("annotate")
-            .named("pod", names())
+            .named("pod", &names)
             .namespace(namespace);
         let fix = "remove their annotation, and they get nodes as any pods do";
         Some(finding.remedy(
@@ -210,17 +221,24 @@ impl PodFindings<'_> {
             "only {created} of {} pod(s) exist",
             created.saturating_add(missing)
         );
-        let finding = |message| Finding::new(Code::PodsNotCreated, message);
-        Some(match (&self.demand.stage, self.creation_failure) {
-            (Life::Suspended, _) if self.booking.is_some_and(Booking::is_over) => {
-                finding(format!("{count}, since it is suspended"))
-                    .detail("its booking is over, so it needs a new one before it resumes")
+        if self.demand.stage == Life::Suspended {
+            let finding = Finding::new(
+                Code::PodsNotCreated,
+                format!("{count}, since it is suspended"),
+            );
+            if self.booking.is_some_and(Booking::is_over) {
+                return Some(
+                    finding.detail("its booking is over, so it needs a new one before it resumes"),
+                );
             }
-            (Life::Suspended, _) => finding(format!("{count}, since it is suspended")),
-            (_, Some(quoted)) => finding(count)
-                .quote("its controller", quoted)
+            return Some(finding);
+        }
+        let finding = Finding::new(Code::PodsNotCreated, count);
+        Some(match self.creation_failure {
+            Some(failure) => finding
+                .quote("its controller", failure)
                 .advise("check what that names"),
-            (_, None) => finding(count).advise(
+            None => finding.advise(
                 "check its Events, and whether its controller is waiting after pods that failed",
             ),
         })

@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, fmt, str::FromStr};
 
 use provreq_schema::internal::selector::Labels;
-use serde_json::Value;
 
 use crate::{
     inventory::{self, Entry, Inventory, Type, text},
@@ -133,28 +132,24 @@ impl Query {
     }
 
     pub(super) fn select<'a>(&self, all: &Inventory<'a>) -> Vec<Entry<'a>> {
-        let is_in_scope = |entry: &&Entry| {
+        let in_scope = all.all(self.kind.type_()).iter().copied().filter(|entry| {
             inventory::is_in(entry.object, self.namespace.as_deref())
                 && self.labels.matches(entry.object)
-        };
-        let in_scope = || {
-            all.all(self.kind.type_())
-                .iter()
-                .filter(is_in_scope)
-                .copied()
-        };
+        });
         let Some(name) = &self.name else {
-            return in_scope().collect();
+            return in_scope.collect();
         };
-        let named: Vec<_> = in_scope()
+        let named: Vec<_> = in_scope
+            .clone()
             .filter(|entry| inventory::name(entry.object) == name)
             .collect();
         if !named.is_empty() || self.kind != Kind::Request {
             return named;
         }
+        // No request has this name, so it may be the name of a provision.
         let label = marks::label_value(name);
         latest(
-            in_scope().filter(|entry| {
+            in_scope.filter(|entry| {
                 entry.object["metadata"]["labels"][marks::PROVISION_LABEL] == label
             }),
         )
@@ -163,17 +158,19 @@ impl Query {
 
 /// The last of these attempts in each namespace.
 pub(super) fn latest<'a>(attempts: impl Iterator<Item = Entry<'a>>) -> Vec<Entry<'a>> {
-    let order = |request: &'a Value| {
-        let number = text(&request["metadata"]["annotations"][marks::ATTEMPT_ANNOTATION])
-            .parse::<u32>()
-            .ok();
-        (number, text(&request["metadata"]["creationTimestamp"]))
-    };
     let mut attempts: Vec<_> = attempts.collect();
-    attempts.sort_by_key(|entry| order(entry.object));
-    let by_namespace: BTreeMap<_, _> = attempts
-        .into_iter()
-        .map(|entry| (inventory::namespace(entry.object), entry))
-        .collect();
+    attempts.sort_by_key(|entry| {
+        let metadata = &entry.object["metadata"];
+        let number = text(&metadata["annotations"][marks::ATTEMPT_ANNOTATION]);
+        (
+            number.parse::<u32>().ok(),
+            text(&metadata["creationTimestamp"]),
+        )
+    });
+    let mut by_namespace = BTreeMap::new();
+    for attempt in attempts {
+        // A later attempt replaces an earlier one.
+        by_namespace.insert(inventory::namespace(attempt.object), attempt);
+    }
     by_namespace.into_values().collect()
 }

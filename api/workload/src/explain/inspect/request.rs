@@ -120,19 +120,21 @@ impl RequestCase<'_, '_> {
 
     /// What is certain comes first, then what its status says, then what may be so.
     pub fn findings(&self) -> Vec<Finding> {
-        let own = lint::request(&self.request);
-        let causes = match self.booking {
-            Booking::Waiting if self.request.conditions().is_empty() => self.without_status(&own),
+        let spec_warnings = lint::request(&self.request);
+        let mut findings = match self.booking {
+            Booking::Waiting if self.request.conditions().is_empty() => {
+                self.without_status(&spec_warnings)
+            }
             Booking::Waiting
             | Booking::Ended {
                 how: Ending::Failed,
                 ..
             } => self.without_capacity(),
-            Booking::Held { until } => self
-                .missing_template()
-                .into_iter()
-                .chain([self.booked(until)])
-                .collect(),
+            Booking::Held { until } => {
+                let mut findings = Vec::from_iter(self.missing_template());
+                findings.push(self.booked(until));
+                findings
+            }
             Booking::Consumed => vec![self.consumed()],
             Booking::Ended {
                 how: Ending::Used, ..
@@ -146,28 +148,33 @@ impl RequestCase<'_, '_> {
                 ..
             } => vec![self.revoked()],
         };
-        let of_parameters = own.iter().filter(|it| it.code == Code::BadParameter);
-        let of_plan = self
-            .warnings
-            .iter()
-            .filter(|it| !FATAL_WARNINGS.contains(&it.code) && !own.contains(it));
-        causes
-            .into_iter()
-            .chain(of_parameters.chain(of_plan).cloned())
-            .collect()
+        for warning in &spec_warnings {
+            if warning.code == Code::BadParameter {
+                findings.push(warning.clone());
+            }
+        }
+        for warning in &self.warnings {
+            if !FATAL_WARNINGS.contains(&warning.code) && !spec_warnings.contains(warning) {
+                findings.push(warning.clone());
+            }
+        }
+        findings
     }
 
-    fn without_status(&self, own: &[Finding]) -> Vec<Finding> {
-        let of_class = own
+    fn without_status(&self, spec_warnings: &[Finding]) -> Vec<Finding> {
+        let class_problem = spec_warnings
             .iter()
             .find(|it| matches!(it.code, Code::RetiredClass | Code::MisspeltClass));
-        let unseen = of_class.cloned().or_else(|| self.unnoticed());
-        let findings: Vec<_> = unseen.into_iter().chain(self.blockers()).collect();
-        if findings.is_empty() {
-            vec![self.just_made()]
-        } else {
-            findings
+        let mut findings = Vec::new();
+        match class_problem {
+            Some(finding) => findings.push(finding.clone()),
+            None => findings.extend(self.not_processed()),
         }
+        findings.extend(self.blockers());
+        if findings.is_empty() {
+            findings.push(self.just_created());
+        }
+        findings
     }
 
     fn without_capacity(&self) -> Vec<Finding> {
@@ -180,12 +187,13 @@ impl RequestCase<'_, '_> {
         if no_scale_up.names_a_quota() {
             findings.extend(no_scale_up.finding());
         }
-        if let Some(inactivity) = self.inactivity().filter(|_| is_waiting) {
-            findings.push(self.abandoned(inactivity));
+        if is_waiting && let Some(inactivity) = self.inactivity() {
+            findings.push(self.autoscaler_inactive(inactivity));
         } else if is_waiting && backoff::has_idle_room(self.evidence, &self.request) {
             findings.push(self.backing_off());
             return findings;
         }
+        // If the Events name a quota, the finding above has already quoted them.
         let unquoted = if no_scale_up.names_a_quota() {
             &NoScaleUp::default()
         } else {
@@ -212,9 +220,9 @@ impl RequestCase<'_, '_> {
             .filter(|it| FATAL_WARNINGS.contains(&it.code));
         findings.extend(fatal.cloned());
         // Cordoned nodes do not count as room, but they are not too few.
-        let is_cordon = self.found_no_capacity() && !self.cordoned_nodes().is_empty();
+        let is_due_to_cordon = self.found_no_capacity() && !self.cordoned_nodes().is_empty();
         if self.is_check_capacity()
-            && !is_cordon
+            && !is_due_to_cordon
             && let Some(node_index) = self.evidence.node_index()
         {
             let sets = self.evidence.pod_sets(&self.request);

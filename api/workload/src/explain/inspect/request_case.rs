@@ -80,13 +80,15 @@ impl<'e, 'a> RequestCase<'e, 'a> {
 
     /// How long the autoscaler has left it alone, if that is longer than any backoff and it has touched no other.
     pub fn inactivity(&self) -> Option<SignedDuration> {
+        // A request that Cluster Autoscaler has never processed says nothing about its activity.
         last_processed(&self.request)?;
-        let inactivity = self
-            .evidence
-            .as_of()
-            .duration_since(self.evidence.last_processed()?);
+        let last_activity = self.evidence.last_processed()?;
+        let inactivity = self.evidence.as_of().duration_since(last_activity);
         let is_an_old_file = self.evidence.dump.saved_at.is_some() && inactivity > MAX_DUMP_AGE;
-        (inactivity > MAX_INACTIVITY && !is_an_old_file).then_some(inactivity)
+        if inactivity <= MAX_INACTIVITY || is_an_old_file {
+            return None;
+        }
+        Some(inactivity)
     }
 
     /// The reason for which it waits, or has ended.

@@ -24,7 +24,7 @@ const AUTOSCALER_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
 const AUTOSCALER: &str = "the autoscaler";
 
 impl RequestCase<'_, '_> {
-    pub fn just_made(&self) -> Finding {
+    pub fn just_created(&self) -> Finding {
         Finding::new(
             Code::InProgress,
             "the request is new, and an autoscaler takes some seconds to look",
@@ -33,41 +33,56 @@ impl RequestCase<'_, '_> {
     }
 
     /// Why no autoscaler has written a status. `None` while it is too early to tell.
-    pub fn unnoticed(&self) -> Option<Finding> {
-        let finding = |message: String| Finding::new(Code::AutoscalerNotEnabled, message);
+    pub fn not_processed(&self) -> Option<Finding> {
         if self.evidence.autoscaler() == Autoscaler::Karpenter {
-            return Some(
-                finding("the cluster has Karpenter, which never acts on a request".into())
-                    .advise("check whether Cluster Autoscaler runs too; if not, start the pods without a request"),
-            );
+            let message = "the cluster has Karpenter, which never acts on a request";
+            let advice = "check whether Cluster Autoscaler runs too; if not, start the pods without a request";
+            return Some(Finding::new(Code::AutoscalerNotEnabled, message).advise(advice));
         }
+
         let class = self.request.spec.provisioning_class_name.as_str();
-        let instance = self
-            .request
-            .parameter(parameters::PROCESSOR_INSTANCE)
-            .filter(|name| !name.is_empty());
-        let created = inventory::created(self.object);
-        let is_new = created
-            .is_some_and(|it| self.evidence.as_of().duration_since(it) < AUTOSCALER_GRACE_PERIOD);
-        Some(match (class, instance) {
-            (CHECK_CAPACITY, Some(name)) => finding(format!("only the autoscaler instance {name:?} takes the request"))
-                .advise("check that it runs; without processorInstance the default one would act"),
-            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP | GKE_QUEUED_PROVISIONING, _) if is_new => return None,
-            (GKE_QUEUED_PROVISIONING, _) => finding(format!("nothing has acted on the request, and only GKE knows {class}"))
-                .advise("check that this is a GKE cluster with queued provisioning"),
-            (CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP, _) => finding("no autoscaler has written a status for the request".into())
-                .details([
-                    "Cluster Autoscaler ignores requests without --enable-provisioning-requests".into(),
-                    "from 1.33, and before 1.33.6, 1.34.5 and 1.35.2, it also needs --kube-api-content-type=application/json".into(),
-                    "it needs permissions on requests, their status and PodTemplates; Karpenter never acts on a request".into(),
-                ])
-                .advise("check that Cluster Autoscaler is running, and then its flags and its log"),
-            _ => finding(format!("the class {class:?} is not one of Cluster Autoscaler's, and nothing has acted on it"))
-                .advise("check that its vendor's controller is running"),
-        })
+        if class == CHECK_CAPACITY
+            && let Some(name) = self.request.parameter(parameters::PROCESSOR_INSTANCE)
+            && !name.is_empty()
+        {
+            let message = format!("only the autoscaler instance {name:?} takes the request");
+            let advice = "check that it runs; without processorInstance the default one would act";
+            return Some(Finding::new(Code::AutoscalerNotEnabled, message).advise(advice));
+        }
+        if !matches!(
+            class,
+            CHECK_CAPACITY | BEST_EFFORT_ATOMIC_SCALE_UP | GKE_QUEUED_PROVISIONING
+        ) {
+            let message = format!(
+                "the class {class:?} is not one of Cluster Autoscaler's, and nothing has acted on it"
+            );
+            let advice = "check that its vendor's controller is running";
+            return Some(Finding::new(Code::AutoscalerNotEnabled, message).advise(advice));
+        }
+
+        if let Some(created) = inventory::created(self.object)
+            && self.evidence.as_of().duration_since(created) < AUTOSCALER_GRACE_PERIOD
+        {
+            return None;
+        }
+        if class == GKE_QUEUED_PROVISIONING {
+            let message = format!("nothing has acted on the request, and only GKE knows {class}");
+            let advice = "check that this is a GKE cluster with queued provisioning";
+            return Some(Finding::new(Code::AutoscalerNotEnabled, message).advise(advice));
+        }
+        let message = "no autoscaler has written a status for the request";
+        let details = [
+            "Cluster Autoscaler ignores requests without --enable-provisioning-requests",
+            "from 1.33, and before 1.33.6, 1.34.5 and 1.35.2, it also needs --kube-api-content-type=application/json",
+            "it needs permissions on requests, their status and PodTemplates; Karpenter never acts on a request",
+        ];
+        let finding = Finding::new(Code::AutoscalerNotEnabled, message)
+            .details(details.map(String::from))
+            .advise("check that Cluster Autoscaler is running, and then its flags and its log");
+        Some(finding)
     }
 
-    pub fn abandoned(&self, inactivity: SignedDuration) -> Finding {
+    pub fn autoscaler_inactive(&self, inactivity: SignedDuration) -> Finding {
         let message = format!(
             "the autoscaler has not looked at the request for {}",
             short_duration(inactivity)
@@ -97,13 +112,13 @@ impl RequestCase<'_, '_> {
                 )
             }
         };
-        let is_awaited = self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING
+        let is_gke_waiting = self.request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING
             && self.booking == Booking::Waiting;
         Some(if self.is_owned_by_kueue() {
             finding.advise(
                 "Kueue makes the templates and retries a request that fails, so check its Workload",
             )
-        } else if is_awaited {
+        } else if is_gke_waiting {
             finding
                 .needing_action()
                 .advise("create it now, since GKE waits only 2 minutes for it")
@@ -152,21 +167,20 @@ impl RequestCase<'_, '_> {
     }
 
     fn no_capacity(&self, no_scale_up: &NoScaleUp) -> Finding {
-        let finding = self
+        let mut finding = self
             .cordoned()
             .or_else(|| self.untried_flavor())
             .unwrap_or_else(|| self.generic_no_capacity());
-        // The message of this reason is always the same.
-        let message = if self.reason() == reasons::CAPACITY_IS_NOT_FOUND {
-            String::new()
-        } else {
-            self.condition_text()
-        };
-        let is_retried = is_backing_off(&self.request) && self.inactivity().is_none();
-        let backoff = "the autoscaler keeps trying for seven days, every 1 to 10 minutes however much room is freed";
-        no_scale_up
-            .quote_in(finding.quote(AUTOSCALER, &message))
-            .details(is_retried.then(|| backoff.into()))
+        // The message of this reason is always the same, so it is not worth quoting.
+        if self.reason() != reasons::CAPACITY_IS_NOT_FOUND {
+            finding = finding.quote(AUTOSCALER, &self.condition_text());
+        }
+        finding = no_scale_up.quote_in(finding);
+        if is_backing_off(&self.request) && self.inactivity().is_none() {
+            let backoff = "the autoscaler keeps trying for seven days, every 1 to 10 minutes however much room is freed";
+            finding = finding.detail(backoff);
+        }
+        finding
     }
 
     fn generic_no_capacity(&self) -> Finding {
@@ -195,7 +209,10 @@ impl RequestCase<'_, '_> {
     }
 
     fn cordoned(&self) -> Option<Finding> {
-        let nodes = Some(self.cordoned_nodes()).filter(|nodes| !nodes.is_empty())?;
+        let nodes = self.cordoned_nodes();
+        if nodes.is_empty() {
+            return None;
+        }
         let message = format!(
             "there is no capacity, and nodes that would suit the pods are cordoned: {}",
             short_list(nodes.iter())
@@ -271,7 +288,7 @@ impl RequestCase<'_, '_> {
                 .check("check that against the templates", templates)
             }
         };
-        self.ended(no_scale_up.quote_in(finding))
+        self.with_retry_note(no_scale_up.quote_in(finding))
     }
 
     pub fn booked(&self, until: Timestamp) -> Finding {
@@ -328,19 +345,16 @@ impl RequestCase<'_, '_> {
     }
 
     pub fn revoked(&self) -> Finding {
-        Finding::new(
-            Code::Revoked,
-            "GKE has taken the nodes back, since their run duration is over",
-        )
-        .details(
-            self.is_owned_by_kueue()
-                .then(|| "Kueue does not retry that".into()),
-        )
-        .needing_action()
-        .advise("check that maxRunDurationSeconds is long enough, and start the workload again")
+        let message = "GKE has taken the nodes back, since their run duration is over";
+        let mut finding = Finding::new(Code::Revoked, message).needing_action();
+        if self.is_owned_by_kueue() {
+            finding = finding.detail("Kueue does not retry that");
+        }
+        finding
+            .advise("check that maxRunDurationSeconds is long enough, and start the workload again")
     }
 
-    fn ended(&self, finding: Finding) -> Finding {
+    fn with_retry_note(&self, finding: Finding) -> Finding {
         if self.is_owned_by_kueue() {
             finding.detail("Kueue retries by itself, up to its config's limit")
         } else {

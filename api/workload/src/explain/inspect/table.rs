@@ -88,7 +88,7 @@ fn asks_for_tpus(evidence: &Evidence, request: &Value) -> bool {
     let Ok(request) = ProvisioningRequest::deserialize(request) else {
         return false;
     };
-    devices(&evidence.pod_sets(&request), TPU) > 0
+    device_count(&evidence.pod_sets(&request), TPU) > 0
 }
 
 fn row(evidence: &Evidence, kind: Kind, object: &Value, columns: usize) -> Vec<String> {
@@ -175,9 +175,9 @@ fn note(evidence: &Evidence, object: &Value) -> Option<String> {
     };
     let (name, namespace) = (request.name_any(), request.namespace()?);
     // A file may hold any name, and a valid one needs no quotes.
-    names::check_object_name(&name)
-        .and(names::check_object_name(&namespace))
-        .ok()?;
+    if names::check_object_name(&name).is_err() || names::check_object_name(&namespace).is_err() {
+        return None;
+    }
     Some(format!(
         "{name} {why}: kubectl delete provreq {name} -n {namespace}"
     ))
@@ -201,15 +201,15 @@ fn request_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
         .sum();
 
     let sets = evidence.pod_sets(&request);
-    let count = |end| {
+    let count = |suffix| {
         if sets.len() == request.spec.pod_sets.len() {
-            spell(devices(&sets, end))
+            spell(device_count(&sets, suffix))
         } else {
             "?".into()
         }
     };
     let left = next_deadline(&request, evidence.now)
-        .map(|end| short_duration(end.duration_since(evidence.now)));
+        .map(|deadline| short_duration(deadline.duration_since(evidence.now)));
     let reason = match Leftover::of(&request, evidence) {
         Some(Leftover::Unused) => "Unused",
         Some(Leftover::WorkloadGone) => "WorkloadGone",
@@ -227,31 +227,28 @@ fn request_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
 }
 
 /// The sum of the resources whose names end so.
-fn devices(sets: &[PodSet], end: &str) -> i128 {
-    let of_set = |set: &PodSet| {
-        let each = set
-            .needs
-            .resources
-            .nanos()
-            .filter(|(resource, _)| resource.ends_with(end));
-        each.map(|(_, each)| each.saturating_mul(set.count))
-            .fold(0, i128::saturating_add)
-    };
-    sets.iter().map(of_set).fold(0, i128::saturating_add)
+fn device_count(sets: &[PodSet], suffix: &str) -> i128 {
+    let mut total = 0_i128;
+    for set in sets {
+        let mut of_set = 0_i128;
+        for (resource, each) in set.needs.resources.nanos() {
+            if resource.ends_with(suffix) {
+                of_set = of_set.saturating_add(each.saturating_mul(set.count));
+            }
+        }
+        total = total.saturating_add(of_set);
+    }
+    total
 }
 
 /// When the wait runs out, or else the booking, or else the nodes' run duration.
 fn next_deadline(request: &ProvisioningRequest, now: Timestamp) -> Option<Timestamp> {
     let deadline = match Booking::of(request, now) {
         Booking::Waiting if request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {
-            let wait =
-                SignedDuration::from_secs(request.parameter(VALID_UNTIL_SECONDS)?.parse().ok()?);
-            request
-                .metadata
-                .creation_timestamp
-                .as_ref()?
-                .0
-                .checked_add(wait)
+            let seconds = request.parameter(VALID_UNTIL_SECONDS)?.parse().ok()?;
+            let created = request.creation_timestamp()?.0;
+            created
+                .checked_add(SignedDuration::from_secs(seconds))
                 .ok()?
         }
         Booking::Held { until } => until,
@@ -287,16 +284,19 @@ fn buffer_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
 
 fn quota_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let quota = CapacityQuota::deserialize(object).ok()?;
-    let amounts = [
-        Resources::parse(&quota.spec.limits.resources).ok(),
-        quota.remaining().ok().flatten(),
-    ];
-    let [limits, left] =
-        amounts.map(|amounts| amounts.map_or("?".into(), |it| it.to_string().replace(' ', "")));
+    let limits = resources_cell(Resources::parse(&quota.spec.limits.resources).ok());
+    let left = resources_cell(quota.remaining().ok().flatten());
     Some(vec![
         capacity::enforcement(&quota).into(),
         limits,
         left,
         age(evidence, object),
     ])
+}
+
+fn resources_cell(resources: Option<Resources>) -> String {
+    match resources {
+        Some(resources) => resources.to_string().replace(' ', ""),
+        None => "?".into(),
+    }
 }

@@ -53,17 +53,17 @@ pub(super) fn explain(evidence: &Evidence, query: &Query) -> Vec<Report> {
 }
 
 fn explain_workload<'a>(evidence: &Evidence<'a>, related: &RelatedObjects<'a>) -> Option<Report> {
-    let request = related
-        .request
-        .map(|request| RequestCase::of_provision(evidence, request));
-    let mut request = match request.transpose() {
-        Ok(request) => request,
-        Err(undecodable) => return Some(*undecodable),
-    };
+    let mut request = None;
+    if let Some(entry) = related.request {
+        match RequestCase::of_provision(evidence, entry) {
+            Ok(case) => request = Some(case),
+            Err(undecodable) => return Some(*undecodable),
+        }
+    }
     let Some(subject) = related.workload.or(related.kueue_workload) else {
         return Some(request?.report());
     };
-    if let Some((request, kueue_workload)) = request.as_mut().zip(related.kueue_workload) {
+    if let (Some(request), Some(kueue_workload)) = (&mut request, related.kueue_workload) {
         request.kueue_workload = Some(kueue_workload.object);
     }
     let pods = WorkloadPods::new(evidence, related);
@@ -85,7 +85,7 @@ impl<'a> WorkloadCase<'_, 'a> {
             reach,
             hold,
         } = self.explanation();
-        let of_object = match &self.request {
+        let base = match &self.request {
             Some(request) => request.report_without_findings(),
             None => Report::on(self.subject.object, "", &self.evidence.dump.unread),
         };
@@ -103,13 +103,15 @@ impl<'a> WorkloadCase<'_, 'a> {
             hold,
             reach,
             pods,
-            ..of_object
+            ..base
         }
     }
 
     fn explanation(&self) -> Explanation {
         let Some(kueue_workload) = self.related.kueue_workload else {
-            if queue_name(self.subject.object).is_some() && self.request.is_none() && self.is_held()
+            if queue_name(self.subject.object).is_some()
+                && self.request.is_none()
+                && self.is_suspended_or_gated()
             {
                 return Explanation::new(
                     vec![missing_objects::missing_kueue_workload(self)],
@@ -118,19 +120,19 @@ impl<'a> WorkloadCase<'_, 'a> {
             }
             return self.explain_by_pods(self.request_reach());
         };
-        let admission_state = KueueWorkload {
+        let workload = KueueWorkload {
             all: &self.evidence.all,
             workload: kueue_workload.object,
             request: self.request.as_ref().map(|case| &case.request),
             has_all_requests: self.evidence.dump.has_all_requests(),
             as_of: self.evidence.as_of(),
         };
-        match admission_state.admission_state() {
+        match workload.admission_state() {
             AdmissionState::Blocked(blocker) => {
                 self.explain_blocked(kueue_workload.object, &blocker)
             }
             AdmissionState::Reserved { check, message } => {
-                let of_request = match &self.request {
+                let request_findings = match &self.request {
                     Some(request) => request.findings(),
                     None => vec![missing_objects::missing_request_for_check(
                         self, check, message,
@@ -143,7 +145,7 @@ impl<'a> WorkloadCase<'_, 'a> {
                 } else {
                     Reach::Waiting
                 };
-                Explanation::new([of_request, self.lint_warnings()].concat(), reach)
+                Explanation::new([request_findings, self.lint_warnings()].concat(), reach)
             }
             AdmissionState::Finished {
                 has_failed,
@@ -187,10 +189,8 @@ impl<'a> WorkloadCase<'_, 'a> {
         };
         let mut findings = vec![blocked.finding()];
         let hold = Hold::new(workload, blocker, findings[0].code);
-        if let Some(request) = self
-            .request
-            .as_ref()
-            .filter(|_| blocker.reason == BlockReason::RetryBackoff)
+        if blocker.reason == BlockReason::RetryBackoff
+            && let Some(request) = &self.request
         {
             findings.extend(request.findings());
         }
@@ -217,8 +217,11 @@ impl<'a> WorkloadCase<'_, 'a> {
 
     /// `reach` is how far it has come if its pods still need nodes.
     fn explain_by_pods(&self, reach: Reach) -> Explanation {
-        let Some((pods, diagnosis)) = self.pods.zip(self.diagnosis.as_ref()) else {
-            return Explanation::new([self.lint_warnings(), self.of_request()].concat(), reach);
+        let (Some(pods), Some(diagnosis)) = (self.pods, &self.diagnosis) else {
+            return Explanation::new(
+                [self.lint_warnings(), self.request_findings()].concat(),
+                reach,
+            );
         };
         let template_owner = template_owner(&self.evidence.all, self.subject);
         let pod_findings = PodFindings {
@@ -244,16 +247,16 @@ impl<'a> WorkloadCase<'_, 'a> {
             Order::PodsFirst => [
                 pod_findings.findings(),
                 self.lint_warnings(),
-                self.of_request(),
+                self.request_findings(),
             ]
             .concat(),
             Order::RequestFirst => [
                 self.lint_warnings(),
-                self.of_request(),
+                self.request_findings(),
                 pod_findings.findings(),
             ]
             .concat(),
-            Order::RequestAlone => [self.lint_warnings(), self.of_request()].concat(),
+            Order::RequestAlone => [self.lint_warnings(), self.request_findings()].concat(),
         };
         let needs_nodes = diagnosis.missing > 0 || diagnosis.unscheduled.is_some();
         let needs_no_request = !pods.demand.is_suspended()
@@ -275,13 +278,14 @@ impl<'a> WorkloadCase<'_, 'a> {
         let has_begun = pod_findings.has_pods
             || pod_findings.demand.tally.is_some()
             || pod_findings.creation_failure.is_some();
-        let is_faulty = pod_findings.booking.is_some_and(Booking::is_in_the_way);
-        let is_absent = pod_findings.booking.is_none() && pod_findings.kueue_workload.is_none();
+        let is_request_blocking = pod_findings.booking.is_some_and(Booking::is_in_the_way);
+        let has_no_request =
+            pod_findings.booking.is_none() && pod_findings.kueue_workload.is_none();
         let is_booked = matches!(pod_findings.booking, Some(Booking::Held { .. }));
         match &pod_findings.diagnosis.state {
             State::Finished | State::Stopped(Problem::PinnedToQueuedNodes) => Order::PodsAlone,
             State::Running | State::Stopped(Problem::NotReady | Problem::WorkloadFailed { .. })
-                if is_faulty =>
+                if is_request_blocking =>
             {
                 Order::PodsFirst
             }
@@ -289,15 +293,16 @@ impl<'a> WorkloadCase<'_, 'a> {
                 Order::PodsAlone
             }
             State::Stopped(Problem::NotCreated)
-                if (is_faulty || is_absent) && (is_suspended || !has_begun) =>
+                if (is_request_blocking || has_no_request) && (is_suspended || !has_begun) =>
             {
                 Order::RequestAlone
             }
             State::Stopped(Problem::NotCreated) if is_booked && is_suspended => Order::RequestFirst,
-            State::Stopped(Problem::NotCreated) if is_faulty => Order::PodsFirst,
+            State::Stopped(Problem::NotCreated) if is_request_blocking => Order::PodsFirst,
             State::Stopped(Problem::NotCreated) => Order::PodsAlone,
             State::Stopped(_)
-                if is_faulty || (is_absent && self.related.named_request.is_some()) =>
+                if is_request_blocking
+                    || (has_no_request && self.related.named_request.is_some()) =>
             {
                 Order::RequestFirst
             }
@@ -305,7 +310,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         }
     }
 
-    fn of_request(&self) -> Vec<Finding> {
+    fn request_findings(&self) -> Vec<Finding> {
         match &self.request {
             Some(request) => request.findings(),
             None => vec![missing_objects::missing_request(self)],
@@ -324,17 +329,20 @@ impl<'a> WorkloadCase<'_, 'a> {
 
     /// The autoscaler looks at a pod that names no request as at any other, and says why it adds no node.
     fn no_scale_up_of_pods(&self) -> Vec<Finding> {
-        let refused = self
-            .members()
-            .iter()
-            .filter(|pod| is_unschedulable_without_request(pod));
-        let mut objects = refused.filter_map(|pod| self.evidence.object_of(pod));
-        Vec::from_iter(objects.find_map(|pod| self.evidence.events().no_scale_up(pod).finding()))
+        for pod in self.members() {
+            if is_unschedulable_without_request(pod)
+                && let Some(object) = self.evidence.object_of(pod)
+                && let Some(finding) = self.evidence.events().no_scale_up(object).finding()
+            {
+                return vec![finding];
+            }
+        }
+        Vec::new()
     }
 
     /// Whether it is suspended, or its pods are gated, or nothing shows that it is not.
-    fn is_held(&self) -> bool {
-        let Some((pods, diagnosis)) = self.pods.zip(self.diagnosis.as_ref()) else {
+    fn is_suspended_or_gated(&self) -> bool {
+        let (Some(pods), Some(diagnosis)) = (self.pods, &self.diagnosis) else {
             return true;
         };
         pods.demand.is_suspended() || (diagnosis.unseen > 0 && !pods.pods.is_empty())

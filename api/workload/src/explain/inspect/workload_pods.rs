@@ -35,7 +35,7 @@ impl<'e> WorkloadPods<'e> {
         let workload = entry.object;
         let pods = evidence.pods_of(entry, &demand);
         let mut requests = Requests::default();
-        let decoded = |entry: Entry| ProvisioningRequest::deserialize(entry.object).ok();
+
         let current = related
             .request
             .map(|request| inventory::name(request.object));
@@ -48,12 +48,17 @@ impl<'e> WorkloadPods<'e> {
                 .all
                 .find(REQUEST, inventory::namespace(workload), name)
             {
-                Some(request) => requests.own.extend(decoded(request)),
-                None if evidence.dump.has_all_requests() => _ = requests.gone.insert(name.into()),
+                Some(request) => requests.own.extend(decode_request(request)),
+                None if evidence.dump.has_all_requests() => {
+                    requests.gone.insert(name.into());
+                }
                 None => {}
             }
         }
-        requests.own.extend(related.request.and_then(decoded));
+        // The current request has to come last.
+        requests
+            .own
+            .extend(related.request.and_then(decode_request));
         Some(Self {
             demand,
             pods,
@@ -87,4 +92,8 @@ pub(super) fn is_unschedulable_without_request(pod: &Member) -> bool {
     pod.request.is_none()
         && matches!(pod.state, PodState::Unschedulable(_))
         && !pod.is_refused_on_any_node()
+}
+
+fn decode_request(entry: Entry) -> Option<ProvisioningRequest> {
+    ProvisioningRequest::deserialize(entry.object).ok()
 }

@@ -61,26 +61,18 @@ pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
 
 pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> {
     let mut links = Vec::new();
-    if let Some(kueue_workload) = case.related.kueue_workload {
-        links.push(format!(
-            "{} {}",
-            WORKLOAD.1,
-            inventory::name(kueue_workload.object)
-        ));
+    let kueue_workload = case.related.kueue_workload.map(|entry| entry.object);
+    if let Some(workload) = kueue_workload {
+        links.push(format!("{} {}", WORKLOAD.1, inventory::name(workload)));
     }
     if let Some(queues) = queues(case) {
         links.push(format!("LocalQueue {}", queues.local_name));
-        links.extend(
-            queues
-                .cluster_name
-                .map(|name| format!("ClusterQueue {name}")),
-        );
+        if let Some(name) = queues.cluster_name {
+            links.push(format!("ClusterQueue {name}"));
+        }
     }
-    let flavors = case
-        .related
-        .kueue_workload
-        .map(|kueue_workload| assigned_flavors(kueue_workload.object));
-    if let Some(flavors) = flavors.filter(|flavors| !flavors.is_empty()) {
+    let flavors = kueue_workload.map(assigned_flavors).unwrap_or_default();
+    if !flavors.is_empty() {
         links.push(format!("flavor {}", flavors.join(", ")));
     }
     if let Some(case) = &case.request {
@@ -116,22 +108,18 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
 
     let mut events = Vec::new();
     for object in objects {
-        events.extend(
-            evidence
-                .events()
-                .warnings(object)
-                .into_iter()
-                .map(|event| (object, event)),
-        );
+        for event in evidence.events().warnings(object) {
+            events.push((object, event));
+        }
     }
     events.sort_by_key(|(_, event)| Reverse(event.time));
     // A pod's condition has the scheduler's last word.
-    let mut reasons = HashSet::from(["FailedScheduling"]);
+    let mut seen_reasons = HashSet::from(["FailedScheduling"]);
     let mut lines = Vec::new();
-    for (object, event) in events
-        .into_iter()
-        .filter(|(_, event)| reasons.insert(event.reason))
-    {
+    for (object, event) in events {
+        if !seen_reasons.insert(event.reason) {
+            continue;
+        }
         let message = shortened(event.message);
         let is_quoted = findings
             .iter()
