@@ -1,11 +1,11 @@
-//! Which autoscaler is at work.
+//! Detects which autoscaler a cluster runs.
 
 use provreq_api::buffer::reasons;
 use serde_json::Value;
 
 use crate::inventory::{Inventory, NODE, items, text};
 
-/// The label on each node that Karpenter has made, with its NodePool.
+/// The label that Karpenter puts on its nodes. The value is the name of the NodePool.
 pub const KARPENTER_POOL_LABEL: &str = "karpenter.sh/nodepool";
 
 #[derive(Clone, Copy, PartialEq)]
@@ -16,7 +16,8 @@ pub(crate) enum Autoscaler {
 }
 
 impl Autoscaler {
-    /// Cluster Autoscaler leaves no such traces.
+    /// Detects Karpenter by its NodePools or node labels. Cluster Autoscaler leaves no such traces, so it is
+    /// `Unknown`.
     pub fn among(all: &Inventory) -> Self {
         let is_karpenters =
             |node: &Value| node["metadata"]["labels"][KARPENTER_POOL_LABEL].is_string();
@@ -29,7 +30,7 @@ impl Autoscaler {
         }
     }
 
-    /// The one that has last written a buffer's status, or else this.
+    /// Returns the autoscaler that last wrote the buffer's status, or `self` if the status does not show it.
     pub fn of_buffer(self, buffer: &Value) -> Self {
         for condition in items(&buffer["status"]["conditions"]).iter().rev() {
             match text(&condition["reason"]) {

@@ -1,4 +1,4 @@
-//! Whether a request holds room for pods.
+//! Whether a request has capacity booked for pods.
 
 use std::collections::BTreeSet;
 
@@ -16,12 +16,12 @@ use crate::kinds::progress::unsigned;
 /// What a request's conditions mean at a given time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Booking {
-    /// No room has been found yet.
+    /// No capacity has been found yet.
     Waiting,
     Held {
         until: Timestamp,
     },
-    /// Its pods were scheduled, and its ten minutes are still running. It holds no room for more.
+    /// The pods were scheduled before the booking's ten minutes ran out. No capacity is held for more pods.
     Consumed,
     Ended {
         how: Ending,
@@ -33,9 +33,9 @@ pub enum Booking {
 pub enum Ending {
     Failed,
     Revoked,
-    /// Its ten minutes are over, whether or not the autoscaler has said so.
+    /// The booking's ten minutes are over, whether or not the autoscaler has reported that.
     Expired,
-    /// It was consumed, and its ten minutes are over.
+    /// The booking was consumed, and its ten minutes are over.
     Used,
 }
 
@@ -43,7 +43,7 @@ impl Booking {
     pub fn of(request: &ProvisioningRequest, now: Timestamp) -> Self {
         let detail = request.phase();
         let due = booking_due(request);
-        // A booking that has run out ended then, however much later the autoscaler says so.
+        // A booking ends when it is due, even if the autoscaler reports that much later.
         let changed_at = correct_clock_skew(request, detail.since.unwrap_or(now), now);
         let at = changed_at.min(due.unwrap_or(now));
         let expired_at = due.filter(|due| *due <= now);
@@ -77,8 +77,8 @@ impl Booking {
         }
     }
 
-    /// The request's phase with its reason and message. The autoscaler says that a booking is over only in its next
-    /// loop, or never if it is down.
+    /// Returns the request's phase, reason and message. An expired booking is reported as such even if the status
+    /// lags, because the autoscaler updates the status only in its next loop, or never if it is down.
     pub fn phase(self, request: &ProvisioningRequest) -> (Phase, &str, &str) {
         let detail = request.phase();
         if detail.phase == Phase::Provisioned && self.is_over() {
@@ -91,18 +91,18 @@ impl Booking {
         (detail.phase, detail.reason, detail.message)
     }
 
-    /// Whether a workload may start on it. One that was consumed a moment ago is the work of another process,
-    /// which has just started the same pods.
+    /// Whether a workload may start on this booking. A consumed booking counts, because it means that another process
+    /// has just started the same pods.
     pub fn is_usable(self) -> bool {
         matches!(self, Self::Held { .. } | Self::Consumed)
     }
 
-    /// Whether a pod that names it, and has no node, will get none through it.
+    /// Whether the booking will provide no more nodes for the pending pods that name the request.
     pub fn is_over(self) -> bool {
         matches!(self, Self::Consumed | Self::Ended { .. })
     }
 
-    /// Whether it has given no room, or has taken it back.
+    /// Whether the request is still waiting, has failed or was revoked.
     pub fn is_in_the_way(self) -> bool {
         matches!(
             self,
@@ -115,14 +115,14 @@ impl Booking {
     }
 }
 
-/// Whether Cluster Autoscaler has found no room for it, and so leaves it alone for 1 to 10 minutes.
+/// Whether Cluster Autoscaler found no capacity for the request, and so skips it for 1 to 10 minutes.
 pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
     is_upstreams(&request.spec.provisioning_class_name)
         && conditions::obstacle(request.conditions())
             .is_some_and(|found| found.type_ == conditions::PROVISIONED)
 }
 
-/// When Cluster Autoscaler last looked at the request. Each try rewrites the times of these conditions.
+/// Returns when Cluster Autoscaler last processed the request. Each try rewrites the times of these conditions.
 pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp> {
     if !is_upstreams(&request.spec.provisioning_class_name) {
         return None;
@@ -134,7 +134,8 @@ pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp>
         .max()
 }
 
-/// Each retry rewrites the conditions' times, so they count only where a dump has left out the creation time.
+/// Returns when the request began to wait. Each retry rewrites the conditions' times, so we use those only if the
+/// dump has no creation time.
 pub(crate) fn waiting_since(request: &ProvisioningRequest) -> Option<Timestamp> {
     let stamps = request
         .conditions()
@@ -146,19 +147,19 @@ pub(crate) fn waiting_since(request: &ProvisioningRequest) -> Option<Timestamp> 
         .or(stamps.min())
 }
 
-/// The condition that says when and how the request got its room.
+/// Returns the Provisioned condition if it is true.
 pub(crate) fn provisioned(request: &ProvisioningRequest) -> Option<&Condition> {
     conditions::find(request.conditions(), conditions::PROVISIONED).filter(|it| it.status == "True")
 }
 
-/// What is known of the requests that pods name. Of a name that is in none of these, nothing is.
+/// The requests that pods name. Nothing is known about a name that is in none of these fields.
 #[derive(Clone, Debug, Default)]
 pub struct Requests {
-    /// The workload's own. The current one is last.
+    /// The workload's own requests. The current one is last.
     pub own: Vec<ProvisioningRequest>,
-    /// The names of its own that are not there.
+    /// The names of the workload's own requests that no longer exist.
     pub gone: BTreeSet<String>,
-    /// The names of others' requests.
+    /// The names of other workloads' requests.
     pub foreign: BTreeSet<String>,
 }
 
@@ -177,7 +178,7 @@ impl Requests {
         self.gone.contains(name) || self.find(name).is_some()
     }
 
-    /// Whether the name is of one of its own, which is gone or whose booking is over.
+    /// Whether the workload has a request of this name that was deleted or whose booking is over.
     pub(super) fn is_over(&self, name: &str, now: Timestamp) -> bool {
         self.gone.contains(name)
             || self

@@ -1,4 +1,4 @@
-//! Which pods are a workload's and its booking's, and how many it still lacks.
+//! Works out which pods belong to a workload and to its booking, and how many are missing.
 
 use std::collections::HashMap;
 
@@ -18,7 +18,8 @@ use crate::kinds::{
 /// Which pods there should be.
 #[derive(Clone, Copy)]
 pub enum Expected<'a> {
-    /// So many, of a workload that says nothing more. One that has succeeded stands for a running one.
+    /// A plain number of pods, where nothing else is known about the workload. A pod that has succeeded counts as
+    /// running.
     Count(usize),
     /// What the workload wants.
     Workload(&'a Demand),
@@ -36,7 +37,7 @@ pub enum Ownership {
 
 /// A workload's pods, with what it wants and what was booked for it.
 pub struct Census<'a> {
-    /// Oldest first, in whatever state.
+    /// The pods in any state, oldest first.
     pub(super) pods: Vec<&'a Member>,
     pub(super) expected: Expected<'a>,
     pub(super) requests: &'a Requests,
@@ -46,7 +47,7 @@ pub struct Census<'a> {
 /// How the pods compare with those that are wanted.
 #[derive(Clone, Copy)]
 pub(super) struct MissingPods {
-    /// How many pods that have succeeded stand for running ones.
+    /// How many succeeded pods are counted as running.
     pub succeeded_as_running: usize,
     pub missing: usize,
 }
@@ -86,7 +87,7 @@ fn is_workload(workload: &Demand, kind: &str, name: &str, uid: Option<&String>) 
 }
 
 impl<'a> Census<'a> {
-    /// Takes all of `pods` but those that are shown to be another workload's.
+    /// Keeps all of `pods` except those that are known to belong to another workload.
     pub fn new(
         pods: impl IntoIterator<Item = &'a Member>,
         expected: Expected<'a>,
@@ -129,7 +130,7 @@ impl<'a> Census<'a> {
             .map(|request| (request, Booking::of(request, self.now)))
     }
 
-    /// The live pods that have their room through the current request, or wait for it.
+    /// Returns the live pods that got their node through the current request, or that wait for it.
     pub(super) fn consumers(&self) -> impl Iterator<Item = &'a Member> {
         self.live()
             .filter(|pod| self.names_current(pod) && !self.was_bound_earlier(pod))
@@ -163,7 +164,7 @@ impl<'a> Census<'a> {
         }
     }
 
-    /// The workload's own stage, or its end where only its status is yet to say so.
+    /// Returns the workload's stage. If the pods show that it has ended and its status lags behind, the pods decide.
     pub(super) fn stage(&self) -> Life {
         let Some(demand) = self.expected.demand() else {
             return Life::Active;
@@ -229,7 +230,7 @@ impl<'a> Census<'a> {
         }
     }
 
-    /// The pods of each of the workload's sets, and those whose labels name none.
+    /// Counts the pods of each pod set. The second count is of the pods whose labels name no pod set.
     fn count_by_pod_set(&self, demand: &Demand) -> (Vec<PodCounts<'a>>, PodCounts<'a>) {
         let positions: HashMap<_, _> = demand
             .sets
@@ -269,7 +270,7 @@ impl<'a> Census<'a> {
 #[derive(Clone, Default)]
 struct PodCounts<'a> {
     live: usize,
-    /// By the uid of their controller.
+    /// The number of succeeded pods, by the uid of their controller.
     succeeded: HashMap<Option<&'a str>, usize>,
 }
 

@@ -1,4 +1,4 @@
-//! The first thing in a workload's way, and which of its pods are stranded.
+//! Finds the first problem that keeps a workload from running, and its stranded pods.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -19,7 +19,7 @@ use crate::kinds::{
 /// The label by which GKE ties a queued node to its request.
 pub(crate) const GKE_REQUEST_LABEL: &str = "autoscaling.gke.io/provisioning-request";
 
-/// How a workload stands.
+/// The state of a workload.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum State {
     /// All pods that it wants are ready.
@@ -28,26 +28,27 @@ pub enum State {
     Stopped(Problem),
 }
 
-/// All that is concluded about a workload's pods. Those that have failed or are being deleted are not counted.
+/// What a workload's pods show. Pods that have failed or are being deleted are not counted.
 pub struct Diagnosis<'a> {
     pub state: State,
     pub created: usize,
     pub scheduled: usize,
     pub ready: usize,
-    /// How many more should exist.
+    /// How many more pods should exist.
     pub missing: usize,
-    /// How many the scheduler has yet to look at.
+    /// How many pods are gated, or have not been tried by the scheduler yet.
     pub unseen: usize,
     /// The pod without a node that the problem is about.
     pub(crate) unscheduled: Option<&'a Member>,
-    /// The first pod that has a container in trouble, with its name and that trouble.
+    /// The first container problem that was found, with the name of its pod.
     pub trouble: Option<String>,
-    /// The pods for which no node will come while they name their request.
+    /// The pods that will get no new node for as long as they name their request.
     pub stranded: Vec<&'a Member>,
 }
 
 impl Diagnosis<'_> {
-    /// What a workload's own status shows, where its pods are not at hand. `None` if that does not tell.
+    /// Diagnoses a workload from its status, for when its pods were not read. Returns `None` if the status has no pod
+    /// counts.
     pub fn by_status(demand: &Demand) -> Option<Diagnosis<'static>> {
         static NONE: Requests = Requests::NONE;
         let census = Census::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
@@ -96,7 +97,8 @@ fn state(
 }
 
 impl<'a> Census<'a> {
-    /// `cluster` is what was read for the [inquiry](Self::unschedulable_pod), if anything.
+    /// Diagnoses the pods. `cluster` has the nodes and pods that were read to explain an [unschedulable
+    /// pod](Self::unschedulable_pod), if any.
     pub fn diagnose(&self, cluster: Option<NodesAndPods>) -> Diagnosis<'a> {
         let stage = self.stage();
         let has_ended = matches!(stage, Life::Finished | Life::Failed(_));
@@ -204,7 +206,7 @@ impl<'a> Census<'a> {
         stranded
     }
 
-    /// The newest of the refused pods for which a booking that is not over has no room.
+    /// Returns the newest unschedulable pods that exceed the count of a booking which is still active.
     fn surplus_pods(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
         let consumers: Vec<_> = self.consumers().collect();
         let mut surplus = self.surplus();

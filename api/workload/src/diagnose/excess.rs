@@ -1,16 +1,16 @@
-//! Whether pods have outgrown what was booked for them.
+//! Whether pods need more than was booked for them.
 
 use std::collections::HashSet;
 
 use provreq_api::{internal::Amounts, resources::Resources};
 
-/// So many pods, each with these requests.
+/// A number of pods that have the same resource requests.
 pub struct Group {
     pub count: usize,
     pub each: Resources,
 }
 
-/// How pods are too much. Amounts are in billionths.
+/// The way in which pods exceed a booking. Amounts are in billionths of a unit.
 pub enum Excess<'a> {
     /// One pod is larger than any that was booked.
     LargerPod {
@@ -23,11 +23,12 @@ pub enum Excess<'a> {
         needed: i128,
         booked: i128,
     },
-    /// There are more of them, and no resource could be compared.
+    /// There are more pods than were booked, and no resource could be compared.
     MorePods { needed: usize, booked: usize },
 }
 
-/// Which of `needed` is too much, and how. One large pod may stand for several small ones, so sums are compared.
+/// Returns the index of the first group in `needed` that exceeds the booking, and how it does. One large booked pod
+/// may stand for several small ones, so we compare sums and not counts.
 pub fn excess<'a>(needed: &'a [Group], booked: &[Group]) -> Option<(usize, Excess<'a>)> {
     let mut compared = HashSet::new();
     for (index, group) in needed

@@ -8,13 +8,13 @@ use serde_json::Value;
 use super::views::amount;
 use crate::inventory::{self, Inventory, LIMIT_RANGE, items, members};
 
-/// Bounds the work for each workload.
+/// This limit bounds the work for each workload.
 const MAX_RULES: usize = 16;
 /// The fields that give a container's limit and its request. The server fills each from the next.
 const LIMIT_DEFAULTS: [&str; 2] = ["default", "max"];
 const REQUEST_DEFAULTS: [&str; 4] = ["defaultRequest", "default", "max", "min"];
 
-/// The rules for containers.
+/// The limits of type `Container` in a namespace's LimitRanges.
 pub(crate) struct LimitRanges<'a>(Vec<Rule<'a>>);
 
 struct Rule<'a> {
@@ -82,7 +82,7 @@ impl<'a> LimitRanges<'a> {
         }
     }
 
-    /// The LimitRange that has a default for this resource.
+    /// Returns the name of the first LimitRange that gives containers a default request for this resource.
     pub fn giving(&self, resource: &str) -> Option<&'a str> {
         for rule in &self.0 {
             if REQUEST_DEFAULTS
@@ -95,7 +95,7 @@ impl<'a> LimitRanges<'a> {
         None
     }
 
-    /// For a pod that has its defaults.
+    /// Returns the first request or limit that breaks a rule. The pod must already have its defaults.
     pub fn violation(&self, pod: &PodSpec) -> Option<Violation<'a>> {
         let containers = pod
             .containers

@@ -1,4 +1,4 @@
-//! What is true of a booking, and of the pods that it is for. Each question has one answer here.
+//! Works out the state of a booking and of the pods that it is for. Each question is answered by one function.
 //!
 //! Nothing here does I/O. The flow, `explain` and the plugin gather the evidence and word the result.
 

@@ -1,4 +1,4 @@
-//! What became of the nodes that a booking was for.
+//! Uses the nodes to explain why a pod is unschedulable although its request is provisioned.
 
 use std::{
     cmp::Reverse,
@@ -20,29 +20,30 @@ use crate::plan::needs::Needs;
 
 /// How long the autoscaler by default counts on a node that is yet to become Ready.
 const MAX_NODE_PROVISION_TIME: SignedDuration = SignedDuration::from_mins(15);
-/// On how many nodes to look for pods that have taken the room. Each takes one call.
+/// The most nodes on which we look for pods that took the booked capacity. Each node costs one API call.
 pub(crate) const MAX_SEARCHED_NODES: usize = 16;
 
-/// The nodes, and those of any namespace's pods that were looked for on them.
+/// The cluster's nodes, and the pods of any namespace that were listed on them.
 #[derive(Clone, Copy)]
 pub struct NodesAndPods<'a> {
     pub nodes: &'a [Room],
     pub pods: &'a [Member],
 }
 
-/// A pod that the scheduler refused, which the nodes may explain.
+/// An unschedulable pod whose request is provisioned.
 pub struct UnschedulablePod<'c, 'a> {
     census: &'c Census<'a>,
     pub pod: &'a Member,
     request: &'a ProvisioningRequest,
     booked_at: Timestamp,
     has_added_nodes: bool,
-    /// Whether the pod came after the booking. Then only nodes that never worked tell anything.
+    /// Whether the pod was created after the booking ended. If so, only nodes that never became Ready can explain
+    /// anything.
     is_created_after_booking: bool,
 }
 
 impl Room {
-    /// How many such pods it could take, beside those of `pods` that are on it.
+    /// Returns how many pods with these needs fit on the node, beside those of `pods` that are bound to it.
     pub(crate) fn pods_that_fit(&self, needs: &Needs, pods: &[Member]) -> usize {
         if self.suitability(needs) != Suitability::Suits {
             return 0;
@@ -63,7 +64,7 @@ impl Room {
 }
 
 impl<'a> Census<'a> {
-    /// `None` if the nodes would tell nothing.
+    /// Returns the oldest unschedulable pod of a provisioned request. If there is none, the nodes need not be read.
     pub fn unschedulable_pod(&self) -> Option<UnschedulablePod<'_, 'a>> {
         let request = self.requests.current()?;
         let booked = provisioned(request)?;
@@ -80,7 +81,7 @@ impl<'a> Census<'a> {
 }
 
 impl UnschedulablePod<'_, '_> {
-    /// The nodes on which other pods may have taken booked room, the likeliest first.
+    /// Returns the nodes on which other pods may have taken the booked capacity, the most likely first.
     pub fn nodes_to_search<'n>(&self, nodes: &'n [Room]) -> Vec<&'n Room> {
         if self.is_created_after_booking
             || self.suitable_nodes(nodes).any(|node| self.is_booting(node))

@@ -1,4 +1,4 @@
-//! Whether a pod could use a node. This is no scheduler: what it cannot judge counts as fitting.
+//! Whether a pod could run on a node. This is not a scheduler: a constraint that we cannot evaluate counts as met.
 
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Node, Taint};
@@ -9,7 +9,7 @@ use provreq_api::{
 
 use crate::plan::needs::{Labels, Needs};
 
-/// The starts of the keys of taints that a booting node has. The autoscaler counts on such a node.
+/// The key prefixes of the taints that a booting node has. The autoscaler counts on such a node, so we ignore them.
 const TRANSIENT_TAINTS: [&str; 7] = [
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/unreachable",
@@ -22,7 +22,7 @@ const TRANSIENT_TAINTS: [&str; 7] = [
 
 const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
-/// A node. The default is one of which nothing is known.
+/// The fields of a Node that a diagnosis reads. The default value is a node of which nothing is known.
 #[derive(Debug, Default)]
 pub struct Room {
     pub name: String,
@@ -31,13 +31,13 @@ pub struct Room {
     /// Whether its kubelet has stopped reporting.
     pub(crate) is_unreachable: bool,
     pub(crate) labels: Option<Labels>,
-    /// Those that keep pods off.
+    /// The taints that keep pods off the node.
     taints: Vec<Taint>,
     pub(crate) allocatable: Option<Resources>,
     pub(crate) capacity: Option<Resources>,
 }
 
-/// Whether a pod may go to a node, given room.
+/// Whether a pod's selector, affinity and tolerations allow a node. Resources are not considered.
 #[derive(PartialEq)]
 pub(crate) enum Suitability<'a> {
     Suits,

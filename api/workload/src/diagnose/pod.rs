@@ -1,4 +1,4 @@
-//! One pod, cut down to what a diagnosis reads.
+//! The fields of a Pod that a diagnosis reads.
 
 use std::collections::BTreeMap;
 
@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 
 use crate::plan::needs::Needs;
 
-/// A pod, at a small part of its size.
+/// The fields of a Pod that a diagnosis reads. It takes much less memory than the Pod.
 #[derive(Clone, Debug)]
 pub struct Member {
     pub namespace: String,
@@ -41,11 +41,12 @@ pub(super) struct Binding {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum PodState {
-    /// It has a scheduling gate, or the scheduler has yet to look. With the scheduler's words, if any.
+    /// The pod has a scheduling gate, or the scheduler has not tried it yet. This holds the scheduler's message, if
+    /// any.
     NotAttempted(String),
-    /// The scheduler has found no node for it, in these words.
+    /// The scheduler has found no node for the pod. This holds the scheduler's message.
     Unschedulable(String),
-    /// It has a node and is not ready. With what is wrong with a container, if anything.
+    /// The pod has a node and is not ready. This holds the problem of a container, if there is one.
     Starting(Option<String>),
     Ready,
     Succeeded,
@@ -57,7 +58,8 @@ pub(crate) enum PodState {
 impl Member {
     /// Whether the scheduler has refused the pod before it looked at any node, as it does for a missing claim.
     ///
-    /// It counts the nodes for each other reason, as in `0/5 nodes are available: 5 Insufficient cpu.`
+    /// For every other reason, the scheduler's message counts nodes, as in `0/5 nodes are available: 5 Insufficient
+    /// cpu.`
     pub fn is_refused_on_any_node(&self) -> bool {
         let PodState::Unschedulable(message) = &self.state else {
             return false;
@@ -108,7 +110,8 @@ impl Member {
         &self.needs.node_selector
     }
 
-    /// The merge patch that makes it name no request. The server refuses it if the pod has changed since.
+    /// Returns the merge patch that removes the pod's request annotations. The server rejects it if the pod has
+    /// changed since it was read.
     pub fn rescue_patch(&self) -> Value {
         let keys = KEYS.into_iter().flat_map(<[&str; 2]>::from);
         let annotations: Map<_, _> = keys.map(|key| (key.to_owned(), Value::Null)).collect();
@@ -157,7 +160,7 @@ impl PodState {
         let is_gated = gates.is_some_and(|gates| !gates.is_empty());
         let is_refused = match scheduled {
             Some(found) => found.reason.as_deref() == Some("Unschedulable"),
-            // A manifest is asked about for the case that it finds no room.
+            // A pod without a uid comes from a manifest. The user wants to know what happens if it finds no node.
             None => pod.metadata.uid.is_none(),
         };
         if is_refused && !is_gated {

@@ -1,4 +1,4 @@
-//! What can be in the way of a workload's pods.
+//! The problems that keep a workload's pods from running.
 
 /// Why pods do not run yet.
 #[derive(Clone, Debug, PartialEq, Eq, strum::IntoStaticStr)]
@@ -21,12 +21,12 @@ pub enum Problem {
     BookingEnded,
     /// The workload has more pods than its request is for.
     MorePodsThanBooked { booked: usize },
-    /// GKE has taken a pod for one of its queue's, whose nodes no other class brings.
+    /// GKE has given a pod the node selector for queued provisioning, and the request's class adds no such nodes.
     PinnedToQueuedNodes,
     /// A pod has no node, and nothing that could be read shows another cause.
     NotScheduled,
     /// Every pod has a node, and some are not ready.
     NotReady,
-    /// With its controller's reason and message, if it gave any.
+    /// The workload has failed. This holds its controller's reason and message, if it gave any.
     WorkloadFailed { reason: String },
 }

@@ -1,4 +1,4 @@
-//! Where a Workload stands with Kueue.
+//! Works out how far Kueue has got with admitting a Workload.
 
 use jiff::{SignedDuration, Timestamp};
 use provreq_api::v1::ProvisioningRequest;
@@ -18,7 +18,8 @@ pub(crate) const KUEUE_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(
 
 /// Older releases give only the reasons `Pending` and `Inadmissible`, so these phrases tell their refusals apart.
 ///
-/// The first that a message holds decides. One flavor with quota in use outweighs others that do not suit.
+/// The first phrase that the message contains decides. So a flavor whose quota is in use takes precedence over
+/// flavors that do not match.
 const MESSAGE_PHRASES: [(&str, BlockReason); 12] = [
     ("namespace doesn't match", BlockReason::NamespaceNotAllowed),
     ("LimitRange", BlockReason::Invalid(Invalid::LimitRange)),
@@ -45,7 +46,7 @@ const MESSAGE_PHRASES: [(&str, BlockReason); 12] = [
 
 pub(crate) enum AdmissionState<'a> {
     Blocked(Blocker<'a>),
-    /// It has quota, and the rest is up to its request. With the name and the message of the check that waits.
+    /// The Workload has quota and waits for its request. The fields are the name and message of the pending check.
     Reserved {
         check: &'a str,
         message: &'a str,
@@ -62,9 +63,9 @@ pub(crate) struct Blocker<'a> {
     /// The kind and name of the object that is in the way.
     pub kind: &'a str,
     pub name: &'a str,
-    /// Kueue's own words.
+    /// The messages that Kueue wrote.
     pub messages: Vec<&'a str>,
-    /// When it goes back to the queue.
+    /// When Kueue will put the Workload back in the queue.
     pub requeue_at: Option<Timestamp>,
 }
 
@@ -81,7 +82,7 @@ pub(crate) enum BlockReason {
     ExceedsQuota,
     ResourceNotCovered,
     FlavorMismatch,
-    /// No nodes that exist give it a place in its topology.
+    /// No existing nodes satisfy the Workload's topology request.
     NoTopology,
     WaitingForQuota,
     /// An earlier workload holds up a StrictFIFO queue.
@@ -93,21 +94,21 @@ pub(crate) enum BlockReason {
     RetryBackoff,
     PodsReadyTimeout,
     RetriesExhausted,
-    /// It has used up its maximum execution time.
+    /// The Workload has used up its maximum execution time.
     OutOfTime,
     Deactivated,
     NotRequeued,
     OtherCheckPending,
     NoWorkerCluster,
-    /// Its checks have passed, and the second pass has found it no place.
+    /// The checks have passed, and Kueue's second scheduling pass has found no topology assignment.
     TopologyPending,
     FailedToStart,
-    /// The next step is Kueue's, and has just come due.
+    /// Kueue has to take the next step, and is not late yet.
     Due(Step),
     Overdue(Step),
     /// Kueue gives a reason that is not known here.
     Unrecognized,
-    /// Kueue has written no verdict, and its ClusterQueue is not at hand.
+    /// Kueue has not said why the Workload has no quota, and the ClusterQueue was not read.
     NotEvaluated,
 }
 
@@ -128,20 +129,21 @@ pub(crate) enum Step {
     Admit,
 }
 
-/// A Workload, with what else bears on it.
+/// A Kueue Workload, with the other objects that affect its admission.
 pub(crate) struct KueueWorkload<'i, 'a> {
     pub all: &'i Inventory<'a>,
     pub workload: &'a Value,
-    /// Its last request.
+    /// The Workload's latest request.
     pub request: Option<&'i ProvisioningRequest>,
-    /// Whether a request that is not here does not exist.
+    /// Whether requests could be listed. If so, a request that is missing here does not exist.
     pub has_all_requests: bool,
     /// When these objects were read.
     pub as_of: Timestamp,
 }
 
 impl<'a> KueueWorkload<'_, 'a> {
-    /// What is final comes first, and then what would block it even if the last eviction had never happened.
+    /// Returns the admission state. Final states are checked first, then problems that would block the Workload even
+    /// without its last eviction.
     pub fn admission_state(&self) -> AdmissionState<'a> {
         if let Some(finished) = self.true_condition("Finished") {
             return match text(&finished["reason"]) {
@@ -244,7 +246,8 @@ impl<'a> KueueWorkload<'_, 'a> {
         }
         let checks = items(&self.workload["status"]["admissionChecks"]);
         let booked = self.request.and_then(provisioned);
-        // Where a check cannot be read, it is another's if one that is Ready accounts for the booking.
+        // If an AdmissionCheck was not read, we assume that it is a provisioning check, unless a Ready check already
+        // accounts for the booking or MultiKueue has nominated clusters.
         let is_booking_accounted_for = booked.is_some() && self.check_in_state("Ready").is_some();
         let has_nominated_clusters = self.workload["status"]["nominatedClusterNames"].is_array();
         let pending = checks.iter().filter(|check| check["state"] == "Pending");
@@ -321,7 +324,8 @@ impl<'a> KueueWorkload<'_, 'a> {
         AdmissionState::Blocked(self.check_blocker(reason, check))
     }
 
-    /// The Workload says only that a queue is inactive, and the queue or its check says why.
+    /// Looks for a queue that is missing, stopped or inactive. The Workload says only that a queue is inactive, so we
+    /// take the reason from the queue or its checks.
     fn broken_queue(&self) -> Option<Blocker<'a>> {
         let queues = Queues::of(self.all, self.workload)?;
         let quota_refusal = self.quota_refusal();
@@ -379,7 +383,7 @@ impl<'a> KueueWorkload<'_, 'a> {
         })
     }
 
-    /// Why its ClusterQueue gives it no quota.
+    /// Returns why the ClusterQueue gives the Workload no quota.
     fn quota_blocker(&self) -> Blocker<'a> {
         let quota_refusal = self.quota_refusal().unwrap_or(&Value::Null);
         let message = text(&quota_refusal["message"]);
@@ -421,7 +425,7 @@ impl<'a> KueueWorkload<'_, 'a> {
         }
     }
 
-    /// Kueue sometimes fails to write its verdict, and then only the specs show it.
+    /// Works out the reason from the specs, because Kueue sometimes fails to write it to the status.
     fn reason_from_specs(&self) -> BlockReason {
         let changed = self
             .quota_refusal()
@@ -455,7 +459,7 @@ impl<'a> KueueWorkload<'_, 'a> {
         }
     }
 
-    /// For a wait that Kueue ends at a given time.
+    /// Returns `wait`, unless the time at which Kueue should have requeued the Workload is long past.
     fn unless_overdue(&self, wait: BlockReason) -> BlockReason {
         match self.pending_step(Step::Requeue, self.requeue_time()) {
             overdue @ BlockReason::Overdue(_) => overdue,

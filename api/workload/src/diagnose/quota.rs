@@ -1,4 +1,4 @@
-//! Whether a ClusterQueue could ever admit a workload, by their specs. What is in doubt counts as fitting.
+//! Whether a ClusterQueue could ever admit a workload, judged by their specs. If we cannot tell, the workload fits.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,7 @@ use crate::{
     plan::needs::Needs,
 };
 
-/// With it, Kueue may admit a Job with fewer pods.
+/// This annotation lets Kueue admit a Job with fewer pods.
 const PARTIAL_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism";
 
 pub(crate) enum Misfit {
@@ -29,7 +29,7 @@ pub(crate) enum Misfit {
         needed: i128,
         quota: i128,
     },
-    /// With why the first of the flavors does not suit.
+    /// No flavor matches the pods. The fields describe the first flavor.
     NoFlavor {
         flavor: String,
         mismatch: Mismatch,
@@ -51,7 +51,7 @@ pub(crate) struct Gang(Vec<GangSet>);
 
 pub(crate) struct GangSet {
     pub count: i128,
-    /// With the defaults of its namespace's LimitRanges.
+    /// The pod spec, with the defaults of the namespace's LimitRanges.
     pub pod: PodSpec,
     pub needs: Needs,
 }
@@ -85,7 +85,7 @@ impl Gang {
         &self.0
     }
 
-    /// How much it needs of each resource that counts towards quota.
+    /// Returns the total request for each resource that counts towards quota.
     pub fn totals(&self, all: &Inventory) -> BTreeMap<&str, i128> {
         let mut totals = BTreeMap::<_, i128>::new();
         for set in &self.0 {
@@ -99,7 +99,7 @@ impl Gang {
         totals
     }
 
-    /// The flavors of the group that suit all pods which need something of it.
+    /// Returns the group's flavors that match every pod which requests one of the group's resources.
     pub fn flavors_in<'a>(
         &self,
         all: &Inventory<'a>,
@@ -124,7 +124,7 @@ pub(crate) fn uses(needs: &Needs, group: ResourceGroup) -> bool {
     resources.any(|(resource, amount)| amount > 0 && group.covers(resource))
 }
 
-/// For a kind that Kueue admits a part at a time, the word for one part and how many there are.
+/// For a kind that Kueue admits one part at a time, returns what a part is called and how many there are.
 pub(crate) fn separate_admissions(object: &Value) -> Option<(&'static str, i32)> {
     let part = match text(&object["kind"]) {
         "Deployment" => "pod",
@@ -138,7 +138,7 @@ pub(crate) fn separate_admissions(object: &Value) -> Option<(&'static str, i32)>
 }
 
 pub(crate) fn may_be_admitted_in_part(object: &Value) -> bool {
-    // With the label only on its pods, each is admitted by itself.
+    // If only the pods have the queue label, Kueue admits each pod separately.
     let is_on_pods_only = object["spec"]["template"]["metadata"]["labels"][QUEUE_LABEL].is_string()
         && object["metadata"]["labels"][QUEUE_LABEL].is_null();
     (is_on_pods_only && separate_admissions(object).is_none())
@@ -181,7 +181,7 @@ impl Misfit {
     }
 }
 
-/// One pod set has to fit one flavor, and all of them all flavors.
+/// A pod set has to fit in one flavor, and all pod sets together have to fit in the sum of the flavors.
 fn exceeds(group: ResourceGroup, resource: &str, one_set: i128, all_sets: i128) -> Option<Misfit> {
     let quotas = group.flavors().map(|flavor| flavor.nominal(resource));
     let quotas: Vec<_> = quotas.collect::<Option<_>>()?;
@@ -215,7 +215,7 @@ fn no_flavor<'a>(all: &Inventory<'a>, group: ResourceGroup<'a>, needs: &Needs) -
 }
 
 impl Mismatch {
-    /// `None` also if the flavor is not at hand.
+    /// Returns why the pods cannot use the flavor, or `None` if they can or the flavor was not read.
     pub fn of<'a>(all: &Inventory<'a>, flavor: &'a str, needs: &Needs) -> Option<Self> {
         let flavor = &all.find(FLAVOR, None, flavor)?.object["spec"];
         let mut needs = needs.clone();

@@ -1,4 +1,4 @@
-//! Who has a ClusterQueue's quota, by its status and by the other Workloads.
+//! Works out who is using a ClusterQueue's quota, from its status and from the other Workloads.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,27 +10,27 @@ use super::{
 };
 use crate::inventory::{CLUSTER_QUEUE, Inventory, WORKLOAD, items, members, text};
 
-/// Of a cohort's queues, so many are looked at.
+/// The most ClusterQueues of one cohort that we look at.
 const MAX_COHORT_QUEUES: usize = 256;
 
-/// The Workloads and ClusterQueues at hand, indexed.
+/// An index of the Workloads and ClusterQueues that were read.
 #[derive(Default)]
 pub(crate) struct Usage<'a> {
     /// By the name of each ClusterQueue, the Workloads that hold quota in it.
     holders: HashMap<&'a str, Vec<&'a Value>>,
     by_cohort: HashMap<&'a str, Vec<ClusterQueue<'a>>>,
     by_uid: HashMap<&'a str, &'a Value>,
-    /// Those that are admitted, and whose pods are not all ready.
+    /// The admitted Workloads whose pods are not all ready.
     unready: Vec<&'a Value>,
 }
 
 /// Why a Workload that could fit has no quota.
 pub(crate) enum Shortage<'a> {
-    /// Its queue's own workloads have it, or that is not known.
+    /// Other workloads of the same queue are using the quota, or we cannot tell who is.
     InUse,
-    /// It would fit in its queue's own quota, and other queues of the cohort have borrowed that.
+    /// The Workload would fit in its queue's nominal quota, but other queues of the cohort have borrowed it.
     LentOut {
-        /// As far as they are at hand.
+        /// The borrowing ClusterQueues, of those that were read.
         borrowers: Vec<&'a str>,
         /// Whether its queue's policy is never to take it back.
         is_never_reclaimed: bool,
@@ -81,7 +81,7 @@ impl<'a> Usage<'a> {
         &self.unready
     }
 
-    /// For a Workload that Kueue has refused for lack of unused quota.
+    /// Finds out who has the quota, for a Workload that Kueue has refused for lack of unused quota.
     pub fn shortage(
         &self,
         all: &Inventory<'a>,
@@ -146,7 +146,7 @@ pub(crate) fn assigned_flavors(workload: &Value) -> Vec<&str> {
     names
 }
 
-/// A flavor that Kueue has chosen for the Workload, and another that it would fit in now.
+/// Returns a flavor that Kueue chose for the Workload, and another flavor that has enough unused quota now.
 pub(crate) fn untried_flavor<'a>(
     all: &Inventory<'a>,
     queue: ClusterQueue<'a>,
@@ -170,7 +170,7 @@ pub(crate) fn needed_groups<'a>(
     queue.groups().filter(is_needed).collect()
 }
 
-/// Those that suit the pods, and of which the queue's own workloads leave enough.
+/// Returns the flavors that match the pods and have enough quota that the queue's own workloads are not using.
 fn free_flavors<'a>(
     all: &Inventory<'a>,
     queue: ClusterQueue<'a>,

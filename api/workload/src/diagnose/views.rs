@@ -1,4 +1,4 @@
-//! The fields that are read of Kueue's other kinds, in `v1beta2` and `v1beta1`. Whatever is missing or malformed is empty.
+//! Reads fields of Kueue's objects, in `v1beta2` and `v1beta1`. A missing or malformed field reads as empty.
 
 use provreq_api::kueue::{CONTROLLER_NAME, QUEUE_LABEL};
 use provreq_schema::quantity;
@@ -45,13 +45,13 @@ pub(crate) fn is_stopped(queue: &Value) -> bool {
     matches!(text(&queue["spec"]["stopPolicy"]), "Hold" | "HoldAndDrain")
 }
 
-/// Whether Kueue makes requests for the check of this name. `None` if that is not at hand.
+/// Whether the AdmissionCheck of this name is a provisioning check. Returns `None` if it was not read.
 pub(crate) fn makes_requests<'a>(all: &Inventory<'a>, check: &'a str) -> Option<bool> {
     let check = all.find(ADMISSION_CHECK, None, check)?;
     Some(check.object["spec"]["controllerName"] == CONTROLLER_NAME)
 }
 
-/// The queues of one workload, as far as they are at hand.
+/// The LocalQueue and ClusterQueue of one workload. Each object is `None` if it was not read.
 #[derive(Clone, Copy)]
 pub(crate) struct Queues<'a> {
     pub local_name: &'a str,
@@ -61,7 +61,7 @@ pub(crate) struct Queues<'a> {
 }
 
 impl<'a> Queues<'a> {
-    /// `None` if it names no queue.
+    /// Returns `None` if the object names no queue.
     pub fn of(all: &Inventory<'a>, object: &'a Value) -> Option<Self> {
         let local_name = queue_name(object).or_else(|| default_queue(all, object))?;
         let local = all
@@ -79,7 +79,8 @@ impl<'a> Queues<'a> {
     }
 }
 
-/// Kueue's webhook gives a new workload this label. One that is stored without it came before the queue.
+/// Kueue's webhook puts a new workload in the LocalQueue `default`. A stored workload without the label is older than
+/// that queue, so it stays out.
 fn default_queue<'a>(all: &Inventory<'a>, object: &'a Value) -> Option<&'static str> {
     if Kind::planned(object).is_none() || inventory::is_live(object) {
         return None;
@@ -88,7 +89,7 @@ fn default_queue<'a>(all: &Inventory<'a>, object: &'a Value) -> Option<&'static 
     Some(DEFAULT_QUEUE)
 }
 
-/// Whether Kueue's configuration, if that is at hand, keeps this resource out of all quotas.
+/// Whether Kueue's configuration, if it was read, excludes this resource from all quotas.
 pub(crate) fn is_excluded(all: &Inventory, resource: &str) -> bool {
     let Some(configuration) = all.all(KUEUE_CONFIGURATION).last() else {
         return false;
@@ -117,7 +118,7 @@ pub(crate) struct ClusterQueue<'a>(pub &'a Value);
 /// One of a ClusterQueue's admission checks.
 pub(crate) struct CheckRule<'a> {
     pub name: &'a str,
-    /// It applies only to workloads that get one of these. With none, to all.
+    /// The check applies only to workloads that get one of these flavors. If the list is empty, it applies to all.
     pub on_flavors: &'a [Value],
 }
 
@@ -128,7 +129,7 @@ pub(crate) struct ResourceGroup<'a> {
     value: &'a Value,
 }
 
-/// What a ClusterQueue has of one flavor.
+/// A ClusterQueue's quotas for one flavor.
 #[derive(Clone, Copy)]
 pub(crate) struct FlavorQuota<'a> {
     group: usize,
@@ -166,7 +167,7 @@ impl<'a> ClusterQueue<'a> {
             && !text(&self.0["apiVersion"]).ends_with("/v1beta1")
     }
 
-    /// Whether it has a provisioning check, or a check that is not at hand.
+    /// Whether the queue has a provisioning check, or a check that was not read.
     pub fn may_make_requests(self, all: &Inventory<'a>) -> bool {
         self.checks()
             .any(|rule| makes_requests(all, rule.name) != Some(false))
@@ -186,12 +187,12 @@ impl<'a> ClusterQueue<'a> {
             .map(|(position, value)| ResourceGroup { position, value })
     }
 
-    /// How much its own workloads hold. `None` if its status does not say.
+    /// Returns how much the queue's workloads have reserved, or `None` if its status does not say.
     pub fn reserved(self, flavor: &str, resource: &str) -> Option<i128> {
         amount(&self.reservation(flavor, resource)?["total"])
     }
 
-    /// Whether it holds some of this that belongs to other queues of its cohort.
+    /// Whether the queue has borrowed some of this resource from its cohort.
     pub fn borrows(self, flavor: &str, resource: &str) -> bool {
         let borrowed = self
             .reservation(flavor, resource)
@@ -266,7 +267,7 @@ fn named<'a>(list: &'a Value, name: &str) -> Option<(usize, &'a Value)> {
     all.find(|(_, item)| item["name"] == name)
 }
 
-/// A quantity in billionths. YAML may have made it a number.
+/// Parses a quantity into billionths of a unit. YAML may have turned it into a number.
 pub(crate) fn amount(written: &Value) -> Option<i128> {
     match written {
         Value::String(text) => quantity::nanos(text),

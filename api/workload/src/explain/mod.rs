@@ -1,6 +1,6 @@
 //! Why a request is where it is, and what to do next.
 //!
-//! This goes by the request alone. [`inspect`] also uses Events, nodes and quotas, and explains workloads.
+//! [`explain`] uses only the request. [`inspect`] also uses Events, nodes and quotas, and explains workloads.
 //!
 //! ```
 //! use provreq_workload::explain::{Code, explain};

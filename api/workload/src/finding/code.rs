@@ -34,7 +34,7 @@ pub enum Code {
     BookingConsumed,
     /// A buffer or a quota is in effect. That does not mean that a buffer's room exists.
     InEffect,
-    /// What was read shows no cause.
+    /// The objects that were read show no cause.
     Unknown,
     /// The workload has failed, or the autoscaler has stopped trying.
     Failed,
@@ -54,7 +54,7 @@ pub enum Code {
     WorkloadMismatch,
     /// The autoscaler has found no room, and keeps trying.
     NoCapacity,
-    /// There is room by now, and the autoscaler has yet to look again.
+    /// There is capacity now, and the autoscaler has not tried again yet.
     BackingOff,
     /// The matching nodes could not hold a pod set even if they were empty, and the class adds none.
     TooFewNodes,
@@ -140,7 +140,7 @@ pub enum Code {
     LimitedByQuotas,
     /// A buffer's pod has an accelerator only under its limits, which Karpenter does not count.
     UncountedAccelerator,
-    /// A name leads to none of the objects of its kind in the input.
+    /// A reference names no object of its kind in the input.
     UnknownReference,
     /// Nothing in the input says which ProvisioningRequestConfig applies.
     MissingConfig,
@@ -214,7 +214,7 @@ impl Code {
         self.into()
     }
 
-    /// Whether it only states how things stand.
+    /// Whether the code describes a state and not a problem.
     pub(super) fn is_note(self) -> bool {
         matches!(
             self,

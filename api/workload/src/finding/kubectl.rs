@@ -11,7 +11,7 @@ use crate::inventory::{self, WORKLOAD};
 pub(crate) struct Kubectl(Vec<String>);
 
 impl Kubectl {
-    /// `words` are our own, and are split at spaces.
+    /// Starts a command. `words` is split at spaces, so it must not hold any user input.
     pub fn new(words: &'static str) -> Self {
         Self(words.split(' ').map(Into::into).collect())
     }
@@ -45,7 +45,7 @@ impl Kubectl {
         self
     }
 
-    /// Each name follows its kind and a slash, so that none can be taken for a flag.
+    /// Adds `kind/name` for each name. The prefix keeps kubectl from reading a name as a flag.
     pub fn named(self, kind: &str, names: impl IntoIterator<Item = impl fmt::Display>) -> Self {
         self.words(names.into_iter().map(|name| format!("{kind}/{name}")))
     }
@@ -70,7 +70,7 @@ impl fmt::Display for Kubectl {
     }
 }
 
-/// An object, or the one that a reference names, as in `job/train`.
+/// Formats an object or an owner reference as in `job/train`.
 pub(crate) fn title(object: &Value) -> String {
     let (_, kind) = inventory::type_of(object);
     let name = object["name"].as_str().unwrap_or(inventory::name(object));

@@ -1,4 +1,4 @@
-//! What is said about a manifest or a cluster.
+//! Findings about a manifest or a cluster.
 
 mod code;
 mod kubectl;
@@ -13,27 +13,28 @@ use serde::Serialize;
 /// How many bytes of another program's message are quoted.
 const MAX_QUOTE_BYTES: usize = 600;
 
-/// One thing that is so, and what to do about it. It displays as `file:line: warning[code]: path: message; fix`.
+/// One problem or observation, and what to do about it. It displays as `file:line: warning[code]: path: message;
+/// fix`.
 ///
 /// It serializes as in a [report](crate::explain::Report), which has no files.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub struct Finding {
-    /// What it is about, for programs.
+    /// The kind of finding, for programs to match on.
     #[serde(rename = "cause")]
     pub code: Code,
-    /// What it is about, for people.
+    /// The description, for people.
     #[serde(rename = "description")]
     pub message: String,
-    /// What backs it, such as the words of Kueue or of the autoscaler. Each is one line.
+    /// The evidence, such as messages from Kueue or the autoscaler. Each item is one line.
     pub details: Vec<String>,
-    /// Whether waiting cannot end it.
+    /// Whether somebody has to act, because waiting will not solve the problem.
     pub needs_action: bool,
     /// What to do. Empty if there is nothing to do, or if that is not known.
     #[serde(rename = "nextStep")]
     pub fix: String,
-    /// A command for a POSIX shell that does it.
+    /// A command for a POSIX shell that takes the step in `fix`.
     pub command: Option<String>,
     /// How bad it is.
     #[serde(skip)]
@@ -58,9 +59,9 @@ pub struct Finding {
 #[strum(serialize_all = "lowercase")]
 #[non_exhaustive]
 pub enum Severity {
-    /// kubectl or the server would refuse the input, or nothing can be made of it.
+    /// kubectl or the server would reject the input, or it cannot be processed.
     Error,
-    /// It does not do what its author meant.
+    /// The input does not do what its author meant.
     Warning,
     /// Nothing is wrong.
     Note,
@@ -131,7 +132,7 @@ impl Finding {
         }
     }
 
-    /// Advice that cannot be tested, with a command that shows what to look at.
+    /// Adds advice on what to check, with a read-only command that shows it.
     pub(crate) fn check(self, what: impl Into<String>, command: Kubectl) -> Self {
         Self {
             command: Some(command.to_string()),
@@ -139,7 +140,7 @@ impl Finding {
         }
     }
 
-    /// A command that ends the problem. Each has a test that runs it beside the real controllers.
+    /// Adds a command that fixes the problem. Each such command has a test that runs it against the real controllers.
     pub(crate) fn remedy(self, what: impl Into<String>, command: Kubectl) -> Self {
         Self {
             is_remedy: true,

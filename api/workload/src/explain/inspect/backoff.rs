@@ -1,4 +1,4 @@
-//! A request that sleeps through the autoscaler's backoff, although there is room for it by now.
+//! Detects a request that the autoscaler is backing off from, although there is capacity for it now.
 
 use provreq_api::v1::ProvisioningRequest;
 use serde::Deserialize;
@@ -6,7 +6,8 @@ use serde::Deserialize;
 use super::{evidence::Evidence, query::Query};
 use crate::diagnose::{MAX_SEARCHED_NODES, is_backing_off};
 
-/// The nodes whose pods would show it, if the query is for one such request. `None` if the nodes need not be read.
+/// Returns the nodes whose pods should be listed, if the query names one request that is backing off. Returns `None`
+/// if the nodes need not be read.
 pub(super) fn nodes_to_search(evidence: &Evidence, query: &Query) -> Option<Vec<String>> {
     let [only] = evidence.select(query)[..] else {
         return None;

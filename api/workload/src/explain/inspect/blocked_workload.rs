@@ -15,7 +15,7 @@ use crate::{
 /// A workload that Kueue holds back.
 pub(super) struct BlockedWorkload<'e, 'a> {
     pub evidence: &'e Evidence<'a>,
-    /// The user's own object, or the Workload if that is not at hand.
+    /// The user's own object, or the Workload if that object is not in the dump.
     pub subject: &'a Value,
     pub workload: &'a Value,
     pub pods: &'e [&'e Member],
@@ -23,7 +23,7 @@ pub(super) struct BlockedWorkload<'e, 'a> {
 }
 
 impl<'a> BlockedWorkload<'_, 'a> {
-    /// With Kueue's own words.
+    /// Creates a finding that quotes Kueue's messages.
     pub fn finding_with_messages(&self, code: Code, message: impl Into<String>) -> Finding {
         let mut finding = Finding::new(code, message);
         for quoted in &self.blocker.messages {

@@ -1,4 +1,4 @@
-//! Explaining buffers and quotas.
+//! Explains CapacityBuffers and CapacityQuotas.
 
 use k8s_openapi::api::core::v1::PodSpec;
 use provreq_api::{
@@ -23,7 +23,7 @@ use crate::{
     plan::needs::Needs,
 };
 
-/// The warnings that bear on how a buffer or a quota works.
+/// The lint warnings that affect how a buffer or a quota works.
 const RELEVANT_WARNINGS: [Code; 4] = [
     Code::BadSpec,
     Code::MissingTemplate,
@@ -49,7 +49,7 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         buffer_state_finding(detail, autoscaler)
             .quote("the autoscaler", evidence.events().scale_up(entry.object)),
     ];
-    // Where the autoscaler has come to a size of 0, the mistakes only say why.
+    // If the autoscaler has computed a size of 0, that is the cause, and the warnings only explain it.
     let mut findings = if detail.state == State::Empty {
         [state, lint_warnings].concat()
     } else {

@@ -13,7 +13,7 @@ use crate::{
     plan::needs::Needs,
 };
 
-/// Each enforced quota that cannot be ruled out. Without pod sets, none can.
+/// Returns a finding for each enforced quota that the pod sets may exceed. Without pod sets, that is every quota.
 pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
     let mut findings = Vec::new();
     for quota in evidence.enforced_quotas() {
@@ -43,7 +43,7 @@ pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Fin
     findings
 }
 
-/// Whether the pod's nodes may be the quota's. Only the labels that both name can tell that they are not.
+/// Whether the quota may select the pod's nodes. We can rule that out only by labels that both selectors name.
 fn may_count(quota: &CapacityQuota, pod: &Needs) -> bool {
     let labels = &pod.node_selector;
     let mut narrowed = quota.clone();
@@ -60,7 +60,8 @@ fn may_count(quota: &CapacityQuota, pod: &Needs) -> bool {
     narrowed.matches(labels).unwrap_or(false)
 }
 
-/// How much a pod may add to a quota: a whole node, as large as any that it selects. `None` if none is known.
+/// Returns how much one pod may add to a quota's usage: a whole node, as large as the largest that it selects.
+/// Returns `None` if no such node is known.
 fn per_pod(evidence: &Evidence, set: &PodSet, resource: &str) -> Option<i128> {
     let requested = set.needs.resources.amount(resource).unwrap_or(0);
     if resource == NODES {

@@ -9,7 +9,7 @@ use super::report::Report;
 use crate::finding::{Finding, Severity};
 
 const WIDTH: usize = 120;
-/// As wide as a label with its margins.
+/// This is as wide as a label with its margins.
 const INDENT: &str = "         ";
 
 impl fmt::Display for Report {
@@ -33,7 +33,7 @@ impl fmt::Display for Report {
     }
 }
 
-/// A line ends only between two links.
+/// Writes the chain, and wraps it only between two links.
 fn write_chain(f: &mut fmt::Formatter<'_>, links: &[String]) -> fmt::Result {
     let mut width = 0;
     for link in links.iter().map(|link| Plain(link).to_string()) {

@@ -1,4 +1,4 @@
-//! Events on workloads, on buffers, on pods, and on the pods that an autoscaler imagines.
+//! Events on workloads, buffers and pods, including the fake pods that an autoscaler simulates.
 
 use std::collections::HashMap;
 
@@ -10,7 +10,7 @@ use crate::inventory::{self, BUFFER, Inventory, REQUEST, text};
 
 const NOT_TRIGGER_SCALE_UP: &str = "NotTriggerScaleUp";
 
-/// By the kind and name of their subject, the newest first.
+/// Events by the kind and name of the object that they are about, newest first.
 pub(super) struct Events<'a>(HashMap<(&'a str, &'a str), Vec<Event<'a>>>);
 
 #[derive(Clone, Copy)]
@@ -59,7 +59,8 @@ impl<'a> Events<'a> {
         )
     }
 
-    /// Whether Cluster Autoscaler has grown a group for it, or a node has joined, since its last refusal.
+    /// Whether Cluster Autoscaler has triggered a scale-up for the object, or a node has joined, since the last
+    /// NotTriggerScaleUp Event.
     pub fn is_no_scale_up_stale(&self, object: &Value, last_node: Option<Timestamp>) -> bool {
         let Some(declined_at) = self.last_time(object, NOT_TRIGGER_SCALE_UP) else {
             return false;
@@ -74,12 +75,12 @@ impl<'a> Events<'a> {
             .time
     }
 
-    /// What the autoscaler last said of the nodes that it has ordered, or nothing.
+    /// Returns the message of the newest TriggeredScaleUp Event, or an empty string.
     pub fn scale_up<'e>(&'e self, object: &'e Value) -> &'e str {
         self.newest(object, "TriggeredScaleUp").unwrap_or_default()
     }
 
-    /// The newest first.
+    /// Returns the object's warning Events, newest first.
     pub fn warnings(&self, object: &Value) -> Vec<Event<'a>> {
         self.about(object)
             .filter(|event| event.is_warning)
@@ -93,9 +94,9 @@ impl<'a> Events<'a> {
             .map(|event| event.message)
     }
 
-    /// The newest message about something that a controller could not create for one of these.
+    /// Returns the newest message in which a controller failed to create something for one of these objects.
     pub fn creation_failure(&self, objects: impl Iterator<Item = &'a Value>) -> Option<&'a str> {
-        // Such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
+        // This matches reasons such as FailedCreate, FailedToCreateWorkerPod and JobCreationFailed.
         let is_creation_failure =
             |event: &&Event| event.reason.contains("Failed") && event.reason.contains("Creat");
         let newest_of_each =
@@ -123,7 +124,10 @@ impl<'a> Events<'a> {
     }
 }
 
-/// Cluster Autoscaler names an imagined pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
+/// Returns the kind and name of the object that an Event is about. An Event on a fake pod counts for its request or
+/// buffer.
+///
+/// Cluster Autoscaler names a fake pod `<request>-<pod set>-<number>`, with `<namespace>/<name>` for its uid.
 /// Karpenter names one `capacity-buffer-<buffer>-<number>`, and ends its uid in the same number.
 fn subject(about: &Value) -> (&str, &str) {
     let kind = text(&about["kind"]);

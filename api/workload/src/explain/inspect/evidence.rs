@@ -1,4 +1,4 @@
-//! A dump, indexed. Each index is built once, when a report first needs it.
+//! Indexes over a dump. Each index is built once, when a report first needs it.
 
 use std::{
     cell::OnceCell,
@@ -43,7 +43,7 @@ pub(super) struct Evidence<'a> {
     usage: OnceCell<Usage<'a>>,
     provisions: OnceCell<ProvisionIndex<'a>>,
     last_processed: OnceCell<Option<Timestamp>>,
-    /// By the template's position.
+    /// The needs of each PodTemplate, by its position in the dump.
     needs: HashMap<usize, OnceCell<Option<Needs>>>,
 }
 
@@ -51,14 +51,14 @@ pub(super) struct Evidence<'a> {
 #[derive(Default)]
 struct Pods {
     members: Vec<Member>,
-    /// Where each is among the members, by its position in the dump.
+    /// Maps a pod's position in the dump to its index in `members`.
     indexes: HashMap<usize, usize>,
-    /// Where those with each label are among the members.
+    /// Maps a label to the indexes in `members` of the pods that have it.
     by_label: OnceCell<HashMap<(String, String), Vec<usize>>>,
 }
 
 impl Pods {
-    /// At least the places of those that one of the selectors matches.
+    /// Returns the indexes of all pods that one of the selectors matches. It may include other pods too.
     fn selected_by(&self, selectors: &[Selector]) -> Vec<usize> {
         let by_label = self.by_label.get_or_init(|| {
             let mut by_label = HashMap::<_, Vec<_>>::new();
@@ -222,7 +222,8 @@ impl<'a> Evidence<'a> {
         children.map(|child| child.object).collect()
     }
 
-    /// A webhook may annotate pods whose template names no request.
+    /// Returns the request that the workload's pods name. A webhook may annotate pods whose template names no
+    /// request.
     fn request_of_pods(&self, workload: Entry<'a>) -> Option<Entry<'a>> {
         let pods = self.pods_of(workload, &Demand::of(workload.object)?);
         let name = pods.iter().find_map(|pod| pod.request.as_deref())?;
@@ -239,7 +240,7 @@ impl<'a> Evidence<'a> {
         &self.pods().members
     }
 
-    /// The pods that are shown to be the workload's.
+    /// Returns the pods that are known to belong to the workload.
     pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&Member> {
         let pods = self.pods();
         let candidates: Vec<_> = match demand.kind.makes_through {
@@ -292,12 +293,12 @@ impl<'a> Evidence<'a> {
         self.events().creation_failure(children.chain([workload]))
     }
 
-    /// `None` if they are not known.
+    /// Returns `None` if the nodes were not read.
     pub fn nodes(&self) -> Option<&[Room]> {
         Some(&self.node_index()?.nodes)
     }
 
-    /// `None` if the nodes are not known.
+    /// Returns `None` if the nodes were not read.
     pub fn node_index(&self) -> Option<&NodeIndex> {
         if !self.dump.has_all_nodes && !self.all.has_any(NODE) {
             return None;

@@ -1,4 +1,5 @@
-//! The commands that end a workload's wait. Each is `None` where it cannot be made, or would do harm.
+//! kubectl commands that unblock a workload. Each function returns `None` if it cannot build the command, or if the
+//! command would do harm.
 
 use std::collections::BTreeMap;
 
@@ -18,7 +19,8 @@ use crate::{
 
 const NAME_LABEL: &str = "kubernetes.io/metadata.name";
 
-/// Kueue then makes a new Workload. Of one that stands for pods, it would delete those for good.
+/// Deletes a Workload so that Kueue creates a new one. That is unsafe if the Workload stands for pods, because Kueue
+/// would delete those for good.
 pub(super) fn delete_workload(workload: &Value) -> Option<Kubectl> {
     let owners = items(&workload["metadata"]["ownerReferences"]);
     let stands_for_pods = |owner: &Value| {
@@ -116,7 +118,7 @@ fn additions(group: ResourceGroup, totals: &BTreeMap<&str, i128>) -> Vec<Value> 
     operations
 }
 
-/// The server allows this only while a Job is suspended and has no start time.
+/// Adds a toleration to a Job. The server allows this only while the Job is suspended and has no start time.
 pub(super) fn tolerate(subject: &Value, taint: &Taint) -> Option<Kubectl> {
     if !is_job(subject) || !subject["status"]["startTime"].is_null() {
         return None;

@@ -1,4 +1,4 @@
-//! Small pieces of sentences.
+//! Helpers that format parts of messages.
 
 use jiff::SignedDuration;
 

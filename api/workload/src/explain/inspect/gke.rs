@@ -1,4 +1,4 @@
-//! GKE's queue: its reasons, and what a user can do about each.
+//! Findings for GKE's queued provisioning: its condition reasons, and what a user can do about each.
 
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
@@ -13,14 +13,14 @@ use crate::{
 };
 
 pub(super) const MISSING_POD_TEMPLATES: &str = "MissingPodTemplates";
-/// With Provisioned=False: the request is queued, and nothing is known to be in its way.
+/// This reason, with Provisioned=False, means that the request is queued and has no known problem.
 pub(super) const NOT_PROVISIONED: &str = "NotProvisioned";
 
-/// GKE queues or fails a request within two minutes, so by now it has not looked.
+/// GKE queues or fails a request within two minutes, so after this long it has not processed the request.
 const ACCEPT_TIMEOUT: SignedDuration = SignedDuration::from_mins(10);
 const LONG_WAIT: SignedDuration = SignedDuration::from_hours(1);
 
-/// Reasons, what they mean, and what to check.
+/// Each row has reasons separated by spaces, what they mean, and what to check.
 #[rustfmt::skip]
 const ADVICE: [(&str, &str, &str); 21] = [
     ("NodepoolSizeReached", "the node pool is full", "check whether its old nodes will go soon, or whether you can raise its maximum"),
@@ -46,7 +46,7 @@ const ADVICE: [(&str, &str, &str); 21] = [
     ("ObtainabilityStrategyUnsupported CannotExecuteObtainabilityStrategy", "GKE cannot choose the zone here", "check whether you can do without capacitySearchStrategy"),
 ];
 
-/// What a reason means, and what to check. `None` for one that a user cannot act on.
+/// Returns what a reason means and what to check, or `None` if a user cannot act on it.
 pub(super) fn advice(reason: &str) -> Option<(&'static str, &'static str)> {
     let finding = ADVICE
         .iter()
@@ -54,7 +54,7 @@ pub(super) fn advice(reason: &str) -> Option<(&'static str, &'static str)> {
     finding.map(|(_, meaning, step)| (*meaning, *step))
 }
 
-/// For the Accepted=False with which every request starts.
+/// Explains the Accepted=False condition with which every request starts.
 pub(super) fn starting(start: &Condition, now: Timestamp) -> Finding {
     if now.duration_since(start.last_transition_time.0) > ACCEPT_TIMEOUT {
         return Finding::new(

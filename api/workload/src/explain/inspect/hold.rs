@@ -1,4 +1,4 @@
-//! What Kueue holds a workload back for, as data.
+//! Why Kueue has not admitted a workload, as data.
 
 use jiff::Timestamp;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -11,7 +11,7 @@ use crate::{
     inventory,
 };
 
-/// What Kueue holds a workload back for. The report's first finding says the same in words.
+/// Why Kueue has not admitted a workload. The report's first finding says the same in words.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
@@ -35,11 +35,11 @@ pub struct Hold {
 #[serde(rename_all = "camelCase")]
 #[non_exhaustive]
 pub enum Retry {
-    /// As soon as what is in the way has changed.
+    /// Kueue tries again as soon as the blocking object changes.
     OnChange,
-    /// At this time.
+    /// Kueue tries again at this time.
     At(#[serde(serialize_with = "as_time")] Timestamp),
-    /// Not unless somebody acts.
+    /// Kueue does not try again unless somebody acts.
     Never,
 }
 

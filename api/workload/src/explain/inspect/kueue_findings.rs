@@ -1,4 +1,4 @@
-//! The words for what Kueue holds a workload back for.
+//! Findings for a workload that Kueue has not admitted.
 
 use provreq_api::kueue::QUEUE_LABEL;
 use serde_json::json;
@@ -156,7 +156,8 @@ impl BlockedWorkload<'_, '_> {
             .namespace(namespace)
     }
 
-    /// The remedy if there is one, and otherwise a look at what is in the way.
+    /// Adds the command that fixes the problem if there is one, and otherwise a command that describes the blocking
+    /// object.
     fn with_fix_or_check(
         &self,
         finding: Finding,
@@ -256,7 +257,8 @@ impl BlockedWorkload<'_, '_> {
         Misfit::of(&self.evidence.all, self.queue()?, self.workload)
     }
 
-    /// What the specs show is given only where Kueue has said nothing.
+    /// Creates a finding for a workload that can never fit. It adds what the specs show only if Kueue has written no
+    /// message.
     fn misfit_finding(&self, code: Code, message: &str) -> Finding {
         let Blocker { kind, name, .. } = *self.blocker;
         let finding = self.finding_needing_action(code, format!("the {kind} {name} {message}"));

@@ -1,4 +1,4 @@
-//! The words for a workload whose quota others have.
+//! Findings for a workload whose quota other workloads are using.
 
 use serde_json::{Value, json};
 
@@ -134,7 +134,8 @@ impl<'a> BlockedWorkload<'_, 'a> {
             )
     }
 
-    /// Whether it is a Deployment's new pod, and the old ones have all the quota and stay until it is ready.
+    /// Whether this is a new pod of a Deployment whose old pods hold all the quota, and stay until the new pod is
+    /// ready.
     fn waits_for_its_own_pods(&self, queue: ClusterQueue) -> bool {
         if inventory::type_of(self.subject) != ("apps", "Deployment")
             || !keeps_all_pods(self.subject)
@@ -186,7 +187,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
         Some(format!("quota in {queue} is held by {names}"))
     }
 
-    /// Another Workload, by the object that it is for.
+    /// Names another Workload by the object that owns it.
     fn name_of(&self, other: &Value) -> String {
         let name = match items(&other["metadata"]["ownerReferences"]) {
             [owner] => title(owner),
@@ -201,7 +202,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
     }
 }
 
-/// Whether a Deployment's rollout may leave no pod unavailable. A percentage is rounded down.
+/// Whether a Deployment's rollout allows no unavailable pod. Kubernetes rounds a percentage of maxUnavailable down.
 fn keeps_all_pods(deployment: &Value) -> bool {
     let strategy = &deployment["spec"]["strategy"];
     let replicas = deployment["spec"]["replicas"].as_u64().unwrap_or(1);

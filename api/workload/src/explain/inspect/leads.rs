@@ -1,4 +1,4 @@
-//! What else is worth reading, given the objects at hand.
+//! Works out which further objects the client should read, given those in the dump.
 
 use std::collections::BTreeSet;
 
@@ -19,7 +19,7 @@ use crate::{
     kinds::progress::Life,
 };
 
-/// The Events of each take one call.
+/// The most pods whose Events are read. Each pod costs one API call.
 const SAMPLED_PODS: usize = 4;
 
 /// What more could be read about the workloads of a query.
@@ -27,23 +27,23 @@ const SAMPLED_PODS: usize = 4;
 pub struct Leads {
     /// The requests that their templates name.
     pub named: BTreeSet<String>,
-    /// The other requests that their pods name, and that are not at hand.
+    /// The other requests that their pods name, and that are not in the dump.
     pub unread: BTreeSet<String>,
-    /// Whether pods are missing, of which Events may tell.
+    /// Whether pods are missing. Events may say why.
     pub lacks_pods: bool,
-    /// A few of the pods that name no request and that the scheduler has refused, of which Events may tell.
+    /// A few of the unschedulable pods that name no request. Their Events may say why no node is added.
     pub refused_pods: Vec<String>,
-    /// A few of the pods that are neither ready nor done, of which warning Events may tell.
+    /// A few of the pods that are neither ready nor succeeded. Their warning Events may say why.
     pub troubled_pods: Vec<String>,
     /// Whether a workload is known to run or to have finished.
     pub is_well: bool,
-    /// `None` if the nodes would tell nothing. Otherwise those at hand whose pods may.
+    /// The nodes in the dump whose pods should be listed, or `None` if the nodes need not be read at all.
     pub nodes: Option<Vec<String>>,
-    /// `None` unless the query is for one workload, which Kueue has not admitted.
+    /// The queue objects to read. It is `None` unless the query names one workload that Kueue has not admitted.
     pub queue: Option<QueueLeads>,
 }
 
-/// The names of what a Workload's admission depends on, as far as the objects at hand give them.
+/// The names of the objects that a Workload's admission depends on, as far as the dump shows them.
 pub struct QueueLeads {
     pub namespace: String,
     pub local_queue: String,

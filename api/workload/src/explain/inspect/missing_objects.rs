@@ -1,4 +1,4 @@
-//! The words for a workload that lacks its request, or Kueue's Workload.
+//! Findings for a workload that has no request, or no Kueue Workload.
 
 use provreq_api::annotations::CONSUME_REQUEST;
 
@@ -11,7 +11,7 @@ use crate::{
     lint::kueue::{GROUP_SIZE_ANNOTATION, PRIORITY_LABEL},
 };
 
-/// The reasons of the Events by which Kueue says that it makes no Workload.
+/// The reasons of the Events in which Kueue reports that it cannot create a Workload.
 const FAILURE_REASONS: [&str; 3] = [
     "ErrWorkloadCompose",
     "WorkloadPriorityClassNotFound",
@@ -47,7 +47,7 @@ pub(super) fn missing_request(case: &WorkloadCase) -> Finding {
     Finding::new(Code::NoRequest, message).advise(advice)
 }
 
-/// For a Workload that has quota, and whose check says `message`.
+/// Explains a Workload that has quota and no known request. `message` is that of its pending check.
 pub(super) fn missing_request_for_check(
     case: &WorkloadCase,
     check: &str,
@@ -72,7 +72,7 @@ pub(super) fn missing_request_for_check(
     finding.quote(&format!("the check {check}"), message)
 }
 
-/// For a queued object that is held, and has no Workload at hand.
+/// Explains a suspended or gated object that names a queue, and whose Workload is not in the dump.
 pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
     let (evidence, object) = (case.evidence, case.subject.object);
     let pods = case

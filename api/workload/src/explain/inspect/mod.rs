@@ -1,4 +1,4 @@
-//! Explaining and listing requests, buffers and quotas from whatever objects are at hand.
+//! Explains and lists requests, workloads, buffers and quotas from a set of objects.
 //!
 //! The objects may come from files, or from a cluster by way of `provreq_client::Clientset::gather`.
 //!
@@ -101,12 +101,13 @@ impl Dump {
     }
 }
 
-/// What else there is to read about the workloads of a query.
+/// Returns what else should be read to explain the workloads of a query.
 pub(crate) fn leads(dump: &Dump, query: &Query, now: Timestamp) -> Leads {
     leads::leads(&Evidence::new(dump, now), query)
 }
 
-/// The nodes whose pods would show that there is room for a request by now. `None` if no nodes would.
+/// Returns the nodes whose pods would show whether a request that is backing off has capacity now, or `None` if no
+/// nodes need to be read.
 pub(crate) fn nodes_that_may_be_idle(
     dump: &Dump,
     query: &Query,

@@ -1,4 +1,4 @@
-//! Saying once, and in short, why an autoscaler adds no nodes.
+//! Summarizes an autoscaler's Events about why it adds no nodes.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,25 +8,26 @@ use crate::{
     finding::{Code, Finding, Kubectl, truncate},
 };
 
-/// How many different refusals, and how many clauses and characters of each, are quoted.
+/// These limit how many different messages are quoted, and how many clauses and bytes of each.
 const MAX_QUOTED_MESSAGES: usize = 2;
 const MAX_CLAUSES: usize = 8;
 const MAX_CLAUSE_BYTES: usize = 320;
-/// Each is looked for in the whole message.
+/// This limit bounds the work, since each NodePool is searched for in the whole message.
 const MAX_NODE_POOLS: usize = 256;
 const QUOTA_MARK: &str = "exceeded quota: \"CapacityQuota/";
 
-/// What Cluster Autoscaler's Events on one object say.
+/// A summary of Cluster Autoscaler's NotTriggerScaleUp Events on one object.
 #[derive(Default)]
 pub(super) struct NoScaleUp {
-    /// The CapacityQuotas that the newest names.
+    /// The CapacityQuotas that the newest Event names.
     quotas: Vec<String>,
     /// The newest few messages that differ, each cut short.
     messages: Vec<String>,
 }
 
 impl NoScaleUp {
-    /// From messages, the newest first. Each repeats its clauses for every pod, in any order.
+    /// Summarizes messages, given newest first. A message repeats its clauses for every pod, in any order, so we
+    /// compare sets of clauses.
     pub fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
         let mut summary = Self::default();
         let mut seen = Vec::new();
@@ -72,7 +73,7 @@ impl NoScaleUp {
         finding
     }
 
-    /// `None` if the autoscaler has said nothing.
+    /// Returns `None` if there are no such Events.
     pub fn finding(&self) -> Option<Finding> {
         if self.is_empty() {
             return None;
@@ -96,14 +97,16 @@ impl NoScaleUp {
     }
 }
 
-/// From one of Karpenter's messages, which has a clause for each NodePool. `selector` is that of the pods.
+/// Makes a finding from a Karpenter message, which has a clause for each NodePool. `selector` is the pods' node
+/// selector.
 pub(super) fn of_karpenter(message: &str, selector: &BTreeMap<String, String>) -> Finding {
     let all = distinct(
         message
             .trim_start_matches("Failed to schedule pod, ")
             .split("; "),
     );
-    // A pool that is at its limit is named whether or not the pods could use it. Others' clauses quote what they select.
+    // Karpenter names a NodePool that is at its limit even if the pods could not use it. The clauses of the other
+    // NodePools quote what the pods select.
     let is_selected = |pool: &str| {
         selector.values().any(|value| value == pool)
             || message.contains(&format!("[{pool}] not in"))

@@ -1,4 +1,4 @@
-//! The nodes as pods see them. Each way of choosing nodes is judged once, however many requests share it.
+//! Finds the nodes that match a pod. The result is cached for each combination of selector, affinity and tolerations.
 
 use std::{
     cell::{OnceCell, RefCell},
@@ -15,7 +15,7 @@ use crate::{
     plan::needs::Needs,
 };
 
-/// Bounds the work for each request.
+/// This limit bounds the work for each request.
 const MAX_CORDONED_NODES: usize = 64;
 
 pub(super) struct NodeIndex {
@@ -24,21 +24,21 @@ pub(super) struct NodeIndex {
     cache: RefCell<HashMap<String, Rc<MatchingNodes>>>,
 }
 
-/// The positions of the nodes.
+/// The positions of the nodes, by label.
 #[derive(Default)]
 struct LabelIndex {
-    /// By the hash of a label's key and value, which spares a copy of each.
+    /// The key is the hash of a label's key and value, which avoids copying them.
     by_label: HashMap<u64, Vec<usize>>,
-    /// Those of which nothing is known, and which any pod may select.
+    /// The nodes that could not be decoded. Any pod may select them.
     unknown: Vec<usize>,
 }
 
-/// The nodes, for pods with one selector, one affinity and the same tolerations.
+/// A summary of the nodes for one combination of selector, affinity and tolerations.
 #[derive(Default)]
 pub(super) struct MatchingNodes {
-    /// One of each size among those that suit, by its position, and how many have that size.
+    /// The matching nodes, grouped by size.
     pub sizes: Vec<SameSize>,
-    /// How many are ruled out by the taint with each key.
+    /// For each taint key, how many nodes it rules out.
     pub tainted: BTreeMap<String, usize>,
     pub unselected: usize,
     /// The positions of the selected nodes that are Ready and cordoned.
@@ -125,7 +125,8 @@ impl NodeIndex {
         }
     }
 
-    /// At least the nodes with the rarest of the labels that the pod selects.
+    /// Returns the positions of the nodes that the pod's selector may match: those with its rarest label, and the
+    /// unknown ones.
     fn candidates(&self, needs: &Needs) -> Vec<usize> {
         let LabelIndex { by_label, unknown } =
             self.label_index.get_or_init(|| LabelIndex::of(&self.nodes));

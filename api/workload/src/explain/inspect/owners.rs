@@ -1,4 +1,4 @@
-//! From a workload to its request, by annotations and owner references. No name is guessed.
+//! Finds a workload's request by annotations and owner references. It never guesses from a name.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -12,9 +12,9 @@ use crate::{
     kinds::{Kind, templates::holders},
 };
 
-/// A workload and its request.
+/// A workload, its request and its Kueue Workload.
 pub(super) struct RelatedObjects<'a> {
-    /// `None` if only its request is at hand.
+    /// The user's object, or `None` if it is not in the dump.
     pub workload: Option<Entry<'a>>,
     /// The request that its templates name.
     pub named_request: Option<&'a str>,
@@ -25,11 +25,11 @@ pub(super) struct RelatedObjects<'a> {
 
 /// Who owns what among the objects of a dump.
 pub(super) struct OwnerIndex<'a> {
-    /// By the kind and name of each owner, its objects with the uid that they give for it.
+    /// Maps an owner's kind and name to the objects that it owns, each with the uid in its owner reference.
     owned: HashMap<(&'a str, &'a str), Vec<(&'a str, Entry<'a>)>>,
 }
 
-/// An object that need not be at hand.
+/// A reference to an object, which need not be in the dump.
 #[derive(Clone, Copy)]
 struct ObjectRef<'a> {
     kind: &'a str,
@@ -64,7 +64,7 @@ impl<'a> OwnerIndex<'a> {
         Self { owned }
     }
 
-    /// The objects that this one owns itself.
+    /// Returns the objects that this one owns directly.
     pub fn children(&self, object: &'a Value) -> Vec<Entry<'a>> {
         self.owned_by(ObjectRef::of(object))
     }
@@ -143,12 +143,13 @@ impl<'a> OwnerIndex<'a> {
         }
     }
 
-    /// Of a Deployment's pods, each has a Workload of its own.
+    /// Returns the least advanced Workload that one of these pods owns. Each pod of a Deployment has its own
+    /// Workload.
     pub fn kueue_workload_of(&self, pods: impl Iterator<Item = &'a Value>) -> Option<Entry<'a>> {
         least_advanced(pods.flat_map(|pod| self.children(pod)))
     }
 
-    /// Its last request, leaving out those of checks that have passed if there are others.
+    /// Returns the Workload's latest request. It prefers requests whose admission check has not passed yet.
     pub fn request_of(&self, kueue_workload: Entry<'a>) -> Option<Entry<'a>> {
         let checks = items(&kueue_workload.object["status"]["admissionChecks"]).iter();
         let updates = checks
@@ -165,7 +166,8 @@ impl<'a> OwnerIndex<'a> {
             .or_else(|| latest(requests.into_iter()).pop())
     }
 
-    /// The last request that a controller made for any of these. Pods name it only once it is provisioned.
+    /// Returns the latest request, in each namespace, that a controller made for one of these objects. We need owner
+    /// references here, because pods name a request only once it is provisioned.
     fn requests_owned_by(&self, ancestors: &[ObjectRef]) -> Vec<Entry<'a>> {
         let mut found = BTreeMap::new();
         for child in ancestors.iter().flat_map(|owner| self.owned_by(*owner)) {
@@ -210,7 +212,8 @@ pub(super) fn template_owner<'a>(all: &Inventory<'a>, workload: Entry<'a>) -> Op
     )
 }
 
-/// Of the Workloads among these, the newest that has not finished and, if there is such, has not been admitted.
+/// Picks one of the Workloads among the entries. It prefers one that has not finished, then one that is not admitted,
+/// then the newest.
 fn least_advanced<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<'a>> {
     entries
         .filter(|entry| inventory::type_of(entry.object) == WORKLOAD)
@@ -237,7 +240,7 @@ fn request_named_by(workload: &Value) -> Option<&str> {
     None
 }
 
-/// The object, its owners, and theirs as far as they are at hand.
+/// Returns the object and its owners, following owner references for as long as the owners are in the dump.
 fn ancestry<'a>(all: &Inventory<'a>, object: &'a Value) -> Vec<ObjectRef<'a>> {
     let own = ObjectRef::of(object);
     let mut ancestors = vec![own];

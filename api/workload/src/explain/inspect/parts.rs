@@ -1,4 +1,5 @@
-//! A provision that has a request for each of several node groups is booked only once they all are.
+//! Tracks provisions that have one request for each of several node groups. Such a provision is booked only once all
+//! of its requests are.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -16,7 +17,7 @@ use crate::{
 /// A provision has at most one part for each pod set.
 const MAX_PARTS: usize = provreq_api::internal::MAX_POD_SETS;
 
-/// By the namespace and the name of each provision, the last attempt of each of its parts.
+/// Maps a provision's namespace and name to the latest attempt of each of its parts.
 pub(super) struct ProvisionIndex<'a>(HashMap<(Option<&'a str>, &'a str), Vec<Entry<'a>>>);
 
 /// A provision that still lacks some of its bookings.
@@ -24,7 +25,7 @@ pub(super) struct ProvisionIndex<'a>(HashMap<(Option<&'a str>, &'a str), Vec<Ent
 pub(super) struct IncompleteProvision<'a> {
     pub booked: usize,
     pub needed: usize,
-    /// A part without room. `None` if the next has yet to be made.
+    /// The first part that has no capacity, or `None` if the next part has not been created yet.
     pub waiting: Option<Entry<'a>>,
 }
 

@@ -1,4 +1,4 @@
-//! The words for what a workload's pods show.
+//! Findings about a workload's pods.
 
 use provreq_api::{
     annotations::CLASS_NAME, classes::GKE_QUEUED_PROVISIONING, internal::KEYS,
@@ -20,13 +20,13 @@ pub(super) struct PodFindings<'a> {
     pub booking: Option<Booking>,
     /// Kueue's Workload for it.
     pub kueue_workload: Option<&'a Value>,
-    /// Whether any of its pods is at hand, in whatever state.
+    /// Whether any of the workload's pods is in the dump, in any state.
     pub has_pods: bool,
     /// Why its controller last failed to create something.
     pub creation_failure: Option<&'a str>,
 }
 
-/// What holds up the pods that are furthest behind. `None` if nothing does.
+/// Returns what blocks the pods that are furthest behind, or `None` if nothing does.
 pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Option<Finding> {
     if !matches!(diagnosis.state, State::Stopped(_)) {
         return None;
@@ -44,7 +44,7 @@ pub fn obstacle(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Optio
 }
 
 impl PodFindings<'_> {
-    /// There is at least one, unless the request is in the way.
+    /// Returns at least one finding, unless the request is what blocks the pods.
     pub fn findings(&self) -> Vec<Finding> {
         let finding = match &self.diagnosis.state {
             State::Finished => Finding::new(

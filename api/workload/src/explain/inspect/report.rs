@@ -1,4 +1,4 @@
-//! What is said about one object.
+//! The report on one object.
 
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
@@ -37,9 +37,9 @@ pub struct Report {
     pub findings: Vec<Finding>,
     /// The newest warning Events of a workload and its pods, unless a finding quotes them.
     pub events: Vec<String>,
-    /// What could not be read, and might have told more.
+    /// What could not be read, and might have explained more.
     pub unread: Vec<String>,
-    /// For a workload, what Kueue holds it back for, if anything but its request.
+    /// For a workload, why Kueue has not admitted it, unless it only waits for its request.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub hold: Option<Hold>,
     /// `None` unless the object is a request.
@@ -97,7 +97,7 @@ impl Report {
     }
 }
 
-/// The object as its type, or the report that it does not fit.
+/// Decodes the object, or returns a report that says why it cannot be decoded.
 pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Report>> {
     serde_path_to_error::deserialize(object).map_err(|error| {
         let findings = vec![

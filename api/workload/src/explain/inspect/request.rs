@@ -43,7 +43,7 @@ pub(super) fn explain<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'
         Booking::Ended {
             how: Ending::Used, ..
         } => Reach::Provisioned,
-        // The request that was asked for by its own name does not come back.
+        // A later attempt has another name, so a request that was queried by its own name stays ended.
         Booking::Ended { .. } if is_by_its_own_name => Reach::Hopeless,
         _ => case.reach(),
     };
@@ -53,7 +53,7 @@ pub(super) fn explain<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'
     }
 }
 
-/// For a caller that has only the request, and perhaps the warnings about its plan.
+/// Explains a request without a dump. `warnings` are those about its plan, if the caller has any.
 pub(crate) fn explain_alone(
     request: &ProvisioningRequest,
     missing_templates: &[&str],
@@ -118,7 +118,7 @@ impl RequestCase<'_, '_> {
         }
     }
 
-    /// What is certain comes first, then what its status says, then what may be so.
+    /// Returns the findings: first the certain causes, then what the status says, then the possible causes.
     pub fn findings(&self) -> Vec<Finding> {
         let spec_warnings = lint::request(&self.request);
         let mut findings = match self.booking {
@@ -211,7 +211,7 @@ impl RequestCase<'_, '_> {
         findings
     }
 
-    /// What keeps it from getting room, whatever its status says.
+    /// Returns the problems that keep the request from getting capacity, whatever its status says.
     fn blockers(&self) -> Vec<Finding> {
         let mut findings = Vec::from_iter(self.missing_template());
         let fatal = self
@@ -219,7 +219,8 @@ impl RequestCase<'_, '_> {
             .iter()
             .filter(|it| FATAL_WARNINGS.contains(&it.code));
         findings.extend(fatal.cloned());
-        // Cordoned nodes do not count as room, but they are not too few.
+        // The autoscaler does not count cordoned nodes. If those would fit the pods, the cluster does not have too
+        // few nodes.
         let is_due_to_cordon = self.found_no_capacity() && !self.cordoned_nodes().is_empty();
         if self.is_check_capacity()
             && !is_due_to_cordon

@@ -22,11 +22,11 @@ use crate::{
     inventory::{Entry, WORKLOAD},
 };
 
-/// The warnings for which a request can never get room.
+/// The lint warnings that mean that a request can never get capacity.
 pub(super) const FATAL_WARNINGS: [Code; 2] = [Code::UnschedulableTemplate, Code::SeveralNodeGroups];
 /// The autoscaler's longest backoff is ten minutes by default, and it takes one request a loop.
 const MAX_INACTIVITY: SignedDuration = SignedDuration::from_mins(15);
-/// A file in which nothing has happened for longer is more likely an old dump that was copied since.
+/// If a file shows no activity for longer than this, it is probably an old dump that was copied later.
 const MAX_DUMP_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
 /// A request, with all that is known about it.
@@ -36,9 +36,9 @@ pub(super) struct RequestCase<'e, 'a> {
     pub request: ProvisioningRequest,
     pub booking: Booking,
     pub missing_templates: Vec<String>,
-    /// About its templates and pod sets.
+    /// The lint warnings about the request's templates and pod sets.
     pub warnings: Vec<Finding>,
-    /// `None` unless it is looked at as a part of its provision.
+    /// This is set if the request is explained as one part of a provision that is not fully booked.
     pub incomplete_provision: Option<IncompleteProvision<'a>>,
     /// The Workload that Kueue has made it for.
     pub kueue_workload: Option<&'a Value>,
@@ -78,7 +78,7 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         })
     }
 
-    /// How long the autoscaler has left it alone, if that is longer than any backoff and it has touched no other.
+    /// Returns how long the autoscaler has processed no request at all, if that is longer than any backoff.
     pub fn inactivity(&self) -> Option<SignedDuration> {
         // A request that Cluster Autoscaler has never processed says nothing about its activity.
         last_processed(&self.request)?;
@@ -114,13 +114,14 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         self.request.spec.provisioning_class_name == CHECK_CAPACITY
     }
 
-    /// Kueue makes its requests, their templates and its pods' annotations itself, and would use none that a user made.
+    /// Whether Kueue created the request. Kueue also creates the templates and annotates the pods, and ignores
+    /// requests that a user creates, so the advice differs.
     pub fn is_owned_by_kueue(&self) -> bool {
         let mut owners = self.request.owner_references().iter();
         owners.any(|owner| owner.kind == WORKLOAD.1 && owner.api_version.starts_with(WORKLOAD.0))
     }
 
-    /// The words of the condition that holds it up or has ended it.
+    /// Returns the reason and message of the condition that blocks the request or has ended it.
     pub fn condition_text(&self) -> String {
         match conditions::obstacle(self.request.conditions()) {
             Some(obstacle) => reason_and_message(&obstacle.reason, &obstacle.message),

@@ -1,4 +1,4 @@
-//! The words for each state of a request.
+//! Findings for each state of a request.
 
 use jiff::{SignedDuration, Timestamp};
 use provreq_api::{
@@ -19,7 +19,7 @@ use crate::{
     inventory,
 };
 
-/// Three of the autoscaler's loops.
+/// This is three of the autoscaler's loops.
 const AUTOSCALER_GRACE_PERIOD: SignedDuration = SignedDuration::from_secs(30);
 const AUTOSCALER: &str = "the autoscaler";
 
@@ -32,7 +32,7 @@ impl RequestCase<'_, '_> {
         .advise("wait")
     }
 
-    /// Why no autoscaler has written a status. `None` while it is too early to tell.
+    /// Explains why no autoscaler has written a status. Returns `None` while it is too early to tell.
     pub fn not_processed(&self) -> Option<Finding> {
         if self.evidence.autoscaler() == Autoscaler::Karpenter {
             let message = "the cluster has Karpenter, which never acts on a request";
@@ -97,7 +97,7 @@ impl RequestCase<'_, '_> {
             )
     }
 
-    /// `None` unless a template is known to be missing, or the autoscaler says so.
+    /// Returns `None` unless a template is known to be missing, or the autoscaler reports that one is.
     pub fn missing_template(&self) -> Option<Finding> {
         let names = &self.missing_templates;
         let finding = match &names[..] {

@@ -36,7 +36,7 @@ pub struct Table {
     pub titles: &'static [&'static str],
     /// The rows, with control characters escaped.
     pub rows: Vec<Vec<String>>,
-    /// A line for each request of provreq's that may serve nobody, with the command that deletes it.
+    /// A line for each request that provreq created and that may be unused, with the command that deletes it.
     pub notes: Vec<String>,
 }
 
@@ -128,7 +128,7 @@ fn row(evidence: &Evidence, kind: Kind, object: &Value, columns: usize) -> Vec<S
     row
 }
 
-/// Why a request of provreq's may serve nobody.
+/// Why a request that provreq created may be unused.
 #[derive(Clone, Copy, PartialEq)]
 enum Leftover {
     /// Its booking is over, and no pod names it.
@@ -226,7 +226,7 @@ fn request_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     ])
 }
 
-/// The sum of the resources whose names end so.
+/// Returns the total of the resources whose names end in `suffix`.
 fn device_count(sets: &[PodSet], suffix: &str) -> i128 {
     let mut total = 0_i128;
     for set in sets {
@@ -241,7 +241,7 @@ fn device_count(sets: &[PodSet], suffix: &str) -> i128 {
     total
 }
 
-/// When the wait runs out, or else the booking, or else the nodes' run duration.
+/// Returns when the wait times out, or else the booking expires, or else the nodes' run duration ends.
 fn next_deadline(request: &ProvisioningRequest, now: Timestamp) -> Option<Timestamp> {
     let deadline = match Booking::of(request, now) {
         Booking::Waiting if request.spec.provisioning_class_name == GKE_QUEUED_PROVISIONING => {

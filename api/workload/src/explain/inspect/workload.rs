@@ -1,4 +1,5 @@
-//! The report on a workload. Kueue comes first, then the request, then the pods: each has to let it by before the next matters.
+//! The report on a workload. We check Kueue first, then the request, then the pods, since each step matters only once
+//! the one before has passed.
 
 use serde_json::Value;
 
@@ -138,7 +139,7 @@ impl<'a> WorkloadCase<'_, 'a> {
                         self, check, message,
                     )],
                 };
-                // Kueue says itself when it gives up.
+                // Kueue may retry a failed request and reports when it gives up, so this is never `Hopeless`.
                 let is_booked = self.request_reach() == Reach::Provisioned;
                 let reach = if is_booked {
                     Reach::Provisioned
@@ -167,7 +168,8 @@ impl<'a> WorkloadCase<'_, 'a> {
                     Reach::Provisioned,
                 )
             }
-            // Kueue admits only once its request is provisioned. A request of the user's own is still to be waited for.
+            // Kueue admits a workload only once its own request is provisioned. A request that the user made may
+            // still be pending.
             _ if self
                 .request
                 .as_ref()
@@ -215,7 +217,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         }
     }
 
-    /// `reach` is how far it has come if its pods still need nodes.
+    /// Explains the workload by its pods. `reach` is the progress to report if they still need nodes.
     fn explain_by_pods(&self, reach: Reach) -> Explanation {
         let (Some(pods), Some(diagnosis)) = (self.pods, &self.diagnosis) else {
             return Explanation::new(
@@ -327,7 +329,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         self.evidence.lint_warnings(self.subject, &MISMATCHES)
     }
 
-    /// The autoscaler looks at a pod that names no request as at any other, and says why it adds no node.
+    /// The autoscaler treats a pod that names no request like any other, so its Events say why no node is added.
     fn no_scale_up_of_pods(&self) -> Vec<Finding> {
         for pod in self.members() {
             if is_unschedulable_without_request(pod)
@@ -340,7 +342,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         Vec::new()
     }
 
-    /// Whether it is suspended, or its pods are gated, or nothing shows that it is not.
+    /// Whether the workload is suspended or its pods are gated. If its pods are unknown, we assume so.
     fn is_suspended_or_gated(&self) -> bool {
         let (Some(pods), Some(diagnosis)) = (self.pods, &self.diagnosis) else {
             return true;

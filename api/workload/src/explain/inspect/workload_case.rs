@@ -13,7 +13,7 @@ use crate::{
 pub(super) struct WorkloadCase<'e, 'a> {
     pub evidence: &'e Evidence<'a>,
     pub related: &'e RelatedObjects<'a>,
-    /// The user's own object, or Kueue's Workload if that is not at hand.
+    /// The user's own object, or Kueue's Workload if that object is not in the dump.
     pub subject: Entry<'a>,
     pub request: Option<RequestCase<'e, 'a>>,
     pub pods: Option<&'e WorkloadPods<'e>>,

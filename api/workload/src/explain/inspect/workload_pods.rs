@@ -1,4 +1,4 @@
-//! Putting what a dump holds about one workload to the diagnosis.
+//! Collects a workload's pods and requests from a dump, and diagnoses them.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ use crate::{
     kinds::Demand,
 };
 
-/// A workload, with what is at hand of its pods and of the requests that they name.
+/// A workload, with those of its pods and their requests that are in the dump.
 pub(super) struct WorkloadPods<'e> {
     pub demand: Demand,
     pub pods: Vec<&'e Member>,
@@ -75,7 +75,7 @@ impl<'e> WorkloadPods<'e> {
         )
     }
 
-    /// `None` if nothing is known of its pods.
+    /// Returns `None` if neither the pods nor the workload's status show anything about them.
     pub fn diagnose(&self, evidence: &Evidence) -> Option<Diagnosis<'_>> {
         if self.pods.is_empty() && !evidence.dump.has_all_pods {
             return Diagnosis::by_status(&self.demand);

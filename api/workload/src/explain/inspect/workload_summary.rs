@@ -1,4 +1,4 @@
-//! What a workload's report says beside its findings: the summary, the chain and the Events.
+//! The parts of a workload's report other than its findings: the summary, the chain and the Events.
 
 use std::{cmp::Reverse, collections::HashSet};
 
@@ -13,7 +13,7 @@ use crate::{
 
 const MAX_EVENTS: usize = 3;
 
-/// `cause` is the code of the first finding.
+/// Returns the report's first line. `cause` is the code of the first finding.
 pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
     let name = title(case.subject.object);
     let has_failed = match &case.diagnosis {
@@ -43,7 +43,7 @@ pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
         Code::PodsNotReady => "has pods that are not ready".into(),
         Code::PodsNotCreated => "lacks pods".into(),
         Code::Deactivated | Code::RetriesExhausted => "is deactivated".into(),
-        // Only the request is known, and that is as it would be beside running pods.
+        // Only the request is known, and it would look the same if the pods were running.
         Code::BookingConsumed | Code::BookingExpired if case.diagnosis.is_none() => {
             "has pods that were not read".into()
         }
@@ -91,7 +91,8 @@ pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> 
     links
 }
 
-/// The newest for each reason. Those of a pod that is ready are over.
+/// Returns the newest warning Event for each reason. It skips pods that are ready, since their warnings are out of
+/// date.
 pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
     if matches!(findings[0].code, Code::Running | Code::Finished) {
         return Vec::new();
@@ -113,7 +114,7 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
         }
     }
     events.sort_by_key(|(_, event)| Reverse(event.time));
-    // A pod's condition has the scheduler's last word.
+    // We skip FailedScheduling, because the pod's condition already has the scheduler's latest message.
     let mut seen_reasons = HashSet::from(["FailedScheduling"]);
     let mut lines = Vec::new();
     for (object, event) in events {
