@@ -51,7 +51,7 @@ pub(super) fn has_idle_room(evidence: &Evidence, request: &ProvisioningRequest) 
     sets.iter().all(|set| {
         let free: i128 = searched
             .iter()
-            .map(|node| node.pods_that_fit(set.needs, evidence.members()) as i128)
+            .map(|node| node.pods_that_fit(set.needs, evidence.all_pods()) as i128)
             .sum();
         free >= set.count
     })

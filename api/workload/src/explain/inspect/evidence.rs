@@ -36,7 +36,7 @@ pub(super) struct Evidence<'a> {
     autoscaler: OnceCell<Autoscaler>,
     events: OnceCell<Events<'a>>,
     owner_index: OnceCell<OwnerIndex<'a>>,
-    pods: OnceCell<Pods>,
+    pods: OnceCell<PodIndex>,
     nodes: OnceCell<NodeIndex>,
     quotas: OnceCell<Vec<CapacityQuota>>,
     warnings: OnceCell<Vec<Vec<Finding>>>,
@@ -49,20 +49,20 @@ pub(super) struct Evidence<'a> {
 
 /// The pods that can be decoded, each once.
 #[derive(Default)]
-struct Pods {
-    members: Vec<Member>,
-    /// Maps a pod's position in the dump to its index in `members`.
+struct PodIndex {
+    decoded: Vec<Member>,
+    /// Maps a pod's position in the dump to its index in `decoded`.
     indexes: HashMap<usize, usize>,
-    /// Maps a label to the indexes in `members` of the pods that have it.
+    /// Maps a label to the indexes in `decoded` of the pods that have it.
     by_label: OnceCell<HashMap<(String, String), Vec<usize>>>,
 }
 
-impl Pods {
+impl PodIndex {
     /// Returns the indexes of all pods that one of the selectors matches. It may include other pods too.
     fn selected_by(&self, selectors: &[Selector]) -> Vec<usize> {
         let by_label = self.by_label.get_or_init(|| {
             let mut by_label = HashMap::<_, Vec<_>>::new();
-            for (index, pod) in self.members.iter().enumerate() {
+            for (index, pod) in self.decoded.iter().enumerate() {
                 for label in pod.labels.clone() {
                     by_label.entry(label).or_default().push(index);
                 }
@@ -79,7 +79,7 @@ impl Pods {
             });
             match lists.min_by_key(|list| list.len()) {
                 Some(rarest) => indexes.extend(rarest),
-                None => indexes.extend(0..self.members.len()),
+                None => indexes.extend(0..self.decoded.len()),
             }
         }
         Vec::from_iter(indexes)
@@ -236,13 +236,13 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    pub fn members(&self) -> &[Member] {
-        &self.pods().members
+    pub fn all_pods(&self) -> &[Member] {
+        &self.pod_index().decoded
     }
 
     /// Returns the pods that are known to belong to the workload.
     pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&Member> {
-        let pods = self.pods();
+        let pods = self.pod_index();
         let candidates: Vec<_> = match demand.kind.makes_through {
             [] => {
                 let own = [vec![workload], self.owner_index().children(workload.object)].concat();
@@ -261,14 +261,14 @@ impl<'a> Evidence<'a> {
         };
         candidates
             .into_iter()
-            .map(|index| &pods.members[index])
+            .map(|index| &pods.decoded[index])
             .filter(is_own)
             .collect()
     }
 
-    fn pods(&self) -> &Pods {
+    fn pod_index(&self) -> &PodIndex {
         self.pods.get_or_init(|| {
-            let mut pods = Pods::default();
+            let mut pods = PodIndex::default();
             let mut seen = HashSet::new();
             for entry in self.all.all(POD) {
                 let key = (
@@ -279,8 +279,8 @@ impl<'a> Evidence<'a> {
                     continue;
                 }
                 if let Ok(pod) = Pod::deserialize(entry.object) {
-                    pods.indexes.insert(entry.position, pods.members.len());
-                    pods.members.push(Member::of(&pod));
+                    pods.indexes.insert(entry.position, pods.decoded.len());
+                    pods.decoded.push(Member::of(&pod));
                 }
             }
             pods

@@ -76,7 +76,7 @@ pub(super) fn missing_request_for_check(
 pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
     let (evidence, object) = (case.evidence, case.subject.object);
     let pods = case
-        .members()
+        .own_pods()
         .iter()
         .filter_map(|pod| evidence.object_of(pod));
     let mut warnings = [object]

@@ -18,7 +18,7 @@ impl NodeFilter {
     /// From the pods and the templates that were gathered for the query.
     pub fn of(dump: &Dump, query: &Query) -> Self {
         let evidence = Evidence::new(dump, Timestamp::MIN);
-        let pods = evidence.members().iter();
+        let pods = evidence.all_pods().iter();
         let mut all: Vec<_> = pods.map(|pod| pod.needs.clone()).collect();
         for request in evidence
             .select(query)

@@ -186,7 +186,7 @@ impl<'a> WorkloadCase<'_, 'a> {
             evidence: self.evidence,
             subject: self.subject.object,
             workload,
-            pods: self.members(),
+            pods: self.own_pods(),
             blocker,
         };
         let mut findings = vec![blocked.finding()];
@@ -331,7 +331,7 @@ impl<'a> WorkloadCase<'_, 'a> {
 
     /// The autoscaler treats a pod that names no request like any other, so its Events say why no node is added.
     fn no_scale_up_of_pods(&self) -> Vec<Finding> {
-        for pod in self.members() {
+        for pod in self.own_pods() {
             if is_unschedulable_without_request(pod)
                 && let Some(object) = self.evidence.object_of(pod)
                 && let Some(finding) = self.evidence.events().no_scale_up(object).finding()

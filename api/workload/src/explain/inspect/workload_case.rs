@@ -21,7 +21,7 @@ pub(super) struct WorkloadCase<'e, 'a> {
 }
 
 impl WorkloadCase<'_, '_> {
-    pub fn members(&self) -> &[&Member] {
+    pub fn own_pods(&self) -> &[&Member] {
         self.pods.map_or(&[], |pods| &pods.pods)
     }
 }

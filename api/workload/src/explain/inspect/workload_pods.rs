@@ -82,7 +82,7 @@ impl<'e> WorkloadPods<'e> {
         }
         let cluster = evidence.nodes().map(|nodes| NodesAndPods {
             nodes,
-            pods: evidence.members(),
+            pods: evidence.all_pods(),
         });
         Some(self.census(evidence).diagnose(cluster))
     }

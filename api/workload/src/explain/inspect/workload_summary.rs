@@ -80,7 +80,7 @@ pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> 
         links.push(format!("request {} ({phase})", case.request.name_any()));
         links.extend(case.provision_progress());
     }
-    let live = case.members().iter().filter(|pod| pod.is_live());
+    let live = case.own_pods().iter().filter(|pod| pod.is_live());
     let nodes: HashSet<_> = live.filter_map(|pod| pod.node()).collect();
     if !nodes.is_empty() {
         links.push(format!("{} node(s)", nodes.len()));
@@ -102,7 +102,7 @@ pub(super) fn events(case: &WorkloadCase, findings: &[Finding]) -> Vec<String> {
     objects.retain(|child| ![WORKLOAD, inventory::POD].contains(&inventory::type_of(child)));
     objects.push(case.subject.object);
     let unready = case
-        .members()
+        .own_pods()
         .iter()
         .filter(|pod| !matches!(pod.state, PodState::Ready | PodState::Succeeded));
     objects.extend(unready.filter_map(|pod| evidence.object_of(pod)));
