@@ -7,7 +7,7 @@ use provreq_api::{classes, kueue::QUEUE_LABEL, manifest};
 use provreq_client::provision::ProvisionError;
 use provreq_workload::{
     explain::{Code, inspect::Dump},
-    internal::{self, Reach},
+    internal::{self, Readiness},
     lint::{
         self,
         review::{self, PlanOptions},
@@ -530,20 +530,20 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
     let updates = json!([{ "annotations": { "autoscaling.x-k8s.io/consume-provisioning-request": "w-b-1" } }]);
     let checks = json!([{ "name": "a", "state": "Pending" }, { "name": "b", "state": "Ready", "podSetUpdates": updates }]);
     let reserved = holds("QuotaReserved", "");
-    for (objects, cause, reach) in [
+    for (objects, cause, readiness) in [
         (
             vec![workload(
                 json!({ "conditions": [holds("Finished", "Failed")] }),
             )],
             Code::Failed,
-            Reach::Hopeless,
+            Readiness::Failed,
         ),
         (
             vec![workload(
                 json!({ "conditions": [holds("Finished", "Succeeded")] }),
             )],
             Code::Finished,
-            Reach::Finished,
+            Readiness::Finished,
         ),
         (
             vec![
@@ -552,7 +552,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
                 request_with("w-b-1", holds("Provisioned", "")),
             ],
             Code::InProgress,
-            Reach::Waiting,
+            Readiness::Waiting,
         ),
         (
             vec![
@@ -564,7 +564,7 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
                 pod("p1", json!({ "phase": "Pending" })),
             ],
             Code::PodsNotReady,
-            Reach::Provisioned,
+            Readiness::Provisioned,
         ),
     ] {
         let report = Dump::new(objects)
@@ -574,8 +574,8 @@ fn a_workload_has_come_only_as_far_as_its_last_check_or_pod_and_ends_without_its
             )
             .remove(0);
         assert_eq!(
-            (report.findings[0].code, internal::reach(&report)),
-            (cause, reach),
+            (report.findings[0].code, internal::readiness(&report)),
+            (cause, readiness),
             "{report}"
         );
     }

@@ -16,4 +16,4 @@ pub const CLASS_KEYS: (&str, &str) = (
     "cluster-autoscaler.kubernetes.io/provisioning-class-name",
 );
 /// Each annotation's key with its older spelling, the only one that autoscalers 1.30.0 and 1.30.1 read.
-pub const KEYS: [(&str, &str); 2] = [REQUEST_KEYS, CLASS_KEYS];
+pub const ANNOTATION_KEYS: [(&str, &str); 2] = [REQUEST_KEYS, CLASS_KEYS];

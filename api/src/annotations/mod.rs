@@ -21,7 +21,7 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
 };
 
-use self::keys::{CLASS_KEYS, KEYS, REQUEST_KEYS};
+use self::keys::{ANNOTATION_KEYS, CLASS_KEYS, REQUEST_KEYS};
 pub use self::keys::{CLASS_NAME, CONSUME_REQUEST};
 
 /// Which keys [`set`] writes.
@@ -48,7 +48,7 @@ pub fn class(pod: &impl PodLike) -> Option<&str> {
 /// Makes the pod consume `request`.
 pub fn set(pod: &mut impl PodLike, request: &str, class: &str, spelling: Spelling) {
     let annotations = pod.pod_metadata_mut().annotations.get_or_insert_default();
-    for ((current, older), value) in KEYS.into_iter().zip([request, class]) {
+    for ((current, older), value) in ANNOTATION_KEYS.into_iter().zip([request, class]) {
         annotations.insert(current.into(), value.into());
         match spelling {
             Spelling::Current => annotations.remove(older),
@@ -66,7 +66,7 @@ pub fn remove(pod: &mut impl PodLike) {
     }
     let annotations = &mut pod.pod_metadata_mut().annotations;
     let present = annotations.get_or_insert_default();
-    for (current, older) in KEYS {
+    for (current, older) in ANNOTATION_KEYS {
         present.remove(current);
         present.remove(older);
     }
@@ -78,7 +78,7 @@ pub fn remove(pod: &mut impl PodLike) {
 /// Where both are present the current value stays, as it is the one autoscalers use.
 pub fn upgrade(pod: &mut impl PodLike) -> bool {
     let mut changed = false;
-    for (current, older) in KEYS {
+    for (current, older) in ANNOTATION_KEYS {
         if let Some(value) = annotations_of(pod)
             .and_then(|annotations| annotations.get(older))
             .cloned()

@@ -81,6 +81,6 @@ impl CapacityQuota {
         }
         let limits = Resources::parse(limits)?;
         let used = Resources::parse(&used.resources)?;
-        Ok(Some(limits.less(&used)))
+        Ok(Some(limits.saturating_sub(&used)))
     }
 }

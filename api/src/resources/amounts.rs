@@ -17,7 +17,7 @@ pub trait Amounts: Sized {
     fn amount(&self, resource: &str) -> Option<i128>;
 
     /// Subtracts `used` from each amount. No amount goes below zero.
-    fn less(self, used: &Self) -> Self;
+    fn saturating_sub(self, used: &Self) -> Self;
 }
 
 impl Amounts for Resources {
@@ -34,7 +34,7 @@ impl Amounts for Resources {
         self.0.get(resource).copied()
     }
 
-    fn less(mut self, used: &Self) -> Self {
+    fn saturating_sub(mut self, used: &Self) -> Self {
         for (name, amount) in &mut self.0 {
             *amount = amount.saturating_sub(used.amount(name).unwrap_or(0)).max(0);
         }

@@ -23,7 +23,7 @@ use k8s_openapi::{
 };
 use provreq_schema::{internal::text::Plain, quantity};
 
-use self::units::spell;
+use self::units::format_quantity;
 
 /// An amount for each of some resources. It displays as in `cpu=500m, memory=4Gi`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -93,7 +93,9 @@ impl Resources {
 
     /// The amount of one resource.
     pub fn get(&self, resource: &str) -> Option<Quantity> {
-        self.0.get(resource).map(|nanos| Quantity(spell(*nanos)))
+        self.0
+            .get(resource)
+            .map(|nanos| Quantity(format_quantity(*nanos)))
     }
 
     /// Each resource with its amount in billionths, in order of name.
@@ -147,7 +149,7 @@ impl fmt::Display for Resources {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let amounts: Vec<_> = self
             .nanos()
-            .map(|(name, nanos)| format!("{}={}", Plain(name), spell(nanos)))
+            .map(|(name, nanos)| format!("{}={}", Plain(name), format_quantity(nanos)))
             .collect();
         f.pad(&amounts.join(", "))
     }
@@ -216,7 +218,7 @@ mod tests {
         for text in [
             "0", "1", "1024", "1536Mi", "48Gi", "2Ti", "100m", "1500u", "1n", "-3",
         ] {
-            assert_eq!(spell(quantity::nanos(text).unwrap()), text);
+            assert_eq!(format_quantity(quantity::nanos(text).unwrap()), text);
         }
     }
 }

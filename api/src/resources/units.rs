@@ -9,7 +9,7 @@ pub fn is_device(name: &str) -> bool {
 }
 
 /// Formats the amount in the largest unit that keeps it whole. Binary units start at Mi, so that 1024 CPUs stay 1024.
-pub fn spell(nanos: i128) -> String {
+pub fn format_quantity(nanos: i128) -> String {
     const UNITS: [(i128, &str); 6] = [
         (ONE << 40, "Ti"),
         (ONE << 30, "Gi"),

@@ -31,17 +31,17 @@ use crate::kinds;
 pub struct Validator(CrdValidator);
 
 /// The validator for one version of one of our kinds.
-struct Known {
+struct CompiledCrd {
     api_version: String,
     kind: &'static str,
     validator: Validator,
 }
 
-static KNOWN: LazyLock<Vec<Known>> = LazyLock::new(|| {
+static KNOWN: LazyLock<Vec<CompiledCrd>> = LazyLock::new(|| {
     let mut known = Vec::new();
     for crd in kinds::CRDS.iter() {
         for version in &crd.spec.versions {
-            known.push(Known {
+            known.push(CompiledCrd {
                 api_version: format!("{}/{}", crd.spec.group, version.name),
                 kind: &crd.spec.names.kind,
                 validator: Validator::new(crd, &version.name)

@@ -12,16 +12,16 @@ use crate::{
 };
 pub use crate::{
     diagnose::{
-        Booking, Census, Diagnosis, Ending, Expected, KARPENTER_POOL_LABEL, Member, Ownership,
-        Problem, Requests, Room, State, is_backing_off,
+        Booking, Diagnosis, Ending, Expected, KARPENTER_POOL_LABEL, NodeInfo, Ownership, PodInfo,
+        PodInventory, Problem, Requests, State, is_backing_off,
+        kueue_objects::{DEFAULT_QUEUE, queue_name},
         usage::holding_queue,
-        views::{DEFAULT_QUEUE, queue_name},
     },
     explain::inspect::{
-        leads::{Leads, QueueLeads},
+        further_reads::{FurtherReads, QueueReads},
         node_filter::NodeFilter,
         pods::obstacle,
-        report::{PodTally, Reach},
+        report::{PodSummary, Readiness},
     },
     kinds::{
         Demand, NewerFields, Placement,
@@ -53,7 +53,7 @@ pub mod marks {
 }
 
 pub mod volumes {
-    pub use crate::plan::volumes::{classes, keep_places};
+    pub use crate::plan::volumes::{classes, restrict_to_allowed_topologies};
 }
 
 /// Where the objects of a kind of workload, and those that it makes, are in a cluster.
@@ -109,8 +109,8 @@ pub fn for_workload(
 }
 
 /// Why the plan's request would not get the pods the nodes that they need.
-pub fn flaw(plan: Plan) -> Option<PlanError> {
-    plan.flaw
+pub fn plan_error(plan: Plan) -> Option<PlanError> {
+    plan.plan_error
 }
 
 /// As [`explain`](crate::explain::explain), with the warnings about the request's plan.
@@ -123,19 +123,19 @@ pub fn explain_planned(
     inspect::request::explain_alone(request, missing_templates, warnings, now)
 }
 
-pub fn leads(dump: &Dump, query: &Query, now: Timestamp) -> Leads {
-    inspect::leads(dump, query, now)
+pub fn further_reads(dump: &Dump, query: &Query, now: Timestamp) -> FurtherReads {
+    inspect::further_reads(dump, query, now)
 }
 
 pub fn nodes_that_may_be_idle(dump: &Dump, query: &Query, now: Timestamp) -> Option<Vec<String>> {
     inspect::nodes_that_may_be_idle(dump, query, now)
 }
 
-pub fn reach(report: &Report) -> Reach {
-    report.reach
+pub fn readiness(report: &Report) -> Readiness {
+    report.readiness
 }
 
-pub fn pod_tally(report: &Report) -> Option<PodTally> {
+pub fn pod_tally(report: &Report) -> Option<PodSummary> {
     report.pods
 }
 

@@ -26,7 +26,7 @@ use provreq_runtime::{
     crd::{self, CrdError, IfExists},
     scope,
 };
-use provreq_schema::internal::rights::Rights;
+use provreq_schema::internal::permissions::Permissions;
 use serde_json::{Value, json};
 use tokio::{sync::Mutex, task::spawn_blocking, time::sleep};
 
@@ -157,10 +157,10 @@ impl TestCluster {
         &self,
         manifest: impl AsRef<[u8]>,
     ) -> Result<kube::Client, Error> {
-        let Rights {
+        let Permissions {
             in_namespace,
             everywhere,
-        } = Rights::read(manifest.as_ref()).map_err(Error::Roles)?;
+        } = Permissions::read(manifest.as_ref()).map_err(Error::Roles)?;
         let name = unique("user");
         let namespace = self.namespace();
         let admin = &self.admin;

@@ -251,7 +251,7 @@ async fn dispatch(command: Command, output: Option<Output>, cluster: &Cluster) -
                     queries.len() == 1,
                     Usage("--watch takes at most one name".into())
                 );
-                output::while_read(get::watch(&clients, &queries[0], style, &flags)).await
+                output::until_stdout_closes(get::watch(&clients, &queries[0], style, &flags)).await
             }
             (source, queries) => get::run(&source, &queries, style, &flags).await,
         },

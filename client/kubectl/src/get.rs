@@ -26,7 +26,7 @@ pub enum Style {
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// Print no titles
+    /// Print no headers
     #[arg(long, num_args = 0..=1, require_equals = true, default_value = "false", default_missing_value = "true", action = clap::ArgAction::Set)]
     no_headers: bool,
     /// Say nothing, and exit 0, where there is no such object

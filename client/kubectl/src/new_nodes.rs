@@ -14,11 +14,11 @@ use provreq_client::{
 };
 use provreq_workload::{
     explain::inspect::Query,
-    internal::{NodeFilter, Room},
+    internal::{NodeFilter, NodeInfo},
 };
 use tokio::time::{MissedTickBehavior, interval};
 
-use crate::progress::{NodeTally, Progress};
+use crate::progress::{NodeCounts, Progress};
 
 const INTERVAL: Duration = Duration::from_secs(1);
 
@@ -78,13 +78,13 @@ async fn count(
     }
 }
 
-fn record(event: WatchEvent<Node>, joined: &mut HashMap<String, Room>, version: &mut String) {
+fn record(event: WatchEvent<Node>, joined: &mut HashMap<String, NodeInfo>, version: &mut String) {
     let is_new = matches!(event, WatchEvent::Added(_));
     match event {
         WatchEvent::Added(node) | WatchEvent::Modified(node) => {
             *version = node.resource_version().unwrap_or_default();
             if is_new || joined.contains_key(&node.name_any()) {
-                joined.insert(node.name_any(), Room::of(node));
+                joined.insert(node.name_any(), NodeInfo::of(node));
             }
         }
         WatchEvent::Deleted(node) => _ = joined.remove(&node.name_any()),
@@ -93,9 +93,12 @@ fn record(event: WatchEvent<Node>, joined: &mut HashMap<String, Room>, version: 
     }
 }
 
-fn tally(joined: &HashMap<String, Room>, filter: &NodeFilter) -> NodeTally {
-    let matching: Vec<_> = joined.values().filter(|node| filter.takes(node)).collect();
-    NodeTally {
+fn tally(joined: &HashMap<String, NodeInfo>, filter: &NodeFilter) -> NodeCounts {
+    let matching: Vec<_> = joined
+        .values()
+        .filter(|node| filter.matches(node))
+        .collect();
+    NodeCounts {
         joined: matching.len(),
         ready: matching.iter().filter(|node| node.is_ready).count(),
     }

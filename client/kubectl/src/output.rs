@@ -69,7 +69,7 @@ pub fn print_document(object: &impl Serialize, format: Format) -> Result<()> {
 }
 
 /// Runs work that may print nothing for long, and ends it as soon as standard output is closed.
-pub async fn while_read(work: impl Future<Output = Result<()>>) -> Result<()> {
+pub async fn until_stdout_closes(work: impl Future<Output = Result<()>>) -> Result<()> {
     let closed = async {
         #[cfg(unix)]
         {

@@ -10,7 +10,7 @@ use std::{
 
 use indicatif::{MultiProgress, ProgressBar, ProgressStyle};
 use provreq_schema::internal::text::Plain;
-use provreq_workload::internal::PodTally;
+use provreq_workload::internal::PodSummary;
 use serde::Serialize;
 
 use crate::output::{self, Format};
@@ -21,13 +21,13 @@ pub struct Step {
     pub subject: String,
     pub stage: String,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub pods: Option<PodTally>,
+    pub pods: Option<PodSummary>,
     pub message: String,
 }
 
 /// The nodes that have joined since the command began, and that suit the pods.
 #[derive(Clone, Copy, PartialEq, Serialize)]
-pub struct NodeTally {
+pub struct NodeCounts {
     pub joined: usize,
     pub ready: usize,
 }
@@ -38,7 +38,7 @@ struct Line {
     #[serde(flatten)]
     step: Step,
     #[serde(skip_serializing_if = "Option::is_none")]
-    nodes: Option<NodeTally>,
+    nodes: Option<NodeCounts>,
 }
 
 /// On a terminal it has a live line for each subject. Elsewhere it prints each change.
@@ -77,7 +77,7 @@ impl Progress {
         self.print(Line { step, nodes });
     }
 
-    pub fn show_nodes(&self, subject: &str, nodes: NodeTally) {
+    pub fn show_nodes(&self, subject: &str, nodes: NodeCounts) {
         if let Some(Line { step, .. }) = self.last(subject) {
             let nodes = (nodes.joined > 0).then_some(nodes);
             self.print(Line { step, nodes });

@@ -35,7 +35,7 @@ impl Rows {
     pub fn of(dump: &Dump, query: &Query, columns: Columns, now: Timestamp) -> Self {
         let table = dump.table(query, now);
         let mut rows = table.rows;
-        let mut headers: Vec<_> = table.titles.iter().map(ToString::to_string).collect();
+        let mut headers: Vec<_> = table.headers.iter().map(ToString::to_string).collect();
         if columns == Columns::Wide {
             // TPUS stays last, since only some tables have it.
             let at = headers

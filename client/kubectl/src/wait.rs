@@ -11,7 +11,7 @@ use provreq_client::{
 use provreq_schema::internal::text::{Plain, with_causes};
 use provreq_workload::{
     explain::inspect::{Dump, Kind, Query, Report},
-    internal::{Reach, is_on_a_request, marks::SEARCH_LABEL, pod_tally, reach},
+    internal::{Readiness, is_on_a_request, marks::SEARCH_LABEL, pod_tally, readiness},
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -146,12 +146,12 @@ pub async fn follow(
 
 impl Goal {
     fn outcome_of(self, report: &Report) -> Option<Outcome> {
-        match (reach(report), self) {
-            (Reach::Finished, _)
-            | (Reach::Running, Self::Provisioned | Self::Running)
-            | (Reach::Provisioned, Self::Provisioned) => Some(Outcome::Reached),
-            (Reach::Hopeless, _) => Some(Outcome::Failed),
-            (Reach::Waiting | Reach::Provisioned | Reach::Running, _) => None,
+        match (readiness(report), self) {
+            (Readiness::Finished, _)
+            | (Readiness::Running, Self::Provisioned | Self::Running)
+            | (Readiness::Provisioned, Self::Provisioned) => Some(Outcome::Reached),
+            (Readiness::Failed, _) => Some(Outcome::Failed),
+            (Readiness::Waiting | Readiness::Provisioned | Readiness::Running, _) => None,
         }
     }
 }
@@ -218,7 +218,7 @@ impl<'a> Wait<'a> {
             match self.poll().await {
                 Ok(Some(outcome)) => return Ok(outcome),
                 Ok(None) => has_last_poll_failed = false,
-                Err(error) if self.grace.may_pass(&error) => has_last_poll_failed = true,
+                Err(error) if self.grace.should_retry(&error) => has_last_poll_failed = true,
                 Err(error) => return Err(error.into()),
             }
         }
@@ -234,7 +234,7 @@ impl<'a> Wait<'a> {
         let reports = change.explain(&Query::default(), self.clients.connection().now());
         let Some(report) = reports
             .into_iter()
-            .find(|report| reach(report) == Reach::Provisioned)
+            .find(|report| readiness(report) == Readiness::Provisioned)
         else {
             return false;
         };
@@ -243,10 +243,10 @@ impl<'a> Wait<'a> {
     }
 
     fn step(&self, report: &Report) -> Step {
-        let stage = match reach(report) {
-            Reach::Waiting | Reach::Hopeless => "waiting",
-            Reach::Provisioned => "starting",
-            Reach::Running | Reach::Finished => "running",
+        let stage = match readiness(report) {
+            Readiness::Waiting | Readiness::Failed => "waiting",
+            Readiness::Provisioned => "starting",
+            Readiness::Running | Readiness::Finished => "running",
         };
         let finding = report.findings[0].with_details();
         let message = if is_on_a_request(report) {
@@ -265,7 +265,7 @@ impl<'a> Wait<'a> {
     /// Reads the state and shows what has changed. Returns `None` while there is more to wait for.
     async fn poll(&mut self) -> Result<Option<Outcome>, provreq_client::Error> {
         let dump = gather(self.clients, self.query, Depth::Pods).await?;
-        self.grace.went_well();
+        self.grace.record_success();
         self.unread.report(&dump);
         let Some(report) = dump
             .explain(self.query, self.clients.connection().now())

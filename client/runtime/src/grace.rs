@@ -27,7 +27,7 @@ struct ErrorStreak {
 
 impl Grace {
     /// Records that the server has allowed the operation's calls.
-    pub fn went_well(&mut self) {
+    pub fn record_success(&mut self) {
         *self = Self {
             has_started: true,
             streak: None,
@@ -36,10 +36,10 @@ impl Grace {
 
     /// Whether to try again: after a transient error, and for 45 seconds after 401 or 403. An informer's
     /// [lasting error](crate::informer::Informer::lasting_error) has had that time already.
-    pub fn may_pass(&mut self, error: &Error) -> bool {
+    pub fn should_retry(&mut self, error: &Error) -> bool {
         if error.is_transient() {
             // The server may be restarting.
-            self.went_well();
+            self.record_success();
             return true;
         }
         let now = Instant::now();

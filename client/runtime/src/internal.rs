@@ -27,11 +27,11 @@ pub fn with_call_log(connection: Connection, log: fn(&str)) -> Connection {
 }
 
 /// A client for another kind of the same scope, which is known only at run time. `K` has to fit it.
-pub fn addressing<K: Object, S>(
+pub fn with_resource<K: Object, S>(
     client: TypedClient<K, S>,
     resource: ApiResource,
 ) -> TypedClient<K, S> {
-    client.addressing(resource)
+    client.with_resource(resource)
 }
 
 /// The one value of this type that a connection and its clones have.

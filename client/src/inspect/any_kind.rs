@@ -5,7 +5,7 @@ use kube::core::{ApiResource, GroupVersionKind};
 use serde_json::Value;
 
 use super::raw::Raw;
-use crate::{AllNamespaces, Connection, internal::addressing};
+use crate::{AllNamespaces, Connection, internal::with_resource};
 
 pub(crate) struct AnyKind {
     /// Of `Pod`, only the scope matters.
@@ -36,7 +36,7 @@ impl AnyKind {
 
     fn new(connection: &Connection, resource: ApiResource) -> Self {
         Self {
-            client: addressing(connection.all_namespaces(), resource.clone()),
+            client: with_resource(connection.all_namespaces(), resource.clone()),
             resource,
         }
     }

@@ -196,5 +196,5 @@ impl Clientset {
 fn lacks_room(object: &Value, now: jiff::Timestamp) -> bool {
     let booking =
         ProvisioningRequest::deserialize(object).map(|request| Booking::of(&request, now));
-    object["kind"] != "ProvisioningRequest" || booking.is_ok_and(Booking::is_in_the_way)
+    object["kind"] != "ProvisioningRequest" || booking.is_ok_and(Booking::is_blocking)
 }

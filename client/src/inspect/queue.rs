@@ -9,7 +9,7 @@ use kube::{
 };
 use provreq_workload::{
     explain::inspect::{Dump, Query},
-    internal::{self, QueueLeads, holding_queue, queue_name},
+    internal::{self, QueueReads, holding_queue, queue_name},
 };
 use serde_json::Value;
 
@@ -18,7 +18,7 @@ use super::{
     raw::Raw,
     read::{add, get, list, list_in, list_where, owners, text},
 };
-use crate::{Clientset, ClusterScoped, Connection, Error, internal::addressing};
+use crate::{Clientset, ClusterScoped, Connection, Error, internal::with_resource};
 
 const GROUP: &str = "kueue.x-k8s.io";
 const VERSIONS: &[&str] = &["v1beta2", "v1beta1"];
@@ -67,8 +67,11 @@ impl Clientset {
         if query.name.is_none() {
             return self.add_all_queues(query, dump).await;
         }
-        let leads = |dump: &Dump| internal::leads(dump, query, self.connection().now()).queue;
-        let Some(first) = leads(dump) else { return };
+        let further_reads =
+            |dump: &Dump| internal::further_reads(dump, query, self.connection().now()).queue;
+        let Some(first) = further_reads(dump) else {
+            return;
+        };
         let local_queues = self
             .kueue_client("LocalQueue")
             .client
@@ -79,14 +82,18 @@ impl Clientset {
             local = list(&local_queues, &ListParams::default()).await;
         }
         add(dump, "localqueues", local);
-        if let Some(name) = leads(dump).and_then(|leads| leads.cluster_queue) {
+        if let Some(name) =
+            further_reads(dump).and_then(|further_reads| further_reads.cluster_queue)
+        {
             add(
                 dump,
                 "clusterqueues",
                 get(self.cluster_scoped_kueue_client("ClusterQueue"), name).await,
             );
         }
-        let Some(last) = leads(dump) else { return };
+        let Some(last) = further_reads(dump) else {
+            return;
+        };
         for (kind, names) in [
             ("AdmissionCheck", &last.checks),
             ("ResourceFlavor", &last.flavors),
@@ -104,7 +111,7 @@ impl Clientset {
             let params = ListParams::default().fields("reason=SecondPassFailed");
             add(dump, "events", list(&events, &params).await);
         }
-        if last.has_rivals {
+        if last.competes_for_quota {
             self.add_quota_holders(&last, dump).await;
         }
     }
@@ -133,9 +140,9 @@ impl Clientset {
     }
 
     /// Adds the other queues of the cohort, and the Workloads that hold quota.
-    async fn add_quota_holders(&self, leads: &QueueLeads, dump: &mut Dump) {
+    async fn add_quota_holders(&self, further_reads: &QueueReads, dump: &mut Dump) {
         let all = ListParams::default();
-        if leads.cohort.is_some() {
+        if further_reads.cohort.is_some() {
             let queues = list(&self.cluster_scoped_kueue_client("ClusterQueue"), &all).await;
             let queues = queues.map(|queues| without_known(queues, dump));
             add(dump, "clusterqueues", queues);
@@ -147,7 +154,7 @@ impl Clientset {
         let mut found = holders(None).await;
         if let Err(Error::Forbidden { .. }) = found {
             add(dump, "the workloads of other namespaces", found);
-            found = holders(Some(&leads.namespace)).await;
+            found = holders(Some(&further_reads.namespace)).await;
         }
         let found = found.map(|found| without_known(found, dump));
         add(dump, "workloads", found);
@@ -156,7 +163,7 @@ impl Clientset {
     fn cluster_scoped_kueue_client(&self, kind: &str) -> ClusterScoped<Raw<Node>> {
         let resource = ApiResource::from_gvk(&GroupVersionKind::gvk(GROUP, VERSIONS[0], kind));
         // Of `Node`, only the scope matters.
-        addressing(self.connection().cluster_scoped(), resource).negotiating(VERSIONS)
+        with_resource(self.connection().cluster_scoped(), resource).negotiating(VERSIONS)
     }
 }
 

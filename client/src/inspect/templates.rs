@@ -47,10 +47,10 @@ pub(super) struct Templates {
     clients: Clientset,
     query: Query,
     /// By uid.
-    by_owner: HashMap<String, Known>,
+    by_owner: HashMap<String, CachedTemplates>,
 }
 
-struct Known {
+struct CachedTemplates {
     generation: Option<i64>,
     /// One that is missing may be made at any time.
     lacks_one: bool,
@@ -127,7 +127,7 @@ impl Templates {
             };
             let lacks_one =
                 is_read && template_names(owner).any(|name| !by_name.contains_key(&name));
-            let known = Known {
+            let known = CachedTemplates {
                 generation: generation(owner),
                 lacks_one,
                 templates,

@@ -64,7 +64,7 @@ impl Clientset {
             && let Some(workload) = dump.objects.first()
         {
             let workload = workload.clone();
-            requests.name = internal::leads(dump, query, self.connection().now())
+            requests.name = internal::further_reads(dump, query, self.connection().now())
                 .named
                 .pop_first();
             let pod_owners = owners(&workload)
@@ -123,7 +123,7 @@ impl Clientset {
 
         let now = self.connection().now();
         let requests = raw(&self.autoscaling().provisioning_requests(&namespace));
-        for name in internal::leads(dump, query, now).unread {
+        for name in internal::further_reads(dump, query, now).unread {
             add(
                 dump,
                 "provisioningrequests",
@@ -169,11 +169,11 @@ impl Clientset {
             add(dump, "events", list_in(events, query, &params).await);
             return;
         };
-        let leads = internal::leads(dump, query, self.connection().now());
-        if leads.is_well {
+        let further_reads = internal::further_reads(dump, query, self.connection().now());
+        if further_reads.is_running_or_finished {
             return;
         }
-        let pods = leads.troubled_pods.iter().map(|pod| ("Pod", pod));
+        let pods = further_reads.unready_pods.iter().map(|pod| ("Pod", pod));
         for (kind, name) in BTreeSet::from_iter(pods.chain([(kind.name(), name)])) {
             let fields = format!(
                 "type=Warning,involvedObject.kind={kind},involvedObject.name={}",
@@ -196,24 +196,26 @@ impl Clientset {
             return;
         };
         let now = self.connection().now();
-        let leads = internal::leads(dump, query, now);
-        if leads.lacks_pods {
+        let further_reads = internal::further_reads(dump, query, now);
+        if further_reads.lacks_pods {
             self.add_creation_failures(&namespace, demand.kind, dump)
                 .await;
         }
-        if !leads.refused_pods.is_empty() {
+        if !further_reads.unschedulable_pods.is_empty() {
             add(
                 dump,
                 "events",
-                self.events_of_any(&namespace, "Pod", leads.refused_pods)
+                self.events_of_any(&namespace, "Pod", further_reads.unschedulable_pods)
                     .await,
             );
         }
-        if leads.nodes.is_some() {
+        if further_reads.nodes.is_some() {
             self.add_all_nodes(dump).await;
         }
         self.add_pods_on_nodes(
-            internal::leads(dump, query, now).nodes.unwrap_or_default(),
+            internal::further_reads(dump, query, now)
+                .nodes
+                .unwrap_or_default(),
             dump,
         )
         .await;

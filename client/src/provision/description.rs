@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use kube::{Resource, ResourceExt, api::ObjectMeta};
 use provreq_api::{
     classes::BEST_EFFORT_ATOMIC_SCALE_UP,
-    internal::is_upstreams,
+    internal::is_autoscaler_class,
     kueue::v1beta2::{ProvisioningRequestConfig, ProvisioningRequestConfigSpec, RetryStrategy},
     v1::ProvisioningRequest,
 };
@@ -143,7 +143,7 @@ impl Description {
         if let Some(spec) = rest.config.as_mut().and_then(|config| config.spec.as_mut()) {
             spec.managed_resources = None;
         }
-        rest.plan_counting(1, Counting::Lacking)
+        rest.plan_counting(1, Counting::Missing)
     }
 
     pub fn class_name(&self) -> &str {
@@ -163,7 +163,7 @@ impl Description {
             .is_some_and(|spec| spec.pod_set_updates.is_some())
         {
             Change::Spec
-        } else if is_upstreams(self.class_name()) {
+        } else if is_autoscaler_class(self.class_name()) {
             Change::Nothing
         } else {
             Change::Annotations
@@ -263,7 +263,7 @@ impl Description {
     /// If no pod is missing, the plan is for all pods, so that a request from when some were missing can be
     /// found.
     pub fn plan(&self, attempt: u32) -> Result<Option<Plan>, ProvisionError> {
-        for counting in [Counting::Lacking, Counting::All] {
+        for counting in [Counting::Missing, Counting::All] {
             if let Some(plan) = self.plan_counting(attempt, counting)? {
                 return Ok(Some(plan));
             }

@@ -13,7 +13,7 @@
 use k8s_openapi::api::core::v1::PodTemplate;
 use kube::ResourceExt;
 use provreq_api::{
-    classes::BEST_EFFORT_ATOMIC_SCALE_UP, internal::is_upstreams, v1::ProvisioningRequest,
+    classes::BEST_EFFORT_ATOMIC_SCALE_UP, internal::is_autoscaler_class, v1::ProvisioningRequest,
 };
 use provreq_workload::{
     Plan,
@@ -191,7 +191,7 @@ pub(super) fn warnings(description: &Description, request: &ProvisioningRequest)
         return Vec::new();
     };
     let mut forecast = description.forecast.clone();
-    if is_upstreams(description.class_name()) {
+    if is_autoscaler_class(description.class_name()) {
         forecast.unattached();
     }
     [Forecast::of_plan(&plan), forecast.of_workload(&plan)].concat()

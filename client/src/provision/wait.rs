@@ -183,7 +183,7 @@ impl<'a> Wait<'a> {
                 }
             };
             self.retrying = None;
-            self.grace.went_well();
+            self.grace.record_success();
             let status = self.with_earlier_warnings(status);
             if self.is_goal(&status.stage) {
                 return Ok(status);
@@ -311,8 +311,8 @@ impl<'a> Wait<'a> {
     /// Returns the error, unless a retry may succeed.
     fn retry_or_fail(&mut self, error: ProvisionError) -> Result<(), ProvisionError> {
         let cause = match error {
-            ProvisionError::Client(error) if self.grace.may_pass(&error) => error,
-            ProvisionError::NoQuotaToRetry { source, .. } if self.grace.may_pass(&source) => {
+            ProvisionError::Client(error) if self.grace.should_retry(&error) => error,
+            ProvisionError::NoQuotaToRetry { source, .. } if self.grace.should_retry(&source) => {
                 *source
             }
             error => return Err(error),

@@ -2,7 +2,7 @@
 
 use provreq_workload::{
     explain::inspect::{Dump, Query, Report, Retry},
-    internal::{self, Reach},
+    internal::{self, Readiness},
 };
 use serde_json::{Value, json};
 
@@ -79,7 +79,7 @@ fn each_situation_leads_with_its_true_cause_and_names_what_it_should() {
         );
         let is_final = FINAL.contains(&&*lead(&report));
         assert_eq!(
-            internal::reach(&report) == Reach::Hopeless,
+            internal::readiness(&report) == Readiness::Failed,
             is_final,
             "{said}"
         );

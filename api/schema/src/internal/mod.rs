@@ -3,7 +3,7 @@
 #[cfg(feature = "crd-diff")]
 pub mod crd;
 #[cfg(feature = "manifest")]
-pub mod rights;
+pub mod permissions;
 pub mod selector;
 pub mod text;
 

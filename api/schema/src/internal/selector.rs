@@ -33,7 +33,7 @@ impl Labels {
         if text.contains(|c: char| c.is_whitespace() && !" \t\r\n".contains(c)) {
             return Err(LabelsError::Invalid(
                 text.into(),
-                "it has an odd space".into(),
+                "it has an unsupported whitespace character".into(),
             ));
         }
         terms(text)
@@ -81,7 +81,7 @@ fn parse_term(term: &str) -> Result<Expression, String> {
             _ => Err("expected in or notin".into()),
         };
     }
-    if let Some((key, value, is_negated)) = equation(term) {
+    if let Some((key, value, is_negated)) = parse_equality(term) {
         let key = label_key(key)?;
         let values = label_values([value])?;
         return Ok(if is_negated {
@@ -136,7 +136,7 @@ pub fn terms(selector: &str) -> Vec<&str> {
 }
 
 /// The two sides of `=`, `==` or `!=`, and whether the operator is `!=`.
-pub fn equation(term: &str) -> Option<(&str, &str, bool)> {
+pub fn parse_equality(term: &str) -> Option<(&str, &str, bool)> {
     let (left, right) = term.split_once('=')?;
     Some(match left.strip_suffix('!') {
         Some(left) => (left, right, true),

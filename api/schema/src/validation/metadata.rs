@@ -183,7 +183,7 @@ pub(super) fn check_embedded(resource: &Value, faults: &mut Vec<Fault>) {
             Some(value) => faults.push(Fault::new(
                 field,
                 Invalid,
-                format!("{} is no valid {field}", excerpt(value)),
+                format!("{} is not a valid {field}", excerpt(value)),
             )),
         }
     }

@@ -18,7 +18,7 @@ pub(crate) enum Autoscaler {
 impl Autoscaler {
     /// Detects Karpenter by its NodePools or node labels. Cluster Autoscaler leaves no such traces, so it is
     /// `Unknown`.
-    pub fn among(all: &Inventory) -> Self {
+    pub fn detect(all: &Inventory) -> Self {
         let is_karpenters =
             |node: &Value| node["metadata"]["labels"][KARPENTER_POOL_LABEL].is_string();
         let has_traces = all.has_any(("karpenter.sh", "NodePool"))

@@ -7,7 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Condition;
 use kube::ResourceExt;
 use provreq_api::{
     conditions::{self, Phase, reasons},
-    internal::{booking_due, is_upstreams},
+    internal::{booking_due, is_autoscaler_class},
     v1::ProvisioningRequest,
 };
 
@@ -103,7 +103,7 @@ impl Booking {
     }
 
     /// Whether the request is still waiting, has failed or was revoked.
-    pub fn is_in_the_way(self) -> bool {
+    pub fn is_blocking(self) -> bool {
         matches!(
             self,
             Self::Waiting
@@ -117,14 +117,14 @@ impl Booking {
 
 /// Whether Cluster Autoscaler found no capacity for the request, and so skips it for 1 to 10 minutes.
 pub fn is_backing_off(request: &ProvisioningRequest) -> bool {
-    is_upstreams(&request.spec.provisioning_class_name)
+    is_autoscaler_class(&request.spec.provisioning_class_name)
         && conditions::obstacle(request.conditions())
             .is_some_and(|found| found.type_ == conditions::PROVISIONED)
 }
 
 /// Returns when Cluster Autoscaler last processed the request. Each try rewrites the times of these conditions.
 pub(crate) fn last_processed(request: &ProvisioningRequest) -> Option<Timestamp> {
-    if !is_upstreams(&request.spec.provisioning_class_name) {
+    if !is_autoscaler_class(&request.spec.provisioning_class_name) {
         return None;
     }
     [conditions::ACCEPTED, conditions::PROVISIONED]

@@ -6,9 +6,9 @@ use provreq_api::{classes::GKE_QUEUED_PROVISIONING, v1::ProvisioningRequest};
 
 use super::{
     booking::{Requests, pod_count},
-    census::{Census, Expected},
     nodes::NodesAndPods,
-    pod::{Member, PodState},
+    pod::{PodInfo, PodState},
+    pod_inventory::{Expected, PodInventory},
     problem::Problem,
 };
 use crate::kinds::{
@@ -39,11 +39,11 @@ pub struct Diagnosis<'a> {
     /// How many pods are gated, or have not been tried by the scheduler yet.
     pub unseen: usize,
     /// The pod without a node that the problem is about.
-    pub(crate) unscheduled: Option<&'a Member>,
+    pub(crate) unscheduled: Option<&'a PodInfo>,
     /// The first container problem that was found, with the name of its pod.
     pub trouble: Option<String>,
     /// The pods that will get no new node for as long as they name their request.
-    pub stranded: Vec<&'a Member>,
+    pub stranded: Vec<&'a PodInfo>,
 }
 
 impl Diagnosis<'_> {
@@ -51,19 +51,20 @@ impl Diagnosis<'_> {
     /// counts.
     pub fn by_status(demand: &Demand) -> Option<Diagnosis<'static>> {
         static NONE: Requests = Requests::NONE;
-        let census = Census::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
+        let pod_inventory =
+            PodInventory::new([], Expected::Workload(demand), &NONE, jiff::Timestamp::MIN);
         let (live, ready) = match demand.stage {
             Life::Finished | Life::Failed(_) => (0, 0),
             Life::Active | Life::Suspended => {
-                let tally = demand.tally?;
-                (tally.live, tally.ready)
+                let status_counts = demand.status_counts?;
+                (status_counts.live, status_counts.ready)
             }
         };
-        let missing = census.missing_pods().missing.saturating_sub(live);
+        let missing = pod_inventory.missing_pods().missing.saturating_sub(live);
         let stage = if live > 0 {
             demand.stage.clone()
         } else {
-            census.stage()
+            pod_inventory.stage()
         };
         let state = state(stage, None, missing, live.saturating_sub(ready));
         Some(Diagnosis {
@@ -96,7 +97,7 @@ fn state(
     }
 }
 
-impl<'a> Census<'a> {
+impl<'a> PodInventory<'a> {
     /// Diagnoses the pods. `cluster` has the nodes and pods that were read to explain an [unschedulable
     /// pod](Self::unschedulable_pod), if any.
     pub fn diagnose(&self, cluster: Option<NodesAndPods>) -> Diagnosis<'a> {
@@ -132,7 +133,7 @@ impl<'a> Census<'a> {
         Diagnosis {
             state,
             created: live + missing_pods.succeeded_as_running,
-            scheduled: self.live().filter_map(Member::node).count()
+            scheduled: self.live().filter_map(PodInfo::node).count()
                 + missing_pods.succeeded_as_running,
             ready: ready + missing_pods.succeeded_as_running,
             missing: if has_ended { 0 } else { missing_pods.missing },
@@ -151,7 +152,7 @@ impl<'a> Census<'a> {
         }
     }
 
-    fn problem(&self, pod: &Member, node_problem: Option<Problem>) -> Problem {
+    fn problem(&self, pod: &PodInfo, node_problem: Option<Problem>) -> Problem {
         let booked = self.requests.current().map_or(0, pod_count);
         let is_outgrown = self.names_current(pod) && self.surplus() > 0;
         if self.is_pinned_to_queued_nodes(pod) {
@@ -174,7 +175,7 @@ impl<'a> Census<'a> {
     }
 
     /// GKE's webhook gives that selector to every pod that names a request and no class.
-    fn is_pinned_to_queued_nodes(&self, pod: &Member) -> bool {
+    fn is_pinned_to_queued_nodes(&self, pod: &PodInfo) -> bool {
         let has_other_class = self
             .requests
             .current()
@@ -185,7 +186,7 @@ impl<'a> Census<'a> {
             && pod.needs.node_selector.contains_key(GKE_REQUEST_LABEL)
     }
 
-    fn has_lost_its_booking(&self, pod: &Member) -> bool {
+    fn has_lost_its_booking(&self, pod: &PodInfo) -> bool {
         pod.is_refused()
             && pod
                 .request
@@ -193,7 +194,7 @@ impl<'a> Census<'a> {
                 .is_some_and(|name| self.requests.is_over(name, self.now))
     }
 
-    fn stranded(&self) -> Vec<&'a Member> {
+    fn stranded(&self) -> Vec<&'a PodInfo> {
         let mut stranded: Vec<_> = self
             .live()
             .filter(|pod| self.has_lost_its_booking(pod))
@@ -207,7 +208,7 @@ impl<'a> Census<'a> {
     }
 
     /// Returns the newest unschedulable pods that exceed the count of a booking which is still active.
-    fn surplus_pods(&self, request: &ProvisioningRequest) -> Vec<&'a Member> {
+    fn surplus_pods(&self, request: &ProvisioningRequest) -> Vec<&'a PodInfo> {
         let consumers: Vec<_> = self.consumers().collect();
         let mut surplus = self.surplus();
 
@@ -238,7 +239,7 @@ impl<'a> Census<'a> {
 }
 
 /// Two pods count as identical if they have the same resource requests and the same node selector.
-fn scheduling_key(pod: &Member) -> (Vec<(&str, i128)>, &BTreeMap<String, String>) {
+fn scheduling_key(pod: &PodInfo) -> (Vec<(&str, i128)>, &BTreeMap<String, String>) {
     (
         pod.needs.resources.nanos().collect(),
         &pod.needs.node_selector,

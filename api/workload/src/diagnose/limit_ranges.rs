@@ -1,11 +1,11 @@
 //! What the LimitRanges of a namespace do to a pod's containers.
 
 use k8s_openapi::{api::core::v1::PodSpec, apimachinery::pkg::api::resource::Quantity};
-use provreq_api::internal::spell;
+use provreq_api::internal::format_quantity;
 use provreq_schema::quantity;
 use serde_json::Value;
 
-use super::views::amount;
+use super::kueue_objects::amount;
 use crate::inventory::{self, Inventory, LIMIT_RANGE, items, members};
 
 /// This limit bounds the work for each workload.
@@ -83,7 +83,7 @@ impl<'a> LimitRanges<'a> {
     }
 
     /// Returns the name of the first LimitRange that gives containers a default request for this resource.
-    pub fn giving(&self, resource: &str) -> Option<&'a str> {
+    pub fn default_source(&self, resource: &str) -> Option<&'a str> {
         for rule in &self.0 {
             if REQUEST_DEFAULTS
                 .iter()
@@ -119,7 +119,7 @@ impl<'a> Rule<'a> {
         for field in fields {
             for (name, written) in members(&self.value[field]).take(MAX_RULES) {
                 if let Some(amount) = amount(written) {
-                    defaults.push((name.into(), Quantity(spell(amount))));
+                    defaults.push((name.into(), Quantity(format_quantity(amount))));
                 }
             }
         }

@@ -11,9 +11,9 @@ use provreq_api::{conditions::reasons, v1::ProvisioningRequest};
 
 use super::{
     booking::provisioned,
-    census::Census,
-    placement::{Room, Suitability},
-    pod::{Member, PodState},
+    placement::{NodeInfo, Suitability},
+    pod::{PodInfo, PodState},
+    pod_inventory::PodInventory,
     problem::Problem,
 };
 use crate::plan::needs::Needs;
@@ -26,14 +26,14 @@ pub(crate) const MAX_SEARCHED_NODES: usize = 16;
 /// The cluster's nodes, and the pods of any namespace that were listed on them.
 #[derive(Clone, Copy)]
 pub struct NodesAndPods<'a> {
-    pub nodes: &'a [Room],
-    pub pods: &'a [Member],
+    pub nodes: &'a [NodeInfo],
+    pub pods: &'a [PodInfo],
 }
 
 /// An unschedulable pod whose request is provisioned.
 pub struct UnschedulablePod<'c, 'a> {
-    census: &'c Census<'a>,
-    pub pod: &'a Member,
+    pod_inventory: &'c PodInventory<'a>,
+    pub pod: &'a PodInfo,
     request: &'a ProvisioningRequest,
     booked_at: Timestamp,
     has_added_nodes: bool,
@@ -42,9 +42,9 @@ pub struct UnschedulablePod<'c, 'a> {
     is_created_after_booking: bool,
 }
 
-impl Room {
+impl NodeInfo {
     /// Returns how many pods with these needs fit on the node, beside those of `pods` that are bound to it.
-    pub(crate) fn pods_that_fit(&self, needs: &Needs, pods: &[Member]) -> usize {
+    pub(crate) fn pods_that_fit(&self, needs: &Needs, pods: &[PodInfo]) -> usize {
         if self.suitability(needs) != Suitability::Suits {
             return 0;
         }
@@ -57,20 +57,20 @@ impl Room {
             .map_or(0, |capacity| capacity.pods)
     }
 
-    fn is_used_by(&self, pod: &Member) -> bool {
+    fn is_used_by(&self, pod: &PodInfo) -> bool {
         pod.node() == Some(&self.name)
             && !matches!(pod.state, PodState::Succeeded | PodState::Failed)
     }
 }
 
-impl<'a> Census<'a> {
+impl<'a> PodInventory<'a> {
     /// Returns the oldest unschedulable pod of a provisioned request. If there is none, the nodes need not be read.
     pub fn unschedulable_pod(&self) -> Option<UnschedulablePod<'_, 'a>> {
         let request = self.requests.current()?;
         let booked = provisioned(request)?;
         let pod = self.consumers().find(|pod| pod.is_refused())?;
         Some(UnschedulablePod {
-            census: self,
+            pod_inventory: self,
             pod,
             request,
             booked_at: booked.last_transition_time.0,
@@ -82,7 +82,7 @@ impl<'a> Census<'a> {
 
 impl UnschedulablePod<'_, '_> {
     /// Returns the nodes on which other pods may have taken the booked capacity, the most likely first.
-    pub fn nodes_to_search<'n>(&self, nodes: &'n [Room]) -> Vec<&'n Room> {
+    pub fn nodes_to_search<'n>(&self, nodes: &'n [NodeInfo]) -> Vec<&'n NodeInfo> {
         if self.is_created_after_booking
             || self.suitable_nodes(nodes).any(|node| self.is_booting(node))
         {
@@ -90,7 +90,7 @@ impl UnschedulablePod<'_, '_> {
         }
         // Where nodes were added, room on an older one may have come free only after the booking.
         let may_be_booked =
-            |node: &&Room| node.is_ready && (self.is_new(node) || !self.has_added_nodes);
+            |node: &&NodeInfo| node.is_ready && (self.is_new(node) || !self.has_added_nodes);
         let mut candidates: Vec<_> = self.suitable_nodes(nodes).filter(may_be_booked).collect();
         let own_pods = self.pods_per_node();
         // New nodes come first, then those with the fewest of our pods, then the youngest.
@@ -118,7 +118,7 @@ impl UnschedulablePod<'_, '_> {
         }
 
         let own_names: HashSet<_> = self
-            .census
+            .pod_inventory
             .pods
             .iter()
             .map(|pod| (&pod.namespace, &pod.name))
@@ -142,8 +142,8 @@ impl UnschedulablePod<'_, '_> {
     /// Checks whether other workloads' pods, scheduled since the booking, keep our pod off the node.
     fn taken_by_others(
         &self,
-        node: &Room,
-        pods: &[Member],
+        node: &NodeInfo,
+        pods: &[PodInfo],
         own_names: &HashSet<(&String, &String)>,
     ) -> Option<Problem> {
         let mut newcomers = Vec::new();
@@ -178,18 +178,18 @@ impl UnschedulablePod<'_, '_> {
         })
     }
 
-    fn suitable_nodes<'n>(&self, nodes: &'n [Room]) -> impl Iterator<Item = &'n Room> {
+    fn suitable_nodes<'n>(&self, nodes: &'n [NodeInfo]) -> impl Iterator<Item = &'n NodeInfo> {
         nodes
             .iter()
             .filter(|node| node.suitability(&self.pod.needs) == Suitability::Suits)
     }
 
-    fn is_new(&self, node: &Room) -> bool {
+    fn is_new(&self, node: &NodeInfo) -> bool {
         node.joined >= self.requested_at()
     }
 
     /// Whether the node is not Ready, and new enough for the autoscaler to have counted on it for the request.
-    fn is_booting(&self, node: &Room) -> bool {
+    fn is_booting(&self, node: &NodeInfo) -> bool {
         if node.is_ready || (self.is_created_after_booking && node.is_unreachable) {
             return false;
         }
@@ -205,7 +205,7 @@ impl UnschedulablePod<'_, '_> {
 
     fn pods_per_node(&self) -> HashMap<&str, usize> {
         let mut counts = HashMap::new();
-        for node in self.census.live().filter_map(Member::node) {
+        for node in self.pod_inventory.live().filter_map(PodInfo::node) {
             *counts.entry(node).or_default() += 1;
         }
         counts

@@ -24,7 +24,7 @@ const CORDON_TAINT: &str = "node.kubernetes.io/unschedulable";
 
 /// The fields of a Node that a diagnosis reads. The default value is a node of which nothing is known.
 #[derive(Debug, Default)]
-pub struct Room {
+pub struct NodeInfo {
     pub name: String,
     pub(crate) joined: Option<Timestamp>,
     pub is_ready: bool,
@@ -54,7 +54,7 @@ pub(crate) struct PodCapacity<'a> {
     pub limited_by: &'a str,
 }
 
-impl Room {
+impl NodeInfo {
     pub fn of(node: Node) -> Self {
         let Node {
             metadata,
@@ -135,7 +135,7 @@ impl Room {
     ) -> Option<PodCapacity<'n>> {
         let mut free = self.allocatable.clone()?;
         for other in others {
-            free = free.less(&other.resources);
+            free = free.saturating_sub(&other.resources);
         }
         let by_resource = needs
             .resources

@@ -8,14 +8,14 @@ use k8s_openapi::{
     apimachinery::pkg::apis::meta::v1::OwnerReference,
 };
 use kube::ResourceExt;
-use provreq_api::{annotations, internal::KEYS};
+use provreq_api::{annotations, internal::ANNOTATION_KEYS};
 use serde_json::{Map, Value, json};
 
 use crate::plan::needs::Needs;
 
 /// The fields of a Pod that a diagnosis reads. It takes much less memory than the Pod.
 #[derive(Clone, Debug)]
-pub struct Member {
+pub struct PodInfo {
     pub namespace: String,
     pub name: String,
     pub uid: Option<String>,
@@ -55,12 +55,12 @@ pub(crate) enum PodState {
     Terminating,
 }
 
-impl Member {
+impl PodInfo {
     /// Whether the scheduler has refused the pod before it looked at any node, as it does for a missing claim.
     ///
     /// For every other reason, the scheduler's message counts nodes, as in `0/5 nodes are available: 5 Insufficient
     /// cpu.`
-    pub fn is_refused_on_any_node(&self) -> bool {
+    pub fn failed_prefilter(&self) -> bool {
         let PodState::Unschedulable(message) = &self.state else {
             return false;
         };
@@ -112,8 +112,8 @@ impl Member {
 
     /// Returns the merge patch that removes the pod's request annotations. The server rejects it if the pod has
     /// changed since it was read.
-    pub fn rescue_patch(&self) -> Value {
-        let keys = KEYS.into_iter().flat_map(<[&str; 2]>::from);
+    pub fn remove_request_patch(&self) -> Value {
+        let keys = ANNOTATION_KEYS.into_iter().flat_map(<[&str; 2]>::from);
         let annotations: Map<_, _> = keys.map(|key| (key.to_owned(), Value::Null)).collect();
         json!({ "metadata": { "resourceVersion": self.resource_version, "annotations": annotations } })
     }

@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use super::{
     booking::provisioned,
-    quota::Misfit,
-    views::{MULTI_KUEUE, Queues, condition, is_stopped, makes_requests},
+    kueue_objects::{MULTI_KUEUE, Queues, condition, is_stopped, makes_requests},
+    quota::Inadmissible,
 };
 use crate::inventory::{
     self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, LOCAL_QUEUE, WORKLOAD, items, text, time,
@@ -104,8 +104,8 @@ pub(crate) enum BlockReason {
     TopologyPending,
     FailedToStart,
     /// Kueue has to take the next step, and is not late yet.
-    Due(Step),
-    Overdue(Step),
+    Due(KueueStep),
+    Overdue(KueueStep),
     /// Kueue gives a reason that is not known here.
     Unrecognized,
     /// Kueue has not said why the Workload has no quota, and the ClusterQueue was not read.
@@ -121,7 +121,7 @@ pub(crate) enum Invalid {
 
 /// What Kueue has to do next.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Step {
+pub(crate) enum KueueStep {
     Evaluate,
     Requeue,
     MakeRequest,
@@ -284,7 +284,9 @@ impl<'a> KueueWorkload<'_, 'a> {
                     .iter()
                     .filter_map(|check| time(&check["lastTransitionTime"]));
                 let since = passed.max().max(booked.map(|it| it.last_transition_time.0));
-                AdmissionState::Blocked(self.blocker(self.pending_step(Step::Admit, since), []))
+                AdmissionState::Blocked(
+                    self.blocker(self.pending_step(KueueStep::Admit, since), []),
+                )
             }
         }
     }
@@ -308,11 +310,11 @@ impl<'a> KueueWorkload<'_, 'a> {
         let since = time(&check["lastTransitionTime"]).max(time(&reserved["lastTransitionTime"]));
         let reason = match self.request {
             Some(request) if let Some(booked) = provisioned(request) => self.pending_step(
-                Step::PassCheck,
+                KueueStep::PassCheck,
                 since.max(Some(booked.last_transition_time.0)),
             ),
             None if self.has_all_requests && found.is_some() && message.is_empty() => {
-                self.pending_step(Step::MakeRequest, since)
+                self.pending_step(KueueStep::MakeRequest, since)
             }
             _ => {
                 return AdmissionState::Reserved {
@@ -431,7 +433,7 @@ impl<'a> KueueWorkload<'_, 'a> {
             .quota_refusal()
             .and_then(|it| time(&it["lastTransitionTime"]));
         let pending_step = self.pending_step(
-            Step::Evaluate,
+            KueueStep::Evaluate,
             changed.or(inventory::created(self.workload)),
         );
         let Some(queue) = Queues::of(self.all, self.workload).and_then(|queues| queues.cluster)
@@ -439,10 +441,10 @@ impl<'a> KueueWorkload<'_, 'a> {
             return BlockReason::NotEvaluated;
         };
         let is_strict = queue.0["spec"]["queueingStrategy"] == "StrictFIFO";
-        match Misfit::of(self.all, queue, self.workload) {
-            Some(Misfit::NotCovered { .. }) => BlockReason::ResourceNotCovered,
-            Some(Misfit::ExceedsQuota { .. }) => BlockReason::ExceedsQuota,
-            Some(Misfit::NoFlavor { .. }) => BlockReason::FlavorMismatch,
+        match Inadmissible::of(self.all, queue, self.workload) {
+            Some(Inadmissible::NotCovered { .. }) => BlockReason::ResourceNotCovered,
+            Some(Inadmissible::ExceedsQuota { .. }) => BlockReason::ExceedsQuota,
+            Some(Inadmissible::NoFlavor { .. }) => BlockReason::FlavorMismatch,
             None if is_strict && queue.0["status"]["pendingWorkloads"].as_u64() > Some(1) => {
                 BlockReason::BehindAnother
             }
@@ -450,7 +452,7 @@ impl<'a> KueueWorkload<'_, 'a> {
         }
     }
 
-    fn pending_step(&self, step: Step, since: Option<Timestamp>) -> BlockReason {
+    fn pending_step(&self, step: KueueStep, since: Option<Timestamp>) -> BlockReason {
         match since {
             Some(since) if self.as_of.duration_since(since) > KUEUE_GRACE_PERIOD => {
                 BlockReason::Overdue(step)
@@ -461,7 +463,7 @@ impl<'a> KueueWorkload<'_, 'a> {
 
     /// Returns `wait`, unless the time at which Kueue should have requeued the Workload is long past.
     fn unless_overdue(&self, wait: BlockReason) -> BlockReason {
-        match self.pending_step(Step::Requeue, self.requeue_time()) {
+        match self.pending_step(KueueStep::Requeue, self.requeue_time()) {
             overdue @ BlockReason::Overdue(_) => overdue,
             _ => wait,
         }

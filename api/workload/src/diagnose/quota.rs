@@ -8,8 +8,8 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{
+    kueue_objects::{ClusterQueue, FlavorQuota, ResourceGroup, ignores_uncovered, is_excluded},
     limit_ranges::LimitRanges,
-    views::{ClusterQueue, FlavorQuota, ResourceGroup, ignores_uncovered, is_excluded},
 };
 use crate::{
     inventory::{self, FLAVOR, Inventory, WORKLOAD, items, members, text},
@@ -20,7 +20,7 @@ use crate::{
 /// This annotation lets Kueue admit a Job with fewer pods.
 const PARTIAL_ANNOTATION: &str = "kueue.x-k8s.io/job-min-parallelism";
 
-pub(crate) enum Misfit {
+pub(crate) enum Inadmissible {
     NotCovered {
         resource: String,
     },
@@ -32,12 +32,12 @@ pub(crate) enum Misfit {
     /// No flavor matches the pods. The fields describe the first flavor.
     NoFlavor {
         flavor: String,
-        mismatch: Mismatch,
+        mismatch: FlavorMismatch,
     },
 }
 
 /// Why pods cannot use a flavor.
-pub(crate) enum Mismatch {
+pub(crate) enum FlavorMismatch {
     Taint(Taint),
     Label {
         key: String,
@@ -47,16 +47,16 @@ pub(crate) enum Mismatch {
 }
 
 /// The pods that Kueue admits together.
-pub(crate) struct Gang(Vec<GangSet>);
+pub(crate) struct AdmissionUnit(Vec<AdmissionPodSet>);
 
-pub(crate) struct GangSet {
+pub(crate) struct AdmissionPodSet {
     pub count: i128,
     /// The pod spec, with the defaults of the namespace's LimitRanges.
     pub pod: PodSpec,
     pub needs: Needs,
 }
 
-impl Gang {
+impl AdmissionUnit {
     pub fn of<'a>(all: &Inventory<'a>, object: &'a Value) -> Self {
         let read = match inventory::type_of(object) {
             WORKLOAD => Workload::deserialize(object).ok(),
@@ -71,7 +71,7 @@ impl Gang {
             if set.count > 0
                 && let Some(needs) = Needs::of(&pod)
             {
-                sets.push(GangSet {
+                sets.push(AdmissionPodSet {
                     count: (set.count / parts).into(),
                     pod,
                     needs,
@@ -81,7 +81,7 @@ impl Gang {
         Self(sets)
     }
 
-    pub fn sets(&self) -> &[GangSet] {
+    pub fn sets(&self) -> &[AdmissionPodSet] {
         &self.0
     }
 
@@ -113,7 +113,7 @@ impl Gang {
         let suits = |flavor: &FlavorQuota<'a>| {
             users
                 .iter()
-                .all(|set| Mismatch::of(all, flavor.name(), &set.needs).is_none())
+                .all(|set| FlavorMismatch::of(all, flavor.name(), &set.needs).is_none())
         };
         group.flavors().filter(suits).collect()
     }
@@ -148,13 +148,13 @@ pub(crate) fn may_be_admitted_in_part(object: &Value) -> bool {
             .any(|set| set["minCount"].is_number())
 }
 
-impl Misfit {
+impl Inadmissible {
     pub fn of<'a>(all: &Inventory<'a>, queue: ClusterQueue<'a>, object: &'a Value) -> Option<Self> {
         // In a cohort the queue may borrow, and with partial admission the workload may shrink.
         let is_quota_final = queue.cohort().is_none() && !may_be_admitted_in_part(object);
-        let gang = Gang::of(all, object);
-        let totals = gang.totals(all);
-        for set in gang.sets() {
+        let unit = AdmissionUnit::of(all, object);
+        let totals = unit.totals(all);
+        for set in unit.sets() {
             for (&resource, &total) in &totals {
                 let each = set.needs.resources.amount(resource).unwrap_or(0);
                 if each <= 0 {
@@ -169,11 +169,13 @@ impl Misfit {
                     });
                 };
                 let set_total = each.saturating_mul(set.count);
-                if is_quota_final && let Some(misfit) = exceeds(group, resource, set_total, total) {
-                    return Some(misfit);
+                if is_quota_final
+                    && let Some(inadmissible) = exceeds(group, resource, set_total, total)
+                {
+                    return Some(inadmissible);
                 }
-                if let Some(misfit) = no_flavor(all, group, &set.needs) {
-                    return Some(misfit);
+                if let Some(inadmissible) = no_flavor(all, group, &set.needs) {
+                    return Some(inadmissible);
                 }
             }
         }
@@ -182,7 +184,12 @@ impl Misfit {
 }
 
 /// A pod set has to fit in one flavor, and all pod sets together have to fit in the sum of the flavors.
-fn exceeds(group: ResourceGroup, resource: &str, one_set: i128, all_sets: i128) -> Option<Misfit> {
+fn exceeds(
+    group: ResourceGroup,
+    resource: &str,
+    one_set: i128,
+    all_sets: i128,
+) -> Option<Inadmissible> {
     let quotas = group.flavors().map(|flavor| flavor.nominal(resource));
     let quotas: Vec<_> = quotas.collect::<Option<_>>()?;
     let largest = *quotas.iter().max()?;
@@ -194,19 +201,23 @@ fn exceeds(group: ResourceGroup, resource: &str, one_set: i128, all_sets: i128) 
     } else {
         return None;
     };
-    Some(Misfit::ExceedsQuota {
+    Some(Inadmissible::ExceedsQuota {
         resource: resource.into(),
         needed,
         quota,
     })
 }
 
-fn no_flavor<'a>(all: &Inventory<'a>, group: ResourceGroup<'a>, needs: &Needs) -> Option<Misfit> {
+fn no_flavor<'a>(
+    all: &Inventory<'a>,
+    group: ResourceGroup<'a>,
+    needs: &Needs,
+) -> Option<Inadmissible> {
     let mut first = None;
     for flavor in group.flavors() {
         // This returns early if the flavor suits, since one is enough.
-        let mismatch = Mismatch::of(all, flavor.name(), needs)?;
-        first.get_or_insert(Misfit::NoFlavor {
+        let mismatch = FlavorMismatch::of(all, flavor.name(), needs)?;
+        first.get_or_insert(Inadmissible::NoFlavor {
             flavor: flavor.name().into(),
             mismatch,
         });
@@ -214,7 +225,7 @@ fn no_flavor<'a>(all: &Inventory<'a>, group: ResourceGroup<'a>, needs: &Needs) -
     first
 }
 
-impl Mismatch {
+impl FlavorMismatch {
     /// Returns why the pods cannot use the flavor, or `None` if they can or the flavor was not read.
     pub fn of<'a>(all: &Inventory<'a>, flavor: &'a str, needs: &Needs) -> Option<Self> {
         let flavor = &all.find(FLAVOR, None, flavor)?.object["spec"];

@@ -3,7 +3,8 @@ use provreq_api::{annotations::CONSUME_REQUEST, v1::ProvisioningRequest};
 use serde_json::{Value, json};
 
 use super::{
-    Census, Diagnosis, Expected, Member, NodesAndPods, Requests, Room, State, Suitability,
+    Diagnosis, Expected, NodeInfo, NodesAndPods, PodInfo, PodInventory, Requests, State,
+    Suitability,
 };
 use crate::{kinds::Demand, plan::needs::Needs};
 
@@ -100,9 +101,9 @@ fn node(name: &str, joined: i64, ready: &str) -> Value {
     })
 }
 
-fn members(pods: &[Value]) -> Vec<Member> {
+fn members(pods: &[Value]) -> Vec<PodInfo> {
     pods.iter()
-        .map(|pod| Member::of(&decode(pod.clone())))
+        .map(|pod| PodInfo::of(&decode(pod.clone())))
         .collect()
 }
 
@@ -178,13 +179,13 @@ impl Scene {
             .nodes
             .iter()
             .flatten()
-            .map(|node| Room::of(decode(node.clone())))
+            .map(|node| NodeInfo::of(decode(node.clone())))
             .collect();
         let cluster = self.nodes.is_some().then_some(NodesAndPods {
             nodes: &nodes,
             pods: &all_pods,
         });
-        read(Census::new(&pods, expected, &requests, minute(self.now)).diagnose(cluster))
+        read(PodInventory::new(&pods, expected, &requests, minute(self.now)).diagnose(cluster))
     }
 
     /// As in `1/2 NotCreated`, for the pods that are ready and wanted.
@@ -762,7 +763,7 @@ fn a_node_suits_a_pod_if_any_term_of_its_affinity_holds() {
         let affinity = json!({ "requiredDuringSchedulingIgnoredDuringExecution": { "nodeSelectorTerms": terms } });
         let needs =
             Needs::of(&decode(json!({ "affinity": { "nodeAffinity": affinity } }))).unwrap();
-        let room = Room::of(decode(node("n1", 1, "True")));
+        let room = NodeInfo::of(decode(node("n1", 1, "True")));
         assert_eq!(
             room.suitability(&needs) == Suitability::Suits,
             suits,

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde_json::Value;
 
 use super::{
-    quota::Gang,
-    views::{ClusterQueue, FlavorQuota, ResourceGroup, condition},
+    kueue_objects::{ClusterQueue, FlavorQuota, ResourceGroup, condition},
+    quota::AdmissionUnit,
 };
 use crate::inventory::{CLUSTER_QUEUE, Inventory, WORKLOAD, items, members, text};
 
@@ -88,11 +88,11 @@ impl<'a> Usage<'a> {
         queue: ClusterQueue<'a>,
         workload: &'a Value,
     ) -> Shortage<'a> {
-        let gang = Gang::of(all, workload);
-        let totals = gang.totals(all);
+        let unit = AdmissionUnit::of(all, workload);
+        let totals = unit.totals(all);
         let mut free = Vec::new();
         for group in needed_groups(queue, &totals) {
-            let flavors = free_flavors(all, queue, group, &gang);
+            let flavors = free_flavors(all, queue, group, &unit);
             if flavors.is_empty() {
                 return Shortage::InUse;
             }
@@ -153,10 +153,10 @@ pub(crate) fn untried_flavor<'a>(
     workload: &'a Value,
 ) -> Option<(&'a str, &'a str)> {
     let assigned = assigned_flavors(workload);
-    let gang = Gang::of(all, workload);
+    let unit = AdmissionUnit::of(all, workload);
     queue.groups().find_map(|group| {
         let chosen = group.flavors().find(|it| assigned.contains(&it.name()))?;
-        let mut free = free_flavors(all, queue, group, &gang).into_iter();
+        let mut free = free_flavors(all, queue, group, &unit).into_iter();
         let other = free.find(|it| !assigned.contains(&it.name()))?;
         Some((chosen.name(), other.name()))
     })
@@ -175,11 +175,11 @@ fn free_flavors<'a>(
     all: &Inventory<'a>,
     queue: ClusterQueue<'a>,
     group: ResourceGroup<'a>,
-    gang: &Gang,
+    unit: &AdmissionUnit,
 ) -> Vec<FlavorQuota<'a>> {
-    let mut totals = gang.totals(all);
+    let mut totals = unit.totals(all);
     totals.retain(|resource, _| group.covers(resource));
-    let mut flavors = gang.flavors_in(all, group);
+    let mut flavors = unit.flavors_in(all, group);
     flavors.retain(|flavor| {
         totals.iter().all(|(resource, needed)| {
             unused_quota(queue, *flavor, resource).is_some_and(|unused| unused >= *needed)

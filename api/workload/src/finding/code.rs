@@ -154,7 +154,7 @@ pub enum Code {
     OutlivesBooking,
     /// A required rule between pods goes by a label whose value is not known before they exist.
     UnpredictableLabel,
-    /// Volumes were left out of a template, and where they can be is not known.
+    /// Volumes were left out of a template, and their zones are not known.
     VolumesLeftOut,
     /// Something could not be read or tried, so less is known than usual.
     NotChecked,

@@ -50,7 +50,7 @@ pub struct Finding {
     pub line: usize,
     /// Whether the command changes something.
     #[serde(skip)]
-    pub(crate) is_remedy: bool,
+    pub(crate) command_is_fix: bool,
 }
 
 /// How bad a [`Finding`] is.
@@ -84,7 +84,7 @@ impl Finding {
             path: String::new(),
             file: String::new(),
             line: 0,
-            is_remedy: false,
+            command_is_fix: false,
         }
     }
 
@@ -141,9 +141,9 @@ impl Finding {
     }
 
     /// Adds a command that fixes the problem. Each such command has a test that runs it against the real controllers.
-    pub(crate) fn remedy(self, what: impl Into<String>, command: Kubectl) -> Self {
+    pub(crate) fn fix_with(self, what: impl Into<String>, command: Kubectl) -> Self {
         Self {
-            is_remedy: true,
+            command_is_fix: true,
             ..self.check(what, command)
         }
     }

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PodSpec, PodTemplateSpec, Toleration};
 use kube::core::ObjectMeta;
-use provreq_api::internal::KEYS;
+use provreq_api::internal::ANNOTATION_KEYS;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
@@ -189,7 +189,8 @@ fn tolerations<'o>(object: &'o mut Value, info: &PodSetInfo) -> Option<&'o mut V
 
 /// Whether this is the key of the request or the class annotation, in either spelling.
 pub(super) fn is_request_or_class_key(annotation: &str) -> bool {
-    KEYS.iter()
+    ANNOTATION_KEYS
+        .iter()
         .any(|&(current, older)| annotation == current || annotation == older)
 }
 

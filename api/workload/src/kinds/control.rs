@@ -34,7 +34,7 @@ pub struct Control {
     /// The controller or the workload that starts it, if that is not left to its user.
     pub manager: Option<String>,
     /// Whether it can be suspended, changed and resumed.
-    pub can_be_held: bool,
+    pub can_be_suspended: bool,
     /// Whether it makes its pods once, and has made them.
     pub has_its_pods: bool,
     /// Whether its status shows that it is up, with fewer pods than its spec has.
@@ -74,7 +74,8 @@ impl Control {
         Self {
             is_being_deleted: object["metadata"]["deletionTimestamp"].is_string(),
             manager: manager(object),
-            can_be_held: (kind.can_be_held)(object) && kind.changes != Changes::AreRefused,
+            can_be_suspended: (kind.can_be_suspended)(object)
+                && kind.changes != Changes::AreRefused,
             has_its_pods: life == Life::Active && has_pods && !(kind.outlives_booking)(object),
             is_growing,
             has_stopped,

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{
     kind::{ANY_KIND, Kind},
     pod_set_info::PodSetInfo,
-    progress::{Goal, Life, PodCounts, reported, unsigned},
+    progress::{Goal, Life, StatusCounts, reported, unsigned},
 };
 use crate::inventory::{self, members, text};
 
@@ -28,7 +28,7 @@ pub struct Demand {
     pub(crate) stage: Life,
     pub(crate) sets: Vec<SetDemand>,
     /// The pod counts in its status. `None` if its kind has none, or its controller has written no status.
-    pub(crate) tally: Option<PodCounts>,
+    pub(crate) status_counts: Option<StatusCounts>,
 }
 
 #[derive(Clone, Debug)]
@@ -67,8 +67,8 @@ impl Demand {
     fn of_pod_sets(kind: &'static Kind, object: &Value, infos: Vec<PodSetInfo>) -> Self {
         let status = &object["status"];
         let has_status = members(status).next().is_some();
-        let tally = match kind.tally {
-            Some((live, ready)) if has_status => Some(PodCounts {
+        let status_counts = match kind.status_counts {
+            Some((live, ready)) if has_status => Some(StatusCounts {
                 live: reported(&status[live]),
                 ready: reported(&status[ready]),
             }),
@@ -89,7 +89,7 @@ impl Demand {
                     goal: info.goal,
                 })
                 .collect(),
-            tally,
+            status_counts,
         }
     }
 

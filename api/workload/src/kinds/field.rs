@@ -9,10 +9,10 @@ use super::error::WorkloadError;
 
 /// The path to a field from the root of an object.
 #[derive(Clone, Default)]
-pub(crate) struct Path(Vec<Step>);
+pub(crate) struct Path(Vec<FieldSegment>);
 
 #[derive(Clone)]
-enum Step {
+enum FieldSegment {
     Key(Cow<'static, str>),
     Index(usize),
 }
@@ -25,8 +25,8 @@ impl Path {
             pointer.push('/');
             match step {
                 // RFC 6901 escapes these two characters.
-                Step::Key(key) => pointer += &key.replace('~', "~0").replace('/', "~1"),
-                Step::Index(index) => pointer += &index.to_string(),
+                FieldSegment::Key(key) => pointer += &key.replace('~', "~0").replace('/', "~1"),
+                FieldSegment::Index(index) => pointer += &index.to_string(),
             }
         }
         pointer
@@ -34,7 +34,7 @@ impl Path {
 
     /// The path of the object that has this field, and the field's key.
     pub fn split_key(&self) -> Option<(Self, String)> {
-        let (Step::Key(key), parent) = self.0.split_last()? else {
+        let (FieldSegment::Key(key), parent) = self.0.split_last()? else {
             return None;
         };
         Some((Self(parent.to_vec()), key.to_string()))
@@ -45,14 +45,14 @@ impl Path {
         let mut dotted = String::new();
         for step in &self.0 {
             match step {
-                Step::Key(key) => dotted += &format!(".{key}"),
-                Step::Index(index) => dotted += &format!("[{index}]"),
+                FieldSegment::Key(key) => dotted += &format!(".{key}"),
+                FieldSegment::Index(index) => dotted += &format!("[{index}]"),
             }
         }
         dotted.trim_start_matches('.').into()
     }
 
-    fn join(&self, step: Step) -> Self {
+    fn join(&self, step: FieldSegment) -> Self {
         Self(self.0.iter().cloned().chain([step]).collect())
     }
 }
@@ -84,13 +84,13 @@ impl<'a> Field<'a> {
         let key = key.into();
         Self {
             value: &self.value[&*key],
-            path: self.path.join(Step::Key(key)),
+            path: self.path.join(FieldSegment::Key(key)),
         }
     }
 
     pub fn item(&self, index: usize) -> Self {
         Self {
-            path: self.path.join(Step::Index(index)),
+            path: self.path.join(FieldSegment::Index(index)),
             value: &self.value[index],
         }
     }

@@ -59,12 +59,12 @@ pub struct Kind {
     /// The dotted path of the field that suspends it.
     pub(super) suspend: &'static str,
     /// Whether suspending the object stops its pods, and resuming it starts them again.
-    pub(super) can_be_held: fn(&Value) -> bool,
+    pub(super) can_be_suspended: fn(&Value) -> bool,
     /// Whether its status says that no pod runs or terminates.
     pub(super) has_stopped: fn(&Value) -> bool,
     pub(super) changes: Changes,
     /// The fields of its status that count its live pods and its ready ones.
-    pub(super) tally: Option<(&'static str, &'static str)>,
+    pub(super) status_counts: Option<(&'static str, &'static str)>,
     /// Whether the object goes on making pods after any booking.
     pub(crate) outlives_booking: fn(&Value) -> bool,
     /// Reads the pod sets from the root of an object.
@@ -147,10 +147,10 @@ impl Kind {
             success_conditions: &[],
             failure_conditions: &[],
             suspend: "spec.suspend",
-            can_be_held: |_| true,
+            can_be_suspended: |_| true,
             has_stopped: |object| !has_active_pods(&object["status"]),
             changes: Changes::ReachPods,
-            tally: None,
+            status_counts: None,
             outlives_booking: |_| false,
             read_pod_sets: Self::listed_pod_sets,
             selectors: |kind, object| {

@@ -12,11 +12,11 @@ const ITEM_KEYS: [&str; 2] = ["name", "mountPath"];
 
 /// The values of such fields, each with its path in the pod's spec.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct NewerFields(Vec<(Vec<Step>, Value)>);
+pub struct NewerFields(Vec<(Vec<JsonSegment>, Value)>);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(untagged)]
-enum Step {
+enum JsonSegment {
     Field(String),
     /// An item that has none of the [`ITEM_KEYS`].
     Index(usize),
@@ -32,11 +32,11 @@ impl NewerFields {
         found
     }
 
-    fn collect(&mut self, written: &Value, typed: &Value, path: &mut Vec<Step>) {
+    fn collect(&mut self, written: &Value, typed: &Value, path: &mut Vec<JsonSegment>) {
         match (written, typed) {
             (Value::Object(written), Value::Object(typed)) => {
                 for (name, value) in written.iter().filter(|(_, value)| !value.is_null()) {
-                    path.push(Step::Field(name.clone()));
+                    path.push(JsonSegment::Field(name.clone()));
                     match typed.get(name) {
                         Some(typed) => self.collect(value, typed, path),
                         None => self.0.push((path.clone(), value.clone())),
@@ -48,9 +48,9 @@ impl NewerFields {
                 for (index, (item, typed)) in written.iter().zip(typed).enumerate() {
                     let keys = keys_of(typed);
                     path.push(if keys.is_empty() {
-                        Step::Index(index)
+                        JsonSegment::Index(index)
                     } else {
-                        Step::Item(keys)
+                        JsonSegment::Item(keys)
                     });
                     self.collect(item, typed, path);
                     path.pop();
@@ -68,7 +68,7 @@ impl NewerFields {
     }
 
     /// Stores the fields in an annotation on the template, unless there are none.
-    pub fn note_on(&self, template: &mut PodTemplate) {
+    pub fn store_on(&self, template: &mut PodTemplate) {
         if !self.0.is_empty() {
             template
                 .annotations_mut()
@@ -79,7 +79,7 @@ impl NewerFields {
     /// Puts the fields back into a pod's spec. A field whose parent is gone is skipped.
     pub fn restore(&self, spec: &mut Value) {
         for (path, value) in &self.0 {
-            let Some((Step::Field(name), parents)) = path.split_last() else {
+            let Some((JsonSegment::Field(name), parents)) = path.split_last() else {
                 continue;
             };
             if let Some(Value::Object(parent)) = parents.iter().try_fold(&mut *spec, descend) {
@@ -89,7 +89,7 @@ impl NewerFields {
     }
 
     /// The template as JSON to send to the server, with these fields restored.
-    pub fn whole(template: &PodTemplate) -> Value {
+    pub fn to_manifest(template: &PodTemplate) -> Value {
         let mut whole = json!(template);
         if let Some(spec) = whole.pointer_mut("/template/spec") {
             Self::of(template).restore(spec);
@@ -108,11 +108,11 @@ fn keys_of(item: &Value) -> Map<String, Value> {
     keys
 }
 
-fn descend<'a>(value: &'a mut Value, step: &Step) -> Option<&'a mut Value> {
+fn descend<'a>(value: &'a mut Value, step: &JsonSegment) -> Option<&'a mut Value> {
     match step {
-        Step::Field(name) => value.get_mut(name),
-        Step::Index(index) => value.get_mut(index),
-        Step::Item(keys) => value
+        JsonSegment::Field(name) => value.get_mut(name),
+        JsonSegment::Index(index) => value.get_mut(index),
+        JsonSegment::Item(keys) => value
             .as_array_mut()?
             .iter_mut()
             .find(|item| keys_of(item) == *keys),

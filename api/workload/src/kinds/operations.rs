@@ -95,7 +95,7 @@ pub fn attach<T: Serialize + DeserializeOwned>(
 ///
 /// As [`read`], and if the workload exists and cannot lose what it was given, like a Pod its node selector. The object is then unchanged.
 pub fn detach<T: Serialize + DeserializeOwned>(object: &mut T) -> Result<(), WorkloadError> {
-    edit(object, |object| match Kind::planned(object) {
+    edit(object, |object| match Kind::of_plannable(object) {
         Some(kind) => detach_if_allowed(kind, object),
         None => attachment::detach_below(object),
     })

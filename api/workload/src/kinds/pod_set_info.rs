@@ -16,7 +16,7 @@ use super::{
     field::{Field, Path},
     newer_fields::NewerFields,
     pod_set::PodSet,
-    progress::{Goal, PodCounts},
+    progress::{Goal, StatusCounts},
 };
 
 /// Where a workload keeps a pod template, and what its controller makes of it.
@@ -26,7 +26,7 @@ pub(crate) struct PodSetInfo {
     /// The count that Kueue would use. It can differ, since Kueue ignores some of the controller's defaults and limits.
     pub count_for_kueue: i32,
     /// The pods that it has already, for a kind that can grow while it runs.
-    pub running: PodCounts,
+    pub running: StatusCounts,
     /// Whether `running` is only a lower bound, because the status does not count each set separately.
     pub may_have_more: bool,
     pub goal: Goal,
@@ -80,7 +80,7 @@ impl PodSetInfo {
             name: name.to_lowercase(),
             count,
             count_for_kueue: count,
-            running: PodCounts::default(),
+            running: StatusCounts::default(),
             may_have_more: false,
             goal: Goal::Forever,
             path: template.path.clone(),

@@ -43,7 +43,7 @@ pub(crate) enum Goal {
 
 /// The counts of pods in a status.
 #[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct PodCounts {
+pub(crate) struct StatusCounts {
     pub live: usize,
     pub ready: usize,
 }

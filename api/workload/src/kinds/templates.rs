@@ -12,7 +12,7 @@ use crate::inventory::{items, members};
 const MAX_PATH_LENGTH: usize = 512;
 
 /// A pod, a pod template, or something with pod templates below it.
-pub(crate) struct Holder<'a> {
+pub(crate) struct TemplateNode<'a> {
     /// With a leading dot, and empty for the object itself.
     path: String,
     pub value: &'a Value,
@@ -31,7 +31,7 @@ pub(crate) struct Annotated {
     pub class: bool,
 }
 
-impl<'a> Holder<'a> {
+impl<'a> TemplateNode<'a> {
     pub fn is_pod(&self) -> bool {
         self.pods.is_some()
     }
@@ -85,7 +85,7 @@ impl<'a> Holder<'a> {
 ///
 /// For a known kind, its [`Kind`] says where the templates are. In any other object, a template is anything with
 /// `spec.containers`, and stands for one pod.
-pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
+pub(crate) fn template_nodes(object: &Value) -> Vec<TemplateNode<'_>> {
     let mut search = Search {
         known: wanted_pods_by_path(object),
         path: String::new(),
@@ -97,7 +97,7 @@ pub(crate) fn holders(object: &Value) -> Vec<Holder<'_>> {
 
 /// How many pods are wanted of each template. `None` if the kind is not known, or its pod sets cannot be read.
 fn wanted_pods_by_path(object: &Value) -> Option<HashMap<String, usize>> {
-    let kind = Kind::planned(object)?;
+    let kind = Kind::of_plannable(object)?;
     let mut by_path = HashMap::new();
     for info in kind.pod_set_infos(object).ok()? {
         let wanted = info.goal.wanted(unsigned(info.count), &[]);
@@ -110,7 +110,7 @@ struct Search<'a> {
     /// For a known kind, how many pods are wanted of the template at each path.
     known: Option<HashMap<String, usize>>,
     path: String,
-    found: Vec<Holder<'a>>,
+    found: Vec<TemplateNode<'a>>,
 }
 
 impl<'a> Search<'a> {
@@ -136,7 +136,7 @@ impl<'a> Search<'a> {
         } else {
             self.path.clone()
         };
-        self.found.push(Holder {
+        self.found.push(TemplateNode {
             path,
             value,
             deadline,

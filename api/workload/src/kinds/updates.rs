@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{PodTemplateSpec, Toleration};
-use provreq_api::internal::{KEYS, REQUEST_KEYS};
+use provreq_api::internal::{ANNOTATION_KEYS, REQUEST_KEYS};
 
 use super::{error::AttachError, kind::Kind};
 
@@ -120,7 +120,7 @@ impl PodUpdates {
     fn annotate(&self, existing: &mut BTreeMap<String, String>) {
         let (consume, older_consume) = REQUEST_KEYS;
         let keeps_older = existing.get(older_consume) == self.annotations.get(consume);
-        for (current, older) in KEYS {
+        for (current, older) in ANNOTATION_KEYS {
             existing.remove(older);
             if keeps_older && let Some(value) = self.annotations.get(current) {
                 existing.insert(older.into(), value.clone());

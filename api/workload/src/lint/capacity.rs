@@ -66,17 +66,17 @@ pub(super) struct BufferChecker<'i, 'a> {
     all: &'i Inventory<'a>,
     autoscaler: Autoscaler,
     /// What the pods of each such object request, by its position. This is cached, since many buffers may share one.
-    requests: HashMap<usize, Option<Requests>>,
+    requests: HashMap<usize, Option<PodRequests>>,
 }
 
-struct Requests {
+struct PodRequests {
     /// With limits in place of missing requests, as Cluster Autoscaler counts them.
     with_limits: Resources,
     /// Only the requests, as Karpenter counts them.
     as_written: Resources,
 }
 
-impl Requests {
+impl PodRequests {
     /// `None` if the object's pod is malformed.
     fn of(source: &Value) -> Option<Self> {
         let pod = PodSpec::deserialize(pod_of(source)).ok()?;
@@ -91,7 +91,7 @@ impl<'i, 'a> BufferChecker<'i, 'a> {
     pub fn new(all: &'i Inventory<'a>) -> Self {
         Self {
             all,
-            autoscaler: Autoscaler::among(all),
+            autoscaler: Autoscaler::detect(all),
             requests: HashMap::new(),
         }
     }
@@ -137,10 +137,10 @@ impl<'i, 'a> BufferChecker<'i, 'a> {
         warnings
     }
 
-    fn requests_of(&mut self, source: Entry) -> Option<&Requests> {
+    fn requests_of(&mut self, source: Entry) -> Option<&PodRequests> {
         let cached = self.requests.entry(source.position);
         cached
-            .or_insert_with(|| Requests::of(source.object))
+            .or_insert_with(|| PodRequests::of(source.object))
             .as_ref()
     }
 }
@@ -166,7 +166,7 @@ pub(crate) fn pod_of(source: &Value) -> &Value {
     &template["spec"]
 }
 
-fn check_device_without_request(requests: &Requests) -> Option<Finding> {
+fn check_device_without_request(requests: &PodRequests) -> Option<Finding> {
     let mut devices = requests.with_limits.devices();
     let (device, _) = devices.find(|(name, _)| requests.as_written.amount(name).is_none())?;
     let message = format!(

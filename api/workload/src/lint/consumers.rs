@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use provreq_api::{
     annotations::{CLASS_NAME, CONSUME_REQUEST},
     classes::GKE_QUEUED_PROVISIONING,
-    internal::{Amounts, MAX_POD_SETS, REQUEST_KEYS, spell},
+    internal::{Amounts, MAX_POD_SETS, REQUEST_KEYS, format_quantity},
     resources::Resources,
 };
 use serde_json::Value;
@@ -17,7 +17,7 @@ use super::{
 use crate::{
     diagnose::{Excess, Group, excess},
     inventory::{self, Entry, Inventory, REQUEST, items, members, text},
-    kinds::templates::Holder,
+    kinds::templates::TemplateNode,
 };
 
 /// Which requests the workloads of an input name.
@@ -31,11 +31,16 @@ pub(super) struct RequestReferences<'a> {
 }
 
 impl<'a> RequestReferences<'a> {
-    pub fn add(&mut self, all: &Inventory<'a>, object: &'a Value, holders: &[Holder<'a>]) {
+    pub fn add(
+        &mut self,
+        all: &Inventory<'a>,
+        object: &'a Value,
+        template_nodes: &[TemplateNode<'a>],
+    ) {
         if !pods::runs_its_pods(object) {
             return;
         }
-        self.has_workloads |= !holders.is_empty();
+        self.has_workloads |= !template_nodes.is_empty();
         let namespace = inventory::namespace(object);
         for name in named_requests(object) {
             self.has_dangling_reference |= all.find(REQUEST, namespace, name).is_none();
@@ -91,14 +96,21 @@ impl<'i, 'a> ConsumerChecker<'i, 'a> {
         }
     }
 
-    pub fn check(&mut self, object: &'a Value, holders: &[Holder<'a>]) -> Vec<Finding> {
+    pub fn check(
+        &mut self,
+        object: &'a Value,
+        template_nodes: &[TemplateNode<'a>],
+    ) -> Vec<Finding> {
         let mut warnings = Vec::new();
         // A pod that has its node needs no request any more.
         if !pods::runs_its_pods(object) || !text(&object["spec"]["nodeName"]).is_empty() {
             return warnings;
         }
-        let mut by_request = BTreeMap::<usize, (Entry, Vec<&Holder>)>::new();
-        for pod in holders.iter().filter(|holder| holder.is_pod()) {
+        let mut by_request = BTreeMap::<usize, (Entry, Vec<&TemplateNode>)>::new();
+        for pod in template_nodes
+            .iter()
+            .filter(|template_node| template_node.is_pod())
+        {
             let Some((key, name)) = pod.request() else {
                 warnings.extend(check_class_without_request(pod));
                 continue;
@@ -145,7 +157,7 @@ impl<'i, 'a> ConsumerChecker<'i, 'a> {
     }
 
     /// Warns if every template of the request selects another value of some label than the pod does.
-    fn check_nodes(&self, pod: &Holder, request: &'a Value) -> Option<Finding> {
+    fn check_nodes(&self, pod: &TemplateNode, request: &'a Value) -> Option<Finding> {
         let mut last_conflict = None;
         for set in items(&request["spec"]["podSets"]).iter().take(MAX_POD_SETS) {
             let template = self.all.template_of(request, set)?;
@@ -162,7 +174,7 @@ impl<'i, 'a> ConsumerChecker<'i, 'a> {
         ))
     }
 
-    fn check_size(&mut self, request: &'a Value, pods: &[&Holder]) -> Option<Finding> {
+    fn check_size(&mut self, request: &'a Value, pods: &[&TemplateNode]) -> Option<Finding> {
         let booked = self.booked(request)?;
         let mut needed = Vec::new();
         for pod in pods {
@@ -208,7 +220,7 @@ impl<'i, 'a> ConsumerChecker<'i, 'a> {
 }
 
 /// Describes the first node label for which the pod and the PodTemplate select different values.
-fn selector_conflict(pod: &Holder, template: &Value) -> Option<String> {
+fn selector_conflict(pod: &TemplateNode, template: &Value) -> Option<String> {
     let template_selector = &template["template"]["spec"]["nodeSelector"];
     for (key, own) in members(&pod.value["spec"]["nodeSelector"]) {
         if let Some(booked) = template_selector[key].as_str()
@@ -234,8 +246,8 @@ fn describe_excess(excess: &Excess) -> String {
         } => {
             format!(
                 "a pod needs {} of {resource}, and the request's template {}",
-                spell(needed),
-                spell(booked)
+                format_quantity(needed),
+                format_quantity(booked)
             )
         }
         Excess::MoreInAll {
@@ -245,8 +257,8 @@ fn describe_excess(excess: &Excess) -> String {
         } => {
             format!(
                 "the pods need {} of {resource}, and the request asks for {}",
-                spell(needed),
-                spell(booked)
+                format_quantity(needed),
+                format_quantity(booked)
             )
         }
         Excess::MorePods { needed, booked } => {
@@ -255,7 +267,7 @@ fn describe_excess(excess: &Excess) -> String {
     }
 }
 
-fn check_class_without_request(pod: &Holder) -> Option<Finding> {
+fn check_class_without_request(pod: &TemplateNode) -> Option<Finding> {
     let (key, _) = pod.class()?;
     let message = "the pods name a class and no request, so they use no booking";
     Some(Finding::in_field(
@@ -266,7 +278,7 @@ fn check_class_without_request(pod: &Holder) -> Option<Finding> {
     ))
 }
 
-fn check_class(pod: &Holder, request: &Value) -> Option<Finding> {
+fn check_class(pod: &TemplateNode, request: &Value) -> Option<Finding> {
     let class = request["spec"]["provisioningClassName"].as_str()?;
     let (path, message) = match pod.class() {
         Some((key, named)) if named != class => (
@@ -292,7 +304,7 @@ fn check_class(pod: &Holder, request: &Value) -> Option<Finding> {
     ))
 }
 
-fn is_for_gke(pod: &Holder) -> bool {
+fn is_for_gke(pod: &TemplateNode) -> bool {
     let mut selector = members(&pod.value["spec"]["nodeSelector"]);
     selector.any(|(key, _)| key.starts_with("cloud.google.com/"))
 }

@@ -124,7 +124,7 @@ pub fn volumes_left_out(class: Option<String>) -> Finding {
         None => "the default StorageClass".into(),
     };
     let message = format!(
-        "volumes of {class} are left out, and where they can be is not known, so the nodes may be elsewhere"
+        "volumes of {class} are left out, and their zones are not known, so the nodes may be elsewhere"
     );
     let fix = "let that class be read, or select the volumes' zone in the template";
     Finding::in_field(Code::VolumesLeftOut, "spec.podSets", message, fix)

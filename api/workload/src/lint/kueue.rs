@@ -11,9 +11,9 @@ use serde_json::Value;
 
 use super::{Code, Finding, class};
 use crate::{
-    diagnose::views::queue_name,
+    diagnose::kueue_objects::queue_name,
     inventory::{self, CONFIG, Inventory, REQUEST, text},
-    kinds::{Kind, ParametersOn, templates::Holder},
+    kinds::{Kind, ParametersOn, templates::TemplateNode},
 };
 
 pub(crate) const PRIORITY_LABEL: &str = "kueue.x-k8s.io/priority-class";
@@ -71,18 +71,22 @@ fn only_config<'a>(all: &Inventory<'a>) -> Option<&'a Value> {
     }
 }
 
-pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder) -> Vec<Finding> {
+pub(super) fn check_parameters(
+    all: &Inventory,
+    object: &Value,
+    template_node: &TemplateNode,
+) -> Vec<Finding> {
     let class = only_config(all).and_then(|config| config["provisioningClassName"].as_str());
     let is_read_only_on_top =
         Kind::of(object).is_some_and(|kind| kind.parameters == ParametersOn::Top);
     let mut warnings = Vec::new();
-    for (key, value) in holder.annotations() {
+    for (key, value) in template_node.annotations() {
         let Some(parameter) = key.strip_prefix(PARAMETER_ANNOTATION_PREFIX) else {
             continue;
         };
-        let path = holder.path_of_annotation(key);
+        let path = template_node.path_of_annotation(key);
         if is_read_only_on_top
-            && !holder.is_root()
+            && !template_node.is_root()
             && object["metadata"]["annotations"][key] != *value
         {
             let kind = text(&object["kind"]);
@@ -118,7 +122,7 @@ pub(super) fn check_parameters(all: &Inventory, object: &Value, holder: &Holder)
 pub(super) fn check_run_duration<'a>(
     all: &Inventory<'a>,
     object: &'a Value,
-    pod: &Holder<'a>,
+    pod: &TemplateNode<'a>,
 ) -> Option<Finding> {
     let time_limit = text(&object["metadata"]["labels"][TIME_LIMIT_LABEL])
         .parse()
@@ -150,7 +154,7 @@ pub(super) fn check_run_duration<'a>(
 fn run_duration_parameter<'a>(
     all: &Inventory<'a>,
     object: &'a Value,
-    pod: &Holder<'a>,
+    pod: &TemplateNode<'a>,
 ) -> Option<&'a Value> {
     if let Some((_, name)) = pod.request() {
         let request = all.find(REQUEST, inventory::namespace(object), name)?;

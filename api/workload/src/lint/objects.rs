@@ -12,9 +12,9 @@ use super::{
     templates::TemplateChecker,
 };
 use crate::{
-    diagnose::views::ClusterQueue,
+    diagnose::kueue_objects::ClusterQueue,
     inventory::{self, Entry, Inventory, items, text},
-    kinds::templates::{Holder, holders},
+    kinds::templates::{TemplateNode, template_nodes},
 };
 
 /// All warnings for objects of any kinds, in the order in which they will be applied. The result has one
@@ -29,19 +29,23 @@ pub(super) fn objects_for<'a>(
 ) -> Vec<Vec<Finding>> {
     let objects: Vec<_> = objects.into_iter().collect();
     let all = Inventory::new(objects.iter().copied());
-    let holders: Vec<_> = objects.iter().map(|object| holders(object)).collect();
+    let template_nodes: Vec<_> = objects
+        .iter()
+        .map(|object| template_nodes(object))
+        .collect();
     let mut references = RequestReferences::default();
     let mut templates = TemplateChecker::new(&all);
-    for (object, holders) in objects.iter().zip(&holders) {
-        references.add(&all, object, holders);
-        templates.add_labels(object, holders);
+    for (object, template_nodes) in objects.iter().zip(&template_nodes) {
+        references.add(&all, object, template_nodes);
+        templates.add_labels(object, template_nodes);
     }
 
     let mut buffers = capacity::BufferChecker::new(&all);
     let mut consumers = ConsumerChecker::new(&all);
     let queues = QueueChecker::new(&all);
     let mut lists = Vec::new();
-    for (position, (object, holders)) in objects.into_iter().zip(&holders).enumerate() {
+    for (position, (object, template_nodes)) in objects.into_iter().zip(&template_nodes).enumerate()
+    {
         let mut warnings = Vec::from_iter(check_version(object));
         if inventory::type_of(object).0 == inventory::CONFIG.0 {
             warnings.extend(queue_fields::check(object));
@@ -67,12 +71,12 @@ pub(super) fn objects_for<'a>(
             inventory::BUFFER => warnings.extend(buffers.check(object)),
             inventory::QUOTA => warnings.extend(capacity::check_quota(object)),
             _ => {
-                warnings.extend(check_annotations(&all, object, holders));
-                warnings.extend(consumers.check(object, holders));
+                warnings.extend(check_annotations(&all, object, template_nodes));
+                warnings.extend(consumers.check(object, template_nodes));
                 let workload = WorkloadChecker {
                     all: &all,
                     object,
-                    holders,
+                    template_nodes,
                 };
                 warnings.extend(workload.check(purpose));
             }
@@ -85,15 +89,17 @@ pub(super) fn objects_for<'a>(
 fn check_annotations<'a>(
     all: &Inventory<'a>,
     object: &'a Value,
-    holders: &[Holder<'a>],
+    template_nodes: &[TemplateNode<'a>],
 ) -> Vec<Finding> {
     let mut warnings = Vec::new();
-    for holder in holders {
-        warnings.extend(pods::check(holder));
-        warnings.extend(kueue::check_parameters(all, object, holder));
+    for template_node in template_nodes {
+        warnings.extend(pods::check(template_node));
+        warnings.extend(kueue::check_parameters(all, object, template_node));
     }
     if pods::runs_its_pods(object) {
-        let mut pods = holders.iter().filter(|holder| holder.is_pod());
+        let mut pods = template_nodes
+            .iter()
+            .filter(|template_node| template_node.is_pod());
         warnings.extend(pods.find_map(|pod| kueue::check_run_duration(all, object, pod)));
     }
     warnings
@@ -150,7 +156,7 @@ pub(super) fn pod_sets(templates: &[Value], request: &Value) -> Vec<Finding> {
     let all = Inventory::new(templates);
     let mut checker = TemplateChecker::new(&all);
     for template in templates {
-        checker.add_labels(template, &holders(template));
+        checker.add_labels(template, &template_nodes(template));
     }
     let of_templates = checker.check(Entry {
         position: templates.len(),

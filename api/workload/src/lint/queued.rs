@@ -5,7 +5,7 @@
 use std::fmt;
 
 use provreq_api::{
-    internal::{Amounts, spell},
+    internal::{Amounts, format_quantity},
     kueue::{PARAMETER_ANNOTATION_PREFIX, QUEUE_LABEL},
 };
 use serde_json::Value;
@@ -17,14 +17,14 @@ use super::{
 };
 use crate::{
     diagnose::{
+        kueue_objects::{ClusterQueue, Queues, makes_requests, queue_name},
         limit_ranges::LimitRanges,
-        quota::{Gang, Misfit, Mismatch},
-        views::{ClusterQueue, Queues, makes_requests, queue_name},
+        quota::{AdmissionUnit, FlavorMismatch, Inadmissible},
     },
     inventory::{
         self, ADMISSION_CHECK, CONFIG, Inventory, LIMIT_RANGE, LOCAL_QUEUE, Type, items, text,
     },
-    kinds::{Kind, templates::Holder},
+    kinds::{Kind, templates::TemplateNode},
 };
 
 const PRIORITY_CLASS: Type = ("scheduling.k8s.io", "PriorityClass");
@@ -35,7 +35,7 @@ const ELASTIC_ANNOTATION: &str = "kueue.x-k8s.io/elastic-job";
 pub(super) struct WorkloadChecker<'i, 'a> {
     pub all: &'i Inventory<'a>,
     pub object: &'a Value,
-    pub holders: &'i [Holder<'a>],
+    pub template_nodes: &'i [TemplateNode<'a>],
 }
 
 impl<'a> WorkloadChecker<'_, 'a> {
@@ -87,14 +87,16 @@ impl<'a> WorkloadChecker<'_, 'a> {
         warnings.extend(self.own_request(queues));
         warnings.extend(self.autoscaling_ray());
         if let Some(queue) = queues.cluster {
-            warnings.extend(self.misfit(queue));
+            warnings.extend(self.inadmissible(queue));
             warnings.extend(self.unmanaged_device(queue));
         }
         warnings
     }
 
-    fn pods(&self) -> impl Iterator<Item = &Holder<'a>> {
-        self.holders.iter().filter(|holder| holder.is_pod())
+    fn pods(&self) -> impl Iterator<Item = &TemplateNode<'a>> {
+        self.template_nodes
+            .iter()
+            .filter(|template_node| template_node.is_pod())
     }
 
     fn priority_class(&self) -> Option<Finding> {
@@ -117,14 +119,14 @@ impl<'a> WorkloadChecker<'_, 'a> {
             return None;
         }
         let ranges = LimitRanges::of(self.all, inventory::namespace(self.object));
-        let gang = Gang::of(self.all, self.object);
-        let found = gang
+        let unit = AdmissionUnit::of(self.all, self.object);
+        let found = unit
             .sets()
             .iter()
             .find_map(|set| ranges.violation(&set.pod))?;
         let message = format!(
             "a container has {} of {}, and the LimitRange {:?} allows at {} {}",
-            spell(found.amount),
+            format_quantity(found.amount),
             found.resource,
             found.range,
             if found.amount > found.bound {
@@ -132,7 +134,7 @@ impl<'a> WorkloadChecker<'_, 'a> {
             } else {
                 "least"
             },
-            spell(found.bound),
+            format_quantity(found.bound),
         );
         Some(Finding::in_field(
             Code::WorkloadInvalid,
@@ -153,12 +155,12 @@ impl<'a> WorkloadChecker<'_, 'a> {
     }
 
     fn parameter_without_queue(&self) -> Option<Finding> {
-        Kind::planned(self.object)?;
-        let path = self.holders.iter().find_map(|holder| {
-            let (key, _) = holder
+        Kind::of_plannable(self.object)?;
+        let path = self.template_nodes.iter().find_map(|template_node| {
+            let (key, _) = template_node
                 .annotations()
                 .find(|(key, _)| key.starts_with(PARAMETER_ANNOTATION_PREFIX))?;
-            Some(holder.path_of_annotation(key))
+            Some(template_node.path_of_annotation(key))
         })?;
         Some(Finding::in_field(
             Code::NoRequest,
@@ -172,12 +174,11 @@ impl<'a> WorkloadChecker<'_, 'a> {
 
     /// Warns that a request of the workload's own would duplicate the one that Kueue makes.
     fn duplicate_request(&self, queues: Queues) -> Option<Finding> {
-        Kind::planned(self.object)?;
+        Kind::of_plannable(self.object)?;
         let name = queues.local_name;
-        let outermost_labelled = self
-            .holders
-            .iter()
-            .rfind(|holder| !holder.value["metadata"]["labels"][QUEUE_LABEL].is_null());
+        let outermost_labelled = self.template_nodes.iter().rfind(|template_node| {
+            !template_node.value["metadata"]["labels"][QUEUE_LABEL].is_null()
+        });
         let path;
         let why;
         if queue_name(self.object).is_none() {
@@ -244,29 +245,29 @@ impl<'a> WorkloadChecker<'_, 'a> {
         ))
     }
 
-    fn misfit(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
-        let misfit = Misfit::of(self.all, queue, self.object)?;
-        let (code, fix) = match misfit {
-            Misfit::NotCovered { .. } => (
+    fn inadmissible(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
+        let inadmissible = Inadmissible::of(self.all, queue, self.object)?;
+        let (code, fix) = match inadmissible {
+            Inadmissible::NotCovered { .. } => (
                 Code::ResourceNotCovered,
                 "add it to the queue's resourceGroups, unless Kueue's configuration excludes or transforms it",
             ),
-            Misfit::ExceedsQuota { .. } => (
+            Inadmissible::ExceedsQuota { .. } => (
                 Code::ExceedsQuota,
                 "raise its nominalQuota, or ask for less",
             ),
-            Misfit::NoFlavor { .. } => (
+            Inadmissible::NoFlavor { .. } => (
                 Code::FlavorMismatch,
                 "change the pods or the ResourceFlavor",
             ),
         };
         let mut message = format!(
-            "the ClusterQueue {:?} cannot admit it, since {misfit}",
+            "the ClusterQueue {:?} cannot admit it, since {inadmissible}",
             queue.name()
         );
-        if let Misfit::NotCovered { resource } = &misfit
-            && let Some(range) =
-                LimitRanges::of(self.all, inventory::namespace(self.object)).giving(resource)
+        if let Inadmissible::NotCovered { resource } = &inadmissible
+            && let Some(range) = LimitRanges::of(self.all, inventory::namespace(self.object))
+                .default_source(resource)
         {
             message += &format!("; the LimitRange {range:?} gives them that");
         }
@@ -281,8 +282,8 @@ impl<'a> WorkloadChecker<'_, 'a> {
     /// Warns of a pod set that needs a device, if none of the queue's provisioning checks would make a request for it.
     fn unmanaged_device(&self, queue: ClusterQueue<'a>) -> Option<Finding> {
         let managed = self.managed_resources(queue)?;
-        let gang = Gang::of(self.all, self.object);
-        for set in gang.sets() {
+        let unit = AdmissionUnit::of(self.all, self.object);
+        for set in unit.sets() {
             let resources = &set.needs.resources;
             if resources
                 .nanos()
@@ -345,7 +346,7 @@ fn label_path(key: &str) -> String {
     format!("metadata.labels.{key}")
 }
 
-impl fmt::Display for Misfit {
+impl fmt::Display for Inadmissible {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NotCovered { resource } => {
@@ -359,17 +360,17 @@ impl fmt::Display for Misfit {
                 write!(
                     f,
                     "the pods need {} of {resource}, and its quota is {}",
-                    spell(*needed),
-                    spell(*quota)
+                    format_quantity(*needed),
+                    format_quantity(*quota)
                 )
             }
             Self::NoFlavor { flavor, mismatch } => {
                 write!(f, "no flavor suits the pods: of {flavor:?}, ")?;
                 match mismatch {
-                    Mismatch::Taint(taint) => {
+                    FlavorMismatch::Taint(taint) => {
                         write!(f, "the pods do not tolerate its taint {}", taint.key)
                     }
-                    Mismatch::Label { key, has, selected } => write!(
+                    FlavorMismatch::Label { key, has, selected } => write!(
                         f,
                         "it has {key}={has}, and the pods select {key}={selected}"
                     ),

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::{Code, Finding, spelling::nearest};
 use crate::{
-    diagnose::views::{ClusterQueue, MULTI_KUEUE, is_stopped, makes_requests},
+    diagnose::kueue_objects::{ClusterQueue, MULTI_KUEUE, is_stopped, makes_requests},
     inventory::{
         ADMISSION_CHECK, CLUSTER_QUEUE, FLAVOR, Inventory, LOCAL_QUEUE, Type, items, text,
     },

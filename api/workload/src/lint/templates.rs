@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     inventory::{self, Entry, Inventory, POD_TEMPLATE, items, members, text},
-    kinds::templates::Holder,
+    kinds::templates::TemplateNode,
     plan::{groups::node_groups, needs::Needs},
 };
 
@@ -28,14 +28,14 @@ type Label<'a> = (&'a str, Option<&'a str>);
 
 /// What is wrong with a PodTemplate.
 #[derive(Clone)]
-struct Problem {
+struct TemplateProblem {
     code: Code,
     /// Continues a sentence that starts with the template's name.
     text: String,
     fix: &'static str,
 }
 
-impl Problem {
+impl TemplateProblem {
     fn new(code: Code, text: impl Into<String>, fix: &'static str) -> Self {
         Self {
             code,
@@ -61,7 +61,7 @@ pub(super) struct TemplateChecker<'i, 'a> {
     /// The labels of the pods that the autoscaler can see: those of templates, and of pods that wait for no request.
     labels: HashSet<Label<'a>>,
     /// What is wrong with each template, by its position. This is cached, since many requests may share a template.
-    obstacles: HashMap<usize, Option<Problem>>,
+    obstacles: HashMap<usize, Option<TemplateProblem>>,
     /// What the pods of each template need, by its position.
     needs: HashMap<usize, Needs>,
 }
@@ -77,8 +77,11 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
     }
 
     /// Adds the labels of the object's pods to those that an affinity can match.
-    pub fn add_labels(&mut self, object: &'a Value, holders: &[Holder<'a>]) {
-        for pod in holders.iter().filter(|holder| holder.is_pod()) {
+    pub fn add_labels(&mut self, object: &'a Value, template_nodes: &[TemplateNode<'a>]) {
+        for pod in template_nodes
+            .iter()
+            .filter(|template_node| template_node.is_pod())
+        {
             if pods::runs_its_pods(object) && pod.request().is_some() {
                 continue;
             }
@@ -99,7 +102,7 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
                 continue;
             };
             let Some(template) = self.all.template_of(request.object, set) else {
-                let missing = Problem::new(
+                let missing = TemplateProblem::new(
                     Code::MissingTemplate,
                     "is not among these objects, and without it the request fails",
                     "add it in the request's namespace, or correct the name",
@@ -109,7 +112,7 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
             };
             let mut problems = self.check_template(request, template, &set["count"]);
             if in_other_groups.contains(&index) {
-                problems.push(Problem::new(
+                problems.push(TemplateProblem::new(
                     Code::SeveralNodeGroups,
                     "chooses its nodes in another way than an earlier pod set, and one scale-up uses one node group",
                     "ask only for the sets that use a managed resource, or for each group by itself",
@@ -123,7 +126,12 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
     }
 
     /// Checks a template of which the request asks for `count` pods.
-    fn check_template(&mut self, request: Entry, template: Entry, count: &Value) -> Vec<Problem> {
+    fn check_template(
+        &mut self,
+        request: Entry,
+        template: Entry,
+        count: &Value,
+    ) -> Vec<TemplateProblem> {
         let spec = &request.object["spec"];
         let class = text(&spec["provisioningClassName"]);
         let pod = &template.object["template"]["spec"];
@@ -133,7 +141,7 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
             // GKE waits two minutes for templates, so their order does not matter there.
             problems.extend(check_for_gke(spec, pod, count));
         } else if template.position > request.position && !inventory::is_live(template.object) {
-            problems.push(Problem::new(
+            problems.push(TemplateProblem::new(
                 Code::MissingTemplate,
                 "is created after the request, which may fail before it exists",
                 "put the template first",
@@ -151,7 +159,7 @@ impl<'i, 'a> TemplateChecker<'i, 'a> {
             && let Some(key) = must_spread_over(pod, count)
         {
             let key = truncate(key, MAX_LABEL_KEY);
-            problems.push(Problem::new(
+            problems.push(TemplateProblem::new(
                 Code::SeveralNodeGroups,
                 format!("has to spread over several values of {key}, and one scale-up uses one node group"),
                 "make a request for each value, unless one group spans them",
@@ -202,11 +210,11 @@ fn needs_of(template: &Value) -> Needs {
 }
 
 /// Finds what GKE's queue does not support.
-fn check_for_gke(request_spec: &Value, pod: &Value, count: &Value) -> Vec<Problem> {
+fn check_for_gke(request_spec: &Value, pod: &Value, count: &Value) -> Vec<TemplateProblem> {
     let mut problems = Vec::new();
     let strategy = &request_spec["parameters"][parameters::CAPACITY_SEARCH_STRATEGY];
     if strategy == parameters::OBTAINABILITY && !pod["nodeSelector"][ZONE_LABEL].is_null() {
-        problems.push(Problem::new(
+        problems.push(TemplateProblem::new(
             Code::UnsupportedOnGke,
             format!("selects {ZONE_LABEL}, which fails the request under OBTAINABILITY"),
             "remove the selector or the parameter",
@@ -214,7 +222,7 @@ fn check_for_gke(request_spec: &Value, pod: &Value, count: &Value) -> Vec<Proble
     }
     let anti_affinity = items(&pod["affinity"]["podAntiAffinity"][REQUIRED_TERMS]);
     if !anti_affinity.is_empty() && count.as_i64() > Some(1) {
-        problems.push(Problem::new(
+        problems.push(TemplateProblem::new(
             Code::UnsupportedOnGke,
             "has an anti-affinity between pods, which GKE's queue ignores, so it may buy too few nodes",
             "have each pod request more than half of a node",
@@ -238,14 +246,14 @@ fn must_spread_over<'a>(pod: &'a Value, count: &Value) -> Option<&'a str> {
 }
 
 /// What keeps the autoscaler from placing pods that do not exist yet.
-fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<Problem> {
+fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<TemplateProblem> {
     const NO_ROOM: &str = "so the autoscaler finds no room for its pods";
     const MAX_QUOTED_NAME: usize = 80;
     for volume in items(&pod["volumes"]) {
         if volume["ephemeral"].is_object() {
             let quoted = volume["name"].to_string();
             let name = truncate(&quoted, MAX_QUOTED_NAME);
-            return Some(Problem::new(
+            return Some(TemplateProblem::new(
                 Code::UnschedulableTemplate,
                 format!(
                     "has the generic ephemeral volume {name}, whose claim only a real pod gets, {NO_ROOM}"
@@ -256,7 +264,7 @@ fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<Problem> {
     }
     for claim in items(&pod["resourceClaims"]) {
         if claim["resourceClaimTemplateName"].is_string() {
-            return Some(Problem::new(
+            return Some(TemplateProblem::new(
                 Code::UnschedulableTemplate,
                 format!(
                     "has a resourceClaimTemplateName, whose claim only a real pod gets, {NO_ROOM}"
@@ -273,7 +281,7 @@ fn obstacle(pod: &Value, labels: &HashSet<Label>) -> Option<Problem> {
             && let Some(key) = missing_label(&selector, labels)
         {
             let key = truncate(key, MAX_LABEL_KEY);
-            return Some(Problem::new(
+            return Some(TemplateProblem::new(
                 Code::UnschedulableTemplate,
                 format!(
                     "needs to be near pods with a label {key} that its own pods lack, {NO_ROOM}"

@@ -56,7 +56,7 @@ pub(super) fn add_to_plan(
     if uses_one_group(&plan.request.spec.provisioning_class_name)
         && let Some(topology) = needs_several_domains(sources.values())
     {
-        plan.flaw = Some(PlanError::SeveralDomains(topology.into()));
+        plan.plan_error = Some(PlanError::SeveralDomains(topology.into()));
         return;
     }
 
@@ -91,7 +91,7 @@ pub(super) fn add_to_plan(
         }
     }
     if pod_sets.len() > MAX_POD_SETS {
-        plan.flaw = Some(PlanError::TooManyExclusiveGroups);
+        plan.plan_error = Some(PlanError::TooManyExclusiveGroups);
         return;
     }
     plan.request.spec.pod_sets = requested;

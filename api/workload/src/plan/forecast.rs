@@ -21,7 +21,7 @@ use super::{
 };
 use crate::kinds::{
     Kind, PodSet, Workload, WorkloadError, exclusive::ExclusivePlacement, pod_set_info::Claim,
-    progress::unsigned, templates::holders,
+    progress::unsigned, templates::template_nodes,
 };
 
 /// With this label, GKE works out what a template needs of a node as it does for a real pod.
@@ -39,7 +39,7 @@ pub enum Counting {
     /// The pods that it needs for the work that is left.
     Wanted,
     /// The wanted pods that do not run already.
-    Lacking,
+    Missing,
 }
 
 #[derive(Clone, Debug)]
@@ -65,9 +65,9 @@ impl Forecast {
     /// If the object's pod sets cannot be read.
     pub fn of(kind: &'static Kind, object: &Value) -> Result<Self, WorkloadError> {
         let outlives_booking = (kind.outlives_booking)(object);
-        let is_attached = holders(object)
+        let is_attached = template_nodes(object)
             .iter()
-            .any(|holder| holder.request().is_some());
+            .any(|template_node| template_node.request().is_some());
         let mut sets = BTreeMap::new();
         for info in kind.pod_set_infos(object)? {
             let wanted = info.goal.wanted(unsigned(info.count), &[]);
@@ -127,7 +127,7 @@ impl Forecast {
         match counting {
             Counting::All => forecast.all,
             Counting::Wanted => forecast.wanted,
-            Counting::Lacking => forecast.lacking,
+            Counting::Missing => forecast.lacking,
         }
     }
 
@@ -171,7 +171,7 @@ impl Forecast {
                 .filter_map(|name| self.0.get(name))
                 .collect();
             if sources.iter().any(|set| set.may_lack_fewer) {
-                plan.flaw = Some(PlanError::UnknownShortfall);
+                plan.plan_error = Some(PlanError::UnknownShortfall);
             }
             if let Some(first) = sources.first() {
                 let labels_of_sets: Vec<_> = sources.iter().map(|set| &set.labels).collect();

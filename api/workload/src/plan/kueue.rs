@@ -33,7 +33,7 @@ pub struct Plan {
     pub skipped: Vec<String>,
     node_selector: Vec<NodeSelectorUpdate>,
     /// Why the request would not get the pods the nodes that they need.
-    pub(crate) flaw: Option<PlanError>,
+    pub(crate) plan_error: Option<PlanError>,
 }
 
 impl Plan {
@@ -44,7 +44,7 @@ impl Plan {
 
     /// The same as JSON, with the pods' fields that your version of k8s-openapi lacks.
     pub fn manifests(&self) -> impl Iterator<Item = serde_json::Value> {
-        self.templates().map(NewerFields::whole)
+        self.templates().map(NewerFields::to_manifest)
     }
 
     /// The changes to the workload's pods, given this plan's request as the autoscaler left it.
@@ -172,7 +172,7 @@ pub fn plan(
             metadata,
             template: Some(with_requests(merged.first.template.clone())),
         };
-        merged.first.newer_fields.note_on(&mut template);
+        merged.first.newer_fields.store_on(&mut template);
         pod_sets.push(PlannedPodSet {
             template,
             sources: merged.members,
@@ -193,7 +193,7 @@ pub fn plan(
         pod_sets,
         skipped: skipped.into_iter().map(|set| set.name.clone()).collect(),
         node_selector,
-        flaw: None,
+        plan_error: None,
     }))
 }
 

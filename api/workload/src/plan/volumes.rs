@@ -77,7 +77,10 @@ pub fn classes(template: &PodTemplate) -> BTreeSet<Option<String>> {
 /// Restricts a planned template's pods to the topologies that its [`classes`] allow.
 ///
 /// Returns the classes for which that failed, because they are not among the `known` ones or allow too many topologies.
-pub fn keep_places(template: &mut PodTemplate, known: &[StorageClass]) -> Vec<Option<String>> {
+pub fn restrict_to_allowed_topologies(
+    template: &mut PodTemplate,
+    known: &[StorageClass],
+) -> Vec<Option<String>> {
     let mut failed = Vec::new();
     for name in classes(template) {
         let pods = template.template.get_or_insert_default();

@@ -260,7 +260,7 @@ impl Run<'_> {
     }
 
     async fn plan(&self, manifest: &Value) -> Result<Workload> {
-        let kind = Kind::of(manifest).context("it is no workload")?;
+        let kind = Kind::of(manifest).context("it is not a workload")?;
         Workload::plan(
             &self.clients,
             self.locate(manifest).await?,

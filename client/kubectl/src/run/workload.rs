@@ -11,7 +11,7 @@ use provreq_client::{
 use provreq_workload::{
     Kind,
     explain::inspect::Query,
-    internal::{Control, KindExt, Life, PodTally, is_runtime_of, queue_name, suspend_field},
+    internal::{Control, KindExt, Life, PodSummary, is_runtime_of, queue_name, suspend_field},
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -195,7 +195,7 @@ impl Workload {
             }
             warned = status.warnings.len();
             has_waited |= matches!(status.stage, Stage::Waiting);
-            let pods = status.pods.as_ref().map(|pods| PodTally {
+            let pods = status.pods.as_ref().map(|pods| PodSummary {
                 wanted: pods.wanted,
                 scheduled: pods.scheduled,
                 ready: pods.ready,
@@ -210,7 +210,7 @@ impl Workload {
         Ok(has_waited)
     }
 
-    fn show(&self, progress: &Progress, stage: &str, pods: Option<PodTally>, message: String) {
+    fn show(&self, progress: &Progress, stage: &str, pods: Option<PodSummary>, message: String) {
         let subject = self.object.name().into();
         progress.show(Step {
             subject,

@@ -12,7 +12,7 @@ use kube::{
     core::{ApiResource, conversion::ConversionReview},
 };
 use parking_lot::Mutex;
-use provreq_schema::{internal::rights::Rights, manifest};
+use provreq_schema::{internal::permissions::Permissions, manifest};
 use serde::Serialize;
 use tower::BoxError;
 
@@ -177,7 +177,7 @@ impl FakeServer {
         namespace: &str,
         manifest: impl AsRef<[u8]>,
     ) -> Result<kube::Client, SetupError> {
-        let permissions = Rights::read(manifest.as_ref()).map_err(SetupError::Refused)?;
+        let permissions = Permissions::read(manifest.as_ref()).map_err(SetupError::Refused)?;
         let grants = Grants {
             permissions,
             namespace: namespace.into(),

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::api::rbac::v1::PolicyRule;
-use provreq_schema::internal::rights::Rights;
+use provreq_schema::internal::permissions::Permissions;
 use serde_json::{Value, json};
 
 use super::calls::LoggedCall;
@@ -11,14 +11,14 @@ use crate::{Call, Verb};
 
 /// What a client may do.
 pub(super) struct Grants {
-    pub permissions: Rights,
+    pub permissions: Permissions,
     pub namespace: String,
 }
 
 impl Grants {
     /// Whether any rule allows the call, which has to come from `Request::authorized`.
     pub fn allows(&self, call: &Call) -> bool {
-        let Rights {
+        let Permissions {
             in_namespace,
             everywhere,
         } = &self.permissions;

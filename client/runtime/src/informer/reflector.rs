@@ -125,7 +125,7 @@ impl<K: Object> Reflector<K> {
             "informer will try again"
         );
         let is_early = error.is_auth_failure() && self.stats.lock().errors <= EARLY_AUTH_FAILURES;
-        let is_lasting = !grace.may_pass(&error) && !is_early;
+        let is_lasting = !grace.should_retry(&error) && !is_early;
         self.health.send_modify(|health| {
             health.error = Some(error.into());
             health.is_lasting = is_lasting;
@@ -160,7 +160,7 @@ impl<K: Object> Reflector<K> {
             .watch(&self.config.watch_params(), version)
             .await?;
         drop(self.record_contact());
-        grace.went_well();
+        grace.record_success();
         self.health
             .send_if_modified(|health| health.error.take().is_some());
         let mut decoder = Decoder::new(self.config.keep_managed_fields);

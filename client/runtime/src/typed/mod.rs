@@ -108,7 +108,7 @@ impl<K: Object, S> TypedClient<K, S> {
     }
 
     /// A client for another kind of the same scope, which is known only at run time. `K` has to fit it.
-    pub(crate) fn addressing(mut self, resource: ApiResource) -> Self {
+    pub(crate) fn with_resource(mut self, resource: ApiResource) -> Self {
         self.endpoint.resource = resource;
         self
     }

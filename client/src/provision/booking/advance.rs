@@ -1,7 +1,7 @@
 //! One step of a booking: choose the alternative, and then run the driver for each part.
 
 use provreq_api::{
-    classes::parameters, internal::is_upstreams, kueue::v1beta2::RetryStrategy,
+    classes::parameters, internal::is_autoscaler_class, kueue::v1beta2::RetryStrategy,
     v1::ProvisioningRequest,
 };
 use provreq_workload::{
@@ -332,7 +332,7 @@ impl<'a> Booker<'a> {
             part.placements.clone(),
         );
         // An annotated pod never triggers a scale-up, so each pod that is created later would stay Pending.
-        if is_upstreams(&request.spec.provisioning_class_name) {
+        if is_autoscaler_class(&request.spec.provisioning_class_name) {
             updates.annotations.clear();
         }
         Ok(Capacity::new(self.clients, request, updates))

@@ -1,7 +1,7 @@
 //! What is checked before the first request is made.
 
 use kube::api::PostParams;
-use provreq_workload::internal::{Counting, flaw};
+use provreq_workload::internal::{Counting, plan_error};
 
 use super::booker::Booker;
 use crate::{Error, provision::ProvisionError};
@@ -32,7 +32,7 @@ impl Booker<'_> {
         }
         for index in 0..self.alternatives.len().max(1) {
             self.with_alternative(index, self.description.clone())
-                .plan_counting(1, Counting::Lacking)?;
+                .plan_counting(1, Counting::Missing)?;
         }
         Ok(())
     }
@@ -43,9 +43,9 @@ impl Booker<'_> {
             for index in 0..self.alternatives.len().max(1) {
                 let plan = self
                     .with_alternative(index, part.clone())
-                    .plan_counting(1, Counting::Lacking)?;
-                if let Some(flaw) = plan.and_then(flaw) {
-                    return Err(flaw.into());
+                    .plan_counting(1, Counting::Missing)?;
+                if let Some(plan_error) = plan.and_then(plan_error) {
+                    return Err(plan_error.into());
                 }
             }
         }

@@ -165,7 +165,7 @@ impl Watch {
                 tokio::select! {
                     event = events.next() => event,
                     error = informer.lasting_error() => {
-                        tracing::warn!("room that pods free is left to the autoscaler's backoff: {error}");
+                        tracing::warn!("capacity that pods free is found only after the autoscaler's backoff: {error}");
                         None
                     }
                 }

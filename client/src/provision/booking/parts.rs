@@ -84,7 +84,7 @@ impl Booker<'_> {
     pub(super) fn primary(&self, parts: &[Description]) -> Result<Description, ProvisionError> {
         for part in &parts[..parts.len() - 1] {
             let part = self.with_alternative(0, part.clone());
-            if part.plan_counting(1, Counting::Lacking)?.is_some() {
+            if part.plan_counting(1, Counting::Missing)?.is_some() {
                 return Ok(part);
             }
         }
@@ -121,7 +121,7 @@ impl Booker<'_> {
         }
         if prepared.len() > 1 {
             let lacks_pods = |part: &&Description| {
-                matches!(part.plan_counting(1, Counting::Lacking), Ok(Some(_)))
+                matches!(part.plan_counting(1, Counting::Missing), Ok(Some(_)))
             };
             let part_count = prepared.iter().filter(lacks_pods).count();
             for part in &mut prepared {

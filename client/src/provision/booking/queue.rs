@@ -5,7 +5,7 @@ use std::{collections::HashSet, time::Duration};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use kube::ResourceExt;
-use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_api::{internal::is_autoscaler_class, v1::ProvisioningRequest};
 use provreq_workload::internal::{Booking, is_backing_off};
 
 use super::snapshot::part_of;
@@ -32,7 +32,7 @@ pub(super) enum Next<'a> {
 /// where it would lose its position in the queue.
 pub(super) fn may_be_recreated(request: &ProvisioningRequest, now: Timestamp) -> bool {
     marks::parent_label_of(request).is_some_and(|whole| whole == part_of(request))
-        && is_upstreams(&request.spec.provisioning_class_name)
+        && is_autoscaler_class(&request.spec.provisioning_class_name)
         && request.metadata.deletion_timestamp.is_none()
         && Booking::of(request, now) == Booking::Waiting
 }

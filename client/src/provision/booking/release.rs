@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use futures::{TryStreamExt, future};
 use kube::{ResourceExt, api::ListParams};
 use provreq_api::{
-    annotations, conditions::Phase, internal::is_upstreams, v1::ProvisioningRequest,
+    annotations, conditions::Phase, internal::is_autoscaler_class, v1::ProvisioningRequest,
 };
-use provreq_workload::internal::{Booking, Member, marks::SEARCH_LABEL};
+use provreq_workload::internal::{Booking, PodInfo, marks::SEARCH_LABEL};
 
 use super::{
     booker::Booker,
@@ -93,7 +93,7 @@ impl Booker<'_> {
     /// Whether no pod runs on nodes that belong to one of the requests, as those of GKE's queue do.
     pub(super) async fn are_unused(&self, snapshot: &Snapshot) -> Result<bool, Error> {
         let has_nodes = |request: &&ProvisioningRequest| {
-            !is_upstreams(&request.spec.provisioning_class_name)
+            !is_autoscaler_class(&request.spec.provisioning_class_name)
                 && matches!(
                     request.phase().phase,
                     Phase::Provisioned | Phase::BookingExpired
@@ -115,7 +115,7 @@ impl Booker<'_> {
         let is_in_use = pods.try_any(|pod| {
             let uses_one = annotations::request(&pod)
                 .is_some_and(|name| names.iter().any(|ours| ours == name));
-            future::ready(uses_one && Member::of(&pod).is_live())
+            future::ready(uses_one && PodInfo::of(&pod).is_live())
         });
         match is_in_use.await {
             Ok(is_in_use) => Ok(!is_in_use),

@@ -87,7 +87,7 @@ impl<'a> Decider<'a> {
         let attempt = marks::attempt_or_first(live);
         let booked = &live.spec.pod_sets;
         Ok(stored::counts_remaining_work(live)
-            && is_subset(&self.planned_pod_sets(attempt, Counting::Lacking)?, booked)
+            && is_subset(&self.planned_pod_sets(attempt, Counting::Missing)?, booked)
             && is_subset(booked, &self.planned_pod_sets(attempt, Counting::All)?))
     }
 

@@ -28,7 +28,7 @@ impl Decider<'_> {
         let attempt = marks::attempt_or_first(&plan.request);
         if self
             .description
-            .plan_counting(attempt, Counting::Lacking)?
+            .plan_counting(attempt, Counting::Missing)?
             .is_none()
         {
             return Ok(Action::Finish(Verdict::NothingToDo));

@@ -129,7 +129,7 @@ impl Driver<'_> {
                 let spec = pod.spec.as_ref();
                 let newer = spec.map(|spec| NewerFields::between(&written["spec"], spec));
                 let mut admitted = dry_run::template_from_pod(pod, given);
-                newer.unwrap_or_default().note_on(&mut admitted);
+                newer.unwrap_or_default().store_on(&mut admitted);
                 Admission::Admitted(admitted.into())
             }
             Ok(Err(error)) => Admission::Failed(error),
@@ -187,7 +187,7 @@ impl Driver<'_> {
     }
 
     async fn post_template(&self, template: &PodTemplate) -> Result<PodTemplate, Error> {
-        let object = NewerFields::whole(template);
+        let object = NewerFields::to_manifest(template);
         let (created, _) =
             create_as_json(&self.clients.templates, &PostParams::default(), &object).await?;
         Ok(created)

@@ -3,7 +3,7 @@
 use k8s_openapi::api::core::v1::{PodSpec, ResourceQuota, ResourceQuotaSpec};
 use kube::ResourceExt;
 use provreq_api::{
-    internal::{Amounts, ONE, spell},
+    internal::{Amounts, ONE, format_quantity},
     resources::Resources,
     v1::ProvisioningRequest,
 };
@@ -83,7 +83,7 @@ fn check_quota(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), Pro
         .collect();
     let hard = Resources::parse(status.hard.iter().flatten()).unwrap_or_default();
     let used = Resources::parse(status.used.iter().flatten()).unwrap_or_default();
-    for (resource, left) in hard.less(&used).nanos() {
+    for (resource, left) in hard.saturating_sub(&used).nanos() {
         let mut needed: i128 = 0;
         for (pod, count) in &pods {
             let amount = usage(pod, resource).saturating_mul((*count).into());
@@ -97,8 +97,8 @@ fn check_quota(quota: &ResourceQuota, pods: &[(PodSpec, i32)]) -> Result<(), Pro
                     quota.name_any()
                 ),
                 resource: resource.into(),
-                left: spell(left),
-                needed: spell(needed),
+                left: format_quantity(left),
+                needed: format_quantity(needed),
             });
         }
     }

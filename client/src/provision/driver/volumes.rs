@@ -34,7 +34,7 @@ impl Driver<'_> {
         }
         let mut constrained = templates.to_vec();
         for template in &mut constrained {
-            for left_out in volumes::keep_places(template, &known) {
+            for left_out in volumes::restrict_to_allowed_topologies(template, &known) {
                 self.warn(volumes_left_out(left_out));
             }
         }

@@ -256,7 +256,7 @@ impl Driver<'_> {
                 Err(error) => {
                     tracing::warn!(
                         error = &error as &dyn std::error::Error,
-                        "cannot clear away an earlier attempt"
+                        "cannot delete an earlier attempt"
                     );
                     self.observed
                         .deleted_or_refused

@@ -13,7 +13,7 @@
 //! 4. The workload is marked as started only after its requests are gone, since it then gets no further call.
 
 use jiff::Timestamp;
-use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_api::{internal::is_autoscaler_class, v1::ProvisioningRequest};
 use provreq_workload::internal::{Booking, Control, Ending, Life};
 
 use super::mark::StageMark;
@@ -132,7 +132,7 @@ impl WorkloadState<'_> {
         };
         if requests.iter().any(is_revoked)
             && self.control.life == Life::Active
-            && self.control.can_be_held
+            && self.control.can_be_suspended
         {
             WorkloadAction::Suspend
         } else {
@@ -142,7 +142,7 @@ impl WorkloadState<'_> {
 
     fn hand_over(&self, requests: &[ProvisioningRequest]) -> WorkloadAction {
         let holds_room = |request: &ProvisioningRequest| {
-            is_upstreams(&request.spec.provisioning_class_name)
+            is_autoscaler_class(&request.spec.provisioning_class_name)
                 && matches!(Booking::of(request, self.now), Booking::Held { .. })
         };
         if self.control.life == Life::Active && requests.iter().any(holds_room) {

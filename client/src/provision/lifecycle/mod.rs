@@ -18,7 +18,7 @@ use decide::{WorkloadAction, WorkloadState};
 use kube::{ResourceExt, api::Patch};
 use mark::StageMark;
 use pods::WorkloadPods;
-use provreq_api::{internal::is_upstreams, v1::ProvisioningRequest};
+use provreq_api::{internal::is_autoscaler_class, v1::ProvisioningRequest};
 use provreq_workload::{
     Kind, WorkloadError,
     internal::{Change, Control, Life, Problem, State, not_checked, queue_name, set_suspended},
@@ -207,8 +207,8 @@ impl<'a> Lifecycle<'a> {
             mark: StageMark::of(&self.workload),
             is_fresh: self.is_fresh,
             changes_templates: self.provision.change() > Change::Nothing,
-            needs_its_request: names_our_request && !is_upstreams(class),
-            has_stale_annotation: names_our_request && is_upstreams(class),
+            needs_its_request: names_our_request && !is_autoscaler_class(class),
+            has_stale_annotation: names_our_request && is_autoscaler_class(class),
             may_have_orphaned_requests: self.may_have_orphaned_requests,
             requests: self.requests.as_deref(),
             are_pods_seen: self.pods.as_ref().map(|pods| pods.are_seen),

@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use kube::api::{ListParams, Patch};
 use provreq_workload::{
     internal::{
-        Census, Demand, Diagnosis, Expected, KindExt, Member, Ownership, Requests, State,
+        Demand, Diagnosis, Expected, KindExt, Ownership, PodInfo, PodInventory, Requests, State,
         not_checked,
     },
     lint::Finding,
@@ -26,7 +26,7 @@ const MAX_CONCURRENT_PATCHES: usize = 16;
 /// What is known of a workload's pods.
 #[derive(Default)]
 pub(super) struct WorkloadPods {
-    members: Vec<Member>,
+    members: Vec<PodInfo>,
     /// `None` if neither the pods nor the workload's status tell.
     pub state: Option<State>,
     pub counts: Option<PodCounts>,
@@ -49,13 +49,13 @@ impl WorkloadPods {
             Err(error) => return Ok(Self::by_status(demand, &error.to_string())),
         };
         let requests = Requests::default();
-        let census = Census::new(
+        let pod_inventory = PodInventory::new(
             &members,
             Expected::Workload(demand),
             &requests,
             clients.connection.now(),
         );
-        let pods = Self::of(&census.diagnose(None), demand, true);
+        let pods = Self::of(&pod_inventory.diagnose(None), demand, true);
         Ok(Self { members, ..pods })
     }
 
@@ -95,7 +95,7 @@ impl WorkloadPods {
                 .as_ref()
                 .is_some_and(|name| requests.contains(name));
             if names_one && pod.is_refused() && Ownership::of(pod, demand) == Ownership::Own {
-                patches.push((pod.name.clone(), Patch::Merge(pod.rescue_patch())));
+                patches.push((pod.name.clone(), Patch::Merge(pod.remove_request_patch())));
             }
         }
         let send = |(name, patch): (String, _)| async move {
@@ -114,10 +114,10 @@ impl WorkloadPods {
 }
 
 /// `None` if the workload has no selector.
-async fn list(clients: &Clients, demand: &Demand) -> Result<Option<Vec<Member>>, Error> {
+async fn list(clients: &Clients, demand: &Demand) -> Result<Option<Vec<PodInfo>>, Error> {
     if demand.kind.name() == "Pod" {
         let pod = clients.pods.get_opt(&demand.name).await?;
-        return Ok(Some(pod.iter().map(Member::of).collect()));
+        return Ok(Some(pod.iter().map(PodInfo::of).collect()));
     }
     if demand.selectors.is_empty() {
         return Ok(None);
@@ -130,7 +130,7 @@ async fn list(clients: &Clients, demand: &Demand) -> Result<Option<Vec<Member>>,
         let members: Vec<_> = clients
             .pods
             .list_stream(&params)
-            .map_ok(|pod| Member::of(&pod))
+            .map_ok(|pod| PodInfo::of(&pod))
             .try_collect()
             .await?;
         by_name.extend(

@@ -42,7 +42,7 @@ fn next_action(facts: &str) -> WorkloadAction {
             .map_or(Life::Active, |(_, life)| life),
         is_being_deleted: has("deleted"),
         manager: has("managed").then(String::new),
-        can_be_held: !has("unholdable"),
+        can_be_suspended: !has("unholdable"),
         has_stopped: !has("has-pods"),
         has_start_time: has("ran"),
         is_attached: has("gke") || has("annotated"),

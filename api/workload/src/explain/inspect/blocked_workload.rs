@@ -5,9 +5,9 @@ use serde_json::Value;
 use super::evidence::Evidence;
 use crate::{
     diagnose::{
-        Member,
+        PodInfo,
+        kueue_objects::{ClusterQueue, Queues},
         queue::Blocker,
-        views::{ClusterQueue, Queues},
     },
     finding::{Code, Finding},
 };
@@ -18,7 +18,7 @@ pub(super) struct BlockedWorkload<'e, 'a> {
     /// The user's own object, or the Workload if that object is not in the dump.
     pub subject: &'a Value,
     pub workload: &'a Value,
-    pub pods: &'e [&'e Member],
+    pub pods: &'e [&'e PodInfo],
     pub blocker: &'e Blocker<'a>,
 }
 

@@ -141,7 +141,7 @@ fn buffer_state_finding(detail: StateDetail, autoscaler: Autoscaler) -> Finding 
         }
         (State::NotReady, _) => {
             let message = format!("the autoscaler cannot use it ({condition})");
-            Finding::new(Code::BadSpec, message).advise("check what that names")
+            Finding::new(Code::BadSpec, message).advise("check what the message names")
         }
         (State::Resolved, _) => {
             let advice = setup_advice(
@@ -231,7 +231,7 @@ fn quota_state_finding(evidence: &Evidence, quota: &CapacityQuota) -> Finding {
     if let Some(validity) = quota.validity() {
         let condition = reason_and_message(&validity.reason, &validity.message);
         let message = format!("the autoscaler finds it invalid ({condition})");
-        return Finding::new(Code::BadSpec, message).advise("check what that names");
+        return Finding::new(Code::BadSpec, message).advise("check what the message names");
     }
     if evidence.autoscaler() == Autoscaler::Karpenter {
         let message = "the cluster has Karpenter, which reads no CapacityQuota";

@@ -68,7 +68,11 @@ fn write_finding(f: &mut fmt::Formatter<'_>, finding: &Finding, is_first: bool) 
     if !finding.fix.is_empty() {
         labelled(
             f,
-            if finding.is_remedy { "Fix" } else { "Next" },
+            if finding.command_is_fix {
+                "Fix"
+            } else {
+                "Next"
+            },
             &finding.fix,
         )?;
     }

@@ -21,7 +21,7 @@ use super::{
     query::{Kind, Query},
 };
 use crate::{
-    diagnose::{Autoscaler, Member, Ownership, Room, last_processed, usage::Usage},
+    diagnose::{Autoscaler, NodeInfo, Ownership, PodInfo, last_processed, usage::Usage},
     finding::{Code, Finding},
     inventory::{self, Entry, Inventory, NODE, POD, POD_TEMPLATE, QUOTA, REQUEST, WORKLOAD},
     kinds::Demand,
@@ -50,7 +50,7 @@ pub(super) struct Evidence<'a> {
 /// The pods that can be decoded, each once.
 #[derive(Default)]
 struct PodIndex {
-    decoded: Vec<Member>,
+    decoded: Vec<PodInfo>,
     /// Maps a pod's position in the dump to its index in `decoded`.
     indexes: HashMap<usize, usize>,
     /// Maps a label to the indexes in `decoded` of the pods that have it.
@@ -149,7 +149,7 @@ impl<'a> Evidence<'a> {
             if self.dump.has_karpenter {
                 Autoscaler::Karpenter
             } else {
-                Autoscaler::among(&self.all)
+                Autoscaler::detect(&self.all)
             }
         })
     }
@@ -210,7 +210,7 @@ impl<'a> Evidence<'a> {
             .kueue_workload_of(pods.filter_map(|pod| self.object_of(pod)))
     }
 
-    pub fn object_of(&self, pod: &Member) -> Option<&'a Value> {
+    pub fn object_of(&self, pod: &PodInfo) -> Option<&'a Value> {
         let namespace = Some(pod.namespace.as_str()).filter(|it| !it.is_empty());
         let found = self.all.find(POD, namespace, &pod.name)?;
         Some(&self.dump.objects[found.position])
@@ -236,12 +236,12 @@ impl<'a> Evidence<'a> {
         })
     }
 
-    pub fn all_pods(&self) -> &[Member] {
+    pub fn all_pods(&self) -> &[PodInfo] {
         &self.pod_index().decoded
     }
 
     /// Returns the pods that are known to belong to the workload.
-    pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&Member> {
+    pub fn pods_of(&self, workload: Entry<'a>, demand: &Demand) -> Vec<&PodInfo> {
         let pods = self.pod_index();
         let candidates: Vec<_> = match demand.kind.makes_through {
             [] => {
@@ -254,7 +254,7 @@ impl<'a> Evidence<'a> {
             _ => pods.selected_by(&demand.selectors),
         };
         let namespace = inventory::namespace(workload.object);
-        let is_own = |pod: &&Member| {
+        let is_own = |pod: &&PodInfo| {
             let is_in_namespace =
                 pod.namespace.is_empty() || namespace.is_none_or(|it| it == pod.namespace);
             is_in_namespace && Ownership::of(pod, demand) == Ownership::Own
@@ -280,7 +280,7 @@ impl<'a> Evidence<'a> {
                 }
                 if let Ok(pod) = Pod::deserialize(entry.object) {
                     pods.indexes.insert(entry.position, pods.decoded.len());
-                    pods.decoded.push(Member::of(&pod));
+                    pods.decoded.push(PodInfo::of(&pod));
                 }
             }
             pods
@@ -294,7 +294,7 @@ impl<'a> Evidence<'a> {
     }
 
     /// Returns `None` if the nodes were not read.
-    pub fn nodes(&self) -> Option<&[Room]> {
+    pub fn nodes(&self) -> Option<&[NodeInfo]> {
         Some(&self.node_index()?.nodes)
     }
 
@@ -307,7 +307,7 @@ impl<'a> Evidence<'a> {
             let mut nodes = Vec::new();
             for entry in self.all.all(NODE) {
                 // A node that cannot be decoded still counts, as one of which nothing is known.
-                let node = Node::deserialize(entry.object).map(Room::of);
+                let node = Node::deserialize(entry.object).map(NodeInfo::of);
                 nodes.push(node.unwrap_or_default());
             }
             NodeIndex::new(nodes)

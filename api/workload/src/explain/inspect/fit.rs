@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use provreq_api::{
     classes::BEST_EFFORT_ATOMIC_SCALE_UP,
-    internal::{Amounts, spell},
+    internal::{Amounts, format_quantity},
     resources::Resources,
 };
 
@@ -34,7 +34,7 @@ pub(super) fn too_few_nodes(node_index: &NodeIndex, set: &PodSet) -> Option<Find
     if let Some((limit, _)) = limits.into_iter().max_by_key(|(_, nodes)| *nodes) {
         let mut cause = format!("those that suit it would hold {total}, limited by {limit}");
         if let Some(amount) = set.needs.resources.amount(limit) {
-            cause += &format!(", of which a pod needs {}", spell(amount));
+            cause += &format!(", of which a pod needs {}", format_quantity(amount));
         }
         causes.push(cause);
     }

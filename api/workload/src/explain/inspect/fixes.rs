@@ -4,14 +4,14 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::Taint;
-use provreq_api::{internal::spell, kueue::QUEUE_LABEL};
+use provreq_api::{internal::format_quantity, kueue::QUEUE_LABEL};
 use serde_json::{Value, json};
 
 use crate::{
     diagnose::{
-        quota::Gang,
+        kueue_objects::{ClusterQueue, ResourceGroup},
+        quota::AdmissionUnit,
         usage::needed_groups,
-        views::{ClusterQueue, ResourceGroup},
     },
     finding::Kubectl,
     inventory::{self, Inventory, items, members, text},
@@ -73,15 +73,17 @@ pub(super) fn raise_quota<'a>(
     queue: ClusterQueue<'a>,
     workload: &'a Value,
 ) -> Option<Kubectl> {
-    let gang = Gang::of(all, workload);
-    let totals = gang.totals(all);
+    let unit = AdmissionUnit::of(all, workload);
+    let totals = unit.totals(all);
     let mut operations = Vec::new();
     for group in needed_groups(queue, &totals) {
-        let flavor = *gang.flavors_in(all, group).first()?;
+        let flavor = *unit.flavors_in(all, group).first()?;
         for (resource, needed) in totals.iter().filter(|(resource, _)| group.covers(resource)) {
             if flavor.nominal(resource)? < *needed {
                 let path = format!("{}/nominalQuota", flavor.pointer_to(resource)?);
-                operations.push(json!({ "op": "replace", "path": path, "value": spell(*needed) }));
+                operations.push(
+                    json!({ "op": "replace", "path": path, "value": format_quantity(*needed) }),
+                );
             }
         }
     }
@@ -94,8 +96,8 @@ pub(super) fn cover_resources<'a>(
     queue: ClusterQueue<'a>,
     workload: &'a Value,
 ) -> Option<Kubectl> {
-    let gang = Gang::of(all, workload);
-    let mut totals = gang.totals(all);
+    let unit = AdmissionUnit::of(all, workload);
+    let mut totals = unit.totals(all);
     let group = needed_groups(queue, &totals)
         .first()
         .copied()
@@ -111,7 +113,7 @@ fn additions(group: ResourceGroup, totals: &BTreeMap<&str, i128>) -> Vec<Value> 
         operations.push(json!({ "op": "add", "path": path, "value": resource }));
         for flavor in group.flavors() {
             let path = format!("{}/resources/-", flavor.pointer());
-            let quota = json!({ "name": resource, "nominalQuota": spell(*needed) });
+            let quota = json!({ "name": resource, "nominalQuota": format_quantity(*needed) });
             operations.push(json!({ "op": "add", "path": path, "value": quota }));
         }
     }

@@ -6,9 +6,9 @@ use serde_json::json;
 use super::{blocked_workload::BlockedWorkload, fixes, format::short_list};
 use crate::{
     diagnose::{
-        queue::{BlockReason, Blocker, Invalid, Step},
-        quota::{Misfit, Mismatch},
-        views::Queues,
+        kueue_objects::Queues,
+        queue::{BlockReason, Blocker, Invalid, KueueStep},
+        quota::{FlavorMismatch, Inadmissible},
     },
     finding::{Code, Finding, Kubectl},
     inventory::{self, ADMISSION_CHECK, CLUSTER_QUEUE, LOCAL_QUEUE, text},
@@ -93,7 +93,7 @@ impl BlockedWorkload<'_, '_> {
             BlockReason::Deactivated => {
                 let message = "somebody has deactivated its Workload";
                 self.finding_needing_action(Code::Deactivated, message)
-                    .remedy(
+                    .fix_with(
                         "activate it again",
                         Kubectl::merge_patch(self.workload, &json!({ "spec": { "active": true } })),
                     )
@@ -166,14 +166,14 @@ impl BlockedWorkload<'_, '_> {
         check: &str,
     ) -> Finding {
         match remedy {
-            Some(command) => finding.remedy(fix, command),
+            Some(command) => finding.fix_with(fix, command),
             None => finding.check(check, self.describe_blocker()),
         }
     }
 
     fn with_delete_workload_fix(&self, finding: Finding, fix: &str) -> Finding {
         match fixes::delete_workload(self.workload) {
-            Some(command) => finding.remedy(fix, command),
+            Some(command) => finding.fix_with(fix, command),
             None => finding.advise("check that the cause is gone, and make the workload again"),
         }
     }
@@ -190,7 +190,7 @@ impl BlockedWorkload<'_, '_> {
         if let Some(meant) = meant
             && let Some(command) = fixes::change_queue(self.subject, meant)
         {
-            return finding.remedy(format!("use the LocalQueue {meant}"), command);
+            return finding.fix_with(format!("use the LocalQueue {meant}"), command);
         }
         finding.check(
             format!("check the label {QUEUE_LABEL} against the namespace's queues"),
@@ -253,8 +253,8 @@ impl BlockedWorkload<'_, '_> {
         }
     }
 
-    fn misfit(&self) -> Option<Misfit> {
-        Misfit::of(&self.evidence.all, self.queue()?, self.workload)
+    fn inadmissible(&self) -> Option<Inadmissible> {
+        Inadmissible::of(&self.evidence.all, self.queue()?, self.workload)
     }
 
     /// Creates a finding for a workload that can never fit. It adds what the specs show only if Kueue has written no
@@ -263,9 +263,9 @@ impl BlockedWorkload<'_, '_> {
         let Blocker { kind, name, .. } = *self.blocker;
         let finding = self.finding_needing_action(code, format!("the {kind} {name} {message}"));
         if self.blocker.messages.is_empty()
-            && let Some(misfit) = self.misfit()
+            && let Some(inadmissible) = self.inadmissible()
         {
-            return finding.detail(misfit.to_string());
+            return finding.detail(inadmissible.to_string());
         }
         finding
     }
@@ -305,9 +305,9 @@ impl BlockedWorkload<'_, '_> {
     fn flavor_mismatch(&self) -> Finding {
         let finding =
             self.misfit_finding(Code::FlavorMismatch, "has no flavor that its pods can use");
-        let tolerate = match self.misfit() {
-            Some(Misfit::NoFlavor {
-                mismatch: Mismatch::Taint(taint),
+        let tolerate = match self.inadmissible() {
+            Some(Inadmissible::NoFlavor {
+                mismatch: FlavorMismatch::Taint(taint),
                 ..
             }) => fixes::tolerate(self.subject, &taint),
             _ => None,
@@ -372,14 +372,14 @@ impl BlockedWorkload<'_, '_> {
         ))
     }
 
-    fn step(&self, step: Step) -> String {
+    fn step(&self, step: KueueStep) -> String {
         let name = self.blocker.name;
         match step {
-            Step::Evaluate => "judge it".into(),
-            Step::Requeue => "put it back in the queue".into(),
-            Step::MakeRequest => format!("make the request for the check {name}"),
-            Step::PassCheck => format!("pass the check {name}, whose request is provisioned"),
-            Step::Admit => "admit it, since all of its checks have passed".into(),
+            KueueStep::Evaluate => "judge it".into(),
+            KueueStep::Requeue => "put it back in the queue".into(),
+            KueueStep::MakeRequest => format!("make the request for the check {name}"),
+            KueueStep::PassCheck => format!("pass the check {name}, whose request is provisioned"),
+            KueueStep::Admit => "admit it, since all of its checks have passed".into(),
         }
     }
 }

@@ -6,8 +6,8 @@ use super::{blocked_workload::BlockedWorkload, fixes, format::short_list};
 use crate::{
     diagnose::{
         PodState,
+        kueue_objects::{ClusterQueue, Queues, condition},
         usage::Shortage,
-        views::{ClusterQueue, Queues, condition},
     },
     finding::{Code, Finding, Kubectl, title},
     inventory::{self, items, text},
@@ -91,7 +91,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
                     .queue()
                     .and_then(|queue| fixes::raise_quota(&self.evidence.all, queue, self.workload));
                 match raise {
-                    Some(command) => finding.remedy(
+                    Some(command) => finding.fix_with(
                         "wait until that is free again, or give its queue quota of its own",
                         command,
                     ),
@@ -128,7 +128,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
         let reclaim = json!({ "spec": { "preemption": { "reclaimWithinCohort": "Any" } } });
         finding
             .detail("reclaimWithinCohort is Never, so it waits for as long as the borrowers run")
-            .remedy(
+            .fix_with(
                 "let the queue take its quota back, which evicts the borrowers' running pods",
                 Kubectl::merge_patch(queue.0, &reclaim),
             )
@@ -167,7 +167,7 @@ impl<'a> BlockedWorkload<'_, 'a> {
             finding = finding.needing_action();
         }
         let patch = json!({ "spec": { "strategy": { "rollingUpdate": { "maxUnavailable": 1 } } } });
-        finding.remedy(
+        finding.fix_with(
             "let it stop one healthy old pod at a time",
             Kubectl::merge_patch(self.subject, &patch),
         )

@@ -7,7 +7,7 @@ use crate::{
     diagnose::queue::KUEUE_GRACE_PERIOD,
     finding::{Code, Finding, Kubectl},
     inventory::{self, WORKLOAD, text},
-    kinds::templates::holders,
+    kinds::templates::template_nodes,
     lint::kueue::{GROUP_SIZE_ANNOTATION, PRIORITY_LABEL},
 };
 
@@ -119,7 +119,7 @@ pub(super) fn missing_kueue_workload(case: &WorkloadCase) -> Finding {
             Kubectl::new("get workloadpriorityclasses"),
         );
     }
-    let mut classes = holders(object)
+    let mut classes = template_nodes(object)
         .into_iter()
         .map(|pod| text(&pod.value["spec"]["priorityClassName"]));
     if let Some(class) = classes.find(|class| !class.is_empty()) {

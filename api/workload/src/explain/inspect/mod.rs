@@ -30,12 +30,12 @@ mod evidence;
 mod fit;
 mod fixes;
 mod format;
+#[allow(missing_docs, reason = "only `internal` exports it")]
+pub(crate) mod further_reads;
 mod gke;
 mod hold;
 mod kueue_findings;
 mod kueue_quota_findings;
-#[allow(missing_docs, reason = "only `internal` exports it")]
-pub(crate) mod leads;
 mod missing_objects;
 mod no_scale_up;
 #[allow(missing_docs, reason = "only `internal` exports it")]
@@ -58,9 +58,9 @@ mod workload_summary;
 
 pub use dump::Dump;
 use evidence::Evidence;
+use further_reads::FurtherReads;
 pub use hold::{Hold, Retry};
 use jiff::Timestamp;
-use leads::Leads;
 
 pub use query::{Kind, Query, QueryError};
 
@@ -102,8 +102,8 @@ impl Dump {
 }
 
 /// Returns what else should be read to explain the workloads of a query.
-pub(crate) fn leads(dump: &Dump, query: &Query, now: Timestamp) -> Leads {
-    leads::leads(&Evidence::new(dump, now), query)
+pub(crate) fn further_reads(dump: &Dump, query: &Query, now: Timestamp) -> FurtherReads {
+    further_reads::further_reads(&Evidence::new(dump, now), query)
 }
 
 /// Returns the nodes whose pods would show whether a request that is backing off has capacity now, or `None` if no

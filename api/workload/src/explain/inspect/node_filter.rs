@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use super::{dump::Dump, evidence::Evidence, query::Query};
 use crate::{
-    diagnose::{Room, Suitability},
+    diagnose::{NodeInfo, Suitability},
     plan::needs::Needs,
 };
 
@@ -40,7 +40,7 @@ impl NodeFilter {
         self.0.is_empty()
     }
 
-    pub fn takes(&self, node: &Room) -> bool {
+    pub fn matches(&self, node: &NodeInfo) -> bool {
         let mut all = self.0.iter();
         all.any(|needs| node.suitability(needs) == Suitability::Suits)
     }

@@ -11,7 +11,7 @@ use provreq_api::resources::Resources;
 use serde_json::json;
 
 use crate::{
-    diagnose::{Room, Suitability},
+    diagnose::{NodeInfo, Suitability},
     plan::needs::Needs,
 };
 
@@ -19,7 +19,7 @@ use crate::{
 const MAX_CORDONED_NODES: usize = 64;
 
 pub(super) struct NodeIndex {
-    pub nodes: Vec<Room>,
+    pub nodes: Vec<NodeInfo>,
     label_index: OnceCell<LabelIndex>,
     cache: RefCell<HashMap<String, Rc<MatchingNodes>>>,
 }
@@ -56,7 +56,7 @@ pub(super) struct SameSize {
 }
 
 impl NodeIndex {
-    pub fn new(nodes: Vec<Room>) -> Self {
+    pub fn new(nodes: Vec<NodeInfo>) -> Self {
         Self {
             nodes,
             label_index: OnceCell::new(),
@@ -74,7 +74,7 @@ impl NodeIndex {
     }
 
     /// The nodes that would take such a pod, were they not cordoned.
-    pub fn cordoned(&self, needs: &Needs) -> Vec<&Room> {
+    pub fn cordoned(&self, needs: &Needs) -> Vec<&NodeInfo> {
         let matching = self.of(needs);
         let nodes = matching
             .cordoned
@@ -144,7 +144,7 @@ impl NodeIndex {
 }
 
 impl LabelIndex {
-    fn of(nodes: &[Room]) -> Self {
+    fn of(nodes: &[NodeInfo]) -> Self {
         let mut label_index = Self::default();
         for (position, node) in nodes.iter().enumerate() {
             if node.labels.is_none() {

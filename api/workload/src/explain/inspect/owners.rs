@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::query::{Query, latest};
 use crate::{
-    diagnose::views::condition,
+    diagnose::kueue_objects::condition,
     inventory::{self, Entry, Inventory, REQUEST, WORKLOAD, items, text},
-    kinds::{Kind, templates::holders},
+    kinds::{Kind, templates::template_nodes},
 };
 
 /// A workload, its request and its Kueue Workload.
@@ -229,9 +229,9 @@ fn least_advanced<'a>(entries: impl Iterator<Item = Entry<'a>>) -> Option<Entry<
 
 /// The request that a workload's templates name.
 fn request_named_by(workload: &Value) -> Option<&str> {
-    for holder in holders(workload) {
-        if holder.is_pod()
-            && let Some((_, name)) = holder.request()
+    for template_node in template_nodes(workload) {
+        if template_node.is_pod()
+            && let Some((_, name)) = template_node.request()
             && !name.is_empty()
         {
             return Some(name);

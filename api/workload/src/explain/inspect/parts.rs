@@ -63,7 +63,7 @@ impl<'a> ProvisionIndex<'a> {
         let mut waiting = Vec::new();
         for part in parts {
             if let Ok(decoded) = ProvisioningRequest::deserialize(part.object)
-                && Booking::of(&decoded, now).is_in_the_way()
+                && Booking::of(&decoded, now).is_blocking()
             {
                 waiting.push(*part);
             }

@@ -1,7 +1,7 @@
 //! Findings about a workload's pods.
 
 use provreq_api::{
-    annotations::CLASS_NAME, classes::GKE_QUEUED_PROVISIONING, internal::KEYS,
+    annotations::CLASS_NAME, classes::GKE_QUEUED_PROVISIONING, internal::ANNOTATION_KEYS,
     v1::ProvisioningRequest,
 };
 use serde_json::Value;
@@ -136,7 +136,7 @@ impl PodFindings<'_> {
                 "have Kueue ask again, which restarts all of its pods, {healthy} healthy one(s) included"
             );
             return Some(match fixes::delete_workload(kueue_workload) {
-                Some(command) => finding.remedy(fix, command),
+                Some(command) => finding.fix_with(fix, command),
                 None => finding.advise(
                     "check whether the pods can be made again, so that Kueue asks for them",
                 ),
@@ -152,12 +152,12 @@ impl PodFindings<'_> {
                 finding.advise("check whether the pods can be made again for a new request"),
             );
         }
-        let (current, older) = KEYS[0];
+        let (current, older) = ANNOTATION_KEYS[0];
         let annotate = Kubectl::new("annotate")
             .named("pod", &names)
             .namespace(namespace);
         let fix = "remove their annotation, and they get nodes as any pods do";
-        Some(finding.remedy(
+        Some(finding.fix_with(
             fix,
             annotate.words([format!("{current}-"), format!("{older}-")]),
         ))
@@ -169,7 +169,7 @@ impl PodFindings<'_> {
             return None;
         };
         let is_explained =
-            !self.diagnosis.stranded.is_empty() || self.booking.is_some_and(Booking::is_in_the_way);
+            !self.diagnosis.stranded.is_empty() || self.booking.is_some_and(Booking::is_blocking);
         if is_explained && quoted.is_empty() {
             return None;
         }
@@ -200,7 +200,7 @@ impl PodFindings<'_> {
             PodState::NotAttempted(_) => {
                 finding.advise("if that lasts, check its scheduling gates and its scheduler")
             }
-            _ if pod.is_refused_on_any_node() => {
+            _ if pod.failed_prefilter() => {
                 finding.advise("check what the scheduler names; more nodes will not help")
             }
             _ if may_get_nodes => finding.advise(
@@ -237,7 +237,7 @@ impl PodFindings<'_> {
         Some(match self.creation_failure {
             Some(failure) => finding
                 .quote("its controller", failure)
-                .advise("check what that names"),
+                .advise("check what the message names"),
             None => finding.advise(
                 "check its Events, and whether its controller is waiting after pods that failed",
             ),
@@ -267,7 +267,7 @@ impl PodFindings<'_> {
             _ if !self.has_pods => finding.advise("check the pods, which were not read"),
             Some(trouble) => finding
                 .detail(trouble)
-                .advise("they have their nodes, so check what that names"),
+                .advise("they have their nodes, so check what the message names"),
             None => finding
                 .advise("they have their nodes; if that lasts, check their Events and probes"),
         })

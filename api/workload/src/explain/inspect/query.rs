@@ -49,7 +49,7 @@ impl FromStr for Kind {
 
     fn from_str(word: &str) -> Result<Self, QueryError> {
         let lower = word.to_lowercase();
-        if let Some(kind) = kinds::Kind::called(&lower) {
+        if let Some(kind) = kinds::Kind::by_kubectl_name(&lower) {
             return Ok(Self::Workload(kind));
         }
         if matches!(

@@ -46,15 +46,15 @@ pub struct Report {
     #[serde(skip)]
     pub(crate) booking: Option<Booking>,
     #[serde(skip)]
-    pub(crate) reach: Reach,
+    pub(crate) readiness: Readiness,
     /// `None` unless the object is a workload whose pods are known.
     #[serde(skip)]
-    pub(crate) pods: Option<PodTally>,
+    pub(crate) pods: Option<PodSummary>,
 }
 
 /// How far a workload's pods have come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct PodTally {
+pub struct PodSummary {
     pub wanted: usize,
     pub scheduled: usize,
     pub ready: usize,
@@ -62,7 +62,7 @@ pub struct PodTally {
 
 /// How far a request or a workload has come, for somebody who waits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Reach {
+pub enum Readiness {
     /// It has no capacity yet.
     #[default]
     Waiting,
@@ -73,7 +73,7 @@ pub enum Reach {
     /// It has done its work.
     Finished,
     /// It has no capacity, and nothing will ask for more.
-    Hopeless,
+    Failed,
 }
 
 impl Report {
@@ -108,7 +108,7 @@ pub(super) fn decode<K: DeserializeOwned>(object: &Value) -> Result<K, Box<Repor
         ];
         Report {
             findings,
-            reach: Reach::Hopeless,
+            readiness: Readiness::Failed,
             ..Report::on(object, "cannot be decoded", &[])
         }
         .into()

@@ -14,7 +14,7 @@ use super::{
     no_scale_up::NoScaleUp,
     parts::IncompleteProvision,
     query::Query,
-    report::{Reach, Report},
+    report::{Readiness, Report},
     request_case::{FATAL_WARNINGS, RequestCase},
 };
 use crate::{
@@ -39,16 +39,16 @@ pub(super) fn explain<'a>(evidence: &Evidence<'a>, query: &Query, entry: Entry<'
     if query.name.is_none() {
         case.incomplete_provision = evidence.provisions().incomplete(entry, evidence.now);
     }
-    let reach = match case.booking {
+    let readiness = match case.booking {
         Booking::Ended {
             how: Ending::Used, ..
-        } => Reach::Provisioned,
+        } => Readiness::Provisioned,
         // A later attempt has another name, so a request that was queried by its own name stays ended.
-        Booking::Ended { .. } if is_by_its_own_name => Reach::Hopeless,
-        _ => case.reach(),
+        Booking::Ended { .. } if is_by_its_own_name => Readiness::Failed,
+        _ => case.readiness(),
     };
     Report {
-        reach,
+        readiness,
         ..case.report()
     }
 }
@@ -91,7 +91,7 @@ impl RequestCase<'_, '_> {
             message: message.into(),
             chain: Vec::from_iter(self.provision_progress()),
             booking: Some(self.booking),
-            reach: self.reach(),
+            readiness: self.readiness(),
             ..Report::on(self.object, &self.state(), &self.evidence.dump.unread)
         }
     }
@@ -103,18 +103,20 @@ impl RequestCase<'_, '_> {
         ))
     }
 
-    pub fn reach(&self) -> Reach {
+    pub fn readiness(&self) -> Readiness {
         let is_retried = self
             .request
             .annotations()
             .contains_key(marks::RETRIED_ANNOTATION);
         match self.booking {
             Booking::Held { .. } | Booking::Consumed if self.incomplete_provision.is_none() => {
-                Reach::Provisioned
+                Readiness::Provisioned
             }
-            Booking::Held { .. } | Booking::Consumed | Booking::Waiting => Reach::Waiting,
-            Booking::Ended { how, .. } if how != Ending::Revoked && is_retried => Reach::Waiting,
-            Booking::Ended { .. } => Reach::Hopeless,
+            Booking::Held { .. } | Booking::Consumed | Booking::Waiting => Readiness::Waiting,
+            Booking::Ended { how, .. } if how != Ending::Revoked && is_retried => {
+                Readiness::Waiting
+            }
+            Booking::Ended { .. } => Readiness::Failed,
         }
     }
 

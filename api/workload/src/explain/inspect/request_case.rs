@@ -51,7 +51,7 @@ impl<'e, 'a> RequestCase<'e, 'a> {
         let booking = Booking::of(&request, evidence.now);
         let missing = evidence.missing_templates(&request).into_iter();
         let mut warnings = Vec::new();
-        if booking.is_in_the_way() {
+        if booking.is_blocking() {
             warnings = evidence.lint_warnings(entry, &FATAL_WARNINGS);
         }
         Ok(Self {

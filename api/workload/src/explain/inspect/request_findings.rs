@@ -14,7 +14,7 @@ use super::{
     request_case::RequestCase,
 };
 use crate::{
-    diagnose::{Autoscaler, Booking, is_backing_off, usage::untried_flavor, views::Queues},
+    diagnose::{Autoscaler, Booking, is_backing_off, kueue_objects::Queues, usage::untried_flavor},
     finding::{Code, Finding, Kubectl},
     inventory,
 };
@@ -220,7 +220,7 @@ impl RequestCase<'_, '_> {
         let uncordon = Kubectl::new("uncordon").named("node", &nodes);
         Some(
             Finding::new(Code::NoCapacity, message)
-                .remedy("if they are fit for use, uncordon them", uncordon),
+                .fix_with("if they are fit for use, uncordon them", uncordon),
         )
     }
 

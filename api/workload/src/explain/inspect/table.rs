@@ -6,7 +6,7 @@ use provreq_api::{
     buffer::v1beta1::CapacityBuffer,
     classes::{GKE_QUEUED_PROVISIONING, parameters::VALID_UNTIL_SECONDS},
     conditions,
-    internal::{is_upstreams, spell},
+    internal::{format_quantity, is_autoscaler_class},
     names,
     quota::v1beta1::CapacityQuota,
     resources::Resources,
@@ -33,7 +33,7 @@ use crate::{
 #[non_exhaustive]
 pub struct Table {
     /// The columns' titles. The first three are the namespace, the name and the state.
-    pub titles: &'static [&'static str],
+    pub headers: &'static [&'static str],
     /// The rows, with control characters escaped.
     pub rows: Vec<Vec<String>>,
     /// A line for each request that provreq created and that may be unused, with the command that deletes it.
@@ -60,7 +60,7 @@ const STATE_COLUMN: usize = 2;
 
 pub(super) fn of(evidence: &Evidence, query: &Query) -> Table {
     let objects = evidence.select(query);
-    let titles = match query.kind {
+    let headers = match query.kind {
         Kind::Buffer => BUFFER_TITLES,
         Kind::Quota => QUOTA_TITLES,
         Kind::Request | Kind::Workload(_) | Kind::KueueWorkload => {
@@ -74,11 +74,11 @@ pub(super) fn of(evidence: &Evidence, query: &Query) -> Table {
     let mut rows = Vec::new();
     let mut notes = Vec::new();
     for object in objects {
-        rows.push(row(evidence, query.kind, object, titles.len()));
+        rows.push(row(evidence, query.kind, object, headers.len()));
         notes.extend(note(evidence, object));
     }
     Table {
-        titles,
+        headers,
         rows,
         notes,
     }
@@ -155,7 +155,7 @@ impl Leftover {
             Booking::Ended {
                 how: Ending::Expired,
                 ..
-            } if is_upstreams(&request.spec.provisioning_class_name) => Some(Self::Unused),
+            } if is_autoscaler_class(&request.spec.provisioning_class_name) => Some(Self::Unused),
             Booking::Waiting | Booking::Held { .. } if request.owner_references().is_empty() => {
                 Some(Self::WithoutWorkload)
             }
@@ -203,7 +203,7 @@ fn request_cells(evidence: &Evidence, object: &Value) -> Option<Vec<String>> {
     let sets = evidence.pod_sets(&request);
     let count = |suffix| {
         if sets.len() == request.spec.pod_sets.len() {
-            spell(device_count(&sets, suffix))
+            format_quantity(device_count(&sets, suffix))
         } else {
             "?".into()
         }

@@ -12,7 +12,7 @@ use super::{
     owners::{RelatedObjects, template_owner},
     pods::PodFindings,
     query::Query,
-    report::{PodTally, Reach, Report},
+    report::{PodSummary, Readiness, Report},
     request_case::RequestCase,
     workload_case::WorkloadCase,
     workload_pods::{WorkloadPods, is_unschedulable_without_request},
@@ -21,8 +21,10 @@ use super::{
 use crate::{
     diagnose::{
         Booking, Problem, State,
-        queue::{AdmissionState, BlockReason, Blocker, KUEUE_GRACE_PERIOD, KueueWorkload, Step},
-        views::{condition, queue_name},
+        kueue_objects::{condition, queue_name},
+        queue::{
+            AdmissionState, BlockReason, Blocker, KUEUE_GRACE_PERIOD, KueueStep, KueueWorkload,
+        },
     },
     finding::{Code, Finding, title},
     inventory,
@@ -33,7 +35,7 @@ const MISMATCHES: [Code; 2] = [Code::WorkloadMismatch, Code::MisplacedAnnotation
 
 struct Explanation {
     findings: Vec<Finding>,
-    reach: Reach,
+    readiness: Readiness,
     hold: Option<Hold>,
 }
 
@@ -83,14 +85,14 @@ impl<'a> WorkloadCase<'_, 'a> {
     fn report(&self) -> Report {
         let Explanation {
             findings,
-            reach,
+            readiness,
             hold,
         } = self.explanation();
         let base = match &self.request {
             Some(request) => request.report_without_findings(),
             None => Report::on(self.subject.object, "", &self.evidence.dump.unread),
         };
-        let pods = self.diagnosis.as_ref().map(|diagnosis| PodTally {
+        let pods = self.diagnosis.as_ref().map(|diagnosis| PodSummary {
             wanted: diagnosis.created.saturating_add(diagnosis.missing),
             scheduled: diagnosis.scheduled,
             ready: diagnosis.ready,
@@ -102,7 +104,7 @@ impl<'a> WorkloadCase<'_, 'a> {
             events: workload_summary::events(self, &findings),
             findings,
             hold,
-            reach,
+            readiness,
             pods,
             ..base
         }
@@ -116,10 +118,10 @@ impl<'a> WorkloadCase<'_, 'a> {
             {
                 return Explanation::new(
                     vec![missing_objects::missing_kueue_workload(self)],
-                    Reach::Waiting,
+                    Readiness::Waiting,
                 );
             }
-            return self.explain_by_pods(self.request_reach());
+            return self.explain_by_pods(self.request_readiness());
         };
         let workload = KueueWorkload {
             all: &self.evidence.all,
@@ -139,33 +141,33 @@ impl<'a> WorkloadCase<'_, 'a> {
                         self, check, message,
                     )],
                 };
-                // Kueue may retry a failed request and reports when it gives up, so this is never `Hopeless`.
-                let is_booked = self.request_reach() == Reach::Provisioned;
-                let reach = if is_booked {
-                    Reach::Provisioned
+                // Kueue may retry a failed request and reports when it gives up, so this is never `Failed`.
+                let is_booked = self.request_readiness() == Readiness::Provisioned;
+                let readiness = if is_booked {
+                    Readiness::Provisioned
                 } else {
-                    Reach::Waiting
+                    Readiness::Waiting
                 };
-                Explanation::new([request_findings, self.lint_warnings()].concat(), reach)
+                Explanation::new([request_findings, self.lint_warnings()].concat(), readiness)
             }
             AdmissionState::Finished {
                 has_failed,
                 message,
             } if self.related.workload.is_none() => {
-                let (code, reach) = if has_failed {
-                    (Code::Failed, Reach::Hopeless)
+                let (code, readiness) = if has_failed {
+                    (Code::Failed, Readiness::Failed)
                 } else {
-                    (Code::Finished, Reach::Finished)
+                    (Code::Finished, Readiness::Finished)
                 };
                 Explanation::new(
                     vec![Finding::new(code, "it has ended").quote("Kueue", message)],
-                    reach,
+                    readiness,
                 )
             }
             AdmissionState::Admitted if self.is_start_overdue(kueue_workload.object) => {
                 Explanation::new(
                     vec![not_acting("resume it, although it is admitted")],
-                    Reach::Provisioned,
+                    Readiness::Provisioned,
                 )
             }
             // Kueue admits a workload only once its own request is provisioned. A request that the user made may
@@ -175,9 +177,9 @@ impl<'a> WorkloadCase<'_, 'a> {
                 .as_ref()
                 .is_none_or(RequestCase::is_owned_by_kueue) =>
             {
-                self.explain_by_pods(Reach::Provisioned)
+                self.explain_by_pods(Readiness::Provisioned)
             }
-            _ => self.explain_by_pods(self.request_reach()),
+            _ => self.explain_by_pods(self.request_readiness()),
         }
     }
 
@@ -200,29 +202,29 @@ impl<'a> WorkloadCase<'_, 'a> {
             blocker.reason,
             BlockReason::OtherCheckPending
                 | BlockReason::TopologyPending
-                | BlockReason::Due(Step::PassCheck | Step::Admit)
-                | BlockReason::Overdue(Step::PassCheck | Step::Admit)
+                | BlockReason::Due(KueueStep::PassCheck | KueueStep::Admit)
+                | BlockReason::Overdue(KueueStep::PassCheck | KueueStep::Admit)
         );
-        let reach = match hold.retry {
-            Retry::Never => Reach::Hopeless,
-            _ if is_past_the_request && self.request_reach() == Reach::Provisioned => {
-                Reach::Provisioned
+        let readiness = match hold.retry {
+            Retry::Never => Readiness::Failed,
+            _ if is_past_the_request && self.request_readiness() == Readiness::Provisioned => {
+                Readiness::Provisioned
             }
-            _ => Reach::Waiting,
+            _ => Readiness::Waiting,
         };
         Explanation {
             findings,
-            reach,
+            readiness,
             hold: Some(hold),
         }
     }
 
-    /// Explains the workload by its pods. `reach` is the progress to report if they still need nodes.
-    fn explain_by_pods(&self, reach: Reach) -> Explanation {
+    /// Explains the workload by its pods. `readiness` is the progress to report if they still need nodes.
+    fn explain_by_pods(&self, readiness: Readiness) -> Explanation {
         let (Some(pods), Some(diagnosis)) = (self.pods, &self.diagnosis) else {
             return Explanation::new(
                 [self.lint_warnings(), self.request_findings()].concat(),
-                reach,
+                readiness,
             );
         };
         let template_owner = template_owner(&self.evidence.all, self.subject);
@@ -265,22 +267,22 @@ impl<'a> WorkloadCase<'_, 'a> {
             && queue_name(self.subject.object).is_none()
             && self.request.is_none()
             && self.related.named_request.is_none();
-        let reach = match diagnosis.state {
-            State::Running => Reach::Running,
-            State::Finished => Reach::Finished,
-            State::Stopped(Problem::WorkloadFailed { .. }) => Reach::Hopeless,
-            State::Stopped(_) if !needs_nodes || needs_no_request => Reach::Provisioned,
-            State::Stopped(_) => reach,
+        let readiness = match diagnosis.state {
+            State::Running => Readiness::Running,
+            State::Finished => Readiness::Finished,
+            State::Stopped(Problem::WorkloadFailed { .. }) => Readiness::Failed,
+            State::Stopped(_) if !needs_nodes || needs_no_request => Readiness::Provisioned,
+            State::Stopped(_) => readiness,
         };
-        Explanation::new(findings, reach)
+        Explanation::new(findings, readiness)
     }
 
     fn order(&self, pod_findings: &PodFindings) -> Order {
         let is_suspended = pod_findings.demand.is_suspended();
         let has_begun = pod_findings.has_pods
-            || pod_findings.demand.tally.is_some()
+            || pod_findings.demand.status_counts.is_some()
             || pod_findings.creation_failure.is_some();
-        let is_request_blocking = pod_findings.booking.is_some_and(Booking::is_in_the_way);
+        let is_request_blocking = pod_findings.booking.is_some_and(Booking::is_blocking);
         let has_no_request =
             pod_findings.booking.is_none() && pod_findings.kueue_workload.is_none();
         let is_booked = matches!(pod_findings.booking, Some(Booking::Held { .. }));
@@ -319,10 +321,10 @@ impl<'a> WorkloadCase<'_, 'a> {
         }
     }
 
-    fn request_reach(&self) -> Reach {
+    fn request_readiness(&self) -> Readiness {
         self.request
             .as_ref()
-            .map_or(Reach::Waiting, RequestCase::reach)
+            .map_or(Readiness::Waiting, RequestCase::readiness)
     }
 
     fn lint_warnings(&self) -> Vec<Finding> {
@@ -361,10 +363,10 @@ impl<'a> WorkloadCase<'_, 'a> {
 }
 
 impl Explanation {
-    fn new(findings: Vec<Finding>, reach: Reach) -> Self {
+    fn new(findings: Vec<Finding>, readiness: Readiness) -> Self {
         Self {
             findings,
-            reach,
+            readiness,
             hold: None,
         }
     }

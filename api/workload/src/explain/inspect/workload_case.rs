@@ -5,7 +5,7 @@ use super::{
     workload_pods::WorkloadPods,
 };
 use crate::{
-    diagnose::{Diagnosis, Member},
+    diagnose::{Diagnosis, PodInfo},
     inventory::Entry,
 };
 
@@ -21,7 +21,7 @@ pub(super) struct WorkloadCase<'e, 'a> {
 }
 
 impl WorkloadCase<'_, '_> {
-    pub fn own_pods(&self) -> &[&Member] {
+    pub fn own_pods(&self) -> &[&PodInfo] {
         self.pods.map_or(&[], |pods| &pods.pods)
     }
 }

@@ -10,7 +10,7 @@ use super::{
     owners::{RelatedObjects, template_owner},
 };
 use crate::{
-    diagnose::{Census, Diagnosis, Expected, Member, NodesAndPods, PodState, Requests},
+    diagnose::{Diagnosis, Expected, NodesAndPods, PodInfo, PodInventory, PodState, Requests},
     inventory::{self, Entry, REQUEST},
     kinds::Demand,
 };
@@ -18,7 +18,7 @@ use crate::{
 /// A workload, with those of its pods and their requests that are in the dump.
 pub(super) struct WorkloadPods<'e> {
     pub demand: Demand,
-    pub pods: Vec<&'e Member>,
+    pub pods: Vec<&'e PodInfo>,
     pub requests: Requests,
 }
 
@@ -66,8 +66,8 @@ impl<'e> WorkloadPods<'e> {
         })
     }
 
-    pub fn census(&self, evidence: &Evidence) -> Census<'_> {
-        Census::new(
+    pub fn pod_inventory(&self, evidence: &Evidence) -> PodInventory<'_> {
+        PodInventory::new(
             self.pods.iter().copied(),
             Expected::Workload(&self.demand),
             &self.requests,
@@ -84,14 +84,14 @@ impl<'e> WorkloadPods<'e> {
             nodes,
             pods: evidence.all_pods(),
         });
-        Some(self.census(evidence).diagnose(cluster))
+        Some(self.pod_inventory(evidence).diagnose(cluster))
     }
 }
 
-pub(super) fn is_unschedulable_without_request(pod: &Member) -> bool {
+pub(super) fn is_unschedulable_without_request(pod: &PodInfo) -> bool {
     pod.request.is_none()
         && matches!(pod.state, PodState::Unschedulable(_))
-        && !pod.is_refused_on_any_node()
+        && !pod.failed_prefilter()
 }
 
 fn decode_request(entry: Entry) -> Option<ProvisioningRequest> {

@@ -4,9 +4,9 @@ use std::{cmp::Reverse, collections::HashSet};
 
 use kube::ResourceExt;
 
-use super::{format::short_duration, report::PodTally, workload_case::WorkloadCase};
+use super::{format::short_duration, report::PodSummary, workload_case::WorkloadCase};
 use crate::{
-    diagnose::{PodState, Problem, State, usage::assigned_flavors, views::Queues},
+    diagnose::{PodState, Problem, State, kueue_objects::Queues, usage::assigned_flavors},
     finding::{Code, Finding, shortened, title},
     inventory::{self, WORKLOAD},
 };
@@ -59,7 +59,7 @@ pub(super) fn summary(case: &WorkloadCase, cause: Code) -> String {
     }
 }
 
-pub(super) fn chain(case: &WorkloadCase, pods: Option<PodTally>) -> Vec<String> {
+pub(super) fn chain(case: &WorkloadCase, pods: Option<PodSummary>) -> Vec<String> {
     let mut links = Vec::new();
     let kueue_workload = case.related.kueue_workload.map(|entry| entry.object);
     if let Some(workload) = kueue_workload {

@@ -14,7 +14,7 @@ use crate::kinds::{
     field::Field,
     kind::{Kind, ParametersOn, PodSetInfos, TemplateAt},
     pod_set_info::{Claim, PodSetInfo},
-    progress::{PodCounts, reported, unsigned},
+    progress::{StatusCounts, reported, unsigned},
 };
 
 /// LeaderWorkerSet's webhook refuses a pod with this label unless one of its StatefulSets has made it.
@@ -26,10 +26,10 @@ const SUBGROUP_EXCLUSIVE_ANNOTATION: &str =
 
 pub(super) const DEPLOYMENT: Kind = Kind {
     short_names: &["deploy"],
-    can_be_held: |_| false,
+    can_be_suspended: |_| false,
     parameters: ParametersOn::Pods,
     label_prefixes: &["pod-template-hash"],
-    tally: Some(("replicas", "readyReplicas")),
+    status_counts: Some(("replicas", "readyReplicas")),
     read_pod_sets: replicas,
     selectors: own_selector,
     ..Kind::new("apps", "Deployment")
@@ -55,7 +55,7 @@ pub(super) const STATEFUL_SET: Kind = Kind {
 
 pub(super) const LEADER_WORKER_SET: Kind = Kind {
     short_names: &["lws"],
-    can_be_held: |_| false,
+    can_be_suspended: |_| false,
     parameters: ParametersOn::Either,
     label_prefixes: &["leaderworkerset.sigs.k8s.io/"],
     read_pod_sets: leaders_and_workers,
@@ -214,10 +214,10 @@ impl Subgroups {
     }
 }
 
-fn running(root: &Field, pods_in_each: i32) -> PodCounts {
+fn running(root: &Field, pods_in_each: i32) -> StatusCounts {
     let status = &root.value["status"];
     let pods_in_each = unsigned(pods_in_each);
-    PodCounts {
+    StatusCounts {
         live: reported(&status["replicas"]).saturating_mul(pods_in_each),
         ready: reported(&status["readyReplicas"]).saturating_mul(pods_in_each),
     }

@@ -27,7 +27,7 @@ const EXCLUSIVE_ANNOTATION: &str = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 
 pub(super) const POD: Kind = Kind {
     short_names: &["po"],
-    can_be_held: |_| false,
+    can_be_suspended: |_| false,
     // A pod with a scheduling gate has not started yet.
     has_stopped: |pod| {
         !inventory::is_live(pod) || !items(&pod["spec"]["schedulingGates"]).is_empty()
@@ -49,7 +49,7 @@ pub(super) const POD: Kind = Kind {
 
 pub(super) const JOB: Kind = Kind {
     label_prefixes: &["batch.kubernetes.io/", "controller-uid", "job-name"],
-    tally: Some(("active", "ready")),
+    status_counts: Some(("active", "ready")),
     read_pod_sets: job,
     selectors: job_selectors,
     // SuccessCriteriaMet and FailureTarget are set at once. Complete and Failed wait for the last pod to terminate.
@@ -62,8 +62,8 @@ pub(super) const JOB: Kind = Kind {
 /// Its pods are those of the next Job that it makes.
 pub(super) const CRON_JOB: Kind = Kind {
     name: "CronJob",
-    can_be_held: |_| false,
-    tally: None,
+    can_be_suspended: |_| false,
+    status_counts: None,
     read_pod_sets: |_, root| {
         let spec = root.descend("spec.jobTemplate.spec").object()?;
         let count = pods_of_job(&spec)?;

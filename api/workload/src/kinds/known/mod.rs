@@ -42,7 +42,7 @@ impl Kind {
     }
 
     /// As [`of`](Self::of), and also a CronJob, whose next Job can be planned for.
-    pub(crate) fn planned(object: &Value) -> Option<&'static Self> {
+    pub(crate) fn of_plannable(object: &Value) -> Option<&'static Self> {
         if batch::CRON_JOB.has_type(inventory::type_of(object)) {
             return Some(&batch::CRON_JOB);
         }
@@ -54,7 +54,7 @@ impl Kind {
     }
 
     /// The kind that kubectl knows by this word in lower case.
-    pub(crate) fn called(word: &str) -> Option<&'static Self> {
+    pub(crate) fn by_kubectl_name(word: &str) -> Option<&'static Self> {
         KINDS.into_iter().find(|kind| kind.is_called(word))
     }
 
@@ -75,7 +75,7 @@ pub fn kind_of(
 ) -> Result<&'static Kind, WorkloadError> {
     let api_version = Field::root(object).get("apiVersion").required()?;
     let kind = Field::root(object).get("kind").required()?;
-    if let Some(found) = given.or_else(|| Kind::planned(object))
+    if let Some(found) = given.or_else(|| Kind::of_plannable(object))
         && found.has_type(inventory::type_of(object))
     {
         return Ok(found);

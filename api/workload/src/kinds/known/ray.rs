@@ -14,7 +14,7 @@ use crate::{
         field::Field,
         kind::{Kind, PodSetInfos, label_selector},
         pod_set_info::PodSetInfo,
-        progress::{Life, PodCounts, is_condition_true, reported, unsigned},
+        progress::{Life, StatusCounts, is_condition_true, reported, unsigned},
     },
 };
 
@@ -47,7 +47,7 @@ pub(super) const JOB: Kind = Kind {
     // Its submitter is a Job of the same name.
     makes_through: &[CLUSTER.name, "Job"],
     outlives_booking: |job| is_autoscaling(&job["spec"]["rayClusterSpec"]),
-    can_be_held: |job| {
+    can_be_suspended: |job| {
         survives_suspension(job) && job["status"]["jobDeploymentStatus"] != "Waiting"
     },
     has_stopped: |job| {
@@ -112,7 +112,7 @@ fn set_running(infos: &mut [PodSetInfo], status: &Value) {
     let Some((head, groups)) = infos.split_first_mut() else {
         return;
     };
-    head.running = PodCounts { live: 1, ready: 1 };
+    head.running = StatusCounts { live: 1, ready: 1 };
     let wanted: usize = groups.iter().map(|group| unsigned(group.count)).sum();
     let ready = reported(&status["readyWorkerReplicas"]);
     let live = reported(&status["desiredWorkerReplicas"]).max(ready);
@@ -120,7 +120,7 @@ fn set_running(infos: &mut [PodSetInfo], status: &Value) {
     let not_ready = wanted.saturating_sub(ready);
     for group in groups {
         let count = unsigned(group.count);
-        group.running = PodCounts {
+        group.running = StatusCounts {
             live: count.saturating_sub(not_live),
             ready: count.saturating_sub(not_ready),
         };
@@ -223,7 +223,7 @@ fn job(_: &Kind, root: &Field) -> PodSetInfos {
             info.default =
                 Some(json!({ "spec": { "containers": [submitter], "restartPolicy": "Never" } }));
             if is_up {
-                info.running = PodCounts { live: 1, ready: 1 };
+                info.running = StatusCounts { live: 1, ready: 1 };
             }
             infos.push(with_job_name_labels(info, inventory::name(root.value)));
         }

@@ -59,7 +59,7 @@ pub(in crate::kinds) fn attach(
         let older = spec.get(key);
         if older.is_set() {
             return Err(
-                older.fault("is from before Trainer 2.2, and attaching takes its runtimePatches")
+                older.fault("is from before Trainer 2.2, and attaching needs runtimePatches")
             );
         }
     }

@@ -17,7 +17,7 @@ pub(super) const JOB: Kind = Kind {
     versions: &["v1alpha1"],
     short_names: &["vcjob", "vj"],
     label_prefixes: &["volcano.sh/"],
-    can_be_held: |_| false,
+    can_be_suspended: |_| false,
     has_stopped: |job| {
         let mut counts = ["pending", "running", "terminating"].into_iter();
         counts.all(|key| reported(&job["status"][key]) == 0)

@@ -4,7 +4,7 @@ use std::{collections::HashSet, num::NonZeroU32};
 
 use k8s_openapi::api::{core::v1::PodSpec, storage::v1::StorageClass};
 use provreq_api::{
-    internal::is_upstreams, kueue::v1beta2::ProvisioningRequestConfig, manifest::Document,
+    internal::is_autoscaler_class, kueue::v1beta2::ProvisioningRequestConfig, manifest::Document,
     validation::Validate,
 };
 use serde_json::{Value, json};
@@ -20,7 +20,7 @@ use super::{
 use crate::{
     finding::{Code, Finding},
     inventory::{self, ADMISSION_CHECK, CONFIG, REQUEST, WORKLOAD},
-    kinds::{control::check_own_controller, templates::holders},
+    kinds::{control::check_own_controller, templates::template_nodes},
     lint::{self, objects::objects_for, queued::Purpose},
     marks,
     plan::{
@@ -291,7 +291,12 @@ impl<'a> Planner<'a> {
             .workload
             .namespace
             .or(self.options.namespace.clone());
-        if self.options.class.as_deref().is_some_and(is_upstreams) {
+        if self
+            .options
+            .class
+            .as_deref()
+            .is_some_and(is_autoscaler_class)
+        {
             subject.forecast.unattached();
         }
         review.findings.extend(self.other_namespace(document));
@@ -311,8 +316,8 @@ impl<'a> Planner<'a> {
                 .push(Finding::new(Code::NoRequest, message).at(document, ""));
             return Ok(());
         };
-        if let Some(flaw) = &plan.flaw {
-            return Err(unplannable(document, flaw));
+        if let Some(plan_error) = &plan.plan_error {
+            return Err(unplannable(document, plan_error));
         }
         review
             .findings
@@ -325,7 +330,8 @@ impl<'a> Planner<'a> {
         }
         let mut of_volumes = Vec::new();
         for set in &mut plan.pod_sets {
-            let unknown = volumes::keep_places(&mut set.template, &self.storage_classes);
+            let unknown =
+                volumes::restrict_to_allowed_topologies(&mut set.template, &self.storage_classes);
             of_volumes.extend(unknown.into_iter().map(lint::forecast::volumes_left_out));
         }
         of_volumes.dedup();
@@ -384,7 +390,7 @@ impl<'a> Planner<'a> {
                 &subject.workload,
                 check.name,
                 attempt,
-                Counting::Lacking,
+                Counting::Missing,
             ),
             None => plan::plan(&check.config, &subject.workload, check.name, attempt),
         }
@@ -410,9 +416,9 @@ fn in_the_plan(workload: &Document, warning: Finding) -> Finding {
 
 /// Fails on a quantity that the server would refuse, and warns of each field that the plan will lack.
 fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Finding>> {
-    for template in holders(&subject.with_templates)
+    for template in template_nodes(&subject.with_templates)
         .iter()
-        .filter(|holder| holder.is_pod())
+        .filter(|template_node| template_node.is_pod())
     {
         let written = &template.value["spec"];
         if let Err(BadQuantity { path, problem }) = quantities::check(written) {
@@ -428,7 +434,10 @@ fn check_templates(subject: &Subject, review: &mut Review) -> Result<(), Box<Fin
             continue;
         };
         for path in templates::unknown_fields(written, &json!(kept), &template.path_of("spec")) {
-            let warning = Finding::new(Code::UnknownField, "unknown field, left out of the plan");
+            let warning = Finding::new(
+                Code::UnknownField,
+                "unknown field, which the plan keeps as written",
+            );
             review.findings.push(warning.at(subject.document, &path));
         }
     }

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use super::{sources::Checks, subject::Subject};
 use crate::{
     diagnose::{
+        kueue_objects::{ClusterQueue, Queues, makes_requests},
         limit_ranges::LimitRanges,
-        quota::{Mismatch, may_be_admitted_in_part, uses},
-        views::{ClusterQueue, Queues, makes_requests},
+        quota::{FlavorMismatch, may_be_admitted_in_part, uses},
     },
     finding::{Code, Finding},
     inventory::{FLAVOR, Inventory, items, members, text},
@@ -102,7 +102,7 @@ impl<'a> KueueSetup<'a> {
                         flavor.nominal(resource).is_some_and(|quota| quota < total)
                     });
                     let lacks_quota = is_quota_final && exceeds_quota;
-                    !lacks_quota && Mismatch::of(&self.all, flavor.name(), &needs).is_none()
+                    !lacks_quota && FlavorMismatch::of(&self.all, flavor.name(), &needs).is_none()
                 });
                 // If no flavor fits, another check warns about that.
                 if flavors.is_empty() {

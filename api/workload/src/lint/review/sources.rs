@@ -10,7 +10,7 @@ use crate::{
     inventory::{
         self, ADMISSION_CHECK, CONFIG, Inventory, POD_TEMPLATE, Type, WORKLOAD, items, text,
     },
-    kinds::{self, known::trainer, templates::holders},
+    kinds::{self, known::trainer, templates::template_nodes},
 };
 
 /// The check's name where the input has none.
@@ -29,7 +29,7 @@ pub(super) fn workloads(documents: &[Document]) -> Result<Vec<&Document>, Box<Fi
     if found.is_empty() {
         found = documents
             .iter()
-            .filter(|document| kinds::Kind::planned(document.value()).is_some())
+            .filter(|document| kinds::Kind::of_plannable(document.value()).is_some())
             .collect();
     }
     if !found.iter().all(|document| has_owner(document)) {
@@ -103,10 +103,10 @@ pub(super) fn check_unknown_kinds(documents: &[Document]) -> Vec<Finding> {
     let mut warnings = Vec::new();
     for document in documents {
         let object = document.value();
-        let is_known = kinds::Kind::planned(object).is_some()
+        let is_known = kinds::Kind::of_plannable(object).is_some()
             || [POD_TEMPLATE, WORKLOAD].contains(&inventory::type_of(object))
             || document.group() == trainer::GROUP;
-        if is_known || has_owner(document) || holders(object).is_empty() {
+        if is_known || has_owner(document) || template_nodes(object).is_empty() {
             continue;
         }
         let message = format!(

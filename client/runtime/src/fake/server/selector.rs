@@ -1,6 +1,6 @@
 //! Which objects a list or a watch is about.
 
-use provreq_schema::internal::selector::{Labels, LabelsError, equation, terms};
+use provreq_schema::internal::selector::{Labels, LabelsError, parse_equality, terms};
 use serde_json::Value;
 
 use super::{
@@ -71,7 +71,7 @@ impl Field {
 }
 
 fn field(term: &str, context: &Context) -> Result<Field, ApiError> {
-    let (name, value, is_negated) = equation(term)
+    let (name, value, is_negated) = parse_equality(term)
         .ok_or_else(|| status::failure(400, format!("invalid field selector {term:?}")))?;
     let kind = &context.kind;
     let is_standard =

@@ -42,7 +42,10 @@ pub(super) fn diff(schemas: [&Value; 2], path: &str, are_alike: RuleJudge) -> Ve
         changes.push(Change::new(
             SAFE,
             path,
-            format!("rule {} added, which earlier objects keep", new.excerpt()),
+            format!(
+                "rule {} added, which existing objects satisfy",
+                new.excerpt()
+            ),
         ));
     }
     let is_alike = |old: &Rule, new: &Rule| {

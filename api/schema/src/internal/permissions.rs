@@ -9,14 +9,14 @@ const GROUP: &str = "rbac.authorization.k8s.io";
 
 /// The rules of a manifest's roles, by where they apply.
 #[derive(Default)]
-pub struct Rights {
+pub struct Permissions {
     /// Those of Roles, and of ClusterRoles that a RoleBinding names.
     pub in_namespace: Vec<PolicyRule>,
     /// Those of other ClusterRoles.
     pub everywhere: Vec<PolicyRule>,
 }
 
-impl Rights {
+impl Permissions {
     /// If the manifest has bindings, only the roles that they bind apply. The error says why the permissions are unknown.
     pub fn read(bytes: &[u8]) -> Result<Self, String> {
         let all = manifest::read("manifest", bytes).map_err(|error| error.to_string())?;
@@ -33,16 +33,16 @@ impl Rights {
             return Err("the manifest holds no Role and no ClusterRole".into());
         }
 
-        let mut rights = Self::default();
+        let mut permissions = Self::default();
         for (role, kind) in grants {
             let list = if kind.starts_with("Cluster") {
-                &mut rights.everywhere
+                &mut permissions.everywhere
             } else {
-                &mut rights.in_namespace
+                &mut permissions.in_namespace
             };
             list.extend(rules(role)?);
         }
-        Ok(rights)
+        Ok(permissions)
     }
 }
 

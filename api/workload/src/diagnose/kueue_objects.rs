@@ -9,7 +9,7 @@ use crate::{
         self, ADMISSION_CHECK, CLUSTER_QUEUE, Inventory, KUEUE_CONFIGURATION, LOCAL_QUEUE,
         WORKLOAD, items, text,
     },
-    kinds::{Kind, templates::holders},
+    kinds::{Kind, templates::template_nodes},
 };
 
 /// Kueue's own limits, which also bound the work for each workload.
@@ -26,7 +26,11 @@ pub fn queue_name(object: &Value) -> Option<&str> {
     } else {
         [object, &object["spec"]["template"]]
             .into_iter()
-            .chain(holders(object).into_iter().map(|holder| holder.value))
+            .chain(
+                template_nodes(object)
+                    .into_iter()
+                    .map(|template_node| template_node.value),
+            )
             .find_map(|it| it["metadata"]["labels"][QUEUE_LABEL].as_str())
     };
     name.filter(|name| !name.is_empty())
@@ -82,7 +86,7 @@ impl<'a> Queues<'a> {
 /// Kueue's webhook puts a new workload in the LocalQueue `default`. A stored workload without the label is older than
 /// that queue, so it stays out.
 fn default_queue<'a>(all: &Inventory<'a>, object: &'a Value) -> Option<&'static str> {
-    if Kind::planned(object).is_none() || inventory::is_live(object) {
+    if Kind::of_plannable(object).is_none() || inventory::is_live(object) {
         return None;
     }
     all.find(LOCAL_QUEUE, inventory::namespace(object), DEFAULT_QUEUE)?;

@@ -8,7 +8,7 @@ use provreq_api::v1::ProvisioningRequest;
 
 use super::{
     booking::{Booking, Requests},
-    pod::{Member, PodState},
+    pod::{PodInfo, PodState},
 };
 use crate::kinds::{
     Demand,
@@ -30,15 +30,15 @@ pub enum Expected<'a> {
 pub enum Ownership {
     Own,
     /// Something else controls it.
-    Stranger,
+    Foreign,
     /// It has no owner.
-    Unproven,
+    Unknown,
 }
 
 /// A workload's pods, with what it wants and what was booked for it.
-pub struct Census<'a> {
+pub struct PodInventory<'a> {
     /// The pods in any state, oldest first.
-    pub(super) pods: Vec<&'a Member>,
+    pub(super) pods: Vec<&'a PodInfo>,
     pub(super) expected: Expected<'a>,
     pub(super) requests: &'a Requests,
     pub(super) now: Timestamp,
@@ -62,19 +62,19 @@ impl<'a> Expected<'a> {
 }
 
 impl Ownership {
-    pub fn of(pod: &Member, workload: &Demand) -> Self {
+    pub fn of(pod: &PodInfo, workload: &Demand) -> Self {
         if is_workload(workload, "Pod", &pod.name, pod.uid.as_ref()) {
             return Self::Own;
         }
         let Some(owner) = &pod.owner else {
-            return Self::Unproven;
+            return Self::Unknown;
         };
         if is_workload(workload, &owner.kind, &owner.name, Some(&owner.uid))
             || workload.makes_through(owner, &pod.labels)
         {
             Self::Own
         } else {
-            Self::Stranger
+            Self::Foreign
         }
     }
 }
@@ -86,41 +86,43 @@ fn is_workload(workload: &Demand, kind: &str, name: &str, uid: Option<&String>) 
         && (workload.uid.is_none() || workload.uid.as_ref() == uid)
 }
 
-impl<'a> Census<'a> {
+impl<'a> PodInventory<'a> {
     /// Keeps all of `pods` except those that are known to belong to another workload.
     pub fn new(
-        pods: impl IntoIterator<Item = &'a Member>,
+        pods: impl IntoIterator<Item = &'a PodInfo>,
         expected: Expected<'a>,
         requests: &'a Requests,
         now: Timestamp,
     ) -> Self {
-        let mut census = Self {
+        let mut pod_inventory = Self {
             pods: Vec::new(),
             expected,
             requests,
             now,
         };
         for pod in pods {
-            let is_included = match (census.ownership(pod), &pod.request) {
-                (Ownership::Own, _) | (Ownership::Unproven, None) => true,
-                (Ownership::Unproven, Some(request)) => !requests.foreign.contains(request),
-                (Ownership::Stranger, _) => false,
+            let is_included = match (pod_inventory.ownership(pod), &pod.request) {
+                (Ownership::Own, _) | (Ownership::Unknown, None) => true,
+                (Ownership::Unknown, Some(request)) => !requests.foreign.contains(request),
+                (Ownership::Foreign, _) => false,
             };
             if is_included {
-                census.pods.push(pod);
+                pod_inventory.pods.push(pod);
             }
         }
-        census.pods.sort_by_key(|pod| (pod.created, &pod.name));
-        census
+        pod_inventory
+            .pods
+            .sort_by_key(|pod| (pod.created, &pod.name));
+        pod_inventory
     }
 
-    pub(super) fn ownership(&self, pod: &Member) -> Ownership {
+    pub(super) fn ownership(&self, pod: &PodInfo) -> Ownership {
         self.expected
             .demand()
-            .map_or(Ownership::Unproven, |demand| Ownership::of(pod, demand))
+            .map_or(Ownership::Unknown, |demand| Ownership::of(pod, demand))
     }
 
-    pub(super) fn live(&self) -> impl Iterator<Item = &'a Member> {
+    pub(super) fn live(&self) -> impl Iterator<Item = &'a PodInfo> {
         self.pods.iter().copied().filter(|pod| pod.is_live())
     }
 
@@ -131,12 +133,12 @@ impl<'a> Census<'a> {
     }
 
     /// Returns the live pods that got their node through the current request, or that wait for it.
-    pub(super) fn consumers(&self) -> impl Iterator<Item = &'a Member> {
+    pub(super) fn consumers(&self) -> impl Iterator<Item = &'a PodInfo> {
         self.live()
             .filter(|pod| self.names_current(pod) && !self.was_bound_earlier(pod))
     }
 
-    pub(super) fn names_current(&self, pod: &Member) -> bool {
+    pub(super) fn names_current(&self, pod: &PodInfo) -> bool {
         self.requests
             .current()
             .is_some_and(|request| request.metadata.name == pod.request)
@@ -144,7 +146,7 @@ impl<'a> Census<'a> {
 
     /// Whether the pod had its node before the current request was made. Its annotation does not tell, since
     /// a request that is made again has the same name.
-    pub(super) fn was_bound_earlier(&self, pod: &Member) -> bool {
+    pub(super) fn was_bound_earlier(&self, pod: &PodInfo) -> bool {
         let (Some(binding), Some((request, booking))) = (&pod.binding, self.current()) else {
             return false;
         };
@@ -231,15 +233,15 @@ impl<'a> Census<'a> {
     }
 
     /// Counts the pods of each pod set. The second count is of the pods whose labels name no pod set.
-    fn count_by_pod_set(&self, demand: &Demand) -> (Vec<PodCounts<'a>>, PodCounts<'a>) {
+    fn count_by_pod_set(&self, demand: &Demand) -> (Vec<ShapeCounts<'a>>, ShapeCounts<'a>) {
         let positions: HashMap<_, _> = demand
             .sets
             .iter()
             .enumerate()
             .map(|(at, set)| (&set.name, at))
             .collect();
-        let mut sets = vec![PodCounts::default(); demand.sets.len()];
-        let mut unassigned = PodCounts::default();
+        let mut sets = vec![ShapeCounts::default(); demand.sets.len()];
+        let mut unassigned = ShapeCounts::default();
         for pod in &self.pods {
             let mut keys = demand
                 .kind
@@ -268,13 +270,13 @@ impl<'a> Census<'a> {
 }
 
 #[derive(Clone, Default)]
-struct PodCounts<'a> {
+struct ShapeCounts<'a> {
     live: usize,
     /// The number of succeeded pods, by the uid of their controller.
     succeeded: HashMap<Option<&'a str>, usize>,
 }
 
-impl PodCounts<'_> {
+impl ShapeCounts<'_> {
     fn successes(&self) -> Vec<usize> {
         self.succeeded.values().copied().collect()
     }
