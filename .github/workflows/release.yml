@@ -43,17 +43,3 @@ jobs:
       - run: gh release create "$GITHUB_REF_NAME" --draft --verify-tag --notes-file CHANGELOG.md target/dist/*
         env:
           GH_TOKEN: ${{ github.token }}
-
-  # Publishes nothing until the environment crates-io has a token.
-  crates:
-    needs: release
-    runs-on: ubuntu-latest
-    timeout-minutes: 45
-    environment: crates-io
-    env:
-      CARGO_REGISTRY_TOKEN: ${{ secrets.CARGO_REGISTRY_TOKEN }}
-    steps:
-      - uses: actions/checkout@v4
-      - run: .ci/prepare-release
-      - if: env.CARGO_REGISTRY_TOKEN != ''
-        run: cargo publish --workspace --locked --allow-dirty
