@@ -26,8 +26,8 @@ pub use crate::{
     kinds::{
         Demand, NewerFields, Placement,
         control::{
-            Change, Control, check_change, check_own_controller, remove_annotations, set_suspended,
-            suspend_field,
+            Change, RunState, check_change, check_own_controller, remove_annotations,
+            set_suspended, suspend_field,
         },
         known::{
             apps::LEADER_WORKER_SET_LABEL,

@@ -2,10 +2,10 @@
 
 use provreq_api::names;
 
-/// The label that names the provision.
+/// The label that names the provision or, where that has several parts, the object's own part.
 pub const PROVISION_LABEL: &str = "provreq/provision";
-/// The label that names the search, which may delete a request and make another in its place.
-pub const SEARCH_LABEL: &str = "provreq/search";
+/// The label that names the whole provision, on the requests of all its parts.
+pub const PARENT_LABEL: &str = "provreq/search";
 /// The annotation on a request that is followed by another if it fails or expires.
 pub const RETRIED_ANNOTATION: &str = "provreq/retried";
 /// The annotation that says how many requests the provision needs, if that is more than one.

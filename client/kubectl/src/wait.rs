@@ -11,7 +11,7 @@ use provreq_client::{
 use provreq_schema::internal::text::{Plain, with_causes};
 use provreq_workload::{
     explain::inspect::{Dump, Kind, Query, Report},
-    internal::{Readiness, is_on_a_request, marks::SEARCH_LABEL, pod_tally, readiness},
+    internal::{Readiness, is_on_a_request, marks::PARENT_LABEL, pod_tally, readiness},
 };
 use tokio::time::{Instant, sleep, timeout};
 
@@ -282,7 +282,7 @@ impl<'a> Wait<'a> {
         let may_be_recreated = dump
             .select(self.query)
             .iter()
-            .any(|request| request["metadata"]["labels"][SEARCH_LABEL].is_string());
+            .any(|request| request["metadata"]["labels"][PARENT_LABEL].is_string());
         self.recreate_deadline = may_be_recreated.then(|| Instant::now() + RECREATE_GRACE);
         let outcome = self.goal.outcome_of(&report);
         if outcome.is_none() {

@@ -152,11 +152,11 @@ impl Clientset {
             attempts => attempts?,
         };
         let may_have_parts =
-            |request: &Value| request["metadata"]["labels"][marks::SEARCH_LABEL].is_string();
+            |request: &Value| request["metadata"]["labels"][marks::PARENT_LABEL].is_string();
         if !attempts.iter().any(may_have_parts) {
             return Ok(attempts);
         }
-        let mut all = labelled(marks::SEARCH_LABEL).await?;
+        let mut all = labelled(marks::PARENT_LABEL).await?;
         all.retain(|part| {
             !attempts
                 .iter()

@@ -14,7 +14,7 @@ use provreq_workload::{
     Kind, Plan, PodSet, WorkloadError,
     internal::{
         Change, Counting, Forecast, Placement,
-        marks::{PARTS_ANNOTATION, SEARCH_LABEL},
+        marks::{PARENT_LABEL, PARTS_ANNOTATION},
     },
 };
 
@@ -50,7 +50,7 @@ pub(super) struct Description {
     /// Whether another alternative follows if its request fails.
     pub has_next_alternative: bool,
     /// All parts' pod sets, if those are to be checked before this part's templates are made.
-    pub whole: Option<Box<Description>>,
+    pub all_parts: Option<Box<Description>>,
     /// The queue that the workload or the owner names.
     pub queue: Option<String>,
     pub ignores_queue: bool,
@@ -81,7 +81,7 @@ impl Description {
             checkpoint: Checkpoint::default(),
             part_count: 1,
             has_next_alternative: false,
-            whole: None,
+            all_parts: None,
             queue: None,
             ignores_queue: false,
         }
@@ -106,7 +106,7 @@ impl Description {
         let labels = object.labels();
         labels.get(marks::PROVISION_LABEL) == Some(&self.label())
             && labels
-                .get(SEARCH_LABEL)
+                .get(PARENT_LABEL)
                 .is_none_or(|whole| *whole == self.parent_label)
     }
 
@@ -201,7 +201,7 @@ impl Description {
     }
 
     /// `None` if the caller has given neither retries nor a config.
-    pub fn given_strategy(&self) -> Option<RetryStrategy> {
+    pub fn user_strategy(&self) -> Option<RetryStrategy> {
         if self.retry.is_some() || self.config.is_none() {
             return self.retry;
         }
@@ -210,7 +210,7 @@ impl Description {
     }
 
     pub fn strategy(&self) -> RetryStrategy {
-        self.given_strategy().unwrap_or(RetryStrategy {
+        self.user_strategy().unwrap_or(RetryStrategy {
             backoff_limit_count: Some(0),
             ..RetryStrategy::default()
         })
@@ -309,7 +309,7 @@ impl Description {
         };
         plan.request
             .labels_mut()
-            .insert(SEARCH_LABEL.into(), self.parent_label.clone());
+            .insert(PARENT_LABEL.into(), self.parent_label.clone());
         if self.part_count > 1 {
             let annotations = plan.request.annotations_mut();
             annotations.insert(PARTS_ANNOTATION.into(), self.part_count.to_string());

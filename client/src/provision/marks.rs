@@ -67,7 +67,7 @@ pub(super) fn list_params(name: &str) -> ListParams {
 pub(super) fn parent_label_of(object: &impl Resource) -> Option<&String> {
     let labels = object.labels();
     labels
-        .get(marks::SEARCH_LABEL)
+        .get(marks::PARENT_LABEL)
         .or(labels.get(PROVISION_LABEL))
 }
 

@@ -138,13 +138,13 @@ impl Attempt {
 }
 
 impl PodCounts {
-    pub(super) fn of(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Self {
+    pub(super) fn of(diagnosis: &Diagnosis, demand: &Demand, were_pods_listed: bool) -> Self {
         Self {
             wanted: diagnosis.created.saturating_add(diagnosis.missing),
             created: diagnosis.created,
             scheduled: diagnosis.scheduled,
             ready: diagnosis.ready,
-            obstacle: obstacle(diagnosis, demand, has_pods),
+            obstacle: obstacle(diagnosis, demand, were_pods_listed),
             container_trouble: diagnosis.trouble.clone(),
         }
     }

@@ -17,7 +17,7 @@ use provreq_api::{
 };
 use provreq_workload::{
     Plan,
-    internal::{Counting, Forecast, marks::SEARCH_LABEL, requests_for},
+    internal::{Counting, Forecast, marks::PARENT_LABEL, requests_for},
     lint::Finding,
 };
 
@@ -143,7 +143,7 @@ pub(super) fn part_name(provision: &str, pod_set: &str) -> String {
 
 /// Whether there may be parts beside this first one, which today's format would not ask for.
 pub(super) fn may_have_other_parts(first: &ProvisioningRequest) -> bool {
-    Format::of(first) == Format::Three && first.labels().contains_key(SEARCH_LABEL)
+    Format::of(first) == Format::Three && first.labels().contains_key(PARENT_LABEL)
 }
 
 /// The parts of a provision whose first request is of an older format, which is never split. `asked` has all pod sets

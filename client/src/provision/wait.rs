@@ -13,7 +13,7 @@ use futures::{
 use provreq_api::v1::ProvisioningRequest;
 use provreq_schema::internal::text::{Plain, with_causes};
 use provreq_workload::internal::explain_planned;
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{self, Instant, sleep};
 use watch::RequestWatch;
 
 use super::{
@@ -59,12 +59,12 @@ impl Provision {
     ///
     /// # Errors
     ///
-    /// [`ProvisionError::TimedOut`] if there is no room by the deadline, [`ProvisionError::PodsNotRunning`] if the scheduler
+    /// [`ProvisionError::TimedOut`] if there is no room within the timeout, [`ProvisionError::PodsNotRunning`] if the scheduler
     /// has not seen the pods by then, [`ProvisionError::Ended`] if the autoscaler gives up,
     /// [`ProvisionError::WorkloadFailed`], and otherwise as [`advance`](Self::advance).
-    pub async fn start(&self, deadline: Duration) -> Result<Status, ProvisionError> {
+    pub async fn start(&self, timeout: Duration) -> Result<Status, ProvisionError> {
         Wait::new(self, Until::Started, &mut |_| {})
-            .run(deadline)
+            .run(timeout)
             .await
     }
 
@@ -73,9 +73,9 @@ impl Provision {
     /// # Errors
     ///
     /// As [`start`](Self::start). [`ProvisionError::PodsNotRunning`] says what is in the pods' way.
-    pub async fn wait_until_running(&self, deadline: Duration) -> Result<Status, ProvisionError> {
+    pub async fn wait_until_running(&self, timeout: Duration) -> Result<Status, ProvisionError> {
         Wait::new(self, Until::Running, &mut |_| {})
-            .run(deadline)
+            .run(timeout)
             .await
     }
 
@@ -88,9 +88,9 @@ impl Provision {
     ///
     /// [`ProvisionError::Ended`] if the last attempt ends without capacity, [`ProvisionError::TimedOut`] at
     /// the deadline, and otherwise as [`submit`](Self::submit).
-    pub async fn wait(&self, deadline: Duration) -> Result<Capacity, ProvisionError> {
+    pub async fn wait(&self, timeout: Duration) -> Result<Capacity, ProvisionError> {
         let status = Wait::new(self, Until::Booked, &mut |_| {})
-            .run(deadline)
+            .run(timeout)
             .await?;
         Ok(match status.stage {
             Stage::Booked(capacity) => capacity,
@@ -102,16 +102,14 @@ impl Provision {
     pub fn progress(
         &self,
         until: Until,
-        deadline: Duration,
+        timeout: Duration,
     ) -> BoxStream<'static, Result<Status, ProvisionError>> {
         let provision = self.clone();
         let (sender, receiver) = mpsc::unbounded();
         let work = async move {
             // Sending fails only when the receiver is gone, and then so is the wait.
             let mut report = |status| drop(sender.unbounded_send(Ok(status)));
-            let result = Wait::new(&provision, until, &mut report)
-                .run(deadline)
-                .await;
+            let result = Wait::new(&provision, until, &mut report).run(timeout).await;
             drop(sender.unbounded_send(result));
         };
         // This stream yields nothing. Polling it runs the wait, which sends the items through the channel.
@@ -157,8 +155,8 @@ impl<'a> Wait<'a> {
         }
     }
 
-    async fn run(mut self, deadline: Duration) -> Result<Status, ProvisionError> {
-        let error = match timeout(deadline, Box::pin(self.poll_until_done())).await {
+    async fn run(mut self, timeout: Duration) -> Result<Status, ProvisionError> {
+        let error = match time::timeout(timeout, Box::pin(self.poll_until_done())).await {
             Ok(Ok(status)) => return Ok(status),
             Ok(Err(error)) => error,
             Err(_) => self.timed_out().await,
@@ -332,7 +330,7 @@ impl<'a> Wait<'a> {
         let mut explanation = None;
         if let (Some(request), Some(status)) = (&self.request, &self.status) {
             let thorough =
-                timeout(EXPLAIN_TIMEOUT, clients.explain(request, &status.warnings)).await;
+                time::timeout(EXPLAIN_TIMEOUT, clients.explain(request, &status.warnings)).await;
             let found = thorough.unwrap_or_else(|_| {
                 explain_planned(request, &[], &status.warnings, clients.connection.now())
             });
@@ -377,7 +375,7 @@ impl<'a> Wait<'a> {
                 }
             }
         };
-        match timeout(RELEASE_TIMEOUT, Box::pin(retrying)).await {
+        match time::timeout(RELEASE_TIMEOUT, Box::pin(retrying)).await {
             Ok(Ok(())) => {}
             Ok(Err(error)) => tracing::warn!("the request stays, and may still buy nodes: {error}"),
             Err(_) => tracing::warn!(

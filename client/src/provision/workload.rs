@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::OwnerReference;
 use provreq_workload::{
     Kind, WorkloadError,
     internal::{
-        Change, Control, Demand, Forecast, check_change, check_own_controller, job_set_of, kind_of,
-        queue_name, read_as,
+        Change, Demand, Forecast, RunState, check_change, check_own_controller, job_set_of,
+        kind_of, queue_name, read_as,
     },
 };
 use serde_json::Value;
@@ -54,8 +54,8 @@ impl WorkloadObject {
         kind_of(&self.object, self.custom_kind)
     }
 
-    pub fn control(&self) -> Result<Control, WorkloadError> {
-        Ok(Control::of(self.kind()?, &self.object))
+    pub fn control(&self) -> Result<RunState, WorkloadError> {
+        Ok(RunState::of(self.kind()?, &self.object))
     }
 
     /// Checks that capacity which is attached with this change would be of use to it.

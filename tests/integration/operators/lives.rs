@@ -8,17 +8,17 @@ use provreq_client::{
 use provreq_workload::{
     Kind, WorkloadError,
     explain::inspect::{Dump, Query},
-    internal::{Control, Life},
+    internal::{Life, RunState},
 };
 use serde_json::{Value, json};
 
 use super::{cluster, counts, provision, stored, templates, train_job, until_started, workload};
 use crate::support::{PATIENCE, pods::Is};
 
-fn control(name: &str, status: &Value) -> Control {
+fn control(name: &str, status: &Value) -> RunState {
     let mut object = workload(name);
     object["status"] = status.clone();
-    Control::of(Kind::of(&object).unwrap(), &object)
+    RunState::of(Kind::of(&object).unwrap(), &object)
 }
 
 #[test]

@@ -26,7 +26,7 @@ const OWN_CONTROLLERS: [&str; 7] = [
 
 /// What a workload's own object says about whether it runs, and what may be done to it.
 #[derive(Clone, Debug, Default)]
-pub struct Control {
+pub struct RunState {
     /// Where it is in its life.
     pub life: Life,
     /// Whether it has a deletion time.
@@ -44,7 +44,7 @@ pub struct Control {
     /// Whether it is a Job that has run. The server then refuses any change to its template.
     pub has_start_time: bool,
     /// Whether a template has the record of an attachment.
-    pub has_record: bool,
+    pub has_attached_annotation: bool,
     /// Whether a template has such a record, or names a request.
     pub is_attached: bool,
     /// The requests that its templates name.
@@ -53,7 +53,7 @@ pub struct Control {
     pub class: Option<String>,
 }
 
-impl Control {
+impl RunState {
     /// Whatever is missing or malformed counts as not set.
     pub fn of(kind: &Kind, object: &Value) -> Self {
         let life = (kind.life)(kind, object);
@@ -69,7 +69,7 @@ impl Control {
         let mut all_annotations = Vec::new();
         collect_annotations(templates(object), &mut all_annotations);
         let requests = annotation_values(&all_annotations, REQUEST_KEYS);
-        let has_record = runtime_patches::is_attached(object)
+        let has_attached_annotation = runtime_patches::is_attached(object)
             || all_annotations.iter().any(|all| all[RECORD].is_string());
         Self {
             is_being_deleted: object["metadata"]["deletionTimestamp"].is_string(),
@@ -81,8 +81,8 @@ impl Control {
             has_stopped,
             has_start_time: kind.has_type(("batch", "Job"))
                 && object["status"]["startTime"].is_string(),
-            has_record,
-            is_attached: has_record || !requests.is_empty(),
+            has_attached_annotation,
+            is_attached: has_attached_annotation || !requests.is_empty(),
             requests,
             class: annotation_values(&all_annotations, CLASS_KEYS).pop(),
             life,

@@ -11,7 +11,7 @@ use provreq_client::{
 use provreq_workload::{
     Kind,
     explain::inspect::Query,
-    internal::{Control, KindExt, Life, PodSummary, is_runtime_of, queue_name, suspend_field},
+    internal::{KindExt, Life, PodSummary, RunState, is_runtime_of, queue_name, suspend_field},
 };
 use serde_json::{Value, json};
 use tokio::time::sleep;
@@ -223,7 +223,7 @@ impl Workload {
 
 /// What to do about an object that has the workload's name.
 async fn action_on(object: &Object, kind: &Kind, live: Value, flags: &Flags) -> Result<Action> {
-    let control = Control::of(kind, &live);
+    let control = RunState::of(kind, &live);
     let obstacle = match control.life {
         _ if control.is_being_deleted => "it is being deleted".into(),
         Life::Finished => "it has finished".into(),

@@ -67,16 +67,16 @@ impl InformerFactory {
     ///
     /// # Errors
     ///
-    /// [`Error::NotSynced`], with the informer's latest failure, if one has not synced by the deadline or
+    /// [`Error::NotSynced`], with the informer's latest failure, if one has not synced within the timeout or
     /// has stopped.
-    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
+    pub async fn wait_for_sync(&self, timeout: Duration) -> Result<(), Error> {
         let tasks: Vec<_> = self
             .0
             .lock()
             .values()
             .filter_map(|running| running.task.upgrade())
             .collect();
-        future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(deadline)))
+        future::try_join_all(tasks.iter().map(|task| task.wait_for_sync(timeout)))
             .await
             .map(drop)
     }

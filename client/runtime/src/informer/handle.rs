@@ -27,9 +27,9 @@ impl<K: Object> Informer<K> {
     ///
     /// # Errors
     ///
-    /// [`Error::NotSynced`], with the informer's latest failure, if the deadline passes or it stops first.
-    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
-        self.task.wait_for_sync(deadline).await
+    /// [`Error::NotSynced`], with the informer's latest failure, if the timeout passes or it stops first.
+    pub async fn wait_for_sync(&self, timeout: Duration) -> Result<(), Error> {
+        self.task.wait_for_sync(timeout).await
     }
 
     /// Whether the cache has held a complete list.

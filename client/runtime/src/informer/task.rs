@@ -6,7 +6,7 @@ use parking_lot::Mutex;
 use tokio::{
     sync::{Notify, watch},
     task::AbortHandle,
-    time::timeout,
+    time,
 };
 
 use super::stats::Stats;
@@ -30,8 +30,8 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub async fn wait_for_sync(&self, deadline: Duration) -> Result<(), Error> {
-        match timeout(deadline, self.synced()).await {
+    pub async fn wait_for_sync(&self, timeout: Duration) -> Result<(), Error> {
+        match time::timeout(timeout, self.synced()).await {
             Ok(true) => Ok(()),
             _ => Err(self.not_synced()),
         }

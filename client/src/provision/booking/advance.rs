@@ -77,7 +77,7 @@ impl<'a> Booker<'a> {
             };
             return Ok(Some(waiting(request, after, warnings)));
         }
-        // After a later turn there is a bookmark to delete.
+        // A request that replaced an earlier one has a bookmark PodTemplate, which the slow path deletes.
         if Checkpoint::of(&request).turn > 0 || self.is_consumed_by_others(&request) {
             return Ok(None);
         }
@@ -137,7 +137,7 @@ impl<'a> Booker<'a> {
                     });
                 }
                 PassResult::StartOver(result) => {
-                    if !may_start_over || !self.start_over(&snapshot).await? {
+                    if !may_start_over || !self.delete_if_unused(&snapshot).await? {
                         return *result;
                     }
                     may_start_over = false;
@@ -157,15 +157,15 @@ impl<'a> Booker<'a> {
     ) -> Result<Policy<'a>, ProvisionError> {
         let is_waiting = self.is_workload_waiting
             || matches!(self.caller, Caller::FirstPoll | Caller::LaterPoll);
-        let given = self.description.given_strategy();
+        let user_strategy = self.description.user_strategy();
         // An expired booking is renewed at once, unless the user has set the retries for a single alternative.
-        let renews = is_waiting && (given.is_none() || self.alternatives.len() > 1);
+        let renews = is_waiting && (user_strategy.is_none() || self.alternatives.len() > 1);
         let has_ended = |request: &ProvisioningRequest| Booking::of(request, self.now()).is_over();
         let renews_bookings =
             renews && snapshot.requests.iter().any(has_ended) && self.are_unused(snapshot).await?;
         Ok(Policy {
             alternatives: self.alternatives,
-            strategy: given.unwrap_or(self.default_strategy(primary)?),
+            strategy: user_strategy.unwrap_or(self.default_strategy(primary)?),
             primary: primary.label(),
             renews_bookings,
         })
@@ -178,7 +178,7 @@ impl<'a> Booker<'a> {
         if self.caller == Caller::Reconciler && self.is_workload_waiting {
             let has_end = primary
                 .plan(1)?
-                .is_some_and(|plan| asks_for_an_end(&plan.request));
+                .is_some_and(|plan| disables_retries(&plan.request));
             limit = if has_end { 0 } else { i32::MAX };
         }
         Ok(RetryStrategy {
@@ -331,7 +331,7 @@ impl<'a> Booker<'a> {
             part.custom_kind,
             part.placements.clone(),
         );
-        // An annotated pod never triggers a scale-up, so each pod that is created later would stay Pending.
+        // A pod with the consume annotation never triggers a scale-up, so any later pod would stay Pending.
         if is_autoscaler_class(&request.spec.provisioning_class_name) {
             updates.annotations.clear();
         }
@@ -362,7 +362,7 @@ impl<'a> Booker<'a> {
     }
 }
 
-fn asks_for_an_end(request: &ProvisioningRequest) -> bool {
+fn disables_retries(request: &ProvisioningRequest) -> bool {
     request.parameter(parameters::NO_RETRY) == Some("true")
         || request.parameter(parameters::VALID_UNTIL_SECONDS).is_some()
 }

@@ -109,7 +109,7 @@ impl Booker<'_> {
                 part.has_next_alternative = self.alternatives.len() > 1;
                 // The pods that a quota has to hold are all counted before the first node is bought.
                 if snapshot.latest(&label).is_none() {
-                    part.whole = Some(
+                    part.all_parts = Some(
                         self.with_alternative(selection.index, self.description.clone())
                             .into(),
                     );

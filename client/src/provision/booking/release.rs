@@ -7,7 +7,7 @@ use kube::{ResourceExt, api::ListParams};
 use provreq_api::{
     annotations, conditions::Phase, internal::is_autoscaler_class, v1::ProvisioningRequest,
 };
-use provreq_workload::internal::{Booking, PodInfo, marks::SEARCH_LABEL};
+use provreq_workload::internal::{Booking, PodInfo, marks::PARENT_LABEL};
 
 use super::{
     booker::Booker,
@@ -26,7 +26,7 @@ impl Booker<'_> {
     pub(in crate::provision) async fn release(&self) -> Result<(), Error> {
         self.description.owner_reference().map_err(cannot_release)?;
         // The workload may have had other pod sets before, so the parts are also found by label.
-        let selector = format!("{SEARCH_LABEL}={}", self.description.label());
+        let selector = format!("{PARENT_LABEL}={}", self.description.label());
         let listed = self
             .clients
             .raw_requests()
@@ -68,14 +68,14 @@ impl Booker<'_> {
     ) -> Result<(), Error> {
         let snapshot = self.read().await?;
         if snapshot.has(last) {
-            self.start_over(&snapshot).await?;
+            self.delete_if_unused(&snapshot).await?;
         }
         Ok(())
     }
 
     /// Deletes the snapshot's objects, so that the provision starts again. Returns false, and deletes nothing,
     /// if pods use them.
-    pub(super) async fn start_over(&self, snapshot: &Snapshot) -> Result<bool, Error> {
+    pub(super) async fn delete_if_unused(&self, snapshot: &Snapshot) -> Result<bool, Error> {
         if !self.are_unused(snapshot).await? {
             return Ok(false);
         }

@@ -12,8 +12,8 @@ use super::{
 use crate::provision::{ProvisionError, deletion::Deletion, marks, observed::ReadLevel, stored};
 
 impl<'a> Decider<'a> {
-    /// Deletes those of the requests that are ours. The templates go first, so that after a crash the
-    /// request is still there to lead to them.
+    /// Deletes those of the requests that are ours. No autoscaler should act on them any more, so the templates
+    /// can go first: after a crash the request is then still there to lead to them.
     pub(super) fn delete_attempts(
         &self,
         requests: impl IntoIterator<Item = &'a ProvisioningRequest>,

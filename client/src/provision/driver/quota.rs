@@ -23,7 +23,8 @@ impl Driver<'_> {
         request: &ProvisioningRequest,
         drafts: &[Draft],
     ) -> Result<(), ProvisionError> {
-        let (Some(whole), Some(own)) = (&self.description.whole, self.description.plan(1)?) else {
+        let (Some(whole), Some(own)) = (&self.description.all_parts, self.description.plan(1)?)
+        else {
             return Ok(());
         };
         let own_sets: Vec<_> = own.pod_sets.iter().flat_map(|set| &set.sources).collect();

@@ -18,9 +18,8 @@ const MAX_LISTS: usize = 10;
 const MAX_ACTIONS: usize = 256;
 
 impl Driver<'_> {
-    /// Executes actions until the goal is reached. After a transient error, the next run continues and still
-    /// knows
-    /// what this one created. After any other error, the objects that it created are deleted.
+    /// Executes actions until the goal is reached. After a transient error, the next run continues, and
+    /// still knows what this one created. After any other error, the objects that it created are deleted.
     pub async fn run(&mut self, goal: &Goal) -> Result<Verdict, ProvisionError> {
         let span = self.spans.provision();
         Box::pin(self.run_or_undo(goal)).instrument(span).await

@@ -7,29 +7,29 @@
 //! Several processes may work on one workload, and any of them may crash. These rules keep it consistent:
 //!
 //! 1. The write that creates or resumes the workload also marks it as starting. So a workload that is suspended
-//!    and has no mark is waiting, and one that has a mark was suspended by its user.
+//!    is waiting, unless it is marked as starting or started: then its user has suspended it.
 //! 2. Every write to the workload has the `resourceVersion` that the decision was based on.
 //! 3. A request is deleted only after this call has read the workload from the server, never from a cache.
 //! 4. The workload is marked as started only after its requests are gone, since it then gets no further call.
 
 use jiff::Timestamp;
 use provreq_api::{internal::is_autoscaler_class, v1::ProvisioningRequest};
-use provreq_workload::internal::{Booking, Control, Ending, Life};
+use provreq_workload::internal::{Booking, Ending, Life, RunState};
 
 use super::mark::StageMark;
 
 /// What is known of a workload that exists.
 pub(super) struct WorkloadState<'a> {
-    pub control: &'a Control,
+    pub control: &'a RunState,
     pub mark: Option<StageMark>,
     /// Whether this copy was read from the server during this call.
     pub is_fresh: bool,
     /// Whether starting it will, or may, change a template.
     pub changes_templates: bool,
     /// Whether its templates name a request under a class whose nodes belong to that request.
-    pub needs_its_request: bool,
+    pub nodes_belong_to_request: bool,
     /// Whether they name a request of the provision under one of the autoscaler's own classes.
-    pub has_stale_annotation: bool,
+    pub has_legacy_consume_annotation: bool,
     /// Whether a request may have been made after the workload was handed over.
     pub may_have_orphaned_requests: bool,
     /// `None` until they are read.
@@ -89,7 +89,7 @@ impl WorkloadState<'_> {
         let Some(requests) = self.requests else {
             return WorkloadAction::ReadRequests;
         };
-        if self.needs_its_request {
+        if self.nodes_belong_to_request {
             return self.keep_or_suspend(requests);
         }
         self.hand_over(requests)
@@ -99,7 +99,7 @@ impl WorkloadState<'_> {
         let has_not_started = match self.mark {
             Some(mark) => mark == StageMark::Waiting,
             // A workload that was attached without a mark has started too.
-            None => !self.needs_its_request && !self.has_stale_annotation,
+            None => !self.nodes_belong_to_request && !self.has_legacy_consume_annotation,
         };
         self.control.life == Life::Suspended && has_not_started
     }
@@ -152,7 +152,7 @@ impl WorkloadState<'_> {
                 Some(true) => {}
             }
         }
-        if !self.has_stale_annotation {
+        if !self.has_legacy_consume_annotation {
             self.after_fresh_read(WorkloadAction::HandOver)
         } else if !requests.is_empty() {
             self.after_fresh_read(WorkloadAction::Release)

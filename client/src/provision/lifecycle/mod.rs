@@ -21,7 +21,7 @@ use pods::WorkloadPods;
 use provreq_api::{internal::is_autoscaler_class, v1::ProvisioningRequest};
 use provreq_workload::{
     Kind, WorkloadError,
-    internal::{Change, Control, Life, Problem, State, not_checked, queue_name, set_suspended},
+    internal::{Change, Life, Problem, RunState, State, not_checked, queue_name, set_suspended},
     lint::Finding,
 };
 use serde_json::{Value, json};
@@ -198,7 +198,7 @@ impl<'a> Lifecycle<'a> {
         Booker::new(self.provision, Some(&self.workload), self.caller)
     }
 
-    fn state<'s>(&'s self, control: &'s Control) -> WorkloadState<'s> {
+    fn state<'s>(&'s self, control: &'s RunState) -> WorkloadState<'s> {
         let description = &self.provision.description;
         let class = control.class.as_deref().unwrap_or(description.class_name());
         let names_our_request = !self.own_request_names(control).is_empty();
@@ -207,8 +207,8 @@ impl<'a> Lifecycle<'a> {
             mark: StageMark::of(&self.workload),
             is_fresh: self.is_fresh,
             changes_templates: self.provision.change() > Change::Nothing,
-            needs_its_request: names_our_request && !is_autoscaler_class(class),
-            has_stale_annotation: names_our_request && is_autoscaler_class(class),
+            nodes_belong_to_request: names_our_request && !is_autoscaler_class(class),
+            has_legacy_consume_annotation: names_our_request && is_autoscaler_class(class),
             may_have_orphaned_requests: self.may_have_orphaned_requests,
             requests: self.requests.as_deref(),
             are_pods_seen: self.pods.as_ref().map(|pods| pods.are_seen),
@@ -217,9 +217,9 @@ impl<'a> Lifecycle<'a> {
     }
 
     /// The provision's requests that the templates name. The name alone proves little: `train-2024` may be anybody's.
-    fn own_request_names(&self, control: &Control) -> Vec<String> {
+    fn own_request_names(&self, control: &RunState) -> Vec<String> {
         let is_ours = |name: &&String| {
-            control.has_record || self.booker().description().names_an_attempt(name)
+            control.has_attached_annotation || self.booker().description().names_an_attempt(name)
         };
         control.requests.iter().filter(is_ours).cloned().collect()
     }
@@ -242,7 +242,7 @@ impl<'a> Lifecycle<'a> {
             }
             None => {
                 let snapshot = booker.read().await?;
-                if snapshot.is_empty() && !self.check_start().await? {
+                if snapshot.is_empty() && !self.can_start_as_read().await? {
                     self.read_workload().await?;
                     return Ok(None);
                 }
@@ -282,9 +282,10 @@ impl<'a> Lifecycle<'a> {
 
     /// Checks by a dry run that the workload can be started, and is not Kueue's. Returns false if it has changed
     /// since it was read.
-    async fn check_start(&self) -> Result<bool, ProvisionError> {
+    async fn can_start_as_read(&self) -> Result<bool, ProvisionError> {
         let description = &self.provision.description;
         self.workload.check_usable(self.provision.change())?;
+        // Nothing is booked yet, so the dry run attaches no capacity.
         let jobs = ChildJobs::read(self.provision, &self.workload, &Capacity::NOT_NEEDED).await?;
         jobs.check_deletable().await?;
         let wanted = self.started_object(&Capacity::NOT_NEEDED)?;
@@ -422,7 +423,7 @@ impl<'a> Lifecycle<'a> {
         Ok(())
     }
 
-    async fn unannotate_pods(&mut self, control: &Control) -> Result<(), ProvisionError> {
+    async fn unannotate_pods(&mut self, control: &RunState) -> Result<(), ProvisionError> {
         self.read_pods().await?;
         if let (Some(pods), Some(demand)) = (&self.pods, self.workload.demand()) {
             pods.unannotate(
@@ -455,7 +456,7 @@ impl<'a> Lifecycle<'a> {
 
     /// Makes the workload the owner of the requests that were created before it, so that they are deleted with
     /// it.
-    async fn keep_requests(&mut self, control: &Control) -> Result<Status, ProvisionError> {
+    async fn keep_requests(&mut self, control: &RunState) -> Result<Status, ProvisionError> {
         let clients = &self.provision.clients;
         let requests = self.requests.take().unwrap_or_default();
         for request in &requests {
@@ -508,7 +509,7 @@ impl<'a> Lifecycle<'a> {
 }
 
 /// The stage of a workload that is not waiting for us.
-fn stage_of(control: &Control) -> Stage {
+fn stage_of(control: &RunState) -> Stage {
     match (&control.life, &control.manager) {
         (Life::Finished, _) => Stage::Finished,
         (Life::Failed(why), _) => Stage::Failed(why.clone()),

@@ -26,7 +26,7 @@ const MAX_CONCURRENT_PATCHES: usize = 16;
 /// What is known of a workload's pods.
 #[derive(Default)]
 pub(super) struct WorkloadPods {
-    members: Vec<PodInfo>,
+    listed: Vec<PodInfo>,
     /// `None` if neither the pods nor the workload's status tell.
     pub state: Option<State>,
     pub counts: Option<PodCounts>,
@@ -37,8 +37,8 @@ pub(super) struct WorkloadPods {
 
 impl WorkloadPods {
     pub async fn read(clients: &Clients, demand: &Demand) -> Result<Self, Error> {
-        let members = match list(clients, demand).await {
-            Ok(Some(members)) => members,
+        let listed = match list(clients, demand).await {
+            Ok(Some(listed)) => listed,
             Err(error) if error.is_transient() => return Err(error),
             Ok(None) => {
                 return Ok(Self::by_status(
@@ -50,13 +50,13 @@ impl WorkloadPods {
         };
         let requests = Requests::default();
         let pod_inventory = PodInventory::new(
-            &members,
+            &listed,
             Expected::Workload(demand),
             &requests,
             clients.connection.now(),
         );
         let pods = Self::of(&pod_inventory.diagnose(None), demand, true);
-        Ok(Self { members, ..pods })
+        Ok(Self { listed, ..pods })
     }
 
     fn by_status(demand: &Demand, why: &str) -> Self {
@@ -72,10 +72,10 @@ impl WorkloadPods {
         }
     }
 
-    fn of(diagnosis: &Diagnosis, demand: &Demand, has_pods: bool) -> Self {
+    fn of(diagnosis: &Diagnosis, demand: &Demand, were_pods_listed: bool) -> Self {
         Self {
             state: Some(diagnosis.state.clone()),
-            counts: Some(PodCounts::of(diagnosis, demand, has_pods)),
+            counts: Some(PodCounts::of(diagnosis, demand, were_pods_listed)),
             are_seen: diagnosis.missing == 0 && diagnosis.unseen == 0,
             ..Self::default()
         }
@@ -89,7 +89,7 @@ impl WorkloadPods {
         requests: &[String],
     ) -> Result<(), Error> {
         let mut patches = Vec::new();
-        for pod in &self.members {
+        for pod in &self.listed {
             let names_one = pod
                 .request
                 .as_ref()
@@ -127,14 +127,14 @@ async fn list(clients: &Clients, demand: &Demand) -> Result<Option<Vec<PodInfo>>
         let params = ListParams::default()
             .labels_from(selector)
             .limit(POD_PAGE_SIZE);
-        let members: Vec<_> = clients
+        let listed: Vec<_> = clients
             .pods
             .list_stream(&params)
             .map_ok(|pod| PodInfo::of(&pod))
             .try_collect()
             .await?;
         by_name.extend(
-            members
+            listed
                 .into_iter()
                 .map(|member| (member.name.clone(), member)),
         );

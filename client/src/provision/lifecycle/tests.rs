@@ -5,7 +5,7 @@ use provreq_api::{
     conditions::{self, ACCEPTED, CAPACITY_REVOKED, PROVISIONED},
     v1::ProvisioningRequest,
 };
-use provreq_workload::internal::{Control, Life};
+use provreq_workload::internal::{Life, RunState};
 
 use super::{
     decide::{WorkloadAction, WorkloadState},
@@ -35,7 +35,7 @@ fn next_action(facts: &str) -> WorkloadAction {
         ("finished", Life::Finished),
         ("failed", Life::Failed(String::new())),
     ];
-    let control = Control {
+    let control = RunState {
         life: lives
             .into_iter()
             .find(|(word, _)| has(word))
@@ -46,7 +46,7 @@ fn next_action(facts: &str) -> WorkloadAction {
         has_stopped: !has("has-pods"),
         has_start_time: has("ran"),
         is_attached: has("gke") || has("annotated"),
-        ..Control::default()
+        ..RunState::default()
     };
     let class = if has("gke") { GKE } else { ATOMIC };
     let requests = [
@@ -63,8 +63,8 @@ fn next_action(facts: &str) -> WorkloadAction {
             .find_map(|fact| fact.parse::<StageMark>().ok()),
         is_fresh: !has("cached"),
         changes_templates: has("alternatives"),
-        needs_its_request: has("gke"),
-        has_stale_annotation: has("annotated"),
+        nodes_belong_to_request: has("gke"),
+        has_legacy_consume_annotation: has("annotated"),
         may_have_orphaned_requests: has("leftovers"),
         requests: requests
             .iter()

@@ -11,7 +11,7 @@ use super::query::latest;
 use crate::{
     diagnose::Booking,
     inventory::{self, Entry, Inventory, REQUEST, text},
-    marks::{PARTS_ANNOTATION, PROVISION_LABEL, SEARCH_LABEL},
+    marks::{PARENT_LABEL, PARTS_ANNOTATION, PROVISION_LABEL},
 };
 
 /// A provision has at most one part for each pod set.
@@ -81,6 +81,6 @@ impl<'a> ProvisionIndex<'a> {
 }
 
 fn key(request: Entry<'_>) -> Option<(Option<&str>, &str)> {
-    let search = request.object["metadata"]["labels"][SEARCH_LABEL].as_str()?;
+    let search = request.object["metadata"]["labels"][PARENT_LABEL].as_str()?;
     Some((inventory::namespace(request.object), search))
 }
