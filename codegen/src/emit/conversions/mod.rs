@@ -1,7 +1,7 @@
 //! Field-by-field `From` between each version and the storage version.
 
-// This is copied into users' crates. It is a module here so that it is compiled and linted.
 mod from_impls;
+// This is copied into users' crates. It is a module here so that it is compiled and linted.
 #[cfg(test)]
 #[allow(dead_code)]
 mod json;
@@ -127,6 +127,8 @@ fn json_module() -> Result<Module, Error> {
     let children = [
         copy_of("applied", include_str!("json/applied.rs"))?,
         copy_of("carried", include_str!("json/carried.rs"))?,
+        copy_of("mapping", include_str!("json/mapping.rs"))?,
+        copy_of("object", include_str!("json/object.rs"))?,
         copy_of("partial", include_str!("json/partial.rs"))?.public(),
         copy_of("walk", include_str!("json/walk.rs"))?,
     ];

@@ -5,7 +5,10 @@
 
 use serde_json::Value;
 
-use super::{Side, Versions};
+use super::{
+    mapping::{Side, Versions},
+    object,
+};
 
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 /// The member of a converted manifest that holds the text which kubectl wrote. Going back restores that exactly,
@@ -49,14 +52,10 @@ fn in_version(text: &str, target: &str, versions: &Versions) -> Option<String> {
     // With no carried fields in it, an apply cannot remove those of other managers.
     let metadata = manifest["metadata"].take();
     if source != versions.storage {
-        manifest = versions
-            .convert(&manifest, Side::Here, &source, false)
-            .ok()?;
+        manifest = object::convert(&manifest, Side::Here, &source, versions, false).ok()?;
     }
     if target != versions.storage {
-        manifest = versions
-            .convert(&manifest, Side::Storage, target, false)
-            .ok()?;
+        manifest = object::convert(&manifest, Side::Storage, target, versions, false).ok()?;
     }
     manifest["metadata"] = metadata;
     manifest[ORIGINAL] = text.into();

@@ -7,7 +7,10 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use super::{Mapping, Member, Side, Version, Versions, walk::Walk};
+use super::{
+    mapping::{Mapping, Member, Side, Version, Versions},
+    walk::Walk,
+};
 
 type Entries = Map<String, Value>;
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Result, Value};
 
-use super::{Mapping, Member, Side, failure};
+use super::mapping::{Mapping, Member, Side};
 
 /// Where a value is, in each side's names.
 pub type Paths = [String; 2];
@@ -157,4 +157,8 @@ impl Walk {
             .transpose()?
             .filter(|value| !value.is_null()))
     }
+}
+
+pub fn failure(error: impl std::fmt::Display) -> serde_json::Error {
+    serde::de::Error::custom(error)
 }

@@ -2,7 +2,10 @@
 
 //! Converting the manifest that a client-side `kubectl apply` keeps in an annotation.
 
-use super::{Side, Versions};
+use super::{
+    mapping::{Side, Versions},
+    object,
+};
 use serde_json::Value;
 const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 
@@ -46,14 +49,10 @@ fn in_version(text: &str, target: &str, versions: &Versions) -> Option<String> {
     }
     let metadata = manifest["metadata"].take();
     if source != versions.storage {
-        manifest = versions
-            .convert(&manifest, Side::Here, &source, false)
-            .ok()?;
+        manifest = object::convert(&manifest, Side::Here, &source, versions, false).ok()?;
     }
     if target != versions.storage {
-        manifest = versions
-            .convert(&manifest, Side::Storage, target, false)
-            .ok()?;
+        manifest = object::convert(&manifest, Side::Storage, target, versions, false).ok()?;
     }
     manifest["metadata"] = metadata;
     manifest[ORIGINAL] = text.into();

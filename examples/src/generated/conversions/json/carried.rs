@@ -2,7 +2,10 @@
 
 //! The annotations that hold the fields which an object's version lacks.
 
-use super::{Mapping, Member, Side, Version, Versions, walk::Walk};
+use super::{
+    mapping::{Mapping, Member, Side, Version, Versions},
+    walk::Walk,
+};
 use serde_json::{Map, Value};
 use std::collections::BTreeMap;
 type Entries = Map<String, Value>;

@@ -2,7 +2,7 @@
 
 //! Converting one value, field by field.
 
-use super::{Mapping, Member, Side, failure};
+use super::mapping::{Mapping, Member, Side};
 use serde_json::{Map, Result, Value};
 
 /// Where a value is, in each side's names.
@@ -155,4 +155,7 @@ impl Walk {
             .transpose()?
             .filter(|value| !value.is_null()))
     }
+}
+pub fn failure(error: impl std::fmt::Display) -> serde_json::Error {
+    serde::de::Error::custom(error)
 }
