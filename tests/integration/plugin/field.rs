@@ -10,7 +10,7 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 82] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 84] = [
     ("atomic-without-class", 0, "workload-mismatch", &["GKE pins the pods", "provisioning-class-name: best-effort"]),
     ("blocked-by-unready-pods", 0, "admission-blocked", &["until the pods of another workload are ready"]),
     ("buffer-missing-target", 0, "unknown-reference", &["\"website\""]),
@@ -40,6 +40,8 @@ const RESULTS: [(&str, i32, &str, &[&str]); 82] = [
     ("explain-one-undecodable", 1, "in-progress, undecodable", &["lab/fine", "lab/huge", "spec.podSets[0].count"]),
     ("explain-only-buffers", 0, "in-effect", &["shop/spare is Requested"]),
     ("explain-other-kinds", 0, "in-progress", &["jobset-ring-91d0c-prov-1"]),
+    ("explain-other-pools-quota", 0, "no-capacity", &["max node group size reached"]),
+    ("explain-pod-beside-quota", 0, "no-capacity not-scheduled", &["max node group size reached"]),
     ("explain-pod-under-quota", 0, "capacity-quota not-scheduled", &["CapacityQuota batch-cap stops"]),
     ("explain-stuck-accepted", 0, "in-progress", &["auto-pool-1 in zone-a", "is gone", "ValidUntilSeconds"]),
     ("explain-unset-namespace", 0, "autoscaler-not-enabled", &[]),

@@ -12,7 +12,7 @@ use super::{
     capacity_quotas,
     evidence::Evidence,
     format::reason_and_message,
-    no_scale_up,
+    no_scale_up::{self, NoScaleUp},
     report::{self, Report},
 };
 use crate::{
@@ -109,7 +109,7 @@ fn scale_up_failures(evidence: &Evidence, buffer: &Value, state: State) -> Scale
             }
         }
     }
-    let finding = events.no_scale_up(buffer).finding();
+    let finding = NoScaleUp::of(evidence, buffer, needs.as_ref().as_slice()).finding();
     if events.is_no_scale_up_stale(buffer, last_node_joined) {
         failures.stale.extend(finding);
     } else {

@@ -6,10 +6,12 @@ use provreq_api::{
     quota::{NODES, v1beta1::CapacityQuota},
     resources::Resources,
 };
+use serde::Deserialize;
 
 use super::evidence::{Evidence, PodSet};
 use crate::{
     finding::{Code, Finding},
+    inventory::QUOTA,
     plan::needs::Needs,
 };
 
@@ -41,6 +43,17 @@ pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Fin
         }
     }
     findings
+}
+
+/// Whether the quota is known to select none of the nodes that these pods can use.
+pub(super) fn is_for_other_nodes(evidence: &Evidence, name: &str, pods: &[&Needs]) -> bool {
+    let Some(entry) = evidence.all.find(QUOTA, None, name) else {
+        return false;
+    };
+    let Ok(quota) = CapacityQuota::deserialize(entry.object) else {
+        return false;
+    };
+    !pods.is_empty() && !pods.iter().any(|pod| may_count(&quota, pod))
 }
 
 /// Whether the quota may select the pod's nodes. We can rule that out only by labels that both selectors name.

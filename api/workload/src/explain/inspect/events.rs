@@ -5,7 +5,6 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::no_scale_up::NoScaleUp;
 use crate::inventory::{self, BUFFER, Inventory, REQUEST, text};
 
 const NOT_TRIGGER_SCALE_UP: &str = "NotTriggerScaleUp";
@@ -51,12 +50,12 @@ impl<'a> Events<'a> {
         Self(by_subject)
     }
 
-    pub fn no_scale_up(&self, object: &Value) -> NoScaleUp {
-        NoScaleUp::of_cluster_autoscaler(
-            self.about(object)
-                .filter(|event| event.reason == NOT_TRIGGER_SCALE_UP)
-                .map(|event| event.message),
-        )
+    /// Returns the messages of the object's NotTriggerScaleUp Events, newest first.
+    pub fn no_scale_up(&self, object: &Value) -> Vec<&'a str> {
+        self.about(object)
+            .filter(|event| event.reason == NOT_TRIGGER_SCALE_UP)
+            .map(|event| event.message)
+            .collect()
     }
 
     /// Whether Cluster Autoscaler has triggered a scale-up for the object, or a node has joined, since the last

@@ -2,10 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::format::short_list;
+use serde_json::Value;
+
+use super::{capacity_quotas, evidence::Evidence, format::short_list};
 use crate::{
     diagnose::KARPENTER_POOL_LABEL,
     finding::{Code, Finding, Kubectl, truncate},
+    plan::needs::Needs,
 };
 
 /// These limit how many different messages are quoted, and how many clauses and bytes of each.
@@ -19,16 +22,26 @@ const QUOTA_MARK: &str = "exceeded quota: \"CapacityQuota/";
 /// A summary of Cluster Autoscaler's NotTriggerScaleUp Events on one object.
 #[derive(Default)]
 pub(super) struct NoScaleUp {
-    /// The CapacityQuotas that the newest Event names.
+    /// The CapacityQuotas that the newest Event names, and that may select the pods' nodes.
     quotas: Vec<String>,
     /// The newest few messages that differ, each cut short.
     messages: Vec<String>,
 }
 
 impl NoScaleUp {
+    /// Summarizes the object's Events. `pods` is empty if we do not know what its pods need.
+    pub fn of(evidence: &Evidence, object: &Value, pods: &[&Needs]) -> Self {
+        let mut summary = Self::of_messages(&evidence.events().no_scale_up(object));
+        // An Event names the quota of every node group that is at its limit, even one that the pods cannot use.
+        summary
+            .quotas
+            .retain(|name| !capacity_quotas::is_for_other_nodes(evidence, name, pods));
+        summary
+    }
+
     /// Summarizes messages, given newest first. A message repeats its clauses for every pod, in any order, so we
     /// compare sets of clauses.
-    pub fn of_cluster_autoscaler<'m>(messages: impl Iterator<Item = &'m str>) -> Self {
+    fn of_messages(messages: &[&str]) -> Self {
         let mut summary = Self::default();
         let mut seen = Vec::new();
         for message in messages {

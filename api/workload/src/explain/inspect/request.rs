@@ -185,7 +185,9 @@ impl RequestCase<'_, '_> {
             return findings;
         }
         let is_waiting = self.booking == Booking::Waiting;
-        let no_scale_up = self.evidence.events().no_scale_up(self.object);
+        let sets = self.evidence.pod_sets(&self.request);
+        let pods: Vec<_> = sets.iter().map(|set| set.needs).collect();
+        let no_scale_up = NoScaleUp::of(self.evidence, self.object, &pods);
         if no_scale_up.names_a_quota() {
             findings.extend(no_scale_up.finding());
         }
@@ -207,7 +209,6 @@ impl RequestCase<'_, '_> {
             self.failed(unquoted)
         });
         if self.found_no_capacity() && !self.is_check_capacity() && !no_scale_up.names_a_quota() {
-            let sets = self.evidence.pod_sets(&self.request);
             findings.extend(capacity_quotas::possibly_exceeded(self.evidence, &sets));
         }
         findings

@@ -9,6 +9,7 @@ use super::{
     hold::{Hold, Retry},
     kueue_findings::not_acting,
     missing_objects,
+    no_scale_up::NoScaleUp,
     owners::{RelatedObjects, template_owner},
     pods::PodFindings,
     query::Query,
@@ -336,7 +337,7 @@ impl<'a> WorkloadCase<'_, 'a> {
         for pod in self.own_pods() {
             if is_unschedulable_without_request(pod)
                 && let Some(object) = self.evidence.object_of(pod)
-                && let Some(finding) = self.evidence.events().no_scale_up(object).finding()
+                && let Some(finding) = NoScaleUp::of(self.evidence, object, &[&pod.needs]).finding()
             {
                 return vec![finding];
             }
