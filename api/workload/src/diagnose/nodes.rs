@@ -128,12 +128,15 @@ impl UnschedulablePod<'_, '_> {
                 return Some(problem);
             }
         }
+        let new: Vec<_> = self
+            .suitable_nodes(cluster.nodes)
+            .filter(|node| self.is_new(node))
+            .collect();
+        // The autoscaler may say CapacityIsFound of nodes that it has just added for this request.
+        let is_on_new_nodes = self.has_added_nodes || !new.is_empty();
         // A new node that the scheduler leaves empty shows that more of them would not help.
         let own_pods = self.pods_per_node();
-        let mut new = self
-            .suitable_nodes(cluster.nodes)
-            .filter(|node| self.is_new(node));
-        if self.has_added_nodes && new.all(|node| own_pods.contains_key(&*node.name)) {
+        if is_on_new_nodes && new.iter().all(|node| own_pods.contains_key(&*node.name)) {
             return Some(Problem::NodesMissing { unready });
         }
         None

@@ -552,6 +552,11 @@ fn each_problem_is_told_from_the_others() {
             "NodesMissing",
         ),
         (
+            "the only one that was counted on is full",
+            found().on(&[n1()]),
+            "NodesMissing",
+        ),
+        (
             "it is long broken",
             found().on(&[node("n2", -600, "Unknown")]),
             "NotScheduled",
