@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::{
     definition::{Crd, endpoint, endpoint_in, has_webhook, schema_of, stored_versions},
     error::CrdError,
+    outcome::is_conversion_failure,
 };
 use crate::{Connection, Error, Verb, json::text, transport::Endpoint};
 
@@ -73,13 +74,6 @@ impl Objects {
             limit /= 2;
         }
     }
-}
-
-/// The server has no status reason for a failed conversion, so its message is matched.
-pub(super) fn is_conversion_failure(error: &Error) -> bool {
-    error
-        .status()
-        .is_some_and(|status| status.message.contains("conversion webhook for"))
 }
 
 /// The endpoint for the object's namespace, and its name.

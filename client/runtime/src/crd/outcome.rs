@@ -35,6 +35,18 @@ impl fmt::Display for LeftObject {
         if let Some(namespace) = &self.namespace {
             write!(f, "{namespace}/")?;
         }
-        write!(f, "{}: {}", self.name, with_causes(&self.cause))
+        write!(f, "{}: {}", self.name, with_causes(&self.cause))?;
+        // The server converts its cached copy before any write, so an edit cannot fix the object.
+        if is_conversion_failure(&self.cause) {
+            f.write_str("; fix the webhook, or move the storage version back to edit the object")?;
+        }
+        Ok(())
     }
+}
+
+/// The server has no status reason for a failed conversion, so its message is matched.
+pub(super) fn is_conversion_failure(error: &Error) -> bool {
+    error
+        .status()
+        .is_some_and(|status| status.message.contains("conversion webhook for"))
 }

@@ -6,7 +6,8 @@ use serde_json::{Value, json};
 
 use super::{
     managed_fields::{Handler, Paths, convert},
-    objects::{Objects, is_conversion_failure, locate, read_again},
+    objects::{Objects, locate, read_again},
+    outcome::is_conversion_failure,
 };
 use crate::{
     Error, Verb,

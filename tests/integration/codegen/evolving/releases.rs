@@ -89,9 +89,29 @@ impl Operator {
         crd
     }
 
+    #[track_caller]
     fn kubectl(&self, line: &str, input: &Value) -> String {
         let arguments: Vec<_> = line.split(' ').collect();
         self.plane.kubectl(&arguments, input.to_string()).unwrap()
+    }
+
+    #[track_caller]
+    fn check_fails_on_unparsed(&self, line: &str) {
+        let arguments: Vec<_> = line.split(' ').collect();
+        let error = self.plane.kubectl(&arguments, String::new()).unwrap_err();
+        assert!(
+            error.to_string().contains(r#"cannot convert "unparsed""#),
+            "{error}"
+        );
+    }
+
+    /// A change to the CRD empties the server's watch cache. In a cluster that is in use it is soon full again.
+    fn fill_watch_cache(&self) {
+        // Without a version, the watch would wait for revisions of etcd that are other kinds'.
+        let query = "watch=1&resourceVersion=0&timeoutSeconds=1";
+        let watch = format!("get --raw /apis/backups.example.com/v1/things?{query}");
+        let events = self.kubectl(&watch, &json!({}));
+        assert!(events.contains(r#""name":"unparsed""#), "{events}");
     }
 
     fn inject_ca_bundle(&self) {
@@ -146,6 +166,18 @@ const CLIENT_SIDE: &str = "--server-side=false";
 const FIRST: &str = "--server-side --field-manager=first";
 const SECOND: &str = "--server-side --field-manager=second";
 
+/// The rest of the manual's line that starts so.
+fn from_manual(start: &str) -> &'static str {
+    let manual = include_str!("../../../../docs/evolution.md");
+    let rest = manual.lines().find_map(|line| line.strip_prefix(start));
+    rest.unwrap_or_else(|| panic!("the manual has no line `{start}`"))
+}
+
+fn set_timeout(name: &str, seconds: u32) -> String {
+    let patch = json!({ "spec": { "timeout": seconds.to_string() } });
+    format!("patch things.v1.backups.example.com {name} --type=merge -p {patch}")
+}
+
 fn left_by(result: Result<Migration, CrdError>) -> Vec<String> {
     match result {
         Err(CrdError::Incomplete { left, .. }) => left.iter().map(ToString::to_string).collect(),
@@ -194,8 +226,11 @@ async fn every_stored_value_survives_each_step_of_the_manual() {
     // One cannot be converted, and one would come back as "7".
     operator.apply(CLIENT_SIDE, "unparsed", V1, json!({ "timeout": "1h" }));
     operator.apply(CLIENT_SIDE, "padded", V1, json!({ "timeout": "007" }));
+    let flags = from_manual("kubectl get PLURAL.v2.GROUP ");
+    let list_in_v2 = format!("get things.v2.backups.example.com {flags}");
+    operator.check_fails_on_unparsed(&list_in_v2);
 
-    // 1. v2 is stored. The installer keeps the injected bundle.
+    // 1. v2 is stored all the same. The installer keeps the injected bundle.
     *operator.webhook.lock().unwrap() = Some(V2);
     let mut crd = operator.crd(V2);
     let typed = |crd: &Value| serde_json::from_value::<Crd>(crd.clone()).unwrap();
@@ -232,10 +267,13 @@ async fn every_stored_value_survives_each_step_of_the_manual() {
         foreseen[0],
         "default/padded: .spec.timeout of v1 would not come back as it is stored"
     );
-    assert!(
-        foreseen.len() == 2 && foreseen[1].contains(".spec.timeout: invalid digit"),
-        "{foreseen:?}"
-    );
+    assert_eq!(foreseen.len(), 2, "{foreseen:?}");
+    for part in [
+        ".spec.timeout: invalid digit",
+        "move the storage version back",
+    ] {
+        assert!(foreseen[1].contains(part), "{foreseen:?}");
+    }
     for (name, timeout) in [("unparsed", "1h"), ("padded", "007")] {
         assert_eq!(operator.get("v1", name)["spec"]["timeout"], timeout);
     }
@@ -256,15 +294,19 @@ async fn every_stored_value_survives_each_step_of_the_manual() {
     );
     operator.apply_crd(&operator.crd(V2)).await;
 
+    // Before a write, the server converts the object in its cache to the storage version.
+    operator.fill_watch_cache();
+    operator.kubectl(&set_timeout("padded", 7), &json!({}));
+    operator.check_fails_on_unparsed(&set_timeout("unparsed", 3600));
+    operator.check_fails_on_unparsed("delete things.v1.backups.example.com unparsed");
+    operator.apply_crd(&operator.crd(V1)).await;
+    operator.fill_watch_cache();
+    operator.kubectl(&set_timeout("unparsed", 3600), &json!({}));
+    operator.kubectl(&list_in_v2, &json!({}));
+    operator.apply_crd(&operator.crd(V2)).await;
     for (name, seconds) in [("unparsed", 3600), ("padded", 7)] {
-        let patch = json!({ "spec": { "timeout": seconds.to_string() } });
-        operator.kubectl(
-            &format!("patch things.v1.backups.example.com {name} --type=merge -p {patch}"),
-            &json!({}),
-        );
-        operator
-            .expected
-            .insert(name, json!({ "seconds": seconds }));
+        let spec = json!({ "seconds": seconds });
+        operator.expected.insert(name, spec);
     }
     assert_eq!(operator.migrate().await.unwrap().rewritten, 5);
     assert_eq!(operator.stored_versions(), r#"["v2"]"#);
@@ -284,14 +326,8 @@ async fn every_stored_value_survives_each_step_of_the_manual() {
     operator.check_values();
 
     // 5. The webhook is taken off, although another manager owns its bundle.
-    let manual = include_str!("../../../../docs/evolution.md");
-    let command = manual
-        .lines()
-        .find_map(|line| line.strip_prefix("kubectl patch crd NAME "));
-    operator.kubectl(
-        &format!("patch crd {NAME} {}", command.unwrap().replace('\'', "")),
-        &json!({}),
-    );
+    let flags = from_manual("kubectl patch crd NAME ").replace('\'', "");
+    operator.kubectl(&format!("patch crd {NAME} {flags}"), &json!({}));
     crd["spec"].as_object_mut().unwrap().remove("conversion");
     operator.apply_crd(&crd).await;
     drop_replicas(&mut operator, CLIENT_SIDE, "late");
