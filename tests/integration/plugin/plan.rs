@@ -141,7 +141,7 @@ fn admitted_counts_are_used_and_what_is_missing_is_named() {
             "",
             named.replace("name: gpus}", "name: gpu}"),
             1,
-            "missing-config missing-config",
+            "missing-config",
         ),
         (
             "",

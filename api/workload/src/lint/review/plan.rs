@@ -55,9 +55,18 @@ pub fn plan(documents: &[Document], options: &PlanOptions) -> Review {
     let mut review = Review::default();
     if let Err(error) = plan_all(documents, options, &mut review) {
         review.objects.clear();
+        // The checks of the input may have warned of the very problem that stops the plan.
+        review
+            .findings
+            .retain(|found| !is_same_problem(found, &error));
         review.findings.push(*error);
     }
     review
+}
+
+/// Whether both have one code, and are about one field of the input.
+fn is_same_problem(a: &Finding, b: &Finding) -> bool {
+    !a.path.is_empty() && (a.code, &a.file, a.line, &a.path) == (b.code, &b.file, b.line, &b.path)
 }
 
 fn plan_all(
