@@ -10,7 +10,7 @@ use crate::support::{
 
 /// Each file, with the exit code, the codes or causes in order, and some of what is said.
 #[rustfmt::skip]
-const RESULTS: [(&str, i32, &str, &[&str]); 84] = [
+const RESULTS: [(&str, i32, &str, &[&str]); 85] = [
     ("atomic-without-class", 0, "workload-mismatch", &["GKE pins the pods", "provisioning-class-name: best-effort"]),
     ("blocked-by-unready-pods", 0, "admission-blocked", &["until the pods of another workload are ready"]),
     ("buffer-missing-target", 0, "unknown-reference", &["\"website\""]),
@@ -29,6 +29,7 @@ const RESULTS: [(&str, i32, &str, &[&str]); 84] = [
     ("default-local-queue", 0, "queued-with-request", &["LocalQueue named default", "count: 4"]),
     ("device-class-not-mapped", 0, "workload-invalid", &["configuration lacks a DeviceClass", "gpu.example.com"]),
     ("excluded-resource", 0, "", &[]),
+    ("explain-buffer-beside-quota", 0, "no-capacity in-effect", &["max node group size reached"]),
     ("explain-check-capacity", 0, "no-capacity", &["adds no nodes", "best-effort-atomic-scale-up", "noRetry"]),
     ("explain-failed-for-good", 0, "unschedulable-template failed", &["ephemeral volume", "would fail again", "selectors", "resources"]),
     ("explain-failed-pool", 0, "failed", &["pool is full", "raise its maximum", "would fail again"]),

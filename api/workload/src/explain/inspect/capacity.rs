@@ -62,7 +62,8 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         );
     }
     if may_be_a_quota {
-        findings.extend(capacity_quotas::possibly_exceeded(evidence, &[]));
+        let pod = buffer_pod_needs(evidence, entry.object);
+        findings.extend(capacity_quotas::possibly_selecting(evidence, pod.as_ref()));
     }
     findings.extend(stale);
     Report {

@@ -23,26 +23,46 @@ pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Fin
             .iter()
             .filter(|set| may_count(quota, set.needs))
             .collect();
-        let left = match quota.remaining() {
-            Ok(Some(left)) => Some(left),
-            // The autoscaler has not reported any usage, so we go by the limits.
-            _ => Resources::parse(&quota.spec.limits.resources).ok(),
-        };
-        let Some(left) = left else { continue };
+        let Some(left) = left_of(quota) else { continue };
         let may_run_out = sets.is_empty()
             || left.nanos().any(|(resource, left)| {
                 max_usage(evidence, &counted, resource).is_none_or(|usage| usage > left)
             });
         if may_run_out {
-            let description = format!(
-                "CapacityQuota {:?} may be in the way: it has {left} left",
-                quota.name_any()
-            );
-            let finding = Finding::new(Code::CapacityQuota, description);
-            findings.push(finding.advise("check whether its limits leave room for these nodes"));
+            findings.push(may_be_in_the_way(quota, &left));
         }
     }
     findings
+}
+
+/// Returns a finding for each enforced quota that may select the pod's nodes. Without a pod, that is every quota.
+pub(super) fn possibly_selecting(evidence: &Evidence, pod: Option<&Needs>) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for quota in evidence.enforced_quotas() {
+        if pod.is_none_or(|pod| may_count(quota, pod))
+            && let Some(left) = left_of(quota)
+        {
+            findings.push(may_be_in_the_way(quota, &left));
+        }
+    }
+    findings
+}
+
+fn left_of(quota: &CapacityQuota) -> Option<Resources> {
+    match quota.remaining() {
+        Ok(Some(left)) => Some(left),
+        // The autoscaler has not reported any usage, so we go by the limits.
+        _ => Resources::parse(&quota.spec.limits.resources).ok(),
+    }
+}
+
+fn may_be_in_the_way(quota: &CapacityQuota, left: &Resources) -> Finding {
+    let description = format!(
+        "CapacityQuota {:?} may be in the way: it has {left} left",
+        quota.name_any()
+    );
+    Finding::new(Code::CapacityQuota, description)
+        .advise("check whether its limits leave room for these nodes")
 }
 
 /// Whether the quota is known to select none of the nodes that these pods can use.
