@@ -129,6 +129,7 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
         pod.containers[0].image = Some("example.com/main:2".into());
     };
     deployments.modify("web", upgrade).await.unwrap();
-    // The rollout's one extra pod may get a node in the ordinary way.
-    assert!(matches!(nodes_once_rolled_out(4).await, 4 | 5));
+    // New pods get nodes in the ordinary way. How many depends on how soon the old pods are gone.
+    nodes_once_rolled_out(4).await;
+    assert_eq!(world.bookings(1).await.len(), 1);
 }
