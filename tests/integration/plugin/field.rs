@@ -170,6 +170,34 @@ fn each_gives_its_stated_result_from_the_plugin_and_from_the_example() {
     }
 }
 
+/// Kueue may leave its message on a Workload after the queue has changed.
+#[test]
+fn what_the_queues_show_goes_before_an_older_message_on_the_workload() {
+    let input = fs::read_to_string(case("field/check-never-active.yaml")).unwrap();
+    let just_now = format!("{:.0}", jiff::Timestamp::now());
+    let active_since = |time: &str| {
+        let line = input.lines().find(|line| line.contains("{type: Active"));
+        let active = format!("  - {{type: Active, status: 'True', lastTransitionTime: '{time}'}}");
+        input.replace(line.unwrap(), &active)
+    };
+    for (queues, expected) in [
+        (input.clone(), "cluster-queue-inactive"),
+        (active_since(&just_now), "in-progress"),
+        (active_since("2026-03-02T09:00:00Z"), "kueue-not-acting"),
+    ] {
+        for message in [
+            "LocalQueue gpu doesn't exist",
+            "LocalQueue gpu is inactive",
+            "ClusterQueue gpus doesn't exist",
+            "ClusterQueue gpus is inactive",
+        ] {
+            let dump = queues.replace("ClusterQueue gpus is inactive", message);
+            let reports = run(&mut plugin("explain job/train -o json -f -"), dump).lines();
+            assert_eq!(causes(&reports[0]), expected, "{message}");
+        }
+    }
+}
+
 #[test]
 fn get_shows_tpus_after_the_columns_that_it_always_has() {
     let table = run(&mut plugin("get -f tests/cases/field/get-tpus.yaml"), "").stdout;

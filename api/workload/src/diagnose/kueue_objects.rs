@@ -1,5 +1,6 @@
 //! Reads fields of Kueue's objects, in `v1beta2` and `v1beta1`. A missing or malformed field reads as empty.
 
+use jiff::Timestamp;
 use provreq_api::kueue::{CONTROLLER_NAME, QUEUE_LABEL};
 use provreq_schema::quantity;
 use serde_json::Value;
@@ -80,6 +81,20 @@ impl<'a> Queues<'a> {
             cluster_name,
             cluster: cluster.map(|found| ClusterQueue(found.object)),
         })
+    }
+
+    /// Returns when the later of the two queues was created or became active.
+    pub fn usable_since(&self) -> Option<Timestamp> {
+        let mut latest = None;
+        for queue in [self.local, self.cluster.map(|queue| queue.0)]
+            .into_iter()
+            .flatten()
+        {
+            let active = condition(queue, "Active", true);
+            let activated = active.and_then(|it| inventory::time(&it["lastTransitionTime"]));
+            latest = latest.max(activated).max(inventory::created(queue));
+        }
+        latest
     }
 }
 

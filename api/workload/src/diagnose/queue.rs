@@ -330,7 +330,7 @@ impl<'a> KueueWorkload<'_, 'a> {
     /// take the reason from the queue or its checks.
     fn broken_queue(&self) -> Option<Blocker<'a>> {
         let queues = Queues::of(self.all, self.workload)?;
-        let quota_refusal = self.quota_refusal();
+        let quota_refusal = self.current_quota_refusal();
         let message = quota_refusal.map_or("", |quota_refusal| text(&quota_refusal["message"]));
         let (reason, kind, name) = match message.split(' ').collect::<Vec<_>>()[..] {
             [kind @ "LocalQueue", name, "doesn't", "exist"] => {
@@ -350,6 +350,12 @@ impl<'a> KueueWorkload<'_, 'a> {
             }
             [kind @ "ClusterQueue", name, "is", "inactive"] => {
                 (BlockReason::ClusterQueueInactive, kind, name)
+            }
+            _ if let Some(queue) = queues.cluster
+                && condition(queue.0, "Active", false).is_some() =>
+            {
+                let reason = BlockReason::ClusterQueueInactive;
+                (reason, CLUSTER_QUEUE.1, queue.name())
             }
             _ => return None,
         };
@@ -387,7 +393,7 @@ impl<'a> KueueWorkload<'_, 'a> {
 
     /// Returns why the ClusterQueue gives the Workload no quota.
     fn quota_blocker(&self) -> Blocker<'a> {
-        let quota_refusal = self.quota_refusal().unwrap_or(&Value::Null);
+        let quota_refusal = self.current_quota_refusal().unwrap_or(&Value::Null);
         let message = text(&quota_refusal["message"]);
         let by_phrase = MESSAGE_PHRASES
             .iter()
@@ -429,17 +435,20 @@ impl<'a> KueueWorkload<'_, 'a> {
 
     /// Works out the reason from the specs, because Kueue sometimes fails to write it to the status.
     fn reason_from_specs(&self) -> BlockReason {
-        let changed = self
-            .quota_refusal()
-            .and_then(|it| time(&it["lastTransitionTime"]));
-        let pending_step = self.pending_step(
-            KueueStep::Evaluate,
-            changed.or(inventory::created(self.workload)),
-        );
-        let Some(queue) = Queues::of(self.all, self.workload).and_then(|queues| queues.cluster)
-        else {
+        let Some(queues) = Queues::of(self.all, self.workload) else {
             return BlockReason::NotEvaluated;
         };
+        let Some(queue) = queues.cluster else {
+            return BlockReason::NotEvaluated;
+        };
+        let refused = self
+            .quota_refusal()
+            .and_then(|it| time(&it["lastTransitionTime"]));
+        let waiting_since = refused.or(inventory::created(self.workload));
+        let pending_step = self.pending_step(
+            KueueStep::Evaluate,
+            waiting_since.max(queues.usable_since()),
+        );
         let is_strict = queue.0["spec"]["queueingStrategy"] == "StrictFIFO";
         match Inadmissible::of(self.all, queue, self.workload) {
             Some(Inadmissible::NotCovered { .. }) => BlockReason::ResourceNotCovered,
@@ -479,6 +488,27 @@ impl<'a> KueueWorkload<'_, 'a> {
 
     fn quota_refusal(&self) -> Option<&'a Value> {
         condition(self.workload, "QuotaReserved", false)
+    }
+
+    /// Returns the refusal, unless it blames a queue that has since been created or started. Kueue may be slow to
+    /// rewrite it, or never do so.
+    fn current_quota_refusal(&self) -> Option<&'a Value> {
+        let refusal = self.quota_refusal()?;
+        let Some(queues) = Queues::of(self.all, self.workload) else {
+            return Some(refusal);
+        };
+        let is_outdated = match text(&refusal["message"]).split(' ').collect::<Vec<_>>()[..] {
+            ["LocalQueue", _, "doesn't", "exist"] => queues.local.is_some(),
+            ["ClusterQueue", _, "doesn't", "exist"] => queues.cluster.is_some(),
+            ["LocalQueue", _, "is", "inactive"] => {
+                queues.local.is_some_and(|queue| !is_stopped(queue))
+            }
+            ["ClusterQueue", _, "is", "inactive"] => queues
+                .cluster
+                .is_some_and(|queue| condition(queue.0, "Active", true).is_some()),
+            _ => false,
+        };
+        (!is_outdated).then_some(refusal)
     }
 
     fn check_in_state(&self, state: &str) -> Option<&'a Value> {
