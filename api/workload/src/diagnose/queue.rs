@@ -332,25 +332,17 @@ impl<'a> KueueWorkload<'_, 'a> {
         let queues = Queues::of(self.all, self.workload)?;
         let quota_refusal = self.current_quota_refusal();
         let message = quota_refusal.map_or("", |quota_refusal| text(&quota_refusal["message"]));
-        let (reason, kind, name) = match message.split(' ').collect::<Vec<_>>()[..] {
-            [kind @ "LocalQueue", name, "doesn't", "exist"] => {
-                (BlockReason::LocalQueueMissing, kind, name)
-            }
-            [kind @ "ClusterQueue", name, "doesn't", "exist"] => {
-                (BlockReason::ClusterQueueMissing, kind, name)
-            }
+        let (reason, kind, name) = match blamed_queue(message) {
+            Some(
+                missing @ (BlockReason::LocalQueueMissing | BlockReason::ClusterQueueMissing, ..),
+            ) => missing,
             _ if queues.local.is_some_and(is_stopped) => {
                 (BlockReason::QueueStopped, LOCAL_QUEUE.1, queues.local_name)
             }
             _ if let Some(queue) = queues.cluster.filter(|queue| is_stopped(queue.0)) => {
                 (BlockReason::QueueStopped, CLUSTER_QUEUE.1, queue.name())
             }
-            [kind @ "LocalQueue", name, "is", "inactive"] => {
-                (BlockReason::QueueStopped, kind, name)
-            }
-            [kind @ "ClusterQueue", name, "is", "inactive"] => {
-                (BlockReason::ClusterQueueInactive, kind, name)
-            }
+            Some(inactive) => inactive,
             _ if let Some(queue) = queues.cluster
                 && condition(queue.0, "Active", false).is_some() =>
             {
@@ -497,13 +489,12 @@ impl<'a> KueueWorkload<'_, 'a> {
         let Some(queues) = Queues::of(self.all, self.workload) else {
             return Some(refusal);
         };
-        let is_outdated = match text(&refusal["message"]).split(' ').collect::<Vec<_>>()[..] {
-            ["LocalQueue", _, "doesn't", "exist"] => queues.local.is_some(),
-            ["ClusterQueue", _, "doesn't", "exist"] => queues.cluster.is_some(),
-            ["LocalQueue", _, "is", "inactive"] => {
-                queues.local.is_some_and(|queue| !is_stopped(queue))
-            }
-            ["ClusterQueue", _, "is", "inactive"] => queues
+        let blamed = blamed_queue(text(&refusal["message"]));
+        let is_outdated = match blamed.map(|(reason, ..)| reason) {
+            Some(BlockReason::LocalQueueMissing) => queues.local.is_some(),
+            Some(BlockReason::ClusterQueueMissing) => queues.cluster.is_some(),
+            Some(BlockReason::QueueStopped) => queues.local.is_some_and(|queue| !is_stopped(queue)),
+            Some(BlockReason::ClusterQueueInactive) => queues
                 .cluster
                 .is_some_and(|queue| condition(queue.0, "Active", true).is_some()),
             _ => false,
@@ -539,4 +530,18 @@ impl<'a> KueueWorkload<'_, 'a> {
             requeue_at: self.requeue_time(),
         }
     }
+}
+
+/// Returns what Kueue's message says is wrong with a queue, and that queue's kind and name.
+fn blamed_queue(message: &str) -> Option<(BlockReason, &str, &str)> {
+    let (kind, rest) = message.split_once(' ')?;
+    let (name, problem) = rest.split_once(' ')?;
+    let reason = match (kind, problem) {
+        ("LocalQueue", "doesn't exist") => BlockReason::LocalQueueMissing,
+        ("ClusterQueue", "doesn't exist") => BlockReason::ClusterQueueMissing,
+        ("LocalQueue", "is inactive") => BlockReason::QueueStopped,
+        ("ClusterQueue", "is inactive") => BlockReason::ClusterQueueInactive,
+        _ => return None,
+    };
+    Some((reason, kind, name))
 }
