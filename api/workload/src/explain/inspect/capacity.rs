@@ -39,8 +39,9 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
     let detail = buffer.state();
     let autoscaler = evidence.autoscaler().of_buffer(entry.object);
     let lint_warnings = evidence.lint_warnings(entry, &RELEVANT_WARNINGS);
+    let needs = buffer_pod_needs(evidence, entry.object);
     let ScaleUpFailures { current, stale } =
-        scale_up_failures(evidence, entry.object, detail.state);
+        scale_up_failures(evidence, entry.object, needs.as_ref(), detail.state);
     let may_be_a_quota = detail.state != State::NoRoom
         && current
             .iter()
@@ -62,8 +63,10 @@ pub(super) fn explain_buffer(evidence: &Evidence, entry: Entry) -> Report {
         );
     }
     if may_be_a_quota {
-        let pod = buffer_pod_needs(evidence, entry.object);
-        findings.extend(capacity_quotas::possibly_selecting(evidence, pod.as_ref()));
+        findings.extend(capacity_quotas::possibly_selecting(
+            evidence,
+            needs.as_ref(),
+        ));
     }
     findings.extend(stale);
     Report {
@@ -87,14 +90,18 @@ struct ScaleUpFailures {
     stale: Vec<Finding>,
 }
 
-fn scale_up_failures(evidence: &Evidence, buffer: &Value, state: State) -> ScaleUpFailures {
+fn scale_up_failures(
+    evidence: &Evidence,
+    buffer: &Value,
+    needs: Option<&Needs>,
+    state: State,
+) -> ScaleUpFailures {
     let events = evidence.events();
-    let needs = buffer_pod_needs(evidence, buffer);
     let mut failures = ScaleUpFailures::default();
     // Only Karpenter reports this state.
     if state == State::NoRoom {
         if let Some(message) = events.newest(buffer, "FailedScheduling") {
-            let selector = needs.unwrap_or_default().node_selector;
+            let selector = needs.cloned().unwrap_or_default().node_selector;
             failures
                 .current
                 .push(no_scale_up::of_karpenter(message, &selector));
@@ -103,14 +110,14 @@ fn scale_up_failures(evidence: &Evidence, buffer: &Value, state: State) -> Scale
     }
 
     let mut last_node_joined = None;
-    if let Some(needs) = &needs {
+    if let Some(needs) = needs {
         for node in evidence.nodes().unwrap_or_default() {
             if node.pods_that_fit(needs, &[]) > 0 {
                 last_node_joined = last_node_joined.max(node.joined);
             }
         }
     }
-    let finding = NoScaleUp::of(evidence, buffer, needs.as_ref().as_slice()).finding();
+    let finding = NoScaleUp::of(evidence, buffer, needs.as_slice()).finding();
     if events.is_no_scale_up_stale(buffer, last_node_joined) {
         failures.stale.extend(finding);
     } else {

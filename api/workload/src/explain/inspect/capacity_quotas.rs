@@ -17,6 +17,9 @@ use crate::{
 
 /// Returns a finding for each enforced quota that the pod sets may exceed. Without pod sets, that is every quota.
 pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Finding> {
+    if sets.is_empty() {
+        return possibly_selecting(evidence, None);
+    }
     let mut findings = Vec::new();
     for quota in evidence.enforced_quotas() {
         let counted: Vec<_> = sets
@@ -24,10 +27,9 @@ pub(super) fn possibly_exceeded(evidence: &Evidence, sets: &[PodSet]) -> Vec<Fin
             .filter(|set| may_count(quota, set.needs))
             .collect();
         let Some(left) = left_of(quota) else { continue };
-        let may_run_out = sets.is_empty()
-            || left.nanos().any(|(resource, left)| {
-                max_usage(evidence, &counted, resource).is_none_or(|usage| usage > left)
-            });
+        let may_run_out = left.nanos().any(|(resource, left)| {
+            max_usage(evidence, &counted, resource).is_none_or(|usage| usage > left)
+        });
         if may_run_out {
             findings.push(may_be_in_the_way(quota, &left));
         }
