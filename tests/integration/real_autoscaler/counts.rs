@@ -89,6 +89,8 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
         .namespaced::<Deployment>(&world.cluster.namespace);
     let mut template = json!(world.job(1, Some("3")))["spec"]["template"].take();
     template["spec"]["restartPolicy"].take();
+    // An old pod that is still terminating would keep its node, and its successor would get another.
+    template["spec"]["terminationGracePeriodSeconds"] = 0.into();
     template["metadata"] = json!({ "labels": { "app": "web" } });
     let spec = json!({ "replicas": 3, "selector": { "matchLabels": { "app": "web" } }, "template": template });
     let web: Deployment =
@@ -129,7 +131,7 @@ async fn a_deployment_gets_its_nodes_once_and_lives_through_a_scale_up_and_a_rol
         pod.containers[0].image = Some("example.com/main:2".into());
     };
     deployments.modify("web", upgrade).await.unwrap();
-    // New pods get nodes in the ordinary way. How many depends on how soon the old pods are gone.
-    nodes_once_rolled_out(4).await;
+    // The rollout's one extra pod may get a node in the ordinary way.
+    assert!(matches!(nodes_once_rolled_out(4).await, 4 | 5));
     assert_eq!(world.bookings(1).await.len(), 1);
 }
